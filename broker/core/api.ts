@@ -1,0 +1,110 @@
+import type {
+  BindingDefinition,
+  ConsumeOptions,
+  Delivery,
+  Receipt,
+  Sink,
+  Subscription,
+} from '../federation/index.ts';
+import type { Message } from '../model/index.ts';
+import type { Table } from '../table/index.ts';
+
+export type ErrorKind =
+  | 'ACCESS_REFUSED'
+  | 'NOT_FOUND'
+  | 'RESOURCE_LOCKED'
+  | 'PRECONDITION_FAILED'
+  | 'NOT_ALLOWED'
+  | 'RESOURCE_ERROR';
+
+/** A refused operation. Each protocol turns the kind into its own code; the message is for the client. */
+export class BrokerError extends Error {
+  override readonly name = 'BrokerError';
+
+  constructor(
+    readonly kind: ErrorKind,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export interface User {
+  readonly name: string;
+  readonly administrator: boolean;
+}
+
+export interface ExchangeDeclaration {
+  readonly name: string;
+  readonly kind: string;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly internal: boolean;
+  readonly arguments: Table;
+}
+
+export interface QueueDeclaration {
+  /** Empty: the broker makes one up. */
+  readonly name: string;
+  readonly durable: boolean;
+  readonly exclusive: boolean;
+  readonly autoDelete: boolean;
+  readonly arguments: Table;
+}
+
+export type BindingDeclaration = Omit<BindingDefinition, 'vhost' | 'arguments'> & {
+  readonly arguments: Table;
+};
+
+export interface QueueInfo {
+  readonly name: string;
+  readonly messages: number;
+  readonly consumers: number;
+}
+
+/**
+ * `routed`: the receipt is told once, when every queue has the message, possibly before `publish` returns.
+ * `congested`: the same, and the publisher should stop until `whenRoom` calls back.
+ * `unroutable`: no queue takes it, and the receipt is not told.
+ * A promise: a name is unknown here and other brokers are being asked. Nothing was published: hold back later
+ * publishes, and call again when it resolves.
+ */
+export type PublishResult = 'routed' | 'congested' | 'unroutable' | Promise<void>;
+
+/** One connection's access to a vhost. Refusals are thrown, or rejected, as a `BrokerError`. */
+export interface Client {
+  readonly user: User;
+  readonly vhost: string;
+
+  declareExchange(declaration: ExchangeDeclaration): Promise<void>;
+  /** A passive declare. */
+  checkExchange(name: string): Promise<void>;
+  deleteExchange(name: string, conditions: { readonly ifUnused: boolean }): Promise<void>;
+  declareQueue(declaration: QueueDeclaration): Promise<QueueInfo>;
+  /** A passive declare. */
+  checkQueue(name: string): Promise<QueueInfo>;
+  purgeQueue(name: string): Promise<number>;
+  deleteQueue(
+    name: string,
+    conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean },
+  ): Promise<number>;
+  bind(binding: BindingDeclaration): Promise<void>;
+  unbind(binding: BindingDeclaration): Promise<void>;
+
+  publish(message: Message, receipt: Receipt | undefined): PublishResult;
+  /** Calls back, never from inside this call, once the queues that said `congested` to this client have room. */
+  whenRoom(resume: () => void): void;
+  consume(queue: string, sink: Sink, options: ConsumeOptions): Promise<Subscription>;
+  get(queue: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
+
+  /** Deletes its exclusive queues. The protocol first cancels its consumers and requeues what they hold. */
+  close(): void;
+}
+
+/** The broker as a protocol adapter sees it. */
+export interface Core {
+  /** Rejects with ACCESS_REFUSED. `loopback` says whether the client is on this machine. */
+  login(name: string, password: string, loopback: boolean): Promise<User>;
+  /** Throws NOT_ALLOWED for a vhost that doesn't exist or isn't the user's. */
+  connect(user: User, vhost: string): Client;
+}

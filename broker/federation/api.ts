@@ -1,0 +1,154 @@
+import type { Signal } from '../../runtime/index.ts';
+import type { Message } from '../model/index.ts';
+import type {
+  BindingDefinition,
+  ExchangeDefinition,
+  ExchangeRecord,
+  QueueDefinition,
+  QueueRecord,
+} from './definitions.ts';
+
+export interface Change<Item> {
+  readonly item: Item;
+  /** False: it is gone. True: it is new, or its definition or placement changed. */
+  readonly present: boolean;
+}
+
+/** Exchanges or queues, by name within a vhost. */
+export interface Names<Item> {
+  get(vhost: string, name: string): Item | undefined;
+  all(): Iterable<Item>;
+  readonly changed: Signal<Change<Item>>;
+}
+
+/**
+ * The definitions that every broker has. A change shows here at once, and its signal fires before the call
+ * returns; `flush` waits for the other brokers. Built-in exchanges aren't listed, but can be bound.
+ */
+export interface Catalog {
+  readonly exchanges: Names<ExchangeRecord>;
+  readonly queues: Names<QueueRecord>;
+  /** The bindings whose two ends exist. A binding goes with either end, and `bindingChanged` says so. */
+  bindings(): Iterable<BindingDefinition>;
+  readonly bindingChanged: Signal<Change<BindingDefinition>>;
+
+  /** The name must be free. This broker becomes its home. */
+  declareExchange(definition: ExchangeDefinition): ExchangeRecord;
+  declareQueue(definition: QueueDefinition): QueueRecord;
+  deleteExchange(exchange: ExchangeRecord): void;
+  /** Both do nothing if it is so already. An exchange that isn't listed is taken to be built in. */
+  bind(binding: BindingDefinition): void;
+  unbind(binding: BindingDefinition): void;
+
+  /** Durable values that the catalog only carries, such as users, by section and name. The last write wins. */
+  value(section: string, name: string): Buffer | undefined;
+  values(section: string): [name: string, value: Buffer][];
+  /** Undefined deletes. */
+  setValue(section: string, name: string, value: Buffer | undefined): void;
+  readonly valueChanged: Signal<{ readonly section: string; readonly name: string }>;
+
+  /**
+   * Resolves once this broker's changes so far are synced here and applied by every reachable broker, and
+   * theirs are applied here; or after a bounded wait. So after a declare and a flush, the name's definition is
+   * the one that won, and a name that is still unknown after a flush doesn't exist. Never rejects.
+   */
+  flush(): Promise<void>;
+  /** Resolves once the catalog has been compared with another broker's, or at once if none is to be expected. */
+  readonly caughtUp: Promise<void>;
+}
+
+/** Told once, for each queue that a publish went to. May be called from inside `publish`. */
+export interface Receipt {
+  /** True: stored as the queue promises. False: refused. */
+  settled(stored: boolean): void;
+}
+
+/** A message in a consumer's hand. It stays valid when the queue's home changes. Settle or requeue it once. */
+export interface Delivery {
+  readonly message: Message;
+  readonly redelivered: boolean;
+  /** How many earlier deliveries came back. */
+  readonly returns: number;
+  /** The message is done with. */
+  ack(): void;
+  /** The consumer refuses it for good. */
+  reject(): void;
+  /** It goes back to its place in the queue. Requeues of one turn take effect together. */
+  requeue(): void;
+}
+
+/** The protocol's end of a consumer. */
+export interface Sink {
+  /**
+   * How many more deliveries it takes now: 0 while its socket is full, `Infinity` without a limit. After this
+   * has risen, call `Subscription.wake`.
+   */
+  credit(): number;
+  /** Called only while there is credit. It may ack from inside the call. */
+  deliver(delivery: Delivery): void;
+  /** The queue was deleted. Not called after `cancel`. */
+  cancelled(): void;
+}
+
+export interface ConsumeOptions {
+  readonly exclusive: boolean;
+  /** Consumers of a lower priority get messages only while the higher ones have no credit. */
+  readonly priority: number;
+}
+
+/** Delivers nothing until the first `wake`, so that the protocol can answer its client first. */
+export interface Subscription {
+  /** The sink's credit may have changed. Cheap enough to call after every ack. */
+  wake(): void;
+  /** Resolves once the home has used the sink's credit or has no more messages, and all have been delivered. */
+  drain(): Promise<void>;
+  /** No delivery follows this call. Those in hand stay there. Resolves once the home knows; never rejects. */
+  cancel(): Promise<void>;
+}
+
+export interface QueueStatus {
+  readonly ready: number;
+  readonly unacknowledged: number;
+  readonly consumers: number;
+}
+
+export type RefusalReason = 'deleted' | 'exclusive-consumer' | 'in-use' | 'not-empty' | 'unavailable';
+
+/** Why a queue's home didn't do what was asked. `unavailable`: none answered within the bounded wait. */
+export class QueueRefusal extends Error {
+  override readonly name = 'QueueRefusal';
+
+  constructor(readonly reason: RefusalReason) {
+    super(`the queue refused: ${reason}`);
+  }
+}
+
+/**
+ * The way to a queue from this broker, wherever its home is now. Calls reach the home in order, wait through
+ * a recovery, and reject with a `QueueRefusal`.
+ */
+export interface Queue {
+  /** Always takes the message. False: the publisher should stop until `whenRoom` calls back. */
+  publish(message: Message, receipt: Receipt | undefined): boolean;
+  whenRoom(resume: () => void): void;
+  consume(sink: Sink, options: ConsumeOptions): Promise<Subscription>;
+  /** The next message and how many are ready after it, or undefined if there is none. */
+  get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
+  status(): Promise<QueueStatus>;
+  /** Resolves with the number of ready messages that were removed. */
+  purge(): Promise<number>;
+  delete(conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean }): Promise<number>;
+}
+
+/** What the broker's core stands on. */
+export interface Federation {
+  readonly catalog: Catalog;
+  /** A map look-up: call it for each use, as the object is let go while idle. */
+  queue(record: QueueRecord): Queue;
+  /** The counts, without making the queue needed: undefined if its home doesn't answer within a second. */
+  inspect(record: QueueRecord): Promise<QueueStatus | undefined>;
+  /** False for an exclusive queue whose broker is unreachable or has restarted: its name may be taken over. */
+  isAlive(record: QueueRecord): boolean;
+  /** Removes an exclusive queue, without asking its home. */
+  discard(record: QueueRecord): void;
+}

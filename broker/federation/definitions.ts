@@ -1,0 +1,62 @@
+/** What the catalog says about each kind of thing. The field order is part of the link and disk formats. */
+import { schema } from '../../runtime/index.ts';
+import type { Placement } from '../model/index.ts';
+
+const { bool, bytes, oneOf, optional, struct, text, uint } = schema;
+
+// `arguments` is always an encoded 0-9-1 field table. The catalog doesn't look inside.
+
+export const exchangeDefinition = struct({
+  vhost: text,
+  name: text,
+  kind: text,
+  durable: bool,
+  autoDelete: bool,
+  internal: bool,
+  arguments: bytes,
+});
+export type ExchangeDefinition = schema.ValueOf<typeof exchangeDefinition>;
+
+export const queueDefinition = struct({
+  vhost: text,
+  name: text,
+  durable: bool,
+  autoDelete: bool,
+  /** For an exclusive queue: the connection that it lives and dies with, and that broker's boot id. */
+  owner: optional(struct({ broker: text, boot: uint, connection: uint })),
+  arguments: bytes,
+});
+export type QueueDefinition = schema.ValueOf<typeof queueDefinition>;
+
+export const bindingDefinition = struct({
+  vhost: text,
+  source: text,
+  destinationKind: oneOf('queue', 'exchange'),
+  destination: text,
+  routingKey: text,
+  /** Two bindings are the same if these bytes are, so encode the table in a fixed order. */
+  arguments: bytes,
+});
+export type BindingDefinition = schema.ValueOf<typeof bindingDefinition>;
+
+/** One generation of a name. The object stays the same until that generation is deleted. */
+export interface Placed<Definition> {
+  /** Unique to the kind, the name and the generation. */
+  readonly key: string;
+  /** May be replaced when two declares of the name meet. */
+  readonly definition: Definition;
+  readonly placement: Placement;
+}
+
+export type ExchangeRecord = Placed<ExchangeDefinition>;
+export type QueueRecord = Placed<QueueDefinition>;
+
+/** What a queue's arguments mean for the federation. */
+export interface QueueSettings {
+  /** How many brokers keep its persistent messages. */
+  readonly copies: number;
+  /** Confirms wait while fewer disks than this can be had. */
+  readonly minCopies: number;
+  /** Whether an island without a majority of the members holds deliveries back. */
+  readonly pauseInMinority: boolean;
+}

@@ -1,0 +1,10 @@
+/** What brokers share: the catalog, and queues as mergeable sets with a home and standbys. */
+export * from './api.ts';
+export type {
+  BindingDefinition,
+  ExchangeDefinition,
+  ExchangeRecord,
+  QueueDefinition,
+  QueueRecord,
+  QueueSettings,
+} from './definitions.ts';

@@ -1,0 +1,72 @@
+import { DecodeError, type schema } from '../../runtime/index.ts';
+
+/** The protocol that a message came in. It is stored as it came. The numbers are part of stored formats. */
+export const MessageFormat = { amqp091: 0, amqp10: 1 } as const;
+export type MessageFormat = (typeof MessageFormat)[keyof typeof MessageFormat];
+
+export const MAX_BODY_BYTES = 16 * 1024 * 1024;
+export const NO_TTL = -1;
+
+/** One publish. The same object goes to every queue that it reaches, which is how its body is shared. */
+export class Message {
+  /** The store's note of where it has this body. Nothing else reads or sets it. */
+  stored: unknown = undefined;
+
+  constructor(
+    readonly format: MessageFormat,
+    readonly exchange: string,
+    readonly routingKey: string,
+    readonly persistent: boolean,
+    /** 0 to 255. */
+    readonly priority: number,
+    /** Whole milliseconds, or `NO_TTL`. */
+    readonly ttlMs: number,
+    /** Opaque. 0-9-1: the property flags and list. 1.0: the sections before the bare message. */
+    readonly properties: Buffer,
+    /** Opaque. 0-9-1: the body. 1.0: the bare message and the footer. */
+    readonly body: Buffer,
+  ) {}
+
+  get size(): number {
+    return this.properties.length + this.body.length;
+  }
+}
+
+const AMQP10 = 1;
+const PERSISTENT = 2;
+const HAS_PRIORITY = 4;
+const HAS_TTL = 8;
+const ALL_FLAGS = 15;
+
+/** A message on links and on disk. */
+export const messageCodec: schema.Codec<Message> = {
+  write(out, message) {
+    const hasTtl = message.ttlMs !== NO_TTL;
+    out.byte(
+      (message.format === MessageFormat.amqp10 ? AMQP10 : 0) |
+        (message.persistent ? PERSISTENT : 0) |
+        (message.priority > 0 ? HAS_PRIORITY : 0) |
+        (hasTtl ? HAS_TTL : 0),
+    );
+    out.text(message.exchange);
+    out.text(message.routingKey);
+    if (message.priority > 0) out.byte(message.priority);
+    if (hasTtl) out.uint(message.ttlMs);
+    out.bytes(message.properties);
+    out.bytes(message.body);
+  },
+  read(input) {
+    const flags = input.byte();
+    if (flags > ALL_FLAGS) throw new DecodeError(`a message has the unknown flags ${flags}`);
+    return new Message(
+      flags & AMQP10 ? MessageFormat.amqp10 : MessageFormat.amqp091,
+      input.text(),
+      input.text(),
+      (flags & PERSISTENT) !== 0,
+      flags & HAS_PRIORITY ? input.byte() : 0,
+      flags & HAS_TTL ? input.uint() : NO_TTL,
+      input.bytes(),
+      input.bytes(),
+    );
+  },
+};

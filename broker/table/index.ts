@@ -1,0 +1,1 @@
+export type { Field, Table } from './field.ts';

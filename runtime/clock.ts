@@ -1,0 +1,30 @@
+export interface Timer {
+  cancel(): void;
+}
+
+/** Monotonic time. No decision in a broker reads the wall clock: an edge device's can't be trusted. */
+export interface Clock {
+  /** Milliseconds since an arbitrary start. */
+  now(): number;
+  after(delayMs: number, run: () => void): Timer;
+  /** Runs once this turn of the event loop has handled its input: the place to flush a batch. */
+  defer(run: () => void): void;
+}
+
+/** Node fires a longer time-out at once. */
+const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
+export const realClock: Clock = {
+  now: () => performance.now(),
+  after(delayMs, run) {
+    const handle = setTimeout(run, Math.min(delayMs, LONGEST_DELAY_MS));
+    return { cancel: () => clearTimeout(handle) };
+  },
+  defer(run) {
+    setImmediate(run);
+  },
+};
+
+export function sleep(clock: Clock, delayMs: number): Promise<void> {
+  return new Promise((resolve) => clock.after(delayMs, resolve));
+}

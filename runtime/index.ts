@@ -1,0 +1,12 @@
+/**
+ * What every part stands on: time, randomness and logging as things that are passed in, so that the
+ * same code runs on a real machine and in the simulator, and the encoding of frames and records.
+ */
+export { DecodeError, Reader, Writer } from './bytes.ts';
+export { type Clock, realClock, sleep, type Timer } from './clock.ts';
+export { Deque } from './deque.ts';
+export { messageOf, SetupError } from './errors.ts';
+export { type Log, type Runtime, silentLog } from './runtime.ts';
+export { type Random, realRandom, seededRandom } from './random.ts';
+export * as schema from './schema.ts';
+export { Signal } from './signal.ts';

@@ -1,0 +1,22 @@
+import type { Clock } from './clock.ts';
+import type { Random } from './random.ts';
+
+type LogLine = (fields: Record<string, unknown>, text: string) => void;
+
+/** The part of pino that brokers use. Text is constant; what users or peers wrote goes in the fields. */
+export interface Log {
+  readonly debug: LogLine;
+  readonly info: LogLine;
+  readonly warn: LogLine;
+  readonly error: LogLine;
+}
+
+const ignore: LogLine = () => {};
+
+export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
+
+export interface Runtime {
+  readonly clock: Clock;
+  readonly random: Random;
+  readonly log: Log;
+}

@@ -1,0 +1,124 @@
+/**
+ * Binary encodings built from parts, for link frames and stored records. A decoded value always has
+ * its declared type, and decoding allocates in proportion to its input. Nothing is named on the wire:
+ * the order of fields and of a union's variants is the format, so new variants go at the end.
+ */
+import { DecodeError, Reader, Writer } from './bytes.ts';
+
+export interface Codec<Value> {
+  write(writer: Writer, value: Value): void;
+  read(reader: Reader): Value;
+}
+
+export type ValueOf<C> = C extends Codec<infer Value> ? Value : never;
+type Fields = Record<string, Codec<unknown>>;
+type Struct<F extends Fields> = { readonly [Name in keyof F]: ValueOf<F[Name]> };
+type Union<V extends Record<string, Fields>> = {
+  [Type in keyof V]: { readonly type: Type } & Struct<V[Type]>;
+}[keyof V];
+
+export const uint: Codec<number> = { write: (out, value) => out.uint(value), read: (input) => input.uint() };
+export const float: Codec<number> = {
+  write: (out, value) => out.float(value),
+  read: (input) => input.float(),
+};
+export const text: Codec<string> = { write: (out, value) => out.text(value), read: (input) => input.text() };
+export const bool: Codec<boolean> = {
+  write: (out, value) => out.byte(value ? 1 : 0),
+  read: (input) => input.byte() !== 0,
+};
+/** Decodes to a view of the input: copy it to keep it for long. */
+export const bytes: Codec<Buffer> = {
+  write: (out, value) => out.bytes(value),
+  read: (input) => input.bytes(),
+};
+
+export function optional<Value>(codec: Codec<Value>): Codec<Value | undefined> {
+  return {
+    write(out, value) {
+      bool.write(out, value !== undefined);
+      if (value !== undefined) codec.write(out, value);
+    },
+    read: (input) => (bool.read(input) ? codec.read(input) : undefined),
+  };
+}
+
+export function list<Item>(codec: Codec<Item>): Codec<readonly Item[]> {
+  return {
+    write(out, items) {
+      out.uint(items.length);
+      for (const item of items) codec.write(out, item);
+    },
+    read(input) {
+      const length = input.uint();
+      if (length > input.remaining)
+        throw new DecodeError(`a list of ${length} items is longer than its frame`);
+      const items: Item[] = [];
+      while (items.length < length) items.push(codec.read(input));
+      return items;
+    },
+  };
+}
+
+export function oneOf<const Name extends string>(...names: Name[]): Codec<Name> {
+  return {
+    write: (out, name) => out.uint(names.indexOf(name)),
+    read(input) {
+      const tag = input.uint();
+      const name = names[tag];
+      if (name === undefined) throw new DecodeError(`variant ${tag} is unknown`);
+      return name;
+    },
+  };
+}
+
+type Loose = Record<string, unknown>;
+type FieldList = readonly { readonly name: string; readonly codec: Codec<unknown> }[];
+
+function fieldList(fields: Fields): FieldList {
+  return Object.entries(fields).map(([name, codec]) => ({ name, codec }));
+}
+
+function writeFields(fields: FieldList, out: Writer, value: Loose): void {
+  for (const field of fields) field.codec.write(out, value[field.name]);
+}
+
+function readFields(fields: FieldList, input: Reader, value: Loose): Loose {
+  for (const field of fields) value[field.name] = field.codec.read(input);
+  return value;
+}
+
+export function struct<F extends Fields>(fields: F): Codec<Struct<F>> {
+  const all = fieldList(fields);
+  return {
+    write: (out, value) => writeFields(all, out, value),
+    read: (input) => readFields(all, input, {}) as Struct<F>,
+  };
+}
+
+/** One of several structs, told apart by `type`. */
+export function union<V extends Record<string, Fields>>(variants: V): Codec<Union<V>> {
+  const tag = oneOf(...Object.keys(variants));
+  const byType = new Map(Object.entries(variants).map(([type, fields]) => [type, fieldList(fields)]));
+  return {
+    write(out, value) {
+      tag.write(out, value.type as string);
+      writeFields(byType.get(value.type as string) as FieldList, out, value);
+    },
+    read(input) {
+      const type = tag.read(input);
+      return readFields(byType.get(type) as FieldList, input, { type }) as Union<V>;
+    },
+  };
+}
+
+export function encode<Value>(codec: Codec<Value>, value: Value): Buffer {
+  const out = new Writer();
+  codec.write(out, value);
+  return out.take();
+}
+
+/** Bytes after the value are ignored, so that a later version can append to a frame or record. */
+export function decode<Value>(codec: Codec<Value>, encoded: Buffer): Value {
+  return codec.read(new Reader(encoded));
+}

@@ -1,0 +1,127 @@
+import type { Signal } from '../runtime/index.ts';
+
+/** A broker's libp2p peer id. It stays the same when its name or addresses change. */
+export type BrokerId = string;
+
+/** What a broker says about itself. Members stay known while they are down, until they are forgotten. */
+export interface Member {
+  readonly id: BrokerId;
+  readonly name: string;
+  /** Drawn anew at each start. */
+  readonly boot: number;
+  readonly subnet: string;
+  /** Brokers in one failure zone may fail together. Empty: a zone of its own. */
+  readonly zone: string;
+  /** Whether the operator named it as its subnet's landmark. */
+  readonly landmark: boolean;
+  /** It is handing its entities over, and takes no new ones. */
+  readonly draining: boolean;
+  /** Where other brokers dial it, as HOST:PORT. */
+  readonly addresses: readonly string[];
+  /** Where AMQP clients reach it, as HOST:PORT. */
+  readonly clientAddress: string;
+}
+
+export interface Distance {
+  readonly hops: number;
+  /** The round-trip time of the route. */
+  readonly ms: number;
+}
+
+/** Who listens at the other end. The numbers are part of the link protocol. */
+export const Service = { catalog: 1, queues: 2, recovery: 3, landmark: 4 } as const;
+export type Service = (typeof Service)[keyof typeof Service];
+
+/** On a link, `control` goes first; `live` and `bulk` share the rest, most of it going to `live`. */
+export type Urgency = 'control' | 'live' | 'bulk';
+
+/** A frame holds the largest message with room to spare. It crosses links in chunks. */
+export const MAX_FRAME_BYTES = 20 * 1024 * 1024;
+
+/**
+ * A two-way stream of frames within the session of two brokers. Frames arrive once and in order, also
+ * across a change of route, until the lane closes. Frames in flight at that moment may be lost.
+ */
+export interface Lane {
+  readonly peer: BrokerId;
+  /**
+   * Takes the frame, which the caller must not change afterwards. False means that the lane's credit is
+   * used up: send no more than can't be avoided until `onDrain`. Does nothing once the lane is closed.
+   */
+  send(frame: Buffer): boolean;
+  /** Closes both ends, after the frames already sent. This end's handler hears nothing more. */
+  close(): void;
+}
+
+/** Never called from inside `open`, `send` or `close`. If `onFrame` throws, the lane is closed at both ends. */
+export interface LaneHandler {
+  onFrame(frame: Buffer): void;
+  onDrain(): void;
+  /** The peer closed the lane, restarted, or became unreachable. */
+  onClose(): void;
+}
+
+/** The federation as the broker sees it: who is there, and lanes to them. */
+export interface Mesh {
+  readonly self: Member;
+  /** Every member, this broker among them, in id order. */
+  members(): readonly Member[];
+  member(id: BrokerId): Member | undefined;
+  /** Whether a route leads there whose links all work in both directions. True of this broker. */
+  reachable(id: BrokerId): boolean;
+  /** Undefined while unreachable. */
+  distance(id: BrokerId): Distance | undefined;
+  /** The brokers with a working link to this one. */
+  neighbours(): readonly BrokerId[];
+  /**
+   * False for a moment after this broker starts with known peers, and after its own event loop stalled:
+   * others then look unreachable through no fault of theirs, and nobody may be accused or replaced.
+   */
+  readonly steady: boolean;
+
+  /** A broker became reachable. One that restarted is lost and found again, however quick it was. */
+  readonly found: Signal<BrokerId>;
+  /** A broker became unreachable. Its lanes have closed. */
+  readonly lost: Signal<BrokerId>;
+  /** Members, neighbours, reachability or `steady` changed, or a distance did so markedly. Once a turn. */
+  readonly changed: Signal;
+
+  /** Frames may be sent at once. A lane to a broker that is unreachable closes in the next turn. */
+  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler): Lane;
+  listen(service: Service, accept: (lane: Lane) => LaneHandler): void;
+
+  /** Whether the operator removed this broker from the federation for good. */
+  isForgotten(id: BrokerId): boolean;
+}
+
+export interface Suspicion {
+  readonly broker: BrokerId;
+  readonly cause: 'closed' | 'silent';
+  /** How long before this signal the broker was last heard. */
+  readonly silentMs: number;
+}
+
+/** What recovery and the operator need beyond the mesh. */
+export interface Topology extends Mesh {
+  /** The link to a neighbour closed, or was silent for longer than its round-trip times explain. */
+  readonly suspected: Signal<Suspicion>;
+  /** This broker's distance to every reachable broker, itself included. */
+  distanceVector(): ReadonlyMap<BrokerId, Distance>;
+  /**
+   * This broker's chain: its ancestors in the subnet's spanning tree, predecessor first, then the subnet's
+   * other members in id order, then those of other subnets.
+   */
+  chain(): readonly BrokerId[];
+  /**
+   * One routed round trip to `target`, made by this broker or, on its request, by `via`. Resolves with the
+   * distance as the pinging broker measured it, or with undefined: at once if there is no route, else after
+   * a time-out that follows the route's round-trip times. Never rejects.
+   */
+  probe(target: BrokerId, via?: BrokerId): Promise<Distance | undefined>;
+  /** Dials this member now, whatever the degree limit and the back-off say. */
+  link(id: BrokerId): void;
+  setDraining(draining: boolean): void;
+  /** Removes a member for good, on every broker. If it does come back, it joins as a newcomer. */
+  forget(id: BrokerId): void;
+  stop(): Promise<void>;
+}
