@@ -1,0 +1,147 @@
+import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../model/index.ts';
+import { PropertyScan, type WireReader } from '../table/index.ts';
+import { ProtocolError } from './errors.ts';
+import type { FrameReader } from './frame-reader.ts';
+import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from './limits.ts';
+import { BASIC_CLASS, expectEnd } from './methods.ts';
+import { readName } from './names.ts';
+import type { Session } from './session.ts';
+
+const NOTHING = Buffer.alloc(0);
+const MANDATORY = 1;
+const IMMEDIATE = 2;
+
+/** Puts a channel's `basic.publish`, content header and body frames together as a message. */
+export class Assembler {
+  /** Of the latest publish. */
+  mandatory = false;
+
+  private expected: 'method' | 'content header' | 'content body' = 'method';
+  private exchange = '';
+  private routingKey = '';
+  private readonly scan = new PropertyScan();
+  private ttlMs = NO_TTL;
+  private properties: Buffer = NOTHING;
+  private bodyBytes = 0;
+  /** Only for a body of several frames. */
+  private partial: Buffer = NOTHING;
+  private filled = 0;
+
+  constructor(private readonly session: Session) {}
+
+  expect(frame: Assembler['expected']): void {
+    if (this.expected === frame) return;
+    throw new ProtocolError('UNEXPECTED_FRAME', `expected ${this.expected}, got ${frame} instead`);
+  }
+
+  publish(args: WireReader): void {
+    args.skip(2);
+    this.exchange = readName(args);
+    this.routingKey = readName(args);
+    const flags = args.u8();
+    expectEnd(args);
+    if (flags & IMMEDIATE) throw new ProtocolError('NOT_IMPLEMENTED', 'immediate=true');
+    this.mandatory = (flags & MANDATORY) !== 0;
+    this.expected = 'content header';
+  }
+
+  /** Returns the message if it has no body. */
+  header(input: WireReader): Message | undefined {
+    this.expect('content header');
+    const classId = input.u16();
+    if (classId !== BASIC_CLASS) {
+      throw new ProtocolError(
+        'UNEXPECTED_FRAME',
+        `expected content header for class ${BASIC_CLASS}, got one for class ${classId} instead`,
+      );
+    }
+    input.skip(2);
+    this.bodyBytes = input.u64();
+    const start = input.offset;
+    this.scan.read(input);
+    this.checkHeader();
+    this.properties = input.buffer.subarray(start, input.end);
+    this.expected = 'content body';
+    return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
+  }
+
+  /** Returns the message once it is complete. */
+  body(frame: FrameReader): Message | undefined {
+    this.expect('content body');
+    if (this.filled + frame.size > this.bodyBytes) {
+      throw new ProtocolError(
+        'FRAME_ERROR',
+        `a body is longer than the ${this.bodyBytes} bytes that its header announced`,
+      );
+    }
+    if (frame.size === this.bodyBytes) {
+      const { buffer, offset, end } = frame.payload();
+      return this.finish(buffer.subarray(offset, end));
+    }
+    if (this.partial === NOTHING) this.allocate();
+    frame.copyPayload(this.partial, this.filled);
+    this.filled += frame.size;
+    return this.filled === this.bodyBytes ? this.finish(this.partial) : undefined;
+  }
+
+  /** Forgets the message under way. */
+  reset(): void {
+    this.session.unfinishedBytes -= this.partial.length;
+    this.partial = NOTHING;
+    this.properties = NOTHING;
+    this.filled = 0;
+    this.expected = 'method';
+  }
+
+  private checkHeader(): void {
+    const { userId, expiration } = this.scan;
+    if (this.bodyBytes > MAX_BODY_BYTES) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `message size ${this.bodyBytes} is larger than configured max size ${MAX_BODY_BYTES}`,
+      );
+    }
+    if (userId !== undefined && userId !== this.session.client.user.name) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `user_id property set to '${userId}' but authenticated user was '${this.session.client.user.name}'`,
+      );
+    }
+    this.ttlMs = expiration === undefined ? NO_TTL : parseExpiration(expiration);
+  }
+
+  private allocate(): void {
+    if (this.session.unfinishedBytes + this.bodyBytes > MAX_UNFINISHED_BYTES) {
+      throw new ProtocolError(
+        'RESOURCE_ERROR',
+        `the unfinished messages of this connection exceed the limit of ${MAX_UNFINISHED_BYTES} bytes`,
+      );
+    }
+    this.partial = Buffer.allocUnsafe(this.bodyBytes);
+    this.session.unfinishedBytes += this.bodyBytes;
+  }
+
+  private finish(body: Buffer): Message {
+    const message = new Message(
+      MessageFormat.amqp091,
+      this.exchange,
+      this.routingKey,
+      this.scan.persistent,
+      this.scan.priority,
+      this.ttlMs,
+      this.properties,
+      body,
+    );
+    this.reset();
+    return message;
+  }
+}
+
+function parseExpiration(text: string): number {
+  const ttlMs = /^[+-]?\d+$/.test(text) ? Number(text) : Number.NaN;
+  if (ttlMs >= 0 && ttlMs <= MAX_EXPIRATION_MS) return Math.abs(ttlMs);
+  throw new ProtocolError(
+    'PRECONDITION_FAILED',
+    `invalid expiration '${text}': it must be whole milliseconds from 0 to ${MAX_EXPIRATION_MS}`,
+  );
+}

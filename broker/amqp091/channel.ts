@@ -1,0 +1,228 @@
+import { Deque } from '../../runtime/index.ts';
+import type { Message } from '../model/index.ts';
+import { WireReader } from '../table/index.ts';
+import { Assembler } from './assembler.ts';
+import { ChannelState } from './channel-state.ts';
+import { DEFINITION_METHODS } from './definition-methods.ts';
+import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
+import { type FrameReader, FrameType } from './frame-reader.ts';
+import { OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import { MESSAGE_METHODS } from './message-methods.ts';
+import { encode, Method } from './methods.ts';
+import type { Session } from './session.ts';
+
+const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
+
+type Operation =
+  | { readonly kind: 'publish'; readonly message: Message; readonly mandatory: boolean }
+  | { readonly kind: 'method'; readonly method: number; readonly args: Buffer }
+  /** A publish that was refused as it was read. The channel closes when its turn comes. */
+  | { readonly kind: 'refusal'; readonly error: ProtocolError };
+
+function bytesOf(operation: Operation): number {
+  if (operation.kind === 'publish') return OPERATION_BYTES + operation.message.size;
+  return OPERATION_BYTES + (operation.kind === 'method' ? operation.args.length : 0);
+}
+
+/**
+ * Carries out a channel's operations in order. Each runs as it is read, unless an earlier one is still under
+ * way: then it joins the backlog, and the connection's other channels go on.
+ */
+export class Channel {
+  private readonly state: ChannelState;
+  private readonly assembler: Assembler;
+  private readonly backlog = new Deque<Operation>();
+  /** How many operations of the backlog are other than publishes. */
+  private heldMethods = 0;
+  private waiting = false;
+  /**
+   * `ending`: takes no more operations, and closes after its backlog. `released`: holds nothing any more.
+   * `failed`: the same, and waits for the answer to the broker's `channel.close`.
+   */
+  private phase: 'open' | 'ending' | 'released' | 'failed' = 'open';
+  private clientClosed = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly id: number,
+  ) {
+    this.state = new ChannelState(session, id, () => this.advance());
+    this.assembler = new Assembler(session);
+  }
+
+  receiveMethod(method: number, args: WireReader): void {
+    if (this.phase !== 'open') return this.receiveWhileClosing(method);
+    this.assembler.expect('method');
+    if (method === Method.basicPublish) this.assembler.publish(args);
+    else if (method === Method.channelClose) {
+      this.clientClosed = true;
+      this.end();
+    } else if (this.mayRun(method)) this.run(method, args);
+    else {
+      const copy = Buffer.from(args.buffer.subarray(args.offset, args.end));
+      this.hold({ kind: 'method', method, args: copy });
+    }
+  }
+
+  receiveContent(frame: FrameReader): void {
+    if (this.phase !== 'open') return;
+    const message = this.assemble(frame);
+    if (message === undefined) return;
+    const { mandatory } = this.assembler;
+    const clear = this.backlog.length === 0 && this.ready && !this.state.publisher.congested;
+    if (!clear || !this.publish(message, mandatory)) {
+      this.hold({ kind: 'publish', message, mandatory });
+    }
+  }
+
+  /** Closes the channel once what it has received is done. */
+  end(): void {
+    if (this.phase === 'failed') return this.session.channelClosed(this.id);
+    if (this.phase !== 'open') return;
+    this.phase = 'ending';
+    this.assembler.reset();
+    this.advance();
+  }
+
+  /** The socket has room again, or the connection is closing. */
+  wake(): void {
+    this.state.consumers.wakeAll();
+    this.advance();
+  }
+
+  private get ready(): boolean {
+    return !this.waiting && !this.session.writer.outbox.overflowing;
+  }
+
+  private mayRun(method: number): boolean {
+    if (!this.ready) return false;
+    if (this.backlog.length === 0) return true;
+    // Acks overtake publishes that wait for room, because they may be what makes room.
+    const settles =
+      method === Method.basicAck || method === Method.basicNack || method === Method.basicReject;
+    return settles && this.heldMethods === 0 && this.state.transaction === undefined;
+  }
+
+  private assemble(frame: FrameReader): Message | undefined {
+    if (frame.type === FrameType.body) return this.assembler.body(frame);
+    try {
+      return this.assembler.header(frame.payload());
+    } catch (error) {
+      if (!(error instanceof ProtocolError && error.soft)) throw error;
+      this.hold({ kind: 'refusal', error });
+      this.end();
+      return undefined;
+    }
+  }
+
+  private receiveWhileClosing(method: number): void {
+    if (method === Method.channelClose) this.clientClosed = true;
+    else if (method !== Method.channelCloseOk) return;
+    if (this.phase === 'failed') this.closed();
+  }
+
+  private hold(operation: Operation): void {
+    this.backlog.push(operation);
+    this.session.backlogBytes += bytesOf(operation);
+    if (operation.kind !== 'publish') this.heldMethods++;
+  }
+
+  private dropFirst(): void {
+    const operation = this.backlog.shift();
+    if (operation === undefined) return;
+    this.session.backlogBytes -= bytesOf(operation);
+    if (operation.kind !== 'publish') this.heldMethods--;
+    this.session.backlogShrank();
+  }
+
+  private advance(): void {
+    const { publisher, transaction } = this.state;
+    transaction?.wake();
+    for (let count = 0; this.ready; count++) {
+      const next = this.backlog.at(0);
+      if (next === undefined) {
+        // A close waits for room too, or a channel for each message would escape the back-pressure.
+        if (this.phase === 'ending' && !publisher.congested) this.close();
+        return;
+      }
+      if (next.kind === 'publish' && publisher.congested) return;
+      if (count < SLICE_OPERATIONS) this.runFirst(next);
+      else {
+        const { clock } = this.session.runtime;
+        this.wait(new Promise((resolve) => clock.defer(resolve)), Method.basicPublish);
+      }
+    }
+  }
+
+  private runFirst(operation: Operation): void {
+    if (operation.kind === 'refusal') this.fail(operation.error, Method.basicPublish);
+    else if (operation.kind === 'method') {
+      this.dropFirst();
+      this.run(operation.method, new WireReader(operation.args));
+    } else if (this.publish(operation.message, operation.mandatory)) this.dropFirst();
+  }
+
+  /** False: it has to be tried again when the channel's wait is over. */
+  private publish(message: Message, mandatory: boolean): boolean {
+    try {
+      const asking = (this.state.transaction ?? this.state.publisher).publish(message, mandatory);
+      if (asking === undefined) return true;
+      this.wait(asking, Method.basicPublish);
+      return false;
+    } catch (error) {
+      this.fail(error, Method.basicPublish);
+      return true;
+    }
+  }
+
+  private run(method: number, args: WireReader): void {
+    try {
+      const handler = HANDLERS.get(method);
+      if (handler === undefined) throw unexpectedMethod(method, `on channel ${this.id}`);
+      const work = handler(this.state, args);
+      if (work !== undefined) this.wait(work, method);
+    } catch (error) {
+      this.fail(error, method);
+    }
+  }
+
+  private wait(work: Promise<void>, method: number): void {
+    this.waiting = true;
+    work.then(
+      () => {
+        this.waiting = false;
+        this.advance();
+      },
+      (error: unknown) => {
+        this.waiting = false;
+        this.fail(error, method);
+      },
+    );
+  }
+
+  private close(): void {
+    this.phase = 'released';
+    this.wait(
+      this.state.release().then(() => this.closed()),
+      Method.channelClose,
+    );
+  }
+
+  private closed(): void {
+    if (this.clientClosed) this.state.reply(encode(Method.channelCloseOk));
+    this.session.channelClosed(this.id);
+  }
+
+  private fail(cause: unknown, method: number): void {
+    const { session } = this;
+    const { log } = session.runtime;
+    const error = toProtocolError(cause, method, log);
+    this.phase = 'failed';
+    this.assembler.reset();
+    while (this.backlog.length > 0) this.dropFirst();
+    this.state.release().catch((failure: unknown) => toProtocolError(failure, method, log));
+    if (error.soft) this.state.reply(error.encodeAs(Method.channelClose, method));
+    else session.fail(error, method);
+    if (this.clientClosed || session.writer.channelsMuted) this.closed();
+  }
+}

@@ -1,0 +1,133 @@
+import type { Runtime } from '../../runtime/index.ts';
+import type { Client } from '../core/index.ts';
+import type { WireReader } from '../table/index.ts';
+import { Channel } from './channel.ts';
+import { ProtocolError } from './errors.ts';
+import type { FrameReader } from './frame-reader.ts';
+import type { FrameWriter } from './frame-writer.ts';
+import type { Agreement } from './handshake.ts';
+import { BACKLOG_BYTES, CONSUMER_BACKLOG_BYTES } from './limits.ts';
+import { decode, encode, Method } from './methods.ts';
+import { rotate } from './rotate.ts';
+import type { Session } from './session.ts';
+
+interface Owner {
+  scheduleTurn(): void;
+  fail(error: ProtocolError, method: number): void;
+}
+
+/** The channels of an open connection, and what they share. */
+export class Channels implements Session {
+  readonly client: Client;
+  readonly cancelNotify: boolean;
+  delivering = true;
+  abandoned = false;
+  backlogBytes = 0;
+  unfinishedBytes = 0;
+  transactionBytes = 0;
+  inHand = 0;
+
+  private readonly maxChannels: number;
+  private readonly byId = new Map<number, Channel>();
+  private readonly batches: { flush(): void }[] = [];
+  private onEnded: (() => void) | undefined = undefined;
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly writer: FrameWriter,
+    private readonly owner: Owner,
+    agreement: Agreement,
+  ) {
+    this.client = agreement.client;
+    this.cancelNotify = agreement.cancelNotify;
+    this.maxChannels = agreement.maxChannels;
+  }
+
+  /** Whether the channels hold as much as they may, so that the socket must wait. */
+  get backlogged(): boolean {
+    return this.backlogBytes >= (this.inHand > 0 ? CONSUMER_BACKLOG_BYTES : BACKLOG_BYTES);
+  }
+
+  receiveMethod(id: number, method: number, args: WireReader): void {
+    if (method === Method.channelOpen) this.open(id, args);
+    // When both sides close a channel at once, the client's answer comes after the channel has gone.
+    else if (method !== Method.channelCloseOk || this.byId.has(id)) {
+      this.find(id).receiveMethod(method, args);
+    }
+  }
+
+  receiveContent(frame: FrameReader): void {
+    this.find(frame.channel).receiveContent(frame);
+  }
+
+  flushLater(batch: { flush(): void }): void {
+    this.batches.push(batch);
+    this.owner.scheduleTurn();
+  }
+
+  flush(): void {
+    for (let batch = this.batches.pop(); batch; batch = this.batches.pop()) batch.flush();
+  }
+
+  wake(): void {
+    for (const channel of Array.from(this.byId.values())) channel.wake();
+    rotate(this.byId);
+  }
+
+  /** The client is gone, or the broker is going. */
+  abandon(): void {
+    this.delivering = false;
+    this.abandoned = true;
+    this.wake();
+  }
+
+  /** Lets each channel finish what it has received, closes it, and then deletes the exclusive queues. */
+  end(onEnded: () => void): void {
+    this.delivering = false;
+    this.flush();
+    this.writer.channelsMuted = true;
+    this.onEnded = onEnded;
+    for (const channel of Array.from(this.byId.values())) channel.end();
+    this.checkEnded();
+  }
+
+  backlogShrank(): void {
+    this.owner.scheduleTurn();
+  }
+
+  channelClosed(id: number): void {
+    this.byId.delete(id);
+    this.checkEnded();
+  }
+
+  fail(error: ProtocolError, method: number): void {
+    this.owner.fail(error, method);
+  }
+
+  private checkEnded(): void {
+    const { onEnded } = this;
+    if (onEnded === undefined || this.byId.size > 0) return;
+    this.onEnded = undefined;
+    this.client.close();
+    onEnded();
+  }
+
+  private find(id: number): Channel {
+    const channel = this.byId.get(id);
+    if (channel === undefined) throw new ProtocolError('CHANNEL_ERROR', "expected 'channel.open'");
+    return channel;
+  }
+
+  private open(id: number, args: WireReader): void {
+    decode(args, 'text');
+    if (this.byId.has(id)) throw new ProtocolError('CHANNEL_ERROR', "second 'channel.open' seen");
+    if (this.byId.size >= this.maxChannels) {
+      throw new ProtocolError(
+        'NOT_ALLOWED',
+        `number of channels opened (${this.byId.size}) has reached the negotiated channel_max (${this.maxChannels})`,
+      );
+    }
+    this.byId.set(id, new Channel(this, id));
+    this.writer.method(id, encode(Method.channelOpenOk).u32(0));
+  }
+}

@@ -1,0 +1,187 @@
+import { toAmqp091 } from '../convert/index.ts';
+import type { ConsumeOptions, Delivery, Sink, Subscription } from '../federation/index.ts';
+import { ProtocolError } from './errors.ts';
+import { encode, Method } from './methods.ts';
+import { rotate } from './rotate.ts';
+import type { Session } from './session.ts';
+import { type InHand, type Outcome, Unacked } from './unacked.ts';
+
+const UNLIMITED = Number.POSITIVE_INFINITY;
+
+export type Held = InHand<Consumer>;
+
+class Consumer implements Sink {
+  /** Set from `basic.consume-ok` until the consumer ends. */
+  subscription: Subscription | undefined = undefined;
+  queueDeleted = false;
+  inHand = 0;
+
+  constructor(
+    private readonly consumers: Consumers,
+    readonly tag: string,
+    readonly noAck: boolean,
+  ) {}
+
+  credit(): number {
+    return this.consumers.creditOf(this);
+  }
+
+  deliver(delivery: Delivery): void {
+    this.consumers.deliver(this, delivery);
+  }
+
+  cancelled(): void {
+    this.queueDeleted = true;
+    if (this.subscription !== undefined) this.consumers.lose(this);
+  }
+}
+
+export interface ConsumeRequest extends ConsumeOptions {
+  readonly queue: string;
+  /** Empty: the broker makes one up. */
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly noWait: boolean;
+}
+
+/** A channel's consumers, their prefetch limits, and the deliveries that the client has in hand. */
+export class Consumers {
+  readonly unacked = new Unacked<Consumer>();
+
+  private readonly byTag = new Map<string, Consumer>();
+  private lastTag = 0;
+  private prefetchEach = UNLIMITED;
+  private prefetchAll = UNLIMITED;
+  /** What counts against `prefetchAll`: `basic.get` doesn't. */
+  private consumersHold = 0;
+
+  constructor(
+    private readonly session: Session,
+    private readonly channel: number,
+  ) {}
+
+  async consume({ queue, noAck, noWait, tag: asked, ...options }: ConsumeRequest): Promise<void> {
+    const { client, runtime, writer } = this.session;
+    const tag = asked || `amq.ctag-${runtime.random.bytes(16).toString('base64url')}`;
+    if (this.byTag.has(tag)) {
+      throw new ProtocolError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+    }
+    const consumer = new Consumer(this, tag, noAck);
+    consumer.subscription = await client.consume(queue, consumer, options);
+    this.byTag.set(tag, consumer);
+    if (!noWait) writer.method(this.channel, encode(Method.basicConsumeOk).shortText(tag));
+    if (consumer.queueDeleted) this.lose(consumer);
+    else consumer.subscription.wake();
+  }
+
+  /** What the consumer has in hand stays there. An unknown tag is no error. */
+  async cancel(tag: string): Promise<void> {
+    const consumer = this.byTag.get(tag);
+    if (consumer !== undefined) await this.remove(consumer)?.cancel();
+  }
+
+  /** Its queue is gone. */
+  lose(consumer: Consumer): void {
+    this.remove(consumer);
+    if (!this.session.cancelNotify) return;
+    const noWait = 1;
+    const cancel = encode(Method.basicCancel).shortText(consumer.tag).u8(noWait);
+    this.session.writer.method(this.channel, cancel);
+  }
+
+  async get(queue: string, noAck: boolean): Promise<void> {
+    const { client, writer } = this.session;
+    const found = await client.get(queue);
+    if (found === undefined) {
+      return writer.method(this.channel, encode(Method.basicGetEmpty).shortText(''));
+    }
+    const { delivery, ready } = found;
+    if (writer.channelsMuted) return delivery.requeue();
+    const tag = ++this.lastTag;
+    // In hand first, so that it is requeued if it can't be converted.
+    this.hold({ tag, delivery, consumer: undefined });
+    const message = toAmqp091(delivery.message);
+    const reply = encode(Method.basicGetOk)
+      .u64(tag)
+      .u8(delivery.redelivered ? 1 : 0);
+    reply.shortText(message.exchange).shortText(message.routingKey).u32(ready);
+    writer.method(this.channel, reply, message);
+    if (noAck) this.settle([this.unacked.takeOne(tag)], 'ack');
+  }
+
+  /** A count of 0 lifts the limit. Consumers that exist already follow it too, as Celery expects. */
+  setPrefetch(count: number, global: boolean): void {
+    if (global) this.prefetchAll = count || UNLIMITED;
+    else this.prefetchEach = count || UNLIMITED;
+    this.wakeAll();
+  }
+
+  creditOf(consumer: Consumer): number {
+    const { session } = this;
+    if (!session.delivering || session.writer.outbox.full) return 0;
+    if (consumer.noAck) return UNLIMITED;
+    const own = this.prefetchEach - consumer.inHand;
+    return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
+  }
+
+  deliver(consumer: Consumer, delivery: Delivery): void {
+    const tag = ++this.lastTag;
+    const message = toAmqp091(delivery.message);
+    this.session.writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
+    if (consumer.noAck) delivery.ack();
+    else this.hold({ tag, delivery, consumer });
+  }
+
+  /** Takes entries that have been removed from `unacked`. */
+  settle(entries: readonly Held[], outcome: Outcome): void {
+    // Before any credit is freed, so that a requeued message isn't overtaken by the one behind it.
+    for (const { delivery } of entries) {
+      if (outcome === 'ack') delivery.ack();
+      else if (outcome === 'reject') delivery.reject();
+      else delivery.requeue();
+    }
+    this.session.inHand -= entries.length;
+    for (const { consumer } of entries) {
+      if (consumer === undefined) continue;
+      consumer.inHand--;
+      this.consumersHold--;
+    }
+    if (this.prefetchAll !== UNLIMITED) return this.wakeAll();
+    let woken: Consumer | undefined;
+    for (const { consumer } of entries) {
+      if (consumer !== woken) consumer?.subscription?.wake();
+      woken = consumer;
+    }
+  }
+
+  requeueAll(): void {
+    this.settle(this.unacked.takeUpTo(0), 'requeue');
+  }
+
+  wakeAll(): void {
+    for (const consumer of this.byTag.values()) consumer.subscription?.wake();
+    rotate(this.byTag);
+  }
+
+  /** Cancels first, so that what is requeued doesn't come straight back. Resolves once the homes know. */
+  async close(): Promise<void> {
+    const cancels = Array.from(this.byTag.keys(), (tag) => this.cancel(tag));
+    this.requeueAll();
+    await Promise.all(cancels);
+  }
+
+  private hold(entry: Held): void {
+    this.unacked.add(entry);
+    this.session.inHand++;
+    if (entry.consumer === undefined) return;
+    entry.consumer.inHand++;
+    this.consumersHold++;
+  }
+
+  private remove(consumer: Consumer): Subscription | undefined {
+    const { subscription } = consumer;
+    consumer.subscription = undefined;
+    this.byTag.delete(consumer.tag);
+    return subscription;
+  }
+}

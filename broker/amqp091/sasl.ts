@@ -1,0 +1,41 @@
+import { decodeTable } from '../table/index.ts';
+import { ProtocolError } from './errors.ts';
+
+type Credentials = readonly [name: string | undefined, password: string | undefined];
+
+/** How each mechanism's response holds the credentials. Clients take the first that they know. */
+const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
+  [
+    'PLAIN',
+    (response) => {
+      const [, name, password, extra] = response.toString().split('\0');
+      return [name, extra === undefined ? password : undefined];
+    },
+  ],
+  [
+    'AMQPLAIN',
+    (response) => {
+      const table = decodeTable(response);
+      const text = (key: string): string | undefined => {
+        const field = table.get(key);
+        return field?.type === 'S' ? field.value.toString() : undefined;
+      };
+      return [text('LOGIN'), text('PASSWORD')];
+    },
+  ],
+  ['ANONYMOUS', () => ['guest', 'guest']],
+]);
+
+export const MECHANISM_NAMES = Array.from(MECHANISMS.keys()).join(' ');
+
+export function credentialsOf(mechanism: string, response: Buffer): readonly [string, string] {
+  const read = MECHANISMS.get(mechanism);
+  if (read === undefined) {
+    throw new ProtocolError('COMMAND_INVALID', `unknown authentication mechanism '${mechanism}'`);
+  }
+  const [name, password] = read(response);
+  if (name === undefined || password === undefined) {
+    throw new ProtocolError('SYNTAX_ERROR', `the ${mechanism} response has no name and password`);
+  }
+  return [name, password];
+}

@@ -1,0 +1,32 @@
+import type { Runtime } from '../../runtime/index.ts';
+import type { Client } from '../core/index.ts';
+import type { ProtocolError } from './errors.ts';
+import type { FrameWriter } from './frame-writer.ts';
+
+/** What the channels of one connection share. */
+export interface Session {
+  readonly runtime: Runtime;
+  readonly client: Client;
+  readonly writer: FrameWriter;
+  /** Whether the client said that it understands a `basic.cancel` from the broker. */
+  readonly cancelNotify: boolean;
+  /** False once the connection is closing. */
+  readonly delivering: boolean;
+  /** Nobody is left to slow down or to answer: what the client sent is carried out without waiting for room. */
+  readonly abandoned: boolean;
+
+  /** Sums over the channels, each with a bound in limits.ts. */
+  backlogBytes: number;
+  unfinishedBytes: number;
+  transactionBytes: number;
+  /** How many deliveries wait for the client's ack. */
+  inHand: number;
+
+  /** Has `flush` called before this turn's output is written. */
+  flushLater(batch: { flush(): void }): void;
+  /** The backlog has shrunk, so there may be room to read more. */
+  backlogShrank(): void;
+  channelClosed(id: number): void;
+  /** Closes the connection. */
+  fail(error: ProtocolError, method: number): void;
+}

@@ -1,0 +1,105 @@
+import type { Receipt } from '../federation/index.ts';
+import type { Message } from '../model/index.ts';
+import type { Consumers, Held } from './consumers.ts';
+import { ProtocolError } from './errors.ts';
+import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import type { Publisher } from './publisher.ts';
+import type { Session } from './session.ts';
+import type { Outcome } from './unacked.ts';
+
+/** The publishes and acks that a channel holds back until `tx.commit`. */
+export class Transaction implements Receipt {
+  private publishes: { readonly message: Message; readonly mandatory: boolean }[] = [];
+  private settles: { readonly entries: readonly Held[]; readonly outcome: Outcome }[] = [];
+  private bytes = 0;
+  private readonly knownExchanges = new Set<string>();
+  private unsettled = 0;
+  private refused = false;
+  private resume: (() => void) | undefined = undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly publisher: Publisher,
+    private readonly consumers: Consumers,
+  ) {}
+
+  /** A promise means the same as from `Publisher.publish`: a missing exchange is reported now, not at the commit. */
+  publish(message: Message, mandatory: boolean): Promise<void> | undefined {
+    const { exchange } = message;
+    if (exchange !== '' && !this.knownExchanges.has(exchange)) {
+      this.knownExchanges.add(exchange);
+      return this.session.client.checkExchange(exchange);
+    }
+    const bytes = message.size + OPERATION_BYTES;
+    if (this.session.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `the open transactions of this connection exceed the limit of ${MAX_TRANSACTION_BYTES} bytes`,
+      );
+    }
+    this.bytes += bytes;
+    this.session.transactionBytes += bytes;
+    this.publishes.push({ message, mandatory });
+    return undefined;
+  }
+
+  settle(entries: readonly Held[], outcome: Outcome): void {
+    if (entries.length > 0) this.settles.push({ entries, outcome });
+  }
+
+  /** The acks take effect only once the publishes are stored: a failure between the two costs a duplicate. */
+  async commit(): Promise<void> {
+    await this.publishAll();
+    while (this.unsettled > 0 && !this.session.abandoned) await this.change();
+    if (this.refused || this.unsettled > 0) {
+      throw new ProtocolError('PRECONDITION_FAILED', 'partial tx completion');
+    }
+    for (const { entries, outcome } of this.settles) this.consumers.settle(entries, outcome);
+    this.clear();
+  }
+
+  /** Deliveries that were acked in the transaction are in hand again. */
+  rollback(): void {
+    for (const { entries } of this.settles) {
+      for (const entry of entries) this.consumers.unacked.add(entry);
+    }
+    this.clear();
+  }
+
+  settled(stored: boolean): void {
+    if (!stored) this.refused = true;
+    if (--this.unsettled === 0) this.wake();
+  }
+
+  /** Has a commit look again at what it waits for. */
+  wake(): void {
+    this.resume?.();
+    this.resume = undefined;
+  }
+
+  private async publishAll(): Promise<void> {
+    const { publisher, session } = this;
+    for (const [index, { message, mandatory }] of this.publishes.entries()) {
+      if ((index + 1) % SLICE_OPERATIONS === 0) {
+        await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
+      }
+      while (publisher.congested) await this.change();
+      this.unsettled++;
+      for (let asking; (asking = publisher.publish(message, mandatory, this)); ) await asking;
+    }
+  }
+
+  private change(): Promise<void> {
+    return new Promise((resolve) => {
+      this.resume = resolve;
+    });
+  }
+
+  private clear(): void {
+    this.session.transactionBytes -= this.bytes;
+    this.bytes = 0;
+    this.publishes = [];
+    this.settles = [];
+    this.knownExchanges.clear();
+  }
+}

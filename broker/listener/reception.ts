@@ -1,0 +1,92 @@
+import type { Socket } from 'node:net';
+import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
+import { AMQP091_HEADER, type Protocol, sniff } from './sniff.ts';
+
+export interface ReceptionOptions extends ServeOptions {
+  /** Of both protocols together, counting those that haven't logged in yet. */
+  readonly maxConnections?: number;
+}
+
+const MAX_CONNECTIONS = 10_000;
+/** How long a new socket may take to send its protocol header. */
+const HEADER_MS = 10_000;
+/** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
+const FAREWELL_MS = 3000;
+const REFUSAL_LOG_MS = 10_000;
+
+interface Served {
+  close(): void;
+  /** Resolves when the adapter has given back what the client held, if that can be later than the socket's close. */
+  readonly closed?: Promise<void>;
+}
+
+/** Takes connected sockets, plain or TLS, and hands each to the adapter for its protocol. */
+export class Reception {
+  /** No adapter yet while the header is awaited. */
+  private readonly clients = new Map<Socket, Served | undefined>();
+  private onEmpty: (() => void) | undefined = undefined;
+  private closing: Promise<void> | undefined = undefined;
+  private refusalLoggedAt = Number.NEGATIVE_INFINITY;
+
+  constructor(private readonly options: ReceptionOptions) {}
+
+  accept(socket: Socket): void {
+    const { runtime, maxConnections = MAX_CONNECTIONS } = this.options;
+    // A reset is followed by 'close', and that is all that matters here.
+    socket.on('error', () => {});
+    if (this.clients.size >= maxConnections) return this.refuse(socket, maxConnections);
+    this.clients.set(socket, undefined);
+    const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
+    socket.on('close', () => {
+      deadline.cancel();
+      void Promise.resolve(this.clients.get(socket)?.closed).then(() => this.forget(socket));
+    });
+    sniff(socket, (protocol) => {
+      if (protocol === 'unknown') return void socket.end(AMQP091_HEADER).resume();
+      deadline.cancel();
+      this.serve(socket, protocol).catch((error: unknown) => {
+        runtime.log.error({ err: error, protocol }, 'could not serve a client');
+        socket.destroy();
+      });
+    });
+  }
+
+  close(): Promise<void> {
+    this.closing ??= new Promise((resolve) => {
+      if (this.clients.size === 0) return resolve();
+      const deadline = this.options.runtime.clock.after(FAREWELL_MS, () => {
+        for (const socket of this.clients.keys()) socket.destroy();
+        resolve();
+      });
+      this.onEmpty = () => {
+        deadline.cancel();
+        resolve();
+      };
+      for (const [socket, served] of this.clients) {
+        if (served === undefined) socket.destroy();
+        else served.close();
+      }
+    });
+    return this.closing;
+  }
+
+  private async serve(socket: Socket, protocol: Protocol): Promise<void> {
+    // The 1.0 library costs start-up time and memory that most brokers never need to spend.
+    const adapter = protocol === 'amqp10' ? (await import('../amqp10/index.ts')).serveAmqp10 : serveAmqp091;
+    if (!socket.destroyed) this.clients.set(socket, adapter(socket, this.options));
+  }
+
+  private forget(socket: Socket): void {
+    this.clients.delete(socket);
+    if (this.clients.size === 0) this.onEmpty?.();
+  }
+
+  /** At once, since waiting for the header to answer in its protocol would hold what the limit protects. */
+  private refuse(socket: Socket, limit: number): void {
+    const { clock, log } = this.options.runtime;
+    socket.destroy();
+    if (clock.now() - this.refusalLoggedAt < REFUSAL_LOG_MS) return;
+    this.refusalLoggedAt = clock.now();
+    log.warn({ limit }, 'refusing clients: the connection limit is reached');
+  }
+}
