@@ -1,0 +1,167 @@
+import { type QueueRecord, QueueRefusal } from '../../federation/index.ts';
+import { BrokerError, type User } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { Permission, UserChange, UserListing } from '../management.ts';
+import { checkLength, DEFAULT_VHOST } from '../names.ts';
+import {
+  type Account,
+  type Accounts,
+  ALL_PATTERNS,
+  GUEST,
+  isAdministrator,
+  newAccount,
+  permissionKey,
+} from './accounts.ts';
+import type { Passwords } from './passwords.ts';
+import { nameTest } from './pattern.ts';
+
+const MAX_PASSWORD_BYTES = 1024;
+const MAX_TAGS = 16;
+
+function invalid(reason: string): BrokerError {
+  return new BrokerError('PRECONDITION_FAILED', reason);
+}
+
+function checkName(what: string, name: string): void {
+  checkLength(what, name);
+  if (name === '' || /\p{Cc}/u.test(name)) throw invalid(`${what} can't be empty or hold control characters`);
+}
+
+export function checkUser(name: string, { password, tags = [] }: UserChange): void {
+  checkName('a user name', name);
+  if (tags.length > MAX_TAGS) throw invalid(`a user can't have more than ${MAX_TAGS} tags`);
+  for (const tag of tags) checkName('a tag', tag);
+  if (password === '' || Buffer.byteLength(password ?? '') > MAX_PASSWORD_BYTES)
+    throw invalid(`a password must have 1 to ${MAX_PASSWORD_BYTES} bytes`);
+}
+
+/** The part of `Management` that is for administrators. */
+export class Administration {
+  constructor(
+    protected readonly context: Context,
+    protected readonly accounts: Accounts,
+    private readonly passwords: Passwords,
+  ) {}
+
+  users(actor: User): UserListing[] {
+    this.authorize(actor);
+    return Array.from(this.accounts.users.entries, ([name, { tags }]) => ({ name, tags }));
+  }
+
+  async putUser(actor: User, name: string, change: UserChange): Promise<boolean> {
+    this.authorize(actor);
+    checkUser(name, change);
+    const hash = change.password === undefined ? undefined : await this.passwords.hash(change.password);
+    this.authorize(actor);
+    const before = this.accounts.users.entries.get(name);
+    const tags = change.tags ?? before?.tags ?? [];
+    const account = hash ? newAccount(tags, hash) : before && { ...before, tags };
+    if (account === undefined) throw invalid('a new user needs a password');
+    this.replaceUser(name, account);
+    await this.context.commit();
+    return before === undefined;
+  }
+
+  async deleteUser(actor: User, name: string): Promise<void> {
+    this.authorize(actor);
+    this.checkUserExists(name);
+    this.replaceUser(name, undefined);
+    await this.context.commit();
+  }
+
+  async putVhost(actor: User, name: string): Promise<boolean> {
+    this.authorize(actor);
+    checkName('a vhost name', name);
+    const isNew = !this.accounts.hasVhost(name);
+    if (isNew) {
+      this.accounts.forbid('vhost', name);
+      this.accounts.vhosts.set(name, {});
+      if (actor !== GUEST) this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
+    }
+    await this.context.commit();
+    return isNew;
+  }
+
+  async deleteVhost(actor: User, name: string): Promise<void> {
+    const { catalog } = this.context;
+    this.authorize(actor);
+    this.checkVhostExists(name);
+    if (name === DEFAULT_VHOST) throw invalid(`the vhost '${DEFAULT_VHOST}' can't be deleted`);
+    this.accounts.vhosts.set(name, undefined);
+    this.accounts.forbid('vhost', name);
+    // After this, no client can declare in it.
+    await this.context.commit();
+    const exchanges = [...catalog.exchanges.all()].filter(({ definition }) => definition.vhost === name);
+    const queues = [...catalog.queues.all()].filter(({ definition }) => definition.vhost === name);
+    for (const exchange of exchanges) catalog.deleteExchange(exchange);
+    await Promise.all(queues.map((queue) => this.deleteQueue(queue)));
+    await this.context.commit();
+  }
+
+  permissions(actor: User): Permission[] {
+    this.authorize(actor);
+    return [...this.accounts.permissions.entries.values()];
+  }
+
+  async putPermission(actor: User, permission: Permission): Promise<boolean> {
+    this.authorize(actor);
+    this.checkVhostExists(permission.vhost);
+    this.checkUserExists(permission.user);
+    for (const pattern of [permission.configure, permission.write, permission.read]) nameTest(pattern);
+    const isNew = !this.accounts.permissions.entries.has(permissionKey(permission.vhost, permission.user));
+    this.accounts.permit(permission);
+    await this.context.commit();
+    return isNew;
+  }
+
+  async deletePermission(actor: User, vhost: string, user: string): Promise<void> {
+    this.authorize(actor);
+    const key = permissionKey(vhost, user);
+    if (!this.accounts.permissions.entries.has(key))
+      throw new BrokerError('NOT_FOUND', `user '${user}' has no permission in vhost '${vhost}'`);
+    this.accounts.permissions.set(key, undefined);
+    await this.context.commit();
+  }
+
+  private replaceUser(name: string, account: Account | undefined): void {
+    const { users } = this.accounts;
+    const before = users.entries.get(name);
+    if (isAdministrator(before) && !isAdministrator(account)) {
+      // Without one, guest would be let in again.
+      const others = [...users.entries].some(([other, each]) => other !== name && isAdministrator(each));
+      if (!others) throw invalid(`'${name}' is the last administrator`);
+    }
+    // A new user doesn't inherit a permission that was set on one island while another deleted the name.
+    if (before === undefined || account === undefined) this.accounts.forbid('user', name);
+    users.set(name, account);
+  }
+
+  private async deleteQueue(queue: QueueRecord): Promise<void> {
+    const { federation, runtime } = this.context;
+    if (queue.definition.owner !== undefined) return federation.discard(queue);
+    try {
+      await federation.queue(queue).delete({ ifUnused: false, ifEmpty: false });
+    } catch (error) {
+      if (!(error instanceof QueueRefusal)) throw error;
+      if (error.reason === 'deleted') return;
+      const { vhost, name } = queue.definition;
+      runtime.log.warn(
+        { vhost, queue: name },
+        'a queue of a deleted vhost stays, as its home did not answer',
+      );
+    }
+  }
+
+  private authorize(actor: User): void {
+    if (!this.accounts.administers(actor))
+      throw new BrokerError('ACCESS_REFUSED', `user '${actor.name}' is not an administrator`);
+  }
+
+  private checkUserExists(name: string): void {
+    if (!this.accounts.users.entries.has(name)) throw new BrokerError('NOT_FOUND', `no user '${name}'`);
+  }
+
+  private checkVhostExists(name: string): void {
+    if (!this.accounts.hasVhost(name)) throw new BrokerError('NOT_FOUND', `no vhost '${name}'`);
+  }
+}

@@ -1,0 +1,87 @@
+import { createHmac, scrypt, timingSafeEqual } from 'node:crypto';
+import { type Random, schema } from '../../../runtime/index.ts';
+import { BrokerError } from '../api.ts';
+
+const { bytes, uint, union } = schema;
+
+/** A stored format: another kind of hash is a new variant, at the end. */
+export const passwordHashCodec = union({
+  scrypt: { cost: uint, blockSize: uint, parallelization: uint, salt: bytes, key: bytes },
+});
+export type PasswordHash = schema.ValueOf<typeof passwordHashCodec>;
+
+/** 16 MiB for each hash, which a small device can spare. */
+const SCRYPT = { cost: 2 ** 14, blockSize: 8, parallelization: 1 };
+const SALT_BYTES = 16;
+const KEY_BYTES = 32;
+const MAX_REMEMBERED = 10_000;
+const MAX_WAITING = 2048;
+/** So that guesses at one user's password leave room for the other users. */
+const MAX_WAITING_PER_USER = 8;
+
+/** Hashes in the thread pool, one at a time: the disk's writes need the other threads. */
+export class Passwords {
+  /** Checks under way and checks that succeeded, oldest first, under a keyed digest of hash and password. */
+  private readonly checks = new Map<string, Promise<boolean>>();
+  private readonly waitingByHash = new Map<string, number>();
+  private waiting = 0;
+  private last: Promise<unknown> = Promise.resolve();
+  private readonly secret: Buffer;
+
+  constructor(private readonly random: Random) {
+    this.secret = random.bytes(KEY_BYTES);
+  }
+
+  async hash(password: string): Promise<PasswordHash> {
+    const settings = { ...SCRYPT, salt: this.random.bytes(SALT_BYTES) };
+    return { type: 'scrypt', ...settings, key: await this.derive(password, settings) };
+  }
+
+  async verify(password: string, hash: PasswordHash): Promise<boolean> {
+    const id = createHmac('sha256', this.secret).update(hash.key).update(password).digest('base64');
+    const check = this.checks.get(id) ?? this.check(password, hash);
+    this.checks.delete(id);
+    this.checks.set(id, check);
+    let matches = false;
+    try {
+      matches = await check;
+      return matches;
+    } finally {
+      const [oldest = id] = this.checks.keys();
+      if (!matches) this.checks.delete(id);
+      else if (this.checks.size > MAX_REMEMBERED) this.checks.delete(oldest);
+    }
+  }
+
+  private async check(password: string, hash: PasswordHash): Promise<boolean> {
+    const id = hash.key.toString('base64');
+    if (this.waiting >= MAX_WAITING || (this.waitingByHash.get(id) ?? 0) >= MAX_WAITING_PER_USER)
+      throw new BrokerError('ACCESS_REFUSED', 'too many logins are waiting: try again later');
+    this.count(id, 1);
+    try {
+      return timingSafeEqual(await this.derive(password, hash), hash.key);
+    } finally {
+      this.count(id, -1);
+    }
+  }
+
+  private count(id: string, change: number): void {
+    const waiting = (this.waitingByHash.get(id) ?? 0) + change;
+    this.waiting += change;
+    if (waiting === 0) this.waitingByHash.delete(id);
+    else this.waitingByHash.set(id, waiting);
+  }
+
+  private derive(password: string, settings: Omit<PasswordHash, 'type' | 'key'>): Promise<Buffer> {
+    const { salt, cost, blockSize, parallelization } = settings;
+    const run = (): Promise<Buffer> =>
+      new Promise((resolve, reject) => {
+        scrypt(password, salt, KEY_BYTES, { cost, blockSize, parallelization }, (error, key) =>
+          error === null ? resolve(key) : reject(error),
+        );
+      });
+    const key = this.last.then(run, run);
+    this.last = key;
+    return key;
+  }
+}

@@ -1,0 +1,49 @@
+import type { ExchangeRecord, Federation } from '../federation/index.ts';
+import type { RoutingTables } from './routing/tables.ts';
+
+/**
+ * Deletes auto-delete exchanges that have lost their last binding. The broker whose client removed the binding
+ * does it at once. For every other cause, such as an auto-delete queue, the exchange's home does.
+ */
+export class AutoDelete {
+  /** Resolves once the exchanges that are unbound now have been dealt with. */
+  swept: Promise<void> = Promise.resolve();
+  private unbound: Set<ExchangeRecord> | undefined = undefined;
+  private stopped = false;
+
+  constructor(
+    private readonly federation: Federation,
+    private readonly tables: RoutingTables,
+  ) {
+    tables.unbound.on((exchange) => {
+      if (!exchange.definition.autoDelete || exchange.placement.home !== federation.self.broker) return;
+      if (this.unbound === undefined) this.swept = this.sweep((this.unbound = new Set()));
+      this.unbound.add(exchange);
+    });
+  }
+
+  /** Takes exchanges that have just lost a binding. A deleted one may in turn be the last binding of others. */
+  deleteUnbound(exchanges: Iterable<ExchangeRecord>): void {
+    const candidates = [...exchanges];
+    for (const exchange of candidates) {
+      const { vhost, name, autoDelete } = exchange.definition;
+      const node = this.tables.graph(vhost).exchanges.get(name);
+      if (!autoDelete || node?.record !== exchange || node.outgoing.size > 0) continue;
+      for (const source of this.tables.sourcesOf({ kind: 'exchange', vhost, name })) candidates.push(source);
+      this.federation.catalog.deleteExchange(exchange);
+    }
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private async sweep(exchanges: ReadonlySet<ExchangeRecord>): Promise<void> {
+    // The catalog is in the middle of a change, which may unbind more.
+    await Promise.resolve();
+    this.unbound = undefined;
+    // When islands merge, the end of one binding may arrive before the start of another.
+    await this.federation.catalog.flush();
+    if (!this.stopped) this.deleteUnbound(exchanges);
+  }
+}

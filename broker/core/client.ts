@@ -1,0 +1,121 @@
+import type { ConsumeOptions, Receipt, Sink, Subscription } from '../federation/index.ts';
+import type { Message } from '../model/index.ts';
+import type { Rights } from './access/rights.ts';
+import type {
+  BindingDeclaration,
+  Client,
+  ExchangeDeclaration,
+  PublishResult,
+  QueueDeclaration,
+  QueueInfo,
+  User,
+} from './api.ts';
+import { Bindings } from './bindings.ts';
+import { Consumer } from './consumer.ts';
+import type { Context } from './context.ts';
+import { Exchanges } from './exchanges.ts';
+import { type Resource, withoutLineBreaks } from './names.ts';
+import { Publisher } from './publisher.ts';
+import { Queues } from './queues.ts';
+
+export class CoreClient implements Client {
+  readonly user: User;
+  readonly vhost: string;
+  private readonly exchanges: Exchanges;
+  private readonly queues: Queues;
+  private readonly bindings: Bindings;
+  private readonly publisher: Publisher;
+  private readonly consumers = new Set<Consumer>();
+  private readonly unsubscribe: () => void;
+
+  /** `connection` is unique among this broker's clients since its start. */
+  constructor(
+    context: Context,
+    private readonly rights: Rights,
+    connection: number,
+  ) {
+    this.user = rights.user;
+    this.vhost = rights.vhost;
+    this.exchanges = new Exchanges(context, rights);
+    this.queues = new Queues(context, rights, connection);
+    this.bindings = new Bindings(context, rights, this.exchanges, this.queues);
+    this.publisher = new Publisher(context, rights.vhost);
+    this.unsubscribe = rights.changed.on(() => {
+      for (const consumer of this.consumers) if (!rights.allows('read', consumer.queue)) consumer.revoke();
+    });
+  }
+
+  declareExchange(declaration: ExchangeDeclaration): Promise<void> {
+    return this.exchanges.declare(declaration);
+  }
+
+  checkExchange(name: string): Promise<void> {
+    return this.exchanges.check(name);
+  }
+
+  deleteExchange(name: string, conditions: { readonly ifUnused: boolean }): Promise<void> {
+    return this.exchanges.delete(name, conditions.ifUnused);
+  }
+
+  declareQueue(declaration: QueueDeclaration): Promise<QueueInfo> {
+    return this.queues.declare(declaration);
+  }
+
+  checkQueue(name: string): Promise<QueueInfo> {
+    return this.queues.check(name);
+  }
+
+  async purgeQueue(name: string): Promise<number> {
+    return this.queues.use(this.readable(name), (queue) => queue.purge());
+  }
+
+  deleteQueue(
+    name: string,
+    conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean },
+  ): Promise<number> {
+    return this.queues.delete(name, conditions);
+  }
+
+  bind(binding: BindingDeclaration): Promise<void> {
+    return this.bindings.bind(binding);
+  }
+
+  unbind(binding: BindingDeclaration): Promise<void> {
+    return this.bindings.unbind(binding);
+  }
+
+  publish(message: Message, receipt: Receipt | undefined): PublishResult {
+    this.rights.checkPublish(message.exchange);
+    return this.publisher.publish(message, receipt);
+  }
+
+  whenRoom(resume: () => void): void {
+    this.publisher.congestion.whenRoom(resume);
+  }
+
+  async consume(name: string, sink: Sink, options: ConsumeOptions): Promise<Subscription> {
+    const consumer = new Consumer(this.readable(name), sink, this.consumers);
+    await this.queues.use(consumer.queue, (queue) => consumer.start(queue, options));
+    // The permission may have gone while the queue's home was being asked.
+    if (!this.rights.allows('read', consumer.queue)) void consumer.cancel();
+    this.rights.check('read', consumer.queue);
+    return consumer;
+  }
+
+  async get(name: string): ReturnType<Client['get']> {
+    const answer = await this.queues.use(this.readable(name), async (queue) => ({ next: await queue.get() }));
+    return answer.next;
+  }
+
+  close(): void {
+    this.unsubscribe();
+    this.rights.close();
+    this.queues.discardOwned();
+  }
+
+  private readable(name: string): Resource {
+    const queue = this.rights.resource('queue', withoutLineBreaks(name));
+    this.rights.check('read', queue);
+    return queue;
+  }
+}

@@ -1,0 +1,54 @@
+import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../federation/index.ts';
+import type { Resource } from './names.ts';
+
+/** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
+export class Consumer implements Sink, Subscription {
+  private subscription: Subscription | undefined = undefined;
+
+  /** It is in `live` from its start to its end. */
+  constructor(
+    readonly queue: Resource,
+    private readonly sink: Sink,
+    private readonly live: Set<Consumer>,
+  ) {}
+
+  async start(queue: Queue, options: ConsumeOptions): Promise<this> {
+    this.subscription = await queue.consume(this, options);
+    this.live.add(this);
+    return this;
+  }
+
+  /** To the client, it is as if the queue was deleted. */
+  revoke(): void {
+    void this.cancel();
+    this.sink.cancelled();
+  }
+
+  credit(): number {
+    return this.sink.credit();
+  }
+
+  deliver(delivery: Delivery): void {
+    this.sink.deliver(delivery);
+  }
+
+  cancelled(): void {
+    this.live.delete(this);
+    this.sink.cancelled();
+  }
+
+  wake(): void {
+    this.subscription?.wake();
+  }
+
+  async drain(): Promise<void> {
+    await this.subscription?.drain();
+  }
+
+  async cancel(): Promise<void> {
+    const { subscription } = this;
+    this.subscription = undefined;
+    this.live.delete(this);
+    await subscription?.cancel();
+  }
+}

@@ -1,0 +1,51 @@
+import type { Runtime } from '../../runtime/index.ts';
+import type { Catalog, Federation } from '../federation/index.ts';
+import { BrokerError } from './api.ts';
+import { AutoDelete } from './auto-delete.ts';
+import { Misses } from './routing/misses.ts';
+import { RoutingTables } from './routing/tables.ts';
+import { Walk } from './routing/walk.ts';
+
+/** How many of each the federation may have, over all vhosts. */
+export type Limits = Readonly<Record<'queue' | 'exchange' | 'binding', number>>;
+
+export const DEFAULT_LIMITS: Limits = { queue: 100_000, exchange: 100_000, binding: 1_000_000 };
+
+/** What all clients of one broker share. */
+export class Context {
+  readonly catalog: Catalog;
+  readonly tables: RoutingTables;
+  readonly walk = new Walk();
+  readonly misses: Misses;
+  readonly autoDelete: AutoDelete;
+  /** The latest `commit`. Whoever finds a name declared already waits for it: the declare may be under way. */
+  committed: Promise<void> = Promise.resolve();
+
+  constructor(
+    readonly runtime: Runtime,
+    readonly federation: Federation,
+    private readonly limits: Limits,
+  ) {
+    this.catalog = federation.catalog;
+    this.tables = new RoutingTables(this.catalog);
+    this.misses = new Misses(runtime.clock, this.catalog);
+    this.autoDelete = new AutoDelete(federation, this.tables);
+  }
+
+  /** Waits until the changes made here are on disk and at the other brokers. */
+  commit(): Promise<void> {
+    this.committed = this.catalog.flush();
+    return this.committed;
+  }
+
+  checkRoomFor(kind: keyof Limits): void {
+    const limit = this.limits[kind];
+    if (this.tables.counts[kind] >= limit)
+      throw new BrokerError('PRECONDITION_FAILED', `the ${kind} limit (${limit}) is reached`);
+  }
+
+  stop(): void {
+    this.autoDelete.stop();
+    this.tables.stop();
+  }
+}

@@ -1,0 +1,75 @@
+import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
+import type { Federation } from '../federation/index.ts';
+import { type Account, Accounts, ADMINISTRATOR_TAG, ALL_PATTERNS, newAccount } from './access/accounts.ts';
+import { checkUser } from './access/administration.ts';
+import { Logins } from './access/logins.ts';
+import { Passwords } from './access/passwords.ts';
+import { Rights } from './access/rights.ts';
+import type { Core } from './api.ts';
+import { CoreClient } from './client.ts';
+import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
+import type { Management } from './management.ts';
+import { Manager } from './manager.ts';
+import { DEFAULT_VHOST } from './names.ts';
+
+interface Credentials {
+  readonly name: string;
+  readonly password: string;
+}
+
+export interface CoreOptions {
+  readonly runtime: Runtime;
+  readonly federation: Federation;
+  /** Created, with all permissions in "/", if the federation has no administrator. */
+  readonly administrator?: Credentials | undefined;
+  readonly limits?: Limits;
+}
+
+export interface RunningCore extends Core {
+  readonly management: Management;
+  stop(): void;
+}
+
+async function firstAdministrator({ name, password }: Credentials, passwords: Passwords): Promise<Account> {
+  try {
+    checkUser(name, { password });
+  } catch (error) {
+    throw new SetupError(`The first administrator can't be created: ${messageOf(error)}.`);
+  }
+  return newAccount([ADMINISTRATOR_TAG], await passwords.hash(password));
+}
+
+/** Doesn't wait for the catalog to catch up, but logins do: only then is it known who the users are. */
+export async function startCore(options: CoreOptions): Promise<RunningCore> {
+  const { runtime, federation, administrator, limits = DEFAULT_LIMITS } = options;
+  const passwords = new Passwords(runtime.random);
+  const account = administrator && (await firstAdministrator(administrator, passwords));
+  const context = new Context(runtime, federation, limits);
+  const accounts = new Accounts(federation.catalog, runtime.log);
+  const logins = new Logins(runtime, accounts, passwords);
+  let connections = 0;
+  let stopped = false;
+
+  const ready = federation.catalog.caughtUp.then(async () => {
+    if (stopped || administrator === undefined || accounts.hasAdministrator) return;
+    accounts.permit({ vhost: DEFAULT_VHOST, user: administrator.name, ...ALL_PATTERNS });
+    accounts.users.set(administrator.name, account);
+    runtime.log.info({ user: administrator.name }, 'created the first administrator');
+    await context.commit();
+  });
+
+  return {
+    management: new Manager(context, accounts, passwords),
+    async login(name, password, loopback) {
+      await ready;
+      return logins.login(name, password, loopback);
+    },
+    connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
+    stop() {
+      stopped = true;
+      logins.stop();
+      accounts.stop();
+      context.stop();
+    },
+  };
+}

@@ -1,0 +1,41 @@
+/** Whether a declare says the same as the definition that exists, and RabbitMQ's words if it doesn't. */
+import type { Field, Table } from '../table/index.ts';
+import { BrokerError } from './api.ts';
+import { display, fingerprint, TYPE_NAMES } from './fields.ts';
+import { describe, type Resource } from './names.ts';
+
+function inequivalent(resource: Resource, name: string, received: string, current: string): BrokerError {
+  return new BrokerError(
+    'PRECONDITION_FAILED',
+    `inequivalent arg '${name}' for ${describe(resource)}: received ${received} but current is ${current}`,
+  );
+}
+
+export function checkSameProperty<Value extends string | boolean>(
+  resource: Resource,
+  name: string,
+  received: Value,
+  current: Value,
+): void {
+  if (received !== current) throw inequivalent(resource, name, `'${received}'`, `'${current}'`);
+}
+
+function withType(field: Field | undefined): string {
+  return field === undefined ? 'none' : `the value '${display(field)}' of type '${TYPE_NAMES[field.type]}'`;
+}
+
+export function checkSameArguments(
+  resource: Resource,
+  names: Iterable<string>,
+  received: Table,
+  current: Table,
+): void {
+  for (const name of names) {
+    const ours = current.get(name);
+    const theirs = received.get(name);
+    if ((ours && fingerprint(ours)) === (theirs && fingerprint(theirs))) continue;
+    if (ours !== undefined && theirs?.type === ours.type)
+      throw inequivalent(resource, name, `'${display(theirs)}'`, `'${display(ours)}'`);
+    throw inequivalent(resource, name, withType(theirs), withType(ours));
+  }
+}

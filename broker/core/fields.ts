@@ -1,0 +1,81 @@
+/** Reading, comparing and naming the values in arguments and headers. */
+import { decodeTable, encodeTable, type Field, type Table } from '../table/index.ts';
+import { BrokerError } from './api.ts';
+
+const MAX_ARGUMENTS_BYTES = 64 * 1024;
+const NO_ARGUMENTS: Table = new Map();
+
+/** As RabbitMQ calls them in its replies. */
+export const TYPE_NAMES: Readonly<Record<Field['type'], string>> = {
+  t: 'bool',
+  b: 'byte',
+  B: 'unsignedbyte',
+  s: 'short',
+  u: 'unsignedshort',
+  I: 'signedint',
+  i: 'unsignedint',
+  l: 'long',
+  f: 'float',
+  d: 'double',
+  D: 'decimal',
+  T: 'timestamp',
+  S: 'longstr',
+  x: 'binary',
+  A: 'array',
+  F: 'table',
+  V: 'void',
+};
+
+export function textOf(field: Field | undefined): string | undefined {
+  return field?.type === 'S' ? field.value.toString() : undefined;
+}
+
+export function integerOf(field: Field | undefined): number | undefined {
+  return field !== undefined && 'bBsuIil'.includes(field.type) ? Number(field.value) : undefined;
+}
+
+/** Equal for equal values, whatever their width on the wire. */
+export function fingerprint(field: Field): string {
+  switch (field.type) {
+    case 'S':
+    case 'x':
+      return `s${field.value.toString('latin1')}`;
+    case 'f':
+    case 'd':
+      return `f${field.value}`;
+    case 'D':
+      return `d${field.value.digits}/${field.value.scale}`;
+    case 'A':
+      return `a${sequence(field.value.map(fingerprint))}`;
+    case 'F':
+      return `t${sequence(sortedEntries(field.value).flatMap(([name, value]) => [name, fingerprint(value)]))}`;
+    default:
+      return `v${field.value}`;
+  }
+}
+
+/** Lengths and not quotes, whose escapes would double at each level of nesting. */
+function sequence(parts: readonly string[]): string {
+  return parts.map((part) => `${part.length}:${part}`).join('');
+}
+
+export function display(field: Field): string {
+  if (field.type === 'D' || field.type === 'A' || field.type === 'F') return `(${TYPE_NAMES[field.type]})`;
+  return String(field.value);
+}
+
+function sortedEntries(table: Table): [string, Field][] {
+  return [...table].sort(([a], [b]) => (a < b ? -1 : 1));
+}
+
+/** In the order of the names, so that equal tables have equal bytes. */
+export function encodeArguments(table: Table): Buffer {
+  const encoded = encodeTable(new Map(sortedEntries(table)));
+  if (encoded.length > MAX_ARGUMENTS_BYTES)
+    throw new BrokerError('PRECONDITION_FAILED', `the arguments are over ${MAX_ARGUMENTS_BYTES} bytes`);
+  return encoded;
+}
+
+export function argumentsOf(definition: { readonly arguments: Buffer }): Table {
+  return definition.arguments.length === 0 ? NO_ARGUMENTS : decodeTable(definition.arguments);
+}

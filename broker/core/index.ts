@@ -1,0 +1,15 @@
+/**
+ * What a broker does, whatever the protocol: who may log in and touch what, declares and their checks, and
+ * routing a message through exchanges to the federation's queues.
+ */
+export * from './api.ts';
+export { type CoreOptions, type RunningCore, startCore } from './core.ts';
+export type {
+  ExchangeListing,
+  Management,
+  Patterns,
+  Permission,
+  UserChange,
+  UserListing,
+} from './management.ts';
+export { queueSettings } from './queue-arguments.ts';

@@ -1,0 +1,64 @@
+import type { BindingDefinition, ExchangeDefinition, QueueRecord } from '../federation/index.ts';
+import type { Placement } from '../model/index.ts';
+import type { User } from './api.ts';
+
+/** Regular expressions over the names of exchanges and queues. The empty one matches nothing. */
+export interface Patterns {
+  readonly configure: string;
+  readonly write: string;
+  readonly read: string;
+}
+
+export interface Permission extends Patterns {
+  readonly vhost: string;
+  readonly user: string;
+}
+
+export interface UserListing {
+  readonly name: string;
+  /** The tag `administrator` makes an administrator. Others are only kept. */
+  readonly tags: readonly string[];
+}
+
+export interface UserChange {
+  /** A new user needs one. Left out, the password stays as it is. */
+  readonly password?: string | undefined;
+  /** Left out, the tags stay as they are. */
+  readonly tags?: readonly string[] | undefined;
+}
+
+export interface ExchangeListing {
+  readonly definition: ExchangeDefinition;
+  /** Undefined for a built-in exchange, which every broker has. */
+  readonly placement: Placement | undefined;
+}
+
+/**
+ * The broker as the HTTP API sees it. `actor` is the user from `Core.login`. Refusals are a `BrokerError`:
+ * ACCESS_REFUSED, NOT_FOUND, or PRECONDITION_FAILED for bad input. A change resolves once every reachable
+ * broker has it.
+ */
+export interface Management {
+  /** An administrator sees everything; another user, the names that any of its patterns match. */
+  exchanges(actor: User): ExchangeListing[];
+  queues(actor: User): QueueRecord[];
+  /** Those whose two ends the user may see. The default exchange's aren't listed. */
+  bindings(actor: User): BindingDefinition[];
+  /** Those in which the user has a permission; all, for an administrator. */
+  vhosts(actor: User): string[];
+
+  // These are for administrators only. A `put` resolves with true if the thing is new.
+  users(actor: User): UserListing[];
+  putUser(actor: User, name: string, change: UserChange): Promise<boolean>;
+  deleteUser(actor: User, name: string): Promise<void>;
+  /** The actor gets all permissions in a new vhost. */
+  putVhost(actor: User, name: string): Promise<boolean>;
+  /** With its queues, exchanges and permissions. */
+  deleteVhost(actor: User, name: string): Promise<void>;
+  permissions(actor: User): Permission[];
+  putPermission(actor: User, permission: Permission): Promise<boolean>;
+  deletePermission(actor: User, vhost: string, user: string): Promise<void>;
+
+  /** Publishes the value, as JSON, on `oigy.events` in the vhost "/". Transient, and dropped if nothing is bound. */
+  announce(routingKey: string, json: object): void;
+}

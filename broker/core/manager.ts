@@ -1,0 +1,65 @@
+import type { BindingDefinition, QueueRecord } from '../federation/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
+import { encodeProperties } from '../table/index.ts';
+import { Administration } from './access/administration.ts';
+import { maySee } from './access/rights.ts';
+import type { User } from './api.ts';
+import type { ExchangeListing, Management } from './management.ts';
+import { builtInExchanges, DEFAULT_VHOST, EVENTS_EXCHANGE, type ResourceKind } from './names.ts';
+import { Publisher } from './publisher.ts';
+
+type Visible = (kind: ResourceKind, vhost: string, name: string) => boolean;
+
+export class Manager extends Administration implements Management {
+  private readonly announcer = new Publisher(this.context, DEFAULT_VHOST);
+
+  exchanges(actor: User): ExchangeListing[] {
+    const visible = this.visibleTo(actor);
+    const builtIn = this.vhosts(actor).flatMap(builtInExchanges);
+    return [
+      ...builtIn.map((definition) => ({ definition, placement: undefined })),
+      ...this.context.catalog.exchanges.all(),
+    ].filter(({ definition }) => visible('exchange', definition.vhost, definition.name));
+  }
+
+  queues(actor: User): QueueRecord[] {
+    const visible = this.visibleTo(actor);
+    const queues = [...this.context.catalog.queues.all()];
+    return queues.filter(({ definition }) => visible('queue', definition.vhost, definition.name));
+  }
+
+  bindings(actor: User): BindingDefinition[] {
+    const visible = this.visibleTo(actor);
+    return [...this.context.catalog.bindings()].filter(
+      ({ vhost, source, destinationKind, destination }) =>
+        visible('exchange', vhost, source) && visible(destinationKind, vhost, destination),
+    );
+  }
+
+  vhosts(actor: User): string[] {
+    const all = [DEFAULT_VHOST, ...this.accounts.vhosts.entries.keys()];
+    return all.filter((vhost) => this.accounts.administers(actor) || this.accounts.grant(actor, vhost));
+  }
+
+  announce(routingKey: string, json: object): void {
+    const properties = encodeProperties({ contentType: 'application/json' });
+    const body = Buffer.from(JSON.stringify(json));
+    const event = new Message(
+      MessageFormat.amqp091,
+      EVENTS_EXCHANGE,
+      routingKey,
+      false,
+      0,
+      NO_TTL,
+      properties,
+      body,
+    );
+    this.announcer.announce(event);
+  }
+
+  private visibleTo(actor: User): Visible {
+    if (this.accounts.administers(actor)) return () => true;
+    const grants = new Map(this.vhosts(actor).map((vhost) => [vhost, this.accounts.grant(actor, vhost)]));
+    return (kind, vhost, name) => maySee(grants.get(vhost), kind, name);
+  }
+}

@@ -1,0 +1,81 @@
+/** Names that the broker reserves or makes up, and how names are written in replies. */
+import type { Random } from '../../runtime/index.ts';
+import type { ExchangeDefinition } from '../federation/index.ts';
+import { BrokerError } from './api.ts';
+
+export type ResourceKind = 'queue' | 'exchange';
+
+export interface Resource {
+  readonly kind: ResourceKind;
+  readonly vhost: string;
+  readonly name: string;
+}
+
+export const DEFAULT_VHOST = '/';
+export const EVENTS_EXCHANGE = 'oigy.events';
+export const RESERVED_PREFIX = 'amq.';
+const SERVER_MADE_PREFIX = 'amq.gen-';
+/** What a 0-9-1 short string holds. */
+const MAX_NAME_BYTES = 255;
+
+const STANDARD_EXCHANGES = [
+  ['', 'direct'],
+  ['amq.direct', 'direct'],
+  ['amq.fanout', 'fanout'],
+  ['amq.headers', 'headers'],
+  ['amq.match', 'headers'],
+  ['amq.topic', 'topic'],
+] as const;
+
+export function builtInExchanges(vhost: string): ExchangeDefinition[] {
+  const events = vhost === DEFAULT_VHOST ? [[EVENTS_EXCHANGE, 'topic'] as const] : [];
+  return [...STANDARD_EXCHANGES, ...events].map(([name, kind]) => ({
+    vhost,
+    name,
+    kind,
+    durable: true,
+    autoDelete: false,
+    internal: false,
+    arguments: Buffer.alloc(0),
+  }));
+}
+
+export function isEventsExchange(vhost: string, name: string): boolean {
+  return name === EVENTS_EXCHANGE && vhost === DEFAULT_VHOST;
+}
+
+export function makeQueueName(random: Random): string {
+  return SERVER_MADE_PREFIX + random.bytes(16).toString('base64url');
+}
+
+export function isServerMade(name: string): boolean {
+  return name.startsWith(SERVER_MADE_PREFIX);
+}
+
+/** RabbitMQ drops line breaks from the names that a client declares, binds or deletes. */
+export function withoutLineBreaks(name: string): string {
+  return name.replace(/[\r\n]/g, '');
+}
+
+export function describe({ kind, vhost, name }: Resource): string {
+  return `${kind} '${name}' in vhost '${vhost}'`;
+}
+
+export function notFound(resource: Resource): BrokerError {
+  return new BrokerError('NOT_FOUND', `no ${describe(resource)}`);
+}
+
+export function checkLength(what: string, name: string): void {
+  if (Buffer.byteLength(name) > MAX_NAME_BYTES)
+    throw new BrokerError('PRECONDITION_FAILED', `${what} is longer than ${MAX_NAME_BYTES} bytes`);
+}
+
+export function checkNotReserved({ kind, name }: Resource): void {
+  if (name.startsWith(RESERVED_PREFIX))
+    throw new BrokerError('ACCESS_REFUSED', `${kind} name '${name}' contains reserved prefix 'amq.*'`);
+}
+
+export function checkNotDefault({ kind, name }: Resource): void {
+  if (kind === 'exchange' && name === '')
+    throw new BrokerError('ACCESS_REFUSED', 'operation not permitted on the default exchange');
+}

@@ -1,0 +1,101 @@
+import type { Federation, QueueRecord, Receipt } from '../federation/index.ts';
+import type { Message } from '../model/index.ts';
+import { BrokerError, type PublishResult } from './api.ts';
+import { Congestion } from './congestion.ts';
+import type { Context } from './context.ts';
+import { describe, isEventsExchange, notFound, type Resource } from './names.ts';
+import { carbonCopies } from './routing/carbon-copies.ts';
+import type { ExchangeNode, Graph } from './routing/tables.ts';
+
+/** Tells the publisher once, after the last of several queues. */
+class JointReceipt implements Receipt {
+  private stored = true;
+
+  constructor(
+    private readonly receipt: Receipt,
+    private remaining: number,
+  ) {}
+
+  settled(stored: boolean): void {
+    this.stored &&= stored;
+    if (--this.remaining === 0) this.receipt.settled(this.stored);
+  }
+}
+
+/** Takes one client's messages to the queues that they are routed to. */
+export class Publisher {
+  readonly congestion: Congestion;
+  private readonly federation: Federation;
+  private readonly graph: Graph;
+
+  constructor(
+    private readonly context: Context,
+    private readonly vhost: string,
+  ) {
+    this.congestion = new Congestion(context.runtime.clock);
+    this.federation = context.federation;
+    this.graph = context.tables.graph(vhost);
+  }
+
+  publish(message: Message, receipt: Receipt | undefined): PublishResult {
+    const name = message.exchange;
+    const exchange = this.graph.exchanges.get(name);
+    if (exchange?.definition === undefined) return this.askOrRefuse(name);
+    if (exchange.definition.internal || isEventsExchange(this.vhost, name))
+      throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
+    return this.route(exchange, message, receipt);
+  }
+
+  /** For the broker's own messages, which can't wait: a queue that is full misses them. */
+  announce(message: Message): void {
+    const { walk } = this.context;
+    walk.run(this.graph, this.graph.exchange(message.exchange), message, undefined);
+    for (const record of walk.queues.slice(0, walk.count)) {
+      if (!this.congestion.has(this.federation.queue(record))) this.send(record, message, undefined);
+    }
+  }
+
+  private route(exchange: ExchangeNode, published: Message, receipt: Receipt | undefined): PublishResult {
+    const { walk, misses } = this.context;
+    const copies = carbonCopies(published);
+    const message = copies?.message ?? published;
+    walk.run(this.graph, exchange, message, copies?.keys);
+    const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
+    if (asking !== undefined) return asking;
+    if (walk.count === 0) return 'unroutable';
+    // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
+    const room =
+      walk.count === 1
+        ? this.send(walk.queues[0] as QueueRecord, message, receipt)
+        : this.sendToAll(walk.queues.slice(0, walk.count), message, receipt);
+    return room ? 'routed' : 'congested';
+  }
+
+  private sendToAll(
+    records: readonly QueueRecord[],
+    message: Message,
+    receipt: Receipt | undefined,
+  ): boolean {
+    const joint = receipt && new JointReceipt(receipt, records.length);
+    let room = true;
+    for (const record of records) room = this.send(record, message, joint) && room;
+    return room;
+  }
+
+  private send(record: QueueRecord, message: Message, receipt: Receipt | undefined): boolean {
+    const queue = this.federation.queue(record);
+    if (queue.publish(message, receipt)) return true;
+    this.congestion.add(queue);
+    return false;
+  }
+
+  private askOrRefuse(name: string): Promise<void> {
+    const asking = this.context.misses.ask('exchange', this.vhost, [name]);
+    if (asking === undefined) throw notFound(this.exchange(name));
+    return asking;
+  }
+
+  private exchange(name: string): Resource {
+    return { kind: 'exchange', vhost: this.vhost, name };
+  }
+}

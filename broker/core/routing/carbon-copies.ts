@@ -1,0 +1,67 @@
+/** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
+import { headersOf } from '../../convert/index.ts';
+import { Message, MessageFormat } from '../../model/index.ts';
+import { changeProperties, type Table } from '../../table/index.ts';
+import { BrokerError } from '../api.ts';
+import { TYPE_NAMES, textOf } from '../fields.ts';
+
+/** Each key is one more pass through every router that the message meets. */
+const MAX_KEYS = 1000;
+const HAS_HEADERS = 0x20;
+const LETTER_C = 0x43;
+const ANNOTATION = 'x-cc';
+const ANNOTATION_BYTES = Buffer.from(ANNOTATION);
+
+export interface CarbonCopies {
+  readonly keys: readonly string[];
+  /** As consumers get it: without BCC. */
+  readonly message: Message;
+}
+
+/** Looks for the bytes "CC", so that nearly all messages get by without being decoded. */
+function mayHaveHeader(properties: Buffer): boolean {
+  if (((properties[0] ?? 0) & HAS_HEADERS) === 0) return false;
+  for (let at = 3; at < properties.length - 1; at += 2) {
+    if (properties[at] === LETTER_C && (properties[at - 1] === LETTER_C || properties[at + 1] === LETTER_C))
+      return true;
+  }
+  return false;
+}
+
+function keysIn(headers: Table, name: string): string[] {
+  const field = headers.get(name);
+  if (field === undefined || field.type === 'V') return [];
+  if (field.type !== 'A') {
+    const problem = `{unacceptable_type_in_header,"${name}",${TYPE_NAMES[field.type]}}`;
+    throw new BrokerError('PRECONDITION_FAILED', `invalid message: ${problem}`);
+  }
+  if (field.value.length > MAX_KEYS)
+    throw new BrokerError(
+      'PRECONDITION_FAILED',
+      `invalid message: ${name} has over ${MAX_KEYS} routing keys`,
+    );
+  return field.value.map(textOf).filter((key) => key !== undefined);
+}
+
+function withoutBcc(message: Message, headers: Table): Message {
+  const visible = new Map(headers);
+  if (!visible.delete('BCC')) return message;
+  const { format, exchange, routingKey, persistent, priority, ttlMs, body } = message;
+  const properties = changeProperties(message.properties, { headers: visible });
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+}
+
+export function carbonCopies(message: Message): CarbonCopies | undefined {
+  const { properties } = message;
+  if (message.format === MessageFormat.amqp10) {
+    if (properties.length < ANNOTATION_BYTES.length || !properties.includes(ANNOTATION_BYTES))
+      return undefined;
+    return { keys: keysIn(headersOf(message), ANNOTATION), message };
+  }
+  if (!mayHaveHeader(properties)) return undefined;
+  const headers = headersOf(message);
+  return {
+    keys: [...keysIn(headers, 'CC'), ...keysIn(headers, 'BCC')],
+    message: withoutBcc(message, headers),
+  };
+}

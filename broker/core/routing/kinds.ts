@@ -1,0 +1,17 @@
+import type { Table } from '../../table/index.ts';
+import { checkHeadersBinding, HeadersRouter } from './headers-router.ts';
+import { DirectRouter, FanoutRouter, type Router, type Rule } from './router.ts';
+import { TopicRouter } from './topic-router.ts';
+
+interface ExchangeKind {
+  readonly Router: new <Bound extends Rule>() => Router<Bound>;
+  /** Throws a `BrokerError` for arguments that a binding can't have. */
+  readonly checkBinding?: (table: Table) => void;
+}
+
+export const EXCHANGE_KINDS: ReadonlyMap<string, ExchangeKind> = new Map<string, ExchangeKind>([
+  ['direct', { Router: DirectRouter }],
+  ['fanout', { Router: FanoutRouter }],
+  ['topic', { Router: TopicRouter }],
+  ['headers', { Router: HeadersRouter, checkBinding: checkHeadersBinding }],
+]);

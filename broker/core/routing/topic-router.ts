@@ -1,0 +1,109 @@
+import type { Router, Routing, Rule } from './router.ts';
+
+/** A place in the trie. Its collections are made on first use, since most nodes need only one. */
+class Node<Bound> {
+  words: Map<string, Node<Bound>> | undefined = undefined;
+  star: Node<Bound> | undefined = undefined;
+  hash: Node<Bound> | undefined = undefined;
+  bindings: Set<Bound> | undefined = undefined;
+  /** The last step that reached it. */
+  step = 0;
+
+  constructor(
+    readonly parent: Node<Bound> | undefined,
+    readonly word: string,
+  ) {}
+
+  get unused(): boolean {
+    return !this.bindings?.size && !this.words?.size && !this.star && !this.hash;
+  }
+
+  /** Makes the child if there is none. */
+  child(word: string): Node<Bound> {
+    if (word === '*') return (this.star ??= new Node(this, word));
+    if (word === '#') return (this.hash ??= new Node(this, word));
+    this.words ??= new Map();
+    const child = this.words.get(word) ?? new Node(this, word);
+    this.words.set(word, child);
+    return child;
+  }
+
+  drop(word: string): void {
+    if (word === '*') this.star = undefined;
+    else if (word === '#') this.hash = undefined;
+    else this.words?.delete(word);
+  }
+}
+
+/**
+ * A trie of patterns, run as an automaton: each word of the key moves a set of nodes one step, and a node is in
+ * the set once. Nothing backtracks, so `#.#.#` costs no more than its three nodes. The empty key has no words.
+ */
+export class TopicRouter<Bound extends Rule> implements Router<Bound> {
+  private readonly root = new Node<Bound>(undefined, '');
+  private step = 0;
+  /** The set being built, which is its first `count` items, and the previous step's array. Both are reused. */
+  private reached: Node<Bound>[] = [];
+  private spare: Node<Bound>[] = [];
+  private count = 0;
+
+  add(binding: Bound): void {
+    const node = this.nodeOf(binding.routingKey);
+    (node.bindings ??= new Set()).add(binding);
+  }
+
+  remove(binding: Bound): void {
+    let node = this.nodeOf(binding.routingKey);
+    node.bindings?.delete(binding);
+    for (; node.parent !== undefined && node.unused; node = node.parent) node.parent.drop(node.word);
+  }
+
+  route(routingKey: string, routing: Routing<Bound>): void {
+    this.beginStep();
+    this.reach(this.root);
+    let start = routingKey === '' ? 1 : 0;
+    while (start <= routingKey.length && this.count > 0) {
+      const dot = routingKey.indexOf('.', start);
+      const end = dot < 0 ? routingKey.length : dot;
+      this.advance(routingKey.slice(start, end));
+      start = end + 1;
+    }
+    for (let index = 0; index < this.count; index++) {
+      const { bindings } = this.reached[index] as Node<Bound>;
+      if (bindings !== undefined) for (const binding of bindings) routing.matched(binding);
+    }
+  }
+
+  private nodeOf(pattern: string): Node<Bound> {
+    return pattern === ''
+      ? this.root
+      : pattern.split('.').reduce((node, word) => node.child(word), this.root);
+  }
+
+  private beginStep(): void {
+    const previous = this.reached;
+    this.reached = this.spare;
+    this.spare = previous;
+    this.count = 0;
+    this.step++;
+  }
+
+  private advance(word: string): void {
+    const { reached, count } = this;
+    this.beginStep();
+    for (let index = 0; index < count; index++) {
+      const node = reached[index] as Node<Bound>;
+      if (node.parent?.hash === node) this.reach(node);
+      this.reach(node.star);
+      this.reach(node.words?.get(word));
+    }
+  }
+
+  /** A `#` also matches no word, so the ones below a node are reached with it. */
+  private reach(first: Node<Bound> | undefined): void {
+    for (let node = first; node !== undefined && node.step !== this.step; node = node.hash) {
+      node.step = this.step;
+      this.reached[this.count++] = node;
+    }
+  }
+}
