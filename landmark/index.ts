@@ -1,0 +1,32 @@
+/**
+ * Central recovery: one landmark in each subnet keeps the wills and distance vectors of its brokers, and
+ * makes and carries out the plan alone. Its successor does the same for the landmark.
+ */
+import { type Recovery, RecoveryAgent, type RecoveryOptions, type Will } from '../recovery/index.ts';
+import type { BrokerId } from '../topology/index.ts';
+import { watcherOf } from './election.ts';
+import { Pinger } from './pinger.ts';
+import { DistanceTable } from './table.ts';
+
+export function startLandmark(options: RecoveryOptions): Recovery {
+  const { runtime, topology } = options;
+  const willOf = (author: BrokerId): Will | undefined => agent.willOf(author);
+  const table = new DistanceTable(willOf);
+  const agent = new RecoveryAgent(options, {
+    name: 'landmark',
+    tolerance: 1,
+    watchers: () => [watcherOf(topology)].filter((id) => id !== undefined),
+    measured: (from, to) => table.get(from, to),
+  });
+  const pinger = new Pinger(runtime.clock, topology, table, willOf);
+  const unsubscribe = topology.lost.on((id) => table.forget(id));
+  return {
+    records: () => agent.records(),
+    recorded: agent.recorded,
+    stop() {
+      unsubscribe();
+      pinger.stop();
+      agent.stop();
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import type { Will } from '../recovery/index.ts';
+import type { Clock, Timer } from '../runtime/index.ts';
+import type { BrokerId, Topology } from '../topology/index.ts';
+import { succession } from './election.ts';
+import { type DistanceTable, type Pair, sweep } from './table.ts';
+
+/** One pair at a time, so the traffic is the same in a subnet of any size, and a sweep takes longer. */
+const PAIR_INTERVAL_MS = 1000;
+
+/** While this broker is the landmark, has its brokers ping each other in both directions. */
+export class Pinger {
+  private pairs: Iterator<Pair, undefined> = [].values();
+  private timer: Timer;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly topology: Topology,
+    private readonly table: DistanceTable,
+    private readonly willOf: (author: BrokerId) => Will | undefined,
+  ) {
+    this.timer = clock.after(PAIR_INTERVAL_MS, () => this.tick());
+  }
+
+  stop(): void {
+    this.timer.cancel();
+  }
+
+  private tick(): void {
+    this.timer = this.clock.after(PAIR_INTERVAL_MS, () => this.tick());
+    const subnet = succession(this.topology);
+    if (subnet[0] !== this.topology.self.id) return;
+    let pair = this.pairs.next().value;
+    if (pair === undefined) {
+      this.pairs = sweep(subnet, (id) => this.linksOf(id));
+      pair = this.pairs.next().value;
+    }
+    if (!pair?.every((id) => this.topology.reachable(id))) return;
+    void this.ping(pair[0], pair[1]);
+    void this.ping(pair[1], pair[0]);
+  }
+
+  private linksOf(id: BrokerId): readonly BrokerId[] {
+    return id === this.topology.self.id ? this.topology.neighbours() : (this.willOf(id)?.head.links ?? []);
+  }
+
+  private async ping(from: BrokerId, to: BrokerId): Promise<void> {
+    this.table.set(
+      from,
+      to,
+      await this.topology.probe(to, from === this.topology.self.id ? undefined : from),
+    );
+  }
+}

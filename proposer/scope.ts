@@ -1,0 +1,45 @@
+import type { BrokerId, Distance, Member } from '../topology/index.ts';
+
+/** Round-trip times up to this are all as near as can be. Each further band ends at twice the last. */
+const NEAREST_BAND_MS = 4;
+
+/** A broker leaves its band only when its distance is beyond it by this factor. */
+const HYSTERESIS = 1.5;
+
+function bandOf(ms: number): number {
+  return Math.ceil(Math.log2(Math.max(1, ms / NEAREST_BAND_MS)));
+}
+
+/** Chooses a broker's proposers, and so puts it in their scopes. */
+export class ProposerChoice {
+  private bands = new Map<BrokerId, number>();
+
+  constructor(private readonly count: number) {}
+
+  /**
+   * The nearest of the most suitable: not draining, in the same subnet, in another failure zone. Among the
+   * equally near, those that follow `self` in id order, which keeps the scopes even as brokers come and go.
+   */
+  choose(self: Member, members: readonly Member[], distances: ReadonlyMap<BrokerId, Distance>): BrokerId[] {
+    const bands = new Map<BrokerId, number>();
+    const ranked: { readonly id: BrokerId; readonly rank: readonly number[] }[] = [];
+    for (const { id, draining, subnet, zone } of members) {
+      const distance = distances.get(id);
+      if (distance === undefined || id === self.id) continue;
+      const band = this.band(id, distance.ms);
+      bands.set(id, band);
+      const drawbacks = [draining, subnet !== self.subnet, zone !== '' && zone === self.zone];
+      ranked.push({ id, rank: [...drawbacks.map(Number), band, distance.hops, Number(id < self.id)] });
+    }
+    this.bands = bands;
+    // The sort is stable, and members come in id order.
+    ranked.sort((a, b) => a.rank.reduce((order, value, index) => order || value - (b.rank[index] ?? 0), 0));
+    return ranked.slice(0, this.count).map(({ id }) => id);
+  }
+
+  private band(id: BrokerId, ms: number): number {
+    const old = this.bands.get(id);
+    const stays = old !== undefined && bandOf(ms / HYSTERESIS) <= old && old <= bandOf(ms * HYSTERESIS);
+    return stays ? old : bandOf(ms);
+  }
+}

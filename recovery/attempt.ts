@@ -1,0 +1,229 @@
+import type { BrokerId } from '../topology/index.ts';
+import { Check } from './check.ts';
+import { type Context, nameOf, type Sighting } from './context.ts';
+import type { Entity } from './entities.ts';
+import type { Verdict } from './messages.ts';
+import { type Plan, planMoves } from './plan.ts';
+import { type Mechanism, MOST_LISTED_MOVES, type ProposalSummary, rounded } from './record.ts';
+import { type NewLink, planLinks } from './relink.ts';
+import { Survey } from './survey.ts';
+import { answerMs } from './timing.ts';
+import { chainOf, type Will } from './will.ts';
+
+const MOST_LISTED_CANDIDATES = 8;
+
+/** What an attempt is to do. */
+export interface Task {
+  readonly failed: BrokerId;
+  readonly mechanism: Mechanism;
+  readonly will: Will | undefined;
+  readonly sighting: Sighting | undefined;
+  readonly noticedAtMs: number;
+  /** Whether the failed broker's neighbours are still to be linked anew. */
+  readonly relink: boolean;
+  /** The entities to move, as things stand now. */
+  entities(): Entity[];
+}
+
+/** `done`: carried out, or nothing to do. `yielded`: left to another. `failed`: worth another try soon. */
+export type Ending = 'done' | 'yielded' | 'failed';
+
+interface FullPlan extends Plan {
+  readonly links: readonly NewLink[];
+}
+
+interface Ruling {
+  readonly arbitrator: BrokerId;
+  readonly proposals: readonly ProposalSummary[];
+}
+
+type Phase =
+  | { readonly name: 'checking' }
+  | { readonly name: 'proposing'; readonly arbitrator: BrokerId; readonly round: number; verdict?: Verdict }
+  | { readonly name: 'executing'; readonly plan: FullPlan; readonly ruling: Ruling };
+
+/** One pass through a recovery: check, plan, propose, carry out, record. It moves on only in `advance`. */
+export class Attempt {
+  readonly survey: Survey;
+  private readonly check: Check;
+  private phase: Phase = { name: 'checking' };
+  private phaseEndsAtMs = 0;
+  private lapStartMs: number;
+  private readonly spentMs = { wait: 0, check: 0, planning: 0, arbitration: 0, execution: 0 };
+
+  constructor(
+    private readonly context: Context,
+    private readonly task: Task,
+  ) {
+    this.lapStartMs = task.noticedAtMs;
+    this.lap('wait');
+    this.check = new Check(context, task.failed, task.will);
+    this.survey = new Survey(context, task.failed, task.entities());
+  }
+
+  /** When `advance` is due at the latest. Probes end by themselves. */
+  get deadlineMs(): number | undefined {
+    if (this.phase.name !== 'checking') return this.phaseEndsAtMs;
+    if (!this.survey.done) return Math.min(this.survey.endsAtMs, this.check.dialsEndAtMs);
+    return this.nowMs < this.check.dialsEndAtMs ? this.check.dialsEndAtMs : undefined;
+  }
+
+  hear(from: BrokerId, verdict: Verdict): void {
+    const { phase } = this;
+    if (phase.name === 'proposing' && phase.arbitrator === from && phase.round === verdict.round)
+      phase.verdict = verdict;
+  }
+
+  /** Undefined while it goes on. */
+  advance(): Ending | undefined {
+    const { phase } = this;
+    if (phase.name === 'checking') return this.awaitEvidence();
+    if (phase.name === 'proposing') return this.awaitVerdict(phase.arbitrator, phase.verdict);
+    return this.awaitPlacements(phase.plan, phase.ruling);
+  }
+
+  private get nowMs(): number {
+    return this.context.runtime.clock.now();
+  }
+
+  private awaitEvidence(): Ending | undefined {
+    const finding = this.check.finding();
+    if (finding === 'alive') {
+      this.context.topology.link(this.task.failed);
+      return 'failed';
+    }
+    if (finding === undefined || !this.survey.done) return undefined;
+    this.lap('check');
+    const plan = this.plan();
+    if (plan === undefined) return 'done';
+    if (this.task.mechanism !== 'landmark') return this.propose(plan);
+    return this.execute(plan, {
+      arbitrator: this.context.topology.self.id,
+      proposals: [this.summarize(plan)],
+    });
+  }
+
+  /** Undefined if there is nothing to do. */
+  private plan(): FullPlan | undefined {
+    const { topology, entities } = this.context;
+    const { failed, will, relink } = this.task;
+    const subnet = topology.member(failed)?.subnet;
+    const candidates = topology
+      .members()
+      .filter(({ id, draining }) => !draining && topology.reachable(id))
+      .map((member) => ({ id: member.id, load: entities.load(member.id), local: member.subnet === subnet }));
+    const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b));
+    const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology)] : [];
+    this.lap('planning');
+    return plan.moves.length + links.length === 0 ? undefined : { ...plan, links };
+  }
+
+  private propose(plan: FullPlan): undefined {
+    const { topology, courier, runtime } = this.context;
+    const { failed, will } = this.task;
+    const chain = chainOf(failed, topology.members(), will);
+    const arbitrator = chain.find((id) => topology.reachable(id)) ?? topology.self.id;
+    const skipped = chain.slice(0, chain.indexOf(arbitrator));
+    if (this.task.mechanism === 'proposer') for (const id of skipped) this.context.adopt(id);
+    const round = runtime.random.below(2 ** 32);
+    const watchers = will?.head.watchers ?? [];
+    const proposal = {
+      failed,
+      round,
+      skipped,
+      watchers,
+      sample: plan.moves[0],
+      summary: this.summarize(plan),
+    };
+    courier.send(arbitrator, { type: 'proposal', proposal });
+    this.phase = { name: 'proposing', arbitrator, round };
+    const slowestMs = Math.max(...[arbitrator, ...watchers].map((id) => topology.distance(id)?.ms ?? 0));
+    this.phaseEndsAtMs = this.nowMs + answerMs(slowestMs);
+    return undefined;
+  }
+
+  private awaitVerdict(arbitrator: BrokerId, verdict: Verdict | undefined): Ending | undefined {
+    const { topology } = this.context;
+    if (verdict === undefined && topology.reachable(arbitrator))
+      return this.nowMs < this.phaseEndsAtMs ? undefined : 'failed';
+    if (verdict !== undefined && verdict.outcome !== 'accepted') {
+      for (const id of verdict.alive) if (!topology.reachable(id)) topology.link(id);
+      return verdict.outcome === 'invalid' || verdict.alive.length > 0 ? 'failed' : 'yielded';
+    }
+    this.lap('arbitration');
+    // Planned afresh, as a candidate may have failed or an entity moved in the meantime.
+    const plan = this.plan();
+    if (plan === undefined) return 'done';
+    return verdict ? this.execute(plan, { arbitrator, proposals: verdict.proposals }) : this.propose(plan);
+  }
+
+  private execute(plan: FullPlan, ruling: Ruling): Ending | undefined {
+    const { entities, courier } = this.context;
+    if (plan.moves.length > 0) entities.rehome(plan.moves);
+    for (const { from, to } of plan.links) courier.send(from, { type: 'link', to });
+    this.phase = { name: 'executing', plan, ruling };
+    this.phaseEndsAtMs = this.nowMs + answerMs(0);
+    return this.awaitPlacements(plan, ruling);
+  }
+
+  private awaitPlacements(plan: FullPlan, ruling: Ruling): Ending | undefined {
+    const moves = plan.moves.filter(({ key, to }) => this.context.entities.find(key)?.home === to);
+    if (moves.length === 0 && plan.moves.length > 0)
+      return this.nowMs < this.phaseEndsAtMs ? undefined : 'failed';
+    this.lap('execution');
+    this.record({ ...plan, moves }, ruling);
+    return 'done';
+  }
+
+  private summarize({ moves, candidates }: Plan): ProposalSummary {
+    const { topology } = this.context;
+    return {
+      proposer: topology.self.name,
+      score: rounded(moves.reduce((sum, move) => sum + move.score, 0) / Math.max(1, moves.length)),
+      move_count: moves.length,
+      candidates: candidates
+        .toSorted((a, b) => b.moves - a.moves || b.score - a.score)
+        .slice(0, MOST_LISTED_CANDIDATES)
+        .map((each) => ({
+          broker: nameOf(topology, each.id),
+          score: rounded(each.score),
+          move_count: each.moves,
+        })),
+    };
+  }
+
+  private record({ moves, links }: FullPlan, { arbitrator, proposals }: Ruling): void {
+    const { topology, runtime, journal } = this.context;
+    const { failed, mechanism, sighting } = this.task;
+    const name = (id: BrokerId): string => nameOf(topology, id);
+    const phases = { detection: rounded(sighting?.silentMs ?? 0), ...this.spentMs };
+    runtime.log.info({ failed: name(failed), mechanism, moves: moves.length }, 'recovered a broker');
+    journal.publish({
+      id: runtime.random.bytes(8).toString('hex'),
+      failed: name(failed),
+      mechanism,
+      evidence: {
+        noticed_by: topology.self.name,
+        cause: sighting?.cause ?? 'unreachable',
+        probes: [...this.check.probes],
+      },
+      proposals,
+      arbitrator: name(arbitrator),
+      winner: topology.self.name,
+      move_count: moves.length,
+      moves: moves
+        .slice(0, MOST_LISTED_MOVES)
+        .map((move) => ({ entity: move.label, to: name(move.to), has_data: move.hasData })),
+      links: links.map(({ from, to }) => ({ from: name(from), to: name(to) })),
+      phases_ms: phases,
+      total_ms: rounded(Object.values(phases).reduce((sum, ms) => sum + ms)),
+    });
+  }
+
+  /** Books the time since the last lap to a phase. */
+  private lap(phase: keyof Attempt['spentMs']): void {
+    const { nowMs } = this;
+    this.spentMs[phase] = rounded(this.spentMs[phase] + nowMs - this.lapStartMs);
+    this.lapStartMs = nowMs;
+  }
+}

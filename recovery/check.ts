@@ -1,0 +1,82 @@
+import type { BrokerId } from '../topology/index.ts';
+import { type Context, nameOf } from './context.ts';
+import { type Evidence, rounded } from './record.ts';
+import type { NewLink } from './relink.ts';
+import { dialMs } from './timing.ts';
+import type { Will } from './will.ts';
+
+const WITNESSES = 2;
+
+/**
+ * Finds out whether an unreachable broker has failed. It is probed from here and by witnesses. A broker
+ * that may merely be hidden behind a failure is dialled: the suspect, if no reachable broker had a link to
+ * it, and those of its neighbours that vanished with it.
+ */
+export class Check {
+  readonly probes: Evidence['probes'][number][] = [];
+  /** Until then the dials may still succeed. */
+  readonly dialsEndAtMs: number;
+  private readonly probing: Set<BrokerId>;
+  private readonly dialled: readonly BrokerId[];
+  private answered = false;
+
+  constructor(
+    private readonly context: Context,
+    suspect: BrokerId,
+    will: Will | undefined,
+  ) {
+    const { topology, runtime } = context;
+    const links = will?.head.links ?? [];
+    const unseen = (id: BrokerId): boolean => !topology.reachable(id) && !context.sawFail(id);
+    const hidden = will !== undefined && unseen(suspect) && !links.some((id) => topology.reachable(id));
+    this.dialled = [...(hidden ? [suspect] : []), ...links.filter(unseen)];
+    const formerMs = (id: BrokerId): number => will?.distances.get(id)?.ms ?? 0;
+    const farthestMs = formerMs(topology.self.id) + Math.max(0, ...this.dialled.map(formerMs));
+    this.dialsEndAtMs = runtime.clock.now() + dialMs(farthestMs);
+    for (const id of this.dialled) topology.link(id);
+
+    this.probing = new Set([topology.self.id, ...this.witnesses(links)]);
+    for (const prober of this.probing) void this.probe(suspect, prober);
+  }
+
+  /** Undefined while it is still open. */
+  finding(): 'alive' | 'failed' | undefined {
+    const { topology, runtime } = this.context;
+    if (this.answered) return 'alive';
+    // A witness that has failed too is not waited for.
+    if ([...this.probing].some((id) => topology.reachable(id))) return undefined;
+    const dialling = this.dialled.some((id) => !topology.reachable(id));
+    return dialling && runtime.clock.now() < this.dialsEndAtMs ? undefined : 'failed';
+  }
+
+  /** The dials that succeeded. */
+  linksMade(): NewLink[] {
+    const { topology } = this.context;
+    const neighbours = topology.neighbours();
+    return this.dialled.filter((id) => neighbours.includes(id)).map((to) => ({ from: topology.self.id, to }));
+  }
+
+  /** The suspect's nearest neighbours, or else this broker's. */
+  private witnesses(links: readonly BrokerId[]): BrokerId[] {
+    const { topology } = this.context;
+    const others = links.filter((id) => id !== topology.self.id && topology.reachable(id));
+    const ms = (id: BrokerId): number => topology.distance(id)?.ms ?? 0;
+    const nearest = (others.length > 0 ? others : topology.neighbours()).toSorted((a, b) => ms(a) - ms(b));
+    // A second witness across a slow link would make every recovery as slow as that link.
+    const limitMs = 20 + 2 * ms(nearest[0] ?? topology.self.id);
+    return nearest.slice(0, WITNESSES).filter((id) => ms(id) <= limitMs);
+  }
+
+  private async probe(suspect: BrokerId, prober: BrokerId): Promise<void> {
+    const { topology, runtime } = this.context;
+    const startMs = runtime.clock.now();
+    const distance = await topology.probe(suspect, prober === topology.self.id ? undefined : prober);
+    this.probing.delete(prober);
+    if (distance !== undefined) this.answered = true;
+    this.probes.push({
+      from: nameOf(topology, prober),
+      failed_after_ms: rounded(runtime.clock.now() - startMs),
+    });
+    this.context.wake();
+  }
+}

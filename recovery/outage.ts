@@ -1,0 +1,112 @@
+import type { BrokerId } from '../topology/index.ts';
+import { Attempt, type Ending } from './attempt.ts';
+import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './claim.ts';
+import type { Context, Sighting } from './context.ts';
+import type { Entity } from './entities.ts';
+import type { Mechanism } from './record.ts';
+import { ADOPTION_WAIT_MS, BACKSTOP_WAIT_MS, backOffMs } from './timing.ts';
+
+/** The first pause after each kind of ending. Another's plan needs time to show, a refusal only a moment. */
+const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
+
+/**
+ * One broker's time out of reach, as this broker sees it. Decides whether it is this broker's turn to act,
+ * and starts attempts for as long as entities that it should take are homed there, whenever they turn up.
+ */
+export class Outage {
+  attempt: Attempt | undefined;
+  private readonly sinceMs: number;
+  private adoptedAtMs = Number.POSITIVE_INFINITY;
+  private needs: ReadonlySet<string> = new Set();
+  private relinked = false;
+  private attemptsInARow = 0;
+  private pausedUntilMs = Number.NEGATIVE_INFINITY;
+
+  constructor(
+    private readonly context: Context,
+    private readonly failed: BrokerId,
+    readonly sighting: Sighting | undefined,
+  ) {
+    this.sinceMs = this.nowMs;
+  }
+
+  /** Returns whether this is news. */
+  adopt(): boolean {
+    if (Number.isFinite(this.adoptedAtMs)) return false;
+    this.adoptedAtMs = this.nowMs;
+    return true;
+  }
+
+  /** Another broker has failed, perhaps the one that this broker was waiting for. */
+  hurry(): void {
+    this.pausedUntilMs = Number.NEGATIVE_INFINITY;
+  }
+
+  /** Takes the keys that clients here wait for. Returns when it is due again, if nothing else happens. */
+  advance(needs: ReadonlySet<string>): number | undefined {
+    const startMs = this.nowMs;
+    this.needs = needs;
+    if (startMs >= this.pausedUntilMs) this.attempt ??= this.begin();
+    const ending = this.attempt?.advance();
+    if (ending !== undefined) {
+      this.attempt = undefined;
+      this.relinked ||= ending !== 'failed';
+      this.pausedUntilMs = this.nowMs + backOffMs(FIRST_PAUSE_MS[ending], this.attemptsInARow++);
+    }
+    if (this.attempt !== undefined) return this.attempt.deadlineMs;
+    const dueMs = Math.min(...this.turningPointsMs().filter((atMs) => atMs > startMs));
+    return Number.isFinite(dueMs) ? dueMs : undefined;
+  }
+
+  private get nowMs(): number {
+    return this.context.runtime.clock.now();
+  }
+
+  private turningPointsMs(): number[] {
+    return [
+      this.pausedUntilMs,
+      this.adoptedAtMs + ADOPTION_WAIT_MS,
+      this.sinceMs + BACKSTOP_WAIT_MS,
+      this.sinceMs + ISLAND_PATIENCE_MS,
+    ];
+  }
+
+  /** In which role this broker acts now, if in any. */
+  private mechanism(): Mechanism | undefined {
+    const will = this.context.wills.get(this.failed);
+    if (will !== undefined) return will.head.mode;
+    if (this.nowMs >= this.adoptedAtMs + ADOPTION_WAIT_MS) return 'proposer';
+    const overdue = this.needs.size > 0 && this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS;
+    return this.context.backstop && overdue ? 'backstop' : undefined;
+  }
+
+  private begin(): Attempt | undefined {
+    const { failed, sighting } = this;
+    const mechanism = this.mechanism();
+    const will = this.context.wills.get(failed);
+    const relink = will !== undefined && !this.relinked;
+    if (mechanism === undefined || (!relink && this.entities(mechanism).length === 0)) {
+      this.attemptsInARow = 0;
+      return undefined;
+    }
+    const noticedAtMs = sighting?.atMs ?? this.sinceMs;
+    const entities = (): Entity[] => this.entities(mechanism);
+    return new Attempt(this.context, { failed, mechanism, will, sighting, noticedAtMs, relink, entities });
+  }
+
+  private entities(mechanism: Mechanism): Entity[] {
+    const { topology, entities, wills, mode } = this.context;
+    const homed = entities.homedAt(this.failed);
+    if (homed.length === 0) return homed;
+    const will = wills.get(this.failed);
+    const reachable = (id: BrokerId): boolean => topology.reachable(id);
+    const claim = claimOf({
+      island: islandOf(this.failed, topology.members(), reachable),
+      backstop: mechanism === 'backstop',
+      closed: this.sighting?.cause === 'closed',
+      tolerance: will?.head.tolerance ?? mode.tolerance,
+      goneMs: this.nowMs - this.sinceMs,
+    });
+    return claimed(homed, will, claim, { id: topology.self.id, needs: this.needs, reachable });
+  }
+}
