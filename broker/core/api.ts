@@ -83,6 +83,8 @@ export interface Client {
   declareQueue(declaration: QueueDeclaration): Promise<QueueInfo>;
   /** A passive declare. */
   checkQueue(name: string): Promise<QueueInfo>;
+  /** As this broker knows it now: `checkQueue` first, to have the others asked. */
+  describeQueue(name: string): QueueDeclaration | undefined;
   purgeQueue(name: string): Promise<number>;
   deleteQueue(
     name: string,
@@ -90,6 +92,8 @@ export interface Client {
   ): Promise<number>;
   bind(binding: BindingDeclaration): Promise<void>;
   unbind(binding: BindingDeclaration): Promise<void>;
+  /** An exchange's bindings to the destinations that the user may know of. */
+  bindingsFrom(exchange: string): BindingDeclaration[];
 
   publish(message: Message, receipt: Receipt | undefined): PublishResult;
   /** Calls back, never from inside this call, once the queues that said `congested` to this client have room. */

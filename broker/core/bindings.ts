@@ -3,7 +3,7 @@ import type { Rights } from './access/rights.ts';
 import type { BindingDeclaration } from './api.ts';
 import type { Context } from './context.ts';
 import type { Exchanges } from './exchanges.ts';
-import { encodeArguments } from './fields.ts';
+import { argumentsOf, encodeArguments } from './fields.ts';
 import { checkLength, checkNotDefault, notFound, type Resource, withoutLineBreaks } from './names.ts';
 import type { Queues } from './queues.ts';
 import { EXCHANGE_KINDS } from './routing/kinds.ts';
@@ -25,6 +25,8 @@ export class Bindings {
 
   async bind(declaration: BindingDeclaration): Promise<void> {
     const { source, destination, definition } = await this.resolve(declaration);
+    if (destination.kind === 'queue' && this.exists(source) && this.exists(destination))
+      await this.queues.lookUp(destination);
     const exchange = this.exchanges.find(source)?.definition;
     if (exchange === undefined) throw notFound(source);
     if (!this.exists(destination)) throw notFound(destination);
@@ -45,6 +47,21 @@ export class Bindings {
     await this.context.commit();
   }
 
+  from(source: string): BindingDeclaration[] {
+    const exchange = this.rights.resource('exchange', source);
+    this.rights.checkAny(exchange);
+    return Array.from(
+      this.exchanges.find(exchange)?.outgoing.values() ?? [],
+      (binding): BindingDeclaration => ({
+        source,
+        destinationKind: binding.destination.isQueue ? 'queue' : 'exchange',
+        destination: binding.destination.name,
+        routingKey: binding.routingKey,
+        arguments: argumentsOf(binding),
+      }),
+    ).filter(({ destinationKind, destination }) => this.rights.maySee(destinationKind, destination));
+  }
+
   /** Checks that the client may touch the two ends, and asks the other brokers about an unknown one. */
   private async resolve(declaration: BindingDeclaration): Promise<Ends> {
     const { destinationKind, routingKey } = declaration;
@@ -63,9 +80,7 @@ export class Bindings {
       routingKey,
       arguments: encodeArguments(declaration.arguments),
     };
-    if (!this.exists(source) || (destinationKind === 'exchange' && !this.exists(destination)))
-      await this.context.catalog.flush();
-    if (destinationKind === 'queue' && this.exists(source)) await this.queues.lookUp(destination);
+    if (!this.exists(source) || !this.exists(destination)) await this.context.catalog.flush();
     return { source, destination, definition };
   }
 

@@ -65,6 +65,10 @@ export class CoreClient implements Client {
     return this.queues.check(name);
   }
 
+  describeQueue(name: string): QueueDeclaration | undefined {
+    return this.queues.describe(name);
+  }
+
   async purgeQueue(name: string): Promise<number> {
     return this.queues.use(this.readable(name), (queue) => queue.purge());
   }
@@ -82,6 +86,10 @@ export class CoreClient implements Client {
 
   unbind(binding: BindingDeclaration): Promise<void> {
     return this.bindings.unbind(binding);
+  }
+
+  bindingsFrom(exchange: string): BindingDeclaration[] {
+    return this.bindings.from(exchange);
   }
 
   publish(message: Message, receipt: Receipt | undefined): PublishResult {

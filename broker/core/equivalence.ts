@@ -34,7 +34,7 @@ export function checkSameArguments(
     const ours = current.get(name);
     const theirs = received.get(name);
     if ((ours && fingerprint(ours)) === (theirs && fingerprint(theirs))) continue;
-    if (ours !== undefined && theirs?.type === ours.type)
+    if (ours !== undefined && theirs !== undefined)
       throw inequivalent(resource, name, `'${display(theirs)}'`, `'${display(ours)}'`);
     throw inequivalent(resource, name, withType(theirs), withType(ours));
   }

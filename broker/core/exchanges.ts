@@ -3,7 +3,7 @@ import type { Rights } from './access/rights.ts';
 import { BrokerError, type ExchangeDeclaration } from './api.ts';
 import type { Context } from './context.ts';
 import { checkSameArguments, checkSameProperty } from './equivalence.ts';
-import { argumentsOf, encodeArguments, TYPE_NAMES } from './fields.ts';
+import { argumentsOf, encodeArguments } from './fields.ts';
 import {
   checkLength,
   checkNotDefault,
@@ -85,15 +85,7 @@ export class Exchanges {
   private create(exchange: Resource, declaration: ExchangeDeclaration): Promise<void> {
     checkNotReserved(exchange);
     checkLength('an exchange name', exchange.name);
-    const alternate = declaration.arguments.get(ALTERNATE_EXCHANGE);
-    if (alternate !== undefined && alternate.type !== 'S') {
-      const problem = `{unacceptable_type,${TYPE_NAMES[alternate.type]}}`;
-      throw new BrokerError(
-        'PRECONDITION_FAILED',
-        `invalid arg '${ALTERNATE_EXCHANGE}' for ${describe(exchange)}: ${problem}`,
-      );
-    }
-    if (alternate !== undefined) this.rights.checkForwarding(exchange, alternate.value.toString());
+    this.rights.checkForwardingArgument(exchange, declaration.arguments, ALTERNATE_EXCHANGE);
     this.context.checkRoomFor('exchange');
     const { kind, durable, autoDelete, internal } = declaration;
     const { vhost, name } = exchange;

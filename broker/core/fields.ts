@@ -1,4 +1,7 @@
 /** Reading, comparing and naming the values in arguments and headers. */
+import { DecodeError } from '../../runtime/index.ts';
+import { headersOf } from '../convert/index.ts';
+import type { Message } from '../model/index.ts';
 import { decodeTable, encodeTable, type Field, type Table } from '../table/index.ts';
 import { BrokerError } from './api.ts';
 
@@ -78,4 +81,14 @@ export function encodeArguments(table: Table): Buffer {
 
 export function argumentsOf(definition: { readonly arguments: Buffer }): Table {
   return definition.arguments.length === 0 ? NO_ARGUMENTS : decodeTable(definition.arguments);
+}
+
+/** Properties travel as opaque bytes, so this may be the first look at them. */
+export function readHeaders(message: Message): Table {
+  try {
+    return headersOf(message);
+  } catch (error) {
+    if (!(error instanceof DecodeError)) throw error;
+    throw new BrokerError('PRECONDITION_FAILED', `invalid message: ${error.message}`);
+  }
 }

@@ -6,6 +6,7 @@ import { checkSameArguments, checkSameProperty } from './equivalence.ts';
 import { argumentsOf, integerOf, TYPE_NAMES, textOf } from './fields.ts';
 import { describe, type Resource } from './names.ts';
 
+export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
 const MAX_COPIES = 7;
 /** Ten years, as in RabbitMQ. */
 const MAX_TTL_MS = 315_360_000_000;
@@ -18,48 +19,60 @@ const wrongType = (field: Field): string => `{unacceptable_type,${TYPE_NAMES[fie
 function integer(least: number, most = Infinity, tooLarge = 'value_too_large'): Check {
   return (field) => {
     const value = integerOf(field);
-    if (value === undefined) return wrongType(field);
+    if (value === undefined) return `"expected integer, got ${TYPE_NAMES[field.type]}"`;
     if (value < least) return value < 0 ? `{value_negative,${value}}` : '{value_zero,0}';
     return value > most ? `{${tooLarge},${value}}` : undefined;
   };
 }
 
+/** A `%` in the problem stands for the value. */
 function oneOf(problem: string, ...choices: string[]): Check {
   return (field) => {
     const value = textOf(field);
     if (value === undefined) return wrongType(field);
-    return choices.includes(value) ? undefined : problem;
+    return choices.includes(value) ? undefined : problem.replace('%', () => value);
   };
 }
 
-const text: Check = (field) => (field.type === 'S' ? undefined : wrongType(field));
 const flag: Check = (field) => (field.type === 't' ? undefined : wrongType(field));
-const deadLetterKey: Check = (field, all) =>
-  text(field, all) ?? (all.has('x-dead-letter-exchange') ? undefined : 'routing_key_but_no_dlx_defined');
+const deadLetterKey: Check = (field, all) => {
+  if (field.type !== 'S') return wrongType(field);
+  return all.has(DEAD_LETTER_EXCHANGE) ? undefined : 'routing_key_but_no_dlx_defined';
+};
 const copies: Check = (field, all) =>
   integer(1, MAX_COPIES)(field, all) && `expected an integer from 1 to ${MAX_COPIES}`;
 
-const CHECKS: ReadonlyMap<string, Check> = new Map([
-  ['x-expires', integer(1, MAX_TTL_MS)],
-  ['x-message-ttl', integer(0, MAX_TTL_MS)],
-  ['x-dead-letter-exchange', text],
-  ['x-dead-letter-routing-key', deadLetterKey],
-  ['x-dead-letter-strategy', oneOf('invalid_dlx_strategy', 'at-most-once', 'at-least-once')],
-  ['x-max-length', integer(0)],
-  ['x-max-length-bytes', integer(0)],
-  ['x-max-priority', integer(0, 255, 'max_value_exceeded')],
-  ['x-overflow', oneOf('invalid_overflow', 'drop-head', 'reject-publish', 'reject-publish-dlx')],
-  ['x-queue-mode', oneOf('invalid_queue_mode', 'default', 'lazy')],
-  ['x-single-active-consumer', flag],
-  ['x-delivery-limit', integer(-Infinity)],
-  ['x-queue-type', oneOf("expected 'classic' or 'quorum'", 'classic', 'quorum')],
-  ['x-copies', copies],
-  ['x-min-copies', copies],
-  ['x-partition-policy', oneOf("expected 'continue' or 'pause'", 'continue', 'pause')],
-]);
+interface Argument {
+  readonly check: Check;
+  /** The one queue type that takes it, as in RabbitMQ. */
+  readonly only?: 'classic' | 'quorum';
+}
 
-/** The type is compared apart, as leaving it out means `classic`. */
-const COMPARED = [...CHECKS.keys()].filter((name) => name !== 'x-queue-type');
+const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
+  ['x-expires', { check: integer(1, MAX_TTL_MS) }],
+  ['x-message-ttl', { check: integer(0, MAX_TTL_MS) }],
+  ['x-dead-letter-routing-key', { check: deadLetterKey }],
+  [
+    'x-dead-letter-strategy',
+    { check: oneOf('invalid_dlx_strategy', 'at-most-once', 'at-least-once'), only: 'quorum' },
+  ],
+  ['x-max-length', { check: integer(0) }],
+  ['x-max-length-bytes', { check: integer(0) }],
+  ['x-max-priority', { check: integer(0, 255, 'max_value_exceeded'), only: 'classic' }],
+  ['x-overflow', { check: oneOf('invalid_overflow', 'drop-head', 'reject-publish', 'reject-publish-dlx') }],
+  ['x-queue-mode', { check: oneOf(`"unsupported queue mode '%'"`, 'default', 'lazy'), only: 'classic' }],
+  ['x-single-active-consumer', { check: flag }],
+  ['x-delivery-limit', { check: integer(-Infinity), only: 'quorum' }],
+  ['x-quorum-initial-group-size', { check: integer(1), only: 'quorum' }],
+  [
+    'x-queue-leader-locator',
+    { check: oneOf('invalid_queue_locator_arg', 'client-local', 'balanced', 'random', 'least-leaders') },
+  ],
+  ['x-copies', { check: copies }],
+  ['x-min-copies', { check: copies }],
+  ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],
+]);
+const checkType = oneOf(`"unsupported queue type '%'"`, 'classic', 'quorum');
 
 function queueType(table: Table): string {
   return textOf(table.get('x-queue-type')) ?? 'classic';
@@ -82,22 +95,35 @@ export function queueSettings(definition: QueueDefinition): QueueSettings {
   return settingsFrom(argumentsOf(definition), definition.durable, definition.owner !== undefined);
 }
 
-function invalid(queue: Resource, what: string, problem?: string): BrokerError {
-  const reason = problem === undefined ? '' : `: ${problem}`;
-  return new BrokerError('PRECONDITION_FAILED', `invalid ${what} for ${describe(queue)}${reason}`);
+function invalid(queue: Resource, what: string, detail = ''): BrokerError {
+  return new BrokerError('PRECONDITION_FAILED', `invalid ${what} for ${describe(queue)}${detail}`);
 }
 
-export function checkQueueArguments(queue: Resource, declaration: QueueDeclaration): void {
+function checkValue(queue: Resource, table: Table, name: string, check: Check): void {
+  const field = table.get(name);
+  const problem = field && check(field, table);
+  if (problem !== undefined) throw invalid(queue, `arg '${name}'`, `: ${problem}`);
+}
+
+/** For a new queue. A later declare is only compared with it. */
+export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): void {
   const table = declaration.arguments;
-  for (const [name, check] of CHECKS) {
-    const field = table.get(name);
-    const problem = field && check(field, table);
-    if (problem !== undefined) throw invalid(queue, `arg '${name}'`, problem);
+  const type = queueType(table);
+  checkValue(queue, table, 'x-queue-type', checkType);
+  for (const [name, { check, only = type }] of ARGUMENTS) {
+    if (only !== type && table.has(name))
+      throw invalid(queue, `arg '${name}'`, ` of queue type rabbit_${type}_queue`);
+    checkValue(queue, table, name, check);
   }
   const { copies, minCopies } = settingsFrom(table, declaration.durable, declaration.exclusive);
   if (minCopies > copies)
-    throw invalid(queue, "arg 'x-min-copies'", `${minCopies} is more than x-copies, which is ${copies}`);
-  if (queueType(table) !== 'quorum') return;
+    throw invalid(queue, "arg 'x-min-copies'", `: ${minCopies} is more than x-copies, which is ${copies}`);
+  if (type !== 'quorum') return;
+  if (declaration.name === '')
+    throw new BrokerError(
+      'PRECONDITION_FAILED',
+      'Cannot declare a server-named queue for type rabbit_quorum_queue',
+    );
   if (declaration.autoDelete) throw invalid(queue, "property 'auto-delete'");
   if (declaration.exclusive) throw invalid(queue, "property 'exclusive-owner'");
   if (!declaration.durable) throw invalid(queue, "property 'non-durable'");
@@ -105,8 +131,10 @@ export function checkQueueArguments(queue: Resource, declaration: QueueDeclarati
 
 export function checkSameQueue(queue: Resource, received: QueueDeclaration, current: QueueDefinition): void {
   const table = argumentsOf(current);
-  checkSameProperty(queue, 'durable', received.durable, current.durable);
+  const type = queueType(table);
+  const compared = [...ARGUMENTS].filter(([, { only = type }]) => only === type).map(([name]) => name);
+  if (!received.exclusive) checkSameProperty(queue, 'durable', received.durable, current.durable);
   checkSameProperty(queue, 'auto_delete', received.autoDelete, current.autoDelete);
-  checkSameArguments(queue, COMPARED, received.arguments, table);
-  checkSameProperty(queue, 'x-queue-type', queueType(received.arguments), queueType(table));
+  checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared], received.arguments, table);
+  checkSameProperty(queue, 'x-queue-type', queueType(received.arguments), type);
 }

@@ -2,7 +2,7 @@ import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '
 import type { Rights } from './access/rights.ts';
 import { BrokerError, type QueueDeclaration, type QueueInfo } from './api.ts';
 import type { Context } from './context.ts';
-import { encodeArguments, textOf } from './fields.ts';
+import { argumentsOf, encodeArguments } from './fields.ts';
 import {
   checkLength,
   checkNotReserved,
@@ -12,7 +12,7 @@ import {
   type Resource,
   withoutLineBreaks,
 } from './names.ts';
-import { checkQueueArguments, checkSameQueue } from './queue-arguments.ts';
+import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE } from './queue-arguments.ts';
 
 /** A declare starts again when the queue that it found is deleted under it. */
 const DECLARE_ATTEMPTS = 3;
@@ -58,7 +58,6 @@ export class Queues {
     if (given !== '') checkNotReserved(queue);
     checkLength('a queue name', queue.name);
     this.rights.check('configure', queue);
-    checkQueueArguments(queue, declaration);
     for (let attempt = 0; attempt < DECLARE_ATTEMPTS; attempt++) {
       const info = await this.tryDeclare(queue, declaration);
       if (info !== undefined) return info;
@@ -70,6 +69,15 @@ export class Queues {
     const queue = this.rights.resource('queue', withoutLineBreaks(name));
     this.rights.checkAny(queue);
     return this.use(queue, (found) => infoOf(queue, found));
+  }
+
+  describe(name: string): QueueDeclaration | undefined {
+    const queue = this.rights.resource('queue', name);
+    this.rights.checkAny(queue);
+    const definition = this.find(queue)?.definition;
+    if (definition === undefined) return undefined;
+    const { durable, autoDelete, owner } = definition;
+    return { name, durable, autoDelete, exclusive: owner !== undefined, arguments: argumentsOf(definition) };
   }
 
   async delete(name: string, conditions: DeleteConditions): Promise<number> {
@@ -146,11 +154,12 @@ export class Queues {
   private async create(queue: Resource, declaration: QueueDeclaration): Promise<void> {
     const { catalog, federation } = this.context;
     const { vhost, name } = queue;
-    const { durable, autoDelete, exclusive } = declaration;
+    const { autoDelete, exclusive } = declaration;
+    const durable = declaration.durable && !exclusive;
     // Again, as the client may have closed while it waited, and would leave an exclusive queue behind.
     this.rights.check('configure', queue);
-    const deadLetters = textOf(declaration.arguments.get('x-dead-letter-exchange'));
-    if (deadLetters !== undefined) this.rights.checkForwarding(queue, deadLetters);
+    this.rights.checkForwardingArgument(queue, declaration.arguments, DEAD_LETTER_EXCHANGE);
+    checkNewQueue(queue, declaration);
     const table = encodeArguments(declaration.arguments);
     const abandoned = catalog.queues.get(vhost, name);
     if (abandoned !== undefined) federation.discard(abandoned);

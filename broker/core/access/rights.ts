@@ -1,5 +1,7 @@
 import { Signal } from '../../../runtime/index.ts';
+import type { Table } from '../../table/index.ts';
 import { BrokerError, type User } from '../api.ts';
+import { TYPE_NAMES } from '../fields.ts';
 import { describe, isEventsExchange, type Resource, type ResourceKind } from '../names.ts';
 import type { Accounts, Grant, Operation } from './accounts.ts';
 
@@ -46,12 +48,16 @@ export class Rights {
     return this.grant?.[operation](nameInPatterns(kind, name)) ?? false;
   }
 
+  maySee(kind: ResourceKind, name: string): boolean {
+    return maySee(this.grant, kind, name);
+  }
+
   check(operation: Operation, resource: Resource): void {
     if (!this.allows(operation, resource)) throw this.refusal(operation, resource);
   }
 
   checkAny(resource: Resource): void {
-    if (!maySee(this.grant, resource.kind, resource.name)) throw this.refusal('configure', resource);
+    if (!this.maySee(resource.kind, resource.name)) throw this.refusal('configure', resource);
   }
 
   /** The same as `check`, without an allocation. */
@@ -67,6 +73,17 @@ export class Rights {
     this.check('write', target);
     if (isEventsExchange(this.vhost, exchange))
       throw new BrokerError('ACCESS_REFUSED', `only the broker publishes to ${describe(target)}`);
+  }
+
+  /** The same, if the argument names such an exchange. */
+  checkForwardingArgument(source: Resource, table: Table, argument: string): void {
+    const field = table.get(argument);
+    if (field === undefined) return;
+    if (field.type !== 'S') {
+      const problem = `invalid type '${TYPE_NAMES[field.type]}' for arg '${argument}' in ${describe(source)}`;
+      throw new BrokerError('PRECONDITION_FAILED', problem);
+    }
+    this.checkForwarding(source, field.value.toString());
   }
 
   /** Refuses everything from now on, which also stops operations that are still waiting. */

@@ -1,16 +1,14 @@
 /** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
-import { headersOf } from '../../convert/index.ts';
 import { Message, MessageFormat } from '../../model/index.ts';
 import { changeProperties, type Table } from '../../table/index.ts';
 import { BrokerError } from '../api.ts';
-import { TYPE_NAMES, textOf } from '../fields.ts';
+import { readHeaders, TYPE_NAMES, textOf } from '../fields.ts';
 
 /** Each key is one more pass through every router that the message meets. */
 const MAX_KEYS = 1000;
 const HAS_HEADERS = 0x20;
 const LETTER_C = 0x43;
-const ANNOTATION = 'x-cc';
-const ANNOTATION_BYTES = Buffer.from(ANNOTATION);
+const ANNOTATION = Buffer.from('x-cc');
 
 export interface CarbonCopies {
   readonly keys: readonly string[];
@@ -30,7 +28,7 @@ function mayHaveHeader(properties: Buffer): boolean {
 
 function keysIn(headers: Table, name: string): string[] {
   const field = headers.get(name);
-  if (field === undefined || field.type === 'V') return [];
+  if (field === undefined) return [];
   if (field.type !== 'A') {
     const problem = `{unacceptable_type_in_header,"${name}",${TYPE_NAMES[field.type]}}`;
     throw new BrokerError('PRECONDITION_FAILED', `invalid message: ${problem}`);
@@ -54,12 +52,11 @@ function withoutBcc(message: Message, headers: Table): Message {
 export function carbonCopies(message: Message): CarbonCopies | undefined {
   const { properties } = message;
   if (message.format === MessageFormat.amqp10) {
-    if (properties.length < ANNOTATION_BYTES.length || !properties.includes(ANNOTATION_BYTES))
-      return undefined;
-    return { keys: keysIn(headersOf(message), ANNOTATION), message };
+    if (properties.length < ANNOTATION.length || !properties.includes(ANNOTATION)) return undefined;
+    return { keys: keysIn(readHeaders(message), 'CC'), message };
   }
   if (!mayHaveHeader(properties)) return undefined;
-  const headers = headersOf(message);
+  const headers = readHeaders(message);
   return {
     keys: [...keysIn(headers, 'CC'), ...keysIn(headers, 'BCC')],
     message: withoutBcc(message, headers),

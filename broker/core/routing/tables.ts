@@ -12,7 +12,7 @@ import type {
   QueueRecord,
 } from '../../federation/index.ts';
 import { argumentsOf, textOf } from '../fields.ts';
-import { builtInExchanges, isEventsExchange, type Resource } from '../names.ts';
+import { builtInExchanges, type Resource } from '../names.ts';
 import { EXCHANGE_KINDS } from './kinds.ts';
 import type { Router, Rule } from './router.ts';
 
@@ -50,8 +50,8 @@ export class ExchangeNode {
     const sameKind = definition?.kind === this.definition?.kind;
     const alternate = definition && textOf(argumentsOf(definition).get(ALTERNATE_EXCHANGE));
     this.definition = definition;
-    // Only the broker publishes events.
-    this.alternate = isEventsExchange(definition?.vhost ?? '', alternate ?? '') ? undefined : alternate;
+    // As in RabbitMQ, the default exchange is no alternate.
+    this.alternate = alternate === '' ? undefined : alternate;
     if (sameKind) return;
     const kind = definition && EXCHANGE_KINDS.get(definition.kind);
     this.router = kind && new kind.Router<Binding>();

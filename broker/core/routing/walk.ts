@@ -1,7 +1,7 @@
-import { headersOf } from '../../convert/index.ts';
 import type { QueueRecord } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
 import type { Table } from '../../table/index.ts';
+import { readHeaders } from '../fields.ts';
 import type { Routing } from './router.ts';
 import type { Binding, ExchangeNode, Graph, QueueNode } from './tables.ts';
 
@@ -43,7 +43,7 @@ export class Walk implements Routing<Binding> {
   }
 
   headers(): Table {
-    return (this.decoded ??= headersOf(this.message as Message));
+    return (this.decoded ??= readHeaders(this.message as Message));
   }
 
   matched(binding: Binding): void {
