@@ -142,6 +142,8 @@ export interface Queue {
 
 /** What the broker's core stands on. */
 export interface Federation {
+  /** This broker and this start of it: the owner of the exclusive queues that are declared here. */
+  readonly self: { readonly broker: string; readonly boot: number };
   readonly catalog: Catalog;
   /** A map look-up: call it for each use, as the object is let go while idle. */
   queue(record: QueueRecord): Queue;

@@ -57,6 +57,8 @@ export interface QueueSettings {
   readonly copies: number;
   /** Confirms wait while fewer disks than this can be had. */
   readonly minCopies: number;
+  /** The same, while the federation has only one member. */
+  readonly minCopiesAlone: number;
   /** Whether an island without a majority of the members holds deliveries back. */
   readonly pauseInMinority: boolean;
 }

@@ -8,3 +8,4 @@ export type {
   QueueRecord,
   QueueSettings,
 } from './definitions.ts';
+export { type RunningFederation, startFederation } from './start.ts';

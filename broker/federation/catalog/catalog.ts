@@ -1,0 +1,252 @@
+import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
+import { idSetCodec, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Store } from '../../store/index.ts';
+import type { Catalog, Change } from '../api.ts';
+import {
+  type BindingDefinition,
+  type ExchangeDefinition,
+  type ExchangeRecord,
+  exchangeDefinition,
+  type Placed,
+  type QueueDefinition,
+  type QueueRecord,
+  queueDefinition,
+} from '../definitions.ts';
+import type { Turns } from '../turns.ts';
+import { Bindings } from './bindings.ts';
+import { Collections } from './collection.ts';
+import { Collector } from './collector.ts';
+import { Entries, type EntryChange } from './entries.ts';
+import { type Entry, Kind, keyOf, partsOf, Tier, tombstone } from './entry.ts';
+import { Gossiper } from './gossiper.ts';
+import { type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
+
+/** The longest that a starting broker waits to compare its catalog with a neighbour's. */
+const CATCH_UP_MS = 5000;
+/** The longest that a flush waits for this broker's own disk. */
+const DISK_WAIT_MS = 10_000;
+
+export type AnyRecord = ExchangeRecord | QueueRecord;
+
+export function isQueue(record: AnyRecord): record is QueueRecord {
+  return record.key.startsWith(Kind.queue);
+}
+
+export interface CatalogParts {
+  readonly mesh: Mesh;
+  readonly store: Store;
+  readonly turns: Turns;
+  readonly random: Random;
+  readonly log: Log;
+  /** The holders of something that is being declared here. */
+  readonly firstHolders: (key: string, queue: QueueDefinition | undefined) => readonly BrokerId[];
+}
+
+/** The catalog as exchanges, queues, bindings and values, over the entries that gossip keeps the same everywhere. */
+export class SharedCatalog implements Catalog {
+  readonly exchanges = new PlacedNames(exchangeDefinition);
+  readonly queues = new PlacedNames(queueDefinition);
+  readonly bindingChanged: Signal<Change<BindingDefinition>>;
+  readonly valueChanged = new Signal<{ section: string; name: string }>();
+  /** The key of a deleted queue whose settled ids have become known. */
+  readonly buried = new Signal<string>();
+  readonly caughtUp: Promise<void>;
+  private readonly self: BrokerId;
+  private readonly entries: Entries;
+  private readonly bound: Bindings;
+  private readonly collections: Collections;
+  private readonly gossiper: Gossiper;
+  private readonly sections = new Map<string, Map<string, Buffer>>();
+  private wroteDurable = false;
+  private lastSync = Promise.resolve();
+
+  constructor(private readonly parts: CatalogParts) {
+    const { mesh, store, turns, random, log } = parts;
+    this.self = mesh.self.id;
+    this.entries = new Entries(store.meta);
+    this.bound = new Bindings(this.entries);
+    this.bindingChanged = this.bound.changed;
+    this.collections = new Collections(this.self, this.entries, store);
+    this.entries.isObsolete = (entry) => entry.key.startsWith(Kind.binding) && this.bound.isObsolete(entry);
+    this.entries.changed.on((change) => this.apply(change));
+    this.gossiper = new Gossiper(mesh, this.entries, this.collections, turns, random, log);
+    new Collector(mesh, this.entries, this.collections, this.gossiper, turns).start();
+    this.entries.load();
+    this.collections.enrol();
+    this.caughtUp = this.catchUp();
+  }
+
+  bindings(): Iterable<BindingDefinition> {
+    return this.bound.active();
+  }
+
+  find(key: string): AnyRecord | undefined {
+    return this.queues.find(key) ?? this.exchanges.find(key);
+  }
+
+  homedAt(broker: BrokerId): AnyRecord[] {
+    return [...this.exchanges.homedAt(broker), ...this.queues.homedAt(broker)];
+  }
+
+  declareExchange(definition: ExchangeDefinition): ExchangeRecord {
+    const tier = definition.durable ? Tier.durable : Tier.transient;
+    return this.declare(this.exchanges, Kind.exchange, definition, tier, undefined);
+  }
+
+  declareQueue(definition: QueueDefinition): QueueRecord {
+    const shared = definition.durable ? Tier.durable : Tier.transient;
+    return this.declare(
+      this.queues,
+      Kind.queue,
+      definition,
+      definition.owner ? Tier.exclusive : shared,
+      definition,
+    );
+  }
+
+  deleteExchange(exchange: ExchangeRecord): void {
+    this.delete(this.exchanges.find(exchange.key)?.entry);
+  }
+
+  /** `settled` are the ids that go with it. A copy that turns up later with others has them salvaged. */
+  deleteQueue(queue: QueueRecord, settled?: ReadonlyIdSet): void {
+    const entry = this.queues.find(queue.key)?.entry;
+    if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0) {
+      const grave = tombstone(keyOf(Kind.grave, queue.key), 0, Tier.durable);
+      this.entries.merge({ ...grave, writer: this.self, value: schema.encode(idSetCodec, settled) });
+    }
+    this.delete(entry);
+  }
+
+  /** The ids that were settled by the deletion of the queue with this key. */
+  grave(key: string): ReadonlyIdSet | undefined {
+    const grave = this.entries.get(keyOf(Kind.grave, key));
+    return grave && schema.decode(idSetCodec, grave.value);
+  }
+
+  /** The vhost and name within a record's key, also one that is gone. */
+  nameOf(key: string): Named {
+    const [vhost, name] = partsOf(nameKeyOf(key)) as [string, string];
+    return { vhost, name };
+  }
+
+  place(record: AnyRecord, placement: Placement): void {
+    const entry = (this.queues.find(record.key) ?? this.exchanges.find(record.key))?.entry;
+    if (entry !== undefined) this.entries.merge({ ...entry, placement });
+  }
+
+  bind(binding: BindingDefinition): void {
+    const { key, tier, value } = this.bound.describe(binding);
+    if (!this.entries.get(key)?.live) this.write(key, tier, value, undefined);
+  }
+
+  unbind(binding: BindingDefinition): void {
+    this.delete(this.entries.get(this.bound.describe(binding).key));
+  }
+
+  value(section: string, name: string): Buffer | undefined {
+    return this.sections.get(section)?.get(name);
+  }
+
+  values(section: string): [string, Buffer][] {
+    return Array.from(this.sections.get(section) ?? []);
+  }
+
+  setValue(section: string, name: string, value: Buffer | undefined): void {
+    const key = keyOf(Kind.value, section, name);
+    if (value === undefined) this.delete(this.entries.get(key));
+    else this.write(key, Tier.durable, value, undefined);
+  }
+
+  async flush(): Promise<void> {
+    if (this.wroteDurable) {
+      this.wroteDurable = false;
+      this.lastSync = new Promise((resolve) => {
+        const timer = this.parts.turns.after(DISK_WAIT_MS, resolve);
+        this.parts.store.afterSync(() => {
+          timer.cancel();
+          resolve();
+        });
+      });
+    }
+    await Promise.all([this.lastSync, this.gossiper.waves.start()]);
+  }
+
+  private declare<Definition extends Named>(
+    names: PlacedNames<Definition>,
+    kind: Kind,
+    definition: Definition,
+    tier: number,
+    queue: QueueDefinition | undefined,
+  ): Placed<Definition> {
+    const { vhost, name } = definition;
+    if (names.get(vhost, name) !== undefined) throw new Error(`'${name}' is declared already`);
+    const key = keyOf(kind, vhost, name);
+    const placement = {
+      epoch: 1,
+      home: this.self,
+      revision: 0,
+      holders: this.parts.firstHolders(key, queue),
+    };
+    this.write(key, tier, schema.encode(names.codec, definition), placement);
+    return names.get(vhost, name) as Placed<Definition>;
+  }
+
+  private write(key: string, tier: number, value: Buffer, placement: Placement | undefined): void {
+    const before = this.entries.get(key);
+    const generation = before?.generation ?? this.collections.floor;
+    const version = (before?.version ?? 0) + 1;
+    this.wroteDurable ||= tier === Tier.durable;
+    this.entries.merge({ key, generation, live: true, tier, version, writer: this.self, value, placement });
+  }
+
+  private delete(entry: Entry | undefined): void {
+    if (!entry?.live) return;
+    this.wroteDurable ||= entry.tier === Tier.durable;
+    this.entries.merge(tombstone(entry.key, entry.generation + 1, entry.tier));
+  }
+
+  private apply({ key, before, after }: EntryChange): void {
+    const kind = key[0];
+    if (kind === Kind.exchange || kind === Kind.queue) {
+      const names = kind === Kind.queue ? this.queues : this.exchanges;
+      // A new placement is by far the most frequent change, and is nothing to the bindings.
+      const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
+      if (!sameGeneration) this.bound.prune(key);
+      names.retire(before, after);
+      names.admit(this.entries.get(key));
+      if (!sameGeneration) this.bound.activate(key);
+    } else if (kind === Kind.binding) {
+      this.bound.apply(key, after);
+    } else if (kind === Kind.value) {
+      this.applyValue(key, after);
+    } else if (kind === Kind.grave && after !== undefined) {
+      this.buried.emit(partsOf(key)[0] as string);
+    }
+  }
+
+  private applyValue(key: string, entry: Entry | undefined): void {
+    const [section, name] = partsOf(key) as [string, string];
+    const values = this.sections.get(section) ?? new Map<string, Buffer>();
+    this.sections.set(section, values);
+    if (entry?.live) values.set(name, entry.value);
+    else if (!values.delete(name)) return;
+    this.valueChanged.emit({ section, name });
+  }
+
+  private catchUp(): Promise<void> {
+    const { mesh, turns } = this.parts;
+    const alone = (): boolean => mesh.steady && mesh.neighbours().length === 0;
+    if (alone()) return Promise.resolve();
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        timer.cancel();
+        for (const stop of listening) stop();
+        resolve();
+      };
+      const timer = turns.after(CATCH_UP_MS, finish);
+      const listening = [this.gossiper.compared.on(finish), mesh.changed.on(() => alone() && finish())];
+    });
+  }
+}

@@ -1,0 +1,85 @@
+import { schema } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { Store } from '../../store/index.ts';
+import type { Entries } from './entries.ts';
+import { type Entry, Kind, keyOf, NO_VALUE, partsOf, Tier } from './entry.ts';
+
+export const COLLECTION_KEY = keyOf(Kind.collection);
+const WITNESSED = 'catalog-round';
+
+const collectionCodec = schema.struct({
+  /** The highest generation among the collected tombstones. */
+  floor: schema.uint,
+  /** Every broker that had ever joined by then, forgotten ones too. */
+  veterans: schema.list(schema.text),
+});
+
+/** What the catalog remembers of collected tombstones, and whether this broker saw them before they went. */
+export class Collections {
+  constructor(
+    private readonly self: BrokerId,
+    private readonly entries: Entries,
+    private readonly store: Store,
+  ) {}
+
+  /** The round of the latest collection, or 0. */
+  get round(): number {
+    return this.entries.get(COLLECTION_KEY)?.version ?? 0;
+  }
+
+  /** The generation at which an unknown name is declared: no tombstone that lingers elsewhere can beat it. */
+  get floor(): number {
+    const entry = this.entries.get(COLLECTION_KEY);
+    return entry === undefined ? 0 : schema.decode(collectionCodec, entry.value).floor;
+  }
+
+  enrol(): void {
+    this.entries.merge(this.entry(keyOf(Kind.member, this.self), 1, NO_VALUE));
+  }
+
+  /** Notes on disk, after the tombstones themselves, that this broker has all those of a round. */
+  witness(round: number, done: () => void): void {
+    if (round > this.witnessed()) this.store.meta.put(WITNESSED, schema.encode(schema.uint, round));
+    this.store.afterSync(done);
+  }
+
+  /**
+   * Whether tombstones went that this broker should have seen and didn't, because it was forgotten or restored
+   * from a backup. Its catalog may then hold things that the federation has deleted.
+   */
+  missed(collection: Entry): boolean {
+    return (
+      collection.version > this.witnessed() &&
+      schema.decode(collectionCodec, collection.value).veterans.includes(this.self)
+    );
+  }
+
+  veterans(): BrokerId[] {
+    const keys = Array.from(this.entries.keys()).filter((key) => key.startsWith(Kind.member));
+    return keys.map((key) => partsOf(key)[0] as BrokerId);
+  }
+
+  record(round: number, floor: number, veterans: BrokerId[]): void {
+    const value = schema.encode(collectionCodec, { floor: Math.max(floor, this.floor), veterans });
+    this.entries.merge(this.entry(COLLECTION_KEY, round, value));
+  }
+
+  private witnessed(): number {
+    const stored = this.store.meta.get(WITNESSED);
+    return stored === undefined ? 0 : schema.decode(schema.uint, stored);
+  }
+
+  private entry(key: string, version: number, value: Buffer): Entry {
+    const writer = this.self;
+    return {
+      key,
+      generation: 0,
+      live: true,
+      tier: Tier.durable,
+      version,
+      writer,
+      value,
+      placement: undefined,
+    };
+  }
+}

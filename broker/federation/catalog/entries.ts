@@ -1,0 +1,107 @@
+import { createHash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
+import { Signal, schema } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { Meta } from '../../store/index.ts';
+import { type Entry, entryCodec, mergeEntries, Tier, tombstone } from './entry.ts';
+
+const PREFIX = 'catalog/';
+export const BUCKETS = 64;
+const HASH_RANGE = 2 ** 48;
+
+export interface EntryChange {
+  readonly key: string;
+  readonly before: Entry | undefined;
+  /** Undefined if it was removed without a trace. */
+  readonly after: Entry | undefined;
+  /** The broker that it came from, if not this one. */
+  readonly from: BrokerId | undefined;
+}
+
+export function bucketOf(key: string): number {
+  return crc32(key) % BUCKETS;
+}
+
+interface Slot {
+  readonly entry: Entry;
+  readonly hash: number;
+}
+
+/** The catalog's convergent map, with its digest and its copy on disk. */
+export class Entries {
+  readonly changed = new Signal<EntryChange>();
+  /** For each bucket of keys, the sum of its entries' hashes. */
+  readonly digest: number[] = Array.from({ length: BUCKETS }, () => 0);
+  /** The keys of the tombstones, oldest first. */
+  readonly tombstones = new Set<string>();
+  /** Entries for which this is true are turned away: what they refer to has been deleted. */
+  isObsolete: (entry: Entry) => boolean = () => false;
+  private readonly slots = new Map<string, Slot>();
+
+  constructor(private readonly meta: Meta) {}
+
+  /** Reads the disk, with a signal for each entry. */
+  load(): void {
+    for (const [name, encoded] of this.meta.entries(PREFIX)) {
+      const entry = schema.decode(entryCodec, encoded);
+      if (this.isObsolete(entry)) {
+        this.meta.delete(name);
+        continue;
+      }
+      this.index(entry.key, entry, encoded);
+      this.changed.emit({ key: entry.key, before: undefined, after: entry, from: undefined });
+    }
+  }
+
+  get(key: string): Entry | undefined {
+    return this.slots.get(key)?.entry;
+  }
+
+  keys(): IterableIterator<string> {
+    return this.slots.keys();
+  }
+
+  merge(offered: Entry, from?: BrokerId): void {
+    const before = this.get(offered.key);
+    const merged = before === undefined ? offered : mergeEntries(before, offered);
+    if (merged === before || this.isObsolete(merged)) return;
+    // A value that came over a link is a view of its whole frame.
+    const after = merged.value === before?.value ? merged : { ...merged, value: Buffer.from(merged.value) };
+    const encoded = schema.encode(entryCodec, after);
+    this.index(after.key, after, encoded);
+    this.persist(after, encoded);
+    this.changed.emit({ key: after.key, before, after, from: merged === offered ? from : undefined });
+  }
+
+  remove(key: string): void {
+    const before = this.get(key);
+    if (before === undefined) return;
+    this.index(key, undefined, undefined);
+    if (this.meta.get(PREFIX + key) !== undefined) this.meta.delete(PREFIX + key);
+    this.changed.emit({ key, before, after: undefined, from: undefined });
+  }
+
+  private index(key: string, entry: Entry | undefined, encoded: Buffer | undefined): void {
+    const bucket = bucketOf(key);
+    const hash = encoded === undefined ? 0 : createHash('sha256').update(encoded).digest().readUIntBE(0, 6);
+    const sum = (this.digest[bucket] as number) - (this.slots.get(key)?.hash ?? 0) + hash;
+    this.digest[bucket] = (sum + HASH_RANGE) % HASH_RANGE;
+    if (entry === undefined) this.slots.delete(key);
+    else this.slots.set(key, { entry, hash });
+    this.tombstones.delete(key);
+    if (entry?.live === false) this.tombstones.add(key);
+  }
+
+  /** What isn't durable ends with the last broker that knows it. The disk keeps only its generation. */
+  private persist(entry: Entry, encoded: Buffer): void {
+    const name = PREFIX + entry.key;
+    if (entry.tier === Tier.durable || (!entry.live && entry.tier === Tier.transient)) {
+      this.meta.put(name, Buffer.from(encoded));
+      return;
+    }
+    const stored = this.meta.get(name);
+    if (stored !== undefined && schema.decode(entryCodec, stored).generation < entry.generation) {
+      this.meta.put(name, schema.encode(entryCodec, tombstone(entry.key, entry.generation, entry.tier)));
+    }
+  }
+}

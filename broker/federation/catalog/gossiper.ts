@@ -1,0 +1,166 @@
+import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
+import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
+import type { Turns } from '../turns.ts';
+import { COLLECTION_KEY, type Collections } from './collection.ts';
+import { bucketOf, type Entries } from './entries.ts';
+import type { Entry } from './entry.ts';
+import { type Gossip, gossipCodec, Peer } from './peer.ts';
+import { Waves } from './waves.ts';
+
+const REOPEN_MS = 50;
+
+/** This broker's catalog is out of date, and is being replaced by a peer's. */
+interface Adoption {
+  readonly from: Peer;
+  readonly round: number;
+  /** The keys that the peer hasn't vouched for. They are told to nobody, and go when it has sent all it has. */
+  readonly doubtful: Set<string>;
+}
+
+/**
+ * Keeps the entries the same on every broker. Neighbours compare digests when their lane opens, and from then on
+ * pass each change along. Lanes lose nothing while they are open, so an idle federation needs no traffic.
+ */
+export class Gossiper {
+  /** A neighbour has sent everything in which its catalog differed. */
+  readonly compared = new Signal();
+  readonly waves: Waves;
+  private readonly peers = new Map<BrokerId, Peer>();
+  private adoption: Adoption | undefined;
+
+  constructor(
+    private readonly mesh: Mesh,
+    private readonly entries: Entries,
+    private readonly collections: Collections,
+    private readonly turns: Turns,
+    random: Random,
+    private readonly log: Log,
+  ) {
+    this.waves = new Waves(mesh.self.id, this.peers, turns, random, (round, done) => {
+      // A broker in doubt must not come to look up to date.
+      if (this.adoption === undefined) collections.witness(round, done);
+    });
+    entries.changed.on(({ key, after, from }) => {
+      this.adoption?.doubtful.delete(key);
+      if (after === undefined) return;
+      for (const peer of this.peers.values()) if (peer.id !== from) peer.mark(key);
+    });
+    mesh.listen(Service.catalog, (lane) => this.accept(lane));
+    mesh.changed.on(() => this.followNeighbours());
+    mesh.found.on(() => this.followNeighbours());
+    this.followNeighbours();
+  }
+
+  /** Removes these tombstones, here and everywhere. */
+  collect(tombstones: readonly Pick<Entry, 'key' | 'generation'>[], from?: Peer): void {
+    const removed = tombstones.filter(({ key, generation }) => {
+      const entry = this.entries.get(key);
+      return entry?.live === false && entry.generation === generation;
+    });
+    if (removed.length === 0) return;
+    for (const { key } of removed) this.entries.remove(key);
+    for (const peer of this.peers.values())
+      if (peer !== from) peer.tell({ type: 'collect', tombstones: removed });
+  }
+
+  /** Of two neighbours, the one with the lower id opens and closes their lane. */
+  private followNeighbours(): void {
+    const neighbours = new Set(this.mesh.neighbours());
+    for (const peer of this.peers.values()) {
+      const mayClose = peer.lane === undefined || (this.mesh.self.id < peer.id && !this.waves.awaits(peer));
+      if (!neighbours.has(peer.id) && mayClose) this.remove(peer);
+    }
+    for (const id of neighbours) {
+      if (this.peers.has(id) || !this.mesh.reachable(id)) continue;
+      const peer = this.add(id);
+      if (this.mesh.self.id < id)
+        this.greet(peer, this.mesh.open(id, Service.catalog, 'control', this.handler(peer)));
+    }
+  }
+
+  private accept(lane: Lane): LaneHandler {
+    const known = this.peers.get(lane.peer);
+    if (known?.lane !== undefined) this.remove(known);
+    const peer = this.peers.get(lane.peer) ?? this.add(lane.peer);
+    this.greet(peer, lane);
+    return this.handler(peer);
+  }
+
+  private add(id: BrokerId): Peer {
+    const read = (key: string): Entry | undefined =>
+      this.adoption?.doubtful.has(key) ? undefined : this.entries.get(key);
+    const peer = new Peer(id, this.turns, read);
+    this.peers.set(id, peer);
+    return peer;
+  }
+
+  private remove(peer: Peer): void {
+    peer.lane?.close();
+    if (this.peers.get(peer.id) === peer) this.peers.delete(peer.id);
+    this.waves.onGone(peer);
+  }
+
+  private greet(peer: Peer, lane: Lane): void {
+    peer.lane = lane;
+    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.entries.get(COLLECTION_KEY) });
+  }
+
+  private handler(peer: Peer): LaneHandler {
+    return {
+      onFrame: (frame) => this.receive(peer, schema.decode(gossipCodec, frame)),
+      onDrain: () => peer.drained(),
+      onClose: () => {
+        this.remove(peer);
+        this.turns.after(REOPEN_MS, () => this.followNeighbours());
+      },
+    };
+  }
+
+  private receive(peer: Peer, gossip: Gossip): void {
+    switch (gossip.type) {
+      case 'digest':
+        return this.compare(peer, gossip.sums, gossip.collection);
+      case 'entries':
+        for (const entry of gossip.entries) this.take(peer, entry);
+        return;
+      case 'compared':
+        if (this.adoption?.from === peer) this.finishAdoption(this.adoption);
+        return this.compared.emit();
+      case 'wave':
+        return this.waves.onWave(peer, gossip.id, gossip.round, gossip.covered);
+      case 'echo':
+        return this.waves.onEcho(peer, gossip.id, gossip.reached);
+      case 'collect':
+        return this.collect(gossip.tombstones, peer);
+    }
+  }
+
+  private take(peer: Peer, entry: Entry): void {
+    const vouched = this.adoption?.from === peer && this.adoption.doubtful.delete(entry.key);
+    this.entries.merge(entry, peer.id);
+    if (vouched) for (const other of this.peers.values()) other.mark(entry.key);
+  }
+
+  private compare(peer: Peer, sums: readonly number[], collection: Entry | undefined): void {
+    const differing = Array.from(this.entries.keys()).filter((key) => {
+      const bucket = bucketOf(key);
+      return sums[bucket] !== this.entries.digest[bucket];
+    });
+    const adopting =
+      this.adoption !== undefined && this.peers.get(this.adoption.from.id) === this.adoption.from;
+    if (!adopting && collection !== undefined && this.collections.missed(collection)) {
+      this.log.warn(
+        {},
+        'this broker missed deletions that the federation has since forgotten: taking its catalog',
+      );
+      this.adoption = { from: peer, round: collection.version, doubtful: new Set(differing) };
+    }
+    peer.start(differing);
+  }
+
+  private finishAdoption({ doubtful, round }: Adoption): void {
+    for (const key of doubtful) this.entries.remove(key);
+    this.adoption = undefined;
+    this.collections.witness(round, () => {});
+  }
+}

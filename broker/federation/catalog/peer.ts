@@ -1,0 +1,91 @@
+import { schema } from '../../../runtime/index.ts';
+import type { BrokerId, Lane } from '../../../topology/index.ts';
+import type { Turns } from '../turns.ts';
+import { type Entry, entryCodec } from './entry.ts';
+
+const { list, optional, struct, text, uint } = schema;
+
+export const gossipCodec = schema.union({
+  /** The first frame from each side. */
+  digest: { sums: list(uint), collection: optional(entryCodec) },
+  entries: { entries: list(entryCodec) },
+  /** Every entry in which the digests differed has been sent. */
+  compared: {},
+  /** `round` is that of a collection of tombstones, or 0. */
+  wave: { id: uint, round: uint, covered: list(text) },
+  echo: { id: uint, reached: list(text) },
+  collect: { tombstones: list(struct({ key: text, generation: uint })) },
+});
+export type Gossip = schema.ValueOf<typeof gossipCodec>;
+
+const FRAME_BYTES = 32 * 1024;
+
+/**
+ * What a neighbour has yet to be told. Only keys are kept, and their entries are read when the lane has room,
+ * so a slow neighbour costs no more memory than the catalog has keys.
+ */
+export class Peer {
+  lane: Lane | undefined;
+  private readonly dirty = new Set<string>();
+  /** These go out after the entries, which is what makes a wave a flush. */
+  private afterEntries: Gossip[] = [];
+  private started = false;
+  private full = false;
+  private readonly wake: () => void;
+
+  constructor(
+    readonly id: BrokerId,
+    turns: Turns,
+    private readonly read: (key: string) => Entry | undefined,
+  ) {
+    this.wake = turns.batch(() => this.pump());
+  }
+
+  mark(key: string): void {
+    this.dirty.add(key);
+    this.wake();
+  }
+
+  tell(gossip: Gossip): void {
+    this.afterEntries.push(gossip);
+    this.wake();
+  }
+
+  /** Its digest has come, and differs in these keys. Nothing but our own digest is sent before. */
+  start(keys: Iterable<string>): void {
+    for (const key of keys) this.dirty.add(key);
+    this.afterEntries.unshift({ type: 'compared' });
+    this.started = true;
+    this.wake();
+  }
+
+  send(gossip: Gossip): void {
+    this.full = this.lane?.send(schema.encode(gossipCodec, gossip)) === false;
+  }
+
+  drained(): void {
+    this.full = false;
+    this.wake();
+  }
+
+  private pump(): void {
+    if (!this.started) return;
+    while (this.dirty.size > 0 && !this.full) this.send({ type: 'entries', entries: this.takeEntries() });
+    if (this.dirty.size > 0) return;
+    for (const gossip of this.afterEntries.splice(0)) this.send(gossip);
+  }
+
+  private takeEntries(): Entry[] {
+    const entries: Entry[] = [];
+    let bytes = 0;
+    for (const key of this.dirty) {
+      this.dirty.delete(key);
+      const entry = this.read(key);
+      if (entry === undefined) continue;
+      entries.push(entry);
+      bytes += key.length + entry.value.length + 256;
+      if (bytes >= FRAME_BYTES) break;
+    }
+    return entries;
+  }
+}

@@ -1,0 +1,27 @@
+import type { Log, Random } from '../../runtime/index.ts';
+import type { BrokerId, Mesh } from '../../topology/index.ts';
+import type { Store } from '../store/index.ts';
+import type { SharedCatalog } from './catalog/catalog.ts';
+import type { QueueDefinition, QueueSettings } from './definitions.ts';
+import type { Flows } from './flow/flows.ts';
+import type { Placer } from './placer.ts';
+import type { Turns } from './turns.ts';
+
+/** What the roles of a queue on this broker have in common. */
+export interface Context {
+  readonly self: BrokerId;
+  readonly mesh: Mesh;
+  readonly store: Store;
+  readonly catalog: SharedCatalog;
+  readonly flows: Flows;
+  readonly placer: Placer;
+  readonly turns: Turns;
+  readonly random: Random;
+  readonly log: Log;
+  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
+  /** Calls back at once, or when the store has caught up with its writes. */
+  readonly whenDiskHasRoom: (resume: () => void) => void;
+}
+
+/** How long to wait before opening a flow again that closed although its peer is reachable. */
+export const RETRY_MS = 25;

@@ -1,0 +1,265 @@
+import type { Timer } from '../../../runtime/index.ts';
+import type { Message, Placement } from '../../model/index.ts';
+import {
+  type ConsumeOptions,
+  type Delivery,
+  type Queue,
+  QueueRefusal,
+  type QueueStatus,
+  type Receipt,
+  type Sink,
+  type Subscription,
+} from '../api.ts';
+import { type Context, RETRY_MS } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { Flow, FlowHandler } from '../flow/flow.ts';
+import type { Op, OpOf, Request } from '../flow/ops.ts';
+import type { Turns } from '../turns.ts';
+import { type Answer, Calls } from './calls.ts';
+import { Consumer, type ConsumerHost } from './consumer.ts';
+import { Hand } from './hand.ts';
+import { Outbox, type Outboxes, type Unconfirmed } from './outbox.ts';
+
+/** An exclusive queue is never re-homed. After this long without its broker, messages for it go nowhere. */
+const EXCLUSIVE_PATIENCE_MS = 3000;
+
+/** What a door needs of the broker's other doors. */
+export interface DoorHost {
+  readonly outboxes: Outboxes;
+  /** A client is waiting at this door and the home is unreachable. */
+  needed(door: Door): void;
+  /** Finds a place for messages whose queue went before it had confirmed them. */
+  orphaned(record: QueueRecord, items: Unconfirmed[]): void;
+}
+
+/** The way to one queue from this broker. It outlives the queue's homes, which is why clients don't notice a recovery. */
+export class Door implements Queue, FlowHandler, ConsumerHost {
+  readonly turns: Turns;
+  private readonly outbox: Outbox;
+  private readonly hand: Hand;
+  private readonly calls: Calls;
+  private readonly consumers = new Map<number, Consumer>();
+  private readonly touched = new Set<Consumer>();
+  private lastConsumerId = 0;
+  private flow: Flow | undefined;
+  private attachedTo: Placement | undefined;
+  /** The flow, once the home has answered. Nothing is sent before, so no message is sent to a home that isn't one. */
+  private welcomed: Flow | undefined;
+  /** The last home counted this broker among its users, so the next one waits to hear what it has in hand. */
+  private consuming = false;
+  private ended = false;
+  private patience: Timer | undefined;
+  private hopeless = false;
+  private readonly tellSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    readonly record: QueueRecord,
+    private readonly host: DoorHost,
+  ) {
+    this.turns = context.turns;
+    this.tellSoon = this.turns.batch(() => this.tell());
+    this.outbox = new Outbox(context.random.below(2 ** 53), host.outboxes, this.turns);
+    this.hand = new Hand(this.tellSoon);
+    this.calls = new Calls(this.turns);
+  }
+
+  /** Whether a client is waiting for the home. */
+  get isBusy(): boolean {
+    return !this.outbox.isEmpty || !this.calls.isEmpty || this.consumers.size > 0;
+  }
+
+  publish(message: Message, receipt: Receipt | undefined): boolean {
+    return this.post({ message, receipt, sinceMs: this.turns.now(), salvaged: false });
+  }
+
+  post(item: Unconfirmed): boolean {
+    if (this.ended) {
+      this.host.orphaned(this.record, [item]);
+      return true;
+    }
+    const room = this.outbox.add(item, this.welcomed);
+    if (this.flow === undefined) this.follow();
+    return room;
+  }
+
+  whenRoom(resume: () => void): void {
+    this.outbox.whenRoom(resume);
+  }
+
+  consume(sink: Sink, options: ConsumeOptions): Promise<Subscription> {
+    const consumer = new Consumer(++this.lastConsumerId, options, sink, this);
+    return new Promise((resolve, reject) => {
+      const accepted = (): void => {
+        this.consumers.set(consumer.id, consumer);
+        resolve(consumer);
+      };
+      const refused = (refusal: QueueRefusal): void => {
+        // The home may yet take a request that timed out here.
+        if (refusal.reason === 'unavailable') void consumer.cancel();
+        reject(refusal);
+      };
+      this.call({ type: 'consume', consumer: consumer.id, ...options }, accepted, refused);
+    });
+  }
+
+  get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+    return new Promise((resolve, reject) => {
+      const answered = (answer: Answer): void =>
+        resolve(
+          answer.type === 'got' ? { delivery: this.hand.take(answer), ready: answer.ready } : undefined,
+        );
+      this.call({ type: 'get' }, answered, reject);
+    });
+  }
+
+  async status(): Promise<QueueStatus> {
+    const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
+    return { ready, unacknowledged, consumers };
+  }
+
+  async purge(): Promise<number> {
+    return (await this.request({ type: 'purge' })).ready;
+  }
+
+  async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
+    const { ready } = await this.request({ type: 'delete', ...conditions });
+    // The home's answer may be here before its tombstone, and the caller must find the name free.
+    if (!this.ended) this.context.catalog.deleteQueue(this.record);
+    return ready;
+  }
+
+  async ask(request: Request): Promise<void> {
+    await this.request(request).catch(() => {});
+  }
+
+  touch(consumer: Consumer): void {
+    this.touched.add(consumer);
+    this.tellSoon();
+  }
+
+  forget(consumer: Consumer): void {
+    this.consumers.delete(consumer.id);
+  }
+
+  /** Attaches to the present home, if there is a reason to and it can be reached. */
+  follow(): void {
+    if (this.ended) return;
+    const { placement } = this.record;
+    // From here on, whatever a superseded home still sends is refused.
+    if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
+    if (this.flow !== undefined || !(this.isBusy || this.consuming || !this.hand.isEmpty)) return;
+    if (this.context.mesh.reachable(placement.home)) this.attach(placement);
+    else if (this.record.definition.owner !== undefined) this.loseHope();
+    else if (this.isBusy) this.host.needed(this);
+  }
+
+  /** The queue is gone. */
+  end(): void {
+    this.ended = true;
+    this.patience?.cancel();
+    this.host.orphaned(this.record, this.outbox.abandon());
+    for (const consumer of this.consumers.values()) consumer.evict();
+    // The tombstone may overtake the answer to this broker's own delete. The home closes the flow after it.
+    if (this.welcomed === undefined || !this.calls.has('delete')) this.onClose();
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'deliver') this.onDeliver(op);
+    else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
+    else if (op.type === 'settleStored') this.hand.stored(op.ids);
+    else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
+    else if (op.type === 'reply') this.calls.answer(op);
+    else if (op.type === 'got' && !this.calls.answer(op)) this.hand.take(op).giveBack();
+  }
+
+  onClose(): void {
+    this.detach();
+    if (this.ended) this.calls.refuseAll('deleted');
+    else this.turns.after(RETRY_MS, () => this.follow());
+  }
+
+  private attach(placement: Placement): void {
+    this.patience?.cancel();
+    this.patience = undefined;
+    this.hopeless = false;
+    this.attachedTo = placement;
+    const consumers = Array.from(this.consumers.values(), ({ id, options }) => ({
+      consumer: id,
+      ...options,
+    }));
+    const report = this.hand.report();
+    const { key } = this.record;
+    const attach = { key, epoch: placement.epoch, source: this.outbox.source, consumers, ...report };
+    this.flow = this.context.flows.open(placement.home, { type: 'attach', ...attach }, this);
+    this.consuming = consumers.length + report.inHand.size > 0;
+  }
+
+  private detach(): void {
+    this.flow?.close();
+    this.flow = undefined;
+    this.welcomed = undefined;
+    this.attachedTo = undefined;
+  }
+
+  private onWelcome(flow: Flow): void {
+    this.welcomed = flow;
+    this.outbox.resend(flow);
+    for (const consumer of this.consumers.values()) consumer.restart();
+    this.tell();
+    this.calls.resend(flow);
+    this.consuming ||= this.calls.has('consume') || this.calls.has('get');
+  }
+
+  private onDeliver(op: OpOf<'deliver'>): void {
+    const consumer = this.consumers.get(op.consumer);
+    const delivery = this.hand.take(op);
+    if (consumer === undefined) delivery.giveBack();
+    else consumer.receive(delivery);
+  }
+
+  /** Outcomes go before credit, so that a requeued message is the next one to be delivered. */
+  private tell(): void {
+    const touched = Array.from(this.touched);
+    this.touched.clear();
+    for (const consumer of touched) consumer.serve();
+    if (this.welcomed === undefined) return this.follow();
+    this.hand.tell(this.welcomed);
+    for (const consumer of touched) consumer.grant(this.welcomed);
+  }
+
+  private request(request: Request): Promise<OpOf<'reply'>> {
+    return new Promise((resolve, reject) =>
+      this.call(request, (answer) => resolve(answer as OpOf<'reply'>), reject),
+    );
+  }
+
+  private call(
+    request: Request,
+    answered: (answer: Answer) => void,
+    refused: (why: QueueRefusal) => void,
+  ): void {
+    if (this.ended) return refused(new QueueRefusal('deleted'));
+    if (this.welcomed !== undefined) {
+      // A request sees the effect of the acks before it. A cancel goes first, or it would be sent what it gave back.
+      if (request.type !== 'cancel') this.tell();
+      this.consuming ||= request.type === 'consume' || request.type === 'get';
+    }
+    this.calls.make(request, this.welcomed, answered, refused);
+    this.follow();
+  }
+
+  private loseHope(): void {
+    const giveUp = (): void => {
+      this.host.orphaned(this.record, this.outbox.abandon());
+      this.calls.refuseAll('unavailable');
+    };
+    if (this.hopeless) giveUp();
+    else {
+      this.patience ??= this.turns.after(EXCLUSIVE_PATIENCE_MS, () => {
+        this.hopeless = true;
+        giveUp();
+      });
+    }
+  }
+}

@@ -1,0 +1,65 @@
+import type { Context } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import { Door, type DoorHost } from './door.ts';
+import type { Unconfirmed } from './outbox.ts';
+
+/** This broker's doors, one for each queue that its clients have used. */
+export class Doors implements DoorHost {
+  readonly outboxes = { bytes: 0 };
+  private readonly byKey = new Map<string, Door>();
+  private readonly waiting = new Set<Door>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly onNeeded: () => void,
+  ) {}
+
+  to(record: QueueRecord): Door {
+    const known = this.byKey.get(record.key);
+    if (known !== undefined) return known;
+    const door = new Door(this.context, record, this);
+    if (this.context.catalog.queues.find(record.key) === record) this.byKey.set(record.key, door);
+    else door.end();
+    return door;
+  }
+
+  /** The queue's placement changed, or it is gone. */
+  update(key: string): void {
+    const door = this.byKey.get(key);
+    if (door === undefined) return;
+    if (this.context.catalog.queues.find(key) === door.record) return door.follow();
+    this.byKey.delete(key);
+    this.waiting.delete(door);
+    door.end();
+  }
+
+  followAll(): void {
+    for (const door of this.byKey.values()) door.follow();
+  }
+
+  needed(door: Door): void {
+    if (this.waiting.has(door)) return;
+    this.waiting.add(door);
+    this.onNeeded();
+  }
+
+  /** The queues that a client here is waiting for while their home is unreachable. */
+  neededQueues(): QueueRecord[] {
+    for (const door of this.waiting) {
+      if (!door.isBusy || this.context.mesh.reachable(door.record.placement.home)) this.waiting.delete(door);
+    }
+    return Array.from(this.waiting, (door) => door.record);
+  }
+
+  /**
+   * They go to the queue that has taken over the name. If there is none, they count as published after the
+   * deletion, and are confirmed as any unroutable message is. Salvaged ones are refused, and so stay where they are.
+   */
+  orphaned(record: QueueRecord, items: Unconfirmed[]): void {
+    const heir = this.context.catalog.queues.get(record.definition.vhost, record.definition.name);
+    for (const item of items) {
+      if (item.salvaged || heir === undefined || heir === record) item.receipt?.settled(!item.salvaged);
+      else this.to(heir).post(item);
+    }
+  }
+}

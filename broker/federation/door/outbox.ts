@@ -1,0 +1,109 @@
+import { Deque } from '../../../runtime/index.ts';
+import type { Message } from '../../model/index.ts';
+import type { Receipt } from '../api.ts';
+import type { Flow } from '../flow/flow.ts';
+import type { Turns } from '../turns.ts';
+
+/** A queue's publishers stop at this many unconfirmed messages or bytes, and go on at half of it. */
+const WINDOW_MESSAGES = 16_384;
+const WINDOW_BYTES = 8 * 1024 * 1024;
+/** Past this many unconfirmed bytes on the whole broker, each queue's window shrinks to `TIGHT_BYTES`. */
+const BROKER_BYTES = 64 * 1024 * 1024;
+const TIGHT_BYTES = 16 * 1024;
+/** What keeping a message costs beyond its bytes. */
+const OVERHEAD_BYTES = 256;
+
+export interface Unconfirmed {
+  readonly message: Message;
+  readonly receipt: Receipt | undefined;
+  readonly sinceMs: number;
+  /** It was confirmed once, to a queue that is gone: it may have been delivered, and must not be dropped. */
+  readonly salvaged: boolean;
+}
+
+/** The bytes in all of a broker's outboxes. */
+export interface Outboxes {
+  bytes: number;
+}
+
+/** The origin's part: keeps each message until the home confirms it, and sends it again to the next home. */
+export class Outbox {
+  private readonly unconfirmed = new Deque<Unconfirmed>();
+  /** The counter of the first unconfirmed message. */
+  private lowest = 0;
+  /** Counters below this have been sent to some home. */
+  private sentUpTo = 0;
+  private bytes = 0;
+  private waiting: (() => void)[] = [];
+
+  constructor(
+    /** Drawn for each outbox, so that no restart or restored disk can reuse an id. */
+    readonly source: number,
+    private readonly all: Outboxes,
+    private readonly turns: Turns,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.unconfirmed.length === 0;
+  }
+
+  /** Returns whether there is room for more. */
+  add(item: Unconfirmed, flow: Flow | undefined): boolean {
+    this.unconfirmed.push(item);
+    this.count(item, 1);
+    if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, 0);
+    return this.isBelow(1);
+  }
+
+  whenRoom(resume: () => void): void {
+    if (this.isBelow(0.5)) this.turns.soon(resume);
+    else this.waiting.push(resume);
+  }
+
+  /** Sends everything unconfirmed, in order, to a home that has just welcomed this door. */
+  resend(flow: Flow): void {
+    const nowMs = this.turns.now();
+    let counter = this.lowest;
+    for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
+  }
+
+  confirm(upTo: number): void {
+    while (this.lowest < upTo && !this.isEmpty) this.shift().receipt?.settled(true);
+    if (this.waiting.length > 0 && this.isBelow(0.5)) this.resume();
+  }
+
+  /** Gives up the unconfirmed messages, whose receipts are now the caller's to tell. */
+  abandon(): Unconfirmed[] {
+    const items: Unconfirmed[] = [];
+    while (!this.isEmpty) items.push(this.shift());
+    this.resume();
+    return items;
+  }
+
+  private send(flow: Flow, counter: number, { message, salvaged }: Unconfirmed, ageMs: number): void {
+    flow.send({ type: 'publish', counter, ageMs, again: salvaged || counter < this.sentUpTo, message });
+    this.sentUpTo = Math.max(this.sentUpTo, counter + 1);
+  }
+
+  private shift(): Unconfirmed {
+    const item = this.unconfirmed.shift() as Unconfirmed;
+    this.lowest++;
+    this.count(item, -1);
+    return item;
+  }
+
+  private count(item: Unconfirmed, sign: 1 | -1): void {
+    const bytes = sign * (item.message.size + OVERHEAD_BYTES);
+    this.bytes += bytes;
+    this.all.bytes += bytes;
+  }
+
+  private isBelow(share: number): boolean {
+    const windowBytes = this.all.bytes < BROKER_BYTES ? WINDOW_BYTES : TIGHT_BYTES;
+    return this.unconfirmed.length < WINDOW_MESSAGES * share && this.bytes < windowBytes * share;
+  }
+
+  private resume(): void {
+    for (const resume of this.waiting.splice(0)) this.turns.soon(resume);
+  }
+}

@@ -1,0 +1,101 @@
+import { schema } from '../../../runtime/index.ts';
+import { idSetCodec, type Message, placementCodec } from '../../model/index.ts';
+
+const { bool, float, list, oneOf, optional, struct, text, uint, union } = schema;
+const ids = idSetCodec;
+
+const consumerOptions = { consumer: uint, exclusive: bool, priority: float };
+
+/** What a door asks of the home. Each gets one `reply`, or for a `get` a `got`. */
+const request = union({
+  consume: consumerOptions,
+  cancel: { consumer: uint },
+  drain: { consumer: uint },
+  get: {},
+  status: {},
+  purge: {},
+  delete: { ifUnused: bool, ifEmpty: bool },
+});
+export type Request = schema.ValueOf<typeof request>;
+
+/** All that a copy holds and has settled, without the messages. */
+const summary = { held: ids, settled: ids, record: optional(placementCodec) };
+
+/** The placement that an acknowledgement is for. Its home is the other end of the flow. */
+const under = { epoch: uint, revision: uint };
+
+/**
+ * Everything that brokers say about one queue. The order of the variants and fields is part of the link protocol.
+ * The codec for messages is passed in, because a wire sends each body only once.
+ */
+// oxlint-disable-next-line typescript/explicit-function-return-type -- the type of the ops is inferred from here
+export function opCodec(message: schema.Codec<Message>) {
+  const delivered = { source: uint, counter: uint, redelivered: bool, returns: uint, message };
+  return union({
+    close: {},
+
+    // A door and the home.
+    attach: {
+      key: text,
+      epoch: uint,
+      source: uint,
+      inHand: ids,
+      settled: ids,
+      consumers: list(struct(consumerOptions)),
+    },
+    welcome: {},
+    /** `again`: some home may have delivered it already. */
+    publish: { counter: uint, ageMs: uint, again: bool, message },
+    /** Every counter below `upTo` is stored. */
+    confirm: { upTo: uint },
+    /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
+    credit: { consumer: uint, messages: uint, bytes: uint },
+    deliver: { consumer: uint, ...delivered },
+    /** Also from the home to a standby. */
+    settle: { ids },
+    settleStored: { ids },
+    /** `seen`: a client had them. Also from the home to a standby. */
+    requeue: { ids, seen: bool },
+    call: { call: uint, request },
+    reply: {
+      call: uint,
+      refusal: optional(oneOf('exclusive-consumer', 'in-use', 'not-empty')),
+      ready: uint,
+      unacknowledged: uint,
+      consumers: uint,
+    },
+    got: { call: uint, ready: uint, ...delivered },
+    inspect: { key: text },
+
+    // The home and a standby.
+    hold: { key: text, placement: placementCodec },
+    summary: { ...summary, users: list(text) },
+    /** What the standby has yet to fetch from the home. */
+    lacks: { ids },
+    /** Also the answer to a `fetch`. */
+    put: { source: uint, counter: uint, epoch: uint, sequence: uint, ageMs: uint, returns: uint, message },
+    mark: { mark: uint },
+    /** Everything before that mark is synced. */
+    stored: { ...under, mark: uint },
+    /** All that it lacked is synced. */
+    whole: under,
+    stalled: {},
+    /** The brokers whose consumers may have messages in hand. */
+    users: { brokers: list(text) },
+
+    // A broker that has a copy and is no holder, and the home.
+    offer: { key: text, epoch: uint, ...summary },
+    /** The holders have it all, but they are too few for a release. */
+    taken: {},
+    release: { placement: placementCodec, ids },
+
+    // Copying a backlog.
+    fetch: { key: text, ids },
+    /** The receiver is ready for more, once it has dealt with the puts before the `mark`. */
+    more: {},
+    fetched: {},
+  });
+}
+
+export type Op = schema.ValueOf<ReturnType<typeof opCodec>>;
+export type OpOf<Type extends Op['type']> = Extract<Op, { type: Type }>;

@@ -1,0 +1,134 @@
+import { Reader, Writer } from '../../../runtime/index.ts';
+import type { BrokerId, Lane, LaneHandler } from '../../../topology/index.ts';
+import type { Turns } from '../turns.ts';
+import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
+import { type Op, opCodec } from './ops.ts';
+import { SharedBodies } from './shared-bodies.ts';
+
+/** A frame goes out at the end of the turn, or once it is this long. */
+const FRAME_BYTES = 60 * 1024;
+/** The first byte of the frame that ends a turn. */
+const LAST_OF_TURN = 1;
+
+class RemoteFlow implements Flow {
+  closed = false;
+
+  constructor(
+    private readonly wire: Wire,
+    private readonly id: number,
+    public handler: FlowHandler,
+  ) {}
+
+  get peer(): BrokerId {
+    return this.wire.lane.peer;
+  }
+
+  get congested(): boolean {
+    return this.wire.congested;
+  }
+
+  whenClear(resume: () => void): void {
+    this.wire.waiting.add(resume);
+  }
+
+  send(op: Op): void {
+    if (!this.closed) this.wire.write(this.id, op);
+  }
+
+  close(): void {
+    this.send({ type: 'close' });
+    this.closed = true;
+    this.wire.flows.delete(this.id);
+  }
+}
+
+/**
+ * Many flows on one lane. A frame is a flag byte, then pairs of a flow's number and an op. Only the broker that
+ * opened the lane opens flows on it, with rising numbers. No handler ever stalls the lane: each flow has a window
+ * of its own, so one slow queue holds up no other.
+ */
+export class Wire implements LaneHandler {
+  readonly flows = new Map<number, RemoteFlow>();
+  readonly waiting = new Set<() => void>();
+  readonly lane: Lane;
+  congested = false;
+  closed = false;
+  private readonly bodies = new SharedBodies();
+  private readonly codec = opCodec(this.bodies);
+  private readonly out = new Writer();
+  private highestId = 0;
+
+  constructor(
+    private readonly turns: Turns,
+    connect: (handler: LaneHandler) => Lane,
+    private readonly accept: Acceptor,
+  ) {
+    this.lane = connect(this);
+  }
+
+  open(handler: FlowHandler): RemoteFlow {
+    return this.add(this.highestId + 1, handler);
+  }
+
+  write(id: number, op: Op): void {
+    if (this.out.length === 0) {
+      this.turns.last(() => this.flush(LAST_OF_TURN));
+      this.out.byte(0);
+    } else if (this.out.length >= FRAME_BYTES) {
+      this.flush(0);
+      this.out.byte(0);
+    }
+    this.out.uint(id);
+    this.codec.write(this.out, op);
+  }
+
+  onFrame(frame: Buffer): void {
+    const input = new Reader(frame);
+    const flag = input.byte();
+    while (input.remaining > 0 && !this.closed) this.receive(input.uint(), this.codec.read(input));
+    if (flag === LAST_OF_TURN) this.bodies.endReceiving();
+  }
+
+  onDrain(): void {
+    this.congested = false;
+    const waiting = Array.from(this.waiting);
+    this.waiting.clear();
+    for (const resume of waiting) resume();
+  }
+
+  onClose(): void {
+    this.closed = true;
+    for (const [id, flow] of this.flows) this.end(id, flow);
+  }
+
+  private receive(id: number, op: Op): void {
+    const flow = this.flows.get(id);
+    if (flow === undefined) {
+      if (id > this.highestId) this.accept(this.add(id, IGNORE), op);
+    } else if (op.type === 'close') {
+      this.end(id, flow);
+    } else {
+      flow.handler.onOp(op);
+    }
+  }
+
+  private add(id: number, handler: FlowHandler): RemoteFlow {
+    const flow = new RemoteFlow(this, id, handler);
+    this.flows.set(id, flow);
+    this.highestId = id;
+    return flow;
+  }
+
+  private end(id: number, flow: RemoteFlow): void {
+    this.flows.delete(id);
+    flow.closed = true;
+    flow.handler.onClose();
+  }
+
+  private flush(flag: number): void {
+    const frame = this.out.take();
+    frame[0] = flag;
+    if (flag === LAST_OF_TURN) this.bodies.endSending();
+    this.congested = !this.lane.send(frame);
+  }
+}

@@ -1,0 +1,33 @@
+import type { Context } from './context.ts';
+import { isMovable } from './entities.ts';
+import type { Role } from './role.ts';
+import type { Roles } from './roles.ts';
+
+const LOOK_MS = 20;
+/** Copying goes on after this for as long as the broker runs. Only the wait ends. */
+const LONGEST_WAIT_MS = 60_000;
+
+/** Whether the queue's home still needs something from this broker, and is there to take it. */
+function isOwed({ mesh, placer, self, store }: Context, { record, donor }: Role): boolean {
+  const { home, holders } = record.placement;
+  if (!isMovable(record) || home === self || !placer.canHold(home) || !mesh.steady) return false;
+  return holders.includes(self) || (store.copies.has(record.key) && donor?.taken !== true);
+}
+
+/** Moves every entity that is homed on this draining broker, and waits until other holders have its copies. */
+export async function handOver(context: Context, roles: Roles): Promise<void> {
+  const { catalog, placer, self, turns } = context;
+  const endMs = turns.now() + LONGEST_WAIT_MS;
+  for (;;) {
+    let moved = false;
+    for (const record of catalog.homedAt(self).filter(isMovable)) {
+      const successor = placer.successor(record);
+      if (successor === undefined) continue;
+      placer.move(record, successor);
+      moved = true;
+    }
+    const owing = Array.from(roles.all()).some((role) => isOwed(context, role));
+    if (!(moved || owing) || turns.now() >= endMs) return catalog.flush();
+    await new Promise<void>((resolve) => turns.after(LOOK_MS, resolve));
+  }
+}

@@ -1,0 +1,30 @@
+import type { ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy, Store } from '../../store/index.ts';
+import type { QueueRecord } from '../definitions.ts';
+
+/** A copy remembers the settled ids of this many sources. Each start of a publishing broker adds one. */
+const MOST_SOURCES = 1024;
+
+export function openCopy(store: Store, { key, definition }: QueueRecord): Copy {
+  return store.copies.get(key) ?? store.createCopy(key, definition.durable && definition.owner === undefined);
+}
+
+/** Settles the ids, and forgets the oldest finished sources when there are too many. */
+export function settleIn(copy: Copy, ids: ReadonlyIdSet): void {
+  copy.settle(ids);
+  const excess = copy.settled.sources.size - MOST_SOURCES;
+  if (excess <= 0) return;
+  const finished = Array.from(copy.settled.sources.keys()).filter((source) => !copy.held.sources.has(source));
+  for (const source of finished.slice(0, excess + MOST_SOURCES / 4)) copy.forgetSettled(source);
+}
+
+/** Counts one more return for each of the ids that is held. */
+export function countReturns(copy: Copy, ids: ReadonlyIdSet): void {
+  ids.intersect(copy.held).forEach((source, counter) => {
+    copy.raiseReturns(source, counter, copy.stamped(source, counter).returns + 1);
+  });
+}
+
+export function summarise(copy: Copy): Pick<Copy, 'held' | 'settled' | 'record'> {
+  return { held: copy.held.clone(), settled: copy.settled.clone(), record: copy.record };
+}

@@ -1,0 +1,79 @@
+import type { Timer } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { Placement, ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { Context } from '../context.ts';
+import type { Flow, FlowHandler } from '../flow/flow.ts';
+import type { Op } from '../flow/ops.ts';
+import { countReturns, settleIn, summarise } from './copies.ts';
+import { holdUnder } from './copy-rules.ts';
+import { fetchFrom } from './fetch.ts';
+
+/** A sync that takes longer than this is a disk that has hung, not a slow SD card. The home is asked to look elsewhere. */
+const STALL_MS = 5000;
+
+/** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
+export class Standby implements FlowHandler {
+  private fetch: Flow | undefined;
+  private unsynced = 0;
+  private stallTimer: Timer | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly copy: Copy,
+    readonly placement: Placement,
+    private readonly flow: Flow,
+    /** The brokers that may have messages in hand, as the home last said. The next home waits for them. */
+    public users: readonly BrokerId[],
+  ) {
+    flow.handler = this;
+    flow.send({ type: 'summary', ...summarise(copy), users });
+    holdUnder(copy, placement);
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'put') this.copy.add(op.source, op.counter, op, op.message);
+    else if (op.type === 'settle') settleIn(this.copy, op.ids);
+    else if (op.type === 'mark') this.acknowledge({ type: 'stored', ...this.under(), mark: op.mark });
+    else if (op.type === 'requeue') countReturns(this.copy, op.ids);
+    else if (op.type === 'users') this.users = op.brokers;
+    else if (op.type === 'lacks') this.catchUp(op.ids);
+  }
+
+  onClose(): void {
+    this.stop();
+  }
+
+  stop(): void {
+    this.flow.close();
+    this.fetch?.close();
+  }
+
+  private under(): { epoch: number; revision: number } {
+    return { epoch: this.placement.epoch, revision: this.placement.revision };
+  }
+
+  private catchUp(ids: ReadonlyIdSet): void {
+    const whole = (): void => this.acknowledge({ type: 'whole', ...this.under() });
+    if (ids.size === 0) return whole();
+    this.fetch = fetchFrom(this.context, this.placement.home, this.copy.key, ids, {
+      put: (op) => this.onOp(op),
+      whenReady: this.context.whenDiskHasRoom,
+      // The home starts over when this flow closes.
+      ended: (complete) => (complete ? whole() : this.stop()),
+    });
+  }
+
+  private acknowledge(ack: Op): void {
+    if (this.unsynced++ === 0) this.watchDisk();
+    this.context.store.afterSync(() => {
+      this.stallTimer?.cancel();
+      if (--this.unsynced > 0) this.watchDisk();
+      this.flow.send(ack);
+    });
+  }
+
+  private watchDisk(): void {
+    this.stallTimer = this.context.turns.after(STALL_MS, () => this.flow.send({ type: 'stalled' }));
+  }
+}

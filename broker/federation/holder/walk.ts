@@ -1,0 +1,32 @@
+import type { IdSet, Message } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+
+/**
+ * Takes ids out of `ids` in order and shows `visit` their messages, skipping those that are no longer held, until
+ * `visit` returns false. If a message has to be read from disk first, it stops and calls `resume` when that is done.
+ */
+export function walk(
+  copy: Copy,
+  ids: IdSet,
+  visit: (source: number, counter: number, message: Message) => boolean,
+  resume: () => void,
+): 'finished' | 'stopped' | 'loading' {
+  for (const [source, counters] of ids.sources) {
+    while (counters.size > 0) {
+      const counter = counters.first();
+      const next = copy.held.sources.get(source)?.next(counter) ?? -1;
+      if (next !== counter) {
+        ids.remove(source, counter, next === -1 ? Number.MAX_SAFE_INTEGER : next);
+        continue;
+      }
+      const message = copy.peek(source, counter);
+      if (message === undefined) {
+        copy.load(source, counter, resume);
+        return 'loading';
+      }
+      ids.remove(source, counter);
+      if (!visit(source, counter, message)) return 'stopped';
+    }
+  }
+  return 'finished';
+}

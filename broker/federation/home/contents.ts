@@ -1,0 +1,169 @@
+import type { BrokerId } from '../../../topology/index.ts';
+import { IdSet, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { QueueStatus } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { OpOf } from '../flow/ops.ts';
+import { countReturns, settleIn } from '../holder/copies.ts';
+import { Backlog } from './backlog.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Merger, type MergerHost } from './merger.ts';
+import { Replication, type ReplicationHost } from './replication.ts';
+import type { Outlet } from './taps.ts';
+
+/**
+ * A queue's messages at its home. Each is ready, in some broker's hand, or settled; every change of that goes
+ * through here, to the copy, the standbys and the dispatcher alike.
+ */
+export class Contents implements MergerHost {
+  readonly dispatcher: Dispatcher;
+  readonly replication: Replication;
+  readonly outlets = new Set<Outlet>();
+  private readonly backlog: Backlog;
+  private readonly merger: Merger;
+
+  constructor(
+    context: Context,
+    readonly copy: Copy,
+    placement: Placement,
+    host: ReplicationHost,
+  ) {
+    this.replication = new Replication(context, copy, placement, host);
+    this.merger = new Merger(context, copy, this);
+    const isExpected = (source: number, counter: number): boolean => this.merger.expects(source, counter);
+    this.backlog = new Backlog(copy, isExpected, () => this.dispatcher.run());
+    this.dispatcher = new Dispatcher(this.backlog, context.turns);
+  }
+
+  get ready(): number {
+    return this.backlog.ids.size;
+  }
+
+  status(): QueueStatus {
+    // As a client sees it, what a consumer has room for has left the queue already.
+    this.dispatcher.run();
+    let unacknowledged = 0;
+    for (const { inHand } of this.outlets) unacknowledged += inHand.size;
+    return { ready: this.ready, unacknowledged, consumers: this.dispatcher.taps.size };
+  }
+
+  /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
+  accept(source: number, { counter, ageMs, again, message }: OpOf<'publish'>): boolean {
+    const { copy, replication } = this;
+    const { epoch } = replication.placement;
+    const put = {
+      type: 'put',
+      source,
+      counter,
+      epoch,
+      sequence: copy.nextSequence,
+      ageMs,
+      returns: 0,
+      message,
+    } as const;
+    if (again) {
+      this.absorb(put);
+    } else if (copy.add(source, counter, put, message)) {
+      this.backlog.add(source, counter);
+      this.dispatcher.wake();
+    }
+    const covered = replication.covers(message);
+    if (covered && !again) replication.put(put);
+    return covered;
+  }
+
+  /** Takes in a message that another home may have delivered. Even if it is here, a recruit may not have it yet. */
+  absorb(put: OpOf<'put'>): void {
+    const { source, counter, message } = put;
+    if (this.copy.add(source, counter, put, message)) this.inherit(IdSet.of(source, counter));
+    if (!this.copy.held.has(source, counter) || !this.replication.covers(message)) return;
+    this.replication.put({ ...put, ...this.copy.stamped(source, counter) });
+  }
+
+  settle(ids: ReadonlyIdSet): void {
+    if (ids.size === 0) return;
+    settleIn(this.copy, ids);
+    this.backlog.settle(ids);
+    for (const { inHand } of this.outlets) inHand.removeAll(ids);
+    this.replication.tell({ type: 'settle', ids });
+    // A source may have been waiting for one of them to be fetched.
+    if (this.ready > 0) this.dispatcher.wake();
+  }
+
+  /** Settles what is ready, and returns how many that was. */
+  purge(): number {
+    const ids = this.backlog.ids.clone();
+    this.settle(ids);
+    return ids.size;
+  }
+
+  /** Every id that this home knows of. */
+  known(): IdSet {
+    const ids = this.merger.expected();
+    ids.addAll(this.copy.settled);
+    ids.addAll(this.copy.held);
+    for (const { inHand } of this.outlets) ids.addAll(inHand);
+    return ids;
+  }
+
+  /** A broker has attached, with these ids in hand. */
+  open(outlet: Outlet): void {
+    outlet.inHand.removeAll(outlet.inHand.intersect(this.copy.settled));
+    this.outlets.add(outlet);
+    this.backlog.withhold(outlet.inHand);
+  }
+
+  /** A broker is gone, and its consumers may have seen what they had. */
+  close(outlet: Outlet): void {
+    this.requeue(outlet, outlet.inHand.clone(), true);
+    this.outlets.delete(outlet);
+  }
+
+  requeue(outlet: Outlet, returned: ReadonlyIdSet, seen: boolean): void {
+    const ids = returned.intersect(outlet.inHand);
+    if (ids.size === 0) return;
+    outlet.inHand.removeAll(ids);
+    const here = ids.intersect(this.copy.held);
+    here.addAll(ids.intersect(this.merger.expected()));
+    if (!seen) return this.makeReady(here);
+    countReturns(this.copy, ids);
+    this.replication.tell({ type: 'requeue', ids, seen });
+    this.inherit(here);
+  }
+
+  /** The ids of another copy that this one lacks. */
+  missing(held: ReadonlyIdSet): IdSet {
+    return this.merger.missing(held);
+  }
+
+  /** The ids count as ready at once, and their messages follow. */
+  fetch(peer: BrokerId, ids: ReadonlyIdSet, done: (complete: boolean) => void): void {
+    this.inherit(ids);
+    this.merger.want(peer, ids, done);
+  }
+
+  lost(ids: ReadonlyIdSet): void {
+    this.backlog.settle(ids);
+    this.dispatcher.wake();
+  }
+
+  whenStored(done: () => void): void {
+    this.replication.whenStored(done);
+  }
+
+  stop(): void {
+    this.dispatcher.state = 'held';
+    this.replication.stop();
+    this.merger.stop();
+  }
+
+  private inherit(ids: ReadonlyIdSet): void {
+    this.backlog.flag(ids);
+    this.makeReady(ids);
+  }
+
+  private makeReady(ids: ReadonlyIdSet): void {
+    this.backlog.addAll(ids.without(...Array.from(this.outlets, (outlet) => outlet.inHand)));
+    this.dispatcher.wake();
+  }
+}

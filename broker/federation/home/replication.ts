@@ -1,0 +1,240 @@
+import { Deque } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import { IdSet, type Message, type Placement } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import { type Context, RETRY_MS } from '../context.ts';
+import type { Flow } from '../flow/flow.ts';
+import type { Op, OpOf } from '../flow/ops.ts';
+import { countsFor, holdUnder } from '../holder/copy-rules.ts';
+
+/** The puts of one turn, kept until every holder has them, so that a recruit gets them before the backlog. */
+interface Round {
+  readonly mark: number;
+  readonly puts: OpOf<'put'>[];
+  readonly done: (() => void)[];
+}
+
+interface Link {
+  readonly flow: Flow;
+  /** Its summary has come, and from then on it is sent every change. */
+  started: boolean;
+}
+
+/** The last that a standby said, and the start of it that said so: a restart voids its acknowledgements. */
+interface Acks {
+  readonly boot: number | undefined;
+  stored?: OpOf<'stored'>;
+  whole?: OpOf<'whole'>;
+}
+
+export interface ReplicationHost {
+  /** Whether the placement has as many holders as a confirm needs just now. */
+  hasEnoughHolders(): boolean;
+  /** A standby has said what it has. */
+  summarised(standby: BrokerId, summary: OpOf<'summary'>): void;
+  users(): readonly BrokerId[];
+}
+
+/** The home's side of keeping the standbys in step, and of knowing what all holders have synced. */
+export class Replication {
+  private readonly links = new Map<BrokerId, Link>();
+  private readonly acks = new Map<BrokerId, Acks>();
+  private readonly rounds = new Deque<Round>();
+  private open: Round | undefined;
+  private lastMark = 0;
+  private syncedMark = 0;
+  private awaitingWhole: (() => void)[] = [];
+  private stopped = false;
+  private readonly sealSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly copy: Copy,
+    public placement: Placement,
+    private readonly host: ReplicationHost,
+  ) {
+    this.sealSoon = context.turns.batch(() => this.seal());
+    holdUnder(copy, placement);
+  }
+
+  /** Whether this message is copied to the standbys. A durable queue copies only its persistent ones. */
+  covers(message: Message): boolean {
+    return this.copy.durable ? message.persistent : this.placement.holders.length > 1;
+  }
+
+  /** Follows a change of the placement, or of who is reachable. */
+  update(placement: Placement): void {
+    if (this.stopped) return;
+    if (placement !== this.placement) {
+      this.placement = placement;
+      holdUnder(this.copy, placement);
+      this.closeLinks();
+      // The home's own acknowledgement is for one placement too.
+      this.syncedMark = 0;
+      this.syncTo(this.lastMark - (this.open === undefined ? 0 : 1));
+    }
+    for (const standby of placement.holders) {
+      if (standby !== this.context.self && !this.links.has(standby)) this.connect(standby);
+    }
+    this.advance();
+  }
+
+  put(op: OpOf<'put'>): void {
+    this.round().puts.push(op);
+    this.tell(op);
+  }
+
+  /** Sends the standbys a change that needs no second try: one that starts over is sent the whole state. */
+  tell(op: Op): void {
+    for (const link of this.links.values()) if (link.started) link.flow.send(op);
+  }
+
+  /** Calls back once every change so far is synced on all holders, and they are enough. */
+  whenStored(done: () => void): void {
+    this.round().done.push(done);
+  }
+
+  /** The same, and the standbys have the whole backlog as well. */
+  whenWhole(done: () => void): void {
+    this.whenStored(() => {
+      if (this.everyStandby((acks) => acks.whole !== undefined && countsFor(acks.whole, this.placement)))
+        done();
+      else this.awaitingWhole.push(done);
+    });
+  }
+
+  /** Has a standby say anew what it holds. */
+  restart(standby: BrokerId): void {
+    this.links.get(standby)?.flow.close();
+    this.links.delete(standby);
+    this.context.turns.after(RETRY_MS, () => this.update(this.placement));
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.closeLinks();
+  }
+
+  private round(): Round {
+    if (this.open === undefined) {
+      this.open = { mark: ++this.lastMark, puts: [], done: [] };
+      this.rounds.push(this.open);
+      this.sealSoon();
+    }
+    return this.open;
+  }
+
+  private seal(): void {
+    if (this.open === undefined || this.stopped) return;
+    const { mark } = this.open;
+    this.open = undefined;
+    this.tell({ type: 'mark', mark });
+    this.syncTo(mark);
+  }
+
+  private syncTo(mark: number): void {
+    if (this.rounds.length === 0) return;
+    const { placement } = this;
+    const synced = (): void => {
+      if (placement !== this.placement) return;
+      this.syncedMark = mark;
+      this.advance();
+    };
+    if (this.copy.durable) this.context.store.afterSync(synced);
+    else synced();
+  }
+
+  private advance(): void {
+    for (
+      let round = this.rounds.at(0);
+      round !== undefined && this.isStored(round);
+      round = this.rounds.at(0)
+    ) {
+      this.rounds.shift();
+      for (const done of round.done) done();
+    }
+  }
+
+  private isStored({ mark }: Round): boolean {
+    return (
+      !this.stopped &&
+      mark <= this.syncedMark &&
+      this.everyStandby(
+        ({ stored }) => stored !== undefined && stored.mark >= mark && countsFor(stored, this.placement),
+      ) &&
+      this.host.hasEnoughHolders()
+    );
+  }
+
+  private everyStandby(test: (acks: Acks) => boolean): boolean {
+    const { self, mesh } = this.context;
+    return this.placement.holders.every((holder) => {
+      if (holder === self) return true;
+      const acks = this.acks.get(holder);
+      return acks !== undefined && acks.boot === mesh.member(holder)?.boot && test(acks);
+    });
+  }
+
+  private connect(standby: BrokerId): void {
+    const { flows, mesh } = this.context;
+    if (!mesh.reachable(standby)) return;
+    const flow = flows.open(
+      standby,
+      { type: 'hold', key: this.copy.key, placement: this.placement },
+      {
+        onOp: (op) => this.receive(standby, link, op),
+        onClose: () => this.restart(standby),
+      },
+    );
+    const link: Link = { flow, started: false };
+    this.links.set(standby, link);
+  }
+
+  private receive(standby: BrokerId, link: Link, op: Op): void {
+    if (op.type === 'stored') {
+      this.acksOf(standby).stored = op;
+      this.advance();
+    } else if (op.type === 'whole') {
+      this.acksOf(standby).whole = op;
+      for (const done of this.awaitingWhole.splice(0)) this.whenWhole(done);
+    } else if (op.type === 'summary') {
+      this.host.summarised(standby, op);
+      if (!this.stopped) this.start(link, op);
+    } else if (op.type === 'stalled') {
+      this.context.placer.shun(standby);
+    }
+  }
+
+  private acksOf(standby: BrokerId): Acks {
+    const boot = this.context.mesh.member(standby)?.boot;
+    const known = this.acks.get(standby);
+    const acks = known !== undefined && known.boot === boot ? known : { boot };
+    this.acks.set(standby, acks);
+    return acks;
+  }
+
+  /** Sends what is unconfirmed at once, and leaves the backlog for the standby to fetch at its own pace. */
+  private start(link: Link, summary: OpOf<'summary'>): void {
+    const { flow } = link;
+    const { copy } = this;
+    link.started = true;
+    flow.send({ type: 'settle', ids: copy.settled.without(summary.settled) });
+    flow.send({ type: 'users', brokers: this.host.users() });
+    const replayed = new IdSet();
+    for (const round of this.rounds) {
+      for (const put of round.puts) {
+        replayed.add(put.source, put.counter);
+        flow.send(put);
+      }
+      if (round !== this.open) flow.send({ type: 'mark', mark: round.mark });
+    }
+    const copied = copy.durable ? copy.persistentIds() : copy.held;
+    flow.send({ type: 'lacks', ids: copied.without(summary.held, replayed) });
+  }
+
+  private closeLinks(): void {
+    for (const link of this.links.values()) link.flow.close();
+    this.links.clear();
+    for (const done of this.awaitingWhole.splice(0)) this.whenWhole(done);
+  }
+}

@@ -1,0 +1,222 @@
+import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
+import type { QueueStatus } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { Flow, FlowHandler } from '../flow/flow.ts';
+import type { Op, OpOf, Request } from '../flow/ops.ts';
+import type { Contents } from './contents.ts';
+import { type Outlet, Tap } from './taps.ts';
+
+/** Nobody waits for a settle to be stored, so it rides on the sync of a publish if one comes within this time. */
+const SETTLE_DELAY_MS = 50;
+
+type Refusal = OpOf<'reply'>['refusal'];
+const NO_COUNTS: QueueStatus = { ready: 0, unacknowledged: 0, consumers: 0 };
+
+export function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refusal): OpOf<'reply'> {
+  return { type: 'reply', call, refusal, ...NO_COUNTS, ...counts };
+}
+
+/** What a visitor needs of the home besides the messages. */
+export interface VisitorHost {
+  /** Runs the task once the home knows what the queue holds. */
+  whenInformed(task: () => void): void;
+  startedConsuming(): void;
+  /** A client cancelled a consumer. */
+  cancelled(): void;
+  left(visitor: Visitor, hadConsumers: boolean): void;
+  /** Deletes the queue. The flows close later in the turn. */
+  delete(): void;
+}
+
+/** One broker's door, as the home sees it. */
+export class Visitor implements FlowHandler, Outlet {
+  readonly inHand: IdSet;
+  /** It has, or has had, consumers or messages in hand. */
+  consuming = false;
+  private readonly source: number;
+  private readonly taps = new Map<number, Tap>();
+  private acceptedUpTo = 0;
+  /** Counters from here on needn't wait for the holders themselves, only for those before them. */
+  private coveredUpTo = 0;
+  private confirmedUpTo = 0;
+  private unstored: IdSet | undefined;
+  private storingSettles = false;
+  private closed = false;
+  private readonly confirmSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly contents: Contents,
+    private readonly host: VisitorHost,
+    readonly flow: Flow,
+    attach: OpOf<'attach'>,
+  ) {
+    this.source = attach.source;
+    this.inHand = attach.inHand.clone();
+    this.confirmSoon = context.turns.batch(() => this.confirm());
+    flow.handler = this;
+    flow.send({ type: 'welcome' });
+    contents.open(this);
+    this.settle(attach.settled);
+    for (const options of attach.consumers) this.addTap(options);
+    this.consuming = attach.consumers.length + attach.inHand.size > 0;
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'publish') this.publish(op);
+    else if (op.type === 'settle') this.settle(op.ids);
+    else if (op.type === 'credit') this.credit(op);
+    else if (op.type === 'requeue') this.contents.requeue(this, op.ids, op.seen);
+    else if (op.type === 'call') this.call(op.call, op.request);
+  }
+
+  onClose(): void {
+    this.stop();
+    for (const tap of this.taps.values()) this.contents.dispatcher.taps.remove(tap);
+    this.contents.close(this);
+    this.host.left(this, this.taps.size > 0);
+  }
+
+  stop(): void {
+    this.closed = true;
+    this.flow.close();
+  }
+
+  private publish(op: OpOf<'publish'>): void {
+    this.acceptedUpTo = op.counter + 1;
+    if (this.contents.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
+    this.confirmSoon();
+  }
+
+  /** A store that is behind holds the confirm back, which fills the origin's window and so slows its publishers. */
+  private confirm(): void {
+    const upTo = this.acceptedUpTo;
+    const send = (): void => {
+      if (upTo <= this.confirmedUpTo) return;
+      this.confirmedUpTo = upTo;
+      this.flow.send({ type: 'confirm', upTo });
+    };
+    if (this.coveredUpTo > this.confirmedUpTo) this.contents.whenStored(send);
+    else this.context.whenDiskHasRoom(send);
+  }
+
+  private settle(ids: ReadonlyIdSet): void {
+    if (ids.size === 0) return;
+    this.contents.settle(ids);
+    (this.unstored ??= new IdSet()).addAll(ids);
+    this.storeSettles();
+  }
+
+  private storeSettles(): void {
+    if (this.storingSettles || this.unstored === undefined) return;
+    this.storingSettles = true;
+    this.context.turns.after(SETTLE_DELAY_MS, () => {
+      const ids = this.unstored as IdSet;
+      this.unstored = undefined;
+      if (this.closed) return;
+      this.contents.whenStored(() => {
+        this.flow.send({ type: 'settleStored', ids });
+        this.storingSettles = false;
+        this.storeSettles();
+      });
+    });
+  }
+
+  private credit({ consumer, messages, bytes }: OpOf<'credit'>): void {
+    const tap = this.taps.get(consumer);
+    if (tap === undefined) return;
+    const { dispatcher } = this.contents;
+    tap.grant(messages, bytes);
+    dispatcher.taps.lineUp(tap);
+    dispatcher.wake();
+  }
+
+  private call(call: number, request: Request): void {
+    const reply = (counts?: Partial<QueueStatus>, refusal?: Refusal): void =>
+      this.flow.send(replyOp(call, counts, refusal));
+    if (request.type === 'consume' || request.type === 'get') this.startConsuming();
+    // The tap stops at once. Everything else waits, in order, until the home is informed.
+    if (request.type === 'cancel') this.removeTap(request.consumer);
+    this.host.whenInformed(() => {
+      if (!this.closed) this.perform(call, request, reply);
+    });
+  }
+
+  private perform(
+    call: number,
+    request: Request,
+    reply: (counts?: Partial<QueueStatus>, refusal?: Refusal) => void,
+  ): void {
+    const { contents } = this;
+    switch (request.type) {
+      case 'consume':
+        if (!contents.dispatcher.taps.admits(request.exclusive)) return reply({}, 'exclusive-consumer');
+        this.addTap(request);
+        return reply();
+      case 'cancel':
+        this.removeTap(request.consumer);
+        this.host.cancelled();
+        return reply();
+      case 'drain': {
+        const tap = this.taps.get(request.consumer);
+        return tap === undefined ? reply() : contents.dispatcher.drain(tap, reply);
+      }
+      case 'get':
+        return this.get(call);
+      case 'status':
+        return reply(contents.status());
+      case 'purge': {
+        const ready = contents.purge();
+        return contents.copy.durable
+          ? this.context.store.afterSync(() => reply({ ready }))
+          : reply({ ready });
+      }
+      case 'delete': {
+        const status = contents.status();
+        if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
+        if (request.ifEmpty && status.ready > 0) return reply({}, 'not-empty');
+        reply(status);
+        return this.host.delete();
+      }
+    }
+  }
+
+  private get(call: number): void {
+    this.contents.dispatcher.get({
+      isGone: () => this.closed,
+      answer: (taken) => {
+        if (taken === undefined) return this.flow.send(replyOp(call));
+        this.inHand.add(taken.source, taken.counter);
+        this.flow.send({ type: 'got', call, ready: this.contents.ready, ...taken });
+      },
+    });
+  }
+
+  private startConsuming(): void {
+    if (this.consuming) return;
+    this.consuming = true;
+    this.host.startedConsuming();
+  }
+
+  private addTap({
+    consumer,
+    exclusive,
+    priority,
+  }: {
+    consumer: number;
+    exclusive: boolean;
+    priority: number;
+  }): void {
+    const tap = new Tap(this, consumer, exclusive, priority);
+    this.taps.set(consumer, tap);
+    this.contents.dispatcher.taps.add(tap);
+  }
+
+  private removeTap(consumer: number): void {
+    const tap = this.taps.get(consumer);
+    if (tap === undefined) return;
+    this.taps.delete(consumer);
+    this.contents.dispatcher.taps.remove(tap);
+    this.contents.dispatcher.wake();
+  }
+}

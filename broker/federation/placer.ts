@@ -1,0 +1,155 @@
+import { createHash } from 'node:crypto';
+import { Signal } from '../../runtime/index.ts';
+import type { BrokerId, Member, Mesh } from '../../topology/index.ts';
+import type { Placement } from '../model/index.ts';
+import { type AnyRecord, isQueue } from './catalog/catalog.ts';
+import type { QueueDefinition, QueueSettings } from './definitions.ts';
+import type { Turns } from './turns.ts';
+
+const EXCHANGE_HOLDERS = 2;
+/** How long a broker whose disk hung is passed over. */
+const SHUN_MS = 30_000;
+/** Brokers this close count as equally near, so that standbys spread and don't follow jitter. */
+const NEAR_MS = 10;
+
+export interface PlacerParts {
+  readonly mesh: Mesh;
+  readonly turns: Turns;
+  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
+  readonly place: (record: AnyRecord, placement: Placement) => void;
+}
+
+function lexically(a: readonly number[], b: readonly number[]): number {
+  const at = a.findIndex((value, index) => value !== b[index]);
+  return at === -1 ? 0 : (a[at] as number) - (b[at] as number);
+}
+
+/** Chooses the standbys of what is homed here, and issues placements. */
+export class Placer {
+  /** A broker is passed over, or no longer. */
+  readonly changed = new Signal();
+  private readonly shunned = new Set<BrokerId>();
+  private readonly self: BrokerId;
+  /** The standbys that each entity last lost. They have most of its messages if they come back. */
+  private readonly former = new WeakMap<AnyRecord, readonly BrokerId[]>();
+
+  constructor(private readonly parts: PlacerParts) {
+    this.self = parts.mesh.self.id;
+  }
+
+  canHold(id: BrokerId): boolean {
+    const { mesh } = this.parts;
+    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.shunned.has(id);
+  }
+
+  hasMajority(): boolean {
+    const { mesh } = this.parts;
+    const members = mesh.members();
+    return members.filter(({ id }) => mesh.reachable(id)).length * 2 > members.length;
+  }
+
+  /** Whether these holders make a confirm true: `copies` of them, or every broker that answers. */
+  isEnough({ holders }: Placement, settings: QueueSettings): boolean {
+    if (holders.length >= Math.max(settings.copies, settings.minCopies)) return true;
+    const { mesh } = this.parts;
+    const members = mesh.members();
+    if (holders.length < (members.length === 1 ? settings.minCopiesAlone : settings.minCopies)) return false;
+    return mesh.steady && members.every(({ id }) => holders.includes(id) || !this.canHold(id));
+  }
+
+  shun(id: BrokerId): void {
+    if (this.shunned.has(id)) return;
+    this.shunned.add(id);
+    this.changed.emit();
+    this.parts.turns.after(SHUN_MS, () => {
+      this.shunned.delete(id);
+      this.changed.emit();
+    });
+  }
+
+  firstHolders(key: string, queue: QueueDefinition | undefined): BrokerId[] {
+    return this.choose(key, this.copiesOf(queue), [], []);
+  }
+
+  /** Replaces the standbys of an entity homed here that are gone, and adds those that are missing. */
+  mend(record: AnyRecord): void {
+    const { placement } = record;
+    // A broker that has just started or woken can't tell who is gone.
+    if (placement.home !== this.self || !this.parts.mesh.steady) return;
+    const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
+    if (this.isSound(placement.holders, copies)) return;
+    const holders = this.choose(record.key, copies, placement.holders, this.former.get(record) ?? []);
+    const dropped = placement.holders.filter((id) => !holders.includes(id));
+    if (dropped.length === 0 && holders.length === placement.holders.length) return;
+    if (dropped.length > 0) this.former.set(record, dropped);
+    this.parts.place(record, { ...placement, revision: placement.revision + 1, holders });
+  }
+
+  /** Gives an entity a new home. That chooses its standbys itself, starting from the holders that are left. */
+  move(record: AnyRecord, to: BrokerId): void {
+    const { epoch, home, holders } = record.placement;
+    const others = holders.filter((id) => id !== to && (id !== home || this.parts.mesh.reachable(id)));
+    this.parts.place(record, { epoch: epoch + 1, home: to, revision: 0, holders: [to, ...others] });
+  }
+
+  /** The best broker to hand an entity over to, if there is any. */
+  successor(record: AnyRecord): BrokerId | undefined {
+    const { holders } = record.placement;
+    return (
+      holders.find((id) => id !== this.self && this.canHold(id)) ?? this.choose(record.key, 2, [], [])[1]
+    );
+  }
+
+  private copiesOf(queue: QueueDefinition | undefined): number {
+    if (queue === undefined) return EXCHANGE_HOLDERS;
+    const { copies, minCopies } = this.parts.settingsOf(queue);
+    return queue.owner === undefined ? Math.max(copies, minCopies) : 1;
+  }
+
+  private zoneOf(id: BrokerId): string {
+    return this.parts.mesh.member(id)?.zone || id;
+  }
+
+  private isSound(holders: readonly BrokerId[], copies: number): boolean {
+    return (
+      holders.length === copies &&
+      holders.every((id) => id === this.self || this.canHold(id)) &&
+      new Set(holders.map((id) => this.zoneOf(id))).size === copies
+    );
+  }
+
+  /** By a failure zone of its own, then having the data, then nearness, then a hash that spreads the load. */
+  private choose(
+    key: string,
+    copies: number,
+    present: readonly BrokerId[],
+    former: readonly BrokerId[],
+  ): BrokerId[] {
+    const { mesh } = this.parts;
+    const chosen = [this.self];
+    if (copies === 1) return chosen;
+    const seed = createHash('sha256').update(key).digest().readUInt32BE(0);
+    const members = mesh.members();
+    const rank = ({ id, subnet }: Member, index: number): number[] => [
+      Number(chosen.some((holder) => this.zoneOf(holder) === this.zoneOf(id))),
+      Number(!present.includes(id)),
+      Number(!former.includes(id)),
+      Number(subnet !== mesh.self.subnet),
+      mesh.distance(id)?.hops ?? 0,
+      Math.floor(Math.log2(1 + (mesh.distance(id)?.ms ?? 0) / NEAR_MS)),
+      (index + seed) % members.length,
+    ];
+    while (chosen.length < copies) {
+      const best = members
+        .flatMap((member, index) =>
+          chosen.includes(member.id) || !this.canHold(member.id)
+            ? []
+            : [{ id: member.id, rank: rank(member, index) }],
+        )
+        .sort((a, b) => lexically(a.rank, b.rank))[0];
+      if (best === undefined) break;
+      chosen.push(best.id);
+    }
+    return chosen;
+  }
+}

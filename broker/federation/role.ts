@@ -1,0 +1,90 @@
+import type { BrokerId } from '../../topology/index.ts';
+import { comparePlacements } from '../model/index.ts';
+import type { Context } from './context.ts';
+import type { QueueRecord } from './definitions.ts';
+import type { Flow } from './flow/flow.ts';
+import type { OpOf } from './flow/ops.ts';
+import { openCopy } from './holder/copies.ts';
+import { Donor } from './holder/donor.ts';
+import { Standby } from './holder/standby.ts';
+import { Home } from './home/home.ts';
+
+export type Opening = OpOf<'attach' | 'inspect' | 'hold' | 'offer'>;
+
+export interface RoleHost {
+  reconsider(key: string): void;
+  usersChanged(): void;
+}
+
+/** This broker's part in keeping one queue, as its placement says: home, standby, donor of an old copy, or none. */
+export class Role {
+  home: Home | undefined;
+  donor: Donor | undefined;
+  private standby: Standby | undefined;
+  private users: readonly BrokerId[] = [];
+
+  constructor(
+    private readonly context: Context,
+    readonly record: QueueRecord,
+    private readonly host: RoleHost,
+  ) {}
+
+  update(): void {
+    const { context, record } = this;
+    const { key, placement } = record;
+    if (this.standby !== undefined && comparePlacements(this.standby.placement, placement) !== 0)
+      this.endStandby();
+    if (placement.home !== context.self || placement.epoch !== this.home?.epoch) this.endHome();
+    if (placement.home === context.self) {
+      const usersChanged = (): void => this.host.usersChanged();
+      this.home ??= new Home(context, record, { users: this.users, usersChanged });
+      this.home.update();
+    }
+    if (this.donor?.isWaiting === false) this.donor = undefined;
+    const copy = context.store.copies.get(key);
+    if (copy !== undefined && !placement.holders.includes(context.self)) {
+      this.donor ??= new Donor(context, record, copy, () => this.host.reconsider(key));
+      this.donor.offer();
+    }
+  }
+
+  /** Takes a flow that was opened under the placement that this broker has too. Returns false for any other. */
+  accept(flow: Flow, opening: Opening): boolean {
+    if (opening.type === 'hold') {
+      const { placement } = this.record;
+      if (comparePlacements(opening.placement, placement) !== 0) return false;
+      this.endStandby();
+      const copy = openCopy(this.context.store, this.record);
+      this.standby = new Standby(this.context, copy, placement, flow, this.users);
+    } else if (this.home === undefined || (opening.type !== 'inspect' && opening.epoch !== this.home.epoch)) {
+      return false;
+    } else if (opening.type === 'attach') {
+      this.home.attach(flow, opening);
+    } else if (opening.type === 'offer') {
+      this.home.offered(flow, opening);
+    } else {
+      this.home.inspect(flow);
+    }
+    return true;
+  }
+
+  stop(): void {
+    this.endHome();
+    this.endStandby();
+    this.donor?.stop();
+  }
+
+  private endHome(): void {
+    if (this.home === undefined) return;
+    this.users = this.home.users();
+    this.home.stop();
+    this.home = undefined;
+  }
+
+  private endStandby(): void {
+    if (this.standby === undefined) return;
+    this.users = this.standby.users;
+    this.standby.stop();
+    this.standby = undefined;
+  }
+}

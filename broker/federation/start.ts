@@ -1,0 +1,104 @@
+import { type Runtime, Signal } from '../../runtime/index.ts';
+import type { Mesh } from '../../topology/index.ts';
+import type { Store } from '../store/index.ts';
+import type { Federation } from './api.ts';
+import { SharedCatalog } from './catalog/catalog.ts';
+import type { Context } from './context.ts';
+import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
+import { Doors } from './door/doors.ts';
+import { BrokerEntities } from './entities.ts';
+import { Flows } from './flow/flows.ts';
+import { handOver } from './hand-over.ts';
+import { inspect } from './inspect.ts';
+import { Placer } from './placer.ts';
+import { Roles } from './roles.ts';
+import { Turns } from './turns.ts';
+
+export interface FederationOptions {
+  readonly runtime: Runtime;
+  readonly mesh: Mesh;
+  readonly store: Store;
+  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
+}
+
+export interface RunningFederation extends Federation {
+  readonly entities: BrokerEntities;
+  /** Moves this broker's entities and copies to others, within a bounded wait. Mark the broker as draining first. */
+  handOver(): Promise<void>;
+  /** Ends all work. Stop the topology and close the store afterwards. */
+  stop(): void;
+}
+
+function remembering(settingsOf: FederationOptions['settingsOf']): FederationOptions['settingsOf'] {
+  const known = new WeakMap<QueueDefinition, QueueSettings>();
+  return (definition) => {
+    const settings = known.get(definition) ?? settingsOf(definition);
+    known.set(definition, settings);
+    return settings;
+  };
+}
+
+function diskGate(store: Store): Context['whenDiskHasRoom'] {
+  const waiting: (() => void)[] = [];
+  store.relieved.on(() => {
+    for (const resume of waiting.splice(0)) resume();
+  });
+  return (resume) => {
+    if (store.congested) waiting.push(resume);
+    else resume();
+  };
+}
+
+function isAlive(mesh: Mesh, { definition: { owner } }: QueueRecord): boolean {
+  return (
+    owner === undefined || (mesh.reachable(owner.broker) && mesh.member(owner.broker)?.boot === owner.boot)
+  );
+}
+
+export function startFederation(options: FederationOptions): RunningFederation {
+  const { mesh, store } = options;
+  const { clock, random, log } = options.runtime;
+  const settingsOf = remembering(options.settingsOf);
+  const turns = new Turns(clock);
+  const placer: Placer = new Placer({
+    mesh,
+    turns,
+    settingsOf,
+    place: (record, to) => catalog.place(record, to),
+  });
+  const firstHolders = placer.firstHolders.bind(placer);
+  const catalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
+  const flows = new Flows(mesh, turns, (flow, first) => roles.accept(flow, first));
+  const parts = { mesh, store, catalog, flows, placer, turns, random, log, settingsOf };
+  const context: Context = { ...parts, self: mesh.self.id, whenDiskHasRoom: diskGate(store) };
+
+  const entitiesChanged = new Signal();
+  const noteChange = turns.batch(() => entitiesChanged.emit());
+  const doors = new Doors(context, noteChange);
+  const roles: Roles = new Roles(context, doors, noteChange);
+  for (const names of [catalog.exchanges, catalog.queues]) {
+    names.changed.on(({ item }) => {
+      roles.reconsider(item.key);
+      noteChange();
+    });
+  }
+  catalog.buried.on((key) => roles.reconsider(key));
+  const reconsiderAll = turns.batch(() => roles.reconsiderAll());
+  for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);
+  void catalog.caughtUp.then(() => roles.start());
+
+  return {
+    self: { broker: mesh.self.id, boot: mesh.self.boot },
+    catalog,
+    entities: new BrokerEntities(context, roles, doors, entitiesChanged),
+    queue: (record) => doors.to(record),
+    inspect: (record) => inspect(context, record),
+    isAlive: (record) => isAlive(mesh, record),
+    discard: (record) => catalog.deleteQueue(record),
+    handOver: () => handOver(context, roles),
+    stop() {
+      turns.stop();
+      roles.stop();
+    },
+  };
+}

@@ -1,0 +1,88 @@
+import type { Clock, Timer } from '../../runtime/index.ts';
+
+/**
+ * How often tasks may beget tasks within one turn of the event loop. A delivery and its credit take three
+ * generations, so a local consumer gets several windows a turn, and sockets are still served in between.
+ */
+const GENERATIONS = 24;
+
+type Task = () => void;
+
+/** The federation's batches and timers. Nothing runs from inside the call that asked for it, or after `stop`. */
+export class Turns {
+  private tasks: Task[] = [];
+  private closers: Task[] = [];
+  private readonly timers = new Set<Timer>();
+  private scheduled = false;
+  private stopped = false;
+
+  constructor(private readonly clock: Clock) {}
+
+  now(): number {
+    return this.clock.now();
+  }
+
+  soon(task: Task): void {
+    this.tasks.push(task);
+    this.schedule();
+  }
+
+  /** Runs after this turn's other tasks: the place to hand their output to a link. */
+  last(task: Task): void {
+    this.closers.push(task);
+    this.schedule();
+  }
+
+  /** Returns a trigger. However often it is pulled before the task runs, the task runs once. */
+  batch(task: Task): Task {
+    let due = false;
+    const run = (): void => {
+      due = false;
+      task();
+    };
+    return () => {
+      if (due) return;
+      due = true;
+      this.soon(run);
+    };
+  }
+
+  after(delayMs: number, task: Task): Timer {
+    if (this.stopped) return { cancel: () => {} };
+    const timer = this.clock.after(delayMs, () => {
+      this.timers.delete(timer);
+      task();
+    });
+    this.timers.add(timer);
+    return {
+      cancel: () => {
+        timer.cancel();
+        this.timers.delete(timer);
+      },
+    };
+  }
+
+  stop(): void {
+    this.stopped = true;
+    for (const timer of this.timers) timer.cancel();
+    this.timers.clear();
+  }
+
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    this.clock.defer(() => this.run());
+  }
+
+  private run(): void {
+    if (this.stopped) return;
+    for (let generation = 0; generation < GENERATIONS && this.tasks.length > 0; generation++) {
+      const { tasks } = this;
+      this.tasks = [];
+      for (const task of tasks) task();
+    }
+    for (const task of this.closers.splice(0)) task();
+    this.scheduled = false;
+    if (this.tasks.length + this.closers.length > 0) this.schedule();
+  }
+}
