@@ -1,0 +1,275 @@
+import {
+  comparePlacements,
+  IdSet,
+  type Message,
+  NO_TTL,
+  type Placement,
+  type ReadonlyIdSet,
+} from '../model/index.ts';
+import type { Copy, Stamped } from './api.ts';
+import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
+import type { Loader } from './loader.ts';
+import type { AddRecord, Change, Outline } from './records.ts';
+import type { Segment } from './segment.ts';
+import type { Shelf } from './shelf.ts';
+import { NO_SLOT, rowOf, SlotState, Stream, type StreamOwner } from './slots.ts';
+
+export interface CopyContext {
+  readonly shelf: Shelf;
+  readonly loader: Loader;
+  readonly copies: Map<string, StoredCopy>;
+}
+
+type Amendment = Omit<Stamped, 'ageMs'>;
+
+function isWhole(value: number): boolean {
+  return value >= 0 && Number.isSafeInteger(value);
+}
+
+/** Checked before anything changes: half a record would spoil the frame that it is in. */
+function checkNumbers(source: number, counter: number, stamped: Stamped, ttlMs: number): void {
+  const isStamp = isWhole(stamped.epoch) && isWhole(stamped.sequence) && isWhole(stamped.returns);
+  const isTime = isWhole(stamped.ageMs) && (ttlMs === NO_TTL || (ttlMs >= 0 && isWhole(ttlMs + 1)));
+  if (isWhole(source) && isWhole(counter) && isStamp && isTime) return;
+  throw new RangeError(
+    `not all of ${JSON.stringify({ source, counter, ...stamped, ttlMs })} are whole numbers`,
+  );
+}
+
+export class StoredCopy implements Copy, StreamOwner {
+  record: Placement | undefined;
+  readonly held = new IdSet();
+  readonly settled = new IdSet();
+  bytes = 0;
+  nextSequence = 0;
+  private readonly shelf: Shelf;
+  private readonly streams = new Map<number, Stream>();
+  private recentStream: Stream | undefined;
+  private readonly persistent = new IdSet();
+  /** Persistent ids whose stamp or returns changed after they were added. Checkpoints carry the change on. */
+  private amended: IdSet | undefined;
+  /** Settled transient ids. They ride with the next settle that must be written, to close its gaps. */
+  private unrecorded: IdSet | undefined;
+  private destroyed = false;
+
+  constructor(
+    private readonly context: CopyContext,
+    readonly key: string,
+    readonly durable: boolean,
+  ) {
+    if (context.copies.has(key)) throw new Error(`the store already has a copy of ${key}`);
+    this.shelf = context.shelf;
+    context.copies.set(key, this);
+    this.write({ type: 'create', key });
+  }
+
+  hold(placement: Placement): void {
+    if (this.record !== undefined && comparePlacements(placement, this.record) <= 0) return;
+    this.write({ type: 'hold', key: this.key, placement });
+    this.record = placement;
+  }
+
+  add(source: number, counter: number, stamped: Stamped, message: Message): boolean {
+    if (this.destroyed) throw new Error(`the copy of ${this.key} was destroyed`);
+    checkNumbers(source, counter, stamped, message.ttlMs);
+    if (this.settled.has(source, counter)) return false;
+    if (this.find(source, counter) !== NO_SLOT) {
+      this.amend(source, counter, stamped);
+      return false;
+    }
+    const { shelf } = this;
+    const nowMs = shelf.uptime.now();
+    const isPersistent = this.durable && message.persistent;
+    const slot = this.claim(source, counter, isPersistent);
+    this.describe(slot, stamped, message, nowMs);
+    if (isPersistent) shelf.write(slot, message, nowMs);
+    const isBacklog = this.bytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
+    (isBacklog ? shelf.passing : shelf.cache).admit(slot, message);
+    return true;
+  }
+
+  /** Takes in a message that recovery found. Of two records of an id, the later one counts. */
+  restore(record: AddRecord, segment: Segment, writtenAtMs: number): void {
+    const { source } = record.stream;
+    if (this.settled.has(source, record.counter)) return;
+    if (this.find(source, record.counter) !== NO_SLOT) this.release(IdSet.of(source, record.counter));
+    const slot = this.claim(source, record.counter, true);
+    this.describe(slot, record, record, writtenAtMs);
+    this.shelf.place(this.shelf.slots.slab(slot), rowOf(slot), segment, record.bodyOffset);
+  }
+
+  /** Keeps the lower stamp and the higher count of returns, if the id is held. */
+  amend(source: number, counter: number, { epoch, sequence, returns }: Amendment): void {
+    const slot = this.find(source, counter);
+    if (slot === NO_SLOT) return;
+    const slab = this.shelf.slots.slab(slot);
+    const row = rowOf(slot);
+    const isLower = (epoch - slab.epoch.get(row) || sequence - (slab.sequence[row] as number)) < 0;
+    if (!isLower && returns <= slab.returns.get(row)) return;
+    if (isLower) this.stamp(slot, epoch, sequence);
+    slab.returns.set(row, Math.max(returns, slab.returns.get(row)));
+    if (slab.state[row] !== SlotState.persistent) return;
+    (this.amended ??= new IdSet()).add(source, counter);
+    this.write(this.amendmentOf(source, counter));
+  }
+
+  raiseReturns(source: number, counter: number, returns: number): void {
+    if (!isWhole(returns)) throw new RangeError(`${returns} is not a count of returns`);
+    this.amend(source, counter, { epoch: Infinity, sequence: 0, returns });
+  }
+
+  settle(given: ReadonlyIdSet): void {
+    if (given === this.settled) return;
+    const ids = given === this.held ? given.clone() : given;
+    const settledBefore = this.settled.size;
+    const transientBefore = this.held.size - this.persistent.size;
+    this.settled.addAll(ids);
+    if (this.settled.size === settledBefore) return;
+    this.release(ids);
+    if (!this.durable) return;
+    (this.unrecorded ??= new IdSet()).addAll(ids);
+    const transient = transientBefore - (this.held.size - this.persistent.size);
+    if (this.settled.size - settledBefore === transient) return;
+    this.write({ type: 'settle', key: this.key, ids: this.unrecorded });
+    this.unrecorded = undefined;
+  }
+
+  drop(ids: ReadonlyIdSet): void {
+    const persistent = ids.intersect(this.persistent);
+    this.release(ids.intersect(this.held));
+    if (persistent.size > 0) this.write({ type: 'drop', key: this.key, ids: persistent });
+  }
+
+  forgetSettled(source: number): void {
+    if (!this.settled.sources.has(source)) return;
+    this.settled.remove(source, 0, Infinity);
+    this.unrecorded?.remove(source, 0, Infinity);
+    this.write({ type: 'forget', key: this.key, source });
+  }
+
+  destroy(): void {
+    if (this.destroyed) return;
+    this.release(this.held.clone());
+    this.write({ type: 'destroy', key: this.key });
+    this.destroyed = true;
+    this.context.copies.delete(this.key);
+  }
+
+  persistentIds(): ReadonlyIdSet {
+    return this.persistent.clone();
+  }
+
+  stamped(source: number, counter: number): Stamped {
+    const slot = this.slotOf(source, counter);
+    return this.shelf.slots.slab(slot).stamped(rowOf(slot), this.shelf.uptime.now());
+  }
+
+  priority(source: number, counter: number): number {
+    const slot = this.slotOf(source, counter);
+    return this.shelf.slots.slab(slot).priority[rowOf(slot)] as number;
+  }
+
+  ttlMs(source: number, counter: number): number {
+    const slot = this.slotOf(source, counter);
+    return this.shelf.slots.slab(slot).ttlMs.get(rowOf(slot));
+  }
+
+  peek(source: number, counter: number): Message | undefined {
+    const slot = this.find(source, counter);
+    return slot === NO_SLOT ? undefined : this.shelf.peek(slot);
+  }
+
+  load(source: number, counter: number, done: () => void): void {
+    this.context.loader.load({ owner: this, source, counter, done });
+  }
+
+  stream(source: number): Stream | undefined {
+    if (this.recentStream?.source !== source) this.recentStream = this.streams.get(source);
+    return this.recentStream;
+  }
+
+  /** Gives the changes that stand for this copy in a checkpoint. */
+  summarize(write: (change: Change) => void): void {
+    if (!this.durable) return;
+    const { key } = this;
+    write({ type: 'held', key, ids: this.persistent });
+    if (this.record !== undefined) write({ type: 'hold', key, placement: this.record });
+    if (this.settled.size > 0) write({ type: 'settle', key, ids: this.settled });
+    this.amended?.forEach((source, counter) => write(this.amendmentOf(source, counter)));
+  }
+
+  private write(change: Change): void {
+    if (this.durable && !this.destroyed) this.shelf.journal.record(change);
+  }
+
+  private amendmentOf(source: number, counter: number): Change {
+    const { epoch, sequence, returns } = this.stamped(source, counter);
+    return { type: 'amend', key: this.key, source, counter, epoch, sequence, returns };
+  }
+
+  private find(source: number, counter: number): number {
+    return this.stream(source)?.find(counter) ?? NO_SLOT;
+  }
+
+  private slotOf(source: number, counter: number): number {
+    const slot = this.find(source, counter);
+    if (slot === NO_SLOT) throw new Error(`the copy of ${this.key} doesn't hold ${source}:${counter}`);
+    return slot;
+  }
+
+  private claim(source: number, counter: number, isPersistent: boolean): number {
+    let stream = this.stream(source);
+    if (stream === undefined) {
+      stream = new Stream(this.shelf.slots, this, source);
+      this.streams.set(source, stream);
+    }
+    this.held.add(source, counter);
+    if (isPersistent) this.persistent.add(source, counter);
+    return stream.claim(counter, isPersistent ? SlotState.persistent : SlotState.transient);
+  }
+
+  private describe(slot: number, stamped: Stamped, outline: Outline, nowMs: number): void {
+    const slab = this.shelf.slots.slab(slot);
+    const row = rowOf(slot);
+    const { size } = outline;
+    this.stamp(slot, stamped.epoch, stamped.sequence);
+    slab.bornMs[row] = nowMs - stamped.ageMs;
+    slab.returns.set(row, stamped.returns);
+    slab.ttlMs.set(row, outline.ttlMs);
+    slab.priority[row] = outline.priority;
+    slab.size[row] = size;
+    this.bytes += size;
+  }
+
+  private stamp(slot: number, epoch: number, sequence: number): void {
+    const slab = this.shelf.slots.slab(slot);
+    slab.epoch.set(rowOf(slot), epoch);
+    slab.sequence[rowOf(slot)] = sequence;
+    if (sequence >= this.nextSequence) this.nextSequence = sequence + 1;
+  }
+
+  /** Lets go of those of the ids that are held. */
+  private release(ids: ReadonlyIdSet): void {
+    ids.forEachRange((source, from, to) => {
+      this.held.sources.get(source)?.forEachWithin(from, to, (start, end) => this.free(source, start, end));
+    });
+    this.held.removeAll(ids);
+    this.persistent.removeAll(ids);
+    this.amended?.removeAll(ids);
+    this.shelf.announceFreed();
+  }
+
+  private free(source: number, start: number, end: number): void {
+    const stream = this.stream(source) as Stream;
+    for (let counter = start; counter < end; counter++) {
+      const slot = stream.find(counter);
+      const slab = this.shelf.slots.slab(slot);
+      this.bytes -= slab.size[rowOf(slot)] as number;
+      this.shelf.clear(slab, rowOf(slot));
+      stream.free(slot);
+    }
+    if (!stream.isEmpty) return;
+    this.streams.delete(source);
+    this.recentStream = undefined;
+  }
+}

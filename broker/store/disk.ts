@@ -1,0 +1,54 @@
+/** A file that is open for writing at its end. Its calls must not overlap. */
+export interface Appender {
+  write(buffers: readonly Buffer[]): Promise<void>;
+  /** Makes the file's length and bytes survive a power cut. Its name needs `Disk.syncDirectory`. */
+  sync(): Promise<void>;
+  close(): Promise<void>;
+}
+
+/**
+ * One flat directory. A power cut may lose, tear or reorder whatever wasn't synced, names included.
+ * Errors carry the system's `code`, such as ENOENT, ENOSPC or EIO.
+ */
+export interface Disk {
+  /** Where it is, for messages to the operator. */
+  readonly location: string;
+  /** The length of each file, by name. */
+  list(): Promise<Map<string, number>>;
+  /** Fills `into` from that offset, and gives the part that was filled: less at the end of the file. */
+  read(name: string, offset: number, into: Buffer): Promise<Buffer>;
+  /** Creates the file if need be, and cuts it to `keepBytes`, which is at most its length. */
+  append(name: string, keepBytes: number): Promise<Appender>;
+  /** Replaces `to` in one step. */
+  rename(from: string, to: string): Promise<void>;
+  /** Succeeds also if there is no such file. */
+  remove(name: string): Promise<void>;
+  syncDirectory(): Promise<void>;
+  /** Gives up the directory. It may be called again. */
+  close(): Promise<void>;
+}
+
+export function codeOf(error: unknown): string | undefined {
+  return (error as NodeJS.ErrnoException | undefined)?.code;
+}
+
+/** Whether a failed read means that the bytes are gone. A lack of descriptors or memory doesn't. */
+export function meansLoss(error: unknown): boolean {
+  return ['ENOENT', 'EIO', 'EBADMSG'].includes(codeOf(error) ?? '');
+}
+
+/** Leaves a file with its first `keepBytes` and then `buffers`, synced. */
+export async function writeSynced(
+  disk: Disk,
+  name: string,
+  keepBytes: number,
+  buffers: readonly Buffer[],
+): Promise<void> {
+  const file = await disk.append(name, keepBytes);
+  try {
+    if (buffers.length > 0) await file.write(buffers);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}

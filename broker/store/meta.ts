@@ -1,0 +1,39 @@
+import type { Meta } from './api.ts';
+import type { SegmentLog } from './log.ts';
+import type { Change } from './records.ts';
+
+export class StoredMeta implements Meta {
+  /** Values are Latin-1 strings: a third of a small `Buffer`'s size, and they pin nothing. */
+  private readonly values = new Map<string, string>();
+
+  constructor(private readonly journal: SegmentLog) {}
+
+  get(key: string): Buffer | undefined {
+    const value = this.values.get(key);
+    return value === undefined ? undefined : Buffer.from(value, 'latin1');
+  }
+
+  entries(prefix: string): [key: string, value: Buffer][] {
+    const found: [string, Buffer][] = [];
+    for (const [key, value] of this.values) {
+      if (key.startsWith(prefix)) found.push([key, Buffer.from(value, 'latin1')]);
+    }
+    return found;
+  }
+
+  put(key: string, value: Buffer): void {
+    const text = value.toString('latin1');
+    if (this.values.get(key) === text) return;
+    this.values.set(key, text);
+    this.journal.record({ type: 'put', key, value });
+  }
+
+  delete(key: string): void {
+    if (this.values.delete(key)) this.journal.record({ type: 'delete', key });
+  }
+
+  /** Gives the changes that stand for these values in a checkpoint. */
+  summarize(write: (change: Change) => void): void {
+    for (const [key, value] of this.values) write({ type: 'put', key, value: Buffer.from(value, 'latin1') });
+  }
+}

@@ -1,0 +1,124 @@
+import { constants, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { messageOf, SetupError } from '../../runtime/index.ts';
+import { type Appender, codeOf, type Disk } from './disk.ts';
+import { lockDirectory } from './lock.ts';
+
+async function using<Result>(path: string, use: (file: FileHandle) => Promise<Result>): Promise<Result> {
+  const file = await open(path, 'r');
+  try {
+    return await use(file);
+  } finally {
+    await file.close();
+  }
+}
+
+function appender(file: FileHandle, start: number): Appender {
+  let end = start;
+  return {
+    async write(buffers) {
+      let rest = buffers;
+      while (rest.length > 0) {
+        const { bytesWritten } = await file.writev(rest as Buffer[], end);
+        end += bytesWritten;
+        // A write that fills the disk is short. The next one gives the error.
+        const whole = bytesWritten === rest.reduce((sum, buffer) => sum + buffer.length, 0);
+        rest = whole ? [] : [Buffer.concat(rest).subarray(bytesWritten)];
+      }
+    },
+    sync: () => file.datasync(),
+    close: () => file.close(),
+  };
+}
+
+class RealDisk implements Disk {
+  private closed: Promise<void> | undefined;
+
+  constructor(
+    readonly location: string,
+    private readonly directory: FileHandle,
+    private readonly unlock: () => Promise<void>,
+  ) {}
+
+  async list(): Promise<Map<string, number>> {
+    const lengths = new Map<string, number>();
+    for (const name of await readdir(this.location)) {
+      const status = await stat(join(this.location, name)).catch((error: unknown) => {
+        if (codeOf(error) !== 'ENOENT') throw error;
+      });
+      if (status?.isFile()) lengths.set(name, status.size);
+    }
+    return lengths;
+  }
+
+  read(name: string, offset: number, into: Buffer): Promise<Buffer> {
+    return using(join(this.location, name), async (file) => {
+      let filled = 0;
+      while (filled < into.length) {
+        const { bytesRead } = await file.read(into, filled, into.length - filled, offset + filled);
+        if (bytesRead === 0) break;
+        filled += bytesRead;
+      }
+      return into.subarray(0, filled);
+    });
+  }
+
+  async append(name: string, keepBytes: number): Promise<Appender> {
+    const file = await open(join(this.location, name), constants.O_WRONLY | constants.O_CREAT, 0o600);
+    try {
+      if ((await file.stat()).size > keepBytes) await file.truncate(keepBytes);
+    } catch (error) {
+      await file.close();
+      throw error;
+    }
+    return appender(file, keepBytes);
+  }
+
+  rename(from: string, to: string): Promise<void> {
+    return rename(join(this.location, from), join(this.location, to));
+  }
+
+  remove(name: string): Promise<void> {
+    return rm(join(this.location, name), { force: true });
+  }
+
+  syncDirectory(): Promise<void> {
+    return this.directory.sync();
+  }
+
+  close(): Promise<void> {
+    this.closed ??= this.unlock().then(() => this.directory.close());
+    return this.closed;
+  }
+}
+
+/** A new directory's own name must be synced too, or a power cut could take all that is in it. */
+async function makeDirectory(path: string): Promise<void> {
+  try {
+    await mkdir(path, { mode: 0o700 });
+  } catch (error) {
+    if (codeOf(error) === 'EEXIST') return;
+    if (codeOf(error) !== 'ENOENT') throw error;
+    await makeDirectory(dirname(path));
+    await mkdir(path, { mode: 0o700 });
+  }
+  await using(dirname(path), (parent) => parent.sync());
+}
+
+/** Creates the directory if need be, and locks it until `close` or the end of the process. */
+export async function openRealDisk(directory: string): Promise<Disk> {
+  const location = resolve(directory);
+  let handle: FileHandle | undefined;
+  try {
+    await makeDirectory(location);
+    handle = await open(location, constants.O_RDONLY | constants.O_DIRECTORY);
+    return new RealDisk(location, handle, await lockDirectory(location, handle.fd));
+  } catch (error) {
+    await handle?.close();
+    if (error instanceof SetupError) throw error;
+    throw new SetupError(
+      `Can't write to the data directory ${location} (${codeOf(error) ?? messageOf(error)}): ` +
+        'give --data a directory that this user may write to, on a file system that can hold a Unix socket.',
+    );
+  }
+}

@@ -1,0 +1,110 @@
+import type { ReadonlyIdSet } from '../model/index.ts';
+import type { Checkpoint } from './checkpoint.ts';
+import { type CopyContext, StoredCopy } from './copy.ts';
+import { type Frame, frameHolding } from './frames.ts';
+import type { StoredMeta } from './meta.ts';
+import { type AddRecord, type Change, readRecords, type RecordVisitor } from './records.ts';
+import { REFERENCE_BYTES, type Segment } from './segment.ts';
+
+/** Rebuilds the copies and the meta values: from a checkpoint, the segments before it, and those after it. */
+export class Replay {
+  /** The latest time on the disk. */
+  uptimeMs = 0;
+  /** The segments before the checkpoint that it needs. */
+  olderSegments: readonly number[] = [];
+  /** Until `catchUp`: the ids that the checkpoint has as held. Other records of that time are void. */
+  private heldAtCheckpoint: Map<string, ReadonlyIdSet> | undefined = new Map();
+  private amendments: Change[] = [];
+
+  constructor(
+    private readonly context: CopyContext,
+    private readonly meta: StoredMeta,
+  ) {}
+
+  checkpoint({ changes, uptimeMs }: Checkpoint): void {
+    this.uptimeMs = uptimeMs;
+    for (const change of changes) {
+      if (change.type === 'amend') this.amendments.push(change);
+      else this.apply(change);
+    }
+  }
+
+  /** Comes between the segments before the checkpoint and those after it. */
+  catchUp(): void {
+    this.heldAtCheckpoint = undefined;
+    for (const change of this.amendments.splice(0)) this.apply(change);
+  }
+
+  /** Returns whether the segment has its end record. */
+  segment(segment: Segment, frames: readonly Frame[]): boolean {
+    let nowMs = 0;
+    let ended = false;
+    let unreferenced = 0;
+    const visitor: RecordVisitor = {
+      time: (timeMs) => {
+        nowMs = timeMs;
+        this.uptimeMs = Math.max(this.uptimeMs, timeMs);
+      },
+      change: (change, encodedBytes) => {
+        segment.changeBytes += encodedBytes;
+        if (this.heldAtCheckpoint === undefined) this.apply(change);
+      },
+      end: () => (ended = true),
+      body: (message) => {
+        segment.addedWeight += message.size;
+        unreferenced++;
+      },
+      add: (record) => {
+        segment.addedWeight += REFERENCE_BYTES;
+        if (--unreferenced < 0) segment.sharesBodies = true;
+        if (this.counts(record) && frameHolding(frames, record.bodyOffset) !== undefined)
+          this.copy(record.stream.key).restore(record, segment, nowMs);
+      },
+    };
+    for (const frame of frames) {
+      segment.noteFrame(frame.start);
+      if (!readRecords(frame, visitor)) segment.damaged = true;
+    }
+    return ended;
+  }
+
+  private counts({ stream, counter }: AddRecord): boolean {
+    if (this.heldAtCheckpoint === undefined) return true;
+    return this.heldAtCheckpoint.get(stream.key)?.has(stream.source, counter) ?? false;
+  }
+
+  /** Any record makes its copy, so that losing the one that created it loses nothing more. */
+  private copy(key: string): StoredCopy {
+    return this.context.copies.get(key) ?? new StoredCopy(this.context, key, true);
+  }
+
+  private apply(change: Change): void {
+    switch (change.type) {
+      case 'create':
+        this.copy(change.key);
+        return;
+      case 'held':
+        this.heldAtCheckpoint?.set(this.copy(change.key).key, change.ids);
+        return;
+      case 'segments':
+        this.olderSegments = change.numbers;
+        return;
+      case 'destroy':
+        return this.copy(change.key).destroy();
+      case 'hold':
+        return this.copy(change.key).hold(change.placement);
+      case 'settle':
+        return this.copy(change.key).settle(change.ids);
+      case 'drop':
+        return this.copy(change.key).drop(change.ids);
+      case 'forget':
+        return this.copy(change.key).forgetSettled(change.source);
+      case 'amend':
+        return this.copy(change.key).amend(change.source, change.counter, change);
+      case 'put':
+        return this.meta.put(change.key, change.value);
+      case 'delete':
+        return this.meta.delete(change.key);
+    }
+  }
+}

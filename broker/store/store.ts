@@ -1,0 +1,148 @@
+import { messageOf, type Runtime, SetupError, Signal } from '../../runtime/index.ts';
+import type { Copy, Store } from './api.ts';
+import { Compactor } from './compactor.ts';
+import { type CopyContext, StoredCopy } from './copy.ts';
+import { codeOf, type Disk } from './disk.ts';
+import { Fetcher } from './fetcher.ts';
+import { Loader } from './loader.ts';
+import { StoredMeta } from './meta.ts';
+import { Reclaimer } from './reclaimer.ts';
+import { recover } from './recover.ts';
+import { Replay } from './replay.ts';
+import { Shelf } from './shelf.ts';
+import { Uptime } from './uptime.ts';
+
+const MIB = 1024 * 1024;
+
+export interface StoreOptions {
+  readonly runtime: Runtime;
+  /** The store closes it: in `close`, or when it can't be opened. */
+  readonly disk: Disk;
+  /** A segment ends once it is this long. Default 8 MiB. */
+  readonly segmentBytes?: number;
+  /** The memory for messages. Past it, persistent ones are let go and transient ones spill. Default 16 MiB. */
+  readonly cacheBytes?: number;
+  /** The store is `congested` while more than this waits for the disk. Default 8 MiB. */
+  readonly congestionBytes?: number;
+}
+
+class SegmentStore implements Store {
+  readonly copies = new Map<string, StoredCopy>();
+  readonly meta: StoredMeta;
+  readonly relieved = new Signal();
+  readonly failed = new Signal<Error>();
+  private readonly shelf: Shelf;
+  private readonly fetcher: Fetcher;
+  private readonly context: CopyContext;
+  private reclaimer: Reclaimer | undefined;
+  private wasCongested = false;
+  private hasFailed = false;
+  private closed: Promise<void> | undefined;
+
+  constructor(private readonly options: Required<StoreOptions>) {
+    const { runtime, disk, segmentBytes, cacheBytes } = options;
+    const { clock, log } = runtime;
+    this.shelf = new Shelf({ clock, disk, segmentBytes, uptime: new Uptime(clock) }, cacheBytes);
+    this.fetcher = new Fetcher(this.shelf, disk, log);
+    this.meta = new StoredMeta(this.shelf.journal);
+    this.context = {
+      shelf: this.shelf,
+      loader: new Loader(this.shelf, this.fetcher, clock),
+      copies: this.copies,
+    };
+  }
+
+  async open(): Promise<void> {
+    const { shelf, fetcher } = this;
+    const { runtime, disk, segmentBytes } = this.options;
+    const recovered = await recover(runtime, disk, shelf, new Replay(this.context, this.meta));
+    const fail = (error: unknown): void => this.fail(error);
+    const contents = (): (StoredMeta | StoredCopy)[] => [this.meta, ...this.copies.values()];
+    const compactor = new Compactor(shelf, fetcher);
+    const { clock } = runtime;
+    const reclaimer = new Reclaimer(
+      { clock, disk, shelf, compactor, segmentBytes, contents, fail },
+      recovered,
+    );
+    this.reclaimer = reclaimer;
+    for (const log of [shelf.journal, shelf.spill]) {
+      log.failed.on(fail);
+      log.committed.on(() => this.checkRelief());
+    }
+    for (const signal of [shelf.journal.committed, shelf.spill.committed, shelf.freed, fetcher.foundDamage])
+      signal.on(() => reclaimer.wake());
+    reclaimer.wake();
+  }
+
+  createCopy(key: string, durable: boolean): Copy {
+    return new StoredCopy(this.context, key, durable);
+  }
+
+  afterSync(done: () => void): void {
+    this.shelf.journal.afterCommit(done);
+  }
+
+  get congested(): boolean {
+    const { journal, spill } = this.shelf;
+    const congested = journal.unwrittenBytes + spill.unwrittenBytes > this.options.congestionBytes;
+    this.wasCongested ||= congested;
+    return congested || this.hasFailed;
+  }
+
+  close(): Promise<void> {
+    this.closed ??= this.finish().finally(() => this.options.disk.close());
+    return this.closed;
+  }
+
+  private checkRelief(): void {
+    if (!this.wasCongested || this.congested) return;
+    this.wasCongested = false;
+    this.relieved.emit();
+  }
+
+  private fail(error: unknown): void {
+    if (this.hasFailed) return;
+    this.hasFailed = true;
+    this.shelf.journal.stop();
+    this.shelf.spill.stop();
+    void this.reclaimer?.stop();
+    const fields = { directory: this.options.disk.location, error: messageOf(error) };
+    this.options.runtime.log.error(fields, 'the disk failed: nothing more is stored or confirmed');
+    this.failed.emit(error instanceof Error ? error : new Error(messageOf(error)));
+  }
+
+  private async finish(): Promise<void> {
+    const { journal, spill, uptime } = this.shelf;
+    this.context.loader.stop();
+    await this.reclaimer?.stop();
+    const hasMessages = Array.from(journal.segments.values()).some((segment) => segment.weight > 0);
+    if ((await journal.flush()) && (journal.hasWritten || hasMessages)) {
+      // One more commit keeps the ages, and shows that damage to the one before isn't a torn write.
+      journal.writer(uptime.now());
+      await journal.flush();
+    }
+    try {
+      await Promise.all([journal.close(), spill.close()]);
+      if (spill.hasWritten)
+        for (const { name } of spill.segments.values()) await this.options.disk.remove(name);
+    } catch (error) {
+      this.fail(error);
+    }
+  }
+}
+
+/** Recovers what the disk holds. Throws a `SetupError` if a newer version wrote it, or it can't be used. */
+export async function openStore(options: StoreOptions): Promise<Store> {
+  const { runtime, disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 8 * MIB } = options;
+  const store = new SegmentStore({ runtime, disk, segmentBytes, cacheBytes, congestionBytes });
+  try {
+    await store.open();
+    return store;
+  } catch (error) {
+    await disk.close();
+    if (codeOf(error) === undefined) throw error;
+    throw new SetupError(
+      `Can't open the data directory ${disk.location} (${messageOf(error)}): check its disk, free space and permissions.`,
+    );
+  }
+}
