@@ -3,7 +3,7 @@
  * the other protocol. 1.0's values are read and written here, in bounded space and with their types kept.
  */
 export { decodeSegment, encodeSegment, queueAddress } from './address.ts';
-export { Code, codeOf } from './descriptors.ts';
+export { Code, codeOf, UNKNOWN_CODE } from './descriptors.ts';
 export { fitsShortText, tableOf, valueOf } from './fields.ts';
 export { ValueReader } from './reader.ts';
 export { HeaderField, Property, Sections } from './sections.ts';

@@ -5,8 +5,9 @@ import { type Entry, FALSE, NULL, type PlainType, TRUE, type Value, WIDE_CODES }
 
 /** Less than a field table's limit, so that whatever is read here can become one. */
 export const MAX_DEPTH = 24;
-/** An array's items may take no bytes at all, so the input's length doesn't bound how many values it makes. */
 export const MAX_VALUES = 65_536;
+/** An array's items may take no bytes at all, so that a few bytes could otherwise cost a lot of time. */
+const MAX_EMPTY_ITEMS = 64;
 
 const SMALL_ULONG = 0x53;
 /** By the high half of a format code, from 0x4 to 0x9. */
@@ -190,6 +191,9 @@ export class ValueReader extends WireReader {
       code = this.u8();
     }
     const of = typeOf(code);
+    if (count > Math.max(this.remaining, MAX_EMPTY_ITEMS)) {
+      throw new DecodeError(`an array claims ${count} items in ${this.remaining} bytes`);
+    }
     const items: Value[] = [];
     while (items.length < count) {
       const value = this.after(code, depth);

@@ -1,0 +1,91 @@
+/** Finds or makes the queue or exchange at the broker's end of a link. */
+import { queueAddress } from '../convert/index.ts';
+import type { Client } from '../core/index.ts';
+import type { Sink, Subscription } from '../federation/index.ts';
+import { type Address, parseAddress } from './address.ts';
+import { AmqpError, isKind } from './errors.ts';
+import type { Target } from './publisher-link.ts';
+import type { Terminus } from './rhea/index.ts';
+import { ensureQueue, FixedTarget, RelayTarget } from './targets.ts';
+
+const NO_ARGUMENTS = new Map();
+
+/** One link's node. */
+export class Node {
+  /** What the answer to the attach says. */
+  address: string | undefined;
+  /** The queue that was made for this link alone. */
+  private ownQueue: string | undefined = undefined;
+
+  constructor(
+    private readonly client: Client,
+    private readonly terminus: Terminus,
+  ) {
+    this.address = terminus.address;
+  }
+
+  async openTarget(): Promise<Target> {
+    const address = await this.resolve();
+    if (address === undefined) return new RelayTarget(this.client);
+    if (address.kind === 'exchange') await this.client.checkExchange(address.exchange);
+    else if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
+    else await this.client.checkQueue(address.routingKey).catch(allowLocked);
+    return new FixedTarget(this.client, address);
+  }
+
+  async openSource(sink: Sink, priority: number): Promise<Subscription> {
+    if (this.terminus.browses) {
+      throw new AmqpError('amqp:not-implemented', 'browsing (distribution-mode copy) is not supported');
+    }
+    const address = await this.resolve();
+    if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
+    if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
+    const queue = address.kind === 'exchange' ? await this.subscribe(address) : address.routingKey;
+    return this.client.consume(queue, sink, { exclusive: false, priority });
+  }
+
+  /** Deletes the link's own queue, if it has one. */
+  close(): Promise<void> | undefined {
+    const { ownQueue } = this;
+    if (ownQueue === undefined) return undefined;
+    this.ownQueue = undefined;
+    const done = (): void => {};
+    // If this fails, the queue still goes with the connection.
+    return this.client.deleteQueue(ownQueue, { ifUnused: false, ifEmpty: false }).then(done, done);
+  }
+
+  private async resolve(): Promise<Address | undefined> {
+    if (this.terminus.dynamic) this.address = queueAddress(await this.makeOwnQueue());
+    return this.address ? parseAddress(this.address) : undefined;
+  }
+
+  private async subscribe({ exchange, routingKey }: Address): Promise<string> {
+    await this.client.checkExchange(exchange);
+    const destination = await this.makeOwnQueue();
+    await this.client.bind({
+      source: exchange,
+      destinationKind: 'queue',
+      destination,
+      routingKey,
+      arguments: NO_ARGUMENTS,
+    });
+    return destination;
+  }
+
+  private async makeOwnQueue(): Promise<string> {
+    const declaration = {
+      name: '',
+      durable: false,
+      exclusive: true,
+      autoDelete: false,
+      arguments: NO_ARGUMENTS,
+    };
+    this.ownQueue = (await this.client.declareQueue(declaration)).name;
+    return this.ownQueue;
+  }
+}
+
+/** Anyone may send to another connection's exclusive queue: that is how replies travel. */
+function allowLocked(error: unknown): void {
+  if (!isKind(error, 'RESOURCE_LOCKED')) throw error;
+}

@@ -1,0 +1,209 @@
+/** A link on which the client sends: joins its frames into messages, and gives credit as they are stored. */
+import { Code, Sections } from '../convert/index.ts';
+import type { PublishResult } from '../core/index.ts';
+import type { Receipt } from '../federation/index.ts';
+import { WireWriter } from '../table/index.ts';
+import { AmqpError, noTransactions, refusalOf } from './errors.ts';
+import type { Frame } from './gate.ts';
+import { MAX_MESSAGE_BYTES, PUBLISHER_WINDOW } from './limits.ts';
+import { FlowField, type Link, type LinkHost } from './link.ts';
+import { ACCEPTED, RELEASED, rejected } from './outcomes.ts';
+import type { Attach } from './rhea/index.ts';
+
+const TransferField = { id: 1, format: 3, settled: 4, more: 5, state: 7, aborted: 9 } as const;
+/** Smaller grants would cost a flow frame for every few messages. */
+const MIN_GRANT = PUBLISHER_WINDOW / 4;
+const NOT_STORED = rejected(new AmqpError('amqp:resource-limit-exceeded', 'a queue refused the message'));
+
+/** Where a link's messages go. `publish` is as the core's, and refuses a message by throwing. */
+export interface Target {
+  publish(message: Sections, receipt: Receipt): PublishResult;
+}
+
+/** One delivery, from its first frame until it is stored. */
+class Incoming implements Receipt {
+  presettled = false;
+  bytes = 0;
+  /** The frames so far, of a message that has several. */
+  joined: WireWriter | undefined = undefined;
+  refusal: AmqpError | undefined = undefined;
+
+  constructor(
+    private readonly link: PublisherLink,
+    readonly id: number,
+  ) {}
+
+  settled(stored: boolean): void {
+    this.link.finish(this, stored ? ACCEPTED : NOT_STORED);
+  }
+}
+
+export class PublisherLink implements Link {
+  private readonly handle: number;
+  private readonly settlesSecond: boolean;
+  private deliveryCount: number;
+  private credit = 0;
+  /** Deliveries that have begun and have no outcome yet. */
+  private unfinished = 0;
+  private partial: Incoming | undefined = undefined;
+  private congested = false;
+  private grantDue = false;
+  private released = false;
+
+  constructor(
+    private readonly host: LinkHost,
+    attach: Attach,
+    private readonly target: Target,
+  ) {
+    this.handle = attach.handle;
+    this.settlesSecond = attach.settlesSecond;
+    this.deliveryCount = attach.deliveryCount;
+  }
+
+  start(): void {
+    this.grant();
+  }
+
+  flow(frame: Frame): void {
+    // A sender may give up credit by counting ahead.
+    const skipped = ((frame.uint(FlowField.deliveryCount) ?? this.deliveryCount) - this.deliveryCount) | 0;
+    if (skipped > 0 && this.partial === undefined) {
+      this.deliveryCount = (this.deliveryCount + skipped) >>> 0;
+      this.credit = Math.max(0, this.credit - skipped);
+      this.grantSoon();
+    }
+    if (frame.flag(FlowField.echo)) this.sendFlow();
+  }
+
+  release(): void {
+    this.released = true;
+    this.takePartial();
+  }
+
+  transfer(frame: Frame): void {
+    const incoming = this.partial ?? this.begin(frame);
+    if (incoming === undefined) return;
+    incoming.presettled ||= frame.flag(TransferField.settled);
+    if (frame.flag(TransferField.aborted)) {
+      this.takePartial();
+      this.unfinished--;
+      this.grantSoon();
+    } else if (incoming.bytes + frame.payload.length > MAX_MESSAGE_BYTES) {
+      this.fail(
+        'amqp:link:message-size-exceeded',
+        `a message is over the limit of ${MAX_MESSAGE_BYTES} bytes`,
+      );
+    } else if (frame.flag(TransferField.more)) {
+      this.extend(incoming, frame.payload);
+    } else {
+      const payload = this.takePartial()?.raw(frame.payload).finish() ?? frame.payload;
+      incoming.bytes = payload.length;
+      this.host.peer.countUnstored(payload.length);
+      this.publish(incoming, payload);
+    }
+  }
+
+  finish(incoming: Incoming, state: Buffer): void {
+    this.unfinished--;
+    this.host.peer.countUnstored(-incoming.bytes);
+    if (this.released) return;
+    if (!incoming.presettled) this.host.confirm(incoming.id, state, !this.settlesSecond);
+    this.grantSoon();
+  }
+
+  private begin(frame: Frame): Incoming | undefined {
+    const id = frame.uint(TransferField.id);
+    if (id === undefined)
+      return this.fail('amqp:invalid-field', "a delivery's first frame has no delivery-id");
+    if (this.credit === 0)
+      return this.fail('amqp:link:transfer-limit-exceeded', 'a message came without credit');
+    this.credit--;
+    this.unfinished++;
+    this.deliveryCount = (this.deliveryCount + 1) >>> 0;
+    const incoming = new Incoming(this, id);
+    const format = frame.uint(TransferField.format) ?? 0;
+    if (format !== 0)
+      incoming.refusal = new AmqpError('amqp:not-implemented', `message format ${format} is unknown`);
+    if (frame.kind(TransferField.state) === Code.transactionalState) incoming.refusal = noTransactions();
+    return incoming;
+  }
+
+  private extend(incoming: Incoming, payload: Buffer): void {
+    this.partial = incoming;
+    (incoming.joined ??= new WireWriter()).raw(payload);
+    incoming.bytes += payload.length;
+    this.host.peer.countPartial(payload.length);
+  }
+
+  private takePartial(): WireWriter | undefined {
+    const { partial } = this;
+    if (partial === undefined) return undefined;
+    const { joined } = partial;
+    this.partial = undefined;
+    partial.joined = undefined;
+    this.host.peer.countPartial(-partial.bytes);
+    return joined;
+  }
+
+  private publish(incoming: Incoming, payload: Buffer): void {
+    let result: PublishResult;
+    try {
+      if (incoming.refusal) throw incoming.refusal;
+      result = this.target.publish(new Sections(payload), incoming);
+    } catch (error) {
+      return this.refuse(incoming, error);
+    }
+    if (result === 'routed') return;
+    if (result === 'unroutable') return this.finish(incoming, RELEASED);
+    if (result === 'congested') return this.awaitRoom();
+    const retried = result.then(
+      () => (this.released ? this.finish(incoming, RELEASED) : this.publish(incoming, payload)),
+      (error: unknown) => this.refuse(incoming, error),
+    );
+    this.host.peer.hold(retried);
+  }
+
+  /** A pre-settled message has no outcome to carry the error, so the link ends with it. */
+  private refuse(incoming: Incoming, error: unknown): void {
+    const refusal = refusalOf(error);
+    this.finish(incoming, rejected(refusal));
+    if (incoming.presettled && !this.released) this.host.detach(this.handle, refusal);
+  }
+
+  private fail(condition: AmqpError['condition'], description: string): undefined {
+    this.host.detach(this.handle, new AmqpError(condition, description));
+    return undefined;
+  }
+
+  private awaitRoom(): void {
+    if (this.congested) return;
+    this.congested = true;
+    this.host.peer.client.whenRoom(() => {
+      this.congested = false;
+      this.grantSoon();
+    });
+  }
+
+  private get grantable(): number {
+    return this.congested || this.released ? 0 : PUBLISHER_WINDOW - this.unfinished - this.credit;
+  }
+
+  /** Not at once: a receipt may come from inside a publish that then says `congested`. */
+  private grantSoon(): void {
+    if (this.grantDue || this.grantable < MIN_GRANT) return;
+    this.grantDue = true;
+    this.host.peer.output.beforeFlush(() => this.grant());
+  }
+
+  private grant(): void {
+    this.grantDue = false;
+    if (this.grantable < MIN_GRANT) return;
+    this.credit += this.grantable;
+    this.sendFlow();
+  }
+
+  private sendFlow(): void {
+    const { handle, deliveryCount, credit } = this;
+    this.host.sendFlow({ handle, deliveryCount, credit, drain: false });
+  }
+}

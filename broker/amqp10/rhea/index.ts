@@ -1,0 +1,13 @@
+/** The only code that knows rhea. */
+export {
+  type Attach,
+  decodeAttach,
+  decodeBegin,
+  decodeDetach,
+  encodeAttach,
+  encodeBegin,
+  encodeDetach,
+  encodeEnd,
+  type Terminus,
+} from './control.ts';
+export { Endpoint, type EndpointOwner, type Mechanism, type Open } from './endpoint.ts';

@@ -1,0 +1,87 @@
+/** Turns a 1.0 message into a publish to the core. */
+import { HeaderField, Property, type Sections, values } from '../convert/index.ts';
+import type { Client, PublishResult } from '../core/index.ts';
+import type { Receipt } from '../federation/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
+import { type Address, parseAddress } from './address.ts';
+import { AmqpError, isKind } from './errors.ts';
+import type { Target } from './publisher-link.ts';
+
+/** Makes the queue that a bare name stands for. One that exists is taken as it is. */
+export async function ensureQueue(client: Client, name: string): Promise<void> {
+  try {
+    await client.checkQueue(name);
+  } catch (error) {
+    if (isKind(error, 'RESOURCE_LOCKED')) return;
+    if (!isKind(error, 'NOT_FOUND')) throw error;
+    await client.declareQueue({
+      name,
+      durable: true,
+      exclusive: false,
+      autoDelete: false,
+      arguments: new Map(),
+    });
+  }
+}
+
+export class FixedTarget implements Target {
+  constructor(
+    private readonly client: Client,
+    private readonly address: Address,
+  ) {}
+
+  publish(sections: Sections, receipt: Receipt): PublishResult {
+    return this.client.publish(messageOf(sections, this.address, this.client), receipt);
+  }
+}
+
+/** A link without a target: each message's `to` says where it goes. */
+export class RelayTarget implements Target {
+  private last: { readonly to: string; readonly address: Address } | undefined = undefined;
+  /** The receipt of the message that a queue was last made for, so that no message has that done twice. */
+  private madeFor: Receipt | undefined = undefined;
+
+  constructor(private readonly client: Client) {}
+
+  publish(sections: Sections, receipt: Receipt): PublishResult {
+    const to = values.textOf(sections.properties[Property.to]);
+    if (to === undefined) {
+      throw new AmqpError(
+        'amqp:precondition-failed',
+        "a message on a link without a target needs a 'to' address",
+      );
+    }
+    if (this.last?.to !== to) this.last = { to, address: parseAddress(to) };
+    const { address } = this.last;
+    const result = this.client.publish(messageOf(sections, address, this.client), receipt);
+    if (result !== 'unroutable' || address.kind !== 'name' || this.madeFor === receipt) return result;
+    this.madeFor = receipt;
+    return ensureQueue(this.client, address.routingKey);
+  }
+}
+
+function messageOf(
+  { bytes, bareStart, header, properties }: Sections,
+  address: Address,
+  { user }: Client,
+): Message {
+  const userId = properties[Property.userId];
+  if (userId?.type === 'binary' && userId.value.length > 0 && userId.value.toString() !== user.name) {
+    throw new AmqpError(
+      'amqp:unauthorized-access',
+      `a message's user-id must be the login name, '${user.name}'`,
+    );
+  }
+  const priority = header[HeaderField.priority];
+  const ttl = header[HeaderField.ttl];
+  return new Message(
+    MessageFormat.amqp10,
+    address.exchange,
+    address.routingKey,
+    header[HeaderField.durable]?.value === true,
+    priority?.type === 'ubyte' ? priority.value : 0,
+    ttl?.type === 'uint' ? ttl.value : NO_TTL,
+    bytes.subarray(0, bareStart),
+    bytes.subarray(bareStart),
+  );
+}
