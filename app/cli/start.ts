@@ -1,0 +1,30 @@
+import { type Settings, formatAddress } from '../settings/index.ts';
+import { startBroker } from '../wiring/broker.ts';
+import { createLog } from './log.ts';
+import { complain, interrupted } from './terminal.ts';
+
+/** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
+export async function start(settings: Settings): Promise<number> {
+  const log = createLog(settings['log-level']);
+  const signal = interrupted();
+  const broker = await startBroker(settings, log);
+  const addresses = {
+    amqp: formatAddress(broker.amqp),
+    http: formatAddress(broker.http),
+    listen: broker.listen.map(formatAddress),
+  };
+  log.info({ name: settings.name, ...addresses, data: settings.data }, 'ready');
+
+  const cause = await Promise.race([signal, broker.failed]);
+  if (cause instanceof Error) {
+    complain(
+      `stopped, because writing to ${settings.data} failed (${cause.message}): free or replace the disk`,
+    );
+    return 1;
+  }
+  log.info({ signal: cause }, 'handing over and stopping');
+  await broker.handOver();
+  await broker.close();
+  log.info({}, 'stopped');
+  return 0;
+}

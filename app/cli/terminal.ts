@@ -1,0 +1,34 @@
+import { styleText } from 'node:util';
+
+/** Colours only a terminal, and heeds NO_COLOR. */
+export function paint(style: Parameters<typeof styleText>[0], text: string): string {
+  return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
+}
+
+/** Names come from users and peers: they must not move the cursor or forge a line. */
+export function printable(text: string): string {
+  return text.replace(/\p{Cc}/gu, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+export function say(line = ''): void {
+  process.stdout.write(`${line}\n`);
+}
+
+export function complain(problem: string): void {
+  process.stderr.write(`oigy: ${printable(problem.trim().replace(/\s*\n\s*/g, ' '))}\n`);
+}
+
+/** Resolves at the first SIGINT or SIGTERM. A later one ends the process at once. */
+export function interrupted(): Promise<NodeJS.Signals> {
+  // Under npm one Ctrl-C arrives twice: from the terminal, and passed on by npm.
+  const echoMs = 500;
+  return new Promise((resolve) => {
+    let firstMs: number | undefined;
+    const heard = (signal: NodeJS.Signals): void => {
+      firstMs ??= performance.now();
+      if (performance.now() - firstMs > echoMs) process.exit(1);
+      resolve(signal);
+    };
+    process.on('SIGINT', heard).on('SIGTERM', heard);
+  });
+}

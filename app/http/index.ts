@@ -1,0 +1,14 @@
+/** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
+import { accessRoutes } from './access.ts';
+import { bindingRoutes } from './bindings.ts';
+import { entityRoutes } from './entities.ts';
+import { nodeRoutes } from './nodes.ts';
+import type { Parts } from './parts.ts';
+import type { Route } from './route.ts';
+
+export type { HandOver } from './parts.ts';
+export { type Api, createApiServer } from './server.ts';
+
+export function routesOf(parts: Parts): Route[] {
+  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes].flatMap((routes) => routes(parts));
+}

@@ -1,0 +1,19 @@
+import type { Federation, RunningCore } from '../../broker/index.ts';
+import type { Recovery } from '../../recovery/index.ts';
+import type { Topology } from '../../topology/index.ts';
+
+export interface HandOver {
+  /** Whether a running broker was there to take entities. */
+  readonly hasTaker: boolean;
+  /** How many entities are still homed here. */
+  readonly left: number;
+}
+
+/** What the routes show and act on. */
+export interface Parts {
+  readonly topology: Topology;
+  readonly federation: Federation;
+  readonly core: RunningCore;
+  readonly recovery: Recovery;
+  readonly handOver: (withinMs: number) => Promise<HandOver>;
+}

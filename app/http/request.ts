@@ -1,0 +1,70 @@
+/** What the server reads from a request, and what it refuses to. */
+import type { IncomingMessage } from 'node:http';
+import { isLoopback } from '../settings/index.ts';
+import { HttpError } from './route.ts';
+
+const LARGEST_BODY_BYTES = 1024 * 1024;
+
+export function unauthorized(reason: string): HttpError {
+  return new HttpError(401, reason, { 'www-authenticate': 'Basic realm="oigy", charset="UTF-8"' });
+}
+
+export function credentials(request: IncomingMessage): [name: string, password: string] {
+  const encoded = /^basic +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
+  const pair = Buffer.from(encoded ?? '', 'base64').toString();
+  const colon = pair.indexOf(':');
+  if (colon < 0) throw unauthorized('log in with basic authentication');
+  return [pair.slice(0, colon), pair.slice(colon + 1)];
+}
+
+/**
+ * The Host header counts too: a web page that points its own name at 127.0.0.1 also connects from loopback,
+ * and knows guest's password.
+ */
+export function isFromThisMachine(request: IncomingMessage): boolean {
+  const host = (request.headers.host ?? 'localhost').toLowerCase().replace(/:\d+$|[[\]]/g, '');
+  return isLoopback(request.socket.remoteAddress ?? '') && isLoopback(host);
+}
+
+/** A browser adds a remembered login to any page's requests, but also says which page made them. */
+export function refuseCrossSite(request: IncomingMessage): void {
+  const { origin, host, 'sec-fetch-site': site } = request.headers;
+  const isOwn =
+    site === undefined
+      ? origin === undefined || origin.replace(/^https?:\/\//, '') === host
+      : site === 'same-origin' || site === 'none';
+  if (!isOwn) throw new HttpError(403, "another site's page may not change anything here");
+}
+
+function readBytes(request: IncomingMessage): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let bytes = 0;
+    // The rest of a long body is read and dropped, so that its sender gets the answer and not a reset.
+    request.on('data', (chunk: Buffer) => {
+      bytes += chunk.length;
+      if (bytes <= LARGEST_BODY_BYTES) chunks.push(chunk);
+      else reject(new HttpError(413, `the body is over the limit of ${LARGEST_BODY_BYTES} bytes`));
+    });
+    const cutOff = (): void => reject(new HttpError(400, 'the body was cut off'));
+    request.on('end', () => resolve(Buffer.concat(chunks))).on('close', cutOff);
+    if (request.destroyed) cutOff();
+  });
+}
+
+export async function readObject(request: IncomingMessage): Promise<Record<string, unknown>> {
+  const bytes = await readBytes(request);
+  if (bytes.length === 0) return {};
+  // An HTML form can't send this type.
+  if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))
+    throw new HttpError(415, 'send the body with content-type: application/json');
+  let body: unknown;
+  try {
+    body = JSON.parse(new TextDecoder().decode(bytes));
+  } catch {
+    throw new HttpError(400, 'the body is not valid JSON');
+  }
+  if (typeof body !== 'object' || body === null || Array.isArray(body))
+    throw new HttpError(400, 'the body must be a JSON object');
+  return body as Record<string, unknown>;
+}

@@ -1,0 +1,109 @@
+import type { User } from '../../broker/index.ts';
+
+const ERROR_NAMES = {
+  400: 'bad_request',
+  401: 'not_authorized',
+  403: 'forbidden',
+  404: 'not_found',
+  405: 'method_not_allowed',
+  409: 'conflict',
+  413: 'payload_too_large',
+  415: 'unsupported_media_type',
+  500: 'internal_error',
+  503: 'unavailable',
+} as const;
+
+/** A refusal. Its body has RabbitMQ's two fields. */
+export class HttpError extends Error {
+  constructor(
+    readonly status: keyof typeof ERROR_NAMES,
+    reason: string,
+    readonly headers: Readonly<Record<string, string>> = {},
+  ) {
+    super(reason);
+  }
+
+  get body(): object {
+    return { error: ERROR_NAMES[this.status], reason: this.message };
+  }
+}
+
+export interface Call {
+  readonly user: User;
+  /** The JSON object that was sent, or an empty one. */
+  readonly body: Readonly<Record<string, unknown>>;
+}
+
+export interface Reply {
+  readonly status: number;
+  readonly body?: unknown;
+}
+
+export interface Route {
+  readonly method: 'GET' | 'PUT' | 'POST' | 'DELETE';
+  /** Each `*` stands for one segment, which the handler gets decoded. */
+  readonly path: string;
+  /** Whether every user may call it. Otherwise only administrators may. */
+  readonly forAll?: boolean;
+  readonly handle: (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
+}
+
+export const DONE: Reply = { status: 204 };
+
+export function ok(body: unknown): Reply {
+  return { status: 200, body };
+}
+
+export function found<Item>(item: Item | undefined, what: string): Item {
+  if (item === undefined) throw new HttpError(404, `there is no ${what}`);
+  return item;
+}
+
+function decodeSegment(segment: string): string {
+  try {
+    return decodeURIComponent(segment);
+  } catch {
+    throw new HttpError(400, 'the path is not percent-encoded UTF-8');
+  }
+}
+
+function wildcards(pattern: string, path: string): string[] | undefined {
+  const [wanted, given] = [pattern.split('/'), path.split('/')];
+  const fits =
+    wanted.length === given.length && wanted.every((each, at) => each === '*' || each === given[at]);
+  return fits ? given.filter((_, at) => wanted[at] === '*').map(decodeSegment) : undefined;
+}
+
+export function findRoute(
+  routes: readonly Route[],
+  method: string,
+  path: string,
+): { readonly route: Route; readonly segments: string[] } {
+  const fitting = routes.flatMap((route) => {
+    const segments = wildcards(route.path, path);
+    return segments === undefined ? [] : [{ route, segments }];
+  });
+  if (fitting.length === 0) throw new HttpError(404, 'there is no such route (write the vhost / as %2F)');
+  const chosen = fitting.find(({ route }) => route.method === (method === 'HEAD' ? 'GET' : method));
+  if (chosen !== undefined) return chosen;
+  const allow = fitting.map(({ route }) => route.method).join(', ');
+  throw new HttpError(405, `this route takes ${allow}`, { allow });
+}
+
+/** An order for listings. */
+export function byFields<Name extends string>(
+  ...names: Name[]
+): (a: Readonly<Record<Name, string>>, b: Readonly<Record<Name, string>>) => number {
+  return (a, b) => {
+    const name = names.find((each) => a[each] !== b[each]);
+    if (name === undefined) return 0;
+    return a[name] < b[name] ? -1 : 1;
+  };
+}
+
+/** A text field of a request's body, or undefined if it was left out. */
+export function textField({ body }: Call, name: string): string | undefined {
+  const value = body[name];
+  if (value === undefined || typeof value === 'string') return value;
+  throw new HttpError(400, `${name} must be a string`);
+}

@@ -1,0 +1,49 @@
+import { isIP, isIPv6 } from 'node:net';
+import { BadValue } from './values.ts';
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+export const LOOPBACK = '127.0.0.1';
+const HOST_NAME = /^(?![\d.]+$)[a-z\d_][a-z\d_.-]{0,252}$/i;
+
+export function formatAddress({ host, port }: Address): string {
+  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || /^(::ffff:)?127(\.\d{1,3}){3}$/.test(host);
+}
+
+export function isWildcard(host: string): boolean {
+  return host === '0.0.0.0' || host === '::';
+}
+
+function split(text: string): [host: string, port: string | undefined] {
+  if (/^\d+$/.test(text)) return [LOOPBACK, text];
+  if (isIPv6(text)) return [text, undefined];
+  const parts = /^\[(.+)\](?::(.*))?$/.exec(text) ?? /^([^:]*):([^:]*)$/.exec(text);
+  return parts === null ? [text, undefined] : [parts[1] as string, parts[2]];
+}
+
+/** An address to listen on: HOST:PORT, a host alone, or a port alone on loopback. */
+export function parseLocalAddress(text: string, usualPort: number): Address {
+  const [host, port = String(usualPort)] = split(text);
+  if (host === '' || host === '*')
+    throw new BadValue(`has no host: write ${LOOPBACK}:${port} for this machine, or 0.0.0.0:${port} for all`);
+  if (isIP(host) === 0 && !HOST_NAME.test(host))
+    throw new BadValue(`is not an address: write HOST:PORT, such as ${LOOPBACK}:${usualPort}`);
+  if (!/^\d{1,5}$/.test(port) || Number(port) > 65535)
+    throw new BadValue('has a bad port: write a number up to 65535');
+  return { host: host.toLowerCase(), port: Number(port) };
+}
+
+/** An address that brokers dial. */
+export function parseRemoteAddress(text: string, usualPort: number): Address {
+  const address = parseLocalAddress(text, usualPort);
+  if (isWildcard(address.host) || address.port === 0)
+    throw new BadValue("can't be dialled: write a real host and port");
+  return address;
+}

@@ -1,0 +1,86 @@
+import { readFile, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { parse, TomlError } from 'smol-toml';
+import { messageOf, SetupError } from '../../runtime/index.ts';
+import { type Given, SETTING_NAMES } from './settings.ts';
+import { closest } from './values.ts';
+
+const LARGEST_FILE_BYTES = 1024 * 1024;
+
+/** Editors save UTF-8 with or without a mark, UTF-16 with one, or their system's eight-bit code page. */
+function decode(bytes: Buffer): string {
+  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
+  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    return new TextDecoder('windows-1252').decode(bytes);
+  }
+}
+
+async function readLines(path: string): Promise<string[]> {
+  try {
+    if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
+    // Text pasted from a web page is indented with no-break spaces, which TOML doesn't know.
+    return decode(await readFile(path))
+      .split(/\r\n|\r|\n/)
+      .map((line) => line.trim());
+  } catch (error) {
+    const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'it is missing' : messageOf(error);
+    throw new SetupError(`can't read the configuration file ${path} (${reason}): check --config`);
+  }
+}
+
+/** What probably went wrong on a line that isn't TOML. The line itself may hold a secret, so it isn't shown. */
+function advice(line: string, error: TomlError): string {
+  if (/redefine/.test(error.message))
+    return 'this setting is given twice: keep one, or write a list as ["a", "b"]';
+  if (/[“”‘’„]/.test(line)) return 'these quotes are typographic: use plain ones (")';
+  if (/=\s*"[^"]*\\/.test(line)) return "a backslash needs single quotes, as in 'C:\\oigy'";
+  const [, name, sign, value = ''] = /^([\w-]+)\s*([=:]?)\s*(.*)$/.exec(line) ?? [];
+  if (name !== undefined && sign !== '=') return 'write each setting as name = "value"';
+  if (name !== undefined && value === '') return `${name} has no value: give one or remove the line`;
+  if (name !== undefined && !/["']/.test(value)) return `put the value of ${name} in quotes`;
+  if (/^(\/\/|;)/.test(line)) return 'a comment starts with #';
+  return `this is not TOML (${error.message.split('\n')[0]?.replace('Invalid TOML document: ', '')})`;
+}
+
+function parseLines(path: string, lines: string[]): Record<string, unknown> {
+  try {
+    return parse(lines.join('\n'));
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    throw new SetupError(`${path} line ${error.line}: ${advice(lines[error.line - 1] ?? '', error)}`);
+  }
+}
+
+/** The parser keeps no positions, so a key's line is found by how it starts. */
+function lineOf(key: string, lines: string[]): number {
+  return lines.findIndex((line) => /^\[*\s*["']?(.*?)["']?\s*[=.\]]/.exec(line)?.[1] === key) + 1;
+}
+
+function unknownSetting(key: string, spelling: string, isSection: boolean): string {
+  if (isSection) return `there are no sections: remove [${key}] and keep its settings at the top`;
+  const meant = closest(spelling, SETTING_NAMES);
+  const hint =
+    meant === undefined ? `the settings are ${SETTING_NAMES.join(', ')}` : `did you mean ${meant}?`;
+  return `${JSON.stringify(key)} is not a setting: ${hint}`;
+}
+
+export async function givenInFile(path: string): Promise<Given[]> {
+  const lines = await readLines(path);
+  const given: Given[] = [];
+  for (const [key, value] of Object.entries(parseLines(path, lines))) {
+    const line = lineOf(key, lines);
+    const place = line === 0 ? path : `${path} line ${line}`;
+    const spelling = key.toLowerCase().replace(/^oigy_|[-_ ]/g, '');
+    const name = SETTING_NAMES.find((each) => each.replace('-', '') === spelling);
+    const isSection = lines[line - 1]?.startsWith('[') ?? false;
+    if (name === undefined || isSection)
+      throw new SetupError(`${place}: ${unknownSetting(key, spelling, isSection)}`);
+    if (given.some((each) => each.name === name))
+      throw new SetupError(`${place}: ${name} is given twice: keep one`);
+    given.push({ name, value, source: `${place}: ${name}`, directory: dirname(path) });
+  }
+  return given;
+}

@@ -1,0 +1,135 @@
+import { homedir, hostname } from 'node:os';
+import { resolve } from 'node:path';
+import { SetupError } from '../../runtime/index.ts';
+import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
+import { BadValue, exactText, items, label, oneOf, text, wholeNumber, yesOrNo } from './values.ts';
+
+export const USUAL_PORTS = { amqp: 5672, listen: 7400, http: 15672 } as const;
+const MODES = ['proposer', 'landmark'] as const;
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+const MOST_PROPOSERS = 8;
+
+export interface Settings {
+  readonly name: string;
+  readonly data: string;
+  readonly amqp: Address;
+  readonly listen: readonly Address[];
+  readonly http: Address;
+  readonly join: readonly Address[];
+  readonly advertise: readonly Address[];
+  readonly mdns: boolean;
+  readonly subnet: string;
+  readonly zone: string;
+  readonly recovery: (typeof MODES)[number];
+  readonly proposers: number;
+  readonly landmark: boolean;
+  readonly 'log-level': (typeof LOG_LEVELS)[number];
+  readonly key: Buffer | undefined;
+  readonly user: string | undefined;
+  readonly password: string | undefined;
+}
+
+export type SettingName = keyof Settings;
+
+/** One setting as somebody gave it. */
+export interface Given {
+  readonly name: SettingName;
+  readonly value: unknown;
+  /** How an error names it, such as `--amqp` or `oigy.toml line 3: amqp`. */
+  readonly source: string;
+  /** What a relative path starts from, if not the working directory. */
+  readonly directory?: string;
+}
+
+export function parseKey(value: unknown): Buffer {
+  const digits = exactText(value).trim();
+  if (!/^[\da-f]{64}$/i.test(digits))
+    throw new BadValue(
+      'is not 64 hex digits: copy it from the file "key" in another broker\'s data directory',
+    );
+  return Buffer.from(digits, 'hex');
+}
+
+function parseListen(value: unknown): Address[] {
+  const addresses = items(value).map((each) => parseLocalAddress(each, USUAL_PORTS.listen));
+  if (addresses.length === 0) throw new BadValue('is empty: give an address or leave it out');
+  return addresses;
+}
+
+function parseDialled(value: unknown): Address[] {
+  return items(value).map((each) => parseRemoteAddress(each, USUAL_PORTS.listen));
+}
+
+function parsePassword(value: unknown): string {
+  if (value === '') throw new BadValue('is empty: give a password or leave it out');
+  return exactText(value);
+}
+
+const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: string) => Settings[Name] } = {
+  name: label,
+  data: (value, directory) => resolve(directory, text(value).replace(/^~(?=$|[\\/])/, homedir)),
+  amqp: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqp),
+  listen: parseListen,
+  http: (value) => parseLocalAddress(text(value), USUAL_PORTS.http),
+  join: parseDialled,
+  advertise: parseDialled,
+  mdns: yesOrNo,
+  subnet: label,
+  zone: (value) => (value === '' ? '' : label(value)),
+  recovery: (value) => oneOf(value, MODES),
+  proposers: (value) => wholeNumber(value, 1, MOST_PROPOSERS),
+  landmark: yesOrNo,
+  'log-level': (value) => oneOf(value, LOG_LEVELS),
+  key: parseKey,
+  user: text,
+  password: parsePassword,
+};
+
+export const SETTING_NAMES = Object.keys(PARSERS) as SettingName[];
+const SECRETS: readonly SettingName[] = ['key', 'password'];
+
+function defaults(): Settings {
+  return {
+    name: hostname(),
+    data: resolve('oigy-data'),
+    amqp: { host: LOOPBACK, port: USUAL_PORTS.amqp },
+    listen: [{ host: LOOPBACK, port: USUAL_PORTS.listen }],
+    http: { host: LOOPBACK, port: USUAL_PORTS.http },
+    join: [],
+    advertise: [],
+    mdns: true,
+    subnet: 'default',
+    zone: '',
+    recovery: 'proposer',
+    proposers: 2,
+    landmark: false,
+    'log-level': 'info',
+    key: undefined,
+    user: undefined,
+    password: undefined,
+  };
+}
+
+function parse({ name, value, source, directory = '.' }: Given): unknown {
+  try {
+    return PARSERS[name](value, directory);
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    const single = Array.isArray(value) && value.length === 1 ? value[0] : value;
+    const shown = SECRETS.includes(name) ? '' : ` ${JSON.stringify(single).slice(0, 200)}`;
+    throw new SetupError(`${source}${shown} ${error.message}`);
+  }
+}
+
+/** The defaults, overridden by each given setting in turn. */
+export function settingsFrom(given: readonly Given[]): Settings {
+  const settings: Settings = {
+    ...defaults(),
+    ...Object.fromEntries(given.map((each) => [each.name, parse(each)])),
+  };
+  if (settings.user === undefined && settings.password !== undefined)
+    throw new SetupError('a password is set without a user: set OIGY_USER too');
+  if (settings.user !== undefined && settings.password === undefined)
+    throw new SetupError('a user is set without a password: set OIGY_PASSWORD too');
+  return settings;
+}

@@ -1,0 +1,58 @@
+import type { Store } from '../../broker/index.ts';
+import type { Runtime } from '../../runtime/index.ts';
+import { startLibp2pTransport, startTopology, type Topology } from '../../topology/index.ts';
+import { type Address, formatAddress, isLoopback, isWildcard, type Settings } from '../settings/index.ts';
+import { type Claim, reachableAt } from './ports.ts';
+import { loadIdentity, loadKey } from './secrets.ts';
+
+/** Where in the store's meta the topology remembers its members. */
+const MEMORY_KEY = 'topology';
+
+interface Joining {
+  readonly settings: Settings;
+  readonly runtime: Runtime;
+  readonly store: Store;
+  readonly links: readonly Claim[];
+  readonly amqp: Address;
+}
+
+/** What this broker tells the others of itself. */
+function profileOf({ settings, links, amqp }: Joining): Parameters<typeof startTopology>[0]['profile'] {
+  const { name, subnet, zone, landmark, advertise } = settings;
+  const addresses = advertise.length > 0 ? advertise : links.flatMap(({ address }) => reachableAt(address));
+  // Clients of a broker that listens everywhere most likely reach it where other brokers do.
+  const outside = [...addresses, ...reachableAt(amqp)].find(({ host }) => !isLoopback(host));
+  const host = isWildcard(amqp.host) ? (outside?.host ?? 'localhost') : amqp.host;
+  const clientAddress = formatAddress({ host, port: amqp.port });
+  return { name, subnet, zone, landmark, addresses: addresses.map(formatAddress), clientAddress };
+}
+
+/** Listens for other brokers and starts to look for them. */
+export async function joinMesh(joining: Joining): Promise<Topology> {
+  const { settings, runtime, store, links } = joining;
+  const identity = await loadIdentity(settings.data);
+  const { key, isNew } = await loadKey(settings.data, settings.key);
+  if (isNew && settings.join.length > 0)
+    runtime.log.warn({}, 'made a new federation key: to join other brokers, set OIGY_KEY to theirs');
+  else if (isNew)
+    runtime.log.info(
+      {},
+      'made a federation key: give other brokers the data directory\'s file "key" as OIGY_KEY',
+    );
+
+  for (const link of links) link.release();
+  const transport = await startLibp2pTransport({
+    runtime,
+    identity,
+    listen: links.map(({ address }) => formatAddress(address)),
+    mdns: settings.mdns && links.some(({ address }) => !isLoopback(address.host)),
+  });
+  return startTopology({
+    runtime,
+    transport,
+    profile: profileOf(joining),
+    key,
+    join: settings.join.map(formatAddress),
+    memory: { load: () => store.meta.get(MEMORY_KEY), save: (bytes) => store.meta.put(MEMORY_KEY, bytes) },
+  });
+}

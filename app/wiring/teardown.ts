@@ -1,0 +1,45 @@
+import type { Log } from '../../runtime/index.ts';
+
+/** No part that hangs, on a dead disk say, may keep the others open. */
+const STEP_PATIENCE_MS = 10_000;
+
+/** Waits for the work, but no longer than that. Says whether it finished. */
+export async function within(patienceMs: number, work: unknown): Promise<boolean> {
+  let timer: NodeJS.Timeout | undefined;
+  const late = new Promise<boolean>((resolve) => {
+    timer = setTimeout(resolve, patienceMs, false);
+  });
+  try {
+    return await Promise.race([Promise.resolve(work).then(() => true), late]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** Undoes the steps of a start, the last one first. */
+export class Teardown {
+  private readonly steps: (() => unknown)[] = [];
+  private running: Promise<void> | undefined;
+
+  constructor(private readonly log: Log) {}
+
+  add(step: () => unknown): void {
+    this.steps.push(step);
+  }
+
+  /** Runs once, however often it is called. Never rejects. */
+  run(): Promise<void> {
+    this.running ??= this.runSteps();
+    return this.running;
+  }
+
+  private async runSteps(): Promise<void> {
+    for (const step of this.steps.toReversed()) {
+      try {
+        if (!(await within(STEP_PATIENCE_MS, step()))) throw new Error('it took too long');
+      } catch (error) {
+        this.log.error({ error }, 'a part of the broker did not close');
+      }
+    }
+  }
+}

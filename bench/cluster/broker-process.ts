@@ -1,0 +1,146 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+import { waitFor } from '../wait.ts';
+import type { Reaper } from './reaper.ts';
+
+const KEPT_LOG_LINES = 500;
+const HTTP_PATIENCE_MS = 20_000;
+
+/** 0 stands for any free port. */
+export interface Ports {
+  readonly amqp: number;
+  readonly listen: number;
+  readonly http: number;
+}
+
+export interface Launch {
+  /** The path of the `oigy` program. */
+  readonly program: string;
+  readonly directory: string;
+  readonly key: string;
+  readonly reaper: Reaper;
+  /** Further flags, asked anew at each start. */
+  readonly flags: () => readonly string[];
+}
+
+function freeOrAny(port: number): Promise<number> {
+  return new Promise((resolve) => {
+    const server = createServer().on('error', () => resolve(0));
+    server.listen(port, '127.0.0.1', () => server.close(() => resolve(port)));
+  });
+}
+
+/** The ports in the log line that a broker writes once it is ready. */
+function portsIn(line: string): Ports | undefined {
+  if (!line.startsWith('{') || !line.includes('"msg":"ready"')) return undefined;
+  const { amqp, listen, http } = JSON.parse(line) as { amqp: string; listen: string[]; http: string };
+  const portOf = (address = ''): number => Number(address.split(':').at(-1));
+  return { amqp: portOf(amqp), listen: portOf(listen[0]), http: portOf(http) };
+}
+
+/** One `oigy start` on loopback, which keeps its data, and if it can its ports, across restarts. */
+export class BrokerProcess {
+  /** The last lines that it printed. */
+  readonly log: string[] = [];
+  private child: ChildProcess | undefined;
+  private ended: Promise<number | null> = Promise.resolve(null);
+  private isReady = false;
+
+  constructor(
+    readonly name: string,
+    public ports: Ports,
+    private readonly launch: Launch,
+  ) {}
+
+  get pid(): number | undefined {
+    return this.child?.pid;
+  }
+
+  get ready(): boolean {
+    return this.isReady;
+  }
+
+  get amqpUrl(): string {
+    return `amqp://guest:guest@127.0.0.1:${this.ports.amqp}`;
+  }
+
+  get httpUrl(): string {
+    return `http://127.0.0.1:${this.ports.http}`;
+  }
+
+  /** Resolves once clients can connect. */
+  async start(): Promise<void> {
+    const addresses: string[] = [];
+    for (const [flag, port] of Object.entries(this.ports))
+      addresses.push(`--${flag}`, `127.0.0.1:${await freeOrAny(port as number)}`);
+    if (this.child !== undefined) throw new Error(`broker ${this.name} is running already`);
+    this.spawn(['--name', this.name, '--data', this.launch.directory, ...addresses, ...this.launch.flags()]);
+    await waitFor(`broker ${this.name} to start`, () => this.isReady || this.child === undefined);
+    if (this.isReady) return;
+    await this.ended;
+    throw new Error(`broker ${this.name} didn't start: ${this.log.slice(-10).join('\n')}`);
+  }
+
+  async kill(): Promise<void> {
+    this.child?.kill('SIGKILL');
+    await this.ended;
+  }
+
+  /** Asks it to hand over and stop. Resolves with its exit status. */
+  terminate(): Promise<number | null> {
+    this.child?.kill('SIGTERM');
+    return this.ended;
+  }
+
+  freeze(): void {
+    this.child?.kill('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.child?.kill('SIGCONT');
+  }
+
+  /** A GET from its HTTP API, such as `/api/queues`. */
+  async get<Body>(path: string): Promise<Body> {
+    const response = await fetch(this.httpUrl + path, {
+      headers: { authorization: `Basic ${btoa('guest:guest')}` },
+      signal: AbortSignal.timeout(HTTP_PATIENCE_MS),
+    });
+    if (!response.ok) throw new Error(`${path} on ${this.name}: ${response.status} ${await response.text()}`);
+    return (await response.json()) as Body;
+  }
+
+  private spawn(flags: string[]): void {
+    const { program, key, reaper } = this.launch;
+    // The user's own settings must not reach these brokers.
+    const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));
+    // In a process group of its own, so that Ctrl-C reaches only whoever runs the cluster.
+    const child = spawn(process.execPath, [program, 'start', ...flags], {
+      env: { ...Object.fromEntries(inherited), OIGY_KEY: key },
+      detached: true,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    child.on('error', (error) => this.heard(error.message));
+    this.ended = new Promise((resolve) => child.on('close', resolve));
+    const { pid } = child;
+    if (pid === undefined) return;
+    this.child = child;
+    reaper.add(pid);
+    child.on('exit', () => {
+      reaper.remove(pid);
+      this.child = undefined;
+      this.isReady = false;
+    });
+    for (const input of [child.stdout, child.stderr])
+      createInterface({ input }).on('line', (line) => this.heard(line));
+  }
+
+  private heard(line: string): void {
+    if (this.log.push(line) > KEPT_LOG_LINES) this.log.shift();
+    const ports = portsIn(line);
+    if (ports === undefined) return;
+    this.ports = ports;
+    this.isReady = this.child !== undefined;
+  }
+}

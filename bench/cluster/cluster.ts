@@ -1,0 +1,125 @@
+import { randomBytes } from 'node:crypto';
+import { mkdtemp } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { seededRandom } from '../../runtime/index.ts';
+import { waitFor } from '../wait.ts';
+import { BrokerProcess, type Ports } from './broker-process.ts';
+import { type Link, ProxiedNetwork } from './network.ts';
+import { type Reaper, startReaper } from './reaper.ts';
+
+export interface ClusterOptions {
+  /** The path of the `oigy` program. */
+  readonly program: string;
+  readonly names: readonly string[];
+  /** With links, brokers reach each other only over these, through fault proxies. Without, directly. */
+  readonly links?: readonly Link[];
+  /** The ports to try first, for the broker at this place in `names`. */
+  readonly ports?: (index: number) => Ports;
+  /** Further flags of `oigy start`. */
+  readonly flags?: (name: string) => readonly string[];
+}
+
+/** A row of `GET /api/queues`. */
+export interface QueueRow {
+  readonly name: string;
+  readonly node: string;
+  readonly members: readonly string[];
+  readonly messages: number;
+}
+
+const ANY_PORTS: Ports = { amqp: 0, listen: 0, http: 0 };
+
+/** Real broker processes on loopback, with their data in a temporary directory. */
+export class Cluster {
+  readonly key = randomBytes(32).toString('hex');
+  readonly brokers: BrokerProcess[] = [];
+  private proxied: ProxiedNetwork | undefined;
+  private readonly reaper: Reaper;
+
+  private constructor(
+    private readonly options: ClusterOptions,
+    readonly directory: string,
+  ) {
+    this.reaper = startReaper(directory);
+  }
+
+  /** Resolves once every broker sees every other. */
+  static async start(options: ClusterOptions): Promise<Cluster> {
+    const cluster = new Cluster(options, await mkdtemp(join(tmpdir(), 'oigy-')));
+    try {
+      await cluster.launch();
+      return cluster;
+    } catch (error) {
+      await cluster.close();
+      throw error;
+    }
+  }
+
+  get network(): ProxiedNetwork {
+    if (this.proxied === undefined) throw new Error('this cluster was started without links to shape');
+    return this.proxied;
+  }
+
+  broker(name: string): BrokerProcess {
+    const broker = this.brokers.find((each) => each.name === name);
+    if (broker === undefined) throw new Error(`the cluster has no broker ${name}`);
+    return broker;
+  }
+
+  /** One more broker, not yet started, that will join those that are running. */
+  add(name: string, ports = ANY_PORTS, key = this.key): BrokerProcess {
+    const broker = new BrokerProcess(name, ports, {
+      program: this.options.program,
+      directory: join(this.directory, String(this.brokers.length)),
+      key,
+      reaper: this.reaper,
+      flags: () => [
+        ...(this.proxied?.flags(name) ?? this.joinFlags()),
+        ...(this.options.flags?.(name) ?? []),
+      ],
+    });
+    this.brokers.push(broker);
+    return broker;
+  }
+
+  /** Resolves once the brokers that are running all see each other. */
+  async federated(): Promise<void> {
+    const running = this.brokers.filter((broker) => broker.ready);
+    for (const broker of running) {
+      await waitFor(`${broker.name} to see the other brokers`, async () => {
+        const nodes = await broker.get<{ name: string; running: boolean }[]>('/api/nodes');
+        return running.every(({ name }) => nodes.some((node) => node.name === name && node.running));
+      });
+    }
+  }
+
+  /** Resolves with a queue's row once it is as wanted, in the view of the broker that is asked. */
+  placed(asked: string, queue: string, isWanted: (row: QueueRow) => boolean): Promise<QueueRow> {
+    return waitFor(`the placement of ${queue} on ${asked}`, async () => {
+      const rows = await this.broker(asked).get<QueueRow[]>('/api/queues');
+      return rows.find((row) => row.name === queue && isWanted(row));
+    });
+  }
+
+  /** Kills the brokers and removes their data. */
+  async close(): Promise<void> {
+    await Promise.all(this.brokers.map((broker) => broker.kill()));
+    await Promise.all([this.proxied?.close(), this.reaper.close()]);
+  }
+
+  private async launch(): Promise<void> {
+    const { names, links, ports } = this.options;
+    for (const [index, name] of names.entries()) this.add(name, ports?.(index));
+    const portOf = (name: string): number => (this.broker(name).ready ? this.broker(name).ports.listen : 0);
+    if (links !== undefined) this.proxied = await ProxiedNetwork.start(links, portOf, seededRandom(1));
+    for (const broker of this.brokers) await broker.start();
+    await this.federated();
+  }
+
+  /** One address is enough: a broker learns the others from there. */
+  private joinFlags(): string[] {
+    const first = this.brokers.find((broker) => broker.ready);
+    return first === undefined ? [] : ['--join', `127.0.0.1:${first.ports.listen}`];
+  }
+}

@@ -1,0 +1,12 @@
+/**
+ * Failure injection on real broker processes: a cluster, fault proxies between its brokers, and a workload
+ * whose ledger says what was lost. The simulator is in sim/.
+ */
+export type { BrokerProcess } from './cluster/broker-process.ts';
+export { Cluster, type ClusterOptions, type QueueRow } from './cluster/cluster.ts';
+export { declareDurableQueue } from './load/connections.ts';
+export { startConsumer } from './load/consumer.ts';
+export { Ledger } from './load/ledger.ts';
+export { startPublisher } from './load/publisher.ts';
+export { startWorkload, type Workload, type WorkloadReport } from './load/workload.ts';
+export { poll, waitFor } from './wait.ts';

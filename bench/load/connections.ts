@@ -1,0 +1,110 @@
+/** Ordinary AMQP clients, reduced to what a workload needs. None of them reconnects. */
+import amqplib, { type ChannelModel } from 'amqplib';
+import rhea, { type EventContext } from 'rhea';
+import { messageOf } from '../../runtime/index.ts';
+
+export type Protocol = '0-9-1' | '1.0';
+
+export interface Connection {
+  /** Why the broker ended the connection, its channel or its consumer. Undefined while all is well. */
+  readonly dropped: string | undefined;
+  close(): Promise<void>;
+}
+
+export interface Receiving {
+  readonly url: string;
+  readonly queue: string;
+  readonly prefetch: number;
+  readonly onMessage: (body: Buffer, redelivered: boolean, ack: () => void) => void;
+}
+
+export class Watched implements Connection {
+  dropped: string | undefined;
+  private closing = false;
+
+  constructor(private readonly end: () => Promise<void>) {}
+
+  readonly drop = (reason?: unknown): void => {
+    if (!this.closing) this.dropped ??= reason === undefined ? 'closed by the broker' : messageOf(reason);
+  };
+
+  async close(): Promise<void> {
+    if (this.closing) return;
+    this.closing = true;
+    // A dead or frozen broker never answers the close.
+    await Promise.race([
+      this.end().catch(() => undefined),
+      new Promise((resolve) => setTimeout(resolve, 5000).unref()),
+    ]);
+  }
+}
+
+export async function connect091(url: string): Promise<{ model: ChannelModel; watched: Watched }> {
+  const model = await amqplib.connect(url, { noDelay: true });
+  const watched = new Watched(() => model.close());
+  model.on('error', watched.drop).on('close', watched.drop);
+  return { model, watched };
+}
+
+export async function declareDurableQueue(url: string, queue: string): Promise<void> {
+  const { model, watched } = await connect091(url);
+  try {
+    const channel = await model.createChannel();
+    channel.on('error', watched.drop);
+    await channel.assertQueue(queue, { durable: true });
+  } finally {
+    await watched.close();
+  }
+}
+
+async function receive091({ url, queue, prefetch, onMessage }: Receiving): Promise<Connection> {
+  const { model, watched } = await connect091(url);
+  const channel = await model.createChannel();
+  channel.on('error', watched.drop);
+  await channel.prefetch(prefetch);
+  await channel.consume(queue, (message) => {
+    if (message === null) watched.drop('the broker cancelled the consumer');
+    else onMessage(message.content, message.fields.redelivered, () => channel.ack(message));
+  });
+  return watched;
+}
+
+function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Connection> {
+  const { hostname, port, username, password } = new URL(url);
+  const container = rhea.create_container();
+  const connection = container.connect({
+    host: hostname,
+    port: Number(port),
+    username: decodeURIComponent(username) || 'guest',
+    password: decodeURIComponent(password) || 'guest',
+    reconnect: false,
+    tcp_no_delay: true,
+  } as rhea.ConnectionOptions);
+  const watched = new Watched(
+    () => new Promise((resolve) => connection.once('connection_close', () => resolve()).close()),
+  );
+  const source = `/queues/${encodeURIComponent(queue)}`;
+  const receiver = connection.open_receiver({ source, autoaccept: false, credit_window: 0 });
+  receiver.add_credit(prefetch);
+  receiver.on('message', ({ message, delivery }: EventContext) => {
+    const content: unknown = message?.body?.content;
+    onMessage(Buffer.isBuffer(content) ? content : Buffer.alloc(0), message?.first_acquirer !== true, () => {
+      delivery?.accept();
+      receiver.add_credit(1);
+    });
+  });
+  return new Promise((resolve, reject) => {
+    const drop = (reason: unknown): void => {
+      watched.drop(reason);
+      reject(new Error(`can't consume from ${queue}: ${watched.dropped}`));
+    };
+    container.on('error', drop);
+    for (const event of ['disconnected', 'connection_close', 'session_close', 'receiver_close'])
+      container.on(event, (context: EventContext) => drop(context.error ?? event));
+    receiver.on('receiver_open', () => resolve(watched));
+  });
+}
+
+export function receive(protocol: Protocol, receiving: Receiving): Promise<Connection> {
+  return protocol === '1.0' ? receive10(receiving) : receive091(receiving);
+}

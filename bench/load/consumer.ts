@@ -1,0 +1,61 @@
+import { Deque } from '../../runtime/index.ts';
+import { type Connection, type Protocol, receive } from './connections.ts';
+import type { Ledger } from './ledger.ts';
+import { pace } from './pace.ts';
+
+export interface ConsumerOptions {
+  readonly protocol: Protocol;
+  readonly prefetch: number;
+  /** How fast it acknowledges, and so how fast it is served. Undefined: at once. */
+  readonly perSecond?: number;
+}
+
+export interface Consumer extends Connection {
+  /** Acknowledges at once from now on. */
+  hurry(): void;
+}
+
+/** A client that enters each delivery in the ledger and acknowledges it. */
+export async function startConsumer(
+  url: string,
+  queue: string,
+  ledger: Ledger,
+  { protocol, prefetch, perSecond }: ConsumerOptions,
+): Promise<Consumer> {
+  const owed = new Deque<() => void>();
+  let paced = perSecond !== undefined;
+  const connection = await receive(protocol, {
+    url,
+    queue,
+    prefetch,
+    onMessage(body, redelivered, ack) {
+      ledger.deliver(body, redelivered, performance.now());
+      if (paced) owed.push(ack);
+      else ack();
+    },
+  });
+
+  function ackOne(): boolean {
+    const ack = connection.dropped === undefined ? owed.shift() : undefined;
+    ack?.();
+    return ack !== undefined;
+  }
+
+  const stopPacing = perSecond === undefined ? undefined : pace(perSecond, ackOne);
+  return {
+    get dropped() {
+      return connection.dropped;
+    },
+    hurry() {
+      stopPacing?.();
+      paced = false;
+      while (ackOne());
+    },
+    close() {
+      stopPacing?.();
+      // amqplib throws on an ack for a closing channel.
+      paced = true;
+      return connection.close();
+    },
+  };
+}

@@ -1,0 +1,56 @@
+import { type Connection, connect091 } from './connections.ts';
+import type { Ledger } from './ledger.ts';
+import { pace } from './pace.ts';
+
+const MOST_IN_FLIGHT = 5000;
+
+export interface Publisher extends Connection {
+  readonly unconfirmed: number;
+  /** The most publishes that ever waited for a confirm at once. */
+  readonly mostUnconfirmed: number;
+  /** Publishes so many at once. */
+  burst(count: number): void;
+  /** Publishes at this rate from now on. 0 stops. */
+  setRate(perSecond: number): void;
+}
+
+/** An amqplib client that publishes the ledger's messages to a queue, persistent and with confirms. */
+export async function startPublisher(url: string, queue: string, ledger: Ledger): Promise<Publisher> {
+  const { model, watched } = await connect091(url);
+  const channel = await model.createConfirmChannel();
+  channel.on('error', watched.drop);
+  let stopPacing: (() => void) | undefined;
+
+  function publish(): boolean {
+    if (watched.dropped !== undefined || publisher.unconfirmed >= MOST_IN_FLIGHT) return false;
+    const { number, body } = ledger.send();
+    publisher.mostUnconfirmed = Math.max(publisher.mostUnconfirmed, ++publisher.unconfirmed);
+    channel.sendToQueue(queue, body, { persistent: true }, (error: unknown) => {
+      publisher.unconfirmed--;
+      if (!error) ledger.confirm(number);
+      // amqplib also calls back with an error for each publish that a closing channel leaves unanswered.
+      else if (error instanceof Error && error.message === 'message nacked') ledger.refuse();
+    });
+    return true;
+  }
+
+  const publisher = {
+    unconfirmed: 0,
+    mostUnconfirmed: 0,
+    get dropped(): string | undefined {
+      return watched.dropped;
+    },
+    burst(count: number): void {
+      for (let left = count; left > 0 && publish(); ) left--;
+    },
+    setRate(perSecond: number): void {
+      stopPacing?.();
+      stopPacing = perSecond > 0 ? pace(perSecond, publish) : undefined;
+    },
+    close(): Promise<void> {
+      publisher.setRate(0);
+      return watched.close();
+    },
+  };
+  return publisher;
+}

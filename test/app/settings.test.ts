@@ -1,0 +1,149 @@
+import { writeFileSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { formatAddress, loadSettings } from '../../app/settings/index.ts';
+import { reachableAt } from '../../app/wiring/ports.ts';
+import { SetupError } from '../../runtime/index.ts';
+import { temporaryDirectory } from '../support/program.ts';
+
+function fromFile(contents, flags = {}, environment = {}, directory = temporaryDirectory()) {
+  const config = join(directory, 'oigy.toml');
+  writeFileSync(config, contents);
+  return loadSettings({ ...flags, config }, environment);
+}
+
+test('by default everything is on loopback', async () => {
+  const { amqp, listen, http, ...rest } = await loadSettings({}, {});
+  expect([amqp, ...listen, http].map(formatAddress)).toEqual([
+    '127.0.0.1:5672',
+    '127.0.0.1:7400',
+    '127.0.0.1:15672',
+  ]);
+  expect(rest).toMatchObject({
+    recovery: 'proposer',
+    proposers: 2,
+    join: [],
+    user: undefined,
+    key: undefined,
+  });
+});
+
+test('flags override the environment, which overrides the file', async () => {
+  const file = 'name = "file"\nzone = "file"\nsubnet = "file"\njoin = ["x"]\nmdns = false';
+  const environment = { OIGY_NAME: 'env', OIGY_ZONE: 'env', OIGY_SUBNET: '', OIGY_JOIN: 'y:1, z' };
+  const settings = await fromFile(file, { name: 'flag' }, environment);
+  expect(settings).toMatchObject({ name: 'flag', zone: 'env', subnet: 'file', mdns: false });
+  expect(settings.join.map(formatAddress)).toEqual(['y:1', 'z:7400']);
+});
+
+test.each([
+  ['5673', '127.0.0.1:5673'],
+  ['0.0.0.0', '0.0.0.0:5672'],
+  [' Box.Local:1 ', 'box.local:1'],
+  ['[::1]:0', '[::1]:0'],
+  ['::', '[::]:5672'],
+])('the address %j is %s', async (amqp, meant) => {
+  expect(formatAddress((await loadSettings({ amqp }, {})).amqp)).toBe(meant);
+});
+
+describe('the file is read as people save and type it', () => {
+  const plain = 'name = "café"\nlog-level = "warn"\nlandmark = true\nproposers = 3\njoin = ["a:1", "b:2"]\n';
+  test.each([
+    ['a byte-order mark and CRLF', `\ufeff${plain.replaceAll('\n', '\r\n')}`],
+    ['CR alone', plain.replaceAll('\n', '\r')],
+    ['UTF-16', Buffer.from(`\ufeff${plain}`, 'utf16le')],
+    ['Latin-1', Buffer.from(plain, 'latin1')],
+    ['no-break spaces in front', plain.replace(/^/gm, '\u00a0\u00a0')],
+    [
+      'other spellings',
+      'Name = " café "\nLOG_LEVEL = "WARN"\nlandmark = "Yes"\nproposers = "3"\njoin = "a:1, b:2"',
+    ],
+  ])('%s', async (_, contents) => {
+    expect(await fromFile(contents)).toEqual(await fromFile(plain));
+  });
+
+  test('~ is the home directory', async () => {
+    expect((await fromFile('data = "~/oigy"')).data).toBe(join(homedir(), 'oigy'));
+  });
+});
+
+test.each([
+  ['lisen = "a"', '"lisen" is not a setting: did you mean listen?'],
+  ['data_dir = "a"', 'did you mean data?'],
+  ['colour = 1', 'the settings are name, data,'],
+  ['[broker]\nzone = "a"', 'there are no sections'],
+  ['NAME = "b"', 'name is given twice'],
+  ['name = "b"', 'given twice'],
+  ['listen = 0.0.0.0:7400', 'put the value of listen in quotes'],
+  ['zone: "a"', 'name = "value"'],
+  ['zone =', 'zone has no value'],
+  ['zone = “a”', 'typographic'],
+  ['data = "C:\\oigy"', 'single quotes'],
+  ['proposers = 0', 'proposers 0 is not allowed: write a whole number from 1 to 8'],
+  ['recovery = "propser"', 'did you mean proposer?'],
+  ['amqp = ":5672"', 'has no host'],
+  ['amqp = "amqp://box:5672"', 'is not an address'],
+  ['amqp = "10.0.0.256"', 'is not an address'],
+  ['join = "0.0.0.0:7400"', "can't be dialled"],
+  ['zone = ["a", "b"]', 'is not text'],
+])('%j is refused with its line', async (line, advice) => {
+  const error = await fromFile(`name = "a"\n# a comment\n${line}\n`).catch((thrown) => thrown);
+  expect(error).toBeInstanceOf(SetupError);
+  expect(error.message).toMatch(/oigy\.toml line 3: [^\n]+$/);
+  expect(error.message).toContain(advice);
+});
+
+test.each(['key = "hunter2"', 'password = hunter2', 'password = ["hunter2"]'])(
+  "the error for %j doesn't show the secret",
+  async (line) => {
+    await expect(fromFile(line)).rejects.toThrow(/^(?!.*hunter2).*line 1/);
+  },
+);
+
+test('any file gives settings or one line of error', async () => {
+  const words = [
+    'name',
+    'join',
+    'data',
+    'mdns',
+    '__proto__',
+    '=',
+    '=',
+    '"',
+    '"x"',
+    '[',
+    ']',
+    '{',
+    '}',
+    '.',
+    '\n',
+    '1',
+    '1979-05-27',
+    '\\',
+    '\0',
+  ];
+  const directory = temporaryDirectory();
+  const property = fc.asyncProperty(fc.array(fc.constantFrom(...words), { maxLength: 8 }), (parts) =>
+    fromFile(parts.join(''), {}, {}, directory).then(
+      () => true,
+      (error) => error instanceof SetupError && !error.message.includes('\n'),
+    ),
+  );
+  await expect(fc.assert(property, { seed: 1, numRuns: 500 })).resolves.toBeUndefined();
+});
+
+test("a wildcard listener is advertised at the machine's outside addresses", () => {
+  const lo = [{ address: '127.0.0.1', family: 'IPv4', internal: true }];
+  const eth = [
+    { address: 'fe80::1', family: 'IPv6', scopeid: 2 },
+    { address: '2001:db8::1', family: 'IPv6', scopeid: 0 },
+    { address: '192.0.2.1', family: 'IPv4' },
+  ];
+  const at = (host, interfaces) => reachableAt({ host, port: 1 }, () => interfaces).map(formatAddress);
+  expect(at('0.0.0.0', { lo, eth })).toEqual(['192.0.2.1:1']);
+  expect(at('::', { lo, eth })).toEqual(['192.0.2.1:1', '[2001:db8::1]:1']);
+  expect(at('0.0.0.0', { lo })).toEqual(['127.0.0.1:1']);
+  expect(at('127.0.0.2', { lo, eth })).toEqual(['127.0.0.2:1']);
+});

@@ -1,0 +1,53 @@
+/** The built program, as users run it. `npm run build` makes it. */
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFailed, onTestFinished } from 'vitest';
+import { Cluster } from '../../bench/index.ts';
+
+export const ROOT = join(import.meta.dirname, '../..');
+export const PROGRAM = join(ROOT, 'dist/oigy.js');
+
+export function temporaryDirectory() {
+  const directory = mkdtempSync(join(tmpdir(), 'oigy-test-'));
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
+  return directory;
+}
+
+/** Runs a command in a directory of its own, until it ends or the test does. */
+export function launch(command: string[], environment = {}) {
+  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));
+  const child = spawn(command[0], command.slice(1), {
+    cwd: temporaryDirectory(),
+    env: { ...Object.fromEntries(inherited), ...environment },
+    stdio: ['ignore', 'pipe', 'pipe'],
+  });
+  const output = { stdout: '', stderr: '' };
+  for (const stream of ['stdout', 'stderr']) {
+    child[stream].setEncoding('utf8').on('data', (text) => {
+      output[stream] += text;
+    });
+  }
+  const ended = once(child, 'close').then(([status]) => ({ status, ...output }));
+  onTestFinished(async () => {
+    child.kill('SIGKILL');
+    await ended;
+  });
+  return { child, output, ended };
+}
+
+export function oigy(words: string[], environment = {}) {
+  return launch([process.execPath, PROGRAM, ...words], environment);
+}
+
+/** A cluster that lasts as long as the test, and prints its brokers' logs if that fails. */
+export async function startCluster(options) {
+  const cluster = await Cluster.start({ program: PROGRAM, ...options });
+  onTestFinished(() => cluster.close());
+  onTestFailed(() => {
+    for (const { name, log } of cluster.brokers) console.log(`${name}:\n${log.slice(-40).join('\n')}`);
+  });
+  return cluster;
+}
