@@ -1,2 +1,9 @@
-/** Who is there and how far: links, pings, distance vectors, routes, and sessions with lanes. */
+/**
+ * Who is there and how far: links, pings, distance vectors, routes, and sessions with lanes. All but
+ * libp2p/ runs on any `Transport`, and so in the simulator. docs/topology.md explains the parts.
+ */
+export { newIdentity, startLibp2pTransport } from './libp2p/index.ts';
+export type { Memory } from './memory.ts';
 export * from './mesh.ts';
+export { type Profile, startTopology, type TopologyOptions } from './topology.ts';
+export * from './transport.ts';

@@ -1,0 +1,220 @@
+/**
+ * A simulated network of TCP-like connections. Its faults: delay, jitter and limited bandwidth; silent
+ * cuts, both ways or one; refused dials; unplugged addresses. Nothing is lost or reordered within a
+ * connection: a cut holds bytes back, and they follow at TCP's next retransmission after it heals.
+ */
+import { type Random, Signal } from '../../runtime/index.ts';
+import {
+  type BrokerId,
+  type Connection,
+  type Dial,
+  type Discovery,
+  OwnIdentityError,
+  type Transport,
+} from '../../topology/index.ts';
+import type { SimProcess } from './process.ts';
+import type { Scheduler } from './scheduler.ts';
+import { type Host, Socket, type Traffic, type Wire } from './socket.ts';
+
+const FIRST_RETRANSMIT_MS = 200;
+const FIRST_SYN_RETRY_MS = 1000;
+const LAST_SYN_RETRY_MS = 32_000;
+
+/** For one direction. Each write takes `delayMs`, give or take up to `jitterMs`. */
+export interface LinkQuality {
+  readonly delayMs: number;
+  readonly jitterMs?: number;
+  readonly bytesPerSecond?: number;
+}
+
+/** The way from one broker to another. */
+interface Way {
+  quality?: LinkQuality;
+  cut: boolean;
+  refused: boolean;
+  busyUntilMs: number;
+}
+
+/** Faults are set by broker id, and so outlast restarts. */
+export class SimNetwork {
+  /** The quality of the ways that `setLink` hasn't set. */
+  quality: (from: BrokerId, to: BrokerId) => LinkQuality = () => ({ delayMs: 0.5, jitterMs: 0.2 });
+  private readonly listeners = new Map<string, Host>();
+  private readonly ways = new Map<string, Way>();
+  private readonly counters = new Map<BrokerId, Traffic>();
+  private readonly isolated = new Set<BrokerId>();
+  private readonly unplugged = new Set<string>();
+  private readonly firewalled = new Set<BrokerId>();
+  private readonly stalled = new Set<{ isCut(): boolean; sinceMs: number; retry(): void }>();
+
+  constructor(
+    private readonly scheduler: Scheduler,
+    private readonly random: Random,
+  ) {}
+
+  /** A broker's transport for one run. A later run may have other addresses, or none. */
+  transport(process: SimProcess, id: BrokerId, address: string | readonly string[]): Transport {
+    const addresses = typeof address === 'string' ? [address] : address;
+    const signals = { accepted: new Signal<Connection>(), discovered: new Signal<Discovery>() };
+    const host: Host = { id, process, addresses, sockets: new Set(), stopped: false, ...signals };
+    for (const each of addresses) this.listeners.set(each, host);
+    const stop = (): void => {
+      host.stopped = true;
+      for (const socket of host.sockets) socket.close();
+    };
+    process.killed.on(stop);
+    return {
+      id,
+      addresses,
+      ...signals,
+      dial: (target, done) => this.dial(host, target, done),
+      stop: () => Promise.resolve(stop()),
+    };
+  }
+
+  setLink(a: BrokerId, b: BrokerId, quality: LinkQuality): void {
+    this.way(a, b).quality = this.way(b, a).quality = quality;
+  }
+
+  cut(a: BrokerId, b: BrokerId): void {
+    this.cutOneWay(a, b);
+    this.cutOneWay(b, a);
+  }
+
+  cutOneWay(from: BrokerId, to: BrokerId): void {
+    this.way(from, to).cut = true;
+  }
+
+  /** Cuts a broker off from all others. Before a kill, it makes a power failure: no close gets out. */
+  isolate(id: BrokerId): void {
+    this.isolated.add(id);
+  }
+
+  /** Silences the connections that were dialled to this address, as when one of several networks fails. */
+  unplug(address: string): void {
+    this.unplugged.add(address);
+  }
+
+  /** Dials in this direction fail at once. Connections that exist stay. */
+  refuse(from: BrokerId, to: BrokerId): void {
+    this.way(from, to).refused = true;
+  }
+
+  /** Dials to this broker get no answer, as behind NAT. No healing undoes it. */
+  dialOutOnly(id: BrokerId): void {
+    this.firewalled.add(id);
+  }
+
+  /** Ends the cuts and refusals between two brokers. */
+  heal(a: BrokerId, b: BrokerId): void {
+    for (const way of [this.way(a, b), this.way(b, a)]) way.cut = way.refused = false;
+    this.retransmit();
+  }
+
+  /** Ends every cut, refusal, isolation and unplugging. */
+  healAll(): void {
+    for (const way of this.ways.values()) way.cut = way.refused = false;
+    this.isolated.clear();
+    this.unplugged.clear();
+    this.retransmit();
+  }
+
+  /** Has every broker discover the one at this address, as by mDNS. */
+  announce(address: string): void {
+    const host = this.listeners.get(address);
+    for (const other of new Set(this.listeners.values())) {
+      if (host === undefined || other === host || other.stopped) continue;
+      other.process.defer(() => other.discovered.emit({ id: host.id, addresses: host.addresses }));
+    }
+  }
+
+  /** Counts over all runs of the broker, without the headers of TCP, Noise and yamux. */
+  traffic(id: BrokerId): Traffic {
+    const traffic = this.counters.get(id) ?? { sentBytes: 0, receivedBytes: 0 };
+    this.counters.set(id, traffic);
+    return traffic;
+  }
+
+  private way(from: BrokerId, to: BrokerId): Way {
+    const key = `${from}\0${to}`;
+    const way = this.ways.get(key) ?? { cut: false, refused: false, busyUntilMs: 0 };
+    this.ways.set(key, way);
+    return way;
+  }
+
+  private retransmit(): void {
+    for (const stall of this.stalled) {
+      if (stall.isCut()) continue;
+      this.stalled.delete(stall);
+      const stalledMs = this.scheduler.now() - stall.sinceMs;
+      const tries = Math.floor(Math.log2(stalledMs / FIRST_RETRANSMIT_MS + 1)) + 1;
+      this.scheduler.after(FIRST_RETRANSMIT_MS * (2 ** tries - 1) - stalledMs, () => stall.retry());
+    }
+  }
+
+  private wire(from: BrokerId, to: BrokerId, address: string): Wire {
+    const way = this.way(from, to);
+    const isCut = (): boolean =>
+      way.cut || this.isolated.has(from) || this.isolated.has(to) || this.unplugged.has(address);
+    return {
+      traffic: this.traffic(from),
+      isCut,
+      whenHealed: (retry) => this.stalled.add({ isCut, sinceMs: this.scheduler.now(), retry }),
+      carry: (bytes, notBeforeMs, arrive) => {
+        const { delayMs, jitterMs = 0, bytesPerSecond = Infinity } = way.quality ?? this.quality(from, to);
+        const nowMs = this.scheduler.now();
+        way.busyUntilMs = Math.max(way.busyUntilMs, nowMs) + (bytes * 1000) / bytesPerSecond;
+        const travelMs = Math.max(0, delayMs + jitterMs * (2 * this.random.float() - 1));
+        const arrivalMs = Math.max(way.busyUntilMs + travelMs, notBeforeMs);
+        this.scheduler.after(arrivalMs - nowMs, arrive);
+        return arrivalMs;
+      },
+    };
+  }
+
+  private dial(from: Host, address: string, done: (result: Connection | Error) => void): Dial {
+    let cancelled = false;
+    const finish = (result: Connection | Error): void => {
+      if (!cancelled && !from.stopped) done(result);
+      else if (!(result instanceof Error)) result.close();
+    };
+    const syn = (retryMs: number): void => {
+      const to = this.listeners.get(address);
+      if (to === undefined) return finish(new Error(`nothing listens on ${address}`));
+      const [out, back] = [this.wire(from.id, to.id, address), this.wire(to.id, from.id, address)];
+      if (!out.isCut() && !back.isCut() && !this.firewalled.has(to.id)) {
+        const connect = (): void => this.connect(from, to, [out, back], finish);
+        out.carry(0, 0, () => back.carry(0, 0, () => out.carry(0, 0, connect)));
+      } else if (retryMs > LAST_SYN_RETRY_MS) finish(new Error(`${address} doesn't answer`));
+      else timer = from.process.after(retryMs, () => syn(retryMs * 2));
+    };
+    let timer = from.process.after(0, () => syn(FIRST_SYN_RETRY_MS));
+    return {
+      cancel() {
+        cancelled = true;
+        timer.cancel();
+      },
+    };
+  }
+
+  private connect(
+    from: Host,
+    to: Host,
+    [out, back]: [Wire, Wire],
+    finish: (result: Connection | Error) => void,
+  ): void {
+    const fail = (error: Error): void => from.process.defer(() => finish(error));
+    if (to.stopped || this.way(from.id, to.id).refused) return fail(new Error('the connection was refused'));
+    if (to.id === from.id) return fail(new OwnIdentityError('the peer has this id'));
+    to.process.post(() => {
+      if (from.stopped || to.stopped) return fail(new Error('the connection was reset'));
+      const near = new Socket(from, to.id, out);
+      const far = new Socket(to, from.id, back);
+      near.other = far;
+      far.other = near;
+      far.transmit(0, () => finish(near));
+      to.accepted.emit(far);
+      if (far.handler === undefined) far.close();
+    });
+  }
+}

@@ -1,0 +1,105 @@
+import { Deque, type Signal } from '../../runtime/index.ts';
+import type { BrokerId, Connection, ConnectionHandler, Discovery } from '../../topology/index.ts';
+import type { SimProcess } from './process.ts';
+
+const SOCKET_BUFFER_BYTES = 256 * 1024;
+
+export interface Traffic {
+  sentBytes: number;
+  receivedBytes: number;
+}
+
+export interface Host {
+  readonly id: BrokerId;
+  readonly process: SimProcess;
+  readonly accepted: Signal<Connection>;
+  readonly discovered: Signal<Discovery>;
+  readonly sockets: Set<Socket>;
+  readonly addresses: readonly string[];
+  stopped: boolean;
+}
+
+/** What a socket needs of the network in order to send. */
+export interface Wire {
+  readonly traffic: Traffic;
+  isCut(): boolean;
+  /** Calls `arrive` once the bytes have crossed, and no sooner than `notBeforeMs`. Returns that time. */
+  carry(bytes: number, notBeforeMs: number, arrive: () => void): number;
+  /** Calls `retry` at the first retransmission after the cut has healed. */
+  whenHealed(retry: () => void): void;
+}
+
+/** One end of a simulated connection. */
+export class Socket implements Connection {
+  other: Socket = this;
+  handler: ConnectionHandler | undefined;
+  private closed = false;
+  private readonly inFlight = new Deque<() => void>();
+  /** How many of those in flight have had the time to cross. */
+  private due = 0;
+  private stalled = false;
+  private lastArrivalMs = 0;
+  private queuedBytes = 0;
+  private owesDrain = false;
+
+  constructor(
+    private readonly host: Host,
+    readonly peer: BrokerId,
+    private readonly wire: Wire,
+  ) {
+    host.sockets.add(this);
+  }
+
+  attach(handler: ConnectionHandler): void {
+    this.handler = handler;
+  }
+
+  send(bytes: Buffer): boolean {
+    if (this.closed) return false;
+    this.wire.traffic.sentBytes += bytes.length;
+    this.queuedBytes += bytes.length;
+    this.transmit(bytes.length, () => {
+      this.other.wire.traffic.receivedBytes += bytes.length;
+      this.other.handler?.onData(bytes);
+      this.onTaken(bytes.length);
+    });
+    this.owesDrain ||= this.queuedBytes >= SOCKET_BUFFER_BYTES;
+    return !this.owesDrain;
+  }
+
+  close(): void {
+    if (this.closed) return;
+    this.release();
+    this.transmit(0, () => this.other.release()?.onClose());
+  }
+
+  /** Runs `deliver` in the other end's process, in order with all else on this connection. */
+  transmit(bytes: number, deliver: () => void): void {
+    this.inFlight.push(deliver);
+    this.lastArrivalMs = this.wire.carry(bytes, this.lastArrivalMs, () => {
+      this.due++;
+      if (!this.stalled) this.deliverDue();
+    });
+  }
+
+  private release(): ConnectionHandler | undefined {
+    const { handler } = this;
+    this.closed = true;
+    this.handler = undefined;
+    this.host.sockets.delete(this);
+    return handler;
+  }
+
+  private deliverDue(): void {
+    this.stalled = this.wire.isCut();
+    if (this.stalled) return this.wire.whenHealed(() => this.deliverDue());
+    for (; this.due > 0; this.due--) this.other.host.process.post(this.inFlight.shift() as () => void);
+  }
+
+  private onTaken(bytes: number): void {
+    this.queuedBytes -= bytes;
+    if (!this.owesDrain || this.queuedBytes > SOCKET_BUFFER_BYTES / 2) return;
+    this.owesDrain = false;
+    this.host.process.defer(() => this.handler?.onDrain());
+  }
+}

@@ -1,0 +1,162 @@
+import { describe, expect, test } from 'vitest';
+import { pump, World } from './harness.ts';
+
+describe('finding failures', () => {
+  test('a kill is reported as soon as the closes have crossed, after the lanes have closed', async () => {
+    const world = new World();
+    const { a, b, c } = await world.form('abc');
+    const end = a.open('c');
+    await world.run(10);
+    let closesAtLoss;
+    a.topology.lost.on(() => (closesAtLoss = end.closes));
+    c.process.kill();
+    await world.run(3);
+    for (const { events } of [a, b]) expect(events.toSorted()).toEqual(['closed c', 'lost c']);
+    expect(closesAtLoss).toBe(1);
+    expect(a.topology.members().map(({ id }) => id)).toEqual(['a', 'b', 'c']);
+    expect(a.topology.distance('c')).toBeUndefined();
+  });
+
+  test.each([0, 40, 80, 120])(
+    'a freeze %i ms into a ping interval is found within 500 ms',
+    async (phaseMs) => {
+      const world = new World();
+      const { a, b, c } = await world.form('abc');
+      await world.run(phaseMs);
+      c.process.freeze();
+      await world.run(500);
+      for (const { events } of [a, b]) expect(events.toSorted()).toEqual(['lost c', 'silent c']);
+    },
+  );
+
+  test('a broker that thaws accuses nobody, is unsteady until relinked, and finds its lanes closed', async () => {
+    const world = new World();
+    const { a, c } = await world.form('abc');
+    const end = a.open('c');
+    await world.run(10);
+    c.process.freeze();
+    await world.run(5000);
+    const steadyAtLoss = [];
+    c.topology.lost.on(() => steadyAtLoss.push(c.topology.steady));
+    c.process.thaw();
+    expect(c.topology.steady).toBe(false);
+    await world.until(() => world.whole() && c.topology.steady, 1000);
+    await world.run(500);
+    expect(steadyAtLoss).not.toContain(true);
+    expect(c.events.filter((event) => /closed|silent/.test(event))).toEqual([]);
+    expect([end.closes, c.accepted[0].closes]).toEqual([1, 1]);
+  });
+
+  test('a leap of the clock, or a stall of all brokers at once, costs no link', async () => {
+    const world = new World();
+    const { a } = await world.form('abc');
+    a.process.jump(3_600_000);
+    await world.run(2000);
+    for (const { process } of world.live()) process.freeze();
+    await world.run(3000);
+    for (const { process } of world.live()) process.thaw();
+    await world.run(2000);
+    expect(world.events()).toEqual([]);
+    expect(a.topology.steady).toBe(true);
+    expect(a.topology.distance('b').ms).toBeLessThan(2);
+  });
+
+  test.each(['cut', 'cutOneWay'])(
+    '%s: one link is rerouted with nobody lost and no lane closed',
+    async (fault) => {
+      const world = new World();
+      const { a, b } = await world.form('abc');
+      const end = a.open('b');
+      world.network[fault]('a', 'b');
+      end.lane.send(Buffer.from('across the cut'));
+      const probe = a.topology.probe('b');
+      await world.until(() => b.accepted[0]?.frames.length === 1, 550);
+      expect((await world.scheduler.finish(probe)).hops).toBe(2);
+      await world.run(15_000);
+      expect(a.topology.neighbours()).toEqual(['c']);
+      world.network.heal('a', 'b');
+      await world.until(() => a.topology.distance('b').hops === 1, 1000);
+      expect(world.events().filter((event) => /lost|found/.test(event))).toEqual([]);
+      expect([end.closes, b.accepted[0].closes]).toEqual([0, 0]);
+    },
+  );
+
+  test('a broker that can hear but not be heard is lost on both sides', async () => {
+    const world = new World();
+    const { a, b } = await world.form('ab');
+    world.network.cutOneWay('a', 'b');
+    await world.until(() => !a.topology.reachable('b') && !b.topology.reachable('a'), 500);
+  });
+
+  test.each([700, 15_000, 120_000])(
+    'an island of %i ms is back within a second of healing',
+    async (cutMs) => {
+      const world = new World();
+      const { c } = await world.form('abc');
+      world.network.isolate('c');
+      await world.run(cutMs);
+      expect([c.topology.distanceVector().size, c.topology.steady]).toEqual([1, true]);
+      world.network.healAll();
+      await world.until(() => world.whole(), 1000);
+    },
+  );
+
+  test('a flapping link loses nobody while another route holds', async () => {
+    const world = new World();
+    await world.form('abcd', ['ab', 'bc', 'cd', 'da']);
+    for (let flap = 0; flap < 40; flap++) {
+      world.network.cut('a', 'b');
+      await world.run(world.random.below(1200));
+      world.network.heal('a', 'b');
+      await world.run(world.random.below(1200));
+    }
+    expect(world.events()).toContain('a: silent b');
+    expect(world.events().filter((event) => event.includes('lost'))).toEqual([]);
+  });
+});
+
+describe('not finding failures that are none', () => {
+  test('ten minutes at 200 ± 100 ms of delay, with hardly a change of distance', async () => {
+    const world = new World();
+    world.network.quality = () => ({ delayMs: 200, jitterMs: 100 });
+    const { a } = await world.form('abc');
+    let changes = 0;
+    a.topology.changed.on(() => changes++);
+    await world.run(600_000);
+    expect(world.events()).toEqual([]);
+    expect(changes).toBeLessThan(20);
+    expect(a.topology.distance('b').ms).toBeGreaterThan(200);
+  });
+
+  test.each([8000, 125_000, 2_000_000])(
+    'a link of %i B/s is kept full of bulk, and control passes it',
+    async (bytesPerSecond) => {
+      const world = new World();
+      world.network.quality = () => ({ delayMs: 10, jitterMs: 2, bytesPerSecond });
+      const { a, b } = await world.form('ab');
+      const frame = Buffer.alloc(64 * 1024);
+      pump(a.open('b', 'bulk'), () => frame);
+      pump(b.open('a', 'bulk'), () => frame);
+      const control = a.open('b', 'control');
+      await world.run(20_000);
+      const heard = b.accepted.find((end) => end.frames.length === 0);
+      control.lane.send(Buffer.from('urgent'));
+      await world.until(() => heard.frames.length === 1, Math.max(200, 6_000_000 / bytesPerSecond));
+      expect(world.events()).toEqual([]);
+      expect(world.network.traffic('b').receivedBytes).toBeGreaterThan(bytesPerSecond * 20 * 0.8);
+      expect(a.topology.distance('b').ms).toBeLessThan(60);
+    },
+  );
+
+  test('a peer whose pauses grow gradually is given more time', async () => {
+    const world = new World();
+    const { b } = await world.form('ab');
+    for (let pauseMs = 200; pauseMs < 700; pauseMs += 10) {
+      b.process.freeze();
+      await world.run(pauseMs);
+      b.process.thaw();
+      await world.run(world.random.below(300));
+    }
+    expect(world.events()).toEqual([]);
+  });
+});

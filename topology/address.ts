@@ -1,0 +1,24 @@
+import { isIPv6 } from 'node:net';
+import { SetupError } from '../runtime/index.ts';
+
+export interface Address {
+  readonly host: string;
+  readonly port: number;
+}
+
+const HOST_AND_PORT = /^(?:\[([^\]]+)\]|([\w.-]+)):(\d{1,5})$/;
+
+export function parseAddress(text: string): Address {
+  const [, bracketed, plain, port] = HOST_AND_PORT.exec(text) ?? [];
+  const host = bracketed !== undefined && isIPv6(bracketed) ? bracketed : plain;
+  if (host === undefined || Number(port) > 0xffff) {
+    throw new SetupError(
+      `${JSON.stringify(text)} is not an address: write HOST:PORT, such as 192.0.2.1:7400 or [::1]:7400`,
+    );
+  }
+  return { host, port: Number(port) };
+}
+
+export function formatAddress({ host, port }: Address): string {
+  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}

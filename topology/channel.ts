@@ -1,0 +1,62 @@
+import { DecodeError, Reader } from '../runtime/index.ts';
+import { Unframer } from './framing.ts';
+import type { Connection, ConnectionHandler } from './transport.ts';
+import { type LinkFrame, linkFrame } from './wire.ts';
+
+/** All that a peer can make this broker hold before it has proved the key. */
+const STRANGER_FRAME_BYTES = 256;
+const MEMBER_FRAME_BYTES = 1024 * 1024;
+
+export interface ChannelHandler {
+  /** `rest` reads what follows the frame's fields, and `whole` is the frame as it came. */
+  onFrame(frame: LinkFrame, rest: Reader, whole: Buffer): void;
+  onBytes?(): void;
+  onDrain?(): void;
+  /** With the cause, if this end closed it for a malformed frame. */
+  onClose(malformed?: DecodeError): void;
+}
+
+/** A connection that is read as link frames, first by the handshake and then by the link. */
+export class Channel implements ConnectionHandler {
+  private readonly unframer = new Unframer(STRANGER_FRAME_BYTES);
+  private closed = false;
+
+  constructor(
+    readonly connection: Connection,
+    public handler: ChannelHandler,
+  ) {
+    connection.attach(this);
+  }
+
+  trust(): void {
+    this.unframer.maxFrameBytes = MEMBER_FRAME_BYTES;
+  }
+
+  close(): void {
+    this.closed = true;
+    this.connection.close();
+  }
+
+  onData(bytes: Buffer): void {
+    this.handler.onBytes?.();
+    this.unframer.push(bytes);
+    try {
+      for (let whole = this.unframer.next(); whole && !this.closed; whole = this.unframer.next()) {
+        const rest = new Reader(whole);
+        this.handler.onFrame(linkFrame.read(rest), rest, whole);
+      }
+    } catch (error) {
+      if (!(error instanceof DecodeError)) throw error;
+      this.close();
+      this.handler.onClose(error);
+    }
+  }
+
+  onDrain(): void {
+    this.handler.onDrain?.();
+  }
+
+  onClose(): void {
+    this.handler.onClose();
+  }
+}

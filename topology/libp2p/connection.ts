@@ -1,0 +1,61 @@
+import type { Connection as PeerConnection, Stream } from '@libp2p/interface';
+import type { Clock } from '../../runtime/index.ts';
+import type { Connection, ConnectionHandler } from '../transport.ts';
+
+/** The one stream of a libp2p connection. The two end together. */
+export class StreamConnection implements Connection {
+  readonly peer: string;
+  private handler: ConnectionHandler | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly connection: PeerConnection,
+    private readonly stream: Stream,
+  ) {
+    this.peer = connection.remotePeer.toString();
+  }
+
+  get attached(): boolean {
+    return this.handler !== undefined;
+  }
+
+  attach(handler: ConnectionHandler): void {
+    this.handler = handler;
+    this.stream.addEventListener('message', ({ data }) => {
+      for (const part of data instanceof Uint8Array ? [data] : data) {
+        this.handler?.onData(Buffer.from(part.buffer, part.byteOffset, part.byteLength));
+      }
+    });
+    // Not `stream.onDrain()`, which waits only the first time.
+    this.stream.addEventListener('drain', () => this.clock.defer(() => this.handler?.onDrain()));
+    this.stream.addEventListener('close', () => this.ended());
+    this.stream.addEventListener('remoteCloseWrite', () => this.ended());
+    this.connection.addEventListener('close', () => this.ended());
+    if (this.stream.status !== 'open') this.ended();
+  }
+
+  send(bytes: Buffer): boolean {
+    try {
+      return this.stream.send(bytes);
+    } catch {
+      this.ended();
+      return false;
+    }
+  }
+
+  close(): void {
+    this.handler = undefined;
+    // libp2p may be in the middle of reading from this connection.
+    this.clock.defer(() => this.connection.abort(new Error('the link was closed')));
+  }
+
+  /** libp2p reports a failed write from inside `send`. */
+  private ended(): void {
+    this.clock.defer(() => {
+      const { handler } = this;
+      if (handler === undefined) return;
+      this.close();
+      handler.onClose();
+    });
+  }
+}

@@ -1,0 +1,31 @@
+/** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
+import type { Transport } from '../transport.ts';
+import type { Libp2pOptions } from './options.ts';
+
+/** Node 20 lacks this, and without it libp2p starts but fails every handshake. */
+function providePromiseWithResolvers(): void {
+  if ('withResolvers' in Promise) return;
+  const withResolvers = (): object => {
+    const settlers = {};
+    const promise = new Promise((resolve, reject) => Object.assign(settlers, { resolve, reject }));
+    return { promise, ...settlers };
+  };
+  Object.defineProperty(Promise, 'withResolvers', {
+    value: withResolvers,
+    writable: true,
+    configurable: true,
+  });
+}
+
+/** A new private key, to be kept in the data directory. */
+export async function newIdentity(): Promise<Buffer> {
+  const { generateKeyPair, privateKeyToProtobuf } = await import('@libp2p/crypto/keys');
+  return Buffer.from(privateKeyToProtobuf(await generateKeyPair('Ed25519')));
+}
+
+/** Throws a `SetupError` if the identity is damaged or an address can't be listened on. */
+export async function startLibp2pTransport(options: Libp2pOptions): Promise<Transport> {
+  providePromiseWithResolvers();
+  const { Libp2pTransport } = await import('./transport.ts');
+  return Libp2pTransport.start(options);
+}

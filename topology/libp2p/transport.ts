@@ -1,0 +1,210 @@
+import { lookup } from 'node:dns/promises';
+import { isIP } from 'node:net';
+import { noise } from '@chainsafe/libp2p-noise';
+import { yamux } from '@chainsafe/libp2p-yamux';
+import { privateKeyFromProtobuf } from '@libp2p/crypto/keys';
+import type { Connection as PeerConnection, Libp2p, PrivateKey, Stream } from '@libp2p/interface';
+import { tcp } from '@libp2p/tcp';
+import { type Multiaddr, multiaddr } from '@multiformats/multiaddr';
+import { createLibp2p } from 'libp2p';
+import { type Clock, messageOf, SetupError, Signal } from '../../runtime/index.ts';
+import { type Address, formatAddress, parseAddress } from '../address.ts';
+import {
+  type Connection,
+  type Dial,
+  type Discovery,
+  OwnIdentityError,
+  type Transport,
+} from '../transport.ts';
+import { StreamConnection } from './connection.ts';
+import type { Libp2pOptions } from './options.ts';
+
+const PROTOCOL = '/oigy/link';
+const MDNS_SERVICE = '_oigy._udp.local';
+/** Both ends assume it. Links keep less than this in flight, so yamux never holds a ping back. */
+const STREAM_WINDOW_BYTES = 4 * 1024 * 1024;
+/** For a peer that has connected to open its stream. */
+const STREAM_WAIT_MS = 10_000;
+
+/**
+ * The layer below libp2p's dial queue. The queue would join a new dial to one that is still waiting
+ * on a lost SYN, and so notice a healed network seconds late.
+ */
+interface Sockets {
+  dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<PeerConnection>;
+  listen(addresses: Multiaddr[]): Promise<void>;
+  getAddrs(): Multiaddr[];
+}
+
+type Node = Libp2p<{ below: { sockets: Sockets } }>;
+
+function toMultiaddr({ host, port }: Address): Multiaddr {
+  const family = isIP(host);
+  return multiaddr(`/${family === 0 ? 'dns' : `ip${family}`}/${host}/tcp/${port}`);
+}
+
+function fromMultiaddrs(addresses: readonly Multiaddr[]): string[] {
+  return addresses.flatMap((address) => {
+    const [host, port] = address.getComponents();
+    if (host?.value === undefined || port?.name !== 'tcp') return [];
+    return [formatAddress({ host: host.value, port: Number(port.value) })];
+  });
+}
+
+function readIdentity(identity: Buffer): PrivateKey {
+  try {
+    return privateKeyFromProtobuf(identity);
+  } catch {
+    throw new SetupError("the broker's identity key is damaged: restore it, or remove it to get a new one");
+  }
+}
+
+function listenProblem(error: unknown): string {
+  const text = messageOf(error);
+  if (text.includes('EADDRINUSE')) return 'the port is in use. Stop what uses it, or';
+  if (text.includes('EACCES')) return 'this user may not use the port. Please';
+  if (/EADDRNOTAVAIL|EAFNOSUPPORT|ENOTFOUND|EAI_AGAIN/.test(text))
+    return 'this machine has no such address. Please';
+  return `${/\bE[A-Z]{4,}\b/.exec(text)?.[0] ?? text.split('\n')[0]}. Please`;
+}
+
+async function createNode(identity: Buffer, discovered: Signal<Discovery> | undefined): Promise<Node> {
+  const peerDiscovery = [];
+  if (discovered !== undefined) {
+    const create = (await import('@libp2p/mdns')).mdns({ serviceTag: MDNS_SERVICE, interval: 5000 });
+    peerDiscovery.push((components: Parameters<typeof create>[0]) => {
+      const mdns = create(components);
+      // libp2p's own event fires only the first time that it meets a peer.
+      mdns.addEventListener('peer', ({ detail }) =>
+        discovered.emit({ id: detail.id.toString(), addresses: fromMultiaddrs(detail.multiaddrs) }),
+      );
+      return mdns;
+    });
+  }
+  const streamOptions = {
+    initialStreamWindowSize: STREAM_WINDOW_BYTES,
+    maxStreamWindowSize: STREAM_WINDOW_BYTES,
+  };
+  return createLibp2p({
+    privateKey: readIdentity(identity),
+    transports: [tcp()],
+    connectionEncrypters: [noise()],
+    streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
+    peerDiscovery,
+    // Links have their own pings.
+    connectionMonitor: { enabled: false },
+    // The defaults turn away a federation that starts at once, or that comes from behind one NAT.
+    connectionManager: {
+      inboundConnectionThreshold: 1000,
+      maxIncomingPendingConnections: 256,
+      maxConnections: 1024,
+      connectionCloseTimeout: 500,
+    },
+    services: {
+      below: (components: { transportManager: Sockets }) => ({ sockets: components.transportManager }),
+    },
+  });
+}
+
+export class Libp2pTransport implements Transport {
+  readonly id: string;
+  readonly accepted = new Signal<Connection>();
+  private readonly sockets: Sockets;
+  private readonly dials = new Set<AbortController>();
+  private stopped: Promise<void> | undefined;
+
+  static async start({ runtime, identity, listen, mdns }: Libp2pOptions): Promise<Transport> {
+    const addresses = listen.map(parseAddress);
+    const discovered = new Signal<Discovery>();
+    const node = await createNode(identity, mdns ? discovered : undefined);
+    const transport = new Libp2pTransport(runtime.clock, node, discovered);
+    try {
+      await transport.serve(addresses);
+    } catch (error) {
+      await transport.stop();
+      throw error;
+    }
+    return transport;
+  }
+
+  private constructor(
+    private readonly clock: Clock,
+    private readonly node: Node,
+    readonly discovered: Signal<Discovery>,
+  ) {
+    this.id = node.peerId.toString();
+    this.sockets = node.services.below.sockets;
+  }
+
+  get addresses(): readonly string[] {
+    return fromMultiaddrs(this.sockets.getAddrs());
+  }
+
+  dial(address: string, done: (result: Connection | Error) => void): Dial {
+    const dial = new AbortController();
+    this.dials.add(dial);
+    const finish = (result: Connection | Error): void =>
+      this.clock.defer(() => {
+        if (this.dials.delete(dial)) done(result);
+        else if (!(result instanceof Error)) result.close();
+      });
+    this.connect(address, dial.signal).then(finish, (error: unknown) => {
+      const text = messageOf(error);
+      finish(text.includes('dial self') ? new OwnIdentityError(text) : new Error(text));
+    });
+    return {
+      cancel: () => {
+        if (this.dials.delete(dial)) dial.abort();
+      },
+    };
+  }
+
+  stop(): Promise<void> {
+    for (const dial of this.dials) dial.abort();
+    this.dials.clear();
+    this.stopped ??= Promise.resolve(this.node.stop());
+    return this.stopped;
+  }
+
+  private async serve(addresses: readonly Address[]): Promise<void> {
+    await this.node.handle(PROTOCOL, (stream, connection) => this.accept(stream, connection), {
+      maxInboundStreams: 1,
+    });
+    this.node.addEventListener('connection:open', ({ detail }) => this.expectStream(detail));
+    for (const address of addresses) {
+      try {
+        const host = (await lookup(address.host)).address;
+        await this.sockets.listen([toMultiaddr({ host, port: address.port })]);
+      } catch (error) {
+        throw new SetupError(
+          `can't listen for brokers on ${formatAddress(address)}: ${listenProblem(error)} choose another with --listen`,
+        );
+      }
+    }
+  }
+
+  /** Anybody can get through Noise, but may not stay without going on to prove the key. */
+  private expectStream(connection: PeerConnection): void {
+    const timer = this.clock.after(STREAM_WAIT_MS, () => {
+      if (!connection.streams.some((stream) => stream.protocol === PROTOCOL))
+        connection.abort(new Error('no link was opened'));
+    });
+    connection.addEventListener('close', () => timer.cancel());
+  }
+
+  private accept(stream: Stream, peer: PeerConnection): void {
+    const connection = new StreamConnection(this.clock, peer, stream);
+    this.accepted.emit(connection);
+    if (!connection.attached) connection.close();
+  }
+
+  private async connect(address: string, signal: AbortSignal): Promise<Connection> {
+    const connection = await this.sockets.dial(toMultiaddr(parseAddress(address)), { signal });
+    try {
+      return new StreamConnection(this.clock, connection, await connection.newStream(PROTOCOL, { signal }));
+    } catch (error) {
+      connection.abort(new Error(messageOf(error)));
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,45 @@
+import type { Clock, Timer } from '../runtime/index.ts';
+import { Lateness, PING_INTERVAL_MS } from './timing.ts';
+
+/** A tick this late means that the peers may have given this broker up. */
+const STALL_MS = 200;
+
+/** The topology's one periodic timer. By its lateness the broker notices its own stalls. */
+export class Pulse {
+  readonly lateness = new Lateness();
+  /** When the latest stall ended. */
+  resumedMs = -Infinity;
+  private tickedMs: number;
+  private timer: Timer;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly onTick: (nowMs: number, stalled: boolean) => void,
+  ) {
+    this.tickedMs = clock.now();
+    this.timer = clock.after(PING_INTERVAL_MS, this.tick);
+  }
+
+  /** True from the first event after a stall, which may come before the tick that records it. */
+  get overdue(): boolean {
+    return this.clock.now() - this.tickedMs > PING_INTERVAL_MS + STALL_MS;
+  }
+
+  stalledSince(timeMs: number): boolean {
+    return this.resumedMs > timeMs + 0.01 || this.overdue;
+  }
+
+  stop(): void {
+    this.timer.cancel();
+  }
+
+  private readonly tick = (): void => {
+    const stalled = this.overdue;
+    const nowMs = this.clock.now();
+    if (stalled) this.resumedMs = nowMs;
+    this.lateness.note(nowMs - this.tickedMs, nowMs);
+    this.tickedMs = nowMs;
+    this.timer = this.clock.after(PING_INTERVAL_MS, this.tick);
+    this.onTick(nowMs, stalled);
+  };
+}

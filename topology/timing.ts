@@ -1,0 +1,69 @@
+/** The rules by which a link's timing is judged. */
+
+export const PING_INTERVAL_MS = 150;
+/** Silence on a quick, calm link: a ping interval and room for one TCP retransmission. */
+const SHORTEST_SILENCE_MS = 400;
+const LONGEST_SILENCE_MS = 10_000;
+/** Lateness up to this is ordinary scheduling, and the shortest silence covers it. */
+const ORDINARY_LATENESS_MS = 40;
+/** One long freeze must not blunt the detector. */
+const WORST_LATENESS_MS = 500;
+const LATENESS_HALF_LIFE_MS = 5000;
+const FIRST_PERIOD_SAMPLES = 4;
+const PERIOD_SAMPLES = 32;
+
+/** The worst recent lateness of something that should happen every ping interval. It fades with time. */
+export class Lateness {
+  private worstMs = 0;
+  private atMs = 0;
+
+  note(gapMs: number, nowMs: number): void {
+    const lateMs = Math.min(gapMs - PING_INTERVAL_MS - ORDINARY_LATENESS_MS, WORST_LATENESS_MS);
+    if (lateMs <= 0 || lateMs <= this.ms(nowMs)) return;
+    this.worstMs = lateMs;
+    this.atMs = nowMs;
+  }
+
+  ms(nowMs: number): number {
+    return this.worstMs === 0 ? 0 : this.worstMs * 2 ** ((this.atMs - nowMs) / LATENESS_HALF_LIFE_MS);
+  }
+}
+
+/** Whether a new round-trip time is worth flooding. Smaller changes would only make routes flap. */
+export function differsMarkedly(announcedMs: number, measuredMs: number): boolean {
+  if (measuredMs > announcedMs) return measuredMs > announcedMs * 1.5 + 5;
+  return measuredMs < announcedMs * 0.6 - 0.5;
+}
+
+export class RoundTrips {
+  /** The link's round-trip time without queues: the least of a period, changed only markedly. */
+  baseMs: number;
+  private meanMs: number;
+  private deviationMs: number;
+  private leastMs = Infinity;
+  private samplesLeft = FIRST_PERIOD_SAMPLES;
+
+  constructor(firstMs: number) {
+    this.baseMs = this.meanMs = firstMs;
+    this.deviationMs = firstMs / 4;
+  }
+
+  /** Returns whether `baseMs` changed. A sample from a full link shows its queue, so it can't raise it. */
+  note(sampleMs: number, linkIsFull: boolean): boolean {
+    this.deviationMs += (Math.abs(sampleMs - this.meanMs) - this.deviationMs) / 4;
+    this.meanMs += (sampleMs - this.meanMs) / 8;
+    this.leastMs = Math.min(this.leastMs, sampleMs, linkIsFull ? this.baseMs : Infinity);
+    if (--this.samplesLeft > 0) return false;
+    const changed = differsMarkedly(this.baseMs, this.leastMs);
+    if (changed) this.baseMs = this.leastMs;
+    this.leastMs = Infinity;
+    this.samplesLeft = PERIOD_SAMPLES;
+    return changed;
+  }
+
+  /** How long the link may be silent. Longer finds a freeze later; shorter takes a busy peer for dead. */
+  silenceMs(latenessMs: number): number {
+    const allowanceMs = Math.max(this.meanMs + 4 * this.deviationMs, 3 * latenessMs);
+    return Math.min(SHORTEST_SILENCE_MS + allowanceMs, LONGEST_SILENCE_MS);
+  }
+}

@@ -1,0 +1,267 @@
+import { createHash } from 'node:crypto';
+import { SetupError, Signal } from '../runtime/index.ts';
+import { chainOf } from './chain.ts';
+import type { Directory } from './directory.ts';
+import { Links, type LinksOptions } from './links.ts';
+import type {
+  BrokerId,
+  Distance,
+  Lane,
+  LaneHandler,
+  Member,
+  Service,
+  Suspicion,
+  Topology,
+  Urgency,
+} from './mesh.ts';
+import { Probes } from './probes.ts';
+import { Pulse } from './pulse.ts';
+import { Router } from './router.ts';
+import { findRoutes, type Route } from './routes.ts';
+import { Sessions } from './sessions.ts';
+import { Steadiness } from './steadiness.ts';
+import { Throttle } from './throttle.ts';
+import type { FrameOf, Packet } from './wire.ts';
+
+const KEY_BYTES = 32;
+
+export type Profile = Omit<Member, 'id' | 'boot' | 'draining'>;
+
+export interface TopologyOptions extends LinksOptions {
+  readonly profile: Profile;
+}
+
+/** Boot ids are the addresses on routes, so the id goes in: two brokers with equal randomness still differ. */
+function drawBoot({ runtime, transport }: TopologyOptions): number {
+  return createHash('sha256').update(transport.id).update(runtime.random.bytes(16)).digest().readUIntBE(0, 6);
+}
+
+/** Turns the records that the links gather into routes and signals, and packets into lanes and probes. */
+class RunningTopology implements Topology {
+  readonly found = new Signal<BrokerId>();
+  readonly lost = new Signal<BrokerId>();
+  readonly changed = new Signal();
+  readonly suspected = new Signal<Suspicion>();
+
+  private readonly pulse: Pulse;
+  private readonly links: Links;
+  private readonly directory: Directory;
+  private readonly router: Router;
+  private readonly sessions: Sessions;
+  private readonly probes: Probes;
+  private readonly rerouting: Throttle;
+  private readonly notifying: Throttle;
+  private readonly steadiness = new Steadiness((id, sinceMs) => this.hasAnswered(id, sinceMs));
+  private routes: ReadonlyMap<BrokerId, Route>;
+  private cache: { chain?: readonly BrokerId[]; vector?: ReadonlyMap<BrokerId, Distance> } = {};
+  /** The neighbours at the latest tick, before any stall that has cost this broker its links. */
+  private recentNeighbours: readonly { readonly peer: BrokerId }[] = [];
+  private stopped = false;
+
+  constructor(private readonly options: TopologyOptions) {
+    const { runtime, transport, profile } = options;
+    const { clock } = runtime;
+    const routeTo = (id: BrokerId): Route | undefined => this.routes.get(id);
+    const self = { ...profile, id: transport.id, boot: drawBoot(options), draining: false };
+    this.rerouting = new Throttle(clock, 16, 50, () => this.reroute());
+    this.notifying = new Throttle(clock, 1, 0, () => this.changed.emit());
+    this.pulse = new Pulse(clock, (nowMs, stalled) => this.tick(nowMs, stalled));
+    this.links = new Links(options, self, this.pulse, {
+      reachable: (id) => this.reachable(id),
+      checkClone: (peer, boot, done) => this.checkClone(peer, boot, done),
+      onRecord: (restarted) => this.onRecord(restarted),
+      onSuspicion: (suspicion) => this.onSuspicion(suspicion),
+      onRouted: (from, header, rest, whole) => this.router.onFrame(from, header, rest, whole),
+    });
+    this.directory = this.links.gossip.directory;
+    this.routes = findRoutes(this.directory, self.id);
+    this.router = new Router(self.boot, this.links.neighbours, (header, content, payload) =>
+      this.onPacket(header, content, payload),
+    );
+    this.sessions = new Sessions(runtime, this.router, routeTo);
+    this.probes = new Probes(clock, this.router, routeTo);
+    this.steadiness.doubt(this.chain(), clock.now());
+    this.links.linker.update();
+  }
+
+  get self(): Member {
+    return this.links.gossip.self;
+  }
+
+  get steady(): boolean {
+    return this.steadiness.steady && !this.pulse.overdue;
+  }
+
+  members(): readonly Member[] {
+    return this.directory.members();
+  }
+
+  member(id: BrokerId): Member | undefined {
+    return this.directory.member(id);
+  }
+
+  isForgotten(id: BrokerId): boolean {
+    return this.directory.get(id)?.forgotten === true;
+  }
+
+  reachable(id: BrokerId): boolean {
+    return this.routes.has(id);
+  }
+
+  distance(id: BrokerId): Distance | undefined {
+    return this.routes.get(id)?.distance;
+  }
+
+  distanceVector(): ReadonlyMap<BrokerId, Distance> {
+    this.cache.vector ??= new Map(Array.from(this.routes, ([id, route]) => [id, route.distance]));
+    return this.cache.vector;
+  }
+
+  neighbours(): readonly BrokerId[] {
+    return this.links.neighbours.ids().filter((id) => this.reachable(id));
+  }
+
+  chain(): readonly BrokerId[] {
+    this.cache.chain ??= chainOf(this.directory, this.self.id);
+    return this.cache.chain;
+  }
+
+  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler): Lane {
+    return this.sessions.open(peer, service, urgency, handler);
+  }
+
+  listen(service: Service, accept: (lane: Lane) => LaneHandler): void {
+    this.sessions.acceptors.set(service, accept);
+  }
+
+  probe(target: BrokerId, via?: BrokerId): Promise<Distance | undefined> {
+    return new Promise((resolve) => this.probes.probe(target, via, resolve));
+  }
+
+  link(id: BrokerId): void {
+    this.links.linker.pin(id);
+  }
+
+  setDraining(draining: boolean): void {
+    if (draining === this.self.draining) return;
+    this.links.gossip.self = { ...this.self, draining };
+    this.links.gossip.announce();
+  }
+
+  forget(id: BrokerId): void {
+    this.links.gossip.forget(id);
+  }
+
+  /** Handlers and signals hear nothing more. */
+  stop(): Promise<void> {
+    if (!this.stopped) {
+      this.stopped = true;
+      for (const part of [this.pulse, this.rerouting, this.notifying, this.links]) part.stop();
+      this.routes = new Map(Array.from(this.routes).filter(([id]) => id === this.self.id));
+      this.cache = {};
+      this.sessions.onRoutesChange();
+      this.probes.onRoutesChange();
+    }
+    return this.options.transport.stop();
+  }
+
+  private tick(nowMs: number, stalled: boolean): void {
+    if (stalled) {
+      this.steadiness.doubt(
+        this.recentNeighbours.map(({ peer }) => peer),
+        nowMs,
+      );
+    }
+    this.recentNeighbours = this.links.neighbours.all();
+    this.links.tick(nowMs);
+    if (this.steadiness.review(nowMs) || stalled) this.notifying.request();
+  }
+
+  private hasAnswered(id: BrokerId, sinceMs: number): boolean {
+    const links = this.links.neighbours.linksTo(id);
+    return (
+      this.reachable(id) && (links.length === 0 || links.some((link) => link.confirmedMs >= sinceMs - 0.01))
+    );
+  }
+
+  /** A restarted broker's old boot can't answer, and is mostly unreachable already. */
+  private checkClone(peer: BrokerId, boot: number, done: (isClone: boolean) => void): void {
+    if ((this.routes.get(peer)?.boot ?? boot) === boot) done(false);
+    else this.probes.probe(peer, undefined, (distance) => done(distance !== undefined));
+  }
+
+  private onRecord(restarted: boolean): void {
+    this.cache.chain = undefined;
+    this.rerouting.request();
+    // Nobody may see a member's new boot while the lanes to its old one are open.
+    if (restarted) this.rerouting.flush();
+  }
+
+  private onSuspicion(suspicion: Suspicion): void {
+    // Listeners see the routes without the link.
+    this.links.gossip.announce();
+    this.rerouting.flush();
+    const justStalled = this.pulse.overdue || (!this.steady && this.pulse.resumedMs > -Infinity);
+    if (!justStalled && !this.stopped) this.suspected.emit(suspicion);
+  }
+
+  private onPacket({ path, urgency }: FrameOf<'routed'>, content: Packet, payload: Buffer): void {
+    if (content.type === 'probe') return this.probes.onProbe(path, content);
+    if (content.type === 'answer') return this.probes.onAnswer(path, content);
+    const boot = path[0] as number;
+    if (this.routeToBoot(boot) === undefined) {
+      // The sender may have seen the route first. If it is still unknown, the lane will ask again.
+      this.links.gossip.flush();
+      this.rerouting.flush();
+    }
+    const route = this.routeToBoot(boot);
+    if (route !== undefined) this.sessions.along(route).onPacket(content, urgency, payload);
+  }
+
+  private routeToBoot(boot: number): Route | undefined {
+    const record = this.directory.ofBoot(boot);
+    const route = record && this.routes.get(record.member.id);
+    return route?.boot === boot ? route : undefined;
+  }
+
+  /** A restarted broker is unreachable while it is reported lost, so there are two steps. */
+  private reroute(): void {
+    const before = this.routes;
+    const after = findRoutes(this.directory, this.self.id);
+    const lost = [...before.values()].filter(({ id, boot }) => after.get(id)?.boot !== boot);
+    const found = [...after.values()].filter(({ id, boot }) => before.get(id)?.boot !== boot);
+    // Before any lane that a listener opens, so that the peers know the way back.
+    this.links.gossip.flush();
+    if (lost.length > 0) {
+      this.adopt(new Map([...after].filter(([id, { boot }]) => before.get(id)?.boot === boot)));
+      for (const { id } of lost) this.report(this.lost, id, 'a broker became unreachable');
+    }
+    if (this.stopped) return;
+    if (lost.length === 0 || found.length > 0) this.adopt(after);
+    this.steadiness.review(this.options.runtime.clock.now());
+    for (const { id } of found) this.report(this.found, id, 'a broker became reachable');
+    this.links.linker.update();
+    this.notifying.request();
+  }
+
+  private adopt(routes: ReadonlyMap<BrokerId, Route>): void {
+    this.routes = routes;
+    this.cache.vector = undefined;
+    const notifyLanes = this.sessions.onRoutesChange();
+    notifyLanes();
+    this.probes.onRoutesChange();
+  }
+
+  private report(signal: Signal<BrokerId>, id: BrokerId, text: string): void {
+    if (this.stopped) return;
+    this.options.runtime.log.info({ broker: this.directory.get(id)?.member.name }, text);
+    signal.emit(id);
+  }
+}
+
+/** The topology takes the transport over, and stops it when it is stopped itself. */
+export function startTopology(options: TopologyOptions): Topology {
+  if (options.key.length !== KEY_BYTES)
+    throw new SetupError(`the federation key must be ${KEY_BYTES} bytes: write it as 64 hex digits`);
+  return new RunningTopology(options);
+}

@@ -1,0 +1,70 @@
+/** The link format. docs/topology.md describes it; fields and variants may only be appended. */
+import { schema } from '../runtime/index.ts';
+
+const { bool, bytes, list, oneOf, optional, struct, text, uint, union } = schema;
+
+export const OLDEST_VERSION = 1;
+export const NEWEST_VERSION = 1;
+
+const refusal = oneOf('duplicate', 'clone');
+export type Refusal = schema.ValueOf<typeof refusal>;
+
+/** What two neighbours say to each other. */
+export const linkFrame = union({
+  challenge: { nonce: bytes },
+  proof: { mac: bytes },
+  hello: { oldestVersion: uint, newestVersion: uint, boot: uint, spare: bool },
+  welcome: {},
+  refuse: { reason: refusal },
+  /** `echoUs` is the `sentUs` of the latest ping heard, or 0, and `heldUs` the time since then. */
+  ping: { sentUs: uint, echoUs: uint, heldUs: uint },
+  mark: {},
+  receipt: {},
+  digest: { versions: list(struct({ boot: uint, sequence: uint })) },
+  record: { boot: uint, sequence: uint, body: bytes },
+  synced: {},
+  retire: {},
+  /**
+   * Followed by a `packet`. The path lists boot ids from the sender to the receiver. `options` is
+   * empty in version 1, and ignored: it is the place for what relays must see, such as a frame's age.
+   */
+  routed: { urgency: oneOf('control', 'live', 'bulk'), path: list(uint), options: bytes },
+});
+export type LinkFrame = schema.ValueOf<typeof linkFrame>;
+export type FrameOf<Type> = Extract<LinkFrame, { type: Type }>;
+
+/** What two brokers say to each other over a route. */
+export const packet = union({
+  /** Followed by the lane's bytes from `offset` on. `opening` is there until the first `ack`. */
+  data: {
+    lane: uint,
+    opening: optional(struct({ service: uint, lowestOpening: uint })),
+    round: uint,
+    offset: uint,
+    wantsAck: bool,
+  },
+  /** `gapInRound` says that data of that round came with earlier bytes missing. */
+  ack: { lane: uint, offset: uint, gapInRound: optional(uint) },
+  close: { lane: uint },
+  closed: { lane: uint },
+  /** Without a target, the receiver answers. With one, it probes the target and answers with the result. */
+  probe: { id: uint, target: optional(text) },
+  answer: { id: uint, distance: optional(struct({ hops: uint, us: uint })) },
+});
+export type Packet = schema.ValueOf<typeof packet>;
+export type PacketOf<Type> = Extract<Packet, { type: Type }>;
+
+/** What a broker floods about itself. */
+export const recordBody = struct({
+  id: text,
+  name: text,
+  subnet: text,
+  zone: text,
+  landmark: bool,
+  draining: bool,
+  addresses: list(text),
+  clientAddress: text,
+  forgotten: bool,
+  links: list(struct({ boot: uint, rttUs: uint })),
+});
+export type RecordBody = schema.ValueOf<typeof recordBody>;
