@@ -1,5 +1,4 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { waitFor } from '../wait.ts';
 import type { Reaper } from './reaper.ts';
@@ -22,13 +21,6 @@ export interface Launch {
   readonly reaper: Reaper;
   /** Further flags, asked anew at each start. */
   readonly flags: () => readonly string[];
-}
-
-function freeOrAny(port: number): Promise<number> {
-  return new Promise((resolve) => {
-    const server = createServer().on('error', () => resolve(0));
-    server.listen(port, '127.0.0.1', () => server.close(() => resolve(port)));
-  });
 }
 
 /** The ports in the log line that a broker writes once it is ready. */
@@ -71,15 +63,14 @@ export class BrokerProcess {
 
   /** Resolves once clients can connect. */
   async start(): Promise<void> {
-    const addresses: string[] = [];
-    for (const [flag, port] of Object.entries(this.ports))
-      addresses.push(`--${flag}`, `127.0.0.1:${await freeOrAny(port as number)}`);
     if (this.child !== undefined) throw new Error(`broker ${this.name} is running already`);
-    this.spawn(['--name', this.name, '--data', this.launch.directory, ...addresses, ...this.launch.flags()]);
-    await waitFor(`broker ${this.name} to start`, () => this.isReady || this.child === undefined);
-    if (this.isReady) return;
-    await this.ended;
-    throw new Error(`broker ${this.name} didn't start: ${this.log.slice(-10).join('\n')}`);
+    let { ports } = this;
+    while (!(await this.startOn(ports))) {
+      const taken = /^oigy: --(amqp|listen|http) \S+ is in use/.exec(this.log.at(-1) ?? '')?.[1];
+      if (taken === undefined || ports[taken as keyof Ports] === 0)
+        throw new Error(`broker ${this.name} didn't start: ${this.log.slice(-10).join('\n')}`);
+      ports = { ...ports, [taken]: 0 };
+    }
   }
 
   async kill(): Promise<void> {
@@ -109,6 +100,14 @@ export class BrokerProcess {
     });
     if (!response.ok) throw new Error(`${path} on ${this.name}: ${response.status} ${await response.text()}`);
     return (await response.json()) as Body;
+  }
+
+  private async startOn(ports: Ports): Promise<boolean> {
+    const addresses = Object.entries(ports).flatMap(([flag, port]) => [`--${flag}`, `127.0.0.1:${port}`]);
+    this.spawn(['--name', this.name, '--data', this.launch.directory, ...addresses, ...this.launch.flags()]);
+    await waitFor(`broker ${this.name} to start`, () => this.isReady || this.child === undefined);
+    if (!this.isReady) await this.ended;
+    return this.isReady;
   }
 
   private spawn(flags: string[]): void {

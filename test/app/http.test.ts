@@ -12,7 +12,7 @@ beforeAll(async () => {
 });
 
 /** With node:http, since fetch won't send every header. */
-async function call(method, path, { on = a, auth = 'guest:guest', body = undefined, headers = {} } = {}) {
+async function call(method, path, { on = a, auth = 'guest:guest', body, headers = {} } = {}) {
   const options = { method, auth, headers: { 'content-type': 'application/json', ...headers } };
   const response = await new Promise((resolve, reject) => {
     request(on.httpUrl + path, options, resolve)
