@@ -223,6 +223,6 @@ export class Channel {
     this.state.release().catch((failure: unknown) => toProtocolError(failure, method, log));
     if (error.soft) this.state.reply(error.encodeAs(Method.channelClose, method));
     else session.fail(error, method);
-    if (this.clientClosed || session.writer.channelsMuted) this.closed();
+    if (this.clientClosed || session.ending) this.closed();
   }
 }

@@ -20,7 +20,7 @@ interface Owner {
 export class Channels implements Session {
   readonly client: Client;
   readonly cancelNotify: boolean;
-  delivering = true;
+  ending = false;
   abandoned = false;
   backlogBytes = 0;
   unfinishedBytes = 0;
@@ -76,14 +76,13 @@ export class Channels implements Session {
 
   /** The client is gone, or the broker is going. */
   abandon(): void {
-    this.delivering = false;
     this.abandoned = true;
     this.wake();
   }
 
   /** Lets each channel finish what it has received, closes it, and then deletes the exclusive queues. */
   end(onEnded: () => void): void {
-    this.delivering = false;
+    this.ending = true;
     this.flush();
     this.writer.channelsMuted = true;
     this.onEnded = onEnded;

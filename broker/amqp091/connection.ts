@@ -7,7 +7,14 @@ import { FrameReader, FrameType } from './frame-reader.ts';
 import { FrameWriter } from './frame-writer.ts';
 import { type Agreement, Handshake, type ServeOptions } from './handshake.ts';
 import { Heartbeat } from './heartbeat.ts';
-import { CLOSE_MS, FRAME_COST_BYTES, HANDSHAKE_MS, MAX_FRAME_BYTES, SLICE_BYTES } from './limits.ts';
+import {
+  CLOSE_MS,
+  FRAME_COST_BYTES,
+  HANDSHAKE_MS,
+  MAX_FRAME_BYTES,
+  SLICE_BYTES,
+  SLOW_CLOSE_MS,
+} from './limits.ts';
 import { CONNECTION_CLASS, decode, encode, Method, NO_METHOD } from './methods.ts';
 import { Outbox } from './outbox.ts';
 
@@ -199,6 +206,8 @@ export class Connection {
       // Passwords don't expire, so there is nothing to renew.
       decode(args, 'bytes', 'text');
       this.writer.method(0, encode(Method.connectionUpdateSecretOk));
+    } else if (method >>> 16 !== CONNECTION_CLASS) {
+      throw new ProtocolError('CHANNEL_ERROR', "channel 0 takes only the connection's own methods");
     } else if (method !== Method.connectionBlocked && method !== Method.connectionUnblocked) {
       throw unexpectedMethod(method, 'on channel 0');
     }
@@ -268,6 +277,7 @@ export class Connection {
   private limitClose(): void {
     this.deadline.cancel();
     if (this.socket.destroyed) return;
-    this.deadline = this.runtime.clock.after(CLOSE_MS, () => this.socket.destroy());
+    const delayMs = this.socket.writableLength > 0 ? SLOW_CLOSE_MS : CLOSE_MS;
+    this.deadline = this.runtime.clock.after(delayMs, () => this.socket.destroy());
   }
 }

@@ -111,14 +111,15 @@ export class Consumers {
 
   /** A count of 0 lifts the limit. Consumers that exist already follow it too, as Celery expects. */
   setPrefetch(count: number, global: boolean): void {
-    if (global) this.prefetchAll = count || UNLIMITED;
-    else this.prefetchEach = count || UNLIMITED;
+    // As in RabbitMQ, a limit for each consumer lifts the channel's, but not the other way round.
+    this.prefetchAll = (global && count) || UNLIMITED;
+    if (!global) this.prefetchEach = count || UNLIMITED;
     this.wakeAll();
   }
 
   creditOf(consumer: Consumer): number {
     const { session } = this;
-    if (!session.delivering || session.writer.outbox.full) return 0;
+    if (session.ending || session.abandoned || session.writer.outbox.full) return 0;
     if (consumer.noAck) return UNLIMITED;
     const own = this.prefetchEach - consumer.inHand;
     return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
@@ -159,8 +160,10 @@ export class Consumers {
   }
 
   wakeAll(): void {
+    // Being first counts as a turn only if another channel hasn't already taken the room.
+    const hadRoom = !this.session.writer.outbox.full;
     for (const consumer of this.byTag.values()) consumer.subscription?.wake();
-    rotate(this.byTag);
+    if (hadRoom) rotate(this.byTag);
   }
 
   /** Cancels first, so that what is requeued doesn't come straight back. Resolves once the homes know. */

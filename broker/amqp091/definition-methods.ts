@@ -3,16 +3,10 @@ import type { Table, WireReader } from '../table/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
 import { decode, encode, Method } from './methods.ts';
 
-/** RabbitMQ drops line breaks from the names of exchanges and queues, and clients have come to rely on it. */
-function clean(name: string): string {
-  return name.replace(/[\r\n]/g, '');
-}
-
 async function declareExchange(channel: ChannelState, args: WireReader): Promise<void> {
-  const [, given, kind, flags, table] = decode(args, 'u16', 'text', 'text', 'flags', 'table');
+  const [, name, kind, flags, table] = decode(args, 'u16', 'text', 'text', 'flags', 'table');
   const [passive, durable, autoDelete, internal, noWait] = flags;
   const { client } = channel.session;
-  const name = clean(given);
   if (passive) await client.checkExchange(name);
   else await client.declareExchange({ name, kind, durable, autoDelete, internal, arguments: table });
   channel.reply(encode(Method.exchangeDeclareOk), noWait);
@@ -20,7 +14,7 @@ async function declareExchange(channel: ChannelState, args: WireReader): Promise
 
 async function deleteExchange(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, [ifUnused, noWait]] = decode(args, 'u16', 'text', 'flags');
-  await channel.session.client.deleteExchange(clean(name), { ifUnused });
+  await channel.session.client.deleteExchange(name, { ifUnused });
   channel.reply(encode(Method.exchangeDeleteOk), noWait);
 }
 
@@ -29,8 +23,8 @@ function exchangeBinding(action: 'bind' | 'unbind', ok: number): Handler {
     const fields = decode(args, 'u16', 'text', 'text', 'text', 'flags', 'table');
     const [, destination, source, routingKey, [noWait], table] = fields;
     await channel.session.client[action]({
-      source: clean(source),
-      destination: clean(destination),
+      source,
+      destination,
       destinationKind: 'exchange',
       routingKey,
       arguments: table,
@@ -40,12 +34,11 @@ function exchangeBinding(action: 'bind' | 'unbind', ok: number): Handler {
 }
 
 async function declareQueue(channel: ChannelState, args: WireReader): Promise<void> {
-  const [, given, flags, table] = decode(args, 'u16', 'text', 'flags', 'table');
+  const [, name, flags, table] = decode(args, 'u16', 'text', 'flags', 'table');
   const [passive, durable, exclusive, autoDelete, noWait] = flags;
   const { client } = channel.session;
-  const name = clean(given);
   const queue = passive
-    ? await client.checkQueue(channel.queueNamed(name))
+    ? await client.checkQueue(name)
     : await client.declareQueue({ name, durable, exclusive, autoDelete, arguments: table });
   channel.lastQueue = queue.name;
   const reply = encode(Method.queueDeclareOk).shortText(queue.name);
@@ -57,9 +50,9 @@ function queueBinding(
   [queue, exchange, key]: readonly [string, string, string],
   table: Table,
 ): BindingDeclaration {
-  const destination = channel.queueNamed(clean(queue));
+  const destination = channel.queueNamed(queue);
   return {
-    source: clean(exchange),
+    source: exchange,
     destination,
     destinationKind: 'queue',
     // With the queue left out, an empty key stands for its name too.
@@ -83,13 +76,13 @@ async function unbindQueue(channel: ChannelState, args: WireReader): Promise<voi
 
 async function purgeQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, [noWait]] = decode(args, 'u16', 'text', 'flags');
-  const count = await channel.session.client.purgeQueue(channel.queueNamed(clean(name)));
+  const count = await channel.session.client.purgeQueue(channel.queueNamed(name));
   channel.reply(encode(Method.queuePurgeOk).u32(count), noWait);
 }
 
 async function deleteQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, given, [ifUnused, ifEmpty, noWait]] = decode(args, 'u16', 'text', 'flags');
-  const name = channel.queueNamed(clean(given));
+  const name = channel.queueNamed(given);
   const count = await channel.session.client.deleteQueue(name, { ifUnused, ifEmpty });
   channel.reply(encode(Method.queueDeleteOk).u32(count), noWait);
 }

@@ -10,8 +10,8 @@ export interface Session {
   readonly writer: FrameWriter;
   /** Whether the client said that it understands a `basic.cancel` from the broker. */
   readonly cancelNotify: boolean;
-  /** False once the connection is closing. */
-  readonly delivering: boolean;
+  /** The connection is closing, and its channels get no more frames. */
+  readonly ending: boolean;
   /** Nobody is left to slow down or to answer: what the client sent is carried out without waiting for room. */
   readonly abandoned: boolean;
 

@@ -1,11 +1,27 @@
 import type { Receipt } from '../federation/index.ts';
-import type { Message } from '../model/index.ts';
+import { Message } from '../model/index.ts';
 import type { Consumers, Held } from './consumers.ts';
 import { ProtocolError } from './errors.ts';
 import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
 import type { Publisher } from './publisher.ts';
 import type { Session } from './session.ts';
 import type { Outcome } from './unacked.ts';
+
+/** A message is a view of the socket's chunk, and would keep all of that alive while it waits. */
+function detach(message: Message): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
+  const own = (view: Buffer): Buffer => (view.length * 2 < view.buffer.byteLength ? Buffer.from(view) : view);
+  return new Message(
+    format,
+    exchange,
+    routingKey,
+    persistent,
+    priority,
+    ttlMs,
+    own(message.properties),
+    own(message.body),
+  );
+}
 
 /** The publishes and acks that a channel holds back until `tx.commit`. */
 export class Transaction implements Receipt {
@@ -39,7 +55,7 @@ export class Transaction implements Receipt {
     }
     this.bytes += bytes;
     this.session.transactionBytes += bytes;
-    this.publishes.push({ message, mandatory });
+    this.publishes.push({ message: detach(message), mandatory });
     return undefined;
   }
 

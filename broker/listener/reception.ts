@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
+import { BrokerError, type Core } from '../core/index.ts';
 import { AMQP091_HEADER, type Protocol, sniff } from './sniff.ts';
 
 export interface ReceptionOptions extends ServeOptions {
@@ -8,6 +9,8 @@ export interface ReceptionOptions extends ServeOptions {
 }
 
 const MAX_CONNECTIONS = 10_000;
+/** How many sockets over the limit may wait to be told so. Further ones are just closed. */
+const MAX_REFUSALS = 100;
 /** How long a new socket may take to send its protocol header. */
 const HEADER_MS = 10_000;
 /** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
@@ -34,7 +37,10 @@ export class Reception {
     const { runtime, maxConnections = MAX_CONNECTIONS } = this.options;
     // A reset is followed by 'close', and that is all that matters here.
     socket.on('error', () => {});
-    if (this.clients.size >= maxConnections) return this.refuse(socket, maxConnections);
+    const excess = this.clients.size - maxConnections;
+    if (excess >= 0) this.noteRefusal(maxConnections);
+    if (excess >= MAX_REFUSALS) return void socket.destroy();
+    const core = excess < 0 ? this.options.core : refusing(this.options.core, maxConnections);
     this.clients.set(socket, undefined);
     const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
     socket.on('close', () => {
@@ -44,7 +50,7 @@ export class Reception {
     sniff(socket, (protocol) => {
       if (protocol === 'unknown') return void socket.end(AMQP091_HEADER).resume();
       deadline.cancel();
-      this.serve(socket, protocol).catch((error: unknown) => {
+      this.serve(socket, protocol, core).catch((error: unknown) => {
         runtime.log.error({ err: error, protocol }, 'could not serve a client');
         socket.destroy();
       });
@@ -70,10 +76,10 @@ export class Reception {
     return this.closing;
   }
 
-  private async serve(socket: Socket, protocol: Protocol): Promise<void> {
+  private async serve(socket: Socket, protocol: Protocol, core: Core): Promise<void> {
     // The 1.0 library costs start-up time and memory that most brokers never need to spend.
     const adapter = protocol === 'amqp10' ? (await import('../amqp10/index.ts')).serveAmqp10 : serveAmqp091;
-    if (!socket.destroyed) this.clients.set(socket, adapter(socket, this.options));
+    if (!socket.destroyed) this.clients.set(socket, adapter(socket, { ...this.options, core }));
   }
 
   private forget(socket: Socket): void {
@@ -81,12 +87,20 @@ export class Reception {
     if (this.clients.size === 0) this.onEmpty?.();
   }
 
-  /** At once, since waiting for the header to answer in its protocol would hold what the limit protects. */
-  private refuse(socket: Socket, limit: number): void {
+  private noteRefusal(limit: number): void {
     const { clock, log } = this.options.runtime;
-    socket.destroy();
     if (clock.now() - this.refusalLoggedAt < REFUSAL_LOG_MS) return;
     this.refusalLoggedAt = clock.now();
     log.warn({ limit }, 'refusing clients: the connection limit is reached');
   }
+}
+
+/** Lets a client go through its handshake as far as the point where its protocol can tell it why it is refused. */
+function refusing(core: Core, limit: number): Core {
+  return {
+    login: (name, password, loopback) => core.login(name, password, loopback),
+    connect() {
+      throw new BrokerError('NOT_ALLOWED', `the connection limit (${limit}) is reached`);
+    },
+  };
 }
