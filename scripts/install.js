@@ -28,7 +28,6 @@ if (!isInstalled()) {
     cwd: root,
     // Standard output belongs to the command that the user asked for.
     stdio: ['ignore', process.stderr, process.stderr],
-    shell: process.platform === 'win32',
   });
   process.exitCode = status ?? 1;
 }

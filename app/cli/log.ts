@@ -1,7 +1,7 @@
 import pino from 'pino';
 import type { Log } from '../../runtime/index.ts';
 import type { Settings } from '../settings/index.ts';
-import { paint, printable, say } from './terminal.ts';
+import { paint, printable } from './terminal.ts';
 
 /** If nobody reads the log, lines beyond this are dropped: a stuck reader must not stop the broker. */
 const UNREAD_BYTES = 4 * 1024 * 1024;
@@ -35,9 +35,12 @@ export function createLog(level: Settings['log-level']): Log {
     formatters: { level: (label) => ({ level: label }) },
     serializers: { error: pino.stdSerializers.err, err: pino.stdSerializers.err },
   };
-  const logger = process.stdout.isTTY
-    ? pino(options, { write: (line) => say(readable(line)) })
-    : pino(options, pino.destination({ dest: 1, sync: false, maxLength: UNREAD_BYTES }));
+  const logger = pino(options, {
+    write(line) {
+      if (process.stdout.writableLength > UNREAD_BYTES) return;
+      process.stdout.write(process.stdout.isTTY ? `${readable(line)}\n` : line);
+    },
+  });
   return {
     debug: (fields, text) => logger.debug(fields, text),
     info: (fields, text) => logger.info(fields, text),

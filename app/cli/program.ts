@@ -12,14 +12,15 @@ const repeatable = (value: string, before: string[] = []): string[] => [...befor
 
 const START_HELP = `
 Environment:
-  OIGY_KEY                  the federation key, 64 hex digits (default: the one in
-                            the data directory, made at the first start)
+  OIGY_KEY                  the federation key, 64 hex digits (default: the one
+                            in the data directory, made at the first start)
   OIGY_USER, OIGY_PASSWORD  create the first administrator
   OIGY_NAME, OIGY_JOIN, ... every flag has a variable of its name
 
 Example:
-  oigy start --name a --data a --listen 0.0.0.0:7400
-  OIGY_KEY=<the contents of a/key> oigy start --name b --listen 0.0.0.0:7400 --join a.local:7400`;
+  oigy start --name a --data a
+  OIGY_KEY=$(cat a/key) oigy start --name b --data b \\
+    --amqp 5673 --listen 7401 --http 15673 --join 127.0.0.1:7400`;
 
 function addStart(program: Command, finish: Finish): void {
   program

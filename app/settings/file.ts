@@ -21,10 +21,10 @@ function decode(bytes: Buffer): string {
 async function readLines(path: string): Promise<string[]> {
   try {
     if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
-    // Text pasted from a web page is indented with no-break spaces, which TOML doesn't know.
+    // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
     return decode(await readFile(path))
       .split(/\r\n|\r|\n/)
-      .map((line) => line.trim());
+      .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
   } catch (error) {
     const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'it is missing' : messageOf(error);
     throw new SetupError(`can't read the configuration file ${path} (${reason}): check --config`);
@@ -41,6 +41,7 @@ function advice(line: string, error: TomlError): string {
   if (name !== undefined && sign !== '=') return 'write each setting as name = "value"';
   if (name !== undefined && value === '') return `${name} has no value: give one or remove the line`;
   if (name !== undefined && !/["']/.test(value)) return `put the value of ${name} in quotes`;
+  if (line.startsWith('```')) return 'remove this line: it is Markdown, not TOML';
   if (/^(\/\/|;)/.test(line)) return 'a comment starts with #';
   return `this is not TOML (${error.message.split('\n')[0]?.replace('Invalid TOML document: ', '')})`;
 }

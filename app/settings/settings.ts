@@ -74,8 +74,9 @@ const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: str
   join: parseDialled,
   advertise: parseDialled,
   mdns: yesOrNo,
-  subnet: label,
-  zone: (value) => (value === '' ? '' : label(value)),
+  // Brokers compare these two, and `North` on one must not differ from `north` on another.
+  subnet: (value) => label(value).toLowerCase(),
+  zone: (value) => (value === '' ? '' : label(value).toLowerCase()),
   recovery: (value) => oneOf(value, MODES),
   proposers: (value) => wholeNumber(value, 1, MOST_PROPOSERS),
   landmark: yesOrNo,

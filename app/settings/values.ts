@@ -43,7 +43,7 @@ export function text(value: unknown): string {
 
 /** The name of a broker, a subnet or a zone. */
 export function label(value: unknown): string {
-  const name = text(value).normalize('NFC');
+  const name = text(value).normalize('NFKC');
   if (name.length > LONGEST_LABEL || /\p{Cc}/u.test(name))
     throw new BadValue(`is not a name: use up to ${LONGEST_LABEL} printable characters`);
   return name;

@@ -32,7 +32,7 @@ async function writePrivate(directory: string, name: string, contents: Buffer): 
   try {
     await sync(`${path}.new`, 'w', contents);
     await rename(`${path}.new`, path);
-    if (process.platform !== 'win32') await sync(directory, 'r');
+    await sync(directory, 'r');
   } catch (error) {
     throw new SetupError(`can't write ${path} (${messageOf(error)}): make it writable, or change --data`);
   }

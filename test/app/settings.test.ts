@@ -32,7 +32,7 @@ test('by default everything is on loopback', async () => {
 
 test('flags override the environment, which overrides the file', async () => {
   const file = 'name = "file"\nzone = "file"\nsubnet = "file"\njoin = ["x"]\nmdns = false';
-  const environment = { OIGY_NAME: 'env', OIGY_ZONE: 'env', OIGY_SUBNET: '', OIGY_JOIN: 'y:1, z' };
+  const environment = { OIGY_NAME: 'env', OIGY_ZONE: 'Env', OIGY_SUBNET: '', OIGY_JOIN: 'y:1, z' };
   const settings = await fromFile(file, { name: 'flag' }, environment);
   expect(settings).toMatchObject({ name: 'flag', zone: 'env', subnet: 'file', mdns: false });
   expect(settings.join.map(formatAddress)).toEqual(['y:1', 'z:7400']);
@@ -55,7 +55,7 @@ describe('the file is read as people save and type it', () => {
     ['CR alone', plain.replaceAll('\n', '\r')],
     ['UTF-16', Buffer.from(`\ufeff${plain}`, 'utf16le')],
     ['Latin-1', Buffer.from(plain, 'latin1')],
-    ['no-break spaces in front', plain.replace(/^/gm, '\u00a0\u00a0')],
+    ['no-break spaces', plain.replace(/^| /gm, '\u00a0').replace(',\u00a0', ', ')],
     [
       'other spellings',
       'Name = " café "\nLOG_LEVEL = "WARN"\nlandmark = "Yes"\nproposers = "3"\njoin = "a:1, b:2"',

@@ -90,6 +90,13 @@ test('a broker keeps its identity and key, private, and stops cleanly on either 
   for (const name of ['key', 'identity']) expect(statSync(join(data, name)).mode & 0o777).toBe(0o600);
 });
 
+test('a broker outlives the reader of its log', async () => {
+  const broker = await started([]);
+  broker.child.stdout.destroy();
+  broker.child.kill('SIGTERM');
+  expect(await broker.ended).toMatchObject({ status: 0, stderr: '' });
+});
+
 test('settings come from the file, and the first administrator replaces guest', async () => {
   const config = join(temporaryDirectory(), 'oigy.toml');
   writeFileSync(config, 'name = "from-file"\ndata = "here"\n');

@@ -51,6 +51,19 @@ test('all three are killed at once in mid-flow, and deliver every confirmed mess
   });
 });
 
+test('all three get SIGTERM at once, stop cleanly, and keep their messages', async () => {
+  const cluster = await startCluster({ names: ['a', 'b', 'c'] });
+  await declareDurableQueue(cluster.broker('a').amqpUrl, 'kept');
+  const ledger = new Ledger();
+  await publishConfirmed(cluster.broker('b'), 'kept', ledger, 1000);
+
+  expect(await Promise.all(cluster.brokers.map((broker) => broker.terminate()))).toEqual([0, 0, 0]);
+  await Promise.all(cluster.brokers.map((broker) => broker.start()));
+  await cluster.federated();
+
+  expect(await consumeAll(cluster, 'c', 'kept', ledger)).toMatchObject({ delivered: 1000, corrupt: 0 });
+});
+
 test('a binding made on one broker routes the very next publish on another', async () => {
   const cluster = await startCluster({
     names: ['a', 'b', 'c'],
