@@ -52,6 +52,12 @@ export interface QueueDeclaration {
   readonly arguments: Table;
 }
 
+export interface QueueDescription extends QueueDeclaration {
+  /** Its home, and all its holders. */
+  readonly node: string;
+  readonly members: readonly string[];
+}
+
 export type BindingDeclaration = Omit<BindingDefinition, 'vhost' | 'arguments'> & {
   readonly arguments: Table;
 };
@@ -84,7 +90,7 @@ export interface Client {
   /** A passive declare. */
   checkQueue(name: string): Promise<QueueInfo>;
   /** As this broker knows it now: `checkQueue` first, to have the others asked. */
-  describeQueue(name: string): QueueDeclaration | undefined;
+  describeQueue(name: string): QueueDescription | undefined;
   purgeQueue(name: string): Promise<number>;
   deleteQueue(
     name: string,

@@ -7,6 +7,7 @@ import type {
   ExchangeDeclaration,
   PublishResult,
   QueueDeclaration,
+  QueueDescription,
   QueueInfo,
   User,
 } from './api.ts';
@@ -65,7 +66,7 @@ export class CoreClient implements Client {
     return this.queues.check(name);
   }
 
-  describeQueue(name: string): QueueDeclaration | undefined {
+  describeQueue(name: string): QueueDescription | undefined {
     return this.queues.describe(name);
   }
 

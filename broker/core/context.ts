@@ -25,6 +25,7 @@ export class Context {
     readonly runtime: Runtime,
     readonly federation: Federation,
     private readonly limits: Limits,
+    readonly nameOf: (broker: string) => string,
   ) {
     this.catalog = federation.catalog;
     this.tables = new RoutingTables(this.catalog);

@@ -23,6 +23,8 @@ export interface CoreOptions {
   /** Created, with all permissions in "/", if the federation has no administrator. */
   readonly administrator?: Credentials | undefined;
   readonly limits?: Limits;
+  /** What clients are told that a broker is called. By default, its id. */
+  readonly nameOf?: (broker: string) => string;
 }
 
 export interface RunningCore extends Core {
@@ -41,10 +43,16 @@ async function firstAdministrator({ name, password }: Credentials, passwords: Pa
 
 /** Doesn't wait for the catalog to catch up, but logins do: only then is it known who the users are. */
 export async function startCore(options: CoreOptions): Promise<RunningCore> {
-  const { runtime, federation, administrator, limits = DEFAULT_LIMITS } = options;
+  const {
+    runtime,
+    federation,
+    administrator,
+    limits = DEFAULT_LIMITS,
+    nameOf = (broker: string) => broker,
+  } = options;
   const passwords = new Passwords(runtime.random);
   const account = administrator && (await firstAdministrator(administrator, passwords));
-  const context = new Context(runtime, federation, limits);
+  const context = new Context(runtime, federation, limits, nameOf);
   const accounts = new Accounts(federation.catalog, runtime.log);
   const logins = new Logins(runtime, accounts, passwords);
   let connections = 0;

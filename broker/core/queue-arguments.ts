@@ -79,14 +79,16 @@ function queueType(table: Table): string {
 }
 
 function settingsFrom(table: Table, durable: boolean, exclusive: boolean): QueueSettings {
-  if (exclusive) return { copies: 1, minCopies: 1, pauseInMinority: false };
+  if (exclusive) return { copies: 1, minCopies: 1, minCopiesAlone: 1, pauseInMinority: false };
   const quorum = queueType(table) === 'quorum';
   const classicCopies = durable ? 2 : 1;
   const copies = integerOf(table.get('x-copies')) ?? (quorum ? 3 : classicCopies);
+  const minCopies = integerOf(table.get('x-min-copies'));
   const policy = textOf(table.get('x-partition-policy'));
   return {
     copies,
-    minCopies: integerOf(table.get('x-min-copies')) ?? Math.min(copies, quorum ? 2 : 1),
+    minCopies: minCopies ?? Math.min(copies, quorum ? 2 : 1),
+    minCopiesAlone: minCopies ?? 1,
     pauseInMinority: policy === undefined ? quorum : policy === 'pause',
   };
 }

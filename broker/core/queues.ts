@@ -1,6 +1,6 @@
 import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '../federation/index.ts';
 import type { Rights } from './access/rights.ts';
-import { BrokerError, type QueueDeclaration, type QueueInfo } from './api.ts';
+import { BrokerError, type QueueDeclaration, type QueueDescription, type QueueInfo } from './api.ts';
 import type { Context } from './context.ts';
 import { argumentsOf, encodeArguments } from './fields.ts';
 import {
@@ -71,13 +71,23 @@ export class Queues {
     return this.use(queue, (found) => infoOf(queue, found));
   }
 
-  describe(name: string): QueueDeclaration | undefined {
+  describe(name: string): QueueDescription | undefined {
     const queue = this.rights.resource('queue', name);
     this.rights.checkAny(queue);
-    const definition = this.find(queue)?.definition;
-    if (definition === undefined) return undefined;
+    const record = this.find(queue);
+    if (record === undefined) return undefined;
+    const { nameOf } = this.context;
+    const { definition, placement } = record;
     const { durable, autoDelete, owner } = definition;
-    return { name, durable, autoDelete, exclusive: owner !== undefined, arguments: argumentsOf(definition) };
+    return {
+      name,
+      durable,
+      autoDelete,
+      exclusive: owner !== undefined,
+      arguments: argumentsOf(definition),
+      node: nameOf(placement.home),
+      members: placement.holders.map(nameOf),
+    };
   }
 
   async delete(name: string, conditions: DeleteConditions): Promise<number> {

@@ -38,6 +38,7 @@ function holds({ any, terms }: Condition, headers: ReadonlyMap<string, string>):
 }
 
 export class HeadersRouter<Bound extends Rule> implements Router<Bound> {
+  readonly readsKey = false;
   private readonly conditions = new Map<Bound, Condition>();
 
   add(binding: Bound): void {

@@ -15,6 +15,8 @@ export interface Routing<Bound> {
 
 /** The bindings of one exchange, indexed as its kind needs. */
 export interface Router<Bound extends Rule> {
+  /** If not, one pass serves all of a message's routing keys. */
+  readonly readsKey: boolean;
   add(binding: Bound): void;
   /** Takes an object that was added. */
   remove(binding: Bound): void;
@@ -23,6 +25,7 @@ export interface Router<Bound extends Rule> {
 }
 
 export class FanoutRouter<Bound extends Rule> implements Router<Bound> {
+  readonly readsKey = false;
   private readonly bindings = new Set<Bound>();
 
   add(binding: Bound): void {
@@ -39,6 +42,7 @@ export class FanoutRouter<Bound extends Rule> implements Router<Bound> {
 }
 
 export class DirectRouter<Bound extends Rule> implements Router<Bound> {
+  readonly readsKey = true;
   private readonly byKey = new Map<string, Set<Bound>>();
 
   add(binding: Bound): void {

@@ -40,6 +40,7 @@ class Node<Bound> {
  * the set once. Nothing backtracks, so `#.#.#` costs no more than its three nodes. The empty key has no words.
  */
 export class TopicRouter<Bound extends Rule> implements Router<Bound> {
+  readonly readsKey = true;
   private readonly root = new Node<Bound>(undefined, '');
   private step = 0;
   /** The set being built, which is its first `count` items, and the previous step's array. Both are reused. */

@@ -31,7 +31,8 @@ export class Walk implements Routing<Binding> {
       for (let exchange: ExchangeNode | undefined = start; exchange; exchange = this.pending.pop()) {
         this.matches = 0;
         this.follow(graph, exchange, message.routingKey);
-        if (moreKeys !== undefined) for (const key of moreKeys) this.follow(graph, exchange, key);
+        if (moreKeys !== undefined && exchange.router?.readsKey)
+          for (const key of moreKeys) this.follow(graph, exchange, key);
         if (this.matches === 0 && exchange.alternate !== undefined)
           this.reach(graph.exchanges.get(exchange.alternate));
       }

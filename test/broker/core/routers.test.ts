@@ -23,7 +23,7 @@ function agreesWith(Router, bindings, messages, naive) {
   let matches = 0;
   const property = fc.property(fc.array(step, { size: 'medium' }), (steps) => {
     const router = new Router();
-    const live = [];
+    const [live, routed, scanned] = [[], [], []];
     for (const [id, { bind, unbind, publish }] of steps.entries()) {
       if (bind) {
         live.push({
@@ -35,10 +35,12 @@ function agreesWith(Router, bindings, messages, naive) {
         router.add(live.at(-1));
       } else if (publish) {
         const expected = live.filter((binding) => naive(binding, publish)).map((binding) => binding.id);
-        expect(route(router, publish.key, publish.table)).toEqual(expected);
+        routed.push(route(router, publish.key, publish.table));
+        scanned.push(expected);
         matches += expected.length;
       } else if (live.length > 0) router.remove(live.splice(unbind % live.length, 1)[0]);
     }
+    expect(routed).toEqual(scanned);
   });
   fc.assert(property, SEEDED);
   return matches;

@@ -1,0 +1,41 @@
+import amqp from 'amqplib';
+import { onTestFinished } from 'vitest';
+
+let names = 0;
+
+export const freshName = () => `name-${++names}`;
+
+/** A confirm channel on a connection of its own, which closes with the test. */
+export async function channelTo(url: string) {
+  const connection = await amqp.connect(url);
+  connection.on('error', () => {});
+  onTestFinished(() => connection.close().catch(() => {}));
+  const channel = await connection.createConfirmChannel();
+  const failed = new Promise<Error & { code: number }>((resolve) => channel.on('error', resolve));
+  return Object.assign(channel, {
+    failed,
+    disconnect: () => connection.close(),
+    /** Resolves with the confirm. */
+    send: (exchange, key, options = {}) =>
+      new Promise<void>((resolve, reject) => {
+        channel.publish(exchange, key, Buffer.from(key), options, (error) =>
+          error ? reject(error) : resolve(),
+        );
+      }),
+    count: async (queue) => (await channel.checkQueue(queue)).messageCount,
+  });
+}
+
+export type TestChannel = Awaited<ReturnType<typeof channelTo>>;
+
+/** The code and text with which the broker closes a new channel for doing this, or "accepted". */
+export async function outcome(url: string, act: (channel: TestChannel) => Promise<unknown>) {
+  const channel = await channelTo(url);
+  try {
+    await act(channel);
+    return 'accepted';
+  } catch {
+    const { code, message } = await channel.failed;
+    return `${code} ${/with message "(.*)"$/s.exec(message)?.[1]}`;
+  }
+}

@@ -1,0 +1,170 @@
+/** What no protocol shows directly, on the core of a lone broker with a real store and topology. */
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { loadSettings } from '../../../app/settings/index.ts';
+import { joinMesh } from '../../../app/wiring/mesh.ts';
+import { queueSettings, startCore } from '../../../broker/core/index.ts';
+import { startFederation } from '../../../broker/federation/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
+import { openRealDisk, openStore } from '../../../broker/store/index.ts';
+import { encodeProperties } from '../../../broker/table/index.ts';
+import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
+
+const runtime = { clock: realClock, random: realRandom, log: silentLog };
+const plain = { durable: true, exclusive: false, autoDelete: false, internal: false, arguments: new Map() };
+
+async function newDirectory() {
+  const data = await mkdtemp(join(tmpdir(), 'oigy-core-'));
+  onTestFinished(() => rm(data, { recursive: true, force: true }));
+  return data;
+}
+
+async function startLoneCore(options = {}, directory?: string) {
+  const data = directory ?? (await newDirectory());
+  const settings = await loadSettings({ name: 'lone', data }, {});
+  const store = await openStore({ runtime, disk: await openRealDisk(join(data, 'store')) });
+  const mesh = await joinMesh({ settings, runtime, store, links: [], amqp: settings.amqp });
+  const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettings });
+  const core = await startCore({ runtime, federation, nameOf: (id) => mesh.member(id).name, ...options });
+  let closed;
+  const close = () =>
+    (closed ??= (async () => {
+      core.stop();
+      federation.stop();
+      await mesh.stop();
+      await store.close();
+    })());
+  onTestFinished(close);
+  return { ...core, close };
+}
+
+async function startGuest(options = {}) {
+  const core = await startLoneCore(options);
+  return { core, client: core.connect(await core.login('guest', 'guest', true), '/') };
+}
+
+const binding = (source, destination, routingKey = '') => ({
+  source,
+  destinationKind: 'queue',
+  destination,
+  routingKey,
+  arguments: new Map(),
+});
+
+const messageTo = (exchange, properties = encodeProperties({}), body = Buffer.from('body')) =>
+  new Message(MessageFormat.amqp091, exchange, 'key', true, 0, NO_TTL, properties, body);
+
+test('guest works from loopback until there is an administrator', async () => {
+  const { core, client } = await startGuest();
+  await expect(core.login('guest', 'guest', false)).rejects.toThrow(/Login was refused/);
+  await client.declareQueue({ ...plain, name: 'q' });
+  await core.management.putUser(client.user, 'root', { password: 'secret', tags: ['administrator'] });
+  await expect(core.login('guest', 'guest', true)).rejects.toThrow(/Login was refused/);
+  await expect(client.checkQueue('q')).rejects.toThrow(/refused for user 'guest'/);
+  expect(() => core.management.users(client.user)).toThrow(/not an administrator/);
+  expect(await core.login('root', 'secret', false)).toEqual({ name: 'root', administrator: true });
+});
+
+test('a failed login is answered only after its delay', async () => {
+  const delays = [];
+  const clock = {
+    ...realClock,
+    now: () => 0,
+    after: (ms, run) => (delays.push({ ms, run }), { cancel() {} }),
+  };
+  const { core } = await startGuest({ runtime: { ...runtime, clock } });
+  let answer = 'none';
+  core.login('nobody', 'nothing', true).catch(({ kind }) => (answer = kind));
+  await expect.poll(() => delays).toMatchObject([{ ms: 500 }]);
+  expect(answer).toBe('none');
+  delays[0].run();
+  await expect.poll(() => answer).toBe('ACCESS_REFUSED');
+});
+
+test('a restart keeps users and routes, and makes no second first administrator', async () => {
+  const data = await newDirectory();
+  const first = await startLoneCore({ administrator: { name: 'root', password: 'one' } }, data);
+  const before = first.connect(await first.login('root', 'one', false), '/');
+  await before.declareQueue({ ...plain, name: 'q' });
+  await before.declareExchange({ ...plain, name: 'x', kind: 'topic' });
+  await before.bind(binding('x', 'q', '*'));
+  await first.close();
+
+  const second = await startLoneCore({ administrator: { name: 'root', password: 'two' } }, data);
+  await expect(second.login('root', 'two', false)).rejects.toThrow(/Login was refused/);
+  const after = second.connect(await second.login('root', 'one', false), '/');
+  expect(after.publish(messageTo('x'), undefined)).toBe('routed');
+  expect(after.describeQueue('q')).toMatchObject({ durable: true, node: 'lone', members: ['lone'] });
+  expect(after.bindingsFrom('x')).toEqual([binding('x', 'q', '*')]);
+});
+
+test('limits refuse only what is new, and a delete makes room', async () => {
+  const { client } = await startGuest({ limits: { queue: 1, exchange: 1, binding: 1 } });
+  const declareAll = (name) => [
+    () => client.declareQueue({ ...plain, name }),
+    () => client.declareExchange({ ...plain, name, kind: 'direct' }),
+    () => client.bind(binding('amq.direct', name)),
+  ];
+  for (const declare of [...declareAll('a'), ...declareAll('a')]) await declare();
+  const [queue, exchange] = declareAll('b');
+  await expect(queue()).rejects.toThrow('the queue limit (1) is reached');
+  await expect(exchange()).rejects.toThrow('the exchange limit (1) is reached');
+  await expect(client.bind(binding('a', 'a'))).rejects.toThrow('the binding limit (1) is reached');
+  await client.deleteQueue('a', {});
+  await client.deleteExchange('a', {});
+  for (const declare of declareAll('b')) await declare();
+});
+
+test('a publish to several queues is confirmed once, and waits for the full ones', async () => {
+  const { client } = await startGuest();
+  for (const name of ['a', 'b', 'c']) {
+    await client.declareQueue({ ...plain, name });
+    await client.bind(binding('amq.fanout', name));
+  }
+  const confirms = [];
+  const body = Buffer.alloc(512 * 1024);
+  let result = 'routed';
+  let sent = 0;
+  for (; result === 'routed' && sent < 500; sent++)
+    result = client.publish(messageTo('amq.fanout', undefined, body), {
+      settled: (stored) => confirms.push(stored),
+    });
+  expect(result).toBe('congested');
+  await new Promise((resolve) => client.whenRoom(resolve));
+  for (const name of ['a', 'b', 'c'])
+    await expect.poll(async () => (await client.checkQueue(name)).messages).toBe(sent);
+  await expect.poll(() => confirms).toEqual(Array.from({ length: sent }, () => true));
+});
+
+test('headers that do not decode are refused, and routing goes on', async () => {
+  const { client } = await startGuest();
+  await client.declareQueue({ ...plain, name: 'q' });
+  await client.bind(binding('amq.match', 'q'));
+  const broken = Buffer.from([0x20, 0, 0, 0, 0, 3, 1, 0x61, 0x3f]);
+  expect(() => client.publish(messageTo('amq.match', broken), undefined)).toThrow(/^invalid message/);
+  expect(client.publish(messageTo('amq.match'), undefined)).toBe('routed');
+});
+
+test('an announcement reaches those bound to it, as JSON', async () => {
+  const { core, client } = await startGuest();
+  await client.declareQueue({ ...plain, name: 'q' });
+  await client.bind(binding('oigy.events', 'q', 'recovery.*'));
+  core.management.announce('other.thing', { n: 1 });
+  core.management.announce('recovery.completed', { n: 2 });
+  const { delivery, ready } = await client.get('q');
+  expect([JSON.parse(delivery.message.body), ready]).toEqual([{ n: 2 }, 0]);
+});
+
+test('a client that closes during a declare leaves no exclusive queue', async () => {
+  const { core, client } = await startGuest();
+  const { user } = client;
+  const other = core.connect(user, '/');
+  await other.declareQueue({ ...plain, name: 'taken', exclusive: true });
+  const declares = ['taken', 'free'].map((name) => client.declareQueue({ ...plain, name, exclusive: true }));
+  other.close();
+  client.close();
+  await Promise.allSettled(declares);
+  expect(core.management.queues(user)).toEqual([]);
+});

@@ -1,0 +1,137 @@
+import { describe, expect, test } from 'vitest';
+import { Passwords } from '../../../broker/core/access/passwords.ts';
+import { nameTest } from '../../../broker/core/access/pattern.ts';
+import { Congestion } from '../../../broker/core/congestion.ts';
+import { queueSettings } from '../../../broker/core/index.ts';
+import { Misses } from '../../../broker/core/routing/misses.ts';
+import { encodeTable } from '../../../broker/table/index.ts';
+import { seededRandom } from '../../../runtime/index.ts';
+
+test.each([
+  [{ durable: true }, {}, [2, 1, 1, false]],
+  [{ durable: false }, {}, [1, 1, 1, false]],
+  [{ durable: false }, { 'x-copies': 7, 'x-min-copies': 4, 'x-partition-policy': 'pause' }, [7, 4, 4, true]],
+  [
+    { owner: { broker: 'a', boot: 1, connection: 1 } },
+    { 'x-copies': 3, 'x-min-copies': 2 },
+    [1, 1, 1, false],
+  ],
+  [{ durable: true }, { 'x-queue-type': 'quorum' }, [3, 2, 1, true]],
+  [
+    { durable: true },
+    { 'x-queue-type': 'quorum', 'x-copies': 1, 'x-partition-policy': 'continue' },
+    [1, 1, 1, false],
+  ],
+])(
+  'the settings of a queue %j with %j',
+  (definition, values, [copies, minCopies, minCopiesAlone, pauseInMinority]) => {
+    const field = (value) =>
+      typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
+    const table = new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
+    expect(queueSettings({ ...definition, arguments: encodeTable(table) })).toEqual({
+      copies,
+      minCopies,
+      minCopiesAlone,
+      pauseInMinority,
+    });
+  },
+);
+
+describe('misses', () => {
+  function setUp() {
+    const state = { nowMs: 0, flushes: 0 };
+    const misses = new Misses({ now: () => state.nowMs }, { flush: async () => state.flushes++ });
+    return { state, ask: (...names) => misses.ask('queue', '/', names) };
+  }
+
+  test('a name is asked about once a second', async () => {
+    const { state, ask } = setUp();
+    for (; state.nowMs < 3000; state.nowMs += 10) await ask('gone');
+    expect(state.flushes).toBe(3);
+  });
+
+  test('a stream of new names stops the asking, but not for server-made ones', async () => {
+    const { state, ask } = setUp();
+    for (let index = 0; index < 1000; index++) await ask(`key-${index}`);
+    expect(state.flushes).toBe(32);
+    await ask('other', 'amq.gen-1');
+    expect(state.flushes).toBe(33);
+  });
+
+  test('a message with more unknown names than are remembered gets its answer', async () => {
+    const { ask } = setUp();
+    const names = Array.from({ length: 5000 }, (_, index) => `amq.gen-${index}`);
+    await expect(ask(...names)).resolves.toBeUndefined();
+    expect(ask(...names)).toBeUndefined();
+  });
+});
+
+test('a publisher resumes when the queues that were full then have room', () => {
+  const congestion = new Congestion({ defer: (run) => run() });
+  const [a, b, later] = [0, 1, 2].map(() => ({
+    whenRoom(resume) {
+      this.makeRoom = resume;
+    },
+  }));
+  let resumed = 0;
+  for (const queue of [a, b, a]) congestion.add(queue);
+  congestion.whenRoom(() => resumed++);
+  congestion.add(later);
+  a.makeRoom();
+  expect(resumed).toBe(0);
+  b.makeRoom();
+  expect(resumed).toBe(1);
+});
+
+describe('permission patterns', () => {
+  test.each([
+    ['', 'a', false],
+    ['^$', 'a', false],
+    ['log', 'a.log.b', true],
+    ['^log', 'a.log.b', false],
+    ['^(amq\\.gen.*|amq\\.default)$', 'amq.default', true],
+    ['^(a+)+$', `${'a'.repeat(250)}!`, false],
+  ])('%j on %j', (pattern, name, expected) => {
+    const matches = nameTest(pattern);
+    expect([matches(name), matches(name)]).toEqual([expected, expected]);
+  });
+
+  test.each(['(', '^(?!amq)', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])(
+    '%# is refused',
+    (pattern) => {
+      expect(() => nameTest(pattern)).toThrow(/^invalid permission pattern/);
+    },
+  );
+});
+
+describe('passwords', () => {
+  test('equal passwords get different hashes, and only they verify', async () => {
+    const passwords = new Passwords(seededRandom(1));
+    const [one, two] = [await passwords.hash('secret'), await passwords.hash('secret')];
+    expect(one.key).not.toEqual(two.key);
+    expect([await passwords.verify('secret', one), await passwords.verify('Secret', one)]).toEqual([
+      true,
+      false,
+    ]);
+  });
+
+  test('a thousand logins cost one hash', async () => {
+    const passwords = new Passwords(seededRandom(2));
+    const { salt, ...rest } = await passwords.hash('secret');
+    let hashes = 0;
+    const counted = Object.defineProperty(rest, 'salt', { get: () => (hashes++, salt) });
+    const results = await Promise.all(Array.from({ length: 999 }, () => passwords.verify('secret', counted)));
+    results.push(await passwords.verify('secret', counted));
+    expect([results.every(Boolean), hashes]).toEqual([true, 1]);
+  });
+
+  test("guesses at one password don't keep another user waiting", async () => {
+    const passwords = new Passwords(seededRandom(3));
+    const [victim, other] = [await passwords.hash('one'), await passwords.hash('two')];
+    const guesses = Promise.allSettled(
+      Array.from({ length: 100 }, (_, n) => passwords.verify(`${n}`, victim)),
+    );
+    expect(await passwords.verify('two', other)).toBe(true);
+    expect((await guesses).filter(({ status }) => status === 'fulfilled')).toHaveLength(8);
+  });
+});
