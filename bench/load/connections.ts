@@ -80,9 +80,10 @@ function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Conn
     reconnect: false,
     tcp_no_delay: true,
   } as rhea.ConnectionOptions);
-  const watched = new Watched(
-    () => new Promise((resolve) => connection.once('connection_close', () => resolve()).close()),
-  );
+  const watched = new Watched(async () => {
+    if (connection.is_open())
+      await new Promise((resolve) => connection.once('connection_close', resolve).close());
+  });
   const source = `/queues/${encodeURIComponent(queue)}`;
   const receiver = connection.open_receiver({ source, autoaccept: false, credit_window: 0 });
   receiver.add_credit(prefetch);

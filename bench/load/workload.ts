@@ -28,7 +28,7 @@ export interface Workload {
   /** Resolves once so many more messages have been confirmed, and as many delivered. */
   advance(count: number): Promise<void>;
   /** Stops publishing, waits for what is outstanding, and disconnects. What is missing then is lost. */
-  finish(): Promise<WorkloadReport>;
+  finish(patienceMs?: number): Promise<WorkloadReport>;
   /** Disconnects without waiting. */
   close(): Promise<void>;
 }
@@ -74,11 +74,11 @@ export async function startWorkload(options: WorkloadOptions): Promise<Workload>
         return Math.min(now.confirmed - from.confirmed, now.delivered - from.delivered) >= count;
       });
     },
-    async finish() {
+    async finish(patienceMs = DRAIN_PATIENCE_MS) {
       publisher.setRate(0);
       consumer.hurry();
       const isDone = (): boolean => publisher.unconfirmed === 0 && ledger.report().lost === 0;
-      await poll(() => isDone() || dropped().length > 0, DRAIN_PATIENCE_MS);
+      await poll(() => isDone() || dropped().length > 0, patienceMs);
       await close();
       return { ...ledger.report(), mostUnconfirmed: publisher.mostUnconfirmed, dropped: dropped() };
     },

@@ -1,0 +1,22 @@
+import { expect, test } from 'vitest';
+import { simulate } from '../../../bench/sim/simulate.ts';
+
+const SEEDS_PER_TEST = 25;
+
+test.for([1, 26, 51, 76, 101, 126, 151, 176])('the promises hold in the seeds from %i', async (first) => {
+  let recoveries = 0;
+  for (let seed = first; seed < first + SEEDS_PER_TEST; seed++)
+    recoveries += (await simulate(seed)).recoveries;
+  expect(recoveries).toBeGreaterThan(0);
+});
+
+test('a seed replays exactly', async () => {
+  const transcript = async () => {
+    const lines: string[] = [];
+    await simulate(7, (line) => lines.push(line));
+    return lines;
+  };
+  const first = await transcript();
+  expect(first.join('\n')).toContain('FAULT');
+  expect(await transcript()).toEqual(first);
+});
