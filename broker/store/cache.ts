@@ -9,6 +9,7 @@ import { type Account, Residents, rowOf, type Slab, type Slots } from './slots.t
 /** What a `Message`, its two `Buffer`s and its note take on the heap. */
 export const MESSAGE_OVERHEAD_BYTES = 320;
 const SLOT_OVERHEAD_BYTES = 24;
+const SHORT_BODY_BYTES = 512;
 const GENERATIONS = 8;
 /**
  * Node cuts small buffers from shared pools of this size. Which ones share a pool depends on all that the
@@ -86,7 +87,11 @@ export class Cache {
     let bytes = SLOT_OVERHEAD_BYTES;
     if (note.account !== generation) {
       note.account = generation;
-      bytes += MESSAGE_OVERHEAD_BYTES + generation.pin(message.properties) + generation.pin(message.body);
+      bytes += MESSAGE_OVERHEAD_BYTES + generation.pin(message.body);
+      // A short body is in the same buffer as its properties, and asking is the slowest step here.
+      const { length } = message.body;
+      if (length === 0 || length > SHORT_BODY_BYTES) bytes += generation.pin(message.properties);
+      else bytes += message.properties.length;
     }
     this.bytes += bytes;
     generation.bytes += bytes;

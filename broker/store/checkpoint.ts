@@ -2,10 +2,13 @@
  * A checkpoint stands for every change before some segment, except the messages: it lists which are held,
  * and which older segments have them. That is what lets all other older segments go.
  */
+import { BlockPool } from './blocks.ts';
 import { type Disk, writeSynced } from './disk.ts';
 import { CHECKPOINT_NAMES, decodeFileHeader, type FileIdentity, UNFINISHED_SUFFIX } from './files.ts';
 import { findFrames, soundUpTo } from './frames.ts';
 import { type Change, readRecords, RecordWriter } from './records.ts';
+
+const BLOCK_BYTES = 16 * 1024;
 
 export interface Summarized {
   summarize(write: (change: Change) => void): void;
@@ -23,15 +26,12 @@ export function encodeCheckpoint(
   olderSegments: readonly number[],
   parts: Iterable<Summarized>,
 ): Buffer[] {
-  const records = new RecordWriter(identity, 0);
-  const write = (change: Change): void => {
-    records.begin(uptimeMs);
-    records.change(change);
-  };
+  const records = new RecordWriter(identity, 0, new BlockPool(BLOCK_BYTES));
+  const write = (change: Change): void => records.change(uptimeMs, change);
   write({ type: 'segments', numbers: olderSegments });
   for (const part of parts) part.summarize(write);
-  records.end();
-  return records.take();
+  records.end(uptimeMs);
+  return records.take().buffers;
 }
 
 /** Undefined unless it is whole. */

@@ -127,10 +127,12 @@ export class StoredCopy implements Copy, StreamOwner {
     if (this.settled.size === settledBefore) return;
     this.release(ids);
     if (!this.durable) return;
-    (this.unrecorded ??= new IdSet()).addAll(ids);
     const transient = transientBefore - (this.held.size - this.persistent.size);
-    if (this.settled.size - settledBefore === transient) return;
-    this.write({ type: 'settle', key: this.key, ids: this.unrecorded });
+    const isAllTransient = this.settled.size - settledBefore === transient;
+    if (isAllTransient) this.unrecorded ??= new IdSet();
+    this.unrecorded?.addAll(ids);
+    if (isAllTransient) return;
+    this.write({ type: 'settle', key: this.key, ids: this.unrecorded ?? ids });
     this.unrecorded = undefined;
   }
 

@@ -1,7 +1,8 @@
 import { DecodeError, type Log, messageOf, Reader, Signal } from '../../runtime/index.ts';
-import { IdSet, type Message, messageCodec } from '../model/index.ts';
+import { IdSet, type Message } from '../model/index.ts';
 import { type Disk, meansLoss } from './disk.ts';
 import { findFrames, type Frame, frameHolding } from './frames.ts';
+import { readMessage } from './records.ts';
 import type { Segment } from './segment.ts';
 import type { Shelf } from './shelf.ts';
 import { rowOf } from './slots.ts';
@@ -60,7 +61,7 @@ export class ReadPlan {
 function decodeAt(frames: readonly Frame[], offset: number): Message | undefined {
   const frame = frameHolding(frames, offset);
   try {
-    return frame && messageCodec.read(new Reader(frame.records, offset - frame.recordsStart));
+    return frame && readMessage(new Reader(frame.records, offset - frame.recordsStart));
   } catch (error) {
     if (error instanceof DecodeError) return undefined;
     throw error;

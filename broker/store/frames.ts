@@ -1,10 +1,12 @@
 /** A frame is the unit that is checksummed: whole records behind a header. See docs/storage.md. */
 import { crc32 } from 'node:zlib';
-import { Writer } from '../../runtime/index.ts';
+import type { BlockPool } from './blocks.ts';
 import { encodeFileHeader, FILE_HEADER_BYTES, type FileIdentity } from './files.ts';
 
 const HEADER_BYTES = 16;
-const BLANK_HEADER = Buffer.alloc(HEADER_BYTES);
+const NO_BLOCK = Buffer.alloc(0);
+/** Up to this length, a loop beats the call that copies. */
+const SHORT_BYTES = 24;
 /** Larger frames spread the checksum's fixed cost. Smaller ones lose less to damage and read back faster. */
 const FULL_FRAME_BYTES = 16 * 1024;
 
@@ -12,55 +14,102 @@ function checksum(frame: Buffer, { salt, number }: FileIdentity): number {
   return crc32(frame.subarray(4), (salt ^ number) >>> 0);
 }
 
-/** Lays out the bytes that go at the end of one file. */
+/** The bytes of one commit to one file, and the blocks to give back once they are written. */
+export interface Batch {
+  readonly buffers: Buffer[];
+  readonly blocks: Buffer[];
+}
+
+/** Lays out the bytes that go at the end of one file. Its writes check nothing: `ready` makes their room. */
 export class FrameWriter {
-  readonly out = new Writer();
-  private sealed: Buffer[] = [];
+  private batch: Batch = { buffers: [], blocks: [] };
+  private block: Buffer = NO_BLOCK;
+  /** The open frame, within the block. */
+  private start = 0;
+  private end = 0;
   private commitStart: number;
 
   constructor(
     private readonly identity: FileIdentity,
-    /** Where the open frame starts, or the next one will. */
+    /** Where the open frame starts in the file, or the next one will. */
     public frameStart: number,
+    private readonly pool: BlockPool,
   ) {
     this.commitStart = frameStart;
   }
 
   /** Where the next byte goes in the file. */
   get offset(): number {
-    return this.frameStart + this.out.length;
+    return this.frameStart + this.end - this.start;
   }
 
-  /** Makes `out` ready for a record. Returns whether that began a frame. */
-  ready(): boolean {
-    if (this.out.length > 0 && this.out.length < FULL_FRAME_BYTES) return false;
+  /** Makes room for up to this many bytes of records. Returns whether that began a frame. */
+  ready(bytes: number): boolean {
+    const length = this.end - this.start;
+    if (length > 0 && length < FULL_FRAME_BYTES && this.end + bytes <= this.block.length) return false;
     this.seal();
     if (this.frameStart === 0) {
-      this.sealed.push(encodeFileHeader(this.identity));
+      this.batch.buffers.push(encodeFileHeader(this.identity));
       this.frameStart = FILE_HEADER_BYTES;
     }
-    this.out.raw(BLANK_HEADER);
+    if (this.end + HEADER_BYTES + bytes > this.block.length) {
+      this.moveTo(this.pool.take(HEADER_BYTES + bytes));
+      this.batch.blocks.push(this.block);
+    }
+    this.end += HEADER_BYTES;
     return true;
   }
 
+  byte(value: number): void {
+    this.block[this.end++] = value;
+  }
+
+  /** As `Reader.uint` reads it. */
+  uint(value: number): void {
+    const { block } = this;
+    let { end } = this;
+    let rest = value;
+    for (; rest > 0x7fff_ffff; rest = Math.floor(rest / 0x80)) block[end++] = rest | 0x80;
+    let small = rest | 0;
+    for (; small >= 0x80; small >>= 7) block[end++] = small | 0x80;
+    block[end] = small;
+    this.end = end + 1;
+  }
+
+  raw(bytes: Buffer): void {
+    const { block, end } = this;
+    const { length } = bytes;
+    if (length > SHORT_BYTES) block.set(bytes, end);
+    else for (let index = 0; index < length; index++) block[end + index] = bytes[index] as number;
+    this.end = end + length;
+  }
+
   /** Ends a commit. Later frames vouch that these bytes were synced, so sync them before writing more. */
-  take(): Buffer[] {
+  take(): Batch {
     this.seal();
-    const buffers = this.sealed;
-    this.sealed = [];
+    const { batch } = this;
+    this.batch = { buffers: [], blocks: [] };
+    this.moveTo(NO_BLOCK);
     this.commitStart = this.frameStart;
-    return buffers;
+    return batch;
+  }
+
+  private moveTo(block: Buffer): void {
+    this.block = block;
+    this.start = 0;
+    this.end = 0;
   }
 
   private seal(): void {
-    if (this.out.length === 0) return;
-    const frame = this.out.take();
+    if (this.end === this.start) return;
+    const frame = this.block.subarray(this.start, this.end);
     frame.writeUInt32LE(this.frameStart, 4);
     frame.writeUInt32LE(frame.length, 8);
     frame.writeUInt32LE(this.commitStart, 12);
     frame.writeUInt32LE(checksum(frame, this.identity), 0);
-    this.sealed.push(frame);
+    this.batch.buffers.push(frame);
     this.frameStart += frame.length;
+    this.start = this.end;
   }
 }
 

@@ -1,6 +1,8 @@
 import { type Clock, Deque, Signal, type Timer } from '../../runtime/index.ts';
+import type { BlockPool } from './blocks.ts';
 import type { Appender, Disk } from './disk.ts';
 import { type LogKind, segmentName } from './files.ts';
+import type { Batch } from './frames.ts';
 import { type Change, RecordWriter } from './records.ts';
 import { Segment } from './segment.ts';
 import type { Uptime } from './uptime.ts';
@@ -14,13 +16,13 @@ export interface LogOptions {
   readonly clock: Clock;
   readonly disk: Disk;
   readonly uptime: Uptime;
+  readonly pool: BlockPool;
   readonly segmentBytes: number;
 }
 
 /** What one commit adds to one segment. */
-interface Part {
+interface Part extends Batch {
   readonly segment: Segment;
-  readonly buffers: readonly Buffer[];
   readonly end: number;
   readonly isLast: boolean;
 }
@@ -74,10 +76,9 @@ export class SegmentLog {
   }
 
   /** The writer, ready for records that go in the present head. */
-  writer(nowMs: number): RecordWriter {
+  writer(): RecordWriter {
     if (!this.gathering) this.gather();
     if (!this.urgent && this.unwrittenBytes >= EAGER_BYTES) this.hurry();
-    this.records.begin(nowMs);
     return this.records;
   }
 
@@ -85,9 +86,9 @@ export class SegmentLog {
   record(change: Change): void {
     if (this.state !== 'open') return;
     this.rollIfFull();
-    const records = this.writer(this.options.uptime.now());
+    const records = this.writer();
     const start = records.offset;
-    records.change(change);
+    records.change(this.options.uptime.now(), change);
     this.head.changeBytes += records.offset - start;
   }
 
@@ -97,7 +98,7 @@ export class SegmentLog {
 
   roll(): void {
     const { head } = this;
-    this.writer(this.options.uptime.now()).end();
+    this.writer().end(this.options.uptime.now());
     this.rolledBytes += this.records.offset - head.writtenBytes;
     this.rolled.push(this.cut(true));
     this.advanceTo(new Segment(this.kind, head.salt, head.number + 1));
@@ -141,11 +142,13 @@ export class SegmentLog {
   private advanceTo(head: Segment): void {
     this.head = head;
     this.segments.set(head.number, head);
-    this.records = new RecordWriter(head, head.writtenBytes, (offset) => head.noteFrame(offset));
+    this.records = new RecordWriter(head, head.writtenBytes, this.options.pool, (offset) =>
+      head.noteFrame(offset),
+    );
   }
 
   private cut(isLast: boolean): Part {
-    return { segment: this.head, buffers: this.records.take(), end: this.records.offset, isLast };
+    return { ...this.records.take(), segment: this.head, end: this.records.offset, isLast };
   }
 
   private gather(): void {
@@ -203,6 +206,7 @@ export class SegmentLog {
       if (part.buffers.length === 0) continue;
       if (part.isLast && this.kind === 'journal') await this.createSuccessor(part.segment);
       await this.write(part);
+      this.options.pool.giveBack(part.blocks);
       if (part.segment !== this.head) this.rolledBytes -= part.end - part.segment.writtenBytes;
       part.segment.writtenBytes = part.end;
       if (part.isLast) await this.closeFile();

@@ -3,10 +3,11 @@
  * All of this is format 1, as are the codecs that it borrows. See docs/storage.md.
  */
 import { DecodeError, Reader, schema, Writer } from '../../runtime/index.ts';
-import { idSetCodec, type Message, messageCodec, placementCodec } from '../model/index.ts';
+import { idSetCodec, Message, MessageFormat, placementCodec } from '../model/index.ts';
 import type { Stamped } from './api.ts';
+import type { BlockPool } from './blocks.ts';
 import type { FileIdentity } from './files.ts';
-import { type Frame, FrameWriter } from './frames.ts';
+import { type Batch, type Frame, FrameWriter } from './frames.ts';
 
 const TIME = 1;
 const BODY = 2;
@@ -14,6 +15,11 @@ const STREAM = 3;
 const ADD = 4;
 const CHANGE = 5;
 const END = 6;
+
+/** More than all the tags and numbers of a time, a body, a stream and an add record together. */
+const NUMBERS_BYTES = 160;
+const AMQP10 = 1;
+const PERSISTENT = 2;
 
 const { bytes, list, text, uint } = schema;
 
@@ -55,79 +61,155 @@ export class RecordWriter {
   private readonly streams = new Map<StreamName, number>();
   private readonly scratch = new Writer();
   private timeMs = -1;
+  /** The last message's exchange and routing key, encoded. The next one's are most often the same. */
+  private address:
+    | { readonly exchange: string; readonly routingKey: string; readonly bytes: Buffer }
+    | undefined;
 
   constructor(
     identity: FileIdentity,
     offset: number,
+    pool: BlockPool,
     private readonly frameBegan?: (offset: number) => void,
   ) {
-    this.frames = new FrameWriter(identity, offset);
+    this.frames = new FrameWriter(identity, offset, pool);
   }
 
   get offset(): number {
     return this.frames.offset;
   }
 
-  take(): Buffer[] {
+  take(): Batch {
     return this.frames.take();
   }
 
-  /** Comes before each record, or each group of them that belongs in one frame. */
-  begin(nowMs: number): void {
-    if (this.frames.ready()) {
+  /** Notes the time, and makes room for records with this many bytes besides their numbers. */
+  time(nowMs: number, roomBytes = 0): void {
+    if (this.frames.ready(NUMBERS_BYTES + roomBytes)) {
       if (this.streams.size > 0) this.streams.clear();
       this.frameBegan?.(this.frames.frameStart);
     } else if (nowMs === this.timeMs) return;
     this.timeMs = nowMs;
-    this.frames.out.byte(TIME);
-    this.frames.out.uint(nowMs);
+    this.frames.byte(TIME);
+    this.frames.uint(nowMs);
   }
 
   /** Returns the message's offset in the file. */
-  body(message: Message): number {
-    this.frames.out.byte(BODY);
-    const { offset } = this.frames;
-    messageCodec.write(this.frames.out, message);
+  body(nowMs: number, message: Message): number {
+    const { frames } = this;
+    const address = this.addressOf(message);
+    // The second share of numbers lets the add record that follows fit in the same block.
+    this.time(nowMs, address.length + message.size + NUMBERS_BYTES);
+    frames.byte(BODY);
+    const { offset } = frames;
+    frames.byte(
+      (message.format === MessageFormat.amqp10 ? AMQP10 : 0) | (message.persistent ? PERSISTENT : 0),
+    );
+    frames.raw(address);
+    frames.byte(message.priority);
+    frames.uint(message.ttlMs + 1);
+    frames.uint(message.properties.length);
+    frames.raw(message.properties);
+    frames.uint(message.body.length);
+    frames.raw(message.body);
     return offset;
   }
 
-  add(stream: StreamName, counter: number, stamped: Stamped, outline: Outline, bodyOffset: number): void {
-    const { out } = this.frames;
+  add(
+    nowMs: number,
+    stream: StreamName,
+    counter: number,
+    stamped: Stamped,
+    outline: Outline,
+    bodyOffset: number,
+  ): void {
+    const { frames } = this;
+    this.time(nowMs, stream.key.length * 3);
     const streamNumber = this.streams.get(stream) ?? this.declare(stream);
-    const distance = this.frames.offset - bodyOffset;
-    out.byte(ADD);
-    out.uint(streamNumber);
-    out.uint(counter);
-    out.uint(stamped.epoch);
-    out.uint(stamped.sequence);
-    out.uint(stamped.ageMs);
-    out.uint(stamped.returns);
-    out.uint(outline.size);
-    out.byte(outline.priority);
-    out.uint(outline.ttlMs + 1);
-    out.uint(distance);
+    const distance = frames.offset - bodyOffset;
+    frames.byte(ADD);
+    frames.uint(streamNumber);
+    frames.uint(counter);
+    frames.uint(stamped.epoch);
+    frames.uint(stamped.sequence);
+    frames.uint(stamped.ageMs);
+    frames.uint(stamped.returns);
+    frames.uint(outline.size);
+    frames.byte(outline.priority);
+    frames.uint(outline.ttlMs + 1);
+    frames.uint(distance);
   }
 
-  change(change: Change): void {
-    // Encoded apart, so that a value that can't be encoded leaves no half record in the frame.
-    this.scratch.take();
+  change(nowMs: number, change: Change): void {
+    // A value that couldn't be encoded may have left its first part.
+    if (this.scratch.length > 0) this.scratch.take();
     changeCodec.write(this.scratch, change);
-    this.frames.out.byte(CHANGE);
-    this.frames.out.raw(this.scratch.take());
+    const encoded = this.scratch.take();
+    this.time(nowMs, encoded.length);
+    this.frames.byte(CHANGE);
+    this.frames.raw(encoded);
   }
 
-  end(): void {
-    this.frames.out.byte(END);
+  end(nowMs: number): void {
+    this.time(nowMs);
+    this.frames.byte(END);
+  }
+
+  private addressOf({ exchange, routingKey }: Message): Buffer {
+    if (this.address?.exchange !== exchange || this.address.routingKey !== routingKey)
+      this.address = { exchange, routingKey, bytes: this.encodeTexts(exchange, routingKey) };
+    return this.address.bytes;
   }
 
   private declare(stream: StreamName): number {
-    const { out } = this.frames;
-    out.byte(STREAM);
-    out.text(stream.key);
-    out.uint(stream.source);
+    this.frames.byte(STREAM);
+    this.frames.raw(this.encodeTexts(stream.key));
+    this.frames.uint(stream.source);
     this.streams.set(stream, this.streams.size);
     return this.streams.size - 1;
   }
+
+  private encodeTexts(...texts: string[]): Buffer {
+    if (this.scratch.length > 0) this.scratch.take();
+    for (const each of texts) this.scratch.text(each);
+    return this.scratch.take();
+  }
+}
+
+/** Reads what follows the tag of a body record. The message's buffers are views of the input. */
+export function readMessage(input: Reader): Message {
+  const flags = input.byte();
+  const format = flags & AMQP10 ? MessageFormat.amqp10 : MessageFormat.amqp091;
+  const [exchange, routingKey] = [input.text(), input.text()];
+  const [priority, ttlMs] = [input.byte(), input.uint() - 1];
+  const isPersistent = (flags & PERSISTENT) !== 0;
+  return new Message(
+    format,
+    exchange,
+    routingKey,
+    isPersistent,
+    priority,
+    ttlMs,
+    input.bytes(),
+    input.bytes(),
+  );
+}
+
+function skipBytes(input: Reader): number {
+  const length = input.uint();
+  if (length > input.remaining) throw new DecodeError('a message is longer than its frame');
+  input.offset += length;
+  return length;
+}
+
+/** The same, making nothing. Returns the message's size. */
+function skipMessage(input: Reader): number {
+  input.byte();
+  skipBytes(input);
+  skipBytes(input);
+  input.byte();
+  input.uint();
+  return skipBytes(input) + skipBytes(input);
 }
 
 /** Buffers in what it is given are views of the frame. */
@@ -135,7 +217,7 @@ export interface RecordVisitor {
   time(nowMs: number): void;
   change(change: Change, encodedBytes: number): void;
   end(): void;
-  body?(message: Message): void;
+  body?(size: number): void;
   add?(record: AddRecord): void;
 }
 
@@ -163,8 +245,8 @@ function visitAll(frame: Frame, visitor: RecordVisitor): void {
     const start = input.offset;
     const tag = input.byte();
     if (tag === BODY) {
-      const message = messageCodec.read(input);
-      visitor.body?.(message);
+      const size = skipMessage(input);
+      visitor.body?.(size);
     } else if (tag === ADD) {
       const record = readAdd(input, streams, frame.recordsStart + start);
       visitor.add?.(record);

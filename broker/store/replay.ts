@@ -50,8 +50,8 @@ export class Replay {
         if (this.heldAtCheckpoint === undefined) this.apply(change);
       },
       end: () => (ended = true),
-      body: (message) => {
-        segment.addedWeight += message.size;
+      body: (size) => {
+        segment.addedWeight += size;
         unreferenced++;
       },
       add: (record) => {

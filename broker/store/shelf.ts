@@ -7,6 +7,8 @@ import { REFERENCE_BYTES, type Segment } from './segment.ts';
 import { rowOf, type Slab, SlotState, Slots } from './slots.ts';
 import type { Uptime } from './uptime.ts';
 
+const PASSING_SHARE = 1 / 8;
+
 /** Where the messages of all copies are: in memory, in the journal or in the spill. */
 export class Shelf {
   readonly slots = new Slots();
@@ -31,8 +33,8 @@ export class Shelf {
     this.journal = new SegmentLog('journal', options);
     this.spill = new SegmentLog('spill', options);
     const spill = (slot: number, message: Message): void => this.write(slot, message, this.uptime.now());
-    this.cache = new Cache(this.slots, cacheBytes * 0.75, spill);
-    this.passing = new Cache(this.slots, cacheBytes * 0.25, spill);
+    this.cache = new Cache(this.slots, cacheBytes * (1 - PASSING_SHARE), spill);
+    this.passing = new Cache(this.slots, cacheBytes * PASSING_SHARE, spill);
   }
 
   logOf(slab: Slab, row: number): SegmentLog {
@@ -57,17 +59,17 @@ export class Shelf {
     const isShared = note.segment === log.head;
     if (!isShared) log.rollIfFull();
     const { head } = log;
-    const records = log.writer(nowMs);
+    const records = log.writer();
     if (isShared) head.sharesBodies = true;
     else {
       note.segment = head;
-      note.offset = records.body(message);
+      note.offset = records.body(nowMs, message);
       head.addedWeight += message.size;
     }
     head.addedWeight += REFERENCE_BYTES;
     if (log === this.journal) {
       const stream = this.slots.streamOf(slot);
-      records.add(stream, this.slots.counterOf(slot), slab.stamped(row, nowMs), message, note.offset);
+      records.add(nowMs, stream, this.slots.counterOf(slot), slab.stamped(row, nowMs), message, note.offset);
     }
     this.place(slab, row, head, note.offset);
   }

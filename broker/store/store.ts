@@ -1,5 +1,6 @@
 import { messageOf, type Runtime, SetupError, Signal } from '../../runtime/index.ts';
 import type { Copy, Store } from './api.ts';
+import { BlockPool } from './blocks.ts';
 import { Compactor } from './compactor.ts';
 import { type CopyContext, StoredCopy } from './copy.ts';
 import { codeOf, type Disk } from './disk.ts';
@@ -13,6 +14,8 @@ import { Shelf } from './shelf.ts';
 import { Uptime } from './uptime.ts';
 
 const MIB = 1024 * 1024;
+const BLOCK_BYTES = 256 * 1024;
+const SMALL_BLOCK_BYTES = 32 * 1024;
 
 export interface StoreOptions {
   readonly runtime: Runtime;
@@ -22,7 +25,7 @@ export interface StoreOptions {
   readonly segmentBytes?: number;
   /** The memory for messages. Past it, persistent ones are let go and transient ones spill. Default 16 MiB. */
   readonly cacheBytes?: number;
-  /** The store is `congested` while more than this waits for the disk. Default 8 MiB. */
+  /** The store is `congested` while more than this waits for the disk. Default 4 MiB. */
   readonly congestionBytes?: number;
 }
 
@@ -42,7 +45,8 @@ class SegmentStore implements Store {
   constructor(private readonly options: Required<StoreOptions>) {
     const { runtime, disk, segmentBytes, cacheBytes } = options;
     const { clock, log } = runtime;
-    this.shelf = new Shelf({ clock, disk, segmentBytes, uptime: new Uptime(clock) }, cacheBytes);
+    const pool = new BlockPool(segmentBytes < MIB ? SMALL_BLOCK_BYTES : BLOCK_BYTES);
+    this.shelf = new Shelf({ clock, disk, segmentBytes, pool, uptime: new Uptime(clock) }, cacheBytes);
     this.fetcher = new Fetcher(this.shelf, disk, log);
     this.meta = new StoredMeta(this.shelf.journal);
     this.context = {
@@ -118,7 +122,7 @@ class SegmentStore implements Store {
     const hasMessages = Array.from(journal.segments.values()).some((segment) => segment.weight > 0);
     if ((await journal.flush()) && (journal.hasWritten || hasMessages)) {
       // One more commit keeps the ages, and shows that damage to the one before isn't a torn write.
-      journal.writer(uptime.now());
+      journal.writer().time(uptime.now());
       await journal.flush();
     }
     try {
@@ -133,7 +137,7 @@ class SegmentStore implements Store {
 
 /** Recovers what the disk holds. Throws a `SetupError` if a newer version wrote it, or it can't be used. */
 export async function openStore(options: StoreOptions): Promise<Store> {
-  const { runtime, disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 8 * MIB } = options;
+  const { runtime, disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 4 * MIB } = options;
   const store = new SegmentStore({ runtime, disk, segmentBytes, cacheBytes, congestionBytes });
   try {
     await store.open();
