@@ -1,7 +1,7 @@
 /** A link on which the client receives: its credit, drain and echo. */
 import type { Delivery, Sink, Subscription } from '../federation/index.ts';
 import { Envelopes } from './envelope.ts';
-import { AmqpError } from './errors.ts';
+import { AmqpError, queueDeleted } from './errors.ts';
 import type { Frame } from './gate.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
 import type { Sender } from './outbox.ts';
@@ -96,7 +96,7 @@ export class ConsumerLink implements Link, Sink, Sender {
 
   cancelled(): void {
     if (this.state === 'attaching') this.state = 'cancelled';
-    else this.host.detach(this.handle, new AmqpError('amqp:resource-deleted', 'the queue was deleted'));
+    else this.host.detach(this.handle, queueDeleted());
   }
 
   /** Credit is used up only after a whole round in which there was room and the queue sent nothing. */

@@ -36,7 +36,7 @@ export class Envelopes {
       priority === undefined ? undefined : { type: 'ubyte', value: priority },
       ttlMs === NO_TTL ? undefined : uint(Math.min(ttlMs, MAX_UINT)),
       boolean(!redelivered),
-      returns === 0 ? undefined : uint(Math.min(returns, MAX_UINT)),
+      uint(Math.min(returns, MAX_UINT)),
     ]);
     const entries = annotations.filter(([key]) => textOf(key) !== EXCHANGE && textOf(key) !== ROUTING_KEY);
     entries.push([symbol(EXCHANGE), string(exchange)], [symbol(ROUTING_KEY), string(routingKey)]);

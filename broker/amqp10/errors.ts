@@ -41,6 +41,10 @@ export function noTransactions(): AmqpError {
   return new AmqpError('amqp:not-implemented', 'transactions are not supported on AMQP 1.0');
 }
 
+export function queueDeleted(): AmqpError {
+  return new AmqpError('amqp:resource-deleted', 'the queue was deleted');
+}
+
 export function framingError(description: string): AmqpError {
   return new AmqpError('amqp:connection:framing-error', description);
 }

@@ -75,12 +75,11 @@ export class Outbox {
     else this.waiting.push(outgoing);
   }
 
-  /** From a flow frame. Without an id, the client hasn't seen our `begin` yet. */
+  /** From a flow frame. Without an id, the client hasn't seen our `begin` yet. `useRoom` must follow. */
   setWindow(nextIncomingId: number | undefined, incomingWindow: number): void {
     if (this.isShut) return;
     const inFlight = (this.nextTransferId - (nextIncomingId ?? this.firstId)) >>> 0;
     this.window = Math.max(0, incomingWindow - inFlight);
-    this.useRoom();
   }
 
   useRoom(): void {

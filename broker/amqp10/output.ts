@@ -59,20 +59,21 @@ export class Output {
   private queuedBytes = 0;
   private tasks: (() => void)[] = [];
   private scheduled = false;
+  private foundFull = false;
 
   constructor(
     private readonly socket: Socket,
     private readonly clock: Clock,
-    /** Called when it may have stopped being full. */
+    /** Called after a write, if it was found full or clogged since the last call. */
     private readonly onRoom: () => void,
   ) {}
 
   get full(): boolean {
-    return this.queuedBytes + this.socket.writableLength >= FULL_BYTES;
+    return this.holds(FULL_BYTES);
   }
 
   get clogged(): boolean {
-    return this.queuedBytes + this.socket.writableLength >= CLOGGED_BYTES;
+    return this.holds(CLOGGED_BYTES);
   }
 
   /** Runs a task at the end of this turn, in time for its frames to go with the others. */
@@ -121,16 +122,27 @@ export class Output {
     for (const task of this.tasks.splice(0)) task();
     this.cut();
     const { chunks, socket } = this;
-    const whenWritten = this.full ? this.onRoom : undefined;
     this.chunks = [];
     this.queuedBytes = 0;
     if (!socket.writable) return;
     socket.cork();
     for (const [index, chunk] of chunks.entries()) {
-      socket.write(chunk, index === chunks.length - 1 ? whenWritten : undefined);
+      socket.write(chunk, index === chunks.length - 1 ? this.written : undefined);
     }
     socket.uncork();
   }
+
+  private holds(bytes: number): boolean {
+    const holds = this.queuedBytes + this.socket.writableLength >= bytes;
+    this.foundFull ||= holds;
+    return holds;
+  }
+
+  private readonly written = (): void => {
+    if (!this.foundFull) return;
+    this.foundFull = false;
+    this.onRoom();
+  };
 
   private start(
     channel: number,

@@ -3,7 +3,7 @@ import { Code, Sections } from '../convert/index.ts';
 import type { PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import { WireWriter } from '../table/index.ts';
-import { AmqpError, noTransactions, refusalOf } from './errors.ts';
+import { AmqpError, noTransactions, queueDeleted, refusalOf } from './errors.ts';
 import type { Frame } from './gate.ts';
 import { MAX_MESSAGE_BYTES, PUBLISHER_WINDOW } from './limits.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
@@ -17,6 +17,8 @@ const NOT_STORED = rejected(new AmqpError('amqp:resource-limit-exceeded', 'a que
 
 /** Where a link's messages go. `publish` is as the core's, and refuses a message by throwing. */
 export interface Target {
+  /** Whether it is one queue, so that a message is unroutable only once that is deleted. */
+  readonly isQueue: boolean;
   publish(message: Sections, receipt: Receipt): PublishResult;
 }
 
@@ -154,13 +156,18 @@ export class PublisherLink implements Link {
       return this.refuse(incoming, error);
     }
     if (result === 'routed') return;
-    if (result === 'unroutable') return this.finish(incoming, RELEASED);
+    if (result === 'unroutable') return this.giveBack(incoming);
     if (result === 'congested') return this.awaitRoom();
     const retried = result.then(
       () => (this.released ? this.finish(incoming, RELEASED) : this.publish(incoming, payload)),
       (error: unknown) => this.refuse(incoming, error),
     );
     this.host.peer.hold(retried);
+  }
+
+  private giveBack(incoming: Incoming): void {
+    this.finish(incoming, RELEASED);
+    if (this.target.isQueue) this.host.detach(this.handle, queueDeleted());
   }
 
   /** A pre-settled message has no outcome to carry the error, so the link ends with it. */

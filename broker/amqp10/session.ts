@@ -146,10 +146,11 @@ export class Session implements LinkHost {
 
   private onFlow(frame: Frame): void {
     const handle = frame.uint(FlowField.handle);
-    // The link's credit first: a flow that takes it away mustn't let deliveries out by opening the window.
+    this.outbox.setWindow(frame.uint(FlowField.nextIncomingId), frame.uint(FlowField.incomingWindow) ?? 0);
     if (handle !== undefined) this.linkAt(handle)?.flow(frame);
     else if (frame.flag(FlowField.echo)) this.sendFlow(undefined);
-    this.outbox.setWindow(frame.uint(FlowField.nextIncomingId), frame.uint(FlowField.incomingWindow) ?? 0);
+    // Last, as the same frame may open the window and take a link's credit away.
+    this.outbox.useRoom();
   }
 
   private onAttach(attach: control.Attach): void {

@@ -30,6 +30,10 @@ export class FixedTarget implements Target {
     private readonly address: Address,
   ) {}
 
+  get isQueue(): boolean {
+    return this.address.kind !== 'exchange';
+  }
+
   publish(sections: Sections, receipt: Receipt): PublishResult {
     return this.client.publish(messageOf(sections, this.address, this.client), receipt);
   }
@@ -37,6 +41,7 @@ export class FixedTarget implements Target {
 
 /** A link without a target: each message's `to` says where it goes. */
 export class RelayTarget implements Target {
+  readonly isQueue = false;
   private last: { readonly to: string; readonly address: Address } | undefined = undefined;
   /** The receipt of the message that a queue was last made for, so that no message has that done twice. */
   private madeFor: Receipt | undefined = undefined;

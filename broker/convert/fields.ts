@@ -43,6 +43,8 @@ export function fieldOf(value: Value): Field {
     case 'string':
     case 'symbol':
       return textField(value.value);
+    case 'binary':
+      return { type: 'S', value: value.value };
     case 'char':
       return textField(value.value > 0x10_ffff ? '\ufffd' : String.fromCodePoint(value.value));
     case 'uuid':

@@ -4,8 +4,8 @@ import { codeOf } from './descriptors.ts';
 import { type Entry, FALSE, NULL, type PlainType, TRUE, type Value, WIDE_CODES } from './value.ts';
 
 /** Less than a field table's limit, so that whatever is read here can become one. */
-export const MAX_DEPTH = 24;
-export const MAX_VALUES = 65_536;
+const MAX_DEPTH = 24;
+const MAX_VALUES = 65_536;
 /** An array's items may take no bytes at all, so that a few bytes could otherwise cost a lot of time. */
 const MAX_EMPTY_ITEMS = 64;
 

@@ -32,7 +32,7 @@ export function toAmqp091(message: Message): Message {
     headers: headers.size > 0 ? headers : undefined,
     contentType: text(Property.contentType),
     contentEncoding: text(Property.contentEncoding),
-    deliveryMode: message.persistent ? 2 : 1,
+    deliveryMode: message.persistent ? 2 : undefined,
     priority: outer.header[HeaderField.priority]?.type === 'ubyte' ? message.priority : undefined,
     replyTo: replyTo === undefined ? undefined : shortText(queueOfAddress(replyTo)),
     expiration: message.ttlMs === NO_TTL ? undefined : String(message.ttlMs),
@@ -67,7 +67,7 @@ function headersIn(outer: Sections, bare: Sections): Map<string, Field> {
   const headers = tableOf(bare.applicationProperties);
   for (const [name, field] of tableOf(outer.annotations)) {
     if (name === CC_ANNOTATION) headers.set('CC', field);
-    else if (name.startsWith('x-')) headers.set(name, field);
+    else if (name.startsWith('x-') && name !== TYPE_ANNOTATION) headers.set(name, field);
   }
   return headers;
 }
@@ -82,6 +82,7 @@ function convertId(id: Value | undefined, header: string, headers: Map<string, F
   if (id.type === 'uuid') return uuidText(id.value);
   if (id.type === 'ulong') return String(id.value);
   const text = shortText(textOf(id));
-  if (text === undefined) headers.set(header, fieldOf(id));
+  if (text === undefined)
+    headers.set(header, id.type === 'binary' ? { type: 'x', value: id.value } : fieldOf(id));
   return text;
 }

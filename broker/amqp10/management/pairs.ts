@@ -75,6 +75,7 @@ export class ManagementPairs {
 
   target(name: string): Target {
     return {
+      isQueue: false,
       publish: (request, receipt) => {
         if (!this.replies.has(name)) {
           throw new AmqpError(

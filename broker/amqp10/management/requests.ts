@@ -94,6 +94,8 @@ function describeQueue(client: Client, { name, messages, consumers }: QueueInfo)
     arguments: argumentsValue(queue.arguments),
     message_count: ulong(messages),
     consumer_count: uint(consumers),
+    leader: string(queue.node),
+    replicas: { type: 'array', of: 'string', value: queue.members.map(string) },
   });
 }
 

@@ -66,7 +66,7 @@ interface RheaTerminus {
  * A frame that the gate has read, written anew. rhea ignores the sizes that the gate checks, so it might read
  * the client's own bytes differently; these it can't.
  */
-export function bytesForRhea(frame: Frame, type: number): Buffer {
+export function bytesForRhea(frame: Pick<Frame, 'channel' | 'code' | 'fields'>, type: number): Buffer {
   const body = encodeValues(values.composite(frame.code, frame.fields));
   const out = new WireWriter().u32(HEADER_BYTES + body.length);
   return out.u8(2).u8(type).u16(frame.channel).raw(body).finish();

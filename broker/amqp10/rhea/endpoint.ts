@@ -1,12 +1,16 @@
 /** A rhea connection on a socket of our own making: it gets checked frames, one at a time, and no others. */
 import { EventEmitter } from 'node:events';
 import rhea from 'rhea';
+import { values } from '../../convert/index.ts';
 import type { AmqpError } from '../errors.ts';
 import { type Frame, FrameType } from '../gate.ts';
 import { MAX_CHANNEL, MAX_FRAME_BYTES } from '../limits.ts';
 import { bytesForRhea, errorFields } from './control.ts';
 
 const HEARTBEAT = Buffer.from([0, 0, 0, 8, 2, 0, 0, 0]);
+const IDLE_FIELD = 4;
+/** Node would fire a longer timer at once, and rhea would then send heartbeats without a pause. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Takes a client's SASL response. True lets it in, false doesn't, and undefined asks it for a response. */
 export type Mechanism = (response: Buffer | undefined) => Promise<boolean | undefined>;
@@ -81,7 +85,9 @@ export class Endpoint {
 
   /** Answers the client's `open`, and returns what it asked for. */
   open(frame: Frame): Open {
-    this.socket.emit('data', bytesForRhea(frame, FrameType.amqp));
+    const idleMs = values.uint(Math.min(frame.uint(IDLE_FIELD) ?? 0, LONGEST_TIMER_MS));
+    const fields = frame.fields.map((field, index) => (index === IDLE_FIELD ? idleMs : field));
+    this.socket.emit('data', bytesForRhea({ channel: 0, code: frame.code, fields }, FrameType.amqp));
     this.connection._process();
     const { hostname, max_frame_size, idle_time_out } = this.connection;
     return {
