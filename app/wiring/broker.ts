@@ -66,10 +66,11 @@ async function listenForHttp(start: Start, api: () => Api | undefined): Promise<
   return address;
 }
 
-async function startCoreOn(federation: RunningFederation, start: Start): Promise<RunningCore> {
+async function startCoreOn(mesh: Mesh, federation: RunningFederation, start: Start): Promise<RunningCore> {
   const { user: name, password } = start.settings;
   const administrator = name === undefined || password === undefined ? undefined : { name, password };
-  const core = await startCore({ runtime: start.runtime, federation, administrator });
+  const nameOf = (id: string): string => mesh.member(id)?.name ?? id;
+  const core = await startCore({ runtime: start.runtime, federation, administrator, nameOf });
   start.teardown.add(() => core.stop());
   return core;
 }
@@ -103,7 +104,7 @@ async function assemble(start: Start): Promise<Broker> {
   const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
   teardown.add(() => federation.stop());
   const recovery = startRecovery(topology, federation, start);
-  const core = await startCoreOn(federation, start);
+  const core = await startCoreOn(topology, federation, start);
   teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
 
   amqp.release();
