@@ -105,7 +105,7 @@ describe.each([
   });
 
   test('ack, nack and reject settle what they name, and a close requeues the rest', async () => {
-    const { queue, channel, home, ready } = await setUp([...'abcdefg']);
+    const { queue, channel, home, ready } = await setUp('abcdefg'.split(''));
     const { messages, consumerTag } = await collect(channel, queue);
     await expect.poll(() => messages.length).toBe(7);
     await channel.cancel(consumerTag);
@@ -124,17 +124,17 @@ describe.each([
   });
 
   test('recover delivers again, in order', async () => {
-    const { queue, channel } = await setUp([...'abc']);
+    const { queue, channel } = await setUp('abc'.split(''));
     await channel.prefetch(2);
     const { messages } = await collect(channel, queue);
     await expect.poll(() => messages.length).toBe(2);
     await channel.recover();
-    await expect.poll(() => bodies(messages)).toEqual([...'abab']);
+    await expect.poll(() => bodies(messages)).toEqual('abab'.split(''));
     expect(messages.map((message) => message.fields.redelivered)).toEqual([false, false, true, true]);
   });
 
   test("a consumer's prefetch follows a change, which also lifts the global one", async () => {
-    const { queue, channel, ready } = await setUp([...'abcdef']);
+    const { queue, channel, ready } = await setUp('abcdef'.split(''));
     await channel.prefetch(1);
     const { messages } = await collect(channel, queue);
     await expect.poll(async () => [messages.length, await ready()]).toEqual([1, 5]);
@@ -144,8 +144,8 @@ describe.each([
   });
 
   test("a global prefetch is shared by a channel's consumers, which take turns", async () => {
-    const { queue, channel } = await setUp([...'abcdefgh']);
-    const other = await setUp([...'stuvwxyz']);
+    const { queue, channel } = await setUp('abcdefgh'.split(''));
+    const other = await setUp('stuvwxyz'.split(''));
     await channel.prefetch(2, true);
     const held: ConsumeMessage[] = [];
     for (const name of [queue, other.queue]) await channel.consume(name, (message) => held.push(message!));
@@ -162,7 +162,7 @@ describe.each([
   });
 
   test('a purge and a delete count their messages, and the consumer hears of the delete', async () => {
-    const { queue, channel, publisher } = await setUp([...'abc']);
+    const { queue, channel, publisher } = await setUp('abc'.split(''));
     expect(await publisher.channel.purgeQueue(queue)).toEqual({ messageCount: 3 });
     const heard: unknown[] = [];
     await channel.consume(queue, (message) => heard.push(message));
@@ -187,11 +187,11 @@ describe.each([
   });
 
   test("a closed connection's messages go to the next consumer", async () => {
-    const { queue, consumer, home } = await setUp([...'abc']);
+    const { queue, consumer, home } = await setUp('abc'.split(''));
     const first = await collect(consumer.channel, queue);
     await expect.poll(() => first.messages.length).toBe(3);
     const second = await collect(home, queue);
     await consumer.connection.close();
-    await expect.poll(() => bodies(second.messages)).toEqual([...'abc']);
+    await expect.poll(() => bodies(second.messages)).toEqual('abc'.split(''));
   });
 });

@@ -100,6 +100,10 @@ export function handshake(login: Login = {}) {
   ]);
 }
 
+function expectName(actual: string, expected: string) {
+  expect(actual).toBe(expected);
+}
+
 interface Frame {
   /** The method's name, or `header`, `body` or `heartbeat`; `FIN` or `reset` when the socket has ended. */
   name: string;
@@ -150,7 +154,7 @@ export class RawClient {
     for (const name of names) {
       const next = await this.next();
       const closing = next.name !== name && next.name.endsWith('.close');
-      expect(closing ? `${next.name} ${next.args.u16()} ${next.args.shortText()}` : next.name).toBe(name);
+      expectName(closing ? `${next.name} ${next.args.u16()} ${next.args.shortText()}` : next.name, name);
       args = next.args;
     }
     return args;

@@ -62,7 +62,8 @@ describe('the handshake', () => {
       method(0, encode(Method.connectionUpdateSecret).longBytes(Buffer.from('guest')).shortText('why')),
     );
     await client.expect('connection.update-secret-ok');
-    await client.send(close(0)).expect('connection.close-ok', 'FIN');
+    await client.send(close(0)).expect('connection.close-ok');
+    expect((await client.next()).name).toBe('FIN');
   });
 
   test('explains a wrong password only to a client that asked for that', async () => {
@@ -205,7 +206,8 @@ test.each<[string, Buffer[], RegExp]>([
 
 test('both sides may close a channel at once', async () => {
   const client = await RawClient.open(port);
-  await client.send(get(1, 'missing'), close(1)).expect('channel.close', 'channel.close-ok');
+  expect(await client.send(get(1, 'missing'), close(1)).closed('channel')).toMatch(/^404 /);
+  await client.expect('channel.close-ok');
   await client.send(bare(1, Method.channelCloseOk), openChannel(1)).expect('channel.open-ok');
 });
 

@@ -26,7 +26,9 @@ test('a handshake may come a byte at a time', async () => {
     client.send(Buffer.from([byte]));
     await turn();
   }
-  await client.expect('connection.start', 'connection.tune', 'connection.open-ok');
+  await expect
+    .poll(() => client.frames.map(({ name }) => name))
+    .toEqual(['connection.start', 'connection.tune', 'connection.open-ok']);
 });
 
 test('AMQP 1.0 is served on the same port', async () => {
