@@ -49,7 +49,7 @@ test('queues are declared, read, purged and deleted', async () => {
     { ...declared, message_count: 1, consumer_count: 0 },
   ]);
   const [, { leader, replicas }] = await request('GET', path);
-  expect([leader, replicas]).toEqual([expect.any(String), [leader]]);
+  expect([leader, replicas]).toEqual(['a', ['a']]);
   expect(await request('DELETE', `${path}/messages`)).toEqual(['200', { message_count: 1 }]);
   expect(await request('DELETE', path)).toEqual(['200', { message_count: 0 }]);
   expect((await request('GET', path))[0]).toBe('404');
