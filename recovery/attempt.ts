@@ -61,11 +61,11 @@ export class Attempt {
     this.survey = new Survey(context, task.failed, task.entities());
   }
 
-  /** When `advance` is due at the latest. Probes end by themselves. */
-  get deadlineMs(): number | undefined {
-    if (this.phase.name !== 'checking') return this.phaseEndsAtMs;
-    if (!this.survey.done) return Math.min(this.survey.endsAtMs, this.check.dialsEndAtMs);
-    return this.nowMs < this.check.dialsEndAtMs ? this.check.dialsEndAtMs : undefined;
+  /** When `advance` may have more to do, even if nothing happens. Probes end by themselves. */
+  get deadlinesMs(): number[] {
+    return this.phase.name === 'checking'
+      ? [this.survey.endsAtMs, this.check.dialsEndAtMs]
+      : [this.phaseEndsAtMs];
   }
 
   hear(from: BrokerId, verdict: Verdict): void {
@@ -105,7 +105,7 @@ export class Attempt {
 
   /** Undefined if there is nothing to do. */
   private plan(): FullPlan | undefined {
-    const { topology, entities } = this.context;
+    const { topology, entities, wills } = this.context;
     const { failed, will, relink } = this.task;
     const subnet = topology.member(failed)?.subnet;
     const candidates = topology
@@ -113,7 +113,8 @@ export class Attempt {
       .filter(({ id, draining }) => !draining && topology.reachable(id))
       .map((member) => ({ id: member.id, load: entities.load(member.id), local: member.subnet === subnet }));
     const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b));
-    const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology)] : [];
+    const linksOf = (id: BrokerId): readonly BrokerId[] | undefined => wills.get(id)?.head.links;
+    const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology, linksOf)] : [];
     this.lap('planning');
     return plan.moves.length + links.length === 0 ? undefined : { ...plan, links };
   }

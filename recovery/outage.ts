@@ -53,8 +53,8 @@ export class Outage {
       this.relinked ||= ending !== 'failed';
       this.pausedUntilMs = this.nowMs + backOffMs(FIRST_PAUSE_MS[ending], this.attemptsInARow++);
     }
-    if (this.attempt !== undefined) return this.attempt.deadlineMs;
-    const dueMs = Math.min(...this.turningPointsMs().filter((atMs) => atMs > startMs));
+    const momentsMs = this.attempt?.deadlinesMs ?? this.turningPointsMs();
+    const dueMs = Math.min(...momentsMs.filter((atMs) => atMs > startMs));
     return Number.isFinite(dueMs) ? dueMs : undefined;
   }
 

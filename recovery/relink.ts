@@ -7,19 +7,28 @@ export interface NewLink {
 }
 
 /**
- * Closes the gap that a failed broker leaves. A former neighbour is orphaned if the way to it now has more
- * hops than it had through the failed broker, as in a broken ring. It gets a link from the former
- * neighbour that is nearest to this broker.
+ * Closes the gap that a failed broker leaves. The former neighbour nearest to this broker links to each of
+ * the others that is orphaned: the way to it has more hops than it had through the failed broker, as in a
+ * broken ring. That shows in this broker's own routes, or in the links that the two brokers' wills name.
  */
-export function planLinks(will: Will, mesh: Pick<Mesh, 'self' | 'distance'>): NewLink[] {
+export function planLinks(
+  will: Will,
+  mesh: Pick<Mesh, 'self' | 'distance'>,
+  linksOf: (id: BrokerId) => readonly BrokerId[] | undefined,
+): NewLink[] {
   const { links } = will.head;
-  const hopsToFailed = links.includes(mesh.self.id) ? 1 : will.distances.get(mesh.self.id)?.hops;
   const [anchor, ...others] = links
     .flatMap((id) => {
       const distance = mesh.distance(id);
       return distance === undefined ? [] : [{ id, ...distance }];
     })
     .sort((a, b) => a.hops - b.hops || a.ms - b.ms);
-  if (anchor === undefined || hopsToFailed === undefined) return [];
-  return others.filter(({ hops }) => hops > hopsToFailed + 1).map(({ id }) => ({ from: anchor.id, to: id }));
+  if (anchor === undefined) return [];
+  const anchorLinks = linksOf(anchor.id)?.filter((id) => mesh.distance(id) !== undefined);
+  const isOrphaned = (id: BrokerId, hops: number): boolean => {
+    const ownLinks = linksOf(id);
+    if (anchorLinks === undefined || ownLinks === undefined) return hops > anchor.hops + 2;
+    return !anchorLinks.some((between) => between === id || ownLinks.includes(between));
+  };
+  return others.filter(({ id, hops }) => isOrphaned(id, hops)).map(({ id }) => ({ from: anchor.id, to: id }));
 }

@@ -64,7 +64,9 @@ export class WillKeeper {
 
   laneClosed(lane: Lane): void {
     const will = this.wills.get(lane.peer);
-    if (will?.lane === lane) will.lane = undefined;
+    if (will?.lane !== lane) return;
+    will.lane = undefined;
+    this.reachabilityChanged(lane.peer);
   }
 
   /** Call when a broker is found or lost. It may have chosen other watchers while it was away. */

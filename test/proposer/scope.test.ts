@@ -35,7 +35,7 @@ test('a proposer is kept through jitter and replaced when it is markedly farther
 test('scopes stay even while equally near brokers join', () => {
   const members = [];
   const choices = new Map();
-  const sizes = [...'mdxaqhzbk'].map((id) => {
+  const sizes = 'mdxaqhzbk'.split('').map((id) => {
     members.push(member(id));
     members.sort((a, b) => (a.id < b.id ? -1 : 1));
     choices.set(id, new ProposerChoice(2));

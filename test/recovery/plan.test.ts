@@ -66,7 +66,7 @@ test('a neighbour is linked anew only if the way to it has grown', () => {
   const will = { head: { links: ['me', 'linked', 'round', 'dead'] }, distances: new Map() };
   const hops = { me: 0, linked: 2, round: 5 };
   const mesh = { self: { id: 'me' }, distance: (id) => (id in hops ? { hops: hops[id], ms: 1 } : undefined) };
-  expect(planLinks(will, mesh)).toEqual([{ from: 'me', to: 'round' }]);
+  expect(planLinks(will, mesh, () => undefined)).toEqual([{ from: 'me', to: 'round' }]);
 });
 
 test('a chain goes on beyond the will with the subnet, then the others', () => {
