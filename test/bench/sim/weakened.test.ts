@@ -45,9 +45,9 @@ async function lateRelease() {
 async function secondTerm() {
   const { s, home, standby, third } = await threeBrokers();
   await s.confirmed(home, queue, 1);
-  const heal = s.faults.split([standby]);
+  const thaw = s.faults.freeze(standby);
   await s.confirmed(home, queue, 300);
-  heal();
+  thaw();
   await s.merged();
   for (const other of [home, third])
     s.world.network.setLink(other.id, standby.id, { delayMs: 1, bytesPerSecond: 200_000 });

@@ -1,0 +1,137 @@
+import { queueSettings } from '../../broker/core/index.ts';
+import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
+import { openStore, type Store } from '../../broker/store/index.ts';
+import { startLandmark } from '../../landmark/index.ts';
+import { startProposer } from '../../proposer/index.ts';
+import type { Recovery } from '../../recovery/index.ts';
+import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
+import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
+import { SimDisk } from './disk.ts';
+import type { SimNetwork } from './network.ts';
+import { SimProcess } from './process.ts';
+import type { Scheduler } from './scheduler.ts';
+
+const KEY = Buffer.alloc(32, 7);
+const MEMBERS = 'topology';
+
+export interface BrokerPlan {
+  readonly name: string;
+  readonly subnet: string;
+  readonly zone: string;
+  readonly join: readonly string[];
+  readonly mode: 'proposer' | 'landmark';
+  readonly proposers: number;
+  readonly backstop: boolean;
+  /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
+  readonly segmentBytes: number;
+  readonly cacheBytes: number;
+}
+
+export interface Surroundings {
+  readonly scheduler: Scheduler;
+  readonly network: SimNetwork;
+  readonly random: Random;
+  logFor(name: string): Log;
+}
+
+/** One start of a broker, until it is killed. */
+export interface Run {
+  readonly broker: SimBroker;
+  readonly process: SimProcess;
+  readonly store: Store;
+  readonly topology: Topology;
+  readonly federation: RunningFederation;
+  readonly recovery: Recovery;
+}
+
+export function addressOf(name: string): string {
+  return `${name}:7400`;
+}
+
+/** A machine in the simulator: a disk, and the production code of a broker without its sockets. */
+export class SimBroker {
+  readonly opened = new Signal<Store>();
+  readonly started = new Signal<Run>();
+  id: BrokerId;
+  disk: SimDisk;
+  process: SimProcess | undefined;
+  /** Undefined while it is down or starting. */
+  run: Run | undefined;
+  /** The store as it last was, also after a kill. Undefined once the disk has been replaced. */
+  lastStore: Store | undefined;
+  private identities = 0;
+
+  constructor(
+    readonly plan: BrokerPlan,
+    private readonly world: Surroundings,
+  ) {
+    this.id = plan.name;
+    this.disk = new SimDisk(this.fork());
+  }
+
+  get name(): string {
+    return this.plan.name;
+  }
+
+  start(): void {
+    const process = new SimProcess(this.world.scheduler, this.world.random.below(1e6));
+    const runtime = { clock: process, random: this.fork(), log: this.world.logFor(this.name) };
+    const { segmentBytes, cacheBytes } = this.plan;
+    this.process = process;
+    void openStore({ runtime, disk: this.disk.mount(process), segmentBytes, cacheBytes }).then(
+      (store) => this.wire(process, runtime, store),
+      (error: unknown) =>
+        process.defer(() => {
+          throw error;
+        }),
+    );
+  }
+
+  kill(): void {
+    this.process?.kill();
+    this.process = undefined;
+    this.run = undefined;
+  }
+
+  /** A new, empty disk. The identity was on the old one, so the broker comes back as a newcomer. */
+  wipe(): void {
+    this.restore(new SimDisk(this.fork()));
+    this.id = `${this.name}.${++this.identities}`;
+  }
+
+  restore(backup: SimDisk): void {
+    this.kill();
+    this.disk = backup;
+    this.lastStore = undefined;
+  }
+
+  private fork(): Random {
+    return seededRandom(this.world.random.below(2 ** 53));
+  }
+
+  private wire(process: SimProcess, runtime: Runtime, store: Store): void {
+    const { name, subnet, zone, join, mode, proposers, backstop } = this.plan;
+    this.lastStore = store;
+    this.opened.emit(store);
+    const topology = startTopology({
+      runtime,
+      transport: this.world.network.transport(process, this.id, addressOf(name)),
+      profile: {
+        name,
+        subnet,
+        zone,
+        landmark: false,
+        addresses: [addressOf(name)],
+        clientAddress: `${name}:5672`,
+      },
+      key: KEY,
+      join,
+      memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.put(MEMBERS, members) },
+    });
+    const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
+    const options = { runtime, topology, entities: federation.entities, backstop };
+    const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
+    this.run = { broker: this, process, store, topology, federation, recovery };
+    this.started.emit(this.run);
+  }
+}

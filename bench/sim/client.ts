@@ -1,0 +1,102 @@
+import {
+  type Delivery,
+  type QueueRecord,
+  QueueRefusal,
+  type Subscription,
+} from '../../broker/federation/index.ts';
+import type { Audit, Fate } from './audit.ts';
+import type { Run } from './broker.ts';
+import { declare, type QueueKind } from './queues.ts';
+import type { World } from './world.ts';
+
+/** A refusal is an answer. Anything else is a bug, and ends the run. */
+export function expectRefusals(run: Run): (error: unknown) => void {
+  return (error) => {
+    if (error instanceof QueueRefusal) return;
+    run.process.defer(() => {
+      throw error;
+    });
+  };
+}
+
+export function publish(audit: Audit, run: Run, queue: QueueKind, persistent = true): Fate {
+  const { catalog } = run.federation;
+  const record = declare(run, queue);
+  const fate = audit.publish(run, queue, persistent);
+  run.federation.queue(record).publish(fate.message, {
+    settled(stored) {
+      if (!stored) audit.fail(fate, 'was refused');
+      audit.confirm(fate, catalog.queues.get(record.definition.vhost, queue.name) !== record);
+    },
+  });
+  return fate;
+}
+
+export interface Habits {
+  readonly prefetch: number;
+  readonly longestAckMs: number;
+  readonly requeueChance: number;
+}
+
+/** A consumer that lives as long as its broker's run, and so must never notice a recovery. */
+export class SimConsumer {
+  active = false;
+  received = 0;
+  private inHand = 0;
+  private subscription: Subscription | undefined;
+
+  constructor(
+    private readonly world: World,
+    private readonly audit: Audit,
+    readonly run: Run,
+    readonly record: QueueRecord,
+    private readonly habits: Habits,
+  ) {
+    const sink = {
+      credit: () => habits.prefetch - this.inHand,
+      deliver: (delivery: Delivery) => this.receive(delivery),
+      cancelled: () => this.evicted(),
+    };
+    run.federation
+      .queue(record)
+      .consume(sink, { exclusive: false, priority: 0 })
+      .then((subscription) => {
+        this.subscription = subscription;
+        this.active = true;
+        subscription.wake();
+      }, expectRefusals(run));
+  }
+
+  cancel(): void {
+    this.active = false;
+    void this.subscription?.cancel();
+  }
+
+  private receive(delivery: Delivery): void {
+    if (!this.active) throw new Error('a consumer got a delivery after its cancel');
+    if (++this.inHand > this.habits.prefetch) throw new Error('a consumer got more than its prefetch');
+    this.received++;
+    const fate = this.audit.deliver(delivery);
+    this.run.process.after(this.world.between(0, this.habits.longestAckMs), () => {
+      this.inHand--;
+      if (this.world.chance(this.habits.requeueChance)) {
+        delivery.requeue();
+      } else {
+        fate.acked = true;
+        delivery.ack();
+      }
+      this.subscription?.wake();
+    });
+  }
+
+  /** Promise 5. */
+  private evicted(): void {
+    const { vhost, name } = this.record.definition;
+    this.active = false;
+    if (this.run.federation.catalog.queues.get(vhost, name) === this.record) {
+      throw new Error(
+        `the consumer of '${name}' on ${this.run.broker.name} was cancelled, and its queue is there`,
+      );
+    }
+  }
+}

@@ -1,0 +1,67 @@
+/** What must come to hold once the faults are over. Each function says what doesn't yet, or nothing. */
+import { type QueueRecord, type QueueSettings } from '../../broker/federation/index.ts';
+import { queueSettings } from '../../broker/core/index.ts';
+import type { Run } from './broker.ts';
+import type { World } from './world.ts';
+
+function catalogOf({ federation: { catalog } }: Run): string {
+  const placed = [...catalog.exchanges.all(), ...catalog.queues.all()].map(({ key, definition, placement }) =>
+    JSON.stringify([key, definition.arguments, placement.epoch, placement.revision, placement.holders]),
+  );
+  const bindings = Array.from(
+    catalog.bindings(),
+    (each) => `${each.source} ${each.destination} ${each.routingKey}`,
+  );
+  return [...placed, ...bindings].sort().join('\n');
+}
+
+export function whyCatalogsDiffer({ runs }: World): string | undefined {
+  const first = runs[0] as Run;
+  const expected = catalogOf(first);
+  const other = runs.find((run) => catalogOf(run) !== expected);
+  return (
+    other &&
+    `the catalogs differ.\n${first.broker.name}:\n${expected}\n${other.broker.name}:\n${catalogOf(other)}`
+  );
+}
+
+function whyNotKept(
+  world: World,
+  { key, definition, placement }: QueueRecord,
+  { copies }: QueueSettings,
+): string | undefined {
+  const holders = world.runs.filter((run) => placement.holders.includes(run.broker.id));
+  const about = `'${definition.name}' on ${placement.holders.join(', ')}`;
+  if (holders.length !== Math.min(copies, world.runs.length) || holders.length !== placement.holders.length) {
+    return `${about} hasn't its ${copies} live holders`;
+  }
+  const stray = world.runs.find((run) => !holders.includes(run) && run.store.copies.has(key));
+  if (stray !== undefined) return `${about} still has a copy on ${stray.broker.name}`;
+  const [first, ...others] = holders.map((run) => run.store.copies.get(key)?.persistentIds());
+  const same = others.every(
+    (ids) => ids?.size === first?.size && first !== undefined && ids?.without(first).size === 0,
+  );
+  return same && first !== undefined ? undefined : `${about} has copies that differ`;
+}
+
+/** Every queue has its holders, they have the same messages, and nobody else has any. */
+export function whyNotMerged(world: World): string | undefined {
+  const queues = Array.from((world.runs[0] as Run).federation.catalog.queues.all());
+  for (const { broker, store } of world.runs) {
+    const left = Array.from(store.copies.keys()).find((key) => !queues.some((queue) => queue.key === key));
+    if (left !== undefined) return `${broker.name} still has a copy of the deleted ${left}`;
+  }
+  for (const queue of queues) {
+    const objection = whyNotKept(world, queue, queueSettings(queue.definition));
+    if (objection !== undefined) return objection;
+  }
+  return undefined;
+}
+
+export function whyNotEmpty({ runs }: World): string | undefined {
+  for (const { broker, store } of runs) {
+    const copy = Array.from(store.copies.values()).find(({ held }) => held.size > 0);
+    if (copy !== undefined) return `${broker.name} still holds ${copy.held.size} messages of ${copy.key}`;
+  }
+  return undefined;
+}

@@ -1,0 +1,186 @@
+/**
+ * The fault model. Brokers crash and lose what wasn't synced, lose power without a word to their peers, lose their
+ * disks, come back from old backups, freeze, drain, and have their clocks jump and their disks stall. Links are cut
+ * one way or both, flap and slow down, and the network splits. Live brokers are suspected and replaced.
+ * Nothing lies: no frame is forged, and no disk gives back wrong bytes.
+ */
+import type { SimBroker } from './broker.ts';
+import type { Weather } from './weather.ts';
+import type { World } from './world.ts';
+
+type Undo = () => void;
+type Link = readonly [SimBroker, SimBroker];
+
+const NOTHING: Undo = () => {};
+const USUAL_LINK = { delayMs: 0.5, jitterMs: 0.2 };
+
+function undoAll(undos: readonly Undo[]): Undo {
+  return () => {
+    for (const undo of undos) undo();
+  };
+}
+
+/** Each fault starts at once and returns the function that ends it. One that can't strike now does nothing. */
+export class Faults {
+  /** The ids that went with a disk. The operator forgets them in the end. */
+  readonly abandonedIds: string[] = [];
+  private readonly backups = new Map<SimBroker, { readonly id: string; readonly disk: SimBroker['disk'] }>();
+
+  constructor(
+    private readonly world: World,
+    private readonly weather: Weather,
+  ) {}
+
+  crash(broker: SimBroker): Undo {
+    return this.strike('crash', broker, () => {
+      broker.kill();
+      return () => broker.start();
+    });
+  }
+
+  losePower(broker: SimBroker): Undo {
+    if (this.weather.isTroubled(broker)) return NOTHING;
+    return undoAll([this.split([broker]), this.crash(broker)]);
+  }
+
+  wipe(broker: SimBroker): Undo {
+    // Faults of its links are kept by id, and so would outlast their end.
+    if (this.world.brokers.some((other) => this.weather.isTroubled(broker, other))) return NOTHING;
+    return this.strike('wipe', broker, () => {
+      this.weather.disksLost++;
+      this.abandonedIds.push(broker.id);
+      broker.wipe();
+      this.world.wall(broker);
+      return () => broker.start();
+    });
+  }
+
+  backUp(broker: SimBroker): void {
+    this.backups.set(broker, { id: broker.id, disk: broker.disk.clone() });
+  }
+
+  restore(broker: SimBroker): Undo {
+    const backup = this.backups.get(broker);
+    if (backup?.id !== broker.id) return NOTHING;
+    return this.strike('restore', broker, () => {
+      this.weather.disksLost++;
+      broker.restore(backup.disk.clone());
+      return () => broker.start();
+    });
+  }
+
+  freeze(broker: SimBroker): Undo {
+    return this.strike('freeze', broker, () => {
+      broker.process?.freeze();
+      return () => broker.process?.thaw();
+    });
+  }
+
+  /** It hands over, and is stopped when that is done or the fault's time is up. */
+  drain(broker: SimBroker): Undo {
+    const { run } = broker;
+    if (run === undefined) return NOTHING;
+    return this.strike('drain', broker, () => {
+      run.topology.setDraining(true);
+      void run.federation.handOver().then(() => {
+        this.weather.change();
+        if (broker.run === run) broker.kill();
+      });
+      return () => {
+        broker.kill();
+        broker.start();
+      };
+    });
+  }
+
+  stallDisk(broker: SimBroker, durationMs: number): Undo {
+    return this.strike('stall the disk of', broker, () => {
+      broker.disk.stall(durationMs);
+      return NOTHING;
+    });
+  }
+
+  jumpClock(broker: SimBroker): Undo {
+    return this.strike('jump the clock of', broker, () => {
+      broker.process?.jump(this.world.pick([700, 60_000, 3_600_000]));
+      return NOTHING;
+    });
+  }
+
+  /** As a recovery would that was wrong: the accuser moves a live broker's entities, to any broker at all. */
+  suspect(accuser: SimBroker, accused: SimBroker): Undo {
+    const { run } = accuser;
+    if (run?.process.state !== 'running') return NOTHING;
+    this.world.note(`FAULT ${accuser.name} suspects ${accused.name}`);
+    this.weather.change();
+    run.topology.suspected.emit({ broker: accused.id, cause: 'silent', silentMs: 500 });
+    const { entities } = run.federation;
+    const others = run.topology.members().filter(({ id }) => id !== accused.id && run.topology.reachable(id));
+    if (others.length === 0) return NOTHING;
+    entities.rehome(
+      entities.homedAt(accused.id).map(({ key, epoch }) => ({ key, epoch, to: this.world.pick(others).id })),
+    );
+    return NOTHING;
+  }
+
+  cut([a, b]: Link): Undo {
+    return this.strikeLink('cut', [a, b], () => this.world.network.cut(a.id, b.id));
+  }
+
+  cutOneWay([a, b]: Link): Undo {
+    return this.strikeLink('cut one way', [a, b], () => this.world.network.cutOneWay(a.id, b.id));
+  }
+
+  delay([a, b]: Link, delayMs: number): Undo {
+    return this.strikeLink('delay', [a, b], () =>
+      this.world.network.setLink(a.id, b.id, { delayMs, jitterMs: delayMs / 2 }),
+    );
+  }
+
+  /** Cuts these brokers off from all the others. */
+  split(side: readonly SimBroker[]): Undo {
+    const rest = this.world.brokers.filter((broker) => !side.includes(broker));
+    return undoAll(side.flatMap((inside) => rest.map((outside) => this.cut([inside, outside]))));
+  }
+
+  /** Splits and joins, again and again, so that merges are cut short. */
+  flap(side: readonly SimBroker[]): Undo {
+    let heal: Undo | undefined;
+    const flip = (): void => {
+      heal?.();
+      heal = heal === undefined ? this.split(side) : undefined;
+      timer = this.world.scheduler.after(this.world.between(50, 1500), flip);
+    };
+    let timer = this.world.scheduler.after(0, flip);
+    return () => {
+      timer.cancel();
+      heal?.();
+    };
+  }
+
+  private strike(what: string, broker: SimBroker, start: () => Undo): Undo {
+    if (this.weather.isTroubled(broker)) return NOTHING;
+    this.world.note(`FAULT ${what} ${broker.name}`);
+    const end = this.weather.begin(broker);
+    const undo = start();
+    return () => {
+      this.world.note(`OVER ${what} ${broker.name}`);
+      undo();
+      end();
+    };
+  }
+
+  private strikeLink(what: string, [a, b]: Link, start: () => void): Undo {
+    if (!this.world.areAdjacent(a, b)) return NOTHING;
+    this.world.note(`FAULT ${what} ${a.name} to ${b.name}`);
+    const end = this.weather.begin(a, b);
+    start();
+    return () => {
+      this.world.note(`OVER ${what} ${a.name} to ${b.name}`);
+      end();
+      if (this.weather.isTroubled(a, b)) return;
+      this.world.network.heal(a.id, b.id);
+      this.world.network.setLink(a.id, b.id, USUAL_LINK);
+    };
+  }
+}

@@ -1,0 +1,54 @@
+import type { QueueRecord } from '../../broker/federation/index.ts';
+import { encodeTable, type Field } from '../../broker/table/index.ts';
+import type { Run } from './broker.ts';
+
+export const VHOST = '/';
+
+/** A queue of the simulated clients, with what its arguments should mean. */
+export interface QueueKind {
+  readonly name: string;
+  readonly durable: boolean;
+  readonly copies: number;
+  readonly minCopies: number;
+  readonly arguments: Readonly<Record<string, string | number>>;
+  /** It has one consumer, which never requeues. */
+  readonly ordered?: true;
+  /** Nobody consumes from it until the faults are over. */
+  readonly backlog?: true;
+  /** Clients purge it, delete it and declare it again. */
+  readonly churns?: true;
+}
+
+const USUAL = { durable: true, copies: 2, minCopies: 1, arguments: {} };
+
+export const QUEUES = {
+  jobs: { ...USUAL, name: 'jobs' },
+  ordered: { ...USUAL, name: 'ordered', ordered: true },
+  backlog: { ...USUAL, name: 'backlog', backlog: true },
+  churn: { ...USUAL, name: 'churn', backlog: true, churns: true },
+  triple: { ...USUAL, name: 'triple', copies: 3, backlog: true, arguments: { 'x-copies': 3 } },
+  quorum: { ...USUAL, name: 'quorum', copies: 3, minCopies: 2, arguments: { 'x-queue-type': 'quorum' } },
+  fleeting: { ...USUAL, name: 'fleeting', durable: false, copies: 1 },
+} as const satisfies Record<string, QueueKind>;
+
+function field(value: string | number): Field {
+  return typeof value === 'number' ? { type: 'I', value } : { type: 'S', value: Buffer.from(value) };
+}
+
+/** The queue as this broker knows it, declared here if it doesn't. */
+export function declare(
+  { federation: { catalog } }: Run,
+  { name, durable, arguments: table }: QueueKind,
+): QueueRecord {
+  const known = catalog.queues.get(VHOST, name);
+  if (known !== undefined) return known;
+  const encoded = encodeTable(new Map(Object.entries(table).map(([key, value]) => [key, field(value)])));
+  return catalog.declareQueue({
+    vhost: VHOST,
+    name,
+    durable,
+    autoDelete: false,
+    owner: undefined,
+    arguments: encoded,
+  });
+}

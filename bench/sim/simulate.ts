@@ -1,0 +1,137 @@
+import { seededRandom } from '../../runtime/index.ts';
+import { Audit } from './audit.ts';
+import type { Run } from './broker.ts';
+import { publish, SimConsumer } from './client.ts';
+import { whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
+import { Faults } from './faults.ts';
+import { declare, QUEUES, type QueueKind } from './queues.ts';
+import { siege, storm } from './storm.ts';
+import { Weather } from './weather.ts';
+import { PATIENCE_MS, Workload } from './workload.ts';
+import { type Trace, World, type WorldPlan } from './world.ts';
+
+const STORM_MS = 6000;
+const SIEGE_MS = PATIENCE_MS + 2000;
+const QUIET_MS = 40_000;
+const EAGER = { prefetch: 1000, longestAckMs: 0, requeueChance: 0 };
+
+function planFor(seed: number): WorldPlan {
+  const random = seededRandom(-seed);
+  const pick = <const Item>(...items: Item[]): Item => items[random.below(items.length)] as Item;
+  return {
+    brokers: pick(2, 3, 3, 3, 3, 4, 4, 5),
+    shape: pick('mesh', 'mesh', 'mesh', 'ring', 'line'),
+    subnets: pick(1, 1, 1, 2),
+    zones: pick([''], [''], ['north', 'south']),
+    mode: pick('proposer', 'proposer', 'landmark'),
+    proposers: pick(1, 2, 2, 3),
+    segmentBytes: pick(8192, 65_536),
+    cacheBytes: pick(4096, 1 << 20),
+  };
+}
+
+function traceCatalog(world: World, { broker, federation }: Run): void {
+  federation.catalog.queues.changed.on(({ item: { key, placement }, present }) => {
+    const where = present
+      ? `${placement.epoch}.${placement.revision} ${placement.holders.join()}`
+      : 'deleted';
+    world.note(`${broker.name}: ${key} ${where}`);
+  });
+}
+
+/** With the faults over: everything merges, every broker is a door to every queue, and all that is owed is delivered. */
+export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
+  await world.form();
+  for (const id of faults.abandonedIds) world.runs[0]?.topology.forget(id);
+  // An entity without a live holder gets a home when a client needs it.
+  const queues = Array.from((world.runs[0] as Run).federation.catalog.queues.all());
+  for (const queue of queues)
+    world
+      .pick(world.runs)
+      .federation.queue(queue)
+      .status()
+      .catch(() => {});
+  await world.expect(() => whyCatalogsDiffer(world) ?? whyNotMerged(world), QUIET_MS);
+  for (const queue of (world.runs[0] as Run).federation.catalog.queues.all()) {
+    const run = world.pick(world.runs);
+    const record = run.federation.catalog.queues.get(queue.definition.vhost, queue.definition.name) ?? queue;
+    void new SimConsumer(world, audit, run, record, EAGER);
+  }
+  await world.expect(() => {
+    const waiting = Array.from(audit.fates.values()).find(
+      (fate) => !fate.confirmed && fate.origin.broker.run === fate.origin,
+    );
+    if (waiting !== undefined) return `${waiting.name} to '${waiting.queue.name}' isn't confirmed`;
+    const owed = audit.firstOwed();
+    return owed === undefined ? whyNotEmpty(world) : `${owed.name} to '${owed.queue.name}' is lost`;
+  }, QUIET_MS);
+}
+
+/** Promise 5: each consumer that outlived the faults is still served. */
+async function checkSurvivors(
+  world: World,
+  audit: Audit,
+  workload: Workload,
+  queues: readonly QueueKind[],
+): Promise<void> {
+  const survivors = workload.consumers.filter(({ active, run }) => active && run.broker.run === run);
+  const before = survivors.map(({ received }) => received);
+  await world.expect(() => {
+    const idle = survivors.find(({ received }, index) => received === before[index]);
+    if (idle === undefined) return undefined;
+    const queue = queues.find(({ name }) => name === idle.record.definition.name) as QueueKind;
+    for (let sent = 0; sent <= world.brokers.length; sent++) publish(audit, world.pick(world.runs), queue);
+    return `the consumer of '${queue.name}' on ${idle.run.broker.name} gets nothing`;
+  }, PATIENCE_MS * 2);
+}
+
+export interface Outcome {
+  readonly published: number;
+  readonly deliveries: number;
+  readonly recoveries: number;
+  readonly virtualMs: number;
+}
+
+/** Runs one seed: a federation, its clients, faults, and a quiet phase. Throws if a promise is broken. */
+export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
+  const plan = planFor(seed);
+  const world = new World(seed, plan, trace);
+  const weather = new Weather(world);
+  const audit = new Audit(world, weather);
+  const faults = new Faults(world, weather);
+  const all: QueueKind[] = Object.values(QUEUES);
+  const queues = [world.pick(all), ...all].filter(
+    (queue, index, list) => index === 0 || (queue !== list[0] && world.chance(0.35)),
+  );
+  const workload = new Workload(world, weather, audit, queues);
+  let recoveries = 0;
+  for (const broker of world.brokers) {
+    broker.started.on((run) => {
+      run.recovery.recorded.on(() => recoveries++);
+      if (trace !== undefined) traceCatalog(world, run);
+    });
+  }
+  world.note(JSON.stringify({ ...plan, queues: queues.map(({ name }) => name) }));
+  try {
+    await world.form();
+    for (const queue of queues) {
+      const run = world.pick(world.runs);
+      declare(run, queue);
+      await world.scheduler.finish(run.federation.catalog.flush());
+    }
+    workload.start();
+    const weatherKind = world.pick([undefined, siege, siege, ...Array.from({ length: 13 }, () => storm)]);
+    const durationMs = weatherKind === siege ? SIEGE_MS : STORM_MS;
+    weatherKind?.(world, faults, durationMs);
+    await world.scheduler.run(durationMs);
+    workload.stop();
+    await world.form();
+    await checkSurvivors(world, audit, workload, queues);
+    await settleDown(world, faults, audit);
+  } catch (error) {
+    const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: npm run simulate -- --seed ${seed})`;
+    throw new Error(`${where}: ${error instanceof Error ? error.message : String(error)}`, { cause: error });
+  }
+  const deliveries = Array.from(audit.fates.values()).reduce((sum, fate) => sum + fate.deliveries, 0);
+  return { published: audit.fates.size, deliveries, recoveries, virtualMs: world.nowMs };
+}

@@ -1,0 +1,64 @@
+import type { SimBroker } from './broker.ts';
+import type { Faults } from './faults.ts';
+import type { World } from './world.ts';
+
+type Strike = (broker: SimBroker, other: SimBroker, durationMs: number) => () => void;
+
+function strikes(world: World, faults: Faults): Strike[] {
+  const side = (broker: SimBroker): SimBroker[] =>
+    world.brokers.filter((each) => each === broker || world.chance(0.25));
+  return [
+    (broker) => faults.crash(broker),
+    (broker) => faults.crash(broker),
+    (broker) => faults.losePower(broker),
+    (broker) => faults.wipe(broker),
+    (broker) => faults.restore(broker),
+    (broker) => faults.freeze(broker),
+    (broker) => faults.drain(broker),
+    (broker, _, durationMs) => faults.stallDisk(broker, durationMs),
+    (broker) => faults.jumpClock(broker),
+    (broker, other) => faults.suspect(broker, other),
+    (broker, other) => faults.cut([broker, other]),
+    (broker, other) => faults.cutOneWay([broker, other]),
+    (broker, other) => faults.delay([broker, other], world.pick([20, 100, 200])),
+    (broker) => faults.split(side(broker)),
+    (broker) => faults.split(side(broker)),
+    (broker) => faults.flap(side(broker)),
+  ];
+}
+
+/**
+ * Schedules overlapping faults, all of which are over after `durationMs`. Each storm uses only some kinds of
+ * fault, so that runs differ more than they would if all drew from everything.
+ */
+export function storm(world: World, faults: Faults, durationMs: number): void {
+  const all = strikes(world, faults);
+  const kinds = [world.pick(all), ...all.filter(() => world.chance(0.4))];
+  for (const broker of world.brokers)
+    world.scheduler.after(world.between(0, durationMs / 2), () => faults.backUp(broker));
+  for (let left = 1 + world.random.below(8); left > 0; left--) {
+    const startMs = world.between(0, durationMs - 500);
+    const lastsMs = Math.min(
+      world.pick([30, 300, 1200, 4000]) * world.between(0.5, 1.2),
+      durationMs - startMs - 1,
+    );
+    world.scheduler.after(startMs, () => {
+      const broker = world.pick(world.brokers);
+      const other = world.pick(world.brokers.filter((each) => each !== broker));
+      world.scheduler.after(lastsMs, world.pick(kinds)(broker, other, lastsMs));
+    });
+  }
+}
+
+/** Schedules one lasting state: a split, some brokers dead, or both. Whoever is left has to keep working in it. */
+export function siege(world: World, faults: Faults, durationMs: number): void {
+  world.scheduler.after(world.between(300, 800), () => {
+    const side = world.brokers.filter(() => world.chance(0.4));
+    const victims = world.brokers.filter(() => world.chance(0.25));
+    const undos = [
+      faults.split(side),
+      ...victims.map((broker) => (world.chance(0.5) ? faults.crash(broker) : faults.freeze(broker))),
+    ];
+    for (const undo of undos) world.scheduler.after(durationMs - 801, undo);
+  });
+}

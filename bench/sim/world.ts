@@ -1,0 +1,132 @@
+import { type Log, type Random, seededRandom } from '../../runtime/index.ts';
+import { addressOf, type BrokerPlan, type Run, SimBroker, type Surroundings } from './broker.ts';
+import { SimNetwork } from './network.ts';
+import { Scheduler } from './scheduler.ts';
+
+export type Shape = 'mesh' | 'ring' | 'line';
+export type Trace = (line: string) => void;
+
+export interface WorldPlan extends Partial<Omit<BrokerPlan, 'name' | 'subnet' | 'zone' | 'join'>> {
+  readonly brokers: number;
+  readonly shape?: Shape;
+  readonly subnets?: number;
+  /** The zone of each broker, in turn. */
+  readonly zones?: readonly string[];
+}
+
+const LOOK_MS = 100;
+
+/** A whole federation on virtual time. All that happens in it follows from the seed. */
+export class World implements Surroundings {
+  readonly scheduler = new Scheduler();
+  readonly random: Random;
+  readonly network: SimNetwork;
+  readonly brokers: readonly SimBroker[];
+
+  constructor(
+    seed: number,
+    private readonly plan: WorldPlan,
+    private readonly trace?: Trace,
+  ) {
+    this.random = seededRandom(seed);
+    this.network = new SimNetwork(this.scheduler, seededRandom(this.random.below(2 ** 53)));
+    const names = Array.from({ length: plan.brokers }, (_, index) => `b${index}`);
+    this.brokers = names.map((name, index) => {
+      const defaults = {
+        mode: 'proposer',
+        proposers: 2,
+        backstop: true,
+        segmentBytes: 65_536,
+        cacheBytes: 1 << 20,
+      } as const;
+      const beside = [
+        names[index - 1],
+        plan.shape === undefined || plan.shape === 'mesh' ? undefined : names[index + 1],
+      ];
+      const join = beside.filter((other) => other !== undefined).map(addressOf);
+      const subnet = `s${Math.floor((index * (plan.subnets ?? 1)) / plan.brokers)}`;
+      const zone = plan.zones?.[index % plan.zones.length] ?? '';
+      return new SimBroker({ ...defaults, ...plan, name, subnet, zone, join }, this);
+    });
+    for (const broker of this.brokers) this.wall(broker);
+  }
+
+  get nowMs(): number {
+    return this.scheduler.now();
+  }
+
+  /** The brokers that are up, frozen ones too. */
+  get runs(): Run[] {
+    return this.brokers.map((broker) => broker.run).filter((run) => run !== undefined);
+  }
+
+  /** Whether the shape lets the two dial each other. */
+  areAdjacent(a: SimBroker, b: SimBroker): boolean {
+    const apart = Math.abs(this.brokers.indexOf(a) - this.brokers.indexOf(b));
+    const { shape = 'mesh', brokers } = this.plan;
+    return apart > 0 && (shape === 'mesh' || apart === 1 || (shape === 'ring' && apart === brokers - 1));
+  }
+
+  /** Refuses the dials that the shape forbids. To be done again when the broker's id has changed. */
+  wall(broker: SimBroker): void {
+    for (const other of this.brokers) {
+      if (other === broker || this.areAdjacent(broker, other)) continue;
+      this.network.refuse(broker.id, other.id);
+      this.network.refuse(other.id, broker.id);
+    }
+  }
+
+  /** Starts the brokers that are down, and runs until all reach each other. */
+  async form(): Promise<void> {
+    for (const broker of this.brokers) if (broker.process === undefined) broker.start();
+    await this.expect(() => this.whyNotFormed(), 60_000);
+  }
+
+  whyNotFormed(): string | undefined {
+    for (const { name, run } of this.brokers) {
+      if (run?.topology.steady !== true) return `${name} isn't steady`;
+      const missed = this.brokers.find(({ id }) => !run.topology.reachable(id));
+      if (missed !== undefined) return `${name} doesn't reach ${missed.name}`;
+    }
+    return undefined;
+  }
+
+  /** Runs until `objection` has none, and throws the last one if that takes longer than the limit. */
+  async expect(objection: () => string | undefined, limitMs: number): Promise<void> {
+    const endMs = this.nowMs + limitMs;
+    for (let found = objection(); found !== undefined; found = objection()) {
+      if (this.nowMs >= endMs) throw new Error(`after ${limitMs} ms, ${found}`);
+      await this.scheduler.run(LOOK_MS);
+    }
+  }
+
+  note(text: string): void {
+    this.trace?.(`${this.nowMs.toFixed(1).padStart(9)} ${text}`);
+  }
+
+  /** No simulated fault excuses an error. Brokers log what a frame's handler throws, and go on. */
+  logFor(name: string): Log {
+    const write = (fields: object, text: string): void => {
+      if (this.trace !== undefined) this.note(`${name}: ${text} ${JSON.stringify(fields)}`);
+    };
+    const error = (fields: object, text: string): void =>
+      this.scheduler.defer(() => {
+        throw new Error(`${name} logged an error: ${text} ${JSON.stringify(fields)}`);
+      });
+    const warn = (fields: object, text: string): void =>
+      (text.includes('malformed') ? error : write)(fields, text);
+    return { debug: write, info: write, warn, error };
+  }
+
+  chance(probability: number): boolean {
+    return this.random.float() < probability;
+  }
+
+  between(low: number, high: number): number {
+    return low + this.random.float() * (high - low);
+  }
+
+  pick<Item>(items: readonly Item[]): Item {
+    return items[this.random.below(items.length)] as Item;
+  }
+}

@@ -1,0 +1,122 @@
+import { describe, expect, test } from 'vitest';
+import { QUEUES, stage } from '../../bench/sim/stage.ts';
+
+const queue = QUEUES.ordered;
+
+describe.for(['proposer', 'landmark'] as const)('in %s mode', (mode) => {
+  test.for([
+    ['crash', 0],
+    ['freeze', 0],
+    ['losePower', 0],
+    ['drain', 0],
+    ['crash', 1],
+    ['freeze', 1],
+  ] as const)('%s of holder %i under traffic, and its return, cost nothing', async ([fault, holder]) => {
+    const s = await stage({ brokers: 4, mode, backstop: false });
+    await s.declare(s.brokers[1], queue);
+    const holders = s.holders(s.brokers[1], queue.name);
+    const [publisher, reader] = s.brokers.filter((broker) => !holders.includes(broker));
+    const fates = await s.confirmed(publisher, queue, 200);
+    const order: number[] = [];
+    const deliver = s.audit.deliver.bind(s.audit);
+    s.audit.deliver = (delivery) => {
+      const fate = deliver(delivery);
+      order.push(fate.number);
+      return fate;
+    };
+    s.consume(reader, queue.name, 1);
+    const traffic = async (ms: number) => {
+      for (let left = ms; left > 0; left -= 10) {
+        fates.push(...s.send(publisher, queue, 1));
+        await s.wait(10);
+      }
+    };
+    await traffic(50);
+    const undo = s.faults[fault](holders[holder]);
+    await traffic(1500);
+    expect(s.holders(reader, queue.name)).not.toContain(holders[holder]);
+    const home = s.holders(reader, queue.name)[0];
+    undo();
+    await traffic(1500);
+    await s.until('all are acked', () => fates.every((fate) => fate.acked));
+    expect(order).toEqual(fates.map((fate) => fate.number));
+    expect(s.holders(reader, queue.name)[0]).toBe(home);
+    await s.settle();
+  });
+});
+
+test('what a consumer has in hand is not given to another by the new home, and its ack still counts', async () => {
+  const s = await stage({ brokers: 4 });
+  const [home, , first, second] = s.brokers;
+  await s.declare(home, queue);
+  const [fate] = await s.confirmed(first, queue, 1);
+  const got = await s.finish(s.door(first, queue.name).get());
+  const other = s.consume(second, queue.name);
+  await s.wait(100);
+  s.faults.crash(home);
+  await s.wait(2000);
+  expect(await s.finish(s.door(second, queue.name).status())).toEqual({
+    ready: 0,
+    unacknowledged: 1,
+    consumers: 1,
+  });
+  fate.acked = true;
+  got!.delivery.ack();
+  expect(await s.finish(s.door(first, queue.name).status())).toMatchObject({ ready: 0, unacknowledged: 0 });
+  expect(other.received).toBe(0);
+});
+
+test('all brokers lose power at once, and every confirmed message is there when they return', async () => {
+  const s = await stage({ brokers: 3 });
+  const fates = await s.confirmed(s.brokers[0], queue, 100);
+  s.send(s.brokers[1], queue, 20);
+  await s.wait(2);
+  for (const restart of s.brokers.map((broker) => s.faults.crash(broker))) restart();
+  await s.settle();
+  expect(fates.every((fate) => fate.acked)).toBe(true);
+});
+
+test('messages whose holders are all down return with one of them', async () => {
+  const s = await stage({ brokers: 5, backstop: false });
+  const fates = await s.confirmed(s.brokers[0], queue, 10);
+  const holders = s.holders(s.brokers[0], queue.name);
+  const survivor = s.brokers.find((broker) => !holders.includes(broker))!;
+  const [, restartStandby] = holders.map((broker) => s.faults.crash(broker));
+  const consumer = s.consume(survivor, queue.name);
+  await s.confirmed(survivor, queue, 1);
+  await s.until('the new message is delivered', () => consumer.received === 1);
+  restartStandby();
+  await s.until('the old ones are delivered', () => fates.every((fate) => fate.acked));
+  expect(consumer.received).toBe(11);
+});
+
+test('a standby whose disk hangs is replaced', async () => {
+  const s = await stage({ brokers: 3 });
+  await s.declare(s.brokers[0], queue);
+  const [home, standby] = s.holders(s.brokers[0], queue.name);
+  s.faults.stallDisk(standby, 600_000);
+  await s.confirmed(home, queue, 5);
+  expect(s.holders(home, queue.name)).toHaveLength(2);
+  expect(s.holders(home, queue.name)).not.toContain(standby);
+});
+
+test('a drained broker hands over transient messages too', async () => {
+  const s = await stage({ brokers: 2 });
+  const [leaving, staying] = s.brokers;
+  await s.confirmed(leaving, QUEUES.fleeting, 500, false);
+  s.faults.drain(leaving);
+  await s.until('it has stopped', () => leaving.run === undefined);
+  expect(await s.finish(s.door(staying, 'fleeting').status())).toMatchObject({ ready: 500 });
+});
+
+test('holders are spread over zones, also once a zone comes back', async () => {
+  const s = await stage({ brokers: 4, zones: ['north', 'north', 'north', 'south'] });
+  const south = s.brokers[3];
+  await s.confirmed(s.brokers[0], queue, 5);
+  expect(s.holders(s.brokers[0], queue.name)).toEqual([s.brokers[0], south]);
+  const restart = s.faults.crash(south);
+  await s.confirmed(s.brokers[0], queue, 5);
+  restart();
+  await s.until('the south holds it again', () => s.holders(s.brokers[0], queue.name).includes(south));
+  await s.settle();
+});
