@@ -56,11 +56,12 @@ export class IdSet implements ReadonlyIdSet {
   }
 
   addAll(ids: ReadonlyIdSet): void {
-    ids.forEachRange((source, start, end) => this.add(source, start, end));
+    if (ids !== this) ids.forEachRange((source, start, end) => this.add(source, start, end));
   }
 
   removeAll(ids: ReadonlyIdSet): void {
-    if (this.size > 0) ids.forEachRange((source, start, end) => this.remove(source, start, end));
+    if (this.size === 0) return;
+    (ids === this ? this.clone() : ids).forEachRange((source, start, end) => this.remove(source, start, end));
   }
 
   forEachRange(visit: (source: number, start: number, end: number) => void): void {

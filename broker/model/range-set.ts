@@ -34,7 +34,7 @@ export class RangeSet implements ReadonlyRangeSet {
   size = 0;
 
   has(value: number): boolean {
-    return this.next(value) === value;
+    return value >= 0 && this.next(value) === value;
   }
 
   first(): number {
