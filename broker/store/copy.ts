@@ -119,7 +119,6 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   settle(given: ReadonlyIdSet): void {
-    if (given === this.settled) return;
     const ids = given === this.held ? given.clone() : given;
     const settledBefore = this.settled.size;
     const transientBefore = this.held.size - this.persistent.size;

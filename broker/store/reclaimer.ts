@@ -140,6 +140,7 @@ export class Reclaimer {
       journal.segments.delete(segment.number);
       await (segment.damaged ? this.setAside(segment) : disk.remove(segment.name));
     }
+    await disk.syncDirectory();
   }
 
   private isCheckpointDue(journal: SegmentLog): boolean {

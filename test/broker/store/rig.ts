@@ -1,3 +1,7 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
 import { SimDisk } from '../../../bench/sim/disk.ts';
 import { SimProcess } from '../../../bench/sim/process.ts';
 import { Scheduler } from '../../../bench/sim/scheduler.ts';
@@ -134,4 +138,11 @@ export class Rig {
       .filter((name) => name.startsWith(prefix))
       .sort();
   }
+}
+
+/** Removed when the test ends. */
+export function temporaryDirectory() {
+  const directory = mkdtempSync(join(tmpdir(), 'oigy-store-'));
+  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
+  return directory;
 }

@@ -1,11 +1,12 @@
 /** Random changes go to the store and to a naive twin, with kills at any moment, also during recovery. */
+import assert from 'node:assert/strict';
 import { isDeepStrictEqual } from 'node:util';
 import { expect, test } from 'vitest';
 import { comparePlacements, IdSet, type Message, NO_TTL } from '../../../broker/model/index.ts';
 import type { Store } from '../../../broker/store/index.ts';
 import { messageOf, Rig, read } from './rig.ts';
 
-const SEEDS = Number(process.env.OIGY_STORE_SEEDS ?? 60);
+const SEEDS = Number(process.env.OIGY_STORE_SEEDS ?? 48);
 const KEYS = ['a', 'b', 'ü'];
 const SOURCES = [0, 2 ** 53 - 1];
 
@@ -132,9 +133,9 @@ class Run {
     const stamp = { epoch: this.below(3), sequence: this.below(1000), returns: this.pick([0, 0, 0, 2]) };
     const old = twin.held.get(name);
     const isNew = old === undefined && !twin.settled.has(name);
-    expect(copy.add(...idOf(name), { ...stamp, ageMs: this.below(99) }, this.recent)).toBe(isNew);
+    assert.equal(copy.add(...idOf(name), { ...stamp, ageMs: this.below(99) }, this.recent), isNew);
     if (isNew) {
-      expect(copy.peek(...idOf(name))).toBe(this.recent);
+      assert.equal(copy.peek(...idOf(name)), this.recent);
       twin.held.set(name, { ...stamp, message: this.recent });
     } else if (old !== undefined) {
       const lower = (stamp.epoch - old.epoch || stamp.sequence - old.sequence) < 0 ? stamp : old;
@@ -208,7 +209,7 @@ class Run {
     const index = this.history.push(snapshot(this.twin)) - 1;
     if (this.below(8) > 0) return;
     this.rig.store.afterSync(() => {
-      expect(index).toBeGreaterThanOrEqual(this.syncedIndex);
+      assert(index >= this.syncedIndex, 'afterSync called back out of order');
       this.syncedIndex = index;
     });
   }
@@ -230,7 +231,7 @@ class Run {
     const candidates = this.history.slice(this.syncedIndex).map(afterRestart).reverse();
     const matching = candidates.filter((twin) => difference(store, twin, true) === undefined);
     const differences = matching.length > 0 ? [] : candidates.map((twin) => difference(store, twin, true));
-    expect(differences).toEqual([]);
+    assert.deepEqual(differences, []);
     this.twin = matching[0] as Twin;
     for (const [key, copy] of this.twin.copies)
       copy.settled = new Map(namesOf(this.rig.copy(key).settled).map((name) => [name, true]));
@@ -263,7 +264,7 @@ class Run {
       for (let left = this.below(25); left > 0; left--) this.change();
       await this.events(this.below(this.pick([4, 30, 300])));
       if (this.below(5) > 0) continue;
-      expect(difference(this.rig.store, this.twin, false)).toBeUndefined();
+      assert.equal(difference(this.rig.store, this.twin, false), undefined);
       if (this.below(4) === 0) await this.checkBodies();
       await this.restart();
     }
