@@ -1,16 +1,16 @@
-import type { Directory, MemberRecord } from './directory.ts';
+import type { Directory } from './directory.ts';
 import type { BrokerId } from './mesh.ts';
-import { eachNeighbour } from './routes.ts';
 
 /** The breadth-first tree over the links inside the root's subnet, as each broker's parent. */
 function treeFrom(directory: Directory, root: BrokerId): Map<BrokerId, BrokerId | undefined> {
   const parents = new Map<BrokerId, BrokerId | undefined>([[root, undefined]]);
   for (const id of parents.keys()) {
-    const record = directory.get(id) as MemberRecord;
-    const children: BrokerId[] = [];
-    eachNeighbour(directory, record, ({ member }) => {
-      if (member.subnet === record.member.subnet && !parents.has(member.id)) children.push(member.id);
-    });
+    const vertex = directory.vertex(id);
+    const children = directory
+      .edges(vertex)
+      .map(({ to }) => to.record.member)
+      .filter((member) => member.subnet === vertex.record.member.subnet && !parents.has(member.id))
+      .map((member) => member.id);
     for (const child of children.sort()) parents.set(child, id);
   }
   return parents;

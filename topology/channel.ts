@@ -39,6 +39,7 @@ export class Channel implements ConnectionHandler {
 
   onData(bytes: Buffer): void {
     this.handler.onBytes?.();
+    if (bytes.length === 0) return;
     this.unframer.push(bytes);
     try {
       for (let whole = this.unframer.next(); whole && !this.closed; whole = this.unframer.next()) {

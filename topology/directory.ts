@@ -1,6 +1,6 @@
-import { schema } from '../runtime/index.ts';
+import { Reader, Writer } from '../runtime/index.ts';
 import type { BrokerId, Member } from './mesh.ts';
-import { type RecordBody, recordBody } from './wire.ts';
+import { type LinkList, linkList, standing } from './wire.ts';
 
 /** A record as it is flooded and stored. */
 export interface EncodedRecord {
@@ -13,84 +13,128 @@ export interface EncodedRecord {
 export interface MemberRecord extends EncodedRecord {
   readonly member: Member;
   readonly forgotten: boolean;
-  /** Round-trip milliseconds by the neighbour's boot id. */
-  readonly links: ReadonlyMap<number, number>;
+  readonly links: LinkList;
+  /** Where the links start in the body. */
+  readonly linksOffset: number;
 }
 
-export function decodeRecord({ boot, sequence, body }: EncodedRecord): MemberRecord {
-  const { links, forgotten, ...profile } = schema.decode(recordBody, body);
-  return {
-    boot,
-    sequence,
-    // A view would keep the whole buffer that it came in.
-    body: Buffer.from(body),
-    member: { ...profile, boot },
-    forgotten,
-    links: new Map(links.map((link) => [link.boot, link.rttUs / 1000])),
-  };
+/** A broker in the graph of links. */
+export interface Vertex {
+  /** Counts from 0, and never changes. */
+  readonly index: number;
+  record: MemberRecord;
+  edges: readonly Edge[] | undefined;
 }
 
-export function makeRecord(
-  member: Member,
-  sequence: number,
-  state: Pick<RecordBody, 'links' | 'forgotten'>,
-): MemberRecord {
-  return decodeRecord({
-    boot: member.boot,
-    sequence,
-    body: schema.encode(recordBody, { ...member, ...state }),
-  });
+export interface Edge {
+  readonly to: Vertex;
+  readonly rttMs: number;
+}
+
+/** Mostly only the links differ from the `earlier` record of that boot, whose member is then kept. */
+export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): MemberRecord {
+  const { boot, sequence } = encoded;
+  // A view would keep the whole buffer that it came in.
+  const body = Buffer.from(encoded.body);
+  if (earlier && body.subarray(0, earlier.linksOffset).compare(earlier.body, 0, earlier.linksOffset) === 0) {
+    const { member, forgotten, linksOffset } = earlier;
+    const links = linkList.read(new Reader(body, linksOffset));
+    return { boot, sequence, body, member, forgotten, linksOffset, links };
+  }
+  const input = new Reader(body);
+  const { forgotten, ...profile } = standing.read(input);
+  const member = { ...profile, boot };
+  return { boot, sequence, body, member, forgotten, linksOffset: input.offset, links: linkList.read(input) };
+}
+
+export function encodeBody(member: Member, forgotten: boolean, links: LinkList): Buffer {
+  const out = new Writer();
+  standing.write(out, { ...member, forgotten });
+  linkList.write(out, links);
+  return out.take();
 }
 
 export function supersedes(a: EncodedRecord, b: EncodedRecord): boolean {
   return a.sequence > b.sequence || (a.sequence === b.sequence && a.boot > b.boot);
 }
 
-function sameMember(a: Member, b: Member): boolean {
-  return JSON.stringify(a) === JSON.stringify(b);
-}
-
-/** One record for each broker that this one has heard of, itself included. */
+/** One record for each broker that this one has heard of, itself included, and the graph that they make. */
 export class Directory {
-  private readonly byId = new Map<BrokerId, MemberRecord>();
-  private readonly byBoot = new Map<number, MemberRecord>();
+  private readonly byId = new Map<BrokerId, Vertex>();
+  private readonly byBoot = new Map<number, Vertex>();
   private sorted: readonly Member[] | undefined;
 
-  records(): IterableIterator<MemberRecord> {
-    return this.byId.values();
+  get size(): number {
+    return this.byId.size;
+  }
+
+  records(): MemberRecord[] {
+    return Array.from(this.byId.values(), (vertex) => vertex.record);
   }
 
   get(id: BrokerId): MemberRecord | undefined {
-    return this.byId.get(id);
+    return this.byId.get(id)?.record;
   }
 
   ofBoot(boot: number): MemberRecord | undefined {
-    return this.byBoot.get(boot);
+    return this.byBoot.get(boot)?.record;
   }
 
   member(id: BrokerId): Member | undefined {
-    const record = this.byId.get(id);
+    const record = this.get(id);
     return record?.forgotten === false ? record.member : undefined;
   }
 
   /** In id order. The same array until a member changes. */
   members(): readonly Member[] {
-    this.sorted ??= [...this.byId.values()]
+    this.sorted ??= this.records()
       .filter((record) => !record.forgotten)
       .map((record) => record.member)
       .sort((a, b) => (a.id < b.id ? -1 : 1));
     return this.sorted;
   }
 
+  /** The broker must be known. */
+  vertex(id: BrokerId): Vertex {
+    return this.byId.get(id) as Vertex;
+  }
+
+  /** A link counts only if the records of both ends name the other's present boot. */
+  edges(vertex: Vertex): readonly Edge[] {
+    if (vertex.edges !== undefined) return vertex.edges;
+    const edges: Edge[] = [];
+    for (const { boot, rttUs } of vertex.record.links) {
+      const to = this.byBoot.get(boot);
+      if (to?.record.links.some((back) => back.boot === vertex.record.boot))
+        edges.push({ to, rttMs: rttUs / 1000 });
+    }
+    vertex.edges = edges;
+    return edges;
+  }
+
   /** Returns whether more than the broker's links changed. */
   put(record: MemberRecord): boolean {
-    const old = this.byId.get(record.member.id);
-    const same = old?.forgotten === record.forgotten && sameMember(old.member, record.member);
-    const kept = same ? { ...record, member: old.member } : record;
+    const known = this.byId.get(record.member.id);
+    const old = known?.record;
+    const vertex = known ?? { index: this.byId.size, record, edges: undefined };
+    vertex.record = record;
+    vertex.edges = undefined;
+    this.dropEdges(record, old);
+    if (old !== undefined) this.dropEdges(old, record);
+    if (old?.member === record.member) return false;
     if (old !== undefined) this.byBoot.delete(old.boot);
-    this.byId.set(kept.member.id, kept);
-    this.byBoot.set(kept.boot, kept);
-    if (!same) this.sorted = undefined;
-    return !same;
+    this.byId.set(record.member.id, vertex);
+    this.byBoot.set(record.boot, vertex);
+    this.sorted = undefined;
+    return true;
+  }
+
+  /** Of the neighbours that one version of a record names and the other doesn't. */
+  private dropEdges(record: MemberRecord, other: MemberRecord | undefined): void {
+    for (const { boot } of record.links) {
+      if (other?.boot === record.boot && other.links.some((link) => link.boot === boot)) continue;
+      const neighbour = this.byBoot.get(boot);
+      if (neighbour !== undefined) neighbour.edges = undefined;
+    }
   }
 }

@@ -17,6 +17,13 @@ const COMPLAINTS = {
 };
 type Complaint = keyof typeof COMPLAINTS;
 
+export interface GateOwner {
+  /** A dial reached a member of the federation. */
+  onAnswer(address: string, peer: BrokerId): void;
+  onFailure(address: string): void;
+  onGreeted(greeted: Greeted, dialled: string | undefined): void;
+}
+
 /** Runs the handshakes, and tells the operator once about each peer that can't be linked. */
 export class Gate implements DiallerOwner {
   private readonly runtime: Runtime;
@@ -25,8 +32,7 @@ export class Gate implements DiallerOwner {
 
   constructor(
     private readonly host: Host,
-    private readonly onAnswer: (address: string, peer: BrokerId) => void,
-    private readonly onGreeted: (greeted: Greeted, dialled: string | undefined) => void,
+    private readonly owner: GateOwner,
   ) {
     this.runtime = host.runtime;
   }
@@ -48,17 +54,19 @@ export class Gate implements DiallerOwner {
     const handshake = new Handshake(this.host, connection, spare, (result: Greeted | Failure) => {
       this.handshakes.delete(handshake);
       const isMember = typeof result !== 'string' || result === 'duplicate';
-      if (isMember && address !== undefined) this.onAnswer(address, peer);
+      if (isMember && address !== undefined) this.owner.onAnswer(address, peer);
+      else if (address !== undefined) this.owner.onFailure(address);
       done(typeof result === 'string' && result !== 'closed');
       if (typeof result !== 'string') {
         this.complained.delete(peer);
-        this.onGreeted(result, address);
+        this.owner.onGreeted(result, address);
       } else if (result !== 'closed' && result !== 'duplicate') this.complain(result, peer, address);
     });
     this.handshakes.add(handshake);
   }
 
   onDialError(address: string, error: Error): void {
+    this.owner.onFailure(address);
     if (error instanceof OwnIdentityError) this.complain('own-identity', this.host.id, address);
     else this.runtime.log.debug({ address, cause: error.message }, 'a dial failed');
   }

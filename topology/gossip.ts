@@ -4,23 +4,24 @@ import {
   decodeRecord,
   type EncodedRecord,
   type MemberRecord,
-  makeRecord,
+  encodeBody,
   supersedes,
 } from './directory.ts';
 import type { Link } from './link.ts';
 import { type Memory, recall, remember } from './memory.ts';
 import type { BrokerId, Member } from './mesh.ts';
-import { Throttle } from './throttle.ts';
-import { type FrameOf, linkFrame, type RecordBody } from './wire.ts';
+import { newsPace, Throttle } from './throttle.ts';
+import { type FrameOf, linkFrame, type LinkList } from './wire.ts';
 
 /** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */
 const START_LEAP = 2 ** 24;
 const FORGET_LEAP = 2 ** 20;
 /** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
 const RIVAL_BIDS = 3;
+const SAVING_PACE = { burst: 4, intervalMs: 1000 };
 
 export interface GossipOwner {
-  ownLinks(): RecordBody['links'];
+  ownLinks(): LinkList;
   /** `restarted`: the record is of another boot than the one before. */
   onRecord(restarted: boolean): void;
   /** Another live broker has this one's identity, and this one must give way. */
@@ -50,15 +51,23 @@ export class Gossip {
     private readonly owner: GossipOwner,
   ) {
     for (const record of recall(memory, log)) this.directory.put(record);
-    this.flooding = new Throttle(clock, 12, 50, () => this.flood());
-    this.saving = new Throttle(clock, 4, 1000, () => remember(memory, log, [...this.directory.records()]));
+    this.flooding = new Throttle(
+      clock,
+      () => this.flood(),
+      () => newsPace(this.directory.size),
+    );
+    this.saving = new Throttle(
+      clock,
+      () => remember(memory, log, this.directory.records()),
+      () => SAVING_PACE,
+    );
     this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_LEAP;
-    this.directory.put(makeRecord(self, this.sequence, { links: [], forgotten: false }));
+    this.directory.put(this.makeRecord(self, this.sequence, false, []));
     this.saving.request();
   }
 
   greet(link: Link): void {
-    link.send({ type: 'digest', versions: [...this.directory.records()] });
+    link.send({ type: 'digest', versions: this.directory.records() });
   }
 
   part(link: Link): void {
@@ -81,7 +90,7 @@ export class Gossip {
       if (held.sequence === encoded.sequence) this.news.get(held.member.id)?.push(link);
       return;
     }
-    const record = decodeRecord(encoded);
+    const record = decodeRecord(encoded, held);
     const old = this.directory.get(record.member.id);
     if (old !== undefined && !supersedes(record, old)) return;
     if (record.member.id === this.self.id) this.outbid(record);
@@ -96,16 +105,13 @@ export class Gossip {
 
   announce(): void {
     this.announcePending = false;
-    this.adopt(
-      makeRecord(this.self, ++this.sequence, { links: this.owner.ownLinks(), forgotten: false }),
-      [],
-    );
+    this.adopt(this.makeRecord(this.self, ++this.sequence, false, this.owner.ownLinks()), []);
   }
 
   forget(id: BrokerId): void {
     const old = this.directory.get(id);
     if (old === undefined || old.forgotten || id === this.self.id) return;
-    this.adopt(makeRecord(old.member, old.sequence + FORGET_LEAP, { links: [], forgotten: true }), []);
+    this.adopt(this.makeRecord(old.member, old.sequence + FORGET_LEAP, true, []), []);
   }
 
   /** Sends the news now. */
@@ -118,6 +124,14 @@ export class Gossip {
       throttle.flush();
       throttle.stop();
     }
+  }
+
+  private makeRecord(member: Member, sequence: number, forgotten: boolean, links: LinkList): MemberRecord {
+    const { boot } = member;
+    return decodeRecord(
+      { boot, sequence, body: encodeBody(member, forgotten, links) },
+      this.directory.ofBoot(boot),
+    );
   }
 
   private adopt(record: MemberRecord, informed: Link[], restarted = false): void {

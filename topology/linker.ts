@@ -1,10 +1,9 @@
 import type { Runtime } from '../runtime/index.ts';
 import type { Dialler, Wish } from './dialler.ts';
-import type { Directory, MemberRecord } from './directory.ts';
-import { LinkPlan } from './link-plan.ts';
+import type { Directory } from './directory.ts';
+import { DEGREE_LIMIT, LinkPlan } from './link-plan.ts';
 import type { BrokerId, Member } from './mesh.ts';
 import type { Neighbours } from './neighbours.ts';
-import { eachNeighbour } from './routes.ts';
 import type { Discovery } from './transport.ts';
 
 const REVIEW_MS = 2000;
@@ -18,19 +17,31 @@ const MAX_ADDRESSES = 16;
 const SCOUTED = 2;
 /** Of two brokers that want a link, the higher id waits, which mostly saves a second handshake. */
 const FIRST_DELAY_MS = { lower: 10, higher: 150 };
+/** While many brokers come or go, most links that the plan names are out of it again within this time. */
+const SETTLING_MS = 600;
 
 export interface LinkerView {
   readonly self: Member;
   reachable(id: BrokerId): boolean;
 }
 
+interface Plans {
+  readonly members: readonly Member[];
+  /** The plan for the members that are reachable. */
+  readonly live: LinkPlan;
+  /** Whom this broker would link to if all were. Empty if all are. */
+  readonly planned: Iterable<BrokerId>;
+}
+
 /** Decides whom to dial and which links to retire. */
 export class Linker {
   /** Who answered at each join address. */
   private readonly joined: Map<string, BrokerId | undefined>;
+  private readonly failedJoins = new Set<string>();
   private readonly sightings = new Map<BrokerId, { addresses: readonly string[]; untilMs: number }>();
   private readonly pinnedUntilMs = new Map<BrokerId, number>();
   private scouted: BrokerId[] = [];
+  private cachedPlans: Plans | undefined;
   private reviewedMs = -Infinity;
 
   constructor(
@@ -47,6 +58,16 @@ export class Linker {
 
   onAnswer(address: string, id: BrokerId): void {
     if (this.joined.has(address)) this.joined.set(address, id);
+  }
+
+  onFailure(address: string): void {
+    if (this.joined.has(address)) this.failedJoins.add(address);
+  }
+
+  /** Whether a join address has led to a broker, or all of them have failed at least once. */
+  hasTriedJoining(): boolean {
+    const answered = [...this.joined.values()].some((id) => id !== undefined && this.view.reachable(id));
+    return answered || this.failedJoins.size === this.joined.size;
   }
 
   onDiscovery({ id, addresses }: Discovery): void {
@@ -74,16 +95,18 @@ export class Linker {
       if (untilMs < nowMs || this.view.reachable(id)) this.sightings.delete(id);
     }
     this.scout();
-    this.retireSurplus(this.update(), nowMs);
+    this.update();
+    this.retireSurplus(this.plans().live, nowMs);
   }
 
-  /** Tells the dialler what is wanted now. Returns the plan for the reachable members. */
-  update(): LinkPlan {
+  onReachabilityChange(): void {
+    this.cachedPlans = undefined;
+  }
+
+  /** Tells the dialler what is wanted now. */
+  update(): void {
     const { self } = this.view;
-    const members = this.directory.members();
-    const live = members.filter(({ id }) => this.view.reachable(id));
-    const plan = new LinkPlan(live);
-    const planned = live.length === members.length ? [] : new LinkPlan(members).peersOf(self.id);
+    const { live: plan, planned } = this.plans();
     const missing = [...planned, ...this.scouted].filter((id) => !this.view.reachable(id));
     const wishes = new Map<string, Wish>();
     for (const id of [...plan.peersOf(self.id), ...this.pinnedUntilMs.keys(), ...missing]) {
@@ -98,12 +121,23 @@ export class Linker {
     // Addresses such as a container bridge's are the same on many machines.
     for (const address of self.addresses) wishes.delete(address);
     this.dialler.want(wishes);
-    return plan;
+  }
+
+  private plans(): Plans {
+    const members = this.directory.members();
+    if (this.cachedPlans?.members === members) return this.cachedPlans;
+    const reachable = members.filter(({ id }) => this.view.reachable(id));
+    const planned =
+      reachable.length === members.length ? [] : new LinkPlan(members).peersOf(this.view.self.id);
+    this.cachedPlans = { members, live: new LinkPlan(reachable), planned };
+    return this.cachedPlans;
   }
 
   private delayMs(id: BrokerId): number {
     const alone = this.neighbours.ids().length === 0;
-    return alone || this.view.self.id < id ? FIRST_DELAY_MS.lower : FIRST_DELAY_MS.higher;
+    const canWait = !alone && this.directory.members().length > DEGREE_LIMIT + 1;
+    const turnMs = alone || this.view.self.id < id ? FIRST_DELAY_MS.lower : FIRST_DELAY_MS.higher;
+    return canWait ? SETTLING_MS + turnMs : turnMs;
   }
 
   private addressesOf(id: BrokerId): string[] {
@@ -145,9 +179,9 @@ export class Linker {
     const reached = new Set([this.view.self.id]);
     for (const id of reached) {
       const peers = plan.peersOf(id);
-      eachNeighbour(this.directory, this.directory.get(id) as MemberRecord, ({ member }) => {
-        if (peers.has(member.id)) reached.add(member.id);
-      });
+      for (const { to } of this.directory.edges(this.directory.vertex(id))) {
+        if (peers.has(to.record.member.id)) reached.add(to.record.member.id);
+      }
     }
     for (const link of surplus) if (reached.has(link.peer)) this.neighbours.retire(link);
   }

@@ -58,11 +58,11 @@ export class Links implements LinkOwner {
       checkClone: (peer, boot, done) => owner.checkClone(peer, boot, done),
       isDuplicate: (boot, spare) => this.isDuplicate(boot, spare),
     };
-    this.gate = new Gate(
-      host,
-      (address, peer) => this.linker.onAnswer(address, peer),
-      (greeted, dialled) => this.onGreeted(greeted, dialled),
-    );
+    this.gate = new Gate(host, {
+      onAnswer: (address, peer) => this.linker.onAnswer(address, peer),
+      onFailure: (address) => this.linker.onFailure(address),
+      onGreeted: (greeted, dialled) => this.onGreeted(greeted, dialled),
+    });
     this.dialler = new Dialler(runtime, transport, this.gate);
     const view: LinkerView = { self, reachable: (id) => owner.reachable(id) };
     this.linker = new Linker(runtime, view, this.gossip.directory, this.neighbours, this.dialler, join);

@@ -21,7 +21,7 @@ export function recall(memory: Memory, log: Log): MemberRecord[] {
     const stored = schema.decode(envelope, saved);
     if (stored.format !== FORMAT) throw new DecodeError(`format ${stored.format} is unknown`);
     if (stored.checksum !== crc32(stored.content)) throw new DecodeError('the checksum is wrong');
-    return schema.decode(content, stored.content).map(decodeRecord);
+    return schema.decode(content, stored.content).map((record) => decodeRecord(record));
   } catch (error) {
     log.warn(
       { cause: messageOf(error) },

@@ -74,7 +74,7 @@ export interface Mesh {
   /** The brokers with a working link to this one. */
   neighbours(): readonly BrokerId[];
   /**
-   * False for a moment after this broker starts with known peers, and after its own event loop stalled:
+   * False for a moment after this broker starts with peers to dial, and after its own event loop stalled:
    * others then look unreachable through no fault of theirs, and nobody may be accused or replaced.
    */
   readonly steady: boolean;

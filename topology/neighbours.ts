@@ -1,6 +1,6 @@
 import type { Link } from './link.ts';
 import type { BrokerId } from './mesh.ts';
-import type { RecordBody } from './wire.ts';
+import type { LinkList } from './wire.ts';
 
 /** Links to one neighbour, over different networks. */
 const MAX_LINKS = 4;
@@ -35,7 +35,7 @@ export class Neighbours {
     return Array.from(this.carriers.values(), (link) => link.peer).sort();
   }
 
-  announced(): RecordBody['links'] {
+  announced(): LinkList {
     return Array.from(this.carriers.values(), ({ boot, roundTrips }) => ({
       boot,
       rttUs: Math.round(roundTrips.baseMs * 1000),

@@ -1,4 +1,4 @@
-import type { Directory, MemberRecord } from './directory.ts';
+import type { Directory, Vertex } from './directory.ts';
 import type { BrokerId, Distance } from './mesh.ts';
 
 /** What a hop costs beside its delay: a relay's work. A detour must save more than this. */
@@ -12,41 +12,43 @@ export interface Route {
   readonly previous: Route | undefined;
 }
 
-/** Visits the neighbours that name this very boot in turn: a link counts only if both ends vouch for it. */
-export function eachNeighbour(
-  directory: Directory,
-  record: MemberRecord,
-  visit: (neighbour: MemberRecord, rttMs: number) => void,
-): void {
-  record.links.forEach((rttMs, boot) => {
-    const neighbour = directory.ofBoot(boot);
-    if (neighbour?.links.has(record.boot)) visit(neighbour, rttMs);
-  });
+/** Removes and returns the cheapest. A federation's frontier is too short for a heap to pay. */
+function takeCheapest(frontier: Vertex[], costs: Float64Array): Vertex {
+  let best = 0;
+  let bestCost = Infinity;
+  for (let place = 0; place < frontier.length; place++) {
+    const cost = costs[(frontier[place] as Vertex).index] as number;
+    if (cost >= bestCost) continue;
+    best = place;
+    bestCost = cost;
+  }
+  return frontier.splice(best, 1)[0] as Vertex;
 }
 
-function costOf({ hops, ms }: Distance): number {
-  return ms + hops * HOP_COST_MS;
-}
-
-/**
- * The cheapest route to every reachable broker. Hops cost much alike, so visiting breadth first, and
- * again where a cheaper way turns up, does less work than keeping a heap.
- */
+/** The cheapest route to every reachable broker, by Dijkstra's algorithm. */
 export function findRoutes(directory: Directory, self: BrokerId): Map<BrokerId, Route> {
-  const { boot } = directory.get(self) as MemberRecord;
-  const start: Route = { id: self, boot, distance: { hops: 0, ms: 0 }, previous: undefined };
-  const routes = new Map([[self, start]]);
-  const queue = [start];
-  for (const previous of queue) {
-    if (routes.get(previous.id) !== previous) continue;
-    eachNeighbour(directory, directory.get(previous.id) as MemberRecord, ({ member }, rttMs) => {
-      const distance = { hops: previous.distance.hops + 1, ms: previous.distance.ms + rttMs };
-      const known = routes.get(member.id);
-      if (known !== undefined && costOf(known.distance) <= costOf(distance)) return;
-      const route = { id: member.id, boot: member.boot, distance, previous };
-      routes.set(member.id, route);
-      queue.push(route);
-    });
+  const start = directory.vertex(self);
+  const costs = new Float64Array(directory.size).fill(Infinity);
+  const lastRttMs = new Float64Array(directory.size);
+  const relays = new Array<Route | undefined>(directory.size);
+  const routes = new Map<BrokerId, Route>();
+  costs[start.index] = 0;
+  for (const frontier = [start]; frontier.length > 0; ) {
+    const vertex = takeCheapest(frontier, costs);
+    const previous = relays[vertex.index];
+    const hops = previous === undefined ? 0 : previous.distance.hops + 1;
+    const ms = (previous?.distance.ms ?? 0) + (lastRttMs[vertex.index] as number);
+    const { id, boot } = vertex.record.member;
+    const route = { id, boot, distance: { hops, ms }, previous };
+    routes.set(id, route);
+    for (const { to, rttMs } of directory.edges(vertex)) {
+      const cost = (costs[vertex.index] as number) + rttMs + HOP_COST_MS;
+      if (cost >= (costs[to.index] as number)) continue;
+      if (costs[to.index] === Infinity) frontier.push(to);
+      costs[to.index] = cost;
+      lastRttMs[to.index] = rttMs;
+      relays[to.index] = route;
+    }
   }
   return routes;
 }

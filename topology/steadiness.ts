@@ -1,29 +1,29 @@
-import type { BrokerId } from './mesh.ts';
-
 /** Long enough to dial and greet a peer, and short enough for an island to get to work. */
 const DOUBT_MS = 2000;
 
+/** Whether something that was in doubt has been confirmed since that time. */
+type Check = (sinceMs: number) => boolean;
+
 /** Whether this broker's view can be trusted: after a start or a stall, not until its peers have answered. */
 export class Steadiness {
-  private awaited: readonly BrokerId[] = [];
+  private readonly checks = new Map<string, Check>();
   private sinceMs = 0;
 
-  constructor(private readonly hasAnswered: (id: BrokerId, sinceMs: number) => boolean) {}
-
   get steady(): boolean {
-    return this.awaited.length === 0;
+    return this.checks.size === 0;
   }
 
-  doubt(peers: Iterable<BrokerId>, nowMs: number): void {
-    this.awaited = [...new Set([...this.awaited, ...peers])];
+  doubt(subject: string, nowMs: number, check: Check): void {
+    this.checks.set(subject, check);
     this.sinceMs = nowMs;
   }
 
-  /** Returns whether the doubt has just ended. */
+  /** Returns whether the last doubt has just ended. */
   review(nowMs: number): boolean {
     if (this.steady) return false;
-    const expired = nowMs - this.sinceMs >= DOUBT_MS;
-    this.awaited = expired ? [] : this.awaited.filter((id) => !this.hasAnswered(id, this.sinceMs));
+    for (const [subject, check] of this.checks) {
+      if (nowMs - this.sinceMs >= DOUBT_MS || check(this.sinceMs)) this.checks.delete(subject);
+    }
     return this.steady;
   }
 }

@@ -20,7 +20,7 @@ import { Router } from './router.ts';
 import { findRoutes, type Route } from './routes.ts';
 import { Sessions } from './sessions.ts';
 import { Steadiness } from './steadiness.ts';
-import { Throttle } from './throttle.ts';
+import { newsPace, Throttle } from './throttle.ts';
 import type { FrameOf, Packet } from './wire.ts';
 
 const KEY_BYTES = 32;
@@ -51,7 +51,7 @@ class RunningTopology implements Topology {
   private readonly probes: Probes;
   private readonly rerouting: Throttle;
   private readonly notifying: Throttle;
-  private readonly steadiness = new Steadiness((id, sinceMs) => this.hasAnswered(id, sinceMs));
+  private readonly steadiness = new Steadiness();
   private routes: ReadonlyMap<BrokerId, Route>;
   private cache: { chain?: readonly BrokerId[]; vector?: ReadonlyMap<BrokerId, Distance> } = {};
   /** The neighbours at the latest tick, before any stall that has cost this broker its links. */
@@ -63,8 +63,12 @@ class RunningTopology implements Topology {
     const { clock } = runtime;
     const routeTo = (id: BrokerId): Route | undefined => this.routes.get(id);
     const self = { ...profile, id: transport.id, boot: drawBoot(options), draining: false };
-    this.rerouting = new Throttle(clock, 16, 50, () => this.reroute());
-    this.notifying = new Throttle(clock, 1, 0, () => this.changed.emit());
+    this.rerouting = new Throttle(
+      clock,
+      () => this.reroute(),
+      () => newsPace(this.directory.size),
+    );
+    this.notifying = new Throttle(clock, () => this.changed.emit());
     this.pulse = new Pulse(clock, (nowMs, stalled) => this.tick(nowMs, stalled));
     this.links = new Links(options, self, this.pulse, {
       reachable: (id) => this.reachable(id),
@@ -80,8 +84,11 @@ class RunningTopology implements Topology {
     );
     this.sessions = new Sessions(runtime, this.router, routeTo);
     this.probes = new Probes(clock, this.router, routeTo);
-    this.steadiness.doubt(this.chain(), clock.now());
-    this.links.linker.update();
+    for (const id of this.chain()) this.doubt(id, clock.now());
+    const { linker } = this.links;
+    if (this.steadiness.steady && !linker.hasTriedJoining())
+      this.steadiness.doubt('joining', clock.now(), () => linker.hasTriedJoining());
+    linker.update();
   }
 
   get self(): Member {
@@ -166,15 +173,14 @@ class RunningTopology implements Topology {
   }
 
   private tick(nowMs: number, stalled: boolean): void {
-    if (stalled) {
-      this.steadiness.doubt(
-        this.recentNeighbours.map(({ peer }) => peer),
-        nowMs,
-      );
-    }
+    if (stalled) for (const { peer } of this.recentNeighbours) this.doubt(peer, nowMs);
     this.recentNeighbours = this.links.neighbours.all();
     this.links.tick(nowMs);
     if (this.steadiness.review(nowMs) || stalled) this.notifying.request();
+  }
+
+  private doubt(id: BrokerId, nowMs: number): void {
+    this.steadiness.doubt(id, nowMs, (sinceMs) => this.hasAnswered(id, sinceMs));
   }
 
   private hasAnswered(id: BrokerId, sinceMs: number): boolean {
@@ -229,7 +235,10 @@ class RunningTopology implements Topology {
     const before = this.routes;
     const after = findRoutes(this.directory, this.self.id);
     const lost = [...before.values()].filter(({ id, boot }) => after.get(id)?.boot !== boot);
-    const found = [...after.values()].filter(({ id, boot }) => before.get(id)?.boot !== boot);
+    const nobodyNew = after.size === before.size - lost.length;
+    const found = nobodyNew
+      ? []
+      : [...after.values()].filter(({ id, boot }) => before.get(id)?.boot !== boot);
     // Before any lane that a listener opens, so that the peers know the way back.
     this.links.gossip.flush();
     if (lost.length > 0) {
@@ -240,6 +249,7 @@ class RunningTopology implements Topology {
     if (lost.length === 0 || found.length > 0) this.adopt(after);
     this.steadiness.review(this.options.runtime.clock.now());
     for (const { id } of found) this.report(this.found, id, 'a broker became reachable');
+    if (lost.length + found.length > 0) this.links.linker.onReachabilityChange();
     this.links.linker.update();
     this.notifying.request();
   }

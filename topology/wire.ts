@@ -54,8 +54,8 @@ export const packet = union({
 export type Packet = schema.ValueOf<typeof packet>;
 export type PacketOf<Type> = Extract<Packet, { type: Type }>;
 
-/** What a broker floods about itself. */
-export const recordBody = struct({
+/** A record's body, which is what a broker floods about itself, is its standing and then its links. */
+export const standing = struct({
   id: text,
   name: text,
   subnet: text,
@@ -65,6 +65,6 @@ export const recordBody = struct({
   addresses: list(text),
   clientAddress: text,
   forgotten: bool,
-  links: list(struct({ boot: uint, rttUs: uint })),
 });
-export type RecordBody = schema.ValueOf<typeof recordBody>;
+export const linkList = list(struct({ boot: uint, rttUs: uint }));
+export type LinkList = schema.ValueOf<typeof linkList>;

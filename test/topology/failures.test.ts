@@ -85,7 +85,8 @@ describe('finding failures', () => {
     const world = new World();
     const { a, b } = await world.form('ab');
     world.network.cutOneWay('a', 'b');
-    await world.until(() => !a.topology.reachable('b') && !b.topology.reachable('a'), 500);
+    await world.run(500);
+    expect([a.topology.reachable('b'), b.topology.reachable('a')]).toEqual([false, false]);
   });
 
   test.each([700, 15_000, 120_000])(

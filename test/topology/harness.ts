@@ -1,4 +1,3 @@
-import { expect } from 'vitest';
 import { SimNetwork } from '../../bench/sim/network.ts';
 import { SimProcess } from '../../bench/sim/process.ts';
 import { Scheduler } from '../../bench/sim/scheduler.ts';
@@ -141,6 +140,6 @@ export class World {
 
   /** Fails unless the condition comes to hold within that much virtual time. */
   async until(done, limitMs) {
-    expect(await this.scheduler.until(done, limitMs), `within ${limitMs} ms: ${done}`).toBe(true);
+    if (!(await this.scheduler.until(done, limitMs))) throw new Error(`not within ${limitMs} ms: ${done}`);
   }
 }

@@ -1,6 +1,8 @@
 import type { Connection as PeerConnection, Stream } from '@libp2p/interface';
 import type { Clock } from '../../runtime/index.ts';
+import { NO_BYTES } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
+import { batchWindowUpdates, gatherWrites } from './tuning.ts';
 
 /** The one stream of a libp2p connection. The two end together. */
 export class StreamConnection implements Connection {
@@ -21,6 +23,9 @@ export class StreamConnection implements Connection {
 
   attach(handler: ConnectionHandler): void {
     this.handler = handler;
+    batchWindowUpdates(this.stream);
+    // Part of a Noise message is a sign of life too, on a link that has suddenly become slow.
+    gatherWrites(this.connection)?.on('data', () => this.handler?.onData(NO_BYTES));
     this.stream.addEventListener('message', ({ data }) => {
       for (const part of data instanceof Uint8Array ? [data] : data) {
         this.handler?.onData(Buffer.from(part.buffer, part.byteOffset, part.byteLength));
