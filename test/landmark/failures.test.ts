@@ -41,7 +41,7 @@ test('the successor takes the role, and a named landmark takes it back', async (
   world.fail('e');
   await world.recovered();
   await world.run(1000);
-  expect(world.recorded.map(({ failed, winner }) => `${failed} by ${winner}`)).toEqual([
+  expect(world.recorded.map(({ failed, winner }) => [failed, winner].join(' by '))).toEqual([
     'C by A',
     'D by A',
     'E by C',

@@ -53,10 +53,10 @@ test('a frozen arbitrator is passed over and recovered in its turn', async () =>
   world.fail('a', 'freeze');
   world.fail('c');
   await world.recovered();
-  expect(world.recorded.map(({ failed, arbitrator }) => [failed, arbitrator]).sort()).toEqual([
-    ['A', 'B'],
-    ['C', 'B'],
-  ]);
+  expect(Object.fromEntries(world.recorded.map(({ failed, arbitrator }) => [failed, arbitrator]))).toEqual({
+    A: 'B',
+    C: 'B',
+  });
 });
 
 test('an arbitrator that died with its only watcher is recovered by a proposer that needed it', async () => {

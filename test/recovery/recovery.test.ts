@@ -171,7 +171,7 @@ describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
     expect(world.at(left).topology.neighbours()).toContain(right);
     expect(world.recorded).toHaveLength(1);
     const linked = world.recorded[0].links.map(({ from, to }) => [from, to].sort().join('').toLowerCase());
-    expect(linked).toEqual([[left, right].sort().join('')]);
+    expect(linked).toEqual([[left, right].sort((a, b) => a.localeCompare(b)).join('')]);
   });
 
   test.each('abcde'.split(''))(

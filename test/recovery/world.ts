@@ -1,4 +1,3 @@
-import { expect } from 'vitest';
 import { SimNetwork } from '../../bench/sim/network.ts';
 import { SimProcess } from '../../bench/sim/process.ts';
 import { Scheduler } from '../../bench/sim/scheduler.ts';
@@ -169,7 +168,7 @@ export class World {
 
   async run(durationMs) {
     await this.scheduler.run(durationMs);
-    expect(this.errors).toEqual([]);
+    if (this.errors.length > 0) throw new Error(`a broker logged ${JSON.stringify(this.errors[0])}`);
   }
 
   /** Returns the virtual time that it took. */
