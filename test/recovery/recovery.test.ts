@@ -170,7 +170,12 @@ describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
     await world.run(300);
     expect(world.at(left).topology.neighbours()).toContain(right);
     expect(world.recorded).toHaveLength(1);
-    const linked = world.recorded[0].links.map(({ from, to }) => [from, to].sort().join('').toLowerCase());
+    const linked = world.recorded[0].links.map(({ from, to }) =>
+      [from, to]
+        .sort((a, b) => a.localeCompare(b))
+        .join('')
+        .toLowerCase(),
+    );
     expect(linked).toEqual([[left, right].sort((a, b) => a.localeCompare(b)).join('')]);
   });
 
