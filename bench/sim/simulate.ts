@@ -55,7 +55,7 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
   for (const queue of (world.runs[0] as Run).federation.catalog.queues.all()) {
     const run = world.pick(world.runs);
     const record = run.federation.catalog.queues.get(queue.definition.vhost, queue.definition.name) ?? queue;
-    void new SimConsumer(world, audit, run, record, EAGER);
+    new SimConsumer(world, audit, run, record, EAGER);
   }
   await world.expect(() => {
     const waiting = Array.from(audit.fates.values()).find(

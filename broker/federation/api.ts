@@ -71,10 +71,12 @@ export interface Delivery {
   readonly returns: number;
   /** The message is done with. */
   ack(): void;
-  /** The consumer refuses it for good. */
+  /** The consumer refuses it for good: it is dead-lettered. */
   reject(): void;
   /** It goes back to its place in the queue. Requeues of one turn take effect together. */
   requeue(): void;
+  /** The same, without counting as a return: the consumer didn't try. */
+  release(): void;
 }
 
 /** The protocol's end of a consumer. */
@@ -94,6 +96,8 @@ export interface ConsumeOptions {
   readonly exclusive: boolean;
   /** Consumers of a lower priority get messages only while the higher ones have no credit. */
   readonly priority: number;
+  /** It gets only the messages that `QueueRules.matcher` of this text takes. The others stay for other consumers. */
+  readonly selector?: string | undefined;
 }
 
 /** Delivers nothing until the first `wake`, so that the protocol can answer its client first. */
@@ -140,8 +144,23 @@ export interface Queue {
   delete(conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean }): Promise<number>;
 }
 
+export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';
+
+/** What a queue's home asks of the core, which knows what is inside a message and where exchanges lead. */
+export interface QueueRules {
+  /**
+   * Publishes a dead message onward. The receipt must be told in every case, also if the message goes nowhere,
+   * and only then is it settled in its queue. The home bounds how many are on their way.
+   */
+  deadLetter(queue: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void;
+  /** Never throws: the text was checked on the consumer's broker. */
+  matcher(selector: string): (message: Message) => boolean;
+}
+
 /** What the broker's core stands on. */
 export interface Federation {
+  /** Until this is called, dead messages and consumers with a selector wait. */
+  useRules(rules: QueueRules): void;
   /** This broker and this start of it: the owner of the exclusive queues that are declared here. */
   readonly self: { readonly broker: string; readonly boot: number };
   readonly catalog: Catalog;

@@ -1,6 +1,7 @@
 import type { Log, Random } from '../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
+import type { QueueRules } from './api.ts';
 import type { SharedCatalog } from './catalog/catalog.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
 import type { Flows } from './flow/flows.ts';
@@ -19,7 +20,9 @@ export interface Context {
   readonly random: Random;
   readonly log: Log;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
-  /** Calls back at once, or when the store has caught up with its writes. */
+  /** Undefined until the core has started. */
+  readonly rules: () => QueueRules | undefined;
+  /** Calls back at once, or when the store has caught up with its writes and no alarm is on. */
   readonly whenDiskHasRoom: (resume: () => void) => void;
 }
 

@@ -51,7 +51,7 @@ export interface Placed<Definition> {
 export type ExchangeRecord = Placed<ExchangeDefinition>;
 export type QueueRecord = Placed<QueueDefinition>;
 
-/** What a queue's arguments mean for the federation. */
+/** What a queue's arguments and policy mean for the federation. Asked for again whenever a catalog value changes. */
 export interface QueueSettings {
   /** How many brokers keep its persistent messages. */
   readonly copies: number;
@@ -61,4 +61,19 @@ export interface QueueSettings {
   readonly minCopiesAlone: number;
   /** Whether an island without a majority of the members holds deliveries back. */
   readonly pauseInMinority: boolean;
+  /** Priorities above this count as this. 0: the queue has no priorities. Fixed for the queue's life. */
+  readonly maxPriority?: number | undefined;
+  readonly singleActiveConsumer?: boolean | undefined;
+  readonly messageTtlMs?: number | undefined;
+  /** The queue is deleted after this long without a consumer, a get or a declare. */
+  readonly expiresMs?: number | undefined;
+  /** Limits on the ready messages, and on the bytes of their bodies. */
+  readonly maxLength?: number | undefined;
+  readonly maxBytes?: number | undefined;
+  /** What happens at a limit. The default is `drop-head`. */
+  readonly overflow?: 'drop-head' | 'reject-publish' | 'reject-publish-dlx' | undefined;
+  /** A message that has come back more often than this dies. */
+  readonly deliveryLimit?: number | undefined;
+  /** Whether its dead messages go to `QueueRules.deadLetter`. Otherwise they are just settled. */
+  readonly deadLetters?: boolean | undefined;
 }

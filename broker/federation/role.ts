@@ -36,8 +36,7 @@ export class Role {
       this.endStandby();
     if (placement.home !== context.self || placement.epoch !== this.home?.epoch) this.endHome();
     if (placement.home === context.self) {
-      const usersChanged = (): void => this.host.usersChanged();
-      this.home ??= new Home(context, record, { users: this.users, usersChanged });
+      this.home ??= new Home(context, record, this.users, () => this.host.usersChanged());
       this.home.update();
     }
     if (this.donor?.isWaiting === false) this.donor = undefined;

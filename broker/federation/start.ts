@@ -1,10 +1,11 @@
 import { type Runtime, Signal } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
-import type { Federation } from './api.ts';
+import type { Catalog, Federation, QueueRules } from './api.ts';
 import { SharedCatalog } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
 import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
+import { DiskGate } from './disk-gate.ts';
 import { Doors } from './door/doors.ts';
 import { BrokerEntities } from './entities.ts';
 import { Flows } from './flow/flows.ts';
@@ -18,35 +19,17 @@ export interface FederationOptions {
   readonly runtime: Runtime;
   readonly mesh: Mesh;
   readonly store: Store;
-  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
+  readonly settingsOf: (definition: QueueDefinition, catalog: Catalog) => QueueSettings;
 }
 
 export interface RunningFederation extends Federation {
   readonly entities: BrokerEntities;
   /** Moves this broker's entities and copies to others, within a bounded wait. Mark the broker as draining first. */
   handOver(): Promise<void>;
+  /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
+  setAlarm(on: boolean): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
   stop(): void;
-}
-
-function remembering(settingsOf: FederationOptions['settingsOf']): FederationOptions['settingsOf'] {
-  const known = new WeakMap<QueueDefinition, QueueSettings>();
-  return (definition) => {
-    const settings = known.get(definition) ?? settingsOf(definition);
-    known.set(definition, settings);
-    return settings;
-  };
-}
-
-function diskGate(store: Store): Context['whenDiskHasRoom'] {
-  const waiting: (() => void)[] = [];
-  store.relieved.on(() => {
-    for (const resume of waiting.splice(0)) resume();
-  });
-  return (resume) => {
-    if (store.congested) waiting.push(resume);
-    else resume();
-  };
 }
 
 function isAlive(mesh: Mesh, { definition: { owner } }: QueueRecord): boolean {
@@ -58,8 +41,15 @@ function isAlive(mesh: Mesh, { definition: { owner } }: QueueRecord): boolean {
 export function startFederation(options: FederationOptions): RunningFederation {
   const { mesh, store } = options;
   const { clock, random, log } = options.runtime;
-  const settingsOf = remembering(options.settingsOf);
+  let knownSettings = new WeakMap<QueueDefinition, QueueSettings>();
+  const settingsOf = (definition: QueueDefinition): QueueSettings => {
+    const settings = knownSettings.get(definition) ?? options.settingsOf(definition, catalog);
+    knownSettings.set(definition, settings);
+    return settings;
+  };
+  let rules: QueueRules | undefined;
   const turns = new Turns(clock);
+  const gate = new DiskGate(store);
   const placer: Placer = new Placer({
     mesh,
     turns,
@@ -67,10 +57,10 @@ export function startFederation(options: FederationOptions): RunningFederation {
     place: (record, to) => catalog.place(record, to),
   });
   const firstHolders = placer.firstHolders.bind(placer);
-  const catalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
+  const catalog: SharedCatalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
   const flows = new Flows(mesh, turns, (flow, first) => roles.accept(flow, first));
-  const parts = { mesh, store, catalog, flows, placer, turns, random, log, settingsOf };
-  const context: Context = { ...parts, self: mesh.self.id, whenDiskHasRoom: diskGate(store) };
+  const parts = { mesh, store, catalog, flows, placer, turns, random, log, settingsOf, rules: () => rules };
+  const context: Context = { ...parts, self: mesh.self.id, whenDiskHasRoom: gate.whenOpen };
 
   const entitiesChanged = new Signal();
   const noteChange = turns.batch(() => entitiesChanged.emit());
@@ -85,16 +75,25 @@ export function startFederation(options: FederationOptions): RunningFederation {
   catalog.buried.on((key) => roles.reconsider(key));
   const reconsiderAll = turns.batch(() => roles.reconsiderAll());
   for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);
+  catalog.valueChanged.on(() => {
+    knownSettings = new WeakMap();
+    reconsiderAll();
+  });
   void catalog.caughtUp.then(() => roles.start());
 
   return {
     self: { broker: mesh.self.id, boot: mesh.self.boot },
     catalog,
+    useRules(given) {
+      rules = given;
+      reconsiderAll();
+    },
     entities: new BrokerEntities(context, roles, doors, entitiesChanged),
     queue: (record) => doors.to(record),
     inspect: (record) => inspect(context, record),
     isAlive: (record) => isAlive(mesh, record),
     discard: (record) => catalog.deleteQueue(record),
+    setAlarm: (on) => gate.setAlarm(on),
     handOver: () => handOver(context, roles),
     stop() {
       turns.stop();

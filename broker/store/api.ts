@@ -52,6 +52,7 @@ export interface Copy {
   persistentIds(): ReadonlyIdSet;
   stamped(source: number, counter: number): Stamped;
   priority(source: number, counter: number): number;
+  bodyBytes(source: number, counter: number): number;
   /** The message's own TTL, or `NO_TTL`. */
   ttlMs(source: number, counter: number): number;
   /** The message, if it is in memory. Otherwise `load` it. */

@@ -81,7 +81,7 @@ export class StoredCopy implements Copy, StreamOwner {
     const nowMs = shelf.uptime.now();
     const isPersistent = this.durable && message.persistent;
     const slot = this.claim(source, counter, isPersistent);
-    this.describe(slot, stamped, message, nowMs);
+    this.describe(slot, stamped, message, message.body.length, nowMs);
     if (isPersistent) shelf.write(slot, message, nowMs);
     const isBacklog = this.bytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
     (isBacklog ? shelf.passing : shelf.cache).admit(slot, message);
@@ -89,12 +89,12 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   /** Takes in a message that recovery found. Of two records of an id, the later one counts. */
-  restore(record: AddRecord, segment: Segment, writtenAtMs: number): void {
+  restore(record: AddRecord, bodyBytes: number, segment: Segment, writtenAtMs: number): void {
     const { source } = record.stream;
     if (this.settled.has(source, record.counter)) return;
     if (this.find(source, record.counter) !== NO_SLOT) this.release(IdSet.of(source, record.counter));
     const slot = this.claim(source, record.counter, true);
-    this.describe(slot, record, record, writtenAtMs);
+    this.describe(slot, record, record, bodyBytes, writtenAtMs);
     this.shelf.place(this.shelf.slots.slab(slot), rowOf(slot), segment, record.bodyOffset);
   }
 
@@ -170,6 +170,12 @@ export class StoredCopy implements Copy, StreamOwner {
     return this.shelf.slots.slab(slot).priority[rowOf(slot)] as number;
   }
 
+  bodyBytes(source: number, counter: number): number {
+    const slot = this.slotOf(source, counter);
+    const slab = this.shelf.slots.slab(slot);
+    return (slab.size[rowOf(slot)] as number) - slab.propertiesBytes.get(rowOf(slot));
+  }
+
   ttlMs(source: number, counter: number): number {
     const slot = this.slotOf(source, counter);
     return this.shelf.slots.slab(slot).ttlMs.get(rowOf(slot));
@@ -229,7 +235,7 @@ export class StoredCopy implements Copy, StreamOwner {
     return stream.claim(counter, isPersistent ? SlotState.persistent : SlotState.transient);
   }
 
-  private describe(slot: number, stamped: Stamped, outline: Outline, nowMs: number): void {
+  private describe(slot: number, stamped: Stamped, outline: Outline, bodyBytes: number, nowMs: number): void {
     const slab = this.shelf.slots.slab(slot);
     const row = rowOf(slot);
     const { size } = outline;
@@ -239,6 +245,7 @@ export class StoredCopy implements Copy, StreamOwner {
     slab.ttlMs.set(row, outline.ttlMs);
     slab.priority[row] = outline.priority;
     slab.size[row] = size;
+    slab.propertiesBytes.set(row, size - bodyBytes);
     this.bytes += size;
   }
 

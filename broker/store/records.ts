@@ -202,14 +202,27 @@ function skipBytes(input: Reader): number {
   return length;
 }
 
-/** The same, making nothing. Returns the message's size. */
-function skipMessage(input: Reader): number {
+/** Moves on to a message's properties, making nothing. */
+function skipToProperties(input: Reader): void {
   input.byte();
   skipBytes(input);
   skipBytes(input);
   input.byte();
   input.uint();
+}
+
+/** Returns the message's size. */
+function skipMessage(input: Reader): number {
+  skipToProperties(input);
   return skipBytes(input) + skipBytes(input);
+}
+
+/** The length of the body of the message at this offset in the file. */
+export function bodyBytesAt(frame: Frame, offset: number): number {
+  const input = new Reader(frame.records, offset - frame.recordsStart);
+  skipToProperties(input);
+  skipBytes(input);
+  return input.uint();
 }
 
 /** Buffers in what it is given are views of the frame. */

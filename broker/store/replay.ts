@@ -3,7 +3,7 @@ import type { Checkpoint } from './checkpoint.ts';
 import { type CopyContext, StoredCopy } from './copy.ts';
 import { type Frame, frameHolding } from './frames.ts';
 import type { StoredMeta } from './meta.ts';
-import { type AddRecord, type Change, readRecords, type RecordVisitor } from './records.ts';
+import { type AddRecord, bodyBytesAt, type Change, readRecords, type RecordVisitor } from './records.ts';
 import { REFERENCE_BYTES, type Segment } from './segment.ts';
 
 /** Rebuilds the copies and the meta values: from a checkpoint, the segments before it, and those after it. */
@@ -57,8 +57,9 @@ export class Replay {
       add: (record) => {
         segment.addedWeight += REFERENCE_BYTES;
         if (--unreferenced < 0) segment.sharesBodies = true;
-        if (this.counts(record) && frameHolding(frames, record.bodyOffset) !== undefined)
-          this.copy(record.stream.key).restore(record, segment, nowMs);
+        const frame = this.counts(record) ? frameHolding(frames, record.bodyOffset) : undefined;
+        if (frame !== undefined)
+          this.copy(record.stream.key).restore(record, bodyBytesAt(frame, record.bodyOffset), segment, nowMs);
       },
     };
     for (const frame of frames) {

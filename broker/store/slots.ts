@@ -66,6 +66,7 @@ export class Slab {
   readonly ttlMs = new QuietColumn();
   readonly priority = new Uint8Array(SLAB_SLOTS);
   readonly size = new Uint32Array(SLAB_SLOTS);
+  readonly propertiesBytes = new QuietColumn();
   /** In the journal if it is persistent and in the spill if not. 0: only in memory. */
   readonly segment = new Uint32Array(SLAB_SLOTS);
   readonly offset = new Uint32Array(SLAB_SLOTS);

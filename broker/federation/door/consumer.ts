@@ -1,7 +1,7 @@
 import { Deque, type Timer } from '../../../runtime/index.ts';
 import type { ConsumeOptions, Sink, Subscription } from '../api.ts';
 import type { Flow } from '../flow/flow.ts';
-import type { Request } from '../flow/ops.ts';
+import type { ConsumerOptions, Request } from '../flow/ops.ts';
 import type { Turns } from '../turns.ts';
 import type { HeldDelivery } from './hand.ts';
 
@@ -37,10 +37,16 @@ export class Consumer implements Subscription {
 
   constructor(
     readonly id: number,
-    readonly options: ConsumeOptions,
+    private readonly options: ConsumeOptions,
     private readonly sink: Sink,
     private readonly host: ConsumerHost,
   ) {}
+
+  /** As a home needs to know it. */
+  describe(): ConsumerOptions {
+    const { exclusive, priority, selector } = this.options;
+    return { consumer: this.id, exclusive, priority, selector, served: this.delivered > 0 };
+  }
 
   wake(): void {
     if (this.state === 'ended') return;

@@ -99,7 +99,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
         if (refusal.reason === 'unavailable') void consumer.cancel();
         reject(refusal);
       };
-      this.call({ type: 'consume', consumer: consumer.id, ...options }, accepted, refused);
+      this.call({ type: 'consume', ...consumer.describe() }, accepted, refused);
     });
   }
 
@@ -167,6 +167,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   onOp(op: Op): void {
     if (op.type === 'deliver') this.onDeliver(op);
     else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
+    else if (op.type === 'refuse') this.onRefuse(op.counter);
     else if (op.type === 'settleStored') this.hand.stored(op.ids);
     else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
     else if (op.type === 'reply') this.calls.answer(op);
@@ -184,10 +185,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.patience = undefined;
     this.hopeless = false;
     this.attachedTo = placement;
-    const consumers = Array.from(this.consumers.values(), ({ id, options }) => ({
-      consumer: id,
-      ...options,
-    }));
+    const consumers = Array.from(this.consumers.values(), (consumer) => consumer.describe());
     const report = this.hand.report();
     const { key } = this.record;
     const attach = { key, epoch: placement.epoch, source: this.outbox.source, consumers, ...report };
@@ -209,6 +207,11 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.tell();
     this.calls.resend(flow);
     this.consuming ||= this.calls.has('consume') || this.calls.has('get');
+  }
+
+  private onRefuse(counter: number): void {
+    this.hand.note(this.outbox.source, counter, 'settled');
+    this.outbox.refuse(counter);
   }
 
   private onDeliver(op: OpOf<'deliver'>): void {

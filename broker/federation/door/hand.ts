@@ -3,7 +3,8 @@ import type { Delivery } from '../api.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 
-type Outcome = 'settled' | 'returned' | 'unseen';
+const REQUEUES = ['returned', 'released', 'unseen'] as const;
+type Outcome = 'settled' | 'rejected' | (typeof REQUEUES)[number];
 
 export class HeldDelivery implements Delivery {
   private hand: Hand | undefined;
@@ -24,11 +25,15 @@ export class HeldDelivery implements Delivery {
   }
 
   reject(): void {
-    this.end('settled');
+    this.end('rejected');
   }
 
   requeue(): void {
     this.end('returned');
+  }
+
+  release(): void {
+    this.end('released');
   }
 
   /** It goes back as if it had never left: no client saw it. */
@@ -37,7 +42,7 @@ export class HeldDelivery implements Delivery {
   }
 
   private end(outcome: Outcome): void {
-    this.hand?.note(this, outcome);
+    this.hand?.note(this.source, this.counter, outcome);
     this.hand = undefined;
   }
 }
@@ -49,13 +54,17 @@ export class HeldDelivery implements Delivery {
 export class Hand {
   private readonly held = new IdSet();
   private readonly unstored = new IdSet();
+  /** Rejected, and not yet dead-lettered. A new home is asked again. */
+  private readonly rejecting = new IdSet();
   /** The outcomes that the home hasn't been told. Their ids count as held until then. */
   private untold: Partial<Record<Outcome, IdSet>> = {};
 
   constructor(private readonly changed: () => void) {}
 
   get isEmpty(): boolean {
-    return this.held.size + this.unstored.size === 0;
+    return (
+      this.held.size + this.unstored.size + this.rejecting.size === 0 && this.untold.settled === undefined
+    );
   }
 
   take({ source, counter, message, redelivered, returns }: OpOf<'deliver' | 'got'>): HeldDelivery {
@@ -63,28 +72,38 @@ export class Hand {
     return new HeldDelivery(this, source, counter, message, redelivered, returns);
   }
 
-  note({ source, counter }: HeldDelivery, outcome: Outcome): void {
+  note(source: number, counter: number, outcome: Outcome): void {
     (this.untold[outcome] ??= new IdSet()).add(source, counter);
     this.changed();
   }
 
   tell(flow: Flow): void {
-    const { settled, returned, unseen } = this.untold;
+    const { untold } = this;
     this.untold = {};
-    for (const ids of [settled, returned, unseen]) if (ids !== undefined) this.held.removeAll(ids);
-    if (settled !== undefined) {
-      this.unstored.addAll(settled);
-      flow.send({ type: 'settle', ids: settled });
+    for (const ids of Object.values(untold)) this.held.removeAll(ids);
+    if (untold.settled !== undefined) {
+      this.unstored.addAll(untold.settled);
+      flow.send({ type: 'settle', ids: untold.settled });
     }
-    if (returned !== undefined) flow.send({ type: 'requeue', ids: returned, seen: true });
-    if (unseen !== undefined) flow.send({ type: 'requeue', ids: unseen, seen: false });
+    if (untold.rejected !== undefined) {
+      this.rejecting.addAll(untold.rejected);
+      flow.send({ type: 'reject', ids: untold.rejected });
+    }
+    for (const how of REQUEUES) {
+      const ids = untold[how];
+      if (ids !== undefined) flow.send({ type: 'requeue', ids, how });
+    }
   }
 
   stored(ids: ReadonlyIdSet): void {
     this.unstored.removeAll(ids);
+    this.rejecting.removeAll(ids);
   }
 
+  /** For a new home. It is told the rejects again once it has answered. */
   report(): { inHand: IdSet; settled: IdSet } {
+    if (this.rejecting.size > 0) (this.untold.rejected ??= new IdSet()).addAll(this.rejecting);
+    this.held.addAll(this.rejecting);
     return { inHand: this.held.clone(), settled: this.unstored.clone() };
   }
 }

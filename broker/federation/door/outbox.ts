@@ -33,6 +33,8 @@ export class Outbox {
   private lowest = 0;
   /** Counters below this have been sent to some home. */
   private sentUpTo = 0;
+  /** Counters that the home has refused, and that wait only for those before them. */
+  private readonly refused = new Set<number>();
   private bytes = 0;
   private waiting: (() => void)[] = [];
 
@@ -67,20 +69,33 @@ export class Outbox {
     for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
   }
 
+  refuse(counter: number): void {
+    this.refused.add(counter);
+    this.confirm(0);
+  }
+
   confirm(upTo: number): void {
-    while (this.lowest < upTo && !this.isEmpty) this.shift().receipt?.settled(true);
+    while (!this.isEmpty) {
+      const refused = this.refused.size > 0 && this.refused.delete(this.lowest);
+      if (!refused && this.lowest >= upTo) break;
+      this.shift().receipt?.settled(!refused);
+    }
     if (this.waiting.length > 0 && this.isBelow(0.5)) this.resume();
   }
 
   /** Gives up the unconfirmed messages, whose receipts are now the caller's to tell. */
   abandon(): Unconfirmed[] {
     const items: Unconfirmed[] = [];
-    while (!this.isEmpty) items.push(this.shift());
+    while (!this.isEmpty) {
+      if (this.refused.delete(this.lowest)) this.shift().receipt?.settled(false);
+      else items.push(this.shift());
+    }
     this.resume();
     return items;
   }
 
   private send(flow: Flow, counter: number, { message, salvaged }: Unconfirmed, ageMs: number): void {
+    if (this.refused.size > 0 && this.refused.has(counter)) return;
     flow.send({ type: 'publish', counter, ageMs, again: salvaged || counter < this.sentUpTo, message });
     this.sentUpTo = Math.max(this.sentUpTo, counter + 1);
   }

@@ -25,13 +25,17 @@ class LocalFlow implements Flow {
 
   send(op: Op): void {
     if (this.closed) return;
-    this.other.inbox.push(op);
-    this.other.wake();
+    this.other.post(op);
   }
 
   close(): void {
     this.send({ type: 'close' });
     this.closed = true;
+  }
+
+  private post(op: Op): void {
+    this.inbox.push(op);
+    this.wake();
   }
 
   private receive(): void {

@@ -4,7 +4,16 @@ import { idSetCodec, type Message, placementCodec } from '../../model/index.ts';
 const { bool, float, list, oneOf, optional, struct, text, uint, union } = schema;
 const ids = idSetCodec;
 
-const consumerOptions = { consumer: uint, exclusive: bool, priority: float };
+/** `served`: it has had deliveries, from an earlier home. */
+const consumerOptions = {
+  consumer: uint,
+  exclusive: bool,
+  priority: float,
+  selector: optional(text),
+  served: bool,
+};
+const consumer = struct(consumerOptions);
+export type ConsumerOptions = schema.ValueOf<typeof consumer>;
 
 /** What a door asks of the home. Each gets one `reply`, or for a `get` a `got`. */
 const request = union({
@@ -41,21 +50,24 @@ export function opCodec(message: schema.Codec<Message>) {
       source: uint,
       inHand: ids,
       settled: ids,
-      consumers: list(struct(consumerOptions)),
+      consumers: list(consumer),
     },
     welcome: {},
     /** `again`: some home may have delivered it already. */
     publish: { counter: uint, ageMs: uint, again: bool, message },
-    /** Every counter below `upTo` is stored. */
+    /** Every counter below `upTo` is stored, unless it was refused. */
     confirm: { upTo: uint },
+    refuse: { counter: uint },
     /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
     credit: { consumer: uint, messages: uint, bytes: uint },
     deliver: { consumer: uint, ...delivered },
     /** Also from the home to a standby. */
     settle: { ids },
+    reject: { ids },
+    /** The door may forget these settles and rejects. */
     settleStored: { ids },
-    /** `seen`: a client had them. Also from the home to a standby. */
-    requeue: { ids, seen: bool },
+    /** No client had those that are `unseen`. Those `returned` count, and the home tells its standbys of them. */
+    requeue: { ids, how: oneOf('unseen', 'released', 'returned') },
     call: { call: uint, request },
     reply: {
       call: uint,

@@ -34,7 +34,7 @@ export class Standby implements FlowHandler {
   onOp(op: Op): void {
     if (op.type === 'put') this.copy.add(op.source, op.counter, op, op.message);
     else if (op.type === 'settle') settleIn(this.copy, op.ids);
-    else if (op.type === 'mark') this.acknowledge({ type: 'stored', ...this.under(), mark: op.mark });
+    else if (op.type === 'mark') this.marked(op.mark);
     else if (op.type === 'requeue') countReturns(this.copy, op.ids);
     else if (op.type === 'users') this.users = op.brokers;
     else if (op.type === 'lacks') this.catchUp(op.ids);
@@ -47,6 +47,10 @@ export class Standby implements FlowHandler {
   stop(): void {
     this.flow.close();
     this.fetch?.close();
+  }
+
+  private marked(mark: number): void {
+    this.context.whenDiskHasRoom(() => this.acknowledge({ type: 'stored', ...this.under(), mark }));
   }
 
   private under(): { epoch: number; revision: number } {

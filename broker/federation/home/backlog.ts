@@ -1,9 +1,13 @@
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Stamped } from '../../store/index.ts';
+import { type Index, Levels } from './indexes.ts';
 
-export interface Taken {
+export interface Id {
   readonly source: number;
   readonly counter: number;
+}
+
+export interface Taken extends Id {
   readonly redelivered: boolean;
   readonly returns: number;
   readonly message: Message;
@@ -18,87 +22,123 @@ function isEarlier(a: Stamped, b: Stamped): boolean {
  * than a short one. Each source's messages go in the order of their counters; stamps order the sources.
  */
 export class Backlog {
+  /** The ready ids by priority, the highest first. */
+  readonly levels: readonly ReadonlyIdSet[];
   private readonly ready: IdSet;
   /** Those that some home may have delivered. All that a new home inherits are among them. */
   private readonly flagged: IdSet;
+  private indexes: Index[] = [];
   private loading = false;
 
   constructor(
     private readonly copy: Copy,
+    maxPriority: number,
     /** Whether a message that isn't here yet is being fetched. Its source waits for it. */
     private readonly isExpected: (source: number, counter: number) => boolean,
     private readonly loaded: () => void,
   ) {
     this.ready = copy.held.clone();
     this.flagged = copy.held.clone();
+    this.levels = maxPriority === 0 ? [this.ready] : this.index(new Levels(copy, maxPriority)).highestFirst;
   }
 
   get ids(): ReadonlyIdSet {
     return this.ready;
   }
 
+  /** Keeps the index in step with the ready ids from now on. */
+  index<Kind extends Index>(index: Kind): Kind {
+    this.indexes.push(index);
+    index.enter(this.ready);
+    return index;
+  }
+
+  unindex(index: Index): void {
+    this.indexes = this.indexes.filter((other) => other !== index);
+  }
+
   add(source: number, counter: number): void {
-    this.ready.add(source, counter);
+    if (this.indexes.length === 0) this.ready.add(source, counter);
+    else this.addAll(IdSet.of(source, counter));
   }
 
   addAll(ids: ReadonlyIdSet): void {
     this.ready.addAll(ids);
+    for (const index of this.indexes) index.enter(ids);
   }
 
   flag(ids: ReadonlyIdSet): void {
     this.flagged.addAll(ids);
   }
 
-  withhold(ids: ReadonlyIdSet): void {
-    this.ready.removeAll(ids);
+  isFlagged({ source, counter }: Id): boolean {
+    return this.flagged.size > 0 && this.flagged.has(source, counter);
   }
 
-  settle(ids: ReadonlyIdSet): void {
+  remove({ source, counter }: Id): void {
+    if (this.indexes.length === 0) this.ready.remove(source, counter);
+    else this.removeAll(IdSet.of(source, counter));
+  }
+
+  removeAll(ids: ReadonlyIdSet): void {
     this.ready.removeAll(ids);
+    for (const index of this.indexes) index.leave(ids);
+  }
+
+  /** To be called while the copy still holds them. */
+  settle(ids: ReadonlyIdSet): void {
+    this.removeAll(ids);
     this.flagged.removeAll(ids);
   }
 
-  /** The next message. Undefined if there is none, or if it is on its way from the disk or another broker. */
-  take(): Taken | undefined {
-    if (this.loading) return undefined;
-    const source = this.nextSource();
-    if (source === undefined) return undefined;
-    const counter = this.ready.sources.get(source)?.first() as number;
-    const message = this.copy.peek(source, counter);
-    if (message === undefined) return this.load(source, counter);
-    this.ready.remove(source, counter);
-    const redelivered = this.flagged.size > 0 && this.flagged.has(source, counter);
-    const returns = redelivered ? this.copy.stamped(source, counter).returns : 0;
-    return { source, counter, redelivered, returns, message };
+  /** The next to be delivered. Undefined if there is none, or if it is on its way from another broker. */
+  head(): Id | undefined {
+    for (const level of this.levels) {
+      const id = level.size === 0 ? undefined : this.firstOf(level);
+      if (id !== undefined) return id;
+    }
+    return undefined;
   }
 
-  private load(source: number, counter: number): undefined {
-    this.loading = true;
-    this.copy.load(source, counter, () => {
-      this.loading = false;
-      this.loaded();
-    });
-  }
-
-  private nextSource(): number | undefined {
-    const { sources } = this.ready;
-    let best: number | undefined;
+  /** The same, among some of the ready ids. */
+  firstOf({ sources }: ReadonlyIdSet): Id | undefined {
+    let best: Id | undefined;
     let bestStamp: Stamped | undefined;
     for (const [source, counters] of sources) {
       let counter = counters.first();
       while (counter !== -1 && !this.copy.held.has(source, counter) && !this.isExpected(source, counter)) {
         // The disk couldn't give it back.
-        this.ready.remove(source, counter);
+        this.remove({ source, counter });
         counter = counters.first();
       }
       if (counter === -1 || !this.copy.held.has(source, counter)) continue;
-      if (sources.size === 1) return source;
+      if (sources.size === 1) return { source, counter };
       const stamp = this.copy.stamped(source, counter);
       if (bestStamp === undefined || isEarlier(stamp, bestStamp)) {
-        best = source;
+        best = { source, counter };
         bestStamp = stamp;
       }
     }
     return best;
+  }
+
+  /** Undefined while it is being read from the disk. */
+  peek({ source, counter }: Id): Message | undefined {
+    const message = this.copy.peek(source, counter);
+    if (message !== undefined || this.loading) return message;
+    this.loading = true;
+    this.copy.load(source, counter, () => {
+      this.loading = false;
+      this.loaded();
+    });
+    return undefined;
+  }
+
+  take(id: Id, message: Message): Taken {
+    const { source, counter } = id;
+    this.remove(id);
+    const redelivered = this.isFlagged(id);
+    const returns = redelivered ? this.copy.stamped(source, counter).returns : 0;
+    return { source, counter, redelivered, returns, message };
   }
 }

@@ -1,38 +1,67 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import { IdSet, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Context } from '../context.ts';
+import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { countReturns, settleIn } from '../holder/copies.ts';
 import { Backlog } from './backlog.ts';
+import { DeadLetters } from './dead-letters.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { Limits } from './limits.ts';
 import { Merger, type MergerHost } from './merger.ts';
 import { Replication, type ReplicationHost } from './replication.ts';
-import type { Outlet } from './taps.ts';
+import { type Outlet, Taps } from './taps.ts';
 
 /**
- * A queue's messages at its home. Each is ready, in some broker's hand, or settled; every change of that goes
- * through here, to the copy, the standbys and the dispatcher alike.
+ * A queue's messages at its home. Each is ready, in some broker's hand, dying, or settled; every change of that
+ * goes through here, to the copy, the standbys and the dispatcher alike.
  */
 export class Contents implements MergerHost {
+  settings: QueueSettings;
   readonly dispatcher: Dispatcher;
   readonly replication: Replication;
-  readonly outlets = new Set<Outlet>();
+  private readonly outlets = new Set<Outlet>();
   private readonly backlog: Backlog;
   private readonly merger: Merger;
+  private readonly deadLetters: DeadLetters;
+  private readonly limits: Limits;
 
   constructor(
-    context: Context,
+    private readonly context: Context,
+    private readonly record: QueueRecord,
     readonly copy: Copy,
-    placement: Placement,
     host: ReplicationHost,
   ) {
-    this.replication = new Replication(context, copy, placement, host);
+    this.settings = context.settingsOf(record.definition);
+    const { maxPriority = 0, singleActiveConsumer = false } = this.settings;
+    const run = (): void => this.dispatcher.run();
+    const wake = context.turns.batch(run);
+    this.replication = new Replication(context, copy, record.placement, host);
     this.merger = new Merger(context, copy, this);
-    const isExpected = (source: number, counter: number): boolean => this.merger.expects(source, counter);
-    this.backlog = new Backlog(copy, isExpected, () => this.dispatcher.run());
-    this.dispatcher = new Dispatcher(this.backlog, context.turns);
+    this.backlog = new Backlog(
+      copy,
+      maxPriority,
+      (source, counter) => this.merger.expects(source, counter),
+      run,
+    );
+    this.deadLetters = new DeadLetters(context, record, copy, (ids) => this.settle(ids));
+    this.limits = new Limits(copy, this.backlog, this.deadLetters, () => this.settings, context.turns, wake);
+    this.dispatcher = new Dispatcher(
+      context,
+      this.backlog,
+      this.limits,
+      new Taps(singleActiveConsumer, wake),
+      wake,
+    );
+  }
+
+  /** The placement, the settings or reachability may have changed. */
+  update(): void {
+    this.settings = this.context.settingsOf(this.record.definition);
+    this.replication.update(this.record.placement);
+    this.deadLetters.wake();
   }
 
   get ready(): number {
@@ -45,6 +74,16 @@ export class Contents implements MergerHost {
     let unacknowledged = 0;
     for (const { inHand } of this.outlets) unacknowledged += inHand.size;
     return { ready: this.ready, unacknowledged, consumers: this.dispatcher.taps.size };
+  }
+
+  /** Whether the queue is too full for a publish. One that it has had before is never refused. */
+  refuses(source: number, { counter, message }: OpOf<'publish'>): boolean {
+    if (!this.limits.refuses(message)) return false;
+    // What its consumers have room for doesn't count.
+    this.dispatcher.run();
+    if (!this.limits.refuses(message) || this.missing(IdSet.of(source, counter)).size === 0) return false;
+    if (this.settings.overflow === 'reject-publish-dlx') this.deadLetters.forward(message);
+    return true;
   }
 
   /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
@@ -82,8 +121,8 @@ export class Contents implements MergerHost {
 
   settle(ids: ReadonlyIdSet): void {
     if (ids.size === 0) return;
-    settleIn(this.copy, ids);
     this.backlog.settle(ids);
+    settleIn(this.copy, ids);
     for (const { inHand } of this.outlets) inHand.removeAll(ids);
     this.replication.tell({ type: 'settle', ids });
     // A source may have been waiting for one of them to be fetched.
@@ -110,25 +149,37 @@ export class Contents implements MergerHost {
   open(outlet: Outlet): void {
     outlet.inHand.removeAll(outlet.inHand.intersect(this.copy.settled));
     this.outlets.add(outlet);
-    this.backlog.withhold(outlet.inHand);
+    this.backlog.removeAll(outlet.inHand);
   }
 
-  /** A broker is gone, and its consumers may have seen what they had. */
+  /** A broker is gone, and its consumers may have seen what they had. It isn't held against the messages. */
   close(outlet: Outlet): void {
-    this.requeue(outlet, outlet.inHand.clone(), true);
+    this.requeue(outlet, outlet.inHand.clone(), 'released');
     this.outlets.delete(outlet);
   }
 
-  requeue(outlet: Outlet, returned: ReadonlyIdSet, seen: boolean): void {
+  requeue(outlet: Outlet, returned: ReadonlyIdSet, how: OpOf<'requeue'>['how']): void {
     const ids = returned.intersect(outlet.inHand);
     if (ids.size === 0) return;
     outlet.inHand.removeAll(ids);
     const here = ids.intersect(this.copy.held);
     here.addAll(ids.intersect(this.merger.expected()));
-    if (!seen) return this.makeReady(here);
-    countReturns(this.copy, ids);
-    this.replication.tell({ type: 'requeue', ids, seen });
+    if (how === 'unseen') return this.makeReady(here);
+    if (how === 'returned') {
+      countReturns(this.copy, ids);
+      this.replication.tell({ type: 'requeue', ids, how });
+      const spent = this.limits.spent(ids.intersect(this.copy.held));
+      if (spent.size > 0) this.deadLetters.add(spent, 'delivery_limit');
+      here.removeAll(spent);
+    }
     this.inherit(here);
+  }
+
+  /** Calls back when they are dealt with. Those that aren't here can't be dead-lettered, so they come again if they turn up. */
+  reject(outlet: Outlet, ids: ReadonlyIdSet, done: () => void): void {
+    outlet.inHand.removeAll(ids);
+    this.backlog.removeAll(ids);
+    this.deadLetters.add(ids, 'rejected', done);
   }
 
   /** The ids of another copy that this one lacks. */
@@ -155,6 +206,8 @@ export class Contents implements MergerHost {
     this.dispatcher.state = 'held';
     this.replication.stop();
     this.merger.stop();
+    this.deadLetters.stop();
+    this.limits.stop();
   }
 
   private inherit(ids: ReadonlyIdSet): void {

@@ -1,9 +1,12 @@
 import { Deque } from '../../../runtime/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Context } from '../context.ts';
+import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Backlog, Taken } from './backlog.ts';
-import { type Tap, Taps } from './taps.ts';
+import { Sieve } from './indexes.ts';
+import type { Limits } from './limits.ts';
+import { type Outlet, Tap, type Taps } from './taps.ts';
 
-/** Deliveries in one go, before other queues have their turn. */
+/** Messages looked at in one go, before other queues have their turn. */
 const SLICE = 1024;
 
 /** A `basic.get`. */
@@ -12,24 +15,42 @@ export interface Getter {
   answer(taken: Taken | undefined): void;
 }
 
-/** Hands ready messages to those who ask for them and to consumers with credit. */
+/** Hands ready messages to those who ask for them and to consumers with credit. The limits apply to the rest. */
 export class Dispatcher {
-  readonly taps: Taps;
-  readonly wake: () => void;
   /** `held`: nothing moves or is answered. `paused`: the queue looks empty to consumers. */
   state: 'held' | 'paused' | 'running' = 'held';
   private readonly getters = new Deque<Getter>();
   private drains: { readonly tap: Tap; readonly done: () => void }[] = [];
+  private sliceLeft = 0;
 
   constructor(
+    private readonly context: Context,
     private readonly backlog: Backlog,
-    turns: Turns,
-  ) {
-    this.wake = turns.batch(() => this.run());
-    this.taps = new Taps(this.wake);
+    private readonly limits: Limits,
+    readonly taps: Taps,
+    /** Has `run` called later in this turn. */
+    readonly wake: () => void,
+  ) {}
+
+  open(outlet: Outlet, options: ConsumerOptions): Tap {
+    const tap = new Tap(outlet, options);
+    const { selector } = options;
+    if (selector !== undefined) {
+      const refilled = (): void => this.taps.lineUp(tap);
+      tap.sieve = this.backlog.index(new Sieve(() => this.context.rules()?.matcher(selector), refilled));
+    }
+    this.taps.add(tap);
+    return tap;
+  }
+
+  close(tap: Tap): void {
+    if (tap.sieve !== undefined) this.backlog.unindex(tap.sieve);
+    this.taps.remove(tap);
+    this.wake();
   }
 
   get(getter: Getter): void {
+    this.run();
     this.getters.push(getter);
     this.run();
   }
@@ -42,10 +63,12 @@ export class Dispatcher {
 
   run(): void {
     if (this.state === 'held') return;
-    if (this.serveGetters() && this.state === 'running') this.serveTaps();
+    this.sliceLeft = SLICE;
+    if (this.serveGetters()) this.serveTaps();
+    if (this.sliceLeft <= 0 || (this.backlog.ids.size > 0 && !this.limits.enforce())) this.wake();
     if (this.drains.length === 0) return;
     const { drains } = this;
-    this.drains = drains.filter(({ tap }) => tap.hasCredit && this.hasMore());
+    this.drains = drains.filter(({ tap }) => tap.isHungry && this.hasMore());
     for (const drain of drains) if (!this.drains.includes(drain)) drain.done();
   }
 
@@ -57,7 +80,7 @@ export class Dispatcher {
   private serveGetters(): boolean {
     for (let getter = this.getters.at(0); getter !== undefined; getter = this.getters.at(0)) {
       if (!getter.isGone()) {
-        const taken = this.hasMore() ? this.backlog.take() : undefined;
+        const taken = this.hasMore() ? this.take(undefined) : undefined;
         if (taken === undefined && this.hasMore()) return false;
         getter.answer(taken);
       }
@@ -67,13 +90,33 @@ export class Dispatcher {
   }
 
   private serveTaps(): void {
-    for (let sent = 0; sent < SLICE; sent++) {
-      const tap = this.backlog.ids.size > 0 ? this.taps.next() : undefined;
-      const taken = tap && this.backlog.take();
-      if (tap === undefined || taken === undefined) return;
-      tap.deliver(taken);
-      this.taps.served(tap);
+    while (this.hasMore()) {
+      const tap = this.taps.next();
+      if (tap === undefined) return;
+      const taken = this.take(tap.sieve);
+      if (taken !== undefined) {
+        tap.deliver(taken);
+        this.taps.served(tap);
+      } else if (tap.isHungry) {
+        return;
+      }
     }
-    this.wake();
+  }
+
+  /** Undefined if there is none, if it has to come from the disk or another broker, or if the slice is used up. */
+  private take(sieve: Sieve | undefined): Taken | undefined {
+    const { backlog } = this;
+    while (this.sliceLeft-- > 0) {
+      const id = sieve === undefined ? backlog.head() : backlog.firstOf(sieve.untested);
+      if (id === undefined) return undefined;
+      if (this.limits.expire(id)) continue;
+      const message = backlog.peek(id);
+      if (message === undefined) return undefined;
+      const wanted = sieve === undefined || sieve.takes(message);
+      if (wanted === undefined) return undefined;
+      if (wanted) return backlog.take(id, message);
+      sieve?.untested.remove(id.source, id.counter);
+    }
+    return undefined;
   }
 }

@@ -1,72 +1,57 @@
-import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { ReadonlyIdSet } from '../../model/index.ts';
 import type { Context } from '../context.ts';
-import type { QueueRecord, QueueSettings } from '../definitions.ts';
-import { type Flow, IGNORE } from '../flow/flow.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';
-import { mayRelease } from '../holder/copy-rules.ts';
 import { Contents } from './contents.ts';
 import { Gathering } from './gathering.ts';
+import { Lifetime } from './lifetime.ts';
+import { Offers } from './offers.ts';
 import type { ReplicationHost } from './replication.ts';
 import { replyOp, Visitor, type VisitorHost } from './visitor.ts';
 
 /** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
 const WORTH_MOVING_MESSAGES = 256;
-/** How long an auto-delete queue that isn't durable waits for consumers that vanished with their broker. */
-const ABANDONED_MS = 30_000;
-/** How often a copy that can't be released yet is looked at again. */
-const RELEASE_RETRY_MS = 1000;
-
-/** What a broker knows of a queue's past when it becomes its home. */
-export interface Inheritance {
-  /** The brokers that may have its messages in hand. */
-  readonly users: readonly BrokerId[];
-  readonly usersChanged: () => void;
-}
 
 /** A queue on its home broker, for one epoch: it stamps, dispatches, and merges the other copies in. */
 export class Home implements ReplicationHost, VisitorHost {
   readonly epoch: number;
-  private settings: QueueSettings;
+  readonly lifetime: Lifetime;
   private readonly contents: Contents;
   private readonly gathering: Gathering;
+  private readonly offers: Offers;
   private readonly visitors = new Map<BrokerId, Visitor>();
-  private readonly offers = new Set<Flow>();
-  /** Brokers that had consumers when they were lost, and may have them still. */
-  private readonly absent = new Set<BrokerId>();
-  private abandonedTimer: Timer | undefined;
   private stopped = false;
 
+  /** `earlierUsers` are the brokers that may have its messages in hand, as far as this one knows. */
   constructor(
     private readonly context: Context,
     private readonly record: QueueRecord,
-    private readonly inheritance: Inheritance,
+    earlierUsers: readonly BrokerId[],
+    private readonly visitorsChanged: () => void,
   ) {
     const { placement } = record;
     const copy = openCopy(context.store, record);
-    const earlier = [...(copy.record?.holders ?? []), ...placement.holders];
+    const earlierHolders = copy.record?.holders;
     this.epoch = placement.epoch;
-    this.settings = context.settingsOf(record.definition);
     this.gathering = new Gathering(context);
-    this.contents = new Contents(context, copy, placement, this);
+    this.contents = new Contents(context, record, copy, this);
+    this.offers = new Offers(this.contents.replication, context.turns, () => this.contents.settings.copies);
+    const hasConsumers = (): boolean => this.contents.dispatcher.taps.size > 0;
+    this.lifetime = new Lifetime(context, record, hasConsumers, () => this.delete());
     // A queue that has just been declared has nothing to gather.
-    if (placement.epoch > 1 || earlier.length > placement.holders.length) {
-      this.gathering.expect(
-        'copy',
-        earlier.filter((holder) => holder !== context.self),
-      );
-      this.expectUsers(inheritance.users);
-      this.awaitConsumers();
+    if (placement.epoch > 1 || earlierHolders !== undefined) {
+      const others = [...(earlierHolders ?? []), ...placement.holders].filter((id) => id !== context.self);
+      this.gathering.expect('copy', others);
+      this.expectUsers(earlierUsers);
     }
     this.gathering.afterwards(() => this.updateDispatch());
   }
 
-  /** The placement, the definition or reachability may have changed. */
+  /** The placement, the settings or reachability may have changed. */
   update(): void {
-    this.settings = this.context.settingsOf(this.record.definition);
-    this.contents.replication.update(this.record.placement);
+    this.contents.update();
     this.gathering.check();
     this.updateDispatch();
   }
@@ -75,9 +60,9 @@ export class Home implements ReplicationHost, VisitorHost {
     this.visitors.get(flow.peer)?.onClose();
     const visitor = new Visitor(this.context, this.contents, this, flow, attach);
     this.visitors.set(flow.peer, visitor);
-    this.absent.delete(flow.peer);
-    this.inheritance.usersChanged();
-    if (visitor.consuming) this.startedConsuming();
+    this.lifetime.arrived(flow.peer);
+    this.visitorsChanged();
+    if (visitor.consuming) this.usersChanged();
     this.gathering.heard('hand', flow.peer);
   }
 
@@ -88,25 +73,23 @@ export class Home implements ReplicationHost, VisitorHost {
     });
   }
 
-  /** Merges in the copy of a broker that is no holder, and releases it once the holders have it all. */
   offered(flow: Flow, offer: OpOf<'offer'>): void {
     this.offers.add(flow);
-    flow.handler = { ...IGNORE, onClose: () => this.offers.delete(flow) };
     this.merge(flow.peer, offer, (complete) => {
-      if (complete) this.release(flow, offer.held.without(this.contents.missing(offer.held)));
-      else this.endOffer(flow);
+      if (complete) this.offers.release(flow, offer.held.without(this.contents.missing(offer.held)));
+      else this.offers.end(flow);
     });
   }
 
   summarised(standby: BrokerId, summary: OpOf<'summary'>): void {
-    this.expectUsers(summary.users);
+    if (!this.gathering.isOver && summary.users.length > 0) this.expectUsers(summary.users);
     this.merge(standby, summary, (complete) => {
       if (!complete) this.contents.replication.restart(standby);
     });
   }
 
   hasEnoughHolders(): boolean {
-    return this.context.placer.isEnough(this.contents.replication.placement, this.settings);
+    return this.context.placer.isEnough(this.contents.replication.placement, this.contents.settings);
   }
 
   /** The brokers that have, or have had, consumers here. */
@@ -127,25 +110,15 @@ export class Home implements ReplicationHost, VisitorHost {
     });
   }
 
-  startedConsuming(): void {
+  usersChanged(): void {
     this.contents.replication.tell({ type: 'users', brokers: this.users() });
   }
 
-  cancelled(): void {
-    const { autoDelete, durable } = this.record.definition;
-    if (!autoDelete || this.contents.dispatcher.taps.size > 0) return;
-    // Suspicion deletes nothing durable: a broker that is out of reach may still have its consumers.
-    const doubt = Array.from(this.absent).some((broker) => this.mayStillConsume(broker));
-    if (!durable || !doubt) this.delete();
-  }
-
-  left(visitor: Visitor, hadConsumers: boolean): void {
-    this.visitors.delete(visitor.flow.peer);
-    this.inheritance.usersChanged();
-    if (visitor.consuming) this.startedConsuming();
-    if (!hadConsumers) return;
-    this.absent.add(visitor.flow.peer);
-    this.awaitConsumers();
+  left({ flow, consuming }: Visitor, hadConsumers: boolean): void {
+    this.visitors.delete(flow.peer);
+    this.visitorsChanged();
+    if (consuming) this.usersChanged();
+    if (hadConsumers) this.lifetime.missing([flow.peer]);
   }
 
   delete(): void {
@@ -156,67 +129,32 @@ export class Home implements ReplicationHost, VisitorHost {
 
   stop(): void {
     this.stopped = true;
-    this.abandonedTimer?.cancel();
-    this.gathering.stop();
-    this.contents.stop();
-    for (const visitor of this.visitors.values()) visitor.stop();
-    for (const flow of this.offers) flow.close();
-  }
-
-  private mayStillConsume(broker: BrokerId): boolean {
-    return this.context.mesh.member(broker) !== undefined && !this.context.mesh.reachable(broker);
+    for (const part of [this.lifetime, this.gathering, this.contents, this.offers, ...this.visitors.values()])
+      part.stop();
   }
 
   private expectUsers(users: readonly BrokerId[]): void {
-    if (this.gathering.isOver) return;
     this.gathering.expect('hand', users);
-    for (const user of users) if (!this.visitors.has(user)) this.absent.add(user);
+    this.lifetime.missing(users.filter((user) => !this.visitors.has(user)));
   }
 
   private updateDispatch(): void {
     if (this.stopped || !this.gathering.isOver) return;
-    const { dispatcher } = this.contents;
-    dispatcher.state =
-      this.settings.pauseInMinority && !this.context.placer.hasMajority() ? 'paused' : 'running';
+    const { dispatcher, settings } = this.contents;
+    dispatcher.state = settings.pauseInMinority && !this.context.placer.hasMajority() ? 'paused' : 'running';
     dispatcher.wake();
-  }
-
-  private awaitConsumers(): void {
-    const { autoDelete, durable, owner } = this.record.definition;
-    if (!autoDelete || durable || owner !== undefined) return;
-    this.abandonedTimer?.cancel();
-    this.abandonedTimer = this.context.turns.after(ABANDONED_MS, () => this.cancelled());
+    this.lifetime.update();
   }
 
   private merge(peer: BrokerId, copy: OpOf<'summary' | 'offer'>, done: (complete: boolean) => void): void {
     const { contents } = this;
+    const { placer } = this.context;
     contents.settle(copy.settled.without(contents.copy.settled));
     const missing = contents.missing(copy.held);
     const wasHome = copy.record?.home === peer;
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > contents.copy.held.size;
-    if (wasHome && hasMost && this.context.placer.canHold(peer))
-      return this.context.placer.move(this.record, peer);
+    if (wasHome && hasMost && placer.canHold(peer)) return placer.move(this.record, peer);
     contents.fetch(peer, missing, done);
     this.gathering.heard('copy', peer);
-  }
-
-  private release(flow: Flow, ids: ReadonlyIdSet): void {
-    const { replication } = this.contents;
-    replication.whenWhole(() => {
-      const { placement } = replication;
-      if (!this.offers.has(flow)) return;
-      if (placement.holders.includes(flow.peer)) return this.endOffer(flow);
-      if (mayRelease(placement, this.settings.copies)) {
-        flow.send({ type: 'release', placement, ids });
-        return this.endOffer(flow);
-      }
-      flow.send({ type: 'taken' });
-      this.context.turns.after(RELEASE_RETRY_MS, () => this.release(flow, ids));
-    });
-  }
-
-  private endOffer(flow: Flow): void {
-    this.offers.delete(flow);
-    flow.close();
   }
 }

@@ -1,7 +1,9 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { IdSet } from '../../model/index.ts';
 import type { Flow } from '../flow/flow.ts';
+import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Taken } from './backlog.ts';
+import type { Sieve } from './indexes.ts';
 
 /** Where deliveries to one broker go. */
 export interface Outlet {
@@ -12,9 +14,11 @@ export interface Outlet {
 
 /** A consumer as the home sees it. */
 export class Tap {
-  closed = false;
+  /** False once it is cancelled, and while another is the queue's single active consumer. */
+  isOpen = true;
   /** It is waiting for its turn, or for its link to clear. */
   inLine = false;
+  sieve: Sieve | undefined;
   private sentMessages = 0;
   private sentBytes = 0;
   private grantedMessages = 0;
@@ -22,13 +26,13 @@ export class Tap {
 
   constructor(
     readonly outlet: Outlet,
-    readonly consumer: number,
-    readonly exclusive: boolean,
-    readonly priority: number,
+    readonly options: ConsumerOptions,
   ) {}
 
-  get hasCredit(): boolean {
-    return !this.closed && this.sentMessages < this.grantedMessages && this.sentBytes < this.grantedBytes;
+  /** It has credit, and hasn't turned down all that is ready. */
+  get isHungry(): boolean {
+    const hasCredit = this.sentMessages < this.grantedMessages && this.sentBytes < this.grantedBytes;
+    return hasCredit && this.isOpen && this.sieve?.untested.size !== 0;
   }
 
   grant(messages: number, bytes: number): void {
@@ -37,18 +41,11 @@ export class Tap {
   }
 
   deliver({ source, counter, redelivered, returns, message }: Taken): void {
+    const { consumer } = this.options;
     this.sentMessages++;
     this.sentBytes += message.size;
     this.outlet.inHand.add(source, counter);
-    this.outlet.flow.send({
-      type: 'deliver',
-      consumer: this.consumer,
-      source,
-      counter,
-      redelivered,
-      returns,
-      message,
-    });
+    this.outlet.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
   }
 }
 
@@ -59,28 +56,36 @@ interface Line {
 
 /** A queue's consumers, and whose turn it is: the highest priority that has credit, and within that in rotation. */
 export class Taps {
-  private readonly all = new Set<Tap>();
-  /** Those with credit, the highest priority first. */
+  /** The oldest first. */
+  private all = new Set<Tap>();
+  /** The hungry ones, the highest priority first. */
   private lines: Line[] = [];
 
-  constructor(private readonly wake: () => void) {}
+  constructor(
+    private readonly singleActive: boolean,
+    private readonly wake: () => void,
+  ) {}
 
   get size(): number {
     return this.all.size;
   }
 
   admits(exclusive: boolean): boolean {
-    const first: Tap | undefined = this.all.values().next().value;
-    return first === undefined || !(exclusive || first.exclusive);
+    const first = this.first();
+    return first === undefined || !(exclusive || first.options.exclusive);
   }
 
+  /** The single active consumer of the last home stays that, whichever broker attaches first. */
   add(tap: Tap): void {
-    this.all.add(tap);
+    if (this.singleActive && tap.options.served) this.all = new Set([tap, ...this.all]);
+    else this.all.add(tap);
+    if (this.singleActive) this.activateFirst();
   }
 
   remove(tap: Tap): void {
-    tap.closed = true;
+    tap.isOpen = false;
     this.all.delete(tap);
+    if (this.singleActive) this.activateFirst();
     if (!tap.inLine) return;
     // Now and not at its turn, which never comes on an empty queue.
     const line = this.lineOf(tap);
@@ -88,20 +93,21 @@ export class Taps {
     this.lines = this.lines.filter(({ taps }) => taps.length > 0);
   }
 
-  /** Its credit changed. */
+  /** It may have become hungry. */
   lineUp(tap: Tap): void {
-    if (tap.inLine || !tap.hasCredit) return;
+    if (tap.inLine || !tap.isHungry) return;
     tap.inLine = true;
     this.lineOf(tap).push(tap);
+    this.wake();
   }
 
   /** The one whose turn it is. It keeps its turn until it is `served`. */
   next(): Tap | undefined {
     for (const { taps } of this.lines) {
       for (let tap = taps.at(0); tap !== undefined; tap = taps.at(0)) {
-        if (tap.hasCredit && !tap.outlet.flow.congested) return tap;
+        if (tap.isHungry && !tap.outlet.flow.congested) return tap;
         taps.shift();
-        if (tap.hasCredit) this.awaitLink(tap);
+        if (tap.isHungry) this.awaitLink(tap);
         else tap.inLine = false;
       }
     }
@@ -114,15 +120,24 @@ export class Taps {
     line.push(line.shift() as Tap);
   }
 
+  private first(): Tap | undefined {
+    return this.all.values().next().value;
+  }
+
+  private activateFirst(): void {
+    const first = this.first();
+    for (const tap of this.all) tap.isOpen = tap === first;
+    if (first !== undefined) this.lineUp(first);
+  }
+
   private awaitLink(tap: Tap): void {
     tap.outlet.flow.whenClear(() => {
       tap.inLine = false;
       this.lineUp(tap);
-      this.wake();
     });
   }
 
-  private lineOf({ priority }: Tap): Deque<Tap> {
+  private lineOf({ options: { priority } }: Tap): Deque<Tap> {
     for (const line of this.lines) if (line.priority === priority) return line.taps;
     const taps = new Deque<Tap>();
     this.lines = [...this.lines, { priority, taps }].sort((a, b) => b.priority - a.priority);

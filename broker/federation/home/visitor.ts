@@ -2,9 +2,10 @@ import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Context } from '../context.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { Op, OpOf, Request } from '../flow/ops.ts';
+import type { ConsumerOptions, Op, OpOf, Request } from '../flow/ops.ts';
 import type { Contents } from './contents.ts';
-import { type Outlet, Tap } from './taps.ts';
+import type { Lifetime } from './lifetime.ts';
+import type { Outlet, Tap } from './taps.ts';
 
 /** Nobody waits for a settle to be stored, so it rides on the sync of a publish if one comes within this time. */
 const SETTLE_DELAY_MS = 50;
@@ -18,11 +19,10 @@ export function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal
 
 /** What a visitor needs of the home besides the messages. */
 export interface VisitorHost {
+  readonly lifetime: Lifetime;
   /** Runs the task once the home knows what the queue holds. */
   whenInformed(task: () => void): void;
-  startedConsuming(): void;
-  /** A client cancelled a consumer. */
-  cancelled(): void;
+  usersChanged(): void;
   left(visitor: Visitor, hadConsumers: boolean): void;
   /** Deletes the queue. The flows close later in the turn. */
   delete(): void;
@@ -66,13 +66,14 @@ export class Visitor implements FlowHandler, Outlet {
     if (op.type === 'publish') this.publish(op);
     else if (op.type === 'settle') this.settle(op.ids);
     else if (op.type === 'credit') this.credit(op);
-    else if (op.type === 'requeue') this.contents.requeue(this, op.ids, op.seen);
+    else if (op.type === 'requeue') this.contents.requeue(this, op.ids, op.how);
+    else if (op.type === 'reject') this.contents.reject(this, op.ids, () => this.acknowledge(op.ids));
     else if (op.type === 'call') this.call(op.call, op.request);
   }
 
   onClose(): void {
     this.stop();
-    for (const tap of this.taps.values()) this.contents.dispatcher.taps.remove(tap);
+    for (const tap of this.taps.values()) this.contents.dispatcher.close(tap);
     this.contents.close(this);
     this.host.left(this, this.taps.size > 0);
   }
@@ -83,6 +84,9 @@ export class Visitor implements FlowHandler, Outlet {
   }
 
   private publish(op: OpOf<'publish'>): void {
+    // The origin settles a refused id once it knows. Were it settled here, a new home would confirm it.
+    if (this.contents.refuses(this.source, op))
+      return this.flow.send({ type: 'refuse', counter: op.counter });
     this.acceptedUpTo = op.counter + 1;
     if (this.contents.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
     this.confirmSoon();
@@ -96,13 +100,17 @@ export class Visitor implements FlowHandler, Outlet {
       this.confirmedUpTo = upTo;
       this.flow.send({ type: 'confirm', upTo });
     };
-    if (this.coveredUpTo > this.confirmedUpTo) this.contents.whenStored(send);
-    else this.context.whenDiskHasRoom(send);
+    const isCovered = this.coveredUpTo > this.confirmedUpTo;
+    this.context.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send);
   }
 
   private settle(ids: ReadonlyIdSet): void {
     if (ids.size === 0) return;
     this.contents.settle(ids);
+    this.acknowledge(ids);
+  }
+
+  private acknowledge(ids: ReadonlyIdSet): void {
     (this.unstored ??= new IdSet()).addAll(ids);
     this.storeSettles();
   }
@@ -125,10 +133,9 @@ export class Visitor implements FlowHandler, Outlet {
   private credit({ consumer, messages, bytes }: OpOf<'credit'>): void {
     const tap = this.taps.get(consumer);
     if (tap === undefined) return;
-    const { dispatcher } = this.contents;
     tap.grant(messages, bytes);
-    dispatcher.taps.lineUp(tap);
-    dispatcher.wake();
+    this.contents.dispatcher.taps.lineUp(tap);
+    this.contents.dispatcher.wake();
   }
 
   private call(call: number, request: Request): void {
@@ -155,15 +162,17 @@ export class Visitor implements FlowHandler, Outlet {
         return reply();
       case 'cancel':
         this.removeTap(request.consumer);
-        this.host.cancelled();
+        this.host.lifetime.cancelled();
         return reply();
       case 'drain': {
         const tap = this.taps.get(request.consumer);
         return tap === undefined ? reply() : contents.dispatcher.drain(tap, reply);
       }
       case 'get':
+        this.host.lifetime.used();
         return this.get(call);
       case 'status':
+        this.host.lifetime.used();
         return reply(contents.status());
       case 'purge': {
         const ready = contents.purge();
@@ -195,28 +204,16 @@ export class Visitor implements FlowHandler, Outlet {
   private startConsuming(): void {
     if (this.consuming) return;
     this.consuming = true;
-    this.host.startedConsuming();
+    this.host.usersChanged();
   }
 
-  private addTap({
-    consumer,
-    exclusive,
-    priority,
-  }: {
-    consumer: number;
-    exclusive: boolean;
-    priority: number;
-  }): void {
-    const tap = new Tap(this, consumer, exclusive, priority);
-    this.taps.set(consumer, tap);
-    this.contents.dispatcher.taps.add(tap);
+  private addTap(options: ConsumerOptions): void {
+    this.taps.set(options.consumer, this.contents.dispatcher.open(this, options));
   }
 
   private removeTap(consumer: number): void {
     const tap = this.taps.get(consumer);
-    if (tap === undefined) return;
     this.taps.delete(consumer);
-    this.contents.dispatcher.taps.remove(tap);
-    this.contents.dispatcher.wake();
+    if (tap !== undefined) this.contents.dispatcher.close(tap);
   }
 }

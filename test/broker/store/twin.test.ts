@@ -79,6 +79,7 @@ function difference(store: Store, twin: Twin, restarted: boolean) {
       if (!copy.held.has(...id)) return `${key} lacks ${name}`;
       const { ageMs, ...found } = copy.stamped(...id);
       if (!isDeepStrictEqual(found, stamp) || ageMs < 0 || copy.nextSequence <= stamp.sequence) return name;
+      if (copy.bodyBytes(...id) !== message.body.length) return name;
       if (copy.priority(...id) !== message.priority || copy.ttlMs(...id) !== message.ttlMs) return name;
       if (persistent.has(...id) !== (copy.durable && message.persistent)) return `${name} persistence`;
       bytes += message.size;

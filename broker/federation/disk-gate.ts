@@ -1,0 +1,25 @@
+import type { Store } from '../store/index.ts';
+
+/** Holds back the acknowledgements that would bring more messages, while the store is behind or the broker is short of room. */
+export class DiskGate {
+  private alarm = false;
+  private waiting: (() => void)[] = [];
+
+  constructor(private readonly store: Store) {
+    store.relieved.on(() => this.release());
+  }
+
+  readonly whenOpen = (resume: () => void): void => {
+    if (this.alarm || this.store.congested) this.waiting.push(resume);
+    else resume();
+  };
+
+  setAlarm(on: boolean): void {
+    this.alarm = on;
+    this.release();
+  }
+
+  private release(): void {
+    for (const resume of this.waiting.splice(0)) this.whenOpen(resume);
+  }
+}

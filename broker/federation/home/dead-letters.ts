@@ -1,0 +1,113 @@
+import { Deque } from '../../../runtime/index.ts';
+import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { DeathReason, QueueRules } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import { walk } from '../holder/walk.ts';
+
+/** The most bytes on their way to other queues. The rest wait where they are, on disk if need be. */
+const WINDOW_BYTES = 4 * 1024 * 1024;
+const OVERHEAD_BYTES = 1024;
+/** Past this many batches, deaths are merged into the last one, at the cost of their order across publishers. */
+const ORDERED_BATCHES = 1024;
+
+interface Batch {
+  readonly reason: DeathReason;
+  /** The ids that haven't been sent. */
+  readonly ids: IdSet;
+  readonly done: (() => void) | undefined;
+  unconfirmed: number;
+}
+
+/** Dead messages stay in the queue's copies until their next queues have confirmed them. Only then are they settled. */
+export class DeadLetters {
+  private readonly unsent = new Deque<Batch>();
+  private confirmed = new IdSet();
+  private finished: (() => void)[] = [];
+  private bytes = 0;
+  private loading = false;
+  private stopped = false;
+  readonly wake: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly record: QueueRecord,
+    private readonly copy: Copy,
+    private readonly settle: (ids: ReadonlyIdSet) => void,
+  ) {
+    this.wake = context.turns.batch(() => this.run());
+  }
+
+  /** `done` is called when they have been settled. */
+  add(ids: ReadonlyIdSet, reason: DeathReason, done?: () => void): void {
+    const last = this.unsent.at(this.unsent.length - 1);
+    const mayMerge = done === undefined && last?.reason === reason && last.done === undefined;
+    const keepsOrder = Array.from(ids.sources.keys()).every((source) => last?.ids.sources.has(source));
+    if (mayMerge && (keepsOrder || this.unsent.length >= ORDERED_BATCHES)) last.ids.addAll(ids);
+    else this.unsent.push({ reason, ids: ids.clone(), done, unconfirmed: 1 });
+    this.wake();
+  }
+
+  /** For a publish that was refused, and so is in no copy. */
+  forward(message: Message): void {
+    this.rules()?.deadLetter(this.record, message, 'maxlen', { settled: () => {} });
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private get isWanted(): boolean {
+    return this.context.settingsOf(this.record.definition).deadLetters === true;
+  }
+
+  private rules(): QueueRules | undefined {
+    return this.isWanted ? this.context.rules() : undefined;
+  }
+
+  private run(): void {
+    if (this.stopped) return;
+    for (let batch = this.unsent.at(0); batch !== undefined && this.send(batch); batch = this.unsent.at(0)) {
+      this.unsent.shift();
+      this.countDown(batch);
+    }
+    const { confirmed } = this;
+    this.confirmed = new IdSet();
+    this.settle(confirmed);
+    for (const done of this.finished.splice(0)) done();
+  }
+
+  /** Returns whether all of the batch is on its way. */
+  private send(batch: Batch): boolean {
+    if (!this.isWanted) {
+      this.confirmed.addAll(batch.ids);
+      return true;
+    }
+    const rules = this.rules();
+    if (rules === undefined || this.loading || this.bytes >= WINDOW_BYTES) return false;
+    const publish = (source: number, counter: number, message: Message): boolean => {
+      const bytes = message.size + OVERHEAD_BYTES;
+      const settled = (): void => {
+        this.bytes -= bytes;
+        this.confirmed.add(source, counter);
+        this.countDown(batch);
+        this.wake();
+      };
+      this.bytes += bytes;
+      batch.unconfirmed++;
+      rules.deadLetter(this.record, message, batch.reason, { settled });
+      return this.bytes < WINDOW_BYTES;
+    };
+    const outcome = walk(this.copy, batch.ids, publish, () => {
+      this.loading = false;
+      this.run();
+    });
+    this.loading = outcome === 'loading';
+    return outcome === 'finished';
+  }
+
+  private countDown(batch: Batch): void {
+    if (--batch.unconfirmed === 0 && batch.done !== undefined) this.finished.push(batch.done);
+  }
+}

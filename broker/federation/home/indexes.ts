@@ -1,0 +1,88 @@
+/** Other views of a backlog's ready ids. They cost something for each message, so only queues that need one have it. */
+import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+
+/** An id enters when it becomes ready, and again if its message is fetched later. */
+export interface Index {
+  enter(ids: ReadonlyIdSet): void;
+  leave(ids: ReadonlyIdSet): void;
+}
+
+/** The ids by priority. Those whose messages aren't here yet wait at the lowest. */
+export class Levels implements Index {
+  readonly highestFirst: readonly IdSet[];
+
+  constructor(
+    private readonly copy: Copy,
+    private readonly maxPriority: number,
+  ) {
+    this.highestFirst = Array.from({ length: maxPriority + 1 }, () => new IdSet());
+  }
+
+  enter(ids: ReadonlyIdSet): void {
+    this.leave(ids);
+    ids.forEach((source, counter) => {
+      const priority = this.copy.held.has(source, counter) ? this.copy.priority(source, counter) : 0;
+      this.highestFirst[Math.max(0, this.maxPriority - priority)]?.add(source, counter);
+    });
+  }
+
+  leave(ids: ReadonlyIdSet): void {
+    for (const level of this.highestFirst) level.removeAll(ids);
+  }
+}
+
+/** The bytes in the bodies of the ready messages that are here. */
+export class Scale implements Index {
+  bytes = 0;
+  private readonly weighed = new IdSet();
+
+  constructor(private readonly copy: Copy) {}
+
+  enter(ids: ReadonlyIdSet): void {
+    const fresh = ids.intersect(this.copy.held).without(this.weighed);
+    this.weighed.addAll(fresh);
+    this.bytes += this.weigh(fresh);
+  }
+
+  leave(ids: ReadonlyIdSet): void {
+    const gone = ids.intersect(this.weighed);
+    this.weighed.removeAll(gone);
+    // A message that the disk lost can't be weighed again, so the sum is put right whenever the queue is empty.
+    this.bytes = this.weighed.size === 0 ? 0 : this.bytes - this.weigh(gone.intersect(this.copy.held));
+  }
+
+  private weigh(ids: ReadonlyIdSet): number {
+    let bytes = 0;
+    ids.forEach((source, counter) => {
+      bytes += this.copy.bodyBytes(source, counter);
+    });
+    return bytes;
+  }
+}
+
+/** The ready ids that a consumer with a selector hasn't looked at. So each is tested once, however long it stays. */
+export class Sieve implements Index {
+  readonly untested = new IdSet();
+  private matches: ((message: Message) => boolean) | undefined;
+
+  constructor(
+    private readonly compile: () => Sieve['matches'],
+    private readonly refilled: () => void,
+  ) {}
+
+  /** Undefined while the selector can't be compiled yet. */
+  takes(message: Message): boolean | undefined {
+    this.matches ??= this.compile();
+    return this.matches?.(message);
+  }
+
+  enter(ids: ReadonlyIdSet): void {
+    this.untested.addAll(ids);
+    this.refilled();
+  }
+
+  leave(ids: ReadonlyIdSet): void {
+    this.untested.removeAll(ids);
+  }
+}

@@ -1,0 +1,115 @@
+import type { Timer } from '../../../runtime/index.ts';
+import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { DeathReason } from '../api.ts';
+import type { QueueSettings } from '../definitions.ts';
+import type { Turns } from '../turns.ts';
+import type { Backlog, Id } from './backlog.ts';
+import type { DeadLetters } from './dead-letters.ts';
+import { Scale } from './indexes.ts';
+
+/** Deaths in one go, before other queues have their turn. */
+const SLICE = 4096;
+
+/** A queue's limits on age, length and returns. As in RabbitMQ, a message expires when it is at the head. */
+export class Limits {
+  private scale: Scale | undefined;
+  private timer: Timer | undefined;
+  private dueMs = Infinity;
+
+  constructor(
+    private readonly copy: Copy,
+    private readonly backlog: Backlog,
+    private readonly deadLetters: DeadLetters,
+    private readonly settings: () => QueueSettings,
+    private readonly turns: Turns,
+    private readonly wake: () => void,
+  ) {}
+
+  /** Whether the queue refuses publishes when full, and this one doesn't fit. */
+  refuses(message: Message): boolean {
+    const { overflow = 'drop-head' } = this.settings();
+    return overflow !== 'drop-head' && this.isOver(1, message.body.length);
+  }
+
+  /** Kills the message if it is too old to deliver. With a TTL of 0, it has this one chance. */
+  expire(id: Id): boolean {
+    const ttlMs = this.ttlMs(id);
+    if (ttlMs === Infinity || (ttlMs === 0 && !this.backlog.isFlagged(id))) return false;
+    if (this.ageMs(id) < ttlMs) return false;
+    this.kill(id, 'expired');
+    return true;
+  }
+
+  /** Those of these held ids that have come back too often. */
+  spent(ids: ReadonlyIdSet): IdSet {
+    const { deliveryLimit } = this.settings();
+    const spent = new IdSet();
+    if (deliveryLimit === undefined) return spent;
+    ids.forEach((source, counter) => {
+      if (this.copy.stamped(source, counter).returns > deliveryLimit) spent.add(source, counter);
+    });
+    return spent;
+  }
+
+  /** For what the consumers have left. Returns false if it isn't finished. */
+  enforce(): boolean {
+    let left = SLICE;
+    for (const level of this.backlog.levels) {
+      for (let id = this.backlog.firstOf(level); id !== undefined; id = this.backlog.firstOf(level)) {
+        const ttlMs = this.ttlMs(id);
+        if (ttlMs === Infinity || this.awaitExpiry(ttlMs - this.ageMs(id))) break;
+        if (left-- === 0) return false;
+        this.kill(id, 'expired');
+      }
+    }
+    const { overflow = 'drop-head' } = this.settings();
+    while (overflow === 'drop-head' && this.isOver(0, 0)) {
+      const id = this.backlog.head();
+      if (id === undefined) break;
+      if (left-- === 0) return false;
+      this.kill(id, 'maxlen');
+    }
+    return true;
+  }
+
+  stop(): void {
+    this.timer?.cancel();
+  }
+
+  private isOver(moreMessages: number, moreBytes: number): boolean {
+    const { maxLength = Infinity, maxBytes } = this.settings();
+    if (this.backlog.ids.size + moreMessages > maxLength) return true;
+    if (maxBytes === undefined) return false;
+    this.scale ??= this.backlog.index(new Scale(this.copy));
+    return this.scale.bytes + moreBytes > maxBytes;
+  }
+
+  private ttlMs({ source, counter }: Id): number {
+    const own = this.copy.ttlMs(source, counter);
+    return Math.min(own === NO_TTL ? Infinity : own, this.settings().messageTtlMs ?? Infinity);
+  }
+
+  private ageMs({ source, counter }: Id): number {
+    return this.copy.stamped(source, counter).ageMs;
+  }
+
+  /** Returns whether there is any time left to wait. */
+  private awaitExpiry(leftMs: number): boolean {
+    if (leftMs <= 0) return false;
+    const dueMs = this.turns.now() + leftMs;
+    if (dueMs + 1 >= this.dueMs) return true;
+    this.dueMs = dueMs;
+    this.timer?.cancel();
+    this.timer = this.turns.after(leftMs, () => {
+      this.dueMs = Infinity;
+      this.wake();
+    });
+    return true;
+  }
+
+  private kill(id: Id, reason: DeathReason): void {
+    this.backlog.remove(id);
+    this.deadLetters.add(IdSet.of(id.source, id.counter), reason);
+  }
+}
