@@ -3,7 +3,7 @@ import type { AmqpError } from './errors.ts';
 
 const { composite, string, symbol } = values;
 
-const UNDELIVERABLE_HERE_FIELD = 1;
+const ModifiedField = { deliveryFailed: 0, undeliverableHere: 1 } as const;
 
 function withoutFields(code: number): Buffer {
   return Buffer.from([0x00, 0x53, code, 0x45]);
@@ -18,7 +18,7 @@ export function rejected(error: AmqpError): Buffer {
 }
 
 /** The name of a `Delivery`'s method. */
-export type Action = 'ack' | 'reject' | 'requeue';
+export type Action = 'ack' | 'reject' | 'requeue' | 'release';
 
 /** What a consumer's outcome does to a delivery. Undefined for a state that is no outcome. */
 export function actionOf(state: Value | undefined): Action | undefined {
@@ -29,10 +29,11 @@ export function actionOf(state: Value | undefined): Action | undefined {
     case Code.rejected:
       return 'reject';
     case Code.released:
-      return 'requeue';
+      return 'release';
     case Code.modified:
       // A requeued message could come straight back to the consumer that asked not to see it again.
-      return state.value.value[UNDELIVERABLE_HERE_FIELD]?.value === true ? 'reject' : 'requeue';
+      if (state.value.value[ModifiedField.undeliverableHere]?.value === true) return 'reject';
+      return state.value.value[ModifiedField.deliveryFailed]?.value === true ? 'requeue' : 'release';
     default:
       return undefined;
   }

@@ -3,12 +3,14 @@
  * the other protocol. 1.0's values are read and written here, in bounded space and with their types kept.
  */
 export { decodeSegment, encodeSegment, queueAddress } from './address.ts';
+export type { Death } from './deaths.ts';
 export { Code, codeOf, UNKNOWN_CODE } from './descriptors.ts';
-export { fitsShortText, tableOf, valueOf } from './fields.ts';
+export { deadProperties, deathsOf, withHeaders, withoutOwnDeaths } from './edit.ts';
+export { fitsShortText, tableOf, textField, uuidText, valueOf } from './fields.ts';
 export { ValueReader } from './reader.ts';
 export { HeaderField, Property, Sections } from './sections.ts';
 export { toAmqp10 } from './to-amqp10.ts';
-export { headersOf, toAmqp091 } from './to-amqp091.ts';
+export { headersOf, TYPE_ANNOTATION, toAmqp091 } from './to-amqp091.ts';
 export type { Entry, Value } from './value.ts';
 export * as values from './value.ts';
 export { encodeValues } from './writer.ts';

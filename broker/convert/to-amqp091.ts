@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { decodeProperties, encodeProperties, type Field, type Table } from '../table/index.ts';
 import { queueOfAddress } from './address.ts';
+import { DEATHS_ANNOTATION, DEATHS_HEADER, deathsIn, fieldOfDeaths } from './deaths.ts';
 import { Code } from './descriptors.ts';
 import { fieldOf, fitsShortText, tableOf, uuidText } from './fields.ts';
 import { HeaderField, Property, Sections } from './sections.ts';
@@ -69,6 +70,8 @@ function headersIn(outer: Sections, bare: Sections): Map<string, Field> {
     if (name === CC_ANNOTATION) headers.set('CC', field);
     else if (name.startsWith('x-') && name !== TYPE_ANNOTATION) headers.set(name, field);
   }
+  const deaths = deathsIn(lookUp(outer.annotations, DEATHS_ANNOTATION));
+  if (deaths !== undefined) headers.set(DEATHS_HEADER, fieldOfDeaths(deaths)).delete(DEATHS_ANNOTATION);
   return headers;
 }
 

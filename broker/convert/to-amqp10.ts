@@ -2,6 +2,7 @@ import { DecodeError } from '../../runtime/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
 import { decodeProperties, type Properties } from '../table/index.ts';
 import { queueAddress } from './address.ts';
+import { DEATHS_ANNOTATION, DEATHS_HEADER, deathsIn, valueOfDeaths } from './deaths.ts';
 import { Code } from './descriptors.ts';
 import { valueOf } from './fields.ts';
 import { HeaderField, Property, Sections } from './sections.ts';
@@ -31,7 +32,10 @@ export function toAmqp10(message: Message): Amqp10Parts {
   const annotations: Entry[] = [];
   const application: Entry[] = [];
   for (const [name, field] of properties.headers ?? []) {
-    if (name.startsWith('x-')) annotations.push([symbol(name), valueOf(field)]);
+    const deaths =
+      name === DEATHS_HEADER && !properties.headers?.has(DEATHS_ANNOTATION) && deathsIn(valueOf(field));
+    if (deaths) annotations.push([symbol(DEATHS_ANNOTATION), valueOfDeaths(deaths)]);
+    else if (name.startsWith('x-')) annotations.push([symbol(name), valueOf(field)]);
     else if (name === 'CC' && field.type === 'A') annotations.push([symbol(CC_ANNOTATION), valueOf(field)]);
     else if (field.type !== 'A' && field.type !== 'F') application.push([string(name), valueOf(field)]);
   }

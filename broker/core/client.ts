@@ -14,6 +14,7 @@ import type {
 import { Bindings } from './bindings.ts';
 import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
+import { withDeliveryCount } from './delivery-count.ts';
 import { Exchanges } from './exchanges.ts';
 import { type Resource, withoutLineBreaks } from './names.ts';
 import { Publisher } from './publisher.ts';
@@ -104,7 +105,7 @@ export class CoreClient implements Client {
 
   async consume(name: string, sink: Sink, options: ConsumeOptions): Promise<Subscription> {
     const consumer = new Consumer(this.readable(name), sink, this.consumers);
-    await this.queues.use(consumer.queue, (queue) => consumer.start(queue, options));
+    await this.queues.use(consumer.queue, (queue, isQuorum) => consumer.start(queue, options, isQuorum));
     // The permission may have gone while the queue's home was being asked.
     if (!this.rights.allows('read', consumer.queue)) void consumer.cancel();
     this.rights.check('read', consumer.queue);
@@ -112,7 +113,10 @@ export class CoreClient implements Client {
   }
 
   async get(name: string): ReturnType<Client['get']> {
-    const answer = await this.queues.use(this.readable(name), async (queue) => ({ next: await queue.get() }));
+    const answer = await this.queues.use(this.readable(name), async (queue, isQuorum) => {
+      const next = await queue.get();
+      return { next: next && isQuorum ? { ...next, delivery: withDeliveryCount(next.delivery) } : next };
+    });
     return answer.next;
   }
 

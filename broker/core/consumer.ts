@@ -1,9 +1,11 @@
 import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../federation/index.ts';
+import { withDeliveryCount } from './delivery-count.ts';
 import type { Resource } from './names.ts';
 
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
 export class Consumer implements Sink, Subscription {
   private subscription: Subscription | undefined = undefined;
+  private showsCount = false;
 
   /** It is in `live` from its start to its end. */
   constructor(
@@ -12,7 +14,8 @@ export class Consumer implements Sink, Subscription {
     private readonly live: Set<Consumer>,
   ) {}
 
-  async start(queue: Queue, options: ConsumeOptions): Promise<this> {
+  async start(queue: Queue, options: ConsumeOptions, showsCount: boolean): Promise<this> {
+    this.showsCount = showsCount;
     this.subscription = await queue.consume(this, options);
     this.live.add(this);
     return this;
@@ -29,7 +32,7 @@ export class Consumer implements Sink, Subscription {
   }
 
   deliver(delivery: Delivery): void {
-    this.sink.deliver(delivery);
+    this.sink.deliver(this.showsCount ? withDeliveryCount(delivery) : delivery);
   }
 
   cancelled(): void {

@@ -1,7 +1,10 @@
 import type { Runtime } from '../../runtime/index.ts';
-import type { Catalog, Federation } from '../federation/index.ts';
+import type { Catalog, Federation, QueueDefinition } from '../federation/index.ts';
+import type { Table } from '../table/index.ts';
 import { BrokerError } from './api.ts';
 import { AutoDelete } from './auto-delete.ts';
+import { queueArguments } from './policies/in-force.ts';
+import { POLICIES } from './policies/stored.ts';
 import { Misses } from './routing/misses.ts';
 import { RoutingTables } from './routing/tables.ts';
 import { Walk } from './routing/walk.ts';
@@ -20,6 +23,8 @@ export class Context {
   readonly autoDelete: AutoDelete;
   /** The latest `commit`. Whoever finds a name declared already waits for it: the declare may be under way. */
   committed: Promise<void> = Promise.resolve();
+  private inForce = new WeakMap<QueueDefinition, Table>();
+  private readonly unsubscribe: () => void;
 
   constructor(
     readonly runtime: Runtime,
@@ -31,6 +36,18 @@ export class Context {
     this.tables = new RoutingTables(this.catalog);
     this.misses = new Misses(runtime.clock, this.catalog);
     this.autoDelete = new AutoDelete(federation, this.tables);
+    this.unsubscribe = this.catalog.valueChanged.on(({ section }) => {
+      if (section !== POLICIES) return;
+      this.inForce = new WeakMap();
+      this.tables.applyPolicies();
+    });
+  }
+
+  /** A queue's arguments, with its policy. */
+  argumentsInForce(queue: QueueDefinition): Table {
+    const table = this.inForce.get(queue) ?? queueArguments(queue, this.catalog);
+    this.inForce.set(queue, table);
+    return table;
   }
 
   /** Waits until the changes made here are on disk and at the other brokers. */
@@ -46,6 +63,7 @@ export class Context {
   }
 
   stop(): void {
+    this.unsubscribe();
     this.autoDelete.stop();
     this.tables.stop();
   }

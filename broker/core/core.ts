@@ -1,5 +1,6 @@
 import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
 import type { Federation } from '../federation/index.ts';
+import { matcherOf } from '../selector/index.ts';
 import { type Account, Accounts, ADMINISTRATOR_TAG, ALL_PATTERNS, newAccount } from './access/accounts.ts';
 import { checkUser } from './access/administration.ts';
 import { Logins } from './access/logins.ts';
@@ -8,6 +9,7 @@ import { Rights } from './access/rights.ts';
 import type { Core } from './api.ts';
 import { CoreClient } from './client.ts';
 import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
+import { DeadLetters } from './dead-letters.ts';
 import type { Management } from './management.ts';
 import { Manager } from './manager.ts';
 import { DEFAULT_VHOST } from './names.ts';
@@ -55,6 +57,8 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   const context = new Context(runtime, federation, limits, nameOf);
   const accounts = new Accounts(federation.catalog, runtime.log);
   const logins = new Logins(runtime, accounts, passwords);
+  const deadLetters = new DeadLetters(context);
+  federation.useRules({ deadLetter: deadLetters.publish.bind(deadLetters), matcher: matcherOf });
   let connections = 0;
   let stopped = false;
 

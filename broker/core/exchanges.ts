@@ -15,8 +15,9 @@ import {
   type Resource,
   withoutLineBreaks,
 } from './names.ts';
+import { ALTERNATE_EXCHANGE } from './policies/keys.ts';
 import { EXCHANGE_KINDS } from './routing/kinds.ts';
-import { ALTERNATE_EXCHANGE, type ExchangeNode } from './routing/tables.ts';
+import type { ExchangeNode } from './routing/tables.ts';
 
 function checkSameExchange(
   exchange: Resource,

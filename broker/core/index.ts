@@ -12,4 +12,4 @@ export type {
   UserChange,
   UserListing,
 } from './management.ts';
-export { queueSettings } from './queue-arguments.ts';
+export { queueSettings } from './policies/in-force.ts';

@@ -14,6 +14,9 @@ export interface Resource {
 export const DEFAULT_VHOST = '/';
 export const EVENTS_EXCHANGE = 'oigy.events';
 export const RESERVED_PREFIX = 'amq.';
+/** What a client consumes from, and puts in `reply_to`, for direct replies. */
+export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
+const REPLY_QUEUE_PREFIX = `${DIRECT_REPLY_TO}.`;
 const SERVER_MADE_PREFIX = 'amq.gen-';
 /** What a 0-9-1 short string holds. */
 const MAX_NAME_BYTES = 255;
@@ -48,8 +51,12 @@ export function makeQueueName(random: Random): string {
   return SERVER_MADE_PREFIX + random.bytes(16).toString('base64url');
 }
 
+export function isReplyQueue(name: string): boolean {
+  return name.startsWith(REPLY_QUEUE_PREFIX);
+}
+
 export function isServerMade(name: string): boolean {
-  return name.startsWith(SERVER_MADE_PREFIX);
+  return name.startsWith(SERVER_MADE_PREFIX) || isReplyQueue(name);
 }
 
 /** RabbitMQ drops line breaks from the names that a client declares, binds or deletes. */

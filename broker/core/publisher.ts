@@ -1,3 +1,4 @@
+import { withoutOwnDeaths } from '../convert/index.ts';
 import type { Federation, QueueRecord, Receipt } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult } from './api.ts';
@@ -20,6 +21,10 @@ class JointReceipt implements Receipt {
     this.stored &&= stored;
     if (--this.remaining === 0) this.receipt.settled(this.stored);
   }
+}
+
+export function receiptForEach(receipt: Receipt, queues: number): Receipt {
+  return queues === 1 ? receipt : new JointReceipt(receipt, queues);
 }
 
 /** Takes one client's messages to the queues that they are routed to. */
@@ -58,7 +63,7 @@ export class Publisher {
   private route(exchange: ExchangeNode, published: Message, receipt: Receipt | undefined): PublishResult {
     const { walk, misses } = this.context;
     const copies = carbonCopies(published);
-    const message = copies?.message ?? published;
+    const message = withoutOwnDeaths(copies?.message ?? published);
     walk.run(this.graph, exchange, message, copies?.keys);
     const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
     if (asking !== undefined) return asking;
@@ -76,7 +81,7 @@ export class Publisher {
     message: Message,
     receipt: Receipt | undefined,
   ): boolean {
-    const joint = receipt && new JointReceipt(receipt, records.length);
+    const joint = receipt && receiptForEach(receipt, records.length);
     let room = true;
     for (const record of records) room = this.send(record, message, joint) && room;
     return room;

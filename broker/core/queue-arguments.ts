@@ -7,6 +7,8 @@ import { argumentsOf, integerOf, TYPE_NAMES, textOf } from './fields.ts';
 import { describe, type Resource } from './names.ts';
 
 export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
+export const DEAD_LETTER_KEY = 'x-dead-letter-routing-key';
+const QUORUM_DELIVERY_LIMIT = 20;
 const MAX_COPIES = 7;
 /** Ten years, as in RabbitMQ. */
 const MAX_TTL_MS = 315_360_000_000;
@@ -51,7 +53,7 @@ interface Argument {
 const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-expires', { check: integer(1, MAX_TTL_MS) }],
   ['x-message-ttl', { check: integer(0, MAX_TTL_MS) }],
-  ['x-dead-letter-routing-key', { check: deadLetterKey }],
+  [DEAD_LETTER_KEY, { check: deadLetterKey }],
   [
     'x-dead-letter-strategy',
     { check: oneOf('invalid_dlx_strategy', 'at-most-once', 'at-least-once'), only: 'quorum' },
@@ -74,11 +76,11 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
 ]);
 const checkType = oneOf(`"unsupported queue type '%'"`, 'classic', 'quorum');
 
-function queueType(table: Table): string {
+export function queueType(table: Table): string {
   return textOf(table.get('x-queue-type')) ?? 'classic';
 }
 
-function settingsFrom(table: Table, durable: boolean, exclusive: boolean): QueueSettings {
+function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSettings {
   if (exclusive) return { copies: 1, minCopies: 1, minCopiesAlone: 1, pauseInMinority: false };
   const quorum = queueType(table) === 'quorum';
   const classicCopies = durable ? 2 : 1;
@@ -93,8 +95,33 @@ function settingsFrom(table: Table, durable: boolean, exclusive: boolean): Queue
   };
 }
 
-export function queueSettings(definition: QueueDefinition): QueueSettings {
-  return settingsFrom(argumentsOf(definition), definition.durable, definition.owner !== undefined);
+/** `table` is the queue's arguments, with its policy. */
+export function settingsFrom(table: Table, { durable, owner }: QueueDefinition): QueueSettings {
+  const quorum = queueType(table) === 'quorum';
+  const kept = copiesFrom(table, durable, owner !== undefined);
+  const deliveryLimit = integerOf(table.get('x-delivery-limit')) ?? (quorum ? QUORUM_DELIVERY_LIMIT : -1);
+  const overflow = textOf(table.get('x-overflow')) as QueueSettings['overflow'];
+  return {
+    ...kept,
+    // A policy may lower the copies under an argument's minimum, and no confirm would ever come.
+    minCopies: Math.min(kept.minCopies, kept.copies),
+    minCopiesAlone: Math.min(kept.minCopiesAlone, kept.copies),
+    maxPriority: integerOf(table.get('x-max-priority')),
+    singleActiveConsumer: table.get('x-single-active-consumer')?.value === true || undefined,
+    messageTtlMs: integerOf(table.get('x-message-ttl')),
+    expiresMs: integerOf(table.get('x-expires')),
+    maxLength: integerOf(table.get('x-max-length')),
+    maxBytes: integerOf(table.get('x-max-length-bytes')),
+    // As in RabbitMQ, whose quorum queues take the value and ignore it.
+    overflow: quorum && overflow === 'reject-publish-dlx' ? undefined : overflow,
+    deliveryLimit: deliveryLimit < 0 ? undefined : deliveryLimit,
+    deadLetters: table.has(DEAD_LETTER_EXCHANGE) || undefined,
+  };
+}
+
+/** What is wrong with a value for an argument, whatever the others are. */
+export function problemWith(name: string, field: Field): string | undefined {
+  return ARGUMENTS.get(name)?.check(field, new Map([[DEAD_LETTER_EXCHANGE, field]]));
 }
 
 function invalid(queue: Resource, what: string, detail = ''): BrokerError {
@@ -117,7 +144,7 @@ export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): v
       throw invalid(queue, `arg '${name}'`, ` of queue type rabbit_${type}_queue`);
     checkValue(queue, table, name, check);
   }
-  const { copies, minCopies } = settingsFrom(table, declaration.durable, declaration.exclusive);
+  const { copies, minCopies } = copiesFrom(table, declaration.durable, declaration.exclusive);
   if (minCopies > copies)
     throw invalid(queue, "arg 'x-min-copies'", `: ${minCopies} is more than x-copies, which is ${copies}`);
   if (type !== 'quorum') return;

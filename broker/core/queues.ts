@@ -12,7 +12,7 @@ import {
   type Resource,
   withoutLineBreaks,
 } from './names.ts';
-import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE } from './queue-arguments.ts';
+import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE, queueType } from './queue-arguments.ts';
 
 /** A declare starts again when the queue that it found is deleted under it. */
 const DECLARE_ATTEMPTS = 3;
@@ -108,10 +108,12 @@ export class Queues {
   /** Runs an operation that resolves with a value on a queue that must exist. */
   async use<Result extends object | number>(
     queue: Resource,
-    operation: (found: Queue) => Promise<Result>,
+    operation: (found: Queue, isQuorum: boolean) => Promise<Result>,
   ): Promise<Result> {
     const record = await this.lookUp(queue);
-    const result = record && (await unlessDeleted(queue, operation(this.context.federation.queue(record))));
+    if (record === undefined) throw notFound(queue);
+    const isQuorum = queueType(this.context.argumentsInForce(record.definition)) === 'quorum';
+    const result = await unlessDeleted(queue, operation(this.context.federation.queue(record), isQuorum));
     if (result === undefined) throw notFound(queue);
     return result;
   }

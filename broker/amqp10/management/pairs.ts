@@ -43,6 +43,7 @@ class Replies implements Subscription {
         ack: ignore,
         reject: ignore,
         requeue: ignore,
+        release: ignore,
       });
     }
   }

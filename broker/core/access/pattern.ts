@@ -14,7 +14,7 @@ export const everything: NameTest = () => true;
 export const nothing: NameTest = () => false;
 
 function invalid(reason: string): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', `invalid permission pattern: ${reason}`);
+  return new BrokerError('PRECONDITION_FAILED', `invalid pattern: ${reason}`);
 }
 
 function compile(pattern: string): RE2JS {

@@ -1,6 +1,7 @@
 /** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
-import { Message, MessageFormat } from '../../model/index.ts';
-import { changeProperties, type Table } from '../../table/index.ts';
+import { withHeaders } from '../../convert/index.ts';
+import { type Message, MessageFormat } from '../../model/index.ts';
+import type { Table } from '../../table/index.ts';
 import { BrokerError } from '../api.ts';
 import { readHeaders, TYPE_NAMES, textOf } from '../fields.ts';
 
@@ -42,11 +43,7 @@ function keysIn(headers: Table, name: string): string[] {
 }
 
 function withoutBcc(message: Message, headers: Table): Message {
-  const visible = new Map(headers);
-  if (!visible.delete('BCC')) return message;
-  const { format, exchange, routingKey, persistent, priority, ttlMs, body } = message;
-  const properties = changeProperties(message.properties, { headers: visible });
-  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+  return headers.has('BCC') ? withHeaders(message, new Map([['BCC', undefined]])) : message;
 }
 
 export function carbonCopies(message: Message): CarbonCopies | undefined {

@@ -11,12 +11,10 @@ import type {
   ExchangeRecord,
   QueueRecord,
 } from '../../federation/index.ts';
-import { argumentsOf, textOf } from '../fields.ts';
 import { builtInExchanges, type Resource } from '../names.ts';
+import { alternateOf } from '../policies/in-force.ts';
 import { EXCHANGE_KINDS } from './kinds.ts';
 import type { Router, Rule } from './router.ts';
-
-export const ALTERNATE_EXCHANGE = 'alternate-exchange';
 
 export interface Binding extends Rule {
   readonly source: ExchangeNode;
@@ -46,9 +44,9 @@ export class ExchangeNode {
 
   constructor(readonly name: string) {}
 
-  define(definition: ExchangeDefinition | undefined): void {
+  define(definition: ExchangeDefinition | undefined, catalog: Catalog): void {
     const sameKind = definition?.kind === this.definition?.kind;
-    const alternate = definition && textOf(argumentsOf(definition).get(ALTERNATE_EXCHANGE));
+    const alternate = definition && alternateOf(definition, catalog);
     this.definition = definition;
     // As in RabbitMQ, the default exchange is no alternate.
     this.alternate = alternate === '' ? undefined : alternate;
@@ -64,8 +62,12 @@ export class Graph {
   readonly exchanges = new Map<string, ExchangeNode>();
   readonly queues = new Map<string, QueueNode>();
 
-  constructor(readonly vhost: string) {
-    for (const definition of builtInExchanges(vhost)) this.exchange(definition.name).define(definition);
+  constructor(
+    readonly vhost: string,
+    catalog: Catalog,
+  ) {
+    for (const definition of builtInExchanges(vhost))
+      this.exchange(definition.name).define(definition, catalog);
   }
 
   /** Makes the node if there is none, as does `queue`. */
@@ -112,7 +114,7 @@ export class RoutingTables {
   private readonly graphs = new Map<string, Graph>();
   private readonly unsubscribe: readonly (() => void)[];
 
-  constructor(catalog: Catalog) {
+  constructor(private readonly catalog: Catalog) {
     for (const item of catalog.exchanges.all()) this.exchangeChanged({ item, present: true });
     for (const item of catalog.queues.all()) this.queueChanged({ item, present: true });
     for (const binding of catalog.bindings()) this.add(binding);
@@ -124,7 +126,7 @@ export class RoutingTables {
   }
 
   graph(vhost: string): Graph {
-    const graph = this.graphs.get(vhost) ?? new Graph(vhost);
+    const graph = this.graphs.get(vhost) ?? new Graph(vhost, this.catalog);
     this.graphs.set(vhost, graph);
     return graph;
   }
@@ -143,6 +145,11 @@ export class RoutingTables {
     return [...sources].filter((record) => record !== undefined);
   }
 
+  applyPolicies(): void {
+    for (const graph of this.graphs.values())
+      for (const node of graph.exchanges.values()) node.define(node.definition, this.catalog);
+  }
+
   stop(): void {
     for (const unsubscribe of this.unsubscribe) unsubscribe();
   }
@@ -151,7 +158,7 @@ export class RoutingTables {
     const graph = this.graph(change.item.definition.vhost);
     const node = graph.exchange(change.item.definition.name);
     this.counts.exchange += apply(node, change);
-    node.define(node.record?.definition);
+    node.define(node.record?.definition, this.catalog);
     graph.dropIfUnused(node);
   }
 

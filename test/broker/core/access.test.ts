@@ -166,7 +166,7 @@ test.each([
   ['PUT', 'users/admin', { tags: '' }, 'last administrator'],
   ['PUT', 'users/new', { tags: '' }, 'needs a password'],
   ['DELETE', 'vhosts/%2F', undefined, "can't be deleted"],
-  ['PUT', 'permissions/%2F/admin', { configure: '(', write: '', read: '' }, 'invalid permission pattern'],
+  ['PUT', 'permissions/%2F/admin', { configure: '(', write: '', read: '' }, 'invalid pattern'],
   ['PUT', 'permissions/none/admin', { configure: '', write: '', read: '' }, "no vhost 'none'"],
 ])('%s %s with %j is refused', async (method, path, body, reason) => {
   expect(await (await http(method, path, body)).text()).toContain(reason);

@@ -28,7 +28,7 @@ test.each([
     const field = (value) =>
       typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
     const table = new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
-    expect(queueSettings({ ...definition, arguments: encodeTable(table) })).toEqual({
+    expect(queueSettings({ ...definition, arguments: encodeTable(table) })).toMatchObject({
       copies,
       minCopies,
       minCopiesAlone,
@@ -99,7 +99,7 @@ describe('permission patterns', () => {
   test.each(['(', '^(?!amq)', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])(
     '%# is refused',
     (pattern) => {
-      expect(() => nameTest(pattern)).toThrow(/^invalid permission pattern/);
+      expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);
     },
   );
 });

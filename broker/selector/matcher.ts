@@ -1,0 +1,9 @@
+import type { Message } from '../model/index.ts';
+import { namesIn } from './names.ts';
+import { parseSelector } from './parser.ts';
+
+/** Whether the condition is true of a message, and not false or unknown. Throws a `SelectorError` for a bad text. */
+export function matcherOf(selector: string): (message: Message) => boolean {
+  const evaluate = parseSelector(selector);
+  return (message) => evaluate(namesIn(message)) === true;
+}

@@ -1,0 +1,78 @@
+export const MAX_LENGTH = 4096;
+
+/** Why a text is no selector. */
+export class SelectorError extends Error {
+  override readonly name = 'SelectorError';
+
+  /** `offset` counts from 0, and the message from 1. */
+  constructor(
+    problem: string,
+    readonly offset: number,
+  ) {
+    super(`${problem} at position ${offset + 1}`);
+  }
+}
+
+export interface Token {
+  /** A `mark` is an operator, a bracket, a comma or a keyword, in upper case. */
+  readonly kind: 'mark' | 'name' | 'string' | 'integer' | 'float' | 'end';
+  readonly text: string;
+  readonly offset: number;
+}
+
+const KEYWORDS = /^(?:not|and|or|between|like|in|is|escape|null|true|false)$/i;
+const SPACE = /\s*/y;
+
+/** Tried in order. Each says where it must end, so that `1x` is not two tokens. */
+const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
+  ['integer', /(?:0x[\da-f]+|\d+)l?(?![\p{L}\d_$.])/iuy],
+  ['float', /(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?[fd]?(?![\p{L}\d_$.])/iuy],
+  ['name', /[\p{L}_$][\p{L}\p{M}\p{N}_$.]*/uy],
+  ['mark', /<>|!=|<=|>=|[-+*/%=<>(),]/y],
+];
+
+function matchAt(pattern: RegExp, text: string, offset: number): string | undefined {
+  pattern.lastIndex = offset;
+  return pattern.exec(text)?.[0];
+}
+
+/** Inside, the quote is written twice. */
+function quoted(text: string, offset: number, quote: string): [Token, end: number] {
+  const kind = quote === "'" ? 'string' : 'name';
+  let close = text.indexOf(quote, offset + 1);
+  while (close >= 0 && text[close + 1] === quote) close = text.indexOf(quote, close + 2);
+  if (close < 0) throw new SelectorError(`a quoted ${kind} without an end starts`, offset);
+  return [{ kind, text: text.slice(offset + 1, close).replaceAll(quote + quote, quote), offset }, close + 1];
+}
+
+function tokenAt(text: string, offset: number): [Token, end: number] {
+  const first = String.fromCodePoint(text.codePointAt(offset) ?? 0);
+  if (first === "'" || first === '"') return quoted(text, offset, first);
+  for (const [kind, pattern] of PATTERNS) {
+    const found = matchAt(pattern, text, offset);
+    if (found === undefined) continue;
+    const keyword = kind === 'name' && KEYWORDS.test(found);
+    const token: Token = keyword
+      ? { kind: 'mark', text: found.toUpperCase(), offset }
+      : { kind, text: found, offset };
+    return [token, offset + found.length];
+  }
+  throw new SelectorError(
+    /\d/.test(first) ? 'a malformed number' : `unexpected ${JSON.stringify(first)}`,
+    offset,
+  );
+}
+
+/** The last token is the `end`. */
+export function tokensOf(text: string): Token[] {
+  if (text.length > MAX_LENGTH)
+    throw new SelectorError(`the selector passes the limit of ${MAX_LENGTH} characters`, MAX_LENGTH);
+  const tokens: Token[] = [];
+  for (let offset = 0; ; ) {
+    offset += matchAt(SPACE, text, offset)?.length ?? 0;
+    if (offset === text.length) return [...tokens, { kind: 'end', text: '', offset }];
+    const [token, end] = tokenAt(text, offset);
+    tokens.push(token);
+    offset = end;
+  }
+}
