@@ -1,0 +1,31 @@
+// Reconnecting: every broker serves every queue, so when one fails the client takes the next.
+import { setTimeout as sleep } from 'node:timers/promises';
+import amqp from 'amqplib';
+
+const given = process.argv.slice(2);
+const urls = given.length > 0 ? given : [5672, 5673, 5674].map((port) => `amqp://localhost:${port}`);
+let tick = 1;
+
+async function tickUntilItFails(url) {
+  const connection = await amqp.connect(url, { timeout: 5000 });
+  connection.on('error', () => {}); // The next use of the channel throws.
+  const channel = await connection.createConfirmChannel();
+  console.log(`connected to ${new URL(url).host}`);
+  await channel.assertQueue('ticks', { durable: true });
+  await channel.consume('ticks', (message) => {
+    console.log(`got ${message.content}`);
+    channel.ack(message);
+  });
+  // The count goes up only after the confirm, so a tick in doubt is sent again.
+  for (; ; tick++) {
+    channel.sendToQueue('ticks', Buffer.from(`tick ${tick}`), { persistent: true });
+    await channel.waitForConfirms();
+    await sleep(250);
+  }
+}
+
+for (let attempt = 0; ; attempt++) {
+  const url = urls[attempt % urls.length];
+  await tickUntilItFails(url).catch(() => console.log(`no connection to ${new URL(url).host}`));
+  await sleep(500);
+}
