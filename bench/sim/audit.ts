@@ -23,7 +23,7 @@ export interface Fate {
   acked: boolean;
   /** A purge or a delete took it, or its queue was gone before it was confirmed. */
   excused: boolean;
-  /** Salvage gives a message a new id. This is the newest. */
+  /** Salvage and dead-lettering give a message a new id. This is the newest. */
   id: string | undefined;
 }
 
@@ -63,7 +63,7 @@ export class Audit {
       '',
       queue.name,
       persistent,
-      0,
+      number % 3,
       NO_TTL,
       NO_PROPERTIES,
       body,
@@ -108,7 +108,8 @@ export class Audit {
   deliver({ message, redelivered }: Delivery): Fate {
     const fate = this.fateOf(message);
     if (!message.body.equals(fate.message.body)) this.fail(fate, 'was changed');
-    if (!redelivered && ++fate.unflagged > 1) this.fail(fate, 'was delivered twice without a flag');
+    if (!redelivered && ++fate.unflagged > 1 && !fate.queue.dies)
+      this.fail(fate, 'was delivered twice without a flag');
     fate.deliveries++;
     if (!this.weather.isCalm || fate.queue.churns) return fate;
     if (fate.acked) this.fail(fate, 'was delivered after its ack, without any fault');

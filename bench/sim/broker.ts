@@ -1,4 +1,4 @@
-import { queueSettings } from '../../broker/core/index.ts';
+import { queueSettings, startCore } from '../../broker/core/index.ts';
 import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
 import { openStore, type Store } from '../../broker/store/index.ts';
 import { startLandmark } from '../../landmark/index.ts';
@@ -129,6 +129,8 @@ export class SimBroker {
       memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.put(MEMBERS, members) },
     });
     const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
+    // For its dead-lettering. The simulated clients use the federation directly.
+    void startCore({ runtime, federation });
     const options = { runtime, topology, entities: federation.entities, backstop };
     const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
     this.run = { broker: this, process, store, topology, federation, recovery };

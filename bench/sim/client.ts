@@ -81,6 +81,12 @@ export class SimConsumer {
       this.inHand--;
       if (this.world.chance(this.habits.requeueChance)) {
         delivery.requeue();
+      } else if (
+        fate.queue.dies &&
+        this.record.definition.name === fate.queue.name &&
+        this.world.chance(0.3)
+      ) {
+        delivery.reject();
       } else {
         fate.acked = true;
         delivery.ack();

@@ -17,6 +17,8 @@ export interface QueueKind {
   readonly backlog?: true;
   /** Clients purge it, delete it and declare it again. */
   readonly churns?: true;
+  /** Its messages expire, overflow and are rejected, and go on to the queue `backlog` under a new id. */
+  readonly dies?: true;
 }
 
 const USUAL = { durable: true, copies: 2, minCopies: 1, arguments: {} };
@@ -28,6 +30,18 @@ export const QUEUES = {
   churn: { ...USUAL, name: 'churn', backlog: true, churns: true },
   triple: { ...USUAL, name: 'triple', copies: 3, backlog: true, arguments: { 'x-copies': 3 } },
   quorum: { ...USUAL, name: 'quorum', copies: 3, minCopies: 2, arguments: { 'x-queue-type': 'quorum' } },
+  mortal: {
+    ...USUAL,
+    name: 'mortal',
+    dies: true,
+    arguments: {
+      'x-message-ttl': 400,
+      'x-max-length': 4,
+      'x-max-priority': 2,
+      'x-dead-letter-exchange': '',
+      'x-dead-letter-routing-key': 'backlog',
+    },
+  },
   fleeting: { ...USUAL, name: 'fleeting', durable: false, copies: 1 },
 } as const satisfies Record<string, QueueKind>;
 
@@ -36,10 +50,9 @@ function field(value: string | number): Field {
 }
 
 /** The queue as this broker knows it, declared here if it doesn't. */
-export function declare(
-  { federation: { catalog } }: Run,
-  { name, durable, arguments: table }: QueueKind,
-): QueueRecord {
+export function declare(run: Run, { name, durable, dies, arguments: table }: QueueKind): QueueRecord {
+  const { catalog } = run.federation;
+  if (dies) declare(run, QUEUES.backlog);
   const known = catalog.queues.get(VHOST, name);
   if (known !== undefined) return known;
   const encoded = encodeTable(new Map(Object.entries(table).map(([key, value]) => [key, field(value)])));

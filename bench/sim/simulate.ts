@@ -39,10 +39,15 @@ function traceCatalog(world: World, { broker, federation }: Run): void {
   });
 }
 
+/** As an operator would: starts what is down, and forgets the brokers whose disks are gone. */
+async function reunite(world: World, faults: Faults): Promise<void> {
+  await world.form();
+  for (const id of faults.abandonedIds.splice(0)) world.runs[0]?.topology.forget(id);
+}
+
 /** With the faults over: everything merges, every broker is a door to every queue, and all that is owed is delivered. */
 export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
-  await world.form();
-  for (const id of faults.abandonedIds) world.runs[0]?.topology.forget(id);
+  await reunite(world, faults);
   // An entity without a live holder gets a home when a client needs it.
   const queues = Array.from((world.runs[0] as Run).federation.catalog.queues.all());
   for (const queue of queues)
@@ -125,7 +130,7 @@ export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
     weatherKind?.(world, faults, durationMs);
     await world.scheduler.run(durationMs);
     workload.stop();
-    await world.form();
+    await reunite(world, faults);
     await checkSurvivors(world, audit, workload, queues);
     await settleDown(world, faults, audit);
   } catch (error) {

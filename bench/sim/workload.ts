@@ -86,7 +86,7 @@ export class Workload {
         run.broker.run === run &&
         company.includes(run.broker),
     );
-    if (awaited && fate.deliveries === 0)
+    if (awaited && fate.deliveries === 0 && !queue.dies)
       this.audit.fail(fate, `wasn't delivered within ${PATIENCE_MS} ms without a new fault`);
   }
 

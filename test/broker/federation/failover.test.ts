@@ -120,3 +120,35 @@ test('holders are spread over zones, also once a zone comes back', async () => {
   await s.until('the south holds it again', () => s.holders(s.brokers[0], queue.name).includes(south));
   await s.settle();
 });
+
+test.for([1, 2, 3])(
+  'with %i proposers, as many homes may die at once, and no backstop is needed',
+  async (proposers) => {
+    const s = await stage({ brokers: 6, proposers, backstop: false });
+    const queues = s.brokers.map(({ name }) => ({ ...QUEUES.triple, name }));
+    for (const [index, each] of queues.entries()) await s.confirmed(s.brokers[index], each, 3);
+    // The first is the root of the spanning tree, and so the arbitrator of the others.
+    const victims = s.brokers.slice(0, proposers);
+    const restarts = victims.map((victim) => s.faults.crash(victim));
+    const homes = () => queues.map(({ name }) => s.holders(s.brokers[5], name)[0]);
+    await s.until('every queue has a live home', () => homes().every((home) => !victims.includes(home)));
+    for (const restart of restarts) restart();
+    await s.settle();
+  },
+);
+
+test.for([
+  { shape: 'ring', brokers: 4 },
+  { shape: 'ring', brokers: 7 },
+  { shape: 'mesh', brokers: 5 },
+  { shape: 'line', brokers: 4 },
+] as const)('a $shape of $brokers delivers one copy of each message to each queue', async (plan) => {
+  const s = await stage(plan);
+  const queues = s.brokers.map(({ name }) => ({ ...QUEUES.ordered, name }));
+  for (const [index, each] of queues.entries()) await s.declare(s.brokers[index], each);
+  queues.forEach(({ name }, index) => s.consume(s.brokers[(index + 2) % plan.brokers], name));
+  const fates = s.brokers.flatMap((broker) => queues.flatMap((each) => s.send(broker, each, 5)));
+  await s.until('all are acked', () => fates.every((fate) => fate.acked));
+  await s.wait(1000);
+  expect(new Set(fates.map((fate) => fate.deliveries))).toEqual(new Set([1]));
+});
