@@ -13,13 +13,24 @@ export interface Ports {
   readonly http: number;
 }
 
+/** Where a broker runs. */
+export interface Site {
+  /** What goes before its command. */
+  readonly prefix: readonly string[];
+  /** Where it listens for other brokers. */
+  readonly addresses: readonly string[];
+}
+
+export const LOOPBACK: Site = { prefix: [], addresses: ['127.0.0.1'] };
+
 export interface Launch {
   /** The path of the `oigy` program. */
   readonly program: string;
   readonly directory: string;
   readonly key: string;
   readonly reaper: Reaper;
-  /** Further flags, asked anew at each start. */
+  /** This and the further flags are asked anew at each start. */
+  readonly site: () => Site;
   readonly flags: () => readonly string[];
 }
 
@@ -31,16 +42,21 @@ function portsIn(line: string): Ports | undefined {
   return { amqp: portOf(amqp), listen: portOf(listen[0]), http: portOf(http) };
 }
 
-/** One `oigy start` on loopback, which keeps its data, and if it can its ports, across restarts. */
+/** One `oigy start`, with clients on loopback, which keeps its data, and if it can its ports, across restarts. */
 export class BrokerProcess {
   /** The last lines that it printed. */
   readonly log: string[] = [];
+  /** How long its last start took, from the spawn until clients could connect. */
+  startUpMs = Number.NaN;
+  private spawnedAtMs = 0;
+  private readonly tally = new Map<string, number>();
   private child: ChildProcess | undefined;
   private ended: Promise<number | null> = Promise.resolve(null);
   private isReady = false;
 
   constructor(
-    readonly name: string,
+    /** It may be changed between starts. */
+    public name: string,
     public ports: Ports,
     private readonly launch: Launch,
   ) {}
@@ -59,6 +75,15 @@ export class BrokerProcess {
 
   get httpUrl(): string {
     return `http://127.0.0.1:${this.ports.http}`;
+  }
+
+  /** What other brokers can join. */
+  get linkAddress(): string {
+    return `${this.launch.site().addresses[0]}:${this.ports.listen}`;
+  }
+
+  get directory(): string {
+    return this.launch.directory;
   }
 
   /** Resolves once clients can connect. */
@@ -92,6 +117,11 @@ export class BrokerProcess {
     this.child?.kill('SIGCONT');
   }
 
+  /** How often its log has had this `msg`, over all its starts. */
+  timesLogged(message: string): number {
+    return this.tally.get(message) ?? 0;
+  }
+
   /** A GET from its HTTP API, such as `/api/queues`. */
   async get<Body>(path: string): Promise<Body> {
     const response = await fetch(this.httpUrl + path, {
@@ -103,7 +133,10 @@ export class BrokerProcess {
   }
 
   private async startOn(ports: Ports): Promise<boolean> {
-    const addresses = Object.entries(ports).flatMap(([flag, port]) => [`--${flag}`, `127.0.0.1:${port}`]);
+    const addresses = [
+      ...['--amqp', `127.0.0.1:${ports.amqp}`, '--http', `127.0.0.1:${ports.http}`],
+      ...this.launch.site().addresses.flatMap((host) => ['--listen', `${host}:${ports.listen}`]),
+    ];
     this.spawn(['--name', this.name, '--data', this.launch.directory, ...addresses, ...this.launch.flags()]);
     await waitFor(`broker ${this.name} to start`, () => this.isReady || this.child === undefined);
     if (!this.isReady) await this.ended;
@@ -111,11 +144,13 @@ export class BrokerProcess {
   }
 
   private spawn(flags: string[]): void {
-    const { program, key, reaper } = this.launch;
+    const { program, key, reaper, site } = this.launch;
+    const [command, ...words] = [...site().prefix, process.execPath, program, 'start', ...flags];
+    this.spawnedAtMs = performance.now();
     // The user's own settings must not reach these brokers.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));
     // In a process group of its own, so that Ctrl-C reaches only whoever runs the cluster.
-    const child = spawn(process.execPath, [program, 'start', ...flags], {
+    const child = spawn(command as string, words, {
       env: { ...Object.fromEntries(inherited), OIGY_KEY: key },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
@@ -137,9 +172,12 @@ export class BrokerProcess {
 
   private heard(line: string): void {
     if (this.log.push(line) > KEPT_LOG_LINES) this.log.shift();
+    const message = /"msg":"([^"]*)"\}$/.exec(line)?.[1];
+    if (message !== undefined) this.tally.set(message, this.timesLogged(message) + 1);
     const ports = portsIn(line);
     if (ports === undefined) return;
     this.ports = ports;
+    this.startUpMs = performance.now() - this.spawnedAtMs;
     this.isReady = this.child !== undefined;
   }
 }

@@ -4,9 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { seededRandom } from '../../runtime/index.ts';
 import { waitFor } from '../wait.ts';
-import { BrokerProcess, type Ports } from './broker-process.ts';
+import { BrokerProcess, LOOPBACK, type Ports } from './broker-process.ts';
+import { Lan } from './lan.ts';
 import { type Link, ProxiedNetwork } from './network.ts';
 import { type Reaper, startReaper } from './reaper.ts';
+import type { Conditions } from './wire.ts';
 
 export interface ClusterOptions {
   /** The path of the `oigy` program. */
@@ -14,6 +16,10 @@ export interface ClusterOptions {
   readonly names: readonly string[];
   /** With links, brokers reach each other only over these, through fault proxies. Without, directly. */
   readonly links?: readonly Link[];
+  /** What those links are like from the start. */
+  readonly conditions?: Partial<Conditions>;
+  /** Instead of links: each broker gets a network namespace, on so many networks. Needs root and nftables. */
+  readonly networks?: number;
   /** The ports to try first, for the broker at this place in `names`. */
   readonly ports?: (index: number) => Ports;
   /** Further flags of `oigy start`. */
@@ -30,11 +36,12 @@ export interface QueueRow {
 
 const ANY_PORTS: Ports = { amqp: 0, listen: 0, http: 0 };
 
-/** Real broker processes on loopback, with their data in a temporary directory. */
+/** Real broker processes, with their data in a temporary directory. */
 export class Cluster {
   readonly key = randomBytes(32).toString('hex');
   readonly brokers: BrokerProcess[] = [];
   private proxied: ProxiedNetwork | undefined;
+  private hosts: Lan | undefined;
   private readonly reaper: Reaper;
 
   private constructor(
@@ -61,6 +68,11 @@ export class Cluster {
     return this.proxied;
   }
 
+  get lan(): Lan {
+    if (this.hosts === undefined) throw new Error('this cluster was started without networks to cut');
+    return this.hosts;
+  }
+
   broker(name: string): BrokerProcess {
     const broker = this.brokers.find((each) => each.name === name);
     if (broker === undefined) throw new Error(`the cluster has no broker ${name}`);
@@ -74,6 +86,7 @@ export class Cluster {
       directory: join(this.directory, String(this.brokers.length)),
       key,
       reaper: this.reaper,
+      site: () => this.hosts?.siteOf(name) ?? LOOPBACK,
       flags: () => [
         ...(this.proxied?.flags(name) ?? this.joinFlags()),
         ...(this.options.flags?.(name) ?? []),
@@ -94,6 +107,20 @@ export class Cluster {
     }
   }
 
+  /** Resolves once the brokers that are running agree on every queue's home and standby. */
+  async agreed(): Promise<void> {
+    await this.federated();
+    const viewOf = async (broker: BrokerProcess): Promise<string | undefined> => {
+      const rows = await broker.get<QueueRow[]>('/api/queues');
+      if (rows.some(({ members }) => members.length < 2)) return undefined;
+      return JSON.stringify(rows.map(({ name, members }) => JSON.stringify([name, members])).sort());
+    };
+    await waitFor('the brokers to agree on the placements', async () => {
+      const views = await Promise.all(this.brokers.filter((broker) => broker.ready).map(viewOf));
+      return views.every((view) => view !== undefined && view === views[0]);
+    });
+  }
+
   /** Resolves with a queue's row once it is as wanted, in the view of the broker that is asked. */
   placed(asked: string, queue: string, isWanted: (row: QueueRow) => boolean): Promise<QueueRow> {
     return waitFor(`the placement of ${queue} on ${asked}`, async () => {
@@ -105,14 +132,16 @@ export class Cluster {
   /** Kills the brokers and removes their data. */
   async close(): Promise<void> {
     await Promise.all(this.brokers.map((broker) => broker.kill()));
-    await Promise.all([this.proxied?.close(), this.reaper.close()]);
+    await Promise.all([this.proxied?.close(), this.hosts?.close(), this.reaper.close()]);
   }
 
   private async launch(): Promise<void> {
-    const { names, links, ports } = this.options;
-    for (const [index, name] of names.entries()) this.add(name, ports?.(index));
+    const { names, links, conditions = {}, networks, ports } = this.options;
+    if (networks !== undefined) this.hosts = await Lan.start(names, networks);
+    for (const [index, name] of names.entries()) this.add(name, this.hosts?.portsOf(name) ?? ports?.(index));
     const portOf = (name: string): number => (this.broker(name).ready ? this.broker(name).ports.listen : 0);
     if (links !== undefined) this.proxied = await ProxiedNetwork.start(links, portOf, seededRandom(1));
+    for (const [a, b] of links ?? []) this.network.shape(a, b, conditions);
     for (const broker of this.brokers) await broker.start();
     await this.federated();
   }
@@ -120,6 +149,6 @@ export class Cluster {
   /** One address is enough: a broker learns the others from there. */
   private joinFlags(): string[] {
     const first = this.brokers.find((broker) => broker.ready);
-    return first === undefined ? [] : ['--join', `127.0.0.1:${first.ports.listen}`];
+    return first === undefined ? [] : ['--join', first.linkAddress];
   }
 }

@@ -46,12 +46,12 @@ export async function connect091(url: string): Promise<{ model: ChannelModel; wa
   return { model, watched };
 }
 
-export async function declareDurableQueue(url: string, queue: string): Promise<void> {
+export async function declareDurableQueue(url: string, ...queues: string[]): Promise<void> {
   const { model, watched } = await connect091(url);
   try {
     const channel = await model.createChannel();
     channel.on('error', watched.drop);
-    await channel.assertQueue(queue, { durable: true });
+    for (const queue of queues) await channel.assertQueue(queue, { durable: true });
   } finally {
     await watched.close();
   }

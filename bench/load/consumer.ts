@@ -1,5 +1,6 @@
 import { Deque } from '../../runtime/index.ts';
 import { type Connection, type Protocol, receive } from './connections.ts';
+import { Gaps } from './gaps.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
@@ -11,6 +12,8 @@ export interface ConsumerOptions {
 }
 
 export interface Consumer extends Connection {
+  /** Between messages that no consumer of the ledger had got before. */
+  readonly gaps: Gaps;
   /** Acknowledges at once from now on. */
   hurry(): void;
 }
@@ -23,13 +26,15 @@ export async function startConsumer(
   { protocol, prefetch, perSecond }: ConsumerOptions,
 ): Promise<Consumer> {
   const owed = new Deque<() => void>();
+  const gaps = new Gaps();
   let paced = perSecond !== undefined;
   const connection = await receive(protocol, {
     url,
     queue,
     prefetch,
     onMessage(body, redelivered, ack) {
-      ledger.deliver(body, redelivered, performance.now());
+      const nowMs = performance.now();
+      if (ledger.deliver(body, redelivered, nowMs)) gaps.note(nowMs);
       if (paced) owed.push(ack);
       else ack();
     },
@@ -43,6 +48,7 @@ export async function startConsumer(
 
   const stopPacing = perSecond === undefined ? undefined : pace(perSecond, ackOne);
   return {
+    gaps,
     get dropped() {
       return connection.dropped;
     },

@@ -70,18 +70,19 @@ export class Ledger {
     this.counts.refused++;
   }
 
-  deliver(body: Buffer, redelivered: boolean, nowMs: number): void {
+  /** Returns whether it is the first arrival of a message. */
+  deliver(body: Buffer, redelivered: boolean, nowMs: number): boolean {
     const { counts } = this;
     const number = body.length === this.bodyBytes ? body.readUIntBE(0, NUMBER_BYTES) : Infinity;
     if (number >= counts.sent || !body.equals(this.bodyOf(number))) {
       counts.corrupt++;
-      return;
+      return false;
     }
     const before = this.mark(number, DELIVERED);
     if (before & DELIVERED) {
       counts.duplicates++;
       if (!redelivered) counts.unflaggedDuplicates++;
-      return;
+      return false;
     }
     counts.delivered++;
     if (before & CONFIRMED) counts.lost--;
@@ -89,6 +90,7 @@ export class Ledger {
     else this.highestDelivered = number;
     counts.longestPauseMs = Math.max(counts.longestPauseMs, nowMs - (this.lastArrivalMs ?? nowMs));
     this.lastArrivalMs = nowMs;
+    return true;
   }
 
   /** Forgets the pauses so far, so that the next report shows the pause of one fault. */

@@ -1,0 +1,132 @@
+import type { Ports, Site } from './broker-process.ts';
+import { Host } from './host.ts';
+
+const LINK_PORT = 7400;
+
+interface Station {
+  readonly host: Host;
+  readonly index: number;
+  readonly ports: Ports;
+  /** The last byte of its address, on every network. */
+  number: number;
+}
+
+const addressOf = (network: number, number: number): string => `10.78.${network}.${number}`;
+
+/**
+ * Each broker on a host of its own, with a cable to the switch of each network. The switches are in a further
+ * namespace and drop packets with nftables, so a cut is silent: neither end gets an error or loses its carrier.
+ */
+export class Lan {
+  private readonly stations = new Map<string, Station>();
+  private readonly networks: readonly number[];
+  private lastNumber = 0;
+
+  private constructor(
+    private readonly switches: Host,
+    networkCount: number,
+  ) {
+    this.networks = Array.from({ length: networkCount }, (_, network) => network);
+  }
+
+  static async start(names: readonly string[], networkCount: number): Promise<Lan> {
+    const lan = new Lan(await Host.start(), networkCount);
+    try {
+      lan.buildSwitches();
+      for (const name of names) await lan.plugIn(name);
+      return lan;
+    } catch (error) {
+      await lan.close();
+      throw error;
+    }
+  }
+
+  portsOf(name: string): Ports {
+    return this.station(name).ports;
+  }
+
+  siteOf(name: string): Site {
+    const { host, number } = this.station(name);
+    return { prefix: host.prefix, addresses: this.networks.map((network) => addressOf(network, number)) };
+  }
+
+  /** Drops all that this broker sends or is sent, on one network or on all. */
+  cut(name: string, network?: number): void {
+    const cables = (network === undefined ? this.networks : [network]).map((each) => this.cable(name, each));
+    this.drop(cables.flatMap((cable) => [`iifname ${cable}`, `oifname ${cable}`]));
+  }
+
+  /** Lets no connection in to this broker, as NAT would. */
+  shield(name: string): void {
+    this.drop(this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`));
+  }
+
+  /** Ends every cut and shield. */
+  heal(): void {
+    this.switches.run('nft', ['flush chain bridge faults drops']);
+  }
+
+  /** Gives the broker's host addresses that none has had before. */
+  renumber(name: string): void {
+    const station = this.station(name);
+    station.number = ++this.lastNumber;
+    station.host.run('ip', [
+      ...this.networks.flatMap((network) => [
+        `address flush dev eth${network}`,
+        `address add ${addressOf(network, station.number)}/24 dev eth${network}`,
+        `link set eth${network} up`,
+      ]),
+      'route add 224.0.0.0/4 dev eth0',
+    ]);
+  }
+
+  async close(): Promise<void> {
+    const hosts = Array.from(this.stations.values(), ({ host }) => host);
+    await Promise.all([this.switches, ...hosts].map((host) => host.close()));
+  }
+
+  private buildSwitches(): void {
+    this.switches.run(
+      'ip',
+      this.networks.map((network) => `link add switch${network} up type bridge`),
+    );
+    this.switches.run('nft', [
+      'add table bridge faults',
+      'add chain bridge faults drops { type filter hook forward priority 0; }',
+    ]);
+  }
+
+  private async plugIn(name: string): Promise<void> {
+    const host = await Host.start();
+    const ports = { amqp: 0, listen: LINK_PORT, http: 0 };
+    this.stations.set(name, { host, index: this.stations.size, ports, number: 0 });
+    host.run('ip', ['link set lo up']);
+    ports.amqp = await host.openDoor();
+    ports.http = await host.openDoor();
+    for (const network of this.networks) {
+      const cable = this.cable(name, network);
+      this.switches.run('ip', [
+        `link add ${cable} type veth peer name eth${network} netns ${host.pid}`,
+        `link set ${cable} master switch${network} up`,
+      ]);
+    }
+    this.renumber(name);
+  }
+
+  private drop(matches: readonly string[]): void {
+    this.switches.run(
+      'nft',
+      matches.map((match) => `add rule bridge faults drops ${match} drop`),
+    );
+  }
+
+  private cable(name: string, network: number): string {
+    return `cable${this.station(name).index}net${network}`;
+  }
+
+  private station(name: string): Station {
+    const station = this.stations.get(name);
+    if (station === undefined) throw new Error(`no host was made for broker ${name}`);
+    return station;
+  }
+}
