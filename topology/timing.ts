@@ -1,8 +1,9 @@
 /** The rules by which a link's timing is judged. */
 
-export const PING_INTERVAL_MS = 150;
+/** Pings are nearly all the work of an idle broker. Fewer would lengthen the shortest silence. */
+export const PING_INTERVAL_MS = 200;
 /** Silence on a quick, calm link: a ping interval and room for one TCP retransmission. */
-const SHORTEST_SILENCE_MS = 400;
+const SHORTEST_SILENCE_MS = 450;
 const LONGEST_SILENCE_MS = 10_000;
 /** Lateness up to this is ordinary scheduling, and the shortest silence covers it. */
 const ORDINARY_LATENESS_MS = 40;

@@ -17,7 +17,7 @@ describe('finding failures', () => {
     expect(a.topology.distance('c')).toBeUndefined();
   });
 
-  test.each([0, 40, 80, 120])(
+  test.each([0, 50, 100, 150])(
     'a freeze %i ms into a ping interval is found within 500 ms',
     async (phaseMs) => {
       const world = new World();

@@ -78,7 +78,7 @@ describe('beyond the degree limit', () => {
     );
     expect(large.events().filter((event) => !event.includes('found'))).toEqual([]);
     large.brokers.n000.process.kill();
-    await large.run(300);
+    await large.run(500);
     expect(large.whole()).toBe(true);
   });
 
