@@ -10,9 +10,9 @@ for (const pattern of ['*.temperature', 'cellar.#']) {
   const channel = await subscribers.createChannel();
   const { queue } = await channel.assertQueue('', { exclusive: true });
   await channel.bindQueue(queue, 'amq.topic', pattern);
-  const print = async ({ fields, content }) => {
+  const print = ({ fields, content }) => {
     console.log(`${pattern} got ${fields.routingKey} ${content}`);
-    if (--awaited === 0) await subscribers.close();
+    if (--awaited === 0) void subscribers.close();
   };
   await channel.consume(queue, print, { noAck: true });
 }

@@ -19,12 +19,14 @@ let done = 0;
 
 for (const [index, channel] of channels.entries()) {
   await channel.prefetch(1); // One job at a time, so that the next goes to a worker that is free.
-  await channel.consume('jobs', async (message) => {
-    await sleep(100); // The work.
-    console.log(`worker ${index + 1} did ${message.content}`);
-    channel.ack(message);
-    if (++done === JOBS) await stop();
-  });
+  await channel.consume('jobs', (message) => void work(index + 1, channel, message));
+}
+
+async function work(worker, channel, message) {
+  await sleep(100);
+  console.log(`worker ${worker} did ${message.content}`);
+  channel.ack(message);
+  if (++done === JOBS) await stop();
 }
 
 async function stop() {
