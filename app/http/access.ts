@@ -5,23 +5,14 @@ import type { Parts } from './parts.ts';
 import {
   byFields,
   type Call,
-  DONE,
+  deleted,
   found,
   HttpError,
   ok,
-  type Reply,
   type Route,
+  stored,
   textField,
 } from './route.ts';
-
-async function stored(isNew: Promise<boolean>): Promise<Reply> {
-  return { status: (await isNew) ? 201 : 204 };
-}
-
-async function deleted(gone: Promise<void>): Promise<Reply> {
-  await gone;
-  return DONE;
-}
 
 function userChange(call: Call): UserChange {
   const { tags, password_hash: hash } = call.body;

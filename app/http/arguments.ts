@@ -24,7 +24,7 @@ function fieldToJson(field: Field): unknown {
   }
 }
 
-function tableToJson(table: Table): object {
+export function tableToJson(table: Table): object {
   return Object.fromEntries(Array.from(table, ([name, field]) => [name, fieldToJson(field)]));
 }
 

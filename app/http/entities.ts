@@ -1,5 +1,5 @@
 import type { ExchangeListing, QueueRecord, User } from '../../broker/index.ts';
-import { argumentsToJson } from './arguments.ts';
+import { argumentsToJson, tableToJson } from './arguments.ts';
 import type { Parts } from './parts.ts';
 import { byFields, found, ok, type Route } from './route.ts';
 
@@ -32,12 +32,14 @@ function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): 
     auto_delete: autoDelete,
     internal,
     arguments: argumentsToJson(definition.arguments),
+    policy: parts.core.management.exchangePolicy(definition)?.name,
   };
 }
 
 async function queueRow(parts: Parts, record: QueueRecord): Promise<object> {
   const status = await parts.federation.inspect(record);
   const { name, vhost, durable, autoDelete, owner } = record.definition;
+  const policy = parts.core.management.queuePolicy(record.definition);
   return {
     name,
     vhost,
@@ -51,6 +53,8 @@ async function queueRow(parts: Parts, record: QueueRecord): Promise<object> {
     auto_delete: autoDelete,
     exclusive: owner !== undefined,
     arguments: argumentsToJson(record.definition.arguments),
+    policy: policy?.name,
+    effective_policy_definition: policy && tableToJson(policy.definition),
   };
 }
 

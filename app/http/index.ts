@@ -4,11 +4,14 @@ import { bindingRoutes } from './bindings.ts';
 import { entityRoutes } from './entities.ts';
 import { nodeRoutes } from './nodes.ts';
 import type { Parts } from './parts.ts';
+import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
 
 export type { HandOver } from './parts.ts';
 export { type Api, createApiServer } from './server.ts';
 
 export function routesOf(parts: Parts): Route[] {
-  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes].flatMap((routes) => routes(parts));
+  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes, policyRoutes].flatMap((routes) =>
+    routes(parts),
+  );
 }

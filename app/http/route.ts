@@ -54,6 +54,15 @@ export function ok(body: unknown): Reply {
   return { status: 200, body };
 }
 
+export async function stored(isNew: Promise<boolean>): Promise<Reply> {
+  return { status: (await isNew) ? 201 : 204 };
+}
+
+export async function deleted(gone: Promise<void>): Promise<Reply> {
+  await gone;
+  return DONE;
+}
+
 export function found<Item>(item: Item | undefined, what: string): Item {
   if (item === undefined) throw new HttpError(404, `there is no ${what}`);
   return item;

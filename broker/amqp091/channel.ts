@@ -9,6 +9,7 @@ import { type FrameReader, FrameType } from './frame-reader.ts';
 import { OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
 import { MESSAGE_METHODS } from './message-methods.ts';
 import { encode, Method } from './methods.ts';
+import { withReplyAddress } from './reply-to.ts';
 import type { Session } from './session.ts';
 
 const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
@@ -165,7 +166,9 @@ export class Channel {
   /** False: it has to be tried again when the channel's wait is over. */
   private publish(message: Message, mandatory: boolean): boolean {
     try {
-      const asking = (this.state.transaction ?? this.state.publisher).publish(message, mandatory);
+      const { transaction, publisher, consumers } = this.state;
+      const addressed = withReplyAddress(message, consumers.replies?.address);
+      const asking = (transaction ?? publisher).publish(addressed, mandatory);
       if (asking === undefined) return true;
       this.wait(asking, Method.basicPublish);
       return false;

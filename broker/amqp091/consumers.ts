@@ -1,4 +1,5 @@
 import { toAmqp091 } from '../convert/index.ts';
+import { DIRECT_REPLY_TO } from '../core/index.ts';
 import type { ConsumeOptions, Delivery, Sink, Subscription } from '../federation/index.ts';
 import { ProtocolError } from './errors.ts';
 import { encode, Method } from './methods.ts';
@@ -47,6 +48,8 @@ export interface ConsumeRequest extends ConsumeOptions {
 /** A channel's consumers, their prefetch limits, and the deliveries that the client has in hand. */
 export class Consumers {
   readonly unacked = new Unacked<Consumer>();
+  /** The consumer of direct replies, of which a channel has at most one. */
+  replies: { readonly consumer: Sink; readonly address: string } | undefined = undefined;
 
   private readonly byTag = new Map<string, Consumer>();
   private lastTag = 0;
@@ -67,7 +70,9 @@ export class Consumers {
       throw new ProtocolError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
     }
     const consumer = new Consumer(this, tag, noAck);
-    consumer.subscription = await client.consume(queue, consumer, options);
+    consumer.subscription = await (queue === DIRECT_REPLY_TO
+      ? this.consumeReplies(consumer)
+      : client.consume(queue, consumer, options));
     this.byTag.set(tag, consumer);
     if (!noWait) writer.method(this.channel, encode(Method.basicConsumeOk).shortText(tag));
     if (consumer.queueDeleted) this.lose(consumer);
@@ -173,6 +178,14 @@ export class Consumers {
     await Promise.all(cancels);
   }
 
+  private async consumeReplies(consumer: Consumer): Promise<Subscription> {
+    if (!consumer.noAck) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer cannot acknowledge');
+    if (this.replies) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer already set');
+    const subscription = await this.session.client.consumeReplies(consumer);
+    this.replies = { consumer, address: subscription.address };
+    return subscription;
+  }
+
   private hold(entry: Held): void {
     this.unacked.add(entry);
     this.session.inHand++;
@@ -185,6 +198,7 @@ export class Consumers {
     const { subscription } = consumer;
     consumer.subscription = undefined;
     this.byTag.delete(consumer.tag);
+    if (this.replies?.consumer === consumer) this.replies = undefined;
     return subscription;
   }
 }

@@ -33,6 +33,7 @@ const CAPABILITIES = [
   'consumer_priorities',
   'authentication_failure_close',
   'per_consumer_qos',
+  'direct_reply_to',
 ];
 
 /** From `connection.start` to `connection.open-ok`. */

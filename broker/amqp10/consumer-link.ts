@@ -1,5 +1,6 @@
 /** A link on which the client receives: its credit, drain and echo. */
 import type { Delivery, Sink, Subscription } from '../federation/index.ts';
+import type { Message } from '../model/index.ts';
 import { Envelopes } from './envelope.ts';
 import { AmqpError, queueDeleted } from './errors.ts';
 import type { Frame } from './gate.ts';
@@ -12,6 +13,7 @@ export class ConsumerLink implements Link, Sink, Sender {
   readonly handle: number;
   readonly presettled: boolean;
   readonly defaultAction: Action;
+  dropsUnless: ((message: Message) => boolean) | undefined = undefined;
   private readonly maxMessageBytes: number;
   private readonly envelopes = new Envelopes();
   private subscription: Subscription | undefined = undefined;
@@ -78,6 +80,9 @@ export class ConsumerLink implements Link, Sink, Sender {
   }
 
   deliver(delivery: Delivery): void {
+    // The queue may stop for want of room in the outbox, or for a dropped message, and not for want of more.
+    if (this.drainStep === 'asking') this.drainStep = 'stale';
+    if (this.dropsUnless?.(delivery.message) === false) return delivery.ack();
     const pieces = this.envelopes.wrap(delivery);
     let bytes = 0;
     for (const piece of pieces) bytes += piece.length;
@@ -89,8 +94,6 @@ export class ConsumerLink implements Link, Sink, Sender {
     }
     this.linkCredit--;
     this.deliveryCount = (this.deliveryCount + 1) >>> 0;
-    // The queue may have stopped for want of room in the outbox, and not of messages.
-    if (this.drainStep === 'asking') this.drainStep = 'stale';
     this.host.outbox.send(this, delivery, pieces, bytes);
   }
 

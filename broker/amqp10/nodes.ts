@@ -1,9 +1,11 @@
 /** Finds or makes the queue or exchange at the broker's end of a link. */
 import { queueAddress } from '../convert/index.ts';
 import type { Client } from '../core/index.ts';
-import type { Sink, Subscription } from '../federation/index.ts';
+import type { Subscription } from '../federation/index.ts';
 import { type Address, parseAddress } from './address.ts';
+import type { ConsumerLink } from './consumer-link.ts';
 import { AmqpError, isKind } from './errors.ts';
+import { matcherFor, type SelectorFilter } from './filter.ts';
 import type { Target } from './publisher-link.ts';
 import type { Terminus } from './rhea/index.ts';
 import { ensureQueue, FixedTarget, RelayTarget } from './targets.ts';
@@ -14,6 +16,7 @@ const NO_ARGUMENTS = new Map();
 export class Node {
   /** What the answer to the attach says. */
   address: string | undefined;
+  selector: SelectorFilter | undefined = undefined;
   /** The queue that was made for this link alone. */
   private ownQueue: string | undefined = undefined;
 
@@ -33,15 +36,21 @@ export class Node {
     return new FixedTarget(this.client, address);
   }
 
-  async openSource(sink: Sink, priority: number): Promise<Subscription> {
+  async openSource(link: ConsumerLink, priority: number): Promise<Subscription> {
     if (this.terminus.browses) {
       throw new AmqpError('amqp:not-implemented', 'browsing (distribution-mode copy) is not supported');
     }
+    this.selector = this.terminus.selector;
+    const matcher = this.selector && matcherFor(this.selector);
     const address = await this.resolve();
     if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
     if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
-    const queue = address.kind === 'exchange' ? await this.subscribe(address) : address.routingKey;
-    return this.client.consume(queue, sink, { exclusive: false, priority });
+    const options = { exclusive: false, priority };
+    if (address.kind !== 'exchange')
+      return this.client.consume(address.routingKey, link, { ...options, selector: this.selector?.text });
+    // Nobody else reads this queue, so what the selector leaves would stay for ever.
+    link.dropsUnless = matcher;
+    return this.client.consume(await this.subscribe(address), link, options);
   }
 
   /** Deletes the link's own queue, if it has one. */

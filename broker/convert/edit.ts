@@ -31,7 +31,7 @@ const DEATH_BYTES = Buffer.from('-death');
 /** No history that a broker could take for its own fits in fewer, so most messages needn't be searched. */
 const LEAST_HISTORY_BYTES = 80;
 
-function withProperties(message: Message, properties: Buffer): Message {
+export function withProperties(message: Message, properties: Buffer): Message {
   const { format, exchange, routingKey, persistent, priority, ttlMs, body } = message;
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }

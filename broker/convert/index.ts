@@ -5,7 +5,7 @@
 export { decodeSegment, encodeSegment, queueAddress } from './address.ts';
 export type { Death } from './deaths.ts';
 export { Code, codeOf, UNKNOWN_CODE } from './descriptors.ts';
-export { deadProperties, deathsOf, withHeaders, withoutOwnDeaths } from './edit.ts';
+export { deadProperties, deathsOf, withHeaders, withoutOwnDeaths, withProperties } from './edit.ts';
 export { fitsShortText, tableOf, textField, uuidText, valueOf } from './fields.ts';
 export { ValueReader } from './reader.ts';
 export { HeaderField, Property, Sections } from './sections.ts';

@@ -77,6 +77,11 @@ export interface QueueInfo {
  */
 export type PublishResult = 'routed' | 'congested' | 'unroutable' | Promise<void>;
 
+export interface ReplySubscription extends Subscription {
+  /** What is published to the default exchange with this key reaches the sink, until it is cancelled. */
+  readonly address: string;
+}
+
 /** One connection's access to a vhost. Refusals are thrown, or rejected, as a `BrokerError`. */
 export interface Client {
   readonly user: User;
@@ -102,9 +107,14 @@ export interface Client {
   bindingsFrom(exchange: string): BindingDeclaration[];
 
   publish(message: Message, receipt: Receipt | undefined): PublishResult;
-  /** Calls back, never from inside this call, once the queues that said `congested` to this client have room. */
+  /**
+   * Call it right after a publish that said `congested`. It calls back, never from inside this call, once the
+   * queues of that publish have room.
+   */
   whenRoom(resume: () => void): void;
   consume(queue: string, sink: Sink, options: ConsumeOptions): Promise<Subscription>;
+  /** For `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */
+  consumeReplies(sink: Sink): Promise<ReplySubscription>;
   get(queue: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
 
   /** Deletes its exclusive queues. The protocol first cancels its consumers and requeues what they hold. */

@@ -38,7 +38,9 @@ export class Bindings {
   }
 
   async unbind(declaration: BindingDeclaration): Promise<void> {
-    const { source, definition } = await this.resolve(declaration);
+    const { source, destination, definition } = await this.resolve(declaration);
+    if (destination.kind === 'queue' && this.context.tables.has(definition))
+      await this.queues.lookUp(destination);
     if (this.context.tables.has(definition)) {
       const exchange = this.exchanges.find(source)?.record;
       this.context.catalog.unbind(definition);

@@ -9,6 +9,7 @@ import type {
   QueueDeclaration,
   QueueDescription,
   QueueInfo,
+  ReplySubscription,
   User,
 } from './api.ts';
 import { Bindings } from './bindings.ts';
@@ -16,9 +17,12 @@ import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
 import { withDeliveryCount } from './delivery-count.ts';
 import { Exchanges } from './exchanges.ts';
-import { type Resource, withoutLineBreaks } from './names.ts';
+import { DIRECT_REPLY_TO, isReplyQueue, type Resource, withoutLineBreaks } from './names.ts';
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
+import { Replies } from './replies.ts';
+
+const isReplyAddress = (name: string): boolean => name === DIRECT_REPLY_TO || isReplyQueue(name);
 
 export class CoreClient implements Client {
   readonly user: User;
@@ -27,6 +31,7 @@ export class CoreClient implements Client {
   private readonly queues: Queues;
   private readonly bindings: Bindings;
   private readonly publisher: Publisher;
+  private readonly replies: Replies;
   private readonly consumers = new Set<Consumer>();
   private readonly unsubscribe: () => void;
 
@@ -42,8 +47,14 @@ export class CoreClient implements Client {
     this.queues = new Queues(context, rights, connection);
     this.bindings = new Bindings(context, rights, this.exchanges, this.queues);
     this.publisher = new Publisher(context, rights.vhost);
+    this.replies = new Replies(context, rights, connection);
     this.unsubscribe = rights.changed.on(() => {
-      for (const consumer of this.consumers) if (!rights.allows('read', consumer.queue)) consumer.revoke();
+      for (const consumer of this.consumers) {
+        const allowed = isReplyQueue(consumer.queue.name)
+          ? rights.hasVhost
+          : rights.allows('read', consumer.queue);
+        if (!allowed) consumer.revoke();
+      }
     });
   }
 
@@ -60,11 +71,12 @@ export class CoreClient implements Client {
   }
 
   declareQueue(declaration: QueueDeclaration): Promise<QueueInfo> {
-    return this.queues.declare(declaration);
+    const { name } = declaration;
+    return isReplyAddress(name) ? this.replies.check(name) : this.queues.declare(declaration);
   }
 
   checkQueue(name: string): Promise<QueueInfo> {
-    return this.queues.check(name);
+    return (isReplyAddress(name) ? this.replies : this.queues).check(name);
   }
 
   describeQueue(name: string): QueueDescription | undefined {
@@ -112,6 +124,10 @@ export class CoreClient implements Client {
     return consumer;
   }
 
+  consumeReplies(sink: Sink): Promise<ReplySubscription> {
+    return this.replies.consume(sink, this.consumers);
+  }
+
   async get(name: string): ReturnType<Client['get']> {
     const answer = await this.queues.use(this.readable(name), async (queue, isQuorum) => {
       const next = await queue.get();
@@ -124,6 +140,7 @@ export class CoreClient implements Client {
     this.unsubscribe();
     this.rights.close();
     this.queues.discardOwned();
+    this.replies.discardAll();
   }
 
   private readable(name: string): Resource {

@@ -44,8 +44,8 @@ export class Consumer implements Sink, Subscription {
     this.subscription?.wake();
   }
 
-  async drain(): Promise<void> {
-    await this.subscription?.drain();
+  async drain(once?: boolean): Promise<void> {
+    await this.subscription?.drain(once);
   }
 
   async cancel(): Promise<void> {

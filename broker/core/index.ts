@@ -9,7 +9,9 @@ export type {
   Management,
   Patterns,
   Permission,
+  Policy,
   UserChange,
   UserListing,
 } from './management.ts';
+export { DIRECT_REPLY_TO } from './names.ts';
 export { queueSettings } from './policies/in-force.ts';

@@ -1,5 +1,11 @@
-import type { BindingDefinition, ExchangeDefinition, QueueRecord } from '../federation/index.ts';
+import type {
+  BindingDefinition,
+  ExchangeDefinition,
+  QueueDefinition,
+  QueueRecord,
+} from '../federation/index.ts';
 import type { Placement } from '../model/index.ts';
+import type { Table } from '../table/index.ts';
 import type { User } from './api.ts';
 
 /** Regular expressions over the names of exchanges and queues. The empty one matches nothing. */
@@ -12,6 +18,17 @@ export interface Patterns {
 export interface Permission extends Patterns {
   readonly vhost: string;
   readonly user: string;
+}
+
+/** Settings for the queues or exchanges of a vhost whose names match a regular expression. */
+export interface Policy {
+  readonly vhost: string;
+  readonly name: string;
+  readonly pattern: string;
+  readonly applyTo: string;
+  /** Of the policies that match a name, only the highest holds. */
+  readonly priority: number;
+  readonly definition: Table;
 }
 
 export interface UserListing {
@@ -46,6 +63,9 @@ export interface Management {
   bindings(actor: User): BindingDefinition[];
   /** Those in which the user has a permission; all, for an administrator. */
   vhosts(actor: User): string[];
+  /** The policy in force for something from a listing. */
+  queuePolicy(queue: QueueDefinition): Policy | undefined;
+  exchangePolicy(exchange: ExchangeDefinition): Policy | undefined;
 
   // These are for administrators only. A `put` resolves with true if the thing is new.
   users(actor: User): UserListing[];
@@ -53,11 +73,14 @@ export interface Management {
   deleteUser(actor: User, name: string): Promise<void>;
   /** The actor gets all permissions in a new vhost. */
   putVhost(actor: User, name: string): Promise<boolean>;
-  /** With its queues, exchanges and permissions. */
+  /** With its queues, exchanges, permissions and policies. */
   deleteVhost(actor: User, name: string): Promise<void>;
   permissions(actor: User): Permission[];
   putPermission(actor: User, permission: Permission): Promise<boolean>;
   deletePermission(actor: User, vhost: string, user: string): Promise<void>;
+  policies(actor: User): Policy[];
+  putPolicy(actor: User, policy: Policy): Promise<boolean>;
+  deletePolicy(actor: User, vhost: string, name: string): Promise<void>;
 
   /** Publishes the value, as JSON, on `oigy.events` in the vhost "/". Transient, and dropped if nothing is bound. */
   announce(routingKey: string, json: object): void;

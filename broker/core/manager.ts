@@ -1,11 +1,23 @@
-import type { BindingDefinition, QueueRecord } from '../federation/index.ts';
+import type {
+  BindingDefinition,
+  ExchangeDefinition,
+  QueueDefinition,
+  QueueRecord,
+} from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { encodeProperties } from '../table/index.ts';
 import { Administration } from './access/administration.ts';
 import { maySee } from './access/rights.ts';
 import type { User } from './api.ts';
-import type { ExchangeListing, Management } from './management.ts';
-import { builtInExchanges, DEFAULT_VHOST, EVENTS_EXCHANGE, type ResourceKind } from './names.ts';
+import type { ExchangeListing, Management, Policy } from './management.ts';
+import {
+  builtInExchanges,
+  DEFAULT_VHOST,
+  EVENTS_EXCHANGE,
+  isReplyQueue,
+  type ResourceKind,
+} from './names.ts';
+import { exchangePolicy, queuePolicy } from './policies/in-force.ts';
 import { Publisher } from './publisher.ts';
 
 type Visible = (kind: ResourceKind, vhost: string, name: string) => boolean;
@@ -24,7 +36,9 @@ export class Manager extends Administration implements Management {
 
   queues(actor: User): QueueRecord[] {
     const visible = this.visibleTo(actor);
-    const queues = [...this.context.catalog.queues.all()];
+    const queues = [...this.context.catalog.queues.all()].filter(
+      ({ definition }) => !isReplyQueue(definition.name),
+    );
     return queues.filter(({ definition }) => visible('queue', definition.vhost, definition.name));
   }
 
@@ -39,6 +53,14 @@ export class Manager extends Administration implements Management {
   vhosts(actor: User): string[] {
     const all = [DEFAULT_VHOST, ...this.accounts.vhosts.entries.keys()];
     return all.filter((vhost) => this.accounts.administers(actor) || this.accounts.grant(actor, vhost));
+  }
+
+  queuePolicy(queue: QueueDefinition): Policy | undefined {
+    return queuePolicy(queue, this.context.catalog);
+  }
+
+  exchangePolicy(exchange: ExchangeDefinition): Policy | undefined {
+    return exchangePolicy(exchange, this.context.catalog);
   }
 
   announce(routingKey: string, json: object): void {

@@ -51,6 +51,10 @@ export function makeQueueName(random: Random): string {
   return SERVER_MADE_PREFIX + random.bytes(16).toString('base64url');
 }
 
+export function makeReplyQueueName(random: Random): string {
+  return REPLY_QUEUE_PREFIX + random.bytes(16).toString('base64url');
+}
+
 export function isReplyQueue(name: string): boolean {
   return name.startsWith(REPLY_QUEUE_PREFIX);
 }

@@ -1,5 +1,5 @@
 import { withoutOwnDeaths } from '../convert/index.ts';
-import type { Federation, QueueRecord, Receipt } from '../federation/index.ts';
+import type { Federation, Queue, QueueRecord, Receipt } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult } from './api.ts';
 import { Congestion } from './congestion.ts';
@@ -82,15 +82,19 @@ export class Publisher {
     receipt: Receipt | undefined,
   ): boolean {
     const joint = receipt && receiptForEach(receipt, records.length);
-    let room = true;
-    for (const record of records) room = this.send(record, message, joint) && room;
-    return room;
+    let full: Queue[] | undefined;
+    for (const record of records) {
+      const queue = this.federation.queue(record);
+      if (!queue.publish(message, joint)) (full ??= []).push(queue);
+    }
+    if (full !== undefined) this.congestion.add(full);
+    return full === undefined;
   }
 
   private send(record: QueueRecord, message: Message, receipt: Receipt | undefined): boolean {
     const queue = this.federation.queue(record);
     if (queue.publish(message, receipt)) return true;
-    this.congestion.add(queue);
+    this.congestion.add([queue]);
     return false;
   }
 

@@ -1,4 +1,5 @@
 /** The queue arguments that the broker knows: which values are valid, and what they mean for the federation. */
+import { fitsShortText } from '../convert/index.ts';
 import type { QueueDefinition, QueueSettings } from '../federation/index.ts';
 import type { Field, Table } from '../table/index.ts';
 import { BrokerError, type QueueDeclaration } from './api.ts';
@@ -39,6 +40,7 @@ function oneOf(problem: string, ...choices: string[]): Check {
 const flag: Check = (field) => (field.type === 't' ? undefined : wrongType(field));
 const deadLetterKey: Check = (field, all) => {
   if (field.type !== 'S') return wrongType(field);
+  if (!fitsShortText(textOf(field))) return 'routing_key_too_long';
   return all.has(DEAD_LETTER_EXCHANGE) ? undefined : 'routing_key_but_no_dlx_defined';
 };
 const copies: Check = (field, all) =>

@@ -7,6 +7,7 @@ import {
   checkLength,
   checkNotReserved,
   describe,
+  isReplyQueue,
   makeQueueName,
   notFound,
   type Resource,
@@ -127,9 +128,9 @@ export class Queues {
     return record;
   }
 
-  /** An exclusive queue whose broker is gone counts as missing. */
+  /** An exclusive queue whose broker is gone counts as missing, and so does the queue behind a reply address. */
   find({ vhost, name }: Resource): QueueRecord | undefined {
-    const record = this.context.catalog.queues.get(vhost, name);
+    const record = isReplyQueue(name) ? undefined : this.context.catalog.queues.get(vhost, name);
     return record?.definition.owner === undefined || this.context.federation.isAlive(record)
       ? record
       : undefined;
@@ -209,7 +210,10 @@ async function infoOf({ name }: Resource, queue: Queue): Promise<QueueInfo> {
 }
 
 /** Undefined if the queue was deleted. Its other refusals become errors for the client. */
-async function unlessDeleted<Result>(queue: Resource, answer: Promise<Result>): Promise<Result | undefined> {
+export async function unlessDeleted<Result>(
+  queue: Resource,
+  answer: Promise<Result>,
+): Promise<Result | undefined> {
   try {
     return await answer;
   } catch (error) {

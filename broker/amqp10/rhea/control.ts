@@ -1,15 +1,18 @@
 /** The frames that begin and end sessions and links, through rhea's codec. */
+import rhea from 'rhea';
 import frames from 'rhea/lib/frames.js';
 import terminus from 'rhea/lib/terminus.js';
 import { Code, codeOf, encodeValues, type Value, values } from '../../convert/index.ts';
 import { WireWriter } from '../../table/index.ts';
 import type { AmqpError } from '../errors.ts';
+import { type SelectorFilter, selectorIn } from '../filter.ts';
 import { type Frame, FrameType, HEADER_BYTES } from '../gate.ts';
 import { MAX_HANDLE, MAX_MESSAGE_BYTES } from '../limits.ts';
 import type { Windows } from '../output.ts';
 
 const SOURCE_FIELD = 5;
 const TARGET_FIELD = 6;
+const FILTER_FIELD = 7;
 const DEFAULT_OUTCOME_FIELD = 8;
 const SETTLED = 1;
 const SECOND = 1;
@@ -21,6 +24,13 @@ export interface Terminus {
   /** A source that asks for copies, and for the messages to stay. */
   readonly browses: boolean;
   readonly defaultOutcome: Value | undefined;
+  readonly selector?: SelectorFilter | undefined;
+}
+
+/** What is in force at the broker's end. */
+interface Answer {
+  readonly address: string | undefined;
+  readonly selector: SelectorFilter | undefined;
 }
 
 export interface Attach {
@@ -134,6 +144,7 @@ function nodeOf(frame: Frame, sent: RheaAttach): Attach['node'] {
     dynamic: Boolean(node.dynamic),
     browses: node.distribution_mode === 'copy',
     defaultOutcome: field.value.value[DEFAULT_OUTCOME_FIELD],
+    selector: selectorIn(field.value.value[FILTER_FIELD]),
   };
 }
 
@@ -157,7 +168,7 @@ export function encodeBegin(channel: number, windows: Windows): Buffer {
 export function encodeAttach(
   channel: number,
   { sent, clientReceives }: Attach,
-  node: { readonly address: string | undefined } | undefined,
+  node: Answer | undefined,
 ): Buffer {
   const fields = {
     name: sent.name,
@@ -165,7 +176,7 @@ export function encodeAttach(
     role: !clientReceives,
     snd_settle_mode: sent.snd_settle_mode,
     rcv_settle_mode: sent.rcv_settle_mode,
-    source: clientReceives ? node && answerSource(sent, node.address) : sent.source,
+    source: clientReceives ? node && answerSource(sent, node) : sent.source,
     target: clientReceives ? sent.target : node && answerTarget(sent, node.address),
     initial_delivery_count: clientReceives ? 0 : undefined,
     max_message_size: clientReceives ? undefined : MAX_MESSAGE_BYTES,
@@ -174,11 +185,14 @@ export function encodeAttach(
   return encode(channel, frames.attach(fields));
 }
 
-/** A source states what is in force, so it repeats no filter and no durability. */
-function answerSource(sent: RheaAttach, address: string | undefined): unknown {
+/** A source states what is in force, so it repeats no durability, and no filter but a selector. */
+function answerSource(sent: RheaAttach, { address, selector }: Answer): unknown {
+  const filter = selector && {
+    [selector.key]: rhea.types.wrap_described(selector.text, selector.descriptor),
+  };
   const { dynamic, default_outcome } = terminus.unwrap(sent.source) as RheaTerminus;
   return terminus
-    .source({ address, dynamic, distribution_mode: 'move', default_outcome, outcomes: OUTCOMES })
+    .source({ address, dynamic, distribution_mode: 'move', filter, default_outcome, outcomes: OUTCOMES })
     .described();
 }
 

@@ -1,8 +1,10 @@
 import { type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import type { Context } from '../context.ts';
-import type { Permission, UserChange, UserListing } from '../management.ts';
+import type { Permission, Policy, UserChange, UserListing } from '../management.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
+import { checkPolicy } from '../policies/check.ts';
+import { policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';
 import {
   type Account,
   type Accounts,
@@ -17,6 +19,8 @@ import { nameTest } from './pattern.ts';
 
 const MAX_PASSWORD_BYTES = 1024;
 const MAX_TAGS = 16;
+/** Each is tried against every queue and exchange of its vhost whenever one changes. */
+const MAX_POLICIES = 1000;
 
 function invalid(reason: string): BrokerError {
   return new BrokerError('PRECONDITION_FAILED', reason);
@@ -74,7 +78,7 @@ export class Administration {
     checkName('a vhost name', name);
     const isNew = !this.accounts.hasVhost(name);
     if (isNew) {
-      this.accounts.forbid('vhost', name);
+      this.clearVhost(name);
       this.accounts.vhosts.set(name, {});
       if (actor !== GUEST) this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
     }
@@ -88,7 +92,7 @@ export class Administration {
     this.checkVhostExists(name);
     if (name === DEFAULT_VHOST) throw invalid(`the vhost '${DEFAULT_VHOST}' can't be deleted`);
     this.accounts.vhosts.set(name, undefined);
-    this.accounts.forbid('vhost', name);
+    this.clearVhost(name);
     // After this, no client can declare in it.
     await this.context.commit();
     const exchanges = [...catalog.exchanges.all()].filter(({ definition }) => definition.vhost === name);
@@ -121,6 +125,37 @@ export class Administration {
       throw new BrokerError('NOT_FOUND', `user '${user}' has no permission in vhost '${vhost}'`);
     this.accounts.permissions.set(key, undefined);
     await this.context.commit();
+  }
+
+  policies(actor: User): Policy[] {
+    this.authorize(actor);
+    return policiesIn(this.context.catalog);
+  }
+
+  async putPolicy(actor: User, policy: Policy): Promise<boolean> {
+    const all = this.policies(actor);
+    this.checkVhostExists(policy.vhost);
+    checkName('a policy name', policy.name);
+    checkPolicy(policy);
+    const isNew = !all.some(({ vhost, name }) => vhost === policy.vhost && name === policy.name);
+    if (isNew && all.length >= MAX_POLICIES) throw invalid(`the policy limit (${MAX_POLICIES}) is reached`);
+    storePolicy(this.context.catalog, policy);
+    await this.context.commit();
+    return isNew;
+  }
+
+  async deletePolicy(actor: User, vhost: string, name: string): Promise<void> {
+    this.authorize(actor);
+    if (!removePolicy(this.context.catalog, vhost, name))
+      throw new BrokerError('NOT_FOUND', `no policy '${name}' in vhost '${vhost}'`);
+    await this.context.commit();
+  }
+
+  private clearVhost(vhost: string): void {
+    const { catalog } = this.context;
+    this.accounts.forbid('vhost', vhost);
+    for (const policy of policiesIn(catalog))
+      if (policy.vhost === vhost) removePolicy(catalog, vhost, policy.name);
   }
 
   private replaceUser(name: string, account: Account | undefined): void {

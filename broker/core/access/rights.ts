@@ -29,8 +29,7 @@ export class Rights {
   ) {
     if (!accounts.hasVhost(vhost)) throw new BrokerError('NOT_ALLOWED', `vhost ${vhost} not found`);
     this.grant = accounts.grant(user, vhost);
-    if (this.grant === undefined)
-      throw new BrokerError('NOT_ALLOWED', `access to vhost '${vhost}' refused for user '${user.name}'`);
+    this.checkVhost();
     this.unsubscribe = accounts.changed.on(() => {
       // For good: a later user or vhost of the same name is another one.
       if (!accounts.exists(user) || !accounts.hasVhost(vhost)) this.unsubscribe();
@@ -42,6 +41,18 @@ export class Rights {
 
   resource(kind: ResourceKind, name: string): Resource {
     return { kind, vhost: this.vhost, name };
+  }
+
+  get hasVhost(): boolean {
+    return this.grant !== undefined;
+  }
+
+  checkVhost(): void {
+    if (!this.hasVhost)
+      throw new BrokerError(
+        'NOT_ALLOWED',
+        `access to vhost '${this.vhost}' refused for user '${this.user.name}'`,
+      );
   }
 
   allows(operation: Operation, { kind, name }: Resource): boolean {

@@ -1,16 +1,17 @@
 /** Policies as the catalog carries them. The codec and the section's name are stored formats. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
-import { decodeTable, type Table } from '../../table/index.ts';
+import { decodeTable, encodeTable } from '../../table/index.ts';
 import { type NameTest, nameTest } from '../access/pattern.ts';
 import { BrokerError } from '../api.ts';
+import type { Policy } from '../management.ts';
 
 const { bytes, float, struct, text } = schema;
 
 export const POLICIES = 'policies';
 
 /** `definition` is an encoded field table. */
-export const policyCodec = struct({
+const policyCodec = struct({
   vhost: text,
   name: text,
   pattern: text,
@@ -19,15 +20,14 @@ export const policyCodec = struct({
   definition: bytes,
 });
 
-export interface StoredPolicy extends Omit<schema.ValueOf<typeof policyCodec>, 'definition'> {
-  readonly definition: Table;
+export interface StoredPolicy extends Policy {
   readonly matches: NameTest;
 }
 
 /** By the catalog's own buffer, so that nothing has to be told of a change. */
 const decoded = new WeakMap<Buffer, StoredPolicy | undefined>();
 
-export function policyKey(vhost: string, name: string): string {
+function policyKey(vhost: string, name: string): string {
   return JSON.stringify([vhost, name]);
 }
 
@@ -52,4 +52,16 @@ export function policiesIn(catalog: Catalog): StoredPolicy[] {
     if (!decoded.has(value)) decoded.set(value, decode(value));
     return decoded.get(value) ?? [];
   });
+}
+
+export function storePolicy(catalog: Catalog, policy: Policy): void {
+  const encoded = schema.encode(policyCodec, { ...policy, definition: encodeTable(policy.definition) });
+  catalog.setValue(POLICIES, policyKey(policy.vhost, policy.name), encoded);
+}
+
+/** Returns whether there was one. */
+export function removePolicy(catalog: Catalog, vhost: string, name: string): boolean {
+  const existed = catalog.value(POLICIES, policyKey(vhost, name)) !== undefined;
+  catalog.setValue(POLICIES, policyKey(vhost, name), undefined);
+  return existed;
 }

@@ -163,9 +163,9 @@ describe('what is not supported', () => {
     ]);
   });
 
-  test('a filter is not echoed, and a browser takes no message', async () => {
+  test('an unknown filter is not echoed, and a browser takes no message', async () => {
     const { connection, address, ready } = await setUp(['m']);
-    const source = { address, filter: rhea.filter.selector('a = 1') };
+    const source = { address, filter: { near: rhea.types.wrap_described('here', 'example:near:string') } };
     expect((await openReceiver(connection, { source, credit_window: 0 })).source.filter).toBeFalsy();
     const browser = connection.open_receiver({ source: { address, distribution_mode: 'copy' } });
     expect((await refusalOf(browser)).condition).toBe('amqp:not-implemented');
@@ -198,19 +198,19 @@ describe('outcomes', () => {
     expect((await next.take()).message.body).toBe(left ? 'm' : 'last');
   });
 
-  test('the header counts returns', async () => {
+  test('the header counts failed deliveries', async () => {
     const { connection, address } = await setUp(['m']);
     const receiver = await openReceiver(connection, { source: address, autoaccept: false });
     const seen = [];
     while (seen.length < 3) {
       const { message, delivery } = await receiver.take();
       seen.push([message.first_acquirer, message.delivery_count]);
-      delivery.release();
+      delivery.modified({ delivery_failed: seen.length === 2 });
     }
     expect(seen).toEqual([
       [true, 0],
+      [false, 0],
       [false, 1],
-      [false, 2],
     ]);
   });
 

@@ -1,5 +1,5 @@
 import amqp from 'amqplib';
-import { onTestFinished } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 
 let names = 0;
 
@@ -38,4 +38,16 @@ export async function outcome(url: string, act: (channel: TestChannel) => Promis
     const { code, message } = await channel.failed;
     return `${code} ${/with message "(.*)"$/s.exec(message)?.[1]}`;
   }
+}
+
+/** Waits for a queue's next message, and leaves it in hand. */
+export function nextIn(channel: TestChannel, queue: string) {
+  return vi.waitUntil(() => channel.get(queue), { timeout: 30_000, interval: 10 });
+}
+
+/** Calls a broker's HTTP API. `login` is `user:password`. */
+export function apiOf(broker: { httpUrl: string }, login = 'guest:guest') {
+  const headers = { authorization: `Basic ${btoa(login)}`, 'content-type': 'application/json' };
+  return (method: string, path: string, body?: object) =>
+    fetch(`${broker.httpUrl}/api/${path}`, { method, headers, body: body && JSON.stringify(body) });
 }

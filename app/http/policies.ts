@@ -1,0 +1,55 @@
+import type { Policy, User } from '../../broker/index.ts';
+import { argumentsFromJson, tableToJson } from './arguments.ts';
+import { checkVhost } from './entities.ts';
+import type { Parts } from './parts.ts';
+import {
+  byFields,
+  type Call,
+  deleted,
+  found,
+  HttpError,
+  ok,
+  type Route,
+  stored,
+  textField,
+} from './route.ts';
+
+function policyRow({ vhost, name, pattern, applyTo, priority, definition }: Policy): object {
+  return { vhost, name, pattern, 'apply-to': applyTo, definition: tableToJson(definition), priority };
+}
+
+function policyIn(call: Call, vhost: string, name: string): Policy {
+  const { definition, priority = 0 } = call.body;
+  const pattern = textField(call, 'pattern');
+  if (pattern === undefined || typeof definition !== 'object' || definition === null)
+    throw new HttpError(400, 'give pattern, a regular expression, and definition, an object');
+  if (typeof priority !== 'number') throw new HttpError(400, 'priority must be a number');
+  const applyTo = textField(call, 'apply-to') ?? 'all';
+  return { vhost, name, pattern, applyTo, priority, definition: argumentsFromJson(definition) };
+}
+
+export function policyRoutes(parts: Parts): Route[] {
+  const { management } = parts.core;
+  const path = '/api/policies/*/*';
+  const within = (user: User, vhost: string | undefined): Policy[] => {
+    if (vhost !== undefined) checkVhost(parts, user, vhost);
+    const policies = management.policies(user).sort(byFields('vhost', 'name'));
+    return policies.filter((policy) => vhost === undefined || policy.vhost === vhost);
+  };
+  const list: Route['handle'] = ({ user }, vhost?: string) => ok(within(user, vhost).map(policyRow));
+  const one: Route['handle'] = ({ user }, vhost, name) => {
+    const policy = within(user, vhost).find((each) => each.name === name);
+    return ok(policyRow(found(policy, `policy ${name}`)));
+  };
+  const put: Route['handle'] = (call, vhost, name) =>
+    stored(management.putPolicy(call.user, policyIn(call, vhost, name)));
+  const remove: Route['handle'] = ({ user }, vhost, name) =>
+    deleted(management.deletePolicy(user, vhost, name));
+  return [
+    { method: 'GET', path: '/api/policies', handle: list },
+    { method: 'GET', path: '/api/policies/*', handle: list },
+    { method: 'GET', path, handle: one },
+    { method: 'PUT', path, handle: put },
+    { method: 'DELETE', path, handle: remove },
+  ];
+}
