@@ -79,6 +79,12 @@ export class Consumers {
     else consumer.subscription.wake();
   }
 
+  /** Delivers what the channel's earlier publishes and acks have made ready for the consumer. */
+  async catchUp(tag: string): Promise<void> {
+    const once = true;
+    await this.byTag.get(tag)?.subscription?.drain(once);
+  }
+
   /** What the consumer has in hand stays there. An unknown tag is no error. */
   async cancel(tag: string): Promise<void> {
     const consumer = this.byTag.get(tag);
@@ -125,7 +131,8 @@ export class Consumers {
   creditOf(consumer: Consumer): number {
     const { session } = this;
     if (session.ending || session.abandoned || session.writer.outbox.full) return 0;
-    if (consumer.noAck) return UNLIMITED;
+    // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
+    if (consumer.noAck) return this.consumersHold < this.prefetchAll ? UNLIMITED : 0;
     const own = this.prefetchEach - consumer.inHand;
     return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
   }

@@ -34,6 +34,8 @@ function consumerPriority(table: Table, queue: string): number {
 
 async function cancel(channel: ChannelState, args: WireReader): Promise<void> {
   const [tag, [noWait]] = decode(args, 'text', 'flags');
+  // With no-wait, the client has forgotten the consumer already.
+  if (!noWait) await channel.consumers.catchUp(tag);
   await channel.consumers.cancel(tag);
   channel.reply(encode(Method.basicCancelOk).shortText(tag), noWait);
 }

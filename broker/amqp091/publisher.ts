@@ -35,6 +35,8 @@ export class Publisher {
     else if (result === 'unroutable') {
       if (mandatory) this.giveBack(message);
       receipt?.settled(true);
+      // At once and by itself, as from RabbitMQ: some clients wait for one frame for each such publish.
+      this.confirms?.flush();
     } else {
       if (own === undefined) this.kept = receipt;
       return result;

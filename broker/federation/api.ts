@@ -104,8 +104,11 @@ export interface ConsumeOptions {
 export interface Subscription {
   /** The sink's credit may have changed. Cheap enough to call after every ack. */
   wake(): void;
-  /** Resolves once the home has used the sink's credit or has no more messages, and all have been delivered. */
-  drain(): Promise<void>;
+  /**
+   * Resolves once the home has used the sink's credit or has no more messages, and all have been delivered.
+   * With `once`, the home is asked only once, so it ends even if messages keep coming.
+   */
+  drain(once?: boolean): Promise<void>;
   /** No delivery follows this call. Those in hand stay there. Resolves once the home knows; never rejects. */
   cancel(): Promise<void>;
 }

@@ -177,6 +177,57 @@ describe.each([
     expect(returned).toMatchObject({ content: Buffer.from('back'), fields: { replyCode: 312 } });
   });
 
+  test('a consumer gets what its channel published or made room for just before its cancel', async () => {
+    const { queue, channel, ready } = await setUp();
+    await channel.prefetch(2);
+    const { messages, consumerTag } = await collect(channel, queue);
+    channel.sendToQueue(queue, Buffer.from('a'));
+    await expect.poll(() => messages.length).toBe(1);
+    for (const text of 'bcd') channel.sendToQueue(queue, Buffer.from(text));
+    channel.ack(messages[0]!);
+    await channel.cancel(consumerTag);
+    expect(bodies(messages)).toEqual(['a', 'b', 'c']);
+    expect(await ready()).toBe(1);
+  });
+
+  test('a purge spares what was just published to a consumer with room for it', async () => {
+    const { queue, channel } = await setUp();
+    const { messages } = await collect(channel, queue);
+    for (const text of 'abcdefgh') channel.sendToQueue(queue, Buffer.from(text));
+    expect(await channel.purgeQueue(queue)).toEqual({ messageCount: 0 });
+    expect(bodies(messages).join('')).toBe('abcdefgh');
+  });
+
+  test("a consumer without acks waits while the channel's global prefetch is used up", async () => {
+    const { queue, channel } = await setUp(['held']);
+    const other = await setUp(['waits']);
+    await channel.prefetch(1, true);
+    const holding = await collect(channel, queue);
+    await expect.poll(() => holding.messages.length).toBe(1);
+    const waiting = await collect(channel, other.queue, { noAck: true });
+    expect(await channel.checkQueue(other.queue)).toMatchObject({ messageCount: 1 });
+    channel.ack(holding.messages[0]!);
+    await expect.poll(() => bodies(waiting.messages)).toEqual(['waits']);
+  });
+
+  test('a cancel ends while messages keep coming', async () => {
+    const { queue, channel, publisher } = await setUp();
+    const { messages, consumerTag } = await collect(channel, queue, { noAck: true });
+    const feeding = setInterval(() => publisher.channel.sendToQueue(queue, Buffer.alloc(0)), 1);
+    await expect.poll(() => messages.length).toBeGreaterThan(0);
+    await channel.cancel(consumerTag).finally(() => clearInterval(feeding));
+    expect(await channel.checkQueue(queue)).toMatchObject({ consumerCount: 0 });
+  });
+
+  test('each unroutable message has a confirm of its own', async () => {
+    const { channel } = await open(0);
+    const confirms: unknown[] = [];
+    channel.on('ack', ({ deliveryTag, multiple }) => confirms.push([deliveryTag, multiple]));
+    for (let index = 0; index < 20; index++) channel.publish('amq.direct', 'nobody', Buffer.alloc(0));
+    await channel.waitForConfirms();
+    expect(confirms).toEqual(Array.from({ length: 20 }, (_, index) => [index + 1, false]));
+  });
+
   test('what is published just before a close arrives', async () => {
     const { queue, publisher, ready } = await setUp();
     const channel = await publisher.connection.createChannel();

@@ -76,8 +76,11 @@ describe('order', () => {
     });
     const client = await RawClient.open(broker.port);
     client.send(flagged(1, Method.confirmSelect, 1), publish(1, 'a', ''), publish(1, 'b', ''));
-    const confirm = await client.expect('basic.ack');
-    expect([confirm.u64(), confirm.u8(), keys]).toEqual([2, 1, ['a', 'a', 'a', 'b']]);
+    const confirms = [await client.expect('basic.ack'), await client.expect('basic.ack')];
+    expect([confirms.map((confirm) => confirm.u64()), keys]).toEqual([
+      [1, 2],
+      ['a', 'a', 'a', 'b'],
+    ]);
   });
 
   test('confirms are cumulative only over what is settled', async () => {

@@ -54,14 +54,14 @@ export class Consumer implements Subscription {
     this.host.touch(this);
   }
 
-  async drain(): Promise<void> {
+  async drain(once = false): Promise<void> {
     let before: number;
     do {
       before = this.delivered;
       this.wake();
       await this.host.ask({ type: 'drain', consumer: this.id });
       // One window may be less than the sink's credit.
-    } while (this.state === 'running' && this.delivered > before && this.sink.credit() > 0);
+    } while (!once && this.state === 'running' && this.delivered > before && this.sink.credit() > 0);
   }
 
   async cancel(): Promise<void> {

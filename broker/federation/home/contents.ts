@@ -131,6 +131,7 @@ export class Contents implements MergerHost {
 
   /** Settles what is ready, and returns how many that was. */
   purge(): number {
+    this.dispatcher.run();
     const ids = this.backlog.ids.clone();
     this.settle(ids);
     return ids.size;
