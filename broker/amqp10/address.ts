@@ -9,17 +9,44 @@ export interface Address {
   readonly kind: 'queue' | 'name' | 'exchange';
   readonly exchange: string;
   readonly routingKey: string;
+  /** The address has no key of its own, so a message that is sent to it is routed by its subject. */
+  readonly bySubject?: boolean;
 }
 
+/** As Qpid's brokers write the built-in exchanges. No queue can have such a name. */
+const QPID_EXCHANGE = /^(amq\.(?:direct|fanout|topic|headers|match))(?:\/(.*))?$/s;
+/** The paths of RabbitMQ 3, which version 4 still takes. */
+const OLD_PATH = /^\/(queue|amq\/queue|topic|exchange)\/([^/]+)(?:\/([^/]*))?$/;
+
 export function parseAddress(address: string): Address {
-  const parsed = address.startsWith('/') ? parsePath(address) : parseName(address);
+  const parsed = address.startsWith('/') ? (parsePath(address) ?? parseOldPath(address)) : parseName(address);
   if (parsed !== undefined) return parsed;
   const forms = '/queues/QUEUE, /exchanges/EXCHANGE[/KEY] or a name, each part of at most 255 bytes';
   throw new AmqpError('amqp:invalid-field', `an address is ${forms}, not '${address}'`);
 }
 
 function parseName(name: string): Address | undefined {
-  return name !== '' && fitsShortText(name) ? { kind: 'name', exchange: '', routingKey: name } : undefined;
+  if (name === '' || !fitsShortText(name)) return undefined;
+  const [, exchange, key] = QPID_EXCHANGE.exec(name) ?? [];
+  return exchange === undefined
+    ? { kind: 'name', exchange: '', routingKey: name }
+    : onExchange(exchange, key);
+}
+
+function onExchange(exchange: string, key: string | undefined): Address {
+  const everything = exchange === 'amq.topic' ? '#' : '';
+  return { kind: 'exchange', exchange, routingKey: key ?? everything, bySubject: key === undefined };
+}
+
+function parseOldPath(path: string): Address | undefined {
+  const [, kind, ...parts] = OLD_PATH.exec(path) ?? [];
+  // The slash is all that these escape.
+  const [name, key] = parts.map((part: string | undefined) => part?.replaceAll('%2F', '/'));
+  if (name === undefined || !fitsShortText(name) || !fitsShortText(key ?? '')) return undefined;
+  if (kind === 'exchange') return onExchange(name, key);
+  if (key !== undefined) return undefined;
+  if (kind === 'topic') return onExchange('amq.topic', name);
+  return { kind: kind === 'queue' ? 'name' : 'queue', exchange: '', routingKey: name };
 }
 
 function parsePath(path: string): Address | undefined {

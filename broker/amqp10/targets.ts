@@ -1,5 +1,5 @@
 /** Turns a 1.0 message into a publish to the core. */
-import { HeaderField, Property, type Sections, values } from '../convert/index.ts';
+import { fitsShortText, HeaderField, Property, type Sections, values } from '../convert/index.ts';
 import type { Client, PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
@@ -65,6 +65,12 @@ export class RelayTarget implements Target {
   }
 }
 
+function subjectKey(properties: Sections['properties']): string {
+  const subject = values.textOf(properties[Property.subject]) ?? '';
+  if (fitsShortText(subject)) return subject;
+  throw new AmqpError('amqp:invalid-field', 'a subject that is the routing key has at most 255 bytes');
+}
+
 function messageOf(
   { bytes, bareStart, header, properties }: Sections,
   address: Address,
@@ -82,7 +88,7 @@ function messageOf(
   return new Message(
     MessageFormat.amqp10,
     address.exchange,
-    address.routingKey,
+    address.bySubject ? subjectKey(properties) : address.routingKey,
     header[HeaderField.durable]?.value === true,
     priority?.type === 'ubyte' ? priority.value : 0,
     ttl?.type === 'uint' ? ttl.value : NO_TTL,
