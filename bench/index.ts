@@ -10,4 +10,5 @@ export { Crowd } from './load/crowd.ts';
 export { Ledger } from './load/ledger.ts';
 export { startPublisher } from './load/publisher.ts';
 export { startWorkload, type Workload, type WorkloadReport } from './load/workload.ts';
+export { queueOn } from './measure/trial.ts';
 export { poll, waitFor } from './wait.ts';

@@ -55,6 +55,13 @@ export class Host {
     execFileSync('nsenter', [...this.prefix.slice(1), tool, ...words], { input, stdio: 'pipe' });
   }
 
+  /** The remote IPv4 address of each TCP connection that is established here. */
+  remoteAddresses(): string[] {
+    const args = [...this.prefix.slice(1), 'ss', '-4Htn', 'state', 'established'];
+    const listing = execFileSync('nsenter', args, { encoding: 'utf8' });
+    return Array.from(listing.matchAll(/([\d.]+):\d+\s*$/gm), (match) => match[1] as string);
+  }
+
   /** A free port on this process's loopback that leads to the same port on the host's, whatever is cut. */
   async openDoor(): Promise<number> {
     const server = createServer();

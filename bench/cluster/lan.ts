@@ -2,6 +2,7 @@ import type { Ports, Site } from './broker-process.ts';
 import { Host } from './host.ts';
 
 const LINK_PORT = 7400;
+const CHAINS = ['cuts', 'shields'] as const;
 
 interface Station {
   readonly host: Host;
@@ -50,20 +51,33 @@ export class Lan {
     return { prefix: host.prefix, addresses: this.networks.map((network) => addressOf(network, number)) };
   }
 
+  /** To how many other hosts this broker has a connection on that network. */
+  peersOf(name: string, network: number): number {
+    const remote = this.station(name).host.remoteAddresses();
+    const stations = Array.from(this.stations.values());
+    return stations.filter(({ number }) => remote.includes(addressOf(network, number))).length;
+  }
+
   /** Drops all that this broker sends or is sent, on one network or on all. */
   cut(name: string, network?: number): void {
     const cables = (network === undefined ? this.networks : [network]).map((each) => this.cable(name, each));
-    this.drop(cables.flatMap((cable) => [`iifname ${cable}`, `oifname ${cable}`]));
+    this.drop(
+      'cuts',
+      cables.flatMap((cable) => [`iifname ${cable}`, `oifname ${cable}`]),
+    );
   }
 
   /** Lets no connection in to this broker, as NAT would. */
   shield(name: string): void {
-    this.drop(this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`));
+    this.drop(
+      'shields',
+      this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`),
+    );
   }
 
-  /** Ends every cut and shield. */
+  /** Ends every cut. */
   heal(): void {
-    this.switches.run('nft', ['flush chain bridge faults drops']);
+    this.switches.run('nft', ['flush chain bridge faults cuts']);
   }
 
   /** Gives the broker's host addresses that none has had before. */
@@ -92,7 +106,7 @@ export class Lan {
     );
     this.switches.run('nft', [
       'add table bridge faults',
-      'add chain bridge faults drops { type filter hook forward priority 0; }',
+      ...CHAINS.map((chain) => `add chain bridge faults ${chain} { type filter hook forward priority 0; }`),
     ]);
   }
 
@@ -113,10 +127,10 @@ export class Lan {
     this.renumber(name);
   }
 
-  private drop(matches: readonly string[]): void {
+  private drop(chain: (typeof CHAINS)[number], matches: readonly string[]): void {
     this.switches.run(
       'nft',
-      matches.map((match) => `add rule bridge faults drops ${match} drop`),
+      matches.map((match) => `add rule bridge faults ${chain} ${match} drop`),
     );
   }
 

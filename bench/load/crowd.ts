@@ -2,8 +2,7 @@ import { poll } from '../wait.ts';
 import { type Consumer, startConsumer } from './consumer.ts';
 import { Ledger } from './ledger.ts';
 import { type Publisher, startPublisher } from './publisher.ts';
-
-const DRAIN_PATIENCE_MS = 30_000;
+import { advance, DRAIN_PATIENCE_MS } from './workload.ts';
 
 /** Any number of publishers and consumers of one queue, on any brokers, with one ledger between them. */
 export class Crowd {
@@ -34,6 +33,10 @@ export class Crowd {
     const consumer = await startConsumer(url, this.queue, this.ledger, { protocol: '0-9-1', prefetch });
     this.consumers.push(consumer);
     return consumer;
+  }
+
+  advance(count: number): Promise<void> {
+    return advance(this.ledger, count, () => this.dropped);
   }
 
   stopPublishing(): void {

@@ -1,7 +1,8 @@
 /** The longest wait for the next of a client's events, such as confirms. */
 export class Gaps {
-  private lastMs = performance.now();
   private longestMs = 0;
+
+  constructor(private lastMs = performance.now()) {}
 
   note(nowMs = performance.now()): void {
     this.longestMs = Math.max(this.longestMs, nowMs - this.lastMs);

@@ -35,7 +35,17 @@ export interface Workload {
   close(): Promise<void>;
 }
 
-const DRAIN_PATIENCE_MS = 30_000;
+export const DRAIN_PATIENCE_MS = 30_000;
+
+/** Resolves once so many more messages have been confirmed, and as many delivered. Rejects if a client is dropped. */
+export async function advance(ledger: Ledger, count: number, dropped: () => string[]): Promise<void> {
+  const from = ledger.report();
+  await waitFor(`${count} more messages to be confirmed and delivered`, () => {
+    if (dropped().length > 0) throw new Error(dropped().join(', and '));
+    const now = ledger.report();
+    return Math.min(now.confirmed - from.confirmed, now.delivered - from.delivered) >= count;
+  });
+}
 
 async function fill({ publishUrl, queue, backlog }: WorkloadOptions, ledger: Ledger): Promise<void> {
   const filler = await startPublisher(publishUrl, queue, ledger);
@@ -69,14 +79,7 @@ export async function startWorkload(options: WorkloadOptions): Promise<Workload>
     ledger,
     confirmGaps: publisher.gaps,
     close,
-    async advance(count) {
-      const from = ledger.report();
-      await waitFor(`${count} more messages to be confirmed and delivered`, () => {
-        if (dropped().length > 0) throw new Error(dropped().join(', and '));
-        const now = ledger.report();
-        return Math.min(now.confirmed - from.confirmed, now.delivered - from.delivered) >= count;
-      });
-    },
+    advance: (count) => advance(ledger, count, dropped),
     async finish(patienceMs = DRAIN_PATIENCE_MS) {
       publisher.setRate(0);
       consumer.hurry();

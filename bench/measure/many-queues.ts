@@ -3,6 +3,7 @@ import { connect091, declareDurableQueue } from '../load/connections.ts';
 import { Ledger } from '../load/ledger.ts';
 import { poll } from '../wait.ts';
 import { demandAllKept, type Fault, strike, type Trial, wiringFor, withThreeBrokers } from './trial.ts';
+import { usageOf } from './usage.ts';
 
 /** Declares, and then consumes, go side by side in so many groups. */
 const GROUPS = 25;
@@ -52,10 +53,15 @@ export function manyQueuesAfter(fault: Fault, count: number): Trial {
       await Promise.all(groups.map(serve));
       await roundMs(0);
       await sleep(REST_MS);
+      const cpuMs = (): number => usageOf(cluster.broker('b')).cpuMs + usageOf(cluster.broker('c')).cpuMs;
+      const cpuBeforeMs = cpuMs();
       const struckAtMs = performance.now();
       await strike(cluster, 'a', fault);
-      const servingMs = await roundMs(struckAtMs);
+      const figures = {
+        'until all serve again, ms': await roundMs(struckAtMs),
+        'CPU time of the other two meanwhile, ms': cpuMs() - cpuBeforeMs,
+      };
       setting.tell(await cluster.broker('b').get('/api/recoveries'));
-      return { 'until all serve again, ms': servingMs };
+      return figures;
     });
 }

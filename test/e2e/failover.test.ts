@@ -44,7 +44,7 @@ async function survive({ cluster, victim, witness, workload }, fault) {
   await workload.advance(400);
 }
 
-async function expectPromisesKept({ cluster, workload }) {
+async function expectPromisesKept({ cluster, workload }, more = {}) {
   const report = await workload.finish();
   expect(report).toMatchObject({
     confirmed: report.sent,
@@ -54,6 +54,7 @@ async function expectPromisesKept({ cluster, workload }) {
     corrupt: 0,
     unflaggedDuplicates: 0,
     dropped: [],
+    ...more,
   });
   expect(report.duplicates).toBeLessThanOrEqual(PREFETCH + report.mostUnconfirmed);
   // Nothing that was acknowledged comes back from the victim's old copy.
@@ -93,7 +94,7 @@ describe('at 500 persistent messages a second with a backlog of 1,000', () => {
     const run = await underLoad({ role: 'home' });
     expect(await run.victim.terminate()).toBe(0);
     await run.workload.advance(400);
-    await expectPromisesKept(run);
+    await expectPromisesKept(run, { duplicates: 0 });
     for (const name of ['b', 'c']) {
       const records = await run.cluster.broker(name).get('/api/recoveries');
       expect(records.filter((record) => record.failed === 'a').flatMap((record) => record.moves)).toEqual([]);
