@@ -30,9 +30,10 @@ export class Node {
   async openTarget(): Promise<Target> {
     const address = await this.resolve();
     if (address === undefined) return new RelayTarget(this.client);
-    if (address.kind === 'exchange') await this.client.checkExchange(address.exchange);
-    else if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
-    else await this.client.checkQueue(address.routingKey).catch(allowLocked);
+    await this.client.checkTarget(address.exchange, address.routingKey).catch((error: unknown) => {
+      if (address.kind !== 'name' || !isKind(error, 'NOT_FOUND')) throw error;
+      return ensureQueue(this.client, address.routingKey);
+    });
     return new FixedTarget(this.client, address);
   }
 
@@ -92,9 +93,4 @@ export class Node {
     this.ownQueue = (await this.client.declareQueue(declaration)).name;
     return this.ownQueue;
   }
-}
-
-/** Anyone may send to another connection's exclusive queue: that is how replies travel. */
-function allowLocked(error: unknown): void {
-  if (!isKind(error, 'RESOURCE_LOCKED')) throw error;
 }

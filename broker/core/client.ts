@@ -106,6 +106,13 @@ export class CoreClient implements Client {
     return this.bindings.from(exchange);
   }
 
+  async checkTarget(exchange: string, routingKey: string): Promise<void> {
+    this.rights.checkPublish(exchange);
+    if (exchange !== '') await this.exchanges.check(exchange);
+    else if (isReplyQueue(routingKey)) await this.replies.check(routingKey);
+    else await this.queues.checkExists(routingKey);
+  }
+
   publish(message: Message, receipt: Receipt | undefined): PublishResult {
     this.rights.checkPublish(message.exchange);
     return this.publisher.publish(message, receipt);

@@ -72,6 +72,13 @@ export class Queues {
     return this.use(queue, (found) => infoOf(queue, found));
   }
 
+  /** For a publisher, who needs no permission on the queue, and may reach an exclusive one. */
+  async checkExists(name: string): Promise<void> {
+    const queue = this.rights.resource('queue', name);
+    if (this.find(queue) === undefined) await this.context.catalog.flush();
+    if (this.find(queue) === undefined) throw notFound(queue);
+  }
+
   describe(name: string): QueueDescription | undefined {
     const queue = this.rights.resource('queue', name);
     this.rights.checkAny(queue);

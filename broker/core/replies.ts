@@ -38,7 +38,6 @@ export class Replies {
     const { catalog, federation, runtime } = this.context;
     const queue = this.rights.resource('queue', makeReplyQueueName(runtime.random));
     this.rights.checkVhost();
-    this.context.checkRoomFor('queue');
     const record = catalog.declareQueue({
       vhost: queue.vhost,
       name: queue.name,

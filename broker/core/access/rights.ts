@@ -27,7 +27,9 @@ export class Rights {
     readonly user: User,
     readonly vhost: string,
   ) {
-    if (!accounts.hasVhost(vhost)) throw new BrokerError('NOT_ALLOWED', `vhost ${vhost} not found`);
+    // Only an administrator may learn which vhosts exist.
+    if (!accounts.hasVhost(vhost) && accounts.administers(user))
+      throw new BrokerError('NOT_ALLOWED', `vhost ${vhost} not found`);
     this.grant = accounts.grant(user, vhost);
     this.checkVhost();
     this.unsubscribe = accounts.changed.on(() => {

@@ -11,7 +11,7 @@ import type {
   ExchangeRecord,
   QueueRecord,
 } from '../../federation/index.ts';
-import { builtInExchanges, type Resource } from '../names.ts';
+import { builtInExchanges, isReplyQueue, type Resource } from '../names.ts';
 import { alternateOf } from '../policies/in-force.ts';
 import { EXCHANGE_KINDS } from './kinds.ts';
 import type { Router, Rule } from './router.ts';
@@ -165,7 +165,9 @@ export class RoutingTables {
   private queueChanged(change: Change<QueueRecord>): void {
     const graph = this.graph(change.item.definition.vhost);
     const node = graph.queue(change.item.definition.name);
-    this.counts.queue += apply(node, change);
+    const added = apply(node, change);
+    // They take no permission, so they mustn't use up the limit. Each channel has at most one.
+    if (!isReplyQueue(node.name)) this.counts.queue += added;
     graph.dropIfUnused(node);
   }
 

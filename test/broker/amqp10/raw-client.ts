@@ -58,18 +58,21 @@ export class RawClient {
   }
 
   /** Connected without SASL, with a session on channel 0. */
-  static async open(port, open = {}, begin = {}) {
-    const client = new RawClient(port);
-    client.window = begin.incoming_window ?? client.window;
-    client.nextId = begin.next_outgoing_id ?? 0;
-    client.write(AMQP_HEADER).send('open', { container_id: 'raw', ...open });
-    client.send('begin', {
-      next_outgoing_id: client.nextId,
-      incoming_window: client.window,
+  static open(port, open = {}, begin = {}) {
+    return new RawClient(port).begin(open, begin);
+  }
+
+  async begin(open = {}, begin = {}) {
+    this.window = begin.incoming_window ?? this.window;
+    this.nextId = begin.next_outgoing_id ?? 0;
+    this.write(AMQP_HEADER).send('open', { container_id: 'raw', ...open });
+    this.send('begin', {
+      next_outgoing_id: this.nextId,
+      incoming_window: this.window,
       outgoing_window: 100_000,
     });
-    await client.next('begin');
-    return client;
+    await this.next('begin');
+    return this;
   }
 
   write(...buffers) {

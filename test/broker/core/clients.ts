@@ -15,6 +15,7 @@ export async function channelTo(url: string) {
   return Object.assign(channel, {
     failed,
     disconnect: () => connection.close(),
+    another: () => connection.createChannel(),
     /** Resolves with the confirm. */
     send: (exchange, key, options = {}) =>
       new Promise<void>((resolve, reject) => {

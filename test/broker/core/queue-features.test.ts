@@ -102,10 +102,12 @@ const STORIES = {
   async 'x-expires, which waits for the last consumer'({ queue, declare, send, midway, listen, api }) {
     await declare({ 'x-expires': 3_600_000 });
     const only = await listen({ noAck: true });
-    await api('PUT', `policies/%2F/${queue}`, { pattern: `^${queue}$`, definition: { expires: 2000 } });
     await midway();
     await send('1');
     await only.has('1');
+    await api('PUT', `policies/%2F/${queue}`, { pattern: `^${queue}$`, definition: { expires: 1 } });
+    await send('2');
+    await only.has('1', '2');
     await only.cancel();
     await eventually(async () => expect((await api('GET', `queues/%2F/${queue}`)).status).toBe(404));
   },
