@@ -4,6 +4,12 @@
  */
 export * from './core/index.ts';
 export * from './federation/index.ts';
-export { type ClientListener, listenForClients } from './listener/index.ts';
+export {
+  callerOf,
+  type Certificates,
+  type ClientListener,
+  listenForClients,
+  loadCertificates,
+} from './listener/index.ts';
 export * from './store/index.ts';
 export { decodeTable, type Field, type Table } from './table/index.ts';

@@ -6,6 +6,7 @@ export { DecodeError, Reader, Writer } from './bytes.ts';
 export { type Clock, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
 export { messageOf, SetupError } from './errors.ts';
+export { isLoopback } from './loopback.ts';
 export { type Log, type Runtime, silentLog } from './runtime.ts';
 export { type Random, realRandom, seededRandom } from './random.ts';
 export * as schema from './schema.ts';

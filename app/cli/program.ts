@@ -1,14 +1,26 @@
 import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../../runtime/index.ts';
-import { type Flags, loadSettings, USUAL_PORTS } from '../settings/index.ts';
+import { type Flags, loadSettings, type Settings, USUAL_PORTS } from '../settings/index.ts';
 import { complain } from './terminal.ts';
 
-type Options = Flags & { readonly logLevel?: string };
 /** Each command loads its code when it runs, and resolves with the exit status. */
 type Finish = (status: number) => void;
 
 const repeatable = (value: string, before: string[] = []): string[] => [...before, value];
+
+/** Commander spells `--log-level` as `logLevel`. */
+function settingsOf(options: object): Promise<Settings> {
+  const spelled = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
+  const flags = Object.fromEntries(Object.entries(options).map(([name, value]) => [spelled(name), value]));
+  return loadSettings(flags, process.env);
+}
+
+/** `--http` says to use that port, also where the file has an HTTPS one. */
+async function remoteSettings(flags: Flags): Promise<Settings> {
+  const settings = await settingsOf(flags);
+  return flags.http !== undefined && flags.https === undefined ? { ...settings, https: undefined } : settings;
+}
 
 const START_HELP = `
 Environment:
@@ -50,10 +62,17 @@ function addStart(program: Command, finish: Finish): void {
     .option('--recovery <mode>', 'proposer or landmark (default: proposer)')
     .option('--proposers <n>', 'how many brokers watch each one (default: 2)')
     .option('--landmark', "make it its subnet's landmark")
+    .option('--amqps <host:port>', `for AMQP clients over TLS (usual port: ${USUAL_PORTS.amqps})`)
+    .option('--https <host:port>', `for the HTTP API over TLS (usual port: ${USUAL_PORTS.https})`)
+    .option('--tls-cert <file>', 'the certificate for those two, with its chain, as PEM')
+    .option('--tls-key <file>', "that certificate's private key")
+    .option('--tls-ca <file>', "the authorities whose clients' certificates are logins")
+    .option('--min-free-disk <amount>', 'block publishers below this (default: 256MB)')
+    .option('--max-memory <amount>', 'block publishers above this (default: 40%)')
     .option('--log-level <level>', 'debug, info, warn, error or silent (default: info)')
     .addHelpText('after', START_HELP)
-    .action(async (options: Options) => {
-      const settings = await loadSettings({ ...options, 'log-level': options.logLevel }, process.env);
+    .action(async (options: object) => {
+      const settings = await settingsOf(options);
       finish(await (await import('./start.ts')).start(settings));
     });
 }
@@ -63,6 +82,8 @@ function addRemote(program: Command, usage: string, description: string): Comman
     .command(usage)
     .description(description)
     .option('--http <host:port>', `the broker's HTTP API (default: 127.0.0.1:${USUAL_PORTS.http})`)
+    .option('--https <host:port>', 'its HTTP API over TLS, in place of that')
+    .option('--tls-ca <file>', "the authority that signed its certificate (default: Node's own list)")
     .option('--config <file>', "take the address and the login from the broker's TOML file")
     .addHelpText('after', '\nLogs in as OIGY_USER with OIGY_PASSWORD, or else as guest.');
 }
@@ -90,11 +111,11 @@ function describe(path: string, finish: Finish): Command {
       finish(await (await import('../demo/demo.ts')).demo(path, once));
     });
   addRemote(program, 'drain', "move a broker's exchanges and queues to other brokers").action(
-    async (flags: Flags) => (await import('./remote.ts')).drain(await loadSettings(flags, process.env)),
+    async (flags: Flags) => (await import('./remote.ts')).drain(await remoteSettings(flags)),
   );
   addRemote(program, 'forget <name>', 'remove a broker that is gone for good from the federation').action(
     async (name: string, flags: Flags) =>
-      (await import('./remote.ts')).forget(await loadSettings(flags, process.env), name),
+      (await import('./remote.ts')).forget(await remoteSettings(flags), name),
   );
   return program;
 }

@@ -7,10 +7,23 @@ import { complain, interrupted } from './terminal.ts';
 export async function start(settings: Settings): Promise<number> {
   const log = createLog(settings['log-level']);
   const signal = interrupted();
-  const broker = await startBroker(settings, log);
+  const starting = startBroker(settings, log);
+  // From now on, as a signal that nobody listens for ends the process.
+  if (settings['tls-cert'] !== undefined)
+    process.on(
+      'SIGHUP',
+      () =>
+        void starting.then(
+          (started) => started.reloadCertificates(),
+          () => {},
+        ),
+    );
+  const broker = await starting;
   const addresses = {
     amqp: formatAddress(broker.amqp),
     http: formatAddress(broker.http),
+    amqps: broker.amqps && formatAddress(broker.amqps),
+    https: broker.https && formatAddress(broker.https),
     listen: broker.listen.map(formatAddress),
   };
   log.info({ name: settings.name, ...addresses, data: settings.data }, 'ready');

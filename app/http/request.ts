@@ -1,6 +1,7 @@
 /** What the server reads from a request, and what it refuses to. */
 import type { IncomingMessage } from 'node:http';
-import { isLoopback } from '../settings/index.ts';
+import { type Caller, callerOf } from '../../broker/index.ts';
+import { isLoopback } from '../../runtime/index.ts';
 import { HttpError } from './route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
@@ -21,19 +22,22 @@ export function credentials(request: IncomingMessage): [name: string, password: 
  * The Host header counts too: a web page that points its own name at 127.0.0.1 also connects from loopback,
  * and knows guest's password.
  */
-export function isFromThisMachine(request: IncomingMessage): boolean {
+export function requesterOf(request: IncomingMessage): Caller {
+  const { address, local } = callerOf(request.socket);
   const host = (request.headers.host ?? 'localhost').toLowerCase().replace(/:\d+$|[[\]]/g, '');
-  return isLoopback(request.socket.remoteAddress ?? '') && isLoopback(host);
+  return { address, local: local && isLoopback(host) };
 }
 
-/** A browser adds a remembered login to any page's requests, but also says which page made them. */
-export function refuseCrossSite(request: IncomingMessage): void {
+/** A browser says which page made a request, and a page can't forge that. */
+export function isCrossSite(request: IncomingMessage): boolean {
   const { origin, host, 'sec-fetch-site': site } = request.headers;
-  const isOwn =
-    site === undefined
-      ? origin === undefined || origin.replace(/^https?:\/\//, '') === host
-      : site === 'same-origin' || site === 'none';
-  if (!isOwn) throw new HttpError(403, "another site's page may not change anything here");
+  if (site !== undefined) return site !== 'same-origin' && site !== 'none';
+  return origin !== undefined && origin.replace(/^https?:\/\//, '') !== host;
+}
+
+/** A browser adds a remembered login to any page's requests. */
+export function refuseCrossSite(request: IncomingMessage): void {
+  if (isCrossSite(request)) throw new HttpError(403, "another site's page may not change anything here");
 }
 
 function readBytes(request: IncomingMessage): Promise<Buffer> {

@@ -1,10 +1,17 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import { BrokerError, type Core, type User } from '../../broker/index.ts';
+import { BrokerError, type ClientListener, type Core, type User } from '../../broker/index.ts';
 import type { Log } from '../../runtime/index.ts';
-import { credentials, isFromThisMachine, readObject, refuseCrossSite, unauthorized } from './request.ts';
+import { Connections, Request } from './connections.ts';
+import {
+  credentials,
+  isCrossSite,
+  readObject,
+  refuseCrossSite,
+  requesterOf,
+  unauthorized,
+} from './request.ts';
 import { findRoute, HttpError, ok, type Reply, type Route } from './route.ts';
 
-const MOST_CONNECTIONS = 256;
 const HEADERS_PATIENCE_MS = 10_000;
 const REQUEST_PATIENCE_MS = 30_000;
 /** Longer than any route takes to answer. */
@@ -18,13 +25,14 @@ const HEADERS = {
 
 export interface Api {
   readonly core: Core;
+  readonly clients: ClientListener;
   readonly routes: readonly Route[];
 }
 
 async function authenticate(core: Core, request: IncomingMessage): Promise<User> {
   const [name, password] = credentials(request);
   try {
-    return await core.login(name, password, isFromThisMachine(request));
+    return await core.login(name, password, requesterOf(request));
   } catch (error) {
     throw error instanceof BrokerError ? unauthorized('the login was refused') : error;
   }
@@ -59,6 +67,18 @@ function send(response: ServerResponse, { status, body }: Reply, headers = {}): 
   response.writeHead(status, { ...HEADERS, ...type, ...headers }).end(json);
 }
 
+/** Any page may connect, and log in with a password that it was given. Only guest's is known to them all. */
+async function upgrade(api: Api | undefined, request: IncomingMessage, head: Buffer): Promise<void> {
+  const { socket } = request;
+  socket.on('error', () => {});
+  if (api === undefined)
+    return void socket.end('HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\n\r\n', () =>
+      socket.destroy(),
+    );
+  const { address, local } = requesterOf(request);
+  await api.clients.acceptWebSocket(request, head, { address, local: local && !isCrossSite(request) });
+}
+
 /** The HTTP API's server, not yet listening. It answers 503 while `api` gives nothing. */
 export function createApiServer(api: () => Api | undefined, log: Log): Server {
   const limits = {
@@ -66,7 +86,7 @@ export function createApiServer(api: () => Api | undefined, log: Log): Server {
     requestTimeout: REQUEST_PATIENCE_MS,
     connectionsCheckingInterval: HEADERS_PATIENCE_MS / 2,
   };
-  const server = createServer(limits, (request, response) => {
+  const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) => {
     answer(api(), request)
       .then((reply) => send(response, reply))
       .catch((error: unknown) => {
@@ -74,6 +94,15 @@ export function createApiServer(api: () => Api | undefined, log: Log): Server {
         send(response, refused, refused.headers);
       });
   });
-  server.maxConnections = MOST_CONNECTIONS;
+  const connections = new Connections();
+  server.on('connection', (socket) => connections.admit(socket));
+  server.on('upgrade', (request, socket, head) => {
+    // From here on it counts among the AMQP connections.
+    connections.release(request.socket);
+    upgrade(api(), request, head).catch((error: unknown) => {
+      log.error({ error }, 'could not serve a WebSocket');
+      socket.destroy();
+    });
+  });
   return server.setTimeout(IDLE_PATIENCE_MS);
 }

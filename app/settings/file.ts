@@ -75,7 +75,7 @@ export async function givenInFile(path: string): Promise<Given[]> {
     const line = lineOf(key, lines);
     const place = line === 0 ? path : `${path} line ${line}`;
     const spelling = key.toLowerCase().replace(/^oigy_|[-_ ]/g, '');
-    const name = SETTING_NAMES.find((each) => each.replace('-', '') === spelling);
+    const name = SETTING_NAMES.find((each) => each.replaceAll('-', '') === spelling);
     const isSection = lines[line - 1]?.startsWith('[') ?? false;
     if (name === undefined || isSection)
       throw new SetupError(`${place}: ${unknownSetting(key, spelling, isSection)}`);

@@ -5,7 +5,7 @@ type Environment = Readonly<Record<string, string | undefined>>;
 
 function givenInEnvironment(environment: Environment): Given[] {
   return SETTING_NAMES.flatMap((name) => {
-    const source = `OIGY_${name.toUpperCase().replace('-', '_')}`;
+    const source = `OIGY_${name.toUpperCase().replaceAll('-', '_')}`;
     const value = environment[source];
     // Unit files and compose files pass an unset variable on as an empty one.
     return value === undefined || value === '' ? [] : [{ name, value, source }];

@@ -2,9 +2,20 @@ import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { SetupError } from '../../runtime/index.ts';
 import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
-import { BadValue, exactText, items, label, oneOf, text, wholeNumber, yesOrNo } from './values.ts';
+import {
+  type Amount,
+  amount,
+  BadValue,
+  exactText,
+  items,
+  label,
+  oneOf,
+  text,
+  wholeNumber,
+  yesOrNo,
+} from './values.ts';
 
-export const USUAL_PORTS = { amqp: 5672, listen: 7400, http: 15672 } as const;
+export const USUAL_PORTS = { amqp: 5672, listen: 7400, http: 15672, amqps: 5671, https: 15671 } as const;
 const MODES = ['proposer', 'landmark'] as const;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 const MOST_PROPOSERS = 8;
@@ -15,6 +26,13 @@ export interface Settings {
   readonly amqp: Address;
   readonly listen: readonly Address[];
   readonly http: Address;
+  readonly amqps: Address | undefined;
+  readonly https: Address | undefined;
+  readonly 'tls-cert': string | undefined;
+  readonly 'tls-key': string | undefined;
+  readonly 'tls-ca': string | undefined;
+  readonly 'min-free-disk': Amount;
+  readonly 'max-memory': Amount;
   readonly join: readonly Address[];
   readonly advertise: readonly Address[];
   readonly mdns: boolean;
@@ -65,12 +83,36 @@ function parsePassword(value: unknown): string {
   return exactText(value);
 }
 
+function parsePath(value: unknown, directory: string): string {
+  return resolve(directory, text(value).replace(/^~(?=$|[\\/])/, homedir));
+}
+
+/** Errors show paths, and must not show a key that was given in place of one. */
+function parseKeyPath(value: unknown, directory: string): string {
+  if (text(value).includes('PRIVATE KEY')) throw new BadValue('is a key: give the path of its file');
+  return parsePath(value, directory);
+}
+
+function parseMemory(value: unknown): Amount {
+  const limit = amount(value);
+  if (Object.values(limit).includes(0))
+    throw new BadValue('would block every publisher: write 100% for no limit');
+  return limit;
+}
+
 const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: string) => Settings[Name] } = {
   name: label,
-  data: (value, directory) => resolve(directory, text(value).replace(/^~(?=$|[\\/])/, homedir)),
+  data: parsePath,
   amqp: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqp),
   listen: parseListen,
   http: (value) => parseLocalAddress(text(value), USUAL_PORTS.http),
+  amqps: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqps),
+  https: (value) => parseLocalAddress(text(value), USUAL_PORTS.https),
+  'tls-cert': parsePath,
+  'tls-key': parseKeyPath,
+  'tls-ca': parsePath,
+  'min-free-disk': amount,
+  'max-memory': parseMemory,
   join: parseDialled,
   advertise: parseDialled,
   mdns: yesOrNo,
@@ -87,7 +129,7 @@ const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: str
 };
 
 export const SETTING_NAMES = Object.keys(PARSERS) as SettingName[];
-const SECRETS: readonly SettingName[] = ['key', 'password'];
+const SECRETS: readonly SettingName[] = ['key', 'password', 'tls-key'];
 
 function defaults(): Settings {
   return {
@@ -96,6 +138,13 @@ function defaults(): Settings {
     amqp: { host: LOOPBACK, port: USUAL_PORTS.amqp },
     listen: [{ host: LOOPBACK, port: USUAL_PORTS.listen }],
     http: { host: LOOPBACK, port: USUAL_PORTS.http },
+    amqps: undefined,
+    https: undefined,
+    'tls-cert': undefined,
+    'tls-key': undefined,
+    'tls-ca': undefined,
+    'min-free-disk': { bytes: 256e6 },
+    'max-memory': { percent: 40 },
     join: [],
     advertise: [],
     mdns: true,

@@ -71,6 +71,21 @@ export function oneOf<Word extends string>(value: unknown, words: readonly Word[
   throw new BadValue(`is not allowed: ${advice}`);
 }
 
+/** So many bytes, or a share of whatever there is. */
+export type Amount = { readonly bytes: number } | { readonly percent: number };
+
+/** Needs a unit, unless it is 0: nobody who writes 512 means bytes. */
+export function amount(value: unknown): Amount {
+  const given = (typeof value === 'number' ? String(value) : text(value)).toLowerCase();
+  if (given === '0') return { bytes: 0 };
+  const [, digits, unit, prefix, binary] = /^(\d+(?:\.\d+)?)\s*(%|b|([kmgt])(i?)b?)$/.exec(given) ?? [];
+  if (digits === undefined || (unit === '%' && Number(digits) > 100))
+    throw new BadValue('is not an amount: write a size such as 512MB or 1.5GB, or a share up to 100%');
+  if (unit === '%') return { percent: Number(digits) };
+  const power = prefix === undefined ? 0 : 'kmgt'.indexOf(prefix) + 1;
+  return { bytes: Math.round(Number(digits) * (binary ? 1024 : 1000) ** power) };
+}
+
 /** A list, one item, or items with commas or spaces between them. */
 export function items(value: unknown): string[] {
   const all: unknown[] = Array.isArray(value) ? value : [value];

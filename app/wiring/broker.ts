@@ -1,5 +1,8 @@
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import {
+  type Alarm,
+  type Certificates,
   listenForClients,
   openRealDisk,
   openStore,
@@ -18,10 +21,12 @@ import { type Log, type Runtime, realClock, realRandom } from '../../runtime/ind
 import type { Mesh, Topology } from '../../topology/index.ts';
 import { type Api, createApiServer, routesOf } from '../http/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
+import { ResourceAlarm } from './alarm.ts';
 import { handOver } from './hand-over.ts';
 import { joinMesh } from './mesh.ts';
 import { type Claim, claim, listenOn } from './ports.ts';
 import { Teardown } from './teardown.ts';
+import { certificatesOf } from './tls.ts';
 
 const SHUTDOWN_HAND_OVER_MS = 8000;
 
@@ -29,12 +34,16 @@ export interface Broker {
   /** Where it listens, with the real port in place of a 0. */
   readonly amqp: Address;
   readonly http: Address;
+  readonly amqps: Address | undefined;
+  readonly https: Address | undefined;
   readonly listen: readonly Address[];
   readonly mesh: Mesh;
   /** Resolves if the disk fails. The broker confirms nothing more then, and has closed itself. */
   readonly failed: Promise<Error>;
   /** Moves its entities to other brokers, as far as a bounded time allows. */
   handOver(): Promise<void>;
+  /** Reads the TLS files again. Bad ones are logged, and leave the old certificate in use. */
+  reloadCertificates(): Promise<void>;
   close(): Promise<void>;
 }
 
@@ -57,13 +66,34 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
   return store;
 }
 
-async function listenForHttp(start: Start, api: () => Api | undefined): Promise<Address> {
-  const { log } = start.runtime;
-  const server = createApiServer(api, log);
-  const address = await listenOn(server, '--http', start.settings.http);
-  server.on('error', (error) => log.error({ error }, 'could not accept an HTTP client'));
-  start.teardown.add(() => server.close().closeAllConnections());
-  return address;
+async function listenForHttp(
+  { settings, runtime, teardown }: Start,
+  certificates: Certificates | undefined,
+  api: () => Api | undefined,
+): Promise<Pick<Broker, 'http' | 'https'>> {
+  const complain = (error: Error): void => runtime.log.error({ error }, 'could not accept an HTTP client');
+  const server = createApiServer(api, runtime.log);
+  const http = await listenOn(server, '--http', settings.http);
+  server.on('error', complain);
+  teardown.add(() => server.close().closeAllConnections());
+  if (certificates === undefined || settings.https === undefined) return { http, https: undefined };
+  // A browser that is asked for a certificate asks its user.
+  const secure = certificates.secure({ asksForCertificate: false }, (socket) =>
+    server.emit('connection', socket),
+  );
+  const front = createServer({ noDelay: true }, secure);
+  const https = await listenOn(front, '--https', settings.https);
+  front.on('error', complain);
+  teardown.add(() => void front.close());
+  return { http, https };
+}
+
+async function watchResources(federation: RunningFederation, start: Start): Promise<Alarm> {
+  const alarm = new ResourceAlarm(start.settings, start.runtime);
+  alarm.changed.on(() => federation.setAlarm(alarm.reason !== undefined));
+  start.teardown.add(() => alarm.stop());
+  await alarm.watch();
+  return alarm;
 }
 
 async function startCoreOn(mesh: Mesh, federation: RunningFederation, start: Start): Promise<RunningCore> {
@@ -93,10 +123,13 @@ async function assemble(start: Start): Promise<Broker> {
   let api: Api | undefined;
 
   // Whatever the operator can get wrong comes first, before other brokers hear of this one.
+  const certificates = await certificatesOf(settings, runtime);
+  teardown.add(() => certificates?.stop());
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
-  const http = await listenForHttp(start, () => api);
+  const httpPorts = await listenForHttp(start, certificates, () => api);
   const amqp = await claimPort(start, '--amqp', settings.amqp);
+  const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
   const links = await Promise.all(settings.listen.map((address) => claimPort(start, '--listen', address)));
 
   const topology = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
@@ -107,13 +140,25 @@ async function assemble(start: Start): Promise<Broker> {
   const core = await startCoreOn(topology, federation, start);
   teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
 
+  const alarm = await watchResources(federation, start);
   amqp.release();
+  amqps?.release();
+  const tls = amqps && certificates && { ...amqps.address, certificates };
   const identity = { node: settings.name, version: manifest.version };
-  const clients = await listenForClients({ runtime, core, ...amqp.address, ...identity });
+  const clients = await listenForClients({
+    runtime,
+    core,
+    alarm,
+    tls,
+    mesh: topology,
+    ...amqp.address,
+    ...identity,
+  });
   teardown.add(() => clients.close());
   const parts = { topology, federation };
   api = {
     core,
+    clients,
     routes: routesOf({ ...parts, core, recovery, handOver: (withinMs) => handOver(parts, withinMs) }),
   };
   teardown.add(() => {
@@ -122,7 +167,8 @@ async function assemble(start: Start): Promise<Broker> {
 
   return {
     amqp: amqp.address,
-    http,
+    amqps: amqps?.address,
+    ...httpPorts,
     listen: links.map(({ address }) => address),
     mesh: topology,
     failed: failed.then(async (error) => {
@@ -134,6 +180,7 @@ async function assemble(start: Start): Promise<Broker> {
       const { left, hasTaker } = await handOver(parts, SHUTDOWN_HAND_OVER_MS);
       if (left > 0 && hasTaker) runtime.log.warn({ left }, 'some entities were not handed over in time');
     },
+    reloadCertificates: async () => certificates?.reload(),
     close: () => teardown.run(),
   };
 }

@@ -1,7 +1,7 @@
 import type { Store } from '../../broker/index.ts';
-import type { Runtime } from '../../runtime/index.ts';
+import { isLoopback, type Runtime } from '../../runtime/index.ts';
 import { startLibp2pTransport, startTopology, type Topology } from '../../topology/index.ts';
-import { type Address, formatAddress, isLoopback, isWildcard, type Settings } from '../settings/index.ts';
+import { type Address, formatAddress, isWildcard, type Settings } from '../settings/index.ts';
 import { type Claim, reachableAt } from './ports.ts';
 import { loadIdentity, loadKey } from './secrets.ts';
 

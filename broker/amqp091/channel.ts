@@ -70,7 +70,7 @@ export class Channel {
     const message = this.assemble(frame);
     if (message === undefined) return;
     const { mandatory } = this.assembler;
-    const clear = this.backlog.length === 0 && this.ready && !this.state.publisher.congested;
+    const clear = this.backlog.length === 0 && this.ready && !this.publishesWait();
     if (!clear || !this.publish(message, mandatory)) {
       this.hold({ kind: 'publish', message, mandatory });
     }
@@ -93,6 +93,10 @@ export class Channel {
 
   private get ready(): boolean {
     return !this.waiting && !this.session.writer.outbox.overflowing;
+  }
+
+  private publishesWait(): boolean {
+    return this.session.blocking.blocks() || this.state.publisher.congested;
   }
 
   private mayRun(method: number): boolean {
@@ -146,7 +150,7 @@ export class Channel {
         if (this.phase === 'ending' && !publisher.congested) this.close();
         return;
       }
-      if (next.kind === 'publish' && publisher.congested) return;
+      if (next.kind === 'publish' && this.publishesWait()) return;
       if (count < SLICE_OPERATIONS) this.runFirst(next);
       else {
         const { clock } = this.session.runtime;
@@ -166,6 +170,7 @@ export class Channel {
   /** False: it has to be tried again when the channel's wait is over. */
   private publish(message: Message, mandatory: boolean): boolean {
     try {
+      this.session.blocking.checkClear();
       const { transaction, publisher, consumers } = this.state;
       const addressed = withReplyAddress(message, consumers.replies?.address);
       const asking = (transaction ?? publisher).publish(addressed, mandatory);

@@ -1,6 +1,7 @@
 import type { Runtime } from '../../runtime/index.ts';
 import type { Client } from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
+import { Blocking } from './blocking.ts';
 import { Channel } from './channel.ts';
 import { ProtocolError } from './errors.ts';
 import type { FrameReader } from './frame-reader.ts';
@@ -20,6 +21,7 @@ interface Owner {
 export class Channels implements Session {
   readonly client: Client;
   readonly cancelNotify: boolean;
+  readonly blocking: Blocking;
   ending = false;
   abandoned = false;
   backlogBytes = 0;
@@ -40,6 +42,7 @@ export class Channels implements Session {
   ) {
     this.client = agreement.client;
     this.cancelNotify = agreement.cancelNotify;
+    this.blocking = new Blocking(agreement, writer, this);
     this.maxChannels = agreement.maxChannels;
   }
 
@@ -107,6 +110,7 @@ export class Channels implements Session {
     const { onEnded } = this;
     if (onEnded === undefined || this.byId.size > 0) return;
     this.onEnded = undefined;
+    this.blocking.stop();
     this.client.close();
     onEnded();
   }

@@ -18,8 +18,6 @@ import {
 import { CONNECTION_CLASS, decode, encode, Method, NO_METHOD } from './methods.ts';
 import { Outbox } from './outbox.ts';
 
-const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
-
 /** One client's socket: when it is read and written, the methods of channel 0, and how it ends. */
 export class Connection {
   /** Resolves once the socket is closed and all that the connection held has been given back. */
@@ -54,7 +52,7 @@ export class Connection {
     this.runtime = options.runtime;
     this.outbox = new Outbox(socket, this);
     this.writer = new FrameWriter(this.outbox);
-    this.handshake = new Handshake(options, this.writer, LOOPBACK.test(socket.remoteAddress ?? ''));
+    this.handshake = new Handshake(options, this.writer);
     this.deadline = this.runtime.clock.after(HANDSHAKE_MS, () => {
       const detail = `the handshake took longer than the limit of ${HANDSHAKE_MS} ms`;
       this.fail(new ProtocolError('CONNECTION_FORCED', detail), NO_METHOD);

@@ -1,15 +1,17 @@
 import type { Runtime } from '../../runtime/index.ts';
-import { BrokerError, type Client, type Core, type User } from '../core/index.ts';
+import { type Alarm, BrokerError, type Caller, type Client, type Core, type User } from '../core/index.ts';
 import { type Field, type Table, type WireReader, writeTable } from '../table/index.ts';
 import { ProtocolError, unexpectedMethod } from './errors.ts';
 import type { FrameWriter } from './frame-writer.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from './limits.ts';
 import { decode, encode, Method } from './methods.ts';
-import { credentialsOf, MECHANISM_NAMES } from './sasl.ts';
+import { credentialsOf, EXTERNAL, mechanismNames } from './sasl.ts';
 
 export interface ServeOptions {
   readonly runtime: Runtime;
   readonly core: Core;
+  readonly caller: Caller;
+  readonly alarm?: Alarm;
   /** This broker's name and version, as clients are told. */
   readonly node: string;
   readonly version: string;
@@ -19,6 +21,8 @@ export interface ServeOptions {
 export interface Agreement {
   readonly client: Client;
   readonly cancelNotify: boolean;
+  readonly blockedNotify: boolean;
+  readonly alarm: Alarm | undefined;
   readonly maxChannels: number;
   readonly maxFrameBytes: number;
   /** 0: none. */
@@ -30,6 +34,7 @@ const CAPABILITIES = [
   'exchange_exchange_bindings',
   'basic.nack',
   'consumer_cancel_notify',
+  'connection.blocked',
   'consumer_priorities',
   'authentication_failure_close',
   'per_consumer_qos',
@@ -44,18 +49,19 @@ export class Handshake {
   private expected: number = Method.connectionStartOk;
   private user: User | undefined = undefined;
   private cancelNotify = false;
+  private blockedNotify = false;
   private tuning = { maxChannels: 0, maxFrameBytes: 0, heartbeatSeconds: 0 };
 
   constructor(
     private readonly options: ServeOptions,
     private readonly writer: FrameWriter,
-    private readonly loopback: boolean,
   ) {}
 
   start(): void {
     const start = encode(Method.connectionStart).u8(0).u8(9);
     writeTable(start, serverProperties(this.options));
-    start.longBytes(Buffer.from(MECHANISM_NAMES)).longBytes(Buffer.from('en_US'));
+    const mechanisms = mechanismNames(this.options.caller.certifiedName !== undefined);
+    start.longBytes(Buffer.from(mechanisms)).longBytes(Buffer.from('en_US'));
     this.writer.method(0, start);
   }
 
@@ -71,9 +77,12 @@ export class Handshake {
   private async login(args: WireReader): Promise<void> {
     const [properties, mechanism, response] = decode(args, 'table', 'text', 'bytes', 'text');
     this.cancelNotify = hasCapability(properties, 'consumer_cancel_notify');
-    const [name, password] = credentialsOf(mechanism, response);
+    this.blockedNotify = hasCapability(properties, 'connection.blocked');
+    const { core, caller } = this.options;
     try {
-      this.user = await this.options.core.login(name, password, this.loopback);
+      this.user = await (mechanism === EXTERNAL
+        ? core.loginCertified(caller)
+        : core.login(...credentialsOf(mechanism, response), caller));
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
       this.silent = !hasCapability(properties, 'authentication_failure_close');
@@ -99,7 +108,8 @@ export class Handshake {
     const [vhost] = decode(args, 'text', 'text', 'flags');
     const client = this.options.core.connect(user, vhost);
     this.writer.method(0, encode(Method.connectionOpenOk).shortText(''));
-    return { client, cancelNotify: this.cancelNotify, ...this.tuning };
+    const { cancelNotify, blockedNotify } = this;
+    return { client, cancelNotify, blockedNotify, alarm: this.options.alarm, ...this.tuning };
   }
 }
 

@@ -26,7 +26,12 @@ const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
   ['ANONYMOUS', () => ['guest', 'guest']],
 ]);
 
-export const MECHANISM_NAMES = Array.from(MECHANISMS.keys()).join(' ');
+/** It has no credentials: the client's certificate says who it is. */
+export const EXTERNAL = 'EXTERNAL';
+
+export function mechanismNames(certified: boolean): string {
+  return (certified ? [...MECHANISMS.keys()].toSpliced(-1, 0, EXTERNAL) : [...MECHANISMS.keys()]).join(' ');
+}
 
 export function credentialsOf(mechanism: string, response: Buffer): readonly [string, string] {
   const read = MECHANISMS.get(mechanism);

@@ -1,5 +1,6 @@
 import type { Runtime } from '../../runtime/index.ts';
 import type { Client } from '../core/index.ts';
+import type { Blocking } from './blocking.ts';
 import type { ProtocolError } from './errors.ts';
 import type { FrameWriter } from './frame-writer.ts';
 
@@ -8,6 +9,7 @@ export interface Session {
   readonly runtime: Runtime;
   readonly client: Client;
   readonly writer: FrameWriter;
+  readonly blocking: Blocking;
   /** Whether the client said that it understands a `basic.cancel` from the broker. */
   readonly cancelNotify: boolean;
   /** The connection is closing, and its channels get no more frames. */

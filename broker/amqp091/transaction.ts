@@ -99,9 +99,14 @@ export class Transaction implements Receipt {
       if ((index + 1) % SLICE_OPERATIONS === 0) {
         await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
       }
-      while (publisher.congested) await this.change();
       this.unsettled++;
-      for (let asking; (asking = publisher.publish(message, mandatory, this)); ) await asking;
+      for (;;) {
+        while (session.blocking.blocks() || publisher.congested) await this.change();
+        session.blocking.checkClear();
+        const asking = publisher.publish(message, mandatory, this);
+        if (asking === undefined) break;
+        await asking;
+      }
     }
   }
 

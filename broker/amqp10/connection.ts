@@ -1,11 +1,11 @@
 /** One client's socket: reads its frames in order, hands them to sessions, and cleans up when it ends. */
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
 import { Code, UNKNOWN_CODE } from '../convert/index.ts';
-import type { Core } from '../core/index.ts';
+import type { Alarm, Caller, Core } from '../core/index.ts';
 import { AmqpError, framingError, refusalOf } from './errors.ts';
 import { type Frame, FrameType, Gate } from './gate.ts';
-import { Handshake, type Opened } from './handshake.ts';
+import { type FailoverServers, Handshake, type Opened } from './handshake.ts';
 import * as limits from './limits.ts';
 import { Output } from './output.ts';
 import type { Peer } from './peer.ts';
@@ -14,6 +14,9 @@ import { Session } from './session.ts';
 export interface Amqp10Options {
   readonly runtime: Runtime;
   readonly core: Core;
+  readonly caller: Caller;
+  readonly alarm?: Alarm;
+  readonly failoverServers?: FailoverServers;
   /** This broker's name. */
   readonly node: string;
   readonly version: string;
@@ -28,7 +31,7 @@ export interface Served {
 }
 
 /** Serves a socket that is paused, with its protocol header still unread. */
-export function serveAmqp10(socket: Socket, options: Amqp10Options): Served {
+export function serveAmqp10(socket: Duplex, options: Amqp10Options): Served {
   const connection = new Connection(socket, options);
   return {
     close: () => connection.end(new AmqpError('amqp:connection:forced', 'the broker is shutting down')),
@@ -56,9 +59,10 @@ class Connection {
   private timer: Timer;
 
   constructor(
-    private readonly socket: Socket,
-    { runtime, core, node, version, idleTimeoutMs = limits.IDLE_TIMEOUT_MS }: Amqp10Options,
+    private readonly socket: Duplex,
+    private readonly options: Amqp10Options,
   ) {
+    const { runtime, core, node, version, idleTimeoutMs = limits.IDLE_TIMEOUT_MS } = options;
     this.runtime = runtime;
     this.idleTimeoutMs = idleTimeoutMs;
     this.output = new Output(socket, runtime.clock, () => this.useRoom());
@@ -67,7 +71,8 @@ class Connection {
       node,
       version,
       idleTimeoutMs,
-      loopback: /^(?:::1|(?:::ffff:)?127\..*)$/.test(socket.remoteAddress ?? ''),
+      caller: options.caller,
+      failoverServers: options.failoverServers,
       receive: (read) => this.receive(read),
       nextTurn: () => new Promise((resolve) => runtime.clock.defer(resolve)),
       write: (bytes) => this.output.raw(bytes),
@@ -147,6 +152,7 @@ class Connection {
       client,
       maxFrameBytes,
       output: this.output,
+      alarm: this.options.alarm,
       hold: (work) => this.hold(work),
       fail: (error) => this.fail(error),
       countPartial: (bytes) => this.countPartial(bytes),

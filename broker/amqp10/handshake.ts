@@ -1,23 +1,28 @@
 /** From a connection's first byte to its `open`: protocol headers, SASL, the login and the vhost. */
-import type { Client, Core, User } from '../core/index.ts';
+import type { Caller, Client, Core, User } from '../core/index.ts';
 import { Code, UNKNOWN_CODE } from '../convert/index.ts';
 import { AmqpError, framingError, isKind } from './errors.ts';
 import { type Frame, FrameType, type Gate } from './gate.ts';
 import { MAX_EARLY_FRAME_BYTES, MAX_FRAME_BYTES, MIN_CLIENT_IDLE_MS, MIN_FRAME_BYTES } from './limits.ts';
-import { Endpoint, type EndpointOwner, type Mechanism } from './rhea/index.ts';
+import { Endpoint, type EndpointOwner, type FailoverServer, type Mechanism } from './rhea/index.ts';
 
 const AMQP_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
 const SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
 const VHOST_PREFIX = 'vhost:';
+const HOSTNAME_FIELD = 1;
 const GUEST = 'guest';
 /** RabbitMQ's own clients read `version` as RabbitMQ's, and refuse a broker below 4.0.0. */
 const RABBITMQ_VERSION = '4.0.0';
+
+/** The other brokers to tell a client of, given the host name that its `open` has. */
+export type FailoverServers = (hostname: string | undefined) => readonly FailoverServer[];
 
 export interface HandshakeContext extends EndpointOwner {
   readonly core: Core;
   readonly node: string;
   readonly version: string;
-  readonly loopback: boolean;
+  readonly caller: Caller;
+  readonly failoverServers: FailoverServers | undefined;
   readonly idleTimeoutMs: number;
   /** Resolves with the first thing that `read` returns, trying again whenever more bytes come. */
   receive<Item>(read: (gate: Gate) => Item | undefined): Promise<Item>;
@@ -46,6 +51,11 @@ export class Handshake {
     const frame = await this.frame(FrameType.amqp);
     if (frame.code !== Code.open || this.endpoint === undefined)
       throw framingError('the first frame must be open');
+    const dialled = frame.fields[HOSTNAME_FIELD];
+    const servers = this.context.failoverServers?.(
+      dialled?.type === 'string' ? dialled.value.toString() : undefined,
+    );
+    this.endpoint.offerFailover(servers ?? []);
     const { hostname, maxFrameBytes, idleTimeoutMs } = this.endpoint.open(frame);
     if (maxFrameBytes < MIN_FRAME_BYTES) {
       throw new AmqpError('amqp:invalid-field', `max-frame-size must be at least ${MIN_FRAME_BYTES}`);
@@ -75,14 +85,17 @@ export class Handshake {
   private withoutSasl(): Promise<User> {
     this.startEndpoint(undefined).header(AMQP_HEADER);
     this.speaksAmqp = true;
-    return this.context.core.login(GUEST, GUEST, this.context.loopback);
+    return this.context.core.login(GUEST, GUEST, this.context.caller);
   }
 
   private async withSasl(header: Buffer): Promise<User> {
     this.expectHeader(header, SASL_HEADER);
+    const { core, caller } = this.context;
+    const external = { EXTERNAL: () => (this.attempt = this.logIn(core.loginCertified(caller))) };
     const endpoint = this.startEndpoint({
       PLAIN: (response) => (this.attempt = this.plain(response)),
-      ANONYMOUS: () => (this.attempt = this.logIn(GUEST, GUEST)),
+      ...(caller.certifiedName === undefined ? {} : external),
+      ANONYMOUS: () => (this.attempt = this.logIn(core.login(GUEST, GUEST, caller))),
     });
     endpoint.header(SASL_HEADER);
     const asksForResponse = (await this.saslStep(endpoint, Code.saslInit)) === undefined;
@@ -116,12 +129,13 @@ export class Handshake {
     if (response === undefined) return undefined;
     const [actAs, name, password, ...more] = response.toString().split('\0');
     if (name === undefined || password === undefined || more.length > 0) return false;
-    return (actAs === '' || actAs === name) && this.logIn(name, password);
+    const { core, caller } = this.context;
+    return (actAs === '' || actAs === name) && this.logIn(core.login(name, password, caller));
   }
 
-  private async logIn(name: string, password: string): Promise<boolean> {
+  private async logIn(login: Promise<User>): Promise<boolean> {
     try {
-      this.user = await this.context.core.login(name, password, this.context.loopback);
+      this.user = await login;
       return true;
     } catch (error) {
       if (isKind(error, 'ACCESS_REFUSED')) return false;

@@ -1,5 +1,5 @@
 /** A connection's outgoing frames, written to the socket once for each turn of the event loop. */
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { Clock } from '../../runtime/index.ts';
 import { Code } from '../convert/index.ts';
 import { WireWriter } from '../table/index.ts';
@@ -62,7 +62,7 @@ export class Output {
   private foundFull = false;
 
   constructor(
-    private readonly socket: Socket,
+    private readonly socket: Duplex,
     private readonly clock: Clock,
     /** Called after a write, if it was found full or clogged since the last call. */
     private readonly onRoom: () => void,

@@ -1,10 +1,11 @@
-import type { Client } from '../core/index.ts';
+import type { Alarm, Client } from '../core/index.ts';
 import type { Output } from './output.ts';
 
 /** An open connection, as its sessions and links see it. */
 export interface Peer {
   readonly client: Client;
   readonly output: Output;
+  readonly alarm: Alarm | undefined;
   readonly maxFrameBytes: number;
   /** Leaves the client's later frames unread until the work is done, so that they take effect in order. */
   hold(work: Promise<void>): void;

@@ -1,6 +1,6 @@
 /** A link on which the client sends: joins its frames into messages, and gives credit as they are stored. */
 import { Code, Sections } from '../convert/index.ts';
-import type { PublishResult } from '../core/index.ts';
+import type { Alarm, PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import { WireWriter } from '../table/index.ts';
 import { AmqpError, noTransactions, queueDeleted, refusalOf } from './errors.ts';
@@ -19,6 +19,8 @@ const NOT_STORED = rejected(new AmqpError('amqp:resource-limit-exceeded', 'a que
 export interface Target {
   /** Whether it is one queue, so that a message is unroutable only once that is deleted. */
   readonly isQueue: boolean;
+  /** For a target that stores nothing, and that may be needed to end the alarm. */
+  readonly ignoresAlarm?: boolean;
   publish(message: Sections, receipt: Receipt): PublishResult;
 }
 
@@ -45,6 +47,10 @@ export class PublisherLink implements Link {
   private readonly settlesSecond: boolean;
   private deliveryCount: number;
   private credit = 0;
+  /** Credit that an alarm took back, which messages already on their way may still use. */
+  private revoked = 0;
+  private readonly alarm: Alarm | undefined;
+  private stopWatching: (() => void) | undefined = undefined;
   /** Deliveries that have begun and have no outcome yet. */
   private unfinished = 0;
   private partial: Incoming | undefined = undefined;
@@ -60,9 +66,11 @@ export class PublisherLink implements Link {
     this.handle = attach.handle;
     this.settlesSecond = attach.settlesSecond;
     this.deliveryCount = attach.deliveryCount;
+    this.alarm = target.ignoresAlarm ? undefined : host.peer.alarm;
   }
 
   start(): void {
+    if (!this.released) this.stopWatching = this.alarm?.changed.on(() => this.heedAlarm());
     this.grant();
   }
 
@@ -79,6 +87,7 @@ export class PublisherLink implements Link {
 
   release(): void {
     this.released = true;
+    this.stopWatching?.();
     this.takePartial();
   }
 
@@ -117,9 +126,10 @@ export class PublisherLink implements Link {
     const id = frame.uint(TransferField.id);
     if (id === undefined)
       return this.fail('amqp:invalid-field', "a delivery's first frame has no delivery-id");
-    if (this.credit === 0)
+    if (this.credit + this.revoked === 0)
       return this.fail('amqp:link:transfer-limit-exceeded', 'a message came without credit');
-    this.credit--;
+    if (this.credit > 0) this.credit--;
+    else this.revoked--;
     this.unfinished++;
     this.deliveryCount = (this.deliveryCount + 1) >>> 0;
     const incoming = new Incoming(this, id);
@@ -191,8 +201,17 @@ export class PublisherLink implements Link {
     });
   }
 
+  private heedAlarm(): void {
+    if (this.alarm?.reason === undefined) return this.grantSoon();
+    if (this.credit === 0) return;
+    this.revoked += this.credit;
+    this.credit = 0;
+    this.sendFlow();
+  }
+
   private get grantable(): number {
-    return this.congested || this.released ? 0 : PUBLISHER_WINDOW - this.unfinished - this.credit;
+    const stopped = this.congested || this.released || this.alarm?.reason !== undefined;
+    return stopped ? 0 : PUBLISHER_WINDOW - this.unfinished - this.credit;
   }
 
   /** Not at once: a receipt may come from inside a publish that then says `congested`. */
@@ -205,6 +224,7 @@ export class PublisherLink implements Link {
   private grant(): void {
     this.grantDue = false;
     if (this.grantable < MIN_GRANT) return;
+    this.revoked = Math.max(0, this.revoked - this.grantable);
     this.credit += this.grantable;
     this.sendFlow();
   }

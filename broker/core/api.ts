@@ -1,3 +1,4 @@
+import type { Signal } from '../../runtime/index.ts';
 import type {
   BindingDefinition,
   ConsumeOptions,
@@ -106,6 +107,8 @@ export interface Client {
   /** An exchange's bindings to the destinations that the user may know of. */
   bindingsFrom(exchange: string): BindingDeclaration[];
 
+  /** Whether the user may publish to an exchange, and it exists. For the default exchange, the key's queue must too. */
+  checkTarget(exchange: string, routingKey: string): Promise<void>;
   publish(message: Message, receipt: Receipt | undefined): PublishResult;
   /**
    * Call it right after a publish that said `congested`. It calls back, never from inside this call, once the
@@ -121,10 +124,28 @@ export interface Client {
   close(): void;
 }
 
+/** What the way that a client came in by says about it. */
+export interface Caller {
+  readonly address: string;
+  /** Whether it is a program on this machine, and not a web page that only runs here. */
+  readonly local: boolean;
+  /** The common name of its TLS certificate, if a trusted authority signed that. */
+  readonly certifiedName?: string | undefined;
+}
+
+/** On while this broker is short of disk or memory. Its clients may then do everything but publish. */
+export interface Alarm {
+  /** What clients are told. Undefined while it is off. */
+  readonly reason: string | undefined;
+  readonly changed: Signal;
+}
+
 /** The broker as a protocol adapter sees it. */
 export interface Core {
-  /** Rejects with ACCESS_REFUSED. `loopback` says whether the client is on this machine. */
-  login(name: string, password: string, loopback: boolean): Promise<User>;
+  /** Rejects with ACCESS_REFUSED, and slowly. */
+  login(name: string, password: string, caller: Caller): Promise<User>;
+  /** The same, as the user that the caller's certificate names. */
+  loginCertified(caller: Caller): Promise<User>;
   /** Throws NOT_ALLOWED for a vhost that doesn't exist or isn't the user's. */
   connect(user: User, vhost: string): Client;
 }

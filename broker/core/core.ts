@@ -72,10 +72,8 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
 
   return {
     management: new Manager(context, accounts, passwords),
-    async login(name, password, loopback) {
-      await ready;
-      return logins.login(name, password, loopback);
-    },
+    login: (name, password, caller) => ready.then(() => logins.login(name, password, caller)),
+    loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
     connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
     stop() {
       stopped = true;

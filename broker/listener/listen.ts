@@ -1,16 +1,31 @@
 import { once } from 'node:events';
-import { type AddressInfo, createServer } from 'node:net';
-import { messageOf, SetupError } from '../../runtime/index.ts';
-import { Reception, type ReceptionOptions } from './reception.ts';
+import type { IncomingMessage } from 'node:http';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
+import { type Log, messageOf, SetupError } from '../../runtime/index.ts';
+import type { Mesh } from '../../topology/index.ts';
+import type { Caller } from '../core/index.ts';
+import { callerOf, unmapped } from './caller.ts';
+import type { Certificates } from './certificates.ts';
+import { failoverServers } from './failover.ts';
+import { type Arrival, Reception, type ReceptionOptions } from './reception.ts';
 
-export interface ListenOptions extends ReceptionOptions {
+interface Port {
   readonly host: string;
   /** 0: any free port. */
   readonly port: number;
 }
 
+export interface ListenOptions extends ReceptionOptions, Port {
+  /** A second port, for TLS. */
+  readonly tls?: (Port & { readonly certificates: Certificates }) | undefined;
+  /** Whose members AMQP 1.0 clients are told to fail over to. */
+  readonly mesh?: Mesh;
+}
+
 export interface ClientListener {
   readonly port: number;
+  /** Takes over an HTTP request to upgrade. `head` is what came after the request. */
+  acceptWebSocket(request: IncomingMessage, head: Buffer, caller: Caller): Promise<void>;
   /** Stops listening, tells each client that the broker is shutting down, and waits a bounded time for them. */
   close(): Promise<void>;
 }
@@ -21,37 +36,73 @@ const KEEP_ALIVE_MS = 60_000;
 const ACCEPT_BACKLOG = 4096;
 
 export async function listenForClients(options: ListenOptions): Promise<ClientListener> {
-  const { host, port, runtime } = options;
+  const { runtime, tls, mesh } = options;
   const reception = new Reception(options);
+  const plain = await open('--amqp', options, runtime.log, (socket) =>
+    reception.accept(socket, plainArrival(socket, mesh)),
+  );
+  const servers = [plain];
+  const close = (): Promise<void> => {
+    for (const server of servers) server.close();
+    return reception.close();
+  };
+  try {
+    if (tls !== undefined) {
+      const secure = tls.certificates.secure({ asksForCertificate: true }, (socket, certifiedName) =>
+        reception.accept(socket, { caller: { ...callerOf(socket), certifiedName } }),
+      );
+      servers.push(await open('--amqps', tls, runtime.log, secure));
+    }
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    port: (plain.address() as AddressInfo).port,
+    async acceptWebSocket(request, head, caller) {
+      const { upgrade } = await import('./websocket.ts');
+      upgrade(request, head, (stream) => reception.accept(stream, { caller }));
+    },
+    close,
+  };
+}
+
+/** Members name only their plain ports, so only a client that came by one is told of them. */
+function plainArrival(socket: Socket, mesh: Mesh | undefined): Arrival {
+  const caller = callerOf(socket);
+  if (mesh === undefined) return { caller };
+  const approach = { local: caller.local, arrivedAt: unmapped(socket.localAddress) };
+  return { caller, failoverServers: (hostname) => failoverServers(mesh, { ...approach, hostname }) };
+}
+
+async function open(
+  flag: string,
+  { host, port }: Port,
+  log: Log,
+  accept: (socket: Socket) => void,
+): Promise<Server> {
   const server = createServer(
     { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS },
-    (socket) => reception.accept(socket),
+    accept,
   );
   try {
     await once(server.listen({ host, port, backlog: ACCEPT_BACKLOG }), 'listening');
   } catch (error) {
-    throw new SetupError(`Can't listen for AMQP clients on ${host}:${port}: ${explain(error)}`);
+    throw new SetupError(`Can't listen for AMQP clients on ${host}:${port}: ${explain(error, flag)}`);
   }
-  server.on('error', (error) => runtime.log.error({ err: error }, 'could not accept a client'));
-  return {
-    port: (server.address() as AddressInfo).port,
-    close() {
-      server.close();
-      return reception.close();
-    },
-  };
+  return server.on('error', (error) => log.error({ err: error }, 'could not accept a client'));
 }
 
-function explain(error: unknown): string {
+function explain(error: unknown, flag: string): string {
   switch ((error as NodeJS.ErrnoException).code) {
     case 'EADDRINUSE':
-      return 'the port is in use. Stop the program that has it, or choose another port with --amqp.';
+      return `the port is in use. Stop the program that has it, or choose another port with ${flag}.`;
     case 'EACCES':
-      return 'this user may not use that port. Choose one above 1023 with --amqp.';
+      return `this user may not use that port. Choose one above 1023 with ${flag}.`;
     case 'EADDRNOTAVAIL':
     case 'ENOTFOUND':
-      return 'that is not an address of this machine. Give one that is with --amqp.';
+      return `that is not an address of this machine. Give one that is with ${flag}.`;
     default:
-      return `${messageOf(error)}. Check --amqp.`;
+      return `${messageOf(error)}. Check ${flag}.`;
   }
 }

@@ -1,12 +1,17 @@
-import type { Socket } from 'node:net';
+import { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
+import type { Amqp10Options } from '../amqp10/index.ts';
 import { BrokerError, type Core } from '../core/index.ts';
-import { AMQP091_HEADER, type Protocol, sniff } from './sniff.ts';
+import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './sniff.ts';
 
-export interface ReceptionOptions extends ServeOptions {
+export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
   /** Of both protocols together, counting those that haven't logged in yet. */
   readonly maxConnections?: number;
 }
+
+/** What follows from the way that a client came in. */
+export type Arrival = Pick<Amqp10Options, 'caller' | 'failoverServers'>;
 
 const MAX_CONNECTIONS = 10_000;
 /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
@@ -23,23 +28,23 @@ interface Served {
   readonly closed?: Promise<void>;
 }
 
-/** Takes connected sockets, plain or TLS, and hands each to the adapter for its protocol. */
+/** Takes connected sockets, plain or TLS, and the streams of WebSockets, and hands each to the adapter for its protocol. */
 export class Reception {
   /** No adapter yet while the header is awaited. */
-  private readonly clients = new Map<Socket, Served | undefined>();
+  private readonly clients = new Map<Duplex, Served | undefined>();
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
   private refusalLoggedAt = Number.NEGATIVE_INFINITY;
 
   constructor(private readonly options: ReceptionOptions) {}
 
-  accept(socket: Socket): void {
+  accept(socket: Duplex, arrival: Arrival): void {
     const { runtime, maxConnections = MAX_CONNECTIONS } = this.options;
     // A reset is followed by 'close', and that is all that matters here.
     socket.on('error', () => {});
     const excess = this.clients.size - maxConnections;
     if (excess >= 0) this.noteRefusal(maxConnections);
-    if (excess >= MAX_REFUSALS) return void socket.destroy();
+    if (excess >= MAX_REFUSALS || this.closing !== undefined) return void socket.destroy();
     const core = excess < 0 ? this.options.core : refusing(this.options.core, maxConnections);
     this.clients.set(socket, undefined);
     const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
@@ -48,9 +53,12 @@ export class Reception {
       void Promise.resolve(this.clients.get(socket)?.closed).then(() => this.forget(socket));
     });
     sniff(socket, (protocol) => {
-      if (protocol === 'unknown') return void socket.end(AMQP091_HEADER).resume();
+      // AMQP 0-9-1 has no binding to WebSocket.
+      const isSocket = socket instanceof Socket;
+      if (protocol === 'unknown' || (protocol === 'amqp091' && !isSocket))
+        return void socket.end(isSocket ? AMQP091_HEADER : AMQP10_SASL_HEADER).resume();
       deadline.cancel();
-      this.serve(socket, protocol, core).catch((error: unknown) => {
+      this.serve(socket, protocol, { ...this.options, ...arrival, core }).catch((error: unknown) => {
         runtime.log.error({ err: error, protocol }, 'could not serve a client');
         socket.destroy();
       });
@@ -76,13 +84,17 @@ export class Reception {
     return this.closing;
   }
 
-  private async serve(socket: Socket, protocol: Protocol, core: Core): Promise<void> {
+  private async serve(socket: Duplex, protocol: Protocol, options: Amqp10Options): Promise<void> {
+    if (protocol === 'amqp091' && socket instanceof Socket) {
+      this.clients.set(socket, serveAmqp091(socket, options));
+      return;
+    }
     // The 1.0 library costs start-up time and memory that most brokers never need to spend.
-    const adapter = protocol === 'amqp10' ? (await import('../amqp10/index.ts')).serveAmqp10 : serveAmqp091;
-    if (!socket.destroyed) this.clients.set(socket, adapter(socket, { ...this.options, core }));
+    const { serveAmqp10 } = await import('../amqp10/index.ts');
+    if (!socket.destroyed) this.clients.set(socket, serveAmqp10(socket, options));
   }
 
-  private forget(socket: Socket): void {
+  private forget(socket: Duplex): void {
     this.clients.delete(socket);
     if (this.clients.size === 0) this.onEmpty?.();
   }
@@ -98,7 +110,8 @@ export class Reception {
 /** Lets a client go through its handshake as far as the point where its protocol can tell it why it is refused. */
 function refusing(core: Core, limit: number): Core {
   return {
-    login: (name, password, loopback) => core.login(name, password, loopback),
+    login: (name, password, caller) => core.login(name, password, caller),
+    loginCertified: (caller) => core.loginCertified(caller),
     connect() {
       throw new BrokerError('NOT_ALLOWED', `the connection limit (${limit}) is reached`);
     },

@@ -1,8 +1,8 @@
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 
 export const AMQP091_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 const AMQP10_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
-const AMQP10_SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
+export const AMQP10_SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
 /** What clients of 0-9 send, among them some that go on to speak 0-9-1. */
 const AMQP09_HEADER = Buffer.from('AMQP\x01\x01\x00\x09', 'latin1');
 const HEADER_BYTES = 8;
@@ -20,7 +20,7 @@ const HEADERS: readonly (readonly [Buffer, Protocol])[] = [
  * Calls back as soon as the first bytes tell the protocol, with the socket paused. A 1.0 header is left to be
  * read again, as that protocol's own negotiation starts with it.
  */
-export function sniff(socket: Socket, found: (protocol: Protocol) => void): void {
+export function sniff(socket: Duplex, found: (protocol: Protocol) => void): void {
   let seen: Buffer = Buffer.alloc(0);
   socket.on('data', function receive(chunk: Buffer) {
     seen = Buffer.concat([seen, chunk]);

@@ -14,6 +14,9 @@ export interface TestBroker {
   readonly amqpUrl: string;
   readonly amqpPort: number;
   readonly httpUrl: string;
+  /** If the settings ask for TLS. */
+  readonly amqpsPort: number | undefined;
+  readonly httpsPort: number | undefined;
   /** Closes it without handing its entities over, so that the others have to recover them. */
   stop(): Promise<void>;
 }
@@ -55,6 +58,8 @@ export async function startTestBrokers(count: number, settings = {}): Promise<Te
     amqpUrl: `amqp://guest:guest@127.0.0.1:${broker.amqp.port}`,
     amqpPort: broker.amqp.port,
     httpUrl: `http://127.0.0.1:${broker.http.port}`,
+    amqpsPort: broker.amqps?.port,
+    httpsPort: broker.https?.port,
     stop: () => broker.close(),
   }));
 }

@@ -77,6 +77,7 @@ export class ManagementPairs {
   target(name: string): Target {
     return {
       isQueue: false,
+      ignoresAlarm: true,
       publish: (request, receipt) => {
         if (!this.replies.has(name)) {
           throw new AmqpError(

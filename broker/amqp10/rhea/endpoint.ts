@@ -21,6 +21,11 @@ export interface Open {
   readonly idleTimeoutMs: number;
 }
 
+export interface FailoverServer {
+  readonly host: string;
+  readonly port: number;
+}
+
 export interface EndpointOwner {
   write(bytes: Buffer): void;
   /** rhea has given the connection up, with an error of its own if it met one. */
@@ -40,6 +45,7 @@ interface RheaConnection extends EventEmitter {
   readonly hostname: string | null | undefined;
   readonly max_frame_size: number | null | undefined;
   readonly idle_time_out: number | null | undefined;
+  readonly local: { readonly open: { properties: Record<string, unknown> } };
   accept(socket: EventEmitter): void;
   open(): void;
   close(error: unknown): void;
@@ -81,6 +87,17 @@ export class Endpoint {
 
   sasl(frame: Frame): void {
     this.socket.emit('data', bytesForRhea(frame, FrameType.sasl));
+  }
+
+  /** Call it before `open`. */
+  offerFailover(servers: readonly FailoverServer[]): void {
+    if (servers.length === 0) return;
+    const { types } = rhea;
+    const list = servers.map(({ host, port }) =>
+      types.wrap_symbolic_map({ 'network-host': host, port: types.wrap_int(port) }),
+    );
+    const { open } = this.connection.local;
+    open.properties = { ...open.properties, 'failover-server-list': list };
   }
 
   /** Answers the client's `open`, and returns what it asked for. */

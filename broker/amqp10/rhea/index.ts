@@ -10,4 +10,4 @@ export {
   encodeEnd,
   type Terminus,
 } from './control.ts';
-export { Endpoint, type EndpointOwner, type Mechanism, type Open } from './endpoint.ts';
+export { Endpoint, type EndpointOwner, type FailoverServer, type Mechanism, type Open } from './endpoint.ts';

@@ -1,42 +1,89 @@
 import { DecodeError, type Runtime, schema, type Timer } from '../../../runtime/index.ts';
-import { BrokerError, type User } from '../api.ts';
+import { BrokerError, type Caller, type User } from '../api.ts';
 import { type Accounts, GUEST, isAdministrator } from './accounts.ts';
 import { type Passwords, passwordHashCodec } from './passwords.ts';
+import { Turnstile } from './turnstile.ts';
 
-/** Counted from the attempt, and longer than a hash, so that the time doesn't tell whether the user exists. */
+/** Counted from the attempt's turn, and longer than a hash, so that the time doesn't tell whether the user exists. */
 const FAILURE_DELAY_MS = 500;
-const LOGGED_NAME_LENGTH = 255;
+const LONGEST_NAME = 255;
+/** More than one, so that a program with an old password doesn't hold up its neighbours. */
+const USERS_AT_ONCE_PER_ADDRESS = 4;
+/** Less than a handshake may take, so that the client still hears of the refusal. */
+const TURN_PATIENCE_MS = 8000;
 
+/**
+ * Attempts from one address at one user take turns, and one that fails keeps its turn for the delay. So guesses
+ * gain nothing by coming in parallel, by hanging up early or by changing protocol, and other addresses don't wait.
+ */
 export class Logins {
   private readonly delayed = new Map<Timer, () => void>();
+  private readonly byUser: Turnstile;
+  private readonly byAddress: Turnstile;
   private stopped = false;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly accounts: Accounts,
     private readonly passwords: Passwords,
-  ) {}
+  ) {
+    this.byUser = new Turnstile(runtime.clock, 1);
+    this.byAddress = new Turnstile(runtime.clock, USERS_AT_ONCE_PER_ADDRESS);
+  }
 
-  async login(name: string, password: string, loopback: boolean): Promise<User> {
-    const { clock, log } = this.runtime;
-    const answerAt = clock.now() + FAILURE_DELAY_MS;
+  async login(name: string, password: string, caller: Caller): Promise<User> {
     const isGuest = name === GUEST.name && password === 'guest' && !this.accounts.hasAdministrator;
-    if (isGuest && loopback) return GUEST;
-    const outcome = await this.verify(name, password);
-    if (typeof outcome !== 'string') return outcome;
-    const reason = isGuest ? 'guest can only connect from loopback' : outcome;
-    log.warn({ user: name.slice(0, LOGGED_NAME_LENGTH), reason }, 'refused a login');
-    await this.delay(answerAt - clock.now());
-    throw new BrokerError('ACCESS_REFUSED', 'Login was refused. For details see the broker logfile.');
+    if (isGuest && caller.local) return GUEST;
+    return this.attempt(name, caller, async () => {
+      const outcome = await this.verify(name, password);
+      return isGuest && typeof outcome === 'string' ? 'guest can only connect from loopback' : outcome;
+    });
+  }
+
+  async loginCertified(caller: Caller): Promise<User> {
+    const { certifiedName: name } = caller;
+    if (name === undefined) return this.attempt('', caller, async () => 'no trusted certificate');
+    const account = this.accounts.users.entries.get(name);
+    if (account !== undefined) return { name, administrator: isAdministrator(account) };
+    return this.attempt(name, caller, async () => "no user has the certificate's name");
   }
 
   stop(): void {
     this.stopped = true;
+    this.byUser.clear();
+    this.byAddress.clear();
     for (const [timer, resolve] of this.delayed) {
       timer.cancel();
       resolve();
     }
     this.delayed.clear();
+  }
+
+  private async attempt(
+    name: string,
+    { address }: Caller,
+    check: () => Promise<User | string>,
+  ): Promise<User> {
+    const { clock, log } = this.runtime;
+    const who = { user: name.slice(0, LONGEST_NAME), client: address };
+    const until = clock.now() + TURN_PATIENCE_MS;
+    const outcome = await this.byUser.pass(`${address} ${who.user}`, until, () =>
+      this.byAddress.pass(address, until, async () => {
+        const answerAt = clock.now() + FAILURE_DELAY_MS;
+        const checked = await check();
+        if (typeof checked !== 'string') return checked;
+        log.warn({ ...who, reason: checked }, 'refused a login');
+        await this.delay(answerAt - clock.now());
+        return checked;
+      }),
+    );
+    if (typeof outcome === 'object') return outcome;
+    throw new BrokerError(
+      'ACCESS_REFUSED',
+      outcome === undefined
+        ? 'too many logins from this address are waiting: try again later'
+        : 'Login was refused. For details see the broker logfile.',
+    );
   }
 
   /** The user, or why not. */

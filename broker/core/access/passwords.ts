@@ -16,14 +16,11 @@ const SALT_BYTES = 16;
 const KEY_BYTES = 32;
 const MAX_REMEMBERED = 10_000;
 const MAX_WAITING = 2048;
-/** So that guesses at one user's password leave room for the other users. */
-const MAX_WAITING_PER_USER = 8;
 
 /** Hashes in the thread pool, one at a time: the disk's writes need the other threads. */
 export class Passwords {
   /** Checks under way and checks that succeeded, oldest first, under a keyed digest of hash and password. */
   private readonly checks = new Map<string, Promise<boolean>>();
-  private readonly waitingByHash = new Map<string, number>();
   private waiting = 0;
   private last: Promise<unknown> = Promise.resolve();
   private readonly secret: Buffer;
@@ -54,22 +51,14 @@ export class Passwords {
   }
 
   private async check(password: string, hash: PasswordHash): Promise<boolean> {
-    const id = hash.key.toString('base64');
-    if (this.waiting >= MAX_WAITING || (this.waitingByHash.get(id) ?? 0) >= MAX_WAITING_PER_USER)
+    if (this.waiting >= MAX_WAITING)
       throw new BrokerError('ACCESS_REFUSED', 'too many logins are waiting: try again later');
-    this.count(id, 1);
+    this.waiting++;
     try {
       return timingSafeEqual(await this.derive(password, hash), hash.key);
     } finally {
-      this.count(id, -1);
+      this.waiting--;
     }
-  }
-
-  private count(id: string, change: number): void {
-    const waiting = (this.waitingByHash.get(id) ?? 0) + change;
-    this.waiting += change;
-    if (waiting === 0) this.waitingByHash.delete(id);
-    else this.waitingByHash.set(id, waiting);
   }
 
   private derive(password: string, settings: Omit<PasswordHash, 'type' | 'key'>): Promise<Buffer> {

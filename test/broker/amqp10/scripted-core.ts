@@ -23,7 +23,7 @@ export async function serveScripted(options = {}) {
   const client = {
     user,
     vhost: '/',
-    checkQueue: () => script.checked,
+    checkTarget: () => script.checked,
     publish(message, receipt) {
       const result = script.result();
       if (typeof result === 'string') script.published.push({ message, receipt });
@@ -55,7 +55,10 @@ export async function serveScripted(options = {}) {
   const runtime = { clock: { ...realClock, after }, random: realRandom, log };
   const server = createServer({ pauseOnConnect: true }, (socket) => {
     script.sockets.push(socket);
-    script.served.push(serveAmqp10(socket, { runtime, core, node: 'n', version: '1.2.3', ...options }));
+    const caller = { address: '127.0.0.1', local: true };
+    script.served.push(
+      serveAmqp10(socket, { runtime, core, caller, node: 'n', version: '1.2.3', ...options }),
+    );
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => {

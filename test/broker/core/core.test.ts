@@ -13,6 +13,8 @@ import { encodeProperties } from '../../../broker/table/index.ts';
 import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
 
 const runtime = { clock: realClock, random: realRandom, log: silentLog };
+const LOCAL = { address: '127.0.0.1', local: true };
+const REMOTE = { address: '192.0.2.7', local: false };
 const plain = { durable: true, exclusive: false, autoDelete: false, internal: false, arguments: new Map() };
 
 async function newDirectory() {
@@ -42,7 +44,7 @@ async function startLoneCore(options = {}, directory?: string) {
 
 async function startGuest(options = {}) {
   const core = await startLoneCore(options);
-  return { core, client: core.connect(await core.login('guest', 'guest', true), '/') };
+  return { core, client: core.connect(await core.login('guest', 'guest', LOCAL), '/') };
 }
 
 const binding = (source, destination, routingKey = '') => ({
@@ -58,13 +60,13 @@ const messageTo = (exchange, properties = encodeProperties({}), body = Buffer.fr
 
 test('guest works from loopback until there is an administrator', async () => {
   const { core, client } = await startGuest();
-  await expect(core.login('guest', 'guest', false)).rejects.toThrow(/Login was refused/);
+  await expect(core.login('guest', 'guest', REMOTE)).rejects.toThrow(/Login was refused/);
   await client.declareQueue({ ...plain, name: 'q' });
   await core.management.putUser(client.user, 'root', { password: 'secret', tags: ['administrator'] });
-  await expect(core.login('guest', 'guest', true)).rejects.toThrow(/Login was refused/);
+  await expect(core.login('guest', 'guest', LOCAL)).rejects.toThrow(/Login was refused/);
   await expect(client.checkQueue('q')).rejects.toThrow(/refused for user 'guest'/);
   expect(() => core.management.users(client.user)).toThrow(/not an administrator/);
-  expect(await core.login('root', 'secret', false)).toEqual({ name: 'root', administrator: true });
+  expect(await core.login('root', 'secret', REMOTE)).toEqual({ name: 'root', administrator: true });
 });
 
 test('a failed login is answered only after its delay', async () => {
@@ -76,7 +78,7 @@ test('a failed login is answered only after its delay', async () => {
   };
   const { core } = await startGuest({ runtime: { ...runtime, clock } });
   let answer = 'none';
-  core.login('nobody', 'nothing', true).catch(({ kind }) => (answer = kind));
+  core.login('nobody', 'nothing', LOCAL).catch(({ kind }) => (answer = kind));
   await expect.poll(() => delays).toMatchObject([{ ms: 500 }]);
   expect(answer).toBe('none');
   delays[0].run();
@@ -86,15 +88,15 @@ test('a failed login is answered only after its delay', async () => {
 test('a restart keeps users and routes, and makes no second first administrator', async () => {
   const data = await newDirectory();
   const first = await startLoneCore({ administrator: { name: 'root', password: 'one' } }, data);
-  const before = first.connect(await first.login('root', 'one', false), '/');
+  const before = first.connect(await first.login('root', 'one', REMOTE), '/');
   await before.declareQueue({ ...plain, name: 'q' });
   await before.declareExchange({ ...plain, name: 'x', kind: 'topic' });
   await before.bind(binding('x', 'q', '*'));
   await first.close();
 
   const second = await startLoneCore({ administrator: { name: 'root', password: 'two' } }, data);
-  await expect(second.login('root', 'two', false)).rejects.toThrow(/Login was refused/);
-  const after = second.connect(await second.login('root', 'one', false), '/');
+  await expect(second.login('root', 'two', REMOTE)).rejects.toThrow(/Login was refused/);
+  const after = second.connect(await second.login('root', 'one', REMOTE), '/');
   expect(after.publish(messageTo('x'), undefined)).toBe('routed');
   expect(after.describeQueue('q')).toMatchObject({ durable: true, node: 'lone', members: ['lone'] });
   expect(after.bindingsFrom('x')).toEqual([binding('x', 'q', '*')]);

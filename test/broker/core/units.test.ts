@@ -124,14 +124,4 @@ describe('passwords', () => {
     results.push(await passwords.verify('secret', counted));
     expect([results.every(Boolean), hashes]).toEqual([true, 1]);
   });
-
-  test("guesses at one password don't keep another user waiting", async () => {
-    const passwords = new Passwords(seededRandom(3));
-    const [victim, other] = [await passwords.hash('one'), await passwords.hash('two')];
-    const guesses = Promise.allSettled(
-      Array.from({ length: 100 }, (_, n) => passwords.verify(`${n}`, victim)),
-    );
-    expect(await passwords.verify('two', other)).toBe(true);
-    expect((await guesses).filter(({ status }) => status === 'fulfilled')).toHaveLength(8);
-  });
 });
