@@ -76,8 +76,16 @@ export class Outage {
     const will = this.context.wills.get(this.failed);
     if (will !== undefined) return will.head.mode;
     if (this.nowMs >= this.adoptedAtMs + ADOPTION_WAIT_MS) return 'proposer';
-    const overdue = this.needs.size > 0 && this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS;
-    return this.context.backstop && overdue ? 'backstop' : undefined;
+    if (!this.context.backstop || this.needs.size === 0) return undefined;
+    return this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS || this.isLeftAlone() ? 'backstop' : undefined;
+  }
+
+  /**
+   * Then there is no watcher to wait for. A broker that had no link to the failed one waits all the same: that one
+   * may only be hidden behind a failed relay, whose watchers are about to link the two anew.
+   */
+  private isLeftAlone(): boolean {
+    return this.sighting !== undefined && this.context.topology.neighbours().length === 0;
   }
 
   private begin(): Attempt | undefined {

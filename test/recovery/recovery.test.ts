@@ -210,6 +210,17 @@ describe('the backstop', () => {
     },
   );
 
+  test("doesn't wait on a broker that is cut off alone, where no watcher can act", async () => {
+    const settings = (id) => ({ mode: 'landmark', landmark: id === 'a', backstop: true });
+    const world = await new World('abcd', settings).start();
+    world.declare('jobs', 'cb');
+    await world.run(300);
+    world.fail('abc', 'freeze');
+    world.at('d').entities.want('jobs');
+    expect(await world.until('re-homed', () => world.homeOf('jobs') === 'd')).toBeLessThan(750);
+    expect(world.recorded).toMatchObject([{ failed: 'C', mechanism: 'backstop' }]);
+  });
+
   test('covers a broker that stays away after all have restarted', async () => {
     const world = await new World('abc', { backstop: true }).start();
     await world.populate();
