@@ -5,7 +5,7 @@ import type { Subscription } from '../federation/index.ts';
 import { type Address, parseAddress } from './address.ts';
 import type { ConsumerLink } from './consumer-link.ts';
 import { AmqpError, isKind } from './errors.ts';
-import { matcherFor, type SelectorFilter } from './filter.ts';
+import { type Filter, matcherFor } from './filter.ts';
 import type { Target } from './publisher-link.ts';
 import type { Terminus } from './rhea/index.ts';
 import { ensureQueue, FixedTarget, RelayTarget } from './targets.ts';
@@ -16,7 +16,7 @@ const NO_ARGUMENTS = new Map();
 export class Node {
   /** What the answer to the attach says. */
   address: string | undefined;
-  selector: SelectorFilter | undefined = undefined;
+  readonly filters: Filter[] = [];
   /** The queue that was made for this link alone. */
   private ownQueue: string | undefined = undefined;
 
@@ -41,14 +41,15 @@ export class Node {
     if (this.terminus.browses) {
       throw new AmqpError('amqp:not-implemented', 'browsing (distribution-mode copy) is not supported');
     }
-    this.selector = this.terminus.selector;
-    const matcher = this.selector && matcherFor(this.selector);
+    const { selector } = this.terminus;
+    const matcher = selector && matcherFor(selector);
+    if (selector !== undefined) this.filters.push(selector);
     const address = await this.resolve();
     if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
     if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
     const options = { exclusive: false, priority };
     if (address.kind !== 'exchange')
-      return this.client.consume(address.routingKey, link, { ...options, selector: this.selector?.text });
+      return this.client.consume(address.routingKey, link, { ...options, selector: selector?.text });
     // Nobody else reads this queue, so what the selector leaves would stay for ever.
     link.dropsUnless = matcher;
     return this.client.consume(await this.subscribe(address), link, options);
@@ -70,13 +71,15 @@ export class Node {
   }
 
   private async subscribe({ exchange, routingKey }: Address): Promise<string> {
+    const { binding } = this.terminus;
+    if (binding !== undefined) this.filters.push(binding);
     await this.client.checkExchange(exchange);
     const destination = await this.makeOwnQueue();
     await this.client.bind({
       source: exchange,
       destinationKind: 'queue',
       destination,
-      routingKey,
+      routingKey: binding?.text ?? routingKey,
       arguments: NO_ARGUMENTS,
     });
     return destination;

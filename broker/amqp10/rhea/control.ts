@@ -5,7 +5,7 @@ import terminus from 'rhea/lib/terminus.js';
 import { Code, codeOf, encodeValues, type Value, values } from '../../convert/index.ts';
 import { WireWriter } from '../../table/index.ts';
 import type { AmqpError } from '../errors.ts';
-import { type SelectorFilter, selectorIn } from '../filter.ts';
+import { type Filter, filterIn } from '../filter.ts';
 import { type Frame, FrameType, HEADER_BYTES } from '../gate.ts';
 import { MAX_HANDLE, MAX_MESSAGE_BYTES } from '../limits.ts';
 import type { Windows } from '../output.ts';
@@ -24,13 +24,14 @@ export interface Terminus {
   /** A source that asks for copies, and for the messages to stay. */
   readonly browses: boolean;
   readonly defaultOutcome: Value | undefined;
-  readonly selector?: SelectorFilter | undefined;
+  readonly selector?: Filter | undefined;
+  readonly binding?: Filter | undefined;
 }
 
 /** What is in force at the broker's end. */
 interface Answer {
   readonly address: string | undefined;
-  readonly selector: SelectorFilter | undefined;
+  readonly filters: readonly Filter[];
 }
 
 export interface Attach {
@@ -144,7 +145,8 @@ function nodeOf(frame: Frame, sent: RheaAttach): Attach['node'] {
     dynamic: Boolean(node.dynamic),
     browses: node.distribution_mode === 'copy',
     defaultOutcome: field.value.value[DEFAULT_OUTCOME_FIELD],
-    selector: selectorIn(field.value.value[FILTER_FIELD]),
+    selector: filterIn(field.value.value[FILTER_FIELD], 'selector'),
+    binding: filterIn(field.value.value[FILTER_FIELD], 'binding'),
   };
 }
 
@@ -185,11 +187,13 @@ export function encodeAttach(
   return encode(channel, frames.attach(fields));
 }
 
-/** A source states what is in force, so it repeats no durability, and no filter but a selector. */
-function answerSource(sent: RheaAttach, { address, selector }: Answer): unknown {
-  const filter = selector && {
-    [selector.key]: rhea.types.wrap_described(selector.text, selector.descriptor),
-  };
+/** A source states what is in force, so it repeats no durability, and no filter that isn't applied. */
+function answerSource(sent: RheaAttach, { address, filters }: Answer): unknown {
+  const entries = filters.map(({ key, text, descriptor }) => [
+    key,
+    rhea.types.wrap_described(text, descriptor),
+  ]);
+  const filter: unknown = entries.length > 0 ? Object.fromEntries(entries) : undefined;
   const { dynamic, default_outcome } = terminus.unwrap(sent.source) as RheaTerminus;
   return terminus
     .source({ address, dynamic, distribution_mode: 'move', filter, default_outcome, outcomes: OUTCOMES })

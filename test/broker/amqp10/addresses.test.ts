@@ -1,3 +1,4 @@
+import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { connectRhea, newName, openReceiver, openSender, refusalOf } from './clients.ts';
@@ -22,6 +23,21 @@ test.each([
   expect(await sender.post({ subject, body: 'hello' })).toBe('accepted');
   expect((await receiver.take()).message.message_annotations['x-routing-key']).toBe(key);
 });
+
+test.each(['apache.org:legacy-amqp-topic-binding:string', 0x468c00000000])(
+  'the filter %s gives the key on an exchange, and is left out on a queue',
+  async (descriptor) => {
+    const connection = await connectRhea(broker);
+    const filter = { mine: rhea.types.wrap_described('news', descriptor) };
+    const receiver = await openReceiver(connection, { source: { address: 'amq.topic', filter } });
+    expect(receiver.source.filter.mine.value).toBe('news');
+    const sender = await openSender(connection, 'amq.topic');
+    for (const subject of ['gossip', 'news']) await sender.post({ subject, body: subject });
+    expect((await receiver.take()).message.body).toBe('news');
+    const onQueue = await openReceiver(connection, { source: { address: newName(), filter } });
+    expect(onQueue.source.filter).toBeFalsy();
+  },
+);
 
 test('/queue/Q makes the queue that /amq/queue/Q needs', async () => {
   const [connection, queue] = [await connectRhea(broker), newName()];
