@@ -4,7 +4,7 @@ import type { Store } from '../../store/index.ts';
 import type { Entries } from './entries.ts';
 import { type Entry, Kind, keyOf, NO_VALUE, partsOf, Tier } from './entry.ts';
 
-export const COLLECTION_KEY = keyOf(Kind.collection);
+const COLLECTION_KEY = keyOf(Kind.collection);
 const WITNESSED = 'catalog-round';
 
 const collectionCodec = schema.struct({
@@ -22,9 +22,15 @@ export class Collections {
     private readonly store: Store,
   ) {}
 
-  /** The round of the latest collection, or 0. */
-  get round(): number {
-    return this.entries.get(COLLECTION_KEY)?.version ?? 0;
+  /** Above the rounds that were left unfinished too: having witnessed one of those says nothing of later deletions. */
+  get nextRound(): number {
+    return Math.max(this.entries.get(COLLECTION_KEY)?.version ?? 0, this.witnessed()) + 1;
+  }
+
+  /** The latest collection, unless this broker missed it and so is no example to others. */
+  get vouched(): Entry | undefined {
+    const entry = this.entries.get(COLLECTION_KEY);
+    return entry === undefined || this.missed(entry) ? undefined : entry;
   }
 
   /** The generation at which an unknown name is declared: no tombstone that lingers elsewhere can beat it. */

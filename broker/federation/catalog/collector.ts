@@ -44,14 +44,20 @@ export class Collector {
       .slice(0, MOST_PER_ROUND)
       .map((key) => this.entries.get(key) as Entry);
     const veterans = this.collections.veterans();
-    const round = this.collections.round + 1;
-    const reached = new Set(await this.gossiper.waves.start(round));
-    if (!this.mesh.members().every((member) => reached.has(member.id))) return;
+    const round = this.collections.nextRound;
+    if (!(await this.reachesAll(round))) return;
     await this.pause();
+    // Were the floor raised on one side of a split, its declares would overrule the other side's and not merge.
+    if (!(await this.reachesAll(round))) return;
     const floor = doomed.reduce((highest, entry) => Math.max(highest, entry.generation), 0);
     this.collections.record(round, floor, veterans);
     for (let at = 0; at < doomed.length; at += PER_FRAME)
       this.gossiper.collect(doomed.slice(at, at + PER_FRAME));
+  }
+
+  private async reachesAll(round: number): Promise<boolean> {
+    const reached = new Set(await this.gossiper.waves.start(round));
+    return this.mesh.members().every((member) => reached.has(member.id));
   }
 
   private pause(): Promise<void> {

@@ -1,7 +1,7 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
 import type { Turns } from '../turns.ts';
-import { COLLECTION_KEY, type Collections } from './collection.ts';
+import type { Collections } from './collection.ts';
 import { bucketOf, type Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
 import { type Gossip, gossipCodec, Peer } from './peer.ts';
@@ -40,8 +40,9 @@ export class Gossiper {
       // A broker in doubt must not come to look up to date.
       if (this.adoption === undefined) collections.witness(round, done);
     });
-    entries.changed.on(({ key, after, from }) => {
-      this.adoption?.doubtful.delete(key);
+    entries.changed.on(({ key, before, after, from }) => {
+      // A client's write vouches for a key. A new placement doesn't.
+      if (before?.version !== after?.version) this.adoption?.doubtful.delete(key);
       if (after === undefined) return;
       for (const peer of this.peers.values()) if (peer.id !== from) peer.mark(key);
     });
@@ -98,11 +99,12 @@ export class Gossiper {
     peer.lane?.close();
     if (this.peers.get(peer.id) === peer) this.peers.delete(peer.id);
     this.waves.onGone(peer);
+    if (this.adoption?.from === peer) this.endAdoption(peer);
   }
 
   private greet(peer: Peer, lane: Lane): void {
     peer.lane = lane;
-    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.entries.get(COLLECTION_KEY) });
+    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.collections.vouched });
   }
 
   private handler(peer: Peer): LaneHandler {
@@ -125,7 +127,8 @@ export class Gossiper {
         return;
       case 'compared':
         if (this.adoption?.from === peer) this.finishAdoption(this.adoption);
-        return this.compared.emit();
+        if (this.adoption === undefined) this.compared.emit();
+        return;
       case 'wave':
         return this.waves.onWave(peer, gossip.id, gossip.round, gossip.covered);
       case 'echo':
@@ -136,9 +139,10 @@ export class Gossiper {
   }
 
   private take(peer: Peer, entry: Entry): void {
-    const vouched = this.adoption?.from === peer && this.adoption.doubtful.delete(entry.key);
+    // The others may be as far out of date. They are compared with again afterwards.
+    if (this.adoption !== undefined && this.adoption.from !== peer) return;
+    this.adoption?.doubtful.delete(entry.key);
     this.entries.merge(entry, peer.id);
-    if (vouched) for (const other of this.peers.values()) other.mark(entry.key);
   }
 
   private compare(peer: Peer, sums: readonly number[], collection: Entry | undefined): void {
@@ -146,9 +150,7 @@ export class Gossiper {
       const bucket = bucketOf(key);
       return sums[bucket] !== this.entries.digest[bucket];
     });
-    const adopting =
-      this.adoption !== undefined && this.peers.get(this.adoption.from.id) === this.adoption.from;
-    if (!adopting && collection !== undefined && this.collections.missed(collection)) {
+    if (this.adoption === undefined && collection !== undefined && this.collections.missed(collection)) {
       this.log.warn(
         {},
         'this broker missed deletions that the federation has since forgotten: taking its catalog',
@@ -158,9 +160,16 @@ export class Gossiper {
     peer.start(differing);
   }
 
-  private finishAdoption({ doubtful, round }: Adoption): void {
+  private finishAdoption({ from, doubtful, round }: Adoption): void {
     for (const key of doubtful) this.entries.remove(key);
-    this.adoption = undefined;
     this.collections.witness(round, () => {});
+    this.endAdoption(from);
+  }
+
+  /** New lanes bring new digests: another peer takes over an adoption that was cut short, or adopts in its turn. */
+  private endAdoption(from: Peer): void {
+    this.adoption = undefined;
+    for (const peer of this.peers.values()) if (peer !== from && peer.lane !== undefined) this.remove(peer);
+    this.turns.after(REOPEN_MS, () => this.followNeighbours());
   }
 }
