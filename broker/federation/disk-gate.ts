@@ -9,8 +9,9 @@ export class DiskGate {
     store.relieved.on(() => this.release());
   }
 
+  /** In order, also while the store has caught up and not yet said so: a later acknowledgement must not overtake. */
   readonly whenOpen = (resume: () => void): void => {
-    if (this.alarm || this.store.congested) this.waiting.push(resume);
+    if (this.alarm || this.store.congested || this.waiting.length > 0) this.waiting.push(resume);
     else resume();
   };
 

@@ -130,6 +130,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   async ask(request: Request): Promise<void> {
+    if (request.type === 'cancel' && this.context.settingsOf(this.record.definition).singleActiveConsumer)
+      await this.standDown(request.consumer);
     await this.request(request).catch(() => {});
   }
 
@@ -207,6 +209,14 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.tell();
     this.calls.resend(flow);
     this.consuming ||= this.calls.has('consume') || this.calls.has('get');
+  }
+
+  /** Gives back all that is on its way to a single active consumer, or the next one would get later messages first. */
+  private async standDown(consumer: number): Promise<void> {
+    if (this.welcomed === undefined) return;
+    this.welcomed.send({ type: 'credit', consumer, messages: 0, bytes: 0 });
+    await this.ask({ type: 'drain', consumer });
+    this.tell();
   }
 
   private onRefuse(counter: number): void {

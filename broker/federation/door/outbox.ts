@@ -19,6 +19,8 @@ export interface Unconfirmed {
   readonly sinceMs: number;
   /** It was confirmed once, to a queue that is gone: it may have been delivered, and must not be dropped. */
   readonly salvaged: boolean;
+  /** It was sent to an earlier queue of the same name, which may have delivered it. */
+  readonly sentBefore?: boolean;
 }
 
 /** The bytes in all of a broker's outboxes. */
@@ -88,15 +90,22 @@ export class Outbox {
     const items: Unconfirmed[] = [];
     while (!this.isEmpty) {
       if (this.refused.delete(this.lowest)) this.shift().receipt?.settled(false);
+      else if (this.lowest < this.sentUpTo) items.push({ ...this.shift(), sentBefore: true });
       else items.push(this.shift());
     }
     this.resume();
     return items;
   }
 
-  private send(flow: Flow, counter: number, { message, salvaged }: Unconfirmed, ageMs: number): void {
+  private send(
+    flow: Flow,
+    counter: number,
+    { message, salvaged, sentBefore }: Unconfirmed,
+    ageMs: number,
+  ): void {
     if (this.refused.size > 0 && this.refused.has(counter)) return;
-    flow.send({ type: 'publish', counter, ageMs, again: salvaged || counter < this.sentUpTo, message });
+    const again = salvaged || sentBefore === true || counter < this.sentUpTo;
+    flow.send({ type: 'publish', counter, ageMs, again, message });
     this.sentUpTo = Math.max(this.sentUpTo, counter + 1);
   }
 

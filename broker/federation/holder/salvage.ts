@@ -19,6 +19,7 @@ export class Salvage {
   private timer: Timer | undefined;
   private running = false;
   private stopped = false;
+  private wasRefused = false;
 
   constructor(
     private readonly context: Context,
@@ -64,7 +65,7 @@ export class Salvage {
     const { catalog } = this.context;
     const { vhost, name } = catalog.nameOf(this.copy.key);
     // A client may have declared a queue of the same name that wouldn't keep them.
-    for (let tried = 0; ; tried++) {
+    for (let tried = Number(this.wasRefused); ; tried++) {
       const candidate = [name, LOST_FOUND][tried] ?? `${LOST_FOUND}.${tried}`;
       const record = catalog.queues.get(vhost, candidate);
       if (record?.definition.durable && record.definition.owner === undefined) return record;
@@ -75,7 +76,7 @@ export class Salvage {
     }
   }
 
-  /** Each message is settled here once its new queue has confirmed it. What is refused is tried again. */
+  /** Each message is settled here once its new queue has confirmed it. What is refused is tried again, in lost-and-found. */
   private move(ids: IdSet, door: Door): void {
     let outstanding = 1;
     const landed = (): void => {
@@ -88,6 +89,7 @@ export class Salvage {
       outstanding++;
       const settled = (stored: boolean): void => {
         if (stored && !this.stopped) this.copy.settle(IdSet.of(source, counter));
+        this.wasRefused ||= !stored;
         landed();
       };
       return door.post({ message, receipt: { settled }, sinceMs: this.context.turns.now(), salvaged: true });

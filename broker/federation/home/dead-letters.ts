@@ -8,6 +8,8 @@ import { walk } from '../holder/walk.ts';
 
 /** The most bytes on their way to other queues. The rest wait where they are, on disk if need be. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
+/** The same for refused publishes. They have nowhere to wait, so past this their nack is all that is left of them. */
+const REFUSED_BYTES = 32 * 1024 * 1024;
 const OVERHEAD_BYTES = 1024;
 /** Past this many batches, deaths are merged into the last one, at the cost of their order across publishers. */
 const ORDERED_BATCHES = 1024;
@@ -26,6 +28,7 @@ export class DeadLetters {
   private confirmed = new IdSet();
   private finished: (() => void)[] = [];
   private bytes = 0;
+  private refusedBytes = 0;
   private loading = false;
   private stopped = false;
   readonly wake: () => void;
@@ -51,7 +54,11 @@ export class DeadLetters {
 
   /** For a publish that was refused, and so is in no copy. */
   forward(message: Message): void {
-    this.rules()?.deadLetter(this.record, message, 'maxlen', { settled: () => {} });
+    const rules = this.rules();
+    if (rules === undefined || this.refusedBytes >= REFUSED_BYTES) return;
+    const bytes = message.size + OVERHEAD_BYTES;
+    this.refusedBytes += bytes;
+    rules.deadLetter(this.record, message, 'maxlen', { settled: () => (this.refusedBytes -= bytes) });
   }
 
   stop(): void {

@@ -92,11 +92,10 @@ export class Home implements ReplicationHost, VisitorHost {
     return this.context.placer.isEnough(this.contents.replication.placement, this.contents.settings);
   }
 
-  /** The brokers that have, or have had, consumers here. */
+  /** The brokers that have, or have had, consumers here. Those out of reach too, or the next home would miss none. */
   users(): BrokerId[] {
-    return Array.from(this.visitors.values())
-      .filter((visitor) => visitor.consuming)
-      .map((visitor) => visitor.flow.peer);
+    const consuming = Array.from(this.visitors.values()).filter((visitor) => visitor.consuming);
+    return [...consuming.map((visitor) => visitor.flow.peer), ...this.lifetime.outOfReach()];
   }
 
   /** The brokers whose clients publish or consume. */
@@ -117,8 +116,8 @@ export class Home implements ReplicationHost, VisitorHost {
   left({ flow, consuming }: Visitor, hadConsumers: boolean): void {
     this.visitors.delete(flow.peer);
     this.visitorsChanged();
-    if (consuming) this.usersChanged();
     if (hadConsumers) this.lifetime.missing([flow.peer]);
+    if (consuming) this.usersChanged();
   }
 
   delete(): void {

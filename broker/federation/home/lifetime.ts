@@ -58,18 +58,19 @@ export class Lifetime {
     if (this.record.definition.autoDelete && this.isCertainlyUnused()) this.end();
   }
 
+  /** The members that had consumers when they were lost, and are still out of reach. */
+  outOfReach(): BrokerId[] {
+    const { mesh } = this.context;
+    return Array.from(this.absent).filter((broker) => mesh.member(broker) && !mesh.reachable(broker));
+  }
+
   stop(): void {
     this.abandonedTimer?.cancel();
     this.expiryTimer?.cancel();
   }
 
   private isCertainlyUnused(): boolean {
-    const { mesh } = this.context;
-    const isOutOfReach = (broker: BrokerId): boolean =>
-      mesh.member(broker) !== undefined && !mesh.reachable(broker);
-    return (
-      !this.hasConsumers() && !(this.record.definition.durable && Array.from(this.absent).some(isOutOfReach))
-    );
+    return !this.hasConsumers() && !(this.record.definition.durable && this.outOfReach().length > 0);
   }
 
   private checkExpiry(): void {

@@ -10,6 +10,8 @@ import { Scale } from './indexes.ts';
 
 /** Deaths in one go, before other queues have their turn. */
 const SLICE = 4096;
+/** A message with a TTL of 0 that is older than this has waited, and so has missed its chance. */
+const ONE_CHANCE_MS = 1000;
 
 /** A queue's limits on age, length and returns. As in RabbitMQ, a message expires when it is at the head. */
 export class Limits {
@@ -35,8 +37,8 @@ export class Limits {
   /** Kills the message if it is too old to deliver. With a TTL of 0, it has this one chance. */
   expire(id: Id): boolean {
     const ttlMs = this.ttlMs(id);
-    if (ttlMs === Infinity || (ttlMs === 0 && !this.backlog.isFlagged(id))) return false;
-    if (this.ageMs(id) < ttlMs) return false;
+    if (ttlMs === Infinity) return false;
+    if (this.ageMs(id) < (ttlMs === 0 && !this.backlog.isFlagged(id) ? ONE_CHANCE_MS : ttlMs)) return false;
     this.kill(id, 'expired');
     return true;
   }
