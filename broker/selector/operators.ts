@@ -64,11 +64,11 @@ function arithmetic(
   };
 }
 
-export const add = arithmetic(
+const add = arithmetic(
   (a, b) => a + b,
   (a, b) => a + b,
 );
-export const subtract = arithmetic(
+const subtract = arithmetic(
   (a, b) => a - b,
   (a, b) => a - b,
 );

@@ -15,7 +15,7 @@ import {
 } from './operators.ts';
 import { SelectorError, type Token, tokensOf } from './tokens.ts';
 
-export const MAX_DEPTH = 32;
+const MAX_DEPTH = 32;
 const OR = new Map([['OR', or]]);
 const AND = new Map([['AND', and]]);
 const CONSTANTS = new Map([

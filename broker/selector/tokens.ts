@@ -1,4 +1,4 @@
-export const MAX_LENGTH = 4096;
+const MAX_LENGTH = 4096;
 
 /** Why a text is no selector. */
 export class SelectorError extends Error {

@@ -9,7 +9,7 @@ beforeAll(async () => {
   brokers = await startTestBrokers(3);
 });
 
-const described = rhea.types.wrap_described;
+const described = (value, descriptor) => rhea.types.wrap_described(value, descriptor);
 
 async function setUp(address?: string) {
   const home = await connect091(brokers[1]);

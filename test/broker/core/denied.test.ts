@@ -68,7 +68,11 @@ beforeAll(async () => {
   before = await state();
 });
 
-afterEach(async () => expect(await state()).toEqual(before));
+async function expectNoChange() {
+  expect(await state()).toEqual(before);
+}
+
+afterEach(expectNoChange);
 
 /** rhea can't attach two links of one name, so this is the raw client. */
 async function manage(broker) {
@@ -238,7 +242,10 @@ describe.each([1, 2])('through broker %i', (index) => {
       GET policies/%2F/N, PUT policies/%2F/N, DELETE policies/%2F/N, PUT vhosts/N, DELETE vhosts/N, GET users, PUT users/eve,
       GET permissions, PUT permissions/N/eve, GET vhosts/N/permissions, GET nodes, GET recoveries, PUT drain`;
     for (const [method, path] of routes.split(/,\s+/).map((route) => route.split(' ')))
-      expect(await alike((name) => call(method, path.replaceAll('N', name))), path).toMatch(/^\[40[34],/);
+      expect([path, await alike((name) => call(method, path.replaceAll('N', name)))]).toEqual([
+        path,
+        expect.stringMatching(/^\[40[34],/),
+      ]);
     for (const path of [
       'queues',
       'exchanges',

@@ -211,18 +211,21 @@ const OVERFLOWS = [
   ['reject-publish-dlx', 'refused', ['11', '22'], ['33 maxlen', '44 maxlen']],
 ] as const;
 
-for (const [overflow, answer, kept, dead] of OVERFLOWS) {
-  for (const [argument, limit] of Object.entries({ 'x-max-length': 2, 'x-max-length-bytes': 4 })) {
-    STORIES[`${argument} with ${overflow}`] = async ({ declare, sendAll, died, midway, listen }) => {
-      await declare({ [argument]: limit, 'x-overflow': overflow });
-      expect(await sendAll('11', '22', '33')).toEqual(['stored', 'stored', answer]);
-      await died(...dead.slice(0, 1));
-      await midway();
-      expect(await sendAll('44')).toEqual([answer]);
-      await died(...dead);
-      await (await listen()).has(...kept);
-    };
-  }
+function overflowStory(argument, limit, [overflow, answer, kept, dead]) {
+  return async ({ declare, sendAll, died, midway, listen }) => {
+    await declare({ [argument]: limit, 'x-overflow': overflow });
+    expect(await sendAll('11', '22', '33')).toEqual(['stored', 'stored', answer]);
+    await died(...dead.slice(0, 1));
+    await midway();
+    expect(await sendAll('44')).toEqual([answer]);
+    await died(...dead);
+    await (await listen()).has(...kept);
+  };
+}
+
+for (const overflow of OVERFLOWS) {
+  for (const [argument, limit] of Object.entries({ 'x-max-length': 2, 'x-max-length-bytes': 4 }))
+    STORIES[`${argument} with ${overflow[0]}`] = overflowStory(argument, limit, overflow);
 }
 
 describe.each(['undisturbed', 'across a re-homing'])('%s', (how) => {

@@ -66,17 +66,18 @@ describe('misses', () => {
   });
 });
 
-test('a publisher resumes when the queues that were full then have room', () => {
+test('a publisher resumes when the queues of its own publish have room', () => {
   const congestion = new Congestion({ defer: (run) => run() });
-  const [a, b, later] = [0, 1, 2].map(() => ({
+  const [earlier, a, b, later] = [0, 1, 2, 3].map(() => ({
     whenRoom(resume) {
       this.makeRoom = resume;
     },
   }));
   let resumed = 0;
-  for (const queue of [a, b, a]) congestion.add(queue);
+  congestion.add([earlier, a]);
+  congestion.add([a, b]);
   congestion.whenRoom(() => resumed++);
-  congestion.add(later);
+  congestion.add([later]);
   a.makeRoom();
   expect(resumed).toBe(0);
   b.makeRoom();

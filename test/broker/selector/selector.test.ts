@@ -193,7 +193,7 @@ test('a random tree, written with only the brackets that it needs, has its value
   };
   for (let round = 0; round < 2000; round++) {
     const { text, value } = condition(4);
-    expect(evaluate(text), text).toBe(value === 0.5 ? null : value === 1);
+    expect([text, evaluate(text)]).toEqual([text, value === 0.5 ? null : value === 1]);
   }
 });
 
@@ -203,6 +203,7 @@ test('any text is either refused with a position inside it, or can be evaluated'
     "n s yes 1 0 08 0x 1e 2.5 . '' ' \" ( ) , - / % = < not and or in like escape between is null \ud800 é".split(
       ' ',
     );
+  const wrong = [];
   let accepted = 0;
   for (let round = 0; round < 20_000; round++) {
     const text = some([...pieces, ...pieces.map(() => ' ')]).join('');
@@ -210,9 +211,10 @@ test('any text is either refused with a position inside it, or can be evaluated'
       evaluate(text);
       accepted++;
     } catch (error) {
-      expect(error instanceof SelectorError && error.offset <= text.length, text).toBe(true);
+      if (!(error instanceof SelectorError && error.offset <= text.length)) wrong.push(text);
     }
   }
+  expect(wrong).toEqual([]);
   expect(accepted).toBeGreaterThan(1000);
 });
 
