@@ -1,6 +1,6 @@
 import { DecodeError, type Log } from '../../runtime/index.ts';
 import { BrokerError } from '../core/index.ts';
-import type { WireWriter } from '../table/index.ts';
+import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../table/index.ts';
 import { encode, methodName } from './methods.ts';
 
 const REPLY_CODES = {
@@ -37,8 +37,15 @@ export class ProtocolError extends Error {
 
   /** As `channel.close` or `connection.close`, naming the method that caused it. */
   encodeAs(close: number, cause: number): WireWriter {
-    return encode(close).u16(this.code).shortText(this.message).u32(cause);
+    return encode(close).u16(this.code).shortText(abridge(this.message)).u32(cause);
   }
+}
+
+/** Marks a text that has to be cut to fit a close. */
+function abridge(text: string): string {
+  if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return text;
+  const room = Buffer.alloc(MAX_SHORT_TEXT_BYTES - '...'.length);
+  return `${room.toString('utf8', 0, room.write(text))}...`;
 }
 
 /** Whatever was thrown while `method` was handled, as the client is to hear it. */

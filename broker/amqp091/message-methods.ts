@@ -1,4 +1,5 @@
-import type { Table, WireReader } from '../table/index.ts';
+import { TYPE_NAMES } from '../core/index.ts';
+import type { Field, WireReader } from '../table/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
 import { Confirms } from './confirms.ts';
 import { ProtocolError } from './errors.ts';
@@ -18,17 +19,23 @@ function consume(channel: ChannelState, args: WireReader): Promise<void> {
   // The first flag is no-local, which RabbitMQ ignores too.
   const [, noAck, exclusive, noWait] = flags;
   const queue = channel.queueNamed(name);
-  const priority = consumerPriority(table, queue);
+  const field = table.get('x-priority');
+  if (field !== undefined && !'bBsuIil'.includes(field.type)) return refusePriority(channel, queue, field);
+  const priority = Number(field?.value ?? 0);
   return channel.consumers.consume({ queue, tag, noAck, noWait, exclusive, priority });
 }
 
-function consumerPriority(table: Table, queue: string): number {
-  const field = table.get('x-priority');
-  if (field === undefined) return 0;
-  if ('bBsuIil'.includes(field.type)) return Number(field.value);
+/** A missing or locked queue is reported first. */
+async function refusePriority(
+  { session: { client } }: ChannelState,
+  queue: string,
+  field: Field,
+): Promise<never> {
+  await client.checkQueue(queue);
+  const problem = `"expected integer, got ${TYPE_NAMES[field.type]}"`;
   throw new ProtocolError(
     'PRECONDITION_FAILED',
-    `invalid arg 'x-priority' for queue '${queue}': it must be an integer`,
+    `invalid arg 'x-priority' for queue '${queue}' in vhost '${client.vhost}': ${problem}`,
   );
 }
 

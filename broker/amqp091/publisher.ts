@@ -1,3 +1,4 @@
+import { headersOf, withHeaders } from '../convert/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Confirms } from './confirms.ts';
@@ -56,6 +57,8 @@ export class Publisher {
   private giveBack(message: Message): void {
     const method = encode(Method.basicReturn).u16(NO_ROUTE).shortText('NO_ROUTE');
     method.shortText(message.exchange).shortText(message.routingKey);
-    this.session.writer.method(this.channel, method, message);
+    const blind = headersOf(message).has('BCC');
+    const shown = blind ? withHeaders(message, new Map([['BCC', undefined]])) : message;
+    this.session.writer.method(this.channel, method, shown);
   }
 }

@@ -46,6 +46,7 @@ export class Transaction implements Receipt {
       this.knownExchanges.add(exchange);
       return this.session.client.checkExchange(exchange);
     }
+    this.session.client.checkPublish(message);
     const bytes = message.size + OPERATION_BYTES;
     if (this.session.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
       throw new ProtocolError(

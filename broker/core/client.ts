@@ -17,7 +17,7 @@ import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
 import { withDeliveryCount } from './delivery-count.ts';
 import { Exchanges } from './exchanges.ts';
-import { DIRECT_REPLY_TO, isReplyQueue, type Resource, withoutLineBreaks } from './names.ts';
+import { DIRECT_REPLY_TO, isReplyQueue, type Resource } from './names.ts';
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
 import { Replies } from './replies.ts';
@@ -113,6 +113,11 @@ export class CoreClient implements Client {
     else await this.queues.checkExists(routingKey);
   }
 
+  checkPublish(message: Message): void {
+    this.rights.checkPublish(message.exchange);
+    this.publisher.check(message);
+  }
+
   publish(message: Message, receipt: Receipt | undefined): PublishResult {
     this.rights.checkPublish(message.exchange);
     return this.publisher.publish(message, receipt);
@@ -151,7 +156,7 @@ export class CoreClient implements Client {
   }
 
   private readable(name: string): Resource {
-    const queue = this.rights.resource('queue', withoutLineBreaks(name));
+    const queue = this.rights.resource('queue', name);
     this.rights.check('read', queue);
     return queue;
   }

@@ -39,8 +39,10 @@ function deadLetter(
   exchange: string,
   key: string | undefined,
 ): DeadLetter {
-  const copies = carbonCopies(message)?.keys ?? [];
   const earlier = deathsOf(message);
+  // The header stays when a death replaces the routing key, but it routes no more.
+  const hasOwnKey = earlier.every(({ routingKeys }) => routingKeys[0] === message.routingKey);
+  const copies = (hasOwnKey && carbonCopies(message)?.keys) || [];
   // Only shown to consumers: nothing is decided by it.
   const nowMs = Date.now();
   const deaths = withDeath(earlier, {
@@ -53,7 +55,7 @@ function deadLetter(
     routingKeys: [message.routingKey, ...copies],
     ttlMs: message.ttlMs === NO_TTL ? undefined : message.ttlMs,
   });
-  const changes = new Map<string, Field | undefined>(key === undefined ? [] : [['CC', undefined]]);
+  const changes = new Map<string, Field | undefined>();
   for (const which of earlier.length === 0 ? ['first', 'last'] : ['last']) {
     changes.set(`x-${which}-death-exchange`, textField(message.exchange));
     changes.set(`x-${which}-death-queue`, textField(queue));

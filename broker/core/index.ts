@@ -4,6 +4,7 @@
  */
 export * from './api.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
+export { TYPE_NAMES } from './fields.ts';
 export type {
   ExchangeListing,
   Management,

@@ -4,7 +4,7 @@ import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult } from './api.ts';
 import { Congestion } from './congestion.ts';
 import type { Context } from './context.ts';
-import { describe, isEventsExchange, notFound, type Resource } from './names.ts';
+import { describe, isEventsExchange, isReplyQueue, notFound, type Resource } from './names.ts';
 import { carbonCopies } from './routing/carbon-copies.ts';
 import type { ExchangeNode, Graph } from './routing/tables.ts';
 
@@ -27,6 +27,13 @@ export function receiptForEach(receipt: Receipt, queues: number): Receipt {
   return queues === 1 ? receipt : new JointReceipt(receipt, queues);
 }
 
+/** As in RabbitMQ, a reply to a requester that has gone is dropped and not returned. */
+function missed({ exchange, routingKey }: Message, receipt: Receipt | undefined): PublishResult {
+  if (exchange !== '' || !isReplyQueue(routingKey)) return 'unroutable';
+  receipt?.settled(true);
+  return 'routed';
+}
+
 /** Takes one client's messages to the queues that they are routed to. */
 export class Publisher {
   readonly congestion: Congestion;
@@ -46,9 +53,13 @@ export class Publisher {
     const name = message.exchange;
     const exchange = this.graph.exchanges.get(name);
     if (exchange?.definition === undefined) return this.askOrRefuse(name);
-    if (exchange.definition.internal || isEventsExchange(this.vhost, name))
-      throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
+    this.checkNotInternal(exchange, name);
     return this.route(exchange, message, receipt);
+  }
+
+  check(message: Message): void {
+    this.checkNotInternal(this.graph.exchanges.get(message.exchange), message.exchange);
+    carbonCopies(message);
   }
 
   /** For the broker's own messages, which can't wait: a queue that is full misses them. */
@@ -67,7 +78,7 @@ export class Publisher {
     walk.run(this.graph, exchange, message, copies?.keys);
     const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
     if (asking !== undefined) return asking;
-    if (walk.count === 0) return 'unroutable';
+    if (walk.count === 0) return missed(message, receipt);
     // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
     const room =
       walk.count === 1
@@ -96,6 +107,11 @@ export class Publisher {
     if (queue.publish(message, receipt)) return true;
     this.congestion.add([queue]);
     return false;
+  }
+
+  private checkNotInternal(exchange: ExchangeNode | undefined, name: string): void {
+    if (exchange?.definition?.internal || isEventsExchange(this.vhost, name))
+      throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
   }
 
   private askOrRefuse(name: string): Promise<void> {

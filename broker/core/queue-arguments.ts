@@ -46,10 +46,16 @@ const deadLetterKey: Check = (field, all) => {
 const copies: Check = (field, all) =>
   integer(1, MAX_COPIES)(field, all) && `expected an integer from 1 to ${MAX_COPIES}`;
 
+const version: Check = (field, all) => {
+  const value = integerOf(field);
+  if (value === undefined) return integer(0)(field, all);
+  return value === 1 || value === 2 ? undefined : `"unsupported queue version '${value}'"`;
+};
+
 interface Argument {
   readonly check: Check;
   /** The one queue type that takes it, as in RabbitMQ. */
-  readonly only?: 'classic' | 'quorum';
+  readonly only?: 'classic' | 'quorum' | 'stream';
 }
 
 const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
@@ -65,6 +71,7 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-max-priority', { check: integer(0, 255, 'max_value_exceeded'), only: 'classic' }],
   ['x-overflow', { check: oneOf('invalid_overflow', 'drop-head', 'reject-publish', 'reject-publish-dlx') }],
   ['x-queue-mode', { check: oneOf(`"unsupported queue mode '%'"`, 'default', 'lazy'), only: 'classic' }],
+  ['x-queue-version', { check: version, only: 'classic' }],
   ['x-single-active-consumer', { check: flag }],
   ['x-delivery-limit', { check: integer(-Infinity), only: 'quorum' }],
   ['x-quorum-initial-group-size', { check: integer(1), only: 'quorum' }],
@@ -72,6 +79,8 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
     'x-queue-leader-locator',
     { check: oneOf('invalid_queue_locator_arg', 'client-local', 'balanced', 'random', 'least-leaders') },
   ],
+  ['x-max-age', { check: wrongType, only: 'stream' }],
+  ['x-stream-max-segment-size-bytes', { check: wrongType, only: 'stream' }],
   ['x-copies', { check: copies }],
   ['x-min-copies', { check: copies }],
   ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],

@@ -108,6 +108,8 @@ export class Contents implements MergerHost {
     }
     const covered = replication.covers(message);
     if (covered && !again) replication.put(put);
+    // Otherwise a message that a consumer has room for could be overtaken by the next of the same batch.
+    if (this.settings.maxPriority) this.dispatcher.run();
     return covered;
   }
 
@@ -173,7 +175,8 @@ export class Contents implements MergerHost {
       if (spent.size > 0) this.deadLetters.add(spent, 'delivery_limit');
       here.removeAll(spent);
     }
-    this.inherit(here);
+    if ((this.settings.maxLength ?? this.settings.maxBytes) === undefined) this.inherit(here);
+    else this.dispatcher.takeBackWithinLimits(() => this.inherit(here));
   }
 
   /** Calls back when they are dealt with. Those that aren't here can't be dead-lettered, so they come again if they turn up. */

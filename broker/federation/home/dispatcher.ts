@@ -61,6 +61,13 @@ export class Dispatcher {
     this.wake();
   }
 
+  /** As in RabbitMQ, what comes back meets the length limits before any consumer gets it again. */
+  takeBackWithinLimits(makeReady: () => void): void {
+    this.run();
+    makeReady();
+    if (this.state !== 'held') this.limits.enforce();
+  }
+
   run(): void {
     if (this.state === 'held') return;
     this.sliceLeft = SLICE;
@@ -82,6 +89,8 @@ export class Dispatcher {
       if (!getter.isGone()) {
         const taken = this.hasMore() ? this.take(undefined) : undefined;
         if (taken === undefined && this.hasMore()) return false;
+        // The answer says how many are left, and those behind it may have expired.
+        if (taken !== undefined) this.limits.enforce();
         getter.answer(taken);
       }
       this.getters.shift();

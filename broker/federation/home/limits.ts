@@ -10,14 +10,14 @@ import { Scale } from './indexes.ts';
 
 /** Deaths in one go, before other queues have their turn. */
 const SLICE = 4096;
-/** A message with a TTL of 0 that is older than this has waited, and so has missed its chance. */
-const ONE_CHANCE_MS = 1000;
 
 /** A queue's limits on age, length and returns. As in RabbitMQ, a message expires when it is at the head. */
 export class Limits {
   private scale: Scale | undefined;
   private timer: Timer | undefined;
   private dueMs = Infinity;
+  /** Messages stamped from here on haven't yet had to wait for a consumer. */
+  private freshFromSequence = 0;
 
   constructor(
     private readonly copy: Copy,
@@ -34,11 +34,11 @@ export class Limits {
     return overflow !== 'drop-head' && this.isOver(1, message.body.length);
   }
 
-  /** Kills the message if it is too old to deliver. With a TTL of 0, it has this one chance. */
+  /** Kills the message if it is too old to deliver. With a TTL of 0, its one chance is on arrival. */
   expire(id: Id): boolean {
     const ttlMs = this.ttlMs(id);
-    if (ttlMs === Infinity) return false;
-    if (this.ageMs(id) < (ttlMs === 0 && !this.backlog.isFlagged(id) ? ONE_CHANCE_MS : ttlMs)) return false;
+    if (ttlMs === Infinity || (ttlMs === 0 && this.isFresh(id))) return false;
+    if (this.ageMs(id) < ttlMs) return false;
     this.kill(id, 'expired');
     return true;
   }
@@ -57,6 +57,7 @@ export class Limits {
   /** For what the consumers have left. Returns false if it isn't finished. */
   enforce(): boolean {
     let left = SLICE;
+    this.freshFromSequence = this.copy.nextSequence;
     for (const level of this.backlog.levels) {
       for (let id = this.backlog.firstOf(level); id !== undefined; id = this.backlog.firstOf(level)) {
         const ttlMs = this.ttlMs(id);
@@ -85,6 +86,11 @@ export class Limits {
     if (maxBytes === undefined) return false;
     this.scale ??= this.backlog.index(new Scale(this.copy));
     return this.scale.bytes + moreBytes > maxBytes;
+  }
+
+  private isFresh(id: Id): boolean {
+    if (this.backlog.isFlagged(id)) return false;
+    return this.copy.stamped(id.source, id.counter).sequence >= this.freshFromSequence;
   }
 
   private ttlMs({ source, counter }: Id): number {

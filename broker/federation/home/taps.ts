@@ -71,6 +71,7 @@ export class Taps {
   }
 
   admits(exclusive: boolean): boolean {
+    if (exclusive && this.singleActive) return false;
     const first = this.first();
     return first === undefined || !(exclusive || first.options.exclusive);
   }

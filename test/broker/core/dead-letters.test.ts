@@ -112,7 +112,7 @@ test('CC keys route a dead message too, unless the queue has a key for it', asyn
   await publisher.send('', keyed, { CC: ['copy'], BCC: ['secret'] });
   const { headers } = (await nextIn(consumer, target)).properties;
   expect([headers.CC, headers.BCC, headers['x-death'][0]['routing-keys']]).toEqual([
-    undefined,
+    ['copy'],
     undefined,
     [keyed, 'copy'],
   ]);

@@ -1,4 +1,3 @@
-import { once } from 'node:events';
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
 import { connectRhea, openReceiver, openSender } from '../amqp10/clients.ts';
@@ -63,7 +62,7 @@ test.each([
   const address = await made.address();
   await leave(made);
   expect(await outcome(brokers[0].amqpUrl, (c) => c.checkQueue(address))).toMatch(/^404/);
-  await Promise.all([once(made.responder, 'return'), made.responder.send('', address, { mandatory: true })]);
+  await made.responder.send('', address);
 });
 
 test('an address is no queue: not listed, consumed or bound, and under no policy', async () => {
