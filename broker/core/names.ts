@@ -51,8 +51,10 @@ export function makeQueueName(random: Random): string {
   return SERVER_MADE_PREFIX + random.bytes(16).toString('base64url');
 }
 
+/** In the shape of RabbitMQ's, two parts with padding, which some clients match. */
 export function makeReplyQueueName(random: Random): string {
-  return REPLY_QUEUE_PREFIX + random.bytes(16).toString('base64url');
+  const token = random.bytes(16).toString('base64url');
+  return `${REPLY_QUEUE_PREFIX}${token.slice(0, 8)}.${token.slice(8)}==`;
 }
 
 export function isReplyQueue(name: string): boolean {

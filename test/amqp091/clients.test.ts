@@ -219,6 +219,17 @@ describe.each([
     expect(await channel.checkQueue(queue)).toMatchObject({ consumerCount: 0 });
   });
 
+  test("a direct reply-to address has the shape of RabbitMQ's", async () => {
+    const { queue, publisher, channel } = await setUp();
+    const replyTo = 'amq.rabbitmq.reply-to';
+    await collect(publisher.channel, replyTo, { noAck: true });
+    publisher.channel.sendToQueue(queue, Buffer.alloc(0), { replyTo });
+    await publisher.channel.waitForConfirms();
+    expect(await channel.get(queue)).toMatchObject({
+      properties: { replyTo: expect.stringMatching(/^amq\.rabbitmq\.reply-to\.[\w-]+\.[\w-]+==$/) },
+    });
+  });
+
   test('each unroutable message has a confirm of its own', async () => {
     const { channel } = await open(0);
     const confirms: unknown[] = [];
