@@ -13,7 +13,7 @@ async function tickUntilItFails(url) {
   console.log(`connected to ${new URL(url).host}`);
   await channel.assertQueue('ticks', { durable: true });
   await channel.consume('ticks', (message) => {
-    console.log(`got ${message.content}`);
+    console.log(`got ${message.content.toString()}`);
     channel.ack(message);
   });
   // The count goes up only after the confirm, so a tick in doubt is sent again.

@@ -21,11 +21,13 @@ let done = 0;
 for (const worker of [1, 2]) {
   const receiver = workers.open_receiver({ source: 'jobs', autoaccept: false, credit_window: 0 });
   receiver.add_credit(1); // One job at a time, so that the next goes to a worker that is free.
-  receiver.on('message', async ({ message, delivery }) => {
-    await sleep(100); // The work.
-    console.log(`worker ${worker} did ${message.body}`);
-    delivery.accept();
-    if (++done === JOBS) workers.close();
-    else receiver.add_credit(1);
-  });
+  receiver.on('message', (event) => void work(worker, event));
+}
+
+async function work(worker, { message, delivery, receiver }) {
+  await sleep(100);
+  console.log(`worker ${worker} did ${message.body}`);
+  delivery.accept();
+  if (++done === JOBS) workers.close();
+  else receiver.add_credit(1);
 }

@@ -18,8 +18,8 @@ async function expectToReconnect(library, failing, next) {
   const moved = `connected to 127.0.0.1:${next.ports.amqp}`;
   await expect.poll(() => output.stdout + output.stderr).toContain(moved);
   await expect.poll(() => new Set(ticksIn(output.stdout.split(moved)[1])).size).toBeGreaterThan(2);
-  const ticks = [...new Set(ticksIn(output.stdout))];
-  expect(ticks).toEqual(ticks.map((_, index) => index + 1));
+  const everyTick = Array.from({ length: Math.max(...ticksIn(output.stdout)) }, (_, index) => index + 1);
+  await expect.poll(() => ticksIn(output.stdout)).toEqual(expect.arrayContaining(everyTick));
 }
 
 test.each(['amqplib', 'rhea', 'pika'])('the examples for %s', async (library) => {

@@ -5,7 +5,7 @@ import os
 
 import pika
 
-from brokers import CONSUMER, HOME, PUBLISHER, new_name
+from brokers import HOME, PUBLISHER, new_name
 from pika_case import PikaCase, bodies
 
 
@@ -16,20 +16,20 @@ class Connections(PikaCase):
         with self.assertRaisesRegex(pika.exceptions.ProbableAccessDeniedError, "530"):
             self.channel(HOME + "/missing")
 
-    def test_heartbeats_keep_a_connection_and_silence_ends_it(self):
-        silent, beating = (self.channel(CONSUMER + "/%2F?heartbeat=" + seconds) for seconds in "12")
+    def test_missed_heartbeats_end_a_connection_and_its_exclusive_queue(self):
+        # A blocking connection sends heartbeats only while it is being used.
+        silent = self.channel(HOME + "/%2F?heartbeat=2")
         queue = silent.queue_declare("", exclusive=True).method.queue
 
         def is_gone():
             try:
-                beating.connection.channel().queue_declare(queue, passive=True)
+                self.consumer.connection.channel().queue_declare(queue, passive=True)
             except pika.exceptions.ChannelClosedByBroker as closed:
                 return closed.reply_code == 404
 
-        self.wait(is_gone, beating)
+        self.wait(is_gone)
         with self.assertRaises(pika.exceptions.AMQPConnectionError):
             silent.basic_qos()
-        self.assertTrue(beating.is_open)
 
     def test_channel_errors_leave_the_connection_open(self):
         queue = self.queue()

@@ -133,6 +133,24 @@ class Proton(PikaCase):
         receiver = self.receiving.create_receiver(queue)
         self.assertEqual([receiver.receive().body for _ in range(3)], [8, 5, 1])
 
+    def test_management(self):
+        requests = self.sending.create_sender("/management", name="pair", options=AtMostOnce())
+        replies = self.sending.create_receiver("/management", name="pair", options=AtMostOnce())
+
+        def ask(verb, path, body=None):
+            requests.send(Message(id=path, subject=verb, address=path, reply_to="$me", body=body))
+            reply = replies.receive()
+            return reply.subject, reply.body
+
+        name = new_name()
+        status, queue = ask("PUT", f"/queues/{name}", {"durable": True, "arguments": {"x-max-length": 5}})
+        self.assertEqual((status, queue["leader"], queue["arguments"]), ("201", "publisher", {"x-max-length": 5}))
+        binding = {"source": "amq.direct", "destination_queue": name, "binding_key": name, "arguments": {}}
+        self.assertEqual(ask("POST", "/bindings", binding), ("204", None))
+        self.send(name, "routed", exchange="amq.direct")
+        self.assertEqual(ask("DELETE", f"/queues/{name}"), ("200", {"message_count": 1}))
+        self.assertEqual(ask("GET", f"/queues/{name}")[0], "404")
+
     def test_a_missing_or_deleted_queue_ends_only_the_link(self):
         with self.assertRaisesRegex(LinkDetached, "amqp:not-found"):
             self.receiving.create_receiver(f"/queues/{new_name()}")
@@ -143,7 +161,7 @@ class Proton(PikaCase):
             receiver.receive()
 
     def test_an_idle_connection_gets_heartbeats(self):
-        connection = self.connect(CONSUMER, heartbeat=2)
+        connection = self.connect(CONSUMER, heartbeat=4)
         transport = connection.conn.transport
         before = transport.frames_input
         connection.wait(lambda: transport.frames_input >= before + 2)

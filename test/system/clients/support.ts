@@ -13,6 +13,8 @@ export async function startFederation() {
     PUBLISHER_URL: publisher.amqpUrl,
     CONSUMER_URL: consumer.amqpUrl,
     PYTHONPATH: import.meta.dirname,
+    // Or Proton reads all of the system's certificates for each connection, although none uses TLS.
+    SSL_CERT_FILE: '/dev/null',
   };
   return { cluster, home, publisher, consumer, environment };
 }
