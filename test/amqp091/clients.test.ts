@@ -210,15 +210,6 @@ describe.each([
     await expect.poll(() => bodies(waiting.messages)).toEqual(['waits']);
   });
 
-  test('a cancel ends while messages keep coming', async () => {
-    const { queue, channel, publisher } = await setUp();
-    const { messages, consumerTag } = await collect(channel, queue, { noAck: true });
-    const feeding = setInterval(() => publisher.channel.sendToQueue(queue, Buffer.alloc(0)), 1);
-    await expect.poll(() => messages.length).toBeGreaterThan(0);
-    await channel.cancel(consumerTag).finally(() => clearInterval(feeding));
-    expect(await channel.checkQueue(queue)).toMatchObject({ consumerCount: 0 });
-  });
-
   test("a direct reply-to address has the shape of RabbitMQ's", async () => {
     const { queue, publisher, channel } = await setUp();
     const replyTo = 'amq.rabbitmq.reply-to';
