@@ -78,6 +78,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     stop() {
       stopped = true;
       logins.stop();
+      deadLetters.stop();
       accounts.stop();
       context.stop();
     },

@@ -1,3 +1,4 @@
+import type { Timer } from '../../runtime/index.ts';
 import { type Death, deadProperties, deathsOf, textField } from '../convert/index.ts';
 import type { DeathReason, QueueDefinition, QueueRecord, Receipt } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
@@ -11,6 +12,9 @@ import { carbonCopies } from './routing/carbon-copies.ts';
 
 /** A history has one entry for each queue and reason, and forgets the oldest beyond this. */
 const MAX_DEATHS = 100;
+
+/** How often an at-least-once dead letter that found no place is offered again. */
+const RETRY_MS = 1000;
 
 interface DeadLetter {
   readonly message: Message;
@@ -76,39 +80,104 @@ function deadLetter(
   return { message: dead, moreKeys: key === undefined ? copies : [], deaths };
 }
 
+/** A dead letter on its way. */
+interface Errand {
+  readonly source: QueueRecord;
+  /** The source's epoch when it died. The next home starts over. */
+  readonly epoch: number;
+  readonly letter: DeadLetter;
+  readonly receipt: Receipt;
+  /** The keys of the queues that have it, so that a retry doesn't give it to them again. */
+  readonly taken: Set<string>;
+}
+
 /** Publishes the dead messages of the queues that are at home here. */
 export class DeadLetters {
   /** The queues whose dropped messages have been logged, which is done once. */
   private readonly warned = new WeakSet<QueueDefinition>();
 
+  /** No more than the homes have on their way, which they bound. */
+  private readonly retries: Errand[] = [];
+  private timer: Timer | undefined;
+  private stopped = false;
+
   constructor(private readonly context: Context) {}
 
-  publish({ definition }: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void {
-    const table = this.context.argumentsInForce(definition);
+  publish(source: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void {
+    const table = this.context.argumentsInForce(source.definition);
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
     const key = textOf(table.get(DEAD_LETTER_KEY));
-    this.route(definition, deadLetter(message, { queue: definition.name, reason }, exchange, key), receipt);
+    const letter = deadLetter(message, { queue: source.definition.name, reason }, exchange, key);
+    this.route({ source, epoch: source.placement.epoch, letter, receipt, taken: new Set() });
   }
 
-  private route(source: QueueDefinition, letter: DeadLetter, receipt: Receipt): void {
-    const { tables, walk, misses, federation } = this.context;
-    const { message, moreKeys, deaths } = letter;
+  stop(): void {
+    this.stopped = true;
+    this.timer?.cancel();
+  }
+
+  private route(errand: Errand): void {
+    const { tables, walk, misses } = this.context;
+    const source = errand.source.definition;
+    const { message, moreKeys, deaths } = errand.letter;
     const graph = tables.graph(source.vhost);
     const exchange = graph.exchanges.get(message.exchange);
     if (exchange?.definition === undefined || isEventsExchange(source.vhost, message.exchange)) {
-      this.warn(source, 'its dead-letter exchange does not exist');
-      return receipt.settled(true);
+      if (!this.insists(source)) this.warn(source, 'its dead-letter exchange does not exist');
+      return this.failed(errand);
     }
     walk.run(graph, exchange, message, moreKeys);
     const asking = walk.unknownQueues && misses.ask('queue', source.vhost, walk.unknownQueues);
-    if (asking !== undefined) return void asking.then(() => this.route(source, letter, receipt));
+    if (asking !== undefined) return void asking.then(() => this.route(errand));
     const reached = walk.queues.slice(0, walk.count);
+    if (reached.length === 0) return this.failed(errand);
     const targets = reached.filter(({ definition }) => !wouldCycle(deaths, definition.name));
     if (targets.length < reached.length) this.warn(source, 'they would go round in a cycle');
-    if (targets.length === 0) return receipt.settled(true);
-    const each = receiptForEach(receipt, targets.length);
-    for (const target of targets) federation.queue(target).publish(message, each);
+    this.send(
+      errand,
+      targets.filter(({ key }) => !errand.taken.has(key)),
+    );
+  }
+
+  private send(errand: Errand, targets: readonly QueueRecord[]): void {
+    if (targets.length === 0) return errand.receipt.settled(true);
+    const all = receiptForEach(
+      { settled: (stored) => (stored ? errand.receipt.settled(true) : this.failed(errand)) },
+      targets.length,
+    );
+    for (const target of targets) {
+      this.context.federation.queue(target).publish(errand.letter.message, {
+        settled(stored) {
+          if (stored) errand.taken.add(target.key);
+          all.settled(stored);
+        },
+      });
+    }
+  }
+
+  /** As in RabbitMQ, at-least-once needs a queue that refuses publishes when it is full. */
+  private insists(source: QueueDefinition): boolean {
+    const table = this.context.argumentsInForce(source);
+    return (
+      textOf(table.get('x-dead-letter-strategy')) === 'at-least-once' &&
+      textOf(table.get('x-overflow')) === 'reject-publish'
+    );
+  }
+
+  private failed(errand: Errand): void {
+    const { source, epoch, receipt } = errand;
+    const { vhost, name } = source.definition;
+    const isCurrent =
+      this.context.catalog.queues.get(vhost, name) === source && source.placement.epoch === epoch;
+    if (!this.insists(source.definition)) return receipt.settled(false);
+    // Left unsettled, it is the next home's to send.
+    if (!isCurrent || this.stopped) return;
+    this.retries.push(errand);
+    this.timer ??= this.context.runtime.clock.after(RETRY_MS, () => {
+      this.timer = undefined;
+      for (const each of this.retries.splice(0)) this.route(each);
+    });
   }
 
   private warn(source: QueueDefinition, reason: string): void {

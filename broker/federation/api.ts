@@ -167,7 +167,7 @@ export interface Federation {
   /** This broker and this start of it: the owner of the exclusive queues that are declared here. */
   readonly self: { readonly broker: string; readonly boot: number };
   readonly catalog: Catalog;
-  /** A map look-up: call it for each use, as the object is let go while idle. */
+  /** A map look-up. The object lasts as long as the queue. */
   queue(record: QueueRecord): Queue;
   /** The counts, without making the queue needed: undefined if its home doesn't answer within a second. */
   inspect(record: QueueRecord): Promise<QueueStatus | undefined>;

@@ -33,7 +33,7 @@ class LocalFlow implements Flow {
     this.closed = true;
   }
 
-  private post(op: Op): void {
+  post(op: Op): void {
     this.inbox.push(op);
     this.wake();
   }

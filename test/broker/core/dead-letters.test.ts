@@ -192,3 +192,24 @@ test('a quorum queue gives up after 20 returns, which releases are not', async (
   }
   expect(history(await nextIn(consumer, target))).toEqual([[queue, 'delivery_limit', 1]]);
 });
+
+test('with at-least-once, a dead message waits for a full queue, and the other queues get it once', async () => {
+  const { publisher, home, consumer, chain } = await setUp();
+  const [full, roomy] = await chain({ maxLength: 1, overflow: 'reject-publish' }, {});
+  const [exchange, source] = [freshName(), freshName()];
+  await home.assertExchange(exchange, 'fanout');
+  for (const queue of [full, roomy]) await home.bindQueue(queue, exchange, '');
+  const insisting = { 'x-queue-type': 'quorum', 'x-dead-letter-strategy': 'at-least-once' };
+  await home.assertQueue(source, {
+    deadLetterExchange: exchange,
+    overflow: 'reject-publish',
+    arguments: insisting,
+  });
+  await publisher.send('', full);
+  await publisher.send('', source);
+  consumer.reject(await nextIn(consumer, source), false);
+  expect(history(await nextIn(consumer, roomy))).toEqual([[source, 'rejected', 1]]);
+  expect(String((await nextIn(consumer, full)).content)).toBe(full);
+  expect(history(await nextIn(consumer, full))).toEqual([[source, 'rejected', 1]]);
+  expect(await consumer.get(roomy)).toBe(false);
+});

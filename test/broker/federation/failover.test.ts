@@ -134,6 +134,7 @@ test.for([1, 2, 3])(
     await s.until('every queue has a live home', () => homes().every((home) => !victims.includes(home)));
     for (const restart of restarts) restart();
     await s.settle();
+    expect(Array.from(s.audit.fates.values()).every((fate) => fate.acked)).toBe(true);
   },
 );
 
