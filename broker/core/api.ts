@@ -109,7 +109,7 @@ export interface Client {
 
   /** Whether the user may publish to an exchange, and it exists. For the default exchange, the key's queue must too. */
   checkTarget(exchange: string, routingKey: string): Promise<void>;
-  /** Throws if a publish of the message would be refused, unless that is for a missing exchange. */
+  /** Throws if a publish of the message would be refused. It doesn't ask other brokers for the exchange. */
   checkPublish(message: Message): void;
   publish(message: Message, receipt: Receipt | undefined): PublishResult;
   /**

@@ -58,7 +58,9 @@ export class Publisher {
   }
 
   check(message: Message): void {
-    this.checkNotInternal(this.graph.exchanges.get(message.exchange), message.exchange);
+    const exchange = this.graph.exchanges.get(message.exchange);
+    if (exchange?.definition === undefined) throw notFound(this.exchange(message.exchange));
+    this.checkNotInternal(exchange, message.exchange);
     carbonCopies(message);
   }
 
@@ -109,8 +111,8 @@ export class Publisher {
     return false;
   }
 
-  private checkNotInternal(exchange: ExchangeNode | undefined, name: string): void {
-    if (exchange?.definition?.internal || isEventsExchange(this.vhost, name))
+  private checkNotInternal(exchange: ExchangeNode, name: string): void {
+    if (exchange.definition?.internal || isEventsExchange(this.vhost, name))
       throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
   }
 

@@ -64,12 +64,15 @@ test.each([
   );
 });
 
-test('a transaction hears at the publish that an exchange is internal', async () => {
+test.each([
+  ['inner', /^403 ACCESS_REFUSED - cannot publish to internal/],
+  ['amq.direct\n', /^404/],
+])('a transaction hears at the publish that it cannot use %j', async (exchange, refusal) => {
   await (await channelTo(url)).assertExchange('inner', 'fanout', { internal: true });
   const client = await RawClient.open(port);
   await client.send(bare(1, Method.txSelect)).expect('tx.select-ok');
-  client.send(publish(1, '', 'body', { exchange: 'inner' }), bare(1, Method.txRollback));
-  expect(await client.closed('channel')).toMatch(/^403 ACCESS_REFUSED - cannot publish to internal/);
+  client.send(publish(1, '', 'body', { exchange }), bare(1, Method.txRollback));
+  expect(await client.closed('channel')).toMatch(refusal);
 });
 
 test('a queue with a single active consumer takes no exclusive one', async () => {
