@@ -3,6 +3,7 @@ import { IdSet, type Message } from '../model/index.ts';
 import { type Disk, meansLoss } from './disk.ts';
 import { findFrames, type Frame, frameHolding } from './frames.ts';
 import { readMessage } from './records.ts';
+import { salvage } from './salvage.ts';
 import type { Segment } from './segment.ts';
 import type { Shelf } from './shelf.ts';
 import { rowOf } from './slots.ts';
@@ -93,10 +94,13 @@ export class Fetcher {
 
   private async framesOf({ segment, start, end }: Read): Promise<Frame[] | undefined> {
     try {
-      const bytes = await this.disk.read(segment.name, start, Buffer.allocUnsafeSlow(end - start));
+      const into = Buffer.allocUnsafeSlow(end - start);
+      const bytes = await this.disk.read(segment.name, start, into).catch((error: unknown) => {
+        if (!meansLoss(error)) throw error;
+        return salvage(this.disk, segment.name, start, into);
+      });
       return findFrames(bytes, start, segment);
     } catch (error) {
-      if (meansLoss(error)) return [];
       this.log.warn({ file: segment.name, error: messageOf(error) }, 'a read failed and will be tried again');
       return undefined;
     }

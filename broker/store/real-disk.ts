@@ -1,8 +1,33 @@
 import { constants, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { messageOf, realClock, SetupError, sleep } from '../../runtime/index.ts';
 import { type Appender, codeOf, type Disk } from './disk.ts';
 import { lockDirectory } from './lock.ts';
+
+/** How long a write waits for a file descriptor before the disk counts as failed. */
+const DESCRIPTOR_WAIT_MS = 30_000;
+const DESCRIPTOR_RETRY_MS = 50;
+
+/** A crowd of clients can take every descriptor for a while, and that is no fault of the disk. */
+async function openForWriting(path: string): Promise<FileHandle> {
+  const untilMs = realClock.now() + DESCRIPTOR_WAIT_MS;
+  for (;;) {
+    try {
+      return await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+    } catch (error) {
+      const isCrowded = codeOf(error) === 'EMFILE' || codeOf(error) === 'ENFILE';
+      if (!isCrowded || realClock.now() > untilMs) throw error;
+    }
+    await sleep(realClock, DESCRIPTOR_RETRY_MS);
+  }
+}
+
+/** For `catch`: throws every error but that one again. */
+function unless(code: string): (error: unknown) => undefined {
+  return (error) => {
+    if (codeOf(error) !== code) throw error;
+  };
+}
 
 async function using<Result>(path: string, use: (file: FileHandle) => Promise<Result>): Promise<Result> {
   const file = await open(path, 'r');
@@ -43,9 +68,7 @@ class RealDisk implements Disk {
   async list(): Promise<Map<string, number>> {
     const lengths = new Map<string, number>();
     for (const name of await readdir(this.location)) {
-      const status = await stat(join(this.location, name)).catch((error: unknown) => {
-        if (codeOf(error) !== 'ENOENT') throw error;
-      });
+      const status = await stat(join(this.location, name)).catch(unless('ENOENT'));
       if (status?.isFile()) lengths.set(name, status.size);
     }
     return lengths;
@@ -64,7 +87,7 @@ class RealDisk implements Disk {
   }
 
   async append(name: string, keepBytes: number): Promise<Appender> {
-    const file = await open(join(this.location, name), constants.O_WRONLY | constants.O_CREAT, 0o600);
+    const file = await openForWriting(join(this.location, name));
     try {
       if ((await file.stat()).size > keepBytes) await file.truncate(keepBytes);
     } catch (error) {
@@ -100,9 +123,11 @@ async function makeDirectory(path: string): Promise<void> {
     if (codeOf(error) === 'EEXIST') return;
     if (codeOf(error) !== 'ENOENT') throw error;
     await makeDirectory(dirname(path));
-    await mkdir(path, { mode: 0o700 });
+    // Another broker may be making the same parents.
+    await mkdir(path, { mode: 0o700 }).catch(unless('EEXIST'));
   }
-  await using(dirname(path), (parent) => parent.sync());
+  // A parent that this user may write to but not read can't be opened.
+  await using(dirname(path), (parent) => parent.sync()).catch(unless('EACCES'));
 }
 
 /** Creates the directory if need be, and locks it until `close` or the end of the process. */

@@ -118,12 +118,13 @@ class Recovery {
   ): Promise<{ segment: Segment; ended: boolean }> {
     const segment = new Segment('journal', this.salt, number);
     const length = this.found.lengths.get(segment.name) as number;
-    const bytes = await this.reader.read(segment.name, length);
-    const header = bytes && decodeFileHeader(bytes);
+    const whole = await this.reader.read(segment.name, length);
+    const bytes = whole ?? (await this.reader.salvage(segment.name, length));
+    const header = decodeFileHeader(bytes);
     const isOurs = header?.salt === this.salt && header.number === number;
-    let frames = bytes === undefined ? [] : findFrames(bytes, 0, segment);
+    let frames = findFrames(bytes, 0, segment);
     const sound = isOurs ? soundUpTo(frames) : 0;
-    const mayBeTorn = isTail && bytes !== undefined && (isOurs || header === undefined);
+    const mayBeTorn = isTail && whole !== undefined && (isOurs || header === undefined);
     segment.writtenBytes = length;
     if (sound < length && mayBeTorn && frames.every(({ commitStart }) => commitStart <= sound)) {
       this.runtime.log.warn(

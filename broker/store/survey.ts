@@ -10,6 +10,7 @@ import {
   segmentName,
   segmentNumbers,
 } from './files.ts';
+import { salvage } from './salvage.ts';
 
 /** The store never writes a file near this size. The rest of a larger one counts as damage. */
 const LARGEST_FILE_BYTES = 2 ** 30;
@@ -36,14 +37,23 @@ export class FileReader {
 
   /** The bytes last until the next call. Undefined if the disk has lost them. */
   async read(name: string, length: number): Promise<Buffer | undefined> {
-    const wanted = Math.min(length, LARGEST_FILE_BYTES);
-    if (wanted > this.buffer.length) this.buffer = Buffer.allocUnsafeSlow(Math.ceil(wanted * 1.125));
     try {
-      return await this.disk.read(name, 0, this.buffer.subarray(0, wanted));
+      return await this.disk.read(name, 0, this.roomFor(length));
     } catch (error) {
       if (meansLoss(error)) return undefined;
       throw error;
     }
+  }
+
+  /** What is left of a file that `read` couldn't read whole. */
+  salvage(name: string, length: number): Promise<Buffer> {
+    return salvage(this.disk, name, 0, this.roomFor(length));
+  }
+
+  private roomFor(length: number): Buffer {
+    const wanted = Math.min(length, LARGEST_FILE_BYTES);
+    if (wanted > this.buffer.length) this.buffer = Buffer.allocUnsafeSlow(Math.ceil(wanted * 1.125));
+    return this.buffer.subarray(0, wanted);
   }
 }
 

@@ -1,10 +1,11 @@
 import { crc32 } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { IdSet } from '../../../broker/model/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import { fill, Rig, range, SOURCE } from './rig.ts';
 
 const ALL = range(0, 40);
+const PAGE_BYTES = 4096;
 
 /** Forty messages, each in a commit of its own, over several segments. */
 async function filled(seed = 1) {
@@ -39,6 +40,25 @@ function edit(rig: Rig, name: string, change: (bytes: Buffer) => Buffer) {
 
 function flip(rig: Rig, { name, offset }) {
   edit(rig, name, (bytes) => bytes.fill(bytes[offset] ^ 4, offset, offset + 1));
+}
+
+/** From the next start, any read that touches this byte's page fails, as on a worn card. */
+function wearOut(rig: Rig, { name, offset }) {
+  const start = offset - (offset % PAGE_BYTES);
+  const mount = rig.disk.mount.bind(rig.disk);
+  vi.spyOn(rig.disk, 'mount').mockImplementation((process) => {
+    const disk = mount(process);
+    const read = async (file, from, into) => {
+      const bytes = await disk.read(file, from, into);
+      if (!sector.isBad || file !== name || from >= start + PAGE_BYTES || from + bytes.length <= start)
+        return bytes;
+      into.fill(0xee);
+      throw Object.assign(new Error('EIO: i/o error, read'), { code: 'EIO' });
+    };
+    return { ...disk, read };
+  });
+  const sector = { isBad: true };
+  return sector;
 }
 
 function countersIn(rig: Rig, name: string) {
@@ -248,6 +268,38 @@ describe('damage is reported, and the rest is served', () => {
       expect([rig.errors, rig.warnings]).toEqual([[], []]);
     }
     expect(reports).toBeGreaterThan(50);
+  });
+});
+
+describe('an unreadable sector costs only the frames on it', () => {
+  test.each([
+    ['at the start, in the first page', 0, true],
+    ['at the start, in the middle', 20, true],
+    ['at the start, in the last commit', 39, true],
+    ['while the store is open', 20, false],
+  ])('%s', async (_, counter, isBadAtStart) => {
+    const rig = await Rig.open();
+    rig.store.createCopy('q', true);
+    for (const each of ALL) {
+      fill(rig.copy(), each, each + 1, { bytes: 5000 });
+      if (each === 10) rig.copy().settle(IdSet.of(SOURCE, 5));
+      await rig.sync();
+    }
+    rig.cutPower();
+    const place = locate(rig, counter);
+    const sector = wearOut(rig, place);
+    sector.isBad = isBadAtStart;
+    await rig.start();
+    sector.isBad = true;
+    const served = await rig.readable();
+    expect(served).toEqual(expect.arrayContaining(except(5, counter - 1, counter)));
+    expect(served).not.toContain(counter);
+    expect(rig.copy().settled.has(SOURCE, 5)).toBe(true);
+    await rig.rest();
+    expect(rig.errors.splice(0)).toMatchObject([{ file: place.name }]);
+    expect(rig.names(place.name)).toEqual([`${place.name}.damaged`]);
+    rig.cutPower();
+    await expectServes(rig, served);
   });
 });
 

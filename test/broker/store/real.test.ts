@@ -1,8 +1,9 @@
-import { spawn } from 'node:child_process';
+import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { cpSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
+import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
 import { IdSet, MessageFormat } from '../../../broker/model/index.ts';
@@ -22,6 +23,13 @@ async function open(directory: string, sizes = {}) {
 function usedBytes(directory: string) {
   const sizeOf = (name) => statSync(join(directory, name), { throwIfNoEntry: false })?.size ?? 0;
   return readdirSync(directory).reduce((sum, name) => sum + sizeOf(name), 0);
+}
+
+async function bundled(name: string) {
+  const outfile = join(temporaryDirectory(), 'program.mjs');
+  const entryPoints = [join(import.meta.dirname, name)];
+  await build({ entryPoints, outfile, bundle: true, format: 'esm', platform: 'node' });
+  return outfile;
 }
 
 async function expectRefusal(directory: string, pattern: RegExp) {
@@ -52,9 +60,7 @@ test('makes a private directory, reclaims space in it, and leaves other files al
 
 test('SIGKILL frees the lock and loses nothing that was synced', async () => {
   const directory = temporaryDirectory();
-  const outfile = join(temporaryDirectory(), 'writer.mjs');
-  const entryPoints = [join(import.meta.dirname, 'writer-process.ts')];
-  await build({ entryPoints, outfile, bundle: true, format: 'esm', platform: 'node' });
+  const outfile = await bundled('writer-process.ts');
   for (const goal of [30, 70, 120]) {
     const child = spawn(process.execPath, [outfile, directory, String(SOURCE)]);
     onTestFinished(() => void child.kill('SIGKILL'));
@@ -75,6 +81,15 @@ test('SIGKILL frees the lock and loses nothing that was synced', async () => {
   expect(readdirSync(directory).filter((name) => name.startsWith('lock'))).toEqual([]);
 });
 
+test('a spell without free file descriptors delays the store, and does not stop it', async () => {
+  const directory = temporaryDirectory();
+  const program = [process.execPath, await bundled('crowded-process.ts'), directory];
+  await promisify(execFile)('sh', ['-c', 'ulimit -n 64 && exec "$@"', 'sh', ...program]);
+  const { store, errors } = await open(directory);
+  expect(store.meta.entries('').map(([name]) => name)).toEqual(['a', 'b', 'c']);
+  expect(errors).toEqual([]);
+});
+
 test('of many that open a directory at once, never two get it', async () => {
   const directory = temporaryDirectory();
   const results = await Promise.allSettled(range(0, 6).map(() => openRealDisk(directory)));
@@ -83,6 +98,13 @@ test('of many that open a directory at once, never two get it', async () => {
   await winners[0]?.value.close();
   await (await openRealDisk(directory)).close();
   expect(readdirSync(directory)).toEqual([]);
+});
+
+test('brokers that start at once can make their directories under one new parent', async () => {
+  const parent = join(temporaryDirectory(), 'var', 'lib', 'oigy');
+  const disks = await Promise.all(['a', 'b', 'c'].map((name) => openRealDisk(join(parent, name))));
+  for (const disk of disks) await disk.close();
+  expect(readdirSync(parent).sort()).toEqual(['a', 'b', 'c']);
 });
 
 test.runIf(process.platform === 'linux')(
