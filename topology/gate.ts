@@ -13,14 +13,16 @@ const COMPLAINTS = {
   version: 'no link: the two brokers have no link protocol version in common. Upgrade the older one',
   'peer-is-clone': `no link: that broker has the identity of another that is running. ${CLONE_REMEDY}`,
   'self-is-clone': `no link: another running broker has this broker's identity. ${CLONE_REMEDY}`,
-  'own-identity': `no link: that address leads to this broker itself, or to a copy of it. If so: ${CLONE_REMEDY.toLowerCase()}`,
+  'own-identity':
+    'no link: that address leads to this broker itself, which is harmless, or to a copy of it, which needs an empty data directory',
 };
 type Complaint = keyof typeof COMPLAINTS;
 
 export interface GateOwner {
   /** A dial reached a member of the federation. */
   onAnswer(address: string, peer: BrokerId): void;
-  onFailure(address: string): void;
+  /** `wasRefused`: a broker is there, and the log says why it gives no link. */
+  onFailure(address: string, wasRefused: boolean): void;
   onGreeted(greeted: Greeted, dialled: string | undefined): void;
 }
 
@@ -55,7 +57,7 @@ export class Gate implements DiallerOwner {
       this.handshakes.delete(handshake);
       const isMember = typeof result !== 'string' || result === 'duplicate';
       if (isMember && address !== undefined) this.owner.onAnswer(address, peer);
-      else if (address !== undefined) this.owner.onFailure(address);
+      else if (address !== undefined) this.owner.onFailure(address, result !== 'closed');
       done(typeof result === 'string' && result !== 'closed');
       if (typeof result !== 'string') {
         this.complained.delete(peer);
@@ -66,7 +68,7 @@ export class Gate implements DiallerOwner {
   }
 
   onDialError(address: string, error: Error): void {
-    this.owner.onFailure(address);
+    this.owner.onFailure(address, error instanceof OwnIdentityError);
     if (error instanceof OwnIdentityError) this.complain('own-identity', this.host.id, address);
     else this.runtime.log.debug({ address, cause: error.message }, 'a dial failed');
   }

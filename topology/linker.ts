@@ -9,6 +9,8 @@ import type { Discovery } from './transport.ts';
 const REVIEW_MS = 2000;
 /** A link outside the plan stays this long, so that a plan in flux doesn't drop and dial it in turn. */
 const GRACE_MS = 4000;
+/** Brokers that start together miss each other at first, which is worth no warning. */
+const JOIN_PATIENCE_MS = 5000;
 const PIN_MS = 60_000;
 const SIGHTING_MS = 30_000;
 const MAX_SIGHTINGS = 1024;
@@ -38,6 +40,9 @@ export class Linker {
   /** Who answered at each join address. */
   private readonly joined: Map<string, BrokerId | undefined>;
   private readonly failedJoins = new Set<string>();
+  /** The join addresses at which no broker has answered, and of which the log has said nothing. */
+  private readonly silentJoins: Set<string>;
+  private readonly startMs: number;
   private readonly sightings = new Map<BrokerId, { addresses: readonly string[]; untilMs: number }>();
   private readonly pinnedUntilMs = new Map<BrokerId, number>();
   private scouted: BrokerId[] = [];
@@ -54,13 +59,16 @@ export class Linker {
   ) {
     const others = join.filter((address) => !view.self.addresses.includes(address));
     this.joined = new Map(others.map((address) => [address, undefined]));
+    this.silentJoins = new Set(others);
+    this.startMs = runtime.clock.now();
   }
 
   onAnswer(address: string, id: BrokerId): void {
     if (this.joined.has(address)) this.joined.set(address, id);
   }
 
-  onFailure(address: string): void {
+  onFailure(address: string, wasRefused: boolean): void {
+    if (wasRefused) this.silentJoins.delete(address);
     if (this.joined.has(address)) this.failedJoins.add(address);
   }
 
@@ -90,6 +98,7 @@ export class Linker {
   tick(nowMs: number): void {
     if (nowMs - this.reviewedMs < REVIEW_MS) return;
     this.reviewedMs = nowMs;
+    this.reportSilentJoins(nowMs);
     for (const [id, untilMs] of this.pinnedUntilMs) if (untilMs < nowMs) this.pinnedUntilMs.delete(id);
     for (const [id, { untilMs }] of this.sightings) {
       if (untilMs < nowMs || this.view.reachable(id)) this.sightings.delete(id);
@@ -121,6 +130,16 @@ export class Linker {
     // Addresses such as a container bridge's are the same on many machines.
     for (const address of self.addresses) wishes.delete(address);
     this.dialler.want(wishes);
+  }
+
+  private reportSilentJoins(nowMs: number): void {
+    if (this.neighbours.all().length > 0) this.silentJoins.clear();
+    if (this.silentJoins.size === 0 || nowMs - this.startMs < JOIN_PATIENCE_MS) return;
+    this.runtime.log.warn(
+      { join: [...this.silentJoins] },
+      "no broker has answered yet, and this one keeps trying: --join must be a running broker's --listen address",
+    );
+    this.silentJoins.clear();
   }
 
   private plans(): Plans {

@@ -60,7 +60,7 @@ export class Links implements LinkOwner {
     };
     this.gate = new Gate(host, {
       onAnswer: (address, peer) => this.linker.onAnswer(address, peer),
-      onFailure: (address) => this.linker.onFailure(address),
+      onFailure: (address, wasRefused) => this.linker.onFailure(address, wasRefused),
       onGreeted: (greeted, dialled) => this.onGreeted(greeted, dialled),
     });
     this.dialler = new Dialler(runtime, transport, this.gate);

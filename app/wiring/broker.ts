@@ -178,7 +178,11 @@ async function assemble(start: Start): Promise<Broker> {
     }),
     async handOver() {
       const { left, hasTaker } = await handOver(parts, SHUTDOWN_HAND_OVER_MS);
-      if (left > 0 && hasTaker) runtime.log.warn({ left }, 'some entities were not handed over in time');
+      if (left > 0 && hasTaker)
+        runtime.log.warn(
+          { left },
+          'some entities were not handed over: they are recovered as after a failure',
+        );
     },
     reloadCertificates: async () => certificates?.reload(),
     close: () => teardown.run(),

@@ -29,6 +29,18 @@ describe('joining', () => {
     expect(a.topology.reachable('b')).toBe(true);
   });
 
+  test('a broker whose join addresses stay silent says so once, unless it has found another broker', async () => {
+    const world = new World();
+    const lonely = world.start('x', { join: ['typo:7400'] });
+    const joined = world.start('b', { join: ['typo:7400', 'a:7400'] });
+    await world.run(3000);
+    expect(lonely.complaints).toEqual([]);
+    world.start('a');
+    await world.run(60_000);
+    expect(lonely.complaints).toEqual([expect.stringMatching(/no broker has answered.*--join/)]);
+    expect(joined.complaints).toEqual([]);
+  });
+
   test('a newcomer is unsteady until it has joined, or has failed to', async () => {
     const world = new World();
     expect(world.start('a').topology.steady).toBe(true);
