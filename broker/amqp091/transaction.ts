@@ -44,7 +44,8 @@ export class Transaction implements Receipt {
     const { exchange } = message;
     if (exchange !== '' && !this.knownExchanges.has(exchange)) {
       this.knownExchanges.add(exchange);
-      return this.session.client.checkExchange(exchange);
+      // Only to have the other brokers asked. The next try says what is wrong.
+      return this.session.client.checkExchange(exchange).catch(() => {});
     }
     this.session.client.checkPublish(message);
     const bytes = message.size + OPERATION_BYTES;

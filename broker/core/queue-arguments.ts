@@ -150,11 +150,10 @@ export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): v
   const table = declaration.arguments;
   const type = queueType(table);
   checkValue(queue, table, 'x-queue-type', checkType);
-  for (const [name, { check, only = type }] of ARGUMENTS) {
-    if (only !== type && table.has(name))
-      throw invalid(queue, `arg '${name}'`, ` of queue type rabbit_${type}_queue`);
-    checkValue(queue, table, name, check);
-  }
+  for (const [name, { check, only = type }] of ARGUMENTS)
+    if (only === type) checkValue(queue, table, name, check);
+  const foreign = Array.from(table.keys()).find((name) => (ARGUMENTS.get(name)?.only ?? type) !== type);
+  if (foreign !== undefined) throw invalid(queue, `arg '${foreign}'`, ` of queue type rabbit_${type}_queue`);
   const { copies, minCopies } = copiesFrom(table, declaration.durable, declaration.exclusive);
   if (minCopies > copies)
     throw invalid(queue, "arg 'x-min-copies'", `: ${minCopies} is more than x-copies, which is ${copies}`);

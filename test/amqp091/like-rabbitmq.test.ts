@@ -57,6 +57,7 @@ test('a bad x-priority is refused once the queue is known to exist', async () =>
 test.each([
   [{ 'x-queue-version': 2 }, /^accepted/],
   [{ 'x-queue-version': 3 }, /^406.*unsupported queue version '3'/],
+  [{ 'x-delivery-limit': 1, 'x-queue-version': 3 }, /^406.*unsupported queue version/],
   [{ 'x-max-age': '1D' }, /^406.*of queue type rabbit_classic_queue/],
 ])('the queue arguments %o', async (table, expected) => {
   expect(await outcome(url, (channel) => channel.assertQueue(freshName(), { arguments: table }))).toMatch(
@@ -67,6 +68,7 @@ test.each([
 test.each([
   ['inner', /^403 ACCESS_REFUSED - cannot publish to internal/],
   ['amq.direct\n', /^404/],
+  ['miss\ning', /^404 NOT_FOUND - no exchange 'miss\ning'/],
 ])('a transaction hears at the publish that it cannot use %j', async (exchange, refusal) => {
   await (await channelTo(url)).assertExchange('inner', 'fanout', { internal: true });
   const client = await RawClient.open(port);
@@ -90,6 +92,25 @@ test('priorities reorder only the messages that have to wait', async () => {
   );
   (await RawClient.open(port)).send(...batch);
   await expect.poll(bodies).toEqual(['0', '5', '1']);
+});
+
+test('a priority queue overflows into its dead-letter queue highest first', async () => {
+  const dead = await setUp();
+  const route = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': dead.queue };
+  const { channel, queue } = await setUp({ ...route, 'x-max-priority': 1, 'x-max-length': 1 });
+  const { bodies } = await consume(channel, dead.queue);
+  const batch = [0, 1, 0].map((priority, index) =>
+    publish(1, queue, `m${index}`, { properties: { priority } }),
+  );
+  (await RawClient.open(port)).send(...batch);
+  await expect.poll(bodies).toEqual(['m1', 'm0']);
+});
+
+test('a message behind one of a higher priority is not at the head, and does not expire yet', async () => {
+  const { channel, queue, send } = await setUp({ 'x-max-priority': 1 });
+  send('first', { priority: 1 });
+  send('late', { expiration: 0 });
+  expect(await channel.count(queue)).toBe(2);
 });
 
 test('a requeued message meets the length limit before it is delivered again', async () => {

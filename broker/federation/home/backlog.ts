@@ -23,7 +23,7 @@ function isEarlier(a: Stamped, b: Stamped): boolean {
  */
 export class Backlog {
   /** The ready ids by priority, the highest first. */
-  readonly levels: readonly ReadonlyIdSet[];
+  private readonly levels: readonly ReadonlyIdSet[];
   private readonly ready: IdSet;
   /** Those that some home may have delivered. All that a new home inherits are among them. */
   private readonly flagged: IdSet;

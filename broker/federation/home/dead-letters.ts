@@ -46,7 +46,10 @@ export class DeadLetters {
   add(ids: ReadonlyIdSet, reason: DeathReason, done?: () => void): void {
     const last = this.unsent.at(this.unsent.length - 1);
     const mayMerge = done === undefined && last?.reason === reason && last.done === undefined;
-    const keepsOrder = Array.from(ids.sources.keys()).every((source) => last?.ids.sources.has(source));
+    // A batch goes in the order of its ids, which isn't the order of deaths where there are priorities.
+    const keepsOrder =
+      !this.context.settingsOf(this.record.definition).maxPriority &&
+      Array.from(ids.sources.keys()).every((source) => last?.ids.sources.has(source));
     if (mayMerge && (keepsOrder || this.unsent.length >= ORDERED_BATCHES)) last.ids.addAll(ids);
     else this.unsent.push({ reason, ids: ids.clone(), done, unconfirmed: 1 });
     this.wake();

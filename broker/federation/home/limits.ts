@@ -58,13 +58,11 @@ export class Limits {
   enforce(): boolean {
     let left = SLICE;
     this.freshFromSequence = this.copy.nextSequence;
-    for (const level of this.backlog.levels) {
-      for (let id = this.backlog.firstOf(level); id !== undefined; id = this.backlog.firstOf(level)) {
-        const ttlMs = this.ttlMs(id);
-        if (ttlMs === Infinity || this.awaitExpiry(ttlMs - this.ageMs(id))) break;
-        if (left-- === 0) return false;
-        this.kill(id, 'expired');
-      }
+    for (let id = this.backlog.head(); id !== undefined; id = this.backlog.head()) {
+      const ttlMs = this.ttlMs(id);
+      if (ttlMs === Infinity || this.awaitExpiry(ttlMs - this.ageMs(id))) break;
+      if (left-- === 0) return false;
+      this.kill(id, 'expired');
     }
     const { overflow = 'drop-head' } = this.settings();
     while (overflow === 'drop-head' && this.isOver(0, 0)) {
