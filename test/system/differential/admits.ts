@@ -40,6 +40,20 @@ function keepsOneInHand(view: View, channel: ChannelView, call: Call) {
   return call.method === 'basic.get' || call.noAck || channel.prefetch === 1;
 }
 
+/** RabbitMQ settles for one consumer at a time, in no set order, and a commit's parts overtake each other. */
+function settlesInOnePiece(view: View, channel: ChannelView, { method, multiple, requeue }: Call) {
+  const hasConsumers = Array.from(view.channels.values()).some(({ consumers }) => consumers.size > 0);
+  if (method === 'tx.commit') {
+    const parts = channel.uncommitted ?? [];
+    return !hasConsumers || parts.length < 2 || parts.every((part) => part.method === 'basic.publish');
+  }
+  if (!multiple && !method.startsWith('basic.recover')) return true;
+  // oigy dead-letters what is rejected at once in each publisher's order.
+  const deadLetters = Array.from(channel.sources).some((queue) => view.deadLetters(queue));
+  if (deadLetters && method === 'basic.nack' && !requeue) return channel.held.length < 2;
+  return channel.takers.size < 2 || (method === 'basic.ack' && !hasConsumers && !channel.uncommitted);
+}
+
 function admitsCall(view: View, name: string, call: Call) {
   const channel = view.channel(name);
   const all = Array.from(view.channels);
@@ -48,11 +62,18 @@ function admitsCall(view: View, name: string, call: Call) {
     const own = all.filter(([other, each]) => other[0] === name[0] && isBusy(each));
     if (own.length > 1) return false;
   }
+  if (!settlesInOnePiece(view, channel, call)) return false;
+  // RabbitMQ fails on a reply address that it didn't make, and doesn't find the asking channel's own.
+  if (call.queue?.startsWith('amq.rabbitmq.reply-to.'))
+    return view.replyAddresses.includes(call.queue) && channel.consumers.size === 0;
   // oigy routes a transaction's messages at the commit.
   const routingMatters = all.some(([, each]) => each.uncommitted?.some(({ body }) => body !== undefined));
   if (routingMatters && /^(queue|exchange)\./.test(call.method) && !call.passive) return false;
   // oigy applies a new prefetch to the consumers that exist.
   if (call.method === 'basic.qos' && !call.global) return channel.consumers.size === 0;
+  // RabbitMQ starts a shared prefetch from all that the channel holds, gets too.
+  if (call.method === 'basic.qos' && channel.held.length + (channel.uncommitted?.length ?? 0) > 0)
+    return false;
   if (call.method === 'basic.qos')
     return Array.from(channel.consumers.values()).every(({ queue }) => view.consumersOf(queue).length === 1);
   if (/^basic\.(get|consume)/.test(call.method) && !keepsOneInHand(view, channel, call)) return false;

@@ -48,9 +48,7 @@ export async function record(reference: Reference, script: Script): Promise<Reco
       const heard = stage.collect();
       stage.forgetMissing(counts);
       view.learn(sent, heard, counts);
-      const dying = Array.from(view.queues.values()).some(
-        (each) => 'x-dead-letter-exchange' in (each.arguments ?? {}),
-      );
+      const dying = Array.from(view.queues.keys()).some((queue) => view.deadLetters(queue));
       recording.push({ step, sent, lines: linesOf(heard, counts), hops: dying ? 3 : 1 });
     }
   } finally {

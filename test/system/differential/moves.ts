@@ -147,10 +147,14 @@ export class Moves {
     const { dice } = this;
     const unused = ['k1', 'k2', 'k3'].filter((tag) => this.slip() || !this.channel.consumers.has(tag));
     const consumer = dice.pick([...unused, '']);
-    const priorities = this.slip() ? ['high'] : [-1, 0, 1, 2, 5];
+    const queue = this.queue() || 'missing';
+    const priorities =
+      this.slip() && !queue.includes('\n') && !this.channel.consumers.has(consumer)
+        ? ['high']
+        : [-1, 0, 1, 2, 5];
     return {
       method: 'basic.consume',
-      queue: this.queue() || 'missing',
+      queue,
       consumer,
       noAck: dice.chance(20),
       ...dice.some(8, { exclusive: [true], noLocal: [true] }),

@@ -8,7 +8,7 @@ const CONNECTIONS = ['a', 'b', 'c'];
 const FIRST_CENSUS_CHANNEL = 10;
 const SPARE_CHANNEL = 9;
 const MADE_UP_NAME = /(amq\.gen-|amq\.ctag-)[\w-]{22}|(amq\.rabbitmq\.reply-to\.)[\w+/=.@-]{10,}/g;
-const CONSUMER_STREAM = /^basic\.(consume-ok|deliver|cancel)$/;
+const CONSUMER_STREAM = /^basic\.(consume-ok|deliver)$/;
 
 /** Calls that one channel sends without waiting in between. */
 export interface Step {
@@ -64,14 +64,19 @@ function withoutOwnWords(call: Call): Call {
   return { ...call, text: call.text.replace(/(invalid expiration '.*?').*/, '$1') };
 }
 
-/** Answers, deliveries and confirms each keep their order, but they overtake each other. */
-function rank({ method, tag }: Call) {
-  if (method === 'basic.ack' || method === 'basic.nack') return 2 + tag;
-  return CONSUMER_STREAM.test(method) ? 1 : 0;
+/**
+ * Answers and deliveries each keep their order, but they overtake each other. Confirms, and the cancels for a
+ * deleted queue, come in any order.
+ */
+function placeOf({ channel, call: { method, tag, consumer } }: Heard) {
+  if (method === 'basic.ack' || method === 'basic.nack')
+    return `${channel} 3 ${String(tag).padStart(9, '0')}`;
+  if (method === 'basic.cancel') return `${channel} 2 ${String(consumer)}`;
+  return `${channel} ${CONSUMER_STREAM.test(method) ? 1 : 0}`;
 }
 
 export function linesOf(heard: readonly Heard[], counts: readonly Count[]): string[] {
-  const sorted = heard.toSorted((a, b) => a.channel.localeCompare(b.channel) || rank(a.call) - rank(b.call));
+  const sorted = heard.toSorted((a, b) => placeOf(a).localeCompare(placeOf(b)));
   const state = ({ method, code, messages, consumers }: Call) =>
     method === 'queue.declare-ok' ? `${messages} ready, ${consumers} consuming` : (code ?? 'exists');
   return [
@@ -90,6 +95,8 @@ export class Stage {
   /** The passive declares of all that may exist. */
   private readonly watched = new Map<string, Call>();
   private readonly quorumQueues = new Set<string>();
+  /** Those between built-in exchanges would outlast the run. */
+  private readonly unbinds: Call[] = [];
   private heard: Heard[] = [];
 
   constructor(private readonly ports: readonly number[]) {}
@@ -102,6 +109,8 @@ export class Stage {
       Number(channel[1]),
       calls.map((call) => this.aliases.reveal(call)),
     );
+    for (const call of calls.filter(({ method }) => method === 'exchange.bind'))
+      this.unbinds.push({ ...call, method: 'exchange.unbind', noWait: false });
     for (const call of [...calls, ...this.collect().map((each) => each.call)]) this.watch(call);
   }
 
@@ -151,6 +160,7 @@ export class Stage {
       // An exclusive queue stays locked for a moment after its connection has gone.
       await waitFor(describe(call), async () => (await connection.ask(SPARE_CHANNEL, call)).code !== 405);
     }
+    for (const call of this.unbinds) await connection.ask(SPARE_CHANNEL, call);
     await connection.drop();
   }
 

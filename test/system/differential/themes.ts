@@ -173,6 +173,7 @@ export const THEMES: Record<string, Theme> = {
     slipPercent: 2,
     weights: { ...CONSUMING, get: 8, sendMany: 2, confirm: 2 },
     quorum: true,
+    properties: () => ({ priority: undefined }),
     queue: (dice, name) => ({
       durable: true,
       arguments: name.endsWith('.dead')

@@ -8,6 +8,8 @@ export class ChannelView {
   held: number[] = [];
   /** The queues that they may be from. */
   readonly sources = new Set<string>();
+  /** The consumers that they may have come to, or for a get its queue. */
+  readonly takers = new Set<string>();
   prefetch = 0;
   sharedPrefetch = 0;
   /** What awaits the commit. Undefined outside a transaction. */
@@ -27,6 +29,10 @@ export class View {
 
   channel(name: string) {
     return this.channels.get(name)!;
+  }
+
+  deadLetters(queue: string) {
+    return this.queues.get(queue)?.arguments?.['x-dead-letter-exchange'] !== undefined;
   }
 
   consumersOf(queue: string): Call[] {
@@ -81,6 +87,8 @@ export class View {
     if (call.method !== 'basic.deliver' && call.method !== 'basic.get-ok') return;
     if (call.properties.replyTo) this.replyAddresses.push(call.properties.replyTo);
     if ((channel.consumers.get(call.consumer) ?? lastCall).noAck) return;
+    if (channel.held.length === 0 && !channel.uncommitted?.length) channel.takers.clear();
+    channel.takers.add(call.consumer ?? lastCall.queue);
     channel.held.push(call.tag);
     channel.heldAtCommit.push(call.tag);
   }
