@@ -66,6 +66,8 @@ function admitsCall(view: View, name: string, call: Call) {
   // RabbitMQ fails on a reply address that it didn't make, and doesn't find the asking channel's own.
   if (call.queue?.startsWith('amq.rabbitmq.reply-to.'))
     return view.replyAddresses.includes(call.queue) && channel.consumers.size === 0;
+  // RabbitMQ is late to notice an expired message that its priority took to the head.
+  if (call.properties?.expiration === '0') return !view.queues.get(call.key)?.arguments?.['x-max-priority'];
   // oigy routes a transaction's messages at the commit.
   const routingMatters = all.some(([, each]) => each.uncommitted?.some(({ body }) => body !== undefined));
   if (routingMatters && /^(queue|exchange)\./.test(call.method) && !call.passive) return false;

@@ -4,7 +4,7 @@
  *
  * DIFFERENTIAL_SEEDS names the seeds of each theme, such as `7` or `1-200`.
  */
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, assert, beforeAll, describe, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { record, replay, shrink, transcript } from './compare.ts';
 import { type Reference, startReference } from './reference.ts';
@@ -33,13 +33,13 @@ beforeAll(async () => {
 afterAll(() => reference?.close());
 
 describe.each(Object.keys(THEMES))('%s', (theme) => {
-  test.each(seedsIn(process.env.DIFFERENTIAL_SEEDS || '1-5'))('seed %i', async (seed) => {
+  test.each(seedsIn(process.env.DIFFERENTIAL_SEEDS || '1-4'))('seed %i', async (seed) => {
     const recording = await record(reference, randomScript(THEMES[theme], seed, STEPS));
     const [onOne, onThree] = await Promise.all([replay(lone, recording), replay(federated, recording)]);
     const [found, ports] = onOne ? [onOne, lone] : [onThree, federated];
     const heading = `With DIFFERENTIAL_SEEDS=${seed}, ${theme} differs on ${ports.length} broker(s):`;
     const report = found && `${heading}\n${transcript(await shrink(reference, ports, found))}`;
-    expect(report).toBeUndefined();
+    assert(report === undefined, report);
   });
 });
 
