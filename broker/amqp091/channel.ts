@@ -81,6 +81,7 @@ export class Channel {
     if (this.phase === 'failed') return this.session.channelClosed(this.id);
     if (this.phase !== 'open') return;
     this.phase = 'ending';
+    this.state.consumers.ending = true;
     this.assembler.reset();
     this.advance();
   }

@@ -51,6 +51,9 @@ export class Consumers {
   /** The consumer of direct replies, of which a channel has at most one. */
   replies: { readonly consumer: Sink; readonly address: string } | undefined = undefined;
 
+  /** Set once the channel is to close. Its client drops deliveries from then on, however long the close waits. */
+  ending = false;
+
   private readonly byTag = new Map<string, Consumer>();
   private lastTag = 0;
   private prefetchEach = UNLIMITED;
@@ -130,7 +133,7 @@ export class Consumers {
 
   creditOf(consumer: Consumer): number {
     const { session } = this;
-    if (session.ending || session.abandoned || session.writer.outbox.full) return 0;
+    if (this.ending || session.ending || session.abandoned || session.writer.outbox.full) return 0;
     // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
     if (consumer.noAck) return this.consumersHold < this.prefetchAll ? UNLIMITED : 0;
     const own = this.prefetchEach - consumer.inHand;

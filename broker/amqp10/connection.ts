@@ -131,7 +131,7 @@ class Connection {
     this.timer.cancel();
     this.clientEnded = true;
     for (const session of this.sessions.values()) session.outbox.shut();
-    if (this.ended || this.holds === 0) this.end(undefined);
+    if (this.ended || !this.waitsForBroker) this.end(undefined);
     else this.timer = this.runtime.clock.after(limits.LINGER_MS, () => this.end(undefined));
   }
 

@@ -148,6 +148,15 @@ describe('closing', () => {
     await expect.poll(() => broker.events).toEqual(['publish last', 'cancel q', 'requeue m', 'close']);
   });
 
+  test('a channel whose close has to wait takes no more deliveries, which its client would drop', async () => {
+    const { broker, client } = await consuming();
+    broker.state.congested = true;
+    await client.send(publish(1, 'q', ''), close(1), openChannel(2)).expect('channel.open-ok');
+    expect(broker.sinks[0]!.credit()).toBe(0);
+    broker.makeRoom();
+    await client.expect('channel.close-ok');
+  });
+
   test('a client that leaves a congested queue loses nothing', async () => {
     const broker = await startScriptedBroker();
     broker.state.congested = true;

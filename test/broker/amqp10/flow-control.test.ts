@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { HANDSHAKE_TIMEOUT_MS, LINGER_MS } from '../../../broker/amqp10/limits.ts';
+import { HANDSHAKE_TIMEOUT_MS, LINGER_MS, MAX_UNSTORED_BYTES } from '../../../broker/amqp10/limits.ts';
 import { AMQP_HEADER, bytesOf, encode, kindOf, RawClient, SASL_HEADER, stateOf } from './raw-client.ts';
 import { serveScripted } from './scripted-core.ts';
 
@@ -84,6 +84,22 @@ test('messages keep their order while the core asks other brokers about a name',
   answer();
   await core.served[0].closed;
   expect(core.published.map(({ message }) => String.fromCharCode(message.priority))).toEqual(['a', 'b', 'c']);
+});
+
+test('what a client sent before it left still counts when it waits behind unstored messages', async () => {
+  const { core, client, send } = await publisher();
+  const payload = encode(Buffer.alloc(16_000));
+  const before = Math.floor(MAX_UNSTORED_BYTES / payload.length);
+  await send(before, payload).all('flow');
+  // One read takes both, and the first goes past the limit.
+  client.socket.end(
+    Buffer.concat([client.transferBytes(0, payload), client.transferBytes(0, encode('last'))]),
+  );
+  await expect.poll(() => core.sockets[0].closed).toBe(true);
+  expect(core.published.length).toBe(before + 1);
+  store(core.published);
+  await core.served[0].closed;
+  expect(core.published.length).toBe(before + 2);
 });
 
 test('a publisher that settles second gets its outcome unsettled', async () => {
