@@ -7,6 +7,8 @@ export const MIN_FRAME_BYTES = 512;
 export const MAX_CHANNEL = 255;
 export const MAX_HANDLE = 1023;
 export const MAX_MESSAGE_BYTES = MAX_BODY_BYTES;
+/** The sections before the bare message. The broker writes them anew, which can make them several times longer. */
+export const MAX_OUTER_BYTES = 131_072;
 
 /** For one connection: messages of which only some frames have come. More closes it. */
 export const MAX_PARTIAL_BYTES = 2 * MAX_MESSAGE_BYTES;

@@ -5,6 +5,7 @@ import type { Receipt } from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { type Address, parseAddress } from './address.ts';
 import { AmqpError, isKind } from './errors.ts';
+import { MAX_OUTER_BYTES } from './limits.ts';
 import type { Target } from './publisher-link.ts';
 
 /** Makes the queue that a bare name stands for. One that exists is taken as it is. */
@@ -76,6 +77,12 @@ function messageOf(
   address: Address,
   { user }: Client,
 ): Message {
+  if (bareStart > MAX_OUTER_BYTES) {
+    throw new AmqpError(
+      'amqp:resource-limit-exceeded',
+      `a message's header and annotations are over the limit of ${MAX_OUTER_BYTES} bytes`,
+    );
+  }
   const userId = properties[Property.userId];
   if (userId?.type === 'binary' && userId.value.length > 0 && userId.value.toString() !== user.name) {
     throw new AmqpError(

@@ -18,9 +18,9 @@ import {
 } from './deaths.ts';
 import { Code } from './descriptors.ts';
 import { valueOf } from './fields.ts';
-import { Sections } from './sections.ts';
+import { HeaderField, Sections } from './sections.ts';
 import { CC_ANNOTATION } from './to-amqp091.ts';
-import { composite, described, type Entry, map, symbol, textOf } from './value.ts';
+import { composite, described, type Entry, map, NULL, symbol, textOf } from './value.ts';
 import { encodeValues } from './writer.ts';
 
 /** By the names that `headersOf` gives. Undefined removes. */
@@ -118,6 +118,10 @@ function changeAnnotations(properties: Buffer, changes: HeaderChanges, last: rea
   }
 }
 
+/** Only the header's own fields are kept: anything else in it could use up the values that a reader allows. */
 function encodeOuter({ header }: Sections, annotations: readonly Entry[]): Buffer {
-  return encodeValues(composite(Code.header, header), described(Code.messageAnnotations, map(annotations)));
+  const fields = header
+    .slice(0, HeaderField.deliveryCount + 1)
+    .map((field) => (typeof field.value === 'object' ? NULL : field));
+  return encodeValues(composite(Code.header, fields), described(Code.messageAnnotations, map(annotations)));
 }

@@ -10,7 +10,7 @@ export { fitsShortText, tableOf, textField, uuidText, valueOf } from './fields.t
 export { ValueReader } from './reader.ts';
 export { HeaderField, Property, Sections } from './sections.ts';
 export { toAmqp10 } from './to-amqp10.ts';
-export { headersOf, TYPE_ANNOTATION, toAmqp091 } from './to-amqp091.ts';
+export { annotationsOf, headersOf, TYPE_ANNOTATION, toAmqp091 } from './to-amqp091.ts';
 export type { Entry, Value } from './value.ts';
 export * as values from './value.ts';
 export { encodeValues } from './writer.ts';

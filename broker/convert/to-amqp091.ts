@@ -15,6 +15,7 @@ export const TYPE_ANNOTATION = 'x-basic-type';
 export const CC_ANNOTATION = 'x-cc';
 
 const NO_HEADERS: Table = new Map();
+const NO_SECTIONS = new Sections(Buffer.alloc(0));
 
 /** A message as a 0-9-1 consumer gets it. */
 export function toAmqp091(message: Message): Message {
@@ -62,6 +63,11 @@ export function headersOf(message: Message): Table {
   if (message.format === MessageFormat.amqp091)
     return decodeProperties(message.properties).headers ?? NO_HEADERS;
   return headersIn(new Sections(message.properties), new Sections(message.body));
+}
+
+/** A 1.0 message's `headersOf`, less its application properties, which may have any name. */
+export function annotationsOf(message: Message): Table {
+  return headersIn(new Sections(message.properties), NO_SECTIONS);
 }
 
 function headersIn(outer: Sections, bare: Sections): Map<string, Field> {

@@ -1,5 +1,5 @@
 import type { Timer } from '../../runtime/index.ts';
-import { type Death, deadProperties, deathsOf, textField } from '../convert/index.ts';
+import { type Death, deadProperties, deathsOf, fitsShortText, textField } from '../convert/index.ts';
 import type { DeathReason, QueueDefinition, QueueRecord, Receipt } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
 import type { Field } from '../table/index.ts';
@@ -12,6 +12,8 @@ import { carbonCopies } from './routing/carbon-copies.ts';
 
 /** A history has one entry for each queue and reason, and forgets the oldest beyond this. */
 const MAX_DEATHS = 100;
+/** Of an entry. With more, a full history could outgrow what a link carries and what a reader allows. */
+const MAX_RECORDED_COPIES = 64;
 
 /** How often an at-least-once dead letter that found no place is offered again. */
 const RETRY_MS = 1000;
@@ -56,7 +58,7 @@ function deadLetter(
     firstMs: nowMs,
     lastMs: nowMs,
     exchange: message.exchange,
-    routingKeys: [message.routingKey, ...copies],
+    routingKeys: [message.routingKey, ...copies.filter(fitsShortText).slice(0, MAX_RECORDED_COPIES)],
     ttlMs: message.ttlMs === NO_TTL ? undefined : message.ttlMs,
   });
   const changes = new Map<string, Field | undefined>();

@@ -1,5 +1,5 @@
 /** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
-import { withHeaders } from '../../convert/index.ts';
+import { annotationsOf, withHeaders } from '../../convert/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
 import type { Table } from '../../table/index.ts';
 import { BrokerError } from '../api.ts';
@@ -50,7 +50,7 @@ export function carbonCopies(message: Message): CarbonCopies | undefined {
   const { properties } = message;
   if (message.format === MessageFormat.amqp10) {
     if (properties.length < ANNOTATION.length || !properties.includes(ANNOTATION)) return undefined;
-    return { keys: keysIn(readHeaders(message), 'CC'), message };
+    return { keys: keysIn(annotationsOf(message), 'CC'), message };
   }
   if (!mayHaveHeader(properties)) return undefined;
   const headers = readHeaders(message);
