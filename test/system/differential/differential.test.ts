@@ -4,7 +4,7 @@
  *
  * DIFFERENTIAL_SEEDS names the seeds of each theme, such as `7` or `1-200`.
  */
-import { afterAll, assert, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { record, replay, shrink, transcript } from './compare.ts';
 import { type Reference, startReference } from './reference.ts';
@@ -39,7 +39,7 @@ describe.each(Object.keys(THEMES))('%s', (theme) => {
     const [found, ports] = onOne ? [onOne, lone] : [onThree, federated];
     const heading = `With DIFFERENTIAL_SEEDS=${seed}, ${theme} differs on ${ports.length} broker(s):`;
     const report = found && `${heading}\n${transcript(await shrink(reference, ports, found))}`;
-    assert(report === undefined, report);
+    expect.assert(report === undefined, report);
   });
 });
 

@@ -1,6 +1,8 @@
+import { admits } from './admits.ts';
 import type { Dice } from './dice.ts';
 import type { Moves } from './moves.ts';
 import { LONG_MS, QUEUE_ARGUMENTS } from './values.ts';
+import { View } from './view.ts';
 import type { Call } from './wire.ts';
 
 /** A run keeps to one part of the protocol, so that its steps meet often enough to matter to each other. */
@@ -46,9 +48,13 @@ function deadLettering(dice: Dice, name: string) {
 }
 
 function withGraveyards(theme: Theme, dice: Dice): Call[] {
+  const declare = (queue: string): Call => {
+    const call = { method: 'queue.declare', queue, ...theme.queue(dice, queue) };
+    return admits(new View(), { channel: 'a1', calls: [call] }) ? call : declare(queue);
+  };
   return ['q1', 'q2'].flatMap((queue) => [
-    { method: 'queue.declare', queue, ...theme.queue(dice, queue) },
-    { method: 'queue.declare', queue: `${queue}.dead`, ...theme.queue(dice, `${queue}.dead`) },
+    declare(queue),
+    declare(`${queue}.dead`),
     { method: 'exchange.declare', exchange: `${queue}.dlx`, type: 'fanout', internal: dice.chance(30) },
     { method: 'queue.bind', queue: `${queue}.dead`, exchange: `${queue}.dlx` },
   ]);
