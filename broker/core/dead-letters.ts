@@ -1,4 +1,4 @@
-import type { Timer } from '../../runtime/index.ts';
+import { messageOf, type Timer } from '../../runtime/index.ts';
 import { type Death, deadProperties, deathsOf, fitsShortText, textField } from '../convert/index.ts';
 import type { DeathReason, QueueDefinition, QueueRecord, Receipt } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
@@ -110,7 +110,18 @@ export class DeadLetters {
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
     const key = textOf(table.get(DEAD_LETTER_KEY));
-    const letter = deadLetter(message, { queue: source.definition.name, reason }, exchange, key);
+    const queue = source.definition.name;
+    let letter: DeadLetter;
+    try {
+      letter = deadLetter(message, { queue, reason }, exchange, key);
+    } catch (error) {
+      // Without a history nothing would end a cycle. It stays in the queue's copies, and the next home tries again.
+      this.context.runtime.log.error(
+        { queue, cause: messageOf(error) },
+        "a dead message's history couldn't be written",
+      );
+      return;
+    }
     this.route({ source, epoch: source.placement.epoch, letter, receipt, taken: new Set() });
   }
 

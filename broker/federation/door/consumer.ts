@@ -1,4 +1,4 @@
-import { Deque, type Timer } from '../../../runtime/index.ts';
+import { Deque, type Log, messageOf, type Timer } from '../../../runtime/index.ts';
 import type { ConsumeOptions, Sink, Subscription } from '../api.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { ConsumerOptions, Request } from '../flow/ops.ts';
@@ -14,6 +14,7 @@ const RECALL_MS = 250;
 /** What a consumer needs of its door. */
 export interface ConsumerHost {
   readonly turns: Turns;
+  readonly log: Log;
   /** Has `Consumer.serve` called later in this turn. */
   touch(consumer: Consumer): void;
   /** Resolves when the home has answered, or never will. */
@@ -126,7 +127,18 @@ export class Consumer implements Subscription {
   private deliver(delivery: HeldDelivery): void {
     this.pass(delivery);
     this.delivered++;
-    this.sink.deliver(delivery);
+    try {
+      this.sink.deliver(delivery);
+    } catch (error) {
+      // A message that ended the process would go on to end its queue's next home, and the next.
+      this.host.log.error(
+        { cause: messageOf(error) },
+        "cancelling a consumer to which a message couldn't be delivered",
+      );
+      delivery.requeue();
+      void this.cancel();
+      this.sink.cancelled();
+    }
   }
 
   private pass(delivery: HeldDelivery): void {

@@ -1,4 +1,4 @@
-import type { Timer } from '../../../runtime/index.ts';
+import type { Log, Timer } from '../../../runtime/index.ts';
 import type { Message, Placement } from '../../model/index.ts';
 import {
   type ConsumeOptions,
@@ -35,6 +35,7 @@ export interface DoorHost {
 /** The way to one queue from this broker. It outlives the queue's homes, which is why clients don't notice a recovery. */
 export class Door implements Queue, FlowHandler, ConsumerHost {
   readonly turns: Turns;
+  readonly log: Log;
   private readonly outbox: Outbox;
   private readonly hand: Hand;
   private readonly calls: Calls;
@@ -58,6 +59,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     private readonly host: DoorHost,
   ) {
     this.turns = context.turns;
+    this.log = context.log;
     this.tellSoon = this.turns.batch(() => this.tell());
     this.outbox = new Outbox(context.random.below(2 ** 53), host.outboxes, this.turns);
     this.hand = new Hand(this.tellSoon);

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import type { Delivery, Queue } from '../../../broker/federation/index.ts';
 import { QUEUES, stage } from '../../bench/sim/stage.ts';
 
@@ -191,3 +191,19 @@ test.for([0, 1])(
     await s.until('it is confirmed', () => fate.confirmed);
   },
 );
+
+test('a consumer whose sink throws is cancelled, and the message goes to another', async () => {
+  const s = await stage({ brokers: 1 });
+  const [broker] = s.brokers;
+  await s.confirmed(broker, QUEUES.jobs, 1);
+  const { sink, subscription } = await subscribe(s, s.door(broker, 'jobs'), 0);
+  const cancelled = vi.spyOn(sink, 'cancelled');
+  vi.spyOn(sink, 'deliver').mockImplementation(() => {
+    throw new Error('no such conversion');
+  });
+  sink.left = 1;
+  subscription.wake();
+  await expect(s.wait(100)).rejects.toThrow(/logged an error: cancelling a consumer.*no such conversion/);
+  const other = await subscribe(s, s.door(broker, 'jobs'), 1);
+  expect([cancelled.mock.calls.length, other.sink.got.length]).toEqual([1, 1]);
+});
