@@ -1,6 +1,7 @@
-import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
+import { promisify } from 'node:util';
 
 /** Passes each connection of a listening socket that it is given on to the same port on its own loopback. */
 const KEEPER = `
@@ -46,19 +47,16 @@ export class Host {
     return ['nsenter', `--net=/proc/${this.pid}/ns/net`];
   }
 
-  /** Runs `ip` or `nft` commands here, one a line. */
-  run(tool: 'ip' | 'nft', lines: readonly string[]): void {
-    if (this.keeper.exitCode !== null || this.keeper.signalCode !== null)
-      throw new Error('the network namespace is gone');
-    const words = tool === 'ip' ? ['-batch', '-'] : [lines.join('\n')];
-    const input = tool === 'ip' ? lines.join('\n') : undefined;
-    execFileSync('nsenter', [...this.prefix.slice(1), tool, ...words], { input, stdio: 'pipe' });
+  /** Runs `ip` or `nft` commands here. */
+  async run(tool: 'ip' | 'nft', commands: readonly string[]): Promise<void> {
+    // Those of one call of nft take effect together.
+    if (tool === 'nft') await this.execute([tool, commands.join('\n')]);
+    else for (const command of commands) await this.execute([tool, ...command.split(' ')]);
   }
 
   /** The remote IPv4 address of each TCP connection that is established here. */
-  remoteAddresses(): string[] {
-    const args = [...this.prefix.slice(1), 'ss', '-4Htn', 'state', 'established'];
-    const listing = execFileSync('nsenter', args, { encoding: 'utf8' });
+  async remoteAddresses(): Promise<string[]> {
+    const listing = await this.execute(['ss', '-4Htn', 'state', 'established']);
     return Array.from(listing.matchAll(/([\d.]+):\d+\s*$/gm), (match) => match[1] as string);
   }
 
@@ -75,6 +73,13 @@ export class Host {
   async close(): Promise<void> {
     this.keeper.kill('SIGKILL');
     await this.ended;
+  }
+
+  /** Without blocking, or the clients in this process would add a pause of their own to a cut's. */
+  private async execute(words: readonly string[]): Promise<string> {
+    if (this.keeper.exitCode !== null || this.keeper.signalCode !== null)
+      throw new Error('the network namespace is gone');
+    return (await promisify(execFile)('nsenter', [...this.prefix.slice(1), ...words])).stdout;
   }
 
   private async answer(otherwise: string): Promise<void> {

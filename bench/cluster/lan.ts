@@ -33,7 +33,7 @@ export class Lan {
   static async start(names: readonly string[], networkCount: number): Promise<Lan> {
     const lan = new Lan(await Host.start(), networkCount);
     try {
-      lan.buildSwitches();
+      await lan.buildSwitches();
       for (const name of names) await lan.plugIn(name);
       return lan;
     } catch (error) {
@@ -52,39 +52,39 @@ export class Lan {
   }
 
   /** To how many other hosts this broker has a connection on that network. */
-  peersOf(name: string, network: number): number {
-    const remote = this.station(name).host.remoteAddresses();
+  async peersOf(name: string, network: number): Promise<number> {
+    const remote = await this.station(name).host.remoteAddresses();
     const stations = Array.from(this.stations.values());
     return stations.filter(({ number }) => remote.includes(addressOf(network, number))).length;
   }
 
   /** Drops all that this broker sends or is sent, on one network or on all. */
-  cut(name: string, network?: number): void {
+  async cut(name: string, network?: number): Promise<void> {
     const cables = (network === undefined ? this.networks : [network]).map((each) => this.cable(name, each));
-    this.drop(
+    await this.drop(
       'cuts',
       cables.flatMap((cable) => [`iifname ${cable}`, `oifname ${cable}`]),
     );
   }
 
   /** Lets no connection in to this broker, as NAT would. */
-  shield(name: string): void {
-    this.drop(
+  async shield(name: string): Promise<void> {
+    await this.drop(
       'shields',
       this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`),
     );
   }
 
   /** Ends every cut. */
-  heal(): void {
-    this.switches.run('nft', ['flush chain bridge faults cuts']);
+  async heal(): Promise<void> {
+    await this.switches.run('nft', ['flush chain bridge faults cuts']);
   }
 
   /** Gives the broker's host addresses that none has had before. */
-  renumber(name: string): void {
+  async renumber(name: string): Promise<void> {
     const station = this.station(name);
     station.number = ++this.lastNumber;
-    station.host.run('ip', [
+    await station.host.run('ip', [
       ...this.networks.flatMap((network) => [
         `address flush dev eth${network}`,
         `address add ${addressOf(network, station.number)}/24 dev eth${network}`,
@@ -99,12 +99,12 @@ export class Lan {
     await Promise.all([this.switches, ...hosts].map((host) => host.close()));
   }
 
-  private buildSwitches(): void {
-    this.switches.run(
+  private async buildSwitches(): Promise<void> {
+    await this.switches.run(
       'ip',
       this.networks.map((network) => `link add switch${network} up type bridge`),
     );
-    this.switches.run('nft', [
+    await this.switches.run('nft', [
       'add table bridge faults',
       ...CHAINS.map((chain) => `add chain bridge faults ${chain} { type filter hook forward priority 0; }`),
     ]);
@@ -114,21 +114,21 @@ export class Lan {
     const host = await Host.start();
     const ports = { amqp: 0, listen: LINK_PORT, http: 0 };
     this.stations.set(name, { host, index: this.stations.size, ports, number: 0 });
-    host.run('ip', ['link set lo up']);
+    await host.run('ip', ['link set lo up']);
     ports.amqp = await host.openDoor();
     ports.http = await host.openDoor();
     for (const network of this.networks) {
       const cable = this.cable(name, network);
-      this.switches.run('ip', [
+      await this.switches.run('ip', [
         `link add ${cable} type veth peer name eth${network} netns ${host.pid}`,
         `link set ${cable} master switch${network} up`,
       ]);
     }
-    this.renumber(name);
+    await this.renumber(name);
   }
 
-  private drop(chain: (typeof CHAINS)[number], matches: readonly string[]): void {
-    this.switches.run(
+  private async drop(chain: (typeof CHAINS)[number], matches: readonly string[]): Promise<void> {
+    await this.switches.run(
       'nft',
       matches.map((match) => `add rule bridge faults ${chain} ${match} drop`),
     );

@@ -3,7 +3,8 @@ import { Crowd } from '../load/crowd.ts';
 import { demandAllKept, type Figures, queueOn, type Setting, withThreeBrokers } from './trial.ts';
 import { usageOf, watchUsage } from './usage.ts';
 
-const SETTLING_MS = 5000;
+/** Node collects its garbage once more, some seconds after the work has ended. */
+const SETTLING_MS = 15_000;
 const WATCHING_MS = 20_000;
 
 /** The busiest of three brokers that have carried some messages, and whose clients are connected but silent. */

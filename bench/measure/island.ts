@@ -51,13 +51,13 @@ export function islandFor(cutMs: number): Trial {
       await sleep(WARM_UP_MS);
       take(gaps);
 
-      cluster.lan.cut('a');
+      await cluster.lan.cut('a');
       // Dials repeat at a fixed pace, so the healing must fall anywhere between two.
       await sleep(cutMs + Math.random() * 1000);
       const whileCut = take(gaps);
       for (const crowd of piling) crowd.stopPublishing();
       const healedAtMs = performance.now();
-      cluster.lan.heal();
+      await cluster.lan.heal();
       for (const crowd of piling) await crowd.consumeAt(cluster.broker('c').amqpUrl, 10 * PREFETCH);
       await Promise.all(piling.map((crowd) => crowd.drain()));
       await cluster.agreed();

@@ -15,7 +15,7 @@ interface Plan extends Omit<Setting, 'mode'> {
 
 function amount(option: string, text: string, form: RegExp): number {
   if (form.test(text) && Number(text) > 0) return Number(text);
-  throw new Error(`--${option} takes a number from above 0 to 999, not '${text}'`);
+  throw new Error(`--${option} takes a positive number under 1,000, not '${text}'`);
 }
 
 function chosen(names: readonly string[]): Map<string, Measurement> {

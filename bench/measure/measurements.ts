@@ -16,9 +16,9 @@ export interface Measurement {
 const BACKLOG = 100_000;
 
 export const MEASUREMENTS: ReadonlyMap<string, Measurement> = new Map<string, Measurement>([
-  ['kill', { trial: pauseAfter('kill', 0), runs: 5 }],
-  ['freeze', { trial: pauseAfter('freeze', 0), runs: 5 }],
-  ['cut', { trial: pauseAfter('cut', 0), runs: 5 }],
+  ['kill', { trial: pauseAfter('kill', 0), runs: 3 }],
+  ['freeze', { trial: pauseAfter('freeze', 0), runs: 3 }],
+  ['cut', { trial: pauseAfter('cut', 0), runs: 3 }],
   ['kill-backlog', { trial: pauseAfter('kill', BACKLOG), runs: 3 }],
   ['freeze-backlog', { trial: pauseAfter('freeze', BACKLOG), runs: 3 }],
   ['cut-backlog', { trial: pauseAfter('cut', BACKLOG), runs: 3 }],

@@ -58,7 +58,7 @@ export function wiringFor(fault: Fault): Pick<ClusterOptions, 'networks'> {
 export async function strike(cluster: Cluster, name: string, fault: Fault): Promise<void> {
   if (fault === 'kill') await cluster.broker(name).kill();
   else if (fault === 'freeze') cluster.broker(name).freeze();
-  else cluster.lan.cut(name);
+  else await cluster.lan.cut(name);
 }
 
 /** Declares a durable queue with this home and standby. The standby follows from the name, so names are tried. */

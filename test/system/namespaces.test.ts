@@ -1,6 +1,6 @@
 /** Brokers on hosts of their own, with nftables between them. Needs root, iproute2 and nftables. */
 import { expect, onTestFinished, test } from 'vitest';
-import { Crowd, queueOn, waitFor } from '../../bench/index.ts';
+import { Crowd, queueOn } from '../../bench/index.ts';
 import { startCluster } from '../support/program.ts';
 
 const names = ['a', 'b', 'c'];
@@ -34,7 +34,7 @@ test.each(['proposer', 'landmark'])(
     const cluster = await startCluster({ names, networks: 1, flags: () => ['--recovery', mode] });
     const crowd = await traffic(cluster);
 
-    cluster.lan.cut('a');
+    await cluster.lan.cut('a');
     await crowd.advance(200);
     await expect
       .poll(() => cluster.broker('c').get('/api/recoveries'))
@@ -45,7 +45,7 @@ test.each(['proposer', 'landmark'])(
           moves: expect.arrayContaining([{ entity: `queue ${crowd.queue}`, to: 'b', has_data: true }]),
         }),
       );
-    cluster.lan.heal();
+    await cluster.lan.heal();
     await cluster.agreed();
     await crowd.advance(100);
     await expectAllKept(crowd, { reordered: 0, unflaggedDuplicates: 0 });
@@ -59,7 +59,7 @@ test('an island of one serves queues of which it is home, standby or neither, an
     queues.push(await queueOn(cluster, home, standby, home + standby));
   const sides = [cluster.broker('a'), cluster.broker('c')];
 
-  cluster.lan.cut('a');
+  await cluster.lan.cut('a');
   const crowds = queues.map(crowdOn);
   for (const crowd of crowds) {
     for (const { amqpUrl } of sides) {
@@ -76,7 +76,7 @@ test('an island of one serves queues of which it is home, standby or neither, an
     expect(crowd.ledger.report().lost).toBe(200);
   }
 
-  cluster.lan.heal();
+  await cluster.lan.heal();
   for (const crowd of crowds) {
     await crowd.consumeAt(cluster.broker('b').amqpUrl, 50);
     await expectAllKept(crowd, { delivered: 300 });
@@ -97,7 +97,7 @@ test('a broker returns with another address and name, as the same member and wit
   await b.kill();
 
   // Neither is given an address to join, and the one that `a` remembers now leads nowhere.
-  cluster.lan.renumber('b');
+  await cluster.lan.renumber('b');
   b.name = 'renamed';
   await Promise.all([a.start(), b.start()]);
   expect(before.addresses).not.toContain(b.linkAddress);
@@ -112,14 +112,14 @@ test('a broker returns with another address and name, as the same member and wit
 test('a broker that can only dial out is a home like any other, also after a cut', async () => {
   const cluster = await startCluster({ names, networks: 1 });
   await cluster.broker('a').kill();
-  cluster.lan.shield('a');
+  await cluster.lan.shield('a');
   await cluster.broker('a').start();
   await cluster.federated();
   const crowd = await traffic(cluster);
 
-  cluster.lan.cut('a');
+  await cluster.lan.cut('a');
   await cluster.placed('b', crowd.queue, (row) => !row.members.includes('a'));
-  cluster.lan.heal();
+  await cluster.lan.heal();
   for (const name of ['b', 'c'])
     await expect
       .poll(() => cluster.broker(name).get('/api/nodes/a'))
@@ -134,18 +134,16 @@ test('with two networks, traffic moves to the one that works and nobody is lost'
   const losses = () => cluster.brokers.map((broker) => broker.timesLogged(UNREACHABLE));
 
   for (const network of [0, 1]) {
-    await waitFor('links on both networks', () =>
-      [0, 1].every((each) => cluster.lan.peersOf('a', each) === 2),
-    );
+    for (const each of [0, 1]) await expect.poll(() => cluster.lan.peersOf('a', each)).toBe(2);
     const before = losses();
-    cluster.lan.cut('a', network);
+    await cluster.lan.cut('a', network);
     await crowd.advance(300);
-    await waitFor('the dead links to end', () => cluster.lan.peersOf('a', network) === 0);
+    await expect.poll(() => cluster.lan.peersOf('a', network)).toBe(0);
     expect(losses()).toEqual(before);
-    cluster.lan.heal();
+    await cluster.lan.heal();
   }
   await expectAllKept(crowd, { duplicates: 0, reordered: 0 });
 
-  cluster.lan.cut('a');
+  await cluster.lan.cut('a');
   await expect.poll(() => Math.min(...losses())).toBeGreaterThan(0);
 });
