@@ -1,4 +1,5 @@
 import { headersOf, withHeaders } from '../convert/index.ts';
+import type { Route } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Confirms } from './confirms.ts';
@@ -27,10 +28,10 @@ export class Publisher {
   }
 
   /** A promise means that nothing was published: call again with the same message once it resolves. */
-  publish(message: Message, mandatory: boolean, own?: Receipt): Promise<void> | undefined {
+  publish(message: Message, mandatory: boolean, own?: Receipt, route?: Route): Promise<void> | undefined {
     const receipt = own ?? this.kept ?? this.confirms?.add();
     this.kept = undefined;
-    const result = this.session.client.publish(message, receipt);
+    const result = this.session.client.publish(message, receipt, route);
     if (result === 'routed') return undefined;
     if (result === 'congested') this.awaitRoom();
     else if (result === 'unroutable') {

@@ -1,3 +1,4 @@
+import type { Route } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import { Message } from '../model/index.ts';
 import type { Consumers, Held } from './consumers.ts';
@@ -6,6 +7,9 @@ import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limi
 import type { Publisher } from './publisher.ts';
 import type { Session } from './session.ts';
 import type { Outcome } from './unacked.ts';
+
+/** What each further queue of a route takes in memory. */
+const REFERENCE_BYTES = 8;
 
 /** A message is a view of the socket's chunk, and would keep all of that alive while it waits. */
 function detach(message: Message): Message {
@@ -25,10 +29,9 @@ function detach(message: Message): Message {
 
 /** The publishes and acks that a channel holds back until `tx.commit`. */
 export class Transaction implements Receipt {
-  private publishes: { readonly message: Message; readonly mandatory: boolean }[] = [];
+  private publishes: { readonly message: Message; readonly mandatory: boolean; readonly route: Route }[] = [];
   private settles: { readonly entries: readonly Held[]; readonly outcome: Outcome }[] = [];
   private bytes = 0;
-  private readonly knownExchanges = new Set<string>();
   private unsettled = 0;
   private refused = false;
   private resume: (() => void) | undefined = undefined;
@@ -39,16 +42,11 @@ export class Transaction implements Receipt {
     private readonly consumers: Consumers,
   ) {}
 
-  /** A promise means the same as from `Publisher.publish`: a missing exchange is reported now, not at the commit. */
+  /** Routes it now, as RabbitMQ does. A promise means the same as from `Publisher.publish`. */
   publish(message: Message, mandatory: boolean): Promise<void> | undefined {
-    const { exchange } = message;
-    if (exchange !== '' && !this.knownExchanges.has(exchange)) {
-      this.knownExchanges.add(exchange);
-      // Only to have the other brokers asked. The next try says what is wrong.
-      return this.session.client.checkExchange(exchange).catch(() => {});
-    }
-    this.session.client.checkPublish(message);
-    const bytes = message.size + OPERATION_BYTES;
+    const route = this.session.client.route(message);
+    if (route instanceof Promise) return route;
+    const bytes = message.size + OPERATION_BYTES + Math.max(0, route.length - 1) * REFERENCE_BYTES;
     if (this.session.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
       throw new ProtocolError(
         'PRECONDITION_FAILED',
@@ -57,7 +55,7 @@ export class Transaction implements Receipt {
     }
     this.bytes += bytes;
     this.session.transactionBytes += bytes;
-    this.publishes.push({ message: detach(message), mandatory });
+    this.publishes.push({ message: detach(message), mandatory, route });
     return undefined;
   }
 
@@ -97,18 +95,15 @@ export class Transaction implements Receipt {
 
   private async publishAll(): Promise<void> {
     const { publisher, session } = this;
-    for (const [index, { message, mandatory }] of this.publishes.entries()) {
+    for (const [index, { message, mandatory, route }] of this.publishes.entries()) {
       if ((index + 1) % SLICE_OPERATIONS === 0) {
         await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
       }
       this.unsettled++;
-      for (;;) {
-        while (session.blocking.blocks() || publisher.congested) await this.change();
-        session.blocking.checkClear();
-        const asking = publisher.publish(message, mandatory, this);
-        if (asking === undefined) break;
-        await asking;
-      }
+      while (session.blocking.blocks() || publisher.congested) await this.change();
+      session.blocking.checkClear();
+      // With a route, no other broker has to be asked.
+      void publisher.publish(message, mandatory, this, route);
     }
   }
 
@@ -123,6 +118,5 @@ export class Transaction implements Receipt {
     this.bytes = 0;
     this.publishes = [];
     this.settles = [];
-    this.knownExchanges.clear();
   }
 }

@@ -3,6 +3,7 @@ import type {
   BindingDefinition,
   ConsumeOptions,
   Delivery,
+  QueueRecord,
   Receipt,
   Sink,
   Subscription,
@@ -78,6 +79,9 @@ export interface QueueInfo {
  */
 export type PublishResult = 'routed' | 'congested' | 'unroutable' | Promise<void>;
 
+/** The queues that a message was routed to. */
+export type Route = readonly QueueRecord[];
+
 export interface ReplySubscription extends Subscription {
   /** What is published to the default exchange with this key reaches the sink, until it is cancelled. */
   readonly address: string;
@@ -109,9 +113,10 @@ export interface Client {
 
   /** Whether the user may publish to an exchange, and it exists. For the default exchange, the key's queue must too. */
   checkTarget(exchange: string, routingKey: string): Promise<void>;
-  /** Throws if a publish of the message would be refused. It doesn't ask other brokers for the exchange. */
-  checkPublish(message: Message): void;
-  publish(message: Message, receipt: Receipt | undefined): PublishResult;
+  /** Routes a message for a later publish. Throws, or gives a promise, where `publish` would. */
+  route(message: Message): Route | Promise<void>;
+  /** With a route, it goes to those queues, whatever the bindings are by now. One that is gone refuses it. */
+  publish(message: Message, receipt: Receipt | undefined, route?: Route): PublishResult;
   /**
    * Call it right after a publish that said `congested`. It calls back, never from inside this call, once the
    * queues of that publish have room.

@@ -10,17 +10,18 @@ import type {
   QueueDescription,
   QueueInfo,
   ReplySubscription,
+  Route,
   User,
 } from './api.ts';
 import { Bindings } from './bindings.ts';
 import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
-import { withDeliveryCount } from './delivery-count.ts';
 import { Exchanges } from './exchanges.ts';
 import { DIRECT_REPLY_TO, isReplyQueue, type Resource } from './names.ts';
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
 import { Replies } from './replies.ts';
+import { shown } from './shown.ts';
 
 const isReplyAddress = (name: string): boolean => name === DIRECT_REPLY_TO || isReplyQueue(name);
 
@@ -113,14 +114,14 @@ export class CoreClient implements Client {
     else await this.queues.checkExists(routingKey);
   }
 
-  checkPublish(message: Message): void {
+  route(message: Message): Route | Promise<void> {
     this.rights.checkPublish(message.exchange);
-    this.publisher.check(message);
+    return this.publisher.plan(message);
   }
 
-  publish(message: Message, receipt: Receipt | undefined): PublishResult {
+  publish(message: Message, receipt: Receipt | undefined, route?: Route): PublishResult {
     this.rights.checkPublish(message.exchange);
-    return this.publisher.publish(message, receipt);
+    return route ? this.publisher.follow(route, message, receipt) : this.publisher.publish(message, receipt);
   }
 
   whenRoom(resume: () => void): void {
@@ -143,7 +144,7 @@ export class CoreClient implements Client {
   async get(name: string): ReturnType<Client['get']> {
     const answer = await this.queues.use(this.readable(name), async (queue, isQuorum) => {
       const next = await queue.get();
-      return { next: next && isQuorum ? { ...next, delivery: withDeliveryCount(next.delivery) } : next };
+      return { next: next && { ...next, delivery: shown(next.delivery, isQuorum) } };
     });
     return answer.next;
   }

@@ -1,6 +1,6 @@
 import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../federation/index.ts';
-import { withDeliveryCount } from './delivery-count.ts';
 import type { Resource } from './names.ts';
+import { shown } from './shown.ts';
 
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
 export class Consumer implements Sink, Subscription {
@@ -32,7 +32,7 @@ export class Consumer implements Sink, Subscription {
   }
 
   deliver(delivery: Delivery): void {
-    this.sink.deliver(this.showsCount ? withDeliveryCount(delivery) : delivery);
+    this.sink.deliver(shown(delivery, this.showsCount));
   }
 
   cancelled(): void {

@@ -13,6 +13,7 @@ import { DeadLetters } from './dead-letters.ts';
 import type { Management } from './management.ts';
 import { Manager } from './manager.ts';
 import { DEFAULT_VHOST } from './names.ts';
+import { withoutBlindKeys } from './routing/blind-copies.ts';
 
 interface Credentials {
   readonly name: string;
@@ -58,7 +59,13 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   const accounts = new Accounts(federation.catalog, runtime.log);
   const logins = new Logins(runtime, accounts, passwords);
   const deadLetters = new DeadLetters(context);
-  federation.useRules({ deadLetter: deadLetters.publish.bind(deadLetters), matcher: matcherOf });
+  federation.useRules({
+    deadLetter: deadLetters.publish.bind(deadLetters),
+    matcher(selector) {
+      const matches = matcherOf(selector);
+      return (message) => matches(withoutBlindKeys(message));
+    },
+  });
   let connections = 0;
   let stopped = false;
 

@@ -8,6 +8,7 @@ import { textOf } from './fields.ts';
 import { isEventsExchange } from './names.ts';
 import { receiptForEach } from './publisher.ts';
 import { DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY } from './queue-arguments.ts';
+import { blindKeysOf, withBlindKeys, withoutBlindKeys } from './routing/blind-copies.ts';
 import { carbonCopies } from './routing/carbon-copies.ts';
 
 /** A history has one entry for each queue and reason, and forgets the oldest beyond this. */
@@ -20,6 +21,8 @@ const RETRY_MS = 1000;
 
 interface DeadLetter {
   readonly message: Message;
+  /** The same, as queues keep it. */
+  readonly stored: Message;
   readonly moreKeys: readonly string[];
   readonly deaths: readonly Death[];
 }
@@ -40,11 +43,12 @@ function wouldCycle(deaths: readonly Death[], queue: string): boolean {
 }
 
 function deadLetter(
-  message: Message,
+  stored: Message,
   { queue, reason }: Pick<Death, 'queue' | 'reason'>,
   exchange: string,
   key: string | undefined,
 ): DeadLetter {
+  const message = withoutBlindKeys(stored);
   const earlier = deathsOf(message);
   // The header stays when a death replaces the routing key, but it routes no more.
   const hasOwnKey = earlier.every(({ routingKeys }) => routingKeys[0] === message.routingKey);
@@ -79,7 +83,14 @@ function deadLetter(
     properties,
     body,
   );
-  return { message: dead, moreKeys: key === undefined ? copies : [], deaths };
+  if (key !== undefined) return { message: dead, stored: dead, moreKeys: [], deaths };
+  const blindKeys = blindKeysOf(stored);
+  return {
+    message: dead,
+    stored: withBlindKeys(dead, blindKeys),
+    moreKeys: [...copies, ...blindKeys],
+    deaths,
+  };
 }
 
 /** A dead letter on its way. */
@@ -160,7 +171,7 @@ export class DeadLetters {
       targets.length,
     );
     for (const target of targets) {
-      this.context.federation.queue(target).publish(errand.letter.message, {
+      this.context.federation.queue(target).publish(errand.letter.stored, {
         settled(stored) {
           if (stored) errand.taken.add(target.key);
           all.settled(stored);

@@ -1,11 +1,12 @@
 import { withoutOwnDeaths } from '../convert/index.ts';
 import type { Federation, Queue, QueueRecord, Receipt } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
-import { BrokerError, type PublishResult } from './api.ts';
+import { BrokerError, type PublishResult, type Route } from './api.ts';
 import { Congestion } from './congestion.ts';
 import type { Context } from './context.ts';
 import { describe, isEventsExchange, isReplyQueue, notFound, type Resource } from './names.ts';
-import { carbonCopies } from './routing/carbon-copies.ts';
+import { withBlindKeys } from './routing/blind-copies.ts';
+import { type CarbonCopies, carbonCopies } from './routing/carbon-copies.ts';
 import type { ExchangeNode, Graph } from './routing/tables.ts';
 
 /** Tells the publisher once, after the last of several queues. */
@@ -27,11 +28,21 @@ export function receiptForEach(receipt: Receipt, queues: number): Receipt {
   return queues === 1 ? receipt : new JointReceipt(receipt, queues);
 }
 
+const isReply = ({ exchange, routingKey }: Message): boolean => exchange === '' && isReplyQueue(routingKey);
+
 /** As in RabbitMQ, a reply to a requester that has gone is dropped and not returned. */
-function missed({ exchange, routingKey }: Message, receipt: Receipt | undefined): PublishResult {
-  if (exchange !== '' || !isReplyQueue(routingKey)) return 'unroutable';
+function missed(message: Message, receipt: Receipt | undefined): PublishResult {
+  if (!isReply(message)) return 'unroutable';
   receipt?.settled(true);
   return 'routed';
+}
+
+function visible(published: Message, copies: CarbonCopies | undefined): Message {
+  return withoutOwnDeaths(copies?.message ?? published);
+}
+
+function stored(message: Message, copies: CarbonCopies | undefined): Message {
+  return copies === undefined ? message : withBlindKeys(message, copies.blindKeys);
 }
 
 /** Takes one client's messages to the queues that they are routed to. */
@@ -49,19 +60,35 @@ export class Publisher {
     this.graph = context.tables.graph(vhost);
   }
 
-  publish(message: Message, receipt: Receipt | undefined): PublishResult {
-    const name = message.exchange;
-    const exchange = this.graph.exchanges.get(name);
-    if (exchange?.definition === undefined) return this.askOrRefuse(name);
-    this.checkNotInternal(exchange, name);
-    return this.route(exchange, message, receipt);
+  publish(published: Message, receipt: Receipt | undefined): PublishResult {
+    const { walk } = this.context;
+    const message = this.route(published);
+    if (message instanceof Promise) return message;
+    if (walk.count === 0) return missed(message, receipt);
+    // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
+    const room =
+      walk.count === 1
+        ? this.send(walk.queues[0] as QueueRecord, message, receipt)
+        : this.sendToAll(walk.queues.slice(0, walk.count), message, receipt);
+    return room ? 'routed' : 'congested';
   }
 
-  check(message: Message): void {
-    const exchange = this.graph.exchanges.get(message.exchange);
-    if (exchange?.definition === undefined) throw notFound(this.exchange(message.exchange));
-    this.checkNotInternal(exchange, message.exchange);
-    carbonCopies(message);
+  plan(published: Message): Route | Promise<void> {
+    const { walk } = this.context;
+    const message = this.route(published);
+    return message instanceof Promise ? message : walk.queues.slice(0, walk.count);
+  }
+
+  follow(route: Route, published: Message, receipt: Receipt | undefined): PublishResult {
+    if (route.length === 0) return missed(published, receipt);
+    const { queues } = this.context.catalog;
+    const left = route.filter((record) => queues.get(this.vhost, record.definition.name) === record);
+    if (left.length === 0 && isReply(published)) return missed(published, receipt);
+    const isWhole = left.length === route.length;
+    if (!isWhole) receipt?.settled(false);
+    const copies = carbonCopies(published);
+    const message = stored(visible(published, copies), copies);
+    return this.sendToAll(left, message, isWhole ? receipt : undefined) ? 'routed' : 'congested';
   }
 
   /** For the broker's own messages, which can't wait: a queue that is full misses them. */
@@ -73,20 +100,18 @@ export class Publisher {
     }
   }
 
-  private route(exchange: ExchangeNode, published: Message, receipt: Receipt | undefined): PublishResult {
+  /** Leaves the queues in the walk, and returns the message as they keep it. */
+  private route(published: Message): Message | Promise<void> {
     const { walk, misses } = this.context;
+    const name = published.exchange;
+    const exchange = this.graph.exchanges.get(name);
+    if (exchange?.definition === undefined) return this.askOrRefuse(name);
+    this.checkNotInternal(exchange, name);
     const copies = carbonCopies(published);
-    const message = withoutOwnDeaths(copies?.message ?? published);
+    const message = visible(published, copies);
     walk.run(this.graph, exchange, message, copies?.keys);
     const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
-    if (asking !== undefined) return asking;
-    if (walk.count === 0) return missed(message, receipt);
-    // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
-    const room =
-      walk.count === 1
-        ? this.send(walk.queues[0] as QueueRecord, message, receipt)
-        : this.sendToAll(walk.queues.slice(0, walk.count), message, receipt);
-    return room ? 'routed' : 'congested';
+    return asking ?? stored(message, copies);
   }
 
   private sendToAll(

@@ -10,6 +10,7 @@ import { describe, type Resource } from './names.ts';
 export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
 export const DEAD_LETTER_KEY = 'x-dead-letter-routing-key';
 const QUORUM_DELIVERY_LIMIT = 20;
+const QUORUM_HIGH_PRIORITY = 5;
 const MAX_COPIES = 7;
 /** Ten years, as in RabbitMQ. */
 const MAX_TTL_MS = 315_360_000_000;
@@ -56,6 +57,8 @@ interface Argument {
   readonly check: Check;
   /** The one queue type that takes it, as in RabbitMQ. */
   readonly only?: 'classic' | 'quorum' | 'stream';
+  /** A declare may give a value that fails the check, which then means the default. A policy may not. */
+  readonly lenient?: boolean;
 }
 
 const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
@@ -73,7 +76,7 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-queue-mode', { check: oneOf(`"unsupported queue mode '%'"`, 'default', 'lazy'), only: 'classic' }],
   ['x-queue-version', { check: version, only: 'classic' }],
   ['x-single-active-consumer', { check: flag }],
-  ['x-delivery-limit', { check: integer(-Infinity), only: 'quorum' }],
+  ['x-delivery-limit', { check: integer(-Infinity), only: 'quorum', lenient: true }],
   ['x-quorum-initial-group-size', { check: integer(1), only: 'quorum' }],
   [
     'x-queue-leader-locator',
@@ -118,6 +121,7 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
     minCopies: Math.min(kept.minCopies, kept.copies),
     minCopiesAlone: Math.min(kept.minCopiesAlone, kept.copies),
     maxPriority: integerOf(table.get('x-max-priority')),
+    highPriorityFrom: quorum ? QUORUM_HIGH_PRIORITY : undefined,
     singleActiveConsumer: table.get('x-single-active-consumer')?.value === true || undefined,
     messageTtlMs: integerOf(table.get('x-message-ttl')),
     expiresMs: integerOf(table.get('x-expires')),
@@ -150,8 +154,8 @@ export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): v
   const table = declaration.arguments;
   const type = queueType(table);
   checkValue(queue, table, 'x-queue-type', checkType);
-  for (const [name, { check, only = type }] of ARGUMENTS)
-    if (only === type) checkValue(queue, table, name, check);
+  for (const [name, { check, only = type, lenient }] of ARGUMENTS)
+    if (only === type && !lenient) checkValue(queue, table, name, check);
   const foreign = Array.from(table.keys()).find((name) => (ARGUMENTS.get(name)?.only ?? type) !== type);
   if (foreign !== undefined) throw invalid(queue, `arg '${foreign}'`, ` of queue type rabbit_${type}_queue`);
   const { copies, minCopies } = copiesFrom(table, declaration.durable, declaration.exclusive);

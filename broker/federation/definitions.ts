@@ -63,6 +63,8 @@ export interface QueueSettings {
   readonly pauseInMinority: boolean;
   /** Priorities above this count as this. 0: the queue has no priorities. Fixed for the queue's life. */
   readonly maxPriority?: number | undefined;
+  /** Instead of that: priorities from this on are high, and get two turns in three. Also fixed. */
+  readonly highPriorityFrom?: number | undefined;
   readonly singleActiveConsumer?: boolean | undefined;
   readonly messageTtlMs?: number | undefined;
   /** The queue is deleted after this long without a consumer, a get or a declare. */

@@ -5,13 +5,31 @@ import type { Context } from './context.ts';
 import type { Doors } from './door/doors.ts';
 import type { Roles } from './roles.ts';
 
-interface Movable {
+/** Recovery lists thousands of these at a time, and reads the label and the users of few. */
+class Movable {
   readonly key: string;
-  readonly label: string;
   readonly epoch: number;
   readonly home: BrokerId;
   readonly holders: readonly BrokerId[];
-  readonly users: readonly BrokerId[];
+
+  constructor(
+    private readonly record: AnyRecord,
+    private readonly roles: Roles,
+  ) {
+    this.key = record.key;
+    this.epoch = record.placement.epoch;
+    this.home = record.placement.home;
+    this.holders = record.placement.holders;
+  }
+
+  get label(): string {
+    const { vhost, name } = this.record.definition;
+    return `${isQueue(this.record) ? 'queue' : 'exchange'} ${name}${vhost === '/' ? '' : ` in ${vhost}`}`;
+  }
+
+  get users(): readonly BrokerId[] {
+    return this.roles.get(this.key)?.home?.visitingBrokers() ?? [];
+  }
 }
 
 /** An exclusive queue lives and dies on its connection's broker. */
@@ -55,12 +73,6 @@ export class BrokerEntities {
   }
 
   private describeAll(records: readonly AnyRecord[]): Movable[] {
-    return records.filter(isMovable).map((record) => {
-      const { key, definition, placement } = record;
-      const where = definition.vhost === '/' ? '' : ` in ${definition.vhost}`;
-      const label = `${isQueue(record) ? 'queue' : 'exchange'} ${definition.name}${where}`;
-      const users = this.roles.get(key)?.home?.visitingBrokers() ?? [];
-      return { key, label, epoch: placement.epoch, home: placement.home, holders: placement.holders, users };
-    });
+    return records.filter(isMovable).map((record) => new Movable(record, this.roles));
   }
 }

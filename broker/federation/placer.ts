@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { crc32 } from 'node:zlib';
 import { Signal } from '../../runtime/index.ts';
 import type { BrokerId, Member, Mesh } from '../../topology/index.ts';
 import type { Placement } from '../model/index.ts';
@@ -87,9 +87,14 @@ export class Placer {
 
   /** Gives an entity a new home. That chooses its standbys itself, starting from the holders that are left. */
   move(record: AnyRecord, to: BrokerId): void {
-    const { epoch, home, holders } = record.placement;
-    const others = holders.filter((id) => id !== to && (id !== home || this.parts.mesh.reachable(id)));
-    this.parts.place(record, { epoch: epoch + 1, home: to, revision: 0, holders: [to, ...others] });
+    const { mesh } = this.parts;
+    const { epoch, home, holders: before } = record.placement;
+    const holders = [to, ...before.filter((id) => id !== to && (id !== home || mesh.reachable(id)))];
+    // Where there is nothing to choose, naming the recruits here saves a second placement.
+    const spare = mesh.members().filter(({ id }) => !holders.includes(id) && this.canHold(id));
+    const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
+    if (holders.length + spare.length <= copies) holders.push(...spare.map(({ id }) => id));
+    this.parts.place(record, { epoch: epoch + 1, home: to, revision: 0, holders });
   }
 
   /** The best broker to hand an entity over to, if there is any. */
@@ -128,7 +133,7 @@ export class Placer {
     const { mesh } = this.parts;
     const chosen = [this.self];
     if (copies === 1) return chosen;
-    const seed = createHash('sha256').update(key).digest().readUInt32BE(0);
+    const seed = crc32(key);
     const members = mesh.members();
     const rank = ({ id, subnet }: Member, index: number): number[] => [
       Number(chosen.some((holder) => this.zoneOf(holder) === this.zoneOf(id))),

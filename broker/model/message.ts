@@ -21,7 +21,7 @@ export class Message {
     readonly priority: number,
     /** Whole milliseconds, or `NO_TTL`. */
     readonly ttlMs: number,
-    /** Opaque. 0-9-1: the property flags and list. 1.0: the sections before the bare message. */
+    /** Opaque. 0-9-1: the property flags and list, in a queue after any `BCC` keys. 1.0: the sections before the bare message. */
     readonly properties: Buffer,
     /** Opaque. 0-9-1: the body. 1.0: the bare message and the footer. */
     readonly body: Buffer,

@@ -29,6 +29,8 @@ export interface Copy {
   readonly bytes: number;
   /** Higher than the sequence of every held message. */
   readonly nextSequence: number;
+  /** No held message has a higher priority. */
+  readonly topPriority: number;
 
   /** Raises the record, if this placement is higher. */
   hold(placement: Placement): void;

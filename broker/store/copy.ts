@@ -42,6 +42,7 @@ export class StoredCopy implements Copy, StreamOwner {
   readonly settled = new IdSet();
   bytes = 0;
   nextSequence = 0;
+  topPriority = 0;
   private readonly shelf: Shelf;
   private readonly streams = new Map<number, Stream>();
   private recentStream: Stream | undefined;
@@ -244,6 +245,7 @@ export class StoredCopy implements Copy, StreamOwner {
     slab.returns.set(row, stamped.returns);
     slab.ttlMs.set(row, outline.ttlMs);
     slab.priority[row] = outline.priority;
+    if (outline.priority > this.topPriority) this.topPriority = outline.priority;
     slab.size[row] = size;
     slab.propertiesBytes.set(row, size - bodyBytes);
     this.bytes += size;

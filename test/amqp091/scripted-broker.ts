@@ -50,7 +50,7 @@ export async function startScriptedBroker(script: Partial<Client> = {}, maxConne
     vhost: '/',
     declareExchange: done,
     checkExchange: done,
-    checkPublish: () => {},
+    route: () => [],
     deleteExchange: done,
     bind: done,
     unbind: done,

@@ -12,9 +12,9 @@ const argumentWins: Precedence = (argument) => argument;
 const lowerWins: Precedence = (argument, policy) =>
   numberOf(policy) < numberOf(argument) ? policy : argument;
 
-/** A negative limit is none, and so gives way to any other. */
+/** A negative limit is none, and so gives way to any other. So does one that isn't an integer. */
 const stricterWins: Precedence = (argument, policy, quorum) => {
-  if (numberOf(argument) < 0) return policy;
+  if ((integerOf(argument) ?? -1) < 0) return policy;
   return numberOf(policy) < 0 ? argument : lowerWins(argument, policy, quorum);
 };
 

@@ -1,5 +1,5 @@
 /** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
-import { annotationsOf, withHeaders } from '../../convert/index.ts';
+import { annotationsOf, fitsShortText, withHeaders } from '../../convert/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
 import type { Table } from '../../table/index.ts';
 import { BrokerError } from '../api.ts';
@@ -13,6 +13,8 @@ const ANNOTATION = Buffer.from('x-cc');
 
 export interface CarbonCopies {
   readonly keys: readonly string[];
+  /** Those of them that are from BCC, and that a binding's key could equal. */
+  readonly blindKeys: readonly string[];
   /** As consumers get it: without BCC. */
   readonly message: Message;
 }
@@ -50,12 +52,14 @@ export function carbonCopies(message: Message): CarbonCopies | undefined {
   const { properties } = message;
   if (message.format === MessageFormat.amqp10) {
     if (properties.length < ANNOTATION.length || !properties.includes(ANNOTATION)) return undefined;
-    return { keys: keysIn(annotationsOf(message), 'CC'), message };
+    return { keys: keysIn(annotationsOf(message), 'CC'), blindKeys: [], message };
   }
   if (!mayHaveHeader(properties)) return undefined;
   const headers = readHeaders(message);
+  const [open, blind] = [keysIn(headers, 'CC'), keysIn(headers, 'BCC')];
   return {
-    keys: [...keysIn(headers, 'CC'), ...keysIn(headers, 'BCC')],
+    keys: [...open, ...blind],
+    blindKeys: blind.filter(fitsShortText),
     message: withoutBcc(message, headers),
   };
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash as hashOf } from 'node:crypto';
 import { crc32 } from 'node:zlib';
 import { Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
@@ -83,7 +83,7 @@ export class Entries {
 
   private index(key: string, entry: Entry | undefined, encoded: Buffer | undefined): void {
     const bucket = bucketOf(key);
-    const hash = encoded === undefined ? 0 : createHash('sha256').update(encoded).digest().readUIntBE(0, 6);
+    const hash = encoded === undefined ? 0 : Number.parseInt(hashOf('sha256', encoded).slice(0, 12), 16);
     const sum = (this.digest[bucket] as number) - (this.slots.get(key)?.hash ?? 0) + hash;
     this.digest[bucket] = (sum + HASH_RANGE) % HASH_RANGE;
     if (entry === undefined) this.slots.delete(key);

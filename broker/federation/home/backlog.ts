@@ -1,11 +1,8 @@
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Stamped } from '../../store/index.ts';
-import { type Index, Levels } from './indexes.ts';
-
-export interface Id {
-  readonly source: number;
-  readonly counter: number;
-}
+import type { QueueSettings } from '../definitions.ts';
+import type { Index } from './indexes.ts';
+import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
 
 export interface Taken extends Id {
   readonly redelivered: boolean;
@@ -13,17 +10,12 @@ export interface Taken extends Id {
   readonly message: Message;
 }
 
-function isEarlier(a: Stamped, b: Stamped): boolean {
-  return a.epoch < b.epoch || (a.epoch === b.epoch && a.sequence < b.sequence);
-}
-
 /**
  * The messages that are ready for a consumer, as ranges of ids, so that taking over a long queue takes no longer
  * than a short one. Each source's messages go in the order of their counters; stamps order the sources.
  */
 export class Backlog {
-  /** The ready ids by priority, the highest first. */
-  private readonly levels: readonly ReadonlyIdSet[];
+  readonly order: Order;
   private readonly ready: IdSet;
   /** Those that some home may have delivered. All that a new home inherits are among them. */
   private readonly flagged: IdSet;
@@ -32,14 +24,17 @@ export class Backlog {
 
   constructor(
     private readonly copy: Copy,
-    maxPriority: number,
+    { maxPriority = 0, highPriorityFrom }: QueueSettings,
     /** Whether a message that isn't here yet is being fetched. Its source waits for it. */
     private readonly isExpected: (source: number, counter: number) => boolean,
     private readonly loaded: () => void,
   ) {
     this.ready = copy.held.clone();
     this.flagged = copy.held.clone();
-    this.levels = maxPriority === 0 ? [this.ready] : this.index(new Levels(copy, maxPriority)).highestFirst;
+    this.order =
+      highPriorityFrom === undefined
+        ? new StrictOrder(this, copy, maxPriority)
+        : new SharedOrder(this, copy, highPriorityFrom);
   }
 
   get ids(): ReadonlyIdSet {
@@ -75,7 +70,22 @@ export class Backlog {
     return this.flagged.size > 0 && this.flagged.has(source, counter);
   }
 
-  remove({ source, counter }: Id): void {
+  hasReturned(id: Id): boolean {
+    const { source, counter } = id;
+    return (
+      this.isFlagged(id) &&
+      this.copy.held.has(source, counter) &&
+      this.copy.stamped(source, counter).returns > 0
+    );
+  }
+
+  /** For a message that is delivered or dies. */
+  pass(id: Id): void {
+    this.order.left?.(id);
+    this.remove(id);
+  }
+
+  private remove({ source, counter }: Id): void {
     if (this.indexes.length === 0) this.ready.remove(source, counter);
     else this.removeAll(IdSet.of(source, counter));
   }
@@ -93,11 +103,7 @@ export class Backlog {
 
   /** The next to be delivered. Undefined if there is none, or if it is on its way from another broker. */
   head(): Id | undefined {
-    for (const level of this.levels) {
-      const id = level.size === 0 ? undefined : this.firstOf(level);
-      if (id !== undefined) return id;
-    }
-    return undefined;
+    return this.order.head();
   }
 
   /** The same, among some of the ready ids. */
@@ -136,7 +142,7 @@ export class Backlog {
 
   take(id: Id, message: Message): Taken {
     const { source, counter } = id;
-    this.remove(id);
+    this.pass(id);
     const redelivered = this.isFlagged(id);
     const returns = redelivered ? this.copy.stamped(source, counter).returns : 0;
     return { source, counter, redelivered, returns, message };

@@ -35,14 +35,14 @@ export class Contents implements MergerHost {
     host: ReplicationHost,
   ) {
     this.settings = context.settingsOf(record.definition);
-    const { maxPriority = 0, singleActiveConsumer = false } = this.settings;
+    const { singleActiveConsumer = false } = this.settings;
     const run = (): void => this.dispatcher.run();
     const wake = context.turns.batch(run);
     this.replication = new Replication(context, copy, record.placement, host);
     this.merger = new Merger(context, copy, this);
     this.backlog = new Backlog(
       copy,
-      maxPriority,
+      this.settings,
       (source, counter) => this.merger.expects(source, counter),
       run,
     );
@@ -89,6 +89,8 @@ export class Contents implements MergerHost {
   /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
   accept(source: number, { counter, ageMs, again, message }: OpOf<'publish'>): boolean {
     const { copy, replication } = this;
+    // It overtakes only messages that no consumer has room for.
+    if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
     const { epoch } = replication.placement;
     const put = {
       type: 'put',
@@ -109,7 +111,7 @@ export class Contents implements MergerHost {
     const covered = replication.covers(message);
     if (covered && !again) replication.put(put);
     // Otherwise a message that a consumer has room for could be overtaken by the next of the same batch.
-    if (this.settings.maxPriority) this.dispatcher.run();
+    if (this.settings.maxPriority || this.limits.arePressing(message)) this.dispatcher.run();
     return covered;
   }
 
@@ -136,6 +138,7 @@ export class Contents implements MergerHost {
     this.dispatcher.run();
     const ids = this.backlog.ids.clone();
     this.settle(ids);
+    this.backlog.order.purged?.();
     return ids.size;
   }
 

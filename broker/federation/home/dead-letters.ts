@@ -48,7 +48,7 @@ export class DeadLetters {
     const mayMerge = done === undefined && last?.reason === reason && last.done === undefined;
     // A batch goes in the order of its ids, which isn't the order of deaths where there are priorities.
     const keepsOrder =
-      !this.context.settingsOf(this.record.definition).maxPriority &&
+      this.copy.topPriority === 0 &&
       Array.from(ids.sources.keys()).every((source) => last?.ids.sources.has(source));
     if (mayMerge && (keepsOrder || this.unsent.length >= ORDERED_BATCHES)) last.ids.addAll(ids);
     else this.unsent.push({ reason, ids: ids.clone(), done, unconfirmed: 1 });

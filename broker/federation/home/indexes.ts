@@ -8,27 +8,26 @@ export interface Index {
   leave(ids: ReadonlyIdSet): void;
 }
 
-/** The ids by priority. Those whose messages aren't here yet wait at the lowest. */
+/** The ids by level, such as their priority. */
 export class Levels implements Index {
-  readonly highestFirst: readonly IdSet[];
+  readonly sets: readonly IdSet[];
 
   constructor(
-    private readonly copy: Copy,
-    private readonly maxPriority: number,
+    count: number,
+    private readonly levelOf: (id: { source: number; counter: number }) => number,
   ) {
-    this.highestFirst = Array.from({ length: maxPriority + 1 }, () => new IdSet());
+    this.sets = Array.from({ length: count }, () => new IdSet());
   }
 
   enter(ids: ReadonlyIdSet): void {
     this.leave(ids);
     ids.forEach((source, counter) => {
-      const priority = this.copy.held.has(source, counter) ? this.copy.priority(source, counter) : 0;
-      this.highestFirst[Math.max(0, this.maxPriority - priority)]?.add(source, counter);
+      this.sets[this.levelOf({ source, counter })]?.add(source, counter);
     });
   }
 
   leave(ids: ReadonlyIdSet): void {
-    for (const level of this.highestFirst) level.removeAll(ids);
+    for (const level of this.sets) level.removeAll(ids);
   }
 }
 

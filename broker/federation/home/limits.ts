@@ -4,9 +4,10 @@ import type { Copy } from '../../store/index.ts';
 import type { DeathReason } from '../api.ts';
 import type { QueueSettings } from '../definitions.ts';
 import type { Turns } from '../turns.ts';
-import type { Backlog, Id } from './backlog.ts';
+import type { Backlog } from './backlog.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { Scale } from './indexes.ts';
+import type { Id } from './priorities.ts';
 
 /** Deaths in one go, before other queues have their turn. */
 const SLICE = 4096;
@@ -34,6 +35,13 @@ export class Limits {
     return overflow !== 'drop-head' && this.isOver(1, message.body.length);
   }
 
+  /** Whether the limits must be enforced before the next publish, which could change who dies, or of what. */
+  arePressing({ ttlMs }: Message): boolean {
+    const { maxLength, maxBytes, messageTtlMs } = this.settings();
+    if ((maxLength ?? maxBytes) === undefined) return false;
+    return ttlMs === 0 || messageTtlMs === 0 || this.isOver(0, 0);
+  }
+
   /** Kills the message if it is too old to deliver. With a TTL of 0, its one chance is on arrival. */
   expire(id: Id): boolean {
     const ttlMs = this.ttlMs(id);
@@ -54,22 +62,22 @@ export class Limits {
     return spent;
   }
 
-  /** For what the consumers have left. Returns false if it isn't finished. */
+  /** For what the consumers have left: length before age, as in RabbitMQ. Returns false if it isn't finished. */
   enforce(): boolean {
     let left = SLICE;
     this.freshFromSequence = this.copy.nextSequence;
-    for (let id = this.backlog.head(); id !== undefined; id = this.backlog.head()) {
-      const ttlMs = this.ttlMs(id);
-      if (ttlMs === Infinity || this.awaitExpiry(ttlMs - this.ageMs(id))) break;
-      if (left-- === 0) return false;
-      this.kill(id, 'expired');
-    }
     const { overflow = 'drop-head' } = this.settings();
     while (overflow === 'drop-head' && this.isOver(0, 0)) {
       const id = this.backlog.head();
       if (id === undefined) break;
       if (left-- === 0) return false;
       this.kill(id, 'maxlen');
+    }
+    for (let id = this.backlog.head(); id !== undefined; id = this.backlog.head()) {
+      const ttlMs = this.ttlMs(id);
+      if (ttlMs === Infinity || this.awaitExpiry(ttlMs - this.ageMs(id))) break;
+      if (left-- === 0) return false;
+      this.kill(id, 'expired');
     }
     return true;
   }
@@ -115,7 +123,7 @@ export class Limits {
   }
 
   private kill(id: Id, reason: DeathReason): void {
-    this.backlog.remove(id);
+    this.backlog.pass(id);
     this.deadLetters.add(IdSet.of(id.source, id.counter), reason);
   }
 }

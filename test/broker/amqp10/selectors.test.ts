@@ -66,3 +66,12 @@ test.each([
   const queues = await (await fetch(`${brokers[0].httpUrl}/api/queues`, { headers })).json();
   expect(queues.filter(({ consumers }) => consumers > 0).map((row) => row.messages_ready)).toEqual([left]);
 });
+
+test("neither a selector nor its receiver sees a 0-9-1 message's BCC keys", async () => {
+  const { home, queue, address, connection } = await setUp();
+  home.sendToQueue(queue, Buffer.from('body'), { BCC: ['secret'], headers: { n: 1 } });
+  const filter = rhea.filter.selector('n = 1 AND BCC IS NULL');
+  const { message } = await (await openReceiver(connection, { source: { address, filter } })).take();
+  expect(message.application_properties).toEqual({ n: 1 });
+  expect(JSON.stringify(message)).not.toMatch(/secret|BCC/);
+});

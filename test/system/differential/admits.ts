@@ -6,8 +6,6 @@ import type { Call } from './wire.ts';
 const isBusy = (channel: ChannelView) =>
   channel.consumers.size + channel.held.length + (channel.uncommitted?.length ?? 0) > 0;
 const priorityOf = (consumer: Call) => consumer.arguments?.['x-priority'] ?? 0;
-const hasMaximum = (declare: Call | undefined, kind: RegExp) =>
-  Object.keys(declare?.arguments ?? {}).some((name) => kind.test(name));
 
 function endsConnection(call: Call, channel: ChannelView) {
   if (call.method === 'basic.consume') return channel.consumers.has(call.consumer);
@@ -68,13 +66,11 @@ function admitsCall(view: View, name: string, call: Call) {
   // RabbitMQ fails on a reply address that it didn't make, and doesn't find the asking channel's own.
   if (call.queue?.startsWith('amq.rabbitmq.reply-to.'))
     return view.replyAddresses.includes(call.queue) && channel.consumers.size === 0;
-  // RabbitMQ is late to notice an expired message that its priority took to the head. And where one is both
-  // too old and too much, the brokers give different reasons for its death.
-  if (call.properties?.expiration === '0') return !hasMaximum(view.queues.get(call.key), /priority|length/);
-  if (call.arguments?.['x-message-ttl'] === 0 && hasMaximum(call, /length/)) return false;
-  // oigy routes a transaction's messages at the commit.
-  const routingMatters = all.some(([, each]) => each.uncommitted?.some(({ body }) => body !== undefined));
-  if (routingMatters && /^(queue|exchange)\./.test(call.method) && !call.passive) return false;
+  // RabbitMQ is late to notice an expired message that its priority took to the head.
+  if (call.properties?.expiration === '0')
+    return view.queues.get(call.key)?.arguments?.['x-max-priority'] === undefined;
+  // RabbitMQ may end the connection with 506 for a commit to a queue that has gone.
+  if (call.method === 'tx.commit' && channel.outlivedQueue) return false;
   // oigy applies a new prefetch to the consumers that exist.
   if (call.method === 'basic.qos' && !call.global) return channel.consumers.size === 0;
   // RabbitMQ starts a shared prefetch from all that the channel holds, gets too.

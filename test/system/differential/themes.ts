@@ -1,8 +1,6 @@
-import { admits } from './admits.ts';
 import type { Dice } from './dice.ts';
 import type { Moves } from './moves.ts';
 import { LONG_MS, QUEUE_ARGUMENTS } from './values.ts';
-import { View } from './view.ts';
 import type { Call } from './wire.ts';
 
 /** A run keeps to one part of the protocol, so that its steps meet often enough to matter to each other. */
@@ -47,16 +45,19 @@ function deadLettering(dice: Dice, name: string) {
   ]);
 }
 
-function withGraveyards(theme: Theme, dice: Dice): Call[] {
-  const declare = (queue: string): Call => {
-    const call = { method: 'queue.declare', queue, ...theme.queue(dice, queue) };
-    return admits(new View(), { channel: 'a1', calls: [call] }) ? call : declare(queue);
-  };
+/** Through a direct exchange, only a message with the key `d` in its `BCC` gets there. */
+function withGraveyards(theme: Theme, dice: Dice, types = ['fanout']): Call[] {
+  const declare = (queue: string): Call => ({ method: 'queue.declare', queue, ...theme.queue(dice, queue) });
   return ['q1', 'q2'].flatMap((queue) => [
     declare(queue),
     declare(`${queue}.dead`),
-    { method: 'exchange.declare', exchange: `${queue}.dlx`, type: 'fanout', internal: dice.chance(30) },
-    { method: 'queue.bind', queue: `${queue}.dead`, exchange: `${queue}.dlx` },
+    {
+      method: 'exchange.declare',
+      exchange: `${queue}.dlx`,
+      type: dice.pick(types),
+      internal: dice.chance(30),
+    },
+    { method: 'queue.bind', queue: `${queue}.dead`, exchange: `${queue}.dlx`, key: 'd' },
   ]);
 }
 
@@ -168,18 +169,20 @@ export const THEMES: Record<string, Theme> = {
           }
         : { ...deadLettering(dice, name), ...dice.some(15, { 'x-message-ttl': [0], 'x-max-length': [1] }) },
     }),
-    properties: (dice) =>
-      dice.some(15, { expiration: [String(LONG_MS)], headers: [{ CC: ['c'], BCC: ['d'] }] }),
+    properties: (dice) => ({
+      ...dice.some(15, { expiration: [String(LONG_MS)] }),
+      ...dice.some(50, { headers: [{ CC: ['c'], BCC: ['d'] }, { BCC: ['d'] }] }),
+    }),
     opening(dice) {
-      return withGraveyards(this, dice);
+      return withGraveyards(this, dice, ['fanout', 'direct']);
     },
   },
 
   quorum: {
     slipPercent: 2,
-    weights: { ...CONSUMING, get: 8, sendMany: 2, confirm: 2 },
+    weights: { ...CONSUMING, get: 12, sendMany: 6, confirm: 2 },
     quorum: true,
-    properties: () => ({ priority: undefined }),
+    properties: (dice) => dice.some(80, { priority: [0, 4, 5, 9] }),
     queue: (dice, name) => ({
       durable: true,
       arguments: name.endsWith('.dead')
@@ -187,7 +190,7 @@ export const THEMES: Record<string, Theme> = {
         : {
             'x-queue-type': 'quorum',
             ...deadLettering(dice, name),
-            ...dice.some(80, { 'x-delivery-limit': [0, 1, 2] }),
+            ...dice.some(80, { 'x-delivery-limit': [0, 1, 2, '1'] }),
           },
     }),
     opening(dice) {

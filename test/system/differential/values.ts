@@ -71,7 +71,7 @@ export const QUEUE_ARGUMENTS = {
   'x-queue-type': ['classic', 'classic', 'pile', 3],
   'x-queue-mode': ['default', 'lazy', 'eager'],
   'x-queue-version': [2, 3, 'two'],
-  'x-delivery-limit': [3, -1],
+  'x-delivery-limit': [3, -1, 'few'],
   'x-dead-letter-strategy': ['at-most-once', 'twice'],
   'x-quorum-initial-group-size': [1, 0],
   'x-queue-leader-locator': ['balanced', 'client-local', 'nearest'],

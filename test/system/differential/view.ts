@@ -15,6 +15,8 @@ export class ChannelView {
   /** What awaits the commit. Undefined outside a transaction. */
   uncommitted: Call[] | undefined;
   heldAtCommit: number[] = [];
+  /** Whether a queue has gone since one of the publishes that await the commit. */
+  outlivedQueue = false;
 }
 
 /** What the clients have learnt from RabbitMQ's answers. It steers the choice of steps, and predicts nothing. */
@@ -51,9 +53,16 @@ export class View {
       const [kind, known] = declare.queue ? ['queue', this.queues] : ['exchange', this.exchanges];
       const name = declare[kind];
       const made = calls.find(({ method }) => method === declare.method);
-      if (answers.every(({ code }) => code === 404)) known.delete(name);
+      const isGone = answers.every(({ code }) => code === 404);
+      if (isGone && known === this.queues && known.has(name)) this.queueWent();
+      if (isGone) known.delete(name);
       else if (!known.has(name)) known.set(name, { ...made!, [kind]: name, channel });
     }
+  }
+
+  private queueWent() {
+    for (const channel of this.channels.values())
+      if (channel.uncommitted?.some(({ method }) => method === 'basic.publish')) channel.outlivedQueue = true;
   }
 
   /** If the call was refused, the channel's close undoes this. */
@@ -75,6 +84,7 @@ export class View {
     if (method === 'tx.select' && channel.uncommitted) return;
     if (method.startsWith('tx.')) {
       channel.uncommitted = [];
+      channel.outlivedQueue = false;
       channel.heldAtCommit = [...channel.held];
     }
   }

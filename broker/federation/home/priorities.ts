@@ -1,0 +1,97 @@
+/** The orders in which a backlog hands out its ready ids. */
+import type { ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy, Stamped } from '../../store/index.ts';
+import { type Index, Levels } from './indexes.ts';
+
+export interface Id {
+  readonly source: number;
+  readonly counter: number;
+}
+
+/** What an order needs of its backlog. */
+interface Ready {
+  readonly ids: ReadonlyIdSet;
+  index<Kind extends Index>(index: Kind): Kind;
+  firstOf(ids: ReadonlyIdSet): Id | undefined;
+  hasReturned(id: Id): boolean;
+}
+
+export interface Order {
+  head(): Id | undefined;
+  /** A ready message is delivered, or dies. */
+  left?(id: Id): void;
+  purged?(): void;
+}
+
+export function isEarlier(a: Stamped, b: Stamped): boolean {
+  return a.epoch < b.epoch || (a.epoch === b.epoch && a.sequence < b.sequence);
+}
+
+/** Those whose messages aren't here yet wait at the lowest. */
+function priorityOf(copy: Copy, { source, counter }: Id): number {
+  return copy.held.has(source, counter) ? copy.priority(source, counter) : 0;
+}
+
+/** A message waits for all those of a higher priority. */
+export class StrictOrder implements Order {
+  private readonly highestFirst: readonly ReadonlyIdSet[];
+
+  constructor(
+    private readonly ready: Ready,
+    copy: Copy,
+    maxPriority: number,
+  ) {
+    const levelOf = (id: Id): number => Math.max(0, maxPriority - priorityOf(copy, id));
+    this.highestFirst =
+      maxPriority === 0 ? [ready.ids] : ready.index(new Levels(maxPriority + 1, levelOf)).sets;
+  }
+
+  head(): Id | undefined {
+    for (const level of this.highestFirst) {
+      const id = level.size === 0 ? undefined : this.ready.firstOf(level);
+      if (id !== undefined) return id;
+    }
+    return undefined;
+  }
+}
+
+const Level = { returned: 0, high: 1, normal: 2 } as const;
+/** Of this many messages, the last is the oldest of either priority. */
+const ROUND = 3;
+
+/** As in RabbitMQ's quorum queues: first what has come back, then two high messages for each normal one. */
+export class SharedOrder implements Order {
+  private levels: Levels | undefined;
+  private turn = 0;
+
+  constructor(
+    private readonly ready: Ready,
+    private readonly copy: Copy,
+    private readonly highFrom: number,
+  ) {}
+
+  head(): Id | undefined {
+    const { ready, copy } = this;
+    // A queue that has seen no high message pays for no index, also when it is taken over.
+    if (copy.topPriority < this.highFrom) return ready.firstOf(ready.ids);
+    this.levels ??= ready.index(new Levels(Object.keys(Level).length, (id) => this.levelOf(id)));
+    const [returned, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));
+    if (returned !== undefined) return returned;
+    if (high === undefined || normal === undefined || this.turn < ROUND - 1) return high ?? normal;
+    const stampOf = ({ source, counter }: Id): Stamped => copy.stamped(source, counter);
+    return isEarlier(stampOf(high), stampOf(normal)) ? high : normal;
+  }
+
+  left(id: Id): void {
+    if (!this.ready.hasReturned(id)) this.turn = (this.turn + 1) % ROUND;
+  }
+
+  purged(): void {
+    this.turn = 0;
+  }
+
+  private levelOf(id: Id): number {
+    if (this.ready.hasReturned(id)) return Level.returned;
+    return priorityOf(this.copy, id) >= this.highFrom ? Level.high : Level.normal;
+  }
+}
