@@ -182,8 +182,8 @@ export class Visitor implements FlowHandler, Outlet {
       }
       case 'delete': {
         const status = contents.status();
-        if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
         if (request.ifEmpty && status.ready > 0) return reply({}, 'not-empty');
+        if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
         reply(status);
         return this.host.delete();
       }

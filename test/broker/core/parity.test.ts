@@ -120,3 +120,12 @@ test('a commit fails if one of its queues has been deleted, and the others get t
   );
   expect(String((await next()).content)).toBe('body');
 });
+
+test('a delete that fails both of its conditions says that the queue is not empty', async () => {
+  const { channel, queue, send } = await setUp();
+  await channel.prefetch(1);
+  await channel.consume(queue, () => {});
+  for (const id of ['held', 'ready']) await send(id);
+  const refused = channel.deleteQueue(queue, { ifUnused: true, ifEmpty: true });
+  await expect(refused).rejects.toThrow(/not empty/);
+});
