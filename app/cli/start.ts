@@ -1,10 +1,20 @@
+import { setFlagsFromString } from 'node:v8';
 import { type Settings, formatAddress } from '../settings/index.ts';
 import { startBroker } from '../wiring/broker.ts';
 import { createLog } from './log.ts';
 import { complain, interrupted } from './terminal.ts';
 
+/**
+ * A recovery runs much cold code a few thousand times. Node 20 would optimise all of it just then, on the cores that
+ * the recovery needs, and for little gain. Code that stays hot is still optimised, a moment later.
+ */
+function optimiseLater(): void {
+  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=600000');
+}
+
 /** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
 export async function start(settings: Settings): Promise<number> {
+  optimiseLater();
   const log = createLog(settings['log-level']);
   const signal = interrupted();
   const starting = startBroker(settings, log);
