@@ -15,6 +15,8 @@ export interface Fate {
   readonly number: number;
   readonly publishedMs: number;
   readonly disksLostBefore: number;
+  /** Its origin knew of no other member, as after the loss of its disk. A quorum queue then needs only one copy. */
+  readonly originWasAlone: boolean;
   confirmed: boolean;
   /** The disks that had it when it was confirmed, if it is one that must be kept. */
   disks: number | undefined;
@@ -76,6 +78,7 @@ export class Audit {
       number,
       publishedMs: this.world.nowMs,
       disksLostBefore: this.weather.disksLost,
+      originWasAlone: origin.topology.members().length === 1,
       confirmed: false,
       disks: undefined,
       deliveries: 0,
@@ -95,8 +98,7 @@ export class Audit {
     fate.excused ||= queueIsGone;
     if (!fate.message.persistent || !fate.queue.durable || fate.acked || fate.excused) return;
     const answering = this.weather.company(fate.origin.broker, fate.publishedMs).length;
-    // A broker on a new disk knows no other member until it has joined.
-    const minCopies = fate.origin.broker.id === fate.origin.broker.name ? fate.queue.minCopies : 1;
+    const minCopies = fate.originWasAlone ? 1 : fate.queue.minCopies;
     const needed = Math.max(minCopies, Math.min(fate.queue.copies, answering));
     const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(fate.name))).length;
     if (disks + this.disksLostSince(fate) < needed)

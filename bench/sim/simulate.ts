@@ -1,7 +1,7 @@
 import { seededRandom } from '../../runtime/index.ts';
 import { Audit } from './audit.ts';
 import type { Run } from './broker.ts';
-import { publish, SimConsumer } from './client.ts';
+import { expectRefusals, publish, SimConsumer } from './client.ts';
 import { whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
 import { declare, QUEUES, type QueueKind } from './queues.ts';
@@ -48,14 +48,12 @@ async function reunite(world: World, faults: Faults): Promise<void> {
 /** With the faults over: everything merges, every broker is a door to every queue, and all that is owed is delivered. */
 export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
   await reunite(world, faults);
+  await world.expect(() => whyCatalogsDiffer(world), QUIET_MS);
   // An entity without a live holder gets a home when a client needs it.
-  const queues = Array.from((world.runs[0] as Run).federation.catalog.queues.all());
-  for (const queue of queues)
-    world
-      .pick(world.runs)
-      .federation.queue(queue)
-      .status()
-      .catch(() => {});
+  const asker = world.pick(world.runs);
+  for (const queue of asker.federation.catalog.queues.all()) {
+    asker.federation.queue(queue).status().catch(expectRefusals(asker));
+  }
   await world.expect(() => whyCatalogsDiffer(world) ?? whyNotMerged(world), QUIET_MS);
   for (const queue of (world.runs[0] as Run).federation.catalog.queues.all()) {
     const run = world.pick(world.runs);
