@@ -8,6 +8,10 @@ const runtime = { clock: realClock, random: realRandom, log: silentLog };
 const store = await openStore({ runtime, disk: await openRealDisk(directory), segmentBytes: 4000 });
 const copy = store.copies.get('q') ?? store.createCopy('q', true);
 
+// A kill can fall between the last add and its settle.
+const last = copy.nextSequence - 1;
+if (last % 5 > 0) copy.settle(IdSet.of(source, last));
+
 for (let counter = copy.nextSequence; counter < 100_000; counter++) {
   const body = Buffer.from(`<${counter}>`.padEnd(300, '.'));
   const stamp = { epoch: 1, sequence: counter, ageMs: 0, returns: 0 };
