@@ -1,26 +1,10 @@
 import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../../runtime/index.ts';
-import { type Flags, loadSettings, type Settings, USUAL_PORTS } from '../settings/index.ts';
+import { USUAL_PORTS } from '../settings/index.ts';
+import { type Finish, repeatable, settingsOf } from './command.ts';
+import { registerMembership } from './membership.ts';
 import { complain } from './terminal.ts';
-
-/** Each command loads its code when it runs, and resolves with the exit status. */
-type Finish = (status: number) => void;
-
-const repeatable = (value: string, before: string[] = []): string[] => [...before, value];
-
-/** Commander spells `--log-level` as `logLevel`. */
-function settingsOf(options: object): Promise<Settings> {
-  const spelled = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  const flags = Object.fromEntries(Object.entries(options).map(([name, value]) => [spelled(name), value]));
-  return loadSettings(flags, process.env);
-}
-
-/** `--http` says to use that port, also where the file has an HTTPS one. */
-async function remoteSettings(flags: Flags): Promise<Settings> {
-  const settings = await settingsOf(flags);
-  return flags.http !== undefined && flags.https === undefined ? { ...settings, https: undefined } : settings;
-}
 
 const START_HELP = `
 Environment:
@@ -77,17 +61,6 @@ function addStart(program: Command, finish: Finish): void {
     });
 }
 
-function addRemote(program: Command, usage: string, description: string): Command {
-  return program
-    .command(usage)
-    .description(description)
-    .option('--http <host:port>', `the broker's HTTP API (default: 127.0.0.1:${USUAL_PORTS.http})`)
-    .option('--https <host:port>', 'its HTTP API over TLS, in place of that')
-    .option('--tls-ca <file>', "the authority that signed its certificate (default: Node's own list)")
-    .option('--config <file>', "take the address and the login from the broker's TOML file")
-    .addHelpText('after', '\nLogs in as OIGY_USER with OIGY_PASSWORD, or else as guest.');
-}
-
 function describe(path: string, finish: Finish): Command {
   const program = new Command('oigy')
     .description(manifest.description)
@@ -110,13 +83,7 @@ function describe(path: string, finish: Finish): Command {
     .action(async ({ once = false }: { once?: boolean }) => {
       finish(await (await import('../demo/demo.ts')).demo(path, once));
     });
-  addRemote(program, 'drain', "move a broker's exchanges and queues to other brokers").action(
-    async (flags: Flags) => (await import('./remote.ts')).drain(await remoteSettings(flags)),
-  );
-  addRemote(program, 'forget <name>', 'remove a broker that is gone for good from the federation').action(
-    async (name: string, flags: Flags) =>
-      (await import('./remote.ts')).forget(await remoteSettings(flags), name),
-  );
+  registerMembership(program);
   return program;
 }
 

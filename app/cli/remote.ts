@@ -1,61 +1,98 @@
-/** The commands that act on a running broker, through its HTTP API. */
-import { type IncomingMessage, type RequestOptions, request } from 'node:http';
+/** A running broker, as commands reach it: through its HTTP API. */
+import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import { type Address, formatAddress, isWildcard, LOOPBACK, type Settings } from '../settings/index.ts';
-import { printable, say } from './terminal.ts';
 
 const PATIENCE_MS = 90_000;
 
-function parsed(body: string): Record<string, unknown> {
-  try {
-    return { ...(JSON.parse(body) as object) };
-  } catch {
-    return {};
+type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
+
+/** The broker answered, and said no. */
+export class Refusal extends SetupError {
+  constructor(
+    readonly status: number,
+    reason: string,
+  ) {
+    super(reason);
   }
 }
 
-async function send(settings: Settings, target: Address, options: RequestOptions): Promise<IncomingMessage> {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
-  const socket =
-    settings.https && (await (await import('./trust.ts')).connectSecurely(settings, target, signal));
-  const way = socket === undefined ? { agent: false } : { createConnection: () => socket };
-  return new Promise((resolve, reject) => {
-    request({ ...target, ...options, ...way, signal }, resolve)
-      .on('error', reject)
-      .end();
-  });
+function parsed(body: string): unknown {
+  try {
+    return JSON.parse(body);
+  } catch {
+    return undefined;
+  }
 }
 
-async function call(settings: Settings, method: string, path: string): Promise<Record<string, unknown>> {
-  const { http, https, user = 'guest', password = 'guest' } = settings;
-  const { host, port } = https ?? http;
-  const target = { host: isWildcard(host) ? LOOPBACK : host, port };
-  const address = formatAddress(target);
-  const flag = https === undefined ? '--http' : '--https';
-  const response = await send(settings, target, { method, path, auth: `${user}:${password}` }).catch(
-    (error: unknown) => {
+/** Every failure is a `SetupError` that says what to check. */
+export class Remote {
+  readonly address: string;
+  private readonly target: Address;
+  private readonly flag: string;
+
+  constructor(readonly settings: Settings) {
+    const { host, port } = settings.https ?? settings.http;
+    this.target = { host: isWildcard(host) ? LOOPBACK : host, port };
+    this.address = formatAddress(this.target);
+    this.flag = settings.https === undefined ? '--http' : '--https';
+  }
+
+  get<Answer>(route: string): Promise<Answer> {
+    return this.call('GET', route);
+  }
+
+  /** Resolves with the JSON of the answer, or with undefined if it has no body. */
+  async call<Answer = undefined>(method: Method, route: string, body?: object): Promise<Answer> {
+    const answer = await this.textOf(await this.open(method, route, body));
+    const json = parsed(answer);
+    if (json === undefined && answer !== '')
+      throw new SetupError(`what answers at ${this.address} is not an oigy broker: check ${this.flag}`);
+    return json as Answer;
+  }
+
+  /** Resolves with a successful answer, still to be read. It fails if the broker falls silent for long. */
+  async open(method: Method, route: string, body?: object): Promise<IncomingMessage> {
+    const { user = 'guest', password = 'guest' } = this.settings;
+    const response = await this.send(method, route, `${user}:${password}`, body).catch((error: unknown) => {
       if (error instanceof SetupError) throw error;
-      throw new SetupError(`no HTTP API answers at ${address} (${messageOf(error)}): check ${flag}`);
-    },
-  );
-  const body = parsed(await text(response));
-  const status = response.statusCode ?? 0;
-  if (status < 300) return body;
-  if (status === 401)
-    throw new SetupError(`${address} refused the login of ${user}: set OIGY_USER and OIGY_PASSWORD`);
-  throw new SetupError(
-    typeof body.reason === 'string' ? body.reason : `${address} answered ${status}: check ${flag}`,
-  );
-}
+      throw new SetupError(
+        `no HTTP API answers at ${this.address} (${messageOf(error)}): check ${this.flag}`,
+      );
+    });
+    const status = response.statusCode ?? 0;
+    if (status < 300) return response;
+    const { reason } = { ...(parsed(await this.textOf(response)) as { reason?: unknown }) };
+    if (status === 401)
+      throw new Refusal(
+        status,
+        `${this.address} refused the login of ${user}: set OIGY_USER and OIGY_PASSWORD`,
+      );
+    if (typeof reason === 'string') throw new Refusal(status, reason);
+    throw new SetupError(`${this.address} answered ${status}: check ${this.flag}`);
+  }
 
-export async function drain(settings: Settings): Promise<void> {
-  const { name } = await call(settings, 'PUT', '/api/drain');
-  if (typeof name !== 'string') throw new SetupError('what answered is not an oigy broker: check --http');
-  say(`${printable(name)} is drained, and takes no exchanges or queues from others until it restarts.`);
-}
+  private textOf(response: IncomingMessage): Promise<string> {
+    return text(response).catch((error: unknown) => {
+      throw new SetupError(`the answer of ${this.address} was cut off (${messageOf(error)})`);
+    });
+  }
 
-export async function forget(settings: Settings, name: string): Promise<void> {
-  await call(settings, 'DELETE', `/api/nodes/${encodeURIComponent(name)}`);
-  say(`${printable(name)} is no longer a member of the federation.`);
+  private async send(method: Method, route: string, auth: string, body?: object): Promise<IncomingMessage> {
+    const { settings, target } = this;
+    const socket =
+      settings.https &&
+      (await (
+        await import('./trust.ts')
+      ).connectSecurely(settings, target, AbortSignal.timeout(PATIENCE_MS)));
+    const way = socket === undefined ? { agent: false } : { createConnection: () => socket };
+    const json = body && Buffer.from(JSON.stringify(body));
+    const headers = json && { 'content-type': 'application/json', 'content-length': json.length };
+    return new Promise((resolve, reject) => {
+      const asking = request({ ...target, ...way, method, path: route, auth, headers }, resolve);
+      asking.setTimeout(PATIENCE_MS, () => asking.destroy(new Error(`silent for ${PATIENCE_MS / 1000} s`)));
+      asking.on('error', reject).end(json);
+    });
+  }
 }
