@@ -1,20 +1,24 @@
 // Bundles the product and all its dependencies into dist/. Other builds and running brokers may be using
-// dist/ meanwhile: chunks are named by their content, each file appears whole, and the entry comes last.
+// dist/ meanwhile: chunks are named by their content, each file appears whole, and the entries come last.
+// With --package, as npm runs it before packing, it also writes the libraries' type declarations.
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { basename, join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { declarationsOf } from './build/declarations.js';
+import { noticesOf } from './build/notices.js';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 const chunks = join(dist, 'chunks');
-const entry = join(dist, 'oigy.js');
+/** By their names in dist/, which package.json's `exports` repeats. */
+const LIBRARIES = { index: 'app/library/index.ts' };
 /** A broker started from an older build still loads that build's chunks on first use. */
 const KEEP_UNUSED_CHUNKS_MS = 24 * 3600 * 1000;
 
-async function bundle() {
-  const { outputFiles } = await build({
+function bundle() {
+  return build({
     absWorkingDir: root,
-    entryPoints: { oigy: 'app/main.ts' },
+    entryPoints: { oigy: 'app/main.ts', ...LIBRARIES },
     outdir: dist,
     chunkNames: 'chunks/[name]-[hash]',
     bundle: true,
@@ -31,15 +35,16 @@ async function bundle() {
     banner: {
       js: "import{createRequire as __oigyRequire}from'node:module';const require=__oigyRequire(import.meta.url);",
     },
+    metafile: true,
     write: false,
     logLevel: 'warning',
   });
-  return outputFiles;
 }
 
 function replace(path, contents, mode = 0o644) {
   if (existsSync(path) && readFileSync(path).equals(contents)) return;
   const draft = join(dist, `.draft-${process.pid}`);
+  mkdirSync(dirname(path), { recursive: true });
   writeFileSync(draft, contents, { mode });
   renameSync(draft, path);
 }
@@ -54,14 +59,26 @@ function removeOldChunks(used) {
     else unusedSince[name] = since;
   }
   replace(list, Buffer.from(JSON.stringify(unusedSince)));
+  const unpacked = ['.*', ...Object.keys(unusedSince).map((name) => `chunks/${name}`)];
+  replace(join(dist, '.npmignore'), Buffer.from(`${unpacked.join('\n')}\n`));
 }
 
-const files = await bundle().catch((error) => {
+const { outputFiles: files, metafile } = await bundle().catch((error) => {
   // esbuild has printed each error with its place in the source.
   if (error.errors === undefined) throw error;
   process.exit(1);
 });
-mkdirSync(chunks, { recursive: true });
-for (const file of files) if (file.path !== entry) replace(file.path, file.contents);
-replace(entry, files.find((file) => file.path === entry).contents, 0o755);
+for (const file of files) if (dirname(file.path) === chunks) replace(file.path, file.contents);
+for (const file of files)
+  if (dirname(file.path) === dist)
+    replace(file.path, file.contents, file.text.startsWith('#!') ? 0o755 : 0o644);
 removeOldChunks(new Set(files.map((file) => basename(file.path))));
+replace(join(dist, 'THIRD-PARTY-NOTICES.txt'), Buffer.from(noticesOf(root, [metafile])));
+// So that a copy of dist/ runs by itself, wherever it is put.
+replace(join(dist, 'package.json'), Buffer.from('{ "type": "module" }\n'));
+
+if (process.argv.includes('--package')) {
+  const declarations = declarationsOf(root, Object.values(LIBRARIES));
+  rmSync(join(dist, 'types'), { recursive: true, force: true });
+  for (const [path, text] of declarations) replace(join(dist, 'types', path), Buffer.from(text));
+}

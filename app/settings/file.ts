@@ -2,8 +2,8 @@ import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { type Given, SETTING_NAMES } from './settings.ts';
-import { closest } from './values.ts';
+import { notASetting, settingNamed } from './names.ts';
+import type { Given } from './settings.ts';
 
 const LARGEST_FILE_BYTES = 1024 * 1024;
 
@@ -60,25 +60,18 @@ function lineOf(key: string, lines: string[]): number {
   return lines.findIndex((line) => /^\[*\s*["']?(.*?)["']?\s*[=.\]]/.exec(line)?.[1] === key) + 1;
 }
 
-function unknownSetting(key: string, spelling: string, isSection: boolean): string {
-  if (isSection) return `there are no sections: remove [${key}] and keep its settings at the top`;
-  const meant = closest(spelling, SETTING_NAMES);
-  const hint =
-    meant === undefined ? `the settings are ${SETTING_NAMES.join(', ')}` : `did you mean ${meant}?`;
-  return `${JSON.stringify(key)} is not a setting: ${hint}`;
-}
-
 export async function givenInFile(path: string): Promise<Given[]> {
   const lines = await readLines(path);
   const given: Given[] = [];
   for (const [key, value] of Object.entries(parseLines(path, lines))) {
     const line = lineOf(key, lines);
     const place = line === 0 ? path : `${path} line ${line}`;
-    const spelling = key.toLowerCase().replace(/^oigy_|[-_ ]/g, '');
-    const name = SETTING_NAMES.find((each) => each.replaceAll('-', '') === spelling);
-    const isSection = lines[line - 1]?.startsWith('[') ?? false;
-    if (name === undefined || isSection)
-      throw new SetupError(`${place}: ${unknownSetting(key, spelling, isSection)}`);
+    const name = settingNamed(key);
+    if (lines[line - 1]?.startsWith('['))
+      throw new SetupError(
+        `${place}: there are no sections: remove [${key}] and keep its settings at the top`,
+      );
+    if (name === undefined) throw new SetupError(`${place}: ${notASetting(key)}`);
     if (given.some((each) => each.name === name))
       throw new SetupError(`${place}: ${name} is given twice: keep one`);
     given.push({ name, value, source: `${place}: ${name}`, directory: dirname(path) });

@@ -1,3 +1,5 @@
+import { SetupError } from '../../runtime/index.ts';
+import { notASetting, settingNamed } from './names.ts';
 import { type Given, SETTING_NAMES, type SettingName, type Settings, settingsFrom } from './settings.ts';
 
 export type Flags = { readonly [Name in SettingName]?: unknown } & { readonly config?: string | undefined };
@@ -23,4 +25,16 @@ export async function loadSettings(flags: Flags, environment: Environment): Prom
   const path = flags.config ?? (environment.OIGY_CONFIG || undefined);
   const inFile = path === undefined ? [] : await (await import('./file.ts')).givenInFile(path);
   return settingsFrom([...inFile, ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
+}
+
+/** Settings that a program gives. Each layer overrides those before it. */
+export function settingsFromOptions(...layers: object[]): Settings {
+  const entries = layers.flatMap((layer): [string, unknown][] => Object.entries(layer));
+  return settingsFrom(
+    entries.flatMap(([key, value]) => {
+      const name = settingNamed(key);
+      if (name === undefined) throw new SetupError(notASetting(key));
+      return value === undefined ? [] : [{ name, value, source: key }];
+    }),
+  );
 }

@@ -38,6 +38,8 @@ export interface Broker {
   readonly https: Address | undefined;
   readonly listen: readonly Address[];
   readonly mesh: Mesh;
+  /** The federation key in force. */
+  key(this: void): Buffer;
   /** Resolves if the disk fails. The broker confirms nothing more then, and has closed itself. */
   readonly failed: Promise<Error>;
   /** Moves its entities to other brokers, as far as a bounded time allows. */
@@ -132,7 +134,7 @@ async function assemble(start: Start): Promise<Broker> {
   const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
   const links = await Promise.all(settings.listen.map((address) => claimPort(start, '--listen', address)));
 
-  const topology = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
+  const { topology, key } = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
   teardown.add(() => topology.stop());
   const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
   teardown.add(() => federation.stop());
@@ -171,6 +173,7 @@ async function assemble(start: Start): Promise<Broker> {
     ...httpPorts,
     listen: links.map(({ address }) => address),
     mesh: topology,
+    key,
     failed: failed.then(async (error) => {
       runtime.log.error({ error }, 'the disk failed: stopping, so that other brokers take over');
       await teardown.run();

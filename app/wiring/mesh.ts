@@ -28,7 +28,7 @@ function profileOf({ settings, links, amqp }: Joining): Parameters<typeof startT
 }
 
 /** Listens for other brokers and starts to look for them. */
-export async function joinMesh(joining: Joining): Promise<Topology> {
+export async function joinMesh(joining: Joining): Promise<{ topology: Topology; key(this: void): Buffer }> {
   const { settings, runtime, store, links } = joining;
   const identity = await loadIdentity(settings.data);
   const { key, isNew } = await loadKey(settings.data, settings.key);
@@ -47,7 +47,7 @@ export async function joinMesh(joining: Joining): Promise<Topology> {
     listen: links.map(({ address }) => formatAddress(address)),
     mdns: settings.mdns && links.some(({ address }) => !isLoopback(address.host)),
   });
-  return startTopology({
+  const topology = startTopology({
     runtime,
     transport,
     profile: profileOf(joining),
@@ -55,4 +55,5 @@ export async function joinMesh(joining: Joining): Promise<Topology> {
     join: settings.join.map(formatAddress),
     memory: { load: () => store.meta.get(MEMORY_KEY), save: (bytes) => store.meta.put(MEMORY_KEY, bytes) },
   });
+  return { topology, key: () => key };
 }

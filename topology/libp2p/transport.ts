@@ -18,6 +18,7 @@ import {
 } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
 import type { Libp2pOptions } from './options.ts';
+import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 
 const PROTOCOL = '/oigy/link';
 const MDNS_SERVICE = '_oigy._udp.local';
@@ -36,7 +37,7 @@ interface Sockets {
   getAddrs(): Multiaddr[];
 }
 
-type Node = Libp2p<{ below: { sockets: Sockets } }>;
+type Node = Libp2p<{ below: { sockets: Sockets; addresses: AddressesInside } }>;
 
 function toMultiaddr({ host, port }: Address): Multiaddr {
   const family = isIP(host);
@@ -101,7 +102,10 @@ async function createNode(identity: Buffer, discovered: Signal<Discovery> | unde
       connectionCloseTimeout: 500,
     },
     services: {
-      below: (components: { transportManager: Sockets }) => ({ sockets: components.transportManager }),
+      below: (components: { transportManager: Sockets; addressManager: object }) => ({
+        sockets: components.transportManager,
+        addresses: components.addressManager,
+      }),
     },
   });
 }
@@ -162,7 +166,9 @@ export class Libp2pTransport implements Transport {
   stop(): Promise<void> {
     for (const dial of this.dials) dial.abort();
     this.dials.clear();
-    this.stopped ??= Promise.resolve(this.node.stop());
+    this.stopped ??= Promise.resolve(this.node.stop()).then(() =>
+      stopAddressUpdates(this.node.services.below.addresses),
+    );
     return this.stopped;
   }
 

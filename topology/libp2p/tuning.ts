@@ -49,3 +49,12 @@ export function gatherWrites(connection: Connection): Socket | undefined {
   };
   return socket;
 }
+
+export interface AddressesInside {
+  _updatePeerStoreAddresses?: { stop?(): void };
+}
+
+/** A stopped node still has a timer running, which would keep a program that embeds a broker a second longer. */
+export function stopAddressUpdates(addresses: AddressesInside): void {
+  addresses._updatePeerStoreAddresses?.stop?.();
+}

@@ -1,0 +1,55 @@
+// The type declarations of the libraries' entries, and of just those files that they refer to.
+import { spawnSync } from 'node:child_process';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, posix } from 'node:path';
+
+const COMMENT_OR_IMPORT = /\/\*[^]*?\*\/|(\bfrom\s*|\bimport\s*\(?)['"]([^'"]+)['"]/g;
+
+function emit(root, entries, outDir) {
+  const project = join(outDir, 'tsconfig.json');
+  const compilerOptions = {
+    noEmit: false,
+    noCheck: true,
+    declaration: true,
+    emitDeclarationOnly: true,
+    rootDir: root,
+    typeRoots: [join(root, 'node_modules', '@types')],
+    outDir,
+  };
+  const files = entries.map((entry) => join(root, entry));
+  writeFileSync(
+    project,
+    JSON.stringify({ extends: join(root, 'tsconfig.json'), compilerOptions, files, include: [] }),
+  );
+  const tsc = join(root, 'node_modules', 'typescript', 'bin', 'tsc');
+  const { status } = spawnSync(process.execPath, [tsc, '-p', project], { stdio: ['ignore', 2, 2] });
+  if (status !== 0) throw new Error('tsc could not write the type declarations');
+}
+
+/** A map from each declaration file's path to its text. Users don't get our dependencies, so none may be named. */
+export function declarationsOf(root, entries) {
+  const emitted = mkdtempSync(join(tmpdir(), 'oigy-types-'));
+  try {
+    emit(root, entries, emitted);
+    const declarations = new Map();
+    const sources = new Set(entries);
+    for (const source of sources) {
+      const path = source.replace(/\.ts$/, '.d.ts');
+      const text = readFileSync(join(emitted, path), 'utf8').replace(
+        COMMENT_OR_IMPORT,
+        (whole, lead, target) => {
+          if (target === undefined) return whole;
+          if (!target.startsWith('.'))
+            throw new Error(`the public types in ${source} refer to ${target}, which users may not have`);
+          sources.add(posix.join(posix.dirname(source), target));
+          return `${lead}'${target.replace(/\.ts$/, '.js')}'`;
+        },
+      );
+      declarations.set(path, text);
+    }
+    return declarations;
+  } finally {
+    rmSync(emitted, { recursive: true, force: true });
+  }
+}
