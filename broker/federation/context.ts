@@ -1,6 +1,6 @@
 import type { Log, Random } from '../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../topology/index.ts';
-import type { Store } from '../store/index.ts';
+import type { Copy, Store } from '../store/index.ts';
 import type { QueueRules } from './api.ts';
 import type { SharedCatalog } from './catalog/catalog.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
@@ -22,8 +22,8 @@ export interface Context {
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   /** Undefined until the core has started. */
   readonly rules: () => QueueRules | undefined;
-  /** Calls back at once, or when the store has caught up with its writes and no alarm is on. */
-  readonly whenDiskHasRoom: (resume: () => void) => void;
+  /** Calls back at once, or when the store has caught up with its writes and no alarm is on. An urgent `copy` needn't wait for others' writes. */
+  readonly whenDiskHasRoom: (resume: () => void, copy?: Copy) => void;
 }
 
 /** How long to wait before opening a flow again that closed although its peer is reachable. */

@@ -76,7 +76,10 @@ export interface Meta {
   delete(key: string): void;
 }
 
-/** A broker's disk. After a crash it shows its changes up to some point, which is past every finished sync. */
+/**
+ * A broker's disk. After a crash it shows its changes up to some point, which is past every finished sync. While
+ * a copy is urgent, the messages of other copies may end at an earlier point, which is past their syncs too.
+ */
 export interface Store {
   readonly copies: ReadonlyMap<string, Copy>;
   /** The key must be free. */
@@ -84,9 +87,17 @@ export interface Store {
   readonly meta: Meta;
   /**
    * Calls back, in order and never from inside this call, once every change so far is synced. Changes that
-   * nobody waits for are synced within a second. An idle store writes nothing.
+   * nobody waits for are synced within a second. An idle store writes nothing. With the `key` of a copy, only
+   * that copy's changes and the named values need to be synced, and the order holds among calls with that key.
    */
-  afterSync(done: () => void): void;
+  afterSync(done: () => void, key?: string): void;
+  /**
+   * Makes the copy with this key urgent, whether or not it exists yet, until the returned function is called.
+   * Its changes then overtake the messages of copies that aren't urgent, of which a commit takes only 256 KiB
+   * and one message. Calls for one key are counted.
+   */
+  expedite(key: string): () => void;
+  isUrgent(key: string): boolean;
   /** More is waiting for the disk than the store's bound allows: add nothing that can wait for `relieved`. */
   readonly congested: boolean;
   readonly relieved: Signal;

@@ -97,10 +97,7 @@ export class Cache {
     generation.bytes += bytes;
     generation.live++;
     generation.slots.push(slot);
-    const residents = (this.slots.slab(slot).residents ??= new Residents());
-    residents.messages[rowOf(slot)] = message;
-    residents.accounts[rowOf(slot)] = generation;
-    residents.count++;
+    (this.slots.slab(slot).residents ??= new Residents()).enter(rowOf(slot), message, generation);
   }
 
   private beginGeneration(): Generation {

@@ -8,6 +8,7 @@ import {
 } from '../model/index.ts';
 import type { Copy, Stamped } from './api.ts';
 import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
+import type { Intake } from './intake.ts';
 import type { Loader } from './loader.ts';
 import type { AddRecord, Change, Outline } from './records.ts';
 import type { Segment } from './segment.ts';
@@ -16,6 +17,7 @@ import { NO_SLOT, rowOf, SlotState, Stream, type StreamOwner } from './slots.ts'
 
 export interface CopyContext {
   readonly shelf: Shelf;
+  readonly intake: Intake;
   readonly loader: Loader;
   readonly copies: Map<string, StoredCopy>;
 }
@@ -83,6 +85,10 @@ export class StoredCopy implements Copy, StreamOwner {
     const isPersistent = this.durable && message.persistent;
     const slot = this.claim(source, counter, isPersistent);
     this.describe(slot, stamped, message, message.body.length, nowMs);
+    if (isPersistent && this.context.intake.holdsBack(this.key)) {
+      this.context.intake.wait(slot, message);
+      return true;
+    }
     if (isPersistent) shelf.write(slot, message, nowMs);
     const isBacklog = this.bytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
     (isBacklog ? shelf.passing : shelf.cache).admit(slot, message);

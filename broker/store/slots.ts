@@ -54,6 +54,12 @@ export class Residents {
   readonly messages = Array.from<Message | undefined>({ length: SLAB_SLOTS });
   readonly accounts = Array.from<Account | undefined>({ length: SLAB_SLOTS });
   count = 0;
+
+  enter(row: number, message: Message, account: Account): void {
+    this.messages[row] = message;
+    this.accounts[row] = account;
+    this.count++;
+  }
 }
 
 export class Slab {

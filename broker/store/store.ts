@@ -5,6 +5,7 @@ import { Compactor } from './compactor.ts';
 import { type CopyContext, StoredCopy } from './copy.ts';
 import { codeOf, type Disk } from './disk.ts';
 import { Fetcher } from './fetcher.ts';
+import { Intake } from './intake.ts';
 import { Loader } from './loader.ts';
 import { StoredMeta } from './meta.ts';
 import { Reclaimer } from './reclaimer.ts';
@@ -51,6 +52,7 @@ class SegmentStore implements Store {
     this.meta = new StoredMeta(this.shelf.journal);
     this.context = {
       shelf: this.shelf,
+      intake: new Intake(this.shelf),
       loader: new Loader(this.shelf, this.fetcher, clock),
       copies: this.copies,
     };
@@ -73,6 +75,7 @@ class SegmentStore implements Store {
       log.failed.on(fail);
       log.committed.on(() => this.checkRelief());
     }
+    this.context.intake.shrank.on(() => this.checkRelief());
     for (const signal of [shelf.journal.committed, shelf.spill.committed, shelf.freed, fetcher.foundDamage])
       signal.on(() => reclaimer.wake());
     reclaimer.wake();
@@ -82,13 +85,22 @@ class SegmentStore implements Store {
     return new StoredCopy(this.context, key, durable);
   }
 
-  afterSync(done: () => void): void {
-    this.shelf.journal.afterCommit(done);
+  afterSync(done: () => void, key?: string): void {
+    this.context.intake.afterSync(done, key);
+  }
+
+  expedite(key: string): () => void {
+    return this.context.intake.expedite(key);
+  }
+
+  isUrgent(key: string): boolean {
+    return this.context.intake.isUrgent(key);
   }
 
   get congested(): boolean {
     const { journal, spill } = this.shelf;
-    const congested = journal.unwrittenBytes + spill.unwrittenBytes > this.options.congestionBytes;
+    const waitingBytes = journal.unwrittenBytes + spill.unwrittenBytes + this.context.intake.bytes;
+    const congested = waitingBytes > this.options.congestionBytes;
     this.wasCongested ||= congested;
     return congested || this.hasFailed;
   }
@@ -118,6 +130,7 @@ class SegmentStore implements Store {
   private async finish(): Promise<void> {
     const { journal, spill, uptime } = this.shelf;
     this.context.loader.stop();
+    this.context.intake.flush();
     await this.reclaimer?.stop();
     const hasMessages = Array.from(journal.segments.values()).some((segment) => segment.weight > 0);
     if ((await journal.flush()) && (journal.hasWritten || hasMessages)) {

@@ -15,6 +15,7 @@ const STALL_MS = 5000;
 /** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
 export class Standby implements FlowHandler {
   private fetch: Flow | undefined;
+  private lastMark = 0;
   private unsynced = 0;
   private stallTimer: Timer | undefined;
 
@@ -50,7 +51,10 @@ export class Standby implements FlowHandler {
   }
 
   private marked(mark: number): void {
-    this.context.whenDiskHasRoom(() => this.acknowledge({ type: 'stored', ...this.under(), mark }));
+    this.lastMark = mark;
+    // The latest mark, so that they never go backwards, even if a copy that has become urgent passes those that wait.
+    const stored = (): void => this.acknowledge({ type: 'stored', ...this.under(), mark: this.lastMark });
+    this.context.whenDiskHasRoom(stored, this.copy);
   }
 
   private under(): { epoch: number; revision: number } {
@@ -74,7 +78,7 @@ export class Standby implements FlowHandler {
       this.stallTimer?.cancel();
       if (--this.unsynced > 0) this.watchDisk();
       this.flow.send(ack);
-    });
+    }, this.copy.key);
   }
 
   private watchDisk(): void {

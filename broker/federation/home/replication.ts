@@ -140,7 +140,7 @@ export class Replication {
       this.syncedMark = mark;
       this.advance();
     };
-    if (this.copy.durable) this.context.store.afterSync(synced);
+    if (this.copy.durable) this.context.store.afterSync(synced, this.copy.key);
     else synced();
   }
 

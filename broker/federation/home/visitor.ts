@@ -101,7 +101,7 @@ export class Visitor implements FlowHandler, Outlet {
       this.flow.send({ type: 'confirm', upTo });
     };
     const isCovered = this.coveredUpTo > this.confirmedUpTo;
-    this.context.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send);
+    this.context.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send, this.contents.copy);
   }
 
   private settle(ids: ReadonlyIdSet): void {
