@@ -3,15 +3,15 @@ import type { BrokerId, Member, Topology } from '../topology/index.ts';
 type View = Pick<Topology, 'self' | 'members' | 'member' | 'reachable' | 'chain'>;
 
 /**
- * The reachable brokers of this subnet in their order of succession, the landmark first: those that the
+ * The reachable brokers of a subnet in their order of succession, the landmark first: those that the
  * operator named, then the rest, each in id order, and last those that are draining. Brokers that can reach
  * each other arrive at the same order without a vote.
  */
-export function succession(view: View): BrokerId[] {
+export function succession(view: View, within = view.self.subnet): BrokerId[] {
   const rank = ({ draining, landmark }: Member): number => (draining ? 2 : Number(!landmark));
   return view
     .members()
-    .filter(({ id, subnet }) => subnet === view.self.subnet && view.reachable(id))
+    .filter(({ id, subnet }) => subnet === within && view.reachable(id))
     .sort((a, b) => rank(a) - rank(b))
     .map(({ id }) => id);
 }

@@ -8,6 +8,8 @@ import { watcherOf } from './election.ts';
 import { Pinger } from './pinger.ts';
 import { DistanceTable } from './table.ts';
 
+export { succession } from './election.ts';
+
 export function startLandmark(options: RecoveryOptions): Recovery {
   const { runtime, topology } = options;
   const willOf = (author: BrokerId): Will | undefined => agent.willOf(author);
@@ -22,6 +24,8 @@ export function startLandmark(options: RecoveryOptions): Recovery {
   const unsubscribe = topology.lost.on((id) => table.forget(id));
   return {
     records: () => agent.records(),
+    ageOf: (id) => agent.ageOf(id),
+    watches: () => agent.watches(),
     recorded: agent.recorded,
     stop() {
       unsubscribe();

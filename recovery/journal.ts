@@ -39,6 +39,11 @@ export class Journal {
     return this.entries.map((entry) => entry.record);
   }
 
+  ageOf(id: string): number | undefined {
+    const entry = this.entries.find(({ record }) => record.id === id);
+    return entry && this.clock.now() - entry.atMs;
+  }
+
   publish(record: RecoveryRecord): void {
     const entry = { record, atMs: this.clock.now(), own: true };
     this.keep(entry);

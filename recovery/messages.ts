@@ -4,11 +4,12 @@ import { proposalSummaryCodec, recordCodec } from './record.ts';
 const { float, list, oneOf, optional, struct, text, uint, union } = schema;
 
 const ids = list(text);
+const modeCodec = oneOf('proposer', 'landmark');
 const distances = list(struct({ to: text, hops: uint, ms: float }));
 
 const willHeadCodec = struct({
   /** How its author wants to be recovered. Watchers follow this, whatever their own mode. */
-  mode: oneOf('proposer', 'landmark'),
+  mode: modeCodec,
   /** How many concurrent failures the author's mode is set to survive. */
   tolerance: uint,
   watchers: ids,
@@ -58,6 +59,8 @@ export const messageCodec = union({
   record: { record: recordCodec, ageMs: float },
   offerRecords: { ids },
   askRecords: { ids },
+  askWatch: {},
+  watch: { watch: struct({ mode: modeCodec, watchers: ids }) },
 });
 export type Message = schema.ValueOf<typeof messageCodec>;
 

@@ -1,6 +1,7 @@
 import type { Runtime, Signal } from '../runtime/index.ts';
 import type { BrokerId, Topology } from '../topology/index.ts';
 import { type Answer, Arbitrator } from './arbitrator.ts';
+import { Census, type Watch } from './census.ts';
 import type { Context, Sighting } from './context.ts';
 import { Courier } from './courier.ts';
 import type { Entities } from './entities.ts';
@@ -17,6 +18,10 @@ import { WillWriter } from './will-writer.ts';
 export interface Recovery {
   /** The federation's latest recoveries, the oldest first. */
   records(): RecoveryRecord[];
+  /** How many ms ago the recovery with this id ended. */
+  ageOf(id: string): number | undefined;
+  /** Asks the brokers who watches them. Never rejects. */
+  watches(): Promise<ReadonlyMap<BrokerId, Watch>>;
   /** Fires on the one broker that carried a recovery out. */
   readonly recorded: Signal<RecoveryRecord>;
   stop(): void;
@@ -44,6 +49,7 @@ export class RecoveryAgent implements Recovery {
   private readonly context: Context;
   private readonly writer: WillWriter;
   private readonly arbitrator: Arbitrator;
+  private readonly census: Census;
   private readonly alarm: Alarm;
   private readonly outages = new Map<BrokerId, Outage>();
   private readonly sightings = new Map<BrokerId, Sighting>();
@@ -74,6 +80,7 @@ export class RecoveryAgent implements Recovery {
     };
     this.recorded = journal.recorded;
     this.writer = new WillWriter(clock, topology, entities, mode);
+    this.census = new Census(clock, topology, courier, () => this.writer.head);
     this.arbitrator = new Arbitrator({
       steady: () => topology.steady,
       roundTripMs: (id) => topology.distance(id)?.ms,
@@ -87,6 +94,14 @@ export class RecoveryAgent implements Recovery {
 
   records(): RecoveryRecord[] {
     return this.context.journal.records();
+  }
+
+  ageOf(id: string): number | undefined {
+    return this.context.journal.ageOf(id);
+  }
+
+  watches(): Promise<ReadonlyMap<BrokerId, Watch>> {
+    return this.census.take();
   }
 
   /** The will that this broker keeps for another. */

@@ -41,6 +41,10 @@ export class WillWriter {
     this.entitiesJob = new Throttle(clock, () => this.writeEntities());
   }
 
+  get head(): WillHead {
+    return this.will.head;
+  }
+
   topologyChanged(): void {
     this.headJob.request();
     this.distancesJob.request();

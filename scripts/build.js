@@ -4,6 +4,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { build } from 'esbuild';
+import { embedConsole } from './build/console.js';
 import { declarationsOf } from './build/declarations.js';
 import { noticesOf } from './build/notices.js';
 
@@ -15,8 +16,9 @@ const LIBRARIES = { index: 'app/library/index.ts' };
 /** A broker started from an older build still loads that build's chunks on first use. */
 const KEEP_UNUSED_CHUNKS_MS = 24 * 3600 * 1000;
 
-function bundle() {
-  return build({
+async function bundle() {
+  const page = await embedConsole(root);
+  const { outputFiles, metafile } = await build({
     absWorkingDir: root,
     entryPoints: { oigy: 'app/main.ts', ...LIBRARIES },
     outdir: dist,
@@ -35,10 +37,12 @@ function bundle() {
     banner: {
       js: "import{createRequire as __oigyRequire}from'node:module';const require=__oigyRequire(import.meta.url);",
     },
+    plugins: [page.plugin],
     metafile: true,
     write: false,
     logLevel: 'warning',
   });
+  return { files: outputFiles, metafiles: [metafile, page.metafile] };
 }
 
 function replace(path, contents, mode = 0o644) {
@@ -63,7 +67,7 @@ function removeOldChunks(used) {
   replace(join(dist, '.npmignore'), Buffer.from(`${unpacked.join('\n')}\n`));
 }
 
-const { outputFiles: files, metafile } = await bundle().catch((error) => {
+const { files, metafiles } = await bundle().catch((error) => {
   // esbuild has printed each error with its place in the source.
   if (error.errors === undefined) throw error;
   process.exit(1);
@@ -73,7 +77,7 @@ for (const file of files)
   if (dirname(file.path) === dist)
     replace(file.path, file.contents, file.text.startsWith('#!') ? 0o755 : 0o644);
 removeOldChunks(new Set(files.map((file) => basename(file.path))));
-replace(join(dist, 'THIRD-PARTY-NOTICES.txt'), Buffer.from(noticesOf(root, [metafile])));
+replace(join(dist, 'THIRD-PARTY-NOTICES.txt'), Buffer.from(noticesOf(root, metafiles)));
 // So that a copy of dist/ runs by itself, wherever it is put.
 replace(join(dist, 'package.json'), Buffer.from('{ "type": "module" }\n'));
 

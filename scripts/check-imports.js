@@ -57,7 +57,7 @@ const root = process.argv[2] ?? join(import.meta.dirname, '..');
 const files = Object.keys(STANDS_ON)
   .filter((part) => !part.includes('/') && existsSync(join(root, part)))
   .flatMap((part) => readdirSync(join(root, part), { recursive: true }).map((file) => join(part, file)))
-  .filter((file) => file.endsWith('.ts'))
+  .filter((file) => /\.tsx?$/.test(file))
   .map((file) => file.replaceAll(sep, '/'));
 const problems = files.flatMap((file) => problemsIn(root, file));
 for (const problem of problems) console.error(problem);

@@ -112,6 +112,14 @@ export class Directory {
     return edges;
   }
 
+  /** By one end's word alone. */
+  announcedLinks(id: BrokerId): { readonly to: BrokerId; readonly rttMs: number }[] {
+    return (this.get(id)?.links ?? []).flatMap(({ boot, rttUs }) => {
+      const other = this.ofBoot(boot);
+      return other?.forgotten === false ? [{ to: other.member.id, rttMs: rttUs / 1000 }] : [];
+    });
+  }
+
   /** Returns whether more than the broker's links changed. */
   put(record: MemberRecord): boolean {
     const known = this.byId.get(record.member.id);

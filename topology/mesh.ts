@@ -107,6 +107,8 @@ export interface Topology extends Mesh {
   readonly suspected: Signal<Suspicion>;
   /** This broker's distance to every reachable broker, itself included. */
   distanceVector(): ReadonlyMap<BrokerId, Distance>;
+  /** The links that a member last announced. Those of an unreachable one are as they were before it was lost. */
+  linksOf(id: BrokerId): readonly { readonly to: BrokerId; readonly rttMs: number }[];
   /**
    * This broker's chain: its ancestors in the subnet's spanning tree, predecessor first, then the subnet's
    * other members in id order, then those of other subnets.

@@ -128,6 +128,10 @@ class RunningTopology implements Topology {
     return this.links.neighbours.ids().filter((id) => this.reachable(id));
   }
 
+  linksOf(id: BrokerId): ReturnType<Topology['linksOf']> {
+    return this.directory.announcedLinks(id);
+  }
+
   chain(): readonly BrokerId[] {
     this.cache.chain ??= chainOf(this.directory, this.self.id);
     return this.cache.chain;

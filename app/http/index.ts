@@ -6,12 +6,13 @@ import { nodeRoutes } from './nodes.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
+import { topologyRoutes } from './topology.ts';
 
 export type { HandOver } from './parts.ts';
-export { type Api, createApiServer } from './server.ts';
+export { type Api, createApiServer, sessionsOf } from './server.ts';
 
 export function routesOf(parts: Parts): Route[] {
-  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes, policyRoutes].flatMap((routes) =>
-    routes(parts),
+  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes, policyRoutes, topologyRoutes].flatMap(
+    (routes) => routes(parts),
   );
 }

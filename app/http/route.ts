@@ -37,6 +37,9 @@ export interface Call {
 export interface Reply {
   readonly status: number;
   readonly body?: unknown;
+  /** A body that isn't JSON, in its place. `headers` then gives its type. */
+  readonly raw?: string | Buffer;
+  readonly headers?: Readonly<Record<string, string>>;
 }
 
 export interface Route {

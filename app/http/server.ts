@@ -1,7 +1,14 @@
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
-import { BrokerError, type ClientListener, type Core, type User } from '../../broker/index.ts';
-import type { Log } from '../../runtime/index.ts';
+import {
+  BrokerError,
+  type ClientListener,
+  type Core,
+  type RunningCore,
+  type User,
+} from '../../broker/index.ts';
+import type { Log, Runtime } from '../../runtime/index.ts';
 import { Connections, Request } from './connections.ts';
+import { isPagePath, servePage } from './page.ts';
 import {
   credentials,
   isCrossSite,
@@ -11,6 +18,7 @@ import {
   unauthorized,
 } from './request.ts';
 import { findRoute, HttpError, ok, type Reply, type Route } from './route.ts';
+import { namesSession, Sessions } from './sessions.ts';
 
 const HEADERS_PATIENCE_MS = 10_000;
 const REQUEST_PATIENCE_MS = 30_000;
@@ -27,6 +35,7 @@ export interface Api {
   readonly core: Core;
   readonly clients: ClientListener;
   readonly routes: readonly Route[];
+  readonly sessions: Sessions<User>;
 }
 
 async function authenticate(core: Core, request: IncomingMessage): Promise<User> {
@@ -38,14 +47,23 @@ async function authenticate(core: Core, request: IncomingMessage): Promise<User>
   }
 }
 
+export function sessionsOf(runtime: Runtime, core: RunningCore): Sessions<User> {
+  return new Sessions(runtime, {
+    logIn: async (request) => core.remember(await authenticate(core, request)),
+    describe: ({ name, administrator }) => ({ name, administrator, demo: false }),
+  });
+}
+
 async function answer(api: Api | undefined, request: IncomingMessage): Promise<Reply> {
   if (api === undefined) throw new HttpError(503, 'the broker is starting or stopping');
   const { method = 'GET', url = '/' } = request;
   const path = url.replace(/\/?(\?.*)?$/, '');
   const onlyReads = method === 'GET' || method === 'HEAD';
   if (path === '/api/health' && onlyReads) return ok({ status: 'ok' });
+  if (isPagePath(path) && onlyReads) return servePage(path, request);
+  if (path === '/api/session') return api.sessions.answer(request);
   if (!onlyReads) refuseCrossSite(request);
-  const user = await authenticate(api.core, request);
+  const user = namesSession(request) ? api.sessions.whoIs(request) : await authenticate(api.core, request);
   const { route, segments } = findRoute(api.routes, method, path);
   if (!route.forAll && !user.administrator) throw new HttpError(403, 'this takes an administrator');
   return route.handle({ user, body: onlyReads ? {} : await readObject(request) }, ...segments);
@@ -61,10 +79,10 @@ function refusal(error: unknown, log: Log): HttpError {
   return new HttpError(500, "the request failed: the broker's log says why");
 }
 
-function send(response: ServerResponse, { status, body }: Reply, headers = {}): void {
+function send(response: ServerResponse, { status, body, raw, headers }: Reply): void {
   const type = body === undefined ? {} : { 'content-type': 'application/json' };
   const json = body === undefined ? undefined : `${JSON.stringify(body)}\n`;
-  response.writeHead(status, { ...HEADERS, ...type, ...headers }).end(json);
+  response.writeHead(status, { ...HEADERS, ...type, ...headers }).end(raw ?? json);
 }
 
 /** Any page may connect, and log in with a password that it was given. Only guest's is known to them all. */
@@ -79,6 +97,11 @@ async function upgrade(api: Api | undefined, request: IncomingMessage, head: Buf
   await api.clients.acceptWebSocket(request, head, { address, local: local && !isCrossSite(request) });
 }
 
+/** Sends the reply, or the refusal that it rejects with. */
+export function respond(response: ServerResponse, reply: Promise<Reply>, log: Log): void {
+  reply.then((given) => send(response, given)).catch((error: unknown) => send(response, refusal(error, log)));
+}
+
 /** The HTTP API's server, not yet listening. It answers 503 while `api` gives nothing. */
 export function createApiServer(api: () => Api | undefined, log: Log): Server {
   const limits = {
@@ -86,14 +109,9 @@ export function createApiServer(api: () => Api | undefined, log: Log): Server {
     requestTimeout: REQUEST_PATIENCE_MS,
     connectionsCheckingInterval: HEADERS_PATIENCE_MS / 2,
   };
-  const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) => {
-    answer(api(), request)
-      .then((reply) => send(response, reply))
-      .catch((error: unknown) => {
-        const refused = refusal(error, log);
-        send(response, refused, refused.headers);
-      });
-  });
+  const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) =>
+    respond(response, answer(api(), request), log),
+  );
   const connections = new Connections();
   server.on('connection', (socket) => connections.admit(socket));
   server.on('upgrade', (request, socket, head) => {

@@ -19,7 +19,7 @@ import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
 import type { Mesh, Topology } from '../../topology/index.ts';
-import { type Api, createApiServer, routesOf } from '../http/index.ts';
+import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
 import { ResourceAlarm } from './alarm.ts';
 import { handOver } from './hand-over.ts';
@@ -161,6 +161,7 @@ async function assemble(start: Start): Promise<Broker> {
   api = {
     core,
     clients,
+    sessions: sessionsOf(runtime, core),
     routes: routesOf({ ...parts, core, recovery, handOver: (withinMs) => handOver(parts, withinMs) }),
   };
   teardown.add(() => {

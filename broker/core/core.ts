@@ -6,7 +6,7 @@ import { checkUser } from './access/administration.ts';
 import { Logins } from './access/logins.ts';
 import { Passwords } from './access/passwords.ts';
 import { Rights } from './access/rights.ts';
-import type { Core } from './api.ts';
+import type { Core, User } from './api.ts';
 import { CoreClient } from './client.ts';
 import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
 import { DeadLetters } from './dead-letters.ts';
@@ -32,6 +32,8 @@ export interface CoreOptions {
 
 export interface RunningCore extends Core {
   readonly management: Management;
+  /** For a login that lasts: gives the user as it is now, or undefined once it is gone or has a new password. */
+  remember(user: User): () => User | undefined;
   stop(): void;
 }
 
@@ -81,6 +83,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     management: new Manager(context, accounts, passwords),
     login: (name, password, caller) => ready.then(() => logins.login(name, password, caller)),
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
+    remember: (user) => logins.remember(user),
     connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
     stop() {
       stopped = true;

@@ -48,6 +48,17 @@ export class Logins {
     return this.attempt(name, caller, async () => "no user has the certificate's name");
   }
 
+  remember(user: User): () => User | undefined {
+    if (user === GUEST) return () => (this.accounts.exists(GUEST) ? GUEST : undefined);
+    const { name } = user;
+    const hash = this.accounts.users.entries.get(name)?.passwordHash;
+    return () => {
+      const account = this.accounts.users.entries.get(name);
+      const isSame = hash !== undefined && account?.passwordHash?.equals(hash);
+      return isSame ? { name, administrator: isAdministrator(account) } : undefined;
+    };
+  }
+
   stop(): void {
     this.stopped = true;
     this.byUser.clear();

@@ -1,0 +1,56 @@
+/** What the console's own routes answer. The broker and the page both compile against these. */
+
+export interface BrokerRow {
+  readonly id: string;
+  readonly name: string;
+  readonly running: boolean;
+  /** 0 for the brokers that can be reached. The others are grouped by the links that they last announced. */
+  readonly island: number;
+  readonly subnet: string;
+  readonly zone: string;
+  readonly being_drained: boolean;
+  readonly amqp_address: string;
+  readonly hops: number | null;
+  readonly round_trip_ms: number | null;
+  readonly recovery: 'proposer' | 'landmark' | null;
+  readonly acting_landmark: boolean;
+  /** The ids of the brokers whose monitor scope it is in. */
+  readonly watchers: readonly string[];
+  /** How many have their home there. */
+  readonly queues: number;
+  readonly exchanges: number;
+}
+
+export interface LinkRow {
+  readonly from: string;
+  readonly to: string;
+  /** `down` leads to an unreachable broker, and `unknown` joins two of those. */
+  readonly state: 'up' | 'down' | 'unknown';
+  readonly round_trip_ms: number | null;
+}
+
+export interface TopologyView {
+  readonly self: string;
+  readonly brokers: readonly BrokerRow[];
+  readonly links: readonly LinkRow[];
+  /** The records of `/api/recoveries`, and how long ago each ended. */
+  readonly recoveries: readonly { readonly id: string; readonly age_ms: number }[];
+}
+
+export interface Visitor {
+  readonly name: string;
+  readonly administrator: boolean;
+  /** Whether `oigy demo` serves the page. */
+  readonly demo: boolean;
+}
+
+/** The page sends its half of the session in this header, and the browser the other half as a cookie. */
+export const SESSION_HEADER = 'x-oigy-session';
+
+export interface DemoState {
+  readonly brokers: readonly { readonly name: string; readonly running: boolean }[];
+  readonly cuts: readonly (readonly [string, string])[];
+}
+
+/** Names the broker that the demo should pass a request on to. */
+export const VIEWPOINT_HEADER = 'x-oigy-broker';
