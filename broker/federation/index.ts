@@ -8,4 +8,6 @@ export type {
   QueueRecord,
   QueueSettings,
 } from './definitions.ts';
+export { Tally } from './home/tally.ts';
+export type { Holdings, Oversight } from './oversight.ts';
 export { type RunningFederation, startFederation } from './start.ts';

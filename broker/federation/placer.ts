@@ -28,6 +28,8 @@ function lexically(a: readonly number[], b: readonly number[]): number {
 export class Placer {
   /** A broker is passed over, or no longer. */
   readonly changed = new Signal();
+  /** The epoch in which an operator moved an entity here. That home stays, whoever has most of the data. */
+  readonly ordered = new WeakMap<AnyRecord, number>();
   private readonly shunned = new Set<BrokerId>();
   private readonly self: BrokerId;
   /** The standbys that each entity last lost. They have most of its messages if they come back. */

@@ -8,10 +8,13 @@ import { openCopy } from './holder/copies.ts';
 import { Donor } from './holder/donor.ts';
 import { Standby } from './holder/standby.ts';
 import { Home } from './home/home.ts';
+import type { Tally } from './home/tally.ts';
 
 export type Opening = OpOf<'attach' | 'inspect' | 'hold' | 'offer'>;
 
 export interface RoleHost {
+  /** The sum over the homes that have ended. */
+  readonly retired: Tally;
   reconsider(key: string): void;
   usersChanged(): void;
 }
@@ -77,6 +80,7 @@ export class Role {
     if (this.home === undefined) return;
     this.users = this.home.users();
     this.home.stop();
+    this.host.retired.add(this.home.contents.tally);
     this.home = undefined;
   }
 

@@ -6,6 +6,7 @@ import { type Flow, IGNORE } from './flow/flow.ts';
 import type { Op } from './flow/ops.ts';
 import { serveFetch } from './holder/fetch.ts';
 import { Salvage } from './holder/salvage.ts';
+import { Tally } from './home/tally.ts';
 import { type Opening, Role, type RoleHost } from './role.ts';
 
 /** How many entities are looked at before sockets and links are served again. */
@@ -13,6 +14,7 @@ const SLICE = 256;
 
 /** Makes this broker's roles and doors follow the catalog, and hands each incoming flow to its role. */
 export class Roles implements RoleHost {
+  readonly retired = new Tally();
   private readonly roles = new Map<string, Role>();
   private readonly salvages = new Map<string, Salvage>();
   /** Flows opened under a placement that this broker doesn't have. They wait until it does, or the opener learns better. */

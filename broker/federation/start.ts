@@ -11,6 +11,7 @@ import { BrokerEntities } from './entities.ts';
 import { Flows } from './flow/flows.ts';
 import { handOver } from './hand-over.ts';
 import { inspect } from './inspect.ts';
+import { Oversight } from './oversight.ts';
 import { Placer } from './placer.ts';
 import { Roles } from './roles.ts';
 import { Turns } from './turns.ts';
@@ -24,6 +25,7 @@ export interface FederationOptions {
 
 export interface RunningFederation extends Federation {
   readonly entities: BrokerEntities;
+  readonly oversight: Oversight;
   /** Moves this broker's entities and copies to others, within a bounded wait. Mark the broker as draining first. */
   handOver(): Promise<void>;
   /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
@@ -89,6 +91,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
       reconsiderAll();
     },
     entities: new BrokerEntities(context, roles, doors, entitiesChanged),
+    oversight: new Oversight(context, roles),
     queue: (record) => doors.to(record),
     inspect: (record) => inspect(context, record),
     isAlive: (record) => isAlive(mesh, record),

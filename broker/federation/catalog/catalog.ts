@@ -81,6 +81,10 @@ export class SharedCatalog implements Catalog {
     return this.bound.active();
   }
 
+  get tombstones(): number {
+    return this.entries.tombstones.size;
+  }
+
   find(key: string): AnyRecord | undefined {
     return this.queues.find(key) ?? this.exchanges.find(key);
   }

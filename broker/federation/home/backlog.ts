@@ -3,6 +3,7 @@ import type { Copy, Stamped } from '../../store/index.ts';
 import type { QueueSettings } from '../definitions.ts';
 import type { Index } from './indexes.ts';
 import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
+import { Tally } from './tally.ts';
 
 export interface Taken extends Id {
   readonly redelivered: boolean;
@@ -16,6 +17,7 @@ export interface Taken extends Id {
  */
 export class Backlog {
   readonly order: Order;
+  readonly tally = new Tally();
   private readonly ready: IdSet;
   /** Those that some home may have delivered. All that a new home inherits are among them. */
   private readonly flagged: IdSet;
@@ -144,6 +146,8 @@ export class Backlog {
     const { source, counter } = id;
     this.pass(id);
     const redelivered = this.isFlagged(id);
+    this.tally.delivered++;
+    if (redelivered) this.tally.redelivered++;
     const returns = redelivered ? this.copy.stamped(source, counter).returns : 0;
     return { source, counter, redelivered, returns, message };
   }

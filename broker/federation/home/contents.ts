@@ -7,11 +7,13 @@ import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { countReturns, settleIn } from '../holder/copies.ts';
 import { Backlog } from './backlog.ts';
+import { type Browsed, browse } from './browse.ts';
 import { DeadLetters } from './dead-letters.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Limits } from './limits.ts';
 import { Merger, type MergerHost } from './merger.ts';
 import { Replication, type ReplicationHost } from './replication.ts';
+import type { Tally } from './tally.ts';
 import { type Outlet, Taps } from './taps.ts';
 
 /**
@@ -22,6 +24,7 @@ export class Contents implements MergerHost {
   settings: QueueSettings;
   readonly dispatcher: Dispatcher;
   readonly replication: Replication;
+  readonly tally: Tally;
   private readonly outlets = new Set<Outlet>();
   private readonly backlog: Backlog;
   private readonly merger: Merger;
@@ -46,6 +49,7 @@ export class Contents implements MergerHost {
       (source, counter) => this.merger.expects(source, counter),
       run,
     );
+    this.tally = this.backlog.tally;
     this.deadLetters = new DeadLetters(context, record, copy, (ids) => this.settle(ids));
     this.limits = new Limits(copy, this.backlog, this.deadLetters, () => this.settings, context.turns, wake);
     this.dispatcher = new Dispatcher(
@@ -76,6 +80,11 @@ export class Contents implements MergerHost {
     return { ready: this.ready, unacknowledged, consumers: this.dispatcher.taps.size };
   }
 
+  browse(count: number): AsyncIterable<Browsed> {
+    this.dispatcher.run();
+    return browse(this.copy, this.settings, this.backlog, count);
+  }
+
   /** Whether the queue is too full for a publish. One that it has had before is never refused. */
   refuses(source: number, { counter, message }: OpOf<'publish'>): boolean {
     if (!this.limits.refuses(message)) return false;
@@ -89,6 +98,7 @@ export class Contents implements MergerHost {
   /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
   accept(source: number, { counter, ageMs, again, message }: OpOf<'publish'>): boolean {
     const { copy, replication } = this;
+    this.tally.published++;
     // It overtakes only messages that no consumer has room for.
     if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
     const { epoch } = replication.placement;
@@ -127,7 +137,11 @@ export class Contents implements MergerHost {
     if (ids.size === 0) return;
     this.backlog.settle(ids);
     settleIn(this.copy, ids);
-    for (const { inHand } of this.outlets) inHand.removeAll(ids);
+    for (const { inHand } of this.outlets) {
+      const before = inHand.size;
+      inHand.removeAll(ids);
+      this.tally.acknowledged += before - inHand.size;
+    }
     this.replication.tell({ type: 'settle', ids });
     // A source may have been waiting for one of them to be fetched.
     if (this.ready > 0) this.dispatcher.wake();

@@ -18,7 +18,7 @@ const WORTH_MOVING_MESSAGES = 256;
 export class Home implements ReplicationHost, VisitorHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
-  private readonly contents: Contents;
+  readonly contents: Contents;
   private readonly gathering: Gathering;
   private readonly offers: Offers;
   private readonly visitors = new Map<BrokerId, Visitor>();
@@ -152,7 +152,8 @@ export class Home implements ReplicationHost, VisitorHost {
     const missing = contents.missing(copy.held);
     const wasHome = copy.record?.home === peer;
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > contents.copy.held.size;
-    if (wasHome && hasMost && placer.canHold(peer)) return placer.move(this.record, peer);
+    const mayMove = placer.ordered.get(this.record) !== this.epoch;
+    if (wasHome && hasMost && mayMove && placer.canHold(peer)) return placer.move(this.record, peer);
     contents.fetch(peer, missing, done);
     this.gathering.heard('copy', peer);
   }
