@@ -2,6 +2,7 @@
  * The message broker, from the bottom up: the store keeps messages, the federation shares them between brokers,
  * the core routes them, and the listener serves clients of both protocols.
  */
+export { toAmqp091 } from './convert/index.ts';
 export * from './core/index.ts';
 export * from './federation/index.ts';
 export {
@@ -10,6 +11,15 @@ export {
   type ClientListener,
   listenForClients,
   loadCertificates,
+  type OpenConnection,
 } from './listener/index.ts';
+export { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from './model/index.ts';
 export * from './store/index.ts';
-export { decodeTable, type Field, type Table } from './table/index.ts';
+export {
+  decodeProperties,
+  decodeTable,
+  encodeProperties,
+  type Field,
+  type Properties,
+  type Table,
+} from './table/index.ts';

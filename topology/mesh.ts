@@ -29,7 +29,7 @@ export interface Distance {
 }
 
 /** Who listens at the other end. The numbers are part of the link protocol. */
-export const Service = { catalog: 1, queues: 2, recovery: 3, landmark: 4 } as const;
+export const Service = { catalog: 1, queues: 2, recovery: 3, landmark: 4, operator: 9 } as const;
 export type Service = (typeof Service)[keyof typeof Service];
 
 /** On a link, `control` goes first; `live` and `bulk` share the rest, most of it going to `live`. */

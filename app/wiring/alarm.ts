@@ -17,6 +17,8 @@ function bytesOf(amount: Amount, wholeBytes: number): number {
 
 export class ResourceAlarm implements Alarm {
   reason: string | undefined = undefined;
+  /** As of the last look. */
+  readings: { readonly disk?: Reading | undefined; readonly memory?: Reading } = {};
   readonly changed = new Signal();
   private readonly memory: MemoryGauge;
   private timer: Timer | undefined = undefined;
@@ -35,6 +37,7 @@ export class ResourceAlarm implements Alarm {
     const disk = await this.readDisk();
     if (this.stopped) return;
     const memory = this.memory.read();
+    this.readings = { disk, memory };
     this.judge(disk, memory);
     const safeMs =
       Math.min(disk?.roomBytes ?? Number.POSITIVE_INFINITY, memory.roomBytes) / FILL_BYTES_PER_MS;

@@ -1,5 +1,5 @@
 import type { Runtime } from '../../runtime/index.ts';
-import type { Client } from '../core/index.ts';
+import type { Client, ConnectionState } from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
 import { Blocking } from './blocking.ts';
 import { Channel } from './channel.ts';
@@ -29,6 +29,7 @@ export class Channels implements Session {
   transactionBytes = 0;
   inHand = 0;
 
+  private readonly properties: Buffer;
   private readonly maxChannels: number;
   private readonly byId = new Map<number, Channel>();
   private readonly batches: { flush(): void }[] = [];
@@ -43,7 +44,12 @@ export class Channels implements Session {
     this.client = agreement.client;
     this.cancelNotify = agreement.cancelNotify;
     this.blocking = new Blocking(agreement, writer, this);
+    this.properties = agreement.properties;
     this.maxChannels = agreement.maxChannels;
+  }
+
+  state(): ConnectionState {
+    return { client: this.client, properties: this.properties, channels: this.byId.size };
   }
 
   /** Whether the channels hold as much as they may, so that the socket must wait. */

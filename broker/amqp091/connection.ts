@@ -1,5 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Runtime, Timer } from '../../runtime/index.ts';
+import type { ConnectionState } from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
 import { Channels } from './channels.ts';
 import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
@@ -78,9 +79,13 @@ export class Connection {
     socket.resume();
   }
 
-  /** For the broker's shutdown. */
-  close(): void {
-    this.fail(new ProtocolError('CONNECTION_FORCED', 'broker shutdown'), NO_METHOD);
+  state(): ConnectionState | undefined {
+    return this.phase === 'serving' ? this.channels?.state() : undefined;
+  }
+
+  /** For the broker's shutdown, or with an operator's reason. */
+  close(reason = 'broker shutdown'): void {
+    this.fail(new ProtocolError('CONNECTION_FORCED', reason), NO_METHOD);
     this.channels?.abandon();
   }
 

@@ -1,5 +1,5 @@
 import { toAmqp091 } from '../convert/index.ts';
-import { DIRECT_REPLY_TO } from '../core/index.ts';
+import { type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
 import type { ConsumeOptions, Delivery, Sink, Subscription } from '../federation/index.ts';
 import { ProtocolError } from './errors.ts';
 import { encode, Method } from './methods.ts';
@@ -22,6 +22,10 @@ class Consumer implements Sink {
     readonly tag: string,
     readonly noAck: boolean,
   ) {}
+
+  label(): ConsumerLabel {
+    return { tag: this.tag, ackRequired: !this.noAck, ...this.consumers.label() };
+  }
 
   credit(): number {
     return this.consumers.creditOf(this);
@@ -129,6 +133,10 @@ export class Consumers {
     this.prefetchAll = (global && count) || UNLIMITED;
     if (!global) this.prefetchEach = count || UNLIMITED;
     this.wakeAll();
+  }
+
+  label(): Pick<ConsumerLabel, 'channel' | 'prefetch'> {
+    return { channel: this.channel, prefetch: this.prefetchEach === UNLIMITED ? 0 : this.prefetchEach };
   }
 
   creditOf(consumer: Consumer): number {

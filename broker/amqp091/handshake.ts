@@ -1,5 +1,13 @@
 import type { Runtime } from '../../runtime/index.ts';
-import { type Alarm, BrokerError, type Caller, type Client, type Core, type User } from '../core/index.ts';
+import {
+  type Alarm,
+  BrokerError,
+  type Caller,
+  type Client,
+  type Core,
+  introduction,
+  type User,
+} from '../core/index.ts';
 import { type Field, type Table, type WireReader, writeTable } from '../table/index.ts';
 import { ProtocolError, unexpectedMethod } from './errors.ts';
 import type { FrameWriter } from './frame-writer.ts';
@@ -20,6 +28,7 @@ export interface ServeOptions {
 /** What client and broker have settled on when the connection opens. */
 export interface Agreement {
   readonly client: Client;
+  readonly properties: Buffer;
   readonly cancelNotify: boolean;
   readonly blockedNotify: boolean;
   readonly alarm: Alarm | undefined;
@@ -48,6 +57,7 @@ export class Handshake {
 
   private expected: number = Method.connectionStartOk;
   private user: User | undefined = undefined;
+  private properties: Buffer = Buffer.alloc(0);
   private cancelNotify = false;
   private blockedNotify = false;
   private tuning = { maxChannels: 0, maxFrameBytes: 0, heartbeatSeconds: 0 };
@@ -91,6 +101,7 @@ export class Handshake {
         `Login was refused using authentication mechanism ${mechanism}: ${error.message}`,
       );
     }
+    this.properties = introduction(properties);
     this.expected = Method.connectionTuneOk;
     const tune = encode(Method.connectionTune).u16(MAX_CHANNELS).u32(MAX_FRAME_BYTES);
     this.writer.method(0, tune.u16(HEARTBEAT_SECONDS));
@@ -108,8 +119,8 @@ export class Handshake {
     const [vhost] = decode(args, 'text', 'text', 'flags');
     const client = this.options.core.connect(user, vhost);
     this.writer.method(0, encode(Method.connectionOpenOk).shortText(''));
-    const { cancelNotify, blockedNotify } = this;
-    return { client, cancelNotify, blockedNotify, alarm: this.options.alarm, ...this.tuning };
+    const { properties, cancelNotify, blockedNotify } = this;
+    return { client, properties, cancelNotify, blockedNotify, alarm: this.options.alarm, ...this.tuning };
   }
 }
 

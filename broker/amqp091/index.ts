@@ -12,6 +12,6 @@ export type { ServeOptions };
 export function serveAmqp091(
   socket: Socket,
   options: ServeOptions,
-): { close(): void; readonly closed: Promise<void> } {
+): Pick<Connection, 'close' | 'closed' | 'state'> {
   return new Connection(socket, options);
 }

@@ -2,7 +2,7 @@
 import type { Duplex } from 'node:stream';
 import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
 import { Code, UNKNOWN_CODE } from '../convert/index.ts';
-import type { Alarm, Caller, Core } from '../core/index.ts';
+import type { Alarm, Caller, ConnectionState, Core } from '../core/index.ts';
 import { AmqpError, framingError, refusalOf } from './errors.ts';
 import { type Frame, FrameType, Gate } from './gate.ts';
 import { type FailoverServers, Handshake, type Opened } from './handshake.ts';
@@ -24,8 +24,10 @@ export interface Amqp10Options {
 }
 
 export interface Served {
-  /** Tells the client that the broker is shutting down. */
-  close(): void;
+  /** Tells the client that the broker is shutting down, or an operator's reason. */
+  close(reason?: string): void;
+  /** Undefined unless it is open. */
+  state(): ConnectionState | undefined;
   /** Resolves once all that the client held is given back. */
   readonly closed: Promise<void>;
 }
@@ -34,7 +36,9 @@ export interface Served {
 export function serveAmqp10(socket: Duplex, options: Amqp10Options): Served {
   const connection = new Connection(socket, options);
   return {
-    close: () => connection.end(new AmqpError('amqp:connection:forced', 'the broker is shutting down')),
+    close: (reason = 'the broker is shutting down') =>
+      connection.end(new AmqpError('amqp:connection:forced', reason)),
+    state: () => connection.state(),
     closed: new Promise((resolve) => connection.released.on(resolve)),
   };
 }
@@ -47,6 +51,7 @@ class Connection {
   private readonly output: Output;
   private readonly handshake: Handshake;
   private readonly sessions = new Map<number, Session>();
+  private properties: Buffer = Buffer.alloc(0);
   private peer: Peer | undefined = undefined;
   /** The handshake's wait for more bytes. True once it has what it wants. */
   private awaited: (() => boolean) | undefined = undefined;
@@ -86,6 +91,11 @@ class Connection {
       (opened) => this.open(opened),
       (error: unknown) => this.fail(error),
     );
+  }
+
+  state(): ConnectionState | undefined {
+    const { peer, properties, sessions } = this;
+    return peer && !this.ended ? { client: peer.client, properties, channels: sessions.size } : undefined;
   }
 
   end(error: AmqpError | undefined): void {
@@ -146,8 +156,9 @@ class Connection {
     });
   }
 
-  private open({ client, maxFrameBytes }: Opened): void {
+  private open({ client, properties, maxFrameBytes }: Opened): void {
     if (this.ended) return client.close();
+    this.properties = properties;
     this.peer = {
       client,
       maxFrameBytes,

@@ -1,4 +1,5 @@
 /** A link on which the client receives: its credit, drain and echo. */
+import type { ConsumerLabel } from '../core/index.ts';
 import type { Delivery, Sink, Subscription } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import { Envelopes } from './envelope.ts';
@@ -14,6 +15,7 @@ export class ConsumerLink implements Link, Sink, Sender {
   readonly presettled: boolean;
   readonly defaultAction: Action;
   dropsUnless: ((message: Message) => boolean) | undefined = undefined;
+  private readonly name: string;
   private readonly maxMessageBytes: number;
   private readonly envelopes = new Envelopes();
   private subscription: Subscription | undefined = undefined;
@@ -31,6 +33,7 @@ export class ConsumerLink implements Link, Sink, Sender {
     attach: Attach,
     source: Terminus,
   ) {
+    this.name = attach.name;
     this.handle = attach.handle;
     this.presettled = attach.presettled;
     this.maxMessageBytes = attach.maxMessageBytes;
@@ -73,6 +76,10 @@ export class ConsumerLink implements Link, Sink, Sender {
     this.subscription?.wake();
     if (this.drainStep === 'due') this.drain();
     this.answer();
+  }
+
+  label(): ConsumerLabel {
+    return { tag: this.name, channel: undefined, ackRequired: !this.presettled, prefetch: this.linkCredit };
   }
 
   credit(): number {

@@ -1,6 +1,6 @@
 /** From a connection's first byte to its `open`: protocol headers, SASL, the login and the vhost. */
-import type { Caller, Client, Core, User } from '../core/index.ts';
-import { Code, UNKNOWN_CODE } from '../convert/index.ts';
+import { type Caller, type Client, type Core, introduction, type User } from '../core/index.ts';
+import { Code, tableOf, UNKNOWN_CODE } from '../convert/index.ts';
 import { AmqpError, framingError, isKind } from './errors.ts';
 import { type Frame, FrameType, type Gate } from './gate.ts';
 import { MAX_EARLY_FRAME_BYTES, MAX_FRAME_BYTES, MIN_CLIENT_IDLE_MS, MIN_FRAME_BYTES } from './limits.ts';
@@ -10,6 +10,7 @@ const AMQP_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
 const SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
 const VHOST_PREFIX = 'vhost:';
 const HOSTNAME_FIELD = 1;
+const PROPERTIES_FIELD = 9;
 const GUEST = 'guest';
 /** RabbitMQ's own clients read `version` as RabbitMQ's, and refuse a broker below 4.0.0. */
 const RABBITMQ_VERSION = '4.0.0';
@@ -32,6 +33,7 @@ export interface HandshakeContext extends EndpointOwner {
 
 export interface Opened {
   readonly client: Client;
+  readonly properties: Buffer;
   readonly maxFrameBytes: number;
 }
 
@@ -64,7 +66,9 @@ export class Handshake {
       throw new AmqpError('amqp:invalid-field', `idle-time-out must be at least ${MIN_CLIENT_IDLE_MS} ms`);
     }
     const vhost = hostname?.startsWith(VHOST_PREFIX) ? hostname.slice(VHOST_PREFIX.length) : '/';
+    const properties = frame.fields[PROPERTIES_FIELD];
     return {
+      properties: introduction(tableOf(properties?.type === 'map' ? properties.value : [])),
       client: this.context.core.connect(user, vhost),
       maxFrameBytes: Math.min(maxFrameBytes, MAX_FRAME_BYTES),
     };

@@ -87,6 +87,34 @@ export interface ReplySubscription extends Subscription {
   readonly address: string;
 }
 
+/** What a protocol knows of a consumer. */
+export interface ConsumerLabel {
+  /** In AMQP 1.0, the link's name. */
+  readonly tag: string;
+  readonly channel: number | undefined;
+  readonly ackRequired: boolean;
+  /** 0: no limit. In AMQP 1.0, the link's credit now. */
+  readonly prefetch: number;
+}
+
+export interface LabelledSink extends Sink {
+  label?(): ConsumerLabel;
+}
+
+export interface ConsumerListing extends ConsumerLabel {
+  readonly queue: string;
+  readonly exclusive: boolean;
+}
+
+/** An open connection, as an operator sees it. */
+export interface ConnectionState {
+  readonly client: Client;
+  /** What the client said of itself, as an encoded table. */
+  readonly properties: Buffer;
+  /** In AMQP 1.0, sessions. */
+  readonly channels: number;
+}
+
 /** One connection's access to a vhost. Refusals are thrown, or rejected, as a `BrokerError`. */
 export interface Client {
   readonly user: User;
@@ -122,7 +150,9 @@ export interface Client {
    * queues of that publish have room.
    */
   whenRoom(resume: () => void): void;
-  consume(queue: string, sink: Sink, options: ConsumeOptions): Promise<Subscription>;
+  consume(queue: string, sink: LabelledSink, options: ConsumeOptions): Promise<Subscription>;
+  /** Its consumers that have a label. */
+  listConsumers(): ConsumerListing[];
   /** For `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */
   consumeReplies(sink: Sink): Promise<ReplySubscription>;
   get(queue: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;

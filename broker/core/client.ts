@@ -4,6 +4,7 @@ import type { Rights } from './access/rights.ts';
 import type {
   BindingDeclaration,
   Client,
+  ConsumerListing,
   ExchangeDeclaration,
   PublishResult,
   QueueDeclaration,
@@ -38,7 +39,7 @@ export class CoreClient implements Client {
 
   /** `connection` is unique among this broker's clients since its start. */
   constructor(
-    context: Context,
+    private readonly context: Context,
     private readonly rights: Rights,
     connection: number,
   ) {
@@ -121,7 +122,11 @@ export class CoreClient implements Client {
 
   publish(message: Message, receipt: Receipt | undefined, route?: Route): PublishResult {
     this.rights.checkPublish(message.exchange);
-    return route ? this.publisher.follow(route, message, receipt) : this.publisher.publish(message, receipt);
+    const { publisher } = this;
+    const result = route ? publisher.follow(route, message, receipt) : publisher.publish(message, receipt);
+    if (typeof result === 'string') this.context.traffic.published++;
+    if (result === 'unroutable') this.context.traffic.unroutable++;
+    return result;
   }
 
   whenRoom(resume: () => void): void {
@@ -135,6 +140,12 @@ export class CoreClient implements Client {
     if (!this.rights.allows('read', consumer.queue)) void consumer.cancel();
     this.rights.check('read', consumer.queue);
     return consumer;
+  }
+
+  listConsumers(): ConsumerListing[] {
+    return Array.from(this.consumers).flatMap(({ queue, sink, exclusive }) =>
+      sink.label ? [{ ...sink.label(), queue: queue.name, exclusive }] : [],
+    );
   }
 
   consumeReplies(sink: Sink): Promise<ReplySubscription> {

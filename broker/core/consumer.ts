@@ -1,21 +1,24 @@
 import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../federation/index.ts';
+import type { LabelledSink } from './api.ts';
 import type { Resource } from './names.ts';
 import { shown } from './shown.ts';
 
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
 export class Consumer implements Sink, Subscription {
+  exclusive = false;
   private subscription: Subscription | undefined = undefined;
   private showsCount = false;
 
   /** It is in `live` from its start to its end. */
   constructor(
     readonly queue: Resource,
-    private readonly sink: Sink,
+    readonly sink: LabelledSink,
     private readonly live: Set<Consumer>,
   ) {}
 
   async start(queue: Queue, options: ConsumeOptions, showsCount: boolean): Promise<this> {
     this.showsCount = showsCount;
+    this.exclusive = options.exclusive;
     this.subscription = await queue.consume(this, options);
     this.live.add(this);
     return this;

@@ -16,6 +16,7 @@ export const DEFAULT_LIMITS: Limits = { queue: 100_000, exchange: 100_000, bindi
 
 /** What all clients of one broker share. */
 export class Context {
+  readonly traffic = { published: 0, unroutable: 0 };
   readonly catalog: Catalog;
   readonly tables: RoutingTables;
   readonly walk = new Walk();

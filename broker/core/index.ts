@@ -5,14 +5,19 @@
 export * from './api.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
 export { TYPE_NAMES } from './fields.ts';
+export { introduction } from './introduction.ts';
 export type {
   ExchangeListing,
   Management,
   Patterns,
   Permission,
   Policy,
+  PortableHash,
   UserChange,
   UserListing,
 } from './management.ts';
 export { DIRECT_REPLY_TO } from './names.ts';
+export { QUEUE_KEYS } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
+export { withoutBlindKeys } from './routing/blind-copies.ts';
+export { EXCHANGE_KINDS } from './routing/kinds.ts';

@@ -33,13 +33,20 @@ export interface Policy {
 
 export interface UserListing {
   readonly name: string;
-  /** The tag `administrator` makes an administrator. Others are only kept. */
+  /** `administrator` may do everything, and `monitoring` may see everything but users and messages. Others are only kept. */
   readonly tags: readonly string[];
 }
 
+/** A password hash as RabbitMQ's definitions have it. An empty one lets no password in. */
+export interface PortableHash {
+  readonly algorithm: string;
+  readonly base64: string;
+}
+
 export interface UserChange {
-  /** A new user needs one. Left out, the password stays as it is. */
+  /** A new user needs one, or a hash. Left out, the password stays as it is. */
   readonly password?: string | undefined;
+  readonly hash?: PortableHash | undefined;
   /** Left out, the tags stay as they are. */
   readonly tags?: readonly string[] | undefined;
 }
@@ -56,12 +63,19 @@ export interface ExchangeListing {
  * broker has it.
  */
 export interface Management {
-  /** An administrator sees everything; another user, the names that any of its patterns match. */
+  tagsOf(actor: User): readonly string[];
+  /** Whether it is an administrator, or has the tag `monitoring`. */
+  monitors(actor: User): boolean;
+  mayRead(actor: User, queue: QueueDefinition): boolean;
+  /** What this broker's clients have published since its start, and how much of that reached no queue. */
+  traffic(): { readonly published: number; readonly unroutable: number };
+
+  /** One who monitors sees everything; another user, the names that any of its patterns match. */
   exchanges(actor: User): ExchangeListing[];
   queues(actor: User): QueueRecord[];
   /** Those whose two ends the user may see. The default exchange's aren't listed. */
   bindings(actor: User): BindingDefinition[];
-  /** Those in which the user has a permission; all, for an administrator. */
+  /** Those in which the user has a permission; all, for one who monitors. */
   vhosts(actor: User): string[];
   /** The policy in force for something from a listing. */
   queuePolicy(queue: QueueDefinition): Policy | undefined;
@@ -69,6 +83,14 @@ export interface Management {
 
   // These are for administrators only. A `put` resolves with true if the thing is new.
   users(actor: User): UserListing[];
+  passwordHash(actor: User, name: string): PortableHash;
+  /** Whether the hash is of this password. */
+  isHashOf(actor: User, password: string, hash: PortableHash): Promise<boolean>;
+  /**
+   * An actor with every right in every vhost, to import definitions as. The administrator has no permissions in
+   * the vhosts that it imports, and may lose its own along the way.
+   */
+  importer(actor: User): User;
   putUser(actor: User, name: string, change: UserChange): Promise<boolean>;
   deleteUser(actor: User, name: string): Promise<void>;
   /** The actor gets all permissions in a new vhost. */

@@ -6,6 +6,7 @@ import type {
 } from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { encodeProperties } from '../table/index.ts';
+import { ADMINISTRATOR_TAG, GUEST, MONITORING_TAG } from './access/accounts.ts';
 import { Administration } from './access/administration.ts';
 import { maySee } from './access/rights.ts';
 import type { User } from './api.ts';
@@ -24,6 +25,22 @@ type Visible = (kind: ResourceKind, vhost: string, name: string) => boolean;
 
 export class Manager extends Administration implements Management {
   private readonly announcer = new Publisher(this.context, DEFAULT_VHOST);
+
+  tagsOf(actor: User): readonly string[] {
+    return actor === GUEST ? [ADMINISTRATOR_TAG] : (this.accounts.users.entries.get(actor.name)?.tags ?? []);
+  }
+
+  monitors(actor: User): boolean {
+    return this.accounts.administers(actor) || this.tagsOf(actor).includes(MONITORING_TAG);
+  }
+
+  mayRead(actor: User, { vhost, name }: QueueDefinition): boolean {
+    return this.accounts.grant(actor, vhost)?.read(name) ?? false;
+  }
+
+  traffic(): ReturnType<Management['traffic']> {
+    return { ...this.context.traffic };
+  }
 
   exchanges(actor: User): ExchangeListing[] {
     const visible = this.visibleTo(actor);
@@ -52,7 +69,7 @@ export class Manager extends Administration implements Management {
 
   vhosts(actor: User): string[] {
     const all = [DEFAULT_VHOST, ...this.accounts.vhosts.entries.keys()];
-    return all.filter((vhost) => this.accounts.administers(actor) || this.accounts.grant(actor, vhost));
+    return all.filter((vhost) => this.monitors(actor) || this.accounts.grant(actor, vhost));
   }
 
   queuePolicy(queue: QueueDefinition): Policy | undefined {
@@ -80,7 +97,7 @@ export class Manager extends Administration implements Management {
   }
 
   private visibleTo(actor: User): Visible {
-    if (this.accounts.administers(actor)) return () => true;
+    if (this.monitors(actor)) return () => true;
     const grants = new Map(this.vhosts(actor).map((vhost) => [vhost, this.accounts.grant(actor, vhost)]));
     return (kind, vhost, name) => maySee(grants.get(vhost), kind, name);
   }

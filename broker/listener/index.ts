@@ -8,6 +8,7 @@ import type { CertificateFiles } from './pem.ts';
 
 export { callerOf } from './caller.ts';
 export { type ClientListener, listenForClients, type ListenOptions } from './listen.ts';
+export type { OpenConnection } from './reception.ts';
 export type { Certificates };
 
 /** Rejects with a `SetupError` that names the file at fault. */

@@ -7,7 +7,7 @@ import type { Caller } from '../core/index.ts';
 import { callerOf, unmapped } from './caller.ts';
 import type { Certificates } from './certificates.ts';
 import { failoverServers } from './failover.ts';
-import { type Arrival, Reception, type ReceptionOptions } from './reception.ts';
+import { type Arrival, type OpenConnection, Reception, type ReceptionOptions } from './reception.ts';
 
 interface Port {
   readonly host: string;
@@ -26,6 +26,8 @@ export interface ClientListener {
   readonly port: number;
   /** Takes over an HTTP request to upgrade. `head` is what came after the request. */
   acceptWebSocket(request: IncomingMessage, head: Buffer, caller: Caller): Promise<void>;
+  /** Those that have logged in and aren't closing. */
+  connections(): OpenConnection[];
   /** Stops listening, tells each client that the broker is shutting down, and waits a bounded time for them. */
   close(): Promise<void>;
 }
@@ -61,8 +63,9 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
     port: (plain.address() as AddressInfo).port,
     async acceptWebSocket(request, head, caller) {
       const { upgrade } = await import('./websocket.ts');
-      upgrade(request, head, (stream) => reception.accept(stream, { caller }));
+      upgrade(request, head, (stream) => reception.accept(stream, { caller, carrier: request.socket }));
     },
+    connections: () => reception.connections(),
     close,
   };
 }

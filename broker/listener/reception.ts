@@ -2,7 +2,7 @@ import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
 import type { Amqp10Options } from '../amqp10/index.ts';
-import { BrokerError, type Core } from '../core/index.ts';
+import { BrokerError, type ConnectionState, type Core } from '../core/index.ts';
 import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './sniff.ts';
 
 export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
@@ -11,7 +11,19 @@ export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
 }
 
 /** What follows from the way that a client came in. */
-export type Arrival = Pick<Amqp10Options, 'caller' | 'failoverServers'>;
+export interface Arrival extends Pick<Amqp10Options, 'caller' | 'failoverServers'> {
+  /** The socket under a WebSocket. */
+  readonly carrier?: Socket;
+}
+
+export interface OpenConnection extends ConnectionState {
+  readonly protocol: Protocol;
+  readonly socket: Socket;
+  readonly overWebSocket: boolean;
+  /** On the broker's clock. */
+  readonly sinceMs: number;
+  close(reason: string): void;
+}
 
 const MAX_CONNECTIONS = 10_000;
 /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
@@ -23,15 +35,19 @@ const FAREWELL_MS = 3000;
 const REFUSAL_LOG_MS = 10_000;
 
 interface Served {
-  close(): void;
+  close(reason?: string): void;
+  state(): ConnectionState | undefined;
   /** Resolves when the adapter has given back what the client held, if that can be later than the socket's close. */
   readonly closed?: Promise<void>;
 }
+
+type Admitted = Pick<OpenConnection, 'protocol' | 'socket' | 'overWebSocket' | 'sinceMs'>;
 
 /** Takes connected sockets, plain or TLS, and the streams of WebSockets, and hands each to the adapter for its protocol. */
 export class Reception {
   /** No adapter yet while the header is awaited. */
   private readonly clients = new Map<Duplex, Served | undefined>();
+  private readonly admitted = new WeakMap<Duplex, Admitted>();
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
   private refusalLoggedAt = Number.NEGATIVE_INFINITY;
@@ -58,10 +74,24 @@ export class Reception {
       if (protocol === 'unknown' || (protocol === 'amqp091' && !isSocket))
         return void socket.end(isSocket ? AMQP091_HEADER : AMQP10_SASL_HEADER).resume();
       deadline.cancel();
+      const carrier = arrival.carrier ?? (socket as Socket);
+      this.admitted.set(socket, {
+        protocol,
+        socket: carrier,
+        overWebSocket: !isSocket,
+        sinceMs: runtime.clock.now(),
+      });
       this.serve(socket, protocol, { ...this.options, ...arrival, core }).catch((error: unknown) => {
         runtime.log.error({ err: error, protocol }, 'could not serve a client');
         socket.destroy();
       });
+    });
+  }
+
+  connections(): OpenConnection[] {
+    return Array.from(this.clients).flatMap(([stream, served]) => {
+      const [state, admitted] = [served?.state(), this.admitted.get(stream)];
+      return state && admitted ? [{ ...state, ...admitted, close: (reason) => served?.close(reason) }] : [];
     });
   }
 

@@ -4,7 +4,7 @@ import type { Catalog } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import type { Patterns, Permission } from '../management.ts';
 import { DEFAULT_VHOST } from '../names.ts';
-import { passwordHashCodec } from './passwords.ts';
+import { type PasswordHash, passwordHashCodec } from './passwords.ts';
 import { everything, type NameTest, nameTest, nothing } from './pattern.ts';
 import { Section } from './section.ts';
 
@@ -16,9 +16,12 @@ export type Account = schema.ValueOf<typeof accountCodec>;
 const permissionCodec = struct({ vhost: text, user: text, configure: text, write: text, read: text });
 
 export const ADMINISTRATOR_TAG = 'administrator';
+export const MONITORING_TAG = 'monitoring';
 export const ALL_PATTERNS: Patterns = { configure: '.*', write: '.*', read: '.*' };
 /** Not a stored user, and told from one of that name by identity. */
 export const GUEST: User = { name: 'guest', administrator: true };
+/** The same. Nobody logs in as it: see `Management.importer`. */
+export const IMPORTER: User = { name: 'importer', administrator: true };
 
 export type Operation = keyof Patterns;
 export type Grant = Readonly<Record<Operation, NameTest>>;
@@ -32,8 +35,8 @@ export function isAdministrator(account: Account | undefined): boolean {
   return account?.tags.includes(ADMINISTRATOR_TAG) ?? false;
 }
 
-export function newAccount(tags: readonly string[], hash: schema.ValueOf<typeof passwordHashCodec>): Account {
-  return { tags, passwordHash: schema.encode(passwordHashCodec, hash) };
+export function newAccount(tags: readonly string[], hash: PasswordHash | undefined): Account {
+  return { tags, passwordHash: hash && schema.encode(passwordHashCodec, hash) };
 }
 
 export class Accounts {
@@ -71,17 +74,19 @@ export class Accounts {
 
   /** Whether a user that logged in earlier is still one. */
   exists(user: User): boolean {
+    if (user === IMPORTER) return true;
     return user === GUEST ? !this.hasAdministrator : this.users.entries.has(user.name);
   }
 
   administers(user: User): boolean {
+    if (user === IMPORTER) return true;
     return user === GUEST ? !this.hasAdministrator : isAdministrator(this.users.entries.get(user.name));
   }
 
   /** Undefined if the vhost isn't the user's. The object stays the same while the permission does. */
   grant(user: User, vhost: string): Grant | undefined {
     if (!this.exists(user) || !this.hasVhost(vhost)) return undefined;
-    if (user === GUEST) return FULL_GRANT;
+    if (user === GUEST || user === IMPORTER) return FULL_GRANT;
     const permission = this.permissions.entries.get(permissionKey(vhost, user.name));
     if (permission === undefined) return undefined;
     const grant = this.grants.get(permission) ?? {

@@ -1,7 +1,7 @@
 import { type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import type { Context } from '../context.ts';
-import type { Permission, Policy, UserChange, UserListing } from '../management.ts';
+import type { Permission, Policy, PortableHash, UserChange, UserListing } from '../management.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
 import { checkPolicy } from '../policies/check.ts';
 import { policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';
@@ -10,12 +10,14 @@ import {
   type Accounts,
   ALL_PATTERNS,
   GUEST,
+  IMPORTER,
   isAdministrator,
   newAccount,
   permissionKey,
 } from './accounts.ts';
 import type { Passwords } from './passwords.ts';
 import { nameTest } from './pattern.ts';
+import { fromPortable, toPortable } from './portable.ts';
 
 const MAX_PASSWORD_BYTES = 1024;
 const MAX_TAGS = 16;
@@ -52,14 +54,32 @@ export class Administration {
     return Array.from(this.accounts.users.entries, ([name, { tags }]) => ({ name, tags }));
   }
 
+  passwordHash(actor: User, name: string): PortableHash {
+    this.authorize(actor);
+    this.checkUserExists(name);
+    return toPortable(this.accounts.users.entries.get(name)?.passwordHash);
+  }
+
+  async isHashOf(actor: User, password: string, portable: PortableHash): Promise<boolean> {
+    this.authorize(actor);
+    const hash = fromPortable(portable);
+    return hash !== undefined && this.passwords.verify(password, hash);
+  }
+
+  importer(actor: User): User {
+    this.authorize(actor);
+    return IMPORTER;
+  }
+
   async putUser(actor: User, name: string, change: UserChange): Promise<boolean> {
     this.authorize(actor);
     checkUser(name, change);
-    const hash = change.password === undefined ? undefined : await this.passwords.hash(change.password);
+    const given = change.hash && fromPortable(change.hash);
+    const hash = change.password === undefined ? given : await this.passwords.hash(change.password);
     this.authorize(actor);
     const before = this.accounts.users.entries.get(name);
     const tags = change.tags ?? before?.tags ?? [];
-    const account = hash ? newAccount(tags, hash) : before && { ...before, tags };
+    const account = hash || change.hash ? newAccount(tags, hash) : before && { ...before, tags };
     if (account === undefined) throw invalid('a new user needs a password');
     this.replaceUser(name, account);
     await this.context.commit();
@@ -80,7 +100,8 @@ export class Administration {
     if (isNew) {
       this.clearVhost(name);
       this.accounts.vhosts.set(name, {});
-      if (actor !== GUEST) this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
+      if (actor !== GUEST && actor !== IMPORTER)
+        this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
     }
     await this.context.commit();
     return isNew;

@@ -1,14 +1,19 @@
-import { createHmac, scrypt, timingSafeEqual } from 'node:crypto';
+import { createHash, createHmac, scrypt, timingSafeEqual } from 'node:crypto';
 import { type Random, schema } from '../../../runtime/index.ts';
 import { BrokerError } from '../api.ts';
 
-const { bytes, uint, union } = schema;
+const { bytes, oneOf, uint, union } = schema;
 
 /** A stored format: another kind of hash is a new variant, at the end. */
 export const passwordHashCodec = union({
   scrypt: { cost: uint, blockSize: uint, parallelization: uint, salt: bytes, key: bytes },
+  /** RabbitMQ's: one digest of the salt and the password. Only ever imported. */
+  salted: { digest: oneOf('sha256', 'sha512', 'md5'), salt: bytes, key: bytes },
 });
 export type PasswordHash = schema.ValueOf<typeof passwordHashCodec>;
+type ScryptSettings = Omit<Extract<PasswordHash, { type: 'scrypt' }>, 'type' | 'key'>;
+
+export const DIGEST_BYTES = { sha256: 32, sha512: 64, md5: 16 };
 
 /** 16 MiB for each hash, which a small device can spare. */
 const SCRYPT = { cost: 2 ** 14, blockSize: 8, parallelization: 1 };
@@ -16,6 +21,17 @@ const SALT_BYTES = 16;
 const KEY_BYTES = 32;
 const MAX_REMEMBERED = 10_000;
 const MAX_WAITING = 2048;
+
+/** For a hash from outside: another cost could take any time and memory to check. */
+export function isUsable(hash: PasswordHash): boolean {
+  if (hash.type === 'salted') return hash.key.length === DIGEST_BYTES[hash.digest];
+  const names = Object.keys(SCRYPT) as (keyof typeof SCRYPT)[];
+  return (
+    names.every((name) => hash[name] === SCRYPT[name]) &&
+    hash.salt.length === SALT_BYTES &&
+    hash.key.length === KEY_BYTES
+  );
+}
 
 /** Hashes in the thread pool, one at a time: the disk's writes need the other threads. */
 export class Passwords {
@@ -51,6 +67,8 @@ export class Passwords {
   }
 
   private async check(password: string, hash: PasswordHash): Promise<boolean> {
+    if (hash.type === 'salted')
+      return timingSafeEqual(createHash(hash.digest).update(hash.salt).update(password).digest(), hash.key);
     if (this.waiting >= MAX_WAITING)
       throw new BrokerError('ACCESS_REFUSED', 'too many logins are waiting: try again later');
     this.waiting++;
@@ -61,7 +79,7 @@ export class Passwords {
     }
   }
 
-  private derive(password: string, settings: Omit<PasswordHash, 'type' | 'key'>): Promise<Buffer> {
+  private derive(password: string, settings: ScryptSettings): Promise<Buffer> {
     const { salt, cost, blockSize, parallelization } = settings;
     const run = (): Promise<Buffer> =>
       new Promise((resolve, reject) => {
