@@ -7,6 +7,7 @@ import type {
   QueueDefinition,
   QueueRecord,
 } from './definitions.ts';
+import type { Advice, ExtendedQueue, Extension } from './extension.ts';
 
 export interface Change<Item> {
   readonly item: Item;
@@ -141,6 +142,8 @@ export interface Queue {
   consume(sink: Sink, options: ConsumeOptions): Promise<Subscription>;
   /** The next message and how many are ready after it, or undefined if there is none. */
   get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
+  /** Asks the queue's extension, which may take `waitMs` longer to answer than a home does. */
+  consult(body: Buffer, waitMs: number): Promise<Advice>;
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
   purge(): Promise<number>;
@@ -158,6 +161,8 @@ export interface QueueRules {
   deadLetter(queue: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void;
   /** Never throws: the text was checked on the consumer's broker. */
   matcher(selector: string): (message: Message) => boolean;
+  /** Loads what runs at the home of each queue whose settings say `extended`. */
+  extension?(): Promise<(queue: ExtendedQueue) => Extension>;
 }
 
 /** What the broker's core stands on. */

@@ -78,4 +78,6 @@ export interface QueueSettings {
   readonly deliveryLimit?: number | undefined;
   /** Whether its dead messages go to `QueueRules.deadLetter`. Otherwise they are just settled. */
   readonly deadLetters?: boolean | undefined;
+  /** Whether its home runs `QueueRules.extension`. */
+  readonly extended?: boolean | undefined;
 }

@@ -10,4 +10,5 @@ export type {
 } from './definitions.ts';
 export { Tally } from './home/tally.ts';
 export type { Holdings, Oversight } from './oversight.ts';
+export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';

@@ -7,7 +7,7 @@ import type { Turns } from '../turns.ts';
 /** Long enough for any recovery, the backstop's too. */
 const CALL_MS = 30_000;
 
-export type Answer = OpOf<'reply' | 'got'>;
+export type Answer = OpOf<'reply' | 'got' | 'advice'>;
 
 interface Call {
   readonly request: Request;
@@ -32,9 +32,17 @@ export class Calls {
   }
 
   /** The callbacks run at once, before the next op of the flow is looked at. */
-  make(request: Request, flow: Flow | undefined, answered: Call['answered'], refused: Call['refused']): void {
+  make(
+    request: Request,
+    flow: Flow | undefined,
+    answered: Call['answered'],
+    refused: Call['refused'],
+    waitMs = 0,
+  ): void {
     const id = ++this.lastId;
-    const timer = this.turns.after(CALL_MS, () => this.take(id)?.refused(new QueueRefusal('unavailable')));
+    const timer = this.turns.after(CALL_MS + waitMs, () =>
+      this.take(id)?.refused(new QueueRefusal('unavailable')),
+    );
     this.open.set(id, { request, timer, answered, refused });
     flow?.send({ type: 'call', call: id, request });
   }

@@ -12,8 +12,9 @@ import {
 } from '../api.ts';
 import { type Context, RETRY_MS } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
+import { type Advice, RESERVED_SOURCES } from '../extension.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { Op, OpOf, Request } from '../flow/ops.ts';
+import { type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
 import type { Turns } from '../turns.ts';
 import { type Answer, Calls } from './calls.ts';
 import { Consumer, type ConsumerHost } from './consumer.ts';
@@ -61,7 +62,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.turns = context.turns;
     this.log = context.log;
     this.tellSoon = this.turns.batch(() => this.tell());
-    this.outbox = new Outbox(context.random.below(2 ** 53), host.outboxes, this.turns);
+    const source = RESERVED_SOURCES + context.random.below(2 ** 53 - RESERVED_SOURCES);
+    this.outbox = new Outbox(source, host.outboxes, this.turns);
     this.hand = new Hand(this.tellSoon);
     this.calls = new Calls(this.turns);
   }
@@ -112,6 +114,13 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
           answer.type === 'got' ? { delivery: this.hand.take(answer), ready: answer.ready } : undefined,
         );
       this.call({ type: 'get' }, answered, reject);
+    });
+  }
+
+  consult(body: Buffer, waitMs: number): Promise<Advice> {
+    return new Promise((resolve, reject) => {
+      const answered = (answer: Answer): void => resolve(this.hand.borrow(answer as OpOf<'advice'>));
+      this.call({ type: 'consult', body }, answered, reject, waitMs);
     });
   }
 
@@ -176,6 +185,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
     else if (op.type === 'reply') this.calls.answer(op);
     else if (op.type === 'got' && !this.calls.answer(op)) this.hand.take(op).giveBack();
+    else if (op.type === 'advice' && !this.calls.answer(op)) this.hand.borrow(op).release();
   }
 
   onClose(): void {
@@ -210,7 +220,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     for (const consumer of this.consumers.values()) consumer.restart();
     this.tell();
     this.calls.resend(flow);
-    this.consuming ||= this.calls.has('consume') || this.calls.has('get');
+    this.consuming ||= TAKING.some((type) => this.calls.has(type));
   }
 
   /** Gives back all that is on its way to a single active consumer, or the next one would get later messages first. */
@@ -253,14 +263,15 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     request: Request,
     answered: (answer: Answer) => void,
     refused: (why: QueueRefusal) => void,
+    waitMs = 0,
   ): void {
     if (this.ended) return refused(new QueueRefusal('deleted'));
     if (this.welcomed !== undefined) {
       // A request sees the effect of the acks before it. A cancel goes first, or it would be sent what it gave back.
       if (request.type !== 'cancel') this.tell();
-      this.consuming ||= request.type === 'consume' || request.type === 'get';
+      this.consuming ||= TAKING.includes(request.type);
     }
-    this.calls.make(request, this.welcomed, answered, refused);
+    this.calls.make(request, this.welcomed, answered, refused, waitMs);
     this.follow();
   }
 

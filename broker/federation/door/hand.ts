@@ -1,5 +1,6 @@
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Delivery } from '../api.ts';
+import type { Advice } from '../extension.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 
@@ -70,6 +71,16 @@ export class Hand {
   take({ source, counter, message, redelivered, returns }: OpOf<'deliver' | 'got'>): HeldDelivery {
     this.held.add(source, counter);
     return new HeldDelivery(this, source, counter, message, redelivered, returns);
+  }
+
+  borrow({ body, lent }: OpOf<'advice'>): Advice {
+    this.held.addAll(lent);
+    let open = lent;
+    const end = (outcome: Outcome): void => {
+      open.forEach((source, counter) => this.note(source, counter, outcome));
+      open = new IdSet();
+    };
+    return { body, lent, ack: () => end('settled'), release: () => end('released') };
   }
 
   note(source: number, counter: number, outcome: Outcome): void {

@@ -1,7 +1,7 @@
 import { schema } from '../../../runtime/index.ts';
 import { idSetCodec, type Message, placementCodec } from '../../model/index.ts';
 
-const { bool, float, list, oneOf, optional, struct, text, uint, union } = schema;
+const { bool, bytes, float, list, oneOf, optional, struct, text, uint, union } = schema;
 const ids = idSetCodec;
 
 /** `served`: it has had deliveries, from an earlier home. */
@@ -15,7 +15,7 @@ const consumerOptions = {
 const consumer = struct(consumerOptions);
 export type ConsumerOptions = schema.ValueOf<typeof consumer>;
 
-/** What a door asks of the home. Each gets one `reply`, or for a `get` a `got`. */
+/** What a door asks of the home. Each gets one `reply`, or for a `get` a `got`, or for a `consult` an `advice`. */
 const request = union({
   consume: consumerOptions,
   cancel: { consumer: uint },
@@ -24,8 +24,11 @@ const request = union({
   status: {},
   purge: {},
   delete: { ifUnused: bool, ifEmpty: bool },
+  consult: { body: bytes },
 });
 export type Request = schema.ValueOf<typeof request>;
+/** The requests that can put messages in a door's hand. */
+export const TAKING: readonly Request['type'][] = ['consume', 'get', 'consult'];
 
 /** All that a copy holds and has settled, without the messages. */
 const summary = { held: ids, settled: ids, record: optional(placementCodec) };
@@ -77,6 +80,7 @@ export function opCodec(message: schema.Codec<Message>) {
       consumers: uint,
     },
     got: { call: uint, ready: uint, ...delivered },
+    advice: { call: uint, body: bytes, lent: ids },
     inspect: { key: text },
 
     // The home and a standby.

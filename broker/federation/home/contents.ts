@@ -25,11 +25,13 @@ export class Contents implements MergerHost {
   readonly dispatcher: Dispatcher;
   readonly replication: Replication;
   readonly tally: Tally;
+  readonly backlog: Backlog;
+  readonly merger: Merger;
+  readonly limits: Limits;
+  /** Set by the queue's extension, to keep some ids from becoming ready. */
+  admit: ((ids: ReadonlyIdSet) => ReadonlyIdSet) | undefined;
   private readonly outlets = new Set<Outlet>();
-  private readonly backlog: Backlog;
-  private readonly merger: Merger;
   private readonly deadLetters: DeadLetters;
-  private readonly limits: Limits;
 
   constructor(
     private readonly context: Context,
@@ -237,7 +239,8 @@ export class Contents implements MergerHost {
   }
 
   private makeReady(ids: ReadonlyIdSet): void {
-    this.backlog.addAll(ids.without(...Array.from(this.outlets, (outlet) => outlet.inHand)));
+    const admitted = this.admit?.(ids) ?? ids;
+    this.backlog.addAll(admitted.without(...Array.from(this.outlets, (outlet) => outlet.inHand)));
     this.dispatcher.wake();
   }
 }

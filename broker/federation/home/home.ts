@@ -5,6 +5,7 @@ import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';
 import { Contents } from './contents.ts';
+import { Extended } from './extended.ts';
 import { Gathering } from './gathering.ts';
 import { Lifetime } from './lifetime.ts';
 import { Offers } from './offers.ts';
@@ -19,6 +20,7 @@ export class Home implements ReplicationHost, VisitorHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
   readonly contents: Contents;
+  readonly extended: Extended | undefined;
   private readonly gathering: Gathering;
   private readonly offers: Offers;
   private readonly visitors = new Map<BrokerId, Visitor>();
@@ -37,6 +39,9 @@ export class Home implements ReplicationHost, VisitorHost {
     this.epoch = placement.epoch;
     this.gathering = new Gathering(context);
     this.contents = new Contents(context, record, copy, this);
+    this.extended = this.contents.settings.extended
+      ? new Extended(context, record, this.contents)
+      : undefined;
     this.offers = new Offers(this.contents.replication, context.turns, () => this.contents.settings.copies);
     const hasConsumers = (): boolean => this.contents.dispatcher.taps.size > 0;
     this.lifetime = new Lifetime(context, record, hasConsumers, () => this.delete());
@@ -46,13 +51,14 @@ export class Home implements ReplicationHost, VisitorHost {
       this.gathering.expect('copy', others);
       this.expectUsers(earlierUsers);
     }
-    this.gathering.afterwards(() => this.updateDispatch());
+    this.whenInformed(() => this.updateDispatch());
   }
 
   /** The placement, the settings or reachability may have changed. */
   update(): void {
     this.contents.update();
     this.gathering.check();
+    this.extended?.update();
     this.updateDispatch();
   }
 
@@ -105,7 +111,9 @@ export class Home implements ReplicationHost, VisitorHost {
 
   whenInformed(task: () => void): void {
     this.gathering.afterwards(() => {
-      if (!this.stopped) task();
+      if (this.stopped) return;
+      if (this.extended === undefined) task();
+      else this.extended.whenOpen(task);
     });
   }
 
@@ -113,7 +121,9 @@ export class Home implements ReplicationHost, VisitorHost {
     this.contents.replication.tell({ type: 'users', brokers: this.users() });
   }
 
-  left({ flow, consuming }: Visitor, hadConsumers: boolean): void {
+  left(visitor: Visitor, hadConsumers: boolean): void {
+    const { flow, consuming } = visitor;
+    this.extended?.left(visitor);
     this.visitors.delete(flow.peer);
     this.visitorsChanged();
     if (hadConsumers) this.lifetime.missing([flow.peer]);
@@ -128,6 +138,7 @@ export class Home implements ReplicationHost, VisitorHost {
 
   stop(): void {
     this.stopped = true;
+    this.extended?.stop();
     for (const part of [this.lifetime, this.gathering, this.contents, this.offers, ...this.visitors.values()])
       part.stop();
   }
@@ -138,7 +149,7 @@ export class Home implements ReplicationHost, VisitorHost {
   }
 
   private updateDispatch(): void {
-    if (this.stopped || !this.gathering.isOver) return;
+    if (this.stopped || !this.gathering.isOver || this.extended?.isOpen === false) return;
     const { dispatcher, settings } = this.contents;
     dispatcher.state = settings.pauseInMinority && !this.context.placer.hasMajority() ? 'paused' : 'running';
     dispatcher.wake();

@@ -2,8 +2,9 @@ import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Context } from '../context.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { ConsumerOptions, Op, OpOf, Request } from '../flow/ops.ts';
+import { type ConsumerOptions, type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
 import type { Contents } from './contents.ts';
+import type { Extended } from './extended.ts';
 import type { Lifetime } from './lifetime.ts';
 import type { Outlet, Tap } from './taps.ts';
 
@@ -20,6 +21,7 @@ export function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal
 /** What a visitor needs of the home besides the messages. */
 export interface VisitorHost {
   readonly lifetime: Lifetime;
+  readonly extended: Extended | undefined;
   /** Runs the task once the home knows what the queue holds. */
   whenInformed(task: () => void): void;
   usersChanged(): void;
@@ -141,7 +143,7 @@ export class Visitor implements FlowHandler, Outlet {
   private call(call: number, request: Request): void {
     const reply = (counts?: Partial<QueueStatus>, refusal?: Refusal): void =>
       this.flow.send(replyOp(call, counts, refusal));
-    if (request.type === 'consume' || request.type === 'get') this.startConsuming();
+    if (TAKING.includes(request.type)) this.startConsuming();
     // The tap stops at once. Everything else waits, in order, until the home is informed.
     if (request.type === 'cancel') this.removeTap(request.consumer);
     this.host.whenInformed(() => {
@@ -171,6 +173,10 @@ export class Visitor implements FlowHandler, Outlet {
       case 'get':
         this.host.lifetime.used();
         return this.get(call);
+      case 'consult':
+        this.host.lifetime.used();
+        if (this.host.extended === undefined) return reply({}, 'in-use');
+        return this.host.extended.consult(this, call, request.body);
       case 'status':
         this.host.lifetime.used();
         return reply(contents.status());

@@ -1,0 +1,159 @@
+import { messageOf, type Timer } from '../../../runtime/index.ts';
+import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { Context } from '../context.ts';
+import type { QueueRecord, QueueSettings } from '../definitions.ts';
+import type { ExtendedQueue, Extension } from '../extension.ts';
+import type { Contents } from './contents.ts';
+import type { Outlet } from './taps.ts';
+
+const NO_IDS: ReadonlyIdSet = new IdSet();
+
+/** Loads a queue's extension at its home, and is what the extension sees of the queue. */
+export class Extended implements ExtendedQueue {
+  readonly copy: Copy;
+  readonly inherited: IdSet;
+  private extension: Extension | undefined;
+  private loading = false;
+  private gathered = false;
+  private stopped = false;
+  /** What waits for the extension to open. */
+  private waiting: (() => void)[] | undefined = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly record: QueueRecord,
+    private readonly contents: Contents,
+  ) {
+    this.copy = contents.copy;
+    this.inherited = this.copy.held.clone();
+    this.inherited.addAll(this.copy.settled);
+  }
+
+  get isOpen(): boolean {
+    return this.waiting === undefined;
+  }
+
+  get name(): string {
+    return this.record.definition.name;
+  }
+
+  get ready(): ReadonlyIdSet {
+    return this.contents.backlog.ids;
+  }
+
+  get settings(): QueueSettings {
+    return this.contents.settings;
+  }
+
+  get isPaused(): boolean {
+    return this.settings.pauseInMinority && !this.context.placer.hasMajority();
+  }
+
+  /** To be called only once the home has gathered the other copies. */
+  whenOpen(task: () => void): void {
+    if (this.waiting === undefined) return task();
+    this.waiting.push(task);
+    this.gathered = true;
+    this.update();
+  }
+
+  update(): void {
+    this.extension?.update();
+    const rules = this.context.rules();
+    if (this.loading || !this.gathered || rules?.extension === undefined) return;
+    this.loading = true;
+    rules.extension().then(
+      (make) => {
+        if (!this.stopped) this.start(make(this));
+      },
+      (error: unknown) => {
+        this.loading = false;
+        const { vhost, name } = this.record.definition;
+        this.context.log.error({ vhost, name, cause: messageOf(error) }, "couldn't load a queue's extension");
+      },
+    );
+  }
+
+  consult(outlet: Outlet, call: number, body: Buffer): void {
+    this.extension?.consult({
+      asker: outlet,
+      body,
+      answer: (answer, lent = NO_IDS) => {
+        this.withdraw(lent);
+        outlet.inHand.addAll(lent);
+        outlet.flow.send({ type: 'advice', call, body: answer, lent });
+      },
+    });
+  }
+
+  left(outlet: Outlet): void {
+    this.extension?.left(outlet);
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.extension?.stop();
+  }
+
+  expected(): ReadonlyIdSet {
+    return this.contents.merger.expected();
+  }
+
+  withdraw(ids: ReadonlyIdSet): void {
+    const before = this.ready.size;
+    this.contents.backlog.removeAll(ids);
+    this.contents.tally.delivered += before - this.ready.size;
+  }
+
+  add(source: number, counter: number, message: Message): void {
+    this.contents.accept(source, { type: 'publish', counter, ageMs: 0, again: false, message });
+  }
+
+  keep(source: number, counter: number, message: Message): void {
+    const stamp = { epoch: this.record.placement.epoch, sequence: this.copy.nextSequence };
+    this.contents.absorb({ type: 'put', source, counter, ...stamp, ageMs: 0, returns: 0, message });
+  }
+
+  settle(ids: ReadonlyIdSet): void {
+    this.contents.settle(ids);
+  }
+
+  expire(source: number, counter: number): void {
+    if (this.ready.has(source, counter) && this.copy.held.has(source, counter))
+      this.contents.limits.expire({ source, counter });
+  }
+
+  whenStored(done: () => void): void {
+    this.contents.whenStored(done);
+  }
+
+  whenDiskHasRoom(resume: () => void): void {
+    this.context.whenDiskHasRoom(resume);
+  }
+
+  now(): number {
+    return this.context.turns.now();
+  }
+
+  after(delayMs: number, task: () => void): Timer {
+    return this.context.turns.after(delayMs, task);
+  }
+
+  nextTurn(task: () => void): void {
+    const { turns } = this.context;
+    turns.last(() => turns.soon(task));
+  }
+
+  private start(extension: Extension): void {
+    this.extension = extension;
+    this.contents.backlog.removeAll(this.ready.without(extension.admit(this.ready)));
+    this.contents.admit = (ids) => extension.admit(ids);
+    this.contents.backlog.index(extension);
+    extension.start(() => {
+      const tasks = this.waiting ?? [];
+      this.waiting = undefined;
+      for (const task of tasks) if (!this.stopped) task();
+    });
+  }
+}
