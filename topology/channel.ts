@@ -4,7 +4,7 @@ import type { Connection, ConnectionHandler } from './transport.ts';
 import { type LinkFrame, linkFrame } from './wire.ts';
 
 /** All that a peer can make this broker hold before it has proved the key. */
-const STRANGER_FRAME_BYTES = 256;
+const STRANGER_FRAME_BYTES = 2048;
 const MEMBER_FRAME_BYTES = 1024 * 1024;
 
 export interface ChannelHandler {

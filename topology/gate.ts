@@ -9,7 +9,8 @@ const MAX_COMPLAINTS = 256;
 
 const CLONE_REMEDY = 'Give the copy an empty data directory';
 const COMPLAINTS = {
-  'wrong-key': 'no link: the two brokers have different federation keys. Set the same OIGY_KEY on both',
+  'wrong-key':
+    'no link: the two brokers have no federation key in common. Invite one with oigy invite, or set the same OIGY_KEY on both',
   version: 'no link: the two brokers have no link protocol version in common. Upgrade the older one',
   'peer-is-clone': `no link: that broker has the identity of another that is running. ${CLONE_REMEDY}`,
   'self-is-clone': `no link: another running broker has this broker's identity. ${CLONE_REMEDY}`,

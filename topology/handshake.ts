@@ -1,12 +1,11 @@
-import { createHmac, timingSafeEqual } from 'node:crypto';
 import { DecodeError, type Runtime, type Timer, Writer } from '../runtime/index.ts';
 import { Channel, type ChannelHandler } from './channel.ts';
 import { writeLinkFrame } from './framing.ts';
 import type { BrokerId } from './mesh.ts';
+import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
 import type { Connection } from './transport.ts';
-import { type FrameOf, type LinkFrame, NEWEST_VERSION, OLDEST_VERSION, type Refusal } from './wire.ts';
+import type { FrameOf, LinkFrame, Refusal } from './wire.ts';
 
-const NONCE_BYTES = 32;
 const HANDSHAKE_MS = 10_000;
 /** A close may overtake the last frame, which tells the peer why. */
 const LINGER_MS = 1000;
@@ -17,13 +16,18 @@ export interface Greeted {
   readonly channel: Channel;
   readonly boot: number;
   readonly rttMs: number;
+  /** The key that the peer proved, and the version that the link speaks. */
+  readonly key: Buffer;
+  readonly version: number;
 }
 
 export interface Host {
   readonly runtime: Runtime;
-  readonly key: Buffer;
+  readonly versions: Versions;
   readonly id: BrokerId;
   readonly boot: number;
+  keysFor(peer: BrokerId): readonly Buffer[];
+  answerKnock(peer: BrokerId, mac: Buffer): LinkFrame;
   /** Calls back, now or later, with whether another boot of this peer is alive. */
   checkClone(peer: BrokerId, boot: number, done: (isClone: boolean) => void): void;
   isDuplicate(boot: number, spare: boolean): boolean;
@@ -39,7 +43,9 @@ export class Handshake implements ChannelHandler {
   private readonly nonce: Buffer;
   private readonly startMs: number;
   private expected: LinkFrame['type'] | undefined = 'challenge';
-  private peerNonce: Buffer = Buffer.alloc(0);
+  private proofs: Proofs | undefined;
+  private key: Buffer = Buffer.alloc(0);
+  private version = 0;
   private peerBoot = 0;
   private rttMs = 0;
   private approvals = 0;
@@ -70,9 +76,15 @@ export class Handshake implements ChannelHandler {
       this.onClose();
       return;
     }
+    if (frame.type === 'knock' && this.expected === 'challenge') {
+      // The newcomer closes once it has the answer.
+      this.outcome = 'closed';
+      this.send(this.host.answerKnock(this.peer, frame.mac));
+      return;
+    }
     if (frame.type !== this.expected) throw new DecodeError(`a ${frame.type} frame came out of turn`);
     if (frame.type === 'challenge') this.onChallenge(frame.nonce);
-    else if (frame.type === 'proof') this.onProof(frame.mac);
+    else if (frame.type === 'proof') this.onProof(frame.macs);
     else if (frame.type === 'hello') this.onHello(frame);
     else {
       this.expected = undefined;
@@ -93,25 +105,26 @@ export class Handshake implements ChannelHandler {
   }
 
   private onChallenge(nonce: Buffer): void {
-    if (nonce.length !== NONCE_BYTES) throw new DecodeError('a nonce has the wrong length');
-    this.peerNonce = nonce;
+    const self = { id: this.host.id, nonce: this.nonce };
+    this.proofs = new Proofs(this.host.keysFor(this.peer), self, { id: this.peer, nonce });
     this.expected = 'proof';
-    this.send({ type: 'proof', mac: this.mac(this.host.id, this.peer, this.nonce, nonce) });
+    this.send({ type: 'proof', macs: this.proofs.own() });
   }
 
-  private onProof(mac: Buffer): void {
-    const right = this.mac(this.peer, this.host.id, this.peerNonce, this.nonce);
-    if (mac.length !== right.length || !timingSafeEqual(mac, right)) return this.fail('wrong-key');
+  private onProof(macs: Buffer): void {
+    const key = this.proofs?.provedBy(macs);
+    if (key === undefined) return this.fail('wrong-key');
+    this.key = key;
     this.rttMs = this.host.runtime.clock.now() - this.startMs;
     this.channel.trust();
     this.expected = 'hello';
-    const versions = { oldestVersion: OLDEST_VERSION, newestVersion: NEWEST_VERSION };
-    this.send({ type: 'hello', ...versions, boot: this.host.boot, spare: this.spare });
+    this.send({ type: 'hello', ...this.host.versions, boot: this.host.boot, spare: this.spare });
   }
 
   private onHello(hello: FrameOf<'hello'>): void {
-    if (hello.oldestVersion > NEWEST_VERSION || hello.newestVersion < OLDEST_VERSION)
-      return this.fail('version');
+    const version = agreedVersion(this.host.versions, hello);
+    if (version === undefined) return this.fail('version');
+    this.version = version;
     this.peerBoot = hello.boot;
     this.spare ||= hello.spare;
     this.expected = 'welcome';
@@ -132,7 +145,8 @@ export class Handshake implements ChannelHandler {
     }
     this.ended = true;
     this.timer.cancel();
-    this.done({ channel: this.channel, boot: this.peerBoot, rttMs: this.rttMs });
+    const { channel, rttMs, key, version } = this;
+    this.done({ channel, boot: this.peerBoot, rttMs, key, version });
   }
 
   private fail(outcome: Failure, reason?: Refusal): void {
@@ -140,12 +154,6 @@ export class Handshake implements ChannelHandler {
     this.outcome = outcome;
     this.timer.cancel();
     this.timer = this.host.runtime.clock.after(LINGER_MS, () => this.onClose());
-  }
-
-  /** The order of the ids keeps a proof from being reflected, or passed on to a third broker. */
-  private mac(prover: BrokerId, verifier: BrokerId, proverNonce: Buffer, verifierNonce: Buffer): Buffer {
-    const hmac = createHmac('sha256', this.host.key).update(`oigy link\0${prover}\0${verifier}\0`);
-    return hmac.update(proverNonce).update(verifierNonce).digest();
   }
 
   private send(frame: LinkFrame): void {

@@ -3,11 +3,14 @@ import { Dialler } from './dialler.ts';
 import { Gate } from './gate.ts';
 import { Gossip } from './gossip.ts';
 import type { Greeted, Host } from './handshake.ts';
+import { Keeper } from './keys/keeper.ts';
+import { type Keyring, keysFor, newKeyring } from './keys/keyring.ts';
 import { type Ending, Link, type LinkOwner } from './link.ts';
 import { Linker, type LinkerView } from './linker.ts';
 import type { Memory } from './memory.ts';
-import type { Member, Suspicion } from './mesh.ts';
+import type { BrokerId, Member, Suspicion } from './mesh.ts';
 import { Neighbours } from './neighbours.ts';
+import { type Versions, VERSIONS } from './proofs.ts';
 import type { Pulse } from './pulse.ts';
 import type { Transport } from './transport.ts';
 import type { FrameOf, LinkFrame } from './wire.ts';
@@ -15,8 +18,10 @@ import type { FrameOf, LinkFrame } from './wire.ts';
 export interface LinksOptions {
   readonly runtime: Runtime;
   readonly transport: Transport;
-  /** The federation key: 32 bytes. */
-  readonly key: Buffer;
+  /** The federation key, of 32 bytes, or the ring that an earlier start saved. */
+  readonly key: Buffer | Keyring;
+  /** The link protocol versions to offer, if not all that this program speaks. */
+  readonly versions?: Versions;
   /** HOST:PORT of brokers to join. Each is tried for ever. */
   readonly join: readonly string[];
   readonly memory: Memory;
@@ -33,13 +38,15 @@ export class Links implements LinkOwner {
   readonly neighbours = new Neighbours(() => this.gossip.announceSoon());
   readonly gossip: Gossip;
   readonly linker: Linker;
+  readonly keeper: Keeper;
+  private readonly versions = new WeakMap<Link, number>();
   private readonly runtime: Runtime;
   private readonly gate: Gate;
   private readonly dialler: Dialler;
   private readonly subscriptions: (() => void)[];
 
   constructor(
-    { runtime, transport, key, join, memory }: LinksOptions,
+    { runtime, transport, key, versions = VERSIONS, join, memory }: LinksOptions,
     self: Member,
     private readonly pulse: Pulse,
     private readonly owner: LinksOwner,
@@ -50,11 +57,15 @@ export class Links implements LinkOwner {
       onRecord: (restarted) => owner.onRecord(restarted),
       onRival: () => this.giveWay(),
     });
+    const ring = Buffer.isBuffer(key) ? newKeyring(key) : key;
+    this.keeper = new Keeper(runtime, ring, this.gossip, this.neighbours);
     const host: Host = {
       runtime,
-      key,
+      versions,
       id: self.id,
       boot: self.boot,
+      keysFor: (peer) => keysFor(this.keeper.ring, peer),
+      answerKnock: (peer, mac) => this.keeper.answerKnock(peer, mac),
       checkClone: (peer, boot, done) => owner.checkClone(peer, boot, done),
       isDuplicate: (boot, spare) => this.isDuplicate(boot, spare),
     };
@@ -75,6 +86,12 @@ export class Links implements LinkOwner {
   tick(nowMs: number): void {
     for (const link of this.neighbours.all()) link.tick(nowMs);
     this.linker.tick(nowMs);
+    this.keeper.tick(nowMs);
+  }
+
+  versionWith(neighbour: BrokerId): number | undefined {
+    const [link] = this.neighbours.linksTo(neighbour);
+    return link && this.versions.get(link);
   }
 
   onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void {
@@ -82,6 +99,7 @@ export class Links implements LinkOwner {
     else if (frame.type === 'record') this.gossip.onRecord(link, frame);
     else if (frame.type === 'digest') this.gossip.onDigest(link, frame);
     else if (frame.type === 'synced') this.neighbours.setWorking(link);
+    else if (frame.type === 'keys') this.keeper.onKeys(link, frame);
   }
 
   onRttChange(): void {
@@ -115,9 +133,13 @@ export class Links implements LinkOwner {
   }
 
   private onGreeted(greeted: Greeted, dialled: string | undefined): void {
+    // The key may have been replaced during the handshake.
+    if (!this.keeper.admits(greeted.channel.connection.peer, greeted.key)) return greeted.channel.close();
     const link = new Link(this.runtime.clock, this.pulse, this, greeted, dialled);
     for (const other of this.neighbours.linksTo(link.peer)) if (other.boot !== link.boot) other.end('closed');
     this.neighbours.add(link);
+    this.versions.set(link, greeted.version);
+    this.keeper.greet(link);
     this.gossip.greet(link);
     this.linker.update();
   }

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import { SetupError, Signal } from '../runtime/index.ts';
 import { chainOf } from './chain.ts';
 import type { Directory } from './directory.ts';
+import type { Keys } from './keys/keeper.ts';
+import { KEY_BYTES } from './keys/keyring.ts';
 import { Links, type LinksOptions } from './links.ts';
 import type {
   BrokerId,
@@ -23,12 +25,16 @@ import { Steadiness } from './steadiness.ts';
 import { newsPace, Throttle } from './throttle.ts';
 import type { FrameOf, Packet } from './wire.ts';
 
-const KEY_BYTES = 32;
-
 export type Profile = Omit<Member, 'id' | 'boot' | 'draining'>;
 
 export interface TopologyOptions extends LinksOptions {
   readonly profile: Profile;
+}
+
+export interface KeyedTopology extends Topology {
+  readonly keys: Keys;
+  /** The link protocol version agreed with a neighbour. */
+  versionWith(neighbour: BrokerId): number | undefined;
 }
 
 /** Boot ids are the addresses on routes, so the id goes in: two brokers with equal randomness still differ. */
@@ -37,7 +43,7 @@ function drawBoot({ runtime, transport }: TopologyOptions): number {
 }
 
 /** Turns the records that the links gather into routes and signals, and packets into lanes and probes. */
-class RunningTopology implements Topology {
+class RunningTopology implements KeyedTopology {
   readonly found = new Signal<BrokerId>();
   readonly lost = new Signal<BrokerId>();
   readonly changed = new Signal();
@@ -93,6 +99,14 @@ class RunningTopology implements Topology {
 
   get self(): Member {
     return this.links.gossip.self;
+  }
+
+  get keys(): Keys {
+    return this.links.keeper;
+  }
+
+  versionWith(neighbour: BrokerId): number | undefined {
+    return this.links.versionWith(neighbour);
   }
 
   get steady(): boolean {
@@ -274,8 +288,8 @@ class RunningTopology implements Topology {
 }
 
 /** The topology takes the transport over, and stops it when it is stopped itself. */
-export function startTopology(options: TopologyOptions): Topology {
-  if (options.key.length !== KEY_BYTES)
+export function startTopology(options: TopologyOptions): KeyedTopology {
+  if (Buffer.isBuffer(options.key) && options.key.length !== KEY_BYTES)
     throw new SetupError(`the federation key must be ${KEY_BYTES} bytes: write it as 64 hex digits`);
   return new RunningTopology(options);
 }

@@ -8,11 +8,13 @@ export const NEWEST_VERSION = 1;
 
 const refusal = oneOf('duplicate', 'clone');
 export type Refusal = schema.ValueOf<typeof refusal>;
+const rejection = oneOf('unknown', 'used', 'expired');
+export type Rejection = schema.ValueOf<typeof rejection>;
 
 /** What two neighbours say to each other. */
 export const linkFrame = union({
   challenge: { nonce: bytes },
-  proof: { mac: bytes },
+  proof: { macs: bytes },
   hello: { oldestVersion: uint, newestVersion: uint, boot: uint, spare: bool },
   welcome: {},
   refuse: { reason: refusal },
@@ -29,6 +31,11 @@ export const linkFrame = union({
    * empty in version 1, and ignored: it is the place for what relays must see, such as a frame's age.
    */
   routed: { urgency: oneOf('control', 'live', 'bulk'), path: list(uint), options: bytes },
+  keys: { ring: bytes },
+  /** In place of a challenge, from the holder of an invitation. It is answered by one of the next two. */
+  knock: { mac: bytes },
+  admit: { mac: bytes, key: bytes, terms: bytes },
+  reject: { reason: rejection },
 });
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;
 export type FrameOf<Type> = Extract<LinkFrame, { type: Type }>;

@@ -199,7 +199,7 @@ describe('refusing', () => {
       const hmac = createHmac('sha256', KEY).update('oigy link\0x\0a\0');
       const mac = hmac.update(nonce).update(challenge.subarray(-32)).digest();
       const out = new Writer();
-      for (const frame of [{ type: 'challenge', nonce }, { type: 'proof', mac }, ...frames])
+      for (const frame of [{ type: 'challenge', nonce }, { type: 'proof', macs: mac }, ...frames])
         writeFrame(out, Buffer.isBuffer(frame) ? frame : schema.encode(linkFrame, frame));
       return out.take();
     };
