@@ -7,8 +7,13 @@ import { RangeSet, type ReadonlyRangeSet } from './range-set.ts';
  */
 export interface ReadonlyIdSet {
   readonly size: number;
-  /** The counters of each source that has any. */
+  /** The counters of each source that has any. It may be made for the call: don't keep it over a change. */
   readonly sources: ReadonlyMap<number, ReadonlyRangeSet>;
+  readonly sourceCount: number;
+  /** The source of all its ids, or -1 if it has none or several. */
+  readonly soleSource: number;
+  /** Undefined if the source has none. */
+  countersOf(source: number): ReadonlyRangeSet | undefined;
   has(source: number, counter: number): boolean;
   /** Each range, with `end` excluded. The set must not change meanwhile. */
   forEachRange(visit: (source: number, start: number, end: number) => void): void;
@@ -20,9 +25,13 @@ export interface ReadonlyIdSet {
   without(...others: ReadonlyIdSet[]): IdSet;
 }
 
+/** Each queue has a dozen of these and makes more for each batch. Most have one source, which needs no map. */
 export class IdSet implements ReadonlyIdSet {
-  readonly sources = new Map<number, RangeSet>();
   size = 0;
+  /** Without `several`, the only source. Its counters stay when they are empty, for the ids that follow. */
+  private source = -1;
+  private counters: RangeSet | undefined = undefined;
+  private several: Map<number, RangeSet> | undefined = undefined;
 
   static of(source: number, start: number, end = start + 1): IdSet {
     const ids = new IdSet();
@@ -30,43 +39,67 @@ export class IdSet implements ReadonlyIdSet {
     return ids;
   }
 
+  get sources(): ReadonlyMap<number, ReadonlyRangeSet> {
+    return this.several ?? this.asMap();
+  }
+
+  get sourceCount(): number {
+    return this.several?.size ?? Math.min(this.size, 1);
+  }
+
+  get soleSource(): number {
+    if (this.sourceCount !== 1) return -1;
+    return this.several === undefined ? this.source : (this.several.keys().next().value as number);
+  }
+
+  countersOf(source: number): RangeSet | undefined {
+    if (this.several !== undefined) return this.several.get(source);
+    return source === this.source && this.size > 0 ? this.counters : undefined;
+  }
+
   has(source: number, counter: number): boolean {
-    return this.sources.get(source)?.has(counter) ?? false;
+    return this.countersOf(source)?.has(counter) ?? false;
   }
 
   add(source: number, start: number, end = start + 1): void {
     if (start >= end) return;
-    let counters = this.sources.get(source);
-    if (counters === undefined) {
-      counters = new RangeSet();
-      this.sources.set(source, counters);
-    }
+    const counters = this.countersOf(source) ?? this.admit(source);
     this.size -= counters.size;
     counters.add(start, end);
     this.size += counters.size;
   }
 
   remove(source: number, start: number, end = start + 1): void {
-    const counters = this.sources.get(source);
+    const counters = this.countersOf(source);
     if (counters === undefined) return;
     this.size -= counters.size;
     counters.remove(start, end);
     this.size += counters.size;
-    if (counters.size === 0) this.sources.delete(source);
+    if (counters.size === 0) this.several?.delete(source);
+    if (this.size === 0) this.several = undefined;
   }
 
   addAll(ids: ReadonlyIdSet): void {
-    if (ids !== this) ids.forEachRange((source, start, end) => this.add(source, start, end));
+    if (ids === this || ids.size === 0) return;
+    const start = startOfOnlyRange(ids);
+    if (start >= 0) this.add(ids.soleSource, start, start + ids.size);
+    else ids.forEachRange((source, from, to) => this.add(source, from, to));
   }
 
   removeAll(ids: ReadonlyIdSet): void {
-    if (this.size === 0) return;
-    (ids === this ? this.clone() : ids).forEachRange((source, start, end) => this.remove(source, start, end));
+    if (this.size === 0 || ids.size === 0) return;
+    const start = startOfOnlyRange(ids);
+    if (start >= 0) this.remove(ids.soleSource, start, start + ids.size);
+    else
+      (ids === this ? this.clone() : ids).forEachRange((source, from, to) => this.remove(source, from, to));
   }
 
   forEachRange(visit: (source: number, start: number, end: number) => void): void {
-    for (const [source, counters] of this.sources)
-      counters.forEach((start, end) => visit(source, start, end));
+    const start = startOfOnlyRange(this);
+    if (start >= 0) visit(this.soleSource, start, start + this.size);
+    else if (this.several === undefined) this.counters?.forEach((from, to) => visit(this.source, from, to));
+    else
+      for (const [source, counters] of this.several) counters.forEach((from, to) => visit(source, from, to));
   }
 
   forEach(visit: (source: number, counter: number) => void): void {
@@ -84,7 +117,7 @@ export class IdSet implements ReadonlyIdSet {
   intersect(other: ReadonlyIdSet): IdSet {
     const common = new IdSet();
     this.forEachRange((source, from, to) => {
-      other.sources.get(source)?.forEachWithin(from, to, (start, end) => common.add(source, start, end));
+      other.countersOf(source)?.forEachWithin(from, to, (start, end) => common.add(source, start, end));
     });
     return common;
   }
@@ -94,6 +127,27 @@ export class IdSet implements ReadonlyIdSet {
     for (const other of others) rest.removeAll(rest.intersect(other));
     return rest;
   }
+
+  private asMap(): Map<number, RangeSet> {
+    const map = new Map<number, RangeSet>();
+    return this.size === 0 ? map : map.set(this.source, this.counters as RangeSet);
+  }
+
+  private admit(source: number): RangeSet {
+    if (this.size === 0 && source === this.source) return this.counters as RangeSet;
+    const counters = new RangeSet();
+    if (this.size === 0) {
+      this.source = source;
+      this.counters = counters;
+    } else (this.several ??= this.asMap()).set(source, counters);
+    return counters;
+  }
+}
+
+/** -1 unless the set is exactly one range. */
+function startOfOnlyRange(ids: ReadonlyIdSet): number {
+  const counters = ids.countersOf(ids.soleSource);
+  return counters === undefined || counters.isRagged ? -1 : counters.first();
 }
 
 /** For each source: its number, then each range as its length and the gap before it, then a length of 0. */

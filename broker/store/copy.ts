@@ -149,7 +149,7 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   forgetSettled(source: number): void {
-    if (!this.settled.sources.has(source)) return;
+    if (this.settled.countersOf(source) === undefined) return;
     this.settled.remove(source, 0, Infinity);
     this.unrecorded?.remove(source, 0, Infinity);
     this.write({ type: 'forget', key: this.key, source });
@@ -267,7 +267,7 @@ export class StoredCopy implements Copy, StreamOwner {
   /** Lets go of those of the ids that are held. */
   private release(ids: ReadonlyIdSet): void {
     ids.forEachRange((source, from, to) => {
-      this.held.sources.get(source)?.forEachWithin(from, to, (start, end) => this.free(source, start, end));
+      this.held.countersOf(source)?.forEachWithin(from, to, (start, end) => this.free(source, start, end));
     });
     this.held.removeAll(ids);
     this.persistent.removeAll(ids);

@@ -96,7 +96,7 @@ export class Loader {
     const budgetBytes = this.shelf.cacheBytes * Math.min(READ_AHEAD_SHARE, 0.25 / (this.waiting.length + 1));
     const plan = new ReadPlan(this.shelf, budgetBytes);
     const stream = this.shelf.slots.streamOf(slot);
-    const held = owner.held.sources.get(source);
+    const held = owner.held.countersOf(source);
     let left = budgetBytes / MESSAGE_OVERHEAD_BYTES;
     for (let next = counter; next >= 0 && left > 0; next = held?.next(next + 1) ?? -1, left--) {
       const nextSlot = stream.find(next);

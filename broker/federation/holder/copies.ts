@@ -12,9 +12,11 @@ export function openCopy(store: Store, { key, definition }: QueueRecord): Copy {
 /** Settles the ids, and forgets the oldest finished sources when there are too many. */
 export function settleIn(copy: Copy, ids: ReadonlyIdSet): void {
   copy.settle(ids);
-  const excess = copy.settled.sources.size - MOST_SOURCES;
+  const excess = copy.settled.sourceCount - MOST_SOURCES;
   if (excess <= 0) return;
-  const finished = Array.from(copy.settled.sources.keys()).filter((source) => !copy.held.sources.has(source));
+  const finished = Array.from(copy.settled.sources.keys()).filter(
+    (source) => copy.held.countersOf(source) === undefined,
+  );
   for (const source of finished.slice(0, excess + MOST_SOURCES / 4)) copy.forgetSettled(source);
 }
 

@@ -14,7 +14,7 @@ export function walk(
   for (const [source, counters] of ids.sources) {
     while (counters.size > 0) {
       const counter = counters.first();
-      const next = copy.held.sources.get(source)?.next(counter) ?? -1;
+      const next = copy.held.countersOf(source)?.next(counter) ?? -1;
       if (next !== counter) {
         ids.remove(source, counter, next === -1 ? Number.MAX_SAFE_INTEGER : next);
         continue;

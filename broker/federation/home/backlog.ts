@@ -109,7 +109,11 @@ export class Backlog {
   }
 
   /** The same, among some of the ready ids. */
-  firstOf({ sources }: ReadonlyIdSet): Id | undefined {
+  firstOf(ids: ReadonlyIdSet): Id | undefined {
+    const { soleSource } = ids;
+    const first = ids.countersOf(soleSource)?.first() ?? -1;
+    if (this.copy.held.has(soleSource, first)) return { source: soleSource, counter: first };
+    const { sources } = ids;
     let best: Id | undefined;
     let bestStamp: Stamped | undefined;
     for (const [source, counters] of sources) {

@@ -39,6 +39,14 @@ const idSet = fc.array(fc.tuple(fc.nat(3), fc.nat(2 ** 30), fc.nat(2 ** 20))).ma
   return ids;
 });
 
+/** Equal sets of ids may be laid out differently. */
+function plain(value: unknown) {
+  if (!(value instanceof IdSet)) return value;
+  const ranges: number[][] = [];
+  value.forEachRange((...range) => ranges.push(range));
+  return ranges;
+}
+
 describe.each([
   ['message', messageCodec, message],
   ['placement', placementCodec, placement],
@@ -47,7 +55,7 @@ describe.each([
   test('comes back as it was, and is refused when cut short', () => {
     const property = fc.property(values, fc.nat(), (value, cut) => {
       const encoded = schema.encode(codec, value);
-      expect(schema.decode(codec, encoded)).toEqual(value);
+      expect(plain(schema.decode(codec, encoded))).toEqual(plain(value));
       expect(() => schema.decode(codec, encoded.subarray(0, cut % encoded.length))).toThrow(DecodeError);
     });
     fc.assert(property, SEEDED);
@@ -64,7 +72,7 @@ describe.each([
         if (error instanceof DecodeError) return;
         throw error;
       }
-      expect(schema.decode(codec, schema.encode(codec, decoded))).toEqual(decoded);
+      expect(plain(schema.decode(codec, schema.encode(codec, decoded)))).toEqual(plain(decoded));
     });
     fc.assert(property, SEEDED);
   });
