@@ -1,0 +1,40 @@
+/** From a body's bytes to its text. */
+import { isUtf8 } from 'node:buffer';
+import { BodyError } from './limits.ts';
+
+const DECLARATION = /^<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']/;
+const DECLARATION_BYTES = 256;
+/** Programs that build their XML in a UTF-16 string often declare that, and then send it as UTF-8. */
+const READ_AS_UTF8 = /^(?:utf-?8|utf-?16|(?:us-)?ascii)$/i;
+const LATIN_1 = /^(?:iso[-_]?8859[-_]1|latin-?1)$/i;
+
+function decode(bytes: Buffer, encoding: string): string {
+  if (encoding === 'utf-8' && isUtf8(bytes)) return bytes.toString();
+  try {
+    const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
+    // As a stream, since some versions of Node otherwise read windows-1252 as Latin-1.
+    return decoder.decode(bytes, { stream: true }) + decoder.decode();
+  } catch (error) {
+    const isKnown = !(error instanceof RangeError);
+    throw new BodyError(isKnown ? `the body isn't valid ${encoding}` : `the encoding ${encoding} is unknown`);
+  }
+}
+
+/** XML and JSON start with a byte order mark or an ASCII character, so two bytes tell UTF-16 and its order. */
+function unicodeOf([first, second]: Buffer): string {
+  if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
+  return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
+}
+
+/** Without a byte order mark. A string has been decoded already, whatever it declares. */
+export function unicodeText(body: Buffer | string): string {
+  const text = typeof body === 'string' ? body : decode(body, unicodeOf(body));
+  return text.startsWith('\ufeff') ? text.slice(1) : text;
+}
+
+export function xmlText(body: Buffer | string): string {
+  if (typeof body === 'string') return unicodeText(body);
+  const declared = DECLARATION.exec(body.toString('latin1', 0, DECLARATION_BYTES))?.[1];
+  if (declared === undefined || READ_AS_UTF8.test(declared)) return unicodeText(body);
+  return LATIN_1.test(declared) ? body.toString('latin1') : decode(body, declared);
+}

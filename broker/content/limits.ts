@@ -1,0 +1,73 @@
+/** What bounds the time and memory that one body, or one expression on it, can take. */
+
+export const MAX_BODY_BYTES = 4 * 1024 * 1024;
+/** Of elements in XML, and of arrays and objects in JSON. */
+export const MAX_DEPTH = 256;
+export const MAX_NODES = 250_000;
+export const MAX_EXPRESSION_LENGTH = 4096;
+/** Of brackets in an expression. */
+export const MAX_NESTING = 32;
+
+const BASE_STEPS = 50_000;
+const STEPS_PER_BYTE = 8;
+const MAX_STEPS = 5_000_000;
+const CHARACTERS_PER_STEP = 8;
+
+/** Why a text is no expression. */
+export class ExpressionError extends Error {
+  override readonly name = 'ExpressionError';
+
+  /** `offset` counts from 0, and the message from 1. */
+  constructor(
+    problem: string,
+    readonly offset: number,
+  ) {
+    super(`${problem} at position ${offset + 1}`);
+  }
+}
+
+/** Why a body can't be searched: it is malformed, or over a limit. */
+export class BodyError extends Error {
+  override readonly name = 'BodyError';
+}
+
+export class OverBudget extends Error {
+  override readonly name = 'OverBudget';
+}
+
+/**
+ * The work that one expression may do on one body. A step is about a look at one node. Counting, unlike a timer,
+ * gives the same verdict on every broker and under any load.
+ */
+export class Budget {
+  spent = 0;
+  private readonly steps: number;
+
+  constructor(bodyBytes: number) {
+    this.steps = Math.min(BASE_STEPS + STEPS_PER_BYTE * bodyBytes, MAX_STEPS);
+  }
+
+  /** Call it before the work. Throws an `OverBudget`. */
+  spend(steps: number): void {
+    if (this.spent + steps > this.steps)
+      throw new OverBudget(`the expression takes over ${this.steps} steps on this body`);
+    this.spent += steps;
+  }
+
+  /** For one pass over a text. */
+  scan(characters: number): void {
+    this.spend(Math.ceil(characters / CHARACTERS_PER_STEP));
+  }
+}
+
+export function checkExpressionLength(text: string): void {
+  if (text.length > MAX_EXPRESSION_LENGTH)
+    throw new ExpressionError(
+      `the expression passes the limit of ${MAX_EXPRESSION_LENGTH} characters`,
+      MAX_EXPRESSION_LENGTH,
+    );
+}
+
+export function checkBodySize(body: Buffer | string): void {
+  if (body.length > MAX_BODY_BYTES) throw new BodyError(`the body is over ${MAX_BODY_BYTES} bytes`);
+}

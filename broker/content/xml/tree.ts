@@ -1,0 +1,66 @@
+/** An XML document as XPath sees it. */
+
+export const XML_NAMESPACE = 'http://www.w3.org/XML/1998/namespace';
+
+const NAME_START =
+  'A-Z_a-z\\u00c0-\\u00d6\\u00d8-\\u00f6\\u00f8-\\u02ff\\u0370-\\u037d\\u037f-\\u1fff\\u200c\\u200d' +
+  '\\u2070-\\u218f\\u2c00-\\u2fef\\u3001-\\udb7f\\udc00-\\udfff\\uf900-\\ufdcf\\ufdf0-\\ufffd';
+/** The source of a regular expression for a name without a colon. */
+export const LOCAL_NAME = `[${NAME_START}][-.0-9\\u00b7\\u0300-\\u036f\\u203f\\u2040${NAME_START}]*`;
+
+export type NodeKind = 'root' | 'element' | 'attribute' | 'namespace' | 'text' | 'comment' | 'instruction';
+
+/** A document has one such object for each name of its elements and attributes, so they compare by identity. */
+export interface Name {
+  readonly uri: string;
+  readonly local: string;
+  /** In document order. */
+  readonly elements: XmlNode[];
+}
+
+export const NO_NAME: Name = { uri: '', local: '', elements: [] };
+export const NO_NODES: readonly XmlNode[] = [];
+
+export class XmlNode {
+  /** The index after its last descendant, which is its next sibling's if it has one. */
+  end: number;
+  /** Orders the namespaces and attributes of an element, which share its index. 0 for any other node. */
+  rank = 0;
+  attributes = NO_NODES;
+  /** The prefixes that an element declares. */
+  declared: ReadonlyMap<string, string> | undefined = undefined;
+
+  constructor(
+    readonly kind: NodeKind,
+    /** Its place in `XmlDocument.nodes`. */
+    readonly index: number,
+    readonly parent: XmlNode | undefined,
+    readonly name: Name,
+    /** The name as it was written. */
+    readonly written: string,
+    /** Empty for the root and for elements. */
+    public value: string,
+  ) {
+    this.end = index + 1;
+  }
+}
+
+export class XmlDocument {
+  readonly root = new XmlNode('root', 0, undefined, NO_NAME, '', '');
+  /** In document order, without attributes and namespaces. */
+  readonly nodes = [this.root];
+  private readonly names = new Map<string, Map<string, Name>>();
+
+  /** Undefined if nothing in the document has that name. */
+  find(uri: string, local: string): Name | undefined {
+    return this.names.get(uri)?.get(local);
+  }
+
+  intern(uri: string, local: string): Name {
+    let names = this.names.get(uri);
+    if (names === undefined) this.names.set(uri, (names = new Map()));
+    let name = names.get(local);
+    if (name === undefined) names.set(local, (name = { uri, local, elements: [] }));
+    return name;
+  }
+}

@@ -1,0 +1,117 @@
+import { type Name, XML_NAMESPACE, XmlNode } from '../xml/tree.ts';
+import type { Nodes, Scope } from './values.ts';
+
+/** The nodes along an axis, the nearest first. It pays for each that it looks at. */
+export type Axis = (node: XmlNode, scope: Scope) => XmlNode[];
+
+const isAttached = (node: XmlNode): boolean => node.rank > 0;
+
+function range(from: number, to: number, { document, budget }: Scope): XmlNode[] {
+  budget.spend(to - from);
+  return document.nodes.slice(from, to);
+}
+
+function siblings(from: number, to: number, { document, budget }: Scope): XmlNode[] {
+  const found: XmlNode[] = [];
+  for (let at = from; at < to; at = (document.nodes[at] as XmlNode).end)
+    found.push(document.nodes[at] as XmlNode);
+  budget.spend(found.length);
+  return found;
+}
+
+export function lineage(first: XmlNode | undefined, { budget }: Scope): XmlNode[] {
+  const found: XmlNode[] = [];
+  for (let node = first; node !== undefined; node = node.parent) found.push(node);
+  budget.spend(found.length);
+  return found;
+}
+
+function namespaces(element: XmlNode, scope: Scope): XmlNode[] {
+  if (element.kind !== 'element') return [];
+  const inForce = new Map([['xml', XML_NAMESPACE]]);
+  for (const { declared } of lineage(element, scope).reverse()) {
+    scope.budget.spend(8 * (declared?.size ?? 0));
+    for (const [prefix, uri] of declared ?? []) inForce.set(prefix, uri);
+  }
+  return Array.from(inForce)
+    .filter(([, uri]) => uri !== '')
+    .map(([local, uri], at) => {
+      const node = new XmlNode(
+        'namespace',
+        element.index,
+        element,
+        { uri: '', local, elements: [] },
+        local,
+        uri,
+      );
+      node.rank = at + 1;
+      return node;
+    });
+}
+
+export const AXES: ReadonlyMap<string, Axis> = new Map<string, Axis>([
+  ['self', (node) => [node]],
+  ['child', (node, scope) => siblings(node.index + 1, node.end, scope)],
+  ['parent', ({ parent }) => (parent === undefined ? [] : [parent])],
+  ['descendant', (node, scope) => range(node.index + 1, node.end, scope)],
+  ['descendant-or-self', (node, scope) => (isAttached(node) ? [node] : range(node.index, node.end, scope))],
+  ['ancestor', (node, scope) => lineage(node.parent, scope)],
+  ['ancestor-or-self', lineage],
+  [
+    'following-sibling',
+    (node, scope) => (isAttached(node) ? [] : siblings(node.end, node.parent?.end ?? 0, scope)),
+  ],
+  [
+    'preceding-sibling',
+    (node, scope) =>
+      isAttached(node) ? [] : siblings((node.parent?.index ?? 0) + 1, node.index, scope).reverse(),
+  ],
+  ['following', (node, scope) => range(node.end, scope.document.nodes.length, scope)],
+  [
+    'preceding',
+    (node, scope) =>
+      range(0, node.index, scope)
+        .filter(({ end }) => end <= node.index)
+        .reverse(),
+  ],
+  [
+    'attribute',
+    ({ attributes }, { budget }) => {
+      budget.spend(attributes.length);
+      return attributes.slice();
+    },
+  ],
+  ['namespace', namespaces],
+]);
+
+export const REVERSE_AXES = new Set(['ancestor', 'ancestor-or-self', 'preceding', 'preceding-sibling']);
+
+/** How many of the nodes come before this index. */
+function countBefore(nodes: Nodes, index: number): number {
+  let [low, high] = [0, nodes.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if ((nodes[middle] as XmlNode).index < index) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
+/** From the document's list of the elements of that name, without a walk through the others. */
+export function descendantsNamed(node: XmlNode, { elements }: Name, { budget }: Scope): XmlNode[] {
+  const [from, to] = [countBefore(elements, node.index + 1), countBefore(elements, node.end)];
+  budget.spend(to - from);
+  return elements.slice(from, to);
+}
+
+export function childrenNamed(node: XmlNode, name: Name, { document, budget }: Scope): XmlNode[] {
+  const found: XmlNode[] = [];
+  let seen = 0;
+  for (let at = node.index + 1; at < node.end; seen++) {
+    const child = document.nodes[at] as XmlNode;
+    if (child.name === name && child.kind === 'element') found.push(child);
+    at = child.end;
+  }
+  budget.spend(seen);
+  return found;
+}

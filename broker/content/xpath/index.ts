@@ -1,0 +1,35 @@
+/** XPath 1.0 on XML, within the limits of `../limits.ts`. */
+import { BodyError, Budget, OverBudget } from '../limits.ts';
+import { parseXml } from '../xml/parser.ts';
+import type { XmlDocument } from '../xml/tree.ts';
+import { type Namespaces, parseXPath } from './parser.ts';
+import { asBoolean } from './values.ts';
+
+export { parseXml };
+
+export interface XPath {
+  /** Whether the result is true, or not empty or zero. Throws an `OverBudget`. */
+  matches(document: XmlDocument, budget: Budget): boolean;
+  /** The same for a text, and false if that is no XML or the work is over a limit. */
+  test(text: string): boolean;
+}
+
+/** Throws an `ExpressionError`. */
+export function compileXPath(expression: string, namespaces: Namespaces = new Map()): XPath {
+  const holds = asBoolean(parseXPath(expression, namespaces));
+  const matches: XPath['matches'] = (document, budget) => {
+    budget.scan(expression.length);
+    return holds(document.root, { document, budget, position: 1, size: 1 });
+  };
+  return {
+    matches,
+    test(text) {
+      try {
+        return matches(parseXml(text), new Budget(text.length));
+      } catch (error) {
+        if (error instanceof BodyError || error instanceof OverBudget) return false;
+        throw error;
+      }
+    },
+  };
+}
