@@ -1,34 +1,10 @@
 /** Users, vhosts and permissions. */
-import type { Management, Permission, UserChange } from '../../broker/index.ts';
-import { checkVhost } from './entities.ts';
+import type { Management, Permission } from '../../broker/index.ts';
+import { patternsIn, userIn } from './declarations.ts';
+import { listedRows } from './listing.ts';
 import type { Parts } from './parts.ts';
-import {
-  byFields,
-  type Call,
-  deleted,
-  found,
-  HttpError,
-  ok,
-  type Route,
-  stored,
-  textField,
-} from './route.ts';
-
-function userChange(call: Call): UserChange {
-  const { tags, password_hash: hash } = call.body;
-  if (hash !== undefined) throw new HttpError(400, 'password_hash is not supported: send password');
-  const list: unknown = typeof tags === 'string' ? tags.split(/[\s,]+/).filter((tag) => tag !== '') : tags;
-  if (list !== undefined && !(Array.isArray(list) && list.every((tag) => typeof tag === 'string')))
-    throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
-  return { password: textField(call, 'password'), tags: list };
-}
-
-function permissionIn(call: Call, vhost: string, user: string): Permission {
-  const [configure, write, read] = ['configure', 'write', 'read'].map((name) => textField(call, name));
-  if (configure === undefined || write === undefined || read === undefined)
-    throw new HttpError(400, 'give configure, write and read, each a regular expression');
-  return { vhost, user, configure, write, read };
-}
+import { byFields, type Call, deleted, found, ok, type Route, stored } from './route.ts';
+import { checkVhost } from './scope.ts';
 
 function userRoutes(management: Management): Route[] {
   const path = '/api/users/*';
@@ -41,13 +17,14 @@ function userRoutes(management: Management): Route[] {
     {
       method: 'GET',
       path: '/api/users',
-      handle: ({ user }) => ok(management.users(user).sort(byFields('name'))),
+      handle: ({ user, query }) =>
+        listedRows(query, management.users(user).sort(byFields('name')), ({ name }) => name),
     },
     { method: 'GET', path, handle: (call, name) => ok(one(call, name)) },
     {
       method: 'PUT',
       path,
-      handle: (call, name) => stored(management.putUser(call.user, name, userChange(call))),
+      handle: (call, name) => stored(management.putUser(call.user, name, userIn(call))),
     },
     { method: 'DELETE', path, handle: ({ user }, name) => deleted(management.deleteUser(user, name)) },
     {
@@ -64,12 +41,14 @@ function userRoutes(management: Management): Route[] {
 function vhostRoutes(parts: Parts): Route[] {
   const { management } = parts.core;
   const path = '/api/vhosts/*';
-  const all: Route['handle'] = ({ user }) =>
-    ok(
+  const all: Route['handle'] = ({ user, query }) =>
+    listedRows(
+      query,
       management
         .vhosts(user)
         .sort()
         .map((name) => ({ name })),
+      ({ name }) => name,
     );
   const one: Route['handle'] = ({ user }, name) => {
     checkVhost(parts, user, name);
@@ -99,7 +78,7 @@ function permissionRoutes(management: Management): Route[] {
       ),
     );
   const put: Route['handle'] = (call, vhost, name) =>
-    stored(management.putPermission(call.user, permissionIn(call, vhost, name)));
+    stored(management.putPermission(call.user, { vhost, user: name, ...patternsIn(call) }));
   const remove: Route['handle'] = ({ user }, vhost, name) =>
     deleted(management.deletePermission(user, vhost, name));
   return [

@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
-import { type BindingDefinition, type Client, decodeTable } from '../../broker/index.ts';
+import { type BindingDefinition, decodeTable } from '../../broker/index.ts';
 import { argumentsFromJson, argumentsToJson } from './arguments.ts';
-import { checkVhost, exchangeNamed } from './entities.ts';
+import { listed } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, DONE, found, ok, type Route, textField } from './route.ts';
+import { asClient, checkVhost, exchangeNamed } from './scope.ts';
 
 type Ends = Pick<BindingDefinition, 'vhost' | 'source' | 'destinationKind' | 'destination'>;
 type Filter = Partial<Ends>;
@@ -36,25 +37,13 @@ function matching(parts: Parts, { user }: Call, filter: Filter): BindingDefiniti
     .sort(byFields('vhost', 'source', 'destination', 'routingKey'));
 }
 
-/** Changes go the way that an AMQP client's do, under the same permissions. */
-async function asClient(
-  parts: Parts,
-  { user }: Call,
-  vhost: string,
-  act: (client: Client) => Promise<void>,
-): Promise<void> {
-  checkVhost(parts, user, vhost);
-  const client = parts.core.connect(user, vhost);
-  try {
-    await act(client);
-  } finally {
-    client.close();
-  }
-}
-
 function listRoute(parts: Parts, path: string, filterOf: (...segments: string[]) => Filter): Route {
   const handle: Route['handle'] = (call, ...segments) =>
-    ok(matching(parts, call, filterOf(...segments)).map(bindingRow));
+    listed(call.query, {
+      items: matching(parts, call, filterOf(...segments)),
+      nameOf: ({ source }) => source,
+      rowsOf: (items) => items.map(bindingRow),
+    });
   return { method: 'GET', path, forAll: true, handle };
 }
 
@@ -75,14 +64,14 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
     const routingKey = textField(call, 'routing_key') ?? '';
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
-    await asClient(parts, call, vhost, (client) => client.bind(binding));
+    await asClient(parts, call.user, vhost, (client) => client.bind(binding));
     return { status: 201 };
   };
   const show: Route['handle'] = (call, vhost, source, destination, key) =>
     ok(bindingRow(one(call, endsOf(vhost, source, destination), key)));
   const unbind: Route['handle'] = async (call, vhost, source, destination, key) => {
     const binding = one(call, endsOf(vhost, source, destination), key);
-    await asClient(parts, call, vhost, (client) =>
+    await asClient(parts, call.user, vhost, (client) =>
       client.unbind({ ...binding, arguments: decodeTable(binding.arguments) }),
     );
     return DONE;

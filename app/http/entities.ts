@@ -1,13 +1,49 @@
+/** Listings of queues and exchanges. */
 import type { ExchangeListing, QueueRecord, User } from '../../broker/index.ts';
+import type { MessageStats, QueueFigures } from '../operator/index.ts';
 import { argumentsToJson, tableToJson } from './arguments.ts';
+import { listed, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, found, ok, type Route } from './route.ts';
+import { byFields, ok, type Route } from './route.ts';
+import { checkVhost, exchangeAt, queueAt } from './scope.ts';
 
-interface Entity {
-  readonly definition: { readonly vhost: string; readonly name: string };
+interface EntityRow {
+  readonly name: string;
+  readonly vhost: string;
+  readonly node: string;
+  readonly members: readonly string[];
+  readonly type: string;
+  readonly durable: boolean;
+  readonly auto_delete: boolean;
+  readonly arguments: object;
+  readonly policy: string | undefined;
 }
 
-function placementFields({ topology }: Parts, placement: ExchangeListing['placement']): object {
+export interface ExchangeRow extends EntityRow {
+  readonly internal: boolean;
+}
+
+export interface QueueRow extends EntityRow {
+  readonly state: 'running' | 'down';
+  readonly online: readonly string[];
+  readonly copies: number;
+  readonly exclusive: boolean;
+  readonly messages: number | null;
+  readonly messages_ready: number | null;
+  readonly messages_unacknowledged: number | null;
+  readonly message_bytes: number | null;
+  readonly consumers: number | null;
+  readonly message_stats: MessageStats | undefined;
+  readonly effective_policy_definition: object | undefined;
+}
+
+const nameOf = ({ topology }: Parts, id: string): string => topology.member(id)?.name ?? id;
+
+function placementFields(
+  parts: Parts,
+  placement: ExchangeListing['placement'],
+): Pick<EntityRow, 'node' | 'members'> {
+  const { topology } = parts;
   // A built-in exchange is on every broker.
   if (placement === undefined)
     return {
@@ -17,11 +53,10 @@ function placementFields({ topology }: Parts, placement: ExchangeListing['placem
         .map(({ name }) => name)
         .sort(),
     };
-  const nameOf = (id: string): string => topology.member(id)?.name ?? id;
-  return { node: nameOf(placement.home), members: placement.holders.map(nameOf) };
+  return { node: nameOf(parts, placement.home), members: placement.holders.map((id) => nameOf(parts, id)) };
 }
 
-function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): object {
+function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): ExchangeRow {
   const { name, vhost, kind, durable, autoDelete, internal } = definition;
   return {
     name,
@@ -36,87 +71,83 @@ function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): 
   };
 }
 
-async function queueRow(parts: Parts, record: QueueRecord): Promise<object> {
-  const status = await parts.federation.inspect(record);
-  const { name, vhost, durable, autoDelete, owner } = record.definition;
-  const policy = parts.core.management.queuePolicy(record.definition);
+function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | undefined): QueueRow {
+  const { definition, placement } = record;
+  const { name, vhost, durable, autoDelete, owner } = definition;
+  const policy = parts.core.management.queuePolicy(definition);
+  const table: { 'x-queue-type'?: unknown } = argumentsToJson(definition.arguments);
   return {
     name,
     vhost,
-    ...placementFields(parts, record.placement),
-    state: status === undefined ? 'down' : 'running',
-    messages: status === undefined ? null : status.ready + status.unacknowledged,
-    messages_ready: status?.ready ?? null,
-    messages_unacknowledged: status?.unacknowledged ?? null,
-    consumers: status?.consumers ?? null,
+    ...placementFields(parts, placement),
+    online: placement.holders.filter((id) => parts.topology.reachable(id)).map((id) => nameOf(parts, id)),
+    copies: parts.federation.oversight.wantedHolders(record),
+    type: table['x-queue-type'] === 'quorum' ? 'quorum' : 'classic',
+    state: figures === undefined ? 'down' : 'running',
+    messages: figures === undefined ? null : figures.messages_ready + figures.messages_unacknowledged,
+    messages_ready: figures?.messages_ready ?? null,
+    messages_unacknowledged: figures?.messages_unacknowledged ?? null,
+    message_bytes: figures?.message_bytes ?? null,
+    consumers: figures?.consumers ?? null,
+    message_stats: figures?.message_stats,
     durable,
     auto_delete: autoDelete,
     exclusive: owner !== undefined,
-    arguments: argumentsToJson(record.definition.arguments),
+    arguments: table,
     policy: policy?.name,
     effective_policy_definition: policy && tableToJson(policy.definition),
   };
 }
 
-/** The default exchange has no name, so paths call it this. */
-export function exchangeNamed(segment: string): string {
-  return segment === 'amq.default' ? '' : segment;
+async function queueRows(parts: Parts, records: readonly QueueRecord[]): Promise<QueueRow[]> {
+  const figures = await parts.operator.figures(records);
+  return records.map((record) => queueRow(parts, record, figures.get(record)));
 }
 
-export function checkVhost({ core }: Parts, user: User, vhost: string): void {
-  found(
-    core.management.vhosts(user).find((each) => each === vhost),
-    `vhost ${vhost}`,
-  );
-}
-
-/** The three forms of a listing: all, those of a vhost, and one by name. */
-function listing<Item extends Entity>(
+/** All of a kind, and those of a vhost. */
+function listings<Item extends { readonly definition: { readonly vhost: string; readonly name: string } }>(
   parts: Parts,
-  kind: 'queue' | 'exchange',
+  path: string,
   visibleTo: (user: User) => Item[],
-  rowOf: (item: Item) => Promise<object>,
+  rowsOf: (items: readonly Item[]) => object[] | Promise<object[]>,
 ): Route[] {
   const order = byFields('vhost', 'name');
-  const handle: Route['handle'] = async ({ user }, vhost?: string, segment?: string) => {
+  const handle: Route['handle'] = ({ user, query }, vhost?: string) => {
     if (vhost !== undefined) checkVhost(parts, user, vhost);
-    const items = visibleTo(user).filter(
-      ({ definition }) => vhost === undefined || definition.vhost === vhost,
-    );
-    if (segment === undefined)
-      return ok(await Promise.all(items.sort((a, b) => order(a.definition, b.definition)).map(rowOf)));
-    const name = kind === 'exchange' ? exchangeNamed(segment) : segment;
-    return ok(
-      await rowOf(
-        found(
-          items.find(({ definition }) => definition.name === name),
-          `${kind} ${segment}`,
-        ),
-      ),
-    );
+    const items = visibleTo(user)
+      .filter(({ definition }) => vhost === undefined || definition.vhost === vhost)
+      .sort((a, b) => order(a.definition, b.definition));
+    return listed(query, { items, nameOf: ({ definition }) => definition.name, rowsOf });
   };
-  return ['', '/*', '/*/*'].map((rest) => ({
-    method: 'GET',
-    path: `/api/${kind}s${rest}`,
-    forAll: true,
-    handle,
-  }));
+  return [path, `${path}/*`].map((each) => ({ method: 'GET', path: each, forAll: true, handle }));
 }
 
 export function entityRoutes(parts: Parts): Route[] {
   const { management } = parts.core;
+  const queue: Route['handle'] = async ({ user, query }, vhost, name) => {
+    const record = queueAt(parts, user, vhost, name);
+    const [[row], consumers] = await Promise.all([queueRows(parts, [record]), parts.operator.consumers()]);
+    const details = consumers
+      .filter((each) => each.queue.vhost === vhost && each.queue.name === name)
+      .filter((each) => management.monitors(user) || each.channel_details.user === user.name);
+    return ok(withColumns(query, { ...row, consumer_details: details }));
+  };
+  const exchange: Route['handle'] = ({ user, query }, vhost, name) =>
+    ok(withColumns(query, exchangeRow(parts, exchangeAt(parts, user, vhost, name))));
   return [
-    ...listing(
+    ...listings(
       parts,
-      'queue',
+      '/api/queues',
       (user) => management.queues(user),
-      (record) => queueRow(parts, record),
+      (records) => queueRows(parts, records),
     ),
-    ...listing(
+    ...listings(
       parts,
-      'exchange',
+      '/api/exchanges',
       (user) => management.exchanges(user),
-      async (item) => exchangeRow(parts, item),
+      (items) => items.map((item) => exchangeRow(parts, item)),
     ),
+    { method: 'GET', path: '/api/queues/*/*', forAll: true, handle: queue },
+    { method: 'GET', path: '/api/exchanges/*/*', forAll: true, handle: exchange },
   ];
 }

@@ -1,8 +1,12 @@
 /** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
 import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
+import { changeRoutes } from './changes.ts';
+import { clientRoutes } from './clients.ts';
 import { entityRoutes } from './entities.ts';
+import { messageRoutes } from './messages.ts';
 import { nodeRoutes } from './nodes.ts';
+import { overviewRoutes } from './overview.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
@@ -12,7 +16,16 @@ export type { HandOver } from './parts.ts';
 export { type Api, createApiServer, sessionsOf } from './server.ts';
 
 export function routesOf(parts: Parts): Route[] {
-  return [nodeRoutes, entityRoutes, bindingRoutes, accessRoutes, policyRoutes, topologyRoutes].flatMap(
-    (routes) => routes(parts),
-  );
+  return [
+    overviewRoutes,
+    nodeRoutes,
+    entityRoutes,
+    changeRoutes,
+    messageRoutes,
+    clientRoutes,
+    bindingRoutes,
+    accessRoutes,
+    policyRoutes,
+    topologyRoutes,
+  ].flatMap((routes) => routes(parts));
 }

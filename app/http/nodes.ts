@@ -1,10 +1,29 @@
 import type { Member, Topology } from '../../topology/index.ts';
+import type { NodeReport } from '../operator/index.ts';
+import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { byFields, DONE, found, HttpError, ok, type Reply, type Route } from './route.ts';
 
 const DRAIN_PATIENCE_MS = 60_000;
+const USUAL_QUEUE_SERIES = 100;
+const MOST_QUEUE_SERIES = 10_000;
 
-function nodeRow(topology: Topology, member: Member): { readonly name: string } & Record<string, unknown> {
+/** With what the broker says of itself, if it answered. */
+export interface NodeRow extends Partial<NodeReport> {
+  readonly name: string;
+  readonly running: boolean;
+  readonly id: string;
+  readonly subnet: string;
+  readonly zone: string;
+  readonly landmark: boolean;
+  readonly being_drained: boolean;
+  readonly addresses: readonly string[];
+  readonly amqp_address: string;
+  readonly hops: number | null;
+  readonly round_trip_ms: number | null;
+}
+
+function nodeRow(topology: Topology, member: Member, report: NodeReport | undefined): NodeRow {
   const { id, name, subnet, zone, landmark, draining, addresses } = member;
   const distance = topology.distance(id);
   return {
@@ -19,19 +38,15 @@ function nodeRow(topology: Topology, member: Member): { readonly name: string } 
     amqp_address: member.clientAddress,
     hops: distance?.hops ?? null,
     round_trip_ms: distance === undefined ? null : Math.round(distance.ms * 100) / 100,
+    ...report,
   };
 }
 
 /** A broker that was set up afresh has a new id and often its old name, so names need not be unique. */
-function named(topology: Topology, name: string): Member[] {
+export function named(topology: Topology, name: string): Member[] {
   const members = topology.members().filter((member) => member.name === name || member.id === name);
   found(members[0], `broker named ${name}`);
   return members;
-}
-
-function show(topology: Topology, name: string): Reply {
-  const members = named(topology, name);
-  return ok(nodeRow(topology, members.find(({ id }) => topology.reachable(id)) ?? (members[0] as Member)));
 }
 
 function forget(topology: Topology, name: string): Reply {
@@ -54,17 +69,28 @@ async function drain({ topology, handOver }: Parts): Promise<Reply> {
 }
 
 export function nodeRoutes(parts: Parts): Route[] {
-  const { topology, recovery } = parts;
-  const rows = (): object[] =>
-    topology
-      .members()
-      .map((member) => nodeRow(topology, member))
-      .sort(byFields('name'));
+  const { topology, recovery, operator } = parts;
+  const all: Route['handle'] = async ({ query }) => {
+    const reports = await operator.reports();
+    const rows = topology.members().map((member) => nodeRow(topology, member, reports.get(member.id)));
+    return listedRows(query, rows.sort(byFields('name')), ({ name }) => name);
+  };
+  const one: Route['handle'] = async ({ query }, name) => {
+    const members = named(topology, name);
+    const member = members.find(({ id }) => topology.reachable(id)) ?? (members[0] as Member);
+    const reports = await operator.reports([member.id]);
+    return ok(withColumns(query, nodeRow(topology, member, reports.get(member.id))));
+  };
+  const metrics: Route['handle'] = async ({ query }) => {
+    const mostQueues = wholeNumberIn(query, 'queues', 0, MOST_QUEUE_SERIES) ?? USUAL_QUEUE_SERIES;
+    return (await import('./metrics.ts')).scrape(parts, mostQueues);
+  };
   return [
-    { method: 'GET', path: '/api/nodes', handle: () => ok(rows()) },
-    { method: 'GET', path: '/api/nodes/*', handle: (_, name) => show(topology, name) },
+    { method: 'GET', path: '/api/nodes', forMonitors: true, handle: all },
+    { method: 'GET', path: '/api/nodes/*', forMonitors: true, handle: one },
     { method: 'DELETE', path: '/api/nodes/*', handle: (_, name) => forget(topology, name) },
     { method: 'PUT', path: '/api/drain', handle: () => drain(parts) },
-    { method: 'GET', path: '/api/recoveries', handle: () => ok(recovery.records()) },
+    { method: 'GET', path: '/api/recoveries', forMonitors: true, handle: () => ok(recovery.records()) },
+    { method: 'GET', path: '/metrics', forMonitors: true, handle: metrics },
   ];
 }

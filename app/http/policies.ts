@@ -1,31 +1,12 @@
 import type { Policy, User } from '../../broker/index.ts';
-import { argumentsFromJson, tableToJson } from './arguments.ts';
-import { checkVhost } from './entities.ts';
+import { tableToJson } from './arguments.ts';
+import { policyIn } from './declarations.ts';
 import type { Parts } from './parts.ts';
-import {
-  byFields,
-  type Call,
-  deleted,
-  found,
-  HttpError,
-  ok,
-  type Route,
-  stored,
-  textField,
-} from './route.ts';
+import { byFields, deleted, found, ok, type Route, stored } from './route.ts';
+import { checkVhost } from './scope.ts';
 
-function policyRow({ vhost, name, pattern, applyTo, priority, definition }: Policy): object {
+export function policyRow({ vhost, name, pattern, applyTo, priority, definition }: Policy): object {
   return { vhost, name, pattern, 'apply-to': applyTo, definition: tableToJson(definition), priority };
-}
-
-function policyIn(call: Call, vhost: string, name: string): Policy {
-  const { definition, priority = 0 } = call.body;
-  const pattern = textField(call, 'pattern');
-  if (pattern === undefined || typeof definition !== 'object' || definition === null)
-    throw new HttpError(400, 'give pattern, a regular expression, and definition, an object');
-  if (typeof priority !== 'number') throw new HttpError(400, 'priority must be a number');
-  const applyTo = textField(call, 'apply-to') ?? 'all';
-  return { vhost, name, pattern, applyTo, priority, definition: argumentsFromJson(definition) };
 }
 
 export function policyRoutes(parts: Parts): Route[] {

@@ -40,15 +40,15 @@ export function refuseCrossSite(request: IncomingMessage): void {
   if (isCrossSite(request)) throw new HttpError(403, "another site's page may not change anything here");
 }
 
-function readBytes(request: IncomingMessage): Promise<Buffer> {
+function readBytes(request: IncomingMessage, mostBytes: number): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let bytes = 0;
     // The rest of a long body is read and dropped, so that its sender gets the answer and not a reset.
     request.on('data', (chunk: Buffer) => {
       bytes += chunk.length;
-      if (bytes <= LARGEST_BODY_BYTES) chunks.push(chunk);
-      else reject(new HttpError(413, `the body is over the limit of ${LARGEST_BODY_BYTES} bytes`));
+      if (bytes <= mostBytes) chunks.push(chunk);
+      else reject(new HttpError(413, `the body is over the limit of ${mostBytes} bytes`));
     });
     const cutOff = (): void => reject(new HttpError(400, 'the body was cut off'));
     request.on('end', () => resolve(Buffer.concat(chunks))).on('close', cutOff);
@@ -56,8 +56,11 @@ function readBytes(request: IncomingMessage): Promise<Buffer> {
   });
 }
 
-export async function readObject(request: IncomingMessage): Promise<Record<string, unknown>> {
-  const bytes = await readBytes(request);
+export async function readObject(
+  request: IncomingMessage,
+  mostBytes = LARGEST_BODY_BYTES,
+): Promise<Record<string, unknown>> {
+  const bytes = await readBytes(request, mostBytes);
   if (bytes.length === 0) return {};
   // An HTML form can't send this type.
   if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))

@@ -1,3 +1,4 @@
+import type { IncomingHttpHeaders } from 'node:http';
 import type { User } from '../../broker/index.ts';
 
 const ERROR_NAMES = {
@@ -28,10 +29,15 @@ export class HttpError extends Error {
   }
 }
 
-export interface Call {
-  readonly user: User;
+export interface Fields {
   /** The JSON object that was sent, or an empty one. */
   readonly body: Readonly<Record<string, unknown>>;
+}
+
+export interface Call extends Fields {
+  readonly user: User;
+  readonly query: URLSearchParams;
+  readonly headers: IncomingHttpHeaders;
 }
 
 export interface Reply {
@@ -48,6 +54,10 @@ export interface Route {
   readonly path: string;
   /** Whether every user may call it. Otherwise only administrators may. */
   readonly forAll?: boolean;
+  /** Whether a user with the tag `monitoring` may too. */
+  readonly forMonitors?: boolean;
+  /** For a route that takes more than the usual 1 MiB. */
+  readonly largestBodyBytes?: number;
   readonly handle: (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
 }
 
@@ -114,7 +124,7 @@ export function byFields<Name extends string>(
 }
 
 /** A text field of a request's body, or undefined if it was left out. */
-export function textField({ body }: Call, name: string): string | undefined {
+export function textField({ body }: Fields, name: string): string | undefined {
   const value = body[name];
   if (value === undefined || typeof value === 'string') return value;
   throw new HttpError(400, `${name} must be a string`);

@@ -32,7 +32,8 @@ const HEADERS = {
 };
 
 export interface Api {
-  readonly core: Core;
+  readonly core: RunningCore;
+  readonly health: () => object;
   readonly clients: ClientListener;
   readonly routes: readonly Route[];
   readonly sessions: Sessions<User>;
@@ -59,14 +60,20 @@ async function answer(api: Api | undefined, request: IncomingMessage): Promise<R
   const { method = 'GET', url = '/' } = request;
   const path = url.replace(/\/?(\?.*)?$/, '');
   const onlyReads = method === 'GET' || method === 'HEAD';
-  if (path === '/api/health' && onlyReads) return ok({ status: 'ok' });
+  if (path === '/api/health' && onlyReads) return ok(api.health());
   if (isPagePath(path) && onlyReads) return servePage(path, request);
   if (path === '/api/session') return api.sessions.answer(request);
   if (!onlyReads) refuseCrossSite(request);
   const user = namesSession(request) ? api.sessions.whoIs(request) : await authenticate(api.core, request);
   const { route, segments } = findRoute(api.routes, method, path);
-  if (!route.forAll && !user.administrator) throw new HttpError(403, 'this takes an administrator');
-  return route.handle({ user, body: onlyReads ? {} : await readObject(request) }, ...segments);
+  if (!route.forAll && !(route.forMonitors ? api.core.management.monitors(user) : user.administrator))
+    throw new HttpError(
+      403,
+      `this takes an administrator${route.forMonitors ? ', or the tag monitoring' : ''}`,
+    );
+  const body = onlyReads ? {} : await readObject(request, route.largestBodyBytes);
+  const query = new URLSearchParams(/\?.*/.exec(url)?.[0]);
+  return route.handle({ user, body, query, headers: request.headers }, ...segments);
 }
 
 function refusal(error: unknown, log: Log): HttpError {

@@ -1,7 +1,6 @@
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import {
-  type Alarm,
   type Certificates,
   listenForClients,
   openRealDisk,
@@ -20,6 +19,7 @@ import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
 import type { Mesh, Topology } from '../../topology/index.ts';
 import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
+import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
 import { ResourceAlarm } from './alarm.ts';
 import { handOver } from './hand-over.ts';
@@ -90,7 +90,7 @@ async function listenForHttp(
   return { http, https };
 }
 
-async function watchResources(federation: RunningFederation, start: Start): Promise<Alarm> {
+async function watchResources(federation: RunningFederation, start: Start): Promise<ResourceAlarm> {
   const alarm = new ResourceAlarm(start.settings, start.runtime);
   alarm.changed.on(() => federation.setAlarm(alarm.reason !== undefined));
   start.teardown.add(() => alarm.stop());
@@ -158,21 +158,42 @@ async function assemble(start: Start): Promise<Broker> {
   });
   teardown.add(() => clients.close());
   const parts = { topology, federation };
-  api = {
+  const ports = {
+    amqp: amqp.address,
+    amqps: amqps?.address,
+    ...httpPorts,
+    listen: links.map(({ address }) => address),
+  };
+  const operator = new Operator({
+    ...parts,
+    runtime,
     core,
     clients,
+    recovery,
+    alarm,
+    listeners: listenersOf(ports),
+    version: manifest.version,
+  });
+  teardown.add(() => operator.stop());
+  api = {
+    core,
+    health: () => operator.health(),
+    clients,
     sessions: sessionsOf(runtime, core),
-    routes: routesOf({ ...parts, core, recovery, handOver: (withinMs) => handOver(parts, withinMs) }),
+    routes: routesOf({
+      ...parts,
+      core,
+      recovery,
+      operator,
+      handOver: (withinMs) => handOver(parts, withinMs),
+    }),
   };
   teardown.add(() => {
     api = undefined;
   });
 
   return {
-    amqp: amqp.address,
-    amqps: amqps?.address,
-    ...httpPorts,
-    listen: links.map(({ address }) => address),
+    ...ports,
     mesh: topology,
     key,
     failed: failed.then(async (error) => {

@@ -73,6 +73,9 @@ export interface Management {
   /** One who monitors sees everything; another user, the names that any of its patterns match. */
   exchanges(actor: User): ExchangeListing[];
   queues(actor: User): QueueRecord[];
+  /** One of those. */
+  exchange(actor: User, vhost: string, name: string): ExchangeListing | undefined;
+  queue(actor: User, vhost: string, name: string): QueueRecord | undefined;
   /** Those whose two ends the user may see. The default exchange's aren't listed. */
   bindings(actor: User): BindingDefinition[];
   /** Those in which the user has a permission; all, for one who monitors. */

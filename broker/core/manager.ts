@@ -59,6 +59,19 @@ export class Manager extends Administration implements Management {
     return queues.filter(({ definition }) => visible('queue', definition.vhost, definition.name));
   }
 
+  exchange(actor: User, vhost: string, name: string): ExchangeListing | undefined {
+    if (!this.accounts.hasVhost(vhost) || !this.visibleTo(actor)('exchange', vhost, name)) return undefined;
+    const definition = builtInExchanges(vhost).find((each) => each.name === name);
+    return definition
+      ? { definition, placement: undefined }
+      : this.context.catalog.exchanges.get(vhost, name);
+  }
+
+  queue(actor: User, vhost: string, name: string): QueueRecord | undefined {
+    const isVisible = !isReplyQueue(name) && this.visibleTo(actor)('queue', vhost, name);
+    return isVisible ? this.context.catalog.queues.get(vhost, name) : undefined;
+  }
+
   bindings(actor: User): BindingDefinition[] {
     const visible = this.visibleTo(actor);
     return [...this.context.catalog.bindings()].filter(

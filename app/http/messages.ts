@@ -1,0 +1,114 @@
+/** Publishing a message, and looking at or taking a queue's messages. */
+import { type Client, type Delivery, MAX_BODY_BYTES, type Message } from '../../broker/index.ts';
+import { Samples } from '../operator/index.ts';
+import { messageIn, messageRow } from './message-json.ts';
+import type { Parts } from './parts.ts';
+import { type Call, HttpError, ok, type Route, textField } from './route.ts';
+import { asClient, exchangeNamed, queueAt } from './scope.ts';
+
+const CONFIRM_PATIENCE_MS = 30_000;
+const MOST_MESSAGES = 1000;
+/** The largest message in base64, and its properties. */
+const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
+const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
+
+/** Resolves with whether a queue took it, once it is confirmed. */
+async function publish({ operator }: Parts, client: Client, message: Message): Promise<boolean> {
+  const { runtime, alarm } = operator.sources;
+  for (;;) {
+    if (alarm.reason !== undefined)
+      throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
+    let settled = (_stored: boolean | undefined): void => {};
+    const outcome = new Promise<boolean | undefined>((resolve) => {
+      settled = resolve;
+    });
+    const result = client.publish(message, { settled });
+    if (result === 'unroutable') return false;
+    if (result instanceof Promise) {
+      await result;
+      continue;
+    }
+    const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => settled(undefined));
+    const stored = await outcome;
+    timer.cancel();
+    if (stored === undefined)
+      throw new HttpError(503, 'the message was not confirmed in time: it may still arrive');
+    if (!stored) throw new HttpError(400, 'a queue refused the message: it is full, or was just deleted');
+    return true;
+  }
+}
+
+function countField({ body }: Call, name: string, least: number, otherwise: number): number {
+  const value = typeof body[name] === 'string' ? Number(body[name]) : (body[name] ?? otherwise);
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least) return value;
+  throw new HttpError(400, `${name} must be a whole number from ${least}`);
+}
+
+/** Nothing is settled unless all went well. */
+async function take(client: Client, queue: string, count: number, samples: Samples): Promise<Delivery[]> {
+  const deliveries: Delivery[] = [];
+  try {
+    while (deliveries.length < count && !samples.isFull) {
+      const next = await client.get(queue);
+      if (next === undefined) break;
+      deliveries.push(next.delivery);
+      samples.add(next.delivery.message, next.delivery.redelivered, next.ready);
+    }
+    return deliveries;
+  } catch (error) {
+    for (const delivery of deliveries) delivery.release();
+    throw error;
+  }
+}
+
+function getRoute(parts: Parts): Route['handle'] {
+  return async (call, vhost, name) => {
+    const record = queueAt(parts, call.user, vhost, name);
+    if (!parts.core.management.mayRead(call.user, record.definition))
+      throw new HttpError(
+        403,
+        `read access to queue '${name}' in vhost '${vhost}' refused for user '${call.user.name}'`,
+      );
+    if (record.definition.owner !== undefined)
+      throw new HttpError(400, `${name} is exclusive to its connection`);
+    const count = Math.min(countField(call, 'count', 1, 1), MOST_MESSAGES);
+    const truncate = countField(call, 'truncate', 0, MAX_BODY_BYTES);
+    const [mode = 'ack_requeue_true', encoding = 'auto'] = [
+      textField(call, 'ackmode'),
+      textField(call, 'encoding'),
+    ];
+    if (!ACK_MODES.includes(mode)) throw new HttpError(400, `ackmode must be one of ${ACK_MODES.join(', ')}`);
+    if (encoding !== 'auto' && encoding !== 'base64')
+      throw new HttpError(400, 'encoding must be auto or base64');
+    if (mode.endsWith('true')) {
+      const seen = await parts.operator.look(record, count, truncate);
+      if (seen === undefined) throw new HttpError(503, `the home of ${name} doesn't answer`);
+      return ok(seen.map((sample) => messageRow(sample, encoding === 'base64')));
+    }
+    const samples = new Samples(truncate);
+    const deliveries = await asClient(parts, call.user, vhost, (client) =>
+      take(client, name, count, samples),
+    );
+    for (const delivery of deliveries) delivery[mode === 'ack_requeue_false' ? 'ack' : 'reject']();
+    return ok(samples.all.map((sample) => messageRow(sample, encoding === 'base64')));
+  };
+}
+
+export function messageRoutes(parts: Parts): Route[] {
+  const send: Route['handle'] = async (call, vhost, exchange) => {
+    const message = messageIn(call, exchangeNamed(exchange));
+    return ok({
+      routed: await asClient(parts, call.user, vhost, (client) => publish(parts, client, message)),
+    });
+  };
+  return [
+    {
+      method: 'POST',
+      path: '/api/exchanges/*/*/publish',
+      forAll: true,
+      largestBodyBytes: LARGEST_PUBLISH_BYTES,
+      handle: send,
+    },
+    { method: 'POST', path: '/api/queues/*/*/get', forAll: true, handle: getRoute(parts) },
+  ];
+}

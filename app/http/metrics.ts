@@ -1,0 +1,144 @@
+/** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
+import { Counter, Gauge, Registry } from 'prom-client';
+import type { Parts } from './parts.ts';
+import type { Reply } from './route.ts';
+
+type Labels = Readonly<Record<string, string>>;
+type Values = number | null | undefined | readonly (readonly [Labels, number])[];
+/** A name that ends in `_total` is a counter's. */
+type Metrics = Readonly<Record<string, readonly [help: string, values: Values]>>;
+
+function processMetrics({ operator, topology }: Parts): Metrics {
+  const { user, system } = process.cpuUsage();
+  const { rss, heapUsed, external } = process.memoryUsage();
+  return {
+    oigy_info: ['Always 1', [[{ node: topology.self.name, version: operator.sources.version }, 1]]],
+    process_cpu_seconds_total: ['CPU time used', (user + system) / 1e6],
+    process_resident_memory_bytes: ['Resident memory', rss],
+    nodejs_heap_size_used_bytes: ['Heap in use', heapUsed],
+    nodejs_external_memory_bytes: ['Buffers outside the heap', external],
+  };
+}
+
+function brokerMetrics({ operator, federation, core }: Parts): Metrics {
+  const report = operator.local.report();
+  const { publish, deliver_get, redeliver, ack } = report.message_stats;
+  const held = federation.oversight.holdings();
+  return {
+    oigy_uptime_seconds: ['Time since the broker started', report.uptime / 1000],
+    oigy_memory_limit_bytes: ['Publishers are blocked above this', report.mem_limit],
+    oigy_disk_free_bytes: ["Free space on the data directory's disk", report.disk_free],
+    oigy_disk_free_limit_bytes: ['Publishers are blocked below this', report.disk_free_limit],
+    oigy_alarm: [
+      'Whether publishers are blocked for want of a resource',
+      [
+        [{ resource: 'memory' }, Number(report.mem_alarm)],
+        [{ resource: 'disk' }, Number(report.disk_free_alarm)],
+      ],
+    ],
+    oigy_connections: ["This broker's client connections", report.connections],
+    oigy_channels: ['Their channels and sessions', report.channels],
+    oigy_consumers: ['Their consumers', report.consumers],
+    oigy_messages_published_total: ["Publishes by this broker's clients", publish],
+    oigy_messages_unroutable_total: ['Those that reached no queue', core.management.traffic().unroutable],
+    oigy_messages_delivered_total: ['Deliveries from queues homed here', deliver_get],
+    oigy_messages_redelivered_total: ['Those that were flagged as redelivered', redeliver],
+    oigy_messages_acknowledged_total: ['Those that consumers have settled', ack],
+    oigy_messages_ready: ['Messages that wait in queues homed here', report.messages_ready],
+    oigy_messages_unacknowledged: [
+      "Those queues' messages that consumers have in hand",
+      report.messages_unacknowledged,
+    ],
+    oigy_store_copies: ['Queues that this broker has a copy of', held.copies],
+    oigy_store_messages: ['Messages in those copies', held.messages],
+    oigy_store_bytes: ['Their properties and bodies', held.bytes],
+    oigy_store_settled_ranges: ['Ranges of settled ids that those copies remember', held.settledRanges],
+    oigy_catalog_tombstones: ['Deletions that have yet to be collected', held.tombstones],
+  };
+}
+
+function federationMetrics({ operator, topology, federation, recovery }: Parts): Metrics {
+  const { catalog } = federation;
+  const members = topology.members();
+  const { down, short } = operator.queuesAtRisk();
+  const roundTrips = new Map<string, number>();
+  for (const { id, name } of members) {
+    const distance = id === topology.self.id ? undefined : topology.distance(id);
+    if (distance !== undefined) roundTrips.set(name, distance.ms / 1000);
+  }
+  const latest = recovery.records().at(-1);
+  return {
+    oigy_degraded: ['Whether /api/health says degraded', Number(operator.health().status !== 'ok')],
+    oigy_members: ['Brokers in the federation', members.length],
+    oigy_members_reachable: [
+      'Those that this one reaches, itself included',
+      members.filter(({ id }) => topology.reachable(id)).length,
+    ],
+    oigy_links: ["This broker's working links", topology.neighbours().length],
+    oigy_round_trip_seconds: [
+      'To each reachable broker',
+      Array.from(roundTrips, ([peer, seconds]) => [{ peer }, seconds] as const),
+    ],
+    oigy_queues: ['Queues in the federation', Array.from(catalog.queues.all()).length],
+    oigy_exchanges: [
+      'Exchanges in the federation, without the built-in ones',
+      Array.from(catalog.exchanges.all()).length,
+    ],
+    oigy_queues_down: ['Queues whose home is out of reach', down],
+    oigy_queues_short_of_copies: ['Other queues with too few holders in reach', short],
+    oigy_recoveries_total: ['Recoveries that this broker has heard of since its start', operator.recoveries],
+    oigy_last_recovery_seconds: ['How long the latest took', latest && latest.total_ms / 1000],
+  };
+}
+
+/** Only the longest get series of their own, and none that has a made-up name. */
+function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
+  const homed = Array.from(federation.catalog.queues.all()).flatMap(({ key, definition, placement }) => {
+    const { vhost, name: queue, owner } = definition;
+    const isLasting = owner === undefined && !queue.startsWith('amq.');
+    const figures = isLasting && placement.home === topology.self.id && federation.oversight.figures(key);
+    return figures ? [{ key, labels: { vhost, queue }, ...figures }] : [];
+  });
+  const shown = homed
+    .sort((a, b) => b.ready + b.unacknowledged - a.ready - a.unacknowledged || (a.key < b.key ? -1 : 1))
+    .slice(0, most);
+  const each = (valueOf: (queue: (typeof homed)[number]) => number): Values =>
+    shown.map((queue) => [queue.labels, valueOf(queue)] as const);
+  return {
+    oigy_queues_omitted: [
+      'Queues homed here that are beyond the limit on series',
+      homed.length - shown.length,
+    ],
+    oigy_queue_messages_ready: ['Messages that wait', each(({ ready }) => ready)],
+    oigy_queue_messages_unacknowledged: [
+      'Messages that consumers have in hand',
+      each(({ unacknowledged }) => unacknowledged),
+    ],
+    oigy_queue_bytes: ['The properties and bodies of both', each(({ bytes }) => bytes)],
+    oigy_queue_consumers: ['Consumers, on all brokers', each(({ consumers }) => consumers)],
+    oigy_queue_published_total: ['Messages taken in at this home', each(({ tally }) => tally.published)],
+    oigy_queue_delivered_total: ['Deliveries from this home', each(({ tally }) => tally.delivered)],
+    oigy_queue_acknowledged_total: [
+      'Those that consumers have settled',
+      each(({ tally }) => tally.acknowledged),
+    ],
+  };
+}
+
+export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
+  const registry = new Registry();
+  const metrics = {
+    ...processMetrics(parts),
+    ...brokerMetrics(parts),
+    ...federationMetrics(parts),
+    ...queueMetrics(parts, mostQueues),
+  };
+  for (const [name, [help, values]] of Object.entries(metrics)) {
+    const series = typeof values === 'number' ? [[{}, values] as const] : (values ?? []);
+    if (series[0] === undefined) continue;
+    const options = { name, help, labelNames: Object.keys(series[0][0]), registers: [registry] };
+    const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
+    for (const [labels, value] of series) metric.inc(labels, value);
+  }
+  return { status: 200, raw: await registry.metrics(), headers: { 'content-type': registry.contentType } };
+}

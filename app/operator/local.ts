@@ -1,0 +1,144 @@
+/** What only this broker can say or do: about itself, and about the queues that are homed on it. */
+import type { Tally } from '../../broker/index.ts';
+import { sleep } from '../../runtime/index.ts';
+import { type MessageStats, Rates } from './rates.ts';
+import { type Sample, Samples } from './samples.ts';
+import type { Sources } from './sources.ts';
+
+/** A home that has just been named first hears of it, and then gathers the other copies' summaries. */
+const NEW_HOME_MS = 1000;
+const LOOK_MS = 20;
+
+export interface QueueFigures {
+  readonly messages_ready: number;
+  readonly messages_unacknowledged: number;
+  readonly message_bytes: number;
+  readonly consumers: number;
+  readonly message_stats: MessageStats;
+}
+
+export interface NodeReport {
+  readonly version: string;
+  readonly uptime: number;
+  readonly mem_used: number | null;
+  readonly mem_limit: number | null;
+  readonly mem_alarm: boolean;
+  readonly disk_free: number | null;
+  readonly disk_free_limit: number | null;
+  readonly disk_free_alarm: boolean;
+  readonly connections: number;
+  readonly channels: number;
+  readonly consumers: number;
+  /** In the queues that are homed on it. */
+  readonly messages_ready: number;
+  readonly messages_unacknowledged: number;
+  readonly message_stats: MessageStats;
+}
+
+export interface Look {
+  readonly key: string;
+  readonly count: number;
+  readonly truncate: number;
+}
+
+export class Local {
+  private readonly rates: Rates;
+  private readonly startedMs: number;
+
+  constructor(private readonly sources: Sources) {
+    this.startedMs = sources.runtime.clock.now();
+    this.rates = new Rates(sources.runtime.clock, () => this.tallies());
+  }
+
+  stop(): void {
+    this.rates.stop();
+  }
+
+  report(): NodeReport {
+    const { alarm, clients, federation, runtime, topology, version } = this.sources;
+    const { disk, memory } = alarm.readings;
+    const connections = clients.connections();
+    const messages = { messages_ready: 0, messages_unacknowledged: 0 };
+    for (const { key, placement } of federation.catalog.queues.all()) {
+      const figures = placement.home === topology.self.id ? federation.oversight.figures(key) : undefined;
+      messages.messages_ready += figures?.ready ?? 0;
+      messages.messages_unacknowledged += figures?.unacknowledged ?? 0;
+    }
+    return {
+      version,
+      uptime: Math.round(runtime.clock.now() - this.startedMs),
+      mem_used: memory?.bytes ?? null,
+      mem_limit: memory?.limitBytes ?? null,
+      mem_alarm: memory !== undefined && memory.roomBytes < 0,
+      disk_free: disk?.bytes ?? null,
+      disk_free_limit: disk?.limitBytes ?? null,
+      disk_free_alarm: disk !== undefined && disk.roomBytes < 0,
+      connections: connections.length,
+      channels: connections.reduce((sum, { channels }) => sum + channels, 0),
+      consumers: connections.reduce((sum, { client }) => sum + client.listConsumers().length, 0),
+      ...messages,
+      message_stats: this.rates.stats(this, this.total()),
+    };
+  }
+
+  /** Null for a queue whose home isn't here. */
+  async figures(keys: readonly string[]): Promise<(QueueFigures | null)[]> {
+    const { oversight } = this.sources.federation;
+    await this.awaitHomes(keys);
+    return keys.map((key) => {
+      const figures = oversight.figures(key);
+      if (figures === undefined) return null;
+      return {
+        messages_ready: figures.ready,
+        messages_unacknowledged: figures.unacknowledged,
+        message_bytes: figures.bytes,
+        consumers: figures.consumers,
+        message_stats: this.rates.stats(figures.tally, figures.tally),
+      };
+    });
+  }
+
+  async look({ key, count, truncate }: Look): Promise<Sample[] | undefined> {
+    await this.awaitHomes([key]);
+    const messages = this.sources.federation.oversight.browse(key, count);
+    if (messages === undefined) return undefined;
+    const samples = new Samples(truncate);
+    for await (const { message, redelivered, behind } of messages) {
+      samples.add(message, redelivered, behind);
+      if (samples.isFull) break;
+    }
+    return samples.all;
+  }
+
+  /** Makes this broker the home of an exchange or queue, and resolves with whether it is now. */
+  async takeOver(key: string): Promise<boolean> {
+    const { catalog, oversight } = this.sources.federation;
+    await catalog.flush();
+    const record = [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
+    if (record === undefined || !oversight.takeOver(record)) return false;
+    await catalog.flush();
+    return record.placement.home === this.sources.topology.self.id;
+  }
+
+  /** Publishes count where clients make them, once each; the rest, at the homes. */
+  private total(): Tally {
+    const total = this.sources.federation.oversight.total();
+    total.published = this.sources.core.management.traffic().published;
+    return total;
+  }
+
+  private *tallies(): Iterable<readonly [object, Readonly<Tally>]> {
+    yield [this, this.total()];
+    for (const tally of this.sources.federation.oversight.tallies()) yield [tally, tally];
+  }
+
+  private async awaitHomes(keys: readonly string[]): Promise<void> {
+    const { runtime, federation } = this.sources;
+    const endMs = runtime.clock.now() + NEW_HOME_MS;
+    const isAwaited = (key: string): boolean => federation.oversight.figures(key) === undefined;
+    for (let awaited = keys.filter(isAwaited); awaited.length > 0; awaited = awaited.filter(isAwaited)) {
+      if (runtime.clock.now() >= endMs) return;
+      await sleep(runtime.clock, LOOK_MS);
+    }
+  }
+}

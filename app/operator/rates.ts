@@ -1,0 +1,76 @@
+import { Tally } from '../../broker/index.ts';
+import type { Clock, Timer } from '../../runtime/index.ts';
+
+/** A rate is over the last one to two of these. */
+const SAMPLE_MS = 2500;
+const NOTHING: Readonly<Tally> = new Tally();
+
+/** RabbitMQ's names for the counters. */
+const NAMES = {
+  publish: 'published',
+  deliver_get: 'delivered',
+  redeliver: 'redelivered',
+  ack: 'acknowledged',
+} as const;
+type Name = keyof typeof NAMES;
+export type MessageStats = Record<Name, number> & Record<`${Name}_details`, { readonly rate: number }>;
+
+function statsFrom(figuresOf: (name: Name) => [count: number, rate: number]): MessageStats {
+  const fields = (Object.keys(NAMES) as Name[]).flatMap((name) => {
+    const [count, rate] = figuresOf(name);
+    return [
+      [name, count],
+      [`${name}_details`, { rate: Math.round(rate * 10) / 10 }],
+    ];
+  });
+  return Object.fromEntries(fields) as MessageStats;
+}
+
+export function sumOfStats(all: readonly MessageStats[]): MessageStats {
+  return statsFrom((name) => [
+    all.reduce((sum, stats) => sum + stats[name], 0),
+    all.reduce((sum, stats) => sum + stats[`${name}_details`].rate, 0),
+  ]);
+}
+
+interface Snapshot {
+  readonly atMs: number;
+  readonly tallies: ReadonlyMap<object, Readonly<Tally>>;
+}
+
+/** Turns counters into rates by sampling them, so that the data path only ever increments. */
+export class Rates {
+  private older: Snapshot;
+  private newer: Snapshot;
+  private timer: Timer;
+
+  /** `read` gives each subject that is counted, and its tally now. One that is new counts from nothing. */
+  constructor(
+    private readonly clock: Clock,
+    private readonly read: () => Iterable<readonly [subject: object, tally: Readonly<Tally>]>,
+  ) {
+    this.newer = { atMs: clock.now(), tallies: new Map() };
+    this.older = this.newer;
+    this.timer = clock.after(SAMPLE_MS, () => this.sample());
+  }
+
+  stats(subject: object, tally: Readonly<Tally>): MessageStats {
+    const before = this.older.tallies.get(subject) ?? NOTHING;
+    const seconds = Math.max(this.clock.now() - this.older.atMs, SAMPLE_MS) / 1000;
+    return statsFrom((name) => [tally[NAMES[name]], (tally[NAMES[name]] - before[NAMES[name]]) / seconds]);
+  }
+
+  stop(): void {
+    this.timer.cancel();
+  }
+
+  private sample(): void {
+    const tallies = new Map<object, Readonly<Tally>>();
+    for (const [subject, tally] of this.read())
+      if (tally.published + tally.delivered + tally.acknowledged > 0)
+        tallies.set(subject, new Tally().add(tally));
+    this.older = this.newer;
+    this.newer = { atMs: this.clock.now(), tallies };
+    this.timer = this.clock.after(SAMPLE_MS, () => this.sample());
+  }
+}

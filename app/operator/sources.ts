@@ -1,0 +1,40 @@
+import type { Alarm, ClientListener, RunningCore, RunningFederation } from '../../broker/index.ts';
+import type { Recovery } from '../../recovery/index.ts';
+import type { Runtime } from '../../runtime/index.ts';
+import type { Topology } from '../../topology/index.ts';
+import type { Address } from '../settings/index.ts';
+import type { Reading } from '../wiring/memory.ts';
+
+export interface Listener extends Address {
+  /** As RabbitMQ names them. */
+  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'clustering';
+}
+
+type Ports = Readonly<Record<'amqp' | 'amqps' | 'http' | 'https', Address | undefined>>;
+
+export function listenersOf(ports: Ports & { readonly listen: readonly Address[] }): Listener[] {
+  const as = (protocol: Listener['protocol'], address: Address | undefined): Listener[] =>
+    address === undefined ? [] : [{ protocol, ...address }];
+  return [
+    ...as('amqp', ports.amqp),
+    ...as('amqp/ssl', ports.amqps),
+    ...as('http', ports.http),
+    ...as('https', ports.https),
+    ...ports.listen.flatMap((address) => as('clustering', address)),
+  ];
+}
+
+/** The parts of this broker that an operator's questions are answered from. */
+export interface Sources {
+  readonly runtime: Runtime;
+  readonly topology: Topology;
+  readonly federation: RunningFederation;
+  readonly core: RunningCore;
+  readonly clients: ClientListener;
+  readonly recovery: Recovery;
+  readonly alarm: Alarm & {
+    readonly readings: { readonly disk?: Reading | undefined; readonly memory?: Reading };
+  };
+  readonly listeners: readonly Listener[];
+  readonly version: string;
+}
