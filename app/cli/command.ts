@@ -1,6 +1,12 @@
 /** What commands are declared with. Each one loads its code when it runs, so keep this file light. */
 import type { Command } from 'commander';
-import { type Flags, loadSettings, type Settings, USUAL_PORTS } from '../settings/index.ts';
+import {
+  configurationFile,
+  type Flags,
+  loadSettings,
+  type Settings,
+  USUAL_PORTS,
+} from '../settings/index.ts';
 import type { Remote } from './remote.ts';
 
 /** Sets the exit status. A command that throws exits with 1, and one that does neither with 0. */
@@ -17,7 +23,7 @@ export const repeatable = (value: string, before: string[] = []): string[] => [.
 export function settingsOf(options: object): Promise<Settings> {
   const spelled = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
   const flags = Object.fromEntries(Object.entries(options).map(([name, value]) => [spelled(name), value]));
-  return loadSettings(flags, process.env);
+  return loadSettings({ ...flags, config: configurationFile(flags, process.env) }, process.env);
 }
 
 export function examples(...lines: readonly string[]): string {
@@ -40,7 +46,7 @@ export function remoteCommand(
     .option('--http <host:port>', `the broker's HTTP API (default: 127.0.0.1:${USUAL_PORTS.http})`)
     .option('--https <host:port>', 'its HTTP API over TLS, in place of that')
     .option('--tls-ca <file>', "the authority that signed its certificate (default: Node's own list)")
-    .option('--config <file>', "take the address and the login from the broker's TOML file")
+    .option('--config <file>', "take the address and the login from the broker's file (default: ./oigy.toml)")
     .optionsGroup('Options:');
   return command.addHelpText(
     'after',

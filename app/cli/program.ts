@@ -3,7 +3,10 @@ import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../../runtime/index.ts';
 import { USUAL_PORTS } from '../settings/index.ts';
 import { type Finish, repeatable, settingsOf } from './command.ts';
+import { registerDoctor } from './doctor.ts';
+import { registerKeys } from './keys.ts';
 import { registerMembership } from './membership.ts';
+import { registerSetup } from './setup.ts';
 import { complain } from './terminal.ts';
 
 const START_HELP = `
@@ -22,7 +25,7 @@ function addStart(program: Command, finish: Finish): void {
   program
     .command('start')
     .description('run a broker')
-    .option('--config <file>', 'a TOML file of settings; flags and the environment override it')
+    .option('--config <file>', 'a TOML file, which flags and variables override (default: ./oigy.toml)')
     .option('--name <name>', "this broker's name (default: the host name)")
     .option('--data <dir>', 'where it keeps its data (default: oigy-data)')
     .option('--amqp <host:port>', `for AMQP clients (default: 127.0.0.1:${USUAL_PORTS.amqp})`)
@@ -53,6 +56,7 @@ function addStart(program: Command, finish: Finish): void {
     .option('--tls-ca <file>', "the authorities whose clients' certificates are logins")
     .option('--min-free-disk <amount>', 'block publishers below this (default: 256MB)')
     .option('--max-memory <amount>', 'block publishers above this (default: 40%)')
+    .option('--hand-over-time <time>', 'how long a stop may spend on moving queues (default: 8s)')
     .option('--log-level <level>', 'debug, info, warn, error or silent (default: info)')
     .addHelpText('after', START_HELP)
     .action(async (options: object) => {
@@ -76,6 +80,7 @@ function describe(path: string, finish: Finish): Command {
         ),
     });
   addStart(program, finish);
+  registerSetup(program, finish);
   program
     .command('demo')
     .description('run three brokers, kill one under traffic, and watch the recovery')
@@ -84,6 +89,8 @@ function describe(path: string, finish: Finish): Command {
       finish(await (await import('../demo/demo.ts')).demo(path, once));
     });
   registerMembership(program);
+  registerKeys(program);
+  registerDoctor(program, finish);
   return program;
 }
 

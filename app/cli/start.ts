@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
-import { type Settings, formatAddress } from '../settings/index.ts';
+import { type Settings, formatAddress, misspeltVariables } from '../settings/index.ts';
 import { startBroker } from '../wiring/broker.ts';
 import { createLog } from './log.ts';
 import { complain, interrupted } from './terminal.ts';
@@ -16,6 +16,8 @@ function optimiseLater(): void {
 export async function start(settings: Settings): Promise<number> {
   optimiseLater();
   const log = createLog(settings['log-level']);
+  for (const fields of misspeltVariables(process.env))
+    log.warn(fields, 'ignored a variable that is no setting, but looks like one');
   const signal = interrupted();
   const starting = startBroker(settings, log);
   // From now on, as a signal that nobody listens for ends the process.

@@ -4,6 +4,7 @@ import { bindingRoutes } from './bindings.ts';
 import { changeRoutes } from './changes.ts';
 import { clientRoutes } from './clients.ts';
 import { entityRoutes } from './entities.ts';
+import { keyRoutes } from './keys.ts';
 import { messageRoutes } from './messages.ts';
 import { nodeRoutes } from './nodes.ts';
 import { overviewRoutes } from './overview.ts';
@@ -12,13 +13,14 @@ import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
 import { topologyRoutes } from './topology.ts';
 
-export type { HandOver } from './parts.ts';
+export type { HandOver, KeyDesk } from './parts.ts';
 export { type Api, createApiServer, sessionsOf } from './server.ts';
 
 export function routesOf(parts: Parts): Route[] {
   return [
     overviewRoutes,
     nodeRoutes,
+    keyRoutes,
     entityRoutes,
     changeRoutes,
     messageRoutes,

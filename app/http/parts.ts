@@ -1,6 +1,6 @@
 import type { RunningCore, RunningFederation } from '../../broker/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
-import type { Topology } from '../../topology/index.ts';
+import type { BrokerId, Member, Topology } from '../../topology/index.ts';
 import type { Operator } from '../operator/index.ts';
 
 export interface HandOver {
@@ -10,6 +10,15 @@ export interface HandOver {
   readonly left: number;
 }
 
+export interface KeyDesk {
+  /** Members and forgotten brokers. */
+  known(): readonly Member[];
+  /** Returns the token. */
+  invite(validMs: number): string;
+  /** Resolves with the members that have the new key, and those that get it when they are back. */
+  rotate(shutOut: readonly BrokerId[]): Promise<{ told: Member[]; away: Member[] }>;
+}
+
 /** What the routes show and act on. */
 export interface Parts {
   readonly topology: Topology;
@@ -17,5 +26,6 @@ export interface Parts {
   readonly core: RunningCore;
   readonly recovery: Recovery;
   readonly operator: Operator;
+  readonly keys: KeyDesk;
   readonly handOver: (withinMs: number) => Promise<HandOver>;
 }

@@ -6,6 +6,7 @@ import { notASetting, settingNamed } from './names.ts';
 import type { Given } from './settings.ts';
 
 const LARGEST_FILE_BYTES = 1024 * 1024;
+const MOST_REPAIRS = 200;
 
 /** Editors save UTF-8 with or without a mark, UTF-16 with one, or their system's eight-bit code page. */
 function decode(bytes: Buffer): string {
@@ -26,7 +27,10 @@ async function readLines(path: string): Promise<string[]> {
       .split(/\r\n|\r|\n/)
       .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
   } catch (error) {
-    const reason = (error as NodeJS.ErrnoException).code === 'ENOENT' ? 'it is missing' : messageOf(error);
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'EACCES')
+      throw new SetupError(`this user may not read ${path}: run oigy as its owner, or as root`);
+    const reason = code === 'ENOENT' ? 'it is missing' : messageOf(error);
     throw new SetupError(`can't read the configuration file ${path} (${reason}): check --config`);
   }
 }
@@ -46,11 +50,20 @@ function advice(line: string, error: TomlError): string {
   return `this is not TOML (${error.message.split('\n')[0]?.replace('Invalid TOML document: ', '')})`;
 }
 
-function parseLines(path: string, lines: string[]): Record<string, unknown> {
+/** `1.5GB`, `0.0.0.0:7400` and `True` are no TOML, but leave no doubt. A password might end at its `#` or not. */
+function withQuotes(line: string): string | undefined {
+  const [, name, value] = /^([\w-]+) = ([^"'“”‘’„[{#=\\]+)(?:\s#.*)?$/.exec(line) ?? [];
+  if (name === undefined || value === undefined || settingNamed(name) === 'password') return undefined;
+  return `${name} = ${JSON.stringify(value.trim())}`;
+}
+
+function parseLines(path: string, lines: string[], repairs = 0): Record<string, unknown> {
   try {
     return parse(lines.join('\n'));
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
+    const repaired = repairs < MOST_REPAIRS ? withQuotes(lines[error.line - 1] ?? '') : undefined;
+    if (repaired !== undefined) return parseLines(path, lines.with(error.line - 1, repaired), repairs + 1);
     throw new SetupError(`${path} line ${error.line}: ${advice(lines[error.line - 1] ?? '', error)}`);
   }
 }

@@ -1,5 +1,14 @@
 /** A broker's settings, from flags, the environment and a TOML file. A bad one is a `SetupError`. */
-export { type Address, formatAddress, isWildcard, LOOPBACK } from './address.ts';
-export { type Flags, loadSettings, settingsFromOptions } from './load.ts';
+export { type Address, formatAddress, isWildcard, LOOPBACK, parseRemoteAddress } from './address.ts';
+export {
+  configurationFile,
+  type Flags,
+  loadSettings,
+  misspeltVariables,
+  settingsFromOptions,
+  settingsOver,
+  USUAL_FILE,
+} from './load.ts';
 export { parseKey, type Settings, USUAL_PORTS } from './settings.ts';
 export { type Amount, closest } from './values.ts';
+export { durationNamed, linkAddress } from './words.ts';

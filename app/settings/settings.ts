@@ -2,10 +2,12 @@ import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { SetupError } from '../../runtime/index.ts';
 import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
+import { refuseSharedPorts } from './ports.ts';
 import {
   type Amount,
   amount,
   BadValue,
+  duration,
   exactText,
   items,
   label,
@@ -33,6 +35,8 @@ export interface Settings {
   readonly 'tls-ca': string | undefined;
   readonly 'min-free-disk': Amount;
   readonly 'max-memory': Amount;
+  /** In milliseconds. */
+  readonly 'hand-over-time': number;
   readonly join: readonly Address[];
   readonly advertise: readonly Address[];
   readonly mdns: boolean;
@@ -113,6 +117,7 @@ const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: str
   'tls-ca': parsePath,
   'min-free-disk': amount,
   'max-memory': parseMemory,
+  'hand-over-time': duration,
   join: parseDialled,
   advertise: parseDialled,
   mdns: yesOrNo,
@@ -145,6 +150,7 @@ function defaults(): Settings {
     'tls-ca': undefined,
     'min-free-disk': { bytes: 256e6 },
     'max-memory': { percent: 40 },
+    'hand-over-time': 8000,
     join: [],
     advertise: [],
     mdns: true,
@@ -181,5 +187,6 @@ export function settingsFrom(given: readonly Given[]): Settings {
     throw new SetupError('a password is set without a user: set OIGY_USER too');
   if (settings.user !== undefined && settings.password === undefined)
     throw new SetupError('a user is set without a password: set OIGY_PASSWORD too');
+  refuseSharedPorts(settings, (name) => given.findLast((each) => each.name === name)?.source);
   return settings;
 }

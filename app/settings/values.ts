@@ -86,6 +86,25 @@ export function amount(value: unknown): Amount {
   return { bytes: Math.round(Number(digits) * (binary ? 1024 : 1000) ** power) };
 }
 
+const TIME_UNITS: readonly (readonly [RegExp, number])[] = [
+  [/^(ms|msecs?|milliseconds?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+];
+
+/** In milliseconds. Needs a unit, unless it is 0. */
+export function duration(value: unknown): number {
+  const given = (typeof value === 'number' ? String(value) : text(value)).toLowerCase();
+  if (given === '0') return 0;
+  const [, digits, unit = ''] = /^(\d{1,9}(?:\.\d+)?)\s*([a-z]+)$/.exec(given) ?? [];
+  const unitMs = TIME_UNITS.find(([spelling]) => spelling.test(unit))?.[1];
+  if (unitMs === undefined)
+    throw new BadValue('is not a time: write a number and a unit, such as 500ms, 1.5s, 10min or 2h');
+  return Math.round(Number(digits) * unitMs);
+}
+
 /** A list, one item, or items with commas or spaces between them. */
 export function items(value: unknown): string[] {
   const all: unknown[] = Array.isArray(value) ? value : [value];

@@ -23,12 +23,11 @@ import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
 import { ResourceAlarm } from './alarm.ts';
 import { handOver } from './hand-over.ts';
+import { RunningKeyDesk } from './key-desk.ts';
 import { joinMesh } from './mesh.ts';
 import { type Claim, claim, listenOn } from './ports.ts';
 import { Teardown } from './teardown.ts';
 import { certificatesOf } from './tls.ts';
-
-const SHUTDOWN_HAND_OVER_MS = 8000;
 
 export interface Broker {
   /** Where it listens, with the real port in place of a 0. */
@@ -134,8 +133,9 @@ async function assemble(start: Start): Promise<Broker> {
   const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
   const links = await Promise.all(settings.listen.map((address) => claimPort(start, '--listen', address)));
 
-  const { topology, key } = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
-  teardown.add(() => topology.stop());
+  const topology = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
+  const keys = new RunningKeyDesk(topology, settings, runtime);
+  teardown.add(() => topology.stop().then(() => keys.saved()));
   const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
   teardown.add(() => federation.stop());
   const recovery = startRecovery(topology, federation, start);
@@ -185,6 +185,7 @@ async function assemble(start: Start): Promise<Broker> {
       core,
       recovery,
       operator,
+      keys,
       handOver: (withinMs) => handOver(parts, withinMs),
     }),
   };
@@ -195,14 +196,14 @@ async function assemble(start: Start): Promise<Broker> {
   return {
     ...ports,
     mesh: topology,
-    key,
+    key: () => keys.key,
     failed: failed.then(async (error) => {
       runtime.log.error({ error }, 'the disk failed: stopping, so that other brokers take over');
       await teardown.run();
       return error;
     }),
     async handOver() {
-      const { left, hasTaker } = await handOver(parts, SHUTDOWN_HAND_OVER_MS);
+      const { left, hasTaker } = await handOver(parts, settings['hand-over-time']);
       if (left > 0 && hasTaker)
         runtime.log.warn(
           { left },

@@ -1,9 +1,9 @@
 import type { Store } from '../../broker/index.ts';
 import { isLoopback, type Runtime } from '../../runtime/index.ts';
-import { startLibp2pTransport, startTopology, type Topology } from '../../topology/index.ts';
+import { type KeyedTopology, startLibp2pTransport, startTopology } from '../../topology/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../settings/index.ts';
 import { type Claim, reachableAt } from './ports.ts';
-import { loadIdentity, loadKey } from './secrets.ts';
+import { loadIdentity, loadKeyring } from './secrets.ts';
 
 /** Where in the store's meta the topology remembers its members. */
 const MEMORY_KEY = 'topology';
@@ -28,17 +28,18 @@ function profileOf({ settings, links, amqp }: Joining): Parameters<typeof startT
 }
 
 /** Listens for other brokers and starts to look for them. */
-export async function joinMesh(joining: Joining): Promise<{ topology: Topology; key(this: void): Buffer }> {
+export async function joinMesh(joining: Joining): Promise<KeyedTopology> {
   const { settings, runtime, store, links } = joining;
   const identity = await loadIdentity(settings.data);
-  const { key, isNew } = await loadKey(settings.data, settings.key);
+  const { ring, isNew } = await loadKeyring(settings.data, settings.key);
   if (isNew && settings.join.length > 0)
-    runtime.log.warn({}, 'made a new federation key: to join other brokers, set OIGY_KEY to theirs');
-  else if (isNew)
-    runtime.log.info(
+    runtime.log.warn(
       {},
-      'made a federation key: give other brokers the data directory\'s file "key" as OIGY_KEY',
+      'made a new federation key: to join other brokers, use oigy join, or set OIGY_KEY to theirs',
     );
+  else if (isNew) runtime.log.info({}, 'made a federation key: oigy invite lets another broker join');
+  else if (settings.key?.equals(ring[0].key) === false)
+    runtime.log.warn({}, 'the key in OIGY_KEY or the file has been replaced, and is ignored: remove it');
 
   for (const link of links) link.release();
   const transport = await startLibp2pTransport({
@@ -47,13 +48,12 @@ export async function joinMesh(joining: Joining): Promise<{ topology: Topology; 
     listen: links.map(({ address }) => formatAddress(address)),
     mdns: settings.mdns && links.some(({ address }) => !isLoopback(address.host)),
   });
-  const topology = startTopology({
+  return startTopology({
     runtime,
     transport,
     profile: profileOf(joining),
-    key,
+    key: ring,
     join: settings.join.map(formatAddress),
     memory: { load: () => store.meta.get(MEMORY_KEY), save: (bytes) => store.meta.put(MEMORY_KEY, bytes) },
   });
-  return { topology, key: () => key };
 }

@@ -1,8 +1,16 @@
+/** The files of a data directory that only its owner may read: `identity`, `key` and `keyring`. */
 import { randomBytes } from 'node:crypto';
-import { open, readFile, rename } from 'node:fs/promises';
+import { type FileHandle, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { newIdentity } from '../../topology/index.ts';
+import {
+  decodeKeyring,
+  encodeKeyring,
+  entryOf,
+  type Keyring,
+  newIdentity,
+  newKeyring,
+} from '../../topology/index.ts';
 import { parseKey } from '../settings/index.ts';
 
 const OWNER_ONLY = 0o600;
@@ -16,10 +24,14 @@ async function readIfThere(path: string): Promise<Buffer | undefined> {
   }
 }
 
-async function sync(path: string, flags: string, contents?: Buffer): Promise<void> {
+async function synced(
+  path: string,
+  flags: string,
+  fill?: (file: FileHandle) => Promise<void>,
+): Promise<void> {
   const file = await open(path, flags, OWNER_ONLY);
   try {
-    if (contents !== undefined) await file.writeFile(contents);
+    await fill?.(file);
     await file.sync();
   } finally {
     await file.close();
@@ -27,42 +39,86 @@ async function sync(path: string, flags: string, contents?: Buffer): Promise<voi
 }
 
 /** After a power cut the file is there whole, or as it was before. */
-async function writePrivate(directory: string, name: string, contents: Buffer): Promise<void> {
+export async function writePrivate(directory: string, name: string, contents: Buffer): Promise<void> {
   const path = join(directory, name);
   try {
-    await sync(`${path}.new`, 'w', contents);
+    const { uid, gid } = await stat(directory);
+    await rm(`${path}.new`, { force: true });
+    await synced(`${path}.new`, 'wx', async (file) => {
+      // What root writes into a service's directory must stay readable for that service.
+      if (process.getuid?.() === 0 && uid !== 0) await file.chown(uid, gid).catch(() => {});
+      await file.writeFile(contents);
+    });
     await rename(`${path}.new`, path);
-    await sync(directory, 'r');
+    await synced(directory, 'r');
   } catch (error) {
-    throw new SetupError(`can't write ${path} (${messageOf(error)}): make it writable, or change --data`);
+    throw new SetupError(`can't write ${path} (${messageOf(error)}): make its directory writable`);
   }
+}
+
+export function readIdentity(directory: string): Promise<Buffer | undefined> {
+  return readIfThere(join(directory, 'identity'));
 }
 
 /** The broker's libp2p key, made at the first start. */
 export async function loadIdentity(directory: string): Promise<Buffer> {
-  const kept = await readIfThere(join(directory, 'identity'));
+  const kept = await readIdentity(directory);
   if (kept !== undefined) return kept;
   const identity = await newIdentity();
   await writePrivate(directory, 'identity', identity);
   return identity;
 }
 
-/** The federation key: the given one, else the one kept, else a new one. It is kept for the next start. */
-export async function loadKey(
+async function readKey(directory: string): Promise<Buffer | undefined> {
+  const path = join(directory, 'key');
+  const kept = await readIfThere(path);
+  try {
+    return kept && parseKey(kept.toString());
+  } catch {
+    throw new SetupError(`${path} doesn't hold 64 hex digits: set OIGY_KEY to the federation's key`);
+  }
+}
+
+async function readSavedRing(directory: string): Promise<Keyring | undefined> {
+  const path = join(directory, 'keyring');
+  const kept = await readIfThere(path);
+  try {
+    return kept && decodeKeyring(kept);
+  } catch (error) {
+    throw new SetupError(`${path} is damaged (${messageOf(error)}): remove it, and other brokers restore it`);
+  }
+}
+
+/**
+ * The ring of the given key, else of the one in the file `key`. A key that has been replaced selects the ring that
+ * replaced it: an old OIGY_KEY in a unit file must not undo a rotation.
+ */
+export async function readKeyring(
   directory: string,
   given: Buffer | undefined,
-): Promise<{ readonly key: Buffer; readonly isNew: boolean }> {
-  const path = join(directory, 'key');
-  const kept = (await readIfThere(path))?.toString();
-  if (given === undefined && kept !== undefined) {
-    try {
-      return { key: parseKey(kept), isNew: false };
-    } catch {
-      throw new SetupError(`${path} doesn't hold 64 hex digits: set OIGY_KEY to the federation's key`);
-    }
+): Promise<Keyring | undefined> {
+  const key = given ?? (await readKey(directory));
+  if (key === undefined) return undefined;
+  const saved = await readSavedRing(directory);
+  return saved !== undefined && entryOf(saved, key) !== undefined ? saved : newKeyring(key);
+}
+
+/** The ring first: with it, the old `key` is as good as the new. */
+export async function saveKeyring(directory: string, ring: Keyring): Promise<void> {
+  const files = { keyring: encodeKeyring(ring), key: Buffer.from(`${ring[0].key.toString('hex')}\n`) };
+  for (const [name, contents] of Object.entries(files)) {
+    const kept = await readIfThere(join(directory, name));
+    if (!kept?.equals(contents)) await writePrivate(directory, name, contents);
   }
-  const key = given ?? randomBytes(32);
-  const line = `${key.toString('hex')}\n`;
-  if (line !== kept) await writePrivate(directory, 'key', Buffer.from(line));
-  return { key, isNew: given === undefined };
+}
+
+/** As `readKeyring`, or else a new one. It is kept for the next start. */
+export async function loadKeyring(
+  directory: string,
+  given: Buffer | undefined,
+): Promise<{ readonly ring: Keyring; readonly isNew: boolean }> {
+  const kept = await readKeyring(directory, given);
+  const ring = kept ?? newKeyring(randomBytes(32));
+  await saveKeyring(directory, ring);
+  return { ring, isNew: kept === undefined };
 }

@@ -151,7 +151,7 @@ export class BrokerProcess {
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));
     // In a process group of its own, so that Ctrl-C reaches only whoever runs the cluster.
     const child = spawn(command as string, words, {
-      env: { ...Object.fromEntries(inherited), OIGY_KEY: key },
+      env: { ...Object.fromEntries(inherited), OIGY_KEY: key, OIGY_CONFIG: '/dev/null' },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

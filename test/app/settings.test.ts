@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { formatAddress, loadSettings } from '../../app/settings/index.ts';
+import { formatAddress, loadSettings, misspeltVariables } from '../../app/settings/index.ts';
 import { reachableAt } from '../../app/wiring/ports.ts';
 import { SetupError } from '../../runtime/index.ts';
 import { temporaryDirectory } from '../support/program.ts';
@@ -56,12 +56,22 @@ describe('the file is read as people save and type it', () => {
     ['UTF-16', Buffer.from(`\ufeff${plain}`, 'utf16le')],
     ['Latin-1', Buffer.from(plain, 'latin1')],
     ['no-break spaces', plain.replace(/^| /gm, '\u00a0').replace(',\u00a0', ', ')],
+    ['no quotes', 'name = café # here\nlog-level = warn\nlandmark = True\nproposers = 03\njoin = a:1, b:2'],
     [
       'other spellings',
       'Name = " café "\nLOG_LEVEL = "WARN"\nlandmark = "Yes"\nproposers = "3"\njoin = "a:1, b:2"',
     ],
   ])('%s', async (_, contents) => {
     expect(await fromFile(contents)).toEqual(await fromFile(plain));
+  });
+
+  test.each([
+    ['max-memory = 1.5GB', { 'max-memory': { bytes: 1.5e9 } }],
+    ['Min_Free_Disk = "2 gib"', { 'min-free-disk': { bytes: 2 ** 31 } }],
+    ['hand-over-time = 500ms', { 'hand-over-time': 500 }],
+    ['hand-over-time = "1.5 Minutes"', { 'hand-over-time': 90_000 }],
+  ])('%s', async (line, meant) => {
+    expect(await fromFile(line)).toMatchObject(meant);
   });
 
   test('~ is the home directory', async () => {
@@ -76,7 +86,11 @@ test.each([
   ['[broker]\nzone = "a"', 'there are no sections'],
   ['NAME = "b"', 'name is given twice'],
   ['name = "b"', 'given twice'],
-  ['listen = 0.0.0.0:7400', 'put the value of listen in quotes'],
+  ['listen = [0.0.0.0:7400]', 'put the value of listen in quotes'],
+  ['password = a#b', 'put the value of password in quotes'],
+  ['hand-over-time = 500', 'hand-over-time 500 is not a time'],
+  ['max-memory = 1,5GB', 'is not an amount'],
+  ['listen = "0.0.0.0:5672"', 'the default amqp 127.0.0.1:5672 and '],
   ['zone: "a"', 'name = "value"'],
   ['zone =', 'zone has no value'],
   ['zone = “a”', 'typographic'],
@@ -101,6 +115,18 @@ test.each(['key = "hunter2"', 'password = hunter2', 'password = ["hunter2"]'])(
     await expect(fromFile(line)).rejects.toThrow(/^(?!.*hunter2).*line 1/);
   },
 );
+
+test('a misspelt variable is noticed, and those of other programs are not', () => {
+  const environment = { OIGY_LISEN: '1', OIGY_LOG_LEVEL: 'warn', OIGY_CONFIG: 'x', OIGY_SERVICE_HOST: 'x' };
+  expect(misspeltVariables(environment)).toEqual([{ variable: 'OIGY_LISEN', meant: 'OIGY_LISTEN' }]);
+});
+
+test('listeners may share a port only on different addresses', async () => {
+  await expect(loadSettings({ amqp: '7000', listen: ['7000'] }, {})).rejects.toThrow(
+    '--amqp 127.0.0.1:7000 and --listen 127.0.0.1:7000 are the same port',
+  );
+  await expect(loadSettings({ amqp: '7000', listen: ['127.0.0.2:7000'] }, {})).resolves.toBeDefined();
+});
 
 test('any file gives settings or one line of error', async () => {
   const words = [

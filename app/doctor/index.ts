@@ -1,0 +1,114 @@
+/** `oigy doctor`: looks at this machine's broker, and takes each step of a link to every peer. */
+import { isLoopback, messageOf } from '../../runtime/index.ts';
+import { newIdentity } from '../../topology/index.ts';
+import type { Remote } from '../cli/remote.ts';
+import { formatAddress, linkAddress, LOOPBACK, type Settings } from '../settings/index.ts';
+import { reachableAt } from '../wiring/ports.ts';
+import { readIdentity, readKeyring } from '../wiring/secrets.ts';
+import type { Finding, Node } from './findings.ts';
+import { type Examiner, examinePeer, type Peer } from './peers.ts';
+import { Visitor } from './visitor.ts';
+
+const SELF = 'this machine';
+const PEERS_AT_ONCE = 32;
+const BROKER_PATIENCE_MS = 10_000;
+
+interface Health {
+  readonly reasons?: readonly { readonly detail: string }[];
+}
+
+class Report {
+  readonly findings: Finding[] = [];
+
+  add(level: Finding['level'], text: string): void {
+    this.findings.push({ level, subject: SELF, text });
+  }
+
+  /** Undefined if the step failed, which is then a finding. */
+  async attempt<Value>(level: Finding['level'], step: Promise<Value>, lead = ''): Promise<Value | undefined> {
+    try {
+      return await step;
+    } catch (error) {
+      this.add(level, lead + messageOf(error));
+      return undefined;
+    }
+  }
+}
+
+function soon<Value>(step: Promise<Value>): Promise<Value> {
+  return new Promise((resolve, reject) => {
+    const timer = setTimeout(() => reject(new Error('it is frozen or overloaded')), BROKER_PATIENCE_MS);
+    void step.then(resolve, reject).finally(() => clearTimeout(timer));
+  });
+}
+
+async function askBroker(remote: Remote, report: Report): Promise<readonly Node[]> {
+  const health = await report.attempt('problem', soon(remote.get<Health>('/api/health')), 'no broker runs: ');
+  if (health === undefined) return [];
+  report.add('ok', `a broker runs, with its HTTP API at ${remote.address}`);
+  for (const { detail } of health.reasons ?? []) report.add('note', `it is degraded: ${detail}`);
+  const nodes = soon(remote.get<Node[]>('/api/nodes'));
+  return (await report.attempt('note', nodes, "its list of brokers can't be read: ")) ?? [];
+}
+
+function peersOf(settings: Settings, nodes: readonly Node[], asked: readonly string[]): Peer[] {
+  const members = nodes
+    .filter(({ hops }) => hops !== 0)
+    .map((member) => ({ subject: member.name, addresses: member.addresses, member }));
+  const at = (address: string): Peer => ({ subject: address, addresses: [address] });
+  if (asked.length > 0)
+    return asked.flatMap((word): Peer[] => {
+      const named = members.filter(({ member }) => member.name === word || member.id === word);
+      return named.length > 0 ? named : [at(linkAddress('the peer', word))];
+    });
+  const known = new Set(nodes.flatMap(({ addresses }) => addresses));
+  const configured = settings.join.map(formatAddress).filter((address) => !known.has(address));
+  return [...members, ...configured.map(at)];
+}
+
+function ownAddresses({ listen, advertise }: Settings, nodes: readonly Node[]): Set<string> {
+  const local = listen.flatMap(({ port }) => [LOOPBACK, 'localhost'].map((host) => ({ host, port })));
+  const configured = [...local, ...listen.flatMap((address) => reachableAt(address)), ...advertise];
+  return new Set([
+    ...configured.map(formatAddress),
+    ...(nodes.find(({ hops }) => hops === 0)?.addresses ?? []),
+  ]);
+}
+
+/** `asked`: names or addresses of the peers to look at, or none for all. */
+export async function doctor(
+  settings: Settings,
+  remote: Remote,
+  asked: readonly string[],
+): Promise<Finding[]> {
+  const report = new Report();
+  const nodes = await askBroker(remote, report);
+  const peers = peersOf(settings, nodes, asked);
+  const ring = await report.attempt('problem', readKeyring(settings.data, settings.key));
+  if (ring === undefined)
+    report.add('note', `found no federation key in ${settings.data}: give the broker's --config or --data`);
+  if (settings.listen.every(({ host }) => isLoopback(host)))
+    report.add('note', '"listen" is on loopback, so no other machine can dial this broker');
+  if (peers.length === 0) report.add('note', 'no other broker is known: give an address to try');
+
+  // Under the broker's own identity, because a key that was replaced admits no other.
+  const identity = await report.attempt('problem', readIdentity(settings.data));
+  const visitor = await Visitor.start(identity ?? (await newIdentity()));
+  const own = ownAddresses(settings, nodes);
+  const examiner: Examiner = { visitor, ring, isOwn: (address) => own.has(address) };
+  // Once there is a link, a `join` address that has gone out of date does no harm.
+  const isLinked = asked.length === 0 && nodes.some(({ hops }) => hops === 1);
+  const examined = async (peer: Peer): Promise<Finding[]> =>
+    (await examinePeer(examiner, peer)).map((each) =>
+      isLinked && peer.member === undefined && each.level === 'problem' ? { ...each, level: 'note' } : each,
+    );
+  try {
+    for (let start = 0; start < peers.length; start += PEERS_AT_ONCE)
+      report.findings.push(
+        ...(await Promise.all(peers.slice(start, start + PEERS_AT_ONCE).map(examined))).flat(),
+      );
+  } finally {
+    await visitor.stop();
+  }
+  return report.findings;
+}

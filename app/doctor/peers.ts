@@ -1,0 +1,83 @@
+import { messageOf } from '../../runtime/index.ts';
+import { type Examination, examine, type Keyring, OwnIdentityError } from '../../topology/index.ts';
+import type { Finding, Node } from './findings.ts';
+import type { Visitor } from './visitor.ts';
+
+/** A member, or an address at which any broker will do. */
+export interface Peer {
+  readonly subject: string;
+  readonly addresses: readonly string[];
+  readonly member?: Node;
+}
+
+export interface Examiner {
+  readonly visitor: Visitor;
+  readonly ring: Keyring | undefined;
+  /** Where this machine's own broker may be expected to answer. */
+  isOwn(address: string): boolean;
+}
+
+type Verdict = Pick<Finding, 'level' | 'text'>;
+
+const problem = (text: string): Verdict => ({ level: 'problem', text });
+
+function judge(found: Examination, member: Node | undefined): Verdict {
+  if (member !== undefined && found.peer !== member.id)
+    return problem(
+      `a broker with another identity answers there: if ${member.name} was set up afresh, run oigy forget ${member.id}`,
+    );
+  if (found.outcome === 'linkable')
+    return { level: 'ok', text: `has the key, and speaks link version ${found.version}` };
+  if (found.outcome === 'version') {
+    const { ours, theirs } = found;
+    const older = theirs.newestVersion < ours.oldestVersion ? 'that' : 'this';
+    return problem(
+      `it speaks link versions ${theirs.oldestVersion} to ${theirs.newestVersion}, and this program ${ours.oldestVersion} to ${ours.newestVersion}: upgrade ${older} one`,
+    );
+  }
+  if (found.outcome === 'no-key')
+    return { level: 'note', text: 'a broker answers, and this machine has no key to try on it' };
+  return problem(
+    'a broker answers, but has another federation key: one of the two belongs elsewhere or was shut out. Admit it with oigy invite and oigy join --again',
+  );
+}
+
+async function tryAddress(examiner: Examiner, address: string, member: Node | undefined): Promise<Verdict> {
+  try {
+    return judge(await examiner.visitor.visit(address, (at) => examine(at, examiner.ring)), member);
+  } catch (error) {
+    if (!(error instanceof OwnIdentityError)) return problem(messageOf(error));
+    if (!examiner.isOwn(address))
+      return problem("it has this broker's identity: if it is a copy, give it an empty data directory");
+    return member === undefined
+      ? { level: 'ok', text: 'that is this broker itself' }
+      : problem('that address leads to this broker itself: set "listen" or "advertise" on the other one');
+  }
+}
+
+/** One address that works is enough, and a member that is linked some other way needs none. */
+export async function examinePeer(
+  examiner: Examiner,
+  { subject, addresses, member }: Peer,
+): Promise<Finding[]> {
+  const verdicts = await Promise.all(addresses.map((address) => tryAddress(examiner, address, member)));
+  const answers = verdicts.some(({ level }) => level === 'ok');
+  const isFine = answers || member?.running === true;
+  const findings = verdicts.map(
+    ({ level, text }, index): Finding => ({
+      level: level === 'problem' && isFine ? 'note' : level,
+      subject,
+      text: member === undefined ? text : `${addresses[index]}: ${text}`,
+    }),
+  );
+  if (member?.running === true && !answers) {
+    const way = member.hops === 1 ? 'over a link that was made another way' : 'through other brokers';
+    findings.push({ level: 'ok', subject, text: `reached ${way}` });
+  }
+  if (member?.running === false && answers)
+    findings.push({
+      ...problem('it answers, but has no link: if that lasts, its log says why (a copied identity, say)'),
+      subject,
+    });
+  return findings;
+}

@@ -1,0 +1,101 @@
+import { existsSync } from 'node:fs';
+import { join as joinPath } from 'node:path';
+import { openRealDisk } from '../../broker/index.ts';
+import { SetupError } from '../../runtime/index.ts';
+import { type Admission, knock, newKeyring } from '../../topology/index.ts';
+import { printable, say } from '../cli/terminal.ts';
+import { Visitor } from '../doctor/visitor.ts';
+import {
+  type Flags,
+  formatAddress,
+  loadSettings,
+  parseRemoteAddress,
+  type Settings,
+} from '../settings/index.ts';
+import { loadIdentity, readKeyring, saveKeyring } from '../wiring/secrets.ts';
+import { commandWith, fileOf, firstSettings, makeDirectory, writeConfiguration } from './box.ts';
+import { configurationText } from './template.ts';
+import { decodeTerms, parseToken, type Terms, type Token } from './token.ts';
+
+const REFUSALS = {
+  unknown: "doesn't know this token, which is mistyped or older than that broker's last start",
+  used: 'says that this token has been used, and each admits one broker',
+  expired: 'says that this token has expired',
+  impostor: 'is not the broker that made this token, and nothing was taken from it',
+} as const;
+
+export type JoinFlags = Flags & { readonly again?: boolean; readonly start?: boolean };
+
+/** Asks at all of the token's addresses at once: most machines have some that only they can reach. */
+async function redeem(
+  visitor: Visitor,
+  { secret, addresses }: Token,
+): Promise<Admission & { address: string }> {
+  const refusals: string[] = [];
+  const ask = async (address: string): Promise<Admission & { address: string }> => {
+    const answer = await visitor.visit(address, (at) => knock(at, secret));
+    if (typeof answer !== 'string') return { ...answer, address };
+    refusals.push(`${address} ${REFUSALS[answer]}`);
+    throw new Error(answer);
+  };
+  try {
+    return await Promise.any(addresses.map(ask));
+  } catch (error) {
+    if (refusals.length > 0) throw new SetupError(`${refusals.join('; ')}: get a new one with oigy invite`);
+    const causes = (error as AggregateError).errors.map(
+      (each: Error, at) => `${addresses[at]}: ${each.message}`,
+    );
+    throw new SetupError(`can't reach the broker that made the token. ${causes.join('. ')}`);
+  }
+}
+
+async function refuseIfSetUp(file: string, settings: Settings, again: boolean): Promise<void> {
+  const store = joinPath(settings.data, 'store');
+  if (settings.key !== undefined)
+    throw new SetupError(
+      'a key is set, and would override the one that the token gets: remove OIGY_KEY or key',
+    );
+  const traces = [file, store].filter((path) => existsSync(path));
+  if (traces.length > 0 && !again)
+    throw new SetupError(
+      `this machine is set up already. To start afresh, remove ${file} and ${settings.data}. To keep them, add --again: their queues and users are then merged with the federation's`,
+    );
+  // This fails while a broker runs here, which would go on with its old key.
+  if (existsSync(store)) await (await openRealDisk(store)).close();
+}
+
+/** Boxes from one image often have one host name. */
+function newSettings(flags: Flags, terms: Terms, address: string, id: string): Settings {
+  const { recovery, proposers, subnet, names } = terms;
+  const inherited = { recovery, proposers, subnet, join: address };
+  const { name } = firstSettings({ config: flags.config });
+  const own = names.includes(name) ? `${name.slice(0, 59)}-${id.slice(-4).toLowerCase()}` : name;
+  return firstSettings(flags, { ...inherited, name: own });
+}
+
+/** Sets this machine up as a member of the token's federation. Resolves with the broker's settings. */
+export async function join(text: string, flags: JoinFlags): Promise<Settings> {
+  const token = parseToken(text);
+  const file = fileOf(flags);
+  const hasFile = existsSync(file);
+  const load = (): Promise<Settings> => loadSettings({ ...flags, config: file }, process.env);
+  const before = hasFile ? await load() : firstSettings(flags);
+  await refuseIfSetUp(file, before, flags.again === true);
+  await makeDirectory(before.data, 0o700);
+
+  // The identity is kept first: if anything fails from here on, the same token works again on this machine.
+  const visitor = await Visitor.start(await loadIdentity(before.data));
+  const { key, address, terms: encoded } = await redeem(visitor, token).finally(() => visitor.stop());
+  const terms = decodeTerms(encoded);
+  await saveKeyring(before.data, (await readKeyring(before.data, key)) ?? newKeyring(key));
+  if (!hasFile)
+    await writeConfiguration(file, configurationText(file, newSettings(flags, terms, address, visitor.id)));
+
+  const settings = await load();
+  say(printable(`${terms.inviter} admitted this machine as ${settings.name}. Its settings are in ${file}.`));
+  const isDialled = settings.join.some((each) => formatAddress(each) === address);
+  if (!isDialled) say(`If its broker finds no other, add ${address} to "join" there.`);
+  if (flags.start === false)
+    say(printable(`Start the broker with "${commandWith(file, 'start')}", or as a service.`));
+  return isDialled ? settings : { ...settings, join: [...settings.join, parseRemoteAddress(address, 0)] };
+}

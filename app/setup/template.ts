@@ -1,0 +1,80 @@
+/** The configuration file that `init` and `join` write. */
+import { dirname, isAbsolute, relative } from 'node:path';
+import { type Amount, formatAddress, type Settings } from '../settings/index.ts';
+
+type Value = string | number | boolean | readonly string[];
+
+/** JSON's strings, numbers and lists of them are TOML too, but for the character DEL. */
+export function line(name: keyof Settings, value: Value): string {
+  const json = Array.isArray(value)
+    ? `[${value.map((item) => JSON.stringify(item)).join(', ')}]`
+    : JSON.stringify(value);
+  return `${name} = ${json.replaceAll('\x7f', '\\u007f')}`;
+}
+
+/** Shown as an example in a comment, unless it is set. */
+function optional(name: keyof Settings, value: Value | undefined, example: Value): string {
+  const isUnset = value === undefined || value === '' || (Array.isArray(value) && value.length === 0);
+  return isUnset ? `# ${line(name, example)}` : line(name, value);
+}
+
+function amountText(amount: Amount): string {
+  return 'percent' in amount ? `${amount.percent}%` : `${amount.bytes / 1e6}MB`;
+}
+
+/** Relative if it is beside the file, so that the two can be moved together. */
+function seenFrom(file: string, path: string): string {
+  const short = relative(dirname(file), path) || '.';
+  return short.startsWith('..') || isAbsolute(short) ? path : short;
+}
+
+export function configurationText(file: string, settings: Settings): string {
+  const { amqps, https } = settings;
+  return `# The settings of an oigy broker. Flags and OIGY_ variables override them. Restart the broker after a change.
+# docs/configuration.md lists them all.
+
+# What this broker is called in logs and listings.
+${line('name', settings.name)}
+# Its messages, its identity and the federation key. A relative path starts from this file.
+${line('data', seenFrom(file, settings.data))}
+
+# Where AMQP clients connect. 0.0.0.0 is every network of this machine, and 127.0.0.1 the machine alone.
+${line('amqp', formatAddress(settings.amqp))}
+# The console and the HTTP API.
+${line('http', formatAddress(settings.http))}
+# Those two are not encrypted. These are, with a certificate and its private key.
+${optional('amqps', amqps && formatAddress(amqps), '0.0.0.0:5671')}
+${optional('https', https && formatAddress(https), '0.0.0.0:15671')}
+${optional('tls-cert', settings['tls-cert'], 'cert.pem')}
+${optional('tls-key', settings['tls-key'], 'key.pem')}
+
+# Where other brokers connect. Links are always encrypted.
+${line('listen', settings.listen.map(formatAddress))}
+# Where they should dial this broker, if that is another address, such as a forwarded port.
+${optional('advertise', settings.advertise.map(formatAddress), ['gateway.example:7400'])}
+# Brokers to dial. One that answers is enough, and the others are remembered from then on.
+${optional('join', settings.join.map(formatAddress), ['192.0.2.7:7400'])}
+# Whether to look for the federation's brokers on the local network too.
+${line('mdns', settings.mdns)}
+
+# The site that this broker belongs to.
+${line('subnet', settings.subnet)}
+# Brokers of one zone may fail together, so a queue's copies go to different zones.
+${optional('zone', settings.zone, 'north-cabinet')}
+# How a failed broker is recovered: "proposer" or "landmark". The same on every broker.
+${line('recovery', settings.recovery)}
+# In proposer mode, how many brokers watch each one.
+${line('proposers', settings.proposers)}
+
+# Publishers are blocked with less free disk than this, or with more memory in use.
+${line('min-free-disk', amountText(settings['min-free-disk']))}
+${line('max-memory', amountText(settings['max-memory']))}
+# "debug", "info", "warn", "error" or "silent".
+${line('log-level', settings['log-level'])}
+
+# The login of commands such as "oigy status". If the federation has no administrator, this becomes the first.
+# Editing it changes no password: "oigy users" does that.
+${optional('user', settings.user, 'admin')}
+${optional('password', settings.password, 'what oigy init printed')}
+`;
+}

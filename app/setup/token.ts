@@ -1,0 +1,43 @@
+/** An invitation as people pass it on, and what its holder is told beside the key. */
+import { SetupError, schema } from '../../runtime/index.ts';
+import { linkAddress } from '../settings/index.ts';
+
+const MAX_ADDRESSES = 8;
+const TOKEN = /^oigy-([\da-f]{32})@(.+:\d+)$/;
+
+export interface Token {
+  readonly secret: Buffer;
+  /** Where the broker that made it listens. They stay readable, so that one can be put right behind NAT. */
+  readonly addresses: readonly string[];
+}
+
+export function formatToken({ secret, addresses }: Token): string {
+  return `oigy-${secret.toString('hex')}@${addresses.slice(0, MAX_ADDRESSES).join(',')}`;
+}
+
+/** It may have been typed in capitals, wrapped by a terminal, or pasted with quotes. */
+export function parseToken(text: string): Token {
+  const [, digits, rest = ''] = TOKEN.exec(text.replace(/[\s'"`]/g, '').toLowerCase()) ?? [];
+  const addresses = rest.split(',');
+  if (digits === undefined || addresses.length > MAX_ADDRESSES)
+    throw new SetupError(
+      'that is not a whole token: oigy invite prints "oigy-", 32 hex digits, "@" and HOST:PORT',
+    );
+  return {
+    secret: Buffer.from(digits, 'hex'),
+    addresses: addresses.map((each) => linkAddress("the token's address", each)),
+  };
+}
+
+const { list, struct, text, uint } = schema;
+/** The settings that brokers should share, and the names that are taken. Fields may only be appended. */
+const terms = struct({ inviter: text, recovery: text, proposers: uint, subnet: text, names: list(text) });
+export type Terms = schema.ValueOf<typeof terms>;
+
+export function encodeTerms(value: Terms): Buffer {
+  return schema.encode(terms, value);
+}
+
+export function decodeTerms(encoded: Buffer): Terms {
+  return schema.decode(terms, encoded);
+}

@@ -1,0 +1,70 @@
+import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
+import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
+import type { KeyDesk } from '../http/index.ts';
+import type { Settings } from '../settings/index.ts';
+import { encodeTerms, formatToken } from '../setup/token.ts';
+import { saveKeyring } from './secrets.ts';
+
+/** For routes that led through a broker that is shut out to be replaced. */
+const REROUTING_MS = 500;
+
+/** Keeps the keyring on disk, and does what the operator asks of it. */
+export class RunningKeyDesk implements KeyDesk {
+  private saving: Promise<void> = Promise.resolve();
+
+  constructor(
+    private readonly topology: KeyedTopology,
+    private readonly settings: Settings,
+    private readonly runtime: Runtime,
+  ) {
+    topology.keys.changed.on(() => {
+      this.saving = this.saved().then(() => saveKeyring(settings.data, topology.keys.ring));
+      this.saving.catch((error: unknown) =>
+        runtime.log.error({ cause: messageOf(error) }, "the federation key can't be saved"),
+      );
+    });
+  }
+
+  get key(): Buffer {
+    return this.topology.keys.ring[0].key;
+  }
+
+  /** Resolves once no write is under way. */
+  saved(): Promise<void> {
+    return this.saving.catch(() => {});
+  }
+
+  known(): readonly Member[] {
+    return this.topology.keys.known();
+  }
+
+  invite(validMs: number): string {
+    const { topology } = this;
+    const { name: inviter, recovery, proposers, subnet } = this.settings;
+    const secret = topology.keys.invite(validMs, (newcomer) => {
+      const names = topology.members().flatMap(({ id, name }) => (id === newcomer ? [] : [name]));
+      return encodeTerms({ inviter, recovery, proposers, subnet, names });
+    });
+    return formatToken({ secret, addresses: topology.self.addresses });
+  }
+
+  async rotate(shutOut: readonly BrokerId[]): Promise<{ told: Member[]; away: Member[] }> {
+    this.topology.keys.rotate(shutOut);
+    const staying = this.topology.members().filter(({ id }) => !shutOut.includes(id));
+    const [answers] = await Promise.all([
+      Promise.all(staying.map(({ id }) => this.hasRing(id))),
+      this.saving,
+    ]);
+    return {
+      told: staying.filter((_, index) => answers[index]),
+      away: staying.filter((_, index) => !answers[index]),
+    };
+  }
+
+  /** On every link a probe travels behind the ring, so whoever answers one has it. */
+  private async hasRing(id: BrokerId): Promise<boolean> {
+    if (id === this.topology.self.id || (await this.topology.probe(id)) !== undefined) return true;
+    await sleep(this.runtime.clock, REROUTING_MS);
+    return (await this.topology.probe(id)) !== undefined;
+  }
+}

@@ -1,0 +1,145 @@
+import { once } from 'node:events';
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { declareDurableQueue, startWorkload, waitFor } from '../../bench/index.ts';
+import { startBroker } from '../../app/library/index.ts';
+import { oigy, startCluster, temporaryDirectory } from '../support/program.ts';
+
+const ANY_PORTS = ['--amqp', '0', '--http', '0', '--listen', '0'];
+const keyIn = (directory) => readFileSync(join(directory, 'key'), 'utf8').trim();
+
+function newBox() {
+  const directory = temporaryDirectory();
+  const config = join(directory, 'oigy.toml');
+  return {
+    config,
+    data: join(directory, 'oigy-data'),
+    run: (...words) => oigy([...words, '--config', config]),
+  };
+}
+
+async function ready(run) {
+  const line = await waitFor('the ready line', () => {
+    expect(run.output.stderr).toBe('');
+    return /^.*"msg":"ready".*$/m.exec(run.output.stdout)?.[0];
+  });
+  return { ...run, ...JSON.parse(line) };
+}
+
+async function expectRefusal(run, reason) {
+  expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringMatching(reason) });
+}
+
+async function embedded(options) {
+  const broker = await startBroker(options);
+  onTestFinished(() => broker.close());
+  return broker;
+}
+
+test('init, invite and join make a federation, and a token admits one machine', async () => {
+  const [first, second, third] = [newBox(), newBox(), newBox()];
+  const { stdout } = await first.run('init', ...ANY_PORTS, '--recovery', 'landmark', '--json').ended;
+  const { user, password } = JSON.parse(stdout);
+  expect(statSync(first.config).mode & 0o777).toBe(0o600);
+  const [a] = await Promise.all([ready(first.run('start')), expectRefusal(first.run('init'), /exists/)]);
+  const token = (await first.run('invite', '--http', a.http).ended).stdout.trim();
+  expect(token).not.toContain(keyIn(first.data).slice(0, 8));
+
+  // As it comes from a terminal that wrapped it, typed with Caps Lock.
+  const b = await ready(second.run('join', token.slice(0, 20).toUpperCase(), token.slice(20), ...ANY_PORTS));
+  const nodesAs = async (login) =>
+    (
+      await fetch(`http://${b.http}/api/nodes`, { headers: { authorization: `Basic ${btoa(login)}` } })
+    ).json();
+  await expect
+    .poll(() => nodesAs(`${user}:${password}`))
+    .toMatchObject([a, b].map(({ name }) => ({ name, running: true })));
+  expect(await nodesAs('guest:guest')).toMatchObject({ error: 'not_authorized' });
+  expect(b.name).not.toBe(a.name);
+  expect(readFileSync(second.config, 'utf8')).toContain('\nrecovery = "landmark"\n');
+  expect(readFileSync(second.config, 'utf8')).not.toContain(password);
+
+  await Promise.all([
+    expectRefusal(third.run('join', token), /has been used/),
+    expectRefusal(third.run('join', token.slice(0, 30)), /not a whole token/),
+    expectRefusal(second.run('join', token), /set up already.*--again/),
+    expectRefusal(second.run('join', token, '--again'), /in use by another broker/),
+  ]);
+  expect([existsSync(third.config), existsSync(join(third.data, 'key'))]).toEqual([false, false]);
+});
+
+test('under traffic the key is rotated and a broker shut out, and one that was down comes back', async () => {
+  const cluster = await startCluster({ names: ['a', 'b', 'down', 'stolen'] });
+  const [a, b, down, stolen] = cluster.brokers;
+  const onA = async (...words) =>
+    JSON.parse((await oigy([...words, '--json', '--http', `127.0.0.1:${a.ports.http}`]).ended).stdout);
+  const keyOf = (broker) => keyIn(join(cluster.directory, String(cluster.brokers.indexOf(broker))));
+  await down.terminate();
+  await expect.poll(() => a.get('/api/nodes/down')).toMatchObject({ running: false });
+  await declareDurableQueue(stolen.amqpUrl, 'work');
+  await cluster.placed('a', 'work', (row) => row.node === 'stolen' && row.members.length === 2);
+  const urls = { publishUrl: a.amqpUrl, consumeUrl: b.amqpUrl };
+  const workload = await startWorkload({ ...urls, queue: 'work', perSecond: 200, backlog: 0, prefetch: 20 });
+  onTestFinished(() => workload.close());
+
+  expect(await onA('rotate-key')).toEqual({ told: ['a', 'b', 'stolen'], away: ['down'], shut_out: [] });
+  await workload.advance(20);
+  expect(await onA('shut-out', 'stolen')).toEqual({ told: ['a', 'b'], away: ['down'], shut_out: ['stolen'] });
+  await workload.advance(20);
+  expect(await workload.finish()).toMatchObject({ lost: 0, corrupt: 0 });
+
+  // The cluster starts its brokers with the first key in OIGY_KEY, as an old unit file would.
+  await Promise.all([stolen.kill(), b.kill()]);
+  await Promise.all([down.start(), b.start()]);
+  await expect
+    .poll(() => down.get('/api/nodes'))
+    .toMatchObject(['a', 'b', 'down'].map((name) => ({ name, running: true })));
+  await expect.poll(() => [keyOf(b), keyOf(down)]).toEqual([keyOf(a), keyOf(a)]);
+
+  const complaints = [];
+  const log = (_level, message) => complaints.push(message);
+  await embedded({ key: keyOf(stolen), join: `127.0.0.1:${down.ports.listen}`, log });
+  await expect.poll(() => complaints).toContainEqual(expect.stringContaining('no federation key in common'));
+});
+
+test('doctor says what is wrong with each peer', async () => {
+  const data = temporaryDirectory();
+  const own = await embedded({ name: 'own', data });
+  const [good, foreign] = await Promise.all([
+    embedded({ name: 'good', join: own.address, key: own.key }),
+    embedded({}),
+  ]);
+  const other = createServer((socket) => socket.on('error', () => {}).end('220 something else\r\n'));
+  await once(other.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void other.close());
+  const doctor = async (...peers) => {
+    const words = ['doctor', ...peers, '--json', '--data', data, '--http', new URL(own.httpUrl).host];
+    const { status, stdout } = await oigy(words).ended;
+    return { status, findings: JSON.parse(stdout).filter(({ subject }) => subject !== 'this machine') };
+  };
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  await expect
+    .poll(async () => (await fetch(`${own.httpUrl}/api/nodes/good`, { headers })).json())
+    .toMatchObject({ running: true });
+
+  const causes = {
+    [foreign.address]: 'another federation key',
+    [new URL(good.url).host]: 'speaks AMQP',
+    [new URL(good.httpUrl).host]: 'speaks HTTP',
+    [`127.0.0.1:${other.address().port}`]: 'no broker answers there',
+    // The port is taken on 127.0.0.1, so no other test can be listening on every address.
+    [`127.0.0.2:${other.address().port}`]: 'nothing listens',
+  };
+  const [well, ill] = await Promise.all([doctor(), doctor(...Object.keys(causes))]);
+  expect(well).toMatchObject({ status: 0, findings: [{ level: 'ok', subject: 'good' }] });
+  expect(ill).toEqual({
+    status: 1,
+    findings: Object.entries(causes).map(([subject, cause]) => ({
+      level: 'problem',
+      subject,
+      text: expect.stringContaining(cause),
+    })),
+  });
+});
