@@ -1,3 +1,6 @@
+import { decodeName } from './names.ts';
+import { view } from './views.ts';
+
 /** Bytes that don't hold what their reader expects. */
 export class DecodeError extends Error {
   override readonly name = 'DecodeError';
@@ -7,11 +10,16 @@ const EMPTY = Buffer.alloc(0);
 const SMALLEST_BUFFER_BYTES = 256;
 /** Up to this length, a loop beats the call into Node's UTF-8 encoder. */
 const SHORT_TEXT = 32;
+/** What four bytes of a `uint` hold. Either side of this split is a small integer to the engine. */
+const LOW_PART = 2 ** 28;
+const LARGEST_GUESS_BYTES = 64 * 1024;
 
 /** Appends to a buffer that grows as needed. */
 export class Writer {
   private buffer: Buffer = EMPTY;
   private end = 0;
+  /** The next piece is likely to be as long as the last, and is given that much room from the start. */
+  private guessBytes = 0;
 
   get length(): number {
     return this.end;
@@ -19,8 +27,9 @@ export class Writer {
 
   /** Hands over what was written and starts anew. Later writes go to the rest of the same allocation. */
   take(): Buffer {
-    const written = this.buffer.subarray(0, this.end);
-    this.buffer = this.buffer.subarray(this.end);
+    const written = view(this.buffer, 0, this.end);
+    this.buffer = view(this.buffer, this.end, this.buffer.length);
+    this.guessBytes = Math.min(this.end + (this.end >> 3), LARGEST_GUESS_BYTES);
     this.end = 0;
     return written;
   }
@@ -32,15 +41,8 @@ export class Writer {
 
   /** A whole number below 2^53, in seven bits a byte, lowest first. */
   uint(value: number): void {
-    if (!Number.isSafeInteger(value) || value < 0)
-      throw new RangeError(`${value} is not an unsigned integer`);
-    this.reserve(8);
-    let rest = value;
-    while (rest >= 0x80) {
-      this.buffer[this.end++] = (rest & 0x7f) | 0x80;
-      rest = Math.floor(rest / 0x80);
-    }
-    this.buffer[this.end++] = rest;
+    if ((value & 0x7f) === value) this.byte(value);
+    else this.longUint(value);
   }
 
   float(value: number): void {
@@ -68,6 +70,22 @@ export class Writer {
     this.end += this.buffer.write(value, this.end);
   }
 
+  private longUint(value: number): void {
+    if (!Number.isSafeInteger(value) || value < 0)
+      throw new RangeError(`${value} is not an unsigned integer`);
+    this.reserve(8);
+    const { buffer } = this;
+    let { end } = this;
+    let rest = value & (LOW_PART - 1);
+    if (value >= LOW_PART) {
+      for (let shift = 0; shift < 28; shift += 7) buffer[end++] = (rest >> shift) | 0x80;
+      rest = (value / LOW_PART) | 0;
+    }
+    for (; rest >= 0x80; rest >>= 7) buffer[end++] = rest | 0x80;
+    buffer[end] = rest;
+    this.end = end + 1;
+  }
+
   private ascii(value: string): boolean {
     this.reserve(value.length + 1);
     for (let index = 0; index < value.length; index++) {
@@ -81,9 +99,13 @@ export class Writer {
   }
 
   private reserve(bytes: number): void {
-    if (this.end + bytes <= this.buffer.length) return;
-    const grown = Buffer.allocUnsafe(Math.max(SMALLEST_BUFFER_BYTES, this.end * 2 + bytes + 64));
-    this.buffer.copy(grown, 0, 0, this.end);
+    if (this.end + bytes > this.buffer.length) this.grow(bytes);
+  }
+
+  private grow(bytes: number): void {
+    const room = Math.max(SMALLEST_BUFFER_BYTES, this.guessBytes, this.end * 2 + bytes + 64);
+    const grown = Buffer.allocUnsafe(room);
+    if (this.end > 0) grown.set(view(this.buffer, 0, this.end));
     this.buffer = grown;
   }
 }
@@ -104,13 +126,8 @@ export class Reader {
   }
 
   uint(): number {
-    let value = 0;
-    for (let scale = 1; scale < 2 ** 56; scale *= 0x80) {
-      const byte = this.byte();
-      value += (byte & 0x7f) * scale;
-      if (byte < 0x80 && value <= Number.MAX_SAFE_INTEGER) return value;
-    }
-    throw new DecodeError('an integer is over 2^53');
+    const first = this.byte();
+    return first < 0x80 ? first : this.longUint(first & 0x7f);
   }
 
   float(): number {
@@ -118,7 +135,7 @@ export class Reader {
   }
 
   raw(length: number): Buffer {
-    return length === 0 ? EMPTY : this.buffer.subarray(this.advance(length), this.offset);
+    return length === 0 ? EMPTY : view(this.buffer, this.advance(length), this.offset);
   }
 
   bytes(): Buffer {
@@ -130,9 +147,33 @@ export class Reader {
     return length === 0 ? '' : this.buffer.toString('utf8', this.advance(length), this.offset);
   }
 
+  /** A text that is likely to have come before. */
+  name(): string {
+    return decodeName(this.buffer, this.advance(this.uint()), this.offset);
+  }
+
+  private longUint(lowest: number): number {
+    let low = lowest;
+    for (let shift = 7; shift < 28; shift += 7) {
+      const byte = this.byte();
+      low |= (byte & 0x7f) << shift;
+      if (byte < 0x80) return low;
+    }
+    let high = 0;
+    for (let shift = 0; shift < 28; shift += 7) {
+      const byte = this.byte();
+      high |= (byte & 0x7f) << shift;
+      if (byte < 0x80 && high < 2 ** 25) return high * LOW_PART + low;
+    }
+    throw new DecodeError('an integer is over 2^53');
+  }
+
+  private shortBy(bytes: number): DecodeError {
+    return new DecodeError(`${bytes} bytes are needed and ${this.remaining} are left`);
+  }
+
   private advance(bytes: number): number {
-    if (bytes > this.remaining)
-      throw new DecodeError(`${bytes} bytes are needed and ${this.remaining} are left`);
+    if (bytes > this.remaining) throw this.shortBy(bytes);
     const start = this.offset;
     this.offset += bytes;
     return start;

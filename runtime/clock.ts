@@ -1,3 +1,6 @@
+// The global is a getter, which costs as much as the reading.
+import { performance } from 'node:perf_hooks';
+
 export interface Timer {
   cancel(): void;
 }

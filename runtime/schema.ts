@@ -13,8 +13,9 @@ export interface Codec<Value> {
 export type ValueOf<C> = C extends Codec<infer Value> ? Value : never;
 type Fields = Record<string, Codec<unknown>>;
 type Struct<F extends Fields> = { readonly [Name in keyof F]: ValueOf<F[Name]> };
-type Union<V extends Record<string, Fields>> = {
-  [Type in keyof V]: { readonly type: Type } & Struct<V[Type]>;
+type Variants = Record<string, Fields | Codec<{ readonly type: string }>>;
+type Union<V extends Variants> = {
+  [Type in keyof V]: V[Type] extends Fields ? { readonly type: Type } & Struct<V[Type]> : ValueOf<V[Type]>;
 }[keyof V];
 
 export const uint: Codec<number> = { write: (out, value) => out.uint(value), read: (input) => input.uint() };
@@ -96,18 +97,33 @@ export function struct<F extends Fields>(fields: F): Codec<Struct<F>> {
   };
 }
 
-/** One of several structs, told apart by `type`. */
-export function union<V extends Record<string, Fields>>(variants: V): Codec<Union<V>> {
-  const tag = oneOf(...Object.keys(variants));
-  const byType = new Map(Object.entries(variants).map(([type, fields]) => [type, fieldList(fields)]));
+function variantCodec(type: string, variant: Variants[string]): Codec<unknown> {
+  if (typeof variant.read === 'function') return variant as Codec<unknown>;
+  const all = fieldList(variant as Fields);
+  return {
+    write: (out, value) => writeFields(all, out, value as Loose),
+    read: (input) => readFields(all, input, { type }),
+  };
+}
+
+/**
+ * One of several structs, told apart by `type`. A variant is given by its fields, or where speed counts by a codec
+ * of its own, which names them in code.
+ */
+export function union<V extends Variants>(variants: V): Codec<Union<V>> {
+  const codecs = Object.entries(variants).map(([type, variant]) => variantCodec(type, variant));
+  const tags = new Map(Object.keys(variants).map((type, tag) => [type, tag]));
   return {
     write(out, value) {
-      tag.write(out, value.type as string);
-      writeFields(byType.get(value.type as string) as FieldList, out, value);
+      const tag = tags.get((value as { type: string }).type) as number;
+      out.uint(tag);
+      (codecs[tag] as Codec<unknown>).write(out, value);
     },
     read(input) {
-      const type = tag.read(input);
-      return readFields(byType.get(type) as FieldList, input, { type }) as Union<V>;
+      const tag = input.uint();
+      const codec = codecs[tag];
+      if (codec === undefined) throw new DecodeError(`variant ${tag} is unknown`);
+      return codec.read(input) as Union<V>;
     },
   };
 }

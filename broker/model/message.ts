@@ -60,8 +60,8 @@ export const messageCodec: schema.Codec<Message> = {
     if (flags > ALL_FLAGS) throw new DecodeError(`a message has the unknown flags ${flags}`);
     return new Message(
       flags & AMQP10 ? MessageFormat.amqp10 : MessageFormat.amqp091,
-      input.text(),
-      input.text(),
+      input.name(),
+      input.name(),
       (flags & PERSISTENT) !== 0,
       flags & HAS_PRIORITY ? input.byte() : 0,
       flags & HAS_TTL ? input.uint() : NO_TTL,

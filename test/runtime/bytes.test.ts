@@ -50,6 +50,15 @@ test('a Writer gives the bytes of a naive one, never changes those taken, and a 
   fc.assert(property, { seed: 1, numRuns: 200 });
 });
 
+test('names that come again, and that share a place among the recent ones, read as they were written', () => {
+  // 'Aa' and 'BB' have the same hash.
+  const names = ['Aa', 'BB', 'Aa', 'Aa', '', 'é', 'Ã©', 'x'.repeat(255), 'x'.repeat(256), 'BB'];
+  const writer = new Writer();
+  for (const name of names) writer.text(name);
+  const reader = new Reader(writer.take());
+  expect(names.map(() => reader.name())).toEqual(names);
+});
+
 test('a Reader refuses a field that is cut short', () => {
   const property = fc.property(field, fc.nat(), ([kind, value], cut) => {
     const bytes = naive[kind](value);

@@ -1,5 +1,6 @@
 import { schema } from '../../../runtime/index.ts';
 import { idSetCodec, type Message, placementCodec } from '../../model/index.ts';
+import { deliverCodec, publishCodec, putCodec } from './message-ops.ts';
 
 const { bool, bytes, float, list, oneOf, optional, struct, text, uint, union } = schema;
 const ids = idSetCodec;
@@ -42,7 +43,6 @@ const under = { epoch: uint, revision: uint };
  */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type of the ops is inferred from here
 export function opCodec(message: schema.Codec<Message>) {
-  const delivered = { source: uint, counter: uint, redelivered: bool, returns: uint, message };
   return union({
     close: {},
 
@@ -56,14 +56,13 @@ export function opCodec(message: schema.Codec<Message>) {
       consumers: list(consumer),
     },
     welcome: {},
-    /** `again`: some home may have delivered it already. */
-    publish: { counter: uint, ageMs: uint, again: bool, message },
+    publish: publishCodec(message),
     /** Every counter below `upTo` is stored, unless it was refused. */
     confirm: { upTo: uint },
     refuse: { counter: uint },
     /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
     credit: { consumer: uint, messages: uint, bytes: uint },
-    deliver: { consumer: uint, ...delivered },
+    deliver: deliverCodec(message),
     /** Also from the home to a standby. */
     settle: { ids },
     reject: { ids },
@@ -79,7 +78,7 @@ export function opCodec(message: schema.Codec<Message>) {
       unacknowledged: uint,
       consumers: uint,
     },
-    got: { call: uint, ready: uint, ...delivered },
+    got: { call: uint, ready: uint, source: uint, counter: uint, redelivered: bool, returns: uint, message },
     advice: { call: uint, body: bytes, lent: ids },
     inspect: { key: text },
 
@@ -89,7 +88,7 @@ export function opCodec(message: schema.Codec<Message>) {
     /** What the standby has yet to fetch from the home. */
     lacks: { ids },
     /** Also the answer to a `fetch`. */
-    put: { source: uint, counter: uint, epoch: uint, sequence: uint, ageMs: uint, returns: uint, message },
+    put: putCodec(message),
     mark: { mark: uint },
     /** Everything before that mark is synced. */
     stored: { ...under, mark: uint },

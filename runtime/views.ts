@@ -1,0 +1,24 @@
+type ViewClass = new (memory: ArrayBufferLike, offset: number, length: number) => Buffer;
+
+/** The class of all buffers, which `subarray` ends up calling. */
+const View = (Buffer as unknown as { [Symbol.species]: ViewClass })[Symbol.species];
+/** The latest buffer is kept alive, so it must be a small one. */
+const LARGEST_KEPT_BYTES = 256 * 1024;
+
+let latest: Buffer = Buffer.alloc(0);
+let memory = latest.buffer;
+let base = 0;
+
+/**
+ * As `subarray`, for a range that lies within the buffer. That asks the engine for the buffer's memory each time,
+ * which in Node 20 costs more than making the view. This asks once for a run of views of one buffer.
+ */
+export function view(buffer: Buffer, start: number, end: number): Buffer {
+  if (buffer !== latest) {
+    if (buffer.length > LARGEST_KEPT_BYTES) return buffer.subarray(start, end);
+    latest = buffer;
+    memory = buffer.buffer;
+    base = buffer.byteOffset;
+  }
+  return new View(memory, base + start, end - start);
+}
