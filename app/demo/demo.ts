@@ -9,6 +9,8 @@ import {
 import type { RecoveryRecord } from '../../recovery/index.ts';
 import { interrupted, paint, say } from '../cli/terminal.ts';
 import { USUAL_PORTS } from '../settings/index.ts';
+import { serveConsole } from './console.ts';
+import { pairsOf } from './faults.ts';
 import {
   broker,
   brokenPromises,
@@ -19,13 +21,15 @@ import {
   tellLedger,
   tellRecovery,
 } from './story.ts';
+import { startTrickle } from './traffic.ts';
 
 const QUEUE = 'alerts';
 const LOAD = { perSecond: 500, backlog: 1000, prefetch: 20 };
 
 type Trio = readonly [home: BrokerProcess, publisher: BrokerProcess, consumer: BrokerProcess];
 
-function startBrokers(program: string): Promise<Cluster> {
+/** Only links that pass through the demo's proxies can be cut. */
+function startBrokers(program: string, canCut: boolean): Promise<Cluster> {
   heading('1. Three brokers find each other');
   const { amqp, listen, http } = USUAL_PORTS;
   const ports = (index: number): BrokerProcess['ports'] => ({
@@ -33,7 +37,8 @@ function startBrokers(program: string): Promise<Cluster> {
     listen: listen + index,
     http: http + index,
   });
-  return Cluster.start({ program, names: ['a', 'b', 'c'], ports });
+  const names = ['a', 'b', 'c'];
+  return Cluster.start({ program, names, ports, links: canCut ? pairsOf(names) : undefined });
 }
 
 async function tellPlacement(cluster: Cluster, asked: BrokerProcess, without = ''): Promise<void> {
@@ -102,17 +107,23 @@ async function play(cluster: Cluster): Promise<boolean> {
   }
 }
 
+async function stayUp(cluster: Cluster): Promise<void> {
+  const signal = interrupted();
+  const page = await serveConsole(cluster);
+  const stopTrickle = startTrickle(cluster);
+  tellInvitation(cluster.brokers, page.url);
+  await signal;
+  stopTrickle();
+  page.close();
+}
+
 /** Resolves with the exit status. A signal during the story ends the process, and the cluster with it. */
 export async function demo(program: string, once: boolean): Promise<number> {
   say(`${paint('bold', 'oigy')}: a federation of AMQP brokers that heals itself`);
-  const cluster = await startBrokers(program);
+  const cluster = await startBrokers(program, !once);
   try {
     const isSound = await play(cluster);
-    if (!once) {
-      const signal = interrupted();
-      tellInvitation(cluster.brokers);
-      await signal;
-    }
+    if (!once) await stayUp(cluster);
     say();
     return isSound ? 0 : 1;
   } finally {

@@ -90,13 +90,15 @@ export function tellLedger(report: WorkloadReport): void {
   for (const promise of broken) line(paint('red', `FAILED: ${promise}.`));
 }
 
-export function tellInvitation(brokers: readonly BrokerProcess[]): void {
+export function tellInvitation(brokers: readonly BrokerProcess[], consoleUrl: string): void {
   heading('Your turn');
+  line(`Open the console at ${paint('bold', consoleUrl)} and log in as guest, password guest.`);
+  line('Its buttons kill and restart brokers, and cut and heal links.');
+  line();
   line('Any AMQP 0-9-1 or 1.0 client can use any of the three.');
   line();
   for (const { name, amqpUrl, httpUrl, pid } of brokers)
     line(`${broker(name)}  ${amqpUrl}   ${httpUrl}/api/queues   ${paint('gray', `pid ${pid}`)}`);
   line();
-  line(`Kill another if you like, then:  curl -u guest:guest ${brokers[0]?.httpUrl}/api/recoveries`);
   line('Ctrl-C stops the brokers and removes their data.');
 }

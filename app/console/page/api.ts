@@ -1,0 +1,116 @@
+/** The page's way to its broker. Addresses are relative, so that a proxy can serve it all under a prefix. */
+import { SESSION_HEADER, VIEWPOINT_HEADER, type Visitor } from '../shapes.ts';
+
+const PATIENCE_MS = 15_000;
+const TOKEN_KEY = 'oigy-session';
+
+export class ApiError extends Error {
+  constructor(
+    /** 0 if there was no answer. */
+    readonly status: number,
+    reason: string,
+  ) {
+    super(reason);
+  }
+}
+
+interface Options {
+  readonly body?: object;
+  readonly headers?: Record<string, string>;
+  readonly patienceMs?: number;
+}
+
+let viewpoint = '';
+/** Stands in for local storage where the browser forbids that. */
+let ownToken = '';
+
+/** Fires `ended` when the broker no longer knows the session. */
+export const session = new EventTarget();
+
+function token(): string {
+  try {
+    return localStorage.getItem(TOKEN_KEY) ?? ownToken;
+  } catch {
+    return ownToken;
+  }
+}
+
+function keepToken(value: string): void {
+  ownToken = value;
+  try {
+    localStorage.setItem(TOKEN_KEY, value);
+  } catch {
+    // The session then lasts until the page is left.
+  }
+}
+
+/** In the demo: the broker whose view is wanted. */
+export function lookFrom(broker: string): void {
+  viewpoint = broker;
+}
+
+/** A template tag that percent-encodes each value. */
+export function path(parts: TemplateStringsArray, ...values: (string | number)[]): string {
+  return String.raw(parts, ...values.map((value) => encodeURIComponent(value)));
+}
+
+async function exchange(method: string, address: string, options: Options): Promise<[Response, string]> {
+  const { body, headers, patienceMs = PATIENCE_MS } = options;
+  try {
+    const response = await fetch(`api/${address}`, {
+      method,
+      headers: {
+        [SESSION_HEADER]: token() || 'none',
+        ...(viewpoint !== '' && { [VIEWPOINT_HEADER]: viewpoint }),
+        ...(body && { 'content-type': 'application/json' }),
+        ...headers,
+      },
+      body: body && JSON.stringify(body),
+      signal: AbortSignal.timeout(patienceMs),
+    });
+    return [response, await response.text()];
+  } catch {
+    throw new ApiError(0, "the broker didn't answer");
+  }
+}
+
+function reasonIn(text: string): string | undefined {
+  try {
+    return (JSON.parse(text) as { reason?: string }).reason;
+  } catch {
+    return undefined;
+  }
+}
+
+export async function call<Answer>(method: string, address: string, options: Options = {}): Promise<Answer> {
+  // The browser would take such a name for a step up the path, and ask for something else.
+  if (/\/\.\.?(\/|$)/.test(address))
+    throw new ApiError(400, 'a browser can\'t ask for the names "." and ".."');
+  const sent = token();
+  const [response, text] = await exchange(method, address, options);
+  if (response.ok) return (text === '' ? undefined : JSON.parse(text)) as Answer;
+  if (response.status === 401 && address !== 'session' && sent === token())
+    session.dispatchEvent(new Event('ended'));
+  throw new ApiError(response.status, reasonIn(text) ?? `the answer was ${response.status}`);
+}
+
+/** Who is logged in from an earlier visit. */
+export async function resume(): Promise<Visitor | undefined> {
+  return token() === '' ? undefined : call<Visitor>('GET', 'session').catch(() => undefined);
+}
+
+export async function logIn(name: string, password: string): Promise<Visitor> {
+  const pair = String.fromCharCode(...new TextEncoder().encode(`${name}:${password}`));
+  const headers = { authorization: `Basic ${btoa(pair)}` };
+  const { token: given, ...visitor } = await call<Visitor & { token: string }>('POST', 'session', {
+    headers,
+  });
+  keepToken(given);
+  return visitor;
+}
+
+/** Without its token the session is of no use, also if the broker doesn't hear of this. */
+export function logOut(): void {
+  call('DELETE', 'session').catch(() => undefined);
+  keepToken('');
+}

@@ -1,0 +1,59 @@
+/** Figures and names as people read them. A figure that isn't known is a dash. */
+type Figure = number | null | undefined;
+
+export const UNKNOWN = '–';
+
+const formats = [0, 1, 2].map(
+  (maximumFractionDigits) => new Intl.NumberFormat('en', { maximumFractionDigits }),
+);
+const lists = new Intl.ListFormat('en');
+
+function known(value: Figure, write: (value: number) => string): string {
+  return typeof value === 'number' ? write(value) : UNKNOWN;
+}
+
+/** Small figures keep their decimals. */
+function rounded(value: number): string {
+  return (formats[value < 1 ? 2 : value < 10 ? 1 : 0] as Intl.NumberFormat).format(value);
+}
+
+export const count = (value: Figure): string => known(value, rounded);
+
+export const rate = (value: Figure): string => known(value, (perSecond) => `${rounded(perSecond)}/s`);
+
+export const duration = (value: Figure): string =>
+  known(value, (ms) => (ms < 1000 ? `${rounded(ms)} ms` : `${rounded(ms / 1000)} s`));
+
+export const bytes = (value: Figure): string =>
+  known(value, (size) => {
+    const step = Math.min(3, Math.floor(Math.log10(Math.max(1, size)) / 3));
+    return `${rounded(size / 1000 ** step)} ${['B', 'kB', 'MB', 'GB'][step]}`;
+  });
+
+export function ago(ms: number): string {
+  const seconds = ms / 1000;
+  if (seconds < 5) return 'just now';
+  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
+  return seconds < 172_800
+    ? `${Math.floor(seconds / 3600)} h ago`
+    : `${Math.floor(seconds / 86_400)} days ago`;
+}
+
+export function plural(value: number, noun: string, nouns = `${noun}s`): string {
+  return `${count(value)} ${value === 1 ? noun : nouns}`;
+}
+
+/** Such as "a, b, and 7 more". */
+export function listed(names: readonly string[], most = 4): string {
+  if (names.length <= most) return lists.format(names);
+  return lists.format([...names.slice(0, most - 1), `${names.length - most + 1} more`]);
+}
+
+export function sentence(text: string): string {
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? '' : '.'}`;
+}
+
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
+}

@@ -1,0 +1,73 @@
+export interface Point {
+  readonly x: number;
+  readonly y: number;
+}
+
+export interface Size {
+  readonly width: number;
+  readonly height: number;
+}
+
+/** A rectangle by its centre. */
+export type Box = Point & Size;
+
+export function overlap(a: Box, b: Box, gap: number): boolean {
+  return (
+    Math.abs(a.x - b.x) < (a.width + b.width) / 2 + gap &&
+    Math.abs(a.y - b.y) < (a.height + b.height) / 2 + gap
+  );
+}
+
+export function distance(a: Point, b: Point): number {
+  return Math.hypot(a.x - b.x, a.y - b.y);
+}
+
+function between(a: Point, b: Point, share: number): Point {
+  return { x: a.x + (b.x - a.x) * share, y: a.y + (b.y - a.y) * share };
+}
+
+const STEPS = 50;
+const LONGEST_BOW = 90;
+
+/** A bow from the edge of one box to the edge of another. */
+export class Curve {
+  private readonly control: Point;
+  private readonly start: number;
+  private readonly end: number;
+
+  /** `bend` is a share of the length, to the left of the way. `gap` is left free at both ends. */
+  constructor(
+    private readonly from: Box,
+    private readonly to: Box,
+    bend: number,
+    gap: number,
+  ) {
+    const middle = between(from, to, 0.5);
+    const share = Math.sign(bend) * Math.min(Math.abs(bend), LONGEST_BOW / distance(from, to));
+    this.control = { x: middle.x + (to.y - from.y) * share, y: middle.y - (to.x - from.x) * share };
+    const isIn = (box: Box, at: number): boolean =>
+      overlap(box, { ...this.blend(at, at), width: 0, height: 0 }, gap);
+    let [start, end] = [0, 1];
+    while (start < 0.48 && isIn(from, start)) start += 0.5 / STEPS;
+    while (end > 0.52 && isIn(to, end)) end -= 0.5 / STEPS;
+    [this.start, this.end] = [start, end];
+  }
+
+  /** The point at this share of the visible part. */
+  at(share: number): Point {
+    const at = this.start + (this.end - this.start) * share;
+    return this.blend(at, at);
+  }
+
+  get path(): string {
+    const [a, b, c] = [this.at(0), this.blend(this.start, this.end), this.at(1)].map(
+      ({ x, y }) => `${x.toFixed(1)} ${y.toFixed(1)}`,
+    );
+    return `M${a}Q${b} ${c}`;
+  }
+
+  /** De Casteljau's steps. Equal shares give a point of the curve; others, the control point of that piece. */
+  private blend(first: number, second: number): Point {
+    return between(between(this.from, this.control, first), between(this.control, this.to, first), second);
+  }
+}

@@ -1,0 +1,128 @@
+/**
+ * Where each broker stands: a ring for each subnet, or rows if a ring would be too large. It depends only on who is
+ * there, so nothing moves when a broker dies, and every broker's console draws the same picture.
+ */
+import type { BrokerRow } from '../../shapes.ts';
+import { type Box, overlap, type Point, type Size } from './geometry.ts';
+
+const GAP = 20;
+const PADDING = 26;
+const CAPTION = 20;
+const LARGEST_RING = 14;
+/** With more brokers than this, each shows only its name. */
+const MOST_IN_FULL = 12;
+
+export interface Site {
+  readonly subnet: string;
+  readonly box: Box;
+  readonly brokers: readonly BrokerRow[];
+  readonly isRing: boolean;
+}
+
+export interface Layout extends Size {
+  readonly isDense: boolean;
+  readonly sites: readonly Site[];
+  readonly spots: ReadonlyMap<string, Box>;
+}
+
+/** Centres around (0, 0), and the height between the highest and the lowest. */
+interface Figure {
+  readonly points: readonly Point[];
+  readonly height: number;
+  readonly isRing: boolean;
+}
+
+/** A regular polygon, stretched to fill a square of 1 around (0, 0). */
+function polygon(corners: number): Point[] {
+  const first = -Math.PI / 2 - (corners % 2 === 0 ? Math.PI / corners : 0);
+  const angles = Array.from({ length: corners }, (_, index) => first + (2 * Math.PI * index) / corners);
+  const stretched = (values: number[]): number[] => {
+    const [low, high] = [Math.min(...values), Math.max(...values)];
+    return values.map((value) => (high - low < 1e-6 ? 0 : (value - low) / (high - low) - 0.5));
+  };
+  const ys = stretched(angles.map(Math.sin));
+  return stretched(angles.map(Math.cos)).map((x, index) => ({ x, y: ys[index] as number }));
+}
+
+function ring(count: number, room: number, card: Size, leastHeight: number): Figure | undefined {
+  if (count === 1) return { points: [{ x: 0, y: 0 }], height: 0, isRing: true };
+  const width = Math.min(room, 2.2 * leastHeight + 20 * count);
+  const isTight = count === 2 && width < card.width + 70;
+  const corners = isTight ? [-0.5, 0.5].map((at) => ({ x: at, y: at })) : polygon(count);
+  for (let height = leastHeight; count <= LARGEST_RING && height <= 46 * count + leastHeight; height += 10) {
+    const points = corners.map(({ x, y }) => ({ x: x * width, y: y * height }));
+    const boxes = points.map((point) => ({ ...point, ...card }));
+    if (boxes.every((a, index) => boxes.slice(0, index).every((b) => !overlap(a, b, card.height * 0.55))))
+      return { points, height: count === 2 && !isTight ? leastHeight / 2 : height, isRing: true };
+  }
+  return undefined;
+}
+
+/** Every second row is set off by half a step, so that fewer links lie on top of each other. */
+function rows(count: number, room: number, card: Size): Figure {
+  const perRow = Math.max(2, Math.floor(room / (card.width + 14) + 0.5));
+  const [step, rise] = [room / (perRow - 0.5), card.height * 2];
+  const height = (Math.ceil(count / perRow) - 1) * rise;
+  const points = Array.from({ length: count }, (_, index) => {
+    const row = Math.floor(index / perRow);
+    return { x: ((index % perRow) + (row % 2) / 2) * step - room / 2, y: row * rise - height / 2 };
+  });
+  return { points, height, isRing: false };
+}
+
+/** The islands of several brokers, by their numbers. A single one that can't be reached is more likely dead. */
+export function islandsOf(brokers: readonly BrokerRow[]): Set<number> {
+  const numbers = brokers.map(({ island }) => island).filter((island) => island > 0);
+  return new Set(numbers.filter((island, index) => numbers.indexOf(island) < index));
+}
+
+const byName = new Intl.Collator('en', { numeric: true }).compare;
+
+/** An island's brokers stand side by side, unless any two already do. */
+function ordered(brokers: readonly BrokerRow[], islands: ReadonlySet<number>): BrokerRow[] {
+  const rank = ({ island }: BrokerRow): number => (brokers.length > 3 && islands.has(island) ? island : 0);
+  return brokers.toSorted((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
+}
+
+export function layOut(brokers: readonly BrokerRow[], width: number): Layout {
+  const isNarrow = width < 480;
+  const isDense = brokers.length > (isNarrow ? MOST_IN_FULL / 2 : MOST_IN_FULL);
+  const card = isDense ? { width: 72, height: 26 } : { width: isNarrow ? 104 : 118, height: 50 };
+  const subnets = [...new Set(brokers.map(({ subnet }) => subnet))].sort(byName);
+  const fitting = Math.max(1, Math.floor((width + GAP) / ((isDense ? 250 : 320) + GAP)));
+  const columns = Math.ceil(subnets.length / Math.ceil(subnets.length / fitting));
+  const siteWidth = (width + GAP) / columns - GAP;
+  const padding = isNarrow || isDense ? PADDING * 0.6 : PADDING;
+  const room = siteWidth - 2 * padding - card.width;
+  const leastHeight = subnets.length > 1 ? card.height * 2.4 : isNarrow ? 170 : 230;
+  const islands = islandsOf(brokers);
+
+  const sites: Site[] = [];
+  const spots = new Map<string, Box>();
+  let top = 0;
+  for (let first = 0; first < subnets.length; first += columns) {
+    const line = subnets.slice(first, first + columns).map((subnet) => {
+      const own = ordered(
+        brokers.filter((broker) => broker.subnet === subnet),
+        islands,
+      );
+      return {
+        subnet,
+        own,
+        figure: ring(own.length, room, card, leastHeight) ?? rows(own.length, room, card),
+      };
+    });
+    const height = Math.max(...line.map(({ figure }) => figure.height)) + card.height + 2 * PADDING + CAPTION;
+    for (const [column, { subnet, own, figure }] of line.entries()) {
+      const x = width / 2 + (column - (line.length - 1) / 2) * (siteWidth + GAP);
+      const box = { x, y: top + height / 2, width: siteWidth, height };
+      sites.push({ subnet, box, brokers: own, isRing: figure.isRing });
+      for (const [index, { id }] of own.entries()) {
+        const point = figure.points[index] as Point;
+        spots.set(id, { x: x + point.x, y: box.y + CAPTION / 2 + point.y, ...card });
+      }
+    }
+    top += height + GAP;
+  }
+  return { width, height: top - GAP, isDense, sites, spots };
+}

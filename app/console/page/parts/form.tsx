@@ -1,0 +1,67 @@
+import type { ComponentChildren, JSX } from 'preact';
+
+interface FormProps {
+  readonly class?: string;
+  /** Gets a way to read the fields by name. A box that isn't ticked reads as empty. */
+  readonly onSubmit: (field: (name: string) => string) => void;
+  readonly children: ComponentChildren;
+}
+
+export function Form({ class: style = '', onSubmit, children }: FormProps): JSX.Element {
+  return (
+    <form
+      class={`form ${style}`}
+      spellcheck={false}
+      onSubmit={(event) => {
+        event.preventDefault();
+        const data = new FormData(event.currentTarget);
+        onSubmit((name) => (data.get(name) as string | null) ?? '');
+      }}
+    >
+      {children}
+    </form>
+  );
+}
+
+export function Field({ label, children }: { label: string; children: ComponentChildren }): JSX.Element {
+  return (
+    <label class="field">
+      <span>{label}</span>
+      {children}
+    </label>
+  );
+}
+
+interface ChoiceProps<Value> {
+  readonly label: string;
+  readonly options: readonly (readonly [value: Value, text: string])[];
+  readonly value: Value | undefined;
+  readonly onChange: (value: Value) => void;
+}
+
+/** A row of buttons of which one is down. */
+export function Choice<Value extends string>(props: ChoiceProps<Value>): JSX.Element {
+  return (
+    <div class="choice" role="group" aria-label={props.label}>
+      {props.options.map(([value, text]) => (
+        <button
+          key={value}
+          type="button"
+          aria-pressed={value === props.value}
+          onClick={() => props.onChange(value)}
+        >
+          {text}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+/** Reads what was typed as JSON, and names the field if it isn't. */
+export function parseField(label: string, text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new Error(`${label} must be JSON: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,143 @@
+/** Tables that show one page at a time, however many rows there are. On a phone each row is a small card. */
+import type { ComponentChildren, JSX } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { path } from '../api.ts';
+import { count } from '../format.ts';
+import { type Polled, usePoll, useSettled } from '../hooks.ts';
+import type { Page } from '../rows.ts';
+import { Icon } from './icon.tsx';
+import { Empty, Waiting } from './pieces.tsx';
+
+const PAGE_SIZE = 50;
+
+export interface Column<Row> {
+  readonly title: string;
+  readonly cell: (row: Row) => ComponentChildren;
+  readonly kind?: 'figure' | 'wide';
+}
+
+interface Look<Row> {
+  /** What the rows are, in the plural. */
+  readonly noun: string;
+  readonly columns: readonly Column<Row>[];
+  readonly keyOf: (row: Row) => string;
+  /** Shown in place of a table without rows. */
+  readonly empty: ComponentChildren;
+}
+
+interface Query {
+  readonly search: string;
+  readonly page: number;
+}
+
+interface FrameProps<Row> extends Look<Row> {
+  readonly page: Page<Row>;
+  readonly query: Query;
+  readonly onQuery: (query: Query) => void;
+}
+
+function Pager<Row>({ page: { page, page_count: pages }, query, onQuery }: FrameProps<Row>): JSX.Element {
+  const step = (to: number, label: string, icon: 'back' | 'next'): JSX.Element => {
+    const exists = to >= 1 && to <= pages;
+    const go = (): void => onQuery(exists ? { ...query, page: to } : query);
+    return (
+      <button type="button" class="button plain" aria-label={label} aria-disabled={!exists} onClick={go}>
+        <Icon name={icon} />
+      </button>
+    );
+  };
+  return (
+    <div class="pager">
+      {step(page - 1, 'Previous page', 'back')}
+      {count(page)} of {count(pages)}
+      {step(page + 1, 'Next page', 'next')}
+    </div>
+  );
+}
+
+function Frame<Row>(props: FrameProps<Row>): JSX.Element {
+  const { noun, columns, keyOf, page, query, onQuery } = props;
+  if (page.total_count === 0) return <div class="listing">{props.empty}</div>;
+  const isFiltered = page.filtered_count < page.total_count;
+  return (
+    <div class="listing">
+      {(page.total_count > 8 || query.search !== '') && (
+        <div class="toolbar">
+          <label class="search">
+            <Icon name="search" />
+            <input
+              type="search"
+              aria-label={`Filter the ${noun}`}
+              placeholder="Filter by name"
+              autocapitalize="none"
+              value={query.search}
+              onInput={(event) => onQuery({ search: event.currentTarget.value, page: 1 })}
+            />
+          </label>
+          <span class="quiet" role="status">
+            {isFiltered && `${count(page.filtered_count)} of `}
+            {count(page.total_count)} {noun}
+          </span>
+          {page.page_count > 1 && <Pager {...props} />}
+        </div>
+      )}
+      {page.items.length === 0 ? (
+        <Empty icon="search" title={`No ${noun} match`} />
+      ) : (
+        <table aria-label={noun}>
+          <thead>
+            <tr>
+              {columns.map(({ title, kind }) => (
+                <th key={title} scope="col" class={kind}>
+                  {title}
+                </th>
+              ))}
+            </tr>
+          </thead>
+          <tbody>
+            {page.items.map((row) => (
+              <tr key={keyOf(row)}>
+                {columns.map(({ title, cell, kind }) => (
+                  <td key={title} data-title={title} class={kind}>
+                    {cell(row)}
+                  </td>
+                ))}
+              </tr>
+            ))}
+          </tbody>
+        </table>
+      )}
+    </div>
+  );
+}
+
+/** For a route that gives all its rows at once. A search looks in each row's key. */
+export function Table<Row>({ rows, ...look }: Look<Row> & { rows: Polled<readonly Row[]> }): JSX.Element {
+  const [query, setQuery] = useState<Query>({ search: '', page: 1 });
+  if (rows.data === undefined) return <Waiting on={rows} />;
+  const wanted = query.search.trim().toLowerCase();
+  const matching = rows.data.filter((row) => look.keyOf(row).toLowerCase().includes(wanted));
+  const pages = Math.max(1, Math.ceil(matching.length / PAGE_SIZE));
+  const number = Math.min(query.page, pages);
+  const page = {
+    items: matching.slice((number - 1) * PAGE_SIZE, number * PAGE_SIZE),
+    page: number,
+    page_count: pages,
+    filtered_count: matching.length,
+    total_count: rows.data.length,
+  };
+  return <Frame {...look} page={page} query={query} onQuery={setQuery} />;
+}
+
+/** For a route that pages and searches by itself. */
+export function PagedTable<Row>({ route, ...look }: Look<Row> & { route: string }): JSX.Element {
+  const [query, setQuery] = useState<Query>({ search: '', page: 1 });
+  const search = useSettled(query.search.trim());
+  const polled = usePoll<Page<Row>>(route + path`?page=${query.page}&page_size=${PAGE_SIZE}&name=${search}`);
+  const isPastTheEnd = query.page > 1 && (polled.error?.status === 400 || polled.data?.items.length === 0);
+  useEffect(() => {
+    if (isPastTheEnd) setQuery((old) => ({ ...old, page: 1 }));
+  }, [isPastTheEnd]);
+  if (polled.data === undefined) return <Waiting on={polled} />;
+  return <Frame {...look} page={polled.data} query={query} onQuery={setQuery} />;
+}

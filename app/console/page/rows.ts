@@ -1,0 +1,144 @@
+/** What the page reads from the HTTP API's general routes. docs/http-api.md has the whole of each. */
+
+export type Arguments = Readonly<Record<string, unknown>>;
+
+export interface Page<Row> {
+  readonly items: readonly Row[];
+  readonly page: number;
+  readonly page_count: number;
+  readonly filtered_count: number;
+  readonly total_count: number;
+}
+
+export interface Health {
+  readonly status: string;
+  readonly reasons?: readonly { readonly kind: string; readonly detail: string }[];
+}
+
+export type MessageStats = Partial<
+  Record<`${'publish' | 'deliver_get' | 'ack'}_details`, { readonly rate: number }>
+>;
+
+export interface Overview {
+  readonly node: string;
+  readonly message_stats?: MessageStats;
+  readonly queue_totals?: { readonly messages: number };
+  readonly object_totals?: {
+    readonly queues: number;
+    readonly connections: number;
+    readonly consumers: number;
+  };
+}
+
+export interface Placed {
+  readonly name: string;
+  readonly vhost: string;
+  readonly node: string;
+  readonly members: readonly string[];
+}
+
+interface Declared extends Placed {
+  readonly durable: boolean;
+  readonly auto_delete: boolean;
+  readonly arguments: Arguments;
+  readonly policy?: string;
+}
+
+export interface Queue extends Declared {
+  readonly state: string;
+  readonly exclusive: boolean;
+  readonly messages_ready: number | null;
+  readonly messages_unacknowledged: number | null;
+  readonly consumers: number | null;
+  readonly message_stats?: MessageStats;
+  readonly effective_policy_definition?: Arguments;
+}
+
+export interface Exchange extends Declared {
+  readonly type: string;
+  readonly internal: boolean;
+}
+
+export interface Binding {
+  readonly vhost: string;
+  readonly source: string;
+  readonly destination: string;
+  readonly destination_type: 'queue' | 'exchange';
+  readonly routing_key: string;
+  readonly arguments: Arguments;
+  readonly properties_key: string;
+}
+
+export interface Message {
+  readonly exchange: string;
+  readonly routing_key: string;
+  readonly redelivered: boolean;
+  readonly properties: Arguments;
+  readonly payload: string;
+  readonly payload_bytes: number;
+  readonly payload_encoding: 'string' | 'base64';
+}
+
+export interface Proposal {
+  readonly proposer: string;
+  readonly score: number;
+  readonly candidates: readonly { readonly broker: string; readonly move_count: number }[];
+}
+
+export type Phase = 'detection' | 'wait' | 'check' | 'planning' | 'arbitration' | 'execution';
+
+export interface Recovery {
+  readonly id: string;
+  readonly failed: string;
+  readonly mechanism: 'proposer' | 'landmark' | 'backstop';
+  readonly evidence: {
+    readonly noticed_by: string;
+    readonly cause: 'closed' | 'silent' | 'unreachable';
+    readonly probes: readonly { readonly from: string }[];
+  };
+  readonly proposals: readonly Proposal[];
+  readonly arbitrator: string;
+  readonly winner: string;
+  readonly move_count: number;
+  readonly moves: readonly { readonly entity: string; readonly to: string; readonly has_data: boolean }[];
+  readonly links: readonly { readonly from: string; readonly to: string }[];
+  readonly phases_ms: Readonly<Record<Phase, number>>;
+  readonly total_ms: number;
+}
+
+export interface Subscription {
+  readonly vhost: string;
+  readonly queue: string;
+  readonly consumer_tag: string;
+  readonly user: string;
+  readonly node: string;
+  readonly state: 'admitted' | 'degraded';
+  readonly reason: string | null;
+  readonly contract: {
+    readonly class: string;
+    readonly bytes: number;
+    readonly period_ms: number;
+    readonly deadline_ms: number;
+    readonly late: string;
+  };
+  readonly path: readonly { readonly from: string; readonly to: string; readonly bytes_per_second: number }[];
+  readonly delivered: number;
+  readonly missed: number;
+  readonly dropped: number;
+  readonly latency_ms: Readonly<Record<'p50' | 'p99' | 'max', number | null>>;
+}
+
+export interface Space extends Placed {
+  readonly tuples: number | null;
+}
+
+export interface Bridge {
+  readonly name: string;
+  readonly vhost: string;
+  readonly node: string;
+  readonly state: string;
+  readonly reason: string | null;
+  readonly source: unknown;
+  readonly target: unknown;
+  readonly forwarded: number | null;
+}

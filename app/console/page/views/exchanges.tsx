@@ -1,0 +1,88 @@
+import type { JSX } from 'preact';
+import { path } from '../api.ts';
+import { usePoll } from '../hooks.ts';
+import {
+  Badge,
+  BrokerName,
+  Card,
+  Empty,
+  EntityLink,
+  Facts,
+  Heading,
+  Pairs,
+  Waiting,
+} from '../parts/pieces.tsx';
+import { type Column, PagedTable } from '../parts/table.tsx';
+import type { Exchange } from '../rows.ts';
+import { Bindings } from './bindings.tsx';
+import { Publish } from './publish.tsx';
+import type { ViewProps } from './view.ts';
+
+function Home({ exchange: { name, node } }: { exchange: Exchange }): JSX.Element {
+  const isBuiltIn = name === '' || name.startsWith('amq.') || name === 'oigy.events';
+  return isBuiltIn ? <span class="quiet">Every broker</span> : <BrokerName name={node} />;
+}
+
+function traitsOf({ durable, auto_delete: autoDelete, internal }: Exchange): string {
+  return [durable ? 'durable' : 'transient', autoDelete && 'auto-delete', internal && 'internal']
+    .filter(Boolean)
+    .join(', ');
+}
+
+const COLUMNS: readonly Column<Exchange>[] = [
+  { title: 'Exchange', cell: (exchange) => <EntityLink section="exchanges" {...exchange} /> },
+  { title: 'Type', cell: ({ type }) => <Badge>{type}</Badge> },
+  { title: 'Home', cell: (exchange) => <Home exchange={exchange} /> },
+  { title: 'Kind', cell: traitsOf },
+  { title: 'Arguments', kind: 'wide', cell: (exchange) => <Pairs of={exchange.arguments} /> },
+];
+
+function OneExchange({ vhost, name }: { vhost: string; name: string }): JSX.Element {
+  const route = path`exchanges/${vhost}/${name}`;
+  const polled = usePoll<Exchange>(route);
+  const exchange = polled.data;
+  return (
+    <>
+      <Heading title={name} back={['Exchanges', 'exchanges']}>
+        {exchange && <Badge>{exchange.type}</Badge>}
+      </Heading>
+      {exchange === undefined ? (
+        <Waiting on={polled} />
+      ) : (
+        <div class="columns">
+          <div class="stack">
+            <Card title="Details">
+              <Facts
+                of={{
+                  Home: <Home exchange={exchange} />,
+                  Vhost: vhost,
+                  Kind: traitsOf(exchange),
+                  Arguments: <Pairs of={exchange.arguments} />,
+                  Policy: exchange.policy ?? undefined,
+                }}
+              />
+            </Card>
+            {exchange.name !== '' && <Bindings route={`${route}/bindings/source`} end="destination" />}
+          </div>
+          <div class="stack">{!exchange.internal && <Publish vhost={vhost} exchange={name} />}</div>
+        </div>
+      )}
+    </>
+  );
+}
+
+export function Exchanges({ place: [vhost, name] }: ViewProps): JSX.Element {
+  if (vhost !== undefined && name !== undefined) return <OneExchange vhost={vhost} name={name} />;
+  return (
+    <>
+      <Heading title="Exchanges" about="Open one to see its bindings, or to publish a test message." />
+      <PagedTable
+        route="exchanges"
+        noun="exchanges"
+        columns={COLUMNS}
+        keyOf={(exchange) => `${exchange.vhost}\n${exchange.name}`}
+        empty={<Empty icon="exchanges" title="No exchanges that you may see" />}
+      />
+    </>
+  );
+}

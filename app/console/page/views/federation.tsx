@@ -1,0 +1,105 @@
+import type { JSX } from 'preact';
+import { useState } from 'preact/hooks';
+import type { DemoState, TopologyView } from '../../shapes.ts';
+import { ago } from '../format.ts';
+import { usePoll } from '../hooks.ts';
+import { BrokerCard } from '../map/broker-card.tsx';
+import { DemoControls } from '../map/demo-controls.tsx';
+import { BrokerMap, Legend } from '../map/map.tsx';
+import { brokerNamed, type Layer } from '../map/strokes.ts';
+import { Verdict } from '../map/verdict.tsx';
+import { Choice } from '../parts/form.tsx';
+import { Card, Empty, Waiting } from '../parts/pieces.tsx';
+import { Stat } from '../parts/stat.tsx';
+import { type AgedRecovery, useRecoveries } from './history.ts';
+import { Timeline } from './timeline.tsx';
+import type { ViewProps } from './view.ts';
+
+const LAYERS = [
+  ['links', 'Links'],
+  ['scopes', 'Monitor scopes'],
+] as const;
+
+/** The latest recovery of each broker that is still away. */
+function inForce(recoveries: readonly AgedRecovery[], topology: TopologyView): AgedRecovery[] {
+  return recoveries.filter(
+    (recovery) =>
+      brokerNamed(topology, recovery.failed, false)?.running === false &&
+      recoveries.findLast(({ failed }) => failed === recovery.failed) === recovery,
+  );
+}
+
+function Totals({ overview: { data, at } }: Pick<ViewProps, 'overview'>): JSX.Element {
+  const stats = data?.message_stats;
+  return (
+    <dl class="stats">
+      <Stat label="Published" unit="/s" value={stats?.publish_details?.rate} at={at} />
+      <Stat label="Delivered" unit="/s" value={stats?.deliver_get_details?.rate} at={at} />
+      <Stat label="Messages queued" value={data?.queue_totals?.messages} at={at} />
+      <Stat label="Connections" value={data?.object_totals?.connections} />
+    </dl>
+  );
+}
+
+function Story({ recovery }: { recovery: AgedRecovery | undefined }): JSX.Element {
+  if (recovery === undefined)
+    return (
+      <Card title="Recoveries">
+        <Empty icon="recoveries" title="None so far">
+          When a broker fails, the others give its queues new homes. How they did it is told here.
+        </Empty>
+      </Card>
+    );
+  return (
+    <Card title={`Recovery of ${recovery.failed}`} aside={<span class="quiet">{ago(recovery.ageMs)}</span>}>
+      <Timeline recovery={recovery} />
+    </Card>
+  );
+}
+
+export function Federation({ visitor, health, overview, place: [wanted] }: ViewProps): JSX.Element {
+  const polled = usePoll<TopologyView>('topology', 1000);
+  const demo = usePoll<DemoState>(visitor.demo ? 'demo' : undefined, 400).data;
+  const topology = polled.data;
+  const recoveries = useRecoveries(topology);
+  const [layer, setLayer] = useState<Layer>('links');
+  const [pickedId, setPickedId] = useState<string>();
+  const self = topology?.brokers.find(({ id }) => id === topology.self);
+  const controls = demo && <DemoControls demo={demo} seenFrom={self?.name} />;
+  if (topology === undefined)
+    return (
+      <>
+        <Waiting on={polled} />
+        {polled.error && controls}
+      </>
+    );
+
+  const picked = topology.brokers.find(({ id }) => id === pickedId);
+  const chosen = recoveries.find(({ id }) => id === wanted);
+  const drawn = chosen === undefined ? inForce(recoveries, topology) : [chosen];
+  const scene = { topology, layer, focus: picked?.id, recoveries: drawn, cuts: demo?.cuts ?? [] };
+  return (
+    <>
+      <Verdict topology={topology} health={health.data} />
+      <Totals overview={overview} />
+      <div class="columns">
+        <div class="stack">
+          <Card
+            title="Map"
+            aside={<Choice label="Show" options={LAYERS} value={layer} onChange={setLayer} />}
+          >
+            <BrokerMap scene={scene} onPick={setPickedId} />
+            <Legend scene={scene} />
+          </Card>
+          {controls}
+        </div>
+        <div class="stack">
+          {picked && (
+            <BrokerCard broker={picked} topology={topology} onClose={() => setPickedId(undefined)} />
+          )}
+          <Story recovery={drawn.at(-1) ?? recoveries.at(-1)} />
+        </div>
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,134 @@
+import type { JSX } from 'preact';
+import { path } from '../api.ts';
+import { count, rate } from '../format.ts';
+import { usePoll } from '../hooks.ts';
+import {
+  Badge,
+  BrokerName,
+  Card,
+  Empty,
+  EntityLink,
+  Facts,
+  Heading,
+  Pairs,
+  Standbys,
+  Waiting,
+} from '../parts/pieces.tsx';
+import { Stat } from '../parts/stat.tsx';
+import { type Column, PagedTable } from '../parts/table.tsx';
+import type { Queue } from '../rows.ts';
+import { Bindings } from './bindings.tsx';
+import { Messages } from './messages.tsx';
+import { Publish } from './publish.tsx';
+import type { ViewProps } from './view.ts';
+
+function Trouble({ queue }: { queue: Queue }): JSX.Element | null {
+  return queue.state === 'running' ? null : <Badge tone="bad">{queue.state}</Badge>;
+}
+
+const COLUMNS: readonly Column<Queue>[] = [
+  {
+    title: 'Queue',
+    cell: (queue) => (
+      <>
+        <EntityLink section="queues" {...queue} /> <Trouble queue={queue} />
+      </>
+    ),
+  },
+  { title: 'Home', cell: ({ node }) => <BrokerName name={node} /> },
+  { title: 'Other holders', cell: (queue) => <Standbys of={queue} /> },
+  { title: 'Consumers', kind: 'figure', cell: (queue) => count(queue.consumers) },
+  { title: 'Ready', kind: 'figure', cell: (queue) => count(queue.messages_ready) },
+  { title: 'Unacked', kind: 'figure', cell: (queue) => count(queue.messages_unacknowledged) },
+  { title: 'In', kind: 'figure', cell: (queue) => rate(queue.message_stats?.publish_details?.rate) },
+  { title: 'Out', kind: 'figure', cell: (queue) => rate(queue.message_stats?.deliver_get_details?.rate) },
+];
+
+function Details({ queue }: { queue: Queue }): JSX.Element {
+  const traits = [
+    queue.durable ? 'durable' : 'transient',
+    queue.exclusive && 'exclusive',
+    queue.auto_delete && 'auto-delete',
+  ];
+  const facts = {
+    Home: <BrokerName name={queue.node} />,
+    'Other holders': <Standbys of={queue} />,
+    Consumers: count(queue.consumers),
+    Vhost: queue.vhost,
+    Kind: traits.filter(Boolean).join(', '),
+    Arguments: <Pairs of={queue.arguments} />,
+    Policy: queue.policy ? (
+      <>
+        {queue.policy} <Pairs of={queue.effective_policy_definition ?? {}} />
+      </>
+    ) : undefined,
+  };
+  return (
+    <Card title="Details">
+      <Facts of={facts} />
+    </Card>
+  );
+}
+
+function OneQueue({ vhost, name }: { vhost: string; name: string }): JSX.Element {
+  const route = path`queues/${vhost}/${name}`;
+  const polled = usePoll<Queue>(route, 1000);
+  const { data: queue, at } = polled;
+  return (
+    <>
+      <Heading title={name} back={['Queues', 'queues']}>
+        {queue && <Trouble queue={queue} />}
+      </Heading>
+      {queue === undefined ? (
+        <Waiting on={polled} />
+      ) : (
+        <>
+          <dl class="stats">
+            <Stat label="Ready" value={queue.messages_ready} at={at} />
+            <Stat label="Unacknowledged" value={queue.messages_unacknowledged} at={at} />
+            <Stat label="Published" unit="/s" value={queue.message_stats?.publish_details?.rate} at={at} />
+            <Stat
+              label="Delivered"
+              unit="/s"
+              value={queue.message_stats?.deliver_get_details?.rate}
+              at={at}
+            />
+          </dl>
+          <div class="columns">
+            <div class="stack">
+              <Messages route={route} />
+              <Bindings route={`${route}/bindings`} end="source" />
+            </div>
+            <div class="stack">
+              <Details queue={queue} />
+              <Publish vhost={vhost} exchange="amq.default" routingKey={name} />
+            </div>
+          </div>
+        </>
+      )}
+    </>
+  );
+}
+
+export function Queues({ place: [vhost, name] }: ViewProps): JSX.Element {
+  if (vhost !== undefined && name !== undefined) return <OneQueue vhost={vhost} name={name} />;
+  return (
+    <>
+      <Heading
+        title="Queues"
+        about="Each has one home, which dispatches it, and holders that keep its messages."
+      />
+      <PagedTable
+        route="queues"
+        noun="queues"
+        columns={COLUMNS}
+        keyOf={(queue) => `${queue.vhost}\n${queue.name}`}
+        empty={
+          <Empty icon="queues" title="No queues yet">
+            A queue appears here as soon as a client of any broker declares it.
+          </Empty>
+        }
+      />
+    </>
+  );
+}

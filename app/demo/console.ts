@@ -1,0 +1,109 @@
+/**
+ * The demo serves the console itself, and passes the page's requests on to a broker that is running. So the page
+ * outlives any broker, and no broker has a route that kills or cuts.
+ */
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Cluster } from '../../bench/index.ts';
+import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
+import { VIEWPOINT_HEADER, type Visitor } from '../console/shapes.ts';
+import { isPagePath, servePage } from '../http/page.ts';
+import { credentials, readObject, requesterOf } from '../http/request.ts';
+import { findRoute, HttpError, type Reply, type Route } from '../http/route.ts';
+import { respond } from '../http/server.ts';
+import { Sessions, type Standing } from '../http/sessions.ts';
+import { faultRoutes } from './faults.ts';
+
+const USUAL_PORT = 15670;
+const BROKER_PATIENCE_MS = 20_000;
+const MOST_CONNECTIONS = 256;
+
+/** The brokers check the login with each request, as they would any client's. */
+interface Login extends Visitor {
+  readonly authorization: string;
+  isRefused: boolean;
+}
+
+interface Question {
+  readonly method: string;
+  readonly url: string;
+  readonly authorization: string;
+  readonly body?: string | undefined;
+  /** The broker to ask if it is running. */
+  readonly broker?: unknown;
+}
+
+async function ask(cluster: Cluster, { method, url, authorization, body, broker }: Question): Promise<Reply> {
+  const running = cluster.brokers.filter(({ ready }) => ready);
+  const inOrder = running.sort((a, b) => Number(b.name === broker) - Number(a.name === broker));
+  // One that was just killed still counts as running. Only a read is safe to repeat elsewhere.
+  for (const { httpUrl } of method === 'GET' ? inOrder : inOrder.slice(0, 1)) {
+    const headers = { authorization, 'content-type': 'application/json' };
+    const signal = AbortSignal.timeout(BROKER_PATIENCE_MS);
+    const reply = await fetch(httpUrl + url, { method, headers, body, signal })
+      .then(async (response) => ({ status: response.status, raw: await response.text() }))
+      .catch(() => undefined);
+    if (reply !== undefined) return { ...reply, headers: { 'content-type': 'application/json' } };
+  }
+  throw new HttpError(503, running.length === 0 ? 'no broker is running' : "the broker didn't answer");
+}
+
+async function logIn(cluster: Cluster, request: IncomingMessage): Promise<Standing<Login>> {
+  const [name] = credentials(request);
+  const { authorization = '' } = request.headers;
+  const { status } = await ask(cluster, { method: 'GET', url: '/api/recoveries', authorization });
+  if (status === 401) throw new HttpError(401, 'the login was refused');
+  if (status !== 200 && status !== 403) throw new HttpError(503, 'the broker is starting or stopping');
+  const login = { name, administrator: status === 200, demo: true, authorization, isRefused: false };
+  return () => (login.isRefused ? undefined : login);
+}
+
+interface Desk {
+  readonly cluster: Cluster;
+  readonly sessions: Sessions<Login>;
+  readonly faults: readonly Route[];
+}
+
+async function answer({ cluster, sessions, faults }: Desk, request: IncomingMessage): Promise<Reply> {
+  if (!requesterOf(request).local) throw new HttpError(403, 'open the demo as 127.0.0.1 or localhost');
+  const { method = 'GET', url = '/' } = request;
+  const path = url.replace(/\/?(\?.*)?$/, '');
+  const onlyReads = method === 'GET' || method === 'HEAD';
+  if (isPagePath(path) && onlyReads) return servePage(path, request);
+  if (path === '/api/session') return sessions.answer(request);
+  if (!path.startsWith('/api/')) throw new HttpError(404, 'there is no such route');
+  const login = sessions.whoIs(request);
+  if (/^\/api\/demo(\/|$)/.test(path)) {
+    if (!login.administrator) throw new HttpError(403, 'this takes an administrator');
+    const { route, segments } = findRoute(faults, method, path);
+    return route.handle({ user: login, body: {}, query: new URLSearchParams() }, ...segments);
+  }
+  const body = onlyReads ? undefined : JSON.stringify(await readObject(request));
+  const { authorization } = login;
+  const reply = await ask(cluster, { method, url, authorization, body, broker: request.headers[VIEWPOINT_HEADER] });
+  login.isRefused ||= reply.status === 401;
+  return reply;
+}
+
+function listen(server: Server, port: number): Promise<unknown> {
+  return once(server.listen(port, '127.0.0.1'), 'listening');
+}
+
+export async function serveConsole(cluster: Cluster): Promise<{ readonly url: string; close(): void }> {
+  const sessions = new Sessions<Login>(
+    { clock: realClock, random: realRandom },
+    {
+      logIn: (request) => logIn(cluster, request),
+      describe: ({ name, administrator, demo }) => ({ name, administrator, demo }),
+    },
+  );
+  const desk = { cluster, sessions, faults: faultRoutes(cluster) };
+  const server = createServer((request, response) => respond(response, answer(desk, request), silentLog));
+  server.maxConnections = MOST_CONNECTIONS;
+  await listen(server, USUAL_PORT).catch(() => listen(server, 0));
+  return {
+    url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
+    close: () => server.close().closeAllConnections(),
+  };
+}
