@@ -4,6 +4,8 @@ export interface BrokerRow {
   readonly id: string;
   readonly name: string;
   readonly running: boolean;
+  /** How long ago it became unreachable, if the broker that is asked saw that. */
+  readonly lost_ms_ago: number | null;
   /** 0 for the brokers that can be reached. The others are grouped by the links that they last announced. */
   readonly island: number;
   readonly subnet: string;
@@ -40,6 +42,8 @@ export interface TopologyView {
 export interface Visitor {
   readonly name: string;
   readonly administrator: boolean;
+  /** Whether it may see the brokers and their recoveries. */
+  readonly monitor: boolean;
   /** Whether `oigy demo` serves the page. */
   readonly demo: boolean;
 }

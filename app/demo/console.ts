@@ -9,7 +9,7 @@ import type { Cluster } from '../../bench/index.ts';
 import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
 import { VIEWPOINT_HEADER, type Visitor } from '../console/shapes.ts';
 import { isPagePath, servePage } from '../http/page.ts';
-import { credentials, readObject, requesterOf } from '../http/request.ts';
+import { readObject, requesterOf } from '../http/request.ts';
 import { findRoute, HttpError, type Reply, type Route } from '../http/route.ts';
 import { respond } from '../http/server.ts';
 import { Sessions, type Standing } from '../http/sessions.ts';
@@ -50,12 +50,14 @@ async function ask(cluster: Cluster, { method, url, authorization, body, broker 
 }
 
 async function logIn(cluster: Cluster, request: IncomingMessage): Promise<Standing<Login>> {
-  const [name] = credentials(request);
   const { authorization = '' } = request.headers;
-  const { status } = await ask(cluster, { method: 'GET', url: '/api/recoveries', authorization });
+  const { status, raw } = await ask(cluster, { method: 'GET', url: '/api/whoami', authorization });
   if (status === 401) throw new HttpError(401, 'the login was refused');
-  if (status !== 200 && status !== 403) throw new HttpError(503, 'the broker is starting or stopping');
-  const login = { name, administrator: status === 200, demo: true, authorization, isRefused: false };
+  if (status !== 200) throw new HttpError(503, 'the broker is starting or stopping');
+  const { name, tags } = JSON.parse(String(raw)) as { name: string; tags: string[] };
+  const administrator = tags.includes('administrator');
+  const monitor = administrator || tags.includes('monitoring');
+  const login = { name, administrator, monitor, demo: true, authorization, isRefused: false };
   return () => (login.isRefused ? undefined : login);
 }
 
@@ -77,11 +79,17 @@ async function answer({ cluster, sessions, faults }: Desk, request: IncomingMess
   if (/^\/api\/demo(\/|$)/.test(path)) {
     if (!login.administrator) throw new HttpError(403, 'this takes an administrator');
     const { route, segments } = findRoute(faults, method, path);
-    return route.handle({ user: login, body: {}, query: new URLSearchParams() }, ...segments);
+    return route.handle({ user: login, body: {}, query: new URLSearchParams(), headers: {} }, ...segments);
   }
   const body = onlyReads ? undefined : JSON.stringify(await readObject(request));
   const { authorization } = login;
-  const reply = await ask(cluster, { method, url, authorization, body, broker: request.headers[VIEWPOINT_HEADER] });
+  const reply = await ask(cluster, {
+    method,
+    url,
+    authorization,
+    body,
+    broker: request.headers[VIEWPOINT_HEADER],
+  });
   login.isRefused ||= reply.status === 401;
   return reply;
 }
@@ -95,7 +103,7 @@ export async function serveConsole(cluster: Cluster): Promise<{ readonly url: st
     { clock: realClock, random: realRandom },
     {
       logIn: (request) => logIn(cluster, request),
-      describe: ({ name, administrator, demo }) => ({ name, administrator, demo }),
+      describe: ({ name, administrator, monitor, demo }) => ({ name, administrator, monitor, demo }),
     },
   );
   const desk = { cluster, sessions, faults: faultRoutes(cluster) };

@@ -50,7 +50,12 @@ async function work(url: string, role: Role, signal: AbortSignal): Promise<void>
   }
 }
 
-async function keepWorking(cluster: Cluster, favourite: string, role: Role, signal: AbortSignal): Promise<void> {
+async function keepWorking(
+  cluster: Cluster,
+  favourite: string,
+  role: Role,
+  signal: AbortSignal,
+): Promise<void> {
   while (!signal.aborted) {
     const broker = [cluster.broker(favourite), ...cluster.brokers].find(({ ready }) => ready);
     if (broker !== undefined) await work(broker.amqpUrl, role, signal).catch(() => undefined);

@@ -51,7 +51,12 @@ async function authenticate(core: Core, request: IncomingMessage): Promise<User>
 export function sessionsOf(runtime: Runtime, core: RunningCore): Sessions<User> {
   return new Sessions(runtime, {
     logIn: async (request) => core.remember(await authenticate(core, request)),
-    describe: ({ name, administrator }) => ({ name, administrator, demo: false }),
+    describe: (user) => ({
+      name: user.name,
+      administrator: user.administrator,
+      monitor: core.management.monitors(user),
+      demo: false,
+    }),
   });
 }
 
