@@ -60,7 +60,10 @@ function countByHome(
   return counts;
 }
 
-async function viewOf({ topology, recovery, federation }: Parts): Promise<TopologyView> {
+async function viewOf(
+  { topology, recovery, federation }: Parts,
+  lostMsAgo: (id: BrokerId) => number | null,
+): Promise<TopologyView> {
   const watches = await recovery.watches();
   const links = linksIn(topology);
   const islands = islandsIn(topology, links);
@@ -73,6 +76,7 @@ async function viewOf({ topology, recovery, federation }: Parts): Promise<Topolo
       id,
       name,
       running: distance !== undefined,
+      lost_ms_ago: distance === undefined ? lostMsAgo(id) : null,
       island: islands.get(id) ?? 0,
       subnet,
       zone,
@@ -95,5 +99,16 @@ async function viewOf({ topology, recovery, federation }: Parts): Promise<Topolo
 }
 
 export function topologyRoutes(parts: Parts): Route[] {
-  return [{ method: 'GET', path: '/api/topology', handle: async () => ok(await viewOf(parts)) }];
+  const { clock } = parts.operator.sources.runtime;
+  const lostAtMs = new Map<BrokerId, number>();
+  parts.topology.lost.on((id) => {
+    for (const known of lostAtMs.keys()) if (parts.topology.isForgotten(known)) lostAtMs.delete(known);
+    lostAtMs.set(id, clock.now());
+  });
+  const lostMsAgo = (id: BrokerId): number | null => {
+    const atMs = lostAtMs.get(id);
+    return atMs === undefined ? null : Math.round(clock.now() - atMs);
+  };
+  const handle: Route['handle'] = async () => ok(await viewOf(parts, lostMsAgo));
+  return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle }];
 }
