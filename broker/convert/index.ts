@@ -2,7 +2,7 @@
  * Messages between AMQP 0-9-1 and 1.0. A message is stored as it came and converted only for a consumer of
  * the other protocol. 1.0's values are read and written here, in bounded space and with their types kept.
  */
-export { decodeSegment, encodeSegment, queueAddress } from './address.ts';
+export { decodeSegment, encodeSegment, queueAddress, queueOfAddress } from './address.ts';
 export type { Death } from './deaths.ts';
 export { Code, codeOf, UNKNOWN_CODE } from './descriptors.ts';
 export { deadProperties, deathsOf, withHeaders, withoutOwnDeaths, withProperties } from './edit.ts';

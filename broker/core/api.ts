@@ -115,6 +115,14 @@ export interface ConnectionState {
   readonly channels: number;
 }
 
+/** What a tuple space answered, or why it didn't. After `unavailable`, a change may or may not have been made. */
+export type SpaceReply =
+  | { readonly result: object }
+  | {
+      readonly error: 'bad_request' | 'forbidden' | 'not_found' | 'conflict' | 'full' | 'unavailable';
+      readonly reason: string;
+    };
+
 /** One connection's access to a vhost. Refusals are thrown, or rejected, as a `BrokerError`. */
 export interface Client {
   readonly user: User;
@@ -156,6 +164,9 @@ export interface Client {
   /** For `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */
   consumeReplies(sink: Sink): Promise<ReplySubscription>;
   get(queue: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
+
+  /** An operation on a tuple space. A wait ends when the client is closed. */
+  callSpace(name: string, op: string, body: Readonly<Record<string, unknown>>): Promise<SpaceReply>;
 
   /** Deletes its exclusive queues. The protocol first cancels its consumers and requeues what they hold. */
   close(): void;

@@ -12,17 +12,21 @@ import type {
   QueueInfo,
   ReplySubscription,
   Route,
+  SpaceReply,
   User,
 } from './api.ts';
+import { BrokerError } from './api.ts';
 import { Bindings } from './bindings.ts';
 import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
 import { Exchanges } from './exchanges.ts';
-import { DIRECT_REPLY_TO, isReplyQueue, type Resource } from './names.ts';
+import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from './names.ts';
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
 import { Replies } from './replies.ts';
 import { shown } from './shown.ts';
+import type { ClientSpaces } from './spaces/client.ts';
+import type { SharedSpaces } from './spaces/shared.ts';
 
 const isReplyAddress = (name: string): boolean => name === DIRECT_REPLY_TO || isReplyQueue(name);
 
@@ -35,6 +39,7 @@ export class CoreClient implements Client {
   private readonly publisher: Publisher;
   private readonly replies: Replies;
   private readonly consumers = new Set<Consumer>();
+  private spaces: ClientSpaces | undefined;
   private readonly unsubscribe: () => void;
 
   /** `connection` is unique among this broker's clients since its start. */
@@ -65,7 +70,7 @@ export class CoreClient implements Client {
   }
 
   checkExchange(name: string): Promise<void> {
-    return this.exchanges.check(name);
+    return name === SPACES_EXCHANGE ? Promise.resolve() : this.exchanges.check(name);
   }
 
   deleteExchange(name: string, conditions: { readonly ifUnused: boolean }): Promise<void> {
@@ -109,6 +114,7 @@ export class CoreClient implements Client {
   }
 
   async checkTarget(exchange: string, routingKey: string): Promise<void> {
+    if (exchange === SPACES_EXCHANGE) return;
     this.rights.checkPublish(exchange);
     if (exchange !== '') await this.exchanges.check(exchange);
     else if (isReplyQueue(routingKey)) await this.replies.check(routingKey);
@@ -116,11 +122,22 @@ export class CoreClient implements Client {
   }
 
   route(message: Message): Route | Promise<void> {
+    if (message.exchange === SPACES_EXCHANGE)
+      throw new BrokerError(
+        'PRECONDITION_FAILED',
+        "a request to a space can't be part of a channel's transaction",
+      );
     this.rights.checkPublish(message.exchange);
     return this.publisher.plan(message);
   }
 
   publish(message: Message, receipt: Receipt | undefined, route?: Route): PublishResult {
+    if (message.exchange === SPACES_EXCHANGE) {
+      const { spaces } = this.context;
+      return spaces
+        ? this.spacesIn(spaces).receive(message, receipt)
+        : this.context.loadSpaces().then(() => {});
+    }
     this.rights.checkPublish(message.exchange);
     const { publisher } = this;
     const result = route ? publisher.follow(route, message, receipt) : publisher.publish(message, receipt);
@@ -160,11 +177,21 @@ export class CoreClient implements Client {
     return answer.next;
   }
 
+  async callSpace(name: string, op: string, body: Readonly<Record<string, unknown>>): Promise<SpaceReply> {
+    return this.spacesIn(await this.context.loadSpaces()).call(name, op, body);
+  }
+
   close(): void {
+    this.spaces?.close();
     this.unsubscribe();
     this.rights.close();
     this.queues.discardOwned();
     this.replies.discardAll();
+  }
+
+  private spacesIn(shared: SharedSpaces): ClientSpaces {
+    const { rights, queues, publisher } = this;
+    return (this.spaces ??= shared.forClient({ rights, queues, publisher }));
   }
 
   private readable(name: string): Resource {

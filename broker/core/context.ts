@@ -8,6 +8,7 @@ import { POLICIES } from './policies/stored.ts';
 import { Misses } from './routing/misses.ts';
 import { RoutingTables } from './routing/tables.ts';
 import { Walk } from './routing/walk.ts';
+import type { SharedSpaces } from './spaces/shared.ts';
 
 /** How many of each the federation may have, over all vhosts. */
 export type Limits = Readonly<Record<'queue' | 'exchange' | 'binding', number>>;
@@ -24,6 +25,8 @@ export class Context {
   readonly autoDelete: AutoDelete;
   /** The latest `commit`. Whoever finds a name declared already waits for it: the declare may be under way. */
   committed: Promise<void> = Promise.resolve();
+  /** Undefined until a space has been used. */
+  spaces: SharedSpaces | undefined;
   private inForce = new WeakMap<QueueDefinition, Table>();
   private readonly unsubscribe: () => void;
 
@@ -57,6 +60,11 @@ export class Context {
     return this.committed;
   }
 
+  async loadSpaces(): Promise<SharedSpaces> {
+    const started = this.spaces ?? (await (await import('./spaces/shared.ts')).shareSpaces(this));
+    return (this.spaces ??= started);
+  }
+
   checkRoomFor(kind: keyof Limits): void {
     const limit = this.limits[kind];
     if (this.tables.counts[kind] >= limit)
@@ -65,6 +73,7 @@ export class Context {
 
   stop(): void {
     this.unsubscribe();
+    this.spaces?.stop();
     this.autoDelete.stop();
     this.tables.stop();
   }

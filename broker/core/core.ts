@@ -63,6 +63,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   const deadLetters = new DeadLetters(context);
   federation.useRules({
     deadLetter: deadLetters.publish.bind(deadLetters),
+    extension: async () => (await context.loadSpaces()).extend,
     matcher(selector) {
       const matches = matcherOf(selector);
       return (message) => matches(withoutBlindKeys(message));

@@ -13,6 +13,8 @@ export interface Resource {
 
 export const DEFAULT_VHOST = '/';
 export const EVENTS_EXCHANGE = 'oigy.events';
+/** What is published here is a request to the tuple space that the routing key names. It isn't listed. */
+export const SPACES_EXCHANGE = 'amq.spaces';
 export const RESERVED_PREFIX = 'amq.';
 /** What a client consumes from, and puts in `reply_to`, for direct replies. */
 export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';

@@ -9,6 +9,13 @@ import { describe, type Resource } from './names.ts';
 
 export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
 export const DEAD_LETTER_KEY = 'x-dead-letter-routing-key';
+export const SPACE = 'x-space';
+/** A space's home has all its tuples in memory. */
+const SPACE_DEFAULTS = {
+  maxLength: 250_000,
+  maxBytes: 32 * 1024 * 1024,
+  overflow: 'reject-publish',
+} as const;
 const QUORUM_DELIVERY_LIMIT = 20;
 const QUORUM_HIGH_PRIORITY = 5;
 const MAX_COPIES = 7;
@@ -87,11 +94,16 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-copies', { check: copies }],
   ['x-min-copies', { check: copies }],
   ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],
+  [SPACE, { check: flag }],
 ]);
 const checkType = oneOf(`"unsupported queue type '%'"`, 'classic', 'quorum');
 
 export function queueType(table: Table): string {
   return textOf(table.get('x-queue-type')) ?? 'classic';
+}
+
+export function isSpace(table: Table): boolean {
+  return table.get(SPACE)?.value === true;
 }
 
 function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSettings {
@@ -105,7 +117,7 @@ function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSe
     copies,
     minCopies: minCopies ?? Math.min(copies, quorum ? 2 : 1),
     minCopiesAlone: minCopies ?? 1,
-    pauseInMinority: policy === undefined ? quorum : policy === 'pause',
+    pauseInMinority: policy === undefined ? quorum || isSpace(table) : policy === 'pause',
   };
 }
 
@@ -114,7 +126,8 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
   const quorum = queueType(table) === 'quorum';
   const kept = copiesFrom(table, durable, owner !== undefined);
   const deliveryLimit = integerOf(table.get('x-delivery-limit')) ?? (quorum ? QUORUM_DELIVERY_LIMIT : -1);
-  const overflow = textOf(table.get('x-overflow')) as QueueSettings['overflow'];
+  const space = isSpace(table) ? SPACE_DEFAULTS : undefined;
+  const overflow = (textOf(table.get('x-overflow')) as QueueSettings['overflow']) ?? space?.overflow;
   return {
     ...kept,
     // A policy may lower the copies under an argument's minimum, and no confirm would ever come.
@@ -125,12 +138,13 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
     singleActiveConsumer: table.get('x-single-active-consumer')?.value === true || undefined,
     messageTtlMs: integerOf(table.get('x-message-ttl')),
     expiresMs: integerOf(table.get('x-expires')),
-    maxLength: integerOf(table.get('x-max-length')),
-    maxBytes: integerOf(table.get('x-max-length-bytes')),
+    maxLength: integerOf(table.get('x-max-length')) ?? space?.maxLength,
+    maxBytes: integerOf(table.get('x-max-length-bytes')) ?? space?.maxBytes,
     // As in RabbitMQ, whose quorum queues take the value and ignore it.
     overflow: quorum && overflow === 'reject-publish-dlx' ? undefined : overflow,
     deliveryLimit: deliveryLimit < 0 ? undefined : deliveryLimit,
     deadLetters: table.has(DEAD_LETTER_EXCHANGE) || undefined,
+    extended: space && true,
   };
 }
 
