@@ -1,6 +1,7 @@
 /**
- * Failure injection on real broker processes: a cluster, fault proxies or network namespaces between its
- * brokers, and a workload whose ledger says what was lost. measure/ times them, and sim/ is the simulator.
+ * `oigy bench`. scenario/ reads what is to happen, run/ makes it happen to one of the targets/, generator/ loads
+ * that, and report/ tells the result. cluster/ and rabbitmq/ start real processes, and sim/ is the simulator.
+ * load/ has the ledger, and ordinary clients for the demo and the tests.
  */
 export type { BrokerProcess } from './cluster/broker-process.ts';
 export { Cluster, type ClusterOptions, type QueueRow } from './cluster/cluster.ts';
@@ -10,5 +11,8 @@ export { Crowd } from './load/crowd.ts';
 export { Ledger } from './load/ledger.ts';
 export { startPublisher } from './load/publisher.ts';
 export { startWorkload, type Workload, type WorkloadReport } from './load/workload.ts';
-export { queueOn } from './measure/trial.ts';
+export { queueOn } from './load/placing.ts';
 export { poll, waitFor } from './wait.ts';
+
+/** The command's code, which the demo doesn't need. */
+export const loadCommand = (): Promise<typeof import('./command.ts')> => import('./command.ts');

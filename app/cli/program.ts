@@ -2,6 +2,7 @@ import { Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../../runtime/index.ts';
 import { USUAL_PORTS } from '../settings/index.ts';
+import { registerBench } from './bench.ts';
 import { type Finish, repeatable, settingsOf } from './command.ts';
 import { registerDoctor } from './doctor.ts';
 import { registerKeys } from './keys.ts';
@@ -88,6 +89,7 @@ function describe(path: string, finish: Finish): Command {
     .action(async ({ once = false }: { once?: boolean }) => {
       finish(await (await import('../demo/demo.ts')).demo(path, once));
     });
+  registerBench(program, path, finish);
   registerMembership(program);
   registerKeys(program);
   registerDoctor(program, finish);

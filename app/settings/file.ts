@@ -19,13 +19,17 @@ function decode(bytes: Buffer): string {
   }
 }
 
+export async function readTomlLines(path: string): Promise<string[]> {
+  if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
+  // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
+  return decode(await readFile(path))
+    .split(/\r\n|\r|\n/)
+    .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
+}
+
 async function readLines(path: string): Promise<string[]> {
   try {
-    if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
-    // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
-    return decode(await readFile(path))
-      .split(/\r\n|\r|\n/)
-      .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
+    return await readTomlLines(path);
   } catch (error) {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'EACCES')

@@ -1,5 +1,6 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
+import { Signal } from '../../runtime/index.ts';
 import { waitFor } from '../wait.ts';
 import type { Reaper } from './reaper.ts';
 
@@ -26,6 +27,8 @@ export const LOOPBACK: Site = { prefix: [], addresses: ['127.0.0.1'] };
 export interface Launch {
   /** The path of the `oigy` program. */
   readonly program: string;
+  /** The Node that runs it. */
+  readonly node: string;
   readonly directory: string;
   readonly key: string;
   readonly reaper: Reaper;
@@ -46,6 +49,7 @@ function portsIn(line: string): Ports | undefined {
 export class BrokerProcess {
   /** The last lines that it printed. */
   readonly log: string[] = [];
+  readonly printed = new Signal<string>();
   /** How long its last start took, from the spawn until clients could connect. */
   startUpMs = Number.NaN;
   private spawnedAtMs = 0;
@@ -144,8 +148,8 @@ export class BrokerProcess {
   }
 
   private spawn(flags: string[]): void {
-    const { program, key, reaper, site } = this.launch;
-    const [command, ...words] = [...site().prefix, process.execPath, program, 'start', ...flags];
+    const { node, program, key, reaper, site } = this.launch;
+    const [command, ...words] = [...site().prefix, node, program, 'start', ...flags];
     this.spawnedAtMs = performance.now();
     // The user's own settings must not reach these brokers.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));
@@ -174,6 +178,7 @@ export class BrokerProcess {
     if (this.log.push(line) > KEPT_LOG_LINES) this.log.shift();
     const message = /"msg":"([^"]*)"\}$/.exec(line)?.[1];
     if (message !== undefined) this.tally.set(message, this.timesLogged(message) + 1);
+    this.printed.emit(line);
     const ports = portsIn(line);
     if (ports === undefined) return;
     this.ports = ports;

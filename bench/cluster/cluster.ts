@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { mkdtemp } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -13,6 +14,8 @@ import type { Conditions } from './wire.ts';
 export interface ClusterOptions {
   /** The path of the `oigy` program. */
   readonly program: string;
+  /** The Node that runs it, if not this one. */
+  readonly node?: string | undefined;
   readonly names: readonly string[];
   /** With links, brokers reach each other only over these, through fault proxies. Without, directly. */
   readonly links?: readonly Link[];
@@ -24,6 +27,8 @@ export interface ClusterOptions {
   readonly ports?: (index: number) => Ports;
   /** Further flags of `oigy start`. */
   readonly flags?: (name: string) => readonly string[];
+  /** The text of a broker's configuration file. */
+  readonly configuration?: (name: string) => string;
 }
 
 /** A row of `GET /api/queues`. */
@@ -81,14 +86,19 @@ export class Cluster {
 
   /** One more broker, not yet started, that will join those that are running. */
   add(name: string, ports = ANY_PORTS, key = this.key): BrokerProcess {
+    const configuration = this.options.configuration?.(name);
+    const file = join(this.directory, `${this.brokers.length}.toml`);
+    if (configuration !== undefined) writeFileSync(file, configuration);
     const broker = new BrokerProcess(name, ports, {
       program: this.options.program,
+      node: this.options.node ?? process.execPath,
       directory: join(this.directory, String(this.brokers.length)),
       key,
       reaper: this.reaper,
       site: () => this.hosts?.siteOf(name) ?? LOOPBACK,
       flags: () => [
         ...(this.proxied?.flags(name) ?? this.joinFlags()),
+        ...(configuration === undefined ? [] : ['--config', file]),
         ...(this.options.flags?.(name) ?? []),
       ],
     });

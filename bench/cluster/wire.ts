@@ -1,10 +1,12 @@
 import type { Socket } from 'node:net';
 import { Deque, type Random } from '../../runtime/index.ts';
 
-/** Like a router's buffer: beyond it, the sender is made to wait. */
-const BUFFER_BYTES = 256 * 1024;
-/** A throttled wire releases about an Ethernet packet at a time. */
+/** A throttled wire sends about an Ethernet packet at a time. */
 const PACKET_BYTES = 1460;
+/** What may be on its way during a delay. Like TCP's window, it limits the rate of a long link. */
+const MOST_TRAVELLING_BYTES = 4 * 1024 * 1024;
+/** A timer that is late by up to this much costs the wire none of its capacity. */
+const CATCH_UP_MS = 20;
 
 export interface Conditions {
   /** Nothing gets through, not even a close, and the sender isn't told. */
@@ -13,14 +15,23 @@ export interface Conditions {
   /** Each packet's delay varies by up to this much either way. Packets stay in order. */
   readonly jitterMs: number;
   readonly bytesPerSecond: number;
+  /** Like a router's: what may wait for the wire. Beyond it, the sender's socket isn't read. */
+  readonly bufferBytes: number;
 }
 
-export const PERFECT: Conditions = { cut: false, delayMs: 0, jitterMs: 0, bytesPerSecond: Infinity };
+export const PERFECT: Conditions = {
+  cut: false,
+  delayMs: 0,
+  jitterMs: 0,
+  bytesPerSecond: Infinity,
+  bufferBytes: 64 * 1024,
+};
 
 interface Packet {
   /** Undefined: the end of the stream. */
-  readonly bytes: Buffer | undefined;
-  readonly dueMs: number;
+  bytes: Buffer | undefined;
+  /** When it came, or when it is to arrive. */
+  readonly atMs: number;
 }
 
 /** One direction of a link. The connections that cross it share its conditions and its capacity. */
@@ -38,50 +49,64 @@ export class Wire {
 
   /** Carries what `from` sends to `to`. A cut holds bytes back, as TCP would go on resending them. */
   carry(from: Socket, to: Socket): void {
-    const packets = new Deque<Packet>();
-    let heldBytes = 0;
+    const waiting = new Deque<Packet>();
+    const travelling = new Deque<Packet>();
+    let waitingBytes = 0;
+    let travellingBytes = 0;
     let timer: NodeJS.Timeout | undefined;
 
-    const pump = (): void => {
-      clearTimeout(timer);
-      while (packets.length > 0 && !this.conditions.cut && !to.writableNeedDrain) {
-        const { bytes, dueMs } = packets.at(0) as Packet;
-        if (dueMs > performance.now()) {
-          timer = setTimeout(pump, dueMs - performance.now());
-          break;
-        }
-        packets.shift();
-        heldBytes -= bytes?.length ?? 0;
+    const maySend = (): boolean => waiting.length > 0 && travellingBytes < MOST_TRAVELLING_BYTES;
+    const mayArrive = (): boolean => travelling.length > 0 && !to.writableNeedDrain;
+    const move = (nowMs: number): void => {
+      while (maySend() && this.busyUntilMs <= nowMs) {
+        const packet = this.send(waiting, nowMs);
+        waitingBytes -= packet.bytes?.length ?? 0;
+        travellingBytes += packet.bytes?.length ?? 0;
+        travelling.push(packet);
+      }
+      while (mayArrive() && (travelling.at(0) as Packet).atMs <= nowMs) {
+        const { bytes } = travelling.shift() as Packet;
+        travellingBytes -= bytes?.length ?? 0;
         if (bytes === undefined) to.destroySoon();
         else to.write(bytes);
       }
-      if (heldBytes < BUFFER_BYTES) from.resume();
+      const nextMs = Math.min(
+        maySend() ? this.busyUntilMs : Infinity,
+        mayArrive() ? (travelling.at(0) as Packet).atMs : Infinity,
+      );
+      if (nextMs < Infinity) timer = setTimeout(pump, nextMs - nowMs);
+    };
+    const pump = (): void => {
+      clearTimeout(timer);
+      if (to.destroyed) return;
+      if (!this.conditions.cut) move(performance.now());
+      if (waitingBytes < this.conditions.bufferBytes) from.resume();
       else from.pause();
     };
+    const take = (bytes?: Buffer): void => {
+      waiting.push({ bytes, atMs: performance.now() });
+      waitingBytes += bytes?.length ?? 0;
+      pump();
+    };
 
-    from.on('data', (chunk: Buffer) => {
-      const step = this.conditions.bytesPerSecond === Infinity ? chunk.length : PACKET_BYTES;
-      for (let at = 0; at < chunk.length; at += step)
-        packets.push(this.schedule(chunk.subarray(at, at + step)));
-      heldBytes += chunk.length;
-      pump();
-    });
-    from.on('close', () => {
-      packets.push(this.schedule(undefined));
-      pump();
-    });
+    from.on('data', take).on('close', () => take());
     to.on('drain', pump).on('close', () => {
       clearTimeout(timer);
       this.pumps.delete(pump);
-      from.removeAllListeners('data').resume();
+      from.off('data', take).resume();
     });
     this.pumps.add(pump);
   }
 
-  private schedule(bytes: Buffer | undefined): Packet {
+  /** Puts the next packet on the wire, which is free. */
+  private send(waiting: Deque<Packet>, nowMs: number): Packet {
     const { delayMs, jitterMs, bytesPerSecond } = this.conditions;
-    const sendingMs = ((bytes?.length ?? 0) * 1000) / bytesPerSecond;
-    this.busyUntilMs = Math.max(this.busyUntilMs, performance.now()) + sendingMs;
-    return { bytes, dueMs: this.busyUntilMs + delayMs + (this.random.float() * 2 - 1) * jitterMs };
+    const first = waiting.at(0) as Packet;
+    const bytes = bytesPerSecond === Infinity ? first.bytes : first.bytes?.subarray(0, PACKET_BYTES);
+    if (bytes?.length === first.bytes?.length) waiting.shift();
+    else first.bytes = first.bytes?.subarray(PACKET_BYTES);
+    const startMs = Math.max(this.busyUntilMs, first.atMs, nowMs - CATCH_UP_MS);
+    this.busyUntilMs = startMs + ((bytes?.length ?? 0) * 1000) / bytesPerSecond;
+    return { bytes, atMs: this.busyUntilMs + delayMs + (this.random.float() * 2 - 1) * jitterMs };
   }
 }

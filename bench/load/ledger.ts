@@ -1,3 +1,5 @@
+import { Bodies } from './bodies.ts';
+
 export interface LedgerReport {
   readonly sent: number;
   readonly confirmed: number;
@@ -21,17 +23,18 @@ export interface LedgerReport {
 
 const CONFIRMED = 1;
 const DELIVERED = 2;
-const NUMBER_BYTES = 6;
+const REFUSED = 4;
 
 /**
- * The account of one publisher's messages to one queue, kept from what clients see and nothing that a
- * broker says of itself. It makes the bodies, so it can tell a damaged one. It needs a byte a message.
+ * The account of one publisher's messages, each owed once, kept from what clients see and nothing that a
+ * broker says of itself. It knows the bodies, so it can tell a damaged one. It needs a byte a message.
  */
 export class Ledger {
+  readonly bodies: Bodies;
   private states = new Uint8Array(1024);
-  private highestDelivered = -1;
-  private lastArrivalMs: number | undefined;
-  private readonly counts = {
+  private readonly highestDelivered: Float64Array;
+  private lastArrivalMs = Number.NaN;
+  private readonly tally = {
     sent: 0,
     confirmed: 0,
     refused: 0,
@@ -44,74 +47,91 @@ export class Ledger {
     longestPauseMs: 0,
   };
 
-  constructor(private readonly bodyBytes = 100) {
-    if (bodyBytes < NUMBER_BYTES) throw new RangeError(`a body needs at least ${NUMBER_BYTES} bytes`);
+  /** Messages take turns at `queues` queues, and order holds only within each. */
+  constructor(bodies: Bodies | number = 100, queues = 1) {
+    this.bodies = typeof bodies === 'number' ? new Bodies(bodies) : bodies;
+    this.highestDelivered = new Float64Array(queues);
+  }
+
+  /** The counts as they change. */
+  get counts(): LedgerReport {
+    return this.tally;
   }
 
   /** Enters the next message, which the caller then publishes. */
   send(): { readonly number: number; readonly body: Buffer } {
-    const number = this.counts.sent++;
-    if (number === this.states.length) {
-      const grown = new Uint8Array(number * 2);
+    const number = this.enter(1);
+    return { number, body: this.bodies.of(number) };
+  }
+
+  /** Enters the next messages, and returns the number of the first. */
+  enter(count: number): number {
+    const first = this.tally.sent;
+    this.tally.sent += count;
+    if (this.tally.sent > this.states.length) {
+      const grown = new Uint8Array(this.tally.sent * 2);
       grown.set(this.states);
       this.states = grown;
     }
-    return { number, body: this.bodyOf(number) };
+    return first;
   }
 
-  confirm(number: number): void {
-    const before = this.mark(number, CONFIRMED);
-    if (before & CONFIRMED) return;
-    this.counts.confirmed++;
-    if (!(before & DELIVERED)) this.counts.lost++;
+  /** This and `refuse` return whether it is the first answer to that message. Only the first counts. */
+  confirm(number: number): boolean {
+    if (!this.answer(number, CONFIRMED)) return false;
+    this.tally.confirmed++;
+    if (!((this.states[number] as number) & DELIVERED)) this.tally.lost++;
+    return true;
   }
 
-  refuse(): void {
-    this.counts.refused++;
+  refuse(number: number): boolean {
+    if (!this.answer(number, REFUSED)) return false;
+    this.tally.refused++;
+    return true;
   }
 
   /** Returns whether it is the first arrival of a message. */
   deliver(body: Buffer, redelivered: boolean, nowMs: number): boolean {
-    const { counts } = this;
-    const number = body.length === this.bodyBytes ? body.readUIntBE(0, NUMBER_BYTES) : Infinity;
-    if (number >= counts.sent || !body.equals(this.bodyOf(number))) {
-      counts.corrupt++;
+    return this.arrive(this.bodies.numberOf(body, 0, body.length), redelivered, nowMs);
+  }
+
+  /** The same for a body whose number has been read. */
+  arrive(number: number, redelivered: boolean, nowMs: number): boolean {
+    const { tally, highestDelivered } = this;
+    if (number >= tally.sent) {
+      tally.corrupt++;
       return false;
     }
-    const before = this.mark(number, DELIVERED);
+    const before = this.states[number] as number;
     if (before & DELIVERED) {
-      counts.duplicates++;
-      if (!redelivered) counts.unflaggedDuplicates++;
+      tally.duplicates++;
+      if (!redelivered) tally.unflaggedDuplicates++;
       return false;
     }
-    counts.delivered++;
-    if (before & CONFIRMED) counts.lost--;
-    if (number < this.highestDelivered) counts.reordered++;
-    else this.highestDelivered = number;
-    counts.longestPauseMs = Math.max(counts.longestPauseMs, nowMs - (this.lastArrivalMs ?? nowMs));
+    this.states[number] = before | DELIVERED;
+    tally.delivered++;
+    if (before & CONFIRMED) tally.lost--;
+    const queue = number % highestDelivered.length;
+    if (number < (highestDelivered[queue] as number)) tally.reordered++;
+    else highestDelivered[queue] = number;
+    if (nowMs - this.lastArrivalMs > tally.longestPauseMs) tally.longestPauseMs = nowMs - this.lastArrivalMs;
     this.lastArrivalMs = nowMs;
     return true;
   }
 
   /** Forgets the pauses so far, so that the next report shows the pause of one fault. */
   resetPause(): void {
-    this.counts.longestPauseMs = 0;
+    this.tally.longestPauseMs = 0;
   }
 
   report(): LedgerReport {
-    return { ...this.counts };
+    return { ...this.tally };
   }
 
-  private bodyOf(number: number): Buffer {
-    const body = Buffer.allocUnsafe(this.bodyBytes).fill(number % 251);
-    body.writeUIntBE(number, 0, NUMBER_BYTES);
-    return body;
-  }
-
-  /** Returns the state before. */
-  private mark(number: number, flag: number): number {
+  private answer(number: number, flag: number): boolean {
     const before = this.states[number] as number;
+    if (number >= this.tally.sent || before & (CONFIRMED | REFUSED)) return false;
     this.states[number] = before | flag;
-    return before;
+    return true;
   }
 }

@@ -37,7 +37,7 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
       publisher.unconfirmed--;
       if (!error) confirm(number);
       // amqplib also calls back with an error for each publish that a closing channel leaves unanswered.
-      else if (error instanceof Error && error.message === 'message nacked') ledger.refuse();
+      else if (error instanceof Error && error.message === 'message nacked') ledger.refuse(number);
     });
     return true;
   }

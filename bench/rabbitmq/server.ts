@@ -1,11 +1,11 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { mkdtemp, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { type AddressInfo, connect, createServer } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { startReaper } from '../cluster/reaper.ts';
+import { type Reaper, startReaper } from '../cluster/reaper.ts';
 import { poll } from '../wait.ts';
 
 export const RABBITMQ_VERSION = '4.2.5';
@@ -32,7 +32,7 @@ export interface RabbitMq {
 }
 
 /** The conda prefix that holds RabbitMQ. `.ci/run` installs it in the same place. */
-function findPrefix(): string {
+export function findPrefix(): string {
   const cache = process.env.XDG_CACHE_HOME || join(homedir(), '.cache');
   const prefix = process.env.RABBITMQ_PREFIX || join(cache, 'oigy', `rabbitmq-${RABBITMQ_VERSION}`);
   if (existsSync(join(prefix, SERVER))) return prefix;
@@ -43,97 +43,179 @@ function findPrefix(): string {
 }
 
 /** RabbitMQ can't be asked to pick its own. */
-async function freePorts(): Promise<{ amqp: number; distribution: number; epmd: number }> {
-  const servers = Array.from({ length: 3 }, () => createServer().listen(0, LOOPBACK));
+async function freePorts(count: number): Promise<number[]> {
+  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
   await Promise.all(servers.map((server) => once(server, 'listening')));
-  const [amqp = 0, distribution = 0, epmd = 0] = servers.map((each) => (each.address() as AddressInfo).port);
+  const ports = servers.map((each) => (each.address() as AddressInfo).port);
   await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return { amqp, distribution, epmd };
+  return ports;
 }
 
 function isListening(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(port, LOOPBACK).on('error', () => resolve(false));
     socket.on('connect', () => {
+      // A connection to a free port of this machine can meet itself.
+      resolve(socket.localPort !== port);
       socket.destroy();
-      resolve(true);
     });
   });
 }
 
 /** Nothing is inherited but the path, so that the user's own RabbitMQ and its settings are left alone. */
-function environment(
-  prefix: string,
-  directory: string,
-  ports: { distribution: number; epmd: number },
-): NodeJS.ProcessEnv {
+function environment(prefix: string, home: string, epmdPort: number): NodeJS.ProcessEnv {
   return {
     PATH: [join(prefix, 'bin'), process.env.PATH].join(delimiter),
-    HOME: directory,
+    HOME: home,
     LANG: 'C.UTF-8',
     ERL_EPMD_ADDRESS: LOOPBACK,
-    ERL_EPMD_PORT: String(ports.epmd),
+    ERL_EPMD_PORT: String(epmdPort),
     // An epmd that Erlang starts is a daemon, and would outlive it.
     ERL_FLAGS: '-start_epmd false -kernel inet_dist_use_interface {127,0,0,1}',
     ERL_CRASH_DUMP_SECONDS: '0',
-    RABBITMQ_NODENAME: 'rabbit@localhost',
-    RABBITMQ_DIST_PORT: String(ports.distribution),
+    // Makes the script exec Erlang, so that the child's pid is the server's.
+    RABBITMQ_ALLOW_INPUT: 'true',
+  };
+}
+
+const nodeName = (index: number): string => `rabbit${index || ''}@localhost`;
+
+function nodeEnvironment(index: number, directory: string, distributionPort: number): NodeJS.ProcessEnv {
+  return {
+    RABBITMQ_NODENAME: nodeName(index),
+    RABBITMQ_DIST_PORT: String(distributionPort),
     RABBITMQ_CONFIG_FILE: join(directory, 'rabbitmq.conf'),
     RABBITMQ_CONF_ENV_FILE: join(directory, 'rabbitmq-env.conf'),
     RABBITMQ_ADVANCED_CONFIG_FILE: join(directory, 'advanced.config'),
     RABBITMQ_ENABLED_PLUGINS_FILE: join(directory, 'enabled_plugins'),
     RABBITMQ_MNESIA_BASE: join(directory, 'data'),
     RABBITMQ_LOG_BASE: join(directory, 'log'),
-    // Makes the script exec Erlang, so that the child's pid is the server's.
-    RABBITMQ_ALLOW_INPUT: 'true',
   };
 }
 
-/** One RabbitMQ node with its own epmd, on free loopback ports. It ends with this process at the latest. */
-export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMq> {
-  const prefix = findPrefix();
-  const directory = await mkdtemp(join(tmpdir(), 'oigy-rabbitmq-'));
-  const reaper = startReaper(directory);
-  const ports = await freePorts();
-  const env = environment(prefix, directory, ports);
-  const running = new Map<ChildProcess, Promise<unknown>>();
-  let output = '';
+/** A RabbitMQ node, or its epmd. It keeps its port and its data across restarts. */
+export class Daemon {
+  /** From the spawn until it listened, at its last start. */
+  startUpMs = Number.NaN;
+  private child: ChildProcess | undefined;
+  private ended: Promise<unknown> = Promise.resolve();
 
-  async function launch(program: string, flags: readonly string[], port: number): Promise<number> {
-    const child = spawn(join(prefix, program), flags, {
-      env,
-      cwd: directory,
+  constructor(
+    private readonly command: readonly [string, ...string[]],
+    private readonly env: NodeJS.ProcessEnv,
+    readonly directory: string,
+    readonly port: number,
+    private readonly reaper: Reaper,
+  ) {}
+
+  get pid(): number | undefined {
+    return this.child?.pid;
+  }
+
+  /** With guest's login. */
+  get amqpUrl(): string {
+    return `amqp://guest:guest@${LOOPBACK}:${this.port}`;
+  }
+
+  async start(): Promise<void> {
+    const [program, ...flags] = this.command;
+    const fromMs = performance.now();
+    const child = spawn(program, flags, {
+      env: this.env,
+      cwd: this.directory,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     await once(child, 'spawn');
     const pid = child.pid as number;
-    reaper.add(pid);
-    running.set(child, once(child, 'exit'));
-    child.on('exit', () => {
-      reaper.remove(pid);
-      running.delete(child);
+    let output = '';
+    this.child = child;
+    this.reaper.add(pid);
+    this.ended = once(child, 'exit').then(() => {
+      this.reaper.remove(pid);
+      this.child = undefined;
     });
     for (const stream of [child.stdout, child.stderr])
       stream.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-KEPT_OUTPUT_CHARS)));
-    const settled = await poll(() => !running.has(child) || isListening(port), START_PATIENCE_MS);
-    if (!settled || !running.has(child)) throw new Error(`${program} didn't start: ${output}`);
-    return pid;
+    const settled = await poll(() => this.child !== child || isListening(this.port), START_PATIENCE_MS);
+    if (!settled || this.child !== child) throw new Error(`${program} didn't start: ${output}`);
+    this.startUpMs = performance.now() - fromMs;
+  }
+
+  async kill(): Promise<void> {
+    this.child?.kill('SIGKILL');
+    await this.ended;
+  }
+
+  async terminate(): Promise<void> {
+    this.child?.kill('SIGTERM');
+    await this.ended;
+  }
+
+  freeze(): void {
+    this.child?.kill('SIGSTOP');
+  }
+
+  thaw(): void {
+    this.child?.kill('SIGCONT');
+  }
+}
+
+export interface RabbitMqCluster {
+  readonly nodes: readonly Daemon[];
+  /** Kills them and removes their data. */
+  close(): Promise<void>;
+}
+
+/** RabbitMQ nodes with their own epmd, on free loopback ports. They end with this process at the latest. */
+export async function startRabbitMqCluster(
+  count: number,
+  options: RabbitMqOptions = {},
+): Promise<RabbitMqCluster> {
+  const prefix = findPrefix();
+  const home = await mkdtemp(join(tmpdir(), 'oigy-rabbitmq-'));
+  const reaper = startReaper(home);
+  const [epmdPort = 0, ...ports] = await freePorts(1 + 2 * count);
+  const shared = environment(prefix, home, epmdPort);
+  const epmd = new Daemon([join(prefix, 'bin/epmd')], shared, home, epmdPort, reaper);
+  const nodes = Array.from({ length: count }, (_, index) => {
+    const directory = join(home, String(index));
+    const env = { ...shared, ...nodeEnvironment(index, directory, ports[count + index] as number) };
+    const command = [join(prefix, SERVER), '-noinput', ...(options.erlangArguments ?? [])] as const;
+    return new Daemon(command, env, directory, ports[index] as number, reaper);
+  });
+
+  async function launch(node: Daemon, index: number): Promise<void> {
+    const joining = [
+      'cluster_formation.peer_discovery_backend = classic_config',
+      ...[0, index].map((each, at) => `cluster_formation.classic_config.nodes.${at + 1} = ${nodeName(each)}`),
+    ];
+    const lines = [
+      `listeners.tcp.1 = ${LOOPBACK}:${node.port}`,
+      ...(index > 0 ? joining : []),
+      ...(options.configuration ?? []),
+    ];
+    await mkdir(node.directory);
+    await writeFile(join(node.directory, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
+    await node.start();
   }
 
   async function close(): Promise<void> {
-    for (const child of running.keys()) child.kill('SIGKILL');
-    await Promise.all(running.values());
+    await Promise.all([epmd, ...nodes].map((each) => each.kill()));
     await reaper.close();
   }
 
   try {
-    const lines = [`listeners.tcp.1 = ${LOOPBACK}:${ports.amqp}`, ...(options.configuration ?? [])];
-    await writeFile(join(directory, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
-    await launch('bin/epmd', [], ports.epmd);
-    const pid = await launch(SERVER, ['-noinput', ...(options.erlangArguments ?? [])], ports.amqp);
-    return { pid, amqpPort: ports.amqp, amqpUrl: `amqp://guest:guest@${LOOPBACK}:${ports.amqp}`, close };
+    await epmd.start();
+    for (const [index, node] of nodes.entries()) await launch(node, index);
+    return { nodes, close };
   } catch (error) {
     await close();
     throw error;
   }
+}
+
+export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMq> {
+  const cluster = await startRabbitMqCluster(1, options);
+  const { pid, port, amqpUrl } = cluster.nodes[0] as Daemon;
+  return { pid: pid as number, amqpPort: port, amqpUrl, close: () => cluster.close() };
 }

@@ -1,0 +1,192 @@
+import { sleep } from '../../runtime/index.ts';
+import type { Generator } from '../generator/generator.ts';
+import type { Counts } from '../generator/traffic.ts';
+import type { Variant } from '../scenario/scenario.ts';
+import type { Stage, Target } from '../targets/target.ts';
+import { Meter } from './meter.ts';
+import { effectsOf, figuresOf, problemsOf, type RunResult } from './result.ts';
+import { Timeline } from './timeline.ts';
+
+/** Time for every generator to hear of the start. */
+const LEAD_MS = 50;
+const LEAST_TICK_MS = 500;
+const MOST_TICKS = 360;
+const LOOK_MS = 50;
+/** How long messages get to arrive before faults that are still in force are undone. */
+const GRACE_MS = 2000;
+const VISITORS = ' visitors';
+
+export interface Observer {
+  /** A step of the run, or a fault. `atMs` counts from its start, and is undefined before that. */
+  event(text: string, atMs?: number): void;
+  progress(atMs: number, counts: readonly Counts[]): void;
+}
+
+/** One variant on one stage. */
+class Run {
+  private readonly generators = new Map<string, Generator>();
+  private readonly timeline: Timeline;
+  private startMs = 0;
+
+  constructor(
+    private readonly variant: Variant,
+    private readonly stage: Stage,
+    private readonly observer: Observer,
+  ) {
+    const moved = (): Promise<unknown> => this.all((generator) => generator.moved(stage.urls()));
+    this.timeline = new Timeline(variant, stage, (text) => observer.event(text, this.nowMs), moved);
+  }
+
+  private get nowMs(): number {
+    return this.stage.clock.now() - this.startMs;
+  }
+
+  async perform(target: string): Promise<RunResult> {
+    const { variant, stage, timeline } = this;
+    const { name, seed, durationMs, warmUpMs } = variant;
+    const startUps = Array.from(stage.machines.values(), ({ startUpMs }) => startUpMs ?? null);
+    await this.prepare();
+    const brokers = Array.from(stage.machines, ([broker, machine]) => new Meter(broker, machine));
+    const generators = Array.from(
+      this.generators,
+      ([process, generator]) => new Meter(process.trim(), generator),
+    );
+    const sent = await this.play([...brokers, ...generators]).finally(() => timeline.stop());
+    const arrivedAfterMending = await this.drain();
+    const crashed = [...stage.machines].filter(
+      ([broker, machine]) => 'pid' in machine && machine.pid === undefined && !timeline.down.has(broker),
+    );
+
+    const outcomes = await this.all((generator) => generator.close());
+    const results = new Map(outcomes.flatMap(({ flows }) => flows.map((flow) => [flow.name, flow] as const)));
+    const flows = variant.flows.flatMap((flow) => {
+      const result = results.get(flow.name);
+      return result === undefined ? [] : figuresOf(variant, flow, result);
+    });
+    return {
+      ...{ variant: name, target, seed, durationMs, warmUpMs },
+      problems: [
+        ...flows.flatMap((flow) => problemsOf(flow, timeline.struck, stage.keepsClients)),
+        ...timeline.problems,
+        ...crashed.map(([broker]) => `broker ${broker} ended by itself: --verbose shows its log`),
+      ],
+      flows,
+      faults: timeline.struck,
+      effects: effectsOf(timeline.struck, flows),
+      recoveries: stage.recoveries.map(({ endMs, record }) => ({ endMs: endMs - this.startMs, record })),
+      arrivedAfterMending,
+      brokers: brokers.map((meter, at) => ({
+        ...meter.use(),
+        startUpMs: startUps[at] ?? null,
+        sentBytesPerSecond: sent[at] ?? null,
+      })),
+      generators: generators.map((meter) => meter.use()),
+      visitors: outcomes.map(({ visitors }) => visitors).find(({ visits }) => visits > 0) ?? {
+        visits: 0,
+        failed: 0,
+      },
+    };
+  }
+
+  private all<Value>(call: (generator: Generator) => Promise<Value>): Promise<Value[]> {
+    return Promise.all(Array.from(this.generators.values(), call));
+  }
+
+  private async prepare(): Promise<void> {
+    const { variant, stage } = this;
+    const { warmUpMs, durationMs, idleConnections, churnPerSecond } = variant;
+    const processes = [
+      ...variant.flows.map(({ process }) => process),
+      ...(idleConnections + churnPerSecond > 0 ? [VISITORS] : []),
+    ];
+    for (const process of new Set(processes)) this.generators.set(process, stage.generator());
+    const flows = [];
+    for (const flow of variant.flows) flows.push({ flow, route: await stage.declare(flow) });
+    if (variant.flows.some(({ backlog }) => backlog > 0)) this.observer.event('publishing the backlog');
+    for (const [process, generator] of this.generators) {
+      await generator.prepare({
+        ...{ warmUpMs, durationMs, urls: stage.urls() },
+        flows: flows.filter(({ flow }) => flow.process === process),
+        ...(process === VISITORS
+          ? { idleConnections, churnPerSecond }
+          : { idleConnections: 0, churnPerSecond: 0 }),
+      });
+    }
+  }
+
+  /** Resolves at the end of the duration, with the bytes a second that each broker sent, where that is known. */
+  private async play(meters: readonly Meter[]): Promise<(number | undefined)[]> {
+    const { stage } = this;
+    const { durationMs, warmUpMs } = this.variant;
+    const sent = (): (number | undefined)[] =>
+      Array.from(stage.machines.keys(), (name) => stage.sentBytes?.(name));
+    const tickMs = Math.max(LEAST_TICK_MS, durationMs / MOST_TICKS);
+    const ticks = Array.from({ length: Math.ceil(durationMs / tickMs) }, (_, at) => at * tickMs);
+    let sentBefore = sent();
+    this.startMs = stage.clock.now() + LEAD_MS;
+    this.timeline.start(this.startMs);
+    await this.all((generator) => generator.start(this.startMs));
+    for (const atMs of [...new Set([...ticks, warmUpMs, durationMs])].sort((a, b) => a - b)) {
+      await sleep(stage.clock, atMs - this.nowMs);
+      if (atMs === warmUpMs) sentBefore = sent();
+      const { nowMs } = this;
+      await Promise.all(meters.map((meter) => meter.sample(nowMs, atMs >= warmUpMs)));
+      if (atMs < durationMs) this.observer.progress(this.nowMs, [...(await this.counts()).values()]);
+    }
+    return sent().map(
+      (bytes, at) => bytes && ((bytes - (sentBefore[at] as number)) * 1000) / (durationMs - warmUpMs),
+    );
+  }
+
+  private async counts(): Promise<Map<string, Counts>> {
+    return new Map((await this.all((generator) => generator.counts())).flatMap((each) => [...each]));
+  }
+
+  /** Waits for what is outstanding. Resolves with how much of it came only after faults had been undone. */
+  private async drain(): Promise<number> {
+    const { variant, stage, timeline } = this;
+    const outstanding = async (): Promise<number> => {
+      const counts = await this.counts();
+      const awaited = variant.flows
+        .filter(({ mayLose }) => !mayLose)
+        .map(({ name }) => counts.get(name) as Counts);
+      return awaited.reduce((sum, { lost, unanswered }) => sum + lost + unanswered, 0);
+    };
+    const wait = async (patienceMs: number): Promise<number> => {
+      let [left, sinceMs] = [await outstanding(), this.nowMs];
+      while (left > 0 && this.nowMs - sinceMs < patienceMs) {
+        await sleep(stage.clock, LOOK_MS);
+        const now = await outstanding();
+        if (now !== left) [left, sinceMs] = [now, this.nowMs];
+      }
+      return left;
+    };
+    await this.all((generator) => generator.end());
+    this.observer.event('waiting for the last messages', this.nowMs);
+    const before = timeline.isCalm ? 0 : await wait(Math.min(GRACE_MS, variant.drainMs));
+    if (!timeline.isCalm && before === 0) return 0;
+    if (before > 0)
+      this.observer.event(`undoing the faults, as ${before} messages are outstanding`, this.nowMs);
+    await timeline.mend();
+    return Math.max(0, before - (await wait(variant.drainMs)));
+  }
+}
+
+/** Rejects if the run can't be set up, or once `stop` has fired. A broken promise is in the result. */
+export async function runVariant(
+  variant: Variant,
+  target: Target,
+  observer: Observer,
+  stop?: Promise<never>,
+): Promise<RunResult> {
+  observer.event(
+    `starting ${variant.layout.brokers.length === 1 ? 'a broker' : `${variant.layout.brokers.length} brokers`}`,
+  );
+  const stage = await Promise.race([target.start(variant), ...(stop ? [stop] : [])]);
+  try {
+    const work = new Run(variant, stage, observer).perform(target.name);
+    return await Promise.race([stage.drive?.(work) ?? work, ...(stop ? [stop] : [])]);
+  } finally {
+    await stage.close();
+  }
+}

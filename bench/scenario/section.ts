@@ -1,0 +1,163 @@
+import { parse, TomlError } from 'smol-toml';
+import { SetupError } from '../../runtime/index.ts';
+import { BadValue, type Read } from './units.ts';
+
+type Path = readonly (string | number)[];
+type Values = Readonly<Record<string, unknown>>;
+
+interface Layer {
+  readonly path: Path;
+  readonly values: Values;
+}
+
+const KEY = String.raw`(?:"[^"]*"|'[^']*'|[\w-]+)`;
+const DOTTED = String.raw`${KEY}(?:\s*\.\s*${KEY})*`;
+const HEADER = new RegExp(String.raw`^\s*(\[\[?)\s*(${DOTTED})\s*\]`);
+const ASSIGNMENT = new RegExp(String.raw`^\s*(${DOTTED})\s*=`);
+
+export function isTable(value: unknown): value is Values {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
+}
+
+/** The parser keeps no positions, so the line of each table and key is found by reading the text again. */
+function linesOf(text: string): Map<string, number> {
+  const lines = new Map<string, number>();
+  const lastIndex = new Map<string, number>();
+  const keysOf = (dotted: string): string[] =>
+    Array.from(dotted.matchAll(new RegExp(KEY, 'g')), ([key]) => key.replace(/^["']|["']$/g, ''));
+  let table: Path = [];
+  for (const [at, line] of text.split('\n').entries()) {
+    const [, brackets, header] = HEADER.exec(line) ?? [];
+    const keys = keysOf(header ?? ASSIGNMENT.exec(line)?.[1] ?? '');
+    const path = header === undefined ? [...table] : [];
+    for (const [depth, key] of keys.entries()) {
+      const id = JSON.stringify([...path, key]);
+      path.push(key);
+      if (brackets === '[[' && depth === keys.length - 1) lastIndex.set(id, (lastIndex.get(id) ?? -1) + 1);
+      if (!lines.has(id)) lines.set(id, at + 1);
+      if (lastIndex.has(id)) path.push(lastIndex.get(id) as number);
+    }
+    if (header === undefined) continue;
+    table = path;
+    lines.set(JSON.stringify(path), at + 1);
+  }
+  return lines;
+}
+
+/** A table of a TOML file, perhaps with a variant's values laid over it. Its errors name the line. */
+export class Section {
+  private readonly asked = new Set<string>();
+
+  private constructor(
+    private readonly file: { readonly name: string; readonly lines: ReadonlyMap<string, number> },
+    /** The first that has a key decides. */
+    private readonly layers: readonly Layer[],
+    /** Where to point if it has no line of its own. */
+    private readonly place: Path,
+  ) {}
+
+  static parse(name: string, text: string): Section {
+    try {
+      const values = parse(text);
+      return new Section({ name, lines: linesOf(text) }, [{ path: [], values }], []);
+    } catch (error) {
+      if (!(error instanceof TomlError)) throw error;
+      const problem = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
+      const hint = /=\s*[^\s"'[{]*[a-zA-Z“”‘’]/.test(text.split('\n')[error.line - 1] ?? '')
+        ? '; text and values with a unit need plain quotes, as in "10s"'
+        : '';
+      throw new SetupError(`${name} line ${error.line}: this is not TOML (${problem})${hint}`);
+    }
+  }
+
+  get keys(): string[] {
+    return [...new Set(this.layers.flatMap(({ values }) => Object.keys(values)))];
+  }
+
+  get<Value>(key: string, read: Read<Value>): Value | undefined {
+    const layer = this.layerOf(key);
+    if (layer === undefined) return undefined;
+    try {
+      return read(layer.values[key]);
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      return this.fail(key, `${key} = ${JSON.stringify(layer.values[key]).slice(0, 100)} ${error.message}`);
+    }
+  }
+
+  need<Value>(key: string, read: Read<Value>): Value {
+    return this.get(key, read) ?? this.fail(key, `${key} is missing here`);
+  }
+
+  /** The table under a key, with those of all layers. */
+  section(key: string): Section {
+    this.asked.add(key);
+    const layers = this.layers
+      .filter(({ values }) => Object.hasOwn(values, key))
+      .map(({ path, values }) => {
+        const inner = values[key];
+        if (isTable(inner)) return { path: [...path, key], values: inner };
+        return this.failAt(
+          [...path, key],
+          `${key} must be one table: write it as [${this.headerOf(path, key)}]`,
+        );
+      });
+    return new Section(this.file, layers, layers[0]?.path ?? this.place);
+  }
+
+  /** The list of tables under a key. */
+  list(key: string): Section[] {
+    const layer = this.layerOf(key);
+    if (layer === undefined) return [];
+    const items = layer.values[key];
+    if (!Array.isArray(items) || !items.every(isTable))
+      return this.fail(
+        key,
+        `${key} must be a list of tables: start each with [[${this.headerOf(layer.path, key)}]]`,
+      );
+    return items.map((values, index) => {
+      const path = [...layer.path, key, index];
+      return new Section(this.file, [{ path, values }], path);
+    });
+  }
+
+  /** This table's values over those of another. */
+  over(base: Section): Section {
+    return new Section(
+      this.file,
+      [...this.layers, ...base.layers],
+      this.layers.length > 0 ? this.place : base.place,
+    );
+  }
+
+  /** Refuses any key that wasn't asked for. */
+  end(what: string, ...others: string[]): void {
+    const known = [...this.asked, ...others];
+    const stray = this.keys.find((key) => !known.includes(key));
+    if (stray !== undefined)
+      this.fail(
+        stray,
+        `${JSON.stringify(stray)} is not a key of ${what}, which takes ${[...new Set(known)].join(', ')}`,
+      );
+  }
+
+  fail(key: string, problem: string): never {
+    return this.failAt([...(this.layerOf(key)?.path ?? this.place), key], problem);
+  }
+
+  private layerOf(key: string): Layer | undefined {
+    const layer = this.layers.find(({ values }) => Object.hasOwn(values, key));
+    this.asked.add(key);
+    return layer;
+  }
+
+  private headerOf(path: Path, key: string): string {
+    return [...path.filter((step) => typeof step === 'string'), key].join('.');
+  }
+
+  private failAt(path: Path, problem: string): never {
+    const prefixes = path.map((_, at) => JSON.stringify(path.slice(0, path.length - at)));
+    const line = prefixes.map((id) => this.file.lines.get(id)).find((found) => found !== undefined) ?? 1;
+    throw new SetupError(`${this.file.name} line ${line}: ${problem}`);
+  }
+}
