@@ -4,7 +4,6 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, startWorkload, waitFor } from '../../bench/index.ts';
-import { startBroker } from '../../app/library/index.ts';
 import { oigy, startCluster, temporaryDirectory } from '../support/program.ts';
 
 const ANY_PORTS = ['--amqp', '0', '--http', '0', '--listen', '0'];
@@ -30,12 +29,6 @@ async function ready(run) {
 
 async function expectRefusal(run, reason) {
   expect(await run.ended).toMatchObject({ status: 1, stderr: expect.stringMatching(reason) });
-}
-
-async function embedded(options) {
-  const broker = await startBroker(options);
-  onTestFinished(() => broker.close());
-  return broker;
 }
 
 test('init, invite and join make a federation, and a token admits one machine', async () => {
@@ -98,36 +91,30 @@ test('under traffic the key is rotated and a broker shut out, and one that was d
     .toMatchObject(['a', 'b', 'down'].map((name) => ({ name, running: true })));
   await expect.poll(() => [keyOf(b), keyOf(down)]).toEqual([keyOf(a), keyOf(a)]);
 
-  const complaints = [];
-  const log = (_level, message) => complaints.push(message);
-  await embedded({ key: keyOf(stolen), join: `127.0.0.1:${down.ports.listen}`, log });
-  await expect.poll(() => complaints).toContainEqual(expect.stringContaining('no federation key in common'));
+  const door = `127.0.0.1:${down.ports.listen}`;
+  const thief = oigy(['start', ...ANY_PORTS, '--join', door], { OIGY_KEY: keyOf(stolen) });
+  await expect.poll(() => thief.output.stdout).toContain('no federation key in common');
 });
 
 test('doctor says what is wrong with each peer', async () => {
-  const data = temporaryDirectory();
-  const own = await embedded({ name: 'own', data });
-  const [good, foreign] = await Promise.all([
-    embedded({ name: 'good', join: own.address, key: own.key }),
-    embedded({}),
+  const [cluster, foreign] = await Promise.all([
+    startCluster({ names: ['own', 'good'] }),
+    ready(oigy(['start', ...ANY_PORTS])),
   ]);
+  const [own, good] = cluster.brokers;
+  const flags = ['--json', '--data', join(cluster.directory, '0'), '--http', `127.0.0.1:${own.ports.http}`];
   const other = createServer((socket) => socket.on('error', () => {}).end('220 something else\r\n'));
   await once(other.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void other.close());
   const doctor = async (...peers) => {
-    const words = ['doctor', ...peers, '--json', '--data', data, '--http', new URL(own.httpUrl).host];
-    const { status, stdout } = await oigy(words).ended;
+    const { status, stdout } = await oigy(['doctor', ...peers, ...flags]).ended;
     return { status, findings: JSON.parse(stdout).filter(({ subject }) => subject !== 'this machine') };
   };
-  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
-  await expect
-    .poll(async () => (await fetch(`${own.httpUrl}/api/nodes/good`, { headers })).json())
-    .toMatchObject({ running: true });
 
   const causes = {
-    [foreign.address]: 'another federation key',
-    [new URL(good.url).host]: 'speaks AMQP',
-    [new URL(good.httpUrl).host]: 'speaks HTTP',
+    [foreign.listen[0]]: 'another federation key',
+    [`127.0.0.1:${good.ports.amqp}`]: 'speaks AMQP',
+    [`127.0.0.1:${good.ports.http}`]: 'speaks HTTP',
     [`127.0.0.1:${other.address().port}`]: 'no broker answers there',
     // The port is taken on 127.0.0.1, so no other test can be listening on every address.
     [`127.0.0.2:${other.address().port}`]: 'nothing listens',
