@@ -1,11 +1,12 @@
 // The type declarations of the libraries' entries, and of just those files that they refer to.
 import { spawnSync } from 'node:child_process';
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, posix } from 'node:path';
 
 const COMMENT_OR_IMPORT = /\/\*[^]*?\*\/|(\bfrom\s*|\bimport\s*\(?)['"]([^'"]+)['"]/g;
 
+/** tsc leaves out each file that it can't declare, which matters only for those that users see. */
 function emit(root, entries, outDir) {
   const project = join(outDir, 'tsconfig.json');
   const compilerOptions = {
@@ -23,19 +24,20 @@ function emit(root, entries, outDir) {
     JSON.stringify({ extends: join(root, 'tsconfig.json'), compilerOptions, files, include: [] }),
   );
   const tsc = join(root, 'node_modules', 'typescript', 'bin', 'tsc');
-  const { status } = spawnSync(process.execPath, [tsc, '-p', project], { stdio: ['ignore', 2, 2] });
-  if (status !== 0) throw new Error('tsc could not write the type declarations');
+  return spawnSync(process.execPath, [tsc, '-p', project], { encoding: 'utf8' });
 }
 
 /** A map from each declaration file's path to its text. Users don't get our dependencies, so none may be named. */
 export function declarationsOf(root, entries) {
   const emitted = mkdtempSync(join(tmpdir(), 'oigy-types-'));
   try {
-    emit(root, entries, emitted);
+    const { stdout, stderr } = emit(root, entries, emitted);
     const declarations = new Map();
     const sources = new Set(entries);
     for (const source of sources) {
       const path = source.replace(/\.ts$/, '.d.ts');
+      if (!existsSync(join(emitted, path)))
+        throw new Error(`tsc wrote no declarations for ${source}:\n${stdout}${stderr}`);
       const text = readFileSync(join(emitted, path), 'utf8').replace(
         COMMENT_OR_IMPORT,
         (whole, lead, target) => {
