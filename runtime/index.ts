@@ -11,3 +11,4 @@ export { type Log, type Runtime, silentLog } from './runtime.ts';
 export { type Random, realRandom, seededRandom } from './random.ts';
 export * as schema from './schema.ts';
 export { Signal } from './signal.ts';
+export { Slices } from './slices.ts';

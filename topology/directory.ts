@@ -49,7 +49,7 @@ export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): Me
 
 export function encodeBody(member: Member, forgotten: boolean, links: LinkList): Buffer {
   const out = new Writer();
-  standing.write(out, { ...member, forgotten });
+  standing.write(out, { ...member, capacity: member.capacity, forgotten });
   linkList.write(out, links);
   return out.take();
 }

@@ -2,6 +2,7 @@
  * Who is there and how far: links, pings, distance vectors, routes, and sessions with lanes. All but
  * libp2p/ runs on any `Transport`, and so in the simulator. docs/topology.md explains the parts.
  */
+export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
 export { SECRET_BYTES } from './keys/invitations.ts';
 export type { Keys } from './keys/keeper.ts';
 export { decodeKeyring, encodeKeyring, entryOf, type Keyring, newKeyring } from './keys/keyring.ts';

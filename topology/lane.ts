@@ -1,6 +1,6 @@
 import { messageOf, type Runtime, type Writer } from '../runtime/index.ts';
 import { Unframer, writeLength } from './framing.ts';
-import { type BrokerId, type Lane, type LaneHandler, MAX_FRAME_BYTES, type Urgency } from './mesh.ts';
+import { type BrokerId, type Lane, type LaneHandler, MAX_FRAME_BYTES, NO_TAG, type Urgency } from './mesh.ts';
 import type { Outbox, Source } from './outbox.ts';
 import { type Path, routedHeader } from './router.ts';
 import { SendBuffer } from './send-buffer.ts';
@@ -13,8 +13,15 @@ const BUFFER_LIMIT_BYTES = 256 * 1024 * 1024;
 const ACK_EVERY_BYTES = 32 * 1024;
 /** Through relays, a lane starts with this much in flight, adds to it with each ack and halves it at a loss. */
 const SMALLEST_FLIGHT_BYTES = 2 * ACK_EVERY_BYTES;
-/** A relay can't split a chunk, and its next link may be slow. */
+/** A relay passes a chunk on only when it has all of it. */
 const RELAYED_CHUNK_BYTES = 16 * 1024;
+/** How often a tagged lane that gets its answers asks where it stands. More would eat into a thin link. */
+const TAGGED_NUDGE_MS = 1000;
+
+export interface Precedence {
+  readonly urgency: Urgency;
+  readonly tag: number;
+}
 
 /** What a lane needs of its session. */
 export interface Carrier {
@@ -41,13 +48,16 @@ export function checkFrameSize(frame: Buffer): void {
  */
 export class SessionLane implements Lane, Source {
   readonly peer: BrokerId;
+  readonly urgency: Urgency;
+  readonly tag: number;
   private handler: LaneHandler | undefined;
   /** Closing: the frames already taken are still going out. Closed: the peer has yet to confirm it. */
   private state: 'open' | 'closing' | 'closed' = 'open';
   private readonly buffer = new SendBuffer();
   private waitingIn: Outbox | undefined;
   private round = 0;
-  private flightBytes = SMALLEST_FLIGHT_BYTES;
+  private flightBytes: number;
+  private quietUntilMs = 0;
   private wantsAck = false;
   private owesDrain = false;
   private unframer = new Unframer(MAX_FRAME_BYTES);
@@ -62,10 +72,20 @@ export class SessionLane implements Lane, Source {
   constructor(
     private readonly carrier: Carrier,
     readonly key: number,
-    readonly urgency: Urgency,
+    { urgency, tag }: Precedence,
     public openingService?: number,
   ) {
     this.peer = carrier.peer;
+    this.urgency = urgency;
+    this.tag = tag;
+    // A relay has a queue for each tag, which one lane's credit doesn't fill.
+    this.flightBytes = tag === NO_TAG ? SMALLEST_FLIGHT_BYTES : CREDIT_BYTES;
+  }
+
+  get waitingBytes(): number {
+    const { acked, sent, end } = this.buffer;
+    const flightBytes = this.carrier.path?.length === 2 ? CREDIT_BYTES : Math.floor(this.flightBytes);
+    return Math.max(0, Math.min(end, acked + flightBytes) - sent);
   }
 
   get awaitsAnswer(): boolean {
@@ -123,10 +143,18 @@ export class SessionLane implements Lane, Source {
 
   /** Asks the peer where the lane stands, by the present route. */
   nudge(): void {
+    this.quietUntilMs = 0;
     this.carrier.watch(this);
     if (this.state === 'closed') return this.carrier.send({ type: 'close', lane: this.key });
     this.wantsAck = true;
     this.schedule();
+  }
+
+  /** The same, because time has passed. */
+  remind(): void {
+    const isQuiet = this.state === 'open' && this.carrier.runtime.clock.now() < this.quietUntilMs;
+    if (isQuiet) this.carrier.watch(this);
+    else this.nudge();
   }
 
   writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
@@ -156,6 +184,8 @@ export class SessionLane implements Lane, Source {
     const { buffer } = this;
     if (this.state === 'closed' || offset > buffer.end) return;
     this.openingService = undefined;
+    if (this.tag !== NO_TAG && gapInRound === undefined)
+      this.quietUntilMs = this.carrier.runtime.clock.now() + TAGGED_NUDGE_MS;
     if (offset > buffer.acked) {
       this.flightBytes = Math.min(this.flightBytes + (offset - buffer.acked) / 4, CREDIT_BYTES);
       buffer.acknowledge(offset);
@@ -195,34 +225,32 @@ export class SessionLane implements Lane, Source {
     this.carrier.send({ type: 'ack', lane: this.key, offset: this.received, gapInRound });
   }
 
-  private sendableBytes(): number {
-    const { acked, sent, end } = this.buffer;
-    const flightBytes = this.carrier.path?.length === 2 ? CREDIT_BYTES : Math.floor(this.flightBytes);
-    return Math.max(0, Math.min(end, acked + flightBytes) - sent);
-  }
-
   private hasWork(): boolean {
-    return this.state !== 'closed' && (this.wantsAck || this.sendableBytes() > 0);
+    return this.state !== 'closed' && (this.wantsAck || this.waitingBytes > 0);
   }
 
   private schedule(): void {
     const { outbox } = this.carrier;
-    if (outbox === this.waitingIn || !this.hasWork()) return;
+    if (!this.hasWork()) return;
+    if (outbox === this.waitingIn) return outbox?.grew(this);
     this.waitingIn = outbox;
     outbox?.add(this);
   }
 
   private writeChunk(out: Writer, path: Path, maxBytes: number): void {
     const { buffer, openingService: service } = this;
-    const bytes = Math.min(this.sendableBytes(), maxBytes, path.length > 2 ? RELAYED_CHUNK_BYTES : maxBytes);
-    const header = routedHeader(path, this.urgency, {
-      type: 'data',
-      lane: this.key,
-      opening: service === undefined ? undefined : { service, lowestOpening: this.carrier.lowestOpening() },
-      round: this.round,
-      offset: buffer.sent,
-      wantsAck: this.wantsAck || (this.state === 'closing' && buffer.sent + bytes === buffer.end),
-    });
+    const bytes = Math.min(this.waitingBytes, maxBytes, path.length > 2 ? RELAYED_CHUNK_BYTES : maxBytes);
+    const header = routedHeader(
+      { path, urgency: this.urgency, tag: this.tag },
+      {
+        type: 'data',
+        lane: this.key,
+        opening: service === undefined ? undefined : { service, lowestOpening: this.carrier.lowestOpening() },
+        round: this.round,
+        offset: buffer.sent,
+        wantsAck: this.wantsAck || (this.state === 'closing' && buffer.sent + bytes === buffer.end),
+      },
+    );
     this.wantsAck = false;
     writeLength(out, header.length + bytes);
     out.raw(header);

@@ -3,7 +3,7 @@ import { DecodeError, Deque } from '../runtime/index.ts';
 const SMALLEST_BYTES = 4 * 1024;
 const LARGEST_BYTES = 2 * 1024 * 1024;
 /** With yamux's header and Noise's tag, this fits one Noise message. */
-const LARGEST_WRITE_BYTES = 65_000;
+export const LARGEST_WRITE_BYTES = 65_000;
 
 interface Mark {
   readonly sentBytes: number;

@@ -1,19 +1,24 @@
-import { type Clock, type DecodeError, type Reader, type Timer, Writer } from '../runtime/index.ts';
+import { type Clock, type DecodeError, type Reader, Slices, type Timer, Writer } from '../runtime/index.ts';
 import type { Channel, ChannelHandler } from './channel.ts';
 import { writeFrame, writeLinkFrame } from './framing.ts';
 import type { Greeted } from './handshake.ts';
-import { LinkWindow } from './link-window.ts';
-import type { BrokerId } from './mesh.ts';
+import { LARGEST_WRITE_BYTES, LinkWindow } from './link-window.ts';
+import type { BrokerId, Share } from './mesh.ts';
 import { Outbox } from './outbox.ts';
+import { Pacer } from './pacer.ts';
 import type { Pulse } from './pulse.ts';
 import { Lateness, PING_INTERVAL_MS, RoundTrips } from './timing.ts';
 import type { FrameOf, LinkFrame } from './wire.ts';
 
 /** How long bytes may queue below the link. Less would starve a link between two busy event loops. */
 const QUEUEING_MS = 100;
+/** The same, where a deadline depends on the link or on the receiver's event loop. */
+const SHORT_QUEUEING_MS = 6;
 /** A peer that talks but leaves this much unread is broken. */
 const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
 const SMALLEST_CHUNK_BYTES = 512;
+/** Keeps rounding from waking a paced link a moment too soon, again and again. */
+const TIMER_GRAIN_MS = 0.01;
 
 export type Ending = 'closed' | 'silent' | 'retired';
 
@@ -29,7 +34,7 @@ export class Link implements ChannelHandler {
   readonly boot: number;
   readonly startMs: number;
   readonly roundTrips: RoundTrips;
-  readonly outbox = new Outbox(() => this.flushSoon());
+  readonly outbox: Outbox;
   heardMs: number;
   /** When this end sent the latest ping that the peer is known to have heard. */
   confirmedMs: number;
@@ -40,6 +45,9 @@ export class Link implements ChannelHandler {
   private readonly out = new Writer();
   private readonly window = new LinkWindow();
   private readonly lateness = new Lateness();
+  private pacer: Pacer | undefined;
+  private paceTimer: Timer | undefined;
+  private peerHasDeadlines = false;
   private peerPingUs = 0;
   private peerPingHeardMs = 0;
   private wasFull = false;
@@ -56,6 +64,7 @@ export class Link implements ChannelHandler {
     greeted: Greeted,
     readonly dialled: string | undefined,
   ) {
+    this.outbox = new Outbox(clock, () => this.flushSoon());
     this.channel = greeted.channel;
     this.channel.handler = this;
     this.peer = this.channel.connection.peer;
@@ -72,12 +81,31 @@ export class Link implements ChannelHandler {
     this.flushSoon();
   }
 
+  /** Shares are honoured only on a link of known capacity. */
+  setShares(shares: readonly Share[], bytesPerSecond: number | undefined): void {
+    if (bytesPerSecond === undefined || shares.length === 0) {
+      this.pacer = undefined;
+      this.outbox.setShares([], 0);
+    } else {
+      if (this.pacer?.bytesPerSecond !== bytesPerSecond) this.startPacing(bytesPerSecond);
+      this.outbox.setShares(shares, bytesPerSecond);
+    }
+    this.flushSoon();
+  }
+
   /** Called every ping interval. */
   tick(nowMs: number): void {
     const heldUs = Math.round((nowMs - this.peerPingHeardMs) * 1000);
     const sentUs = Math.round((nowMs - this.startMs) * 1000) + 1;
     const echoUs = this.peerPingUs;
-    writeLinkFrame(this.out, { type: 'ping', sentUs, echoUs, heldUs: echoUs === 0 ? 0 : heldUs });
+    const hasDeadlines = Slices.of(this.clock).areShort;
+    writeLinkFrame(this.out, {
+      type: 'ping',
+      sentUs,
+      echoUs,
+      heldUs: echoUs === 0 ? 0 : heldUs,
+      hasDeadlines,
+    });
     this.flush();
     if (this.window.inFlightBytes > UNREAD_LIMIT_BYTES) this.end('closed');
     else this.watchSilence(nowMs);
@@ -85,6 +113,7 @@ export class Link implements ChannelHandler {
 
   flush(): void {
     if (this.ended) return;
+    if (this.pacer !== undefined) return this.flushPaced(this.pacer);
     do {
       const { writeBytes } = this.window;
       while (writeBytes - this.out.length >= SMALLEST_CHUNK_BYTES && this.pull(writeBytes - this.out.length));
@@ -137,7 +166,8 @@ export class Link implements ChannelHandler {
     this.end('closed', malformed);
   }
 
-  private onPing({ sentUs, echoUs, heldUs }: FrameOf<'ping'>): void {
+  private onPing({ sentUs, echoUs, heldUs, hasDeadlines }: FrameOf<'ping'>): void {
+    this.peerHasDeadlines = hasDeadlines;
     this.peerPingUs = sentUs;
     this.peerPingHeardMs = this.heardMs;
     if (echoUs === 0) return;
@@ -150,7 +180,10 @@ export class Link implements ChannelHandler {
   }
 
   private onReceipt(): void {
-    const targetMs = QUEUEING_MS + 2 * this.roundTrips.baseMs + 2 * this.latenessMs(this.heardMs);
+    const { pacer } = this;
+    const unpacedMs = this.peerHasDeadlines ? SHORT_QUEUEING_MS : QUEUEING_MS;
+    const queueingMs = pacer === undefined ? unpacedMs : 3 * pacer.blockingMs;
+    const targetMs = queueingMs + 2 * this.roundTrips.baseMs + 2 * this.latenessMs(this.heardMs);
     this.window.onReceipt(this.heardMs, targetMs);
     this.flushSoon();
   }
@@ -187,17 +220,41 @@ export class Link implements ChannelHandler {
     });
   }
 
-  /** Control lanes may go beyond a window that others have filled, but not without limit. */
+  /** What is in flight already may be a long queue, which has to drain first. */
+  private startPacing(bytesPerSecond: number): void {
+    this.pacer = new Pacer(bytesPerSecond);
+    this.pacer.wrote(
+      Math.min(this.window.inFlightBytes, (bytesPerSecond * QUEUEING_MS * 2) / 1000),
+      this.clock.now(),
+    );
+  }
+
+  /** Each chunk is a write of its own, as the peer can read a write only when all of it is there. */
+  private flushPaced(pacer: Pacer): void {
+    let waitMs = pacer.waitMs(this.clock.now());
+    for (; waitMs <= 0 && this.pull(pacer.chunkBytes); waitMs = pacer.waitMs(this.clock.now()))
+      if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
+    if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
+    if (waitMs <= 0 || this.outbox.isEmpty) return;
+    this.wasFull = true;
+    this.paceTimer ??= this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
+      this.paceTimer = undefined;
+      this.flush();
+    });
+  }
+
+  /** Control lanes may go beyond a window that others have filled, but not without limit. A hard share is its own limit. */
   private pull(maxBytes: number): boolean {
     const { inFlightBytes, bytes } = this.window;
-    const full = inFlightBytes >= bytes;
-    this.wasFull ||= full;
-    return !this.blocked && inFlightBytes < bytes * 1.5 && this.outbox.writeNext(this.out, maxBytes, full);
+    const room = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';
+    this.wasFull ||= room !== 'all';
+    return !this.blocked && this.outbox.writeNext(this.out, maxBytes, room);
   }
 
   private write(writeBytes: number): void {
     if (this.window.sent(this.out.length, this.clock.now())) writeLinkFrame(this.out, { type: 'mark' });
     const bytes = this.out.take();
+    this.pacer?.wrote(bytes.length, this.clock.now());
     // Headers take a write a little over its size, which is no reason for a second one.
     const step = writeBytes + SMALLEST_CHUNK_BYTES / 2;
     for (let start = 0; start < bytes.length; start += step) {

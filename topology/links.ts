@@ -1,4 +1,5 @@
 import type { DecodeError, Reader, Runtime } from '../runtime/index.ts';
+import { linkCapacity } from './capacity.ts';
 import { Dialler } from './dialler.ts';
 import { Gate } from './gate.ts';
 import { Gossip } from './gossip.ts';
@@ -8,7 +9,7 @@ import { type Keyring, keysFor, newKeyring } from './keys/keyring.ts';
 import { type Ending, Link, type LinkOwner } from './link.ts';
 import { Linker, type LinkerView } from './linker.ts';
 import type { Memory } from './memory.ts';
-import type { BrokerId, Member, Suspicion } from './mesh.ts';
+import type { BrokerId, Member, Share, Suspicion } from './mesh.ts';
 import { Neighbours } from './neighbours.ts';
 import { type Versions, VERSIONS } from './proofs.ts';
 import type { Pulse } from './pulse.ts';
@@ -40,6 +41,7 @@ export class Links implements LinkOwner {
   readonly linker: Linker;
   readonly keeper: Keeper;
   private readonly versions = new WeakMap<Link, number>();
+  private shares: ReadonlyMap<BrokerId, readonly Share[]> = new Map();
   private readonly runtime: Runtime;
   private readonly gate: Gate;
   private readonly dialler: Dialler;
@@ -87,6 +89,16 @@ export class Links implements LinkOwner {
     for (const link of this.neighbours.all()) link.tick(nowMs);
     this.linker.tick(nowMs);
     this.keeper.tick(nowMs);
+  }
+
+  /** Also to be called when a neighbour's record has come, as that has its capacity. */
+  setShares(shares = this.shares): void {
+    if (shares.size + this.shares.size === 0) return;
+    this.shares = shares;
+    for (const link of this.neighbours.all()) {
+      const peer = this.gossip.directory.member(link.peer);
+      link.setShares(shares.get(link.peer) ?? [], peer && linkCapacity(this.gossip.self, peer));
+    }
   }
 
   versionWith(neighbour: BrokerId): number | undefined {
@@ -141,6 +153,7 @@ export class Links implements LinkOwner {
     this.versions.set(link, greeted.version);
     this.keeper.greet(link);
     this.gossip.greet(link);
+    this.setShares();
     this.linker.update();
   }
 

@@ -1,10 +1,11 @@
 import { messageOf, type Runtime } from '../runtime/index.ts';
 import { CREDIT_BYTES, checkFrameSize } from './lane.ts';
-import type { BrokerId, Lane, LaneHandler } from './mesh.ts';
+import { type BrokerId, type Lane, type LaneHandler, NO_TAG } from './mesh.ts';
 import type { Acceptor } from './session.ts';
 
 /** One end of a lane that never leaves this broker: to itself, or to nowhere. */
 class LocalLane implements Lane {
+  readonly tag = NO_TAG;
   handler: LaneHandler | undefined;
   other: LocalLane | undefined;
   closed = false;

@@ -20,6 +20,38 @@ export interface Member {
   readonly addresses: readonly string[];
   /** Where AMQP clients reach it, as HOST:PORT. */
   readonly clientAddress: string;
+  readonly capacity?: Capacity | undefined;
+}
+
+/** What a broker has for reservations. Pings can't measure a link's capacity, so the operator states it. */
+export interface Capacity {
+  /** For each of its links, each way. 0: not stated. */
+  readonly linkBytesPerSecond: number;
+  /** In place of that, for the links to the brokers of these names. */
+  readonly peers: readonly { readonly name: string; readonly bytesPerSecond: number }[];
+  readonly messagesPerSecond: number;
+  readonly memoryBytes: number;
+  readonly diskBytes: number;
+}
+
+/** One link of a route, in the direction of travel. */
+export interface Hop {
+  readonly from: BrokerId;
+  readonly to: BrokerId;
+  readonly rttMs: number;
+}
+
+/** The tag of a lane that no share is for. */
+export const NO_TAG = 0;
+
+/** What the lanes of one tag are owed on a link, in bytes on the wire. */
+export interface Share {
+  readonly tag: number;
+  readonly hard: boolean;
+  readonly bytes: number;
+  readonly periodMs: number;
+  /** From a byte's arrival at this link until it has left. */
+  readonly deadlineMs: number;
 }
 
 export interface Distance {
@@ -29,10 +61,17 @@ export interface Distance {
 }
 
 /** Who listens at the other end. The numbers are part of the link protocol. */
-export const Service = { catalog: 1, queues: 2, recovery: 3, landmark: 4, operator: 9 } as const;
+export const Service = {
+  catalog: 1,
+  queues: 2,
+  recovery: 3,
+  landmark: 4,
+  reservations: 5,
+  operator: 9,
+} as const;
 export type Service = (typeof Service)[keyof typeof Service];
 
-/** On a link, `control` goes first; `live` and `bulk` share the rest, most of it going to `live`. */
+/** After a link's hard shares, `control` goes first; `live` and `bulk` share the rest, most of it going to `live`. */
 export type Urgency = 'control' | 'live' | 'bulk';
 
 /** A frame holds the largest message with room to spare. It crosses links in chunks. */
@@ -44,6 +83,7 @@ export const MAX_FRAME_BYTES = 20 * 1024 * 1024;
  */
 export interface Lane {
   readonly peer: BrokerId;
+  readonly tag: number;
   /**
    * Takes the frame, which the caller must not change afterwards. False means that the lane's credit is
    * used up: send no more than can't be avoided until `onDrain`. Does nothing once the lane is closed.
@@ -86,9 +126,17 @@ export interface Mesh {
   /** Members, neighbours, reachability or `steady` changed, or a distance did so markedly. Once a turn. */
   readonly changed: Signal;
 
-  /** Frames may be sent at once. A lane to a broker that is unreachable closes in the next turn. */
-  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler): Lane;
+  /**
+   * Frames may be sent at once. A lane to a broker that is unreachable closes in the next turn. With a tag, the
+   * lane is served by that tag's share on every link that has one, in both directions.
+   */
+  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler, tag?: number): Lane;
   listen(service: Service, accept: (lane: Lane) => LaneHandler): void;
+
+  /** The route that one broker's lanes take to another, as far as this one can tell. Undefined if there is none. */
+  route(from: BrokerId, to: BrokerId): readonly Hop[] | undefined;
+  /** Replaces the shares on this broker's links, by neighbour. A link that has shares and a capacity is paced. */
+  setShares(shares: ReadonlyMap<BrokerId, readonly Share[]>): void;
 
   /** Whether the operator removed this broker from the federation for good. */
   isForgotten(id: BrokerId): boolean;
@@ -123,6 +171,7 @@ export interface Topology extends Mesh {
   /** Dials this member now, whatever the degree limit and the back-off say. */
   link(id: BrokerId): void;
   setDraining(draining: boolean): void;
+  setCapacity(capacity: Capacity): void;
   /** Removes a member for good, on every broker. If it does come back, it joins as a newcomer. */
   forget(id: BrokerId): void;
   stop(): Promise<void>;

@@ -1,34 +1,56 @@
-import { Deque, type Writer } from '../runtime/index.ts';
-import { writeFrame } from './framing.ts';
-import type { Urgency } from './mesh.ts';
+import { type Clock, Deque, type Writer } from '../runtime/index.ts';
+import { NO_TAG, type Share, type Urgency } from './mesh.ts';
+import { RelayQueue } from './relay-queue.ts';
+import { Reservations, type Turn } from './reservations.ts';
 
 /** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
 const LIVE_SHARE = 4;
-/** Per link and urgency. Beyond it a relay drops, and the lanes slow down and send again. */
-export const RELAY_BYTES = 4 * 1024 * 1024;
 
 /** Something with frames for a link. It is asked for each only when the link can take it. */
 export interface Source {
   readonly urgency: Urgency;
-  /** Writes at most one frame, of about `maxBytes` at most, and returns whether it has more. */
+  readonly tag: number;
+  /** The bytes of its lane that it could write now. */
+  readonly waitingBytes: number;
+  /** Writes at most one frame, with at most `maxBytes` of its lane, and returns whether it has more. */
   writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean;
 }
 
-class RelayQueue implements Source {
-  readonly frames = new Deque<Buffer>();
-  bytes = 0;
+/** The sources of one tag. Beyond their share, if they have one, they count as one `live` source together. */
+class TagQueue implements Source {
+  readonly urgency = 'live';
+  readonly sources = new Deque<Source>();
+  readonly relayed: RelayQueue;
 
-  constructor(readonly urgency: Urgency) {}
+  constructor(
+    readonly tag: number,
+    private readonly emptied: () => void,
+  ) {
+    this.relayed = new RelayQueue('live', tag);
+  }
 
-  writeNext(_outbox: Outbox, out: Writer): boolean {
-    const frame = this.frames.shift() as Buffer;
-    this.bytes -= frame.length;
-    writeFrame(out, frame);
-    return this.frames.length > 0;
+  get waitingBytes(): number {
+    let bytes = 0;
+    for (const source of this.sources) bytes += source.waitingBytes;
+    return bytes;
+  }
+
+  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
+    this.writeOne(outbox, out, maxBytes);
+    if (this.sources.length === 0) this.emptied();
+    return this.sources.length > 0;
+  }
+
+  writeOne(outbox: Outbox, out: Writer, maxBytes: number): void {
+    const source = this.sources.shift();
+    if (source?.writeNext(outbox, out, maxBytes)) this.sources.push(source);
   }
 }
 
-/** Decides whose bytes a link carries next: by urgency, and in turn within an urgency. */
+/** `hard`: only what hard shares pay for. `control`: that and control lanes. */
+export type Room = 'hard' | 'control' | 'all';
+
+/** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
 export class Outbox {
   private readonly waiting = {
     control: new Deque<Source>(),
@@ -36,37 +58,90 @@ export class Outbox {
     bulk: new Deque<Source>(),
   };
   private readonly relayed: Partial<Record<Urgency, RelayQueue>> = {};
+  /** Each is waiting as `live`. */
+  private readonly tagged = new Map<number, TagQueue>();
+  private reservations: Reservations | undefined;
   /** Bytes that `live` has sent beyond its share while `bulk` waited. */
   private liveLeadBytes = 0;
 
-  constructor(private readonly wake: () => void) {}
+  constructor(
+    private readonly clock: Clock,
+    private readonly wake: () => void,
+  ) {}
+
+  get isEmpty(): boolean {
+    const { control, live, bulk } = this.waiting;
+    return control.length + live.length + bulk.length === 0;
+  }
+
+  setShares(shares: readonly Share[], bytesPerSecond: number): void {
+    this.reservations ??= new Reservations((tag) => this.tagged.get(tag)?.waitingBytes ?? 0);
+    if (shares.length > 0) this.reservations.set(shares, bytesPerSecond, this.clock.now());
+    else this.reservations = undefined;
+  }
 
   /** The source must not be waiting here already. */
   add(source: Source): void {
-    this.waiting[source.urgency].push(source);
+    if (source.tag === NO_TAG) this.waiting[source.urgency].push(source);
+    else this.queueOf(source.tag).sources.push(source);
+    this.grew(source);
+  }
+
+  /** A source that is waiting here has more. */
+  grew({ tag }: Source): void {
+    if (tag !== NO_TAG) this.reservations?.grew(tag, this.clock.now());
     this.wake();
   }
 
-  relay(urgency: Urgency, frame: Buffer): void {
-    const queue = (this.relayed[urgency] ??= new RelayQueue(urgency));
-    if (queue.bytes + frame.length > RELAY_BYTES) return;
-    queue.bytes += frame.length;
-    queue.frames.push(frame);
-    if (queue.frames.length === 1) this.add(queue);
+  relay(urgency: Urgency, tag: number, frame: Buffer): void {
+    const queue =
+      tag === NO_TAG ? (this.relayed[urgency] ??= new RelayQueue(urgency, tag)) : this.queueOf(tag).relayed;
+    const wasEmpty = queue.isEmpty;
+    queue.push(frame);
+    if (wasEmpty) this.add(queue);
+    else this.grew(queue);
   }
 
-  /** Gives one source its turn. Returns false if none is waiting. */
-  writeNext(out: Writer, maxBytes: number, controlOnly: boolean): boolean {
+  /** Gives one source its turn. Returns false if none that has room is waiting. */
+  writeNext(out: Writer, maxBytes: number, room: Room): boolean {
+    const { reservations } = this;
     const { control, live, bulk } = this.waiting;
+    if (reservations !== undefined) {
+      const mayBeSoft = room === 'all' && control.length === 0;
+      const turn =
+        reservations.nextHard(this.clock.now()) ??
+        (mayBeSoft ? reservations.nextSoft(live.length + bulk.length > this.tagged.size) : undefined);
+      if (turn !== undefined) return this.serve(reservations, turn, out);
+    }
+    if (room === 'hard') return false;
     const contested = live.length > 0 && bulk.length > 0;
     const bulkIsNext = contested ? this.liveLeadBytes > 0 : live.length === 0;
-    const queue = control.length > 0 || controlOnly ? control : bulkIsNext ? bulk : live;
+    const queue = control.length > 0 || room === 'control' ? control : bulkIsNext ? bulk : live;
     const source = queue.shift();
     if (source === undefined) return false;
     const before = out.length;
     if (source.writeNext(this, out, maxBytes)) queue.push(source);
-    if (contested && queue !== control)
-      this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
+    if (queue === control) return true;
+    if (source.tag === NO_TAG) reservations?.servedSlack(out.length - before);
+    if (contested) this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
     return true;
+  }
+
+  private serve(reservations: Reservations, { tag, bytes }: Turn, out: Writer): true {
+    const queue = this.tagged.get(tag) as TagQueue;
+    const before = queue.waitingBytes;
+    queue.writeOne(this, out, bytes);
+    reservations.served(tag, before - queue.waitingBytes);
+    return true;
+  }
+
+  private queueOf(tag: number): TagQueue {
+    let queue = this.tagged.get(tag);
+    if (queue === undefined) {
+      queue = new TagQueue(tag, () => this.tagged.delete(tag));
+      this.tagged.set(tag, queue);
+      this.waiting.live.push(queue);
+    }
+    return queue;
   }
 }

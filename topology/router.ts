@@ -1,7 +1,6 @@
 import { type Reader, Writer } from '../runtime/index.ts';
-import { NO_BYTES } from './framing.ts';
 import type { Link } from './link.ts';
-import type { Urgency } from './mesh.ts';
+import { NO_TAG } from './mesh.ts';
 import type { Neighbours } from './neighbours.ts';
 import { type FrameOf, linkFrame, type Packet, packet } from './wire.ts';
 
@@ -9,9 +8,12 @@ import { type FrameOf, linkFrame, type Packet, packet } from './wire.ts';
 export type Path = readonly number[];
 
 /** A routed frame up to its payload. */
-export function routedHeader(path: Path, urgency: Urgency, content: Packet): Buffer {
+export function routedHeader(
+  { urgency, path, tag }: Omit<FrameOf<'routed'>, 'type'>,
+  content: Packet,
+): Buffer {
   const out = new Writer();
-  linkFrame.write(out, { type: 'routed', urgency, path, options: NO_BYTES });
+  linkFrame.write(out, { type: 'routed', urgency, path, tag });
   packet.write(out, content);
   return out.take();
 }
@@ -30,7 +32,7 @@ export class Router {
 
   /** For small packets, which go ahead of all lanes. Without a link, the packet is lost. */
   send(path: Path, content: Packet): void {
-    this.firstLink(path)?.send(routedHeader(path, 'control', content));
+    this.firstLink(path)?.send(routedHeader({ path, urgency: 'control', tag: NO_TAG }, content));
   }
 
   onFrame(from: Link, header: FrameOf<'routed'>, rest: Reader, whole: Buffer): void {
@@ -39,6 +41,6 @@ export class Router {
     if (path[place - 1] !== from.boot) return;
     const next = path[place + 1];
     if (next === undefined) this.deliver(header, packet.read(rest), rest.raw(rest.remaining));
-    else this.neighbours.carrier(next)?.outbox.relay(header.urgency, whole);
+    else this.neighbours.carrier(next)?.outbox.relay(header.urgency, header.tag, whole);
   }
 }

@@ -1,5 +1,5 @@
 import type { Directory, Vertex } from './directory.ts';
-import type { BrokerId, Distance } from './mesh.ts';
+import type { BrokerId, Distance, Hop } from './mesh.ts';
 
 /** What a hop costs beside its delay: a relay's work. A detour must save more than this. */
 const HOP_COST_MS = 10;
@@ -51,6 +51,11 @@ export function findRoutes(directory: Directory, self: BrokerId): Map<BrokerId, 
     }
   }
   return routes;
+}
+
+export function hopsOf({ id, distance, previous }: Route): Hop[] {
+  if (previous === undefined) return [];
+  return [...hopsOf(previous), { from: previous.id, to: id, rttMs: distance.ms - previous.distance.ms }];
 }
 
 /** Boot ids from this broker to the route's end. */

@@ -1,6 +1,6 @@
 import { messageOf, type Runtime, type Timer } from '../runtime/index.ts';
-import { type Carrier, SessionLane } from './lane.ts';
-import type { BrokerId, Lane, LaneHandler, Urgency } from './mesh.ts';
+import { type Carrier, type Precedence, SessionLane } from './lane.ts';
+import type { BrokerId, Lane, LaneHandler } from './mesh.ts';
 import type { Outbox } from './outbox.ts';
 import type { Path, Router } from './router.ts';
 import { pathOf, type Route } from './routes.ts';
@@ -51,7 +51,7 @@ export class Session implements Carrier {
     this.path = pathOf(route);
     this.rttMs = route.distance.ms;
     this.nudgeMs = FIRST_NUDGE_MS;
-    this.nudge();
+    for (const lane of this.unanswered()) lane.nudge();
   }
 
   /** Returns the lanes, whose handlers have yet to be told. */
@@ -64,8 +64,8 @@ export class Session implements Carrier {
     return [...this.lanes.values()];
   }
 
-  open(number: number, service: number, urgency: Urgency, handler: LaneHandler): Lane {
-    const lane = new SessionLane(this, number * 2, urgency, service);
+  open(number: number, service: number, precedence: Precedence, handler: LaneHandler): Lane {
+    const lane = new SessionLane(this, number * 2, precedence, service);
     lane.adopt(handler);
     this.lanes.set(lane.key, lane);
     this.opening.add(lane);
@@ -83,7 +83,7 @@ export class Session implements Carrier {
     this.timer = this.runtime.clock.after(this.nudgeMs + 2 * this.rttMs, () => {
       this.timer = undefined;
       this.nudgeMs = Math.min(this.nudgeMs * 2, LAST_NUDGE_MS);
-      this.nudge();
+      for (const each of this.unanswered()) each.remind();
     });
   }
 
@@ -95,11 +95,11 @@ export class Session implements Carrier {
     return 0;
   }
 
-  onPacket(content: LanePacket, urgency: Urgency, payload: Buffer): void {
+  onPacket(content: LanePacket, precedence: Precedence, payload: Buffer): void {
     this.nudgeMs = FIRST_NUDGE_MS;
     const key = mirror(content.lane);
     const lane = this.lanes.get(key);
-    if (content.type === 'data') (lane ?? this.accept(content, urgency))?.onData(content, payload);
+    if (content.type === 'data') (lane ?? this.accept(content, precedence))?.onData(content, payload);
     else if (content.type === 'ack') lane?.onAck(content);
     else {
       if (content.type === 'close') this.send({ type: 'closed', lane: key });
@@ -117,11 +117,9 @@ export class Session implements Carrier {
     lane.notifyClosed();
   }
 
-  private nudge(): void {
-    for (const lane of this.watched) {
-      if (lane.awaitsAnswer) lane.nudge();
-      else this.watched.delete(lane);
-    }
+  private unanswered(): Set<SessionLane> {
+    for (const lane of this.watched) if (!lane.awaitsAnswer) this.watched.delete(lane);
+    return this.watched;
   }
 
   /** Returns whether the peer's lane is new, and notes that it no longer is. */
@@ -135,14 +133,17 @@ export class Session implements Carrier {
     return true;
   }
 
-  private accept({ lane: peerKey, opening }: PacketOf<'data'>, urgency: Urgency): SessionLane | undefined {
+  private accept(
+    { lane: peerKey, opening }: PacketOf<'data'>,
+    precedence: Precedence,
+  ): SessionLane | undefined {
     const isNew = opening !== undefined && this.firstSight(peerKey, opening.lowestOpening);
     const acceptor = isNew ? this.acceptors.get(opening.service) : undefined;
     if (acceptor === undefined || this.lanes.size >= MAX_LANES) {
       this.send({ type: 'closed', lane: mirror(peerKey) });
       return undefined;
     }
-    const lane = new SessionLane(this, mirror(peerKey), urgency);
+    const lane = new SessionLane(this, mirror(peerKey), precedence);
     this.lanes.set(lane.key, lane);
     try {
       lane.adopt(acceptor(lane));

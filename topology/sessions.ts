@@ -20,10 +20,10 @@ export class Sessions {
     private readonly routeTo: (id: BrokerId) => Route | undefined,
   ) {}
 
-  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler): Lane {
+  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler, tag: number): Lane {
     const route = this.routeTo(peer);
     if (route?.previous !== undefined)
-      return this.along(route).open(this.lanesOpened++, service, urgency, handler);
+      return this.along(route).open(this.lanesOpened++, service, { urgency, tag }, handler);
     return openLocalLane(this.runtime, peer, handler, route && this.acceptors.get(service));
   }
 

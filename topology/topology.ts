@@ -5,21 +5,25 @@ import type { Directory } from './directory.ts';
 import type { Keys } from './keys/keeper.ts';
 import { KEY_BYTES } from './keys/keyring.ts';
 import { Links, type LinksOptions } from './links.ts';
-import type {
-  BrokerId,
-  Distance,
-  Lane,
-  LaneHandler,
-  Member,
-  Service,
-  Suspicion,
-  Topology,
-  Urgency,
+import {
+  type BrokerId,
+  type Capacity,
+  type Distance,
+  type Hop,
+  type Lane,
+  type LaneHandler,
+  type Member,
+  NO_TAG,
+  type Service,
+  type Share,
+  type Suspicion,
+  type Topology,
+  type Urgency,
 } from './mesh.ts';
 import { Probes } from './probes.ts';
 import { Pulse } from './pulse.ts';
 import { Router } from './router.ts';
-import { findRoutes, type Route } from './routes.ts';
+import { findRoutes, hopsOf, type Route } from './routes.ts';
 import { Sessions } from './sessions.ts';
 import { Steadiness } from './steadiness.ts';
 import { newsPace, Throttle } from './throttle.ts';
@@ -60,6 +64,7 @@ class RunningTopology implements KeyedTopology {
   private readonly steadiness = new Steadiness();
   private routes: ReadonlyMap<BrokerId, Route>;
   private cache: { chain?: readonly BrokerId[]; vector?: ReadonlyMap<BrokerId, Distance> } = {};
+  private readonly othersRoutes = new Map<BrokerId, ReadonlyMap<BrokerId, Route>>();
   /** The neighbours at the latest tick, before any stall that has cost this broker its links. */
   private recentNeighbours: readonly { readonly peer: BrokerId }[] = [];
   private stopped = false;
@@ -151,8 +156,20 @@ class RunningTopology implements KeyedTopology {
     return this.cache.chain;
   }
 
-  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler): Lane {
-    return this.sessions.open(peer, service, urgency, handler);
+  open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler, tag = NO_TAG): Lane {
+    return this.sessions.open(peer, service, urgency, handler, tag);
+  }
+
+  route(from: BrokerId, to: BrokerId): readonly Hop[] | undefined {
+    if (!this.reachable(from)) return undefined;
+    const routes = this.othersRoutes.get(from) ?? findRoutes(this.directory, from);
+    this.othersRoutes.set(from, routes);
+    const route = routes.get(to);
+    return route && hopsOf(route);
+  }
+
+  setShares(shares: ReadonlyMap<BrokerId, readonly Share[]>): void {
+    this.links.setShares(shares);
   }
 
   listen(service: Service, accept: (lane: Lane) => LaneHandler): void {
@@ -168,9 +185,11 @@ class RunningTopology implements KeyedTopology {
   }
 
   setDraining(draining: boolean): void {
-    if (draining === this.self.draining) return;
-    this.links.gossip.self = { ...this.self, draining };
-    this.links.gossip.announce();
+    if (draining !== this.self.draining) this.announce({ draining });
+  }
+
+  setCapacity(capacity: Capacity): void {
+    this.announce({ capacity });
   }
 
   forget(id: BrokerId): void {
@@ -188,6 +207,11 @@ class RunningTopology implements KeyedTopology {
       this.probes.onRoutesChange();
     }
     return this.options.transport.stop();
+  }
+
+  private announce(change: Partial<Member>): void {
+    this.links.gossip.self = { ...this.self, ...change };
+    this.links.gossip.announce();
   }
 
   private tick(nowMs: number, stalled: boolean): void {
@@ -229,7 +253,8 @@ class RunningTopology implements KeyedTopology {
     if (!justStalled && !this.stopped) this.suspected.emit(suspicion);
   }
 
-  private onPacket({ path, urgency }: FrameOf<'routed'>, content: Packet, payload: Buffer): void {
+  private onPacket(header: FrameOf<'routed'>, content: Packet, payload: Buffer): void {
+    const { path } = header;
     if (content.type === 'probe') return this.probes.onProbe(path, content);
     if (content.type === 'answer') return this.probes.onAnswer(path, content);
     const boot = path[0] as number;
@@ -239,7 +264,7 @@ class RunningTopology implements KeyedTopology {
       this.rerouting.flush();
     }
     const route = this.routeToBoot(boot);
-    if (route !== undefined) this.sessions.along(route).onPacket(content, urgency, payload);
+    if (route !== undefined) this.sessions.along(route).onPacket(content, header, payload);
   }
 
   private routeToBoot(boot: number): Route | undefined {
@@ -275,6 +300,8 @@ class RunningTopology implements KeyedTopology {
   private adopt(routes: ReadonlyMap<BrokerId, Route>): void {
     this.routes = routes;
     this.cache.vector = undefined;
+    this.othersRoutes.clear();
+    this.links.setShares();
     const notifyLanes = this.sessions.onRoutesChange();
     notifyLanes();
     this.probes.onRoutesChange();

@@ -18,19 +18,19 @@ export const linkFrame = union({
   hello: { oldestVersion: uint, newestVersion: uint, boot: uint, spare: bool },
   welcome: {},
   refuse: { reason: refusal },
-  /** `echoUs` is the `sentUs` of the latest ping heard, or 0, and `heldUs` the time since then. */
-  ping: { sentUs: uint, echoUs: uint, heldUs: uint },
+  /**
+   * `echoUs` is the `sentUs` of the latest ping heard, or 0, and `heldUs` the time since then. With
+   * `hasDeadlines`, the sender asks to be sent little at a time.
+   */
+  ping: { sentUs: uint, echoUs: uint, heldUs: uint, hasDeadlines: bool },
   mark: {},
   receipt: {},
   digest: { versions: list(struct({ boot: uint, sequence: uint })) },
   record: { boot: uint, sequence: uint, body: bytes },
   synced: {},
   retire: {},
-  /**
-   * Followed by a `packet`. The path lists boot ids from the sender to the receiver. `options` is
-   * empty in version 1, and ignored: it is the place for what relays must see, such as a frame's age.
-   */
-  routed: { urgency: oneOf('control', 'live', 'bulk'), path: list(uint), options: bytes },
+  /** Followed by a `packet`. The path lists boot ids from the sender to the receiver. `tag` is its lane's. */
+  routed: { urgency: oneOf('control', 'live', 'bulk'), path: list(uint), tag: uint },
   keys: { ring: bytes },
   /** In place of a challenge, from the holder of an invitation. It is answered by one of the next two. */
   knock: { mac: bytes },
@@ -71,6 +71,15 @@ export const standing = struct({
   draining: bool,
   addresses: list(text),
   clientAddress: text,
+  capacity: optional(
+    struct({
+      linkBytesPerSecond: uint,
+      peers: list(struct({ name: text, bytesPerSecond: uint })),
+      messagesPerSecond: uint,
+      memoryBytes: uint,
+      diskBytes: uint,
+    }),
+  ),
   forgotten: bool,
 });
 export const linkList = list(struct({ boot: uint, rttUs: uint }));

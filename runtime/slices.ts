@@ -1,0 +1,56 @@
+import type { Clock } from './clock.ts';
+
+/** The event loop should come round this often while a deadline depends on it. */
+const TURN_MS = 2;
+const LARGEST_SCALE = 1 / 4;
+const SMALLEST_SCALE = 1 / 256;
+
+const ofClock = new WeakMap<Clock, Slices>();
+
+/**
+ * How much of a turn of the event loop one connection or queue may take. Long slices are efficient, and are the
+ * rule. While a deadline depends on the loop, all slices shrink alike until it comes round in time, whether many
+ * clients, costly messages or a slow processor were the cause. A small sender then never waits for a large one.
+ */
+export class Slices {
+  private deadlines = 0;
+  private scale = 1;
+  private measuring = false;
+
+  private constructor(private readonly clock: Clock) {}
+
+  /** A clock stands for one event loop. */
+  static of(clock: Clock): Slices {
+    const slices = ofClock.get(clock) ?? new Slices(clock);
+    ofClock.set(clock, slices);
+    return slices;
+  }
+
+  get areShort(): boolean {
+    return this.deadlines > 0;
+  }
+
+  /** Returns what ends it. */
+  shorten(): () => void {
+    if (this.deadlines++ === 0) this.scale = LARGEST_SCALE / 8;
+    return () => void this.deadlines--;
+  }
+
+  /** The size of a slice now, in whatever unit `usual` has. At least 1. */
+  size(usual: number): number {
+    if (this.deadlines === 0) return usual;
+    if (!this.measuring) this.measure();
+    return Math.ceil(usual * this.scale);
+  }
+
+  /** A timer is as late as the turn in which it fell due was long. */
+  private measure(): void {
+    const dueMs = this.clock.now() + TURN_MS;
+    this.measuring = true;
+    this.clock.after(TURN_MS, () => {
+      this.measuring = false;
+      const scale = this.scale * (this.clock.now() - dueMs > TURN_MS ? 0.5 : 1.02);
+      this.scale = Math.min(Math.max(scale, SMALLEST_SCALE), LARGEST_SCALE);
+    });
+  }
+}
