@@ -33,7 +33,9 @@ export class Slices {
   /** Returns what ends it. */
   shorten(): () => void {
     if (this.deadlines++ === 0) this.scale = LARGEST_SCALE / 8;
-    return () => void this.deadlines--;
+    return () => {
+      this.deadlines--;
+    };
   }
 
   /** The size of a slice now, in whatever unit `usual` has. At least 1. */

@@ -237,7 +237,8 @@ export class Link implements ChannelHandler {
     if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
     if (waitMs <= 0 || this.outbox.isEmpty) return;
     this.wasFull = true;
-    this.paceTimer ??= this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
+    if (this.paceTimer !== undefined) return;
+    this.paceTimer = this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
       this.paceTimer = undefined;
       this.flush();
     });

@@ -1,5 +1,5 @@
 import { withHeaders } from '../convert/index.ts';
-import type { Delivery } from '../federation/index.ts';
+import { type Delivery, withMessage } from '../federation/index.ts';
 import { withoutBlindKeys } from './routing/blind-copies.ts';
 
 /**
@@ -7,18 +7,9 @@ import { withoutBlindKeys } from './routing/blind-copies.ts';
  * has come back, if it has.
  */
 export function shown(delivery: Delivery, showsCount: boolean): Delivery {
-  const { redelivered, returns } = delivery;
+  const { returns } = delivery;
   let message = withoutBlindKeys(delivery.message);
   if (showsCount && returns > 0)
     message = withHeaders(message, new Map([['x-delivery-count', { type: 'l', value: BigInt(returns) }]]));
-  if (message === delivery.message) return delivery;
-  return {
-    message,
-    redelivered,
-    returns,
-    ack: () => delivery.ack(),
-    reject: () => delivery.reject(),
-    requeue: () => delivery.requeue(),
-    release: () => delivery.release(),
-  };
+  return message === delivery.message ? delivery : withMessage(delivery, message);
 }

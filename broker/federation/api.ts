@@ -70,6 +70,8 @@ export interface Delivery {
   readonly redelivered: boolean;
   /** How many earlier deliveries came back. */
   readonly returns: number;
+  /** On this broker's clock, when the message reached its origin. Only for a consumer with a `Timing`. */
+  readonly publishedAtMs?: number | undefined;
   /** The message is done with. */
   ack(): void;
   /** The consumer refuses it for good: it is dead-lettered. */
@@ -78,6 +80,8 @@ export interface Delivery {
   requeue(): void;
   /** The same, without counting as a return: the consumer didn't try. */
   release(): void;
+  /** The same, as if it had never left: no client saw it. */
+  giveBack(): void;
 }
 
 /** The protocol's end of a consumer. */
@@ -91,6 +95,16 @@ export interface Sink {
   deliver(delivery: Delivery): void;
   /** The queue was deleted. Not called after `cancel`. */
   cancelled(): void;
+  /** The home settled so many messages for it by its `Timing`, and sent none of them. */
+  skipped?(late: number, superseded: number): void;
+}
+
+/** What a consumer with a deadline asks of the home. */
+export interface Timing {
+  readonly deadlineMs: number;
+  readonly late: 'deliver' | 'drop' | 'dead-letter';
+  /** Unless 0: once in so many ms, it gets only the newest message of each routing key. */
+  readonly samplePeriodMs: number;
 }
 
 export interface ConsumeOptions {
@@ -99,6 +113,7 @@ export interface ConsumeOptions {
   readonly priority: number;
   /** It gets only the messages that `QueueRules.matcher` of this text takes. The others stay for other consumers. */
   readonly selector?: string | undefined;
+  readonly timing?: Timing | undefined;
 }
 
 /** Delivers nothing until the first `wake`, so that the protocol can answer its client first. */

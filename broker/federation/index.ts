@@ -8,7 +8,9 @@ export type {
   QueueRecord,
   QueueSettings,
 } from './definitions.ts';
+export { tagOf } from './flow/flows.ts';
 export { Tally } from './home/tally.ts';
 export type { Holdings, Oversight } from './oversight.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';
+export { withMessage } from './with-message.ts';

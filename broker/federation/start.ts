@@ -30,6 +30,11 @@ export interface RunningFederation extends Federation {
   handOver(): Promise<void>;
   /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
   setAlarm(on: boolean): void;
+  /**
+   * The queues, by key, that have a deadline, and so get lanes of their own. With a number of bytes, a queue's
+   * publishers here stop at that many unconfirmed.
+   */
+  setApart(windows: ReadonlyMap<string, number | undefined>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
   stop(): void;
 }
@@ -97,6 +102,13 @@ export function startFederation(options: FederationOptions): RunningFederation {
     isAlive: (record) => isAlive(mesh, record),
     discard: (record) => catalog.deleteQueue(record),
     setAlarm: (on) => gate.setAlarm(on),
+    setApart(windows) {
+      const before = flows.apart;
+      flows.apart = windows;
+      for (const key of new Set([...before.keys(), ...windows.keys()]))
+        if (before.has(key) !== windows.has(key) || before.get(key) !== windows.get(key))
+          roles.reconsider(key);
+    },
     handOver: () => handOver(context, roles),
     stop() {
       turns.stop();

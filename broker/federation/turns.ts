@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../../runtime/index.ts';
+import { type Clock, Slices, type Timer } from '../../runtime/index.ts';
 
 /**
  * How often tasks may beget tasks within one turn of the event loop. A delivery and its credit take three
@@ -10,13 +10,16 @@ type Task = () => void;
 
 /** The federation's batches and timers. Nothing runs from inside the call that asked for it, or after `stop`. */
 export class Turns {
+  readonly slices: Slices;
   private tasks: Task[] = [];
   private closers: Task[] = [];
   private readonly timers = new Set<Timer>();
   private scheduled = false;
   private stopped = false;
 
-  constructor(private readonly clock: Clock) {}
+  constructor(private readonly clock: Clock) {
+    this.slices = Slices.of(clock);
+  }
 
   now(): number {
     return this.clock.now();

@@ -44,6 +44,7 @@ class Replies implements Subscription {
         reject: ignore,
         requeue: ignore,
         release: ignore,
+        giveBack: ignore,
       });
     }
   }

@@ -39,14 +39,14 @@ export class Consumer implements Subscription {
   constructor(
     readonly id: number,
     private readonly options: ConsumeOptions,
-    private readonly sink: Sink,
+    readonly sink: Sink,
     private readonly host: ConsumerHost,
   ) {}
 
   /** As a home needs to know it. */
   describe(): ConsumerOptions {
-    const { exclusive, priority, selector } = this.options;
-    return { consumer: this.id, exclusive, priority, selector, served: this.delivered > 0 };
+    const { exclusive, priority, selector, timing } = this.options;
+    return { consumer: this.id, exclusive, priority, selector, timing, served: this.delivered > 0 };
   }
 
   wake(): void {

@@ -13,7 +13,7 @@ import {
 import { type Context, RETRY_MS } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { type Advice, RESERVED_SOURCES } from '../extension.ts';
-import type { Flow, FlowHandler } from '../flow/flow.ts';
+import { type Flow, type FlowHandler, IGNORE } from '../flow/flow.ts';
 import { type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
 import type { Turns } from '../turns.ts';
 import { type Answer, Calls } from './calls.ts';
@@ -44,6 +44,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   private readonly touched = new Set<Consumer>();
   private lastConsumerId = 0;
   private flow: Flow | undefined;
+  /** The flow before a move to another lane. Closing it first would put what is in hand here back in the queue. */
+  private superseded: Flow | undefined;
   private attachedTo: Placement | undefined;
   /** The flow, once the home has answered. Nothing is sent before, so no message is sent to a home that isn't one. */
   private welcomed: Flow | undefined;
@@ -158,9 +160,12 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   /** Attaches to the present home, if there is a reason to and it can be reached. */
   follow(): void {
     if (this.ended) return;
-    const { placement } = this.record;
+    const { placement, key } = this.record;
+    const { flows } = this.context;
+    this.outbox.policedBytes = flows.apart.get(key);
     // From here on, whatever a superseded home still sends is refused.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
+    if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined || !(this.isBusy || this.consuming || !this.hand.isEmpty)) return;
     if (this.context.mesh.reachable(placement.home)) this.attach(placement);
     else if (this.record.definition.owner !== undefined) this.loseHope();
@@ -178,11 +183,12 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   onOp(op: Op): void {
-    if (op.type === 'deliver') this.onDeliver(op);
+    if (op.type === 'deliver' || op.type === 'timed') this.onDeliver(op);
     else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
     else if (op.type === 'refuse') this.onRefuse(op.counter);
     else if (op.type === 'settleStored') this.hand.stored(op.ids);
     else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
+    else if (op.type === 'skipped') this.consumers.get(op.consumer)?.sink.skipped?.(op.late, op.superseded);
     else if (op.type === 'reply') this.calls.answer(op);
     else if (op.type === 'got' && !this.calls.answer(op)) this.hand.take(op).giveBack();
     else if (op.type === 'advice' && !this.calls.answer(op)) this.hand.borrow(op).release();
@@ -207,7 +213,17 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.consuming = consumers.length + report.inHand.size > 0;
   }
 
+  /** The home ends the old flow when the new one attaches. */
+  private changeLane(flow: Flow, placement: Placement): void {
+    flow.handler = IGNORE;
+    this.superseded = flow;
+    this.welcomed = undefined;
+    this.attach(placement);
+  }
+
   private detach(): void {
+    this.superseded?.close();
+    this.superseded = undefined;
     this.flow?.close();
     this.flow = undefined;
     this.welcomed = undefined;
@@ -236,9 +252,10 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.outbox.refuse(counter);
   }
 
-  private onDeliver(op: OpOf<'deliver'>): void {
+  private onDeliver(op: OpOf<'deliver' | 'timed'>): void {
     const consumer = this.consumers.get(op.consumer);
     const delivery = this.hand.take(op);
+    if (op.type === 'timed') delivery.publishedAtMs = this.turns.now() - op.ageMs;
     if (consumer === undefined) delivery.giveBack();
     else consumer.receive(delivery);
   }

@@ -8,6 +8,7 @@ const REQUEUES = ['returned', 'released', 'unseen'] as const;
 type Outcome = 'settled' | 'rejected' | (typeof REQUEUES)[number];
 
 export class HeldDelivery implements Delivery {
+  publishedAtMs: number | undefined = undefined;
   private hand: Hand | undefined;
 
   constructor(
@@ -37,7 +38,6 @@ export class HeldDelivery implements Delivery {
     this.end('released');
   }
 
-  /** It goes back as if it had never left: no client saw it. */
   giveBack(): void {
     this.end('unseen');
   }
@@ -68,7 +68,7 @@ export class Hand {
     );
   }
 
-  take({ source, counter, message, redelivered, returns }: OpOf<'deliver' | 'got'>): HeldDelivery {
+  take({ source, counter, message, redelivered, returns }: OpOf<'deliver' | 'timed' | 'got'>): HeldDelivery {
     this.held.add(source, counter);
     return new HeldDelivery(this, source, counter, message, redelivered, returns);
   }

@@ -30,6 +30,8 @@ export interface Outboxes {
 
 /** The origin's part: keeps each message until the home confirms it, and sends it again to the next home. */
 export class Outbox {
+  /** The window of a queue with a hard reservation, whatever the other queues hold. */
+  policedBytes: number | undefined = undefined;
   private readonly unconfirmed = new Deque<Unconfirmed>();
   /** The counter of the first unconfirmed message. */
   private lowest = 0;
@@ -123,7 +125,7 @@ export class Outbox {
   }
 
   private isBelow(share: number): boolean {
-    const windowBytes = this.all.bytes < BROKER_BYTES ? WINDOW_BYTES : TIGHT_BYTES;
+    const windowBytes = this.policedBytes ?? (this.all.bytes < BROKER_BYTES ? WINDOW_BYTES : TIGHT_BYTES);
     return this.unconfirmed.length < WINDOW_MESSAGES * share && this.bytes < windowBytes * share;
   }
 

@@ -12,6 +12,8 @@ export const IGNORE: FlowHandler = { onOp: () => {}, onClose: () => {} };
 /** A conversation about one queue between two roles, on two brokers or the same one. Ops arrive in order. */
 export interface Flow {
   readonly peer: BrokerId;
+  /** Whether other queues' flows can be ahead of it on its lane. */
+  readonly isShared: boolean;
   handler: FlowHandler;
   /** The link is full. Ops are still taken, but what can wait should wait for `whenClear`. */
   readonly congested: boolean;

@@ -1,12 +1,28 @@
-import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
+import { crc32 } from 'node:zlib';
+import {
+  type BrokerId,
+  type Lane,
+  type LaneHandler,
+  type Mesh,
+  NO_TAG,
+  Service,
+} from '../../../topology/index.ts';
 import type { Turns } from '../turns.ts';
 import type { Acceptor, Flow, FlowHandler } from './flow.ts';
 import { openLoopback } from './loopback.ts';
 import type { Op } from './ops.ts';
+import { OwnWire } from './own-wire.ts';
 import { Wire } from './wire.ts';
+
+/** The tag of a queue's own lanes: those from its doors, or those to its standbys. Queues whose tags meet share their budgets. */
+export function tagOf(key: string, use: 'way' | 'copy'): number {
+  return 1 + crc32(`${use} ${key}`);
+}
 
 /** Opens flows to any broker, this one too. Backlogs have a lane of their own, so they don't delay new messages. */
 export class Flows {
+  /** The queues that get lanes of their own: see `RunningFederation.setApart`. */
+  apart: ReadonlyMap<string, number | undefined> = new Map();
   private readonly wires = { live: new Map<BrokerId, Wire>(), bulk: new Map<BrokerId, Wire>() };
 
   constructor(
@@ -14,7 +30,11 @@ export class Flows {
     private readonly turns: Turns,
     private readonly accept: Acceptor,
   ) {
-    mesh.listen(Service.queues, (lane) => new Wire(turns, () => lane, accept));
+    mesh.listen(Service.queues, (lane) =>
+      lane.tag === NO_TAG
+        ? new Wire(turns, () => lane, accept)
+        : new OwnWire(mesh, turns, () => lane, accept),
+    );
   }
 
   /** `first` says what the flow is for. If the peer is unreachable, the flow closes in the next turn. */
@@ -22,12 +42,26 @@ export class Flows {
     const flow =
       peer === this.mesh.self.id
         ? openLoopback(peer, this.turns, handler, this.accept)
-        : this.wire(peer, first.type === 'fetch' ? 'bulk' : 'live').open(handler);
+        : this.wireFor(peer, first).open(handler);
     flow.send(first);
     return flow;
   }
 
-  private wire(peer: BrokerId, urgency: 'live' | 'bulk'): Wire {
+  /** Whether a flow that was opened for this queue should be opened anew, on a lane of its own. */
+  isMisplaced(flow: Flow | undefined, key: string): boolean {
+    return this.apart.size > 0 && flow?.isShared === true && this.apart.has(key);
+  }
+
+  private wireFor(peer: BrokerId, first: Op): Wire {
+    if ((first.type !== 'attach' && first.type !== 'hold') || !this.apart.has(first.key))
+      return this.sharedWire(peer, first.type === 'fetch' ? 'bulk' : 'live');
+    const tag = tagOf(first.key, first.type === 'attach' ? 'way' : 'copy');
+    const connect = (handler: LaneHandler): Lane =>
+      this.mesh.open(peer, Service.queues, 'live', handler, tag);
+    return new OwnWire(this.mesh, this.turns, connect, (flow) => flow.close());
+  }
+
+  private sharedWire(peer: BrokerId, urgency: 'live' | 'bulk'): Wire {
     const known = this.wires[urgency].get(peer);
     if (known?.closed === false) return known;
     const connect = (handler: LaneHandler): Lane => this.mesh.open(peer, Service.queues, urgency, handler);

@@ -6,6 +6,7 @@ import type { Op } from './ops.ts';
 /** One end of a flow within this broker. Ops pass as objects, later in the same turn. */
 class LocalFlow implements Flow {
   readonly congested = false;
+  readonly isShared = false;
   other: LocalFlow = this;
   private inbox: Op[] = [];
   private closed = false;

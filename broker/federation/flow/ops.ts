@@ -12,6 +12,9 @@ const consumerOptions = {
   priority: float,
   selector: optional(text),
   served: bool,
+  timing: optional(
+    struct({ deadlineMs: uint, late: oneOf('deliver', 'drop', 'dead-letter'), samplePeriodMs: uint }),
+  ),
 };
 const consumer = struct(consumerOptions);
 export type ConsumerOptions = schema.ValueOf<typeof consumer>;
@@ -63,6 +66,17 @@ export function opCodec(message: schema.Codec<Message>) {
     /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
     credit: { consumer: uint, messages: uint, bytes: uint },
     deliver: deliverCodec(message),
+    /** In its place, for a consumer with a timing. */
+    timed: {
+      consumer: uint,
+      ageMs: uint,
+      source: uint,
+      counter: uint,
+      redelivered: bool,
+      returns: uint,
+      message,
+    },
+    skipped: { consumer: uint, late: uint, superseded: uint },
     /** Also from the home to a standby. */
     settle: { ids },
     reject: { ids },

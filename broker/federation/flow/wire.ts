@@ -23,6 +23,10 @@ class RemoteFlow implements Flow {
     return this.wire.lane.peer;
   }
 
+  get isShared(): boolean {
+    return !this.wire.isOwn;
+  }
+
   get congested(): boolean {
     return this.wire.congested;
   }
@@ -51,6 +55,7 @@ export class Wire implements LaneHandler {
   readonly flows = new Map<number, RemoteFlow>();
   readonly waiting = new Set<() => void>();
   readonly lane: Lane;
+  readonly isOwn: boolean = false;
   congested = false;
   closed = false;
   private readonly bodies = new SharedBodies();
@@ -59,7 +64,7 @@ export class Wire implements LaneHandler {
   private highestId = 0;
 
   constructor(
-    private readonly turns: Turns,
+    protected readonly turns: Turns,
     connect: (handler: LaneHandler) => Lane,
     private readonly accept: Acceptor,
   ) {
@@ -101,7 +106,11 @@ export class Wire implements LaneHandler {
     for (const [id, flow] of this.flows) this.end(id, flow);
   }
 
-  private receive(id: number, op: Op): void {
+  protected send(frame: Buffer): boolean {
+    return this.lane.send(frame);
+  }
+
+  protected receive(id: number, op: Op): void {
     const flow = this.flows.get(id);
     if (flow === undefined) {
       if (id > this.highestId) this.accept(this.add(id, IGNORE), op);
@@ -129,6 +138,6 @@ export class Wire implements LaneHandler {
     const frame = this.out.take();
     frame[0] = flag;
     if (flag === LAST_OF_TURN) this.bodies.endSending();
-    this.congested = !this.lane.send(frame);
+    this.congested = !this.send(frame);
   }
 }

@@ -1,10 +1,9 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { Context } from '../context.ts';
-import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Backlog, Taken } from './backlog.ts';
 import { Sieve } from './indexes.ts';
 import type { Limits } from './limits.ts';
-import { type Outlet, Tap, type Taps } from './taps.ts';
+import type { Tap, Taps } from './taps.ts';
 
 /** Messages looked at in one go, before other queues have their turn. */
 const SLICE = 1024;
@@ -32,20 +31,19 @@ export class Dispatcher {
     readonly wake: () => void,
   ) {}
 
-  open(outlet: Outlet, options: ConsumerOptions): Tap {
-    const tap = new Tap(outlet, options);
-    const { selector } = options;
+  open(tap: Tap): void {
+    const { selector } = tap.options;
     if (selector !== undefined) {
       const refilled = (): void => this.taps.lineUp(tap);
       tap.sieve = this.backlog.index(new Sieve(() => this.context.rules()?.matcher(selector), refilled));
     }
     this.taps.add(tap);
-    return tap;
   }
 
   close(tap: Tap): void {
     if (tap.sieve !== undefined) this.backlog.unindex(tap.sieve);
     this.taps.remove(tap);
+    tap.close();
     this.wake();
   }
 
@@ -70,7 +68,7 @@ export class Dispatcher {
 
   run(): void {
     if (this.state === 'held') return;
-    this.sliceLeft = SLICE;
+    this.sliceLeft = this.context.turns.slices.size(SLICE);
     if (this.serveGetters()) this.serveTaps();
     if (this.sliceLeft <= 0 || (this.backlog.ids.size > 0 && !this.limits.enforce())) this.wake();
     if (this.drains.length === 0) return;

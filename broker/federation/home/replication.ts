@@ -74,6 +74,8 @@ export class Replication {
       this.syncTo(this.lastMark - (this.open === undefined ? 0 : 1));
     }
     for (const standby of placement.holders) {
+      if (this.context.flows.isMisplaced(this.links.get(standby)?.flow, this.copy.key))
+        this.disconnect(standby);
       if (standby !== this.context.self && !this.links.has(standby)) this.connect(standby);
     }
     this.advance();
@@ -105,8 +107,7 @@ export class Replication {
 
   /** Has a standby say anew what it holds. */
   restart(standby: BrokerId): void {
-    this.links.get(standby)?.flow.close();
-    this.links.delete(standby);
+    this.disconnect(standby);
     this.context.turns.after(RETRY_MS, () => this.update(this.placement));
   }
 
@@ -173,6 +174,11 @@ export class Replication {
       const acks = this.acks.get(holder);
       return acks !== undefined && acks.boot === mesh.member(holder)?.boot && test(acks);
     });
+  }
+
+  private disconnect(standby: BrokerId): void {
+    this.links.get(standby)?.flow.close();
+    this.links.delete(standby);
   }
 
   private connect(standby: BrokerId): void {

@@ -1,5 +1,5 @@
 import { Deque } from '../../../runtime/index.ts';
-import type { IdSet } from '../../model/index.ts';
+import type { IdSet, Message } from '../../model/index.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Taken } from './backlog.ts';
@@ -29,10 +29,17 @@ export class Tap {
     readonly options: ConsumerOptions,
   ) {}
 
-  /** It has credit, and hasn't turned down all that is ready. */
+  protected get hasCredit(): boolean {
+    return this.sentMessages < this.grantedMessages && this.sentBytes < this.grantedBytes;
+  }
+
+  protected get hasRoom(): boolean {
+    return this.hasCredit;
+  }
+
+  /** It has room, and hasn't turned down all that is ready. */
   get isHungry(): boolean {
-    const hasCredit = this.sentMessages < this.grantedMessages && this.sentBytes < this.grantedBytes;
-    return hasCredit && this.isOpen && this.sieve?.untested.size !== 0;
+    return this.hasRoom && this.isOpen && this.sieve?.untested.size !== 0;
   }
 
   grant(messages: number, bytes: number): void {
@@ -42,10 +49,17 @@ export class Tap {
 
   deliver({ source, counter, redelivered, returns, message }: Taken): void {
     const { consumer } = this.options;
-    this.sentMessages++;
-    this.sentBytes += message.size;
+    this.count(message);
     this.outlet.inHand.add(source, counter);
     this.outlet.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
+  }
+
+  /** It is cancelled, and gives back what it holds. */
+  close(): void {}
+
+  protected count(message: Message): void {
+    this.sentMessages++;
+    this.sentBytes += message.size;
   }
 }
 

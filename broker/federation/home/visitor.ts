@@ -6,7 +6,8 @@ import { type ConsumerOptions, type Op, type OpOf, type Request, TAKING } from '
 import type { Contents } from './contents.ts';
 import type { Extended } from './extended.ts';
 import type { Lifetime } from './lifetime.ts';
-import type { Outlet, Tap } from './taps.ts';
+import { type Outlet, Tap } from './taps.ts';
+import { TimedTap } from './timed-tap.ts';
 
 /** Nobody waits for a settle to be stored, so it rides on the sync of a publish if one comes within this time. */
 const SETTLE_DELAY_MS = 50;
@@ -214,7 +215,12 @@ export class Visitor implements FlowHandler, Outlet {
   }
 
   private addTap(options: ConsumerOptions): void {
-    this.taps.set(options.consumer, this.contents.dispatcher.open(this, options));
+    const { timing } = options;
+    const tap = timing
+      ? new TimedTap(this.contents, this.context.turns, this, options, timing)
+      : new Tap(this, options);
+    this.taps.set(options.consumer, tap);
+    this.contents.dispatcher.open(tap);
   }
 
   private removeTap(consumer: number): void {

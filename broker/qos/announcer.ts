@@ -1,0 +1,112 @@
+import { type Clock, Signal, type Timer } from '../../runtime/index.ts';
+import { type BrokerId, type LaneHandler, type Lane, type Mesh, Service } from '../../topology/index.ts';
+import type { Load } from './admission.ts';
+import type { Entry, Figures, Message } from './messages.ts';
+import { nameOf } from './supply.ts';
+import { Talk } from './talk.ts';
+
+const REOPEN_MS = 50;
+/** A call of 0 asks for no answer. */
+const NO_CALL = 0;
+
+export interface Objection {
+  readonly text: string;
+  /** It may be gone in a moment. */
+  readonly passing: boolean;
+}
+
+/** Keeps this broker's subscriptions in every broker's books. Without any, it has no lanes. */
+export class Announcer {
+  /** This broker has been told anew, and so has granted nothing of what it now lists. */
+  readonly renewed = new Signal<BrokerId>();
+  private readonly talks = new Map<BrokerId, Talk>();
+  private readonly entries = new Map<number, Entry>();
+  private isWanted = false;
+  private reopening: Timer | undefined;
+  private readonly unsubscribe: () => void;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly mesh: Mesh,
+    private readonly figures: () => Figures[],
+  ) {
+    this.unsubscribe = mesh.found.on(() => this.connect());
+  }
+
+  want(isWanted: boolean): void {
+    this.isWanted = isWanted;
+    this.connect();
+    if (isWanted) return;
+    for (const talk of this.talks.values()) talk.close();
+    this.talks.clear();
+  }
+
+  /**
+   * The first phase. Brokers are asked one by one in the order of their ids, so two requests can't each hold what
+   * the other lacks. Nothing stays held after an objection.
+   */
+  async prepare(id: number, load: Load): Promise<Objection | undefined> {
+    for (const { broker } of load.footprint.brokers) {
+      const reply = await this.talks.get(broker)?.ask((call) => ({ type: 'prepare', call, id, ...load }));
+      if (reply?.type === 'answer' && reply.objection === undefined) continue;
+      for (const each of load.footprint.brokers) this.talks.get(each.broker)?.tell({ type: 'abort', id });
+      return reply?.type === 'answer'
+        ? { text: reply.objection as string, passing: reply.contested }
+        : { text: `${nameOf(this.mesh, broker)} didn't answer`, passing: true };
+    }
+    return undefined;
+  }
+
+  /** Resolves once the brokers on its path follow it. */
+  commit(entry: Entry): Promise<void> {
+    this.entries.set(entry.id, entry);
+    return this.spread(entry, (call) => ({ type: 'commit', call, entry }));
+  }
+
+  release(id: number): Promise<void> {
+    const entry = this.entries.get(id);
+    this.entries.delete(id);
+    return this.spread(entry, (call) => ({ type: 'release', call, id }));
+  }
+
+  stop(): void {
+    this.unsubscribe();
+    this.reopening?.cancel();
+    this.want(false);
+  }
+
+  private async spread(entry: Entry | undefined, message: (call: number) => Message): Promise<void> {
+    const onPath = [this.mesh.self.id, ...(entry?.footprint.brokers ?? []).map(({ broker }) => broker)];
+    const answers: Promise<unknown>[] = [];
+    for (const [broker, talk] of this.talks) {
+      if (onPath.includes(broker)) answers.push(talk.ask(message));
+      else talk.tell(message(NO_CALL));
+    }
+    await Promise.all(answers);
+  }
+
+  private connect(): void {
+    if (!this.isWanted) return;
+    for (const { id } of this.mesh.members())
+      if (!this.talks.has(id) && this.mesh.reachable(id)) this.open(id);
+  }
+
+  private open(broker: BrokerId): void {
+    const connect = (handler: LaneHandler): Lane =>
+      this.mesh.open(broker, Service.reservations, 'control', handler);
+    const talk: Talk = new Talk(this.clock, this.mesh, connect, {
+      onMessage: (message) => {
+        if (message.type === 'askFigures')
+          talk.tell({ type: 'figures', call: message.call, figures: this.figures() });
+      },
+      onClose: () => {
+        this.talks.delete(broker);
+        this.reopening?.cancel();
+        this.reopening = this.clock.after(REOPEN_MS, () => this.connect());
+      },
+    });
+    this.talks.set(broker, talk);
+    for (const entry of this.entries.values()) talk.tell({ type: 'commit', call: NO_CALL, entry });
+    this.renewed.emit(broker);
+  }
+}
