@@ -1,24 +1,16 @@
-import { setFlagsFromString } from 'node:v8';
 import { type Settings, formatAddress, misspeltVariables } from '../settings/index.ts';
-import { startBroker } from '../wiring/broker.ts';
+import { prepareEngine, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
 import { complain, interrupted } from './terminal.ts';
 
-/**
- * A recovery runs much cold code a few thousand times. Node 20 would optimise all of it just then, on the cores that
- * the recovery needs, and for little gain. Code that stays hot is still optimised, a moment later.
- */
-function optimiseLater(): void {
-  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=600000');
-}
-
 /** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
 export async function start(settings: Settings): Promise<number> {
-  optimiseLater();
+  prepareEngine();
   const log = createLog(settings['log-level']);
   for (const fields of misspeltVariables(process.env))
     log.warn(fields, 'ignored a variable that is no setting, but looks like one');
   const signal = interrupted();
+  const { startBroker } = await import('../wiring/broker.ts');
   const starting = startBroker(settings, log);
   // From now on, as a signal that nobody listens for ends the process.
   if (settings['tls-cert'] !== undefined)
@@ -31,6 +23,7 @@ export async function start(settings: Settings): Promise<number> {
         ),
     );
   const broker = await starting;
+  sizeHeap(broker.heldBytes);
   const addresses = {
     amqp: formatAddress(broker.amqp),
     http: formatAddress(broker.http),

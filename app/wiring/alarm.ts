@@ -1,6 +1,6 @@
 /** Watches the data directory's free space and the process's memory. It only reads, and rarely while both are ample. */
 import { statfs } from 'node:fs/promises';
-import type { Alarm } from '../../broker/index.ts';
+import type { Alarm, Store } from '../../broker/index.ts';
 import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
 import type { Amount, Settings } from '../settings/index.ts';
 import { MemoryGauge, type Reading, ramBytes } from './memory.ts';
@@ -28,7 +28,10 @@ export class ResourceAlarm implements Alarm {
   constructor(
     private readonly settings: Pick<Settings, 'data' | 'min-free-disk' | 'max-memory'>,
     private readonly runtime: Runtime,
+    private readonly store: Pick<Store, 'full' | 'fullChanged'>,
   ) {
+    // A quota, or a limit of 0, lets a write fail before the free space looks low.
+    store.fullChanged.on(() => void this.watch());
     this.memory = new MemoryGauge(runtime.clock, bytesOf(settings['max-memory'], ramBytes()));
   }
 
@@ -43,6 +46,7 @@ export class ResourceAlarm implements Alarm {
       Math.min(disk?.roomBytes ?? Number.POSITIVE_INFINITY, memory.roomBytes) / FILL_BYTES_PER_MS;
     const delayMs =
       safeMs < 0 ? ALARM_INTERVAL_MS : Math.min(Math.max(safeMs, SHORTEST_INTERVAL_MS), LONGEST_INTERVAL_MS);
+    this.timer?.cancel();
     this.timer = this.runtime.clock.after(delayMs, () => void this.watch());
   }
 
@@ -52,7 +56,8 @@ export class ResourceAlarm implements Alarm {
   }
 
   private judge(disk: Reading | undefined, memory: Reading): void {
-    const short = Object.entries({ disk, memory }).filter(([, reading]) => reading && reading.roomBytes < 0);
+    const isShort = { disk: this.store.full || (disk?.roomBytes ?? 0) < 0, memory: memory.roomBytes < 0 };
+    const short = Object.entries(isShort).filter(([, is]) => is);
     const reason = short.length === 0 ? undefined : `low on ${short.map(([name]) => name).join(' & ')}`;
     if (reason === this.reason) return;
     this.reason = reason;

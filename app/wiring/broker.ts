@@ -37,6 +37,8 @@ export interface Broker {
   readonly https: Address | undefined;
   readonly listen: readonly Address[];
   readonly mesh: Mesh;
+  /** The size of the messages in all its copies. */
+  readonly heldBytes: () => number;
   /** The federation key in force. */
   key(this: void): Buffer;
   /** Resolves if the disk fails. The broker confirms nothing more then, and has closed itself. */
@@ -89,8 +91,12 @@ async function listenForHttp(
   return { http, https };
 }
 
-async function watchResources(federation: RunningFederation, start: Start): Promise<ResourceAlarm> {
-  const alarm = new ResourceAlarm(start.settings, start.runtime);
+async function watchResources(
+  federation: RunningFederation,
+  store: Store,
+  start: Start,
+): Promise<ResourceAlarm> {
+  const alarm = new ResourceAlarm(start.settings, start.runtime, store);
   alarm.changed.on(() => federation.setAlarm(alarm.reason !== undefined));
   start.teardown.add(() => alarm.stop());
   await alarm.watch();
@@ -142,7 +148,7 @@ async function assemble(start: Start): Promise<Broker> {
   const core = await startCoreOn(topology, federation, start);
   teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
 
-  const alarm = await watchResources(federation, start);
+  const alarm = await watchResources(federation, store, start);
   amqp.release();
   amqps?.release();
   const tls = amqps && certificates && { ...amqps.address, certificates };
@@ -197,6 +203,7 @@ async function assemble(start: Start): Promise<Broker> {
     ...ports,
     mesh: topology,
     key: () => keys.key,
+    heldBytes: () => store.heldBytes,
     failed: failed.then(async (error) => {
       runtime.log.error({ error }, 'the disk failed: stopping, so that other brokers take over');
       await teardown.run();

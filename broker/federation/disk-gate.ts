@@ -25,7 +25,8 @@ export class DiskGate {
   }
 
   private isUrgent(copy: Copy | undefined): boolean {
-    return copy !== undefined && this.store.isUrgent(copy.key) && copy.bytes < URGENT_BYTES;
+    const { store } = this;
+    return copy !== undefined && store.isUrgent(copy.key) && copy.bytes < URGENT_BYTES && !store.full;
   }
 
   private release(): void {

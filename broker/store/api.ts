@@ -82,6 +82,8 @@ export interface Meta {
  */
 export interface Store {
   readonly copies: ReadonlyMap<string, Copy>;
+  /** The sum of their `bytes`. */
+  readonly heldBytes: number;
   /** The key must be free. */
   createCopy(key: string, durable: boolean): Copy;
   readonly meta: Meta;
@@ -101,7 +103,12 @@ export interface Store {
   /** More is waiting for the disk than the store's bound allows: add nothing that can wait for `relieved`. */
   readonly congested: boolean;
   readonly relieved: Signal;
-  /** A write or sync failed. The store calls no `afterSync` back from then on. */
+  /** A write waits for space on the disk, and the store is `congested`. Reads and settles go on, and make room. */
+  readonly full: boolean;
+  readonly fullChanged: Signal;
+  /** The copy with this key has dropped messages that its disk had damaged. Another holder may have them. */
+  readonly damaged: Signal<string>;
+  /** A write failed, other than for want of space, or a sync did. The store calls no `afterSync` back from then on. */
   readonly failed: Signal<Error>;
   close(): Promise<void>;
 }

@@ -44,9 +44,11 @@ export class Compactor {
       }
       const wasRead = await this.fetcher.fetch(plan, (messages) => {
         const nowMs = shelf.uptime.now();
+        segment.isMoving = true;
         for (const [slot, message] of messages) shelf.write(slot, message, nowMs);
       });
       if (!wasRead || !(await shelf[segment.kind].flush())) return;
+      segment.isMoving = false;
     }
   }
 

@@ -255,6 +255,7 @@ export class StoredCopy implements Copy, StreamOwner {
     slab.size[row] = size;
     slab.propertiesBytes.set(row, size - bodyBytes);
     this.bytes += size;
+    this.shelf.heldBytes += size;
   }
 
   private stamp(slot: number, epoch: number, sequence: number): void {

@@ -71,7 +71,8 @@ function decodeAt(frames: readonly Frame[], offset: number): Message | undefined
 
 /** Reads messages back and checks them. Those that are damaged are reported and dropped. */
 export class Fetcher {
-  readonly foundDamage = new Signal();
+  /** With the key of each copy that has lost messages. */
+  readonly foundDamage = new Signal<string>();
 
   constructor(
     private readonly shelf: Shelf,
@@ -130,10 +131,12 @@ export class Fetcher {
     segment.damaged = true;
     const log = this.shelf[segment.kind];
     if (log.head === segment) log.roll();
+    const keys = new Set<string>();
     for (const slot of lost) {
       const { owner, source } = this.shelf.slots.streamOf(slot);
       owner.drop(IdSet.of(source, this.shelf.slots.counterOf(slot)));
+      keys.add(owner.key);
     }
-    this.foundDamage.emit();
+    for (const key of keys) this.foundDamage.emit(key);
   }
 }

@@ -76,10 +76,13 @@ export class Loader {
     const requests = [first];
     this.running.set(slot, requests);
     const plan = this.plan(slot, first);
-    const succeeded = await (plan.reads.length === 0
+    const isUnwritten = plan.reads.length === 0;
+    // On a full disk that takes until the other loads have let consumers make room, so it mustn't count among them.
+    if (isUnwritten) this.running.delete(slot);
+    const succeeded = await (isUnwritten
       ? this.shelf.logOf(this.shelf.slots.slab(slot), rowOf(slot)).flush()
       : this.fetcher.fetch(plan, (messages) => this.deliver(messages, plan, slot, requests)));
-    this.running.delete(slot);
+    if (!isUnwritten) this.running.delete(slot);
     if (this.stopped) return;
     if (!succeeded) this.pause ??= this.clock.after(RETRY_MS, () => this.resume());
     for (const request of requests) this.waiting.push(request);

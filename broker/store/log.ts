@@ -3,7 +3,7 @@ import type { BlockPool } from './blocks.ts';
 import type { Appender, Disk } from './disk.ts';
 import { type LogKind, segmentName } from './files.ts';
 import type { Batch } from './frames.ts';
-import { type Change, RecordWriter } from './records.ts';
+import { type Change, isVital, RecordWriter } from './records.ts';
 import { Segment } from './segment.ts';
 import type { Uptime } from './uptime.ts';
 
@@ -37,6 +37,8 @@ export class SegmentLog {
   readonly failed = new Signal<unknown>();
   /** The segment that takes new records. There is none until `resume`. */
   head!: Segment;
+  /** The segments below this number are ended and written whole. */
+  wholeBelow = 0;
   private records!: RecordWriter;
   private state: 'recovering' | 'open' | 'stopped' = 'recovering';
   private file: Appender | undefined;
@@ -72,6 +74,7 @@ export class SegmentLog {
   /** Starts to take records, after those that `head` has. */
   resume(head: Segment): void {
     this.state = 'open';
+    this.wholeBelow = head.number;
     this.advanceTo(head);
   }
 
@@ -90,6 +93,7 @@ export class SegmentLog {
     const start = records.offset;
     records.change(this.options.uptime.now(), change);
     this.head.changeBytes += records.offset - start;
+    if (isVital(change)) this.head.lastVitalOffset = records.offset - 1;
   }
 
   rollIfFull(): void {
@@ -209,7 +213,9 @@ export class SegmentLog {
       this.options.pool.giveBack(part.blocks);
       if (part.segment !== this.head) this.rolledBytes -= part.end - part.segment.writtenBytes;
       part.segment.writtenBytes = part.end;
-      if (part.isLast) await this.closeFile();
+      if (!part.isLast) continue;
+      await this.closeFile();
+      this.wholeBelow = part.segment.number + 1;
     }
   }
 

@@ -17,6 +17,8 @@ const DRAINING_SHARE = 0.9;
 const CHECKPOINT_PAYOFF = 8;
 /** Less than this part of a segment's size isn't worth any writing. */
 const NEGLIGIBLE_SHARE = 1 / 128;
+/** What `makeRoom` couldn't cut off a backlog is kept to about this many segments. */
+const VITAL_SEGMENTS = 2;
 
 export interface ReclaimerOptions {
   readonly clock: Clock;
@@ -63,6 +65,28 @@ export class Reclaimer {
           if (this.wanted) this.wake();
         });
     });
+  }
+
+  /**
+   * For a full disk, which has no room for the settles and the checkpoint that should come first: cuts the unused
+   * segments down to their vital records. A crash before the next checkpoint then finds them damaged, and may bring
+   * settled messages back, but loses none.
+   */
+  async makeRoom(): Promise<void> {
+    const { shelf, disk } = this.options;
+    for (const log of [shelf.spill, shelf.journal]) {
+      for (const segment of Array.from(log.segments.values())) {
+        const { weight, number, isMoving, damaged, lastVitalOffset } = segment;
+        if (weight > 0 || number >= log.wholeBelow || isMoving || damaged || !log.segments.has(number))
+          continue;
+        const keptBytes = lastVitalOffset === undefined ? 0 : segment.blockAround(lastVitalOffset).end;
+        if (keptBytes >= segment.writtenBytes) continue;
+        segment.writtenBytes = keptBytes;
+        this.needsCheckpoint ||= log === shelf.journal;
+        await (await disk.append(segment.name, keptBytes)).close();
+      }
+    }
+    this.wake();
   }
 
   /** Resolves when the pass under way has ended. */
@@ -127,6 +151,7 @@ export class Reclaimer {
   private async freeJournal(journal: SegmentLog): Promise<void> {
     if (this.stopped || !this.isCheckpointDue(journal)) return;
     const { disk, shelf, contents } = this.options;
+    this.needsCheckpoint = false;
     journal.roll();
     const older = Array.from(journal.segments.values()).filter((segment) => segment !== journal.head);
     const empty = older.filter((segment) => segment.weight === 0);
@@ -135,7 +160,7 @@ export class Reclaimer {
     if (!(await journal.flush())) return;
     await writeCheckpoint(disk, buffers);
     this.checkpointBytes = buffers.reduce((sum, buffer) => sum + buffer.length, 0);
-    this.needsCheckpoint = false;
+    for (const segment of older) segment.lastVitalOffset = undefined;
     for (const segment of empty) {
       journal.segments.delete(segment.number);
       await (segment.damaged ? this.setAside(segment) : disk.remove(segment.name));
@@ -145,14 +170,19 @@ export class Reclaimer {
 
   private isCheckpointDue(journal: SegmentLog): boolean {
     let freeBytes = 0;
+    let vitalBytes = 0;
     for (const segment of journal.segments.values()) {
-      if (segment.weight > 0 || segment === journal.head) continue;
+      if (segment === journal.head) continue;
+      vitalBytes += segment.lastVitalOffset ?? 0;
+      if (segment.weight > 0) continue;
       if (segment.damaged) return true;
       freeBytes += segment.writtenBytes;
     }
+    const payoffBytes = this.checkpointBytes * CHECKPOINT_PAYOFF;
     return (
       this.needsCheckpoint ||
-      freeBytes > Math.max(this.negligibleBytes, this.checkpointBytes * CHECKPOINT_PAYOFF)
+      freeBytes > Math.max(this.negligibleBytes, payoffBytes) ||
+      vitalBytes > Math.max(this.options.segmentBytes * VITAL_SEGMENTS, payoffBytes)
     );
   }
 

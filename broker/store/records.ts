@@ -40,6 +40,11 @@ const changeCodec = schema.union({
 
 export type Change = schema.ValueOf<typeof changeCodec>;
 
+/** Without any other kind, a copy merely has more messages or earlier counts, or is made by its next record. */
+export function isVital({ type }: Change): boolean {
+  return type === 'put' || type === 'delete' || type === 'hold' || type === 'destroy';
+}
+
 /** The messages of one source in one copy. */
 export interface StreamName {
   readonly key: string;

@@ -3,7 +3,14 @@ import type { Checkpoint } from './checkpoint.ts';
 import { type CopyContext, StoredCopy } from './copy.ts';
 import { type Frame, frameHolding } from './frames.ts';
 import type { StoredMeta } from './meta.ts';
-import { type AddRecord, bodyBytesAt, type Change, readRecords, type RecordVisitor } from './records.ts';
+import {
+  type AddRecord,
+  bodyBytesAt,
+  type Change,
+  isVital,
+  readRecords,
+  type RecordVisitor,
+} from './records.ts';
 import { REFERENCE_BYTES, type Segment } from './segment.ts';
 
 /** Rebuilds the copies and the meta values: from a checkpoint, the segments before it, and those after it. */
@@ -40,6 +47,7 @@ export class Replay {
     let nowMs = 0;
     let ended = false;
     let unreferenced = 0;
+    let frameStart = 0;
     const visitor: RecordVisitor = {
       time: (timeMs) => {
         nowMs = timeMs;
@@ -47,7 +55,9 @@ export class Replay {
       },
       change: (change, encodedBytes) => {
         segment.changeBytes += encodedBytes;
-        if (this.heldAtCheckpoint === undefined) this.apply(change);
+        if (this.heldAtCheckpoint !== undefined) return;
+        if (isVital(change)) segment.lastVitalOffset = frameStart;
+        this.apply(change);
       },
       end: () => (ended = true),
       body: (size) => {
@@ -63,7 +73,8 @@ export class Replay {
       },
     };
     for (const frame of frames) {
-      segment.noteFrame(frame.start);
+      frameStart = frame.start;
+      segment.noteFrame(frameStart);
       if (!readRecords(frame, visitor)) segment.damaged = true;
     }
     return ended;

@@ -19,6 +19,10 @@ export class Segment implements FileIdentity {
   weight = 0;
   sharesBodies = false;
   damaged = false;
+  /** Where its last record is whose loss would cost more than a duplicate, and that no checkpoint stands for. */
+  lastVitalOffset: number | undefined = undefined;
+  /** Messages have been moved out of it, and may not be synced in their new place. */
+  isMoving = false;
   private readonly blockStarts: number[] = [];
 
   constructor(

@@ -23,6 +23,7 @@ export class Shelf {
   readonly passing: Cache;
   /** Some space on disk is no longer needed. */
   readonly freed = new Signal();
+  heldBytes = 0;
   private hasFreed = false;
 
   constructor(
@@ -83,6 +84,7 @@ export class Shelf {
 
   /** Forgets where a message is. Call `announceFreed` after a run of these. */
   clear(slab: Slab, row: number): void {
+    this.heldBytes -= slab.size[row] as number;
     uncache(slab, row);
     this.unplace(slab, row);
   }

@@ -8,6 +8,7 @@ import { Fetcher } from './fetcher.ts';
 import { Intake } from './intake.ts';
 import { Loader } from './loader.ts';
 import { StoredMeta } from './meta.ts';
+import { PatientDisk } from './patient-disk.ts';
 import { Reclaimer } from './reclaimer.ts';
 import { recover } from './recover.ts';
 import { Replay } from './replay.ts';
@@ -17,6 +18,8 @@ import { Uptime } from './uptime.ts';
 const MIB = 1024 * 1024;
 const BLOCK_BYTES = 256 * 1024;
 const SMALL_BLOCK_BYTES = 32 * 1024;
+/** A full disk stops publishers, but not declares, settles or what was in flight. Past this the store gives up. */
+const MOST_WAITING_BYTES = 512 * MIB;
 
 export interface StoreOptions {
   readonly runtime: Runtime;
@@ -35,6 +38,9 @@ class SegmentStore implements Store {
   readonly meta: StoredMeta;
   readonly relieved = new Signal();
   readonly failed = new Signal<Error>();
+  readonly fullChanged: Signal;
+  readonly damaged: Signal<string>;
+  private readonly disk: PatientDisk;
   private readonly shelf: Shelf;
   private readonly fetcher: Fetcher;
   private readonly context: CopyContext;
@@ -44,11 +50,15 @@ class SegmentStore implements Store {
   private closed: Promise<void> | undefined;
 
   constructor(private readonly options: Required<StoreOptions>) {
-    const { runtime, disk, segmentBytes, cacheBytes } = options;
+    const { runtime, segmentBytes, cacheBytes } = options;
     const { clock, log } = runtime;
+    const disk = new PatientDisk(options.disk, runtime, () => this.makeRoom());
+    this.disk = disk;
+    this.fullChanged = disk.changed;
     const pool = new BlockPool(segmentBytes < MIB ? SMALL_BLOCK_BYTES : BLOCK_BYTES);
     this.shelf = new Shelf({ clock, disk, segmentBytes, pool, uptime: new Uptime(clock) }, cacheBytes);
     this.fetcher = new Fetcher(this.shelf, disk, log);
+    this.damaged = this.fetcher.foundDamage;
     this.meta = new StoredMeta(this.shelf.journal);
     this.context = {
       shelf: this.shelf,
@@ -67,7 +77,7 @@ class SegmentStore implements Store {
     const compactor = new Compactor(shelf, fetcher);
     const { clock } = runtime;
     const reclaimer = new Reclaimer(
-      { clock, disk, shelf, compactor, segmentBytes, contents, fail },
+      { clock, disk: this.disk, shelf, compactor, segmentBytes, contents, fail },
       recovered,
     );
     this.reclaimer = reclaimer;
@@ -75,10 +85,14 @@ class SegmentStore implements Store {
       log.failed.on(fail);
       log.committed.on(() => this.checkRelief());
     }
-    this.context.intake.shrank.on(() => this.checkRelief());
+    for (const signal of [this.context.intake.shrank, this.fullChanged]) signal.on(() => this.checkRelief());
     for (const signal of [shelf.journal.committed, shelf.spill.committed, shelf.freed, fetcher.foundDamage])
       signal.on(() => reclaimer.wake());
     reclaimer.wake();
+  }
+
+  get heldBytes(): number {
+    return this.shelf.heldBytes;
   }
 
   createCopy(key: string, durable: boolean): Copy {
@@ -97,10 +111,12 @@ class SegmentStore implements Store {
     return this.context.intake.isUrgent(key);
   }
 
+  get full(): boolean {
+    return this.disk.isFull;
+  }
+
   get congested(): boolean {
-    const { journal, spill } = this.shelf;
-    const waitingBytes = journal.unwrittenBytes + spill.unwrittenBytes + this.context.intake.bytes;
-    const congested = waitingBytes > this.options.congestionBytes;
+    const congested = this.waitingBytes > this.options.congestionBytes || this.full;
     this.wasCongested ||= congested;
     return congested || this.hasFailed;
   }
@@ -108,6 +124,17 @@ class SegmentStore implements Store {
   close(): Promise<void> {
     this.closed ??= this.finish().finally(() => this.options.disk.close());
     return this.closed;
+  }
+
+  private get waitingBytes(): number {
+    const { journal, spill } = this.shelf;
+    return journal.unwrittenBytes + spill.unwrittenBytes + this.context.intake.bytes;
+  }
+
+  private async makeRoom(): Promise<void> {
+    if (this.waitingBytes > MOST_WAITING_BYTES)
+      throw new Error(`the disk is full, and over ${MOST_WAITING_BYTES / MIB} MiB wait for it`);
+    await this.reclaimer?.makeRoom();
   }
 
   private checkRelief(): void {
@@ -119,6 +146,7 @@ class SegmentStore implements Store {
   private fail(error: unknown): void {
     if (this.hasFailed) return;
     this.hasFailed = true;
+    this.disk.giveUp();
     this.shelf.journal.stop();
     this.shelf.spill.stop();
     void this.reclaimer?.stop();
@@ -129,6 +157,7 @@ class SegmentStore implements Store {
 
   private async finish(): Promise<void> {
     const { journal, spill, uptime } = this.shelf;
+    this.disk.giveUp();
     this.context.loader.stop();
     this.context.intake.flush();
     await this.reclaimer?.stop();

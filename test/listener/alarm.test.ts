@@ -193,11 +193,13 @@ test("a share of memory is a share of the control group's limit, and of disk a s
   onTestFinished(() => void vi.restoreAllMocks());
   vi.spyOn(process, 'constrainedMemory').mockReturnValue(500e6);
   const rss = vi.spyOn(process.memoryUsage, 'rss').mockReturnValue(201e6);
-  const reasonWith = async (flags) => {
-    const alarm = new ResourceAlarm(await loadSettings({ data: 'a', ...flags }, {}), {
-      clock: realClock,
-      log: silentLog,
-    });
+  const reasonWith = async (flags, full = false) => {
+    const settings = await loadSettings({ data: 'a', ...flags }, {});
+    const alarm = new ResourceAlarm(
+      settings,
+      { clock: realClock, log: silentLog },
+      { full, fullChanged: new Signal() },
+    );
     await alarm.watch();
     alarm.stop();
     return alarm.reason;
@@ -207,6 +209,7 @@ test("a share of memory is a share of the control group's limit, and of disk a s
   expect(await reasonWith({ 'min-free-disk': '29%', 'max-memory': '0.25GB' })).toBeUndefined();
   rss.mockReturnValue(199e6);
   expect(await reasonWith({})).toBeUndefined();
+  expect(await reasonWith({}, true)).toBe('low on disk');
 });
 
 test('memory that is resident but free again ends the alarm, until more is resident or in use', () => {

@@ -139,7 +139,7 @@ test('opens a data directory of format 1', async () => {
   expect(await readable(orders)).toEqual([20, 21, 22, 23, 26, 27, 28, 29]);
   const settled = IdSet.of(SOURCE, 0, 20);
   settled.add(SOURCE, 24);
-  expect(orders.settled).toEqual(settled);
+  expect(orders.settled.sources).toEqual(settled.sources);
   expect(orders.record).toEqual({ epoch: 2, home: 'b', revision: 1, holders: ['b', 'a'] });
   expect(orders.stamped(SOURCE, 20)).toMatchObject({ epoch: 1, sequence: 20, returns: 3 });
   expect(orders.stamped(SOURCE, 21)).toMatchObject({ epoch: 0, sequence: 77, returns: 0 });

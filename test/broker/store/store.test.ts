@@ -85,20 +85,6 @@ describe('syncing', () => {
     expect(await rig.readable()).toEqual([0, 1, 2, 3]);
   });
 
-  test('a full disk fails the store, and it opens again with all that was synced', async () => {
-    const rig = await Rig.open();
-    const failed = vi.fn();
-    rig.store.failed.on(failed);
-    fill(rig.store.createCopy('q', true), 0, 2);
-    await rig.sync();
-    rig.disk.capacityBytes = rig.disk.usedBytes + 100;
-    fill(rig.copy(), 2, 4, { bytes: 500 });
-    await rig.rest();
-    expect(failed.mock.calls).toMatchObject([[{ code: 'ENOSPC' }]]);
-    await rig.crashAndStart();
-    expect(await rig.readable()).toEqual([0, 1]);
-  });
-
   test('close syncs, and leaves no timer', async () => {
     const rig = await Rig.open();
     fill(rig.store.createCopy('q', true), 0, 2);

@@ -65,6 +65,8 @@ function difference(store: Store, twin: Twin, restarted: boolean) {
   const meta = new Map(store.meta.entries('').map(([key, value]) => [key, value.toString()]));
   if (!isDeepStrictEqual(meta, twin.meta)) return 'meta';
   if (store.copies.size !== twin.copies.size) return 'copies';
+  if (store.heldBytes !== Array.from(store.copies.values()).reduce((sum, { bytes }) => sum + bytes, 0))
+    return 'bytes';
   for (const [key, expected] of twin.copies) {
     const copy = store.copies.get(key);
     if (copy?.durable !== expected.durable || !isDeepStrictEqual(copy.record, expected.record)) return key;

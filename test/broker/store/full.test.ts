@@ -1,0 +1,93 @@
+import { expect, test, vi } from 'vitest';
+import { IdSet } from '../../../broker/model/index.ts';
+import { fill, Rig, range, read, SOURCE } from './rig.ts';
+
+const SIZES = { segmentBytes: 4000, cacheBytes: 4000 };
+
+/** A backlog of 100 on a disk that has no byte free, and ten more that wait. */
+async function overfull({ persistent = true, seed = 1, churns = false } = {}) {
+  const rig = await Rig.open(SIZES, seed);
+  const copy = rig.store.createCopy('q', true);
+  for (let counter = 0; counter < 100; counter += 2) {
+    fill(copy, counter, counter + 2, { bytes: 500, persistent });
+    if (churns) rig.store.meta.put('name', Buffer.from(String(counter)));
+    await rig.sync();
+  }
+  await rig.rest();
+  rig.disk.capacityBytes = rig.disk.usedBytes;
+  fill(copy, 100, 110, { bytes: 500 });
+  const synced = vi.fn();
+  rig.store.afterSync(synced);
+  await rig.rest();
+  expect([rig.store.full, rig.store.congested, synced.mock.calls.length]).toEqual([true, true, 0]);
+  return { rig, copy, synced };
+}
+
+test('a full disk withholds syncs, and they go on when someone makes room', async () => {
+  const { rig, synced } = await overfull();
+  const relieved = vi.fn();
+  rig.store.relieved.on(relieved);
+  rig.disk.capacityBytes += 3000;
+  await rig.rest();
+  expect(synced).not.toHaveBeenCalled();
+  rig.disk.capacityBytes = Infinity;
+  await rig.scheduler.run(1000);
+  expect([rig.store.full, synced.mock.calls.length, relieved.mock.calls.length]).toEqual([false, 1, 1]);
+  await rig.crashAndStart();
+  expect(await rig.readable()).toEqual(range(0, 110));
+  expect(rig.errors).toEqual([]);
+});
+
+test.each([
+  ['persistent messages', {}],
+  ['spilled messages', { persistent: false }],
+  ['messages between changes of the catalog', { churns: true }],
+])('consuming %s makes room on a disk that takes no write', async (_, options) => {
+  const { rig, copy, synced } = await overfull(options);
+  for (let counter = 0; counter < 60; counter++) {
+    expect(await rig.finish(read(copy, SOURCE, counter))).toBeDefined();
+    copy.settle(IdSet.of(SOURCE, counter));
+  }
+  await rig.rest();
+  expect([rig.store.full, synced.mock.calls.length]).toEqual([false, 1]);
+  await rig.crashAndStart();
+  expect(await rig.readable()).toEqual(range(options.persistent === false ? 100 : 60, 110));
+  expect(rig.errors).toEqual([]);
+});
+
+test('loads of messages that wait for room do not hold up the others', async () => {
+  const { rig, copy } = await overfull();
+  fill(copy, 110, 140, { bytes: 500 });
+  for (let counter = 110; counter < 130; counter++) copy.load(SOURCE, counter, () => {});
+  expect(await rig.finish(read(copy, SOURCE, 50))).toBeDefined();
+});
+
+test('a power cut at any moment of making room loses nothing that was synced and is not settled', async () => {
+  for (let seed = 0; seed < 40; seed++) {
+    const { rig, copy, synced } = await overfull({ seed, churns: true });
+    copy.settle(IdSet.of(SOURCE, 0, 95));
+    let events = seed * 3;
+    await rig.scheduler.until(() => events-- === 0, 20_000);
+    await rig.crashAndStart();
+    const owed = range(95, synced.mock.calls.length > 0 ? 110 : 100);
+    expect(await rig.readable()).toEqual(expect.arrayContaining(owed));
+    expect(rig.store.meta.get('name')?.toString()).toBe('98');
+  }
+});
+
+test('a store closes on a full disk, and opens on it', async () => {
+  const { rig } = await overfull();
+  await rig.close();
+  await rig.start();
+  expect(await rig.readable()).toEqual(range(0, 100));
+});
+
+test('a sync that finds no space is not tried again', async () => {
+  const rig = await Rig.open();
+  const failed = vi.fn();
+  rig.store.failed.on(failed);
+  rig.disk.failing.set('sync', 'ENOSPC');
+  fill(rig.store.createCopy('q', true), 0, 2);
+  await rig.rest();
+  expect(failed.mock.calls).toMatchObject([[{ code: 'ENOSPC' }]]);
+});
