@@ -105,14 +105,14 @@ export class Attempt {
 
   /** Undefined if there is nothing to do. */
   private plan(): FullPlan | undefined {
-    const { topology, entities, wills } = this.context;
+    const { topology, entities, demands, wills } = this.context;
     const { failed, will, relink } = this.task;
     const subnet = topology.member(failed)?.subnet;
     const candidates = topology
       .members()
       .filter(({ id, draining }) => !draining && topology.reachable(id))
       .map((member) => ({ id: member.id, load: entities.load(member.id), local: member.subnet === subnet }));
-    const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b));
+    const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b), demands);
     const linksOf = (id: BrokerId): readonly BrokerId[] | undefined => wills.get(id)?.head.links;
     const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology, linksOf)] : [];
     this.lap('planning');

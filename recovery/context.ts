@@ -4,6 +4,7 @@ import type { Courier } from './courier.ts';
 import type { Entities } from './entities.ts';
 import type { Journal } from './journal.ts';
 import type { Mode } from './mode.ts';
+import type { Demands } from './packing.ts';
 import type { WillKeeper } from './will-keeper.ts';
 
 /** This broker's own link to another failed. */
@@ -16,6 +17,7 @@ export interface Context {
   readonly runtime: Runtime;
   readonly topology: Topology;
   readonly entities: Entities;
+  readonly demands: Demands | undefined;
   readonly mode: Mode;
   readonly backstop: boolean;
   readonly wills: WillKeeper;

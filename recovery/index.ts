@@ -5,6 +5,7 @@
 export type { Watch } from './census.ts';
 export type { Entities, Entity, Move } from './entities.ts';
 export type { Mode } from './mode.ts';
+export type { Demands } from './packing.ts';
 export type { RecoveryRecord } from './record.ts';
 export { type Recovery, RecoveryAgent, type RecoveryOptions } from './recovery.ts';
 export type { Will } from './will.ts';

@@ -1,5 +1,6 @@
 import type { BrokerId } from '../topology/index.ts';
 import type { Entity, Move } from './entities.ts';
+import { type Demands, type Item, pack } from './packing.ts';
 import { score } from './scoring.ts';
 
 /** A broker that may take entities: reachable, and not draining. */
@@ -31,6 +32,9 @@ interface Share {
   scoreSum: number;
 }
 
+/** Each costs a survey of the paths, and a recovery is in a hurry. */
+const MOST_PACKED_HOMES = 16;
+
 type BetweenMs = (a: BrokerId, b: BrokerId) => number;
 
 function meanDistanceMs(share: Share, users: readonly BrokerId[], betweenMs: BetweenMs): number {
@@ -46,14 +50,34 @@ function meanDistanceMs(share: Share, users: readonly BrokerId[], betweenMs: Bet
   return users.length === 0 ? 0 : sumMs / users.length;
 }
 
+/** The new homes of the entities whose reservations fit somewhere. A holder that isn't chosen stays a standby. */
+function packed(
+  entities: readonly Entity[],
+  demands: Demands,
+  homesFor: (entity: Entity) => readonly BrokerId[],
+): ReadonlyMap<string, BrokerId> {
+  const classes = demands.classes();
+  const items = entities.flatMap((entity): Item[] => {
+    const { key, holders } = entity;
+    if (!classes.has(key)) return [];
+    const options = homesFor(entity).flatMap((to) => {
+      const needs = demands.needs(key, [to, ...holders.filter((holder) => holder !== to)]);
+      return needs === undefined ? [] : [{ to, hasData: holders.includes(to), needs }];
+    });
+    return [{ key, isHard: classes.get(key) === 'hard', options }];
+  });
+  return pack(items, items.length === 0 ? new Map() : demands.taken(new Set(items.map(({ key }) => key))));
+}
+
 /**
- * Gives each entity the best of its holders. One without any goes to the best of its users and the failed
- * broker's subnet. Each move adds to its candidate's load, which spreads the entities that follow.
+ * An entity with reservations goes where those fit. Any other gets the best of its holders. One without any goes
+ * to the best of its users and the failed broker's subnet. Each move adds to its candidate's load, which spreads the entities that follow.
  */
 export function planMoves(
   entities: readonly Entity[],
   candidates: readonly Candidate[],
   betweenMs: BetweenMs,
+  demands?: Demands,
 ): Plan {
   const all = candidates.map(
     (candidate): Share => ({ candidate, distancesMs: new Map(), moves: 0, weighed: 0, scoreSum: 0 }),
@@ -66,13 +90,21 @@ export function planMoves(
     local.length === 0 ? all : local.concat(among(users).filter((share) => !share.candidate.local));
   const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
 
+  const homesFor = ({ holders, users }: Entity): BrokerId[] =>
+    [...new Set([...among(holders), ...among(users), ...withoutData(users)])]
+      .slice(0, MOST_PACKED_HOMES)
+      .map((share) => share.candidate.id);
+  const fitting = demands && packed(entities, demands, homesFor);
+
   const moves: PlannedMove[] = [];
   for (const { key, label, epoch, holders, users } of entities) {
+    const fit = fitting?.get(key);
     const holding = among(holders);
-    const hasData = holding.length > 0;
+    const hasData = fit === undefined ? holding.length > 0 : holders.includes(fit);
+    const choice = fit === undefined ? undefined : among([fit]);
     let best: Share | undefined;
     let bestScore = 0;
-    for (const share of hasData ? holding : withoutData(users)) {
+    for (const share of choice ?? (hasData ? holding : withoutData(users))) {
       const load = (share.candidate.load + share.moves) / fullLoad;
       const points = score({ hasData, distanceMs: meanDistanceMs(share, users, betweenMs), load });
       share.weighed++;

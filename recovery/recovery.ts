@@ -9,6 +9,7 @@ import { Journal } from './journal.ts';
 import type { Message } from './messages.ts';
 import type { Mode } from './mode.ts';
 import { Outage } from './outage.ts';
+import type { Demands } from './packing.ts';
 import type { RecoveryRecord } from './record.ts';
 import { Alarm } from './timing.ts';
 import type { Will } from './will.ts';
@@ -31,6 +32,7 @@ export interface RecoveryOptions {
   readonly runtime: Runtime;
   readonly topology: Topology;
   readonly entities: Entities;
+  readonly demands?: Demands | undefined;
   /** Whether this broker proposes for what its clients need when the watchers don't. */
   readonly backstop: boolean;
 }
@@ -58,7 +60,7 @@ export class RecoveryAgent implements Recovery {
   private topologyChanged = true;
   private stopped = false;
 
-  constructor({ runtime, topology, entities, backstop }: RecoveryOptions, mode: Mode) {
+  constructor({ runtime, topology, entities, demands, backstop }: RecoveryOptions, mode: Mode) {
     const { clock } = runtime;
     const wills = new WillKeeper(clock, topology);
     const courier = new Courier(clock, topology, wills);
@@ -67,6 +69,7 @@ export class RecoveryAgent implements Recovery {
       runtime,
       topology,
       entities,
+      demands,
       backstop,
       mode,
       wills,

@@ -15,7 +15,7 @@ const HALF_NEARNESS_MS = 50;
 
 /**
  * Yes-or-no merits, the weightiest first. Each outweighs all that follow it together, and the last
- * outweighs any distance and load. A further requirement, such as capacity, is one more entry.
+ * outweighs any distance and load.
  */
 const REQUIREMENTS: readonly ((merits: Merits) => boolean)[] = [(merits) => merits.hasData];
 

@@ -84,7 +84,7 @@ export async function givenInFile(path: string): Promise<Given[]> {
     const line = lineOf(key, lines);
     const place = line === 0 ? path : `${path} line ${line}`;
     const name = settingNamed(key);
-    if (lines[line - 1]?.startsWith('['))
+    if (lines[line - 1]?.startsWith('[') && name !== 'peer-capacity')
       throw new SetupError(
         `${place}: there are no sections: remove [${key}] and keep its settings at the top`,
       );

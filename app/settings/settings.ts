@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { SetupError } from '../../runtime/index.ts';
 import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
+import { type PeerRate, peerRates, rate } from './rates.ts';
 import {
   type Amount,
   amount,
@@ -37,6 +38,10 @@ export interface Settings {
   readonly 'max-memory': Amount;
   /** In milliseconds. */
   readonly 'hand-over-time': number;
+  /** In bytes a second. */
+  readonly 'link-capacity': number | undefined;
+  readonly 'peer-capacity': readonly PeerRate[];
+  readonly 'message-budget': number;
   readonly join: readonly Address[];
   readonly advertise: readonly Address[];
   readonly mdns: boolean;
@@ -118,6 +123,9 @@ const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: str
   'min-free-disk': amount,
   'max-memory': parseMemory,
   'hand-over-time': duration,
+  'link-capacity': rate,
+  'peer-capacity': peerRates,
+  'message-budget': (value) => wholeNumber(value, 0, 10_000_000),
   join: parseDialled,
   advertise: parseDialled,
   mdns: yesOrNo,
@@ -151,6 +159,9 @@ function defaults(): Settings {
     'min-free-disk': { bytes: 256e6 },
     'max-memory': { percent: 40 },
     'hand-over-time': 8000,
+    'link-capacity': undefined,
+    'peer-capacity': [],
+    'message-budget': 5000,
     join: [],
     advertise: [],
     mdns: true,

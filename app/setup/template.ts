@@ -66,6 +66,15 @@ ${line('recovery', settings.recovery)}
 # In proposer mode, how many brokers watch each one.
 ${line('proposers', settings.proposers)}
 
+# What each of this broker's links can carry. Hard subscriptions can cross only links of known capacity.
+${optional('link-capacity', settings['link-capacity'] === undefined ? undefined : `${settings['link-capacity'] / 125}kbit`, '2mbit')}
+# The links to these brokers carry more or less than that.
+${optional(
+  'peer-capacity',
+  settings['peer-capacity'].map(({ name, bytesPerSecond }) => `${name}=${bytesPerSecond / 125}kbit`),
+  ['ship=64kbit'],
+)}
+
 # Publishers are blocked with less free disk than this, or with more memory in use.
 ${line('min-free-disk', amountText(settings['min-free-disk']))}
 ${line('max-memory', amountText(settings['max-memory']))}

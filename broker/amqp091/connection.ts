@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Runtime, Timer } from '../../runtime/index.ts';
+import { type Runtime, Slices, type Timer } from '../../runtime/index.ts';
 import type { ConnectionState } from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
 import { Channels } from './channels.ts';
@@ -40,7 +40,10 @@ export class Connection {
   private inputEnded = false;
   /** The method that is being read, for an error to name. */
   private method = NO_METHOD;
+  private readonly slices: Slices;
+  /** What is left of this turn's slice, and what it began with. */
   private sliceBytes = SLICE_BYTES;
+  private wholeSliceBytes = SLICE_BYTES;
   private turnScheduled = false;
   private releasing = false;
   private readonly released: Promise<void>;
@@ -51,6 +54,7 @@ export class Connection {
     options: ServeOptions,
   ) {
     this.runtime = options.runtime;
+    this.slices = Slices.of(options.runtime.clock);
     this.outbox = new Outbox(socket, this);
     this.writer = new FrameWriter(this.outbox);
     this.handshake = new Handshake(options, this.writer);
@@ -126,7 +130,7 @@ export class Connection {
     this.channels?.flush();
     this.turnScheduled = false;
     this.outbox.flush();
-    this.sliceBytes = SLICE_BYTES;
+    this.sliceBytes = this.wholeSliceBytes = this.slices.size(SLICE_BYTES);
     this.read();
   };
 
@@ -147,7 +151,7 @@ export class Connection {
     const { frames, socket } = this;
     let starved = false;
     while (this.mayRead && !starved) starved = !this.readFrame();
-    if (this.sliceBytes < SLICE_BYTES) this.scheduleTurn();
+    if (this.sliceBytes < this.wholeSliceBytes) this.scheduleTurn();
     if (this.phase === 'done') frames.clear();
     else if (starved && this.inputEnded) this.hangUp();
     // Reading a little ahead lets a FIN be seen while the channels wait.

@@ -1,6 +1,6 @@
 /** One client's socket: reads its frames in order, hands them to sessions, and cleans up when it ends. */
 import type { Duplex } from 'node:stream';
-import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
+import { messageOf, type Runtime, Signal, Slices, type Timer } from '../../runtime/index.ts';
 import { Code, UNKNOWN_CODE } from '../convert/index.ts';
 import type { Alarm, Caller, ConnectionState, Core } from '../core/index.ts';
 import { AmqpError, framingError, refusalOf } from './errors.ts';
@@ -56,6 +56,7 @@ class Connection {
   /** The handshake's wait for more bytes. True once it has what it wants. */
   private awaited: (() => boolean) | undefined = undefined;
   private holds = 0;
+  private sliceFrames = 64;
   private partialBytes = 0;
   private unstoredBytes = 0;
   private clientEnded = false;
@@ -209,7 +210,14 @@ class Connection {
     }
     const frame = this.gate.frame(FrameType.amqp, limits.MAX_FRAME_BYTES);
     if (frame !== undefined && frame.code !== UNKNOWN_CODE) this.handle(frame, this.peer);
+    if (frame !== undefined && --this.sliceFrames === 0) this.yieldTurn();
     return frame !== undefined;
+  }
+
+  private yieldTurn(): void {
+    const { clock } = this.runtime;
+    this.sliceFrames = Slices.of(clock).size(limits.SLICE_FRAMES);
+    this.hold(new Promise((resolve) => clock.defer(resolve)));
   }
 
   private handle(frame: Frame, peer: Peer): void {

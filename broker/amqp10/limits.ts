@@ -19,6 +19,9 @@ export const PUBLISHER_WINDOW = 2048;
 /** For one session: deliveries that await an outcome. */
 export const MAX_UNSETTLED = 65_536;
 
+/** A connection's share of a turn of the event loop, in frames. */
+export const SLICE_FRAMES = 2048;
+
 export const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** The silence that ends a connection. Clients are told half of it, as the specification advises. */
 export const IDLE_TIMEOUT_MS = 60_000;

@@ -28,22 +28,28 @@ function usageOf(mesh: Mesh, loads: readonly Load[]): Usage {
 
 /** The reservations in the shape in which recovery packs them. Neither side imports the other: the app joins them. */
 export class ReservedDemands {
+  private byKey: Map<string, Booked[]> | undefined;
+
   constructor(
     private readonly mesh: Mesh,
     private readonly books: Books,
-  ) {}
+  ) {
+    books.changed.on(() => {
+      this.byKey = undefined;
+    });
+  }
 
   /** The queues that have reservations. */
   classes(): Map<string, 'hard' | 'soft'> {
     const classes = new Map<string, 'hard' | 'soft'>();
-    for (const { key, contract } of this.reserved())
-      classes.set(key, contract.class === 'hard' ? 'hard' : (classes.get(key) ?? 'soft'));
+    for (const [key, entries] of this.reserved())
+      classes.set(key, entries.some(({ contract }) => contract.class === 'hard') ? 'hard' : 'soft');
     return classes;
   }
 
   needs(key: string, holders: readonly BrokerId[]): Usage | undefined {
     const loads: Load[] = [];
-    for (const { contract, origins, subscriber } of this.reserved().filter((entry) => entry.key === key)) {
+    for (const { contract, origins, subscriber } of this.reserved().get(key) ?? []) {
       const { footprint, obstacle } = survey(this.mesh, contract, { key, origins, holders, subscriber });
       if (obstacle !== undefined && contract.class === 'hard') return undefined;
       loads.push({ periodMs: contract.periodMs, footprint });
@@ -52,11 +58,17 @@ export class ReservedDemands {
   }
 
   taken(except: ReadonlySet<string>): Usage {
-    const staying = this.reserved().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
+    const staying = this.books.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
     return usageOf(this.mesh, staying.map(loadOf));
   }
 
-  private reserved(): Booked[] {
-    return this.books.all().filter(({ contract }) => contract.class !== 'best-effort');
+  private reserved(): ReadonlyMap<string, readonly Booked[]> {
+    if (this.byKey !== undefined) return this.byKey;
+    this.byKey = new Map();
+    for (const entry of this.books.all()) {
+      if (entry.contract.class !== 'best-effort')
+        this.byKey.set(entry.key, [...(this.byKey.get(entry.key) ?? []), entry]);
+    }
+    return this.byKey;
   }
 }

@@ -1,0 +1,56 @@
+/** What links can carry, in bytes a second. */
+import { BadValue, label, text } from './values.ts';
+
+const SLOWEST_BYTES_PER_SECOND = 1200;
+const FASTEST_BYTES_PER_SECOND = 125e9;
+const MOST_PEERS = 64;
+
+export interface PeerRate {
+  readonly name: string;
+  readonly bytesPerSecond: number;
+}
+
+/** `2mbit`, `2 Mbit/s`, `2Mbps` and `250 kB/s` are the same. `2mb` could be bits or bytes, and is refused. */
+export function rate(value: unknown): number {
+  const given = typeof value === 'number' ? String(value) : text(value);
+  const [, digits, prefix = '', unit = ''] =
+    /^(\d{1,12}(?:\.\d+)?)\s*([kmg]?)\s*([a-z/]+)$/i.exec(given) ?? [];
+  const isBytes = /^B(\/[sS]|ps)$/.test(unit) || /^bytes?(\/s)?$/i.test(unit);
+  const isBits = !isBytes && /^(bits?(\/s)?|bps|b\/s)$/i.test(unit);
+  if (!isBits && !isBytes)
+    throw new BadValue('is not a rate: write a number and a unit, such as 64kbit, 2mbit or 250kB/s');
+  const perSecond = Number(digits) * 1000 ** ['', 'k', 'm', 'g'].indexOf(prefix.toLowerCase());
+  const bytesPerSecond = Math.round(isBits ? perSecond / 8 : perSecond);
+  if (bytesPerSecond < SLOWEST_BYTES_PER_SECOND || bytesPerSecond > FASTEST_BYTES_PER_SECOND)
+    throw new BadValue('is not allowed: write a rate from 9.6kbit to 1000gbit');
+  return bytesPerSecond;
+}
+
+function pairsIn(value: unknown): [string, unknown][] {
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return Object.entries(value);
+  return [value].flat().flatMap((each: unknown) =>
+    text(each)
+      .split(',')
+      .map((pair): [string, unknown] => {
+        const at = pair.lastIndexOf('=');
+        if (at < 1) throw new BadValue('names no broker: write NAME=RATE, or in the file { NAME = "RATE" }');
+        return [pair.slice(0, at), pair.slice(at + 1)];
+      }),
+  );
+}
+
+/** A table from brokers' names to rates, or `NAME=RATE` with commas between. */
+export function peerRates(value: unknown): PeerRate[] {
+  const pairs = pairsIn(value);
+  if (pairs.length > MOST_PEERS) throw new BadValue(`names more than ${MOST_PEERS} brokers`);
+  return pairs.map(([name, given]) => {
+    try {
+      return { name: label(name), bytesPerSecond: rate(given) };
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      throw new BadValue(
+        `has an entry for ${JSON.stringify(name.trim().slice(0, 64))} that ${error.message}`,
+      );
+    }
+  });
+}
