@@ -8,6 +8,7 @@ import { registerDoctor } from './doctor.ts';
 import { registerKeys } from './keys.ts';
 import { registerMembership } from './membership.ts';
 import { registerSetup } from './setup.ts';
+import { registerSpaces } from './spaces.ts';
 import { complain } from './terminal.ts';
 
 const START_HELP = `
@@ -92,6 +93,7 @@ function describe(path: string, finish: Finish): Command {
   registerBench(program, path, finish);
   registerMembership(program);
   registerKeys(program);
+  registerSpaces(program, finish);
   registerDoctor(program, finish);
   return program;
 }

@@ -11,6 +11,7 @@ import { overviewRoutes } from './overview.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
+import { spaceRoutes } from './spaces.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { HandOver, KeyDesk } from './parts.ts';
@@ -29,5 +30,6 @@ export function routesOf(parts: Parts): Route[] {
     accessRoutes,
     policyRoutes,
     topologyRoutes,
+    spaceRoutes,
   ].flatMap((routes) => routes(parts));
 }

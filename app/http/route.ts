@@ -1,4 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Socket } from 'node:net';
 import type { User } from '../../broker/index.ts';
 
 const ERROR_NAMES = {
@@ -38,6 +39,8 @@ export interface Call extends Fields {
   readonly user: User;
   readonly query: URLSearchParams;
   readonly headers: IncomingHttpHeaders;
+  /** For a route that waits, and must stop when its client goes. */
+  readonly socket?: Socket;
 }
 
 export interface Reply {

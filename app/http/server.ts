@@ -78,7 +78,7 @@ async function answer(api: Api | undefined, request: IncomingMessage): Promise<R
     );
   const body = onlyReads ? {} : await readObject(request, route.largestBodyBytes);
   const query = new URLSearchParams(/\?.*/.exec(url)?.[0]);
-  return route.handle({ user, body, query, headers: request.headers }, ...segments);
+  return route.handle({ user, body, query, headers: request.headers, socket: request.socket }, ...segments);
 }
 
 function refusal(error: unknown, log: Log): HttpError {

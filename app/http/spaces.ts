@@ -1,0 +1,65 @@
+/** Tuple spaces. The core checks each request, since they come over AMQP too. */
+import { decodeTable, type QueueRecord } from '../../broker/index.ts';
+import type { Parts } from './parts.ts';
+import { byFields, type Call, ok, type Reply, type Route } from './route.ts';
+import { asClient } from './scope.ts';
+
+const STATUSES = {
+  bad_request: 400,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  unavailable: 503,
+  full: 507,
+} as const;
+
+const isSpace = ({ definition }: QueueRecord): boolean =>
+  definition.arguments.length > 0 && decodeTable(definition.arguments).get('x-space')?.value === true;
+
+async function list({ core, operator, topology }: Parts, { user, query }: Call): Promise<Reply> {
+  const vhost = query.get('vhost');
+  const records = core.management
+    .queues(user)
+    .filter((record) => (vhost === null || record.definition.vhost === vhost) && isSpace(record));
+  const figures = await operator.figures(records);
+  const nameOf = (id: string): string => topology.member(id)?.name ?? id;
+  const rows = records.map((record) => ({
+    name: record.definition.name,
+    vhost: record.definition.vhost,
+    tuples: figures.get(record)?.messages_ready ?? null,
+    node: nameOf(record.placement.home),
+    members: record.placement.holders.map(nameOf),
+  }));
+  return ok(rows.sort(byFields('vhost', 'name')));
+}
+
+function operate(
+  parts: Parts,
+  { user, query, body, socket }: Call,
+  name: string,
+  op: string,
+): Promise<Reply> {
+  return asClient(parts, user, query.get('vhost') ?? '/', async (client) => {
+    const close = (): void => client.close();
+    if (socket?.destroyed) close();
+    socket?.on('close', close);
+    try {
+      const reply = await client.callSpace(name, op, body);
+      return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
+    } finally {
+      socket?.off('close', close);
+    }
+  });
+}
+
+export function spaceRoutes(parts: Parts): Route[] {
+  return [
+    { method: 'GET', path: '/api/spaces', forAll: true, handle: (call) => list(parts, call) },
+    {
+      method: 'POST',
+      path: '/api/spaces/*/*',
+      forAll: true,
+      handle: (call, name, op) => operate(parts, call, name, op),
+    },
+  ];
+}

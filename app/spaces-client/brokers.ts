@@ -1,0 +1,82 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Answer, Endpoint } from './endpoint.ts';
+import { SpaceError, type SpaceOptions } from './types.ts';
+
+const USUAL_URL = 'http://127.0.0.1:15672';
+const USUAL_RETRY_MS = 30_000;
+const FIRST_PAUSE_MS = 25;
+const LONGEST_PAUSE_MS = 1000;
+/** The longest wait that a broker takes. A longer one is made of several. */
+const ROUND_MS = 60_000;
+
+export interface Call {
+  readonly op: string;
+  readonly body: object;
+  /** When its wait for a match ends, by `performance.now`. */
+  readonly untilMs?: number | undefined;
+  readonly signal?: AbortSignal | undefined;
+  /** For a transaction, which only its own broker knows. */
+  readonly only?: Endpoint | undefined;
+}
+
+/** `JSON.stringify` would turn these into null, and a tuple into another one. */
+function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
+  const isLossy =
+    typeof value === 'number' ? !Number.isFinite(value) : value === undefined && Array.isArray(this);
+  if (isLossy || typeof value === 'function' || typeof value === 'symbol' || typeof value === 'bigint')
+    throw new SpaceError('bad_request', `a tuple holds only JSON values, and not this ${typeof value}`);
+  return value;
+}
+
+/** Sends each call to the broker that answered last, and to the next when that fails. Every call can be repeated. */
+export class Brokers {
+  private readonly endpoints: readonly Endpoint[];
+  private readonly retryMs: number;
+  private current = 0;
+  private closed = false;
+
+  constructor(space: string, options: SpaceOptions) {
+    const { url = USUAL_URL, retryMs = USUAL_RETRY_MS } = options;
+    this.endpoints = [url].flat().map((each) => new Endpoint(each, space, options));
+    if (this.endpoints.length === 0) throw new SpaceError('bad_request', 'url names no broker');
+    this.retryMs = retryMs;
+  }
+
+  async call({ op, body, untilMs, signal, only }: Call): Promise<{ answer: Answer; from: Endpoint }> {
+    let giveUpMs: number | undefined;
+    for (let failures = 1; ; failures++) {
+      if (this.closed) throw new SpaceError('unavailable', 'this client has been closed');
+      const from = only ?? (this.endpoints[this.current] as Endpoint);
+      const leftMs = Math.ceil((untilMs ?? 0) - performance.now());
+      const waitMs = leftMs > 0 ? Math.min(leftMs, ROUND_MS) : undefined;
+      const json = JSON.stringify({ ...body, waitMs }, refuseLossy);
+      const startMs = performance.now();
+      try {
+        return { answer: await from.post(op, json, waitMs ?? 0, signal), from };
+      } catch (error) {
+        if (!(error instanceof SpaceError) || error.code !== 'unavailable') throw error;
+        const nowMs = performance.now();
+        // A wait that ran its course, in a paused space, is no reason to give up on the rest of it.
+        if (waitMs === ROUND_MS && nowMs - startMs >= ROUND_MS) giveUpMs = undefined;
+        giveUpMs ??= nowMs + this.retryMs;
+        const isRoundOver = only !== undefined || failures % this.endpoints.length === 0;
+        const isWrongUrl = !this.endpoints.some(({ wasReached }) => wasReached);
+        if (isRoundOver && (isWrongUrl || nowMs >= giveUpMs || (only !== undefined && failures > 2)))
+          throw error;
+        if (from === this.endpoints[this.current]) this.current = (this.current + 1) % this.endpoints.length;
+        if (isRoundOver) await this.pause(failures / this.endpoints.length, signal);
+      }
+    }
+  }
+
+  close(): void {
+    this.closed = true;
+    for (const endpoint of this.endpoints) endpoint.close();
+  }
+
+  private async pause(rounds: number, signal: AbortSignal | undefined): Promise<void> {
+    if (this.closed) return;
+    const delayMs = Math.min(FIRST_PAUSE_MS * 2 ** rounds, LONGEST_PAUSE_MS);
+    await sleep(delayMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
+  }
+}

@@ -1,0 +1,48 @@
+import { randomUUID } from 'node:crypto';
+import type { Call } from './brokers.ts';
+import type { Answer } from './endpoint.ts';
+import { SpaceError, type Tuples, type WaitOptions } from './types.ts';
+
+export type Send = (call: Call) => Promise<Answer>;
+
+/** Each change has a `requestId` of its own, so that it is made once however often it is sent. */
+export function operationsOn(send: Send): Tuples {
+  const change = (op: string, body: object): Promise<Answer> =>
+    send({ op, body: { ...body, requestId: randomUUID() } });
+
+  async function find<Found>(
+    op: string,
+    body: object,
+    field: string,
+    options: WaitOptions = {},
+  ): Promise<Found> {
+    const { waitMs = 0, signal } = options;
+    if (typeof waitMs !== 'number' || !(waitMs >= 0))
+      throw new SpaceError('bad_request', 'waitMs must be a number from 0 to Infinity');
+    const untilMs = performance.now() + waitMs;
+    for (;;) {
+      const answer = await send({ op, body, untilMs: waitMs > 0 ? untilMs : undefined, signal });
+      const found = answer[field];
+      const isNothing = field === 'tuples' ? (found as unknown[]).length === 0 : !found;
+      if (isNothing && performance.now() < untilMs) continue;
+      if (answer.truncated && (found as unknown[]).length !== (body as { limit?: number }).limit)
+        throw new SpaceError(
+          'full',
+          "the matches don't fit into one answer: give a limit, or narrow the template",
+        );
+      return found as Found;
+    }
+  }
+
+  return {
+    write: async (tuple, options) => void (await change('write', { tuple, ttlMs: options?.ttlMs })),
+    writeAll: async (tuples, options) => void (await change('write', { tuples, ttlMs: options?.ttlMs })),
+    read: (template, options) => find('read', { template }, 'tuple', options),
+    take: (template, options) => find('take', { template, requestId: randomUUID() }, 'tuple', options),
+    scan: (template, options) => find('scan', { template, limit: options?.limit }, 'tuples', options),
+    count: (template, options) => find('count', { template }, 'count', options),
+    update: (template, tuple, options) =>
+      find('update', { template, tuple, ttlMs: options?.ttlMs, requestId: randomUUID() }, 'tuple', options),
+    delete: async (template) => (await change('delete', { template })).count as number,
+  };
+}
