@@ -10,6 +10,10 @@ export function operationsOn(send: Send): Tuples {
   const change = (op: string, body: object): Promise<Answer> =>
     send({ op, body: { ...body, requestId: randomUUID() } });
 
+  async function write(body: object): Promise<void> {
+    await change('write', body);
+  }
+
   async function find<Found>(
     op: string,
     body: object,
@@ -35,8 +39,8 @@ export function operationsOn(send: Send): Tuples {
   }
 
   return {
-    write: async (tuple, options) => void (await change('write', { tuple, ttlMs: options?.ttlMs })),
-    writeAll: async (tuples, options) => void (await change('write', { tuples, ttlMs: options?.ttlMs })),
+    write: (tuple, options) => write({ tuple, ttlMs: options?.ttlMs }),
+    writeAll: (tuples, options) => write({ tuples, ttlMs: options?.ttlMs }),
     read: (template, options) => find('read', { template }, 'tuple', options),
     take: (template, options) => find('take', { template, requestId: randomUUID() }, 'tuple', options),
     scan: (template, options) => find('scan', { template, limit: options?.limit }, 'tuples', options),

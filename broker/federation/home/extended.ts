@@ -17,6 +17,7 @@ export class Extended implements ExtendedQueue {
   private loading = false;
   private gathered = false;
   private stopped = false;
+  private rejoining: 'cut off' | Promise<void> | undefined;
   /** What waits for the extension to open. */
   private waiting: (() => void)[] | undefined = [];
 
@@ -47,6 +48,10 @@ export class Extended implements ExtendedQueue {
   }
 
   get isPaused(): boolean {
+    return this.isInMinority || this.rejoining !== undefined;
+  }
+
+  private get isInMinority(): boolean {
     return this.settings.pauseInMinority && !this.context.placer.hasMajority();
   }
 
@@ -59,6 +64,8 @@ export class Extended implements ExtendedQueue {
   }
 
   update(): void {
+    if (this.isInMinority) this.rejoining = 'cut off';
+    else if (this.rejoining === 'cut off') this.rejoin();
     this.extension?.update();
     const rules = this.context.rules();
     if (this.loading || !this.gathered || rules?.extension === undefined) return;
@@ -143,6 +150,18 @@ export class Extended implements ExtendedQueue {
   nextTurn(task: () => void): void {
     const { turns } = this.context;
     turns.last(() => turns.soon(task));
+  }
+
+  /** A home that has a majority again must first learn whether that has replaced it. */
+  private rejoin(): void {
+    const asking: Promise<void> = this.context.catalog.flush().then(() =>
+      this.nextTurn(() => {
+        if (this.rejoining !== asking || this.stopped) return;
+        this.rejoining = undefined;
+        this.update();
+      }),
+    );
+    this.rejoining = asking;
   }
 
   private start(extension: Extension): void {

@@ -1,0 +1,143 @@
+import { expect, test } from 'vitest';
+import { sleep } from '../../runtime/index.ts';
+import { simulatedSpace } from './simulated.ts';
+import { ANY, INTEGER } from './support.ts';
+
+const upTo = (count) => Array.from({ length: count }, (_, index) => index);
+const sorted = (numbers) => numbers.toSorted((a, b) => a - b);
+/** SPACE_SEEDS=500 runs more. */
+const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 6));
+
+/** Clients that write in pairs, take, count up, and turn jobs into results, until `isOver`. */
+function startClients(s, done, isOver) {
+  const change = (op, body) => s.anywhere(op, { ...body, requestId: `r${done.requests++}` });
+  const write = async () => {
+    const pair = [done.written.length, done.written.length + 1];
+    done.written.push(...pair);
+    await change('write', { tuples: pair.map((job) => ['job', job]) });
+  };
+  const take = async () => {
+    const { tuple } = await change('take', { template: ['job', INTEGER], waitMs: 50 });
+    if (tuple !== null) done.taken.push(tuple[1]);
+  };
+  const countUp = async () => {
+    const { tuple } = await s.anywhere('read', { template: ['counter', INTEGER] });
+    const { tuple: old } = await change('update', { template: tuple, tuple: ['counter', tuple[1] + 1] });
+    if (old !== null) done.counted++;
+  };
+  const work = async () => {
+    const broker = s.world.pick(s.world.brokers);
+    try {
+      const { transaction } = await s.at(broker, 'begin', { leaseMs: 3000 });
+      const { tuple } = await s.at(broker, 'take', { template: ['job', INTEGER], waitMs: 50, transaction });
+      if (tuple !== null) await s.at(broker, 'write', { tuple: ['result', tuple[1]], transaction });
+      await s.at(broker, s.world.chance(0.2) ? 'abort' : 'commit', { transaction });
+    } catch (error) {
+      if (!['unavailable', 'not_found', 'conflict'].includes(error.problem)) throw error;
+    }
+  };
+  const loops = [write, write, take, take, countUp, countUp, work, work].map(async (step) => {
+    while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
+  });
+  return Promise.all(loops);
+}
+
+test.for(SEEDS)('every change is made whole and once while brokers die in turn (seed %i)', async (seed) => {
+  const s = await simulatedSpace(seed);
+  const done = { written: [], taken: [], counted: 0, requests: 0 };
+  await s.finish(s.anywhere('write', { tuple: ['counter', 0] }));
+  for (let round = 0; round < 4; round++) {
+    let isOver = false;
+    const clients = startClients(s, done, () => isOver);
+    await s.wait(s.world.between(30, 90));
+    const victim = s.world.chance(0.75) ? s.holders()[0] : s.world.pick(s.world.brokers);
+    const restart = s.faults[s.world.pick(['crash', 'crash', 'losePower', 'drain'])](victim);
+    await s.wait(s.world.pick([1, 60]));
+    isOver = true;
+    await s.wait(s.world.pick([0, 3000]));
+    restart();
+    await s.finish(clients);
+    await s.wait(5000);
+  }
+  const left = async (kind) =>
+    (await s.finish(s.anywhere('scan', { template: [kind, ANY] }))).tuples.map(([, value]) => value);
+  const results = await left('result');
+  expect(sorted([...done.taken, ...results, ...(await left('job'))])).toEqual(done.written);
+  expect(await left('counter')).toEqual([done.counted]);
+  expect(Math.min(done.taken.length, results.length, done.counted)).toBeGreaterThan(0);
+});
+
+test('waits and a transaction go on at the next home, and watchers are told that they may have missed events', async () => {
+  const s = await simulatedSpace(1);
+  const [home, ...others] = s.world.brokers;
+  const [door] = others;
+  await s.finish(s.at(door, 'write', { tuple: ['job', 1] }));
+  const { transaction } = await s.at(door, 'begin');
+  await s.finish(s.at(door, 'update', { template: ['job', 1], tuple: ['done', 1], transaction }));
+  const { cursor } = await s.finish(s.at(door, 'events'));
+  const waits = others.map((broker) => s.at(broker, 'take', { template: ['late'], waitMs: 60_000 }));
+  const brief = s.at(door, 'take', { template: ['job', 1], waitMs: 5000 });
+  const watching = s.at(door, 'events', { cursor, waitMs: 60_000 });
+  await s.wait(4990);
+  s.faults.losePower(home);
+  expect(await s.finish(brief, 4000)).toEqual({ tuple: null });
+  expect(await s.finish(watching, 1000)).toMatchObject({ events: [], missed: true });
+  await s.finish(s.at(door, 'write', { tuples: [['late'], ['late']] }));
+  expect(await s.finish(Promise.all(waits), 1000)).toEqual([{ tuple: ['late'] }, { tuple: ['late'] }]);
+  await s.finish(s.at(door, 'commit', { transaction }));
+  expect(await s.finish(s.at(door, 'scan'))).toEqual({ tuples: [['done', 1]] });
+});
+
+test('a transaction whose broker is cut off loses its takes, and then cannot commit', async () => {
+  const s = await simulatedSpace(2);
+  const [home] = s.holders();
+  const door = s.world.brokers.find((broker) => !s.holders().includes(broker));
+  await s.finish(s.at(home, 'write', { tuple: ['job'] }));
+  const { transaction } = await s.at(door, 'begin');
+  await s.finish(s.at(door, 'update', { template: ['job'], tuple: ['done'], transaction }));
+  const heal = s.faults.split([door]);
+  expect(await s.finish(s.at(home, 'take', { template: ['job'], waitMs: 20_000 }))).toEqual({
+    tuple: ['job'],
+  });
+  heal();
+  await s.wait(5000);
+  await expect(s.finish(s.at(door, 'commit', { transaction }))).rejects.toMatchObject({
+    problem: 'conflict',
+  });
+  expect(await s.finish(s.at(home, 'scan'))).toEqual({ tuples: [] });
+});
+
+test('a home in the minority writes and reads but gives nothing away, not even a take that it had begun', async () => {
+  const s = await simulatedSpace(3);
+  const [home, standby] = s.holders();
+  await s.finish(s.at(home, 'write', { tuples: [['job', 1], ['other']] }));
+  const heal = s.faults.split([home]);
+  const begun = s.at(home, 'take', { template: ['job', INTEGER] });
+  const waiting = s.at(home, 'take', { template: ['island'], waitMs: 60_000 });
+  await s.wait(10_000);
+  await s.finish(s.at(home, 'write', { tuple: ['island'] }));
+  expect(await s.finish(s.at(home, 'read', { template: ['island'] }))).toEqual({ tuple: ['island'] });
+  await expect(s.finish(s.at(home, 'take', { template: ['other'] }))).rejects.toThrow('the space is paused');
+  expect(await s.finish(s.at(standby, 'take', { template: ['job', INTEGER] }))).toEqual({
+    tuple: ['job', 1],
+  });
+  heal();
+  expect(await s.finish(Promise.all([begun, waiting]))).toEqual([{ tuple: null }, { tuple: ['island'] }]);
+  await s.wait(2000);
+  expect(await s.finish(s.at(home, 'scan'))).toEqual({ tuples: [['other']] });
+});
+
+test('an answer is remembered for five minutes, also through a restart of all, and then its note is gone', async () => {
+  const s = await simulatedSpace(4, 1);
+  const [broker] = s.world.brokers;
+  const take = () => s.finish(s.anywhere('take', { template: [INTEGER], requestId: 'r' }));
+  await s.finish(s.at(broker, 'write', { tuples: [[1], [2]] }));
+  await s.finish(s.at(broker, 'write', { tuple: ['expires'], ttlMs: 200_000 }));
+  expect(await take()).toEqual({ tuple: [1] });
+  s.faults.crash(broker)();
+  await s.wait(290_000);
+  expect(await take()).toEqual({ tuple: [1] });
+  await s.wait(20_000);
+  expect(s.heldAt(broker)).toBe(1);
+  expect(await take()).toEqual({ tuple: [2] });
+});
