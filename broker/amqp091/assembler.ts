@@ -1,10 +1,10 @@
+import { decodeName, view } from '../../runtime/index.ts';
 import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { PropertyScan, type WireReader } from '../table/index.ts';
 import { ProtocolError } from './errors.ts';
 import type { FrameReader } from './frame-reader.ts';
 import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from './limits.ts';
 import { BASIC_CLASS, expectEnd } from './methods.ts';
-import { readName } from './names.ts';
 import type { Session } from './session.ts';
 
 const NOTHING = Buffer.alloc(0);
@@ -60,7 +60,7 @@ export class Assembler {
     const start = input.offset;
     this.scan.read(input);
     this.checkHeader();
-    this.properties = input.buffer.subarray(start, input.end);
+    this.properties = view(input.buffer, start, input.end);
     this.expected = 'content body';
     return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
   }
@@ -76,7 +76,7 @@ export class Assembler {
     }
     if (frame.size === this.bodyBytes) {
       const { buffer, offset, end } = frame.payload();
-      return this.finish(buffer.subarray(offset, end));
+      return this.finish(view(buffer, offset, end));
     }
     if (this.partial === NOTHING) this.allocate();
     frame.copyPayload(this.partial, this.filled);
@@ -135,6 +135,10 @@ export class Assembler {
     this.reset();
     return message;
   }
+}
+
+function readName(input: WireReader): string {
+  return decodeName(input.buffer, input.skip(input.u8()), input.offset);
 }
 
 function parseExpiration(text: string): number {

@@ -45,7 +45,7 @@ export class Channel {
 
   constructor(
     private readonly session: Session,
-    private readonly id: number,
+    readonly id: number,
   ) {
     this.state = new ChannelState(session, id, () => this.advance());
     this.assembler = new Assembler(session);

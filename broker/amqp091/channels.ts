@@ -32,6 +32,8 @@ export class Channels implements Session {
   private readonly properties: Buffer;
   private readonly maxChannels: number;
   private readonly byId = new Map<number, Channel>();
+  /** Frames come in runs for one channel. */
+  private latest: Channel | undefined = undefined;
   private readonly batches: { flush(): void }[] = [];
   private onEnded: (() => void) | undefined = undefined;
 
@@ -105,6 +107,7 @@ export class Channels implements Session {
 
   channelClosed(id: number): void {
     this.byId.delete(id);
+    this.latest = undefined;
     this.checkEnded();
   }
 
@@ -122,9 +125,9 @@ export class Channels implements Session {
   }
 
   private find(id: number): Channel {
-    const channel = this.byId.get(id);
-    if (channel === undefined) throw new ProtocolError('CHANNEL_ERROR', "expected 'channel.open'");
-    return channel;
+    if (this.latest?.id !== id) this.latest = this.byId.get(id);
+    if (this.latest === undefined) throw new ProtocolError('CHANNEL_ERROR', "expected 'channel.open'");
+    return this.latest;
   }
 
   private open(id: number, args: WireReader): void {

@@ -11,6 +11,10 @@ const NOTHING = Buffer.alloc(0);
 /** Chunks are joined up to this size, so that a client that sends single bytes doesn't cost an object each. */
 const SMALL_CHUNK_BYTES = 2048;
 
+function u16At(buffer: Buffer, at: number): number {
+  return ((buffer[at] as number) << 8) | (buffer[at + 1] as number);
+}
+
 /** Cuts a socket's chunks into frames. A frame is copied only if it lies in several chunks. */
 export class FrameReader {
   maxFrameBytes = HANDSHAKE_FRAME_BYTES;
@@ -45,7 +49,7 @@ export class FrameReader {
     else this.readHead(this.gather(at, FRAME_HEAD_BYTES), 0);
     const total = FRAME_HEAD_BYTES + this.size + 1;
     if (this.buffered < total) return false;
-    const end = this.chunk[at + total - 1] ?? this.gather(at + total - 1, 1)[0];
+    const end = this.byteAt(at + total - 1);
     if (end !== FRAME_END) {
       throw new ProtocolError('FRAME_ERROR', `a frame ends with the octet ${end}, not ${FRAME_END}`);
     }
@@ -84,8 +88,8 @@ export class FrameReader {
       throw new ProtocolError('FRAME_ERROR', `unknown frame type ${type}`);
     }
     this.type = type;
-    this.channel = buffer.readUInt16BE(at + 1);
-    this.size = buffer.readUInt32BE(at + 3);
+    this.channel = u16At(buffer, at + 1);
+    this.size = u16At(buffer, at + 3) * 0x1_0000 + u16At(buffer, at + 5);
     // The limit should include the frame's own 8 bytes, but some clients leave them out and RabbitMQ lets them.
     if (this.size > this.maxFrameBytes) {
       throw new ProtocolError(
@@ -101,6 +105,16 @@ export class FrameReader {
       this.nextAt -= this.chunk.length;
       this.chunk = this.later.shift() ?? NOTHING;
     } while (this.chunk !== NOTHING && this.nextAt >= this.chunk.length);
+  }
+
+  private byteAt(at: number): number {
+    let { chunk } = this;
+    let from = at;
+    for (let index = 0; from >= chunk.length; index++) {
+      from -= chunk.length;
+      chunk = this.later[index] as Buffer;
+    }
+    return chunk[from] as number;
   }
 
   private gather(at: number, bytes: number): Buffer {

@@ -67,10 +67,19 @@ export class FrameWriter {
 
   private content(channel: number, { properties, body }: Message): void {
     const { outbox } = this;
-    outbox.reserve(FRAME_HEAD_BYTES + HEADER_BYTES);
+    const bytes = 2 * FRAME_BYTES + HEADER_BYTES + properties.length + body.length;
+    if (bytes > MIN_FRAME_BYTES) return this.longContent(channel, properties, body);
+    outbox.reserve(bytes);
     const { block } = outbox;
-    const at = putHead(block, outbox.at, FrameType.header, channel, HEADER_BYTES + properties.length);
-    outbox.at = put64(block, put32(block, at, BASIC_CLASS << 16), body.length);
+    let at = putEnd(block, putHeader(block, outbox.at, channel, properties, body), properties);
+    if (body.length > 0) at = putEnd(block, putHead(block, at, FrameType.body, channel, body.length), body);
+    outbox.at = at;
+  }
+
+  private longContent(channel: number, properties: Buffer, body: Buffer): void {
+    const { outbox } = this;
+    outbox.reserve(FRAME_HEAD_BYTES + HEADER_BYTES);
+    outbox.at = putHeader(outbox.block, outbox.at, channel, properties, body);
     this.finishFrame(properties);
 
     const step = this.maxFrameBytes - FRAME_BYTES;
@@ -100,6 +109,19 @@ function putHead(block: Buffer, at: number, type: number, channel: number, size:
   block[at + 1] = channel >>> 8;
   block[at + 2] = channel;
   return put32(block, at + 3, size);
+}
+
+/** A content header, up to its properties. */
+function putHeader(block: Buffer, at: number, channel: number, properties: Buffer, body: Buffer): number {
+  const payloadAt = putHead(block, at, FrameType.header, channel, HEADER_BYTES + properties.length);
+  return put64(block, put32(block, payloadAt, BASIC_CLASS << 16), body.length);
+}
+
+/** The rest of a frame's payload, and its end. */
+function putEnd(block: Buffer, at: number, rest: Buffer): number {
+  block.set(rest, at);
+  block[at + rest.length] = FRAME_END;
+  return at + rest.length + 1;
 }
 
 function put32(block: Buffer, at: number, value: number): number {

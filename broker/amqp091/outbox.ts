@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { view } from '../../runtime/index.ts';
 import { OUTPUT_BYTES, UNREAD_REPLY_BYTES } from './limits.ts';
 
 const NOTHING = Buffer.alloc(0);
@@ -54,7 +55,10 @@ export class Outbox {
 
   /** Makes room for up to 64 KiB in one piece. */
   reserve(bytes: number): void {
-    if (this.at + bytes <= this.block.length) return;
+    if (this.at + bytes > this.block.length) this.nextBlock(bytes);
+  }
+
+  private nextBlock(bytes: number): void {
     const first = this.block === NOTHING;
     this.cut();
     if (first) this.owner.scheduleTurn();
@@ -95,7 +99,7 @@ export class Outbox {
 
   private cut(): void {
     if (this.at === this.from) return;
-    this.parts.push(this.block.subarray(this.from, this.at));
+    this.parts.push(view(this.block, this.from, this.at));
     this.partBytes += this.at - this.from;
     this.from = this.at;
   }
@@ -113,10 +117,10 @@ export class Outbox {
     this.writes++;
     const written = (): void => this.written(partBytes, replyBytes, borrowed);
     if (this.ended || !socket.writable) return queueMicrotask(written);
-    socket.cork();
+    if (parts.length > 0) socket.cork();
     for (const part of parts) socket.write(part);
     socket.write(last, written);
-    socket.uncork();
+    if (parts.length > 0) socket.uncork();
   }
 
   private written(bytes: number, replyBytes: number, borrowed: Buffer[]): void {

@@ -11,48 +11,84 @@ export interface InHand<Owner> {
   readonly consumer: Owner | undefined;
 }
 
-/** A channel's deliveries by tag. */
+/** Gaps that are put up with, however few deliveries are left. */
+const SPARE_GAPS = 64;
+
+/**
+ * A channel's deliveries, in the order of their tags. Tags come in order and mostly go in order, so a list beats
+ * a map. One that is taken leaves a gap, until half the list is gaps.
+ */
 export class Unacked<Owner> {
-  private readonly byTag = new Map<number, InHand<Owner>>();
-  /** No tag below this is in hand, so each cumulative ack starts where the last one ended. */
-  private floor = 1;
+  private tags: number[] = [];
+  private entries: (InHand<Owner> | undefined)[] = [];
+  /** All places before this one are gaps. */
+  private head = 0;
+  private count = 0;
+  /** A rollback puts earlier tags back. */
+  private inOrder = true;
 
   add(entry: InHand<Owner>): void {
-    if (this.byTag.size === 0 || entry.tag < this.floor) this.floor = entry.tag;
-    this.byTag.set(entry.tag, entry);
+    const { tags } = this;
+    if (tags.length > 0 && entry.tag <= (tags[tags.length - 1] as number)) this.inOrder = false;
+    tags.push(entry.tag);
+    this.entries.push(entry);
+    this.count++;
   }
 
   takeOne(tag: number): InHand<Owner> {
-    const entry = this.byTag.get(tag);
-    if (entry === undefined) {
-      throw new ProtocolError('PRECONDITION_FAILED', `unknown delivery tag ${tag}`);
-    }
-    this.byTag.delete(tag);
+    const place = this.placeOf(tag);
+    const entry = this.entries[place] as InHand<Owner>;
+    this.entries[place] = undefined;
+    if (place === this.head) this.head++;
+    this.taken(1);
     return entry;
   }
 
   /** Oldest first. Tag 0 stands for all; any other must itself be in hand. */
   takeUpTo(tag: number): InHand<Owner>[] {
-    if (tag === 0) return this.takeBelow(Number.POSITIVE_INFINITY);
-    const last = this.takeOne(tag);
-    const taken = this.takeBelow(tag);
-    taken.push(last);
-    this.floor = tag + 1;
+    if (!this.inOrder) this.pack();
+    const end = tag === 0 ? this.tags.length : this.placeOf(tag) + 1;
+    const taken = this.between(this.head, end);
+    this.entries.fill(undefined, this.head, end);
+    this.head = end;
+    this.taken(taken.length);
     return taken;
   }
 
-  private takeBelow(limit: number): InHand<Owner>[] {
-    const taken: InHand<Owner>[] = [];
-    if (limit - this.floor <= this.byTag.size) {
-      for (let tag = this.floor; tag < limit; tag++) {
-        const entry = this.byTag.get(tag);
-        if (entry !== undefined) taken.push(entry);
-      }
-    } else {
-      for (const entry of this.byTag.values()) if (entry.tag < limit) taken.push(entry);
-      taken.sort((a, b) => a.tag - b.tag);
+  private placeOf(tag: number): number {
+    if (!this.inOrder) this.pack();
+    const { tags } = this;
+    let low = this.head;
+    let high = tags.length;
+    while (low < high && tags[low] !== tag) {
+      const middle = (low + high) >>> 1;
+      if ((tags[middle] as number) < tag) low = middle + 1;
+      else high = middle;
     }
-    for (const entry of taken) this.byTag.delete(entry.tag);
-    return taken;
+    if (tags[low] === tag && this.entries[low] !== undefined) return low;
+    throw new ProtocolError('PRECONDITION_FAILED', `unknown delivery tag ${tag}`);
+  }
+
+  private between(start: number, end: number): InHand<Owner>[] {
+    const found: InHand<Owner>[] = [];
+    for (let place = start; place < end; place++) {
+      const entry = this.entries[place];
+      if (entry !== undefined) found.push(entry);
+    }
+    return found;
+  }
+
+  private taken(count: number): void {
+    this.count -= count;
+    if (this.tags.length > 2 * this.count + SPARE_GAPS) this.pack();
+  }
+
+  private pack(): void {
+    const entries = this.between(this.head, this.entries.length);
+    if (!this.inOrder) entries.sort((a, b) => a.tag - b.tag);
+    this.entries = entries;
+    this.tags = entries.map(({ tag }) => tag);
+    this.head = 0;
+    this.inOrder = true;
   }
 }
