@@ -1,10 +1,14 @@
-import { type Clock, Slices, type Timer } from '../../runtime/index.ts';
+import { type Clock, Deque, Slices, type Timer } from '../../runtime/index.ts';
 
 /**
  * How often tasks may beget tasks within one turn of the event loop. A delivery and its credit take three
  * generations, so a local consumer gets several windows a turn, and sockets are still served in between.
  */
 const GENERATIONS = 24;
+
+/** What is left for `later` is done this often, and this much at a time. */
+const SWEEP_MS = 50;
+const SWEEP_TASKS = 256;
 
 type Task = () => void;
 
@@ -13,6 +17,7 @@ export class Turns {
   readonly slices: Slices;
   private tasks: Task[] = [];
   private closers: Task[] = [];
+  private readonly leftovers = new Deque<Task>();
   private readonly timers = new Set<Timer>();
   private scheduled = false;
   private stopped = false;
@@ -34,6 +39,15 @@ export class Turns {
   last(task: Task): void {
     this.closers.push(task);
     this.schedule();
+  }
+
+  /**
+   * For work that nobody waits for, and that does more in one go the longer it is left. It runs within 50 ms,
+   * unless so many queues have such work that it would rival their messages.
+   */
+  later(task: Task): void {
+    if (this.leftovers.length === 0) this.after(SWEEP_MS, () => this.sweep());
+    this.leftovers.push(task);
   }
 
   /** Returns a trigger. However often it is pulled before the task runs, the task runs once. */
@@ -69,6 +83,13 @@ export class Turns {
     this.stopped = true;
     for (const timer of this.timers) timer.cancel();
     this.timers.clear();
+  }
+
+  private sweep(): void {
+    const { leftovers } = this;
+    const count = Math.min(leftovers.length, this.slices.size(SWEEP_TASKS));
+    for (let left = count; left > 0; left--) this.soon(leftovers.shift() as Task);
+    if (leftovers.length > 0) this.after(SWEEP_MS, () => this.sweep());
   }
 
   private schedule(): void {

@@ -24,6 +24,8 @@ export interface ConsumerHost {
 
 /** A consumer on its own broker: turns its sink's credit into credit at the home, whichever that is. */
 export class Consumer implements Subscription {
+  /** Its door is going to serve it. */
+  isTouched = false;
   private state: 'new' | 'running' | 'ended' = 'new';
   /** Deliveries that came while the sink had no credit. */
   private readonly early = new Deque<HeldDelivery>();

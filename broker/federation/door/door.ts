@@ -41,7 +41,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   private readonly hand: Hand;
   private readonly calls: Calls;
   private readonly consumers = new Map<number, Consumer>();
-  private readonly touched = new Set<Consumer>();
+  private touched: Consumer[] | undefined = undefined;
   private lastConsumerId = 0;
   private flow: Flow | undefined;
   /** The flow before a move to another lane. Closing it first would put what is in hand here back in the queue. */
@@ -149,7 +149,10 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   touch(consumer: Consumer): void {
-    this.touched.add(consumer);
+    if (consumer.isTouched) return;
+    consumer.isTouched = true;
+    if (this.touched === undefined) this.touched = [consumer];
+    else this.touched.push(consumer);
     this.tellSoon();
   }
 
@@ -183,7 +186,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   onOp(op: Op): void {
-    if (op.type === 'deliver' || op.type === 'timed') this.onDeliver(op);
+    if (op.type === 'deliver') this.onDeliver(op, undefined);
+    else if (op.type === 'timed') this.onDeliver(op, this.turns.now() - op.ageMs);
     else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
     else if (op.type === 'refuse') this.onRefuse(op.counter);
     else if (op.type === 'settleStored') this.hand.stored(op.ids);
@@ -252,18 +256,19 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.outbox.refuse(counter);
   }
 
-  private onDeliver(op: OpOf<'deliver' | 'timed'>): void {
+  private onDeliver(op: OpOf<'deliver' | 'timed'>, publishedAtMs: number | undefined): void {
     const consumer = this.consumers.get(op.consumer);
     const delivery = this.hand.take(op);
-    if (op.type === 'timed') delivery.publishedAtMs = this.turns.now() - op.ageMs;
+    delivery.publishedAtMs = publishedAtMs;
     if (consumer === undefined) delivery.giveBack();
     else consumer.receive(delivery);
   }
 
   /** Outcomes go before credit, so that a requeued message is the next one to be delivered. */
   private tell(): void {
-    const touched = Array.from(this.touched);
-    this.touched.clear();
+    const { touched = [] } = this;
+    this.touched = undefined;
+    for (const consumer of touched) consumer.isTouched = false;
     for (const consumer of touched) consumer.serve();
     if (this.welcomed === undefined) return this.follow();
     this.hand.tell(this.welcomed);

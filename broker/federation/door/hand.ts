@@ -58,13 +58,14 @@ export class Hand {
   /** Rejected, and not yet dead-lettered. A new home is asked again. */
   private readonly rejecting = new IdSet();
   /** The outcomes that the home hasn't been told. Their ids count as held until then. */
-  private untold: Partial<Record<Outcome, IdSet>> = {};
+  private untoldSettles: IdSet | undefined = undefined;
+  private untoldOthers: Map<Outcome, IdSet> | undefined = undefined;
 
   constructor(private readonly changed: () => void) {}
 
   get isEmpty(): boolean {
     return (
-      this.held.size + this.unstored.size + this.rejecting.size === 0 && this.untold.settled === undefined
+      this.held.size + this.unstored.size + this.rejecting.size === 0 && this.untoldSettles === undefined
     );
   }
 
@@ -84,24 +85,27 @@ export class Hand {
   }
 
   note(source: number, counter: number, outcome: Outcome): void {
-    (this.untold[outcome] ??= new IdSet()).add(source, counter);
+    this.untold(outcome).add(source, counter);
     this.changed();
   }
 
   tell(flow: Flow): void {
-    const { untold } = this;
-    this.untold = {};
-    for (const ids of Object.values(untold)) this.held.removeAll(ids);
-    if (untold.settled !== undefined) {
-      this.unstored.addAll(untold.settled);
-      flow.send({ type: 'settle', ids: untold.settled });
+    const { untoldSettles: settled, untoldOthers: others } = this;
+    this.untoldSettles = this.untoldOthers = undefined;
+    if (settled !== undefined) {
+      this.held.removeAll(settled);
+      this.unstored.addAll(settled);
+      flow.send({ type: 'settle', ids: settled });
     }
-    if (untold.rejected !== undefined) {
-      this.rejecting.addAll(untold.rejected);
-      flow.send({ type: 'reject', ids: untold.rejected });
+    if (others === undefined) return;
+    for (const ids of others.values()) this.held.removeAll(ids);
+    const rejected = others.get('rejected');
+    if (rejected !== undefined) {
+      this.rejecting.addAll(rejected);
+      flow.send({ type: 'reject', ids: rejected });
     }
     for (const how of REQUEUES) {
-      const ids = untold[how];
+      const ids = others.get(how);
       if (ids !== undefined) flow.send({ type: 'requeue', ids, how });
     }
   }
@@ -113,8 +117,15 @@ export class Hand {
 
   /** For a new home. It is told the rejects again once it has answered. */
   report(): { inHand: IdSet; settled: IdSet } {
-    if (this.rejecting.size > 0) (this.untold.rejected ??= new IdSet()).addAll(this.rejecting);
+    if (this.rejecting.size > 0) this.untold('rejected').addAll(this.rejecting);
     this.held.addAll(this.rejecting);
     return { inHand: this.held.clone(), settled: this.unstored.clone() };
+  }
+
+  private untold(outcome: Outcome): IdSet {
+    if (outcome === 'settled') return (this.untoldSettles ??= new IdSet());
+    const ids = this.untoldOthers?.get(outcome) ?? new IdSet();
+    (this.untoldOthers ??= new Map()).set(outcome, ids);
+    return ids;
   }
 }

@@ -9,7 +9,7 @@ import {
 } from '../../../topology/index.ts';
 import type { Turns } from '../turns.ts';
 import type { Acceptor, Flow, FlowHandler } from './flow.ts';
-import { openLoopback } from './loopback.ts';
+import { Loopback } from './loopback.ts';
 import type { Op } from './ops.ts';
 import { OwnWire } from './own-wire.ts';
 import { Wire } from './wire.ts';
@@ -23,6 +23,7 @@ export function tagOf(key: string, use: 'way' | 'copy'): number {
 export class Flows {
   /** The queues that get lanes of their own: see `RunningFederation.setApart`. */
   apart: ReadonlyMap<string, number | undefined> = new Map();
+  private readonly loopback: Loopback;
   private readonly wires = { live: new Map<BrokerId, Wire>(), bulk: new Map<BrokerId, Wire>() };
 
   constructor(
@@ -30,6 +31,7 @@ export class Flows {
     private readonly turns: Turns,
     private readonly accept: Acceptor,
   ) {
+    this.loopback = new Loopback(mesh.self.id, turns);
     mesh.listen(Service.queues, (lane) =>
       lane.tag === NO_TAG
         ? new Wire(turns, () => lane, accept)
@@ -41,7 +43,7 @@ export class Flows {
   open(peer: BrokerId, first: Op, handler: FlowHandler): Flow {
     const flow =
       peer === this.mesh.self.id
-        ? openLoopback(peer, this.turns, handler, this.accept)
+        ? this.loopback.open(handler, this.accept)
         : this.wireFor(peer, first).open(handler);
     flow.send(first);
     return flow;

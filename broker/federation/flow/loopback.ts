@@ -3,65 +3,73 @@ import type { Turns } from '../turns.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import type { Op } from './ops.ts';
 
-/** One end of a flow within this broker. Ops pass as objects, later in the same turn. */
+const CLOSE: Op = { type: 'close' };
+
+/** One end of a flow within this broker. */
 class LocalFlow implements Flow {
   readonly congested = false;
   readonly isShared = false;
   other: LocalFlow = this;
-  private inbox: Op[] = [];
   private closed = false;
-  private readonly wake: () => void;
 
   constructor(
+    private readonly loopback: Loopback,
     readonly peer: BrokerId,
     public handler: FlowHandler,
-    turns: Turns,
-  ) {
-    this.wake = turns.batch(() => this.receive());
-  }
+  ) {}
 
   whenClear(resume: () => void): void {
     resume();
   }
 
   send(op: Op): void {
-    if (this.closed) return;
-    this.other.post(op);
+    if (!this.closed) this.loopback.post(this.other, op);
   }
 
   close(): void {
-    this.send({ type: 'close' });
+    this.send(CLOSE);
     this.closed = true;
   }
 
-  post(op: Op): void {
-    this.inbox.push(op);
-    this.wake();
-  }
-
-  private receive(): void {
-    const ops = this.inbox;
-    this.inbox = [];
-    for (const op of ops) {
-      if (this.closed) return;
-      if (op.type === 'close') {
-        this.closed = true;
-        this.handler.onClose();
-      } else {
-        this.handler.onOp(op);
-      }
-    }
+  receive(op: Op): void {
+    if (this.closed) return;
+    if (op !== CLOSE) return this.handler.onOp(op);
+    this.closed = true;
+    this.handler.onClose();
   }
 }
 
-export function openLoopback(self: BrokerId, turns: Turns, handler: FlowHandler, accept: Acceptor): Flow {
-  const near = new LocalFlow(self, handler, turns);
-  const onFirst = (first: Op): void => {
-    far.handler = IGNORE;
-    accept(far, first);
+/** All flows within this broker. Ops pass as objects, later in the same turn, and an idle flow holds no list. */
+export class Loopback {
+  private ends: LocalFlow[] = [];
+  private ops: Op[] = [];
+
+  constructor(
+    private readonly self: BrokerId,
+    private readonly turns: Turns,
+  ) {}
+
+  open(handler: FlowHandler, accept: Acceptor): Flow {
+    const near = new LocalFlow(this, this.self, handler);
+    const onFirst = (first: Op): void => {
+      far.handler = IGNORE;
+      accept(far, first);
+    };
+    const far = new LocalFlow(this, this.self, { ...IGNORE, onOp: onFirst });
+    near.other = far;
+    far.other = near;
+    return near;
+  }
+
+  post(to: LocalFlow, op: Op): void {
+    this.ends.push(to);
+    if (this.ops.push(op) === 1) this.turns.soon(this.pass);
+  }
+
+  private readonly pass = (): void => {
+    const { ends, ops } = this;
+    this.ends = [];
+    this.ops = [];
+    for (let index = 0; index < ops.length; index++) (ends[index] as LocalFlow).receive(ops[index] as Op);
   };
-  const far = new LocalFlow(self, { ...IGNORE, onOp: onFirst }, turns);
-  near.other = far;
-  far.other = near;
-  return near;
 }

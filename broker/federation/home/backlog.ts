@@ -23,6 +23,8 @@ export class Backlog {
   private readonly flagged: IdSet;
   private indexes: Index[] = [];
   private loading = false;
+  /** The source that was first when all were last compared, and the stamp of the next best, up to which it stays so. */
+  private leader: { readonly source: number; readonly until: Stamped } | undefined = undefined;
 
   constructor(
     private readonly copy: Copy,
@@ -60,6 +62,8 @@ export class Backlog {
   }
 
   addAll(ids: ReadonlyIdSet): void {
+    // Unlike a new publish, these may be earlier than those that are ready.
+    this.leader = undefined;
     this.ready.addAll(ids);
     for (const index of this.indexes) index.enter(ids);
   }
@@ -113,10 +117,23 @@ export class Backlog {
     const { soleSource } = ids;
     const first = ids.countersOf(soleSource)?.first() ?? -1;
     if (this.copy.held.has(soleSource, first)) return { source: soleSource, counter: first };
-    const { sources } = ids;
+    return (ids === this.ready ? this.nextOfLeader() : undefined) ?? this.compareSources(ids);
+  }
+
+  /** Publishes come in runs from one broker, so with many brokers this saves looking at them all for each message. */
+  private nextOfLeader(): Id | undefined {
+    if (this.leader === undefined) return undefined;
+    const { source, until } = this.leader;
+    const counter = this.ready.countersOf(source)?.first() ?? -1;
+    const leads = this.copy.held.has(source, counter) && isEarlier(this.copy.stamped(source, counter), until);
+    return leads ? { source, counter } : undefined;
+  }
+
+  private compareSources(ids: ReadonlyIdSet): Id | undefined {
     let best: Id | undefined;
     let bestStamp: Stamped | undefined;
-    for (const [source, counters] of sources) {
+    let until: Stamped | undefined;
+    for (const [source, counters] of ids.sources) {
       let counter = counters.first();
       while (counter !== -1 && !this.copy.held.has(source, counter) && !this.isExpected(source, counter)) {
         // The disk couldn't give it back.
@@ -124,13 +141,14 @@ export class Backlog {
         counter = counters.first();
       }
       if (counter === -1 || !this.copy.held.has(source, counter)) continue;
-      if (sources.size === 1) return { source, counter };
       const stamp = this.copy.stamped(source, counter);
       if (bestStamp === undefined || isEarlier(stamp, bestStamp)) {
         best = { source, counter };
+        until = bestStamp;
         bestStamp = stamp;
-      }
+      } else if (until === undefined || isEarlier(stamp, until)) until = stamp;
     }
+    if (ids === this.ready) this.leader = best && until && { source: best.source, until };
     return best;
   }
 

@@ -9,9 +9,6 @@ import type { Lifetime } from './lifetime.ts';
 import { type Outlet, Tap } from './taps.ts';
 import { TimedTap } from './timed-tap.ts';
 
-/** Nobody waits for a settle to be stored, so it rides on the sync of a publish if one comes within this time. */
-const SETTLE_DELAY_MS = 50;
-
 type Refusal = OpOf<'reply'>['refusal'];
 const NO_COUNTS: QueueStatus = { ready: 0, unacknowledged: 0, consumers: 0 };
 
@@ -118,10 +115,11 @@ export class Visitor implements FlowHandler, Outlet {
     this.storeSettles();
   }
 
+  /** Nobody waits for this, so it rides on the sync of a publish if one comes meanwhile. */
   private storeSettles(): void {
     if (this.storingSettles || this.unstored === undefined) return;
     this.storingSettles = true;
-    this.context.turns.after(SETTLE_DELAY_MS, () => {
+    this.context.turns.later(() => {
       const ids = this.unstored as IdSet;
       this.unstored = undefined;
       if (this.closed) return;
