@@ -1,9 +1,12 @@
 /** The package as users get it, made from a copy so that this checkout's dist/ is left alone. */
 import { execFile } from 'node:child_process';
-import { cpSync, existsSync, symlinkSync } from 'node:fs';
-import { join } from 'node:path';
+import { symlinkSync } from 'node:fs';
+import { cp } from 'node:fs/promises';
+import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
 import { ROOT, temporaryDirectory } from '../../support/program.ts';
+
+const NO_SOURCE = /^(\.git|node_modules|dist|coverage|oigy-data|test|examples)$|\.tgz$/;
 
 /** Without what `npm run` tells its children, such as which project they are in. */
 const environment = Object.fromEntries(
@@ -20,12 +23,10 @@ export function run(cwd, command, ...words) {
   });
 }
 
-/** The files that a commit of the working tree would have. */
 export async function copyOfSources() {
   const copy = temporaryDirectory();
-  const { stdout } = await run(ROOT, 'git', 'ls-files', '-z', '--cached', '--others', '--exclude-standard');
-  for (const file of stdout.split('\0'))
-    if (file !== '' && existsSync(join(ROOT, file))) cpSync(join(ROOT, file), join(copy, file));
+  const filter = (path) => !NO_SOURCE.test(relative(ROOT, path));
+  await cp(ROOT, copy, { recursive: true, filter });
   return copy;
 }
 
