@@ -7,18 +7,23 @@ import { tablesOf } from './report/tables.ts';
 import type { RunResult } from './run/result.ts';
 import { BUILT_IN } from './scenario/built-in.ts';
 import { readScenario } from './scenario/read.ts';
+import { compareModes, MODES_TITLE } from './studies/modes.ts';
+import { runSuite, SUITE_TITLE } from './studies/suite.ts';
 import { oigyTarget, rabbitMqTarget, urlTarget } from './targets/real.ts';
+import { simulatedTarget } from './targets/simulated.ts';
 import type { Target } from './targets/target.ts';
 
+export { htmlOf } from './report/html.ts';
 export { serveGenerator } from './generator/process.ts';
 export type { Options, Report } from './plan.ts';
 export { BadValue, period, whole } from './scenario/units.ts';
 export { BUILT_IN };
 
 /** Comparisons that are made of many scenarios. */
-export const STUDIES = new Map<string, { readonly title: string; run(options: Options): Promise<Report> }>(
-  [],
-);
+export const STUDIES = new Map<string, { readonly title: string; run(options: Options): Promise<Report> }>([
+  ['suite', { title: SUITE_TITLE, run: runSuite }],
+  ['modes', { title: MODES_TITLE, run: compareModes }],
+]);
 
 export function catalogue(): { name: string; title: string; variants: string[] }[] {
   const scenarios = Array.from(BUILT_IN, ([name, text]) => {
@@ -29,6 +34,7 @@ export function catalogue(): { name: string; title: string; variants: string[] }
 }
 
 function targetsOf(options: Options): Target[] {
+  if (options.simulate) return [simulatedTarget];
   const first = options.urls.length > 0 ? urlTarget(options, options.urls) : oigyTarget(options);
   return options.againstRabbitMq ? [first, rabbitMqTarget(options)] : [first];
 }
@@ -75,7 +81,9 @@ export function textOf({ title, tables, runs, problems }: Report, machine: strin
     (run) => `${titleOf(run)}: ${run.arrivedAfterMending} messages came only once the faults were undone.`,
   );
   const verdict =
-    problems.length === 0 ? ['Nothing was lost.'] : problems.map((problem) => `FAILED: ${problem}`);
+    problems.length === 0 && runs.length > 0
+      ? ['Nothing was lost.']
+      : problems.map((problem) => `FAILED: ${problem}`);
   return [`${title}\n${machine}`, ...tables.map(markdown), [...notes, ...verdict].join('\n')].join('\n\n');
 }
 

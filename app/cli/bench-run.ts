@@ -119,7 +119,7 @@ export async function bench(name: string | undefined, flags: BenchFlags, program
         ? jsonText(command.jsonOf(report, machine))
         : `\n${linesOf(command.textOf(report, machine))}`,
     );
-    if (flags.html !== undefined) await writeFile(flags.html, '');
+    if (flags.html !== undefined) await writeFile(flags.html, command.htmlOf(report, machine));
     return report.problems.length === 0 ? 0 : 1;
   }
   return 0;

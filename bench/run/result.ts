@@ -1,5 +1,5 @@
 /** What a run comes to, and the figures and the verdict that follow from what was seen. */
-import type { Spell } from '../generator/recorder.ts';
+import { leastPauseMs } from '../generator/source.ts';
 import type { ClientResult, FlowResult } from '../generator/traffic.ts';
 import type { VisitorCounts } from '../generator/visitors.ts';
 import type { Flow, Variant } from '../scenario/scenario.ts';
@@ -68,7 +68,11 @@ function eventsOf(faults: readonly Struck[]): { event: string; atMs: number }[] 
   return events;
 }
 
-export function effectsOf(faults: readonly Struck[], flows: readonly FlowFigures[]): Effect[] {
+export function effectsOf(
+  variant: Variant,
+  faults: readonly Struck[],
+  flows: readonly FlowFigures[],
+): Effect[] {
   const events = eventsOf(faults);
   return events.flatMap(({ event, atMs }, index) => {
     const untilMs = events[index + 1]?.atMs ?? Infinity;
@@ -76,15 +80,18 @@ export function effectsOf(faults: readonly Struck[], flows: readonly FlowFigures
       !faults.some(
         (each) => each.brokers.includes(broker) && each.atMs < untilMs && (each.endMs ?? Infinity) >= atMs,
       );
-    const isOurs = ({ fromMs, toMs }: Spell): boolean => toMs > atMs && fromMs < untilMs;
-    const longest = (clients: readonly ClientResult[], role: ClientResult['role']): number | null => {
-      const asked = clients.filter((client) => client.role === role && isUp(client));
-      const lengths = asked.flatMap(({ pauses }) =>
-        pauses.filter(isOurs).map(({ fromMs, toMs }) => toMs - fromMs),
-      );
-      return asked.length === 0 ? null : lengths.reduce((most, each) => Math.max(most, each), 0);
-    };
-    return flows.map(({ name, clients, lateSpells, deadlineMs }) => {
+    return flows.map(({ name, clients, lateSpells, deadlineMs }, at) => {
+      // A pause belongs to the event after which a message was first overdue.
+      const overdueMs = leastPauseMs(variant.flows[at] as Flow);
+      const longest = (role: ClientResult['role']): number | null => {
+        const asked = clients.filter((client) => client.role === role && isUp(client));
+        const ours = asked
+          .flatMap(({ pauses }) => pauses)
+          .filter(({ fromMs }) => fromMs + overdueMs >= atMs && fromMs + overdueMs < untilMs);
+        return asked.length === 0
+          ? null
+          : ours.reduce((most, { fromMs, toMs }) => Math.max(most, toMs - fromMs), 0);
+      };
       const late = lateSpells.findLast(
         ({ fromMs, toMs }) => toMs > atMs && fromMs < Math.min(atMs + ONSET_MS, untilMs),
       );
@@ -92,8 +99,8 @@ export function effectsOf(faults: readonly Struck[], flows: readonly FlowFigures
         event,
         atMs,
         flow: name,
-        deliveryPauseMs: longest(clients, 'consumer'),
-        confirmPauseMs: longest(clients, 'publisher'),
+        deliveryPauseMs: longest('consumer'),
+        confirmPauseMs: longest('publisher'),
         onTimeAgainMs: deadlineMs === null ? null : (late?.toMs ?? atMs) - atMs,
       };
     });

@@ -72,7 +72,7 @@ class Run {
       ],
       flows,
       faults: timeline.struck,
-      effects: effectsOf(timeline.struck, flows),
+      effects: effectsOf(variant, timeline.struck, flows),
       recoveries: stage.recoveries.map(({ endMs, record }) => ({ endMs: endMs - this.startMs, record })),
       arrivedAfterMending,
       brokers: brokers.map((meter, at) => ({

@@ -22,6 +22,7 @@ export interface BrokerPlan {
   readonly mode: 'proposer' | 'landmark';
   readonly proposers: number;
   readonly backstop: boolean;
+  readonly landmark?: boolean;
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
   readonly segmentBytes: number;
   readonly cacheBytes: number;
@@ -120,7 +121,7 @@ export class SimBroker {
         name,
         subnet,
         zone,
-        landmark: false,
+        landmark: this.plan.landmark ?? false,
         addresses: [addressOf(name)],
         clientAddress: `${name}:5672`,
       },

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { type Log, type Random, seededRandom } from '../../runtime/index.ts';
 import { addressOf, type BrokerPlan, type Run, SimBroker, type Surroundings } from './broker.ts';
 import { SimNetwork } from './network.ts';
@@ -12,6 +13,10 @@ export interface WorldPlan extends Partial<Omit<BrokerPlan, 'name' | 'subnet' | 
   readonly subnets?: number;
   /** The zone of each broker, in turn. */
   readonly zones?: readonly string[];
+  /** What is special about the broker at this place. */
+  readonly each?: (index: number) => Partial<BrokerPlan>;
+  /** In place of a shape: whether the brokers of these names may dial each other. */
+  readonly adjacent?: (a: string, b: string) => boolean;
 }
 
 const LOOK_MS = 100;
@@ -46,7 +51,7 @@ export class World implements Surroundings {
       const join = beside.filter((other) => other !== undefined).map(addressOf);
       const subnet = `s${Math.floor((index * (plan.subnets ?? 1)) / plan.brokers)}`;
       const zone = plan.zones?.[index % plan.zones.length] ?? '';
-      return new SimBroker({ ...defaults, ...plan, name, subnet, zone, join }, this);
+      return new SimBroker({ ...defaults, ...plan, name, subnet, zone, join, ...plan.each?.(index) }, this);
     });
     for (const broker of this.brokers) this.wall(broker);
   }
@@ -62,6 +67,7 @@ export class World implements Surroundings {
 
   /** Whether the shape lets the two dial each other. */
   areAdjacent(a: SimBroker, b: SimBroker): boolean {
+    if (this.plan.adjacent !== undefined) return a !== b && this.plan.adjacent(a.name, b.name);
     const apart = Math.abs(this.brokers.indexOf(a) - this.brokers.indexOf(b));
     const { shape = 'mesh', brokers } = this.plan;
     return apart > 0 && (shape === 'mesh' || apart === 1 || (shape === 'ring' && apart === brokers - 1));
@@ -74,6 +80,18 @@ export class World implements Surroundings {
       this.network.refuse(broker.id, other.id);
       this.network.refuse(other.id, broker.id);
     }
+  }
+
+  /** Runs until the work is done, and lets the real event loop turn meanwhile, so that a signal is heard. */
+  async drive<Result>(work: Promise<Result>, isWanted = (): boolean => true): Promise<Result> {
+    let settled = false;
+    const note = (): boolean => (settled = true);
+    work.then(note, note);
+    while (!(await this.scheduler.until(() => settled, LOOK_MS))) {
+      await setImmediate();
+      if (!isWanted()) throw new Error('the simulation was stopped');
+    }
+    return work;
   }
 
   /** Starts the brokers that are down, and runs until all reach each other. */
@@ -97,6 +115,7 @@ export class World implements Surroundings {
     for (let found = objection(); found !== undefined; found = objection()) {
       if (this.nowMs >= endMs) throw new Error(`after ${limitMs} ms, ${found}`);
       await this.scheduler.run(LOOK_MS);
+      await setImmediate();
     }
   }
 

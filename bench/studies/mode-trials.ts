@@ -1,0 +1,141 @@
+/** One federation in the simulator, in one mode of recovery, and failures that strike it one after another. */
+import type { RecoveryRecord } from '../../recovery/index.ts';
+import { addressOf, type BrokerPlan, type Run, type SimBroker } from '../sim/broker.ts';
+import { declare, QUEUES, VHOST } from '../sim/queues.ts';
+import { World } from '../sim/world.ts';
+
+const SUBNET_BROKERS = 25;
+const APART_MS = 7000;
+const SETTLING_MS = 8000;
+const IDLE_MS = 4000;
+/** Time for a will to reach its watchers. */
+const WILL_MS = 1500;
+const PATIENCE_MS = 4000;
+/** Traffic is counted for this long after a failure. */
+const TRAFFIC_MS = 1500;
+
+export type Mode = Pick<BrokerPlan, 'mode' | 'proposers'>;
+
+export interface Trial {
+  /** Whether every queue of the failed brokers got a new home. */
+  readonly recovered: boolean;
+  /** From the failure until the recovery that succeeded began, for the first broker that was recovered. */
+  readonly detectionMs: number | null;
+  /** Until every survivor knew every new home. */
+  readonly recoveryMs: number | null;
+  /** What all brokers sent after the failure, beyond what they send when idle. */
+  readonly extraBytes: number;
+}
+
+export class Federation {
+  /** What each broker sends in a second while nothing happens. */
+  idleBytesPerSecond: number[] = [];
+  private readonly world: World;
+  private records: { readonly endMs: number; readonly record: RecoveryRecord }[] = [];
+  private queues = 0;
+
+  constructor(brokers: number, mode: Mode, seed: number) {
+    const subnetOf = (index: number): number => Math.floor(index / SUBNET_BROKERS);
+    // Each joins the first of its subnet, and that one the first of all.
+    const gateOf = (index: number): number =>
+      index % SUBNET_BROKERS === 0 ? 0 : SUBNET_BROKERS * subnetOf(index);
+    const each = (index: number): Partial<BrokerPlan> => ({
+      subnet: `s${subnetOf(index)}`,
+      join: index === 0 ? [] : [addressOf(`b${gateOf(index)}`)],
+    });
+    // The backstop would recover what the mode doesn't, and hide the difference.
+    this.world = new World(seed, { brokers, ...mode, backstop: false, each });
+    const subnets = new Map(this.world.brokers.map(({ id, plan }) => [id, plan.subnet]));
+    this.world.network.quality = (a, b) => ({
+      delayMs: subnets.get(a) === subnets.get(b) ? 0.5 : 10,
+      jitterMs: 0.2,
+    });
+    for (const broker of this.world.brokers)
+      broker.started.on(({ recovery }) =>
+        recovery.recorded.on((record) => this.records.push({ endMs: this.world.nowMs, record })),
+      );
+  }
+
+  async form(): Promise<void> {
+    const { world } = this;
+    // The subnets settle apart, which takes far less computing than all brokers joining at once.
+    for (const { id } of world.brokers.slice(SUBNET_BROKERS)) world.network.refuse(id, 'b0');
+    for (const broker of world.brokers) broker.start();
+    await world.scheduler.run(APART_MS);
+    world.network.healAll();
+    await world.form();
+    await world.scheduler.run(SETTLING_MS);
+    const before = this.sent();
+    await world.scheduler.run(IDLE_MS);
+    this.idleBytesPerSecond = this.sent().map(
+      (bytes, at) => ((bytes - (before[at] as number)) * 1000) / IDLE_MS,
+    );
+  }
+
+  /** So many brokers lose power at once: one at random, and then those that watch it, which is the worst case. */
+  async fail(count: number): Promise<Trial> {
+    const { world } = this;
+    const victims = await this.pickVictims(count);
+    const names = victims.map(({ run }) => {
+      const copies = { copies: count + 1, arguments: { 'x-copies': count + 1 } };
+      return declare(run as Run, { ...QUEUES.jobs, ...copies, name: `queue-${this.queues++}` }).definition
+        .name;
+    });
+    await world.scheduler.run(WILL_MS + world.between(0, 1000));
+
+    const [fromMs, sentBefore] = [world.nowMs, this.sum(this.sent())];
+    this.records = [];
+    for (const victim of victims) {
+      world.network.isolate(victim.id);
+      victim.kill();
+    }
+    const knows = ({ federation }: Run, name: string): boolean => {
+      const home = federation.catalog.queues.get(VHOST, name)?.placement.holders[0];
+      return !victims.some(({ id }) => id === home);
+    };
+    let recoveryMs: number | null = null;
+    let extraBytes = 0;
+    for (let atMs = 1; atMs <= (recoveryMs === null ? PATIENCE_MS : TRAFFIC_MS); atMs++) {
+      await world.scheduler.run(1);
+      if (recoveryMs === null && world.runs.every((run) => names.every((name) => knows(run, name))))
+        recoveryMs = atMs;
+      if (atMs === TRAFFIC_MS)
+        extraBytes = this.sum(this.sent()) - sentBefore - (this.sum(this.idleBytesPerSecond) * atMs) / 1000;
+    }
+    const first = this.records.find(({ record }) => record.move_count > 0);
+    const { detection = 0, wait = 0 } = first?.record.phases_ms ?? {};
+    const detectionMs =
+      first === undefined ? null : first.endMs - first.record.total_ms + detection + wait - fromMs;
+    return { recovered: recoveryMs !== null, detectionMs, recoveryMs, extraBytes };
+  }
+
+  /** Brings the failed brokers back, once they are a tenth of all. It takes more computing than a failure. */
+  async mend(): Promise<void> {
+    if (this.world.runs.length > 0.9 * this.world.brokers.length) return;
+    this.world.network.healAll();
+    await this.world.form();
+    await this.world.scheduler.run(SETTLING_MS / 2);
+  }
+
+  private async pickVictims(count: number): Promise<SimBroker[]> {
+    const { world } = this;
+    const live = world.runs.map(({ broker }) => broker);
+    const victims = new Set([world.pick(live)]);
+    const watches =
+      count > 1 ? await world.scheduler.finish(world.pick(world.runs).recovery.watches()) : undefined;
+    for (const victim of victims) {
+      const watchers = live.filter(({ id }) => watches?.get(victim.id)?.watchers.includes(id));
+      for (const watcher of watchers) if (victims.size < count) victims.add(watcher);
+    }
+    while (victims.size < count) victims.add(world.pick(live));
+    return [...victims];
+  }
+
+  private sent(): number[] {
+    return this.world.brokers.map(({ id }) => this.world.network.traffic(id).sentBytes);
+  }
+
+  private sum(values: readonly number[]): number {
+    return values.reduce((total, value) => total + value, 0);
+  }
+}

@@ -1,0 +1,181 @@
+import { encodeTable } from '../../broker/table/index.ts';
+import { sleep } from '../../runtime/index.ts';
+import { type Conditions, PERFECT } from '../cluster/wire.ts';
+import type { Route } from '../generator/driver.ts';
+import { LocalGenerator } from '../generator/generator.ts';
+import { fieldsOf } from '../generator/line091.ts';
+import type { Flow, Variant } from '../scenario/scenario.ts';
+import { addressOf, type BrokerPlan, type Run, type SimBroker } from '../sim/broker.ts';
+import { VHOST } from '../sim/queues.ts';
+import { World } from '../sim/world.ts';
+import { routeOf } from './declare.ts';
+import { simulatedDriver } from './simulated-clients.ts';
+import type { Machine, Recovered, Stage, Target } from './target.ts';
+
+/** What a link of a local network takes, before a scenario's delay. */
+const BASE = { delayMs: 0.5, jitterMs: 0.2 };
+const SETTINGS = ['recovery', 'proposers', 'landmark', 'subnet', 'zone'];
+const STANDBY_ATTEMPTS = 2000;
+const LOOK_MS = 10;
+
+function planOf({ layout, settings }: Variant, index: number): Partial<BrokerPlan> {
+  const name = layout.brokers[index] as string;
+  const text = (key: string, otherwise = ''): string =>
+    `${(settings.get(name)?.[key] as string | undefined) ?? otherwise}`.toLowerCase();
+  const neighbours = layout.links.filter((link) => link.includes(name)).map(([a, b]) => (a === name ? b : a));
+  return {
+    name,
+    // In a mesh one address is enough.
+    join: (layout.isMesh ? layout.brokers.slice(0, Math.min(index, 1)) : neighbours).map(addressOf),
+    subnet: text('subnet', 'default'),
+    zone: text('zone'),
+    mode: text('recovery') === 'landmark' ? 'landmark' : 'proposer',
+    proposers: Number(text('proposers', '2')),
+    landmark: ['true', 'yes', 'on', '1'].includes(text('landmark')),
+  };
+}
+
+/** Production's topology, recovery, federation and store, on a virtual clock, network and disk. */
+class SimulatedStage implements Stage {
+  readonly machines = new Map<string, Machine>();
+  readonly recoveries: Recovered[] = [];
+  readonly keepsClients = true;
+  readonly world: World;
+  private readonly brokers: ReadonlyMap<string, SimBroker>;
+  /** A wiped broker has a new id. */
+  private readonly namesById = new Map<string, string>();
+  private readonly ways = new Map<string, { from: string; to: string; conditions: Conditions }>();
+  private closed = false;
+
+  constructor(variant: Variant) {
+    const { brokers, links, conditions } = variant.layout;
+    const linked = new Set(links.flatMap(([a, b]) => [`${a} ${b}`, `${b} ${a}`]));
+    this.world = new World(variant.seed, {
+      brokers: brokers.length,
+      segmentBytes: 1 << 20,
+      each: (index) => planOf(variant, index),
+      adjacent: (a, b) => linked.has(`${a} ${b}`),
+    });
+    this.brokers = new Map(this.world.brokers.map((broker) => [broker.name, broker]));
+    const usual = { ...PERFECT, ...conditions };
+    this.world.network.quality = (from, to) => {
+      const way = this.ways.get(`${this.namesById.get(from)} ${this.namesById.get(to)}`)?.conditions ?? usual;
+      return { ...way, delayMs: BASE.delayMs + way.delayMs, jitterMs: BASE.jitterMs + way.jitterMs };
+    };
+    for (const broker of this.world.brokers) {
+      this.namesById.set(broker.id, broker.name);
+      this.machines.set(broker.name, this.machineOf(broker));
+      broker.started.on(({ recovery }) =>
+        recovery.recorded.on((record) => this.recoveries.push({ endMs: this.world.nowMs, record })),
+      );
+    }
+  }
+
+  get clock(): Stage['clock'] {
+    return this.world.scheduler;
+  }
+
+  urls(): Map<string, string> {
+    return new Map(Array.from(this.brokers.keys(), (name) => [name, name]));
+  }
+
+  async declare(flow: Flow): Promise<Route> {
+    const { catalog } = (this.broker(flow.home).run as Run).federation;
+    const table = encodeTable(
+      fieldsOf({ ...(flow.copies && { 'x-copies': flow.copies }), ...flow.queueArguments }),
+    );
+    for (let attempt = 0; attempt < STANDBY_ATTEMPTS; attempt++) {
+      const route = routeOf(flow, `${flow.name}-${attempt}`);
+      const [first] = route.queues.map((name) =>
+        catalog.declareQueue({
+          vhost: VHOST,
+          name,
+          durable: true,
+          autoDelete: false,
+          owner: undefined,
+          arguments: table,
+        }),
+      );
+      await catalog.flush();
+      const holders = catalog.queues.get(VHOST, first?.definition.name ?? '')?.placement.holders;
+      if (flow.standby === undefined || holders?.includes(this.broker(flow.standby).id)) return route;
+      if (first !== undefined)
+        await (this.broker(flow.home).run as Run).federation
+          .queue(first)
+          .delete({ ifUnused: false, ifEmpty: false });
+    }
+    throw new Error(`no queue on ${flow.home} got ${flow.standby} as its standby`);
+  }
+
+  generator(): LocalGenerator {
+    const driver = simulatedDriver((name) => this.broker(name).run);
+    return new LocalGenerator(this.clock, { '0-9-1': driver, '1.0': driver });
+  }
+
+  shape(from: string, to: string, conditions: Conditions): void {
+    const { network } = this.world;
+    const [a, b] = [this.broker(from).id, this.broker(to).id];
+    this.ways.set(`${from} ${to}`, { from, to, conditions });
+    if (conditions.cut) return network.cutOneWay(a, b);
+    network.heal(a, b);
+    if (this.ways.get(`${to} ${from}`)?.conditions.cut) network.cutOneWay(b, a);
+  }
+
+  sentBytes(name: string): number {
+    const ids = Array.from(this.namesById).filter(([, each]) => each === name);
+    return ids.reduce((sum, [id]) => sum + this.world.network.traffic(id).sentBytes, 0);
+  }
+
+  drive<Result>(work: Promise<Result>): Promise<Result> {
+    return this.world.drive(work, () => !this.closed);
+  }
+
+  async close(): Promise<void> {
+    this.closed = true;
+  }
+
+  private broker(name: string): SimBroker {
+    return this.brokers.get(name) as SimBroker;
+  }
+
+  private machineOf(broker: SimBroker): Machine {
+    return {
+      start: async () => {
+        broker.start();
+        while (broker.run === undefined) await sleep(this.clock, LOOK_MS);
+      },
+      kill: async () => broker.kill(),
+      async terminate() {
+        broker.run?.topology.setDraining(true);
+        await broker.run?.federation.handOver();
+        broker.kill();
+      },
+      freeze: () => broker.process?.freeze(),
+      thaw: () => broker.process?.thaw(),
+      wipe: async () => {
+        broker.wipe();
+        this.namesById.set(broker.id, broker.name);
+        this.world.wall(broker);
+        for (const { from, to, conditions } of this.ways.values()) this.shape(from, to, conditions);
+      },
+    };
+  }
+}
+
+export const simulatedTarget: Target = {
+  name: 'the simulator',
+  objection({ flows, settings, idleConnections, churnPerSecond }) {
+    const stray = [...settings.values()].flatMap(Object.keys).find((name) => !SETTINGS.includes(name));
+    if (stray !== undefined) return `it has no setting ${stray}, only ${SETTINGS.join(', ')}`;
+    if (flows.some(({ rate }) => rate === Infinity))
+      return 'work takes no virtual time, so a flow needs a rate';
+    if (flows.some(({ consumeArguments }) => Object.keys(consumeArguments).length > 0))
+      return 'its clients take no consume-arguments';
+    return idleConnections + churnPerSecond > 0 ? 'it has no AMQP connections, so no [clients]' : undefined;
+  },
+  async start(variant) {
+    const stage = new SimulatedStage(variant);
+    await stage.world.form();
+    return stage;
+  },
+};
