@@ -2,14 +2,15 @@
  * V8's settings for a process that is a broker and nothing else. They are made here, as the program may be started
  * without flags, and so only those are of use that V8 reads as it goes. A broker in another program leaves them alone.
  */
-import { PerformanceObserver } from 'node:perf_hooks';
+import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import { BufferWatch } from './buffers.ts';
 
 const MIB = 1024 * 1024;
 /** For each half of the young generation. By itself V8 goes on to 16 MiB in Node 20, and to 64 MiB in Node 24. */
 const SEMI_SPACE_BYTES = { thrifty: 4 * MIB, quick: 16 * MIB };
 /** How far the old generation, with the socket buffers that it pins, may grow past what is live. 0 is V8's 300%. */
-const GROWING_PERCENT = { thrifty: 40, quick: 0 };
+const GROWING_PERCENT = { thrifty: 40, quick: 0, bulky: 400 };
 /** A heap this large has many queues or clients in it, and must not be let grow to several times that. */
 const LARGE_HEAP_BYTES = 128 * MIB;
 /** More than is in flight while consumers keep up. */
@@ -34,6 +35,7 @@ export function prepareEngine(): void {
 export function sizeHeap(heldBytes: () => number): void {
   let steady = 0;
   let flags = '';
+  const buffers = new BufferWatch();
   const adjust = (): void => {
     const spaces = new Map(getHeapSpaceStatistics().map((space) => [space.space_name, space]));
     const young = spaces.get('new_space');
@@ -43,10 +45,14 @@ export function sizeHeap(heldBytes: () => number): void {
     const isLarge = (spaces.get('old_space')?.space_used_size ?? 0) > LARGE_HEAP_BYTES;
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;
-    const percent = GROWING_PERCENT[isLarge ? 'thrifty' : mode];
+    const percent = GROWING_PERCENT[isLarge ? 'thrifty' : buffers.isBusy ? 'bulky' : mode];
     const wanted = `--semi-space-growth-factor=${factor} --heap-growing-percent=${percent}`;
     if (wanted !== flags) setFlagsFromString(wanted);
     flags = wanted;
   };
-  new PerformanceObserver(adjust).observe({ entryTypes: ['gc'] });
+  new PerformanceObserver((list) => {
+    const details = list.getEntries().map((entry) => entry.detail as NodeGCPerformanceDetail);
+    if (details.some(({ kind }) => kind === constants.NODE_PERFORMANCE_GC_MAJOR)) buffers.begin();
+    adjust();
+  }).observe({ entryTypes: ['gc'] });
 }
