@@ -2,8 +2,9 @@
  * V8's settings for a process that is a broker and nothing else. They are made here, as the program may be started
  * without flags, and so only those are of use that V8 reads as it goes. A broker in another program leaves them alone.
  */
-import { constants, type NodeGCPerformanceDetail, PerformanceObserver } from 'node:perf_hooks';
+import { constants, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+import type { Mesh } from '../../topology/index.ts';
 import { BufferWatch } from './buffers.ts';
 
 const MIB = 1024 * 1024;
@@ -18,13 +19,38 @@ const BACKLOG_BYTES = 24 * MIB;
 /** Traffic without a backlog must last for this many collections, a fraction of a second at full speed. */
 const STEADY_COLLECTIONS = 48;
 
+/** How much of a function's bytecode runs between Node 20's looks at whether to optimise it. `soon` is V8's own. */
+const INTERRUPT_BUDGET = { soon: 67_584, late: 600_000 };
+const RECOVERY_MS = 10_000;
+
+function optimise(when: keyof typeof INTERRUPT_BUDGET): void {
+  if (process.versions.node.startsWith('20.'))
+    setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET[when]}`);
+}
+
+function isFullCollection(entry: object): boolean {
+  return (entry as { detail?: { kind?: number } }).detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
+}
+
 /** To be called before the broker's code is loaded. */
 export function prepareEngine(): void {
-  // A recovery runs much cold code a few thousand times. Node 20 would optimise all of it just then, on the cores that
-  // the recovery needs, and for little gain. Code that stays hot is still optimised, a moment later.
-  if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=600000');
+  optimise('late');
   // Nearly all that a start allocates survives, which V8 would take for a reason to grow.
   setFlagsFromString('--semi-space-growth-factor=1');
+}
+
+/**
+ * A start or a recovery runs much cold code a few thousand times. Node 20 would optimise all of it just then, on the
+ * cores that it needs, and for little gain. At other times waiting would leave modest traffic on slow code for minutes.
+ */
+export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
+  let timer: NodeJS.Timeout | undefined;
+  optimise('soon');
+  mesh.lost.on(() => {
+    optimise('late');
+    clearTimeout(timer);
+    timer = setTimeout(() => optimise('soon'), RECOVERY_MS).unref();
+  });
 }
 
 /**
@@ -51,8 +77,7 @@ export function sizeHeap(heldBytes: () => number): void {
     flags = wanted;
   };
   new PerformanceObserver((list) => {
-    const details = list.getEntries().map((entry) => entry.detail as NodeGCPerformanceDetail);
-    if (details.some(({ kind }) => kind === constants.NODE_PERFORMANCE_GC_MAJOR)) buffers.begin();
+    if (list.getEntries().some(isFullCollection)) buffers.begin();
     adjust();
   }).observe({ entryTypes: ['gc'] });
 }

@@ -1,5 +1,5 @@
 import { type Settings, formatAddress, misspeltVariables } from '../settings/index.ts';
-import { prepareEngine, sizeHeap } from './engine.ts';
+import { paceOptimiser, prepareEngine, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
 import { complain, interrupted } from './terminal.ts';
 
@@ -24,6 +24,7 @@ export async function start(settings: Settings): Promise<number> {
     );
   const broker = await starting;
   sizeHeap(broker.heldBytes);
+  paceOptimiser(broker.mesh);
   const addresses = {
     amqp: formatAddress(broker.amqp),
     http: formatAddress(broker.http),
