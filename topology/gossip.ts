@@ -19,6 +19,8 @@ const FORGET_LEAP = 2 ** 20;
 /** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
 const RIVAL_BIDS = 3;
 const SAVING_PACE = { burst: 4, intervalMs: 1000 };
+/** Each of this many first members is saved as it is met. */
+const PROMPTLY_SAVED_MEMBERS = 16;
 
 export interface GossipOwner {
   ownLinks(): LinkList;
@@ -135,7 +137,10 @@ export class Gossip {
   }
 
   private adopt(record: MemberRecord, informed: Link[], restarted = false): void {
+    const sizeBefore = this.directory.size;
     if (this.directory.put(record)) this.saving.request();
+    // A broker that forgot its few peers in a power cut would take itself for alone, or for a majority.
+    if (this.directory.size > sizeBefore && sizeBefore < PROMPTLY_SAVED_MEMBERS) this.saving.flush();
     this.news.set(record.member.id, informed);
     this.flooding.request();
     this.owner.onRecord(restarted);

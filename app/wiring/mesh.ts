@@ -54,6 +54,6 @@ export async function joinMesh(joining: Joining): Promise<KeyedTopology> {
     profile: profileOf(joining),
     key: ring,
     join: settings.join.map(formatAddress),
-    memory: { load: () => store.meta.get(MEMORY_KEY), save: (bytes) => store.meta.put(MEMORY_KEY, bytes) },
+    memory: { load: () => store.meta.get(MEMORY_KEY), save: (bytes) => store.meta.putNow(MEMORY_KEY, bytes) },
   });
 }

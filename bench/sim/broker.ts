@@ -127,7 +127,7 @@ export class SimBroker {
       },
       key: KEY,
       join,
-      memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.put(MEMBERS, members) },
+      memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.putNow(MEMBERS, members) },
     });
     const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
     // For its dead-lettering. The simulated clients use the federation directly.

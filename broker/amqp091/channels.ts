@@ -88,6 +88,7 @@ export class Channels implements Session {
   /** The client is gone, or the broker is going. */
   abandon(): void {
     this.abandoned = true;
+    this.client.abandon();
     this.wake();
   }
 

@@ -74,8 +74,8 @@ export interface QueueInfo {
  * `routed`: the receipt is told once, when every queue has the message, possibly before `publish` returns.
  * `congested`: the same, and the publisher should stop until `whenRoom` calls back.
  * `unroutable`: no queue takes it, and the receipt is not told.
- * A promise: a name is unknown here and other brokers are being asked. Nothing was published: hold back later
- * publishes, and call again when it resolves.
+ * A promise: a name is unknown here and other brokers are being asked, or a queue is far past its window. Nothing was
+ * published: hold back later publishes, and call again when it resolves.
  */
 export type PublishResult = 'routed' | 'congested' | 'unroutable' | Promise<void>;
 
@@ -158,6 +158,8 @@ export interface Client {
    * queues of that publish have room.
    */
   whenRoom(resume: () => void): void;
+  /** The client has gone. What it published to a queue that is far past its window is refused, and waits no more. */
+  abandon(): void;
   consume(queue: string, sink: LabelledSink, options: ConsumeOptions): Promise<Subscription>;
   /** Its consumers that have a label. */
   listConsumers(): ConsumerListing[];

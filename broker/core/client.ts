@@ -20,6 +20,7 @@ import { Bindings } from './bindings.ts';
 import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
 import { Exchanges } from './exchanges.ts';
+import { Floods } from './floods.ts';
 import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from './names.ts';
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
@@ -36,6 +37,7 @@ export class CoreClient implements Client {
   private readonly exchanges: Exchanges;
   private readonly queues: Queues;
   private readonly bindings: Bindings;
+  private readonly floods: Floods;
   private readonly publisher: Publisher;
   private readonly replies: Replies;
   private readonly consumers = new Set<Consumer>();
@@ -53,6 +55,7 @@ export class CoreClient implements Client {
     this.exchanges = new Exchanges(context, rights);
     this.queues = new Queues(context, rights, connection);
     this.bindings = new Bindings(context, rights, this.exchanges, this.queues);
+    this.floods = new Floods(context.federation);
     this.publisher = new Publisher(context, rights.vhost);
     this.replies = new Replies(context, rights, connection);
     this.unsubscribe = rights.changed.on(() => {
@@ -181,7 +184,12 @@ export class CoreClient implements Client {
     return this.spacesIn(await this.context.loadSpaces()).call(name, op, body);
   }
 
+  abandon(): void {
+    this.floods.abandon();
+  }
+
   close(): void {
+    this.abandon();
     this.spaces?.close();
     this.unsubscribe();
     this.rights.close();

@@ -70,6 +70,12 @@ export class Role {
     return true;
   }
 
+  /** The copy has lost messages. Holders that start over compare what they have, and fetch what they lack. */
+  repair(): void {
+    this.home?.contents.replication.restartAll();
+    this.endStandby();
+  }
+
   stop(): void {
     this.endHome();
     this.endStandby();

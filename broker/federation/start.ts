@@ -79,6 +79,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
       noteChange();
     });
   }
+  store.damaged.on((key) => turns.soon(() => roles.get(key)?.repair()));
   catalog.buried.on((key) => roles.reconsider(key));
   const reconsiderAll = turns.batch(() => roles.reconsiderAll());
   for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);
@@ -98,6 +99,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     entities: new BrokerEntities(context, roles, doors, entitiesChanged),
     oversight: new Oversight(context, roles),
     queue: (record) => doors.to(record),
+    flooded: (records, count) => doors.flooded(records, count),
     inspect: (record) => inspect(context, record),
     isAlive: (record) => isAlive(mesh, record),
     discard: (record) => catalog.deleteQueue(record),

@@ -73,6 +73,8 @@ export interface Meta {
   /** The entries whose keys start with `prefix`. */
   entries(prefix: string): [key: string, value: Buffer][];
   put(key: string, value: Buffer): void;
+  /** The same, and starts a sync at once. */
+  putNow(key: string, value: Buffer): void;
   delete(key: string): void;
 }
 

@@ -28,6 +28,11 @@ export class StoredMeta implements Meta {
     this.journal.record({ type: 'put', key, value });
   }
 
+  putNow(key: string, value: Buffer): void {
+    this.put(key, value);
+    this.journal.afterCommit(() => {});
+  }
+
   delete(key: string): void {
     if (this.values.delete(key)) this.journal.record({ type: 'delete', key });
   }

@@ -73,6 +73,7 @@ export async function startScriptedBroker(script: Partial<Client> = {}, maxConne
         cancel: async () => void events.push(`cancel ${queue}`),
       };
     },
+    abandon() {},
     close: () => void events.push('close'),
     ...script,
   };

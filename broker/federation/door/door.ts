@@ -75,6 +75,10 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     return !this.outbox.isEmpty || !this.calls.isEmpty || this.consumers.size > 0;
   }
 
+  get isFlooded(): boolean {
+    return this.outbox.isFlooded;
+  }
+
   publish(message: Message, receipt: Receipt | undefined): boolean {
     return this.post({ message, receipt, sinceMs: this.turns.now(), salvaged: false });
   }

@@ -1,7 +1,7 @@
 import type { Context } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { Door, type DoorHost } from './door.ts';
-import type { Unconfirmed } from './outbox.ts';
+import { FLOOD_BYTES, type Unconfirmed } from './outbox.ts';
 
 /** This broker's doors, one for each queue that its clients have used. */
 export class Doors implements DoorHost {
@@ -21,6 +21,11 @@ export class Doors implements DoorHost {
     if (this.context.catalog.queues.find(record.key) === record) this.byKey.set(record.key, door);
     else door.end();
     return door;
+  }
+
+  flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined {
+    if (this.outboxes.bytes <= FLOOD_BYTES) return undefined;
+    return records.find(({ key }, index) => index < count && this.byKey.get(key)?.isFlooded);
   }
 
   /** The queue's placement changed, or it is gone. */

@@ -10,6 +10,9 @@ const WINDOW_BYTES = 8 * 1024 * 1024;
 /** Past this many unconfirmed bytes on the whole broker, each queue's window shrinks to `TIGHT_BYTES`. */
 const BROKER_BYTES = 64 * 1024 * 1024;
 const TIGHT_BYTES = 16 * 1024;
+/** No one publisher gets a queue this far past its window, or the broker past the second. A crowd can. */
+export const FLOOD_BYTES = 4 * WINDOW_BYTES;
+const BROKER_FLOOD_BYTES = 4 * BROKER_BYTES;
 /** What keeping a message costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
@@ -51,6 +54,10 @@ export class Outbox {
 
   get isEmpty(): boolean {
     return this.unconfirmed.length === 0;
+  }
+
+  get isFlooded(): boolean {
+    return this.bytes > FLOOD_BYTES || (this.all.bytes > BROKER_FLOOD_BYTES && !this.isBelow(1));
   }
 
   /** Returns whether there is room for more. */

@@ -82,6 +82,10 @@ export class Standby implements FlowHandler {
   }
 
   private watchDisk(): void {
-    this.stallTimer = this.context.turns.after(STALL_MS, () => this.flow.send({ type: 'stalled' }));
+    this.stallTimer = this.context.turns.after(STALL_MS, () => {
+      // A full disk hasn't hung. Like an alarm, it withholds confirms until there is room.
+      if (this.context.store.full) this.watchDisk();
+      else this.flow.send({ type: 'stalled' });
+    });
   }
 }

@@ -44,11 +44,11 @@ export class Contents implements MergerHost {
     const run = (): void => this.dispatcher.run();
     const wake = context.turns.batch(run);
     this.replication = new Replication(context, copy, record.placement, host);
-    this.merger = new Merger(context, copy, this);
+    this.merger = new Merger(context, copy, this, wake);
     this.backlog = new Backlog(
       copy,
       this.settings,
-      (source, counter) => this.merger.expects(source, counter),
+      (source, counter) => this.merger.demand(source, counter),
       run,
     );
     this.tally = this.backlog.tally;
@@ -128,11 +128,12 @@ export class Contents implements MergerHost {
   }
 
   /** Takes in a message that another home may have delivered. Even if it is here, a recruit may not have it yet. */
-  absorb(put: OpOf<'put'>): void {
+  absorb(put: OpOf<'put'>, isAhead = false): void {
     const { source, counter, message } = put;
     if (this.copy.add(source, counter, put, message)) this.inherit(IdSet.of(source, counter));
     if (!this.copy.held.has(source, counter) || !this.replication.covers(message)) return;
-    this.replication.put({ ...put, ...this.copy.stamped(source, counter) });
+    if (isAhead) this.replication.isAhead = true;
+    else this.replication.put({ ...put, ...this.copy.stamped(source, counter) });
   }
 
   settle(ids: ReadonlyIdSet): void {
@@ -216,8 +217,9 @@ export class Contents implements MergerHost {
     this.merger.want(peer, ids, done);
   }
 
-  lost(ids: ReadonlyIdSet): void {
-    this.backlog.settle(ids);
+  fetchEnded(lost: ReadonlyIdSet): void {
+    if (this.replication.isAhead) this.replication.restartAll();
+    this.backlog.settle(lost);
     this.dispatcher.wake();
   }
 

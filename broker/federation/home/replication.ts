@@ -37,6 +37,8 @@ export interface ReplicationHost {
 
 /** The home's side of keeping the standbys in step, and of knowing what all holders have synced. */
 export class Replication {
+  /** The home has taken in messages that it didn't send on. The standbys aren't whole until `restartAll`. */
+  isAhead = false;
   private readonly links = new Map<BrokerId, Link>();
   private readonly acks = new Map<BrokerId, Acks>();
   private readonly rounds = new Deque<Round>();
@@ -99,8 +101,9 @@ export class Replication {
   /** The same, and the standbys have the whole backlog as well. */
   whenWhole(done: () => void): void {
     this.whenStored(() => {
-      if (this.everyStandby((acks) => acks.whole !== undefined && countsFor(acks.whole, this.placement)))
-        done();
+      const isWhole = ({ whole }: Acks): boolean =>
+        !this.isAhead && whole !== undefined && countsFor(whole, this.placement);
+      if (this.everyStandby(isWhole)) done();
       else this.awaitingWhole.push(done);
     });
   }
@@ -109,6 +112,12 @@ export class Replication {
   restart(standby: BrokerId): void {
     this.disconnect(standby);
     this.context.turns.after(RETRY_MS, () => this.update(this.placement));
+  }
+
+  restartAll(): void {
+    this.isAhead = false;
+    for (const acks of this.acks.values()) acks.whole = undefined;
+    for (const standby of Array.from(this.links.keys())) this.restart(standby);
   }
 
   stop(): void {

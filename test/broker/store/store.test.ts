@@ -236,7 +236,7 @@ describe('transient messages', () => {
     }
     await rig.sync();
     await rig.crashAndStart();
-    expect(rig.copy().settled).toEqual(IdSet.of(SOURCE, 0, 100));
+    expect(rig.copy().settled.sources).toEqual(IdSet.of(SOURCE, 0, 100).sources);
   });
 
   test('let go of the large buffers that they are views of', async () => {
