@@ -8,8 +8,11 @@ import { checkVhost } from './scope.ts';
 
 const LONGEST_REASON = 200;
 
-function reasonOf({ headers }: Call): string {
-  return String(headers['x-reason'] ?? '').slice(0, LONGEST_REASON) || 'closed by an operator';
+function reasonOf({ headers, query }: Call): string {
+  return (
+    String(headers['x-reason'] ?? query.get('reason') ?? '').slice(0, LONGEST_REASON) ||
+    'closed by an operator'
+  );
 }
 
 export function clientRoutes(parts: Parts): Route[] {

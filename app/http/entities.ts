@@ -21,6 +21,7 @@ interface EntityRow {
 
 export interface ExchangeRow extends EntityRow {
   readonly internal: boolean;
+  readonly built_in: boolean;
 }
 
 export interface QueueRow extends EntityRow {
@@ -66,6 +67,7 @@ function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): 
     durable,
     auto_delete: autoDelete,
     internal,
+    built_in: placement === undefined,
     arguments: argumentsToJson(definition.arguments),
     policy: parts.core.management.exchangePolicy(definition)?.name,
   };

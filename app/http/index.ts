@@ -3,6 +3,7 @@ import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
 import { changeRoutes } from './changes.ts';
 import { clientRoutes } from './clients.ts';
+import { definitionRoutes } from './definitions/index.ts';
 import { entityRoutes } from './entities.ts';
 import { keyRoutes } from './keys.ts';
 import { messageRoutes } from './messages.ts';
@@ -29,6 +30,7 @@ export function routesOf(parts: Parts): Route[] {
     bindingRoutes,
     accessRoutes,
     policyRoutes,
+    definitionRoutes,
     topologyRoutes,
     spaceRoutes,
   ].flatMap((routes) => routes(parts));

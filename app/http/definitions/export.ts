@@ -1,0 +1,92 @@
+import type { BindingDefinition, ExchangeDefinition, QueueDefinition, User } from '../../../broker/index.ts';
+import { argumentsToJson } from '../arguments.ts';
+import type { Parts } from '../parts.ts';
+import { policyRow } from '../policies.ts';
+import { byFields } from '../route.ts';
+
+/** An exclusive queue belongs to its connection, and a name that the broker made up can't be declared. */
+const isDeclarable = ({ name, owner }: QueueDefinition): boolean =>
+  owner === undefined && !name.startsWith('amq.');
+
+function queueEntry({ name, vhost, durable, autoDelete, arguments: table }: QueueDefinition): object {
+  return { name, vhost, durable, auto_delete: autoDelete, arguments: argumentsToJson(table) };
+}
+
+function exchangeEntry(definition: ExchangeDefinition): object {
+  const { name, vhost, kind, durable, autoDelete, internal, arguments: table } = definition;
+  return {
+    name,
+    vhost,
+    type: kind,
+    durable,
+    auto_delete: autoDelete,
+    internal,
+    arguments: argumentsToJson(table),
+  };
+}
+
+export function bindingEntry(binding: BindingDefinition): object {
+  return {
+    source: binding.source,
+    vhost: binding.vhost,
+    destination: binding.destination,
+    destination_type: binding.destinationKind,
+    routing_key: binding.routingKey,
+    arguments: argumentsToJson(binding.arguments),
+  };
+}
+
+function access({ core: { management } }: Parts, actor: User): object {
+  const users = management
+    .users(actor)
+    .sort(byFields('name'))
+    .map(({ name, tags }) => {
+      const { algorithm, base64 } = management.passwordHash(actor, name);
+      return { name, password_hash: base64, hashing_algorithm: algorithm, tags };
+    });
+  return {
+    users,
+    vhosts: management
+      .vhosts(actor)
+      .sort()
+      .map((name) => ({ name })),
+    permissions: management.permissions(actor).sort(byFields('vhost', 'user')),
+  };
+}
+
+/** In a fixed order, so that two exports can be compared. Those of one vhost don't name it in their entries. */
+export function exportDefinitions(parts: Parts, actor: User, only: string | undefined): object {
+  const { management } = parts.core;
+  const section = <Item extends { readonly vhost: string }>(
+    items: Item[],
+    order: (a: NoInfer<Item>, b: NoInfer<Item>) => number,
+    entryOf: (item: Item) => object,
+  ): object[] =>
+    items
+      .filter(({ vhost }) => only === undefined || vhost === only)
+      .sort(order)
+      .map((item) => (only === undefined ? entryOf(item) : { ...entryOf(item), vhost: undefined }));
+  const byName = byFields('vhost', 'name');
+  const queues = management
+    .queues(actor)
+    .map(({ definition }) => definition)
+    .filter(isDeclarable);
+  const exchanges = management
+    .exchanges(actor)
+    .flatMap(({ definition, placement }) => (placement ? [definition] : []));
+  const bindings = management.bindings(actor).filter(({ vhost, destinationKind, destination }) => {
+    if (destinationKind === 'exchange') return true;
+    const queue = management.queue(actor, vhost, destination);
+    return queue !== undefined && isDeclarable(queue.definition);
+  });
+  const byEnds = byFields('vhost', 'source', 'destinationKind', 'destination', 'routingKey');
+  return {
+    product_name: 'oigy',
+    product_version: parts.operator.sources.version,
+    ...(only === undefined ? access(parts, actor) : { original_vhost_name: only }),
+    policies: section(management.policies(actor), byName, policyRow),
+    queues: section(queues, byName, queueEntry),
+    exchanges: section(exchanges, byName, exchangeEntry),
+    bindings: section(bindings, (a, b) => byEnds(a, b) || a.arguments.compare(b.arguments), bindingEntry),
+  };
+}
