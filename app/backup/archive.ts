@@ -1,0 +1,96 @@
+/**
+ * The file: a line that names its version, a line of JSON that lists the files, their bytes, and the SHA-256 of all
+ * that. Every version keeps the first line and the checksum, so that an older one can tell it from damage.
+ */
+import { createHash } from 'node:crypto';
+import { read } from 'node:fs';
+import { promisify } from 'node:util';
+import { SetupError } from '../../runtime/index.ts';
+import type { Pinned } from './snapshot.ts';
+
+const MAGIC = 'oigy backup ';
+const VERSION = 1;
+const CHECKSUM_BYTES = 32;
+const CHUNK_BYTES = 1024 * 1024;
+const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
+/** A name in the directory or in its store, and so none that leads out of it. */
+const SAFE_PATH = /^(store\/)?(?!\.\.?$)[^/\\\p{Cc}]+$/u;
+
+export interface Manifest {
+  /** The version of oigy that made it, and when, by that machine's clock. */
+  readonly made_by: string;
+  readonly made_at: string;
+  readonly files: readonly { readonly path: string; readonly bytes: number }[];
+}
+
+export async function* chunksOf(
+  name: string,
+  descriptor: number,
+  start: number,
+  bytes: number,
+): AsyncGenerator<Buffer> {
+  for (let at = 0; at < bytes; ) {
+    const chunk = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, bytes - at));
+    const { bytesRead } = await promisify(read)(descriptor, chunk, 0, chunk.length, start + at);
+    if (bytesRead === 0) throw new SetupError(`${name} became shorter while it was read: try again`);
+    at += bytesRead;
+    yield chunk.subarray(0, bytesRead);
+  }
+}
+
+export async function* encodeArchive(manifest: Manifest, files: readonly Pinned[]): AsyncGenerator<Buffer> {
+  const head = Buffer.from(`${MAGIC}${VERSION}\n${JSON.stringify(manifest)}\n`);
+  const checksum = createHash('sha256').update(head);
+  yield head;
+  for (const { path, descriptor, bytes } of files) {
+    for await (const chunk of chunksOf(path, descriptor, 0, bytes)) {
+      checksum.update(chunk);
+      yield chunk;
+    }
+  }
+  yield checksum.digest();
+}
+
+async function bytesAt(name: string, descriptor: number, start: number, bytes: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of chunksOf(name, descriptor, start, bytes)) chunks.push(chunk);
+  return Buffer.concat(chunks);
+}
+
+function manifestIn(json: string, contentBytes: number): Manifest | undefined {
+  try {
+    const manifest = JSON.parse(json) as Manifest;
+    const { files } = manifest;
+    const isSound =
+      files.every(
+        ({ path, bytes }) =>
+          typeof path === 'string' && SAFE_PATH.test(path) && Number.isSafeInteger(bytes) && bytes >= 0,
+      ) && files.reduce((sum, { bytes }) => sum + bytes, 0) === contentBytes;
+    return isSound ? manifest : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/** Reads the whole file. `start` is where the first file's bytes are. */
+export async function checkArchive(
+  name: string,
+  descriptor: number,
+  fileBytes: number,
+): Promise<{ manifest: Manifest; start: number }> {
+  const head = await bytesAt(name, descriptor, 0, Math.min(fileBytes, LONGEST_HEAD_BYTES));
+  if (head.toString('latin1', 0, MAGIC.length) !== MAGIC)
+    throw new SetupError(`${name} is not a backup that oigy made`);
+  const damaged = new SetupError(`${name} is damaged or cut short: use another backup`);
+  const end = Math.max(0, fileBytes - CHECKSUM_BYTES);
+  const checksum = createHash('sha256');
+  for await (const chunk of chunksOf(name, descriptor, 0, end)) checksum.update(chunk);
+  if (!checksum.digest().equals(await bytesAt(name, descriptor, end, fileBytes - end))) throw damaged;
+  const second = head.indexOf('\n') + 1;
+  if (head.toString('latin1', MAGIC.length, second - 1) !== String(VERSION))
+    throw new SetupError(`${name} was made by a newer oigy: upgrade this one`);
+  const start = head.indexOf('\n', second) + 1;
+  const manifest = manifestIn(head.toString('utf8', second, start), end - start);
+  if (manifest === undefined) throw damaged;
+  return { manifest, start };
+}

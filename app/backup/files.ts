@@ -1,0 +1,36 @@
+import { statSync } from 'node:fs';
+import { open, rename, rm, writeFile } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { messageOf, SetupError } from '../../runtime/index.ts';
+
+/** Makes a new file that only its owner may read, and syncs it. */
+export async function writeNew(path: string, contents: AsyncIterable<Buffer> | string): Promise<void> {
+  const file = await open(path, 'wx', 0o600);
+  try {
+    await writeFile(file, contents);
+    await file.sync();
+  } finally {
+    await file.close();
+  }
+}
+
+export async function syncDirectory(path: string): Promise<void> {
+  const directory = await open(path, 'r');
+  await directory.sync().finally(() => directory.close());
+}
+
+/** The file is there whole, or as it was before. */
+export async function replaceFile(path: string, contents: AsyncIterable<Buffer> | string): Promise<void> {
+  const partial = `${path}.${process.pid}.partial`;
+  try {
+    // Renaming onto a device or a pipe would replace it.
+    if (statSync(path, { throwIfNoEntry: false })?.isFile() === false)
+      throw new Error('it is not a plain file');
+    await writeNew(partial, contents);
+    await rename(partial, path);
+    await syncDirectory(dirname(path));
+  } catch (error) {
+    await rm(partial, { force: true }).catch(() => {});
+    throw error instanceof SetupError ? error : new SetupError(`can't write ${path} (${messageOf(error)})`);
+  }
+}
