@@ -33,13 +33,16 @@ export function examples(...lines: readonly string[]): string {
 /** Declares a command that talks to a running broker, with the flags that say where that is, and `--json`. */
 export function remoteCommand(
   parent: Command,
-  usage: string,
+  usage: string | { readonly usage: string; readonly isDefault: boolean },
   description: string,
   ...exampleLines: readonly string[]
 ): Command {
   const login = '\nLogs in as OIGY_USER with OIGY_PASSWORD, or else as guest.';
-  const command = parent
-    .command(usage)
+  const command = (
+    typeof usage === 'string'
+      ? parent.command(usage)
+      : parent.command(usage.usage, { isDefault: usage.isDefault })
+  )
     .description(description)
     .option('--json', 'print JSON, for programs')
     .optionsGroup('Reaching the broker:')

@@ -49,6 +49,11 @@ export function table<Row>(rows: readonly Row[], columns: Columns<Row>, none: st
     );
 }
 
+/** A column that is there only if a row is not of the usual vhost. */
+export function vhostColumn<Row extends { readonly vhost: string }>(rows: readonly Row[]): Columns<Row> {
+  return rows.every(({ vhost }) => vhost === '/') ? {} : { vhost: ({ vhost }) => vhost };
+}
+
 /** JSON.stringify leaves some control characters as they are, and a terminal would act on them. */
 export function jsonText(value: unknown, indent?: number): string {
   return JSON.stringify(value, undefined, indent).split('\n').map(printable).join('\n');

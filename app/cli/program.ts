@@ -7,6 +7,7 @@ import { type Finish, repeatable, settingsOf } from './command.ts';
 import { registerDoctor } from './doctor.ts';
 import { registerKeys } from './keys.ts';
 import { registerMembership } from './membership.ts';
+import { registerOperations } from './operate/index.ts';
 import { registerSetup } from './setup.ts';
 import { registerSpaces } from './spaces.ts';
 import { complain } from './terminal.ts';
@@ -91,6 +92,7 @@ function describe(path: string, finish: Finish): Command {
       finish(await (await import('../demo/demo.ts')).demo(path, once));
     });
   registerBench(program, path, finish);
+  registerOperations(program, finish);
   registerMembership(program);
   registerKeys(program);
   registerSpaces(program, finish);

@@ -2,7 +2,7 @@ import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
-import { connect, type TLSSocket } from 'node:tls';
+import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import { type Address, formatAddress, type Settings } from '../settings/index.ts';
 
@@ -45,6 +45,20 @@ export async function connectSecurely(
     socket.destroy();
     throw error;
   }
+}
+
+/** The same trust, for a library that makes its own connection. */
+export async function trustOptions(
+  settings: Settings,
+): Promise<ConnectionOptions & { allowPartialTrustChain?: true }> {
+  const own = await readPem('--tls-cert', settings['tls-cert']);
+  if (own === undefined) return { ca: (await readPem('--tls-ca', settings['tls-ca']))?.text };
+  return {
+    ca: own.first.toString(),
+    allowPartialTrustChain: true,
+    checkServerIdentity: (_, { raw }) =>
+      raw.equals(own.first.raw) ? undefined : new Error('its certificate is not the one in tls-cert'),
+  };
 }
 
 function unsigned({ authorized, authorizationError }: TLSSocket): string | undefined {

@@ -128,7 +128,8 @@ test('a look reads a backlog from disk, and stops at its bound', async () => {
 });
 
 test('what is published over HTTP reaches a consumer whole, and get can take or reject it', async () => {
-  await api.put('queues/%2F/dead', { durable: true });
+  for (const status of [201, 204])
+    expect(await api.call('PUT', 'queues/%2F/dead', { durable: true })).toMatchObject({ status });
   await api.put('queues/%2F/posted', {
     durable: true,
     arguments: { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'dead' },
@@ -192,14 +193,12 @@ test('connections and consumers of both protocols are listed from another broker
   await channel.assertQueue('consumed');
   await channel.prefetch(7);
   await channel.consume('consumed', () => {}, { consumerTag: 'tag' });
-  const modern = rhea
-    .create_container()
-    .connect({
-      host: '127.0.0.1',
-      port: b.amqpPort,
-      reconnect: false,
-      properties: { connection_name: 'new' },
-    });
+  const modern = rhea.create_container().connect({
+    host: '127.0.0.1',
+    port: b.amqpPort,
+    reconnect: false,
+    properties: { connection_name: 'new' },
+  });
   modern.on('disconnected', () => {});
   onTestFinished(() => modern.close());
   await once(modern.open_receiver({ name: 'link', source: '/queues/consumed' }), 'receiver_open');
@@ -236,10 +235,7 @@ describe('a bad request is refused with its cause', () => {
   const [queue, publish] = ['queues/%2F/full', 'exchanges/%2F/amq.default/publish'];
   const full = { arguments: { 'x-max-length': 1, 'x-overflow': 'reject-publish' } };
   beforeAll(async () => {
-    expect([
-      (await api.call('PUT', queue, full)).status,
-      (await api.call('PUT', queue, full)).status,
-    ]).toEqual([201, 204]);
+    await api.put(queue, full);
     await api.post(publish, { routing_key: 'full', payload: '' });
   });
   test.each([

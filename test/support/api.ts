@@ -4,7 +4,7 @@ import { onTestFinished } from 'vitest';
 /** A client of one broker's HTTP API. Paths are those after `/api/`. */
 export function apiOf(broker, auth = 'guest:guest') {
   const authorization = `Basic ${Buffer.from(auth).toString('base64')}`;
-  async function call(method, path, json = undefined, more = {}) {
+  async function call(method, path, json, more = {}) {
     const headers = { authorization, 'content-type': 'application/json', ...more };
     const url = new URL(path, `${broker.httpUrl}/api/`);
     const response = await fetch(url, { method, headers, ...(json && { body: JSON.stringify(json) }) });
@@ -13,13 +13,11 @@ export function apiOf(broker, auth = 'guest:guest') {
     return { status: response.status, body: isJson ? JSON.parse(text) : text };
   }
   /** Throws unless it succeeds. */
-  const doing =
-    (method) =>
-    async (path, json = undefined) => {
-      const { status, body } = await call(method, path, json);
-      if (status >= 300) throw new Error(`${method} ${path} gave ${status}: ${body.reason}`);
-      return body;
-    };
+  const doing = (method) => async (path, json) => {
+    const { status, body } = await call(method, path, json);
+    if (status >= 300) throw new Error(`${method} ${path} gave ${status}: ${body.reason}`);
+    return body;
+  };
   return { call, get: doing('GET'), put: doing('PUT'), post: doing('POST'), delete: doing('DELETE') };
 }
 

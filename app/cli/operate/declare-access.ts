@@ -1,0 +1,70 @@
+import type { Command } from 'commander';
+import { type RemoteFlags, remoteCommand } from '../command.ts';
+import type { GrantFlags } from './access.ts';
+import { family, listCommand, VHOST, type VhostFlags } from './flags.ts';
+
+const load = (): Promise<typeof import('./access.ts')> => import('./access.ts');
+const PASSWORD_HELP = '\nAsks for the password, or reads it from standard input.';
+
+function withPatterns(command: Command): Command {
+  return command
+    .option(...VHOST)
+    .option('--configure <regex>', 'the names that it may declare and delete')
+    .option('--write <regex>', 'the names that it may publish and bind to')
+    .option('--read <regex>', 'the names that it may consume and bind from')
+    .addHelpText('after', '\nWith no pattern, it may do everything in the vhost. With any, only that.');
+}
+
+function declareUsers(program: Command): void {
+  const users = family(
+    program,
+    'users',
+    'list, add, permit or delete users',
+    'oigy users',
+    "oigy users add sensor --write '^readings$'",
+    'oigy users add prometheus --tags monitoring < password.txt',
+    'oigy users permit sensor --vhost plant',
+  );
+  listCommand(users, 'list them, with their permissions').action(async (flags: RemoteFlags) =>
+    (await load()).users(flags),
+  );
+  withPatterns(remoteCommand(users, 'add <user>', 'add one, with permissions in a vhost'))
+    .option('--tags <tags>', 'administrator, or monitoring, which gets no permissions unless they are given')
+    .addHelpText('after', PASSWORD_HELP)
+    .action(async (name: string, flags: GrantFlags) => (await load()).add(name, flags));
+  remoteCommand(users, 'password <user>', 'change its password')
+    .addHelpText('after', PASSWORD_HELP)
+    .action(async (name: string, flags: RemoteFlags) => (await load()).password(name, flags));
+  remoteCommand(
+    users,
+    'tags <user> [tags...]',
+    'replace its tags, such as administrator or monitoring',
+  ).action(async (name: string, tags: string[], flags: RemoteFlags) => (await load()).tag(name, tags, flags));
+  withPatterns(remoteCommand(users, 'permit <user>', 'replace its permissions in a vhost')).action(
+    async (name: string, flags: GrantFlags) => (await load()).permit(name, flags),
+  );
+  remoteCommand(users, 'revoke <user>', 'take away its permissions in a vhost')
+    .option(...VHOST)
+    .action(async (name: string, flags: VhostFlags) => (await load()).revoke(name, flags));
+  remoteCommand(users, 'delete <user>', 'delete one').action(async (name: string, flags: RemoteFlags) =>
+    (await load()).remove(name, flags),
+  );
+}
+
+export function declareAccess(program: Command): void {
+  declareUsers(program);
+  const vhosts = family(
+    program,
+    'vhosts',
+    'list, add or delete vhosts',
+    'oigy vhosts',
+    'oigy vhosts add plant',
+  );
+  listCommand(vhosts, 'list them').action(async (flags: RemoteFlags) => (await load()).vhosts(flags));
+  remoteCommand(vhosts, 'add <vhost>', 'add one').action(async (name: string, flags: RemoteFlags) =>
+    (await load()).addVhost(name, flags),
+  );
+  remoteCommand(vhosts, 'delete <vhost>', 'delete one that has no queues')
+    .option('--force', 'also if it has: they are deleted with their messages')
+    .action(async (name: string, flags: RemoteFlags) => (await load()).removeVhost(name, flags));
+}

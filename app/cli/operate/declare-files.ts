@@ -1,0 +1,57 @@
+import type { Command } from 'commander';
+import { examples, type Finish, type RemoteFlags, remoteCommand } from '../command.ts';
+import { family } from './flags.ts';
+
+function onData(program: Command, usage: string, description: string, ...exampleLines: string[]): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .option('--data <dir>', "the broker's data directory (default: as for oigy start)")
+    .option('--config <file>', "take that from the broker's TOML file")
+    .option('--json', 'print JSON, for programs')
+    .addHelpText('after', examples(...exampleLines));
+}
+
+export function declareFiles(program: Command, finish: Finish): void {
+  const definitions = family(
+    program,
+    'definitions',
+    "export or import what is declared, as RabbitMQ's definitions.json",
+    'oigy definitions export definitions.json',
+    'oigy definitions import definitions.json',
+  );
+  remoteCommand(
+    definitions,
+    'export [file]',
+    'write users, vhosts, policies, queues, exchanges and bindings',
+    'oigy definitions export --vhost plant > plant.json',
+  )
+    .option('--vhost <name>', 'only this vhost, without users')
+    .action(async (file: string | undefined, flags: RemoteFlags) =>
+      (await import('./definitions.ts')).exportTo(file, flags),
+    );
+  remoteCommand(
+    definitions,
+    'import <file>',
+    "add a file's definitions; exits with 2 if some were left out",
+    'oigy definitions import - --vhost test < plant.json',
+  )
+    .option('--vhost <name>', "put one vhost's definitions into this one")
+    .action(async (file: string, flags: RemoteFlags) =>
+      finish(await (await import('./definitions.ts')).importFrom(file, flags)),
+    );
+  onData(
+    program,
+    'backup <file>',
+    "copy this machine's broker, running or not, with its messages and keys",
+    'oigy backup /mnt/usb/pump-1.backup --data /var/lib/oigy',
+  ).action(async (file: string, flags: RemoteFlags) => (await import('./backups.ts')).backUpTo(file, flags));
+  onData(
+    program,
+    'restore <file>',
+    'fill an empty data directory from a backup',
+    'oigy restore /mnt/usb/pump-1.backup --data /var/lib/oigy',
+  ).action(async (file: string, flags: RemoteFlags) =>
+    finish(await (await import('./backups.ts')).restoreFrom(file, flags)),
+  );
+}

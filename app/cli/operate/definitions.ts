@@ -1,0 +1,103 @@
+import { createReadStream } from 'node:fs';
+import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { replaceFile } from '../../backup/index.ts';
+import type { ImportReport } from '../../http/definitions/import.ts';
+import { path, type RemoteFlags, remoteOf } from '../command.ts';
+import { jsonText, show, table, tell } from '../output.ts';
+import { Refusal } from '../remote.ts';
+import { say } from '../terminal.ts';
+import { GUEST_ENDS } from './access.ts';
+import { AMISS } from './flags.ts';
+import { readAll } from './input.ts';
+
+const LARGEST_FILE_BYTES = 64 * 1024 * 1024;
+
+type Flags = RemoteFlags & { readonly vhost?: string };
+
+const routeOf = ({ vhost }: Flags): string => `/api/definitions${vhost === undefined ? '' : path`/${vhost}`}`;
+
+export async function exportTo(file: string | undefined, flags: Flags): Promise<void> {
+  const text = jsonText(await (await remoteOf(flags)).get(routeOf(flags)), 2);
+  if (file === undefined || file === '-') return say(text);
+  await replaceFile(file, `${text}\n`);
+  tell(
+    flags,
+    { file },
+    `Wrote ${file}.${flags.vhost === undefined ? " It holds the users' password hashes." : ''}`,
+  );
+}
+
+/** Windows' shells write UTF-16 when output is redirected. */
+function decoded(name: string, bytes: Buffer): string {
+  const mark = bytes.toString('hex', 0, 2);
+  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8';
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
+  } catch {
+    throw new SetupError(`${name} is not UTF-8 text: save it as that`);
+  }
+}
+
+function parsed(name: string, text: string): object {
+  if (text.trim() === '') throw new SetupError(`${name} is empty`);
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch (error) {
+    // The parser's message may quote the file, and so a password.
+    const [, problem = 'it ends early, or has a stray character', at] =
+      /^(.*?) in JSON at position (\d+)/.exec(messageOf(error)) ?? [];
+    const line = at === undefined ? '' : ` line ${text.slice(0, Number(at)).split('\n').length}`;
+    throw new SetupError(`${name}${line} is not valid JSON: ${problem}`);
+  }
+  if (typeof json === 'object' && json !== null && !Array.isArray(json)) return json;
+  throw new SetupError(`${name} must hold a JSON object, with lists such as "queues" in it`);
+}
+
+async function readDefinitions(file: string): Promise<object> {
+  const name = file === '-' ? 'standard input' : file;
+  const bytes = await readAll(
+    file === '-' ? process.stdin : createReadStream(file),
+    name,
+    LARGEST_FILE_BYTES,
+  ).catch((error: unknown) => {
+    throw error instanceof SetupError ? error : new SetupError(`can't read ${name} (${messageOf(error)})`);
+  });
+  return parsed(name, decoded(name, bytes));
+}
+
+export async function importFrom(file: string, flags: Flags): Promise<number> {
+  const definitions = await readDefinitions(file);
+  const remote = await remoteOf(flags);
+  const report = await remote.call<ImportReport>('POST', routeOf(flags), definitions);
+  const isLockedOut = await remote.get('/api/whoami').then(
+    () => false,
+    (error: unknown) => error instanceof Refusal && error.status === 401,
+  );
+  const { imported, left_out: leftOut } = report;
+  show(flags, report, () => {
+    const counts = Object.entries(imported).map(
+      ([section, count]) => `${section.replace('_', ' ')}: ${count}`,
+    );
+    say(counts.length === 0 ? 'Imported nothing.' : `Imported ${counts.join(', ')}.`);
+    if (isLockedOut)
+      say(
+        remote.settings.user === undefined
+          ? GUEST_ENDS
+          : 'Your user now has the password that it has in the file.',
+      );
+    if (leftOut.length === 0) return;
+    say('\nNot carried over:');
+    table(
+      leftOut,
+      {
+        what: ({ kind }) => kind,
+        vhost: ({ vhost }) => vhost,
+        name: ({ name }) => name,
+        why: ({ reason }) => reason,
+      },
+      '',
+    );
+  });
+  return leftOut.length === 0 ? 0 : AMISS;
+}

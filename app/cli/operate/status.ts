@@ -1,0 +1,73 @@
+import type { NodeRow } from '../../http/nodes.ts';
+import type { Overview } from '../../http/overview.ts';
+import type { Reason } from '../../operator/index.ts';
+import { type RemoteFlags, remoteOf } from '../command.ts';
+import { counted, show } from '../output.ts';
+import { Refusal } from '../remote.ts';
+import { paint, printable, say } from '../terminal.ts';
+import { AMISS } from './flags.ts';
+import { nodeTable } from './views.ts';
+
+/** A broker's health is its own. That another is short of something shows only in the list of nodes. */
+function reasonsOf({ health, node }: Overview, nodes: readonly NodeRow[]): Reason[] {
+  const others = nodes.filter(({ name }) => name !== node);
+  const lowOn = (kind: Reason['kind'], resource: string, rows: NodeRow[]): Reason[] =>
+    rows.map(({ name }) => ({ kind, detail: `${name} is low on ${resource}, and blocks publishers` }));
+  return [
+    ...(health.status === 'ok' ? [] : health.reasons),
+    ...lowOn(
+      'low_disk',
+      'disk',
+      others.filter(({ disk_free_alarm }) => disk_free_alarm),
+    ),
+    ...lowOn(
+      'low_memory',
+      'memory',
+      others.filter(({ mem_alarm }) => mem_alarm),
+    ),
+    ...others.flatMap(({ name, running, being_drained }): Reason[] =>
+      running && being_drained
+        ? [{ kind: 'draining', detail: `${name} takes no queues from others until it restarts` }]
+        : [],
+    ),
+  ];
+}
+
+function tellTotals({
+  object_totals: objects,
+  queue_totals: messages,
+  message_stats: stats,
+}: Overview): void {
+  const kinds = ['queue', 'exchange', 'connection', 'consumer'] as const;
+  say(kinds.map((kind) => counted(objects[`${kind}s`], kind)).join(', '));
+  say(
+    `${counted(messages.messages_ready, 'message')} ready, ${messages.messages_unacknowledged} unacknowledged`,
+  );
+  say(`${stats.publish_details.rate}/s published, ${stats.deliver_get_details.rate}/s delivered`);
+}
+
+export async function status(flags: RemoteFlags): Promise<number> {
+  const remote = await remoteOf(flags);
+  const overview = await remote.get<Overview>('/api/overview');
+  const nodes = await remote.get<NodeRow[]>('/api/nodes').catch((error: unknown) => {
+    // Any user may see the rest.
+    if (error instanceof Refusal && error.status === 403) return [];
+    throw error;
+  });
+  const reasons = reasonsOf(overview, nodes);
+  const verdict = reasons.length === 0 ? 'ok' : 'degraded';
+  const { node, object_totals, queue_totals, message_stats } = overview;
+  show(flags, { status: verdict, reasons, node, nodes, object_totals, queue_totals, message_stats }, () => {
+    say(
+      `The federation is ${paint(verdict === 'ok' ? 'green' : 'red', verdict)}, as ${printable(node)} sees it.`,
+    );
+    for (const { detail } of reasons) say(`  - ${printable(detail)}`);
+    say();
+    if (nodes.length > 0) {
+      nodeTable(nodes);
+      say();
+    }
+    tellTotals(overview);
+  });
+  return verdict === 'ok' ? 0 : AMISS;
+}

@@ -1,0 +1,150 @@
+/** The listings of brokers, recoveries, subscriptions and connections. */
+import type { RecoveryRecord } from '../../../recovery/index.ts';
+import { SetupError } from '../../../runtime/index.ts';
+import type { TopologyView } from '../../console/shapes.ts';
+import type { NodeRow } from '../../http/nodes.ts';
+import type { ConnectionRow } from '../../operator/index.ts';
+import { path, type RemoteFlags, remoteOf } from '../command.ts';
+import { bytesText, type Cell, counted, durationText, show, table, tell, vhostColumn } from '../output.ts';
+
+function stateOf(node: NodeRow): Cell {
+  if (!node.running) return { text: 'unreachable', style: 'red' };
+  if (node.disk_free_alarm || node.mem_alarm)
+    return { text: `low on ${node.disk_free_alarm ? 'disk' : 'memory'}`, style: 'red' };
+  if (node.uptime === undefined) return { text: 'not answering', style: 'yellow' };
+  return node.being_drained ? { text: 'draining', style: 'yellow' } : { text: 'running', style: 'green' };
+}
+
+const ifKnown = (value: number | null | undefined, text: (value: number) => string): Cell =>
+  value === null || value === undefined ? undefined : text(value);
+
+export function nodeTable(rows: readonly NodeRow[]): void {
+  const isShared = (name: string): boolean => rows.filter((row) => row.name === name).length > 1;
+  const subnets = new Set(rows.map(({ subnet }) => subnet));
+  table(
+    rows,
+    {
+      name: ({ name, id }) => (isShared(name) ? `${name} (${id})` : name),
+      state: stateOf,
+      ...(subnets.size > 1 && { subnet: ({ subnet }: NodeRow) => subnet }),
+      amqp: ({ amqp_address }) => amqp_address,
+      'round trip': ({ hops, round_trip_ms: ms }) =>
+        hops ? `${ms} ms${hops > 1 ? `, ${hops} hops` : ''}` : undefined,
+      clients: ({ connections: count }) => count,
+      memory: ({ mem_used }) => ifKnown(mem_used, bytesText),
+      'disk free': ({ disk_free }) => ifKnown(disk_free, bytesText),
+      up: ({ uptime }) => ifKnown(uptime, durationText),
+      version: ({ version }) => version,
+    },
+    'There are no brokers.',
+  );
+}
+
+export async function nodes(flags: RemoteFlags): Promise<void> {
+  const rows = await (await remoteOf(flags)).get<NodeRow[]>('/api/nodes');
+  show(flags, rows, () => nodeTable(rows));
+}
+
+export async function recoveries(flags: RemoteFlags): Promise<void> {
+  const remote = await remoteOf(flags);
+  const rows = await remote.get<RecoveryRecord[]>('/api/recoveries');
+  const ages =
+    flags.json || rows.length === 0 ? [] : (await remote.get<TopologyView>('/api/topology')).recoveries;
+  show(flags, rows, () =>
+    table(
+      rows,
+      {
+        when: ({ id }) =>
+          ifKnown(ages.find((each) => each.id === id)?.age_ms, (ms) => `${durationText(ms)} ago`),
+        failed: ({ failed }) => failed,
+        noticed: ({ evidence }) => `${evidence.cause}, by ${evidence.noticed_by}`,
+        mechanism: ({ mechanism }) => mechanism,
+        arbitrator: ({ arbitrator }) => arbitrator,
+        winner: ({ winner }) => winner,
+        moved: ({ move_count }) => move_count,
+        took: ({ total_ms }) => durationText(total_ms),
+      },
+      'This broker has heard of no recovery since it started.',
+    ),
+  );
+}
+
+interface SubscriptionRow {
+  readonly vhost: string;
+  readonly queue: string;
+  readonly node: string;
+  readonly state: string;
+  readonly reason: string | null;
+  readonly contract: {
+    readonly class: string;
+    readonly bytes: number | null;
+    readonly period_ms: number | null;
+    readonly deadline_ms: number | null;
+  };
+  readonly delivered: number;
+  readonly missed: number;
+  readonly dropped: number;
+  readonly latency_ms: { readonly p99: number | null } | null;
+}
+
+export async function subscriptions(flags: RemoteFlags): Promise<void> {
+  const rows = await (await remoteOf(flags)).get<SubscriptionRow[]>('/api/subscriptions');
+  show(flags, rows, () =>
+    table(
+      rows,
+      {
+        ...vhostColumn(rows),
+        queue: ({ queue }) => queue,
+        broker: ({ node }) => node,
+        class: ({ contract }) => contract.class,
+        budget: ({ contract: { bytes, period_ms } }) =>
+          bytes && period_ms ? `${bytesText(bytes)} / ${period_ms} ms` : undefined,
+        deadline: ({ contract }) => ifKnown(contract.deadline_ms, (ms) => `${ms} ms`),
+        delivered: ({ delivered }) => delivered,
+        missed: ({ missed }) => missed,
+        dropped: ({ dropped }) => dropped,
+        p99: ({ latency_ms }) => ifKnown(latency_ms?.p99, (ms) => `${ms} ms`),
+        state: ({ state, reason }) => ({
+          text: reason ? `${state}: ${reason}` : state,
+          style: state === 'admitted' ? 'green' : 'red',
+        }),
+      },
+      'No consumer has a QoS contract.',
+    ),
+  );
+}
+
+export async function connections(flags: RemoteFlags): Promise<void> {
+  const rows = await (await remoteOf(flags)).get<ConnectionRow[]>('/api/connections');
+  show(flags, rows, () =>
+    table(
+      rows,
+      {
+        name: ({ name }) => name,
+        user: ({ user }) => user,
+        ...vhostColumn(rows),
+        protocol: ({ protocol }) => protocol,
+        channels: ({ channels }) => channels,
+        in: ({ recv_oct }) => bytesText(recv_oct),
+        out: ({ send_oct }) => bytesText(send_oct),
+        'calls itself': ({ user_provided_name }) => user_provided_name,
+      },
+      'There are no connections.',
+    ),
+  );
+}
+
+export async function close(
+  name: string | undefined,
+  flags: RemoteFlags & { readonly of?: string; readonly reason?: string },
+): Promise<void> {
+  const { of: user, reason } = flags;
+  if ((name === undefined) === (user === undefined))
+    throw new SetupError("give a connection's name, or --of with a user");
+  const remote = await remoteOf(flags);
+  const route =
+    user === undefined ? path`/api/connections/${name ?? ''}` : path`/api/connections/username/${user}`;
+  const closed = [await remote.get<ConnectionRow | ConnectionRow[]>(route)].flat().length;
+  await remote.call('DELETE', route + (reason === undefined ? '' : path`?reason=${reason}`));
+  tell(flags, { closed }, `Closed ${counted(closed, 'connection')}.`);
+}

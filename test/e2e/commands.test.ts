@@ -1,0 +1,119 @@
+/** The operator's commands, run as programs against brokers in this process. */
+import { execFile } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { beforeAll, expect, test } from 'vitest';
+import { apiOf, numbered } from '../support/api.ts';
+import { startTestBrokers } from '../support/brokers.ts';
+import { PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
+
+let a;
+let b;
+
+beforeAll(async () => {
+  [a, b] = await startTestBrokers(2);
+});
+
+/** Words are split at spaces, unless they come as a list. */
+function run(words, { input = '', on = a, login = {} } = {}) {
+  const all = [PROGRAM, ...(Array.isArray(words) ? words : words.split(' '))];
+  const options = { cwd: temporaryDirectory(), env: { OIGY_HTTP: new URL(on.httpUrl).host, ...login } };
+  return new Promise((resolve) => {
+    const child = execFile(process.execPath, all, options, (error, stdout, stderr) =>
+      resolve({ status: error?.code ?? 0, stdout, stderr }),
+    );
+    child.stdin.on('error', () => {}).end(input);
+  });
+}
+
+async function output(words, options = {}) {
+  const { status, stdout, stderr } = await run(words, options);
+  expect({ status, stderr }).toEqual({ status: 0, stderr: '' });
+  return stdout;
+}
+
+const failure = (text) => ({ status: 1, stderr: expect.stringMatching(new RegExp(`^oigy: .*${text}.*\n$`)) });
+
+test('lines are published, looked at, moved and consumed, and a count takes no more than it says', async () => {
+  await output('queues declare work --arg x-max-length=500');
+  await output('queues bind work amq.topic jobs.#');
+  const input = `${numbered(250).join('\r\n')}\r\n`;
+  expect(await output('publish jobs.new --exchange amq.topic --lines --header n=1', { input })).toBe(
+    '250 messages confirmed.\n',
+  );
+  expect(await output('queues peek work --count 1')).toMatch(
+    /^EXCHANGE .*\namq.topic +jobs.new +no +1 B +0\n$/,
+  );
+  expect(await output('consume work --count 130', { on: b })).toBe(`${numbered(130).join('\n')}\n`);
+  expect(JSON.parse(await output('consume work --count 1 --json'))).toMatchObject({
+    payload: '130',
+    redelivered: false,
+    properties: { delivery_mode: 2, headers: { n: 1 } },
+  });
+  expect(await output('move work b')).toBe('Moved work from a to b.\n');
+  expect(await output('queues --name wor')).toMatch(/\nwork +running +b +a +119 +0 +0 /);
+  expect(await run('queues delete work')).toMatchObject(failure('not empty: --force'));
+  await output('queues purge work');
+  expect(await run('consume work --count 1 --wait 1ms')).toEqual({
+    status: 2,
+    stdout: '',
+    stderr: 'oigy: got 0 messages of 1\n',
+  });
+});
+
+test('names stay text in tables and in JSON', async () => {
+  const name = 'a\u001b[2J\u009b\u202e';
+  await apiOf(a).put(`queues/%2F/${encodeURIComponent(name)}`);
+  const [table, json] = await Promise.all([output('queues'), output('queues --json')]);
+  expect(table).toContain('a\\u001b[2J\\u009b\\u202e  ');
+  expect(table + json).toMatch(/^[ -~\n]*$/);
+  expect(JSON.parse(json)[0].name).toBe(name);
+});
+
+test.each([
+  ['publish absent hello', 'reached no queue: there is no queue absent'],
+  ['publish key hello --exchange absent', "no exchange 'absent'"],
+  ['queues decalre x', 'write declare'],
+  ['consume absent', "no queue 'absent'"],
+  ['consume work --vhost absent', 'into the vhost absent'],
+  ['definitions import -', 'standard input is empty'],
+])('oigy %s fails with one line', async (words, reason) => {
+  expect(await run(words)).toMatchObject(failure(reason));
+});
+
+test('status is 0 while all is well, and 2 once a broker is gone', async () => {
+  await expect.poll(() => apiOf(a).get('health')).toEqual({ status: 'ok' });
+  expect(await output('status')).toMatch(/^The federation is ok, as a sees it.\n[^]*\nb +running /);
+  await b.stop();
+  await expect.poll(() => apiOf(a).get('recoveries')).not.toEqual([]);
+  const [status, recoveries, unanswered] = await Promise.all([
+    run('status'),
+    output('recoveries'),
+    run('status', { on: b }),
+  ]);
+  expect(status).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/reaches 0 of the 1 others[^]*\nb +unreachable/),
+  });
+  expect(recoveries).toMatch(/ ago +b /);
+  expect(unanswered).toMatchObject(failure('no HTTP API answers'));
+});
+
+test('guest adds the first administrator, who imports and exports definitions', async () => {
+  expect(await output('users add root --tags administrator', { input: 'se cret\r\n' })).toContain(
+    'guest no longer logs in',
+  );
+  const login = { OIGY_USER: 'root', OIGY_PASSWORD: 'se cret' };
+  const file = join(temporaryDirectory(), 'definitions.json');
+  const text = readFileSync(join(ROOT, 'test/app/fixtures/rabbitmq-4.2.5-definitions.json'), 'utf8');
+  writeFileSync(file, `\ufeff${text}`, 'utf16le');
+  expect(await run(['definitions', 'import', file], { login })).toMatchObject({
+    status: 2,
+    stdout: expect.stringMatching(/Not carried over:[^]*\nqueue +plant +log +there are no streams/),
+  });
+  await output(['definitions', 'export', file], { login });
+  expect(JSON.parse(readFileSync(file, 'utf8'))).toEqual(await apiOf(a, 'root:se cret').get('definitions'));
+  expect(await output('users', { login })).toMatch(
+    /\nroot +administrator +\/ +\.\* +\.\* +\.\*\nsensor +- +plant +- +\^readings\$ +-\n/,
+  );
+});
