@@ -1,7 +1,7 @@
 /** Figures and names as people read them. A figure that isn't known is a dash. */
 type Figure = number | null | undefined;
 
-export const UNKNOWN = '–';
+const UNKNOWN = '–';
 
 const formats = [0, 1, 2].map(
   (maximumFractionDigits) => new Intl.NumberFormat('en', { maximumFractionDigits }),
@@ -30,14 +30,15 @@ export const bytes = (value: Figure): string =>
     return `${rounded(size / 1000 ** step)} ${['B', 'kB', 'MB', 'GB'][step]}`;
   });
 
-export function ago(ms: number): string {
+export function span(ms: number): string {
   const seconds = ms / 1000;
-  if (seconds < 5) return 'just now';
-  if (seconds < 60) return `${Math.floor(seconds)} s ago`;
-  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ago`;
-  return seconds < 172_800
-    ? `${Math.floor(seconds / 3600)} h ago`
-    : `${Math.floor(seconds / 86_400)} days ago`;
+  if (seconds < 60) return `${Math.floor(seconds)} s`;
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min`;
+  return seconds < 172_800 ? `${Math.floor(seconds / 3600)} h` : `${Math.floor(seconds / 86_400)} days`;
+}
+
+export function ago(ms: number): string {
+  return ms < 5000 ? 'just now' : `${span(ms)} ago`;
 }
 
 export function plural(value: number, noun: string, nouns = `${noun}s`): string {
@@ -52,6 +53,10 @@ export function listed(names: readonly string[], most = 4): string {
 
 export function sentence(text: string): string {
   return `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.!?]$/.test(text) ? '' : '.'}`;
+}
+
+export function clipped(text: string, longest = 400): string {
+  return text.length > longest ? `${text.slice(0, longest)}…` : text;
 }
 
 export function asText(value: unknown): string {

@@ -30,6 +30,19 @@ export interface Overview {
   };
 }
 
+/** Only `id` is there for a broker that didn't answer. */
+export interface Node {
+  readonly id: string;
+  readonly version?: string;
+  readonly uptime?: number;
+  readonly connections?: number;
+  readonly mem_used?: number | null;
+  readonly mem_limit?: number | null;
+  readonly mem_alarm?: boolean;
+  readonly disk_free?: number | null;
+  readonly disk_free_alarm?: boolean;
+}
+
 export interface Placed {
   readonly name: string;
   readonly vhost: string;
@@ -47,6 +60,9 @@ interface Declared extends Placed {
 export interface Queue extends Declared {
   readonly state: string;
   readonly exclusive: boolean;
+  /** The holders that can be reached, and how many it should have. */
+  readonly online: readonly string[];
+  readonly copies: number;
   readonly messages_ready: number | null;
   readonly messages_unacknowledged: number | null;
   readonly consumers: number | null;
@@ -103,7 +119,6 @@ export interface Recovery {
   readonly moves: readonly { readonly entity: string; readonly to: string; readonly has_data: boolean }[];
   readonly links: readonly { readonly from: string; readonly to: string }[];
   readonly phases_ms: Readonly<Record<Phase, number>>;
-  readonly total_ms: number;
 }
 
 export interface Subscription {

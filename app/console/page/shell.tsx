@@ -61,7 +61,7 @@ export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () =>
   const health = usePoll<Health>('health', 1000, HEALTH_PATIENCE_MS);
   const overview = usePoll<Overview>('overview');
   const [key, ...rest] = usePlace();
-  const sections = SECTIONS.filter(({ forAll }) => forAll || visitor.administrator);
+  const sections = SECTIONS.filter(({ forAll }) => forAll || visitor.monitor);
   const current = sections.find((section) => section.key === key) ?? (sections[0] as Section);
   const here = link(current.key, ...rest);
   const node = overview.data?.node;

@@ -1,51 +1,79 @@
-import type { JSX } from 'preact';
+import type { ComponentChildren, JSX } from 'preact';
+import { useEffect, useRef } from 'preact/hooks';
 import type { BrokerRow, TopologyView } from '../../shapes.ts';
-import { duration, plural, UNKNOWN } from '../format.ts';
+import { ago, bytes, count, duration, plural, span } from '../format.ts';
 import { Icon } from '../parts/icon.tsx';
 import { Badge, BrokerName, BrokerNames, Card, Facts } from '../parts/pieces.tsx';
+import type { Node } from '../rows.ts';
+import { troublesOf } from './condition.ts';
+import type { Scene } from './strokes.ts';
 
-interface Props {
-  readonly broker: BrokerRow;
-  readonly topology: TopologyView;
-  readonly onClose: () => void;
+type Known = Record<string, ComponentChildren>;
+
+function resources(report: Node | undefined): Known {
+  if (report?.uptime === undefined) return {};
+  return {
+    Up: `${span(report.uptime)}, version ${report.version}`,
+    Memory: `${bytes(report.mem_used)} of ${bytes(report.mem_limit)}`,
+    Disk: `${bytes(report.disk_free)} free`,
+    Connections: count(report.connections),
+  };
 }
 
-export function BrokerCard({ broker, topology, onClose }: Props): JSX.Element {
-  const { id, running, hops } = broker;
+function neighbourhood(
+  { id, hops, round_trip_ms: ms, recovery, watchers }: BrokerRow,
+  topology: TopologyView,
+): Known {
   const nameOf = (other: string): string => topology.brokers.find((each) => each.id === other)?.name ?? other;
   const scope = topology.brokers.filter((each) => each.running && each.watchers.includes(id));
   const links = topology.links.filter(({ from, to, state }) => state === 'up' && (from === id || to === id));
+  return {
+    Distance: hops ? `${duration(ms)}, ${plural(hops, 'hop')}` : 'This broker',
+    Recovery: recovery === null ? undefined : `${recovery} mode`,
+    'Watched by': <BrokerNames names={watchers.map(nameOf)} />,
+    Watches: <BrokerNames names={scope.map(({ name }) => name)} />,
+    Links: (
+      <ul class="plain-list">
+        {links.length === 0 && <li class="quiet">None</li>}
+        {links.map((link) => (
+          <li key={link.from + link.to}>
+            <BrokerName name={nameOf(link.from === id ? link.to : link.from)} />{' '}
+            {duration(link.round_trip_ms)}
+          </li>
+        ))}
+      </ul>
+    ),
+  };
+}
+
+export function BrokerCard(props: { broker: BrokerRow; scene: Scene; onClose: () => void }): JSX.Element {
+  const { broker, scene, onClose } = props;
+  const { id, running } = broker;
+  const frame = useRef<HTMLDivElement>(null);
+  // On a phone it is below the map, and may be out of sight.
+  useEffect(() => {
+    const top = frame.current?.getBoundingClientRect().top ?? 0;
+    if (top > innerHeight - 120) scrollBy({ top: top - innerHeight * 0.55, behavior: 'smooth' });
+  }, [id]);
   const facts = {
     State: (
       <span class="chips">
-        {running ? <Badge tone="good">running</Badge> : <Badge tone="bad">unreachable</Badge>}
-        {broker.being_drained && <Badge tone="warn">draining</Badge>}
+        {running && <Badge tone="good">running</Badge>}
+        {troublesOf(broker, scene.reports).map((trouble) => (
+          <Badge key={trouble} tone={running ? 'warn' : 'bad'}>
+            {trouble}
+          </Badge>
+        ))}
         {broker.acting_landmark && <Badge tone="accent">landmark</Badge>}
       </span>
     ),
-    Distance:
-      hops === 0
-        ? 'This broker'
-        : hops === null
-          ? undefined
-          : `${duration(broker.round_trip_ms)}, ${plural(hops, 'hop')}`,
+    Lost: broker.lost_ms_ago === null ? undefined : ago(broker.lost_ms_ago),
+    'Home of': `${plural(broker.queues, 'queue')}, ${plural(broker.exchanges, 'exchange')}`,
+    ...(running && resources(scene.reports.get(id))),
     Subnet: broker.subnet,
     Zone: broker.zone || undefined,
-    Clients: <code>{broker.amqp_address}</code>,
-    'Home of': `${plural(broker.queues, 'queue')}, ${plural(broker.exchanges, 'exchange')}`,
-    Recovery: broker.recovery === null ? UNKNOWN : `${broker.recovery} mode`,
-    'Watched by': running ? <BrokerNames names={broker.watchers.map(nameOf)} /> : undefined,
-    Watches: running ? <BrokerNames names={scope.map(({ name }) => name)} /> : undefined,
-    Links:
-      links.length === 0 ? undefined : (
-        <ul class="plain-list">
-          {links.map(({ from, to, round_trip_ms: ms }) => (
-            <li key={from + to}>
-              <BrokerName name={nameOf(from === id ? to : from)} /> {duration(ms)}
-            </li>
-          ))}
-        </ul>
-      ),
+    AMQP: <code>{broker.amqp_address}</code>,
+    ...(running && neighbourhood(broker, scene.topology)),
     Id: <code class="quiet">{id}</code>,
   };
   const close = (
@@ -54,8 +82,10 @@ export function BrokerCard({ broker, topology, onClose }: Props): JSX.Element {
     </button>
   );
   return (
-    <Card title={`Broker ${broker.name}`} aside={close}>
-      <Facts of={facts} />
-    </Card>
+    <div ref={frame} class="first">
+      <Card title={`Broker ${broker.name}`} aside={close}>
+        <Facts of={facts} />
+      </Card>
+    </div>
   );
 }

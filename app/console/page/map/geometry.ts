@@ -22,12 +22,36 @@ export function distance(a: Point, b: Point): number {
   return Math.hypot(a.x - b.x, a.y - b.y);
 }
 
+/** Positive if `c` lies to the right of the way from `a` to `b`, as seen on the screen. */
+export function turn(a: Point, b: Point, c: Point): number {
+  return (b.x - a.x) * (c.y - a.y) - (b.y - a.y) * (c.x - a.x);
+}
+
 function between(a: Point, b: Point, share: number): Point {
   return { x: a.x + (b.x - a.x) * share, y: a.y + (b.y - a.y) * share };
 }
 
+/** The corners of the smallest convex shape around the boxes, by Andrew's monotone chain. */
+export function hull(boxes: readonly Box[]): Point[] {
+  const corners = boxes
+    .flatMap(({ x, y, width, height }) =>
+      [-0.5, 0.5].flatMap((across) =>
+        [-0.5, 0.5].map((down) => ({ x: x + across * width, y: y + down * height })),
+      ),
+    )
+    .sort((a, b) => a.x - b.x || a.y - b.y);
+  const half = (points: readonly Point[]): Point[] => {
+    const chain: Point[] = [];
+    for (const point of points) {
+      while (chain.length >= 2 && turn(chain.at(-2) as Point, chain.at(-1) as Point, point) <= 0) chain.pop();
+      chain.push(point);
+    }
+    return chain.slice(0, -1);
+  };
+  return [...half(corners), ...half(corners.toReversed())];
+}
+
 const STEPS = 50;
-const LONGEST_BOW = 90;
 
 /** A bow from the edge of one box to the edge of another. */
 export class Curve {
@@ -35,15 +59,15 @@ export class Curve {
   private readonly start: number;
   private readonly end: number;
 
-  /** `bend` is a share of the length, to the left of the way. `gap` is left free at both ends. */
+  /** `bow` is how far its middle lies to the left of the straight way. `gap` is left free at both ends. */
   constructor(
     private readonly from: Box,
     private readonly to: Box,
-    bend: number,
+    bow: number,
     gap: number,
   ) {
     const middle = between(from, to, 0.5);
-    const share = Math.sign(bend) * Math.min(Math.abs(bend), LONGEST_BOW / distance(from, to));
+    const share = (2 * bow) / distance(from, to);
     this.control = { x: middle.x + (to.y - from.y) * share, y: middle.y - (to.x - from.x) * share };
     const isIn = (box: Box, at: number): boolean =>
       overlap(box, { ...this.blend(at, at), width: 0, height: 0 }, gap);

@@ -6,7 +6,7 @@ import type { BrokerRow } from '../../shapes.ts';
 import { type Box, overlap, type Point, type Size } from './geometry.ts';
 
 const GAP = 20;
-const PADDING = 26;
+const PADDING = 28;
 const CAPTION = 20;
 const LARGEST_RING = 14;
 /** With more brokers than this, each shows only its name. */
@@ -46,9 +46,9 @@ function polygon(corners: number): Point[] {
 
 function ring(count: number, room: number, card: Size, leastHeight: number): Figure | undefined {
   if (count === 1) return { points: [{ x: 0, y: 0 }], height: 0, isRing: true };
-  const width = Math.min(room, 2.2 * leastHeight + 20 * count);
+  const width = Math.min(room, Math.max(300, 1.8 * leastHeight) + 24 * count);
   const isTight = count === 2 && width < card.width + 70;
-  const corners = isTight ? [-0.5, 0.5].map((at) => ({ x: at, y: at })) : polygon(count);
+  const corners = isTight ? [-0.5, 0.5].map((y) => ({ x: 0, y })) : polygon(count);
   for (let height = leastHeight; count <= LARGEST_RING && height <= 46 * count + leastHeight; height += 10) {
     const points = corners.map(({ x, y }) => ({ x: x * width, y: y * height }));
     const boxes = points.map((point) => ({ ...point, ...card }));
@@ -85,16 +85,18 @@ function ordered(brokers: readonly BrokerRow[], islands: ReadonlySet<number>): B
 }
 
 export function layOut(brokers: readonly BrokerRow[], width: number): Layout {
-  const isNarrow = width < 480;
-  const isDense = brokers.length > (isNarrow ? MOST_IN_FULL / 2 : MOST_IN_FULL);
-  const card = isDense ? { width: 72, height: 26 } : { width: isNarrow ? 104 : 118, height: 50 };
   const subnets = [...new Set(brokers.map(({ subnet }) => subnet))].sort(byName);
+  const isNarrow = width < 480;
+  const isDense = brokers.length > MOST_IN_FULL;
+  const card = isDense
+    ? { width: 72, height: 26 }
+    : { width: isNarrow || subnets.length > 1 ? 114 : 124, height: 54 };
   const fitting = Math.max(1, Math.floor((width + GAP) / ((isDense ? 250 : 320) + GAP)));
   const columns = Math.ceil(subnets.length / Math.ceil(subnets.length / fitting));
   const siteWidth = (width + GAP) / columns - GAP;
-  const padding = isNarrow || isDense ? PADDING * 0.6 : PADDING;
+  const padding = isNarrow || subnets.length > 1 ? PADDING * 0.6 : PADDING;
   const room = siteWidth - 2 * padding - card.width;
-  const leastHeight = subnets.length > 1 ? card.height * 2.4 : isNarrow ? 170 : 230;
+  const leastHeight = subnets.length > 1 ? 130 : isNarrow ? 170 : 230;
   const islands = islandsOf(brokers);
 
   const sites: Site[] = [];

@@ -5,7 +5,8 @@ import type { BrokerRow } from '../../shapes.ts';
 import { plural } from '../format.ts';
 import { useWidth } from '../hooks.ts';
 import { Icon } from '../parts/icon.tsx';
-import { type Box, distance } from './geometry.ts';
+import { troublesOf } from './condition.ts';
+import { type Box, hull } from './geometry.ts';
 import { islandsOf, type Layout, layOut, type Site } from './layout.ts';
 import { brokerNamed, type Scene, strokesOf } from './strokes.ts';
 
@@ -41,11 +42,11 @@ interface NodeProps {
 }
 
 function Node({ broker, scene, layout, isPicked, isOnIsland, onPick, onPoint }: NodeProps): JSX.Element {
-  const { id, name, running, being_drained: isDraining, acting_landmark: isLandmark } = broker;
+  const { id, name, running, acting_landmark: isLandmark } = broker;
   const isSelf = id === scene.topology.self;
-  const tone = running ? (isDraining ? 'warn' : 'good') : isOnIsland ? 'warn' : 'bad';
-  const trouble = running ? isDraining && 'draining' : isOnIsland ? 'on an island' : 'unreachable';
-  const note = trouble || plural(broker.queues, 'queue');
+  const [trouble] = troublesOf(broker, scene.reports);
+  const tone = trouble === undefined ? 'good' : running || isOnIsland ? 'warn' : 'bad';
+  const note = trouble ?? plural(broker.queues, 'queue');
   const role = roleOf(broker, scene);
   const words = [name, note, isLandmark && 'landmark', isSelf && 'this broker', role]
     .filter(Boolean)
@@ -77,32 +78,22 @@ function Node({ broker, scene, layout, isPicked, isOnIsland, onPick, onPoint }: 
   );
 }
 
-/** The ground under an island's brokers in one subnet: a patch under each, and bands between neighbours. */
+/** The ground under an island's brokers in one subnet. Where they stand in rows, each row has its own. */
 function Ground({ site, island, layout }: { site: Site; island: number; layout: Layout }): JSX.Element {
   const spots = site.brokers
     .filter((each) => each.island === island)
     .map(({ id }) => layout.spots.get(id) as Box);
-  const margin = layout.isDense ? 7 : 10;
-  const bands = spots.flatMap((a, index) =>
-    spots
-      .slice(0, index)
-      .filter((b) => site.isRing || distance(a, b) < 1.6 * a.width)
-      .map((b) => `M${a.x} ${a.y}L${b.x} ${b.y}`),
-  );
+  const rows = [...new Set(spots.map(({ y }) => y))].map((level) => spots.filter(({ y }) => y === level));
   return (
     <>
-      {spots.map(({ x, y, width, height }, index) => (
-        <rect
+      {(site.isRing ? [spots] : rows).map((patch, index) => (
+        <polygon
           key={index}
-          x={x - width / 2 - margin}
-          y={y - height / 2 - margin}
-          width={width + 2 * margin}
-          height={height + 2 * margin}
-          rx={12 + margin}
+          points={hull(patch)
+            .map(({ x, y }) => `${x},${y}`)
+            .join(' ')}
         />
       ))}
-      <path d={bands.join('')} stroke-width={(spots[0]?.height ?? 0) + 2 * margin} />
-      {site.isRing && <polygon points={spots.map(({ x, y }) => `${x},${y}`).join(' ')} />}
     </>
   );
 }
@@ -205,7 +196,7 @@ export function Legend({ scene: { topology, layer, recoveries } }: { scene: Scen
     down: layer === 'links' && topology.links.some(({ state }) => state === 'down') && 'Lost link',
     move: layer === 'links' && recoveries.length > 0 && 'Recovery',
     watch: layer === 'scopes' && 'Watches',
-    island: islandsOf(topology.brokers).size > 0 && 'Island',
+    island: islandsOf(topology.brokers).size > 0 && 'Island, or down together',
     landmark: topology.brokers.some((broker) => broker.acting_landmark) && 'Landmark',
   };
   return (

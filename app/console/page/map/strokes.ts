@@ -2,18 +2,22 @@
 import type { BrokerRow, DemoState, TopologyView } from '../../shapes.ts';
 import { count, duration } from '../format.ts';
 import type { Recovery } from '../rows.ts';
-import { type Box, Curve, overlap } from './geometry.ts';
+import type { Reports } from './condition.ts';
+import { type Box, Curve, distance, overlap, turn } from './geometry.ts';
 import type { Layout } from './layout.ts';
 
 /** With more links than this, only the chosen broker's have their round trips written on them. */
 const MOST_LABELLED_LINKS = 21;
 const LABEL_PLACES = [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8];
-const LONGEST_LABEL = 18;
+const LONGEST_LABEL = 24;
+const DETOURS = [0, 25, -25, 50, -50, 75, -75, 100, -100, 130, -130, 165, -165];
+const CHECKED_SHARES = Array.from({ length: 24 }, (_, index) => (index + 0.5) / 24);
 
 export type Layer = 'links' | 'scopes';
 
 export interface Scene {
   readonly topology: TopologyView;
+  readonly reports: Reports;
   readonly layer: Layer;
   /** The id of the broker that is picked or pointed at. */
   readonly focus: string | undefined;
@@ -25,7 +29,8 @@ interface Line {
   readonly kind: 'up' | 'down' | 'unknown' | 'cut' | 'watch' | 'move';
   readonly from: BrokerRow;
   readonly to: BrokerRow;
-  readonly text?: string;
+  /** Ways to label it, the longest first. */
+  readonly texts?: readonly string[];
 }
 
 export interface Stroke {
@@ -42,6 +47,10 @@ export function brokerNamed(topology: TopologyView, name: string, isRunning = tr
   return named.find(({ running }) => running === isRunning) ?? named[0];
 }
 
+function joinSame(a: Line, b: Pick<Line, 'from' | 'to'>): boolean {
+  return [a.from, a.to].every((end) => end === b.from || end === b.to);
+}
+
 function moveLines(
   topology: TopologyView,
   { failed, proposals, moves, move_count: total }: Recovery,
@@ -50,24 +59,23 @@ function moveLines(
   return (proposals[0]?.candidates ?? []).flatMap(({ broker, move_count: moved }): Line[] => {
     const to = brokerNamed(topology, broker);
     if (from === undefined || to === undefined || to === from || moved === 0) return [];
-    const only = total === 1 ? moves[0]?.entity : undefined;
-    const text = only !== undefined && only.length <= LONGEST_LABEL ? only : `${count(moved)} moved`;
-    return [{ kind: 'move', from, to, text }];
+    const only =
+      total === 1 ? moves.map(({ entity }) => entity).filter(({ length }) => length <= LONGEST_LABEL) : [];
+
+    return [{ kind: 'move', from, to, texts: [...only, `${count(moved)} moved`, count(moved)] }];
   });
 }
 
 function linkLines({ topology, cuts }: Scene, byId: ReadonlyMap<string, BrokerRow>): Line[] {
   const cut = cuts.flatMap((names): Line[] => {
     const [from, to] = names.map((name) => brokerNamed(topology, name));
-    return from && to ? [{ kind: 'cut', from, to, text: 'cut' }] : [];
+    return from && to ? [{ kind: 'cut', from, to, texts: ['cut'] }] : [];
   });
   const links = topology.links.flatMap((link): Line[] => {
     const [from, to] = [byId.get(link.from), byId.get(link.to)];
-    const isCut = cut.some((line) => [line.from, line.to].every((end) => end === from || end === to));
-    if (from === undefined || to === undefined || isCut) return [];
-    return [
-      { kind: link.state, from, to, text: link.state === 'up' ? duration(link.round_trip_ms) : undefined },
-    ];
+
+    if (from === undefined || to === undefined || cut.some((line) => joinSame(line, { from, to }))) return [];
+    return [{ kind: link.state, from, to, texts: link.state === 'up' ? [duration(link.round_trip_ms)] : [] }];
   });
   return [...cut, ...links];
 }
@@ -83,53 +91,73 @@ function watchLines({ topology }: Scene, byId: ReadonlyMap<string, BrokerRow>): 
     );
 }
 
-function curveOf({ kind, from, to }: Line, layout: Layout): Curve {
+/** Of a few bows the first that passes behind the fewest other brokers, where it would seem to end. */
+function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean): Curve {
   const [start, end] = [layout.spots.get(from.id) as Box, layout.spots.get(to.id) as Box];
-  if (kind === 'watch') return new Curve(start, end, 0.08, 4);
-  const site = layout.sites.find(({ subnet }) => subnet === from.subnet);
-  const isInRing = from.subnet === to.subnet && site?.isRing;
-  // A bow keeps a link from hiding behind the brokers in line with it, and a move off its link.
-  const bend = kind === 'move' ? 0.28 : isInRing ? 0 : 0.1;
-  const centre = (isInRing && site?.box) || { x: layout.width / 2, y: layout.height / 2 };
-  const side = (end.y - start.y) * (centre.x - start.x) - (end.x - start.x) * (centre.y - start.y);
-  return new Curve(start, end, side > 0 ? -bend : bend, kind === 'move' ? 5 : -8);
+  const gap = kind === 'move' || kind === 'watch' ? 4 : -8;
+  const isLocal = from.subnet === to.subnet;
+  const outward = turn(start, end, { x: layout.width / 2, y: layout.height / 2 }) > 0 ? 1 : -1;
+  // Two brokers that watch each other get an arrow on either side.
+  const usual =
+    kind === 'watch' ? 10 : isAside ? outward * 34 : isLocal ? 0 : (outward * distance(start, end)) / 25;
+  if (layout.isDense) return new Curve(start, end, usual, gap);
+  const others = [...layout.spots.values()].filter((spot) => spot !== start && spot !== end);
+  let best: { curve: Curve; faults: number } | undefined;
+  for (const detour of DETOURS) {
+    const curve = new Curve(start, end, usual + outward * detour, gap);
+    const points = CHECKED_SHARES.map((share) => ({ ...curve.at(share), width: 0, height: 0 }));
+    const isOutside = points.some(({ x, y }) => x < 0 || y < 0 || x > layout.width || y > layout.height);
+    const faults = others.filter((spot) => points.some((point) => overlap(spot, point, 6))).length;
+    if (best === undefined || (!isOutside && faults < best.faults)) best = { curve, faults };
+    if (best.faults === 0) break;
+  }
+  return (best as { curve: Curve }).curve;
+}
+
+/** A recovery's arrow takes the place of the lost link beneath it. */
+function linesOf(scene: Scene): Line[] {
+  const { topology } = scene;
+  const byId = new Map(topology.brokers.map((broker) => [broker.id, broker]));
+  if (scene.layer === 'scopes') return watchLines(scene, byId);
+  const moves = scene.recoveries.flatMap((recovery) => moveLines(topology, recovery));
+  const isCovered = (link: Line): boolean =>
+    link.kind !== 'cut' && moves.some((move) => joinSame(move, link));
+  return [...moves, ...linkLines(scene, byId).filter((link) => !isCovered(link))];
+}
+
+/** The first of the texts that leaves some of the line to be seen, at a place where it covers nothing. */
+function labelFor(
+  curve: Curve,
+  texts: readonly string[],
+  taken: readonly Box[],
+  isNeeded: boolean,
+): Stroke['label'] {
+  const widthOf = (text: string): number => text.length * 6.2 + 13;
+  const length = distance(curve.at(0), curve.at(1));
+  const text = texts.find((each) => widthOf(each) + 44 < length) ?? texts.at(-1);
+  if (text === undefined) return undefined;
+  const boxes = LABEL_PLACES.map((share) => ({ ...curve.at(share), width: widthOf(text), height: 18, text }));
+  return (
+    boxes.find((box) => taken.every((other) => !overlap(box, other, 1))) ?? (isNeeded ? boxes[0] : undefined)
+  );
 }
 
 export function strokesOf(scene: Scene, layout: Layout): Stroke[] {
-  const { topology, layer, focus } = scene;
-  const byId = new Map(topology.brokers.map((broker) => [broker.id, broker]));
-  const lines =
-    layer === 'scopes'
-      ? watchLines(scene, byId)
-      : [...scene.recoveries.flatMap((recovery) => moveLines(topology, recovery)), ...linkLines(scene, byId)];
+  const { topology, focus } = scene;
+  const isSparse = topology.links.length <= MOST_LABELLED_LINKS;
   const taken: Box[] = [...layout.spots.values()];
-
-  const place = (curve: Curve, text: string, isNeeded: boolean): Stroke['label'] => {
-    const width = text.length * 6.2 + 14;
-    const boxes = LABEL_PLACES.map((share) => {
-      const { x, y } = curve.at(share);
-      return { x: Math.min(Math.max(x, width / 2), layout.width - width / 2), y, width, height: 18, text };
-    });
-    const free = boxes.find((box) => taken.every((other) => !overlap(box, other, 2)));
-    const box = free ?? (isNeeded ? boxes[0] : undefined);
-    if (box !== undefined) taken.push(box);
-    return box;
-  };
-
+  const lines = linesOf(scene);
   const strokes = lines.map((line): Stroke => {
-    const { kind, from, to, text } = line;
-    const curve = curveOf(line, layout);
+    const { kind, from, to, texts = [] } = line;
     const isLit = focus === from.id || focus === to.id;
     const isNeeded = kind === 'move' || kind === 'cut';
-    const isLabelled =
-      isNeeded || isLit || (focus === undefined && topology.links.length <= MOST_LABELLED_LINKS);
-    return {
-      key: `${kind} ${from.id} ${to.id}`,
-      kind,
-      emphasis: isLit ? 'lit' : focus === undefined || isNeeded ? '' : 'dim',
-      path: curve.path,
-      label: text !== undefined && isLabelled ? place(curve, text, isNeeded) : undefined,
-    };
+    const isAside = kind === 'move' && lines.some((other) => other.kind === 'cut' && joinSame(line, other));
+    const curve = curveOf(line, layout, isAside);
+    const isLabelled = isNeeded || isLit || (focus === undefined && isSparse);
+    const label = isLabelled ? labelFor(curve, texts, taken, isNeeded) : undefined;
+    if (label !== undefined) taken.push(label);
+    const emphasis = isLit ? 'lit' : focus === undefined || isNeeded ? '' : 'dim';
+    return { key: `${kind} ${from.id} ${to.id}`, kind, emphasis, path: curve.path, label };
   });
   // The first had the pick of places for their labels, and are drawn on top.
   return strokes.reverse();

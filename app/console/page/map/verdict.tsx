@@ -1,62 +1,51 @@
 /** What is wrong with the federation, in a line or a few. */
 import type { JSX } from 'preact';
-import type { TopologyView } from '../../shapes.ts';
+import type { BrokerRow } from '../../shapes.ts';
 import { count, listed, sentence } from '../format.ts';
 import { Icon } from '../parts/icon.tsx';
 import type { Health } from '../rows.ts';
+import { type Trouble, troublesOf } from './condition.ts';
 import { islandsOf } from './layout.ts';
+import type { Scene } from './strokes.ts';
 
-function findingsIn({ brokers }: TopologyView): string[] {
+/** The health check has these too, but without the brokers' names. */
+const TOLD_BY_NAME = ['island', 'brokers_down', 'low_disk', 'low_memory', 'draining'];
+
+function findingsIn({ topology: { brokers }, reports }: Scene): string[] {
   const islands = islandsOf(brokers);
-  const names = (isMeant: (broker: (typeof brokers)[number]) => boolean): string[] =>
-    brokers.filter(isMeant).map(({ name }) => name);
-  const told = (label: string, who: readonly string[]): string[] =>
-    who.length === 0 ? [] : [`${label}: ${listed(who)}.`];
+  const told = (label: string, isMeant: (broker: BrokerRow) => boolean): string[] => {
+    const names = brokers.filter(isMeant).map(({ name }) => name);
+    return names.length === 0 ? [] : [`${label}: ${listed(names)}.`];
+  };
+  const has = (trouble: Trouble) => (broker: BrokerRow) => troublesOf(broker, reports).includes(trouble);
   return [
-    ...told(
-      'Down or cut off',
-      names(({ running, island }) => !running && !islands.has(island)),
-    ),
+    ...told('Down or cut off', ({ running, island }) => !running && !islands.has(island)),
     ...[...islands].flatMap((number) =>
-      told(
-        'Lost together, and perhaps working as an island',
-        names(({ island }) => island === number),
-      ),
+      told('On an island, or down together', ({ island }) => island === number),
     ),
-    ...told(
-      'Draining',
-      names((broker) => broker.running && broker.being_drained),
-    ),
+    ...told('Blocking publishers for want of disk', has('low on disk')),
+    ...told('Blocking publishers for want of memory', has('low on memory')),
+    ...told('Draining', has('draining')),
   ];
 }
 
-export function Verdict({
-  topology,
-  health,
-}: {
-  topology: TopologyView;
-  health: Health | undefined;
-}): JSX.Element {
-  const total = topology.brokers.length;
-  const lost = topology.brokers.filter(({ running }) => !running).length;
-  const reasons = (health?.reasons ?? []).map(({ detail }) => sentence(detail));
-  const findings = [...findingsIn(topology), ...reasons];
+function headline(total: number, lost: number): string {
+  if (lost > 0) return `${count(lost)} of ${count(total)} brokers ${lost === 1 ? 'is' : 'are'} unreachable`;
+  if (total === 1) return 'The broker is running';
+  return total === 2 ? 'Both brokers are running' : `All ${count(total)} brokers are running`;
+}
+
+export function Verdict({ scene, health }: { scene: Scene; health: Health | undefined }): JSX.Element {
+  const { brokers } = scene.topology;
+  const lost = brokers.filter(({ running }) => !running).length;
+  const reasons = (health?.reasons ?? []).filter(({ kind }) => !TOLD_BY_NAME.includes(kind));
+  const findings = [...findingsIn(scene), ...reasons.map(({ detail }) => sentence(detail))];
   const tone = lost > 0 ? 'bad' : findings.length > 0 ? 'warn' : 'good';
-  const allRun =
-    total === 1
-      ? 'The broker is running'
-      : total === 2
-        ? 'Both brokers are running'
-        : `All ${count(total)} brokers are running`;
   return (
     <div class={`verdict ${tone}`} role="status">
       <Icon name={tone} />
       <div>
-        <h1>
-          {lost === 0
-            ? allRun
-            : `${count(lost)} of ${count(total)} brokers ${lost === 1 ? 'is' : 'are'} unreachable`}
-        </h1>
+        <h1>{headline(brokers.length, lost)}</h1>
         <p class="quiet">{findings.length === 0 ? 'Nothing needs your attention.' : findings.join(' ')}</p>
       </div>
     </div>

@@ -1,6 +1,6 @@
 /** The small things that views are made of. */
 import { type ComponentChildren, Fragment, type JSX } from 'preact';
-import { asText, sentence } from '../format.ts';
+import { asText, clipped, sentence } from '../format.ts';
 import type { Polled } from '../hooks.ts';
 import { link } from '../place.ts';
 import type { Arguments, Placed } from '../rows.ts';
@@ -85,7 +85,11 @@ export function Waiting({ on }: { on: Polled<unknown> }): JSX.Element {
 }
 
 export function BrokerName({ name }: { name: string }): JSX.Element {
-  return <bdi class="broker-name">{name}</bdi>;
+  return (
+    <bdi class="broker-name" title={name}>
+      {name}
+    </bdi>
+  );
 }
 
 export function BrokerNames({
@@ -116,7 +120,7 @@ export function EntityLink(props: { section: string; vhost: string; name: string
   const name = props.name || 'amq.default';
   return (
     <span class="entity">
-      <a href={link(props.section, props.vhost, name)}>
+      <a href={link(props.section, props.vhost, name)} title={name}>
         <bdi>{name}</bdi>
       </a>
       {props.vhost !== '/' && <Badge>{props.vhost}</Badge>}
@@ -138,14 +142,14 @@ export function Facts({ of }: { of: Readonly<Record<string, ComponentChildren>> 
   );
 }
 
-export function Pairs({ of }: { of: Arguments }): JSX.Element {
+export function Pairs({ of, none }: { of: Arguments; none?: string }): JSX.Element | null {
   const pairs = Object.entries(of);
+  if (pairs.length === 0) return none === undefined ? null : <span class="quiet">{none}</span>;
   return (
     <span class="chips">
-      {pairs.length === 0 && <span class="quiet">None</span>}
       {pairs.map(([name, value]) => (
         <code key={name} class="pair">
-          <bdi class="quiet">{name}</bdi> <bdi>{asText(value)}</bdi>
+          <bdi class="quiet">{name}</bdi> <bdi>{clipped(asText(value))}</bdi>
         </code>
       ))}
     </span>

@@ -14,6 +14,8 @@ export interface Column<Row> {
   readonly title: string;
   readonly cell: (row: Row) => ComponentChildren;
   readonly kind?: 'figure' | 'wide';
+  /** In a `PagedTable`: the field by which its heading sorts, the highest first. */
+  readonly sort?: string;
 }
 
 interface Look<Row> {
@@ -28,6 +30,7 @@ interface Look<Row> {
 interface Query {
   readonly search: string;
   readonly page: number;
+  readonly sort?: string | undefined;
 }
 
 interface FrameProps<Row> extends Look<Row> {
@@ -55,6 +58,25 @@ function Pager<Row>({ page: { page, page_count: pages }, query, onQuery }: Frame
   );
 }
 
+function ColumnHead<Row>(
+  props: Pick<FrameProps<Row>, 'query' | 'onQuery'> & { column: Column<Row> },
+): JSX.Element {
+  const { title, kind, sort } = props.column;
+  const isSorted = sort !== undefined && sort === props.query.sort;
+  const toggle = (): void => props.onQuery({ ...props.query, page: 1, sort: isSorted ? undefined : sort });
+  return (
+    <th scope="col" class={kind} aria-sort={isSorted ? 'descending' : undefined}>
+      {sort === undefined ? (
+        title
+      ) : (
+        <button type="button" onClick={toggle}>
+          {title}
+        </button>
+      )}
+    </th>
+  );
+}
+
 function Frame<Row>(props: FrameProps<Row>): JSX.Element {
   const { noun, columns, keyOf, page, query, onQuery } = props;
   if (page.total_count === 0) return <div class="listing">{props.empty}</div>;
@@ -71,7 +93,7 @@ function Frame<Row>(props: FrameProps<Row>): JSX.Element {
               placeholder="Filter by name"
               autocapitalize="none"
               value={query.search}
-              onInput={(event) => onQuery({ search: event.currentTarget.value, page: 1 })}
+              onInput={(event) => onQuery({ ...query, search: event.currentTarget.value, page: 1 })}
             />
           </label>
           <span class="quiet" role="status">
@@ -87,10 +109,8 @@ function Frame<Row>(props: FrameProps<Row>): JSX.Element {
         <table aria-label={noun}>
           <thead>
             <tr>
-              {columns.map(({ title, kind }) => (
-                <th key={title} scope="col" class={kind}>
-                  {title}
-                </th>
+              {columns.map((column) => (
+                <ColumnHead key={column.title} {...{ column, query, onQuery }} />
               ))}
             </tr>
           </thead>
@@ -133,7 +153,14 @@ export function Table<Row>({ rows, ...look }: Look<Row> & { rows: Polled<readonl
 export function PagedTable<Row>({ route, ...look }: Look<Row> & { route: string }): JSX.Element {
   const [query, setQuery] = useState<Query>({ search: '', page: 1 });
   const search = useSettled(query.search.trim());
-  const polled = usePoll<Page<Row>>(route + path`?page=${query.page}&page_size=${PAGE_SIZE}&name=${search}`);
+  const { page, sort } = query;
+  const order = sort === undefined ? '' : path`&sort=${sort}&sort_reverse=true`;
+  // To sort by a figure the broker must fetch every row's.
+  const everyMs = sort === undefined ? 2000 : 5000;
+  const polled = usePoll<Page<Row>>(
+    route + path`?page=${page}&page_size=${PAGE_SIZE}&name=${search}` + order,
+    everyMs,
+  );
   const isPastTheEnd = query.page > 1 && (polled.error?.status === 400 || polled.data?.items.length === 0);
   useEffect(() => {
     if (isPastTheEnd) setQuery((old) => ({ ...old, page: 1 }));

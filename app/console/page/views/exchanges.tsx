@@ -57,7 +57,7 @@ function OneExchange({ vhost, name }: { vhost: string; name: string }): JSX.Elem
                   Home: <Home exchange={exchange} />,
                   Vhost: vhost,
                   Kind: traitsOf(exchange),
-                  Arguments: <Pairs of={exchange.arguments} />,
+                  Arguments: <Pairs of={exchange.arguments} none="None" />,
                   Policy: exchange.policy ?? undefined,
                 }}
               />

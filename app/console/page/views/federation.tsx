@@ -11,6 +11,7 @@ import { Verdict } from '../map/verdict.tsx';
 import { Choice } from '../parts/form.tsx';
 import { Card, Empty, Waiting } from '../parts/pieces.tsx';
 import { Stat } from '../parts/stat.tsx';
+import type { Node } from '../rows.ts';
 import { type AgedRecovery, useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
 import type { ViewProps } from './view.ts';
@@ -20,13 +21,19 @@ const LAYERS = [
   ['scopes', 'Monitor scopes'],
 ] as const;
 
-/** The latest recovery of each broker that is still away. */
+/** Another broker may have noticed a failure, and mended it, before this one noticed. */
+const NOTICE_LAG_MS = 1000;
+
+/** For each broker that is away, the latest recovery since it was lost. */
 function inForce(recoveries: readonly AgedRecovery[], topology: TopologyView): AgedRecovery[] {
-  return recoveries.filter(
-    (recovery) =>
-      brokerNamed(topology, recovery.failed, false)?.running === false &&
-      recoveries.findLast(({ failed }) => failed === recovery.failed) === recovery,
-  );
+  return recoveries.filter((recovery) => {
+    const broker = brokerNamed(topology, recovery.failed, false);
+    return (
+      broker?.running === false &&
+      recovery.ageMs <= (broker.lost_ms_ago ?? Infinity) + NOTICE_LAG_MS &&
+      recoveries.findLast(({ failed }) => failed === recovery.failed) === recovery
+    );
+  });
 }
 
 function Totals({ overview: { data, at } }: Pick<ViewProps, 'overview'>): JSX.Element {
@@ -59,7 +66,8 @@ function Story({ recovery }: { recovery: AgedRecovery | undefined }): JSX.Elemen
 
 export function Federation({ visitor, health, overview, place: [wanted] }: ViewProps): JSX.Element {
   const polled = usePoll<TopologyView>('topology', 1000);
-  const demo = usePoll<DemoState>(visitor.demo ? 'demo' : undefined, 400).data;
+  const demo = usePoll<DemoState>(visitor.demo && visitor.administrator ? 'demo' : undefined, 400).data;
+  const nodes = usePoll<Node[]>('nodes', 3000).data ?? [];
   const topology = polled.data;
   const recoveries = useRecoveries(topology);
   const [layer, setLayer] = useState<Layer>('links');
@@ -77,26 +85,27 @@ export function Federation({ visitor, health, overview, place: [wanted] }: ViewP
   const picked = topology.brokers.find(({ id }) => id === pickedId);
   const chosen = recoveries.find(({ id }) => id === wanted);
   const drawn = chosen === undefined ? inForce(recoveries, topology) : [chosen];
-  const scene = { topology, layer, focus: picked?.id, recoveries: drawn, cuts: demo?.cuts ?? [] };
+  const reports = new Map(nodes.map((node) => [node.id, node]));
+  const scene = { topology, reports, layer, focus: picked?.id, recoveries: drawn, cuts: demo?.cuts ?? [] };
   return (
     <>
-      <Verdict topology={topology} health={health.data} />
+      <Verdict scene={scene} health={health.data} />
       <Totals overview={overview} />
       <div class="columns">
         <div class="stack">
-          <Card
-            title="Map"
-            aside={<Choice label="Show" options={LAYERS} value={layer} onChange={setLayer} />}
-          >
-            <BrokerMap scene={scene} onPick={setPickedId} />
-            <Legend scene={scene} />
-          </Card>
+          <div class="first">
+            <Card
+              title="Map"
+              aside={<Choice label="Show" options={LAYERS} value={layer} onChange={setLayer} />}
+            >
+              <BrokerMap scene={scene} onPick={setPickedId} />
+              <Legend scene={scene} />
+            </Card>
+          </div>
           {controls}
         </div>
         <div class="stack">
-          {picked && (
-            <BrokerCard broker={picked} topology={topology} onClose={() => setPickedId(undefined)} />
-          )}
+          {picked && <BrokerCard broker={picked} scene={scene} onClose={() => setPickedId(undefined)} />}
           <Story recovery={drawn.at(-1) ?? recoveries.at(-1)} />
         </div>
       </div>

@@ -24,9 +24,8 @@ function Envelope({ message }: { message: Message }): JSX.Element {
         </span>
       </div>
       <pre tabIndex={0}>{message.payload}</pre>
-      {[properties, { ...(headers as object) }].map(
-        (pairs, index) => Object.keys(pairs).length > 0 && <Pairs key={index} of={pairs} />,
-      )}
+      <Pairs of={properties} />
+      <Pairs of={{ ...(headers as object) }} />
     </li>
   );
 }

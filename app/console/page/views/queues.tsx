@@ -23,7 +23,10 @@ import { Publish } from './publish.tsx';
 import type { ViewProps } from './view.ts';
 
 function Trouble({ queue }: { queue: Queue }): JSX.Element | null {
-  return queue.state === 'running' ? null : <Badge tone="bad">{queue.state}</Badge>;
+  if (queue.state !== 'running') return <Badge tone="bad">{queue.state}</Badge>;
+  return queue.online.length < queue.copies ? (
+    <Badge tone="warn">{`${queue.online.length} of ${queue.copies} copies`}</Badge>
+  ) : null;
 }
 
 const COLUMNS: readonly Column<Queue>[] = [
@@ -37,11 +40,26 @@ const COLUMNS: readonly Column<Queue>[] = [
   },
   { title: 'Home', cell: ({ node }) => <BrokerName name={node} /> },
   { title: 'Other holders', cell: (queue) => <Standbys of={queue} /> },
-  { title: 'Consumers', kind: 'figure', cell: (queue) => count(queue.consumers) },
-  { title: 'Ready', kind: 'figure', cell: (queue) => count(queue.messages_ready) },
-  { title: 'Unacked', kind: 'figure', cell: (queue) => count(queue.messages_unacknowledged) },
-  { title: 'In', kind: 'figure', cell: (queue) => rate(queue.message_stats?.publish_details?.rate) },
-  { title: 'Out', kind: 'figure', cell: (queue) => rate(queue.message_stats?.deliver_get_details?.rate) },
+  { title: 'Consumers', sort: 'consumers', kind: 'figure', cell: (queue) => count(queue.consumers) },
+  { title: 'Ready', sort: 'messages_ready', kind: 'figure', cell: (queue) => count(queue.messages_ready) },
+  {
+    title: 'Unacked',
+    sort: 'messages_unacknowledged',
+    kind: 'figure',
+    cell: (queue) => count(queue.messages_unacknowledged),
+  },
+  {
+    title: 'In',
+    sort: 'message_stats.publish_details.rate',
+    kind: 'figure',
+    cell: (queue) => rate(queue.message_stats?.publish_details?.rate),
+  },
+  {
+    title: 'Out',
+    sort: 'message_stats.deliver_get_details.rate',
+    kind: 'figure',
+    cell: (queue) => rate(queue.message_stats?.deliver_get_details?.rate),
+  },
 ];
 
 function Details({ queue }: { queue: Queue }): JSX.Element {
@@ -56,7 +74,7 @@ function Details({ queue }: { queue: Queue }): JSX.Element {
     Consumers: count(queue.consumers),
     Vhost: queue.vhost,
     Kind: traits.filter(Boolean).join(', '),
-    Arguments: <Pairs of={queue.arguments} />,
+    Arguments: <Pairs of={queue.arguments} none="None" />,
     Policy: queue.policy ? (
       <>
         {queue.policy} <Pairs of={queue.effective_policy_definition ?? {}} />

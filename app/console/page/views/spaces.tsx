@@ -1,7 +1,7 @@
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { call, path } from '../api.ts';
-import { count, plural } from '../format.ts';
+import { clipped, count, plural } from '../format.ts';
 import { useAction, usePoll } from '../hooks.ts';
 import { Field, Form, parseField } from '../parts/form.tsx';
 import { BrokerName, Card, Empty, EntityLink, Failure, Heading, Standbys } from '../parts/pieces.tsx';
@@ -10,7 +10,6 @@ import type { Space } from '../rows.ts';
 import type { ViewProps } from './view.ts';
 
 const MOST_TUPLES = 100;
-const LONGEST_FIELD = 400;
 
 interface Found {
   readonly tuples: readonly (readonly unknown[])[];
@@ -31,14 +30,11 @@ async function find(vhost: string, name: string, typed: string): Promise<Found> 
 function Tuple({ fields }: { fields: readonly unknown[] }): JSX.Element {
   return (
     <li class="tuple">
-      {fields.map((field, index) => {
-        const text = JSON.stringify(field);
-        return (
-          <code key={index} class={typeof field}>
-            {text.length > LONGEST_FIELD ? `${text.slice(0, LONGEST_FIELD)}…` : text}
-          </code>
-        );
-      })}
+      {fields.map((field, index) => (
+        <code key={index} class={typeof field}>
+          {clipped(JSON.stringify(field))}
+        </code>
+      ))}
     </li>
   );
 }

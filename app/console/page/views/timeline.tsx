@@ -14,6 +14,12 @@ const CAUSES = {
   unreachable: 'no route was left',
 } as const;
 
+/** Counted from the failure. A silence began with the last sign of life, but a link that closes is noticed at once. */
+function elapsedMs({ evidence, phases_ms: phases }: Recovery, until: Phase): number {
+  const passed = PHASES.slice(evidence.cause === 'silent' ? 0 : 1, PHASES.indexOf(until) + 1);
+  return passed.reduce((sum, phase) => sum + phases[phase], 0);
+}
+
 interface StepProps {
   readonly recovery: Recovery;
   /** The step comes at the end of this phase. */
@@ -24,15 +30,11 @@ interface StepProps {
 }
 
 function Step({ recovery, after, title, tone, children }: StepProps): JSX.Element {
-  const atMs = PHASES.slice(0, PHASES.indexOf(after) + 1).reduce(
-    (sum, phase) => sum + recovery.phases_ms[phase],
-    0,
-  );
   return (
     <li class={tone}>
       <div class="row">
         <h3>{title}</h3>
-        <span class="quiet">{duration(Math.round(atMs))}</span>
+        <span class="quiet">{duration(Math.round(elapsedMs(recovery, after)))}</span>
       </div>
       {children}
     </li>
@@ -45,7 +47,7 @@ function Offer({ proposal, isAccepted }: { proposal: Proposal; isAccepted: boole
     <li class={isAccepted ? 'offer accepted' : 'offer'}>
       <p>
         <BrokerName name={proposal.proposer} />{' '}
-        {homes.length === 0 ? 'only new links' : `move to ${listed(homes, 3)}`}
+        {homes.length === 0 ? 'proposed new links' : `proposed ${listed(homes, 3)}`}
       </p>
       {isAccepted && <Badge tone="accent">accepted</Badge>}
       <span class="score" title="Score, of 100">
@@ -60,8 +62,8 @@ function Outcome({ recovery: { moves, move_count: total, links } }: { recovery: 
     <ul class="plain-list moves">
       {moves.slice(0, MOST_MOVES).map(({ entity, to, has_data: hasData }) => (
         <li key={entity}>
-          <bdi>{entity}</bdi> <Icon name="arrow" /> <BrokerName name={to} />{' '}
-          {!hasData && <Badge tone="warn">no copy there</Badge>}
+          <bdi title={entity}>{entity}</bdi> <Icon name="arrow" /> <BrokerName name={to} />{' '}
+          {!hasData && <Badge tone="warn">no copy</Badge>}
         </li>
       ))}
       {total > MOST_MOVES && <li class="quiet">and {count(total - MOST_MOVES)} more</li>}
@@ -77,7 +79,7 @@ export function Timeline({ recovery }: { recovery: Recovery }): JSX.Element {
   return (
     <>
       <p class="took">
-        <strong>{duration(recovery.total_ms)}</strong>
+        <strong>{duration(Math.round(elapsedMs(recovery, 'execution')))}</strong>
         <span class="quiet">to recover</span>
         <Badge>{mechanism === 'backstop' ? 'backstop' : `${mechanism} mode`}</Badge>
       </p>
@@ -92,10 +94,18 @@ export function Timeline({ recovery }: { recovery: Recovery }): JSX.Element {
             <p>No answer to probes from {listed(probers)}.</p>
           </Step>
         )}
-        <Step recovery={recovery} after="planning" title={mechanism === 'landmark' ? 'Planned' : 'Proposed'}>
+        <Step
+          recovery={recovery}
+          after="planning"
+          title={mechanism === 'landmark' ? 'Planned by the landmark' : 'Proposed'}
+        >
           <ul class="plain-list">
             {proposals.map((proposal, index) => (
-              <Offer key={proposal.proposer} proposal={proposal} isAccepted={index === 0} />
+              <Offer
+                key={proposal.proposer}
+                proposal={proposal}
+                isAccepted={index === 0 && mechanism !== 'landmark'}
+              />
             ))}
           </ul>
         </Step>

@@ -16,7 +16,7 @@ function Expression({ binding }: { binding: Binding }): JSX.Element {
   return (
     <>
       <pre>{asText(expression)}</pre>
-      {Object.keys(others).length > 0 && <Pairs of={others} />}
+      <Pairs of={others} />
     </>
   );
 }
