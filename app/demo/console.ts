@@ -98,7 +98,11 @@ function listen(server: Server, port: number): Promise<unknown> {
   return once(server.listen(port, '127.0.0.1'), 'listening');
 }
 
-export async function serveConsole(cluster: Cluster): Promise<{ readonly url: string; close(): void }> {
+/** On another port if that one is taken. */
+export async function serveConsole(
+  cluster: Cluster,
+  port = USUAL_PORT,
+): Promise<{ readonly url: string; close(): void }> {
   const sessions = new Sessions<Login>(
     { clock: realClock, random: realRandom },
     {
@@ -109,7 +113,7 @@ export async function serveConsole(cluster: Cluster): Promise<{ readonly url: st
   const desk = { cluster, sessions, faults: faultRoutes(cluster) };
   const server = createServer((request, response) => respond(response, answer(desk, request), silentLog));
   server.maxConnections = MOST_CONNECTIONS;
-  await listen(server, USUAL_PORT).catch(() => listen(server, 0));
+  await listen(server, port).catch(() => listen(server, 0));
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
     close: () => server.close().closeAllConnections(),

@@ -1,10 +1,16 @@
 /** The federation as a graph, for the console's map. */
 import { succession } from '../../landmark/index.ts';
 import type { Watch } from '../../recovery/index.ts';
+import type { Clock } from '../../runtime/index.ts';
 import type { BrokerId, Member, Topology } from '../../topology/index.ts';
 import type { BrokerRow, LinkRow, TopologyView } from '../console/shapes.ts';
 import type { Parts } from './parts.ts';
 import { byFields, ok, type Route } from './route.ts';
+
+interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
+  readonly clock: Clock;
+  readonly catalog: Pick<Parts['federation']['catalog'], 'queues' | 'exchanges'>;
+}
 
 const hundredths = (value: number): number => Math.round(value * 100) / 100;
 
@@ -61,15 +67,15 @@ function countByHome(
 }
 
 async function viewOf(
-  { topology, recovery, federation }: Parts,
+  { topology, recovery, catalog }: Sources,
   lostMsAgo: (id: BrokerId) => number | null,
 ): Promise<TopologyView> {
   const watches = await recovery.watches();
   const links = linksIn(topology);
   const islands = islandsIn(topology, links);
   const landmarks = landmarksIn(topology, watches);
-  const queues = countByHome(federation.catalog.queues.all());
-  const exchanges = countByHome(federation.catalog.exchanges.all());
+  const queues = countByHome(catalog.queues.all());
+  const exchanges = countByHome(catalog.exchanges.all());
   const rowOf = ({ id, name, subnet, zone, draining, clientAddress }: Member): BrokerRow => {
     const distance = topology.distance(id);
     return {
@@ -98,17 +104,27 @@ async function viewOf(
   return { self: topology.self.id, brokers, links, recoveries };
 }
 
-export function topologyRoutes(parts: Parts): Route[] {
-  const { clock } = parts.operator.sources.runtime;
+/** Notes from now on when brokers are lost, and returns the way to look. */
+export function startCharting(sources: Sources): () => Promise<TopologyView> {
+  const { clock, topology } = sources;
   const lostAtMs = new Map<BrokerId, number>();
-  parts.topology.lost.on((id) => {
-    for (const known of lostAtMs.keys()) if (parts.topology.isForgotten(known)) lostAtMs.delete(known);
+  topology.lost.on((id) => {
+    for (const known of lostAtMs.keys()) if (topology.isForgotten(known)) lostAtMs.delete(known);
     lostAtMs.set(id, clock.now());
   });
   const lostMsAgo = (id: BrokerId): number | null => {
     const atMs = lostAtMs.get(id);
     return atMs === undefined ? null : Math.round(clock.now() - atMs);
   };
-  const handle: Route['handle'] = async () => ok(await viewOf(parts, lostMsAgo));
-  return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle }];
+  return () => viewOf(sources, lostMsAgo);
+}
+
+export function topologyRoutes({ topology, recovery, federation, operator }: Parts): Route[] {
+  const look = startCharting({
+    topology,
+    recovery,
+    catalog: federation.catalog,
+    clock: operator.sources.runtime.clock,
+  });
+  return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle: async () => ok(await look()) }];
 }

@@ -60,7 +60,7 @@ function ring(count: number, room: number, card: Size, leastHeight: number): Fig
 
 /** Every second row is set off by half a step, so that fewer links lie on top of each other. */
 function rows(count: number, room: number, card: Size): Figure {
-  const perRow = Math.max(2, Math.floor(room / (card.width + 14) + 0.5));
+  const perRow = Math.max(1, Math.floor(room / (card.width + 14) + 0.5));
   const [step, rise] = [room / (perRow - 0.5), card.height * 2];
   const height = (Math.ceil(count / perRow) - 1) * rise;
   const points = Array.from({ length: count }, (_, index) => {
