@@ -1,4 +1,4 @@
-import type { ExchangeRecord, QueueRecord } from '../../broker/index.ts';
+import type { ContentCounts, ExchangeRecord, QueueRecord } from '../../broker/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
 import {
   type Closing,
@@ -27,6 +27,7 @@ function topicsOf(sources: Sources, local: Local) {
     takeOver: (key: string) => local.takeOver(key),
     connections: () => connectionRows(sources),
     consumers: () => consumerRows(sources),
+    contentCounts: () => sources.core.management.topics.counts(),
     close: (closing: Closing) => closeConnections(sources, closing),
   };
 }
@@ -113,6 +114,13 @@ export class Operator {
   async consumers(): Promise<ConsumerRow[]> {
     const lists = await Promise.all(
       this.reachable().map((id) => this.inquiries.ask(id, 'consumers', undefined)),
+    );
+    return lists.flatMap((list) => list ?? []);
+  }
+
+  async contentCounts(): Promise<ContentCounts[]> {
+    const lists = await Promise.all(
+      this.reachable().map((id) => this.inquiries.ask(id, 'contentCounts', undefined)),
     );
     return lists.flatMap((list) => list ?? []);
   }

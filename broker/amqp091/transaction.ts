@@ -100,10 +100,14 @@ export class Transaction implements Receipt {
         await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
       }
       this.unsettled++;
-      while (session.blocking.blocks() || publisher.congested) await this.change();
-      session.blocking.checkClear();
-      // With a route, no other broker has to be asked.
-      void publisher.publish(message, mandatory, this, route);
+      let waiting: Promise<void> | undefined;
+      do {
+        while (session.blocking.blocks() || publisher.congested) await this.change();
+        session.blocking.checkClear();
+        // In spite of its route, a message that is retained may have to wait.
+        waiting = publisher.publish(message, mandatory, this, route);
+        if (waiting !== undefined) await waiting;
+      } while (waiting !== undefined);
     }
   }
 

@@ -1,5 +1,16 @@
-/** Questions about what a body says, with bounds on size, depth and work. A language is loaded on first use. */
+/**
+ * Questions about what a message says, with bounds on size, depth and work. Load this part with `import()`: a
+ * broker that has no use for it then doesn't pay for it. It loads each language in the same way.
+ */
+export {
+  isBadExpression,
+  type Language,
+  type LanguageName,
+  loadLanguage,
+  loadXPath,
+  type Question,
+} from './languages.ts';
 export { ExpressionError } from './limits.ts';
+export { type Pacer, pacerFor } from './pacer.ts';
+export type { Reading, Verdict } from './reading.ts';
 export type { XPath } from './xpath/index.ts';
-
-export const loadXPath = (): Promise<typeof import('./xpath/index.ts')> => import('./xpath/index.ts');

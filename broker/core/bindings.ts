@@ -6,7 +6,10 @@ import type { Exchanges } from './exchanges.ts';
 import { argumentsOf, encodeArguments } from './fields.ts';
 import { checkLength, checkNotDefault, notFound, type Resource, withoutLineBreaks } from './names.ts';
 import type { Queues } from './queues.ts';
+import { loadRetention } from './retention/keepers.ts';
+import { keeperOf, wantsReplay } from './retention/settings.ts';
 import { EXCHANGE_KINDS } from './routing/kinds.ts';
+import type { ExchangeNode } from './routing/tables.ts';
 
 interface Ends {
   readonly source: Resource;
@@ -24,17 +27,28 @@ export class Bindings {
   ) {}
 
   async bind(declaration: BindingDeclaration): Promise<void> {
-    const { source, destination, definition } = await this.resolve(declaration);
+    const { tables, catalog } = this.context;
+    const ends = await this.resolve(declaration);
+    const { source, destination, definition } = ends;
     if (destination.kind === 'queue' && this.exists(source) && this.exists(destination))
       await this.queues.lookUp(destination);
-    const exchange = this.exchanges.find(source)?.definition;
-    if (exchange === undefined) throw notFound(source);
-    if (!this.exists(destination)) throw notFound(destination);
-    if (destination.kind === 'exchange') this.rights.checkForwarding(source, destination.name);
-    EXCHANGE_KINDS.get(exchange.kind)?.checkBinding?.(declaration.arguments);
-    if (!this.context.tables.has(definition)) this.context.checkRoomFor('binding');
-    this.context.catalog.bind(definition);
-    await this.context.commit();
+    const { record, definition: exchange } = this.check(ends);
+    const replays = wantsReplay(declaration.arguments);
+    await EXCHANGE_KINDS.get(exchange?.kind ?? '')?.checkBinding?.(declaration.arguments);
+    // Again after each wait: the client may have closed, or either end be gone.
+    const check = (): void => {
+      if (this.check(ends).record !== record) throw notFound(source);
+    };
+    const bind = async (): Promise<void> => {
+      check();
+      const isNew = !tables.has(definition);
+      catalog.bind(definition);
+      await this.context.commit();
+      if (isNew) tables.boundHere.emit(definition);
+    };
+    if (!replays || record === undefined || keeperOf(record) === undefined || tables.has(definition))
+      return bind();
+    await (await loadRetention()).replayAndBind(this.context, record, definition, { check, bind });
   }
 
   async unbind(declaration: BindingDeclaration): Promise<void> {
@@ -84,6 +98,17 @@ export class Bindings {
     };
     if (!this.exists(source) || !this.exists(destination)) await this.context.catalog.flush();
     return { source, destination, definition };
+  }
+
+  /** Throws unless the binding can be made now, and returns its source. */
+  private check({ source, destination, definition }: Ends): ExchangeNode {
+    const exchange = this.exchanges.find(source);
+    if (exchange === undefined) throw notFound(source);
+    if (!this.exists(destination)) throw notFound(destination);
+    this.rights.check('read', source);
+    if (destination.kind === 'exchange') this.rights.checkForwarding(source, destination.name);
+    if (!this.context.tables.has(definition)) this.context.checkRoomFor('binding');
+    return exchange;
   }
 
   private exists(end: Resource): boolean {

@@ -5,6 +5,7 @@ import { BrokerError } from './api.ts';
 import { AutoDelete } from './auto-delete.ts';
 import { queueArguments } from './policies/in-force.ts';
 import { POLICIES } from './policies/stored.ts';
+import { Keepers } from './retention/keepers.ts';
 import { Misses } from './routing/misses.ts';
 import { RoutingTables } from './routing/tables.ts';
 import { Walk } from './routing/walk.ts';
@@ -20,7 +21,8 @@ export class Context {
   readonly traffic = { published: 0, unroutable: 0 };
   readonly catalog: Catalog;
   readonly tables: RoutingTables;
-  readonly walk = new Walk();
+  readonly keepers: Keepers;
+  readonly walk: Walk;
   readonly misses: Misses;
   readonly autoDelete: AutoDelete;
   /** The latest `commit`. Whoever finds a name declared already waits for it: the declare may be under way. */
@@ -38,6 +40,8 @@ export class Context {
   ) {
     this.catalog = federation.catalog;
     this.tables = new RoutingTables(this.catalog);
+    this.keepers = new Keepers(federation, runtime.clock);
+    this.walk = new Walk(runtime.clock, this.keepers);
     this.misses = new Misses(runtime.clock, this.catalog);
     this.autoDelete = new AutoDelete(federation, this.tables);
     this.unsubscribe = this.catalog.valueChanged.on(({ section }) => {
@@ -74,6 +78,7 @@ export class Context {
   stop(): void {
     this.unsubscribe();
     this.spaces?.stop();
+    this.keepers.stop();
     this.autoDelete.stop();
     this.tables.stop();
   }

@@ -1,5 +1,5 @@
 import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
-import type { Federation } from '../federation/index.ts';
+import { type Federation, isRetentionQueue } from '../federation/index.ts';
 import { matcherOf } from '../selector/index.ts';
 import { type Account, Accounts, ADMINISTRATOR_TAG, ALL_PATTERNS, newAccount } from './access/accounts.ts';
 import { checkUser } from './access/administration.ts';
@@ -13,6 +13,7 @@ import { DeadLetters } from './dead-letters.ts';
 import type { Management } from './management.ts';
 import { Manager } from './manager.ts';
 import { DEFAULT_VHOST } from './names.ts';
+import { loadRetention } from './retention/keepers.ts';
 import { withoutBlindKeys } from './routing/blind-copies.ts';
 
 interface Credentials {
@@ -63,7 +64,12 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   const deadLetters = new DeadLetters(context);
   federation.useRules({
     deadLetter: deadLetters.publish.bind(deadLetters),
-    extension: async () => (await context.loadSpaces()).extend,
+    async extension(record) {
+      if (!isRetentionQueue(record.definition.name)) return (await context.loadSpaces()).extend;
+      const { KeeperHome } = await loadRetention();
+      return (queue) => new KeeperHome(context, record, queue);
+    },
+    attend: (summons) => context.keepers.attend(summons),
     matcher(selector) {
       const matches = matcherOf(selector);
       return (message) => matches(withoutBlindKeys(message));

@@ -111,6 +111,8 @@ export class DeadLetters {
 
   /** No more than the homes have on their way, which they bound. */
   private readonly retries: Errand[] = [];
+  /** For each queue whose next dead letter waits to be routed, that one and those behind it. */
+  private readonly held = new Map<QueueRecord, Errand[]>();
   private timer: Timer | undefined;
   private stopped = false;
 
@@ -143,6 +145,7 @@ export class DeadLetters {
 
   private route(errand: Errand): void {
     const { tables, walk, misses } = this.context;
+    if (this.held.get(errand.source)?.push(errand)) return;
     const source = errand.source.definition;
     const { message, moreKeys, deaths } = errand.letter;
     const graph = tables.graph(source.vhost);
@@ -153,7 +156,8 @@ export class DeadLetters {
     }
     walk.run(graph, exchange, message, moreKeys);
     const asking = walk.unknownQueues && misses.ask('queue', source.vhost, walk.unknownQueues);
-    if (asking !== undefined) return void asking.then(() => this.route(errand));
+    const waiting = walk.waiting ?? asking;
+    if (waiting !== undefined) return this.hold(errand, waiting);
     const reached = walk.queues.slice(0, walk.count);
     if (reached.length === 0) return this.failed(errand);
     const targets = reached.filter(({ definition }) => !wouldCycle(deaths, definition.name));
@@ -161,6 +165,19 @@ export class DeadLetters {
     this.send(
       errand,
       targets.filter(({ key }) => !errand.taken.has(key)),
+    );
+  }
+
+  private hold(errand: Errand, until: Promise<void>): void {
+    const errands = [errand];
+    this.held.set(errand.source, errands);
+    const release = (next: (errand: Errand) => void): void => {
+      this.held.delete(errand.source);
+      if (!this.stopped) for (const each of errands) next(each);
+    };
+    until.then(
+      () => release((each) => this.route(each)),
+      () => release((each) => this.failed(each)),
     );
   }
 

@@ -16,6 +16,7 @@ import {
   withoutLineBreaks,
 } from './names.ts';
 import { ALTERNATE_EXCHANGE } from './policies/keys.ts';
+import { checkRetention, RETENTION_ARGUMENTS } from './retention/settings.ts';
 import { EXCHANGE_KINDS } from './routing/kinds.ts';
 import type { ExchangeNode } from './routing/tables.ts';
 
@@ -28,7 +29,12 @@ function checkSameExchange(
   checkSameProperty(exchange, 'durable', received.durable, current.durable);
   checkSameProperty(exchange, 'auto_delete', received.autoDelete, current.autoDelete);
   checkSameProperty(exchange, 'internal', received.internal, current.internal);
-  checkSameArguments(exchange, [ALTERNATE_EXCHANGE], received.arguments, argumentsOf(current));
+  checkSameArguments(
+    exchange,
+    [ALTERNATE_EXCHANGE, ...RETENTION_ARGUMENTS],
+    received.arguments,
+    argumentsOf(current),
+  );
 }
 
 /** What one client does to exchanges. */
@@ -87,11 +93,12 @@ export class Exchanges {
     checkNotReserved(exchange);
     checkLength('an exchange name', exchange.name);
     this.rights.checkForwardingArgument(exchange, declaration.arguments, ALTERNATE_EXCHANGE);
+    checkRetention(exchange, declaration.arguments);
     this.context.checkRoomFor('exchange');
     const { kind, durable, autoDelete, internal } = declaration;
     const { vhost, name } = exchange;
     const table = encodeArguments(declaration.arguments);
-    this.context.catalog.declareExchange({
+    const record = this.context.catalog.declareExchange({
       vhost,
       name,
       kind,
@@ -100,6 +107,7 @@ export class Exchanges {
       internal,
       arguments: table,
     });
+    this.context.keepers.provide(record);
     return this.context.commit();
   }
 }

@@ -21,3 +21,4 @@ export { QUEUE_KEYS } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';
 export { EXCHANGE_KINDS } from './routing/kinds.ts';
+export type { ContentCounts } from './topics.ts';

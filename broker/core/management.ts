@@ -7,6 +7,7 @@ import type {
 import type { Placement } from '../model/index.ts';
 import type { Table } from '../table/index.ts';
 import type { User } from './api.ts';
+import type { Topics } from './topics.ts';
 
 /** Regular expressions over the names of exchanges and queues. The empty one matches nothing. */
 export interface Patterns {
@@ -63,6 +64,8 @@ export interface ExchangeListing {
  * broker has it.
  */
 export interface Management {
+  /** Checks no permissions: give it bindings from the listing. */
+  readonly topics: Topics;
   tagsOf(actor: User): readonly string[];
   /** Whether it is an administrator, or has the tag `monitoring`. */
   monitors(actor: User): boolean;

@@ -15,15 +15,17 @@ import {
   builtInExchanges,
   DEFAULT_VHOST,
   EVENTS_EXCHANGE,
-  isReplyQueue,
+  isHiddenQueue,
   type ResourceKind,
 } from './names.ts';
 import { exchangePolicy, queuePolicy } from './policies/in-force.ts';
 import { Publisher } from './publisher.ts';
+import { Topics } from './topics.ts';
 
 type Visible = (kind: ResourceKind, vhost: string, name: string) => boolean;
 
 export class Manager extends Administration implements Management {
+  readonly topics: Topics = new Topics(this.context, (routingKey, json) => this.announce(routingKey, json));
   private readonly announcer = new Publisher(this.context, DEFAULT_VHOST);
 
   tagsOf(actor: User): readonly string[] {
@@ -54,7 +56,7 @@ export class Manager extends Administration implements Management {
   queues(actor: User): QueueRecord[] {
     const visible = this.visibleTo(actor);
     const queues = [...this.context.catalog.queues.all()].filter(
-      ({ definition }) => !isReplyQueue(definition.name),
+      ({ definition }) => !isHiddenQueue(definition.name),
     );
     return queues.filter(({ definition }) => visible('queue', definition.vhost, definition.name));
   }
@@ -68,7 +70,7 @@ export class Manager extends Administration implements Management {
   }
 
   queue(actor: User, vhost: string, name: string): QueueRecord | undefined {
-    const isVisible = !isReplyQueue(name) && this.visibleTo(actor)('queue', vhost, name);
+    const isVisible = !isHiddenQueue(name) && this.visibleTo(actor)('queue', vhost, name);
     return isVisible ? this.context.catalog.queues.get(vhost, name) : undefined;
   }
 

@@ -1,6 +1,6 @@
 /** Names that the broker reserves or makes up, and how names are written in replies. */
 import type { Random } from '../../runtime/index.ts';
-import type { ExchangeDefinition } from '../federation/index.ts';
+import { type ExchangeDefinition, isRetentionQueue } from '../federation/index.ts';
 import { BrokerError } from './api.ts';
 
 export type ResourceKind = 'queue' | 'exchange';
@@ -61,6 +61,11 @@ export function makeReplyQueueName(random: Random): string {
 
 export function isReplyQueue(name: string): boolean {
   return name.startsWith(REPLY_QUEUE_PREFIX);
+}
+
+/** The broker's own, which clients can neither see nor use. */
+export function isHiddenQueue(name: string): boolean {
+  return isReplyQueue(name) || isRetentionQueue(name);
 }
 
 export function isServerMade(name: string): boolean {

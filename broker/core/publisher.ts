@@ -1,5 +1,11 @@
 import { withoutOwnDeaths } from '../convert/index.ts';
-import type { Federation, Queue, QueueRecord, Receipt } from '../federation/index.ts';
+import {
+  type Federation,
+  isRetentionQueue,
+  type Queue,
+  type QueueRecord,
+  type Receipt,
+} from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult, type Route } from './api.ts';
 import { Congestion } from './congestion.ts';
@@ -8,6 +14,9 @@ import { describe, isEventsExchange, isReplyQueue, notFound, type Resource } fro
 import { withBlindKeys } from './routing/blind-copies.ts';
 import { type CarbonCopies, carbonCopies } from './routing/carbon-copies.ts';
 import type { ExchangeNode, Graph } from './routing/tables.ts';
+
+/** Of the broker's own messages that wait to be routed. */
+const MAX_DELAYED = 1024;
 
 /** Tells the publisher once, after the last of several queues. */
 class JointReceipt implements Receipt {
@@ -50,6 +59,7 @@ export class Publisher {
   readonly congestion: Congestion;
   private readonly federation: Federation;
   private readonly graph: Graph;
+  private delayed = 0;
 
   constructor(
     private readonly context: Context,
@@ -81,6 +91,9 @@ export class Publisher {
 
   follow(route: Route, published: Message, receipt: Receipt | undefined): PublishResult {
     if (route.length === 0) return missed(published, receipt);
+    // A binding that has been replayed to since would get it neither way.
+    if (route.some(({ definition }) => isRetentionQueue(definition.name)))
+      return this.publish(published, receipt);
     const { queues } = this.context.catalog;
     const left = route.filter((record) => queues.get(this.vhost, record.definition.name) === record);
     if (left.length === 0 && isReply(published)) return missed(published, receipt);
@@ -95,9 +108,21 @@ export class Publisher {
   announce(message: Message): void {
     const { walk } = this.context;
     walk.run(this.graph, this.graph.exchange(message.exchange), message, undefined);
+    if (walk.waiting !== undefined) return this.announceLater(message, walk.waiting);
     for (const record of walk.queues.slice(0, walk.count)) {
       if (!this.congestion.has(this.federation.queue(record))) this.send(record, message, undefined);
     }
+  }
+
+  private announceLater(message: Message, until: Promise<void>): void {
+    if (this.delayed >= MAX_DELAYED) return;
+    this.delayed++;
+    void until
+      .then(
+        () => this.announce(message),
+        () => {},
+      )
+      .finally(() => this.delayed--);
   }
 
   /** Leaves the queues in the walk, and returns the message as they keep it. */
@@ -111,7 +136,7 @@ export class Publisher {
     const message = visible(published, copies);
     walk.run(this.graph, exchange, message, copies?.keys);
     const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
-    return asking ?? stored(message, copies);
+    return walk.waiting ?? asking ?? stored(message, copies);
   }
 
   private sendToAll(

@@ -7,7 +7,7 @@ import {
   checkLength,
   checkNotReserved,
   describe,
-  isReplyQueue,
+  isHiddenQueue,
   makeQueueName,
   notFound,
   type Resource,
@@ -135,9 +135,9 @@ export class Queues {
     return record;
   }
 
-  /** An exclusive queue whose broker is gone counts as missing, and so does the queue behind a reply address. */
+  /** An exclusive queue whose broker is gone counts as missing, and so do the broker's own queues. */
   find({ vhost, name }: Resource): QueueRecord | undefined {
-    const record = isReplyQueue(name) ? undefined : this.context.catalog.queues.get(vhost, name);
+    const record = isHiddenQueue(name) ? undefined : this.context.catalog.queues.get(vhost, name);
     return record?.definition.owner === undefined || this.context.federation.isAlive(record)
       ? record
       : undefined;

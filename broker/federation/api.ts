@@ -167,6 +167,19 @@ export interface Queue {
 
 export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';
 
+/** A state that this broker holds for a summoner. */
+export interface Attendance {
+  readonly ready: Promise<unknown>;
+  /** Called once: when it is dismissed, the summoner is lost, or ten seconds have passed. */
+  leave(): void;
+}
+
+export interface Assembly {
+  /** Whether every broker that is reachable now became ready, and none has left. */
+  isWhole(): boolean;
+  dismiss(): void;
+}
+
 /** What a queue's home asks of the core, which knows what is inside a message and where exchanges lead. */
 export interface QueueRules {
   /**
@@ -177,7 +190,9 @@ export interface QueueRules {
   /** Never throws: the text was checked on the consumer's broker. */
   matcher(selector: string): (message: Message) => boolean;
   /** Loads what runs at the home of each queue whose settings say `extended`. */
-  extension?(): Promise<(queue: ExtendedQueue) => Extension>;
+  extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;
+  /** This broker's answer to a `Federation.summon`. */
+  attend?(summons: Buffer): Attendance;
 }
 
 /** What the broker's core stands on. */
@@ -195,6 +210,8 @@ export interface Federation {
   inspect(record: QueueRecord): Promise<QueueStatus | undefined>;
   /** False for an exclusive queue whose broker is unreachable or has restarted: its name may be taken over. */
   isAlive(record: QueueRecord): boolean;
-  /** Removes an exclusive queue, without asking its home. */
+  /** Has every reachable broker attend, this one too. Resolves once they are ready, or after a bounded wait. */
+  summon(summons: Buffer): Promise<Assembly>;
+  /** Removes an exclusive or retention queue, without asking its home. */
   discard(record: QueueRecord): void;
 }

@@ -51,6 +51,11 @@ export interface Placed<Definition> {
 export type ExchangeRecord = Placed<ExchangeDefinition>;
 export type QueueRecord = Placed<QueueDefinition>;
 
+/** A queue whose name starts so keeps an exchange's retained messages. They go with it, and are never salvaged. */
+export const RETENTION_PREFIX = 'amq.retained.';
+
+export const isRetentionQueue = (name: string): boolean => name.startsWith(RETENTION_PREFIX);
+
 /** What a queue's arguments and policy mean for the federation. Asked for again whenever a catalog value changes. */
 export interface QueueSettings {
   /** How many brokers keep its persistent messages. */
@@ -78,6 +83,8 @@ export interface QueueSettings {
   readonly deliveryLimit?: number | undefined;
   /** Whether its dead messages go to `QueueRules.deadLetter`. Otherwise they are just settled. */
   readonly deadLetters?: boolean | undefined;
+  /** Whether the standbys get its transient messages although it is durable. */
+  readonly copiesTransient?: boolean | undefined;
   /** Whether its home runs `QueueRules.extension`. */
   readonly extended?: boolean | undefined;
 }

@@ -14,3 +14,6 @@ export type { Holdings, Oversight } from './oversight.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';
 export { withMessage } from './with-message.ts';
+export { generationOf } from './catalog/placed-names.ts';
+export { isRetentionQueue, RETENTION_PREFIX } from './definitions.ts';
+export { walk } from './holder/walk.ts';

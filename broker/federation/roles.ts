@@ -8,6 +8,7 @@ import { serveFetch } from './holder/fetch.ts';
 import { Salvage } from './holder/salvage.ts';
 import { Tally } from './home/tally.ts';
 import { type Opening, Role, type RoleHost } from './role.ts';
+import { attend } from './summons.ts';
 
 /** How many entities are looked at before sockets and links are served again. */
 const SLICE = 256;
@@ -68,6 +69,7 @@ export class Roles implements RoleHost {
   }
 
   accept(flow: Flow, first: Op): void {
+    if (first.type === 'summon') return attend(this.context, flow, first);
     if (first.type === 'fetch') return serveFetch(this.context, flow, first);
     if (
       first.type !== 'attach' &&

@@ -14,6 +14,7 @@ import { inspect } from './inspect.ts';
 import { Oversight } from './oversight.ts';
 import { Placer } from './placer.ts';
 import { Roles } from './roles.ts';
+import { summon } from './summons.ts';
 import { Turns } from './turns.ts';
 
 export interface FederationOptions {
@@ -102,6 +103,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     flooded: (records, count) => doors.flooded(records, count),
     inspect: (record) => inspect(context, record),
     isAlive: (record) => isAlive(mesh, record),
+    summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),
     setAlarm: (on) => gate.setAlarm(on),
     setApart(windows) {

@@ -1,8 +1,14 @@
 /** What holds for a queue or an exchange, from its own arguments and the one policy that it falls under. */
-import type { Catalog, ExchangeDefinition, QueueDefinition, QueueSettings } from '../../federation/index.ts';
+import {
+  type Catalog,
+  type ExchangeDefinition,
+  isRetentionQueue,
+  type QueueDefinition,
+  type QueueSettings,
+} from '../../federation/index.ts';
 import type { Table } from '../../table/index.ts';
 import { argumentsOf, textOf } from '../fields.ts';
-import { isReplyQueue } from '../names.ts';
+import { isHiddenQueue } from '../names.ts';
 import { queueType, settingsFrom } from '../queue-arguments.ts';
 import { ALTERNATE_EXCHANGE, type PolicyTarget, QUEUE_KEYS, TARGETS } from './keys.ts';
 import { policiesIn, type StoredPolicy } from './stored.ts';
@@ -26,7 +32,7 @@ function policyFor(target: PolicyTarget, named: Named, catalog: Catalog): Stored
 }
 
 export function queuePolicy(queue: QueueDefinition, catalog: Catalog): StoredPolicy | undefined {
-  if (isReplyQueue(queue.name)) return undefined;
+  if (isHiddenQueue(queue.name)) return undefined;
   return policyFor(queueType(argumentsOf(queue)) === 'quorum' ? 'quorum' : 'classic', queue, catalog);
 }
 
@@ -49,7 +55,8 @@ export function queueArguments(queue: QueueDefinition, catalog: Catalog | undefi
 
 /** Without a catalog, no policy counts. */
 export function queueSettings(queue: QueueDefinition, catalog?: Catalog): QueueSettings {
-  return settingsFrom(queueArguments(queue, catalog), queue);
+  const settings = settingsFrom(queueArguments(queue, catalog), queue);
+  return isRetentionQueue(queue.name) ? { ...settings, extended: true, copiesTransient: true } : settings;
 }
 
 export function alternateOf(exchange: ExchangeDefinition, catalog: Catalog): string | undefined {

@@ -4,6 +4,7 @@ import { argumentsOf, display, fingerprint, TYPE_NAMES, textOf } from '../fields
 import type { Router, Routing, Rule } from './router.ts';
 
 const MATCH_MODES = ['all', 'any', 'all-with-x', 'any-with-x'];
+const NO_TERMS = ['x-match', 'x-replay'];
 
 interface Condition {
   readonly any: boolean;
@@ -24,7 +25,7 @@ export function checkHeadersBinding(table: Table): void {
 function conditionOf(table: Table): Condition {
   const mode = textOf(table.get('x-match')) ?? 'all';
   const terms = [...table]
-    .filter(([name]) => (mode.endsWith('-with-x') ? name !== 'x-match' : !name.startsWith('x-')))
+    .filter(([name]) => (mode.endsWith('-with-x') ? !NO_TERMS.includes(name) : !name.startsWith('x-')))
     .map(([name, field]) => ({ name, value: field.type === 'V' ? undefined : fingerprint(field) }));
   return { any: mode.startsWith('any'), terms };
 }

@@ -1,4 +1,5 @@
 import type { Table } from '../../table/index.ts';
+import type { ContentReader } from './content-reader.ts';
 
 /** What a router reads of a binding. A router tells its bindings apart by identity. */
 export interface Rule {
@@ -10,7 +11,12 @@ export interface Rule {
 export interface Routing<Bound> {
   /** Decodes them, so only a router that needs them asks. */
   headers(): Table;
+  readonly content: ContentReader;
   matched(binding: Bound): void;
+  /** The router can't tell yet. The message is routed again when this resolves. */
+  wait(until: Promise<void>): void;
+  /** The router's bindings ask about the body, and it doesn't parse. */
+  unparsable(): void;
 }
 
 /** The bindings of one exchange, indexed as its kind needs. */

@@ -11,8 +11,9 @@ import type {
   ExchangeRecord,
   QueueRecord,
 } from '../../federation/index.ts';
-import { builtInExchanges, isReplyQueue, type Resource } from '../names.ts';
+import { builtInExchanges, isHiddenQueue, type Resource } from '../names.ts';
 import { alternateOf } from '../policies/in-force.ts';
+import { keeperOf } from '../retention/settings.ts';
 import { EXCHANGE_KINDS } from './kinds.ts';
 import type { Router, Rule } from './router.ts';
 
@@ -39,6 +40,8 @@ export class ExchangeNode {
   definition: ExchangeDefinition | undefined = undefined;
   router: Router<Binding> | undefined = undefined;
   alternate: string | undefined = undefined;
+  /** The name of the queue that keeps its retained messages. */
+  keeper: string | undefined = undefined;
   readonly incoming = new Set<Binding>();
   readonly outgoing = new Map<string, Binding>();
 
@@ -50,6 +53,7 @@ export class ExchangeNode {
     this.definition = definition;
     // As in RabbitMQ, the default exchange is no alternate.
     this.alternate = alternate === '' ? undefined : alternate;
+    this.keeper = this.record && keeperOf(this.record);
     if (sameKind) return;
     const kind = definition && EXCHANGE_KINDS.get(definition.kind);
     this.router = kind && new kind.Router<Binding>();
@@ -111,6 +115,8 @@ export class RoutingTables {
   readonly counts = { queue: 0, exchange: 0, binding: 0 };
   /** A declared exchange has lost its last binding. */
   readonly unbound = new Signal<ExchangeRecord>();
+  /** A client of this broker has made a binding, and every reachable broker has it. */
+  readonly boundHere = new Signal<BindingDefinition>();
   private readonly graphs = new Map<string, Graph>();
   private readonly unsubscribe: readonly (() => void)[];
 
@@ -166,8 +172,8 @@ export class RoutingTables {
     const graph = this.graph(change.item.definition.vhost);
     const node = graph.queue(change.item.definition.name);
     const added = apply(node, change);
-    // They take no permission, so they mustn't use up the limit. Each channel has at most one.
-    if (!isReplyQueue(node.name)) this.counts.queue += added;
+    // They take no permission, so they mustn't use up the limit. Each channel or exchange has at most one.
+    if (!isHiddenQueue(node.name)) this.counts.queue += added;
     graph.dropIfUnused(node);
   }
 

@@ -26,6 +26,11 @@ export function nameKeyOf(key: string): string {
   return key.slice(0, key.lastIndexOf(']') + 1);
 }
 
+/** The rest of the key, which tells the record from earlier and later ones of its name. */
+export function generationOf(key: string): string {
+  return key.slice(nameKeyOf(key).length);
+}
+
 /** The exchanges or the queues: their live entries, decoded and indexed. */
 export class PlacedNames<Definition extends Named> implements Names<Placed<Definition>> {
   readonly changed = new Signal<Change<Placed<Definition>>>();

@@ -123,6 +123,9 @@ export function opCodec(message: schema.Codec<Message>) {
     /** The receiver is ready for more, once it has dealt with the puts before the `mark`. */
     more: {},
     fetched: {},
+
+    /** The answer is a `welcome` once the broker is ready. It attends until the flow closes. */
+    summon: { body: bytes },
   });
 }
 

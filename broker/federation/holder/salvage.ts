@@ -2,7 +2,7 @@ import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Context } from '../context.ts';
-import type { QueueRecord } from '../definitions.ts';
+import { isRetentionQueue, type QueueRecord } from '../definitions.ts';
 import type { Door } from '../door/door.ts';
 import type { Doors } from '../door/doors.ts';
 import { walk } from './walk.ts';
@@ -32,7 +32,8 @@ export class Salvage {
     if (this.stopped || this.running) return;
     const grave = this.context.catalog.grave(this.copy.key);
     if (grave !== undefined) this.copy.settle(grave);
-    if (this.copy.persistentIds().size > 0) {
+    const { name } = this.context.catalog.nameOf(this.copy.key);
+    if (!isRetentionQueue(name) && this.copy.persistentIds().size > 0) {
       this.timer ??= this.context.turns.after(GRAVE_WAIT_MS, () => void this.start());
       return;
     }

@@ -6,7 +6,7 @@ import type { Copy } from '../../store/index.ts';
  * `visit` returns false. If a message has to be read from disk first, it stops and calls `resume` when that is done.
  */
 export function walk(
-  copy: Copy,
+  copy: Pick<Copy, 'held' | 'peek' | 'load'>,
   ids: IdSet,
   visit: (source: number, counter: number, message: Message) => boolean,
   resume: () => void,

@@ -43,7 +43,8 @@ export class Contents implements MergerHost {
     const { singleActiveConsumer = false } = this.settings;
     const run = (): void => this.dispatcher.run();
     const wake = context.turns.batch(run);
-    this.replication = new Replication(context, copy, record.placement, host);
+    const copiesAll = !copy.durable || this.settings.copiesTransient === true;
+    this.replication = new Replication(context, copy, record.placement, host, copiesAll);
     this.merger = new Merger(context, copy, this, wake);
     this.backlog = new Backlog(
       copy,

@@ -70,7 +70,7 @@ export class Extended implements ExtendedQueue {
     const rules = this.context.rules();
     if (this.loading || !this.gathered || rules?.extension === undefined) return;
     this.loading = true;
-    rules.extension().then(
+    rules.extension(this.record).then(
       (make) => {
         if (!this.stopped) this.start(make(this));
       },

@@ -54,14 +54,16 @@ export class Replication {
     private readonly copy: Copy,
     public placement: Placement,
     private readonly host: ReplicationHost,
+    /** Otherwise only persistent messages are copied. */
+    private readonly copiesAll: boolean,
   ) {
     this.sealSoon = context.turns.batch(() => this.seal());
     holdUnder(copy, placement);
   }
 
-  /** Whether this message is copied to the standbys. A durable queue copies only its persistent ones. */
+  /** Whether this message is copied to the standbys, or synced. */
   covers(message: Message): boolean {
-    return this.copy.durable ? message.persistent : this.placement.holders.length > 1;
+    return (this.copy.durable && message.persistent) || (this.copiesAll && this.placement.holders.length > 1);
   }
 
   /** Follows a change of the placement, or of who is reachable. */
@@ -243,7 +245,7 @@ export class Replication {
       }
       if (round !== this.open) flow.send({ type: 'mark', mark: round.mark });
     }
-    const copied = copy.durable ? copy.persistentIds() : copy.held;
+    const copied = this.copiesAll ? copy.held : copy.persistentIds();
     flow.send({ type: 'lacks', ids: copied.without(summary.held, replayed) });
   }
 

@@ -1,0 +1,51 @@
+/** The comparisons of RFC 9535, section 2.3.5.2.2. Undefined is the RFC's Nothing. */
+import type { Budget } from '../limits.ts';
+import type { Json } from './document.ts';
+
+type Value = Json | undefined;
+type Comparison = (a: Value, b: Value, budget: Budget) => boolean;
+
+/** V8 sorts the names of a large object each time that they are listed. */
+const STEPS_PER_MEMBER = 4;
+
+export const isArray = (value: Value): value is readonly Json[] => Array.isArray(value);
+
+export function memberOf(value: Value, name: string): Value {
+  if (typeof value !== 'object' || value === null || isArray(value)) return undefined;
+  return Object.hasOwn(value, name) ? value[name] : undefined;
+}
+
+export function childrenOf(value: Value, budget: Budget): readonly Json[] {
+  if (typeof value !== 'object' || value === null) return [];
+  const children = isArray(value) ? value : Object.values(value);
+  budget.spend(1 + children.length * (children === value ? 1 : STEPS_PER_MEMBER));
+  return children;
+}
+
+function equal(a: Value, b: Value, budget: Budget): boolean {
+  if (typeof a === 'string') budget.scan(a.length);
+  if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
+  if (isArray(a) !== isArray(b) || childrenOf(a, budget).length !== childrenOf(b, budget).length)
+    return false;
+  if (isArray(a)) return a.every((item, at) => equal(item, (b as readonly Json[])[at], budget));
+  return Object.keys(a).every((name) => equal(a[name], memberOf(b, name), budget));
+}
+
+/** Strings go by their code points, which isn't the order of their UTF-16 halves. */
+function less(a: Value, b: Value, budget: Budget): boolean {
+  if (typeof a === 'number' && typeof b === 'number') return a < b;
+  if (typeof a !== 'string' || typeof b !== 'string') return false;
+  budget.scan(2 * Math.min(a.length, b.length));
+  let at = 0;
+  while (at < a.length && a.charCodeAt(at) === b.charCodeAt(at)) at++;
+  return (a.codePointAt(at) ?? -1) < (b.codePointAt(at) ?? -1);
+}
+
+export const COMPARISONS: ReadonlyMap<string, Comparison> = new Map<string, Comparison>([
+  ['==', equal],
+  ['!=', (a, b, budget) => !equal(a, b, budget)],
+  ['<', less],
+  ['>', (a, b, budget) => less(b, a, budget)],
+  ['<=', (a, b, budget) => less(a, b, budget) || equal(a, b, budget)],
+  ['>=', (a, b, budget) => less(b, a, budget) || equal(a, b, budget)],
+]);

@@ -1,0 +1,75 @@
+import { type Clock, Deque } from '../../runtime/index.ts';
+import type { Message } from '../model/index.ts';
+import { Reading } from './reading.ts';
+
+/** A few milliseconds. */
+const SLICE_STEPS = 200_000;
+/** A parsed body takes many times its size, so only this many wait in that form. */
+const MAX_PARSED = 4;
+
+interface Suspended {
+  readonly reading: Reading;
+  readonly resume: () => void;
+}
+
+/**
+ * Shares the event loop between matching and everything else. Each turn has one slice for ordinary messages, and
+ * one for a message that needs several. A publish that gets no share waits, and is tried again.
+ */
+export class Pacer {
+  private left = SLICE_STEPS;
+  private readonly waiting = new Deque<() => void>();
+  private readonly suspended: Suspended[] = [];
+  /** The reading that has this turn's second slice. */
+  private resumed: Reading | undefined;
+  private scheduled = false;
+
+  constructor(private readonly clock: Clock) {}
+
+  /** Goes on with the message's reading, if that was suspended. A promise means: not in this turn. */
+  begin(message: Message): Reading | Promise<void> {
+    this.schedule();
+    if (this.resumed?.isOf(message)) return this.resumed;
+    return this.left > 0 ? new Reading(message) : new Promise((resume) => this.waiting.push(resume));
+  }
+
+  /** To be asked before each expression. A promise means that the reading has had its slice. */
+  interrupt(reading: Reading): Promise<void> | undefined {
+    if (reading.spent < SLICE_STEPS) return undefined;
+    return new Promise((resume) => {
+      if (reading === this.resumed) this.suspended.unshift({ reading, resume });
+      else if (this.suspended.push({ reading, resume }) > MAX_PARSED) reading.shed();
+    });
+  }
+
+  end(reading: Reading): void {
+    if (reading === this.resumed) this.resumed = undefined;
+    else this.left -= reading.spent;
+  }
+
+  private schedule(): void {
+    if (this.scheduled) return;
+    this.scheduled = true;
+    this.clock.defer(() => this.nextTurn());
+  }
+
+  private nextTurn(): void {
+    this.scheduled = false;
+    this.left = SLICE_STEPS;
+    const next = this.suspended.shift();
+    this.resumed = next?.reading;
+    if (next !== undefined) next.reading.spent = 0;
+    next?.resume();
+    this.waiting.shift()?.();
+    if (next !== undefined || this.waiting.length > 0) this.schedule();
+  }
+}
+
+const pacers = new WeakMap<Clock, Pacer>();
+
+/** One for each event loop, which is what a clock stands for. */
+export function pacerFor(clock: Clock): Pacer {
+  const pacer = pacers.get(clock) ?? new Pacer(clock);
+  pacers.set(clock, pacer);
+  return pacer;
+}

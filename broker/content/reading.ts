@@ -1,0 +1,88 @@
+import type { Message } from '../model/index.ts';
+import { isBadBody, isBadExpression, type Language, type Question, type Test } from './languages.ts';
+import { Budget, OverBudget } from './limits.ts';
+
+export type Verdict = 'match' | 'miss' | 'over-budget' | 'unparsable';
+
+/** What it costs to get as far as an expression's first step, and to compile one of its characters. */
+const STEPS_PER_TEST = 8;
+const COMPILE_STEPS = 200;
+
+const tests = new WeakMap<Question, Test>();
+
+function testOf(question: Question, language: Language): Test {
+  try {
+    return language.compile(question);
+  } catch (error) {
+    // It was bound on an island where the exchange was of another type, so nobody has checked it.
+    if (isBadExpression(error)) return () => false;
+    throw error;
+  }
+}
+
+/** What has been found out about one message. It is parsed once for each language, whatever is asked. */
+export class Reading {
+  /** The steps taken since this was last set to 0. */
+  spent = 0;
+  /** Why the body didn't parse. */
+  problem = '';
+  private readonly subjects = new Map<Language, unknown>();
+  private readonly verdicts = new Map<Question, Verdict>();
+
+  constructor(private readonly message: Message) {}
+
+  /** By its bytes, since a protocol may build a message anew when it tries again. */
+  isOf({ format, persistent, priority, properties, body }: Message): boolean {
+    const own = this.message;
+    const isAlike = own.format === format && own.persistent === persistent && own.priority === priority;
+    return isAlike && own.properties.equals(properties) && own.body.equals(body);
+  }
+
+  known(question: Question): Verdict | undefined {
+    return this.verdicts.get(question);
+  }
+
+  judge(question: Question, language: Language): Verdict {
+    const verdict = this.evaluate(question, language);
+    this.verdicts.set(question, verdict);
+    return verdict;
+  }
+
+  /** Frees the parsed body. The verdicts stay. */
+  shed(): void {
+    this.subjects.clear();
+  }
+
+  private evaluate(question: Question, language: Language): Verdict {
+    this.spent += STEPS_PER_TEST;
+    if (!this.subjects.has(language)) this.subjects.set(language, this.read(question, language));
+    const subject = this.subjects.get(language);
+    if (subject === undefined) return 'unparsable';
+    let test = tests.get(question);
+    if (test === undefined) {
+      this.spent += COMPILE_STEPS * question.expression.length;
+      tests.set(question, (test = testOf(question, language)));
+    }
+    const budget = new Budget(this.message.size);
+    try {
+      return test(subject, budget) ? 'match' : 'miss';
+    } catch (error) {
+      if (error instanceof OverBudget) return 'over-budget';
+      throw error;
+    } finally {
+      this.spent += budget.spent;
+    }
+  }
+
+  private read(question: Question, language: Language): unknown {
+    const readsBody = question.language !== 'selector';
+    this.spent += readsBody ? this.message.size : this.message.properties.length;
+    try {
+      return language.read(this.message);
+    } catch (error) {
+      if (!isBadBody(error)) throw error;
+      if (readsBody) this.problem = error.message;
+      return undefined;
+    }
+  }
+}

@@ -1,0 +1,70 @@
+/** The arguments that make an exchange retain messages and a binding replay them. */
+import { type ExchangeRecord, generationOf, RETENTION_PREFIX } from '../../federation/index.ts';
+import type { Table } from '../../table/index.ts';
+import { BrokerError } from '../api.ts';
+import { argumentsOf, display, integerOf, TYPE_NAMES } from '../fields.ts';
+import { describe, type Resource } from '../names.ts';
+import { problemWith } from '../queue-arguments.ts';
+
+export const REPLAY = 'x-replay';
+export const COPIES = 'x-copies';
+/** Over all keys, since the home keeps a few hundred bytes in memory for each. */
+export const MAX_RETAINED = 250_000;
+
+const LARGEST = new Map([
+  ['x-retain', MAX_RETAINED],
+  ['x-retain-ms', Number.MAX_SAFE_INTEGER],
+  ['x-retain-bytes', Number.MAX_SAFE_INTEGER],
+]);
+export const RETENTION_ARGUMENTS = [...LARGEST.keys()];
+
+export interface Retention {
+  readonly perKey: number;
+  readonly maxAgeMs: number;
+  /** Of all bodies together. */
+  readonly maxBytes: number;
+}
+
+export function retentionIn(table: Table): Retention | undefined {
+  const [perKey, maxAgeMs = Infinity, maxBytes = Infinity] = RETENTION_ARGUMENTS.map((name) =>
+    integerOf(table.get(name)),
+  );
+  return perKey === undefined ? undefined : { perKey, maxAgeMs, maxBytes };
+}
+
+export function checkRetention(exchange: Resource, table: Table): void {
+  const invalid = (name: string, problem: string): BrokerError =>
+    new BrokerError('PRECONDITION_FAILED', `invalid arg '${name}' for ${describe(exchange)}: ${problem}`);
+  for (const [name, largest] of LARGEST) {
+    const field = table.get(name);
+    if (field === undefined) continue;
+    const value = integerOf(field);
+    const got = value === undefined ? TYPE_NAMES[field.type] : display(field);
+    if (value === undefined || value < 1 || value > largest)
+      throw invalid(name, `expected an integer from 1 to ${largest}, got ${got}`);
+    if (!table.has('x-retain')) throw invalid(name, 'it goes only with x-retain');
+  }
+  const copies = table.has('x-retain') ? table.get(COPIES) : undefined;
+  const problem = copies && problemWith(COPIES, copies);
+  if (problem !== undefined) throw invalid(COPIES, problem);
+}
+
+/** Throws a `BrokerError` for a value that is no boolean. */
+export function wantsReplay(table: Table): boolean {
+  const field = table.get(REPLAY);
+  if (field === undefined || field.type === 't') return field?.value === true;
+  const problem = `expected a boolean, got ${TYPE_NAMES[field.type]}`;
+  throw new BrokerError('PRECONDITION_FAILED', `invalid ${REPLAY}: ${problem}`);
+}
+
+export const isReplaying = (binding: { readonly arguments: Buffer }): boolean =>
+  argumentsOf(binding).get(REPLAY)?.value === true;
+
+/** The name of the queue that keeps its retained messages, if it retains any. A later exchange of its name has another. */
+export function keeperOf(exchange: ExchangeRecord): string | undefined {
+  if (retentionIn(argumentsOf(exchange.definition)) === undefined) return undefined;
+  return `${RETENTION_PREFIX}${exchange.definition.name}.${generationOf(exchange.key).replace('.', '-')}`;
+}
+
+export const exchangeKeptBy = (keeper: string): string =>
+  keeper.slice(RETENTION_PREFIX.length, keeper.lastIndexOf('.'));

@@ -1,0 +1,30 @@
+import { freshName, type TestChannel } from '../core/clients.ts';
+
+export async function declared(channel: TestChannel, type: string, args = {}) {
+  return (await channel.assertExchange(freshName(), type, { arguments: args })).exchange;
+}
+
+/** A new queue, with one binding for each table of arguments. A table's `key` is the routing key. */
+export async function subscribe(channel: TestChannel, exchange: string, ...bindings) {
+  const { queue } = await channel.assertQueue(freshName());
+  for (const { key = '', ...args } of bindings) await channel.bindQueue(queue, exchange, key, args);
+  return queue;
+}
+
+export async function publishAll(channel: TestChannel, exchange: string, bodies: string[], options = {}) {
+  for (const body of bodies) channel.publish(exchange, options.key ?? '', Buffer.from(body), options);
+  await channel.waitForConfirms();
+}
+
+/** Takes all that is in the queue now. */
+export async function bodiesIn(channel: TestChannel, queue: string) {
+  const count = await channel.count(queue);
+  const bodies: string[] = [];
+  if (count === 0) return bodies;
+  const { promise, resolve } = Promise.withResolvers();
+  const take = ({ content }) => bodies.push(content.toString()) === count && resolve();
+  const { consumerTag } = await channel.consume(queue, take, { noAck: true });
+  await promise;
+  await channel.cancel(consumerTag);
+  return bodies;
+}
