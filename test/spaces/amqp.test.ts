@@ -1,0 +1,152 @@
+import rhea from 'rhea';
+import { beforeAll, expect, test } from 'vitest';
+import { connectRhea, openReceiver, openSender } from '../broker/amqp10/clients.ts';
+import { channelTo, nextIn } from '../broker/core/clients.ts';
+import { startTestBrokers } from '../support/brokers.ts';
+import { ANY, freshName, INTEGER, over } from './support.ts';
+
+const DIRECT = 'amq.rabbitmq.reply-to';
+const json = (value) => Buffer.from(typeof value === 'string' ? value : JSON.stringify(value));
+
+let a;
+let b;
+
+beforeAll(async () => {
+  [a, b] = await startTestBrokers(2);
+});
+
+/** A 0-9-1 connection that calls one space. */
+async function caller(broker, space) {
+  const channel = await channelTo(broker.amqpUrl);
+  const waiting = new Map();
+  const onReply = ({ properties, content }) => waiting.get(properties.correlationId)(JSON.parse(content));
+  const { consumerTag } = await channel.consume(DIRECT, onReply, { noAck: true });
+  const call = (request) =>
+    new Promise((resolve) => {
+      const correlationId = String(waiting.size);
+      waiting.set(correlationId, resolve);
+      channel.publish('amq.spaces', space, json(request), { replyTo: DIRECT, correlationId });
+    });
+  const post = (exchange, body, options = {}) =>
+    new Promise((resolve) =>
+      channel.publish(exchange, space, json(body), options, (error) => resolve(error ? 'nack' : 'ack')),
+    );
+  return Object.assign(channel, { call, post, consumerTag });
+}
+
+test('0-9-1 requests are answered out of order, and a bad one leaves the channel open', async () => {
+  const name = freshName();
+  const client = await caller(b, name);
+  await over(a, name).ok('write', { tuple: ['first'] });
+  const waiting = client.call({ op: 'take', template: ['job', INTEGER], waitMs: 60_000 });
+  expect(await client.call('{')).toEqual({
+    error: 'bad_request',
+    reason: 'the body is not JSON text in UTF-8',
+  });
+  expect(await client.call([1])).toMatchObject({ error: 'bad_request' });
+  expect(
+    await client.call({
+      op: 'write',
+      tuples: [
+        ['job', 1],
+        ['job', 2],
+      ],
+    }),
+  ).toEqual({ count: 2 });
+  expect(await waiting).toEqual({ tuple: ['job', 1] });
+
+  // Without a reply address, the confirm is the answer.
+  expect(await client.post('amq.spaces', { op: 'write', tuple: ['job', 3] })).toBe('ack');
+  expect(await client.post('amq.spaces', { op: 'write', tuple: 3 })).toBe('nack');
+  expect(await client.post('amq.spaces', { op: 'take', template: [ANY] })).toBe('nack');
+  expect(await client.post('amq.spaces', { op: 'take', template: [ANY] }, { replyTo: 'no such queue' })).toBe(
+    'nack',
+  );
+  expect(await client.call({ op: 'scan' })).toEqual({ tuples: [['first'], ['job', 2], ['job', 3]] });
+});
+
+test('more requests than a connection may have open are all answered', async () => {
+  const client = await caller(b, freshName());
+  const tuples = Array.from({ length: 1200 }, (_, at) => [at]);
+  await client.call({ op: 'write', tuples });
+  const answers = await Promise.all(tuples.map((template) => client.call({ op: 'take', template })));
+  expect(answers.map(({ tuple }) => tuple)).toEqual(tuples);
+});
+
+test('a take is undone, and a wait ends, when the connection goes or its reply address does', async () => {
+  const name = freshName();
+  const http = over(a, name);
+  await http.ok('write', { tuple: ['job'] });
+  const [dying, deaf] = [await caller(b, name), await caller(b, name)];
+  const { transaction } = await dying.call({ op: 'begin' });
+  expect(await dying.call({ op: 'take', template: ['job'], transaction })).toEqual({ tuple: ['job'] });
+  for (const client of [dying, deaf]) {
+    void client.call({ op: 'take', template: ['late'], waitMs: 60_000 });
+    expect(await client.call({ op: 'count' })).toEqual({ count: 0 });
+  }
+  await deaf.cancel(deaf.consumerTag);
+  await dying.disconnect();
+  expect(await http.ok('take', { template: ['job'], waitMs: 30_000 })).toEqual({ tuple: ['job'] });
+  await http.ok('write', { tuple: ['late'] });
+  expect(await http.ok('take', { template: ['late'], waitMs: 30_000 })).toEqual({ tuple: ['late'] });
+});
+
+test('a space is a queue: publishes write, consumers take, and expired tuples are dead-lettered', async () => {
+  const [name, dead] = [freshName(), freshName()];
+  const client = await caller(a, name);
+  const http = over(b, name);
+  await client.assertQueue(dead);
+  const deadLetters = { deadLetterExchange: '', deadLetterRoutingKey: dead };
+  await client.assertQueue(name, { ...deadLetters, arguments: { 'x-space': true } });
+  for (const body of [['job', 1], 'not a tuple', ['job', 2]])
+    await client.post('', body, { persistent: true });
+  await client.post('', ['brief'], { expiration: 1 });
+  expect((await nextIn(client, dead)).content.toString()).toBe('["brief"]');
+  await http.ok('update', { template: ['job', 2], tuple: ['job', 3], requestId: 'leaves a note' });
+
+  const first = await client.get(name);
+  expect(await http.all()).toEqual([['job', 3]]);
+  client.nack(first);
+  expect(await http.ok('take', { template: ['job', 1], waitMs: 30_000 })).toEqual({ tuple: ['job', 1] });
+  const rest = [
+    await client.get(name, { noAck: true }),
+    await client.get(name, { noAck: true }),
+    await client.get(name),
+  ];
+  expect(rest.map((message) => message && message.content.toString())).toEqual([
+    'not a tuple',
+    '["job",3]',
+    false,
+  ]);
+  expect(await http.all()).toEqual([]);
+});
+
+test('1.0 clients send text or data, and get their id back with its type', async () => {
+  const name = freshName();
+  const connection = await connectRhea(b);
+  const replies = await openReceiver(connection, { source: { dynamic: true } });
+  const requests = await openSender(connection, `/exchanges/amq.spaces/${name}`);
+  const call = async (body, ids) => {
+    expect(await requests.post({ body, reply_to: replies.source.address, ...ids })).toBe('accepted');
+    const { message } = await replies.take();
+    return [message.correlation_id, JSON.parse(message.body.content)];
+  };
+  expect(await call('{"op": "write", "tuple": ["é", 1]}', { message_id: 7 })).toEqual([7, { count: 1 }]);
+  const tuples = await openSender(connection, `/queues/${name}`);
+  expect(await tuples.post({ body: '["é", 2]', durable: true })).toBe('accepted');
+  const scan = rhea.message.data_section(json({ op: 'scan', template: ['é', INTEGER] }));
+  expect(await call(scan, { message_id: 8, correlation_id: 'c' })).toEqual([
+    'c',
+    {
+      tuples: [
+        ['é', 1],
+        ['é', 2],
+      ],
+    },
+  ]);
+  expect(await call({ op: 'scan' }, {})).toEqual([
+    undefined,
+    expect.objectContaining({ error: 'bad_request' }),
+  ]);
+  expect(await requests.post({ body: '{"op": "write"}' })).toBe('rejected');
+});
