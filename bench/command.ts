@@ -8,6 +8,7 @@ import type { RunResult } from './run/result.ts';
 import { BUILT_IN } from './scenario/built-in.ts';
 import { readScenario } from './scenario/read.ts';
 import { compareModes, MODES_TITLE } from './studies/modes.ts';
+import { measureSpaces, SPACES_TITLE } from './studies/spaces.ts';
 import { runSuite, SUITE_TITLE } from './studies/suite.ts';
 import { oigyTarget, rabbitMqTarget, urlTarget } from './targets/real.ts';
 import { simulatedTarget } from './targets/simulated.ts';
@@ -23,6 +24,7 @@ export { BUILT_IN };
 export const STUDIES = new Map<string, { readonly title: string; run(options: Options): Promise<Report> }>([
   ['suite', { title: SUITE_TITLE, run: runSuite }],
   ['modes', { title: MODES_TITLE, run: compareModes }],
+  ['spaces', { title: SPACES_TITLE, run: measureSpaces }],
 ]);
 
 export function catalogue(): { name: string; title: string; variants: string[] }[] {

@@ -10,6 +10,7 @@ export { startConsumer } from './load/consumer.ts';
 export { Crowd } from './load/crowd.ts';
 export { Ledger } from './load/ledger.ts';
 export { startPublisher } from './load/publisher.ts';
+export { connectToSpace } from './load/space-caller.ts';
 export { startWorkload, type Workload, type WorkloadReport } from './load/workload.ts';
 export { queueOn } from './load/placing.ts';
 export { poll, waitFor } from './wait.ts';

@@ -1,4 +1,5 @@
 /** The bounds of a space, as docs/spaces.md lists them, and how a request is refused. */
+import { type Clock, Slices } from '../../runtime/index.ts';
 
 export const MAX_TUPLE_BYTES = 256 * 1024;
 export const MAX_DEPTH = 32;
@@ -16,8 +17,8 @@ export const MAX_WAIT_MS = 60_000;
 export const MAX_RESULTS = 100_000;
 export const MAX_RESULT_BYTES = 4 * 1024 * 1024;
 
-/** How long one space may work before sockets and links have their turn. */
-export const SLICE_MS = 4;
+/** How long one space may work before sockets and links have their turn: 4 ms, or less beside a deadline. */
+export const sliceMs = (clock: Clock): number => Slices.of(clock).size(4000) / 1000;
 /** How long one request may work in all. The space's other requests wait meanwhile. */
 export const MAX_WORK_MS = 5000;
 /** Unanswered requests at one space, and in all at one door. */

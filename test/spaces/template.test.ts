@@ -65,7 +65,7 @@ test('a long job is done in slices, and the next waits for its end', () => {
   let nowMs = 0;
   const turns = [];
   const steps = [];
-  const worker = new Worker({ now: () => nowMs, nextTurn: (task) => turns.push(task), sliceMs: 4 });
+  const worker = new Worker({ now: () => nowMs, nextTurn: (task) => turns.push(task) }, () => 4);
   function* job(name, length) {
     for (let step = 0; step < length; step++) {
       nowMs++;

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
 import type { Advice } from '../../federation/index.ts';
 import { IdSet } from '../../model/index.ts';
-import { MAX_CHANGES, MAX_REQUEST_BYTES, SLICE_MS, SpaceError, MAX_RESULTS } from '../limits.ts';
+import { MAX_CHANGES, MAX_REQUEST_BYTES, sliceMs, SpaceError, MAX_RESULTS } from '../limits.ts';
 import { type Ranges, type Result, rangesOf, UNKNOWN_TRANSACTION } from '../protocol.ts';
 import { bytesOf, type Write } from '../tuple.ts';
 import type { Allowance } from './allowance.ts';
@@ -171,7 +171,7 @@ export class Transaction {
     let sinceMs = this.clock.now();
     for (const write of this.writes) {
       if (matches(write.tuple)) found.push(write);
-      if (this.clock.now() - sinceMs < SLICE_MS) continue;
+      if (this.clock.now() - sinceMs < sliceMs(this.clock)) continue;
       await new Promise<void>((resolve) => this.clock.defer(resolve));
       sinceMs = this.clock.now();
     }

@@ -1,7 +1,7 @@
 import { messageOf, type Runtime } from '../../../runtime/index.ts';
 import type { Asker, ExtendedQueue, Extension, Question } from '../../federation/index.ts';
 import type { ReadonlyIdSet } from '../../model/index.ts';
-import { SpaceError } from '../limits.ts';
+import { SpaceError, sliceMs } from '../limits.ts';
 import { type Ask, encode } from '../protocol.ts';
 import { type CompileXPath, compileTemplate } from '../template.ts';
 import { History } from './history.ts';
@@ -32,7 +32,7 @@ export class Space implements Extension {
     private readonly compileXPath: CompileXPath,
   ) {
     const { held } = queue.copy;
-    this.worker = new Worker(queue);
+    this.worker = new Worker(queue, () => sliceMs(runtime.clock));
     this.changed = this.worker.batch(() => this.follow());
     this.history = new History(runtime.random.bytes(9).toString('base64url'), queue.inherited.size === 0);
     this.stock = new Stock(queue, held.without(notesAmong(held)), this.history, this.worker, this.changed);

@@ -1,6 +1,5 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { ExtendedQueue } from '../../federation/index.ts';
-import { SLICE_MS } from '../limits.ts';
 
 /** Work that yields wherever it may be interrupted, or yields a function to be called with the way to resume it. */
 export type Work<Result = void> = Generator<((resume: () => void) => void) | undefined, Result, undefined>;
@@ -16,7 +15,10 @@ export class Worker {
   private earlierSlicesMs = 0;
   private sliceStartMs = 0;
 
-  constructor(private readonly queue: Pick<ExtendedQueue, 'now' | 'nextTurn'>) {}
+  constructor(
+    private readonly queue: Pick<ExtendedQueue, 'now' | 'nextTurn'>,
+    private readonly sliceMs: () => number,
+  ) {}
 
   /** A clock that runs only while jobs do. To be read from inside one. */
   get workedMs(): number {
@@ -50,12 +52,13 @@ export class Worker {
 
   private run(): void {
     this.sliceStartMs = this.queue.now();
+    const endMs = this.sliceStartMs + this.sliceMs();
     let wait: ((resume: () => void) => void) | undefined;
     while (wait === undefined && this.jobs.length > 0 && !this.stopped) {
       const step = (this.jobs.at(0) as Work).next();
       if (step.done) this.jobs.shift();
       else wait = step.value;
-      if (this.queue.now() - this.sliceStartMs >= SLICE_MS) wait ??= (resume) => this.queue.nextTurn(resume);
+      if (this.queue.now() >= endMs) wait ??= (resume) => this.queue.nextTurn(resume);
     }
     this.earlierSlicesMs = this.workedMs;
     if (wait === undefined) this.busy = false;

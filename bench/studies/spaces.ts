@@ -1,0 +1,138 @@
+/** What a take by value costs in a space of 10,000 tuples, and in one of 100,000. */
+import { type Random, SetupError, seededRandom } from '../../runtime/index.ts';
+import { Cluster } from '../cluster/cluster.ts';
+import { connectToSpace, type SpaceCaller } from '../load/space-caller.ts';
+import type { Options, Report } from '../plan.ts';
+import { median, shown, summary, tableOf } from '../report/table.ts';
+import { usageOf } from '../run/usage.ts';
+
+export const SPACES_TITLE = 'A take by value among 10,000 and among 100,000 tuples';
+
+const SIZES = [10_000, 100_000];
+const USUAL_RUNS = 3;
+/** After each round the space is filled up again, which isn't measured. */
+const ROUNDS = { warmUp: 3, measured: 10 };
+const TAKES_PER_ROUND = 1000;
+const IN_FLIGHT = 50;
+const LONE_TAKES = 200;
+const WRITES_AT_ONCE = 5000;
+
+interface Finding {
+  readonly tuples: number;
+  readonly cpuMicrosPerTake: number;
+  readonly takesPerSecond: number;
+  readonly loneTakeMs: number;
+  readonly residentMegabytes: number;
+}
+
+const tupleOf = (number: number): unknown[] => ['job', number, `the payload of job ${number}`];
+
+async function write(space: SpaceCaller, numbers: readonly number[]): Promise<void> {
+  for (let at = 0; at < numbers.length; at += WRITES_AT_ONCE)
+    await space.call({ op: 'write', tuples: numbers.slice(at, at + WRITES_AT_ONCE).map(tupleOf) });
+}
+
+async function take(space: SpaceCaller, number: number): Promise<void> {
+  const template = ['job', number, { $type: 'string' }];
+  const { tuple } = await space.call<{ tuple: unknown }>({ op: 'take', template });
+  if (JSON.stringify(tuple) !== JSON.stringify(tupleOf(number)))
+    throw new Error(`the take of job ${number} gave ${JSON.stringify(tuple)}`);
+}
+
+function pick(random: Random, count: number, below: number): number[] {
+  const numbers = new Set<number>();
+  while (numbers.size < count) numbers.add(random.below(below));
+  return Array.from(numbers);
+}
+
+async function measure(
+  space: SpaceCaller,
+  pid: number | undefined,
+  tuples: number,
+  random: Random,
+): Promise<Finding> {
+  const cpuMs = (): number => usageOf(pid)?.cpuMs ?? Number.NaN;
+  const spent = { cpuMs: 0, ms: 0 };
+  await write(
+    space,
+    Array.from({ length: tuples }, (_, number) => number),
+  );
+  for (let round = -ROUNDS.warmUp; round < ROUNDS.measured; round++) {
+    const numbers = pick(random, TAKES_PER_ROUND, tuples);
+    const left = numbers.values();
+    const start = { cpuMs: cpuMs(), ms: performance.now() };
+    const taker = async (): Promise<void> => {
+      for (const number of left) await take(space, number);
+    };
+    await Promise.all(Array.from({ length: IN_FLIGHT }, taker));
+    if (round >= 0) {
+      spent.ms += performance.now() - start.ms;
+      spent.cpuMs += cpuMs() - start.cpuMs;
+    }
+    await write(space, numbers);
+  }
+  const loneMs: number[] = [];
+  for (const number of pick(random, LONE_TAKES, tuples)) {
+    const startMs = performance.now();
+    await take(space, number);
+    loneMs.push(performance.now() - startMs);
+  }
+  const takes = ROUNDS.measured * TAKES_PER_ROUND;
+  return {
+    tuples,
+    cpuMicrosPerTake: (1000 * spent.cpuMs) / takes,
+    takesPerSecond: (1000 * takes) / spent.ms,
+    loneTakeMs: median(loneMs),
+    residentMegabytes: (usageOf(pid)?.residentBytes ?? Number.NaN) / 1e6,
+  };
+}
+
+async function onNewBroker(
+  { program, node, onLog, stop }: Options,
+  tuples: number,
+  random: Random,
+): Promise<Finding> {
+  const cluster = await Cluster.start({ program, node, names: ['a'] });
+  try {
+    const broker = cluster.broker('a');
+    broker.printed.on((line) => onLog?.(broker.name, line));
+    const space = await connectToSpace(broker.amqpUrl, 'jobs');
+    const measured = measure(space, broker.pid, tuples, random);
+    return await Promise.race([measured, stop ?? measured]).finally(() => space.close());
+  } finally {
+    await cluster.close();
+  }
+}
+
+export async function measureSpaces(options: Options): Promise<Report> {
+  if (options.simulate || options.againstRabbitMq || options.urls.length > 0 || options.only.length > 0)
+    throw new SetupError('spaces starts its own brokers: it takes no --simulate, --against, --url or --only');
+  const { runs = USUAL_RUNS, seed = 1 } = options;
+  const figures: Finding[] = [];
+  for (let run = 0; run < runs; run++) {
+    for (const tuples of SIZES) {
+      options.screen.write(`${shown(tuples)} tuples, run ${run + 1} of ${runs}\n`);
+      figures.push(await onNewBroker(options, tuples, seededRandom(seed + run)));
+    }
+  }
+  const row = (heading: string, field: keyof Finding): string[] => {
+    const values = SIZES.map((size) =>
+      figures.filter(({ tuples }) => tuples === size).map((each) => each[field]),
+    );
+    const [few = 0, many = 0] = values.map(median);
+    return [heading, ...values.map((each) => summary(each)), summary([many / few])];
+  };
+  const rows = [
+    row("The broker's CPU for a take, µs", 'cpuMicrosPerTake'),
+    row(`Takes/s, with ${IN_FLIGHT} in flight`, 'takesPerSecond'),
+    row('One take at a time, ms', 'loneTakeMs'),
+    row('RSS, MB', 'residentMegabytes'),
+  ];
+  const table = tableOf(
+    'Random values, one broker, synced',
+    ['Tuples', ...SIZES.map(shown), 'Ratio'],
+    rows,
+    1,
+  );
+  return { title: SPACES_TITLE, tables: [table], runs: [], problems: [], figures };
+}
