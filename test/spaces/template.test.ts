@@ -42,7 +42,10 @@ test('the index finds what a search of all tuples finds, in the same order', () 
     for (const item of items) lookup.add(item);
     for (const item of items) if (!item.stays) lookup.remove(item);
     for (const each of [...templates, ...items.map(({ tuple }) => tuple.map(turned))].map(compile)) {
-      const matching = (among) => Array.from(among).filter(({ tuple }) => each.matches(tuple));
+      const matching = (among) =>
+        Array.from(among)
+          .filter(({ tuple }) => each.matches(tuple))
+          .map((item) => items.indexOf(item));
       expect(matching(lookup.candidates(each))).toEqual(matching(items.filter(({ stays }) => stays)));
     }
   });
@@ -56,7 +59,7 @@ test('a lookup by value is given only the tuples with that value, however many t
     ['job', 77, type('any')],
     ['job', type('any'), { at: [77, 0] }],
   ])
-    expect(Array.from(lookup.candidates(compile(template)))).toEqual([
+    expect(Array.from(lookup.candidates(compile(template)))).toMatchObject([
       { tuple: ['job', 77, { at: [77, 0] }] },
     ]);
 });

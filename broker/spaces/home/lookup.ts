@@ -1,47 +1,55 @@
 import { type Key, keyOf, type Template } from '../template.ts';
 import type { Tuple } from '../tuple.ts';
+import { Chain, type Link } from './chain.ts';
 
 /** Later fields are compared, and not looked up. */
 const INDEXED_FIELDS = 16;
 
+export interface Indexed<Item> {
+  readonly tuple: Tuple;
+  /** The lookup's own. Empty at first. */
+  links: readonly Link<Item>[];
+}
+
 interface Group<Item> {
-  readonly all: Set<Item>;
-  /** For each position. Most values occur once, and then there is no set. */
-  readonly columns: Map<Key, Item | Set<Item>>[];
+  readonly all: Chain<Item>;
+  /** For each position. Most values occur once, and then there is no chain. */
+  readonly columns: Map<Key, Item | Chain<Item>>[];
 }
 
 /** Tuples by their number of fields and by the value of each field, in the order in which they came. */
-export class Lookup<Item extends { readonly tuple: Tuple }> {
-  readonly all = new Set<Item>();
+export class Lookup<Item extends Indexed<Item>> {
+  readonly all = new Chain<Item>();
   private readonly groups = new Map<number, Group<Item>>();
 
   add(item: Item): void {
     const { tuple } = item;
     const group = this.groups.get(tuple.length) ?? {
-      all: new Set(),
-      columns: tuple.slice(0, INDEXED_FIELDS).map(() => new Map<Key, Item | Set<Item>>()),
+      all: new Chain(),
+      columns: tuple.slice(0, INDEXED_FIELDS).map(() => new Map<Key, Item | Chain<Item>>()),
     };
     this.groups.set(tuple.length, group);
-    this.all.add(item);
-    group.all.add(item);
+    const chains = [this.all, group.all];
     for (const [position, column] of group.columns.entries()) {
       const key = keyOf(tuple[position] ?? null);
       const found = column.get(key);
-      if (found instanceof Set) found.add(item);
-      else column.set(key, found === undefined ? item : new Set([found, item]));
+      if (found === undefined) column.set(key, item);
+      else chains.push(found instanceof Chain ? found : this.startChain(column, key, found));
     }
+    item.links = chains.map((chain) => chain.add(item));
   }
 
+  /** It must be there. */
   remove(item: Item): void {
-    if (!this.all.delete(item)) return;
     const { tuple } = item;
     const group = this.groups.get(tuple.length) as Group<Item>;
-    group.all.delete(item);
+    for (const link of item.links) link.chain.remove(link);
+    item.links = [];
     if (group.all.size === 0) this.groups.delete(tuple.length);
     for (const [position, column] of group.columns.entries()) {
       const key = keyOf(tuple[position] ?? null);
       const found = column.get(key);
-      if (!(found instanceof Set) || (found.delete(item) && found.size === 0)) column.delete(key);
+      if (!(found instanceof Chain) || found.size === 0) column.delete(key);
     }
   }
 
@@ -55,9 +63,16 @@ export class Lookup<Item extends { readonly tuple: Tuple }> {
       const column = group.columns[position];
       if (column === undefined) break;
       const found = column.get(key);
-      if (!(found instanceof Set)) return found === undefined ? [] : [found];
+      if (!(found instanceof Chain)) return found === undefined ? [] : [found];
       if (found.size < fewest.size) fewest = found;
     }
     return fewest;
+  }
+
+  private startChain(column: Group<Item>['columns'][number], key: Key, first: Item): Chain<Item> {
+    const chain = new Chain<Item>();
+    first.links = [...first.links, chain.add(first)];
+    column.set(key, chain);
+    return chain;
   }
 }

@@ -1,16 +1,15 @@
 import type { ExtendedQueue } from '../../federation/index.ts';
 import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../model/index.ts';
-import { type Tuple, tupleIn } from '../tuple.ts';
+import { tupleIn } from '../tuple.ts';
 import { Expiry } from './expiry.ts';
 import type { History } from './history.ts';
-import { Lookup } from './lookup.ts';
+import { type Indexed, Lookup } from './lookup.ts';
 import { readAll } from './reading.ts';
 import type { Work, Worker } from './worker.ts';
 
-export interface Entry {
+export interface Entry extends Indexed<Entry> {
   readonly source: number;
   readonly counter: number;
-  readonly tuple: Tuple;
   readonly bytes: number;
   dueMs: number;
 }
@@ -134,7 +133,7 @@ export class Stock {
     this.known.add(source, counter);
     const tuple = tupleIn(message);
     if (tuple === undefined) return;
-    const entry = { source, counter, tuple, bytes: message.body.length, dueMs: Infinity };
+    const entry: Entry = { links: [], source, counter, tuple, bytes: message.body.length, dueMs: Infinity };
     this.entries.set(source, (this.entries.get(source) ?? new Map<number, Entry>()).set(counter, entry));
     this.lookup.add(entry);
     this.bytes += entry.bytes;
