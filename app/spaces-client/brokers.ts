@@ -56,8 +56,8 @@ export class Brokers {
       } catch (error) {
         if (!(error instanceof SpaceError) || error.code !== 'unavailable') throw error;
         const nowMs = performance.now();
-        // A wait that ran its course, in a paused space, is no reason to give up on the rest of it.
-        if (waitMs === ROUND_MS && nowMs - startMs >= ROUND_MS) giveUpMs = undefined;
+        // A long wait outlasts any number of failures, as long as it has been under way between them.
+        if (nowMs < (untilMs ?? 0) && nowMs - startMs > LONGEST_PAUSE_MS) giveUpMs = undefined;
         giveUpMs ??= nowMs + this.retryMs;
         const isRoundOver = only !== undefined || failures % this.endpoints.length === 0;
         const isWrongUrl = !this.endpoints.some(({ wasReached }) => wasReached);

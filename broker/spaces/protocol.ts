@@ -46,6 +46,8 @@ export interface Ask {
   readonly waits?: boolean | undefined;
   /** For a transaction: what it removes goes into the door's hand, and isn't settled. */
   readonly borrows?: boolean | undefined;
+  /** It writes a tuple whose taker has gone, and does so even if the space is full by now. */
+  readonly putsBack?: boolean | undefined;
   readonly writes?: readonly Write[] | undefined;
   readonly takes?: Ranges | undefined;
   readonly limit?: number | undefined;

@@ -141,3 +141,41 @@ test('an answer is remembered for five minutes, also through a restart of all, a
   expect(s.heldAt(broker)).toBe(1);
   expect(await take()).toEqual({ tuple: [2] });
 });
+
+test('a tuple is put back if its taker has gone, or has been told that there is no answer', async () => {
+  const s = await simulatedSpace(5, 2);
+  const [home, standby] = s.holders();
+  const take = (signal) => s.at(home, 'take', { template: ['job'] }, signal);
+  await s.finish(s.at(home, 'write', { tuple: ['job'] }));
+  const leaving = new AbortController();
+  const unheard = take(leaving.signal);
+  leaving.abort();
+  expect(await s.finish(unheard)).toEqual({ tuple: ['job'] });
+  await s.wait(1000);
+
+  const restart = s.faults.losePower(standby);
+  await expect(s.finish(take())).rejects.toThrow("didn't answer in time");
+  restart();
+  await s.wait(60_000);
+  expect(await s.finish(s.at(standby, 'scan'))).toEqual({ tuples: [['job']] });
+});
+
+test('a take that only a dead home had heard of removes nothing when that home returns', async () => {
+  const s = await simulatedSpace(6);
+  const [home, standby] = s.holders();
+  await s.finish(s.at(home, 'write', { tuples: [['job'], ['counter', 0]] }));
+  const heal = s.faults.split([home]);
+  const update = { template: ['counter', 0], tuple: ['counter', 1], requestId: 'r' };
+  for (const unanswered of [s.at(home, 'take', { template: ['job'] }), s.at(home, 'update', update)])
+    unanswered.catch(() => {});
+  await s.wait(50);
+  home.kill();
+  expect(await s.finish(s.at(standby, 'update', update))).toEqual({ tuple: ['counter', 0] });
+  heal();
+  home.start();
+  await s.wait(10_000);
+  // Nor does the next home act on it.
+  s.faults.drain(s.holders()[0]);
+  await s.wait(10_000);
+  expect(await s.finish(s.at(home, 'scan'))).toEqual({ tuples: [['job'], ['counter', 1]] });
+});

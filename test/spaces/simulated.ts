@@ -48,7 +48,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
   const recordAt = (run) => run.federation.catalog.queues.get('/', NAME);
 
   /** As over a connection to this broker: it fails if that is down, or dies before it has answered. */
-  async function at(broker, op, body = {}) {
+  async function at(broker, op, body = {}, signal = new AbortController().signal) {
     const { run } = broker;
     const lost = async () => {
       do await sleep(scheduler, 20);
@@ -69,7 +69,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
       checkAny() {},
       find,
       findOrCreate: find,
-      signal: new AbortController().signal,
+      signal,
     };
     try {
       return await Promise.race([doors.get(run).perform(access, op, body), lost()]);

@@ -1,4 +1,4 @@
-import type { Runtime } from '../../../runtime/index.ts';
+import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
 import { type Advice, type Federation, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { SpaceError } from '../limits.ts';
 import { type Answer, type Ask, encode, type Result } from '../protocol.ts';
@@ -9,6 +9,8 @@ import { removes } from './request.ts';
 
 /** As long as a door waits for a home. */
 const PATIENCE_MS = 30_000;
+/** How much longer the outcome of a take is waited for, to put its tuple back. Within the time that a home remembers it. */
+const LATE_MS = 180_000;
 
 export interface Consulted {
   readonly result: Result;
@@ -31,6 +33,7 @@ function problemOf(error: unknown): unknown {
 export class Caller {
   private readonly name: string;
   private asks = 0;
+  private readonly timers = new Set<Timer>();
   /** The unlabelled changes that have been answered, for each space's next ask to report. */
   private readonly received = new WeakMap<QueueRecord, string[]>();
 
@@ -42,37 +45,29 @@ export class Caller {
     this.name = runtime.random.bytes(12).toString('base64url');
   }
 
-  /** The wait is timed here, so that it goes on through a change of the home. */
-  async ask(
+  /** The wait ends early if one of the signals is aborted: then nobody gets the answer. */
+  ask(
     record: QueueRecord,
     fields: Omit<Ask, 'id'>,
     waitMs = 0,
     signals: readonly AbortSignal[] = [],
   ): Promise<Consulted> {
-    const id = `${this.name}.${this.asks++}`;
-    const queue = this.federation.queue(record);
-    const waits = waitMs > 0 && !signals.some(({ aborted }) => aborted);
-    const body = encode({ ...fields, id, waits, received: this.received.get(record) });
-    const giveBack = this.allowance.take(body.length);
-    this.received.delete(record);
-    const end = (): void => {
-      stopWaiting();
-      queue.consult(encode({ op: 'end', id }), 0).catch(() => {});
-    };
-    const stopWaiting = waits ? this.atEnd(waitMs, signals, end) : (): void => {};
-    try {
-      const loan = await queue.consult(body, waitMs);
-      const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
-      if (refusal !== undefined) throw new SpaceError(refusal.problem, refusal.message);
-      if (fields.label === undefined && (removes(fields.op) || fields.op === 'commit'))
-        this.noteReceived(record, id);
-      return { result: result as Result, ttlMs, loan };
-    } catch (error) {
-      throw problemOf(error);
-    } finally {
-      stopWaiting();
-      giveBack();
-    }
+    // With a label, a retry may yet ask for the tuple, and a borrowed one goes back by itself.
+    if (fields.op !== 'take' || fields.label !== undefined || fields.borrows)
+      return this.consult(record, fields, waitMs, signals, 0);
+    const taking = this.consult(record, fields, waitMs, signals, LATE_MS);
+    return new Promise((resolve, reject) => {
+      let isLate = false;
+      const cancel = this.after(waitMs + PATIENCE_MS, () => {
+        isLate = true;
+        reject(unanswered());
+      });
+      const answered = (consulted: Consulted): void => {
+        if (isLate || signals.some(({ aborted }) => aborted)) this.putBack(record, consulted);
+        resolve(consulted);
+      };
+      void taking.then(answered, reject).finally(cancel);
+    });
   }
 
   /** One tuple needs no note: a publish is stored once, as it is. */
@@ -80,18 +75,19 @@ export class Caller {
     const message = jsonMessage(record.definition.name, tuple, ttlMs);
     const giveBack = this.allowance.take(message.size);
     return new Promise((resolve, reject) => {
-      const timer = this.runtime.clock.after(PATIENCE_MS, () => reject(unanswered()));
+      const cancel = this.after(PATIENCE_MS, () => reject(unanswered()));
       const settled = (stored: boolean): void => {
-        timer.cancel();
+        cancel();
         giveBack();
         if (stored) resolve();
-        else
-          reject(
-            new SpaceError('full', 'the space is full: it is at its x-max-length or x-max-length-bytes'),
-          );
+        else reject(new SpaceError('full', 'the space is at its x-max-length or x-max-length-bytes'));
       };
       this.federation.queue(record).publish(message, { settled });
     });
+  }
+
+  stop(): void {
+    for (const timer of this.timers) timer.cancel();
   }
 
   /** Resolves with undefined if there is still no such space at the end of the wait. */
@@ -117,6 +113,67 @@ export class Caller {
     return exists() && !signals.some(({ aborted }) => aborted) ? access.find() : undefined;
   }
 
+  /** The wait is timed here, so that it goes on through a change of the home. */
+  private async consult(
+    record: QueueRecord,
+    fields: Omit<Ask, 'id'>,
+    waitMs: number,
+    signals: readonly AbortSignal[],
+    lateMs: number,
+  ): Promise<Consulted> {
+    const id = `${this.name}.${this.asks++}`;
+    const queue = this.federation.queue(record);
+    const waits = waitMs > 0 && !signals.some(({ aborted }) => aborted);
+    const body = encode({ ...fields, id, waits, received: this.received.get(record) });
+    const giveBack = fields.putsBack ? (): void => {} : this.allowance.take(body.length);
+    this.received.delete(record);
+    // It must last as long as the ask, or the next home would be told to wait and never to stop.
+    const end = (): void => {
+      stopWaiting();
+      queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
+    };
+    const stopWaiting = waits ? this.atEnd(waitMs, signals, end) : (): void => {};
+    try {
+      const loan = await queue.consult(body, waitMs + lateMs);
+      const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
+      if (refusal !== undefined) throw new SpaceError(refusal.problem, refusal.message);
+      if (fields.label === undefined && (removes(fields.op) || fields.op === 'commit'))
+        this.noteReceived(record, id);
+      return { result: result as Result, ttlMs, loan };
+    } catch (error) {
+      throw problemOf(error);
+    } finally {
+      stopWaiting();
+      giveBack();
+    }
+  }
+
+  private putBack(record: QueueRecord, { result: { tuple }, ttlMs }: Consulted): void {
+    if (!tuple) return;
+    const { vhost, name: space } = record.definition;
+    this.consult(record, { op: 'commit', writes: [{ tuple, ttlMs }], putsBack: true }, 0, [], LATE_MS).catch(
+      (error: unknown) =>
+        this.runtime.log.warn(
+          { vhost, space, cause: messageOf(error) },
+          "couldn't put back a tuple that no client got",
+        ),
+    );
+  }
+
+  /** Returns the function that calls it off. */
+  private after(delayMs: number, task: () => void): () => void {
+    const cancel = (): void => {
+      timer.cancel();
+      this.timers.delete(timer);
+    };
+    const timer = this.runtime.clock.after(delayMs, () => {
+      cancel();
+      task();
+    });
+    this.timers.add(timer);
+    return cancel;
+  }
+
   private noteReceived(record: QueueRecord, id: string): void {
     const ids = this.received.get(record) ?? [];
     ids.push(id);
@@ -125,10 +182,10 @@ export class Caller {
 
   /** Returns the function that calls it off. */
   private atEnd(waitMs: number, signals: readonly AbortSignal[], end: () => void): () => void {
-    const timer = this.runtime.clock.after(waitMs, end);
+    const cancel = this.after(waitMs, end);
     for (const signal of signals) signal.addEventListener('abort', end);
     return () => {
-      timer.cancel();
+      cancel();
       for (const signal of signals) signal.removeEventListener('abort', end);
     };
   }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Runtime } from '../../../runtime/index.ts';
-import type { Federation, QueueRecord } from '../../federation/index.ts';
+import type { Federation } from '../../federation/index.ts';
 import { MAX_LEASE_MS, MAX_TRANSACTIONS, SpaceError, USUAL_LEASE_MS } from '../limits.ts';
 import {
   type Ask,
@@ -58,6 +58,7 @@ export class Spaces {
 
   stop(): void {
     for (const transaction of this.transactions.values()) transaction.abort();
+    this.caller.stop();
   }
 
   private labelFor(access: Access, request: Request): Label | undefined {
@@ -77,11 +78,7 @@ export class Spaces {
 
   private async search(access: Access, request: Request): Promise<Result> {
     const label = this.labelFor(access, request);
-    const { result, ttlMs, record } = await this.consult(access, request, { label, writes: request.writes });
-    // Its client went while the take was being stored. With a requestId, a retry may yet ask for the tuple.
-    if (access.signal.aborted && request.op === 'take' && label === undefined && record && result.tuple)
-      await this.caller.ask(record, { op: 'commit', writes: [{ tuple: result.tuple, ttlMs }] });
-    return result;
+    return (await this.consult(access, request, { label, writes: request.writes })).result;
   }
 
   /** A space that doesn't exist yet is like an empty one. */
@@ -90,7 +87,7 @@ export class Spaces {
     request: Request,
     fields: Partial<Ask>,
     signals = [access.signal],
-  ): Promise<Partial<Consulted> & { readonly result: Result; readonly record?: QueueRecord }> {
+  ): Promise<Partial<Consulted> & { readonly result: Result }> {
     const { clock } = this.runtime;
     const { template, limit, on } = request;
     const op = request.op as Ask['op'];
@@ -106,7 +103,7 @@ export class Spaces {
     const cursor = request.cursor ?? (existing === undefined ? BEFORE_CREATION : undefined);
     const waitMs = Math.max(0, Math.ceil(endMs - clock.now()));
     const ask = { op, template, limit, on, cursor, ...fields };
-    return { ...(await this.caller.ask(record, ask, waitMs, signals)), record };
+    return this.caller.ask(record, ask, waitMs, signals);
   }
 
   private begin(access: Access, request: Request): Result {

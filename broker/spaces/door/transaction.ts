@@ -5,7 +5,7 @@ import { MAX_CHANGES, MAX_REQUEST_BYTES, sliceMs, SpaceError, MAX_RESULTS } from
 import { type Ranges, type Result, rangesOf, UNKNOWN_TRANSACTION } from '../protocol.ts';
 import { bytesOf, type Write } from '../tuple.ts';
 import type { Allowance } from './allowance.ts';
-import type { Request } from './request.ts';
+import { type Request, removes } from './request.ts';
 
 const REMEMBERED_REQUESTS = 8;
 
@@ -129,7 +129,7 @@ export class Transaction {
   private async carryOut(request: Request, askHome: AskHome): Promise<Result> {
     const { op, writes, limit = MAX_RESULTS } = request;
     const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), 0);
-    this.checkRoom(writes.length, bytes);
+    this.checkRoom(removes(op), writes.length, bytes);
     if (bytes > 0) this.giveBacks.push(this.allowance.take(bytes, 0));
     const own = op === 'write' ? [] : await this.ownMatches(request);
     const keep = (result: Result): Result => {
@@ -156,9 +156,9 @@ export class Transaction {
       : { tuples };
   }
 
-  private checkRoom(writes: number, bytes: number): void {
+  private checkRoom(takes: boolean, writes: number, bytes: number): void {
     const isOver = this.written + writes > MAX_CHANGES || this.writtenBytes + bytes > MAX_REQUEST_BYTES;
-    if (isOver || this.loans.length >= MAX_CHANGES) {
+    if (isOver || (takes && this.loans.length >= MAX_CHANGES)) {
       const limits = `${MAX_CHANGES} takes, and ${MAX_CHANGES} writes of ${MAX_REQUEST_BYTES} bytes in all`;
       throw new SpaceError('full', `a transaction holds at most ${limits}`);
     }

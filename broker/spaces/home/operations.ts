@@ -148,7 +148,7 @@ export class Operations {
       const cause = 'the space was deleted, or another client took it while this broker was cut off';
       throw new SpaceError('conflict', `a tuple that the transaction took is gone: ${cause}`);
     }
-    this.checkRoom(writes, takes);
+    if (!ask.putsBack) this.checkRoom(writes, takes);
     return { memo: this.ledger.commit(ask, takes, writes, { result: { count: writes.length } }) };
   }
 
