@@ -7,7 +7,7 @@ import { printable, say } from '../cli/terminal.ts';
 import { type Flags, formatAddress } from '../settings/index.ts';
 import { reachableAt } from '../wiring/ports.ts';
 import { loadKeyring } from '../wiring/secrets.ts';
-import { commandWith, fileOf, firstSettings, makeDirectory, writeConfiguration } from './box.ts';
+import { commandWith, fileOf, firstSettings, freePorts, makeDirectory, writeConfiguration } from './box.ts';
 import { configurationText } from './template.ts';
 
 /** Without those that look alike. Sixteen of them are 79 bits. */
@@ -24,7 +24,11 @@ export async function init(flags: Flags & { readonly json?: boolean }): Promise<
   const file = fileOf(flags);
   if (existsSync(file))
     throw new SetupError(`${file} exists, so this machine is set up: run ${commandWith(file, 'start')}`);
-  const settings = firstSettings(flags, { user: 'admin', password: newPassword() });
+  const settings = firstSettings(flags, {
+    ...(await freePorts(flags)),
+    user: 'admin',
+    password: newPassword(),
+  });
   const { name, data, user, password } = settings;
   const hasRun = existsSync(join(data, 'store'));
   await makeDirectory(data, 0o700);

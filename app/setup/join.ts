@@ -13,7 +13,7 @@ import {
   type Settings,
 } from '../settings/index.ts';
 import { loadIdentity, readKeyring, saveKeyring } from '../wiring/secrets.ts';
-import { commandWith, fileOf, firstSettings, makeDirectory, writeConfiguration } from './box.ts';
+import { commandWith, fileOf, firstSettings, freePorts, makeDirectory, writeConfiguration } from './box.ts';
 import { configurationText } from './template.ts';
 import { decodeTerms, parseToken, type Terms, type Token } from './token.ts';
 
@@ -65,12 +65,12 @@ async function refuseIfSetUp(file: string, settings: Settings, again: boolean): 
 }
 
 /** Boxes from one image often have one host name. */
-function newSettings(flags: Flags, terms: Terms, address: string, id: string): Settings {
+async function newSettings(flags: Flags, terms: Terms, address: string, id: string): Promise<Settings> {
   const { recovery, proposers, subnet, names } = terms;
   const inherited = { recovery, proposers, subnet, join: address };
-  const { name } = firstSettings({ config: flags.config });
+  const { name } = firstSettings(flags);
   const own = names.includes(name) ? `${name.slice(0, 59)}-${id.slice(-4).toLowerCase()}` : name;
-  return firstSettings(flags, { ...inherited, name: own });
+  return firstSettings(flags, { ...inherited, ...(await freePorts(flags)), name: own });
 }
 
 /** Sets this machine up as a member of the token's federation. Resolves with the broker's settings. */
@@ -89,7 +89,10 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   const terms = decodeTerms(encoded);
   await saveKeyring(before.data, (await readKeyring(before.data, key)) ?? newKeyring(key));
   if (!hasFile)
-    await writeConfiguration(file, configurationText(file, newSettings(flags, terms, address, visitor.id)));
+    await writeConfiguration(
+      file,
+      configurationText(file, await newSettings(flags, terms, address, visitor.id)),
+    );
 
   const settings = await load();
   say(printable(`${terms.inviter} admitted this machine as ${settings.name}. Its settings are in ${file}.`));
