@@ -14,6 +14,7 @@ export {
   type OpenConnection,
 } from './listener/index.ts';
 export { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from './model/index.ts';
+export { Qos, type SubscriptionListing } from './qos/index.ts';
 export * from './store/index.ts';
 export {
   decodeProperties,

@@ -13,6 +13,7 @@ import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
 import { spaceRoutes } from './spaces.ts';
+import { subscriptionRoutes } from './subscriptions.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { HandOver, KeyDesk } from './parts.ts';
@@ -27,6 +28,7 @@ export function routesOf(parts: Parts): Route[] {
     changeRoutes,
     messageRoutes,
     clientRoutes,
+    subscriptionRoutes,
     bindingRoutes,
     accessRoutes,
     policyRoutes,

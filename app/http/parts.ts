@@ -1,4 +1,4 @@
-import type { RunningCore, RunningFederation } from '../../broker/index.ts';
+import type { Qos, RunningCore, RunningFederation } from '../../broker/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import type { BrokerId, Member, Topology } from '../../topology/index.ts';
 import type { Operator } from '../operator/index.ts';
@@ -24,6 +24,7 @@ export interface Parts {
   readonly topology: Topology;
   readonly federation: RunningFederation;
   readonly core: RunningCore;
+  readonly qos: Qos;
   readonly recovery: Recovery;
   readonly operator: Operator;
   readonly keys: KeyDesk;

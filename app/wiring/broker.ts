@@ -5,6 +5,7 @@ import {
   listenForClients,
   openRealDisk,
   openStore,
+  Qos,
   queueSettings,
   type RunningCore,
   type RunningFederation,
@@ -22,6 +23,7 @@ import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.t
 import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
 import { ResourceAlarm } from './alarm.ts';
+import { announceCapacity } from './capacity.ts';
 import { handOver } from './hand-over.ts';
 import { RunningKeyDesk } from './key-desk.ts';
 import { joinMesh } from './mesh.ts';
@@ -103,20 +105,33 @@ async function watchResources(
   return alarm;
 }
 
-async function startCoreOn(mesh: Mesh, federation: RunningFederation, start: Start): Promise<RunningCore> {
+async function startCoreOn(
+  mesh: Mesh,
+  federation: RunningFederation,
+  qos: Qos,
+  start: Start,
+): Promise<RunningCore> {
   const { user: name, password } = start.settings;
   const administrator = name === undefined || password === undefined ? undefined : { name, password };
   const nameOf = (id: string): string => mesh.member(id)?.name ?? id;
-  const core = await startCore({ runtime: start.runtime, federation, administrator, nameOf });
+  const core = await startCore({ runtime: start.runtime, federation, qos, administrator, nameOf });
   start.teardown.add(() => core.stop());
+  start.teardown.add(
+    qos.events.on(({ kind, subscription }) => core.management.announce(`qos.${kind}`, subscription)),
+  );
   return core;
 }
 
-function startRecovery(topology: Topology, { entities }: RunningFederation, start: Start): Recovery {
+function startRecovery(
+  topology: Topology,
+  { entities }: RunningFederation,
+  { demands }: Qos,
+  start: Start,
+): Recovery {
   const { settings, runtime, teardown } = start;
   if (settings.landmark && settings.recovery !== 'landmark')
     runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
-  const options = { runtime, topology, entities, backstop: true };
+  const options = { runtime, topology, entities, demands, backstop: true };
   const recovery =
     settings.recovery === 'landmark'
       ? startLandmark(options)
@@ -144,11 +159,14 @@ async function assemble(start: Start): Promise<Broker> {
   teardown.add(() => topology.stop().then(() => keys.saved()));
   const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
   teardown.add(() => federation.stop());
-  const recovery = startRecovery(topology, federation, start);
-  const core = await startCoreOn(topology, federation, start);
+  const qos = new Qos({ runtime, mesh: topology, federation, store });
+  teardown.add(() => qos.stop());
+  const recovery = startRecovery(topology, federation, qos, start);
+  const core = await startCoreOn(topology, federation, qos, start);
   teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
 
   const alarm = await watchResources(federation, store, start);
+  teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   amqp.release();
   amqps?.release();
   const tls = amqps && certificates && { ...amqps.address, certificates };
@@ -163,7 +181,7 @@ async function assemble(start: Start): Promise<Broker> {
     ...identity,
   });
   teardown.add(() => clients.close());
-  const parts = { topology, federation };
+  const parts = { topology, qos, federation };
   const ports = {
     amqp: amqp.address,
     amqps: amqps?.address,

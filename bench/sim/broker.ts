@@ -1,5 +1,6 @@
 import { queueSettings, startCore } from '../../broker/core/index.ts';
 import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
+import { Qos } from '../../broker/qos/index.ts';
 import { openStore, type Store } from '../../broker/store/index.ts';
 import { startLandmark } from '../../landmark/index.ts';
 import { startProposer } from '../../proposer/index.ts';
@@ -42,6 +43,7 @@ export interface Run {
   readonly store: Store;
   readonly topology: Topology;
   readonly federation: RunningFederation;
+  readonly qos: Qos;
   readonly recovery: Recovery;
 }
 
@@ -132,9 +134,10 @@ export class SimBroker {
     const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
     // For its dead-lettering. The simulated clients use the federation directly.
     void startCore({ runtime, federation });
-    const options = { runtime, topology, entities: federation.entities, backstop };
+    const qos = new Qos({ runtime, mesh: topology, federation, store });
+    const options = { runtime, topology, entities: federation.entities, demands: qos.demands, backstop };
     const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
-    this.run = { broker: this, process, store, topology, federation, recovery };
+    this.run = { broker: this, process, store, topology, federation, qos, recovery };
     this.started.emit(this.run);
   }
 }

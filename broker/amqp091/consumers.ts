@@ -1,6 +1,6 @@
 import { toAmqp091 } from '../convert/index.ts';
-import { type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
-import type { ConsumeOptions, Delivery, Sink, Subscription } from '../federation/index.ts';
+import { type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
+import type { Delivery, Sink, Subscription } from '../federation/index.ts';
 import { ProtocolError } from './errors.ts';
 import { encode, Method } from './methods.ts';
 import { rotate } from './rotate.ts';
@@ -41,7 +41,7 @@ class Consumer implements Sink {
   }
 }
 
-export interface ConsumeRequest extends ConsumeOptions {
+export interface ConsumeRequest extends ConsumerTerms {
   readonly queue: string;
   /** Empty: the broker makes one up. */
   readonly tag: string;

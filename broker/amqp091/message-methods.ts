@@ -22,7 +22,7 @@ function consume(channel: ChannelState, args: WireReader): Promise<void> {
   const field = table.get('x-priority');
   if (field !== undefined && !'bBsuIil'.includes(field.type)) return refusePriority(channel, queue, field);
   const priority = Number(field?.value ?? 0);
-  return channel.consumers.consume({ queue, tag, noAck, noWait, exclusive, priority });
+  return channel.consumers.consume({ queue, tag, noAck, noWait, exclusive, priority, arguments: table });
 }
 
 /** A missing or locked queue is reported first. */

@@ -1,5 +1,5 @@
 import { DecodeError } from '../../runtime/index.ts';
-import { BrokerError, type ErrorKind } from '../core/index.ts';
+import { BrokerError, CapacityError, type ErrorKind } from '../core/index.ts';
 
 /** Descriptions quote what clients sent, and must fit the smallest frame that a client may ask for. */
 const MAX_DESCRIPTION_BYTES = 400;
@@ -28,6 +28,7 @@ const CONDITIONS: Record<ErrorKind, AmqpError['condition']> = {
 /** What to tell the client. Any error that isn't a refusal is the broker's own fault, and is thrown on. */
 export function refusalOf(error: unknown): AmqpError {
   if (error instanceof AmqpError) return error;
+  if (error instanceof CapacityError) return new AmqpError('amqp:resource-limit-exceeded', error.message);
   if (error instanceof BrokerError) return new AmqpError(CONDITIONS[error.kind], error.message);
   if (error instanceof DecodeError) return new AmqpError('amqp:decode-error', error.message);
   throw error;

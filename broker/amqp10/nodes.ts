@@ -7,7 +7,7 @@ import type { ConsumerLink } from './consumer-link.ts';
 import { AmqpError, isKind } from './errors.ts';
 import { type Filter, matcherFor } from './filter.ts';
 import type { Target } from './publisher-link.ts';
-import type { Terminus } from './rhea/index.ts';
+import type { Attach, Terminus } from './rhea/index.ts';
 import { ensureQueue, FixedTarget, RelayTarget } from './targets.ts';
 
 const NO_ARGUMENTS = new Map();
@@ -37,7 +37,7 @@ export class Node {
     return new FixedTarget(this.client, address);
   }
 
-  async openSource(link: ConsumerLink, priority: number): Promise<Subscription> {
+  async openSource(link: ConsumerLink, { priority, properties }: Attach): Promise<Subscription> {
     if (this.terminus.browses) {
       throw new AmqpError('amqp:not-implemented', 'browsing (distribution-mode copy) is not supported');
     }
@@ -47,7 +47,7 @@ export class Node {
     const address = await this.resolve();
     if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
     if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
-    const options = { exclusive: false, priority };
+    const options = { exclusive: false, priority, arguments: properties };
     if (address.kind !== 'exchange')
       return this.client.consume(address.routingKey, link, { ...options, selector: selector?.text });
     // Nobody else reads this queue, so what the selector leaves would stay for ever.

@@ -196,7 +196,7 @@ export class Session implements LinkHost {
       }
       const link = new ConsumerLink(this, attach, asked);
       link.subscribed(
-        manages ? this.management.source(attach.name, link) : await node.openSource(link, attach.priority),
+        manages ? this.management.source(attach.name, link) : await node.openSource(link, attach),
       );
       return { link, node };
     } catch (error) {

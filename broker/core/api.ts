@@ -31,6 +31,13 @@ export class BrokerError extends Error {
   }
 }
 
+/** A reservation that doesn't fit. AMQP 1.0 has a condition of its own for that. */
+export class CapacityError extends BrokerError {
+  constructor(message: string) {
+    super('PRECONDITION_FAILED', message);
+  }
+}
+
 export interface User {
   readonly name: string;
   readonly administrator: boolean;
@@ -97,6 +104,11 @@ export interface ConsumerLabel {
   readonly prefetch: number;
 }
 
+export interface ConsumerTerms extends ConsumeOptions {
+  /** What the client gave: the arguments of `basic.consume`, or the link's properties. */
+  readonly arguments?: Table | undefined;
+}
+
 export interface LabelledSink extends Sink {
   label?(): ConsumerLabel;
 }
@@ -160,7 +172,7 @@ export interface Client {
   whenRoom(resume: () => void): void;
   /** The client has gone. What it published to a queue that is far past its window is refused, and waits no more. */
   abandon(): void;
-  consume(queue: string, sink: LabelledSink, options: ConsumeOptions): Promise<Subscription>;
+  consume(queue: string, sink: LabelledSink, options: ConsumerTerms): Promise<Subscription>;
   /** Its consumers that have a label. */
   listConsumers(): ConsumerListing[];
   /** For `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */

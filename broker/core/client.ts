@@ -1,10 +1,11 @@
-import type { ConsumeOptions, Receipt, Sink, Subscription } from '../federation/index.ts';
+import type { Receipt, Sink, Subscription } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Rights } from './access/rights.ts';
 import type {
   BindingDeclaration,
   Client,
   ConsumerListing,
+  ConsumerTerms,
   ExchangeDeclaration,
   PublishResult,
   QueueDeclaration,
@@ -19,6 +20,7 @@ import { BrokerError } from './api.ts';
 import { Bindings } from './bindings.ts';
 import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
+import { Contracts } from './contracts.ts';
 import { Exchanges } from './exchanges.ts';
 import { Floods } from './floods.ts';
 import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from './names.ts';
@@ -40,6 +42,7 @@ export class CoreClient implements Client {
   private readonly floods: Floods;
   private readonly publisher: Publisher;
   private readonly replies: Replies;
+  private readonly contracts: Contracts;
   private readonly consumers = new Set<Consumer>();
   private spaces: ClientSpaces | undefined;
   private readonly unsubscribe: () => void;
@@ -58,11 +61,10 @@ export class CoreClient implements Client {
     this.floods = new Floods(context.federation);
     this.publisher = new Publisher(context, rights.vhost);
     this.replies = new Replies(context, rights, connection);
+    this.contracts = new Contracts(context, rights);
     this.unsubscribe = rights.changed.on(() => {
       for (const consumer of this.consumers) {
-        const allowed = isReplyQueue(consumer.queue.name)
-          ? rights.hasVhost
-          : rights.allows('read', consumer.queue);
+        const allowed = isReplyQueue(consumer.queue.name) ? rights.hasVhost : this.mayGoOn(consumer);
         if (!allowed) consumer.revoke();
       }
     });
@@ -153,12 +155,24 @@ export class CoreClient implements Client {
     this.publisher.congestion.whenRoom(resume);
   }
 
-  async consume(name: string, sink: Sink, options: ConsumeOptions): Promise<Subscription> {
+  async consume(
+    name: string,
+    sink: Sink,
+    { arguments: given, ...options }: ConsumerTerms,
+  ): Promise<Subscription> {
     const consumer = new Consumer(this.readable(name), sink, this.consumers);
-    await this.queues.use(consumer.queue, (queue, isQuorum) => consumer.start(queue, options, isQuorum));
+    await this.queues.use(consumer.queue, (queue, isQuorum, record) => {
+      const contract = (consumer.contract = this.contracts.read(consumer.queue, record, given));
+      if (contract === undefined) return consumer.start(queue, options, isQuorum);
+      const terms = { record, contract, consumerTag: consumer.sink.label?.().tag ?? '' };
+      const consume = (): Promise<Subscription> =>
+        this.contracts.subscribe(consumer.queue, terms, consumer, options);
+      return consumer.start({ consume }, options, isQuorum);
+    });
     // The permission may have gone while the queue's home was being asked.
-    if (!this.rights.allows('read', consumer.queue)) void consumer.cancel();
+    if (!this.mayGoOn(consumer)) void consumer.cancel();
     this.rights.check('read', consumer.queue);
+    this.contracts.check(consumer.contract);
     return consumer;
   }
 
@@ -200,6 +214,10 @@ export class CoreClient implements Client {
   private spacesIn(shared: SharedSpaces): ClientSpaces {
     const { rights, queues, publisher } = this;
     return (this.spaces ??= shared.forClient({ rights, queues, publisher }));
+  }
+
+  private mayGoOn({ queue, contract }: Consumer): boolean {
+    return this.rights.allows('read', queue) && this.contracts.allow(contract);
   }
 
   private readable(name: string): Resource {

@@ -1,4 +1,5 @@
 import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../federation/index.ts';
+import type { Contract } from '../qos/index.ts';
 import type { LabelledSink } from './api.ts';
 import type { Resource } from './names.ts';
 import { shown } from './shown.ts';
@@ -6,6 +7,7 @@ import { shown } from './shown.ts';
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
 export class Consumer implements Sink, Subscription {
   exclusive = false;
+  contract: Contract | undefined = undefined;
   private subscription: Subscription | undefined = undefined;
   private showsCount = false;
 
@@ -16,7 +18,7 @@ export class Consumer implements Sink, Subscription {
     private readonly live: Set<Consumer>,
   ) {}
 
-  async start(queue: Queue, options: ConsumeOptions, showsCount: boolean): Promise<this> {
+  async start(queue: Pick<Queue, 'consume'>, options: ConsumeOptions, showsCount: boolean): Promise<this> {
     this.showsCount = showsCount;
     this.exclusive = options.exclusive;
     this.subscription = await queue.consume(this, options);

@@ -1,5 +1,6 @@
 import type { Runtime } from '../../runtime/index.ts';
 import type { Catalog, Federation, QueueDefinition } from '../federation/index.ts';
+import type { Qos } from '../qos/index.ts';
 import type { Table } from '../table/index.ts';
 import { BrokerError } from './api.ts';
 import { AutoDelete } from './auto-delete.ts';
@@ -37,6 +38,7 @@ export class Context {
     readonly federation: Federation,
     private readonly limits: Limits,
     readonly nameOf: (broker: string) => string,
+    readonly qos?: Qos,
   ) {
     this.catalog = federation.catalog;
     this.tables = new RoutingTables(this.catalog);

@@ -1,5 +1,6 @@
 import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
 import { type Federation, isRetentionQueue } from '../federation/index.ts';
+import type { Qos } from '../qos/index.ts';
 import { matcherOf } from '../selector/index.ts';
 import { type Account, Accounts, ADMINISTRATOR_TAG, ALL_PATTERNS, newAccount } from './access/accounts.ts';
 import { checkUser } from './access/administration.ts';
@@ -24,6 +25,7 @@ interface Credentials {
 export interface CoreOptions {
   readonly runtime: Runtime;
   readonly federation: Federation;
+  readonly qos?: Qos;
   /** Created, with all permissions in "/", if the federation has no administrator. */
   readonly administrator?: Credentials | undefined;
   readonly limits?: Limits;
@@ -58,7 +60,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   } = options;
   const passwords = new Passwords(runtime.random);
   const account = administrator && (await firstAdministrator(administrator, passwords));
-  const context = new Context(runtime, federation, limits, nameOf);
+  const context = new Context(runtime, federation, limits, nameOf, options.qos);
   const accounts = new Accounts(federation.catalog, runtime.log);
   const logins = new Logins(runtime, accounts, passwords);
   const deadLetters = new DeadLetters(context);

@@ -1,6 +1,7 @@
 /** The queue arguments that the broker knows: which values are valid, and what they mean for the federation. */
 import { fitsShortText } from '../convert/index.ts';
 import type { QueueDefinition, QueueSettings } from '../federation/index.ts';
+import { QOS_ARGUMENTS } from '../qos/index.ts';
 import type { Field, Table } from '../table/index.ts';
 import { BrokerError, type QueueDeclaration } from './api.ts';
 import { checkSameArguments, checkSameProperty } from './equivalence.ts';
@@ -192,6 +193,6 @@ export function checkSameQueue(queue: Resource, received: QueueDeclaration, curr
   const compared = [...ARGUMENTS].filter(([, { only = type }]) => only === type).map(([name]) => name);
   if (!received.exclusive) checkSameProperty(queue, 'durable', received.durable, current.durable);
   checkSameProperty(queue, 'auto_delete', received.autoDelete, current.autoDelete);
-  checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared], received.arguments, table);
+  checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared, ...QOS_ARGUMENTS], received.arguments, table);
   checkSameProperty(queue, 'x-queue-type', queueType(received.arguments), type);
 }

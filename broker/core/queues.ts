@@ -2,6 +2,7 @@ import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '
 import type { Rights } from './access/rights.ts';
 import { BrokerError, type QueueDeclaration, type QueueDescription, type QueueInfo } from './api.ts';
 import type { Context } from './context.ts';
+import { checkQosDefaults } from './contracts.ts';
 import { argumentsOf, encodeArguments } from './fields.ts';
 import {
   checkLength,
@@ -116,12 +117,15 @@ export class Queues {
   /** Runs an operation that resolves with a value on a queue that must exist. */
   async use<Result extends object | number>(
     queue: Resource,
-    operation: (found: Queue, isQuorum: boolean) => Promise<Result>,
+    operation: (found: Queue, isQuorum: boolean, record: QueueRecord) => Promise<Result>,
   ): Promise<Result> {
     const record = await this.lookUp(queue);
     if (record === undefined) throw notFound(queue);
     const isQuorum = queueType(this.context.argumentsInForce(record.definition)) === 'quorum';
-    const result = await unlessDeleted(queue, operation(this.context.federation.queue(record), isQuorum));
+    const result = await unlessDeleted(
+      queue,
+      operation(this.context.federation.queue(record), isQuorum, record),
+    );
     if (result === undefined) throw notFound(queue);
     return result;
   }
@@ -180,6 +184,7 @@ export class Queues {
     this.rights.check('configure', queue);
     this.rights.checkForwardingArgument(queue, declaration.arguments, DEAD_LETTER_EXCHANGE);
     checkNewQueue(queue, declaration);
+    checkQosDefaults(queue, declaration.arguments);
     const table = encodeArguments(declaration.arguments);
     const abandoned = catalog.queues.get(vhost, name);
     if (abandoned !== undefined) federation.discard(abandoned);

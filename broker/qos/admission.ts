@@ -38,6 +38,14 @@ function demand(tasks: readonly Task[], spanMs: number): number {
   return bytes;
 }
 
+/** The shortest span with the same demand. */
+function lastDeadlineMs(tasks: readonly Task[], spanMs: number): number {
+  const due = tasks.filter(({ deadlineMs }) => deadlineMs <= spanMs);
+  return (
+    Math.max(...due.map(({ deadlineMs, periodMs }) => spanMs - ((spanMs - deadlineMs) % periodMs))) + 1e-6
+  );
+}
+
 /**
  * Earliest deadline first keeps all deadlines if no span asks for more than the link sends in it, after the chunk
  * that is in the way. Beyond a horizon the rates decide that. Below it, a span that passes vouches for all spans
@@ -51,7 +59,7 @@ function overloadedSpanMs(tasks: readonly Task[], capacity: number): number | un
   let spanMs = burstBytes / Math.max(bytesPerMs - rateOf(tasks) / 1000, bytesPerMs / 1000);
   for (let step = 0; spanMs >= shortestMs; step++) {
     const takesMs = blockedMs + demand(tasks, spanMs) / bytesPerMs;
-    if (takesMs > spanMs + 1e-6 || step === MOST_STEPS) return spanMs;
+    if (takesMs > spanMs + 1e-6 || step === MOST_STEPS) return lastDeadlineMs(tasks, spanMs);
     spanMs = Math.min(takesMs, spanMs) - 1e-3;
   }
   return undefined;

@@ -17,7 +17,9 @@ function item(key: string, options: Record<string, Record<string, number>>, isHa
 const homes = (items, taken = {}) => Object.fromEntries(pack(items, new Map(Object.entries(taken))));
 
 test('hard ones go first, even if a soft one is cheaper', () => {
-  expect(homes([item('soft', { a: { link: 0.3 } }, false), item('hard', { a: { link: 0.8 } })])).toEqual({ hard: 'a' });
+  expect(homes([item('soft', { a: { link: 0.3 } }, false), item('hard', { a: { link: 0.8 } })])).toEqual({
+    hard: 'a',
+  });
 });
 
 test('of those that compete, as many as possible are kept', () => {

@@ -2,8 +2,8 @@
 import rhea from 'rhea';
 import frames from 'rhea/lib/frames.js';
 import terminus from 'rhea/lib/terminus.js';
-import { Code, codeOf, encodeValues, type Value, values } from '../../convert/index.ts';
-import { WireWriter } from '../../table/index.ts';
+import { Code, codeOf, encodeValues, tableOf, type Value, values } from '../../convert/index.ts';
+import { type Table, WireWriter } from '../../table/index.ts';
 import type { AmqpError } from '../errors.ts';
 import { type Filter, filterIn } from '../filter.ts';
 import { type Frame, FrameType, HEADER_BYTES } from '../gate.ts';
@@ -12,6 +12,7 @@ import type { Windows } from '../output.ts';
 
 const SOURCE_FIELD = 5;
 const TARGET_FIELD = 6;
+const PROPERTIES_FIELD = 13;
 const FILTER_FIELD = 7;
 const DEFAULT_OUTCOME_FIELD = 8;
 const SETTLED = 1;
@@ -47,6 +48,7 @@ export interface Attach {
   readonly deliveryCount: number;
   readonly maxMessageBytes: number;
   readonly priority: number;
+  readonly properties: Table | undefined;
   /** As rhea read it, for the answer to repeat. */
   readonly sent: RheaAttach;
 }
@@ -117,6 +119,7 @@ export function decodeBegin(frame: Frame): {
 export function decodeAttach(frame: Frame): Attach {
   const sent = decode(frame) as RheaAttach;
   const priority = sent.properties?.['rabbitmq:priority'];
+  const properties = frame.fields[PROPERTIES_FIELD];
   const maxBytes = sent.max_message_size;
   return {
     name: sent.name,
@@ -128,6 +131,7 @@ export function decodeAttach(frame: Frame): Attach {
     deliveryCount: sent.initial_delivery_count ?? 0,
     maxMessageBytes: typeof maxBytes === 'number' && maxBytes > 0 ? maxBytes : Infinity,
     priority: Number.isSafeInteger(priority) ? Number(priority) : 0,
+    properties: properties?.type === 'map' ? tableOf(properties.value) : undefined,
     sent,
   };
 }

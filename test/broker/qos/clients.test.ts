@@ -9,7 +9,13 @@ let a: TestBroker;
 let b: TestBroker;
 
 /** Takes 46% of a link. Its deadline is far beyond any stall of a busy machine. */
-const HALF = { 'x-qos-class': 'hard', 'x-qos-bytes': 10_000, 'x-qos-period': 100, 'x-qos-deadline': 600_000, 'x-qos-from': 'a' };
+const HALF = {
+  'x-qos-class': 'hard',
+  'x-qos-bytes': 10_000,
+  'x-qos-period': 100,
+  'x-qos-deadline': 600_000,
+  'x-qos-from': 'a',
+};
 
 beforeAll(async () => {
   [a, b] = await startTestBrokers(2, { 'link-capacity': '2 Mbit' });
@@ -28,7 +34,8 @@ function api(path: string, method = 'GET', body?: object) {
   return fetch(`${a.httpUrl}/api/${path}`, { method, headers, body: body && JSON.stringify(body) });
 }
 
-const listed = async (queue: string) => (await (await api('subscriptions')).json()).filter((row) => row.queue === queue);
+const listed = async (queue: string) =>
+  (await (await api('subscriptions')).json()).filter((row) => row.queue === queue);
 
 async function declare(name: string, args = {}) {
   const channel = await (await connect(a.amqpUrl)).channel();
@@ -43,12 +50,17 @@ async function consume(url: string, queue: string, args = {}, noAck = true) {
   const connection = await connect(url);
   const channel = await connection.channel();
   const got = [];
-  const { consumerTag } = await channel.consume(queue, (message) => got.push(message), { noAck, arguments: args });
+  const { consumerTag } = await channel.consume(queue, (message) => got.push(message), {
+    noAck,
+    arguments: args,
+  });
   return { ...connection, channel, got, consumerTag };
 }
 
 async function attach(queue: string, properties: object) {
-  const connection = rhea.create_container().connect({ host: '127.0.0.1', port: b.amqpPort, username: 'guest', password: 'guest', reconnect: false });
+  const connection = rhea
+    .create_container()
+    .connect({ host: '127.0.0.1', port: b.amqpPort, username: 'guest', password: 'guest', reconnect: false });
   connection.on('disconnected', () => {});
   onTestFinished(() => connection.close());
   const receiver = connection.open_receiver({ source: `/queues/${queue}`, properties });
@@ -63,7 +75,11 @@ test('a reservation is admitted, listed, announced, refused when full, and freed
   const { queue: events } = await channel.assertQueue('', { exclusive: true });
   await channel.bindQueue(events, 'oigy.events', 'qos.*');
   const heard = [];
-  await channel.consume(events, ({ fields, content }) => heard.push(`${fields.routingKey} ${JSON.parse(String(content)).queue}`), { noAck: true });
+  await channel.consume(
+    events,
+    ({ fields, content }) => heard.push(`${fields.routingKey} ${JSON.parse(String(content)).queue}`),
+    { noAck: true },
+  );
 
   const first = await consume(b.amqpUrl, 'first', HALF);
   channel.sendToQueue('first', Buffer.from('hello'));
@@ -78,7 +94,15 @@ test('a reservation is admitted, listed, announced, refused when full, and freed
       node: 'b',
       state: 'admitted',
       reason: null,
-      contract: { class: 'hard', bytes: 10_000, period_ms: 100, deadline_ms: 600_000, late: 'deliver', from: ['a'], sample: false },
+      contract: {
+        class: 'hard',
+        bytes: 10_000,
+        period_ms: 100,
+        deadline_ms: 600_000,
+        late: 'deliver',
+        from: ['a'],
+        sample: false,
+      },
       path: [
         { from: 'a', to: 'b', bytes_per_second: 112_960 },
         { from: 'b', to: 'a', bytes_per_second: 3840 },
@@ -92,17 +116,27 @@ test('a reservation is admitted, listed, announced, refused when full, and freed
   ]);
 
   const full = 'no room for the reservation: the link from a to b has 99540 B/s free, and 112960 were asked';
-  await expect(consume(b.amqpUrl, 'second', HALF)).rejects.toMatchObject({ code: 406, message: expect.stringContaining(full) });
+  await expect(consume(b.amqpUrl, 'second', HALF)).rejects.toMatchObject({
+    code: 406,
+    message: expect.stringContaining(full),
+  });
   const { receiver } = await attach('second', HALF);
   await once(receiver, 'receiver_error');
-  expect(receiver.error).toMatchObject({ condition: 'amqp:resource-limit-exceeded', description: expect.stringContaining(full) });
+  expect(receiver.error).toMatchObject({
+    condition: 'amqp:resource-limit-exceeded',
+    description: expect.stringContaining(full),
+  });
 
   await first.channel.cancel(first.consumerTag);
   await (await consume(b.amqpUrl, 'second', HALF)).close();
   await consume(b.amqpUrl, 'first', HALF);
   await expect
     .poll(() => heard)
-    .toEqual(['admitted first', 'released first', 'admitted second', 'released second', 'admitted first'].map((each) => `qos.${each}`));
+    .toEqual(
+      ['admitted first', 'released first', 'admitted second', 'released second', 'admitted first'].map(
+        (each) => `qos.${each}`,
+      ),
+    );
 });
 
 test('a hard subscription has its queue to itself', async () => {
@@ -115,18 +149,36 @@ test('a hard subscription has its queue to itself', async () => {
 });
 
 test.each([
-  [{ 'x-qos-class': 'firm' }, "'x-qos-class' for queue 'bad' in vhost '/': expected one of 'hard', 'soft', 'best-effort'"],
-  [{ ...HALF, 'x-qos-bytes': -1 }, "'x-qos-bytes' for queue 'bad' in vhost '/': expected a whole number of bytes from 1 to 16777216"],
-  [{ ...HALF, 'x-qos-period': 0.5 }, "'x-qos-period' for queue 'bad' in vhost '/': expected a whole number of milliseconds"],
-  [{ ...HALF, 'x-qos-from': ['a', 7] }, "'x-qos-from' for queue 'bad' in vhost '/': expected the names of 1 to 64 brokers"],
+  [
+    { 'x-qos-class': 'firm' },
+    "'x-qos-class' for queue 'bad' in vhost '/': expected one of 'hard', 'soft', 'best-effort'",
+  ],
+  [
+    { ...HALF, 'x-qos-bytes': -1 },
+    "'x-qos-bytes' for queue 'bad' in vhost '/': expected a whole number of bytes from 1 to 16777216",
+  ],
+  [
+    { ...HALF, 'x-qos-period': 0.5 },
+    "'x-qos-period' for queue 'bad' in vhost '/': expected a whole number of milliseconds",
+  ],
+  [
+    { ...HALF, 'x-qos-from': ['a', 7] },
+    "'x-qos-from' for queue 'bad' in vhost '/': expected the names of 1 to 64 brokers",
+  ],
   [{ ...HALF, 'x-qos-from': 'a, moon' }, "none is called 'moon'"],
   [{ ...HALF, 'x-qos-sample': 'maybe' }, 'expected true or false'],
   [{ ...HALF, 'x-qos-late': 'dead-letter' }, 'needs a queue with x-dead-letter-exchange'],
-  [{ 'x-qos-class': 'soft', 'x-qos-bytes': 5 }, "'x-qos-period' for queue 'bad' in vhost '/': a soft subscription needs it"],
+  [
+    { 'x-qos-class': 'soft', 'x-qos-bytes': 5 },
+    "'x-qos-period' for queue 'bad' in vhost '/': a soft subscription needs it",
+  ],
   [{ 'x-qos-deadlin': 5 }, 'unknown: there are x-qos-class, -bytes'],
 ])('%j is refused by name', async (args, text) => {
   await declare('bad');
-  await expect(consume(b.amqpUrl, 'bad', args)).rejects.toMatchObject({ code: 406, message: expect.stringContaining(text) });
+  await expect(consume(b.amqpUrl, 'bad', args)).rejects.toMatchObject({
+    code: 406,
+    message: expect.stringContaining(text),
+  });
 });
 
 test("a queue's arguments are checked, and are defaults that a consumer can override", async () => {
@@ -135,7 +187,11 @@ test("a queue's arguments are checked, and are defaults that a consumer can over
   await consume(b.amqpUrl, 'defaults');
   await attach('defaults', { 'x-qos-bytes': 500, 'x-qos-from': ['a', 'b'] });
   await expect
-    .poll(async () => (await listed('defaults')).map(({ contract }) => `${contract.class} ${contract.bytes} ${contract.from}`).sort())
+    .poll(async () =>
+      (await listed('defaults'))
+        .map(({ contract }) => `${contract.class} ${contract.bytes} ${contract.from}`)
+        .sort(),
+    )
     .toEqual(['soft 300 a', 'soft 500 a,b']);
 });
 
@@ -167,7 +223,9 @@ test('a hard subscriber keeps its prefetch, and what was taken ahead for it goes
   const subscriber = await (await connect(b.amqpUrl)).channel();
   await subscriber.prefetch(2);
   const got = [];
-  const { consumerTag } = await subscriber.consume('ahead', (message) => got.push(message), { arguments: HALF });
+  const { consumerTag } = await subscriber.consume('ahead', (message) => got.push(message), {
+    arguments: HALF,
+  });
   for (let count = 0; count < 200; count++) channel.sendToQueue('ahead', Buffer.from(String(count)));
   await channel.waitForConfirms();
   await expect.poll(() => got).toHaveLength(2);
@@ -177,13 +235,16 @@ test('a hard subscriber keeps its prefetch, and what was taken ahead for it goes
   await expect.poll(async () => (await channel.checkQueue('ahead')).messageCount).toBe(197);
   const rest = await consume(a.amqpUrl, 'ahead');
   await expect.poll(() => rest.got).toHaveLength(197);
-  expect(rest.got.map(({ content, fields }) => [Number(content), fields.redelivered])).toEqual(rest.got.map((_, index) => [index + 3, false]));
+  expect(rest.got.map(({ content, fields }) => [Number(content), fields.redelivered])).toEqual(
+    rest.got.map((_, index) => [index + 3, false]),
+  );
 });
 
 test('reserving takes a permission, and ends with it', async () => {
   await declare('guarded');
   await api('users/sensor', 'PUT', { password: 'secret', tags: [] });
-  const permit = (configure: string) => api('permissions/%2F/sensor', 'PUT', { configure, write: '', read: '.*' });
+  const permit = (configure: string) =>
+    api('permissions/%2F/sensor', 'PUT', { configure, write: '', read: '.*' });
   const url = b.amqpUrl.replace('guest:guest', 'sensor:secret');
   await permit('');
   await expect(consume(url, 'guarded', HALF)).rejects.toThrow(/403.*configure access to 'oigy.qos'/);

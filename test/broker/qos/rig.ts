@@ -16,12 +16,25 @@ export interface Line {
 }
 
 export function hard(bytes: number, periodMs: number, more: Partial<Contract> = {}): Contract {
-  return { class: 'hard', bytes, periodMs, deadlineMs: periodMs, late: 'deliver', from: [], sample: false, ...more };
+  return {
+    class: 'hard',
+    bytes,
+    periodMs,
+    deadlineMs: periodMs,
+    late: 'deliver',
+    from: [],
+    sample: false,
+    ...more,
+  };
 }
 
 /** `lineOf` gives the link between the brokers of two indexes, the lower first. */
 export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Line, seed = 1) {
-  const world = new World(seed, { cacheBytes: 64 << 20, segmentBytes: 4 << 20, ...plan }, process.env.TEST_LOG ? console.log : undefined);
+  const world = new World(
+    seed,
+    { cacheBytes: 64 << 20, segmentBytes: 4 << 20, ...plan },
+    process.env.TEST_LOG ? console.log : undefined,
+  );
   const { brokers, scheduler } = world;
   const between = (a: number, b: number) => lineOf(Math.min(a, b), Math.max(a, b));
   const events: string[] = [];
@@ -47,7 +60,14 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
   async function declare(home: SimBroker, name: string, copies = 1) {
     const { catalog } = home.run!.federation;
     const table = encodeTable(new Map([['x-copies', { type: 'I', value: copies }]]));
-    catalog.declareQueue({ vhost: '/', name, durable: copies > 1, autoDelete: false, owner: undefined, arguments: table });
+    catalog.declareQueue({
+      vhost: '/',
+      name,
+      durable: copies > 1,
+      autoDelete: false,
+      owner: undefined,
+      arguments: table,
+    });
     await finish(catalog.flush());
   }
 
@@ -78,7 +98,13 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
         const { message, redelivered } = delivery;
         const sentMs = message.body.readDoubleLE();
         const marks = message.properties.toString('latin1');
-        sink.got.push({ sentMs, latencyMs: world.nowMs - sentMs, key: message.routingKey, marks, redelivered });
+        sink.got.push({
+          sentMs,
+          latencyMs: world.nowMs - sentMs,
+          key: message.routingKey,
+          marks,
+          redelivered,
+        });
         delivery.ack();
       },
       cancelled() {},

@@ -12,10 +12,10 @@ describe('on a flooded link', () => {
     ['one hop', 2, THIN],
     ['two hops', 3, THIN],
     ['a thin hop behind a fast one', 3, (a) => ({ bytesPerSecond: a === 0 ? 100 * MBIT : 2 * MBIT })],
-  ])('an alert is on time over %s, and the flood gets 80%% of the rest', async (_, count, line) => {
+  ])('an alert is on time over %s, and the flood gets four fifths of the rest', async (_, count, line) => {
     const r = await rig({ brokers: count, shape: 'line' }, line);
     const [a, z] = [r.brokers[0], r.brokers.at(-1)];
-    const photos = await r.flood(a, z, 50_000);
+    const photos = await r.flood(a, z, 20_000);
     await r.wait(1000);
     await r.declare(z, 'alerts');
     const alerts = await r.subscribe(z, 'alerts', ALERT);
@@ -24,7 +24,7 @@ describe('on a flooded link', () => {
     await r.wait(5000);
     expect(alerts.late()).toEqual([]);
     expect(alerts.got.length).toBeGreaterThan(245);
-    expect(((photos.length - before) * 50_000) / 5).toBeGreaterThanOrEqual(0.79 * (2 * MBIT - 10_000));
+    expect(((photos.length - before) * 20_000) / 5).toBeGreaterThanOrEqual(0.8 * (2 * MBIT - 10_000));
   });
 
   test('the same alerts without a reservation are late', async () => {
@@ -32,7 +32,7 @@ describe('on a flooded link', () => {
     const [a, b] = r.brokers;
     await r.declare(b, 'alerts');
     const got = await r.consume(b, 'alerts');
-    await r.flood(a, b);
+    await r.flood(a, b, 20_000);
     r.every(a, 20, () => r.publish(a, 'alerts', 200), 100);
     await r.wait(5000);
     expect(got.length).toBeGreaterThan(10);
@@ -55,7 +55,9 @@ describe('on a flooded link', () => {
     await r.wait(100);
     const times = [...other, ...soft.got].map(({ sentMs }) => sentMs);
     expect([times.length, new Set(times).size]).toEqual([sent, sent]);
-    expect(other.map(({ sentMs }) => sentMs)).toEqual(other.map(({ sentMs }) => sentMs).toSorted((x, y) => x - y));
+    expect(other.map(({ sentMs }) => sentMs)).toEqual(
+      other.map(({ sentMs }) => sentMs).toSorted((x, y) => x - y),
+    );
     expect(soft.got.at(-1).latencyMs).toBeLessThan(50);
   });
 
@@ -63,13 +65,18 @@ describe('on a flooded link', () => {
     const r = await pair();
     const [a, b] = r.brokers;
     const photos = await r.flood(a, b, 10_000);
-    const terms = { hard: HALF, one: { ...HALF, class: 'soft' }, two: { ...HALF, class: 'soft', periodMs: 50 } };
+    const terms = {
+      hard: HALF,
+      one: { ...HALF, class: 'soft' },
+      two: { ...HALF, class: 'soft', periodMs: 50 },
+    };
     const subscribed = {};
     for (const [name, contract] of Object.entries(terms)) {
       await r.declare(b, name);
       subscribed[name] = await r.subscribe(b, name, contract);
     }
-    for (const [name, { bytes, periodMs }] of Object.entries(terms)) r.every(a, periodMs, () => r.publish(a, name, bytes));
+    for (const [name, { bytes, periodMs }] of Object.entries(terms))
+      r.every(a, periodMs, () => r.publish(a, name, bytes));
     const before = photos.length;
     await r.wait(8000);
     expect(subscribed.hard.late()).toEqual([]);
@@ -78,7 +85,9 @@ describe('on a flooded link', () => {
     expect(photos.length - before).toBeLessThan(subscribed.one.got.length);
     const rows = await r.list(a);
     expect(rows.map(({ state }) => state)).toEqual(['admitted', 'degraded', 'degraded']);
-    expect(rows[1].reason).toMatch(/^the link from b0 to b1 has room for 2\d% of what soft subscriptions ask$/);
+    expect(rows[1].reason).toMatch(
+      /^the link from b0 to b1 has room for 2\d% of what soft subscriptions ask$/,
+    );
     expect(subscribed.one.got.at(-1).marks).toContain('degraded');
   });
 });
@@ -86,7 +95,11 @@ describe('on a flooded link', () => {
 describe('admission', () => {
   test('of racing requests from three brokers, exactly as many get through as fit', async () => {
     for (const seed of [1, 2, 3]) {
-      const r = await rig({ brokers: 4, shape: 'line' }, (a) => ({ bytesPerSecond: (a === 0 ? 2 : 20) * MBIT }), seed);
+      const r = await rig(
+        { brokers: 4, shape: 'line' },
+        (a) => ({ bytesPerSecond: (a === 0 ? 2 : 20) * MBIT }),
+        seed,
+      );
       const names = Array.from({ length: 9 }, (_, index) => `q${index}`);
       for (const name of names) await r.declare(r.brokers[0], name);
       const quarter = hard(4300, 100, { deadlineMs: 500, from: ['b0'] });
@@ -102,15 +115,27 @@ describe('admission', () => {
   });
 
   test('a refusal names the bottleneck, what was asked and what is free', async () => {
-    const r = await rig({ brokers: 3, shape: 'line' }, (a) => ({ bytesPerSecond: 2 * MBIT, delayMs: 15, stated: a === 0 ? 2 * MBIT : 0 }));
+    const r = await rig({ brokers: 3, shape: 'line' }, (a) => ({
+      bytesPerSecond: 2 * MBIT,
+      delayMs: 15,
+      stated: a === 0 ? 2 * MBIT : 0,
+    }));
     const [a, b, c] = r.brokers;
     for (const name of ['p', 'q']) await r.declare(a, name);
     const refusal = (at, contract) => r.subscribe(at, 'q', contract).catch(({ message }) => message);
     await r.subscribe(b, 'p', HALF);
-    expect(await refusal(b, HALF)).toBe('the link from b0 to b1 has 99540 B/s free, and 112960 were asked, overhead included');
-    expect(await refusal(b, { ...ALERT, deadlineMs: 25 })).toMatch(/^a deadline of 25 ms was asked, and the path needs 3\d ms, most of it on the link from b0 to b1$/);
-    expect(await refusal(b, hard(30_000, 1000, { deadlineMs: 200, from: ['b0'] }))).toMatch(/^within a deadline of 1\d\d ms, the link from b0 to b1 has \d+ B free, and \d+ were asked$/);
-    expect(await refusal(c, ALERT)).toMatch(/^the capacity of the link from b1 to b2 is unknown: set --link-capacity/);
+    expect(await refusal(b, HALF)).toBe(
+      'the link from b0 to b1 has 99540 B/s free, and 112960 were asked, overhead included',
+    );
+    expect(await refusal(b, { ...ALERT, deadlineMs: 25 })).toMatch(
+      /^a deadline of 25 ms was asked, and the path needs 3\d ms, most of it on the link from b0 to b1$/,
+    );
+    expect(await refusal(b, hard(30_000, 1000, { deadlineMs: 200, from: ['b0'] }))).toMatch(
+      /^within a deadline of 1\d\d ms, the link from b0 to b1 has \d+ B free, and \d+ were asked$/,
+    );
+    expect(await refusal(c, ALERT)).toMatch(
+      /^the capacity of the link from b1 to b2 is unknown: set --link-capacity/,
+    );
     const { topology } = a.run;
     for (const [lack, text] of [
       [{ messagesPerSecond: 40 }, 'the message budget of b0 has 30 messages/s free, and 50 were asked'],
@@ -154,7 +179,9 @@ describe('recovery', () => {
     await r.wait(3000);
     stop();
     await r.wait(50);
-    expect(alerts.late().filter(({ sentMs }) => sentMs > killedMs + 1000 || sentMs < killedMs - 50)).toEqual([]);
+    expect(alerts.late().filter(({ sentMs }) => sentMs > killedMs + 1000 || sentMs < killedMs - 50)).toEqual(
+      [],
+    );
     expect(new Set(alerts.got.map(({ sentMs }) => sentMs)).size).toBe(sent);
     const [row] = await r.list(a);
     expect(row.state).toBe('admitted');
@@ -181,7 +208,13 @@ describe('recovery', () => {
     await r.finish(direct.subscription.cancel());
     await r.wait(500);
     expect(around.got.at(-1).marks).not.toContain('degraded');
-    const story = ['admitted direct', 'admitted around', 'degraded around', 'released direct', 'restored around'];
+    const story = [
+      'admitted direct',
+      'admitted around',
+      'degraded around',
+      'released direct',
+      'restored around',
+    ];
     expect(r.events.filter((event) => !event.startsWith('missed'))).toEqual(story);
   });
 
@@ -203,7 +236,10 @@ describe('recovery', () => {
 
   test('a lost home is replaced by a broker where the reservations fit, also if another is nearer', async () => {
     // Publishers are at b0 and subscribers at b1, and the link between them takes only one of the three.
-    const r = await rig({ brokers: 5 }, (a, b) => ({ bytesPerSecond: (b === 4 ? 20 : 2) * MBIT, delayMs: a + b === 1 ? 0.2 : 3 }));
+    const r = await rig({ brokers: 5 }, (a, b) => ({
+      bytesPerSecond: (b === 4 ? 20 : 2) * MBIT,
+      delayMs: a + b === 1 ? 0.2 : 3,
+    }));
     const [, subscriber, , , home] = r.brokers;
     for (const name of ['p', 'q', 'r']) {
       await r.declare(home, name);
@@ -211,7 +247,11 @@ describe('recovery', () => {
     }
     home.kill();
     await r.wait(1500);
-    expect((await r.list(subscriber)).map(({ state }) => state)).toEqual(['admitted', 'admitted', 'admitted']);
+    expect((await r.list(subscriber)).map(({ state }) => state)).toEqual([
+      'admitted',
+      'admitted',
+      'admitted',
+    ]);
     const homes = ['p', 'q', 'r'].map((name) => r.record(subscriber, name).placement.home);
     expect(homes).toEqual(expect.arrayContaining(['b2', 'b3']));
   });
