@@ -1,6 +1,8 @@
 import { DecodeError, Deque } from '../runtime/index.ts';
 
 const SMALLEST_BYTES = 4 * 1024;
+/** Pacing keeps the queue short, and a smaller window's receipts would take more of the way back than admission allows for. */
+const SMALLEST_PACED_BYTES = 16 * 1024;
 const LARGEST_BYTES = 2 * 1024 * 1024;
 /** With yamux's header and Noise's tag, this fits one Noise message. */
 export const LARGEST_WRITE_BYTES = 65_000;
@@ -18,6 +20,7 @@ interface Mark {
  */
 export class LinkWindow {
   bytes = 2 * SMALLEST_BYTES;
+  private smallestBytes = SMALLEST_BYTES;
   private sentBytes = 0;
   private markedBytes = 0;
   private receivedBytes = 0;
@@ -30,6 +33,11 @@ export class LinkWindow {
   /** The peer can read a write only when all of it is there, so a slow link needs small ones. */
   get writeBytes(): number {
     return Math.min(Math.floor(this.bytes / 4), LARGEST_WRITE_BYTES);
+  }
+
+  setPaced(isPaced: boolean): void {
+    this.smallestBytes = isPaced ? SMALLEST_PACED_BYTES : SMALLEST_BYTES;
+    this.bytes = Math.max(this.bytes, this.smallestBytes);
   }
 
   /** Counts a write, and returns whether a mark must follow it. */
@@ -50,7 +58,7 @@ export class LinkWindow {
     const fitting = mark.inFlightBytes * gain;
     if (gain >= 1) this.bytes = Math.min(Math.max(this.bytes, fitting), LARGEST_BYTES);
     else if (mark.inFlightBytes >= this.bytes / 2)
-      this.bytes = Math.max(Math.min(this.bytes, fitting), this.bytes / 2, SMALLEST_BYTES);
+      this.bytes = Math.max(Math.min(this.bytes, fitting), this.bytes / 2, this.smallestBytes);
     // Bytes sent under a larger window may not have been marked, and would never be receipted.
     if (this.marks.length === 0 && this.inFlightBytes >= this.bytes) {
       this.receivedBytes = this.markedBytes = this.sentBytes;

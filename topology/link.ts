@@ -90,6 +90,7 @@ export class Link implements ChannelHandler {
       if (this.pacer?.bytesPerSecond !== bytesPerSecond) this.startPacing(bytesPerSecond);
       this.outbox.setShares(shares, bytesPerSecond);
     }
+    this.window.setPaced(this.pacer !== undefined);
     this.flushSoon();
   }
 

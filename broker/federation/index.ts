@@ -8,7 +8,7 @@ export type {
   QueueRecord,
   QueueSettings,
 } from './definitions.ts';
-export { tagOf } from './flow/flows.ts';
+export { type Apart, tagOf } from './flow/flows.ts';
 export { Tally } from './home/tally.ts';
 export type { Holdings, Oversight } from './oversight.ts';
 export * from './extension.ts';

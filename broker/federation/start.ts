@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type Runtime, Signal } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
@@ -8,7 +9,7 @@ import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.
 import { DiskGate } from './disk-gate.ts';
 import { Doors } from './door/doors.ts';
 import { BrokerEntities } from './entities.ts';
-import { Flows } from './flow/flows.ts';
+import { type Apart, Flows } from './flow/flows.ts';
 import { handOver } from './hand-over.ts';
 import { inspect } from './inspect.ts';
 import { Oversight } from './oversight.ts';
@@ -31,11 +32,8 @@ export interface RunningFederation extends Federation {
   handOver(): Promise<void>;
   /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
   setAlarm(on: boolean): void;
-  /**
-   * The queues, by key, that have a deadline, and so get lanes of their own. With a number of bytes, a queue's
-   * publishers here stop at that many unconfirmed.
-   */
-  setApart(windows: ReadonlyMap<string, number | undefined>): void;
+  /** The queues, by key, that have a deadline, and so get lanes of their own. */
+  setApart(queues: ReadonlyMap<string, Apart>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
   stop(): void;
 }
@@ -106,12 +104,11 @@ export function startFederation(options: FederationOptions): RunningFederation {
     summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),
     setAlarm: (on) => gate.setAlarm(on),
-    setApart(windows) {
+    setApart(queues) {
       const before = flows.apart;
-      flows.apart = windows;
-      for (const key of new Set([...before.keys(), ...windows.keys()]))
-        if (before.has(key) !== windows.has(key) || before.get(key) !== windows.get(key))
-          roles.reconsider(key);
+      flows.apart = queues;
+      for (const key of new Set([...before.keys(), ...queues.keys()]))
+        if (!isDeepStrictEqual(before.get(key), queues.get(key))) roles.reconsider(key);
     },
     handOver: () => handOver(context, roles),
     stop() {

@@ -1,6 +1,6 @@
 import { type Clock, Slices } from '../../runtime/index.ts';
 import type { BrokerId, Mesh, Share } from '../../topology/index.ts';
-import type { RunningFederation } from '../federation/index.ts';
+import type { Apart, RunningFederation } from '../federation/index.ts';
 import type { Store } from '../store/index.ts';
 import type { Booked } from './books.ts';
 import { windowBytesOf } from './footprint.ts';
@@ -46,13 +46,13 @@ export class Enforcer {
     const self = mesh.self.id;
     mesh.setShares(sharesFrom(self, entries));
 
-    const windows = new Map<string, number | undefined>();
-    for (const { key, contract } of entries) {
-      // Publishers of a queue that only has a deadline, or may have other consumers, aren't policed.
-      const isPoliced = contract.class === 'hard' && !contract.sample;
-      windows.set(key, isPoliced ? windowBytesOf(contract) : undefined);
+    const apart = new Map<string, Apart>();
+    for (const { key, contract, origins } of entries) {
+      // Publishers of a queue that is sampled, or may have other consumers, aren't policed.
+      const windowBytes = contract.class === 'hard' && !contract.sample ? windowBytesOf(contract) : undefined;
+      apart.set(key, { windowBytes, isOrigin: origins.includes(self) || apart.get(key)?.isOrigin === true });
     }
-    federation.setApart(windows);
+    federation.setApart(apart);
 
     const passing = entries.filter(({ footprint }) =>
       footprint.brokers.some(({ broker }) => broker === self),

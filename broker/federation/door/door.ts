@@ -169,11 +169,13 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     if (this.ended) return;
     const { placement, key } = this.record;
     const { flows } = this.context;
-    this.outbox.policedBytes = flows.apart.get(key);
+    const apart = flows.apart.get(key);
+    this.outbox.policedBytes = apart?.windowBytes;
     // From here on, whatever a superseded home still sends is refused.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
-    if (this.flow !== undefined || !(this.isBusy || this.consuming || !this.hand.isEmpty)) return;
+    if (this.flow !== undefined) return;
+    if (!(this.isBusy || this.consuming || !this.hand.isEmpty || apart?.isOrigin)) return;
     if (this.context.mesh.reachable(placement.home)) this.attach(placement);
     else if (this.record.definition.owner !== undefined) this.loseHope();
     else if (this.isBusy) this.host.needed(this);

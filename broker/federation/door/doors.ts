@@ -30,9 +30,12 @@ export class Doors implements DoorHost {
 
   /** The queue's placement changed, or it is gone. */
   update(key: string): void {
-    const door = this.byKey.get(key);
+    const { catalog, flows } = this.context;
+    const record = catalog.queues.find(key);
+    const door =
+      this.byKey.get(key) ?? (record && flows.apart.get(key)?.isOrigin ? this.to(record) : undefined);
     if (door === undefined) return;
-    if (this.context.catalog.queues.find(key) === door.record) return door.follow();
+    if (record === door.record) return door.follow();
     this.byKey.delete(key);
     this.waiting.delete(door);
     door.end();

@@ -19,10 +19,18 @@ export function tagOf(key: string, use: 'way' | 'copy'): number {
   return 1 + crc32(`${use} ${key}`);
 }
 
+/** What a queue with lanes of its own asks of this broker's door. */
+export interface Apart {
+  /** Its publishers stop at this many unconfirmed bytes, whatever other queues hold. */
+  readonly windowBytes: number | undefined;
+  /** Publishers are expected here, and the first mustn't wait for the door to attach. */
+  readonly isOrigin: boolean;
+}
+
 /** Opens flows to any broker, this one too. Backlogs have a lane of their own, so they don't delay new messages. */
 export class Flows {
   /** The queues that get lanes of their own: see `RunningFederation.setApart`. */
-  apart: ReadonlyMap<string, number | undefined> = new Map();
+  apart: ReadonlyMap<string, Apart> = new Map();
   private readonly loopback: Loopback;
   private readonly wires = { live: new Map<BrokerId, Wire>(), bulk: new Map<BrokerId, Wire>() };
 

@@ -65,7 +65,10 @@ test.each(SEEDS)(
     for (const stop of stops) stop();
     await r.wait(Math.max(...orderly.map(({ deadlineMs }) => deadlineMs)));
     for (const { name, got, late, periodMs } of orderly) {
-      expect({ name, late: late() }).toEqual({ name, late: [] });
+      expect({ name, late: late().map(({ latencyMs }) => Math.round(latencyMs)) }).toEqual({
+        name,
+        late: [],
+      });
       expect(got.length).toBeGreaterThanOrEqual(Math.floor(1999 / periodMs));
     }
   },
