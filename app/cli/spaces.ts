@@ -1,4 +1,4 @@
-/** `spaces`, and `space` with its operations. */
+/** `spaces` and its operations. */
 import type { Command } from 'commander';
 import { type Finish, remoteCommand } from './command.ts';
 import type { SpaceFlags } from './spaces-run.ts';
@@ -17,13 +17,15 @@ const REQUEST_ID = [
 ] as const;
 
 export function registerSpaces(program: Command, finish: Finish): void {
-  remoteCommand(program, 'spaces', 'list the tuple spaces', 'oigy spaces').action(async (flags: SpaceFlags) =>
-    (await code()).list(flags),
+  const spaces = program
+    .command('spaces')
+    .description('list tuple spaces; write, read, take and watch tuples');
+  spaces.addHelpText('after', TEMPLATES);
+  remoteCommand(spaces, { usage: 'list', isDefault: true }, 'list the spaces', 'oigy spaces').action(
+    async (flags: SpaceFlags) => (await code()).list(flags),
   );
-  const space = program.command('space').description('write, read, take and watch the tuples of a space');
-  space.addHelpText('after', TEMPLATES);
   const command = (usage: string, description: string, example: string): Command =>
-    remoteCommand(space, usage, description, `oigy space ${example}`)
+    remoteCommand(spaces, usage, description, `oigy spaces ${example}`)
       .option('--vhost <name>', 'the vhost (default: /)')
       .addHelpText('after', TEMPLATES);
   const search =

@@ -129,16 +129,16 @@ test('the command line', async () => {
     const { status, stdout, stderr } = await oigy([...words, '--http', new URL(b.httpUrl).host]).ended;
     return `${status} ${stdout}${stderr}`;
   };
-  expect(await run('space', 'write', name, '["job", 1]', '["job", "\\u009b2J"]', '--ttl', '1h')).toBe(
+  expect(await run('spaces', 'write', name, '["job", 1]', '["job", "\\u009b2J"]', '--ttl', '1h')).toBe(
     `0 Wrote 2 tuples to ${name}.\n`,
   );
-  expect(await run('space', 'take', name, '["job", {"$type": "integer"}]', '--wait', 'forever')).toBe(
+  expect(await run('spaces', 'take', name, '["job", {"$type": "integer"}]', '--wait', 'forever')).toBe(
     '0 ["job",1]\n',
   );
   const outputs = await Promise.all([
-    run('space', 'read', name, '["job", 1]'),
-    run('space', 'scan', name),
-    run('space', 'take', name, '[job]'),
+    run('spaces', 'read', name, '["job", 1]'),
+    run('spaces', 'scan', name),
+    run('spaces', 'take', name, '[job]'),
     run('spaces'),
   ]);
   expect(outputs).toEqual([

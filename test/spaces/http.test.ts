@@ -1,6 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
+import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { ANY, freshName, INTEGER, manage, over, STRING } from './support.ts';
+import { ANY, freshName, INTEGER, over, STRING } from './support.ts';
 
 let a;
 let b;
@@ -22,7 +23,7 @@ test('a write creates the space, and any broker reads, scans, counts and takes',
   expect(await there.ok('count')).toEqual({ count: 0 });
   await here.ok('write', { tuple: ['job', 1, { to: ['é', null] }] });
   expect(await there.ok('write', { tuples: [['job', 2, 'x'], ['job', 2.5, 'x'], []] })).toEqual({ count: 3 });
-  expect(await manage(b, 'GET', 'spaces')).toContainEqual({
+  expect(await apiOf(b).get('spaces')).toContainEqual({
     name,
     vhost: '/',
     tuples: 4,
@@ -128,7 +129,7 @@ test('events tell of writes, takes, updates and expiry, wherever the tuple stand
   const expiry = there.ok('events', { on: 'delete', cursor: page.cursor, waitMs: 60_000 });
   await here.ok('write', { tuples: [['brief'], ['brief']], ttlMs: 20 });
   expect((await expiry).events[0]).toEqual({ type: 'delete', tuple: ['brief'] });
-  await expect.poll(async () => (await manage(a, 'GET', `queues/%2F/${name}`)).messages).toBe(1);
+  await expect.poll(async () => (await apiOf(a).get(`queues/%2F/${name}`)).messages).toBe(1);
   expect(await there.ok('events', { cursor: 'elsewhere.3', limit: 1 })).toMatchObject({ missed: true });
 });
 
@@ -200,7 +201,7 @@ test('an abort, the end of the lease, or a commit at another broker undoes a tra
 
 test('a full space refuses a whole write, and still lets a tuple be replaced', async () => {
   const { name, here, there } = space();
-  await manage(a, 'PUT', `queues/%2F/${name}`, {
+  await apiOf(a).put(`queues/%2F/${name}`, {
     durable: true,
     arguments: { 'x-space': true, 'x-max-length': 2 },
   });
@@ -213,7 +214,7 @@ test('a full space refuses a whole write, and still lets a tuple be replaced', a
 
   const waiting = there.call('take', { template: ['never'], waitMs: 60_000 });
   await there.ok('take', { template: ['never'], waitMs: 50 });
-  await manage(a, 'DELETE', `queues/%2F/${name}`);
+  await apiOf(a).delete(`queues/%2F/${name}`);
   // Unless it was so slow as to find the space gone, and so waits for the next of that name.
   await here.ok('write', { tuple: ['never'] });
   expect([404, 200]).toContain((await waiting).status);
@@ -248,18 +249,18 @@ test.for([
 });
 
 test('an ordinary queue is not a space', async () => {
-  await manage(a, 'PUT', 'queues/%2F/plain', { durable: true });
+  await apiOf(a).put('queues/%2F/plain', { durable: true });
   expect(await over(b, 'plain').call('write', { tuple: [] })).toMatchObject({
     status: 400,
     reason: expect.stringContaining('is not a space'),
   });
-  expect((await manage(a, 'GET', 'spaces')).map(({ name }) => name)).not.toContain('plain');
+  expect((await apiOf(a).get('spaces')).map(({ name }) => name)).not.toContain('plain');
 });
 
 test("a space's permissions are its queue's", async () => {
   const permit = (patterns) =>
-    manage(a, 'PUT', 'permissions/%2F/clerk', { configure: '', write: '', read: '', ...patterns });
-  await manage(a, 'PUT', 'users/clerk', { password: 'a long password', tags: '' });
+    apiOf(a).put('permissions/%2F/clerk', { configure: '', write: '', read: '', ...patterns });
+  await apiOf(a).put('users/clerk', { password: 'a long password', tags: '' });
   await permit({ write: '^inbox$', read: '^outbox$' });
   const [inbox, outbox] = ['inbox', 'outbox'].map((name) => over(a, name, 'clerk:a long password'));
   const refused = (what) => ({ status: 403, reason: expect.stringContaining(`${what} access`) });

@@ -22,20 +22,3 @@ export function over(broker: { httpUrl: string }, name: string, login = 'guest:g
   };
   return { call, ok, all: async () => (await ok('scan')).tuples };
 }
-
-export async function manage(
-  broker: { httpUrl: string },
-  method: string,
-  path: string,
-  body?: object,
-  login = 'guest:guest',
-) {
-  const response = await fetch(`${broker.httpUrl}/api/${path}`, {
-    method,
-    headers: { authorization: `Basic ${btoa(login)}`, 'content-type': 'application/json' },
-    body: body && JSON.stringify(body),
-  });
-  const text = await response.text();
-  if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${text}`);
-  return text && JSON.parse(text);
-}
