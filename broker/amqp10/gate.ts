@@ -1,5 +1,5 @@
 /** Cuts a client's bytes into frames, and lets through only those of a sound size, encoding and shape. */
-import { Deque } from '../../runtime/index.ts';
+import { Deque, view } from '../../runtime/index.ts';
 import { Code, codeOf, UNKNOWN_CODE, type Value, ValueReader } from '../convert/index.ts';
 import { framingError } from './errors.ts';
 import { checkShape } from './shapes.ts';
@@ -40,8 +40,10 @@ export class Gate {
   /** How much of the first chunk is used up. */
   private offset = 0;
   private buffered = 0;
-  /** The header of the frame whose body is awaited. */
-  private header: Buffer | undefined = undefined;
+  /** From the header of the frame whose body is awaited. */
+  private size: number | undefined = undefined;
+  private bodyStart = 0;
+  private channel = 0;
 
   push(chunk: Buffer): void {
     this.chunks.push(chunk);
@@ -54,19 +56,36 @@ export class Gate {
 
   /** The next frame, if it has all come. Throws an `AmqpError` or a `DecodeError`. */
   frame(type: number, maxBytes: number): Frame | undefined {
-    const header = (this.header ??= this.take(HEADER_BYTES));
-    if (header === undefined) return undefined;
-    const size = header.readUInt32BE(0);
-    const bodyStart = header.readUInt8(4) * 4;
+    if (this.size === undefined && !this.readHeader(type, maxBytes)) return undefined;
+    const rest = this.take((this.size as number) - HEADER_BYTES);
+    if (rest === undefined) return undefined;
+    this.size = undefined;
+    return readFrame(type, this.channel, new ValueReader(rest, this.bodyStart - HEADER_BYTES));
+  }
+
+  /** In place, unless it came in pieces. False if it hasn't all come. */
+  private readHeader(type: number, maxBytes: number): boolean {
+    if (this.buffered < HEADER_BYTES) return false;
+    const chunk = this.chunks.at(0) as Buffer;
+    const isInPlace = chunk.length - this.offset > HEADER_BYTES;
+    const at = isInPlace ? this.offset : 0;
+    const header = isInPlace ? chunk : (this.take(HEADER_BYTES) as Buffer);
+    if (isInPlace) {
+      this.offset += HEADER_BYTES;
+      this.buffered -= HEADER_BYTES;
+    }
+    const size = header.readUInt32BE(at);
+    const bodyStart = header.readUInt8(at + 4) * 4;
     if (size > maxBytes) throw framingError(`a frame of ${size} bytes is over the limit of ${maxBytes}`);
     if (bodyStart < HEADER_BYTES || bodyStart > size) {
       throw framingError(`a frame of ${size} bytes can't have its body at offset ${bodyStart}`);
     }
-    if (header[5] !== type) throw framingError(`a frame has the type ${header[5]} where ${type} is due`);
-    const rest = this.take(size - HEADER_BYTES);
-    if (rest === undefined) return undefined;
-    this.header = undefined;
-    return readFrame(type, header.readUInt16BE(6), new ValueReader(rest, bodyStart - HEADER_BYTES));
+    if (header[at + 5] !== type)
+      throw framingError(`a frame has the type ${header[at + 5]} where ${type} is due`);
+    this.size = size;
+    this.bodyStart = bodyStart;
+    this.channel = header.readUInt16BE(at + 6);
+    return true;
   }
 
   /** A view if the bytes came in one chunk, else a copy. */
@@ -84,7 +103,7 @@ export class Gate {
 
   private takeFromChunk(atMost: number): Buffer {
     const chunk = this.chunks.at(0) ?? EMPTY;
-    const part = chunk.subarray(this.offset, this.offset + atMost);
+    const part = view(chunk, this.offset, Math.min(this.offset + atMost, chunk.length));
     this.offset += part.length;
     if (this.offset === chunk.length) {
       this.chunks.shift();
@@ -106,5 +125,5 @@ function readFrame(type: number, channel: number, input: ValueReader): Frame {
   checkShape(code, fields);
   if (input.remaining === 0) return new Frame(channel, code, fields, EMPTY);
   if (code !== Code.transfer) throw framingError('a frame other than a transfer has a payload');
-  return new Frame(channel, code, fields, input.buffer.subarray(input.offset));
+  return new Frame(channel, code, fields, view(input.buffer, input.offset, input.end));
 }

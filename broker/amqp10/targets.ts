@@ -1,4 +1,5 @@
 /** Turns a 1.0 message into a publish to the core. */
+import { view } from '../../runtime/index.ts';
 import { fitsShortText, HeaderField, Property, type Sections, values } from '../convert/index.ts';
 import type { Client, PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
@@ -99,7 +100,7 @@ function messageOf(
     header[HeaderField.durable]?.value === true,
     priority?.type === 'ubyte' ? priority.value : 0,
     ttl?.type === 'uint' ? ttl.value : NO_TTL,
-    bytes.subarray(0, bareStart),
-    bytes.subarray(bareStart),
+    view(bytes, 0, bareStart),
+    view(bytes, bareStart, bytes.length),
   );
 }

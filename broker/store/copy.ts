@@ -13,7 +13,8 @@ import type { Loader } from './loader.ts';
 import type { AddRecord, Change, Outline } from './records.ts';
 import type { Segment } from './segment.ts';
 import type { Shelf } from './shelf.ts';
-import { NO_SLOT, rowOf, SlotState, Stream, type StreamOwner } from './slots.ts';
+import { NO_SLOT, rowOf, SlotState } from './slots.ts';
+import { type Stream, type StreamOwner, Streams } from './stream.ts';
 
 export interface CopyContext {
   readonly shelf: Shelf;
@@ -46,8 +47,7 @@ export class StoredCopy implements Copy, StreamOwner {
   nextSequence = 0;
   topPriority = 0;
   private readonly shelf: Shelf;
-  private readonly streams = new Map<number, Stream>();
-  private recentStream: Stream | undefined;
+  private readonly streams: Streams;
   private readonly persistent = new IdSet();
   /** Persistent ids whose stamp or returns changed after they were added. Checkpoints carry the change on. */
   private amended: IdSet | undefined;
@@ -62,6 +62,7 @@ export class StoredCopy implements Copy, StreamOwner {
   ) {
     if (context.copies.has(key)) throw new Error(`the store already has a copy of ${key}`);
     this.shelf = context.shelf;
+    this.streams = new Streams(this.shelf.slots, this);
     context.copies.set(key, this);
     this.write({ type: 'create', key });
   }
@@ -158,6 +159,7 @@ export class StoredCopy implements Copy, StreamOwner {
   destroy(): void {
     if (this.destroyed) return;
     this.release(this.held.clone());
+    this.streams.keepOnly(undefined);
     this.write({ type: 'destroy', key: this.key });
     this.destroyed = true;
     this.context.copies.delete(this.key);
@@ -198,8 +200,7 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   stream(source: number): Stream | undefined {
-    if (this.recentStream?.source !== source) this.recentStream = this.streams.get(source);
-    return this.recentStream;
+    return this.streams.get(source);
   }
 
   /** Gives the changes that stand for this copy in a checkpoint. */
@@ -232,14 +233,11 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   private claim(source: number, counter: number, isPersistent: boolean): number {
-    let stream = this.stream(source);
-    if (stream === undefined) {
-      stream = new Stream(this.shelf.slots, this, source);
-      this.streams.set(source, stream);
-    }
     this.held.add(source, counter);
     if (isPersistent) this.persistent.add(source, counter);
-    return stream.claim(counter, isPersistent ? SlotState.persistent : SlotState.transient);
+    return this.streams
+      .open(source)
+      .claim(counter, isPersistent ? SlotState.persistent : SlotState.transient);
   }
 
   private describe(slot: number, stamped: Stamped, outline: Outline, bodyBytes: number, nowMs: number): void {
@@ -285,8 +283,6 @@ export class StoredCopy implements Copy, StreamOwner {
       this.shelf.clear(slab, rowOf(slot));
       stream.free(slot);
     }
-    if (!stream.isEmpty) return;
-    this.streams.delete(source);
-    this.recentStream = undefined;
+    if (stream.isEmpty) this.streams.keepOnly(stream);
   }
 }

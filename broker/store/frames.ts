@@ -7,6 +7,7 @@ const HEADER_BYTES = 16;
 const NO_BLOCK = Buffer.alloc(0);
 /** Up to this length, a loop beats the call that copies. */
 const SHORT_BYTES = 24;
+const SHORT_TEXT = 48;
 /** Larger frames spread the checksum's fixed cost. Smaller ones lose less to damage and read back faster. */
 const FULL_FRAME_BYTES = 16 * 1024;
 
@@ -84,6 +85,13 @@ export class FrameWriter {
     this.end = end + length;
   }
 
+  /** As `Reader.text` reads it. It needs room for three bytes a character, and the length. */
+  text(value: string): void {
+    if (value.length <= SHORT_TEXT && this.ascii(value)) return;
+    this.uint(Buffer.byteLength(value));
+    this.end += this.block.write(value, this.end);
+  }
+
   /** Ends a commit. Later frames vouch that these bytes were synced, so sync them before writing more. */
   take(): Batch {
     this.seal();
@@ -92,6 +100,20 @@ export class FrameWriter {
     this.moveTo(NO_BLOCK);
     this.commitStart = this.frameStart;
     return batch;
+  }
+
+  private ascii(value: string): boolean {
+    const { block, end } = this;
+    let bits = 0;
+    for (let index = 0; index < value.length; index++) {
+      const code = value.charCodeAt(index);
+      bits |= code;
+      block[end + 1 + index] = code;
+    }
+    if (bits >= 0x80) return false;
+    block[end] = value.length;
+    this.end = end + 1 + value.length;
+    return true;
   }
 
   private moveTo(block: Buffer): void {

@@ -4,7 +4,8 @@ import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
 import { type Fetcher, ReadPlan } from './fetcher.ts';
 import { repack } from './note.ts';
 import type { Shelf } from './shelf.ts';
-import { NO_SLOT, rowOf, type StreamOwner } from './slots.ts';
+import { NO_SLOT, rowOf } from './slots.ts';
+import type { StreamOwner } from './stream.ts';
 
 const MOST_AT_ONCE = 8;
 const RETRY_MS = 1000;

@@ -17,7 +17,7 @@ const CHANGE = 5;
 const END = 6;
 
 /** More than all the tags and numbers of a time, a body, a stream and an add record together. */
-const NUMBERS_BYTES = 160;
+const NUMBERS_BYTES = 176;
 const AMQP10 = 1;
 const PERSISTENT = 2;
 
@@ -66,10 +66,6 @@ export class RecordWriter {
   private readonly streams = new Map<StreamName, number>();
   private readonly scratch = new Writer();
   private timeMs = -1;
-  /** The last message's exchange and routing key, encoded. The next one's are most often the same. */
-  private address:
-    | { readonly exchange: string; readonly routingKey: string; readonly bytes: Buffer }
-    | undefined;
 
   constructor(
     identity: FileIdentity,
@@ -102,15 +98,16 @@ export class RecordWriter {
   /** Returns the message's offset in the file. */
   body(nowMs: number, message: Message): number {
     const { frames } = this;
-    const address = this.addressOf(message);
+    const { exchange, routingKey } = message;
     // The second share of numbers lets the add record that follows fit in the same block.
-    this.time(nowMs, address.length + message.size + NUMBERS_BYTES);
+    this.time(nowMs, (exchange.length + routingKey.length) * 3 + message.size + NUMBERS_BYTES);
     frames.byte(BODY);
     const { offset } = frames;
     frames.byte(
       (message.format === MessageFormat.amqp10 ? AMQP10 : 0) | (message.persistent ? PERSISTENT : 0),
     );
-    frames.raw(address);
+    frames.text(exchange);
+    frames.text(routingKey);
     frames.byte(message.priority);
     frames.uint(message.ttlMs + 1);
     frames.uint(message.properties.length);
@@ -160,24 +157,12 @@ export class RecordWriter {
     this.frames.byte(END);
   }
 
-  private addressOf({ exchange, routingKey }: Message): Buffer {
-    if (this.address?.exchange !== exchange || this.address.routingKey !== routingKey)
-      this.address = { exchange, routingKey, bytes: this.encodeTexts(exchange, routingKey) };
-    return this.address.bytes;
-  }
-
   private declare(stream: StreamName): number {
     this.frames.byte(STREAM);
-    this.frames.raw(this.encodeTexts(stream.key));
+    this.frames.text(stream.key);
     this.frames.uint(stream.source);
     this.streams.set(stream, this.streams.size);
     return this.streams.size - 1;
-  }
-
-  private encodeTexts(...texts: string[]): Buffer {
-    if (this.scratch.length > 0) this.scratch.take();
-    for (const each of texts) this.scratch.text(each);
-    return this.scratch.take();
   }
 }
 

@@ -2,16 +2,18 @@
  * The index of held messages, at about 30 bytes each and with no object for any. A message has a slot: a
  * number that picks a slab of columns and a row in it. Streams take slots in pages of consecutive counters.
  */
-import type { Message, ReadonlyIdSet } from '../model/index.ts';
+import type { Message } from '../model/index.ts';
 import type { Stamped } from './api.ts';
-import type { StreamName } from './records.ts';
+import type { Stream } from './stream.ts';
 
-const PAGE_SLOTS = 32;
+export const PAGE_SLOTS = 32;
 const SLAB_BITS = 10;
 const SLAB_SLOTS = 1 << SLAB_BITS;
 const SLAB_PAGES = SLAB_SLOTS / PAGE_SLOTS;
-/** Empty slabs below this number are kept, so that steady traffic allocates none. */
+/** So many slabs are kept when empty, and a page for each stream, so that steady traffic allocates none. */
 const KEPT_SLABS = 16;
+/** Copying this is far quicker than making one. */
+const NO_ITEMS: unknown[] = Array.from({ length: SLAB_SLOTS });
 
 export const NO_SLOT = -1;
 export const SlotState = { free: 0, transient: 1, persistent: 2 } as const;
@@ -21,7 +23,7 @@ export function rowOf(slot: number): number {
   return slot & (SLAB_SLOTS - 1);
 }
 
-function pageOf(slot: number): number {
+export function pageOf(slot: number): number {
   return (rowOf(slot) / PAGE_SLOTS) | 0;
 }
 
@@ -51,8 +53,8 @@ export interface Account {
 
 /** The messages of a slab that are in memory. */
 export class Residents {
-  readonly messages = Array.from<Message | undefined>({ length: SLAB_SLOTS });
-  readonly accounts = Array.from<Account | undefined>({ length: SLAB_SLOTS });
+  readonly messages = NO_ITEMS.slice() as (Message | undefined)[];
+  readonly accounts = NO_ITEMS.slice() as (Account | undefined)[];
   count = 0;
 
   enter(row: number, message: Message, account: Account): void {
@@ -97,6 +99,7 @@ export class Slots {
   private readonly slabs: (Slab | undefined)[] = [];
   /** No slab below this one has a free page. Filling from the bottom lets the upper ones empty. */
   private lowestWithRoom = 0;
+  streams = 0;
 
   /** For a slot that is in use. */
   slab(slot: number): Slab {
@@ -143,75 +146,7 @@ export class Slots {
     slab.pageStream[pageOf(slot)] = undefined;
     slab.freePages.push(pageOf(slot));
     this.lowestWithRoom = Math.min(this.lowestWithRoom, number);
-    if (number >= KEPT_SLABS && slab.freePages.length === SLAB_PAGES) this.slabs[number] = undefined;
-  }
-}
-
-export interface StreamOwner {
-  readonly key: string;
-  readonly held: ReadonlyIdSet;
-  drop(ids: ReadonlyIdSet): void;
-  /** Undefined while it holds nothing from that source. */
-  stream(source: number): Stream | undefined;
-}
-
-/** The slots of one source in one copy, by counter. */
-export class Stream implements StreamName {
-  readonly key: string;
-  /** The first slot of each page, by its counters divided by `PAGE_SLOTS`. */
-  private readonly pages = new Map<number, number>();
-  private recentPage = -1;
-  private recentSlot = NO_SLOT;
-
-  constructor(
-    private readonly slots: Slots,
-    readonly owner: StreamOwner,
-    readonly source: number,
-  ) {
-    this.key = owner.key;
-  }
-
-  get isEmpty(): boolean {
-    return this.pages.size === 0;
-  }
-
-  find(counter: number): number {
-    const page = Math.floor(counter / PAGE_SLOTS);
-    if (!this.turnTo(page)) return NO_SLOT;
-    const slot = this.recentSlot + ((counter - page * PAGE_SLOTS) | 0);
-    return this.slots.slab(slot).state[rowOf(slot)] === SlotState.free ? NO_SLOT : slot;
-  }
-
-  /** The counter must have no slot. */
-  claim(counter: number, state: SlotState): number {
-    const page = Math.floor(counter / PAGE_SLOTS);
-    if (!this.turnTo(page)) {
-      this.recentPage = page;
-      this.recentSlot = this.slots.takePage(this, page * PAGE_SLOTS);
-      this.pages.set(page, this.recentSlot);
-    }
-    const slot = this.recentSlot + ((counter - page * PAGE_SLOTS) | 0);
-    const slab = this.slots.slab(slot);
-    slab.state[rowOf(slot)] = state;
-    (slab.pageUsed[pageOf(slot)] as number)++;
-    return slot;
-  }
-
-  free(slot: number): void {
-    const slab = this.slots.slab(slot);
-    slab.state[rowOf(slot)] = SlotState.free;
-    if (--(slab.pageUsed[pageOf(slot)] as number) > 0) return;
-    this.pages.delete((slab.pageCounter[pageOf(slot)] as number) / PAGE_SLOTS);
-    this.recentPage = -1;
-    this.slots.returnPage(slot);
-  }
-
-  private turnTo(page: number): boolean {
-    if (page === this.recentPage) return true;
-    const slot = this.pages.get(page);
-    if (slot === undefined) return false;
-    this.recentPage = page;
-    this.recentSlot = slot;
-    return true;
+    const isKept = number < KEPT_SLABS + this.streams / SLAB_PAGES;
+    if (!isKept && slab.freePages.length === SLAB_PAGES) this.slabs[number] = undefined;
   }
 }
