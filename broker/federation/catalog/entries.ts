@@ -3,11 +3,12 @@ import { crc32 } from 'node:zlib';
 import { Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Meta } from '../../store/index.ts';
-import { type Entry, entryCodec, mergeEntries, Tier, tombstone } from './entry.ts';
+import { type Entry, entryCodec, mergeEntries, NO_VALUE, Tier, tombstone } from './entry.ts';
 
 const PREFIX = 'catalog/';
 export const BUCKETS = 64;
 const HASH_RANGE = 2 ** 48;
+const SLAB_BYTES = 2048;
 
 export interface EntryChange {
   readonly key: string;
@@ -37,6 +38,7 @@ export class Entries {
   /** Entries for which this is true are turned away: what they refer to has been deleted. */
   isObsolete: (entry: Entry) => boolean = () => false;
   private readonly slots = new Map<string, Slot>();
+  private spare = NO_VALUE;
 
   constructor(private readonly meta: Meta) {}
 
@@ -66,7 +68,7 @@ export class Entries {
     const merged = before === undefined ? offered : mergeEntries(before, offered);
     if (merged === before || this.isObsolete(merged)) return;
     // A value that came over a link is a view of its whole frame.
-    const after = merged.value === before?.value ? merged : { ...merged, value: Buffer.from(merged.value) };
+    const after = merged.value === before?.value ? merged : { ...merged, value: this.keep(merged.value) };
     const encoded = schema.encode(entryCodec, after);
     this.index(after.key, after, encoded);
     this.persist(after, encoded);
@@ -79,6 +81,15 @@ export class Entries {
     this.index(key, undefined, undefined);
     if (this.meta.get(PREFIX + key) !== undefined) this.meta.delete(PREFIX + key);
     this.changed.emit({ key, before, after: undefined, from: undefined });
+  }
+
+  /** A copy among other lasting values. In Node's pool, each would pin kilobytes of short-lived buffers. */
+  private keep(value: Buffer): Buffer {
+    if (value.length === 0) return NO_VALUE;
+    if (value.length > this.spare.length) this.spare = Buffer.allocUnsafeSlow(Math.max(value.length, SLAB_BYTES));
+    const kept = this.spare.subarray(0, value.copy(this.spare));
+    this.spare = this.spare.subarray(value.length);
+    return kept;
   }
 
   private index(key: string, entry: Entry | undefined, encoded: Buffer | undefined): void {
