@@ -133,7 +133,7 @@ export class CoreClient implements Client {
         "a request to a space can't be part of a channel's transaction",
       );
     this.rights.checkPublish(message.exchange);
-    return this.publisher.plan(message);
+    return this.publisher.plan(message, this.floods);
   }
 
   publish(message: Message, receipt: Receipt | undefined, route?: Route): PublishResult {
@@ -145,7 +145,9 @@ export class CoreClient implements Client {
     }
     this.rights.checkPublish(message.exchange);
     const { publisher } = this;
-    const result = route ? publisher.follow(route, message, receipt) : publisher.publish(message, receipt);
+    const result = route
+      ? publisher.follow(route, message, receipt)
+      : publisher.publish(message, receipt, this.floods);
     if (typeof result === 'string') this.context.traffic.published++;
     if (result === 'unroutable') this.context.traffic.unroutable++;
     return result;

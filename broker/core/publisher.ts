@@ -10,6 +10,7 @@ import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult, type Route } from './api.ts';
 import { Congestion } from './congestion.ts';
 import type { Context } from './context.ts';
+import type { Floods } from './floods.ts';
 import { describe, isEventsExchange, isReplyQueue, notFound, type Resource } from './names.ts';
 import { withBlindKeys } from './routing/blind-copies.ts';
 import { type CarbonCopies, carbonCopies } from './routing/carbon-copies.ts';
@@ -70,11 +71,14 @@ export class Publisher {
     this.graph = context.tables.graph(vhost);
   }
 
-  publish(published: Message, receipt: Receipt | undefined): PublishResult {
+  /** With `floods`, a message for a flooded queue waits. */
+  publish(published: Message, receipt: Receipt | undefined, floods?: Floods): PublishResult {
     const { walk } = this.context;
     const message = this.route(published);
     if (message instanceof Promise) return message;
     if (walk.count === 0) return missed(message, receipt);
+    const ebb = floods?.wait(walk.queues, walk.count);
+    if (ebb !== undefined) return ebb;
     // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
     const room =
       walk.count === 1
@@ -83,10 +87,11 @@ export class Publisher {
     return room ? 'routed' : 'congested';
   }
 
-  plan(published: Message): Route | Promise<void> {
+  plan(published: Message, floods?: Floods): Route | Promise<void> {
     const { walk } = this.context;
     const message = this.route(published);
-    return message instanceof Promise ? message : walk.queues.slice(0, walk.count);
+    if (message instanceof Promise) return message;
+    return floods?.wait(walk.queues, walk.count) ?? walk.queues.slice(0, walk.count);
   }
 
   follow(route: Route, published: Message, receipt: Receipt | undefined): PublishResult {

@@ -86,7 +86,8 @@ export class Entries {
   /** A copy among other lasting values. In Node's pool, each would pin kilobytes of short-lived buffers. */
   private keep(value: Buffer): Buffer {
     if (value.length === 0) return NO_VALUE;
-    if (value.length > this.spare.length) this.spare = Buffer.allocUnsafeSlow(Math.max(value.length, SLAB_BYTES));
+    if (value.length > this.spare.length)
+      this.spare = Buffer.allocUnsafeSlow(Math.max(value.length, SLAB_BYTES));
     const kept = this.spare.subarray(0, value.copy(this.spare));
     this.spare = this.spare.subarray(value.length);
     return kept;

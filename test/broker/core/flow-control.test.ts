@@ -1,5 +1,6 @@
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
+import { publish, RawClient } from '../../amqp091/raw-client.ts';
 import { connectRhea, openSender } from '../amqp10/clients.ts';
 import { channelTo, freshName } from './clients.ts';
 
@@ -51,4 +52,19 @@ test('the same holds for links', async () => {
     await Promise.all(Array.from({ length: 500 }, () => sender.post({ body: 'm' })));
   expect(await channel.count(healthy)).toBeGreaterThan(credit + 1);
   await Promise.all([channel.deleteQueue(stuck), held]);
+});
+
+test('clients that hang up and come again cannot fill a stuck queue, and one that stays loses nothing', async () => {
+  const { channel, stuck, healthy } = await setUp();
+  await channel.bindQueue(stuck, 'amq.direct', stuck);
+  await channel.bindQueue(healthy, 'amq.direct', stuck);
+  const frames = publish(1, stuck, LARGE, { exchange: 'amq.direct', properties: { deliveryMode: 2 } });
+  for (let round = 0; round < 7; round++) await (await RawClient.open(broker.amqpPort)).sendAndLeave(frames);
+  await expect.poll(() => channel.count(stuck)).toBe(4);
+  const patient = await channelTo(broker.amqpUrl);
+  patient.publish('amq.direct', stuck, Buffer.from('kept'));
+  expect(await channel.count(healthy)).toBe(4);
+  await channel.deleteQueue(stuck);
+  await patient.waitForConfirms();
+  expect(await channel.count(healthy)).toBe(5);
 });
