@@ -66,12 +66,14 @@ export function sizeHeap(heldBytes: () => number): void {
     const spaces = new Map(getHeapSpaceStatistics().map((space) => [space.space_name, space]));
     const young = spaces.get('new_space');
     const semiSpaceBytes = young === undefined ? 0 : young.space_used_size + young.space_available_size;
-    steady = heldBytes() > BACKLOG_BYTES || semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 ? 0 : steady + 1;
+    const isQuiet = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 && !buffers.isBusy;
+    steady = isQuiet || heldBytes() > BACKLOG_BYTES ? 0 : steady + 1;
     const mode = steady > STEADY_COLLECTIONS ? 'quick' : 'thrifty';
     const isLarge = (spaces.get('old_space')?.space_used_size ?? 0) > LARGE_HEAP_BYTES;
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;
-    const percent = GROWING_PERCENT[isLarge ? 'thrifty' : buffers.isBusy ? 'bulky' : mode];
+    const percent =
+      GROWING_PERCENT[isLarge || mode === 'thrifty' ? 'thrifty' : buffers.isBusy ? 'bulky' : mode];
     const wanted = `--semi-space-growth-factor=${factor} --heap-growing-percent=${percent}`;
     if (wanted !== flags) setFlagsFromString(wanted);
     flags = wanted;
