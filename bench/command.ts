@@ -1,12 +1,13 @@
 /** What `oigy bench` does, apart from its flags, files and terminal. */
 import { cpus, loadavg, totalmem } from 'node:os';
 import { SetupError } from '../runtime/index.ts';
-import { chosen, type Options, problemsIn, type Report, runShown, titleOf } from './plan.ts';
+import { chosen, notesOn, type Options, problemsIn, type Report, runShown, titleOf } from './plan.ts';
 import { markdown } from './report/table.ts';
 import { tablesOf } from './report/tables.ts';
 import type { RunResult } from './run/result.ts';
 import { BUILT_IN } from './scenario/built-in.ts';
 import { readScenario } from './scenario/read.ts';
+import type { Variant } from './scenario/scenario.ts';
 import { compareModes, MODES_TITLE } from './studies/modes.ts';
 import { measureSpaces, SPACES_TITLE } from './studies/spaces.ts';
 import { runSuite, SUITE_TITLE } from './studies/suite.ts';
@@ -61,10 +62,10 @@ export async function runScenario(name: string, source: string, options: Options
   const count = options.runs ?? 1;
   const runs: RunResult[] = [];
   for (let run = 0; run < count; run++) {
-    const seeded = (at: number): Options => ({ ...options, seed: (variants[at]?.seed ?? 0) + run });
     for (const { variant, target } of possible) {
-      const at = variants.indexOf(variant);
-      const own = readScenario(name, source, seeded(at)).variants[at] ?? variant;
+      const own = readScenario(name, source, { ...options, seed: variant.seed + run }).variants[
+        variants.indexOf(variant)
+      ] as Variant;
       runs.push(await runShown(own, target, options, count > 1 ? `, run ${run + 1} of ${count}` : ''));
     }
   }
@@ -78,15 +79,13 @@ export function describeMachine(): string {
 }
 
 export function textOf({ title, tables, runs, problems }: Report, machine: string): string {
-  const waited = runs.filter((run) => run.arrivedAfterMending > 0);
-  const notes = waited.map(
-    (run) => `${titleOf(run)}: ${run.arrivedAfterMending} messages came only once the faults were undone.`,
-  );
   const verdict =
     problems.length === 0 && runs.length > 0
       ? ['Nothing was lost.']
       : problems.map((problem) => `FAILED: ${problem}`);
-  return [`${title}\n${machine}`, ...tables.map(markdown), [...notes, ...verdict].join('\n')].join('\n\n');
+  return [`${title}\n${machine}`, ...tables.map(markdown), [...notesOn(runs), ...verdict].join('\n')].join(
+    '\n\n',
+  );
 }
 
 /** With its keys spelled as in the HTTP API, and its figures cut to a useful length. */
@@ -98,5 +97,13 @@ export function jsonOf({ title, runs, problems, figures }: Report, machine: stri
     const spelled = (key: string): string => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
     return Object.fromEntries(Object.entries(value).map(([key, each]) => [spelled(key), plain(each)]));
   };
-  return plain({ title, machine, passed: problems.length === 0, problems, figures, runs });
+  return plain({
+    title,
+    machine,
+    passed: problems.length === 0,
+    problems,
+    notes: notesOn(runs),
+    figures,
+    runs,
+  });
 }

@@ -9,6 +9,8 @@ import type { Variant } from './scenario/scenario.ts';
 import type { Programs } from './targets/real.ts';
 import type { Target } from './targets/target.ts';
 
+const BUSY_PERCENT = 90;
+
 export interface Options extends Programs, Overrides {
   /** The variants or rows to run. Empty: all. */
   readonly only: readonly string[];
@@ -41,6 +43,27 @@ export function titleOf({ variant, target }: Pick<RunResult, 'variant' | 'target
 
 export function problemsIn(runs: readonly RunResult[]): string[] {
   return runs.flatMap((run) => run.problems.map((problem) => `${titleOf(run)}: ${problem}`));
+}
+
+/** What a reader of the tables should know, though it is no failure. */
+export function notesOn(runs: readonly RunResult[]): string[] {
+  const notes = runs.flatMap((run) => {
+    const open = run.effects.filter(({ isOver }) => !isOver);
+    const own = [
+      ...open.map(
+        ({ flow, event }) =>
+          `${flow} hadn't got over "${event}" when the run ended, so its figures are lower bounds.`,
+      ),
+      ...(run.arrivedAfterMending > 0
+        ? [`${run.arrivedAfterMending} messages came only once the faults were undone.`]
+        : []),
+      ...(run.generators.some(({ cpuPercent }) => (cpuPercent ?? 0) > BUSY_PERCENT)
+        ? ['a generator took nearly a whole core, and may have been the limit.']
+        : []),
+    ];
+    return own.map((note) => `${titleOf(run)}: ${note}`);
+  });
+  return [...new Set(notes)];
 }
 
 /** Those that `--only` names, in their own order. */

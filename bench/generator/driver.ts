@@ -50,6 +50,3 @@ export interface Driver {
   sender(url: string, sending: Sending): Promise<Sender>;
   receiver(url: string, receiving: Receiving): Promise<Receiver>;
 }
-
-/** The broker answered, and said no. Trying again won't help. */
-export class Refusal extends Error {}

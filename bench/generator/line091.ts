@@ -1,6 +1,5 @@
 import { type Field, WireReader, WireWriter, writeTable } from '../../broker/table/index.ts';
 import type { Arguments } from '../scenario/scenario.ts';
-import { Refusal } from './driver.ts';
 import { LARGEST_FRAME_BYTES, Line } from './line.ts';
 
 const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
@@ -94,7 +93,7 @@ export class Line091 extends Line<WireReader> {
     let at = 0;
     while (end - at >= FRAME_HEAD_BYTES) {
       const size = buffer.readUInt32BE(at + 3);
-      if (size > LARGEST_FRAME_BYTES) throw new Refusal("the server doesn't speak AMQP 0-9-1");
+      if (size > LARGEST_FRAME_BYTES) throw new Error("the server doesn't speak AMQP 0-9-1");
       const start = at + FRAME_HEAD_BYTES;
       if (start + size >= end) break;
       if (buffer[start + size] !== FRAME_END) throw new Error('the broker sent a frame without its end');
@@ -110,7 +109,7 @@ export class Line091 extends Line<WireReader> {
     const input = new WireReader(Buffer.from(buffer.subarray(start, end)));
     const number = input.u32();
     if (number === Method.close || number === Method.channelClose)
-      throw new Refusal(`${input.u16()} ${input.shortText()}`);
+      throw new Error(`${input.u16()} ${input.shortText()}`);
     if (number === Method.cancel) throw new Error('the broker cancelled the consumer');
     this.answer(number, input);
   }

@@ -1,6 +1,5 @@
 import { Code, encodeValues, type Value, ValueReader, values } from '../../broker/convert/index.ts';
 import { WireWriter } from '../../broker/table/index.ts';
-import { Refusal } from './driver.ts';
 import { LARGEST_FRAME_BYTES, Line } from './line.ts';
 
 const { composite, string, symbol, uint } = values;
@@ -48,7 +47,7 @@ export abstract class Line10 extends Line<Fields> {
     this.socket.write(frame(encodeValues(init), SASL_FRAME));
     if (numberIn((await this.expect(SASL_OUTCOME))[0]) !== 0) {
       this.socket.destroy();
-      throw new Refusal('the login was refused');
+      throw new Error('the login was refused');
     }
     this.socket.write('AMQP\x00\x01\x00\x00', 'latin1');
     const name = string(vhost === '/' ? host : `vhost:${vhost}`);
@@ -89,7 +88,7 @@ export abstract class Line10 extends Line<Fields> {
         continue;
       }
       if (size < FRAME_HEAD_BYTES || size > LARGEST_FRAME_BYTES)
-        throw new Refusal("the server doesn't speak AMQP 1.0");
+        throw new Error("the server doesn't speak AMQP 1.0");
       if (at + size > end) break;
       const input = new ValueReader(buffer, at + (buffer[at + 4] as number) * 4, at + size);
       if (input.remaining > 0) this.onFrame(input.descriptor(), input.list(), input);
@@ -101,7 +100,7 @@ export abstract class Line10 extends Line<Fields> {
   /** Subclasses take the frames of messages first. `rest` is at the frame's payload. */
   protected onFrame(code: number, fields: Fields, _rest: ValueReader): void {
     if (code === Code.detach || code === Code.end || code === Code.close)
-      throw new Refusal(reasonIn(fields) ?? 'the broker ended the link');
+      throw new Error(reasonIn(fields) ?? 'the broker ended the link');
     this.answer(code, fields);
   }
 

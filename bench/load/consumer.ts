@@ -1,6 +1,5 @@
 import { Deque } from '../../runtime/index.ts';
 import { type Connection, type Protocol, receive } from './connections.ts';
-import { Gaps } from './gaps.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
@@ -12,8 +11,6 @@ export interface ConsumerOptions {
 }
 
 export interface Consumer extends Connection {
-  /** Between messages that no consumer of the ledger had got before. */
-  readonly gaps: Gaps;
   /** Acknowledges at once from now on. */
   hurry(): void;
 }
@@ -26,15 +23,13 @@ export async function startConsumer(
   { protocol, prefetch, perSecond }: ConsumerOptions,
 ): Promise<Consumer> {
   const owed = new Deque<() => void>();
-  const gaps = new Gaps();
   let paced = perSecond !== undefined;
   const connection = await receive(protocol, {
     url,
     queue,
     prefetch,
     onMessage(body, redelivered, ack) {
-      const nowMs = performance.now();
-      if (ledger.deliver(body, redelivered, nowMs)) gaps.note(nowMs);
+      ledger.deliver(body, redelivered, performance.now());
       if (paced) owed.push(ack);
       else ack();
     },
@@ -48,7 +43,6 @@ export async function startConsumer(
 
   const stopPacing = perSecond === undefined ? undefined : pace(perSecond, ackOne);
   return {
-    gaps,
     get dropped() {
       return connection.dropped;
     },

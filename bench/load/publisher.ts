@@ -1,13 +1,10 @@
 import { type Connection, connect091 } from './connections.ts';
-import { Gaps } from './gaps.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
 const MOST_IN_FLIGHT = 5000;
 
 export interface Publisher extends Connection {
-  /** Between confirms. */
-  readonly gaps: Gaps;
   readonly unconfirmed: number;
   /** The most publishes that ever waited for a confirm at once. */
   readonly mostUnconfirmed: number;
@@ -24,18 +21,13 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
   channel.on('error', watched.drop);
   let stopPacing: (() => void) | undefined;
 
-  function confirm(number: number): void {
-    ledger.confirm(number);
-    publisher.gaps.note();
-  }
-
   function publish(): boolean {
     if (watched.dropped !== undefined || publisher.unconfirmed >= MOST_IN_FLIGHT) return false;
     const { number, body } = ledger.send();
     publisher.mostUnconfirmed = Math.max(publisher.mostUnconfirmed, ++publisher.unconfirmed);
     channel.sendToQueue(queue, body, { persistent: true }, (error: unknown) => {
       publisher.unconfirmed--;
-      if (!error) confirm(number);
+      if (!error) ledger.confirm(number);
       // amqplib also calls back with an error for each publish that a closing channel leaves unanswered.
       else if (error instanceof Error && error.message === 'message nacked') ledger.refuse(number);
     });
@@ -43,7 +35,6 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
   }
 
   const publisher = {
-    gaps: new Gaps(),
     unconfirmed: 0,
     mostUnconfirmed: 0,
     get dropped(): string | undefined {

@@ -1,7 +1,6 @@
 import { poll, waitFor } from '../wait.ts';
 import type { Protocol } from './connections.ts';
 import { startConsumer } from './consumer.ts';
-import type { Gaps } from './gaps.ts';
 import { Ledger, type LedgerReport } from './ledger.ts';
 import { startPublisher } from './publisher.ts';
 
@@ -26,7 +25,6 @@ export interface WorkloadReport extends LedgerReport {
 
 export interface Workload {
   readonly ledger: Ledger;
-  readonly confirmGaps: Gaps;
   /** Resolves once so many more messages have been confirmed, and as many delivered. */
   advance(count: number): Promise<void>;
   /** Stops publishing, waits for what is outstanding, and disconnects. What is missing then is lost. */
@@ -77,7 +75,6 @@ export async function startWorkload(options: WorkloadOptions): Promise<Workload>
   };
   return {
     ledger,
-    confirmGaps: publisher.gaps,
     close,
     advance: (count) => advance(ledger, count, dropped),
     async finish(patienceMs = DRAIN_PATIENCE_MS) {

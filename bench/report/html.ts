@@ -1,4 +1,4 @@
-import { type Report, titleOf } from '../plan.ts';
+import { notesOn, type Report, titleOf } from '../plan.ts';
 import type { RunResult } from '../run/result.ts';
 import { escaped } from './plot.ts';
 import { percentilePlot, plotsOf } from './run-plots.ts';
@@ -58,6 +58,8 @@ export function htmlOf(
     ];
     return `<details${turnOf(run) === 1 || run.problems.length > 0 ? ' open' : ''}><summary>${escaped(heading)}</summary>${blocks(own)}</details>`;
   };
+  // One run's story comes before its figures. Of several, the comparison does.
+  const isShort = runs.length === 1;
   const verdicts = problems.map((problem) => `<div class="verdict failed">${escaped(problem)}</div>`);
   return `<!doctype html>
 <html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">
@@ -65,9 +67,13 @@ export function htmlOf(
 <title>oigy bench: ${escaped(title)}</title><style>${STYLE}</style>
 <main><h1>${escaped(title)}</h1><p>oigy bench, on ${escaped(machine)}</p>
 ${verdicts.join('\n') || (runs.length > 0 ? '<div class="verdict">Nothing was lost.</div>' : '')}
+${notesOn(runs)
+  .map((note) => `<p>${escaped(note)}</p>`)
+  .join('')}
+${isShort ? runs.map(runHtml).join('\n') : ''}
 <section>${blocks(tables.map(tableHtml))}</section>
 ${overview.length > 0 ? `<section>${blocks(overview)}</section>` : ''}
-${runs.map(runHtml).join('\n')}
+${isShort ? '' : runs.map(runHtml).join('\n')}
 ${source === undefined ? '' : `<details><summary>The scenario</summary><pre>${escaped(source)}</pre></details>`}
 </main></html>
 `;

@@ -79,7 +79,7 @@ export function plotsOf(run: RunResult): string[] {
   const x = timeAxis(run);
   const flags = run.faults.map(({ title, atMs, endMs }) => ({
     from: atMs,
-    to: endMs ?? run.durationMs,
+    to: endMs ?? atMs,
     colour: FAULT_COLOUR,
     label: title,
     flagged: true,

@@ -1,4 +1,5 @@
 /** What a run comes to, and the figures and the verdict that follow from what was seen. */
+import type { Spell } from '../generator/recorder.ts';
 import { leastPauseMs } from '../generator/source.ts';
 import type { ClientResult, FlowResult } from '../generator/traffic.ts';
 import type { VisitorCounts } from '../generator/visitors.ts';
@@ -23,6 +24,8 @@ export interface Effect {
   readonly confirmPauseMs: number | null;
   /** Until the last late message before a second without one. Null without a deadline. */
   readonly onTimeAgainMs: number | null;
+  /** False if the run ended first, so that these are lower bounds. */
+  readonly isOver: boolean;
 }
 
 export interface FlowFigures extends FlowResult {
@@ -81,13 +84,15 @@ export function effectsOf(
         (each) => each.brokers.includes(broker) && each.atMs < untilMs && (each.endMs ?? Infinity) >= atMs,
       );
     return flows.map(({ name, clients, lateSpells, deadlineMs }, at) => {
-      // A pause belongs to the event after which a message was first overdue.
-      const overdueMs = leastPauseMs(variant.flows[at] as Flow);
+      // A pause starts at the last message before it, which can be somewhat ahead of its cause.
+      const aheadMs = leastPauseMs(variant.flows[at] as Flow) + TOGETHER_MS;
+      const isOurs = ({ fromMs, toMs }: Spell): boolean => {
+        const onsetMs = Math.min(fromMs + aheadMs, toMs);
+        return onsetMs >= atMs && onsetMs < untilMs;
+      };
       const longest = (role: ClientResult['role']): number | null => {
         const asked = clients.filter((client) => client.role === role && isUp(client));
-        const ours = asked
-          .flatMap(({ pauses }) => pauses)
-          .filter(({ fromMs }) => fromMs + overdueMs >= atMs && fromMs + overdueMs < untilMs);
+        const ours = asked.flatMap(({ pauses }) => pauses).filter(isOurs);
         return asked.length === 0
           ? null
           : ours.reduce((most, { fromMs, toMs }) => Math.max(most, toMs - fromMs), 0);
@@ -95,12 +100,17 @@ export function effectsOf(
       const late = lateSpells.findLast(
         ({ fromMs, toMs }) => toMs > atMs && fromMs < Math.min(atMs + ONSET_MS, untilMs),
       );
+      const spells = [
+        ...clients.filter(isUp).flatMap(({ pauses }) => pauses.filter(isOurs)),
+        ...(late ? [late] : []),
+      ];
       return {
         event,
         atMs,
         flow: name,
         deliveryPauseMs: longest('consumer'),
         confirmPauseMs: longest('publisher'),
+        isOver: !spells.some(({ toMs }) => toMs >= variant.durationMs),
         onTimeAgainMs: deadlineMs === null ? null : (late?.toMs ?? atMs) - atMs,
       };
     });

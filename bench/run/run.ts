@@ -163,6 +163,11 @@ class Run {
     };
     await this.all((generator) => generator.end());
     this.observer.event('waiting for the last messages', this.nowMs);
+    // The last messages get their whole deadline, on the links as they were.
+    await sleep(
+      stage.clock,
+      Math.min(GRACE_MS, Math.max(0, ...variant.flows.map(({ deadlineMs = 0 }) => deadlineMs))),
+    );
     const before = timeline.isCalm ? 0 : await wait(Math.min(GRACE_MS, variant.drainMs));
     if (!timeline.isCalm && before === 0) return 0;
     if (before > 0)

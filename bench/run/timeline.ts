@@ -81,7 +81,10 @@ export class Timeline {
     else this.setLinks(fault, true);
     this.onEvent(title);
     this.at(atMs + forMs, () => {
-      struck.endMs = nowMs();
+      // A restart also ends the faults that had left its brokers down.
+      const isEnded = (each: Struck): boolean =>
+        each.brokers.length > 0 && each.brokers.every((name) => brokers.includes(name));
+      for (const each of [struck, ...this.struck.filter(isEnded)]) each.endMs ??= nowMs();
       for (const broker of brokers) this.revive(broker);
       this.setLinks(fault, false);
       if (forMs > 0) this.onEvent(`end of ${title}`);

@@ -10,7 +10,7 @@ to = "c"
 copies = ${copies}`;
 
 const throughput = `title = "Messages a second, with 5,000 in flight"
-duration = "6s"
+duration = "5s"
 warm-up = "2s"
 
 [[flow]]
@@ -66,7 +66,7 @@ in-flight = 500
 `;
 
 const latency = `title = "Latency at 1,000 messages a second"
-duration = "8s"
+duration = "7s"
 warm-up = "3s"
 
 [[flow]]
@@ -85,6 +85,11 @@ ${replicated(2)}
 const footprint = `title = "Time to start, and memory when idle, with connections and with a backlog"
 duration = "15s"
 warm-up = "10s"
+
+[[variant]]
+name = "start"
+duration = "100ms"
+warm-up = 0
 
 [[variant]]
 name = "idle"

@@ -12,10 +12,9 @@ const SPEEDS = { bit: 1 / 8, kbit: 1e3 / 8, mbit: 1e6 / 8, gbit: 1e9 / 8 };
 
 /** NaN unless it is a number with one of these units. */
 function measured(value: unknown, units: Record<string, number>): number {
-  const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)\s*([a-z]+)$/.exec(String(value).trim().toLowerCase()) ?? [];
-  return typeof value === 'string' && Object.hasOwn(units, unit)
-    ? Number(digits) * (units[unit] as number)
-    : Number.NaN;
+  const given = typeof value === 'string' ? value.trim().toLowerCase() : '';
+  const [, digits, unit = ''] = /^(\d+(?:\.\d+)?)\s*([a-z]+)$/.exec(given) ?? [];
+  return Object.hasOwn(units, unit) ? Number(digits) * (units[unit] as number) : Number.NaN;
 }
 
 export function time(value: unknown): number {

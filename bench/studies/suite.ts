@@ -1,6 +1,7 @@
 /** Every figure of speed and size, side by side with RabbitMQ or with a tenth of the load. */
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import { chosen, type Options, problemsIn, type Report, runShown } from '../plan.ts';
+import { startRabbitMqCluster } from '../rabbitmq/server.ts';
 import {
   cpuSecondsPerMillion,
   generatorCpuPercent,
@@ -22,6 +23,8 @@ import { oigyTarget, rabbitMqTarget } from '../targets/real.ts';
 export const SUITE_TITLE = 'Throughput, latency, footprint and scale in one table, with --against rabbitmq';
 
 const USUAL_RUNS = 3;
+/** These take long and vary little. */
+const RUN_ONCE = /^(footprint\/(?!start)|scale)/;
 
 interface Row {
   readonly name: string;
@@ -64,7 +67,7 @@ const ROWS: readonly Row[] = [
     name: 'start',
     work: 'Start to first connection, ms',
     figure: (run) => run.brokers[0]?.startUpMs ?? null,
-    of: 'throughput/transient',
+    of: 'footprint/start',
   },
   { name: 'rss-idle', work: 'RSS, idle, MB', figure: rss, of: 'footprint/idle' },
   { name: 'rss-connections', work: 'RSS, 1,000 connections, MB', figure: rss, of: 'footprint/connections' },
@@ -90,6 +93,61 @@ function variantOf(path: string, options: Options): Variant {
   return { ...(variants.find((each) => each.name === name) as Variant), name: path };
 }
 
+/** Takes turns at oigy and RabbitMQ, so that a change in the machine's load falls on both alike. */
+async function runGroup(
+  variants: readonly (readonly [Variant, boolean])[],
+  sharedNodes: number,
+  options: Options,
+  take: (run: Promise<RunResult>) => Promise<void>,
+): Promise<void> {
+  const shares = sharedNodes > 0 && variants.some(([, onRabbitMq]) => onRabbitMq);
+  if (shares)
+    options.screen.write(`starting RabbitMQ on ${sharedNodes === 1 ? 'one node' : `${sharedNodes} nodes`}\n`);
+  const running = shares ? await startRabbitMqCluster(sharedNodes) : undefined;
+  try {
+    for (let run = 1; run <= (options.runs ?? USUAL_RUNS); run++) {
+      for (const [variant, onRabbitMq] of variants) {
+        if (run > 1 && options.runs === undefined && RUN_ONCE.test(variant.name)) continue;
+        const target = onRabbitMq ? rabbitMqTarget(options, running) : oigyTarget(options);
+        await take(runShown(variant, target, options, `, run ${run}`));
+      }
+    }
+  } finally {
+    await running?.close();
+  }
+}
+
+/** A run that can't be set up is a failure, and the others go on. An interruption leaves what was measured. */
+async function runAll(
+  jobs: readonly (readonly [Variant, boolean])[],
+  options: Options,
+): Promise<{ runs: RunResult[]; failures: string[] }> {
+  const runs: RunResult[] = [];
+  const failures: string[] = [];
+  const take = async (run: Promise<RunResult>): Promise<void> => {
+    await run.then(
+      (result) => runs.push(result),
+      (error: unknown) => failures.push(messageOf(error)),
+    );
+    await Promise.race([...(options.stop ? [options.stop] : []), Promise.resolve()]);
+  };
+  // RabbitMQ takes seconds to start, so runs share its nodes unless their memory or start is what is measured.
+  const nodesOf = ({ name, layout }: Variant): number =>
+    /^(footprint|scale)/.test(name) ? 0 : layout.brokers.length;
+  try {
+    for (const nodes of new Set(jobs.map(([variant]) => nodesOf(variant))))
+      await runGroup(
+        jobs.filter(([variant]) => nodesOf(variant) === nodes),
+        nodes,
+        options,
+        take,
+      );
+  } catch (error) {
+    failures.push(messageOf(error));
+  }
+  return { runs, failures };
+}
+
 export async function runSuite(options: Options): Promise<Report> {
   if (options.simulate || options.urls.length > 0)
     throw new SetupError('the suite starts its own brokers: leave out --simulate and --url');
@@ -98,35 +156,12 @@ export async function runSuite(options: Options): Promise<Report> {
   const rabbitMq = options.againstRabbitMq ? rabbitMqTarget(options) : undefined;
   const otherOf = (row: Row): string | undefined =>
     rabbitMq === undefined || row.rabbitMq === null ? undefined : (row.rabbitMq ?? row.of);
-  const wanted = rows.flatMap((row) => [
-    [row.of, oigy] as const,
-    [row.tenth, oigy] as const,
-    [otherOf(row), rabbitMq] as const,
-  ]);
-  const jobs = new Map(
-    wanted.flatMap(([path, target]) =>
-      path && target
-        ? [[`${path} on ${target.name}`, { variant: variantOf(path, options), target }] as const]
-        : [],
-    ),
-  );
-
-  const runs: RunResult[] = [];
-  const failures: string[] = [];
-  const count = options.runs ?? USUAL_RUNS;
-  let stopped = false;
-  options.stop?.catch(() => (stopped = true));
-  for (let run = 1; run <= count; run++) {
-    for (const { variant, target } of jobs.values()) {
-      // These take long and vary little.
-      if (stopped || (run > 1 && options.runs === undefined && /^(footprint|scale)/.test(variant.name)))
-        continue;
-      await runShown(variant, target, options, `, run ${run}`).then(
-        (result) => runs.push(result),
-        (error: unknown) => failures.push(messageOf(error)),
-      );
-    }
+  const jobs = new Map<string, readonly [Variant, boolean]>();
+  for (const row of rows) {
+    for (const [at, path] of [row.tenth, row.of, otherOf(row)].entries())
+      if (path !== undefined) jobs.set(`${path} ${at === 2}`, [variantOf(path, options), at === 2]);
   }
+  const { runs, failures } = await runAll([...jobs.values()], options);
 
   const figures = rows.map((row) => {
     const runsOf = (path: string | undefined, target = oigy): RunResult[] =>

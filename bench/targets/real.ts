@@ -9,7 +9,7 @@ import { sharedClock } from '../generator/clock.ts';
 import type { Route } from '../generator/driver.ts';
 import { forkGenerator, type GeneratorProcess } from '../generator/process.ts';
 import { queueOn } from '../load/placing.ts';
-import { findPrefix, startRabbitMqCluster } from '../rabbitmq/server.ts';
+import { findPrefix, type RabbitMqCluster, startRabbitMqCluster } from '../rabbitmq/server.ts';
 import { type Flow, shapesLinks } from '../scenario/scenario.ts';
 import { declare, routeOf, undeclare } from './declare.ts';
 import type { Machine, Recovered, Stage, Target } from './target.ts';
@@ -117,8 +117,8 @@ export function oigyTarget({ program, node, onLog }: Programs): Target {
   };
 }
 
-/** Throws if there is no RabbitMQ to start. */
-export function rabbitMqTarget({ program }: Programs): Target {
+/** Throws if there is no RabbitMQ to start. With `running` nodes, runs use those and only delete their queues. */
+export function rabbitMqTarget({ program }: Programs, running?: RabbitMqCluster): Target {
   findPrefix();
   return {
     name: 'RabbitMQ',
@@ -130,17 +130,22 @@ export function rabbitMqTarget({ program }: Programs): Target {
       return variant.layout.brokers.length > 7 ? 'it starts at most seven RabbitMQ nodes' : undefined;
     },
     async start({ layout: { brokers } }) {
-      const cluster = await startRabbitMqCluster(brokers.length);
+      const cluster = running ?? (await startRabbitMqCluster(brokers.length));
       const machines = new Map(cluster.nodes.map((node, at) => [brokers[at] as string, node]));
       const urls = new Map(Array.from(machines, ([name, { amqpUrl }]) => [name, amqpUrl]));
+      const tidying: (() => Promise<void>)[] = [];
       return {
-        ...realStage(program, () => cluster.close()),
+        ...realStage(program, () => (running ? Promise.all(tidying.map((tidy) => tidy())) : cluster.close())),
         machines,
         urls: () => urls,
-        declare: (flow) =>
-          declare(urls.get(flow.home) as string, flow, routeOf(flow, flow.name), {
-            'x-queue-type': flow.rabbitmqQueue,
-          }),
+        async declare(flow) {
+          const route = routeOf(flow, flow.name);
+          tidying.push(() => undeclare(urls.get(flow.home) as string, route));
+          // A node may hear of a queue after its declare has been answered, unless it is asked too.
+          for (const broker of new Set([flow.home, ...flow.from, ...flow.to]))
+            await declare(urls.get(broker) as string, flow, route, { 'x-queue-type': flow.rabbitmqQueue });
+          return route;
+        },
       };
     },
   };

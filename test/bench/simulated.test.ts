@@ -1,0 +1,119 @@
+/** Scenarios on virtual time, where times can be asserted. */
+import { expect, test } from 'vitest';
+import { runScenario, STUDIES, textOf } from '../../bench/command.ts';
+import { htmlOf } from '../../bench/report/html.ts';
+
+const OPTIONS = { only: [], urls: [], simulate: true, screen: { write() {} } };
+const simulate = (text, options = {}) => runScenario('test', text, { ...OPTIONS, ...options });
+const runOf = async (text) => (await simulate(text)).runs[0];
+const ms = (flow, percent) => flow.latency.find((each) => each.percent === percent).ms;
+
+const FAILOVER = `duration = "4s"\n[topology]\nbrokers = 3
+  [[flow]]\nfrom = "b"\nhome = "a"\nstandby = "b"\nto = "c"\nrate = 100\ndeadline = "50ms"\n`;
+const PAIR = `duration = "4s"\n[topology]\nbrokers = 2\n[[flow]]\nto = "b"\ncopies = 1\n`;
+const fault = (kind, more) => `[[fault]]\nat = "2s"\ndo = "${kind}"\n${more.split('; ').join('\n')}\n`;
+
+test('a frozen home shows as a pause, a recovery, and missed deadlines until then', async () => {
+  const { flows, effects, recoveries, problems } = await runOf(FAILOVER + fault('freeze', 'broker = "a"'));
+  const [{ deliveryPauseMs, confirmPauseMs, onTimeAgainMs, isOver }] = effects;
+  expect([problems, isOver]).toEqual([[], true]);
+  expect(flows[0]).toMatchObject({ sent: 400, delivered: 400, lost: 0 });
+  expect(recoveries).toMatchObject([{ record: { failed: 'a' } }]);
+  for (const figure of [deliveryPauseMs, confirmPauseMs, onTimeAgainMs])
+    expect(Math.abs(figure - (recoveries[0].endMs - 2000))).toBeLessThan(60);
+  // One message was due every 10 ms, and 320 after the warm-up.
+  expect(Math.abs(flows[0].late - (deliveryPauseMs - 50) / 10)).toBeLessThan(3);
+  expect(flows[0].missedPerThousand).toBeCloseTo((1000 * flows[0].late) / 320);
+});
+
+test("latency counts from when a message was due, also while the publisher's window is full", async () => {
+  const { flows } = await runOf(
+    `duration = "4s"\n[[flow]]\nrate = 20\nin-flight = 1\n${fault('freeze', 'broker = "a"; for = "1s"')}`,
+  );
+  // A third of the messages were due during the freeze, and only one of them was sent then.
+  expect(ms(flows[0], 90)).toBeGreaterThan(500);
+});
+
+let calm;
+test.each([
+  ['kill', 'broker = "a"'],
+  ['stop', 'broker = "a"; for = "1s"'],
+  ['restart', 'broker = ["a", "c"]'],
+  ['wipe', 'broker = "a"; for = "500ms"'],
+  ['cut', 'broker = "a"; for = "1s"'],
+  ['cut-one-way', 'link = "a-c"'],
+  ['flap', 'broker = "a"; every = "1500ms"'],
+])('a %s of %s is felt, and loses nothing', async (kind, more) => {
+  const { flows, problems } = await runOf(FAILOVER + fault(kind, more));
+  expect([problems, flows[0].delivered]).toEqual([[], 400]);
+  // With the same seed, only the fault can make a difference.
+  calm ??= await runOf(FAILOVER);
+  expect(flows[0].steps.slice(0, 19)).toEqual(calm.flows[0].steps.slice(0, 19));
+  expect(flows[0].steps).not.toEqual(calm.flows[0].steps);
+});
+
+test('a delay ends when its time is up', async () => {
+  const { flows } = await runOf(
+    `${PAIR}rate = 100\n${fault('delay', 'link = "a-b"; delay = "40ms"; for = "1s"')}`,
+  );
+  const slow = [1500, 2500, 3500].map((atMs) => flows[0].steps.find((step) => step.atMs > atMs).p50Ms >= 40);
+  expect(slow).toEqual([false, true, false]);
+});
+
+test('a flood gets most of a throttled link, and no more than all', async () => {
+  const throttle = '[[fault]]\nat = 0\ndo = "throttle"\nlink = "a-b"\nbandwidth = "2mbit"';
+  const { flows, problems } = await runOf(`${PAIR}size = "20KB"\nrate = 30\nmay-lose = true\n${throttle}`);
+  expect([problems, flows[0].lost > 0]).toEqual([[], true]);
+  expect(flows[0].shareOfCapacityLeft).toBeGreaterThan(0.8);
+  expect(flows[0].shareOfCapacityLeft).toBeLessThanOrEqual(1);
+});
+
+test('a consumer that stops reading, and a backlog, hold messages back until the end', async () => {
+  const text =
+    '[[flow]]\nname = "x"\nrate = 10\nstop-reading = "5s"\ndeadline = "20ms"\npersistent = false\n[[flow]]\nrate = 10\nbacklog = 30\nprefetch = 1';
+  const [stalled, behind] = (await runOf(text)).flows;
+  expect([stalled.delivered, behind.delivered]).toEqual([100, 130]);
+  expect(stalled.late).toBeGreaterThanOrEqual(48);
+  expect(stalled.late).toBeLessThanOrEqual(50);
+  expect(ms(behind, 50)).toBeCloseTo(3000, -2);
+});
+
+test('wiping both holders of a backlog is a loss', async () => {
+  const text = `drain = "3s"\n${FAILOVER.replace('to = "c"', 'to = []')}${fault('wipe', 'broker = ["a", "b"]')}`;
+  const report = await simulate(text);
+  expect(report.problems).toEqual([
+    expect.stringMatching(/messages: (19\d|20\d) confirmed messages were lost/),
+  ]);
+  expect(textOf(report, '')).toContain('FAILED');
+});
+
+test('a seed replays a run with random faults, and the next run has the next seed', async () => {
+  const text = `${FAILOVER.replace('3', '5\nshape = "ring"')}[random]\ndo = ["kill", "freeze", "cut"]\nevery = "700ms"\nfor = "600ms"`;
+  const [first, second] = (await simulate(text, { runs: 2 })).runs;
+  expect((await simulate(text, { seed: 2 })).runs).toEqual([second]);
+  expect(first.faults).not.toEqual(second.faults);
+  expect([first.problems, second.problems]).toEqual([[], []]);
+});
+
+test('the report marks faults and phases, and keeps a title as text', async () => {
+  const html = htmlOf(
+    await simulate(`title = "<img src=x>"\n${FAILOVER}${fault('freeze', 'broker = "a"')}`),
+    '',
+  );
+  for (const text of [
+    '>freeze a</text>',
+    '<title>detection for a: ',
+    'Latency by percentile',
+    'deadline, 50 ms',
+  ])
+    expect(html).toContain(text);
+  expect(html).not.toMatch(/<img|<script|NaN|undefined|Infinity/);
+});
+
+test('N proposers survive N failures at once, and a landmark one', async () => {
+  const { figures } = await STUDIES.get('modes').run({ ...OPTIONS, only: ['10'], runs: 1 });
+  const survived = figures.map((each) => each.survived);
+  expect([1, 1, 2, 3].map((least, at) => survived[at] >= least)).toEqual([true, true, true, true]);
+  // The trials are hard enough to find a limit.
+  expect(Math.min(...survived)).toBeLessThan(3);
+});
