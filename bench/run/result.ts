@@ -12,6 +12,7 @@ import type { Struck } from './timeline.ts';
 const TOGETHER_MS = 100;
 /** Messages that turn late within this time of a fault are put down to it. */
 const ONSET_MS = 1000;
+const NO_PAUSE: Spell = { fromMs: 0, toMs: 0 };
 const ENDS_CONNECTIONS = ['kill', 'stop', 'restart', 'wipe'];
 
 /** What clients of the brokers that were up saw, from a fault or its end until the next. */
@@ -57,6 +58,8 @@ export interface RunResult {
   readonly visitors: VisitorCounts;
 }
 
+const lengthOf = ({ fromMs, toMs }: Spell): number => toMs - fromMs;
+
 function eventsOf(faults: readonly Struck[]): { event: string; atMs: number }[] {
   const all = faults.flatMap(({ title, atMs, endMs }) => [
     { event: title, atMs },
@@ -90,40 +93,42 @@ export function effectsOf(
         const onsetMs = Math.min(fromMs + aheadMs, toMs);
         return onsetMs >= atMs && onsetMs < untilMs;
       };
-      const longest = (role: ClientResult['role']): number | null => {
+      const longest = (role: ClientResult['role']): Spell | undefined => {
         const asked = clients.filter((client) => client.role === role && isUp(client));
         const ours = asked.flatMap(({ pauses }) => pauses).filter(isOurs);
         return asked.length === 0
-          ? null
-          : ours.reduce((most, { fromMs, toMs }) => Math.max(most, toMs - fromMs), 0);
+          ? undefined
+          : ours.reduce((a, b) => (lengthOf(b) > lengthOf(a) ? b : a), NO_PAUSE);
       };
+      const [deliveries, confirms] = [longest('consumer'), longest('publisher')];
       const late = lateSpells.findLast(
         ({ fromMs, toMs }) => toMs > atMs && fromMs < Math.min(atMs + ONSET_MS, untilMs),
       );
-      const spells = [
-        ...clients.filter(isUp).flatMap(({ pauses }) => pauses.filter(isOurs)),
-        ...(late ? [late] : []),
-      ];
       return {
         event,
         atMs,
         flow: name,
-        deliveryPauseMs: longest('consumer'),
-        confirmPauseMs: longest('publisher'),
-        isOver: !spells.some(({ toMs }) => toMs >= variant.durationMs),
+        deliveryPauseMs: deliveries === undefined ? null : lengthOf(deliveries),
+        confirmPauseMs: confirms === undefined ? null : lengthOf(confirms),
         onTimeAgainMs: deadlineMs === null ? null : (late?.toMs ?? atMs) - atMs,
+        isOver: [deliveries, confirms, late].every((spell) => (spell?.toMs ?? 0) < variant.durationMs),
       };
     });
   });
 }
 
-export function figuresOf(variant: Variant, flow: Flow, result: FlowResult): FlowFigures {
+export function figuresOf(
+  variant: Variant,
+  flow: Flow,
+  result: FlowResult,
+  reservedBytesPerSecond: number,
+): FlowFigures {
   const lasting = variant.faults.filter(
     ({ atMs, forMs }) => atMs <= variant.warmUpMs && atMs + forMs >= variant.durationMs,
   );
   const limits = [variant.layout.conditions, ...lasting.map(({ change }) => change)];
   const capacity = Math.min(...limits.map(({ bytesPerSecond = Infinity }) => bytesPerSecond));
-  const left = variant.flows.reduce((rest, each) => rest - each.reservedBytesPerSecond, capacity);
+  const left = capacity - reservedBytesPerSecond;
   const isMeasured = flow.deadlineMs === undefined && left > 0 && left < Infinity;
   return {
     ...result,

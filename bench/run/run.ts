@@ -1,7 +1,7 @@
 import { sleep } from '../../runtime/index.ts';
 import type { Generator } from '../generator/generator.ts';
 import type { Counts } from '../generator/traffic.ts';
-import type { Variant } from '../scenario/scenario.ts';
+import { shapesLinks, type Variant } from '../scenario/scenario.ts';
 import type { Stage, Target } from '../targets/target.ts';
 import { Meter } from './meter.ts';
 import { effectsOf, figuresOf, problemsOf, type RunResult } from './result.ts';
@@ -46,6 +46,9 @@ class Run {
     const { name, seed, durationMs, warmUpMs } = variant;
     const startUps = Array.from(stage.machines.values(), ({ startUpMs }) => startUpMs ?? null);
     await this.prepare();
+    const mayReserve =
+      shapesLinks(variant) && variant.flows.some(({ deadlineMs }) => deadlineMs !== undefined);
+    const reserved = (mayReserve && (await stage.reservedBytesPerSecond?.())) || 0;
     const brokers = Array.from(stage.machines, ([broker, machine]) => new Meter(broker, machine));
     const generators = Array.from(
       this.generators,
@@ -61,7 +64,7 @@ class Run {
     const results = new Map(outcomes.flatMap(({ flows }) => flows.map((flow) => [flow.name, flow] as const)));
     const flows = variant.flows.flatMap((flow) => {
       const result = results.get(flow.name);
-      return result === undefined ? [] : figuresOf(variant, flow, result);
+      return result === undefined ? [] : figuresOf(variant, flow, result, reserved);
     });
     return {
       ...{ variant: name, target, seed, durationMs, warmUpMs },

@@ -51,7 +51,6 @@ export function readFlow(section: Section, name: string, { brokers }: Layout): F
     queueArguments,
     consumeArguments,
     deadlineMs: section.get('deadline', time) ?? qos('deadline') ?? qos('period'),
-    reservedBytesPerSecond: (1000 * (qos('bytes') ?? 0)) / (qos('period') ?? Infinity),
     stopReadingMs: section.get('stop-reading', time),
     mayLose: section.get('may-lose', yesOrNo) ?? false,
   };

@@ -35,8 +35,6 @@ export interface Flow {
   readonly queueArguments: Arguments;
   readonly consumeArguments: Arguments;
   readonly deadlineMs: number | undefined;
-  /** What its `x-qos-bytes` and `x-qos-period` come to. */
-  readonly reservedBytesPerSecond: number;
   readonly stopReadingMs: number | undefined;
   readonly mayLose: boolean;
 }

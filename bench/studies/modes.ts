@@ -89,9 +89,13 @@ export async function compareModes(options: Options): Promise<Report> {
   for (const { brokers } of chosen(SIZES, options.only)) {
     for (const mode of Object.keys(MODES)) {
       options.screen.write(`${brokers} brokers, ${mode}\n`);
-      findings.push(
-        await Promise.race([examine(brokers, mode, options), ...(options.stop ? [options.stop] : [])]),
-      );
+      const finding = await Promise.race([
+        examine(brokers, mode, options),
+        ...(options.stop ? [options.stop] : []),
+      ]);
+      for (const [title, of] of Object.entries(FIGURES))
+        options.screen.write(`  ${title}: ${summary(of(finding))}\n`);
+      findings.push(finding);
     }
   }
   const rows = findings.map((each) => [

@@ -67,6 +67,14 @@ function watchRecoveries(broker: BrokerProcess, found: Recovered[]): void {
   });
 }
 
+async function mostReserved(broker: BrokerProcess): Promise<number> {
+  type Hop = { from: string; to: string; bytes_per_second: number };
+  const hops = (await broker.get<{ path: Hop[] }[]>('/api/subscriptions')).flatMap(({ path }) => path);
+  const reservedOn = ({ from, to }: Hop): number =>
+    hops.reduce((sum, hop) => sum + (hop.from === from && hop.to === to ? hop.bytes_per_second : 0), 0);
+  return hops.reduce((most, hop) => Math.max(most, reservedOn(hop)), 0);
+}
+
 function machineOf(broker: BrokerProcess): Machine {
   return Object.assign(broker, { wipe: () => rm(broker.directory, { recursive: true, force: true }) });
 }
@@ -111,6 +119,7 @@ export function oigyTarget({ program, node, onLog }: Programs): Target {
         keepsClients: true,
         urls: () => new Map(cluster.brokers.map(({ name, amqpUrl }) => [name, amqpUrl])),
         declare: (flow) => declareOn(cluster, flow),
+        reservedBytesPerSecond: () => mostReserved(cluster.brokers[0] as BrokerProcess),
         shape: (from, to, wanted) => cluster.network.shapeOneWay(from, to, wanted),
       };
     },

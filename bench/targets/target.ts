@@ -40,6 +40,8 @@ export interface Stage {
   generator(): Generator;
   /** Sets all the conditions of one direction of a link. */
   shape?(from: string, to: string, conditions: Conditions): void;
+  /** What subscriptions have reserved of the link that has most reserved, with their overhead. */
+  reservedBytesPerSecond?(): Promise<number>;
   /** The bytes that a broker has sent to others so far, where they are counted. */
   sentBytes?(broker: string): number;
   /** Lets time pass until the work is done, where it doesn't by itself. */

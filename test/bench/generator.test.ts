@@ -18,7 +18,7 @@ async function prepared(lines, at = url) {
   const [flow] = readScenario('test', `[[flow]]\n${lines.split('; ').join('\n')}`).variants[0].flows;
   const route = await declare(url, flow, routeOf(flow, `flow-${made++}`), {});
   const generator = new LocalGenerator(realClock, { '0-9-1': amqp091, '1.0': amqp10 });
-  onTestFinished(async () => void (await generator.close()));
+  onTestFinished(() => generator.close().then(() => {}));
   const idle = { idleConnections: 0, churnPerSecond: 0 };
   await generator.prepare({
     flows: [{ flow, route }],

@@ -64,7 +64,7 @@ test('a variant changes only what it names, and the command line overrides both'
     [[variant]]\nname = "other"\nsettings = { proposers = 3 }\nbroker.b = { zone = "y" }
     flow = [{ rate = "max", consume-arguments = {} }, { name = "more" }]`;
   const [same, other] = read(text, { durationMs: 4000, settings: { recovery: 'landmark' } }).variants;
-  expect(same.flows).toMatchObject([{ rate: 5, size: 1000, deadlineMs: 20, reservedBytesPerSecond: 10_000 }]);
+  expect(same.flows).toMatchObject([{ rate: 5, size: 1000, deadlineMs: 20 }]);
   expect(other.flows).toMatchObject([
     { rate: Infinity, size: 1000, deadlineMs: undefined },
     { name: 'more' },
