@@ -11,6 +11,7 @@ import type { Variant } from './scenario/scenario.ts';
 import { compareModes, MODES_TITLE } from './studies/modes.ts';
 import { measureSpaces, SPACES_TITLE } from './studies/spaces.ts';
 import { runSuite, SUITE_TITLE } from './studies/suite.ts';
+import { measureXPath, XPATH_TITLE } from './studies/xpath.ts';
 import { oigyTarget, rabbitMqTarget, urlTarget } from './targets/real.ts';
 import { simulatedTarget } from './targets/simulated.ts';
 import type { Target } from './targets/target.ts';
@@ -26,6 +27,7 @@ export const STUDIES = new Map<string, { readonly title: string; run(options: Op
   ['suite', { title: SUITE_TITLE, run: runSuite }],
   ['modes', { title: MODES_TITLE, run: compareModes }],
   ['spaces', { title: SPACES_TITLE, run: measureSpaces }],
+  ['xpath', { title: XPATH_TITLE, run: measureXPath }],
 ]);
 
 export function catalogue(): { name: string; title: string; variants: string[] }[] {

@@ -14,6 +14,7 @@ import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
 import { spaceRoutes } from './spaces.ts';
 import { subscriptionRoutes } from './subscriptions.ts';
+import { topicRoutes } from './topics.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { HandOver, KeyDesk } from './parts.ts';
@@ -30,6 +31,7 @@ export function routesOf(parts: Parts): Route[] {
     clientRoutes,
     subscriptionRoutes,
     bindingRoutes,
+    topicRoutes,
     accessRoutes,
     policyRoutes,
     definitionRoutes,

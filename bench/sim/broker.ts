@@ -1,4 +1,4 @@
-import { queueSettings, startCore } from '../../broker/core/index.ts';
+import { queueSettings, type RunningCore, startCore } from '../../broker/core/index.ts';
 import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
 import { Qos } from '../../broker/qos/index.ts';
 import { openStore, type Store } from '../../broker/store/index.ts';
@@ -44,6 +44,7 @@ export interface Run {
   readonly topology: Topology;
   readonly federation: RunningFederation;
   readonly qos: Qos;
+  readonly core: Promise<RunningCore>;
   readonly recovery: Recovery;
 }
 
@@ -132,12 +133,12 @@ export class SimBroker {
       memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.putNow(MEMBERS, members) },
     });
     const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
-    // For its dead-lettering. The simulated clients use the federation directly.
-    void startCore({ runtime, federation });
+    // The random runs need only its dead-lettering: their clients use the federation directly.
+    const core = startCore({ runtime, federation });
     const qos = new Qos({ runtime, mesh: topology, federation, store });
     const options = { runtime, topology, entities: federation.entities, demands: qos.demands, backstop };
     const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
-    this.run = { broker: this, process, store, topology, federation, qos, recovery };
+    this.run = { broker: this, process, store, topology, federation, core, qos, recovery };
     this.started.emit(this.run);
   }
 }

@@ -18,6 +18,18 @@ export interface Name {
   readonly elements: XmlNode[];
 }
 
+/** A name in an expression. */
+export interface SoughtName {
+  readonly uri: string;
+  readonly local: string;
+  readonly key: string;
+}
+
+/** As a property's name the key is interned, so looking it up compares addresses and not the characters of a URI. */
+export function soughtName(uri: string, local: string): SoughtName {
+  return { uri, local, key: Object.keys({ [`${local} ${uri}`]: true })[0] as string };
+}
+
 export const NO_NAME: Name = { uri: '', local: '', elements: [] };
 export const NO_NODES: readonly XmlNode[] = [];
 
@@ -50,10 +62,13 @@ export class XmlDocument {
   /** In document order, without attributes and namespaces. */
   readonly nodes = [this.root];
   private readonly names = new Map<string, Map<string, Name>>();
+  private readonly found = new Map<string, Name>();
 
-  /** Undefined if nothing in the document has that name. */
-  find(uri: string, local: string): Name | undefined {
-    return this.names.get(uri)?.get(local);
+  /** `NO_NAME` if nothing in the document has that name. */
+  find({ uri, local, key }: SoughtName): Name {
+    let name = this.found.get(key);
+    if (name === undefined) this.found.set(key, (name = this.names.get(uri)?.get(local) ?? NO_NAME));
+    return name;
   }
 
   intern(uri: string, local: string): Name {

@@ -47,9 +47,9 @@ function xmlAttribute(node: XmlNode, local: string, scope: Scope): string | unde
 }
 
 function naming(read: (node: XmlNode) => string): Builtin {
-  const compile = (argument = CONTEXT_NODE): Expression =>
+  const compile = (argument?: Expression): Expression =>
     ofString((node, scope) => {
-      const first = nodesOf(argument)(node, scope)[0];
+      const first = argument === undefined ? node : nodesOf(argument)(node, scope)[0];
       const name = first === undefined ? '' : read(first);
       scope.budget.scan(name.length);
       return name;

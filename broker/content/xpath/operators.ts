@@ -2,6 +2,7 @@ import {
   asBoolean,
   asNumber,
   type Expression,
+  type Nodes,
   numberIn,
   ofBoolean,
   ofNumber,
@@ -14,39 +15,45 @@ type Scalar = string | number | boolean;
 type Test = (a: Scalar, b: Scalar) => boolean;
 
 /** A node-set stands for each of its nodes' values. */
-function valuesOf(side: Expression, numeric: boolean): Run<readonly Scalar[]> {
-  if (side.type === 'nodes') {
-    const { run } = side;
-    return numeric
-      ? (node, scope) => run(node, scope).map((each) => numberIn(stringValue(each, scope)))
-      : (node, scope) => run(node, scope).map((each) => stringValue(each, scope));
-  }
-  const run = numeric ? asNumber(side) : side.run;
-  return (node, scope) => [run(node, scope)];
+function valueReader(numeric: boolean): Run<Scalar> {
+  return numeric ? (node, scope) => numberIn(stringValue(node, scope)) : stringValue;
 }
 
-function anyPair(left: Run<readonly Scalar[]>, right: Run<readonly Scalar[]>, test: Test): Expression {
+function anyNode(nodes: Run<Nodes>, valueOf: Run<Scalar>, scalar: Run<Scalar>, test: Test): Expression {
   return ofBoolean((node, scope) => {
-    const lefts = left(node, scope);
-    if (lefts.length === 0) return false;
-    const rights = right(node, scope);
-    for (const a of lefts) {
-      scope.budget.spend(rights.length * (typeof a === 'string' ? 1 + (a.length >> 6) : 1));
-      for (const b of rights) if (test(a, b)) return true;
-    }
+    const other = scalar(node, scope);
+    for (const each of nodes(node, scope)) if (test(valueOf(each, scope), other)) return true;
     return false;
+  });
+}
+
+function anyPair(left: Run<Nodes>, right: Run<Nodes>, valueOf: Run<Scalar>, test: Test): Expression {
+  return ofBoolean((node, scope) => {
+    const others = right(node, scope).map((each) => valueOf(each, scope));
+    return left(node, scope).some((each) => {
+      const value = valueOf(each, scope);
+      scope.budget.spend(others.length * (typeof value === 'string' ? 1 + (value.length >> 6) : 1));
+      return others.some((other) => test(value, other));
+    });
   });
 }
 
 /** Section 3.4 of the recommendation says which type the two sides are compared as. */
 function comparison(test: Test, isOrdering: boolean): Operator {
-  return (left, right) => {
-    const has = (type: Expression['type']): boolean => left.type === type || right.type === type;
+  return (first, second) => {
+    const has = (type: Expression['type']): boolean => first.type === type || second.type === type;
     const asTruth = has('boolean') && (!isOrdering || has('nodes'));
     const numeric = isOrdering || (has('number') && !asTruth);
-    const side = (each: Expression): Run<readonly Scalar[]> =>
-      valuesOf(asTruth ? ofBoolean(asBoolean(each)) : each, numeric);
-    return anyPair(side(left), side(right), test);
+    const [left, right] = asTruth
+      ? [ofBoolean(asBoolean(first)), ofBoolean(asBoolean(second))]
+      : [first, second];
+    const scalar = (side: Expression): Run<Scalar> => (numeric ? asNumber(side) : (side.run as Run<Scalar>));
+    const valueOf = valueReader(numeric);
+    if (left.type === 'nodes' && right.type === 'nodes') return anyPair(left.run, right.run, valueOf, test);
+    if (left.type === 'nodes') return anyNode(left.run, valueOf, scalar(right), test);
+    if (right.type === 'nodes') return anyNode(right.run, valueOf, scalar(left), (a, b) => test(b, a));
+    const [a, b] = [scalar(left), scalar(right)];
+    return ofBoolean((node, scope) => test(a(node, scope), b(node, scope)));
   };
 }
 

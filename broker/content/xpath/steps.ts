@@ -1,5 +1,5 @@
 /** Location paths. */
-import { NO_NODES, type NodeKind, type XmlNode } from '../xml/tree.ts';
+import { NO_NODES, type NodeKind, soughtName, type XmlNode } from '../xml/tree.ts';
 import { AXES, type Axis, childrenNamed, descendantsNamed, REVERSE_AXES } from './axes.ts';
 import { asBoolean, type Expression, inOrder, type Nodes, type Run, type Scope } from './values.ts';
 
@@ -60,10 +60,8 @@ export function filter<List extends Nodes>(
 function candidates({ axis, test: { kind, uri, local } }: Step): Axis {
   if (uri !== undefined && local !== undefined && (axis === 'child' || axis === 'descendant')) {
     const named = axis === 'child' ? childrenNamed : descendantsNamed;
-    return (node, scope) => {
-      const name = scope.document.find(uri, local);
-      return name === undefined ? [] : named(node, name, scope);
-    };
+    const sought = soughtName(uri, local);
+    return (node, scope) => named(node, scope.document.find(sought), scope);
   }
   const along = AXES.get(axis) as Axis;
   if (kind === undefined) return along;

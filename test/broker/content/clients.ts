@@ -1,3 +1,4 @@
+import { vi } from 'vitest';
 import { freshName, type TestChannel } from '../core/clients.ts';
 
 export async function declared(channel: TestChannel, type: string, args = {}) {
@@ -21,10 +22,9 @@ export async function bodiesIn(channel: TestChannel, queue: string) {
   const count = await channel.count(queue);
   const bodies: string[] = [];
   if (count === 0) return bodies;
-  const { promise, resolve } = Promise.withResolvers();
-  const take = ({ content }) => bodies.push(content.toString()) === count && resolve();
+  const take = ({ content }) => bodies.push(content.toString());
   const { consumerTag } = await channel.consume(queue, take, { noAck: true });
-  await promise;
+  await vi.waitUntil(() => bodies.length >= count, { timeout: 30_000, interval: 2 });
   await channel.cancel(consumerTag);
   return bodies;
 }

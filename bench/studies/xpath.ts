@@ -1,0 +1,115 @@
+/** How many alerts a second one broker routes by 100 different XPath expressions. */
+import type { ConfirmChannel } from 'amqplib';
+import { SetupError, seededRandom } from '../../runtime/index.ts';
+import { Cluster } from '../cluster/cluster.ts';
+import { ALERT_BYTES, alertFrom, INTERESTS, NAMESPACES, xmlOf } from '../load/alerts.ts';
+import { connect091 } from '../load/connections.ts';
+import type { Options, Report } from '../plan.ts';
+import { summary, tableOf } from '../report/table.ts';
+import { usageOf } from '../run/usage.ts';
+import { waitFor } from '../wait.ts';
+
+export const XPATH_TITLE = `Messages of 2 KB a second through ${INTERESTS.length} XPath bindings`;
+
+const USUAL = { runs: 3, durationMs: 6000, seed: 1 };
+const WARM_UP_SHARE = 1 / 3;
+/** Different ones, sent over and over. The broker remembers nothing of a message that it has routed. */
+const ALERTS = 500;
+/** Each sends all the alerts and waits for their confirms. */
+const PUBLISHERS = 2;
+
+interface Finding {
+  readonly messagesPerSecond: number;
+  readonly cpuMicrosPerMessage: number;
+  readonly deliveriesPerMessage: number;
+  /** Queues that got more or fewer than their expression selects. */
+  readonly wrongQueues: number;
+}
+
+/** Returns each queue's deliveries so far, which go on being counted. */
+async function subscribe(channel: ConfirmChannel): Promise<number[]> {
+  const delivered = INTERESTS.map(() => 0);
+  await channel.assertExchange('alerts', 'x-content', { durable: false });
+  for (const [at, { xpath }] of INTERESTS.entries()) {
+    const { queue } = await channel.assertQueue('', { exclusive: true });
+    await channel.bindQueue(queue, 'alerts', '', { 'x-xpath': xpath, 'x-namespaces': NAMESPACES });
+    await channel.consume(queue, () => (delivered[at] as number)++, { noAck: true });
+  }
+  return delivered;
+}
+
+async function measure(
+  url: string,
+  pid: number | undefined,
+  durationMs: number,
+  seed: number,
+): Promise<Finding> {
+  const random = seededRandom(seed);
+  const alerts = Array.from({ length: ALERTS }, (_, number) => alertFrom(random, number));
+  const bodies = alerts.map(xmlOf);
+  const selected = INTERESTS.map((interest) => alerts.filter((alert) => interest.takes(alert)).length);
+  const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
+  const { model, watched } = await connect091(url);
+  const open = async (): Promise<ConfirmChannel> =>
+    (await model.createConfirmChannel()).on('error', watched.drop);
+  try {
+    const delivered = await subscribe(await open());
+    const channels = await Promise.all(Array.from({ length: PUBLISHERS }, open));
+    let rounds = 0;
+    const publishFor = async (ms: number): Promise<void> => {
+      const endMs = performance.now() + ms;
+      const publish = async (channel: ConfirmChannel): Promise<void> => {
+        do {
+          for (const body of bodies) channel.publish('alerts', '', body);
+          await channel.waitForConfirms();
+          rounds++;
+        } while (performance.now() < endMs);
+      };
+      await Promise.all(channels.map(publish));
+      await waitFor('every match to be delivered', () => sum(delivered) >= rounds * sum(selected));
+    };
+    await publishFor(durationMs * WARM_UP_SHARE);
+    const cpuMs = (): number => usageOf(pid)?.cpuMs ?? Number.NaN;
+    const start = { rounds, cpuMs: cpuMs(), ms: performance.now() };
+    await publishFor(durationMs * (1 - WARM_UP_SHARE));
+    const messages = (rounds - start.rounds) * ALERTS;
+    return {
+      messagesPerSecond: (1000 * messages) / (performance.now() - start.ms),
+      cpuMicrosPerMessage: (1000 * (cpuMs() - start.cpuMs)) / messages,
+      deliveriesPerMessage: sum(selected) / ALERTS,
+      wrongQueues: selected.filter((count, at) => delivered[at] !== rounds * count).length,
+    };
+  } finally {
+    await watched.close();
+  }
+}
+
+export async function measureXPath(options: Options): Promise<Report> {
+  if (options.simulate || options.againstRabbitMq || options.urls.length > 0 || options.only.length > 0)
+    throw new SetupError('xpath starts its own broker: it takes no --simulate, --against, --url or --only');
+  const { program, node, runs = USUAL.runs, durationMs = USUAL.durationMs, seed = USUAL.seed } = options;
+  const figures: Finding[] = [];
+  for (let run = 0; run < runs; run++) {
+    options.screen.write(`run ${run + 1} of ${runs}\n`);
+    const cluster = await Cluster.start({ program, node, names: ['a'] });
+    try {
+      const broker = cluster.broker('a');
+      broker.printed.on((line) => options.onLog?.(broker.name, line));
+      const measured = measure(broker.amqpUrl, broker.pid, durationMs, seed + run);
+      figures.push(await Promise.race([measured, options.stop ?? measured]));
+    } finally {
+      await cluster.close();
+    }
+  }
+  const columns = ['messagesPerSecond', 'cpuMicrosPerMessage', 'deliveriesPerMessage'] as const;
+  const table = tableOf(
+    `One broker, transient alerts of ${ALERT_BYTES} bytes, confirmed and delivered: median (least to greatest)`,
+    ['Bindings', 'Messages/s', "The broker's CPU for one, µs", 'Deliveries of one'],
+    [[String(INTERESTS.length), ...columns.map((field) => summary(figures.map((each) => each[field])))]],
+    1,
+  );
+  const problems = figures.flatMap(({ wrongQueues }) =>
+    wrongQueues === 0 ? [] : [`${wrongQueues} queues didn't get what their expressions select`],
+  );
+  return { title: XPATH_TITLE, tables: [table], runs: [], problems, figures };
+}
