@@ -86,6 +86,14 @@ test('commands and fetch reach a broker over HTTPS, and commands trust no other'
   const pinned = oigy(['drain', '--https', byName], { OIGY_TLS_CERT: other['tls-cert'] });
   expect((await pinned.ended).stderr).toContain('is not the one in tls-cert');
 
+  // Over AMQPS, at the port that the API names.
+  const publish = async (words, environment = {}) =>
+    (await oigy(['publish', 'nobody', 'hi', ...words], environment).ended).stderr;
+  expect(await publish(['--https', broker.https, '--config', config])).toContain('no queue nobody');
+  const amqps = ['--amqps', `localhost:${portOf(broker.amqps)}`];
+  expect(await publish([...amqps, '--tls-ca', files['tls-ca']])).toContain('no queue nobody');
+  expect(await publish(amqps, { OIGY_TLS_CERT: other['tls-cert'] })).toMatch(/can't connect .*certificate/);
+
   const script = `fetch('https://${byName}/api/health').then((answer) => console.log(answer.status))`;
   const fetching = launch([process.execPath, '-e', script], { NODE_EXTRA_CA_CERTS: files['tls-ca'] });
   expect((await fetching.ended).stdout).toMatch('200');

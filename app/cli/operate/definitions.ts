@@ -11,6 +11,7 @@ import { AMISS } from './flags.ts';
 import { readAll } from './input.ts';
 
 const LARGEST_FILE_BYTES = 64 * 1024 * 1024;
+const QUOTED_BEFORE = 10;
 
 type Flags = RemoteFlags & { readonly vhost?: string };
 
@@ -38,17 +39,28 @@ function decoded(name: string, bytes: Buffer): string {
   }
 }
 
+/** The parser gives a position, or else quotes the text around it, which may be a password and isn't repeated. */
+function complaintOf(text: string, message: string): string {
+  const inLine = (at: number, problem: string): string =>
+    ` line ${text.slice(0, at).split('\n').length} is not valid JSON: ${problem}`;
+  const [, problem, position] = /^(.*?)(?: in JSON)? at position (\d+)/.exec(message) ?? [];
+  if (problem !== undefined) return inLine(Number(position), problem);
+  const [, token, isCut, quoted] = /^Unexpected token '(.+?)', (\.{3})?"(.*)"/s.exec(message) ?? [];
+  if (token === undefined || quoted === undefined)
+    return ' is not valid JSON: it ends early, or has a stray word';
+  return inLine(
+    text.indexOf(quoted) + (isCut ? QUOTED_BEFORE : quoted.indexOf(token)),
+    `unexpected ${token}`,
+  );
+}
+
 function parsed(name: string, text: string): object {
   if (text.trim() === '') throw new SetupError(`${name} is empty`);
   let json: unknown;
   try {
     json = JSON.parse(text);
   } catch (error) {
-    // The parser's message may quote the file, and so a password.
-    const [, problem = 'it ends early, or has a stray character', at] =
-      /^(.*?) in JSON at position (\d+)/.exec(messageOf(error)) ?? [];
-    const line = at === undefined ? '' : ` line ${text.slice(0, Number(at)).split('\n').length}`;
-    throw new SetupError(`${name}${line} is not valid JSON: ${problem}`);
+    throw new SetupError(`${name}${complaintOf(text, messageOf(error))}`);
   }
   if (typeof json === 'object' && json !== null && !Array.isArray(json)) return json;
   throw new SetupError(`${name} must hold a JSON object, with lists such as "queues" in it`);
