@@ -14,7 +14,7 @@ const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1024 * 1024;
 const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
 /** A name in the directory or in its store, and so none that leads out of it. */
-const SAFE_PATH = /^(store\/)?(?!\.\.?$)[^/\\\p{Cc}]+$/u;
+const SAFE_PATH = /^(store\/)?(?!\.\.?$)[^/]+$/;
 
 export interface Manifest {
   /** The version of oigy that made it, and when, by that machine's clock. */

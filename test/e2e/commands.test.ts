@@ -51,7 +51,7 @@ test('lines are published, looked at, moved and consumed, and a count takes no m
     properties: { delivery_mode: 2, headers: { n: 1 } },
   });
   expect(await output('move work b')).toBe('Moved work from a to b.\n');
-  expect(await output('queues --name wor')).toMatch(/\nwork +running +b +a +119 +0 +0 /);
+  await expect.poll(() => output('queues --name wor')).toMatch(/\nwork +running +b +a +119 +0 +0 /);
   expect(await run('queues delete work')).toMatchObject(failure('not empty: --force'));
   await output('queues purge work');
   expect(await run('consume work --count 1 --wait 1ms')).toEqual({
@@ -89,7 +89,7 @@ test('status is 0 while all is well, and 2 once a broker is gone', async () => {
   const [status, recoveries, unanswered] = await Promise.all([
     run('status'),
     output('recoveries'),
-    run('status', { on: b }),
+    run(`status --http ${a.amqpPort}`),
   ]);
   expect(status).toMatchObject({
     status: 2,
