@@ -16,7 +16,7 @@ function propertiesKey({ routingKey, arguments: table }: BindingDefinition): str
   return `${key}~${createHash('sha256').update(table).digest('base64url').slice(0, 12)}`;
 }
 
-function bindingRow(binding: BindingDefinition): object {
+export function bindingEntry(binding: BindingDefinition): object {
   return {
     source: binding.source,
     vhost: binding.vhost,
@@ -24,8 +24,11 @@ function bindingRow(binding: BindingDefinition): object {
     destination_type: binding.destinationKind,
     routing_key: binding.routingKey,
     arguments: argumentsToJson(binding.arguments),
-    properties_key: propertiesKey(binding),
   };
+}
+
+function bindingRow(binding: BindingDefinition): object {
+  return { ...bindingEntry(binding), properties_key: propertiesKey(binding) };
 }
 
 function matching(parts: Parts, { user }: Call, filter: Filter): BindingDefinition[] {

@@ -5,6 +5,7 @@ import { isLoopback } from '../../runtime/index.ts';
 import { HttpError } from './route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
+const MOST_LARGE_BODIES = 4;
 
 export function unauthorized(reason: string): HttpError {
   return new HttpError(401, reason, { 'www-authenticate': 'Basic realm="oigy", charset="UTF-8"' });
@@ -40,27 +41,38 @@ export function refuseCrossSite(request: IncomingMessage): void {
   if (isCrossSite(request)) throw new HttpError(403, "another site's page may not change anything here");
 }
 
-function readBytes(request: IncomingMessage, mostBytes: number): Promise<Buffer> {
+function readBytes(
+  request: IncomingMessage,
+  refusalAt: (bytes: number) => HttpError | undefined,
+): Promise<Buffer> {
   return new Promise((resolve, reject) => {
-    const chunks: Buffer[] = [];
+    let chunks: Buffer[] | undefined = [];
     let bytes = 0;
     // The rest of a long body is read and dropped, so that its sender gets the answer and not a reset.
     request.on('data', (chunk: Buffer) => {
       bytes += chunk.length;
-      if (bytes <= mostBytes) chunks.push(chunk);
-      else reject(new HttpError(413, `the body is over the limit of ${mostBytes} bytes`));
+      const refusal = chunks && refusalAt(bytes);
+      if (refusal === undefined) return void chunks?.push(chunk);
+      chunks = undefined;
+      reject(refusal);
     });
     const cutOff = (): void => reject(new HttpError(400, 'the body was cut off'));
-    request.on('end', () => resolve(Buffer.concat(chunks))).on('close', cutOff);
+    request.on('end', () => resolve(Buffer.concat(chunks?.splice(0) ?? []))).on('close', cutOff);
     if (request.destroyed) cutOff();
   });
 }
 
+function overLimit(bytes: number, mostBytes = LARGEST_BODY_BYTES): HttpError | undefined {
+  return bytes > mostBytes
+    ? new HttpError(413, `the body is over the limit of ${mostBytes} bytes`)
+    : undefined;
+}
+
 export async function readObject(
   request: IncomingMessage,
-  mostBytes = LARGEST_BODY_BYTES,
+  refusalAt = overLimit,
 ): Promise<Record<string, unknown>> {
-  const bytes = await readBytes(request, mostBytes);
+  const bytes = await readBytes(request, refusalAt);
   if (bytes.length === 0) return {};
   // An HTML form can't send this type.
   if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))
@@ -74,4 +86,31 @@ export async function readObject(
   if (typeof body !== 'object' || body === null || Array.isArray(body))
     throw new HttpError(400, 'the body must be a JSON object');
   return body as Record<string, unknown>;
+}
+
+/** Lets a few requests at a time have a body beyond the usual limit. */
+export class LargeBodies {
+  private readonly holders = new Set<IncomingMessage>();
+
+  async use<Result>(
+    request: IncomingMessage,
+    mostBytes: number | undefined,
+    work: (body: Record<string, unknown>) => Result | Promise<Result>,
+  ): Promise<Result> {
+    try {
+      return await work(
+        await readObject(request, (bytes) => overLimit(bytes, mostBytes) ?? this.admit(request, bytes)),
+      );
+    } finally {
+      this.holders.delete(request);
+    }
+  }
+
+  private admit(request: IncomingMessage, bytes: number): HttpError | undefined {
+    if (bytes <= LARGEST_BODY_BYTES || this.holders.has(request)) return undefined;
+    if (this.holders.size >= MOST_LARGE_BODIES)
+      return new HttpError(503, 'too many large requests are under way: try again');
+    this.holders.add(request);
+    return undefined;
+  }
 }

@@ -12,12 +12,12 @@ import { isPagePath, servePage } from './page.ts';
 import {
   credentials,
   isCrossSite,
-  readObject,
+  LargeBodies,
   refuseCrossSite,
   requesterOf,
   unauthorized,
 } from './request.ts';
-import { findRoute, HttpError, ok, type Reply, type Route } from './route.ts';
+import { type Call, findRoute, HttpError, ok, type Reply, type Route } from './route.ts';
 import { namesSession, Sessions } from './sessions.ts';
 
 const HEADERS_PATIENCE_MS = 10_000;
@@ -60,7 +60,7 @@ export function sessionsOf(runtime: Runtime, core: RunningCore): Sessions<User> 
   });
 }
 
-async function answer(api: Api | undefined, request: IncomingMessage): Promise<Reply> {
+async function answer(api: Api | undefined, request: IncomingMessage, bodies: LargeBodies): Promise<Reply> {
   if (api === undefined) throw new HttpError(503, 'the broker is starting or stopping');
   const { method = 'GET', url = '/' } = request;
   const path = url.replace(/\/?(\?.*)?$/, '');
@@ -76,7 +76,6 @@ async function answer(api: Api | undefined, request: IncomingMessage): Promise<R
       403,
       `this takes an administrator${route.forMonitors ? ', or the tag monitoring' : ''}`,
     );
-  const body = onlyReads ? {} : await readObject(request, route.largestBodyBytes);
   const query = new URLSearchParams(/\?.*/.exec(url)?.[0]);
   return route.handle({ user, body, query, headers: request.headers, socket: request.socket }, ...segments);
 }
@@ -121,8 +120,9 @@ export function createApiServer(api: () => Api | undefined, log: Log): Server {
     requestTimeout: REQUEST_PATIENCE_MS,
     connectionsCheckingInterval: HEADERS_PATIENCE_MS / 2,
   };
+  const bodies = new LargeBodies();
   const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) =>
-    respond(response, answer(api(), request), log),
+    respond(response, answer(api(), request, bodies), log),
   );
   const connections = new Connections();
   server.on('connection', (socket) => connections.admit(socket));

@@ -1,5 +1,6 @@
 /** The routes that count, look, publish, move and close, asked of a broker other than the one that has the answer. */
 import { once } from 'node:events';
+import { request } from 'node:http';
 import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Rates } from '../../app/operator/rates.ts';
@@ -150,6 +151,24 @@ test('what is published over HTTP reaches a consumer whole, and get can take or 
   expect(payloads(await look('posted', { ackmode: 'reject_requeue_false' }))).toEqual(['bad']);
   await expect.poll(async () => payloads(await look('dead'))).toEqual(['bad']);
   await expect.poll(() => api.get('queues/%2F/posted')).toMatchObject({ messages: 0 });
+});
+
+test('only four large bodies are read at a time', async () => {
+  const path = 'exchanges/%2F/amq.direct/publish';
+  const payload = 'x'.repeat(1_100_000);
+  const unfinished = numbered(5).map(() =>
+    request(`${a.httpUrl}/api/${path}`, { method: 'POST', auth: 'guest:guest' }),
+  );
+  const refused = new Promise((resolve) => {
+    for (const each of unfinished)
+      each
+        .on('error', () => {})
+        .on('response', resolve)
+        .write(payload);
+  });
+  expect(await refused).toMatchObject({ statusCode: 503 });
+  for (const each of unfinished) each.destroy();
+  await expect.poll(() => api.post(path, { payload })).toEqual({ routed: false });
 });
 
 test('listings have pages, filters, an order and columns', async () => {

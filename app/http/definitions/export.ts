@@ -1,5 +1,6 @@
-import type { BindingDefinition, ExchangeDefinition, QueueDefinition, User } from '../../../broker/index.ts';
+import type { ExchangeDefinition, QueueDefinition, User } from '../../../broker/index.ts';
 import { argumentsToJson } from '../arguments.ts';
+import { bindingEntry } from '../bindings.ts';
 import type { Parts } from '../parts.ts';
 import { policyRow } from '../policies.ts';
 import { byFields } from '../route.ts';
@@ -22,17 +23,6 @@ function exchangeEntry(definition: ExchangeDefinition): object {
     auto_delete: autoDelete,
     internal,
     arguments: argumentsToJson(table),
-  };
-}
-
-export function bindingEntry(binding: BindingDefinition): object {
-  return {
-    source: binding.source,
-    vhost: binding.vhost,
-    destination: binding.destination,
-    destination_type: binding.destinationKind,
-    routing_key: binding.routingKey,
-    arguments: argumentsToJson(binding.arguments),
   };
 }
 

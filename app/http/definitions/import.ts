@@ -1,10 +1,10 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
 import { BrokerError, type Client, type Management, QUEUE_KEYS, type User } from '../../../broker/index.ts';
 import { argumentsFromJson, tableToJson } from '../arguments.ts';
+import { bindingEntry } from '../bindings.ts';
 import { exchangeIn, patternsIn, policyIn, queueIn, userIn } from '../declarations.ts';
 import type { Parts } from '../parts.ts';
 import { HttpError, textField } from '../route.ts';
-import { bindingEntry } from './export.ts';
 import {
   type Entry,
   isEntry,
