@@ -206,8 +206,6 @@ export interface Federation {
   queue(record: QueueRecord): Queue;
   /** One among the first `count` that is far past its window of unconfirmed publishes, and must be given no more. */
   flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined;
-  /** The counts, without making the queue needed: undefined if its home doesn't answer within a second. */
-  inspect(record: QueueRecord): Promise<QueueStatus | undefined>;
   /** False for an exclusive queue whose broker is unreachable or has restarted: its name may be taken over. */
   isAlive(record: QueueRecord): boolean;
   /** Has every reachable broker attend, this one too. Resolves once they are ready, or after a bounded wait. */

@@ -10,7 +10,7 @@ import { Standby } from './holder/standby.ts';
 import { Home } from './home/home.ts';
 import type { Tally } from './home/tally.ts';
 
-export type Opening = OpOf<'attach' | 'inspect' | 'hold' | 'offer'>;
+export type Opening = OpOf<'attach' | 'hold' | 'offer'>;
 
 export interface RoleHost {
   /** The sum over the homes that have ended. */
@@ -58,14 +58,12 @@ export class Role {
       this.endStandby();
       const copy = openCopy(this.context.store, this.record);
       this.standby = new Standby(this.context, copy, placement, flow, this.users);
-    } else if (this.home === undefined || (opening.type !== 'inspect' && opening.epoch !== this.home.epoch)) {
+    } else if (this.home === undefined || opening.epoch !== this.home.epoch) {
       return false;
     } else if (opening.type === 'attach') {
       this.home.attach(flow, opening);
-    } else if (opening.type === 'offer') {
-      this.home.offered(flow, opening);
     } else {
-      this.home.inspect(flow);
+      this.home.offered(flow, opening);
     }
     return true;
   }

@@ -71,12 +71,7 @@ export class Roles implements RoleHost {
   accept(flow: Flow, first: Op): void {
     if (first.type === 'summon') return attend(this.context, flow, first);
     if (first.type === 'fetch') return serveFetch(this.context, flow, first);
-    if (
-      first.type !== 'attach' &&
-      first.type !== 'inspect' &&
-      first.type !== 'hold' &&
-      first.type !== 'offer'
-    ) {
+    if (first.type !== 'attach' && first.type !== 'hold' && first.type !== 'offer') {
       return flow.close();
     }
     const { key } = first;

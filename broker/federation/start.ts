@@ -11,7 +11,6 @@ import { Doors } from './door/doors.ts';
 import { BrokerEntities } from './entities.ts';
 import { type Apart, Flows } from './flow/flows.ts';
 import { handOver } from './hand-over.ts';
-import { inspect } from './inspect.ts';
 import { Oversight } from './oversight.ts';
 import { Placer } from './placer.ts';
 import { Roles } from './roles.ts';
@@ -99,7 +98,6 @@ export function startFederation(options: FederationOptions): RunningFederation {
     oversight: new Oversight(context, roles),
     queue: (record) => doors.to(record),
     flooded: (records, count) => doors.flooded(records, count),
-    inspect: (record) => inspect(context, record),
     isAlive: (record) => isAlive(mesh, record),
     summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),

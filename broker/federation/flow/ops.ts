@@ -94,7 +94,6 @@ export function opCodec(message: schema.Codec<Message>) {
     },
     got: { call: uint, ready: uint, source: uint, counter: uint, redelivered: bool, returns: uint, message },
     advice: { call: uint, body: bytes, lent: ids },
-    inspect: { key: text },
 
     // The home and a standby.
     hold: { key: text, placement: placementCodec },

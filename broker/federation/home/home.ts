@@ -10,7 +10,7 @@ import { Gathering } from './gathering.ts';
 import { Lifetime } from './lifetime.ts';
 import { Offers } from './offers.ts';
 import type { ReplicationHost } from './replication.ts';
-import { replyOp, Visitor, type VisitorHost } from './visitor.ts';
+import { Visitor, type VisitorHost } from './visitor.ts';
 
 /** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
 const WORTH_MOVING_MESSAGES = 256;
@@ -70,13 +70,6 @@ export class Home implements ReplicationHost, VisitorHost {
     this.visitorsChanged();
     if (visitor.consuming) this.usersChanged();
     this.gathering.heard('hand', flow.peer);
-  }
-
-  inspect(flow: Flow): void {
-    this.whenInformed(() => {
-      flow.send(replyOp(0, this.contents.status()));
-      flow.close();
-    });
   }
 
   offered(flow: Flow, offer: OpOf<'offer'>): void {
