@@ -1,5 +1,6 @@
 /** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
 import { Counter, Gauge, Registry } from 'prom-client';
+import type { SubscriptionListing } from '../../broker/index.ts';
 import type { Parts } from './parts.ts';
 import type { Reply } from './route.ts';
 
@@ -125,6 +126,32 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
   };
 }
 
+/** Of this broker's consumers. Those that fare worst come first, if not all can have series. */
+async function qosMetrics({ qos, topology }: Parts, most: number): Promise<Metrics> {
+  const own = (await qos.list()).filter(({ node }) => node === topology.self.name);
+  const shown = own.toSorted((a, b) => (b.missed ?? 0) - (a.missed ?? 0)).slice(0, most);
+  const each = (valueOf: (row: SubscriptionListing) => number | null): Values =>
+    shown.flatMap((row) => {
+      const value = valueOf(row);
+      const { vhost, queue, consumer_tag } = row;
+      return value === null ? [] : [[{ vhost, queue, consumer_tag }, value] as const];
+    });
+  const inState = (state: string): [Labels, number] => [
+    { state },
+    own.filter((row) => row.state === state).length,
+  ];
+  return {
+    oigy_subscriptions: ['Consumers here that have a QoS contract', ['admitted', 'degraded'].map(inState)],
+    oigy_subscription_delivered_total: ['Messages delivered to one', each(({ delivered }) => delivered)],
+    oigy_subscription_missed_total: ['Messages that missed its deadline', each(({ missed }) => missed)],
+    oigy_subscription_dropped_total: ['Those that were dropped for it', each(({ dropped }) => dropped)],
+    oigy_subscription_latency_p99_seconds: [
+      'The 99th percentile of its latencies, since it began',
+      each(({ latency_ms: { p99 } }) => p99 && p99 / 1000),
+    ],
+  };
+}
+
 export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
   const registry = new Registry();
   const metrics = {
@@ -132,6 +159,7 @@ export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
     ...brokerMetrics(parts),
     ...federationMetrics(parts),
     ...queueMetrics(parts, mostQueues),
+    ...(await qosMetrics(parts, mostQueues)),
   };
   for (const [name, [help, values]] of Object.entries(metrics)) {
     const series = typeof values === 'number' ? [[{}, values] as const] : (values ?? []);

@@ -77,7 +77,10 @@ async function answer(api: Api | undefined, request: IncomingMessage, bodies: La
       `this takes an administrator${route.forMonitors ? ', or the tag monitoring' : ''}`,
     );
   const query = new URLSearchParams(/\?.*/.exec(url)?.[0]);
-  return route.handle({ user, body, query, headers: request.headers, socket: request.socket }, ...segments);
+  const { headers, socket } = request;
+  const handle = (body: Call['body']): Reply | Promise<Reply> =>
+    route.handle({ user, body, query, headers, socket }, ...segments);
+  return onlyReads ? handle({}) : bodies.use(request, route.largestBodyBytes, handle);
 }
 
 function refusal(error: unknown, log: Log): HttpError {

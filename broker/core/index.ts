@@ -17,7 +17,7 @@ export type {
   UserListing,
 } from './management.ts';
 export { DIRECT_REPLY_TO } from './names.ts';
-export { QUEUE_KEYS } from './policies/keys.ts';
+export { POLICY_KEYS } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';
 export { EXCHANGE_KINDS } from './routing/kinds.ts';

@@ -72,6 +72,8 @@ test('an export gives another federation the same definitions, and adds nothing 
   });
   await channel.bindQueue('alarms', 'amq.headers', '', { narrow: 1 });
   await channel.bindQueue((await channel.assertQueue('', { exclusive: true })).queue, 'readings', '#');
+  await channel.assertExchange('documents', 'x-content');
+  await channel.bindQueue('alarms', 'documents', '', { 'x-jsonpath': '$[?@.level > 3]' });
   const exported = await api.get('definitions');
   expect(exported.queues.map(({ name }) => name)).toEqual(['work', 'alarms']);
 
@@ -80,6 +82,11 @@ test('an export gives another federation the same definitions, and adds nothing 
     expect((await importer.post('definitions', exported)).left_out).toEqual([]);
   for (const each of [apiOf(other, OPS), api]) expect(await each.get('definitions')).toEqual(exported);
   expect(await apiOf(other, 'native:scrypt').get('whoami')).toMatchObject({ name: 'native' });
+  const publish = (payload) => apiOf(other, OPS).post('exchanges/plant/documents/publish', { payload });
+  expect([await publish('[{"level": 4}]'), await publish('[{"level": 3}]')]).toEqual([
+    { routed: true },
+    { routed: false },
+  ]);
 });
 
 test("one vhost's definitions go into another", async () => {

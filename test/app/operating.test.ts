@@ -63,6 +63,18 @@ test("a queue's counts add up in its row, the overview and the metrics", async (
   expect(await metrics()).not.toContain('oigy_catalog_tombstones 0');
 });
 
+test("a subscription's figures are among its own broker's metrics", async () => {
+  const channel = await confirmChannel(b.amqpUrl);
+  await channel.assertQueue('timed');
+  const contract = { 'x-qos-deadline': 600_000 };
+  await channel.consume('timed', () => {}, { consumerTag: 't', noAck: true, arguments: contract });
+  await fill(channel, 'timed', numbered(3));
+  await expect
+    .poll(() => apiOf(b).get('/metrics'))
+    .toContain('\noigy_subscription_delivered_total{vhost="/",queue="timed",consumer_tag="t"} 3\n');
+  expect(await api.get('/metrics')).toContain('\noigy_subscriptions{state="admitted"} 0\n');
+});
+
 test('a rate follows its counter, and falls to nothing when that stands still', () => {
   let now = 0;
   let due;

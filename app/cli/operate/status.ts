@@ -1,3 +1,4 @@
+import type { SubscriptionListing } from '../../../broker/index.ts';
 import type { NodeRow } from '../../http/nodes.ts';
 import type { Overview } from '../../http/overview.ts';
 import type { Reason } from '../../operator/index.ts';
@@ -54,7 +55,16 @@ export async function status(flags: RemoteFlags): Promise<number> {
     if (error instanceof Refusal && error.status === 403) return [];
     throw error;
   });
-  const reasons = reasonsOf(overview, nodes);
+  const subscriptions = await remote.get<SubscriptionListing[]>('/api/subscriptions');
+  const reasons = [
+    ...reasonsOf(overview, nodes),
+    ...subscriptions
+      .filter(({ state }) => state === 'degraded')
+      .map(({ queue, reason }) => ({
+        kind: 'subscription_degraded',
+        detail: `a subscription to ${queue} is degraded: ${reason}`,
+      })),
+  ];
   const verdict = reasons.length === 0 ? 'ok' : 'degraded';
   const { node, object_totals, queue_totals, message_stats } = overview;
   show(flags, { status: verdict, reasons, node, nodes, object_totals, queue_totals, message_stats }, () => {

@@ -1,4 +1,5 @@
 /** The listings of brokers, recoveries, subscriptions and connections. */
+import type { SubscriptionListing } from '../../../broker/index.ts';
 import type { RecoveryRecord } from '../../../recovery/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import type { TopologyView } from '../../console/shapes.ts';
@@ -69,26 +70,8 @@ export async function recoveries(flags: RemoteFlags): Promise<void> {
   );
 }
 
-interface SubscriptionRow {
-  readonly vhost: string;
-  readonly queue: string;
-  readonly node: string;
-  readonly state: string;
-  readonly reason: string | null;
-  readonly contract: {
-    readonly class: string;
-    readonly bytes: number | null;
-    readonly period_ms: number | null;
-    readonly deadline_ms: number | null;
-  };
-  readonly delivered: number;
-  readonly missed: number;
-  readonly dropped: number;
-  readonly latency_ms: { readonly p99: number | null } | null;
-}
-
 export async function subscriptions(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<SubscriptionRow[]>('/api/subscriptions');
+  const rows = await (await remoteOf(flags)).get<SubscriptionListing[]>('/api/subscriptions');
   show(flags, rows, () =>
     table(
       rows,
@@ -103,7 +86,7 @@ export async function subscriptions(flags: RemoteFlags): Promise<void> {
         delivered: ({ delivered }) => delivered,
         missed: ({ missed }) => missed,
         dropped: ({ dropped }) => dropped,
-        p99: ({ latency_ms }) => ifKnown(latency_ms?.p99, (ms) => `${ms} ms`),
+        p99: ({ latency_ms }) => ifKnown(latency_ms.p99, (ms) => `${ms} ms`),
         state: ({ state, reason }) => ({
           text: reason ? `${state}: ${reason}` : state,
           style: state === 'admitted' ? 'green' : 'red',

@@ -1,5 +1,5 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
-import { BrokerError, type Client, type Management, QUEUE_KEYS, type User } from '../../../broker/index.ts';
+import { BrokerError, type Client, type Management, POLICY_KEYS, type User } from '../../../broker/index.ts';
 import { argumentsFromJson, tableToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
 import { exchangeIn, patternsIn, policyIn, queueIn, userIn } from '../declarations.ts';
@@ -143,9 +143,7 @@ class Import {
 
   async policies(entry: Entry): Promise<void> {
     const policy = policyIn({ body: entry }, required(entry, 'vhost'), required(entry, 'name'));
-    const definition = new Map(
-      [...policy.definition].filter(([key]) => key === 'alternate-exchange' || QUEUE_KEYS.has(key)),
-    );
+    const definition = new Map([...policy.definition].filter(([key]) => POLICY_KEYS.includes(key)));
     const unknown = [...policy.definition.keys()].filter((key) => !definition.has(key)).join(', ');
     if (unknown !== '' && definition.size === 0) refuse(`none of its settings exists: ${unknown}`);
     await this.management.putPolicy(this.actor, { ...policy, definition });

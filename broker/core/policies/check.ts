@@ -4,7 +4,7 @@ import { display, integerOf, textOf } from '../fields.ts';
 import type { Policy } from '../management.ts';
 import { isEventsExchange } from '../names.ts';
 import { problemWith } from '../queue-arguments.ts';
-import { ALTERNATE_EXCHANGE, QUEUE_KEYS, TARGETS } from './keys.ts';
+import { ALTERNATE_EXCHANGE, POLICY_KEYS, TARGETS } from './keys.ts';
 import { policyPattern } from './stored.ts';
 
 const EXCHANGE_NAMING = [ALTERNATE_EXCHANGE, 'dead-letter-exchange'];
@@ -23,11 +23,10 @@ function problemWithValue(vhost: string, key: string, field: Field): string | un
 }
 
 function checkDefinition(vhost: string, definition: Table): void {
-  const known = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];
-  const unknown = [...definition.keys()].filter((key) => !known.includes(key));
+  const unknown = [...definition.keys()].filter((key) => !POLICY_KEYS.includes(key));
   if (unknown.length > 0)
     throw invalid(
-      `not recognised as policy settings: ${unknown.join(', ')}. The settings are ${known.join(', ')}`,
+      `not recognised as policy settings: ${unknown.join(', ')}. The settings are ${POLICY_KEYS.join(', ')}`,
     );
   if (definition.size === 0) throw invalid("a policy's definition can't be empty");
   for (const [key, field] of definition) {

@@ -39,6 +39,8 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
   ['partition-policy', { precedence: argumentWins }],
 ]);
 
+export const POLICY_KEYS: readonly string[] = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];
+
 export type PolicyTarget = 'exchange' | 'classic' | 'quorum';
 
 /** By the value of `apply-to`. */
