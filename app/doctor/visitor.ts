@@ -14,7 +14,7 @@ import { parseRemoteAddress, USUAL_PORTS } from '../settings/index.ts';
 
 const CONNECT_MS = 5000;
 const VISIT_MS = 10_000;
-const GREETING_MS = 2000;
+const GREETING_MS = 5000;
 
 const UNKNOWN_HOST = "this machine can't look that host name up: check its spelling, or use the IP address";
 const CAUSES: Readonly<Record<string, string>> = {

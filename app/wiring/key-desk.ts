@@ -7,6 +7,8 @@ import { saveKeyring } from './secrets.ts';
 
 /** For routes that led through a broker that is shut out to be replaced. */
 const REROUTING_MS = 500;
+/** A busy broker may miss some. */
+const MOST_PROBES = 10;
 
 /** Keeps the keyring on disk, and does what the operator asks of it. */
 export class RunningKeyDesk implements KeyDesk {
@@ -63,8 +65,13 @@ export class RunningKeyDesk implements KeyDesk {
 
   /** On every link a probe travels behind the ring, so whoever answers one has it. */
   private async hasRing(id: BrokerId): Promise<boolean> {
-    if (id === this.topology.self.id || (await this.topology.probe(id)) !== undefined) return true;
-    await sleep(this.runtime.clock, REROUTING_MS);
-    return (await this.topology.probe(id)) !== undefined;
+    const { topology, runtime } = this;
+    if (id === topology.self.id) return true;
+    for (let probes = 1; (await topology.probe(id)) === undefined; probes++) {
+      if (probes === MOST_PROBES) return false;
+      await sleep(runtime.clock, REROUTING_MS);
+      if (!topology.reachable(id)) return false;
+    }
+    return true;
   }
 }

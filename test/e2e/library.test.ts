@@ -1,20 +1,25 @@
 import { readdirSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import amqplib from 'amqplib';
 import { expect, test } from 'vitest';
 import { startBroker } from '../../app/library/index.ts';
 import { launch, ROOT, temporaryDirectory } from '../support/program.ts';
 
-const HOST = `
-import { createRequire } from 'node:module';
-const amqplib = createRequire(import.meta.url)(${JSON.stringify(createRequire(import.meta.url).resolve('amqplib'))});
+/** Runs a program that has `amqplib`, and `LIBRARY` to import. */
+function host(program, environment = {}) {
+  const preamble = `
+    import { createRequire } from 'node:module';
+    const amqplib = createRequire(${JSON.stringify(join(ROOT, 'package.json'))})('amqplib');
+    const LIBRARY = ${JSON.stringify(join(ROOT, 'dist/index.js'))};`;
+  return launch([process.execPath, '--input-type=module', '--eval', preamble + program], environment).ended;
+}
+
+const FEDERATING = `
 const traces = () => JSON.stringify([
   Object.getOwnPropertyNames(globalThis), process.eventNames().map((name) => [name, process.listenerCount(name)]),
   process.env, process.cwd(), Error.stackTraceLimit,
 ]);
 const before = traces();
-const { startBroker } = await import(${JSON.stringify(join(ROOT, 'dist/index.js'))});
+const { startBroker } = await import(LIBRARY);
 const a = await startBroker();
 const b = await startBroker({ join: a.address, key: a.key });
 const connection = await amqplib.connect(b.url);
@@ -30,30 +35,38 @@ console.log(JSON.stringify({ body, isUntouched: traces() === before, closed: (aw
 
 test('a host program is left as it was, and exits by itself with a client still connected', async () => {
   const TMPDIR = temporaryDirectory();
-  const environment = { TMPDIR, OIGY_AMQP: 'not read' };
-  const { status, stdout, stderr } = await launch(
-    [process.execPath, '--input-type=module', '--eval', HOST],
-    environment,
-  ).ended;
+  const { status, stdout, stderr } = await host(FEDERATING, { TMPDIR, OIGY_AMQP: 'not read' });
   expect([status, stderr]).toEqual([0, '']);
   expect(JSON.parse(stdout)).toEqual({ body: 'hello', isUntouched: true, closed: 'well' });
   expect(readdirSync(TMPDIR)).toEqual([]);
 });
 
 test('a data directory outlives the broker, and the URL holds the login', async () => {
-  const options = { data: temporaryDirectory(), user: 'ada', password: 'p@ss:/word' };
-  const counts = [];
-  for (let life = 0; life < 2; life++) {
-    const broker = await startBroker(options);
-    const connection = await amqplib.connect(broker.url);
-    const channel = await connection.createConfirmChannel();
-    counts.push((await channel.assertQueue('kept')).messageCount);
-    channel.sendToQueue('kept', Buffer.from('x'), { persistent: true });
-    await channel.waitForConfirms();
-    await connection.close();
-    await broker.close();
-  }
-  expect(counts).toEqual([0, 1]);
+  const { stdout, stderr } = await host(`
+    const { startBroker } = await import(LIBRARY);
+    for (let life = 0; life < 2; life++) {
+      const broker = await startBroker({ data: 'kept', user: 'ada', password: 'p@ss:/word' });
+      const connection = await amqplib.connect(broker.url);
+      const channel = await connection.createConfirmChannel();
+      console.log(String((await channel.assertQueue('kept')).messageCount));
+      channel.sendToQueue('kept', Buffer.from('x'), { persistent: true });
+      await channel.waitForConfirms();
+      await connection.close();
+      await broker.close();
+    }`);
+  expect([stdout, stderr]).toEqual(['0\n1\n', '']);
+});
+
+test('a start that fails leaves nothing open or behind, and the log goes to the host', async () => {
+  const TMPDIR = temporaryDirectory();
+  const program = `
+    const { startBroker } = await import(LIBRARY);
+    const first = await startBroker({ log: (level, message) => console.log(level, message) });
+    await startBroker({ listen: first.address }).catch((error) => console.log(error.message));
+    await first.close();`;
+  const { status, stdout } = await host(program, { TMPDIR });
+  expect(stdout).toMatch(/^info made a federation key[^]*is in use/m);
+  expect([status, readdirSync(TMPDIR)]).toEqual([0, []]);
 });
 
 test.each([

@@ -91,6 +91,17 @@ test('under traffic the key is rotated and a broker shut out, and one that was d
     .toMatchObject(['a', 'b', 'down'].map((name) => ({ name, running: true })));
   await expect.poll(() => [keyOf(b), keyOf(down)]).toEqual([keyOf(a), keyOf(a)]);
 
+  const post = async (route, body) => {
+    const headers = { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' };
+    const request = { method: 'POST', headers, body: JSON.stringify(body) };
+    return (await fetch(`http://127.0.0.1:${a.ports.http}/api/${route}`, request)).status;
+  };
+  const statuses = [];
+  for (const names of ['stolen', [], ['nobody'], ['a'], ['stolen']])
+    statuses.push(await post('shut-out', { names }));
+  for (const validMs of ['1h', 0, 1e9, 1000]) statuses.push(await post('invitations', { valid_ms: validMs }));
+  expect(statuses).toEqual([400, 400, 404, 409, 200, 400, 400, 400, 201]);
+
   const door = `127.0.0.1:${down.ports.listen}`;
   const thief = oigy(['start', ...ANY_PORTS, '--join', door], { OIGY_KEY: keyOf(stolen) });
   await expect.poll(() => thief.output.stdout).toContain('no federation key in common');

@@ -44,13 +44,13 @@ export function declareFiles(program: Command, finish: Finish): void {
     program,
     'backup <file>',
     "copy this machine's broker, running or not, with its messages and keys",
-    'oigy backup /mnt/usb/pump-1.backup --data /var/lib/oigy',
+    'oigy backup /mnt/usb/pump-1.backup --data /var/lib/oigy/oigy-data',
   ).action(async (file: string, flags: RemoteFlags) => (await import('./backups.ts')).backUpTo(file, flags));
   onData(
     program,
     'restore <file>',
     'fill an empty data directory from a backup',
-    'oigy restore /mnt/usb/pump-1.backup --data /var/lib/oigy',
+    'oigy restore /mnt/usb/pump-1.backup --data /var/lib/oigy/oigy-data',
   ).action(async (file: string, flags: RemoteFlags) =>
     finish(await (await import('./backups.ts')).restoreFrom(file, flags)),
   );
