@@ -1,10 +1,12 @@
 import type { Router, Routing, Rule } from './router.ts';
 
-/** A place in the trie. Its collections are made on first use, since most nodes need only one. */
+/** A place in the trie. Most have one word or one binding, which is kept in the node: a lookup has less to fetch. */
 class Node<Bound> {
+  firstWord: Node<Bound> | undefined = undefined;
   words: Map<string, Node<Bound>> | undefined = undefined;
   star: Node<Bound> | undefined = undefined;
   hash: Node<Bound> | undefined = undefined;
+  firstBinding: Bound | undefined = undefined;
   bindings: Set<Bound> | undefined = undefined;
   /** The last step that reached it. */
   step = 0;
@@ -15,22 +17,41 @@ class Node<Bound> {
   ) {}
 
   get unused(): boolean {
-    return !this.bindings?.size && !this.words?.size && !this.star && !this.hash;
+    const isBound = this.firstBinding !== undefined || this.bindings !== undefined;
+    return !isBound && !this.firstWord && !this.words?.size && !this.star && !this.hash;
+  }
+
+  after(word: string): Node<Bound> | undefined {
+    return this.firstWord?.word === word ? this.firstWord : this.words?.get(word);
+  }
+
+  bind(binding: Bound): void {
+    if (this.firstBinding === undefined && this.bindings === undefined) this.firstBinding = binding;
+    else if (binding !== this.firstBinding) (this.bindings ??= new Set()).add(binding);
+  }
+
+  unbind(binding: Bound): void {
+    if (binding === this.firstBinding) this.firstBinding = undefined;
+    this.bindings?.delete(binding);
+    if (this.bindings?.size === 0) this.bindings = undefined;
   }
 
   /** Makes the child if there is none. */
   child(word: string): Node<Bound> {
     if (word === '*') return (this.star ??= new Node(this, word));
     if (word === '#') return (this.hash ??= new Node(this, word));
-    this.words ??= new Map();
-    const child = this.words.get(word) ?? new Node(this, word);
-    this.words.set(word, child);
+    const known = this.after(word);
+    if (known !== undefined) return known;
+    const child = new Node(this, word);
+    if (this.firstWord === undefined) this.firstWord = child;
+    else (this.words ??= new Map()).set(word, child);
     return child;
   }
 
   drop(word: string): void {
     if (word === '*') this.star = undefined;
     else if (word === '#') this.hash = undefined;
+    else if (this.firstWord?.word === word) this.firstWord = undefined;
     else this.words?.delete(word);
   }
 }
@@ -49,13 +70,12 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
   private count = 0;
 
   add(binding: Bound): void {
-    const node = this.nodeOf(binding.routingKey);
-    (node.bindings ??= new Set()).add(binding);
+    this.nodeOf(binding.routingKey).bind(binding);
   }
 
   remove(binding: Bound): void {
     let node = this.nodeOf(binding.routingKey);
-    node.bindings?.delete(binding);
+    node.unbind(binding);
     for (; node.parent !== undefined && node.unused; node = node.parent) node.parent.drop(node.word);
   }
 
@@ -70,7 +90,8 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
       start = end + 1;
     }
     for (let index = 0; index < this.count; index++) {
-      const { bindings } = this.reached[index] as Node<Bound>;
+      const { firstBinding, bindings } = this.reached[index] as Node<Bound>;
+      if (firstBinding !== undefined) routing.matched(firstBinding);
       if (bindings !== undefined) for (const binding of bindings) routing.matched(binding);
     }
   }
@@ -96,7 +117,7 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
       const node = reached[index] as Node<Bound>;
       if (node.parent?.hash === node) this.reach(node);
       this.reach(node.star);
-      this.reach(node.words?.get(word));
+      this.reach(node.after(word));
     }
   }
 
