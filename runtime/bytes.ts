@@ -1,5 +1,5 @@
 import { decodeName } from './names.ts';
-import { view } from './views.ts';
+import { repeatedView, view } from './views.ts';
 
 /** Bytes that don't hold what their reader expects. */
 export class DecodeError extends Error {
@@ -145,6 +145,11 @@ export class Reader {
   text(): string {
     const length = this.uint();
     return length === 0 ? '' : this.buffer.toString('utf8', this.advance(length), this.offset);
+  }
+
+  /** Bytes that are likely to be those of the last such call. */
+  repeatedBytes(): Buffer {
+    return repeatedView(this.buffer, this.advance(this.uint()), this.offset);
   }
 
   /** A text that is likely to have come before. */

@@ -1,41 +1,60 @@
+const SMALLEST_RING = 4;
+/** A ring up to this size stays when it empties: most lists fill and empty with every batch. */
+const KEPT_RING = 64;
+const NO_RING: undefined[] = [];
+
 /** A first-in, first-out list whose `shift` takes constant time at any length. */
 export class Deque<Item> {
-  private items: (Item | undefined)[] = [];
+  /** Its size is a power of two, or 0 before the first item. */
+  private ring: (Item | undefined)[] = NO_RING;
   private head = 0;
+  private count = 0;
 
   get length(): number {
-    return this.items.length - this.head;
+    return this.count;
   }
 
   push(item: Item): void {
-    this.items.push(item);
+    if (this.count === this.ring.length) this.resize(Math.max(SMALLEST_RING, this.count * 2));
+    this.ring[this.place(this.count++)] = item;
   }
 
   /** The item that many places from the front. */
   at(index: number): Item | undefined {
-    return this.items[this.head + index];
+    return index >= 0 && index < this.count ? this.ring[this.place(index)] : undefined;
   }
 
   shift(): Item | undefined {
-    if (this.head === this.items.length) return undefined;
-    const item = this.items[this.head];
-    this.items[this.head++] = undefined;
-    if (this.head >= 64 && this.head * 2 >= this.items.length) {
-      this.items = this.items.slice(this.head);
-      this.head = 0;
-    }
+    if (this.count === 0) return undefined;
+    const item = this.ring[this.head];
+    this.ring[this.head] = undefined;
+    this.head = this.place(1);
+    if (--this.count * 8 < this.ring.length && this.ring.length > KEPT_RING)
+      this.resize(this.ring.length / 2);
     return item;
   }
 
   /** Removes and returns every item. */
   drain(): Item[] {
-    const all = this.items.slice(this.head) as Item[];
-    this.items = [];
-    this.head = 0;
+    const all = Array.from(this);
+    this.ring = NO_RING;
+    this.head = this.count = 0;
     return all;
   }
 
   *[Symbol.iterator](): IterableIterator<Item> {
-    for (let index = this.head; index < this.items.length; index++) yield this.items[index] as Item;
+    for (let index = 0; index < this.count; index++) yield this.ring[this.place(index)] as Item;
+  }
+
+  private place(index: number): number {
+    return (this.head + index) & (this.ring.length - 1);
+  }
+
+  private resize(size: number): void {
+    // oxlint-disable-next-line unicorn/no-new-array -- the other ways to make a long array are many times slower
+    const ring = new Array<Item | undefined>(size).fill(undefined);
+    for (let index = 0; index < this.count; index++) ring[index] = this.ring[this.place(index)];
+    this.ring = ring;
+    this.head = 0;
   }
 }

@@ -13,4 +13,4 @@ export { type Random, realRandom, seededRandom } from './random.ts';
 export * as schema from './schema.ts';
 export { Signal } from './signal.ts';
 export { Slices } from './slices.ts';
-export { view } from './views.ts';
+export { repeatedView, view } from './views.ts';

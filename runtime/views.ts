@@ -22,3 +22,24 @@ export function view(buffer: Buffer, start: number, end: number): Buffer {
   }
   return new View(memory, base + start, end - start);
 }
+
+/** Comparing more than this takes longer than making a view. */
+const LONGEST_REPEAT_BYTES = 32;
+let repeated: Buffer = latest;
+let repeatedFrom = latest;
+
+/**
+ * The same, for bytes that are often those of the last call, as a publisher's properties are. A run of messages from
+ * one buffer then shares one view, and is a quarter less for the garbage collector to move.
+ */
+export function repeatedView(buffer: Buffer, start: number, end: number): Buffer {
+  const length = end - start;
+  if (length > LONGEST_REPEAT_BYTES || buffer.length > LARGEST_KEPT_BYTES) return view(buffer, start, end);
+  let unmatched = buffer === repeatedFrom && length === repeated.length ? length : -1;
+  while (unmatched > 0 && buffer[start + unmatched - 1] === repeated[unmatched - 1]) unmatched--;
+  if (unmatched !== 0) {
+    repeated = view(buffer, start, end);
+    repeatedFrom = buffer;
+  }
+  return repeated;
+}

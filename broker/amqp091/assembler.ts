@@ -1,4 +1,4 @@
-import { decodeName, view } from '../../runtime/index.ts';
+import { decodeName, repeatedView, view } from '../../runtime/index.ts';
 import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { PropertyScan, type WireReader } from '../table/index.ts';
 import { ProtocolError } from './errors.ts';
@@ -60,7 +60,7 @@ export class Assembler {
     const start = input.offset;
     this.scan.read(input);
     this.checkHeader();
-    this.properties = view(input.buffer, start, input.end);
+    this.properties = repeatedView(input.buffer, start, input.end);
     this.expected = 'content body';
     return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
   }

@@ -19,6 +19,7 @@ export class Turns {
   private closers: Task[] = [];
   private readonly leftovers = new Deque<Task>();
   private readonly timers = new Set<Timer>();
+  private turnMs = -1;
   private scheduled = false;
   private stopped = false;
 
@@ -28,6 +29,15 @@ export class Turns {
 
   now(): number {
     return this.clock.now();
+  }
+
+  /** Whole milliseconds, read once until the turn's tasks have run: for what is noted of every message. */
+  roughlyNow(): number {
+    if (this.turnMs < 0) {
+      this.turnMs = Math.floor(this.clock.now());
+      this.schedule();
+    }
+    return this.turnMs;
   }
 
   soon(task: Task): void {
@@ -107,6 +117,7 @@ export class Turns {
     }
     for (const task of this.closers.splice(0)) task();
     this.scheduled = false;
+    this.turnMs = -1;
     if (this.tasks.length + this.closers.length > 0) this.schedule();
   }
 }

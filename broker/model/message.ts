@@ -65,7 +65,7 @@ export const messageCodec: schema.Codec<Message> = {
       (flags & PERSISTENT) !== 0,
       flags & HAS_PRIORITY ? input.byte() : 0,
       flags & HAS_TTL ? input.uint() : NO_TTL,
-      input.bytes(),
+      input.repeatedBytes(),
       input.bytes(),
     );
   },

@@ -59,6 +59,16 @@ test('names that come again, and that share a place among the recent ones, read 
   expect(names.map(() => reader.name())).toEqual(names);
 });
 
+test('bytes that repeat share a view, and those that differ anywhere do not', () => {
+  const texts = ['abc', 'abc', 'xbc', 'xbd', 'xb', '', '', 'abc'];
+  const writer = new Writer();
+  for (const text of texts) writer.text(text);
+  const reader = new Reader(writer.take());
+  const views = texts.map(() => reader.repeatedBytes());
+  expect(views.map(String)).toEqual(texts);
+  expect(views[1]).toBe(views[0]);
+});
+
 test('a Reader refuses a field that is cut short', () => {
   const property = fc.property(field, fc.nat(), ([kind, value], cut) => {
     const bytes = naive[kind](value);

@@ -80,7 +80,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   publish(message: Message, receipt: Receipt | undefined): boolean {
-    return this.post({ message, receipt, sinceMs: this.turns.now(), salvaged: false });
+    return this.post({ message, receipt, sinceMs: this.turns.roughlyNow(), salvaged: false });
   }
 
   post(item: Unconfirmed): boolean {
