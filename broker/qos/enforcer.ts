@@ -44,7 +44,9 @@ export class Enforcer {
   follow(entries: readonly Booked[]): void {
     const { clock, mesh, federation, store } = this.parts;
     const self = mesh.self.id;
-    mesh.setShares(sharesFrom(self, entries));
+    // What it takes to set a consumer up mustn't use up the budget of its first message.
+    const started = entries.filter(({ state }) => state !== 'pending');
+    mesh.setShares(sharesFrom(self, started));
 
     const apart = new Map<string, Apart>();
     for (const { key, contract, origins } of entries) {

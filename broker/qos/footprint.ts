@@ -17,8 +17,8 @@ const { float, list, struct, text, uint } = schema;
 
 /** Beside its body, a message may have this much of properties, exchange name and routing key. */
 export const ENVELOPE_BYTES = 96;
-/** A lane's frame around one message. */
-const FRAME_BYTES = 48;
+/** A lane's frame around one message, with the receipt that may ride in it. */
+const FRAME_BYTES = 64;
 /** A frame with a confirm, a settle or credit. */
 const RECEIPT_BYTES = 48;
 /** What a message is allowed in each broker that handles it: a turn or two of a loop with short slices. */

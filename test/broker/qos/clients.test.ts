@@ -104,7 +104,7 @@ test('a reservation is admitted, listed, announced, refused when full, and freed
         sample: false,
       },
       path: [
-        { from: 'a', to: 'b', bytes_per_second: 112_960 },
+        { from: 'a', to: 'b', bytes_per_second: 113_120 },
         { from: 'b', to: 'a', bytes_per_second: 3840 },
       ],
       delivered: 1,
@@ -115,7 +115,7 @@ test('a reservation is admitted, listed, announced, refused when full, and freed
     },
   ]);
 
-  const full = 'no room for the reservation: the link from a to b has 99540 B/s free, and 112960 were asked';
+  const full = 'no room for the reservation: the link from a to b has 99380 B/s free, and 113120 were asked';
   await expect(consume(b.amqpUrl, 'second', HALF)).rejects.toMatchObject({
     code: 406,
     message: expect.stringContaining(full),

@@ -125,7 +125,7 @@ describe('admission', () => {
     const refusal = (at, contract) => r.subscribe(at, 'q', contract).catch(({ message }) => message);
     await r.subscribe(b, 'p', HALF);
     expect(await refusal(b, HALF)).toBe(
-      'the link from b0 to b1 has 99540 B/s free, and 112960 were asked, overhead included',
+      'the link from b0 to b1 has 99380 B/s free, and 113120 were asked, overhead included',
     );
     expect(await refusal(b, { ...ALERT, deadlineMs: 25 })).toMatch(
       /^a deadline of 25 ms was asked, and the path needs 3\d ms, most of it on the link from b0 to b1$/,
