@@ -54,7 +54,9 @@ export class RoundTrips {
     this.deviationMs += (Math.abs(sampleMs - this.meanMs) - this.deviationMs) / 4;
     this.meanMs += (sampleMs - this.meanMs) / 8;
     this.leastMs = Math.min(this.leastMs, sampleMs, linkIsFull ? this.baseMs : Infinity);
-    if (--this.samplesLeft > 0) return false;
+    // One quick sample proves that the link is quick, and admission shouldn't wait for the period to learn it.
+    const isQuicker = sampleMs < this.baseMs && differsMarkedly(this.baseMs, sampleMs);
+    if (--this.samplesLeft > 0 && !isQuicker) return false;
     const changed = differsMarkedly(this.baseMs, this.leastMs);
     if (changed) this.baseMs = this.leastMs;
     this.leastMs = Infinity;

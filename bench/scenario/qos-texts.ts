@@ -49,15 +49,17 @@ topology = { brokers = 3 }
 flow = [{ name = "alerts", to = "c" }, { name = "photos", to = "c" }]
 `;
 
-/** Each takes 7% of the link, with about 100 bytes of a message's overhead. */
+/** Each takes 7% of the link, as admission counts: 160 bytes go to a message, and 144 of every 1,500 to headers. */
 const PERIODS_MS = [20, 25, 40, 50, 80, 100, 125, 160, 200, 250];
-const sensor = (periodMs: number): string => {
-  const bytes = Math.round(17.5 * periodMs) - 100;
-  return flow(
+const bytesEvery = (periodMs: number): number =>
+  Math.round(17.5 * periodMs) - 160 - 144 * Math.ceil((17.5 * periodMs) / 1500);
+const termsEvery = (periodMs: number, periods: number): string =>
+  hard(bytesEvery(periodMs), periodMs, Math.max(50, periods * periodMs));
+const sensor = (periodMs: number): string =>
+  flow(
     `every-${periodMs}ms`,
-    `size = ${bytes}\nrate = ${1000 / periodMs}\n${hard(bytes, periodMs, Math.max(50, periodMs))}`,
+    `size = ${bytesEvery(periodMs)}\nrate = ${1000 / periodMs}\n${termsEvery(periodMs, 1)}`,
   );
-};
 
 const qosTen = `title = "Ten hard subscriptions reserve 70% of a flooded link"
 duration = "22s"
@@ -65,17 +67,19 @@ warm-up = "2s"
 
 ${THIN_LINKS}
 
-# Each takes 7% of the link, counting 100 bytes of overhead for a message.
+# Each takes 7% of the link, overhead included.
 ${PERIODS_MS.map(sensor).join('\n')}
 ${flood()}
 [[variant]]
 name = "orderly"
 
+# Each link keeps its own part of a deadline, so these have a period and a half.
 [[variant]]
 name = "two-hops"
 topology = { brokers = 3 }
 flow = [
-${[...PERIODS_MS.map((ms) => `every-${ms}ms`), 'photos'].map((name) => `  { name = "${name}", to = "c" },`).join('\n')}
+${PERIODS_MS.map((ms) => `  { name = "every-${ms}ms", to = "c", ${termsEvery(ms, 1.5)} },`).join('\n')}
+  { name = "photos", to = "c" },
 ]
 
 [[variant]]

@@ -27,6 +27,35 @@ describe('on a flooded link', () => {
     expect(((photos.length - before) * 20_000) / 5).toBeGreaterThanOrEqual(0.8 * (2 * MBIT - 10_000));
   });
 
+  test.each([2, 3])(
+    'ten subscriptions take 70 percent of a line of %i, and two that misbehave hurt no other',
+    async (count) => {
+      const r = await rig({ brokers: count, shape: 'line' }, THIN);
+      const [a, z] = [r.brokers[0], r.brokers.at(-1)];
+      await r.flood(a, z);
+      const all = [];
+      for (const periodMs of [20, 25, 40, 50, 80, 100, 125, 160, 200, 250]) {
+        const name = `every ${periodMs}`;
+        const bytes = Math.floor(17.5 * periodMs - 160 - 144 * Math.ceil((17.5 * periodMs) / 1500));
+        await r.declare(a, name);
+        const subscribed = await r.subscribe(
+          z,
+          name,
+          hard(bytes, periodMs, { deadlineMs: Math.max(50, (periodMs * count) / 2), from: ['b0'] }),
+        );
+        all.push({ ...subscribed, name, bytes, periodMs });
+      }
+      const [greedy, deaf] = all.splice(3, 2);
+      deaf.sink.room = 0;
+      for (const each of [...all, greedy, deaf])
+        r.every(a, each === greedy ? 5 : each.periodMs, () => r.publish(a, each.name, each.bytes));
+      await r.wait(3000);
+      expect(all.flatMap(({ late }) => late())).toEqual([]);
+      expect(all.filter(({ got, periodMs }) => got.length < 3000 / periodMs - 3)).toEqual([]);
+      expect(greedy.late().length).toBeGreaterThan(50);
+    },
+  );
+
   test('the same alerts without a reservation are late', async () => {
     const r = await pair();
     const [a, b] = r.brokers;
