@@ -2,6 +2,7 @@ import type { Store } from '../../broker/index.ts';
 import { isLoopback, type Runtime } from '../../runtime/index.ts';
 import { type KeyedTopology, startLibp2pTransport, startTopology } from '../../topology/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../settings/index.ts';
+import { mendKeys } from './mend-keys.ts';
 import { type Claim, reachableAt } from './ports.ts';
 import { loadIdentity, loadKeyring } from './secrets.ts';
 
@@ -31,7 +32,8 @@ function profileOf({ settings, links, amqp }: Joining): Parameters<typeof startT
 export async function joinMesh(joining: Joining): Promise<KeyedTopology> {
   const { settings, runtime, store, links } = joining;
   const identity = await loadIdentity(settings.data);
-  const { ring, isNew } = await loadKeyring(settings.data, settings.key);
+  const given = (await mendKeys(settings.data, runtime.log)) ?? settings.key;
+  const { ring, isNew } = await loadKeyring(settings.data, given);
   if (isNew && settings.join.length > 0)
     runtime.log.warn(
       {},

@@ -2,7 +2,8 @@
 import { randomBytes } from 'node:crypto';
 import { type FileHandle, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { crc32 } from 'node:zlib';
+import { DecodeError, messageOf, SetupError } from '../../runtime/index.ts';
 import {
   decodeKeyring,
   encodeKeyring,
@@ -14,8 +15,9 @@ import {
 import { parseKey } from '../settings/index.ts';
 
 const OWNER_ONLY = 0o600;
+const CHECKSUM_BYTES = 4;
 
-async function readIfThere(path: string): Promise<Buffer | undefined> {
+export async function readIfThere(path: string): Promise<Buffer | undefined> {
   try {
     return await readFile(path);
   } catch (error) {
@@ -69,7 +71,7 @@ export async function loadIdentity(directory: string): Promise<Buffer> {
   return identity;
 }
 
-async function readKey(directory: string): Promise<Buffer | undefined> {
+export async function readKey(directory: string): Promise<Buffer | undefined> {
   const path = join(directory, 'key');
   const kept = await readIfThere(path);
   try {
@@ -79,11 +81,23 @@ async function readKey(directory: string): Promise<Buffer | undefined> {
   }
 }
 
-async function readSavedRing(directory: string): Promise<Keyring | undefined> {
+function withChecksum(contents: Buffer): Buffer {
+  const checksum = Buffer.alloc(CHECKSUM_BYTES);
+  checksum.writeUInt32LE(crc32(contents));
+  return Buffer.concat([contents, checksum]);
+}
+
+function withoutChecksum(file: Buffer): Buffer {
+  const contents = file.subarray(0, -CHECKSUM_BYTES);
+  if (!withChecksum(contents).equals(file)) throw new DecodeError('its checksum is wrong');
+  return contents;
+}
+
+export async function readSavedRing(directory: string): Promise<Keyring | undefined> {
   const path = join(directory, 'keyring');
   const kept = await readIfThere(path);
   try {
-    return kept && decodeKeyring(kept);
+    return kept && decodeKeyring(withoutChecksum(kept));
   } catch (error) {
     throw new SetupError(`${path} is damaged (${messageOf(error)}): remove it, and other brokers restore it`);
   }
@@ -105,7 +119,10 @@ export async function readKeyring(
 
 /** The ring first: with it, the old `key` is as good as the new. */
 export async function saveKeyring(directory: string, ring: Keyring): Promise<void> {
-  const files = { keyring: encodeKeyring(ring), key: Buffer.from(`${ring[0].key.toString('hex')}\n`) };
+  const files = {
+    keyring: withChecksum(encodeKeyring(ring)),
+    key: Buffer.from(`${ring[0].key.toString('hex')}\n`),
+  };
   for (const [name, contents] of Object.entries(files)) {
     const kept = await readIfThere(join(directory, name));
     if (!kept?.equals(contents)) await writePrivate(directory, name, contents);

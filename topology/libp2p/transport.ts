@@ -52,9 +52,12 @@ function fromMultiaddrs(addresses: readonly Multiaddr[]): string[] {
   });
 }
 
-function readIdentity(identity: Buffer): PrivateKey {
+async function readIdentity(identity: Buffer): Promise<PrivateKey> {
   try {
-    return privateKeyFromProtobuf(identity);
+    const key = privateKeyFromProtobuf(identity);
+    // A flipped bit in either half would leave a broker that starts, and that no other believes.
+    if (await key.publicKey.verify(identity, await key.sign(identity))) return key;
+    throw new Error('its halves do not match');
   } catch {
     throw new SetupError("the broker's identity key is damaged: restore it, or remove it to get a new one");
   }
@@ -87,7 +90,7 @@ async function createNode(identity: Buffer, discovered: Signal<Discovery> | unde
     maxStreamWindowSize: STREAM_WINDOW_BYTES,
   };
   return createLibp2p({
-    privateKey: readIdentity(identity),
+    privateKey: await readIdentity(identity),
     transports: [tcp()],
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
