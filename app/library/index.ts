@@ -72,8 +72,9 @@ async function run(options: BrokerOptions, scratch: string | undefined): Promise
   const defaults = { amqp: 0, http: 0, listen: 0, 'max-memory': '100%', data: scratch };
   const name = `broker-${randomBytes(3).toString('hex')}`;
   const settings = settingsFromOptions({ name, ...defaults }, others ?? {}, named);
+  const hostLog = logTo(log, settings['log-level']);
   const wiring = await import('../wiring/broker.ts');
-  const broker = await wiring.startBroker(settings, logTo(log, settings['log-level']));
+  const broker = await wiring.startBroker(settings, hostLog);
   const { user = 'guest', password = 'guest' } = settings;
 
   let ended: (cause: Error | undefined) => void = () => {};
