@@ -7,7 +7,7 @@ import { type Finish, repeatable, settingsOf } from './command.ts';
 import { registerDoctor } from './doctor.ts';
 import { registerKeys } from './keys.ts';
 import { registerMembership } from './membership.ts';
-import { registerOperations } from './operate/index.ts';
+import { registerOperations, WORKING } from './operate/index.ts';
 import { registerSetup } from './setup.ts';
 import { registerSpaces } from './spaces.ts';
 import { complain } from './terminal.ts';
@@ -85,8 +85,10 @@ function describe(path: string, finish: Finish): Command {
             .replace(/\.$/, '')}; see --help`,
         ),
     });
+  program.commandsGroup('Setting up and running:');
   addStart(program, finish);
   registerSetup(program, finish);
+  registerDoctor(program, finish);
   program
     .command('demo')
     .description('run three brokers, kill one under traffic, and watch the recovery')
@@ -96,10 +98,9 @@ function describe(path: string, finish: Finish): Command {
     });
   registerBench(program, path, finish);
   registerOperations(program, finish);
-  registerMembership(program);
+  registerSpaces(program.commandsGroup(WORKING), finish);
+  registerMembership(program.commandsGroup('Changing the members:'));
   registerKeys(program);
-  registerSpaces(program, finish);
-  registerDoctor(program, finish);
   return program;
 }
 

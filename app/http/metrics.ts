@@ -1,6 +1,6 @@
 /** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
 import { Counter, Gauge, Registry } from 'prom-client';
-import type { SubscriptionListing } from '../../broker/index.ts';
+import { isHiddenQueue, type SubscriptionListing } from '../../broker/index.ts';
 import type { Parts } from './parts.ts';
 import type { Reply } from './route.ts';
 
@@ -80,7 +80,10 @@ function federationMetrics({ operator, topology, federation, recovery }: Parts):
       'To each reachable broker',
       Array.from(roundTrips, ([peer, seconds]) => [{ peer }, seconds] as const),
     ],
-    oigy_queues: ['Queues in the federation', Array.from(catalog.queues.all()).length],
+    oigy_queues: [
+      'Queues in the federation',
+      Array.from(catalog.queues.all()).filter(({ definition }) => !isHiddenQueue(definition.name)).length,
+    ],
     oigy_exchanges: [
       'Exchanges in the federation, without the built-in ones',
       Array.from(catalog.exchanges.all()).length,

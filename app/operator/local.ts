@@ -1,5 +1,5 @@
 /** What only this broker can say or do: about itself, and about the queues that are homed on it. */
-import type { Tally } from '../../broker/index.ts';
+import { isHiddenQueue, type Tally } from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import { type MessageStats, Rates } from './rates.ts';
 import { type Sample, Samples } from './samples.ts';
@@ -59,7 +59,8 @@ export class Local {
     const { disk, memory } = alarm.readings;
     const connections = clients.connections();
     const messages = { messages_ready: 0, messages_unacknowledged: 0 };
-    for (const { key, placement } of federation.catalog.queues.all()) {
+    for (const { key, definition, placement } of federation.catalog.queues.all()) {
+      if (isHiddenQueue(definition.name)) continue;
       const figures = placement.home === topology.self.id ? federation.oversight.figures(key) : undefined;
       messages.messages_ready += figures?.ready ?? 0;
       messages.messages_unacknowledged += figures?.unacknowledged ?? 0;

@@ -16,7 +16,7 @@ export type {
   UserChange,
   UserListing,
 } from './management.ts';
-export { DIRECT_REPLY_TO } from './names.ts';
+export { DIRECT_REPLY_TO, isHiddenQueue } from './names.ts';
 export { POLICY_KEYS } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';

@@ -75,6 +75,13 @@ test("a subscription's figures are among its own broker's metrics", async () => 
   expect(await api.get('/metrics')).toContain('\noigy_subscriptions{state="admitted"} 0\n');
 });
 
+test("retained messages are no queue's, and count in no total", async () => {
+  const before = (await api.get('overview')).queue_totals;
+  await api.put('exchanges/%2F/retaining', { type: 'topic', arguments: { 'x-retain': 5 } });
+  await api.post('exchanges/%2F/retaining/publish', { routing_key: 'k', payload: '' });
+  expect((await api.get('overview')).queue_totals.messages_ready).toBe(before.messages_ready);
+});
+
 test('a rate follows its counter, and falls to nothing when that stands still', () => {
   let now = 0;
   let due;

@@ -3,7 +3,7 @@ import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, test } from 'vitest';
-import { apiOf, numbered } from '../support/api.ts';
+import { apiOf, confirmChannel, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
 
@@ -59,6 +59,26 @@ test('lines are published, looked at, moved and consumed, and a count takes no m
     stdout: '',
     stderr: 'oigy: got 0 messages of 1\n',
   });
+});
+
+test('a client shows in the listings of another broker, which can close it', async () => {
+  const channel = await confirmChannel(b.amqpUrl, { clientProperties: { connection_name: 'pump' } });
+  await channel.assertQueue('timed');
+  await channel.consume('timed', () => {}, { arguments: { 'x-qos-deadline': 50 } });
+  await expect.poll(() => apiOf(a).get('subscriptions')).toMatchObject([{ delivered: 0 }]);
+  expect(
+    await Promise.all(['subscriptions', 'connections', 'exchanges', 'nodes'].map((word) => output(word))),
+  ).toEqual(
+    [
+      /\ntimed +b +best-effort +- +50 ms .* admitted\n/,
+      / on b +guest +AMQP 0-9-1 .* pump\n/,
+      /\namq.topic +topic /,
+      /\nb +running /,
+    ].map((line) => expect.stringMatching(line)),
+  );
+  const told = new Promise((resolve) => channel.model.once('close', resolve));
+  await output('connections close --of guest --reason später');
+  expect((await told).message).toContain('später');
 });
 
 test('names stay text in tables and in JSON', async () => {

@@ -7,7 +7,12 @@ import { declareFiles } from './declare-files.ts';
 import { declareMessages } from './declare-messages.ts';
 import { declareViews } from './declare-views.ts';
 
+export const WORKING = 'Working with queues and messages:';
+
 export function registerOperations(program: Command, finish: Finish): void {
-  for (const declare of [declareViews, declareEntities, declareMessages, declareAccess, declareFiles])
-    declare(program, finish);
+  declareViews(program.commandsGroup('Looking:'), finish);
+  declareEntities(program.commandsGroup(WORKING));
+  declareMessages(program, finish);
+  declareAccess(program.commandsGroup('Managing access:'));
+  declareFiles(program.commandsGroup('Saving and loading:'), finish);
 }
