@@ -82,7 +82,19 @@ export interface Binding {
   readonly destination_type: 'queue' | 'exchange';
   readonly routing_key: string;
   readonly arguments: Arguments;
-  readonly properties_key: string;
+}
+
+export interface Topic extends Pick<Binding, 'vhost' | 'destination' | 'destination_type'> {
+  readonly exchange: string;
+  readonly name: string;
+  readonly language: 'xpath' | 'jsonpath' | 'selector';
+  readonly expression: string;
+  readonly namespaces?: Arguments | null;
+  readonly replay: boolean;
+  readonly matched: number;
+  readonly over_budget: number;
+  readonly unparsable: number;
+  readonly unparsable_reason: string | null;
 }
 
 export interface Message {
@@ -131,15 +143,14 @@ export interface Subscription {
   readonly reason: string | null;
   readonly contract: {
     readonly class: string;
-    readonly bytes: number;
-    readonly period_ms: number;
-    readonly deadline_ms: number;
-    readonly late: string;
+    readonly bytes: number | null;
+    readonly period_ms: number | null;
+    readonly deadline_ms: number | null;
   };
   readonly path: readonly { readonly from: string; readonly to: string; readonly bytes_per_second: number }[];
-  readonly delivered: number;
-  readonly missed: number;
-  readonly dropped: number;
+  readonly delivered: number | null;
+  readonly missed: number | null;
+  readonly dropped: number | null;
   readonly latency_ms: Readonly<Record<'p50' | 'p99' | 'max', number | null>>;
 }
 

@@ -8,7 +8,7 @@ import { Icon } from '../parts/icon.tsx';
 import { troublesOf } from './condition.ts';
 import { type Box, hull } from './geometry.ts';
 import { islandsOf, type Layout, layOut, type Site } from './layout.ts';
-import { brokerNamed, type Scene, strokesOf } from './strokes.ts';
+import { brokerNamed, MOST_LABELLED_LINKS, type Scene, strokesOf } from './strokes.ts';
 
 function framed({ x, y, width, height }: Box): Record<string, string> {
   const sides = { left: x - width / 2, top: y - height / 2, width, height };
@@ -190,9 +190,13 @@ export function BrokerMap({ scene: given, onPick }: MapProps): JSX.Element {
 }
 
 export function Legend({ scene: { topology, layer, recoveries } }: { scene: Scene }): JSX.Element {
+  const isSparse = topology.links.length <= MOST_LABELLED_LINKS;
   const entries = {
     self: 'This broker',
-    up: layer === 'links' && topology.links.length > 0 && 'Link and round trip',
+    up:
+      layer === 'links' &&
+      topology.links.length > 0 &&
+      (isSparse ? 'Link and round trip' : 'Link: pick a broker for round trips'),
     down: layer === 'links' && topology.links.some(({ state }) => state === 'down') && 'Lost link',
     move: layer === 'links' && recoveries.length > 0 && 'Recovery',
     watch: layer === 'scopes' && 'Watches',

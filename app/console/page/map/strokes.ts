@@ -7,7 +7,7 @@ import { type Box, Curve, distance, overlap, turn } from './geometry.ts';
 import type { Layout } from './layout.ts';
 
 /** With more links than this, only the chosen broker's have their round trips written on them. */
-const MOST_LABELLED_LINKS = 21;
+export const MOST_LABELLED_LINKS = 21;
 const LABEL_PLACES = [0.5, 0.4, 0.6, 0.3, 0.7, 0.2, 0.8];
 const LONGEST_LABEL = 24;
 const DETOURS = [0, 25, -25, 50, -50, 75, -75, 100, -100, 130, -130, 165, -165];
@@ -92,7 +92,7 @@ function watchLines({ topology }: Scene, byId: ReadonlyMap<string, BrokerRow>): 
 }
 
 /** Of a few bows the first that passes behind the fewest other brokers, where it would seem to end. */
-function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean): Curve {
+function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean, isLit: boolean): Curve {
   const [start, end] = [layout.spots.get(from.id) as Box, layout.spots.get(to.id) as Box];
   const gap = kind === 'move' || kind === 'watch' ? 4 : -8;
   const isLocal = from.subnet === to.subnet;
@@ -100,7 +100,7 @@ function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean): Cu
   // Two brokers that watch each other get an arrow on either side.
   const usual =
     kind === 'watch' ? 10 : isAside ? outward * 34 : isLocal ? 0 : (outward * distance(start, end)) / 25;
-  if (layout.isDense) return new Curve(start, end, usual, gap);
+  if (layout.isDense && !isLit) return new Curve(start, end, usual, gap);
   const others = [...layout.spots.values()].filter((spot) => spot !== start && spot !== end);
   let best: { curve: Curve; faults: number } | undefined;
   for (const detour of DETOURS) {
@@ -152,7 +152,7 @@ export function strokesOf(scene: Scene, layout: Layout): Stroke[] {
     const isLit = focus === from.id || focus === to.id;
     const isNeeded = kind === 'move' || kind === 'cut';
     const isAside = kind === 'move' && lines.some((other) => other.kind === 'cut' && joinSame(line, other));
-    const curve = curveOf(line, layout, isAside);
+    const curve = curveOf(line, layout, isAside, isLit || isNeeded);
     const isLabelled = isNeeded || isLit || (focus === undefined && isSparse);
     const label = isLabelled ? labelFor(curve, texts, taken, isNeeded) : undefined;
     if (label !== undefined) taken.push(label);

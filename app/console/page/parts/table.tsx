@@ -13,7 +13,8 @@ const PAGE_SIZE = 50;
 export interface Column<Row> {
   readonly title: string;
   readonly cell: (row: Row) => ComponentChildren;
-  readonly kind?: 'figure' | 'wide';
+  /** `whole` never wraps, and `wide` has a line to itself on a phone. */
+  readonly kind?: 'figure' | 'whole' | 'wide';
   /** In a `PagedTable`: the field by which its heading sorts, the highest first. */
   readonly sort?: string;
 }
@@ -79,6 +80,10 @@ function ColumnHead<Row>(
 
 function Frame<Row>(props: FrameProps<Row>): JSX.Element {
   const { noun, columns, keyOf, page, query, onQuery } = props;
+  // Two rows may look alike, and their keys must differ all the same.
+  const keys = page.items
+    .map(keyOf)
+    .map((key, index, all) => (all.indexOf(key) < index ? `${key}\n${index}` : key));
   if (page.total_count === 0) return <div class="listing">{props.empty}</div>;
   const isFiltered = page.filtered_count < page.total_count;
   return (
@@ -115,8 +120,8 @@ function Frame<Row>(props: FrameProps<Row>): JSX.Element {
             </tr>
           </thead>
           <tbody>
-            {page.items.map((row) => (
-              <tr key={keyOf(row)}>
+            {page.items.map((row, index) => (
+              <tr key={keys[index]}>
                 {columns.map(({ title, cell, kind }) => (
                   <td key={title} data-title={title} class={kind}>
                     {cell(row)}

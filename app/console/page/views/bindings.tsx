@@ -4,7 +4,7 @@ import { Card, EntityLink, Pairs } from '../parts/pieces.tsx';
 import { type Column, Table } from '../parts/table.tsx';
 import type { Binding } from '../rows.ts';
 
-export const ENDS: Readonly<Record<'source' | 'destination', Column<Binding>>> = {
+const ENDS: Readonly<Record<'source' | 'destination', Column<Binding>>> = {
   source: {
     title: 'From',
     cell: ({ vhost, source }) => <EntityLink section="exchanges" vhost={vhost} name={source} />,
@@ -22,7 +22,7 @@ const RULE: readonly Column<Binding>[] = [
   { title: 'Arguments', kind: 'wide', cell: (binding) => <Pairs of={binding.arguments} /> },
 ];
 
-export function bindingKey(binding: Binding): string {
+function bindingKey(binding: Binding): string {
   const { vhost, source, destination, destination_type: type, routing_key: key } = binding;
   return [vhost, source, type[0], destination, key, JSON.stringify(binding.arguments)].join('\n');
 }

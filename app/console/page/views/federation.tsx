@@ -85,6 +85,10 @@ export function Federation({ visitor, health, overview, place: [wanted] }: ViewP
   const picked = topology.brokers.find(({ id }) => id === pickedId);
   const chosen = recoveries.find(({ id }) => id === wanted);
   const drawn = chosen === undefined ? inForce(recoveries, topology) : [chosen];
+  const putBack = (): void => {
+    document.querySelector<HTMLElement>('.node[aria-pressed=true]')?.focus();
+    setPickedId(undefined);
+  };
   const reports = new Map(nodes.map((node) => [node.id, node]));
   const scene = { topology, reports, layer, focus: picked?.id, recoveries: drawn, cuts: demo?.cuts ?? [] };
   return (
@@ -105,7 +109,7 @@ export function Federation({ visitor, health, overview, place: [wanted] }: ViewP
           {controls}
         </div>
         <div class="stack">
-          {picked && <BrokerCard broker={picked} scene={scene} onClose={() => setPickedId(undefined)} />}
+          {picked && <BrokerCard broker={picked} scene={scene} onClose={putBack} />}
           <Story recovery={drawn.at(-1) ?? recoveries.at(-1)} />
         </div>
       </div>

@@ -28,7 +28,7 @@ function State({ of }: { of: Subscription }): JSX.Element {
 function Budget({ of: { contract } }: { of: Subscription }): JSX.Element {
   return (
     <>
-      {contract.bytes > 0 ? `${bytes(contract.bytes)} every ${duration(contract.period_ms)}` : 'None'}
+      {contract.bytes ? `${bytes(contract.bytes)} every ${duration(contract.period_ms)}` : 'None'}
       <small>{contract.class}</small>
     </>
   );
@@ -50,7 +50,7 @@ function Path({ of: { path } }: { of: Subscription }): JSX.Element {
 
 /** The bar is the 99th percentile's share of the deadline. */
 function Latency({ of: { latency_ms: latency, contract } }: { of: Subscription }): JSX.Element {
-  const share = contract.deadline_ms > 0 ? (latency.p99 ?? 0) / contract.deadline_ms : 0;
+  const share = contract.deadline_ms ? (latency.p99 ?? 0) / contract.deadline_ms : 0;
   return (
     <>
       {duration(latency.p99)} <span class="quiet">of {duration(contract.deadline_ms)}</span>
@@ -58,7 +58,7 @@ function Latency({ of: { latency_ms: latency, contract } }: { of: Subscription }
         <span style={{ width: `${Math.min(100, share * 100)}%` }} />
       </span>
       <small>
-        median {duration(latency.p50)}, most {duration(latency.max)}
+        median {duration(latency.p50)}, max {duration(latency.max)}
       </small>
     </>
   );
@@ -67,8 +67,8 @@ function Latency({ of: { latency_ms: latency, contract } }: { of: Subscription }
 function Missed({ of: { missed, dropped } }: { of: Subscription }): JSX.Element {
   return (
     <>
-      {missed > 0 ? <Badge tone="bad">{count(missed)}</Badge> : count(missed)}
-      {dropped > 0 && <small>{count(dropped)} dropped</small>}
+      {missed ? <Badge tone="bad">{count(missed)}</Badge> : count(missed)}
+      {Boolean(dropped) && <small>{count(dropped)} dropped</small>}
     </>
   );
 }
@@ -76,9 +76,9 @@ function Missed({ of: { missed, dropped } }: { of: Subscription }): JSX.Element 
 const COLUMNS: readonly Column<Subscription>[] = [
   { title: 'Queue', cell: (row) => <Who of={row} /> },
   { title: 'State', cell: (row) => <State of={row} /> },
-  { title: 'Budget', cell: (row) => <Budget of={row} /> },
+  { title: 'Budget', kind: 'whole', cell: (row) => <Budget of={row} /> },
   { title: 'Path', cell: (row) => <Path of={row} /> },
-  { title: 'p99 and deadline', cell: (row) => <Latency of={row} /> },
+  { title: 'p99 and deadline', kind: 'whole', cell: (row) => <Latency of={row} /> },
   { title: 'Delivered', kind: 'figure', cell: (row) => count(row.delivered) },
   { title: 'Missed', kind: 'figure', cell: (row) => <Missed of={row} /> },
 ];

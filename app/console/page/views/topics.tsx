@@ -1,43 +1,67 @@
 import type { JSX } from 'preact';
-import { asText } from '../format.ts';
+import { count } from '../format.ts';
 import { usePoll } from '../hooks.ts';
-import { Badge, Empty, Heading, Pairs } from '../parts/pieces.tsx';
+import { Badge, Empty, EntityLink, Heading, Pairs } from '../parts/pieces.tsx';
 import { type Column, Table } from '../parts/table.tsx';
-import type { Binding } from '../rows.ts';
-import { bindingKey, ENDS } from './bindings.tsx';
+import type { Topic } from '../rows.ts';
 
-const LANGUAGES = Object.entries({ 'x-xpath': 'XPath', 'x-jsonpath': 'JSONPath', 'x-selector': 'Selector' });
+const LANGUAGES = { xpath: 'XPath', jsonpath: 'JSONPath', selector: 'Selector' } as const;
 
-const languageOf = (binding: Binding): [key: string, name: string] | undefined =>
-  LANGUAGES.find(([key]) => key in binding.arguments);
+function Expression({ topic }: { topic: Topic }): JSX.Element {
+  return (
+    <div class="expression">
+      <span class="chips">
+        <Badge tone="accent">{LANGUAGES[topic.language]}</Badge>
+        {topic.replay && <Badge>replays</Badge>}
+        <bdi>{topic.name}</bdi>
+      </span>
+      <pre>{topic.expression}</pre>
+      <Pairs of={topic.namespaces ?? {}} />
+    </div>
+  );
+}
 
-function Expression({ binding }: { binding: Binding }): JSX.Element {
-  const { [languageOf(binding)?.[0] ?? '']: expression, ...others } = binding.arguments;
+function Problems({ topic }: { topic: Topic }): JSX.Element {
+  const { over_budget: overBudget, unparsable, unparsable_reason: reason } = topic;
   return (
     <>
-      <pre>{asText(expression)}</pre>
-      <Pairs of={others} />
+      <span class="chips">
+        {overBudget + unparsable === 0 && <span class="quiet">None</span>}
+        {overBudget > 0 && <Badge tone="warn">{count(overBudget)} over budget</Badge>}
+        {unparsable > 0 && <Badge tone="warn">{count(unparsable)} unparsable</Badge>}
+      </span>
+      {reason && <small>{reason}</small>}
     </>
   );
 }
 
-const COLUMNS: readonly Column<Binding>[] = [
-  ENDS.source,
-  ENDS.destination,
-  { title: 'Language', cell: (binding) => <Badge tone="accent">{languageOf(binding)?.[1]}</Badge> },
-  { title: 'Expression', kind: 'wide', cell: (binding) => <Expression binding={binding} /> },
+const COLUMNS: readonly Column<Topic>[] = [
+  { title: 'Topic', cell: (topic) => <Expression topic={topic} /> },
+  {
+    title: 'From',
+    cell: ({ vhost, exchange }) => <EntityLink section="exchanges" vhost={vhost} name={exchange} />,
+  },
+  {
+    title: 'To',
+    cell: ({ vhost, destination, destination_type: type }) => (
+      <EntityLink section={`${type}s`} vhost={vhost} name={destination} />
+    ),
+  },
+  { title: 'Problems', cell: (topic) => <Problems topic={topic} /> },
+  { title: 'Matched', kind: 'figure', cell: ({ matched }) => count(matched) },
 ];
 
 export function Topics(): JSX.Element {
-  const bindings = usePoll<Binding[]>('bindings', 5000);
   return (
     <>
       <Heading title="Content topics" about="Bindings that pick messages by what they say." />
       <Table
-        rows={{ ...bindings, data: bindings.data?.filter(languageOf) }}
+        rows={usePoll<Topic[]>('topics', 3000)}
         noun="topics"
         columns={COLUMNS}
-        keyOf={bindingKey}
+        keyOf={(topic) =>
+          [topic.vhost, topic.exchange, topic.name, topic.destination, topic.expression].join('\n')
+        }
         empty={
           <Empty icon="topics" title="No content topics yet">
             Bind a queue to an exchange of type <code>x-content</code> with <code>x-xpath</code>,{' '}
