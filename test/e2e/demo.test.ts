@@ -36,6 +36,10 @@ test("without --once it stays up for the user's clients until Ctrl-C", async () 
   const urls = new Set(demo.output.stdout.match(/amqp:\/\/\S+/g));
   expect(urls.size).toBe(3);
   for (const url of urls) await declareDurableQueue(url, 'mine');
+  const [, page] = /the console at (\S+)/.exec(demo.output.stdout);
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  const login = await fetch(`${page}api/session`, { method: 'POST', headers });
+  expect(await login.json()).toMatchObject({ name: 'guest', administrator: true, demo: true });
 
   demo.child.kill('SIGINT');
   const { status, stdout } = await demo.ended;

@@ -39,8 +39,14 @@ export function DemoControls({
   const names = demo.brokers.map(({ name }) => name);
   const pairs = names.flatMap((a, index) => names.slice(index + 1).map((b) => [a, b] as const));
   const running = demo.brokers.filter((broker) => broker.running).map(({ name }) => [name, name] as const);
+  const viewpoint = running.length > 0 && (
+    <div class="viewpoint">
+      <span class="quiet">Seen from</span>
+      <Choice label="Seen from" options={running} value={seenFrom} onChange={lookFrom} />
+    </div>
+  );
   return (
-    <Card title="Break something" aside={<span class="quiet">Real processes, real links</span>}>
+    <Card title="Break something" aside={viewpoint}>
       <div class="switches">
         <div role="group" aria-label="Brokers">
           {demo.brokers.map(({ name, running: isUp }) => (
@@ -65,12 +71,6 @@ export function DemoControls({
             );
           })}
         </div>
-        {running.length > 0 && (
-          <div class="viewpoint">
-            <span class="quiet">Seen from</span>
-            <Choice label="Seen from" options={running} value={seenFrom} onChange={lookFrom} />
-          </div>
-        )}
       </div>
     </Card>
   );

@@ -46,7 +46,7 @@ function polygon(corners: number): Point[] {
 
 function ring(count: number, room: number, card: Size, leastHeight: number): Figure | undefined {
   if (count === 1) return { points: [{ x: 0, y: 0 }], height: 0, isRing: true };
-  const width = Math.min(room, Math.max(300, 1.8 * leastHeight) + 24 * count);
+  const width = Math.min(room, Math.max(300, 1.9 * leastHeight) + 24 * count);
   const isTight = count === 2 && width < card.width + 70;
   const corners = isTight ? [-0.5, 0.5].map((y) => ({ x: 0, y })) : polygon(count);
   for (let height = leastHeight; count <= LARGEST_RING && height <= 46 * count + leastHeight; height += 10) {
@@ -96,7 +96,7 @@ export function layOut(brokers: readonly BrokerRow[], width: number): Layout {
   const siteWidth = (width + GAP) / columns - GAP;
   const padding = isNarrow || subnets.length > 1 ? PADDING * 0.6 : PADDING;
   const room = siteWidth - 2 * padding - card.width;
-  const leastHeight = subnets.length > 1 ? 130 : isNarrow ? 170 : 230;
+  const leastHeight = subnets.length > 1 ? 130 : isNarrow ? 170 : 205;
   const islands = islandsOf(brokers);
 
   const sites: Site[] = [];

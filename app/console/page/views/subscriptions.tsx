@@ -37,7 +37,7 @@ function Budget({ of: { contract } }: { of: Subscription }): JSX.Element {
 function Path({ of: { path } }: { of: Subscription }): JSX.Element {
   return (
     <ul class="plain-list">
-      {path.length === 0 && <li class="quiet">No link</li>}
+      {path.length === 0 && <li class="quiet">No link reserved</li>}
       {path.map(({ from, to, bytes_per_second: perSecond }) => (
         <li key={`${from} ${to}`} class="hop">
           <BrokerName name={from} /> → <BrokerName name={to} />{' '}
@@ -58,7 +58,9 @@ function Latency({ of: { latency_ms: latency, contract } }: { of: Subscription }
         <span style={{ width: `${Math.min(100, share * 100)}%` }} />
       </span>
       <small>
-        median {duration(latency.p50)}, max {duration(latency.max)}
+        {latency.max === null
+          ? 'nothing delivered yet'
+          : `median ${duration(latency.p50)}, max ${duration(latency.max)}`}
       </small>
     </>
   );

@@ -2,7 +2,7 @@
 import type { ComponentChildren, JSX } from 'preact';
 import { count, duration, listed, plural } from '../format.ts';
 import { Icon } from '../parts/icon.tsx';
-import { Badge, BrokerName } from '../parts/pieces.tsx';
+import { Badge, BrokerName, BrokerNames } from '../parts/pieces.tsx';
 import type { Phase, Proposal, Recovery } from '../rows.ts';
 
 const PHASES: readonly Phase[] = ['detection', 'wait', 'check', 'planning', 'arbitration', 'execution'];
@@ -46,8 +46,7 @@ function Offer({ proposal, isAccepted }: { proposal: Proposal; isAccepted: boole
   return (
     <li class={isAccepted ? 'offer accepted' : 'offer'}>
       <p>
-        <BrokerName name={proposal.proposer} />{' '}
-        {homes.length === 0 ? 'proposed new links' : `proposed ${listed(homes, 3)}`}
+        <BrokerName name={proposal.proposer} /> proposed <BrokerNames names={homes} none="new links" />
       </p>
       {isAccepted && <Badge tone="accent">accepted</Badge>}
       <span class="score" title="Score, of 100">
