@@ -54,7 +54,7 @@ const PERIODS_MS = [20, 25, 40, 50, 80, 100, 125, 160, 200, 250];
 const bytesEvery = (periodMs: number): number =>
   Math.round(17.5 * periodMs) - 160 - 144 * Math.ceil((17.5 * periodMs) / 1500);
 const termsEvery = (periodMs: number, periods: number): string =>
-  hard(bytesEvery(periodMs), periodMs, Math.max(50, periods * periodMs));
+  hard(bytesEvery(periodMs), periodMs, Math.max(50, Math.floor(periods * periodMs)));
 const sensor = (periodMs: number): string =>
   flow(
     `every-${periodMs}ms`,

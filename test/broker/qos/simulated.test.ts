@@ -41,7 +41,10 @@ describe('on a flooded link', () => {
         const subscribed = await r.subscribe(
           z,
           name,
-          hard(bytes, periodMs, { deadlineMs: Math.max(50, (periodMs * count) / 2), from: ['b0'] }),
+          hard(bytes, periodMs, {
+            deadlineMs: Math.max(50, Math.floor((periodMs * count) / 2)),
+            from: ['b0'],
+          }),
         );
         all.push({ ...subscribed, name, bytes, periodMs });
       }
