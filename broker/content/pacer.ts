@@ -1,11 +1,13 @@
-import { type Clock, Deque } from '../../runtime/index.ts';
+import { type Clock, Deque, Slices, type Timer } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import { Reading } from './reading.ts';
 
-/** A few milliseconds. */
+/** A few milliseconds, and less while a deadline depends on the event loop. */
 const SLICE_STEPS = 200_000;
 /** A parsed body takes many times its size, so only this many wait in that form. */
 const MAX_PARSED = 4;
+/** How long a resumed reading waits for its publisher, who may be gone. */
+const PATIENCE_MS = 1000;
 
 interface Suspended {
   readonly reading: Reading;
@@ -17,11 +19,13 @@ interface Suspended {
  * one for a message that needs several. A publish that gets no share waits, and is tried again.
  */
 export class Pacer {
+  private slice = SLICE_STEPS;
   private left = SLICE_STEPS;
   private readonly waiting = new Deque<() => void>();
   private readonly suspended: Suspended[] = [];
   /** The reading that has this turn's second slice. */
   private resumed: Reading | undefined;
+  private patience: Timer | undefined;
   private scheduled = false;
 
   constructor(private readonly clock: Clock) {}
@@ -35,7 +39,7 @@ export class Pacer {
 
   /** To be asked before each expression. A promise means that the reading has had its slice. */
   interrupt(reading: Reading): Promise<void> | undefined {
-    if (reading.spent < SLICE_STEPS) return undefined;
+    if (reading.spent < this.slice) return undefined;
     return new Promise((resume) => {
       if (reading === this.resumed) this.suspended.unshift({ reading, resume });
       else if (this.suspended.push({ reading, resume }) > MAX_PARSED) reading.shed();
@@ -43,8 +47,16 @@ export class Pacer {
   }
 
   end(reading: Reading): void {
-    if (reading === this.resumed) this.resumed = undefined;
+    if (reading === this.resumed) this.hand(undefined);
     else this.left -= reading.spent;
+  }
+
+  private hand(reading: Reading | undefined): void {
+    this.patience?.cancel();
+    this.resumed = reading;
+    if (reading === undefined) return;
+    reading.spent = 0;
+    this.patience = this.clock.after(PATIENCE_MS, () => this.hand(undefined));
   }
 
   private schedule(): void {
@@ -55,10 +67,10 @@ export class Pacer {
 
   private nextTurn(): void {
     this.scheduled = false;
-    this.left = SLICE_STEPS;
+    this.slice = Slices.of(this.clock).size(SLICE_STEPS);
+    this.left = this.slice;
     const next = this.suspended.shift();
-    this.resumed = next?.reading;
-    if (next !== undefined) next.reading.spent = 0;
+    if (next !== undefined) this.hand(next.reading);
     next?.resume();
     this.waiting.shift()?.();
     if (next !== undefined || this.waiting.length > 0) this.schedule();

@@ -1,4 +1,4 @@
-import { messageOf, schema, type Timer } from '../../../runtime/index.ts';
+import { messageOf, Slices, schema, type Timer } from '../../../runtime/index.ts';
 import {
   type Asker,
   type ExtendedQueue,
@@ -140,7 +140,7 @@ export class KeeperHome implements Extension {
   private shelve(retention: Retention): boolean {
     if (this.loading) return false;
     const { copy } = this.queue;
-    let left = SLICE + this.arrivals;
+    let left = Slices.of(this.context.runtime.clock).size(SLICE) + this.arrivals;
     this.arrivals = 0;
     const outcome = walk(
       copy,

@@ -8,7 +8,7 @@ import { problemWith } from '../queue-arguments.ts';
 
 export const REPLAY = 'x-replay';
 export const COPIES = 'x-copies';
-/** Over all keys, since the home keeps a few hundred bytes in memory for each. */
+/** Over all keys, since the home has an entry in memory for each. */
 export const MAX_RETAINED = 250_000;
 
 const LARGEST = new Map([
