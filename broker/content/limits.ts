@@ -10,7 +10,7 @@ export const MAX_NESTING = 32;
 
 const BASE_STEPS = 50_000;
 const STEPS_PER_BYTE = 8;
-const MAX_STEPS = 5_000_000;
+const MAX_STEPS = 3_000_000;
 const CHARACTERS_PER_STEP = 8;
 
 /** Why a text is no expression. */

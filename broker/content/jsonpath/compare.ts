@@ -5,8 +5,16 @@ import type { Json } from './document.ts';
 type Value = Json | undefined;
 type Comparison = (a: Value, b: Value, budget: Budget) => boolean;
 
-/** V8 sorts the names of a large object each time that they are listed. */
 const STEPS_PER_MEMBER = 4;
+/** V8 sorts the names of a large object each time that they are listed, so that is done once. */
+const LARGE = 16;
+const largeNames = new WeakMap<object, string[]>();
+
+function namesOf(object: object): readonly string[] {
+  const names = largeNames.get(object) ?? Object.keys(object);
+  if (names.length > LARGE) largeNames.set(object, names);
+  return names;
+}
 
 export const isArray = (value: Value): value is readonly Json[] => Array.isArray(value);
 
@@ -17,7 +25,7 @@ export function memberOf(value: Value, name: string): Value {
 
 export function childrenOf(value: Value, budget: Budget): readonly Json[] {
   if (typeof value !== 'object' || value === null) return [];
-  const children = isArray(value) ? value : Object.values(value);
+  const children = isArray(value) ? value : namesOf(value).map((name) => value[name] as Json);
   budget.spend(1 + children.length * (children === value ? 1 : STEPS_PER_MEMBER));
   return children;
 }
@@ -28,7 +36,7 @@ function equal(a: Value, b: Value, budget: Budget): boolean {
   if (isArray(a) !== isArray(b) || childrenOf(a, budget).length !== childrenOf(b, budget).length)
     return false;
   if (isArray(a)) return a.every((item, at) => equal(item, (b as readonly Json[])[at], budget));
-  return Object.keys(a).every((name) => equal(a[name], memberOf(b, name), budget));
+  return namesOf(a).every((name) => equal(a[name], memberOf(b, name), budget));
 }
 
 /** Strings go by their code points, which isn't the order of their UTF-16 halves. */

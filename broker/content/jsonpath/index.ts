@@ -11,14 +11,17 @@ export interface JsonPath {
   select(root: Json, budget: Budget): readonly Json[];
 }
 
-const STRINGS_AND_MARKS = /"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|[[\]()]|!+/gs;
+const STRINGS_AND_MARKS = /"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|[[\]()]|!+|(?:match|search)(?=\()/gs;
+const MAX_PATTERNS = 16;
 /** What the library appends to its messages. */
 const EXCERPT = / \('.{0,9}':\d+\)$/s;
 
-/** The library's parser would go as deep as the text does. */
-function checkNesting(expression: string): void {
-  let depth = 0;
+/** The library's parser would go as deep as the text does, and each pattern takes time to compile. */
+function checkShape(expression: string): void {
+  let [depth, patterns] = [0, 0];
   for (const { 0: mark, index } of expression.matchAll(STRINGS_AND_MARKS)) {
+    if (/^[ms]/.test(mark) && ++patterns > MAX_PATTERNS)
+      throw new ExpressionError(`over ${MAX_PATTERNS} calls of match() and search()`, index);
     if (mark === ']' || mark === ')') depth--;
     if (mark === '[' || mark === '(') depth++;
     if (depth + (mark.startsWith('!') ? mark.length : 0) > MAX_NESTING)
@@ -29,7 +32,7 @@ function checkNesting(expression: string): void {
 /** Throws an `ExpressionError`. */
 export function compileJsonPath(expression: string): JsonPath {
   checkExpressionLength(expression);
-  checkNesting(expression);
+  checkShape(expression);
   try {
     const select = queryOf(compile(expression));
     return { select: (root, budget) => select(root, { root, budget }) };

@@ -8,6 +8,7 @@ const NAME = new RegExp(`${LOCAL_NAME}(?::${LOCAL_NAME})?`, 'y');
 const REFERENCE = /&(?:#x([\da-fA-F]+)|#(\d+)|([^\s&;<]{1,64}));/y;
 // oxlint-disable-next-line no-control-regex -- these are the characters that XML forbids
 const FORBIDDEN = /[\0-\x08\v\f\x0e-\x1f\ufffe\uffff]/;
+const [TAB, LF, CR, SPACE] = [0x09, 0x0a, 0x0d, 0x20];
 const PREDEFINED = new Map([
   ['lt', '<'],
   ['gt', '>'],
@@ -17,8 +18,22 @@ const PREDEFINED = new Map([
 ]);
 
 function isCharacter(code: number): boolean {
-  if (code < 0x20) return code === 0x09 || code === 0x0a || code === 0x0d;
+  if (code < SPACE) return code === TAB || code === LF || code === CR;
   return code < 0xd800 || (code >= 0xe000 && code <= 0xfffd) || (code >= 0x10000 && code <= 0x10ffff);
+}
+
+/** Line ends become LF, or with `flat` they and tabs become spaces. `replace` takes a second over a body full of them. */
+function normalised(text: string, flat: boolean): string {
+  const bytes = Buffer.from(text, 'utf16le');
+  let length = 0;
+  for (let at = 0; at < text.length; at++) {
+    const code = text.charCodeAt(at);
+    if (code === CR && text.charCodeAt(at + 1) === LF) continue;
+    const plain = flat && (code === TAB || code === LF) ? SPACE : code === CR ? LF : code;
+    bytes[length++] = plain & 0xff;
+    bytes[length++] = plain >> 8;
+  }
+  return bytes.toString('utf16le', 0, length);
 }
 
 /** The words of an XML text. It only moves forward, so a text takes time in proportion to its length. */
@@ -27,7 +42,7 @@ export class Scanner {
   at = 0;
 
   constructor(text: string) {
-    this.text = text.includes('\r') ? text.replace(/\r\n?/g, '\n') : text;
+    this.text = text.includes('\r') ? normalised(text, false) : text;
     const forbidden = this.text.search(FORBIDDEN);
     if (forbidden >= 0) this.fail('a character that XML forbids', forbidden);
   }
@@ -49,7 +64,7 @@ export class Scanner {
   /** Returns whether there was any. */
   skipSpace(): boolean {
     const from = this.at;
-    for (let code = this.text.charCodeAt(from); code <= 0x20; ) code = this.text.charCodeAt(++this.at);
+    for (let code = this.text.charCodeAt(from); code <= SPACE; ) code = this.text.charCodeAt(++this.at);
     return this.at > from;
   }
 
@@ -84,7 +99,7 @@ export class Scanner {
     const from = this.at;
     const raw = this.until(this.text.charAt(from - 1));
     if (raw.includes('<')) this.fail('a "<" in an attribute', from + raw.indexOf('<'));
-    return this.resolve(raw.replace(/[\t\n]/g, ' '), from);
+    return this.resolve(/[\t\n]/.test(raw) ? normalised(raw, true) : raw, from);
   }
 
   /** What a document type declares is never used, so nothing is expanded or fetched. */

@@ -57,6 +57,10 @@ describe('XML', () => {
     expect(() => parseXml(body)).toThrow(problem);
   });
 
+  test('makes spaces of the line ends and tabs in an attribute, but not of references to them', () => {
+    expect(says('<a b="ü\r\n\t🌊&#10;"/>', '/a/@b = "ü  🌊\n"')).toBe(true);
+  });
+
   test('either parses a text or says why not', () => {
     const piece = fc.constantFrom(
       ...'<a <p:a > /> </a> < & &lt; " = xmlns:p <!-- --> <![CDATA[ ]]> <? ?> <!DOCTYPE [ ] x'.split(' '),
@@ -147,6 +151,7 @@ describe('JSONPath', () => {
     ['a.b', /at position 1$/],
     ['$.a[?@.b = 1]', /^[^(]* at position 10$/],
     ['$.a[', /at position 5$/],
+    [`$[?${Array(17).fill('match(@,"a")').join('||')}]`, /over 16 calls .* at position 228$/],
     ['$[?nope(@)]', /nope.* at position 4$/],
     ['$[?@.* == 1]', /not comparable at position 4$/],
     ['$[?length(@)]', /must be compared at position 4$/],
