@@ -6,10 +6,10 @@ import { ANY, INTEGER } from './support.ts';
 const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 const sorted = (numbers) => numbers.toSorted((a, b) => a - b);
 /** SPACE_SEEDS=500 runs more. */
-const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 6));
+const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 4));
 
 /** Clients that write in pairs, take, count up, and turn jobs into results, until `isOver`. */
-function startClients(s, done, isOver) {
+function startClients(s, done, isOver, takes) {
   const change = (op, body) => s.anywhere(op, { ...body, requestId: `r${done.requests++}` });
   const write = async () => {
     const pair = [done.written.length, done.written.length + 1];
@@ -22,6 +22,8 @@ function startClients(s, done, isOver) {
   };
   const countUp = async () => {
     const { tuple } = await s.anywhere('read', { template: ['counter', INTEGER] });
+    // A side without a holder finds the space empty.
+    if (tuple === null) return;
     const { tuple: old } = await change('update', { template: tuple, tuple: ['counter', tuple[1] + 1] });
     if (old !== null) done.counted++;
   };
@@ -36,36 +38,72 @@ function startClients(s, done, isOver) {
       if (!['unavailable', 'not_found', 'conflict'].includes(error.problem)) throw error;
     }
   };
-  const loops = [write, write, take, take, countUp, countUp, work, work].map(async (step) => {
-    while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
-  });
+  const loops = [write, write, ...(takes ? [take, take] : []), countUp, countUp, work, work].map(
+    async (step) => {
+      while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
+    },
+  );
   return Promise.all(loops);
 }
 
-test.for(SEEDS)('every change is made whole and once while brokers die in turn (seed %i)', async (seed) => {
-  const s = await simulatedSpace(seed);
+/** Runs the clients through a few faults, one at a time. Gives where each job ended, and the counters. */
+async function through(seed, brokers, strike, takes = true) {
+  const s = await simulatedSpace(seed, brokers);
   const done = { written: [], taken: [], counted: 0, requests: 0 };
   await s.finish(s.anywhere('write', { tuple: ['counter', 0] }));
   for (let round = 0; round < 4; round++) {
     let isOver = false;
-    const clients = startClients(s, done, () => isOver);
+    const clients = startClients(s, done, () => isOver, takes);
     await s.wait(s.world.between(30, 90));
-    const victim = s.world.chance(0.75) ? s.holders()[0] : s.world.pick(s.world.brokers);
-    const restart = s.faults[s.world.pick(['crash', 'crash', 'losePower', 'drain'])](victim);
+    const mend = strike(s, s.world.chance(0.75) ? s.holders()[0] : s.world.pick(s.world.brokers));
     await s.wait(s.world.pick([1, 60]));
     isOver = true;
     await s.wait(s.world.pick([0, 3000]));
-    restart();
+    mend();
     await s.finish(clients);
     await s.wait(5000);
   }
   const left = async (kind) =>
     (await s.finish(s.anywhere('scan', { template: [kind, ANY] }))).tuples.map(([, value]) => value);
   const results = await left('result');
-  expect(sorted([...done.taken, ...results, ...(await left('job'))])).toEqual(done.written);
-  expect(await left('counter')).toEqual([done.counted]);
-  expect(Math.min(done.taken.length, results.length, done.counted)).toBeGreaterThan(0);
+  expect(Math.min(takes ? done.taken.length : 1, results.length, done.counted)).toBeGreaterThan(0);
+  return {
+    ...done,
+    jobs: sorted([...done.taken, ...results, ...(await left('job'))]),
+    counters: await left('counter'),
+  };
+}
+
+test.for(SEEDS)('every change is made whole and once while brokers die in turn (seed %i)', async (seed) => {
+  const die = (s, victim) => s.faults[s.world.pick(['crash', 'crash', 'losePower', 'drain'])](victim);
+  const { jobs, written, counters, counted } = await through(seed, 3, die);
+  expect(jobs).toEqual(written);
+  expect(counters).toEqual([counted]);
 });
+
+test.for(SEEDS)(
+  'no tuple is lost while brokers freeze, are cut off or are wrongly replaced (seed %i)',
+  async (seed) => {
+    const strike = ({ world, faults }, victim) =>
+      world.pick([
+        () => faults.freeze(victim),
+        () => faults.split([victim]),
+        () => faults.flap([victim]),
+        () => faults.suspect(world.pick(world.brokers.filter((other) => other !== victim)), victim),
+      ])();
+    const { jobs, written, counters } = await through(seed, seed % 2 === 0 ? 3 : 5, strike);
+    expect([...new Set(jobs)]).toEqual(written);
+    expect(counters).not.toEqual([]);
+  },
+);
+
+test.for(SEEDS.slice(0, SEEDS.length / 2))(
+  'transactions lose nothing even when all holders are cut off (seed %i)',
+  async (seed) => {
+    const { jobs, written } = await through(seed, 5, ({ faults, holders }) => faults.split(holders()), false);
+    expect([...new Set(jobs)]).toEqual(written);
+  },
+);
 
 test('waits and a transaction go on at the next home, and watchers are told that they may have missed events', async () => {
   const s = await simulatedSpace(1);

@@ -109,11 +109,17 @@ export class Ledger {
     return change.memo;
   }
 
-  /** Makes the changes whose notes are stored. A minority takes nothing: the majority may give it to another. */
+  /**
+   * Makes the changes whose notes are stored. A minority takes nothing, since the majority may give it to another.
+   * Nor does it write for a door that it has lost, which will ask the majority.
+   */
   *apply(): Work {
     const { queue } = this;
-    const due = this.stored.filter(({ takes }) => takes.size === 0 || !queue.isPaused);
-    if (due.length > 0) this.stored = this.stored.filter(({ takes }) => takes.size > 0 && queue.isPaused);
+    const isPaused = this.stored.length > 0 && queue.isPaused;
+    const isDue = ({ takes, memo }: Change): boolean =>
+      !isPaused || (takes.size === 0 && memo.waiting?.some(({ request }) => !request.isOver) === true);
+    const due = this.stored.filter(isDue);
+    this.stored = this.stored.filter((change) => !isDue(change));
     for (const { note, memo, takes } of due) {
       yield* this.stock.forget(takes);
       const [source, first] = note.first;
@@ -247,5 +253,5 @@ export class Ledger {
 function finish(memo: Memo): void {
   const { waiting = [] } = memo;
   memo.waiting = undefined;
-  for (const answer of waiting) answer();
+  for (const { answer } of waiting) answer();
 }

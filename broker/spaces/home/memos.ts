@@ -18,7 +18,7 @@ export interface Memo {
   readonly bytes: number;
   readonly sinceMs: number;
   /** Who waits for the answer. Undefined once it may be given. */
-  waiting: (() => void)[] | undefined;
+  waiting: { readonly request: { readonly isOver: boolean }; readonly answer: () => void }[] | undefined;
 }
 
 /** The latest changes, by their keys. Forgetting one settles its note. */

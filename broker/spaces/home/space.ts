@@ -155,7 +155,8 @@ export class Space implements Extension {
     const { requests } = this;
     const answer = (): void => requests.answer(request, Buffer.from(memo.answer));
     if (memo.waiting === undefined) answer();
-    else memo.waiting.push(answer);
+    else memo.waiting.push({ request, answer });
+    if (memo.waiting !== undefined && this.queue.isPaused) this.changed();
     // A retry may be waiting beside the request that it repeats.
     const key = request.ask.label?.key;
     for (const twin of key === undefined ? [] : requests.takers)
