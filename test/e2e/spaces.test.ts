@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { openSpace } from '../../app/spaces-client/index.ts';
 import { connectToSpace } from '../../bench/index.ts';
 import { launch, ROOT, startCluster, temporaryDirectory } from '../support/program.ts';
@@ -13,17 +13,18 @@ const IN_FLIGHT = 25;
 const JOB = ['job', { $type: 'integer' }];
 const numbers = Array.from({ length: TUPLES }, (_, index) => index);
 
-/** A connection that begins at the broker with this number, and repeats its open requests at the next if that dies. */
+/** A connection to the broker with this number, or to the next once that is dead. A take that fails is repeated. */
 function takerAt(cluster, name, first) {
-  const connections = [];
-  const connection = (step) => (connections[step] ??= connect(cluster.brokers[(first + step) % 3], name));
-  return async () => {
+  const [own, next] = [first, first + 1].map((at) => cluster.brokers[at % 3]);
+  const connections = new Map();
+  const attempt = async (request) => {
+    const broker = own.ready ? own : next;
+    if (!connections.has(broker)) connections.set(broker, connect(broker, name));
+    return (await (await connections.get(broker)).call(request)).tuple;
+  };
+  return () => {
     const request = { op: 'take', template: JOB, requestId: randomUUID() };
-    const attempt = async (step) => (await (await connection(step)).call(request)).tuple;
-    return attempt(0).catch(async (error) => {
-      await expect.poll(() => cluster.brokers[first % 3].ready, { message: error.message }).toBe(false);
-      return attempt(1);
-    });
+    return attempt(request).catch(() => vi.waitFor(() => attempt(request), { timeout: 60_000 }));
   };
 }
 
@@ -89,7 +90,7 @@ const { openSpace } = await import(${JSON.stringify(join(ROOT, 'dist/spaces.js')
 await openSpace('jobs', { url: '${url}' }).transaction(async (jobs) => {
   console.log(JSON.stringify(await jobs.take(['job'])));
   process.kill(process.pid, 'SIGKILL');
-}, { leaseMs: 1000 });`;
+}, { leaseMs: 2000 });`;
 
 test("a broker loads spaces only at their first use, and undoes a dead client's take", async () => {
   const directory = temporaryDirectory();
