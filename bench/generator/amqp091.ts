@@ -44,7 +44,7 @@ class Sender091 extends Line091 implements Sender {
     const frames = this.contentOf(sending.bodies.template);
     this.contentBytes = frames.reduce((sum, { length }) => sum + length, 0);
     if (frames.length === 2) this.content = Buffer.concat(frames);
-    this.onDropped = (reason) => sending.dropped(reason);
+    this.watch((reason) => sending.dropped(reason));
     this.socket.on('drain', () => sending.wake());
     return this;
   }
@@ -76,7 +76,7 @@ class Sender091 extends Line091 implements Sender {
 
   protected override read(buffer: Buffer, end: number): number {
     const used = super.read(buffer, end);
-    if (this.firstNumber >= 0) this.sending.wake();
+    this.sending.wake();
     return used;
   }
 
@@ -126,7 +126,7 @@ class Receiver091 extends Line091 implements Receiver {
       this.write(1, withTable(consume, table));
       if (waits) await this.expect(Method.consume + 1);
     }
-    this.onDropped = (reason) => this.receiving.dropped(reason);
+    this.watch((reason) => this.receiving.dropped(reason));
     return this;
   }
 

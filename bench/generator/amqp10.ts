@@ -73,7 +73,7 @@ class Sender10 extends Line10 implements Sender {
     const ends = [composite(Code.source, []), target];
     const link = [string(flow.name), uint(0), FALSE, settleMode(!flow.confirm), undefined];
     await this.attach([...link, ...ends, undefined, undefined, uint(0)], 6);
-    this.onDropped = (reason) => sending.dropped(reason);
+    this.watch((reason) => sending.dropped(reason));
     this.socket.on('drain', () => sending.wake());
     return this;
   }
@@ -105,7 +105,7 @@ class Sender10 extends Line10 implements Sender {
 
   protected override read(buffer: Buffer, end: number): number {
     const used = super.read(buffer, end);
-    if (this.onDropped !== undefined) this.sending.wake();
+    this.sending.wake();
     return used;
   }
 
@@ -173,7 +173,7 @@ class Receiver10 extends Line10 implements Receiver {
       this.links.set(numberIn(attached[1]), link);
       this.grant(link);
     }
-    this.onDropped = (reason) => this.receiving.dropped(reason);
+    this.watch((reason) => this.receiving.dropped(reason));
     return this;
   }
 

@@ -33,7 +33,7 @@ export function loginOf(url: string): Login {
 export abstract class Line<Answer> {
   protected readonly socket: Socket;
   /** Told of the end of a line that was set up and isn't being closed. */
-  protected onDropped: ((reason: string) => void) | undefined;
+  private onDropped: ((reason: string) => void) | undefined;
   private inbox = Buffer.allocUnsafe(16 * 1024);
   private held = 0;
   private failure: Error | undefined;
@@ -64,6 +64,12 @@ export abstract class Line<Answer> {
   protected abstract read(buffer: Buffer, end: number): number;
 
   protected abstract farewell(patienceMs: number): Promise<unknown>;
+
+  /** Ends the setting up. */
+  protected watch(dropped: (reason: string) => void): void {
+    if (this.failure !== undefined) throw this.failure;
+    this.onDropped = dropped;
+  }
 
   /** How many messages of this size to write at once. */
   protected batchOf(bytes: number): number {

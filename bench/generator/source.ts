@@ -7,6 +7,7 @@ import { Pauses, type Span } from './recorder.ts';
 import { type Place, Seat } from './seat.ts';
 
 const LEAST_PAUSE_MS = 10;
+const PROBE_MS = 500;
 const KEPT_BATCHES = 1 << 20;
 
 export function leastPauseMs({ rate }: Flow): number {
@@ -32,6 +33,7 @@ export class Source {
   private readonly timesMs: number[] = [];
   private batch = 0;
   private sentInWarmUp = 0;
+  private probeUntil = 0;
 
   constructor(
     private readonly flow: Flow,
@@ -83,6 +85,7 @@ export class Source {
 
   start(): void {
     this.phase = 'running';
+    if (this.flow.rate === Infinity) this.probe();
     this.pump();
   }
 
@@ -138,7 +141,17 @@ export class Source {
         this.backlog + Math.min(Math.floor((nowMs * rate) / 1000) + 1, Math.ceil((durationMs * rate) / 1000))
       );
     if (nowMs >= durationMs) return 0;
-    return to.length === 0 ? Infinity : Math.min(...this.reached) + this.backlog + inFlight;
+    return to.length === 0 ? Infinity : Math.max(this.probeUntil, Math.min(...this.reached) + this.backlog + inFlight);
+  }
+
+  /** If a whole window is lost, only the arrival of a later message opens it again. */
+  private probe(): void {
+    const { sent } = this;
+    this.timer = this.place.clock.after(PROBE_MS, () => {
+      if (this.sent === sent) this.probeUntil = sent + 1;
+      this.pump();
+      this.probe();
+    });
   }
 
   private schedule(nowMs: number): void {
