@@ -141,7 +141,9 @@ export class Source {
         this.backlog + Math.min(Math.floor((nowMs * rate) / 1000) + 1, Math.ceil((durationMs * rate) / 1000))
       );
     if (nowMs >= durationMs) return 0;
-    return to.length === 0 ? Infinity : Math.max(this.probeUntil, Math.min(...this.reached) + this.backlog + inFlight);
+    return to.length === 0
+      ? Infinity
+      : Math.max(this.probeUntil, Math.min(...this.reached) + this.backlog + inFlight);
   }
 
   /** If a whole window is lost, only the arrival of a later message opens it again. */

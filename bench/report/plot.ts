@@ -203,10 +203,6 @@ function draw(plot: Plot, width: number, areaHeight: number, withLegend: boolean
     line(MARGIN.left, bottom, right, bottom, FAINT),
     label((MARGIN.left + right) / 2, bottom + 30, xAxis.label ?? '', `fill="${FAINT}" text-anchor="middle"`),
     ...drawBands(bands, (at) => x.at(at), top, bottom, right),
-    ...rules.flatMap((rule) => [
-      line(MARGIN.left, y.at(rule.y), right, y.at(rule.y), INK, 'stroke-dasharray="4 4" opacity="0.6"'),
-      label(right - 2, y.at(rule.y) - 4, rule.label, `fill="${INK}" text-anchor="end"`),
-    ]),
     ...series.flatMap((each, place) =>
       drawSeries(
         each,
@@ -215,6 +211,15 @@ function draw(plot: Plot, width: number, areaHeight: number, withLegend: boolean
         (at) => y.at(at),
       ),
     ),
+    ...rules.flatMap((rule) => [
+      line(MARGIN.left, y.at(rule.y), right, y.at(rule.y), INK, 'stroke-dasharray="4 4" opacity="0.6"'),
+      label(
+        right - 2,
+        y.at(rule.y) - 4,
+        rule.label,
+        `fill="${INK}" text-anchor="end" stroke="#fff" stroke-width="3" paint-order="stroke"`,
+      ),
+    ]),
   ];
   return [parts.join(''), bottom + MARGIN.bottom + 4];
 }

@@ -1,7 +1,7 @@
 import type { RunResult } from '../run/result.ts';
 import { type Axis, type Band, escaped, label, type Plot, plotted, svg } from './plot.ts';
 import { shown } from './table.ts';
-import { GAUGES } from './tables.ts';
+import { GAUGES, LEAST_LEVEL_MS } from './tables.ts';
 
 const FAULT_COLOUR = '#b42318';
 const PHASES = {
@@ -125,7 +125,7 @@ export function plotsOf(run: RunResult): string[] {
     }),
   );
   const isSampled = run.brokers.some(({ samples }) => samples.length > 0);
-  const isLong = x.unitMs > 1000;
+  const isLong = run.durationMs >= LEAST_LEVEL_MS;
   const levels = isSampled ? gauges.map((plot) => (isLong ? plotted(plot) : plotted(plot, 333, 110))) : [];
   return [
     ...(flows.length > 0 ? traffic.map((plot) => plotted(plot)) : []),

@@ -16,7 +16,7 @@ import { summary, type Table, tableOf } from './table.ts';
 /** Beyond so many events in a run, as with random faults, those of a kind share a row. */
 const MOST_EVENTS = 12;
 /** A shorter run says nothing about leaks. */
-const LEAST_LEVEL_MS = 60_000;
+export const LEAST_LEVEL_MS = 60_000;
 
 /** A heading that ends in `*` shows the least and the greatest too, and one in `+` the sum over the runs. */
 type Columns<Item> = Readonly<Record<string, (item: Item) => number | null>>;

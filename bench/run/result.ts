@@ -100,7 +100,10 @@ export function effectsOf(
           ? undefined
           : ours.reduce((a, b) => (lengthOf(b) > lengthOf(a) ? b : a), NO_PAUSE);
       };
-      const [deliveries, confirms] = [longest('consumer'), longest('publisher')];
+      const [deliveries, confirms] = [
+        longest('consumer'),
+        variant.flows[at]?.confirm ? longest('publisher') : undefined,
+      ];
       const late = lateSpells.findLast(
         ({ fromMs, toMs }) => toMs > atMs && fromMs < Math.min(atMs + ONSET_MS, untilMs),
       );
@@ -134,9 +137,8 @@ export function figuresOf(
     ...result,
     mayLose: flow.mayLose,
     deadlineMs: flow.deadlineMs ?? null,
-    shareOfCapacityLeft: isMeasured
-      ? ((result.steadyPerSecond ?? result.perSecond) * flow.size) / left
-      : null,
+    shareOfCapacityLeft:
+      isMeasured && result.steadyPerSecond !== null ? (result.steadyPerSecond * flow.size) / left : null,
   };
 }
 

@@ -33,7 +33,8 @@ export interface Overrides {
 
 function check(name: string, value: unknown, { checkSetting }: Overrides): void {
   const plain = (given: string): string => given.toLowerCase().replace(/^oigy_|[-_ ]/g, '');
-  if (OWN_SETTINGS.map(plain).includes(plain(name))) throw new SetupError(`the benchmark sets ${name} itself`);
+  if (OWN_SETTINGS.map(plain).includes(plain(name)))
+    throw new SetupError(`the benchmark sets ${name} itself`);
   checkSetting?.(name, value);
 }
 

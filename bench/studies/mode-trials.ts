@@ -72,7 +72,7 @@ export class Federation {
     );
   }
 
-  /** So many brokers lose power at once: one at random, and then those that watch it, which is the worst case. */
+  /** So many brokers lose power at once: one at random, and then those that watch it, which is the hard case. */
   async fail(count: number): Promise<Trial> {
     const { world } = this;
     const victims = await this.pickVictims(count);
