@@ -22,7 +22,7 @@ interface Entry extends Kept {
 }
 
 /** The oldest first. Stamps alone would put all of one island's messages after all of the other's. */
-export function byAge(a: Kept, b: Kept): number {
+function byAge(a: Kept, b: Kept): number {
   if (a.source === b.source) return a.counter - b.counter;
   const apartMs = a.bornMs - b.bornMs;
   if (a.epoch === b.epoch && Math.abs(apartMs) < AGE_ERROR_MS) return a.sequence - b.sequence || apartMs;
@@ -79,11 +79,16 @@ export class Shelf {
 
   /** Those that aren't among `seen`, stale or not, the oldest first. */
   unseen(seen: ReadonlyIdSet): Kept[] {
-    const found: Kept[] = [];
+    const bySource = new Map<number, Kept[]>();
     this.ids.without(seen).forEach((source, counter) => {
-      found.push(this.entries.get(source)?.get(counter) as Entry);
+      const ofSource = bySource.get(source) ?? [];
+      bySource.set(source, ofSource);
+      ofSource.push(this.entries.get(source)?.get(counter) as Entry);
     });
-    return found.sort(byAge);
+    const sorted = Array.from(bySource.values()).flat().sort(byAge);
+    // Around a change of home, ages and stamps can contradict each other. A publisher's order must hold anyway.
+    for (const ofSource of bySource.values()) ofSource.reverse();
+    return sorted.map(({ source }) => bySource.get(source)?.pop() as Kept);
   }
 
   private retire(entry: Entry): void {

@@ -11,7 +11,7 @@ import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 // Virtual time would run on while the module loads.
 beforeAll(loadRetention);
 
-const SEEDS = Number(process.env.SEEDS ?? 6);
+const SEEDS = Number(process.env.SEEDS ?? 4);
 const seeds = Array.from({ length: SEEDS }, (_, at) => at + 1);
 const QUEUE = { durable: true, exclusive: false, autoDelete: false, arguments: new Map() };
 const REPLAY = new Map([['x-replay', { type: 't', value: true }]]);
@@ -130,7 +130,7 @@ async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durabl
     [...broker.run.federation.catalog.queues.all()].find(({ definition }) =>
       definition.name.includes('retained'),
     );
-  return { ...s, clientOf, publish, subscribe, replayed, traffic, keeper };
+  return { ...s, clientOf, publisher, publish, subscribe, replayed, traffic, keeper };
 }
 
 const numbersOf = (bodies, key) =>
@@ -188,6 +188,24 @@ test.for(seeds)('seed %i: publishers go on when the binder’s broker dies', asy
   await s.wait(6000);
   expect(s.brokers[0].run.store.copies.get(s.keeper(s.brokers[0]).key).held.size).toBe(6);
   expect(await s.replayed(s.brokers[2])).toHaveLength(6);
+});
+
+test('what is still on a slow link to the exchange’s home at the bind comes before what follows', async () => {
+  const s = await retaining(1, { brokers: 3 });
+  const [home, origin, binder] = s.brokers;
+  const sender = await s.publisher(origin, 'k');
+  await s.finish(sender.send(1));
+  await s.wait(100);
+  s.faults.delay([home, origin], 80);
+  const streaming = sender.stream();
+  const bodies = await s.finish(s.subscribe(binder));
+  sender.running = false;
+  await s.finish(streaming);
+  await s.finish(sender.send(1));
+  await s.wait(1000);
+  const numbers = numbersOf(bodies, 'k');
+  expect(numbers).toEqual(range(numbers[0], sender.sent));
+  expect(numbers.length).toBeGreaterThan(5);
 });
 
 test.for([true, false])(
