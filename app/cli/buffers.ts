@@ -34,13 +34,18 @@ export class BufferWatch {
     this.timer = setInterval(() => this.look(), LOOK_MS).unref();
   }
 
+  /** Buffers that fill no faster than the heap does are collected in time anyway. */
+  collected(): void {
+    this.leastBytes = getHeapStatistics().external_memory;
+  }
+
   /** Dead buffers are freed on another thread, so growth counts from the least that has been seen since. */
   private look(): void {
     const bytes = getHeapStatistics().external_memory;
     this.leastBytes = Math.min(this.leastBytes, bytes);
     if (bytes - this.leastBytes >= COLLECT_EVERY_BYTES) {
       (this.collect ??= collector())({ type: 'minor' });
-      this.leastBytes = getHeapStatistics().external_memory;
+      this.collected();
       this.looksLeft = PATIENCE_MS / LOOK_MS;
       this.isBusy = true;
     } else if (--this.looksLeft <= 0) {

@@ -14,8 +14,8 @@ const SEMI_SPACE_BYTES = { thrifty: 4 * MIB, quick: 16 * MIB };
 const GROWING_PERCENT = { thrifty: 40, quick: 0, bulky: 400 };
 /** A heap this large has many queues or clients in it, and must not be let grow to several times that. */
 const LARGE_HEAP_BYTES = 128 * MIB;
-/** More than is in flight while consumers keep up. */
-const BACKLOG_BYTES = 24 * MIB;
+/** More than is in flight while consumers keep up, with small bodies and with large ones. */
+const BACKLOG_BYTES = { small: 24 * MIB, bulky: 64 * MIB };
 /** Traffic without a backlog must last for this many collections, a fraction of a second at full speed. */
 const STEADY_COLLECTIONS = 48;
 
@@ -66,20 +66,22 @@ export function sizeHeap(heldBytes: () => number): void {
     const spaces = new Map(getHeapSpaceStatistics().map((space) => [space.space_name, space]));
     const young = spaces.get('new_space');
     const semiSpaceBytes = young === undefined ? 0 : young.space_used_size + young.space_available_size;
-    const isQuiet = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 && !buffers.isBusy;
-    steady = isQuiet || heldBytes() > BACKLOG_BYTES ? 0 : steady + 1;
+    const held = heldBytes();
+    steady = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 || held > BACKLOG_BYTES.small ? 0 : steady + 1;
+    const isBulky = buffers.isBusy && held <= BACKLOG_BYTES.bulky;
     const mode = steady > STEADY_COLLECTIONS ? 'quick' : 'thrifty';
     const isLarge = (spaces.get('old_space')?.space_used_size ?? 0) > LARGE_HEAP_BYTES;
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;
     const percent =
-      GROWING_PERCENT[isLarge || mode === 'thrifty' ? 'thrifty' : buffers.isBusy ? 'bulky' : mode];
+      GROWING_PERCENT[isLarge ? 'thrifty' : isBulky ? 'bulky' : mode];
     const wanted = `--semi-space-growth-factor=${factor} --heap-growing-percent=${percent}`;
     if (wanted !== flags) setFlagsFromString(wanted);
     flags = wanted;
   };
   new PerformanceObserver((list) => {
     if (list.getEntries().some(isFullCollection)) buffers.begin();
+    buffers.collected();
     adjust();
   }).observe({ entryTypes: ['gc'] });
 }
