@@ -73,8 +73,7 @@ export function sizeHeap(heldBytes: () => number): void {
     const isLarge = (spaces.get('old_space')?.space_used_size ?? 0) > LARGE_HEAP_BYTES;
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;
-    const percent =
-      GROWING_PERCENT[isLarge ? 'thrifty' : isBulky ? 'bulky' : mode];
+    const percent = GROWING_PERCENT[isLarge ? 'thrifty' : isBulky ? 'bulky' : mode];
     const wanted = `--semi-space-growth-factor=${factor} --heap-growing-percent=${percent}`;
     if (wanted !== flags) setFlagsFromString(wanted);
     flags = wanted;

@@ -1,3 +1,4 @@
+import { Slices } from '../../runtime/index.ts';
 import { toAmqp091 } from '../convert/index.ts';
 import { type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
 import type { Delivery, Sink, Subscription } from '../federation/index.ts';
@@ -151,7 +152,9 @@ export class Consumers {
   deliver(consumer: Consumer, delivery: Delivery): void {
     const tag = ++this.lastTag;
     const message = toAmqp091(delivery.message);
-    this.session.writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
+    const { writer, runtime } = this.session;
+    writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
+    if (writer.outbox.full && !Slices.of(runtime.clock).areShort) writer.outbox.makeRoom();
     if (consumer.noAck) delivery.ack();
     else this.hold({ tag, delivery, consumer });
   }

@@ -33,8 +33,10 @@ export const MAX_TRANSACTION_BYTES = 64 * MIB;
 export const BACKLOG_BYTES = 1 * MIB;
 export const CONSUMER_BACKLOG_BYTES = 8 * MIB;
 
-/** Deliveries stop while this much is unsent. It is also the most that they add in a turn. */
+/** Deliveries stop while this much is unsent. */
 export const OUTPUT_BYTES = 512 * KIB;
+/** How much more a socket that keeps up gets in a turn. It is several slices of input, so that a backlog shrinks. */
+export const EXTRA_OUTPUT_BYTES = 2 * MIB;
 /** A client that has asked for this much in replies, and reads nothing, is no longer read either. */
 export const UNREAD_REPLY_BYTES = 8 * MIB;
 

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import { view } from '../../runtime/index.ts';
-import { OUTPUT_BYTES, UNREAD_REPLY_BYTES } from './limits.ts';
+import { EXTRA_OUTPUT_BYTES, OUTPUT_BYTES, UNREAD_REPLY_BYTES } from './limits.ts';
 
 const NOTHING = Buffer.alloc(0);
 /** A batch starts small, because most are, and goes on in large blocks that all connections share. */
@@ -18,7 +18,7 @@ export interface OutboxOwner {
   drained(): void;
 }
 
-/** A connection's unsent bytes. They leave in one write for each turn, and an idle outbox holds no buffer. */
+/** A connection's unsent bytes. They leave at the end of the turn, and an idle outbox holds no buffer. */
 export class Outbox {
   /** Whoever calls `reserve` writes into `block` from `at`, and moves `at` past what it wrote. */
   block: Buffer = NOTHING;
@@ -32,6 +32,8 @@ export class Outbox {
   private partBytes = 0;
   private borrowed: Buffer[] = [];
   private writingBytes = 0;
+  /** The part of `writingBytes` that the socket is known to have passed on. */
+  private goneBytes = 0;
   private replyBytes = 0;
   private ended = false;
 
@@ -41,7 +43,7 @@ export class Outbox {
   ) {}
 
   get full(): boolean {
-    return this.writingBytes + this.partBytes + this.at - this.from >= OUTPUT_BYTES;
+    return this.writingBytes - this.goneBytes + this.partBytes + this.at - this.from >= OUTPUT_BYTES;
   }
 
   /** The client asks for more than it reads. Deliveries don't count: they stop by themselves. */
@@ -89,6 +91,13 @@ export class Outbox {
     if (this.writingBytes === 0) this.write();
   }
 
+  /** Empties a full outbox before the end of the turn, if the socket has taken all so far. */
+  makeRoom(): void {
+    if (this.writingBytes > this.goneBytes || this.goneBytes >= EXTRA_OUTPUT_BYTES) return;
+    this.write();
+    if (this.socket.writable && this.socket.writableLength === 0) this.goneBytes = this.writingBytes;
+  }
+
   /** Sends what is left, then FIN. Whatever comes later is dropped. */
   end(): void {
     if (this.ended) return;
@@ -124,11 +133,12 @@ export class Outbox {
   }
 
   private written(bytes: number, replyBytes: number, borrowed: Buffer[]): void {
-    const wasFull = this.full || this.overflowing;
+    const { full, overflowing } = this;
     this.writingBytes -= bytes;
+    this.goneBytes = Math.max(0, this.goneBytes - bytes);
     this.replyBytes = Math.max(0, this.replyBytes - replyBytes);
     for (const block of borrowed) if (spareBlocks.length < MAX_SPARE_BLOCKS) spareBlocks.push(block);
     if (this.block !== NOTHING) this.owner.scheduleTurn();
-    if (wasFull) this.owner.drained();
+    if (full !== this.full || overflowing !== this.overflowing) this.owner.drained();
   }
 }

@@ -247,7 +247,7 @@ describe('back-pressure', () => {
     await client.expect('channel.open-ok', 'basic.consume-ok', 'basic.consume-ok', 'basic.consume-ok');
     const served: unknown[] = [];
     broker.state.onWake = (sink) => {
-      if (served.length < 8 && sink.credit() > 0) {
+      while (served.length < 32 && sink.credit() > 0) {
         served.push(sink);
         sink.deliver(broker.delivery('m', Buffer.alloc(MIB)));
       }
