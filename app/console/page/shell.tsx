@@ -58,12 +58,13 @@ function Silence({ health: { error, at }, broker }: { health: Polled<Health>; br
 }
 
 export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () => void }): JSX.Element {
-  const health = usePoll<Health>('health', 1000, HEALTH_PATIENCE_MS);
-  const overview = usePoll<Overview>('overview');
+  const health = usePoll<Health>('health', 2000, HEALTH_PATIENCE_MS);
   const [key, ...rest] = usePlace();
   const sections = SECTIONS.filter(({ forAll }) => forAll || visitor.monitor);
   const current = sections.find((section) => section.key === key) ?? (sections[0] as Section);
   const here = link(current.key, ...rest);
+  // It costs every broker a walk over its queues, and other sections need only this broker's name from it.
+  const overview = usePoll<Overview>('overview', current.key === 'map' ? 2000 : 60_000);
   const node = overview.data?.node;
   const isSilent = health.error !== undefined;
 

@@ -45,7 +45,7 @@ function polygon(corners: number): Point[] {
 }
 
 function ring(count: number, room: number, card: Size, leastHeight: number): Figure | undefined {
-  if (count === 1) return { points: [{ x: 0, y: 0 }], height: 0, isRing: true };
+  if (count === 1) return { points: [{ x: 0, y: 0 }], height: leastHeight / 2, isRing: true };
   const width = Math.min(room, Math.max(300, 1.9 * leastHeight) + 24 * count);
   const isTight = count === 2 && width < card.width + 70;
   const corners = isTight ? [-0.5, 0.5].map((y) => ({ x: 0, y })) : polygon(count);
