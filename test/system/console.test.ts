@@ -101,9 +101,11 @@ test('logs in, sees a killed broker and its recovery on the map, and finds a tag
   expect(mishaps).toEqual([]);
 });
 
-test('on a phone it pages through queues, publishes, and browses topics and tuples', async () => {
+test('on a phone it pages through queues, publishes, and browses subscriptions, topics and tuples', async () => {
   const channel = await confirmChannel(b.amqpUrl);
   for (let index = 100; index < 155; index++) await channel.assertQueue(`q${index}`, { exclusive: true });
+  const contract = { 'x-qos-class': 'soft', 'x-qos-bytes': 2000, 'x-qos-period': 100 };
+  await channel.consume('q100', () => {}, { arguments: contract });
   await channel.assertExchange('cap', 'x-content');
   await channel.bindQueue('q154', 'cap', '', { 'x-xpath': '/alert[level<3]' });
   for (const tuple of [
@@ -123,6 +125,13 @@ test('on a phone it pages through queues, publishes, and browses topics and tupl
   await page.getByText(/^55 of \d+ queues$/).waitFor();
   await button(page, 'Next page').click();
   await expect.poll(() => page.locator('tbody tr').count()).toBe(5);
+  await expectToFit();
+
+  await open(page, 'Subscriptions');
+  await page
+    .getByRole('row')
+    .filter({ hasText: /q100.*admitted.*2 kB every 100 ms/ })
+    .waitFor();
   await expectToFit();
 
   await open(page, 'Topics');
