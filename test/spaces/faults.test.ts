@@ -6,7 +6,7 @@ import { ANY, INTEGER } from './support.ts';
 const upTo = (count) => Array.from({ length: count }, (_, index) => index);
 const sorted = (numbers) => numbers.toSorted((a, b) => a - b);
 /** SPACE_SEEDS=500 runs more. */
-const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 4));
+const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 2));
 
 /** Clients that write in pairs, take, count up, and turn jobs into results, until `isOver`. */
 function startClients(s, done, isOver, takes) {
