@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { type BindingDefinition, decodeTable } from '../../broker/index.ts';
-import { argumentsFromJson, argumentsToJson } from './arguments.ts';
+import { argumentsFromJson, argumentsToJson, tableToJson } from './arguments.ts';
 import { listed } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, DONE, found, ok, type Route, textField } from './route.ts';
@@ -68,7 +69,15 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
     await asClient(parts, call.user, vhost, (client) => client.bind(binding));
-    return { status: 201 };
+    // Clients read the new binding's key from here.
+    const made = matching(parts, call, endsOf(vhost, source, destination)).find(
+      (each) =>
+        each.routingKey === routingKey &&
+        isDeepStrictEqual(argumentsToJson(each.arguments), tableToJson(table)),
+    );
+    const place = made && [destination, propertiesKey(made)].map(encodeURIComponent).join('/');
+    const headers: Record<string, string> = place === undefined ? {} : { location: place };
+    return { status: 201, headers };
   };
   const show: Route['handle'] = (call, vhost, source, destination, key) =>
     ok(bindingRow(one(call, endsOf(vhost, source, destination), key)));

@@ -49,7 +49,8 @@ export function userIn(fields: Fields): UserChange {
     throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
   const [password, base64] = [textField(fields, 'password'), textField(fields, 'password_hash')];
   if (password !== undefined && base64) throw new HttpError(400, 'give password or password_hash, not both');
-  const algorithm = textField(fields, 'hashing_algorithm') || USUAL_HASHING;
+  const named = fields.body.hashing_algorithm === null ? undefined : textField(fields, 'hashing_algorithm');
+  const algorithm = named || USUAL_HASHING;
   const hash = base64 === undefined || password !== undefined ? undefined : { algorithm, base64 };
   return { password, hash, tags: list };
 }

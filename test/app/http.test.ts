@@ -76,8 +76,11 @@ test('a binding made over HTTP routes, is listed, and can be deleted', async () 
   const channel = await channelOn(b);
   await channel.assertQueue('bound');
   const path = '/api/bindings/%2F/e/amq.topic/q/bound';
-  for (const body of [{ routing_key: 'a.#' }, { routing_key: 'a.#', arguments: { n: 1 } }])
-    expect(await statusOf('POST', path, { body })).toBe(201);
+  for (const body of [{ routing_key: 'a.#' }, { routing_key: 'a.#', arguments: { n: 1 } }]) {
+    const { status, headers } = await call('POST', path, { body });
+    expect(status).toBe(201);
+    expect(await get(new URL(headers.location, a.httpUrl + path).pathname)).toMatchObject(body);
+  }
   channel.publish('amq.topic', 'a.b', Buffer.from('routed'));
   await channel.waitForConfirms();
   expect(String((await channel.get('bound', { noAck: true })).content)).toBe('routed');
