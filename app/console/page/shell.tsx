@@ -101,7 +101,7 @@ export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () =>
         </nav>
         <div class="who">
           <span class={isSilent ? 'dot bad' : 'dot good'} />
-          <p>
+          <p title={node}>
             <bdi>{visitor.name}</bdi>
             {node !== undefined && <span class="quiet"> on {node}</span>}
           </p>

@@ -12,7 +12,7 @@ const federations = fc
     sizes.flatMap((size, site) =>
       Array.from({ length: size }, (_, index) => ({
         id: `${site}-${index}`,
-        name: `b${index}`,
+        name: `${'b'.repeat(size % 20)}${index}`,
         subnet: `s${site}`,
         island: 0,
       })),

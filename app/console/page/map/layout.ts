@@ -84,17 +84,22 @@ function ordered(brokers: readonly BrokerRow[], islands: ReadonlySet<number>): B
   return brokers.toSorted((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
 }
 
+/** Wide enough for the longest name, as far as two still fit side by side. */
+function cardFor(brokers: readonly BrokerRow[], isDense: boolean, innerWidth: number): Size {
+  const letters = Math.max(...brokers.map(({ name }) => name.length));
+  const [least, wanted, most] = isDense ? [72, 26 + 6.6 * letters, 110] : [116, 40 + 8.2 * letters, 190];
+  return { width: Math.max(least, Math.min(wanted, most, (innerWidth - 56) / 2)), height: isDense ? 26 : 54 };
+}
+
 export function layOut(brokers: readonly BrokerRow[], width: number): Layout {
   const subnets = [...new Set(brokers.map(({ subnet }) => subnet))].sort(byName);
   const isNarrow = width < 480;
   const isDense = brokers.length > MOST_IN_FULL;
-  const card = isDense
-    ? { width: 72, height: 26 }
-    : { width: isNarrow || subnets.length > 1 ? 114 : 124, height: 54 };
   const fitting = Math.max(1, Math.floor((width + GAP) / ((isDense ? 250 : 320) + GAP)));
   const columns = Math.ceil(subnets.length / Math.ceil(subnets.length / fitting));
   const siteWidth = (width + GAP) / columns - GAP;
   const padding = isNarrow || subnets.length > 1 ? PADDING * 0.6 : PADDING;
+  const card = cardFor(brokers, isDense, siteWidth - 2 * padding);
   const room = siteWidth - 2 * padding - card.width;
   const leastHeight = subnets.length > 1 ? 130 : isNarrow ? 170 : 205;
   const islands = islandsOf(brokers);

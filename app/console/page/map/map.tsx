@@ -31,6 +31,17 @@ function roleOf(broker: BrokerRow, { topology, layer, focus, recoveries }: Scene
   return latest.proposals.some(({ proposer }) => is(proposer)) ? 'proposer' : undefined;
 }
 
+/** Machines' names mostly differ at the end, so a long one loses its middle. */
+function Name({ name }: { name: string }): JSX.Element {
+  const letters = Array.from(name);
+  return (
+    <bdi>
+      <span>{letters.slice(0, -3).join('')}</span>
+      {letters.slice(-3).join('')}
+    </bdi>
+  );
+}
+
 interface NodeProps {
   readonly broker: BrokerRow;
   readonly scene: Scene;
@@ -65,7 +76,7 @@ function Node({ broker, scene, layout, isPicked, isOnIsland, onPick, onPoint }: 
     >
       <span class="name">
         <span class={`dot ${tone} ${running ? '' : 'hollow'}`} />
-        <bdi>{name}</bdi>
+        <Name name={name} />
       </span>
       <span class="note">{note}</span>
       {isLandmark && (
