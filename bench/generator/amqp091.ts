@@ -105,6 +105,7 @@ class Receiver091 extends Line091 implements Receiver {
   private missingBytes = 0;
   private pieces: Buffer[] = [];
   private readonly owed: number[] = [];
+  private withheld = 0;
 
   constructor(
     url: string,
@@ -130,11 +131,16 @@ class Receiver091 extends Line091 implements Receiver {
     return this;
   }
 
+  withhold(count: number): void {
+    this.withheld = count;
+    this.acknowledge();
+  }
+
   protected override read(buffer: Buffer, end: number): number {
     this.receiving.begin();
     const used = super.read(buffer, end);
-    if (this.owed.length > 0) this.acknowledge();
     this.receiving.end();
+    this.acknowledge();
     return used;
   }
 
@@ -166,12 +172,12 @@ class Receiver091 extends Line091 implements Receiver {
 
   private acknowledge(): void {
     const multiple = this.receiving.flow.ack === 'batch';
-    const tags = multiple ? this.owed.slice(-1) : this.owed;
+    if (this.owed.length <= this.withheld) return;
+    const tags = this.owed.splice(0, this.owed.length - this.withheld).slice(multiple ? -1 : 0);
     const out = Buffer.allocUnsafe(tags.length * ACK.length).fill(ACK);
     for (let index = 0; index < tags.length; index++)
       out.writeUIntBE(tags[index] as number, index * ACK.length + ACK_TAG_AT + 2, 6);
     if (multiple) out[ACK_TAG_AT + 8] = 1;
-    this.owed.length = 0;
     this.socket.write(out);
   }
 }

@@ -42,6 +42,8 @@ export interface Receiving {
 
 export interface Receiver {
   setReading(reading: boolean): void;
+  /** Leaves so many of the latest deliveries unacknowledged, where that slows the broker down. */
+  withhold?(count: number): void;
   close(): Promise<void>;
 }
 

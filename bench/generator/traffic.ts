@@ -150,12 +150,17 @@ export class Traffic {
     return result;
   }
 
-  /** Consumers read unless they are told to stall, or would eat into the backlog. */
+  /**
+   * Consumers read unless they are told to stall. One that would eat into the backlog holds its acknowledgements
+   * back, which keeps its deliveries even, or else stops reading.
+   */
   private gate(anew = false): void {
-    const { backlog } = this.flow;
-    const first = this.sources[0] as Source;
-    const isAbove = backlog === 0 || first.sent - this.delivered / first.ledgers.length > backlog;
-    const reading = this.ended || (!this.stalled && isAbove);
+    const { backlog, ack } = this.flow;
+    const { sent, ledgers } = this.sources[0] as Source;
+    const ahead = backlog === 0 || this.ended ? -1 : this.delivered - (sent - backlog) * ledgers.length;
+    const first = backlog > 0 && ack !== 'auto' ? this.sinks[0]?.seat.client : undefined;
+    first?.withhold?.(Math.max(0, ahead));
+    const reading = this.ended || (!this.stalled && (ahead < 0 || first?.withhold !== undefined));
     if (reading === this.reading && !anew) return;
     this.reading = reading;
     for (const { seat } of this.sinks) seat.client?.setReading(reading);

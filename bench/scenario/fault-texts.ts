@@ -34,8 +34,8 @@ home = "a"
 to = "c"
 rate = 500
 
-# The consumer leaves the backlog standing, and the small prefetch keeps its deliveries even.
-${KINDS.map((kind) => strike(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 5')).join('\n')}
+# The consumer takes no more than is published, so the backlog stays.
+${KINDS.map((kind) => strike(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 500')).join('\n')}
 # Each queue gets a message every second, so "on time again" is when all of them serve.
 ${['kill', 'freeze'].map((kind) => strike(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}`;
 

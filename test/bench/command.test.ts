@@ -21,7 +21,7 @@ test('a lost message makes the status 1', async () => {
 
 test('nothing gets round a cut link, and nothing is lost by it', async () => {
   const html = join(temporaryDirectory(), 'report.html');
-  // The consumer reads only once the run has ended, and its prefetch lets one message cross before the cut.
+  // The consumer acknowledges only once the run has ended, so one message crosses before the cut.
   const scenario = `duration = "300ms"\n[topology]\nbrokers = 3\nshape = "line"
     [[flow]]\nbacklog = 100\nrate = 0\nto = "c"\ncopies = 1\nprefetch = 1
     [[fault]]\nat = 0\ndo = "cut"\nlink = "a-b"`;

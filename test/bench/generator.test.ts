@@ -58,6 +58,15 @@ test.each(['queues = 120', 'routing = "topic"; queues = 3; bindings = 30'])(
   },
 );
 
+test('a consumer leaves the backlog standing until the end', async () => {
+  const { generator, counts } = await prepared('rate = 500; backlog = 300; prefetch = 10');
+  await expect.poll(async () => (await counts()).delivered).toBeGreaterThan(40);
+  const { sent, delivered } = await counts();
+  expect(sent - delivered).toBeGreaterThanOrEqual(290);
+  await generator.end();
+  await expect.poll(counts).toMatchObject(CLEAN);
+});
+
 test.each(['0-9-1', '1.0'])('in AMQP %s, a refused message is not a lost one', async (protocol) => {
   const limit = 'queue-arguments = { x-max-length = 4, x-overflow = "reject-publish" }';
   const { generator, counts } = await prepared(
