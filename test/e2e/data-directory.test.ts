@@ -10,7 +10,7 @@ import { oigy, startCluster, temporaryDirectory } from '../support/program.ts';
 
 /** Never write these files again: every later version must open them as they are. */
 const FORMAT_1 = join(import.meta.dirname, 'data-1');
-const FORMAT_1_ID = '12D3KooWJpBCneaUn666XgVQ5BzPLusrK5N5cTBVKeGot5QhpW9p';
+const FORMAT_1_ID = '12D3KooWJdeKpmDgMgvT7uXSKhkLjmnJkMHPK49Tzgw8StnYvJ6E';
 const ANY_PORTS = { OIGY_AMQP: '0', OIGY_HTTP: '0', OIGY_LISTEN: '0' };
 
 function oldDirectory() {
@@ -71,6 +71,12 @@ test('a broker opens a whole data directory of format 1', async () => {
     fields: { exchange: 'events', routingKey: 'order.new' },
     properties: { contentType: 'text/plain', headers: { site: 'north', count: 3 } },
   });
+
+  const guest = await confirmChannel(`amqp://${broker.amqp}`);
+  await guest.bindQueue('rescue', 'readings', '#', { 'x-replay': true });
+  for (const body of ['{"mild":1}', '{"grave":1}']) guest.publish('alerts', '', Buffer.from(body));
+  await guest.waitForConfirms();
+  expect(textsOf(await takeAll(guest, 'rescue'))).toEqual(['latest', '{"grave":1}']);
 
   const login = { username: 'ada', password: 'lovelace', hostname: 'vhost:site' };
   const receiver = await openReceiver(

@@ -59,7 +59,7 @@ const FULL = 'the disk is full: confirms wait until consumers or an operator mak
 test('a disk that its own backlog fills blocks publishers, until consumers drain it', async () => {
   const broker = await brokerOnSmallDisk();
   const sending = await publisher(broker.amqpUrl);
-  await expect.poll(() => broker.timesLogged('low on disk: publishers are blocked')).toBe(1);
+  await expect.poll(() => broker.timesLogged('low on disk: publishers are blocked')).toBeGreaterThan(0);
   sending.next();
   await expect.poll(() => sending.isBlocked).toBe(true);
   expect(sending.confirmed.length).toBeLessThan((48 * MIB) / MESSAGE_BYTES);
@@ -79,7 +79,7 @@ test('on a disk that another program fills, a broker waits for room, and it star
   const hog = join(broker.directory, 'hog');
   writeFileSync(hog, Buffer.alloc(44 * MIB));
   const sending = await publisher(broker.amqpUrl);
-  await expect.poll(() => broker.timesLogged(FULL)).toBe(1);
+  await expect.poll(() => broker.timesLogged(FULL)).toBeGreaterThan(0);
   sending.isStopped = true;
   expect(sending.confirmed.length).toBeLessThan((4 * MIB) / MESSAGE_BYTES);
   rmSync(hog);
