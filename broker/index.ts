@@ -2,6 +2,7 @@
  * The message broker, from the bottom up: the store keeps messages, the federation shares them between brokers,
  * the core routes them, and the listener serves clients of both protocols.
  */
+export type { Course as BridgeCourse, Pump } from './bridge/index.ts';
 export { toAmqp091 } from './convert/index.ts';
 export * from './core/index.ts';
 export * from './federation/index.ts';
@@ -24,3 +25,5 @@ export {
   type Properties,
   type Table,
 } from './table/index.ts';
+
+export const loadBridging = (): Promise<typeof import('./bridge/index.ts')> => import('./bridge/index.ts');

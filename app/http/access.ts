@@ -1,5 +1,6 @@
 /** Users, vhosts and permissions. */
 import type { Management, Permission } from '../../broker/index.ts';
+import { forgetBridgesIn } from '../bridge/index.ts';
 import { patternsIn, userIn } from './declarations.ts';
 import { listedRows } from './listing.ts';
 import type { Parts } from './parts.ts';
@@ -62,7 +63,12 @@ function vhostRoutes(parts: Parts): Route[] {
     { method: 'GET', path: '/api/vhosts', forAll: true, handle: all },
     { method: 'GET', path, forAll: true, handle: one },
     { method: 'PUT', path, handle: ({ user }, name) => stored(management.putVhost(user, name)) },
-    { method: 'DELETE', path, handle: ({ user }, name) => deleted(management.deleteVhost(user, name)) },
+    {
+      method: 'DELETE',
+      path,
+      handle: ({ user }, name) =>
+        deleted(management.deleteVhost(user, name).then(() => forgetBridgesIn(parts.operator.sources, name))),
+    },
     { method: 'GET', path: `${path}/permissions`, handle: permissions },
   ];
 }

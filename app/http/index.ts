@@ -1,6 +1,7 @@
 /** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
 import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
+import { bridgeRoutes } from './bridges.ts';
 import { changeRoutes } from './changes.ts';
 import { clientRoutes } from './clients.ts';
 import { definitionRoutes } from './definitions/index.ts';
@@ -34,6 +35,7 @@ export function routesOf(parts: Parts): Route[] {
     topicRoutes,
     accessRoutes,
     policyRoutes,
+    bridgeRoutes,
     definitionRoutes,
     topologyRoutes,
     spaceRoutes,

@@ -155,6 +155,20 @@ async function qosMetrics({ qos, topology }: Parts, most: number): Promise<Metri
   };
 }
 
+function bridgeMetrics({ operator }: Parts): Metrics {
+  const figures = operator.sources.bridges.figures();
+  const each = (valueOf: (row: (typeof figures)[number]) => number): Values =>
+    figures.map((row) => [{ vhost: row.vhost, bridge: row.name }, valueOf(row)]);
+  return {
+    oigy_bridge_running: [
+      'Whether a bridge homed here can carry messages',
+      each(({ state }) => Number(state === 'running')),
+    ],
+    oigy_bridge_forwarded_total: ['Messages that its target confirmed', each(({ forwarded }) => forwarded)],
+    oigy_bridge_refused_total: ['Messages that it set aside', each(({ refused }) => refused)],
+  };
+}
+
 export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
   const registry = new Registry();
   const metrics = {
@@ -162,6 +176,7 @@ export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
     ...brokerMetrics(parts),
     ...federationMetrics(parts),
     ...queueMetrics(parts, mostQueues),
+    ...bridgeMetrics(parts),
     ...(await qosMetrics(parts, mostQueues)),
   };
   for (const [name, [help, values]] of Object.entries(metrics)) {

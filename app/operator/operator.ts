@@ -1,5 +1,6 @@
 import type { ContentCounts, ExchangeRecord, QueueRecord } from '../../broker/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
+import type { BridgeFigures } from '../bridge/index.ts';
 import {
   type Closing,
   type ConnectionRow,
@@ -28,6 +29,7 @@ function topicsOf(sources: Sources, local: Local) {
     connections: () => connectionRows(sources),
     consumers: () => consumerRows(sources),
     contentCounts: () => sources.core.management.topics.counts(),
+    bridges: () => sources.bridges.figures(),
     close: (closing: Closing) => closeConnections(sources, closing),
   };
 }
@@ -121,6 +123,13 @@ export class Operator {
   async contentCounts(): Promise<ContentCounts[]> {
     const lists = await Promise.all(
       this.reachable().map((id) => this.inquiries.ask(id, 'contentCounts', undefined)),
+    );
+    return lists.flatMap((list) => list ?? []);
+  }
+
+  async bridges(): Promise<BridgeFigures[]> {
+    const lists = await Promise.all(
+      this.reachable().map((id) => this.inquiries.ask(id, 'bridges', undefined)),
     );
     return lists.flatMap((list) => list ?? []);
   }

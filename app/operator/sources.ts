@@ -2,6 +2,7 @@ import type { Alarm, ClientListener, RunningCore, RunningFederation } from '../.
 import type { Recovery } from '../../recovery/index.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
+import type { BridgeRunner } from '../bridge/index.ts';
 import type { Address } from '../settings/index.ts';
 import type { Reading } from '../wiring/memory.ts';
 
@@ -32,6 +33,7 @@ export interface Sources {
   readonly core: RunningCore;
   readonly clients: ClientListener;
   readonly recovery: Recovery;
+  readonly bridges: BridgeRunner;
   readonly alarm: Alarm & {
     readonly readings: { readonly disk?: Reading | undefined; readonly memory?: Reading };
   };

@@ -19,6 +19,7 @@ import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
 import type { Mesh, Topology } from '../../topology/index.ts';
+import { BridgeRunner } from '../bridge/index.ts';
 import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
@@ -188,7 +189,10 @@ async function assemble(start: Start): Promise<Broker> {
     ...httpPorts,
     listen: links.map(({ address }) => address),
   };
+  const bridges = new BridgeRunner({ runtime, federation, core });
+  teardown.add(() => bridges.stop());
   const operator = new Operator({
+    bridges,
     ...parts,
     runtime,
     core,

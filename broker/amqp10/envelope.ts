@@ -9,6 +9,8 @@ const MAX_UINT = 0xffff_ffff;
 const EXCHANGE = 'x-exchange';
 const ROUTING_KEY = 'x-routing-key';
 
+type Shown = Pick<Delivery, 'message' | 'redelivered' | 'returns'>;
+
 /** What an envelope was made from. It leaves out the message's body, which it mustn't keep alive. */
 interface Made {
   readonly envelope: Buffer;
@@ -25,7 +27,7 @@ export class Envelopes {
   private last: Made | undefined = undefined;
 
   /** A delivery's bytes, in pieces. */
-  wrap(delivery: Delivery): Buffer[] {
+  wrap(delivery: Shown): Buffer[] {
     const { message, redelivered, returns } = delivery;
     const { exchange, routingKey, ttlMs } = message;
     const native = message.format === MessageFormat.amqp10;
@@ -49,7 +51,7 @@ export class Envelopes {
   }
 }
 
-function fits(made: Made, { message, redelivered, returns }: Delivery): boolean {
+function fits(made: Made, { message, redelivered, returns }: Shown): boolean {
   return (
     made.redelivered === redelivered &&
     made.returns === returns &&

@@ -4,4 +4,5 @@
  * the gate has checked. Transfers, flow and dispositions go around it, as raw bytes.
  */
 export { type Amqp10Options, serveAmqp10 } from './connection.ts';
+export { Envelopes } from './envelope.ts';
 export type { FailoverServer } from './rhea/index.ts';

@@ -2,12 +2,19 @@ import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
 import { type Federation, isRetentionQueue } from '../federation/index.ts';
 import type { Qos } from '../qos/index.ts';
 import { matcherOf } from '../selector/index.ts';
-import { type Account, Accounts, ADMINISTRATOR_TAG, ALL_PATTERNS, newAccount } from './access/accounts.ts';
+import {
+  type Account,
+  Accounts,
+  ADMINISTRATOR_TAG,
+  ALL_PATTERNS,
+  IMPORTER,
+  newAccount,
+} from './access/accounts.ts';
 import { checkUser } from './access/administration.ts';
 import { Logins } from './access/logins.ts';
 import { Passwords } from './access/passwords.ts';
 import { Rights } from './access/rights.ts';
-import type { Core, User } from './api.ts';
+import type { Client, Core, User } from './api.ts';
 import { CoreClient } from './client.ts';
 import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
 import { DeadLetters } from './dead-letters.ts';
@@ -37,6 +44,8 @@ export interface RunningCore extends Core {
   readonly management: Management;
   /** For a login that lasts: gives the user as it is now, or undefined once it is gone or has a new password. */
   remember(user: User): () => User | undefined;
+  /** For what the broker does on an administrator's standing order, such as a bridge. */
+  connectAsBroker(vhost: string): Client;
   stop(): void;
 }
 
@@ -94,6 +103,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
     remember: (user) => logins.remember(user),
     connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
+    connectAsBroker: (vhost) => new CoreClient(context, new Rights(accounts, IMPORTER, vhost), ++connections),
     stop() {
       stopped = true;
       logins.stop();

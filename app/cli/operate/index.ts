@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import type { Finish } from '../command.ts';
 import { declareAccess } from './declare-access.ts';
+import { declareBridges } from './declare-bridges.ts';
 import { declareEntities } from './declare-entities.ts';
 import { declareFiles } from './declare-files.ts';
 import { declareMessages } from './declare-messages.ts';
@@ -13,6 +14,7 @@ export function registerOperations(program: Command, finish: Finish): void {
   declareViews(program.commandsGroup('Looking:'), finish);
   declareEntities(program.commandsGroup(WORKING));
   declareMessages(program, finish);
+  declareBridges(program);
   declareAccess(program.commandsGroup('Managing access:'));
   declareFiles(program.commandsGroup('Saving and loading:'), finish);
 }

@@ -1,4 +1,5 @@
 import type { ExchangeDefinition, QueueDefinition, User } from '../../../broker/index.ts';
+import { type BridgeDefinition, bridgesIn } from '../../bridge/index.ts';
 import { argumentsToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
 import type { Parts } from '../parts.ts';
@@ -24,6 +25,11 @@ function exchangeEntry(definition: ExchangeDefinition): object {
     internal,
     arguments: argumentsToJson(table),
   };
+}
+
+/** With its password, or it couldn't be imported. */
+function bridgeEntry({ vhost, name, source, target, prefetch }: BridgeDefinition): object {
+  return { component: 'bridge', vhost, name, value: { source, target, prefetch } };
 }
 
 function access({ core: { management } }: Parts, actor: User): object {
@@ -75,6 +81,7 @@ export function exportDefinitions(parts: Parts, actor: User, only: string | unde
     product_version: parts.operator.sources.version,
     ...(only === undefined ? access(parts, actor) : { original_vhost_name: only }),
     policies: section(management.policies(actor), byName, policyRow),
+    parameters: section(bridgesIn(parts.federation.catalog), byName, bridgeEntry),
     queues: section(queues, byName, queueEntry),
     exchanges: section(exchanges, byName, exchangeEntry),
     bindings: section(bindings, (a, b) => byEnds(a, b) || a.arguments.compare(b.arguments), bindingEntry),

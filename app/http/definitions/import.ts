@@ -1,5 +1,6 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
 import { BrokerError, type Client, type Management, POLICY_KEYS, type User } from '../../../broker/index.ts';
+import { bridgeFromShovel, putBridge } from '../../bridge/index.ts';
 import { argumentsFromJson, tableToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
 import { exchangeIn, patternsIn, policyIn, queueIn, userIn } from '../declarations.ts';
@@ -184,7 +185,12 @@ class Import {
   }
 
   async parameters(entry: Entry): Promise<void> {
-    refuse(`there is no component ${required(entry, 'component')}`);
+    const component = required(entry, 'component');
+    if (component !== 'bridge' && component !== 'shovel') refuse(`there is no component ${component}`);
+    const vhost = required(entry, 'vhost');
+    const value = isEntry(entry.value) ? entry.value : {};
+    const bridge = component === 'shovel' ? bridgeFromShovel(vhost, value) : value;
+    await putBridge(this.parts.operator.sources, vhost, required(entry, 'name'), bridge);
   }
 
   async global_parameters(entry: Entry): Promise<'ignored'> {

@@ -1,4 +1,4 @@
-/** The only code that knows rhea. */
+/** The only code of the server that knows rhea. */
 export {
   type Attach,
   decodeAttach,

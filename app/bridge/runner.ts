@@ -1,0 +1,144 @@
+import {
+  type BridgeCourse,
+  loadBridging,
+  type Pump,
+  type RunningCore,
+  type RunningFederation,
+} from '../../broker/index.ts';
+import { messageOf, type Runtime } from '../../runtime/index.ts';
+import { type Definition, type End, keysOf, ownQueueOf, sourceOf } from './definition.ts';
+import { BRIDGES, definitionsIn, FEDERATION, keyOf } from './store.ts';
+
+export interface BridgeParts {
+  readonly runtime: Runtime;
+  readonly federation: RunningFederation;
+  readonly core: RunningCore;
+}
+
+export interface BridgeFigures {
+  readonly vhost: string;
+  readonly name: string;
+  readonly state: Pump['state'];
+  readonly reason: string | null;
+  readonly forwarded: number;
+  readonly refused: number;
+  readonly looped: number;
+}
+
+interface Running {
+  readonly definition: Definition;
+  pump?: Pump;
+}
+
+function courseOf(definition: Definition): BridgeCourse {
+  const { name, target, prefetch: window } = definition;
+  const source = sourceOf(definition);
+  const { url = '', protocol = '0-9-1', ca } = source.url === undefined ? target : source;
+  const nodeOf = (end: End): BridgeCourse['source'] => ({ ...end, routingKeys: keysOf(end) });
+  return {
+    name: `oigy bridge ${name}`,
+    direction: source.url === undefined ? 'out' : 'in',
+    remote: { url, protocol, ca },
+    source: nodeOf(source),
+    target: nodeOf(target),
+    window,
+    refusedQueue: `${ownQueueOf(definition)}.refused`,
+  };
+}
+
+/** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */
+export class BridgeRunner {
+  private readonly running = new Map<string, Running>();
+  private readonly subscriptions: (() => void)[];
+  private isDue = false;
+  private isStarted = false;
+
+  constructor(private readonly parts: BridgeParts) {
+    const { catalog } = parts.federation;
+    this.subscriptions = [
+      catalog.valueChanged.on(({ section }) => {
+        if (section === BRIDGES) this.reviewSoon();
+      }),
+      catalog.queues.changed.on(({ item }) => {
+        if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviewSoon();
+      }),
+    ];
+    void catalog.caughtUp.then(() => {
+      this.isStarted = this.subscriptions.length > 0;
+      this.reviewSoon();
+    });
+  }
+
+  figures(): BridgeFigures[] {
+    return Array.from(this.running.values(), (running) => this.figuresOf(running));
+  }
+
+  stop(): void {
+    this.isStarted = false;
+    for (const unsubscribe of this.subscriptions.splice(0)) unsubscribe();
+    for (const { pump } of this.running.values()) pump?.stop();
+    this.running.clear();
+  }
+
+  private figuresOf({ definition: { vhost, name }, pump }: Running): BridgeFigures {
+    const counts = pump?.counts ?? { forwarded: 0, refused: 0, looped: 0 };
+    return { vhost, name, state: pump?.state ?? 'starting', reason: pump?.reason ?? null, ...counts };
+  }
+
+  private reviewSoon(): void {
+    if (this.isDue) return;
+    this.isDue = true;
+    this.parts.runtime.clock.defer(() => {
+      this.isDue = false;
+      if (this.isStarted) this.review();
+    });
+  }
+
+  private review(): void {
+    const { catalog, self } = this.parts.federation;
+    const isHere = (bridge: Definition): boolean =>
+      catalog.queues.get(bridge.vhost, ownQueueOf(bridge))?.placement.home === self.broker;
+    const wanted = new Map(
+      definitionsIn(catalog)
+        .filter(isHere)
+        .map((each) => [keyOf(each.vhost, each.name), each]),
+    );
+    for (const [key, { definition, pump }] of this.running) {
+      if (JSON.stringify(wanted.get(key)) === JSON.stringify(definition)) continue;
+      pump?.stop();
+      this.running.delete(key);
+    }
+    for (const [key, definition] of wanted) {
+      if (this.running.has(key)) continue;
+      this.start(key, { definition }).catch((error: unknown) =>
+        this.parts.runtime.log.error(
+          { bridge: definition.name, cause: messageOf(error) },
+          "a bridge couldn't start",
+        ),
+      );
+    }
+  }
+
+  private async start(key: string, running: Running): Promise<void> {
+    const { runtime, core, federation } = this.parts;
+    const { vhost, name: bridge } = running.definition;
+    this.running.set(key, running);
+    const bridging = await loadBridging();
+    if (this.running.get(key) !== running) return;
+    let toldState = '';
+    const host = {
+      runtime,
+      here: () => `${federation.catalog.value(FEDERATION, 'id')?.toString()} ${vhost}`,
+      connect: () => core.connectAsBroker(vhost),
+      changed: (): void => {
+        const figures = this.figuresOf(running);
+        if (figures.state === toldState) return;
+        toldState = figures.state;
+        if (figures.reason === null) runtime.log.info({ vhost, bridge }, 'a bridge is running');
+        else runtime.log.warn({ vhost, bridge, reason: figures.reason }, 'a bridge is waiting');
+        core.management.announce(`bridge.${figures.state}`, figures);
+      },
+    };
+    running.pump = new bridging.Pump(host, courseOf(running.definition));
+  }
+}

@@ -1,0 +1,67 @@
+import { readFile } from 'node:fs/promises';
+import { messageOf, SetupError } from '../../../runtime/index.ts';
+import type { BridgeRow } from '../../http/bridges.ts';
+import { path, type RemoteFlags, remoteOf } from '../command.ts';
+import { show, table, tell, vhostColumn } from '../output.ts';
+import type { VhostFlags } from './flags.ts';
+
+type Side = 'from' | 'to';
+
+export type BridgeFlags = VhostFlags & {
+  readonly protocol?: string;
+  readonly ca?: string;
+  readonly prefetch?: number;
+} & {
+  readonly [Flag in Side | `${Side}${'Queue' | 'Exchange' | 'Address'}`]?: string;
+} & { readonly [Flag in `${Side}Key`]?: string[] };
+
+function endText(end: object): string {
+  const { url, queue, exchange, address } = end as Record<string, string | undefined>;
+  const node = exchange === undefined ? (address ?? `queue ${queue}`) : `exchange ${exchange}`;
+  return url === undefined ? node : `${node} on ${url}`;
+}
+
+export async function list(flags: RemoteFlags): Promise<void> {
+  const rows = await (await remoteOf(flags)).get<BridgeRow[]>('/api/bridges');
+  const columns = {
+    ...vhostColumn(rows),
+    name: ({ name }: BridgeRow) => name,
+    home: ({ node }: BridgeRow) => node,
+    from: ({ source }: BridgeRow) => endText(source),
+    to: ({ target }: BridgeRow) => endText(target),
+    forwarded: ({ forwarded }: BridgeRow) => forwarded,
+    refused: ({ refused }: BridgeRow) => refused,
+    state: ({ state, reason }: BridgeRow) => (reason === null ? state : `${state}: ${reason}`),
+  };
+  show(flags, rows, () => table(rows, columns, 'There are no bridges.'));
+}
+
+export async function add(name: string, flags: BridgeFlags): Promise<void> {
+  const { protocol, prefetch, vhost } = flags;
+  if ((flags.from === undefined) === (flags.to === undefined))
+    throw new SetupError("give the other broker's URL as either --from or --to");
+  const ca =
+    flags.ca &&
+    (await readFile(flags.ca, 'utf8').catch((error: unknown) => {
+      throw new SetupError(`can't read --ca ${flags.ca} (${messageOf(error)})`);
+    }));
+  const endOf = (side: Side): object => ({
+    ...(flags[side] !== undefined && { url: flags[side], protocol, ca }),
+    queue: flags[`${side}Queue`],
+    exchange: flags[`${side}Exchange`],
+    routing_key: flags[`${side}Key`],
+    address: flags[`${side}Address`],
+  });
+  const body = { source: endOf('from'), target: endOf('to'), prefetch };
+  await (await remoteOf(flags)).call('PUT', path`/api/bridges/${vhost}/${name}`, body);
+  tell(
+    flags,
+    { vhost, name },
+    `The bridge ${name} is set up. "oigy bridges" says whether it reaches the other broker.`,
+  );
+}
+
+export async function remove(name: string, flags: VhostFlags): Promise<void> {
+  await (await remoteOf(flags)).call('DELETE', path`/api/bridges/${flags.vhost}/${name}`);
+  tell(flags, { vhost: flags.vhost, name }, `The bridge ${name} is deleted.`);
+}

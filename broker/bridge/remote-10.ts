@@ -1,0 +1,172 @@
+/** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import rhea, {
+  type AmqpError,
+  type ConnectionOptions,
+  type Delivery,
+  type EventContext,
+  type SenderOptions,
+  type Session,
+} from 'rhea';
+import { Envelopes } from '../amqp10/index.ts';
+import {
+  encodeSegment,
+  fitsShortText,
+  HeaderField,
+  Property,
+  queueAddress,
+  Sections,
+  values,
+} from '../convert/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
+import {
+  type Attempt,
+  HEARTBEAT_MS,
+  loginOf,
+  type Node,
+  type Outcome,
+  type Outlet,
+  type Remote,
+  type Taken,
+} from './ends.ts';
+
+const CLOSE_MS = 1000;
+/** The conditions that blame the message. Any other rejection may be a full queue's. */
+const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
+
+const errorOf = (error: unknown, otherwise: string): Error => {
+  const { condition, description, message } = (error ?? {}) as AmqpError & { message?: string };
+  return new Error(
+    condition === undefined ? (message ?? otherwise) : `${condition}: ${description ?? otherwise}`,
+  );
+};
+
+function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: Node): string {
+  if (address !== undefined) return address;
+  return queue === undefined
+    ? `/exchanges/${encodeSegment(exchange)}/${encodeSegment(key)}`
+    : queueAddress(queue);
+}
+
+function open({ url, ca }: Remote, name: string, attempt: Attempt): Session {
+  const { isSecure, vhost, ...login } = loginOf(url);
+  const container = rhea.create_container({ id: name });
+  const options = {
+    ...login,
+    ...(isSecure && { transport: 'tls', ...(ca && { ca }) }),
+    ...(vhost !== '/' && { hostname: `vhost:${vhost}` }),
+    idle_time_out: 2 * HEARTBEAT_MS,
+    tcp_no_delay: true,
+    reconnect: false,
+  };
+  const connection = container.connect(options as ConnectionOptions);
+  const failWith = (text: string) => (context: EventContext) => {
+    const error =
+      context.error ??
+      (context.sender ?? context.receiver)?.error ??
+      context.session?.error ??
+      connection.error;
+    const failure = errorOf(error, text);
+    attempt.fail(failure, context.sender !== undefined && BAD_MESSAGE.test(failure.message));
+  };
+  for (const part of ['connection', 'session', 'sender', 'receiver'])
+    for (const event of ['error', 'close'])
+      container.on(`${part}_${event}`, failWith(`the ${part} was closed`));
+  container.on('disconnected', failWith('the connection was lost'));
+  for (const event of ['error', 'protocol_error'])
+    container.on(event, (error: unknown) => attempt.fail(error));
+  attempt.onEnd(() => {
+    connection.close();
+    setTimeout(() => (connection as { socket?: Socket }).socket?.destroy(), CLOSE_MS).unref();
+  });
+  const session = connection.create_session();
+  session.begin();
+  return session;
+}
+
+/** rhea decodes only messages of format 0, and hands others over as they came. */
+function keepBytes(session: Session): void {
+  type Transfer = (frame: { performative: object }, link: unknown) => void;
+  const { incoming } = session as unknown as { incoming: { on_transfer: Transfer } };
+  const receive = incoming.on_transfer.bind(incoming);
+  incoming.on_transfer = (frame, link) => {
+    Object.defineProperty(frame.performative, 'message_format', { value: 1 });
+    receive(frame, link);
+  };
+}
+
+function messageFrom(bytes: Buffer): Message {
+  const { header, annotations, properties, bareStart } = new Sections(bytes);
+  const key = values.textOf(values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject]);
+  const [priority, ttl] = [header[HeaderField.priority], header[HeaderField.ttl]];
+  return new Message(
+    MessageFormat.amqp10,
+    '',
+    fitsShortText(key) ? key : '',
+    header[HeaderField.durable]?.value === true,
+    priority?.type === 'ubyte' ? priority.value : 0,
+    ttl?.type === 'uint' ? ttl.value : NO_TTL,
+    bytes.subarray(0, bareStart),
+    bytes.subarray(bareStart),
+  );
+}
+
+export async function inlet(
+  remote: Remote,
+  node: Node,
+  name: string,
+  attempt: Attempt,
+  take: (taken: Taken) => void,
+): Promise<void> {
+  const session = open(remote, name, attempt);
+  keepBytes(session);
+  const receiver = session.open_receiver({ source: addressOf(node), credit_window: 0, autoaccept: false });
+  receiver.on('message', ({ message, delivery }: EventContext) => {
+    const settle = (): void => {
+      delivery?.accept();
+      receiver.add_credit(1);
+    };
+    try {
+      take({ message: messageFrom(message as unknown as Buffer), settle });
+    } catch (error) {
+      attempt.fail(error);
+    }
+  });
+  await once(receiver, 'receiver_open');
+  // A refusal is an attach without a source, and its reason follows.
+  if (receiver.source?.address === undefined) await once(receiver, 'receiver_close');
+  receiver.add_credit(attempt.window);
+}
+
+export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
+  const sender = open(remote, name, attempt).open_sender({
+    target: addressOf(node),
+    treat_modified_as_released: false,
+  } as SenderOptions);
+  const waiting = new Map<Delivery | undefined, (outcome: Outcome) => void>();
+  const answer = (event: string, outcomeOf: (delivery: Delivery | undefined) => Outcome): void => {
+    sender.on(event, ({ delivery }: EventContext) => {
+      waiting.get(delivery)?.(outcomeOf(delivery));
+      waiting.delete(delivery);
+    });
+  };
+  answer('accepted', () => 'confirmed');
+  // That is how an exchange says that nothing is bound for the key.
+  answer('released', () => (node.exchange === undefined ? 'full' : 'confirmed'));
+  answer('rejected', (delivery) => {
+    const { message } = errorOf(
+      (delivery?.remote_state as { error?: unknown } | undefined)?.error,
+      'rejected',
+    );
+    return BAD_MESSAGE.test(message) ? { refused: message } : 'full';
+  });
+  answer('modified', () => 'full');
+  await once(sender, 'sendable');
+  const envelopes = new Envelopes();
+  return (message) =>
+    new Promise((resolve) => {
+      const bytes = Buffer.concat(envelopes.wrap({ message, redelivered: false, returns: 0 }));
+      waiting.set(sender.send(bytes, undefined, 0), resolve);
+    });
+}
