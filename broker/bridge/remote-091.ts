@@ -33,11 +33,7 @@ async function open({ url, ca }: Remote, name: string, attempt: Attempt): Promis
     vhost: encodeURIComponent(vhost),
   };
   const closing = new AbortController();
-  let connection: ChannelModel | undefined;
-  attempt.onEnd(() => {
-    connection?.close().catch(() => {});
-    setTimeout(() => closing.abort(), connection === undefined ? 0 : CLOSE_MS).unref();
-  });
+  attempt.onEnd(() => void setTimeout(() => closing.abort(), CLOSE_MS).unref());
   const clientProperties = { connection_name: name };
   const options = {
     ...(ca && { ca }),
@@ -46,9 +42,10 @@ async function open({ url, ca }: Remote, name: string, attempt: Attempt): Promis
     signal: closing.signal,
     clientProperties,
   };
-  connection = await connect({ ...where, heartbeat: HEARTBEAT_MS / 1000 }, options);
+  const connection = await connect({ ...where, heartbeat: HEARTBEAT_MS / 1000 }, options);
   connection.on('error', (error) => attempt.fail(error));
   connection.on('close', (error?: Error) => attempt.fail(error ?? new Error('the connection was closed')));
+  attempt.onEnd(() => void connection.close().catch(() => {}));
   return connection;
 }
 

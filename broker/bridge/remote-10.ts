@@ -49,7 +49,7 @@ function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: N
     : queueAddress(queue);
 }
 
-function open({ url, ca }: Remote, name: string, attempt: Attempt): Session {
+function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boolean): Session {
   const { isSecure, vhost, ...login } = loginOf(url);
   const container = rhea.create_container({ id: name });
   const options = {
@@ -68,7 +68,7 @@ function open({ url, ca }: Remote, name: string, attempt: Attempt): Session {
       context.session?.error ??
       connection.error;
     const failure = errorOf(error, text);
-    attempt.fail(failure, context.sender !== undefined && BAD_MESSAGE.test(failure.message));
+    attempt.fail(failure, isTarget && BAD_MESSAGE.test(failure.message));
   };
   for (const part of ['connection', 'session', 'sender', 'receiver'])
     for (const event of ['error', 'close'])
@@ -119,7 +119,7 @@ export async function inlet(
   attempt: Attempt,
   take: (taken: Taken) => void,
 ): Promise<void> {
-  const session = open(remote, name, attempt);
+  const session = open(remote, name, attempt, false);
   keepBytes(session);
   const receiver = session.open_receiver({ source: addressOf(node), credit_window: 0, autoaccept: false });
   receiver.on('message', ({ message, delivery }: EventContext) => {
@@ -140,7 +140,7 @@ export async function inlet(
 }
 
 export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
-  const sender = open(remote, name, attempt).open_sender({
+  const sender = open(remote, name, attempt, true).open_sender({
     target: addressOf(node),
     treat_modified_as_released: false,
   } as SenderOptions);
