@@ -161,10 +161,11 @@ export interface Space extends Placed {
 export interface Bridge {
   readonly name: string;
   readonly vhost: string;
-  readonly node: string;
+  readonly node: string | null;
   readonly state: string;
   readonly reason: string | null;
-  readonly source: unknown;
-  readonly target: unknown;
+  readonly source: Arguments;
+  readonly target: Arguments;
   readonly forwarded: number | null;
+  readonly refused: number | null;
 }

@@ -1,17 +1,9 @@
 import type { JSX } from 'preact';
-import { asText, count } from '../format.ts';
+import { count } from '../format.ts';
 import { usePoll } from '../hooks.ts';
 import { Badge, BrokerName, Empty, Heading, Pairs } from '../parts/pieces.tsx';
 import { type Column, Table } from '../parts/table.tsx';
-import type { Arguments, Bridge } from '../rows.ts';
-
-function End({ end }: { end: unknown }): JSX.Element {
-  return typeof end === 'object' && end !== null ? (
-    <Pairs of={end as Arguments} />
-  ) : (
-    <code>{asText(end)}</code>
-  );
-}
+import type { Bridge } from '../rows.ts';
 
 const COLUMNS: readonly Column<Bridge>[] = [
   {
@@ -27,15 +19,16 @@ const COLUMNS: readonly Column<Bridge>[] = [
     title: 'State',
     cell: ({ state, reason }) => (
       <>
-        <Badge tone={state === 'running' ? 'good' : 'warn'}>{state}</Badge>
+        <Badge tone={state === 'running' ? 'good' : state === 'down' ? 'bad' : 'warn'}>{state}</Badge>
         {reason && <small>{reason}</small>}
       </>
     ),
   },
-  { title: 'Home', cell: ({ node }) => <BrokerName name={node} /> },
-  { title: 'From', kind: 'wide', cell: ({ source }) => <End end={source} /> },
-  { title: 'To', kind: 'wide', cell: ({ target }) => <End end={target} /> },
+  { title: 'Home', cell: ({ node }) => node && <BrokerName name={node} /> },
+  { title: 'From', kind: 'wide', cell: ({ source }) => <Pairs of={source} /> },
+  { title: 'To', kind: 'wide', cell: ({ target }) => <Pairs of={target} /> },
   { title: 'Forwarded', kind: 'figure', cell: ({ forwarded }) => count(forwarded) },
+  { title: 'Refused', kind: 'figure', cell: ({ refused }) => count(refused) },
 ];
 
 export function Bridges(): JSX.Element {
