@@ -8,6 +8,8 @@ import { BASIC_CLASS, expectEnd } from './methods.ts';
 import type { Session } from './session.ts';
 
 const NOTHING = Buffer.alloc(0);
+/** Such a body mostly spans chunks and gets a buffer of its own. Its properties mustn't keep a chunk alive as well. */
+const LONG_BODY_BYTES = 32 * 1024;
 const MANDATORY = 1;
 const IMMEDIATE = 2;
 
@@ -61,6 +63,7 @@ export class Assembler {
     this.scan.read(input);
     this.checkHeader();
     this.properties = repeatedView(input.buffer, start, input.end);
+    if (this.bodyBytes >= LONG_BODY_BYTES) this.properties = Buffer.from(this.properties);
     this.expected = 'content body';
     return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
   }

@@ -17,6 +17,14 @@ const GENERATIONS = 8;
  */
 const POOL_BYTES = 8192;
 
+/**
+ * How much of its memory a message of this size is charged. Large ones pass so quickly that the budget would last a
+ * consumer's pause of some milliseconds, and once they go by way of the disk it is hard to catch up.
+ */
+export function chargedShare(messageBytes: number): number {
+  return messageBytes >= 32 * 1024 && messageBytes <= 1024 * 1024 ? 1 / 4 : 1;
+}
+
 class Generation implements Account {
   slots: number[] = [];
   live = 0;
@@ -92,6 +100,7 @@ export class Cache {
       const { length } = message.body;
       if (length === 0 || length > SHORT_BODY_BYTES) bytes += generation.pin(message.properties);
       else bytes += message.properties.length;
+      bytes *= chargedShare(length);
     }
     this.bytes += bytes;
     generation.bytes += bytes;

@@ -7,7 +7,7 @@ import {
   type ReadonlyIdSet,
 } from '../model/index.ts';
 import type { Copy, Stamped } from './api.ts';
-import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
+import { chargedShare, MESSAGE_OVERHEAD_BYTES } from './cache.ts';
 import type { Intake } from './intake.ts';
 import type { Loader } from './loader.ts';
 import type { AddRecord, Change, Outline } from './records.ts';
@@ -91,7 +91,8 @@ export class StoredCopy implements Copy, StreamOwner {
       return true;
     }
     if (isPersistent) shelf.write(slot, message, nowMs);
-    const isBacklog = this.bytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
+    const chargedBytes = this.bytes * chargedShare(this.bytes / this.held.size);
+    const isBacklog = chargedBytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
     (isBacklog ? shelf.passing : shelf.cache).admit(slot, message);
     return true;
   }

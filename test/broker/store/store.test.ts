@@ -216,6 +216,16 @@ describe('transient messages', () => {
     expect([rig.names('spill'), rig.disk.counts.sync]).toEqual([[], sync]);
   });
 
+  test('stay in memory for longer if they are large, within four times the cache', async () => {
+    const rig = await Rig.open({ cacheBytes: 1_000_000 });
+    const copy = rig.store.createCopy('q', false);
+    const inMemory = () => range(0, 200).filter((counter) => copy.peek(SOURCE, counter)).length;
+    fill(copy, 0, 40, { bytes: 40_000 });
+    expect(inMemory()).toBe(40);
+    fill(copy, 40, 200, { bytes: 40_000 });
+    expect(inMemory()).toBeLessThan(4_000_000 / 40_000);
+  });
+
   test('do not come back from the spill after a restart', async () => {
     const rig = await Rig.open({ cacheBytes: 5000 });
     fill(rig.store.createCopy('q', true), 0, 200, { persistent: false });
