@@ -10,8 +10,8 @@ to = "c"
 copies = ${copies}`;
 
 const throughput = `title = "Messages a second, with 5,000 in flight"
-duration = "5s"
-warm-up = "2s"
+duration = "7s"
+warm-up = "4s"
 
 [[flow]]
 rate = "max"
@@ -115,8 +115,8 @@ ${lines}
 `;
 
 const scale = `title = "Throughput with ten times the backlog, the queues or the bindings"
-duration = "6s"
-warm-up = "2s"
+duration = "7s"
+warm-up = "4s"
 
 [[flow]]
 rate = "max"
