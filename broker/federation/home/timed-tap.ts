@@ -1,5 +1,6 @@
 import type { Timer } from '../../../runtime/index.ts';
 import { IdSet } from '../../model/index.ts';
+import type { Stamped } from '../../store/index.ts';
 import type { Timing } from '../api.ts';
 import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Turns } from '../turns.ts';
@@ -13,8 +14,13 @@ const MOST_BYTES = 16 * 1024 * 1024;
 
 interface Sample {
   readonly taken: Taken;
-  readonly ageMs: number;
+  /** As it was when it was taken. */
+  readonly stamped: Stamped;
+  /** When the period in which it was taken ends. It doesn't age until then. */
+  readonly dueMs: number;
 }
+
+const isNewer = (a: Stamped, b: Stamped): boolean => (a.epoch - b.epoch || a.sequence - b.sequence) > 0;
 
 /**
  * A consumer with a deadline. Its deliveries carry their age. What it doesn't want, because it is late or because
@@ -25,6 +31,7 @@ export class TimedTap extends Tap {
   private sampleBytes = 0;
   private readonly startMs: number;
   private timer: Timer | undefined;
+  private periodEndsMs = 0;
   private late = new IdSet();
   private superseded = new IdSet();
   private untoldSuperseded = 0;
@@ -49,10 +56,10 @@ export class TimedTap extends Tap {
 
   override deliver(taken: Taken): void {
     const { source, counter } = taken;
-    const { ageMs } = this.contents.copy.stamped(source, counter);
+    const stamped = this.contents.copy.stamped(source, counter);
     this.outlet.inHand.add(source, counter);
-    if (this.timing.samplePeriodMs > 0) this.sample({ taken, ageMs });
-    else this.pass({ taken, ageMs });
+    if (this.timing.samplePeriodMs > 0) this.sample(taken, stamped);
+    else this.pass(taken, stamped.ageMs);
   }
 
   override close(): void {
@@ -64,7 +71,7 @@ export class TimedTap extends Tap {
     this.contents.requeue(this.outlet, unseen, 'unseen');
   }
 
-  private pass({ taken, ageMs }: Sample): void {
+  private pass(taken: Taken, ageMs: number): void {
     if (ageMs > this.timing.deadlineMs && this.timing.late !== 'deliver') {
       this.late.add(taken.source, taken.counter);
       return this.disposeSoon();
@@ -73,18 +80,21 @@ export class TimedTap extends Tap {
     this.outlet.flow.send({ type: 'timed', consumer: this.options.consumer, ageMs, ...taken });
   }
 
-  /** A sample doesn't age while it waits for its period to end. */
-  private sample(sample: Sample): void {
-    const { routingKey, size } = sample.taken.message;
-    const older = this.samples.get(routingKey)?.taken;
-    this.samples.set(routingKey, sample);
-    this.sampleBytes += size - (older?.message.size ?? 0);
-    if (older !== undefined) {
-      this.superseded.add(older.source, older.counter);
-      this.untoldSuperseded++;
-      this.disposeSoon();
-    }
+  /** One that was requeued, or had a low priority, comes after newer ones. */
+  private sample(taken: Taken, stamped: Stamped): void {
+    const { routingKey, size } = taken.message;
+    const known = this.samples.get(routingKey);
+    if (known !== undefined && isNewer(known.stamped, stamped)) return this.supersede(taken);
+    if (known !== undefined) this.supersede(known.taken);
     this.awaitPeriodEnd();
+    this.samples.set(routingKey, { taken, stamped, dueMs: this.periodEndsMs });
+    this.sampleBytes += size - (known?.taken.message.size ?? 0);
+  }
+
+  private supersede({ source, counter }: Taken): void {
+    this.superseded.add(source, counter);
+    this.untoldSuperseded++;
+    this.disposeSoon();
   }
 
   private awaitPeriodEnd(): void {
@@ -92,6 +102,7 @@ export class TimedTap extends Tap {
     const { samplePeriodMs } = this.timing;
     // A timer can fire a moment early, and that moment is no period.
     const intoMs = ((this.turns.now() - this.startMs + 1) % samplePeriodMs) - 1;
+    this.periodEndsMs = this.turns.now() + samplePeriodMs - intoMs;
     this.timer = this.turns.after(samplePeriodMs - intoMs, () => this.endPeriod());
   }
 
@@ -99,12 +110,13 @@ export class TimedTap extends Tap {
     const { dispatcher } = this.contents;
     this.timer = undefined;
     if (dispatcher.state === 'held') return;
-    for (const [key, sample] of this.samples) {
+    for (const [key, { taken, stamped, dueMs }] of this.samples) {
       if (dispatcher.state === 'paused' || !this.hasCredit || this.outlet.flow.congested) break;
       this.samples.delete(key);
-      this.sampleBytes -= sample.taken.message.size;
+      this.sampleBytes -= taken.message.size;
+      const overdueMs = Math.max(0, Math.floor(this.turns.now() - dueMs));
       // It may have been settled meanwhile, by another copy's word.
-      if (this.outlet.inHand.has(sample.taken.source, sample.taken.counter)) this.pass(sample);
+      if (this.outlet.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
     }
     this.tell(0, this.untoldSuperseded);
     this.untoldSuperseded = 0;

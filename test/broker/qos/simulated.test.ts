@@ -334,4 +334,38 @@ describe('deadlines', () => {
     await r.finish(subscription.cancel());
     expect((await r.finish(a.run.federation.queue(r.record(a, 'q')).status())).unacknowledged).toBe(0);
   });
+
+  test("a sample that comes back from a subscriber that stopped reading doesn't replace a newer one", async () => {
+    const r = await pair();
+    const [a, b] = r.brokers;
+    await r.declare(a, 'q');
+    const { sink, got, subscription } = await r.subscribe(b, 'q', hard(1000, 100, { sample: true }));
+    await r.wait(10);
+    sink.room = 0;
+    r.publish(a, 'q', 100);
+    await r.wait(200);
+    const newestMs = r.world.nowMs;
+    r.publish(a, 'q', 100);
+    await r.wait(2000);
+    sink.room = Infinity;
+    subscription.wake();
+    await r.wait(500);
+    expect(got.map(({ sentMs }) => sentMs)).toEqual([newestMs]);
+  });
+
+  test('a sample ages once its period has ended', async () => {
+    const r = await pair();
+    const [a, b] = r.brokers;
+    await r.declare(a, 'q');
+    const { sink, got, subscription } = await r.subscribe(b, 'q', hard(1000, 100, { sample: true }));
+    sink.room = 0;
+    subscription.wake();
+    await r.wait(10);
+    r.publish(a, 'q', 100);
+    await r.wait(2000);
+    sink.room = Infinity;
+    subscription.wake();
+    await r.wait(500);
+    expect(got).toMatchObject([{ marks: expect.stringContaining('x-qos-late') }]);
+  });
 });
