@@ -31,6 +31,7 @@ function pairsIn(value: unknown): [string, unknown][] {
   return [value].flat().flatMap((each: unknown) =>
     text(each)
       .split(',')
+      .filter((pair) => pair.trim() !== '')
       .map((pair): [string, unknown] => {
         const at = pair.lastIndexOf('=');
         if (at < 1) throw new BadValue('names no broker: write NAME=RATE, or in the file { NAME = "RATE" }');
@@ -43,7 +44,7 @@ function pairsIn(value: unknown): [string, unknown][] {
 export function peerRates(value: unknown): PeerRate[] {
   const pairs = pairsIn(value);
   if (pairs.length > MOST_PEERS) throw new BadValue(`names more than ${MOST_PEERS} brokers`);
-  return pairs.map(([name, given]) => {
+  const rates = pairs.map(([name, given]) => {
     try {
       return { name: label(name), bytesPerSecond: rate(given) };
     } catch (error) {
@@ -53,4 +54,7 @@ export function peerRates(value: unknown): PeerRate[] {
       );
     }
   });
+  const twice = rates.find(({ name }, at) => rates.findIndex((other) => other.name === name) < at);
+  if (twice !== undefined) throw new BadValue(`names ${JSON.stringify(twice.name)} twice: keep one`);
+  return rates;
 }
