@@ -2,6 +2,7 @@ import {
   type Delivery,
   type QueueRecord,
   QueueRefusal,
+  type Sink,
   type Subscription,
 } from '../../broker/federation/index.ts';
 import type { Audit, Fate } from './audit.ts';
@@ -36,14 +37,17 @@ export interface Habits {
   readonly prefetch: number;
   readonly longestAckMs: number;
   readonly requeueChance: number;
+  /** In place of an ordinary consume. */
+  readonly subscribe?: ((sink: Sink) => Promise<Subscription>) | undefined;
 }
 
 /** A consumer that lives as long as its broker's run, and so must never notice a recovery. */
 export class SimConsumer {
   active = false;
   received = 0;
+  subscription: Subscription | undefined;
   private inHand = 0;
-  private subscription: Subscription | undefined;
+  private isEvicted = false;
 
   constructor(
     private readonly world: World,
@@ -57,14 +61,12 @@ export class SimConsumer {
       deliver: (delivery: Delivery) => this.receive(delivery),
       cancelled: () => this.evicted(),
     };
-    run.federation
-      .queue(record)
-      .consume(sink, { exclusive: false, priority: 0 })
-      .then((subscription) => {
-        this.subscription = subscription;
-        this.active = true;
-        subscription.wake();
-      }, expectRefusals(run));
+    const options = { exclusive: false, priority: 0 };
+    (habits.subscribe?.(sink) ?? run.federation.queue(record).consume(sink, options)).then((subscription) => {
+      this.subscription = subscription;
+      this.active = !this.isEvicted;
+      subscription.wake();
+    }, expectRefusals(run));
   }
 
   cancel(): void {
@@ -99,6 +101,7 @@ export class SimConsumer {
   private evicted(): void {
     const { vhost, name } = this.record.definition;
     this.active = false;
+    this.isEvicted = true;
     if (this.run.federation.catalog.queues.get(vhost, name) === this.record) {
       throw new Error(
         `the consumer of '${name}' on ${this.run.broker.name} was cancelled, and its queue is there`,

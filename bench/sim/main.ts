@@ -8,6 +8,7 @@ const { values } = parseArgs({
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     count: { type: 'string', default: '100' },
+    contracts: { type: 'boolean', default: false },
   },
 });
 
@@ -21,7 +22,7 @@ if (values.seed === undefined) {
   const totals = { failed: 0, published: 0, recoveries: 0 };
   for (let seed = from; seed < from + count; seed++) {
     try {
-      const outcome = await simulate(seed);
+      const outcome = await simulate(seed, undefined, values.contracts);
       totals.published += outcome.published;
       totals.recoveries += outcome.recoveries;
     } catch (error) {
@@ -33,5 +34,5 @@ if (values.seed === undefined) {
   console.log(`${count - totals.failed} passed, ${totals.failed} failed`);
   process.exitCode = totals.failed === 0 ? 0 : 1;
 } else {
-  console.log(await simulate(whole('seed', values.seed), console.log));
+  console.log(await simulate(whole('seed', values.seed), console.log, values.contracts));
 }

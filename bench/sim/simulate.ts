@@ -2,6 +2,7 @@ import { seededRandom } from '../../runtime/index.ts';
 import { Audit } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
+import { Contracts } from './contracts.ts';
 import { whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
 import { declare, QUEUES, type QueueKind } from './queues.ts';
@@ -96,7 +97,7 @@ export interface Outcome {
 }
 
 /** Runs one seed: a federation, its clients, faults, and a quiet phase. Throws if a promise is broken. */
-export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
+export async function simulate(seed: number, trace?: Trace, hasContracts = false): Promise<Outcome> {
   const plan = planFor(seed);
   const world = new World(seed, plan, trace);
   const weather = new Weather(world);
@@ -106,7 +107,8 @@ export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
   const queues = [world.pick(all), ...all].filter(
     (queue, index, list) => index === 0 || (queue !== list[0] && world.chance(0.35)),
   );
-  const workload = new Workload(world, weather, audit, queues);
+  const contracts = hasContracts ? new Contracts(world) : undefined;
+  const workload = new Workload(world, weather, audit, queues, contracts);
   let recoveries = 0;
   for (const broker of world.brokers) {
     broker.started.on((run) => {
@@ -131,8 +133,13 @@ export async function simulate(seed: number, trace?: Trace): Promise<Outcome> {
     await reunite(world, faults);
     await checkSurvivors(world, audit, workload, queues);
     await settleDown(world, faults, audit);
+    await contracts?.check(
+      (subscription) => workload.consumers.some((each) => each.active && each.subscription === subscription),
+      PATIENCE_MS,
+    );
   } catch (error) {
-    const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: npm run simulate -- --seed ${seed})`;
+    const replay = `npm run simulate -- ${hasContracts ? '--contracts ' : ''}--seed ${seed}`;
+    const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
     throw new Error(`${where}: ${error instanceof Error ? error.message : String(error)}`, { cause: error });
   }
   const deliveries = Array.from(audit.fates.values()).reduce((sum, fate) => sum + fate.deliveries, 0);

@@ -1,7 +1,8 @@
-import type { BindingDefinition } from '../../broker/federation/index.ts';
+import type { BindingDefinition, Sink } from '../../broker/federation/index.ts';
 import type { Audit, Fate } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
+import type { Contracts } from './contracts.ts';
 import { declare, type QueueKind, VHOST } from './queues.ts';
 import type { Weather } from './weather.ts';
 import type { World } from './world.ts';
@@ -20,6 +21,7 @@ export class Workload {
     private readonly weather: Weather,
     private readonly audit: Audit,
     private readonly queues: readonly QueueKind[],
+    private readonly contracts?: Contracts,
   ) {}
 
   start(): void {
@@ -49,13 +51,16 @@ export class Workload {
   }
 
   private subscribe(run: Run, queue: QueueKind): void {
-    const { world } = this;
+    const { world, contracts } = this;
+    const record = declare(run, queue);
+    const kind = contracts?.classFor(queue);
     const habits = {
       prefetch: world.pick([1, 5, 100]),
       longestAckMs: world.pick([0, 30]),
       requeueChance: queue.ordered ? 0 : 0.05,
+      subscribe: contracts && kind && ((sink: Sink) => contracts.subscribe(run, record, kind, sink)),
     };
-    this.consumers.push(new SimConsumer(world, this.audit, run, declare(run, queue), habits));
+    this.consumers.push(new SimConsumer(world, this.audit, run, record, habits));
   }
 
   private act(run: Run, queue: QueueKind): void {

@@ -10,6 +10,12 @@ test.for([1, 26, 51, 76, 101, 126, 151, 176])('the promises hold in the seeds fr
   expect(recoveries).toBeGreaterThan(0);
 });
 
+test('the promises hold for consumers with real-time contracts, and no reservation is left behind', async () => {
+  let recoveries = 0;
+  for (let seed = 1; seed <= 15; seed++) recoveries += (await simulate(seed, undefined, true)).recoveries;
+  expect(recoveries).toBeGreaterThan(0);
+});
+
 test('a seed replays exactly', async () => {
   const transcript = async () => {
     const lines: string[] = [];
