@@ -5,6 +5,7 @@ import type { BridgeParts } from './runner.ts';
 import { BRIDGES, definitionAt, definitionsIn, FEDERATION, keyOf } from './store.ts';
 
 const MOST_BRIDGES = 256;
+const MOST_FORMER_BINDINGS = 128;
 
 function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
   const source = bridge && sourceOf(bridge);
@@ -15,6 +16,17 @@ function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
     destination: source.queue as string,
   } as const;
   return keysOf(source).map((routingKey) => ({ ...ends, routingKey, arguments: new Map() }));
+}
+
+/** Only where it goes on reading the same queue on the other broker. */
+function formerBindingsOf(bridge: Definition, before: Definition | undefined): Definition['formerBindings'] {
+  const [source, old] = [sourceOf(bridge), before && sourceOf(before)];
+  if (source.url === undefined || old?.url === undefined || source.queue !== old.queue) return undefined;
+  const { exchange } = old;
+  const bound = exchange === undefined ? [] : keysOf(old).map((key) => ({ exchange, key }));
+  return [...(before?.formerBindings ?? []), ...bound]
+    .filter((each) => each.exchange !== source.exchange || !keysOf(source).includes(each.key))
+    .slice(-MOST_FORMER_BINDINGS);
 }
 
 async function asBroker<Result>(
@@ -51,7 +63,9 @@ export function putBridge(parts: BridgeParts, vhost: string, name: string, body:
     for (const old of bindingsOf(before)) if (!kept.includes(JSON.stringify(old))) await client.unbind(old);
     if (catalog.value(FEDERATION, 'id') === undefined)
       catalog.setValue(FEDERATION, 'id', Buffer.from(newId(16)));
-    catalog.setValue(BRIDGES, keyOf(vhost, name), Buffer.from(JSON.stringify(bridge)));
+    const formerBindings = formerBindingsOf(bridge, before);
+    const stored = { ...bridge, ...(formerBindings?.length && { formerBindings }) };
+    catalog.setValue(BRIDGES, keyOf(vhost, name), Buffer.from(JSON.stringify(stored)));
     await catalog.flush();
     return before === undefined;
   });

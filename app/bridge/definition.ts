@@ -1,4 +1,4 @@
-/** A bridge as people write it. This JSON is also what the catalog stores, with an id added. */
+/** A bridge as people write it. This JSON is also what the catalog stores, with what `Definition` adds. */
 import { BrokerError } from '../../broker/index.ts';
 import { closest } from '../settings/index.ts';
 
@@ -30,6 +30,8 @@ export interface Definition extends Terms {
   readonly name: string;
   /** Keeps its queue on the other broker apart from that of another federation's bridge of the same name. */
   readonly id: string;
+  /** What its queue on the other broker is no longer to be bound with. That broker may not have heard yet. */
+  readonly formerBindings?: readonly { readonly exchange: string; readonly key: string }[];
 }
 
 function refuse(reason: string): never {

@@ -39,7 +39,7 @@ function courseOf(definition: Definition): BridgeCourse {
     name: `oigy bridge ${name}`,
     direction: source.url === undefined ? 'out' : 'in',
     remote: { url, protocol, ca },
-    source: nodeOf(source),
+    source: { ...nodeOf(source), formerBindings: definition.formerBindings },
     target: nodeOf(target),
     window,
     refusedQueue: `${ownQueueOf(definition)}.refused`,

@@ -7,6 +7,8 @@ export interface Node {
   readonly exchange?: string | undefined;
   /** At a source, what its queue is bound with. At a target, none or the one that replaces each message's own. */
   readonly routingKeys: readonly string[];
+  /** At a source on the other broker, what its queue was bound with before the bridge was changed. */
+  readonly formerBindings?: readonly { readonly exchange: string; readonly key: string }[] | undefined;
   /** For an AMQP 1.0 broker that names its nodes in another way. */
   readonly address?: string | undefined;
 }

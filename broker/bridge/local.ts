@@ -25,10 +25,12 @@ export async function ensureQueue(client: Client, name: string): Promise<void> {
 
 export async function localInlet(
   client: Client,
-  queue: string,
+  { queue = '', exchange }: Node,
   attempt: Attempt,
   take: (taken: Taken) => void,
 ): Promise<void> {
+  // One that lost its bindings would stay empty, and the bridge would seem well.
+  if (exchange === undefined) await ensureQueue(client, queue);
   const inHand = new Set<Delivery>();
   let bytes = 0;
   const deliver = (delivery: Delivery): void => {

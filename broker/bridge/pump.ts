@@ -121,7 +121,7 @@ export class Pump {
         this.carry(stretch, outlet, taken).catch((error: unknown) => stretch.fail(error));
     };
     if (direction === 'in') await other.inlet(remote, source, name, stretch, take);
-    else await localInlet(client, source.queue as string, stretch, take);
+    else await localInlet(client, source, stretch, take);
   }
 
   private async carry(stretch: Stretch, outlet: Outlet, taken: Taken): Promise<void> {

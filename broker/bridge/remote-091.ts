@@ -86,7 +86,7 @@ function messageFrom({ fields, properties: given, content }: ConsumeMessage): Me
 
 export async function inlet(
   remote: Remote,
-  { queue = '', exchange, routingKeys }: Node,
+  { queue = '', exchange, routingKeys, formerBindings = [] }: Node,
   name: string,
   attempt: Attempt,
   take: (taken: Taken) => void,
@@ -95,6 +95,7 @@ export async function inlet(
   await ensureQueue(connection, queue);
   const channel = (await connection.createChannel()).on('error', (error) => attempt.fail(error));
   if (exchange !== undefined) for (const key of routingKeys) await channel.bindQueue(queue, exchange, key);
+  for (const former of formerBindings) await channel.unbindQueue(queue, former.exchange, former.key);
   await channel.prefetch(attempt.window);
   await channel.consume(queue, (delivery) => {
     try {

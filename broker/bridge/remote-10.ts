@@ -1,6 +1,6 @@
 /** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
 import { once } from 'node:events';
-import type { Socket } from 'node:net';
+import { isIP, type Socket } from 'node:net';
 import rhea, {
   type AmqpError,
   type ConnectionOptions,
@@ -54,9 +54,10 @@ function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boo
   const container = rhea.create_container({ id: name });
   const options = {
     ...login,
-    ...(isSecure && { transport: 'tls', ...(ca && { ca }) }),
+    ...(isSecure && { transport: 'tls', servername: isIP(login.host) ? '' : login.host, ...(ca && { ca }) }),
     ...(vhost !== '/' && { hostname: `vhost:${vhost}` }),
-    idle_time_out: 2 * HEARTBEAT_MS,
+    // rhea waits for twice this.
+    idle_time_out: HEARTBEAT_MS,
     tcp_no_delay: true,
     reconnect: false,
   };
@@ -78,7 +79,9 @@ function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boo
     container.on(event, (error: unknown) => attempt.fail(error));
   attempt.onEnd(() => {
     connection.close();
-    setTimeout(() => (connection as { socket?: Socket }).socket?.destroy(), CLOSE_MS).unref();
+    // rhea stops its timers on an error or the peer's end, and doesn't notice a socket that merely closes.
+    const { socket } = connection as { socket?: Socket };
+    setTimeout(() => socket?.destroy(new Error("the close wasn't answered")), CLOSE_MS).unref();
   });
   const session = connection.create_session();
   session.begin();
