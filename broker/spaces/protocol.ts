@@ -44,8 +44,10 @@ export interface Ask {
   readonly template?: Tuple | undefined;
   /** Whether it waits for a match, until it is ended. */
   readonly waits?: boolean | undefined;
-  /** For a transaction: what it removes goes into the door's hand, and isn't settled. */
+  /** What it removes goes into the door's hand, and isn't settled. */
   readonly borrows?: boolean | undefined;
+  /** Makes a `commit` the second half of a take: this is what the first half, which borrowed, was answered. */
+  readonly claims?: Answer | undefined;
   /** It writes a tuple whose taker has gone, and does so even if the space is full by now. */
   readonly putsBack?: boolean | undefined;
   readonly writes?: readonly Write[] | undefined;
@@ -77,6 +79,10 @@ export interface Answer {
 
 export const UNKNOWN_TRANSACTION =
   'there is no such transaction at this broker: it has ended, its lease ran out, or it was begun at another';
+
+/** It ends what an earlier ask began, so no limit on open requests may refuse it. */
+export const isSequel = ({ claims, putsBack }: Omit<Ask, 'id'>): boolean =>
+  claims !== undefined || putsBack === true;
 
 export const encode = (value: Ask | Answer): Buffer => Buffer.from(JSON.stringify(value));
 

@@ -9,7 +9,7 @@ const sorted = (numbers) => numbers.toSorted((a, b) => a - b);
 const SEEDS = upTo(Number(process.env.SPACE_SEEDS ?? 2));
 
 /** Clients that write in pairs, take, count up, and turn jobs into results, until `isOver`. */
-function startClients(s, done, isOver, takes) {
+function startClients(s, done, isOver) {
   const change = (op, body) => s.anywhere(op, { ...body, requestId: `r${done.requests++}` });
   const write = async () => {
     const pair = [done.written.length, done.written.length + 1];
@@ -38,7 +38,7 @@ function startClients(s, done, isOver, takes) {
       if (!['unavailable', 'not_found', 'conflict'].includes(error.problem)) throw error;
     }
   };
-  const loops = [write, write, ...(takes ? [take, take] : []), countUp, countUp, work, work].map(
+  const loops = [write, write, take, take, countUp, countUp, work, work].map(
     async (step) => {
       while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
     },
@@ -47,13 +47,13 @@ function startClients(s, done, isOver, takes) {
 }
 
 /** Runs the clients through a few faults, one at a time. Gives where each job ended, and the counters. */
-async function through(seed, brokers, strike, takes = true) {
+async function through(seed, brokers, strike) {
   const s = await simulatedSpace(seed, brokers);
   const done = { written: [], taken: [], counted: 0, requests: 0 };
   await s.finish(s.anywhere('write', { tuple: ['counter', 0] }));
   for (let round = 0; round < 4; round++) {
     let isOver = false;
-    const clients = startClients(s, done, () => isOver, takes);
+    const clients = startClients(s, done, () => isOver);
     await s.wait(s.world.between(30, 90));
     const mend = strike(s, s.world.chance(0.75) ? s.holders()[0] : s.world.pick(s.world.brokers));
     await s.wait(s.world.pick([1, 60]));
@@ -66,7 +66,7 @@ async function through(seed, brokers, strike, takes = true) {
   const left = async (kind) =>
     (await s.finish(s.anywhere('scan', { template: [kind, ANY] }))).tuples.map(([, value]) => value);
   const results = await left('result');
-  expect(Math.min(takes ? done.taken.length : 1, results.length, done.counted)).toBeGreaterThan(0);
+  expect(Math.min(done.taken.length, results.length, done.counted)).toBeGreaterThan(0);
   return {
     ...done,
     jobs: sorted([...done.taken, ...results, ...(await left('job'))]),
@@ -98,12 +98,37 @@ test.for(SEEDS)(
 );
 
 test.for(SEEDS.slice(0, SEEDS.length / 2))(
-  'transactions lose nothing even when all holders are cut off (seed %i)',
+  'no tuple is lost even when all holders are cut off (seed %i)',
   async (seed) => {
-    const { jobs, written } = await through(seed, 5, ({ faults, holders }) => faults.split(holders()), false);
+    const { jobs, written } = await through(seed, 5, ({ faults, holders }) => faults.split(holders()));
     expect([...new Set(jobs)]).toEqual(written);
   },
 );
+
+test.for([
+  ['with ids lose nothing when the holders are', true, true],
+  ['without ids lose nothing when the holders are', true, false],
+  ['without ids lose nothing when their broker is', false, false],
+])('takes %s cut off', async ([, hasMajority, hasIds]) => {
+  const s = await simulatedSpace(7, hasMajority ? 5 : 3);
+  const door = s.world.brokers.find((broker) => !s.holders().includes(broker));
+  const jobs = upTo(60);
+  await s.finish(s.at(door, 'write', { tuples: jobs.map((job) => [job]) }));
+  // One each millisecond, so that the cut finds a take at every step.
+  const takes = [];
+  for (const job of jobs) {
+    const body = { template: [job], requestId: hasIds ? `r${job}` : undefined };
+    takes.push(s.at(door, 'take', body).catch(() => ({ tuple: null })));
+    await s.wait(1);
+  }
+  const heal = s.faults.split(hasMajority ? s.holders() : [door]);
+  const taken = (await s.finish(Promise.all(takes))).flatMap(({ tuple }) => tuple ?? []);
+  heal();
+  await s.wait(10_000);
+  const { tuples } = await s.finish(s.at(door, 'scan'));
+  expect(taken).not.toEqual([]);
+  expect(sorted([...taken, ...tuples.flat()])).toEqual(jobs);
+});
 
 test('waits and a transaction go on at the next home, and watchers are told that they may have missed events', async () => {
   const s = await simulatedSpace(1);
@@ -188,7 +213,13 @@ test('a tuple is put back if its taker has gone, or has been told that there is 
   const leaving = new AbortController();
   const unheard = take(leaving.signal);
   leaving.abort();
-  expect(await s.finish(unheard)).toEqual({ tuple: ['job'] });
+  expect(await s.finish(unheard)).toEqual({ tuple: null });
+  // This one goes while its take is being stored.
+  const later = new AbortController();
+  const stored = take(later.signal);
+  while (s.heldAt(home) === 1) await s.wait(0.05);
+  later.abort();
+  expect(await s.finish(stored)).toEqual({ tuple: ['job'] });
   await s.wait(1000);
 
   const restart = s.faults.losePower(standby);

@@ -1,7 +1,7 @@
 import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
 import { type Advice, type Federation, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { SpaceError } from '../limits.ts';
-import { type Answer, type Ask, encode, type Result } from '../protocol.ts';
+import { type Answer, type Ask, encode, isSequel, nothing, type Result, rangesOf } from '../protocol.ts';
 import { jsonMessage, type Write } from '../tuple.ts';
 import type { Access } from './access.ts';
 import type { Allowance } from './allowance.ts';
@@ -23,6 +23,8 @@ const unanswered = (): SpaceError =>
     'unavailable',
     "the space's home didn't answer in time: a change may or may not have been made",
   );
+
+const isAborted = (signals: readonly AbortSignal[]): boolean => signals.some(({ aborted }) => aborted);
 
 function problemOf(error: unknown): unknown {
   if (!(error instanceof QueueRefusal)) return error;
@@ -52,21 +54,21 @@ export class Caller {
     waitMs = 0,
     signals: readonly AbortSignal[] = [],
   ): Promise<Consulted> {
-    // With a label, a retry may yet ask for the tuple, and a borrowed one goes back by itself.
-    if (fields.op !== 'take' || fields.label !== undefined || fields.borrows)
-      return this.consult(record, fields, waitMs, signals, 0);
-    const taking = this.consult(record, fields, waitMs, signals, LATE_MS);
+    if (fields.op !== 'take' || fields.borrows) return this.consult(record, fields, waitMs, signals);
+    // With a label, a retry may yet ask for the tuple.
+    if (fields.label !== undefined) return this.take(record, fields, waitMs, signals);
     return new Promise((resolve, reject) => {
-      let isLate = false;
+      const late = new AbortController();
+      const all = [...signals, late.signal];
       const cancel = this.after(waitMs + PATIENCE_MS, () => {
-        isLate = true;
+        late.abort();
         reject(unanswered());
       });
       const answered = (consulted: Consulted): void => {
-        if (isLate || signals.some(({ aborted }) => aborted)) this.putBack(record, consulted);
+        if (isAborted(all)) this.putBack(record, consulted);
         resolve(consulted);
       };
-      void taking.then(answered, reject).finally(cancel);
+      void this.take(record, fields, waitMs, all).then(answered, reject).finally(cancel);
     });
   }
 
@@ -99,7 +101,7 @@ export class Caller {
     const { queues } = this.federation.catalog;
     const exists = (): boolean => queues.get(access.vhost, access.name) !== undefined;
     const found = await access.find();
-    if (found !== undefined || waitMs === 0 || signals.some(({ aborted }) => aborted)) return found;
+    if (found !== undefined || waitMs === 0 || isAborted(signals)) return found;
     if (!exists()) {
       const giveBack = this.allowance.take(0);
       await new Promise<void>((resolve) => {
@@ -110,7 +112,43 @@ export class Caller {
         const unsubscribe = queues.changed.on(() => exists() && done());
       });
     }
-    return exists() && !signals.some(({ aborted }) => aborted) ? access.find() : undefined;
+    return exists() && !isAborted(signals) ? access.find() : undefined;
+  }
+
+  /**
+   * Borrows a tuple, and then claims it. In one step, a split could cut off the answer and leave the only trace of
+   * the take on the other side. This way the door has the tuple before anybody removes it.
+   */
+  private async take(
+    record: QueueRecord,
+    fields: Omit<Ask, 'id'>,
+    waitMs: number,
+    signals: readonly AbortSignal[],
+  ): Promise<Consulted> {
+    const { clock } = this.runtime;
+    const { label } = fields;
+    const endMs = clock.now() + waitMs;
+    const leftMs = (): number => Math.max(0, Math.ceil(endMs - clock.now()));
+    for (;;) {
+      const borrowed = await this.consult(record, { ...fields, borrows: true }, leftMs(), signals);
+      const { result, ttlMs, loan } = borrowed;
+      if (loan.lent.size === 0) return borrowed;
+      const claim = { op: 'commit', label, takes: rangesOf(loan.lent), claims: { result, ttlMs } } as const;
+      try {
+        if (isAborted(signals)) return { result: nothing('take'), ttlMs: undefined, loan };
+        // Without a label nobody will ask again, so the outcome is waited for even through a pause.
+        return await (label === undefined
+          ? this.consult(record, claim, LATE_MS, [])
+          : this.consult(record, claim, leftMs(), signals));
+      } catch (error) {
+        const problem = error instanceof SpaceError ? error.problem : undefined;
+        if (problem === 'unavailable' && label === undefined) this.putBack(record, borrowed);
+        if (problem !== 'conflict') throw error;
+      } finally {
+        // After a claim that was made, there is nothing to give back.
+        loan.release();
+      }
+    }
   }
 
   /** The wait is timed here, so that it goes on through a change of the home. */
@@ -119,13 +157,13 @@ export class Caller {
     fields: Omit<Ask, 'id'>,
     waitMs: number,
     signals: readonly AbortSignal[],
-    lateMs: number,
+    lateMs = 0,
   ): Promise<Consulted> {
     const id = `${this.name}.${this.asks++}`;
     const queue = this.federation.queue(record);
-    const waits = waitMs > 0 && !signals.some(({ aborted }) => aborted);
+    const waits = waitMs > 0 && !isAborted(signals);
     const body = encode({ ...fields, id, waits, received: this.received.get(record) });
-    const giveBack = fields.putsBack ? (): void => {} : this.allowance.take(body.length);
+    const giveBack = isSequel(fields) ? (): void => {} : this.allowance.take(body.length);
     this.received.delete(record);
     // It must last as long as the ask, or the next home would be told to wait and never to stop.
     const end = (): void => {
@@ -137,7 +175,7 @@ export class Caller {
       const loan = await queue.consult(body, waitMs + lateMs);
       const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
       if (refusal !== undefined) throw new SpaceError(refusal.problem, refusal.message);
-      if (fields.label === undefined && (removes(fields.op) || fields.op === 'commit'))
+      if (fields.label === undefined && !fields.borrows && (removes(fields.op) || fields.op === 'commit'))
         this.noteReceived(record, id);
       return { result: result as Result, ttlMs, loan };
     } catch (error) {

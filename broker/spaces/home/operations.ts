@@ -1,5 +1,5 @@
 /** What each operation does to a space, given its turn. */
-import type { ExtendedQueue, Question } from '../../federation/index.ts';
+import type { Asker, ExtendedQueue, Question } from '../../federation/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import { bad, MAX_RESULT_BYTES, MAX_WORK_MS, SpaceError, MAX_RESULTS } from '../limits.ts';
 import { type Answer, type Ask, idsOf, nothing, type SpaceEvent, UNKNOWN_TRANSACTION } from '../protocol.ts';
@@ -31,6 +31,9 @@ export type Outcome =
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
 export class Operations {
+  /** By their labels, the takes that have borrowed a tuple and not claimed it yet. A retry waits for the outcome. */
+  private readonly halfTaken = new Map<string, { readonly asker: Asker; readonly ids: ReadonlyIdSet }>();
+
   constructor(
     private readonly queue: ExtendedQueue,
     private readonly stock: Stock,
@@ -51,7 +54,7 @@ export class Operations {
       case 'events':
         return yield* this.events(request);
       case 'commit':
-        return this.commit(request);
+        return ask.claims === undefined ? this.commit(request) : this.claim(request, ask.claims);
       case 'recall': {
         const refusal = { problem: 'not_found', message: UNKNOWN_TRANSACTION } as const;
         return { memo: this.ledger.commit(ask, NO_IDS, [], { refusal }) };
@@ -61,8 +64,16 @@ export class Operations {
       case 'count':
         return yield* this.look(request, arrival);
       default:
-        return this.queue.isPaused ? this.paused(request) : yield* this.remove(request, arrival);
+        if (this.queue.isPaused) return this.paused(request);
+        if (ask.label !== undefined && this.halfTaken.has(ask.label.key)) return 'blocked';
+        return yield* this.remove(request, arrival);
     }
+  }
+
+  /** Forgets the takes whose tuples have been settled or given back. */
+  sweep(): void {
+    for (const [key, { asker, ids }] of this.halfTaken)
+      if (ids.intersect(asker.inHand).size === 0) this.halfTaken.delete(key);
   }
 
   isReady({ source, counter, dueMs }: Entry): boolean {
@@ -133,7 +144,10 @@ export class Operations {
       ask.op === 'delete'
         ? { result: { count: takes.size } }
         : { result: { tuple: last.tuple }, ttlMs: this.stock.ownTtlLeftMs(last) };
-    if (ask.borrows) return { answer, lent: takes };
+    if (ask.borrows) {
+      if (ask.label) this.halfTaken.set(ask.label.key, { asker: request.question.asker, ids: takes });
+      return { answer, lent: takes };
+    }
     const { writes = [] } = ask;
     this.checkRoom(writes, takes);
     return { memo: this.ledger.commit(ask, takes, writes, answer) };
@@ -150,6 +164,19 @@ export class Operations {
     }
     if (!ask.putsBack) this.checkRoom(writes, takes);
     return { memo: this.ledger.commit(ask, takes, writes, { result: { count: writes.length } }) };
+  }
+
+  /**
+   * The tuple needn't be in the door's hand, nor even here. An earlier home that is cut off may have made this very
+   * change, so it is refused only if another has removed the tuple.
+   */
+  private claim(request: Request, answer: Answer): Outcome {
+    const takes = idsOf(request.ask.takes ?? []);
+    if (this.queue.isPaused) return this.paused(request);
+    if (takes.intersect(this.ledger.promised).size > 0) return 'blocked';
+    if (takes.intersect(this.queue.copy.settled).size > 0)
+      throw new SpaceError('conflict', 'another client has taken the tuple');
+    return { memo: this.ledger.commit(request.ask, takes, [], answer) };
   }
 
   private *events(request: Request): Work<Outcome> {

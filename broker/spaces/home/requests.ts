@@ -1,7 +1,7 @@
 import type { Asker, Question } from '../../federation/index.ts';
 import type { ReadonlyIdSet } from '../../model/index.ts';
 import { MAX_OPEN_BYTES, MAX_REQUESTS, SpaceError } from '../limits.ts';
-import { type Ask, encode } from '../protocol.ts';
+import { type Ask, encode, isSequel } from '../protocol.ts';
 import type { Request } from './operations.ts';
 
 const NOTHING = encode({});
@@ -18,7 +18,7 @@ export class Requests {
   private bytes = 0;
 
   add(request: Request): void {
-    if (this.byId.size >= MAX_REQUESTS || this.bytes >= MAX_OPEN_BYTES)
+    if (!isSequel(request.ask) && (this.byId.size >= MAX_REQUESTS || this.bytes >= MAX_OPEN_BYTES))
       throw new SpaceError('full', `the space has too many open requests (${this.byId.size})`);
     this.byId.set(request.ask.id, request);
     this.bytes += request.question.body.length;

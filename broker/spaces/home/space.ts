@@ -79,6 +79,7 @@ export class Space implements Extension {
 
   left(asker: Asker): void {
     this.requests.left(asker);
+    this.changed();
   }
 
   update(): void {
@@ -114,6 +115,7 @@ export class Space implements Extension {
     yield* ledger.readLate();
     yield* ledger.apply();
     yield* stock.catchUp();
+    this.operations.sweep();
     for (const request of Array.from(requests.blocked))
       if (requests.unpark(request)) yield* this.attempt(request);
     for (const entry of stock.takeArrivals()) {
