@@ -1,9 +1,10 @@
 /** What RabbitMQ's query strings do to a listing: `name`, `sort`, `sort_reverse`, `page`, `page_size`, `columns`. */
+import { nameTest } from '../../broker/index.ts';
+import { messageOf } from '../../runtime/index.ts';
 import { HttpError, ok, type Reply } from './route.ts';
 
 const USUAL_PAGE_SIZE = 100;
 const LARGEST_PAGE_SIZE = 500;
-const LONGEST_PATTERN = 1024;
 const MOST_COLUMNS = 100;
 
 type Json = Record<string, unknown>;
@@ -49,18 +50,13 @@ export function withColumns(query: URLSearchParams, value: unknown): unknown {
   );
 }
 
-async function nameTest(query: URLSearchParams): Promise<(name: string) => boolean> {
+function nameTestIn(query: URLSearchParams): (name: string) => boolean {
   const wanted = query.get('name') ?? '';
   if (query.get('use_regex') !== 'true') return (name) => name.toLowerCase().includes(wanted.toLowerCase());
-  if (wanted.length > LONGEST_PATTERN)
-    throw new HttpError(400, `name is longer than ${LONGEST_PATTERN} characters`);
-  // It takes linear time, whatever the pattern.
-  const { RE2JS } = await import('re2js');
   try {
-    const pattern = RE2JS.compile(wanted, RE2JS.CASE_INSENSITIVE);
-    return (name) => pattern.matcher(name).find();
-  } catch {
-    throw new HttpError(400, 'name is not a regular expression');
+    return nameTest(`(?i)${wanted}`);
+  } catch (error) {
+    throw new HttpError(400, `name must be a regular expression, and is an ${messageOf(error)}`);
   }
 }
 
@@ -88,7 +84,7 @@ export async function listed<Item>(
 ): Promise<Reply> {
   const page = wholeNumberIn(query, 'page', 1, Number.MAX_SAFE_INTEGER);
   const size = wholeNumberIn(query, 'page_size', 1, LARGEST_PAGE_SIZE) ?? USUAL_PAGE_SIZE;
-  const matches = await nameTest(query);
+  const matches = nameTestIn(query);
   const chosen = items.filter((item) => matches(nameOf(item)));
   const pageCount = Math.ceil(chosen.length / size);
   if (page !== undefined && page > Math.max(pageCount, 1))

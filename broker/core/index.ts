@@ -2,6 +2,7 @@
  * What a broker does, whatever the protocol: who may log in and touch what, declares and their checks, and
  * routing a message through exchanges to the federation's queues.
  */
+export { nameTest } from './access/pattern.ts';
 export * from './api.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
 export { TYPE_NAMES } from './fields.ts';

@@ -295,6 +295,7 @@ describe('a bad request is refused with its cause', () => {
     ['PUT', 'exchanges/%2F/amq.topic/home', { node: 'b' }, 409, 'built in'],
     ['GET', 'queues?page=99', undefined, 400, 'out of range'],
     ['GET', 'queues?name=(&use_regex=true', undefined, 400, 'regular expression'],
+    ['GET', 'queues?name=(.?){1000}(.?){1000}&use_regex=true', undefined, 400, 'too large'],
   ])('%s %s %#', async (method, path, json, status, reason) => {
     expect(await api.call(method, path, json)).toMatchObject({
       status,
