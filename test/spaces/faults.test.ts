@@ -38,11 +38,9 @@ function startClients(s, done, isOver) {
       if (!['unavailable', 'not_found', 'conflict'].includes(error.problem)) throw error;
     }
   };
-  const loops = [write, write, take, take, countUp, countUp, work, work].map(
-    async (step) => {
-      while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
-    },
-  );
+  const loops = [write, write, take, take, countUp, countUp, work, work].map(async (step) => {
+    while (!isOver()) await step().then(() => sleep(s.world.scheduler, s.world.between(0, 4)));
+  });
   return Promise.all(loops);
 }
 

@@ -32,6 +32,8 @@ interface Change {
   readonly takes: ReadonlyIdSet;
 }
 
+const REMEMBERED_TAKES = 50_000;
+
 const writtenBy = ({ first: [source, counter], writes }: Note): IdSet =>
   IdSet.of(source, counter, counter + writes.length);
 
@@ -59,6 +61,8 @@ export class Ledger {
   private readonly seen = new IdSet();
   private unread: IdSet;
   private stored: Change[] = [];
+  /** What this home's latest changes took, and those before them. */
+  private taken = [new IdSet(), new IdSet()] as const;
 
   constructor(
     private readonly queue: ExtendedQueue,
@@ -86,6 +90,11 @@ export class Ledger {
 
   recall({ id, label }: Ask): Memo | undefined {
     return label === undefined ? this.ofDoors.get(id) : this.ofClients.get(label.key);
+  }
+
+  /** Whether a note that it hasn't read yet may be what settled these. */
+  mayYetExplain(ids: ReadonlyIdSet): boolean {
+    return !this.hasTaken(ids) && this.unread.size + notesAmong(this.queue.expected()).size > 0;
   }
 
   received(ids: readonly string[]): void {
@@ -129,6 +138,8 @@ export class Ledger {
       }
       // After the writes, so that a copy that has the one has the other.
       queue.settle(takes);
+      if (this.taken[0].size > REMEMBERED_TAKES) this.taken = [new IdSet(), this.taken[0]];
+      this.taken[0].addAll(takes);
       this.promised.removeAll(takes);
       this.replaced.removeAll(takes);
       this.count(note, -1);
@@ -168,9 +179,11 @@ export class Ledger {
   *readLate(): Work {
     if (this.unread.size === 0) return;
     for (const change of yield* this.readNotes()) {
-      const { note, memo } = change;
+      const { note, memo, takes } = change;
       const memos = this.memosFor(note);
-      if (this.isMade(change) && memos.get(note.key) === undefined)
+      // A take looks made also when this home has given its tuple to another.
+      const isAnothers = note.writes.length === 0 && note.answer.result?.tuple && this.hasTaken(takes);
+      if (this.isMade(change) && !isAnothers && memos.get(note.key) === undefined)
         memos.add(note.key, { ...memo, waiting: undefined });
       else this.discard(change);
       yield;
@@ -233,6 +246,10 @@ export class Ledger {
     const { copy } = this.queue;
     const missing = writtenBy(note).without(copy.held, copy.settled);
     return missing.size === 0 ? 0 : missing.without(this.queue.expected()).size;
+  }
+
+  private hasTaken(ids: ReadonlyIdSet): boolean {
+    return this.taken.some((taken) => ids.intersect(taken).size > 0);
   }
 
   private isMade({ note, takes }: Change): boolean {

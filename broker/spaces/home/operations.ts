@@ -174,9 +174,10 @@ export class Operations {
     const takes = idsOf(request.ask.takes ?? []);
     if (this.queue.isPaused) return this.paused(request);
     if (takes.intersect(this.ledger.promised).size > 0) return 'blocked';
-    if (takes.intersect(this.queue.copy.settled).size > 0)
-      throw new SpaceError('conflict', 'another client has taken the tuple');
-    return { memo: this.ledger.commit(request.ask, takes, [], answer) };
+    if (takes.intersect(this.queue.copy.settled).size === 0)
+      return { memo: this.ledger.commit(request.ask, takes, [], answer) };
+    if (this.ledger.mayYetExplain(takes)) return 'blocked';
+    throw new SpaceError('conflict', 'another client has taken the tuple');
   }
 
   private *events(request: Request): Work<Outcome> {
