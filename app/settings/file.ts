@@ -19,12 +19,16 @@ function decode(bytes: Buffer): string {
   }
 }
 
-export async function readTomlLines(path: string): Promise<string[]> {
-  if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
+export function tomlLines(bytes: Buffer): string[] {
   // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
-  return decode(await readFile(path))
+  return decode(bytes)
     .split(/\r\n|\r|\n/)
     .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
+}
+
+export async function readTomlLines(path: string): Promise<string[]> {
+  if ((await stat(path)).size > LARGEST_FILE_BYTES) throw new Error('it is over 1 MB');
+  return tomlLines(await readFile(path));
 }
 
 async function readLines(path: string): Promise<string[]> {
@@ -78,7 +82,10 @@ function lineOf(key: string, lines: string[]): number {
 }
 
 export async function givenInFile(path: string): Promise<Given[]> {
-  const lines = await readLines(path);
+  return givenInLines(path, await readLines(path));
+}
+
+export function givenInLines(path: string, lines: string[]): Given[] {
   const given: Given[] = [];
   for (const [key, value] of Object.entries(parseLines(path, lines))) {
     const line = lineOf(key, lines);

@@ -25,6 +25,11 @@ export class Scheduler implements Clock {
     return this.nowMs;
   }
 
+  /** How many events have yet to run. */
+  get waiting(): number {
+    return this.heap.filter(({ run }) => run !== undefined).length;
+  }
+
   after(delayMs: number, run: () => void): Timer {
     const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: this.made++, run };
     let index = this.heap.length;

@@ -1,6 +1,4 @@
 /** Input that breaks a bare rhea server, and other input that no client should send. */
-import fc from 'fast-check';
-import rhea from 'rhea';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { newName } from './clients.ts';
@@ -68,48 +66,6 @@ describe('a malformed frame closes only its connection', () => {
     const client = await RawClient.open(port);
     expect((await client.write(bytes).next('close')).error.condition).toBe(condition);
     await client.closed;
-    expect(await other.publish(0, encode('alive'))).toEqual(['accepted']);
-  });
-
-  test('no change of one byte in a conversation causes an internal error', async () => {
-    const { client: other, queue } = await withQueue([]);
-    const script = new RawClient(port);
-    const terminus = (code) => rhea.types.wrap_described([queue], code);
-    const conversation = Buffer.concat([
-      bytesOf('open', { container_id: 'c', hostname: 'h', properties: { a: 1 } }),
-      bytesOf('begin', { next_outgoing_id: 0, incoming_window: 9, outgoing_window: 9 }),
-      bytesOf('attach', {
-        name: 's',
-        handle: 0,
-        role: false,
-        target: terminus(0x29),
-        initial_delivery_count: 0,
-      }),
-      bytesOf('attach', { name: 'r', handle: 1, role: true, source: terminus(0x28), properties: { p: [1] } }),
-      script.transferBytes(0, encode('m', { subject: 's', application_properties: { k: 1 } })),
-      bytesOf('flow', {
-        incoming_window: 9,
-        next_outgoing_id: 1,
-        outgoing_window: 9,
-        handle: 1,
-        link_credit: 1,
-      }),
-      bytesOf('disposition', { role: true, first: 0, settled: true, state: outcome.accepted() }),
-      bytesOf('detach', { handle: 1, error: { condition: 'x', info: { a: 1 } } }),
-      bytesOf('close'),
-    ]);
-    const changes = fc.sample(fc.tuple(fc.nat(conversation.length - 1), fc.nat(255)), {
-      seed: 10,
-      numRuns: 300,
-    });
-    for (const [at, byte] of changes) {
-      const client = new RawClient(port).write(AMQP_HEADER, Buffer.from(conversation).fill(byte, at, at + 1));
-      // A frame that was made longer is finished by these, and the rest are no frame.
-      await client.write(Buffer.alloc(131_080)).closed;
-      const close = client.inbox.find(({ kind }) => kind === 'close');
-      expect(close, `byte ${at} = ${byte}`).toBeDefined();
-      expect(close.error?.condition, `byte ${at} = ${byte}`).not.toBe('amqp:internal-error');
-    }
     expect(await other.publish(0, encode('alive'))).toEqual(['accepted']);
   });
 });

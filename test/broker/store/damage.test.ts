@@ -243,32 +243,6 @@ describe('damage is reported, and the rest is served', () => {
       expect(served === 40 ? [...rig.errors, ...rig.warnings] : rig.errors).toMatchObject([{ file: name }]);
     }
   });
-
-  test('nonsense under a good checksum', async () => {
-    let reports = 0;
-    for (const seed of range(0, 300)) {
-      const rig = await Rig.open({}, seed);
-      fill(rig.store.createCopy('q', true), 0, 4);
-      rig.copy().settle(IdSet.of(SOURCE, 1));
-      rig.copy().raiseReturns(SOURCE, 2, 1);
-      await rig.sync();
-      rig.cutPower();
-      edit(rig, 'journal-0000000001', (bytes) => {
-        for (const _ of range(0, 1 + rig.random.below(3)))
-          bytes[36 + rig.random.below(bytes.length - 36)] = rig.random.below(rig.random.below(2) ? 8 : 256);
-        bytes.writeUInt32LE(crc32(bytes.subarray(24), (bytes.readUInt32LE(8) ^ 1) >>> 0), 20);
-        return bytes;
-      });
-      await rig.start();
-      for (const copy of rig.store.copies.values())
-        copy.held.forEach((source, counter) => copy.load(source, counter, () => {}));
-      await rig.rest();
-      reports += rig.errors.splice(0).length;
-      await rig.crashAndStart();
-      expect([rig.errors, rig.warnings]).toEqual([[], []]);
-    }
-    expect(reports).toBeGreaterThan(50);
-  });
 });
 
 describe('an unreadable sector costs only the frames on it', () => {

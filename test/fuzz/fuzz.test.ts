@@ -1,0 +1,35 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { launch, ROOT } from '../support/program.ts';
+import { TARGETS } from './targets/index.ts';
+
+const fuzz = (...words: string[]) =>
+  launch([process.execPath, join(ROOT, 'scripts/run-source.js'), 'test/fuzz/main.ts', ...words]).ended;
+
+test('a quick share of every target finds nothing, and has cases on both sides of its checks', async () => {
+  const { status, stdout, stderr } = await fuzz();
+  expect(stdout.trim().split('\n')).toEqual(
+    Object.keys(TARGETS).map((name) =>
+      expect.stringMatching(
+        new RegExp(`^${name}: \\d+ cases, [1-9]\\d+ taken, [1-9]\\d+ refused, 0 failures$`),
+      ),
+    ),
+  );
+  expect([status, stderr]).toEqual([0, '']);
+}, 300_000);
+
+test('the harness notices each kind of failure, and names the seed of its case', async () => {
+  const { status, stdout } = await fuzz(
+    'faulty-throw',
+    'faulty-buffer',
+    'faulty-wait',
+    'faulty-loop',
+    '--work-ms',
+    '500',
+  );
+  expect(stdout).toMatch(/SyntaxError.*a buffer of 1073741824 bytes.*never comes.*over 500 ms/s);
+  const seeds = new Set(stdout.match(/(?<=--cases 1 --seed )\d+/g));
+  expect([status, seeds.size]).toEqual([1, 1]);
+  const replay = await fuzz('faulty-heap', '--cases', '1', '--seed', ...seeds);
+  expect(replay.stdout).toMatch(/memory limit|grew past/);
+});
