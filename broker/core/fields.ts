@@ -79,8 +79,14 @@ export function encodeArguments(table: Table): Buffer {
   return encoded;
 }
 
+/** Bytes that are no table count as none. Only a faulty member writes such, and the entry is on every disk by then. */
 export function argumentsOf(definition: { readonly arguments: Buffer }): Table {
-  return definition.arguments.length === 0 ? NO_ARGUMENTS : decodeTable(definition.arguments);
+  try {
+    return definition.arguments.length === 0 ? NO_ARGUMENTS : decodeTable(definition.arguments);
+  } catch (error) {
+    if (error instanceof DecodeError) return NO_ARGUMENTS;
+    throw error;
+  }
 }
 
 /** Properties travel as opaque bytes, so this may be the first look at them. */

@@ -5,7 +5,7 @@ import type { Entries } from './entries.ts';
 import { type Entry, Kind, keyOf, Tier } from './entry.ts';
 
 /** The generations of the two ends. A built-in exchange has none. */
-const bindingCodec = schema.struct({
+export const bindingCodec = schema.struct({
   definition: bindingDefinition,
   source: schema.optional(schema.uint),
   destination: schema.optional(schema.uint),

@@ -7,7 +7,7 @@ import { type Entry, Kind, keyOf, NO_VALUE, partsOf, Tier } from './entry.ts';
 const COLLECTION_KEY = keyOf(Kind.collection);
 const WITNESSED = 'catalog-round';
 
-const collectionCodec = schema.struct({
+export const collectionCodec = schema.struct({
   /** The highest generation among the collected tombstones. */
   floor: schema.uint,
   /** Every broker that had ever joined by then, forgotten ones too. */

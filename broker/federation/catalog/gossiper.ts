@@ -1,6 +1,7 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
 import type { Turns } from '../turns.ts';
+import { checkEntry } from './check.ts';
 import type { Collections } from './collection.ts';
 import { bucketOf, type Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
@@ -141,11 +142,13 @@ export class Gossiper {
   private take(peer: Peer, entry: Entry): void {
     // The others may be as far out of date. They are compared with again afterwards.
     if (this.adoption !== undefined && this.adoption.from !== peer) return;
+    checkEntry(entry);
     this.adoption?.doubtful.delete(entry.key);
     this.entries.merge(entry, peer.id);
   }
 
   private compare(peer: Peer, sums: readonly number[], collection: Entry | undefined): void {
+    if (collection !== undefined) checkEntry(collection);
     const differing = Array.from(this.entries.keys()).filter((key) => {
       const bucket = bucketOf(key);
       return sums[bucket] !== this.entries.digest[bucket];

@@ -1,4 +1,4 @@
-import { Reader, Writer } from '../../../runtime/index.ts';
+import { DecodeError, Reader, Writer } from '../../../runtime/index.ts';
 import type { BrokerId, Lane, LaneHandler } from '../../../topology/index.ts';
 import type { Turns } from '../turns.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
@@ -9,6 +9,8 @@ import { SharedBodies } from './shared-bodies.ts';
 const FRAME_BYTES = 60 * 1024;
 /** The first byte of the frame that ends a turn. */
 const LAST_OF_TURN = 1;
+/** No wire lives to open as many. The next number after a peer's highest must still encode. */
+const MOST_FLOWS = 2 ** 48;
 
 class RemoteFlow implements Flow {
   closed = false;
@@ -113,6 +115,8 @@ export class Wire implements LaneHandler {
   protected receive(id: number, op: Op): void {
     const flow = this.flows.get(id);
     if (flow === undefined) {
+      if (id > MOST_FLOWS)
+        throw new DecodeError(`a flow's number, ${id}, is over the limit of ${MOST_FLOWS}`);
       if (id > this.highestId) this.accept(this.add(id, IGNORE), op);
     } else if (op.type === 'close') {
       this.end(id, flow);

@@ -2,7 +2,10 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
 import { declare } from '../../../bench/sim/queues.ts';
-import { type Entry, mergeEntries } from '../../../broker/federation/catalog/entry.ts';
+import { type Entry, entryCodec, mergeEntries } from '../../../broker/federation/catalog/entry.ts';
+import { gossipCodec } from '../../../broker/federation/catalog/peer.ts';
+import { schema } from '../../../runtime/index.ts';
+import { Service } from '../../../topology/index.ts';
 import { QUEUES, stage } from '../../bench/sim/stage.ts';
 
 const small = fc.integer({ min: 0, max: 2 });
@@ -52,6 +55,29 @@ const fanout = {
   routingKey: '',
   arguments: Buffer.alloc(0),
 } as const;
+
+test.each([
+  ['a definition that is cut short', { key: 'q["/","cut"]', value: Buffer.of(9) }],
+  ["another queue's definition", { key: 'q["/","other"]' }],
+  ['a key that is no JSON', { key: 'v["users' }],
+  ['a grave without ids', { key: 'g["q"]', value: Buffer.of(9) }],
+  [
+    'an epoch that cannot be raised',
+    { placement: { epoch: 2 ** 53 - 1, home: 'b1', revision: 0, holders: ['b1'] } },
+  ],
+])("a member's entry with %s is neither taken nor stored", async (_, change) => {
+  const s = await stage({ brokers: 2 });
+  const [near, far] = s.brokers;
+  await s.declare(near, QUEUES.jobs);
+  const before = stored(near, '');
+  const [[, encoded]] = stored(near, 'jobs');
+  const entries = [{ ...schema.decode(entryCodec, encoded), ...change }];
+  const deaf = { onFrame() {}, onDrain() {}, onClose() {} };
+  const lane = far.run!.topology.open(near.id, Service.catalog, 'control', deaf);
+  lane.send(schema.encode(gossipCodec, { type: 'entries', entries }));
+  await expect(s.wait(1000)).rejects.toThrow("closing a lane whose frame couldn't be handled");
+  expect(stored(near, '')).toEqual(before);
+});
 
 test('a flush takes changes to the far end of a line, and brings back what was written there', async () => {
   const s = await stage({ brokers: 5, shape: 'line' });
