@@ -6,6 +6,7 @@ export { DecodeError, Reader, Writer } from './bytes.ts';
 export { type Clock, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
 export { messageOf, SetupError } from './errors.ts';
+export { Lobby } from './lobby.ts';
 export { isLoopback } from './loopback.ts';
 export { decodeName } from './names.ts';
 export { type Log, type Runtime, silentLog } from './runtime.ts';

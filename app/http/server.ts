@@ -117,19 +117,30 @@ export function respond(response: ServerResponse, reply: Promise<Reply>, log: Lo
 }
 
 /** The HTTP API's server, not yet listening. It answers 503 while `api` gives nothing. */
-export function createApiServer(api: () => Api | undefined, log: Log): Server {
+export function createApiServer(
+  api: () => Api | undefined,
+  { clock, log }: Runtime,
+  mostConnections: number,
+): Server {
   const limits = {
     headersTimeout: HEADERS_PATIENCE_MS,
     requestTimeout: REQUEST_PATIENCE_MS,
     connectionsCheckingInterval: HEADERS_PATIENCE_MS / 2,
   };
   const bodies = new LargeBodies();
-  const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) =>
-    respond(response, answer(api(), request, bodies), log),
-  );
-  const connections = new Connections();
+  const connections = new Connections(clock, mostConnections);
+  const server = createServer({ ...limits, IncomingMessage: Request }, (request, response) => {
+    const { socket } = request;
+    if (connections.has(socket))
+      respond(
+        response,
+        connections.serve(socket, () => answer(api(), request, bodies)),
+        log,
+      );
+  });
   server.on('connection', (socket) => connections.admit(socket));
   server.on('upgrade', (request, socket, head) => {
+    if (!connections.has(request.socket)) return void socket.destroy();
     // From here on it counts among the AMQP connections.
     connections.release(request.socket);
     upgrade(api(), request, head).catch((error: unknown) => {

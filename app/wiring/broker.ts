@@ -25,6 +25,7 @@ import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
 import { ResourceAlarm } from './alarm.ts';
 import { announceCapacity } from './capacity.ts';
+import { type SocketLimits, socketLimits } from './descriptors.ts';
 import { handOver } from './hand-over.ts';
 import { RunningKeyDesk } from './key-desk.ts';
 import { joinMesh } from './mesh.ts';
@@ -57,6 +58,7 @@ export interface Broker {
 interface Start {
   readonly settings: Settings;
   readonly runtime: Runtime;
+  readonly sockets: SocketLimits;
   readonly teardown: Teardown;
 }
 
@@ -73,12 +75,12 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
 }
 
 async function listenForHttp(
-  { settings, runtime, teardown }: Start,
+  { settings, runtime, sockets, teardown }: Start,
   certificates: Certificates | undefined,
   api: () => Api | undefined,
 ): Promise<Pick<Broker, 'http' | 'https'>> {
   const complain = (error: Error): void => runtime.log.error({ error }, 'could not accept an HTTP client');
-  const server = createApiServer(api, runtime.log);
+  const server = createApiServer(api, runtime, sockets.http);
   const http = await listenOn(server, '--http', settings.http);
   server.on('error', complain);
   teardown.add(() => server.close().closeAllConnections());
@@ -142,11 +144,11 @@ function startRecovery(
 }
 
 async function assemble(start: Start): Promise<Broker> {
-  const { settings, runtime, teardown } = start;
+  const { settings, runtime, sockets, teardown } = start;
   let api: Api | undefined;
 
   // Whatever the operator can get wrong comes first, before other brokers hear of this one.
-  const certificates = await certificatesOf(settings, runtime);
+  const certificates = await certificatesOf(settings, runtime, sockets.tlsHandshakes);
   teardown.add(() => certificates?.stop());
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
@@ -155,7 +157,14 @@ async function assemble(start: Start): Promise<Broker> {
   const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
   const links = await Promise.all(settings.listen.map((address) => claimPort(start, '--listen', address)));
 
-  const topology = await joinMesh({ settings, runtime, store, links, amqp: amqp.address });
+  const topology = await joinMesh({
+    settings,
+    runtime,
+    store,
+    links,
+    amqp: amqp.address,
+    maxSockets: sockets.links,
+  });
   const keys = new RunningKeyDesk(topology, settings, runtime);
   teardown.add(() => topology.stop().then(() => keys.saved()));
   const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
@@ -178,6 +187,8 @@ async function assemble(start: Start): Promise<Broker> {
     alarm,
     tls,
     mesh: topology,
+    maxConnections: sockets.amqp,
+    maxRefusals: sockets.refusals,
     ...amqp.address,
     ...identity,
   });
@@ -248,7 +259,13 @@ async function assemble(start: Start): Promise<Broker> {
 export async function startBroker(settings: Settings, log: Log): Promise<Broker> {
   const teardown = new Teardown(log);
   try {
-    return await assemble({ settings, runtime: { clock: realClock, random: realRandom, log }, teardown });
+    const sockets = await socketLimits(settings, log);
+    return await assemble({
+      settings,
+      sockets,
+      runtime: { clock: realClock, random: realRandom, log },
+      teardown,
+    });
   } catch (error) {
     await teardown.run();
     throw error;

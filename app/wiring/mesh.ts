@@ -15,6 +15,7 @@ interface Joining {
   readonly store: Store;
   readonly links: readonly Claim[];
   readonly amqp: Address;
+  readonly maxSockets: number;
 }
 
 /** What this broker tells the others of itself. */
@@ -47,6 +48,7 @@ export async function joinMesh(joining: Joining): Promise<KeyedTopology> {
   const transport = await startLibp2pTransport({
     runtime,
     identity,
+    maxSockets: joining.maxSockets,
     listen: links.map(({ address }) => formatAddress(address)),
     mdns: settings.mdns && links.some(({ address }) => !isLoopback(address.host)),
   });

@@ -6,6 +6,7 @@ import type { Settings } from '../settings/index.ts';
 export async function certificatesOf(
   settings: Settings,
   runtime: Runtime,
+  maxHandshakes: number,
 ): Promise<Certificates | undefined> {
   const { amqps, https, 'tls-cert': cert, 'tls-key': key, 'tls-ca': ca } = settings;
   if (amqps === undefined && https === undefined) {
@@ -16,5 +17,5 @@ export async function certificatesOf(
     throw new SetupError(
       `${amqps ? '--amqps' : '--https'} needs a certificate: set both --tls-cert and --tls-key`,
     );
-  return loadCertificates({ cert, key, ca }, runtime);
+  return loadCertificates({ cert, key, ca }, runtime, maxHandshakes);
 }

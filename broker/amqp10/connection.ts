@@ -85,7 +85,12 @@ class Connection {
       ended: (error) => (error === undefined ? this.end(undefined) : this.fail(error)),
     });
     this.timer = runtime.clock.after(limits.HANDSHAKE_TIMEOUT_MS, () =>
-      this.end(new AmqpError('amqp:resource-limit-exceeded', 'the connection was not opened in time')),
+      this.end(
+        new AmqpError(
+          'amqp:resource-limit-exceeded',
+          `the handshake took longer than the limit of ${limits.HANDSHAKE_TIMEOUT_MS} ms`,
+        ),
+      ),
     );
     this.listen();
     this.handshake.run().then(

@@ -1,14 +1,13 @@
 import { stat } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
-import { messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
+import { Lobby, messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
 import { type CertificateFiles, type Credentials, readCredentials } from './pem.ts';
 
 /** Polled, because watching a file misses one that is renamed over it, and a link that is pointed elsewhere. */
 const POLL_MS = 2000;
 /** From the connect. Node's own limit counts only silence. */
 const HANDSHAKE_MS = 10_000;
-const MAX_HANDSHAKES = 4096;
 const COMPLAINT_LOG_MS = 10_000;
 
 /** The same for a socket and for the TLS socket on top of it. */
@@ -26,22 +25,25 @@ async function stampOf({ cert, key, ca = cert }: CertificateFiles): Promise<stri
 export class Certificates {
   private readonly servers: Server[] = [];
   private readonly handshakes = new Map<string, { readonly socket: Socket; readonly deadline: Timer }>();
+  private readonly waiting: Lobby<string>;
   private reading: Promise<void> = Promise.resolve();
   private timer: Timer;
   private stopped = false;
   private complainedAt = Number.NEGATIVE_INFINITY;
 
-  static async load(files: CertificateFiles, runtime: Runtime): Promise<Certificates> {
+  static async load(files: CertificateFiles, runtime: Runtime, maxHandshakes: number): Promise<Certificates> {
     const stamp = await stampOf(files);
-    return new Certificates(files, runtime, stamp, await readCredentials(files));
+    return new Certificates(files, runtime, maxHandshakes, stamp, await readCredentials(files));
   }
 
   private constructor(
     private readonly files: CertificateFiles,
     private readonly runtime: Runtime,
+    private readonly maxHandshakes: number,
     private stamp: string,
     private credentials: Credentials,
   ) {
+    this.waiting = new Lobby(runtime.clock);
     this.timer = runtime.clock.after(POLL_MS, () => void this.poll());
     this.announce('loaded the TLS certificate');
   }
@@ -90,10 +92,7 @@ export class Certificates {
   stop(): void {
     this.stopped = true;
     this.timer.cancel();
-    for (const [ends, { socket }] of this.handshakes) {
-      this.endHandshake(ends);
-      socket.destroy();
-    }
+    for (const ends of this.handshakes.keys()) this.dropHandshake(ends);
   }
 
   private async poll(): Promise<void> {
@@ -104,17 +103,26 @@ export class Certificates {
   private beginHandshake(server: Server, socket: Socket): void {
     const ends = endsOf(socket);
     socket.on('error', () => {});
-    if (this.stopped || this.handshakes.size >= MAX_HANDSHAKES || this.handshakes.has(ends))
+    if (this.handshakes.size >= this.maxHandshakes) this.dropHandshake(this.waiting.takeOldest());
+    if (this.stopped || this.handshakes.size >= this.maxHandshakes || this.handshakes.has(ends))
       return void socket.destroy();
     const deadline = this.runtime.clock.after(HANDSHAKE_MS, () => socket.destroy());
     this.handshakes.set(ends, { socket, deadline });
+    this.waiting.enter(ends);
     socket.on('close', () => {
       if (this.handshakes.get(ends)?.socket === socket) this.endHandshake(ends);
     });
     server.emit('connection', socket);
   }
 
+  private dropHandshake(ends: string | undefined): void {
+    if (ends === undefined) return;
+    this.handshakes.get(ends)?.socket.destroy();
+    this.endHandshake(ends);
+  }
+
   private endHandshake(ends: string): boolean {
+    this.waiting.leave(ends);
     this.handshakes.get(ends)?.deadline.cancel();
     return this.handshakes.delete(ends);
   }

@@ -12,6 +12,10 @@ export type { OpenConnection } from './reception.ts';
 export type { Certificates };
 
 /** Rejects with a `SetupError` that names the file at fault. */
-export async function loadCertificates(files: CertificateFiles, runtime: Runtime): Promise<Certificates> {
-  return (await import('./certificates.ts')).Certificates.load(files, runtime);
+export async function loadCertificates(
+  files: CertificateFiles,
+  runtime: Runtime,
+  maxHandshakes: number,
+): Promise<Certificates> {
+  return (await import('./certificates.ts')).Certificates.load(files, runtime, maxHandshakes);
 }

@@ -1,5 +1,6 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
+import { Lobby } from '../../runtime/index.ts';
 import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
 import type { Amqp10Options } from '../amqp10/index.ts';
 import { BrokerError, type ConnectionState, type Core } from '../core/index.ts';
@@ -7,7 +8,9 @@ import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './snif
 
 export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
   /** Of both protocols together, counting those that haven't logged in yet. */
-  readonly maxConnections?: number;
+  readonly maxConnections: number;
+  /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
+  readonly maxRefusals: number;
 }
 
 /** What follows from the way that a client came in. */
@@ -25,9 +28,6 @@ export interface OpenConnection extends ConnectionState {
   close(reason: string): void;
 }
 
-const MAX_CONNECTIONS = 10_000;
-/** How many sockets over the limit may wait to be told so. Further ones are just closed. */
-const MAX_REFUSALS = 100;
 /** How long a new socket may take to send its protocol header. */
 const HEADER_MS = 10_000;
 /** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
@@ -48,24 +48,31 @@ export class Reception {
   /** No adapter yet while the header is awaited. */
   private readonly clients = new Map<Duplex, Served | undefined>();
   private readonly admitted = new WeakMap<Duplex, Admitted>();
+  /** Those with a place that weren't known to have logged in when last looked at. */
+  private readonly strangers: Lobby<Duplex>;
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
   private refusalLoggedAt = Number.NEGATIVE_INFINITY;
 
-  constructor(private readonly options: ReceptionOptions) {}
+  constructor(private readonly options: ReceptionOptions) {
+    this.strangers = new Lobby(options.runtime.clock);
+  }
 
   accept(socket: Duplex, arrival: Arrival): void {
-    const { runtime, maxConnections = MAX_CONNECTIONS } = this.options;
+    const { runtime, maxConnections, maxRefusals } = this.options;
     // A reset is followed by 'close', and that is all that matters here.
     socket.on('error', () => {});
     const excess = this.clients.size - maxConnections;
-    if (excess >= 0) this.noteRefusal(maxConnections);
-    if (excess >= MAX_REFUSALS || this.closing !== undefined) return void socket.destroy();
-    const core = excess < 0 ? this.options.core : refusing(this.options.core, maxConnections);
+    const hasPlace = excess < 0 || this.dropStranger();
+    if (!hasPlace) this.noteRefusal(maxConnections);
+    if ((!hasPlace && excess >= maxRefusals) || this.closing !== undefined) return void socket.destroy();
+    const core = hasPlace ? this.options.core : refusing(this.options.core, maxConnections);
     this.clients.set(socket, undefined);
+    if (hasPlace) this.strangers.enter(socket);
     const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
     socket.on('close', () => {
       deadline.cancel();
+      this.strangers.leave(socket);
       void Promise.resolve(this.clients.get(socket)?.closed).then(() => this.forget(socket));
     });
     sniff(socket, (protocol) => {
@@ -122,6 +129,16 @@ export class Reception {
     // The 1.0 library costs start-up time and memory that most brokers never need to spend.
     const { serveAmqp10 } = await import('../amqp10/index.ts');
     if (!socket.destroyed) this.clients.set(socket, serveAmqp10(socket, options));
+  }
+
+  /** Makes a place, so that sockets which never log in can't keep clients out. */
+  private dropStranger(): boolean {
+    for (let socket = this.strangers.takeOldest(); socket; socket = this.strangers.takeOldest()) {
+      if (this.clients.get(socket)?.state() !== undefined) continue;
+      socket.destroy();
+      return true;
+    }
+    return false;
   }
 
   private forget(socket: Duplex): void {

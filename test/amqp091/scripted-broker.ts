@@ -35,7 +35,7 @@ export function gate<Value = void>() {
  * The real listener and adapter over a core that the test plays, for what a real core can't be made to do on
  * cue: stay congested, answer late, or settle out of order. `events` is what the adapter has asked of it.
  */
-export async function startScriptedBroker(script: Partial<Client> = {}, maxConnections?: number) {
+export async function startScriptedBroker(script: Partial<Client> = {}, maxConnections = 1000) {
   const clock = new ManualClock();
   const events: string[] = [];
   const errors: unknown[] = [];
@@ -81,7 +81,15 @@ export async function startScriptedBroker(script: Partial<Client> = {}, maxConne
   const log = { ...silentLog, error: (fields: unknown) => void errors.push(fields) };
   const runtime = { clock, random: seededRandom(1), log };
   const address = { host: '127.0.0.1', port: 0 };
-  const options = { runtime, core, node: 'a', version: '1.2.3', maxConnections, ...address };
+  const options = {
+    runtime,
+    core,
+    node: 'a',
+    version: '1.2.3',
+    maxConnections,
+    maxRefusals: 100,
+    ...address,
+  };
   const listener = await listenForClients(options);
   onTestFinished(async () => {
     const closing = listener.close();

@@ -60,6 +60,21 @@ test('a client over the connection limit is told so, and gets in when another ha
   await RawClient.open(port);
 });
 
+test('at the limit, a socket that has not logged in gives up its place, and a client does not', async () => {
+  const { port, clock } = await startScriptedBroker({}, 3);
+  const client = await RawClient.open(port);
+  const slow = new RawClient(port).send(HEADER);
+  await slow.expect('connection.start');
+  const silent = new RawClient(port);
+  await expect.poll(() => clock.timers.size).toBe(2);
+  clock.advance(1000);
+  for (const dropped of [slow, silent]) {
+    await RawClient.open(port);
+    await dropped.expect('FIN');
+  }
+  await client.sync();
+});
+
 test('a port in use is one line that says what to do', async () => {
   const { port, options } = await startScriptedBroker();
   const second = listenForClients({ ...options, port });

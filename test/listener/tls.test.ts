@@ -135,7 +135,7 @@ test('only a client of the plain port is told of the other plain ports', async (
 test('a handshake that is begun and not finished ends in time, and one that is finished does not', async () => {
   const { options, clock } = await startScriptedBroker();
   const paths = { cert: files['tls-cert'], key: files['tls-key'], ca: undefined };
-  const certificates = await loadCertificates(paths, options.runtime);
+  const certificates = await loadCertificates(paths, options.runtime, 100);
   onTestFinished(() => certificates.stop());
   const echo = certificates.secure({ asksForCertificate: false }, (socket) => void socket.pipe(socket));
   const server = createServer(echo);

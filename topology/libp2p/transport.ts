@@ -17,6 +17,7 @@ import {
   type Transport,
 } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
+import { doorway } from './doorway.ts';
 import type { Libp2pOptions } from './options.ts';
 import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 
@@ -72,7 +73,10 @@ function listenProblem(error: unknown): string {
   return `${/\bE[A-Z]{4,}\b/.exec(text)?.[0] ?? text.split('\n')[0]}. Please`;
 }
 
-async function createNode(identity: Buffer, discovered: Signal<Discovery> | undefined): Promise<Node> {
+async function createNode(
+  { runtime, identity, listen, maxSockets = Infinity }: Libp2pOptions,
+  discovered: Signal<Discovery> | undefined,
+): Promise<Node> {
   const peerDiscovery = [];
   if (discovered !== undefined) {
     const create = (await import('@libp2p/mdns')).mdns({ serviceTag: MDNS_SERVICE, interval: 5000 });
@@ -85,13 +89,15 @@ async function createNode(identity: Buffer, discovered: Signal<Discovery> | unde
       return mdns;
     });
   }
+  const socketsPerPort = Math.floor(maxSockets / Math.max(1, listen.length));
   const streamOptions = {
     initialStreamWindowSize: STREAM_WINDOW_BYTES,
     maxStreamWindowSize: STREAM_WINDOW_BYTES,
   };
   return createLibp2p({
     privateKey: await readIdentity(identity),
-    transports: [tcp()],
+    transports: [tcp({ maxConnections: socketsPerPort })],
+    connectionGater: doorway(runtime.clock, Math.ceil(socketsPerPort / 5)),
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
     peerDiscovery,
@@ -100,7 +106,7 @@ async function createNode(identity: Buffer, discovered: Signal<Discovery> | unde
     // The defaults turn away a federation that starts at once, or that comes from behind one NAT.
     connectionManager: {
       inboundConnectionThreshold: 1000,
-      maxIncomingPendingConnections: 256,
+      maxIncomingPendingConnections: maxSockets,
       maxConnections: 1024,
       connectionCloseTimeout: 500,
     },
@@ -120,10 +126,11 @@ export class Libp2pTransport implements Transport {
   private readonly dials = new Set<AbortController>();
   private stopped: Promise<void> | undefined;
 
-  static async start({ runtime, identity, listen, mdns }: Libp2pOptions): Promise<Transport> {
+  static async start(options: Libp2pOptions): Promise<Transport> {
+    const { runtime, listen, mdns } = options;
     const addresses = listen.map(parseAddress);
     const discovered = new Signal<Discovery>();
-    const node = await createNode(identity, mdns ? discovered : undefined);
+    const node = await createNode(options, mdns ? discovered : undefined);
     const transport = new Libp2pTransport(runtime.clock, node, discovered);
     try {
       await transport.serve(addresses);
