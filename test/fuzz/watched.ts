@@ -111,7 +111,7 @@ export async function serveWatcher(load: (target: string) => Promise<Round>) {
       if (!kinds.has(kind)) parentPort!.postMessage({ seed: progress[SEED], text });
       kinds.add(kind);
     };
-    const tally = (outcome: string) => void progress[outcome === 'taken' ? TAKEN : REFUSED]++;
+    const tally = (outcome: string) => progress[outcome === 'taken' ? TAKEN : REFUSED]++;
     const isOver = () =>
       progress[TAKEN] + progress[REFUSED] + failed >= job.cases || kinds.size >= MOST_FAILURES;
     for (progress[SEED] = job.seed; !isOver(); progress[SEED]++) {

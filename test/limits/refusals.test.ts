@@ -17,7 +17,6 @@ const padding = new Map([['a', { type: 'S', value: Buffer.alloc(65_536) }]]);
 test.each([
   ['frame', say10.hex('01 0001 00020001'), 'connection', /^501 .*131072/],
   ['message', Buffer.concat([publishing, say.contentHeader(1, 2 ** 24 + 1)]), 'channel', /^406 .*16777216/],
-  ['channel', say.openChannel(2048), 'connection', /^530 .*2047/],
   [
     'arguments',
     say.method(1, say.withTable(say.naming(Method.queueDeclare, 'q').u8(0), padding)),
@@ -41,6 +40,13 @@ test.each([
 ])('1.0: %s', async (_, bytes, refusal) => {
   const client = await say10.RawClient.open(broker.amqpPort);
   expect((await client.write(bytes).next('close')).error.description).toContain(refusal);
+});
+
+test('0-9-1: channels', async () => {
+  const client = await say.RawClient.open(broker.amqpPort);
+  for (let channel = 2; channel <= 2047; channel++) client.send(say.openChannel(channel));
+  await client.expect(...Array.from({ length: 2046 }, () => 'channel.open-ok'));
+  expect(await client.send(say.openChannel(2048)).closed('connection')).toMatch(/^530 .*2047/);
 });
 
 const PUT = 'PUT /api/vhosts/v HTTP/1.1\r\nhost: localhost\r\nauthorization: Basic Z3Vlc3Q6Z3Vlc3Q=\r\n';

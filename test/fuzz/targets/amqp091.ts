@@ -103,7 +103,7 @@ const info = async () => ({ name: 'q', messages: 0, consumers: 0 });
 /** The adapter alone, which is quick. It must give back all that it took, and pass on no malformed properties. */
 export const overStub: Round = async (random, tally) => {
   let held = 0;
-  const giveBack = () => void held--;
+  const giveBack = () => held--;
   const user = { name: 'guest', administrator: true };
   const client = {
     user,

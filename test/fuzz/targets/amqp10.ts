@@ -13,10 +13,10 @@ import { attempt, type Round } from '../target.ts';
 import { AMQP10_MESSAGES } from './messages.ts';
 import { damage, type Protocol, visitsToBroker } from './visit.ts';
 
-const { wrap_described, wrap_symbolic_map } = rhea.types;
+const { types } = rhea;
 const WINDOWS = { incoming_window: 9, next_outgoing_id: 0, outgoing_window: 9 };
-const FILTER = wrap_symbolic_map({ f: wrap_described('k < 0', 0x468c00000004) });
-const source = (...fields: unknown[]) => wrap_described(fields, 0x28);
+const FILTER = types.wrap_symbolic_map({ f: types.wrap_described('k < 0', 0x468c00000004) });
+const source = (...fields: unknown[]) => types.wrap_described(fields, 0x28);
 
 const LOGIN = bytesOf('sasl_init', { mechanism: 'PLAIN', initial_response: Buffer.from('\0guest\0guest') });
 const OPENING = [
@@ -27,7 +27,7 @@ const SENDERS = ['q', '/exchanges/amq.topic/k', null].map((address) =>
   bytesOf('attach', {
     name: 's',
     handle: 0,
-    target: wrap_described([address], 0x29),
+    target: types.wrap_described([address], 0x29),
     initial_delivery_count: 0,
   }),
 );

@@ -44,7 +44,7 @@ function install(world: World, tap: Tap) {
       const open = topology.open.bind(topology);
       topology.open = (peer, service, urgency, handler, tag) =>
         open(peer, service, urgency, tapped(service, handler), tag);
-      const { acceptors } = (topology as any).sessions;
+      const { acceptors } = Reflect.get(topology, 'sessions');
       for (const [service, accept] of acceptors)
         acceptors.set(service, (lane) => tapped(service, accept(lane)));
       topology.setCapacity(ROOMY);

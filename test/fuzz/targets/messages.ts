@@ -30,15 +30,19 @@ export const HEADERS: Table = new Map([
   ['x-n', { type: 'I', value: 7 }],
 ]);
 
-const { wrap_array, wrap_described, wrap_symbol, wrap_long } = rhea.types;
+const { types } = rhea;
 export const AMQP10_MESSAGES = [
   { body: 'text', durable: true, priority: 4, ttl: 9, message_annotations: { 'x-cc': ['q'], 'x-a': 1.5 } },
   { body: rhea.message.data_section(Buffer.from('data')), message_id: 7, correlation_id: Buffer.alloc(16) },
-  { body: { a: [wrap_described(wrap_symbol('s'), 9)] }, reply_to: '/queues/q', creation_time: new Date(5) },
   {
-    body: wrap_array([1, 2], 0x71),
+    body: { a: [types.wrap_described(types.wrap_symbol('s'), 9)] },
+    reply_to: '/queues/q',
+    creation_time: new Date(5),
+  },
+  {
+    body: types.wrap_array([1, 2], 0x71),
     subject: 'q',
-    application_properties: { k: wrap_long(-1), s: 'x', t: true },
+    application_properties: { k: types.wrap_long(-1), s: 'x', t: true },
   },
 ].map((message) => Buffer.from(rhea.message.encode(message)));
 
