@@ -63,7 +63,9 @@ export class Home implements ReplicationHost, VisitorHost {
   }
 
   attach(flow: Flow, attach: OpOf<'attach'>): void {
-    this.visitors.get(flow.peer)?.onClose();
+    const known = this.visitors.get(flow.peer);
+    if (known?.overtook(flow, attach)) return flow.close();
+    known?.onClose();
     const visitor = new Visitor(this.context, this.contents, this, flow, attach);
     this.visitors.set(flow.peer, visitor);
     this.lifetime.arrived(flow.peer);

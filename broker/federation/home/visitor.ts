@@ -42,6 +42,7 @@ export class Visitor implements FlowHandler, Outlet {
   private unstored: IdSet | undefined;
   private storingSettles = false;
   private closed = false;
+  private hasOvertaken = false;
   private readonly confirmSoon: () => void;
 
   constructor(
@@ -76,6 +77,16 @@ export class Visitor implements FlowHandler, Outlet {
     for (const tap of this.taps.values()) this.contents.dispatcher.close(tap);
     this.contents.close(this);
     this.host.left(this, this.taps.size > 0);
+  }
+
+  /**
+   * A door that moves to a lane of its own may overtake its attach on the shared one. That happens at most once, so a
+   * door that has moved back, and is mistaken for it, gets in when it asks again.
+   */
+  overtook(flow: Flow, { source }: OpOf<'attach'>): boolean {
+    if (this.hasOvertaken || this.flow.isShared || !flow.isShared || source !== this.source) return false;
+    this.hasOvertaken = true;
+    return true;
   }
 
   stop(): void {

@@ -93,6 +93,22 @@ describe('on a flooded link', () => {
     expect(soft.got.at(-1).latencyMs).toBeLessThan(50);
   });
 
+  test("a door's first attach, overtaken behind a flood, doesn't end its second", async () => {
+    const r = await pair();
+    const [a, b] = r.brokers;
+    await r.declare(b, 'alerts');
+    await r.flood(a, b);
+    await r.wait(500);
+    r.publish(a, 'alerts', 200);
+    const { got, late } = await r.subscribe(b, 'alerts', hard(100, 5, { deadlineMs: 20, from: ['b0'] }));
+    await r.wait(300);
+    const fromMs = r.world.nowMs;
+    r.every(a, 5, () => r.publish(a, 'alerts', 100));
+    await r.wait(6000);
+    expect(late().filter(({ sentMs }) => sentMs >= fromMs)).toEqual([]);
+    expect(got.length).toBeGreaterThan(1190);
+  });
+
   test('soft subscriptions share what a hard one leaves in proportion, and best-effort keeps a floor', async () => {
     const r = await pair();
     const [a, b] = r.brokers;
