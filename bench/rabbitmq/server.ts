@@ -2,11 +2,12 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
-import { type AddressInfo, connect, createServer } from 'node:net';
+import { connect } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { type Reaper, startReaper } from '../cluster/reaper.ts';
 import { poll } from '../wait.ts';
+import { reservePorts } from './ports.ts';
 
 export const RABBITMQ_VERSION = '4.2.5';
 
@@ -40,15 +41,6 @@ export function findPrefix(): string {
     `there is no RabbitMQ in ${prefix}. Set RABBITMQ_PREFIX, or install it: ` +
       `micromamba create -y -p ${prefix} -c conda-forge rabbitmq-server=${RABBITMQ_VERSION}`,
   );
-}
-
-/** RabbitMQ can't be asked to pick its own. */
-async function freePorts(count: number): Promise<number[]> {
-  const servers = Array.from({ length: count }, () => createServer().listen(0, LOOPBACK));
-  await Promise.all(servers.map((server) => once(server, 'listening')));
-  const ports = servers.map((each) => (each.address() as AddressInfo).port);
-  await Promise.all(servers.map((server) => once(server.close(), 'close')));
-  return ports;
 }
 
 function isListening(port: number): Promise<boolean> {
@@ -172,9 +164,10 @@ export async function startRabbitMqCluster(
   options: RabbitMqOptions = {},
 ): Promise<RabbitMqCluster> {
   const prefix = findPrefix();
+  const reserved = await reservePorts(LOOPBACK, 1 + 2 * count);
   const home = await mkdtemp(join(tmpdir(), 'oigy-rabbitmq-'));
   const reaper = startReaper(home);
-  const [epmdPort = 0, ...ports] = await freePorts(1 + 2 * count);
+  const [epmdPort = 0, ...ports] = reserved.ports;
   const shared = environment(prefix, home, epmdPort);
   const epmd = new Daemon([join(prefix, 'bin/epmd')], shared, home, epmdPort, reaper);
   const nodes = Array.from({ length: count }, (_, index) => {
@@ -201,6 +194,7 @@ export async function startRabbitMqCluster(
 
   async function close(): Promise<void> {
     await Promise.all([epmd, ...nodes].map((each) => each.kill()));
+    reserved.release();
     await reaper.close();
   }
 
