@@ -32,10 +32,13 @@ async function state() {
     'permissions',
     'users',
   ];
-  const rows = await Promise.all(paths.map(async (path) => (await administer('GET', path)).json()));
+  // The counts are compared. Their rates, in `…_details`, fall as time passes.
+  const withoutRates = (key, value) => (key.endsWith('_details') && 'rate' in value ? undefined : value);
+  const read = async (path) => JSON.parse(await (await administer('GET', path)).text(), withoutRates);
+  const rows = await Promise.all(paths.map(read));
   const missing = await administer('GET', 'queues/%2F/absent');
   const others = (each) => !/mine\.|amq\.gen-/.test(JSON.stringify([each.name, each.destination]));
-  const facts = ({ node: _node, members: _members, state: _state, ...rest }) => rest;
+  const facts = ({ node: _node, members: _members, online: _online, state: _state, ...rest }) => rest;
   return [missing.status, ...rows.flat().filter(others).map(facts)];
 }
 
