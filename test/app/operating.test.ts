@@ -264,7 +264,7 @@ test('connections and consumers of both protocols are listed from another broker
   const told = new Promise((resolve) => channel.model.once('close', resolve));
   await close(connections[0]);
   expect((await told).message).toContain('CONNECTION_FORCED - tidying');
-  expect(await api.get('connections')).toMatchObject([{ protocol: 'AMQP 1.0' }]);
+  await expect.poll(() => api.get('connections')).toMatchObject([{ protocol: 'AMQP 1.0' }]);
   const [[{ error }]] = await Promise.all([once(modern, 'connection_error'), close(connections[1])]);
   expect(error).toMatchObject({ condition: 'amqp:connection:forced', description: 'tidying' });
 });

@@ -229,7 +229,9 @@ test('a hard subscriber keeps its prefetch, and what was taken ahead for it goes
   for (let count = 0; count < 200; count++) channel.sendToQueue('ahead', Buffer.from(String(count)));
   await channel.waitForConfirms();
   await expect.poll(() => got).toHaveLength(2);
+  await expect.poll(async () => (await channel.checkQueue('ahead')).messageCount).toBeLessThan(197);
   subscriber.ack(got[0]);
+  await expect.poll(() => got).toHaveLength(3);
   await subscriber.cancel(consumerTag);
   expect(got.map(({ content }) => String(content))).toEqual(['0', '1', '2']);
   await expect.poll(async () => (await channel.checkQueue('ahead')).messageCount).toBe(197);
