@@ -28,7 +28,7 @@ test.each([
     const field = (value) =>
       typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
     const table = new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
-    expect(queueSettings({ ...definition, arguments: encodeTable(table) })).toMatchObject({
+    expect(queueSettings({ name: 'q', ...definition, arguments: encodeTable(table) })).toMatchObject({
       copies,
       minCopies,
       minCopiesAlone,
