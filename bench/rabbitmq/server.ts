@@ -5,9 +5,9 @@ import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
+import { reservePorts } from '../cluster/ports.ts';
 import { type Reaper, startReaper } from '../cluster/reaper.ts';
 import { poll } from '../wait.ts';
-import { reservePorts } from './ports.ts';
 
 export const RABBITMQ_VERSION = '4.2.5';
 
@@ -164,7 +164,7 @@ export async function startRabbitMqCluster(
   options: RabbitMqOptions = {},
 ): Promise<RabbitMqCluster> {
   const prefix = findPrefix();
-  const reserved = await reservePorts(LOOPBACK, 1 + 2 * count);
+  const reserved = await reservePorts(1 + 2 * count);
   const home = await mkdtemp(join(tmpdir(), 'oigy-rabbitmq-'));
   const reaper = startReaper(home);
   const [epmdPort = 0, ...ports] = reserved.ports;

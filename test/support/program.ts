@@ -5,6 +5,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFailed, onTestFinished } from 'vitest';
+import { reservePorts } from '../../bench/cluster/ports.ts';
 import { Cluster } from '../../bench/index.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
@@ -42,9 +43,22 @@ export function oigy(words: string[], environment = {}) {
   return launch([process.execPath, PROGRAM, ...words], environment);
 }
 
+/** A cluster's `ports`, which no test that runs alongside can get while a broker is down. */
+export async function portsFor(names: string[]) {
+  const { ports, release } = await reservePorts(3 * names.length);
+  const at = (index) => ({
+    amqp: ports[3 * index],
+    listen: ports[3 * index + 1],
+    http: ports[3 * index + 2],
+  });
+  return { ports: at, release };
+}
+
 /** A cluster that lasts as long as the test, and prints its brokers' logs if that fails. */
 export async function startCluster(options) {
-  const cluster = await Cluster.start({ program: PROGRAM, ...options });
+  const { ports, release } = await portsFor(options.names);
+  onTestFinished(release);
+  const cluster = await Cluster.start({ program: PROGRAM, ports, ...options });
   onTestFinished(() => cluster.close());
   onTestFailed(() => {
     for (const { name, log } of cluster.brokers) console.log(`${name}:\n${log.slice(-40).join('\n')}`);

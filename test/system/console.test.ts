@@ -9,7 +9,7 @@ import { serveConsole } from '../../app/demo/console.ts';
 import { pairsOf } from '../../app/demo/faults.ts';
 import { Cluster } from '../../bench/index.ts';
 import { apiOf, confirmChannel, fill } from '../support/api.ts';
-import { PROGRAM, ROOT } from '../support/program.ts';
+import { PROGRAM, portsFor, ROOT } from '../support/program.ts';
 
 const TAG = '<img src=x onerror=document.title=1>';
 const BODY = '<script>document.title = 2</script><b>flood</b>';
@@ -17,8 +17,9 @@ const PHONE = { viewport: { width: 360, height: 740 }, isMobile: true, hasTouch:
 const QUIET = ['gpu', 'quic', 'background-networking', 'component-update', 'sync'];
 
 const names = ['a', 'b', 'c'];
+const { ports } = await portsFor(names);
 const [cluster, browser] = await Promise.all([
-  Cluster.start({ program: PROGRAM, names, links: pairsOf(names) }),
+  Cluster.start({ program: PROGRAM, names, ports, links: pairsOf(names) }),
   chromium.launch({
     executablePath: process.env.CHROMIUM ?? '/usr/bin/chromium',
     args: ['--no-first-run', ...QUIET.map((feature) => `--disable-${feature}`)],
