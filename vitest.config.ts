@@ -1,10 +1,26 @@
+import { availableParallelism } from 'node:os';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
+
+/** Started first, so that no worker is left alone with one of them at the end. */
+const SLOW =
+  /\/test\/(e2e|bench\/sim|recovery\/scale|system\/(bench|bridge|deployment|differential|namespaces))\b/;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) => (SLOW.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
+  }
+}
 
 // `--mode system` runs the tests that need root or Debian packages, and only those.
 export default defineConfig(({ mode }) => ({
   test: {
     include: [mode === 'system' ? 'test/system/**/*.test.ts' : 'test/**/*.test.ts'],
     exclude: mode === 'system' ? [] : ['test/system/**'],
+    // Vitest would use one worker on two cores, and many tests mostly wait. A system test runs several servers.
+    maxWorkers: mode === 'system' ? 2 : Math.max(3, availableParallelism() - 1),
+    sequence: { sequencer: SlowFirst },
     // No test measures speed: these only end a hang, also on a busy machine.
     testTimeout: 120_000,
     hookTimeout: 60_000,
