@@ -7,8 +7,8 @@ const SLOW =
   /\/test\/(e2e|bench\/sim|recovery\/scale|system\/(bench|bridge|deployment|differential|namespaces))\b/;
 
 class SlowFirst extends BaseSequencer {
-  override async sort(files: TestSpecification[]) {
-    const rank = ({ moduleId }: TestSpecification) => (SLOW.test(moduleId) ? 0 : 1);
+  override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
+    const rank = ({ moduleId }: TestSpecification): number => (SLOW.test(moduleId) ? 0 : 1);
     return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
   }
 }

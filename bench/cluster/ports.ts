@@ -9,7 +9,7 @@ const PAIRS = 2000;
 
 export interface Reservation {
   readonly ports: readonly number[];
-  release(): void;
+  readonly release: () => void;
 }
 
 function tryListening(port: number): Promise<Server | undefined> {
