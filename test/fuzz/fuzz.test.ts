@@ -19,17 +19,10 @@ test('a quick share of every target finds nothing, and has cases on both sides o
 }, 300_000);
 
 test('the harness notices each kind of failure, and names the seed of its case', async () => {
-  const { status, stdout } = await fuzz(
-    'faulty-throw',
-    'faulty-buffer',
-    'faulty-wait',
-    'faulty-loop',
-    '--work-ms',
-    '500',
-  );
-  expect(stdout).toMatch(/SyntaxError.*a buffer of 1073741824 bytes.*never comes.*over 500 ms/s);
+  const { status, stdout } = await fuzz('faulty-throw', 'faulty-buffer', 'faulty-wait', 'faulty-heap');
+  expect(stdout).toMatch(/SyntaxError.*a buffer of 1073741824 bytes.*never comes.*(memory limit|grew past)/s);
   const seeds = new Set(stdout.match(/(?<=--cases 1 --seed )\d+/g));
   expect([status, seeds.size]).toEqual([1, 1]);
-  const replay = await fuzz('faulty-heap', '--cases', '1', '--seed', ...seeds);
-  expect(replay.stdout).toMatch(/memory limit|grew past/);
+  const replay = await fuzz('faulty-loop', '--cases', '1', '--work-ms', '300', '--seed', ...seeds);
+  expect(replay.stdout).toContain('a case took over 300 ms');
 });

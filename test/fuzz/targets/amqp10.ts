@@ -27,6 +27,7 @@ const SENDERS = ['q', '/exchanges/amq.topic/k', null].map((address) =>
   bytesOf('attach', {
     name: 's',
     handle: 0,
+    role: false,
     target: types.wrap_described([address], 0x29),
     initial_delivery_count: 0,
   }),

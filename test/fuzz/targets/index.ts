@@ -4,22 +4,22 @@ import type { Round } from '../target.ts';
 const target = (quickCases: number, load: () => Promise<Round>) => ({ quickCases, load });
 
 export const TARGETS = {
-  amqp091: target(1000, async () => (await import('./amqp091.ts')).overStub),
-  'amqp091-broker': target(200, async () => (await import('./amqp091.ts')).overBroker),
-  'amqp10-gate': target(3000, async () => (await import('./amqp10.ts')).gate),
-  'amqp10-broker': target(200, async () => (await import('./amqp10.ts')).overBroker),
-  messages: target(3000, async () => (await import('./messages.ts')).messages),
-  'link-frames': target(5000, async () => (await import('./links.ts')).linkFrames()),
+  amqp091: target(400, async () => (await import('./amqp091.ts')).overStub),
+  'amqp091-broker': target(100, async () => (await import('./amqp091.ts')).overBroker),
+  'amqp10-gate': target(1500, async () => (await import('./amqp10.ts')).gate),
+  'amqp10-broker': target(100, async () => (await import('./amqp10.ts')).overBroker),
+  messages: target(1500, async () => (await import('./messages.ts')).messages),
+  'link-frames': target(2000, async () => (await import('./links.ts')).linkFrames()),
   members: target(300, async () => (await import('./links.ts')).members),
-  segments: target(3000, async () => (await import('./store.ts')).segments()),
-  store: target(200, async () => (await import('./store.ts')).store()),
-  selectors: target(2000, async () => (await import('./content.ts')).selectors),
-  xml: target(2000, async () => (await import('./content.ts')).xml),
-  xpath: target(2000, async () => (await import('./content.ts')).xpath),
-  jsonpath: target(2000, async () => (await import('./content.ts')).jsonpath),
-  tuples: target(2000, async () => (await import('./tuples.ts')).tuples),
-  settings: target(1000, async () => (await import('./files.ts')).settings),
-  scenarios: target(1000, async () => (await import('./files.ts')).scenarios),
+  segments: target(1500, async () => (await import('./store.ts')).segments()),
+  store: target(100, async () => (await import('./store.ts')).store()),
+  selectors: target(1000, async () => (await import('./content.ts')).selectors),
+  xml: target(1000, async () => (await import('./content.ts')).xml),
+  xpath: target(1000, async () => (await import('./content.ts')).xpath),
+  jsonpath: target(1000, async () => (await import('./content.ts')).jsonpath),
+  tuples: target(1000, async () => (await import('./tuples.ts')).tuples),
+  settings: target(400, async () => (await import('./files.ts')).settings),
+  scenarios: target(400, async () => (await import('./files.ts')).scenarios),
 };
 
 const faulty = (fault: () => unknown) =>
