@@ -20,7 +20,7 @@ import { nameOf } from './supply.ts';
 import { TimedConsumer } from './timed-consumer.ts';
 
 /** For one broker's clients. Every broker hears of each. */
-export const MOST_SUBSCRIPTIONS = 256;
+const MOST_SUBSCRIPTIONS = 256;
 const REVIEW_PAUSE_MS = 20;
 const SECOND_LOOK_MS = 250;
 /** A subscription's misses make at most one event in this time. */
@@ -102,10 +102,7 @@ export class Qos implements ReservationHost {
     const { record, contract, consumerTag, user, lineup, sink, options } = subscriber;
     const { vhost, name: queue } = record.definition;
     const origins = this.originsOf(contract);
-    if (this.own.size >= MOST_SUBSCRIPTIONS)
-      throw new AdmissionRefusal(
-        `this broker has ${MOST_SUBSCRIPTIONS} subscriptions with a contract, its limit`,
-      );
+    this.checkCount(contract);
     const id = ++this.lastId;
     const request = { id, key: record.key, vhost, queue, consumerTag, user, contract, origins };
     const reservation = new Reservation(this, record, request);
@@ -169,6 +166,17 @@ export class Qos implements ReservationHost {
     for (const own of this.own.values()) void this.end(own);
     this.announcer.stop();
     this.books.stop();
+  }
+
+  /** Each class has a count of its own, as those that need no permission mustn't crowd out the others. */
+  private checkCount({ class: kind }: Contract): void {
+    const alike = [...this.own.values()].filter(
+      ({ reservation }) => reservation.entry.contract.class === kind,
+    );
+    if (alike.length >= MOST_SUBSCRIPTIONS)
+      throw new AdmissionRefusal(
+        `this broker has ${MOST_SUBSCRIPTIONS} ${kind} subscriptions with a deadline, its limit`,
+      );
   }
 
   private originsOf({ from, class: kind }: Contract): BrokerId[] {
