@@ -8,6 +8,7 @@ import { launch, PROGRAM } from '../support/program.ts';
 import { HEALTH, openSocket, openSockets } from './sockets.ts';
 
 const DESCRIPTORS = 256;
+const AS_GUEST = { headers: { authorization: `Basic ${btoa('guest:guest')}` } };
 
 async function start(name: string, ...more: string[]) {
   const limited = ['sh', '-c', `ulimit -n ${DESCRIPTORS} && exec "$@"`, 'sh', process.execPath, PROGRAM];
@@ -82,7 +83,12 @@ test.runIf(process.platform === 'linux')(
       expect(await response.json()).toHaveProperty('status');
     });
     const other = await start('b', '--join', `127.0.0.1:${broker.listen}`);
-    await eventually(async () => (await channelTo(other.amqp)).on('error', () => {}).checkQueue('kept'));
+    await expect
+      .poll(
+        async () => (await fetch(`http://127.0.0.1:${other.http}/api/queues/%2F/kept`, AS_GUEST)).text(),
+        { interval: 200, timeout: 60_000 },
+      )
+      .toContain('"name":"kept"');
 
     // Clients that log in keep their places, until the lowered limit is named.
     let refusal: unknown;
