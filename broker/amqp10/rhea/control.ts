@@ -173,7 +173,7 @@ export function encodeBegin(channel: number, windows: Windows): Buffer {
 /** The answer to an attach. Without a node it is a refusal, which a detach must follow. */
 export function encodeAttach(
   channel: number,
-  { sent, clientReceives }: Attach,
+  { sent, clientReceives, node: asked }: Attach,
   node: Answer | undefined,
 ): Buffer {
   const fields = {
@@ -183,7 +183,7 @@ export function encodeAttach(
     snd_settle_mode: sent.snd_settle_mode,
     rcv_settle_mode: sent.rcv_settle_mode,
     source: clientReceives ? node && answerSource(sent, node) : sent.source,
-    target: clientReceives ? sent.target : node && answerTarget(sent, node.address),
+    target: clientReceives ? sent.target : node && answerTarget(asked, node.address),
     initial_delivery_count: clientReceives ? 0 : undefined,
     max_message_size: clientReceives ? undefined : MAX_MESSAGE_BYTES,
     properties: sent.properties?.paired === true ? { paired: true } : undefined,
@@ -204,8 +204,9 @@ function answerSource(sent: RheaAttach, { address, filters }: Answer): unknown {
     .described();
 }
 
-function answerTarget(sent: RheaAttach, address: string | undefined): unknown {
-  const { dynamic } = terminus.unwrap(sent.target) as RheaTerminus;
+/** A link without a target, or with one of an unknown kind, is an anonymous one. */
+function answerTarget(asked: Attach['node'], address: string | undefined): unknown {
+  const dynamic = typeof asked === 'object' && asked.dynamic;
   return terminus.target({ address, dynamic }).described();
 }
 

@@ -70,6 +70,13 @@ describe('a malformed frame closes only its connection', () => {
   });
 });
 
+test('a sender without a target is attached as an anonymous one', async () => {
+  const client = await RawClient.open(port);
+  client.send('attach', { name: 'n', handle: 0, role: false, initial_delivery_count: 0 });
+  expect((await client.next('attach')).target).toMatchObject({ dynamic: false });
+  expect((await client.next('flow')).link_credit).toBeGreaterThan(0);
+});
+
 describe('the handshake', () => {
   const plain = (text) => bytesOf('sasl_init', { mechanism: 'PLAIN', initial_response: Buffer.from(text) });
 
