@@ -147,11 +147,13 @@ test('a handshake that is begun and not finished ends in time, and one that is f
   finished.write('first');
   await once(finished, 'data');
   const slow = connect(address).resume();
+  // It is reset if the time is up before the server has read its bytes.
+  slow.on('error', () => {});
   slow.write(Buffer.from([0x16, 3, 1, 1, 0, 1]));
   // The other is the one that looks for new files.
   await expect.poll(() => clock.timers.size).toBe(2);
   clock.advance(10_000);
-  await once(slow, 'close');
+  await expect.poll(() => slow.closed).toBe(true);
   finished.end('second');
   expect(String(await once(finished, 'data'))).toBe('second');
 });
