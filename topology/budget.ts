@@ -19,6 +19,7 @@ export class Budget {
   private spentBytes = 0;
   private jobBytes = 0;
   private unpaidBytes = 0;
+  private borrowedUntilMs = -Infinity;
 
   constructor(
     public share: Share,
@@ -51,6 +52,21 @@ export class Budget {
     this.pay(nowMs);
   }
 
+  /**
+   * A sender that was late once is ahead of its budget from then on. Its waiting bytes may become the job of the
+   * next period now, if that is due before `rivalMs`. The job keeps its own deadline, so no other share suffers.
+   */
+  borrowBefore(rivalMs: number, nowMs: number): void {
+    const first = this.spent.at(0);
+    if (first === undefined || first.atMs > nowMs || this.jobBytes > 0 || this.unpaidBytes === 0) return;
+    const backAtMs = first.atMs + this.share.periodMs;
+    if (backAtMs + this.share.deadlineMs >= rivalMs) return;
+    this.spent.shift();
+    this.spentBytes -= first.cost;
+    this.borrowedUntilMs = backAtMs;
+    this.pay(backAtMs);
+  }
+
   sent(bytes: number): void {
     for (let left = bytes, job = this.jobs.at(0); left > 0 && job !== undefined; job = this.jobs.at(0)) {
       const part = Math.min(left, job.bytes);
@@ -61,7 +77,8 @@ export class Budget {
     }
   }
 
-  private pay(atMs: number): void {
+  private pay(soonestMs: number): void {
+    const atMs = Math.max(soonestMs, this.borrowedUntilMs);
     const bytes = this.affordableBytes();
     if (bytes <= 0) return;
     const cost = laneCost(bytes, this.chunkBytes);

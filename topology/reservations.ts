@@ -62,7 +62,14 @@ export class Reservations {
       if (waitingBytes === 0) this.busy.delete(entry);
       else if (budget.share.hard && budget.dueMs < (best?.dueMs ?? Infinity)) best = budget;
     }
-    return best && { tag: best.share.tag, bytes: best.grantedBytes };
+    if (best === undefined) return undefined;
+    // Without a rival it goes as slack, which costs it nothing and so puts it back in step.
+    for (const { budget } of this.busy) {
+      if (!budget.share.hard) continue;
+      budget.borrowBefore(best.dueMs, nowMs);
+      if (budget.dueMs < best.dueMs) best = budget;
+    }
+    return { tag: best.share.tag, bytes: best.grantedBytes };
   }
 
   /** After `nextHard` has found none. `contested`: best-effort traffic is waiting too. */
