@@ -6,3 +6,4 @@
 export { type Amqp10Options, serveAmqp10 } from './connection.ts';
 export { Envelopes } from './envelope.ts';
 export type { FailoverServer } from './rhea/index.ts';
+export { messageIn } from './targets.ts';

@@ -73,11 +73,8 @@ function subjectKey(properties: Sections['properties']): string {
   throw new AmqpError('amqp:invalid-field', 'a subject that is the routing key has at most 255 bytes');
 }
 
-function messageOf(
-  { bytes, bareStart, header, properties }: Sections,
-  address: Address,
-  { user }: Client,
-): Message {
+function messageOf(sections: Sections, address: Address, { user }: Client): Message {
+  const { bareStart, properties } = sections;
   if (bareStart > MAX_OUTER_BYTES) {
     throw new AmqpError(
       'amqp:resource-limit-exceeded',
@@ -91,12 +88,25 @@ function messageOf(
       `a message's user-id must be the login name, '${user.name}'`,
     );
   }
+  return messageIn(
+    sections,
+    address.exchange,
+    address.bySubject ? subjectKey(properties) : address.routingKey,
+  );
+}
+
+/** A 1.0 message as the broker keeps it. */
+export function messageIn(
+  { bytes, bareStart, header }: Sections,
+  exchange: string,
+  routingKey: string,
+): Message {
   const priority = header[HeaderField.priority];
   const ttl = header[HeaderField.ttl];
   return new Message(
     MessageFormat.amqp10,
-    address.exchange,
-    address.bySubject ? subjectKey(properties) : address.routingKey,
+    exchange,
+    routingKey,
     header[HeaderField.durable]?.value === true,
     priority?.type === 'ubyte' ? priority.value : 0,
     ttl?.type === 'uint' ? ttl.value : NO_TTL,

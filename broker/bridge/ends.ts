@@ -43,6 +43,8 @@ export interface Attempt {
 }
 
 export const CONNECT_MS = 10_000;
+/** A close that is answered in this time lets the last acknowledgements arrive. */
+export const CLOSE_MS = 1000;
 export const HEARTBEAT_MS = 10_000;
 
 export interface Login {

@@ -6,6 +6,7 @@ import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { decodeProperties, encodeProperties, type Properties } from '../table/index.ts';
 import {
   type Attempt,
+  CLOSE_MS,
   CONNECT_MS,
   HEARTBEAT_MS,
   loginOf,
@@ -19,8 +20,6 @@ import { plainTable, tableFrom } from './plain-tables.ts';
 
 const NOT_FOUND = 404;
 const PRECONDITION_FAILED = 406;
-/** A close that is answered in this time lets the last acknowledgements arrive. */
-const CLOSE_MS = 1000;
 
 const codeOf = (error: unknown): unknown => (error as { code?: unknown }).code;
 

@@ -9,19 +9,12 @@ import rhea, {
   type SenderOptions,
   type Session,
 } from 'rhea';
-import { Envelopes } from '../amqp10/index.ts';
-import {
-  encodeSegment,
-  fitsShortText,
-  HeaderField,
-  Property,
-  queueAddress,
-  Sections,
-  values,
-} from '../convert/index.ts';
-import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
+import { Envelopes, messageIn } from '../amqp10/index.ts';
+import { encodeSegment, fitsShortText, Property, queueAddress, Sections, values } from '../convert/index.ts';
+import type { Message } from '../model/index.ts';
 import {
   type Attempt,
+  CLOSE_MS,
   HEARTBEAT_MS,
   loginOf,
   type Node,
@@ -31,7 +24,6 @@ import {
   type Taken,
 } from './ends.ts';
 
-const CLOSE_MS = 1000;
 /** The conditions that blame the message. Any other rejection may be a full queue's. */
 const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
 
@@ -100,19 +92,10 @@ function keepBytes(session: Session): void {
 }
 
 function messageFrom(bytes: Buffer): Message {
-  const { header, annotations, properties, bareStart } = new Sections(bytes);
+  const sections = new Sections(bytes);
+  const { annotations, properties } = sections;
   const key = values.textOf(values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject]);
-  const [priority, ttl] = [header[HeaderField.priority], header[HeaderField.ttl]];
-  return new Message(
-    MessageFormat.amqp10,
-    '',
-    fitsShortText(key) ? key : '',
-    header[HeaderField.durable]?.value === true,
-    priority?.type === 'ubyte' ? priority.value : 0,
-    ttl?.type === 'uint' ? ttl.value : NO_TTL,
-    bytes.subarray(0, bareStart),
-    bytes.subarray(bareStart),
-  );
+  return messageIn(sections, '', fitsShortText(key) ? key : '');
 }
 
 export async function inlet(

@@ -1,10 +1,9 @@
 import type { Command } from 'commander';
-import { type RemoteFlags, remoteCommand } from '../command.ts';
+import { type RemoteFlags, remoteCommand, repeatable } from '../command.ts';
 import type { BridgeFlags } from './bridges.ts';
 import { family, listCommand, VHOST, type VhostFlags, wholeNumber } from './flags.ts';
 
 const load = (): Promise<typeof import('./bridges.ts')> => import('./bridges.ts');
-const repeatable = (value: string, earlier: string[] = []): string[] => [...earlier, value];
 
 export function declareBridges(program: Command): void {
   const bridges = family(
