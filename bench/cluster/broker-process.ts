@@ -128,12 +128,16 @@ export class BrokerProcess {
 
   /** A GET from its HTTP API, such as `/api/queues`. */
   async get<Body>(path: string): Promise<Body> {
+    return JSON.parse(await this.getText(path)) as Body;
+  }
+
+  async getText(path: string): Promise<string> {
     const response = await fetch(this.httpUrl + path, {
       headers: { authorization: `Basic ${btoa('guest:guest')}` },
       signal: AbortSignal.timeout(HTTP_PATIENCE_MS),
     });
     if (!response.ok) throw new Error(`${path} on ${this.name}: ${response.status} ${await response.text()}`);
-    return (await response.json()) as Body;
+    return response.text();
   }
 
   private async startOn(ports: Ports): Promise<boolean> {

@@ -1,7 +1,8 @@
+import { LEAST_LEVEL_MS } from '../run/meter.ts';
 import type { RunResult } from '../run/result.ts';
 import { type Axis, type Band, escaped, label, type Plot, plotted, svg } from './plot.ts';
 import { shown } from './table.ts';
-import { GAUGES, LEAST_LEVEL_MS } from './tables.ts';
+import { gaugesOf } from './tables.ts';
 
 const FAULT_COLOUR = '#b42318';
 const PHASES = {
@@ -111,7 +112,7 @@ export function plotsOf(run: RunResult): string[] {
       series: [...over('p50Ms'), ...over('p99Ms')],
     },
   ];
-  const gauges = GAUGES.map(
+  const gauges = gaugesOf(run).map(
     ({ gauge, title, factor }): Plot => ({
       title,
       x,
@@ -124,9 +125,8 @@ export function plotsOf(run: RunResult): string[] {
       })),
     }),
   );
-  const isSampled = run.brokers.some(({ samples }) => samples.length > 0);
   const isLong = run.durationMs >= LEAST_LEVEL_MS;
-  const levels = isSampled ? gauges.map((plot) => (isLong ? plotted(plot) : plotted(plot, 333, 110))) : [];
+  const levels = gauges.map((plot) => (isLong ? plotted(plot) : plotted(plot, 333, 110)));
   return [
     ...(flows.length > 0 ? traffic.map((plot) => plotted(plot)) : []),
     ...(run.recoveries.length > 0 ? [recoveryBars(run.recoveries)] : []),

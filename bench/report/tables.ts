@@ -1,3 +1,4 @@
+import { LEAST_LEVEL_MS } from '../run/meter.ts';
 import type { Effect, FlowFigures, RunResult } from '../run/result.ts';
 import {
   brokerCpuPercent,
@@ -15,8 +16,6 @@ import { summary, type Table, tableOf } from './table.ts';
 
 /** Beyond so many events in a run, as with random faults, those of a kind share a row. */
 const MOST_EVENTS = 12;
-/** A shorter run says nothing about leaks. */
-export const LEAST_LEVEL_MS = 60_000;
 
 /** A heading that ends in `*` shows the least and the greatest too, and one in `+` the sum over the runs. */
 type Columns<Item> = Readonly<Record<string, (item: Item) => number | null>>;
@@ -92,13 +91,26 @@ const USE: Columns<RunResult> = {
   'Failed+': ({ visitors }) => (visitors.visits > 0 ? visitors.failed : null),
 };
 
-export const GAUGES: readonly { gauge: Gauge; title: string; factor: number }[] = [
+interface Gauged {
+  readonly gauge: Gauge;
+  readonly title: string;
+  readonly factor: number;
+}
+
+const GAUGES: readonly Gauged[] = [
   { gauge: 'residentBytes', title: 'Resident memory, MB', factor: 1e-6 },
   { gauge: 'diskBytes', title: 'Data on disk, MB', factor: 1e-6 },
   { gauge: 'descriptors', title: 'Open descriptors', factor: 1 },
+  { gauge: 'tombstones', title: 'Tombstones', factor: 1 },
+  { gauge: 'settledRanges', title: 'Settled ranges', factor: 1 },
 ];
 
-const QUARTERS: Columns<{ run: RunResult } & (typeof GAUGES)[number]> = Object.fromEntries(
+/** Those that the run has samples of. */
+export function gaugesOf(run: RunResult): Gauged[] {
+  return GAUGES.filter(({ gauge }) => peak(run, gauge) !== null);
+}
+
+const QUARTERS: Columns<{ run: RunResult } & Gauged> = Object.fromEntries(
   ['First quarter', 'Second', 'Third', 'Last'].map((heading, at) => [
     heading,
     ({ run, gauge, factor }) => scaled(level(run, gauge, at / 4, (at + 1) / 4), factor),
@@ -126,9 +138,9 @@ export function tablesOf(runs: readonly RunResult[]): Table[] {
     run.recoveries.map(({ record }) => [[isCrowded(run) ? '' : record.failed, record.mechanism], record]),
   );
   const levels = each((run) =>
-    run.durationMs < LEAST_LEVEL_MS || peak(run, 'residentBytes') === null
+    run.durationMs < LEAST_LEVEL_MS
       ? []
-      : GAUGES.map((gauge) => [[gauge.title], { run, ...gauge }] as const),
+      : gaugesOf(run).map((gauge) => [[gauge.title], { run, ...gauge }] as const),
   );
   const keys = ['Variant', 'Broker'];
   return [

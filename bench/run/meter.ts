@@ -1,12 +1,18 @@
 import type { Machine } from '../targets/target.ts';
 import { bytesIn, type Usage, usageOf } from './usage.ts';
 
+/** A shorter run says nothing about leaks. */
+export const LEAST_LEVEL_MS = 60_000;
+
 export interface Sample {
   readonly atMs: number;
   /** Null while the process is down. */
   readonly residentBytes: number | null;
   readonly descriptors: number | null;
   readonly diskBytes: number | null;
+  /** Null unless the broker was asked, and answered. */
+  tombstones: number | null;
+  settledRanges: number | null;
 }
 
 /** What a process used between the warm-up and the end. Null where that can't be known. */
@@ -27,7 +33,7 @@ export class Meter {
 
   constructor(
     private readonly name: string,
-    private readonly process: Pick<Machine, 'pid' | 'directory'>,
+    private readonly process: Pick<Machine, 'pid' | 'directory' | 'remains'>,
   ) {}
 
   /** CPU time and writes count from the first sample that is `measuring`. */
@@ -42,12 +48,15 @@ export class Meter {
     if (usage !== undefined) this.last = { ...usage, pid };
     if (measuring) this.fromMs ??= atMs;
     const { residentBytes = null, descriptors = null } = usage ?? {};
-    this.samples.push({
-      atMs,
-      residentBytes,
-      descriptors,
-      diskBytes: directory ? await bytesIn(directory) : null,
-    });
+    const diskBytes = directory ? await bytesIn(directory) : null;
+    this.samples.push({ atMs, residentBytes, descriptors, diskBytes, tombstones: null, settledRanges: null });
+  }
+
+  /** Adds the broker's own counts to the last sample, unless it is down or stays frozen. */
+  async askForRemains(): Promise<void> {
+    const sample = this.samples.at(-1);
+    const remains = await this.process.remains?.().catch(() => undefined);
+    if (sample !== undefined) Object.assign(sample, remains);
   }
 
   use(): Use {

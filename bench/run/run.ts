@@ -3,7 +3,7 @@ import type { Generator } from '../generator/generator.ts';
 import type { Counts } from '../generator/traffic.ts';
 import { shapesLinks, type Variant } from '../scenario/scenario.ts';
 import type { Stage, Target } from '../targets/target.ts';
-import { Meter } from './meter.ts';
+import { LEAST_LEVEL_MS, Meter } from './meter.ts';
 import { effectsOf, figuresOf, problemsOf, type RunResult } from './result.ts';
 import { Timeline } from './timeline.ts';
 
@@ -27,6 +27,8 @@ class Run {
   private readonly generators = new Map<string, Generator>();
   private readonly timeline: Timeline;
   private startMs = 0;
+  /** Only the last answers are waited for: a frozen broker mustn't hold up the samples. */
+  private asking: Promise<unknown> | undefined;
 
   constructor(
     private readonly variant: Variant,
@@ -56,6 +58,7 @@ class Run {
     );
     const sent = await this.play([...brokers, ...generators]).finally(() => timeline.stop());
     const arrivedAfterMending = await this.drain();
+    await this.asking;
     const crashed = [...stage.machines].filter(
       ([broker, machine]) => 'pid' in machine && machine.pid === undefined && !timeline.down.has(broker),
     );
@@ -120,7 +123,9 @@ class Run {
   /** Resolves at the end of the duration, with the bytes a second that each broker sent, where that is known. */
   private async play(meters: readonly Meter[]): Promise<(number | undefined)[]> {
     const { stage } = this;
-    const { durationMs, warmUpMs } = this.variant;
+    const { durationMs, warmUpMs, churnPerSecond } = this.variant;
+    // Answering costs a broker time and memory, which would show in a short measurement.
+    const asksForRemains = durationMs >= LEAST_LEVEL_MS || churnPerSecond > 0;
     const sent = (): (number | undefined)[] =>
       Array.from(stage.machines.keys(), (name) => stage.sentBytes?.(name));
     const tickMs = Math.max(LEAST_TICK_MS, durationMs / MOST_TICKS);
@@ -134,6 +139,7 @@ class Run {
       if (atMs === warmUpMs) sentBefore = sent();
       const { nowMs } = this;
       await Promise.all(meters.map((meter) => meter.sample(nowMs, atMs >= warmUpMs)));
+      if (asksForRemains) this.asking = Promise.all(meters.map((meter) => meter.askForRemains()));
       if (atMs < durationMs) this.observer.progress(this.nowMs, [...(await this.counts()).values()]);
     }
     return sent().map(

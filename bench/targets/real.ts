@@ -12,7 +12,7 @@ import { queueOn } from '../load/placing.ts';
 import { findPrefix, type RabbitMqCluster, startRabbitMqCluster } from '../rabbitmq/server.ts';
 import { type Flow, shapesLinks } from '../scenario/scenario.ts';
 import { declare, routeOf, undeclare } from './declare.ts';
-import type { Machine, Recovered, Stage, Target } from './target.ts';
+import type { Machine, Recovered, Remains, Stage, Target } from './target.ts';
 
 const MOST_PROCESSES = 50;
 
@@ -75,8 +75,17 @@ async function mostReserved(broker: BrokerProcess): Promise<number> {
   return hops.reduce((most, hop) => Math.max(most, reservedOn(hop)), 0);
 }
 
+async function remainsOf(broker: BrokerProcess): Promise<Remains> {
+  const text = await broker.getText('/metrics?queues=0');
+  const metric = (name: string): number => Number(new RegExp(`^oigy_${name} (.+)$`, 'm').exec(text)?.[1]);
+  return { tombstones: metric('catalog_tombstones'), settledRanges: metric('store_settled_ranges') };
+}
+
 function machineOf(broker: BrokerProcess): Machine {
-  return Object.assign(broker, { wipe: () => rm(broker.directory, { recursive: true, force: true }) });
+  return Object.assign(broker, {
+    wipe: () => rm(broker.directory, { recursive: true, force: true }),
+    remains: () => remainsOf(broker),
+  });
 }
 
 async function declareOn(cluster: Cluster, flow: Flow): Promise<Route> {

@@ -6,6 +6,12 @@ import type { Route } from '../generator/driver.ts';
 import type { Generator } from '../generator/generator.ts';
 import type { Flow, Variant } from '../scenario/scenario.ts';
 
+/** What a broker keeps of things that are gone. */
+export interface Remains {
+  readonly tombstones: number;
+  readonly settledRanges: number;
+}
+
 /** One broker, as faults and meters reach it. */
 export interface Machine {
   readonly pid?: number | undefined;
@@ -18,6 +24,8 @@ export interface Machine {
   thaw(): void;
   /** Empties its disk while it is down. */
   wipe?(): Promise<void>;
+  /** Rejects if it doesn't answer. */
+  remains?(): Promise<Remains>;
 }
 
 export interface Recovered {

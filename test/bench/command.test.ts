@@ -35,6 +35,17 @@ test('nothing gets round a cut link, and nothing is lost by it', async () => {
   expect(readFileSync(html, 'utf8')).toContain('Resident memory, MB');
 });
 
+test('with churn, the samples have the tombstones and settled ranges', async () => {
+  const html = join(temporaryDirectory(), 'report.html');
+  const scenario = `duration = "300ms"\n[clients]\nchurn = 20\n[[flow]]\nrate = 100`;
+  const { stdout } = await bench(scenario, '--json', '--html', html);
+  expect(JSON.parse(stdout).runs[0].brokers[0].samples.at(-1)).toMatchObject({
+    tombstones: expect.any(Number),
+    settled_ranges: expect.any(Number),
+  });
+  expect(readFileSync(html, 'utf8')).toContain('Settled ranges');
+});
+
 test("--url loads somebody's broker, and leaves no queue behind", async () => {
   const [broker] = await startTestBrokers(1);
   const scenario =
