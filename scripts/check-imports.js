@@ -10,11 +10,11 @@ const STANDS_ON = {
   recovery: ['topology'],
   landmark: ['recovery'],
   proposer: ['recovery'],
-  'broker/model': ['topology'],
-  'broker/table': ['broker/model'],
+  'broker/model': ['runtime'],
+  'broker/table': ['runtime'],
   'broker/store': ['broker/model'],
-  'broker/federation': ['broker/store'],
-  'broker/convert': ['broker/table'],
+  'broker/federation': ['broker/store', 'topology'],
+  'broker/convert': ['broker/model', 'broker/table'],
   'broker/selector': ['broker/convert'],
   'broker/content': ['broker/selector'],
   'broker/spaces': ['broker/content', 'broker/federation'],
@@ -29,7 +29,10 @@ const STANDS_ON = {
   app: ['bench'],
 };
 
-const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*['"](\.\.?\/[^'"]+)['"]/g;
+/** What a part may import without passing that on. A placement names brokers, and the store needs no network. */
+const BORROWS = { 'broker/model': ['topology'] };
+
+const IMPORT = /(?:\bfrom|\bimport)\s*\(?\s*['"`](\.\.?\/[^'"`]+)['"`]/g;
 
 function partOf(file) {
   const folders = file.split('/').slice(0, -1);
@@ -43,8 +46,8 @@ function mayImport(part, other) {
 function objection(file, target) {
   const [from, to] = [partOf(file), partOf(target)];
   if (from === to || target === 'package.json') return undefined;
-  if (!mayImport(from, to)) return `${from} must not import ${to}`;
-  return posix.basename(target) === 'index.ts' ? undefined : `import ${to}/index.ts, not ${target}`;
+  if (!mayImport(from, to) && !BORROWS[from]?.includes(to)) return `${from} must not import ${to}`;
+  return target === `${to}/index.ts` ? undefined : `import ${to}/index.ts, not ${target}`;
 }
 
 function problemsIn(root, file) {

@@ -20,6 +20,18 @@ test.each([
     "export * from '../../runtime/clock.ts';",
     'app/cli/a.ts:1: import runtime/index.ts, not runtime/clock.ts',
   ],
+  [
+    'app/a.ts',
+    "import { a } from '../topology/libp2p/index.ts';",
+    'app/a.ts:1: import topology/index.ts, not topology/libp2p/index.ts',
+  ],
+  ['broker/a.ts', 'await import(`../recovery/index.ts`);', 'broker/a.ts:1: broker must not import recovery'],
+  ['broker/model/a.ts', "import type { A } from '../../topology/index.ts';", ''],
+  [
+    'broker/store/a.ts',
+    "import { a } from '../../topology/index.ts';",
+    'broker/store/a.ts:1: broker/store must not import topology',
+  ],
   ['broker/new/a.ts', '', 'broker/new/a.ts: add broker/new to scripts/check-imports.js'],
 ])('%s with %j', async (file, source, problem) => {
   const root = temporaryDirectory();
