@@ -1,6 +1,6 @@
-import type { BrokerId } from '../topology/index.ts';
+import { type BrokerId, nameOf } from '../topology/index.ts';
 import { Check } from './check.ts';
-import { type Context, nameOf, type Sighting } from './context.ts';
+import type { Context, Sighting } from './context.ts';
 import type { Entity } from './entities.ts';
 import type { Verdict } from './messages.ts';
 import { type Plan, planMoves } from './plan.ts';

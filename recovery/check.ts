@@ -1,5 +1,5 @@
-import type { BrokerId } from '../topology/index.ts';
-import { type Context, nameOf } from './context.ts';
+import { type BrokerId, nameOf } from '../topology/index.ts';
+import type { Context } from './context.ts';
 import { type Evidence, rounded } from './record.ts';
 import type { NewLink } from './relink.ts';
 import { dialMs } from './timing.ts';

@@ -1,5 +1,5 @@
 import type { Runtime } from '../runtime/index.ts';
-import type { BrokerId, Mesh, Suspicion, Topology } from '../topology/index.ts';
+import type { BrokerId, Suspicion, Topology } from '../topology/index.ts';
 import type { Courier } from './courier.ts';
 import type { Entities } from './entities.ts';
 import type { Journal } from './journal.ts';
@@ -29,9 +29,4 @@ export interface Context {
   adopt(id: BrokerId): void;
   /** Asks for another look at every failure, in the next turn. */
   wake(): void;
-}
-
-/** A broker that has been forgotten has only its id. */
-export function nameOf(mesh: Mesh, id: BrokerId): string {
-  return mesh.member(id)?.name ?? id;
 }

@@ -1,5 +1,5 @@
-import { DecodeError, Reader } from '../runtime/index.ts';
-import { Unframer } from './framing.ts';
+import { DecodeError, Reader, Writer } from '../runtime/index.ts';
+import { Unframer, writeLinkFrame } from './framing.ts';
 import type { Connection, ConnectionHandler } from './transport.ts';
 import { type LinkFrame, linkFrame } from './wire.ts';
 
@@ -30,6 +30,13 @@ export class Channel implements ConnectionHandler {
 
   trust(): void {
     this.unframer.maxFrameBytes = MEMBER_FRAME_BYTES;
+  }
+
+  /** At once, in a write of its own. A link batches its frames instead. */
+  send(frame: LinkFrame): void {
+    const out = new Writer();
+    writeLinkFrame(out, frame);
+    this.connection.send(out.take());
   }
 
   close(): void {

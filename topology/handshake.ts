@@ -1,6 +1,5 @@
-import { DecodeError, type Runtime, type Timer, Writer } from '../runtime/index.ts';
+import { DecodeError, type Runtime, type Timer } from '../runtime/index.ts';
 import { Channel, type ChannelHandler } from './channel.ts';
-import { writeLinkFrame } from './framing.ts';
 import type { BrokerId } from './mesh.ts';
 import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
 import type { Connection } from './transport.ts';
@@ -66,7 +65,7 @@ export class Handshake implements ChannelHandler {
     this.startMs = clock.now();
     this.channel = new Channel(connection, this);
     this.timer = clock.after(HANDSHAKE_MS, () => this.onClose());
-    this.send({ type: 'challenge', nonce: this.nonce });
+    this.channel.send({ type: 'challenge', nonce: this.nonce });
   }
 
   onFrame(frame: LinkFrame): void {
@@ -79,7 +78,7 @@ export class Handshake implements ChannelHandler {
     if (frame.type === 'knock' && this.expected === 'challenge') {
       // The newcomer closes once it has the answer.
       this.outcome = 'closed';
-      this.send(this.host.answerKnock(this.peer, frame.mac));
+      this.channel.send(this.host.answerKnock(this.peer, frame.mac));
       return;
     }
     if (frame.type !== this.expected) throw new DecodeError(`a ${frame.type} frame came out of turn`);
@@ -108,7 +107,7 @@ export class Handshake implements ChannelHandler {
     const self = { id: this.host.id, nonce: this.nonce };
     this.proofs = new Proofs(this.host.keysFor(this.peer), self, { id: this.peer, nonce });
     this.expected = 'proof';
-    this.send({ type: 'proof', macs: this.proofs.own() });
+    this.channel.send({ type: 'proof', macs: this.proofs.own() });
   }
 
   private onProof(macs: Buffer): void {
@@ -118,7 +117,7 @@ export class Handshake implements ChannelHandler {
     this.rttMs = this.host.runtime.clock.now() - this.startMs;
     this.channel.trust();
     this.expected = 'hello';
-    this.send({ type: 'hello', ...this.host.versions, boot: this.host.boot, spare: this.spare });
+    this.channel.send({ type: 'hello', ...this.host.versions, boot: this.host.boot, spare: this.spare });
   }
 
   private onHello(hello: FrameOf<'hello'>): void {
@@ -131,7 +130,7 @@ export class Handshake implements ChannelHandler {
     this.host.checkClone(this.peer, hello.boot, (isClone) => {
       if (this.ended || this.outcome !== undefined) return;
       if (isClone) return this.fail('peer-is-clone', 'clone');
-      if (this.host.id > this.peer) this.send({ type: 'welcome' });
+      if (this.host.id > this.peer) this.channel.send({ type: 'welcome' });
       this.approve();
     });
   }
@@ -141,7 +140,7 @@ export class Handshake implements ChannelHandler {
     if (++this.approvals < 2) return;
     if (this.host.id < this.peer) {
       if (this.host.isDuplicate(this.peerBoot, this.spare)) return this.fail('duplicate', 'duplicate');
-      this.send({ type: 'welcome' });
+      this.channel.send({ type: 'welcome' });
     }
     this.ended = true;
     this.timer.cancel();
@@ -150,15 +149,9 @@ export class Handshake implements ChannelHandler {
   }
 
   private fail(outcome: Failure, reason?: Refusal): void {
-    if (reason !== undefined) this.send({ type: 'refuse', reason });
+    if (reason !== undefined) this.channel.send({ type: 'refuse', reason });
     this.outcome = outcome;
     this.timer.cancel();
     this.timer = this.host.runtime.clock.after(LINGER_MS, () => this.onClose());
-  }
-
-  private send(frame: LinkFrame): void {
-    const out = new Writer();
-    writeLinkFrame(out, frame);
-    this.channel.connection.send(out.take());
   }
 }

@@ -142,6 +142,11 @@ export interface Mesh {
   isForgotten(id: BrokerId): boolean;
 }
 
+/** A broker that has been forgotten has only its id. */
+export function nameOf(mesh: Mesh, id: BrokerId): string {
+  return mesh.member(id)?.name ?? id;
+}
+
 export interface Suspicion {
   readonly broker: BrokerId;
   readonly cause: 'closed' | 'silent';

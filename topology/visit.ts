@@ -1,7 +1,6 @@
 /** What a program that is no running broker can ask at a link port. Neither visit makes a link. */
-import { DecodeError, type Runtime, Writer } from '../runtime/index.ts';
+import { DecodeError, type Runtime } from '../runtime/index.ts';
 import { Channel } from './channel.ts';
-import { writeLinkFrame } from './framing.ts';
 import { invitationProof, isSameProof } from './keys/invitations.ts';
 import { KEY_BYTES, type Keyring, keysFor } from './keys/keyring.ts';
 import type { BrokerId } from './mesh.ts';
@@ -50,11 +49,7 @@ function visit<Result>(
         onClose: (malformed) => fail(malformed ?? new Error('it closed the connection')),
       });
       channel.trust();
-      const onFrame = script(connection.peer, (frame) => {
-        const out = new Writer();
-        writeLinkFrame(out, frame);
-        connection.send(out.take());
-      });
+      const onFrame = script(connection.peer, (frame) => channel?.send(frame));
     });
   });
 }

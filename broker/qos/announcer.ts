@@ -1,8 +1,14 @@
 import { type Clock, Signal, type Timer } from '../../runtime/index.ts';
-import { type BrokerId, type LaneHandler, type Lane, type Mesh, Service } from '../../topology/index.ts';
+import {
+  type BrokerId,
+  type LaneHandler,
+  type Lane,
+  type Mesh,
+  nameOf,
+  Service,
+} from '../../topology/index.ts';
 import type { Load } from './admission.ts';
 import type { Entry, Figures, Message } from './messages.ts';
-import { nameOf } from './supply.ts';
 import { Talk } from './talk.ts';
 
 const REOPEN_MS = 50;

@@ -1,8 +1,7 @@
-import type { Mesh } from '../../topology/index.ts';
+import { type Mesh, nameOf } from '../../topology/index.ts';
 import type { Booked } from './books.ts';
 import type { Contract } from './contract.ts';
 import type { Figures } from './messages.ts';
-import { nameOf } from './supply.ts';
 
 /** A subscription as the HTTP API and the events show it. The counts are null if its broker didn't answer. */
 export interface SubscriptionListing {

@@ -16,7 +16,6 @@ import type { Lineup } from './lineup.ts';
 import { listingOf, type SubscriptionListing } from './listing.ts';
 import type { Entry } from './messages.ts';
 import { Reservation, type ReservationHost } from './reservation.ts';
-import { nameOf } from './supply.ts';
 import { TimedConsumer } from './timed-consumer.ts';
 
 /** For one broker's clients. Every broker hears of each. */
@@ -191,7 +190,7 @@ export class Qos implements ReservationHost {
           `expected names of brokers, and none is called '${name.slice(0, 64)}'`,
         );
       if (kind === 'hard' && !mesh.reachable(member.id))
-        throw new AdmissionRefusal(`${nameOf(mesh, member.id)}, of x-qos-from, is unreachable`);
+        throw new AdmissionRefusal(`${name}, of x-qos-from, is unreachable`);
       return member.id;
     });
   }

@@ -1,5 +1,5 @@
-/** How much of a link or a broker can be reserved, and what people are told that they are called. */
-import { type BrokerId, linkCapacity, type Mesh, PACED_SHARE } from '../../topology/index.ts';
+/** How much of a link or a broker can be reserved. */
+import { type BrokerId, linkCapacity, type Mesh, nameOf, PACED_SHARE } from '../../topology/index.ts';
 
 /** Reservations get at most this much of a link. The rest is the floor of best-effort traffic, and the link's own. */
 const RESERVABLE_SHARE = 0.85;
@@ -32,10 +32,6 @@ export const BROKER_RESOURCES = [
   { field: 'memoryBytes', name: 'memory', unit: 'B' },
   { field: 'diskBytes', name: 'disk', unit: 'B' },
 ] as const;
-
-export function nameOf(mesh: Mesh, id: BrokerId): string {
-  return mesh.member(id)?.name ?? id;
-}
 
 export function describeLink(mesh: Mesh, { from, to }: Ends): string {
   return `the link from ${nameOf(mesh, from)} to ${nameOf(mesh, to)}`;
