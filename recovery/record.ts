@@ -5,7 +5,7 @@ const { bool, float, list, oneOf, struct, text, uint } = schema;
 /** A record lists this many moves, and counts the rest. */
 export const MOST_LISTED_MOVES = 50;
 
-export const mechanismCodec = oneOf('proposer', 'landmark', 'backstop');
+const mechanismCodec = oneOf('proposer', 'landmark', 'backstop');
 export type Mechanism = schema.ValueOf<typeof mechanismCodec>;
 
 const evidenceCodec = struct({

@@ -11,7 +11,7 @@ import type { Mode } from './mode.ts';
 import { Outage } from './outage.ts';
 import type { Demands } from './packing.ts';
 import type { RecoveryRecord } from './record.ts';
-import { Alarm } from './timing.ts';
+import { Alarm } from './timers.ts';
 import type { Will } from './will.ts';
 import { WillKeeper } from './will-keeper.ts';
 import { WillWriter } from './will-writer.ts';

@@ -13,16 +13,8 @@ const FULL_LOAD_MS = 4;
 /** The distance that halves a candidate's nearness. */
 const HALF_NEARNESS_MS = 50;
 
-/**
- * Yes-or-no merits, the weightiest first. Each outweighs all that follow it together, and the last
- * outweighs any distance and load.
- */
-const REQUIREMENTS: readonly ((merits: Merits) => boolean)[] = [(merits) => merits.hasData];
-
-/** Above 0 and at most 100. Higher is better. */
-export function score(merits: Merits): number {
-  let rank = 0;
-  for (const isMet of REQUIREMENTS) rank = rank * 2 + (isMet(merits) ? 1 : 0);
-  const nearness = HALF_NEARNESS_MS / (HALF_NEARNESS_MS + merits.distanceMs + FULL_LOAD_MS * merits.load);
-  return (100 * (rank + nearness)) / 2 ** REQUIREMENTS.length;
+/** Above 0 and at most 100. Higher is better, and having the data outweighs any distance and load. */
+export function score({ hasData, distanceMs, load }: Merits): number {
+  const nearness = HALF_NEARNESS_MS / (HALF_NEARNESS_MS + distanceMs + FULL_LOAD_MS * load);
+  return 50 * (Number(hasData) + nearness);
 }

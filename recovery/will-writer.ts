@@ -3,7 +3,7 @@ import type { BrokerId, Distance, Topology } from '../topology/index.ts';
 import type { Entities } from './entities.ts';
 import type { WillHead } from './messages.ts';
 import type { Mode } from './mode.ts';
-import { Throttle } from './timing.ts';
+import { Throttle } from './timers.ts';
 import { type Bequest, sameIds, type Will } from './will.ts';
 import { WillCopy } from './will-copy.ts';
 

@@ -9,6 +9,7 @@ export interface Timer {
 export interface Clock {
   /** Milliseconds since an arbitrary start. */
   now(): number;
+  /** A real timer runs after 24 days at the latest, so one for longer must look at the time and be set again. */
   after(delayMs: number, run: () => void): Timer;
   /** Runs once this turn of the event loop has handled its input: the place to flush a batch. */
   defer(run: () => void): void;

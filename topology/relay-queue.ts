@@ -6,7 +6,7 @@ import { routedHeader } from './router.ts';
 import { type FrameOf, linkFrame, type Packet, packet } from './wire.ts';
 
 /** Per link, and urgency or tag. Beyond it a relay drops, and the lanes slow down and send again. */
-export const RELAY_BYTES = 4 * 1024 * 1024;
+const RELAY_BYTES = 4 * 1024 * 1024;
 
 /** A routed frame, or what is left of it. */
 interface Piece {
