@@ -49,8 +49,12 @@ async function fill({ publishUrl, queue, backlog }: WorkloadOptions, ledger: Led
   const filler = await startPublisher(publishUrl, queue, ledger);
   try {
     await waitFor('the backlog to be confirmed', () => {
-      filler.burst(backlog - ledger.report().sent);
-      return ledger.report().confirmed === backlog;
+      const { sent, confirmed, refused } = ledger.counts;
+      if (filler.dropped !== undefined)
+        throw new Error(`the backlog's publisher was dropped: ${filler.dropped}`);
+      if (refused > 0) throw new Error(`the broker refused ${refused} messages of the backlog`);
+      filler.burst(backlog - sent);
+      return confirmed === backlog;
     });
   } finally {
     await filler.close();
