@@ -1,4 +1,4 @@
-import { connect, type Socket } from 'node:net';
+import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { messageOf } from '../../runtime/index.ts';
 
@@ -42,7 +42,9 @@ export abstract class Line<Answer> {
 
   constructor(protected readonly login: Login) {
     const { host, port, secure } = login;
-    this.socket = (secure ? connectTls({ host, port }) : connect({ host, port })).setNoDelay(true);
+    // Node sends no server name unless told to, and hosted brokers are told apart by it.
+    const named = isIP(host) === 0 && { servername: host };
+    this.socket = (secure ? connectTls({ host, port, ...named }) : connect({ host, port })).setNoDelay(true);
     this.socket
       .on('data', (chunk: Buffer) => this.take(chunk))
       .on('error', (error) => this.fail(error))

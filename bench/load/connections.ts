@@ -3,6 +3,9 @@ import amqplib, { type ChannelModel } from 'amqplib';
 import rhea, { type EventContext } from 'rhea';
 import { messageOf } from '../../runtime/index.ts';
 
+/** A frozen broker accepts a connection and says nothing. */
+const OPENING_PATIENCE_MS = 60_000;
+
 export type Protocol = '0-9-1' | '1.0';
 
 export interface Connection {
@@ -39,8 +42,11 @@ export class Watched implements Connection {
   }
 }
 
-export async function connect091(url: string): Promise<{ model: ChannelModel; watched: Watched }> {
-  const model = await amqplib.connect(url, { noDelay: true });
+export async function connect091(
+  url: string,
+  patienceMs = OPENING_PATIENCE_MS,
+): Promise<{ model: ChannelModel; watched: Watched }> {
+  const model = await amqplib.connect(url, { noDelay: true, timeout: patienceMs });
   const watched = new Watched(() => model.close());
   model.on('error', watched.drop).on('close', watched.drop);
   return { model, watched };

@@ -1,7 +1,11 @@
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { createServer as createTlsServer } from 'node:tls';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { amqp10 } from '../../bench/generator/amqp10.ts';
 import { amqp091 } from '../../bench/generator/amqp091.ts';
 import { LocalGenerator } from '../../bench/generator/generator.ts';
+import { connect091 } from '../../bench/load/connections.ts';
 import { readScenario } from '../../bench/scenario/read.ts';
 import { declare, routeOf } from '../../bench/targets/declare.ts';
 import { realClock } from '../../runtime/index.ts';
@@ -84,3 +88,28 @@ test.each([
     problem,
   );
 });
+
+async function portOf(server) {
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  return server.address().port;
+}
+
+test.each([
+  ['localhost', ['localhost']],
+  ['127.0.0.1', []],
+])('over TLS to %s, the server is asked for the names %j', async (host, expected) => {
+  const names = [];
+  const SNICallback = (name, done) => {
+    names.push(name);
+    done(new Error('there is no certificate'));
+  };
+  const port = await portOf(createTlsServer({ SNICallback }));
+  await expect(prepared('rate = 0', `amqps://${host}:${port}`)).rejects.toThrow('publisher of messages');
+  expect(names).toEqual(expected);
+});
+
+test('a server that says nothing is given up on', async () => {
+  const port = await portOf(createServer((socket) => socket.on('error', () => {}).resume()));
+  await expect(connect091(`amqp://127.0.0.1:${port}`, 20)).rejects.toThrow('ETIMEDOUT');
+}, 5000);
