@@ -26,3 +26,8 @@ export async function waitFor<Value>(
   if (!answer) throw new Error(`gave up after ${PATIENCE_MS / 1000} s of waiting for ${what}`);
   return answer;
 }
+
+/** `stop` rejects when the user has had enough. */
+export function unlessStopped<Value>(work: Promise<Value>, stop: Promise<never> | undefined): Promise<Value> {
+  return stop === undefined ? work : Promise.race([stop, work]);
+}

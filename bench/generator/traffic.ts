@@ -156,14 +156,20 @@ export class Traffic {
    */
   private gate(anew = false): void {
     const { backlog, ack } = this.flow;
-    const { sent, ledgers } = this.sources[0] as Source;
-    const ahead = backlog === 0 || this.ended ? -1 : this.delivered - (sent - backlog) * ledgers.length;
+    const ahead = backlog === 0 || this.ended ? -1 : this.delivered - this.owedBeyondBacklog();
     const first = backlog > 0 && ack !== 'auto' ? this.sinks[0]?.seat.client : undefined;
     first?.withhold?.(Math.max(0, ahead));
     const reading = this.ended || (!this.stalled && (ahead < 0 || first?.withhold !== undefined));
     if (reading === this.reading && !anew) return;
     this.reading = reading;
     for (const { seat } of this.sinks) seat.client?.setReading(reading);
+  }
+
+  /** The deliveries that leave the backlog as long as it was, whichever publishers have added to it. */
+  private owedBeyondBacklog(): number {
+    let sent = 0;
+    for (const source of this.sources) sent += source.sent;
+    return (sent - this.flow.backlog) * (this.sources[0] as Source).ledgers.length;
   }
 
   private sinkOn(broker: string): Sink {

@@ -73,6 +73,8 @@ function check(section: Section, flow: Flow): void {
     );
   if (flow.address !== undefined && (protocol !== '1.0' || queues > 1))
     section.fail('address', 'address needs protocol = "1.0" and one queue');
+  if (flow.address !== undefined && flow.standby !== undefined)
+    section.fail('standby', 'a flow with an address declares no queue, and so has no standby');
   if (flow.standby !== undefined && (flow.standby === flow.home || queues > 1 || flow.copies === 1))
     section.fail(
       'standby',

@@ -38,6 +38,11 @@ function check(name: string, value: unknown, { checkSetting }: Overrides): void 
   checkSetting?.(name, value);
 }
 
+/** Throws unless the benchmark's brokers may have the settings of the command line. */
+export function checkOverrides(overrides: Overrides): void {
+  for (const [name, value] of Object.entries(overrides.settings ?? {})) check(name, value, overrides);
+}
+
 function readSettings(section: Section, overrides: Overrides): BrokerSettings {
   const entries = section.keys.map((name) => [name, section.get(name, (value) => value)] as const);
   for (const [name, value] of entries) {
@@ -85,7 +90,7 @@ function readVariant(base: Section, variant: Section | undefined, overrides: Ove
   const top = variant?.over(base) ?? base;
   const ownMs = top.get('duration', period) ?? 10_000;
   const durationMs = overrides.durationMs ?? ownMs;
-  const warmUpMs = top.get('warm-up', time) ?? Math.min(1000, ownMs / 5);
+  const warmUpMs = top.get('warm-up', time) ?? Math.min(1000, durationMs / 5);
   const ownSeed = top.get('seed', whole(0, 2 ** 32)) ?? 1;
   const seed = overrides.seed ?? ownSeed;
   const drainMs = top.get('drain', period) ?? 15_000;
@@ -120,7 +125,7 @@ function readVariant(base: Section, variant: Section | undefined, overrides: Ove
 
 /** Throws a `SetupError` that names the line of the first mistake. */
 export function readScenario(name: string, source: string, overrides: Overrides = {}): Scenario {
-  for (const [setting, value] of Object.entries(overrides.settings ?? {})) check(setting, value, overrides);
+  checkOverrides(overrides);
   const base = Section.parse(name, source.replace(/\r\n?/g, '\n'));
   if (base.keys.length === 0)
     throw new SetupError(`${name} is empty: oigy bench --show failover prints an example`);
@@ -133,5 +138,5 @@ export function readScenario(name: string, source: string, overrides: Overrides 
     (each, at) => variants.findIndex((other) => other.name === each.name) < at,
   );
   sections[again]?.fail('name', 'there are two variants of this name');
-  return { name, title, text: source, variants };
+  return { title, variants };
 }

@@ -86,9 +86,7 @@ export interface Variant {
 }
 
 export interface Scenario {
-  readonly name: string;
   readonly title: string;
-  readonly text: string;
   readonly variants: readonly Variant[];
 }
 

@@ -1,8 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { SetupError } from '../../runtime/index.ts';
 import { chosen, type Options, type Report } from '../plan.ts';
 import { most, sum } from '../report/figures.ts';
 import { panels } from '../report/plot.ts';
 import { median, summary, tableOf } from '../report/table.ts';
+import { unlessStopped } from '../wait.ts';
 import { Federation, type Mode, type Trial } from './mode-trials.ts';
 
 export const MODES_TITLE = 'Landmark against 1, 2 and 3 proposers, at 10 to 250 brokers, with --simulate';
@@ -32,18 +34,20 @@ interface Finding {
 async function examine(
   brokers: number,
   mode: string,
-  { runs = USUAL_TRIALS, seed = 1 }: Options,
+  { runs = USUAL_TRIALS, seed = 1, stop }: Options,
 ): Promise<Finding> {
   const federation = new Federation(brokers, MODES[mode] as Mode, seed);
-  await federation.form();
+  await unlessStopped(federation.form(), stop);
   const singles: Trial[] = [];
   let survived = 0;
   for (let holds = true; holds && survived < MOST_AT_ONCE; survived += Number(holds)) {
     for (let run = 0; holds && run < (survived === 0 ? runs : Math.ceil(runs / 2)); run++) {
-      await federation.mend();
+      await unlessStopped(federation.mend(), stop);
       const trial = await federation.fail(survived + 1);
       if (survived === 0) singles.push(trial);
       holds = trial.recovered;
+      // A trial never lets the real event loop turn, and only there is a signal heard.
+      await unlessStopped(setImmediate(), stop);
     }
   }
   return {
@@ -89,10 +93,7 @@ export async function compareModes(options: Options): Promise<Report> {
   for (const { brokers } of chosen(SIZES, options.only)) {
     for (const mode of Object.keys(MODES)) {
       options.screen.write(`${brokers} brokers, ${mode}\n`);
-      const finding = await Promise.race([
-        examine(brokers, mode, options),
-        ...(options.stop ? [options.stop] : []),
-      ]);
+      const finding = await examine(brokers, mode, options);
       for (const [title, of] of Object.entries(FIGURES))
         options.screen.write(`  ${title}: ${summary(of(finding))}\n`);
       findings.push(finding);

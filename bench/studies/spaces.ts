@@ -1,10 +1,11 @@
 /** What a take by value costs in a space of 10,000 tuples, and in one of 100,000. */
-import { type Random, SetupError, seededRandom } from '../../runtime/index.ts';
-import { Cluster } from '../cluster/cluster.ts';
+import { type Random, seededRandom } from '../../runtime/index.ts';
+import type { BrokerProcess } from '../cluster/broker-process.ts';
 import { connectToSpace, type SpaceCaller } from '../load/space-caller.ts';
 import type { Options, Report } from '../plan.ts';
 import { median, shown, summary, tableOf } from '../report/table.ts';
 import { usageOf } from '../run/usage.ts';
+import { checkLoneOptions, cpuMsOf, onLoneBroker } from './lone-broker.ts';
 
 export const SPACES_TITLE = 'A take by value among 10,000 and among 100,000 tuples';
 
@@ -47,11 +48,10 @@ function pick(random: Random, count: number, below: number): number[] {
 
 async function measure(
   space: SpaceCaller,
-  pid: number | undefined,
+  broker: BrokerProcess,
   tuples: number,
   random: Random,
 ): Promise<Finding> {
-  const cpuMs = (): number => usageOf(pid)?.cpuMs ?? Number.NaN;
   const spent = { cpuMs: 0, ms: 0 };
   await write(
     space,
@@ -60,14 +60,14 @@ async function measure(
   for (let round = -ROUNDS.warmUp; round < ROUNDS.measured; round++) {
     const numbers = pick(random, TAKES_PER_ROUND, tuples);
     const left = numbers.values();
-    const start = { cpuMs: cpuMs(), ms: performance.now() };
+    const start = { cpuMs: cpuMsOf(broker), ms: performance.now() };
     const taker = async (): Promise<void> => {
       for (const number of left) await take(space, number);
     };
     await Promise.all(Array.from({ length: IN_FLIGHT }, taker));
     if (round >= 0) {
       spent.ms += performance.now() - start.ms;
-      spent.cpuMs += cpuMs() - start.cpuMs;
+      spent.cpuMs += cpuMsOf(broker) - start.cpuMs;
     }
     await write(space, numbers);
   }
@@ -83,36 +83,22 @@ async function measure(
     cpuMicrosPerTake: (1000 * spent.cpuMs) / takes,
     takesPerSecond: (1000 * takes) / spent.ms,
     loneTakeMs: median(loneMs),
-    residentMegabytes: (usageOf(pid)?.residentBytes ?? Number.NaN) / 1e6,
+    residentMegabytes: (usageOf(broker.pid)?.residentBytes ?? Number.NaN) / 1e6,
   };
 }
 
-async function onNewBroker(
-  { program, node, onLog, stop }: Options,
-  tuples: number,
-  random: Random,
-): Promise<Finding> {
-  const cluster = await Cluster.start({ program, node, names: ['a'] });
-  try {
-    const broker = cluster.broker('a');
-    broker.printed.on((line) => onLog?.(broker.name, line));
-    const space = await connectToSpace(broker.amqpUrl, 'jobs');
-    const measured = measure(space, broker.pid, tuples, random);
-    return await Promise.race([measured, stop ?? measured]).finally(() => space.close());
-  } finally {
-    await cluster.close();
-  }
-}
-
 export async function measureSpaces(options: Options): Promise<Report> {
-  if (options.simulate || options.againstRabbitMq || options.urls.length > 0 || options.only.length > 0)
-    throw new SetupError('spaces starts its own brokers: it takes no --simulate, --against, --url or --only');
+  checkLoneOptions('spaces', options);
   const { runs = USUAL_RUNS, seed = 1 } = options;
   const figures: Finding[] = [];
   for (let run = 0; run < runs; run++) {
     for (const tuples of SIZES) {
       options.screen.write(`${shown(tuples)} tuples, run ${run + 1} of ${runs}\n`);
-      figures.push(await onNewBroker(options, tuples, seededRandom(seed + run)));
+      const finding = await onLoneBroker(options, async (broker) => {
+        const space = await connectToSpace(broker.amqpUrl, 'jobs');
+        return measure(space, broker, tuples, seededRandom(seed + run)).finally(() => space.close());
+      });
+      figures.push(finding);
     }
   }
   const row = (heading: string, field: keyof Finding): string[] => {

@@ -19,6 +19,7 @@ import { BUILT_IN } from '../scenario/built-in.ts';
 import { readScenario } from '../scenario/read.ts';
 import type { Variant } from '../scenario/scenario.ts';
 import { oigyTarget, rabbitMqTarget } from '../targets/real.ts';
+import { unlessStopped } from '../wait.ts';
 
 export const SUITE_TITLE = 'Throughput, latency, footprint and scale in one table, with --against rabbitmq';
 
@@ -129,7 +130,7 @@ async function runAll(
       (result) => runs.push(result),
       (error: unknown) => failures.push(messageOf(error)),
     );
-    await Promise.race([...(options.stop ? [options.stop] : []), Promise.resolve()]);
+    await unlessStopped(Promise.resolve(), options.stop);
   };
   // RabbitMQ takes seconds to start, so runs share its nodes unless their memory or start is what is measured.
   const nodesOf = ({ name, layout }: Variant): number =>

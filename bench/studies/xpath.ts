@@ -1,13 +1,13 @@
 /** How many alerts a second one broker routes by 100 different XPath expressions. */
 import type { ConfirmChannel } from 'amqplib';
-import { SetupError, seededRandom } from '../../runtime/index.ts';
-import { Cluster } from '../cluster/cluster.ts';
+import { seededRandom } from '../../runtime/index.ts';
+import type { BrokerProcess } from '../cluster/broker-process.ts';
 import { ALERT_BYTES, alertFrom, INTERESTS, NAMESPACES, xmlOf } from '../load/alerts.ts';
 import { connect091 } from '../load/connections.ts';
 import type { Options, Report } from '../plan.ts';
 import { summary, tableOf } from '../report/table.ts';
-import { usageOf } from '../run/usage.ts';
 import { waitFor } from '../wait.ts';
+import { checkLoneOptions, cpuMsOf, onLoneBroker } from './lone-broker.ts';
 
 export const XPATH_TITLE = `Messages of 2 KB a second through ${INTERESTS.length} XPath bindings`;
 
@@ -38,18 +38,13 @@ async function subscribe(channel: ConfirmChannel): Promise<number[]> {
   return delivered;
 }
 
-async function measure(
-  url: string,
-  pid: number | undefined,
-  durationMs: number,
-  seed: number,
-): Promise<Finding> {
+async function measure(broker: BrokerProcess, durationMs: number, seed: number): Promise<Finding> {
   const random = seededRandom(seed);
   const alerts = Array.from({ length: ALERTS }, (_, number) => alertFrom(random, number));
   const bodies = alerts.map(xmlOf);
   const selected = INTERESTS.map((interest) => alerts.filter((alert) => interest.takes(alert)).length);
   const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
-  const { model, watched } = await connect091(url);
+  const { model, watched } = await connect091(broker.amqpUrl);
   const open = async (): Promise<ConfirmChannel> =>
     (await model.createConfirmChannel()).on('error', watched.drop);
   try {
@@ -69,13 +64,12 @@ async function measure(
       await waitFor('every match to be delivered', () => sum(delivered) >= rounds * sum(selected));
     };
     await publishFor(durationMs * WARM_UP_SHARE);
-    const cpuMs = (): number => usageOf(pid)?.cpuMs ?? Number.NaN;
-    const start = { rounds, cpuMs: cpuMs(), ms: performance.now() };
+    const start = { rounds, cpuMs: cpuMsOf(broker), ms: performance.now() };
     await publishFor(durationMs * (1 - WARM_UP_SHARE));
     const messages = (rounds - start.rounds) * ALERTS;
     return {
       messagesPerSecond: (1000 * messages) / (performance.now() - start.ms),
-      cpuMicrosPerMessage: (1000 * (cpuMs() - start.cpuMs)) / messages,
+      cpuMicrosPerMessage: (1000 * (cpuMsOf(broker) - start.cpuMs)) / messages,
       deliveriesPerMessage: sum(selected) / ALERTS,
       wrongQueues: selected.filter((count, at) => delivered[at] !== rounds * count).length,
     };
@@ -85,21 +79,12 @@ async function measure(
 }
 
 export async function measureXPath(options: Options): Promise<Report> {
-  if (options.simulate || options.againstRabbitMq || options.urls.length > 0 || options.only.length > 0)
-    throw new SetupError('xpath starts its own broker: it takes no --simulate, --against, --url or --only');
-  const { program, node, runs = USUAL.runs, durationMs = USUAL.durationMs, seed = USUAL.seed } = options;
+  checkLoneOptions('xpath', options);
+  const { runs = USUAL.runs, durationMs = USUAL.durationMs, seed = USUAL.seed } = options;
   const figures: Finding[] = [];
   for (let run = 0; run < runs; run++) {
     options.screen.write(`run ${run + 1} of ${runs}\n`);
-    const cluster = await Cluster.start({ program, node, names: ['a'] });
-    try {
-      const broker = cluster.broker('a');
-      broker.printed.on((line) => options.onLog?.(broker.name, line));
-      const measured = measure(broker.amqpUrl, broker.pid, durationMs, seed + run);
-      figures.push(await Promise.race([measured, options.stop ?? measured]));
-    } finally {
-      await cluster.close();
-    }
+    figures.push(await onLoneBroker(options, (broker) => measure(broker, durationMs, seed + run)));
   }
   const columns = ['messagesPerSecond', 'cpuMicrosPerMessage', 'deliveriesPerMessage'] as const;
   const table = tableOf(

@@ -2,8 +2,9 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { onLoneBroker } from '../../bench/studies/lone-broker.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { oigy, temporaryDirectory } from '../support/program.ts';
+import { oigy, PROGRAM, temporaryDirectory } from '../support/program.ts';
 
 function bench(scenario, ...flags) {
   const file = join(temporaryDirectory(), 'mine.toml');
@@ -70,4 +71,15 @@ test('a built-in scenario can be listed and shown, and a mistake names its line'
   const { status, stderr } = await bench(shown.stdout.replace('to = "c"', 'to = "d"'));
   expect(stderr).toContain(`mine.toml line ${line}: to = "d" is not allowed`);
   expect(status).toBe(1);
+});
+
+test('--set and --verbose reach the broker of a study', async () => {
+  const lines = [];
+  const options = { program: PROGRAM, settings: { zone: 'north' }, onLog: (_, line) => lines.push(line) };
+  expect(await onLoneBroker(options, (broker) => broker.get('/api/nodes'))).toMatchObject([
+    { zone: 'north' },
+  ]);
+  expect(lines).toContainEqual(expect.stringContaining('"msg":"ready"'));
+  const { stderr } = await oigy(['bench', 'xpath', '--set', 'listen=1']).ended;
+  expect(stderr).toContain('the benchmark sets listen itself');
 });

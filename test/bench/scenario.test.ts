@@ -25,6 +25,7 @@ test.each([
   ['[[flow]]\n[[flow]]', 2, 'two flows named messages'],
   ['[[flow]]\nsize = 5', 2, 'write from 12 to'],
   ['[[flow]]\nqueues = 2\nprotocol = "1.0"', 3, 'publishes to one address'],
+  [`${THREE}[[flow]]\nprotocol = "1.0"\naddress = "x"\nstandby = "b"`, 6, 'no standby'],
   [`${THREE}[[fault]]\nat = "1s"\ndo = "kill"\nbroker = "a"\n[[fault]]\ndo = "kill"`, 7, 'at is missing'],
   [`${THREE}[[fault]]\nat = "1s"\ndo = "kill"`, 3, 'strikes nothing'],
   [`${THREE}[[fault]]\nat = "11s"\ndo = "kill"\nbroker = "a"`, 4, 'comes after the run'],
@@ -71,6 +72,13 @@ test('a variant changes only what it names, and the command line overrides both'
   ]);
   expect(other.settings.get('b')).toEqual({ proposers: 3, zone: 'y', recovery: 'landmark' });
   expect([other.durationMs, other.layout.brokers.length]).toEqual([4000, 3]);
+});
+
+test('the usual warm-up follows the duration of the command line', () => {
+  const warmUpOf = (text, durationMs) => only(text, { durationMs }).warmUpMs;
+  expect(warmUpOf(THREE, 500)).toBe(100);
+  expect(warmUpOf('duration = "1s"', 60_000)).toBe(1000);
+  expect(warmUpOf('warm-up = "2s"', 3000)).toBe(2000);
 });
 
 test('cutting off a group leaves the links inside it', () => {

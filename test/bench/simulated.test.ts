@@ -1,7 +1,8 @@
 /** Scenarios on virtual time, where times can be asserted. */
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { runScenario, STUDIES, textOf } from '../../bench/command.ts';
 import { htmlOf } from '../../bench/report/html.ts';
+import { Federation } from '../../bench/studies/mode-trials.ts';
 
 const OPTIONS = { only: [], urls: [], simulate: true, screen: { write() {} } };
 const simulate = (text, options = {}) => runScenario('test', text, { ...OPTIONS, ...options });
@@ -78,6 +79,14 @@ test('a consumer that stops reading, and a backlog, hold messages back until the
   expect(ms(behind, 50)).toBeCloseTo(3000, -2);
 });
 
+test('a backlog keeps its length behind several publishers', async () => {
+  const { flows } = await runOf(
+    '[[flow]]\nfrom = ["a", "a", "a"]\nto = "a"\nrate = 10\nbacklog = 30\nprefetch = 1',
+  );
+  expect(flows[0].perSecond).toBeCloseTo(30, 0);
+  expect(ms(flows[0], 50)).toBeCloseTo(1000, -3);
+});
+
 test('wiping both holders of a backlog is a loss', async () => {
   const text = `drain = "3s"\n${FAILOVER.replace('to = "c"', 'to = []')}${fault('wipe', 'broker = ["a", "b"]')}`;
   const report = await simulate(text);
@@ -116,4 +125,15 @@ test('N proposers survive N failures at once, and a landmark one', async () => {
   expect([1, 1, 2, 3].map((least, at) => survived[at] >= least)).toEqual([true, true, true, true]);
   // The trials are hard enough to find a limit.
   expect(Math.min(...survived)).toBeLessThan(3);
+});
+
+test('an interruption is heard between two trials of the modes', async () => {
+  onTestFinished(() => void vi.restoreAllMocks());
+  for (const step of ['form', 'mend']) vi.spyOn(Federation.prototype, step).mockResolvedValue(undefined);
+  const fail = vi.spyOn(Federation.prototype, 'fail').mockResolvedValue({ recovered: true });
+  // Like a signal, it needs a turn of the real event loop.
+  const stop = new Promise((_, reject) => setImmediate(() => reject(new Error('interrupted'))));
+  stop.catch(() => {});
+  await expect(STUDIES.get('modes').run({ ...OPTIONS, only: ['10'], stop })).rejects.toThrow('interrupted');
+  expect(fail).toHaveBeenCalledOnce();
 });
