@@ -3,6 +3,7 @@ import type { Generator } from '../generator/generator.ts';
 import type { Counts } from '../generator/traffic.ts';
 import { shapesLinks, type Variant } from '../scenario/scenario.ts';
 import type { Stage, Target } from '../targets/target.ts';
+import { unlessStopped } from '../wait.ts';
 import { LEAST_LEVEL_MS, Meter } from './meter.ts';
 import { effectsOf, figuresOf, problemsOf, type RunResult } from './result.ts';
 import { Timeline } from './timeline.ts';
@@ -59,9 +60,7 @@ class Run {
     const sent = await this.play([...brokers, ...generators]).finally(() => timeline.stop());
     const arrivedAfterMending = await this.drain();
     await this.asking;
-    const crashed = [...stage.machines].filter(
-      ([broker, machine]) => 'pid' in machine && machine.pid === undefined && !timeline.down.has(broker),
-    );
+    timeline.noteCrashes();
 
     const outcomes = await this.all((generator) => generator.close());
     const results = new Map(outcomes.flatMap(({ flows }) => flows.map((flow) => [flow.name, flow] as const)));
@@ -74,7 +73,6 @@ class Run {
       problems: [
         ...flows.flatMap((flow) => problemsOf(flow, timeline.struck, stage.keepsClients)),
         ...timeline.problems,
-        ...crashed.map(([broker]) => `broker ${broker} ended by itself: --verbose shows its log`),
       ],
       flows,
       faults: timeline.struck,
@@ -196,10 +194,10 @@ export async function runVariant(
   observer.event(
     `starting ${variant.layout.brokers.length === 1 ? 'a broker' : `${variant.layout.brokers.length} brokers`}`,
   );
-  const stage = await Promise.race([target.start(variant), ...(stop ? [stop] : [])]);
+  const stage = await unlessStopped(target.start(variant), stop);
   try {
     const work = new Run(variant, stage, observer).perform(target.name);
-    return await Promise.race([stage.drive?.(work) ?? work, ...(stop ? [stop] : [])]);
+    return await unlessStopped(stage.drive?.(work) ?? work, stop);
   } finally {
     await stage.close();
   }

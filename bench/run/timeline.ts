@@ -18,7 +18,7 @@ export class Timeline {
   readonly struck: Struck[] = [];
   readonly problems: string[] = [];
   /** The brokers that should not be running. */
-  readonly down = new Set<string>();
+  private readonly down = new Set<string>();
   private readonly frozen = new Set<string>();
   /** The faults of links that are in force. A later one overrides an earlier one. */
   private readonly active = new Set<Fault>();
@@ -60,6 +60,17 @@ export class Timeline {
     this.active.clear();
     for (const broker of this.stage.machines.keys()) this.revive(broker);
     await Promise.all(this.busy.values());
+  }
+
+  /** For the end of the run. */
+  noteCrashes(): void {
+    for (const [broker, machine] of this.stage.machines)
+      if (!this.down.has(broker)) this.expectRunning(broker, machine);
+  }
+
+  private expectRunning(broker: string, machine: Machine): void {
+    if ('pid' in machine && machine.pid === undefined)
+      this.problems.push(`broker ${broker} ended by itself: --verbose shows its log`);
   }
 
   private at(atMs: number, run: () => void): void {
@@ -112,9 +123,12 @@ export class Timeline {
       this.frozen.add(broker);
       return this.act(broker, (machine) => machine.freeze());
     }
+    const wasUp = !this.down.has(broker);
     this.down.add(broker);
     this.frozen.delete(broker);
     this.act(broker, async (machine) => {
+      // The start at the fault's end would hide it.
+      if (wasUp) this.expectRunning(broker, machine);
       if (kind === 'stop') machine.thaw();
       await (kind === 'stop' ? machine.terminate() : machine.kill());
       if (kind === 'wipe') await machine.wipe?.();
