@@ -7,7 +7,7 @@ import { createServer, type Server } from 'node:net';
 const FIRST_PORT = 21_000;
 const PAIRS = 2000;
 
-export interface Reservation {
+export interface ReservedPorts {
   readonly ports: readonly number[];
   readonly release: () => void;
 }
@@ -21,7 +21,7 @@ function tryListening(port: number): Promise<Server | undefined> {
 }
 
 /** Free ports that no other caller gets, in any process: an odd port belongs to whoever listens on the one before. */
-export async function reservePorts(count: number): Promise<Reservation> {
+export async function reservePorts(count: number): Promise<ReservedPorts> {
   const ports: number[] = [];
   const guards: Server[] = [];
   const release = (): void => {

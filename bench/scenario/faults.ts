@@ -62,7 +62,7 @@ export function readFault(section: Section, layout: Layout, durationMs: number):
   return { atMs, kind, ...aimed, change, forMs, everyMs };
 }
 
-/** A timeline that follows from the seed. No broker or link has two faults at once. */
+/** A timeline that follows from the seed. Faults that overlap are aimed at different brokers. */
 export function readRandomFaults(
   section: Section,
   layout: Layout,

@@ -1,4 +1,4 @@
-import { seededRandom } from '../../runtime/index.ts';
+import { messageOf, seededRandom } from '../../runtime/index.ts';
 import { Audit } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
@@ -140,7 +140,7 @@ export async function simulate(seed: number, trace?: Trace, hasContracts = false
   } catch (error) {
     const replay = `npm run simulate -- ${hasContracts ? '--contracts ' : ''}--seed ${seed}`;
     const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
-    throw new Error(`${where}: ${error instanceof Error ? error.message : String(error)}`, { cause: error });
+    throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
   }
   const deliveries = Array.from(audit.fates.values()).reduce((sum, fate) => sum + fate.deliveries, 0);
   return { published: audit.fates.size, deliveries, recoveries, virtualMs: world.nowMs };

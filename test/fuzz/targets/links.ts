@@ -9,7 +9,7 @@ import { Message, NO_TTL } from '../../../broker/model/index.ts';
 import { Lineup } from '../../../broker/qos/index.ts';
 import { messageCodec as reservationCodec } from '../../../broker/qos/messages.ts';
 import { messageCodec as recoveryCodec } from '../../../recovery/messages.ts';
-import { DecodeError, Reader, schema, Writer } from '../../../runtime/index.ts';
+import { DecodeError, Reader, schema, silentLog, Writer } from '../../../runtime/index.ts';
 import { Channel } from '../../../topology/channel.ts';
 import { Unframer, writeFrame } from '../../../topology/framing.ts';
 import { Service } from '../../../topology/index.ts';
@@ -63,15 +63,9 @@ function install(world: World, tap: Tap) {
 const onData = Object.getOwnPropertyDescriptor(Channel.prototype, 'onData')!.value;
 
 /** Three brokers declare, publish, consume and reserve, and one is killed and comes back. */
-async function story(seed: number, tap: Tap, onError: (text: string, fields) => void) {
+async function story(seed: number, tap: Tap) {
   const world = new World(seed, { brokers: 3, mode: seed % 2 ? 'proposer' : 'landmark' });
-  const quiet = () => {};
-  world.logFor = () => ({
-    debug: quiet,
-    info: quiet,
-    warn: quiet,
-    error: (fields, text) => onError(text, fields),
-  });
+  world.logFor = () => silentLog;
   install(world, tap);
   const sink = {
     credit: () => 2,
@@ -96,7 +90,9 @@ async function story(seed: number, tap: Tap, onError: (text: string, fields) => 
       () => door.purge(),
       () => door.status(),
     ];
-    world.pick<() => Promise<unknown>>(acts)().catch(quiet);
+    world
+      .pick<() => Promise<unknown>>(acts)()
+      .catch(() => {});
   }
   return world;
 }
@@ -136,7 +132,7 @@ export async function linkFrames(): Promise<Round> {
     heard.get(service)?.set(`${frame[0]} ${frame.length}`, Buffer.from(frame));
     return frame;
   };
-  await story(1, note, () => {});
+  await story(1, note);
   const kinds = Array.from(heard, ([service, frames]) => ({
     read: READERS.get(service)!,
     samples: [...frames.values()],
@@ -158,5 +154,5 @@ export const members: Round = async (random, tally) => {
     tally(attempt(() => READERS.get(service)!(new Reader(bytes)), DecodeError));
     return bytes;
   };
-  await story(random.below(2 ** 32), change, () => {});
+  await story(random.below(2 ** 32), change);
 };
