@@ -2,7 +2,7 @@ import { SetupError } from '../../runtime/index.ts';
 import { durationNamed } from '../settings/index.ts';
 import { path, type RemoteFlags, remoteOf } from './command.ts';
 import { counted, jsonText, show, table, tell } from './output.ts';
-import { complain, say } from './terminal.ts';
+import { complain, say, written } from './terminal.ts';
 
 export interface SpaceFlags extends RemoteFlags {
   readonly vhost?: string;
@@ -113,7 +113,7 @@ export async function search(
   return tuple === null ? NO_MATCH : 0;
 }
 
-/** Runs until the process is ended. */
+/** Runs until the process is ended, or its output has no reader. */
 export async function watch(name: string, template: string | undefined, flags: SpaceFlags): Promise<never> {
   const filter = { template: json('template', template), on: flags.on };
   const call = await spaceAt(name, flags);
@@ -121,8 +121,8 @@ export async function watch(name: string, template: string | undefined, flags: S
   if (process.stderr.isTTY) process.stderr.write('Watching, until Ctrl-C.\n');
   for (;;) {
     page = await call('events', { ...filter, cursor: page.cursor, waitMs: ROUND_MS });
-    if (page.missed) say(flags.json ? jsonText({ type: 'missed' }) : 'missed');
+    if (page.missed) await written(`${flags.json ? jsonText({ type: 'missed' }) : 'missed'}\n`);
     for (const event of page.events ?? [])
-      say(flags.json ? jsonText(event) : `${event.type} ${jsonText(event.tuple)}`);
+      await written(flags.json ? `${jsonText(event)}\n` : `${event.type} ${jsonText(event.tuple)}\n`);
   }
 }

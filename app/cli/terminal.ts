@@ -1,4 +1,5 @@
 import { styleText } from 'node:util';
+import { messageOf, SetupError } from '../../runtime/index.ts';
 
 /** Colours only a terminal, and heeds NO_COLOR. */
 export function paint(style: Parameters<typeof styleText>[0], text: string): string {
@@ -15,6 +16,15 @@ export function printable(text: string): string {
 
 export function say(line = ''): void {
   process.stdout.write(`${line}\n`);
+}
+
+/** For output without an end: it waits for the reader, and rejects once that has gone. */
+export function written(line: string | Buffer): Promise<void> {
+  return new Promise((resolve, reject) => {
+    process.stdout.write(line, (error) =>
+      error ? reject(new SetupError(`can't write the output (${messageOf(error)})`)) : resolve(),
+    );
+  });
 }
 
 export function complain(problem: string): void {

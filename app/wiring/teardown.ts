@@ -1,18 +1,18 @@
-import type { Log } from '../../runtime/index.ts';
+import { type Log, realClock, type Timer } from '../../runtime/index.ts';
 
 /** No part that hangs, on a dead disk say, may keep the others open. */
 const STEP_PATIENCE_MS = 10_000;
 
 /** Waits for the work, but no longer than that. Says whether it finished. */
 export async function within(patienceMs: number, work: unknown): Promise<boolean> {
-  let timer: NodeJS.Timeout | undefined;
+  let timer: Timer | undefined;
   const late = new Promise<boolean>((resolve) => {
-    timer = setTimeout(resolve, patienceMs, false);
+    timer = realClock.after(patienceMs, () => resolve(false));
   });
   try {
     return await Promise.race([Promise.resolve(work).then(() => true), late]);
   } finally {
-    clearTimeout(timer);
+    timer?.cancel();
   }
 }
 

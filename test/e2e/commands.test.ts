@@ -1,11 +1,13 @@
 /** The operator's commands, run as programs against brokers in this process. */
 import { execFile } from 'node:child_process';
+import { once } from 'node:events';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { apiOf, confirmChannel, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
+import { oigy, PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
 
 let a;
 let b;
@@ -59,6 +61,42 @@ test('lines are published, looked at, moved and consumed, and a count takes no m
     stdout: '',
     stderr: 'oigy: got 0 messages of 1\n',
   });
+});
+
+const begin = (words) => oigy(words.split(' '), { OIGY_HTTP: new URL(a.httpUrl).host });
+
+test('a reader that pauses, as a pager does, gets all of the output', async () => {
+  const body = 'x'.repeat(2_000_000);
+  await output('queues declare large');
+  await output('publish large', { input: body });
+  const { child, ended } = begin('queues peek large --json');
+  await once(child.stdout, 'data');
+  child.stdout.pause();
+  // Longer than a broker waits for the reader of its log.
+  await sleep(2500);
+  child.stdout.resume();
+  const { status, stdout } = await ended;
+  expect([status, JSON.parse(stdout)[0].payload.length]).toEqual([0, body.length]);
+  await output('queues delete large --force');
+});
+
+test('a watch ends once its reader has gone', async () => {
+  const write = () => apiOf(a).post('spaces/watched/write', { tuple: ['job'] });
+  await write();
+  const { child, ended } = begin('spaces watch watched');
+  child.stdout.destroy();
+  await expect.poll(() => write().then(() => child.exitCode)).not.toBeNull();
+  expect(await ended).toMatchObject(failure("can't write the output"));
+  await output('queues delete watched --force');
+});
+
+test("a wait beyond the range of Node's timers doesn't end at once", async () => {
+  await output('queues declare rare');
+  const { ended } = begin('consume rare --count 1 --wait 30d');
+  await expect.poll(async () => (await apiOf(a).get('queues/%2F/rare')).consumers).toBe(1);
+  await output('publish rare news');
+  expect(await ended).toEqual({ status: 0, stdout: 'news\n', stderr: '' });
+  await output('queues delete rare --force');
 });
 
 test('a client shows in the listings of another broker, which can close it', async () => {

@@ -1,9 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import type { Channel, ConsumeMessage } from 'amqplib';
-import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { realClock, SetupError } from '../../../runtime/index.ts';
 import { durationNamed } from '../../settings/index.ts';
 import { counted, jsonText } from '../output.ts';
-import { complain, interrupted, printable } from '../terminal.ts';
+import { complain, interrupted, printable, written } from '../terminal.ts';
 import { type AmqpFlags, overAmqp } from './amqp.ts';
 import { AMISS, tableFrom } from './flags.ts';
 
@@ -40,14 +40,6 @@ function lineOf(message: ConsumeMessage, flags: ConsumeFlags): string | Buffer {
   if (flags.json) return `${jsonText(jsonOf(message))}\n`;
   if (!process.stdout.isTTY) return Buffer.concat([message.content, Buffer.from('\n')]);
   return `${message.content.toString().split(/\r?\n/).map(printable).join('\n')}\n`;
-}
-
-function written(line: string | Buffer): Promise<void> {
-  return new Promise((resolve, reject) => {
-    process.stdout.write(line, (error) =>
-      error ? reject(new SetupError(`can't write the output (${messageOf(error)})`)) : resolve(),
-    );
-  });
 }
 
 async function temporaryQueue(
@@ -88,11 +80,11 @@ async function print(
       const message = arrived.shift();
       if (message === null) throw new SetupError(`${queue} was deleted, or may no longer be read`);
       if (message === undefined) {
-        const timer = waitMs === undefined ? undefined : setTimeout(stop, waitMs);
+        const timer = waitMs === undefined ? undefined : realClock.after(waitMs, stop);
         await new Promise<void>((resolve) => {
           wake = resolve;
         });
-        clearTimeout(timer);
+        timer?.cancel();
         continue;
       }
       await written(lineOf(message, flags));
