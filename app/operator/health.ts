@@ -43,14 +43,13 @@ export function queuesAtRisk({ topology, federation }: Sources): { down: number;
 }
 
 export function healthOf(sources: Sources): Health {
-  const { disk, memory } = sources.alarm.readings;
+  const { disk, memory } = sources.alarm.isShortOf;
   const { down, short } = queuesAtRisk(sources);
   const reasons = membership(sources);
   if (down > 0) reasons.push({ kind: 'queues_down', detail: `${queues(down)} no home in reach` });
   if (short > 0) reasons.push({ kind: 'too_few_copies', detail: `${queues(short)} too few copies` });
-  if (disk && disk.roomBytes < 0)
-    reasons.push({ kind: 'low_disk', detail: 'this broker is low on disk, and blocks publishers' });
-  if (memory && memory.roomBytes < 0)
+  if (disk) reasons.push({ kind: 'low_disk', detail: 'this broker is low on disk, and blocks publishers' });
+  if (memory)
     reasons.push({ kind: 'low_memory', detail: 'this broker is low on memory, and blocks publishers' });
   if (sources.topology.self.draining)
     reasons.push({ kind: 'draining', detail: 'this broker takes no queues from others until it restarts' });

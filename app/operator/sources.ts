@@ -36,6 +36,7 @@ export interface Sources {
   readonly bridges: BridgeRunner;
   readonly alarm: Alarm & {
     readonly readings: { readonly disk?: Reading | undefined; readonly memory?: Reading };
+    readonly isShortOf: { readonly disk: boolean; readonly memory: boolean };
   };
   readonly listeners: readonly Listener[];
   readonly version: string;

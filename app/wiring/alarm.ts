@@ -19,6 +19,8 @@ export class ResourceAlarm implements Alarm {
   reason: string | undefined = undefined;
   /** As of the last look. */
   readings: { readonly disk?: Reading | undefined; readonly memory?: Reading } = {};
+  /** What publishers are blocked for. The disk may be short although its reading has room. */
+  isShortOf = { disk: false, memory: false };
   readonly changed = new Signal();
   private readonly memory: MemoryGauge;
   private timer: Timer | undefined = undefined;
@@ -56,8 +58,8 @@ export class ResourceAlarm implements Alarm {
   }
 
   private judge(disk: Reading | undefined, memory: Reading): void {
-    const isShort = { disk: this.store.full || (disk?.roomBytes ?? 0) < 0, memory: memory.roomBytes < 0 };
-    const short = Object.entries(isShort).filter(([, is]) => is);
+    this.isShortOf = { disk: this.store.full || (disk?.roomBytes ?? 0) < 0, memory: memory.roomBytes < 0 };
+    const short = Object.entries(this.isShortOf).filter(([, is]) => is);
     const reason = short.length === 0 ? undefined : `low on ${short.map(([name]) => name).join(' & ')}`;
     if (reason === this.reason) return;
     this.reason = reason;

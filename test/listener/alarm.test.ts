@@ -12,6 +12,7 @@ import { startScriptedBroker } from '../amqp091/scripted-broker.ts';
 import { bare, declare, openChannel, publish, RawClient } from '../amqp091/raw-client.ts';
 import { connectRhea, newName, openReceiver, openSender } from '../broker/amqp10/clients.ts';
 import { encode, kindOf, RawClient as RawClient10 } from '../broker/amqp10/raw-client.ts';
+import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { connectAmqplib } from './clients.ts';
 
@@ -187,6 +188,20 @@ test('a publisher on another broker is held up by the queues of this one, and by
   await free();
   await there.channel.waitForConfirms();
   expect([await depth(there, queue), there.events]).toEqual([2, []]);
+});
+
+test('a store that is full with room on its disk, as under a quota, shows in the health and the metrics', async () => {
+  onTestFinished(() => void vi.restoreAllMocks());
+  const looks = vi.spyOn(ResourceAlarm.prototype, 'watch').mock.contexts;
+  const alarmOfB = () => looks.find(({ settings }) => settings.name === 'b');
+  await expect.poll(alarmOfB).toBeDefined();
+  const full = vi.spyOn(alarmOfB().store, 'full', 'get').mockReturnValue(true);
+  const api = apiOf(b);
+  await expect.poll(() => api.get('health')).toMatchObject({ reasons: [{ kind: 'low_disk' }] });
+  expect(await api.get('nodes/b')).toMatchObject({ disk_free: 1e9, disk_free_alarm: true, mem_alarm: false });
+  expect(await api.get('/metrics')).toContain('\noigy_alarm{resource="disk"} 1\n');
+  full.mockRestore();
+  await expect.poll(() => api.get('health')).toEqual({ status: 'ok' });
 });
 
 test("a share of memory is a share of the control group's limit, and of disk a share of its size", async () => {
