@@ -5,7 +5,8 @@ import type { Parts } from './parts.ts';
 import type { Reply } from './route.ts';
 
 type Labels = Readonly<Record<string, string>>;
-type Values = number | null | undefined | readonly (readonly [Labels, number])[];
+type Series = readonly [Labels, number];
+type Values = number | null | undefined | readonly Series[];
 /** A name that ends in `_total` is a counter's. */
 type Metrics = Readonly<Record<string, readonly [help: string, values: Values]>>;
 
@@ -169,6 +170,15 @@ function bridgeMetrics({ operator }: Parts): Metrics {
   };
 }
 
+function highestOfEach(series: readonly Series[]): Iterable<Series> {
+  const highest = new Map<string, Series>();
+  for (const each of series) {
+    const key = JSON.stringify(each[0]);
+    if (each[1] > (highest.get(key)?.[1] ?? -Infinity)) highest.set(key, each);
+  }
+  return highest.values();
+}
+
 export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
   const registry = new Registry();
   const metrics = {
@@ -184,7 +194,9 @@ export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
     if (series[0] === undefined) continue;
     const options = { name, help, labelNames: Object.keys(series[0][0]), registers: [registry] };
     const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
-    for (const [labels, value] of series) metric.inc(labels, value);
+    // A consumer tag is unique only on its channel, so labels may repeat. Counts add up then, but latencies don't.
+    if (metric instanceof Counter) for (const [labels, value] of series) metric.inc(labels, value);
+    else for (const [labels, value] of highestOfEach(series)) metric.set(labels, value);
   }
   return { status: 200, raw: await registry.metrics(), headers: { 'content-type': registry.contentType } };
 }

@@ -75,6 +75,26 @@ test("a subscription's figures are among its own broker's metrics", async () => 
   expect(await api.get('/metrics')).toContain('\noigy_subscriptions{state="admitted"} 0\n');
 });
 
+test('subscriptions with one tag share their series: the sum of their counts, and the worse latency', async () => {
+  const options = { consumerTag: 'same', noAck: true, arguments: { 'x-qos-deadline': 600_000 } };
+  const channels = [await confirmChannel(b.amqpUrl), await confirmChannel(b.amqpUrl)];
+  await channels[0].assertQueue('shared');
+  for (const channel of channels) await channel.consume('shared', () => {}, options);
+  const rows = async () => (await api.get('subscriptions')).filter(({ queue }) => queue === 'shared');
+  let sent = 0;
+  await expect
+    .poll(async () => {
+      await fill(channels[0], 'shared', [String(sent++)]);
+      return (await rows()).filter(({ latency_ms }) => latency_ms.p99 > 0).length;
+    })
+    .toBe(2);
+  const labels = '{vhost="/",queue="shared",consumer_tag="same"}';
+  const metrics = () => apiOf(b).get('/metrics');
+  await expect.poll(metrics).toContain(`\noigy_subscription_delivered_total${labels} ${sent}\n`);
+  const worstMs = Math.max(...(await rows()).map(({ latency_ms }) => latency_ms.p99));
+  expect(await metrics()).toContain(`\noigy_subscription_latency_p99_seconds${labels} ${worstMs / 1000}\n`);
+});
+
 test("retained messages are no queue's, and count in no total", async () => {
   const before = (await api.get('overview')).queue_totals;
   await api.put('exchanges/%2F/retaining', { type: 'topic', arguments: { 'x-retain': 5 } });
