@@ -28,6 +28,14 @@ function parsed(body: string): Answer | undefined {
   }
 }
 
+function loginIn({ username, password }: URL): string {
+  try {
+    return username === '' ? 'guest:guest' : decodeURIComponent(`${username}:${password}`);
+  } catch {
+    throw new SpaceError('bad_request', "url's login has a % that encodes nothing: write it as %25");
+  }
+}
+
 /** One space at one broker's HTTP API. */
 export class Endpoint {
   /** Whether a request may ever have got there. */
@@ -44,9 +52,8 @@ export class Endpoint {
         "url must be that of a broker's HTTP API, such as http://127.0.0.1:15672",
       );
     this.url = new URL(url);
-    const { username, password, protocol, pathname } = this.url;
-    this.auth =
-      username === '' ? 'guest:guest' : `${decodeURIComponent(username)}:${decodeURIComponent(password)}`;
+    const { protocol, pathname } = this.url;
+    this.auth = loginIn(this.url);
     const keeping = { keepAlive: true, timeout: IDLE_MS };
     this.agent = protocol === 'https:' ? new https.Agent({ ...keeping, ca }) : new http.Agent(keeping);
     const start = `${pathname.replace(/\/$/, '')}/api/spaces/${encodeURIComponent(space)}`;

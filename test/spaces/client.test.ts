@@ -148,3 +148,9 @@ test('the command line', async () => {
     expect.stringMatching(new RegExp(`${name} +1 +b`)),
   ]);
 });
+
+test('a password that is not percent-encoded is refused, saying how to write it', () => {
+  expect(() => openSpace('jobs', { url: 'http://ada:100%@127.0.0.1:15672' })).toThrow(
+    expect.objectContaining({ code: 'bad_request', message: expect.stringContaining('%25') }),
+  );
+});
