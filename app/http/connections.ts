@@ -42,7 +42,8 @@ export class Connections {
     this.addresses.set(socket, address);
     this.counts.set(address, count() + 1);
     this.idle.enter(socket);
-    socket.on('close', () => this.release(socket));
+    // Each request that waits listens for the close too, and Node would warn of a leak at ten.
+    socket.setMaxListeners(2 * MOST_PIPELINED).on('close', () => this.release(socket));
   }
 
   has(socket: Socket): boolean {

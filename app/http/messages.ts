@@ -4,7 +4,7 @@ import { Samples } from '../operator/index.ts';
 import { messageIn, messageRow } from './message-json.ts';
 import type { Parts } from './parts.ts';
 import { type Call, HttpError, ok, type Route, textField } from './route.ts';
-import { asClient, exchangeNamed, queueAt } from './scope.ts';
+import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
 const CONFIRM_PATIENCE_MS = 30_000;
 const MOST_MESSAGES = 1000;
@@ -15,26 +15,31 @@ const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false
 /** Resolves with whether a queue took it, once it is confirmed. */
 async function publish({ operator }: Parts, client: Client, message: Message): Promise<boolean> {
   const { runtime, alarm } = operator.sources;
-  for (;;) {
-    if (alarm.reason !== undefined)
-      throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
-    let settled = (_stored: boolean | undefined): void => {};
-    const outcome = new Promise<boolean | undefined>((resolve) => {
-      settled = resolve;
-    });
-    const result = client.publish(message, { settled });
-    if (result === 'unroutable') return false;
-    if (result instanceof Promise) {
+  let settled = (_stored: boolean | undefined): void => {};
+  const outcome = new Promise<boolean | undefined>((resolve) => {
+    settled = resolve;
+  });
+  const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
+    // If it still waits for room in a stuck queue, its next try throws.
+    client.abandon();
+    settled(undefined);
+  });
+  try {
+    for (;;) {
+      if (alarm.reason !== undefined)
+        throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
+      const result = client.publish(message, { settled });
+      if (result === 'unroutable') return false;
+      if (!(result instanceof Promise)) break;
       await result;
-      continue;
     }
-    const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => settled(undefined));
     const stored = await outcome;
-    timer.cancel();
     if (stored === undefined)
       throw new HttpError(503, 'the message was not confirmed in time: it may still arrive');
     if (!stored) throw new HttpError(400, 'a queue refused the message: it is full, or was just deleted');
     return true;
+  } finally {
+    timer.cancel();
   }
 }
 
@@ -98,7 +103,9 @@ export function messageRoutes(parts: Parts): Route[] {
   const send: Route['handle'] = async (call, vhost, exchange) => {
     const message = messageIn(call, exchangeNamed(exchange));
     return ok({
-      routed: await asClient(parts, call.user, vhost, (client) => publish(parts, client, message)),
+      routed: await asWaitingClient(parts, call, vhost, 'abandon', (client) =>
+        publish(parts, client, message),
+      ),
     });
   };
   return [

@@ -1,7 +1,7 @@
 /** The vhosts, queues and exchanges that a path names, as far as its user may know of them. */
 import type { Client, ExchangeListing, QueueRecord, User } from '../../broker/index.ts';
 import type { Parts } from './parts.ts';
-import { found } from './route.ts';
+import { type Call, found } from './route.ts';
 
 /** The default exchange has no name, so paths call it this. */
 export function exchangeNamed(segment: string): string {
@@ -39,4 +39,24 @@ export async function asClient<Result>(
   } finally {
     client.close();
   }
+}
+
+/** For what may wait long. `atHangUp` names the client's method that ends the wait. */
+export function asWaitingClient<Result>(
+  parts: Parts,
+  { user, socket }: Call,
+  vhost: string,
+  atHangUp: 'close' | 'abandon',
+  act: (client: Client) => Promise<Result>,
+): Promise<Result> {
+  return asClient(parts, user, vhost, async (client) => {
+    const end = (): void => client[atHangUp]();
+    if (socket?.destroyed) end();
+    socket?.on('close', end);
+    try {
+      return await act(client);
+    } finally {
+      socket?.off('close', end);
+    }
+  });
 }

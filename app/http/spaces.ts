@@ -2,7 +2,7 @@
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, ok, type Reply, type Route } from './route.ts';
-import { asClient } from './scope.ts';
+import { asWaitingClient } from './scope.ts';
 
 const STATUSES = {
   bad_request: 400,
@@ -33,23 +33,12 @@ async function list({ core, operator, topology }: Parts, { user, query }: Call):
   return ok(rows.sort(byFields('vhost', 'name')));
 }
 
-function operate(
-  parts: Parts,
-  { user, query, body, socket }: Call,
-  name: string,
-  op: string,
-): Promise<Reply> {
-  return asClient(parts, user, query.get('vhost') ?? '/', async (client) => {
-    const close = (): void => client.close();
-    if (socket?.destroyed) close();
-    socket?.on('close', close);
-    try {
-      const reply = await client.callSpace(name, op, body);
-      return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
-    } finally {
-      socket?.off('close', close);
-    }
-  });
+async function operate(parts: Parts, call: Call, name: string, op: string): Promise<Reply> {
+  const vhost = call.query.get('vhost') ?? '/';
+  const reply = await asWaitingClient(parts, call, vhost, 'close', (client) =>
+    client.callSpace(name, op, call.body),
+  );
+  return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
 }
 
 export function spaceRoutes(parts: Parts): Route[] {
