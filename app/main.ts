@@ -1,19 +1,26 @@
 #!/usr/bin/env node
 import { fileURLToPath } from 'node:url';
 import { run } from './cli/program.ts';
+import { complain, failureToSay } from './cli/terminal.ts';
 
 const LAST_LOG_LINES_MS = 2000;
 const RUNS_A_BROKER = ['start', 'join'];
 
-const outputs = [process.stdout, process.stderr];
+const flushed = (output: NodeJS.WriteStream): Promise<unknown> =>
+  new Promise((resolve) => output.write('', resolve));
+
 // A reader that went away is no reason for a broker to stop.
-for (const output of outputs) output.on('error', () => undefined);
+for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
 
 const words = process.argv.slice(2);
 const status = await run(words, fileURLToPath(import.meta.url));
 
 // A broker must stop even if nobody reads its log. Any other command's output is its result, however slow the reader.
-if (RUNS_A_BROKER.includes(words[0] ?? '')) setTimeout(() => process.exit(status), LAST_LOG_LINES_MS);
-await Promise.all(outputs.map((output) => new Promise((resolve) => output.write('', resolve))));
+const isBroker = RUNS_A_BROKER.includes(words[0] ?? '');
+if (isBroker) setTimeout(() => process.exit(status), LAST_LOG_LINES_MS);
+await flushed(process.stdout);
+const failure = isBroker || status === 1 ? undefined : failureToSay();
+if (failure !== undefined) complain(failure.message);
+await flushed(process.stderr);
 // Libraries' timers would keep the process a while.
-process.exit(status);
+process.exit(failure === undefined ? status : 1);

@@ -1,3 +1,4 @@
+import { fstatSync, writeFileSync } from 'node:fs';
 import { styleText } from 'node:util';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 
@@ -14,16 +15,39 @@ export function printable(text: string): string {
   );
 }
 
+const STDOUT = 1;
+let isToFile: boolean | undefined;
+let firstFailure: SetupError | undefined;
+
+function print(text: string | Buffer, done: (error?: unknown) => void): void {
+  if (!(isToFile ??= fstatSync(STDOUT).isFile())) return void process.stdout.write(text, done);
+  // Node's stream would take it for a success when a full disk cuts a write short.
+  try {
+    writeFileSync(STDOUT, text);
+  } catch (error) {
+    return done(error);
+  }
+  done();
+}
+
+const unwritten = (error: unknown): SetupError =>
+  new SetupError(`can't write the output (${messageOf(error)})`);
+
 export function say(line = ''): void {
-  process.stdout.write(`${line}\n`);
+  print(`${line}\n`, (error) => {
+    if (error && isToFile) firstFailure ??= unwritten(error);
+  });
+}
+
+/** Why a file lacks something that was said. A pipe's reader may go once it has had enough. */
+export function failureToSay(): SetupError | undefined {
+  return firstFailure;
 }
 
 /** For output without an end: it waits for the reader, and rejects once that has gone. */
 export function written(line: string | Buffer): Promise<void> {
   return new Promise((resolve, reject) => {
-    process.stdout.write(line, (error) =>
-      error ? reject(new SetupError(`can't write the output (${messageOf(error)})`)) : resolve(),
-    );
+    print(line, (error) => (error ? reject(unwritten(error)) : resolve()));
   });
 }
 

@@ -7,7 +7,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { apiOf, confirmChannel, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { oigy, PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
+import { launch, oigy, PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
 
 let a;
 let b;
@@ -78,6 +78,28 @@ test('a reader that pauses, as a pager does, gets all of the output', async () =
   const { status, stdout } = await ended;
   expect([status, JSON.parse(stdout)[0].payload.length]).toEqual([0, body.length]);
   await output('queues delete large --force');
+});
+
+test('output that a full file cuts short fails its command, and the message stays in its queue', async () => {
+  const toSmallFile = (words) =>
+    launch(['sh', '-c', `ulimit -f 1 && exec "$0" "$1" ${words} > output`, process.execPath, PROGRAM], {
+      OIGY_HTTP: new URL(a.httpUrl).host,
+    }).ended;
+  await apiOf(a).put('queues/%2F/kept', {});
+  await apiOf(a).post('exchanges/%2F/amq.default/publish', {
+    routing_key: 'kept',
+    payload: 'x'.repeat(5000),
+  });
+  expect(await toSmallFile('queues peek kept --json')).toMatchObject(failure("can't write the output"));
+  expect(await toSmallFile('consume kept --count 1')).toMatchObject(failure("can't write the output"));
+  await expect.poll(() => apiOf(a).get('queues/%2F/kept')).toMatchObject({ messages_ready: 1 });
+  await apiOf(a).delete('queues/%2F/kept');
+});
+
+test('a reader that has had enough of a listing is no failure', async () => {
+  const { child, ended } = begin('exchanges');
+  child.stdout.destroy();
+  expect(await ended).toMatchObject({ status: 0, stderr: '' });
 });
 
 test('a watch ends once its reader has gone', async () => {
