@@ -1,5 +1,6 @@
 import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
+import { inspect } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
 import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
@@ -177,13 +178,22 @@ function defaults(): Settings {
   };
 }
 
+/** A program can give values that have no JSON. */
+function written(value: unknown): string {
+  try {
+    return JSON.stringify(value) ?? inspect(value);
+  } catch {
+    return inspect(value, { breakLength: Infinity });
+  }
+}
+
 function parse({ name, value, source, directory = '.' }: Given): unknown {
   try {
     return PARSERS[name](value, directory);
   } catch (error) {
     if (!(error instanceof BadValue)) throw error;
     const single = Array.isArray(value) && value.length === 1 ? value[0] : value;
-    const shown = SECRETS.includes(name) ? '' : ` ${JSON.stringify(single).slice(0, 200)}`;
+    const shown = SECRETS.includes(name) ? '' : ` ${written(single).slice(0, 200)}`;
     throw new SetupError(`${source}${shown} ${error.message}`);
   }
 }

@@ -3,7 +3,12 @@ import { homedir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { formatAddress, loadSettings, misspeltVariables } from '../../app/settings/index.ts';
+import {
+  formatAddress,
+  loadSettings,
+  misspeltVariables,
+  settingsFromOptions,
+} from '../../app/settings/index.ts';
 import { reachableAt } from '../../app/wiring/ports.ts';
 import { SetupError } from '../../runtime/index.ts';
 import { temporaryDirectory } from '../support/program.ts';
@@ -119,6 +124,13 @@ test.each(['key = "hunter2"', 'password = hunter2', 'password = ["hunter2"]'])(
 test('a misspelt variable is noticed, and those of other programs are not', () => {
   const environment = { OIGY_LISEN: '1', OIGY_LOG_LEVEL: 'warn', OIGY_CONFIG: 'x', OIGY_SERVICE_HOST: 'x' };
   expect(misspeltVariables(environment)).toEqual([{ variable: 'OIGY_LISEN', meant: 'OIGY_LISTEN' }]);
+});
+
+test.each([
+  [{ join: [undefined] }, 'join undefined is not text'],
+  [{ proposers: 3n }, 'proposers 3n is not text'],
+])("a program's value that has no JSON is named too: %o", (options, reason) => {
+  expect(() => settingsFromOptions(options)).toThrow(reason);
 });
 
 test('listeners may share a port only on different addresses', async () => {
