@@ -34,7 +34,7 @@ export interface Definition extends Terms {
   readonly formerBindings?: readonly { readonly exchange: string; readonly key: string }[];
 }
 
-function refuse(reason: string): never {
+export function refuse(reason: string): never {
   throw new BrokerError('PRECONDITION_FAILED', reason);
 }
 

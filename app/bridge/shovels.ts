@@ -1,14 +1,10 @@
 /** RabbitMQ's dynamic shovels, where they mean what a bridge does. */
-import { BrokerError } from '../../broker/index.ts';
+import { refuse } from './definition.ts';
 
 /** Settings that only tune, or that a bridge has anyway. */
 const IGNORED =
   /^(ack-mode|reconnect-delay|(dest-)?add-(forward|timestamp)-headers?|(src-)?prefetch-count|(src|dest)-predeclared)$/;
 const KNOWN = /^(src|dest)-(uri|protocol|queue|exchange|exchange-key|address)$/;
-
-function refuse(reason: string): never {
-  throw new BrokerError('PRECONDITION_FAILED', reason);
-}
 
 function endOf(shovel: Readonly<Record<string, unknown>>, side: 'src' | 'dest', vhost: string): object {
   const [uri] = [shovel[`${side}-uri`]].flat();

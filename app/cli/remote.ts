@@ -2,7 +2,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { type Address, formatAddress, isWildcard, LOOPBACK, type Settings } from '../settings/index.ts';
+import { type Address, dialled, formatAddress, type Settings } from '../settings/index.ts';
 
 const PATIENCE_MS = 90_000;
 
@@ -33,8 +33,7 @@ export class Remote {
   private readonly flag: string;
 
   constructor(readonly settings: Settings) {
-    const { host, port } = settings.https ?? settings.http;
-    this.target = { host: isWildcard(host) ? LOOPBACK : host, port };
+    this.target = dialled(settings.https ?? settings.http);
     this.address = formatAddress(this.target);
     this.flag = settings.https === undefined ? '--http' : '--https';
   }

@@ -52,7 +52,7 @@ function json(what: string, text: string | undefined): unknown {
 
 function optionsOf({ ttl, limit, requestId }: SpaceFlags): object {
   if (limit !== undefined && !/^\d+$/.test(limit)) throw new SetupError('--limit must be a whole number');
-  const ttlMs = ttl === undefined ? undefined : Math.ceil(durationNamed('--ttl', ttl));
+  const ttlMs = ttl === undefined ? undefined : durationNamed('--ttl', ttl);
   return { ttlMs, limit: limit === undefined ? undefined : Number(limit), requestId };
 }
 

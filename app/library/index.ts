@@ -4,7 +4,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { type Log, silentLog } from '../../runtime/index.ts';
-import { type Address, formatAddress, isWildcard, LOOPBACK, settingsFromOptions } from '../settings/index.ts';
+import { type Address, dialled, formatAddress, settingsFromOptions } from '../settings/index.ts';
 
 export interface BrokerOptions {
   /** What logs and listings call it. Default: `broker-` and some random digits. */
@@ -62,10 +62,6 @@ function logTo(write: BrokerOptions['log'], least: (typeof LEVELS)[number]): Log
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
 }
 
-function dialled({ host, port }: Address): string {
-  return formatAddress({ host: isWildcard(host) ? LOOPBACK : host, port });
-}
-
 async function run(options: BrokerOptions, scratch: string | undefined): Promise<Broker> {
   const { settings: others, log, ...named } = options;
   // The process's memory is mostly the host's, which is no reason to block publishers.
@@ -90,9 +86,9 @@ async function run(options: BrokerOptions, scratch: string | undefined): Promise
   };
   void broker.failed.then((cause) => (closing ??= stop(cause)));
   return {
-    url: `amqp://${encodeURIComponent(user)}:${encodeURIComponent(password)}@${dialled(broker.amqp)}`,
-    httpUrl: `http://${dialled(broker.http)}`,
-    address: dialled(broker.listen[0] as Address),
+    url: `amqp://${encodeURIComponent(user)}:${encodeURIComponent(password)}@${formatAddress(dialled(broker.amqp))}`,
+    httpUrl: `http://${formatAddress(dialled(broker.http))}`,
+    address: formatAddress(dialled(broker.listen[0] as Address)),
     get key() {
       return broker.key().toString('hex');
     },

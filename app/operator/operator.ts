@@ -34,12 +34,14 @@ function topicsOf(sources: Sources, local: Local) {
   };
 }
 
+type Topics = ReturnType<typeof topicsOf>;
+
 /** Checks no permissions. Brokers that don't answer are left out of its results. */
 export class Operator {
   readonly local: Local;
   /** How many this broker has heard of since its start. */
   recoveries = 0;
-  private readonly inquiries: Inquiries<ReturnType<typeof topicsOf>>;
+  private readonly inquiries: Inquiries<Topics>;
   private judged: { readonly health: Health; readonly untilMs: number } | undefined;
 
   constructor(readonly sources: Sources) {
@@ -107,37 +109,31 @@ export class Operator {
   }
 
   async connections(): Promise<ConnectionRow[]> {
-    const lists = await Promise.all(
-      this.reachable().map((id) => this.inquiries.ask(id, 'connections', undefined)),
-    );
-    return lists.flatMap((list) => list ?? []);
+    return (await this.askAll('connections', undefined)).flat();
   }
 
   async consumers(): Promise<ConsumerRow[]> {
-    const lists = await Promise.all(
-      this.reachable().map((id) => this.inquiries.ask(id, 'consumers', undefined)),
-    );
-    return lists.flatMap((list) => list ?? []);
+    return (await this.askAll('consumers', undefined)).flat();
   }
 
   async contentCounts(): Promise<ContentCounts[]> {
-    const lists = await Promise.all(
-      this.reachable().map((id) => this.inquiries.ask(id, 'contentCounts', undefined)),
-    );
-    return lists.flatMap((list) => list ?? []);
+    return (await this.askAll('contentCounts', undefined)).flat();
   }
 
   async bridges(): Promise<BridgeFigures[]> {
-    const lists = await Promise.all(
-      this.reachable().map((id) => this.inquiries.ask(id, 'bridges', undefined)),
-    );
-    return lists.flatMap((list) => list ?? []);
+    return (await this.askAll('bridges', undefined)).flat();
   }
 
-  /** Resolves with how many it closed. */
-  async close(closing: Closing): Promise<number> {
-    const counts = await Promise.all(this.reachable().map((id) => this.inquiries.ask(id, 'close', closing)));
-    return counts.reduce((sum: number, count) => sum + (count ?? 0), 0);
+  async close(closing: Closing): Promise<void> {
+    await this.askAll('close', closing);
+  }
+
+  private async askAll<Topic extends keyof Topics>(
+    topic: Topic,
+    given: Parameters<Topics[Topic]>[0],
+  ): Promise<Awaited<ReturnType<Topics[Topic]>>[]> {
+    const answers = await Promise.all(this.reachable().map((id) => this.inquiries.ask(id, topic, given)));
+    return answers.filter((answer) => answer !== undefined);
   }
 
   private reachable(): BrokerId[] {

@@ -17,6 +17,11 @@ export function isWildcard(host: string): boolean {
   return host === '0.0.0.0' || host === '::';
 }
 
+/** Where a program on this machine dials a listener. */
+export function dialled({ host, port }: Address): Address {
+  return { host: isWildcard(host) ? LOOPBACK : host, port };
+}
+
 function split(text: string): [host: string, port: string | undefined] {
   if (/^\d+$/.test(text)) return [LOOPBACK, text];
   if (isIPv6(text)) return [text, undefined];

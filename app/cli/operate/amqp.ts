@@ -2,7 +2,7 @@
 import { type ChannelModel, connect } from 'amqplib';
 import { isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
 import type { Overview } from '../../http/overview.ts';
-import { type Address, formatAddress, isWildcard, LOOPBACK, type Settings } from '../../settings/index.ts';
+import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { remoteOf, settingsOf } from '../command.ts';
 import type { VhostFlags } from './flags.ts';
 
@@ -20,8 +20,6 @@ interface Way {
   readonly address: Address;
   readonly isSecure: boolean;
 }
-
-const dialled = ({ host, port }: Address): Address => ({ host: isWildcard(host) ? LOOPBACK : host, port });
 
 async function wayOf(flags: AmqpFlags): Promise<Way> {
   const { amqp, amqps, config, tlsCa } = flags;

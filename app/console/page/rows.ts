@@ -73,6 +73,7 @@ export interface Queue extends Declared {
 export interface Exchange extends Declared {
   readonly type: string;
   readonly internal: boolean;
+  readonly built_in: boolean;
 }
 
 export interface Binding {

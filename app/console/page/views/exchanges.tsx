@@ -18,8 +18,7 @@ import { Bindings } from './bindings.tsx';
 import { Publish } from './publish.tsx';
 import type { ViewProps } from './view.ts';
 
-function Home({ exchange: { name, node } }: { exchange: Exchange }): JSX.Element {
-  const isBuiltIn = name === '' || name.startsWith('amq.') || name === 'oigy.events';
+function Home({ exchange: { built_in: isBuiltIn, node } }: { exchange: Exchange }): JSX.Element {
   return isBuiltIn ? <span class="quiet">Every broker</span> : <BrokerName name={node} />;
 }
 
