@@ -26,7 +26,7 @@ export interface BrokerRow {
 export interface LinkRow {
   readonly from: string;
   readonly to: string;
-  /** `down` leads to an unreachable broker, and `unknown` joins two of those. */
+  /** `down` if its reachable end has given it up, `unknown` if nothing is heard of it since an end was lost. */
   readonly state: 'up' | 'down' | 'unknown';
   readonly round_trip_ms: number | null;
 }
