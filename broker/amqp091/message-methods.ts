@@ -1,4 +1,4 @@
-import { TYPE_NAMES } from '../core/index.ts';
+import { integerOf, TYPE_NAMES } from '../core/index.ts';
 import type { Field, WireReader } from '../table/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
 import { Confirms } from './confirms.ts';
@@ -20,8 +20,8 @@ function consume(channel: ChannelState, args: WireReader): Promise<void> {
   const [, noAck, exclusive, noWait] = flags;
   const queue = channel.queueNamed(name);
   const field = table.get('x-priority');
-  if (field !== undefined && !'bBsuIil'.includes(field.type)) return refusePriority(channel, queue, field);
-  const priority = Number(field?.value ?? 0);
+  if (field !== undefined && integerOf(field) === undefined) return refusePriority(channel, queue, field);
+  const priority = integerOf(field) ?? 0;
   return channel.consumers.consume({ queue, tag, noAck, noWait, exclusive, priority, arguments: table });
 }
 

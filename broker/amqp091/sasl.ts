@@ -1,3 +1,4 @@
+import { textOf } from '../core/index.ts';
 import { decodeTable } from '../table/index.ts';
 import { ProtocolError } from './errors.ts';
 
@@ -16,11 +17,7 @@ const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
     'AMQPLAIN',
     (response) => {
       const table = decodeTable(response);
-      const text = (key: string): string | undefined => {
-        const field = table.get(key);
-        return field?.type === 'S' ? field.value.toString() : undefined;
-      };
-      return [text('LOGIN'), text('PASSWORD')];
+      return [textOf(table.get('LOGIN')), textOf(table.get('PASSWORD'))];
     },
   ],
   ['ANONYMOUS', () => ['guest', 'guest']],

@@ -202,10 +202,12 @@ export class CoreClient implements Client {
 
   abandon(): void {
     this.floods.abandon();
+    this.spaces?.resume();
   }
 
   close(): void {
     this.abandon();
+    this.publisher.congestion.close();
     this.spaces?.close();
     this.unsubscribe();
     this.rights.close();
@@ -214,8 +216,8 @@ export class CoreClient implements Client {
   }
 
   private spacesIn(shared: SharedSpaces): ClientSpaces {
-    const { rights, queues, publisher } = this;
-    return (this.spaces ??= shared.forClient({ rights, queues, publisher }));
+    const { rights, queues, publisher, floods } = this;
+    return (this.spaces ??= shared.forClient({ rights, queues, publisher, floods }));
   }
 
   private mayGoOn({ queue, contract }: Consumer): boolean {

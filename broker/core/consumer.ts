@@ -10,6 +10,7 @@ export class Consumer implements Sink, Subscription {
   contract: Contract | undefined = undefined;
   private subscription: Subscription | undefined = undefined;
   private showsCount = false;
+  private isQueueDeleted = false;
 
   /** It is in `live` from its start to its end. */
   constructor(
@@ -22,7 +23,7 @@ export class Consumer implements Sink, Subscription {
     this.showsCount = showsCount;
     this.exclusive = options.exclusive;
     this.subscription = await queue.consume(this, options);
-    this.live.add(this);
+    if (!this.isQueueDeleted) this.live.add(this);
     return this;
   }
 
@@ -41,6 +42,7 @@ export class Consumer implements Sink, Subscription {
   }
 
   cancelled(): void {
+    this.isQueueDeleted = true;
     this.live.delete(this);
     this.sink.cancelled();
   }

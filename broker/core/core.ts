@@ -71,6 +71,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   const account = administrator && (await firstAdministrator(administrator, passwords));
   const context = new Context(runtime, federation, limits, nameOf, options.qos);
   const accounts = new Accounts(federation.catalog, runtime.log);
+  accounts.changed.on(() => context.tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
   const logins = new Logins(runtime, accounts, passwords);
   const deadLetters = new DeadLetters(context);
   federation.useRules({

@@ -2,7 +2,7 @@ import { messageOf, type Timer } from '../../runtime/index.ts';
 import { type Death, deadProperties, deathsOf, fitsShortText, textField } from '../convert/index.ts';
 import type { DeathReason, QueueDefinition, QueueRecord, Receipt } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
-import type { Field } from '../table/index.ts';
+import type { Field, Table } from '../table/index.ts';
 import type { Context } from './context.ts';
 import { textOf } from './fields.ts';
 import { isEventsExchange } from './names.ts';
@@ -93,15 +93,23 @@ function deadLetter(
   };
 }
 
-/** A dead letter on its way. */
-interface Errand {
+/** A message that has died, and that its queue keeps until the receipt is told. */
+interface Dead {
   readonly source: QueueRecord;
   /** The source's epoch when it died. The next home starts over. */
   readonly epoch: number;
-  readonly letter: DeadLetter;
+  readonly message: Message;
+  readonly reason: DeathReason;
   readonly receipt: Receipt;
   /** The keys of the queues that have it, so that a retry doesn't give it to them again. */
   readonly taken: Set<string>;
+}
+
+/** Its dead letter, on its way. */
+interface Errand extends Dead {
+  readonly letter: DeadLetter;
+  /** The source's arguments that addressed it. */
+  readonly table: Table;
 }
 
 /** Publishes the dead messages of the queues that are at home here. */
@@ -119,6 +127,15 @@ export class DeadLetters {
   constructor(private readonly context: Context) {}
 
   publish(source: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void {
+    this.address({ source, epoch: source.placement.epoch, message, reason, receipt, taken: new Set() });
+  }
+
+  stop(): void {
+    this.stopped = true;
+    this.timer?.cancel();
+  }
+
+  private address({ source, epoch, message, reason, receipt, taken }: Dead): void {
     const table = this.context.argumentsInForce(source.definition);
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
@@ -135,12 +152,13 @@ export class DeadLetters {
       );
       return;
     }
-    this.route({ source, epoch: source.placement.epoch, letter, receipt, taken: new Set() });
+    this.route({ source, epoch, message, reason, receipt, taken, letter, table });
   }
 
-  stop(): void {
-    this.stopped = true;
-    this.timer?.cancel();
+  /** A policy may have changed where it is to go. */
+  private retry(errand: Errand): void {
+    if (errand.table === this.context.argumentsInForce(errand.source.definition)) this.route(errand);
+    else this.address(errand);
   }
 
   private route(errand: Errand): void {
@@ -217,7 +235,7 @@ export class DeadLetters {
     this.retries.push(errand);
     this.timer ??= this.context.runtime.clock.after(RETRY_MS, () => {
       this.timer = undefined;
-      for (const each of this.retries.splice(0)) this.route(each);
+      for (const each of this.retries.splice(0)) this.retry(each);
     });
   }
 

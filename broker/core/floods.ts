@@ -1,13 +1,14 @@
 import type { Federation, QueueRecord } from '../federation/index.ts';
 import { BrokerError } from './api.ts';
+import { awaitRoom } from './room.ts';
 
 /**
  * A client learns that a queue is full by publishing to it, so each new connection gets a message in, and one that
  * hangs up gets in all that it had sent. This holds a client back beforehand from a queue that is far past its window.
  */
 export class Floods {
+  isAbandoned = false;
   private readonly waits = new Set<() => void>();
-  private isAbandoned = false;
 
   constructor(private readonly federation: Federation) {}
 
@@ -22,11 +23,12 @@ export class Floods {
       );
     return new Promise((resolve) => {
       const end = (): void => {
+        leave();
         this.waits.delete(end);
         resolve();
       };
+      const leave = awaitRoom(this.federation.queue(record), end);
       this.waits.add(end);
-      this.federation.queue(record).whenRoom(end);
     });
   }
 

@@ -38,7 +38,7 @@ async function readText(source: string, path: string): Promise<string> {
   }
 }
 
-export async function readCertificates(
+async function readCertificates(
   flag: string,
   path: string,
 ): Promise<[X509Certificate, ...X509Certificate[]]> {

@@ -1,5 +1,6 @@
 import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
+import { declare, get, publish, RawClient } from '../amqp091/raw-client.ts';
 import { connectRhea, openReceiver, openSender } from '../broker/amqp10/clients.ts';
 import { channelTo, nextIn } from '../broker/core/clients.ts';
 import { startTestBrokers } from '../support/brokers.ts';
@@ -71,6 +72,23 @@ test('more requests than a connection may have open are all answered', async () 
   await client.call({ op: 'write', tuples });
   const answers = await Promise.all(tuples.map((template) => client.call({ op: 'take', template })));
   expect(answers.map(({ tuple }) => tuple)).toEqual(tuples);
+});
+
+test('a client that hangs up with too many waits open gives back what it holds, and its last write is made', async () => {
+  const [space, jobs, replies] = [freshName(), freshName(), freshName()];
+  const other = await channelTo(b.amqpUrl);
+  const client = await RawClient.open(Number(new URL(b.amqpUrl).port));
+  client.send(declare(1, jobs), declare(1, replies), publish(1, jobs, 'job'), get(1, jobs, 0));
+  await client.expect('queue.declare-ok', 'queue.declare-ok');
+  await client.message('basic.get-ok');
+  const request = (body, properties = {}) =>
+    publish(1, space, json(body), { exchange: 'amq.spaces', properties });
+  const wait = request({ op: 'take', template: ['never'], waitMs: 60_000 }, { replyTo: replies });
+  await client.sendAndLeave(...Array(1025).fill(wait), request({ op: 'write', tuple: ['last'] }));
+  expect((await nextIn(other, jobs)).fields.redelivered).toBe(true);
+  expect(await over(b, space).ok('take', { template: ['last'], waitMs: 30_000 })).toEqual({
+    tuple: ['last'],
+  });
 });
 
 test('a take is undone, and a wait ends, when the connection goes or its reply address does', async () => {

@@ -119,6 +119,9 @@ export class Administration {
     const exchanges = [...catalog.exchanges.all()].filter(({ definition }) => definition.vhost === name);
     const queues = [...catalog.queues.all()].filter(({ definition }) => definition.vhost === name);
     for (const exchange of exchanges) catalog.deleteExchange(exchange);
+    // Those between built-in exchanges have no end to go with.
+    for (const binding of [...catalog.bindings()])
+      if (binding.vhost === name && binding.destinationKind === 'exchange') catalog.unbind(binding);
     await Promise.all(queues.map((queue) => this.deleteQueue(queue)));
     await this.context.commit();
   }

@@ -99,8 +99,9 @@ export class Logins {
 
   /** The user, or why not. */
   private async verify(name: string, password: string): Promise<User | string> {
-    const stored = this.accounts.users.entries.get(name)?.passwordHash;
-    if (stored === undefined) return 'no such user';
+    const { entries } = this.accounts.users;
+    const stored = entries.get(name)?.passwordHash;
+    if (stored === undefined) return entries.has(name) ? 'the user has no password' : 'no such user';
     try {
       if (!(await this.passwords.verify(password, schema.decode(passwordHashCodec, stored))))
         return 'wrong password';
@@ -109,7 +110,7 @@ export class Logins {
       if (error instanceof BrokerError) return error.message;
       throw error;
     }
-    const account = this.accounts.users.entries.get(name);
+    const account = entries.get(name);
     // The user may have changed during the hash.
     if (!account?.passwordHash?.equals(stored)) return this.verify(name, password);
     return { name, administrator: isAdministrator(account) };

@@ -16,15 +16,15 @@ export class Heap<Slot extends string, Item extends Record<Slot, number>> {
   }
 
   add(item: Item): void {
-    this.settle(item, this.items.push(item) - 1);
+    this.sift(item, this.items.push(item) - 1);
   }
 
   remove(item: Item): void {
     const last = this.items.pop() as Item;
-    if (last !== item) this.settle(last, item[this.slot]);
+    if (last !== item) this.sift(last, item[this.slot]);
   }
 
-  private settle(item: Item, from: number): void {
+  private sift(item: Item, from: number): void {
     const { items } = this;
     const isLess = (a: number, b: Item): boolean => a < items.length && this.compare(items[a] as Item, b) < 0;
     let at = from;

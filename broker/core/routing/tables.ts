@@ -74,6 +74,12 @@ export class Graph {
       this.exchange(definition.name).define(definition, catalog);
   }
 
+  /** Whether it has only the built-in exchanges, with nothing bound. */
+  get isEmpty(): boolean {
+    const isBare = (node: ExchangeNode): boolean => node.record === undefined && node.outgoing.size === 0;
+    return this.queues.size === 0 && [...this.exchanges.values()].every(isBare);
+  }
+
   /** Makes the node if there is none, as does `queue`. */
   exchange(name: string): ExchangeNode {
     const node = this.exchanges.get(name) ?? new ExchangeNode(name);
@@ -149,6 +155,11 @@ export class RoutingTables {
     const node = (kind === 'queue' ? graph.queues : graph.exchanges).get(name);
     const sources = new Set(Array.from(node?.incoming ?? [], (binding) => binding.source.record));
     return [...sources].filter((record) => record !== undefined);
+  }
+
+  /** Only of vhosts that are gone, since a client keeps the graph of its vhost. */
+  dropEmptyGraphs(exists: (vhost: string) => boolean): void {
+    for (const [vhost, graph] of this.graphs) if (!exists(vhost) && graph.isEmpty) this.graphs.delete(vhost);
   }
 
   applyPolicies(): void {

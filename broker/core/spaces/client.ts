@@ -6,6 +6,7 @@ import { Envelope, type RunningSpaces, SpaceError } from '../../spaces/index.ts'
 import type { Rights } from '../access/rights.ts';
 import { BrokerError, type PublishResult, type Route, type SpaceReply } from '../api.ts';
 import type { Context } from '../context.ts';
+import type { Floods } from '../floods.ts';
 import type { Publisher } from '../publisher.ts';
 import type { Queues } from '../queues.ts';
 import { SpaceAccess } from './access.ts';
@@ -28,6 +29,7 @@ export interface ClientParts {
   readonly rights: Rights;
   readonly queues: Queues;
   readonly publisher: Publisher;
+  readonly floods: Pick<Floods, 'isAbandoned'>;
 }
 
 type Body = Readonly<Record<string, unknown>>;
@@ -54,8 +56,7 @@ export class ClientSpaces {
 
   /** A request with a reply address is confirmed at once. One without is confirmed when it has succeeded. */
   receive(message: Message, receipt: Receipt | undefined): PublishResult {
-    if (this.open.size >= MOST_OPEN || this.replyBytes >= MOST_REPLY_BYTES)
-      return new Promise((resume) => this.awaitingRoom.push(resume));
+    if (this.open.size >= MOST_OPEN || this.replyBytes >= MOST_REPLY_BYTES) return this.awaitRoom();
     const envelope = new Envelope(message);
     if (envelope.replyTo !== undefined) this.parts.rights.checkPublish('');
     const read = (): { op: unknown; body: Body } => {
@@ -99,6 +100,21 @@ export class ClientSpaces {
     for (const request of this.open) request.abort();
   }
 
+  /** Has the requests that wait for room look again. */
+  resume(): void {
+    for (const resume of this.awaitingRoom.splice(0)) resume();
+  }
+
+  /** A client that has gone is closed only after its last request, so that one mustn't wait for what a close ends. */
+  private awaitRoom(): Promise<void> {
+    if (this.parts.floods.isAbandoned) {
+      if (this.replyBytes >= MOST_REPLY_BYTES)
+        throw new BrokerError('RESOURCE_ERROR', 'dropped requests to spaces: their reply queue is stuck');
+      for (const request of this.open) request.abort();
+    }
+    return new Promise((resume) => this.awaitingRoom.push(resume));
+  }
+
   private send(route: Route, reply: Message): void {
     this.replyBytes += reply.size;
     const settled = (): void => {
@@ -106,10 +122,6 @@ export class ClientSpaces {
       this.resume();
     };
     void this.parts.publisher.follow(route, reply, { settled });
-  }
-
-  private resume(): void {
-    for (const resume of this.awaitingRoom.splice(0)) resume();
   }
 
   private confirm(space: string, reply: SpaceReply, receipt: Receipt | undefined): void {

@@ -170,3 +170,41 @@ test('a client that closes during a declare leaves no exclusive queue', async ()
   await Promise.allSettled(declares);
   expect(core.management.queues(user)).toEqual([]);
 });
+
+test('a deleted vhost leaves no binding between built-in exchanges', async () => {
+  const { core, client } = await startGuest();
+  const { user } = client;
+  await core.management.putVhost(user, 'site');
+  const forward = { ...binding('amq.topic', 'amq.fanout'), destinationKind: 'exchange' };
+  for (const each of [client, core.connect(user, 'site')]) await each.bind(forward);
+  await core.management.deleteVhost(user, 'site');
+  expect(core.management.bindings(user)).toMatchObject([{ vhost: '/' }]);
+});
+
+test('the routing graphs of deleted vhosts are dropped, and a vhost of the same name routes', async () => {
+  const { core, client } = await startGuest();
+  const { user } = client;
+  const useVhost = async (vhost) => {
+    await core.management.putVhost(user, vhost);
+    const inside = core.connect(user, vhost);
+    await core.management.putVhost(user, 'other');
+    await inside.declareQueue({ ...plain, name: 'q' });
+    await inside.bind(binding('amq.fanout', 'q'));
+    expect(inside.publish(messageTo('amq.fanout'), undefined)).toBe('routed');
+  };
+  for (const vhost of ['a', 'b', 'a']) {
+    await useVhost(vhost);
+    await core.management.deleteVhost(user, vhost);
+  }
+  await useVhost('c');
+  expect([...core.management.context.tables.graphs.keys()]).toEqual(['/', 'c']);
+});
+
+test('the log tells a user without a password from no user', async () => {
+  const reasons = [];
+  const log = { ...silentLog, warn: ({ reason }) => reasons.push(reason) };
+  const { core, client } = await startGuest({ runtime: { ...runtime, log } });
+  await core.management.putUser(client.user, 'device', { hash: { algorithm: '', base64: '' } });
+  await Promise.allSettled(['device', 'nobody'].map((name) => core.login(name, 'secret', REMOTE)));
+  expect(reasons).toEqual(['the user has no password', 'no such user']);
+});

@@ -154,3 +154,23 @@ test.each([
   });
   expect([response.status, (await response.json()).reason]).toEqual([400, expect.stringContaining(reason)]);
 });
+
+test('an at-least-once dead letter that found no place follows a corrected policy', async () => {
+  const channel = await channelTo(brokers[0].amqpUrl);
+  const [source, target] = [freshName(), freshName()];
+  const insisting = { 'dead-letter-strategy': 'at-least-once', overflow: 'reject-publish' };
+  const sendTo = (exchange) =>
+    api('PUT', `policies/%2F/${source}`, {
+      pattern: `^${source}$`,
+      definition: { ...insisting, 'dead-letter-exchange': exchange, 'dead-letter-routing-key': target },
+    });
+  await sendTo('misspelt');
+  await channel.assertQueue(target);
+  await channel.assertQueue(source, { arguments: QUORUM });
+  await channel.send('', source);
+  channel.reject(await nextIn(channel, source), false);
+  expect(await channel.count(source)).toBe(0);
+  await sendTo('');
+  const { properties } = await nextIn(channel, target);
+  expect(properties.headers['x-death']).toMatchObject([{ queue: source, reason: 'rejected', count: 1 }]);
+});

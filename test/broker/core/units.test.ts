@@ -2,6 +2,8 @@ import { describe, expect, test } from 'vitest';
 import { Passwords } from '../../../broker/core/access/passwords.ts';
 import { nameTest } from '../../../broker/core/access/pattern.ts';
 import { Congestion } from '../../../broker/core/congestion.ts';
+import { Consumer } from '../../../broker/core/consumer.ts';
+import { Floods } from '../../../broker/core/floods.ts';
 import { queueSettings } from '../../../broker/core/index.ts';
 import { Misses } from '../../../broker/core/routing/misses.ts';
 import { encodeTable } from '../../../broker/table/index.ts';
@@ -82,6 +84,35 @@ test('a publisher resumes when the queues of its own publish have room', () => {
   expect(resumed).toBe(0);
   b.makeRoom();
   expect(resumed).toBe(1);
+});
+
+test('a stuck queue is asked for room once, and keeps nothing of the clients that have gone', async () => {
+  const asks = [];
+  const queue = { whenRoom: (resume) => asks.push(resume) };
+  const federation = { flooded: ([record]) => record, queue: () => queue };
+  const resumed = [];
+  const [gone, staying] = ['gone', 'staying'].map((name) => {
+    const [floods, congestion] = [new Floods(federation), new Congestion({ defer: (run) => run() })];
+    congestion.add([queue]);
+    congestion.whenRoom(() => resumed.push(name));
+    return { floods, congestion, ebb: floods.wait([{}], 1) };
+  });
+  expect(asks).toHaveLength(1);
+  gone.floods.abandon();
+  gone.congestion.close();
+  await gone.ebb;
+  asks[0]();
+  await staying.ebb;
+  expect(resumed).toEqual(['staying']);
+});
+
+test('a consumer whose queue is deleted as it starts is not listed', async () => {
+  const live = new Set();
+  const consumer = new Consumer({ kind: 'queue', vhost: '/', name: 'q' }, { cancelled() {} }, live);
+  const started = consumer.start({ consume: async () => ({}) }, { exclusive: false, priority: 0 }, false);
+  consumer.cancelled();
+  await started;
+  expect(live.size).toBe(0);
 });
 
 describe('permission patterns', () => {
