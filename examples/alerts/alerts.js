@@ -9,7 +9,7 @@ const CAP = 'urn:oasis:names:tc:emergency:cap:1.2';
 
 const office = await amqp.connect(officeUrl);
 const publisher = await office.createConfirmChannel();
-await publisher.assertExchange('alerts', 'x-content', {
+await publisher.assertExchange('cap-alerts', 'x-content', {
   arguments: { 'x-retain': 1, 'x-retain-ms': 86_400_000 },
 });
 
@@ -35,7 +35,7 @@ function issue(incident, severity, area, headline) {
   </info>
 </alert>`;
   // The routing key doesn't route. It says which earlier alert this one replaces.
-  publisher.publish('alerts', incident, Buffer.from(alert), {
+  publisher.publish('cap-alerts', incident, Buffer.from(alert), {
     persistent: true,
     contentType: 'application/cap+xml',
   });
@@ -49,7 +49,7 @@ async function subscribe(who, url, count, topic) {
   const connection = await amqp.connect(url);
   const channel = await connection.createChannel();
   const { queue } = await channel.assertQueue('', { exclusive: true });
-  await channel.bindQueue(queue, 'alerts', who, { ...topic, 'x-namespaces': { cap: CAP } });
+  await channel.bindQueue(queue, 'cap-alerts', who, { ...topic, 'x-namespaces': { cap: CAP } });
   const take = ({ content }) => {
     print(who, content);
     if (--count === 0) void connection.close();
@@ -65,7 +65,7 @@ const rescue = await subscribe('rescue', rescueUrl, 3, {
 
 // The harbour wants all alerts for its area, and takes them from its queue over AMQP 1.0.
 await publisher.assertQueue('harbour');
-await publisher.bindQueue('harbour', 'alerts', 'harbour', {
+await publisher.bindQueue('harbour', 'cap-alerts', 'harbour', {
   'x-xpath': "//cap:area[cap:areaDesc = 'Harbour']",
   'x-namespaces': { cap: CAP },
 });
@@ -91,5 +91,5 @@ await issue('fire', 'Extreme', 'Hills', 'The fire has reached the road');
 
 await Promise.all([rescue.done, harbourDone, shelter.done]);
 await publisher.deleteQueue('harbour');
-await publisher.deleteExchange('alerts');
+await publisher.deleteExchange('cap-alerts');
 await office.close();

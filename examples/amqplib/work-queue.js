@@ -7,9 +7,9 @@ const JOBS = 6;
 
 const producer = await amqp.connect(producerUrl);
 const jobs = await producer.createConfirmChannel();
-await jobs.assertQueue('jobs', { durable: true });
+await jobs.assertQueue('chores', { durable: true });
 for (let job = 1; job <= JOBS; job++)
-  jobs.sendToQueue('jobs', Buffer.from(`job ${job}`), { persistent: true });
+  jobs.sendToQueue('chores', Buffer.from(`job ${job}`), { persistent: true });
 await jobs.waitForConfirms(); // Now the jobs are on disk, on two brokers if there are two.
 await producer.close();
 
@@ -19,7 +19,7 @@ let done = 0;
 
 for (const [index, channel] of channels.entries()) {
   await channel.prefetch(1); // One job at a time, so that the next goes to a worker that is free.
-  await channel.consume('jobs', (message) => void work(index + 1, channel, message));
+  await channel.consume('chores', (message) => void work(index + 1, channel, message));
 }
 
 async function work(worker, channel, message) {

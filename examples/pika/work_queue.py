@@ -9,10 +9,10 @@ JOBS = 6
 
 with pika.BlockingConnection(pika.URLParameters(urls[0])) as producer:
     jobs = producer.channel()
-    jobs.queue_declare("jobs", durable=True)
+    jobs.queue_declare("chores", durable=True)
     jobs.confirm_delivery()  # A publish now returns once the job is on disk, on two brokers if there are two.
     for job in range(1, JOBS + 1):
-        jobs.basic_publish("", "jobs", f"job {job}", pika.BasicProperties(delivery_mode=2))
+        jobs.basic_publish("", "chores", f"job {job}", pika.BasicProperties(delivery_mode=2))
 
 done = []
 
@@ -26,7 +26,7 @@ def start_worker(connection, number):
 
     channel = connection.channel()
     channel.basic_qos(prefetch_count=1)  # One job at a time, so that the next goes to a worker that is free.
-    channel.basic_consume("jobs", work)
+    channel.basic_consume("chores", work)
 
 
 with pika.BlockingConnection(pika.URLParameters(urls[-1])) as workers:

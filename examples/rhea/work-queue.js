@@ -7,7 +7,7 @@ const [producerUrl = 'amqp://localhost', workerUrl = producerUrl] = process.argv
 const JOBS = 6;
 
 const producer = connect(producerUrl);
-const sender = producer.open_sender('jobs'); // A bare name is a durable queue, made on first use.
+const sender = producer.open_sender('chores'); // A bare name is a durable queue, made on first use.
 await once(sender, 'sendable');
 for (let job = 1; job <= JOBS; job++) {
   sender.send({ durable: true, body: `job ${job}` });
@@ -19,7 +19,7 @@ const workers = connect(workerUrl);
 let done = 0;
 
 for (const worker of [1, 2]) {
-  const receiver = workers.open_receiver({ source: 'jobs', autoaccept: false, credit_window: 0 });
+  const receiver = workers.open_receiver({ source: 'chores', autoaccept: false, credit_window: 0 });
   receiver.add_credit(1); // One job at a time, so that the next goes to a worker that is free.
   receiver.on('message', (event) => void work(worker, event));
 }

@@ -35,7 +35,7 @@ test.each(['amqplib', 'rhea', 'pika'])('the examples for %s', async (library) =>
   const jobs = (await printedBy('work-queue')).map((line) => line.replace(/^worker [12] did /, ''));
   expect(jobs.sort()).toEqual([1, 2, 3, 4, 5, 6].map((job) => `job ${job}`));
   expect(await printedBy('rpc')).toEqual(['hello -> HELLO', 'goodbye -> GOODBYE']);
-  for (const queue of ['jobs', 'shout']) await cluster.placed('home', queue, (row) => row.messages === 0);
+  for (const queue of ['chores', 'shout']) await cluster.placed('home', queue, (row) => row.messages === 0);
 
   await expectToReconnect(library, home, consumer);
 });
