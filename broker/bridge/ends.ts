@@ -38,6 +38,8 @@ export interface Attempt {
   readonly window: number;
   /** Ends it. `byMessage`: the target closed on one of the messages on their way, and didn't say which. */
   fail(error: unknown, byMessage?: boolean): void;
+  /** The target has stopped reading, and says why. Undefined: it reads again. */
+  blocked(reason: string | undefined): void;
   /** Has something closed when it ends, or at once if it has. */
   onEnd(close: () => void): void;
 }

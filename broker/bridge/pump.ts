@@ -17,6 +17,7 @@ import { MOST_STAMPS, stamped, stampOf, stampsIn, withRefusal } from './passport
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
 const FULL_RETRY_MS = 500;
+const STALL_MS = 10_000;
 
 export interface Course {
   /** For the other broker's list of connections. */
@@ -45,12 +46,19 @@ class Stretch implements Attempt {
   /** Nothing more is carried. The source stays open until it `isOver`, so that a last message can be settled. */
   hasFailed = false;
   isOver = false;
+  blockedBy: string | undefined;
   private readonly closers: (() => void)[] = [];
 
   constructor(
     readonly window: number,
     readonly fail: Attempt['fail'],
+    private readonly blockChanged: () => void,
   ) {}
+
+  blocked(reason: string | undefined): void {
+    this.blockedBy = reason;
+    if (!this.hasFailed) this.blockChanged();
+  }
 
   onEnd(close: () => void): void {
     if (this.isOver) close();
@@ -90,18 +98,23 @@ export class Pump {
   }
 
   private begin(): void {
-    const stretch: Stretch = new Stretch(this.suspects > 0 ? 1 : this.course.window, (error, byMessage) =>
-      this.failed(stretch, error, byMessage),
+    const { window, direction, remote } = this.course;
+    const stretch: Stretch = new Stretch(
+      this.suspects > 0 ? 1 : window,
+      (error, byMessage) => this.failed(stretch, error, byMessage),
+      () => this.goOn(stretch),
     );
+    const needsCredit = direction === 'out' && remote.protocol === '1.0';
     this.stretch = stretch;
     this.timer = this.host.runtime.clock.after(3 * CONNECT_MS, () =>
-      stretch.fail(new Error("the other broker didn't answer")),
+      stretch.fail(new Error(`the other broker didn't answer${needsCredit ? ', or gave no credit' : ''}`)),
     );
     this.open(stretch).then(
       () => {
         if (stretch.hasFailed) return;
         this.timer?.cancel();
-        this.turn('running', undefined);
+        this.goOn(stretch);
+        this.watch(stretch);
       },
       (error: unknown) => stretch.fail(error),
     );
@@ -124,6 +137,17 @@ export class Pump {
     else await localInlet(client, source, stretch, take);
   }
 
+  /** A target can hold messages up without a word: by giving no credit, or by withholding its confirms. */
+  private watch(stretch: Stretch): void {
+    const finished = (): number => this.counts.forwarded + this.counts.refused + this.counts.looped;
+    const [before, wasBusy] = [finished(), stretch.inFlight.size > 0];
+    this.timer = this.host.runtime.clock.after(STALL_MS, () => {
+      this.watch(stretch);
+      if (wasBusy && finished() === before && this.state === 'running')
+        this.turn('waiting', `the target has confirmed nothing for ${STALL_MS / 1000} s`);
+    });
+  }
+
   private async carry(stretch: Stretch, outlet: Outlet, taken: Taken): Promise<void> {
     stretch.inFlight.add(taken);
     let outcome = await this.send(outlet, taken.message);
@@ -139,7 +163,7 @@ export class Pump {
     taken.settle();
     stretch.inFlight.delete(taken);
     this.retryMs = FIRST_RETRY_MS;
-    this.turn('running', undefined);
+    this.goOn(stretch);
     if (this.suspects > 0 && --this.suspects === 0) this.again(stretch, 0);
   }
 
@@ -199,9 +223,14 @@ export class Pump {
 
   private again(stretch: Stretch, delayMs: number): void {
     const { clock, random } = this.host.runtime;
+    this.timer?.cancel();
     stretch.end();
     this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS);
     this.timer = clock.after(delayMs * (0.5 + random.float() / 2), () => this.begin());
+  }
+
+  private goOn({ blockedBy }: Stretch): void {
+    this.turn(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
   }
 
   private turn(state: Pump['state'], reason: string | undefined): void {

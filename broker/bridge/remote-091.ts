@@ -113,6 +113,8 @@ export async function outlet(
   attempt: Attempt,
 ): Promise<Outlet> {
   const connection = await open(remote, name, attempt);
+  connection.on('blocked', (reason) => attempt.blocked(`the other broker blocks publishers: ${reason}`));
+  connection.on('unblocked', () => attempt.blocked(undefined));
   if (queue !== undefined) await ensureQueue(connection, queue);
   const channel = await connection.createConfirmChannel();
   channel.on('error', (error) => attempt.fail(error, codeOf(error) === PRECONDITION_FAILED));

@@ -26,6 +26,8 @@ import {
 
 /** The conditions that blame the message. Any other rejection may be a full queue's. */
 const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
+/** Of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
+const MAX_OUTER_BYTES = 1024 * 1024;
 
 const errorOf = (error: unknown, otherwise: string): Error => {
   const { condition, description, message } = (error ?? {}) as AmqpError & { message?: string };
@@ -93,7 +95,9 @@ function keepBytes(session: Session): void {
 
 function messageFrom(bytes: Buffer): Message {
   const sections = new Sections(bytes);
-  const { annotations, properties } = sections;
+  const { annotations, properties, bareStart } = sections;
+  if (bareStart > MAX_OUTER_BYTES)
+    throw new Error(`a message's header and annotations are over the limit of ${MAX_OUTER_BYTES} bytes`);
   const key = values.textOf(values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject]);
   return messageIn(sections, '', fitsShortText(key) ? key : '');
 }
