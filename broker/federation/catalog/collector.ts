@@ -7,6 +7,9 @@ import type { Gossiper } from './gossiper.ts';
 
 /** Between rounds, and between a round's wave and its collection, so that frames sent before the wave have landed. */
 const PAUSE_MS = 30_000;
+/** How long a wave waits for a moment at which it can reach every member. */
+const PATIENCE_MS = 60_000;
+const LOOK_MS = 500;
 const MOST_PER_ROUND = 200_000;
 const PER_FRAME = 500;
 
@@ -28,8 +31,7 @@ export class Collector {
   }
 
   private plan(): void {
-    if (this.busy || this.entries.tombstones.size === 0 || this.mesh.members()[0]?.id !== this.mesh.self.id)
-      return;
+    if (this.busy || this.entries.tombstones.size === 0 || !this.isInCharge()) return;
     this.busy = true;
     void this.round().then(() => {
       this.busy = false;
@@ -37,16 +39,20 @@ export class Collector {
     });
   }
 
+  private isInCharge(): boolean {
+    return this.mesh.members()[0]?.id === this.mesh.self.id;
+  }
+
   private async round(): Promise<void> {
-    await this.pause();
-    if (!this.mesh.members().every((member) => this.mesh.reachable(member.id))) return;
+    await this.sleep(PAUSE_MS);
+    if (!(await this.awaitAll(this.turns.now() + PATIENCE_MS))) return;
     const doomed = Array.from(this.entries.tombstones)
       .slice(0, MOST_PER_ROUND)
       .map((key) => this.entries.get(key) as Entry);
     const veterans = this.collections.veterans();
     const round = this.collections.nextRound;
     if (!(await this.reachesAll(round))) return;
-    await this.pause();
+    await this.sleep(PAUSE_MS);
     // Were the floor raised on one side of a split, its declares would overrule the other side's and not merge.
     if (!(await this.reachesAll(round))) return;
     const floor = doomed.reduce((highest, entry) => Math.max(highest, entry.generation), 0);
@@ -55,12 +61,29 @@ export class Collector {
       this.gossiper.collect(doomed.slice(at, at + PER_FRAME));
   }
 
+  /** Where brokers come and go, waiting for a moment with all of them is far quicker than starting over. */
   private async reachesAll(round: number): Promise<boolean> {
-    const reached = new Set(await this.gossiper.waves.start(round));
-    return this.mesh.members().every((member) => reached.has(member.id));
+    const endMs = this.turns.now() + PATIENCE_MS;
+    while (await this.awaitAll(endMs)) {
+      const reached = new Set(await this.gossiper.waves.start(round));
+      if (this.mesh.members().every(({ id }) => reached.has(id))) return true;
+    }
+    return false;
   }
 
-  private pause(): Promise<void> {
-    return new Promise((resolve) => this.turns.after(PAUSE_MS, resolve));
+  /** It takes two looks in a row, so that a broker that has just come back has compared its catalog. */
+  private async awaitAll(endMs: number): Promise<boolean> {
+    const { mesh, turns } = this;
+    const areThere = (): boolean => mesh.members().every(({ id }) => mesh.reachable(id));
+    while (turns.now() < endMs && this.isInCharge()) {
+      const wereThere = areThere();
+      await this.sleep(LOOK_MS);
+      if (wereThere && areThere()) return true;
+    }
+    return false;
+  }
+
+  private sleep(delayMs: number): Promise<void> {
+    return new Promise((resolve) => this.turns.after(delayMs, resolve));
   }
 }

@@ -39,7 +39,8 @@ export class Gossiper {
   ) {
     this.waves = new Waves(mesh.self.id, this.peers, turns, random, (round, done) => {
       // A broker in doubt must not come to look up to date.
-      if (this.adoption === undefined) collections.witness(round, done);
+      if (this.adoption === undefined) collections.witness(round, () => done(true));
+      else done(false);
     });
     entries.changed.on(({ key, before, after, from }) => {
       // A client's write vouches for a key. A new placement doesn't.

@@ -29,7 +29,7 @@ export class Waves {
     private readonly turns: Turns,
     private readonly random: Random,
     /** What a broker does before it counts itself as reached by a collection's wave. */
-    private readonly witness: (round: number, done: () => void) => void,
+    private readonly witness: (round: number, done: (counts: boolean) => void) => void,
   ) {}
 
   /** Resolves with the brokers that it reached. */
@@ -65,7 +65,7 @@ export class Waves {
     if (this.seen.size > REMEMBERED) this.seen.delete(this.seen.values().next().value as number);
     const report = (reached: BrokerId[]): void => {
       if (round === 0) done([]);
-      else this.witness(round, () => done([this.self, ...reached]));
+      else this.witness(round, (counts) => done(counts ? [this.self, ...reached] : []));
     };
     const onward = Array.from(this.peers.values()).filter((peer) => !covered.includes(peer.id));
     if (onward.length === 0) {

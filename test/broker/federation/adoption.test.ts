@@ -92,6 +92,16 @@ test('a deleted queue that moves while its broker takes the catalog stays delete
   expect(knowing(s, 'jobs')).toEqual([]);
 });
 
+test("a collection's wave ends, without its own broker, while that takes the catalog", async () => {
+  const s = await startAdopting();
+  const stale = s.brokers[2];
+  const { waves } = (stale.run!.federation.catalog as any).gossiper;
+  // As when the wave has no neighbour to wait for.
+  const covered = s.brokers.map(({ id }) => id);
+  const reached = new Promise((resolve) => waves.spread(1, 99, covered, resolve));
+  expect(await s.finish(reached)).toEqual([]);
+});
+
 test('a broker takes the catalog from another peer if the first dies meanwhile', async () => {
   // Either may be the one that it began with.
   for (const peer of [0, 1]) {
