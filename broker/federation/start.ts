@@ -10,6 +10,7 @@ import { DiskGate } from './disk-gate.ts';
 import { Doors } from './door/doors.ts';
 import { BrokerEntities } from './entities.ts';
 import { type Apart, Flows } from './flow/flows.ts';
+import { Forgetter } from './forgetter.ts';
 import { handOver } from './hand-over.ts';
 import { Oversight } from './oversight.ts';
 import { Placer } from './placer.ts';
@@ -85,7 +86,13 @@ export function startFederation(options: FederationOptions): RunningFederation {
     knownSettings = new WeakMap();
     reconsiderAll();
   });
-  void catalog.caughtUp.then(() => roles.start());
+  const forgetter = new Forgetter(context, roles);
+  catalog.farewellChanged.on((farewell) => forgetter.heed(farewell));
+  for (const signal of [mesh.found, mesh.lost]) signal.on(() => forgetter.plan());
+  void catalog.caughtUp.then(() => {
+    roles.start();
+    forgetter.plan();
+  });
 
   return {
     self: { broker: mesh.self.id, boot: mesh.self.boot },

@@ -33,6 +33,13 @@ export function isQueue(record: AnyRecord): record is QueueRecord {
   return record.key.startsWith(Kind.queue);
 }
 
+/** Settled ids that the queue with this key is going to forget, or with `isCollected` may forget now. */
+export interface Farewell {
+  readonly key: string;
+  readonly ids: ReadonlyIdSet;
+  readonly isCollected: boolean;
+}
+
 export interface CatalogParts {
   readonly mesh: Mesh;
   readonly store: Store;
@@ -51,6 +58,7 @@ export class SharedCatalog implements Catalog {
   readonly valueChanged = new Signal<{ section: string; name: string }>();
   /** The key of a deleted queue whose settled ids have become known. */
   readonly buried = new Signal<string>();
+  readonly farewellChanged = new Signal<Farewell>();
   readonly caughtUp: Promise<void>;
   private readonly self: BrokerId;
   private readonly entries: Entries;
@@ -116,10 +124,8 @@ export class SharedCatalog implements Catalog {
   /** `settled` are the ids that go with it. A copy that turns up later with others has them salvaged. */
   deleteQueue(queue: QueueRecord, settled?: ReadonlyIdSet): void {
     const entry = this.queues.find(queue.key)?.entry;
-    if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0) {
-      const grave = tombstone(keyOf(Kind.grave, queue.key), 0, Tier.durable);
-      this.entries.merge({ ...grave, writer: this.self, value: schema.encode(idSetCodec, settled) });
-    }
+    if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0)
+      this.listIds(keyOf(Kind.grave, queue.key), 0, settled);
     this.delete(entry);
   }
 
@@ -127,6 +133,16 @@ export class SharedCatalog implements Catalog {
   grave(key: string): ReadonlyIdSet | undefined {
     const grave = this.entries.get(keyOf(Kind.grave, key));
     return grave && schema.decode(idSetCodec, grave.value);
+  }
+
+  hasFarewell(queue: QueueRecord): boolean {
+    return this.entries.get(keyOf(Kind.farewell, queue.key)) !== undefined;
+  }
+
+  /** A queue has one at a time. Each is above the floor, so late word of an earlier one's collection can't remove it. */
+  bidFarewell(queue: QueueRecord, settled: ReadonlyIdSet): void {
+    if (!this.hasFarewell(queue))
+      this.listIds(keyOf(Kind.farewell, queue.key), this.collections.floor + 1, settled);
   }
 
   /** The vhost and name within a record's key, also one that is gone. */
@@ -205,6 +221,11 @@ export class SharedCatalog implements Catalog {
     this.entries.merge({ key, generation, live: true, tier, version, writer: this.self, value, placement });
   }
 
+  private listIds(key: string, generation: number, ids: ReadonlyIdSet): void {
+    const value = schema.encode(idSetCodec, ids);
+    this.entries.merge({ ...tombstone(key, generation, Tier.durable), writer: this.self, value });
+  }
+
   private delete(entry: Entry | undefined): void {
     if (!entry?.live) return;
     this.wroteDurable ||= entry.tier === Tier.durable;
@@ -227,6 +248,9 @@ export class SharedCatalog implements Catalog {
       this.applyValue(key, after);
     } else if (kind === Kind.grave && after !== undefined) {
       this.buried.emit(partsOf(key)[0] as string);
+    } else if (kind === Kind.farewell) {
+      const ids = schema.decode(idSetCodec, ((after ?? before) as Entry).value);
+      this.farewellChanged.emit({ key: partsOf(key)[0] as string, ids, isCollected: after === undefined });
     }
   }
 

@@ -39,6 +39,7 @@ function fitsKind(entry: Entry): boolean {
     case Kind.value:
       return hasTexts(key, 2);
     case Kind.grave:
+    case Kind.farewell:
       return hasTexts(key, 1) && schema.decode(idSetCodec, value) !== undefined;
     case Kind.member:
       return hasTexts(key, 1);

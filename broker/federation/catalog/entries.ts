@@ -6,7 +6,7 @@ import type { Meta } from '../../store/index.ts';
 import { type Entry, entryCodec, mergeEntries, NO_VALUE, Tier, tombstone } from './entry.ts';
 
 const PREFIX = 'catalog/';
-export const BUCKETS = 64;
+const BUCKETS = 64;
 const HASH_RANGE = 2 ** 48;
 const SLAB_BYTES = 2048;
 

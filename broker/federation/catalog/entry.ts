@@ -27,6 +27,8 @@ export const Kind = {
   value: 'v',
   /** A tombstone that lists the ids that a queue's deletion settled. */
   grave: 'g',
+  /** A tombstone that lists settled ids of a queue. They are forgotten when it is collected. */
+  farewell: 'f',
   /** Written by each broker for itself, once. */
   member: 'm',
   /** The latest collection of tombstones. */

@@ -1,8 +1,8 @@
-import type { ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Store } from '../../store/index.ts';
 import type { QueueRecord } from '../definitions.ts';
 
-/** A copy remembers the settled ids of this many sources. Each start of a publishing broker adds one. */
+/** The bound for what the `Forgetter` can't take: while a member is down, and in a queue with an extension. */
 const MOST_SOURCES = 1024;
 
 export function openCopy(store: Store, { key, definition }: QueueRecord): Copy {
@@ -18,6 +18,16 @@ export function settleIn(copy: Copy, ids: ReadonlyIdSet): void {
     (source) => copy.held.countersOf(source) === undefined,
   );
   for (const source of finished.slice(0, excess + MOST_SOURCES / 4)) copy.forgetSettled(source);
+}
+
+/** The store forgets only whole sources, so their other ids are settled anew. */
+export function forgetIn(copy: Copy, ids: ReadonlyIdSet): void {
+  const forgotten = new IdSet();
+  for (const source of ids.sources.keys()) {
+    copy.settled.countersOf(source)?.forEach((start, end) => forgotten.add(source, start, end));
+    copy.forgetSettled(source);
+  }
+  copy.settle(forgotten.without(ids));
 }
 
 /** Counts one more return for each of the ids that is held. */

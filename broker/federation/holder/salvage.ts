@@ -7,7 +7,7 @@ import type { Door } from '../door/door.ts';
 import type { Doors } from '../door/doors.ts';
 import { walk } from './walk.ts';
 
-export const LOST_FOUND = 'oigy.lost-found';
+const LOST_FOUND = 'oigy.lost-found';
 /** The list of what a deletion settled travels apart from its tombstone, and may come a little later. */
 const GRAVE_WAIT_MS = 2000;
 

@@ -104,6 +104,10 @@ export class Home implements ReplicationHost, VisitorHost {
     return Array.from(this.visitors.keys());
   }
 
+  sourcesInUse(): number[] {
+    return Array.from(this.visitors.values(), (visitor) => visitor.source);
+  }
+
   whenInformed(task: () => void): void {
     this.gathering.afterwards(() => {
       if (this.stopped) return;

@@ -6,6 +6,7 @@ import type { ConsumerOptions } from '../flow/ops.ts';
 import type { Turns } from '../turns.ts';
 import type { Taken } from './backlog.ts';
 import type { Contents } from './contents.ts';
+import { isEarlier } from './priorities.ts';
 import { type Outlet, Tap } from './taps.ts';
 
 /** What a sampling consumer has waiting at most. Messages of further keys stay in the queue until the period ends. */
@@ -19,8 +20,6 @@ interface Sample {
   /** When the period in which it was taken ends. It doesn't age until then. */
   readonly dueMs: number;
 }
-
-const isNewer = (a: Stamped, b: Stamped): boolean => (a.epoch - b.epoch || a.sequence - b.sequence) > 0;
 
 /**
  * A consumer with a deadline. Its deliveries carry their age. What it doesn't want, because it is late or because
@@ -84,7 +83,7 @@ export class TimedTap extends Tap {
   private sample(taken: Taken, stamped: Stamped): void {
     const { routingKey, size } = taken.message;
     const known = this.samples.get(routingKey);
-    if (known !== undefined && isNewer(known.stamped, stamped)) return this.supersede(taken);
+    if (known !== undefined && isEarlier(stamped, known.stamped)) return this.supersede(taken);
     if (known !== undefined) this.supersede(known.taken);
     this.awaitPeriodEnd();
     this.samples.set(routingKey, { taken, stamped, dueMs: this.periodEndsMs });

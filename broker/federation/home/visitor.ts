@@ -12,7 +12,7 @@ import { TimedTap } from './timed-tap.ts';
 type Refusal = OpOf<'reply'>['refusal'];
 const NO_COUNTS: QueueStatus = { ready: 0, unacknowledged: 0, consumers: 0 };
 
-export function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refusal): OpOf<'reply'> {
+function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refusal): OpOf<'reply'> {
   return { type: 'reply', call, refusal, ...NO_COUNTS, ...counts };
 }
 
@@ -33,7 +33,7 @@ export class Visitor implements FlowHandler, Outlet {
   readonly inHand: IdSet;
   /** It has, or has had, consumers or messages in hand. */
   consuming = false;
-  private readonly source: number;
+  readonly source: number;
   private readonly taps = new Map<number, Tap>();
   private acceptedUpTo = 0;
   /** Counters from here on needn't wait for the holders themselves, only for those before them. */
