@@ -95,7 +95,7 @@ test('a deleted queue that moves while its broker takes the catalog stays delete
 test("a collection's wave ends, without its own broker, while that takes the catalog", async () => {
   const s = await startAdopting();
   const stale = s.brokers[2];
-  const { waves } = (stale.run!.federation.catalog as any).gossiper;
+  const { waves } = stale.run!.federation.catalog.gossiper;
   // As when the wave has no neighbour to wait for.
   const covered = s.brokers.map(({ id }) => id);
   const reached = new Promise((resolve) => waves.spread(1, 99, covered, resolve));
