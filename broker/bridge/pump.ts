@@ -210,7 +210,7 @@ export class Pump {
     this.timer?.cancel();
     const [culprit] = stretch.inFlight;
     // Node's error for a host with several addresses has no text of its own.
-    const reason = messageOf(error instanceof AggregateError ? error.errors[0] : error).slice(0, 300);
+    const reason = messageOf(error).slice(0, 300);
     this.turn('waiting', reason);
     if (byMessage && stretch.inFlight.size > 1) this.suspects = stretch.inFlight.size;
     if (!byMessage || culprit === undefined || stretch.inFlight.size > 1)

@@ -1,0 +1,17 @@
+import { once } from 'node:events';
+import { connect, createServer } from 'node:net';
+import { expect, test } from 'vitest';
+import { messageOf } from '../../runtime/index.ts';
+
+test('a host whose addresses all refuse is reported with each of them', async () => {
+  const server = createServer().listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  const { port } = server.address();
+  await once(server.close(), 'close');
+  const addresses = ['127.0.0.1', '127.0.0.2'].map((address) => ({ address, family: 4 }));
+  const lookup = (_host, _options, found) => found(null, addresses);
+  const [error] = await once(connect({ host: 'twice.test', port, lookup, autoSelectFamily: true }), 'error');
+  expect(messageOf(error)).toBe(
+    `connect ECONNREFUSED 127.0.0.1:${port}; connect ECONNREFUSED 127.0.0.2:${port}`,
+  );
+});
