@@ -1,5 +1,6 @@
 /** Declaring, purging, moving and deleting queues and exchanges. */
 import type { ExchangeRecord, QueueRecord } from '../../broker/index.ts';
+import { nameOf } from '../../topology/index.ts';
 import { exchangeIn, queueIn } from './declarations.ts';
 import { named } from './nodes.ts';
 import type { Parts } from './parts.ts';
@@ -16,7 +17,7 @@ async function move(parts: Parts, call: Call, record: QueueRecord | ExchangeReco
   if (to === undefined) throw new HttpError(409, `${wanted} is not running`);
   if (others.length > 0) throw new HttpError(409, `several brokers are named ${wanted}: give an id`);
   const { home } = record.placement;
-  const from = topology.member(home)?.name ?? home;
+  const from = nameOf(topology, home);
   if (to.id !== home && to.draining) throw new HttpError(409, `${wanted} is being drained`);
   if (!(await operator.move(record, to.id))) throw new HttpError(503, `${wanted} did not take it: try again`);
   return ok({ from, node: to.name });

@@ -1,5 +1,6 @@
 /** Listings of queues and exchanges. */
 import type { ExchangeListing, QueueRecord, User } from '../../broker/index.ts';
+import { nameOf } from '../../topology/index.ts';
 import type { MessageStats, QueueFigures } from '../operator/index.ts';
 import { argumentsToJson, tableToJson } from './arguments.ts';
 import { listed, withColumns } from './listing.ts';
@@ -38,8 +39,6 @@ export interface QueueRow extends EntityRow {
   readonly effective_policy_definition: object | undefined;
 }
 
-const nameOf = ({ topology }: Parts, id: string): string => topology.member(id)?.name ?? id;
-
 function placementFields(
   parts: Parts,
   placement: ExchangeListing['placement'],
@@ -54,7 +53,10 @@ function placementFields(
         .map(({ name }) => name)
         .sort(),
     };
-  return { node: nameOf(parts, placement.home), members: placement.holders.map((id) => nameOf(parts, id)) };
+  return {
+    node: nameOf(parts.topology, placement.home),
+    members: placement.holders.map((id) => nameOf(parts.topology, id)),
+  };
 }
 
 function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): ExchangeRow {
@@ -82,7 +84,9 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
     name,
     vhost,
     ...placementFields(parts, placement),
-    online: placement.holders.filter((id) => parts.topology.reachable(id)).map((id) => nameOf(parts, id)),
+    online: placement.holders
+      .filter((id) => parts.topology.reachable(id))
+      .map((id) => nameOf(parts.topology, id)),
     copies: parts.federation.oversight.wantedHolders(record),
     type: table['x-queue-type'] === 'quorum' ? 'quorum' : 'classic',
     state: figures === undefined ? 'down' : 'running',

@@ -1,5 +1,6 @@
 /** The federation at a glance, and the checks that RabbitMQ's tools and probes call. */
 import { EXCHANGE_KINDS, type User } from '../../broker/index.ts';
+import { nameOf } from '../../topology/index.ts';
 import { type Health, type MessageStats, sumOfStats } from '../operator/index.ts';
 import { withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
@@ -81,7 +82,7 @@ export function overviewRoutes(parts: Parts): Route[] {
     checked(
       Array.from(await operator.reports(brokers)).flatMap(([id, { mem_alarm, disk_free_alarm }]) =>
         [...(mem_alarm ? ['memory'] : []), ...(disk_free_alarm ? ['disk'] : [])].map(
-          (resource) => `${topology.member(id)?.name ?? id} is low on ${resource}`,
+          (resource) => `${nameOf(topology, id)} is low on ${resource}`,
         ),
       ),
     );

@@ -1,5 +1,6 @@
 /** Tuple spaces. The core checks each request, since they come over AMQP too. */
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
+import { nameOf } from '../../topology/index.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, ok, type Reply, type Route } from './route.ts';
 import { asWaitingClient } from './scope.ts';
@@ -22,13 +23,12 @@ async function list({ core, operator, topology }: Parts, { user, query }: Call):
     .queues(user)
     .filter((record) => (vhost === null || record.definition.vhost === vhost) && isSpace(record));
   const figures = await operator.figures(records);
-  const nameOf = (id: string): string => topology.member(id)?.name ?? id;
   const rows = records.map((record) => ({
     name: record.definition.name,
     vhost: record.definition.vhost,
     tuples: figures.get(record)?.messages_ready ?? null,
-    node: nameOf(record.placement.home),
-    members: record.placement.holders.map(nameOf),
+    node: nameOf(topology, record.placement.home),
+    members: record.placement.holders.map((id) => nameOf(topology, id)),
   }));
   return ok(rows.sort(byFields('vhost', 'name')));
 }

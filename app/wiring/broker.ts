@@ -18,7 +18,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
-import type { Mesh, Topology } from '../../topology/index.ts';
+import { type Mesh, nameOf, type Topology } from '../../topology/index.ts';
 import { BridgeRunner } from '../bridge/index.ts';
 import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
@@ -116,8 +116,13 @@ async function startCoreOn(
 ): Promise<RunningCore> {
   const { user: name, password } = start.settings;
   const administrator = name === undefined || password === undefined ? undefined : { name, password };
-  const nameOf = (id: string): string => mesh.member(id)?.name ?? id;
-  const core = await startCore({ runtime: start.runtime, federation, qos, administrator, nameOf });
+  const core = await startCore({
+    runtime: start.runtime,
+    federation,
+    qos,
+    administrator,
+    nameOf: (id) => nameOf(mesh, id),
+  });
   start.teardown.add(() => core.stop());
   start.teardown.add(
     qos.events.on(({ kind, subscription }) => core.management.announce(`qos.${kind}`, subscription)),
