@@ -1,5 +1,5 @@
 /** Making and deleting bridges. The caller has checked that its user administers. */
-import { type BindingDeclaration, BrokerError, type Client, loadBridging } from '../../broker/index.ts';
+import { type BindingDeclaration, BrokerError, type Client, ensureQueue } from '../../broker/index.ts';
 import { type Definition, keysOf, ownQueueOf, sourceOf, termsIn } from './definition.ts';
 import type { BridgeParts } from './runner.ts';
 import { BRIDGES, definitionAt, definitionsIn, FEDERATION, keyOf } from './store.ts';
@@ -52,7 +52,6 @@ export function putBridge(parts: BridgeParts, vhost: string, name: string, body:
     throw new BrokerError('PRECONDITION_FAILED', `the bridge limit (${MOST_BRIDGES}) is reached`);
   const bridge = { vhost, name, id: before?.id ?? newId(4), ...terms };
   return asBroker(parts, vhost, async (client) => {
-    const { ensureQueue } = await loadBridging();
     const { exchange, queue } = terms.source.url === undefined ? terms.source : terms.target;
     if (exchange !== undefined) await client.checkExchange(exchange);
     if (queue !== undefined) await ensureQueue(client, queue);

@@ -8,7 +8,7 @@ import { AmqpError, isKind } from './errors.ts';
 import { type Filter, matcherFor } from './filter.ts';
 import type { Target } from './publisher-link.ts';
 import type { Attach, Terminus } from './rhea/index.ts';
-import { ensureQueue, FixedTarget, RelayTarget } from './targets.ts';
+import { ensureBareName, FixedTarget, RelayTarget } from './targets.ts';
 
 const NO_ARGUMENTS = new Map();
 
@@ -32,7 +32,7 @@ export class Node {
     if (address === undefined) return new RelayTarget(this.client);
     await this.client.checkTarget(address.exchange, address.routingKey).catch((error: unknown) => {
       if (address.kind !== 'name' || !isKind(error, 'NOT_FOUND')) throw error;
-      return ensureQueue(this.client, address.routingKey);
+      return ensureBareName(this.client, address.routingKey);
     });
     return new FixedTarget(this.client, address);
   }
@@ -46,7 +46,7 @@ export class Node {
     if (selector !== undefined) this.filters.push(selector);
     const address = await this.resolve();
     if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
-    if (address.kind === 'name') await ensureQueue(this.client, address.routingKey);
+    if (address.kind === 'name') await ensureBareName(this.client, address.routingKey);
     const options = { exclusive: false, priority, arguments: properties };
     if (address.kind !== 'exchange')
       return this.client.consume(address.routingKey, link, { ...options, selector: selector?.text });

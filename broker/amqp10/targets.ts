@@ -1,7 +1,7 @@
 /** Turns a 1.0 message into a publish to the core. */
 import { view } from '../../runtime/index.ts';
 import { fitsShortText, HeaderField, Property, type Sections, values } from '../convert/index.ts';
-import type { Client, PublishResult } from '../core/index.ts';
+import { type Client, ensureQueue, type PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { type Address, parseAddress } from './address.ts';
@@ -9,20 +9,12 @@ import { AmqpError, isKind } from './errors.ts';
 import { MAX_OUTER_BYTES } from './limits.ts';
 import type { Target } from './publisher-link.ts';
 
-/** Makes the queue that a bare name stands for. One that exists is taken as it is. */
-export async function ensureQueue(client: Client, name: string): Promise<void> {
+/** Makes the queue that a bare name stands for. It may be another connection's private one, which anybody can send to. */
+export async function ensureBareName(client: Client, name: string): Promise<void> {
   try {
-    await client.checkQueue(name);
+    await ensureQueue(client, name);
   } catch (error) {
-    if (isKind(error, 'RESOURCE_LOCKED')) return;
-    if (!isKind(error, 'NOT_FOUND')) throw error;
-    await client.declareQueue({
-      name,
-      durable: true,
-      exclusive: false,
-      autoDelete: false,
-      arguments: new Map(),
-    });
+    if (!isKind(error, 'RESOURCE_LOCKED')) throw error;
   }
 }
 
@@ -63,7 +55,7 @@ export class RelayTarget implements Target {
     const result = this.client.publish(messageOf(sections, address, this.client), receipt);
     if (result !== 'unroutable' || address.kind !== 'name' || this.madeFor === receipt) return result;
     this.madeFor = receipt;
-    return ensureQueue(this.client, address.routingKey);
+    return ensureBareName(this.client, address.routingKey);
   }
 }
 

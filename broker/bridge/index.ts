@@ -3,5 +3,4 @@
  * and amqplib or rhea with it. app/bridge keeps the definitions and decides where each runs. See docs/bridge.md.
  */
 export { loginOf, type Node, type Remote } from './ends.ts';
-export { ensureQueue } from './local.ts';
 export { type Course, Pump } from './pump.ts';

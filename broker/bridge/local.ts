@@ -1,27 +1,11 @@
 /** The end of a bridge that is in this federation. */
-import { BrokerError, type Client } from '../core/index.ts';
+import { BrokerError, type Client, ensureQueue } from '../core/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { Message } from '../model/index.ts';
 import type { Attempt, Node, Outcome, Outlet, Taken } from './ends.ts';
 
 /** With large messages, fewer than the window are on their way. */
 const WINDOW_BYTES = 8 * 1024 * 1024;
-
-/** A queue that exists is taken as it is. */
-export async function ensureQueue(client: Client, name: string): Promise<void> {
-  try {
-    await client.checkQueue(name);
-  } catch (error) {
-    if (!(error instanceof BrokerError) || error.kind !== 'NOT_FOUND') throw error;
-    await client.declareQueue({
-      name,
-      durable: true,
-      exclusive: false,
-      autoDelete: false,
-      arguments: new Map(),
-    });
-  }
-}
 
 export async function localInlet(
   client: Client,

@@ -5,6 +5,7 @@
 export { nameTest } from './access/pattern.ts';
 export * from './api.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
+export { ensureQueue } from './ensure-queue.ts';
 export { integerOf, TYPE_NAMES, textOf } from './fields.ts';
 export { introduction } from './introduction.ts';
 export type {
