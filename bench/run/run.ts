@@ -191,9 +191,8 @@ export async function runVariant(
   observer: Observer,
   stop?: Promise<never>,
 ): Promise<RunResult> {
-  observer.event(
-    `starting ${variant.layout.brokers.length === 1 ? 'a broker' : `${variant.layout.brokers.length} brokers`}`,
-  );
+  const { length } = variant.layout.brokers;
+  observer.event(`setting up on ${length === 1 ? 'one broker' : `${length} brokers`}`);
   const stage = await unlessStopped(target.start(variant), stop);
   try {
     const work = new Run(variant, stage, observer).perform(target.name);
