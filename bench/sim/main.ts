@@ -8,6 +8,7 @@ const { values } = parseArgs({
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     count: { type: 'string', default: '100' },
+    storms: { type: 'string', default: '1' },
     contracts: { type: 'boolean', default: false },
   },
 });
@@ -17,12 +18,13 @@ function whole(name: string, text: string): number {
   return Number(text);
 }
 
+const variation = { hasContracts: values.contracts, storms: whole('storms', values.storms) };
 if (values.seed === undefined) {
   const [from, count] = [whole('from', values.from), whole('count', values.count)];
   const totals = { failed: 0, published: 0, recoveries: 0 };
   for (let seed = from; seed < from + count; seed++) {
     try {
-      const outcome = await simulate(seed, undefined, values.contracts);
+      const outcome = await simulate(seed, variation);
       totals.published += outcome.published;
       totals.recoveries += outcome.recoveries;
     } catch (error) {
@@ -34,5 +36,5 @@ if (values.seed === undefined) {
   console.log(`${count - totals.failed} passed, ${totals.failed} failed`);
   process.exitCode = totals.failed === 0 ? 0 : 1;
 } else {
-  console.log(await simulate(whole('seed', values.seed), console.log, values.contracts));
+  console.log(await simulate(whole('seed', values.seed), { ...variation, trace: console.log }));
 }

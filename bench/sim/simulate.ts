@@ -14,6 +14,8 @@ import { type Trace, World, type WorldPlan } from './world.ts';
 const STORM_MS = 6000;
 const SIEGE_MS = PATIENCE_MS + 2000;
 const QUIET_MS = 40_000;
+/** A collection of tombstones takes about a minute, so the next storm may come at any point of one, or after it. */
+const LONGEST_LULL_MS = 90_000;
 const EAGER = { prefetch: 1000, longestAckMs: 0, requeueChance: 0 };
 
 function planFor(seed: number): WorldPlan {
@@ -38,6 +40,14 @@ function traceCatalog(world: World, { broker, federation }: Run): void {
       : 'deleted';
     world.note(`${broker.name}: ${key} ${where}`);
   });
+}
+
+/** Mostly a storm, at times a siege, and at times nothing. */
+async function rage(world: World, faults: Faults): Promise<void> {
+  const weatherKind = world.pick([undefined, siege, siege, ...Array.from({ length: 13 }, () => storm)]);
+  const durationMs = weatherKind === siege ? SIEGE_MS : STORM_MS;
+  weatherKind?.(world, faults, durationMs);
+  await world.scheduler.run(durationMs);
 }
 
 /** As an operator would: starts what is down, and forgets the brokers whose disks are gone. */
@@ -96,8 +106,16 @@ export interface Outcome {
   readonly virtualMs: number;
 }
 
+export interface Variation {
+  readonly trace?: Trace;
+  /** Consumers have real-time contracts. */
+  readonly hasContracts?: boolean;
+  readonly storms?: number;
+}
+
 /** Runs one seed: a federation, its clients, faults, and a quiet phase. Throws if a promise is broken. */
-export async function simulate(seed: number, trace?: Trace, hasContracts = false): Promise<Outcome> {
+export async function simulate(seed: number, variation: Variation = {}): Promise<Outcome> {
+  const { trace, hasContracts = false, storms = 1 } = variation;
   const plan = planFor(seed);
   const world = new World(seed, plan, trace);
   const weather = new Weather(world);
@@ -125,10 +143,14 @@ export async function simulate(seed: number, trace?: Trace, hasContracts = false
       await world.scheduler.finish(run.federation.catalog.flush());
     }
     workload.start();
-    const weatherKind = world.pick([undefined, siege, siege, ...Array.from({ length: 13 }, () => storm)]);
-    const durationMs = weatherKind === siege ? SIEGE_MS : STORM_MS;
-    weatherKind?.(world, faults, durationMs);
-    await world.scheduler.run(durationMs);
+    await rage(world, faults);
+    for (let left = storms - 1; left > 0; left--) {
+      workload.isResting = true;
+      await reunite(world, faults);
+      await world.scheduler.run(world.between(0, LONGEST_LULL_MS));
+      workload.isResting = false;
+      await rage(world, faults);
+    }
     workload.stop();
     await reunite(world, faults);
     await checkSurvivors(world, audit, workload, queues);
@@ -138,7 +160,8 @@ export async function simulate(seed: number, trace?: Trace, hasContracts = false
       PATIENCE_MS,
     );
   } catch (error) {
-    const replay = `npm run simulate -- ${hasContracts ? '--contracts ' : ''}--seed ${seed}`;
+    const flags = `${hasContracts ? '--contracts ' : ''}${storms > 1 ? `--storms ${storms} ` : ''}`;
+    const replay = `npm run simulate -- ${flags}--seed ${seed}`;
     const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
     throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
   }

@@ -14,6 +14,8 @@ const NO_ARGUMENTS = Buffer.alloc(0);
 /** Clients on every broker that publish, consume, declare, bind, purge and delete, for as long as it runs. */
 export class Workload {
   readonly consumers: SimConsumer[] = [];
+  /** While it is set, only the consumers go on. */
+  isResting = false;
   private running = true;
 
   constructor(
@@ -44,7 +46,7 @@ export class Workload {
     }
     const tick = (): void => {
       if (!this.running) return;
-      this.act(run, this.world.pick(this.queues));
+      if (!this.isResting) this.act(run, this.world.pick(this.queues));
       run.process.after(this.world.between(0, 100 * this.world.brokers.length), tick);
     };
     tick();

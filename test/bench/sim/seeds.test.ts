@@ -12,14 +12,19 @@ test.for([1, 26, 51, 76, 101, 126, 151, 176])('the promises hold in the seeds fr
 
 test('the promises hold for consumers with real-time contracts, and no reservation is left behind', async () => {
   let recoveries = 0;
-  for (let seed = 1; seed <= 15; seed++) recoveries += (await simulate(seed, undefined, true)).recoveries;
+  for (let seed = 1; seed <= 15; seed++)
+    recoveries += (await simulate(seed, { hasContracts: true })).recoveries;
   expect(recoveries).toBeGreaterThan(0);
+});
+
+test('the promises hold through storms that strike while tombstones are collected', async () => {
+  for (const seed of [1, 2]) expect((await simulate(seed, { storms: 6 })).virtualMs).toBeGreaterThan(120_000);
 });
 
 test('a seed replays exactly', async () => {
   const transcript = async () => {
     const lines: string[] = [];
-    await simulate(7, (line) => lines.push(line));
+    await simulate(7, { trace: (line) => lines.push(line) });
     return lines;
   };
   const first = await transcript();
