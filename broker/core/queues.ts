@@ -147,6 +147,16 @@ export class Queues {
       : undefined;
   }
 
+  /** For a task that is to be finished even if the client closes meanwhile. It must declare no exclusive queue. */
+  async outlasting<Result>(task: (queues: Queues) => Promise<Result>): Promise<Result> {
+    const rights = this.rights.copy();
+    try {
+      return await task(new Queues(this.context, rights, this.connection));
+    } finally {
+      rights.close();
+    }
+  }
+
   discardOwned(): void {
     const { catalog, federation, tables, autoDelete } = this.context;
     for (const name of this.owned) {

@@ -1,6 +1,6 @@
 import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
-import { declare, get, publish, RawClient } from '../amqp091/raw-client.ts';
+import { close, declare, get, publish, RawClient } from '../amqp091/raw-client.ts';
 import { connectRhea, openReceiver, openSender } from '../broker/amqp10/clients.ts';
 import { channelTo, nextIn } from '../broker/core/clients.ts';
 import { startTestBrokers } from '../support/brokers.ts';
@@ -88,6 +88,16 @@ test('a client that hangs up with too many waits open gives back what it holds, 
   expect((await nextIn(other, jobs)).fields.redelivered).toBe(true);
   expect(await over(b, space).ok('take', { template: ['last'], waitMs: 30_000 })).toEqual({
     tuple: ['last'],
+  });
+});
+
+test('the first write to a space is made although its connection closes right after it', async () => {
+  const name = freshName();
+  const client = await RawClient.open(Number(new URL(b.amqpUrl).port));
+  const write = publish(1, name, json({ op: 'write', tuple: ['first'] }), { exchange: 'amq.spaces' });
+  await client.sendAndLeave(write, close(0));
+  expect(await over(a, name).ok('take', { template: ['first'], waitMs: 30_000 })).toEqual({
+    tuple: ['first'],
   });
 });
 

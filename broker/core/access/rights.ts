@@ -23,7 +23,7 @@ export class Rights {
   private readonly unsubscribe: () => void;
 
   constructor(
-    accounts: Accounts,
+    private readonly accounts: Accounts,
     readonly user: User,
     readonly vhost: string,
   ) {
@@ -97,6 +97,12 @@ export class Rights {
       throw new BrokerError('PRECONDITION_FAILED', problem);
     }
     this.checkForwarding(source, field.value.toString());
+  }
+
+  /** The same rights, which follow the permissions until they are closed themselves. */
+  copy(): Rights {
+    this.checkVhost();
+    return new Rights(this.accounts, this.user, this.vhost);
   }
 
   /** Refuses everything from now on, which also stops operations that are still waiting. */

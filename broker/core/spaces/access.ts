@@ -57,8 +57,9 @@ export class SpaceAccess implements Access {
   }
 
   async find(): Promise<QueueRecord | undefined> {
+    const found = this.findEstablished();
+    if (found !== undefined) return found;
     const known = this.queues.find(this.queue);
-    if (known !== undefined && established.has(known.definition)) return known;
     // A space that is being declared here may yet lose to one that is being declared elsewhere.
     await this.context.committed;
     const record = await this.queues.lookUp(this.queue);
@@ -73,11 +74,21 @@ export class SpaceAccess implements Access {
     );
   }
 
+  /** A write is made even if its client closes right after it, so the space is too. */
   async findOrCreate(): Promise<QueueRecord> {
+    return this.findEstablished() ?? this.queues.outlasting((queues) => this.findOrDeclare(queues));
+  }
+
+  private findEstablished(): QueueRecord | undefined {
+    const known = this.queues.find(this.queue);
+    return known !== undefined && established.has(known.definition) ? known : undefined;
+  }
+
+  private async findOrDeclare(queues: Queues): Promise<QueueRecord> {
     const known = await this.find();
     if (known !== undefined) return known;
     try {
-      await this.queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
+      await queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
     } catch (error) {
       // Another client may have declared it meanwhile, with arguments of its own.
       if (this.queues.find(this.queue) === undefined) throw error;
