@@ -14,6 +14,7 @@ const COUNTS = [
   'lost',
   'duplicates',
   'unflaggedDuplicates',
+  'unflaggedTwice',
   'reordered',
   'corrupt',
 ] as const;

@@ -13,6 +13,8 @@ export interface LedgerReport {
   readonly duplicates: number;
   /** Those of the duplicates that weren't marked as redelivered. */
   readonly unflaggedDuplicates: number;
+  /** Those of them whose message had come unmarked before. During a split, the first to arrive may be a marked one. */
+  readonly unflaggedTwice: number;
   /** Messages that first arrived after one that was sent later. */
   readonly reordered: number;
   /** Deliveries that aren't any message that was sent. */
@@ -24,6 +26,7 @@ export interface LedgerReport {
 const CONFIRMED = 1;
 const DELIVERED = 2;
 const REFUSED = 4;
+const UNFLAGGED = 8;
 
 /**
  * The account of one publisher's messages, each owed once, kept from what clients see and nothing that a
@@ -42,6 +45,7 @@ export class Ledger {
     lost: 0,
     duplicates: 0,
     unflaggedDuplicates: 0,
+    unflaggedTwice: 0,
     reordered: 0,
     corrupt: 0,
     longestPauseMs: 0,
@@ -103,12 +107,13 @@ export class Ledger {
       return false;
     }
     const before = this.states[number] as number;
+    this.states[number] = before | DELIVERED | (redelivered ? 0 : UNFLAGGED);
     if (before & DELIVERED) {
       tally.duplicates++;
       if (!redelivered) tally.unflaggedDuplicates++;
+      if (!redelivered && before & UNFLAGGED) tally.unflaggedTwice++;
       return false;
     }
-    this.states[number] = before | DELIVERED;
     tally.delivered++;
     if (before & CONFIRMED) tally.lost--;
     const queue = number % highestDelivered.length;

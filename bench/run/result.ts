@@ -142,11 +142,12 @@ export function figuresOf(
   };
 }
 
-export function problemsOf(flow: FlowFigures, faults: readonly Struck[], keepsClients: boolean): string[] {
+export function problemsOf(flow: FlowFigures, faults: readonly Struck[], isOigy: boolean): string[] {
   const counts = {
     'confirmed messages were lost': flow.mayLose ? 0 : flow.lost,
     'publishes were never answered': flow.mayLose ? 0 : flow.unanswered,
     'deliveries were damaged': flow.corrupt,
+    'messages came twice without being flagged as redelivered': isOigy ? flow.unflaggedTwice : 0,
   };
   const wasEnded = (broker: string, atMs: number): boolean =>
     faults.some(
@@ -157,7 +158,7 @@ export function problemsOf(flow: FlowFigures, faults: readonly Struck[], keepsCl
     );
   const dropped = flow.clients.flatMap(({ role, drops }) =>
     drops
-      .filter(({ broker, atMs }) => keepsClients && !wasEnded(broker, atMs))
+      .filter(({ broker, atMs }) => isOigy && !wasEnded(broker, atMs))
       .slice(0, 1)
       .map(({ broker, reason }) => `its ${role} was dropped by ${broker}, which hadn't failed: ${reason}`),
   );

@@ -71,7 +71,7 @@ class Run {
     return {
       ...{ variant: name, target, seed, durationMs, warmUpMs },
       problems: [
-        ...flows.flatMap((flow) => problemsOf(flow, timeline.struck, stage.keepsClients)),
+        ...flows.flatMap((flow) => problemsOf(flow, timeline.struck, stage.isOigy)),
         ...timeline.problems,
       ],
       flows,

@@ -32,7 +32,7 @@ function realStage(program: string, close: () => Promise<unknown>): Omit<Stage, 
     clock: sharedClock,
     machines: new Map(),
     recoveries: [],
-    keepsClients: false,
+    isOigy: false,
     generator() {
       const generator = forkGenerator(program);
       generators.push(generator);
@@ -125,7 +125,7 @@ export function oigyTarget({ program, node, onLog }: Programs): Target {
         ...realStage(program, () => cluster.close()),
         machines: new Map(cluster.brokers.map((broker) => [broker.name, machineOf(broker)])),
         recoveries,
-        keepsClients: true,
+        isOigy: true,
         urls: () => new Map(cluster.brokers.map(({ name, amqpUrl }) => [name, amqpUrl])),
         declare: (flow) => declareOn(cluster, flow),
         reservedBytesPerSecond: () => mostReserved(cluster.brokers[0] as BrokerProcess),

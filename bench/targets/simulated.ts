@@ -39,7 +39,7 @@ function planOf({ layout, settings }: Variant, index: number): Partial<BrokerPla
 class SimulatedStage implements Stage {
   readonly machines = new Map<string, Machine>();
   readonly recoveries: Recovered[] = [];
-  readonly keepsClients = true;
+  readonly isOigy = true;
   readonly world: World;
   private readonly brokers: ReadonlyMap<string, SimBroker>;
   /** A wiped broker has a new id. */

@@ -40,8 +40,8 @@ export interface Stage {
   /** Empty if the brokers aren't the benchmark's own. */
   readonly machines: ReadonlyMap<string, Machine>;
   readonly recoveries: readonly Recovered[];
-  /** Whether clients of brokers that didn't fail are promised to stay connected. */
-  readonly keepsClients: boolean;
+  /** Only oigy's own brokers are held to its promises about surviving clients and redelivery flags. */
+  readonly isOigy: boolean;
   urls(): Map<string, string>;
   declare(flow: Flow): Promise<Route>;
   /** It ends with the stage. */

@@ -29,6 +29,14 @@ test('duplicates are counted, flagged or not, and are not reorderings', () => {
   });
 });
 
+test('of two deliveries without a flag, the second breaks the promise, whichever came between them', () => {
+  const { ledger, bodies } = withSent(2);
+  for (const redelivered of [true, false]) ledger.deliver(bodies[0], redelivered, 0);
+  expect(ledger.report()).toMatchObject({ unflaggedDuplicates: 1, unflaggedTwice: 0 });
+  for (const redelivered of [false, true, false]) ledger.deliver(bodies[1], redelivered, 0);
+  expect(ledger.report()).toMatchObject({ unflaggedDuplicates: 2, unflaggedTwice: 1 });
+});
+
 test('a changed, shortened or unknown body is corrupt', () => {
   const { ledger, bodies } = withSent(1);
   const changed = Buffer.from(bodies[0]).fill(7, 99);
