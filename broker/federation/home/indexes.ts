@@ -8,12 +8,13 @@ export interface Index {
   leave(ids: ReadonlyIdSet): void;
 }
 
-/** The ids by level, such as their priority. */
+/** The ids by level, such as their priority. Those whose messages aren't here yet wait at the last, by the range. */
 export class Levels implements Index {
   readonly sets: readonly IdSet[];
 
   constructor(
     count: number,
+    private readonly copy: Copy,
     private readonly levelOf: (id: { source: number; counter: number }) => number,
   ) {
     this.sets = Array.from({ length: count }, () => new IdSet());
@@ -21,7 +22,9 @@ export class Levels implements Index {
 
   enter(ids: ReadonlyIdSet): void {
     this.leave(ids);
-    ids.forEach((source, counter) => {
+    const here = ids.intersect(this.copy.held);
+    if (here.size < ids.size) this.sets.at(-1)?.addAll(ids.without(here));
+    here.forEach((source, counter) => {
       this.sets[this.levelOf({ source, counter })]?.add(source, counter);
     });
   }

@@ -27,11 +27,6 @@ export function isEarlier(a: Stamped, b: Stamped): boolean {
   return a.epoch < b.epoch || (a.epoch === b.epoch && a.sequence < b.sequence);
 }
 
-/** Those whose messages aren't here yet wait at the lowest. */
-function priorityOf(copy: Copy, { source, counter }: Id): number {
-  return copy.held.has(source, counter) ? copy.priority(source, counter) : 0;
-}
-
 /** A message waits for all those of a higher priority. */
 export class StrictOrder implements Order {
   private readonly highestFirst: readonly ReadonlyIdSet[];
@@ -41,9 +36,9 @@ export class StrictOrder implements Order {
     copy: Copy,
     maxPriority: number,
   ) {
-    const levelOf = (id: Id): number => Math.max(0, maxPriority - priorityOf(copy, id));
+    const levelOf = (id: Id): number => Math.max(0, maxPriority - copy.priority(id.source, id.counter));
     this.highestFirst =
-      maxPriority === 0 ? [ready.ids] : ready.index(new Levels(maxPriority + 1, levelOf)).sets;
+      maxPriority === 0 ? [ready.ids] : ready.index(new Levels(maxPriority + 1, copy, levelOf)).sets;
   }
 
   head(): Id | undefined {
@@ -74,7 +69,7 @@ export class SharedOrder implements Order {
     const { ready, copy } = this;
     // A queue that has seen no high message pays for no index, also when it is taken over.
     if (copy.topPriority < this.highFrom) return ready.firstOf(ready.ids);
-    this.levels ??= ready.index(new Levels(Object.keys(Level).length, (id) => this.levelOf(id)));
+    this.levels ??= ready.index(new Levels(Object.keys(Level).length, copy, (id) => this.levelOf(id)));
     const [returned, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));
     if (returned !== undefined) return returned;
     if (high === undefined || normal === undefined || this.turn < ROUND - 1) return high ?? normal;
@@ -92,6 +87,6 @@ export class SharedOrder implements Order {
 
   private levelOf(id: Id): number {
     if (this.ready.hasReturned(id)) return Level.returned;
-    return priorityOf(this.copy, id) >= this.highFrom ? Level.high : Level.normal;
+    return this.copy.priority(id.source, id.counter) >= this.highFrom ? Level.high : Level.normal;
   }
 }
