@@ -224,15 +224,24 @@ export interface RecordVisitor {
   add?(record: AddRecord): void;
 }
 
+/** About 35,000 years. Times and ages grow and are written again, so they must stay far below 2^53. */
+const LONGEST_MS = 2 ** 50;
+
+function readBelow(input: Reader, limit: number, what: string): number {
+  const value = input.uint();
+  if (value >= limit) throw new DecodeError(`${what} of ${value} is too large`);
+  return value;
+}
+
 function readAdd(input: Reader, streams: readonly StreamName[], offset: number): AddRecord {
   const stream = streams[input.uint()];
   if (stream === undefined) throw new DecodeError('a record names a stream that its frame lacks');
   return {
     stream,
-    counter: input.uint(),
+    counter: readBelow(input, Number.MAX_SAFE_INTEGER, 'a counter'),
     epoch: input.uint(),
     sequence: input.uint(),
-    ageMs: input.uint(),
+    ageMs: Math.min(input.uint(), LONGEST_MS),
     returns: input.uint(),
     size: input.uint(),
     priority: input.byte(),
@@ -254,7 +263,7 @@ function visitAll(frame: Frame, visitor: RecordVisitor): void {
       const record = readAdd(input, streams, frame.recordsStart + start);
       visitor.add?.(record);
     } else if (tag === STREAM) streams.push({ key: input.text(), source: input.uint() });
-    else if (tag === TIME) visitor.time(input.uint());
+    else if (tag === TIME) visitor.time(readBelow(input, LONGEST_MS, 'a time'));
     else if (tag === CHANGE) visitor.change(changeCodec.read(input), input.offset - start);
     else if (tag === END) visitor.end();
     else throw new DecodeError(`record ${tag} is unknown`);

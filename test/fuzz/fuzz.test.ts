@@ -18,6 +18,16 @@ test('a quick share of every target finds nothing, and has cases on both sides o
   expect([status, stderr]).toEqual([0, '']);
 }, 300_000);
 
+test.for([
+  ['store', '70000373', 'a counter whose range would end at 2^53'],
+  ['store', '70004696', 'a time that would grow past 2^53'],
+  ['store', '70048688', 'an age that would grow past 2^53'],
+  ['members', '70000044', 'a summary with a vast range of ids, for a queue with priorities'],
+])('%s passes seed %s: %s', async ([target, seed]) => {
+  const { status, stdout } = await fuzz(target, '--cases', '1', '--seed', seed);
+  expect([status, stdout]).toEqual([0, expect.stringContaining(' 0 failures')]);
+});
+
 test('the harness notices each kind of failure, and names the seed of its case', async () => {
   const { status, stdout } = await fuzz('faulty-throw', 'faulty-buffer', 'faulty-wait', 'faulty-heap');
   expect(stdout).toMatch(/SyntaxError.*a buffer of 1073741824 bytes.*never comes.*(memory limit|grew past)/s);
