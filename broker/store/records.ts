@@ -3,7 +3,15 @@
  * All of this is format 1, as are the codecs that it borrows. See docs/storage.md.
  */
 import { DecodeError, Reader, schema, Writer } from '../../runtime/index.ts';
-import { idSetCodec, Message, MessageFormat, placementCodec } from '../model/index.ts';
+import {
+  growingCodec,
+  idSetCodec,
+  Message,
+  MessageFormat,
+  placementCodec,
+  readCounter,
+  readGrowing,
+} from '../model/index.ts';
 import type { Stamped } from './api.ts';
 import type { BlockPool } from './blocks.ts';
 import type { FileIdentity } from './files.ts';
@@ -30,7 +38,14 @@ const changeCodec = schema.union({
   settle: { key: text, ids: idSetCodec },
   drop: { key: text, ids: idSetCodec },
   forget: { key: text, source: uint },
-  amend: { key: text, source: uint, counter: uint, epoch: uint, sequence: uint, returns: uint },
+  amend: {
+    key: text,
+    source: uint,
+    counter: uint,
+    epoch: uint,
+    sequence: growingCodec,
+    returns: growingCodec,
+  },
   put: { key: text, value: bytes },
   delete: { key: text },
   // Only in checkpoints.
@@ -224,25 +239,16 @@ export interface RecordVisitor {
   add?(record: AddRecord): void;
 }
 
-/** About 35,000 years. Times and ages grow and are written again, so they must stay far below 2^53. */
-const LONGEST_MS = 2 ** 50;
-
-function readBelow(input: Reader, limit: number, what: string): number {
-  const value = input.uint();
-  if (value >= limit) throw new DecodeError(`${what} of ${value} is too large`);
-  return value;
-}
-
 function readAdd(input: Reader, streams: readonly StreamName[], offset: number): AddRecord {
   const stream = streams[input.uint()];
   if (stream === undefined) throw new DecodeError('a record names a stream that its frame lacks');
   return {
     stream,
-    counter: readBelow(input, Number.MAX_SAFE_INTEGER, 'a counter'),
+    counter: readCounter(input),
     epoch: input.uint(),
-    sequence: input.uint(),
-    ageMs: Math.min(input.uint(), LONGEST_MS),
-    returns: input.uint(),
+    sequence: readGrowing(input),
+    ageMs: readGrowing(input),
+    returns: readGrowing(input),
     size: input.uint(),
     priority: input.byte(),
     ttlMs: input.uint() - 1,
@@ -263,7 +269,7 @@ function visitAll(frame: Frame, visitor: RecordVisitor): void {
       const record = readAdd(input, streams, frame.recordsStart + start);
       visitor.add?.(record);
     } else if (tag === STREAM) streams.push({ key: input.text(), source: input.uint() });
-    else if (tag === TIME) visitor.time(readBelow(input, LONGEST_MS, 'a time'));
+    else if (tag === TIME) visitor.time(readGrowing(input));
     else if (tag === CHANGE) visitor.change(changeCodec.read(input), input.offset - start);
     else if (tag === END) visitor.end();
     else throw new DecodeError(`record ${tag} is unknown`);

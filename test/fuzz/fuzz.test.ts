@@ -22,6 +22,8 @@ test.for([
   ['store', '70000373', 'a counter whose range would end at 2^53'],
   ['store', '70004696', 'a time that would grow past 2^53'],
   ['store', '70048688', 'an age that would grow past 2^53'],
+  ['store', '71280708', 'a time that would grow past what can be read'],
+  ['members', '70000904', 'a sequence whose next would be 2^53'],
   ['members', '70000044', 'a summary with a vast range of ids, for a queue with priorities'],
 ])('%s passes seed %s: %s', async ([target, seed]) => {
   const { status, stdout } = await fuzz(target, '--cases', '1', '--seed', seed);

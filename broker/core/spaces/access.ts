@@ -57,9 +57,8 @@ export class SpaceAccess implements Access {
   }
 
   async find(): Promise<QueueRecord | undefined> {
-    const found = this.findEstablished();
-    if (found !== undefined) return found;
     const known = this.queues.find(this.queue);
+    if (known !== undefined && established.has(known.definition)) return known;
     // A space that is being declared here may yet lose to one that is being declared elsewhere.
     await this.context.committed;
     const record = await this.queues.lookUp(this.queue);
@@ -76,12 +75,9 @@ export class SpaceAccess implements Access {
 
   /** A write is made even if its client closes right after it, so the space is too. */
   async findOrCreate(): Promise<QueueRecord> {
-    return this.findEstablished() ?? this.queues.outlasting((queues) => this.findOrDeclare(queues));
-  }
-
-  private findEstablished(): QueueRecord | undefined {
     const known = this.queues.find(this.queue);
-    return known !== undefined && established.has(known.definition) ? known : undefined;
+    if (known !== undefined && established.has(known.definition)) return known;
+    return this.queues.outlasting((queues) => this.findOrDeclare(queues));
   }
 
   private async findOrDeclare(queues: Queues): Promise<QueueRecord> {

@@ -1,6 +1,6 @@
 /** The three ops that are sent for every message. Their codecs name each field, as the generic one is too slow. */
 import type { schema } from '../../../runtime/index.ts';
-import type { Message } from '../../model/index.ts';
+import { type Message, readCounter, readGrowing } from '../../model/index.ts';
 
 interface Publish {
   readonly type: 'publish';
@@ -21,8 +21,8 @@ export function publishCodec(message: schema.Codec<Message>): schema.Codec<Publi
     },
     read: (input) => ({
       type: 'publish',
-      counter: input.uint(),
-      ageMs: input.uint(),
+      counter: readCounter(input),
+      ageMs: readGrowing(input),
       again: input.byte() !== 0,
       message: message.read(input),
     }),
@@ -53,9 +53,9 @@ export function deliverCodec(message: schema.Codec<Message>): schema.Codec<Deliv
       type: 'deliver',
       consumer: input.uint(),
       source: input.uint(),
-      counter: input.uint(),
+      counter: readCounter(input),
       redelivered: input.byte() !== 0,
-      returns: input.uint(),
+      returns: readGrowing(input),
       message: message.read(input),
     }),
   };
@@ -86,11 +86,11 @@ export function putCodec(message: schema.Codec<Message>): schema.Codec<Put> {
     read: (input) => ({
       type: 'put',
       source: input.uint(),
-      counter: input.uint(),
+      counter: readCounter(input),
       epoch: input.uint(),
-      sequence: input.uint(),
-      ageMs: input.uint(),
-      returns: input.uint(),
+      sequence: readGrowing(input),
+      ageMs: readGrowing(input),
+      returns: readGrowing(input),
       message: message.read(input),
     }),
   };

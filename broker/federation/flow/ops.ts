@@ -1,5 +1,5 @@
 import { schema } from '../../../runtime/index.ts';
-import { idSetCodec, type Message, placementCodec } from '../../model/index.ts';
+import { counterCodec, growingCodec, idSetCodec, type Message, placementCodec } from '../../model/index.ts';
 import { deliverCodec, publishCodec, putCodec } from './message-ops.ts';
 
 const { bool, bytes, float, list, oneOf, optional, struct, text, uint, union } = schema;
@@ -62,18 +62,18 @@ export function opCodec(message: schema.Codec<Message>) {
     publish: publishCodec(message),
     /** Every counter below `upTo` is stored, unless it was refused. */
     confirm: { upTo: uint },
-    refuse: { counter: uint },
+    refuse: { counter: counterCodec },
     /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
     credit: { consumer: uint, messages: uint, bytes: uint },
     deliver: deliverCodec(message),
     /** In its place, for a consumer with a timing. */
     timed: {
       consumer: uint,
-      ageMs: uint,
+      ageMs: growingCodec,
       source: uint,
-      counter: uint,
+      counter: counterCodec,
       redelivered: bool,
-      returns: uint,
+      returns: growingCodec,
       message,
     },
     skipped: { consumer: uint, late: uint, superseded: uint },
@@ -92,7 +92,15 @@ export function opCodec(message: schema.Codec<Message>) {
       unacknowledged: uint,
       consumers: uint,
     },
-    got: { call: uint, ready: uint, source: uint, counter: uint, redelivered: bool, returns: uint, message },
+    got: {
+      call: uint,
+      ready: uint,
+      source: uint,
+      counter: counterCodec,
+      redelivered: bool,
+      returns: growingCodec,
+      message,
+    },
     advice: { call: uint, body: bytes, lent: ids },
 
     // The home and a standby.
