@@ -108,7 +108,7 @@ describe('a copy', () => {
       new Message(MessageFormat.amqp091, '', '', true, 0, NO_TTL, Buffer.alloc(0), Buffer.alloc(0)),
     ];
     const key = '☃'.repeat(20_000);
-    const stamp = { epoch: top, sequence: top, returns: 2 ** 32 + 5, ageMs: 0 };
+    const stamp = { epoch: top, sequence: 2 ** 50 - 1, returns: 2 ** 32 + 5, ageMs: 0 };
     const copy = rig.store.createCopy(key, true);
     messages.forEach((message, index) => copy.add(top, top - index, stamp, message));
     await rig.close();
@@ -128,6 +128,17 @@ describe('a copy', () => {
         expect(found[field]).toEqual(message[field]);
       expect({ ...rig.copy(key).stamped(top, top - index), ageMs: 0 }).toEqual(stamp);
     }
+  });
+
+  test('reads a sequence or a count of returns above 2^50 as 2^50', async () => {
+    const rig = await Rig.open();
+    const top = Number.MAX_SAFE_INTEGER;
+    const empty = Buffer.alloc(0);
+    const message = new Message(MessageFormat.amqp091, '', '', true, 0, NO_TTL, empty, empty);
+    rig.store.createCopy('q', true).add(1, 0, { epoch: 1, sequence: top, returns: top, ageMs: 0 }, message);
+    await rig.close();
+    await rig.start();
+    expect(rig.copy('q').stamped(1, 0)).toMatchObject({ sequence: 2 ** 50, returns: 2 ** 50 });
   });
 
   test('counts age while the store is open, and not while it is off', async () => {
