@@ -29,7 +29,7 @@ import { type SocketLimits, socketLimits } from './descriptors.ts';
 import { handOver } from './hand-over.ts';
 import { RunningKeyDesk } from './key-desk.ts';
 import { joinMesh } from './mesh.ts';
-import { type Claim, claim, listenOn } from './ports.ts';
+import { type Claim, claim, listenOn, tryOut } from './ports.ts';
 import { Teardown } from './teardown.ts';
 import { certificatesOf } from './tls.ts';
 
@@ -64,7 +64,7 @@ interface Start {
 
 async function claimPort({ teardown }: Start, flag: string, address: Address): Promise<Claim> {
   const claimed = await claim(flag, address);
-  teardown.add(() => claimed.release());
+  teardown.add(() => void claimed.holder?.close());
   return claimed;
 }
 
@@ -160,13 +160,13 @@ async function assemble(start: Start): Promise<Broker> {
   const httpPorts = await listenForHttp(start, certificates, () => api);
   const amqp = await claimPort(start, '--amqp', settings.amqp);
   const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
-  const links = await Promise.all(settings.listen.map((address) => claimPort(start, '--listen', address)));
+  const listen = await Promise.all(settings.listen.map((address) => tryOut('--listen', address)));
 
-  const topology = await joinMesh({
+  const { topology, links } = await joinMesh({
     settings,
     runtime,
     store,
-    links,
+    listen,
     amqp: amqp.address,
     maxSockets: sockets.links,
   });
@@ -182,9 +182,7 @@ async function assemble(start: Start): Promise<Broker> {
 
   const alarm = await watchResources(federation, store, start);
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
-  amqp.release();
-  amqps?.release();
-  const tls = amqps && certificates && { ...amqps.address, certificates };
+  const tls = amqps && certificates && { ...amqps.address, holder: amqps.holder, certificates };
   const identity = { node: settings.name, version: manifest.version };
   const clients = await listenForClients({
     runtime,
@@ -195,6 +193,7 @@ async function assemble(start: Start): Promise<Broker> {
     maxConnections: sockets.amqp,
     maxRefusals: sockets.refusals,
     ...amqp.address,
+    holder: amqp.holder,
     ...identity,
   });
   teardown.add(() => clients.close());
@@ -203,7 +202,7 @@ async function assemble(start: Start): Promise<Broker> {
     amqp: amqp.address,
     amqps: amqps?.address,
     ...httpPorts,
-    listen: links.map(({ address }) => address),
+    listen: links,
   };
   const bridges = new BridgeRunner({ runtime, federation, core });
   teardown.add(() => bridges.stop());

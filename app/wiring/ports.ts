@@ -7,8 +7,8 @@ import { type Address, formatAddress, isWildcard, LOOPBACK } from '../settings/i
 /** An address that is known to work, with its host name and a port of 0 resolved. */
 export interface Claim {
   readonly address: Address;
-  /** Call it just before listening there. */
-  release(): void;
+  /** Has the port if the system chose it. Listen on this, as another program could get a port that is let go. */
+  readonly holder: Server | undefined;
 }
 
 const REMEDIES: Readonly<Record<string, string>> = {
@@ -39,11 +39,16 @@ export async function listenOn(server: Server, flag: string, address: Address): 
 export async function claim(flag: string, wanted: Address): Promise<Claim> {
   const server = createServer((socket) => socket.destroy());
   const address = await listenOn(server, flag, wanted);
-  const release = (): void => {
-    if (server.listening) server.close();
-  };
-  if (wanted.port !== 0) release();
-  return { address, release };
+  if (wanted.port === 0) return { address, holder: server };
+  server.close();
+  return { address, holder: undefined };
+}
+
+/** For a listener that can't take a socket over: resolves the host name, and leaves a port of 0 to the listener. */
+export async function tryOut(flag: string, wanted: Address): Promise<Address> {
+  const { address, holder } = await claim(flag, wanted);
+  holder?.close();
+  return { host: address.host, port: wanted.port };
 }
 
 /** Where others can reach a listener: on 0.0.0.0 or ::, at each of this machine's outside addresses. */

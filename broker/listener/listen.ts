@@ -13,6 +13,8 @@ interface Port {
   readonly host: string;
   /** 0: any free port. */
   readonly port: number;
+  /** Listens there already. Its socket is taken over, so that the port is never free. */
+  readonly holder?: Server | undefined;
 }
 
 export interface ListenOptions extends ReceptionOptions, Port {
@@ -80,7 +82,7 @@ function plainArrival(socket: Socket, mesh: Mesh | undefined): Arrival {
 
 async function open(
   flag: string,
-  { host, port }: Port,
+  { host, port, holder }: Port,
   log: Log,
   accept: (socket: Socket) => void,
 ): Promise<Server> {
@@ -89,7 +91,7 @@ async function open(
     accept,
   );
   try {
-    await once(server.listen({ host, port, backlog: ACCEPT_BACKLOG }), 'listening');
+    await once(server.listen(holder ?? { host, port }, ACCEPT_BACKLOG), 'listening');
   } catch (error) {
     throw new SetupError(`Can't listen for AMQP clients on ${host}:${port}: ${explain(error, flag)}`);
   }

@@ -1,6 +1,5 @@
 /** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
-import type { Transport } from '../transport.ts';
-import type { Libp2pOptions } from './options.ts';
+import type { BoundTransport, Libp2pOptions } from './options.ts';
 
 /** Node 20 lacks this, and without it libp2p starts but fails every handshake. */
 function providePromiseWithResolvers(): void {
@@ -24,7 +23,7 @@ export async function newIdentity(): Promise<Buffer> {
 }
 
 /** Throws a `SetupError` if the identity is damaged or an address can't be listened on. */
-export async function startLibp2pTransport(options: Libp2pOptions): Promise<Transport> {
+export async function startLibp2pTransport(options: Libp2pOptions): Promise<BoundTransport> {
   providePromiseWithResolvers();
   const { Libp2pTransport } = await import('./transport.ts');
   return Libp2pTransport.start(options);

@@ -1,4 +1,6 @@
 import type { Runtime } from '../../runtime/index.ts';
+import type { Address } from '../address.ts';
+import type { Transport } from '../transport.ts';
 
 export interface Libp2pOptions {
   readonly runtime: Runtime;
@@ -9,4 +11,9 @@ export interface Libp2pOptions {
   /** How many sockets others may have open to it. A fifth of them may be in the Noise handshake. */
   readonly maxSockets?: number;
   readonly mdns: boolean;
+}
+
+export interface BoundTransport extends Transport {
+  /** One for each of `listen`, with the port that it got. Unlike in `addresses`, 0.0.0.0 and :: stay as they are. */
+  readonly bound: readonly Address[];
 }

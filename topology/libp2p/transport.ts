@@ -1,5 +1,5 @@
 import { lookup } from 'node:dns/promises';
-import { isIP } from 'node:net';
+import { type AddressInfo, isIP, type Server } from 'node:net';
 import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
 import { privateKeyFromProtobuf } from '@libp2p/crypto/keys';
@@ -9,16 +9,10 @@ import { type Multiaddr, multiaddr } from '@multiformats/multiaddr';
 import { createLibp2p } from 'libp2p';
 import { type Clock, messageOf, SetupError, Signal } from '../../runtime/index.ts';
 import { type Address, formatAddress, parseAddress } from '../address.ts';
-import {
-  type Connection,
-  type Dial,
-  type Discovery,
-  OwnIdentityError,
-  type Transport,
-} from '../transport.ts';
+import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
 import { doorway } from './doorway.ts';
-import type { Libp2pOptions } from './options.ts';
+import type { BoundTransport, Libp2pOptions } from './options.ts';
 import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 
 const PROTOCOL = '/oigy/link';
@@ -36,6 +30,13 @@ interface Sockets {
   dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<PeerConnection>;
   listen(addresses: Multiaddr[]): Promise<void>;
   getAddrs(): Multiaddr[];
+  getListeners(): object[];
+}
+
+/** Asks the socket, as `getAddrs` has nothing for a listener on :: where no interface has IPv6. */
+function newestPort(sockets: Sockets): number {
+  const { server } = sockets.getListeners().at(-1) as { server: Server };
+  return (server.address() as AddressInfo).port;
 }
 
 type Node = Libp2p<{ below: { sockets: Sockets; addresses: AddressesInside } }>;
@@ -119,14 +120,15 @@ async function createNode(
   });
 }
 
-export class Libp2pTransport implements Transport {
+export class Libp2pTransport implements BoundTransport {
   readonly id: string;
+  readonly bound: Address[] = [];
   readonly accepted = new Signal<Connection>();
   private readonly sockets: Sockets;
   private readonly dials = new Set<AbortController>();
   private stopped: Promise<void> | undefined;
 
-  static async start(options: Libp2pOptions): Promise<Transport> {
+  static async start(options: Libp2pOptions): Promise<BoundTransport> {
     const { runtime, listen, mdns } = options;
     const addresses = listen.map(parseAddress);
     const discovered = new Signal<Discovery>();
@@ -191,6 +193,7 @@ export class Libp2pTransport implements Transport {
       try {
         const host = (await lookup(address.host)).address;
         await this.sockets.listen([toMultiaddr({ host, port: address.port })]);
+        this.bound.push({ host, port: newestPort(this.sockets) });
       } catch (error) {
         throw new SetupError(
           `can't listen for brokers on ${formatAddress(address)}: ${listenProblem(error)} choose another with --listen`,

@@ -27,7 +27,7 @@ async function startLoneCore(options = {}, directory?: string) {
   const data = directory ?? (await newDirectory());
   const settings = await loadSettings({ name: 'lone', data }, {});
   const store = await openStore({ runtime, disk: await openRealDisk(join(data, 'store')) });
-  const mesh = await joinMesh({ settings, runtime, store, links: [], amqp: settings.amqp });
+  const { topology: mesh } = await joinMesh({ settings, runtime, store, listen: [], amqp: settings.amqp });
   const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettings });
   const core = await startCore({ runtime, federation, nameOf: (id) => mesh.member(id).name, ...options });
   let closed;
