@@ -154,6 +154,12 @@ export function problemWith(name: string, field: Field): string | undefined {
   return ARGUMENTS.get(name)?.check(field, new Map([[DEAD_LETTER_EXCHANGE, field]]));
 }
 
+/** Without the values that their checks refuse. Only a faulty member or disk puts such in the catalog. */
+export function soundArguments(table: Table): Table {
+  const sound = [...table].filter(([name, field]) => problemWith(name, field) === undefined);
+  return sound.length === table.size ? table : new Map(sound);
+}
+
 function invalid(queue: Resource, what: string, detail = ''): BrokerError {
   return new BrokerError('PRECONDITION_FAILED', `invalid ${what} for ${describe(queue)}${detail}`);
 }

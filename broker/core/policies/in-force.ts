@@ -9,7 +9,7 @@ import {
 import type { Table } from '../../table/index.ts';
 import { argumentsOf, textOf } from '../fields.ts';
 import { isHiddenQueue } from '../names.ts';
-import { queueType, settingsFrom } from '../queue-arguments.ts';
+import { queueType, settingsFrom, soundArguments } from '../queue-arguments.ts';
 import { ALTERNATE_EXCHANGE, type PolicyTarget, QUEUE_KEYS, TARGETS } from './keys.ts';
 import { policiesIn, type StoredPolicy } from './stored.ts';
 
@@ -41,7 +41,7 @@ export function exchangePolicy(exchange: ExchangeDefinition, catalog: Catalog): 
 }
 
 export function queueArguments(queue: QueueDefinition, catalog: Catalog | undefined): Table {
-  const own = argumentsOf(queue);
+  const own = soundArguments(argumentsOf(queue));
   const policy = catalog && queuePolicy(queue, catalog);
   if (policy === undefined) return own;
   const quorum = queueType(own) === 'quorum';
@@ -50,7 +50,7 @@ export function queueArguments(queue: QueueDefinition, catalog: Catalog | undefi
     const [argument, field] = [own.get(`x-${key}`), policy.definition.get(key)];
     if (field !== undefined) merged.set(`x-${key}`, argument ? precedence(argument, field, quorum) : field);
   }
-  return merged;
+  return soundArguments(merged);
 }
 
 /** Without a catalog, no policy counts. */

@@ -25,9 +25,15 @@ export interface Retention {
   readonly maxBytes: number;
 }
 
+/** Undefined also for a value that is out of range, which only a faulty member or disk puts in the catalog. */
+function limitIn(table: Table, name: string, largest: number): number | undefined {
+  const value = integerOf(table.get(name));
+  return value !== undefined && value >= 1 && value <= largest ? value : undefined;
+}
+
 export function retentionIn(table: Table): Retention | undefined {
-  const [perKey, maxAgeMs = Infinity, maxBytes = Infinity] = RETENTION_ARGUMENTS.map((name) =>
-    integerOf(table.get(name)),
+  const [perKey, maxAgeMs = Infinity, maxBytes = Infinity] = Array.from(LARGEST, ([name, largest]) =>
+    limitIn(table, name, largest),
   );
   return perKey === undefined ? undefined : { perKey, maxAgeMs, maxBytes };
 }
@@ -38,9 +44,8 @@ export function checkRetention(exchange: Resource, table: Table): void {
   for (const [name, largest] of LARGEST) {
     const field = table.get(name);
     if (field === undefined) continue;
-    const value = integerOf(field);
-    const got = value === undefined ? TYPE_NAMES[field.type] : display(field);
-    if (value === undefined || value < 1 || value > largest)
+    const got = integerOf(field) === undefined ? TYPE_NAMES[field.type] : display(field);
+    if (limitIn(table, name, largest) === undefined)
       throw invalid(name, `expected an integer from 1 to ${largest}, got ${got}`);
     if (!table.has('x-retain')) throw invalid(name, 'it goes only with x-retain');
   }

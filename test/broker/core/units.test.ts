@@ -5,9 +5,16 @@ import { Congestion } from '../../../broker/core/congestion.ts';
 import { Consumer } from '../../../broker/core/consumer.ts';
 import { Floods } from '../../../broker/core/floods.ts';
 import { queueSettings } from '../../../broker/core/index.ts';
+import { retentionIn } from '../../../broker/core/retention/settings.ts';
 import { Misses } from '../../../broker/core/routing/misses.ts';
 import { encodeTable } from '../../../broker/table/index.ts';
 import { seededRandom } from '../../../runtime/index.ts';
+
+const field = (value) =>
+  typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
+const tableOf = (values) => new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
+const settingsOf = (definition, values) =>
+  queueSettings({ name: 'q', ...definition, arguments: encodeTable(tableOf(values)) });
 
 test.each([
   [{ durable: true }, {}, [2, 1, 1, false]],
@@ -27,10 +34,7 @@ test.each([
 ])(
   'the settings of a queue %j with %j',
   (definition, values, [copies, minCopies, minCopiesAlone, pauseInMinority]) => {
-    const field = (value) =>
-      typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
-    const table = new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
-    expect(queueSettings({ name: 'q', ...definition, arguments: encodeTable(table) })).toMatchObject({
+    expect(settingsOf(definition, values)).toMatchObject({
       copies,
       minCopies,
       minCopiesAlone,
@@ -38,6 +42,32 @@ test.each([
     });
   },
 );
+
+test.each([
+  ['x-max-priority', 2 ** 25],
+  ['x-max-priority', -2],
+  ['x-copies', 0],
+  ['x-copies', 2 ** 30],
+  ['x-max-length', -1],
+  ['x-message-ttl', -1],
+  ['x-expires', 0],
+  ['x-overflow', 'drop-tail'],
+])('a queue in the catalog with %s = %s goes without it, and keeps its other arguments', (name, value) => {
+  const others = { 'x-max-length-bytes': 9 };
+  expect(settingsOf({ durable: true }, { ...others, [name]: value })).toEqual({
+    ...settingsOf({ durable: true }, {}),
+    maxBytes: 9,
+  });
+});
+
+test('an exchange in the catalog goes without a limit on retention that is out of range', () => {
+  expect(retentionIn(tableOf({ 'x-retain': -1 }))).toBeUndefined();
+  expect(retentionIn(tableOf({ 'x-retain': 3, 'x-retain-ms': 0, 'x-retain-bytes': -1 }))).toEqual({
+    perKey: 3,
+    maxAgeMs: Infinity,
+    maxBytes: Infinity,
+  });
+});
 
 describe('misses', () => {
   function setUp() {
