@@ -20,6 +20,11 @@ export const growingCodec: schema.Codec<number> = {
   write: (out, value) => out.uint(value),
   read: readGrowing,
 };
+/** How many ids a set has. The ranges that a faulty member claims can add up past 2^53, where sums aren't exact. */
+export const idCountCodec: schema.Codec<number> = {
+  write: (out, value) => out.uint(Math.min(Math.max(value, 0), CEILING)),
+  read: readGrowing,
+};
 export const counterCodec: schema.Codec<number> = {
   write: (out, value) => out.uint(value),
   read: readCounter,

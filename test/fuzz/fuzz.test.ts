@@ -26,6 +26,7 @@ test.for([
   ['members', '70000904', 'a sequence whose next would be 2^53'],
   ['members', '70000044', 'a summary with a vast range of ids, for a queue with priorities'],
   ['members', '95002392', 'a queue with 33 million priorities'],
+  ['members', '97003995', 'ranges of ids that add up past 2^53'],
 ])('%s passes seed %s: %s', async ([target, seed]) => {
   const { status, stdout } = await fuzz(target, '--cases', '1', '--seed', seed);
   expect([status, stdout]).toEqual([0, expect.stringContaining(' 0 failures')]);

@@ -1,5 +1,12 @@
 import { schema } from '../../../runtime/index.ts';
-import { counterCodec, growingCodec, idSetCodec, type Message, placementCodec } from '../../model/index.ts';
+import {
+  counterCodec,
+  growingCodec,
+  idCountCodec,
+  idSetCodec,
+  type Message,
+  placementCodec,
+} from '../../model/index.ts';
 import { deliverCodec, publishCodec, putCodec } from './message-ops.ts';
 
 const { bool, bytes, float, list, oneOf, optional, struct, text, uint, union } = schema;
@@ -88,13 +95,13 @@ export function opCodec(message: schema.Codec<Message>) {
     reply: {
       call: uint,
       refusal: optional(oneOf('exclusive-consumer', 'in-use', 'not-empty')),
-      ready: uint,
-      unacknowledged: uint,
+      ready: idCountCodec,
+      unacknowledged: idCountCodec,
       consumers: uint,
     },
     got: {
       call: uint,
-      ready: uint,
+      ready: idCountCodec,
       source: uint,
       counter: counterCodec,
       redelivered: bool,
