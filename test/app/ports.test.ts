@@ -1,11 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
 import { createServer, Server } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { newAuthority, writePems } from '../listener/certificates.ts';
 import { startTestBrokers } from '../support/brokers.ts';
+import { temporaryDirectory } from '../support/directory.ts';
 
 /** Plays another program, which is given each port the moment that it is free. */
 function takeFreedPorts() {
@@ -30,8 +28,7 @@ function takeFreedPorts() {
 }
 
 test('brokers that ask for any port lose none to another program while they start', async () => {
-  const directory = mkdtempSync(join(tmpdir(), 'oigy-test-'));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const directory = temporaryDirectory();
   const authority = await newAuthority();
   const { ca } = authority;
   const files = writePems(directory, { ...(await authority.issue('broker')), ca });

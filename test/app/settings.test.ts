@@ -11,7 +11,7 @@ import {
 } from '../../app/settings/index.ts';
 import { reachableAt } from '../../app/wiring/ports.ts';
 import { SetupError } from '../../runtime/index.ts';
-import { temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
 
 function fromFile(contents, flags = {}, environment = {}, directory = temporaryDirectory()) {
   const config = join(directory, 'oigy.toml');

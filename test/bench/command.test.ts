@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { onLoneBroker } from '../../bench/studies/lone-broker.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { oigy, PROGRAM, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { oigy, PROGRAM } from '../support/program.ts';
 
 function bench(scenario, ...flags) {
   const file = join(temporaryDirectory(), 'mine.toml');

@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
 import { waitFor } from '../../bench/index.ts';
-import { launch, PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, PROGRAM, ROOT } from '../support/program.ts';
 
 const PARENT = `
 import { Cluster } from './bench/cluster/cluster.ts';

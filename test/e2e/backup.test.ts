@@ -5,7 +5,8 @@ import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { backUp, restore } from '../../app/backup/index.ts';
 import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
-import { oigy, ROOT, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { oigy, ROOT, startCluster } from '../support/program.ts';
 
 const numbersIn = async (broker, queue) =>
   (await apiOf(broker).post(`queues/%2F/${queue}/get`, { count: 1000, truncate: 8 })).map(({ payload }) =>

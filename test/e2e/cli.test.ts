@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import amqplib from 'amqplib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, Ledger, startConsumer, startPublisher, waitFor } from '../../bench/index.ts';
-import { launch, oigy, PROGRAM, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, oigy, PROGRAM, startCluster } from '../support/program.ts';
 
 const ANY_PORTS = { OIGY_AMQP: '0', OIGY_HTTP: '0', OIGY_LISTEN: '0' };
 

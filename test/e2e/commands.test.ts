@@ -7,7 +7,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
 import { apiOf, confirmChannel, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
-import { launch, oigy, PROGRAM, ROOT, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, oigy, PROGRAM, ROOT } from '../support/program.ts';
 
 let a;
 let b;

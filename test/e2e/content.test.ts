@@ -4,7 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { bodiesIn, declared, publishAll, subscribe } from '../broker/content/clients.ts';
 import { channelTo } from '../broker/core/clients.ts';
-import { launch, oigy, ROOT, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, oigy, ROOT, startCluster } from '../support/program.ts';
 
 test('the example routes alerts to three brokers, and a late subscriber gets the current ones', async () => {
   const { brokers } = await startCluster({ names: ['a', 'b', 'c'] });

@@ -6,7 +6,8 @@ import { expect, test } from 'vitest';
 import { waitFor } from '../../bench/index.ts';
 import { connectRhea, openReceiver } from '../broker/amqp10/clients.ts';
 import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
-import { oigy, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { oigy, startCluster } from '../support/program.ts';
 
 /** Never write these files again: every later version must open them as they are. */
 const FORMAT_1 = join(import.meta.dirname, 'data-1');

@@ -2,7 +2,8 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { startBroker } from '../../app/library/index.ts';
-import { launch, ROOT, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, ROOT } from '../support/program.ts';
 
 /** Runs a program that has `amqplib`, and `LIBRARY` to import. */
 function host(program, environment = {}) {

@@ -4,7 +4,8 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, startWorkload, waitFor } from '../../bench/index.ts';
-import { oigy, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { oigy, startCluster } from '../support/program.ts';
 
 const ANY_PORTS = ['--amqp', '0', '--http', '0', '--listen', '0'];
 const keyIn = (directory) => readFileSync(join(directory, 'key'), 'utf8').trim();

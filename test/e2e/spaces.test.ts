@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openSpace } from '../../app/spaces-client/index.ts';
 import { connectToSpace } from '../../bench/index.ts';
-import { launch, ROOT, startCluster, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, ROOT, startCluster } from '../support/program.ts';
 
 const TUPLES = 10_000;
 const TAKERS = 8;

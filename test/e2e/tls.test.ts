@@ -6,7 +6,8 @@ import { connect } from 'node:tls';
 import { expect, test } from 'vitest';
 import { newAuthority, writePems } from '../listener/certificates.ts';
 import { connectAmqplib } from '../listener/clients.ts';
-import { launch, oigy, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, oigy } from '../support/program.ts';
 
 const authority = await newAuthority();
 const { ca } = authority;

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { launch, ROOT, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { launch, ROOT } from '../support/program.ts';
 
 test.each([
   ['broker/core/a.ts', "import { a } from '../../topology/index.ts';", ''],

@@ -1,21 +1,14 @@
 /** The built program, as users run it. `npm run build` makes it. */
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFailed, onTestFinished } from 'vitest';
 import { reservePorts } from '../../bench/cluster/ports.ts';
 import { Cluster } from '../../bench/index.ts';
+import { temporaryDirectory } from './directory.ts';
 
 export const ROOT = join(import.meta.dirname, '../..');
 export const PROGRAM = join(ROOT, 'dist/oigy.js');
-
-export function temporaryDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), 'oigy-test-'));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true, maxRetries: 5 }));
-  return directory;
-}
 
 /** Runs a command in a directory of its own, until it ends or the test does. */
 export function launch(command: string[], environment = {}) {

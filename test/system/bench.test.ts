@@ -1,7 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { oigy, temporaryDirectory } from '../support/program.ts';
+import { temporaryDirectory } from '../support/directory.ts';
+import { oigy } from '../support/program.ts';
 
 const SCENARIO = `duration = "1s"\ndrain = "60s"
   [topology]\nbrokers = 3

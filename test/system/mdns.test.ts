@@ -1,17 +1,15 @@
 /** Needs root and iproute2: mDNS is multicast, so it runs only between two namespaces made for it. */
 import { execFileSync, spawn } from 'node:child_process';
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
+import { temporaryDirectory } from '../support/directory.ts';
 
 const ip = (command) => execFileSync('ip', command.split(' '));
 
 async function bundlePeer() {
-  const directory = mkdtempSync(join(tmpdir(), 'oigy-mdns-'));
-  onTestFinished(() => rmSync(directory, { recursive: true }));
+  const directory = temporaryDirectory();
   const outfile = join(directory, 'peer.mjs');
   const js = "import { createRequire as make } from 'node:module'; const require = make(import.meta.url);";
   const entryPoints = [fileURLToPath(new URL('mdns-peer.ts', import.meta.url))];

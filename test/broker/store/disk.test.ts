@@ -4,7 +4,8 @@ import { SimProcess } from '../../../bench/sim/process.ts';
 import { Scheduler } from '../../../bench/sim/scheduler.ts';
 import { type Disk, openRealDisk } from '../../../broker/store/index.ts';
 import { seededRandom } from '../../../runtime/index.ts';
-import { range, temporaryDirectory } from './rig.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { range } from './rig.ts';
 
 function simulated(seed = 1) {
   const scheduler = new Scheduler();

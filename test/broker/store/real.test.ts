@@ -9,7 +9,8 @@ import { expect, onTestFinished, test } from 'vitest';
 import { IdSet, MessageFormat } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
 import { realClock, realRandom, SetupError, silentLog } from '../../../runtime/index.ts';
-import { fill, range, read, readable, SOURCE, synced, temporaryDirectory } from './rig.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { fill, range, read, readable, SOURCE, synced } from './rig.ts';
 
 async function open(directory: string, sizes = {}) {
   const errors: unknown[] = [];

@@ -1,7 +1,3 @@
-import { mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { SimDisk } from '../../../bench/sim/disk.ts';
 import { SimProcess } from '../../../bench/sim/process.ts';
 import { Scheduler } from '../../../bench/sim/scheduler.ts';
@@ -141,8 +137,3 @@ export class Rig {
 }
 
 /** Removed when the test ends. */
-export function temporaryDirectory() {
-  const directory = mkdtempSync(join(tmpdir(), 'oigy-store-'));
-  onTestFinished(() => rmSync(directory, { recursive: true, force: true }));
-  return directory;
-}

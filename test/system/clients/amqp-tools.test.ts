@@ -3,7 +3,8 @@ import { randomBytes } from 'node:crypto';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { launch, temporaryDirectory } from '../../support/program.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { launch } from '../../support/program.ts';
 import { outputOf, startFederation } from './support.ts';
 
 const tool = (name, broker, words) => [`amqp-${name}`, '--url', broker.amqpUrl, ...words.split(' ')];

@@ -5,7 +5,7 @@ import { copyFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from
 import { basename, join } from 'node:path';
 import { onTestFailed, onTestFinished } from 'vitest';
 import { waitFor } from '../../../bench/index.ts';
-import { temporaryDirectory } from '../../support/program.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
 
 const BOOT = `
 mount --bind "$NODE" ~/bin/node

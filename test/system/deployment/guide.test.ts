@@ -3,7 +3,8 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Lan } from '../../../bench/cluster/lan.ts';
-import { launch, ROOT, temporaryDirectory } from '../../support/program.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { launch, ROOT } from '../../support/program.ts';
 import { Box } from './box.ts';
 import { copyOfSources, pack } from './package.ts';
 

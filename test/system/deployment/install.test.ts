@@ -2,7 +2,8 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { ROOT, temporaryDirectory } from '../../support/program.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { ROOT } from '../../support/program.ts';
 import { copyOfSources, pack, run } from './package.ts';
 
 const EMBEDDING = `

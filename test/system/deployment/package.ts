@@ -4,7 +4,8 @@ import { symlinkSync } from 'node:fs';
 import { cp } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { promisify } from 'node:util';
-import { ROOT, temporaryDirectory } from '../../support/program.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { ROOT } from '../../support/program.ts';
 
 const NO_SOURCE = /^(\.git|node_modules|dist|coverage|oigy-data|test|examples)$|\.tgz$/;
 
