@@ -1,7 +1,7 @@
 import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
 import { type Federation, isRetentionQueue } from '../federation/index.ts';
 import type { Qos } from '../qos/index.ts';
-import { matcherOf } from '../selector/index.ts';
+import { matcherOf, SelectorError } from '../selector/index.ts';
 import {
   type Account,
   Accounts,
@@ -83,8 +83,14 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     },
     attend: (summons) => context.keepers.attend(summons),
     matcher(selector) {
-      const matches = matcherOf(selector);
-      return (message) => matches(withoutBlindKeys(message));
+      try {
+        const matches = matcherOf(selector);
+        return (message) => matches(withoutBlindKeys(message));
+      } catch (error) {
+        // A client's bad selector is refused at its own broker, so this one came over a link.
+        if (error instanceof SelectorError) return () => false;
+        throw error;
+      }
     },
   });
   let connections = 0;

@@ -187,7 +187,7 @@ export interface QueueRules {
    * and only then is it settled in its queue. The home bounds how many are on their way.
    */
   deadLetter(queue: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void;
-  /** Never throws: the text was checked on the consumer's broker. */
+  /** A text that doesn't parse takes no message. */
   matcher(selector: string): (message: Message) => boolean;
   /** Loads what runs at the home of each queue whose settings say `extended`. */
   extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;

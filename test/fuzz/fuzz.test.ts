@@ -27,6 +27,7 @@ test.for([
   ['members', '70000044', 'a summary with a vast range of ids, for a queue with priorities'],
   ['members', '95002392', 'a queue with 33 million priorities'],
   ['members', '97003995', 'ranges of ids that add up past 2^53'],
+  ['members', '99000860', 'a consumer with a selector that does not parse'],
 ])('%s passes seed %s: %s', async ([target, seed]) => {
   const { status, stdout } = await fuzz(target, '--cases', '1', '--seed', seed);
   expect([status, stdout]).toEqual([0, expect.stringContaining(' 0 failures')]);
