@@ -23,7 +23,7 @@ const STANDS_ON = {
   'broker/amqp091': ['broker/core'],
   'broker/amqp10': ['broker/core'],
   'broker/listener': ['broker/amqp091', 'broker/amqp10'],
-  'broker/bridge': ['broker/amqp10'],
+  'broker/bridge': ['broker/amqp091', 'broker/amqp10'],
   broker: ['broker/bridge', 'broker/listener'],
   bench: ['broker', 'landmark', 'proposer'],
   app: ['bench'],

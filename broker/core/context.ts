@@ -4,6 +4,7 @@ import type { Qos } from '../qos/index.ts';
 import type { Table } from '../table/index.ts';
 import { BrokerError } from './api.ts';
 import { AutoDelete } from './auto-delete.ts';
+import { Arrivals } from './bridged.ts';
 import { queueArguments } from './policies/in-force.ts';
 import { POLICIES } from './policies/stored.ts';
 import { Keepers } from './retention/keepers.ts';
@@ -20,6 +21,7 @@ export const DEFAULT_LIMITS: Limits = { queue: 100_000, exchange: 100_000, bindi
 /** What all clients of one broker share. */
 export class Context {
   readonly traffic = { published: 0, unroutable: 0 };
+  readonly arrivals = new Arrivals();
   readonly catalog: Catalog;
   readonly tables: RoutingTables;
   readonly keepers: Keepers;

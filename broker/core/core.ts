@@ -16,6 +16,7 @@ import { Passwords } from './access/passwords.ts';
 import { Rights } from './access/rights.ts';
 import type { Client, Core, User } from './api.ts';
 import { CoreClient } from './client.ts';
+import { federationIdOf } from './bridged.ts';
 import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
 import { DeadLetters } from './dead-letters.ts';
 import type { Management } from './management.ts';
@@ -42,6 +43,7 @@ export interface CoreOptions {
 
 export interface RunningCore extends Core {
   readonly management: Management;
+  federationId(): string | undefined;
   /** For a login that lasts: gives the user as it is now, or undefined once it is gone or has a new password. */
   remember(user: User): () => User | undefined;
   /** For what the broker does on an administrator's standing order, such as a bridge. */
@@ -95,8 +97,10 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
   });
   let connections = 0;
   let stopped = false;
+  let isCaughtUp = false;
 
   const ready = federation.catalog.caughtUp.then(async () => {
+    isCaughtUp = true;
     if (stopped || administrator === undefined || accounts.hasAdministrator) return;
     accounts.permit({ vhost: DEFAULT_VHOST, user: administrator.name, ...ALL_PATTERNS });
     accounts.users.set(administrator.name, account);
@@ -108,6 +112,7 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     management: new Manager(context, accounts, passwords),
     login: (name, password, caller) => ready.then(() => logins.login(name, password, caller)),
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
+    federationId: () => (isCaughtUp ? federationIdOf(federation.catalog, runtime.random) : undefined),
     remember: (user) => logins.remember(user),
     connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
     connectAsBroker: (vhost) => new CoreClient(context, new Rights(accounts, IMPORTER, vhost), ++connections),

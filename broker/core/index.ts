@@ -4,6 +4,7 @@
  */
 export { nameTest } from './access/pattern.ts';
 export * from './api.ts';
+export { ARRIVAL_HEADER, COPY_ID_HEADER } from './bridged.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
 export { ensureQueue } from './ensure-queue.ts';
 export { integerOf, TYPE_NAMES, textOf } from './fields.ts';
