@@ -124,7 +124,7 @@ export class Handshake {
   }
 }
 
-function serverProperties({ node, version }: ServeOptions): Table {
+function serverProperties({ node, version, core }: ServeOptions): Table {
   const text = (value: string): Field => ({ type: 'S', value: Buffer.from(value) });
   const yes: Field = { type: 't', value: true };
   return new Map<string, Field>([
@@ -133,6 +133,7 @@ function serverProperties({ node, version }: ServeOptions): Table {
     ['version', text(version)],
     ['platform', text('Node.js')],
     ['node', text(node)],
+    ['federation_id', text(core.federationId?.() ?? '')],
   ]);
 }
 

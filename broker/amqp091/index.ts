@@ -6,6 +6,8 @@ import type { Socket } from 'node:net';
 import { Connection } from './connection.ts';
 import type { ServeOptions } from './handshake.ts';
 
+export { FRAME_END, FrameReader, FrameType } from './frame-reader.ts';
+export { BASIC_CLASS, decode, encode, Method } from './methods.ts';
 export type { ServeOptions };
 
 /** Serves a socket whose protocol header has been read. */

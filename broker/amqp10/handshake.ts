@@ -156,7 +156,13 @@ export class Handshake {
 
   private startEndpoint(mechanisms: Record<string, Mechanism> | undefined): Endpoint {
     const { node, version, idleTimeoutMs } = this.context;
-    const properties = { product: 'oigy', 'product-version': version, version: RABBITMQ_VERSION, node };
+    const properties = {
+      product: 'oigy',
+      'product-version': version,
+      version: RABBITMQ_VERSION,
+      node,
+      federation_id: this.context.core.federationId?.() ?? '',
+    };
     const capabilities = ['ANONYMOUS-RELAY', 'LINK_PAIR_V1_0'];
     this.endpoint = new Endpoint({ node, properties, capabilities, idleTimeoutMs, mechanisms }, this.context);
     return this.endpoint;

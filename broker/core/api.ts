@@ -210,4 +210,6 @@ export interface Core {
   loginCertified(caller: Caller): Promise<User>;
   /** Throws NOT_ALLOWED for a vhost that doesn't exist or isn't the user's. */
   connect(user: User, vhost: string): Client;
+  /** Clients are told it, so that bridges know a federation at any address. Undefined while the broker starts. */
+  federationId?(): string | undefined;
 }
