@@ -15,3 +15,4 @@ export * as schema from './schema.ts';
 export { Signal } from './signal.ts';
 export { Slices } from './slices.ts';
 export { repeatedView, view } from './views.ts';
+export { windowShare } from './windows.ts';

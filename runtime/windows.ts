@@ -1,0 +1,8 @@
+/** A broker with this much memory, or more, has windows and caches of their full size. */
+const AMPLE_BYTES = 1024 * 1024 * 1024;
+const LEAST_SHARE = 1 / 64;
+
+/** What share of their full size a broker's windows and caches have, under this limit on its memory. */
+export function windowShare(maxMemoryBytes = Number.POSITIVE_INFINITY): number {
+  return Math.min(1, Math.max(LEAST_SHARE, maxMemoryBytes / AMPLE_BYTES));
+}
