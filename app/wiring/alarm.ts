@@ -2,8 +2,8 @@
 import { statfs } from 'node:fs/promises';
 import type { Alarm, Store } from '../../broker/index.ts';
 import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
-import type { Amount, Settings } from '../settings/index.ts';
-import { MemoryGauge, type Reading, ramBytes } from './memory.ts';
+import type { Settings } from '../settings/index.ts';
+import { bytesOf, MemoryGauge, maxMemoryBytes, type Reading } from './memory.ts';
 
 /** More than a broker takes in. The next look comes before this could use up what is left. */
 const FILL_BYTES_PER_MS = 500_000;
@@ -11,16 +11,14 @@ const SHORTEST_INTERVAL_MS = 100;
 const LONGEST_INTERVAL_MS = 2000;
 const ALARM_INTERVAL_MS = 500;
 
-function bytesOf(amount: Amount, wholeBytes: number): number {
-  return 'bytes' in amount ? amount.bytes : Math.round((wholeBytes * amount.percent) / 100);
-}
-
 export class ResourceAlarm implements Alarm {
   reason: string | undefined = undefined;
   /** As of the last look. */
   readings: { readonly disk?: Reading | undefined; readonly memory?: Reading } = {};
   /** What publishers are blocked for. The disk may be short although its reading has room. */
   isShortOf = { disk: false, memory: false };
+  /** Whether it must take no more messages from other brokers either. `changed` tells of this too. */
+  isFull = false;
   readonly changed = new Signal();
   private readonly memory: MemoryGauge;
   private timer: Timer | undefined = undefined;
@@ -31,10 +29,11 @@ export class ResourceAlarm implements Alarm {
     private readonly settings: Pick<Settings, 'data' | 'min-free-disk' | 'max-memory'>,
     private readonly runtime: Runtime,
     private readonly store: Pick<Store, 'full' | 'fullChanged'>,
+    readonly federation?: { unconfirmedBytes?(): number; readonly self: object },
   ) {
     // A quota, or a limit of 0, lets a write fail before the free space looks low.
     store.fullChanged.on(() => void this.watch());
-    this.memory = new MemoryGauge(runtime.clock, bytesOf(settings['max-memory'], ramBytes()));
+    this.memory = new MemoryGauge(runtime.clock, maxMemoryBytes(settings));
   }
 
   /** Resolves after the first look. */
@@ -63,6 +62,7 @@ export class ResourceAlarm implements Alarm {
     const reason = short.length === 0 ? undefined : `low on ${short.map(([name]) => name).join(' & ')}`;
     if (reason === this.reason) return;
     this.reason = reason;
+    this.isFull = reason !== undefined;
     const fields = {
       freeDiskBytes: disk?.bytes,
       minFreeDiskBytes: disk?.limitBytes,

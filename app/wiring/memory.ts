@@ -1,8 +1,10 @@
 import { totalmem } from 'node:os';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
-import type { Clock } from '../../runtime/index.ts';
+import { type Clock, windowShare } from '../../runtime/index.ts';
+import type { Amount, Settings } from '../settings/index.ts';
 
+const MIB = 1024 * 1024;
 const COLLECT_INTERVAL_MS = 5000;
 /** With less than this share of the limit in use, the rest is the allocator's, waiting to be used again. */
 const EASY_SHARE = 0.75;
@@ -18,6 +20,23 @@ export interface Reading {
 /** The machine's, or the control group's if that is less. Without a group, Node says 0 or a huge number. */
 export function ramBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
+}
+
+export function bytesOf(amount: Amount, wholeBytes: number): number {
+  return 'bytes' in amount ? amount.bytes : Math.round((wholeBytes * amount.percent) / 100);
+}
+
+export function maxMemoryBytes(settings: Pick<Settings, 'max-memory'>): number {
+  return bytesOf(settings['max-memory'], ramBytes());
+}
+
+/** The store's cache, and what may wait for its disk. Both are small already, so they shrink later than the windows. */
+export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
+  cacheBytes: number;
+  congestionBytes: number;
+} {
+  const share = windowShare(2 * maxMemoryBytes(settings));
+  return { cacheBytes: Math.round(16 * MIB * share), congestionBytes: Math.round(4 * MIB * share) };
 }
 
 function collectGarbage(): void {

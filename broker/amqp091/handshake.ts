@@ -20,6 +20,8 @@ export interface ServeOptions {
   readonly core: Core;
   readonly caller: Caller;
   readonly alarm?: Alarm;
+  /** How long a delivery may stay unacknowledged, unless its queue says. 0 or absent: for ever. */
+  readonly consumerTimeoutMs?: number | undefined;
   /** This broker's name and version, as clients are told. */
   readonly node: string;
   readonly version: string;

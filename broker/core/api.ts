@@ -173,6 +173,8 @@ export interface Client {
   /** The client has gone. What it published to a queue that is far past its window is refused, and waits no more. */
   abandon(): void;
   consume(queue: string, sink: LabelledSink, options: ConsumerTerms): Promise<Subscription>;
+  /** How long a delivery from this queue may stay unacknowledged, if an argument or a policy says. */
+  consumerTimeoutMs?(queue: string): number | undefined;
   /** Its consumers that have a label. */
   listConsumers(): ConsumerListing[];
   /** For `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */
