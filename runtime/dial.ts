@@ -1,0 +1,100 @@
+/**
+ * Chooses among the addresses of a host name, for every outgoing TCP connection.
+ *
+ * Node tries them in turn, and abandons each attempt after `autoSelectFamilyAttemptTimeout`. Its 250 ms is too short
+ * for a satellite link, and a time that is long enough would be waited out on every network that drops IPv6. So the
+ * addresses are raced here as in RFC 8305 (Happy Eyeballs), with no attempt abandoned, and Node gets the winner. A
+ * library that makes its own socket can't be handed one, so the winning connection is closed and made again.
+ */
+import dns, { type LookupAddress, type LookupOptions } from 'node:dns';
+import { connect, type LookupFunction, type Socket } from 'node:net';
+import { isLoopback } from './loopback.ts';
+
+/** How long an address is tried alone before the next is tried beside it. */
+const HEAD_START_MS = 250;
+const RACE_MS = 30_000;
+const MAX_ADDRESSES = 16;
+
+const lookups = new Map<string, Promise<LookupAddress[]>>();
+
+/** A lookup can't be cancelled, and takes a thread while DNS is down. So callers that retry share the pending one. */
+export function lookUp(host: string, { family, hints }: LookupOptions = {}): Promise<LookupAddress[]> {
+  const key = `${host} ${family} ${hints}`;
+  const lookup =
+    lookups.get(key) ??
+    new Promise<LookupAddress[]>((resolve, reject) =>
+      dns.lookup(host, { family, hints, all: true }, (error, all) => (error ? reject(error) : resolve(all))),
+    ).finally(() => lookups.delete(key));
+  lookups.set(key, lookup);
+  return lookup;
+}
+
+/** Alternates between the families, and starts with the one that the resolver prefers. */
+function interleaved(addresses: readonly LookupAddress[]): LookupAddress[] {
+  const rank = (each: LookupAddress): number =>
+    addresses.filter(({ family }) => family === each.family).indexOf(each);
+  return addresses.toSorted((a, b) => rank(a) - rank(b));
+}
+
+function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): Promise<LookupAddress> {
+  signal?.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const sockets = new Set<Socket>();
+    const errors: NodeJS.ErrnoException[] = [];
+    let headStart: NodeJS.Timeout | undefined;
+    const end = (result: LookupAddress | Error): void => {
+      clearTimeout(headStart);
+      clearTimeout(deadline);
+      signal?.removeEventListener('abort', abort);
+      for (const socket of sockets) socket.destroy();
+      if (result instanceof Error) reject(result);
+      else resolve(result);
+    };
+    const abort = (): void => end(new Error('the connection was cancelled'));
+    const tryNext = (): void => {
+      clearTimeout(headStart);
+      const next = addresses.shift();
+      if (next === undefined) return;
+      const socket = connect(port, next.address, () => end(next)).on('error', (error) => {
+        sockets.delete(socket);
+        errors.push(error);
+        tryNext();
+        // That this machine has no route for one family says less than what happened in the other.
+        if (sockets.size === 0) end(errors.find(({ code }) => code !== 'ENETUNREACH') ?? error);
+      });
+      sockets.add(socket);
+      headStart = setTimeout(tryNext, HEAD_START_MS);
+    };
+    const deadline = setTimeout(() => end(new Error(`no address answered in ${RACE_MS / 1000} s`)), RACE_MS);
+    signal?.addEventListener('abort', abort);
+    tryNext();
+  });
+}
+
+export interface DialOptions {
+  readonly lookup: LookupFunction;
+  readonly autoSelectFamily: true;
+  readonly autoSelectFamilyAttemptTimeout: number;
+}
+
+/**
+ * Options for `net.connect`, `tls.connect`, `http.request` and the libraries that pass theirs on to those. No global
+ * default changes, as the process may be that of a program which embeds a broker. `signal` ends a race early.
+ */
+export function dialOptions(port: number, signal?: AbortSignal): DialOptions {
+  const choose = async (host: string, options: LookupOptions): Promise<LookupAddress[]> => {
+    const addresses = await lookUp(host, options);
+    // A loopback address accepts or refuses at once, so Node can try those in turn.
+    if (addresses.length === 1 || addresses.every(({ address }) => isLoopback(address))) return addresses;
+    return [await race(interleaved(addresses).slice(0, MAX_ADDRESSES), port, signal)];
+  };
+  return {
+    autoSelectFamily: true,
+    autoSelectFamilyAttemptTimeout: RACE_MS,
+    lookup: (host, options, done) =>
+      void choose(host, options).then(
+        (addresses) => done(null, addresses),
+        (error: Error) => done(error, []),
+      ),
+  };
+}
