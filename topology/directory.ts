@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { Reader, Writer } from '../runtime/index.ts';
 import type { BrokerId, Member } from './mesh.ts';
-import { type LinkList, linkList, standing } from './wire.ts';
+import { appendix, type LinkList, linkList, standing } from './wire.ts';
 
 /** A record as it is flooded and stored. */
 export interface EncodedRecord {
@@ -31,6 +32,10 @@ export interface Edge {
   readonly rttMs: number;
 }
 
+function readAppendix(input: Reader): Pick<Member, 'room' | 'secureAddress'> {
+  return input.remaining > 0 ? appendix.read(input) : {};
+}
+
 /** Mostly only the links differ from the `earlier` record of that boot, whose member is then kept. */
 export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): MemberRecord {
   const { boot, sequence } = encoded;
@@ -38,19 +43,25 @@ export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): Me
   const body = Buffer.from(encoded.body);
   if (earlier && body.subarray(0, earlier.linksOffset).compare(earlier.body, 0, earlier.linksOffset) === 0) {
     const { member, forgotten, linksOffset } = earlier;
-    const links = linkList.read(new Reader(body, linksOffset));
-    return { boot, sequence, body, member, forgotten, linksOffset, links };
+    const rest = new Reader(body, linksOffset);
+    const links = linkList.read(rest);
+    const { room, secureAddress } = readAppendix(rest);
+    if (secureAddress === member.secureAddress && isDeepStrictEqual(room, member.room))
+      return { boot, sequence, body, member, forgotten, linksOffset, links };
   }
   const input = new Reader(body);
   const { forgotten, ...profile } = standing.read(input);
-  const member = { ...profile, boot };
-  return { boot, sequence, body, member, forgotten, linksOffset: input.offset, links: linkList.read(input) };
+  const linksOffset = input.offset;
+  const links = linkList.read(input);
+  const member = { ...profile, boot, ...readAppendix(input) };
+  return { boot, sequence, body, member, forgotten, linksOffset, links };
 }
 
 export function encodeBody(member: Member, forgotten: boolean, links: LinkList): Buffer {
   const out = new Writer();
   standing.write(out, { ...member, capacity: member.capacity, forgotten });
   linkList.write(out, links);
+  appendix.write(out, { room: member.room, secureAddress: member.secureAddress });
   return out.take();
 }
 

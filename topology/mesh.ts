@@ -20,7 +20,18 @@ export interface Member {
   readonly addresses: readonly string[];
   /** Where AMQP clients reach it, as HOST:PORT. */
   readonly clientAddress: string;
+  /** The same over TLS, if its certificate there is from the federation's authority. */
+  readonly secureAddress?: string | undefined;
   readonly capacity?: Capacity | undefined;
+  readonly room?: Room | undefined;
+}
+
+/** What a broker has for the copies of queues. */
+export interface Room {
+  /** It is low on disk or memory, so its queues should be kept elsewhere. */
+  readonly hasAlarm: boolean;
+  /** The disk space that it would give to backlogs copied from other brokers. */
+  readonly spareBytes: number;
 }
 
 /** What a broker has for reservations. Pings can't measure a link's capacity, so the operator states it. */
@@ -68,6 +79,8 @@ export const Service = {
   landmark: 4,
   reservations: 5,
   operator: 9,
+  authority: 10,
+  names: 11,
 } as const;
 export type Service = (typeof Service)[keyof typeof Service];
 
@@ -137,6 +150,9 @@ export interface Mesh {
   route(from: BrokerId, to: BrokerId): readonly Hop[] | undefined;
   /** Replaces the shares on this broker's links, by neighbour. A link that has shares and a capacity is paced. */
   setShares(shares: ReadonlyMap<BrokerId, readonly Share[]>): void;
+
+  /** Tells every broker, as `Member.room`. */
+  setRoom(room: Room): void;
 
   /** Whether the operator removed this broker from the federation for good. */
   isForgotten(id: BrokerId): boolean;

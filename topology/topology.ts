@@ -17,6 +17,7 @@ import {
   type Service,
   type Share,
   type Suspicion,
+  type Room,
   type Topology,
   type Urgency,
 } from './mesh.ts';
@@ -190,6 +191,10 @@ class RunningTopology implements KeyedTopology {
 
   setCapacity(capacity: Capacity): void {
     this.announce({ capacity });
+  }
+
+  setRoom(room: Room): void {
+    this.announce({ room });
   }
 
   forget(id: BrokerId): void {

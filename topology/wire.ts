@@ -84,3 +84,8 @@ export const standing = struct({
 });
 export const linkList = list(struct({ boot: uint, rttUs: uint }));
 export type LinkList = schema.ValueOf<typeof linkList>;
+/** Follows the links in a record's body. An older broker writes none, and passes another's on unread. */
+export const appendix = struct({
+  room: optional(struct({ hasAlarm: bool, spareBytes: uint })),
+  secureAddress: optional(text),
+});

@@ -15,6 +15,8 @@ interface Joining {
   readonly store: Store;
   readonly listen: readonly Address[];
   readonly amqp: Address;
+  /** The TLS port for AMQP, if its certificate is from the federation's authority. */
+  readonly secureAmqp?: Address | undefined;
   readonly maxSockets: number;
 }
 

@@ -1,5 +1,5 @@
 /**
- * The other brokers, as a 1.0 client on the plain port can dial them. Some clients replace their own list with
+ * The other brokers, as a 1.0 client can dial them in the way that it came. Some clients replace their own list with
  * this one, so where it would be wrong there is none.
  */
 import { isIP } from 'node:net';
@@ -14,6 +14,8 @@ const MAX_SERVERS = 16;
 export interface Approach {
   /** Whether the client is on this machine. */
   readonly local: boolean;
+  /** Whether it came by the TLS port. */
+  readonly secure: boolean;
   /** This machine's address at which it arrived. */
   readonly arrivedAt: string;
   /** The host that it says it dialled. */
@@ -42,12 +44,16 @@ function byPromise(mesh: Mesh, members: readonly Member[]): Member[] {
 export function failoverServers(mesh: Mesh, approach: Approach): FailoverServer[] {
   if (isForwarded(approach)) return [];
   const members = mesh.members();
+  // A client that trusts one broker's certificate is known to trust another's only if one authority signed both.
+  if (approach.secure && members.some(({ secureAddress }) => secureAddress === undefined)) return [];
   // Only then is it known that another broker's loopback is this machine's.
   const oneMachine = members.every(({ addresses }) =>
     addresses.every((each) => isLoopback(split(each).host)),
   );
   const others = members.filter(({ id }) => id !== mesh.self.id);
-  const servers = byPromise(mesh, others).map(({ clientAddress }) => split(clientAddress));
+  const servers = byPromise(mesh, others).map(({ clientAddress, secureAddress = '' }) =>
+    split(approach.secure ? secureAddress : clientAddress),
+  );
   if (approach.local && oneMachine) return servers.slice(0, MAX_SERVERS);
   const outside = servers.filter(({ host }) => !isLoopback(host));
   // A local client may know better than we do which of the loopback ones are here.

@@ -43,7 +43,7 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
   const { runtime, tls, mesh } = options;
   const reception = new Reception(options);
   const plain = await open('--amqp', options, runtime.log, (socket) =>
-    reception.accept(socket, plainArrival(socket, mesh)),
+    reception.accept(socket, arrivalOf(socket, callerOf(socket), mesh)),
   );
   const servers = [plain];
   const close = (): Promise<void> => {
@@ -53,7 +53,7 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
   try {
     if (tls !== undefined) {
       const secure = tls.certificates.secure({ asksForCertificate: true }, (socket, certifiedName) =>
-        reception.accept(socket, { caller: { ...callerOf(socket), certifiedName } }),
+        reception.accept(socket, arrivalOf(socket, { ...callerOf(socket), certifiedName }, mesh)),
       );
       servers.push(await open('--amqps', tls, runtime.log, secure));
     }
@@ -72,11 +72,13 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
   };
 }
 
-/** Members name only their plain ports, so only a client that came by one is told of them. */
-function plainArrival(socket: Socket, mesh: Mesh | undefined): Arrival {
-  const caller = callerOf(socket);
+function arrivalOf(socket: Socket, caller: Caller, mesh: Mesh | undefined): Arrival {
   if (mesh === undefined) return { caller };
-  const approach = { local: caller.local, arrivedAt: unmapped(socket.localAddress) };
+  const approach = {
+    local: caller.local,
+    secure: 'encrypted' in socket,
+    arrivedAt: unmapped(socket.localAddress),
+  };
   return { caller, failoverServers: (hostname) => failoverServers(mesh, { ...approach, hostname }) };
 }
 
