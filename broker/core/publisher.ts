@@ -8,6 +8,7 @@ import {
 } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import { BrokerError, type PublishResult, type Route } from './api.ts';
+import { copyForBridges, isBridgeQueue, mayBeArrival } from './bridged.ts';
 import { Congestion } from './congestion.ts';
 import type { Context } from './context.ts';
 import type { Floods } from './floods.ts';
@@ -73,6 +74,13 @@ export class Publisher {
 
   /** With `floods`, a message for a flooded queue waits. */
   publish(published: Message, receipt: Receipt | undefined, floods?: Floods): PublishResult {
+    if (!mayBeArrival(published)) return this.routeAndSend(published, receipt, floods);
+    return this.context.arrivals.admit(this.vhost, published, receipt, (message) =>
+      this.routeAndSend(message, receipt, floods),
+    );
+  }
+
+  private routeAndSend(published: Message, receipt: Receipt | undefined, floods?: Floods): PublishResult {
     const { walk } = this.context;
     const message = this.route(published);
     if (message instanceof Promise) return message;
@@ -150,10 +158,12 @@ export class Publisher {
     receipt: Receipt | undefined,
   ): boolean {
     const joint = receipt && receiptForEach(receipt, records.length);
+    const bridged = copyForBridges(records, message, this.context.runtime.random);
     let full: Queue[] | undefined;
     for (const record of records) {
       const queue = this.federation.queue(record);
-      if (!queue.publish(message, joint)) (full ??= []).push(queue);
+      const copy = bridged !== undefined && isBridgeQueue(record) ? bridged : message;
+      if (!queue.publish(copy, joint)) (full ??= []).push(queue);
     }
     if (full !== undefined) this.congestion.add(full);
     return full === undefined;
