@@ -67,6 +67,8 @@ interface Argument {
   readonly only?: 'classic' | 'quorum' | 'stream';
   /** A declare may give a value that fails the check, which then means the default. A policy may not. */
   readonly lenient?: boolean;
+  /** A later declare may give another value, which changes nothing, as in RabbitMQ. */
+  readonly uncompared?: boolean;
 }
 
 const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
@@ -92,6 +94,7 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ],
   ['x-max-age', { check: wrongType, only: 'stream' }],
   ['x-stream-max-segment-size-bytes', { check: wrongType, only: 'stream' }],
+  ['x-consumer-timeout', { check: integer(0), lenient: true, uncompared: true }],
   ['x-copies', { check: copies }],
   ['x-min-copies', { check: copies }],
   ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],
@@ -196,7 +199,9 @@ export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): v
 export function checkSameQueue(queue: Resource, received: QueueDeclaration, current: QueueDefinition): void {
   const table = argumentsOf(current);
   const type = queueType(table);
-  const compared = [...ARGUMENTS].filter(([, { only = type }]) => only === type).map(([name]) => name);
+  const compared = [...ARGUMENTS]
+    .filter(([, { only = type, uncompared }]) => only === type && !uncompared)
+    .map(([name]) => name);
   if (!received.exclusive) checkSameProperty(queue, 'durable', received.durable, current.durable);
   checkSameProperty(queue, 'auto_delete', received.autoDelete, current.autoDelete);
   checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared, ...QOS_ARGUMENTS], received.arguments, table);

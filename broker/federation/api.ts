@@ -82,6 +82,8 @@ export interface Delivery {
   release(): void;
   /** The same, as if it had never left: no client saw it. */
   giveBack(): void;
+  /** Lets go of `message`, which a client now has, so that it takes no memory while the client's answer is awaited. */
+  forgetMessage?(): void;
 }
 
 /** The protocol's end of a consumer. */

@@ -19,6 +19,8 @@ export interface Context {
   readonly turns: Turns;
   readonly random: Random;
   readonly log: Log;
+  /** The share of their full size that windows have on this broker, from its memory limit. */
+  readonly windowShare: number;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   /** Undefined until the core has started. */
   readonly rules: () => QueueRules | undefined;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type Runtime, Signal } from '../../runtime/index.ts';
+import { type Runtime, Signal, windowShare } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
 import type { Catalog, Federation, QueueRules } from './api.ts';
@@ -22,6 +22,8 @@ export interface FederationOptions {
   readonly runtime: Runtime;
   readonly mesh: Mesh;
   readonly store: Store;
+  /** The broker's memory limit. Below 1 GiB, the windows shrink in proportion. */
+  readonly maxMemoryBytes?: number;
   readonly settingsOf: (definition: QueueDefinition, catalog: Catalog) => QueueSettings;
 }
 
@@ -32,6 +34,8 @@ export interface RunningFederation extends Federation {
   handOver(): Promise<void>;
   /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
   setAlarm(on: boolean): void;
+  /** The memory that this broker's publishes take until their queues confirm them. */
+  unconfirmedBytes(): number;
   /** The queues, by key, that have a deadline, and so get lanes of their own. */
   setApart(queues: ReadonlyMap<string, Apart>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
@@ -66,7 +70,12 @@ export function startFederation(options: FederationOptions): RunningFederation {
   const catalog: SharedCatalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
   const flows = new Flows(mesh, turns, (flow, first) => roles.accept(flow, first));
   const parts = { mesh, store, catalog, flows, placer, turns, random, log, settingsOf, rules: () => rules };
-  const context: Context = { ...parts, self: mesh.self.id, whenDiskHasRoom: gate.whenOpen };
+  const context: Context = {
+    ...parts,
+    self: mesh.self.id,
+    windowShare: windowShare(options.maxMemoryBytes),
+    whenDiskHasRoom: gate.whenOpen,
+  };
 
   const entitiesChanged = new Signal();
   const noteChange = turns.batch(() => entitiesChanged.emit());
@@ -109,6 +118,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),
     setAlarm: (on) => gate.setAlarm(on),
+    unconfirmedBytes: () => doors.outboxes.bytes,
     setApart(queues) {
       const before = flows.apart;
       flows.apart = queues;

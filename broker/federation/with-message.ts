@@ -1,10 +1,10 @@
-import type { Message } from '../model/index.ts';
+import { type Message, NO_MESSAGE } from '../model/index.ts';
 import type { Delivery } from './api.ts';
 
 /** The same delivery, showing another message. */
 export function withMessage(delivery: Delivery, message: Message): Delivery {
   const { redelivered, returns, publishedAtMs } = delivery;
-  return {
+  const shown = {
     message,
     redelivered,
     returns,
@@ -14,5 +14,10 @@ export function withMessage(delivery: Delivery, message: Message): Delivery {
     requeue: () => delivery.requeue(),
     release: () => delivery.release(),
     giveBack: () => delivery.giveBack(),
+    forgetMessage(): void {
+      shown.message = NO_MESSAGE;
+      delivery.forgetMessage?.();
+    },
   };
+  return shown;
 }

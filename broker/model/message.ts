@@ -32,6 +32,18 @@ export class Message {
   }
 }
 
+/** Takes the place of a message that has been let go. */
+export const NO_MESSAGE = new Message(
+  MessageFormat.amqp091,
+  '',
+  '',
+  false,
+  0,
+  NO_TTL,
+  Buffer.alloc(2),
+  Buffer.alloc(0),
+);
+
 const AMQP10 = 1;
 const PERSISTENT = 2;
 const HAS_PRIORITY = 4;

@@ -37,6 +37,7 @@ export interface DoorHost {
 export class Door implements Queue, FlowHandler, ConsumerHost {
   readonly turns: Turns;
   readonly log: Log;
+  readonly windowShare: number;
   private readonly outbox: Outbox;
   private readonly hand: Hand;
   private readonly calls: Calls;
@@ -63,9 +64,10 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   ) {
     this.turns = context.turns;
     this.log = context.log;
+    this.windowShare = context.windowShare;
     this.tellSoon = this.turns.batch(() => this.tell());
     const source = RESERVED_SOURCES + context.random.below(2 ** 53 - RESERVED_SOURCES);
-    this.outbox = new Outbox(source, host.outboxes, this.turns);
+    this.outbox = new Outbox(source, host.outboxes, this.turns, this.windowShare);
     this.hand = new Hand(this.tellSoon);
     this.calls = new Calls(this.turns);
   }

@@ -10,8 +10,13 @@ const WINDOW_BYTES = 8 * 1024 * 1024;
 /** Past this many unconfirmed bytes on the whole broker, each queue's window shrinks to `TIGHT_BYTES`. */
 const BROKER_BYTES = 64 * 1024 * 1024;
 const TIGHT_BYTES = 16 * 1024;
-/** No one publisher gets a queue this far past its window, or the broker past the second. A crowd can. */
-export const FLOOD_BYTES = 4 * WINDOW_BYTES;
+/**
+ * Hard limits, for a queue and for the broker. The window pauses a publisher only after its first message, so many
+ * new connections can overshoot it. However little memory there is, neither limit is below `FLOOD_BYTES`, which
+ * covers what a client that hangs up may have left in its socket.
+ */
+export const FLOOD_BYTES = 16 * 1024 * 1024;
+const QUEUE_FLOOD_BYTES = 4 * WINDOW_BYTES;
 const BROKER_FLOOD_BYTES = 4 * BROKER_BYTES;
 /** What keeping a message costs beyond its bytes. */
 const OVERHEAD_BYTES = 256;
@@ -50,6 +55,8 @@ export class Outbox {
     readonly source: number,
     private readonly all: Outboxes,
     private readonly turns: Turns,
+    /** The share of the sizes above that this broker's memory allows. */
+    private readonly windowShare: number,
   ) {}
 
   get isEmpty(): boolean {
@@ -57,7 +64,12 @@ export class Outbox {
   }
 
   get isFlooded(): boolean {
-    return this.bytes > FLOOD_BYTES || (this.all.bytes > BROKER_FLOOD_BYTES && !this.isBelow(1));
+    const isOver = (bytes: number, limit: number): boolean =>
+      bytes > Math.max(FLOOD_BYTES, limit * this.windowShare);
+    return (
+      isOver(this.bytes, QUEUE_FLOOD_BYTES) ||
+      (isOver(this.all.bytes, BROKER_FLOOD_BYTES) && !this.isBelow(1))
+    );
   }
 
   /** Returns whether there is room for more. */
@@ -132,7 +144,8 @@ export class Outbox {
   }
 
   private isBelow(share: number): boolean {
-    const windowBytes = this.policedBytes ?? (this.all.bytes < BROKER_BYTES ? WINDOW_BYTES : TIGHT_BYTES);
+    const isTight = this.all.bytes >= BROKER_BYTES * this.windowShare;
+    const windowBytes = this.policedBytes ?? (isTight ? TIGHT_BYTES : WINDOW_BYTES * this.windowShare);
     return this.unconfirmed.length < WINDOW_MESSAGES * share && this.bytes < windowBytes * share;
   }
 

@@ -95,7 +95,8 @@ export class DeadLetters {
       return true;
     }
     const rules = this.rules();
-    if (rules === undefined || this.loading || this.bytes >= WINDOW_BYTES) return false;
+    const windowBytes = WINDOW_BYTES * this.context.windowShare;
+    if (rules === undefined || this.loading || this.bytes >= windowBytes) return false;
     const publish = (source: number, counter: number, message: Message): boolean => {
       const bytes = message.size + OVERHEAD_BYTES;
       const settled = (): void => {
@@ -107,7 +108,7 @@ export class DeadLetters {
       this.bytes += bytes;
       batch.unconfirmed++;
       rules.deadLetter(this.record, message, batch.reason, { settled });
-      return this.bytes < WINDOW_BYTES;
+      return this.bytes < windowBytes;
     };
     const outcome = walk(this.copy, batch.ids, publish, () => {
       this.loading = false;
