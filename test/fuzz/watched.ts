@@ -6,6 +6,8 @@ import { seededRandom } from '../../runtime/index.ts';
 import type { Round } from './target.ts';
 
 const HEAP_MB = 256;
+/** A simulated federation then dies young, and the collector has little to copy. */
+const YOUNG_MB = 192;
 /** Buffers are outside the heap. The largest that a parser may ask for is a lane's frame, and its copy's slack. */
 const LARGEST_BUFFER_BYTES = 48 * 2 ** 20;
 const LARGEST_RSS_BYTES = 768 * 2 ** 20;
@@ -39,7 +41,9 @@ export class Watcher {
 
   /** The signal ends it early, with the counts so far. */
   async run(job: Job, report: (failure: Failure) => void, signal: AbortSignal) {
-    this.worker ??= new Worker(this.program, { resourceLimits: { maxOldGenerationSizeMb: HEAP_MB } });
+    this.worker ??= new Worker(this.program, {
+      resourceLimits: { maxOldGenerationSizeMb: HEAP_MB, maxYoungGenerationSizeMb: YOUNG_MB },
+    });
     const { worker } = this;
     const progress = new Float64Array(new SharedArrayBuffer(24));
     let watch: NodeJS.Timeout | undefined;

@@ -1,5 +1,6 @@
 /** What members send each other: link frames, and in their lanes the ops, the catalog, recovery and reservations. */
 import { ok } from 'node:assert';
+import { setImmediate } from 'node:timers/promises';
 import { declare, QUEUES } from '../../../bench/sim/queues.ts';
 import { World } from '../../../bench/sim/world.ts';
 import { gossipCodec } from '../../../broker/federation/catalog/peer.ts';
@@ -32,10 +33,20 @@ const OPTIONS = { exclusive: false, priority: 0 };
 /** Is given each frame before its receiver, and returns what that gets in its place. */
 type Tap = (service: number, frame: Buffer) => Buffer;
 
+/** Brokers survive whatever a frame's handler throws. Anything but a refusal may have left a change half done. */
+function strictly(handle: () => void) {
+  try {
+    handle();
+  } catch (error) {
+    if (!(error instanceof DecodeError)) void Promise.reject(error);
+    throw error;
+  }
+}
+
 /** Wraps every lane handler and every link of this process. */
 function install(world: World, tap: Tap) {
   const tapped = (service: number, handler) => ({
-    onFrame: (frame: Buffer) => handler.onFrame(tap(service, frame)),
+    onFrame: (frame: Buffer) => strictly(() => handler.onFrame(tap(service, frame))),
     onDrain: () => handler.onDrain(),
     onClose: () => handler.onClose(),
   });
@@ -51,12 +62,19 @@ function install(world: World, tap: Tap) {
     });
   }
   const unframers = new WeakMap<Channel, Unframer>();
+  const strictHandlers = new WeakSet<object>();
   Channel.prototype.onData = function (bytes) {
     const unframer = unframers.get(this) ?? new Unframer(2 ** 20);
     const out = new Writer();
     unframers.set(this, unframer);
     unframer.push(bytes);
     for (let frame = unframer.next(); frame; frame = unframer.next()) writeFrame(out, tap(LINK, frame));
+    const { handler } = this;
+    if (!strictHandlers.has(handler)) {
+      const onFrame = handler.onFrame.bind(handler);
+      handler.onFrame = (frame, rest, whole) => strictly(() => onFrame(frame, rest, whole));
+      strictHandlers.add(handler);
+    }
     onData.call(this, out.take());
   };
 }
@@ -155,4 +173,6 @@ export const members: Round = async (random, tally) => {
     return bytes;
   };
   await story(random.below(2 ** 32), change);
+  // Unhandled rejections are reported only now, and must count for this seed.
+  await setImmediate();
 };
