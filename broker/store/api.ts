@@ -112,5 +112,7 @@ export interface Store {
   readonly damaged: Signal<string>;
   /** A write failed, other than for want of space, or a sync did. The store calls no `afterSync` back from then on. */
   readonly failed: Signal<Error>;
+  /** For a broker that is short of memory: lets go of the cached messages. Those that are on no disk spill. */
+  emptyCaches(): void;
   close(): Promise<void>;
 }

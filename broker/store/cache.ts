@@ -89,6 +89,13 @@ export class Cache {
     this.keep(slot, message);
   }
 
+  /** Lets go of all messages, and spills those that are on no disk. */
+  empty(): void {
+    for (const generation of Array.from(this.generations)) {
+      for (const [slot, message] of this.evict(generation)) this.spill(slot, message);
+    }
+  }
+
   private keep(slot: number, message: Message): void {
     const generation = this.current ?? this.beginGeneration();
     const note = noteOn(message);

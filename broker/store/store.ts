@@ -121,6 +121,12 @@ class SegmentStore implements Store {
     return congested || this.hasFailed;
   }
 
+  emptyCaches(): void {
+    if (this.closed !== undefined || this.hasFailed) return;
+    this.shelf.cache.empty();
+    this.shelf.passing.empty();
+  }
+
   close(): Promise<void> {
     this.closed ??= this.finish().finally(() => this.options.disk.close());
     return this.closed;
