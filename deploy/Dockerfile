@@ -8,8 +8,8 @@ RUN ln -s /opt/oigy/dist/oigy.js /usr/local/bin/oigy && install -d -o node -g no
 USER node
 WORKDIR /var/lib/oigy
 VOLUME /var/lib/oigy
-ENV OIGY_AMQP=0.0.0.0 OIGY_HTTP=0.0.0.0 OIGY_LISTEN=0.0.0.0
-EXPOSE 5672 15672 7400
+# No OIGY_ variable is set here, as it would override the file that "oigy init" or "oigy join" writes.
+EXPOSE 5671 15671 7400
 
 HEALTHCHECK CMD ["node", "-e", "fetch('http://127.0.0.1:15672/api/health').then((r) => process.exit(r.ok ? 0 : 1))"]
 ENTRYPOINT ["oigy"]

@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import {
   configurationFile,
   type Flags,
+  isWildcard,
   loadSettings,
   type Settings,
   USUAL_PORTS,
@@ -20,9 +21,13 @@ export interface RemoteFlags extends Flags {
 export const repeatable = (value: string, before: string[] = []): string[] => [...before, value];
 
 /** Commander spells `--log-level` as `logLevel`. */
-export function settingsOf(options: object): Promise<Settings> {
+export function flagsOf(options: object): Flags {
   const spelled = (name: string): string => name.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`);
-  const flags = Object.fromEntries(Object.entries(options).map(([name, value]) => [spelled(name), value]));
+  return Object.fromEntries(Object.entries(options).map(([name, value]) => [spelled(name), value]));
+}
+
+export function settingsOf(options: object): Promise<Settings> {
+  const flags = flagsOf(options);
   return loadSettings({ ...flags, config: configurationFile(flags, process.env) }, process.env);
 }
 
@@ -46,9 +51,9 @@ export function remoteCommand(
     .description(description)
     .option('--json', 'print JSON, for programs')
     .optionsGroup('Reaching the broker:')
-    .option('--http <host:port>', `the broker's HTTP API (default: 127.0.0.1:${USUAL_PORTS.http})`)
-    .option('--https <host:port>', 'its HTTP API over TLS, in place of that')
-    .option('--tls-ca <file>', "the authority that signed its certificate (default: Node's own list)")
+    .option('--https <host:port>', `the broker's HTTP API over TLS (usual port: ${USUAL_PORTS.https})`)
+    .option('--tls-ca <file>', 'the authority that signed its certificate, as oigy ca prints it there')
+    .option('--http <host:port>', `its API without encryption (default: 127.0.0.1:${USUAL_PORTS.http})`)
     .option('--config <file>', "take the address and the login from the broker's file (default: ./oigy.toml)")
     .optionsGroup('Options:');
   return command.addHelpText(
@@ -62,8 +67,16 @@ export async function remoteOf(flags: RemoteFlags & { readonly tlsCa?: string })
   const { http, https, tlsCa, config } = flags;
   const settings = await settingsOf({ http, https, tlsCa, config });
   const { Remote } = await import('./remote.ts');
-  // `--http` says to use that port, also where the file has an HTTPS one.
-  return new Remote(http !== undefined && https === undefined ? { ...settings, https: undefined } : settings);
+  // `--http` says to use that port, also where the file has an HTTPS one. So does OIGY_HTTP where it names a broker
+  // and the file says only where its own listens: a command must not act on another broker than it was told to.
+  const { OIGY_HTTP, OIGY_HTTPS } = process.env;
+  const isNamed =
+    Boolean(OIGY_HTTP) &&
+    !OIGY_HTTPS &&
+    !isWildcard(settings.http.host) &&
+    isWildcard(settings.https?.host ?? '');
+  const isPlain = https === undefined && (http !== undefined || isNamed);
+  return new Remote(isPlain ? { ...settings, https: undefined } : settings);
 }
 
 /** A path with each name in it percent-encoded: path`/api/queues/${vhost}/${name}`. */

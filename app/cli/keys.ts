@@ -14,6 +14,8 @@ function linesOf({ told, away, shut_out: shutOut }: Rotation): string[] {
     out && `Shut out: ${out}. Shut out any broker above that you don't know, too.`,
     out && absent && `Until then, ${out} can still link to ${absent}.`,
     out && "Now change the passwords: a broker has every user's hash, and perhaps a login in its file.",
+    out &&
+      `Give clients the new authority that "oigy ca" prints. They still connect with the old, but ${out} can pose as any broker to them.`,
   ].filter((line) => line !== '');
 }
 

@@ -1,7 +1,7 @@
 /** A running broker, as commands reach it: through its HTTP API. */
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
 import { type Address, dialled, formatAddress, type Settings } from '../settings/index.ts';
 
 const PATIENCE_MS = 90_000;
@@ -56,8 +56,12 @@ export class Remote {
     const { user = 'guest', password = 'guest' } = this.settings;
     const response = await this.send(method, route, `${user}:${password}`, body).catch((error: unknown) => {
       if (error instanceof SetupError) throw error;
+      const isFarAndPlain = this.settings.https === undefined && !isLoopback(this.target.host);
+      const hint = isFarAndPlain
+        ? '. From another machine, brokers usually take only --https, with --tls-ca'
+        : '';
       throw new SetupError(
-        `no HTTP API answers at ${this.address} (${messageOf(error)}): check ${this.flag}`,
+        `no HTTP API answers at ${this.address} (${messageOf(error)}): check ${this.flag}${hint}`,
       );
     });
     const status = response.statusCode ?? 0;

@@ -13,7 +13,7 @@ export async function start(settings: Settings): Promise<number> {
   const { startBroker } = await import('../wiring/broker.ts');
   const starting = startBroker(settings, log);
   // From now on, as a signal that nobody listens for ends the process.
-  if (settings['tls-cert'] !== undefined)
+  if ((settings['tls-cert'] ?? settings['tls-ca']) !== undefined)
     process.on(
       'SIGHUP',
       () =>

@@ -1,4 +1,5 @@
-import { isIP, isIPv6 } from 'node:net';
+import { isIP, isIPv6, SocketAddress } from 'node:net';
+import { domainToASCII } from 'node:url';
 import { BadValue } from './values.ts';
 
 export interface Address {
@@ -8,6 +9,7 @@ export interface Address {
 
 export const LOOPBACK = '127.0.0.1';
 const HOST_NAME = /^(?![\d.]+$)[a-z\d_][a-z\d_.-]{0,252}$/i;
+const CERTIFIED_NAME = /^(?![\d.]+$)(?=.{1,253}$)(\*\.)?[a-z\d_-]{1,63}(\.[a-z\d_-]{1,63})*$/;
 
 export function formatAddress({ host, port }: Address): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
@@ -20,6 +22,21 @@ export function isWildcard(host: string): boolean {
 /** Where a program on this machine dials a listener. */
 export function dialled({ host, port }: Address): Address {
   return { host: isWildcard(host) ? LOOPBACK : host, port };
+}
+
+/** A host as a certificate spells it. Undefined if the text is neither an address nor a name that DNS could have. */
+export function certifiedHost(text: string): string | undefined {
+  const host = text.replace(/^\[(.*)\]$/, '$1');
+  if (isIP(host) !== 0) {
+    const { address } = new SocketAddress({
+      address: host.replace(/%.*/, ''),
+      family: isIPv6(host) ? 'ipv6' : 'ipv4',
+    });
+    return isWildcard(address) ? undefined : address.replace(/^::(ffff:)?(?=\d+\.)/, '');
+  }
+  // The conversion would take the start of a URL for the whole.
+  const name = /[/?#\\]/.test(host) ? '' : domainToASCII(host).replace(/\.$/, '');
+  return CERTIFIED_NAME.test(name) ? name : undefined;
 }
 
 function split(text: string): [host: string, port: string | undefined] {

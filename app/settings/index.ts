@@ -1,5 +1,13 @@
 /** A broker's settings, from flags, the environment and a TOML file. A bad one is a `SetupError`. */
-export { type Address, dialled, formatAddress, isWildcard, LOOPBACK, parseRemoteAddress } from './address.ts';
+export {
+  type Address,
+  certifiedHost,
+  dialled,
+  formatAddress,
+  isWildcard,
+  LOOPBACK,
+  parseRemoteAddress,
+} from './address.ts';
 export {
   configurationFile,
   type Flags,

@@ -2,7 +2,7 @@ import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
-import { type Address, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
+import { type Address, certifiedHost, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
 import { type PeerRate, peerRates, rate } from './rates.ts';
 import {
@@ -23,6 +23,7 @@ export const USUAL_PORTS = { amqp: 5672, listen: 7400, http: 15672, amqps: 5671,
 const MODES = ['proposer', 'landmark'] as const;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 const MOST_PROPOSERS = 8;
+const MOST_TLS_NAMES = 64;
 
 export interface Settings {
   readonly name: string;
@@ -35,10 +36,14 @@ export interface Settings {
   readonly 'tls-cert': string | undefined;
   readonly 'tls-key': string | undefined;
   readonly 'tls-ca': string | undefined;
+  /** Further names and addresses for the certificate that the broker issues itself. */
+  readonly 'tls-names': readonly string[];
   readonly 'min-free-disk': Amount;
   readonly 'max-memory': Amount;
   /** In milliseconds. */
   readonly 'hand-over-time': number;
+  /** In milliseconds. 0: none. */
+  readonly 'consumer-timeout': number;
   /** In bytes a second. */
   readonly 'link-capacity': number | undefined;
   readonly 'peer-capacity': readonly PeerRate[];
@@ -84,6 +89,26 @@ function parseListen(value: unknown): Address[] {
   return addresses;
 }
 
+/** `off` closes a port that another place opens, such as the file. */
+function parseSecurePort(value: unknown, usualPort: number): Address | undefined {
+  const word = text(value);
+  if (/^(true|yes|on)$/i.test(word))
+    throw new BadValue(`is not an address: write HOST:PORT, such as 0.0.0.0:${usualPort}, or off`);
+  return /^(off|no|false|none)$/i.test(word) ? undefined : parseLocalAddress(word, usualPort);
+}
+
+function parseCertifiedHosts(value: unknown): string[] {
+  const hosts = items(value).map((each) => {
+    const host = certifiedHost(each);
+    if (host !== undefined) return host;
+    throw new BadValue(
+      `has ${JSON.stringify(each.slice(0, 64))}: write host names or addresses, without ports`,
+    );
+  });
+  if (hosts.length > MOST_TLS_NAMES) throw new BadValue(`has more than ${MOST_TLS_NAMES} names`);
+  return hosts;
+}
+
 function parseDialled(value: unknown): Address[] {
   return items(value).map((each) => parseRemoteAddress(each, USUAL_PORTS.listen));
 }
@@ -116,14 +141,16 @@ const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: str
   amqp: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqp),
   listen: parseListen,
   http: (value) => parseLocalAddress(text(value), USUAL_PORTS.http),
-  amqps: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqps),
-  https: (value) => parseLocalAddress(text(value), USUAL_PORTS.https),
+  amqps: (value) => parseSecurePort(value, USUAL_PORTS.amqps),
+  https: (value) => parseSecurePort(value, USUAL_PORTS.https),
   'tls-cert': parsePath,
   'tls-key': parseKeyPath,
   'tls-ca': parsePath,
+  'tls-names': parseCertifiedHosts,
   'min-free-disk': amount,
   'max-memory': parseMemory,
   'hand-over-time': duration,
+  'consumer-timeout': duration,
   'link-capacity': rate,
   'peer-capacity': peerRates,
   'message-budget': (value) => wholeNumber(value, 0, 10_000_000),
@@ -157,9 +184,11 @@ function defaults(): Settings {
     'tls-cert': undefined,
     'tls-key': undefined,
     'tls-ca': undefined,
+    'tls-names': [],
     'min-free-disk': { bytes: 256e6 },
     'max-memory': { percent: 40 },
     'hand-over-time': 8000,
+    'consumer-timeout': 30 * 60_000,
     'link-capacity': undefined,
     'peer-capacity': [],
     'message-budget': 5000,

@@ -1,10 +1,21 @@
 /** What `init` and `join` both do to a machine. */
 import { mkdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { messageOf, SetupError } from '../../runtime/index.ts';
-import { type Flags, type Settings, settingsOver, USUAL_FILE, USUAL_PORTS } from '../settings/index.ts';
+import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
+import type { Keyring } from '../../topology/index.ts';
+import { type Authority, saveAuthority, saveRoot } from '../authority/index.ts';
+import {
+  type Address,
+  type Flags,
+  formatAddress,
+  type Settings,
+  settingsOver,
+  USUAL_FILE,
+  USUAL_PORTS,
+} from '../settings/index.ts';
 import { claim } from '../wiring/ports.ts';
 import { writePrivate } from '../wiring/secrets.ts';
+import { refuseHalfTls } from '../wiring/tls.ts';
 
 const EVERYWHERE = '0.0.0.0';
 const PORTS_TRIED = 100;
@@ -13,12 +24,25 @@ export function fileOf(flags: Flags): string {
   return resolve(flags.config ?? (process.env.OIGY_CONFIG || USUAL_FILE));
 }
 
+/** A TLS port is on every network, unless its plain port was kept to one of them, or left to the system's choice. */
+function secureBeside(plain: Address, usualPort: number): Address {
+  if (plain.port === 0) return plain;
+  return { host: isLoopback(plain.host) ? EVERYWHERE : plain.host, port: usualPort };
+}
+
 /** `base` stands in for the file that is to be written, so flags and the environment override it. */
 export function firstSettings(flags: Flags, base: object = {}): Settings {
   const data = join(dirname(fileOf(flags)), 'oigy-data');
-  // A broker that is set up has an administrator, so it may listen on every network.
-  const everywhere = { amqp: EVERYWHERE, http: EVERYWHERE, listen: EVERYWHERE };
-  return settingsOver({ ...everywhere, data, ...base }, flags, process.env);
+  // A broker that is set up has an administrator, so its encrypted ports may be on every network.
+  const over = (ports: object): Settings =>
+    settingsOver({ listen: EVERYWHERE, data, ...ports, ...base }, flags, process.env);
+  const { amqp, http } = over({});
+  const settings = over({
+    amqps: formatAddress(secureBeside(amqp, USUAL_PORTS.amqps)),
+    https: formatAddress(secureBeside(http, USUAL_PORTS.https)),
+  });
+  refuseHalfTls(settings);
+  return settings;
 }
 
 async function isFree(port: number): Promise<boolean> {
@@ -30,19 +54,36 @@ async function isFree(port: number): Promise<boolean> {
   }
 }
 
-/** The next free port in place of each usual one that is taken, as by another broker on this machine. */
+/**
+ * The next free port in place of each usual one that is taken, as by another broker on this machine. The TLS ports
+ * count down, so that they don't meet the plain ones, which count up.
+ */
 export async function freePorts(flags: Flags): Promise<Record<string, string>> {
+  const settings = firstSettings(flags);
   const chosen: Record<string, string> = {};
-  for (const name of ['amqp', 'http', 'listen'] as const) {
-    if (flags[name] !== undefined || process.env[`OIGY_${name.toUpperCase()}`]) continue;
-    const usual = USUAL_PORTS[name];
-    let port = usual;
-    while (port < usual + PORTS_TRIED && !(await isFree(port))) port++;
-    if (port === usual || port === usual + PORTS_TRIED) continue;
-    chosen[name] = `${EVERYWHERE}:${port}`;
-    process.stderr.write(`Port ${usual} is in use, so ${name} is set to ${port}.\n`);
+  for (const [name, step] of [
+    ['amqp', 1],
+    ['http', 1],
+    ['listen', 1],
+    ['amqps', -1],
+    ['https', -1],
+  ] as const) {
+    const [usual] = [settings[name] ?? []].flat();
+    const isGiven = flags[name] !== undefined || process.env[`OIGY_${name.toUpperCase()}`];
+    if (isGiven || usual === undefined || usual.port === 0) continue;
+    const end = usual.port + step * PORTS_TRIED;
+    let { port } = usual;
+    while (port !== end && !(await isFree(port))) port += step;
+    if (port === usual.port || port === end) continue;
+    chosen[name] = formatAddress({ ...usual, port });
+    process.stderr.write(`Port ${usual.port} is in use, so ${name} is set to ${port}.\n`);
   }
   return chosen;
+}
+
+export async function keepAuthority(directory: string, authority: Authority, ring: Keyring): Promise<void> {
+  await saveAuthority(directory, authority, ring);
+  await saveRoot(directory, authority);
 }
 
 export async function makeDirectory(path: string, mode?: number): Promise<void> {

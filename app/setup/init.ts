@@ -1,13 +1,23 @@
 import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { SetupError } from '../../runtime/index.ts';
+import { SetupError, silentLog } from '../../runtime/index.ts';
+import { inForceOrNew, readOrSetAside } from '../authority/index.ts';
 import { show } from '../cli/output.ts';
 import { printable, say } from '../cli/terminal.ts';
-import { type Flags, formatAddress } from '../settings/index.ts';
+import { type Flags, formatAddress, type Settings } from '../settings/index.ts';
 import { reachableAt } from '../wiring/ports.ts';
 import { loadKeyring } from '../wiring/secrets.ts';
-import { commandWith, fileOf, firstSettings, freePorts, makeDirectory, writeConfiguration } from './box.ts';
+import { issuesItsOwn } from '../wiring/tls.ts';
+import {
+  commandWith,
+  fileOf,
+  firstSettings,
+  freePorts,
+  keepAuthority,
+  makeDirectory,
+  writeConfiguration,
+} from './box.ts';
 import { configurationText } from './template.ts';
 
 /** Without those that look alike. Sixteen of them are 79 bits. */
@@ -17,6 +27,13 @@ const LETTERS = 'abcdefghjkmnpqrstuvwxyz23456789';
 function newPassword(): string {
   const group = (): string => Array.from({ length: 4 }, () => LETTERS[randomInt(LETTERS.length)]).join('');
   return Array.from({ length: 4 }, group).join('-');
+}
+
+/** Over TLS, unless that is off. */
+function urlsOf(plain: 'amqp' | 'http', settings: Settings): string {
+  const scheme = settings[`${plain}s`] === undefined ? plain : (`${plain}s` as const);
+  const addresses = reachableAt(settings[scheme] ?? settings[plain]);
+  return addresses.map((address) => `${scheme}://${formatAddress(address)}`).join('  ');
 }
 
 /** Sets up the first broker of a federation. */
@@ -32,18 +49,26 @@ export async function init(flags: Flags & { readonly json?: boolean }): Promise<
   const { name, data, user, password } = settings;
   const hasRun = existsSync(join(data, 'store'));
   await makeDirectory(data, 0o700);
-  await loadKeyring(data, settings.key);
+  const { ring, isNew } = await loadKeyring(data, settings.key);
+  await keepAuthority(
+    data,
+    inForceOrNew(await readOrSetAside(data, silentLog), ring, { isFirst: isNew }),
+    ring,
+  );
   await writeConfiguration(file, configurationText(file, settings));
 
-  const consoles = reachableAt(settings.http).map((address) => `http://${formatAddress(address)}`);
   show(flags, { name, config: file, data, user, password }, () =>
     [
-      `Wrote ${file}, and the federation key in ${data}.`,
+      `Wrote ${file}, and the federation's key and certificate authority in ${data}.`,
       '',
       `  Administrator  ${user}`,
       `  Password       ${process.env.OIGY_PASSWORD ? 'the one in OIGY_PASSWORD' : password}`,
-      `  Console        ${consoles.join('  ')}`,
+      `  Clients        ${urlsOf('amqp', settings)}`,
+      `  Console        ${urlsOf('http', settings)}`,
       '',
+      ...(issuesItsOwn(settings)
+        ? [`Clients and browsers must trust the authority that "${commandWith(file, 'ca')}" prints.`]
+        : []),
       ...(hasRun
         ? ['A broker has run here before. If it has an administrator, that one stays instead.']
         : []),

@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { openRealDisk } from '../../broker/index.ts';
-import { SetupError } from '../../runtime/index.ts';
+import { SetupError, silentLog } from '../../runtime/index.ts';
 import { type Admission, knock, newKeyring } from '../../topology/index.ts';
+import { adopting, readOrSetAside } from '../authority/index.ts';
 import { printable, say } from '../cli/terminal.ts';
 import { Visitor } from '../doctor/visitor.ts';
 import {
@@ -13,7 +14,15 @@ import {
   type Settings,
 } from '../settings/index.ts';
 import { loadIdentity, readKeyring, saveKeyring } from '../wiring/secrets.ts';
-import { commandWith, fileOf, firstSettings, freePorts, makeDirectory, writeConfiguration } from './box.ts';
+import {
+  commandWith,
+  fileOf,
+  firstSettings,
+  freePorts,
+  keepAuthority,
+  makeDirectory,
+  writeConfiguration,
+} from './box.ts';
 import { configurationText } from './template.ts';
 import { decodeTerms, parseToken, type Terms, type Token } from './token.ts';
 
@@ -87,7 +96,13 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   const visitor = await Visitor.start(await loadIdentity(before.data));
   const { key, address, terms: encoded } = await redeem(visitor, token).finally(() => visitor.stop());
   const terms = decodeTerms(encoded);
-  await saveKeyring(before.data, (await readKeyring(before.data, key)) ?? newKeyring(key));
+  const ring = (await readKeyring(before.data, key)) ?? newKeyring(key);
+  await saveKeyring(before.data, ring);
+  // Without one, the broker gets it from the first member that has it.
+  if (terms.authority !== undefined) {
+    const kept = await readOrSetAside(before.data, silentLog);
+    await keepAuthority(before.data, adopting(terms.authority, kept?.authority), ring);
+  }
   if (!hasFile)
     await writeConfiguration(
       file,

@@ -38,15 +38,20 @@ ${line('name', settings.name)}
 # Its messages, its identity and the federation key. A relative path starts from this file.
 ${line('data', seenFrom(file, settings.data))}
 
-# Where AMQP clients connect. 0.0.0.0 is every network of this machine, and 127.0.0.1 the machine alone.
-${line('amqp', formatAddress(settings.amqp))}
-# The console and the HTTP API.
-${line('http', formatAddress(settings.http))}
-# Those two are not encrypted. These are, with a certificate and its private key.
-${optional('amqps', amqps && formatAddress(amqps), '0.0.0.0:5671')}
-${optional('https', https && formatAddress(https), '0.0.0.0:15671')}
+# Where AMQP clients connect, with TLS. 0.0.0.0 is every network of this machine, and "off" closes the port.
+${line('amqps', amqps === undefined ? 'off' : formatAddress(amqps))}
+# The console and the HTTP API, with TLS.
+${line('https', https === undefined ? 'off' : formatAddress(https))}
+# The broker makes its own certificate, for this machine's names and addresses. Clients trust what "oigy ca" prints.
+# These are further names for it, such as an alias in DNS or a proxy's.
+${optional('tls-names', settings['tls-names'], ['broker.example'])}
+# Or else a certificate of your own, and its private key.
 ${optional('tls-cert', settings['tls-cert'], 'cert.pem')}
 ${optional('tls-key', settings['tls-key'], 'key.pem')}
+
+# The same two ports without encryption. Beyond 127.0.0.1, the network can read passwords and messages.
+${line('amqp', formatAddress(settings.amqp))}
+${line('http', formatAddress(settings.http))}
 
 # Where other brokers connect. Links are always encrypted.
 ${line('listen', settings.listen.map(formatAddress))}

@@ -1,5 +1,6 @@
 /** An invitation as people pass it on, and what its holder is told beside the key. */
 import { SetupError, schema } from '../../runtime/index.ts';
+import { type Authority, authorityCodec } from '../authority/index.ts';
 import { linkAddress } from '../settings/index.ts';
 
 const MAX_ADDRESSES = 8;
@@ -30,9 +31,21 @@ export function parseToken(text: string): Token {
 }
 
 const { list, struct, text, uint } = schema;
-/** The settings that brokers should share, and the names that are taken. Fields may only be appended. */
-const terms = struct({ inviter: text, recovery: text, proposers: uint, subnet: text, names: list(text) });
-export type Terms = schema.ValueOf<typeof terms>;
+/** The settings that brokers should share, and the names that are taken. New fields go after the authority. */
+const shared = struct({ inviter: text, recovery: text, proposers: uint, subnet: text, names: list(text) });
+/** An inviter of version 0.1.0 sends no authority. */
+export type Terms = schema.ValueOf<typeof shared> & { readonly authority: Authority | undefined };
+
+const terms: schema.Codec<Terms> = {
+  write(out, value) {
+    shared.write(out, value);
+    if (value.authority !== undefined) authorityCodec.write(out, value.authority);
+  },
+  read: (input) => ({
+    ...shared.read(input),
+    authority: input.remaining > 0 ? authorityCodec.read(input) : undefined,
+  }),
+};
 
 export function encodeTerms(value: Terms): Buffer {
   return schema.encode(terms, value);

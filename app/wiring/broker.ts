@@ -1,3 +1,5 @@
+import { once } from 'node:events';
+import type { Server } from 'node:http';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import {
@@ -19,6 +21,7 @@ import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
 import { type Mesh, nameOf, type Topology } from '../../topology/index.ts';
+import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
 import { BridgeRunner } from '../bridge/index.ts';
 import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
@@ -27,11 +30,13 @@ import { ResourceAlarm } from './alarm.ts';
 import { announceCapacity } from './capacity.ts';
 import { type SocketLimits, socketLimits } from './descriptors.ts';
 import { handOver } from './hand-over.ts';
+import { HostWatcher } from './host.ts';
 import { RunningKeyDesk } from './key-desk.ts';
+import { maxMemoryBytes, storeSizes } from './memory.ts';
 import { joinMesh } from './mesh.ts';
 import { type Claim, claim, listenOn, tryOut } from './ports.ts';
 import { Teardown } from './teardown.ts';
-import { certificatesOf } from './tls.ts';
+import { givenCertificates, issuedCertificates } from './tls.ts';
 
 export interface Broker {
   /** Where it listens, with the real port in place of a 0. */
@@ -58,6 +63,7 @@ export interface Broker {
 interface Start {
   readonly settings: Settings;
   readonly runtime: Runtime;
+  readonly host: HostWatcher;
   readonly sockets: SocketLimits;
   readonly teardown: Teardown;
 }
@@ -69,31 +75,38 @@ async function claimPort({ teardown }: Start, flag: string, address: Address): P
 }
 
 async function openData({ settings, runtime, teardown }: Start): Promise<Store> {
-  const store = await openStore({ runtime, disk: await openRealDisk(join(settings.data, 'store')) });
+  const disk = await openRealDisk(join(settings.data, 'store'));
+  const store = await openStore({ runtime, disk, ...storeSizes(settings) });
   teardown.add(() => store.close());
   return store;
 }
 
 async function listenForHttp(
   { settings, runtime, sockets, teardown }: Start,
-  certificates: Certificates | undefined,
   api: () => Api | undefined,
-): Promise<Pick<Broker, 'http' | 'https'>> {
-  const complain = (error: Error): void => runtime.log.error({ error }, 'could not accept an HTTP client');
+): Promise<{ readonly server: Server; readonly http: Address }> {
   const server = createApiServer(api, runtime, sockets.http);
   const http = await listenOn(server, '--http', settings.http);
-  server.on('error', complain);
+  server.on('error', (error) => runtime.log.error({ error }, 'could not accept an HTTP client'));
   teardown.add(() => server.close().closeAllConnections());
-  if (certificates === undefined || settings.https === undefined) return { http, https: undefined };
+  return { server, http };
+}
+
+async function listenForHttps(
+  { runtime, teardown }: Start,
+  { address, holder }: Claim,
+  certificates: Certificates,
+  server: Server,
+): Promise<void> {
   // A browser that is asked for a certificate asks its user.
   const secure = certificates.secure({ asksForCertificate: false }, (socket) =>
     server.emit('connection', socket),
   );
   const front = createServer({ noDelay: true }, secure);
-  const https = await listenOn(front, '--https', settings.https);
-  front.on('error', complain);
+  if (holder === undefined) await listenOn(front, '--https', address);
+  else await once(front.listen(holder), 'listening');
+  front.on('error', (error) => runtime.log.error({ error }, 'could not accept an HTTPS client'));
   teardown.add(() => void front.close());
-  return { http, https };
 }
 
 async function watchResources(
@@ -101,7 +114,7 @@ async function watchResources(
   store: Store,
   start: Start,
 ): Promise<ResourceAlarm> {
-  const alarm = new ResourceAlarm(start.settings, start.runtime, store);
+  const alarm = new ResourceAlarm(start.settings, start.runtime, store, federation);
   alarm.changed.on(() => federation.setAlarm(alarm.reason !== undefined));
   start.teardown.add(() => alarm.stop());
   await alarm.watch();
@@ -153,11 +166,12 @@ async function assemble(start: Start): Promise<Broker> {
   let api: Api | undefined;
 
   // Whatever the operator can get wrong comes first, before other brokers hear of this one.
-  const certificates = await certificatesOf(settings, runtime, sockets.tlsHandshakes);
-  teardown.add(() => certificates?.stop());
+  const given = await givenCertificates(start);
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
-  const httpPorts = await listenForHttp(start, certificates, () => api);
+  const kept = await readOrSetAside(settings.data, runtime.log);
+  const { server, http } = await listenForHttp(start, () => api);
+  const https = settings.https && (await claimPort(start, '--https', settings.https));
   const amqp = await claimPort(start, '--amqp', settings.amqp);
   const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
   const listen = await Promise.all(settings.listen.map((address) => tryOut('--listen', address)));
@@ -168,11 +182,19 @@ async function assemble(start: Start): Promise<Broker> {
     store,
     listen,
     amqp: amqp.address,
+    secureAmqp: given === undefined ? amqps?.address : undefined,
     maxSockets: sockets.links,
   });
-  const keys = new RunningKeyDesk(topology, settings, runtime);
-  teardown.add(() => topology.stop().then(() => keys.saved()));
-  const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
+  const authority = new AuthorityKeeper(runtime, topology, settings.data, kept);
+  const keys = new RunningKeyDesk(topology, settings, runtime, authority);
+  teardown.add(() => topology.stop().then(() => Promise.all([keys.saved(), authority.stop()])));
+  const federation = startFederation({
+    runtime,
+    mesh: topology,
+    store,
+    settingsOf: queueSettings,
+    maxMemoryBytes: maxMemoryBytes(settings),
+  });
   teardown.add(() => federation.stop());
   const qos = new Qos({ runtime, mesh: topology, federation, store });
   teardown.add(() => qos.stop());
@@ -182,12 +204,15 @@ async function assemble(start: Start): Promise<Broker> {
 
   const alarm = await watchResources(federation, store, start);
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
+  const certificates = given ?? (await issuedCertificates(start, authority));
+  if (https && certificates) await listenForHttps(start, https, certificates, server);
   const tls = amqps && certificates && { ...amqps.address, holder: amqps.holder, certificates };
   const identity = { node: settings.name, version: manifest.version };
   const clients = await listenForClients({
     runtime,
     core,
     alarm,
+    consumerTimeoutMs: settings['consumer-timeout'],
     tls,
     mesh: topology,
     maxConnections: sockets.amqp,
@@ -201,7 +226,8 @@ async function assemble(start: Start): Promise<Broker> {
   const ports = {
     amqp: amqp.address,
     amqps: amqps?.address,
-    ...httpPorts,
+    http,
+    https: https?.address,
     listen: links,
   };
   const bridges = new BridgeRunner({ runtime, federation, core });
@@ -264,12 +290,10 @@ export async function startBroker(settings: Settings, log: Log): Promise<Broker>
   const teardown = new Teardown(log);
   try {
     const sockets = await socketLimits(settings, log);
-    return await assemble({
-      settings,
-      sockets,
-      runtime: { clock: realClock, random: realRandom, log },
-      teardown,
-    });
+    const runtime = { clock: realClock, random: realRandom, log };
+    const host = new HostWatcher(runtime);
+    teardown.add(() => host.stop());
+    return await assemble({ settings, runtime, host, sockets, teardown });
   } catch (error) {
     await teardown.run();
     throw error;

@@ -1,5 +1,6 @@
 import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
 import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
+import type { AuthorityKeeper } from '../authority/index.ts';
 import type { KeyDesk } from '../http/index.ts';
 import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/token.ts';
@@ -18,6 +19,7 @@ export class RunningKeyDesk implements KeyDesk {
     private readonly topology: KeyedTopology,
     private readonly settings: Settings,
     private readonly runtime: Runtime,
+    private readonly authority: AuthorityKeeper,
   ) {
     topology.keys.changed.on(() => {
       this.saving = this.saved().then(() => saveKeyring(settings.data, topology.keys.ring));
@@ -45,7 +47,7 @@ export class RunningKeyDesk implements KeyDesk {
     const { name: inviter, recovery, proposers, subnet } = this.settings;
     const secret = topology.keys.invite(validMs, (newcomer) => {
       const names = topology.members().flatMap(({ id, name }) => (id === newcomer ? [] : [name]));
-      return encodeTerms({ inviter, recovery, proposers, subnet, names });
+      return encodeTerms({ inviter, recovery, proposers, subnet, names, authority: this.authority.get() });
     });
     return formatToken({ secret, addresses: topology.self.addresses });
   }
@@ -56,6 +58,7 @@ export class RunningKeyDesk implements KeyDesk {
     const [answers] = await Promise.all([
       Promise.all(staying.map(({ id }) => this.hasRing(id))),
       this.saving,
+      this.authority.saved(),
     ]);
     return {
       told: staying.filter((_, index) => answers[index]),

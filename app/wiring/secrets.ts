@@ -1,4 +1,4 @@
-/** The files of a data directory that only its owner may read: `identity`, `key` and `keyring`. */
+/** The files `identity`, `key` and `keyring` of a data directory, and how files with secrets are written. */
 import { randomBytes } from 'node:crypto';
 import { type FileHandle, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -81,13 +81,13 @@ export async function readKey(directory: string): Promise<Buffer | undefined> {
   }
 }
 
-function withChecksum(contents: Buffer): Buffer {
+export function withChecksum(contents: Buffer): Buffer {
   const checksum = Buffer.alloc(CHECKSUM_BYTES);
   checksum.writeUInt32LE(crc32(contents));
   return Buffer.concat([contents, checksum]);
 }
 
-function withoutChecksum(file: Buffer): Buffer {
+export function withoutChecksum(file: Buffer): Buffer {
   const contents = file.subarray(0, -CHECKSUM_BYTES);
   if (!withChecksum(contents).equals(file)) throw new DecodeError('its checksum is wrong');
   return contents;

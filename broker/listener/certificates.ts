@@ -2,7 +2,7 @@ import { stat } from 'node:fs/promises';
 import type { Socket } from 'node:net';
 import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { Lobby, messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
-import { type CertificateFiles, type Credentials, readCredentials } from './pem.ts';
+import { type CertificateFiles, type Credentials, readCredentials, readIdentity } from './pem.ts';
 
 /** Polled, because watching a file misses one that is renamed over it, and a link that is pointed elsewhere. */
 const POLL_MS = 2000;
@@ -16,8 +16,12 @@ function endsOf({ remoteAddress, remotePort, localAddress, localPort }: Socket):
 }
 
 /** Differs once any of the files has changed. */
-async function stampOf({ cert, key, ca = cert }: CertificateFiles): Promise<string> {
-  const stats = await Promise.all([cert, key, ca].map((path) => stat(path).catch(() => undefined)));
+async function stampOf(files: CertificateFiles): Promise<string> {
+  const paths = [
+    ...('issued' in files ? [] : [files.cert, files.key]),
+    ...(files.ca === undefined ? [] : [files.ca]),
+  ];
+  const stats = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
   return stats.map((each) => `${each?.ino} ${each?.size} ${each?.mtimeMs} ${each?.ctimeMs}`).join();
 }
 
@@ -79,8 +83,7 @@ export class Certificates {
     this.reading = this.reading.then(async () => {
       try {
         this.stamp = await stampOf(this.files);
-        this.credentials = await readCredentials(this.files);
-        for (const server of this.servers) server.setSecureContext(this.credentials.context);
+        this.use(await readCredentials(this.files));
         this.announce('reloaded the TLS certificate');
       } catch (error) {
         this.runtime.log.error({ reason: messageOf(error) }, 'keeping the old TLS certificate');
@@ -89,10 +92,23 @@ export class Certificates {
     return this.reading;
   }
 
+  /** Takes up a newly issued certificate, also while the file of clients' authorities is bad. */
+  renew(): void {
+    this.reading = this.reading.then(async () => {
+      const { context, certificate } = await readIdentity(this.files);
+      this.use({ context: { ...this.credentials.context, ...context }, certificate });
+    });
+  }
+
   stop(): void {
     this.stopped = true;
     this.timer.cancel();
     for (const ends of this.handshakes.keys()) this.dropHandshake(ends);
+  }
+
+  private use(credentials: Credentials): void {
+    this.credentials = credentials;
+    for (const server of this.servers) server.setSecureContext(credentials.context);
   }
 
   private async poll(): Promise<void> {

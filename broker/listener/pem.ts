@@ -4,13 +4,21 @@ import { readFile, stat } from 'node:fs/promises';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 
-export interface CertificateFiles {
+interface OwnFiles {
   /** The broker's certificate, then any intermediate ones. */
   readonly cert: string;
   readonly key: string;
+}
+
+/** In place of those files, a certificate that the broker has issued itself: its chain and its key, as one text. */
+interface Issued {
+  readonly issued: { readonly pem: string };
+}
+
+export type CertificateFiles = (OwnFiles | Issued) & {
   /** The authorities that sign clients' certificates. */
   readonly ca: string | undefined;
-}
+};
 
 export interface Credentials {
   readonly context: SecureContextOptions;
@@ -65,21 +73,15 @@ async function readKey(path: string): Promise<KeyObject> {
   }
 }
 
-export async function readCredentials(files: CertificateFiles): Promise<Credentials> {
+async function readOwnFiles(files: OwnFiles): Promise<Credentials> {
   const chain = await readCertificates('--tls-cert', files.cert);
   const key = await readKey(files.key);
-  const authorities = files.ca === undefined ? [] : await readCertificates('--tls-ca', files.ca);
   const [certificate] = chain;
   if (!certificate.checkPrivateKey(key))
     throw new SetupError(
       `--tls-key ${files.key} is not the key of the first certificate in ${files.cert}: give a pair that belongs together`,
     );
-  const context = {
-    cert: chain.join(''),
-    key: key.export({ type: 'pkcs8', format: 'pem' }),
-    ca: authorities.map(String),
-    minVersion: 'TLSv1.2',
-  } as const;
+  const context = { cert: chain.join(''), key: key.export({ type: 'pkcs8', format: 'pem' }) };
   try {
     createSecureContext(context);
   } catch (error) {
@@ -88,4 +90,20 @@ export async function readCredentials(files: CertificateFiles): Promise<Credenti
     );
   }
   return { context, certificate };
+}
+
+/** The authorities of `tls-ca`, as PEM. */
+async function readAuthorities(path: string | undefined): Promise<string[]> {
+  return path === undefined ? [] : (await readCertificates('--tls-ca', path)).map(String);
+}
+
+export async function readIdentity(files: CertificateFiles): Promise<Credentials> {
+  if (!('issued' in files)) return readOwnFiles(files);
+  const { pem } = files.issued;
+  return { context: { cert: pem, key: pem }, certificate: new X509Certificate(pem) };
+}
+
+export async function readCredentials(files: CertificateFiles): Promise<Credentials> {
+  const { context, certificate } = await readIdentity(files);
+  return { context: { ...context, ca: await readAuthorities(files.ca), minVersion: 'TLSv1.2' }, certificate };
 }

@@ -71,7 +71,12 @@ async function open(flags: AmqpFlags, name: string): Promise<ChannelModel> {
     vhost: encodeURIComponent(flags.vhost),
     heartbeat: HEARTBEAT_SECONDS,
   };
-  const trust = isSecure ? await (await import('../trust.ts')).trustOptions(settings) : {};
+  const trust = isSecure
+    ? await (await import('../trust.ts')).trustOptions(
+        settings,
+        flags.amqps === undefined ? settings.https : settings.amqps,
+      )
+    : {};
   const options = {
     ...trust,
     noDelay: true,

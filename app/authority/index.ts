@@ -1,0 +1,17 @@
+/**
+ * The federation's certificate authority, and the certificate that each broker issues itself with it. docs/tls.md
+ * describes them. The X.509 library is loaded only when a certificate has to be made.
+ */
+export { type Authority, adopting, authorityCodec } from './authority.ts';
+export {
+  inForce,
+  inForceOrNew,
+  type Kept,
+  readKept,
+  readOrSetAside,
+  rootCertificate,
+  saveAuthority,
+  saveRoot,
+} from './files.ts';
+export { AuthorityKeeper } from './keeper.ts';
+export { OwnCertificate, type Sources } from './own-certificate.ts';

@@ -1,0 +1,91 @@
+import { messageOf, type Runtime, Signal, schema, type Timer } from '../../runtime/index.ts';
+import { type BrokerId, type KeyedTopology, type LaneHandler, Service } from '../../topology/index.ts';
+import { type Authority, adopting, afterShutOuts, authorityCodec, merged } from './authority.ts';
+import { inForce, inForceOrNew, type Kept, saveAuthority } from './files.ts';
+
+/** A write that failed, as on a full disk, is tried again after so long. */
+const SAVE_AGAIN_MS = 60_000;
+const SILENT: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
+
+function encoded(authority: Authority): Buffer {
+  return schema.encode(authorityCodec, authority);
+}
+
+/**
+ * Keeps the authority on disk, and the same on all brokers. Each sends its own, as the one frame of a lane, to every
+ * broker that it finds, and to all when it changes. A broker that serves no TLS keeps it and passes it on too.
+ */
+export class AuthorityKeeper {
+  readonly changed = new Signal();
+  private authority: Authority | undefined;
+  private saving: Promise<void> = Promise.resolve();
+  private retry: Timer | undefined;
+  private stopped = false;
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly topology: KeyedTopology,
+    private readonly directory: string,
+    private readonly kept: Kept | undefined,
+  ) {
+    const onFrame = (frame: Buffer): void => this.hear(schema.decode(authorityCodec, frame));
+    topology.listen(Service.authority, () => ({ ...SILENT, onFrame }));
+    topology.found.on((id) => this.tell(id));
+    topology.keys.changed.on(() => this.authority && this.put(this.authority));
+    const own = inForce(kept, topology.keys.ring);
+    if (own !== undefined) this.put(own);
+  }
+
+  /** The authority in force. A broker that has none makes one, which gives way to any older one that it meets. */
+  get(): Authority {
+    return this.authority ?? this.put(inForceOrNew(this.kept, this.topology.keys.ring));
+  }
+
+  /** Resolves once no write is under way. */
+  saved(): Promise<void> {
+    return this.saving;
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    await this.saving;
+    this.retry?.cancel();
+  }
+
+  private hear(theirs: Authority): void {
+    const { authority, kept } = this;
+    this.put(authority === undefined ? adopting(theirs, kept?.authority) : merged(authority, theirs));
+  }
+
+  private put(given: Authority): Authority {
+    const [before, authority] = [this.authority, afterShutOuts(given, this.topology.keys.ring)];
+    this.authority = authority;
+    if (this.stopped) return authority;
+    this.save();
+    if (before !== undefined && encoded(before).equals(encoded(authority))) return authority;
+    if (before?.secrets[0].equals(authority.secrets[0]) === false)
+      this.runtime.log.info({}, 'the certificate authority was replaced: oigy ca prints the new one');
+    for (const { id } of this.topology.members()) this.tell(id);
+    this.changed.emit();
+    return authority;
+  }
+
+  private tell(id: BrokerId): void {
+    const { topology, authority } = this;
+    if (authority === undefined || id === topology.self.id || !topology.reachable(id)) return;
+    const lane = topology.open(id, Service.authority, 'live', SILENT);
+    lane.send(encoded(authority));
+    lane.close();
+  }
+
+  private save(): void {
+    const { runtime, topology, directory } = this;
+    this.saving = this.saving
+      .then(() => saveAuthority(directory, this.get(), topology.keys.ring))
+      .catch((error: unknown) => {
+        runtime.log.error({ cause: messageOf(error) }, "the certificate authority can't be saved");
+        this.retry?.cancel();
+        this.retry = runtime.clock.after(SAVE_AGAIN_MS, () => this.save());
+      });
+  }
+}

@@ -1,0 +1,139 @@
+import { createHash, X509Certificate } from 'node:crypto';
+import { join } from 'node:path';
+import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
+import type { Settings } from '../settings/index.ts';
+import type { HostWatcher } from '../wiring/host.ts';
+import { readIfThere, writePrivate } from '../wiring/secrets.ts';
+import { type Authority, fingerprint } from './authority.ts';
+import { saveRoot } from './files.ts';
+import { hostsOf } from './hosts.ts';
+import type { AuthorityKeeper } from './keeper.ts';
+import { isDue } from './validity.ts';
+
+const FILE = 'certificate.pem';
+/** How often the wall clock is looked at. It can jump, so no timer can be set for a date. */
+const CHECK_MS = 10_000;
+
+interface Wanted {
+  readonly authority: Authority;
+  readonly name: string;
+  readonly hosts: readonly string[];
+}
+
+interface Issued {
+  /** The certificate, its chain and its key. */
+  readonly pem: string;
+  readonly end: Date;
+}
+
+/** The first line of the file. It differs if the certificate was issued for something else, or is damaged. */
+function headOf({ authority, name, hosts }: Wanted, pem: string): string {
+  const contents = JSON.stringify([authority.secrets.map(fingerprint), name, hosts, pem]);
+  return `# ${createHash('sha256').update(contents).digest('hex')}\n`;
+}
+
+function issuedFrom(pem: string): Issued {
+  return { pem, end: new Date(new X509Certificate(pem).validTo) };
+}
+
+/** The certificate in the file, if it is the one that is wanted. */
+function issuedIn(file: string, wanted: Wanted): Issued | undefined {
+  const pem = file.slice(file.indexOf('\n') + 1);
+  return file === headOf(wanted, pem) + pem ? issuedFrom(pem) : undefined;
+}
+
+export interface Sources {
+  readonly runtime: Runtime;
+  readonly settings: Settings;
+  readonly host: HostWatcher;
+  readonly authority: AuthorityKeeper;
+}
+
+/**
+ * This broker's certificate from the federation's authority. It is issued again when the broker's names or addresses
+ * or the authority change, and when it is due. The file only saves the next start the loading of the library.
+ */
+export class OwnCertificate {
+  readonly changed = new Signal();
+  private file = '';
+  private issued: Issued | undefined;
+  private renewing: Promise<void> = Promise.resolve();
+  private timer: Timer | undefined;
+  private hasFailed = false;
+  private stopped = false;
+
+  static async start(sources: Sources): Promise<OwnCertificate> {
+    const own = new OwnCertificate(sources);
+    own.file = (await readIfThere(join(sources.settings.data, FILE)))?.toString() ?? '';
+    await own.renew();
+    for (const { changed } of [sources.host, sources.authority]) changed.on(() => own.renewSoon());
+    // Either may have changed meanwhile.
+    own.renewSoon();
+    own.watchClock();
+    return own;
+  }
+
+  private constructor(private readonly sources: Sources) {}
+
+  get pem(): string {
+    return (this.issued as Issued).pem;
+  }
+
+  /** Resolves once no write is under way. */
+  stop(): Promise<void> {
+    this.stopped = true;
+    this.timer?.cancel();
+    return this.renewing;
+  }
+
+  private watchClock(): void {
+    this.timer = this.sources.runtime.clock.after(CHECK_MS, () => {
+      if (this.hasFailed || isDue((this.issued as Issued).end)) this.renewSoon();
+      this.watchClock();
+    });
+  }
+
+  private renewSoon(): void {
+    if (this.stopped) return;
+    this.renewing = this.renewing
+      .then(() => this.renew())
+      .catch((error: unknown) => {
+        this.hasFailed = true;
+        this.sources.runtime.log.error({ cause: messageOf(error) }, "a TLS certificate can't be issued");
+      });
+  }
+
+  private async renew(): Promise<void> {
+    const { settings, host, authority } = this.sources;
+    const wanted = {
+      authority: authority.get(),
+      name: settings.name,
+      hosts: hostsOf(settings, host.current),
+    };
+    const kept = issuedIn(this.file, wanted);
+    if (kept !== undefined && !isDue(kept.end)) this.issued = kept;
+    else await this.issue(wanted);
+    this.hasFailed = false;
+    await saveRoot(settings.data, wanted.authority).catch((error: unknown) => this.noteUnsaved(error));
+  }
+
+  private async issue(wanted: Wanted): Promise<void> {
+    const { issueForBroker } = await import('./issue.ts');
+    const pem = await issueForBroker(wanted.authority, wanted.name, wanted.hosts);
+    this.issued = issuedFrom(pem);
+    this.file = headOf(wanted, pem) + pem;
+    this.sources.runtime.log.info({ hosts: wanted.hosts }, 'issued a TLS certificate');
+    this.changed.emit();
+    await writePrivate(this.sources.settings.data, FILE, Buffer.from(this.file)).catch((error: unknown) =>
+      this.noteUnsaved(error),
+    );
+  }
+
+  /** A full disk must not keep clients out, as they are the ones to empty it. */
+  private noteUnsaved(error: unknown): void {
+    this.sources.runtime.log.warn(
+      { cause: messageOf(error) },
+      "a certificate can't be saved, and is kept in memory",
+    );
+  }
+}
