@@ -158,7 +158,7 @@ describe('permission patterns', () => {
     expect([matches(name), matches(name)]).toEqual([expected, expected]);
   });
 
-  test.each(['(', '^(?!amq)', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])(
+  test.each(['(', '^(?!amq', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])(
     '%# is refused',
     (pattern) => {
       expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);

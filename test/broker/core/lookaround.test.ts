@@ -1,0 +1,53 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { nameTest } from '../../../broker/core/access/pattern.ts';
+
+test.each([
+  ['^(?!amq\\.).*', ['orders', 'amq', 'x.amq.y'], ['amq.', 'amq.gen-1']],
+  ['^(?!amq\\.|celery(ev)?\\.).+', ['celeryx.'], ['celery.a', 'celeryev.a', '']],
+  ['^((?!secret).)*$', ['open', 'secre'], ['a.secret.b']],
+  ['(?<!\\.dlq)$', ['jobs', 'jobs.dlq.old'], ['jobs.dlq']],
+  ['^(?=.*\\d)(?!tmp)[[:alnum:]]{2,3}\\Z', ['a1', 'ab1'], ['abc', '1', 'abc1']],
+  ['(?i)^(?!AMQ)(?-i:x)?\\p{Ll}', ['éa', 'xa'], ['amq', 'Amq']],
+  ['^(?!\\Qa.(?!\\E)[]a(?!]', ['a', ']', '('], ['a.(?!', 'b']],
+  ['^(?!.*\\.key$)', ['a.keys'], ['a.key', 'a.key\n']],
+  ['^[(?!]\\(?!', ['?!', '((!'], ['a']],
+  // A backtracking matcher would never finish these.
+  ['^(?!(a+)+$)(?=(a|aa)*!)', [`${'a'.repeat(250)}!`], [`${'a'.repeat(250)}?`]],
+  [`${'(?=(?:.*'.repeat(40)}b${')+)'.repeat(40)}`, [`${'a'.repeat(250)}b`], ['a'.repeat(255)]],
+])('%s', (pattern, matched, unmatched) => {
+  const matches = nameTest(pattern);
+  expect([...matched, ...unmatched].filter(matches)).toEqual(matched);
+});
+
+test.each(['(?!a', '(?!a)\\1', '(?!.{1000}.{1000}.{1000})', '(?!a)(?:(?:(?:(?:)))){1000}'])(
+  '%s is refused',
+  (pattern) => {
+    expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);
+  },
+);
+
+test("random patterns match as JavaScript's own do", () => {
+  const repeat = fc.constantFrom('', '', '*', '+', '?', '*?', '{2}', '{0,2}', '{2,}', '{0}');
+  const joined = (...parts) => fc.tuple(...parts).map((texts) => texts.join(''));
+  const { look, sequence } = fc.letrec((tie) => ({
+    look: joined(fc.constantFrom('(?=', '(?!', '(?<=', '(?<!'), tie('choice'), fc.constant(')')),
+    term: fc.oneof(
+      { maxDepth: 2 },
+      joined(fc.constantFrom('a', 'b', '.', '\\.', '[^a]', '\\w'), repeat),
+      fc.constantFrom('^', '$', '\\b', '\\B'),
+      joined(fc.constantFrom('(', '(?:'), tie('choice'), fc.constant(')'), repeat),
+      tie('look'),
+    ),
+    sequence: fc.array(tie('term'), { maxLength: 3 }).map((terms) => terms.join('')),
+    choice: fc.array(tie('sequence'), { minLength: 1, maxLength: 2 }).map((branches) => branches.join('|')),
+  }));
+  const names = fc.array(fc.string({ unit: fc.constantFrom('a', 'b', '.'), maxLength: 5 }), { minLength: 8 });
+  fc.assert(
+    fc.property(joined(sequence, look, sequence), names, (pattern, tried) => {
+      const reference = new RegExp(pattern);
+      expect(tried.filter(nameTest(pattern))).toEqual(tried.filter((name) => reference.test(name)));
+    }),
+    { numRuns: 2000, seed: 1 },
+  );
+});
