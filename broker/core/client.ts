@@ -22,6 +22,7 @@ import { Consumer } from './consumer.ts';
 import type { Context } from './context.ts';
 import { Contracts } from './contracts.ts';
 import { Exchanges } from './exchanges.ts';
+import { integerOf } from './fields.ts';
 import { Floods } from './floods.ts';
 import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from './names.ts';
 import { Publisher } from './publisher.ts';
@@ -176,6 +177,11 @@ export class CoreClient implements Client {
     this.rights.check('read', consumer.queue);
     this.contracts.check(consumer.contract);
     return consumer;
+  }
+
+  consumerTimeoutMs(name: string): number | undefined {
+    const record = this.context.catalog.queues.get(this.vhost, name);
+    return record && integerOf(this.context.argumentsInForce(record.definition).get('x-consumer-timeout'));
   }
 
   listConsumers(): ConsumerListing[] {

@@ -34,6 +34,7 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
   ['dead-letter-routing-key', { precedence: argumentWins }],
   ['dead-letter-strategy', { precedence: argumentWins, only: 'quorum' }],
   ['delivery-limit', { precedence: stricterWins, only: 'quorum' }],
+  ['consumer-timeout', { precedence: lowerWins }],
   ['copies', { precedence: argumentWins }],
   ['min-copies', { precedence: argumentWins }],
   ['partition-policy', { precedence: argumentWins }],
