@@ -20,7 +20,7 @@ async function bundle() {
   const page = await embedConsole(root);
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: { oigy: 'app/main.ts', ...LIBRARIES },
+    entryPoints: { oigy: 'app/main.ts', 'oigy-issuer': 'app/authority/worker.ts', ...LIBRARIES },
     outdir: dist,
     chunkNames: 'chunks/[name]-[hash]',
     bundle: true,

@@ -36,7 +36,7 @@ export const authorityCodec: schema.Codec<Authority> = {
   },
 };
 
-export function fingerprint(secret: Buffer): string {
+export function fingerprint(secret: Uint8Array): string {
   return createHash('sha256').update('oigy fingerprint\0').update(secret).digest('hex').slice(0, 32);
 }
 

@@ -13,6 +13,7 @@ import {
   fingerprint,
   newAuthority,
 } from './authority.ts';
+import { issue } from './issuer.ts';
 import { keyOf } from './keys.ts';
 
 const AUTHORITY_FILE = 'authority';
@@ -82,7 +83,7 @@ async function keptRoot(directory: string, { secrets: [secret] }: Authority): Pr
 
 /** The certificate that clients trust, as PEM. It is made again if `ca.pem` is missing, damaged or out of date. */
 export async function rootCertificate(directory: string, authority: Authority): Promise<string> {
-  return (await keptRoot(directory, authority)) ?? (await import('./issue.ts')).issueRoot(authority);
+  return (await keptRoot(directory, authority)) ?? issue({ kind: 'root', secret: authority.secrets[0] });
 }
 
 export async function saveRoot(directory: string, authority: Authority): Promise<void> {

@@ -1,4 +1,4 @@
-/** Makes X.509 certificates. Import it only when one is needed: the library takes time to load, and memory. */
+/** Makes X.509 certificates. Call it through issuer.ts, which keeps the libraries out of the broker's thread. */
 import {
   createHash,
   createPublicKey,
@@ -9,11 +9,22 @@ import {
 } from 'node:crypto';
 import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
-import { type Authority, fingerprint } from './authority.ts';
+import { fingerprint } from './authority.ts';
 import { keyOf } from './keys.ts';
-import { ALWAYS, endOfValidity, FOR_EVER } from './validity.ts';
+import { ALWAYS, FOR_EVER } from './validity.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+
+interface BrokerJob {
+  readonly kind: 'broker';
+  /** The authority's secrets, the one in force first. */
+  readonly secrets: readonly Uint8Array[];
+  readonly name: string;
+  readonly hosts: readonly string[];
+  readonly end: Date;
+}
+
+export type Job = BrokerJob | { readonly kind: 'root'; readonly secret: Uint8Array };
 
 interface Party {
   readonly name: string;
@@ -31,7 +42,7 @@ interface Order {
 }
 
 /** Each secret has a name of its own, so that a client may trust several, as of different federations. */
-function partyOf(secret: Buffer): Party {
+function partyOf(secret: Uint8Array): Party {
   return { name: `oigy authority ${fingerprint(secret).slice(0, 12)}`, key: keyOf(secret) };
 }
 
@@ -87,7 +98,7 @@ function newSerialNumber(): string {
 }
 
 /** What clients trust, as PEM. The signature is RFC 6979's, which Node can't make, so every broker gets the same bytes. */
-export async function issueRoot({ secrets: [secret] }: Authority): Promise<string> {
+async function issueRoot(secret: Uint8Array): Promise<string> {
   const { p256 } = await import('@noble/curves/nist.js');
   const root = partyOf(secret);
   const scalar = Buffer.from(root.key.export({ format: 'jwk' }).d as string, 'base64url');
@@ -101,18 +112,14 @@ export async function issueRoot({ secrets: [secret] }: Authority): Promise<strin
  * A broker's certificate, its chain and its new private key, as PEM. In the chain each former authority certifies
  * the next, so a client that trusts any one of them finds a path.
  */
-export async function issueForBroker(
-  authority: Authority,
-  name: string,
-  hosts: readonly string[],
-): Promise<string> {
-  const parties = authority.secrets.map(partyOf);
+async function issueForBroker({ secrets, name, hosts, end }: BrokerJob): Promise<string> {
+  const parties = secrets.map(partyOf);
   const { privateKey: key } = generateKeyPairSync('ec', { namedCurve: ALGORITHM.namedCurve });
   const own: Order = {
     subject: { name, key },
     issuer: parties[0] as Party,
     serialNumber: newSerialNumber(),
-    notAfter: endOfValidity(),
+    notAfter: end,
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
@@ -126,4 +133,8 @@ export async function issueForBroker(
     .map((issuer, at) => authorityOrder(parties[at] as Party, issuer, newSerialNumber()));
   const certificates = await Promise.all([own, ...chain].map(certify));
   return [...certificates, key.export({ type: 'pkcs8', format: 'pem' })].join('');
+}
+
+export function perform(job: Job): Promise<string> {
+  return job.kind === 'root' ? issueRoot(job.secret) : issueForBroker(job);
 }

@@ -1,7 +1,7 @@
 import { createECDH, createPrivateKey, hkdfSync, type KeyObject } from 'node:crypto';
 
 /** The P-256 key of one of an authority's secrets. Browsers take no Ed25519 in certificates. */
-export function keyOf(secret: Buffer): KeyObject {
+export function keyOf(secret: Uint8Array): KeyObject {
   const scalar = Buffer.from(hkdfSync('sha256', secret, '', 'oigy authority key', 32));
   // Without its top bit, the number is below the order of the curve.
   scalar[0] = scalar.readUInt8(0) & 0x7f;

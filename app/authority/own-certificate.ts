@@ -7,8 +7,9 @@ import { readIfThere, writePrivate } from '../wiring/secrets.ts';
 import { type Authority, fingerprint } from './authority.ts';
 import { saveRoot } from './files.ts';
 import { hostsOf } from './hosts.ts';
+import { issue } from './issuer.ts';
 import type { AuthorityKeeper } from './keeper.ts';
-import { isDue } from './validity.ts';
+import { endOfValidity, isDue } from './validity.ts';
 
 const FILE = 'certificate.pem';
 /** How often the wall clock is looked at. It can jump, so no timer can be set for a date. */
@@ -51,7 +52,7 @@ export interface Sources {
 
 /**
  * This broker's certificate from the federation's authority. It is issued again when the broker's names or addresses
- * or the authority change, and when it is due. The file only saves the next start the loading of the library.
+ * or the authority change, and when it is due. The file only saves the next start that work.
  */
 export class OwnCertificate {
   readonly changed = new Signal();
@@ -118,11 +119,17 @@ export class OwnCertificate {
   }
 
   private async issue(wanted: Wanted): Promise<void> {
-    const { issueForBroker } = await import('./issue.ts');
-    const pem = await issueForBroker(wanted.authority, wanted.name, wanted.hosts);
+    const { authority, name, hosts } = wanted;
+    const pem = await issue({
+      kind: 'broker',
+      secrets: authority.secrets,
+      name,
+      hosts,
+      end: endOfValidity(),
+    });
     this.issued = issuedFrom(pem);
     this.file = headOf(wanted, pem) + pem;
-    this.sources.runtime.log.info({ hosts: wanted.hosts }, 'issued a TLS certificate');
+    this.sources.runtime.log.info({ hosts }, 'issued a TLS certificate');
     this.changed.emit();
     await writePrivate(this.sources.settings.data, FILE, Buffer.from(this.file)).catch((error: unknown) =>
       this.noteUnsaved(error),
