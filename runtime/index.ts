@@ -5,6 +5,7 @@
 export { DecodeError, Reader, Writer } from './bytes.ts';
 export { type Clock, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
+export { dialOptions, lookUp } from './dial.ts';
 export { messageOf, SetupError } from './errors.ts';
 export { Lobby } from './lobby.ts';
 export { isLoopback } from './loopback.ts';
