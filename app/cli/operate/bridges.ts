@@ -10,6 +10,7 @@ type Side = 'from' | 'to';
 export type BridgeFlags = VhostFlags & {
   readonly protocol?: string;
   readonly ca?: string;
+  readonly askPassword?: boolean;
   readonly prefetch?: number;
 } & {
   readonly [Flag in Side | `${Side}${'Queue' | 'Exchange' | 'Address'}`]?: string;
@@ -36,6 +37,16 @@ export async function list(flags: RemoteFlags): Promise<void> {
   show(flags, rows, () => table(rows, columns, 'There are no bridges.'));
 }
 
+async function withPassword(text: string): Promise<string> {
+  const url = URL.canParse(text) ? new URL(text) : undefined;
+  if (url === undefined || url.username === '' || url.password !== '')
+    throw new SetupError(
+      '--ask-password takes a URL with a user and no password, such as amqps://edge@dc.example',
+    );
+  url.password = encodeURIComponent(await (await import('./password.ts')).newPassword());
+  return url.href;
+}
+
 export async function add(name: string, flags: BridgeFlags): Promise<void> {
   const { protocol, prefetch, vhost } = flags;
   if ((flags.from === undefined) === (flags.to === undefined))
@@ -45,8 +56,10 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
     (await readFile(flags.ca, 'utf8').catch((error: unknown) => {
       throw new SetupError(`can't read --ca ${flags.ca} (${messageOf(error)})`);
     }));
+  const given = (flags.from ?? flags.to) as string;
+  const url = flags.askPassword ? await withPassword(given) : given;
   const endOf = (side: Side): object => ({
-    ...(flags[side] !== undefined && { url: flags[side], protocol, ca }),
+    ...(flags[side] !== undefined && { url, protocol, ca }),
     queue: flags[`${side}Queue`],
     exchange: flags[`${side}Exchange`],
     routing_key: flags[`${side}Key`],

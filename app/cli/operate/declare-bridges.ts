@@ -11,8 +11,8 @@ export function declareBridges(program: Command): void {
     'bridges',
     'list, add or delete bridges to and from other brokers',
     'oigy bridges',
-    'oigy bridges add up --from-exchange amq.topic --to amqp://edge:secret@dc.example --to-exchange amq.topic',
-    'oigy bridges add down --from amqp://edge:secret@dc.example --from-queue orders --to-queue orders',
+    'oigy bridges add up --from-exchange amq.topic --to amqps://edge@dc.example --ask-password --to-exchange amq.topic',
+    'oigy bridges add down --from amqps://edge@dc.example --ask-password --from-queue orders --to-queue orders',
   );
   listCommand(bridges, 'list them').action(async (flags: RemoteFlags) => (await load()).list(flags));
   const add = remoteCommand(bridges, 'add <name>', 'add or replace one').option(...VHOST);
@@ -33,6 +33,10 @@ export function declareBridges(program: Command): void {
   }
   add
     .option('--protocol <version>', "the other broker's: 0-9-1 or 1.0 (default: 0-9-1)")
+    .option(
+      '--ask-password',
+      "take the URL's password from the terminal or standard input, where ps doesn't show it",
+    )
     .option('--ca <file>', "the authorities that signed the other broker's certificate")
     .option('--prefetch <n>', 'how many messages may be on their way (default: 200)', wholeNumber(1))
     .action(async (name: string, flags: BridgeFlags) => (await load()).add(name, flags));
