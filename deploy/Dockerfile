@@ -11,6 +11,6 @@ VOLUME /var/lib/oigy
 # No OIGY_ variable is set here, as it would override the file that "oigy init" or "oigy join" writes.
 EXPOSE 5671 15671 7400
 
-HEALTHCHECK CMD ["node", "-e", "fetch('http://127.0.0.1:15672/api/health').then((r) => process.exit(r.ok ? 0 : 1))"]
+HEALTHCHECK CMD ["oigy", "health"]
 ENTRYPOINT ["oigy"]
 CMD ["start"]

@@ -12,6 +12,7 @@ export interface BrokerRow {
   readonly zone: string;
   readonly being_drained: boolean;
   readonly amqp_address: string;
+  readonly amqps_address: string | null;
   readonly hops: number | null;
   readonly round_trip_ms: number | null;
   readonly recovery: 'proposer' | 'landmark' | null;

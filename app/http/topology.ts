@@ -76,7 +76,7 @@ async function viewOf(
   const landmarks = landmarksIn(topology, watches);
   const queues = countByHome(catalog.queues.all());
   const exchanges = countByHome(catalog.exchanges.all());
-  const rowOf = ({ id, name, subnet, zone, draining, clientAddress }: Member): BrokerRow => {
+  const rowOf = ({ id, name, subnet, zone, draining, clientAddress, secureAddress }: Member): BrokerRow => {
     const distance = topology.distance(id);
     return {
       id,
@@ -88,6 +88,7 @@ async function viewOf(
       zone,
       being_drained: draining,
       amqp_address: clientAddress,
+      amqps_address: secureAddress ?? null,
       hops: distance?.hops ?? null,
       round_trip_ms: distance === undefined ? null : hundredths(distance.ms),
       recovery: watches.get(id)?.mode ?? null,

@@ -1,11 +1,16 @@
+import { isIP } from 'node:net';
 import rhea from 'rhea';
 
 /** rhea takes its settings one by one, not as a URL. */
 export function settingsOf(url) {
-  const { hostname, port, username, password } = new URL(url);
+  const { protocol, hostname, port, username, password } = new URL(url);
+  const host = hostname.replace(/^\[|\]$/g, '');
+  const isSecure = protocol === 'amqps:';
   return {
-    host: hostname,
-    port: Number(port || 5672),
+    host,
+    port: Number(port || (isSecure ? 5671 : 5672)),
+    // rhea would send an address as the server's name, which TLS doesn't allow.
+    ...(isSecure && { transport: 'tls', servername: isIP(host) ? '' : host }),
     username: decodeURIComponent(username || 'guest'),
     password: decodeURIComponent(password || 'guest'),
   };

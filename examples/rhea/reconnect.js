@@ -15,7 +15,7 @@ const connection = rhea.connect({
   reconnect: 500,
   connection_details() {
     url = urls[attempt++ % urls.length];
-    return settingsOf(url);
+    return { ...settingsOf(url), options: settingsOf(url) };
   },
 });
 connection.on('connection_open', () => console.log(`connected to ${new URL(url).host}`));

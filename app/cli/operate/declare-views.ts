@@ -10,8 +10,14 @@ export function declareViews(program: Command, finish: Finish): void {
     'status',
     'say whether the federation is well; exits with 2 if it is degraded',
     'oigy status',
-    'oigy status --http 10.0.0.2:15672 --json',
+    'oigy status --https 10.0.0.2 --tls-ca ca.pem --json',
   ).action(async (flags: RemoteFlags) => finish(await (await import('./status.ts')).status(flags)));
+  remoteCommand(
+    program,
+    'health',
+    'ask one broker whether it serves clients; needs no login',
+    'oigy health',
+  ).action(async (flags: RemoteFlags) => (await import('./status.ts')).health(flags));
   remoteCommand(program, 'nodes', 'list the brokers', 'oigy nodes').action(async (flags: RemoteFlags) =>
     (await load()).nodes(flags),
   );

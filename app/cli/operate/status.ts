@@ -47,6 +47,12 @@ function tellTotals({
   say(`${stats.publish_details.rate}/s published, ${stats.deliver_get_details.rate}/s delivered`);
 }
 
+/** For a supervisor, which must not restart a broker that is only degraded. So any answer is a success. */
+export async function health(flags: RemoteFlags): Promise<void> {
+  const answer = await (await remoteOf(flags)).get<Overview['health']>('/api/health');
+  show(flags, answer, () => say(printable(answer.status)));
+}
+
 export async function status(flags: RemoteFlags): Promise<number> {
   const remote = await remoteOf(flags);
   const overview = await remote.get<Overview>('/api/overview');

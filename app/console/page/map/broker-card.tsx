@@ -72,6 +72,7 @@ export function BrokerCard(props: { broker: BrokerRow; scene: Scene; onClose: ()
     ...(running && resources(scene.reports.get(id))),
     Subnet: broker.subnet,
     Zone: broker.zone || undefined,
+    AMQPS: broker.amqps_address === null ? undefined : <code>{broker.amqps_address}</code>,
     AMQP: <code>{broker.amqp_address}</code>,
     ...(running && neighbourhood(broker, scene.topology)),
     Id: <code class="quiet">{id}</code>,
