@@ -1,5 +1,5 @@
 /** Listings of queues and exchanges. */
-import type { ExchangeListing, QueueRecord, User } from '../../broker/index.ts';
+import { type ExchangeListing, type QueueRecord, queueSettings, type User } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
 import type { MessageStats, QueueFigures } from '../operator/index.ts';
 import { argumentsToJson, tableToJson } from './arguments.ts';
@@ -36,6 +36,9 @@ export interface QueueRow extends EntityRow {
   readonly message_bytes: number | null;
   readonly consumers: number | null;
   readonly message_stats: MessageStats | undefined;
+  readonly operator_policy: string | undefined;
+  /** Only of a quorum queue. */
+  readonly delivery_limit: number | 'unlimited' | undefined;
   readonly effective_policy_definition: object | undefined;
 }
 
@@ -78,8 +81,9 @@ function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): 
 function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | undefined): QueueRow {
   const { definition, placement } = record;
   const { name, vhost, durable, autoDelete, owner } = definition;
-  const policy = parts.core.management.queuePolicy(definition);
+  const policies = parts.core.management.queuePolicies(definition);
   const table: { 'x-queue-type'?: unknown } = argumentsToJson(definition.arguments);
+  const isQuorum = table['x-queue-type'] === 'quorum';
   return {
     name,
     vhost,
@@ -88,7 +92,7 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
       .filter((id) => parts.topology.reachable(id))
       .map((id) => nameOf(parts.topology, id)),
     copies: parts.federation.oversight.wantedHolders(record),
-    type: table['x-queue-type'] === 'quorum' ? 'quorum' : 'classic',
+    type: isQuorum ? 'quorum' : 'classic',
     state: figures === undefined ? 'down' : 'running',
     messages: figures === undefined ? null : figures.messages_ready + figures.messages_unacknowledged,
     messages_ready: figures?.messages_ready ?? null,
@@ -100,8 +104,12 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
     auto_delete: autoDelete,
     exclusive: owner !== undefined,
     arguments: table,
-    policy: policy?.name,
-    effective_policy_definition: policy && tableToJson(policy.definition),
+    policy: policies.policy,
+    operator_policy: policies.operatorPolicy,
+    effective_policy_definition: policies.definition && tableToJson(policies.definition),
+    delivery_limit: isQuorum
+      ? (queueSettings(definition, parts.federation.catalog).deliveryLimit ?? 'unlimited')
+      : undefined,
   };
 }
 

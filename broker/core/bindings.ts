@@ -97,6 +97,7 @@ export class Bindings {
       arguments: encodeArguments(declaration.arguments),
     };
     if (!this.exists(source) || !this.exists(destination)) await this.context.catalog.flush();
+    this.checkKey(source, routingKey);
     return { source, destination, definition };
   }
 
@@ -106,9 +107,15 @@ export class Bindings {
     if (exchange === undefined) throw notFound(source);
     if (!this.exists(destination)) throw notFound(destination);
     this.rights.check('read', source);
+    this.checkKey(source, definition.routingKey);
     if (destination.kind === 'exchange') this.rights.checkForwarding(source, destination.name);
     if (!this.context.tables.has(definition)) this.context.checkRoomFor('binding');
     return exchange;
+  }
+
+  private checkKey(source: Resource, routingKey: string): void {
+    if (this.exchanges.find(source)?.definition?.kind === 'topic')
+      this.rights.checkTopic('read', source.name, routingKey);
   }
 
   private exists(end: Resource): boolean {

@@ -28,9 +28,11 @@ import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from '.
 import { Publisher } from './publisher.ts';
 import { Queues } from './queues.ts';
 import { Replies } from './replies.ts';
+import { carbonCopies } from './routing/carbon-copies.ts';
 import { shown } from './shown.ts';
 import type { ClientSpaces } from './spaces/client.ts';
 import type { SharedSpaces } from './spaces/shared.ts';
+import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
 
 const isReplyAddress = (name: string): boolean => name === DIRECT_REPLY_TO || isReplyQueue(name);
 
@@ -71,6 +73,14 @@ export class CoreClient implements Client {
     });
   }
 
+  get impersonates(): boolean {
+    return this.rights.impersonates;
+  }
+
+  countChannels(open: number): void {
+    this.rights.quota?.countChannels(open);
+  }
+
   declareExchange(declaration: ExchangeDeclaration): Promise<void> {
     return this.exchanges.declare(declaration);
   }
@@ -83,9 +93,10 @@ export class CoreClient implements Client {
     return this.exchanges.delete(name, conditions.ifUnused);
   }
 
-  declareQueue(declaration: QueueDeclaration): Promise<QueueInfo> {
-    const { name } = declaration;
-    return isReplyAddress(name) ? this.replies.check(name) : this.queues.declare(declaration);
+  async declareQueue(declaration: QueueDeclaration): Promise<QueueInfo> {
+    if (isReplyAddress(declaration.name)) return this.replies.check(declaration.name);
+    checkQueueLimit(this.context, this.rights, declaration.name);
+    return this.queues.declare(withDefaultType(declaration, this.rights));
   }
 
   checkQueue(name: string): Promise<QueueInfo> {
@@ -133,7 +144,7 @@ export class CoreClient implements Client {
         'PRECONDITION_FAILED',
         "a request to a space can't be part of a channel's transaction",
       );
-    this.rights.checkPublish(message.exchange);
+    this.checkPublish(message);
     return this.publisher.plan(message, this.floods);
   }
 
@@ -144,7 +155,7 @@ export class CoreClient implements Client {
         ? this.spacesIn(spaces).receive(message, receipt)
         : this.context.loadSpaces().then(() => {});
     }
-    this.rights.checkPublish(message.exchange);
+    this.checkPublish(message);
     const { publisher } = this;
     const result = route
       ? publisher.follow(route, message, receipt)
@@ -219,6 +230,17 @@ export class CoreClient implements Client {
     this.rights.close();
     this.queues.discardOwned();
     this.replies.discardAll();
+  }
+
+  /** As in RabbitMQ, the keys in CC and BCC need the topic permission too. */
+  private checkPublish(message: Message): void {
+    const { rights } = this;
+    const { exchange } = message;
+    rights.checkPublish(exchange);
+    if (!rights.mayLimitTopics || rights.topicGrant(exchange) === undefined) return;
+    if (this.exchanges.find(rights.resource('exchange', exchange))?.definition?.kind !== 'topic') return;
+    rights.checkTopic('write', exchange, message.routingKey);
+    for (const key of carbonCopies(message)?.keys ?? []) rights.checkTopic('write', exchange, key);
   }
 
   private spacesIn(shared: SharedSpaces): ClientSpaces {

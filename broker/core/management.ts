@@ -21,6 +21,42 @@ export interface Permission extends Patterns {
   readonly user: string;
 }
 
+/** Regular expressions over the routing keys of one topic exchange. `{username}` and `{vhost}` stand for those. */
+export interface TopicPermission {
+  readonly vhost: string;
+  readonly user: string;
+  readonly exchange: string;
+  /** The keys that the user may publish with. */
+  readonly write: string;
+  /** The keys that it may bind and unbind with. */
+  readonly read: string;
+}
+
+export interface VhostSettings {
+  readonly description: string;
+  readonly tags: readonly string[];
+  /** For a durable, shared queue whose declare names no type. */
+  readonly defaultQueueType: string;
+  readonly protectedFromDeletion: boolean;
+}
+
+/** What is left out stays as it is. */
+export type VhostChange = { readonly [Name in keyof VhostSettings]?: VhostSettings[Name] | undefined };
+
+export type LimitScope = 'user' | 'vhost';
+/** By RabbitMQ's names, such as `max-connections`. In a change, a negative value removes the limit. */
+export type LimitValues = Readonly<Record<string, number>>;
+
+/** A queue falls under at most one policy of each kind, and an operator policy can only tighten the other. */
+export type PolicyKind = 'policies' | 'operator-policies';
+
+/** The names of a queue's policies, and the keys of both that hold for it. */
+export interface QueuePolicies {
+  readonly policy: string | undefined;
+  readonly operatorPolicy?: string;
+  readonly definition: Table | undefined;
+}
+
 /** Settings for the queues or exchanges of a vhost whose names match a regular expression. */
 export interface Policy {
   readonly vhost: string;
@@ -34,8 +70,9 @@ export interface Policy {
 
 export interface UserListing {
   readonly name: string;
-  /** `administrator` may do everything, and `monitoring` may see everything but users and messages. Others are only kept. */
+  /** See `Tag`. Others are only kept. */
   readonly tags: readonly string[];
+  readonly limits: LimitValues;
 }
 
 /** A password hash as RabbitMQ's definitions have it. An empty one lets no password in. */
@@ -83,8 +120,10 @@ export interface Management {
   bindings(actor: User): BindingDefinition[];
   /** Those in which the user has a permission; all, for one who monitors. */
   vhosts(actor: User): string[];
-  /** The policy in force for something from a listing. */
-  queuePolicy(queue: QueueDefinition): Policy | undefined;
+  /** Of a vhost from that listing. */
+  vhostSettings(name: string): VhostSettings;
+  /** The policies in force for something from a listing. */
+  queuePolicies(queue: QueueDefinition): QueuePolicies;
   exchangePolicy(exchange: ExchangeDefinition): Policy | undefined;
 
   // These are for administrators only. A `put` resolves with true if the thing is new.
@@ -100,15 +139,21 @@ export interface Management {
   putUser(actor: User, name: string, change: UserChange): Promise<boolean>;
   deleteUser(actor: User, name: string): Promise<void>;
   /** The actor gets all permissions in a new vhost. */
-  putVhost(actor: User, name: string): Promise<boolean>;
-  /** With its queues, exchanges, permissions and policies. */
+  putVhost(actor: User, name: string, change?: VhostChange): Promise<boolean>;
+  /** With its queues, exchanges, permissions and policies. The caller heeds `protectedFromDeletion`. */
   deleteVhost(actor: User, name: string): Promise<void>;
   permissions(actor: User): Permission[];
   putPermission(actor: User, permission: Permission): Promise<boolean>;
   deletePermission(actor: User, vhost: string, user: string): Promise<void>;
-  policies(actor: User): Policy[];
-  putPolicy(actor: User, policy: Policy): Promise<boolean>;
-  deletePolicy(actor: User, vhost: string, name: string): Promise<void>;
+  topicPermissions(actor: User): TopicPermission[];
+  putTopicPermission(actor: User, permission: TopicPermission): Promise<boolean>;
+  /** Without an exchange, all that the user has in the vhost. */
+  deleteTopicPermissions(actor: User, vhost: string, user: string, exchange?: string): Promise<void>;
+  limits(actor: User, scope: LimitScope, name: string): LimitValues;
+  putLimits(actor: User, scope: LimitScope, name: string, change: LimitValues): Promise<void>;
+  policies(actor: User, kind?: PolicyKind): Policy[];
+  putPolicy(actor: User, policy: Policy, kind?: PolicyKind): Promise<boolean>;
+  deletePolicy(actor: User, vhost: string, name: string, kind?: PolicyKind): Promise<void>;
 
   /** Publishes the value, as JSON, on `oigy.events` in the vhost "/". Transient, and dropped if nothing is bound. */
   announce(routingKey: string, json: object): void;

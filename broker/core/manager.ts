@@ -6,11 +6,12 @@ import type {
 } from '../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { encodeProperties } from '../table/index.ts';
-import { ADMINISTRATOR_TAG, GUEST, MONITORING_TAG } from './access/accounts.ts';
+import { ADMINISTRATOR_TAG, GUEST } from './access/accounts.ts';
 import { Administration } from './access/administration.ts';
 import { maySee } from './access/rights.ts';
+import { Tag } from './access/tags.ts';
 import type { User } from './api.ts';
-import type { ExchangeListing, Management, Policy } from './management.ts';
+import type { ExchangeListing, Management, Policy, QueuePolicies, VhostSettings } from './management.ts';
 import {
   builtInExchanges,
   DEFAULT_VHOST,
@@ -18,7 +19,7 @@ import {
   isHiddenQueue,
   type ResourceKind,
 } from './names.ts';
-import { exchangePolicy, queuePolicy } from './policies/in-force.ts';
+import { exchangePolicy, queuePolicies } from './policies/in-force.ts';
 import { Publisher } from './publisher.ts';
 import { Topics } from './topics.ts';
 
@@ -33,7 +34,7 @@ export class Manager extends Administration implements Management {
   }
 
   monitors(actor: User): boolean {
-    return this.accounts.administers(actor) || this.tagsOf(actor).includes(MONITORING_TAG);
+    return this.accounts.administers(actor) || this.tagsOf(actor).includes(Tag.monitoring);
   }
 
   mayRead(actor: User, { vhost, name }: QueueDefinition): boolean {
@@ -87,8 +88,12 @@ export class Manager extends Administration implements Management {
     return all.filter((vhost) => this.monitors(actor) || this.accounts.grant(actor, vhost));
   }
 
-  queuePolicy(queue: QueueDefinition): Policy | undefined {
-    return queuePolicy(queue, this.context.catalog);
+  vhostSettings(name: string): VhostSettings {
+    return this.accounts.settingsOf(name);
+  }
+
+  queuePolicies(queue: QueueDefinition): QueuePolicies {
+    return queuePolicies(queue, this.context.catalog);
   }
 
   exchangePolicy(exchange: ExchangeDefinition): Policy | undefined {

@@ -2,21 +2,40 @@
 import { type Log, Signal, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
-import type { Patterns, Permission } from '../management.ts';
+import type { Patterns, Permission, TopicPermission, VhostSettings } from '../management.ts';
 import { DEFAULT_VHOST } from '../names.ts';
 import { type PasswordHash, passwordHashCodec } from './passwords.ts';
 import { everything, type NameTest, nameTest, nothing } from './pattern.ts';
+import { Quotas } from './quotas.ts';
 import { Section } from './section.ts';
+import { Tag } from './tags.ts';
+import {
+  type TopicOperation,
+  topicPattern,
+  topicPermissionCodec,
+  topicPermissionKey,
+} from './topic-permissions.ts';
 
-const { bytes, list, optional, struct, text } = schema;
+const { bool, bytes, list, optional, struct, text } = schema;
 
 /** The hash is encoded apart, so that a user with a kind that this version doesn't know still counts. */
 const accountCodec = struct({ tags: list(text), passwordHash: optional(bytes) });
 export type Account = schema.ValueOf<typeof accountCodec>;
 const permissionCodec = struct({ vhost: text, user: text, configure: text, write: text, read: text });
+const vhostSettingsCodec = struct({
+  description: text,
+  tags: list(text),
+  defaultQueueType: text,
+  protectedFromDeletion: bool,
+});
+const PLAIN_VHOST: VhostSettings = {
+  description: '',
+  tags: [],
+  defaultQueueType: 'classic',
+  protectedFromDeletion: false,
+};
 
-export const ADMINISTRATOR_TAG = 'administrator';
-export const MONITORING_TAG = 'monitoring';
+export const ADMINISTRATOR_TAG = Tag.administrator;
 export const ALL_PATTERNS: Patterns = { configure: '.*', write: '.*', read: '.*' };
 /** Not a stored user, and told from one of that name by identity. */
 export const GUEST: User = { name: 'guest', administrator: true };
@@ -25,6 +44,7 @@ export const IMPORTER: User = { name: 'importer', administrator: true };
 
 export type Operation = keyof Patterns;
 export type Grant = Readonly<Record<Operation, NameTest>>;
+export type TopicGrant = Readonly<Record<TopicOperation, NameTest>>;
 const FULL_GRANT: Grant = { configure: everything, write: everything, read: everything };
 
 export function permissionKey(vhost: string, user: string): string {
@@ -43,9 +63,14 @@ export class Accounts {
   readonly users: Section<Account>;
   readonly vhosts: Section<object>;
   readonly permissions: Section<Permission>;
+  readonly topicPermissions: Section<TopicPermission>;
+  /** Apart from `vhosts`, which doesn't list "/". */
+  readonly vhostSettings: Section<VhostSettings>;
+  readonly quotas: Quotas;
   readonly changed = new Signal();
   readonly stop: () => void;
   private readonly grants = new WeakMap<Permission, Grant>();
+  private readonly topicGrants = new WeakMap<TopicPermission, TopicGrant>();
   private administered: boolean | undefined = undefined;
 
   constructor(
@@ -55,8 +80,13 @@ export class Accounts {
     this.users = new Section(catalog, log, 'users', accountCodec);
     this.vhosts = new Section<object>(catalog, log, 'vhosts', struct({}));
     this.permissions = new Section(catalog, log, 'permissions', permissionCodec);
+    this.topicPermissions = new Section(catalog, log, 'topic-permissions', topicPermissionCodec);
+    this.vhostSettings = new Section(catalog, log, 'vhost-settings', vhostSettingsCodec);
+    this.quotas = new Quotas(catalog, log);
+    const { users, vhosts, permissions, topicPermissions, vhostSettings, quotas } = this;
+    const sections = [users, vhosts, permissions, topicPermissions, vhostSettings, quotas.section];
     this.stop = catalog.valueChanged.on(({ section, name }) => {
-      const changed = [this.users, this.vhosts, this.permissions].find((each) => each.name === section);
+      const changed = sections.find((each) => each.name === section);
       if (changed === undefined) return;
       changed.reload(name);
       this.administered = undefined;
@@ -70,6 +100,10 @@ export class Accounts {
 
   hasVhost(name: string): boolean {
     return name === DEFAULT_VHOST || this.vhosts.entries.has(name);
+  }
+
+  settingsOf(vhost: string): VhostSettings {
+    return this.vhostSettings.entries.get(vhost) ?? PLAIN_VHOST;
   }
 
   /** Whether a user that logged in earlier is still one. */
@@ -90,11 +124,24 @@ export class Accounts {
     const permission = this.permissions.entries.get(permissionKey(vhost, user.name));
     if (permission === undefined) return undefined;
     const grant = this.grants.get(permission) ?? {
-      configure: this.compile(permission, 'configure'),
-      write: this.compile(permission, 'write'),
-      read: this.compile(permission, 'read'),
+      configure: this.compile(permission, permission.configure),
+      write: this.compile(permission, permission.write),
+      read: this.compile(permission, permission.read),
     };
     this.grants.set(permission, grant);
+    return grant;
+  }
+
+  /** Undefined if the user may use any routing key on that exchange. */
+  topicGrant(user: User, vhost: string, exchange: string): TopicGrant | undefined {
+    if (user === GUEST || user === IMPORTER || this.topicPermissions.entries.size === 0) return undefined;
+    const permission = this.topicPermissions.entries.get(topicPermissionKey(vhost, user.name, exchange));
+    if (permission === undefined) return undefined;
+    const grant = this.topicGrants.get(permission) ?? {
+      write: this.compile(permission, topicPattern(permission, 'write')),
+      read: this.compile(permission, topicPattern(permission, 'read')),
+    };
+    this.topicGrants.set(permission, grant);
     return grant;
   }
 
@@ -102,16 +149,20 @@ export class Accounts {
     this.permissions.set(permissionKey(permission.vhost, permission.user), permission);
   }
 
-  /** Deletes the permissions of one user, or in one vhost. */
+  /** Deletes the permissions and limits of one user, or of one vhost. */
   forbid(field: 'user' | 'vhost', name: string): void {
-    const matching = [...this.permissions.entries].filter(([, permission]) => permission[field] === name);
-    for (const [key] of matching) this.permissions.set(key, undefined);
+    // In this order, since a user without topic permissions may use any routing key.
+    for (const section of [this.permissions, this.topicPermissions]) {
+      const matching = [...section.entries].filter(([, permission]) => permission[field] === name);
+      for (const [key] of matching) section.set(key, undefined);
+    }
+    this.quotas.clear(field, name);
   }
 
   /** Another version of the broker may have accepted a pattern that this one doesn't. */
-  private compile(permission: Permission, operation: Operation): NameTest {
+  private compile(permission: Permission | TopicPermission, pattern: string): NameTest {
     try {
-      return nameTest(permission[operation]);
+      return nameTest(pattern);
     } catch (error) {
       if (!(error instanceof BrokerError)) throw error;
       this.log.warn({ permission, reason: error.message }, 'a permission pattern is taken to match nothing');

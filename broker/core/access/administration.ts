@@ -1,10 +1,23 @@
+import { isDeepStrictEqual } from 'node:util';
 import { type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import type { Context } from '../context.ts';
-import type { Permission, Policy, PortableHash, UserChange, UserListing } from '../management.ts';
+import type {
+  LimitScope,
+  LimitValues,
+  Permission,
+  Policy,
+  PolicyKind,
+  PortableHash,
+  TopicPermission,
+  UserChange,
+  UserListing,
+  VhostChange,
+  VhostSettings,
+} from '../management.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
-import { checkPolicy } from '../policies/check.ts';
-import { policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';
+import { checkPolicy, checkPolicyKeys } from '../policies/check.ts';
+import { POLICY_KINDS, policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';
 import {
   type Account,
   type Accounts,
@@ -18,9 +31,11 @@ import {
 import type { Passwords } from './passwords.ts';
 import { nameTest } from './pattern.ts';
 import { fromPortable, toPortable } from './portable.ts';
+import { topicPattern, topicPermissionKey } from './topic-permissions.ts';
 
 const MAX_PASSWORD_BYTES = 1024;
 const MAX_TAGS = 16;
+const MAX_DESCRIPTION_BYTES = 4096;
 /** Each is tried against every queue and exchange of its vhost whenever one changes. */
 const MAX_POLICIES = 1000;
 
@@ -33,10 +48,29 @@ function checkName(what: string, name: string): void {
   if (name === '' || /\p{Cc}/u.test(name)) throw invalid(`${what} can't be empty or hold control characters`);
 }
 
+function checkTags(owner: string, tags: readonly string[]): void {
+  if (tags.length > MAX_TAGS) throw invalid(`${owner} can't have more than ${MAX_TAGS} tags`);
+  for (const tag of tags) checkName('a tag', tag);
+}
+
+function changedVhost(before: VhostSettings, change: VhostChange): VhostSettings {
+  const {
+    description = before.description,
+    tags = before.tags,
+    defaultQueueType = before.defaultQueueType,
+    protectedFromDeletion = before.protectedFromDeletion,
+  } = change;
+  checkTags('a vhost', tags);
+  if (Buffer.byteLength(description) > MAX_DESCRIPTION_BYTES)
+    throw invalid(`a description can't have more than ${MAX_DESCRIPTION_BYTES} bytes`);
+  if (defaultQueueType !== 'classic' && defaultQueueType !== 'quorum')
+    throw invalid(`the default queue type must be classic or quorum, not ${defaultQueueType}`);
+  return { description, tags, defaultQueueType, protectedFromDeletion };
+}
+
 export function checkUser(name: string, { password, tags = [] }: UserChange): void {
   checkName('a user name', name);
-  if (tags.length > MAX_TAGS) throw invalid(`a user can't have more than ${MAX_TAGS} tags`);
-  for (const tag of tags) checkName('a tag', tag);
+  checkTags('a user', tags);
   if (password === '' || Buffer.byteLength(password ?? '') > MAX_PASSWORD_BYTES)
     throw invalid(`a password must have 1 to ${MAX_PASSWORD_BYTES} bytes`);
 }
@@ -51,7 +85,12 @@ export class Administration {
 
   users(actor: User): UserListing[] {
     this.authorize(actor);
-    return Array.from(this.accounts.users.entries, ([name, { tags }]) => ({ name, tags }));
+    const { users, quotas } = this.accounts;
+    return Array.from(users.entries, ([name, { tags }]) => ({
+      name,
+      tags,
+      limits: quotas.limits('user', name),
+    }));
   }
 
   passwordHash(actor: User, name: string): PortableHash {
@@ -93,12 +132,16 @@ export class Administration {
     await this.context.commit();
   }
 
-  async putVhost(actor: User, name: string): Promise<boolean> {
+  async putVhost(actor: User, name: string, change: VhostChange = {}): Promise<boolean> {
     this.authorize(actor);
     checkName('a vhost name', name);
     const isNew = !this.accounts.hasVhost(name);
+    // Islands may have left something behind under this name.
+    if (isNew) this.clearVhost(name);
+    const before = this.accounts.settingsOf(name);
+    const settings = changedVhost(before, change);
+    if (!isDeepStrictEqual(settings, before)) this.accounts.vhostSettings.set(name, settings);
     if (isNew) {
-      this.clearVhost(name);
       this.accounts.vhosts.set(name, {});
       if (actor !== GUEST && actor !== IMPORTER)
         this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
@@ -151,26 +194,71 @@ export class Administration {
     await this.context.commit();
   }
 
-  policies(actor: User): Policy[] {
+  topicPermissions(actor: User): TopicPermission[] {
     this.authorize(actor);
-    return policiesIn(this.context.catalog);
+    return [...this.accounts.topicPermissions.entries.values()];
   }
 
-  async putPolicy(actor: User, policy: Policy): Promise<boolean> {
-    const all = this.policies(actor);
-    this.checkVhostExists(policy.vhost);
-    checkName('a policy name', policy.name);
-    checkPolicy(policy);
-    const isNew = !all.some(({ vhost, name }) => vhost === policy.vhost && name === policy.name);
-    if (isNew && all.length >= MAX_POLICIES) throw invalid(`the policy limit (${MAX_POLICIES}) is reached`);
-    storePolicy(this.context.catalog, policy);
+  async putTopicPermission(actor: User, permission: TopicPermission): Promise<boolean> {
+    const { topicPermissions } = this.accounts;
+    this.authorize(actor);
+    this.checkVhostExists(permission.vhost);
+    this.checkUserExists(permission.user);
+    checkLength('an exchange name', permission.exchange);
+    for (const operation of ['write', 'read'] as const) nameTest(topicPattern(permission, operation));
+    const key = topicPermissionKey(permission.vhost, permission.user, permission.exchange);
+    const isNew = !topicPermissions.entries.has(key);
+    topicPermissions.set(key, permission);
     await this.context.commit();
     return isNew;
   }
 
-  async deletePolicy(actor: User, vhost: string, name: string): Promise<void> {
+  async deleteTopicPermissions(actor: User, vhost: string, user: string, exchange?: string): Promise<void> {
+    const keys = this.topicPermissions(actor)
+      .filter(
+        (each) => each.vhost === vhost && each.user === user && each.exchange === (exchange ?? each.exchange),
+      )
+      .map((each) => topicPermissionKey(vhost, user, each.exchange));
+    if (keys.length === 0)
+      throw new BrokerError('NOT_FOUND', `user '${user}' has no such topic permission in vhost '${vhost}'`);
+    for (const key of keys) this.accounts.topicPermissions.set(key, undefined);
+    await this.context.commit();
+  }
+
+  limits(actor: User, scope: LimitScope, name: string): LimitValues {
     this.authorize(actor);
-    if (!removePolicy(this.context.catalog, vhost, name))
+    if (scope === 'user') this.checkUserExists(name);
+    else this.checkVhostExists(name);
+    return this.accounts.quotas.limits(scope, name);
+  }
+
+  async putLimits(actor: User, scope: LimitScope, name: string, change: LimitValues): Promise<void> {
+    if (!isDeepStrictEqual(this.limits(actor, scope, name), change))
+      this.accounts.quotas.change(scope, name, change);
+    await this.context.commit();
+  }
+
+  policies(actor: User, kind: PolicyKind = 'policies'): Policy[] {
+    this.authorize(actor);
+    return policiesIn(this.context.catalog, kind);
+  }
+
+  async putPolicy(actor: User, policy: Policy, kind: PolicyKind = 'policies'): Promise<boolean> {
+    const all = this.policies(actor, kind);
+    this.checkVhostExists(policy.vhost);
+    checkName('a policy name', policy.name);
+    if (actor !== IMPORTER) checkPolicyKeys(policy, kind);
+    checkPolicy(policy);
+    const isNew = !all.some(({ vhost, name }) => vhost === policy.vhost && name === policy.name);
+    if (isNew && all.length >= MAX_POLICIES) throw invalid(`the policy limit (${MAX_POLICIES}) is reached`);
+    storePolicy(this.context.catalog, policy, kind);
+    await this.context.commit();
+    return isNew;
+  }
+
+  async deletePolicy(actor: User, vhost: string, name: string, kind: PolicyKind = 'policies'): Promise<void> {
+    this.authorize(actor);
+    if (!removePolicy(this.context.catalog, vhost, name, kind))
       throw new BrokerError('NOT_FOUND', `no policy '${name}' in vhost '${vhost}'`);
     await this.context.commit();
   }
@@ -178,8 +266,10 @@ export class Administration {
   private clearVhost(vhost: string): void {
     const { catalog } = this.context;
     this.accounts.forbid('vhost', vhost);
-    for (const policy of policiesIn(catalog))
-      if (policy.vhost === vhost) removePolicy(catalog, vhost, policy.name);
+    this.accounts.vhostSettings.set(vhost, undefined);
+    for (const kind of POLICY_KINDS)
+      for (const policy of policiesIn(catalog, kind))
+        if (policy.vhost === vhost) removePolicy(catalog, vhost, policy.name, kind);
   }
 
   private replaceUser(name: string, account: Account | undefined): void {

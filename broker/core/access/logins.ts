@@ -2,6 +2,7 @@ import { DecodeError, type Runtime, schema, type Timer } from '../../../runtime/
 import { BrokerError, type Caller, type User } from '../api.ts';
 import { type Accounts, GUEST, isAdministrator } from './accounts.ts';
 import { type Passwords, passwordHashCodec } from './passwords.ts';
+import { Tag } from './tags.ts';
 import { Turnstile } from './turnstile.ts';
 
 /** Counted from the attempt's turn, and longer than a hash, so that the time doesn't tell whether the user exists. */
@@ -36,7 +37,8 @@ export class Logins {
     if (isGuest && caller.local) return GUEST;
     return this.attempt(name, caller, async () => {
       const outcome = await this.verify(name, password);
-      return isGuest && typeof outcome === 'string' ? 'guest can only connect from loopback' : outcome;
+      const isTooFar = typeof outcome === 'string' ? isGuest : this.isTooFar(name, caller);
+      return isTooFar ? `${name} can only connect from loopback` : outcome;
     });
   }
 
@@ -44,6 +46,8 @@ export class Logins {
     const { certifiedName: name } = caller;
     if (name === undefined) return this.attempt('', caller, async () => 'no trusted certificate');
     const account = this.accounts.users.entries.get(name);
+    if (this.isTooFar(name, caller))
+      return this.attempt(name, caller, async () => `${name} can only connect from loopback`);
     if (account !== undefined) return { name, administrator: isAdministrator(account) };
     return this.attempt(name, caller, async () => "no user has the certificate's name");
   }
@@ -68,6 +72,10 @@ export class Logins {
       resolve();
     }
     this.delayed.clear();
+  }
+
+  private isTooFar(name: string, { local }: Caller): boolean {
+    return !local && this.accounts.users.entries.get(name)?.tags.includes(Tag.loopback) === true;
   }
 
   private async attempt(

@@ -3,7 +3,13 @@ import type { Table } from '../../table/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import { TYPE_NAMES } from '../fields.ts';
 import { describe, isEventsExchange, type Resource, type ResourceKind } from '../names.ts';
-import type { Accounts, Grant, Operation } from './accounts.ts';
+import type { LimitValues, VhostSettings } from '../management.ts';
+import { type Accounts, type Grant, type Operation, type TopicGrant } from './accounts.ts';
+import { ConnectionQuota } from './quotas.ts';
+import { Tag } from './tags.ts';
+import type { TopicOperation } from './topic-permissions.ts';
+
+const MAX_REMEMBERED_EXCHANGES = 64;
 
 /** The default exchange has a name for permissions. */
 function nameInPatterns(kind: ResourceKind, name: string): string {
@@ -19,7 +25,11 @@ export function maySee(grant: Grant | undefined, kind: ResourceKind, name: strin
 /** What one connection may do, as the permissions stand now. */
 export class Rights {
   readonly changed = new Signal();
+  /** Only an AMQP connection has one. */
+  quota: ConnectionQuota | undefined;
   private grant: Grant | undefined;
+  /** By exchange, so that a publish needn't build a key. */
+  private readonly topicGrants = new Map<string, TopicGrant | undefined>();
   private readonly unsubscribe: () => void;
 
   constructor(
@@ -35,10 +45,34 @@ export class Rights {
     this.unsubscribe = accounts.changed.on(() => {
       // For good: a later user or vhost of the same name is another one.
       if (!accounts.exists(user) || !accounts.hasVhost(vhost)) this.unsubscribe();
+      this.topicGrants.clear();
       const before = this.grant;
       this.grant = accounts.grant(user, vhost);
       if (this.grant !== before) this.changed.emit();
     });
+  }
+
+  /** Counts the connection against its user's and its vhost's limits, or refuses it. */
+  counted(): this {
+    try {
+      this.quota = new ConnectionQuota(this.accounts.quotas, this.user.name, this.vhost);
+      return this;
+    } catch (error) {
+      this.close();
+      throw error;
+    }
+  }
+
+  get impersonates(): boolean {
+    return this.accounts.users.entries.get(this.user.name)?.tags.includes(Tag.impersonator) ?? false;
+  }
+
+  get vhostSettings(): VhostSettings {
+    return this.accounts.settingsOf(this.vhost);
+  }
+
+  get vhostLimits(): LimitValues {
+    return this.accounts.quotas.limits('vhost', this.vhost);
   }
 
   resource(kind: ResourceKind, name: string): Resource {
@@ -79,6 +113,30 @@ export class Rights {
       throw this.refusal('write', this.resource('exchange', exchange));
   }
 
+  /** Whether any user has a topic permission. If none has, a publish needs no further check. */
+  get mayLimitTopics(): boolean {
+    return this.accounts.topicPermissions.entries.size > 0;
+  }
+
+  /** Undefined if the user may use any routing key on that exchange. */
+  topicGrant(exchange: string): TopicGrant | undefined {
+    if (!this.topicGrants.has(exchange)) {
+      if (this.topicGrants.size >= MAX_REMEMBERED_EXCHANGES) this.topicGrants.clear();
+      this.topicGrants.set(exchange, this.accounts.topicGrant(this.user, this.vhost, exchange));
+    }
+    return this.topicGrants.get(exchange);
+  }
+
+  /** For an exchange of the type `topic`. */
+  checkTopic(operation: TopicOperation, exchange: string, routingKey: string): void {
+    if (this.topicGrant(exchange)?.[operation](routingKey) !== false) return;
+    const named = describe(this.resource('exchange', exchange));
+    throw new BrokerError(
+      'ACCESS_REFUSED',
+      `${operation} access to topic '${routingKey}' in exchange ${named} refused for user '${this.user.name}'`,
+    );
+  }
+
   /** For having the broker pass messages on from `source` to an exchange. */
   checkForwarding(source: Resource, exchange: string): void {
     const target = this.resource('exchange', exchange);
@@ -109,6 +167,8 @@ export class Rights {
   close(): void {
     this.unsubscribe();
     this.grant = undefined;
+    this.quota?.release();
+    this.quota = undefined;
   }
 
   private refusal(operation: Operation, resource: Resource): BrokerError {

@@ -1,10 +1,10 @@
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../../table/index.ts';
 import { BrokerError } from '../api.ts';
 import { display, integerOf, textOf } from '../fields.ts';
-import type { Policy } from '../management.ts';
+import type { Policy, PolicyKind } from '../management.ts';
 import { isEventsExchange } from '../names.ts';
 import { problemWith } from '../queue-arguments.ts';
-import { ALTERNATE_EXCHANGE, POLICY_KEYS, TARGETS } from './keys.ts';
+import { ALTERNATE_EXCHANGE, keysOf, POLICY_KEYS, TARGETS, unknownPolicyKeys } from './keys.ts';
 import { policyPattern } from './stored.ts';
 
 const EXCHANGE_NAMING = [ALTERNATE_EXCHANGE, 'dead-letter-exchange'];
@@ -22,15 +22,19 @@ function problemWithValue(vhost: string, key: string, field: Field): string | un
   return isEventsExchange(vhost, exchange) ? 'only the broker publishes there' : undefined;
 }
 
-function checkDefinition(vhost: string, definition: Table): void {
-  const unknown = [...definition.keys()].filter((key) => !POLICY_KEYS.includes(key));
+/** An import skips this check. It keeps every key, since they decide which queues a policy matches and shields. */
+export function checkPolicyKeys({ definition }: Policy, kind: PolicyKind): void {
+  const unknown = unknownPolicyKeys(definition, kind);
   if (unknown.length > 0)
     throw invalid(
-      `not recognised as policy settings: ${unknown.join(', ')}. The settings are ${POLICY_KEYS.join(', ')}`,
+      `not recognised as policy settings: ${unknown.join(', ')}. The settings are ${keysOf(kind).join(', ')}`,
     );
+}
+
+function checkDefinition(vhost: string, definition: Table): void {
   if (definition.size === 0) throw invalid("a policy's definition can't be empty");
   for (const [key, field] of definition) {
-    const problem = problemWithValue(vhost, key, field);
+    const problem = POLICY_KEYS.includes(key) ? problemWithValue(vhost, key, field) : undefined;
     if (problem !== undefined) throw invalid(`'${display(field)}' is not a valid ${key}: ${problem}`);
   }
   const [least, copies] = ['min-copies', 'copies'].map((key) => integerOf(definition.get(key)));

@@ -1,6 +1,7 @@
 /** The keys of a policy's definition. A queue's key means what the argument of that name with `x-` does. */
-import type { Field } from '../../table/index.ts';
+import type { Field, Table } from '../../table/index.ts';
 import { integerOf } from '../fields.ts';
+import type { PolicyKind } from '../management.ts';
 
 export const ALTERNATE_EXCHANGE = 'alternate-exchange';
 
@@ -20,8 +21,8 @@ const stricterWins: Precedence = (argument, policy, quorum) => {
 
 interface QueueKey {
   readonly precedence: Precedence;
-  /** A policy that has this key doesn't match a queue of the other type at all, as in RabbitMQ. */
-  readonly only?: 'classic' | 'quorum';
+  /** Whether it only says how messages are kept, and so can't discard or divert any. */
+  readonly onlyKeeps?: boolean;
 }
 
 export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKey>([
@@ -32,23 +33,90 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
   ['overflow', { precedence: (argument, policy, quorum) => (quorum ? policy : argument) }],
   ['dead-letter-exchange', { precedence: argumentWins }],
   ['dead-letter-routing-key', { precedence: argumentWins }],
-  ['dead-letter-strategy', { precedence: argumentWins, only: 'quorum' }],
-  ['delivery-limit', { precedence: stricterWins, only: 'quorum' }],
+  ['dead-letter-strategy', { precedence: argumentWins }],
+  ['delivery-limit', { precedence: stricterWins }],
   ['consumer-timeout', { precedence: lowerWins }],
-  ['copies', { precedence: argumentWins }],
-  ['min-copies', { precedence: argumentWins }],
-  ['partition-policy', { precedence: argumentWins }],
+  ['copies', { precedence: argumentWins, onlyKeeps: true }],
+  ['min-copies', { precedence: argumentWins, onlyKeeps: true }],
+  ['partition-policy', { precedence: argumentWins, onlyKeeps: true }],
 ]);
 
 export const POLICY_KEYS: readonly string[] = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];
 
+/** The keys that an operator policy may have, and which holds if an ordinary policy has the key too. */
+export const OPERATOR_KEYS: ReadonlyMap<string, Precedence> = new Map<string, Precedence>([
+  ['message-ttl', lowerWins],
+  ['expires', lowerWins],
+  ['max-length', lowerWins],
+  ['max-length-bytes', lowerWins],
+  ['delivery-limit', stricterWins],
+  ['overflow', (_ordinary, operator) => operator],
+]);
+
+export function keysOf(kind: PolicyKind): readonly string[] {
+  return kind === 'policies' ? POLICY_KEYS : [...OPERATOR_KEYS.keys()];
+}
+
+/** RabbitMQ's keys for streams and for the tuning of its storage. They are kept, and set nothing. */
+const TUNING_KEYS: readonly string[] = [
+  'initial-cluster-size',
+  'max-age',
+  'max-in-memory-bytes',
+  'max-in-memory-length',
+  'queue-leader-locator',
+  'queue-master-locator',
+  'queue-mode',
+  'queue-version',
+  'stream-filter-size-bytes',
+  'stream-max-segment-size-bytes',
+  'target-group-size',
+];
+
+/** Those that ask for something that oigy doesn't do, or are misspelt. */
+export function unknownPolicyKeys(definition: Table, kind: PolicyKind): string[] {
+  return [...definition.keys()].filter((key) => !keysOf(kind).includes(key) && !TUNING_KEYS.includes(key));
+}
+
 export type PolicyTarget = 'exchange' | 'classic' | 'quorum';
 
-/** By the value of `apply-to`. */
+/** By the value of `apply-to`, the widest first. */
 export const TARGETS: ReadonlyMap<string, readonly PolicyTarget[]> = new Map<string, PolicyTarget[]>([
   ['all', ['exchange', 'classic', 'quorum']],
-  ['exchanges', ['exchange']],
   ['queues', ['classic', 'quorum']],
   ['classic_queues', ['classic']],
   ['quorum_queues', ['quorum']],
+  ['exchanges', ['exchange']],
+  ['streams', []],
 ]);
+
+const STREAM_KEYS = ['max-age', 'stream-max-segment-size-bytes', 'initial-cluster-size'];
+
+/** As in RabbitMQ 4.2, a policy that has one of these keys doesn't match a queue of that type at all. */
+const FOREIGN_KEYS: Readonly<Record<PolicyTarget, readonly string[]>> = {
+  exchange: [],
+  classic: [
+    ...STREAM_KEYS,
+    'dead-letter-strategy',
+    'delivery-limit',
+    'max-in-memory-bytes',
+    'max-in-memory-length',
+    'target-group-size',
+  ],
+  quorum: [
+    ...STREAM_KEYS,
+    'ha-mode',
+    'ha-params',
+    'ha-promote-on-failure',
+    'ha-promote-on-shutdown',
+    'ha-sync-mode',
+    'max-priority',
+    'queue-master-locator',
+    'queue-mode',
+  ],
+};
+
+export function targetsOf(applyTo: string, definition: Table): PolicyTarget[] {
+  return (TARGETS.get(applyTo) ?? []).filter(
+    (target) => !FOREIGN_KEYS[target].some((key) => definition.has(key)),
+  );
+}

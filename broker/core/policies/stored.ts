@@ -1,27 +1,42 @@
-/** Policies as the catalog carries them. The codec and the section's name are stored formats. */
+/** Policies as the catalog carries them. The codec and the sections' names are stored formats. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
-import { decodeTable, encodeTable } from '../../table/index.ts';
+import { decodeTable } from '../../table/index.ts';
 import { type NameTest, nameTest } from '../access/pattern.ts';
 import { BrokerError } from '../api.ts';
-import type { Policy } from '../management.ts';
+import { encodeArguments } from '../fields.ts';
+import type { Policy, PolicyKind } from '../management.ts';
+import { type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
 
 const { bytes, float, struct, text } = schema;
 
-export const POLICIES = 'policies';
+export const POLICIES: PolicyKind = 'policies';
+/** Each kind has the section of its name. */
+export const POLICY_KINDS: readonly PolicyKind[] = ['policies', 'operator-policies'];
 
-/** `definition` is an encoded field table. */
+/** A last field, which version 0.1 neither writes nor reads. */
+const appendedText: schema.Codec<string | undefined> = {
+  write: (out, value = '') => text.write(out, value),
+  read: (input) => (input.remaining > 0 ? text.read(input) : undefined),
+};
+
+/**
+ * `definition` is an encoded field table. Version 0.1 doesn't know all the keys that keep a policy off a type of
+ * queue, so `narrowedApplyTo` leaves those types out for it.
+ */
 const policyCodec = struct({
   vhost: text,
   name: text,
   pattern: text,
-  applyTo: text,
+  narrowedApplyTo: text,
   priority: float,
   definition: bytes,
+  applyTo: appendedText,
 });
 
 export interface StoredPolicy extends Policy {
   readonly matches: NameTest;
+  readonly targets: readonly PolicyTarget[];
 }
 
 /** By the catalog's own buffer, so that nothing has to be told of a change. */
@@ -38,8 +53,10 @@ export function policyPattern(pattern: string): NameTest {
 
 function decode(value: Buffer): StoredPolicy | undefined {
   try {
-    const policy = schema.decode(policyCodec, value);
-    return { ...policy, definition: decodeTable(policy.definition), matches: policyPattern(policy.pattern) };
+    const { narrowedApplyTo, applyTo = narrowedApplyTo, ...policy } = schema.decode(policyCodec, value);
+    const definition = decodeTable(policy.definition);
+    const [matches, targets] = [policyPattern(policy.pattern), targetsOf(applyTo, definition)];
+    return { ...policy, applyTo, definition, matches, targets };
   } catch (error) {
     if (error instanceof DecodeError || error instanceof BrokerError) return undefined;
     throw error;
@@ -47,21 +64,31 @@ function decode(value: Buffer): StoredPolicy | undefined {
 }
 
 /** Without those that this version can't read. */
-export function policiesIn(catalog: Catalog): StoredPolicy[] {
-  return catalog.values(POLICIES).flatMap(([, value]) => {
+export function policiesIn(catalog: Catalog, kind: PolicyKind): StoredPolicy[] {
+  return catalog.values(kind).flatMap(([, value]) => {
     if (!decoded.has(value)) decoded.set(value, decode(value));
     return decoded.get(value) ?? [];
   });
 }
 
-export function storePolicy(catalog: Catalog, policy: Policy): void {
-  const encoded = schema.encode(policyCodec, { ...policy, definition: encodeTable(policy.definition) });
-  catalog.setValue(POLICIES, policyKey(policy.vhost, policy.name), encoded);
+function narrowed({ applyTo, definition }: Policy): string {
+  const targets = targetsOf(applyTo, definition);
+  const [widest] = [...TARGETS].filter(([, each]) => each.every((target) => targets.includes(target)));
+  return widest?.[0] ?? applyTo;
+}
+
+export function storePolicy(catalog: Catalog, policy: Policy, kind: PolicyKind = 'policies'): void {
+  const stored = {
+    ...policy,
+    narrowedApplyTo: narrowed(policy),
+    definition: encodeArguments(policy.definition),
+  };
+  catalog.setValue(kind, policyKey(policy.vhost, policy.name), schema.encode(policyCodec, stored));
 }
 
 /** Returns whether there was one. */
-export function removePolicy(catalog: Catalog, vhost: string, name: string): boolean {
-  const existed = catalog.value(POLICIES, policyKey(vhost, name)) !== undefined;
-  catalog.setValue(POLICIES, policyKey(vhost, name), undefined);
+export function removePolicy(catalog: Catalog, vhost: string, name: string, kind: PolicyKind): boolean {
+  const existed = catalog.value(kind, policyKey(vhost, name)) !== undefined;
+  catalog.setValue(kind, policyKey(vhost, name), undefined);
   return existed;
 }

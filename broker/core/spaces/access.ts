@@ -8,6 +8,7 @@ import { argumentsOf } from '../fields.ts';
 import { checkLength, describe, type Resource } from '../names.ts';
 import { isSpace, SPACE } from '../queue-arguments.ts';
 import type { Queues } from '../queues.ts';
+import { checkQueueLimit } from '../vhost-rules.ts';
 
 const NEW_SPACE = { durable: true, exclusive: false, autoDelete: false };
 const SPACE_ARGUMENTS: Table = new Map([[SPACE, { type: 't', value: true }]]);
@@ -84,6 +85,7 @@ export class SpaceAccess implements Access {
     const known = await this.find();
     if (known !== undefined) return known;
     try {
+      checkQueueLimit(this.context, this.rights, this.name);
       await queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
     } catch (error) {
       // Another client may have declared it meanwhile, with arguments of its own.

@@ -145,7 +145,7 @@ test.each([
   [{ definition: { 'alternate-exchange': 'oigy.events' } }, 'only the broker'],
   [{ pattern: '(' }, 'invalid pattern'],
   [{ priority: 'high' }, 'must be a number'],
-  [{ 'apply-to': 'streams' }, "apply-to 'streams'"],
+  [{ 'apply-to': 'stream' }, "apply-to 'stream'"],
 ])('%j is refused', async (change, reason) => {
   const response = await api('PUT', 'policies/%2F/bad', {
     pattern: 'x',
