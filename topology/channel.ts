@@ -1,4 +1,4 @@
-import { DecodeError, Reader, Writer } from '../runtime/index.ts';
+import { DecodeError, messageOf, Reader, Writer } from '../runtime/index.ts';
 import { Unframer, writeLinkFrame } from './framing.ts';
 import type { Connection, ConnectionHandler } from './transport.ts';
 import { type LinkFrame, linkFrame } from './wire.ts';
@@ -54,9 +54,9 @@ export class Channel implements ConnectionHandler {
         this.handler.onFrame(linkFrame.read(rest), rest, whole);
       }
     } catch (error) {
-      if (!(error instanceof DecodeError)) throw error;
+      // Whatever a frame makes its handler throw ends this connection, and not the broker.
       this.close();
-      this.handler.onClose(error);
+      this.handler.onClose(error instanceof DecodeError ? error : new DecodeError(messageOf(error)));
     }
   }
 

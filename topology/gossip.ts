@@ -1,4 +1,4 @@
-import { type Runtime, schema } from '../runtime/index.ts';
+import { DecodeError, type Runtime, schema } from '../runtime/index.ts';
 import {
   Directory,
   decodeRecord,
@@ -16,6 +16,8 @@ import { type FrameOf, linkFrame, type LinkList } from './wire.ts';
 /** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */
 const START_LEAP = 2 ** 24;
 const FORGET_LEAP = 2 ** 20;
+/** It would take 2^28 starts to get here, and it leaves room for as many more below 2^53, where encoding ends. */
+const HIGHEST_SEQUENCE = 2 ** 52;
 /** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
 const RIVAL_BIDS = 3;
 const SAVING_PACE = { burst: 4, intervalMs: 1000 };
@@ -86,6 +88,8 @@ export class Gossip {
   }
 
   onRecord(link: Link, encoded: EncodedRecord): void {
+    if (encoded.sequence > HIGHEST_SEQUENCE)
+      throw new DecodeError(`a record's sequence, ${encoded.sequence}, is over the limit`);
     // Most of a flood is repeats, which are told without decoding.
     const held = this.directory.ofBoot(encoded.boot);
     if (held !== undefined && held.sequence >= encoded.sequence) {
