@@ -89,6 +89,12 @@ export async function doctor(
     report.add('note', `found no federation key in ${settings.data}: give the broker's --config or --data`);
   if (settings.listen.every(({ host }) => isLoopback(host)))
     report.add('note', '"listen" is on loopback, so no other machine can dial this broker');
+  for (const port of ['amqp', 'http'] as const)
+    if (!isLoopback(settings[port].host))
+      report.add(
+        'note',
+        `"${port}" is open to the network without encryption: "${port}s" keeps passwords and messages private`,
+      );
   if (peers.length === 0) report.add('note', 'no other broker is known: give an address to try');
 
   // Under the broker's own identity, because a key that was replaced admits no other.
