@@ -10,6 +10,7 @@ import {
 import type { Link } from './link.ts';
 import { type Memory, recall, remember } from './memory.ts';
 import type { BrokerId, Member } from './mesh.ts';
+import { nameAtStart } from './names.ts';
 import { newsPace, Throttle } from './throttle.ts';
 import { type FrameOf, linkFrame, type LinkList } from './wire.ts';
 
@@ -66,7 +67,8 @@ export class Gossip {
       () => SAVING_PACE,
     );
     this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_LEAP;
-    this.directory.put(this.makeRecord(self, this.sequence, false, []));
+    this.self = { ...self, name: nameAtStart(self, this.directory) };
+    this.directory.put(this.makeRecord(this.self, this.sequence, false, []));
     this.saving.request();
   }
 

@@ -6,9 +6,17 @@ export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHAR
 export { SECRET_BYTES } from './keys/invitations.ts';
 export type { Keys } from './keys/keeper.ts';
 export { decodeKeyring, encodeKeyring, entryOf, type Keyring, newKeyring } from './keys/keyring.ts';
-export { newIdentity, startLibp2pTransport } from './libp2p/index.ts';
-export type { Memory } from './memory.ts';
+export { idOf, newIdentity, startLibp2pTransport, startMdns } from './libp2p/index.ts';
+export type { Attachment } from './mdns.ts';
+export { type Memory, recall } from './memory.ts';
 export * from './mesh.ts';
-export { type KeyedTopology, type Profile, startTopology, type TopologyOptions } from './topology.ts';
+export { alternativeName } from './names.ts';
+export {
+  type KeyedTopology,
+  type Profile,
+  startTopology,
+  type TopologyOptions,
+  type Whereabouts,
+} from './topology.ts';
 export * from './transport.ts';
 export { type Admission, type Examination, examine, knock, type Visit } from './visit.ts';

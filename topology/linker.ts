@@ -39,11 +39,12 @@ interface Plans {
 export class Linker {
   /** Who answered at each join address. */
   private readonly joined: Map<string, BrokerId | undefined>;
-  private readonly failedJoins = new Set<string>();
+  private readonly failedJoins: Set<string>;
   /** The join addresses at which no broker has answered, and of which the log has said nothing. */
   private readonly silentJoins: Set<string>;
   private readonly startMs: number;
-  private readonly sightings = new Map<BrokerId, { addresses: readonly string[]; untilMs: number }>();
+  /** The addresses that mDNS has given for each broker, and until when. Each of its networks gives its own. */
+  private readonly sightings = new Map<BrokerId, Map<string, number>>();
   private readonly pinnedUntilMs = new Map<BrokerId, number>();
   private scouted: BrokerId[] = [];
   private cachedPlans: Plans | undefined;
@@ -58,7 +59,9 @@ export class Linker {
     join: readonly string[],
   ) {
     const others = join.filter((address) => !view.self.addresses.includes(address));
-    this.joined = new Map(others.map((address) => [address, undefined]));
+    // This broker's own address may be another's later, after new leases.
+    this.joined = new Map(join.map((address) => [address, undefined]));
+    this.failedJoins = new Set(join.filter((address) => !others.includes(address)));
     this.silentJoins = new Set(others);
     this.startMs = runtime.clock.now();
   }
@@ -83,7 +86,10 @@ export class Linker {
     const isNew = !this.sightings.has(id);
     if (isNew && this.sightings.size >= MAX_SIGHTINGS) return;
     const untilMs = this.runtime.clock.now() + SIGHTING_MS;
-    this.sightings.set(id, { addresses: addresses.slice(0, MAX_ADDRESSES), untilMs });
+    const before = this.sightings.get(id) ?? new Map<string, number>();
+    const earlier = [...before].filter(([address]) => !addresses.includes(address));
+    const latest = addresses.map((address): [string, number] => [address, untilMs]);
+    this.sightings.set(id, new Map([...latest, ...earlier].slice(0, MAX_ADDRESSES)));
     if (isNew && this.scouted.length < 2 * SCOUTED) this.scouted.push(id);
     if (isNew) this.update();
   }
@@ -100,8 +106,9 @@ export class Linker {
     this.reviewedMs = nowMs;
     this.reportSilentJoins(nowMs);
     for (const [id, untilMs] of this.pinnedUntilMs) if (untilMs < nowMs) this.pinnedUntilMs.delete(id);
-    for (const [id, { untilMs }] of this.sightings) {
-      if (untilMs < nowMs || this.view.reachable(id)) this.sightings.delete(id);
+    for (const [id, addresses] of this.sightings) {
+      for (const [address, untilMs] of addresses) if (untilMs < nowMs) addresses.delete(address);
+      if (addresses.size === 0 || this.view.reachable(id)) this.sightings.delete(id);
     }
     this.scout();
     this.update();
@@ -162,7 +169,7 @@ export class Linker {
   private addressesOf(id: BrokerId): string[] {
     const configured = [...this.joined].filter(([, answered]) => answered === id).map(([address]) => address);
     const advertised = this.directory.member(id)?.addresses.slice(0, MAX_ADDRESSES) ?? [];
-    return [...advertised, ...configured, ...(this.sightings.get(id)?.addresses ?? [])];
+    return [...advertised, ...configured, ...(this.sightings.get(id)?.keys() ?? [])];
   }
 
   /** A link to each of a neighbour's addresses, so that one is ready when a network fails. One end dials them. */

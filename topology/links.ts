@@ -77,7 +77,13 @@ export class Links implements LinkOwner {
       onGreeted: (greeted, dialled) => this.onGreeted(greeted, dialled),
     });
     this.dialler = new Dialler(runtime, transport, this.gate);
-    const view: LinkerView = { self, reachable: (id) => owner.reachable(id) };
+    const { gossip } = this;
+    const view: LinkerView = {
+      get self() {
+        return gossip.self;
+      },
+      reachable: (id) => owner.reachable(id),
+    };
     this.linker = new Linker(runtime, view, this.gossip.directory, this.neighbours, this.dialler, join);
     this.subscriptions = [
       transport.accepted.on((connection) => this.gate.accept(connection)),

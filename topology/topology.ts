@@ -21,6 +21,7 @@ import {
   type Topology,
   type Urgency,
 } from './mesh.ts';
+import { Names } from './names.ts';
 import { Probes } from './probes.ts';
 import { Pulse } from './pulse.ts';
 import { Router } from './router.ts';
@@ -32,6 +33,8 @@ import type { FrameOf, Packet } from './wire.ts';
 
 export type Profile = Omit<Member, 'id' | 'boot' | 'draining'>;
 
+export type Whereabouts = Pick<Member, 'addresses' | 'clientAddress' | 'secureAddress'>;
+
 export interface TopologyOptions extends LinksOptions {
   readonly profile: Profile;
 }
@@ -40,6 +43,8 @@ export interface KeyedTopology extends Topology {
   readonly keys: Keys;
   /** The link protocol version agreed with a neighbour. */
   versionWith(neighbour: BrokerId): number | undefined;
+  /** Tells every broker where this one is now. */
+  setWhereabouts(whereabouts: Whereabouts): void;
 }
 
 /** Boot ids are the addresses on routes, so the id goes in: two brokers with equal randomness still differ. */
@@ -60,6 +65,7 @@ class RunningTopology implements KeyedTopology {
   private readonly router: Router;
   private readonly sessions: Sessions;
   private readonly probes: Probes;
+  private readonly names: Names;
   private readonly rerouting: Throttle;
   private readonly notifying: Throttle;
   private readonly steadiness = new Steadiness();
@@ -96,6 +102,7 @@ class RunningTopology implements KeyedTopology {
     );
     this.sessions = new Sessions(runtime, this.router, routeTo);
     this.probes = new Probes(clock, this.router, routeTo);
+    this.names = new Names(runtime, this, (name) => this.announce({ name }));
     for (const id of this.chain()) this.doubt(id, clock.now());
     const { linker } = this.links;
     if (this.steadiness.steady && !linker.hasTriedJoining())
@@ -193,6 +200,10 @@ class RunningTopology implements KeyedTopology {
     this.announce({ capacity });
   }
 
+  setWhereabouts(whereabouts: Whereabouts): void {
+    this.announce(whereabouts);
+  }
+
   setRoom(room: Room): void {
     this.announce({ room });
   }
@@ -205,7 +216,7 @@ class RunningTopology implements KeyedTopology {
   stop(): Promise<void> {
     if (!this.stopped) {
       this.stopped = true;
-      for (const part of [this.pulse, this.rerouting, this.notifying, this.links]) part.stop();
+      for (const part of [this.pulse, this.rerouting, this.notifying, this.names, this.links]) part.stop();
       this.routes = new Map(Array.from(this.routes).filter(([id]) => id === this.self.id));
       this.cache = {};
       this.sessions.onRoutesChange();

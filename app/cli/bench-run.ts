@@ -50,6 +50,8 @@ function optionsOf({ BadValue, period, whole }: Bench, flags: BenchFlags, progra
     }
   };
   if (flags.node !== undefined) demandAccess('--node', flags.node, constants.X_OK);
+  if (flags.html === '-')
+    throw new SetupError("--html can't be standard output, which has the report's text: give a file's name");
   if (flags.html !== undefined) demandAccess('--html', dirname(resolve(flags.html)), constants.W_OK);
   const stop = interrupted().then(() => Promise.reject(new Error('interrupted')));
   stop.catch(() => undefined);

@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import {
+  dialOptions,
   messageOf,
   realClock,
   realRandom,
@@ -59,10 +60,12 @@ export class Visitor {
   }
 
   private async connect(address: string): Promise<Socket> {
-    const socket = connect(parseRemoteAddress(address, USUAL_PORTS.listen)).on('error', () => {});
+    const target = parseRemoteAddress(address, USUAL_PORTS.listen);
+    const signal = AbortSignal.timeout(CONNECT_MS);
+    const socket = connect({ ...target, ...dialOptions(target.port, signal) }).on('error', () => {});
     this.sockets.add(socket);
     try {
-      await once(socket, 'connect', { signal: AbortSignal.timeout(CONNECT_MS) });
+      await once(socket, 'connect', { signal });
       return socket;
     } catch (error) {
       socket.destroy();

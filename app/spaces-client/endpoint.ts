@@ -1,6 +1,7 @@
 import http from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
+import { dialOptions } from '../../runtime/index.ts';
 import { SpaceError, type SpaceOptions } from './types.ts';
 
 /** A little longer than a broker waits for a space's home. */
@@ -95,6 +96,7 @@ export class Endpoint {
     const { url, agent, auth } = this;
     const headers = { 'content-type': 'application/json', 'content-length': Buffer.byteLength(json) };
     const options = {
+      ...dialOptions(Number(url.port) || (url.protocol === 'https:' ? 443 : 80), signal),
       method: 'POST',
       path: this.pathOf(op),
       agent,

@@ -22,8 +22,8 @@ export interface Host {
 }
 
 /** Reads the host's name and the addresses of its interfaces that are up. */
-export function readHost(): Host {
-  const addresses = Object.entries(networkInterfaces())
+export function readHost(interfaces = networkInterfaces()): Host {
+  const addresses = Object.entries(interfaces)
     .flatMap(([name, infos = []]) =>
       infos
         .filter(({ internal, scopeid }) => !internal && !scopeid)

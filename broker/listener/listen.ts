@@ -9,12 +9,18 @@ import type { Certificates } from './certificates.ts';
 import { failoverServers } from './failover.ts';
 import { type Arrival, type OpenConnection, Reception, type ReceptionOptions } from './reception.ts';
 
+interface OpenPort {
+  readonly address: { readonly port: number };
+  close(): void;
+}
+
 interface Port {
   readonly host: string;
   /** 0: any free port. */
   readonly port: number;
   /** Listens there already. Its socket is taken over, so that the port is never free. */
   readonly holder?: Server | undefined;
+  listen?(accept: (socket: Socket) => void): Promise<OpenPort>;
 }
 
 export interface ListenOptions extends ReceptionOptions, Port {
@@ -62,7 +68,7 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
     throw error;
   }
   return {
-    port: (plain.address() as AddressInfo).port,
+    port: plain.address.port,
     async acceptWebSocket(request, head, caller) {
       const { upgrade } = await import('./websocket.ts');
       upgrade(request, head, (stream) => reception.accept(stream, { caller, carrier: request.socket }));
@@ -84,10 +90,12 @@ function arrivalOf(socket: Socket, caller: Caller, mesh: Mesh | undefined): Arri
 
 async function open(
   flag: string,
-  { host, port, holder }: Port,
+  wanted: Port,
   log: Log,
   accept: (socket: Socket) => void,
-): Promise<Server> {
+): Promise<OpenPort> {
+  if (wanted.listen !== undefined) return wanted.listen(accept);
+  const { host, port, holder } = wanted;
   const server = createServer(
     { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS },
     accept,
@@ -97,7 +105,8 @@ async function open(
   } catch (error) {
     throw new SetupError(`Can't listen for AMQP clients on ${host}:${port}: ${explain(error, flag)}`);
   }
-  return server.on('error', (error) => log.error({ err: error }, 'could not accept a client'));
+  server.on('error', (error) => log.error({ err: error }, 'could not accept a client'));
+  return { address: server.address() as AddressInfo, close: () => void server.close() };
 }
 
 function explain(error: unknown, flag: string): string {

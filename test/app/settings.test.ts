@@ -9,6 +9,7 @@ import {
   misspeltVariables,
   settingsFromOptions,
 } from '../../app/settings/index.ts';
+import { readHost } from '../../app/wiring/host.ts';
 import { reachableAt } from '../../app/wiring/ports.ts';
 import { SetupError } from '../../runtime/index.ts';
 import { temporaryDirectory } from '../support/directory.ts';
@@ -179,7 +180,7 @@ test("a wildcard listener is advertised at the machine's outside addresses", () 
     { address: '2001:db8::1', family: 'IPv6', scopeid: 0 },
     { address: '192.0.2.1', family: 'IPv4' },
   ];
-  const at = (host, interfaces) => reachableAt({ host, port: 1 }, () => interfaces).map(formatAddress);
+  const at = (host, interfaces) => reachableAt({ host, port: 1 }, readHost(interfaces)).map(formatAddress);
   expect(at('0.0.0.0', { lo, eth })).toEqual(['192.0.2.1:1']);
   expect(at('::', { lo, eth })).toEqual(['192.0.2.1:1', '[2001:db8::1]:1']);
   expect(at('0.0.0.0', { lo })).toEqual(['127.0.0.1:1']);

@@ -1,4 +1,5 @@
 /** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
+import type { Mdns, MdnsOptions } from '../mdns.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
 
 /** Node 20 lacks this, and without it libp2p starts but fails every handshake. */
@@ -22,9 +23,19 @@ export async function newIdentity(): Promise<Buffer> {
   return Buffer.from(privateKeyToProtobuf(await generateKeyPair('Ed25519')));
 }
 
+/** The id of the broker that has this identity. Rejects if it is damaged. */
+export async function idOf(identity: Buffer): Promise<string> {
+  const { privateKeyFromProtobuf } = await import('@libp2p/crypto/keys');
+  return privateKeyFromProtobuf(identity).publicKey.toString();
+}
+
 /** Throws a `SetupError` if the identity is damaged or an address can't be listened on. */
 export async function startLibp2pTransport(options: Libp2pOptions): Promise<BoundTransport> {
   providePromiseWithResolvers();
   const { Libp2pTransport } = await import('./transport.ts');
   return Libp2pTransport.start(options);
+}
+
+export async function startMdns(options: MdnsOptions): Promise<Mdns> {
+  return new (await import('../mdns.ts')).Mdns(options);
 }

@@ -10,10 +10,12 @@ export interface Libp2pOptions {
   readonly listen: readonly string[];
   /** How many sockets others may have open to it. A fifth of them may be in the Noise handshake. */
   readonly maxSockets?: number;
-  readonly mdns: boolean;
+  readonly mdns?: boolean;
 }
 
 export interface BoundTransport extends Transport {
   /** One for each of `listen`, with the port that it got. Unlike in `addresses`, 0.0.0.0 and :: stay as they are. */
   readonly bound: readonly Address[];
+  /** Listens at one more IP address, until `close` or the transport's `stop`. Rejects with the system's error. */
+  listen(address: Address): Promise<{ readonly address: Address; close(): void }>;
 }

@@ -7,7 +7,7 @@ import type { Connection as PeerConnection, Libp2p, PrivateKey, Stream } from '@
 import { tcp } from '@libp2p/tcp';
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr';
 import { createLibp2p } from 'libp2p';
-import { type Clock, messageOf, SetupError, Signal } from '../../runtime/index.ts';
+import { type Clock, dialOptions, messageOf, SetupError, Signal } from '../../runtime/index.ts';
 import { type Address, formatAddress, parseAddress } from '../address.ts';
 import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
@@ -16,9 +16,10 @@ import type { BoundTransport, Libp2pOptions } from './options.ts';
 import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 
 const PROTOCOL = '/oigy/link';
-const MDNS_SERVICE = '_oigy._udp.local';
 /** Both ends assume it. Links keep less than this in flight, so yamux never holds a ping back. */
 const STREAM_WINDOW_BYTES = 4 * 1024 * 1024;
+/** A listener on :: takes IPv4 too, like the ports for clients. libp2p passes this on to Node without declaring it. */
+const DUAL_STACK: object = { ipv6Only: false };
 /** For a peer that has connected to open its stream. */
 const STREAM_WAIT_MS = 10_000;
 
@@ -27,16 +28,13 @@ const STREAM_WAIT_MS = 10_000;
  * on a lost SYN, and so notice a healed network seconds late.
  */
 interface Sockets {
-  dial(address: Multiaddr, options: { signal: AbortSignal }): Promise<PeerConnection>;
+  dial(
+    address: Multiaddr,
+    options: { signal: AbortSignal } & ReturnType<typeof dialOptions>,
+  ): Promise<PeerConnection>;
   listen(addresses: Multiaddr[]): Promise<void>;
   getAddrs(): Multiaddr[];
   getListeners(): object[];
-}
-
-/** Asks the socket, as `getAddrs` has nothing for a listener on :: where no interface has IPv6. */
-function newestPort(sockets: Sockets): number {
-  const { server } = sockets.getListeners().at(-1) as { server: Server };
-  return (server.address() as AddressInfo).port;
 }
 
 type Node = Libp2p<{ below: { sockets: Sockets; addresses: AddressesInside } }>;
@@ -74,22 +72,12 @@ function listenProblem(error: unknown): string {
   return `${/\bE[A-Z]{4,}\b/.exec(text)?.[0] ?? text.split('\n')[0]}. Please`;
 }
 
-async function createNode(
-  { runtime, identity, listen, maxSockets = Infinity }: Libp2pOptions,
-  discovered: Signal<Discovery> | undefined,
-): Promise<Node> {
-  const peerDiscovery = [];
-  if (discovered !== undefined) {
-    const create = (await import('@libp2p/mdns')).mdns({ serviceTag: MDNS_SERVICE, interval: 5000 });
-    peerDiscovery.push((components: Parameters<typeof create>[0]) => {
-      const mdns = create(components);
-      // libp2p's own event fires only the first time that it meets a peer.
-      mdns.addEventListener('peer', ({ detail }) =>
-        discovered.emit({ id: detail.id.toString(), addresses: fromMultiaddrs(detail.multiaddrs) }),
-      );
-      return mdns;
-    });
-  }
+async function createNode({
+  runtime,
+  identity,
+  listen,
+  maxSockets = Infinity,
+}: Libp2pOptions): Promise<Node> {
   const socketsPerPort = Math.floor(maxSockets / Math.max(1, listen.length));
   const streamOptions = {
     initialStreamWindowSize: STREAM_WINDOW_BYTES,
@@ -97,11 +85,10 @@ async function createNode(
   };
   return createLibp2p({
     privateKey: await readIdentity(identity),
-    transports: [tcp({ maxConnections: socketsPerPort })],
+    transports: [tcp({ maxConnections: socketsPerPort, listenOpts: DUAL_STACK })],
     connectionGater: doorway(runtime.clock, Math.ceil(socketsPerPort / 5)),
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
-    peerDiscovery,
     // Links have their own pings.
     connectionMonitor: { enabled: false },
     // The defaults turn away a federation that starts at once, or that comes from behind one NAT.
@@ -124,16 +111,16 @@ export class Libp2pTransport implements BoundTransport {
   readonly id: string;
   readonly bound: Address[] = [];
   readonly accepted = new Signal<Connection>();
+  readonly discovered = new Signal<Discovery>();
   private readonly sockets: Sockets;
   private readonly dials = new Set<AbortController>();
+  private listening: Promise<unknown> = Promise.resolve();
   private stopped: Promise<void> | undefined;
 
   static async start(options: Libp2pOptions): Promise<BoundTransport> {
-    const { runtime, listen, mdns } = options;
+    const { runtime, listen } = options;
     const addresses = listen.map(parseAddress);
-    const discovered = new Signal<Discovery>();
-    const node = await createNode(options, mdns ? discovered : undefined);
-    const transport = new Libp2pTransport(runtime.clock, node, discovered);
+    const transport = new Libp2pTransport(runtime.clock, await createNode(options));
     try {
       await transport.serve(addresses);
     } catch (error) {
@@ -146,7 +133,6 @@ export class Libp2pTransport implements BoundTransport {
   private constructor(
     private readonly clock: Clock,
     private readonly node: Node,
-    readonly discovered: Signal<Discovery>,
   ) {
     this.id = node.peerId.toString();
     this.sockets = node.services.below.sockets;
@@ -175,6 +161,13 @@ export class Libp2pTransport implements BoundTransport {
     };
   }
 
+  listen(address: Address): ReturnType<BoundTransport['listen']> {
+    // One at a time, as libp2p doesn't say which of its listeners a call has made.
+    const listening = this.listening.then(() => this.bind(address));
+    this.listening = listening.catch(() => {});
+    return listening;
+  }
+
   stop(): Promise<void> {
     for (const dial of this.dials) dial.abort();
     this.dials.clear();
@@ -192,14 +185,25 @@ export class Libp2pTransport implements BoundTransport {
     for (const address of addresses) {
       try {
         const host = (await lookup(address.host)).address;
-        await this.sockets.listen([toMultiaddr({ host, port: address.port })]);
-        this.bound.push({ host, port: newestPort(this.sockets) });
+        this.bound.push((await this.listen({ host, port: address.port })).address);
       } catch (error) {
         throw new SetupError(
           `can't listen for brokers on ${formatAddress(address)}: ${listenProblem(error)} choose another with --listen`,
         );
       }
     }
+  }
+
+  private async bind(address: Address): ReturnType<BoundTransport['listen']> {
+    await this.sockets.listen([toMultiaddr(address)]).catch((error: unknown) => {
+      // libp2p keeps only the text of the system's error.
+      const [, code] = /\blisten (E[A-Z]+)\b/.exec(messageOf(error)) ?? [];
+      throw code === undefined ? error : Object.assign(new Error(code), { code });
+    });
+    // `getAddrs` has nothing for a listener on :: where no interface has IPv6, so the socket is asked.
+    const { server } = this.sockets.getListeners().at(-1) as { server: Server };
+    const { port } = server.address() as AddressInfo;
+    return { address: { host: address.host, port }, close: () => void server.close() };
   }
 
   /** Anybody can get through Noise, but may not stay without going on to prove the key. */
@@ -218,7 +222,9 @@ export class Libp2pTransport implements BoundTransport {
   }
 
   private async connect(address: string, signal: AbortSignal): Promise<Connection> {
-    const connection = await this.sockets.dial(toMultiaddr(parseAddress(address)), { signal });
+    const target = parseAddress(address);
+    const options = { signal, ...dialOptions(target.port, signal) };
+    const connection = await this.sockets.dial(toMultiaddr(target), options);
     try {
       return new StreamConnection(this.clock, connection, await connection.newStream(PROTOCOL, { signal }));
     } catch (error) {

@@ -1,0 +1,172 @@
+/** Keeps a broker listening where its settings say, also at an address that the host gets only after the start. */
+import { readFileSync } from 'node:fs';
+import { isIP, type Socket } from 'node:net';
+import type { Store } from '../../broker/index.ts';
+import { isLoopback, lookUp, messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
+import { type Address, formatAddress, isWildcard, LOOPBACK } from '../settings/index.ts';
+import type { HostWatcher } from './host.ts';
+import { type Bound, bindClientPort, bindOnce, listenFailure } from './ports.ts';
+
+/** Where in the store's meta the hosts are at which this broker has listened. */
+const MEMORY_KEY = 'listened';
+const MAX_REMEMBERED = 32;
+const RETRY_MS = 1000;
+const ABSENT = ['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN'];
+
+type Bind = (address: Address) => Promise<Bound>;
+
+/** A port for clients that is known to work, or to be waiting for its address. */
+export interface ClientPort {
+  /** With its host name and a port of 0 resolved. */
+  readonly address: Address;
+  /** Starts to take connections. */
+  listen(this: void, accept: (socket: Socket) => void): Promise<Bound>;
+}
+
+interface ListenersOptions {
+  readonly runtime: Runtime;
+  readonly host: HostWatcher;
+  readonly store: Pick<Store, 'meta'>;
+}
+
+async function resolved({ host, port }: Address): Promise<Address> {
+  // `localhost` is ::1 alone on some machines, where clients that dial 127.0.0.1 would find nobody.
+  if (host === 'localhost') return { host: LOOPBACK, port };
+  return { host: isIP(host) === 0 ? ((await lookUp(host))[0]?.address ?? host) : host, port };
+}
+
+/** Node lists only the interfaces that are up and have an address. Linux lists all, after two lines of headings. */
+function hasOutsideInterface(): boolean {
+  try {
+    return readFileSync('/proc/net/dev', 'latin1').trim().split('\n').length > 3;
+  } catch {
+    return false;
+  }
+}
+
+export class Listeners {
+  /** A listener has been opened late, or has moved to another address. */
+  readonly changed = new Signal();
+  private readonly open = new Set<Bound>();
+
+  constructor(private readonly options: ListenersOptions) {}
+
+  /** Rejects with a `SetupError` if the address can't be used. It is not kept. */
+  private async check(flag: string, wanted: Address): Promise<Address> {
+    const bound = await this.first(flag, wanted, bindOnce);
+    bound?.close();
+    return bound?.address ?? wanted;
+  }
+
+  /**
+   * A broker tells others its addresses before it serves them, and must not join if it can't. A port that the
+   * system chose is held meanwhile. A named one is let go at once, as scripts wait for it to open.
+   */
+  async claim(flag: string, wanted: Address): Promise<ClientPort> {
+    let accept = (socket: Socket): void => void socket.destroy();
+    const bind: Bind = (at) => bindClientPort(at, (socket) => accept(socket), this.options.runtime.log);
+    const held = wanted.port === 0 ? await this.keep(flag, wanted, bind) : undefined;
+    const address = held?.address ?? (await this.check(flag, wanted));
+    let serving = held;
+    return {
+      get address() {
+        return serving?.address ?? address;
+      },
+      listen: async (handler) => {
+        accept = handler;
+        serving ??= await this.keep(flag, wanted, bind);
+        return serving;
+      },
+    };
+  }
+
+  /** Binds now, or else as soon as the host has the address. A host name is followed to the host's new address. */
+  async keep(flag: string, wanted: Address, bind: Bind): Promise<Bound> {
+    const { clock, log } = this.options.runtime;
+    const fields = { setting: flag, address: formatAddress(wanted) };
+    let bound = await this.first(flag, wanted, bind);
+    let timer: Timer | undefined;
+    let complaint: string | undefined;
+    const kept: Bound = {
+      get address() {
+        return bound?.address ?? wanted;
+      },
+      close: () => {
+        if (!this.open.delete(kept)) return;
+        timer?.cancel();
+        bound?.close();
+      },
+    };
+    const move = async (): Promise<void> => {
+      const address = await resolved({ host: wanted.host, port: kept.address.port });
+      if (address.host === bound?.address.host || !this.open.has(kept)) return;
+      // libp2p keeps every listener that has failed, so a plain socket tries first.
+      (await bindOnce(address)).close();
+      const next = await bind(address);
+      if (!this.open.has(kept)) return next.close();
+      bound?.close();
+      bound = next;
+      this.remember(wanted.host);
+      log.info({ ...fields, at: formatAddress(next.address) }, 'this machine has the address now: listening');
+      this.changed.emit();
+    };
+    const review = async (): Promise<void> => {
+      if (bound === undefined || !this.isOwn(bound.address.host))
+        await move().catch((error: NodeJS.ErrnoException) => {
+          if (ABSENT.includes(error.code ?? '') || complaint === error.message) return;
+          complaint = error.message;
+          log.error({ ...fields, cause: messageOf(listenFailure(flag, wanted, error)) }, "can't listen yet");
+        });
+      if (this.open.has(kept)) watch();
+    };
+    const watch = (): void => {
+      // A socket on an IP address outlasts the loss of that address, and serves again when it is back.
+      if (bound === undefined || (isIP(wanted.host) === 0 && wanted.host !== 'localhost'))
+        timer = clock.after(RETRY_MS, () => void review());
+    };
+    this.open.add(kept);
+    if (bound === undefined)
+      log.warn(fields, "this machine doesn't have that address yet: the broker listens there once it does");
+    watch();
+    return kept;
+  }
+
+  close(): void {
+    for (const bound of this.open) bound.close();
+  }
+
+  /** Undefined if the address is still to come. */
+  private async first(flag: string, wanted: Address, bind: Bind): Promise<Bound | undefined> {
+    try {
+      const bound = await bind(await resolved(wanted));
+      this.remember(wanted.host);
+      return bound;
+    } catch (error) {
+      if (ABSENT.includes((error as NodeJS.ErrnoException).code ?? '') && this.mayComeLate(wanted))
+        return undefined;
+      throw listenFailure(flag, wanted, error);
+    }
+  }
+
+  /** Tells a late address from a mistyped one: the broker has listened there before, or the network isn't up. */
+  private mayComeLate({ host, port }: Address): boolean {
+    if (port === 0 || isLoopback(host) || isWildcard(host)) return false;
+    const family = isIP(host) === 6 ? 'IPv6' : 'IPv4';
+    const isUp = this.options.host.current.addresses.some((each) => each.family === family);
+    return this.remembered().includes(host) || (!isUp && hasOutsideInterface());
+  }
+
+  private isOwn(host: string): boolean {
+    return this.options.host.current.addresses.some(({ address }) => address === host);
+  }
+
+  private remembered(): string[] {
+    return this.options.store.meta.get(MEMORY_KEY)?.toString().split(' ') ?? [];
+  }
+
+  private remember(host: string): void {
+    const hosts = this.remembered();
+    if (isLoopback(host) || isWildcard(host) || hosts.includes(host)) return;
+    this.options.store.meta.put(MEMORY_KEY, Buffer.from([host, ...hosts].slice(0, MAX_REMEMBERED).join(' ')));
+  }
+}

@@ -1,0 +1,119 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Store } from '../../broker/index.ts';
+import { isLoopback, type Runtime } from '../../runtime/index.ts';
+import {
+  type KeyedTopology,
+  type Keyring,
+  startLibp2pTransport,
+  startMdns,
+  startTopology,
+  type Transport,
+} from '../../topology/index.ts';
+import { type Address, formatAddress, type Settings } from '../settings/index.ts';
+import type { HostWatcher } from './host.ts';
+import { memoryIn, recordStart } from './last-start.ts';
+import type { ClientPort, Listeners } from './listeners.ts';
+import { mendKeys } from './mend-keys.ts';
+import type { Bound } from './ports.ts';
+import { loadIdentity, loadKeyring } from './secrets.ts';
+import type { Teardown } from './teardown.ts';
+import { attachmentsOf, type Listening, whereaboutsOf } from './whereabouts.ts';
+
+interface Joining {
+  readonly settings: Settings;
+  readonly runtime: Runtime;
+  readonly store: Store;
+  readonly teardown: Teardown;
+  readonly host: HostWatcher;
+  readonly listeners: Listeners;
+  readonly amqp: ClientPort;
+  /** The TLS port for AMQP, if its certificate is from the federation's authority. */
+  readonly secureAmqp: ClientPort | undefined;
+  readonly maxSockets: number;
+}
+
+interface Joined {
+  readonly topology: KeyedTopology;
+  /** Those of `listen`, each with the port that it got. */
+  readonly links: Address[];
+}
+
+async function keyringOf({ settings, runtime }: Joining): Promise<Keyring> {
+  const given = (await mendKeys(settings.data, runtime.log)) ?? settings.key;
+  const { ring, isNew } = await loadKeyring(settings.data, given);
+  if (isNew && settings.join.length > 0)
+    runtime.log.warn(
+      {},
+      'made a new federation key: to join other brokers, use oigy join, or set OIGY_KEY to theirs',
+    );
+  else if (isNew) runtime.log.info({}, 'made a federation key: oigy invite lets another broker join');
+  else if (settings.key?.equals(ring[0].key) === false)
+    runtime.log.warn({}, 'the key in OIGY_KEY or the file has been replaced, and is ignored: remove it');
+  return ring;
+}
+
+/** Runs `update` whenever the host's addresses change, or those at which the broker listens. */
+function follow({ host, listeners, teardown }: Joining, update: () => void): void {
+  teardown.add(host.changed.on(update));
+  teardown.add(listeners.changed.on(update));
+}
+
+async function discover(joining: Joining, transport: Transport, listening: () => Listening): Promise<void> {
+  const { settings, runtime, host, teardown } = joining;
+  if (!settings.mdns || settings.listen.every((address) => isLoopback(address.host))) return;
+  const mdns = await startMdns({
+    runtime,
+    id: transport.id,
+    onDiscovery: (discovery) => transport.discovered.emit(discovery),
+  });
+  teardown.add(() => mdns.stop());
+  const serve = (): void => mdns.serve(attachmentsOf(listening().links, host.current));
+  serve();
+  follow(joining, serve);
+}
+
+/** Listens for other brokers, starts to look for them, and keeps them told of where this one is. */
+export async function joinMesh(joining: Joining): Promise<Joined> {
+  const { settings, runtime, store, host, listeners, teardown } = joining;
+  const { name, subnet, zone, landmark, advertise, listen } = settings;
+  const identity = await loadIdentity(settings.data);
+  const key = await keyringOf(joining);
+  const maxSockets = Math.floor(joining.maxSockets / listen.length);
+  const transport = await startLibp2pTransport({ runtime, identity, maxSockets, listen: [] });
+  teardown.add(() => transport.stop());
+  const bound: Bound[] = [];
+  for (const address of listen)
+    bound.push(await listeners.keep('--listen', address, (at) => transport.listen(at)));
+  const listening = (): Listening => ({
+    links: bound.map(({ address }) => address),
+    advertise,
+    amqp: joining.amqp.address,
+    secureAmqp: joining.secureAmqp?.address,
+  });
+  await discover(joining, transport, listening);
+
+  recordStart(store, settings);
+  let told = whereaboutsOf(listening(), host.current, []);
+  const topology = startTopology({
+    runtime,
+    transport,
+    profile: { name, subnet, zone, landmark, ...told },
+    key,
+    join: settings.join.map(formatAddress),
+    memory: memoryIn(store),
+  });
+  let members = topology.members();
+  const tell = (): void => {
+    members = topology.members();
+    const others = members.filter(({ id }) => id !== transport.id);
+    const whereabouts = whereaboutsOf(listening(), host.current, others);
+    if (isDeepStrictEqual(whereabouts, told)) return;
+    if (!isDeepStrictEqual(whereabouts.addresses, told.addresses))
+      runtime.log.info({ addresses: whereabouts.addresses }, "this broker's addresses have changed");
+    told = whereabouts;
+    topology.setWhereabouts(whereabouts);
+  };
+  follow(joining, tell);
+  teardown.add(topology.changed.on(() => topology.members() !== members && tell()));
+  return { topology, links: [...listening().links] };
+}

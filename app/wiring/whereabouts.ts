@@ -1,0 +1,59 @@
+/** What a broker tells the others of where it is. All of it is worked out anew when the host's addresses change. */
+import { BlockList, isIP } from 'node:net';
+import { isLoopback } from '../../runtime/index.ts';
+import type { Attachment, Member, Whereabouts } from '../../topology/index.ts';
+import { type Address, formatAddress, isWildcard } from '../settings/index.ts';
+import type { Host, HostAddress } from './host.ts';
+import { coveredBy, reachableAt } from './ports.ts';
+
+export interface Listening {
+  readonly links: readonly Address[];
+  readonly advertise: readonly Address[];
+  readonly amqp: Address;
+  readonly secureAmqp: Address | undefined;
+}
+
+/** The hosts at which the other members are dialled. */
+function hostsOf(others: readonly Member[]): string[] {
+  return others
+    .flatMap(({ addresses }) => addresses)
+    .map((address) => address.slice(0, address.lastIndexOf(':')).replace(/[[\]]/g, ''));
+}
+
+/** Whether other members are on this address's network. One that they have too, as Docker's bridge, is private. */
+function isShared({ address, family, cidr }: HostAddress, peers: readonly string[]): boolean {
+  const type = family === 'IPv4' ? 'ipv4' : 'ipv6';
+  const network = new BlockList();
+  network.addSubnet(address, Number(cidr.split('/')[1] ?? (type === 'ipv4' ? 32 : 128)), type);
+  return !peers.includes(address) && peers.some((peer) => isIP(peer) !== 0 && network.check(peer, type));
+}
+
+export function whereaboutsOf(listening: Listening, host: Host, others: readonly Member[]): Whereabouts {
+  const { links, advertise, amqp, secureAmqp } = listening;
+  const addresses = advertise.length > 0 ? advertise : links.flatMap((link) => reachableAt(link, host));
+  const peers = hostsOf(others);
+  const shared = host.addresses.filter((each) => isShared(each, peers)).map(({ address }) => address);
+  const forClients = (listener: Address): string => {
+    if (!isWildcard(listener.host)) return formatAddress(listener);
+    // Clients of a broker that listens everywhere most likely reach it where other brokers do.
+    const usable = addresses.filter((each) => listener.host === '::' || isIP(each.host) !== 6);
+    const outside = [
+      ...usable.filter((each) => advertise.length > 0 || shared.includes(each.host)),
+      ...usable,
+      ...reachableAt(listener, host),
+    ].find((each) => !isLoopback(each.host));
+    return formatAddress({ host: outside?.host ?? 'localhost', port: listener.port });
+  };
+  return {
+    addresses: addresses.map(formatAddress),
+    clientAddress: forClients(amqp),
+    secureAddress: secureAmqp && forClients(secureAmqp),
+  };
+}
+
+/** The interfaces on which the broker listens for links. mDNS keeps to those. */
+export function attachmentsOf(links: readonly Address[], host: Host): Attachment[] {
+  return links.flatMap((link) =>
+    coveredBy(link, host).map((each) => ({ interface: each.interface, host: each.address, port: link.port })),
+  );
+}
