@@ -1,10 +1,12 @@
-import { messageOf, type Runtime, Signal, schema, type Timer } from '../../runtime/index.ts';
+import { messageOf, type Runtime, Signal, schema, sleep, type Timer } from '../../runtime/index.ts';
 import { type BrokerId, type KeyedTopology, type LaneHandler, Service } from '../../topology/index.ts';
 import { type Authority, adopting, afterShutOuts, authorityCodec, merged } from './authority.ts';
 import { inForce, inForceOrNew, type Kept, saveAuthority } from './files.ts';
 
 /** A write that failed, as on a full disk, is tried again after so long. */
 const SAVE_AGAIN_MS = 60_000;
+const HEARING_MS = 2000;
+const HEARING_POLL_MS = 20;
 const SILENT: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
 
 function encoded(authority: Authority): Buffer {
@@ -39,6 +41,15 @@ export class AuthorityKeeper {
   /** The authority in force. A broker that has none makes one, which gives way to any older one that it meets. */
   get(): Authority {
     return this.authority ?? this.put(inForceOrNew(this.kept, this.topology.keys.ring));
+  }
+
+  /** Gives the other brokers a moment to send theirs, so that no needless one is made and stays in the chain. */
+  async heardFromOthers(): Promise<void> {
+    const { topology, runtime } = this;
+    const untilMs = runtime.clock.now() + HEARING_MS;
+    const mayHear = (): boolean => !topology.steady || topology.neighbours().length > 0;
+    while (this.authority === undefined && mayHear() && runtime.clock.now() < untilMs)
+      await sleep(runtime.clock, HEARING_POLL_MS);
   }
 
   /** Resolves once no write is under way. */

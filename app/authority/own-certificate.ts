@@ -66,6 +66,7 @@ export class OwnCertificate {
   static async start(sources: Sources): Promise<OwnCertificate> {
     const own = new OwnCertificate(sources);
     own.file = (await readIfThere(join(sources.settings.data, FILE)))?.toString() ?? '';
+    await sources.authority.heardFromOthers();
     await own.renew();
     for (const { changed } of [sources.host, sources.authority]) changed.on(() => own.renewSoon());
     // Either may have changed meanwhile.

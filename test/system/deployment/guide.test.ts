@@ -87,9 +87,9 @@ async function expectSoundUnit(box) {
   expect(complaints).not.toContain('oigy');
 }
 
-async function expectProxyToDropFrozen(prefix, box, password) {
+async function expectProxyToDropFrozen(prefix, box, password, ca) {
   const configuration = join(temporaryDirectory(), 'haproxy.cfg');
-  writeFileSync(configuration, blocksOf(GUIDE, 'haproxy')[0]);
+  writeFileSync(configuration, blocksOf(GUIDE, 'haproxy')[0].replace('/etc/haproxy/ca.pem', ca));
   const haproxy = launch([...prefix, '/usr/sbin/haproxy', '-db', '-f', configuration]);
   const words = [join(ROOT, 'node_modules/amqplib'), `amqp://admin:${password}@127.0.0.1`];
   const application = launch([
@@ -136,8 +136,14 @@ test('the guide gives a federation that survives a pulled plug, an upgrade and a
   await gate.powerOn();
   await expectAllRunning(tank);
 
+  await reader.follow(sectionOf('6.'));
   await reader.follow(sectionOf('Upgrading'));
   await expectAllRunning(tank);
   expect(await gate.type('oigy init --config ~/second/oigy.toml')).toContain('amqp is set to 5673');
-  await expectProxyToDropFrozen(lan.siteOf('application').prefix, pump, reader.notes.PASSWORD);
+  await expectProxyToDropFrozen(
+    lan.siteOf('application').prefix,
+    pump,
+    reader.notes.PASSWORD,
+    join(gate.home, 'ca.pem'),
+  );
 });
