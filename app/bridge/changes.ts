@@ -1,11 +1,22 @@
 /** Making and deleting bridges. The caller has checked that its user administers. */
-import { type BindingDeclaration, BrokerError, type Client, ensureQueue } from '../../broker/index.ts';
+import {
+  type BindingDeclaration,
+  BrokerError,
+  type Client,
+  ensureQueue,
+  loadBridging,
+} from '../../broker/index.ts';
+import { messageOf, sleep } from '../../runtime/index.ts';
+import { argumentsFromJson } from '../http/arguments.ts';
+import { courseOf } from './course.ts';
 import { type Definition, keysOf, ownQueueOf, sourceOf, termsIn } from './definition.ts';
-import type { BridgeParts } from './runner.ts';
-import { BRIDGES, definitionAt, definitionsIn, FEDERATION, keyOf } from './store.ts';
+import { type BridgeParts, connectAs } from './runner.ts';
+import { definitionAt, definitionsIn, keyOf, removeDefinition, storeDefinition } from './store.ts';
 
 const MOST_BRIDGES = 256;
 const MOST_FORMER_BINDINGS = 128;
+/** By then the bridge has closed its connection, on whichever broker it ran. */
+const RETIRE_AFTER_MS = 1000;
 
 function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
   const source = bridge && sourceOf(bridge);
@@ -29,45 +40,81 @@ function formerBindingsOf(bridge: Definition, before: Definition | undefined): D
     .slice(-MOST_FORMER_BINDINGS);
 }
 
-async function asBroker<Result>(
-  { core }: BridgeParts,
-  vhost: string,
-  act: (client: Client) => Promise<Result>,
-): Promise<Result> {
-  const client = core.connectAsBroker(vhost);
+async function using(client: Client, act: (client: Client) => Promise<void>): Promise<void> {
   try {
-    return await act(client);
+    await act(client);
   } finally {
     client.close();
   }
 }
 
+/** Declares the queue of the end here, and checks that its user may do what the bridge is to do. */
+function prepareEndHere(parts: BridgeParts, bridge: Definition): Promise<void> {
+  const { source, target, vhost } = bridge;
+  const {
+    exchange,
+    queue,
+    arguments: table = {},
+    declare,
+    user,
+  } = source.url === undefined ? source : target;
+  return using(connectAs(parts, vhost, user), async (client) => {
+    if (exchange) await client.checkExchange(exchange);
+    if (queue !== undefined && declare !== false) await ensureQueue(client, queue, argumentsFromJson(table));
+    const bindings = user === undefined ? [] : bindingsOf(bridge);
+    if (bindings.length === 0) return;
+    // The bridge's own queue is no user's, so a temporary one stands in for it.
+    const temporary = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: new Map() };
+    const destination = queue ?? (await client.declareQueue(temporary)).name;
+    for (const binding of bindings) await client.bind({ ...binding, destination });
+  });
+}
+
+/** A bridge that reads an exchange of the other broker has a queue of its own there, which would go on filling. */
+function retireQueueThere({ runtime: { clock, log } }: BridgeParts, old: Definition, now?: Definition): void {
+  const { queue } = sourceOf(old);
+  const isOwn = old.source.url !== undefined && old.source.queue === undefined && queue !== undefined;
+  if (!isOwn || (now !== undefined && sourceOf(now).queue === queue)) return;
+  const about = { vhost: old.vhost, bridge: old.name, queue };
+  sleep(clock, RETIRE_AFTER_MS)
+    .then(async () => {
+      const messages = await (await loadBridging()).retireRemoteQueue(courseOf(old));
+      if (messages > 0)
+        log.warn({ ...about, messages }, "messages stay in a former bridge's queue on the other broker");
+    })
+    .catch((error: unknown) =>
+      log.warn({ ...about, cause: messageOf(error) }, "delete a former bridge's queue on the other broker"),
+    );
+}
+
 /** Resolves with true if it is new. From then on, messages for it are kept, whether or not the other broker answers. */
-export function putBridge(parts: BridgeParts, vhost: string, name: string, body: unknown): Promise<boolean> {
+export async function putBridge(
+  parts: BridgeParts,
+  vhost: string,
+  name: string,
+  body: unknown,
+): Promise<boolean> {
   const { catalog } = parts.federation;
   const terms = termsIn(name, body);
-  const newId = (bytes: number): string => parts.runtime.random.bytes(bytes).toString('hex');
   const before = definitionAt(catalog, keyOf(vhost, name));
   if (before === undefined && definitionsIn(catalog).length >= MOST_BRIDGES)
     throw new BrokerError('PRECONDITION_FAILED', `the bridge limit (${MOST_BRIDGES}) is reached`);
-  const bridge = { vhost, name, id: before?.id ?? newId(4), ...terms };
-  return asBroker(parts, vhost, async (client) => {
-    const { exchange, queue } = terms.source.url === undefined ? terms.source : terms.target;
-    if (exchange !== undefined) await client.checkExchange(exchange);
-    if (queue !== undefined) await ensureQueue(client, queue);
+  const bridge = { vhost, name, id: before?.id ?? parts.runtime.random.bytes(4).toString('hex'), ...terms };
+  await prepareEndHere(parts, bridge);
+  await using(connectAs(parts, vhost), async (client) => {
     await ensureQueue(client, ownQueueOf(bridge));
     const bindings = bindingsOf(bridge);
     for (const binding of bindings) await client.bind(binding);
     const kept = bindings.map((binding) => JSON.stringify(binding));
     for (const old of bindingsOf(before)) if (!kept.includes(JSON.stringify(old))) await client.unbind(old);
-    if (catalog.value(FEDERATION, 'id') === undefined)
-      catalog.setValue(FEDERATION, 'id', Buffer.from(newId(16)));
-    const formerBindings = formerBindingsOf(bridge, before);
-    const stored = { ...bridge, ...(formerBindings?.length && { formerBindings }) };
-    catalog.setValue(BRIDGES, keyOf(vhost, name), Buffer.from(JSON.stringify(stored)));
-    await catalog.flush();
-    return before === undefined;
   });
+  // This makes the id if there is none, so that it reaches every broker with the bridge.
+  parts.core.federationId();
+  const formerBindings = formerBindingsOf(bridge, before);
+  storeDefinition(catalog, { ...bridge, ...(formerBindings?.length && { formerBindings }) });
+  await catalog.flush();
+  if (before !== undefined) retireQueueThere(parts, before, bridge);
+  return before === undefined;
 }
 
 /** Its own queue goes too, unless messages wait in it. */
@@ -75,9 +122,10 @@ export async function deleteBridge(parts: BridgeParts, vhost: string, name: stri
   const { catalog } = parts.federation;
   const bridge = definitionAt(catalog, keyOf(vhost, name));
   if (bridge === undefined) throw new BrokerError('NOT_FOUND', `there is no bridge ${name}`);
-  catalog.setValue(BRIDGES, keyOf(vhost, name), undefined);
+  removeDefinition(catalog, keyOf(vhost, name));
   await catalog.flush();
-  await asBroker(parts, vhost, async (client) => {
+  retireQueueThere(parts, bridge);
+  await using(connectAs(parts, vhost), async (client) => {
     const queue = ownQueueOf(bridge);
     if (client.describeQueue(queue) === undefined) return;
     for (const binding of bindingsOf(bridge)) if (binding.destination === queue) await client.unbind(binding);
@@ -88,5 +136,5 @@ export async function deleteBridge(parts: BridgeParts, vhost: string, name: stri
 
 export function forgetBridgesIn({ federation: { catalog } }: BridgeParts, vhost: string): void {
   for (const each of definitionsIn(catalog))
-    if (each.vhost === vhost) catalog.setValue(BRIDGES, keyOf(vhost, each.name), undefined);
+    if (each.vhost === vhost) removeDefinition(catalog, keyOf(vhost, each.name));
 }

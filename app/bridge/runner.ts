@@ -1,13 +1,15 @@
 import {
-  type BridgeCourse,
+  type Client,
   loadBridging,
   type Pump,
   type RunningCore,
   type RunningFederation,
 } from '../../broker/index.ts';
 import { messageOf, type Runtime } from '../../runtime/index.ts';
-import { type Definition, type End, keysOf, ownQueueOf, sourceOf } from './definition.ts';
-import { BRIDGES, definitionsIn, FEDERATION, keyOf } from './store.ts';
+import { courseOf } from './course.ts';
+import { type Definition, ownQueueOf } from './definition.ts';
+import { StoredOffset } from './offsets.ts';
+import { definitionsIn, keyOf, SECTIONS } from './store.ts';
 
 export interface BridgeParts {
   readonly runtime: Runtime;
@@ -28,22 +30,19 @@ export interface BridgeFigures {
 interface Running {
   readonly definition: Definition;
   pump?: Pump;
+  offset?: StoredOffset;
 }
 
-function courseOf(definition: Definition): BridgeCourse {
-  const { name, target, prefetch: window } = definition;
-  const source = sourceOf(definition);
-  const { url = '', protocol = '0-9-1', ca } = source.url === undefined ? target : source;
-  const nodeOf = (end: End): BridgeCourse['source'] => ({ ...end, routingKeys: keysOf(end) });
-  return {
-    name: `oigy bridge ${name}`,
-    direction: source.url === undefined ? 'out' : 'in',
-    remote: { url, protocol, ca },
-    source: { ...nodeOf(source), formerBindings: definition.formerBindings },
-    target: nodeOf(target),
-    window,
-    refusedQueue: `${ownQueueOf(definition)}.refused`,
-  };
+function halt({ pump, offset }: Running): void {
+  pump?.stop();
+  offset?.flush();
+}
+
+/** With a user's permissions, or else with all. */
+export function connectAs({ core }: BridgeParts, vhost: string, user?: string): Client {
+  return user === undefined
+    ? core.connectAsBroker(vhost)
+    : core.connect({ name: user, administrator: false }, vhost);
 }
 
 /** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */
@@ -57,7 +56,7 @@ export class BridgeRunner {
     const { catalog } = parts.federation;
     this.subscriptions = [
       catalog.valueChanged.on(({ section }) => {
-        if (section === BRIDGES) this.reviewSoon();
+        if (SECTIONS.includes(section)) this.reviewSoon();
       }),
       catalog.queues.changed.on(({ item }) => {
         if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviewSoon();
@@ -76,7 +75,7 @@ export class BridgeRunner {
   stop(): void {
     this.isStarted = false;
     for (const unsubscribe of this.subscriptions.splice(0)) unsubscribe();
-    for (const { pump } of this.running.values()) pump?.stop();
+    for (const running of this.running.values()) halt(running);
     this.running.clear();
   }
 
@@ -103,9 +102,9 @@ export class BridgeRunner {
         .filter(isHere)
         .map((each) => [keyOf(each.vhost, each.name), each]),
     );
-    for (const [key, { definition, pump }] of this.running) {
-      if (JSON.stringify(wanted.get(key)) === JSON.stringify(definition)) continue;
-      pump?.stop();
+    for (const [key, running] of this.running) {
+      if (JSON.stringify(wanted.get(key)) === JSON.stringify(running.definition)) continue;
+      halt(running);
       this.running.delete(key);
     }
     for (const [key, definition] of wanted) {
@@ -126,10 +125,12 @@ export class BridgeRunner {
     const bridging = await loadBridging();
     if (this.running.get(key) !== running) return;
     let toldState = '';
+    running.offset = new StoredOffset(federation.catalog, runtime.clock, running.definition);
     const host = {
       runtime,
-      here: () => `${federation.catalog.value(FEDERATION, 'id')?.toString()} ${vhost}`,
-      connect: () => core.connectAsBroker(vhost),
+      offsets: running.offset,
+      here: () => `${core.federationId()} ${vhost}`,
+      connect: (user?: string) => connectAs(this.parts, vhost, user),
       changed: (): void => {
         const figures = this.figuresOf(running);
         if (figures.state === toldState) return;

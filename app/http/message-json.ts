@@ -44,7 +44,7 @@ function wholeNumber(name: string, value: unknown, most: number): number {
   throw new HttpError(400, `${name} must be a whole number from 0 to ${most}`);
 }
 
-function propertiesFrom(json: unknown): Properties {
+export function propertiesFrom(json: unknown): Properties {
   if (typeof json !== 'object' || json === null) throw new HttpError(400, 'properties must be an object');
   const properties: Properties = {};
   for (const [name, value] of Object.entries(json as Record<string, unknown>)) {

@@ -1,235 +1,248 @@
-import { DecodeError, messageOf, type Runtime, sleep, type Timer } from '../../runtime/index.ts';
+import { DecodeError, messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
+import { toAmqp091 } from '../convert/index.ts';
 import type { Client } from '../core/index.ts';
-import { MAX_BODY_BYTES, type Message } from '../model/index.ts';
-import {
-  type Attempt,
-  CONNECT_MS,
-  loginOf,
-  type Node,
-  type Outcome,
-  type Outlet,
-  type Remote,
-  type Taken,
-} from './ends.ts';
-import { localInlet, localOutlet } from './local.ts';
-import { MOST_STAMPS, stamped, stampOf, stampsIn, withRefusal } from './passport.ts';
+import type { Message } from '../model/index.ts';
+import { OwnedAttempt } from './attempt.ts';
+import { Carrier, type CarrierHost } from './carrier.ts';
+import { CONNECT_MS } from './dial.ts';
+import type { Inlet, Node, Outlet, Peer, Remote, Taken } from './ends.ts';
+import { localInlet, localOutlet, setAside } from './local.ts';
+import { federationSite, forTarget, type Site, siteOf } from './stamps.ts';
+import { type OffsetStore, OffsetTracker } from './stream.ts';
 
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
-const FULL_RETRY_MS = 500;
+const LAST_FRUITLESS_RETRY_MS = 3_600_000;
 const STALL_MS = 10_000;
 
 export interface Course {
   /** For the other broker's list of connections. */
   readonly name: string;
   readonly direction: 'in' | 'out';
-  readonly remote: Remote;
+  /** Of several URLs, the next is tried when one can't be used. */
+  readonly remote: Omit<Remote, 'url'> & { readonly url: string | readonly string[] };
   /** It always has a queue, unless it has an address. */
   readonly source: Node;
   readonly target: Node;
   readonly window: number;
-  /** The queue here for messages that the target will never take. */
+  /** The queue here for messages that can't be carried. */
   readonly refusedQueue: string;
 }
 
 export interface PumpHost {
   readonly runtime: Runtime;
+  /** Without it, a stream is read from its `offset` at every connection. */
+  readonly offsets?: OffsetStore;
   /** Tells this federation and vhost from all others. */
   here(): string;
-  connect(): Client;
+  /** With the permissions of a user, or else with all. */
+  connect(user?: string): Client;
   /** Its state or reason changed. */
   changed(): void;
 }
 
-class Stretch implements Attempt {
-  readonly inFlight = new Set<Taken>();
-  /** Nothing more is carried. The source stays open until it `isOver`, so that a last message can be settled. */
-  hasFailed = false;
-  isOver = false;
-  blockedBy: string | undefined;
-  private readonly closers: (() => void)[] = [];
-
-  constructor(
-    readonly window: number,
-    readonly fail: Attempt['fail'],
-    private readonly blockChanged: () => void,
-  ) {}
-
-  blocked(reason: string | undefined): void {
-    this.blockedBy = reason;
-    if (!this.hasFailed) this.blockChanged();
-  }
-
-  onEnd(close: () => void): void {
-    if (this.isOver) close();
-    else this.closers.push(close);
-  }
-
-  end(): void {
-    this.hasFailed = this.isOver = true;
-    for (const close of this.closers.splice(0).reverse()) close();
-  }
+/** An attempt, and its parts as they are opened. */
+interface Run {
+  readonly attempt: OwnedAttempt;
+  carrier?: Carrier;
+  inlet?: Inlet;
 }
 
-/** Moves messages from a source to a target, and settles each at the source only once the target has confirmed it. */
+/** Keeps a bridge connected: it opens both ends, has a carrier work between them, and begins again after a failure. */
 export class Pump {
   state: 'starting' | 'running' | 'waiting' = 'starting';
   reason: string | undefined;
   readonly counts = { forwarded: 0, refused: 0, looped: 0 };
-  private stretch: Stretch | undefined;
+  private readonly urls: readonly string[];
+  private urlIndex = 0;
+  /** The URLs that have failed in a row, since the last pause. */
+  private deadUrls = 0;
+  private attempt: OwnedAttempt | undefined;
   private timer: Timer | undefined;
   private retryMs = FIRST_RETRY_MS;
-  /** So many messages go one at a time, to find the one that the target closes on. */
+  /** The attempts in a row in which the other broker sent a message, and none was carried. */
+  private fruitless = 0;
   private suspects = 0;
-  private readonly there: string;
 
   constructor(
     private readonly host: PumpHost,
     private readonly course: Course,
   ) {
-    const { host: name, port, vhost } = loginOf(course.remote.url);
-    this.there = JSON.stringify([name.toLowerCase(), port, vhost]);
+    this.urls = [course.remote.url].flat();
     this.begin();
   }
 
   stop(): void {
     this.timer?.cancel();
-    this.stretch?.end();
+    this.attempt?.end();
   }
 
   private begin(): void {
     const { window, direction, remote } = this.course;
-    const stretch: Stretch = new Stretch(
-      this.suspects > 0 ? 1 : window,
-      (error, byMessage) => this.failed(stretch, error, byMessage),
-      () => this.goOn(stretch),
+    const attempt: OwnedAttempt = new OwnedAttempt(
+      window,
+      (error, byMessage) => void this.failed(run, error, byMessage),
+      () => this.goOn(attempt),
     );
+    const run: Run = { attempt };
     const needsCredit = direction === 'out' && remote.protocol === '1.0';
-    this.stretch = stretch;
+    this.attempt = attempt;
     this.timer = this.host.runtime.clock.after(3 * CONNECT_MS, () =>
-      stretch.fail(new Error(`the other broker didn't answer${needsCredit ? ', or gave no credit' : ''}`)),
+      attempt.fail(new Error(`the other broker didn't answer${needsCredit ? ', or gave no credit' : ''}`)),
     );
-    this.open(stretch).then(
-      () => {
-        if (stretch.hasFailed) return;
+    this.open(run).then(
+      (carrier) => {
+        if (attempt.hasFailed) return;
         this.timer?.cancel();
-        this.goOn(stretch);
-        this.watch(stretch);
+        this.goOn(attempt);
+        this.watch(carrier);
       },
-      (error: unknown) => stretch.fail(error),
+      (error: unknown) => attempt.fail(error),
     );
   }
 
   /** The target first, so that an outage there costs the source no redeliveries. */
-  private async open(stretch: Stretch): Promise<void> {
-    const { name, direction, remote, source, target } = this.course;
-    const client = this.host.connect();
-    stretch.onEnd(() => client.close());
-    const other = await (remote.protocol === '1.0' ? import('./remote-10.ts') : import('./remote-091.ts'));
+  private async open(run: Run): Promise<Carrier> {
+    const { attempt } = run;
+    const { name, direction, source, target } = this.course;
+    const remote = { ...this.course.remote, url: this.urls[this.urlIndex] as string };
+    const client = this.host.connect(direction === 'in' ? target.user : source.user);
+    attempt.onEnd(() => client.close());
+    const other = await (remote.protocol === '1.0' ? import('./remote-10.ts') : import('./amqp091/index.ts'));
     const outlet = await (direction === 'in'
-      ? localOutlet(client, target)
-      : other.outlet(remote, target, name, stretch));
+      ? localOutlet(client, target, attempt)
+      : other.outlet(remote, target, name, attempt));
+    const carrier = new Carrier(this.carrierHost(attempt, outlet), outlet, this.suspects);
+    if (attempt.hasFailed) return carrier;
+    run.carrier = carrier;
+    attempt.onEnd(() => carrier.stop());
+    const offsets =
+      direction === 'in' && this.host.offsets ? new OffsetTracker(this.host.offsets) : undefined;
     const take = (taken: Taken): void => {
-      if (!stretch.hasFailed)
-        this.carry(stretch, outlet, taken).catch((error: unknown) => stretch.fail(error));
+      try {
+        if (!attempt.hasFailed) carrier.take(offsets?.follow(taken) ?? taken);
+      } catch (error) {
+        attempt.fail(error);
+      }
     };
-    if (direction === 'in') await other.inlet(remote, source, name, stretch, take);
-    else await localInlet(client, source, stretch, take);
+    if (direction === 'out') {
+      await localInlet(client, source, attempt, take);
+      return carrier;
+    }
+    const offset = offsets?.resumesAt ?? source.offset ?? 'next';
+    run.inlet = await other.inlet(remote, { ...source, offset }, name, attempt, take);
+    if (run.inlet.isStream && offsets?.isPlaced === false && (offset === 'next' || offset === 'last')) {
+      const probe = new OwnedAttempt(attempt.window, (error) => attempt.fail(error));
+      attempt.onEnd(() => probe.end());
+      await offsets.findEnd(
+        this.host.runtime.clock,
+        (note) => other.inlet(remote, { ...source, offset: 'last' }, name, probe, note),
+        () => attempt.hasFailed,
+      );
+      probe.end();
+    }
+    return carrier;
+  }
+
+  private carrierHost(attempt: OwnedAttempt, outlet: Outlet): CarrierHost {
+    const { host, course } = this;
+    const { source, target } = course;
+    let there: Site | undefined;
+    const siteAt = (peer: Peer | undefined): Site =>
+      peer === undefined ? federationSite(host.here()) : (there ??= siteOf(this.urls, peer));
+    const converts = course.direction === 'out' && course.remote.protocol === '0-9-1';
+    return {
+      clock: host.runtime.clock,
+      prepare({ message, peer, flaw }) {
+        if (flaw !== undefined) return { refused: flaw };
+        try {
+          const crossing = { source, from: siteAt(peer), target, to: siteAt(outlet.peer) };
+          return forTarget(converts ? toAmqp091(message) : message, crossing);
+        } catch (error) {
+          if (!(error instanceof DecodeError)) throw error;
+          return { refused: error.message };
+        }
+      },
+      setAside: (message, reason) => this.setAside(message, reason),
+      finished: (fate) => {
+        this.counts[fate]++;
+        this.retryMs = FIRST_RETRY_MS;
+        if (!attempt.hasFailed) this.goOn(attempt);
+      },
+      targetIsFull: () => this.turn('waiting', 'the target refuses messages for now'),
+      fail: (error) => attempt.fail(error),
+    };
   }
 
   /** A target can hold messages up without a word: by giving no credit, or by withholding its confirms. */
-  private watch(stretch: Stretch): void {
-    const finished = (): number => this.counts.forwarded + this.counts.refused + this.counts.looped;
-    const [before, wasBusy] = [finished(), stretch.inFlight.size > 0];
+  private watch(carrier: Carrier): void {
+    const { taken, settled } = carrier;
     this.timer = this.host.runtime.clock.after(STALL_MS, () => {
-      this.watch(stretch);
-      if (wasBusy && finished() === before && this.state === 'running')
+      this.watch(carrier);
+      if (taken > settled && carrier.settled === settled && this.state === 'running')
         this.turn('waiting', `the target has confirmed nothing for ${STALL_MS / 1000} s`);
     });
-  }
-
-  private async carry(stretch: Stretch, outlet: Outlet, taken: Taken): Promise<void> {
-    stretch.inFlight.add(taken);
-    let outcome = await this.send(outlet, taken.message);
-    for (; outcome === 'full' && !stretch.hasFailed; outcome = await this.send(outlet, taken.message)) {
-      this.turn('waiting', 'the target refuses messages for now');
-      await sleep(this.host.runtime.clock, FULL_RETRY_MS);
-      if (stretch.hasFailed) return;
-    }
-    if (stretch.hasFailed) return;
-    if (typeof outcome === 'object') await this.setAside(taken.message, outcome.refused);
-    else this.counts[outcome === 'looped' ? 'looped' : 'forwarded']++;
-    if (stretch.hasFailed) return;
-    taken.settle();
-    stretch.inFlight.delete(taken);
-    this.retryMs = FIRST_RETRY_MS;
-    this.goOn(stretch);
-    if (this.suspects > 0 && --this.suspects === 0) this.again(stretch, 0);
-  }
-
-  private send(outlet: Outlet, message: Message): Promise<Outcome | 'looped'> | Outcome | 'looped' {
-    const { direction, source, target } = this.course;
-    const [from, to] = direction === 'in' ? [this.there, this.host.here()] : [this.host.here(), this.there];
-    const routingKey = target.routingKeys[0] ?? message.routingKey;
-    if (message.body.length > MAX_BODY_BYTES)
-      throw new Error(`a message is over the limit of ${MAX_BODY_BYTES} bytes`);
-    try {
-      const stamps = stampsIn(message);
-      const goal = stampOf(to, target, routingKey);
-      // An exchange's subscribers have had it. A queue has given its only copy away, so that one is kept.
-      if (stamps.includes(goal))
-        return target.exchange === undefined ? { refused: 'it has been at the target before' } : 'looped';
-      if (stamps.length >= MOST_STAMPS) return { refused: 'it has crossed too many bridges' };
-      return outlet(
-        stamped(message, [...stamps, stampOf(from, source, message.routingKey), goal]),
-        routingKey,
-      );
-    } catch (error) {
-      if (!(error instanceof DecodeError)) throw error;
-      return { refused: error.message };
-    }
   }
 
   private async setAside(message: Message, reason: string): Promise<void> {
     const { refusedQueue: queue, name } = this.course;
     const client = this.host.connect();
     try {
-      const outlet = await localOutlet(client, { queue, routingKeys: [] });
-      if ((await outlet(withRefusal(message, reason), '')) !== 'confirmed')
-        throw new Error(`neither the target nor ${queue} takes a message: ${reason}`);
+      await setAside(client, queue, message, reason);
     } finally {
       client.close();
     }
-    if (this.counts.refused++ === 0)
+    if (this.counts.refused === 0)
       this.host.runtime.log.warn({ bridge: name, queue, reason }, 'a bridge set a message aside');
   }
 
-  private failed(stretch: Stretch, error: unknown, byMessage = false): void {
-    if (stretch.hasFailed) return;
-    stretch.hasFailed = true;
-    this.timer?.cancel();
-    const [culprit] = stretch.inFlight;
-    // Node's error for a host with several addresses has no text of its own.
-    const reason = messageOf(error).slice(0, 300);
-    this.turn('waiting', reason);
-    if (byMessage && stretch.inFlight.size > 1) this.suspects = stretch.inFlight.size;
-    if (!byMessage || culprit === undefined || stretch.inFlight.size > 1)
-      return this.again(stretch, this.retryMs);
-    void this.setAside(culprit.message, reason)
-      .then(() => stretch.isOver || culprit.settle())
-      .catch((cause: unknown) => this.turn('waiting', messageOf(cause)))
-      .then(() => stretch.isOver || this.again(stretch, this.retryMs));
-  }
-
-  private again(stretch: Stretch, delayMs: number): void {
+  private async failed({ attempt, carrier, inlet }: Run, error: unknown, byMessage = false): Promise<void> {
     const { clock, random } = this.host.runtime;
+    const isInbound = this.course.direction === 'in';
+    const reason = messageOf(error).slice(0, 300);
+    const wasReceiving = inlet?.isReceiving() === true;
     this.timer?.cancel();
-    stretch.end();
-    this.retryMs = Math.min(2 * this.retryMs, LAST_RETRY_MS);
-    this.timer = clock.after(delayMs * (0.5 + random.float() / 2), () => this.begin());
+    this.turn('waiting', reason);
+    await (isInbound ? carrier?.drain() : carrier?.abandon(byMessage ? reason : undefined));
+    if (attempt.isOver) return;
+    attempt.end();
+    this.suspects = carrier?.suspects ?? this.suspects;
+
+    const { taken = 0, settled = 0 } = carrier ?? {};
+    const isFruitless = isInbound && settled === 0 && (taken > 0 || wasReceiving) && !inlet?.isStream;
+    if (isFruitless) this.fruitless++;
+    else if (settled > 0) this.fruitless = 0;
+    const delayMs = isFruitless ? this.fruitlessDelayMs(reason) : this.delayMs(settled > 0);
+    if (settled === 0) this.urlIndex = (this.urlIndex + 1) % this.urls.length;
+    this.timer = clock.after(delayMs * (0.75 + random.float() / 4), () => this.begin());
   }
 
-  private goOn({ blockedBy }: Stretch): void {
+  /** There is no pause until each URL has been tried. */
+  private delayMs(hasCarried: boolean): number {
+    if (!hasCarried && ++this.deadUrls < this.urls.length) return 0;
+    const { retryMs } = this;
+    this.deadUrls = 0;
+    this.retryMs = Math.min(2 * retryMs, LAST_RETRY_MS);
+    return retryMs;
+  }
+
+  /**
+   * Each such attempt uses up one of the deliveries that the source allows its oldest message. Doubling the pause
+   * makes a quorum queue's 20 last for hours, and adds no more to an outage than it has lasted already.
+   */
+  private fruitlessDelayMs(reason: string): number {
+    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.fruitless, LAST_FRUITLESS_RETRY_MS);
+    if (delayMs > LAST_RETRY_MS) {
+      const pause = `the next try is within ${Math.ceil(delayMs / 1000)} s`;
+      this.turn(
+        'waiting',
+        `${reason}; ${this.fruitless} connections in a row carried no message, so ${pause}`,
+      );
+    }
+    return delayMs;
+  }
+
+  private goOn({ blockedBy }: OwnedAttempt): void {
     this.turn(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
   }
 

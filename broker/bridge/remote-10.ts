@@ -1,33 +1,34 @@
 /** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
 import { once } from 'node:events';
-import { isIP, type Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import rhea, {
   type AmqpError,
   type ConnectionOptions,
   type Delivery,
   type EventContext,
+  type Receiver,
   type SenderOptions,
   type Session,
 } from 'rhea';
 import { Envelopes, messageIn } from '../amqp10/index.ts';
 import { encodeSegment, fitsShortText, Property, queueAddress, Sections, values } from '../convert/index.ts';
-import type { Message } from '../model/index.ts';
-import {
-  type Attempt,
-  CLOSE_MS,
-  HEARTBEAT_MS,
-  loginOf,
-  type Node,
-  type Outcome,
-  type Outlet,
-  type Remote,
-  type Taken,
-} from './ends.ts';
+import { type Message, MessageFormat } from '../model/index.ts';
+import { dial, HEARTBEAT_MS, loginOf, peerOf } from './dial.ts';
+import type { Attempt, Inlet, Node, Offset, Outcome, Outlet, Peer, Remote, Taken } from './ends.ts';
+import { Intake, MAX_PROPERTY_BYTES, rawMessage } from './intake.ts';
 
-/** The conditions that blame the message. Any other rejection may be a full queue's. */
+/** The conditions that blame the message. */
 const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
-/** Of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
-const MAX_OUTER_BYTES = 1024 * 1024;
+/** The conditions that hold for every message. Any other rejection may be a full queue's. */
+const BAD_TARGET = /not-found|resource-deleted|unauthorized-access/;
+/** The addresses at which RabbitMQ and oigy route each message by its subject. */
+const BY_SUBJECT = /^(\/exchange\/[^/]+\/?|amq\.\w+)$/;
+const REMEMBERED_SUBJECTS = 16_384;
+/** rhea keeps a frame until it is whole. */
+const MAX_FRAME_BYTES = 131_072;
+const OFFSET_FILTER = 'rabbitmq:stream-offset-spec';
+/** RabbitMQ offers it on a link to a stream, and on no other. */
+const STREAM_CAPABILITY = 'AMQP_FILTEX_PROP_V1_0';
 
 const errorOf = (error: unknown, otherwise: string): Error => {
   const { condition, description, message } = (error ?? {}) as AmqpError & { message?: string };
@@ -43,16 +44,34 @@ function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: N
     : queueAddress(queue);
 }
 
-function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boolean): Session {
-  const { isSecure, vhost, ...login } = loginOf(url);
+interface Opened {
+  readonly session: Session;
+  readonly socket: Socket;
+  readonly peer: Peer;
+  /** Whether a frame has begun to arrive. */
+  hasPartialFrame(): boolean;
+}
+
+async function open(
+  remote: Remote,
+  name: string,
+  attempt: Attempt,
+  isByMessage: (reason: string) => boolean,
+): Promise<Opened> {
+  const { host, port, username, password, vhost } = loginOf(remote.url);
+  const socket = dial(remote, attempt);
   const container = rhea.create_container({ id: name });
   const options = {
-    ...login,
-    ...(isSecure && { transport: 'tls', servername: isIP(login.host) ? '' : login.host, ...(ca && { ca }) }),
+    host,
+    port,
+    username,
+    password,
     ...(vhost !== '/' && { hostname: `vhost:${vhost}` }),
+    connect: (_port: number, _host: string, _options: unknown, connected: () => void) =>
+      socket.once('encrypted' in socket ? 'secureConnect' : 'connect', connected),
     // rhea waits for twice this.
     idle_time_out: HEARTBEAT_MS,
-    tcp_no_delay: true,
+    max_frame_size: MAX_FRAME_BYTES,
     reconnect: false,
   };
   const connection = container.connect(options as ConnectionOptions);
@@ -63,7 +82,7 @@ function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boo
       context.session?.error ??
       connection.error;
     const failure = errorOf(error, text);
-    attempt.fail(failure, isTarget && BAD_MESSAGE.test(failure.message));
+    attempt.fail(failure, isByMessage(failure.message));
   };
   for (const part of ['connection', 'session', 'sender', 'receiver'])
     for (const event of ['error', 'close'])
@@ -73,33 +92,61 @@ function open({ url, ca }: Remote, name: string, attempt: Attempt, isTarget: boo
     container.on(event, (error: unknown) => attempt.fail(error));
   attempt.onEnd(() => {
     connection.close();
-    // rhea stops its timers on an error or the peer's end, and doesn't notice a socket that merely closes.
-    const { socket } = connection as { socket?: Socket };
-    setTimeout(() => socket?.destroy(new Error("the close wasn't answered")), CLOSE_MS).unref();
+    socket.resume();
   });
   const session = connection.create_session();
   session.begin();
-  return session;
-}
-
-/** rhea decodes only messages of format 0, and hands others over as they came. */
-function keepBytes(session: Session): void {
-  type Transfer = (frame: { performative: object }, link: unknown) => void;
-  const { incoming } = session as unknown as { incoming: { on_transfer: Transfer } };
-  const receive = incoming.on_transfer.bind(incoming);
-  incoming.on_transfer = (frame, link) => {
-    Object.defineProperty(frame.performative, 'message_format', { value: 1 });
-    receive(frame, link);
-  };
+  await once(container, 'connection_open');
+  const peer = peerOf(socket, (property) => {
+    const value: unknown = connection.properties?.[property];
+    return typeof value === 'string' ? value : undefined;
+  });
+  const input = connection as { frame_size?: number; previous_input?: Buffer | null };
+  return { session, socket, peer, hasPartialFrame: () => Boolean(input.frame_size ?? input.previous_input) };
 }
 
 function messageFrom(bytes: Buffer): Message {
   const sections = new Sections(bytes);
   const { annotations, properties, bareStart } = sections;
-  if (bareStart > MAX_OUTER_BYTES)
-    throw new Error(`a message's header and annotations are over the limit of ${MAX_OUTER_BYTES} bytes`);
-  const key = values.textOf(values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject]);
-  return messageIn(sections, '', fitsShortText(key) ? key : '');
+  if (bareStart > MAX_PROPERTY_BYTES)
+    throw new Error(`its header and annotations are over the limit of ${MAX_PROPERTY_BYTES} bytes`);
+  const [exchange = '', key = ''] = [
+    values.lookUp(annotations, 'x-exchange'),
+    values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject],
+  ].map((value) => [values.textOf(value)].find(fitsShortText));
+  return messageIn(sections, exchange, key);
+}
+
+interface TransferFrame {
+  readonly performative: { readonly aborted?: boolean };
+  payload: Buffer | undefined;
+}
+
+/** Gives the bytes of each transfer to the intake. rhea gets none, and is told a format that it doesn't decode. */
+function divertBytes(session: Session, intake: Intake, onAbort: () => void): void {
+  const { incoming } = session as unknown as {
+    incoming: { on_transfer(frame: TransferFrame, link: unknown): void };
+  };
+  const receive = incoming.on_transfer.bind(incoming);
+  const head = rawMessage('', '');
+  const nothing = Buffer.alloc(0);
+  incoming.on_transfer = (frame, link) => {
+    if (!intake.hasPartial) intake.begin(head);
+    intake.add(frame.payload ?? nothing);
+    frame.payload = nothing;
+    Object.defineProperty(frame.performative, 'message_format', { value: 1 });
+    if (frame.performative.aborted) {
+      Object.defineProperty(frame.performative, 'more', { value: false });
+      onAbort();
+    }
+    receive(frame, link);
+  };
+}
+
+function offsetFilter(offset: Offset): object {
+  const { types } = rhea;
+  const value = typeof offset === 'number' ? types.wrap_ulong(offset) : types.wrap_string(offset);
+  return { [OFFSET_FILTER]: types.wrap_described(value, OFFSET_FILTER) };
 }
 
 export async function inlet(
@@ -108,55 +155,123 @@ export async function inlet(
   name: string,
   attempt: Attempt,
   take: (taken: Taken) => void,
-): Promise<void> {
-  const session = open(remote, name, attempt, false);
-  keepBytes(session);
-  const receiver = session.open_receiver({ source: addressOf(node), credit_window: 0, autoaccept: false });
-  receiver.on('message', ({ message, delivery }: EventContext) => {
+): Promise<Inlet> {
+  const { session, socket, peer, hasPartialFrame } = await open(remote, name, attempt, () => false);
+  const mayBeStream = peer.product === 'RabbitMQ';
+  const intake = new Intake(socket, peer, mayBeStream, take);
+  divertBytes(session, intake, () => intake.begin(undefined));
+  const receiver: Receiver = session.open_receiver({
+    // RabbitMQ's other queues ignore the filter.
+    source: { address: addressOf(node), ...(mayBeStream && { filter: offsetFilter(node.offset ?? 'next') }) },
+    credit_window: 0,
+    autoaccept: false,
+  });
+  let window = 1;
+  receiver.on('message', ({ delivery }: EventContext) => {
     const settle = (): void => {
       delivery?.accept();
-      receiver.add_credit(1);
+      const growth = window < attempt.window ? 1 : 0;
+      window += growth;
+      receiver.add_credit(1 + growth);
     };
-    try {
-      take({ message: messageFrom(message as unknown as Buffer), settle });
-    } catch (error) {
-      attempt.fail(error);
-    }
+    // An aborted delivery has left nothing in the intake.
+    if (intake.hasPartial) intake.finish(settle, messageFrom);
+    else settle();
   });
   await once(receiver, 'receiver_open');
   // A refusal is an attach without a source, and its reason follows.
   if (receiver.source?.address === undefined) await once(receiver, 'receiver_close');
-  receiver.add_credit(attempt.window);
+  const isStream = mayBeStream && [receiver.offered_capabilities].flat().includes(STREAM_CAPABILITY);
+  if (isStream) window = attempt.window;
+  receiver.add_credit(window);
+  // A link that loses large packets lets not even a heartbeat through once a message is on its way.
+  const [bytesAtStart, startMs] = [socket.bytesRead, performance.now()];
+  const isStuck = (): boolean =>
+    socket.bytesRead === bytesAtStart && performance.now() - startMs > HEARTBEAT_MS;
+  return { isStream, isReceiving: () => intake.hasPartial || hasPartialFrame() || isStuck() };
+}
+
+/**
+ * RabbitMQ releases a message that no binding takes, and also one whose exchange is gone. It then detaches the link.
+ * The returned function calls back only once the exchange has been seen to exist after the release, by attaching
+ * another link to it. If it doesn't exist, that fails the attempt.
+ */
+function exchangeCheck(session: Session, target: string): (exists: () => void) => void {
+  let waiting: (() => void)[] = [];
+  let isChecking = false;
+  const check = (): void => {
+    const callbacks = waiting;
+    waiting = [];
+    isChecking = callbacks.length > 0;
+    if (!isChecking) return;
+    const link = session.open_sender({ target }).once('sender_open', () => {
+      if (link.target?.address === undefined) return;
+      link.on('sender_close', () => {}).close();
+      for (const exists of callbacks) exists();
+      check();
+    });
+  };
+  return (exists) => {
+    waiting.push(exists);
+    if (!isChecking) check();
+  };
+}
+
+function subjectOf({ format, body }: Message): string {
+  const subject =
+    format === MessageFormat.amqp10 ? new Sections(body).properties[Property.subject] : undefined;
+  return values.textOf(subject) ?? '';
 }
 
 export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
-  const sender = open(remote, name, attempt, true).open_sender({
-    target: addressOf(node),
-    treat_modified_as_released: false,
-  } as SenderOptions);
-  const waiting = new Map<Delivery | undefined, (outcome: Outcome) => void>();
-  const answer = (event: string, outcomeOf: (delivery: Delivery | undefined) => Outcome): void => {
+  const target = addressOf(node);
+  const isBySubject = BY_SUBJECT.test(target);
+  const isByMessage = (reason: string): boolean =>
+    BAD_MESSAGE.test(reason) || (isBySubject && /\btopic '/.test(reason));
+  const { session, peer } = await open(remote, name, attempt, isByMessage);
+  const sender = session.open_sender({ target, treat_modified_as_released: false } as SenderOptions);
+  const unsettled = new Map<Delivery | undefined, (outcome: Outcome) => void>();
+  type State = { readonly error?: unknown; readonly undeliverable_here?: boolean };
+  const answer = (event: string, decide: (done: (outcome: Outcome) => void, state: State) => void): void => {
     sender.on(event, ({ delivery }: EventContext) => {
-      waiting.get(delivery)?.(outcomeOf(delivery));
-      waiting.delete(delivery);
+      const done = unsettled.get(delivery);
+      unsettled.delete(delivery);
+      if (done !== undefined) decide(done, delivery?.remote_state ?? {});
     });
   };
-  answer('accepted', () => 'confirmed');
-  // That is how an exchange says that nothing is bound for the key.
-  answer('released', () => (node.exchange === undefined ? 'full' : 'confirmed'));
-  answer('rejected', (delivery) => {
-    const { message } = errorOf(
-      (delivery?.remote_state as { error?: unknown } | undefined)?.error,
-      'rejected',
-    );
-    return BAD_MESSAGE.test(message) ? { refused: message } : 'full';
+  const checkExchange = exchangeCheck(session, target);
+  answer('accepted', (done) => done('confirmed'));
+  answer('released', (done) =>
+    node.exchange === undefined ? done('full') : checkExchange(() => done('confirmed')),
+  );
+  answer('rejected', (done, state) => {
+    const error = errorOf(state.error, 'rejected');
+    if (isByMessage(error.message)) done({ refused: error.message });
+    else if (BAD_TARGET.test(error.message)) attempt.fail(error);
+    else done('full');
   });
-  answer('modified', () => 'full');
+  answer('modified', (done, state) =>
+    done(state.undeliverable_here ? { refused: 'the other broker will never take it' } : 'full'),
+  );
+  // One that is settled without an outcome may not have been stored.
+  answer('settled', (done) => done('full'));
   await once(sender, 'sendable');
+
+  const limit = Number(sender.max_message_size) || Infinity;
   const envelopes = new Envelopes();
-  return (message) =>
-    new Promise((resolve) => {
+  const takenSubjects = new Set<string>();
+  return {
+    peer,
+    mayCloseOn: (message) => isBySubject && peer.product !== 'oigy' && !takenSubjects.has(subjectOf(message)),
+    send(message, done) {
       const bytes = Buffer.concat(envelopes.wrap({ message, redelivered: false, returns: 0 }));
-      waiting.set(sender.send(bytes, undefined, 0), resolve);
-    });
+      if (bytes.length > limit)
+        return done({ refused: `it is over the other broker's limit of ${limit} bytes` });
+      unsettled.set(sender.send(bytes, undefined, 0), (outcome) => {
+        if (takenSubjects.size >= REMEMBERED_SUBJECTS) takenSubjects.clear();
+        if (isBySubject) takenSubjects.add(subjectOf(message));
+        done(outcome);
+      });
+    },
+  };
 }

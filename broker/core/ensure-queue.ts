@@ -1,7 +1,8 @@
+import type { Table } from '../table/index.ts';
 import { BrokerError, type Client } from './api.ts';
 
 /** Declares a durable queue if there is none of that name. One that exists is taken as it is. */
-export async function ensureQueue(client: Client, name: string): Promise<void> {
+export async function ensureQueue(client: Client, name: string, table: Table = new Map()): Promise<void> {
   try {
     await client.checkQueue(name);
   } catch (error) {
@@ -11,7 +12,7 @@ export async function ensureQueue(client: Client, name: string): Promise<void> {
       durable: true,
       exclusive: false,
       autoDelete: false,
-      arguments: new Map(),
+      arguments: table,
     });
   }
 }

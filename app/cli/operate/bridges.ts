@@ -12,14 +12,16 @@ export type BridgeFlags = VhostFlags & {
   readonly ca?: string;
   readonly askPassword?: boolean;
   readonly prefetch?: number;
+  readonly offset?: string;
 } & {
   readonly [Flag in Side | `${Side}${'Queue' | 'Exchange' | 'Address'}`]?: string;
 } & { readonly [Flag in `${Side}Key`]?: string[] };
 
 function endText(end: object): string {
   const { url, queue, exchange, address } = end as Record<string, string | undefined>;
-  const node = exchange === undefined ? (address ?? `queue ${queue}`) : `exchange ${exchange}`;
-  return url === undefined ? node : `${node} on ${url}`;
+  const named = queue === undefined ? "each message's exchange" : `queue ${queue}`;
+  const node = exchange === undefined ? (address ?? named) : `exchange ${exchange || '(default)'}`;
+  return url === undefined ? node : `${node} on ${[url].flat().join(' or ')}`;
 }
 
 export async function list(flags: RemoteFlags): Promise<void> {
@@ -65,7 +67,8 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
     routing_key: flags[`${side}Key`],
     address: flags[`${side}Address`],
   });
-  const body = { source: endOf('from'), target: endOf('to'), prefetch };
+  const offset = /^\d+$/.test(flags.offset ?? '') ? Number(flags.offset) : flags.offset;
+  const body = { source: { ...endOf('from'), offset }, target: endOf('to'), prefetch };
   await (await remoteOf(flags)).call('PUT', path`/api/bridges/${vhost}/${name}`, body);
   tell(
     flags,

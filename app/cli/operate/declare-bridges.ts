@@ -38,6 +38,7 @@ export function declareBridges(program: Command): void {
       "take the URL's password from the terminal or standard input, where ps doesn't show it",
     )
     .option('--ca <file>', "the authorities that signed the other broker's certificate")
+    .option('--offset <where>', 'where to start in a stream: first, last, next or a number (default: next)')
     .option('--prefetch <n>', 'how many messages may be on their way (default: 200)', wholeNumber(1))
     .action(async (name: string, flags: BridgeFlags) => (await load()).add(name, flags));
   remoteCommand(bridges, 'delete <name>', 'delete one')

@@ -1,0 +1,38 @@
+import type { Attempt } from './ends.ts';
+
+/** An attempt as its owner sees it. */
+export class OwnedAttempt implements Attempt {
+  /** Nothing more is taken. Both ends stay open until it `isOver`, so that the last messages can be settled. */
+  hasFailed = false;
+  isOver = false;
+  blockedBy: string | undefined;
+  private readonly closers: (() => void)[] = [];
+
+  /** `failed` is called for the first failure only. */
+  constructor(
+    readonly window: number,
+    private readonly failed: Attempt['fail'],
+    private readonly blockChanged: () => void = () => {},
+  ) {}
+
+  fail(error: unknown, byMessage?: boolean): void {
+    if (this.hasFailed) return;
+    this.hasFailed = true;
+    this.failed(error, byMessage);
+  }
+
+  blocked(reason: string | undefined): void {
+    this.blockedBy = reason;
+    if (!this.hasFailed) this.blockChanged();
+  }
+
+  onEnd(close: () => void): void {
+    if (this.isOver) close();
+    else this.closers.push(close);
+  }
+
+  end(): void {
+    this.hasFailed = this.isOver = true;
+    for (const close of this.closers.splice(0).reverse()) close();
+  }
+}

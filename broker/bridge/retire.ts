@@ -1,0 +1,25 @@
+import { OwnedAttempt } from './attempt.ts';
+import type { Course } from './pump.ts';
+
+/**
+ * Stops a bridge's own queue on the other broker from filling, once the bridge no longer reads it. Resolves with the
+ * number of messages that stay in it. If there are none, the queue is deleted.
+ */
+export async function retireRemoteQueue({ remote, source, name }: Course): Promise<number> {
+  const { retire } = await import('./amqp091/index.ts');
+  let failure: unknown;
+  for (const url of [remote.url].flat()) {
+    let attempt: OwnedAttempt | undefined;
+    try {
+      return await new Promise((resolve, reject) => {
+        attempt = new OwnedAttempt(0, reject);
+        retire({ ...remote, url }, source, name, attempt).then(resolve, reject);
+      });
+    } catch (error) {
+      failure = error;
+    } finally {
+      attempt?.end();
+    }
+  }
+  throw failure;
+}
