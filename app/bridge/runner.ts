@@ -42,7 +42,7 @@ function halt({ pump, offset }: Running): void {
 export function connectAs({ core }: BridgeParts, vhost: string, user?: string): Client {
   return user === undefined
     ? core.connectAsBroker(vhost)
-    : core.connect({ name: user, administrator: false }, vhost);
+    : core.connectForRequest({ name: user, administrator: false }, vhost);
 }
 
 /** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */

@@ -6,7 +6,7 @@ import { BrokerError } from './api.ts';
 import { AutoDelete } from './auto-delete.ts';
 import { Arrivals } from './bridged.ts';
 import { queueArguments } from './policies/in-force.ts';
-import { POLICIES } from './policies/stored.ts';
+import { POLICY_KINDS } from './policies/stored.ts';
 import { Keepers } from './retention/keepers.ts';
 import { Misses } from './routing/misses.ts';
 import { RoutingTables } from './routing/tables.ts';
@@ -49,7 +49,7 @@ export class Context {
     this.misses = new Misses(runtime.clock, this.catalog);
     this.autoDelete = new AutoDelete(federation, this.tables);
     this.unsubscribe = this.catalog.valueChanged.on(({ section }) => {
-      if (section !== POLICIES) return;
+      if (!POLICY_KINDS.some((kind) => kind === section)) return;
       this.inForce = new WeakMap();
       this.tables.applyPolicies();
     });

@@ -46,6 +46,8 @@ export interface RunningCore extends Core {
   federationId(): string | undefined;
   /** For a login that lasts: gives the user as it is now, or undefined once it is gone or has a new password. */
   remember(user: User): () => User | undefined;
+  /** As `connect`, but it doesn't count against any limit on connections. */
+  connectForRequest(user: User, vhost: string): Client;
   /** For what the broker does on an administrator's standing order, such as a bridge. */
   connectAsBroker(vhost: string): Client;
   stop(): void;
@@ -114,7 +116,10 @@ export async function startCore(options: CoreOptions): Promise<RunningCore> {
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
     federationId: () => (isCaughtUp ? federationIdOf(federation.catalog, runtime.random) : undefined),
     remember: (user) => logins.remember(user),
-    connect: (user, vhost) => new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
+    connect: (user, vhost) =>
+      new CoreClient(context, new Rights(accounts, user, vhost).counted(), ++connections),
+    connectForRequest: (user, vhost) =>
+      new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
     connectAsBroker: (vhost) => new CoreClient(context, new Rights(accounts, IMPORTER, vhost), ++connections),
     stop() {
       stopped = true;

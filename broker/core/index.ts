@@ -3,24 +3,16 @@
  * routing a message through exchanges to the federation's queues.
  */
 export { nameTest } from './access/pattern.ts';
+export { Tag } from './access/tags.ts';
 export * from './api.ts';
 export { ARRIVAL_HEADER, COPY_ID_HEADER } from './bridged.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
 export { ensureQueue } from './ensure-queue.ts';
 export { integerOf, TYPE_NAMES, textOf } from './fields.ts';
 export { introduction } from './introduction.ts';
-export type {
-  ExchangeListing,
-  Management,
-  Patterns,
-  Permission,
-  Policy,
-  PortableHash,
-  UserChange,
-  UserListing,
-} from './management.ts';
+export type * from './management.ts';
 export { DIRECT_REPLY_TO, isHiddenQueue } from './names.ts';
-export { POLICY_KEYS } from './policies/keys.ts';
+export { POLICY_KEYS, unknownPolicyKeys } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';
 export { EXCHANGE_KINDS } from './routing/kinds.ts';
