@@ -6,7 +6,7 @@ export interface Stamped {
   /** The stamp is (epoch, sequence): the epoch of the home that accepted it, and its place in that home's order. */
   readonly epoch: number;
   readonly sequence: number;
-  /** Whole milliseconds since it was published, on monotonic clocks. Time spent powered off isn't counted. */
+  /** Whole milliseconds since it was published. Time spent powered off counts as far as the wall clock can tell it. */
   readonly ageMs: number;
   /** How many of its deliveries came back. */
   readonly returns: number;
@@ -67,6 +67,9 @@ export interface Copy {
   load(source: number, counter: number, done: () => void): void;
 }
 
+/** The store puts a named value of this key when it may have lost others. It stays until its user deletes it. */
+export const LOSS_KEY = 'loss';
+
 /** Small named values that outlive a restart: the catalog and the list of members. */
 export interface Meta {
   get(key: string): Buffer | undefined;
@@ -110,7 +113,9 @@ export interface Store {
   readonly fullChanged: Signal;
   /** The copy with this key has dropped messages that its disk had damaged. Another holder may have them. */
   readonly damaged: Signal<string>;
-  /** A write failed, other than for want of space, or a sync did. The store calls no `afterSync` back from then on. */
+  /** Messages have become older at a stroke: the wall clock was set, and told how long the store had been closed. */
+  readonly aged: Signal;
+  /** A write or a sync failed, other than for want of space. The store calls no `afterSync` back from then on. */
   readonly failed: Signal<Error>;
   /** For a broker that is short of memory: lets go of the cached messages. Those that are on no disk spill. */
   emptyCaches(): void;

@@ -1,3 +1,4 @@
+import type { Signal } from '../../runtime/index.ts';
 import {
   comparePlacements,
   IdSet,
@@ -21,6 +22,8 @@ export interface CopyContext {
   readonly intake: Intake;
   readonly loader: Loader;
   readonly copies: Map<string, StoredCopy>;
+  /** With the persistent messages that a copy has let go of without settling them. */
+  readonly dropped: Signal<{ readonly key: string; readonly ids: ReadonlyIdSet }>;
 }
 
 type Amendment = Omit<Stamped, 'ageMs'>;
@@ -127,6 +130,20 @@ export class StoredCopy implements Copy, StreamOwner {
     this.amend(source, counter, { epoch: Infinity, sequence: 0, returns });
   }
 
+  /** Makes those of the ids older whose records lie before this place in the journal, and returns them. It writes nothing. */
+  age(ids: ReadonlyIdSet, byMs: number, before: { readonly segment: number; readonly offset: number }): IdSet {
+    const aged = new IdSet();
+    ids.intersect(this.persistent).forEach((source, counter) => {
+      const slot = this.find(source, counter);
+      const { segment, offset, bornMs } = this.shelf.slots.slab(slot);
+      const row = rowOf(slot);
+      if (((segment[row] as number) - before.segment || (offset[row] as number) - before.offset) >= 0) return;
+      (bornMs[row] as number) -= byMs;
+      aged.add(source, counter);
+    });
+    return aged;
+  }
+
   settle(given: ReadonlyIdSet): void {
     const ids = given === this.held ? given.clone() : given;
     const settledBefore = this.settled.size;
@@ -147,7 +164,9 @@ export class StoredCopy implements Copy, StreamOwner {
   drop(ids: ReadonlyIdSet): void {
     const persistent = ids.intersect(this.persistent);
     this.release(ids.intersect(this.held));
-    if (persistent.size > 0) this.write({ type: 'drop', key: this.key, ids: persistent });
+    if (persistent.size === 0) return;
+    this.write({ type: 'drop', key: this.key, ids: persistent });
+    this.context.dropped.emit({ key: this.key, ids: persistent });
   }
 
   forgetSettled(source: number): void {

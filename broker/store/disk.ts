@@ -15,8 +15,11 @@ export interface Disk {
   readonly location: string;
   /** The length of each file, by name. */
   list(): Promise<Map<string, number>>;
-  /** Fills `into` from that offset, and gives the part that was filled: less at the end of the file. */
-  read(name: string, offset: number, into: Buffer): Promise<Buffer>;
+  /**
+   * Fills `into` from that offset, and gives the part that was filled: less at the end of the file. An `uncached`
+   * read goes to the device if it can, and must not overlap another.
+   */
+  read(name: string, offset: number, into: Buffer, how?: 'uncached'): Promise<Buffer>;
   /** Creates the file if need be, and cuts it to `keepBytes`, which is at most its length. */
   append(name: string, keepBytes: number): Promise<Appender>;
   /** Replaces `to` in one step. */

@@ -117,8 +117,10 @@ export class Fetcher {
       const slab = this.shelf.slots.slabIfAny(slot);
       const row = rowOf(slot);
       if (slab?.offset[row] !== offset || this.shelf.segmentOf(slab, row) !== segment) return;
-      if (message === undefined) lost.push(slot);
-      else into.set(slot, message);
+      // What the disk has lost may still be in memory.
+      const found = message ?? this.shelf.peek(slot);
+      if (found === undefined) lost.push(slot);
+      else into.set(slot, found);
     });
     if (lost.length > 0) this.dropLost(segment, lost);
   }
@@ -128,9 +130,7 @@ export class Fetcher {
       { file: segment.name, messages: lost.length },
       'damaged messages were dropped from this disk',
     );
-    segment.damaged = true;
-    const log = this.shelf[segment.kind];
-    if (log.head === segment) log.roll();
+    this.shelf[segment.kind].condemn(segment);
     const keys = new Set<string>();
     for (const slot of lost) {
       const { owner, source } = this.shelf.slots.streamOf(slot);

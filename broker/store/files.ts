@@ -7,6 +7,8 @@ const MAGIC = Buffer.from('OIGY');
 
 /** Two files with the same bytes, so that damage to one loses nothing. */
 export const CHECKPOINT_NAMES = ['checkpoint-a', 'checkpoint-b'] as const;
+/** The named values once more, in the format of a checkpoint. */
+export const MIRROR_NAME = 'values';
 export const UNFINISHED_SUFFIX = '.new';
 export const DAMAGED_SUFFIX = '.damaged';
 

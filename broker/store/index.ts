@@ -2,7 +2,7 @@
  * A broker's disk: its copies of queues and a few named values, in a checksummed segment log with group
  * commit. It runs on a `Disk`, real or simulated. docs/storage.md has the format.
  */
-export type { Copy, Meta, Stamped, Store } from './api.ts';
+export { type Copy, LOSS_KEY, type Meta, type Stamped, type Store } from './api.ts';
 export type { Appender, Disk } from './disk.ts';
 export { openRealDisk } from './real-disk.ts';
 export { openStore, type StoreOptions } from './store.ts';

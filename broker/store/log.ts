@@ -108,6 +108,12 @@ export class SegmentLog {
     this.advanceTo(new Segment(this.kind, head.salt, head.number + 1));
   }
 
+  /** Marks a segment as damaged. It takes no more records, and the reclaimer moves its messages and sets it aside. */
+  condemn(segment: Segment): void {
+    segment.damaged = true;
+    if (segment === this.head) this.roll();
+  }
+
   /** Calls back, in order, once all records so far are committed. Never, if the log stops first. */
   afterCommit(done: () => void): void {
     if (this.state !== 'open') return;

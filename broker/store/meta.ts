@@ -1,12 +1,25 @@
+import { Signal } from '../../runtime/index.ts';
 import type { Meta } from './api.ts';
 import type { SegmentLog } from './log.ts';
 import type { Change } from './records.ts';
+import type { Uptime } from './uptime.ts';
 
 export class StoredMeta implements Meta {
   /** Values are Latin-1 strings: a third of a small `Buffer`'s size, and they pin nothing. */
   private readonly values = new Map<string, string>();
 
-  constructor(private readonly journal: SegmentLog) {}
+  readonly changed = new Signal();
+  /** The uptime of the latest change. */
+  changedAtMs = 0;
+
+  constructor(
+    private readonly journal: SegmentLog,
+    private readonly uptime: Uptime,
+  ) {}
+
+  get size(): number {
+    return this.values.size;
+  }
 
   get(key: string): Buffer | undefined {
     const value = this.values.get(key);
@@ -25,7 +38,7 @@ export class StoredMeta implements Meta {
     const text = value.toString('latin1');
     if (this.values.get(key) === text) return;
     this.values.set(key, text);
-    this.journal.record({ type: 'put', key, value });
+    this.record({ type: 'put', key, value });
   }
 
   putNow(key: string, value: Buffer): void {
@@ -34,11 +47,17 @@ export class StoredMeta implements Meta {
   }
 
   delete(key: string): void {
-    if (this.values.delete(key)) this.journal.record({ type: 'delete', key });
+    if (this.values.delete(key)) this.record({ type: 'delete', key });
   }
 
   /** Gives the changes that stand for these values in a checkpoint. */
   summarize(write: (change: Change) => void): void {
     for (const [key, value] of this.values) write({ type: 'put', key, value: Buffer.from(value, 'latin1') });
+  }
+
+  private record(change: Change): void {
+    this.journal.record(change);
+    this.changedAtMs = this.uptime.now();
+    this.changed.emit();
   }
 }

@@ -10,7 +10,7 @@ function meansFull(error: unknown): boolean {
 
 /**
  * A disk on which a call that finds no space waits until there is some. A write is then made anew, from its start.
- * A sync is never tried again, whatever its error: the kernel may have given up the bytes.
+ * After a failed sync the kernel may have given up the bytes, so the write before it is made anew as well.
  */
 export class PatientDisk implements Disk {
   readonly location: string;
@@ -38,23 +38,31 @@ export class PatientDisk implements Disk {
     for (const wake of this.sleepers.values()) wake();
   }
 
+  /** A file that is synced must be synced after each write, while that write's buffers are unchanged. */
   async append(name: string, keepBytes: number): Promise<Appender> {
     let file = await this.patiently(() => this.disk.append(name, keepBytes));
+    let start = keepBytes;
+    let latest: readonly Buffer[] = [];
     let end = keepBytes;
-    const cutBack = async (): Promise<void> => {
-      const failed = file;
-      file = await this.disk.append(name, end);
-      await failed.close();
+    const writeAgain = async (): Promise<void> => {
+      // Closing may report the lack of space once more, and must not write the old bytes after the cut.
+      await file.close().catch(() => {});
+      file = await this.disk.append(name, start);
+      await file.write(latest);
     };
     return {
       write: async (buffers) => {
-        await this.patiently(async (isRetry) => {
-          if (isRetry) await cutBack();
-          await file.write(buffers);
-        });
+        [start, latest] = [end, buffers];
+        await this.patiently((isRetry) => (isRetry ? writeAgain() : file.write(buffers)));
         for (const buffer of buffers) end += buffer.length;
       },
-      sync: () => file.sync(),
+      sync: async () => {
+        await this.patiently(async (isRetry) => {
+          if (isRetry) await writeAgain();
+          await file.sync();
+        });
+        [start, latest] = [end, []];
+      },
       close: () => file.close(),
     };
   }
@@ -67,8 +75,8 @@ export class PatientDisk implements Disk {
     return this.disk.list();
   }
 
-  read(name: string, offset: number, into: Buffer): Promise<Buffer> {
-    return this.disk.read(name, offset, into);
+  read(name: string, offset: number, into: Buffer, how?: 'uncached'): Promise<Buffer> {
+    return this.disk.read(name, offset, into, how);
   }
 
   remove(name: string): Promise<void> {
@@ -76,7 +84,7 @@ export class PatientDisk implements Disk {
   }
 
   syncDirectory(): Promise<void> {
-    return this.disk.syncDirectory();
+    return this.patiently(() => this.disk.syncDirectory());
   }
 
   close(): Promise<void> {

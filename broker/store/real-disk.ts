@@ -1,6 +1,7 @@
 import { constants, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, realClock, SetupError, sleep } from '../../runtime/index.ts';
+import { DirectReader } from './direct-reader.ts';
 import { type Appender, codeOf, type Disk } from './disk.ts';
 import { lockDirectory } from './lock.ts';
 
@@ -57,6 +58,7 @@ function appender(file: FileHandle, start: number): Appender {
 }
 
 class RealDisk implements Disk {
+  private readonly direct = new DirectReader();
   private closed: Promise<void> | undefined;
 
   constructor(
@@ -74,8 +76,11 @@ class RealDisk implements Disk {
     return lengths;
   }
 
-  read(name: string, offset: number, into: Buffer): Promise<Buffer> {
-    return using(join(this.location, name), async (file) => {
+  async read(name: string, offset: number, into: Buffer, how?: 'uncached'): Promise<Buffer> {
+    const path = join(this.location, name);
+    const direct = how === 'uncached' ? await this.direct.read(path, offset, into) : undefined;
+    if (direct !== undefined) return direct;
+    return using(path, async (file) => {
       let filled = 0;
       while (filled < into.length) {
         const { bytesRead } = await file.read(into, filled, into.length - filled, offset + filled);

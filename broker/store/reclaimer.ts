@@ -67,6 +67,12 @@ export class Reclaimer {
     });
   }
 
+  /** Asks for new checkpoint files soon. */
+  renewCheckpoint(): void {
+    this.needsCheckpoint = true;
+    this.wake();
+  }
+
   /**
    * For a full disk, which has no room for the settles and the checkpoint that should come first: cuts the unused
    * segments down to their vital records. A crash before the next checkpoint then finds them damaged, and may bring

@@ -6,6 +6,7 @@ import {
   CHECKPOINT_NAMES,
   DAMAGED_SUFFIX,
   decodeFileHeader,
+  MIRROR_NAME,
   segmentName,
   segmentNumbers,
   UNFINISHED_SUFFIX,
@@ -20,6 +21,14 @@ export interface Recovered {
   readonly checkpointBytes: number;
   /** Something was missing or damaged, and a new checkpoint will put that behind. */
   readonly needsCheckpoint: boolean;
+  /** Changes to the named values may be among what was lost. */
+  readonly mayLackValues: boolean;
+  /** The latest time on the disk. */
+  readonly uptimeMs: number;
+  /** The mirror is missing, or may lack a change. */
+  readonly isMirrorStale: boolean;
+  /** Nothing was found of an earlier store. */
+  readonly isNew: boolean;
 }
 
 class Recovery {
@@ -28,6 +37,7 @@ class Recovery {
   /** The first segment after the checkpoint. */
   private readonly first: number;
   private needsCheckpoint: boolean;
+  private mayLackValues = false;
 
   constructor(
     private readonly runtime: Runtime,
@@ -43,21 +53,31 @@ class Recovery {
   }
 
   async run(): Promise<Recovered> {
-    const { checkpoint, numbers, salt } = this.found;
+    const { checkpoint, mirror, numbers, salt } = this.found;
     // A killed process leaves what it never synced in view. Nothing may be built on that until it is.
     await this.disk.syncDirectory();
     await this.setAsideCheckpoints();
-    if (checkpoint !== undefined) this.replay.checkpoint(checkpoint);
+    this.replay.begin(checkpoint, mirror);
     await this.replayOlder();
     this.replay.catchUp();
     const isNew = (salt === undefined || this.first === 1) && numbers.every((number) => this.isEmpty(number));
     const head = isNew && !this.found.isMirrored ? await this.create() : await this.replayNewer();
     await this.removeLeftovers();
-    this.shelf.uptime.resumeAt(this.replay.uptimeMs);
+    const mirroredAtMs = mirror?.uptimeMs ?? -1;
+    if (mirroredAtMs > this.replay.uptimeMs && !this.mayLackValues) this.reportCutShort();
+    const uptimeMs = Math.max(this.replay.uptimeMs, mirroredAtMs);
+    this.shelf.uptime.resumeAt(uptimeMs);
     this.shelf.journal.resume(head);
     this.shelf.spill.resume(new Segment('spill', this.salt, 1));
     if (head.damaged) this.shelf.journal.roll();
-    return { checkpointBytes: checkpoint?.bytes ?? 0, needsCheckpoint: this.needsCheckpoint };
+    return {
+      checkpointBytes: checkpoint?.bytes ?? 0,
+      needsCheckpoint: this.needsCheckpoint,
+      mayLackValues: this.mayLackValues || (checkpoint === undefined && !isNew),
+      isMirrorStale: mirroredAtMs < Math.max(this.replay.valuesChangedAtMs, checkpoint?.uptimeMs ?? 0),
+      uptimeMs,
+      isNew: salt === undefined,
+    };
   }
 
   private isEmpty(number: number): boolean {
@@ -138,6 +158,7 @@ class Recovery {
     const ended = this.replay.segment(segment, frames);
     if (sound < segment.writtenBytes || !(ended || isTail)) segment.damaged = true;
     if (segment.damaged) this.reportDamaged(segment.name);
+    this.mayLackValues ||= segment.damaged && number >= this.first;
     if (isTail) await writeSynced(this.disk, segment.name, segment.writtenBytes, []);
     return { segment, ended };
   }
@@ -152,7 +173,7 @@ class Recovery {
       this.needsCheckpoint = true;
     }
     const spilled = segmentNumbers('spill', lengths.keys()).map((number) => segmentName('spill', number));
-    const unfinished = CHECKPOINT_NAMES.map((name) => name + UNFINISHED_SUFFIX);
+    const unfinished = [...CHECKPOINT_NAMES, MIRROR_NAME].map((name) => name + UNFINISHED_SUFFIX);
     for (const name of [...spilled, ...unfinished]) if (lengths.has(name)) await this.disk.remove(name);
   }
 
@@ -164,8 +185,16 @@ class Recovery {
     );
   }
 
+  /** The mirror is written after the journal, and has a later time. */
+  private reportCutShort(): void {
+    this.mayLackValues = true;
+    this.needsCheckpoint = true;
+    this.runtime.log.error({}, 'the end of the journal is missing');
+  }
+
   private reportMissing(number: number, count: number): void {
     this.needsCheckpoint = true;
+    this.mayLackValues ||= number >= this.first;
     this.runtime.log.error({ file: segmentName('journal', number), count }, 'a file of the store is missing');
   }
 }

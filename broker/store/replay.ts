@@ -17,22 +17,30 @@ import { REFERENCE_BYTES, type Segment } from './segment.ts';
 export class Replay {
   /** The latest time on the disk. */
   uptimeMs = 0;
+  /** The time of the latest change to the named values that the segments after the checkpoint have. */
+  valuesChangedAtMs = -1;
   /** The segments before the checkpoint that it needs. */
   olderSegments: readonly number[] = [];
   /** Until `catchUp`: the ids that the checkpoint has as held. Other records of that time are void. */
   private heldAtCheckpoint: Map<string, ReadonlyIdSet> | undefined = new Map();
   private amendments: Change[] = [];
+  /** The mirror stands for the changes to named values before this time. */
+  private mirroredUpToMs = 0;
 
   constructor(
     private readonly context: CopyContext,
     private readonly meta: StoredMeta,
   ) {}
 
-  checkpoint({ changes, uptimeMs }: Checkpoint): void {
-    this.uptimeMs = uptimeMs;
-    for (const change of changes) {
+  /** Comes first. The named values are taken from the newer of the two. */
+  begin(checkpoint: Checkpoint | undefined, mirror: Checkpoint | undefined): void {
+    const newer = (mirror?.uptimeMs ?? -1) > (checkpoint?.uptimeMs ?? -1) ? mirror : checkpoint;
+    if (newer === mirror) this.mirroredUpToMs = mirror?.uptimeMs ?? 0;
+    for (const change of newer?.changes ?? []) if (change.type === 'put') this.apply(change);
+    this.uptimeMs = checkpoint?.uptimeMs ?? 0;
+    for (const change of checkpoint?.changes ?? []) {
       if (change.type === 'amend') this.amendments.push(change);
-      else this.apply(change);
+      else if (change.type !== 'put') this.apply(change);
     }
   }
 
@@ -57,7 +65,9 @@ export class Replay {
         segment.changeBytes += encodedBytes;
         if (this.heldAtCheckpoint !== undefined) return;
         if (isVital(change)) segment.lastVitalOffset = frameStart;
-        this.apply(change);
+        const isNamed = change.type === 'put' || change.type === 'delete';
+        if (isNamed) this.valuesChangedAtMs = nowMs;
+        if (!isNamed || nowMs >= this.mirroredUpToMs) this.apply(change);
       },
       end: () => (ended = true),
       body: (size) => {

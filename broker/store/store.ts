@@ -1,17 +1,21 @@
 import { messageOf, type Runtime, SetupError, Signal } from '../../runtime/index.ts';
-import type { Copy, Store } from './api.ts';
+import { type Copy, LOSS_KEY, type Store } from './api.ts';
 import { BlockPool } from './blocks.ts';
 import { Compactor } from './compactor.ts';
 import { type CopyContext, StoredCopy } from './copy.ts';
 import { codeOf, type Disk } from './disk.ts';
+import { Downtime } from './downtime.ts';
 import { Fetcher } from './fetcher.ts';
+import { MIRROR_NAME } from './files.ts';
 import { Intake } from './intake.ts';
 import { Loader } from './loader.ts';
 import { StoredMeta } from './meta.ts';
+import { Mirror } from './mirror.ts';
 import { PatientDisk } from './patient-disk.ts';
 import { Reclaimer } from './reclaimer.ts';
-import { recover } from './recover.ts';
+import { type Recovered, recover } from './recover.ts';
 import { Replay } from './replay.ts';
+import { Scrubber } from './scrubber.ts';
 import { Shelf } from './shelf.ts';
 import { Uptime } from './uptime.ts';
 
@@ -31,7 +35,13 @@ export interface StoreOptions {
   readonly cacheBytes?: number;
   /** The store is `congested` while more than this waits for the disk. Default 4 MiB. */
   readonly congestionBytes?: number;
+  /** Milliseconds since 1970. Without it, the time that the store was closed doesn't count towards ages. */
+  readonly wallClock?: () => number;
+  /** Whether there should be a store on the disk. If there is none, it has been lost. */
+  readonly isExpected?: boolean;
 }
+
+type Sized = StoreOptions & Required<Pick<StoreOptions, 'segmentBytes' | 'cacheBytes' | 'congestionBytes'>>;
 
 class SegmentStore implements Store {
   readonly copies = new Map<string, StoredCopy>();
@@ -40,16 +50,20 @@ class SegmentStore implements Store {
   readonly failed = new Signal<Error>();
   readonly fullChanged: Signal;
   readonly damaged: Signal<string>;
+  readonly aged: Signal;
   private readonly disk: PatientDisk;
   private readonly shelf: Shelf;
   private readonly fetcher: Fetcher;
   private readonly context: CopyContext;
+  private readonly mirror: Mirror;
+  private readonly downtime: Downtime;
+  private scrubber: Scrubber | undefined;
   private reclaimer: Reclaimer | undefined;
   private wasCongested = false;
   private hasFailed = false;
   private closed: Promise<void> | undefined;
 
-  constructor(private readonly options: Required<StoreOptions>) {
+  constructor(private readonly options: Sized) {
     const { runtime, segmentBytes, cacheBytes } = options;
     const { clock, log } = runtime;
     const disk = new PatientDisk(options.disk, runtime, () => this.makeRoom());
@@ -59,13 +73,17 @@ class SegmentStore implements Store {
     this.shelf = new Shelf({ clock, disk, segmentBytes, pool, uptime: new Uptime(clock) }, cacheBytes);
     this.fetcher = new Fetcher(this.shelf, disk, log);
     this.damaged = this.fetcher.foundDamage;
-    this.meta = new StoredMeta(this.shelf.journal);
+    this.meta = new StoredMeta(this.shelf.journal, this.shelf.uptime);
+    this.mirror = new Mirror(runtime, options.disk, this.shelf.journal, this.meta);
     this.context = {
       shelf: this.shelf,
       intake: new Intake(this.shelf),
       loader: new Loader(this.shelf, this.fetcher, clock),
       copies: this.copies,
+      dropped: new Signal(),
     };
+    this.downtime = new Downtime(runtime, this.context, this.meta, options.wallClock);
+    this.aged = this.downtime.corrected;
   }
 
   async open(): Promise<void> {
@@ -89,6 +107,11 @@ class SegmentStore implements Store {
     for (const signal of [shelf.journal.committed, shelf.spill.committed, shelf.freed, fetcher.foundDamage])
       signal.on(() => reclaimer.wake());
     reclaimer.wake();
+    const found = (name: string): void =>
+      name === MIRROR_NAME ? this.mirror.refresh() : reclaimer.renewCheckpoint();
+    this.scrubber = new Scrubber({ runtime, disk, journal: shelf.journal, found });
+    this.resumeValues(recovered);
+    this.downtime.start();
   }
 
   get heldBytes(): number {
@@ -137,6 +160,14 @@ class SegmentStore implements Store {
     return journal.unwrittenBytes + spill.unwrittenBytes + this.context.intake.bytes;
   }
 
+  private resumeValues({ mayLackValues, isMirrorStale, isNew, uptimeMs }: Recovered): void {
+    const { meta, mirror } = this;
+    meta.changedAtMs = uptimeMs;
+    meta.changed.on(() => mirror.refresh());
+    if (mayLackValues || (isNew && this.options.isExpected === true)) meta.putNow(LOSS_KEY, Buffer.alloc(0));
+    if (isMirrorStale && meta.size > 0) mirror.refresh();
+  }
+
   private async makeRoom(): Promise<void> {
     if (this.waitingBytes > MOST_WAITING_BYTES)
       throw new Error(`the disk is full, and over ${MOST_WAITING_BYTES / MIB} MiB wait for it`);
@@ -156,6 +187,8 @@ class SegmentStore implements Store {
     this.shelf.journal.stop();
     this.shelf.spill.stop();
     void this.reclaimer?.stop();
+    void this.scrubber?.stop();
+    this.downtime.stop();
     const fields = { directory: this.options.disk.location, error: messageOf(error) };
     this.options.runtime.log.error(fields, 'the disk failed: nothing more is stored or confirmed');
     this.failed.emit(error instanceof Error ? error : new Error(messageOf(error)));
@@ -166,7 +199,8 @@ class SegmentStore implements Store {
     this.disk.giveUp();
     this.context.loader.stop();
     this.context.intake.flush();
-    await this.reclaimer?.stop();
+    this.downtime.stop();
+    await Promise.all([this.reclaimer?.stop(), this.scrubber?.stop(), this.mirror.close()]);
     const hasMessages = Array.from(journal.segments.values()).some((segment) => segment.weight > 0);
     if ((await journal.flush()) && (journal.hasWritten || hasMessages)) {
       // One more commit keeps the ages, and shows that damage to the one before isn't a torn write.
@@ -185,8 +219,8 @@ class SegmentStore implements Store {
 
 /** Recovers what the disk holds. Throws a `SetupError` if a newer version wrote it, or it can't be used. */
 export async function openStore(options: StoreOptions): Promise<Store> {
-  const { runtime, disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 4 * MIB } = options;
-  const store = new SegmentStore({ runtime, disk, segmentBytes, cacheBytes, congestionBytes });
+  const { disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 4 * MIB } = options;
+  const store = new SegmentStore({ ...options, segmentBytes, cacheBytes, congestionBytes });
   try {
     await store.open();
     return store;

@@ -7,6 +7,7 @@ import {
   FILE_HEADER_BYTES,
   type FileHeader,
   FORMAT_VERSION,
+  MIRROR_NAME,
   segmentName,
   segmentNumbers,
 } from './files.ts';
@@ -27,6 +28,8 @@ export interface Survey {
   readonly damagedCheckpoints: readonly string[];
   /** Whether both checkpoint files are whole and alike. */
   readonly isMirrored: boolean;
+  /** The second copy of the named values, if it is whole and this store's. */
+  readonly mirror: Checkpoint | undefined;
 }
 
 /** Reads files from their start into one buffer, so that recovery needs no more memory than the largest. */
@@ -75,6 +78,11 @@ async function readHeaders(disk: Disk, names: readonly string[]): Promise<FileHe
   return headers;
 }
 
+async function readCheckpoint(disk: Disk, name: string, length: number | undefined): Promise<Checkpoint | undefined> {
+  const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
+  return bytes && decodeCheckpoint(bytes);
+}
+
 /** Throws a `SetupError` if a newer version wrote any of it. */
 export async function survey(disk: Disk, log: Log): Promise<Survey> {
   const lengths = await disk.list();
@@ -86,19 +94,22 @@ export async function survey(disk: Disk, log: Log): Promise<Survey> {
   const whole: Checkpoint[] = [];
   const damagedCheckpoints: string[] = [];
   for (const name of CHECKPOINT_NAMES) {
-    const length = lengths.get(name);
-    const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
-    const checkpoint = bytes && decodeCheckpoint(bytes);
+    const checkpoint = await readCheckpoint(disk, name, lengths.get(name));
     if (checkpoint !== undefined) whole.push(checkpoint);
-    else if (length !== undefined) damagedCheckpoints.push(name);
+    else if (lengths.has(name)) damagedCheckpoints.push(name);
     else if (isUsed) log.error({ file: name }, 'a file of the store is missing');
   }
   const [checkpoint, twin] = whole.sort((a, b) => b.number - a.number);
   const isMirrored = twin !== undefined && twin.number === checkpoint?.number;
+  const mirror = await readCheckpoint(disk, MIRROR_NAME, lengths.get(MIRROR_NAME));
+  if (mirror === undefined && lengths.has(MIRROR_NAME))
+    log.error({ file: MIRROR_NAME }, 'a file of the store is damaged: what is sound is written again');
+  const salt = (checkpoint ?? headers[0] ?? mirror)?.salt;
   return {
     lengths,
     numbers,
-    salt: (checkpoint ?? headers[0])?.salt,
+    salt,
+    mirror: mirror?.salt === salt ? mirror : undefined,
     checkpoint,
     damagedCheckpoints,
     isMirrored,

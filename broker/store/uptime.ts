@@ -1,6 +1,9 @@
 import type { Clock } from '../../runtime/index.ts';
 
-/** Whole milliseconds that the store has been open, over all its runs. Ages are measured on it. */
+/**
+ * Whole milliseconds that the store has been open, over all its runs, and closed between them as far as that is
+ * known. Ages are measured on it.
+ */
 export class Uptime {
   private offsetMs: number;
   private turnMs = -1;
@@ -12,10 +15,14 @@ export class Uptime {
   /** Read once in a turn of the event loop: the clock would be a fifth of what a message costs. */
   now(): number {
     if (this.turnMs < 0) {
-      this.turnMs = Math.floor(this.clock.now() + this.offsetMs);
+      this.turnMs = this.exactly();
       this.clock.defer(this.expire);
     }
     return this.turnMs;
+  }
+
+  exactly(): number {
+    return Math.floor(this.clock.now() + this.offsetMs);
   }
 
   private readonly expire = (): void => {

@@ -17,10 +17,11 @@ import type { Turns } from '../turns.ts';
 import { Bindings } from './bindings.ts';
 import { Collections } from './collection.ts';
 import { Collector } from './collector.ts';
+import { Doubt } from './doubt.ts';
 import { Entries, type EntryChange } from './entries.ts';
-import { type Entry, Kind, keyOf, partsOf, Tier, tombstone } from './entry.ts';
+import { type Entry, Kind, keyOf, partsOf, PROVISIONAL, Tier, tombstone } from './entry.ts';
 import { Gossiper } from './gossiper.ts';
-import { type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
+import { generationIn, type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
 
 /** The longest that a starting broker waits to compare its catalog with a neighbour's. */
 const CATCH_UP_MS = 5000;
@@ -56,10 +57,11 @@ export class SharedCatalog implements Catalog {
   readonly queues = new PlacedNames(queueDefinition);
   readonly bindingChanged: Signal<Change<BindingDefinition>>;
   readonly valueChanged = new Signal<{ section: string; name: string }>();
-  /** The key of a deleted queue whose settled ids have become known. */
+  /** The key of a deleted queue whose settled ids have become known, or of one that is now known to be deleted. */
   readonly buried = new Signal<string>();
   readonly farewellChanged = new Signal<Farewell>();
   readonly caughtUp: Promise<void>;
+  readonly doubt: Doubt;
   private readonly self: BrokerId;
   private readonly entries: Entries;
   private readonly bound: Bindings;
@@ -75,11 +77,18 @@ export class SharedCatalog implements Catalog {
     this.entries = new Entries(store.meta);
     this.bound = new Bindings(this.entries);
     this.bindingChanged = this.bound.changed;
-    this.collections = new Collections(this.self, this.entries, store);
+    this.doubt = new Doubt(mesh, store, turns);
+    this.collections = new Collections(this.self, this.entries, store, this.doubt);
     this.entries.isObsolete = (entry) => entry.key.startsWith(Kind.binding) && this.bound.isObsolete(entry);
     this.entries.changed.on((change) => this.apply(change));
     this.gossiper = new Gossiper(mesh, this.entries, this.collections, turns, random, log);
-    new Collector(mesh, this.entries, this.collections, this.gossiper, turns).start();
+    const collector = new Collector(mesh, this.entries, this.collections, this.gossiper, turns);
+    this.doubt.watch(this.gossiper);
+    this.doubt.ended.on(() => {
+      collector.plan();
+      for (const key of store.copies.keys()) if (this.find(key) === undefined) this.buried.emit(key);
+    });
+    collector.start();
     this.entries.load();
     this.collections.enrol();
     this.caughtUp = this.catchUp();
@@ -127,6 +136,11 @@ export class SharedCatalog implements Catalog {
     if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0)
       this.listIds(keyOf(Kind.grave, queue.key), 0, settled);
     this.delete(entry);
+  }
+
+  /** For the key of a queue that isn't in the catalog: whether it was deleted, and its entry not just lost. */
+  isDeleted(key: string): boolean {
+    return !this.doubt.isOn || (this.entries.get(nameKeyOf(key))?.generation ?? 0) > generationIn(key);
   }
 
   /** The ids that were settled by the deletion of the queue with this key. */
@@ -215,8 +229,11 @@ export class SharedCatalog implements Catalog {
 
   private write(key: string, tier: number, value: Buffer, placement: Placement | undefined): void {
     const before = this.entries.get(key);
-    const generation = before?.generation ?? this.collections.floor;
-    const version = (before?.version ?? 0) + 1;
+    const { doubt } = this;
+    // The others may have the name although it is unknown here. What is written in doubt must then lose to theirs.
+    const lowest = before?.generation ?? (doubt.isUninformed ? 0 : this.collections.floor);
+    const generation = Math.max(lowest, doubt.generationOf(key));
+    const version = doubt.isOn && !before?.live ? PROVISIONAL : (before?.version ?? 0) + 1;
     this.wroteDurable ||= tier === Tier.durable;
     this.entries.merge({ key, generation, live: true, tier, version, writer: this.self, value, placement });
   }

@@ -2,7 +2,7 @@ import { schema } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Store } from '../../store/index.ts';
 import type { Entries } from './entries.ts';
-import { type Entry, Kind, keyOf, NO_VALUE, partsOf, Tier } from './entry.ts';
+import { type Entry, Kind, keyOf, NO_VALUE, partsOf, PROVISIONAL, Tier } from './entry.ts';
 
 const COLLECTION_KEY = keyOf(Kind.collection);
 const WITNESSED = 'catalog-round';
@@ -20,7 +20,18 @@ export class Collections {
     private readonly self: BrokerId,
     private readonly entries: Entries,
     private readonly store: Store,
+    private readonly doubt: { readonly isOn: boolean },
   ) {}
+
+  /** A broker in doubt may not know all members. Those that it left out would then have to take its catalog. */
+  get mayCollect(): boolean {
+    return !this.doubt.isOn;
+  }
+
+  /** Whether this broker wrote the entry since it lost records, so that it can't be a deleted one from before. */
+  isFresh({ live, version, writer }: Entry): boolean {
+    return this.doubt.isOn && live && version === PROVISIONAL && writer === this.self;
+  }
 
   /** Above the rounds that were left unfinished too: having witnessed one of those says nothing of later deletions. */
   get nextRound(): number {

@@ -30,7 +30,7 @@ export class Collector {
     this.mesh.changed.on(() => this.plan());
   }
 
-  private plan(): void {
+  plan(): void {
     if (this.busy || this.entries.tombstones.size === 0 || !this.isInCharge()) return;
     this.busy = true;
     void this.round().then(() => {
@@ -40,7 +40,7 @@ export class Collector {
   }
 
   private isInCharge(): boolean {
-    return this.mesh.members()[0]?.id === this.mesh.self.id;
+    return this.collections.mayCollect && this.mesh.members()[0]?.id === this.mesh.self.id;
   }
 
   private async round(): Promise<void> {

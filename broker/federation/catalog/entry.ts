@@ -4,6 +4,9 @@ import { comparePlacements, placementCodec } from '../../model/index.ts';
 /** How long a definition lasts. Of two concurrent declares the longer-lived wins, so no durable message is at risk. */
 export const Tier = { exclusive: 0, transient: 1, durable: 2 } as const;
 
+/** The version of an entry that a broker in doubt has created. Any other of its generation and tier wins over it. */
+export const PROVISIONAL = 0;
+
 export const entryCodec = schema.struct({
   key: schema.text,
   /** Rises with each delete, so that concurrent declares merge and what was deleted can't come back. */

@@ -159,7 +159,8 @@ export class Gossiper {
         {},
         'this broker missed deletions that the federation has since forgotten: taking its catalog',
       );
-      this.adoption = { from: peer, round: collection.version, doubtful: new Set(differing) };
+      const doubtful = differing.filter((key) => !this.collections.isFresh(this.entries.get(key) as Entry));
+      this.adoption = { from: peer, round: collection.version, doubtful: new Set(doubtful) };
     }
     peer.start(differing);
   }

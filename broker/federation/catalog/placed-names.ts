@@ -31,6 +31,11 @@ export function generationOf(key: string): string {
   return key.slice(nameKeyOf(key).length);
 }
 
+/** The generation within a record's key. */
+export function generationIn(key: string): number {
+  return Number.parseInt(generationOf(key), 10);
+}
+
 /** The exchanges or the queues: their live entries, decoded and indexed. */
 export class PlacedNames<Definition extends Named> implements Names<Placed<Definition>> {
   readonly changed = new Signal<Change<Placed<Definition>>>();

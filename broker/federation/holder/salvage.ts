@@ -13,7 +13,8 @@ const GRAVE_WAIT_MS = 2000;
 
 /**
  * A copy whose queue has been deleted. What the deletion didn't settle may have been confirmed out of the deleter's
- * sight, so it goes to the durable queue that has the name now, or else to the lost-and-found queue.
+ * sight, so it goes to the durable queue that has the name now, or else to the lost-and-found queue. A copy whose
+ * queue may only be missing from a damaged catalog is left as it is.
  */
 export class Salvage {
   private timer: Timer | undefined;
@@ -29,7 +30,7 @@ export class Salvage {
   ) {}
 
   update(): void {
-    if (this.stopped || this.running) return;
+    if (this.stopped || this.running || !this.context.catalog.isDeleted(this.copy.key)) return;
     const grave = this.context.catalog.grave(this.copy.key);
     if (grave !== undefined) this.copy.settle(grave);
     const { name } = this.context.catalog.nameOf(this.copy.key);
@@ -77,7 +78,10 @@ export class Salvage {
     }
   }
 
-  /** Each message is settled here once its new queue has confirmed it. What is refused is tried again, in lost-and-found. */
+  /**
+   * Each message is dropped here once its new queue has confirmed it. It isn't settled: should the queue turn out to
+   * exist, its other copies must keep the message. What is refused is tried again, in lost-and-found.
+   */
   private move(ids: IdSet, door: Door): void {
     let outstanding = 1;
     const landed = (): void => {
@@ -89,11 +93,12 @@ export class Salvage {
     const post = (source: number, counter: number, message: Message): boolean => {
       outstanding++;
       const settled = (stored: boolean): void => {
-        if (stored && !this.stopped) this.copy.settle(IdSet.of(source, counter));
+        if (stored && !this.stopped) this.copy.drop(IdSet.of(source, counter));
         this.wasRefused ||= !stored;
         landed();
       };
-      return door.post({ message, receipt: { settled }, sinceMs: this.context.turns.now(), salvaged: true });
+      const sinceMs = this.context.turns.now() - this.copy.stamped(source, counter).ageMs;
+      return door.post({ message, receipt: { settled }, sinceMs, salvaged: true });
     };
     const step = (): void => {
       if (this.stopped) return;
