@@ -19,6 +19,7 @@ export interface NodeRow extends Partial<NodeReport> {
   readonly being_drained: boolean;
   readonly addresses: readonly string[];
   readonly amqp_address: string;
+  readonly amqps_address: string | null;
   readonly hops: number | null;
   readonly round_trip_ms: number | null;
 }
@@ -36,6 +37,7 @@ function nodeRow(topology: Topology, member: Member, report: NodeReport | undefi
     being_drained: draining,
     addresses,
     amqp_address: member.clientAddress,
+    amqps_address: member.secureAddress ?? null,
     hops: distance?.hops ?? null,
     round_trip_ms: distance === undefined ? null : Math.round(distance.ms * 100) / 100,
     ...report,
