@@ -131,7 +131,11 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   /** Makes those of the ids older whose records lie before this place in the journal, and returns them. It writes nothing. */
-  age(ids: ReadonlyIdSet, byMs: number, before: { readonly segment: number; readonly offset: number }): IdSet {
+  age(
+    ids: ReadonlyIdSet,
+    byMs: number,
+    before: { readonly segment: number; readonly offset: number },
+  ): IdSet {
     const aged = new IdSet();
     ids.intersect(this.persistent).forEach((source, counter) => {
       const slot = this.find(source, counter);

@@ -69,7 +69,11 @@ export class Downtime {
   start(): void {
     if (this.wallClock === undefined) return;
     const saved = this.meta.get(KEY);
-    const { offsetMs, waiting, corrections = [] }: Partial<State> = saved ? schema.decode(stateCodec, saved) : {};
+    const {
+      offsetMs,
+      waiting,
+      corrections = [],
+    }: Partial<State> = saved ? schema.decode(stateCodec, saved) : {};
     this.offsetMs = offsetMs;
     this.waiting = waiting;
     for (const correction of corrections) this.apply(correction);
@@ -128,7 +132,8 @@ export class Downtime {
   /** The clock doesn't fit the offset that it had. Messages that wait for an earlier offset than that go on waiting. */
   private distrust(lastMs: number | undefined, replacesWaiting: boolean): void {
     if (lastMs === undefined) return;
-    if (this.waiting === undefined || replacesWaiting) this.waiting = { offsetMs: lastMs, messages: this.held() };
+    if (this.waiting === undefined || replacesWaiting)
+      this.waiting = { offsetMs: lastMs, messages: this.held() };
     this.runtime.log.warn(
       {},
       "the clock looks wrong: until it is set, time that this broker was off doesn't count towards TTLs",
@@ -159,7 +164,10 @@ export class Downtime {
   private excludeDropped(): void {
     const { waiting, dropped } = this;
     if (waiting !== undefined && dropped.size > 0) {
-      const messages = waiting.messages.map(({ key, ids }) => ({ key, ids: ids.without(dropped.get(key) ?? new IdSet()) }));
+      const messages = waiting.messages.map(({ key, ids }) => ({
+        key,
+        ids: ids.without(dropped.get(key) ?? new IdSet()),
+      }));
       this.waiting = { ...waiting, messages };
       this.save();
     }
@@ -167,7 +175,10 @@ export class Downtime {
   }
 
   private held(): Messages {
-    const all = Array.from(this.context.copies.values(), (copy) => ({ key: copy.key, ids: copy.persistentIds() }));
+    const all = Array.from(this.context.copies.values(), (copy) => ({
+      key: copy.key,
+      ids: copy.persistentIds(),
+    }));
     return all.filter(({ ids }) => ids.size > 0);
   }
 

@@ -100,7 +100,7 @@ export class Scrubber {
   /** What the disk has lost reads as nothing. */
   private async read(name: string, offset: number, length: number): Promise<Buffer> {
     try {
-      return await this.options.disk.read(name, offset, Buffer.allocUnsafeSlow(length), "uncached");
+      return await this.options.disk.read(name, offset, Buffer.allocUnsafeSlow(length), 'uncached');
     } catch (error) {
       if (meansLoss(error)) return Buffer.alloc(0);
       throw error;
@@ -108,7 +108,10 @@ export class Scrubber {
   }
 
   private report(file: string): void {
-    this.options.runtime.log.error({ file }, 'a file of the store is damaged: what is sound is written again');
+    this.options.runtime.log.error(
+      { file },
+      'a file of the store is damaged: what is sound is written again',
+    );
     this.options.found(file);
   }
 }

@@ -78,7 +78,11 @@ async function readHeaders(disk: Disk, names: readonly string[]): Promise<FileHe
   return headers;
 }
 
-async function readCheckpoint(disk: Disk, name: string, length: number | undefined): Promise<Checkpoint | undefined> {
+async function readCheckpoint(
+  disk: Disk,
+  name: string,
+  length: number | undefined,
+): Promise<Checkpoint | undefined> {
   const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
   return bytes && decodeCheckpoint(bytes);
 }

@@ -82,12 +82,21 @@ test('a store closes on a full disk, and opens on it', async () => {
   expect(await rig.readable()).toEqual(range(0, 100));
 });
 
-test('a sync that finds no space is not tried again', async () => {
+test('a sync that finds no space waits for it, and the bytes that the kernel gave up are written again', async () => {
   const rig = await Rig.open();
-  const failed = vi.fn();
+  const [failed, done] = [vi.fn(), vi.fn()];
   rig.store.failed.on(failed);
+  const copy = rig.store.createCopy('q', true);
+  fill(copy, 0, 2);
+  await rig.sync();
   rig.disk.failing.set('sync', 'ENOSPC');
-  fill(rig.store.createCopy('q', true), 0, 2);
+  fill(copy, 2, 4);
+  rig.store.afterSync(done);
   await rig.rest();
-  expect(failed.mock.calls).toMatchObject([[{ code: 'ENOSPC' }]]);
+  expect([rig.store.full, done.mock.calls, failed.mock.calls]).toEqual([true, [], []]);
+  rig.disk.failing.clear();
+  await rig.rest();
+  expect([rig.store.full, done.mock.calls.length]).toEqual([false, 1]);
+  await rig.crashAndStart();
+  expect([await rig.readable(), rig.errors]).toEqual([[0, 1, 2, 3], []]);
 });
