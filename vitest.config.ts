@@ -21,6 +21,8 @@ export default defineConfig(({ mode }) => ({
     // Vitest would use one worker on two cores, and many tests mostly wait. A system test runs several servers.
     maxWorkers: mode === 'system' ? 2 : Math.max(3, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },
+    // Transforming the source anew takes longer than most test files do.
+    experimental: { fsModuleCache: true },
     // No test measures speed: these only end a hang, also on a busy machine.
     testTimeout: 120_000,
     hookTimeout: 60_000,
