@@ -1,5 +1,12 @@
+import { type Clock, realClock, type Timer } from '../../runtime/index.ts';
 import type { ExchangeRecord, Federation } from '../federation/index.ts';
 import type { RoutingTables } from './routing/tables.ts';
+
+/**
+ * How long an exchange outlasts a binding that went with a dead broker's exclusive queue. Its subscriber is likely to be
+ * setting itself up again: it has just declared the exchange, or is about to, and then binds to it.
+ */
+const RECONNECT_MS = 60_000;
 
 /**
  * Deletes auto-delete exchanges that have lost their last binding. The broker whose client removed the binding
@@ -9,16 +16,24 @@ export class AutoDelete {
   /** Resolves once the exchanges that are unbound now have been dealt with. */
   swept: Promise<void> = Promise.resolve();
   private unbound: Set<ExchangeRecord> | undefined = undefined;
+  private readonly timers = new Map<ExchangeRecord, Timer>();
   private stopped = false;
 
   constructor(
     private readonly federation: Federation,
     private readonly tables: RoutingTables,
+    private readonly clock: Clock = realClock,
   ) {
-    tables.unbound.on((exchange) => {
-      if (!exchange.definition.autoDelete || exchange.placement.home !== federation.self.broker) return;
-      if (this.unbound === undefined) this.swept = this.sweep((this.unbound = new Set()));
-      this.unbound.add(exchange);
+    tables.unbound.on(({ exchange, queue }) => {
+      if (!exchange.definition.autoDelete) return;
+      this.timers.get(exchange)?.cancel();
+      this.timers.delete(exchange);
+      if (queue === undefined || federation.isAlive(queue)) return this.sweepSoon(exchange);
+      const expire = (): void => {
+        this.timers.delete(exchange);
+        this.sweepSoon(exchange);
+      };
+      this.timers.set(exchange, this.clock.after(RECONNECT_MS, expire));
     });
   }
 
@@ -36,6 +51,13 @@ export class AutoDelete {
 
   stop(): void {
     this.stopped = true;
+    for (const timer of this.timers.values()) timer.cancel();
+  }
+
+  private sweepSoon(exchange: ExchangeRecord): void {
+    if (exchange.placement.home !== this.federation.self.broker) return;
+    if (this.unbound === undefined) this.swept = this.sweep((this.unbound = new Set()));
+    this.unbound.add(exchange);
   }
 
   private async sweep(exchanges: ReadonlySet<ExchangeRecord>): Promise<void> {

@@ -1,6 +1,6 @@
 import { messageOf, type Timer } from '../../runtime/index.ts';
 import { type Death, deadProperties, deathsOf, fitsShortText, textField } from '../convert/index.ts';
-import type { DeathReason, QueueDefinition, QueueRecord, Receipt } from '../federation/index.ts';
+import type { DeadMessage, QueueDefinition, QueueRecord } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
 import type { Field, Table } from '../table/index.ts';
 import type { Context } from './context.ts';
@@ -94,13 +94,10 @@ function deadLetter(
 }
 
 /** A message that has died, and that its queue keeps until the receipt is told. */
-interface Dead {
+interface Dead extends DeadMessage {
   readonly source: QueueRecord;
   /** The source's epoch when it died. The next home starts over. */
   readonly epoch: number;
-  readonly message: Message;
-  readonly reason: DeathReason;
-  readonly receipt: Receipt;
   /** The keys of the queues that have it, so that a retry doesn't give it to them again. */
   readonly taken: Set<string>;
 }
@@ -126,8 +123,9 @@ export class DeadLetters {
 
   constructor(private readonly context: Context) {}
 
-  publish(source: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void {
-    this.address({ source, epoch: source.placement.epoch, message, reason, receipt, taken: new Set() });
+  publish(source: QueueRecord, { message, reason, isRepeat, receipt }: DeadMessage): void {
+    const { epoch } = source.placement;
+    this.address({ source, epoch, message, reason, isRepeat, receipt, taken: new Set() });
   }
 
   stop(): void {
@@ -135,7 +133,7 @@ export class DeadLetters {
     this.timer?.cancel();
   }
 
-  private address({ source, epoch, message, reason, receipt, taken }: Dead): void {
+  private address({ source, epoch, message, reason, isRepeat, receipt, taken }: Dead): void {
     const table = this.context.argumentsInForce(source.definition);
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
@@ -152,7 +150,7 @@ export class DeadLetters {
       );
       return;
     }
-    this.route({ source, epoch, message, reason, receipt, taken, letter, table });
+    this.route({ source, epoch, message, reason, isRepeat, receipt, taken, letter, table });
   }
 
   /** A policy may have changed where it is to go. */
@@ -206,12 +204,11 @@ export class DeadLetters {
       targets.length,
     );
     for (const target of targets) {
-      this.context.federation.queue(target).publish(errand.letter.stored, {
-        settled(stored) {
-          if (stored) errand.taken.add(target.key);
-          all.settled(stored);
-        },
-      });
+      const settled = (stored: boolean): void => {
+        if (stored) errand.taken.add(target.key);
+        all.settled(stored);
+      };
+      this.context.federation.queue(target).publish(errand.letter.stored, { settled }, errand.isRepeat);
     }
   }
 

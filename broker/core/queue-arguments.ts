@@ -137,6 +137,7 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
     // A policy may lower the copies under an argument's minimum, and no confirm would ever come.
     minCopies: Math.min(kept.minCopies, kept.copies),
     minCopiesAlone: Math.min(kept.minCopiesAlone, kept.copies),
+    isQuorum: quorum || undefined,
     maxPriority: integerOf(table.get('x-max-priority')),
     highPriorityFrom: quorum ? QUORUM_HIGH_PRIORITY : undefined,
     singleActiveConsumer: table.get('x-single-active-consumer')?.value === true || undefined,

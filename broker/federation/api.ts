@@ -153,8 +153,11 @@ export class QueueRefusal extends Error {
  * a recovery, and reject with a `QueueRefusal`.
  */
 export interface Queue {
-  /** Always takes the message. False: the publisher should stop until `whenRoom` calls back. */
-  publish(message: Message, receipt: Receipt | undefined): boolean;
+  /**
+   * Always takes the message. False: the publisher should stop until `whenRoom` calls back. With `isRepeat`, it is
+   * delivered flagged as redelivered.
+   */
+  publish(message: Message, receipt: Receipt | undefined, isRepeat?: boolean): boolean;
   whenRoom(resume: () => void): void;
   consume(sink: Sink, options: ConsumeOptions): Promise<Subscription>;
   /** The next message and how many are ready after it, or undefined if there is none. */
@@ -168,6 +171,14 @@ export interface Queue {
 }
 
 export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';
+
+export interface DeadMessage {
+  readonly message: Message;
+  readonly reason: DeathReason;
+  /** Another home of its queue may have dead-lettered or delivered it too. */
+  readonly isRepeat: boolean;
+  readonly receipt: Receipt;
+}
 
 /** A state that this broker holds for a summoner. */
 export interface Attendance {
@@ -188,7 +199,7 @@ export interface QueueRules {
    * Publishes a dead message onward. The receipt must be told in every case, also if the message goes nowhere,
    * and only then is it settled in its queue. The home bounds how many are on their way.
    */
-  deadLetter(queue: QueueRecord, message: Message, reason: DeathReason, receipt: Receipt): void;
+  deadLetter(queue: QueueRecord, dead: DeadMessage): void;
   /** A text that doesn't parse takes no message. */
   matcher(selector: string): (message: Message) => boolean;
   /** Loads what runs at the home of each queue whose settings say `extended`. */

@@ -1,11 +1,13 @@
 import type { Log, Random } from '../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../topology/index.ts';
-import type { Copy, Store } from '../store/index.ts';
+import type { Store } from '../store/index.ts';
 import type { QueueRules } from './api.ts';
 import type { SharedCatalog } from './catalog/catalog.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
+import type { DiskGate } from './disk-gate.ts';
 import type { Flows } from './flow/flows.ts';
 import type { Placer } from './placer.ts';
+import type { Resources } from './resources.ts';
 import type { Turns } from './turns.ts';
 
 /** What the roles of a queue on this broker have in common. */
@@ -24,9 +26,16 @@ export interface Context {
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   /** Undefined until the core has started. */
   readonly rules: () => QueueRules | undefined;
-  /** Calls back at once, or when the store has caught up with its writes and no alarm is on. An urgent `copy` needn't wait for others' writes. */
-  readonly whenDiskHasRoom: (resume: () => void, copy?: Copy) => void;
+  readonly resources: Resources;
+  readonly gate: DiskGate;
+  /** Has this broker's part in the queue with this key looked at again, later in the turn. */
+  readonly reconsider: (key: string) => void;
+  /** Whether this broker's copy of that queue, of which it is no holder, has been offered to the home. */
+  readonly isOffered: (key: string) => boolean;
 }
 
 /** How long to wait before opening a flow again that closed although its peer is reachable. */
 export const RETRY_MS = 25;
+
+/** For this long, messages are kept for the subscribers of a broker that is out of reach. It may only be cut off. */
+export const MAY_BE_ALIVE_MS = 24 * 60 * 60 * 1000;

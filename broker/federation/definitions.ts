@@ -66,6 +66,8 @@ export interface QueueSettings {
   readonly minCopiesAlone: number;
   /** Whether an island without a majority of the members holds deliveries back. */
   readonly pauseInMinority: boolean;
+  /** Every message is persistent, whatever it says, and the queue isn't empty while one is unacknowledged. */
+  readonly isQuorum?: boolean | undefined;
   /** Priorities above this count as this. 0: the queue has no priorities. Fixed for the queue's life. */
   readonly maxPriority?: number | undefined;
   /** Instead of that: priorities from this on are high, and get two turns in three. Also fixed. */

@@ -11,6 +11,7 @@ export type {
 export { type Apart, tagOf } from './flow/flows.ts';
 export { Tally } from './home/tally.ts';
 export type { Holdings, Oversight } from './oversight.ts';
+export type { ResourceReading } from './resources.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';
 export { withMessage } from './with-message.ts';

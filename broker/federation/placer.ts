@@ -17,6 +17,7 @@ export interface PlacerParts {
   readonly turns: Turns;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   readonly place: (record: AnyRecord, placement: Placement) => void;
+  readonly lackingBytes: (record: AnyRecord, broker: BrokerId) => number;
 }
 
 function lexically(a: readonly number[], b: readonly number[]): number {
@@ -40,8 +41,13 @@ export class Placer {
   }
 
   canHold(id: BrokerId): boolean {
-    const { mesh } = this.parts;
-    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.shunned.has(id);
+    return this.answers(id) && this.parts.mesh.member(id)?.room?.hasAlarm !== true;
+  }
+
+  /** Whether a broker has the disk for what it lacks of the backlog. One that hasn't said is taken to. */
+  hasRoomFor(record: AnyRecord, id: BrokerId): boolean {
+    const { mesh, lackingBytes } = this.parts;
+    return id === this.self || lackingBytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
   }
 
   hasMajority(): boolean {
@@ -70,7 +76,7 @@ export class Placer {
   }
 
   firstHolders(key: string, queue: QueueDefinition | undefined): BrokerId[] {
-    return this.choose(key, this.copiesOf(queue), [], []);
+    return this.choose(key, this.copiesOf(queue), undefined);
   }
 
   /** Replaces the standbys of an entity homed here that are gone, and adds those that are missing. */
@@ -79,8 +85,8 @@ export class Placer {
     // A broker that has just started or woken can't tell who is gone.
     if (placement.home !== this.self || !this.parts.mesh.steady) return;
     const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
-    if (this.isSound(placement.holders, copies)) return;
-    const holders = this.choose(record.key, copies, placement.holders, this.former.get(record) ?? []);
+    if (this.isSound(record, copies)) return;
+    const holders = this.choose(record.key, copies, record);
     const dropped = placement.holders.filter((id) => !holders.includes(id));
     if (dropped.length === 0 && holders.length === placement.holders.length) return;
     if (dropped.length > 0) this.former.set(record, dropped);
@@ -101,10 +107,14 @@ export class Placer {
 
   /** The best broker to hand an entity over to, if there is any. */
   successor(record: AnyRecord): BrokerId | undefined {
-    const { holders } = record.placement;
-    return (
-      holders.find((id) => id !== this.self && this.canHold(id)) ?? this.choose(record.key, 2, [], [])[1]
-    );
+    const isFit = (id: BrokerId): boolean => this.canHold(id) && this.hasRoomFor(record, id);
+    const standby = record.placement.holders.find((id) => id !== this.self && isFit(id));
+    return standby ?? this.choose(record.key, 2, record).find((id) => id !== this.self && this.canHold(id));
+  }
+
+  private answers(id: BrokerId): boolean {
+    const { mesh } = this.parts;
+    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.shunned.has(id);
   }
 
   private copiesOf(queue: QueueDefinition | undefined): number {
@@ -117,27 +127,34 @@ export class Placer {
     return this.parts.mesh.member(id)?.zone || id;
   }
 
-  private isSound(holders: readonly BrokerId[], copies: number): boolean {
+  private isSound(record: AnyRecord, copies: number): boolean {
+    const { holders } = record.placement;
     return (
       holders.length === copies &&
-      holders.every((id) => id === this.self || this.canHold(id)) &&
+      holders.every((id) => id === this.self || (this.canHold(id) && this.hasRoomFor(record, id))) &&
       new Set(holders.map((id) => this.zoneOf(id))).size === copies
     );
   }
 
-  /** By a failure zone of its own, then having the data, then nearness, then a hash that spreads the load. */
-  private choose(
-    key: string,
-    copies: number,
-    present: readonly BrokerId[],
-    former: readonly BrokerId[],
-  ): BrokerId[] {
-    const { mesh } = this.parts;
+  /**
+   * Ranks by room for the backlog, then a failure zone of its own, having the data, nearness, and a hash that spreads
+   * the load. A broker with an alarm is chosen only to reach the queue's minimum of copies: without it nothing could
+   * be confirmed, not even the dead letters that would end the alarm. An entity that is being declared has no record.
+   */
+  private choose(key: string, copies: number, record: AnyRecord | undefined): BrokerId[] {
+    const { mesh, settingsOf } = this.parts;
     const chosen = [this.self];
     if (copies === 1) return chosen;
+    const present = record?.placement.holders ?? [];
+    const former = (record && this.former.get(record)) ?? [];
+    const minCopies = record && isQueue(record) ? settingsOf(record.definition).minCopies : 1;
+    const isEligible = (id: BrokerId): boolean =>
+      !chosen.includes(id) && (chosen.length < minCopies ? this.answers(id) : this.canHold(id));
     const seed = crc32(key);
     const members = mesh.members();
     const rank = ({ id, subnet }: Member, index: number): number[] => [
+      Number(!this.canHold(id)),
+      Number(record !== undefined && !this.hasRoomFor(record, id)),
       Number(chosen.some((holder) => this.zoneOf(holder) === this.zoneOf(id))),
       Number(!present.includes(id)),
       Number(!former.includes(id)),
@@ -149,9 +166,7 @@ export class Placer {
     while (chosen.length < copies) {
       const best = members
         .flatMap((member, index) =>
-          chosen.includes(member.id) || !this.canHold(member.id)
-            ? []
-            : [{ id: member.id, rank: rank(member, index) }],
+          isEligible(member.id) ? [{ id: member.id, rank: rank(member, index) }] : [],
         )
         .sort((a, b) => lexically(a.rank, b.rank))[0];
       if (best === undefined) break;

@@ -1,4 +1,5 @@
-import { isQueue } from './catalog/catalog.ts';
+import type { BrokerId } from '../../topology/index.ts';
+import { type AnyRecord, isQueue } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
 import type { QueueRecord } from './definitions.ts';
 import type { Doors } from './door/doors.ts';
@@ -40,6 +41,13 @@ export class Roles implements RoleHost {
     return this.roles.values();
   }
 
+  /** About how much of the backlog of an entity that is homed here another broker would have to copy. */
+  lackingBytes({ key, placement }: AnyRecord, broker: BrokerId): number {
+    const heldBytes = this.context.store.copies.get(key)?.bytes ?? 0;
+    const known = this.roles.get(key)?.home?.contents.replication.lackingBytes.get(broker);
+    return Math.min(heldBytes, known ?? (placement.holders.includes(broker) ? 0 : heldBytes));
+  }
+
   /** Not before the catalog has caught up: a restarted home must first learn whether it still is one. */
   start(): void {
     this.running = true;
@@ -70,7 +78,10 @@ export class Roles implements RoleHost {
 
   accept(flow: Flow, first: Op): void {
     if (first.type === 'summon') return attend(this.context, flow, first);
-    if (first.type === 'fetch') return serveFetch(this.context, flow, first);
+    if (first.type === 'fetch') {
+      const replication = this.roles.get(first.key)?.home?.contents.replication;
+      return serveFetch(this.context, flow, first, (bytes) => replication?.copied(flow.peer, bytes));
+    }
     if (first.type !== 'attach' && first.type !== 'hold' && first.type !== 'offer') {
       return flow.close();
     }

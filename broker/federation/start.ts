@@ -14,6 +14,7 @@ import { Forgetter } from './forgetter.ts';
 import { handOver } from './hand-over.ts';
 import { Oversight } from './oversight.ts';
 import { Placer } from './placer.ts';
+import { type ResourceReading, Resources } from './resources.ts';
 import { Roles } from './roles.ts';
 import { summon } from './summons.ts';
 import { Turns } from './turns.ts';
@@ -36,6 +37,8 @@ export interface RunningFederation extends Federation {
   setAlarm(on: boolean): void;
   /** The memory that this broker's publishes take until their queues confirm them. */
   unconfirmedBytes(): number;
+  /** To be called after each look at the disk and memory, and at least once a second during an alarm. */
+  setResources(reading: ResourceReading): void;
   /** The queues, by key, that have a deadline, and so get lanes of their own. */
   setApart(queues: ReadonlyMap<string, Apart>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
@@ -59,12 +62,13 @@ export function startFederation(options: FederationOptions): RunningFederation {
   };
   let rules: QueueRules | undefined;
   const turns = new Turns(clock);
-  const gate = new DiskGate(store);
+  const resources = new Resources(mesh, store, turns);
   const placer: Placer = new Placer({
     mesh,
     turns,
     settingsOf,
     place: (record, to) => catalog.place(record, to),
+    lackingBytes: (record, broker) => roles.lackingBytes(record, broker),
   });
   const firstHolders = placer.firstHolders.bind(placer);
   const catalog: SharedCatalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
@@ -74,7 +78,10 @@ export function startFederation(options: FederationOptions): RunningFederation {
     ...parts,
     self: mesh.self.id,
     windowShare: windowShare(options.maxMemoryBytes),
-    whenDiskHasRoom: gate.whenOpen,
+    resources,
+    gate: new DiskGate(mesh, store, resources),
+    reconsider: (key) => roles.reconsider(key),
+    isOffered: (key) => roles.get(key)?.donor?.isWaiting === true,
   };
 
   const entitiesChanged = new Signal();
@@ -117,8 +124,9 @@ export function startFederation(options: FederationOptions): RunningFederation {
     isAlive: (record) => isAlive(mesh, record),
     summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),
-    setAlarm: (on) => gate.setAlarm(on),
+    setAlarm: (on) => resources.update({ isShortOf: { disk: on, memory: false }, disk: undefined }),
     unconfirmedBytes: () => doors.outboxes.bytes,
+    setResources: (reading) => resources.update(reading),
     setApart(queues) {
       const before = flows.apart;
       flows.apart = queues;

@@ -44,6 +44,19 @@ export const NO_MESSAGE = new Message(
   Buffer.alloc(0),
 );
 
+const persistentTwins = new WeakMap<Message, Message>();
+
+/** The message as a queue keeps it that stores everything. Several such queues get one object, and so share its body. */
+export function asPersistent(message: Message): Message {
+  if (message.persistent) return message;
+  const { format, exchange, routingKey, priority, ttlMs, properties, body } = message;
+  const twin =
+    persistentTwins.get(message) ??
+    new Message(format, exchange, routingKey, true, priority, ttlMs, properties, body);
+  persistentTwins.set(message, twin);
+  return twin;
+}
+
 const AMQP10 = 1;
 const PERSISTENT = 2;
 const HAS_PRIORITY = 4;

@@ -119,8 +119,8 @@ function bindingKey({
 export class RoutingTables {
   /** Over all vhosts, without the built-in exchanges. */
   readonly counts = { queue: 0, exchange: 0, binding: 0 };
-  /** A declared exchange has lost its last binding. */
-  readonly unbound = new Signal<ExchangeRecord>();
+  /** A declared exchange has lost its last binding, which led to this queue if to any. */
+  readonly unbound = new Signal<{ exchange: ExchangeRecord; queue: QueueRecord | undefined }>();
   /** A client of this broker has made a binding, and every reachable broker has it. */
   readonly boundHere = new Signal<BindingDefinition>();
   private readonly graphs = new Map<string, Graph>();
@@ -214,7 +214,11 @@ export class RoutingTables {
     this.counts.binding--;
     graph.dropIfUnused(source);
     graph.dropIfUnused(destination);
-    if (source.outgoing.size === 0 && source.record !== undefined) this.unbound.emit(source.record);
+    if (source.outgoing.size > 0 || source.record === undefined) return;
+    this.unbound.emit({
+      exchange: source.record,
+      queue: destination.isQueue ? destination.record : undefined,
+    });
   }
 }
 

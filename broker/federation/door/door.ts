@@ -1,4 +1,4 @@
-import type { Log, Timer } from '../../../runtime/index.ts';
+import type { Log } from '../../../runtime/index.ts';
 import type { Message, Placement } from '../../model/index.ts';
 import {
   type ConsumeOptions,
@@ -20,9 +20,7 @@ import { type Answer, Calls } from './calls.ts';
 import { Consumer, type ConsumerHost } from './consumer.ts';
 import { Hand } from './hand.ts';
 import { Outbox, type Outboxes, type Unconfirmed } from './outbox.ts';
-
-/** An exclusive queue is never re-homed. After this long without its broker, messages for it go nowhere. */
-const EXCLUSIVE_PATIENCE_MS = 3000;
+import { Spool } from './spools.ts';
 
 /** What a door needs of the broker's other doors. */
 export interface DoorHost {
@@ -53,8 +51,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   /** The last home counted this broker among its users, so the next one waits to hear what it has in hand. */
   private consuming = false;
   private ended = false;
-  private patience: Timer | undefined;
-  private hopeless = false;
+  /** Takes the publishes for an exclusive queue while its broker is out of reach. */
+  private spool: Spool | undefined;
   private readonly tellSoon: () => void;
 
   constructor(
@@ -81,8 +79,8 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     return this.outbox.isFlooded;
   }
 
-  publish(message: Message, receipt: Receipt | undefined): boolean {
-    return this.post({ message, receipt, sinceMs: this.turns.roughlyNow(), salvaged: false });
+  publish(message: Message, receipt: Receipt | undefined, sentBefore = false): boolean {
+    return this.post({ message, receipt, sinceMs: this.turns.roughlyNow(), salvaged: false, sentBefore });
   }
 
   post(item: Unconfirmed): boolean {
@@ -90,7 +88,7 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
       this.host.orphaned(this.record, [item]);
       return true;
     }
-    const room = this.outbox.add(item, this.welcomed);
+    const room = this.outbox.add(item, this.welcomed ?? this.spool);
     if (this.flow === undefined) this.follow();
     return room;
   }
@@ -177,16 +175,18 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined) return;
+    const isReachable = this.context.mesh.reachable(placement.home);
+    if (isReachable) this.closeSpool();
     if (!(this.isBusy || this.consuming || !this.hand.isEmpty || apart?.isOrigin)) return;
-    if (this.context.mesh.reachable(placement.home)) this.attach(placement);
-    else if (this.record.definition.owner !== undefined) this.loseHope();
+    if (this.record.definition.owner !== undefined) this.followExclusive(isReachable);
+    else if (isReachable) this.attach(placement);
     else if (this.isBusy) this.host.needed(this);
   }
 
   /** The queue is gone. */
   end(): void {
     this.ended = true;
-    this.patience?.cancel();
+    this.closeSpool();
     this.host.orphaned(this.record, this.outbox.abandon());
     for (const consumer of this.consumers.values()) consumer.evict();
     // The tombstone may overtake the answer to this broker's own delete. The home closes the flow after it.
@@ -213,9 +213,6 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
   }
 
   private attach(placement: Placement): void {
-    this.patience?.cancel();
-    this.patience = undefined;
-    this.hopeless = false;
     this.attachedTo = placement;
     const consumers = Array.from(this.consumers.values(), (consumer) => consumer.describe());
     const report = this.hand.report();
@@ -305,17 +302,24 @@ export class Door implements Queue, FlowHandler, ConsumerHost {
     this.follow();
   }
 
-  private loseHope(): void {
-    const giveUp = (): void => {
-      this.host.orphaned(this.record, this.outbox.abandon());
+  private followExclusive(isReachable: boolean): void {
+    const { context, record, outbox } = this;
+    const { key, placement } = record;
+    if (!isReachable) {
       this.calls.refuseAll('unavailable');
-    };
-    if (this.hopeless) giveUp();
-    else {
-      this.patience ??= this.turns.after(EXCLUSIVE_PATIENCE_MS, () => {
-        this.hopeless = true;
-        giveUp();
-      });
+      if (this.spool !== undefined) return;
+      this.spool = new Spool(context, record, outbox.source, (upTo) => outbox.confirm(upTo));
+      outbox.resend(this.spool);
+    } else if (placement.home !== context.self && context.store.copies.has(key) && !context.isOffered(key)) {
+      // The home must hear of the spooled messages first, or it would deliver later ones before them.
+      context.reconsider(key);
+    } else {
+      this.attach(placement);
     }
+  }
+
+  private closeSpool(): void {
+    this.spool?.close();
+    this.spool = undefined;
   }
 }

@@ -27,9 +27,12 @@ export interface Unconfirmed {
   readonly sinceMs: number;
   /** It was confirmed once, to a queue that is gone: it may have been delivered, and must not be dropped. */
   readonly salvaged: boolean;
-  /** It was sent to an earlier queue of the same name, which may have delivered it. */
+  /** It may have been delivered already, as by an earlier queue of the same name. */
   readonly sentBefore?: boolean;
 }
+
+/** The flow to the home, or what stands in for it. */
+type Target = Pick<Flow, 'send'>;
 
 /** The bytes in all of a broker's outboxes. */
 export interface Outboxes {
@@ -73,7 +76,7 @@ export class Outbox {
   }
 
   /** Returns whether there is room for more. */
-  add(item: Unconfirmed, flow: Flow | undefined): boolean {
+  add(item: Unconfirmed, flow: Target | undefined): boolean {
     this.unconfirmed.push(item);
     this.count(item, 1);
     if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, 0);
@@ -86,7 +89,7 @@ export class Outbox {
   }
 
   /** Sends everything unconfirmed, in order, to a home that has just welcomed this door. */
-  resend(flow: Flow): void {
+  resend(flow: Target): void {
     const nowMs = this.turns.now();
     let counter = this.lowest;
     for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
@@ -119,7 +122,7 @@ export class Outbox {
   }
 
   private send(
-    flow: Flow,
+    flow: Target,
     counter: number,
     { message, salvaged, sentBefore }: Unconfirmed,
     ageMs: number,

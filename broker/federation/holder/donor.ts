@@ -4,7 +4,7 @@ import { type Context, RETRY_MS } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
 import type { Op, OpOf } from '../flow/ops.ts';
-import { summarise } from './copies.ts';
+import { settleIn, summarise } from './copies.ts';
 import { mayDrop } from './copy-rules.ts';
 
 /** How long to wait before offering again what a release left behind. */
@@ -49,6 +49,7 @@ export class Donor implements FlowHandler {
   onOp(op: Op): void {
     if (op.type === 'taken') this.taken = true;
     else if (op.type === 'release') this.release(op);
+    else if (op.type === 'settle') settleIn(this.copy, op.ids);
   }
 
   onClose(): void {

@@ -1,4 +1,5 @@
-/** Copying a backlog from one broker to another, in batches, no faster than the receiver stores it. */
+/** Copying a backlog from one broker to another, in batches, no faster than the receiver stores it, and only
+ * while the rest of it fits on the receiver's disk. */
 import type { BrokerId } from '../../../topology/index.ts';
 import type { IdSet, Message, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
@@ -20,30 +21,87 @@ export interface Receiver {
   ended(complete: boolean): void;
 }
 
-/** Closing the returned flow ends the fetch without a word to the receiver. */
-export function fetchFrom(
-  context: Context,
-  peer: BrokerId,
-  key: string,
-  ids: ReadonlyIdSet,
-  receiver: Receiver,
-): Flow {
-  const flow = context.flows.open(
-    peer,
-    { type: 'fetch', key, ids },
-    {
-      onOp(op) {
-        if (op.type === 'put') receiver.put(op);
-        else if (op.type === 'mark') receiver.whenReady(() => flow.send({ type: 'more' }));
-        else if (op.type === 'fetched') {
-          flow.close();
-          receiver.ended(true);
-        }
-      },
-      onClose: () => receiver.ended(false),
-    },
-  );
-  return flow;
+/** The receiver's end. */
+export class Fetch implements FlowHandler {
+  private flow: Flow | undefined;
+  private readonly received = { messages: 0, bytes: 0 };
+  /** Its part of the disk space that fetches have reserved. */
+  private reservedBytes = 0;
+  private readonly waiting: (() => void)[] = [];
+  private stopWaiting: (() => void) | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly copy: Copy,
+    private readonly ids: ReadonlyIdSet,
+    private readonly receiver: Receiver,
+  ) {}
+
+  start(peer: BrokerId): void {
+    this.flow = this.context.flows.open(peer, { type: 'fetch', key: this.copy.key, ids: this.ids }, this);
+  }
+
+  /** Calls back, at once if it can, when the disk has room for the rest, and reserves that room. */
+  whenRestFits(resume: () => void): void {
+    this.waiting.push(resume);
+    this.retry();
+  }
+
+  /** Ends the fetch without a word to the receiver. */
+  close(): void {
+    this.flow?.close();
+    this.stopWaiting?.();
+    this.waiting.length = 0;
+    this.context.resources.unreserve(this.reservedBytes);
+    this.reservedBytes = 0;
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'put') {
+      this.received.messages++;
+      this.received.bytes += op.message.size;
+      this.receiver.put(op);
+    } else if (op.type === 'mark') {
+      this.receiver.whenReady(() => this.flow?.send({ type: 'more' }));
+    } else if (op.type === 'fetched') {
+      this.close();
+      this.receiver.ended(true);
+    }
+  }
+
+  onClose(): void {
+    this.close();
+    this.receiver.ended(false);
+  }
+
+  private retry(): void {
+    const { copy, ids, received } = this;
+    // The second count is exact but slower. It is lower if consumers have taken part of the backlog meanwhile.
+    if (
+      this.reserve(ids.size - received.messages) ||
+      this.reserve(ids.without(copy.held, copy.settled).size)
+    ) {
+      this.stopWaiting?.();
+      this.stopWaiting = undefined;
+      for (const resume of this.waiting.splice(0)) resume();
+    } else {
+      this.stopWaiting ??= this.context.resources.changed.on(() => this.retry());
+    }
+  }
+
+  /** The size of the rest is judged by the messages so far. Before the first, it is the batches that come unasked. */
+  private reserve(messages: number): boolean {
+    const { resources } = this.context;
+    const { received } = this;
+    const bytes =
+      received.messages === 0
+        ? Math.min(BATCH_BYTES * BATCHES_IN_FLIGHT, resources.reserveBytes) + 1
+        : (received.bytes / received.messages) * messages;
+    const wantedBytes = messages > 0 ? Math.ceil(bytes) : 0;
+    const fits = resources.reserve(wantedBytes, this.reservedBytes);
+    this.reservedBytes = fits ? wantedBytes : 0;
+    return fits;
+  }
 }
 
 /** Any broker with a copy serves a fetch, whatever its role: sending a message again is always safe. */
@@ -58,6 +116,7 @@ class Sender implements FlowHandler {
     private readonly flow: Flow,
     private readonly copy: Copy,
     private readonly ids: IdSet,
+    private readonly sent: (bytes: number) => void,
   ) {}
 
   onOp(op: Op): void {
@@ -98,15 +157,21 @@ class Sender implements FlowHandler {
 
   private endBatch(): void {
     this.batches--;
+    this.sent(this.batchBytes);
     this.batchBytes = 0;
     this.flow.send({ type: 'mark', mark: 0 });
   }
 }
 
-export function serveFetch(context: Context, flow: Flow, { key, ids }: OpOf<'fetch'>): void {
+export function serveFetch(
+  context: Context,
+  flow: Flow,
+  { key, ids }: OpOf<'fetch'>,
+  sent: (bytes: number) => void,
+): void {
   const copy = context.store.copies.get(key);
   if (copy === undefined) return flow.close();
-  const sender = new Sender(context, flow, copy, ids.clone());
+  const sender = new Sender(context, flow, copy, ids.clone(), sent);
   flow.handler = sender;
   sender.pump();
 }

@@ -5,16 +5,14 @@ import type { Copy } from '../../store/index.ts';
 import type { Context } from '../context.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
 import type { Op } from '../flow/ops.ts';
+import { STALL_MS } from '../resources.ts';
 import { countReturns, settleIn, summarise } from './copies.ts';
 import { holdUnder } from './copy-rules.ts';
-import { fetchFrom } from './fetch.ts';
-
-/** A sync that takes longer than this is a disk that has hung, not a slow SD card. The home is asked to look elsewhere. */
-const STALL_MS = 5000;
+import { Fetch } from './fetch.ts';
 
 /** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
 export class Standby implements FlowHandler {
-  private fetch: Flow | undefined;
+  private fetch: Fetch | undefined;
   private lastMark = 0;
   private unsynced = 0;
   private stallTimer: Timer | undefined;
@@ -54,7 +52,7 @@ export class Standby implements FlowHandler {
     this.lastMark = mark;
     // The latest mark, so that they never go backwards, even if a copy that has become urgent passes those that wait.
     const stored = (): void => this.acknowledge({ type: 'stored', ...this.under(), mark: this.lastMark });
-    this.context.whenDiskHasRoom(stored, this.copy);
+    this.context.gate.whenOpen(stored, this.copy, this.placement.home);
   }
 
   private under(): { epoch: number; revision: number } {
@@ -64,12 +62,15 @@ export class Standby implements FlowHandler {
   private catchUp(ids: ReadonlyIdSet): void {
     const whole = (): void => this.acknowledge({ type: 'whole', ...this.under() });
     if (ids.size === 0) return whole();
-    this.fetch = fetchFrom(this.context, this.placement.home, this.copy.key, ids, {
+    this.fetch?.close();
+    const fetch: Fetch = new Fetch(this.context, this.copy, ids, {
       put: (op) => this.onOp(op),
-      whenReady: this.context.whenDiskHasRoom,
+      whenReady: (more) => fetch.whenRestFits(() => this.context.gate.whenOpen(more)),
       // The home starts over when this flow closes.
       ended: (complete) => (complete ? whole() : this.stop()),
     });
+    this.fetch = fetch;
+    fetch.whenRestFits(() => fetch.start(this.placement.home));
   }
 
   private acknowledge(ack: Op): void {
@@ -83,7 +84,7 @@ export class Standby implements FlowHandler {
 
   private watchDisk(): void {
     this.stallTimer = this.context.turns.after(STALL_MS, () => {
-      // A full disk hasn't hung. Like an alarm, it withholds confirms until there is room.
+      // A full disk hasn't hung. It raises the alarm, which ends as soon as there is room.
       if (this.context.store.full) this.watchDisk();
       else this.flow.send({ type: 'stalled' });
     });

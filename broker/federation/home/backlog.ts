@@ -2,6 +2,7 @@ import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Stamped } from '../../store/index.ts';
 import type { QueueSettings } from '../definitions.ts';
 import type { Index } from './indexes.ts';
+import type { Merger } from './merger.ts';
 import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
 import { Tally } from './tally.ts';
 
@@ -29,8 +30,8 @@ export class Backlog {
   constructor(
     private readonly copy: Copy,
     { maxPriority = 0, highPriorityFrom }: QueueSettings,
-    /** Whether a message that isn't here yet is being fetched. Its source waits for it. */
-    private readonly isExpected: (source: number, counter: number) => boolean,
+    /** Brings the ready messages that aren't here yet. A source waits for its next one. */
+    private readonly merger: Pick<Merger, 'isExpected' | 'demand'>,
     private readonly loaded: () => void,
   ) {
     this.ready = copy.held.clone();
@@ -135,7 +136,11 @@ export class Backlog {
     let until: Stamped | undefined;
     for (const [source, counters] of ids.sources) {
       let counter = counters.first();
-      while (counter !== -1 && !this.copy.held.has(source, counter) && !this.isExpected(source, counter)) {
+      while (
+        counter !== -1 &&
+        !this.copy.held.has(source, counter) &&
+        !this.merger.isExpected(source, counter)
+      ) {
         // The disk couldn't give it back.
         this.remove({ source, counter });
         counter = counters.first();
@@ -148,6 +153,7 @@ export class Backlog {
         bestStamp = stamp;
       } else if (until === undefined || isEarlier(stamp, until)) until = stamp;
     }
+    if (best === undefined && ids.size > 0) this.merger.demand();
     if (ids === this.ready) this.leader = best && until && { source: best.source, until };
     return best;
   }

@@ -14,12 +14,7 @@ export interface Browsed {
 
 /** A second backlog is emptied in place of the real one, so that there is one account of the order. */
 function firstIds(copy: Copy, settings: QueueSettings, backlog: Backlog, count: number): Id[] {
-  const twin = new Backlog(
-    copy,
-    settings,
-    () => false,
-    () => {},
-  );
+  const twin = new Backlog(copy, settings, { isExpected: () => false, demand: () => {} }, () => {});
   twin.removeAll(copy.held.without(backlog.ids));
   const ids: Id[] = [];
   for (let id = twin.head(); id !== undefined && ids.length < count; id = twin.head()) {

@@ -1,5 +1,5 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
+import { asPersistent, IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Context } from '../context.ts';
@@ -46,12 +46,7 @@ export class Contents implements MergerHost {
     const copiesAll = !copy.durable || this.settings.copiesTransient === true;
     this.replication = new Replication(context, copy, record.placement, host, copiesAll);
     this.merger = new Merger(context, copy, this, wake);
-    this.backlog = new Backlog(
-      copy,
-      this.settings,
-      (source, counter) => this.merger.demand(source, counter),
-      run,
-    );
+    this.backlog = new Backlog(copy, this.settings, this.merger, run);
     this.tally = this.backlog.tally;
     this.deadLetters = new DeadLetters(context, record, copy, (ids) => this.settle(ids));
     this.limits = new Limits(copy, this.backlog, this.deadLetters, () => this.settings, context.turns, wake);
@@ -73,6 +68,10 @@ export class Contents implements MergerHost {
 
   get ready(): number {
     return this.backlog.ids.size;
+  }
+
+  get isEmpty(): boolean {
+    return this.ready === 0 && !(this.settings.isQuorum && this.copy.held.size > 0);
   }
 
   status(): QueueStatus {
@@ -99,8 +98,9 @@ export class Contents implements MergerHost {
   }
 
   /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
-  accept(source: number, { counter, ageMs, again, message }: OpOf<'publish'>): boolean {
+  accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>): boolean {
     const { copy, replication } = this;
+    const message = this.settings.isQuorum ? asPersistent(published) : published;
     this.tally.published++;
     // It overtakes only messages that no consumer has room for.
     if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
@@ -131,7 +131,10 @@ export class Contents implements MergerHost {
   /** Takes in a message that another home may have delivered. Even if it is here, a recruit may not have it yet. */
   absorb(put: OpOf<'put'>, isAhead = false): void {
     const { source, counter, message } = put;
-    if (this.copy.add(source, counter, put, message)) this.inherit(IdSet.of(source, counter));
+    if (this.copy.add(source, counter, put, message)) {
+      this.deadLetters.doubtful.add(source, counter);
+      this.inherit(IdSet.of(source, counter));
+    }
     if (!this.copy.held.has(source, counter) || !this.replication.covers(message)) return;
     if (isAhead) this.replication.isAhead = true;
     else this.replication.put({ ...put, ...this.copy.stamped(source, counter) });
@@ -140,11 +143,13 @@ export class Contents implements MergerHost {
   settle(ids: ReadonlyIdSet): void {
     if (ids.size === 0) return;
     this.backlog.settle(ids);
+    this.deadLetters.doubtful.removeAll(ids);
     settleIn(this.copy, ids);
-    for (const { inHand } of this.outlets) {
-      const before = inHand.size;
-      inHand.removeAll(ids);
-      this.tally.acknowledged += before - inHand.size;
+    for (const outlet of this.outlets) {
+      const before = outlet.inHand.size;
+      outlet.inHand.removeAll(ids);
+      this.tally.acknowledged += before - outlet.inHand.size;
+      outlet.confirmSettled();
     }
     this.replication.tell({ type: 'settle', ids });
     // A source may have been waiting for one of them to be fetched.
@@ -157,6 +162,7 @@ export class Contents implements MergerHost {
     const ids = this.backlog.ids.clone();
     this.settle(ids);
     this.backlog.order.purged?.();
+    this.deadLetters.dropIfStuck();
     return ids.size;
   }
 
@@ -178,6 +184,7 @@ export class Contents implements MergerHost {
 
   /** A broker is gone, and its consumers may have seen what they had. It isn't held against the messages. */
   close(outlet: Outlet): void {
+    this.deadLetters.doubtful.addAll(outlet.inHand);
     this.requeue(outlet, outlet.inHand.clone(), 'released');
     this.outlets.delete(outlet);
   }

@@ -13,6 +13,8 @@ const REFUSED_BYTES = 32 * 1024 * 1024;
 const OVERHEAD_BYTES = 1024;
 /** Past this many batches, deaths are merged into the last one, at the cost of their order across publishers. */
 const ORDERED_BATCHES = 1024;
+/** Dead letters of which none has been confirmed for this long are stuck, and a purge takes those that wait. */
+const STUCK_MS = 5000;
 
 interface Batch {
   readonly reason: DeathReason;
@@ -24,11 +26,14 @@ interface Batch {
 
 /** Dead messages stay in the queue's copies until their next queues have confirmed them. Only then are they settled. */
 export class DeadLetters {
+  /** The ids that another home may have dead-lettered or had acknowledged. Their dead letters are flagged as repeats. */
+  readonly doubtful: IdSet;
   private readonly unsent = new Deque<Batch>();
   private confirmed = new IdSet();
   private finished: (() => void)[] = [];
   private bytes = 0;
   private refusedBytes = 0;
+  private lastProgressMs = 0;
   private loading = false;
   private stopped = false;
   readonly wake: () => void;
@@ -39,6 +44,7 @@ export class DeadLetters {
     private readonly copy: Copy,
     private readonly settle: (ids: ReadonlyIdSet) => void,
   ) {
+    this.doubtful = copy.held.clone();
     this.wake = context.turns.batch(() => this.run());
   }
 
@@ -61,7 +67,18 @@ export class DeadLetters {
     if (rules === undefined || this.refusedBytes >= REFUSED_BYTES) return;
     const bytes = message.size + OVERHEAD_BYTES;
     this.refusedBytes += bytes;
-    rules.deadLetter(this.record, message, 'maxlen', { settled: () => (this.refusedBytes -= bytes) });
+    const settled = (): void => void (this.refusedBytes -= bytes);
+    rules.deadLetter(this.record, { message, reason: 'maxlen', isRepeat: false, receipt: { settled } });
+  }
+
+  /** Lets a purge free the disk of dead messages that no queue takes, as it does in RabbitMQ's quorum queues. */
+  dropIfStuck(): void {
+    if (this.bytes === 0 || this.context.turns.now() < this.lastProgressMs + STUCK_MS) return;
+    for (let batch = this.unsent.shift(); batch !== undefined; batch = this.unsent.shift()) {
+      this.confirmed.addAll(batch.ids);
+      this.countDown(batch);
+    }
+    this.run();
   }
 
   stop(): void {
@@ -101,13 +118,16 @@ export class DeadLetters {
       const bytes = message.size + OVERHEAD_BYTES;
       const settled = (): void => {
         this.bytes -= bytes;
+        this.lastProgressMs = this.context.turns.roughlyNow();
         this.confirmed.add(source, counter);
         this.countDown(batch);
         this.wake();
       };
+      if (this.bytes === 0) this.lastProgressMs = this.context.turns.roughlyNow();
       this.bytes += bytes;
       batch.unconfirmed++;
-      rules.deadLetter(this.record, message, batch.reason, { settled });
+      const isRepeat = this.doubtful.has(source, counter);
+      rules.deadLetter(this.record, { message, reason: batch.reason, isRepeat, receipt: { settled } });
       return this.bytes < windowBytes;
     };
     const outcome = walk(this.copy, batch.ids, publish, () => {

@@ -16,7 +16,8 @@ export interface Getter {
 
 /** Hands ready messages to those who ask for them and to consumers with credit. The limits apply to the rest. */
 export class Dispatcher {
-  /** `held`: nothing moves or is answered. `paused`: the queue looks empty to consumers. */
+  /** `held`: nothing moves or is answered. `paused`: the queue looks empty to consumers, and no message dies, since
+   * the side that may deliver may have had it acknowledged. */
   state: 'held' | 'paused' | 'running' = 'held';
   private readonly getters = new Deque<Getter>();
   private drains: { readonly tap: Tap; readonly done: () => void }[] = [];
@@ -63,14 +64,14 @@ export class Dispatcher {
   takeBackWithinLimits(makeReady: () => void): void {
     this.run();
     makeReady();
-    if (this.state !== 'held') this.limits.enforce();
+    if (this.state === 'running') this.limits.enforce();
   }
 
   run(): void {
     if (this.state === 'held') return;
     this.sliceLeft = this.context.turns.slices.size(SLICE);
     if (this.serveGetters()) this.serveTaps();
-    if (this.sliceLeft <= 0 || (this.backlog.ids.size > 0 && !this.limits.enforce())) this.wake();
+    if (this.sliceLeft <= 0 || (this.hasMore() && !this.limits.enforce())) this.wake();
     if (this.drains.length === 0) return;
     const { drains } = this;
     this.drains = drains.filter(({ tap }) => tap.isHungry && this.hasMore());

@@ -17,7 +17,6 @@ export class Extended implements ExtendedQueue {
   private loading = false;
   private gathered = false;
   private stopped = false;
-  private rejoining: 'cut off' | Promise<void> | undefined;
   /** What waits for the extension to open. */
   private waiting: (() => void)[] | undefined = [];
 
@@ -25,6 +24,7 @@ export class Extended implements ExtendedQueue {
     private readonly context: Context,
     private readonly record: QueueRecord,
     private readonly contents: Contents,
+    private readonly home: Pick<ExtendedQueue, 'isPaused' | 'whenDiskHasRoom'>,
   ) {
     this.copy = contents.copy;
     this.inherited = this.copy.held.clone();
@@ -48,11 +48,7 @@ export class Extended implements ExtendedQueue {
   }
 
   get isPaused(): boolean {
-    return this.isInMinority || this.rejoining !== undefined;
-  }
-
-  private get isInMinority(): boolean {
-    return this.settings.pauseInMinority && !this.context.placer.hasMajority();
+    return this.home.isPaused;
   }
 
   /** To be called only once the home has gathered the other copies. */
@@ -64,8 +60,6 @@ export class Extended implements ExtendedQueue {
   }
 
   update(): void {
-    if (this.isInMinority) this.rejoining = 'cut off';
-    else if (this.rejoining === 'cut off') this.rejoin();
     this.extension?.update();
     const rules = this.context.rules();
     if (this.loading || !this.gathered || rules?.extension === undefined) return;
@@ -136,7 +130,7 @@ export class Extended implements ExtendedQueue {
   }
 
   whenDiskHasRoom(resume: () => void): void {
-    this.context.whenDiskHasRoom(resume);
+    this.home.whenDiskHasRoom(resume);
   }
 
   now(): number {
@@ -150,18 +144,6 @@ export class Extended implements ExtendedQueue {
   nextTurn(task: () => void): void {
     const { turns } = this.context;
     turns.last(() => turns.soon(task));
-  }
-
-  /** A home that has a majority again must first learn whether that has replaced it. */
-  private rejoin(): void {
-    const asking: Promise<void> = this.context.catalog.flush().then(() =>
-      this.nextTurn(() => {
-        if (this.rejoining !== asking || this.stopped) return;
-        this.rejoining = undefined;
-        this.update();
-      }),
-    );
-    this.rejoining = asking;
   }
 
   private start(extension: Extension): void {

@@ -1,6 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Context } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
+import { isMovable } from '../entities.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';
@@ -14,6 +15,8 @@ import { Visitor, type VisitorHost } from './visitor.ts';
 
 /** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
 const WORTH_MOVING_MESSAGES = 256;
+/** After the catalogs have been compared, the other side's holders get this long to say what they have settled. */
+const REJOIN_MS = 250;
 
 /** A queue on its home broker, for one epoch: it stamps, dispatches, and merges the other copies in. */
 export class Home implements ReplicationHost, VisitorHost {
@@ -24,6 +27,9 @@ export class Home implements ReplicationHost, VisitorHost {
   private readonly gathering: Gathering;
   private readonly offers: Offers;
   private readonly visitors = new Map<BrokerId, Visitor>();
+  /** `cut off`: this side has no majority, and may not deliver. A promise: it has one again, and is catching up. */
+  private pause: 'cut off' | Promise<void> | undefined;
+  private isFedDuringAlarm = false;
   private stopped = false;
 
   /** `earlierUsers` are the brokers that may have its messages in hand, as far as this one knows. */
@@ -40,9 +46,14 @@ export class Home implements ReplicationHost, VisitorHost {
     this.gathering = new Gathering(context);
     this.contents = new Contents(context, record, copy, this);
     this.extended = this.contents.settings.extended
-      ? new Extended(context, record, this.contents)
+      ? new Extended(context, record, this.contents, this)
       : undefined;
-    this.offers = new Offers(this.contents.replication, context.turns, () => this.contents.settings.copies);
+    this.offers = new Offers(
+      copy,
+      this.contents.replication,
+      context.turns,
+      () => this.contents.settings.copies,
+    );
     const hasConsumers = (): boolean => this.contents.dispatcher.taps.size > 0;
     this.lifetime = new Lifetime(context, record, hasConsumers, () => this.delete());
     // A queue that has just been declared has nothing to gather.
@@ -50,6 +61,10 @@ export class Home implements ReplicationHost, VisitorHost {
       const others = [...(earlierHolders ?? []), ...placement.holders].filter((id) => id !== context.self);
       this.gathering.expect('copy', others);
       this.expectUsers(earlierUsers);
+      // No earlier home has told this broker of the consumers, so they may be on any broker that it can't ask.
+      const { mesh } = context;
+      if (earlierHolders === undefined)
+        this.lifetime.missing(mesh.members().flatMap(({ id }) => (mesh.reachable(id) ? [] : [id])));
     }
     this.whenInformed(() => this.updateDispatch());
   }
@@ -57,9 +72,11 @@ export class Home implements ReplicationHost, VisitorHost {
   /** The placement, the settings or reachability may have changed. */
   update(): void {
     this.contents.update();
+    this.lifetime.noteReturns();
     this.gathering.check();
-    this.extended?.update();
     this.updateDispatch();
+    this.extended?.update();
+    this.leaveIfSick();
   }
 
   attach(flow: Flow, attach: OpOf<'attach'>): void {
@@ -75,7 +92,7 @@ export class Home implements ReplicationHost, VisitorHost {
   }
 
   offered(flow: Flow, offer: OpOf<'offer'>): void {
-    this.offers.add(flow);
+    this.offers.add(flow, offer.held);
     this.merge(flow.peer, offer, (complete) => {
       if (complete) this.offers.release(flow, offer.held.without(this.contents.missing(offer.held)));
       else this.offers.end(flow);
@@ -87,6 +104,20 @@ export class Home implements ReplicationHost, VisitorHost {
     this.merge(standby, summary, (complete) => {
       if (!complete) this.contents.replication.restart(standby);
     });
+  }
+
+  whenDiskHasRoom(resume: () => void, sender?: BrokerId): void {
+    const { gate, resources } = this.context;
+    if (resources.hasAlarm && !this.isFedDuringAlarm) {
+      this.isFedDuringAlarm = true;
+      this.context.reconsider(this.record.key);
+    }
+    gate.whenOpen(resume, this.contents.copy, sender);
+  }
+
+  get isPaused(): boolean {
+    const { settings } = this.contents;
+    return this.pause !== undefined || (settings.pauseInMinority && !this.context.placer.hasMajority());
   }
 
   hasEnoughHolders(): boolean {
@@ -148,17 +179,53 @@ export class Home implements ReplicationHost, VisitorHost {
   }
 
   private updateDispatch(): void {
-    if (this.stopped || !this.gathering.isOver || this.extended?.isOpen === false) return;
+    if (this.stopped) return;
     const { dispatcher, settings } = this.contents;
-    dispatcher.state = settings.pauseInMinority && !this.context.placer.hasMajority() ? 'paused' : 'running';
+    if (settings.pauseInMinority && !this.context.placer.hasMajority()) this.pause = 'cut off';
+    else if (this.pause === 'cut off') this.rejoin();
+    if (!this.gathering.isOver || this.extended?.isOpen === false) return;
+    dispatcher.state = this.pause === undefined ? 'running' : 'paused';
     dispatcher.wake();
     this.lifetime.update();
+  }
+
+  /** A home that has a majority again must first learn whether that has replaced it, and what it has settled. */
+  private rejoin(): void {
+    const { catalog, turns } = this.context;
+    const rejoining: Promise<void> = catalog
+      .flush()
+      .then(() => catalog.flush())
+      .then(() => {
+        turns.after(REJOIN_MS, () => {
+          if (this.pause !== rejoining || this.stopped) return;
+          this.pause = undefined;
+          this.update();
+        });
+      });
+    this.pause = rejoining;
+  }
+
+  /** During an alarm, a queue that gets messages moves to a broker that can store them, as it would from a dead one. */
+  private leaveIfSick(): void {
+    const { context, record } = this;
+    if (!context.resources.hasAlarm) this.isFedDuringAlarm = false;
+    if (this.stopped || !context.resources.hasAlarm || !context.mesh.steady || !isMovable(record)) return;
+    if (!this.isFedDuringAlarm && !Array.from(this.visitors.values()).some((each) => each.awaitsConfirms))
+      return;
+    const successor = context.placer.successor(record);
+    if (successor === undefined) return;
+    if (!this.contents.settings.extended || context.placer.hasRoomFor(record, successor))
+      context.placer.move(record, successor);
   }
 
   private merge(peer: BrokerId, copy: OpOf<'summary' | 'offer'>, done: (complete: boolean) => void): void {
     const { contents } = this;
     const { placer } = this.context;
     contents.settle(copy.settled.without(contents.copy.settled));
+    contents.replication.compare(peer, copy.held);
+    // This broker may be a better standby than one that has no room for the backlog.
+    if (!this.record.placement.holders.every((holder) => placer.hasRoomFor(this.record, holder)))
+      this.context.reconsider(this.record.key);
     const missing = contents.missing(copy.held);
     const wasHome = copy.record?.home === peer;
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > contents.copy.held.size;

@@ -1,19 +1,29 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Context } from '../context.ts';
+import { type Context, MAY_BE_ALIVE_MS } from '../context.ts';
 import type { QueueRecord } from '../definitions.ts';
 
-/** How long an auto-delete queue that isn't durable waits for consumers that vanished with their broker. */
+/** How often an auto-delete queue that isn't durable looks whether consumers that vanished with their broker may return. */
 const ABANDONED_MS = 30_000;
+/** How long a broker that is back in reach gets to say which consumers it has. */
+const REATTACH_MS = 10_000;
+/** A queue that isn't durable waits for them only while it holds less than this. */
+const MOST_ABANDONED_BYTES = 256 * 1024 * 1024;
+const MOST_ABANDONED_MESSAGES = 500_000;
 
-/** When a queue deletes itself: after its last consumer, or after a time unused. Suspicion deletes nothing durable. */
+/** When a queue deletes itself: after its last consumer, or after a time unused.
+ * Consumers on a broker that is out of reach may only be cut off, so the queue waits for them. */
 export class Lifetime {
   /** Brokers that had consumers when they were lost, and may have them still. */
   private readonly absent = new Set<BrokerId>();
+  /** When one of them last came into reach again. */
+  private returnedMs = -Infinity;
+  private outOfReachCount = 0;
   private abandonedTimer: Timer | undefined;
   private expiryTimer: Timer | undefined;
   private expiresMs: number | undefined;
   private lastUsedMs: number;
+  private lastMissingMs = 0;
 
   constructor(
     private readonly context: Context,
@@ -38,6 +48,14 @@ export class Lifetime {
     this.lastUsedMs = this.context.turns.now();
   }
 
+  /** Reachability may have changed. */
+  noteReturns(): void {
+    if (this.absent.size === 0) return;
+    const count = this.outOfReach().length;
+    if (count < this.outOfReachCount) this.returnedMs = this.context.turns.now();
+    this.outOfReachCount = count;
+  }
+
   arrived(broker: BrokerId): void {
     this.absent.delete(broker);
   }
@@ -46,10 +64,9 @@ export class Lifetime {
   missing(brokers: readonly BrokerId[]): void {
     for (const broker of brokers) this.absent.add(broker);
     this.used();
+    if (brokers.length > 0) this.lastMissingMs = this.context.turns.now();
     const { autoDelete, durable, owner } = this.record.definition;
-    if (!autoDelete || durable || owner !== undefined) return;
-    this.abandonedTimer?.cancel();
-    this.abandonedTimer = this.context.turns.after(ABANDONED_MS, () => this.cancelled());
+    if (autoDelete && !durable && owner === undefined) this.awaitAbandonment();
   }
 
   /** A client cancelled a consumer. */
@@ -70,7 +87,34 @@ export class Lifetime {
   }
 
   private isCertainlyUnused(): boolean {
-    return !this.hasConsumers() && !(this.record.definition.durable && this.outOfReach().length > 0);
+    return !this.hasConsumers() && !(this.mayConsumersReturn() && this.mayWait());
+  }
+
+  private mayConsumersReturn(): boolean {
+    this.noteReturns();
+    const isReattaching = this.absent.size > 0 && this.context.turns.now() < this.returnedMs + REATTACH_MS;
+    return isReattaching || this.outOfReach().length > 0;
+  }
+
+  private mayWait(): boolean {
+    const { store, resources, turns, windowShare } = this.context;
+    const copy = store.copies.get(this.record.key);
+    if (this.record.definition.durable || copy === undefined) return true;
+    const isLarge = (share: number): boolean =>
+      copy.bytes > MOST_ABANDONED_BYTES * share || copy.held.size > MOST_ABANDONED_MESSAGES * share;
+    // During an alarm, only a queue that is too small to be its cause may stay.
+    return (
+      turns.now() < this.lastMissingMs + MAY_BE_ALIVE_MS &&
+      !isLarge(resources.hasAlarm ? windowShare / 32 : windowShare)
+    );
+  }
+
+  private awaitAbandonment(): void {
+    this.abandonedTimer?.cancel();
+    this.abandonedTimer = this.context.turns.after(ABANDONED_MS, () => {
+      if (this.mayConsumersReturn()) this.awaitAbandonment();
+      if (this.isCertainlyUnused()) this.end();
+    });
   }
 
   private checkExpiry(): void {

@@ -3,11 +3,11 @@ import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Context } from '../context.ts';
-import type { Flow } from '../flow/flow.ts';
+import type { QueueSettings } from '../definitions.ts';
 import type { OpOf } from '../flow/ops.ts';
-import { fetchFrom } from '../holder/fetch.ts';
+import { Fetch } from '../holder/fetch.ts';
 
-/** Holders that take longer over a batch have an alarm, which may last until consumers have had these very messages. */
+/** Holders that take longer over a batch are short of room, which may last until consumers have had these very messages. */
 const PATIENCE_MS = 1000;
 
 interface Want {
@@ -17,6 +17,7 @@ interface Want {
 }
 
 export interface MergerHost {
+  readonly settings: QueueSettings;
   /** `isAhead`: the standbys have no room for it now, and fetch it later. */
   absorb(put: OpOf<'put'>, isAhead: boolean): void;
   whenStored(done: () => void): void;
@@ -27,7 +28,7 @@ export interface MergerHost {
 /** Fetches the messages that other copies have and the home lacks: from one broker at a time, so each comes once. */
 export class Merger {
   private readonly wants: Want[] = [];
-  private fetch: Flow | undefined;
+  private fetch: Fetch | undefined;
   /** The requests for another batch that wait for the holders to store an earlier one. */
   private owed: (() => void)[] = [];
   private patience: Timer | undefined;
@@ -41,10 +42,14 @@ export class Merger {
     private readonly wakeDispatcher: () => void,
   ) {}
 
-  /** For a message that is next in line and isn't here. Returns whether it is on its way. */
-  demand(source: number, counter: number): boolean {
-    if (this.isAhead && this.wants[0]?.ids.has(source, counter)) this.owed.shift()?.();
+  /** Whether a message that isn't here is on its way. */
+  isExpected(source: number, counter: number): boolean {
     return this.wants.some(({ ids }) => ids.has(source, counter));
+  }
+
+  /** Nothing that is ready is here, so another batch comes even if there is no room for the rest. */
+  demand(): void {
+    if (this.isAhead) this.owed.shift()?.();
   }
 
   /** The ids that are yet to come. */
@@ -73,14 +78,16 @@ export class Merger {
     if (want === undefined) return;
     const ids = this.missing(want.ids);
     if (ids.size === 0) return this.finish(want, true);
-    this.fetch = fetchFrom(this.context, want.peer, this.copy.key, ids, {
+    const fetch: Fetch = new Fetch(this.context, this.copy, ids, {
       put: (op) => this.host.absorb(op, this.isAhead),
-      whenReady: (more) => this.pace(more),
+      whenReady: (more) => this.pace(fetch, more),
       ended: (complete) => this.finish(want, complete),
     });
+    this.fetch = fetch;
+    fetch.start(want.peer);
   }
 
-  private pace(more: () => void): void {
+  private pace(fetch: Fetch, more: () => void): void {
     const { owed, context } = this;
     owed.push(more);
     this.patience ??= context.turns.after(PATIENCE_MS, () => {
@@ -92,7 +99,10 @@ export class Merger {
       if (owed === this.owed) this.endPatience();
       owed.shift()?.();
     };
-    context.whenDiskHasRoom(() => this.host.whenStored(stored));
+    const store = (): void => context.gate.whenOpen(() => this.host.whenStored(stored));
+    // An extension serves nothing until it has all of its queue, whose size has a limit of its own.
+    if (this.host.settings.extended) store();
+    else fetch.whenRestFits(store);
   }
 
   private endPatience(): void {

@@ -1,4 +1,6 @@
-import type { ReadonlyIdSet } from '../../model/index.ts';
+import type { Timer } from '../../../runtime/index.ts';
+import type { IdSet, ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
 import { type Flow, IGNORE } from '../flow/flow.ts';
 import { mayRelease } from '../holder/copy-rules.ts';
 import type { Turns } from '../turns.ts';
@@ -9,16 +11,20 @@ const RETRY_MS = 1000;
 
 /** The brokers that are no holders and have offered the home an old copy. Each is released once the holders have it all. */
 export class Offers {
-  private readonly open = new Set<Flow>();
+  /** With the offered ids that the donor hasn't been told are settled. */
+  private readonly open = new Map<Flow, IdSet>();
+  private timer: Timer | undefined;
 
   constructor(
+    private readonly copy: Copy,
     private readonly replication: Replication,
     private readonly turns: Turns,
     private readonly copies: () => number,
   ) {}
 
-  add(flow: Flow): void {
-    this.open.add(flow);
+  add(flow: Flow, held: ReadonlyIdSet): void {
+    this.open.set(flow, held.clone());
+    this.timer ??= this.turns.after(RETRY_MS, () => this.tellSettled());
     flow.handler = { ...IGNORE, onClose: () => this.open.delete(flow) };
   }
 
@@ -43,6 +49,17 @@ export class Offers {
   }
 
   stop(): void {
-    for (const flow of this.open) this.end(flow);
+    this.timer?.cancel();
+    for (const flow of this.open.keys()) this.end(flow);
+  }
+
+  /** A donor may wait long for its release, as when it was replaced for a full disk. Consumers must free that disk. */
+  private tellSettled(): void {
+    for (const [flow, offered] of this.open) {
+      const ids = offered.intersect(this.copy.settled);
+      offered.removeAll(ids);
+      if (ids.size > 0) flow.send({ type: 'settle', ids });
+    }
+    this.timer = this.open.size === 0 ? undefined : this.turns.after(RETRY_MS, () => this.tellSettled());
   }
 }

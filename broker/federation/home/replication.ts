@@ -1,6 +1,6 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { IdSet, type Message, type Placement } from '../../model/index.ts';
+import { IdSet, type Message, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import { type Context, RETRY_MS } from '../context.ts';
 import type { Flow } from '../flow/flow.ts';
@@ -39,6 +39,8 @@ export interface ReplicationHost {
 export class Replication {
   /** The home has taken in messages that it didn't send on. The standbys aren't whole until `restartAll`. */
   isAhead = false;
+  /** For the brokers that have said what they hold: about how much of the backlog each has yet to copy. */
+  readonly lackingBytes = new Map<BrokerId, number>();
   private readonly links = new Map<BrokerId, Link>();
   private readonly acks = new Map<BrokerId, Acks>();
   private readonly rounds = new Deque<Round>();
@@ -110,6 +112,18 @@ export class Replication {
     });
   }
 
+  /** A standby or donor has said that it holds these ids. */
+  compare(peer: BrokerId, held: ReadonlyIdSet): void {
+    const { copy } = this;
+    const meanBytes = copy.bytes / Math.max(1, copy.held.size);
+    this.lackingBytes.set(peer, copy.held.without(held).size * meanBytes);
+  }
+
+  /** So much of the backlog has been sent to that broker. */
+  copied(peer: BrokerId, bytes: number): void {
+    this.lackingBytes.set(peer, Math.max(0, (this.lackingBytes.get(peer) ?? 0) - bytes));
+  }
+
   /** Has a standby say anew what it holds. */
   restart(standby: BrokerId): void {
     this.disconnect(standby);
@@ -152,7 +166,7 @@ export class Replication {
       this.syncedMark = mark;
       this.advance();
     };
-    if (this.copy.durable) this.context.store.afterSync(synced, this.copy.key);
+    if (this.copy.durable) this.context.resources.afterSync(synced, this.copy.key);
     else synced();
   }
 
@@ -213,6 +227,7 @@ export class Replication {
       this.advance();
     } else if (op.type === 'whole') {
       this.acksOf(standby).whole = op;
+      this.lackingBytes.set(standby, 0);
       for (const done of this.awaitingWhole.splice(0)) this.whenWhole(done);
     } else if (op.type === 'summary') {
       this.host.summarised(standby, op);

@@ -7,6 +7,8 @@ import type { Sieve } from './indexes.ts';
 
 /** Where deliveries to one broker go. */
 export interface Outlet {
+  /** Called after the queue has settled messages. */
+  confirmSettled(): void;
   readonly flow: Flow;
   /** The ids that its consumers have, or that are on their way to them. */
   readonly inHand: IdSet;

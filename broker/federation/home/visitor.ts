@@ -1,3 +1,4 @@
+import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Context } from '../context.ts';
@@ -22,6 +23,7 @@ export interface VisitorHost {
   readonly extended: Extended | undefined;
   /** Runs the task once the home knows what the queue holds. */
   whenInformed(task: () => void): void;
+  whenDiskHasRoom(resume: () => void, sender: BrokerId): void;
   usersChanged(): void;
   left(visitor: Visitor, hadConsumers: boolean): void;
   /** Deletes the queue. The flows close later in the turn. */
@@ -63,6 +65,10 @@ export class Visitor implements FlowHandler, Outlet {
     this.consuming = attach.consumers.length + attach.inHand.size > 0;
   }
 
+  get awaitsConfirms(): boolean {
+    return this.confirmedUpTo < this.acceptedUpTo;
+  }
+
   onOp(op: Op): void {
     if (op.type === 'publish') this.publish(op);
     else if (op.type === 'settle') this.settle(op.ids);
@@ -89,12 +95,26 @@ export class Visitor implements FlowHandler, Outlet {
     return true;
   }
 
+  /**
+   * Confirms the publishes that have been settled already, and so need no disk. That keeps dead letters moving to their
+   * consumers when the disk can't take a byte. Only a broker whose own alarm blocks its clients is served so.
+   */
+  confirmSettled(): void {
+    if (!this.awaitsConfirms || !this.context.gate.hasAlarm(this.flow.peer)) return;
+    const unsettled = IdSet.of(this.source, this.confirmedUpTo, this.acceptedUpTo).without(
+      this.contents.copy.settled,
+    );
+    this.sendConfirm(unsettled.countersOf(this.source)?.first() ?? this.acceptedUpTo);
+  }
+
   stop(): void {
     this.closed = true;
     this.flow.close();
   }
 
   private publish(op: OpOf<'publish'>): void {
+    // The origin sends its unconfirmed publishes in order, so it needs no confirm for counters below its first.
+    if (this.acceptedUpTo === 0) this.acceptedUpTo = this.confirmedUpTo = op.counter;
     // The origin settles a refused id once it knows. Were it settled here, a new home would confirm it.
     if (this.contents.refuses(this.source, op))
       return this.flow.send({ type: 'refuse', counter: op.counter });
@@ -106,13 +126,15 @@ export class Visitor implements FlowHandler, Outlet {
   /** A store that is behind holds the confirm back, which fills the origin's window and so slows its publishers. */
   private confirm(): void {
     const upTo = this.acceptedUpTo;
-    const send = (): void => {
-      if (upTo <= this.confirmedUpTo) return;
-      this.confirmedUpTo = upTo;
-      this.flow.send({ type: 'confirm', upTo });
-    };
+    const send = (): void => this.sendConfirm(upTo);
     const isCovered = this.coveredUpTo > this.confirmedUpTo;
-    this.context.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send, this.contents.copy);
+    this.host.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send, this.flow.peer);
+  }
+
+  private sendConfirm(upTo: number): void {
+    if (upTo <= this.confirmedUpTo) return;
+    this.confirmedUpTo = upTo;
+    this.flow.send({ type: 'confirm', upTo });
   }
 
   private settle(ids: ReadonlyIdSet): void {
@@ -198,7 +220,7 @@ export class Visitor implements FlowHandler, Outlet {
       }
       case 'delete': {
         const status = contents.status();
-        if (request.ifEmpty && status.ready > 0) return reply({}, 'not-empty');
+        if (request.ifEmpty && !contents.isEmpty) return reply({}, 'not-empty');
         if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
         reply(status);
         return this.host.delete();

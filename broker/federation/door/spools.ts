@@ -1,0 +1,124 @@
+/**
+ * Store and forward for exclusive queues. Such a queue is never re-homed, and its broker may be alive beyond a cut. So
+ * while that is out of reach, the origin keeps the queue's messages in a copy of its own and confirms them. When the
+ * broker is back, the copy is offered to it like any donor's. The messages are transient, as they are at the home.
+ */
+import type { Timer } from '../../../runtime/index.ts';
+import { IdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import { type Context, MAY_BE_ALIVE_MS } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { Op } from '../flow/ops.ts';
+import { openCopy } from '../holder/copies.ts';
+
+/** For all of a broker's spools together. Each message counts `OVERHEAD_BYTES` more, which bounds their index too. */
+const MOST_BYTES = 512 * 1024 * 1024;
+const OVERHEAD_BYTES = 512;
+/** They may hold this much even without spare disk. */
+const LEAST_BYTES = 8 * 1024 * 1024;
+/** During an alarm they shrink to this share at each look, so that they can't keep it on. */
+const SHRINK_SHARE = 7 / 8;
+
+const weightOf = (copy: Copy): number => copy.bytes + copy.held.size * OVERHEAD_BYTES;
+
+/** One door's stand-in for the home, for one absence of it. */
+export class Spool {
+  private acceptedUpTo = 0;
+  private isExpired = false;
+  private hasWarned = false;
+  private readonly all: Spools;
+  private readonly timer: Timer;
+  private readonly confirmSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly record: QueueRecord,
+    private readonly source: number,
+    confirm: (upTo: number) => void,
+  ) {
+    const all = (this.all = spoolsOf.get(context) ?? new Spools(context));
+    spoolsOf.set(context, all);
+    this.confirmSoon = context.turns.batch(() => {
+      const upTo = this.acceptedUpTo;
+      all.trimSoon();
+      context.gate.whenOpen(() => confirm(upTo));
+    });
+    this.timer = context.turns.after(MAY_BE_ALIVE_MS, () => {
+      this.isExpired = true;
+      this.dropOldest(Infinity);
+    });
+    all.open.add(this);
+  }
+
+  get bytes(): number {
+    const copy = this.context.store.copies.get(this.record.key);
+    return copy === undefined ? 0 : weightOf(copy);
+  }
+
+  send(op: Op): void {
+    if (op.type !== 'publish') return;
+    const { context, record } = this;
+    this.acceptedUpTo = op.counter + 1;
+    this.confirmSoon();
+    if (this.isExpired) return;
+    if (!context.store.copies.has(record.key)) context.reconsider(record.key);
+    const copy = openCopy(context.store, record);
+    const stamp = { epoch: record.placement.epoch, sequence: copy.nextSequence, ageMs: op.ageMs, returns: 0 };
+    copy.add(this.source, op.counter, stamp, op.message);
+  }
+
+  /** Drops about so many bytes. */
+  dropOldest(bytes: number): void {
+    const copy = this.context.store.copies.get(this.record.key);
+    if (copy === undefined || copy.held.size === 0 || bytes === 0) return;
+    const first = copy.held.countersOf(this.source)?.first() ?? 0;
+    const count = Math.ceil(copy.held.size * Math.min(1, bytes / weightOf(copy)));
+    copy.drop(count === copy.held.size ? copy.held.clone() : IdSet.of(this.source, first, first + count));
+    if (this.hasWarned) return;
+    this.hasWarned = true;
+    const { vhost, name: queue } = this.record.definition;
+    this.context.log.warn(
+      { vhost, queue },
+      'dropping the oldest messages for an exclusive queue that is out of reach',
+    );
+  }
+
+  /** The copy stays until the home has taken it, or the queue is gone. */
+  close(): void {
+    this.timer.cancel();
+    this.all.open.delete(this);
+  }
+}
+
+const spoolsOf = new WeakMap<Context, Spools>();
+
+/** Keeps a broker's spools within their common bound, at the cost of the largest. */
+class Spools {
+  readonly open = new Set<Spool>();
+  readonly trimSoon: () => void;
+  private bytesAtTrim = 0;
+
+  constructor(private readonly context: Context) {
+    const { resources, turns } = context;
+    this.trimSoon = turns.batch(() => this.trim(resources.spareBytes > 0 ? Infinity : this.bytesAtTrim));
+    resources.changed.on(() => {
+      if (resources.hasAlarm) this.trim(this.bytesAtTrim * SHRINK_SHARE);
+    });
+  }
+
+  private trim(roomBytes: number): void {
+    const { windowShare } = this.context;
+    const limitBytes = Math.min(MOST_BYTES * windowShare, Math.max(LEAST_BYTES, roomBytes));
+    const spools = Array.from(this.open);
+    let bytes = spools.reduce((sum, spool) => sum + spool.bytes, 0);
+    if (bytes > limitBytes) spools.sort((a, b) => b.bytes - a.bytes);
+    for (const spool of spools) {
+      if (bytes <= limitBytes) break;
+      const before = spool.bytes;
+      // Each keeps at least an equal share of the limit.
+      spool.dropOldest(Math.min(bytes - limitBytes, Math.max(0, before - limitBytes / spools.length)));
+      bytes -= before - spool.bytes;
+    }
+    this.bytesAtTrim = bytes;
+  }
+}
