@@ -21,7 +21,8 @@ export interface Fate {
   /** The disks that had it when it was confirmed, if it is one that must be kept. */
   disks: number | undefined;
   deliveries: number;
-  unflagged: number;
+  /** The routing keys under which it was delivered without a flag: its own, and that of its dead letter. */
+  readonly unflagged: string[];
   acked: boolean;
   /** A purge or a delete took it, or its queue was gone before it was confirmed. */
   excused: boolean;
@@ -56,10 +57,10 @@ export class Audit {
     for (const broker of world.brokers) broker.opened.on((store) => this.watchStore(broker, store));
   }
 
-  publish(origin: Run, queue: QueueKind, persistent: boolean): Fate {
+  publish(origin: Run, queue: QueueKind, persistent: boolean, bytes?: number): Fate {
     const number = this.fates.size;
     const name = `<message ${number}>`;
-    const body = Buffer.from(name.padEnd(this.world.pick([20, 20, 200, 2000])));
+    const body = Buffer.from(name.padEnd(bytes ?? this.world.pick([20, 20, 200, 2000])));
     const message = new Message(
       MessageFormat.amqp091,
       '',
@@ -82,7 +83,7 @@ export class Audit {
       confirmed: false,
       disks: undefined,
       deliveries: 0,
-      unflagged: 0,
+      unflagged: [],
       acked: false,
       excused: false,
       id: undefined,
@@ -110,8 +111,9 @@ export class Audit {
   deliver({ message, redelivered }: Delivery): Fate {
     const fate = this.fateOf(message);
     if (!message.body.equals(fate.message.body)) this.fail(fate, 'was changed');
-    if (!redelivered && ++fate.unflagged > 1 && !fate.queue.dies)
+    if (!redelivered && fate.unflagged.includes(message.routingKey))
       this.fail(fate, 'was delivered twice without a flag');
+    if (!redelivered) fate.unflagged.push(message.routingKey);
     fate.deliveries++;
     if (!this.weather.isCalm || fate.queue.churns) return fate;
     if (fate.acked) this.fail(fate, 'was delivered after its ack, without any fault');

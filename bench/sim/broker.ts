@@ -8,6 +8,7 @@ import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
 import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
 import { SimDisk } from './disk.ts';
+import { type Machine, SimGauge } from './gauge.ts';
 import type { SimNetwork } from './network.ts';
 import { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -27,6 +28,9 @@ export interface BrokerPlan {
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
   readonly segmentBytes: number;
   readonly cacheBytes: number;
+  /** The space for messages: the disk is this much larger than `minFreeDiskBytes`. Without it, the disk has no end. */
+  readonly diskRoomBytes?: number | undefined;
+  readonly maxMemoryBytes?: number | undefined;
 }
 
 export interface Surroundings {
@@ -46,6 +50,7 @@ export interface Run {
   readonly qos: Qos;
   readonly core: Promise<RunningCore>;
   readonly recovery: Recovery;
+  readonly gauge: SimGauge;
 }
 
 export function addressOf(name: string): string {
@@ -53,7 +58,7 @@ export function addressOf(name: string): string {
 }
 
 /** A machine in the simulator: a disk, and the production code of a broker without its sockets. */
-export class SimBroker {
+export class SimBroker implements Machine {
   readonly opened = new Signal<Store>();
   readonly started = new Signal<Run>();
   id: BrokerId;
@@ -63,6 +68,8 @@ export class SimBroker {
   run: Run | undefined;
   /** The store as it last was, also after a kill. Undefined once the disk has been replaced. */
   lastStore: Store | undefined;
+  maxMemoryBytes: number;
+  otherMemoryBytes = 0;
   private identities = 0;
 
   constructor(
@@ -71,6 +78,17 @@ export class SimBroker {
   ) {
     this.id = plan.name;
     this.disk = new SimDisk(this.fork());
+    this.disk.capacityBytes = this.diskBytes;
+    this.maxMemoryBytes = plan.maxMemoryBytes ?? Infinity;
+  }
+
+  /** In proportion to the segments, as the default is. */
+  get minFreeDiskBytes(): number {
+    return this.plan.segmentBytes * 32;
+  }
+
+  get diskBytes(): number {
+    return this.minFreeDiskBytes + (this.plan.diskRoomBytes ?? Infinity);
   }
 
   get name(): string {
@@ -106,6 +124,7 @@ export class SimBroker {
   restore(backup: SimDisk): void {
     this.kill();
     this.disk = backup;
+    backup.capacityBytes = this.diskBytes;
     this.lastStore = undefined;
   }
 
@@ -132,13 +151,22 @@ export class SimBroker {
       join,
       memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.putNow(MEMBERS, members) },
     });
-    const federation = startFederation({ runtime, mesh: topology, store, settingsOf: queueSettings });
+    const { maxMemoryBytes } = this;
+    const federation = startFederation({
+      runtime,
+      mesh: topology,
+      store,
+      maxMemoryBytes,
+      settingsOf: queueSettings,
+    });
     // The random runs need only its dead-lettering: their clients use the federation directly.
     const core = startCore({ runtime, federation });
     const qos = new Qos({ runtime, mesh: topology, federation, store });
     const options = { runtime, topology, entities: federation.entities, demands: qos.demands, backstop };
     const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
-    this.run = { broker: this, process, store, topology, federation, core, qos, recovery };
+    const gauge = new SimGauge(this, process, store, federation);
+    this.run = { broker: this, process, store, topology, federation, core, qos, recovery, gauge };
     this.started.emit(this.run);
+    gauge.look();
   }
 }

@@ -20,10 +20,10 @@ export function expectRefusals(run: Run): (error: unknown) => void {
   };
 }
 
-export function publish(audit: Audit, run: Run, queue: QueueKind, persistent = true): Fate {
+export function publish(audit: Audit, run: Run, queue: QueueKind, persistent = true, bytes?: number): Fate {
   const { catalog } = run.federation;
   const record = declare(run, queue);
-  const fate = audit.publish(run, queue, persistent);
+  const fate = audit.publish(run, queue, persistent, bytes);
   run.federation.queue(record).publish(fate.message, {
     settled(stored) {
       if (!stored) audit.fail(fate, 'was refused');

@@ -58,6 +58,11 @@ export function whyNotMerged(world: World): string | undefined {
   return undefined;
 }
 
+export function whyAlarmed({ runs }: World): string | undefined {
+  const run = runs.find(({ gauge, topology }) => gauge.isOn || topology.self.room?.hasAlarm);
+  return run && `the alarm of ${run.broker.name} is still on`;
+}
+
 export function whyNotEmpty({ runs }: World): string | undefined {
   for (const { broker, store } of runs) {
     const copy = Array.from(store.copies.values()).find(({ held }) => held.size > 0);

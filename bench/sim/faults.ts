@@ -1,6 +1,7 @@
 /**
  * The fault model. Brokers crash and lose what wasn't synced, lose power without a word to their peers, lose their
- * disks, come back from old backups, freeze, drain, and have their clocks jump and their disks stall. Links are cut
+ * disks, come back from old backups, freeze, drain, and have their clocks jump and their disks stall. Other
+ * programs fill their disks, at times to the last byte, and their memory runs low. Links are cut
  * one way or both, flap and slow down, and the network splits. Live brokers are suspected and replaced.
  * Nothing lies: no frame is forged, and no disk gives back wrong bytes.
  */
@@ -97,6 +98,29 @@ export class Faults {
     return this.strike('stall the disk of', broker, () => {
       broker.disk.stall(durationMs);
       return NOTHING;
+    });
+  }
+
+  /** Another program leaves only so much free. Up to `minFreeDiskBytes` that raises the alarm, and 0 fails every write. */
+  fillDisk(broker: SimBroker, freeBytes: number): Undo {
+    return this.strike('fill the disk of', broker, () => {
+      const { disk } = broker;
+      disk.capacityBytes = Math.min(disk.capacityBytes, disk.usedBytes + freeBytes);
+      broker.run?.gauge.look();
+      return () => {
+        disk.capacityBytes = broker.diskBytes;
+      };
+    });
+  }
+
+  useUpMemory(broker: SimBroker): Undo {
+    return this.strike('use up the memory of', broker, () => {
+      broker.maxMemoryBytes = Math.min(broker.maxMemoryBytes, 2 ** 30);
+      broker.otherMemoryBytes = broker.maxMemoryBytes + 1;
+      broker.run?.gauge.look();
+      return () => {
+        broker.otherMemoryBytes = 0;
+      };
     });
   }
 

@@ -19,6 +19,9 @@ export interface QueueKind {
   readonly churns?: true;
   /** Its messages expire, overflow and are rejected, and go on to the queue `backlog` under a new id. */
   readonly dies?: true;
+  /** It belongs to the broker that declares it. Only scripted runs use this, and the next. */
+  readonly exclusive?: true;
+  readonly autoDelete?: true;
 }
 
 const USUAL = { durable: true, copies: 2, minCopies: 1, arguments: {} };
@@ -50,7 +53,8 @@ function field(value: string | number): Field {
 }
 
 /** The queue as this broker knows it, declared here if it doesn't. */
-export function declare(run: Run, { name, durable, dies, arguments: table }: QueueKind): QueueRecord {
+export function declare(run: Run, kind: QueueKind): QueueRecord {
+  const { name, durable, dies, exclusive, autoDelete = false, arguments: table } = kind;
   const { catalog } = run.federation;
   if (dies) declare(run, QUEUES.backlog);
   const known = catalog.queues.get(VHOST, name);
@@ -60,8 +64,8 @@ export function declare(run: Run, { name, durable, dies, arguments: table }: Que
     vhost: VHOST,
     name,
     durable,
-    autoDelete: false,
-    owner: undefined,
+    autoDelete,
+    owner: exclusive && { ...run.federation.self, connection: 0 },
     arguments: encoded,
   });
 }

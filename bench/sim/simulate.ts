@@ -3,7 +3,7 @@ import { Audit } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
 import { Contracts } from './contracts.ts';
-import { whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
+import { whyAlarmed, whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
 import { declare, QUEUES, type QueueKind } from './queues.ts';
 import { siege, storm } from './storm.ts';
@@ -21,7 +21,7 @@ const EAGER = { prefetch: 1000, longestAckMs: 0, requeueChance: 0 };
 function planFor(seed: number): WorldPlan {
   const random = seededRandom(-seed);
   const pick = <const Item>(...items: Item[]): Item => items[random.below(items.length)] as Item;
-  return {
+  const plan: WorldPlan = {
     brokers: pick(2, 3, 3, 3, 3, 4, 4, 5),
     shape: pick('mesh', 'mesh', 'mesh', 'ring', 'line'),
     subnets: pick(1, 1, 1, 2),
@@ -30,7 +30,11 @@ function planFor(seed: number): WorldPlan {
     proposers: pick(1, 2, 2, 3),
     segmentBytes: pick(8192, 65_536),
     cacheBytes: pick(4096, 1 << 20),
+    maxMemoryBytes: pick(undefined, undefined, 30_000),
   };
+  if (random.below(4) > 0) return plan;
+  const rooms = Array.from({ length: plan.brokers }, () => pick(undefined, 40_000, 40_000, 100_000));
+  return { ...plan, segmentBytes: 8192, each: (index) => ({ diskRoomBytes: rooms[index] }) };
 }
 
 function traceCatalog(world: World, { broker, federation }: Run): void {
@@ -56,7 +60,7 @@ async function reunite(world: World, faults: Faults): Promise<void> {
   for (const id of faults.abandonedIds.splice(0)) world.runs[0]?.topology.forget(id);
 }
 
-/** With the faults over: everything merges, every broker is a door to every queue, and all that is owed is delivered. */
+/** With the faults over: everything merges, every broker is a door to every queue, all that is owed is delivered, and alarms end. */
 export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
   await reunite(world, faults);
   await world.expect(() => whyCatalogsDiffer(world), QUIET_MS);
@@ -65,13 +69,18 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
   for (const queue of asker.federation.catalog.queues.all()) {
     asker.federation.queue(queue).status().catch(expectRefusals(asker));
   }
-  await world.expect(() => whyCatalogsDiffer(world) ?? whyNotMerged(world), QUIET_MS);
-  for (const queue of (world.runs[0] as Run).federation.catalog.queues.all()) {
-    const run = world.pick(world.runs);
-    const record = run.federation.catalog.queues.get(queue.definition.vhost, queue.definition.name) ?? queue;
-    new SimConsumer(world, audit, run, record, EAGER);
-  }
+  const whyNotSettled = (): string | undefined => whyCatalogsDiffer(world) ?? whyNotMerged(world);
+  // Small disks may have no room for all the copies until consumers have made some.
+  if (world.brokers.every(({ diskBytes }) => diskBytes === Infinity))
+    await world.expect(whyNotSettled, QUIET_MS);
+  const consumed = new Set<string>();
   await world.expect(() => {
+    // Salvage may yet declare a queue.
+    const run = world.pick(world.runs);
+    for (const record of run.federation.catalog.queues.all()) {
+      if (!consumed.has(record.key)) new SimConsumer(world, audit, run, record, EAGER);
+      consumed.add(record.key);
+    }
     const waiting = Array.from(audit.fates.values()).find(
       (fate) => !fate.confirmed && fate.origin.broker.run === fate.origin,
     );
@@ -79,6 +88,7 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
     const owed = audit.firstOwed();
     return owed === undefined ? whyNotEmpty(world) : `${owed.name} to '${owed.queue.name}' is lost`;
   }, QUIET_MS);
+  await world.expect(() => whyAlarmed(world) ?? whyNotSettled(), QUIET_MS);
 }
 
 /** Promise 5: each consumer that outlived the faults is still served. */
@@ -134,7 +144,13 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
       if (trace !== undefined) traceCatalog(world, run);
     });
   }
-  world.note(JSON.stringify({ ...plan, queues: queues.map(({ name }) => name) }));
+  world.note(
+    JSON.stringify({
+      ...plan,
+      disks: world.brokers.map((broker) => broker.plan.diskRoomBytes),
+      queues: queues.map(({ name }) => name),
+    }),
+  );
   try {
     await world.form();
     for (const queue of queues) {

@@ -4,6 +4,11 @@ import type { World } from './world.ts';
 
 type Strike = (broker: SimBroker, other: SimBroker, durationMs: number) => () => void;
 
+function sicken(world: World, faults: Faults, broker: SimBroker): () => void {
+  const freeBytes = world.pick([undefined, 0, broker.minFreeDiskBytes / 2]);
+  return freeBytes === undefined ? faults.useUpMemory(broker) : faults.fillDisk(broker, freeBytes);
+}
+
 function strikes(world: World, faults: Faults): Strike[] {
   const side = (broker: SimBroker): SimBroker[] =>
     world.brokers.filter((each) => each === broker || world.chance(0.25));
@@ -16,6 +21,7 @@ function strikes(world: World, faults: Faults): Strike[] {
     (broker) => faults.freeze(broker),
     (broker) => faults.drain(broker),
     (broker, _, durationMs) => faults.stallDisk(broker, durationMs),
+    (broker) => sicken(world, faults, broker),
     (broker) => faults.jumpClock(broker),
     (broker, other) => faults.suspect(broker, other),
     (broker, other) => faults.cut([broker, other]),
@@ -50,13 +56,15 @@ export function storm(world: World, faults: Faults, durationMs: number): void {
   }
 }
 
-/** Schedules one lasting state: a split, some brokers dead, or both. Whoever is left has to keep working in it. */
+/** Schedules one lasting state: a split, some brokers dead or sick, or both. Whoever is left has to keep working in it. */
 export function siege(world: World, faults: Faults, durationMs: number): void {
   world.scheduler.after(world.between(300, 800), () => {
     const side = world.brokers.filter(() => world.chance(0.4));
+    const sick = world.chance(0.5) ? world.brokers.filter(() => world.chance(0.5)) : [];
     const victims = world.brokers.filter(() => world.chance(0.25));
     const undos = [
       faults.split(side),
+      ...sick.map((broker) => sicken(world, faults, broker)),
       ...victims.map((broker) => (world.chance(0.5) ? faults.crash(broker) : faults.freeze(broker))),
     ];
     for (const undo of undos) world.scheduler.after(durationMs - 801, undo);

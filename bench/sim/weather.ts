@@ -1,4 +1,4 @@
-import type { SimBroker } from './broker.ts';
+import type { Run, SimBroker } from './broker.ts';
 import type { World } from './world.ts';
 
 /** How long after a fault has ended its brokers may still be finding each other. */
@@ -15,9 +15,13 @@ export class Weather {
   lastChangeMs = -Infinity;
   /** How many disks have been destroyed, or put back to an earlier state. */
   disksLost = 0;
+  /** When each broker's alarm was last seen to be on. */
+  private readonly alarmedUntilMs = new Map<SimBroker, number>();
   private readonly troubles = new Map<string, Trouble>();
 
-  constructor(private readonly world: World) {}
+  constructor(private readonly world: World) {
+    for (const broker of world.brokers) broker.started.on((run) => this.watchAlarm(run));
+  }
 
   get isCalm(): boolean {
     return this.lastChangeMs === -Infinity;
@@ -43,11 +47,17 @@ export class Weather {
     return this.troubleOf(broker, other).ongoing > 0;
   }
 
+  /** Whether the broker has had an alarm since then. Such a broker counts as not answering. */
+  wasAlarmed(broker: SimBroker, sinceMs: number): boolean {
+    return (this.alarmedUntilMs.get(broker) ?? -Infinity) >= sinceMs;
+  }
+
   /** The brokers that have certainly answered this one all the time since then, itself among them. */
   company(broker: SimBroker, sinceMs: number): SimBroker[] {
     const isSound = (a: SimBroker, b: SimBroker): boolean => {
       const { ongoing, endedMs } = this.troubleOf(a, b);
-      return ongoing === 0 && endedMs < sinceMs - AFTERMATH_MS;
+      const calmFromMs = sinceMs - AFTERMATH_MS;
+      return ongoing === 0 && endedMs < calmFromMs && !(a === b && this.wasAlarmed(a, calmFromMs));
     };
     const company = new Set([broker]);
     if (!isSound(broker, broker)) return [broker];
@@ -58,6 +68,16 @@ export class Weather {
       }
     }
     return Array.from(company);
+  }
+
+  private watchAlarm({ broker, gauge, process }: Run): void {
+    const note = (isOn: boolean): void => {
+      this.world.note(`${broker.name}: the alarm is ${isOn ? 'on' : 'over'}`);
+      this.alarmedUntilMs.set(broker, isOn ? Infinity : this.world.nowMs);
+      this.change();
+    };
+    gauge.changed.on(() => note(gauge.isOn));
+    process.killed.on(() => gauge.isOn && note(false));
   }
 
   private troubleOf(a: SimBroker, b: SimBroker): Trouble {

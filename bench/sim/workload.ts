@@ -70,6 +70,7 @@ export class Workload {
     if (queue.churns && world.chance(0.25)) return this.clear(run, queue);
     if (world.chance(0.08)) return this.rebind(run, queue);
     if (world.chance(0.05) && !queue.ordered && !queue.backlog) return this.resubscribe(run, queue);
+    if (run.gauge.isOn) return;
     const burst = queue.backlog && world.chance(0.004) ? 300 : 1 + world.random.below(3);
     for (let sent = 0; sent < burst; sent++) {
       const fate = publish(this.audit, run, queue, world.chance(0.85));
@@ -81,6 +82,8 @@ export class Workload {
   private checkProgress(fate: Fate): void {
     const { origin, queue, publishedMs } = fate;
     if (this.weather.lastChangeMs >= publishedMs || origin.process.state !== 'running') return;
+    // Promise 7: however many brokers have an alarm, one that has none goes on confirming.
+    if (this.weather.wasAlarmed(origin.broker, publishedMs)) return;
     const company = this.weather.company(origin.broker, publishedMs);
     if (queue.minCopies > 1 && company.length * 2 <= this.world.brokers.length + this.weather.disksLost)
       return;

@@ -9,6 +9,7 @@ import { World, type WorldPlan } from '../../../bench/sim/world.ts';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
 
 export { QUEUES };
+export const EXCLUSIVE: QueueKind = { ...QUEUES.fleeting, name: 'exclusive', exclusive: true };
 
 /** A formed federation in the simulator, under the same audit as the random runs, for tests that script the faults. */
 export async function stage(plan: WorldPlan, seed = 1) {
@@ -23,8 +24,8 @@ export async function stage(plan: WorldPlan, seed = 1) {
   const named = (id: string) => world.brokers.find((broker) => broker.id === id)!;
   const until = (what: string, holds: () => boolean, limitMs = 20_000) =>
     world.expect(() => (holds() ? undefined : `still waiting until ${what}`), limitMs);
-  const send = (broker: SimBroker, queue: QueueKind, count: number, persistent = true) =>
-    Array.from({ length: count }, () => publish(audit, broker.run!, queue, persistent));
+  const send = (broker: SimBroker, queue: QueueKind, count: number, persistent = true, bytes?: number) =>
+    Array.from({ length: count }, () => publish(audit, broker.run!, queue, persistent, bytes));
   return {
     world,
     audit,
@@ -41,8 +42,8 @@ export async function stage(plan: WorldPlan, seed = 1) {
       declare(broker.run!, queue);
       await world.scheduler.finish(broker.run!.federation.catalog.flush());
     },
-    async confirmed(broker: SimBroker, queue: QueueKind, count: number, persistent = true) {
-      const fates = send(broker, queue, count, persistent);
+    async confirmed(broker: SimBroker, queue: QueueKind, count: number, persistent = true, bytes?: number) {
+      const fates = send(broker, queue, count, persistent, bytes);
       await until('all are confirmed', () => fates.every((fate) => fate.confirmed));
       return fates;
     },

@@ -39,7 +39,7 @@ test('refused publishes do not pile up behind a dead-letter queue that confirms 
   const [home] = s.brokers;
   const waiting: Receipt[] = [];
   home.run!.federation.useRules({
-    deadLetter: (_queue, _message, _reason, receipt) => void waiting.push(receipt),
+    deadLetter: (_queue, { receipt }) => void waiting.push(receipt),
     matcher: () => () => true,
   });
   await s.declare(home, FULL);

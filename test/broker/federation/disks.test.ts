@@ -1,11 +1,13 @@
 /** Bad disks under whole brokers, in the simulator. */
 import { describe, expect, test } from 'vitest';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
+import type { QueueKind } from '../../../bench/sim/queues.ts';
 import { silentLog } from '../../../runtime/index.ts';
 import { QUEUES, stage } from '../../bench/sim/stage.ts';
 
 const SMALL = { segmentBytes: 16_384, cacheBytes: 16_384 };
 const { jobs } = QUEUES;
+const TWO_COPIES = { ...jobs, minCopies: 2, arguments: { 'x-min-copies': 2 } };
 type Stage = Awaited<ReturnType<typeof stage>>;
 
 function copyOf(s: Stage, broker: SimBroker) {
@@ -13,23 +15,16 @@ function copyOf(s: Stage, broker: SimBroker) {
 }
 
 /** Two holders with a backlog on disk. What they log as errors is collected, and doesn't end the run. */
-async function withBacklog(count = 200) {
+async function withBacklog(count = 200, queue: QueueKind = jobs) {
   const s = await stage({ brokers: 2, ...SMALL });
   const errors: string[] = [];
   s.world.logFor = () => ({ ...silentLog, error: (_, text) => errors.push(text) });
   for (const broker of s.brokers) s.faults.crash(broker)();
   await s.world.form();
-  await s.declare(s.brokers[0], jobs);
-  const fates = await s.confirmed(s.brokers[0], jobs, count);
+  await s.declare(s.brokers[0], queue);
+  const fates = await s.confirmed(s.brokers[0], queue, count);
   await s.wait(3000);
   return { s, errors, fates, holders: s.holders(s.brokers[0], 'jobs') };
-}
-
-function sendSized(s: Stage, broker: SimBroker, bytes: number) {
-  const fate = s.audit.publish(broker.run!, jobs, true);
-  const body = Buffer.from(fate.name.padEnd(bytes));
-  s.door(broker, 'jobs').publish(Object.assign(fate.message, { body }), undefined);
-  return fate;
 }
 
 function damage(s: Stage, { disk }: SimBroker, text: string, how: 'flip' | 'remove') {
@@ -79,8 +74,8 @@ describe.each([
     expect(s.record(holders[0], 'jobs')!.placement).toBe(placement);
   });
 
-  test('a full disk withholds confirms, and consumers drain it and so clear it', async () => {
-    const { s, errors, fates, holders } = await withBacklog();
+  test('a full disk withholds the confirms that need it, and consumers drain it and so clear it', async () => {
+    const { s, errors, fates, holders } = await withBacklog(200, TWO_COPIES);
     const { disk, run } = holders[index];
     disk.capacityBytes = disk.usedBytes;
     // The first finds the disk full.
@@ -94,35 +89,8 @@ describe.each([
     await s.until('the confirms come', () => late.every(({ confirmed }) => confirmed));
     await s.confirmed(holders[0], jobs, 20);
     expect([run!.store.full, errors]).toEqual([false, []]);
+    disk.capacityBytes = Infinity;
     await s.settle();
-  });
-
-  test('an alarm holds a merge back, but not from consumers', async () => {
-    const s = await stage({ brokers: 3, segmentBytes: 1 << 20 });
-    await s.declare(s.brokers[0], jobs);
-    const holders = s.holders(s.brokers[0], 'jobs');
-    const outsider = s.brokers.find((broker) => !holders.includes(broker))!;
-    const heal = s.faults.split([outsider]);
-    const fates = Array.from({ length: 80 }, () => sendSized(s, outsider, 65_536));
-    await s.wait(10_000);
-    // The main side's placement must be the higher one.
-    for (const to of [holders[1], holders[0]]) {
-      const { key, placement } = s.record(holders[0], 'jobs')!;
-      holders[0].run!.federation.entities.rehome([{ key, epoch: placement.epoch, to: to.id }]);
-      await s.wait(2000);
-    }
-    holders[index].run!.federation.setAlarm(true);
-    heal();
-    await s.wait(20_000);
-    expect(s.record(outsider, 'jobs')!.placement.holders).toEqual(holders.map(({ id }) => id));
-    expect(copyOf(s, holders[0]).held.size).toBeLessThan(20);
-    const consumer = s.consume(holders[0], 'jobs', 1);
-    await s.world.scheduler.until(() => fates[50].acked, 20_000);
-    consumer.cancel();
-    expect(fates[50].acked).toBe(true);
-    holders[index].run!.federation.setAlarm(false);
-    await s.merged();
-    for (const { disk } of holders) expect(disk.hasSynced(Buffer.from(fates[79].name))).toBe(true);
   });
 });
 
@@ -196,7 +164,7 @@ test('each holder writes under twice the payload, and an old unacked message pin
   expect(await s.finish(door.get())).toBeDefined();
   s.consume(home, 'jobs');
   for (let sent = 0; sent < 3000; sent++) {
-    sendSized(s, home, 1024);
+    s.send(home, jobs, 1, true, 1024);
     if (sent % 2 === 0) await s.wait(10);
   }
   await s.wait(3000);

@@ -175,23 +175,6 @@ test('an idle federation writes nothing', async () => {
   expect(writes()).toEqual(before);
 });
 
-test.for([0, 1])(
-  'an alarm on holder %i withholds confirms from every broker, and consumers go on',
-  async (holder) => {
-    const s = await stage({ brokers: 3 });
-    await s.confirmed(s.brokers[0], QUEUES.jobs, 3);
-    const holders = s.holders(s.brokers[0], 'jobs');
-    const client = s.brokers.find((broker) => !holders.includes(broker))!;
-    holders[holder].run!.federation.setAlarm(true);
-    const [fate] = s.send(client, QUEUES.jobs, 1);
-    const consumer = s.consume(client, 'jobs');
-    await s.wait(10_000);
-    expect([fate.confirmed, consumer.received]).toEqual([false, 4]);
-    holders[holder].run!.federation.setAlarm(false);
-    await s.until('it is confirmed', () => fate.confirmed);
-  },
-);
-
 test('a consumer whose sink throws is cancelled, and the message goes to another', async () => {
   const s = await stage({ brokers: 1 });
   const [broker] = s.brokers;

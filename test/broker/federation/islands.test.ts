@@ -120,3 +120,28 @@ test.for([
     expect(await s.finish(s.door(home, lands).status())).toMatchObject({ ready: 3 });
   },
 );
+
+test.each([
+  ['expires', { 'x-message-ttl': 5000 }],
+  ['drops from the head', { 'x-max-length': 100 }],
+])('a side that may not deliver never %s what the other side has acknowledged', async (_, limit) => {
+  const s = await stage({ brokers: 3 });
+  const deadLetters = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'backlog' };
+  const queue = {
+    ...QUEUES.quorum,
+    arguments: { ...QUEUES.quorum.arguments, ...deadLetters, ...limit },
+  } as const;
+  const [home, other] = s.brokers;
+  for (const each of [QUEUES.backlog, queue]) await s.declare(home, each);
+  const fates = await s.confirmed(home, queue, 100);
+  const heal = s.faults.split([home]);
+  s.consume(other, 'quorum');
+  await s.until('the majority has acknowledged all', () => fates.every(({ acked }) => acked));
+  await s.wait(10_000);
+  const late = s.send(home, queue, 20);
+  await s.wait(1000);
+  heal();
+  await s.settle();
+  expect(late.every(({ acked }) => acked)).toBe(true);
+  expect(fates.map(({ deliveries }) => deliveries)).toEqual(fates.map(() => 1));
+});
