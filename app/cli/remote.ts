@@ -1,7 +1,7 @@
 /** A running broker, as commands reach it: through its HTTP API. */
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
+import { dialOptions, isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
 import { type Address, dialled, formatAddress, type Settings } from '../settings/index.ts';
 
 const PATIENCE_MS = 90_000;
@@ -89,7 +89,10 @@ export class Remote {
       (await (
         await import('./trust.ts')
       ).connectSecurely(settings, target, AbortSignal.timeout(PATIENCE_MS)));
-    const way = socket === undefined ? { agent: false } : { createConnection: () => socket };
+    const way =
+      socket === undefined
+        ? { agent: false, ...dialOptions(target.port) }
+        : { createConnection: () => socket };
     const json = body && Buffer.from(JSON.stringify(body));
     const headers = json && { 'content-type': 'application/json', 'content-length': json.length };
     return new Promise((resolve, reject) => {

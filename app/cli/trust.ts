@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { type ConnectionOptions, connect, rootCertificates, type TLSSocket } from 'node:tls';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { dialOptions, messageOf, SetupError } from '../../runtime/index.ts';
 import { inForce, readKept, rootCertificate } from '../authority/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../settings/index.ts';
 import { readKeyring } from '../wiring/secrets.ts';
@@ -70,7 +70,13 @@ export async function connectSecurely(
   const own = await readPem('--tls-cert', settings['tls-cert']);
   const ca = own === undefined ? await authorities(settings, settings.https) : undefined;
   const name = isIP(target.host) === 0 ? { servername: target.host } : {};
-  const socket = connect({ ...target, ...name, ca, rejectUnauthorized: false });
+  const socket = connect({
+    ...target,
+    ...name,
+    ...dialOptions(target.port, signal),
+    ca,
+    rejectUnauthorized: false,
+  });
   try {
     await once(socket, 'secureConnect', { signal });
     const problem = own === undefined ? unsigned(socket) : notOwn(socket, own);

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { SetupError } from '../../runtime/index.ts';
 import { meantSetting, notASetting, settingNamed } from './names.ts';
+import { settingsOverRestored } from './restored.ts';
 import { type Given, SETTING_NAMES, type SettingName, type Settings, settingsFrom } from './settings.ts';
 
 export type Flags = { readonly [Name in SettingName]?: unknown } & { readonly config?: string | undefined };
@@ -46,7 +47,7 @@ function givenAsFlags(flags: Flags): Given[] {
 export async function loadSettings(flags: Flags, environment: Environment): Promise<Settings> {
   const path = flags.config ?? (environment.OIGY_CONFIG || undefined);
   const inFile = path === undefined ? [] : await (await import('./file.ts')).givenInFile(path);
-  return settingsFrom([...inFile, ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
+  return settingsOverRestored([...inFile, ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
 }
 
 function givenAsOptions(options: object): Given[] {
@@ -64,5 +65,9 @@ export function settingsFromOptions(...layers: object[]): Settings {
 
 /** As `loadSettings`, with `base` in the place of a file that is still to be written. */
 export function settingsOver(base: object, flags: Flags, environment: Environment): Settings {
-  return settingsFrom([...givenAsOptions(base), ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
+  return settingsOverRestored([
+    ...givenAsOptions(base),
+    ...givenInEnvironment(environment),
+    ...givenAsFlags(flags),
+  ]);
 }

@@ -119,6 +119,7 @@ function parsePassword(value: unknown): string {
 }
 
 function parsePath(value: unknown, directory: string): string {
+  if (value === '-') throw new BadValue("can't be standard input or output: give a path");
   return resolve(directory, text(value).replace(/^~(?=$|[\\/])/, homedir));
 }
 

@@ -1,5 +1,4 @@
 /** What `init` and `join` both do to a machine. */
-import { mkdir } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
@@ -13,7 +12,8 @@ import {
   USUAL_FILE,
   USUAL_PORTS,
 } from '../settings/index.ts';
-import { claim } from '../wiring/ports.ts';
+import { makeDirectoryFor, ownerAt } from '../wiring/ownership.ts';
+import { bindOnce } from '../wiring/ports.ts';
 import { writePrivate } from '../wiring/secrets.ts';
 import { refuseHalfTls } from '../wiring/tls.ts';
 
@@ -21,7 +21,9 @@ const EVERYWHERE = '0.0.0.0';
 const PORTS_TRIED = 100;
 
 export function fileOf(flags: Flags): string {
-  return resolve(flags.config ?? (process.env.OIGY_CONFIG || USUAL_FILE));
+  const file = flags.config ?? (process.env.OIGY_CONFIG || USUAL_FILE);
+  if (file === '-') throw new SetupError("--config can't be standard input or output: give a file's name");
+  return resolve(file);
 }
 
 /** A TLS port is on every network, unless its plain port was kept to one of them, or left to the system's choice. */
@@ -47,7 +49,7 @@ export function firstSettings(flags: Flags, base: object = {}): Settings {
 
 async function isFree(port: number): Promise<boolean> {
   try {
-    await claim('', { host: EVERYWHERE, port });
+    (await bindOnce({ host: EVERYWHERE, port })).close();
     return true;
   } catch {
     return false;
@@ -88,8 +90,9 @@ export async function keepAuthority(directory: string, authority: Authority, rin
 
 export async function makeDirectory(path: string, mode?: number): Promise<void> {
   try {
-    await mkdir(dirname(path), { recursive: true });
-    await mkdir(path, { recursive: true, mode });
+    const owner = await ownerAt(path);
+    await makeDirectoryFor(owner, dirname(path));
+    await makeDirectoryFor(owner, path, mode);
   } catch (error) {
     throw new SetupError(`can't make the directory ${path} (${messageOf(error)})`);
   }

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { openRealDisk } from '../../broker/index.ts';
 import { SetupError, silentLog } from '../../runtime/index.ts';
-import { type Admission, knock, newKeyring } from '../../topology/index.ts';
+import { type Admission, alternativeName, knock, newKeyring } from '../../topology/index.ts';
 import { adopting, readOrSetAside } from '../authority/index.ts';
 import { printable, say } from '../cli/terminal.ts';
 import { Visitor } from '../doctor/visitor.ts';
@@ -78,8 +78,16 @@ async function newSettings(flags: Flags, terms: Terms, address: string, id: stri
   const { recovery, proposers, subnet, names } = terms;
   const inherited = { recovery, proposers, subnet, join: address };
   const { name } = firstSettings(flags);
-  const own = names.includes(name) ? `${name.slice(0, 59)}-${id.slice(-4).toLowerCase()}` : name;
+  const own = names.includes(name) ? alternativeName(name, id) : name;
   return firstSettings(flags, { ...inherited, ...(await freePorts(flags)), name: own });
+}
+
+/** The identity is kept and the key is not, so the same token works again. */
+function refuseTakenName({ name }: Settings, { names }: Terms): void {
+  if (names.includes(name))
+    throw new SetupError(
+      `the federation has a broker named ${name}. Choose another name with --name. Or, if this machine replaces that one, first run "oigy forget ${name}" on any member. The token still works here`,
+    );
 }
 
 /** Sets this machine up as a member of the token's federation. Resolves with the broker's settings. */
@@ -96,6 +104,8 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   const visitor = await Visitor.start(await loadIdentity(before.data));
   const { key, address, terms: encoded } = await redeem(visitor, token).finally(() => visitor.stop());
   const terms = decodeTerms(encoded);
+  const fresh = hasFile ? undefined : await newSettings(flags, terms, address, visitor.id);
+  refuseTakenName(fresh ?? before, terms);
   const ring = (await readKeyring(before.data, key)) ?? newKeyring(key);
   await saveKeyring(before.data, ring);
   // Without one, the broker gets it from the first member that has it.
@@ -103,11 +113,7 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
     const kept = await readOrSetAside(before.data, silentLog);
     await keepAuthority(before.data, adopting(terms.authority, kept?.authority), ring);
   }
-  if (!hasFile)
-    await writeConfiguration(
-      file,
-      configurationText(file, await newSettings(flags, terms, address, visitor.id)),
-    );
+  if (fresh !== undefined) await writeConfiguration(file, configurationText(file, fresh));
 
   const settings = await load();
   say(printable(`${terms.inviter} admitted this machine as ${settings.name}. Its settings are in ${file}.`));

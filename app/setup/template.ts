@@ -23,7 +23,7 @@ function amountText(amount: Amount): string {
 }
 
 /** Relative if it is beside the file, so that the two can be moved together. */
-function seenFrom(file: string, path: string): string {
+export function seenFrom(file: string, path: string): string {
   const short = relative(dirname(file), path) || '.';
   return short.startsWith('..') || isAbsolute(short) ? path : short;
 }

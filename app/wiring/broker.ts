@@ -1,6 +1,4 @@
-import { once } from 'node:events';
 import type { Server } from 'node:http';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import {
   type Certificates,
@@ -32,11 +30,11 @@ import { type SocketLimits, socketLimits } from './descriptors.ts';
 import { handOver } from './hand-over.ts';
 import { HostWatcher } from './host.ts';
 import { RunningKeyDesk } from './key-desk.ts';
+import { type ClientPort, Listeners } from './listeners.ts';
 import { maxMemoryBytes, storeSizes } from './memory.ts';
-import { joinMesh } from './mesh.ts';
-import { type Claim, claim, listenOn, tryOut } from './ports.ts';
 import { Teardown } from './teardown.ts';
 import { givenCertificates, issuedCertificates } from './tls.ts';
+import { joinMesh } from './topology.ts';
 
 export interface Broker {
   /** Where it listens, with the real port in place of a 0. */
@@ -68,12 +66,6 @@ interface Start {
   readonly teardown: Teardown;
 }
 
-async function claimPort({ teardown }: Start, flag: string, address: Address): Promise<Claim> {
-  const claimed = await claim(flag, address);
-  teardown.add(() => void claimed.holder?.close());
-  return claimed;
-}
-
 async function openData({ settings, runtime, teardown }: Start): Promise<Store> {
   const disk = await openRealDisk(join(settings.data, 'store'));
   const store = await openStore({ runtime, disk, ...storeSizes(settings) });
@@ -82,31 +74,30 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
 }
 
 async function listenForHttp(
-  { settings, runtime, sockets, teardown }: Start,
+  { runtime, sockets, teardown }: Start,
+  port: ClientPort,
   api: () => Api | undefined,
-): Promise<{ readonly server: Server; readonly http: Address }> {
+): Promise<Server> {
   const server = createApiServer(api, runtime, sockets.http);
-  const http = await listenOn(server, '--http', settings.http);
-  server.on('error', (error) => runtime.log.error({ error }, 'could not accept an HTTP client'));
+  // The ports hand it their sockets. It starts to track those, and to time them out, at this event.
+  server.emit('listening');
   teardown.add(() => server.close().closeAllConnections());
-  return { server, http };
+  const open = await port.listen((socket) => server.emit('connection', socket));
+  teardown.add(() => open.close());
+  return server;
 }
 
 async function listenForHttps(
-  { runtime, teardown }: Start,
-  { address, holder }: Claim,
+  { teardown }: Start,
+  port: ClientPort,
   certificates: Certificates,
   server: Server,
 ): Promise<void> {
   // A browser that is asked for a certificate asks its user.
-  const secure = certificates.secure({ asksForCertificate: false }, (socket) =>
-    server.emit('connection', socket),
+  const open = await port.listen(
+    certificates.secure({ asksForCertificate: false }, (socket) => server.emit('connection', socket)),
   );
-  const front = createServer({ noDelay: true }, secure);
-  if (holder === undefined) await listenOn(front, '--https', address);
-  else await once(front.listen(holder), 'listening');
-  front.on('error', (error) => runtime.log.error({ error }, 'could not accept an HTTPS client'));
-  teardown.add(() => void front.close());
+  teardown.add(() => open.close());
 }
 
 async function watchResources(
@@ -170,19 +161,20 @@ async function assemble(start: Start): Promise<Broker> {
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
   const kept = await readOrSetAside(settings.data, runtime.log);
-  const { server, http } = await listenForHttp(start, () => api);
-  const https = settings.https && (await claimPort(start, '--https', settings.https));
-  const amqp = await claimPort(start, '--amqp', settings.amqp);
-  const amqps = settings.amqps && (await claimPort(start, '--amqps', settings.amqps));
-  const listen = await Promise.all(settings.listen.map((address) => tryOut('--listen', address)));
+  const listeners = new Listeners({ ...start, store });
+  teardown.add(() => listeners.close());
+  const http = await listeners.claim('--http', settings.http);
+  const server = await listenForHttp(start, http, () => api);
+  const https = settings.https && (await listeners.claim('--https', settings.https));
+  const amqp = await listeners.claim('--amqp', settings.amqp);
+  const amqps = settings.amqps && (await listeners.claim('--amqps', settings.amqps));
 
   const { topology, links } = await joinMesh({
-    settings,
-    runtime,
+    ...start,
     store,
-    listen,
-    amqp: amqp.address,
-    secureAmqp: given === undefined ? amqps?.address : undefined,
+    listeners,
+    amqp,
+    secureAmqp: given === undefined ? amqps : undefined,
     maxSockets: sockets.links,
   });
   const authority = new AuthorityKeeper(runtime, topology, settings.data, kept);
@@ -206,8 +198,8 @@ async function assemble(start: Start): Promise<Broker> {
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   const certificates = given ?? (await issuedCertificates(start, authority));
   if (https && certificates) await listenForHttps(start, https, certificates, server);
-  const tls = amqps && certificates && { ...amqps.address, holder: amqps.holder, certificates };
-  const identity = { node: settings.name, version: manifest.version };
+  const tls = amqps && certificates && { ...amqps.address, listen: amqps.listen, certificates };
+  const identity = { node: topology.self.name, version: manifest.version };
   const clients = await listenForClients({
     runtime,
     core,
@@ -218,7 +210,7 @@ async function assemble(start: Start): Promise<Broker> {
     maxConnections: sockets.amqp,
     maxRefusals: sockets.refusals,
     ...amqp.address,
-    holder: amqp.holder,
+    listen: amqp.listen,
     ...identity,
   });
   teardown.add(() => clients.close());
@@ -226,7 +218,7 @@ async function assemble(start: Start): Promise<Broker> {
   const ports = {
     amqp: amqp.address,
     amqps: amqps?.address,
-    http,
+    http: http.address,
     https: https?.address,
     listen: links,
   };

@@ -44,9 +44,10 @@ export class RunningKeyDesk implements KeyDesk {
 
   invite(validMs: number): string {
     const { topology } = this;
-    const { name: inviter, recovery, proposers, subnet } = this.settings;
+    const { recovery, proposers, subnet } = this.settings;
     const secret = topology.keys.invite(validMs, (newcomer) => {
       const names = topology.members().flatMap(({ id, name }) => (id === newcomer ? [] : [name]));
+      const inviter = topology.self.name;
       return encodeTerms({ inviter, recovery, proposers, subnet, names, authority: this.authority.get() });
     });
     return formatToken({ secret, addresses: topology.self.addresses });

@@ -1,6 +1,6 @@
 /** How `publish` and `consume` reach a broker: over AMQP, where a message is confirmed and acknowledged. */
 import { type ChannelModel, connect } from 'amqplib';
-import { isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
+import { dialOptions, isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
 import type { Overview } from '../../http/overview.ts';
 import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { remoteOf, settingsOf } from '../command.ts';
@@ -79,6 +79,7 @@ async function open(flags: AmqpFlags, name: string): Promise<ChannelModel> {
     : {};
   const options = {
     ...trust,
+    ...dialOptions(address.port),
     noDelay: true,
     timeout: CONNECT_PATIENCE_MS,
     clientProperties: { connection_name: name },
