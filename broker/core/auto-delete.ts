@@ -45,7 +45,7 @@ export class AutoDelete {
       const node = this.tables.graph(vhost).exchanges.get(name);
       if (!autoDelete || node?.record !== exchange || node.outgoing.size > 0) continue;
       for (const source of this.tables.sourcesOf({ kind: 'exchange', vhost, name })) candidates.push(source);
-      this.federation.catalog.deleteExchange(exchange);
+      this.federation.catalog.deleteExchange(exchange, true);
     }
   }
 

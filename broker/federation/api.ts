@@ -36,7 +36,8 @@ export interface Catalog {
   /** The name must be free. This broker becomes its home. */
   declareExchange(definition: ExchangeDefinition): ExchangeRecord;
   declareQueue(definition: QueueDefinition): QueueRecord;
-  deleteExchange(exchange: ExchangeRecord): void;
+  /** `isAutoDelete`: it goes for want of bindings, so one that another broker has made meanwhile brings it back. */
+  deleteExchange(exchange: ExchangeRecord, isAutoDelete?: boolean): void;
   /** Both do nothing if it is so already. An exchange that isn't listed is taken to be built in. */
   bind(binding: BindingDefinition): void;
   unbind(binding: BindingDefinition): void;
