@@ -28,7 +28,7 @@ export function nodeTable(rows: readonly NodeRow[]): void {
       name: ({ name, id }) => (isShared(name) ? `${name} (${id})` : name),
       state: stateOf,
       ...(subnets.size > 1 && { subnet: ({ subnet }: NodeRow) => subnet }),
-      amqp: ({ amqp_address }) => amqp_address,
+      amqp: ({ amqp_address, amqps_address }) => (amqps_address ? `amqps://${amqps_address}` : amqp_address),
       'round trip': ({ hops, round_trip_ms: ms }) =>
         hops ? `${ms} ms${hops > 1 ? `, ${hops} hops` : ''}` : undefined,
       clients: ({ connections: count }) => count,
