@@ -1,5 +1,5 @@
 import type { BrokerId } from '../../topology/index.ts';
-import { comparePlacements } from '../model/index.ts';
+import { comparePlacements, type ReadonlyIdSet } from '../model/index.ts';
 import type { Context } from './context.ts';
 import type { QueueRecord } from './definitions.ts';
 import type { Flow } from './flow/flow.ts';
@@ -24,6 +24,7 @@ export class Role {
   home: Home | undefined;
   donor: Donor | undefined;
   private standby: Standby | undefined;
+  private lacked: ReadonlyIdSet | undefined;
   private users: readonly BrokerId[] = [];
 
   constructor(
@@ -31,6 +32,13 @@ export class Role {
     readonly record: QueueRecord,
     private readonly host: RoleHost,
   ) {}
+
+  /** Whether, as a standby, it has not fetched the whole backlog. */
+  get isBehind(): boolean {
+    const copy = this.context.store.copies.get(this.record.key);
+    const lacked = this.standby?.lacked ?? this.lacked;
+    return copy !== undefined && lacked !== undefined && lacked.without(copy.held, copy.settled).size > 0;
+  }
 
   update(): void {
     const { context, record } = this;
@@ -74,6 +82,12 @@ export class Role {
     this.endStandby();
   }
 
+  /** The messages have become older. An extension has noted when each is due, so its home starts over. */
+  age(): void {
+    if (this.home?.extended !== undefined) this.endHome();
+    this.host.reconsider(this.record.key);
+  }
+
   stop(): void {
     this.endHome();
     this.endStandby();
@@ -91,6 +105,7 @@ export class Role {
   private endStandby(): void {
     if (this.standby === undefined) return;
     this.users = this.standby.users;
+    this.lacked = this.standby.lacked ?? this.lacked;
     this.standby.stop();
     this.standby = undefined;
   }

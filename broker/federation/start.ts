@@ -95,6 +95,9 @@ export function startFederation(options: FederationOptions): RunningFederation {
     });
   }
   store.damaged.on((key) => turns.soon(() => roles.get(key)?.repair()));
+  store.aged.on(() => {
+    for (const role of roles.all()) role.age();
+  });
   catalog.buried.on((key) => roles.reconsider(key));
   const reconsiderAll = turns.batch(() => roles.reconsiderAll());
   for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);

@@ -64,17 +64,18 @@ export class IdSet implements ReadonlyIdSet {
   add(source: number, start: number, end = start + 1): void {
     if (start >= end) return;
     const counters = this.countersOf(source) ?? this.admit(source);
-    this.size -= counters.size;
+    const before = counters.size;
     counters.add(start, end);
-    this.size += counters.size;
+    this.size += counters.size - before;
   }
 
   remove(source: number, start: number, end = start + 1): void {
     const counters = this.countersOf(source);
     if (counters === undefined) return;
-    this.size -= counters.size;
+    const before = counters.size;
     counters.remove(start, end);
-    this.size += counters.size;
+    // The ranges that a faulty member claims can add up past 2^53, where the sum is no longer exact.
+    this.size = this.size > Number.MAX_SAFE_INTEGER ? this.count() : this.size - before + counters.size;
     if (counters.size === 0) this.several?.delete(source);
     if (this.size === 0) this.several = undefined;
   }
@@ -126,6 +127,10 @@ export class IdSet implements ReadonlyIdSet {
     const rest = this.clone();
     for (const other of others) rest.removeAll(rest.intersect(other));
     return rest;
+  }
+
+  private count(): number {
+    return Array.from(this.sources.values()).reduce((sum, { size }) => sum + size, 0);
   }
 
   private asMap(): Map<number, RangeSet> {

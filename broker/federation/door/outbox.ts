@@ -79,7 +79,8 @@ export class Outbox {
   add(item: Unconfirmed, flow: Target | undefined): boolean {
     this.unconfirmed.push(item);
     this.count(item, 1);
-    if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, 0);
+    const ageMs = item.salvaged ? Math.floor(this.turns.now() - item.sinceMs) : 0;
+    if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, ageMs);
     return this.isBelow(1);
   }
 

@@ -12,6 +12,8 @@ import { Fetch } from './fetch.ts';
 
 /** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
 export class Standby implements FlowHandler {
+  /** What it had yet to fetch when the home last compared their copies. */
+  lacked: ReadonlyIdSet | undefined;
   private fetch: Fetch | undefined;
   private lastMark = 0;
   private unsynced = 0;
@@ -60,6 +62,7 @@ export class Standby implements FlowHandler {
   }
 
   private catchUp(ids: ReadonlyIdSet): void {
+    this.lacked = ids;
     const whole = (): void => this.acknowledge({ type: 'whole', ...this.under() });
     if (ids.size === 0) return whole();
     this.fetch?.close();

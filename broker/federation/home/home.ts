@@ -24,6 +24,8 @@ export class Home implements ReplicationHost, VisitorHost {
   readonly lifetime: Lifetime;
   readonly contents: Contents;
   readonly extended: Extended | undefined;
+  /** The brokers whose copies it has taken in whole. */
+  readonly merged = new Set<BrokerId>();
   private readonly gathering: Gathering;
   private readonly offers: Offers;
   private readonly visitors = new Map<BrokerId, Visitor>();
@@ -231,7 +233,10 @@ export class Home implements ReplicationHost, VisitorHost {
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > contents.copy.held.size;
     const mayMove = placer.ordered.get(this.record) !== this.epoch;
     if (wasHome && hasMost && mayMove && placer.canHold(peer)) return placer.move(this.record, peer);
-    contents.fetch(peer, missing, done);
+    contents.fetch(peer, missing, (complete) => {
+      if (complete) this.merged.add(peer);
+      done(complete);
+    });
     this.gathering.heard('copy', peer);
   }
 }

@@ -87,6 +87,8 @@ export class Lifetime {
   }
 
   private isCertainlyUnused(): boolean {
+    // A broker whose store was damaged may have lost its list of members, and take itself for all of them.
+    if (this.record.definition.durable && this.context.catalog.doubt.isUninformed) return false;
     return !this.hasConsumers() && !(this.mayConsumersReturn() && this.mayWait());
   }
 
