@@ -47,7 +47,7 @@ export class Context {
     this.keepers = new Keepers(federation, runtime.clock);
     this.walk = new Walk(runtime.clock, this.keepers);
     this.misses = new Misses(runtime.clock, this.catalog);
-    this.autoDelete = new AutoDelete(federation, this.tables);
+    this.autoDelete = new AutoDelete(federation, this.tables, runtime.clock);
     this.unsubscribe = this.catalog.valueChanged.on(({ section }) => {
       if (!POLICY_KINDS.some((kind) => kind === section)) return;
       this.inForce = new WeakMap();
