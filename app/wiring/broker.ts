@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { Server } from 'node:http';
 import { join } from 'node:path';
 import {
@@ -68,7 +69,15 @@ interface Start {
 
 async function openData({ settings, runtime, teardown }: Start): Promise<Store> {
   const disk = await openRealDisk(join(settings.data, 'store'));
-  const store = await openStore({ runtime, disk, ...storeSizes(settings) });
+  // A broker that has an identity and no store may have lost its store.
+  const isExpected = existsSync(join(settings.data, 'identity'));
+  const store = await openStore({
+    runtime,
+    disk,
+    isExpected,
+    wallClock: () => Date.now(),
+    ...storeSizes(settings),
+  });
   teardown.add(() => store.close());
   return store;
 }
