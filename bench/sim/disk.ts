@@ -34,6 +34,7 @@ export class SimDisk {
   syncMs = 4;
   /** A write that would take `usedBytes` past this is cut short, with ENOSPC. */
   capacityBytes = Infinity;
+  hasBeenFull = false;
   /** Calls of these kinds fail with the given code, such as EIO, while they are in here. */
   readonly failing = new Map<DiskOperation, string>();
   readonly counts = { read: 0, write: 0, sync: 0, bytesWritten: 0 };
@@ -100,6 +101,7 @@ export class SimDisk {
   /** Another disk with what a power cut at this moment could leave: a snapshot, a backup or a cloned card. */
   clone(random: Random = this.random): SimDisk {
     const clone = new SimDisk(random);
+    clone.hasBeenFull = this.hasBeenFull;
     clone.restore(this.afterPowerCut());
     return clone;
   }
@@ -185,6 +187,7 @@ export class SimDisk {
       file.append(fitting);
       roomBytes -= fitting.length;
       this.counts.bytesWritten += fitting.length;
+      this.hasBeenFull ||= fitting.length < buffer.length;
       if (fitting.length < buffer.length) throw diskError('ENOSPC', 'the simulated disk is full');
     }
   }

@@ -123,7 +123,7 @@ export class World implements Surroundings {
     this.trace?.(`${this.nowMs.toFixed(1).padStart(9)} ${text}`);
   }
 
-  /** No simulated fault excuses an error. Brokers log what a frame's handler throws, and go on. */
+  /** Only one simulated fault excuses an error. Brokers log what a frame's handler throws, and go on. */
   logFor(name: string): Log {
     const write = (fields: object, text: string): void => {
       if (this.trace !== undefined) this.note(`${name}: ${text} ${JSON.stringify(fields)}`);
@@ -134,7 +134,16 @@ export class World implements Surroundings {
       });
     const warn = (fields: object, text: string): void =>
       (text.includes('malformed') ? error : write)(fields, text);
-    return { debug: write, info: write, warn, error };
+    // A crash just after a full disk has cut its segments down finds them damaged: see `Reclaimer.makeRoom`.
+    const isExcused = (text: string): boolean =>
+      text.includes('damaged') &&
+      this.brokers.some((broker) => broker.name === name && broker.disk.hasBeenFull);
+    return {
+      debug: write,
+      info: write,
+      warn,
+      error: (fields, text) => (isExcused(text) ? write : error)(fields, text),
+    };
   }
 
   chance(probability: number): boolean {

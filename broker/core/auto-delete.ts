@@ -1,4 +1,4 @@
-import { type Clock, realClock, type Timer } from '../../runtime/index.ts';
+import type { Clock, Timer } from '../../runtime/index.ts';
 import type { ExchangeRecord, Federation } from '../federation/index.ts';
 import type { RoutingTables } from './routing/tables.ts';
 
@@ -22,7 +22,7 @@ export class AutoDelete {
   constructor(
     private readonly federation: Federation,
     private readonly tables: RoutingTables,
-    private readonly clock: Clock = realClock,
+    private readonly clock: Clock,
   ) {
     tables.unbound.on(({ exchange, queue }) => {
       if (!exchange.definition.autoDelete) return;
