@@ -6,6 +6,8 @@ import { createHash } from 'node:crypto';
 import { read } from 'node:fs';
 import { promisify } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
+import type { RecordedOwner } from './owner.ts';
+import type { CarriedSettings } from './settings-file.ts';
 import type { Pinned } from './snapshot.ts';
 
 const MAGIC = 'oigy backup ';
@@ -16,11 +18,24 @@ const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
 /** A name in the directory or in its store, and so none that leads out of it. */
 const SAFE_PATH = /^(store\/)?(?!\.\.?$)[^/]+$/;
 
+/** One that is carried in the manifest itself. */
+export interface SmallFile {
+  readonly path: string;
+  readonly base64: string;
+}
+
+/** Whether a path is relative, and stays within the directory that it starts from. */
+export function isBelow(path: string): boolean {
+  return path.split('/').every((part) => !['', '.', '..'].includes(part));
+}
+
 export interface Manifest {
   /** The version of oigy that made it, and when, by that machine's clock. */
   readonly made_by: string;
   readonly made_at: string;
   readonly files: readonly { readonly path: string; readonly bytes: number }[];
+  readonly owner?: RecordedOwner | undefined;
+  readonly settings?: CarriedSettings | undefined;
 }
 
 export async function* chunksOf(
@@ -60,12 +75,16 @@ async function bytesAt(name: string, descriptor: number, start: number, bytes: n
 function manifestIn(json: string, contentBytes: number): Manifest | undefined {
   try {
     const manifest = JSON.parse(json) as Manifest;
-    const { files } = manifest;
+    const { files, owner, settings } = manifest;
+    const small = settings === undefined ? [] : [settings.file, ...settings.tls];
     const isSound =
+      small.every(({ path, base64 }) => isBelow(path) && typeof base64 === 'string') &&
+      (owner === undefined || [owner.uid, owner.gid].every((id) => Number.isInteger(id) && id >= 0)) &&
       files.every(
         ({ path, bytes }) =>
           typeof path === 'string' && SAFE_PATH.test(path) && Number.isSafeInteger(bytes) && bytes >= 0,
-      ) && files.reduce((sum, { bytes }) => sum + bytes, 0) === contentBytes;
+      ) &&
+      files.reduce((sum, { bytes }) => sum + bytes, 0) === contentBytes;
     return isSound ? manifest : undefined;
   } catch {
     return undefined;

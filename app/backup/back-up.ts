@@ -3,6 +3,8 @@ import about from '../../package.json' with { type: 'json' };
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import { encodeArchive, type Manifest } from './archive.ts';
 import { replaceFile } from './files.ts';
+import { recordOwner } from './owner.ts';
+import { packSettings } from './settings-file.ts';
 import { type Pinned, Snapshot, STORE } from './snapshot.ts';
 
 function take(snapshot: Snapshot, directory: string): Pinned[] {
@@ -17,16 +19,25 @@ function take(snapshot: Snapshot, directory: string): Pinned[] {
   }
 }
 
-/** Only reads the directory, and takes no lock. */
-export async function backUp(directory: string, file: string): Promise<Manifest> {
-  if ([directory, join(directory, STORE)].includes(dirname(resolve(file))))
-    throw new SetupError(`${file} is in the data directory: put the backup somewhere else`);
+type Write = (archive: AsyncIterable<Buffer>) => Promise<void>;
+
+/** Backs up to a file, or through a function. Only reads the directory and the settings file, and takes no lock. */
+export async function backUp(
+  directory: string,
+  target: string | Write,
+  settingsFile?: string,
+): Promise<Manifest> {
+  if (typeof target === 'string' && [directory, join(directory, STORE)].includes(dirname(resolve(target))))
+    throw new SetupError(`${target} is in the data directory: put the backup somewhere else`);
+  const write: Write = typeof target === 'string' ? (archive) => replaceFile(target, archive) : target;
+  const settings = settingsFile === undefined ? undefined : await packSettings(settingsFile, directory);
   const snapshot = new Snapshot(directory);
   try {
     const pinned = take(snapshot, directory);
     const files = pinned.map(({ path, bytes }) => ({ path, bytes }));
-    const manifest = { made_by: about.version, made_at: new Date().toISOString(), files };
-    await replaceFile(file, encodeArchive(manifest, pinned));
+    const made = { made_by: about.version, made_at: new Date().toISOString() };
+    const manifest = { ...made, files, owner: await recordOwner(directory), settings };
+    await write(encodeArchive(manifest, pinned));
     return manifest;
   } finally {
     snapshot.close();

@@ -1,10 +1,13 @@
-import { statSync } from 'node:fs';
+import { lstatSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 
 /** Makes a new file that only its owner may read, and syncs it. */
-export async function writeNew(path: string, contents: AsyncIterable<Buffer> | string): Promise<void> {
+export async function writeNew(
+  path: string,
+  contents: AsyncIterable<Buffer> | Buffer | string,
+): Promise<void> {
   const file = await open(path, 'wx', 0o600);
   try {
     await writeFile(file, contents);
@@ -23,9 +26,9 @@ export async function syncDirectory(path: string): Promise<void> {
 export async function replaceFile(path: string, contents: AsyncIterable<Buffer> | string): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   try {
-    // Renaming onto a device or a pipe would replace it.
-    if (statSync(path, { throwIfNoEntry: false })?.isFile() === false)
-      throw new Error('it is not a plain file');
+    // Renaming onto a device, a pipe or a link such as /dev/stdout would replace it.
+    if (lstatSync(path, { throwIfNoEntry: false })?.isFile() === false)
+      throw new Error('it is not a plain file; - is standard output');
     await writeNew(partial, contents);
     await rename(partial, path);
     await syncDirectory(dirname(path));

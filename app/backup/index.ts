@@ -3,3 +3,4 @@ export type { Manifest } from './archive.ts';
 export { backUp } from './back-up.ts';
 export { restore } from './restore.ts';
 export { replaceFile } from './files.ts';
+export { findSettingsFile } from './settings-file.ts';

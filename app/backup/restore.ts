@@ -1,20 +1,46 @@
-import { chown, type FileHandle, mkdir, open, readdir, rename, rm, rmdir, stat } from 'node:fs/promises';
+import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { openRealDisk, openStore } from '../../broker/index.ts';
 import { messageOf, realClock, realRandom, SetupError, silentLog } from '../../runtime/index.ts';
+import { RESTORED_FILE } from '../settings/restored.ts';
+import { type LastStart, settingsOfLastStart } from '../wiring/last-start.ts';
+import { giveTo } from '../wiring/ownership.ts';
+import { readIdentity } from '../wiring/secrets.ts';
 import { checkArchive, chunksOf, type Manifest } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
+import { ownerFor } from './owner.ts';
+import { type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
 import { STORE } from './snapshot.ts';
 
 /** Inside the directory, which may be a disk of its own. */
 const STAGE = 'restore.partial';
 
-export interface Restored extends Manifest {
+interface Contents {
   /** The queues that the broker had a copy of, and the messages in them. */
   readonly queues: number;
   readonly messages: number;
   /** What was wrong with the broker's files already when they were copied. */
   readonly damage: readonly string[];
+  readonly lastStart: LastStart;
+}
+
+export interface Restored extends Omit<Contents, 'lastStart'>, Pick<Manifest, 'made_at'> {
+  /** The broker's name, and where its settings file is now. A backup need not have either. */
+  readonly name: string | undefined;
+  readonly config: string | undefined;
+  /** What the operator has to look at before the broker starts. */
+  readonly notes: readonly string[];
+}
+
+/** A restore under way. */
+interface Job {
+  /** What messages call the backup. */
+  readonly name: string;
+  readonly directory: string;
+  readonly stage: string;
+  /** The topmost directory that was made for it. */
+  readonly created: string | undefined;
+  readonly config: string | undefined;
 }
 
 async function checkEmpty(directory: string): Promise<void> {
@@ -27,7 +53,7 @@ async function checkEmpty(directory: string): Promise<void> {
 }
 
 /** Opens the store as a broker would, which refuses one of a newer format. */
-async function examine(stage: string, name: string): Promise<Omit<Restored, keyof Manifest>> {
+async function examine(stage: string, name: string): Promise<Contents> {
   const damage: string[] = [];
   const log = { ...silentLog, error: (_: object, text: string) => void damage.push(text) };
   const disk = await openRealDisk(join(stage, STORE));
@@ -38,15 +64,8 @@ async function examine(stage: string, name: string): Promise<Omit<Restored, keyo
   );
   const copies = Array.from(store.copies.values());
   const messages = copies.reduce((sum, { held }) => sum + held.size, 0);
-  await store.close();
-  return { queues: copies.length, messages, damage };
-}
-
-/** Root restores for a broker that runs as the directory's owner. */
-async function giveToOwner(stage: string, directory: string): Promise<void> {
-  if (process.getuid?.() !== 0) return;
-  const { uid, gid } = await stat(directory);
-  for (const path of await readdir(stage, { recursive: true })) await chown(join(stage, path), uid, gid);
+  const lastStart = await settingsOfLastStart(store, await readIdentity(stage)).finally(() => store.close());
+  return { queues: copies.length, messages, damage, lastStart };
 }
 
 /** The directory, and those above it as far as `top`. */
@@ -56,45 +75,96 @@ async function removeIfEmpty(directory: string, top: string): Promise<void> {
   if (directory.length > top.length) await removeIfEmpty(dirname(directory), top);
 }
 
-async function unpack(name: string, file: FileHandle, directory: string): Promise<Restored> {
+/** A zone or a landmark that the settings file states is left out, so that removing its line there has an effect. */
+async function keepLastStart(
+  stage: string,
+  lastStart: LastStart,
+  settings: UnpackedSettings | undefined,
+): Promise<void> {
+  const { zone, landmark } = settings?.stated ?? {};
+  const kept = {
+    ...lastStart,
+    ...(zone !== undefined && { zone: undefined }),
+    ...(landmark !== undefined && { landmark: undefined }),
+  };
+  await rm(join(stage, RESTORED_FILE), { force: true });
+  await writeNew(join(stage, RESTORED_FILE), `${JSON.stringify(kept, undefined, 2)}\n`);
+}
+
+async function unpack(job: Job, file: FileHandle): Promise<Restored> {
+  const { name, directory, stage, created } = job;
   const { manifest, start } = await checkArchive(name, file.fd, (await file.stat()).size);
-  const stage = join(directory, STAGE);
-  const created = await mkdir(directory, { recursive: true, mode: 0o700 });
+  let at = start;
+  for (const { path, bytes } of manifest.files) {
+    await writeNew(join(stage, path), chunksOf(name, file.fd, at, bytes));
+    at += bytes;
+  }
+  const { lastStart, ...contents } = await examine(stage, name);
+  await syncDirectory(join(stage, STORE));
+  const top = created ?? directory;
+  const owner = await ownerFor(top, manifest.owner);
+  const carried = manifest.settings;
+  const config = carried && (job.config ?? usualPlaceOf(carried, directory));
+  const settings = carried && config ? await unpackSettings(carried, config, directory, owner) : undefined;
   try {
-    await rm(stage, { recursive: true, force: true });
-    await mkdir(join(stage, STORE), { recursive: true, mode: 0o700 });
-    let at = start;
-    for (const { path, bytes } of manifest.files) {
-      await writeNew(join(stage, path), chunksOf(name, file.fd, at, bytes));
-      at += bytes;
-    }
-    const found = await examine(stage, name);
-    await syncDirectory(join(stage, STORE));
-    await giveToOwner(stage, directory);
+    await keepLastStart(stage, lastStart, settings);
+    for (const path of await readdir(stage, { recursive: true })) await giveTo(owner, join(stage, path));
     // A broker may have been started there meanwhile.
     await checkEmpty(directory);
     for (const entry of await readdir(stage)) await rename(join(stage, entry), join(directory, entry));
+    for (let path = directory; path.length >= top.length; path = dirname(path)) await giveTo(owner, path);
     await syncDirectory(directory);
-    return { ...manifest, ...found };
-  } finally {
-    await rm(stage, { recursive: true, force: true });
-    if (created !== undefined) await removeIfEmpty(directory, created);
+  } catch (error) {
+    await settings?.undo();
+    throw error;
   }
+  const notes = settings?.notes() ?? [];
+  return { made_at: manifest.made_at, ...contents, name: lastStart.name, config, notes };
 }
 
-/** Into a directory that is empty or doesn't exist. If it rejects, that is as it was. */
-export async function restore(name: string, directory: string): Promise<Restored> {
-  const file = await open(name, 'r').catch((error: unknown) => {
-    throw new SetupError(`can't read ${name} (${messageOf(error)})`);
+/** A backup is read twice, for its checksum and for its files. So one that comes through a pipe is stored first. */
+async function spooled(stage: string, input: AsyncIterable<Buffer>): Promise<FileHandle> {
+  const path = join(stage, 'backup.partial');
+  await writeNew(path, input);
+  const file = await open(path, 'r');
+  await rm(path);
+  return file;
+}
+
+async function opened(source: string | AsyncIterable<Buffer>, stage: string): Promise<FileHandle> {
+  if (typeof source !== 'string') return spooled(stage, source);
+  const file = await open(source, 'r').catch((error: unknown) => {
+    throw new SetupError(`can't read ${source} (${messageOf(error)})`);
   });
+  return (await file.stat()).isFIFO() ? spooled(stage, file.createReadStream()) : file;
+}
+
+/**
+ * Restores from a file or a stream, into a directory that is empty or doesn't exist. If it rejects, that is as it
+ * was. `config` is the place for the settings file, if not the usual one.
+ */
+export async function restore(
+  source: string | AsyncIterable<Buffer>,
+  directory: string,
+  config?: string,
+): Promise<Restored> {
+  const name = typeof source === 'string' ? source : 'standard input';
+  const stage = join(directory, STAGE);
   try {
     await checkEmpty(directory);
-    return await unpack(name, file, directory);
+    const created = await mkdir(directory, { recursive: true, mode: 0o700 });
+    try {
+      await rm(stage, { recursive: true, force: true });
+      await mkdir(join(stage, STORE), { recursive: true, mode: 0o700 });
+      const file = await opened(source, stage);
+      return await unpack({ name, directory, stage, created, config }, file).finally(() => file.close());
+    } finally {
+      await rm(stage, { recursive: true, force: true });
+      if (created !== undefined) await removeIfEmpty(directory, created);
+    }
   } catch (error) {
     throw error instanceof SetupError
       ? error
       : new SetupError(`can't restore ${name} to ${directory} (${messageOf(error)})`);
-  } finally {
-    await file.close();
   }
 }

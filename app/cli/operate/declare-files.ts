@@ -43,14 +43,16 @@ export function declareFiles(program: Command, finish: Finish): void {
   onData(
     program,
     'backup <file>',
-    "copy this machine's broker, running or not, with its messages and keys",
+    "copy this machine's broker, running or not, with its messages, keys and settings",
     'oigy backup /mnt/usb/pump-1.backup --data /var/lib/oigy/oigy-data',
+    'oigy backup - | gzip | ssh office "umask 77; cat > pump-1.backup.gz"',
   ).action(async (file: string, flags: RemoteFlags) => (await import('./backups.ts')).backUpTo(file, flags));
   onData(
     program,
     'restore <file>',
-    'fill an empty data directory from a backup',
+    'fill an empty data directory from a backup, and put its settings file back',
     'oigy restore /mnt/usb/pump-1.backup --data /var/lib/oigy/oigy-data',
+    'gunzip < pump-1.backup.gz | oigy restore -',
   ).action(async (file: string, flags: RemoteFlags) =>
     finish(await (await import('./backups.ts')).restoreFrom(file, flags)),
   );

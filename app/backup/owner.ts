@@ -1,0 +1,40 @@
+/** Whose the files are that root restores. */
+import { readFile, stat } from 'node:fs/promises';
+import { dirname } from 'node:path';
+import { isRoot, type Owner, ownerAt } from '../wiring/ownership.ts';
+
+/** The owner of a data directory. `name` is missing if the machine's list of users doesn't have it. */
+export interface RecordedOwner extends Owner {
+  readonly name?: string | undefined;
+}
+
+async function users(): Promise<RecordedOwner[]> {
+  const lines = (await readFile('/etc/passwd', 'utf8').catch(() => '')).split('\n');
+  return lines.flatMap((line) => {
+    const [name, , uid, gid] = line.split(':');
+    return gid === undefined ? [] : [{ name, uid: Number(uid), gid: Number(gid) }];
+  });
+}
+
+export async function recordOwner(directory: string): Promise<RecordedOwner> {
+  const { uid, gid } = await stat(directory);
+  return { uid, gid, name: (await users()).find((user) => user.uid === uid)?.name };
+}
+
+/** On another machine the same number may be another user's, who must not get the federation key. */
+async function sameUser(recorded: RecordedOwner): Promise<Owner | undefined> {
+  const all = await users();
+  if (recorded.name !== undefined) return all.find(({ name }) => name === recorded.name);
+  return all.some(({ uid }) => uid === recorded.uid) ? undefined : recorded;
+}
+
+/** The first that isn't root of: the directory's owner, its parent's, and the one that it had in the backup. */
+export async function ownerFor(
+  directory: string,
+  recorded: RecordedOwner | undefined,
+): Promise<Owner | undefined> {
+  if (!isRoot()) return undefined;
+  return (
+    (await ownerAt(directory)) ?? (await ownerAt(dirname(directory))) ?? (recorded && sameUser(recorded))
+  );
+}

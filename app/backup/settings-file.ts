@@ -1,0 +1,137 @@
+/** A broker's settings file, and the TLS files beside it, on their way into a backup and out of it. */
+import { existsSync } from 'node:fs';
+import { readFile, realpath, rm } from 'node:fs/promises';
+import { basename, dirname, join, relative, resolve } from 'node:path';
+import { messageOf, SetupError } from '../../runtime/index.ts';
+import { givenInLines, tomlLines } from '../settings/file.ts';
+import { type Settings, USUAL_FILE } from '../settings/index.ts';
+import { settingsFrom } from '../settings/settings.ts';
+import { line, seenFrom } from '../setup/template.ts';
+import { giveTo, makeDirectoryFor, type Owner } from '../wiring/ownership.ts';
+import { isBelow, type SmallFile } from './archive.ts';
+import { syncDirectory, writeNew } from './files.ts';
+
+const TLS_FILES = ['tls-cert', 'tls-key', 'tls-ca'] as const;
+
+export interface CarriedSettings {
+  readonly file: SmallFile;
+  /** Whether the file was in the same directory as the data directory, as `oigy init` puts it. */
+  readonly beside_data: boolean;
+  /** By their paths from the settings file. */
+  readonly tls: readonly SmallFile[];
+}
+
+type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & { data: string };
+
+/** What a file with these contents would say of paths and of the broker's place, if it were at `path`. */
+export function statedIn(path: string, contents: Buffer): Stated {
+  const names: readonly string[] = ['data', 'zone', 'landmark', ...TLS_FILES];
+  const given = givenInLines(path, tomlLines(contents)).filter(({ name }) => names.includes(name));
+  const settings = settingsFrom(given);
+  return {
+    data: join(dirname(path), 'oigy-data'),
+    ...Object.fromEntries(given.map(({ name }) => [name, settings[name]])),
+  };
+}
+
+async function isFor(path: string, directory: string): Promise<boolean> {
+  try {
+    return (await realpath(statedIn(path, await readFile(path)).data)) === (await realpath(directory));
+  } catch {
+    return false;
+  }
+}
+
+/** The file in the working directory or beside the data directory, if it is this broker's. */
+export async function findSettingsFile(directory: string): Promise<string | undefined> {
+  for (const folder of ['.', dirname(directory), directory])
+    if (await isFor(resolve(folder, USUAL_FILE), directory)) return resolve(folder, USUAL_FILE);
+  return undefined;
+}
+
+/** Undefined if the file is in the data directory, and so is copied with that. */
+export async function packSettings(path: string, directory: string): Promise<CarriedSettings | undefined> {
+  const folder = dirname(path);
+  if (folder === directory) return undefined;
+  const read = (file: string): Promise<Buffer> =>
+    readFile(file).catch((error: unknown) => {
+      throw new SetupError(`can't read ${file} (${messageOf(error)}): run oigy as the user who owns it`);
+    });
+  const contents = await read(path);
+  const stated = statedIn(path, contents);
+  const tls: SmallFile[] = [];
+  for (const file of new Set(TLS_FILES.map((name) => stated[name]))) {
+    if (file === undefined || dirname(file) === directory || !existsSync(file)) continue;
+    if (isBelow(relative(folder, file)))
+      tls.push({ path: relative(folder, file), base64: (await read(file)).toString('base64') });
+  }
+  const file = { path: basename(path), base64: contents.toString('base64') };
+  return { file, beside_data: folder === dirname(directory), tls };
+}
+
+/** Where the settings file goes if the operator hasn't said. */
+export function usualPlaceOf({ file, beside_data }: CarriedSettings, directory: string): string {
+  return resolve(beside_data ? dirname(directory) : '.', file.path);
+}
+
+/** The file as it was, unless it would then name another data directory. */
+function pointingAt(directory: string, path: string, contents: Buffer): Buffer {
+  if (statedIn(path, contents).data === directory) return contents;
+  const lines = tomlLines(contents);
+  const data = line('data', seenFrom(path, directory));
+  const at = lines.findIndex((each) => /^["']?data["']?\s*=/i.test(each));
+  return Buffer.from((at < 0 ? [data, ...lines] : lines.with(at, data)).join('\n'));
+}
+
+export interface UnpackedSettings {
+  readonly stated: Stated;
+  /** What the operator has to look at. */
+  notes(): string[];
+  /** Removes the files that were written. */
+  undo(): Promise<void>;
+}
+
+/** Overwrites nothing. If another settings file is there, the backup's is put next to it. */
+export async function unpackSettings(
+  { file, tls }: CarriedSettings,
+  path: string,
+  directory: string,
+  owner: Owner | undefined,
+): Promise<UnpackedSettings> {
+  const contents = pointingAt(directory, path, Buffer.from(file.base64, 'base64'));
+  const written: string[] = [];
+  const undo = async (): Promise<void> => {
+    for (const each of written) await rm(each, { force: true });
+  };
+  const put = async (target: string, bytes: Buffer): Promise<void> => {
+    if (existsSync(target)) return;
+    await makeDirectoryFor(owner, dirname(target));
+    await writeNew(target, bytes);
+    written.push(target);
+    await giveTo(owner, target);
+    await syncDirectory(dirname(target));
+  };
+  const spare = `${path}.restored`;
+  const isTaken = existsSync(path) && !contents.equals(await readFile(path));
+  try {
+    if (isTaken) await rm(spare, { force: true });
+    await put(isTaken ? spare : path, contents);
+    for (const each of tls) await put(join(dirname(path), each.path), Buffer.from(each.base64, 'base64'));
+  } catch (error) {
+    await undo();
+    throw new SetupError(
+      `can't write the settings to ${path} (${messageOf(error)}): give a place as --config`,
+    );
+  }
+  const stated = statedIn(path, contents);
+  const notes = (): string[] =>
+    isTaken
+      ? [`${path} was there already, and is unchanged: the backup's settings are in ${spare}`]
+      : TLS_FILES.flatMap((name) => {
+          const named = stated[name];
+          return named === undefined || existsSync(named)
+            ? []
+            : [`${name} is ${named}, which is not in the backup: put it there before the broker starts`];
+        });
+  return { stated, notes, undo };
+}
