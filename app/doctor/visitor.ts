@@ -36,7 +36,7 @@ export class Visitor {
   private constructor(private readonly transport: Transport) {}
 
   static async start(identity: Buffer): Promise<Visitor> {
-    return new Visitor(await startLibp2pTransport({ runtime, identity, listen: [], mdns: false }));
+    return new Visitor(await startLibp2pTransport({ runtime, identity }));
   }
 
   get id(): string {

@@ -79,7 +79,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
   const identity = await loadIdentity(settings.data);
   const key = await keyringOf(joining);
   const maxSockets = Math.floor(joining.maxSockets / listen.length);
-  const transport = await startLibp2pTransport({ runtime, identity, maxSockets, listen: [] });
+  const transport = await startLibp2pTransport({ runtime, identity, maxSockets });
   teardown.add(() => transport.stop());
   const bound: Bound[] = [];
   for (const address of listen)

@@ -1,7 +1,5 @@
-import { once } from 'node:events';
 import type { IncomingMessage } from 'node:http';
-import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
-import { type Log, messageOf, SetupError } from '../../runtime/index.ts';
+import type { Socket } from 'node:net';
 import type { Mesh } from '../../topology/index.ts';
 import type { Caller } from '../core/index.ts';
 import { callerOf, unmapped } from './caller.ts';
@@ -15,12 +13,8 @@ interface OpenPort {
 }
 
 interface Port {
-  readonly host: string;
-  /** 0: any free port. */
-  readonly port: number;
-  /** Listens there already. Its socket is taken over, so that the port is never free. */
-  readonly holder?: Server | undefined;
-  listen?(accept: (socket: Socket) => void): Promise<OpenPort>;
+  /** Opens it, and hands over each connection that comes. */
+  listen(accept: (socket: Socket) => void): Promise<OpenPort>;
 }
 
 export interface ListenOptions extends ReceptionOptions, Port {
@@ -40,15 +34,10 @@ export interface ClientListener {
   close(): Promise<void>;
 }
 
-/** Finds dead clients among those that turned heartbeats off. */
-const KEEP_ALIVE_MS = 60_000;
-/** Room for a site's clients all reconnecting at once. */
-const ACCEPT_BACKLOG = 4096;
-
 export async function listenForClients(options: ListenOptions): Promise<ClientListener> {
-  const { runtime, tls, mesh } = options;
+  const { tls, mesh } = options;
   const reception = new Reception(options);
-  const plain = await open('--amqp', options, runtime.log, (socket) =>
+  const plain = await options.listen((socket) =>
     reception.accept(socket, arrivalOf(socket, callerOf(socket), mesh)),
   );
   const servers = [plain];
@@ -61,7 +50,7 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
       const secure = tls.certificates.secure({ asksForCertificate: true }, (socket, certifiedName) =>
         reception.accept(socket, arrivalOf(socket, { ...callerOf(socket), certifiedName }, mesh)),
       );
-      servers.push(await open('--amqps', tls, runtime.log, secure));
+      servers.push(await tls.listen(secure));
     }
   } catch (error) {
     await close();
@@ -86,39 +75,4 @@ function arrivalOf(socket: Socket, caller: Caller, mesh: Mesh | undefined): Arri
     arrivedAt: unmapped(socket.localAddress),
   };
   return { caller, failoverServers: (hostname) => failoverServers(mesh, { ...approach, hostname }) };
-}
-
-async function open(
-  flag: string,
-  wanted: Port,
-  log: Log,
-  accept: (socket: Socket) => void,
-): Promise<OpenPort> {
-  if (wanted.listen !== undefined) return wanted.listen(accept);
-  const { host, port, holder } = wanted;
-  const server = createServer(
-    { noDelay: true, keepAlive: true, keepAliveInitialDelay: KEEP_ALIVE_MS },
-    accept,
-  );
-  try {
-    await once(server.listen(holder ?? { host, port }, ACCEPT_BACKLOG), 'listening');
-  } catch (error) {
-    throw new SetupError(`Can't listen for AMQP clients on ${host}:${port}: ${explain(error, flag)}`);
-  }
-  server.on('error', (error) => log.error({ err: error }, 'could not accept a client'));
-  return { address: server.address() as AddressInfo, close: () => void server.close() };
-}
-
-function explain(error: unknown, flag: string): string {
-  switch ((error as NodeJS.ErrnoException).code) {
-    case 'EADDRINUSE':
-      return `the port is in use. Stop the program that has it, or choose another port with ${flag}.`;
-    case 'EACCES':
-      return `this user may not use that port. Choose one above 1023 with ${flag}.`;
-    case 'EADDRNOTAVAIL':
-    case 'ENOTFOUND':
-      return `that is not an address of this machine. Give one that is with ${flag}.`;
-    default:
-      return `${messageOf(error)}. Check ${flag}.`;
-  }
 }

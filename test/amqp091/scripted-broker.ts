@@ -1,4 +1,5 @@
 import { onTestFinished } from 'vitest';
+import { bindClientPort } from '../../app/wiring/ports.ts';
 import type { Client, Core } from '../../broker/core/index.ts';
 import type { Delivery, Receipt, Sink } from '../../broker/federation/index.ts';
 import { listenForClients } from '../../broker/listener/index.ts';
@@ -80,7 +81,6 @@ export async function startScriptedBroker(script: Partial<Client> = {}, maxConne
   const core: Core = { login: async () => client.user, connect: () => client };
   const log = { ...silentLog, error: (fields: unknown) => void errors.push(fields) };
   const runtime = { clock, random: seededRandom(1), log };
-  const address = { host: '127.0.0.1', port: 0 };
   const options = {
     runtime,
     core,
@@ -88,7 +88,7 @@ export async function startScriptedBroker(script: Partial<Client> = {}, maxConne
     version: '1.2.3',
     maxConnections,
     maxRefusals: 100,
-    ...address,
+    listen: (accept) => bindClientPort({ host: '127.0.0.1', port: 0 }, accept, log),
   };
   const listener = await listenForClients(options);
   onTestFinished(async () => {

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { createServer, Server } from 'node:net';
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -40,3 +41,16 @@ test('brokers that ask for any port lose none to another program while they star
   expect(await (await secure.createChannel()).checkQueue('shared')).toMatchObject({ queue: 'shared' });
   await Promise.all([plain.close(), secure.close()]);
 });
+
+test.each(['amqp', 'http', 'listen'])(
+  'a port in use as %s is one line that says what to do',
+  async (setting) => {
+    const taker = createServer().listen(0, '127.0.0.1');
+    onTestFinished(() => void taker.close());
+    await once(taker, 'listening');
+    const { port } = taker.address();
+    await expect(startTestBrokers(1, { [setting]: String(port) })).rejects.toThrow(
+      `--${setting} 127.0.0.1:${port} is in use: stop`,
+    );
+  },
+);

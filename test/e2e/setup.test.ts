@@ -64,6 +64,21 @@ test('init, invite and join make a federation, and a token admits one machine', 
   expect([existsSync(third.config), existsSync(join(third.data, 'key'))]).toEqual([false, false]);
 });
 
+test("join refuses a member's name, and takes it with the same token once that member is forgotten", async () => {
+  const cluster = await startCluster({ names: ['a', 'pump'] });
+  const [a, pump] = cluster.brokers;
+  const onA = (...words) => oigy([...words, '--http', `127.0.0.1:${a.ports.http}`]).ended;
+  const token = (await onA('invite')).stdout.trim();
+  const box = newBox();
+  const joining = () => box.run('join', token, '--name', 'pump', '--no-start', ...ANY_PORTS);
+  await expectRefusal(joining(), /has a broker named pump.*--name.*oigy forget pump/);
+  expect([existsSync(box.config), existsSync(join(box.data, 'key'))]).toEqual([false, false]);
+
+  await pump.terminate();
+  await expect.poll(() => onA('forget', 'pump')).toMatchObject({ status: 0 });
+  expect(await joining().ended).toMatchObject({ status: 0, stdout: expect.stringContaining('as pump.') });
+});
+
 test('under traffic the key is rotated and a broker shut out, and one that was down comes back', async () => {
   const cluster = await startCluster({ names: ['a', 'b', 'down', 'stolen'] });
   const [a, b, down, stolen] = cluster.brokers;

@@ -69,13 +69,14 @@ test('requests that are sent without waiting for answers are bounded', async () 
 
 test('silent sockets on the link port make way for a broker', async () => {
   const runtime = stillRuntime();
-  const start = async (listen: string[]) => {
-    const options = { runtime, identity: await newIdentity(), listen, mdns: false, maxSockets: 20 };
+  const start = async () => {
+    const options = { runtime, identity: await newIdentity(), maxSockets: 20 };
     const transport = await startLibp2pTransport(options);
     onTestFinished(() => transport.stop());
     return transport;
   };
-  const [host, guest] = [await start(['127.0.0.1:0']), await start([])];
+  const [host, guest] = [await start(), await start()];
+  await host.listen({ host: '127.0.0.1', port: 0 });
   host.accepted.on((connection) => connection.attach({ onData() {}, onDrain() {}, onClose() {} }));
   const silent = await openSockets(Number(host.addresses[0].split(':')[1]), 6);
   await expect.poll(() => silent.filter(({ closed }) => closed).length).toBeGreaterThanOrEqual(2);

@@ -4,8 +4,6 @@ import { buffer } from 'node:stream/consumers';
 import { setImmediate as turn } from 'node:timers/promises';
 import rhea from 'rhea';
 import { expect, test } from 'vitest';
-import { listenForClients } from '../../broker/listener/index.ts';
-import { SetupError } from '../../runtime/index.ts';
 import { close, HEADER, handshake, RawClient } from '../amqp091/raw-client.ts';
 import { startScriptedBroker } from '../amqp091/scripted-broker.ts';
 
@@ -73,11 +71,4 @@ test('at the limit, a socket that has not logged in gives up its place, and a cl
     await dropped.expect('FIN');
   }
   await client.sync();
-});
-
-test('a port in use is one line that says what to do', async () => {
-  const { port, options } = await startScriptedBroker();
-  const second = listenForClients({ ...options, port });
-  await expect(second).rejects.toThrow(SetupError);
-  await expect(second).rejects.toThrow(new RegExp(`:${port}: the port is in use.*--amqp`));
 });

@@ -1,67 +1,109 @@
-/** Brokers on hosts of their own: two network namespaces joined by a cable. Needs root and iproute2. */
-import { execFileSync } from 'node:child_process';
-import { randomBytes } from 'node:crypto';
-import { expect, onTestFinished, test } from 'vitest';
-import { launch, PROGRAM } from '../support/program.ts';
+/** Brokers on machines of their own, whose networks come late and change. Needs root and iproute2. */
+import { expect, test } from 'vitest';
+import { expectMembers, Machine, newSwitch } from './site.ts';
 
-const ip = (...words) => execFileSync('ip', words);
+const at = (name, ...hosts) => ({ name, addresses: hosts.map((host) => `${host}:7400`) });
 
-function twoHosts() {
-  const hosts = [1, 2].map((number) => ({
-    name: `oigy-${process.pid}-${number}`,
-    address: `10.77.0.${number}`,
-  }));
-  for (const { name } of hosts) {
-    ip('netns', 'add', name);
-    onTestFinished(() => void ip('netns', 'delete', name));
-  }
-  ip(
-    '-n',
-    hosts[0].name,
-    'link',
-    'add',
-    'eth0',
-    'type',
-    'veth',
-    'peer',
-    'name',
-    'eth0',
-    'netns',
-    hosts[1].name,
-  );
-  for (const { name, address } of hosts) {
-    ip('-n', name, 'address', 'add', `${address}/24`, 'dev', 'eth0');
-    for (const device of ['lo', 'eth0']) ip('-n', name, 'link', 'set', device, 'up');
-    ip('-n', name, 'route', 'add', 'default', 'dev', 'eth0');
-  }
-  return hosts;
+function machinesOn(hub, addresses) {
+  return Object.entries(addresses).map(([name, own]) => new Machine(name).plug(hub, 'eth0', ...own));
 }
 
-const nodeOn = (host, words, environment = {}) =>
-  launch(['ip', 'netns', 'exec', host.name, process.execPath, ...words], environment);
+test('brokers find each other by mDNS without a gateway, and again when all get new addresses', async () => {
+  const [a, b] = machinesOn(newSwitch(), { a: ['10.77.0.1/24'], b: ['10.77.0.2/24'] });
+  await Promise.all([a, b].map((each) => each.start({ amqp: '0.0.0.0', http: '0.0.0.0' })));
+  await expectMembers(a, at('a', '10.77.0.1'), { ...at('b', '10.77.0.2'), amqp_address: '10.77.0.2:5672' });
+  expect(await a.get('http://10.77.0.2:15672/api/nodes')).toMatchObject({ status: 401 });
 
-async function getFrom(host, url) {
-  const script = `
-    const response = await fetch(process.argv[1], { headers: { authorization: 'Basic ' + btoa('guest:guest') } });
-    console.log(JSON.stringify({ status: response.status, body: await response.json() }));`;
-  const { stdout } = await nodeOn(host, ['--input-type=module', '--eval', script, url]).ended;
-  return stdout === '' ? undefined : JSON.parse(stdout);
-}
-
-test('brokers that listen on 0.0.0.0 find each other by mDNS, and keep guest to their own machine', async () => {
-  const hosts = twoHosts();
-  const environment = { OIGY_KEY: randomBytes(32).toString('hex') };
-  const everywhere = ['--listen', '0.0.0.0', '--amqp', '0.0.0.0', '--http', '0.0.0.0'];
-  for (const host of hosts) nodeOn(host, [PROGRAM, 'start', '--name', host.name, ...everywhere], environment);
-
-  const body = hosts.map(({ name, address }) => ({
-    name,
-    running: true,
-    addresses: [`${address}:7400`],
-    amqp_address: `${address}:5672`,
-  }));
-  await expect.poll(() => getFrom(hosts[0], 'http://127.0.0.1:15672/api/nodes')).toMatchObject({ body });
-  expect(await getFrom(hosts[0], `http://${hosts[1].address}:15672/api/nodes`)).toMatchObject({
-    status: 401,
+  // These are not private addresses.
+  a.setAddresses('eth0', '198.51.100.1/24');
+  b.setAddresses('eth0', '198.51.100.2/24');
+  await expectMembers(a, at('a', '198.51.100.1'), {
+    ...at('b', '198.51.100.2'),
+    amqp_address: '198.51.100.2:5672',
   });
 });
+
+test('mDNS serves an interface that comes later, and a network that has only IPv6', async () => {
+  const [first, second] = [newSwitch(), newSwitch()];
+  const [a, gate] = machinesOn(first, { a: ['10.77.0.1/24'], gate: ['10.77.0.2/24'] });
+  const [z] = machinesOn(second, { z: ['fd77::3/64'] });
+  await Promise.all([
+    a.start({ mdns: false, join: '10.77.0.2' }),
+    gate.start({ listen: '::' }),
+    z.start({ listen: '::' }),
+  ]);
+  await expectMembers(a, { name: 'a' }, at('gate', '10.77.0.2'));
+  gate.plug(second, 'eth1', 'fd77::2/64');
+  await expectMembers(a, { name: 'a' }, at('gate', '10.77.0.2', '[fd77::2]'), at('z', '[fd77::3]'));
+});
+
+test('brokers that start before their network and its names stay linked when the one that they joined dies', async () => {
+  const all = machinesOn(newSwitch(), { a: [], b: [], c: [] });
+  const [first] = await Promise.all(all.map((each) => each.start({ mdns: false, join: 'first.site' })));
+  for (const [index, each] of all.entries()) {
+    each.setAddresses('eth0', `10.77.0.${index + 1}/24`);
+    each.setHosts({ 'first.site': ['10.77.0.1'] });
+  }
+  const [, b, c] = all;
+  await expectMembers(b, at('a', '10.77.0.1'), at('b', '10.77.0.2'), { ...at('c', '10.77.0.3'), hops: 1 });
+  await first.kill();
+
+  // b takes the address that c had, which c must no longer take for its own.
+  c.setAddresses('eth0', '10.77.0.9/24');
+  await expectMembers(b, at('b', '10.77.0.2'), at('c', '10.77.0.9'));
+  b.setAddresses('eth0', '10.77.0.3/24');
+  await expectMembers(c, at('b', '10.77.0.3'), at('c', '10.77.0.9'));
+});
+
+test('a broker waits for a listen address that may come late, follows a name, and refuses a mistyped one', async () => {
+  const hub = newSwitch();
+  const [a, b] = machinesOn(hub, { a: [], b: ['10.77.0.2/24'] });
+  const settings = { mdns: false, listen: '10.77.0.1', amqp: 'a.site', http: '10.77.0.1' };
+  const [broker] = await Promise.all([a.start(settings), b.start({ mdns: false, join: '10.77.0.1' })]);
+  expect(broker.output.stdout).toContain("doesn't have that address yet");
+  a.setHosts({ 'a.site': ['10.77.0.1'] });
+  a.setAddresses('eth0', '10.77.0.1/24');
+  await expectMembers(b, { ...at('a', '10.77.0.1'), amqp_address: '10.77.0.1:5672' }, { name: 'b' });
+  await expect.poll(() => b.get('http://10.77.0.1:15672/api/health')).toMatchObject({ status: 200 });
+
+  a.setHosts({ 'a.site': ['10.77.0.7'] });
+  a.setAddresses('eth0', '10.77.0.7/24');
+  await expectMembers(b, { name: 'a', amqp_address: '10.77.0.7:5672' }, { name: 'b' });
+
+  // The network is up now, so only an address that has worked before is waited for.
+  await broker.kill();
+  expect(await a.oigy(['start', '--listen', '10.77.0.11']).ended).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('--listen 10.77.0.11:7400 is not an address of this machine'),
+  });
+  await a.start(settings);
+});
+
+test('clients are told the address on the network that the brokers share', async () => {
+  const hub = newSwitch();
+  const [a, b] = ['a', 'b'].map((name, index) =>
+    new Machine(name)
+      .plug(newSwitch(), 'docker0', '172.17.0.1/16')
+      .plug(hub, 'eth0', `10.77.0.${index + 1}/24`),
+  );
+  await Promise.all([a, b].map((each) => each.start({ amqp: '0.0.0.0' })));
+  await expectMembers(a, { amqp_address: '10.77.0.1:5672' }, { amqp_address: '10.77.0.2:5672' });
+});
+
+test.each([
+  ['has IPv6', 0, 200],
+  ['has no IPv6', 1, undefined],
+])(
+  'on a machine that %s, the default ports serve every loopback address there is',
+  async (_, off, overIpv6) => {
+    const a = new Machine('a');
+    a.sh(`echo ${off} > /proc/sys/net/ipv6/conf/all/disable_ipv6`);
+    const { output } = await a.start({ listen: '127.0.0.1' });
+    await expectMembers(a, { name: 'a' });
+    expect((await a.get('http://[::1]:15672/api/nodes'))?.status).toBe(overIpv6);
+    const published = await a.oigy(['publish', 'key', 'text', '--exchange', 'amq.topic', '--amqp', '[::1]'])
+      .ended;
+    expect(published.stderr.includes("can't connect")).toBe(off === 1);
+    expect(output.stdout).not.toMatch(/"level":"(warn|error)"/);
+  },
+);

@@ -29,7 +29,7 @@ export async function idOf(identity: Buffer): Promise<string> {
   return privateKeyFromProtobuf(identity).publicKey.toString();
 }
 
-/** Throws a `SetupError` if the identity is damaged or an address can't be listened on. */
+/** Throws a `SetupError` if the identity is damaged. */
 export async function startLibp2pTransport(options: Libp2pOptions): Promise<BoundTransport> {
   providePromiseWithResolvers();
   const { Libp2pTransport } = await import('./transport.ts');

@@ -1,4 +1,3 @@
-import { lookup } from 'node:dns/promises';
 import { type AddressInfo, isIP, type Server } from 'node:net';
 import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
@@ -63,30 +62,15 @@ async function readIdentity(identity: Buffer): Promise<PrivateKey> {
   }
 }
 
-function listenProblem(error: unknown): string {
-  const text = messageOf(error);
-  if (text.includes('EADDRINUSE')) return 'the port is in use. Stop what uses it, or';
-  if (text.includes('EACCES')) return 'this user may not use the port. Please';
-  if (/EADDRNOTAVAIL|EAFNOSUPPORT|ENOTFOUND|EAI_AGAIN/.test(text))
-    return 'this machine has no such address. Please';
-  return `${/\bE[A-Z]{4,}\b/.exec(text)?.[0] ?? text.split('\n')[0]}. Please`;
-}
-
-async function createNode({
-  runtime,
-  identity,
-  listen,
-  maxSockets = Infinity,
-}: Libp2pOptions): Promise<Node> {
-  const socketsPerPort = Math.floor(maxSockets / Math.max(1, listen.length));
+async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOptions): Promise<Node> {
   const streamOptions = {
     initialStreamWindowSize: STREAM_WINDOW_BYTES,
     maxStreamWindowSize: STREAM_WINDOW_BYTES,
   };
   return createLibp2p({
     privateKey: await readIdentity(identity),
-    transports: [tcp({ maxConnections: socketsPerPort, listenOpts: DUAL_STACK })],
-    connectionGater: doorway(runtime.clock, Math.ceil(socketsPerPort / 5)),
+    transports: [tcp({ maxConnections: maxSockets, listenOpts: DUAL_STACK })],
+    connectionGater: doorway(runtime.clock, Math.ceil(maxSockets / 5)),
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
     // Links have their own pings.
@@ -109,7 +93,6 @@ async function createNode({
 
 export class Libp2pTransport implements BoundTransport {
   readonly id: string;
-  readonly bound: Address[] = [];
   readonly accepted = new Signal<Connection>();
   readonly discovered = new Signal<Discovery>();
   private readonly sockets: Sockets;
@@ -118,15 +101,8 @@ export class Libp2pTransport implements BoundTransport {
   private stopped: Promise<void> | undefined;
 
   static async start(options: Libp2pOptions): Promise<BoundTransport> {
-    const { runtime, listen } = options;
-    const addresses = listen.map(parseAddress);
-    const transport = new Libp2pTransport(runtime.clock, await createNode(options));
-    try {
-      await transport.serve(addresses);
-    } catch (error) {
-      await transport.stop();
-      throw error;
-    }
+    const transport = new Libp2pTransport(options.runtime.clock, await createNode(options));
+    await transport.serve();
     return transport;
   }
 
@@ -177,21 +153,11 @@ export class Libp2pTransport implements BoundTransport {
     return this.stopped;
   }
 
-  private async serve(addresses: readonly Address[]): Promise<void> {
+  private async serve(): Promise<void> {
     await this.node.handle(PROTOCOL, (stream, connection) => this.accept(stream, connection), {
       maxInboundStreams: 1,
     });
     this.node.addEventListener('connection:open', ({ detail }) => this.expectStream(detail));
-    for (const address of addresses) {
-      try {
-        const host = (await lookup(address.host)).address;
-        this.bound.push((await this.listen({ host, port: address.port })).address);
-      } catch (error) {
-        throw new SetupError(
-          `can't listen for brokers on ${formatAddress(address)}: ${listenProblem(error)} choose another with --listen`,
-        );
-      }
-    }
   }
 
   private async bind(address: Address): ReturnType<BoundTransport['listen']> {

@@ -3,14 +3,16 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { loadSettings } from '../../../app/settings/index.ts';
-import { joinMesh } from '../../../app/wiring/mesh.ts';
+import { memoryIn } from '../../../app/wiring/last-start.ts';
+import { loadIdentity } from '../../../app/wiring/secrets.ts';
 import { queueSettings, startCore } from '../../../broker/core/index.ts';
 import { startFederation } from '../../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
 import { encodeProperties } from '../../../broker/table/index.ts';
 import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
+import { startLibp2pTransport, startTopology } from '../../../topology/index.ts';
+import { KEY, profileOf } from '../../topology/harness.ts';
 
 const runtime = { clock: realClock, random: realRandom, log: silentLog };
 const LOCAL = { address: '127.0.0.1', local: true };
@@ -25,9 +27,16 @@ async function newDirectory() {
 
 async function startLoneCore(options = {}, directory?: string) {
   const data = directory ?? (await newDirectory());
-  const settings = await loadSettings({ name: 'lone', data }, {});
   const store = await openStore({ runtime, disk: await openRealDisk(join(data, 'store')) });
-  const { topology: mesh } = await joinMesh({ settings, runtime, store, listen: [], amqp: settings.amqp });
+  const transport = await startLibp2pTransport({ runtime, identity: await loadIdentity(data) });
+  const mesh = startTopology({
+    runtime,
+    transport,
+    profile: profileOf('lone', []),
+    key: KEY,
+    join: [],
+    memory: memoryIn(store),
+  });
   const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettings });
   const core = await startCore({ runtime, federation, nameOf: (id) => mesh.member(id).name, ...options });
   let closed;
