@@ -9,6 +9,7 @@ import { generate } from 'selfsigned';
 import { expect, test } from 'vitest';
 import { keyOf } from '../../app/authority/keys.ts';
 import { readKept } from '../../app/authority/index.ts';
+import { waitFor } from '../../bench/wait.ts';
 import { connectRhea } from '../broker/amqp10/clients.ts';
 import { newAuthority, writePems } from '../listener/certificates.ts';
 import { connectAmqplib } from '../listener/clients.ts';
@@ -30,7 +31,7 @@ class Box {
 
   async printed(words, environment = {}) {
     const { status, stdout, stderr } = await this.run(words, environment).ended;
-    expect(status, stderr).toBe(0);
+    if (status !== 0) throw new Error(`oigy ${words[0]} ended with ${status}: ${stderr}`);
     return stdout;
   }
 
@@ -46,9 +47,11 @@ class Box {
   async start(words = ['start'], environment = {}) {
     this.broker = this.run(words, environment);
     const { output } = this.broker;
-    const line = () => /^.*"msg":"ready".*$/m.exec(output.stdout)?.[0];
-    await expect.poll(() => output.stderr || line() !== undefined).toBe(true);
-    this.ready = JSON.parse(line());
+    const line = await waitFor('the ready line', () => {
+      if (output.stderr !== '') throw new Error(output.stderr);
+      return /^.*"msg":"ready".*$/m.exec(output.stdout)?.[0];
+    });
+    this.ready = JSON.parse(line);
     return this;
   }
 
@@ -67,6 +70,13 @@ class Box {
     });
     return (await Promise.all(verdicts)).every(Boolean);
   }
+}
+
+function piped(INPUT, words) {
+  return launch(['sh', '-c', 'echo "$INPUT" | "$@"', 'sh', process.execPath, PROGRAM, ...words], {
+    ...LOGIN,
+    INPUT,
+  }).ended;
 }
 
 async function founded(...flags) {
@@ -222,25 +232,42 @@ test('init takes a certificate of your own, or no TLS, and join takes its token 
   await connectAmqplib(`amqps://admin:secret@${a.ready.amqps}`, { ca: theirs.ca, servername: 'localhost' });
 
   const b = new Box();
-  const words = [
-    process.execPath,
-    PROGRAM,
-    'join',
-    '-',
-    ...ANY_PORTS,
-    '--amqps',
-    'off',
-    '--no-start',
-    '--config',
-    b.config,
-  ];
-  const joining = launch(['sh', '-c', 'echo "$TOKEN" | "$@"', 'sh', ...words], {
-    TOKEN: await a.ask('invite'),
-  });
-  expect(await joining.ended).toMatchObject({ status: 0 });
+  const words = ['join', '-', ...ANY_PORTS, '--amqps', 'off', '--no-start', '--config', b.config];
+  expect(await piped(await a.ask('invite'), words)).toMatchObject({ status: 0 });
   await b.start();
   expect(b.ready).not.toHaveProperty('amqps');
   expect(await b.ask('health')).toMatch(/^(ok|degraded)\n$/);
+});
+
+test("an embedded broker makes its certificate without loading the libraries into its host's thread", async () => {
+  const program = `
+    const { startBroker } = await import(process.argv[1]);
+    await (await startBroker({ data: 'data', settings: { amqps: 0 } })).close();
+    console.log((await import('node:fs')).existsSync('data/ca.pem'), 'getMetadata' in Reflect);`;
+  const host = launch([
+    process.execPath,
+    '--input-type=module',
+    '--eval',
+    program,
+    join(ROOT, 'dist/index.js'),
+  ]);
+  expect(await host.ended).toEqual({ status: 0, stdout: 'true false\n', stderr: '' });
+});
+
+test("a bridge trusts another federation's authority, and takes its password from standard input", async () => {
+  const [near, far] = await Promise.all([founded(), founded()]);
+  const OIGY_PASSWORD = 'p@ss/100%';
+  await Promise.all([near.start(), far.start(['start'], { OIGY_PASSWORD })]);
+  const url = `amqps://admin:${encodeURIComponent(OIGY_PASSWORD)}@${far.ready.amqps}`;
+  const channel = await (await connectAmqplib(url, { ca: await far.ca() })).createChannel();
+  await Promise.all([channel.assertQueue('q'), near.ask('queues', 'declare', 'q')]);
+
+  const ends = ['--from-queue', 'q', '--to', `amqps://admin@${far.ready.amqps}`, '--to-queue', 'q'];
+  const words = ['bridges', 'add', 'up', ...ends, '--ask-password', '--ca', join(far.data, 'ca.pem')];
+  const adding = piped(OIGY_PASSWORD, [...words, '--config', near.config, '--https', near.ready.https]);
+  expect(await adding).toMatchObject({ status: 0 });
+  await near.ask('publish', 'q', 'across');
+  await expect.poll(async () => (await channel.get('q')).content?.toString()).toBe('across');
 });
 
 test.each(['Dockerfile', 'oigy.service'])('deploy/%s sets nothing that would override the file', (name) => {
