@@ -59,7 +59,7 @@ export class ReadPlan {
   }
 }
 
-function decodeAt(frames: readonly Frame[], offset: number): Message | undefined {
+export function decodeAt(frames: readonly Frame[], offset: number): Message | undefined {
   const frame = frameHolding(frames, offset);
   try {
     return frame && readMessage(new Reader(frame.records, offset - frame.recordsStart));

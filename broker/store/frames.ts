@@ -92,6 +92,11 @@ export class FrameWriter {
     this.end += this.block.write(value, this.end);
   }
 
+  /** What has been laid out since the last `take`, which ends at `offset`. The last frame may lack its header. */
+  peek(): Buffer[] {
+    return [...this.batch.buffers, this.block.subarray(this.start, this.end)];
+  }
+
   /** Ends a commit. Later frames vouch that these bytes were synced, so sync them before writing more. */
   take(): Batch {
     this.seal();
@@ -170,6 +175,23 @@ export function findFrames(bytes: Buffer, base: number, identity: FileIdentity):
     at = frame === undefined ? at + 1 : frame.end - base;
   }
   return frames;
+}
+
+/** The frames in the buffers of a batch that ends at this offset. They are views, and aren't checked. */
+export function framesIn(buffers: readonly Buffer[], batchEnd: number): Frame[] {
+  const commitStart = buffers.reduce((offset, { length }) => offset - length, batchEnd);
+  let end = commitStart;
+  return buffers.map((buffer) => {
+    const start = end;
+    end += buffer.length;
+    return {
+      start,
+      end,
+      commitStart,
+      recordsStart: start + HEADER_BYTES,
+      records: buffer.subarray(HEADER_BYTES),
+    };
+  });
 }
 
 /** The index of the last item that starts at or before `offset`, or -1. */

@@ -1,8 +1,9 @@
 import { type Clock, Deque, type Timer } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
-import { type Fetcher, ReadPlan } from './fetcher.ts';
+import { decodeAt, type Fetcher, ReadPlan } from './fetcher.ts';
 import { repack } from './note.ts';
+import type { Segment } from './segment.ts';
 import type { Shelf } from './shelf.ts';
 import { NO_SLOT, rowOf } from './slots.ts';
 import type { StreamOwner } from './stream.ts';
@@ -77,13 +78,14 @@ export class Loader {
     const requests = [first];
     this.running.set(slot, requests);
     const plan = this.plan(slot, first);
-    const isUnwritten = plan.reads.length === 0;
-    // On a full disk that takes until the other loads have let consumers make room, so it mustn't count among them.
-    if (isUnwritten) this.running.delete(slot);
-    const succeeded = await (isUnwritten
-      ? this.shelf.logOf(this.shelf.slots.slab(slot), rowOf(slot)).flush()
-      : this.fetcher.fetch(plan, (messages) => this.deliver(messages, plan, slot, requests)));
-    if (!isUnwritten) this.running.delete(slot);
+    const deliver = (messages: Map<number, Message>, pinnedBytes: number): void =>
+      this.deliver(messages, pinnedBytes, slot, requests);
+    // On a full disk, a message isn't written until consumers have made room, perhaps by taking this very one.
+    if (plan.reads.length === 0) deliver(this.readUnwritten(slot, first), Infinity);
+    const succeeded =
+      plan.reads.length === 0 ||
+      (await this.fetcher.fetch(plan, (messages) => deliver(messages, plan.bytes)));
+    this.running.delete(slot);
     if (this.stopped) return;
     if (!succeeded) this.pause ??= this.clock.after(RETRY_MS, () => this.resume());
     for (const request of requests) this.waiting.push(request);
@@ -95,26 +97,57 @@ export class Loader {
     this.askTurn();
   }
 
-  /** It is empty if the first message isn't written yet. */
-  private plan(slot: number, { owner, source, counter }: Request): ReadPlan {
-    const budgetBytes = this.shelf.cacheBytes * Math.min(READ_AHEAD_SHARE, 0.25 / (this.waiting.length + 1));
-    const plan = new ReadPlan(this.shelf, budgetBytes);
+  private get budgetBytes(): number {
+    return this.shelf.cacheBytes * Math.min(READ_AHEAD_SHARE, 0.25 / (this.waiting.length + 1));
+  }
+
+  /** The slots of the wanted message and of those that follow it, as far as they aren't in memory. */
+  private *absentFrom(slot: number, { owner, source, counter }: Request): Generator<number> {
     const stream = this.shelf.slots.streamOf(slot);
     const held = owner.held.countersOf(source);
-    let left = budgetBytes / MESSAGE_OVERHEAD_BYTES;
+    let left = this.budgetBytes / MESSAGE_OVERHEAD_BYTES;
     for (let next = counter; next >= 0 && left > 0; next = held?.next(next + 1) ?? -1, left--) {
       const nextSlot = stream.find(next);
-      if (this.shelf.peek(nextSlot) === undefined && !plan.include(nextSlot)) break;
+      if (this.shelf.peek(nextSlot) === undefined) yield nextSlot;
     }
+  }
+
+  /** It is empty if the first message isn't written yet. */
+  private plan(slot: number, request: Request): ReadPlan {
+    const plan = new ReadPlan(this.shelf, this.budgetBytes);
+    for (const each of this.absentFrom(slot, request)) if (!plan.include(each)) break;
     return plan;
   }
 
-  /** Leaves in `requests` those that it couldn't answer. */
-  private deliver(messages: Map<number, Message>, plan: ReadPlan, wanted: number, requests: Request[]): void {
+  /** Takes messages from the bytes that wait for the disk. They are views, and must be copied in this turn. */
+  private readUnwritten(slot: number, request: Request): Map<number, Message> {
+    const { shelf } = this;
+    const segment = shelf.segmentOf(shelf.slots.slab(slot), rowOf(slot)) as Segment;
+    const frames = shelf[segment.kind].unwrittenFrames(segment);
+    const messages = new Map<number, Message>();
+    let leftBytes = this.budgetBytes;
+    for (const each of this.absentFrom(slot, request)) {
+      const slab = shelf.slots.slab(each);
+      if (leftBytes <= 0 || shelf.segmentOf(slab, rowOf(each)) !== segment) break;
+      const message = decodeAt(frames, slab.offset[rowOf(each)] as number);
+      if (message === undefined) break;
+      messages.set(each, message);
+      leftBytes -= message.size;
+    }
+    return messages;
+  }
+
+  /** The messages are views of `pinnedBytes`. Leaves in `requests` those that it couldn't answer. */
+  private deliver(
+    messages: Map<number, Message>,
+    pinnedBytes: number,
+    wanted: number,
+    requests: Request[],
+  ): void {
     if (this.stopped) return;
     let bytes = 0;
     for (const message of messages.values()) bytes += message.size + MESSAGE_OVERHEAD_BYTES;
-    const packed = bytes * 2 < plan.bytes ? repack(new Set(messages.values())) : undefined;
+    const packed = bytes * 2 < pinnedBytes ? repack(new Set(messages.values())) : undefined;
     const admit = (message: Message | undefined, slot: number): void => {
       if (message !== undefined && this.shelf.peek(slot) === undefined)
         this.shelf.cache.admit(slot, packed?.get(message) ?? message);

@@ -2,7 +2,7 @@ import { type Clock, Deque, Signal, type Timer } from '../../runtime/index.ts';
 import type { BlockPool } from './blocks.ts';
 import type { Appender, Disk } from './disk.ts';
 import { type LogKind, segmentName } from './files.ts';
-import type { Batch } from './frames.ts';
+import { type Batch, type Frame, framesIn } from './frames.ts';
 import { type Change, isVital, RecordWriter } from './records.ts';
 import { Segment } from './segment.ts';
 import type { Uptime } from './uptime.ts';
@@ -43,6 +43,7 @@ export class SegmentLog {
   private state: 'recovering' | 'open' | 'stopped' = 'recovering';
   private file: Appender | undefined;
   private rolled: Part[] = [];
+  private committing: readonly Part[] = [];
   private rolledBytes = 0;
   private gathering = false;
   private begun = 0;
@@ -106,6 +107,14 @@ export class SegmentLog {
     this.rolledBytes += this.records.offset - head.writtenBytes;
     this.rolled.push(this.cut(true));
     this.advanceTo(new Segment(this.kind, head.salt, head.number + 1));
+  }
+
+  /** The frames of a segment that wait for the disk. They are views of blocks that are used again after this turn. */
+  unwrittenFrames(segment: Segment): Frame[] {
+    const gathered = { segment: this.head, buffers: this.records.peek(), end: this.records.offset };
+    return [...this.committing, ...this.rolled, gathered]
+      .filter((part) => part.segment === segment && part.end > segment.writtenBytes)
+      .flatMap(({ buffers, end }) => framesIn(buffers, end));
   }
 
   /** Marks a segment as damaged. It takes no more records, and the reclaimer moves its messages and sets it aside. */
@@ -192,6 +201,7 @@ export class SegmentLog {
 
   private beginCommit(): void {
     const parts = [...this.rolled, this.cut(false)];
+    this.committing = parts;
     this.rolled = [];
     this.gathering = false;
     this.urgent = false;
@@ -200,6 +210,7 @@ export class SegmentLog {
     this.underWay = this.commit(parts).then(
       () => {
         this.underWay = undefined;
+        this.committing = [];
         this.finished++;
         this.askTurn();
         this.committed.emit();

@@ -99,6 +99,10 @@ export class RecordWriter {
     return this.frames.take();
   }
 
+  peek(): Buffer[] {
+    return this.frames.peek();
+  }
+
   /** Notes the time, and makes room for records with this many bytes besides their numbers. */
   time(nowMs: number, roomBytes = 0): void {
     if (this.frames.ready(NUMBERS_BYTES + roomBytes)) {

@@ -217,6 +217,7 @@ describe('transient messages', () => {
     const inMemory = range(0, 2000).filter((counter) => rig.copy().peek(SOURCE, counter));
     expect(inMemory.length).toBeLessThan(50_000 / 400);
     expect(await rig.readable()).toEqual(range(0, 2000));
+    await rig.rest();
     expect(rig.names('spill').length).toBeGreaterThan(5);
     rig.copy().settle(IdSet.of(SOURCE, 1, 2000));
     await rig.rest();
