@@ -22,6 +22,7 @@ import { Entries, type EntryChange } from './entries.ts';
 import { type Entry, Kind, keyOf, partsOf, PROVISIONAL, Tier, tombstone } from './entry.ts';
 import { Gossiper } from './gossiper.ts';
 import { generationIn, type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
+import { type Stranding, strandingCodec, Strandings } from './strandings.ts';
 
 /** The longest that a starting broker waits to compare its catalog with a neighbour's. */
 const CATCH_UP_MS = 5000;
@@ -61,6 +62,7 @@ export class SharedCatalog implements Catalog {
   readonly buried = new Signal<string>();
   readonly farewellChanged = new Signal<Farewell>();
   readonly caughtUp: Promise<void>;
+  readonly strandings = new Strandings();
   readonly doubt: Doubt;
   private readonly self: BrokerId;
   private readonly entries: Entries;
@@ -140,7 +142,21 @@ export class SharedCatalog implements Catalog {
 
   /** For the key of a queue that isn't in the catalog: whether it was deleted, and its entry not just lost. */
   isDeleted(key: string): boolean {
-    return !this.doubt.isOn || (this.entries.get(nameKeyOf(key))?.generation ?? 0) > generationIn(key);
+    return !this.doubt.isOn || this.isOutdated(key);
+  }
+
+  /** Whether the catalog has a later generation of the name in this key. */
+  isOutdated(key: string): boolean {
+    return (this.entries.get(nameKeyOf(key))?.generation ?? 0) > generationIn(key);
+  }
+
+  strand({ key, placement }: QueueRecord, brokers: readonly BrokerId[]): void {
+    const strandingKey = keyOf(Kind.stranding, key, `${placement.epoch} ${this.self}`);
+    this.write(strandingKey, Tier.durable, schema.encode(strandingCodec, brokers), undefined);
+  }
+
+  unstrand({ key }: Stranding): void {
+    this.delete(this.entries.get(key));
   }
 
   /** The ids that were settled by the deletion of the queue with this key. */
@@ -265,6 +281,8 @@ export class SharedCatalog implements Catalog {
       this.applyValue(key, after);
     } else if (kind === Kind.grave && after !== undefined) {
       this.buried.emit(partsOf(key)[0] as string);
+    } else if (kind === Kind.stranding) {
+      this.strandings.apply(key, after);
     } else if (kind === Kind.farewell) {
       const ids = schema.decode(idSetCodec, ((after ?? before) as Entry).value);
       this.farewellChanged.emit({ key: partsOf(key)[0] as string, ids, isCollected: after === undefined });

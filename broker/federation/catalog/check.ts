@@ -6,6 +6,7 @@ import { bindingCodec } from './bindings.ts';
 import { collectionCodec } from './collection.ts';
 import { type Entry, Kind, keyOf, partsOf, Tier } from './entry.ts';
 import type { Named } from './placed-names.ts';
+import { strandingCodec } from './strandings.ts';
 
 /** Far above any real count, and far below where adding one to it would no longer encode. */
 const LARGEST_COUNT = 2 ** 48;
@@ -41,6 +42,8 @@ function fitsKind(entry: Entry): boolean {
     case Kind.grave:
     case Kind.farewell:
       return hasTexts(key, 1) && schema.decode(idSetCodec, value) !== undefined;
+    case Kind.stranding:
+      return hasTexts(key, 2) && (!live || schema.decode(strandingCodec, value) !== undefined);
     case Kind.member:
       return hasTexts(key, 1);
     case Kind.collection:

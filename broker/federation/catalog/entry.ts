@@ -32,6 +32,8 @@ export const Kind = {
   grave: 'g',
   /** A tombstone that lists settled ids of a queue. They are forgotten when it is collected. */
   farewell: 'f',
+  /** Names brokers that were lost with the only copies of a queue's messages. */
+  stranding: 's',
   /** Written by each broker for itself, once. */
   member: 'm',
   /** The latest collection of tombstones. */

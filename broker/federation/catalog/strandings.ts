@@ -1,0 +1,37 @@
+import { Signal, schema } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import { type Entry, partsOf } from './entry.ts';
+
+export const strandingCodec = schema.list(schema.text);
+
+/** A queue got a home that lacks messages, and the brokers that have them were all out of reach. */
+export interface Stranding {
+  /** That of its entry. */
+  readonly key: string;
+  readonly queueKey: string;
+  /** Any one of them is enough to make the queue whole. */
+  readonly brokers: readonly BrokerId[];
+}
+
+/** The catalog's strandings, decoded and indexed by their queue. */
+export class Strandings {
+  readonly added = new Signal();
+  private readonly byQueue = new Map<string, readonly Stranding[]>();
+
+  of(queueKey: string): readonly Stranding[] {
+    return this.byQueue.get(queueKey) ?? [];
+  }
+
+  all(): Stranding[] {
+    return Array.from(this.byQueue.values()).flat();
+  }
+
+  apply(key: string, entry: Entry | undefined): void {
+    const queueKey = partsOf(key)[0] as string;
+    const ofQueue = this.of(queueKey).filter((each) => each.key !== key);
+    if (entry?.live) ofQueue.push({ key, queueKey, brokers: schema.decode(strandingCodec, entry.value) });
+    if (ofQueue.length === 0) this.byQueue.delete(queueKey);
+    else this.byQueue.set(queueKey, ofQueue);
+    if (entry?.live) this.added.emit();
+  }
+}
