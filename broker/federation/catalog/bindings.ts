@@ -50,6 +50,13 @@ export class Bindings {
     for (const binding of this.byKey.values()) if (binding.active) yield binding.definition;
   }
 
+  /** The active bindings of the exchange with this catalog key. */
+  from(endKey: string): Pick<Binding, 'key' | 'definition'>[] {
+    return Array.from(this.byEnd.get(endKey) ?? []).filter(
+      ({ ends, active }) => active && ends[0]?.key === endKey,
+    );
+  }
+
   /** The entry that stands for this binding between the present generations of its ends. */
   describe(definition: BindingDefinition): { key: string; tier: number; value: Buffer } {
     const ends = endKeys(definition).map((key) => {

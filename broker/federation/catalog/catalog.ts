@@ -1,6 +1,6 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../../topology/index.ts';
-import { idSetCodec, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, idSetCodec, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Store } from '../../store/index.ts';
 import type { Catalog, Change } from '../api.ts';
 import {
@@ -23,6 +23,7 @@ import { type Entry, Kind, keyOf, partsOf, PROVISIONAL, Tier, tombstone } from '
 import { Gossiper } from './gossiper.ts';
 import { generationIn, type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
 import { type Stranding, strandingCodec, Strandings } from './strandings.ts';
+import { rebindIfAutoDeleted } from './rebinder.ts';
 
 /** The longest that a starting broker waits to compare its catalog with a neighbour's. */
 const CATCH_UP_MS = 5000;
@@ -128,8 +129,10 @@ export class SharedCatalog implements Catalog {
     );
   }
 
-  deleteExchange(exchange: ExchangeRecord): void {
-    this.delete(this.exchanges.find(exchange.key)?.entry);
+  deleteExchange(exchange: ExchangeRecord, isAutoDelete = false): void {
+    const entry = this.exchanges.find(exchange.key)?.entry;
+    if (entry && isAutoDelete) this.listIds(keyOf(Kind.grave, exchange.key), 0, new IdSet(), entry.tier);
+    this.delete(entry);
   }
 
   /** `settled` are the ids that go with it. A copy that turns up later with others has them salvaged. */
@@ -254,9 +257,9 @@ export class SharedCatalog implements Catalog {
     this.entries.merge({ key, generation, live: true, tier, version, writer: this.self, value, placement });
   }
 
-  private listIds(key: string, generation: number, ids: ReadonlyIdSet): void {
+  private listIds(key: string, generation: number, ids: ReadonlyIdSet, tier: number = Tier.durable): void {
     const value = schema.encode(idSetCodec, ids);
-    this.entries.merge({ ...tombstone(key, generation, Tier.durable), writer: this.self, value });
+    this.entries.merge({ ...tombstone(key, generation, tier), writer: this.self, value });
   }
 
   private delete(entry: Entry | undefined): void {
@@ -271,6 +274,7 @@ export class SharedCatalog implements Catalog {
       const names = kind === Kind.queue ? this.queues : this.exchanges;
       // A new placement is by far the most frequent change, and is nothing to the bindings.
       const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
+      if (!sameGeneration && kind === Kind.exchange && after) this.guardBindings(key);
       if (!sameGeneration) this.bound.prune(key);
       names.retire(before, after);
       names.admit(this.entries.get(key));
@@ -287,6 +291,13 @@ export class SharedCatalog implements Catalog {
       const ids = schema.decode(idSetCodec, ((after ?? before) as Entry).value);
       this.farewellChanged.emit({ key: partsOf(key)[0] as string, ids, isCollected: after === undefined });
     }
+  }
+
+  private guardBindings(exchangeKey: string): void {
+    const { self, entries, bound } = this;
+    const exchange = this.exchanges.get(...(partsOf(exchangeKey) as [string, string]));
+    if (exchange?.definition.autoDelete)
+      void rebindIfAutoDeleted({ self, catalog: this, entries, bound }, exchange, exchangeKey);
   }
 
   private applyValue(key: string, entry: Entry | undefined): void {

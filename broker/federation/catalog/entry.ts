@@ -28,7 +28,7 @@ export const Kind = {
   queue: 'q',
   binding: 'b',
   value: 'v',
-  /** A tombstone that lists the ids that a queue's deletion settled. */
+  /** A tombstone that lists the ids that a queue's deletion settled. For an exchange, it says that it was auto-deleted. */
   grave: 'g',
   /** A tombstone that lists settled ids of a queue. They are forgotten when it is collected. */
   farewell: 'f',

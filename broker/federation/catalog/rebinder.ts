@@ -1,0 +1,48 @@
+/**
+ * An auto-delete exchange goes when one broker sees its last binding go. Another broker may have bound it at that very
+ * moment, or beyond a cut. Its subscriber was told that the bind worked, so the exchange and that binding are restored.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { BindingDefinition, ExchangeRecord } from '../definitions.ts';
+import type { Bindings } from './bindings.ts';
+import type { AnyRecord, SharedCatalog } from './catalog.ts';
+import type { Entries } from './entries.ts';
+
+interface Parts {
+  readonly self: BrokerId;
+  readonly catalog: SharedCatalog;
+  readonly entries: Entries;
+  readonly bound: Bindings;
+}
+
+function destinationOf(catalog: SharedCatalog, binding: BindingDefinition): AnyRecord | undefined {
+  const names = binding.destinationKind === 'queue' ? catalog.queues : catalog.exchanges;
+  return names.get(binding.vhost, binding.destination);
+}
+
+/** To be called while the exchange that is being deleted still has its bindings. Each is its destination's home's job. */
+export async function rebindIfAutoDeleted(
+  parts: Parts,
+  exchange: ExchangeRecord,
+  nameKey: string,
+): Promise<void> {
+  const { self, catalog, entries, bound } = parts;
+  const { definition } = exchange;
+  const bindings = bound
+    .from(nameKey)
+    .map((each) => ({ ...each, end: destinationOf(catalog, each.definition), entry: entries.get(each.key) }))
+    .filter(({ end }) => end?.placement.home === self);
+  if (bindings.length === 0) return;
+  // The unbind that led to the deletion, and the grave that says why it was deleted, may still be on their way.
+  await Promise.resolve();
+  await catalog.flush();
+  if (catalog.grave(exchange.key) === undefined) return;
+  for (const { key, definition: binding, end, entry } of bindings) {
+    const wasUnbound = (entries.get(key)?.generation ?? 0) > (entry?.generation ?? 0);
+    if (wasUnbound || destinationOf(catalog, binding) !== end) continue;
+    const source =
+      catalog.exchanges.get(definition.vhost, definition.name) ?? catalog.declareExchange(definition);
+    if (isDeepStrictEqual(source.definition, definition)) catalog.bind(binding);
+  }
+}
