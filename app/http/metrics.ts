@@ -62,7 +62,7 @@ function brokerMetrics({ operator, federation, core }: Parts): Metrics {
 function federationMetrics({ operator, topology, federation, recovery }: Parts): Metrics {
   const { catalog } = federation;
   const members = topology.members();
-  const { down, short } = operator.queuesAtRisk();
+  const { down, incomplete, short } = operator.queuesAtRisk();
   const roundTrips = new Map<string, number>();
   for (const { id, name } of members) {
     const distance = id === topology.self.id ? undefined : topology.distance(id);
@@ -90,7 +90,8 @@ function federationMetrics({ operator, topology, federation, recovery }: Parts):
       Array.from(catalog.exchanges.all()).length,
     ],
     oigy_queues_down: ['Queues whose home is out of reach', down],
-    oigy_queues_short_of_copies: ['Other queues with too few holders in reach', short],
+    oigy_queues_incomplete: ['Other queues that may have messages only on brokers out of reach', incomplete],
+    oigy_queues_short_of_copies: ['Queues with a home in reach, and too few holders in reach', short],
     oigy_recoveries_total: ['Recoveries that this broker has heard of since its start', operator.recoveries],
     oigy_last_recovery_seconds: ['How long the latest took', latest && latest.total_ms / 1000],
   };
@@ -98,11 +99,12 @@ function federationMetrics({ operator, topology, federation, recovery }: Parts):
 
 /** Only the longest get series of their own, and none that has a made-up name. */
 function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
-  const homed = Array.from(federation.catalog.queues.all()).flatMap(({ key, definition, placement }) => {
+  const homed = Array.from(federation.catalog.queues.all()).flatMap((record) => {
+    const { key, definition, placement } = record;
     const { vhost, name: queue, owner } = definition;
     const isLasting = owner === undefined && !queue.startsWith('amq.');
     const figures = isLasting && placement.home === topology.self.id && federation.oversight.figures(key);
-    return figures ? [{ key, labels: { vhost, queue }, ...figures }] : [];
+    return figures ? [{ record, key, labels: { vhost, queue }, ...figures }] : [];
   });
   const shown = homed
     .sort((a, b) => b.ready + b.unacknowledged - a.ready - a.unacknowledged || (a.key < b.key ? -1 : 1))
@@ -118,6 +120,10 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
     oigy_queue_messages_unacknowledged: [
       'Messages that consumers have in hand',
       each(({ unacknowledged }) => unacknowledged),
+    ],
+    oigy_queue_incomplete: [
+      'Whether it may have more messages, on brokers out of reach',
+      each(({ record }) => Number(federation.oversight.strandedOn(record).length > 0)),
     ],
     oigy_queue_bytes: ['The properties and bodies of both', each(({ bytes }) => bytes)],
     oigy_queue_consumers: ['Consumers, on all brokers', each(({ consumers }) => consumers)],

@@ -5,6 +5,7 @@ import type { Parts } from './parts.ts';
 import { byFields, DONE, found, HttpError, ok, type Reply, type Route } from './route.ts';
 
 const DRAIN_PATIENCE_MS = 60_000;
+const MOST_NAMED_QUEUES = 50;
 const USUAL_QUEUE_SERIES = 100;
 const MOST_QUEUE_SERIES = 10_000;
 
@@ -51,15 +52,37 @@ export function named(topology: Topology, name: string): Member[] {
   return members;
 }
 
-function forget(topology: Topology, name: string): Reply {
+export interface QueueName {
+  readonly vhost: string;
+  readonly name: string;
+}
+
+function queueList(queues: readonly QueueName[]): string {
+  const names = queues
+    .slice(0, MOST_NAMED_QUEUES)
+    .map(({ vhost, name }) => `'${name}'${vhost === '/' ? '' : ` in ${vhost}`}`);
+  const more = queues.length - names.length;
+  return `${queues.length === 1 ? 'the queue' : 'the queues'} ${names.join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
+}
+
+/** Refuses, unless it is forced, to give up a broker that may have the only copies of messages. */
+function forget({ topology, federation }: Parts, name: string, isForced: boolean): Reply {
   const [gone, ...others] = named(topology, name).filter(({ id }) => !topology.reachable(id));
   if (gone === undefined) throw new HttpError(409, `${name} is running: drain it and stop it first`);
   if (others.length > 0) {
     const ids = [gone, ...others].map(({ id }) => id).join(', ');
     throw new HttpError(409, `several brokers named ${name} are down: give one of the ids ${ids}`);
   }
+  const queues = Array.from(federation.catalog.queues.all())
+    .filter((record) => federation.oversight.strandedOn(record).includes(gone.id))
+    .map(({ definition }) => ({ vhost: definition.vhost, name: definition.name }))
+    .sort(byFields('vhost', 'name'));
+  if (queues.length > 0 && !isForced) {
+    const reason = `${name} may have messages that no running broker has, in ${queueList(queues)}`;
+    throw new HttpError(409, `${reason}: start it again, or give them up with force=true`);
+  }
   topology.forget(gone.id);
-  return DONE;
+  return queues.length === 0 ? DONE : ok({ given_up: queues });
 }
 
 async function drain({ topology, handOver }: Parts): Promise<Reply> {
@@ -90,7 +113,11 @@ export function nodeRoutes(parts: Parts): Route[] {
   return [
     { method: 'GET', path: '/api/nodes', forMonitors: true, handle: all },
     { method: 'GET', path: '/api/nodes/*', forMonitors: true, handle: one },
-    { method: 'DELETE', path: '/api/nodes/*', handle: (_, name) => forget(topology, name) },
+    {
+      method: 'DELETE',
+      path: '/api/nodes/*',
+      handle: ({ query }, name) => forget(parts, name, query.get('force') === 'true'),
+    },
     { method: 'PUT', path: '/api/drain', handle: () => drain(parts) },
     { method: 'GET', path: '/api/recoveries', forMonitors: true, handle: () => ok(recovery.records()) },
     { method: 'GET', path: '/metrics', forMonitors: true, handle: metrics },

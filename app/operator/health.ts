@@ -5,7 +5,9 @@ export interface Reason {
   readonly kind:
     | 'island'
     | 'brokers_down'
+    | 'brokers_low'
     | 'queues_down'
+    | 'queues_incomplete'
     | 'too_few_copies'
     | 'low_disk'
     | 'low_memory'
@@ -16,7 +18,8 @@ export interface Reason {
 export type Health =
   { readonly status: 'ok' } | { readonly status: 'degraded'; readonly reasons: readonly Reason[] };
 
-const queues = (count: number): string => (count === 1 ? '1 queue has' : `${count} queues have`);
+const counted = (count: number): string => (count === 1 ? '1 queue' : `${count} queues`);
+const queues = (count: number): string => `${counted(count)} ${count === 1 ? 'has' : 'have'}`;
 
 function membership({ topology }: Sources): Reason[] {
   const members = topology.members().length;
@@ -28,15 +31,31 @@ function membership({ topology }: Sources): Reason[] {
     : [{ kind: 'island', detail: `this broker reaches ${reached - 1} of the ${members - 1} others` }];
 }
 
-/** How many queues have no home in reach, and how many of the others have too few holders. */
-export function queuesAtRisk({ topology, federation }: Sources): { down: number; short: number } {
-  const counts = { down: 0, short: 0 };
+function othersLow({ topology }: Sources): Reason[] {
+  const members = topology.members();
+  const low = members.filter(
+    ({ id, room }) => room?.hasAlarm && id !== topology.self.id && topology.reachable(id),
+  );
+  if (low.length === 0) return [];
+  const detail = `${low.length} of ${members.length} brokers can take no new copies, for want of disk or memory`;
+  return [{ kind: 'brokers_low', detail }];
+}
+
+/** How many queues have no home in reach. Of the others: how many have messages out of reach, and too few holders. */
+export function queuesAtRisk({
+  topology,
+  federation,
+}: Sources): Record<'down' | 'incomplete' | 'short', number> {
+  const counts = { down: 0, incomplete: 0, short: 0 };
   const reached = new Set(topology.members().flatMap(({ id }) => (topology.reachable(id) ? [id] : [])));
   for (const record of federation.catalog.queues.all()) {
-    const { home, holders } = record.placement;
     if (record.definition.owner !== undefined) continue;
-    if (!reached.has(home)) counts.down++;
-    else if (holders.filter((id) => reached.has(id)).length < federation.oversight.wantedHolders(record))
+    if (!reached.has(record.placement.home)) {
+      counts.down++;
+      continue;
+    }
+    if (federation.oversight.strandedOn(record).length > 0) counts.incomplete++;
+    if (federation.oversight.workingHolders(record).length < federation.oversight.wantedHolders(record))
       counts.short++;
   }
   return counts;
@@ -44,9 +63,14 @@ export function queuesAtRisk({ topology, federation }: Sources): { down: number;
 
 export function healthOf(sources: Sources): Health {
   const { disk, memory } = sources.alarm.isShortOf;
-  const { down, short } = queuesAtRisk(sources);
-  const reasons = membership(sources);
+  const { down, incomplete, short } = queuesAtRisk(sources);
+  const reasons = [...membership(sources), ...othersLow(sources)];
   if (down > 0) reasons.push({ kind: 'queues_down', detail: `${queues(down)} no home in reach` });
+  if (incomplete > 0)
+    reasons.push({
+      kind: 'queues_incomplete',
+      detail: `${counted(incomplete)} may have messages only on brokers out of reach`,
+    });
   if (short > 0) reasons.push({ kind: 'too_few_copies', detail: `${queues(short)} too few copies` });
   if (disk) reasons.push({ kind: 'low_disk', detail: 'this broker is low on disk, and blocks publishers' });
   if (memory)

@@ -1,3 +1,4 @@
+import type { BrokerId } from '../../topology/index.ts';
 import type { QueueStatus } from './api.ts';
 import type { AnyRecord } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
@@ -7,6 +8,7 @@ import type { Browsed } from './home/browse.ts';
 import type { Contents } from './home/contents.ts';
 import { Tally } from './home/tally.ts';
 import type { Roles } from './roles.ts';
+import { StrandingWatch } from './catalog/stranding-watch.ts';
 
 export interface HomeFigures extends QueueStatus {
   readonly bytes: number;
@@ -25,10 +27,19 @@ export interface Holdings {
 
 /** This broker's part of the federation, as an operator sees it. Looking makes no queue needed, and changes none. */
 export class Oversight {
+  private readonly watch: StrandingWatch;
+
   constructor(
     private readonly context: Context,
     private readonly roles: Roles,
-  ) {}
+  ) {
+    this.watch = new StrandingWatch(context, roles);
+  }
+
+  /** The members out of reach that may have messages of the queue which no broker in reach has. */
+  strandedOn(record: QueueRecord): BrokerId[] {
+    return this.watch.strandedOn(record);
+  }
 
   /** Undefined unless the queue's home is here, and knows what the queue holds. */
   figures(key: string): HomeFigures | undefined {
@@ -69,6 +80,13 @@ export class Oversight {
     const { copies, minCopies, minCopiesAlone } = this.context.settingsOf(definition);
     const members = this.context.mesh.members().length;
     return Math.max(Math.min(copies, members), members === 1 ? minCopiesAlone : minCopies);
+  }
+
+  /** The holders in reach. At the home, which alone can tell, without those that have no room for the backlog. */
+  workingHolders(record: QueueRecord): BrokerId[] {
+    const { mesh, placer, self } = this.context;
+    const { home, holders } = record.placement;
+    return holders.filter((id) => mesh.reachable(id) && (home !== self || placer.hasRoomFor(record, id)));
   }
 
   /** Makes this broker the home, however little of the data it has. False if it may not hold the entity. */

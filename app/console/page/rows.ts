@@ -59,6 +59,8 @@ interface Declared extends Placed {
 
 export interface Queue extends Declared {
   readonly state: string;
+  /** The brokers out of reach that may have messages which no other has. */
+  readonly stranded_on?: readonly string[];
   readonly exclusive: boolean;
   /** The holders that can be reached, and how many it should have. */
   readonly online: readonly string[];

@@ -5,6 +5,7 @@ import { usePoll } from '../hooks.ts';
 import {
   Badge,
   BrokerName,
+  BrokerNames,
   Card,
   Empty,
   EntityLink,
@@ -71,6 +72,7 @@ function Details({ queue }: { queue: Queue }): JSX.Element {
   const facts = {
     Home: <BrokerName name={queue.node} />,
     'Other holders': <Standbys of={queue} />,
+    'More may be on': queue.stranded_on?.length ? <BrokerNames names={queue.stranded_on} /> : undefined,
     Consumers: count(queue.consumers),
     Vhost: queue.vhost,
     Kind: traits.filter(Boolean).join(', '),

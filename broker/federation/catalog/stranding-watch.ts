@@ -1,0 +1,92 @@
+/**
+ * A queue whose holders are all lost gets a new home, and goes on without its backlog. Its placement then no longer
+ * tells where that is. So the new home notes the earlier holders in the catalog, until it has merged one of their
+ * copies. Only operators read these notes: no message's fate depends on them.
+ */
+import type { Timer } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { Placement } from '../../model/index.ts';
+import type { Stranding } from './strandings.ts';
+import type { Context } from './context.ts';
+import type { QueueRecord } from './definitions.ts';
+import type { Roles } from './roles.ts';
+
+const LOOK_MS = 250;
+
+export class StrandingWatch {
+  private readonly placements = new WeakMap<QueueRecord, Placement>();
+  /** The queues that have come here without all their messages, each with the brokers that had them. */
+  private readonly awaited = new Map<QueueRecord, readonly BrokerId[]>();
+  private timer: Timer | undefined;
+  private readonly lookSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly roles: Roles,
+  ) {
+    const { catalog, mesh, turns } = context;
+    this.lookSoon = turns.batch(() => this.look());
+    for (const record of catalog.queues.all()) this.placements.set(record, record.placement);
+    catalog.queues.changed.on(({ item, present }) => {
+      if (present) this.placed(item);
+      else if (catalog.strandings.of(item.key).length > 0) this.lookSoon();
+    });
+    for (const signal of [mesh.lost, mesh.found, mesh.changed, catalog.strandings.added])
+      signal.on(this.lookSoon);
+  }
+
+  /** The members out of reach that may have messages of the queue which no broker in reach has. */
+  strandedOn({ key, placement, definition }: QueueRecord): BrokerId[] {
+    const { catalog, mesh } = this.context;
+    if (!definition.durable || definition.owner !== undefined) return [];
+    const groups = [placement.holders, ...catalog.strandings.of(key).map(({ brokers }) => brokers)];
+    const lost = groups.filter((brokers) => !brokers.some((id) => mesh.reachable(id))).flat();
+    return Array.from(new Set(lost)).filter((id) => mesh.member(id) !== undefined);
+  }
+
+  private placed(record: QueueRecord): void {
+    const { self, store } = this.context;
+    const { key, placement, definition } = record;
+    const before = this.placements.get(record);
+    this.placements.set(record, placement);
+    if (before === undefined || before.home === self || placement.home !== self) return;
+    if (!definition.durable || definition.owner !== undefined) return;
+    const wasStandby = before.holders.includes(self) && store.copies.has(key);
+    if (wasStandby && this.roles.get(key)?.isBehind !== true) return;
+    this.awaited.set(
+      record,
+      before.holders.filter((id) => id !== self),
+    );
+    this.lookSoon();
+  }
+
+  private look(): void {
+    const { catalog, mesh, turns } = this.context;
+    const isInReach = (id: BrokerId): boolean => mesh.reachable(id);
+    for (const [record, brokers] of this.awaited) {
+      const isOver = this.isOver({ queueKey: record.key, brokers });
+      if (!isOver && brokers.some(isInReach)) continue;
+      if (!isOver) catalog.strand(record, brokers);
+      this.awaited.delete(record);
+    }
+    let isMerging = this.awaited.size > 0;
+    for (const stranding of catalog.strandings.all()) {
+      if (this.isOver(stranding)) catalog.unstrand(stranding);
+      else isMerging ||= stranding.brokers.some(isInReach);
+    }
+    this.timer?.cancel();
+    if (isMerging) this.timer = turns.after(LOOK_MS, this.lookSoon);
+  }
+
+  private isOver({ queueKey, brokers }: Omit<Stranding, 'key'>): boolean {
+    const { catalog, mesh, self, store } = this.context;
+    const record = catalog.queues.find(queueKey);
+    if (record === undefined) return catalog.isOutdated(queueKey);
+    if (brokers.every((id) => mesh.isForgotten(id))) return true;
+    const role = this.roles.get(queueKey);
+    if (brokers.some((id) => role?.home?.merged.has(id))) return true;
+    // The home may be of a version that knows nothing of strandings, so a broker that has come back ends its own.
+    const hasGivenAll = record.placement.holders.includes(self) || !store.copies.has(queueKey);
+    return brokers.includes(self) && hasGivenAll;
+  }
+}
