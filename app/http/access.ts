@@ -1,11 +1,13 @@
 /** Users, vhosts and permissions. */
-import type { Management, Permission } from '../../broker/index.ts';
+import type { Management, Permission, VhostSettings } from '../../broker/index.ts';
 import { forgetBridgesIn } from '../bridge/index.ts';
-import { patternsIn, userIn } from './declarations.ts';
+import { patternsIn, userIn, vhostIn } from './declarations.ts';
+import { limitRoutes } from './limits.ts';
 import { listedRows } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, type Call, deleted, found, ok, type Route, stored } from './route.ts';
+import { byFields, type Call, DONE, deleted, found, HttpError, ok, type Route, stored } from './route.ts';
 import { checkVhost } from './scope.ts';
+import { topicPermissionRoutes } from './topic-permissions.ts';
 
 function userRoutes(management: Management): Route[] {
   const path = '/api/users/*';
@@ -39,22 +41,42 @@ function userRoutes(management: Management): Route[] {
   ];
 }
 
+export function vhostMetadata(settings: VhostSettings): object {
+  return {
+    description: settings.description,
+    tags: settings.tags,
+    default_queue_type: settings.defaultQueueType,
+    protected_from_deletion: settings.protectedFromDeletion,
+  };
+}
+
 function vhostRoutes(parts: Parts): Route[] {
   const { management } = parts.core;
   const path = '/api/vhosts/*';
+  const row = (name: string): { name: string; metadata: object } => {
+    const metadata = vhostMetadata(management.vhostSettings(name));
+    return { name, ...metadata, metadata };
+  };
   const all: Route['handle'] = ({ user, query }) =>
-    listedRows(
-      query,
-      management
-        .vhosts(user)
-        .sort()
-        .map((name) => ({ name })),
-      ({ name }) => name,
-    );
+    listedRows(query, management.vhosts(user).sort().map(row), ({ name }) => name);
   const one: Route['handle'] = ({ user }, name) => {
     checkVhost(parts, user, name);
-    return ok({ name });
+    return ok(row(name));
   };
+  const remove: Route['handle'] = async ({ user }, name) => {
+    if (management.vhostSettings(name).protectedFromDeletion)
+      throw new HttpError(412, `the vhost '${name}' is protected from deletion`);
+    await management.deleteVhost(user, name);
+    forgetBridgesIn(parts.operator.sources, name);
+    return DONE;
+  };
+  const protect =
+    (protectedFromDeletion: boolean): Route['handle'] =>
+    async ({ user }, name) => {
+      checkVhost(parts, user, name);
+      await management.putVhost(user, name, { protectedFromDeletion });
+      return DONE;
+    };
   const permissions: Route['handle'] = ({ user }, name) => {
     checkVhost(parts, user, name);
     return ok(management.permissions(user).filter(({ vhost }) => vhost === name));
@@ -62,13 +84,14 @@ function vhostRoutes(parts: Parts): Route[] {
   return [
     { method: 'GET', path: '/api/vhosts', forAll: true, handle: all },
     { method: 'GET', path, forAll: true, handle: one },
-    { method: 'PUT', path, handle: ({ user }, name) => stored(management.putVhost(user, name)) },
     {
-      method: 'DELETE',
+      method: 'PUT',
       path,
-      handle: ({ user }, name) =>
-        deleted(management.deleteVhost(user, name).then(() => forgetBridgesIn(parts.operator.sources, name))),
+      handle: (call, name) => stored(management.putVhost(call.user, name, vhostIn(call))),
     },
+    { method: 'DELETE', path, handle: remove },
+    { method: 'POST', path: `${path}/deletion/protection`, handle: protect(true) },
+    { method: 'DELETE', path: `${path}/deletion/protection`, handle: protect(false) },
     { method: 'GET', path: `${path}/permissions`, handle: permissions },
   ];
 }
@@ -97,5 +120,12 @@ function permissionRoutes(management: Management): Route[] {
 
 export function accessRoutes(parts: Parts): Route[] {
   const { management } = parts.core;
-  return [...userRoutes(management), ...vhostRoutes(parts), ...permissionRoutes(management)];
+  return [
+    ...userRoutes(management),
+    ...vhostRoutes(parts),
+    ...permissionRoutes(management),
+    ...topicPermissionRoutes(management),
+    ...limitRoutes(management, 'user'),
+    ...limitRoutes(management, 'vhost'),
+  ];
 }

@@ -1,5 +1,6 @@
 /** Field tables as JSON, and back. */
 import { decodeTable, type Field, type Table } from '../../broker/index.ts';
+import { spellingOf } from './exact-numbers.ts';
 import { HttpError } from './route.ts';
 
 const DEEPEST = 16;
@@ -32,12 +33,21 @@ export function argumentsToJson(encoded: Buffer): object {
   return tableToJson(decodeTable(encoded));
 }
 
+function fieldSpelled(spelling: string): Field {
+  const integer = /^-?\d+$/.test(spelling) ? BigInt(spelling) : undefined;
+  return integer !== undefined && integer === BigInt.asIntN(64, integer)
+    ? { type: 'l', value: integer }
+    : { type: 'd', value: Number(spelling) };
+}
+
 function fieldFromJson(value: unknown, depth: number): Field {
   if (depth > DEEPEST) throw new HttpError(400, `arguments nest deeper than the limit of ${DEEPEST}`);
   if (typeof value === 'string') return { type: 'S', value: Buffer.from(value) };
   if (typeof value === 'boolean') return { type: 't', value };
   if (typeof value === 'number')
     return Number.isSafeInteger(value) ? { type: 'l', value: BigInt(value) } : { type: 'd', value };
+  const spelling = spellingOf(value);
+  if (spelling !== undefined) return fieldSpelled(spelling);
   if (Array.isArray(value)) return { type: 'A', value: value.map((item) => fieldFromJson(item, depth + 1)) };
   return value === null ? { type: 'V', value } : { type: 'F', value: argumentsFromJson(value, depth + 1) };
 }

@@ -8,11 +8,17 @@ import { ok, type Reply, type Route } from './route.ts';
 import { checkVhost } from './scope.ts';
 
 const CLUSTER_NAME = 'oigy';
+/** Tools ask for it to learn which routes and queue types they may use. */
+const RABBITMQ_VERSION = '4.2.0';
+/** RabbitMQ's names for the optional features that oigy has too. */
+const FEATURE_FLAGS = ['implicit_default_bindings', 'quorum_queue', 'user_limits', 'virtual_host_metadata'];
 const PASSED = ok({ status: 'ok' });
 
 export interface Overview {
   readonly product_name: string;
   readonly product_version: string;
+  readonly rabbitmq_version: string;
+  readonly disable_stats: false;
   readonly cluster_name: string;
   readonly node: string;
   readonly health: Health;
@@ -61,6 +67,8 @@ async function overviewFor(parts: Parts, user: User): Promise<Overview> {
   return {
     product_name: 'oigy',
     product_version: version,
+    rabbitmq_version: RABBITMQ_VERSION,
+    disable_stats: false,
     cluster_name: CLUSTER_NAME,
     node,
     health: parts.operator.health(),
@@ -100,6 +108,8 @@ export function overviewRoutes(parts: Parts): Route[] {
     overview: async ({ user, query }) => ok(withColumns(query, await overviewFor(parts, user))),
     whoami: ({ user }) => ok({ name: user.name, tags: core.management.tagsOf(user) }),
     'cluster-name': () => ok({ name: CLUSTER_NAME }),
+    'feature-flags': () =>
+      ok(FEATURE_FLAGS.map((name) => ({ name, state: 'enabled', stability: 'required' }))),
     'health/checks/alarms': () => alarms(),
     'health/checks/local-alarms': () => alarms([topology.self.id]),
     'health/checks/port-listener/*': listens,

@@ -1,4 +1,4 @@
-import type { Policy, User } from '../../broker/index.ts';
+import type { Policy, PolicyKind, User } from '../../broker/index.ts';
 import { tableToJson } from './arguments.ts';
 import { policyIn } from './declarations.ts';
 import type { Parts } from './parts.ts';
@@ -9,12 +9,12 @@ export function policyRow({ vhost, name, pattern, applyTo, priority, definition 
   return { vhost, name, pattern, 'apply-to': applyTo, definition: tableToJson(definition), priority };
 }
 
-export function policyRoutes(parts: Parts): Route[] {
+function routesFor(parts: Parts, kind: PolicyKind): Route[] {
   const { management } = parts.core;
-  const path = '/api/policies/*/*';
+  const path = `/api/${kind}/*/*`;
   const within = (user: User, vhost: string | undefined): Policy[] => {
     if (vhost !== undefined) checkVhost(parts, user, vhost);
-    const policies = management.policies(user).sort(byFields('vhost', 'name'));
+    const policies = management.policies(user, kind).sort(byFields('vhost', 'name'));
     return policies.filter((policy) => vhost === undefined || policy.vhost === vhost);
   };
   const list: Route['handle'] = ({ user }, vhost?: string) => ok(within(user, vhost).map(policyRow));
@@ -23,14 +23,18 @@ export function policyRoutes(parts: Parts): Route[] {
     return ok(policyRow(found(policy, `policy ${name}`)));
   };
   const put: Route['handle'] = (call, vhost, name) =>
-    stored(management.putPolicy(call.user, policyIn(call, vhost, name)));
+    stored(management.putPolicy(call.user, policyIn(call, vhost, name), kind));
   const remove: Route['handle'] = ({ user }, vhost, name) =>
-    deleted(management.deletePolicy(user, vhost, name));
+    deleted(management.deletePolicy(user, vhost, name, kind));
   return [
-    { method: 'GET', path: '/api/policies', handle: list },
-    { method: 'GET', path: '/api/policies/*', handle: list },
+    { method: 'GET', path: `/api/${kind}`, handle: list },
+    { method: 'GET', path: `/api/${kind}/*`, handle: list },
     { method: 'GET', path, handle: one },
     { method: 'PUT', path, handle: put },
     { method: 'DELETE', path, handle: remove },
   ];
+}
+
+export function policyRoutes(parts: Parts): Route[] {
+  return [...routesFor(parts, 'policies'), ...routesFor(parts, 'operator-policies')];
 }

@@ -2,7 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import { type Caller, callerOf } from '../../broker/index.ts';
 import { isLoopback } from '../../runtime/index.ts';
-import { HttpError } from './route.ts';
+import { HttpError, type Route } from './route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
 const MOST_LARGE_BODIES = 4;
@@ -71,6 +71,7 @@ function overLimit(bytes: number, mostBytes = LARGEST_BODY_BYTES): HttpError | u
 export async function readObject(
   request: IncomingMessage,
   refusalAt = overLimit,
+  parse: (text: string) => unknown = JSON.parse,
 ): Promise<Record<string, unknown>> {
   const bytes = await readBytes(request, refusalAt);
   if (bytes.length === 0) return {};
@@ -79,7 +80,7 @@ export async function readObject(
     throw new HttpError(415, 'send the body with content-type: application/json');
   let body: unknown;
   try {
-    body = JSON.parse(new TextDecoder().decode(bytes));
+    body = parse(new TextDecoder().decode(bytes));
   } catch {
     throw new HttpError(400, 'the body is not valid JSON');
   }
@@ -94,12 +95,16 @@ export class LargeBodies {
 
   async use<Result>(
     request: IncomingMessage,
-    mostBytes: number | undefined,
+    { largestBodyBytes, parse }: Pick<Route, 'largestBodyBytes' | 'parse'>,
     work: (body: Record<string, unknown>) => Result | Promise<Result>,
   ): Promise<Result> {
     try {
       return await work(
-        await readObject(request, (bytes) => overLimit(bytes, mostBytes) ?? this.admit(request, bytes)),
+        await readObject(
+          request,
+          (bytes) => overLimit(bytes, largestBodyBytes) ?? this.admit(request, bytes),
+          parse,
+        ),
       );
     } finally {
       this.holders.delete(request);

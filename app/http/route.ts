@@ -9,6 +9,7 @@ const ERROR_NAMES = {
   404: 'not_found',
   405: 'method_not_allowed',
   409: 'conflict',
+  412: 'precondition_failed',
   413: 'payload_too_large',
   415: 'unsupported_media_type',
   500: 'internal_error',
@@ -61,6 +62,8 @@ export interface Route {
   readonly forMonitors?: boolean;
   /** For a route that takes more than the usual 1 MiB. */
   readonly largestBodyBytes?: number;
+  /** For a route that needs more from its body than `JSON.parse` keeps. */
+  readonly parse?: (text: string) => unknown;
   readonly handle: (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
 }
 

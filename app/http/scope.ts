@@ -33,7 +33,7 @@ export async function asClient<Result>(
   act: (client: Client) => Promise<Result>,
 ): Promise<Result> {
   checkVhost(parts, user, vhost);
-  const client = parts.core.connect(user, vhost);
+  const client = parts.core.connectForRequest(user, vhost);
   try {
     return await act(client);
   } finally {

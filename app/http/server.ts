@@ -80,7 +80,7 @@ async function answer(api: Api | undefined, request: IncomingMessage, bodies: La
   const { headers, socket } = request;
   const handle = (body: Call['body']): Reply | Promise<Reply> =>
     route.handle({ user, body, query, headers, socket }, ...segments);
-  return onlyReads ? handle({}) : bodies.use(request, route.largestBodyBytes, handle);
+  return onlyReads ? handle({}) : bodies.use(request, route, handle);
 }
 
 function refusal(error: unknown, log: Log): HttpError {

@@ -1,28 +1,32 @@
 /** The commands for users, permissions and vhosts. */
-import type { Patterns, Permission, UserListing } from '../../../broker/index.ts';
+import type { Patterns, Permission, TopicPermission, UserListing } from '../../../broker/index.ts';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
 import { path, type RemoteFlags, remoteOf } from '../command.ts';
 import { counted, show, table, tell } from '../output.ts';
-import { Remote } from '../remote.ts';
+import { Refusal, Remote } from '../remote.ts';
+import { say } from '../terminal.ts';
 import type { VhostFlags } from './flags.ts';
 import { newPassword } from './password.ts';
+import { checkedPattern, KNOWN_TAGS, tagsIn } from './slips.ts';
 
 export const GUEST_ENDS =
   'Now that there is an administrator, guest no longer logs in: set OIGY_USER and OIGY_PASSWORD.';
 
 export interface GrantFlags extends VhostFlags, Partial<Patterns> {
-  readonly tags?: string;
+  readonly tags?: readonly string[];
 }
 
-const tagsIn = (words: readonly string[]): string[] =>
-  words.flatMap((word) => word.split(/[\s,]+/)).filter((tag) => tag !== '');
 const hasPatterns = ({ configure, write, read }: GrantFlags): boolean =>
   (configure ?? write ?? read) !== undefined;
 
 function patternsOf(flags: GrantFlags): Patterns {
   const rest = hasPatterns(flags) ? '' : '.*';
   const { configure = rest, write = rest, read = rest } = flags;
-  return { configure, write, read };
+  return {
+    configure: checkedPattern('configure', configure),
+    write: checkedPattern('write', write),
+    read: checkedPattern('read', read),
+  };
 }
 
 function sentenceOf({ user, vhost, ...patterns }: Permission): string {
@@ -31,20 +35,28 @@ function sentenceOf({ user, vhost, ...patterns }: Permission): string {
   return `In the vhost ${vhost}, ${user} may ${rights || 'only connect'}`;
 }
 
+/** A broker of version 0.1 has no such route. */
+function noneIfMissing(error: unknown): [] {
+  if (error instanceof Refusal && error.status === 404) return [];
+  throw error;
+}
+
 export async function users(flags: RemoteFlags): Promise<void> {
   const remote = await remoteOf(flags);
-  const [all, granted] = [
+  const [all, granted, topics] = [
     await remote.get<UserListing[]>('/api/users'),
     await remote.get<Permission[]>('/api/permissions'),
+    await remote.get<TopicPermission[]>('/api/topic-permissions').catch(noneIfMissing),
   ];
   const listed = all.map((user) => ({
     ...user,
     permissions: granted.filter((each) => each.user === user.name),
+    topic_permissions: topics.filter((each) => each.user === user.name),
   }));
   const rows = listed.flatMap(({ permissions, ...user }): (UserListing & Partial<Permission>)[] =>
     permissions.length === 0 ? [user] : permissions.map((permission) => ({ ...user, ...permission })),
   );
-  show(flags, listed, () =>
+  show(flags, listed, () => {
     table(
       rows,
       {
@@ -56,25 +68,46 @@ export async function users(flags: RemoteFlags): Promise<void> {
         read: ({ read }) => read,
       },
       'There are no users but guest, who logs in from this machine until there is an administrator.',
-    ),
-  );
+    );
+    if (topics.length === 0) return;
+    say('\nRouting keys:');
+    table(
+      topics,
+      {
+        name: ({ user }) => user,
+        vhost: ({ vhost }) => vhost,
+        exchange: ({ exchange }) => exchange,
+        write: ({ write }) => write,
+        read: ({ read }) => read,
+      },
+      '',
+    );
+  });
 }
 
 export async function add(name: string, flags: GrantFlags): Promise<void> {
+  const tags = tagsIn(flags.tags ?? []);
+  const permission = { user: name, vhost: flags.vhost, ...patternsOf(flags) };
+  const isAdministrator = tags.includes('administrator');
+  const onlyLooks = tags.includes('monitoring') && !isAdministrator && !hasPatterns(flags);
+  // A tag is often meant to restrict, and one that means nothing would leave the user with every permission.
+  if (flags.tags !== undefined && !hasPatterns(flags) && !onlyLooks && !isAdministrator) {
+    if (tags.length === 0 || tags.some((each) => !KNOWN_TAGS.includes(each)))
+      throw new SetupError(
+        `--tags "${tags.join(',')}" gives no role, so ${name} could do everything in the vhost: give ${KNOWN_TAGS.join(', ')}, or the patterns --configure, --write and --read`,
+      );
+  }
   const remote = await remoteOf(flags);
   const all = await remote.get<UserListing[]>('/api/users');
   if (all.some((user) => user.name === name))
     throw new SetupError(`there is a user ${name} already: see oigy users --help for how to change it`);
   await remote.get(path`/api/vhosts/${flags.vhost}`);
-  const tags = tagsIn([flags.tags ?? '']);
   const password = await newPassword();
   await remote.call('PUT', path`/api/users/${name}`, { password, tags });
-  const isAdministrator = tags.includes('administrator');
-  if (tags.includes('monitoring') && !isAdministrator && !hasPatterns(flags))
+  if (onlyLooks)
     return tell(flags, { name, tags, permissions: [] }, `Added ${name}, who may look and do no more.`);
   const endsGuest = isAdministrator && !all.some((user) => user.tags.includes('administrator'));
   const granter = endsGuest ? new Remote({ ...remote.settings, user: name, password }) : remote;
-  const permission = { user: name, vhost: flags.vhost, ...patternsOf(flags) };
   await granter
     .call('PUT', path`/api/permissions/${flags.vhost}/${name}`, permission)
     .catch((error: unknown) => {
@@ -103,7 +136,16 @@ export async function tag(name: string, words: readonly string[], flags: RemoteF
 
 export async function permit(user: string, flags: GrantFlags): Promise<void> {
   const permission = { user, vhost: flags.vhost, ...patternsOf(flags) };
-  await (await remoteOf(flags)).call('PUT', path`/api/permissions/${flags.vhost}/${user}`, permission);
+  const remote = await remoteOf(flags);
+  const granted = hasPatterns(flags)
+    ? []
+    : await remote.get<Permission[]>(path`/api/users/${user}/permissions`);
+  const before = granted.find(({ vhost }) => vhost === flags.vhost);
+  if (before !== undefined && [before.configure, before.write, before.read].some((each) => each !== '.*'))
+    throw new SetupError(
+      `${user} has narrower permissions in the vhost ${flags.vhost}: to allow everything, give --configure '.*' --write '.*' --read '.*'`,
+    );
+  await remote.call('PUT', path`/api/permissions/${flags.vhost}/${user}`, permission);
   tell(flags, permission, sentenceOf(permission));
 }
 
@@ -113,19 +155,76 @@ export async function revoke(user: string, flags: VhostFlags): Promise<void> {
   tell(flags, { user, vhost }, `${user} may no longer use the vhost ${vhost}`);
 }
 
+export async function limitTopics(user: string, exchange: string, flags: GrantFlags): Promise<void> {
+  if (!hasPatterns(flags))
+    throw new SetupError('give --write, --read or both: the routing keys that the user may use');
+  const { vhost } = flags;
+  const { write, read } = patternsOf(flags);
+  const remote = await remoteOf(flags);
+  // On a misspelt exchange it would restrict nothing.
+  const { type } = await remote.get<{ type: string }>(path`/api/exchanges/${vhost}/${exchange}`);
+  if (type !== 'topic')
+    throw new SetupError(`${exchange} is a ${type} exchange, and only a topic exchange checks routing keys`);
+  const permission = { user, vhost, exchange, write, read };
+  await remote.call('PUT', path`/api/topic-permissions/${vhost}/${user}`, permission);
+  tell(
+    flags,
+    permission,
+    `On ${exchange}, ${user} may publish with ${write || 'no key'} and bind with ${read || 'no key'}`,
+  );
+}
+
+export async function unlimitTopics(user: string, exchange: string, flags: VhostFlags): Promise<void> {
+  const { vhost } = flags;
+  await (await remoteOf(flags)).call('DELETE', path`/api/topic-permissions/${vhost}/${user}/${exchange}`);
+  tell(flags, { user, vhost, exchange }, `On ${exchange}, ${user} may now use any routing key.`);
+}
+
 export async function remove(name: string, flags: RemoteFlags): Promise<void> {
   await (await remoteOf(flags)).call('DELETE', path`/api/users/${name}`);
   tell(flags, { name }, `Deleted ${name}.`);
 }
 
-export async function vhosts(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<{ name: string }[]>('/api/vhosts');
-  show(flags, rows, () => table(rows, { name: ({ name }) => name }, 'This user has no vhosts.'));
+interface VhostRow {
+  readonly name: string;
+  readonly default_queue_type?: string;
+  readonly protected_from_deletion?: boolean;
 }
 
-export async function addVhost(name: string, flags: RemoteFlags): Promise<void> {
-  await (await remoteOf(flags)).call('PUT', path`/api/vhosts/${name}`);
+export async function vhosts(flags: RemoteFlags): Promise<void> {
+  const rows = await (await remoteOf(flags)).get<VhostRow[]>('/api/vhosts');
+  show(flags, rows, () =>
+    table(
+      rows,
+      {
+        name: ({ name }) => name,
+        'queue type': (row) => row.default_queue_type,
+        protected: (row) => row.protected_from_deletion,
+      },
+      'This user has no vhosts.',
+    ),
+  );
+}
+
+export async function addVhost(
+  name: string,
+  flags: RemoteFlags & { readonly defaultQueueType?: string },
+): Promise<void> {
+  const body = { default_queue_type: flags.defaultQueueType };
+  await (await remoteOf(flags)).call('PUT', path`/api/vhosts/${name}`, body);
   tell(flags, { name }, `The vhost ${name} is there.`);
+}
+
+export async function protectVhost(name: string, isProtected: boolean, flags: RemoteFlags): Promise<void> {
+  await (await remoteOf(flags)).call(
+    isProtected ? 'POST' : 'DELETE',
+    path`/api/vhosts/${name}/deletion/protection`,
+  );
+  tell(
+    flags,
+    { name, protected_from_deletion: isProtected },
+    `The vhost ${name} ${isProtected ? "can't" : 'can'} be deleted now.`,
+  );
 }
 
 export async function removeVhost(

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { type RemoteFlags, remoteCommand } from '../command.ts';
+import { type RemoteFlags, remoteCommand, repeatable } from '../command.ts';
 import type { GrantFlags } from './access.ts';
 import { family, listCommand, VHOST, type VhostFlags } from './flags.ts';
 
@@ -10,7 +10,10 @@ function withPatterns(command: Command): Command {
   return command
     .option(...VHOST)
     .option('--configure <regex>', 'the names that it may declare and delete')
-    .option('--write <regex>', 'the names that it may publish and bind to')
+    .option(
+      '--write <regex>',
+      'the names that it may publish and bind to; publishing straight to queues takes amq.default',
+    )
     .option('--read <regex>', 'the names that it may consume and bind from')
     .addHelpText('after', '\nWith no pattern, it may do everything in the vhost. With any, only that.');
 }
@@ -21,15 +24,20 @@ function declareUsers(program: Command): void {
     'users',
     'list, add, permit or delete users',
     'oigy users',
-    "oigy users add sensor --write '^readings$'",
+    "oigy users add sensor --write '^amq\\.topic$'",
+    "oigy users limit-topics sensor amq.topic --write '^readings\\.{username}$'",
     'oigy users add prometheus --tags monitoring < password.txt',
-    'oigy users permit sensor --vhost plant',
+    "oigy users permit sensor --vhost plant --read '^commands$'",
   );
   listCommand(users, 'list them, with their permissions').action(async (flags: RemoteFlags) =>
     (await load()).users(flags),
   );
   withPatterns(remoteCommand(users, 'add <user>', 'add one, with permissions in a vhost'))
-    .option('--tags <tags>', 'administrator, or monitoring, which gets no permissions unless they are given')
+    .option(
+      '--tags <tags>',
+      'administrator, or monitoring, which gets no permissions unless they are given',
+      repeatable,
+    )
     .addHelpText('after', PASSWORD_HELP)
     .action(async (name: string, flags: GrantFlags) => (await load()).add(name, flags));
   remoteCommand(users, 'password <user>', 'change its password')
@@ -46,6 +54,26 @@ function declareUsers(program: Command): void {
   remoteCommand(users, 'revoke <user>', 'take away its permissions in a vhost')
     .option(...VHOST)
     .action(async (name: string, flags: VhostFlags) => (await load()).revoke(name, flags));
+  remoteCommand(
+    users,
+    'limit-topics <user> <exchange>',
+    'limit the routing keys that it may use on a topic exchange',
+  )
+    .option(...VHOST)
+    .option('--write <regex>', 'the keys that it may publish with')
+    .option('--read <regex>', 'the keys that it may bind with')
+    .addHelpText(
+      'after',
+      '\nA pattern that is left out allows no key. {username} and {vhost} stand for those.',
+    )
+    .action(async (name: string, exchange: string, flags: GrantFlags) =>
+      (await load()).limitTopics(name, exchange, flags),
+    );
+  remoteCommand(users, 'unlimit-topics <user> <exchange>', 'let it use any routing key there again')
+    .option(...VHOST)
+    .action(async (name: string, exchange: string, flags: VhostFlags) =>
+      (await load()).unlimitTopics(name, exchange, flags),
+    );
   remoteCommand(users, 'delete <user>', 'delete one').action(async (name: string, flags: RemoteFlags) =>
     (await load()).remove(name, flags),
   );
@@ -61,8 +89,17 @@ export function declareAccess(program: Command): void {
     'oigy vhosts add plant',
   );
   listCommand(vhosts, 'list them').action(async (flags: RemoteFlags) => (await load()).vhosts(flags));
-  remoteCommand(vhosts, 'add <vhost>', 'add one').action(async (name: string, flags: RemoteFlags) =>
-    (await load()).addVhost(name, flags),
+  remoteCommand(vhosts, 'add <vhost>', 'add one, or change it')
+    .option(
+      '--default-queue-type <type>',
+      'classic or quorum, for durable queues whose declare names no type',
+    )
+    .action(async (name: string, flags: RemoteFlags) => (await load()).addVhost(name, flags));
+  remoteCommand(vhosts, 'protect <vhost>', 'have its deletion refused').action(
+    async (name: string, flags: RemoteFlags) => (await load()).protectVhost(name, true, flags),
+  );
+  remoteCommand(vhosts, 'unprotect <vhost>', 'allow its deletion again').action(
+    async (name: string, flags: RemoteFlags) => (await load()).protectVhost(name, false, flags),
   );
   remoteCommand(vhosts, 'delete <vhost>', 'delete one that has no queues')
     .option('--force', 'also if it has: they are deleted with their messages')

@@ -1,7 +1,8 @@
 import { createReadStream } from 'node:fs';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
 import { replaceFile } from '../../backup/index.ts';
-import type { ImportReport } from '../../http/definitions/import.ts';
+import type { ImportReport } from '../../http/definitions/report.ts';
+import { parseDefinitions } from '../../http/exact-numbers.ts';
 import { path, type RemoteFlags, remoteOf } from '../command.ts';
 import { jsonText, show, table, tell } from '../output.ts';
 import { Refusal } from '../remote.ts';
@@ -58,7 +59,7 @@ function parsed(name: string, text: string): object {
   if (text.trim() === '') throw new SetupError(`${name} is empty`);
   let json: unknown;
   try {
-    json = JSON.parse(text);
+    json = parseDefinitions(text);
   } catch (error) {
     throw new SetupError(`${name}${complaintOf(text, messageOf(error))}`);
   }

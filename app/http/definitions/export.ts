@@ -1,5 +1,6 @@
-import type { ExchangeDefinition, QueueDefinition, User } from '../../../broker/index.ts';
+import type { ExchangeDefinition, Management, Policy, QueueDefinition, User } from '../../../broker/index.ts';
 import { type BridgeDefinition, bridgesIn } from '../../bridge/index.ts';
+import { vhostMetadata } from '../access.ts';
 import { argumentsToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
 import type { Parts } from '../parts.ts';
@@ -10,8 +11,12 @@ import { byFields } from '../route.ts';
 const isDeclarable = ({ name, owner }: QueueDefinition): boolean =>
   owner === undefined && !name.startsWith('amq.');
 
-function queueEntry({ name, vhost, durable, autoDelete, arguments: table }: QueueDefinition): object {
-  return { name, vhost, durable, auto_delete: autoDelete, arguments: argumentsToJson(table) };
+function queueEntry(management: Management, definition: QueueDefinition): object {
+  const { name, vhost, durable, autoDelete, arguments: table } = definition;
+  // Without this, an import would give a classic queue its vhost's default type.
+  const type =
+    management.vhostSettings(vhost).defaultQueueType === 'classic' ? {} : { 'x-queue-type': 'classic' };
+  return { name, vhost, durable, auto_delete: autoDelete, arguments: { ...type, ...argumentsToJson(table) } };
 }
 
 function exchangeEntry(definition: ExchangeDefinition): object {
@@ -32,22 +37,39 @@ function bridgeEntry({ vhost, name, source, target, prefetch }: BridgeDefinition
   return { component: 'bridge', vhost, name, value: { source, target, prefetch } };
 }
 
+function operatorPolicyEntry(policy: Policy): object {
+  const { vhost, name } = policy;
+  const value = { ...policyRow(policy), vhost: undefined, name: undefined };
+  return { component: 'operator_policy', vhost, name, value };
+}
+
 function access({ core: { management } }: Parts, actor: User): object {
   const users = management
     .users(actor)
     .sort(byFields('name'))
-    .map(({ name, tags }) => {
+    .map(({ name, tags, limits }) => {
       const { algorithm, base64 } = management.passwordHash(actor, name);
-      return { name, password_hash: base64, hashing_algorithm: algorithm, tags };
+      return { name, password_hash: base64, hashing_algorithm: algorithm, tags, limits };
     });
   return {
     users,
     vhosts: management
       .vhosts(actor)
       .sort()
-      .map((name) => ({ name })),
+      .map((name) => ({ name, metadata: vhostMetadata(management.vhostSettings(name)) })),
     permissions: management.permissions(actor).sort(byFields('vhost', 'user')),
+    topic_permissions: management.topicPermissions(actor).sort(byFields('vhost', 'user', 'exchange')),
   };
+}
+
+/** Without its description and tags, which wouldn't fit a vhost of another name. */
+function vhostFields(management: Management, name: string): object {
+  const metadata = {
+    ...vhostMetadata(management.vhostSettings(name)),
+    description: undefined,
+    tags: undefined,
+  };
+  return { original_vhost_name: name, metadata };
 }
 
 /** In a fixed order, so that two exports can be compared. Those of one vhost don't name it in their entries. */
@@ -76,13 +98,26 @@ export function exportDefinitions(parts: Parts, actor: User, only: string | unde
     return queue !== undefined && isDeclarable(queue.definition);
   });
   const byEnds = byFields('vhost', 'source', 'destinationKind', 'destination', 'routingKey');
+  const limits = management
+    .vhosts(actor)
+    .map((vhost) => ({
+      component: 'vhost-limits',
+      vhost,
+      name: 'limits',
+      value: management.limits(actor, 'vhost', vhost),
+    }))
+    .filter(({ value }) => Object.keys(value).length > 0);
   return {
     product_name: 'oigy',
     product_version: parts.operator.sources.version,
-    ...(only === undefined ? access(parts, actor) : { original_vhost_name: only }),
-    policies: section(management.policies(actor), byName, policyRow),
-    parameters: section(bridgesIn(parts.federation.catalog), byName, bridgeEntry),
-    queues: section(queues, byName, queueEntry),
+    ...(only === undefined ? access(parts, actor) : vhostFields(management, only)),
+    policies: section(management.policies(actor, 'policies'), byName, policyRow),
+    parameters: [
+      ...section(bridgesIn(parts.federation.catalog), byName, bridgeEntry),
+      ...section(management.policies(actor, 'operator-policies'), byName, operatorPolicyEntry),
+      ...section(limits, byName, (entry) => entry),
+    ],
+    queues: section(queues, byName, (queue) => queueEntry(management, queue)),
     exchanges: section(exchanges, byName, exchangeEntry),
     bindings: section(bindings, (a, b) => byEnds(a, b) || a.arguments.compare(b.arguments), bindingEntry),
   };

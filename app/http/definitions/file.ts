@@ -1,13 +1,14 @@
 /** The shape of a definitions file. One that doesn't have it is refused before anything changes. */
 import { closest } from '../../settings/index.ts';
-import { type Fields, HttpError } from '../route.ts';
+import { type Fields, HttpError, textField } from '../route.ts';
 
 /** In the order in which they are imported, each with the word for one of its entries. */
 export const SECTIONS = {
   users: 'user',
   vhosts: 'vhost',
-  permissions: 'permission',
+  // These come first, since a user with a permission and without them may use any routing key.
   topic_permissions: 'topic permission',
+  permissions: 'permission',
   policies: 'policy',
   exchanges: 'exchange',
   queues: 'queue',
@@ -22,6 +23,14 @@ export type Entry = Fields['body'];
 
 export function isEntry(value: unknown): value is Entry {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function refuse(reason: string): never {
+  throw new HttpError(400, reason);
+}
+
+export function required(entry: Entry, name: string): string {
+  return textField({ body: entry }, name) ?? refuse(`it has no ${name}`);
 }
 
 export function sectionsOf(file: Entry): Record<Section, Entry[]> {

@@ -1,20 +1,26 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
-import { BrokerError, type Client, type Management, POLICY_KEYS, type User } from '../../../broker/index.ts';
-import { bridgeFromShovel, putBridge } from '../../bridge/index.ts';
+import { type Client, type Management, textOf, type User } from '../../../broker/index.ts';
+import { importShovel, putBridge } from '../../bridge/index.ts';
 import { argumentsFromJson, tableToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
-import { exchangeIn, patternsIn, policyIn, queueIn, userIn } from '../declarations.ts';
+import { exchangeIn, queueIn } from '../declarations.ts';
+import { spellingOf } from '../exact-numbers.ts';
 import type { Parts } from '../parts.ts';
-import { HttpError, textField } from '../route.ts';
+import { textField } from '../route.ts';
+import { AccessImport } from './access.ts';
 import {
   type Entry,
   isEntry,
+  refuse,
+  required,
   SECTION_NAMES,
   SECTIONS,
   type Section,
   sectionsOf,
   unknownSections,
 } from './file.ts';
+import { byPriority, PolicyImport } from './policies.ts';
+import { type ImportReport, leaveOut, reasonOf } from './report.ts';
 
 /** Entries that are imported together share their wait for the other brokers and the disk. */
 const AT_ONCE = 256;
@@ -33,32 +39,9 @@ const LABELS: readonly unknown[] = [
   'imported_definition_hash_value',
 ];
 
-export interface LeftOut {
-  readonly kind: string;
-  readonly vhost: string | undefined;
-  readonly name: string;
-  readonly reason: string;
-}
-
-export interface ImportReport {
-  /** How many entries of each section are there now, whether or not they were before. */
-  readonly imported: Partial<Record<Section, number>>;
-  readonly left_out: LeftOut[];
-}
-
-function refuse(reason: string): never {
-  throw new HttpError(400, reason);
-}
-
-function required(entry: Entry, name: string): string {
-  return textField({ body: entry }, name) ?? refuse(`it has no ${name}`);
-}
-
-function nameOf(entry: Entry): string {
-  const text = (name: string): string | undefined =>
-    typeof entry[name] === 'string' ? entry[name] : undefined;
-  const ends = text('source') === undefined ? undefined : `${text('source')} -> ${text('destination')}`;
-  return text('name') ?? text('user') ?? ends ?? '';
+/** Unlike a PUT, a file means a durable queue or exchange unless it says otherwise. */
+function durableByDefault(entry: Entry): Entry {
+  return { ...entry, durable: entry.durable ?? true };
 }
 
 /** JSON has one kind of number, so a binding that came back from an export may differ in its bytes and be the same. */
@@ -70,18 +53,29 @@ function bindingIdentity(entry: object): string {
 
 class Import {
   readonly report: ImportReport = { imported: {}, left_out: [] };
+  readonly access: AccessImport;
   private readonly management: Management;
   private readonly actor: User;
   private readonly clients = new Map<string, Client>();
   private readonly bound: ReadonlySet<string>;
-  private hasDefaultGuest = false;
+  private readonly policyImport: PolicyImport;
+  private readonly operatorPolicyImport: PolicyImport;
 
   constructor(
     private readonly parts: Parts,
     administrator: User,
+    isFromRabbitMq: boolean,
   ) {
     this.management = parts.core.management;
     this.actor = this.management.importer(administrator);
+    this.access = new AccessImport(this.management, this.actor, this.report, isFromRabbitMq);
+    this.policyImport = new PolicyImport(this.management, this.actor, this.report, 'policies');
+    this.operatorPolicyImport = new PolicyImport(
+      this.management,
+      this.actor,
+      this.report,
+      'operator-policies',
+    );
     this.bound = new Set(this.management.bindings(this.actor).map(bindingEntry).map(bindingIdentity));
   }
 
@@ -91,8 +85,7 @@ class Import {
         if ((await this[section](entry)) === 'ignored') return;
         this.report.imported[section] = (this.report.imported[section] ?? 0) + 1;
       } catch (error) {
-        if (!(error instanceof BrokerError || error instanceof HttpError)) throw error;
-        this.leaveOut(SECTIONS[section], entry, error.message);
+        this.leaveOut(SECTIONS[section], entry, reasonOf(error));
       }
     };
     for (let at = 0; at < entries.length; at += AT_ONCE)
@@ -100,65 +93,47 @@ class Import {
   }
 
   leaveOut(kind: string, entry: Entry, reason: string): void {
-    const vhost = typeof entry.vhost === 'string' ? entry.vhost : undefined;
-    this.report.left_out.push({ kind, vhost, name: nameOf(entry), reason });
+    leaveOut(this.report, kind, entry, reason);
   }
 
   close(): void {
     for (const client of this.clients.values()) client.close();
   }
 
-  async users(entry: Entry): Promise<void> {
-    const name = required(entry, 'name');
-    const change = userIn({ body: entry });
-    const { password, hash } = change;
-    if (
-      name === 'guest' &&
-      (password === name || (hash && (await this.management.isHashOf(this.actor, name, hash))))
-    ) {
-      this.hasDefaultGuest = true;
-      refuse('as a stored user, its well-known password would work from other machines');
-    }
-    await this.management.putUser(this.actor, name, change);
-    if (isEntry(entry.limits) && Object.keys(entry.limits).length > 0)
-      this.leaveOut('user limit', entry, `users have no limits: ${Object.keys(entry.limits).join(', ')}`);
+  users(entry: Entry): Promise<void> {
+    return this.access.user(entry);
   }
 
-  async vhosts(entry: Entry): Promise<void> {
-    await this.management.putVhost(this.actor, required(entry, 'name'));
-    const type = (isEntry(entry.metadata) && entry.metadata.default_queue_type) || entry.default_queue_type;
-    if (type === 'quorum' || type === 'stream')
-      this.leaveOut('default queue type', entry, `a queue that names no type is classic, not ${type}`);
+  vhosts(entry: Entry): Promise<void> {
+    return this.access.vhost(entry);
   }
 
-  async permissions(entry: Entry): Promise<'ignored' | undefined> {
-    const [vhost, user] = [required(entry, 'vhost'), required(entry, 'user')];
-    if (user === 'guest' && this.hasDefaultGuest) return 'ignored';
-    await this.management.putPermission(this.actor, { vhost, user, ...patternsIn({ body: entry }) });
-    return undefined;
+  permissions(entry: Entry): Promise<'ignored' | undefined> {
+    return this.access.permission(entry);
   }
 
-  async topic_permissions(entry: Entry): Promise<void> {
-    refuse(`permissions don't look at routing keys: the user may use any on ${required(entry, 'exchange')}`);
+  topic_permissions(entry: Entry): Promise<'ignored' | undefined> {
+    return this.access.topicPermission(entry);
   }
 
-  async policies(entry: Entry): Promise<void> {
-    const policy = policyIn({ body: entry }, required(entry, 'vhost'), required(entry, 'name'));
-    const definition = new Map([...policy.definition].filter(([key]) => POLICY_KEYS.includes(key)));
-    const unknown = [...policy.definition.keys()].filter((key) => !definition.has(key)).join(', ');
-    if (unknown !== '' && definition.size === 0) refuse(`none of its settings exists: ${unknown}`);
-    await this.management.putPolicy(this.actor, { ...policy, definition });
-    if (unknown !== '') this.leaveOut('policy setting', entry, `the policy is imported without ${unknown}`);
+  policies(entry: Entry): Promise<void> {
+    return this.policyImport.policy(entry);
   }
 
   async exchanges(entry: Entry): Promise<void> {
-    await this.clientFor(entry).declareExchange(exchangeIn({ body: entry }, required(entry, 'name')));
+    await this.clientFor(entry).declareExchange(
+      exchangeIn({ body: durableByDefault(entry) }, required(entry, 'name')),
+    );
   }
 
   async queues(entry: Entry): Promise<void> {
-    if (isEntry(entry.arguments) && entry.arguments['x-queue-type'] === 'stream')
-      refuse('there are no streams');
-    await this.clientFor(entry).declareQueue(queueIn({ body: entry }, required(entry, 'name')));
+    const queue = queueIn({ body: durableByDefault(entry) }, required(entry, 'name'));
+    const table = new Map(queue.arguments);
+    const type = textOf(table.get('x-queue-type'));
+    if (type === 'stream') refuse('there are no streams');
+    // Some versions of RabbitMQ write this for a queue that named no type.
+    if (type === 'undefined') table.delete('x-queue-type');
+    await this.clientFor(entry).declareQueue({ ...queue, arguments: table });
   }
 
   async bindings(entry: Entry): Promise<void> {
@@ -180,17 +155,19 @@ class Import {
       routing_key: routingKey,
       arguments: tableToJson(table),
     };
-    if (this.bound.has(bindingIdentity(same))) return;
+    const isExact = Object.values(entry.arguments ?? {}).some((value) => spellingOf(value) !== undefined);
+    if (!isExact && this.bound.has(bindingIdentity(same))) return;
     await this.clientFor(entry).bind({ source, destinationKind, destination, routingKey, arguments: table });
   }
 
   async parameters(entry: Entry): Promise<void> {
     const component = required(entry, 'component');
+    if (component === 'operator_policy') return this.operatorPolicyImport.policy(entry);
+    if (component === 'vhost-limits')
+      return this.access.limits('vhost', required(entry, 'vhost'), entry.value);
     if (component !== 'bridge' && component !== 'shovel') refuse(`there is no component ${component}`);
-    const vhost = required(entry, 'vhost');
-    const value = isEntry(entry.value) ? entry.value : {};
-    const bridge = component === 'shovel' ? bridgeFromShovel(vhost, value) : value;
-    await putBridge(this.parts.operator.sources, vhost, required(entry, 'name'), bridge);
+    const put = component === 'shovel' ? importShovel : putBridge;
+    await put(this.parts.operator.sources, required(entry, 'vhost'), required(entry, 'name'), entry.value);
   }
 
   async global_parameters(entry: Entry): Promise<'ignored'> {
@@ -199,10 +176,20 @@ class Import {
 
   private clientFor(entry: Entry): Client {
     const vhost = required(entry, 'vhost');
-    const client = this.clients.get(vhost) ?? this.parts.core.connect(this.actor, vhost);
+    const client = this.clients.get(vhost) ?? this.parts.core.connectAsBroker(vhost);
     this.clients.set(vhost, client);
     return client;
   }
+}
+
+/** A section's entries in their order. Each round is finished before the next begins. */
+function roundsOf(section: Section, entries: Entry[]): Entry[][] {
+  if (section === 'policies' || section === 'parameters') return [byPriority(entries)];
+  if (section !== 'users') return [entries];
+  // The last administrator can't lose its tag, so those that have it go first.
+  const administers = ({ tags, administrator }: Entry): boolean =>
+    administrator === true || JSON.stringify(tags ?? '').includes('administrator');
+  return [entries.filter(administers), entries.filter((entry) => !administers(entry))];
 }
 
 /** With `only`, everything goes into that vhost. Otherwise the file of one vhost goes into the one that it names. */
@@ -221,14 +208,10 @@ export async function importDefinitions(
     refuse(`these are the definitions of ${vhosts.size} vhosts, and can't go into one`);
   if (only === undefined && original !== undefined)
     sections.vhosts.push({ name: original, metadata: file.metadata });
-  // The last administrator can't lose its tag, so those that have it go first.
-  const [administrators, others] = [true, false].map((wanted) =>
-    sections.users.filter(({ tags }) => JSON.stringify(tags ?? '').includes('administrator') === wanted),
-  ) as [Entry[], Entry[]];
-
-  const job = new Import(parts, administrator);
+  const job = new Import(parts, administrator, file.product_name !== 'oigy');
   try {
     for (const [name, reason] of unknownSections(file)) job.leaveOut('section', { name }, reason);
+    if (only !== undefined) job.access.compareVhost(only, file.metadata);
     for (const section of SECTION_NAMES) {
       const isWide = FEDERATION_WIDE.includes(section);
       const placed = (entry: Entry): Entry =>
@@ -237,7 +220,7 @@ export async function importDefinitions(
         for (const entry of sections[section])
           job.leaveOut(SECTIONS[section], entry, 'only one vhost is being imported');
       } else {
-        for (const entries of section === 'users' ? [administrators, others] : [sections[section]])
+        for (const entries of roundsOf(section, sections[section]))
           await job.section(section, entries.map(placed));
       }
     }

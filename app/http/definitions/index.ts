@@ -1,4 +1,5 @@
 /** Everything that is declared, as one document in the form of RabbitMQ's definitions.json. */
+import { parseDefinitions } from '../exact-numbers.ts';
 import type { Parts } from '../parts.ts';
 import { ok, type Route } from '../route.ts';
 import { checkVhost } from '../scope.ts';
@@ -16,6 +17,6 @@ export function definitionRoutes(parts: Parts): Route[] {
   };
   return ['/api/definitions', '/api/definitions/*'].flatMap((path): Route[] => [
     { method: 'GET', path, handle: read },
-    { method: 'POST', path, largestBodyBytes: LARGEST_FILE_BYTES, handle: write },
+    { method: 'POST', path, largestBodyBytes: LARGEST_FILE_BYTES, parse: parseDefinitions, handle: write },
   ]);
 }
