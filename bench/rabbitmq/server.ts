@@ -19,6 +19,8 @@ const KEPT_OUTPUT_CHARS = 4000;
 export interface RabbitMqOptions {
   /** Further lines of rabbitmq.conf. */
   readonly configuration?: readonly string[];
+  /** Those to enable, such as `rabbitmq_management`. */
+  readonly plugins?: readonly string[];
   /** Further arguments of `erl`. */
   readonly erlangArguments?: readonly string[];
 }
@@ -189,6 +191,7 @@ export async function startRabbitMqCluster(
     ];
     await mkdir(node.directory);
     await writeFile(join(node.directory, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
+    await writeFile(join(node.directory, 'enabled_plugins'), `[${(options.plugins ?? []).join(',')}].\n`);
     await node.start();
   }
 

@@ -32,12 +32,7 @@ test('what RabbitMQ has and oigy has not is listed', () => {
   expect(listed.sort()).toEqual([
     'binding: readings -> log',
     'exchange: hashed',
-    'parameter: cap',
-    'parameter: limits',
-    'policy setting: bounded',
     'queue: log',
-    'topic permission: sensor',
-    'user limit: sensor',
     'user: guest',
   ]);
 });
@@ -52,7 +47,7 @@ test('each kind of hash lets its password in, and no other', async () => {
 
 test('imported permissions, bindings and policies are in force', async () => {
   const channel = await confirmChannel(`amqp://sensor:sensor-password@127.0.0.1:${b.amqpPort}/plant`);
-  for (const key of ['pump.alarm', 'pump.level']) channel.publish('readings', key, Buffer.from(key));
+  for (const key of ['line1.alarm', 'line1.level']) channel.publish('readings', key, Buffer.from(key));
   await channel.waitForConfirms();
   expect(await api.get('queues/plant/alarms')).toMatchObject({ type: 'quorum', messages: 1, policy: 'day' });
   expect((await api.get('queues/%2F/work')).effective_policy_definition).toEqual({ 'max-length': 1000 });
@@ -102,7 +97,7 @@ test('a bad entry is listed with its cause, and the others are imported', async 
       { name: 'short', password_hash: 'AAAA' },
       { name: 'odd', password_hash: 'AAAA', hashing_algorithm: 'crypt' },
     ],
-    queues: [{ name: 'work', vhost: '/', durable: true }, { name: 'homeless' }, { name: 'fine', vhost: '/' }],
+    queues: [{ name: 'work', vhost: '/' }, { name: 'homeless' }, { name: 'fine', vhost: '/' }],
     bindigs: [{}],
   });
   expect(imported).toEqual({ queues: 1 });

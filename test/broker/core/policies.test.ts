@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { queueSettings } from '../../../broker/core/index.ts';
-import { storePolicy } from '../../../broker/core/policies/stored.ts';
+import { policiesIn, storePolicy } from '../../../broker/core/policies/stored.ts';
 import { encodeTable } from '../../../broker/table/index.ts';
+import { schema } from '../../../runtime/index.ts';
 import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
 import { apiOf, channelTo, freshName, nextIn } from './clients.ts';
 
@@ -121,6 +122,37 @@ test('a policy gives exchanges an alternate, unless they have their own', async 
   await api('DELETE', 'policies/%2F/spare');
   await channel.send('in.before', 'k');
   expect([await channel.count('spare'), await channel.count('own')]).toEqual([3, 1]);
+});
+
+test('policies are stored in a form that version 0.1 wrote, and reads without reaching further', () => {
+  const { bytes, float, struct, text } = schema;
+  const released = struct({
+    vhost: text,
+    name: text,
+    pattern: text,
+    applyTo: text,
+    priority: float,
+    definition: bytes,
+  });
+  const common = { vhost: '/', name: 'p', pattern: '', priority: 0 };
+  let stored = schema.encode(released, {
+    ...common,
+    applyTo: 'queues',
+    definition: encodeTable(tableOf({ expires: 1 })),
+  });
+  const catalog = { values: () => [['p', stored]], setValue: (_section, _name, value) => (stored = value) };
+  const applyTo = (definition) => {
+    storePolicy(catalog, { ...common, applyTo: 'queues', definition: tableOf(definition) });
+    return [schema.decode(released, stored).applyTo, policiesIn(catalog, 'policies')[0].applyTo];
+  };
+  expect(policiesIn(catalog, 'policies')).toMatchObject([
+    { applyTo: 'queues', targets: ['classic', 'quorum'] },
+  ]);
+  expect([{ expires: 1 }, { 'queue-mode': 'lazy' }, { 'max-age': '7D' }].map(applyTo)).toEqual([
+    ['queues', 'queues'],
+    ['classic_queues', 'queues'],
+    ['streams', 'queues'],
+  ]);
 });
 
 test("a vhost's policies go with it", async () => {
