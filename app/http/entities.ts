@@ -26,7 +26,9 @@ export interface ExchangeRow extends EntityRow {
 }
 
 export interface QueueRow extends EntityRow {
-  readonly state: 'running' | 'down';
+  readonly state: 'running' | 'incomplete' | 'down';
+  /** The brokers out of reach that may have messages which no other has. The counts leave those out. */
+  readonly stranded_on: readonly string[];
   readonly online: readonly string[];
   readonly copies: number;
   readonly exclusive: boolean;
@@ -83,6 +85,7 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
   const { name, vhost, durable, autoDelete, owner } = definition;
   const policies = parts.core.management.queuePolicies(definition);
   const table: { 'x-queue-type'?: unknown } = argumentsToJson(definition.arguments);
+  const strandedOn = parts.federation.oversight.strandedOn(record).map((id) => nameOf(parts.topology, id));
   const isQuorum = table['x-queue-type'] === 'quorum';
   return {
     name,
@@ -93,7 +96,8 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
       .map((id) => nameOf(parts.topology, id)),
     copies: parts.federation.oversight.wantedHolders(record),
     type: isQuorum ? 'quorum' : 'classic',
-    state: figures === undefined ? 'down' : 'running',
+    state: figures === undefined ? 'down' : strandedOn.length > 0 ? 'incomplete' : 'running',
+    stranded_on: strandedOn,
     messages: figures === undefined ? null : figures.messages_ready + figures.messages_unacknowledged,
     messages_ready: figures?.messages_ready ?? null,
     messages_unacknowledged: figures?.messages_unacknowledged ?? null,
