@@ -7,9 +7,9 @@ import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
 import type { Stranding } from './strandings.ts';
-import type { Context } from './context.ts';
-import type { QueueRecord } from './definitions.ts';
-import type { Roles } from './roles.ts';
+import type { Context } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { Roles } from '../roles.ts';
 
 const LOOK_MS = 250;
 
