@@ -14,6 +14,11 @@ import { isLoopback } from './loopback.ts';
 const HEAD_START_MS = 250;
 const RACE_MS = 30_000;
 const MAX_ADDRESSES = 16;
+/** A machine's own list may have only one of the two, and a server may listen on only the other. */
+const LOCALHOST = [
+  { address: '127.0.0.1', family: 4 },
+  { address: '::1', family: 6 },
+];
 
 const lookups = new Map<string, Promise<LookupAddress[]>>();
 
@@ -83,7 +88,7 @@ export interface DialOptions {
  */
 export function dialOptions(port: number, signal?: AbortSignal): DialOptions {
   const choose = async (host: string, options: LookupOptions): Promise<LookupAddress[]> => {
-    const addresses = await lookUp(host, options);
+    const addresses = host === 'localhost' ? LOCALHOST : await lookUp(host, options);
     // A loopback address accepts or refuses at once, so Node can try those in turn.
     if (addresses.length === 1 || addresses.every(({ address }) => isLoopback(address))) return addresses;
     return [await race(interleaved(addresses).slice(0, MAX_ADDRESSES), port, signal)];

@@ -18,6 +18,8 @@ const ANSWER_PACE = { burst: 1, intervalMs: 1000 };
 const TTL_SECONDS = 120;
 /** So many fit one Ethernet frame. */
 const MAX_ANSWERS = 6;
+/** Each takes a file descriptor, and a host of containers may have hundreds of interfaces. */
+const MAX_SOCKETS = 16;
 const RECORD = /^dnsaddr=\/ip[46]\/([^/]+)\/tcp\/(\d{1,5})\/p2p\/(\w+)$/;
 
 /** An address at which this broker listens for links, and the interface that has it. */
@@ -122,7 +124,8 @@ export class Mdns {
     this.attachments = attachments;
     const networkOf = (each: Attachment): string => `${each.interface} ${isIP(each.host)}`;
     const groups = attachments.map((one) => attachments.filter((each) => networkOf(each) === networkOf(one)));
-    const wanted = new Map(groups.map((group) => [JSON.stringify(group), group]));
+    const distinct = new Map(groups.map((group) => [JSON.stringify(group), group]));
+    const wanted = new Map([...distinct].slice(0, MAX_SOCKETS));
     for (const [key, responder] of this.responders) {
       if (wanted.has(key) && !responder.failed) continue;
       responder.close();

@@ -1,6 +1,6 @@
 import dns from 'node:dns';
 import { once } from 'node:events';
-import { connect, getDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
+import { connect, createServer, getDefaultAutoSelectFamilyAttemptTimeout } from 'node:net';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { dialOptions } from '../../runtime/index.ts';
 
@@ -20,4 +20,19 @@ test('dials that are repeated while DNS is silent share one lookup, and all hear
   answers[1](new Error('no answer'));
   await later;
   expect(getDefaultAutoSelectFamilyAttemptTimeout()).toBe(before);
+});
+
+test('localhost leads to 127.0.0.1 on a machine where it resolves to ::1 alone', async () => {
+  const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
+  onTestFinished(() => void server.close());
+  await once(server, 'listening');
+  const spy = vi
+    .spyOn(dns, 'lookup')
+    .mockImplementation((_host, _options, done) => done(null, [{ address: '::1', family: 6 }]));
+  onTestFinished(() => spy.mockRestore());
+  const { port } = server.address();
+  const socket = connect({ host: 'localhost', port, ...dialOptions(port) });
+  await once(socket, 'connect');
+  expect(socket.remoteAddress).toBe('127.0.0.1');
+  socket.destroy();
 });
