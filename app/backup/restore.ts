@@ -2,6 +2,7 @@ import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir } from 'node:f
 import { dirname, join } from 'node:path';
 import { openRealDisk, openStore } from '../../broker/index.ts';
 import { messageOf, realClock, realRandom, SetupError, silentLog } from '../../runtime/index.ts';
+import { USUAL_FILE } from '../settings/index.ts';
 import { RESTORED_FILE } from '../settings/restored.ts';
 import { type LastStart, settingsOfLastStart } from '../wiring/last-start.ts';
 import { giveTo } from '../wiring/ownership.ts';
@@ -9,7 +10,7 @@ import { readIdentity } from '../wiring/secrets.ts';
 import { checkArchive, chunksOf, type Manifest } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
 import { ownerFor } from './owner.ts';
-import { type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
+import { isNoFile, type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
 import { STORE } from './snapshot.ts';
 
 /** Inside the directory, which may be a disk of its own. */
@@ -103,7 +104,7 @@ async function unpack(job: Job, file: FileHandle): Promise<Restored> {
   await syncDirectory(join(stage, STORE));
   const top = created ?? directory;
   const owner = await ownerFor(top, manifest.owner);
-  const carried = manifest.settings;
+  const carried = job.config !== undefined && isNoFile(job.config) ? undefined : manifest.settings;
   const config = carried && (job.config ?? usualPlaceOf(carried, directory));
   const settings = carried && config ? await unpackSettings(carried, config, directory, owner) : undefined;
   try {
@@ -119,7 +120,10 @@ async function unpack(job: Job, file: FileHandle): Promise<Restored> {
     throw error;
   }
   const notes = settings?.notes() ?? [];
-  return { made_at: manifest.made_at, ...contents, name: lastStart.name, config, notes };
+  const inData = manifest.files.some(({ path }) => path === USUAL_FILE)
+    ? join(directory, USUAL_FILE)
+    : undefined;
+  return { made_at: manifest.made_at, ...contents, name: lastStart.name, config: config ?? inData, notes };
 }
 
 /** A backup is read twice, for its checksum and for its files. So one that comes through a pipe is stored first. */

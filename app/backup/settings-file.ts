@@ -1,5 +1,5 @@
 /** A broker's settings file, and the TLS files beside it, on their way into a backup and out of it. */
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { readFile, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { messageOf, SetupError } from '../../runtime/index.ts';
@@ -49,10 +49,15 @@ export async function findSettingsFile(directory: string): Promise<string | unde
   return undefined;
 }
 
-/** Undefined if the file is in the data directory, and so is copied with that. */
+/** `--config /dev/null` says that there is no settings file. */
+export function isNoFile(path: string): boolean {
+  return existsSync(path) && !statSync(path).isFile();
+}
+
+/** Undefined if there is none, or if it is in the data directory and so is copied with that. */
 export async function packSettings(path: string, directory: string): Promise<CarriedSettings | undefined> {
   const folder = dirname(path);
-  if (folder === directory) return undefined;
+  if (folder === directory || isNoFile(path)) return undefined;
   const read = (file: string): Promise<Buffer> =>
     readFile(file).catch((error: unknown) => {
       throw new SetupError(`can't read ${file} (${messageOf(error)}): run oigy as the user who owns it`);

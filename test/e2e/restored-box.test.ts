@@ -126,6 +126,19 @@ test('a settings file is pointed at the new data directory, and overwrites no ot
   expect(readFileSync(`${otherConfig}.restored`, 'utf8')).toContain('data = "two"');
 });
 
+test('with --config /dev/null, no settings file is taken or put back', async () => {
+  const { data, config, file } = await newBox();
+  expect((await backUp(data, file, '/dev/null')).settings).toBeUndefined();
+  writeFileSync(config, 'name = "pump"');
+  await backUp(data, file, config);
+  const other = temporaryDirectory();
+  expect(await restore(file, join(other, 'data'), '/dev/null')).toMatchObject({
+    config: undefined,
+    notes: [],
+  });
+  expect(readdirSync(other)).toEqual(['data']);
+});
+
 test("a restore that can't write the settings leaves nothing behind", async () => {
   const { data, config, file } = await newBox();
   writeFileSync(config, '');

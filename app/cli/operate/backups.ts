@@ -31,10 +31,10 @@ export async function backUpTo(file: string, flags: RemoteFlags): Promise<void> 
   const isUsual = flags.data === undefined && configurationFile(flags, process.env) !== undefined;
   const config = isUsual ? fileOf(flags) : (namedFile(flags) ?? (await findSettingsFile(data)));
   const isToOutput = file === STANDARD_STREAM;
-  const { files, made_at } = await backUp(data, isToOutput ? writeToOutput : file, config);
+  const { files, made_at, settings } = await backUp(data, isToOutput ? writeToOutput : file, config);
   const bytes = files.reduce((sum, each) => sum + each.bytes, 0);
-  const result = { file, data, config: config ?? null, bytes, made_at };
-  const from = config === undefined ? data : `${data}, and ${config},`;
+  const result = { file, data, config: settings === undefined ? null : config, bytes, made_at };
+  const from = settings === undefined ? data : `${data}, and ${config},`;
   const text = `Copied ${bytesText(bytes)} from ${from} to ${isToOutput ? 'standard output' : file}. It holds the federation key: keep it secret.`;
   if (isToOutput) process.stderr.write(`${flags.json ? jsonText(result) : printable(text)}\n`);
   else tell(flags, result, text);
@@ -58,7 +58,7 @@ export async function restoreFrom(file: string, flags: RemoteFlags): Promise<num
   const contents = `${counted(messages, 'message')} in ${counted(queues, 'queue')}`;
   const next =
     config === undefined
-      ? `The backup has no settings file: start the broker${name === undefined ? '' : `, ${name},`} with the ports that it had.`
+      ? `No settings file came with it: start the broker${name === undefined ? '' : `, ${name},`} with the ports that it had.`
       : `Its settings are in ${config}: start the broker with "${commandWith(config, 'start')}", or as a service.`;
   tell(
     flags,
