@@ -36,3 +36,19 @@ export class OwnedAttempt implements Attempt {
     for (const close of this.closers.splice(0).reverse()) close();
   }
 }
+
+/** Does one job in an attempt of its own, whose failure is the job's. */
+export async function briefly<Result>(
+  window: number,
+  job: (attempt: OwnedAttempt) => Promise<Result>,
+): Promise<Result> {
+  let attempt: OwnedAttempt | undefined;
+  try {
+    return await new Promise((resolve, reject) => {
+      attempt = new OwnedAttempt(window, reject);
+      job(attempt).then(resolve, reject);
+    });
+  } finally {
+    attempt?.end();
+  }
+}

@@ -8,7 +8,7 @@ import { CONNECT_MS } from './dial.ts';
 import type { Inlet, Node, Outlet, Peer, Remote, Taken } from './ends.ts';
 import { localInlet, localOutlet, setAside } from './local.ts';
 import { federationSite, forTarget, type Site, siteOf } from './stamps.ts';
-import { type OffsetStore, OffsetTracker } from './stream.ts';
+import { type OffsetStore, SourceReader } from './stream.ts';
 
 const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
@@ -116,11 +116,9 @@ export class Pump {
     if (attempt.hasFailed) return carrier;
     run.carrier = carrier;
     attempt.onEnd(() => carrier.stop());
-    const offsets =
-      direction === 'in' && this.host.offsets ? new OffsetTracker(this.host.offsets) : undefined;
     const take = (taken: Taken): void => {
       try {
-        if (!attempt.hasFailed) carrier.take(offsets?.follow(taken) ?? taken);
+        if (!attempt.hasFailed) carrier.take(taken);
       } catch (error) {
         attempt.fail(error);
       }
@@ -129,18 +127,12 @@ export class Pump {
       await localInlet(client, source, attempt, take);
       return carrier;
     }
-    const offset = offsets?.resumesAt ?? source.offset ?? 'next';
-    run.inlet = await other.inlet(remote, { ...source, offset }, name, attempt, take);
-    if (run.inlet.isStream && offsets?.isPlaced === false && (offset === 'next' || offset === 'last')) {
-      const probe = new OwnedAttempt(attempt.window, (error) => attempt.fail(error));
-      attempt.onEnd(() => probe.end());
-      await offsets.findEnd(
-        this.host.runtime.clock,
-        (note) => other.inlet(remote, { ...source, offset: 'last' }, name, probe, note),
-        () => attempt.hasFailed,
-      );
-      probe.end();
-    }
+    const reader = new SourceReader(this.host.runtime.clock, this.host.offsets, attempt, (offset, ...rest) =>
+      other.inlet(remote, { ...source, offset }, name, ...rest),
+    );
+    const { offset: start = 'next' } = source;
+    run.inlet = await reader.open(start, take);
+    if (run.inlet.isStream) await reader.secure(start);
     return carrier;
   }
 

@@ -1,4 +1,4 @@
-import { OwnedAttempt } from './attempt.ts';
+import { briefly } from './attempt.ts';
 import type { Course } from './pump.ts';
 
 /**
@@ -9,16 +9,10 @@ export async function retireRemoteQueue({ remote, source, name }: Course): Promi
   const { retire } = await import('./amqp091/index.ts');
   let failure: unknown;
   for (const url of [remote.url].flat()) {
-    let attempt: OwnedAttempt | undefined;
     try {
-      return await new Promise((resolve, reject) => {
-        attempt = new OwnedAttempt(0, reject);
-        retire({ ...remote, url }, source, name, attempt).then(resolve, reject);
-      });
+      return await briefly(0, (attempt) => retire({ ...remote, url }, source, name, attempt));
     } catch (error) {
       failure = error;
-    } finally {
-      attempt?.end();
     }
   }
   throw failure;

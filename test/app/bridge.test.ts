@@ -1,67 +1,19 @@
 /** Bridges between two federations, with a proxy between them that the tests can close. */
-import { once } from 'node:events';
-import { connect, createServer, type Socket } from 'node:net';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
 import { startTestBrokers, type TestBroker } from '../support/brokers.ts';
 import { oigy } from '../support/program.ts';
+import { bridgeAt, fresh, gateTo, reader, subscriber } from './bridging/tools.ts';
 
 let edge: TestBroker;
 let centre: TestBroker;
-let count = 0;
-const fresh = (word: string) => `${word}-${++count}`;
 
 beforeAll(async () => {
   [[edge], [centre]] = await Promise.all([startTestBrokers(1), startTestBrokers(1)]);
 });
 
-async function bridge(body: object, at = edge) {
-  const name = fresh('bridge');
-  const path = `bridges/%2F/${name}`;
-  await apiOf(at).put(path, body);
-  onTestFinished(() =>
-    apiOf(at)
-      .call('DELETE', path)
-      .catch(() => {}),
-  );
-  const row = () => apiOf(at).get(path);
-  return { name, row, running: () => expect.poll(row).toMatchObject({ state: 'running' }) };
-}
-
-async function reader(broker: TestBroker, queue: string, args = {}) {
-  const channel = await confirmChannel(broker.amqpUrl);
-  await channel.assertQueue(queue, { arguments: args });
-  const got = [];
-  await channel.consume(queue, (message) => got.push(message), { noAck: true });
-  return { channel, got, bodies: () => got.map(({ content }) => String(content)) };
-}
-
-async function gate() {
-  const sockets = new Set<Socket>();
-  const state = { isOpen: true };
-  const server = createServer((near) => {
-    if (!state.isOpen) return near.destroy();
-    const far = connect(centre.amqpPort, '127.0.0.1');
-    for (const [one, other] of [
-      [near, far],
-      [far, near],
-    ]) {
-      sockets.add(one.on('error', () => {}).on('close', () => other.destroy()));
-      one.pipe(other);
-    }
-  }).listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const shut = () => {
-    state.isOpen = false;
-    for (const socket of sockets) socket.destroy();
-  };
-  onTestFinished(() => (shut(), void server.close()));
-  return {
-    url: `amqp://guest:guest@127.0.0.1:${server.address().port}`,
-    shut,
-    open: () => (state.isOpen = true),
-  };
-}
+const bridge = (body: object, at = edge) => bridgeAt(at, body);
+const gate = () => gateTo(centre);
 
 describe.each(['0-9-1', '1.0'])('over AMQP %s', (protocol) => {
   describe.each(['out', 'in'])('%s', (direction) => {
@@ -128,9 +80,7 @@ test('two bridges join an exchange both ways, and nothing comes round again', as
   const out = await bridge({ source: { exchange, routing_key: `${key}.#` }, target: { url, exchange } });
   const back = await bridge({ source: { url, exchange, routing_key: [`${key}.*`] }, target: { exchange } });
   await Promise.all([out.running(), back.running()]);
-  const readers = await Promise.all([edge, centre].map((broker) => reader(broker, fresh('all'))));
-  for (const [index, { channel }] of readers.entries())
-    await channel.bindQueue(`all-${count - 1 + index}`, exchange, `${key}.#`);
+  const readers = await Promise.all([edge, centre].map((broker) => subscriber(broker, `${key}.#`)));
   for (const [index, { channel }] of readers.entries())
     channel.publish(exchange, `${key}.${index}`, Buffer.from(`from ${index}`));
   for (const { row } of [out, back]) await expect.poll(row).toMatchObject({ forwarded: 1, looped: 1 });
@@ -140,7 +90,7 @@ test('two bridges join an exchange both ways, and nothing comes round again', as
   }
 });
 
-test('a message that would go back to its queue, or that the target closes on, is set aside', async () => {
+test('a message that would go back to its queue, or that is too large for the target, is set aside', async () => {
   const [here, there, url] = [fresh('here'), fresh('there'), centre.amqpUrl];
   const out = await bridge({ source: { queue: here }, target: { url, queue: there } });
   const back = await bridge({ source: { url, queue: there }, target: { queue: here } });
@@ -152,8 +102,8 @@ test('a message that would go back to its queue, or that the target closes on, i
     'x-oigy-refused': 'it has been at the target before',
   });
 
-  // amqplib can't send so many headers.
-  const headers = Object.fromEntries(['a', 'b'].map((name) => [name, 'x'.repeat(30_000)]));
+  // With the header that the bridge adds, these no longer fit in a frame.
+  const headers = Object.fromEntries(['a', 'b'].map((name) => [name, 'x'.repeat(43_670)]));
   await apiOf(edge).post('exchanges/%2F/amq.default/publish', {
     routing_key: here,
     payload: 'huge',

@@ -55,6 +55,15 @@ test('nothing is lost when RabbitMQ is stopped and started, or when the bridges 
   };
   await expect.poll(states).toEqual(all('running'));
 
+  // RabbitMQ closes the channel or link on the large one. It must hold up none behind it, and repeat none before it.
+  for (const protocol of PROTOCOLS) {
+    await fill(here, `up ${protocol}`, [...numbered(15), 'x'.repeat(200_000), ...numbered(15, 15)]);
+    await expect
+      .poll(() => api.get(`bridges/%2F/up-${protocol}`))
+      .toMatchObject({ forwarded: 30, refused: 1 });
+    expect(await there.purgeQueue(`up ${protocol}`)).toEqual({ messageCount: 30 });
+  }
+
   const beforeStop = await send();
   await rabbit.terminate();
   await expect.poll(states).toEqual(all('waiting'));
@@ -65,8 +74,6 @@ test('nothing is lost when RabbitMQ is stopped and started, or when the bridges 
 
   const beforeKill = await send();
   await home.kill();
-  // RabbitMQ closes the channel or link on this one, and it must hold up none behind it.
-  for (const protocol of PROTOCOLS) await fill(here, `up ${protocol}`, ['x'.repeat(200_000)]);
   const afterKill = await send();
 
   for (const protocol of PROTOCOLS) {

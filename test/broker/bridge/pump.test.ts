@@ -105,12 +105,12 @@ test('it says so if a broker of 1.0 gives no credit from the start', async () =>
   expect(status()).toEqual(['waiting', expect.stringContaining('gave no credit')]);
 });
 
-test('annotations that would make a message too large for the federation are not let in', async () => {
+test('annotations that would make a message too large for the federation have it set aside', async () => {
   const { container, port } = await rheaBroker();
   container.once('sendable', ({ sender }) =>
     sender.send({ message_annotations: { 'x-large': Buffer.alloc(1024 * 1024) }, body: 'm' }),
   );
-  const { status, published } = startPump(port, '1.0', 'in');
-  await expect.poll(status).toEqual(['waiting', expect.stringContaining('annotations are over the limit')]);
-  expect(published).toEqual([]);
+  const { published } = startPump(port, '1.0', 'in');
+  await expect.poll(() => published).toMatchObject([{ routingKey: 'refused' }]);
+  expect(String(published[0].properties)).toContain('annotations are over the limit');
 });
