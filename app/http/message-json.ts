@@ -73,10 +73,10 @@ function bodyIn(call: Call): Buffer {
   return body;
 }
 
-export function messageIn(call: Call, exchange: string): Message {
+export function messageIn(call: Call, exchange: string, impersonates = false): Message {
   const properties = propertiesFrom(call.body.properties ?? {});
   const { userId, expiration, deliveryMode, priority = 0 } = properties;
-  if (userId !== undefined && userId !== call.user.name)
+  if (userId !== undefined && userId !== call.user.name && !impersonates)
     throw new HttpError(400, `user_id is ${userId}, but the user is ${call.user.name}`);
   const ttlMs =
     expiration === undefined ? NO_TTL : wholeNumber('expiration', expiration, LONGEST_EXPIRATION_MS);
