@@ -2,6 +2,5 @@
 export { deleteBridge, forgetBridgesIn, putBridge } from './changes.ts';
 export { type Definition as BridgeDefinition, ownQueueOf, shownEnd, sourceOf } from './definition.ts';
 export { type BridgeFigures, BridgeRunner } from './runner.ts';
-export { importShovel } from './shovel.ts';
-export { bridgeFromShovel } from './shovels.ts';
+export { importShovel } from './shovels.ts';
 export { definitionsIn as bridgesIn } from './store.ts';

@@ -12,7 +12,7 @@ export { integerOf, TYPE_NAMES, textOf } from './fields.ts';
 export { introduction } from './introduction.ts';
 export type * from './management.ts';
 export { DIRECT_REPLY_TO, isHiddenQueue } from './names.ts';
-export { POLICY_KEYS, unknownPolicyKeys } from './policies/keys.ts';
+export { unknownPolicyKeys } from './policies/keys.ts';
 export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';
 export { EXCHANGE_KINDS } from './routing/kinds.ts';
