@@ -15,7 +15,12 @@ function reasonsOf({ health, node }: Overview, nodes: readonly NodeRow[]): Reaso
   const lowOn = (kind: Reason['kind'], resource: string, rows: NodeRow[]): Reason[] =>
     rows.map(({ name }) => ({ kind, detail: `${name} is low on ${resource}, and blocks publishers` }));
   return [
-    ...(health.status === 'ok' ? [] : health.reasons),
+    // The list of nodes, for those who may see it, says which brokers are low and on what.
+    ...(health.status === 'ok' ? [] : health.reasons).filter(
+      ({ kind }) =>
+        kind !== 'brokers_low' ||
+        !others.some((row) => row.disk_free_alarm === true || row.mem_alarm === true),
+    ),
     ...lowOn(
       'low_disk',
       'disk',
