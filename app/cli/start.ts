@@ -32,7 +32,7 @@ export async function start(settings: Settings): Promise<number> {
     https: broker.https && formatAddress(broker.https),
     listen: broker.listen.map(formatAddress),
   };
-  log.info({ name: settings.name, ...addresses, data: settings.data }, 'ready');
+  log.info({ name: broker.mesh.self.name, ...addresses, data: settings.data }, 'ready');
 
   const cause = await Promise.race([signal, broker.failed]);
   if (cause instanceof Error) {

@@ -207,7 +207,7 @@ async function assemble(start: Start): Promise<Broker> {
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   const certificates = given ?? (await issuedCertificates(start, authority));
   if (https && certificates) await listenForHttps(start, https, certificates, server);
-  const tls = amqps && certificates && { ...amqps.address, listen: amqps.listen, certificates };
+  const tls = amqps && certificates && { listen: amqps.listen, certificates };
   const identity = { node: topology.self.name, version: manifest.version };
   const clients = await listenForClients({
     runtime,
@@ -218,7 +218,6 @@ async function assemble(start: Start): Promise<Broker> {
     mesh: topology,
     maxConnections: sockets.amqp,
     maxRefusals: sockets.refusals,
-    ...amqp.address,
     listen: amqp.listen,
     ...identity,
   });
