@@ -96,18 +96,27 @@ export class Downtime {
 
   private countSinceStop(): void {
     const nowMs = this.readOffset();
-    const lastMs = this.offsetMs;
+    const hasLookedRight = this.hasLookedRight();
+    // If the clock was set back a little, the offset that counts less is the safe one.
+    const lastMs = hasLookedRight ? Math.max(this.offsetMs ?? 0, this.waiting?.offsetMs ?? 0) : this.offsetMs;
     const closedMs = timeBetween(lastMs, nowMs);
-    // Messages also wait after a start at which the clock looked right, in case it had only been restored from a file.
-    const hasLookedRight = isSame(this.waiting?.offsetMs, lastMs);
     this.offsetMs = nowMs;
     if (!hasLookedRight && this.correctWaiting()) return;
     if (closedMs === undefined) return this.distrust(lastMs, hasLookedRight);
     const { uptime } = this.context.shelf;
     uptime.resumeAt(uptime.now() + closedMs);
     this.offsetMs = lastMs;
+    // The messages go on waiting, in case the clock has only been restored from a file.
     if (closedMs >= PROOF_MS) this.waiting = undefined;
     else if (!hasLookedRight) this.waiting = { offsetMs: lastMs as number, messages: this.held() };
+  }
+
+  /** Whether messages wait although the clock has been about where it should be. */
+  private hasLookedRight(): boolean {
+    const { waiting, offsetMs } = this;
+    return (
+      waiting !== undefined && offsetMs !== undefined && Math.abs(waiting.offsetMs - offsetMs) < PROOF_MS
+    );
   }
 
   private watch(): void {
@@ -122,10 +131,10 @@ export class Downtime {
     const lastMs = this.offsetMs;
     const nowMs = this.readOffset();
     if (isSame(lastMs, nowMs)) return;
+    const hasLookedRight = this.hasLookedRight();
     this.offsetMs = nowMs;
     if (this.correctWaiting()) this.corrected.emit();
-    else if (timeBetween(lastMs, nowMs) === undefined)
-      this.distrust(lastMs, isSame(this.waiting?.offsetMs, lastMs));
+    else if (timeBetween(lastMs, nowMs) === undefined) this.distrust(lastMs, hasLookedRight);
     this.save();
   }
 

@@ -296,3 +296,49 @@ test.each(['checkpoint-b', 'journal-0000000002'])(
     expect(rig.disk.counts).toMatchObject({ write, sync });
   },
 );
+
+describe('named values', () => {
+  /** Values that were put, changed and deleted in different segments, with no checkpoint since. */
+  async function withValues() {
+    const rig = await Rig.open({ segmentBytes: 20_000 });
+    const { meta } = rig.store;
+    const copy = rig.store.createCopy('q', true);
+    for (const name of ['kept', 'changed', 'deleted']) meta.put(name, Buffer.from('old'));
+    fill(copy, 0, 12, { bytes: 4000 });
+    await rig.rest();
+    meta.put('changed', Buffer.from('new'));
+    meta.delete('deleted');
+    fill(copy, 12, 14, { bytes: 4000 });
+    await rig.rest();
+    rig.cutPower();
+    return rig;
+  }
+  const valuesOf = ({ store }: Rig) =>
+    Object.fromEntries(store.meta.entries('').map(([key, value]) => [key, value.toString()]));
+
+  test('outlive the loss of any one file, and of all but the mirror', async () => {
+    const names = (await withValues()).names('');
+    expect(names.length).toBeGreaterThan(5);
+    for (const lost of [...names.map((name) => [name]), names.filter((name) => name !== 'values')]) {
+      const rig = await withValues();
+      for (const name of lost) rig.disk.tamper(name, undefined);
+      await rig.start();
+      await rig.rest();
+      await rig.crashAndStart();
+      const loss = lost.some((name) => name.startsWith('journal')) ? { loss: '' } : {};
+      expect(valuesOf(rig)).toEqual({ kept: 'old', changed: 'new', ...loss });
+    }
+  });
+
+  test('show that the end of the journal was cut off', async () => {
+    const rig = await withValues();
+    edit(rig, rig.names('journal').at(-1)!, (bytes) => bytes.subarray(0, 20));
+    await rig.start();
+    expect(rig.errors).toEqual([{ text: 'the end of the journal is missing' }]);
+    expect(valuesOf(rig)).toEqual({ kept: 'old', changed: 'new', loss: '' });
+  });
+
+  test('are marked as lost if a store was expected and there is none', async () => {
+    expect(valuesOf(await Rig.open({ isExpected: true }))).toEqual({ loss: '' });
+  });
+});
