@@ -1,9 +1,10 @@
 /** From a body's bytes to its text. */
 import { isUtf8 } from 'node:buffer';
-import { BodyError } from './limits.ts';
+import { BodyError, OverLimit } from './limits.ts';
 
 const DECLARATION = /^<\?xml\s[^>]*?encoding\s*=\s*["']([\w.:-]+)["']/;
 const DECLARATION_BYTES = 256;
+const OPENING_BYTES = 1024;
 /** Programs that build their XML in a UTF-16 string often declare that, and then send it as UTF-8. */
 const READ_AS_UTF8 = /^(?:utf-?8|utf-?16|(?:us-)?ascii)$/i;
 const LATIN_1 = /^(?:iso[-_]?8859[-_]1|latin-?1)$/i;
@@ -15,8 +16,8 @@ function decode(bytes: Buffer, encoding: string): string {
     // As a stream, since some versions of Node otherwise read windows-1252 as Latin-1.
     return decoder.decode(bytes, { stream: true }) + decoder.decode();
   } catch (error) {
-    const isKnown = !(error instanceof RangeError);
-    throw new BodyError(isKnown ? `the body isn't valid ${encoding}` : `the encoding ${encoding} is unknown`);
+    if (error instanceof RangeError) throw new OverLimit(`the encoding ${encoding} is unknown`);
+    throw new BodyError(`the body isn't valid ${encoding}`);
   }
 }
 
@@ -37,4 +38,10 @@ export function xmlText(body: Buffer | string): string {
   const declared = DECLARATION.exec(body.toString('latin1', 0, DECLARATION_BYTES))?.[1];
   if (declared === undefined || READ_AS_UTF8.test(declared)) return unicodeText(body);
   return LATIN_1.test(declared) ? body.toString('latin1') : decode(body, declared);
+}
+
+/** How a body of any size starts, after its byte order mark and white space. */
+export function openingOf(body: Buffer | string): string {
+  if (typeof body === 'string') return body.slice(0, OPENING_BYTES).trimStart();
+  return new TextDecoder(unicodeOf(body)).decode(body.subarray(0, OPENING_BYTES)).trimStart();
 }

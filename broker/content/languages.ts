@@ -3,7 +3,8 @@ import { DecodeError } from '../../runtime/index.ts';
 import { Code, Sections } from '../convert/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
 import { namesIn, parseSelector, SelectorError } from '../selector/index.ts';
-import { BodyError, type Budget, ExpressionError } from './limits.ts';
+import { openingOf } from './encoding.ts';
+import { BodyError, type Budget, ExpressionError, OverLimit } from './limits.ts';
 
 export type LanguageName = 'xpath' | 'jsonpath' | 'selector';
 
@@ -24,6 +25,8 @@ export interface Language<Subject = unknown> {
 
 /** LIKE takes about this long over each character of a value. */
 const STEPS_PER_CHARACTER = 4;
+const XML_START = /^(?:<|$)/;
+const JSON_START = /^(?:[{[]|$)/;
 
 export const loadXPath = (): Promise<typeof import('./xpath/index.ts')> => import('./xpath/index.ts');
 
@@ -35,6 +38,21 @@ function bodyOf({ format, body }: Message): Buffer | string {
   const value = sections.bodyValue();
   if (value?.type === 'string' || value?.type === 'binary') return value.value;
   throw new BodyError('the body is neither data nor a string');
+}
+
+/** A body that doesn't even start as the language's do, such as a photo, is malformed whatever limit it is over. */
+function parsed<Subject>(
+  message: Message,
+  parse: (body: Buffer | string) => Subject,
+  start: RegExp,
+): Subject {
+  const body = bodyOf(message);
+  try {
+    return parse(body);
+  } catch (error) {
+    if (error instanceof OverLimit && !start.test(openingOf(body))) throw new BodyError(error.message);
+    throw error;
+  }
 }
 
 const selector: Language<ReturnType<typeof namesIn>> = {
@@ -53,7 +71,7 @@ const selector: Language<ReturnType<typeof namesIn>> = {
 async function xpath(): Promise<Language> {
   const { compileXPath, parseXml } = await loadXPath();
   const language: Language<ReturnType<typeof parseXml>> = {
-    read: (message) => parseXml(bodyOf(message)),
+    read: (message) => parsed(message, parseXml, XML_START),
     compile({ expression, namespaces }) {
       const path = compileXPath(expression, namespaces);
       return (document, budget) => path.matches(document, budget);
@@ -65,7 +83,7 @@ async function xpath(): Promise<Language> {
 async function jsonpath(): Promise<Language> {
   const { compileJsonPath, parseJson } = await import('./jsonpath/index.ts');
   const language: Language<ReturnType<typeof parseJson>> = {
-    read: (message) => parseJson(bodyOf(message)),
+    read: (message) => parsed(message, parseJson, JSON_START),
     compile({ expression }) {
       const path = compileJsonPath(expression);
       return (root, budget) => path.select(root, budget).length > 0;

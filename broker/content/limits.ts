@@ -26,10 +26,13 @@ export class ExpressionError extends Error {
   }
 }
 
-/** Why a body can't be searched: it is malformed, or over a limit. */
+/** Why a body can't be searched. */
 export class BodyError extends Error {
   override readonly name = 'BodyError';
 }
+
+/** The body may be well-formed, and so might match, but it is over a limit or needs a feature that isn't offered. */
+export class OverLimit extends BodyError {}
 
 export class OverBudget extends Error {
   override readonly name = 'OverBudget';
@@ -69,5 +72,5 @@ export function checkExpressionLength(text: string): void {
 }
 
 export function checkBodySize(body: Buffer | string): void {
-  if (body.length > MAX_BODY_BYTES) throw new BodyError(`the body is over ${MAX_BODY_BYTES} bytes`);
+  if (body.length > MAX_BODY_BYTES) throw new OverLimit(`the body is over ${MAX_BODY_BYTES} bytes`);
 }

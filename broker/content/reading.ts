@@ -1,8 +1,9 @@
 import type { Message } from '../model/index.ts';
 import { isBadBody, isBadExpression, type Language, type Question, type Test } from './languages.ts';
-import { Budget, OverBudget } from './limits.ts';
+import { Budget, OverBudget, OverLimit } from './limits.ts';
 
-export type Verdict = 'match' | 'miss' | 'over-budget' | 'unparsable';
+/** With `over-budget` and `over-limit`, it isn't known whether the message matches. */
+export type Verdict = 'match' | 'miss' | 'over-budget' | 'over-limit' | 'unparsable';
 
 /** What it costs to get as far as an expression's first step, and to compile one of its characters. */
 const STEPS_PER_TEST = 8;
@@ -26,6 +27,8 @@ export class Reading {
   spent = 0;
   /** Why the body didn't parse. */
   problem = '';
+  /** The limit that the body is over, which says more than another language's failure to parse it. */
+  private limit: OverLimit | undefined;
   private readonly subjects = new Map<Language, unknown>();
   private readonly verdicts = new Map<Question, Verdict>();
 
@@ -58,6 +61,7 @@ export class Reading {
     if (!this.subjects.has(language)) this.subjects.set(language, this.read(question, language));
     const subject = this.subjects.get(language);
     if (subject === undefined) return 'unparsable';
+    if (subject instanceof OverLimit) return 'over-limit';
     let test = tests.get(question);
     if (test === undefined) {
       this.spent += COMPILE_STEPS * question.expression.length;
@@ -81,8 +85,9 @@ export class Reading {
       return language.read(this.message);
     } catch (error) {
       if (!isBadBody(error)) throw error;
-      if (readsBody) this.problem = error.message;
-      return undefined;
+      if (error instanceof OverLimit) this.limit = error;
+      if (readsBody) this.problem = (this.limit ?? error).message;
+      return error instanceof OverLimit ? error : undefined;
     }
   }
 }

@@ -11,7 +11,12 @@ export interface JsonPath {
   select(root: Json, budget: Budget): readonly Json[];
 }
 
-const STRINGS_AND_MARKS = /"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?|[[\]()]|!+|(?:match|search)(?=\()/gs;
+const STRINGS = /"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?/.source;
+const STRINGS_AND_MARKS = new RegExp(String.raw`${STRINGS}|[[\]()]|!+|(?:match|search)(?=\()`, 'gs');
+const STRINGS_AND_FRACTIONS = new RegExp(
+  String.raw`${STRINGS}|(?<=[\s=<>(,?&|])0(?=[.eE])(?:\.\d+)?(?:[eE][+-]?\d+)?`,
+  'gs',
+);
 const MAX_PATTERNS = 16;
 /** What the library appends to its messages. */
 const EXCERPT = / \('.{0,9}':\d+\)$/s;
@@ -29,12 +34,25 @@ function checkShape(expression: string): void {
   }
 }
 
+/** The library refuses numbers such as 0.5, which the RFC allows, so they are given to it in another form. */
+function withFractions(expression: string, rewrite: (literal: string) => string): string {
+  return expression.replace(STRINGS_AND_FRACTIONS, (found) =>
+    found.startsWith('0') ? rewrite(found) : found,
+  );
+}
+
+const withoutLeadingZero = (literal: string): string =>
+  Number(literal) === 0 ? '0' : Number(literal).toExponential();
+
 /** Throws an `ExpressionError`. */
 export function compileJsonPath(expression: string): JsonPath {
   checkExpressionLength(expression);
   checkShape(expression);
   try {
-    const select = queryOf(compile(expression));
+    // The first is only checked. It has the same length, so an error's position is that in the user's text.
+    const checked = withFractions(expression, (literal) => `1${literal.slice(1)}`);
+    if (checked !== expression) queryOf(compile(checked));
+    const select = queryOf(compile(withFractions(expression, withoutLeadingZero)));
     return { select: (root, budget) => select(root, { root, budget }) };
   } catch (error) {
     if (!(error instanceof JSONPathError)) throw error;

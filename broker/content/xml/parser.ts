@@ -66,7 +66,7 @@ class Parser {
   private startTag(): void {
     const { input } = this;
     if (this.depth === 0 && this.hasElement) input.fail('a second root element');
-    if (++this.depth > MAX_DEPTH) input.fail(`elements are nested over ${MAX_DEPTH} deep`);
+    if (++this.depth > MAX_DEPTH) input.overLimit(`elements are nested over ${MAX_DEPTH} deep`);
     this.hasElement = true;
     const written = input.name();
     const attributes = this.attributes();
@@ -118,7 +118,8 @@ class Parser {
     let declared: Map<string, string> | undefined;
     for (const [name, uri] of attributes) {
       if (!isDeclaration(name)) continue;
-      if (uri.length > MAX_NAME_LENGTH) this.input.fail(`a namespace of over ${MAX_NAME_LENGTH} characters`);
+      if (uri.length > MAX_NAME_LENGTH)
+        this.input.overLimit(`a namespace of over ${MAX_NAME_LENGTH} characters`);
       const prefix = name.slice('xmlns:'.length);
       const scope = this.scopes.get(prefix) ?? [];
       scope.push(uri);
@@ -156,7 +157,7 @@ class Parser {
   }
 
   private countNode(): void {
-    if (++this.count > MAX_NODES) this.input.fail(`the body has over ${MAX_NODES} nodes`);
+    if (++this.count > MAX_NODES) this.input.overLimit(`the body has over ${MAX_NODES} nodes`);
   }
 }
 

@@ -1,4 +1,4 @@
-import { BodyError } from '../limits.ts';
+import { BodyError, OverLimit } from '../limits.ts';
 import { LOCAL_NAME } from './tree.ts';
 
 /** Longer names and namespaces are refused: each is hashed and compared as if that cost one step. */
@@ -51,6 +51,11 @@ export class Scanner {
     throw new BodyError(`${problem} at character ${at + 1}`);
   }
 
+  /** For what XML allows, and this parser doesn't. */
+  overLimit(problem: string, at = this.at): never {
+    throw new OverLimit(`${problem} at character ${at + 1}`);
+  }
+
   take(word: string): boolean {
     const found = this.text.startsWith(word, this.at);
     if (found) this.at += word.length;
@@ -72,7 +77,8 @@ export class Scanner {
     const from = this.at;
     NAME.lastIndex = from;
     if (!NAME.test(this.text)) this.fail('expected a name');
-    if (NAME.lastIndex - from > MAX_NAME_LENGTH) this.fail(`a name of over ${MAX_NAME_LENGTH} characters`);
+    if (NAME.lastIndex - from > MAX_NAME_LENGTH)
+      this.overLimit(`a name of over ${MAX_NAME_LENGTH} characters`);
     this.at = NAME.lastIndex;
     return this.text.slice(from, this.at);
   }
@@ -130,7 +136,7 @@ export class Scanner {
 
   private meaning([, hex, decimal, entity]: RegExpExecArray, at: number): string {
     if (entity !== undefined)
-      return PREDEFINED.get(entity) ?? this.fail(`the entity &${entity}; isn't expanded`, at);
+      return PREDEFINED.get(entity) ?? this.overLimit(`the entity &${entity}; isn't expanded`, at);
     const code = hex === undefined ? Number(decimal) : Number.parseInt(hex, 16);
     return isCharacter(code) ? String.fromCodePoint(code) : this.fail('a character that XML forbids', at);
   }

@@ -13,7 +13,7 @@ import { argumentsOf } from '../fields.ts';
 import { STORED } from './keepers.ts';
 import { type Answer, answerCodec, type Request, requestCodec } from './protocol.ts';
 import { Reader } from './reader.ts';
-import { MAX_RETAINED, type Retention, retentionIn } from './settings.ts';
+import { exchangeKeptBy, MAX_RETAINED, type Retention, retentionIn } from './settings.ts';
 import { Shelf } from './shelf.ts';
 import { Sieve } from './sieve.ts';
 
@@ -191,7 +191,15 @@ export class KeeperHome implements Extension {
     reader.hasTurn ||= request.type === 'turn';
     if (request.type !== 'read') return progress();
     if (reader.round.length === 0) reader.round = this.shelf.unseen(reader.seen).reverse();
-    return reader.nextBatch(new Sieve(this.context.runtime.clock, kind, request.wanted, request.covered));
+    const { clock, log } = this.context.runtime;
+    const sieve = new Sieve(clock, kind, request.wanted, request.covered);
+    const batch = await reader.nextBatch(sieve);
+    if (sieve.doubt !== undefined) {
+      const { vhost, name } = this.record.definition;
+      const fields = { vhost, exchange: exchangeKeptBy(name), destination: reader.destination };
+      log.warn({ ...fields, cause: sieve.doubt }, 'a replay left out a message that its topic may match');
+    }
+    return batch;
   }
 
   private settleStale(nowMs: number): void {

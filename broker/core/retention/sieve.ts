@@ -18,6 +18,8 @@ export function asPublished(stored: Message): { readonly message: Message; reado
 /** Picks the messages that a new binding matches, less those that its destination has had through other bindings. */
 export class Sieve implements Routing<Rule> {
   readonly content: ContentReader;
+  /** Why it couldn't tell of some message whether the new binding matches it. */
+  doubt: string | undefined;
   private readonly router: Router<Rule> | undefined;
   private readonly found = new Set<Rule>();
   private message: Message | undefined;
@@ -67,4 +69,8 @@ export class Sieve implements Routing<Rule> {
   }
 
   unparsable(): void {}
+
+  undecided(rule: Rule, cause: string): void {
+    if (rule === this.wanted) this.doubt = cause;
+  }
 }

@@ -11,6 +11,8 @@ export interface Topic<Bound> {
   overBudget: number;
 }
 
+const OVER_BUDGET = 'its expression takes too many steps';
+
 const keyOf = (binding: Rule): string => binding.arguments.toString('base64');
 
 export class ContentRouter<Bound extends Rule> implements Router<Bound> {
@@ -45,9 +47,13 @@ export class ContentRouter<Bound extends Rule> implements Router<Bound> {
       if (typeof verdict !== 'string') return routing.wait(verdict);
       if (verdict === 'match') matched.push(topic);
       else if (verdict === 'over-budget') overBudget.push(topic);
+      if (verdict === 'over-budget' || verdict === 'over-limit') {
+        const cause = verdict === 'over-limit' ? (routing.content.problem as string) : OVER_BUDGET;
+        for (const binding of topic.bindings) routing.undecided(binding, cause);
+      }
       if (topic.question.language === 'selector') continue;
       tried = true;
-      parsed ||= verdict !== 'unparsable';
+      parsed ||= verdict !== 'unparsable' && verdict !== 'over-limit';
     }
     for (const topic of matched) for (const binding of topic.bindings) routing.matched(binding);
     const problem = tried && !parsed ? routing.content.problem : undefined;

@@ -17,6 +17,8 @@ export interface Routing<Bound> {
   wait(until: Promise<void>): void;
   /** The router's bindings ask about the body, and it doesn't parse. */
   unparsable(): void;
+  /** The router can't tell whether this binding matches, and never will. */
+  undecided(binding: Bound, cause: string): void;
 }
 
 /** The bindings of one exchange, indexed as its kind needs. */

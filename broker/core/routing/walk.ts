@@ -1,4 +1,4 @@
-import type { Clock } from '../../../runtime/index.ts';
+import type { Clock, Log } from '../../../runtime/index.ts';
 import { type ExchangeRecord, isRetentionQueue, type QueueRecord } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
 import type { Table } from '../../table/index.ts';
@@ -7,6 +7,15 @@ import type { Keepers } from '../retention/keepers.ts';
 import { ContentReader } from './content-reader.ts';
 import type { Routing } from './router.ts';
 import type { Binding, ExchangeNode, Graph, QueueNode } from './tables.ts';
+
+/** An exchange's undecided messages are logged at most this often. */
+const WARNING_MS = 10_000;
+
+/** A binding of which it can't be told whether it matches the message. */
+interface Doubt {
+  readonly binding: Binding;
+  readonly cause: string;
+}
 
 /**
  * Finds the queues that a message reaches. A node is marked with the number of the walk that reached it, which
@@ -21,17 +30,24 @@ export class Walk implements Routing<Binding> {
   unknownQueues: string[] | undefined = undefined;
   /** If this is set, there is no result: walk again when it resolves. */
   waiting: Promise<void> | undefined = undefined;
+  /** Set if a binding that might match got nothing, and no alternate exchange took the message in its place. */
+  refusal: string | undefined = undefined;
   readonly content: ContentReader;
   private number = 0;
   private matches = 0;
   private isUnparsable = false;
   private readonly pending: ExchangeNode[] = [];
+  /** Those of the exchanges that have been visited, one or more for each. */
+  private readonly doubts: Doubt[] = [];
+  private readonly warnedMs = new WeakMap<ExchangeNode, number>();
   private message: Message | undefined = undefined;
+  private moreKeys: readonly string[] | undefined = undefined;
   private decoded: Table | undefined = undefined;
 
   constructor(
-    clock: Clock,
+    private readonly clock: Clock,
     private readonly keepers: Keepers,
+    private readonly log?: Log,
   ) {
     this.content = new ContentReader(clock, () => this.message as Message);
   }
@@ -46,25 +62,19 @@ export class Walk implements Routing<Binding> {
   ): void {
     this.waiting = undefined;
     this.count = 0;
+    this.refusal = undefined;
     this.unknownQueues = undefined;
     this.message = message;
+    this.moreKeys = moreKeys;
     start.walk = ++this.number;
     if (passed === start) return;
     if (passed !== undefined) passed.walk = this.number;
     try {
-      for (let exchange: ExchangeNode | undefined = start; exchange; exchange = this.pending.pop()) {
-        this.matches = 0;
-        this.isUnparsable = false;
-        this.follow(graph, exchange, message.routingKey);
-        if (moreKeys !== undefined && exchange.router?.readsKey)
-          for (const key of moreKeys) this.follow(graph, exchange, key);
-        if (exchange.keeper !== undefined && this.waiting === undefined) this.retain(graph, exchange);
-        if (this.waiting !== undefined) return;
-        if (this.matches === 0 && exchange.alternate !== undefined)
-          this.reach(graph.exchanges.get(exchange.alternate));
-      }
+      this.visit(graph, start);
+      if (this.doubts.length > 0) this.resolveDoubts(graph);
     } finally {
       if (this.pending.length > 0) this.pending.length = 0;
+      if (this.doubts.length > 0) this.doubts.length = 0;
       this.content.end(this.waiting === undefined);
       this.message = undefined;
       this.decoded = undefined;
@@ -86,6 +96,55 @@ export class Walk implements Routing<Binding> {
 
   unparsable(): void {
     this.isUnparsable = true;
+  }
+
+  undecided(binding: Binding, cause: string): void {
+    this.doubts.push({ binding, cause });
+  }
+
+  private visit(graph: Graph, first: ExchangeNode | undefined): void {
+    const { message, moreKeys, doubts } = this;
+    for (let exchange = first; exchange; exchange = this.pending.pop()) {
+      const earlierDoubts = doubts.length;
+      this.matches = 0;
+      this.isUnparsable = false;
+      this.follow(graph, exchange, (message as Message).routingKey);
+      if (moreKeys !== undefined && exchange.router?.readsKey)
+        for (const key of moreKeys) this.follow(graph, exchange, key);
+      if (exchange.keeper !== undefined && this.waiting === undefined) this.retain(graph, exchange);
+      if (this.waiting !== undefined) return;
+      if (this.matches === 0 && exchange.alternate !== undefined && doubts.length === earlierDoubts)
+        this.reach(graph.exchanges.get(exchange.alternate));
+    }
+  }
+
+  /** Alternate exchanges are visited last, so that it shows whether they lead to a queue. They may add doubts. */
+  private resolveDoubts(graph: Graph): void {
+    const resolved = new Set<ExchangeNode>();
+    for (const { binding, cause } of this.doubts) {
+      const { source, destination, routingKey } = binding;
+      if (this.waiting !== undefined) return;
+      // If the destination has the message through another binding, it lacks nothing.
+      if (destination.walk === this.number || resolved.has(source)) continue;
+      resolved.add(source);
+      const { count } = this;
+      if (source.alternate !== undefined) this.reach(graph.exchanges.get(source.alternate));
+      this.visit(graph, this.pending.pop());
+      const problem = `can't tell whether the message matches topic '${routingKey}' of exchange '${source.name}': ${cause}`;
+      if (this.count === count) this.refusal ??= problem;
+      this.warn(source, destination.name, problem);
+    }
+  }
+
+  private warn(exchange: ExchangeNode, destination: string, cause: string): void {
+    const nowMs = this.clock.now();
+    if (nowMs - (this.warnedMs.get(exchange) ?? -Infinity) < WARNING_MS) return;
+    this.warnedMs.set(exchange, nowMs);
+    const vhost = exchange.definition?.vhost;
+    this.log?.warn(
+      { vhost, exchange: exchange.name, destination, cause },
+      'a topic may have missed a message',
+    );
   }
 
   private retain(graph: Graph, exchange: ExchangeNode): void {

@@ -1,0 +1,30 @@
+/** JSON integers that are too long for a double, which `JSON.parse` rounds without a word. */
+
+/** Every integer of up to 15 digits is exact. */
+const MANY_DIGITS = /\d{16}/;
+const QUOTE_ESCAPE_OR_NUMBER = /"|\\.|-?\d[\d.eE+-]*/gs;
+/** One with more digits is beyond every double, and takes long to convert. */
+const LONG_INTEGER = /^-?\d{16,309}$/;
+
+/** Replaces the integers of 16 to 309 digits in a text that is valid JSON. Strings and fractions stay as they are. */
+export function replaceLongIntegers(json: string, replace: (literal: string) => string): string {
+  if (!MANY_DIGITS.test(json)) return json;
+  let isInString = false;
+  return json.replace(QUOTE_ESCAPE_OR_NUMBER, (token) => {
+    if (token === '"') isInString = !isInString;
+    return !isInString && LONG_INTEGER.test(token) ? replace(token) : token;
+  });
+}
+
+/** For a text that is valid JSON: says which of its integers would be written back as another, if any would. */
+export function whyRounded(json: string): string | undefined {
+  let rounded: string | undefined;
+  replaceLongIntegers(json, (literal) => {
+    const keptDigits = Number(literal)
+      .toExponential()
+      .replace(/\.|e.*/g, '');
+    if (keptDigits.padEnd(literal.length, '0') !== literal) rounded ??= literal;
+    return literal;
+  });
+  return rounded && `the integer ${rounded} is beyond 2^53 and would be rounded: write it as a string`;
+}
