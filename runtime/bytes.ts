@@ -1,4 +1,5 @@
 import { decodeName } from './names.ts';
+import { decodeText, encodeText, isText } from './text.ts';
 import { repeatedView, view } from './views.ts';
 
 /** Bytes that don't hold what their reader expects. */
@@ -64,6 +65,7 @@ export class Writer {
 
   text(value: string): void {
     if (value.length <= SHORT_TEXT && this.ascii(value)) return;
+    if (!isText(value)) return this.bytes(encodeText(value));
     const length = Buffer.byteLength(value);
     this.uint(length);
     this.reserve(length);
@@ -144,7 +146,7 @@ export class Reader {
 
   text(): string {
     const length = this.uint();
-    return length === 0 ? '' : this.buffer.toString('utf8', this.advance(length), this.offset);
+    return length === 0 ? '' : decodeText(this.buffer, this.advance(length), this.offset);
   }
 
   /** Bytes that are likely to be those of the last such call. */

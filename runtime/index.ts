@@ -15,5 +15,6 @@ export { type Random, realRandom, seededRandom } from './random.ts';
 export * as schema from './schema.ts';
 export { Signal } from './signal.ts';
 export { Slices } from './slices.ts';
+export { decodeText, encodeText, isText } from './text.ts';
 export { repeatedView, view } from './views.ts';
 export { windowShare } from './windows.ts';

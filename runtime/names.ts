@@ -1,15 +1,17 @@
+import { decodeText } from './text.ts';
+
 const SLOTS = 1024;
 /** Longer texts seldom come twice. */
 const LONGEST_BYTES = 255;
 const recent = Array.from({ length: SLOTS }, () => '');
 
 /**
- * Decodes UTF-8 that is likely to have come before, as exchanges and routing keys have. Returning the same
+ * As `decodeText`, for what is likely to have come before, as exchanges and routing keys have. Returning the same
  * string again saves decoding it, and saves hashing it in every map that routing looks it up in.
  */
 export function decodeName(buffer: Buffer, start: number, end: number): string {
   if (start === end) return '';
-  if (end - start > LONGEST_BYTES) return buffer.toString('utf8', start, end);
+  if (end - start > LONGEST_BYTES) return decodeText(buffer, start, end);
   let hash = 0;
   let allBits = 0;
   for (let at = start; at < end; at++) {
@@ -17,7 +19,7 @@ export function decodeName(buffer: Buffer, start: number, end: number): string {
     hash = (Math.imul(hash, 31) + byte) | 0;
     allBits |= byte;
   }
-  if (allBits >= 0x80) return buffer.toString('utf8', start, end);
+  if (allBits >= 0x80) return decodeText(buffer, start, end);
 
   const slot = hash & (SLOTS - 1);
   const known = recent[slot] ?? '';

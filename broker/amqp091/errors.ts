@@ -41,9 +41,9 @@ export class ProtocolError extends Error {
   }
 }
 
-/** Marks a text that has to be cut to fit a close. */
+/** Marks a text that has to be cut to fit a close. Clients decode it, so a name in it that isn't UTF-8 gets U+FFFD. */
 function abridge(text: string): string {
-  if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return text;
+  if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return Buffer.from(text).toString();
   const room = Buffer.alloc(MAX_SHORT_TEXT_BYTES - '...'.length);
   return `${room.toString('utf8', 0, room.write(text))}...`;
 }

@@ -1,3 +1,4 @@
+import { encodeText, isText } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../table/index.ts';
 import { FRAME_END, FRAME_HEAD_BYTES, FrameType } from './frame-reader.ts';
@@ -142,7 +143,8 @@ function putText(block: Buffer, at: number, text: string): number {
   for (let index = 0; index < bytes; index++) {
     const code = text.charCodeAt(index);
     if (code >= 0x80) {
-      bytes = block.write(text, at + 1, Math.min(3 * text.length, MAX_SHORT_TEXT_BYTES));
+      const room = Math.min(3 * text.length, MAX_SHORT_TEXT_BYTES);
+      bytes = isText(text) ? block.write(text, at + 1, room) : encodeText(text).copy(block, at + 1, 0, room);
       break;
     }
     block[at + 1 + index] = code;

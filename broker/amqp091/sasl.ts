@@ -1,3 +1,4 @@
+import { decodeText, isText } from '../../runtime/index.ts';
 import { textOf } from '../core/index.ts';
 import { decodeTable } from '../table/index.ts';
 import { ProtocolError } from './errors.ts';
@@ -9,7 +10,7 @@ const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
   [
     'PLAIN',
     (response) => {
-      const [, name, password, extra] = response.toString().split('\0');
+      const [, name, password, extra] = decodeText(response).split('\0');
       return [name, extra === undefined ? password : undefined];
     },
   ],
@@ -39,5 +40,7 @@ export function credentialsOf(mechanism: string, response: Buffer): readonly [st
   if (name === undefined || password === undefined) {
     throw new ProtocolError('SYNTAX_ERROR', `the ${mechanism} response has no name and password`);
   }
+  if (!isText(name) || !isText(password))
+    throw new ProtocolError('ACCESS_REFUSED', 'a name and password must be UTF-8');
   return [name, password];
 }

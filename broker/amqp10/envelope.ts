@@ -3,7 +3,7 @@ import { Code, encodeValues, toAmqp10, values } from '../convert/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { MessageFormat, NO_TTL } from '../model/index.ts';
 
-const { boolean, composite, described, map, string, symbol, textOf, uint } = values;
+const { boolean, composite, described, map, string, stringOrBinary, symbol, textOf, uint } = values;
 
 const MAX_UINT = 0xffff_ffff;
 const EXCHANGE = 'x-exchange';
@@ -32,16 +32,16 @@ export class Envelopes {
     const { exchange, routingKey, ttlMs } = message;
     const native = message.format === MessageFormat.amqp10;
     if (native && this.last && fits(this.last, delivery)) return [this.last.envelope, message.body];
-    const { priority, annotations, bare } = toAmqp10(message);
+    const { durable, priority, annotations, bare } = toAmqp10(message);
     const header = composite(Code.header, [
-      boolean(message.persistent),
+      boolean(durable),
       priority === undefined ? undefined : { type: 'ubyte', value: priority },
       ttlMs === NO_TTL ? undefined : uint(Math.min(ttlMs, MAX_UINT)),
       boolean(!redelivered),
       uint(Math.min(returns, MAX_UINT)),
     ]);
     const entries = annotations.filter(([key]) => textOf(key) !== EXCHANGE && textOf(key) !== ROUTING_KEY);
-    entries.push([symbol(EXCHANGE), string(exchange)], [symbol(ROUTING_KEY), string(routingKey)]);
+    entries.push([symbol(EXCHANGE), string(exchange)], [symbol(ROUTING_KEY), stringOrBinary(routingKey)]);
     const envelope = encodeValues(header, described(Code.messageAnnotations, map(entries)));
     if (native) {
       const properties = Buffer.from(message.properties);

@@ -1,4 +1,5 @@
 /** From a connection's first byte to its `open`: protocol headers, SASL, the login and the vhost. */
+import { isUtf8 } from 'node:buffer';
 import { type Caller, type Client, type Core, introduction, type User } from '../core/index.ts';
 import { Code, tableOf, UNKNOWN_CODE } from '../convert/index.ts';
 import { AmqpError, framingError, isKind } from './errors.ts';
@@ -132,7 +133,7 @@ export class Handshake {
   private async plain(response: Buffer | undefined): Promise<boolean | undefined> {
     if (response === undefined) return undefined;
     const [actAs, name, password, ...more] = response.toString().split('\0');
-    if (name === undefined || password === undefined || more.length > 0) return false;
+    if (name === undefined || password === undefined || more.length > 0 || !isUtf8(response)) return false;
     const { core, caller } = this.context;
     return (actAs === '' || actAs === name) && this.logIn(core.login(name, password, caller));
   }

@@ -1,5 +1,5 @@
 /** The fields of each kind of frame, so that neither rhea nor a session meets a value of the wrong type. */
-import { DecodeError } from '../../runtime/index.ts';
+import { DecodeError, isText } from '../../runtime/index.ts';
 import { Code, codeOf, type Value } from '../convert/index.ts';
 
 /** `symbols` is a symbol or an array of them. */
@@ -52,6 +52,8 @@ export function checkShape(code: number, values: readonly Value[]): void {
       if (required) throw new DecodeError(`field ${index} of ${shape.name} is missing`);
     } else if (!hasType(value, type)) {
       throw new DecodeError(`field ${index} of ${shape.name} is a ${value.type}, not a ${type}`);
+    } else if (value.type === 'string' && !isText(value.value)) {
+      throw new DecodeError(`field ${index} of ${shape.name} is not UTF-8`);
     } else if (value.type === 'described') {
       if (value.value.type !== 'list') throw new DecodeError(`field ${index} of ${shape.name} is not a list`);
       checkShape(codeOf(value.descriptor), value.value.value);

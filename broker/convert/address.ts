@@ -1,7 +1,10 @@
+import { encodeText, isText } from '../../runtime/index.ts';
+
 const QUEUES = '/queues/';
 
 /** Percent-encodes all but the characters that RFC 3986 leaves unreserved. */
 export function encodeSegment(name: string): string {
+  if (!isText(name)) return encodeText(name).toString('hex').toUpperCase().replace(/../g, '%$&');
   return encodeURIComponent(name).replace(
     /[!'()*]/g,
     (mark) => `%${mark.charCodeAt(0).toString(16).toUpperCase()}`,

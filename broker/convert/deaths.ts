@@ -1,4 +1,5 @@
 /** A dead-lettered message's history, as each protocol writes it. The field names are RabbitMQ's. */
+import { decodeText } from '../../runtime/index.ts';
 import type { Field } from '../table/index.ts';
 import { textField } from './fields.ts';
 import { type Entry, lookUp, map, string, symbol, textOf, uint, ulong, type Value } from './value.ts';
@@ -78,7 +79,9 @@ function deathIn(item: Value): Death | undefined {
   const [queue, reason, exchange] = ['queue', 'reason', 'exchange'].map((name) => textOf(get(name)));
   const count = wholeNumber(get('count'));
   const firstMs = wholeNumber(get('first-time') ?? get('time'));
-  const routingKeys = itemsOf(get('routing-keys'))?.flatMap((key) => textOf(key) ?? []);
+  const routingKeys = itemsOf(get('routing-keys'))?.flatMap((key) =>
+    key.type === 'binary' ? decodeText(key.value) : (textOf(key) ?? []),
+  );
   if (queue === undefined || reason === undefined || exchange === undefined) return undefined;
   if (count === undefined || firstMs === undefined || routingKeys === undefined) return undefined;
   const lastMs = wholeNumber(get('last-time')) ?? firstMs;

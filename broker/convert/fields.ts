@@ -1,5 +1,6 @@
 /** Single values, between 0-9-1's field types and 1.0's types. */
 import { isUtf8 } from 'node:buffer';
+import { encodeText, isText } from '../../runtime/index.ts';
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../table/index.ts';
 import { binary, boolean, type Entry, map, NULL, string, symbol, textOf, type Value } from './value.ts';
 
@@ -7,11 +8,12 @@ const FIELD_TYPES = { byte: 'b', ubyte: 'B', short: 's', ushort: 'u', int: 'I', 
 const VALUE_TYPES = { b: 'byte', B: 'ubyte', s: 'short', u: 'ushort', I: 'int', i: 'uint' } as const;
 
 export function textField(text: string): Field {
-  return { type: 'S', value: Buffer.from(text) };
+  return { type: 'S', value: encodeText(text) };
 }
 
 export function fitsShortText(text: string | undefined): text is string {
-  return text !== undefined && Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES;
+  if (text === undefined) return false;
+  return Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES || encodeText(text).length <= MAX_SHORT_TEXT_BYTES;
 }
 
 export function uuidText(uuid: Buffer): string {
@@ -100,5 +102,8 @@ export function valueOf(field: Field): Value {
 }
 
 function entriesOf(table: Table): Entry[] {
-  return Array.from(table, ([name, field]) => [symbol(name), valueOf(field)]);
+  return Array.from(table, ([name, field]) => [
+    isText(name) ? symbol(name) : binary(encodeText(name)),
+    valueOf(field),
+  ]);
 }

@@ -1,4 +1,4 @@
-import { DecodeError } from '../../runtime/index.ts';
+import { DecodeError, decodeText } from '../../runtime/index.ts';
 import { WireReader } from '../table/index.ts';
 import { codeOf } from './descriptors.ts';
 import { type Entry, FALSE, NULL, type PlainType, TRUE, type Value, WIDE_CODES } from './value.ts';
@@ -207,6 +207,6 @@ export class ValueReader extends WireReader {
   }
 
   private text(bytes: number): string {
-    return this.buffer.toString('utf8', this.skip(bytes), this.offset);
+    return decodeText(this.buffer, this.skip(bytes), this.offset);
   }
 }

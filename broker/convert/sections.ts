@@ -22,6 +22,29 @@ const NONE: readonly never[] = [];
 /** Joining data sections takes memory for each, however empty it is. */
 const MAX_SECTIONS = 16_384;
 
+class OrderError extends DecodeError {}
+
+/** `count` says which of its message's sections this is. */
+function sectionCode(input: ValueReader, count: number): number {
+  if (count > MAX_SECTIONS) throw new DecodeError(`a message has over ${MAX_SECTIONS} sections`);
+  const code = input.descriptor();
+  if (code < Code.header || code > Code.footer) throw new DecodeError('a message has an unknown section');
+  return code;
+}
+
+/** The sort is stable, so the sections of a body keep their order. */
+function sorted(bytes: Buffer): Buffer {
+  const input = new ValueReader(bytes);
+  const sections: { code: number; bytes: Buffer }[] = [];
+  while (input.remaining > 0) {
+    const start = input.offset;
+    const code = sectionCode(input, sections.length + 1);
+    input.skipValue();
+    sections.push({ code, bytes: bytes.subarray(start, input.offset) });
+  }
+  return Buffer.concat(sections.sort((a, b) => a.code - b.code).map((section) => section.bytes));
+}
+
 /** A 1.0 message, or a run of its sections, read as far as the body. An absent section is empty. */
 export class Sections {
   header: readonly Value[] = NONE;
@@ -39,17 +62,28 @@ export class Sections {
     const input = new ValueReader(bytes);
     let previous = 0;
     for (let count = 1; input.remaining > 0; count++) {
-      if (count > MAX_SECTIONS) throw new DecodeError(`a message has over ${MAX_SECTIONS} sections`);
-      const code = input.descriptor();
-      if (code < Code.header || code > Code.footer) throw new DecodeError('a message has an unknown section');
+      const code = sectionCode(input, count);
       const repeatable = code === Code.data || code === Code.amqpSequence;
       if (code < previous || (code === previous && !repeatable)) {
-        throw new DecodeError("a message's sections are repeated or out of order");
+        throw new OrderError("a message's sections are repeated or out of order");
       }
       this.read(code, input);
       if (code < Code.properties) this.bareStart = input.offset;
       if (code < Code.data) this.bodyStart = input.offset;
       previous = code;
+    }
+  }
+
+  /**
+   * For what a client sent. Some put their properties before their annotations, which RabbitMQ takes. The sections
+   * of such a message are sorted, each with its own bytes, so that what is stored and delivered is in order.
+   */
+  static inAnyOrder(bytes: Buffer): Sections {
+    try {
+      return new Sections(bytes);
+    } catch (error) {
+      if (!(error instanceof OrderError)) throw error;
+      return new Sections(sorted(bytes));
     }
   }
 

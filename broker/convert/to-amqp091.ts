@@ -34,7 +34,7 @@ export function toAmqp091(message: Message): Message {
     headers: headers.size > 0 ? headers : undefined,
     contentType: text(Property.contentType),
     contentEncoding: text(Property.contentEncoding),
-    deliveryMode: message.persistent ? 2 : undefined,
+    deliveryMode: outer.header[HeaderField.durable]?.value === true ? 2 : undefined,
     priority: outer.header[HeaderField.priority]?.type === 'ubyte' ? message.priority : undefined,
     replyTo: replyTo === undefined ? undefined : shortText(queueOfAddress(replyTo)),
     expiration: message.ttlMs === NO_TTL ? undefined : String(message.ttlMs),

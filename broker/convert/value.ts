@@ -1,3 +1,5 @@
+import { encodeText, isText } from '../../runtime/index.ts';
+
 /** An AMQP 1.0 value, tagged with its type, so that it is written as the type that it was read as. */
 export type Value =
   | { readonly type: 'null'; readonly value: null }
@@ -57,6 +59,9 @@ export const ulong = (value: number): Value => ({ type: 'ulong', value: BigInt(v
 export const string = (value: string): Value => ({ type: 'string', value });
 export const symbol = (value: string): Value => ({ type: 'symbol', value });
 export const binary = (value: Buffer): Value => ({ type: 'binary', value });
+/** For a short string of 0-9-1, which needn't be UTF-8 as a string of 1.0 must. */
+export const stringOrBinary = (value: string): Value =>
+  isText(value) ? string(value) : binary(encodeText(value));
 export const map = (value: readonly Entry[]): Value => ({ type: 'map', value });
 
 export function described(code: number, value: Value): Value {

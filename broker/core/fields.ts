@@ -1,5 +1,5 @@
 /** Reading, comparing and naming the values in arguments and headers. */
-import { DecodeError } from '../../runtime/index.ts';
+import { DecodeError, decodeText } from '../../runtime/index.ts';
 import { headersOf } from '../convert/index.ts';
 import type { Message } from '../model/index.ts';
 import { decodeTable, encodeTable, type Field, type Table } from '../table/index.ts';
@@ -30,7 +30,7 @@ export const TYPE_NAMES: Readonly<Record<Field['type'], string>> = {
 };
 
 export function textOf(field: Field | undefined): string | undefined {
-  return field?.type === 'S' ? field.value.toString() : undefined;
+  return field?.type === 'S' ? decodeText(field.value) : undefined;
 }
 
 export function integerOf(field: Field | undefined): number | undefined {

@@ -1,5 +1,5 @@
 /** Names that the broker reserves or makes up, and how names are written in replies. */
-import type { Random } from '../../runtime/index.ts';
+import { isText, type Random } from '../../runtime/index.ts';
 import { type ExchangeDefinition, isRetentionQueue } from '../federation/index.ts';
 import { BrokerError } from './api.ts';
 
@@ -85,7 +85,9 @@ export function notFound(resource: Resource): BrokerError {
   return new BrokerError('NOT_FOUND', `no ${describe(resource)}`);
 }
 
+/** For what goes into the catalog, where a name must also be text: it is shown and exported as JSON. */
 export function checkLength(what: string, name: string): void {
+  if (!isText(name)) throw new BrokerError('PRECONDITION_FAILED', `${what} must be valid UTF-8`);
   if (Buffer.byteLength(name) > MAX_NAME_BYTES)
     throw new BrokerError('PRECONDITION_FAILED', `${what} is longer than ${MAX_NAME_BYTES} bytes`);
 }

@@ -46,13 +46,13 @@ function idOf(id: Value | undefined, plainPrefix: string): Scalar {
 }
 
 export function namesIn(message: Message): LookUp {
-  const { priority, annotations, bare } = toAmqp10(message);
+  const { durable, priority, annotations, bare } = toAmqp10(message);
   // The first piece has all that comes before the body.
   const { properties, applicationProperties } = new Sections(bare[0] as Buffer);
   return (name) => {
     switch (name) {
       case 'JMSDeliveryMode':
-        return message.persistent ? 'PERSISTENT' : 'NON_PERSISTENT';
+        return durable ? 'PERSISTENT' : 'NON_PERSISTENT';
       case 'JMSPriority':
         return BigInt(priority ?? DEFAULT_PRIORITY);
       case 'JMSMessageID':

@@ -1,4 +1,4 @@
-import { DecodeError } from '../../runtime/index.ts';
+import { DecodeError, decodeText, encodeText, isText } from '../../runtime/index.ts';
 
 export const MAX_SHORT_TEXT_BYTES = 255;
 
@@ -48,7 +48,7 @@ export class WireReader {
 
   shortText(): string {
     const start = this.skip(this.u8());
-    return this.buffer.toString('utf8', start, this.offset);
+    return decodeText(this.buffer, start, this.offset);
   }
 
   /** A copy, so that keeping it doesn't keep the whole buffer. */
@@ -107,6 +107,10 @@ export class WireWriter {
 
   /** Text over 255 bytes is cut after the last whole character that fits. */
   shortText(text: string): this {
+    if (!isText(text)) {
+      const raw = encodeText(text).subarray(0, MAX_SHORT_TEXT_BYTES);
+      return this.u8(raw.length).raw(raw);
+    }
     const room = Math.min(Buffer.byteLength(text), MAX_SHORT_TEXT_BYTES);
     const at = this.reserve(1 + room);
     const bytes = this.buffer.write(text, at + 1, room);
