@@ -43,8 +43,8 @@ export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
 }
 
 /** `heldBytes` is the size of the messages that the broker holds. */
-export function sizeHeap(heldBytes: () => number): void {
-  const policy = new HeapPolicy();
+export function sizeHeap(heldBytes: () => number, maxMemoryBytes?: number): void {
+  const policy = new HeapPolicy(maxMemoryBytes);
   let flags = '';
   const buffers = new BufferWatch();
   const adjust = (): void => {

@@ -9,6 +9,8 @@ const GROWING_PERCENT = { thrifty: 40, quick: 0, bulky: 400 };
 const LARGE_HEAP_BYTES = 128 * MIB;
 /** More than is in flight while consumers keep up, with small bodies and with large ones. */
 const BACKLOG_BYTES = { small: 24 * MIB, bulky: 64 * MIB };
+/** Under a lower limit on its memory, a broker has none to spare for speed. */
+const ROOMY_MEMORY_BYTES = 512 * MIB;
 /** Traffic without a backlog must last for this many collections, a fraction of a second at full speed. */
 const STEADY_COLLECTIONS = 48;
 
@@ -29,12 +31,15 @@ export interface HeapState {
 export class HeapPolicy {
   private steady = 0;
 
+  constructor(private readonly maxMemoryBytes = Number.POSITIVE_INFINITY) {}
+
   /** To be asked once after each collection. Returns V8's flags. */
   flagsAfter({ semiSpaceBytes, oldBytes, heldBytes, areBuffersBusy }: HeapState): string {
     const isUnsteady = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 || heldBytes > BACKLOG_BYTES.small;
     this.steady = isUnsteady ? 0 : this.steady + 1;
-    const isBulky = areBuffersBusy && heldBytes <= BACKLOG_BYTES.bulky;
-    const mode = this.steady > STEADY_COLLECTIONS ? 'quick' : 'thrifty';
+    const isRoomy = this.maxMemoryBytes >= ROOMY_MEMORY_BYTES;
+    const isBulky = isRoomy && areBuffersBusy && heldBytes <= BACKLOG_BYTES.bulky;
+    const mode = isRoomy && this.steady > STEADY_COLLECTIONS ? 'quick' : 'thrifty';
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;
     const percent = GROWING_PERCENT[oldBytes > LARGE_HEAP_BYTES ? 'thrifty' : isBulky ? 'bulky' : mode];

@@ -5,8 +5,10 @@ import { type Clock, windowShare } from '../../runtime/index.ts';
 import type { Amount, Settings } from '../settings/index.ts';
 
 const MIB = 1024 * 1024;
-const COLLECT_INTERVAL_MS = 5000;
-/** With less than this share of the limit in use, the rest is the allocator's, waiting to be used again. */
+const LONGEST_COLLECT_INTERVAL_MS = 5000;
+/** After a collection, the broker works for this many times as long before the next. */
+const PAUSE_PER_COLLECTION = 2;
+/** With less than this share of what the program itself leaves of the limit in use, the rest is the allocator's, waiting to be used again. */
 const EASY_SHARE = 0.75;
 const SLACK = 1.02;
 
@@ -39,45 +41,73 @@ export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
   return { cacheBytes: Math.round(16 * MIB * share), congestionBytes: Math.round(4 * MIB * share) };
 }
 
-function collectGarbage(): void {
-  setFlagsFromString('--expose-gc');
-  (runInNewContext('gc') as () => void)();
-}
+let collect: ((options?: { type: 'minor' }) => void) | undefined;
 
-function scriptBytes(): number {
-  const { heapTotal, external } = process.memoryUsage();
-  return heapTotal + external;
+function collectGarbage(): void {
+  if (collect === undefined) setFlagsFromString('--expose-gc');
+  collect ??= runInNewContext('gc') as () => void;
+  collect();
+  // Dead buffers are freed on another thread. The next collection, however small, waits for that.
+  collect({ type: 'minor' });
 }
 
 /**
  * Resident memory against a limit. It doesn't fall by itself: a blocked broker allocates too little to collect its
- * garbage, and the allocator keeps much of what is freed. Either would keep publishers blocked for ever. So garbage
- * is collected here, and memory that is resident but free is excused for as long as it doesn't grow.
+ * garbage, the allocator keeps much of what is freed, and blocked publishes stay where they are. Each would keep
+ * publishers blocked for ever. So garbage is collected here, and memory that is resident but free, or that holds
+ * waiting publishes, is excused for as long as it doesn't grow.
  */
 export class MemoryGauge {
   /** The program itself. */
-  private readonly fixedBytes = Math.max(0, process.memoryUsage.rss() - scriptBytes());
+  private readonly fixedBytes: number;
   private excusedBytes = 0;
-  private collectedAt = Number.NEGATIVE_INFINITY;
+  private overSinceMs: number | undefined = undefined;
+  private collectAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
     private readonly clock: Clock,
     private readonly limitBytes: number,
-  ) {}
+    /** The memory that only publishing can free. */
+    private readonly waitingBytes: () => number = () => 0,
+  ) {
+    const { heapTotal, external } = process.memoryUsage();
+    this.fixedBytes = Math.max(0, process.memoryUsage.rss() - heapTotal - external);
+  }
 
   read(): Reading {
-    const { clock, limitBytes } = this;
+    const { limitBytes } = this;
     let bytes = process.memoryUsage.rss();
-    if (bytes <= limitBytes || this.fixedBytes + scriptBytes() > limitBytes) this.excusedBytes = 0;
-    if (
-      bytes > Math.max(limitBytes, this.excusedBytes) &&
-      clock.now() - this.collectedAt >= COLLECT_INTERVAL_MS
-    ) {
-      this.collectedAt = clock.now();
-      collectGarbage();
+    if (bytes <= limitBytes || (this.excusedBytes > 0 && this.bytesInUse() > limitBytes))
+      this.excusedBytes = 0;
+    if (bytes > Math.max(limitBytes, this.excusedBytes)) {
+      if (!this.fitsWithout(0)) this.collectIfDue();
       bytes = process.memoryUsage.rss();
-      if (this.fixedBytes + scriptBytes() < limitBytes * EASY_SHARE) this.excusedBytes = bytes * SLACK;
+      if (this.fitsWithout(0)) this.excusedBytes = bytes * SLACK;
     }
-    return { bytes, limitBytes, roomBytes: Math.max(limitBytes, this.excusedBytes) - bytes };
+    const roomBytes = Math.max(limitBytes, this.excusedBytes) - bytes;
+    if (roomBytes >= 0) this.overSinceMs = undefined;
+    return { bytes, limitBytes, roomBytes };
+  }
+
+  /** Whether there would be no cause for an alarm if so much were freed. */
+  fitsWithout(bytes: number): boolean {
+    return this.bytesInUse() - bytes - this.fixedBytes < (this.limitBytes - this.fixedBytes) * EASY_SHARE;
+  }
+
+  /** Garbage counts until it is collected. */
+  private bytesInUse(): number {
+    const { heapUsed, external } = process.memoryUsage();
+    return this.fixedBytes + heapUsed + external - this.waitingBytes();
+  }
+
+  /** The longer collections have been in vain, the rarer they get. */
+  private collectIfDue(): void {
+    const startMs = this.clock.now();
+    if (startMs < this.collectAtMs) return;
+    this.overSinceMs ??= startMs;
+    collectGarbage();
+    const endMs = this.clock.now();
+    const backOffMs = Math.min((endMs - this.overSinceMs) / 4, LONGEST_COLLECT_INTERVAL_MS);
+    this.collectAtMs = endMs + Math.max((endMs - startMs) * PAUSE_PER_COLLECTION, backOffMs);
   }
 }

@@ -1,4 +1,5 @@
 import { decodeName, repeatedView, view } from '../../runtime/index.ts';
+import type { StagedBody } from '../core/index.ts';
 import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { PropertyScan, type WireReader } from '../table/index.ts';
 import { ProtocolError } from './errors.ts';
@@ -13,10 +14,30 @@ const LONG_BODY_BYTES = 32 * 1024;
 const MANDATORY = 1;
 const IMMEDIATE = 2;
 
+/** A complete message whose body is in staging. */
+export class StagedMessage {
+  constructor(
+    private readonly head: Message,
+    readonly body: StagedBody,
+  ) {}
+
+  get size(): number {
+    return this.head.size + this.body.length;
+  }
+
+  /** Undefined while the body is in the spool. */
+  get whole(): Message | undefined {
+    const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = this.head;
+    const { bytes } = this.body;
+    return bytes && new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, bytes);
+  }
+}
+
 /** Puts a channel's `basic.publish`, content header and body frames together as a message. */
 export class Assembler {
   /** Of the latest publish. */
   mandatory = false;
+  bodyBytes = 0;
 
   private expected: 'method' | 'content header' | 'content body' = 'method';
   private exchange = '';
@@ -24,10 +45,8 @@ export class Assembler {
   private readonly scan = new PropertyScan();
   private ttlMs = NO_TTL;
   private properties: Buffer = NOTHING;
-  private bodyBytes = 0;
   /** Only for a body of several frames. */
-  private partial: Buffer = NOTHING;
-  private filled = 0;
+  private staged: StagedBody | undefined = undefined;
 
   constructor(private readonly session: Session) {}
 
@@ -68,10 +87,10 @@ export class Assembler {
     return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
   }
 
-  /** Returns the message once it is complete. */
-  body(frame: FrameReader): Message | undefined {
+  /** Returns the message once it is complete. One whose body came in several frames is still in staging. */
+  body(frame: FrameReader): Message | StagedMessage | undefined {
     this.expect('content body');
-    if (this.filled + frame.size > this.bodyBytes) {
+    if ((this.staged?.length ?? 0) + frame.size > this.bodyBytes) {
       throw new ProtocolError(
         'FRAME_ERROR',
         `a body is longer than the ${this.bodyBytes} bytes that its header announced`,
@@ -81,18 +100,19 @@ export class Assembler {
       const { buffer, offset, end } = frame.payload();
       return this.finish(view(buffer, offset, end));
     }
-    if (this.partial === NOTHING) this.allocate();
-    frame.copyPayload(this.partial, this.filled);
-    this.filled += frame.size;
-    return this.filled === this.bodyBytes ? this.finish(this.partial) : undefined;
+    if (frame.size === 0) return undefined;
+    const staged = (this.staged ??= this.stage());
+    const writing = staged.append(frame);
+    if (writing !== undefined) this.session.pauseFor(writing);
+    if (staged.length < this.bodyBytes) return undefined;
+    this.takeStaged();
+    return new StagedMessage(this.finish(NOTHING), staged);
   }
 
   /** Forgets the message under way. */
   reset(): void {
-    this.session.unfinishedBytes -= this.partial.length;
-    this.partial = NOTHING;
+    this.takeStaged()?.release();
     this.properties = NOTHING;
-    this.filled = 0;
     this.expected = 'method';
   }
 
@@ -104,7 +124,11 @@ export class Assembler {
         `message size ${this.bodyBytes} is larger than configured max size ${MAX_BODY_BYTES}`,
       );
     }
-    if (userId !== undefined && userId !== this.session.client.user.name) {
+    if (
+      userId !== undefined &&
+      userId !== this.session.client.user.name &&
+      !this.session.client.impersonates
+    ) {
       throw new ProtocolError(
         'PRECONDITION_FAILED',
         `user_id property set to '${userId}' but authenticated user was '${this.session.client.user.name}'`,
@@ -113,15 +137,22 @@ export class Assembler {
     this.ttlMs = expiration === undefined ? NO_TTL : parseExpiration(expiration);
   }
 
-  private allocate(): void {
+  private stage(): StagedBody {
     if (this.session.unfinishedBytes + this.bodyBytes > MAX_UNFINISHED_BYTES) {
       throw new ProtocolError(
         'RESOURCE_ERROR',
         `the unfinished messages of this connection exceed the limit of ${MAX_UNFINISHED_BYTES} bytes`,
       );
     }
-    this.partial = Buffer.allocUnsafe(this.bodyBytes);
     this.session.unfinishedBytes += this.bodyBytes;
+    return this.session.account.begin(this.bodyBytes, this.bodyBytes);
+  }
+
+  private takeStaged(): StagedBody | undefined {
+    const { staged } = this;
+    if (staged !== undefined) this.session.unfinishedBytes -= this.bodyBytes;
+    this.staged = undefined;
+    return staged;
   }
 
   private finish(body: Buffer): Message {

@@ -22,9 +22,10 @@ export class ChannelState {
     readonly session: Session,
     readonly id: number,
     onRoom: () => void,
+    onTimeout: (error: ProtocolError) => void,
   ) {
     this.publisher = new Publisher(session, id, onRoom);
-    this.consumers = new Consumers(session, id);
+    this.consumers = new Consumers(session, id, onTimeout);
   }
 
   reply(method: WireWriter, noWait = false): void {

@@ -1,29 +1,18 @@
-import { Deque } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import { WireReader } from '../table/index.ts';
-import { Assembler } from './assembler.ts';
+import { Assembler, StagedMessage } from './assembler.ts';
+import { Backlog, type Operation } from './backlog.ts';
 import { ChannelState } from './channel-state.ts';
 import { DEFINITION_METHODS } from './definition-methods.ts';
 import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
 import { type FrameReader, FrameType } from './frame-reader.ts';
-import { OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from './limits.ts';
 import { MESSAGE_METHODS } from './message-methods.ts';
-import { encode, Method } from './methods.ts';
+import { encode, Method, NO_METHOD } from './methods.ts';
 import { withReplyAddress } from './reply-to.ts';
 import type { Session } from './session.ts';
 
 const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
-
-type Operation =
-  | { readonly kind: 'publish'; readonly message: Message; readonly mandatory: boolean }
-  | { readonly kind: 'method'; readonly method: number; readonly args: Buffer }
-  /** A publish that was refused as it was read. The channel closes when its turn comes. */
-  | { readonly kind: 'refusal'; readonly error: ProtocolError };
-
-function bytesOf(operation: Operation): number {
-  if (operation.kind === 'publish') return OPERATION_BYTES + operation.message.size;
-  return OPERATION_BYTES + (operation.kind === 'method' ? operation.args.length : 0);
-}
 
 /**
  * Carries out a channel's operations in order. Each runs as it is read, unless an earlier one is still under
@@ -32,9 +21,7 @@ function bytesOf(operation: Operation): number {
 export class Channel {
   private readonly state: ChannelState;
   private readonly assembler: Assembler;
-  private readonly backlog = new Deque<Operation>();
-  /** How many operations of the backlog are other than publishes. */
-  private heldMethods = 0;
+  private readonly backlog: Backlog;
   private waiting = false;
   /**
    * `ending`: takes no more operations, and closes after its backlog. `released`: holds nothing any more.
@@ -47,7 +34,13 @@ export class Channel {
     private readonly session: Session,
     readonly id: number,
   ) {
-    this.state = new ChannelState(session, id, () => this.advance());
+    this.state = new ChannelState(
+      session,
+      id,
+      () => this.advance(),
+      (error) => this.timeOut(error),
+    );
+    this.backlog = new Backlog(session);
     this.assembler = new Assembler(session);
   }
 
@@ -61,7 +54,7 @@ export class Channel {
     } else if (this.mayRun(method)) this.run(method, args);
     else {
       const copy = Buffer.from(args.buffer.subarray(args.offset, args.end));
-      this.hold({ kind: 'method', method, args: copy });
+      this.backlog.push({ kind: 'method', method, args: copy });
     }
   }
 
@@ -70,9 +63,13 @@ export class Channel {
     const message = this.assemble(frame);
     if (message === undefined) return;
     const { mandatory } = this.assembler;
-    const clear = this.backlog.length === 0 && this.ready && !this.publishesWait();
-    if (!clear || !this.publish(message, mandatory)) {
-      this.hold({ kind: 'publish', message, mandatory });
+    const { isClear } = this;
+    this.backlog.announce(0);
+    if (message instanceof StagedMessage) {
+      this.backlog.push({ kind: 'publish', message, mandatory });
+      if (isClear) this.advance();
+    } else if (!isClear || !this.publish(message, mandatory)) {
+      this.backlog.push({ kind: 'publish', message, mandatory });
     }
   }
 
@@ -83,6 +80,7 @@ export class Channel {
     this.phase = 'ending';
     this.state.consumers.ending = true;
     this.assembler.reset();
+    this.backlog.announce(0);
     this.advance();
   }
 
@@ -96,29 +94,53 @@ export class Channel {
     return !this.waiting && !this.session.writer.outbox.overflowing;
   }
 
+  /** Whether a message that came now would be published at once. */
+  private get isClear(): boolean {
+    return this.backlog.isEmpty && this.ready && !this.publishesWait();
+  }
+
   private publishesWait(): boolean {
     return this.session.blocking.blocks() || this.state.publisher.congested;
   }
 
   private mayRun(method: number): boolean {
     if (!this.ready) return false;
-    if (this.backlog.length === 0) return true;
+    if (this.backlog.isEmpty) return true;
     // Acks overtake publishes that wait for room, because they may be what makes room.
     const settles =
       method === Method.basicAck || method === Method.basicNack || method === Method.basicReject;
-    return settles && this.heldMethods === 0 && this.state.transaction === undefined;
+    return settles && this.backlog.methods === 0 && this.state.transaction === undefined;
   }
 
-  private assemble(frame: FrameReader): Message | undefined {
+  private assemble(frame: FrameReader): Message | StagedMessage | undefined {
     if (frame.type === FrameType.body) return this.assembler.body(frame);
     try {
-      return this.assembler.header(frame.payload());
+      const message = this.assembler.header(frame.payload());
+      if (this.assembler.bodyBytes >= LARGE_BODY_BYTES) this.leaveInSocket(this.assembler.bodyBytes);
+      return message;
     } catch (error) {
       if (!(error instanceof ProtocolError && error.soft)) throw error;
-      this.hold({ kind: 'refusal', error });
+      this.backlog.push({ kind: 'refusal', error, method: Method.basicPublish });
       this.end();
       return undefined;
     }
+  }
+
+  /** A body that would only wait isn't read during an alarm, or if it would take half of the room left in staging. */
+  private leaveInSocket(bodyBytes: number): void {
+    const { blocking, account } = this.session;
+    if (!this.isClear && (blocking.blocks() || 2 * bodyBytes > account.staging.roomBytes))
+      this.backlog.announce(bodyBytes);
+  }
+
+  /** The deliveries go back at once, even if the channel is blocked, and it closes as soon as it can. */
+  private timeOut(error: ProtocolError): void {
+    this.state.consumers.ending = true;
+    void this.state.consumers.close();
+    if (this.phase !== 'open') return;
+    this.backlog.clear();
+    this.backlog.push({ kind: 'refusal', error, method: NO_METHOD });
+    this.end();
   }
 
   private receiveWhileClosing(method: number): void {
@@ -127,26 +149,13 @@ export class Channel {
     if (this.phase === 'failed') this.closed();
   }
 
-  private hold(operation: Operation): void {
-    this.backlog.push(operation);
-    this.session.backlogBytes += bytesOf(operation);
-    if (operation.kind !== 'publish') this.heldMethods++;
-  }
-
-  private dropFirst(): void {
-    const operation = this.backlog.shift();
-    if (operation === undefined) return;
-    this.session.backlogBytes -= bytesOf(operation);
-    if (operation.kind !== 'publish') this.heldMethods--;
-    this.session.backlogShrank();
-  }
-
   private advance(): void {
     const { publisher, transaction } = this.state;
     transaction?.wake();
     for (let count = 0; this.ready; count++) {
-      const next = this.backlog.at(0);
+      const next = this.backlog.first;
       if (next === undefined) {
+        if (this.backlog.isAnnounced && !this.publishesWait()) this.backlog.announce(0);
         // A close waits for room too, or a channel for each message would escape the back-pressure.
         if (this.phase === 'ending' && !publisher.congested) this.close();
         return;
@@ -161,11 +170,18 @@ export class Channel {
   }
 
   private runFirst(operation: Operation): void {
-    if (operation.kind === 'refusal') this.fail(operation.error, Method.basicPublish);
+    if (operation.kind === 'refusal') this.fail(operation.error, operation.method);
     else if (operation.kind === 'method') {
-      this.dropFirst();
+      this.backlog.dropFirst();
       this.run(operation.method, new WireReader(operation.args));
-    } else if (this.publish(operation.message, operation.mandatory)) this.dropFirst();
+    } else if (operation.message instanceof StagedMessage)
+      this.publishStaged(operation.message, operation.mandatory);
+    else if (this.publish(operation.message, operation.mandatory)) this.backlog.dropFirst();
+  }
+
+  private publishStaged({ whole, body }: StagedMessage, mandatory: boolean): void {
+    if (whole === undefined) this.wait(body.load(), Method.basicPublish);
+    else if (this.publish(whole, mandatory)) this.backlog.dropFirst();
   }
 
   /** False: it has to be tried again when the channel's wait is over. */
@@ -175,9 +191,9 @@ export class Channel {
       const { transaction, publisher, consumers } = this.state;
       const addressed = withReplyAddress(message, consumers.replies?.address);
       const asking = (transaction ?? publisher).publish(addressed, mandatory);
-      if (asking === undefined) return true;
-      this.wait(asking, Method.basicPublish);
-      return false;
+      const work = asking ?? transaction?.spoolIfTight();
+      if (work !== undefined) this.wait(work, Method.basicPublish);
+      return asking === undefined;
     } catch (error) {
       this.fail(error, Method.basicPublish);
       return true;
@@ -228,7 +244,7 @@ export class Channel {
     const error = toProtocolError(cause, method, log);
     this.phase = 'failed';
     this.assembler.reset();
-    while (this.backlog.length > 0) this.dropFirst();
+    this.backlog.clear();
     this.state.release().catch((failure: unknown) => toProtocolError(failure, method, log));
     if (error.soft) this.state.reply(error.encodeAs(Method.channelClose, method));
     else session.fail(error, method);

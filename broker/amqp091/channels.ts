@@ -1,5 +1,5 @@
 import type { Runtime } from '../../runtime/index.ts';
-import type { Client, ConnectionState } from '../core/index.ts';
+import { type Client, type ConnectionState, StagingAccount, unlimitedStaging } from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
 import { Blocking } from './blocking.ts';
 import { Channel } from './channel.ts';
@@ -7,13 +7,15 @@ import { ProtocolError } from './errors.ts';
 import type { FrameReader } from './frame-reader.ts';
 import type { FrameWriter } from './frame-writer.ts';
 import type { Agreement } from './handshake.ts';
-import { BACKLOG_BYTES, CONSUMER_BACKLOG_BYTES } from './limits.ts';
+import { BACKLOG_BYTES, CONSUMER_BACKLOG_BYTES, TIGHT_BACKLOG_SHARE } from './limits.ts';
 import { decode, encode, Method } from './methods.ts';
 import { rotate } from './rotate.ts';
 import type { Session } from './session.ts';
 
 interface Owner {
   scheduleTurn(): void;
+  pauseFor(work: Promise<void>, method: number): void;
+  readAheadBytes(): number;
   fail(error: ProtocolError, method: number): void;
 }
 
@@ -22,6 +24,8 @@ export class Channels implements Session {
   readonly client: Client;
   readonly cancelNotify: boolean;
   readonly blocking: Blocking;
+  readonly account: StagingAccount;
+  readonly consumerTimeoutMs: number | undefined;
   ending = false;
   abandoned = false;
   backlogBytes = 0;
@@ -46,6 +50,9 @@ export class Channels implements Session {
     this.client = agreement.client;
     this.cancelNotify = agreement.cancelNotify;
     this.blocking = new Blocking(agreement, writer, this);
+    const staging = agreement.alarm?.staging ?? unlimitedStaging(runtime.clock);
+    this.account = new StagingAccount(staging, () => owner.readAheadBytes());
+    this.consumerTimeoutMs = agreement.consumerTimeoutMs;
     this.properties = agreement.properties;
     this.maxChannels = agreement.maxChannels;
   }
@@ -56,7 +63,13 @@ export class Channels implements Session {
 
   /** Whether the channels hold as much as they may, so that the socket must wait. */
   get backlogged(): boolean {
-    return this.backlogBytes >= (this.inHand > 0 ? CONSUMER_BACKLOG_BYTES : BACKLOG_BYTES);
+    if (this.backlogBytes === 0) return false;
+    const share = this.isTight ? TIGHT_BACKLOG_SHARE : 1;
+    return this.backlogBytes >= (this.inHand > 0 ? CONSUMER_BACKLOG_BYTES : BACKLOG_BYTES) * share;
+  }
+
+  get isTight(): boolean {
+    return this.account.staging.roomBytes < 0;
   }
 
   receiveMethod(id: number, method: number, args: WireReader): void {
@@ -89,6 +102,7 @@ export class Channels implements Session {
   abandon(): void {
     this.abandoned = true;
     this.client.abandon();
+    this.account.abandon();
     this.wake();
   }
 
@@ -106,8 +120,13 @@ export class Channels implements Session {
     this.owner.scheduleTurn();
   }
 
+  pauseFor(writing: Promise<void>): void {
+    this.owner.pauseFor(writing, Method.basicPublish);
+  }
+
   channelClosed(id: number): void {
     this.byId.delete(id);
+    this.client.countChannels?.(this.byId.size);
     this.latest = undefined;
     this.checkEnded();
   }
@@ -121,6 +140,7 @@ export class Channels implements Session {
     if (onEnded === undefined || this.byId.size > 0) return;
     this.onEnded = undefined;
     this.blocking.stop();
+    this.account.close();
     this.client.close();
     onEnded();
   }
@@ -140,6 +160,7 @@ export class Channels implements Session {
         `number of channels opened (${this.byId.size}) has reached the negotiated channel_max (${this.maxChannels})`,
       );
     }
+    this.client.countChannels?.(this.byId.size + 1);
     this.byId.set(id, new Channel(this, id));
     this.writer.method(id, encode(Method.channelOpenOk).u32(0));
   }

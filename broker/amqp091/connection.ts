@@ -36,7 +36,8 @@ export class Connection {
   private deadline: Timer;
   /** `closing`: the broker has sent `connection.close` and looks for the answer. `done`: input is dropped. */
   private phase: 'serving' | 'closing' | 'done' = 'serving';
-  private loggingIn = false;
+  /** A login, or a write to the spool, must end before the next frame is read. */
+  private isPaused = false;
   private inputEnded = false;
   /** The method that is being read, for an error to name. */
   private method = NO_METHOD;
@@ -111,6 +112,20 @@ export class Connection {
     this.runtime.clock.defer(this.endTurn);
   }
 
+  pauseFor(work: Promise<void>, method: number): void {
+    this.isPaused = true;
+    void work
+      .catch((error: unknown) => this.fail(toProtocolError(error, method, this.runtime.log), method))
+      .then(() => {
+        this.isPaused = false;
+        this.scheduleTurn();
+      });
+  }
+
+  readAheadBytes(): number {
+    return this.frames.heldBytes + this.socket.readableLength;
+  }
+
   drained(): void {
     this.channels?.wake();
     this.scheduleTurn();
@@ -144,7 +159,7 @@ export class Connection {
   private get mayRead(): boolean {
     if (this.phase === 'done' || this.sliceBytes <= 0) return false;
     if (this.phase === 'closing') return true;
-    return !this.loggingIn && !this.outbox.overflowing && this.channels?.backlogged !== true;
+    return !this.isPaused && !this.outbox.overflowing && this.channels?.backlogged !== true;
   }
 
   private read(): void {
@@ -155,7 +170,7 @@ export class Connection {
     if (this.phase === 'done') frames.clear();
     else if (starved && this.inputEnded) this.hangUp();
     // Reading a little ahead lets a FIN be seen while the channels wait.
-    if (!starved && frames.buffered > MAX_FRAME_BYTES) socket.pause();
+    if (!starved && frames.buffered > (this.channels?.isTight ? 0 : MAX_FRAME_BYTES)) socket.pause();
     else if (socket.isPaused()) socket.resume();
   }
 
@@ -207,7 +222,7 @@ export class Connection {
       if (method === Method.connectionCloseOk) this.hangUp();
     } else if (this.handshake !== undefined) {
       const step = this.handshake.receive(method, args);
-      if (step instanceof Promise) this.awaitLogin(step);
+      if (step instanceof Promise) this.pauseFor(step, Method.connectionStartOk);
       else if (step !== undefined) this.open(step);
     } else if (method === Method.connectionUpdateSecret) {
       // Passwords don't expire, so there is nothing to renew.
@@ -218,17 +233,6 @@ export class Connection {
     } else if (method !== Method.connectionBlocked && method !== Method.connectionUnblocked) {
       throw unexpectedMethod(method, 'on channel 0');
     }
-  }
-
-  private awaitLogin(login: Promise<void>): void {
-    const method = Method.connectionStartOk;
-    this.loggingIn = true;
-    void login
-      .catch((error: unknown) => this.fail(toProtocolError(error, method, this.runtime.log), method))
-      .then(() => {
-        this.loggingIn = false;
-        this.scheduleTurn();
-      });
   }
 
   private open(agreement: Agreement): void {

@@ -1,6 +1,6 @@
 import { Slices } from '../../runtime/index.ts';
 import { toAmqp091 } from '../convert/index.ts';
-import { type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
+import { AckDeadlines, type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../core/index.ts';
 import type { Delivery, Sink, Subscription } from '../federation/index.ts';
 import { ProtocolError } from './errors.ts';
 import { encode, Method } from './methods.ts';
@@ -20,6 +20,7 @@ class Consumer implements Sink {
 
   constructor(
     private readonly consumers: Consumers,
+    readonly queue: string,
     readonly tag: string,
     readonly noAck: boolean,
   ) {}
@@ -60,6 +61,7 @@ export class Consumers {
   ending = false;
 
   private readonly byTag = new Map<string, Consumer>();
+  private readonly deadlines: AckDeadlines<Held>;
   private lastTag = 0;
   private prefetchEach = UNLIMITED;
   private prefetchAll = UNLIMITED;
@@ -69,7 +71,26 @@ export class Consumers {
   constructor(
     private readonly session: Session,
     private readonly channel: number,
-  ) {}
+    onTimeout: (error: ProtocolError) => void,
+  ) {
+    const { runtime, client, consumerTimeoutMs } = session;
+    this.deadlines = new AckDeadlines(runtime.clock, client, consumerTimeoutMs, {
+      awaited: () => this.unacked.oldestFirst(),
+      timedOut({ queue, consumer }, timeoutMs) {
+        const fields = {
+          vhost: client.vhost,
+          queue,
+          user: client.user.name,
+          consumer: consumer?.tag,
+          timeoutMs,
+        };
+        runtime.log.warn(fields, 'closing a channel whose consumer has not acknowledged a delivery in time');
+        const detail = `delivery acknowledgement on channel ${channel} timed out. Timeout value used: ${timeoutMs} ms`;
+        const hint = 'This timeout value can be configured, see consumers doc guide to learn more';
+        onTimeout(new ProtocolError('PRECONDITION_FAILED', `${detail}. ${hint}`));
+      },
+    });
+  }
 
   async consume({ queue, noAck, noWait, tag: asked, ...options }: ConsumeRequest): Promise<void> {
     const { client, runtime, writer } = this.session;
@@ -77,7 +98,7 @@ export class Consumers {
     if (this.byTag.has(tag)) {
       throw new ProtocolError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
     }
-    const consumer = new Consumer(this, tag, noAck);
+    const consumer = new Consumer(this, queue, tag, noAck);
     consumer.subscription = await (queue === DIRECT_REPLY_TO
       ? this.consumeReplies(consumer)
       : client.consume(queue, consumer, options));
@@ -118,13 +139,14 @@ export class Consumers {
     if (writer.channelsMuted) return delivery.requeue();
     const tag = ++this.lastTag;
     // In hand first, so that it is requeued if it can't be converted.
-    this.hold({ tag, delivery, consumer: undefined });
+    this.hold(tag, delivery, queue, undefined);
     const message = toAmqp091(delivery.message);
     const reply = encode(Method.basicGetOk)
       .u64(tag)
       .u8(delivery.redelivered ? 1 : 0);
     reply.shortText(message.exchange).shortText(message.routingKey).u32(ready);
     writer.method(this.channel, reply, message);
+    delivery.forgetMessage?.();
     if (noAck) this.settle([this.unacked.takeOne(tag)], 'ack');
   }
 
@@ -155,8 +177,9 @@ export class Consumers {
     const { writer, runtime } = this.session;
     writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
     if (writer.outbox.full && !Slices.of(runtime.clock).areShort) writer.outbox.makeRoom();
-    if (consumer.noAck) delivery.ack();
-    else this.hold({ tag, delivery, consumer });
+    if (consumer.noAck) return delivery.ack();
+    delivery.forgetMessage?.();
+    this.hold(tag, delivery, consumer.queue, consumer);
   }
 
   /** Takes entries that have been removed from `unacked`. */
@@ -196,6 +219,7 @@ export class Consumers {
   async close(): Promise<void> {
     const cancels = Array.from(this.byTag.keys(), (tag) => this.cancel(tag));
     this.requeueAll();
+    this.deadlines.stop();
     await Promise.all(cancels);
   }
 
@@ -207,11 +231,11 @@ export class Consumers {
     return subscription;
   }
 
-  private hold(entry: Held): void {
-    this.unacked.add(entry);
+  private hold(tag: number, delivery: Delivery, queue: string, consumer: Consumer | undefined): void {
+    this.unacked.add({ tag, delivery, consumer, queue, sinceTick: this.deadlines.stamp(queue) });
     this.session.inHand++;
-    if (entry.consumer === undefined) return;
-    entry.consumer.inHand++;
+    if (consumer === undefined) return;
+    consumer.inHand++;
     this.consumersHold++;
   }
 

@@ -32,6 +32,11 @@ export class FrameReader {
   private nextAt = 0;
   private readonly reader = new WireReader(NOTHING);
 
+  /** The memory that its chunks take. */
+  get heldBytes(): number {
+    return this.nextAt + this.buffered;
+  }
+
   push(chunk: Buffer): void {
     this.buffered += chunk.length;
     const last = this.later.at(-1);

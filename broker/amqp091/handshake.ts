@@ -34,6 +34,7 @@ export interface Agreement {
   readonly cancelNotify: boolean;
   readonly blockedNotify: boolean;
   readonly alarm: Alarm | undefined;
+  readonly consumerTimeoutMs: number | undefined;
   readonly maxChannels: number;
   readonly maxFrameBytes: number;
   /** 0: none. */
@@ -122,7 +123,8 @@ export class Handshake {
     const client = this.options.core.connect(user, vhost);
     this.writer.method(0, encode(Method.connectionOpenOk).shortText(''));
     const { properties, cancelNotify, blockedNotify } = this;
-    return { client, properties, cancelNotify, blockedNotify, alarm: this.options.alarm, ...this.tuning };
+    const { alarm, consumerTimeoutMs } = this.options;
+    return { client, properties, cancelNotify, blockedNotify, alarm, consumerTimeoutMs, ...this.tuning };
   }
 }
 

@@ -22,6 +22,9 @@ export const MAX_EXPIRATION_MS = 315_360_000_000;
 /** What a held operation is counted as beyond its bytes, so that small ones are bounded too. */
 export const OPERATION_BYTES = 256;
 
+/** The same in the memory that staging counts, which must not be less than it really takes. */
+export const OPERATION_MEMORY_BYTES = 640;
+
 /** For one connection: the bodies that its channels have begun and not finished, and its open transactions. */
 export const MAX_UNFINISHED_BYTES = 128 * MIB;
 export const MAX_TRANSACTION_BYTES = 64 * MIB;
@@ -32,6 +35,11 @@ export const MAX_TRANSACTION_BYTES = 64 * MIB;
  */
 export const BACKLOG_BYTES = 1 * MIB;
 export const CONSUMER_BACKLOG_BYTES = 8 * MIB;
+/** The share of those two that holds while the waiting publishes of all connections fill the broker's staging. */
+export const TIGHT_BACKLOG_SHARE = 1 / 64;
+
+/** A body of this size may be left in the socket until its channel can publish it. */
+export const LARGE_BODY_BYTES = 64 * KIB;
 
 /** Deliveries stop while this much is unsent. */
 export const OUTPUT_BYTES = 512 * KIB;

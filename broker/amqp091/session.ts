@@ -1,5 +1,5 @@
 import type { Runtime } from '../../runtime/index.ts';
-import type { Client } from '../core/index.ts';
+import type { Client, StagingAccount } from '../core/index.ts';
 import type { Blocking } from './blocking.ts';
 import type { ProtocolError } from './errors.ts';
 import type { FrameWriter } from './frame-writer.ts';
@@ -10,6 +10,9 @@ export interface Session {
   readonly client: Client;
   readonly writer: FrameWriter;
   readonly blocking: Blocking;
+  readonly account: StagingAccount;
+  /** For queues that have none of their own. */
+  readonly consumerTimeoutMs: number | undefined;
   /** Whether the client said that it understands a `basic.cancel` from the broker. */
   readonly cancelNotify: boolean;
   /** The connection is closing, and its channels get no more frames. */
@@ -28,6 +31,8 @@ export interface Session {
   flushLater(batch: { flush(): void }): void;
   /** The backlog has shrunk, so there may be room to read more. */
   backlogShrank(): void;
+  /** Reads no more frames until a part of a body is in the spool. */
+  pauseFor(writing: Promise<void>): void;
   channelClosed(id: number): void;
   /** Closes the connection. */
   fail(error: ProtocolError, method: number): void;

@@ -1,35 +1,19 @@
-import type { Route } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
-import { Message } from '../model/index.ts';
+import type { Message } from '../model/index.ts';
 import type { Consumers, Held } from './consumers.ts';
 import { ProtocolError } from './errors.ts';
 import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
 import type { Publisher } from './publisher.ts';
 import type { Session } from './session.ts';
 import type { Outcome } from './unacked.ts';
+import { Uncommitted } from './uncommitted.ts';
 
 /** What each further queue of a route takes in memory. */
 const REFERENCE_BYTES = 8;
 
-/** A message is a view of the socket's chunk, and would keep all of that alive while it waits. */
-function detach(message: Message): Message {
-  const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
-  const own = (view: Buffer): Buffer => (view.length * 2 < view.buffer.byteLength ? Buffer.from(view) : view);
-  return new Message(
-    format,
-    exchange,
-    routingKey,
-    persistent,
-    priority,
-    ttlMs,
-    own(message.properties),
-    own(message.body),
-  );
-}
-
 /** The publishes and acks that a channel holds back until `tx.commit`. */
 export class Transaction implements Receipt {
-  private publishes: { readonly message: Message; readonly mandatory: boolean; readonly route: Route }[] = [];
+  private readonly publishes: Uncommitted;
   private settles: { readonly entries: readonly Held[]; readonly outcome: Outcome }[] = [];
   private bytes = 0;
   private unsettled = 0;
@@ -40,7 +24,9 @@ export class Transaction implements Receipt {
     private readonly session: Session,
     private readonly publisher: Publisher,
     private readonly consumers: Consumers,
-  ) {}
+  ) {
+    this.publishes = new Uncommitted(session.account);
+  }
 
   /** Routes it now, as RabbitMQ does. A promise means the same as from `Publisher.publish`. */
   publish(message: Message, mandatory: boolean): Promise<void> | undefined {
@@ -55,8 +41,13 @@ export class Transaction implements Receipt {
     }
     this.bytes += bytes;
     this.session.transactionBytes += bytes;
-    this.publishes.push({ message: detach(message), mandatory, route });
+    this.publishes.add(message, mandatory, route);
     return undefined;
+  }
+
+  /** Call it after each publish. With a promise, the channel must wait for it. */
+  spoolIfTight(): Promise<void> | undefined {
+    return this.publishes.spoolIfTight();
   }
 
   settle(entries: readonly Held[], outcome: Outcome): void {
@@ -95,20 +86,31 @@ export class Transaction implements Receipt {
 
   private async publishAll(): Promise<void> {
     const { publisher, session } = this;
-    for (const [index, { message, mandatory, route }] of this.publishes.entries()) {
-      if ((index + 1) % SLICE_OPERATIONS === 0) {
-        await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
+    let count = 0;
+    for await (const batch of this.publishes.drain(() => this.whenClear())) {
+      for (const { message, mandatory, route } of batch) {
+        if (++count % SLICE_OPERATIONS === 0) {
+          await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
+        }
+        this.unsettled++;
+        let waiting: Promise<void> | undefined;
+        do {
+          while (this.mustWait) await this.change();
+          session.blocking.checkClear();
+          // In spite of its route, a message that is retained may have to wait.
+          waiting = publisher.publish(message, mandatory, this, route);
+          if (waiting !== undefined) await waiting;
+        } while (waiting !== undefined);
       }
-      this.unsettled++;
-      let waiting: Promise<void> | undefined;
-      do {
-        while (session.blocking.blocks() || publisher.congested) await this.change();
-        session.blocking.checkClear();
-        // In spite of its route, a message that is retained may have to wait.
-        waiting = publisher.publish(message, mandatory, this, route);
-        if (waiting !== undefined) await waiting;
-      } while (waiting !== undefined);
     }
+  }
+
+  private get mustWait(): boolean {
+    return this.session.blocking.blocks() || this.publisher.congested;
+  }
+
+  private async whenClear(): Promise<void> {
+    while (this.mustWait) await this.change();
   }
 
   private change(): Promise<void> {
@@ -120,7 +122,7 @@ export class Transaction implements Receipt {
   private clear(): void {
     this.session.transactionBytes -= this.bytes;
     this.bytes = 0;
-    this.publishes = [];
+    this.publishes.clear();
     this.settles = [];
   }
 }

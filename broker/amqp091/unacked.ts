@@ -1,10 +1,11 @@
+import type { Awaited } from '../core/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { ProtocolError } from './errors.ts';
 
 export type Outcome = 'ack' | 'reject' | 'requeue';
 
 /** A delivery that waits for the client's word. */
-export interface InHand<Owner> {
+export interface InHand<Owner> extends Awaited {
   readonly tag: number;
   readonly delivery: Delivery;
   /** Undefined after `basic.get`. */
@@ -33,6 +34,14 @@ export class Unacked<Owner> {
     tags.push(entry.tag);
     this.entries.push(entry);
     this.count++;
+  }
+
+  *oldestFirst(): Generator<InHand<Owner>> {
+    if (!this.inOrder) this.pack();
+    for (let place = this.head; place < this.entries.length; place++) {
+      const entry = this.entries[place];
+      if (entry !== undefined) yield entry;
+    }
   }
 
   takeOne(tag: number): InHand<Owner> {

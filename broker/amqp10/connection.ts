@@ -1,8 +1,15 @@
 /** One client's socket: reads its frames in order, hands them to sessions, and cleans up when it ends. */
 import type { Duplex } from 'node:stream';
-import { messageOf, type Runtime, Signal, Slices, type Timer } from '../../runtime/index.ts';
+import { messageOf, type Runtime, Signal, Slices, type Timer, windowShare } from '../../runtime/index.ts';
 import { Code, UNKNOWN_CODE } from '../convert/index.ts';
-import type { Alarm, Caller, ConnectionState, Core } from '../core/index.ts';
+import {
+  type Alarm,
+  type Caller,
+  type ConnectionState,
+  type Core,
+  StagingAccount,
+  unlimitedStaging,
+} from '../core/index.ts';
 import { AmqpError, framingError, refusalOf } from './errors.ts';
 import { type Frame, FrameType, Gate } from './gate.ts';
 import { type FailoverServers, Handshake, type Opened } from './handshake.ts';
@@ -16,6 +23,8 @@ export interface Amqp10Options {
   readonly core: Core;
   readonly caller: Caller;
   readonly alarm?: Alarm;
+  /** How long a delivery may stay unsettled, unless its queue says. 0 or absent: for ever. */
+  readonly consumerTimeoutMs?: number | undefined;
   readonly failoverServers?: FailoverServers;
   /** This broker's name. */
   readonly node: string;
@@ -59,6 +68,7 @@ class Connection {
   private sliceFrames = 64;
   private partialBytes = 0;
   private unstoredBytes = 0;
+  private readonly maxUnstoredBytes: number;
   private clientEnded = false;
   private ended = false;
   /** In turn: the handshake's time-out, the tick that excuses a client we aren't reading, and the linger. */
@@ -71,6 +81,8 @@ class Connection {
     const { runtime, core, node, version, idleTimeoutMs = limits.IDLE_TIMEOUT_MS } = options;
     this.runtime = runtime;
     this.idleTimeoutMs = idleTimeoutMs;
+    this.maxUnstoredBytes =
+      limits.MAX_UNSTORED_BYTES * windowShare(options.alarm?.staging?.host.maxMemoryBytes);
     this.output = new Output(socket, runtime.clock, () => this.useRoom());
     this.handshake = new Handshake({
       core,
@@ -114,6 +126,7 @@ class Connection {
       );
     for (const session of this.sessions.values()) session.release();
     this.sessions.clear();
+    this.peer?.account.close();
     this.peer?.client.close();
     this.released.emit();
     this.handshake.close(error);
@@ -165,11 +178,16 @@ class Connection {
   private open({ client, properties, maxFrameBytes }: Opened): void {
     if (this.ended) return client.close();
     this.properties = properties;
+    const { runtime, alarm, consumerTimeoutMs } = this.options;
+    const staging = alarm?.staging ?? unlimitedStaging(runtime.clock);
     this.peer = {
+      runtime,
       client,
+      account: new StagingAccount(staging, () => this.gate.heldBytes + this.socket.readableLength),
+      consumerTimeoutMs,
       maxFrameBytes,
       output: this.output,
-      alarm: this.options.alarm,
+      alarm,
       hold: (work) => this.hold(work),
       fail: (error) => this.fail(error),
       countPartial: (bytes) => this.countPartial(bytes),
@@ -187,7 +205,7 @@ class Connection {
   }
 
   private get waitsForBroker(): boolean {
-    return this.holds > 0 || this.unstoredBytes > limits.MAX_UNSTORED_BYTES;
+    return this.holds > 0 || this.unstoredBytes > this.maxUnstoredBytes;
   }
 
   private get reads(): boolean {

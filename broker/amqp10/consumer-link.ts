@@ -14,6 +14,8 @@ export class ConsumerLink implements Link, Sink, Sender {
   readonly handle: number;
   readonly presettled: boolean;
   readonly defaultAction: Action;
+  /** Empty for a link to `/management`. */
+  queue = '';
   dropsUnless: ((message: Message) => boolean) | undefined = undefined;
   private readonly name: string;
   private readonly maxMessageBytes: number;

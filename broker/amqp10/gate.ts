@@ -45,6 +45,11 @@ export class Gate {
   private bodyStart = 0;
   private channel = 0;
 
+  /** The memory that its chunks take. */
+  get heldBytes(): number {
+    return this.offset + this.buffered;
+  }
+
   push(chunk: Buffer): void {
     this.chunks.push(chunk);
     this.buffered += chunk.length;

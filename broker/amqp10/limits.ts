@@ -12,7 +12,7 @@ export const MAX_OUTER_BYTES = 131_072;
 
 /** For one connection: messages of which only some frames have come. More closes it. */
 export const MAX_PARTIAL_BYTES = 2 * MAX_MESSAGE_BYTES;
-/** For one connection: messages published and not yet stored. Credit counts messages, so it can't bound this. */
+/** For one connection: messages published and not yet stored. Credit counts messages, so it can't bound this. It follows the memory limit. */
 export const MAX_UNSTORED_BYTES = MAX_MESSAGE_BYTES;
 /** A publisher's credit plus its messages not yet stored. It must cover a disk's sync at full speed. */
 export const PUBLISHER_WINDOW = 2048;

@@ -48,11 +48,12 @@ export class Node {
     if (address === undefined) throw new AmqpError('amqp:invalid-field', 'a source needs an address');
     if (address.kind === 'name') await ensureBareName(this.client, address.routingKey);
     const options = { exclusive: false, priority, arguments: properties };
+    link.queue = address.kind === 'exchange' ? await this.subscribe(address) : address.routingKey;
     if (address.kind !== 'exchange')
-      return this.client.consume(address.routingKey, link, { ...options, selector: selector?.text });
+      return this.client.consume(link.queue, link, { ...options, selector: selector?.text });
     // Nobody else reads this queue, so what the selector leaves would stay for ever.
     link.dropsUnless = matcher;
-    return this.client.consume(await this.subscribe(address), link, options);
+    return this.client.consume(link.queue, link, options);
   }
 
   /** Deletes the link's own queue, if it has one. */

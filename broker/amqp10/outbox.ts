@@ -1,5 +1,6 @@
 /** A session's deliveries to its client: cut into frames, paced by the window and the socket, and kept until settled. */
 import { Deque } from '../../runtime/index.ts';
+import type { AckDeadlines } from '../core/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { MAX_UNSETTLED } from './limits.ts';
 import type { Action } from './outcomes.ts';
@@ -8,6 +9,7 @@ import { type Output, TRANSFER_OVERHEAD_BYTES } from './output.ts';
 /** The link that a delivery goes over. */
 export interface Sender {
   readonly handle: number;
+  readonly queue: string;
   readonly presettled: boolean;
   /** For a delivery that the client settles without an outcome. */
   readonly defaultAction: Action;
@@ -15,7 +17,7 @@ export interface Sender {
   wake(): void;
 }
 
-class Outgoing {
+export class Outgoing {
   /** Set when its first frame goes: ids must have no gaps, and a delivery may be dropped before that. */
   id = -1;
   readonly handle: number;
@@ -27,15 +29,21 @@ class Outgoing {
     /** What is still to be written. */
     readonly pieces: Buffer[],
     public bytesLeft: number,
+    readonly sinceTick: number,
   ) {
     this.handle = sender.handle;
     this.settled = sender.presettled;
+  }
+
+  get queue(): string {
+    return this.sender.queue;
   }
 }
 
 export class Outbox {
   readonly senders = new Set<Sender>();
   nextTransferId: number;
+  deadlines: AckDeadlines<Outgoing> | undefined = undefined;
   private nextDeliveryId: number;
   private readonly waiting = new Deque<Outgoing>();
   private readonly unsettled = new Map<number, Outgoing>();
@@ -70,9 +78,17 @@ export class Outbox {
   }
 
   send(sender: Sender, delivery: Delivery, pieces: Buffer[], bytes: number): void {
-    const outgoing = new Outgoing(sender, delivery, pieces, bytes);
+    const sinceTick = sender.presettled ? 0 : (this.deadlines?.stamp(sender.queue) ?? 0);
+    const outgoing = new Outgoing(sender, delivery, pieces, bytes, sinceTick);
+    delivery.forgetMessage?.();
     if (this.waiting.length === 0 && this.write(outgoing)) this.written(outgoing);
     else this.waiting.push(outgoing);
+  }
+
+  /** The deliveries that need an outcome, oldest first. One that the client's window holds back counts too. */
+  *awaited(): Generator<Outgoing> {
+    yield* this.unsettled.values();
+    for (const outgoing of this.waiting) if (outgoing.id < 0 && !outgoing.settled) yield outgoing;
   }
 
   /** From a flow frame. Without an id, the client hasn't seen our `begin` yet. `useRoom` must follow. */

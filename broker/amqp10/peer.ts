@@ -1,9 +1,14 @@
-import type { Alarm, Client } from '../core/index.ts';
+import type { Runtime } from '../../runtime/index.ts';
+import type { Alarm, Client, StagingAccount } from '../core/index.ts';
 import type { Output } from './output.ts';
 
 /** An open connection, as its sessions and links see it. */
 export interface Peer {
+  readonly runtime: Runtime;
   readonly client: Client;
+  readonly account: StagingAccount;
+  /** For queues that have none of their own. */
+  readonly consumerTimeoutMs: number | undefined;
   readonly output: Output;
   readonly alarm: Alarm | undefined;
   readonly maxFrameBytes: number;

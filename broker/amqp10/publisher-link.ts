@@ -1,8 +1,7 @@
 /** A link on which the client sends: joins its frames into messages, and gives credit as they are stored. */
 import { Code, Sections } from '../convert/index.ts';
-import type { Alarm, PublishResult } from '../core/index.ts';
+import type { Alarm, PublishResult, StagedBody } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
-import { WireWriter } from '../table/index.ts';
 import { AmqpError, noTransactions, queueDeleted, refusalOf } from './errors.ts';
 import type { Frame } from './gate.ts';
 import { MAX_MESSAGE_BYTES, PUBLISHER_WINDOW } from './limits.ts';
@@ -28,8 +27,8 @@ export interface Target {
 class Incoming implements Receipt {
   presettled = false;
   bytes = 0;
-  /** The frames so far, of a message that has several. */
-  joined: WireWriter | undefined = undefined;
+  /** The frames so far, of a message that has several. It is released when the message is published or refused. */
+  staged: StagedBody | undefined = undefined;
   refusal: AmqpError | undefined = undefined;
 
   constructor(
@@ -88,7 +87,7 @@ export class PublisherLink implements Link {
   release(): void {
     this.released = true;
     this.stopWatching?.();
-    this.takePartial();
+    this.takePartial()?.release();
   }
 
   transfer(frame: Frame): void {
@@ -96,7 +95,7 @@ export class PublisherLink implements Link {
     if (incoming === undefined) return;
     incoming.presettled ||= frame.flag(TransferField.settled);
     if (frame.flag(TransferField.aborted)) {
-      this.takePartial();
+      this.takePartial()?.release();
       this.unfinished--;
       this.grantSoon();
     } else if (incoming.bytes + frame.payload.length > MAX_MESSAGE_BYTES) {
@@ -104,13 +103,15 @@ export class PublisherLink implements Link {
         'amqp:link:message-size-exceeded',
         `a message is over the limit of ${MAX_MESSAGE_BYTES} bytes`,
       );
-    } else if (frame.flag(TransferField.more)) {
-      this.extend(incoming, frame.payload);
+    } else if (this.partial === undefined && !frame.flag(TransferField.more)) {
+      incoming.bytes = frame.payload.length;
+      this.host.peer.countUnstored(incoming.bytes);
+      this.publishFrame(incoming, frame.payload);
     } else {
-      const payload = this.takePartial()?.raw(frame.payload).finish() ?? frame.payload;
-      incoming.bytes = payload.length;
-      this.host.peer.countUnstored(payload.length);
-      this.publish(incoming, payload);
+      this.extend(incoming, frame.payload);
+      if (frame.flag(TransferField.more)) return;
+      this.host.peer.countUnstored(incoming.bytes);
+      this.publishStaged(incoming, this.takePartial() as StagedBody);
     }
   }
 
@@ -142,37 +143,74 @@ export class PublisherLink implements Link {
 
   private extend(incoming: Incoming, payload: Buffer): void {
     this.partial = incoming;
-    (incoming.joined ??= new WireWriter()).raw(payload);
+    const { peer } = this.host;
+    const writing = (incoming.staged ??= peer.account.begin(0, MAX_MESSAGE_BYTES)).append(payload);
+    if (writing !== undefined) peer.hold(writing);
     incoming.bytes += payload.length;
-    this.host.peer.countPartial(payload.length);
+    peer.countPartial(payload.length);
   }
 
-  private takePartial(): WireWriter | undefined {
+  private takePartial(): StagedBody | undefined {
     const { partial } = this;
     if (partial === undefined) return undefined;
-    const { joined } = partial;
+    const { staged } = partial;
     this.partial = undefined;
-    partial.joined = undefined;
+    partial.staged = undefined;
     this.host.peer.countPartial(-partial.bytes);
-    return joined;
+    return staged;
   }
 
-  private publish(incoming: Incoming, payload: Buffer): void {
+  private publishFrame(incoming: Incoming, payload: Buffer): void {
+    const asking = this.publish(incoming, payload);
+    if (asking === undefined) return;
+    const { account } = this.host.peer;
+    account.count(payload.length);
+    const done = (): void => account.count(-payload.length);
+    this.retry(incoming, asking, () => this.publishFrame(incoming, payload), done);
+  }
+
+  private publishStaged(incoming: Incoming, staged: StagedBody): void {
+    const { bytes } = staged;
+    const waiting = bytes === undefined ? staged.load() : this.publish(incoming, bytes);
+    if (waiting === undefined) return staged.release();
+    const done = (isRetried: boolean): void => void (isRetried || staged.release());
+    this.retry(incoming, waiting, () => this.publishStaged(incoming, staged), done);
+  }
+
+  /** The connection's later frames wait meanwhile. `done` is called when the wait is over, however it ends. */
+  private retry(
+    incoming: Incoming,
+    waiting: Promise<void>,
+    again: () => void,
+    done: (isRetried: boolean) => void,
+  ): void {
+    const retried = waiting.then(
+      () => {
+        done(!this.released);
+        if (this.released) this.finish(incoming, RELEASED);
+        else again();
+      },
+      (error: unknown) => {
+        done(false);
+        this.refuse(incoming, error);
+      },
+    );
+    this.host.peer.hold(retried);
+  }
+
+  /** A promise means that nothing was published. */
+  private publish(incoming: Incoming, payload: Buffer): Promise<void> | undefined {
     let result: PublishResult;
     try {
       if (incoming.refusal) throw incoming.refusal;
-      result = this.target.publish(new Sections(payload), incoming);
+      result = this.target.publish(Sections.inAnyOrder(payload), incoming);
     } catch (error) {
-      return this.refuse(incoming, error);
+      this.refuse(incoming, error);
+      return undefined;
     }
-    if (result === 'routed') return;
-    if (result === 'unroutable') return this.giveBack(incoming);
-    if (result === 'congested') return this.awaitRoom();
-    const retried = result.then(
-      () => (this.released ? this.finish(incoming, RELEASED) : this.publish(incoming, payload)),
-      (error: unknown) => this.refuse(incoming, error),
-    );
-    this.host.peer.hold(retried);
+    if (result === 'unroutable') this.giveBack(incoming);
+    else if (result === 'congested') this.awaitRoom();
+    return typeof result === 'string' ? undefined : result;
   }
 
   private giveBack(incoming: Incoming): void {

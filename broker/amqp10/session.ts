@@ -1,5 +1,6 @@
 /** A session: its links by handle, its windows, and outcomes in both directions. It uses the client's numbers. */
 import { Code } from '../convert/index.ts';
+import { AckDeadlines } from '../core/index.ts';
 import { MANAGEMENT_ADDRESS } from './address.ts';
 import { ConsumerLink } from './consumer-link.ts';
 import { AmqpError, framingError, noTransactions, refusalOf } from './errors.ts';
@@ -8,7 +9,7 @@ import { MAX_HANDLE } from './limits.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
 import { ManagementPairs } from './management/index.ts';
 import { Node } from './nodes.ts';
-import { Outbox } from './outbox.ts';
+import { Outbox, type Sender } from './outbox.ts';
 import { actionOf, echoOf } from './outcomes.ts';
 import type { LinkFlow, Windows } from './output.ts';
 import type { Peer } from './peer.ts';
@@ -55,6 +56,10 @@ export class Session implements LinkHost {
     this.channel = frame.channel;
     this.nextIncomingId = begin.nextOutgoingId;
     this.outbox = new Outbox(peer.output, frame.channel, peer.maxFrameBytes, begin.incomingWindow);
+    this.outbox.deadlines = new AckDeadlines(peer.runtime.clock, peer.client, peer.consumerTimeoutMs, {
+      awaited: () => this.outbox.awaited(),
+      timedOut: ({ sender }, timeoutMs) => this.timeOut(sender, timeoutMs),
+    });
     this.management = new ManagementPairs(peer);
     peer.output.raw(control.encodeBegin(this.channel, this.windows));
   }
@@ -76,6 +81,7 @@ export class Session implements LinkHost {
     this.ended = true;
     // A requeue mustn't find credit on the next link that is about to go.
     this.outbox.shut();
+    this.outbox.deadlines?.stop();
     for (const handle of this.links.keys()) this.releaseLink(handle);
   }
 
@@ -108,6 +114,15 @@ export class Session implements LinkHost {
       nextOutgoingId: this.outbox.nextTransferId,
       outgoingWindow: OUTGOING_WINDOW,
     };
+  }
+
+  /** Ending the link puts all that it holds back in the queue. */
+  private timeOut({ handle, queue }: Sender, timeoutMs: number): void {
+    const { runtime, client } = this.peer;
+    const fields = { vhost: client.vhost, queue, user: client.user.name, timeoutMs };
+    runtime.log.warn(fields, 'ending a link whose consumer has not settled a delivery in time');
+    const description = `a delivery was not settled within the consumer timeout of ${timeoutMs} ms`;
+    this.detach(handle, new AmqpError('amqp:precondition-failed', description));
   }
 
   private onTransfer(frame: Frame): void {

@@ -1,5 +1,5 @@
 /** Turns a 1.0 message into a publish to the core. */
-import { view } from '../../runtime/index.ts';
+import { decodeText, view } from '../../runtime/index.ts';
 import { fitsShortText, HeaderField, Property, type Sections, values } from '../convert/index.ts';
 import { type Client, ensureQueue, type PublishResult } from '../core/index.ts';
 import type { Receipt } from '../federation/index.ts';
@@ -65,7 +65,7 @@ function subjectKey(properties: Sections['properties']): string {
   throw new AmqpError('amqp:invalid-field', 'a subject that is the routing key has at most 255 bytes');
 }
 
-function messageOf(sections: Sections, address: Address, { user }: Client): Message {
+function messageOf(sections: Sections, address: Address, client: Client): Message {
   const { bareStart, properties } = sections;
   if (bareStart > MAX_OUTER_BYTES) {
     throw new AmqpError(
@@ -74,7 +74,9 @@ function messageOf(sections: Sections, address: Address, { user }: Client): Mess
     );
   }
   const userId = properties[Property.userId];
-  if (userId?.type === 'binary' && userId.value.length > 0 && userId.value.toString() !== user.name) {
+  const { user } = client;
+  const isClaimed = userId?.type === 'binary' && userId.value.length > 0;
+  if (isClaimed && decodeText(userId.value) !== user.name && !client.impersonates) {
     throw new AmqpError(
       'amqp:unauthorized-access',
       `a message's user-id must be the login name, '${user.name}'`,

@@ -10,6 +10,10 @@ import type {
 } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Table } from '../table/index.ts';
+import type { Staging } from './staging/index.ts';
+
+export { AckDeadlines, type Awaited } from './ack-deadlines.ts';
+export * from './staging/index.ts';
 
 export type ErrorKind =
   | 'ACCESS_REFUSED'
@@ -139,7 +143,11 @@ export type SpaceReply =
 export interface Client {
   readonly user: User;
   readonly vhost: string;
+  /** Whether it may publish with another user's name as `user_id`. */
+  readonly impersonates?: boolean;
 
+  /** Tells how many channels it is about to have. Throws if one more would be over its user's limit. */
+  countChannels?(open: number): void;
   declareExchange(declaration: ExchangeDeclaration): Promise<void>;
   /** A passive declare. */
   checkExchange(name: string): Promise<void>;
@@ -202,6 +210,8 @@ export interface Alarm {
   /** What clients are told. Undefined while it is off. */
   readonly reason: string | undefined;
   readonly changed: Signal;
+  /** Where publishes wait meanwhile. Without it, they wait in memory. */
+  readonly staging?: Staging;
 }
 
 /** The broker as a protocol adapter sees it. */

@@ -172,22 +172,15 @@ test('a 1.0 message that crossed the loss of credit on the wire is kept', async 
   expect(kindOf(await raw.next('disposition'))).toBe('accepted');
 });
 
-test('a publisher on another broker is held up by the queues of this one, and by no others', async () => {
-  const [here, there, bystander] = [await client(a), await client(b), await client(b)];
+test("a publisher on another broker is confirmed for this one's queues too", async () => {
+  const [here, there] = [await client(a), await client(b)];
   const queue = await queueOf(here, 1);
-  const { queue: own } = await bystander.channel.assertQueue('', { exclusive: true });
   await fill();
-  let confirmed = 0;
-  there.channel.sendToQueue(queue, Buffer.from('fed'), { persistent: true }, () => confirmed++);
-  for (let round = 0; round < 3; round++) {
-    bystander.channel.sendToQueue(own, Buffer.from('free'));
-    await bystander.channel.waitForConfirms();
-    await queueOf(here);
-  }
-  expect(confirmed).toBe(0);
-  await free();
+  there.channel.sendToQueue(queue, Buffer.from('fed'), { persistent: true });
   await there.channel.waitForConfirms();
-  expect([await depth(there, queue), there.events]).toEqual([2, []]);
+  expect(there.events).toEqual([]);
+  await free();
+  await expect.poll(() => depth(there, queue)).toBe(2);
 });
 
 test('a store that is full with room on its disk, as under a quota, shows in the health and the metrics', async () => {
@@ -227,19 +220,19 @@ test("a share of memory is a share of the control group's limit, and of disk a s
   expect(await reasonWith({}, true)).toBe('low on disk');
 });
 
-test('memory that is resident but free again ends the alarm, until more is resident or in use', () => {
-  const state = { now: 0, rss: 60e6, heapTotal: 20e6, external: 0 };
+test('memory that is free again, or that holds waiting publishes, ends the alarm until more is in use', () => {
+  const state = { now: 0, rss: 60e6, heapTotal: 20e6, heapUsed: 20e6, waiting: 0, external: 0 };
   const usage = Object.assign(() => state, { rss: () => state.rss });
   vi.stubGlobal('process', Object.create(process, { memoryUsage: { value: usage } }));
   onTestFinished(() => void vi.unstubAllGlobals());
-  const gauge = new MemoryGauge({ now: () => state.now }, 200e6);
+  const gauge = new MemoryGauge({ now: () => state.now }, 200e6, () => state.waiting);
   const isOver = (changes) => Object.assign(state, changes) && gauge.read().roomBytes < 0;
   expect(isOver({ rss: 210e6, external: 140e6 })).toBe(true);
   expect(isOver({ now: 5000, external: 120e6 })).toBe(true);
   expect(isOver({ now: 10_000, external: 10e6 })).toBe(false);
-  expect(isOver({ rss: 220e6 })).toBe(true);
-  expect(isOver({ now: 15_000 })).toBe(false);
+  expect(isOver({ rss: 220e6 })).toBe(false);
   expect(isOver({ external: 150e6 })).toBe(true);
+  expect(isOver({ waiting: 100e6 })).toBe(false);
 });
 
 test.each([

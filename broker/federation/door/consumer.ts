@@ -15,6 +15,8 @@ const RECALL_MS = 250;
 export interface ConsumerHost {
   readonly turns: Turns;
   readonly log: Log;
+  /** The share of `WINDOW_BYTES` that this broker's memory allows. */
+  readonly windowShare: number;
   /** Has `Consumer.serve` called later in this turn. */
   touch(consumer: Consumer): void;
   /** Resolves when the home has answered, or never will. */
@@ -116,11 +118,12 @@ export class Consumer implements Subscription {
     if (this.state !== 'running') return;
     const credit = this.recalling ? 0 : Math.min(Math.max(this.sink.credit(), 0), WINDOW_MESSAGES);
     const messages = Math.max(0, this.passedMessages + credit);
-    const bytes = Math.max(0, this.passedBytes + WINDOW_BYTES);
+    const windowBytes = Math.ceil(WINDOW_BYTES * this.host.windowShare);
+    const bytes = Math.max(0, this.passedBytes + windowBytes);
     const gained = messages - this.grantedMessages;
     // A consumer without a limit of its own needn't say so after every message.
     const plenty = credit === WINDOW_MESSAGES && gained < WINDOW_MESSAGES / 4;
-    if ((gained === 0 || plenty) && bytes - this.grantedBytes < WINDOW_BYTES / 4) return;
+    if ((gained === 0 || plenty) && bytes - this.grantedBytes < windowBytes / 4) return;
     this.grantedMessages = messages;
     this.grantedBytes = bytes;
     flow.send({ type: 'credit', consumer: this.id, messages, bytes });

@@ -1,4 +1,4 @@
-import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, type Message, NO_MESSAGE, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Delivery } from '../api.ts';
 import type { Advice } from '../extension.ts';
 import type { Flow } from '../flow/flow.ts';
@@ -15,7 +15,7 @@ export class HeldDelivery implements Delivery {
     hand: Hand,
     readonly source: number,
     readonly counter: number,
-    readonly message: Message,
+    public message: Message,
     readonly redelivered: boolean,
     readonly returns: number,
   ) {
@@ -40,6 +40,10 @@ export class HeldDelivery implements Delivery {
 
   giveBack(): void {
     this.end('unseen');
+  }
+
+  forgetMessage(): void {
+    this.message = NO_MESSAGE;
   }
 
   private end(outcome: Outcome): void {

@@ -154,7 +154,7 @@ describe('transfers', () => {
   test.each([
     ['no section', 'a10178'],
     ['a cut section', '005375 a005 78'],
-    ['sections out of order', '005375 a00178 005370 45'],
+    ['two headers', '005370 45 005375 a00178 005370 45'],
     ['two kinds of body', '005375 a00178 005377 40'],
     ['malformed application properties', '005374 c10302 40ff 005377 40'],
   ])('a message with %s is rejected, and the link goes on', async (_, bytes) => {

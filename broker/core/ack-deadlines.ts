@@ -1,0 +1,78 @@
+import type { Clock, Timer } from '../../runtime/index.ts';
+import type { Client } from './api.ts';
+
+const TICK_MS = 1000;
+
+/** A delivery that a client has not settled yet. */
+export interface Awaited {
+  readonly queue: string;
+  /** From `AckDeadlines.stamp`. */
+  readonly sinceTick: number;
+}
+
+export interface AckDeadlinesOwner<Entry> {
+  /** The unsettled deliveries, oldest first. */
+  awaited(): Iterable<Entry>;
+  /** Must take the entry, and any others that go with it, out of those that are awaited. */
+  timedOut(entry: Entry, timeoutMs: number): void;
+}
+
+/**
+ * The consumer timeout of one channel or session. It counts ticks, and only while something is unsettled, so a delivery
+ * reads no clock, and a stall of the broker is not held against the client. A timeout is noticed up to two ticks late.
+ */
+export class AckDeadlines<Entry extends Awaited> {
+  private ticks = 0;
+  private timer: Timer | undefined = undefined;
+  /** Those that have delivered since the latest tick that found nothing unsettled. */
+  private readonly queues = new Set<string>();
+  private latestQueue: string | undefined = undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly client: Client,
+    /** For queues that have no timeout of their own. 0 or undefined: none. */
+    private readonly defaultMs: number | undefined,
+    private readonly owner: AckDeadlinesOwner<Entry>,
+  ) {}
+
+  /** Gives the `sinceTick` of a delivery that is being sent. */
+  stamp(queue: string): number {
+    if (queue !== this.latestQueue) {
+      this.latestQueue = queue;
+      this.queues.add(queue);
+      this.timer ??= this.clock.after(TICK_MS, () => this.tick());
+    }
+    return this.ticks + 1;
+  }
+
+  stop(): void {
+    this.timer?.cancel();
+    this.timer = this.latestQueue = undefined;
+    this.queues.clear();
+  }
+
+  private tick(): void {
+    this.ticks++;
+    this.timer = this.clock.after(TICK_MS, () => this.tick());
+    // They are looked up each time, so that a new policy also reaches what was delivered before it.
+    const timeouts = new Map(Array.from(this.queues, (queue) => [queue, this.timeoutOf(queue)]));
+    const shortestMs = Array.from(timeouts.values()).reduce(
+      (a, b) => Math.min(a, b),
+      Number.POSITIVE_INFINITY,
+    );
+    let isIdle = true;
+    for (const entry of this.owner.awaited()) {
+      isIdle = false;
+      const ageMs = (this.ticks - entry.sinceTick) * TICK_MS;
+      if (ageMs === 0 || ageMs < shortestMs) return;
+      const timeoutMs = timeouts.get(entry.queue) ?? this.timeoutOf(entry.queue);
+      if (ageMs >= timeoutMs) this.owner.timedOut(entry, timeoutMs);
+    }
+    if (isIdle) this.stop();
+  }
+
+  private timeoutOf(queue: string): number {
+    return this.client.consumerTimeoutMs?.(queue) ?? (this.defaultMs || Number.POSITIVE_INFINITY);
+  }
+}

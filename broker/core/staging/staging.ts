@@ -1,0 +1,140 @@
+import type { Clock, Timer } from '../../../runtime/index.ts';
+import type { StagingAccount } from './account.ts';
+import type { StagedBody } from './body.ts';
+import { Spool, type SpoolFile } from './spool.ts';
+
+/** What staging needs to know of the machine. Call `Staging.wake` when any of it has changed. */
+export interface StagingHost {
+  readonly maxMemoryBytes: number;
+  readonly isShortOf: { readonly disk: boolean; readonly memory: boolean };
+  /** Whether the store has so much to write that it should be given no more. */
+  readonly isStoreBehind: boolean;
+  /** As if the spool file were empty. */
+  readonly freeDiskBytes: number;
+  /** Measures the memory now, and brings `isShortOf` up to date. */
+  lookAtMemory(): void;
+}
+
+const MIB = 1024 * 1024;
+/** The budget of memory is this share of the limit, but always holds the largest message and some small ones. */
+const MEMORY_SHARE = 1 / 16;
+const LEAST_MEMORY_BYTES = 17 * MIB;
+const SPOOL_SHARE_OF_FREE_DISK = 1 / 4;
+const MOST_SPOOL_BYTES = 1024 * MIB;
+/** The memory is measured again each time that bodies have taken this share of the limit. */
+const LOOK_SHARE = 1 / 32;
+/** A body that was read back, and still isn't published after this long, makes way for the next. */
+const LOADED_PATIENCE_MS = 1000;
+
+/** One broker's staging: decides whether a body goes to memory or to the spool, and when it may come back. */
+export class Staging {
+  readonly spool: Spool;
+  readonly accounts = new Set<StagingAccount>();
+  /** What all accounts have counted against the budget. */
+  memoryBytes = 0;
+  private readonly budgetBytes: number;
+  private bytesSinceLook = 0;
+  /** The one account that may write to a full spool. Without it, half-written bodies could all wait for each other. */
+  private overdrawn: StagingAccount | undefined = undefined;
+  /** Spooled bodies come back into memory one at a time. */
+  private loaded: { readonly body: StagedBody; timer?: Timer; isOverdue: boolean } | undefined = undefined;
+  private waiting: (() => void)[] = [];
+
+  constructor(
+    readonly clock: Clock,
+    readonly host: StagingHost,
+    file: SpoolFile,
+  ) {
+    this.spool = new Spool(file);
+    this.budgetBytes = Math.max(LEAST_MEMORY_BYTES, host.maxMemoryBytes * MEMORY_SHARE);
+  }
+
+  /** What is left of the budget. Negative once small publishes, which always stay in memory, have overrun it. */
+  get roomBytes(): number {
+    return this.budgetBytes - this.memoryBytes;
+  }
+
+  /** The memory that only publishing can free. It walks all connections. */
+  waitingBytes(): number {
+    let bytes = this.memoryBytes;
+    for (const account of this.accounts) bytes += account.readAheadBytes();
+    return bytes;
+  }
+
+  mayAllocate(bytes: number): boolean {
+    if (bytes > this.roomBytes) return false;
+    this.look(bytes);
+    return !this.host.isShortOf.memory;
+  }
+
+  mayWrite(account: StagingAccount): boolean {
+    const { isShortOf, freeDiskBytes } = this.host;
+    if (isShortOf.disk) return false;
+    if (this.spool.usedBytes < Math.min(MOST_SPOOL_BYTES, freeDiskBytes * SPOOL_SHARE_OF_FREE_DISK))
+      return true;
+    if (this.overdrawn?.hasSpooled !== true) this.overdrawn = account;
+    return this.overdrawn === account;
+  }
+
+  /** If it may, the turn is this body's until `endLoad`. */
+  mayLoad(body: StagedBody): boolean {
+    const { host, loaded } = this;
+    if (host.isShortOf.memory || host.isStoreBehind || loaded?.isOverdue === false) return false;
+    loaded?.body.unload();
+    this.look(body.length);
+    if (host.isShortOf.memory) return false;
+    this.loaded = { body, isOverdue: false };
+    return true;
+  }
+
+  /** The body whose turn it is has been read. */
+  hasLoaded(): void {
+    const { loaded } = this;
+    if (loaded === undefined) return;
+    loaded.timer = this.clock.after(LOADED_PATIENCE_MS, () => {
+      loaded.isOverdue = true;
+      this.wake();
+    });
+  }
+
+  endLoad(body: StagedBody): void {
+    if (this.loaded?.body !== body) return;
+    this.loaded.timer?.cancel();
+    this.loaded = undefined;
+  }
+
+  /** Resolves at the next `wake`. */
+  change(): Promise<void> {
+    return new Promise((resolve) => this.waiting.push(resolve));
+  }
+
+  /** It takes effect after this turn, so that a message that has just been published has reached the store. */
+  wake(): void {
+    if (this.waiting.length === 0) return;
+    const { waiting } = this;
+    this.waiting = [];
+    this.clock.defer(() => {
+      for (const resume of waiting) resume();
+    });
+  }
+
+  private look(bytes: number): void {
+    this.bytesSinceLook += bytes;
+    if (this.bytesSinceLook < this.host.maxMemoryBytes * LOOK_SHARE) return;
+    this.bytesSinceLook = 0;
+    this.host.lookAtMemory();
+  }
+}
+
+/** For a broker that watches no resources, as in the simulator. Everything stays in memory. */
+export function unlimitedStaging(clock: Clock): Staging {
+  const host = {
+    maxMemoryBytes: Number.POSITIVE_INFINITY,
+    isShortOf: { disk: false, memory: false },
+    isStoreBehind: false,
+    freeDiskBytes: 0,
+    lookAtMemory() {},
+  };
+  const fail = (): Promise<void> => Promise.reject(new Error('there is no spool file'));
+  return new Staging(clock, host, { write: fail, read: fail, discard() {} });
+}
