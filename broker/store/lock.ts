@@ -54,7 +54,8 @@ function release(server: Server): Promise<void> {
 async function tryLock(directory: string): Promise<Server | undefined> {
   const name = `lock-${randomBytes(6).toString('hex')}`;
   const server = createServer((socket) => socket.destroy()).unref();
-  await once(server.listen(join(directory, name)), 'listening');
+  // A service must be able to try a socket that root has left behind. The directory keeps other users out.
+  await once(server.listen({ path: join(directory, name), writableAll: true }), 'listening');
   // A failed accept costs nothing: the rival's connect has already succeeded.
   server.on('error', () => {});
   let won = false;

@@ -1,4 +1,4 @@
-import { constants, type FileHandle, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { constants, type FileHandle, lchown, mkdir, open, readdir, rename, rm, stat } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, realClock, SetupError, sleep } from '../../runtime/index.ts';
 import { DirectReader } from './direct-reader.ts';
@@ -37,6 +37,13 @@ async function using<Result>(path: string, use: (file: FileHandle) => Promise<Re
   } finally {
     await file.close();
   }
+}
+
+/** What root makes in a service's directory goes to that service's user, who could not open it otherwise. */
+async function inheritOwner(path: string): Promise<void> {
+  if (process.getuid?.() !== 0) return;
+  const { uid, gid } = await stat(dirname(path));
+  if (uid !== 0) await lchown(path, uid, gid).catch(unless('EPERM'));
 }
 
 function appender(file: FileHandle, start: number): Appender {
@@ -94,6 +101,7 @@ class RealDisk implements Disk {
   async append(name: string, keepBytes: number): Promise<Appender> {
     const file = await openForWriting(join(this.location, name));
     try {
+      await inheritOwner(join(this.location, name));
       if ((await file.stat()).size > keepBytes) await file.truncate(keepBytes);
     } catch (error) {
       await file.close();
@@ -131,6 +139,7 @@ async function makeDirectory(path: string): Promise<void> {
     // Another broker may be making the same parents.
     await mkdir(path, { mode: 0o700 }).catch(unless('EEXIST'));
   }
+  await inheritOwner(path);
   // A parent that this user may write to but not read can't be opened.
   await using(dirname(path), (parent) => parent.sync()).catch(unless('EACCES'));
 }
