@@ -72,9 +72,14 @@ export async function saveAuthority(directory: string, authority: Authority, rin
   if (!kept?.equals(file)) await writePrivate(directory, AUTHORITY_FILE, file);
 }
 
+/** The file as it is. A broker writes it once its certificate is from that authority, and not before. */
+export async function savedRoot(directory: string): Promise<string> {
+  return (await readIfThere(join(directory, ROOT_FILE)))?.toString() ?? '';
+}
+
 async function keptRoot(directory: string, { secrets: [secret] }: Authority): Promise<string | undefined> {
   try {
-    const root = new X509Certificate((await readIfThere(join(directory, ROOT_FILE))) ?? '');
+    const root = new X509Certificate(await savedRoot(directory));
     return root.checkPrivateKey(keyOf(secret)) && root.verify(root.publicKey) ? root.toString() : undefined;
   } catch {
     return undefined;

@@ -11,6 +11,7 @@ export {
   readOrSetAside,
   rootCertificate,
   saveAuthority,
+  savedRoot,
   saveRoot,
 } from './files.ts';
 export { AuthorityKeeper } from './keeper.ts';

@@ -21,6 +21,7 @@ export class AuthorityKeeper {
   readonly changed = new Signal();
   private authority: Authority | undefined;
   private saving: Promise<void> = Promise.resolve();
+  private following: Promise<unknown> = Promise.resolve();
   private retry: Timer | undefined;
   private stopped = false;
 
@@ -52,9 +53,14 @@ export class AuthorityKeeper {
       await sleep(runtime.clock, HEARING_POLL_MS);
   }
 
-  /** Resolves once no write is under way. */
-  saved(): Promise<void> {
-    return this.saving;
+  /** Has `settled` wait for work that follows from a change. The work must not reject. */
+  waitFor(work: Promise<void>): void {
+    this.following = work;
+  }
+
+  /** Resolves once the authority is on disk, and the broker's certificate is from it. */
+  async settled(): Promise<void> {
+    await Promise.all([this.saving, this.following]);
   }
 
   async stop(): Promise<void> {

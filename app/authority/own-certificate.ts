@@ -68,7 +68,11 @@ export class OwnCertificate {
     own.file = (await readIfThere(join(sources.settings.data, FILE)))?.toString() ?? '';
     await sources.authority.heardFromOthers();
     await own.renew();
-    for (const { changed } of [sources.host, sources.authority]) changed.on(() => own.renewSoon());
+    sources.host.changed.on(() => own.renewSoon());
+    sources.authority.changed.on(() => {
+      own.renewSoon();
+      sources.authority.waitFor(own.renewing);
+    });
     // Either may have changed meanwhile.
     own.renewSoon();
     own.watchClock();

@@ -4,7 +4,7 @@ import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { type ConnectionOptions, connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { dialOptions, messageOf, SetupError } from '../../runtime/index.ts';
-import { inForce, readKept, rootCertificate } from '../authority/index.ts';
+import { inForce, readKept, rootCertificate, savedRoot } from '../authority/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../settings/index.ts';
 import { readKeyring } from '../wiring/secrets.ts';
 
@@ -54,7 +54,8 @@ async function authorities(
     return undefined;
   });
   if (federation === undefined) return given && [given.text];
-  if (isOwnPort) return [federation];
+  // For a moment after the authority is replaced, the broker's certificate is still from the one before.
+  if (isOwnPort) return [federation, await savedRoot(settings.data)];
   return [federation, ...(given === undefined ? await nodeAuthorities() : [given.text])];
 }
 

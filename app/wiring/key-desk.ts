@@ -59,7 +59,7 @@ export class RunningKeyDesk implements KeyDesk {
     const [answers] = await Promise.all([
       Promise.all(staying.map(({ id }) => this.hasRing(id))),
       this.saving,
-      this.authority.saved(),
+      this.authority.settled(),
     ]);
     return {
       told: staying.filter((_, index) => answers[index]),

@@ -145,7 +145,9 @@ test('a rotation changes nothing for clients, and a shut-out gives an authority 
   expect(await a.ca()).toBe(old);
 
   expect(await a.ask('shut-out', 'stolen')).toContain('oigy ca');
-  const fresh = await a.ca();
+  // It is in use by the time that the command ends.
+  const fresh = readFileSync(join(a.data, 'ca.pem'), 'utf8');
+  expect([await a.isTrustedBy(fresh), await a.ca()]).toEqual([true, fresh]);
   expect(fresh).not.toBe(old);
   await down.start();
   const later = await joined(a, 'later');
