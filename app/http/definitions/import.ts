@@ -184,7 +184,7 @@ class Import {
 
 /** A section's entries in their order. Each round is finished before the next begins. */
 function roundsOf(section: Section, entries: Entry[]): Entry[][] {
-  if (section === 'policies' || section === 'parameters') return [byPriority(entries)];
+  if (section === 'policies' || section === 'parameters') return byPriority(entries);
   if (section !== 'users') return [entries];
   // The last administrator can't lose its tag, so those that have it go first.
   const administers = ({ tags, administrator }: Entry): boolean =>

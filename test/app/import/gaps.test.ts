@@ -37,18 +37,21 @@ test('a policy for mirrors or federation is listed, and matches and shields as i
   expect(await site.kept('ha', 'ha.quorum', 'linked')).toEqual({ ha: 5, 'ha.quorum': 1, linked: 9 });
 });
 
-test('a policy whose pattern cannot be read takes those that it outranks with it', async () => {
-  const { site, leftOut } = await imported('unreadable', {
-    policies: [
-      { name: 'cap', pattern: '', definition: { 'max-length': 1 } },
-      { name: 'twins', pattern: BACKREFERENCE, priority: 1, definition: { 'queue-mode': 'lazy' } },
-      { name: 'top', pattern: '^top', priority: 2, definition: { 'max-length': 2 } },
-    ],
-    queues: [queue('a.a'), queue('top')],
-  });
-  expect(leftOut).toEqual(['policy: cap', 'policy: twins']);
-  expect(await site.kept('a.a', 'top')).toEqual({ 'a.a': 9, top: 2 });
-});
+test.each([{ pattern: BACKREFERENCE }, { priority: '1' }, { definition: { overflow: 'reject' } }])(
+  'a policy that is refused for %j takes those that it outranks with it',
+  async (fault) => {
+    const { site, leftOut } = await imported('unreadable', {
+      policies: [
+        { name: 'cap', pattern: '', definition: { 'max-length': 1 } },
+        { name: 'twins', pattern: '^a', priority: 1, definition: { 'queue-mode': 'lazy' }, ...fault },
+        { name: 'top', pattern: '^top', priority: 2, definition: { 'max-length': 2 } },
+      ],
+      queues: [queue('a.a'), queue('top')],
+    });
+    expect(leftOut).toEqual(['policy: cap', 'policy: twins']);
+    expect(await site.kept('a.a', 'top')).toEqual({ 'a.a': 9, top: 2 });
+  },
+);
 
 test('a backlog is never under a lower policy while the one that shields it is on its way', async () => {
   const { site } = await imported('backlog', { queues: [queue('keep')] });
