@@ -7,6 +7,7 @@ export { type Clock, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
 export { dialOptions, lookUp } from './dial.ts';
 export { messageOf, SetupError } from './errors.ts';
+export { replaceLongIntegers, whyRounded } from './json.ts';
 export { Lobby } from './lobby.ts';
 export { isLoopback } from './loopback.ts';
 export { decodeName } from './names.ts';

@@ -36,8 +36,9 @@ class Incoming implements Receipt {
     readonly id: number,
   ) {}
 
-  settled(stored: boolean): void {
-    this.link.finish(this, stored ? ACCEPTED : NOT_STORED);
+  settled(stored: boolean, cause?: string): void {
+    if (cause === undefined) this.link.finish(this, stored ? ACCEPTED : NOT_STORED);
+    else this.link.finish(this, rejected(new AmqpError('amqp:precondition-failed', cause)));
   }
 }
 
