@@ -60,7 +60,7 @@ export async function localInlet(
 async function publish(
   client: Client,
   message: Message,
-  stored: (isStored: boolean) => void,
+  stored: (isStored: boolean, cause?: string) => void,
 ): Promise<boolean> {
   const receipt = { settled: stored };
   let result = client.publish(message, receipt);
@@ -77,7 +77,8 @@ export async function localOutlet(client: Client, node: Node, attempt: Attempt):
   const send = async (message: Message, done: (outcome: Outcome) => void): Promise<void> => {
     try {
       // A queue may call the receipt from inside its own work, which the bridge mustn't enter again.
-      const stored = (isStored: boolean): void => queueMicrotask(() => done(isStored ? 'confirmed' : 'full'));
+      const stored = (isStored: boolean, refused?: string): void =>
+        queueMicrotask(() => done(refused === undefined ? (isStored ? 'confirmed' : 'full') : { refused }));
       if (await publish(client, message, stored)) return;
       if (queue !== undefined) throw new Error(`the queue ${queue} was deleted`);
       done('confirmed');

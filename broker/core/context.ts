@@ -45,7 +45,7 @@ export class Context {
     this.catalog = federation.catalog;
     this.tables = new RoutingTables(this.catalog);
     this.keepers = new Keepers(federation, runtime.clock);
-    this.walk = new Walk(runtime.clock, this.keepers);
+    this.walk = new Walk(runtime.clock, this.keepers, runtime.log);
     this.misses = new Misses(runtime.clock, this.catalog);
     this.autoDelete = new AutoDelete(federation, this.tables, runtime.clock);
     this.unsubscribe = this.catalog.valueChanged.on(({ section }) => {
