@@ -1,5 +1,5 @@
 /** Publishing a message, and looking at or taking a queue's messages. */
-import { type Client, type Delivery, MAX_BODY_BYTES, type Message } from '../../broker/index.ts';
+import { type Client, type Delivery, MAX_BODY_BYTES, type Message, Tag } from '../../broker/index.ts';
 import { Samples } from '../operator/index.ts';
 import { messageIn, messageRow } from './message-json.ts';
 import type { Parts } from './parts.ts';
@@ -101,7 +101,8 @@ function getRoute(parts: Parts): Route['handle'] {
 
 export function messageRoutes(parts: Parts): Route[] {
   const send: Route['handle'] = async (call, vhost, exchange) => {
-    const message = messageIn(call, exchangeNamed(exchange));
+    const impersonates = parts.core.management.tagsOf(call.user).includes(Tag.impersonator);
+    const message = messageIn(call, exchangeNamed(exchange), impersonates);
     return ok({
       routed: await asWaitingClient(parts, call, vhost, 'abandon', (client) =>
         publish(parts, client, message),
