@@ -63,6 +63,10 @@ export class Rights {
     }
   }
 
+  get administers(): boolean {
+    return this.accounts.administers(this.user);
+  }
+
   get impersonates(): boolean {
     return this.accounts.users.entries.get(this.user.name)?.tags.includes(Tag.impersonator) ?? false;
   }

@@ -31,9 +31,8 @@ function matching(kind: PolicyKind, target: PolicyTarget, named: Named, catalog:
 }
 
 /** The one policy of a kind that a queue falls under, with only the keys that hold for it. */
-function queuePolicy(kind: PolicyKind, queue: QueueDefinition, catalog: Catalog): StoredPolicy | undefined {
+function queuePolicy(kind: PolicyKind, queue: Named, own: Table, catalog: Catalog): StoredPolicy | undefined {
   if (isHiddenQueue(queue.name)) return undefined;
-  const own = argumentsOf(queue);
   const policies = matching(kind, queueType(own) === 'quorum' ? 'quorum' : 'classic', queue, catalog);
   const isOwn = isOwnQueue(queue.name);
   const meant = policies.find((each) =>
@@ -52,8 +51,9 @@ function queuePolicy(kind: PolicyKind, queue: QueueDefinition, catalog: Catalog)
 }
 
 export function queuePolicies(queue: QueueDefinition, catalog: Catalog): QueuePolicies {
-  const ordinary = queuePolicy('policies', queue, catalog);
-  const operator = queuePolicy('operator-policies', queue, catalog);
+  const own = argumentsOf(queue);
+  const ordinary = queuePolicy('policies', queue, own, catalog);
+  const operator = queuePolicy('operator-policies', queue, own, catalog);
   if (operator === undefined) return { policy: ordinary?.name, definition: ordinary?.definition };
   const definition = new Map(ordinary?.definition);
   for (const [key, precedence] of OPERATOR_KEYS) {

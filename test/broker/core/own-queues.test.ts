@@ -5,11 +5,13 @@ import { startTestBrokers } from '../../support/brokers.ts';
 
 const OWN = ['oigy.bridge.up', 'oigy.bridge.up.refused', 'oigy.lost-found', 'oigy.lost-found.2'];
 const DISCARDING = { expires: 3_600_000, 'message-ttl': 0, 'max-length': 0, overflow: 'drop-head' };
+let broker;
 let api;
 let vhosts = 0;
 
 beforeAll(async () => {
-  api = apiOf((await startTestBrokers(1))[0]);
+  [broker] = await startTestBrokers(1);
+  api = apiOf(broker);
 });
 
 /** A new vhost with those queues, an ordinary one and a space. */
@@ -57,4 +59,18 @@ test('a pattern that singles them out holds over a higher catch-all, but never d
 test("they don't get a vhost's default queue type, whose delivery limit discards", async () => {
   const { column } = await newVhost({ default_queue_type: 'quorum' });
   expect(await column('delivery_limit')).toEqual({ orders: 20 });
+});
+
+test.each([
+  ['vhost-limits/VHOST/max-queues', { value: 9 }],
+  ['operator-policies/VHOST/cap', { pattern: '', definition: { 'max-length': 1 } }],
+])('a user does not escape %s by giving a queue such a name', async (path, body) => {
+  const { vhost } = await newVhost();
+  await api.put('users/tenant', { password: 'p' });
+  await api.put(`permissions/${vhost}/tenant`, { configure: '.*', write: '.*', read: '.*' });
+  const declare = async (name) =>
+    (await apiOf(broker, 'tenant:p').call('PUT', `queues/${vhost}/${name}`, {})).status;
+  expect(await declare('oigy.bridge.early')).toBe(201);
+  await api.put(path.replace('VHOST', vhost), body);
+  expect([await declare('oigy.bridge.late'), await declare('late')]).toEqual([403, 201]);
 });
