@@ -180,6 +180,41 @@ test('status is 0 while all is well, and 2 once a broker is gone', async () => {
   expect(unanswered).toMatchObject(failure('no HTTP API answers'));
 });
 
+test('a slip in a tag or a pattern adds no user, and widens no permission', async () => {
+  const input = 'a password';
+  const slips = {
+    '--tags monitor': 'did you mean monitoring',
+    '--tags Monitoring --read ^a$': 'did you mean monitoring',
+    '--tags readonly': 'gives no role',
+    '--tags=': 'gives no role',
+    '--write ^sensor|': 'matches every name',
+  };
+  for (const [flags, reason] of Object.entries(slips))
+    expect(await run(`users add watcher ${flags}`, { input })).toMatchObject(failure(reason));
+  await output('users add watcher --tags monitoring --tags night-shift', { input });
+  expect(await apiOf(a).get('users/watcher/permissions')).toEqual([]);
+  await output('users permit watcher --read ^a$');
+  expect(await run('users permit watcher')).toMatchObject(failure('narrower permissions'));
+  expect(await run('users limit-topics watcher amq.topik --read ^a$')).toMatchObject(failure('no exchange'));
+  await output('users delete watcher');
+});
+
+test("the manual's device publishes its own readings, and no other's", async () => {
+  const manual = readFileSync(join(ROOT, 'docs/cli.md'), 'utf8');
+  const [example] = /(?<=```sh\n)[^`]*oigy users add sensor[^`]*(?=\n```)/.exec(manual);
+  const login = { OIGY_USER: 'sensor', OIGY_PASSWORD: 'a password' };
+  for (const line of example.split('\n')) {
+    const [prefix, command] = line.replaceAll("'", '').split('oigy ');
+    await output(command, prefix === '' ? { input: login.OIGY_PASSWORD } : { login });
+  }
+  expect(await run('publish readings.pump 1 --exchange amq.topic', { login })).toMatchObject(
+    failure("write access to topic 'readings.pump'"),
+  );
+  expect(await output('consume readings --count 1')).toBe('21.5\n');
+  expect(await output('users')).toMatch(/Routing keys:\n.*\nsensor +\/ +amq.topic /);
+  await output('users delete sensor');
+});
+
 test('guest adds the first administrator, who imports and exports definitions', async () => {
   expect(await output('users add root --tags administrator', { input: 'se cret\r\n' })).toContain(
     'guest no longer logs in',
