@@ -84,9 +84,10 @@ export class Publisher {
     const { walk } = this.context;
     const message = this.route(published);
     if (message instanceof Promise) return message;
-    if (walk.count === 0) return missed(message, receipt);
+    if (walk.count === 0 && !(walk.refusal && receipt)) return missed(message, receipt);
     const ebb = floods?.wait(walk.queues, walk.count);
     if (ebb !== undefined) return ebb;
+    if (walk.refusal !== undefined) return this.refuse(message, receipt, walk.refusal);
     // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
     const room =
       walk.count === 1
@@ -95,10 +96,19 @@ export class Publisher {
     return room ? 'routed' : 'congested';
   }
 
+  /** As when one of several queues is full, the queues that the message did reach still get it. */
+  private refuse(message: Message, receipt: Receipt | undefined, cause: string): PublishResult {
+    const { walk } = this.context;
+    const room = this.sendToAll(walk.queues.slice(0, walk.count), message, undefined);
+    receipt?.settled(false, cause);
+    return room ? 'routed' : 'congested';
+  }
+
   plan(published: Message, floods?: Floods): Route | Promise<void> {
     const { walk } = this.context;
     const message = this.route(published);
     if (message instanceof Promise) return message;
+    if (walk.refusal !== undefined) throw new BrokerError('PRECONDITION_FAILED', walk.refusal);
     return floods?.wait(walk.queues, walk.count) ?? walk.queues.slice(0, walk.count);
   }
 

@@ -61,8 +61,8 @@ export interface Catalog {
 
 /** Told once, for each queue that a publish went to. May be called from inside `publish`. */
 export interface Receipt {
-  /** True: stored as the queue promises. False: refused. */
-  settled(stored: boolean): void;
+  /** True: stored as the queue promises. False: refused, with a `cause` if it would be refused every time. */
+  settled(stored: boolean, cause?: string): void;
 }
 
 /** A message in a consumer's hand. It stays valid when the queue's home changes. Settle or requeue it once. */
