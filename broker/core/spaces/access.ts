@@ -30,6 +30,7 @@ export class SpaceAccess implements Access {
     readonly name: string,
     readonly signal: AbortSignal,
     readonly connection: AbortSignal | undefined,
+    readonly undoWith?: (undo: () => void) => void,
   ) {
     checkLength("a space's name", name);
     if (name === '' || /[\r\n]/.test(name))
