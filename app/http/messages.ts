@@ -1,5 +1,14 @@
 /** Publishing a message, and looking at or taking a queue's messages. */
-import { type Client, type Delivery, MAX_BODY_BYTES, type Message, Tag } from '../../broker/index.ts';
+import {
+  type Client,
+  type Delivery,
+  MAX_BODY_BYTES,
+  type Message,
+  StagingAccount,
+  Tag,
+  unlimitedStaging,
+} from '../../broker/index.ts';
+import { sleep } from '../../runtime/index.ts';
 import { Samples } from '../operator/index.ts';
 import { messageIn, messageRow } from './message-json.ts';
 import type { Parts } from './parts.ts';
@@ -7,14 +16,36 @@ import { type Call, HttpError, ok, type Route, textField } from './route.ts';
 import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
 const CONFIRM_PATIENCE_MS = 30_000;
+/** On a small device, one large message may raise the memory alarm until it is on disk. */
+const MEMORY_PATIENCE_MS = 3000;
+const MEMORY_POLL_MS = 50;
 const MOST_MESSAGES = 1000;
 /** The largest message in base64, and its properties. */
 const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
 const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
 
-/** Resolves with whether a queue took it, once it is confirmed. */
-async function publish({ operator }: Parts, client: Client, message: Message): Promise<boolean> {
+async function refuseDuringAlarm({ operator }: Parts): Promise<void> {
   const { runtime, alarm } = operator.sources;
+  const untilMs = runtime.clock.now() + MEMORY_PATIENCE_MS;
+  while (alarm.reason !== undefined) {
+    if (alarm.isShortOf.disk || runtime.clock.now() >= untilMs)
+      throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
+    await sleep(runtime.clock, MEMORY_POLL_MS);
+  }
+}
+
+/** An alarm refuses the request before its body is read. One that begins later is waited for, but not for ever. */
+async function stage(parts: Parts): Promise<StagingAccount> {
+  await refuseDuringAlarm(parts);
+  const { alarm, runtime } = parts.operator.sources;
+  const account = new StagingAccount(alarm.staging ?? unlimitedStaging(runtime.clock));
+  account.abandonAfter(CONFIRM_PATIENCE_MS);
+  return account;
+}
+
+/** Resolves with whether a queue took it, once it is confirmed. */
+async function publish(parts: Parts, client: Client, message: Message): Promise<boolean> {
+  const { runtime } = parts.operator.sources;
   let settled = (_stored: boolean | undefined): void => {};
   const outcome = new Promise<boolean | undefined>((resolve) => {
     settled = resolve;
@@ -26,8 +57,7 @@ async function publish({ operator }: Parts, client: Client, message: Message): P
   });
   try {
     for (;;) {
-      if (alarm.reason !== undefined)
-        throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
+      await refuseDuringAlarm(parts);
       const result = client.publish(message, { settled });
       if (result === 'unroutable') return false;
       if (!(result instanceof Promise)) break;
@@ -115,6 +145,7 @@ export function messageRoutes(parts: Parts): Route[] {
       path: '/api/exchanges/*/*/publish',
       forAll: true,
       largestBodyBytes: LARGEST_PUBLISH_BYTES,
+      stage: () => stage(parts),
       handle: send,
     },
     { method: 'POST', path: '/api/queues/*/*/get', forAll: true, handle: getRoute(parts) },

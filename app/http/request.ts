@@ -1,7 +1,8 @@
 /** What the server reads from a request, and what it refuses to. */
+import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
-import { type Caller, callerOf } from '../../broker/index.ts';
-import { isLoopback } from '../../runtime/index.ts';
+import { type Caller, callerOf, type StagingAccount } from '../../broker/index.ts';
+import { decodeText, isLoopback, isText } from '../../runtime/index.ts';
 import { HttpError, type Route } from './route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
@@ -13,7 +14,8 @@ export function unauthorized(reason: string): HttpError {
 
 export function credentials(request: IncomingMessage): [name: string, password: string] {
   const encoded = /^basic +(\S+)$/i.exec(request.headers.authorization ?? '')?.[1];
-  const pair = Buffer.from(encoded ?? '', 'base64').toString();
+  const pair = decodeText(Buffer.from(encoded ?? '', 'base64'));
+  if (!isText(pair)) throw unauthorized('a name and password must be UTF-8');
   const colon = pair.indexOf(':');
   if (colon < 0) throw unauthorized('log in with basic authentication');
   return [pair.slice(0, colon), pair.slice(colon + 1)];
@@ -41,23 +43,33 @@ export function refuseCrossSite(request: IncomingMessage): void {
   if (isCrossSite(request)) throw new HttpError(403, "another site's page may not change anything here");
 }
 
-function readBytes(
+/** Gives each chunk to `take`, and reads on once a promise from that has resolved. */
+function readChunks(
   request: IncomingMessage,
   refusalAt: (bytes: number) => HttpError | undefined,
-): Promise<Buffer> {
+  take: (chunk: Buffer) => Promise<void> | undefined,
+): Promise<void> {
   return new Promise((resolve, reject) => {
-    let chunks: Buffer[] | undefined = [];
+    let isRefused = false;
     let bytes = 0;
-    // The rest of a long body is read and dropped, so that its sender gets the answer and not a reset.
+    // The rest of a refused body is read and dropped, so that its sender gets the answer and not a reset.
+    const refuse = (error: Error): void => {
+      isRefused = true;
+      request.resume();
+      reject(error);
+    };
     request.on('data', (chunk: Buffer) => {
+      if (isRefused) return;
       bytes += chunk.length;
-      const refusal = chunks && refusalAt(bytes);
-      if (refusal === undefined) return void chunks?.push(chunk);
-      chunks = undefined;
-      reject(refusal);
+      const refusal = refusalAt(bytes);
+      if (refusal !== undefined) return refuse(refusal);
+      const taking = take(chunk);
+      if (taking === undefined) return;
+      request.pause();
+      taking.then(() => request.resume(), refuse);
     });
     const cutOff = (): void => reject(new HttpError(400, 'the body was cut off'));
-    request.on('end', () => resolve(Buffer.concat(chunks?.splice(0) ?? []))).on('close', cutOff);
+    request.on('end', resolve).on('close', cutOff);
     if (request.destroyed) cutOff();
   });
 }
@@ -73,16 +85,51 @@ export async function readObject(
   refusalAt = overLimit,
   parse: (text: string) => unknown = JSON.parse,
 ): Promise<Record<string, unknown>> {
-  const bytes = await readBytes(request, refusalAt);
+  const chunks: Buffer[] = [];
+  await readChunks(request, refusalAt, (chunk) => void chunks.push(chunk));
+  return objectIn(request, Buffer.concat(chunks.splice(0)), parse);
+}
+
+/** The same by way of staging, which keeps the body on disk while memory has no room for it. */
+async function readStagedObject(
+  request: IncomingMessage,
+  refusalAt: (bytes: number) => HttpError | undefined,
+  account: StagingAccount,
+  mostBytes: number,
+): Promise<Record<string, unknown>> {
+  const body = account.begin(Math.min(Number(request.headers['content-length'] ?? 0), mostBytes), mostBytes);
+  await readChunks(request, refusalAt, (chunk) => body.append(chunk));
+  if (body.length > 0) await body.load();
+  const object = objectIn(request, body.bytes ?? Buffer.alloc(0));
+  // The object takes the body's place until the request is answered.
+  account.count(body.length);
+  body.release();
+  return object;
+}
+
+/** JSON can spell half of a surrogate pair, which has no UTF-8, and would be stored as U+FFFD. */
+function refuseHalfPairs(name: string, value: unknown): unknown {
+  if (isText(name) && (typeof value !== 'string' || isText(value))) return value;
+  throw new HttpError(400, 'a string in the body has half of a surrogate pair');
+}
+
+function objectIn(
+  request: IncomingMessage,
+  bytes: Buffer,
+  parse: (text: string) => unknown = JSON.parse,
+): Record<string, unknown> {
   if (bytes.length === 0) return {};
   // An HTML form can't send this type.
   if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))
     throw new HttpError(415, 'send the body with content-type: application/json');
+  if (!isUtf8(bytes)) throw new HttpError(400, 'the body is not valid UTF-8');
   let body: unknown;
   try {
-    body = parse(new TextDecoder().decode(bytes));
-  } catch {
-    throw new HttpError(400, 'the body is not valid JSON');
+    const text = new TextDecoder().decode(bytes);
+    if (/\\ud[89a-f]/i.test(text)) JSON.parse(text, refuseHalfPairs);
+    body = parse(text);
+  } catch (error) {
+    throw error instanceof HttpError ? error : new HttpError(400, 'the body is not valid JSON');
   }
   if (typeof body !== 'object' || body === null || Array.isArray(body))
     throw new HttpError(400, 'the body must be a JSON object');
@@ -95,18 +142,24 @@ export class LargeBodies {
 
   async use<Result>(
     request: IncomingMessage,
-    { largestBodyBytes, parse }: Pick<Route, 'largestBodyBytes' | 'parse'>,
+    {
+      largestBodyBytes = LARGEST_BODY_BYTES,
+      parse,
+      stage,
+    }: Pick<Route, 'largestBodyBytes' | 'parse' | 'stage'>,
     work: (body: Record<string, unknown>) => Result | Promise<Result>,
   ): Promise<Result> {
+    const refusalAt = (bytes: number): HttpError | undefined =>
+      overLimit(bytes, largestBodyBytes) ?? this.admit(request, bytes);
+    const account = await stage?.();
     try {
       return await work(
-        await readObject(
-          request,
-          (bytes) => overLimit(bytes, largestBodyBytes) ?? this.admit(request, bytes),
-          parse,
-        ),
+        await (account
+          ? readStagedObject(request, refusalAt, account, largestBodyBytes)
+          : readObject(request, refusalAt, parse)),
       );
     } finally {
+      account?.close();
       this.holders.delete(request);
     }
   }

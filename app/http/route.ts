@@ -1,6 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
-import type { User } from '../../broker/index.ts';
+import type { StagingAccount, User } from '../../broker/index.ts';
 
 const ERROR_NAMES = {
   400: 'bad_request',
@@ -64,6 +64,8 @@ export interface Route {
   readonly largestBodyBytes?: number;
   /** For a route that needs more from its body than `JSON.parse` keeps. */
   readonly parse?: (text: string) => unknown;
+  /** For a route whose body is a message. It is called before the body is read, and may refuse the request. */
+  readonly stage?: () => Promise<StagingAccount>;
   readonly handle: (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
 }
 
