@@ -1,4 +1,5 @@
 import { type Settings, formatAddress, misspeltVariables } from '../settings/index.ts';
+import { maxMemoryBytes } from '../wiring/memory.ts';
 import { paceOptimiser, prepareEngine, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
 import { complain, interrupted } from './terminal.ts';
@@ -23,7 +24,7 @@ export async function start(settings: Settings): Promise<number> {
         ),
     );
   const broker = await starting;
-  sizeHeap(broker.heldBytes);
+  sizeHeap(broker.heldBytes, maxMemoryBytes(settings));
   paceOptimiser(broker.mesh);
   const addresses = {
     amqp: formatAddress(broker.amqp),

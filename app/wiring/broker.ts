@@ -115,7 +115,6 @@ async function watchResources(
   start: Start,
 ): Promise<ResourceAlarm> {
   const alarm = new ResourceAlarm(start.settings, start.runtime, store, federation);
-  alarm.changed.on(() => federation.setAlarm(alarm.reason !== undefined));
   start.teardown.add(() => alarm.stop());
   await alarm.watch();
   return alarm;
