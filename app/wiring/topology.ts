@@ -113,6 +113,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
     told = whereabouts;
     topology.setWhereabouts(whereabouts);
   };
+  tell();
   follow(joining, tell);
   teardown.add(topology.changed.on(() => topology.members() !== members && tell()));
   return { topology, links: [...listening().links] };
