@@ -1,5 +1,4 @@
 /** What root makes for a service that runs as another user. Needs root. */
-import { execFileSync } from 'node:child_process';
 import { chownSync, lstatSync, mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
@@ -20,11 +19,16 @@ function directoryOf(uid) {
   return directory;
 }
 
-test("root's init and restore leave every file to the service", async () => {
+test("root's init, start and restore leave every file to the service", async () => {
   const first = directoryOf(SERVICE);
   await succeed('init', '--config', join(first, 'oigy.toml'));
   expect(ownersIn(first)).toEqual(new Set([SERVICE]));
-  execFileSync('cp', ['-r', join(import.meta.dirname, '../e2e/data-1/store'), join(first, 'oigy-data')]);
+  const ports = ['amqp', 'amqps', 'http', 'https', 'listen'].flatMap((name) => [`--${name}`, '0']);
+  const broker = oigy(['start', '--config', join(first, 'oigy.toml'), ...ports]);
+  await expect.poll(() => broker.output.stdout).toContain('"msg":"ready"');
+  broker.child.kill('SIGTERM');
+  await broker.ended;
+  expect(ownersIn(first)).toEqual(new Set([SERVICE]));
   const file = join(temporaryDirectory(), 'backup');
   await succeed('backup', file, '--data', join(first, 'oigy-data'));
 
