@@ -1,5 +1,6 @@
 /** A frame is the unit that is checksummed: whole records behind a header. See docs/storage.md. */
 import { crc32 } from 'node:zlib';
+import { encodeText, isText } from '../../runtime/index.ts';
 import type { BlockPool } from './blocks.ts';
 import { encodeFileHeader, FILE_HEADER_BYTES, type FileIdentity } from './files.ts';
 
@@ -88,6 +89,11 @@ export class FrameWriter {
   /** As `Reader.text` reads it. It needs room for three bytes a character, and the length. */
   text(value: string): void {
     if (value.length <= SHORT_TEXT && this.ascii(value)) return;
+    if (!isText(value)) {
+      const bytes = encodeText(value);
+      this.uint(bytes.length);
+      return this.raw(bytes);
+    }
     this.uint(Buffer.byteLength(value));
     this.end += this.block.write(value, this.end);
   }
