@@ -2,6 +2,7 @@
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, queueOn, startWorkload } from '../../bench/index.ts';
+import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
 import { oigy, startCluster } from '../support/program.ts';
 
 const names = ['a', 'b', 'c'];
@@ -88,4 +89,35 @@ test('copies go to different zones, so a whole zone can fail', async () => {
   onTestFinished(() => workload.close());
   await Promise.all(['a', 'b'].map((name) => cluster.broker(name).kill()));
   await expectAllKept(workload, { unflaggedDuplicates: 0 });
+});
+
+test('a queue whose only copy is on a dead broker says so, and forget gives it up only when forced', async () => {
+  const cluster = await startCluster({ names: ['a', 'b'] });
+  const [a, b] = cluster.brokers;
+  const channel = await confirmChannel(a.amqpUrl);
+  await channel.assertQueue('lone', { arguments: { 'x-copies': 1 } });
+  await channel.assertQueue('safe');
+  for (const queue of ['lone', 'safe']) await fill(channel, queue, numbered(10));
+  await a.kill();
+  for (const queue of ['lone', 'safe']) await cluster.placed('b', queue, (row) => row.node === 'b');
+
+  await expect
+    .poll(() => b.get('/api/queues'))
+    .toMatchObject([
+      { name: 'lone', state: 'incomplete', stranded_on: ['a'] },
+      { name: 'safe', state: 'running', stranded_on: [], messages: 10 },
+    ]);
+  expect((await oigy(['queues', ...on(b)]).ended).stdout).toMatch(/lone +incomplete: waits for a /);
+  expect((await oigy(['status', ...on(b)]).ended).stdout).toContain('1 queue may have messages only on');
+  expect(await apiOf(b).get('/metrics')).toMatch(/^oigy_queues_incomplete 1$/m);
+  expect(await oigy(['forget', 'a', ...on(b)]).ended).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/in the queue 'lone': start it again, or give them up with --force\n$/),
+  });
+  expect(await b.get('/api/nodes')).toHaveLength(2);
+  expect(await oigy(['forget', 'a', '--force', ...on(b)]).ended).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("given up: those of 'lone'"),
+  });
+  expect(await b.get('/api/queues')).toMatchObject([{ state: 'running' }, { state: 'running' }]);
 });

@@ -37,8 +37,10 @@ async function list<Row>(kind: Kind, flags: ListFlags): Promise<Row[]> {
   return (await remoteOf(flags)).get<Row[]>(route);
 }
 
-function stateOf({ state, online, copies }: QueueRow): Cell {
+function stateOf({ state, online, copies, stranded_on }: QueueRow): Cell {
   if (state === 'down') return { text: 'down', style: 'red' };
+  if (state === 'incomplete')
+    return { text: `incomplete: waits for ${stranded_on.join(', ')}`, style: 'red' };
   return online.length < copies
     ? { text: `${online.length} of ${copies} copies`, style: 'yellow' }
     : { text: 'running', style: 'green' };

@@ -13,6 +13,10 @@ import type { Roles } from '../roles.ts';
 
 const LOOK_MS = 250;
 
+function outlivesItsBroker({ definition }: QueueRecord): boolean {
+  return definition.durable && definition.owner === undefined;
+}
+
 export class StrandingWatch {
   private readonly placements = new WeakMap<QueueRecord, Placement>();
   /** The queues that have come here without all their messages, each with the brokers that had them. */
@@ -26,19 +30,24 @@ export class StrandingWatch {
   ) {
     const { catalog, mesh, turns } = context;
     this.lookSoon = turns.batch(() => this.look());
-    for (const record of catalog.queues.all()) this.placements.set(record, record.placement);
+    for (const record of catalog.queues.all()) {
+      this.placements.set(record, record.placement);
+      // A home whose store has lost records may lack messages that its standbys have.
+      if (catalog.doubt.isOn && record.placement.home === context.self) this.expect(record, record.placement);
+    }
     catalog.queues.changed.on(({ item, present }) => {
       if (present) this.placed(item);
-      else if (catalog.strandings.of(item.key).length > 0) this.lookSoon();
+      else if (this.awaited.delete(item) || catalog.strandings.of(item.key).length > 0) this.lookSoon();
     });
     for (const signal of [mesh.lost, mesh.found, mesh.changed, catalog.strandings.added])
       signal.on(this.lookSoon);
   }
 
   /** The members out of reach that may have messages of the queue which no broker in reach has. */
-  strandedOn({ key, placement, definition }: QueueRecord): BrokerId[] {
+  strandedOn(record: QueueRecord): BrokerId[] {
+    const { key, placement } = record;
     const { catalog, mesh } = this.context;
-    if (!definition.durable || definition.owner !== undefined) return [];
+    if (!outlivesItsBroker(record)) return [];
     const groups = [placement.holders, ...catalog.strandings.of(key).map(({ brokers }) => brokers)];
     const lost = groups.filter((brokers) => !brokers.some((id) => mesh.reachable(id))).flat();
     return Array.from(new Set(lost)).filter((id) => mesh.member(id) !== undefined);
@@ -46,17 +55,19 @@ export class StrandingWatch {
 
   private placed(record: QueueRecord): void {
     const { self, store } = this.context;
-    const { key, placement, definition } = record;
+    const { key, placement } = record;
     const before = this.placements.get(record);
     this.placements.set(record, placement);
+    if (placement.home !== self) this.awaited.delete(record);
     if (before === undefined || before.home === self || placement.home !== self) return;
-    if (!definition.durable || definition.owner !== undefined) return;
     const wasStandby = before.holders.includes(self) && store.copies.has(key);
-    if (wasStandby && this.roles.get(key)?.isBehind !== true) return;
-    this.awaited.set(
-      record,
-      before.holders.filter((id) => id !== self),
-    );
+    if (!wasStandby || this.roles.get(key)?.isBehind === true) this.expect(record, before);
+  }
+
+  private expect(record: QueueRecord, { holders }: Placement): void {
+    const others = holders.filter((id) => id !== this.context.self);
+    if (others.length === 0 || !outlivesItsBroker(record)) return;
+    this.awaited.set(record, others);
     this.lookSoon();
   }
 

@@ -66,9 +66,9 @@ describe.each([
   });
 });
 
-test('a broker that lost one segment still knows its queues and the other members', async () => {
+test('a broker that lost one segment knows its queues, the other members, and who has what it lacks', async () => {
   const { s, victim } = await damaged(0, LOSSES['its first segment']);
-  expect(s.record(victim, 'jobs')).toBeDefined();
+  expect(victim.run!.federation.oversight.strandedOn(s.record(victim, 'jobs')!)).toHaveLength(1);
   expect(victim.run!.topology.members()).toHaveLength(3);
 });
 
