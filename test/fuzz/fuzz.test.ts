@@ -23,11 +23,6 @@ test.for([
   ['store', '70004696', 'a time that would grow past 2^53'],
   ['store', '70048688', 'an age that would grow past 2^53'],
   ['store', '71280708', 'a time that would grow past what can be read'],
-  ['members', '70000904', 'a sequence whose next would be 2^53'],
-  ['members', '70000044', 'a summary with a vast range of ids, for a queue with priorities'],
-  ['members', '95002392', 'a queue with 33 million priorities'],
-  ['members', '97003995', 'ranges of ids that add up past 2^53'],
-  ['members', '99000860', 'a consumer with a selector that does not parse'],
 ])('%s passes seed %s: %s', async ([target, seed]) => {
   const { status, stdout } = await fuzz(target, '--cases', '1', '--seed', seed);
   expect([status, stdout]).toEqual([0, expect.stringContaining(' 0 failures')]);

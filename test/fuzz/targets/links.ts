@@ -19,7 +19,7 @@ import { hard } from '../../broker/qos/rig.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
 
-const LINK = 0;
+export const LINK = 0;
 const MESSAGE = new Message(0, '', 'k', true, 0, NO_TTL, Buffer.alloc(2), Buffer.from('body'));
 const ROOMY = {
   linkBytesPerSecond: 1e7,
@@ -31,7 +31,7 @@ const ROOMY = {
 const OPTIONS = { exclusive: false, priority: 0 };
 
 /** Is given each frame before its receiver, and returns what that gets in its place. */
-type Tap = (service: number, frame: Buffer) => Buffer;
+export type Tap = (service: number, frame: Buffer) => Buffer;
 
 /** Brokers survive whatever a frame's handler throws. Anything but a refusal may have left a change half done. */
 function strictly(handle: () => void) {
@@ -81,7 +81,7 @@ function install(world: World, tap: Tap) {
 const onData = Object.getOwnPropertyDescriptor(Channel.prototype, 'onData')!.value;
 
 /** Three brokers declare, publish, consume and reserve, and one is killed and comes back. */
-async function story(seed: number, tap: Tap) {
+export async function story(seed: number, tap: Tap) {
   const world = new World(seed, { brokers: 3, mode: seed % 2 ? 'proposer' : 'landmark' });
   world.logFor = () => silentLog;
   install(world, tap);
