@@ -33,7 +33,7 @@ export interface MdnsOptions {
   onDiscovery(this: void, discovery: Discovery): void;
 }
 
-function discoveryIn({ answers = [], additionals = [] }: ResponsePacket): Discovery | undefined {
+function discoveryIn({ answers, additionals }: ResponsePacket): Discovery | undefined {
   if (!answers.some(({ type, name }) => type === 'PTR' && name === SERVICE)) return undefined;
   const found = [...answers, ...additionals]
     .flatMap((record) => (record.type === 'TXT' ? [record.data].flat() : []))
@@ -68,7 +68,7 @@ class Responder {
     );
     this.socket
       .on('error', (error) => this.onSent(error))
-      .on('query', ({ questions = [] }: QueryPacket) => {
+      .on('query', ({ questions }: QueryPacket) => {
         if (questions.some((question) => question.name === SERVICE)) this.answering.request();
       })
       .on('response', (response) => {
