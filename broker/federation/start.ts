@@ -33,8 +33,6 @@ export interface RunningFederation extends Federation {
   readonly oversight: Oversight;
   /** Moves this broker's entities and copies to others, within a bounded wait. Mark the broker as draining first. */
   handOver(): Promise<void>;
-  /** While it is on, this broker confirms and acknowledges nothing, which stops the publishers that feed it from any broker. */
-  setAlarm(on: boolean): void;
   /** The memory that this broker's publishes take until their queues confirm them. */
   unconfirmedBytes(): number;
   /** To be called after each look at the disk and memory, and at least once a second during an alarm. */
@@ -127,7 +125,6 @@ export function startFederation(options: FederationOptions): RunningFederation {
     isAlive: (record) => isAlive(mesh, record),
     summon: (summons) => summon(context, summons),
     discard: (record) => catalog.deleteQueue(record),
-    setAlarm: (on) => resources.update({ isShortOf: { disk: on, memory: false }, disk: undefined }),
     unconfirmedBytes: () => doors.outboxes.bytes,
     setResources: (reading) => resources.update(reading),
     setApart(queues) {
