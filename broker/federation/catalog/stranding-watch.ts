@@ -92,7 +92,7 @@ export class StrandingWatch {
   private isOver({ queueKey, brokers }: Omit<Stranding, 'key'>): boolean {
     const { catalog, mesh, self, store } = this.context;
     const record = catalog.queues.find(queueKey);
-    if (record === undefined) return catalog.isOutdated(queueKey);
+    if (record === undefined) return catalog.isOutdated(queueKey) || brokers.includes(self);
     if (brokers.every((id) => mesh.isForgotten(id))) return true;
     const role = this.roles.get(queueKey);
     if (brokers.some((id) => role?.home?.merged.has(id))) return true;

@@ -28,14 +28,14 @@ async function box(errorMs = 0) {
     /** In whole minutes. */
     ages: (...counters: number[]) =>
       counters.map((counter) => Math.round(rig.copy().stamped(SOURCE, counter).ageMs / MINUTE)),
-    async powerCut(forMs: number, errorAfterMs = 0) {
+    powerCut: async (forMs: number, errorAfterMs = 0) => {
       rig.cutPower();
       await rig.scheduler.run(forMs);
       clock.errorMs = errorAfterMs;
       await rig.start();
       await rig.rest();
     },
-    async setClock(errorAfterMs = 0) {
+    setClock: async (errorAfterMs = 0) => {
       clock.errorMs = errorAfterMs;
       await rig.scheduler.run(2000);
     },
