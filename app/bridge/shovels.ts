@@ -22,6 +22,12 @@ const AMQP10 = /^(src|dest)-address$/;
 const AMQP091 =
   /^((src|dest)-(queue|queue-args|predeclared|exchange|exchange-key)|src-consumer-args|dest-publish-properties)$/;
 
+/**
+ * A shovel with no source key, or an empty one, is bound with the generated name of its queue: that is what an empty
+ * key means in its `queue.bind`. So a fanout or headers exchange gives it everything, and a direct or topic one nothing.
+ */
+const UNUSED_KEY = 'amq.gen-shovel-without-a-key';
+
 /** Erlang writes an empty table as [], and some versions write any table as a list of pairs. */
 function entriesOf(what: string, value: unknown): [string, unknown][] {
   const isPair = (each: unknown): each is [string, unknown] =>
@@ -142,11 +148,10 @@ class ShovelEnd {
       ? { declare: false }
       : { arguments: tableIn(shovel, `${side}-queue-args`) };
     if (queue !== undefined) return { queue, ...declared, ...more };
-    // Where a bridge would bind #, a shovel binds the empty key.
     if (side === 'src')
       return {
         exchange: exchange ?? refuse('it has no src-queue or src-exchange'),
-        routing_key: key ?? '',
+        routing_key: key === undefined || key === '' ? UNUSED_KEY : key,
         ...more,
       };
     return {

@@ -19,7 +19,7 @@ export const ARRIVAL_HEADER = 'x-oigy-arrival';
 const ARRIVAL_BYTES = Buffer.from(ARRIVAL_HEADER);
 const ARRIVAL_VALUE = /^([\w-]{1,22}) ([\w-]{1,22})$/;
 /** The headers that come with an arrival don't fit in fewer, so most messages needn't be searched. */
-const LEAST_ARRIVAL_BYTES = 128;
+const LEAST_ARRIVAL_BYTES = 120;
 const REMEMBERED_MESSAGES = 32_768;
 const REMEMBERED_COPIES = 16;
 

@@ -2,7 +2,7 @@
 import { once } from 'node:events';
 import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { restrictedUser, testFaults } from '../app/bridging/faults.ts';
+import { fromQuorumQueue, restrictedUser, testFaults } from '../app/bridging/faults.ts';
 import { bridgeAt, fresh, gateTo, PROTOCOLS, reader, subscriber } from '../app/bridging/tools.ts';
 import { confirmChannel, fill, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
@@ -22,6 +22,17 @@ beforeAll(async () => {
 testFaults(() => ({ edge, far }));
 
 describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
+  test('the pause grows while no message gets through, and the message comes once the link is well', async () => {
+    const sent = ['x'.repeat(10_000)];
+    const { gate, row, bodies } = await fromQuorumQueue({ edge, far }, protocol, sent, 20, 5000);
+    await expect
+      .poll(row)
+      .toMatchObject({ reason: expect.stringContaining('6 connections in a row carried no') });
+    expect(gate.breaks).toBe(6);
+    gate.budgetBytes = Infinity;
+    await expect.poll(bodies).toEqual(sent);
+  });
+
   async function around(odd: Buffer, options = {}) {
     const [queue, channel] = [fresh('odd'), await confirmChannel(far.amqpUrl)];
     await channel.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 0 } });

@@ -36,42 +36,36 @@ export async function restrictedUser(broker) {
   return { user, allow, url: broker.amqpUrl.replace('guest:guest', `${user}:a%20long%20secret`) };
 }
 
+export async function fromQuorumQueue(
+  { edge, far },
+  protocol: string,
+  bodies: string[],
+  deliveryLimit: number,
+  budgetBytes: number,
+) {
+  const [queue, gate, channel] = [fresh('orders'), await gateTo(far), await confirmChannel(far.amqpUrl)];
+  await channel.assertQueue(queue, {
+    arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': deliveryLimit },
+  });
+  await fill(channel, queue, bodies);
+  gate.budgetBytes = budgetBytes;
+  const here = await reader(edge, queue);
+  const { row } = await bridgeAt(edge, { source: { url: gate.url, protocol, queue }, target: { queue } });
+  return { gate, row, bodies: here.bodies };
+}
+
 export function testFaults(brokers: () => { edge; far }) {
   describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
-    async function fromQuorumQueue(bodies: string[], deliveryLimit: number, budgetBytes: number) {
-      const { edge, far } = brokers();
-      const [queue, gate, channel] = [fresh('orders'), await gateTo(far), await confirmChannel(far.amqpUrl)];
-      await channel.assertQueue(queue, {
-        arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': deliveryLimit },
-      });
-      await fill(channel, queue, bodies);
-      gate.budgetBytes = budgetBytes;
-      const here = await reader(edge, queue);
-      const { row } = await bridgeAt(edge, { source: { url: gate.url, protocol, queue }, target: { queue } });
-      return { gate, row, bodies: here.bodies };
-    }
-
     test("a link that keeps breaking doesn't use up the source's delivery limit", async () => {
       const sent = padded(40, 10_000);
-      const { gate, bodies } = await fromQuorumQueue(sent, 5, 50_000);
+      const { gate, bodies } = await fromQuorumQueue(brokers(), protocol, sent, 5, 50_000);
       await expect.poll(() => new Set(bodies()).size, { timeout: 90_000 }).toBe(sent.length);
       expect(gate.breaks).toBeGreaterThan(6);
     });
 
-    test('the pause grows while no message gets through, and the message comes once the link is well', async () => {
-      const sent = padded(1, 10_000);
-      const { gate, row, bodies } = await fromQuorumQueue(sent, 20, 5000);
-      await expect
-        .poll(row)
-        .toMatchObject({ reason: expect.stringContaining('6 connections in a row carried no') });
-      expect(gate.breaks).toBe(6);
-      gate.budgetBytes = Infinity;
-      await expect.poll(bodies).toEqual(sent);
-    });
-
     test('order holds while the window grows', async () => {
       const sent = numbered(1500);
-      const { bodies } = await fromQuorumQueue(sent, 0, Infinity);
+      const { bodies } = await fromQuorumQueue(brokers(), protocol, sent, 0, Infinity);
       await expect.poll(() => bodies().length).toBeGreaterThanOrEqual(sent.length);
       expect(bodies()).toEqual(sent);
     });

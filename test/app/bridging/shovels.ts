@@ -7,7 +7,7 @@ import { apiOf, confirmChannel } from '../../support/api.ts';
 import { fresh, reader } from './tools.ts';
 
 interface Names {
-  /** Both brokers have a topic exchange of this name. */
+  /** Both brokers have an exchange of this name, by default of the type topic. */
   readonly x: string;
   /** A queue that isn't there before the import. */
   readonly q: string;
@@ -25,6 +25,7 @@ interface ShovelCase {
   /** The messages in the inbox, each as `EXCHANGE KEY BODY`, with the names of `Names` for their values. */
   readonly expected: readonly string[];
   readonly properties?: object;
+  readonly exchangeType?: string;
   readonly sourceType?: string;
 }
 
@@ -39,10 +40,24 @@ const fromQueue = ({ q, url, inbox }: Names) => ({
 
 export const SHOVEL_CASES: readonly ShovelCase[] = [
   {
-    name: 'without a source key, it binds the empty one',
+    name: 'without a source key, a topic exchange gives it nothing',
     value: (names) => ({ ...fromExchange(names), 'dest-queue': names.inbox }),
     keys: ['private', ''],
-    expected: [' inbox '],
+    expected: [],
+  },
+  {
+    name: 'with an empty source key, a direct exchange gives it nothing',
+    value: (names) => ({ ...fromExchange(names), 'src-exchange-key': '', 'dest-queue': names.inbox }),
+    exchangeType: 'direct',
+    keys: ['private', ''],
+    expected: [],
+  },
+  {
+    name: 'without a source key, a fanout exchange gives it everything',
+    value: (names) => ({ ...fromExchange(names), 'dest-queue': names.inbox }),
+    exchangeType: 'fanout',
+    keys: ['a', ''],
+    expected: [' inbox a', ' inbox '],
   },
   {
     name: 'without a target, a message keeps its exchange and key',
@@ -157,7 +172,8 @@ export async function checkShovel(here, far, each: ShovelCase) {
   const [api, name, user] = [apiOf(here), fresh('shovel'), await newUser(here, {})];
   const names = { x: fresh('x'), q: fresh('q'), inbox: fresh('inbox'), url: far.amqpUrl, user };
   const [channel, inbox] = [await confirmChannel(here.amqpUrl), await reader(far, names.inbox)];
-  for (const side of [channel, inbox.channel]) await side.assertExchange(names.x, 'topic');
+  for (const side of [channel, inbox.channel])
+    await side.assertExchange(names.x, each.exchangeType ?? 'topic');
   await inbox.channel.bindQueue(names.inbox, names.x, '#');
   const value = each.value(names);
   expect((await api.post('definitions', shovelFile(name, value))).left_out ?? []).toEqual([]);
@@ -175,10 +191,14 @@ export async function checkShovel(here, far, each: ShovelCase) {
     const [exchange, routingKey] = 'src-queue' in value ? ['', names.q] : [names.x, key];
     channel.publish(exchange, routingKey, Buffer.from(key));
   }
+  // This one goes straight into the shovel's queue, so whatever else it carries has come before it.
+  channel.sendToQueue((await sourceQueue()).name, Buffer.from('the end'));
   const seen = () =>
     inbox.got.map(({ fields, content }) =>
       `${fields.exchange} ${fields.routingKey} ${content}`.replace(/-\d+/g, ''),
     );
-  await expect.poll(seen).toEqual(each.expected);
+  // A shovel without a target sends that one to a queue that isn't there.
+  if ('dest-queue' in value) await expect.poll(seen).toEqual([...each.expected, ' inbox the end']);
+  else await expect.poll(() => seen().slice(0, each.expected.length)).toEqual(each.expected);
   expect(inbox.got[0].properties).toMatchObject(each.properties ?? {});
 }
