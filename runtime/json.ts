@@ -2,17 +2,16 @@
 
 /** Every integer of up to 15 digits is exact. */
 const MANY_DIGITS = /\d{16}/;
-const QUOTE_ESCAPE_OR_NUMBER = /"|\\.|-?\d[\d.eE+-]*/gs;
-/** One with more digits is beyond every double, and takes long to convert. */
-const LONG_INTEGER = /^-?\d{16,309}$/;
+/** An integer of over 309 digits is beyond every double, and takes long to convert. */
+const QUOTE_ESCAPE_OR_LONG_INTEGER = /"|\\.|(?<![\d.eE+-])-?\d{16,309}(?![\d.eE])/gs;
 
 /** Replaces the integers of 16 to 309 digits in a text that is valid JSON. Strings and fractions stay as they are. */
 export function replaceLongIntegers(json: string, replace: (literal: string) => string): string {
   if (!MANY_DIGITS.test(json)) return json;
   let isInString = false;
-  return json.replace(QUOTE_ESCAPE_OR_NUMBER, (token) => {
+  return json.replace(QUOTE_ESCAPE_OR_LONG_INTEGER, (token) => {
     if (token === '"') isInString = !isInString;
-    return !isInString && LONG_INTEGER.test(token) ? replace(token) : token;
+    return isInString || token === '"' ? token : replace(token);
   });
 }
 

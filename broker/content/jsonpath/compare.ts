@@ -30,7 +30,12 @@ export function childrenOf(value: Value, budget: Budget): readonly Json[] {
   return children;
 }
 
+const isNumber = (value: Value): value is number | bigint =>
+  typeof value === 'number' || typeof value === 'bigint';
+
 function equal(a: Value, b: Value, budget: Budget): boolean {
+  // Unlike `===`, `<` compares a `bigint` with a `number` by their exact values.
+  if (isNumber(a) && isNumber(b)) return !(a < b) && !(b < a);
   if (typeof a === 'string') budget.scan(a.length);
   if (typeof a !== 'object' || typeof b !== 'object' || a === null || b === null) return a === b;
   if (isArray(a) !== isArray(b) || childrenOf(a, budget).length !== childrenOf(b, budget).length)
@@ -41,7 +46,7 @@ function equal(a: Value, b: Value, budget: Budget): boolean {
 
 /** Strings go by their code points, which isn't the order of their UTF-16 halves. */
 function less(a: Value, b: Value, budget: Budget): boolean {
-  if (typeof a === 'number' && typeof b === 'number') return a < b;
+  if (isNumber(a) && isNumber(b)) return a < b;
   if (typeof a !== 'string' || typeof b !== 'string') return false;
   budget.scan(2 * Math.min(a.length, b.length));
   let at = 0;

@@ -1,8 +1,10 @@
-import { messageOf } from '../../../runtime/index.ts';
+import { messageOf, replaceLongIntegers } from '../../../runtime/index.ts';
 import { unicodeText } from '../encoding.ts';
-import { BodyError, checkBodySize, MAX_DEPTH, MAX_NODES } from '../limits.ts';
+import { BodyError, checkBodySize, MAX_DEPTH, MAX_NODES, OverLimit } from '../limits.ts';
 
-export type Json = null | boolean | number | string | readonly Json[] | { readonly [name: string]: Json };
+/** An integer of 16 digits or more is a `bigint`. */
+export type Json =
+  null | boolean | number | bigint | string | readonly Json[] | { readonly [name: string]: Json };
 
 const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
 /** With this bit set, square brackets are braces. */
@@ -19,10 +21,20 @@ function checkShape(text: string): void {
     else if ((code | BRACE_BIT) === CLOSE) depth--;
     else if ((code | BRACE_BIT) === OPEN) {
       nodes++;
-      if (++depth > MAX_DEPTH) throw new BodyError(`values are nested over ${MAX_DEPTH} deep`);
+      if (++depth > MAX_DEPTH) throw new OverLimit(`values are nested over ${MAX_DEPTH} deep`);
     }
   }
-  if (nodes > MAX_NODES) throw new BodyError(`the body has over ${MAX_NODES} nodes`);
+  if (nodes > MAX_NODES) throw new OverLimit(`the body has over ${MAX_NODES} nodes`);
+}
+
+/** `quoted` is the same value with strings in place of its long integers. Node 20's parser doesn't show their digits. */
+function withExactIntegers(value: Json, quoted: Json): Json {
+  if (typeof value === 'number' && typeof quoted === 'string') return BigInt(quoted);
+  if (typeof value !== 'object' || value === null) return value;
+  const [members, twins] = [value, quoted] as [Record<string, Json>, Record<string, Json>];
+  for (const name of Object.keys(members))
+    members[name] = withExactIntegers(members[name] as Json, twins[name] as Json);
+  return value;
 }
 
 /** Throws a `BodyError`. */
@@ -31,7 +43,9 @@ export function parseJson(body: Buffer | string): Json {
   const text = unicodeText(body);
   checkShape(text);
   try {
-    return JSON.parse(text) as Json;
+    const value = JSON.parse(text) as Json;
+    const quoted = replaceLongIntegers(text, (literal) => `"${literal}"`);
+    return quoted === text ? value : withExactIntegers(value, JSON.parse(quoted) as Json);
   } catch (error) {
     // Not its message, which quotes the body to whoever may list the topics.
     const position = / at position (\d+)/.exec(messageOf(error))?.[1];

@@ -16,6 +16,8 @@ export interface Scope {
 type Run<Result> = (current: Json, scope: Scope) => Result;
 type Select = Run<readonly Json[]>;
 
+const LONG_INTEGER = /^-?\d{16,}$/;
+
 const listOf = (value: Json | undefined): Json[] => (value === undefined ? [] : [value]);
 
 function sliceOf({ start, stop, step = 1 }: jsonpath.selectors.SliceSelector): Select {
@@ -87,6 +89,10 @@ function lengthOf(value: Json | undefined, budget: Budget): number | undefined {
 }
 
 function valueOf(expression: Expression): Run<Json | undefined> {
+  if (expression instanceof expressions.NumberLiteral && LONG_INTEGER.test(expression.token.value)) {
+    const exact = BigInt(expression.token.value);
+    return () => exact;
+  }
   if (expression instanceof expressions.FilterExpressionLiteral) {
     const value = 'value' in expression ? (expression.value as Json) : null;
     return () => value;

@@ -47,7 +47,7 @@ export class Walk implements Routing<Binding> {
   constructor(
     private readonly clock: Clock,
     private readonly keepers: Keepers,
-    private readonly log?: Log,
+    private readonly log: Log,
   ) {
     this.content = new ContentReader(clock, () => this.message as Message);
   }
@@ -141,7 +141,7 @@ export class Walk implements Routing<Binding> {
     if (nowMs - (this.warnedMs.get(exchange) ?? -Infinity) < WARNING_MS) return;
     this.warnedMs.set(exchange, nowMs);
     const vhost = exchange.definition?.vhost;
-    this.log?.warn(
+    this.log.warn(
       { vhost, exchange: exchange.name, destination, cause },
       'a topic may have missed a message',
     );

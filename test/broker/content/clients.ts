@@ -28,3 +28,9 @@ export async function bodiesIn(channel: TestChannel, queue: string) {
   await channel.cancel(consumerTag);
   return bodies;
 }
+
+export function confirmOf(channel: TestChannel, exchange: string, body: string | Buffer) {
+  return new Promise((resolve) =>
+    channel.publish(exchange, '', Buffer.from(body), {}, (error) => resolve(error ? 'nack' : 'ack')),
+  );
+}

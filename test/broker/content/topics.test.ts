@@ -3,7 +3,7 @@ import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { connectRhea, openSender } from '../amqp10/clients.ts';
 import { apiOf, channelTo, freshName, nextIn, outcome } from '../core/clients.ts';
-import { bodiesIn, declared, publishAll, subscribe } from './clients.ts';
+import { bodiesIn, confirmOf, declared, publishAll, subscribe } from './clients.ts';
 
 let a, b, c;
 beforeAll(async () => {
@@ -67,6 +67,7 @@ test.each([
   [xpath('/c:alert['), 'x-xpath: expected an expression but found the end at position 10'],
   [{ 'x-xpath': '/c:alert' }, 'x-xpath: no namespace is given for the prefix "c" at position 2'],
   [{ 'x-jsonpath': '$[?length(@)]' }, 'x-jsonpath: result of length() must be compared at position 4'],
+  [{ 'x-jsonpath': '$[?@ > 0.5 && length(@)]' }, 'must be compared at position 15'],
   [{ 'x-selector': 'a = #' }, 'x-selector: unexpected "#" at position 5'],
   [{ 'x-xpath': 1 }, 'x-xpath: expected a string, got byte'],
   [
@@ -115,16 +116,17 @@ test('a body that doesn’t parse is returned or goes to the alternate exchange,
   ]);
 });
 
-test('costly expressions match nothing and are counted, and the others get their messages in order', async () => {
+test('costly expressions are counted and their publisher is told, and the others get their messages in order', async () => {
   const channel = await channelTo(a.amqpUrl);
   const exchange = await declared(channel, 'x-content');
   const costly = [1, 2, 3, 4, 5].map((count) => xpath(`//*[count(//*[count(//*) > ${count}]) > 0]`));
   const starved = await subscribe(channel, exchange, ...costly);
   const queue = await subscribe(channel, exchange, xpath('/r'));
   const bodies = Array.from({ length: 6 }, (_, at) => `<r n="${at}">${'<a/>'.repeat(at % 2 ? 200 : 0)}</r>`);
-  await publishAll(channel, exchange, bodies);
+  const confirms = await Promise.all(bodies.map((body) => confirmOf(channel, exchange, body)));
+  expect(confirms).toEqual(['ack', 'nack', 'ack', 'nack', 'ack', 'nack']);
   const sender = await openSender(await connectRhea(b), `/exchanges/${exchange}`);
-  expect(await sender.post({ body: rhea.message.data_section(Buffer.from(bodies[1])) })).toBe('accepted');
+  expect(await sender.post({ body: rhea.message.data_section(Buffer.from(bodies[1])) })).toBe('rejected');
   expect(await bodiesIn(channel, queue)).toEqual([...bodies, bodies[1]]);
   const counts = (await topicsOf(exchange)).map((topic) => [
     topic.destination,
@@ -132,6 +134,36 @@ test('costly expressions match nothing and are counted, and the others get their
     topic.over_budget,
   ]);
   expect(counts.sort((x, y) => x[1] - y[1])).toEqual([...Array(5).fill([starved, 0, 4]), [queue, 7, 0]]);
+});
+
+test('JSONPath compares long integers exactly, and takes fractions below one', async () => {
+  const channel = await channelTo(a.amqpUrl);
+  const exchange = await declared(channel, 'x-content');
+  const ids = [
+    '9007199254740992',
+    '9007199254740993',
+    '-9007199254740993',
+    '"9007199254740993"',
+    '1e21',
+    '0.25',
+  ];
+  const bodies = ids.map((id) => `{"note": "\\"12345678901234567", "of": [{"id": ${id}}]}`);
+  const wanted = {
+    '== 9007199254740993': [1],
+    '> 9007199254740992': [1, 4],
+    '< -9007199254740992': [2],
+    '== 1000000000000000000000': [4],
+    "== '9007199254740993'": [3],
+    '> 0.0 && @.id < 0.5': [5],
+    '==0.025e1': [5],
+  };
+  const queues = [];
+  for (const test of Object.keys(wanted))
+    queues.push(await subscribe(channel, exchange, { 'x-jsonpath': `$.of[?@.id ${test}]` }));
+  await publishAll(channel, exchange, bodies);
+  expect(await Promise.all(queues.map((queue) => bodiesIn(channel, queue)))).toEqual(
+    Object.values(wanted).map((places) => places.map((at) => bodies[at])),
+  );
 });
 
 test('dead letters keep their order through a content exchange that makes them wait', async () => {
