@@ -72,14 +72,14 @@ class Replay {
       if (pause.isWhole()) return;
       // Some broker went on publishing, and it isn't known since when it has had the binding. Better twice than never.
       (await federation.summon(summonsFor(this.keeper))).dismiss();
-      await this.copyRound();
+      await this.copyRound(true);
     } finally {
       pause.dismiss();
     }
   }
 
-  /** Returns how many messages were looked at. */
-  private async copyRound(): Promise<number> {
+  /** Returns how many messages were looked at. With `isRepeat`, the binding may have routed them already. */
+  private async copyRound(isRepeat = false): Promise<number> {
     let count = 0;
     for (let more = true; more; ) {
       const batch = await this.ask({
@@ -88,7 +88,7 @@ class Replay {
         wanted: this.binding,
         covered: this.covered(),
       });
-      await this.deliver(batch.messages);
+      await this.deliver(batch.messages, isRepeat);
       count += batch.seen.size;
       more = batch.more;
     }
@@ -108,7 +108,7 @@ class Replay {
   }
 
   /** Resolves when the queues have stored them. */
-  private async deliver(messages: readonly Message[]): Promise<void> {
+  private async deliver(messages: readonly Message[], isRepeat: boolean): Promise<void> {
     const { federation, runtime } = this.context;
     const confirms: Promise<boolean>[] = [];
     this.check();
@@ -116,7 +116,9 @@ class Replay {
       let queues = this.queuesFor(message);
       for (; queues instanceof Promise; queues = this.queuesFor(message)) await queues;
       for (const queue of queues)
-        confirms.push(new Promise((settled) => federation.queue(queue).publish(message, { settled })));
+        confirms.push(
+          new Promise((settled) => federation.queue(queue).publish(message, { settled }, isRepeat)),
+        );
     }
     const outcomes = await new Promise<boolean[] | undefined>((resolve) => {
       const timer = runtime.clock.after(CONFIRM_MS, () => resolve(undefined));

@@ -1,11 +1,11 @@
 /** Retained messages in the simulator: binds that race with publishers on slow links, and with faults. */
-import { beforeAll, expect, test } from 'vitest';
+import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { whyCatalogsDiffer, whyNotMerged } from '../../../bench/sim/convergence.ts';
 import { Faults } from '../../../bench/sim/faults.ts';
 import { Weather } from '../../../bench/sim/weather.ts';
 import { World } from '../../../bench/sim/world.ts';
 import { GUEST } from '../../../broker/core/access/accounts.ts';
-import { loadRetention } from '../../../broker/core/retention/keepers.ts';
+import { Keepers, loadRetention } from '../../../broker/core/retention/keepers.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 
 // Virtual time would run on while the module loads.
@@ -16,6 +16,8 @@ const seeds = Array.from({ length: SEEDS }, (_, at) => at + 1);
 const QUEUE = { durable: true, exclusive: false, autoDelete: false, arguments: new Map() };
 const REPLAY = new Map([['x-replay', { type: 't', value: true }]]);
 const BINDING = { source: 'x', destinationKind: 'queue', routingKey: '', arguments: REPLAY };
+/** For each subscriber's bodies, those that weren't flagged as redelivered. */
+const unflagged = new WeakMap();
 const range = (from, to) => Array.from({ length: to - from }, (_, at) => from + at);
 
 /** Without the audit of the random runs, which knows only the messages of their clients. */
@@ -91,9 +93,11 @@ async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durabl
   async function subscribe(broker, name = `q${++queues}`) {
     const client = await clientOf(broker);
     const bodies = [];
+    unflagged.set(bodies, []);
     await client.declareQueue({ ...QUEUE, name });
     const deliver = (delivery) => {
       bodies.push(delivery.message.body.toString());
+      if (!delivery.redelivered) unflagged.get(bodies).push(bodies.at(-1));
       delivery.ack();
     };
     const sink = { credit: () => Infinity, deliver, cancelled() {} };
@@ -188,6 +192,26 @@ test.for(seeds)('seed %i: publishers go on when the binder’s broker dies', asy
   await s.wait(6000);
   expect(s.brokers[0].run.store.copies.get(s.keeper(s.brokers[0]).key).held.size).toBe(6);
   expect(await s.replayed(s.brokers[2])).toHaveLength(6);
+});
+
+test('what comes twice, because a broker dropped out of the pause, is flagged as redelivered', async () => {
+  const s = await retaining(100_000, { brokers: 3 });
+  const [home, origin, slow] = s.brokers;
+  const sender = await s.publisher(origin, 'k');
+  const streaming = sender.stream();
+  // Each broker drops out of the first pause at once, as one does that loses the binder for a moment.
+  const attend = vi.spyOn(Keepers.prototype, 'attend');
+  onTestFinished(() => attend.mockRestore());
+  for (const _ of s.brokers)
+    attend.mockImplementationOnce(() => ({ ready: Promise.reject(new Error('lost')), leave() {} }));
+  s.faults.delay([home, slow], 50);
+  const bodies = await s.finish(s.subscribe(home));
+  sender.running = false;
+  await s.finish(streaming);
+  await s.wait(1000);
+  expect(new Set(bodies).size).toBe(sender.sent);
+  expect(bodies.length).toBeGreaterThan(sender.sent);
+  expect(unflagged.get(bodies)).toEqual([...new Set(unflagged.get(bodies))]);
 });
 
 test('what is still on a slow link to the exchange’s home at the bind comes before what follows', async () => {
