@@ -1,8 +1,11 @@
-import { SetupError } from '../../runtime/index.ts';
+import { randomUUID } from 'node:crypto';
+import { constants } from 'node:os';
+import { messageOf, SetupError, whyRounded } from '../../runtime/index.ts';
 import { durationNamed } from '../settings/index.ts';
 import { path, type RemoteFlags, remoteOf } from './command.ts';
 import { counted, jsonText, show, table, tell } from './output.ts';
-import { complain, say, written } from './terminal.ts';
+import { Refusal } from './remote.ts';
+import { complain, interrupted, say, written } from './terminal.ts';
 
 export interface SpaceFlags extends RemoteFlags {
   readonly vhost?: string;
@@ -31,23 +34,38 @@ interface Answer {
   readonly missed?: boolean;
 }
 
+type Call = (op: string, body: object) => Promise<Answer>;
+
 /** The longest wait that a broker takes. A longer one is made of several. */
 const ROUND_MS = 60_000;
 const NO_MATCH = 2;
+/** As in a shell, a signal's number is added to this for the exit status. */
+const KILLED = 128;
+const UNAVAILABLE = 503;
+
+function mayHaveActed(error: unknown): boolean {
+  if (error instanceof Refusal) return error.status === UNAVAILABLE;
+  return !/ECONNREFUSED|ENOTFOUND/.test(messageOf(error));
+}
 
 function json(what: string, text: string | undefined): unknown {
   const finite = (_key: string, value: unknown): unknown => {
     if (typeof value === 'number' && !Number.isFinite(value)) throw new RangeError('a number is too large');
     return value;
   };
+  if (text === undefined) return undefined;
+  let value: unknown;
   try {
-    return text === undefined ? undefined : JSON.parse(text, finite);
+    value = JSON.parse(text, finite);
   } catch (error) {
     const example = `'["job", 1]'`;
     throw new SetupError(
       `the ${what} is not JSON (${(error as Error).message}): quote it whole, as in ${example}`,
     );
   }
+  const rounding = whyRounded(text);
+  if (rounding !== undefined) throw new SetupError(`in the ${what}, ${rounding}`);
+  return value;
 }
 
 function optionsOf({ ttl, limit, requestId }: SpaceFlags): object {
@@ -56,10 +74,7 @@ function optionsOf({ ttl, limit, requestId }: SpaceFlags): object {
   return { ttlMs, limit: limit === undefined ? undefined : Number(limit), requestId };
 }
 
-async function spaceAt(
-  name: string,
-  flags: SpaceFlags,
-): Promise<(op: string, body: object) => Promise<Answer>> {
+async function spaceAt(name: string, flags: SpaceFlags): Promise<Call> {
   const remote = await remoteOf(flags);
   return (op, body) => remote.call('POST', path`/api/spaces/${name}/${op}?vhost=${flags.vhost ?? '/'}`, body);
 }
@@ -83,6 +98,39 @@ export async function write(name: string, texts: readonly string[], flags: Space
   tell(flags, answer, `Wrote ${counted(tuples.length, 'tuple')} to ${name}.`);
 }
 
+async function find(call: Call, op: string, body: object, waitMs: number): Promise<Answer> {
+  const untilMs = performance.now() + waitMs;
+  let answer: Answer;
+  do {
+    const leftMs = Math.min(Math.ceil(untilMs - performance.now()), ROUND_MS);
+    answer = await call(op, { ...body, waitMs: leftMs > 0 ? leftMs : undefined });
+  } while (!(answer.tuple || answer.count || answer.tuples?.length) && performance.now() < untilMs);
+  return answer;
+}
+
+/** A take that isn't printed is cancelled, whether it was interrupted, its answer was lost or the output failed. */
+async function take(call: Call, fields: object, waitMs: number, flags: SpaceFlags): Promise<number> {
+  const body = { ...fields, requestId: randomUUID() };
+  const cancel = (): Promise<unknown> =>
+    call('cancel', body).catch((error: unknown) => {
+      const advice = `repeat the command with --request-id ${body.requestId} to get it`;
+      complain(`a tuple may have been taken, and couldn't be put back (${messageOf(error)}): ${advice}`);
+    });
+  try {
+    const outcome = await Promise.race([interrupted(), find(call, 'take', body, waitMs)]);
+    if (typeof outcome === 'string') {
+      await cancel();
+      return KILLED + constants.signals[outcome];
+    }
+    if (flags.json) await written(`${jsonText(outcome, 2)}\n`);
+    else if (outcome.tuple) await written(`${jsonText(outcome.tuple)}\n`);
+    return outcome.tuple ? 0 : NO_MATCH;
+  } catch (error) {
+    if (mayHaveActed(error)) await cancel();
+    throw error;
+  }
+}
+
 /** Resolves with the exit status. */
 export async function search(
   op: string,
@@ -98,12 +146,9 @@ export async function search(
   const { wait = '0s' } = flags;
   const waitMs = wait === 'forever' ? Infinity : durationNamed('--wait', wait);
   const call = await spaceAt(name, flags);
-  const untilMs = performance.now() + waitMs;
-  let answer: Answer;
-  do {
-    const leftMs = Math.min(Math.ceil(untilMs - performance.now()), ROUND_MS);
-    answer = await call(op, { ...body, waitMs: leftMs > 0 ? leftMs : undefined });
-  } while (!(answer.tuple || answer.count || answer.tuples?.length) && performance.now() < untilMs);
+  // With an id of the user's own, a repeat of the command gets the tuple that this one misses.
+  if (op === 'take' && flags.requestId === undefined) return take(call, body, waitMs, flags);
+  const answer = await find(call, op, body, waitMs);
   const { tuple, tuples = tuple ? [tuple] : [], count, truncated } = answer;
   show(flags, answer, () => {
     for (const each of count === undefined ? tuples : [count]) say(jsonText(each));

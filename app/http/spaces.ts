@@ -1,6 +1,7 @@
 /** Tuple spaces. The core checks each request, since they come over AMQP too. */
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
+import { parseExactly } from './exact-json.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, ok, type Reply, type Route } from './route.ts';
 import { asWaitingClient } from './scope.ts';
@@ -48,6 +49,7 @@ export function spaceRoutes(parts: Parts): Route[] {
       method: 'POST',
       path: '/api/spaces/*/*',
       forAll: true,
+      parse: parseExactly,
       handle: (call, name, op) => operate(parts, call, name, op),
     },
   ];

@@ -17,6 +17,8 @@ export interface Call {
   readonly signal?: AbortSignal | undefined;
   /** For a transaction, which only its own broker knows. */
   readonly only?: Endpoint | undefined;
+  /** For a call that undoes one which `close` has cut short. */
+  readonly outlastsClose?: boolean | undefined;
 }
 
 /** `JSON.stringify` would turn these into null, and a tuple into another one. */
@@ -42,10 +44,11 @@ export class Brokers {
     this.retryMs = retryMs;
   }
 
-  async call({ op, body, untilMs, signal, only }: Call): Promise<{ answer: Answer; from: Endpoint }> {
+  async call(call: Call): Promise<{ answer: Answer; from: Endpoint }> {
+    const { op, body, untilMs, signal, only, outlastsClose } = call;
     let giveUpMs: number | undefined;
     for (let failures = 1; ; failures++) {
-      if (this.closed) throw new SpaceError('unavailable', 'this client has been closed');
+      if (this.closed && !outlastsClose) throw new SpaceError('unavailable', 'this client has been closed');
       const from = only ?? (this.endpoints[this.current] as Endpoint);
       const leftMs = Math.ceil((untilMs ?? 0) - performance.now());
       const waitMs = leftMs > 0 ? Math.min(leftMs, ROUND_MS) : undefined;
@@ -64,9 +67,14 @@ export class Brokers {
         if (isRoundOver && (isWrongUrl || nowMs >= giveUpMs || (only !== undefined && failures > 2)))
           throw error;
         if (from === this.endpoints[this.current]) this.current = (this.current + 1) % this.endpoints.length;
-        if (isRoundOver) await this.pause(failures / this.endpoints.length, signal);
+        if (isRoundOver && (!this.closed || outlastsClose))
+          await this.pause(failures / this.endpoints.length, signal);
       }
     }
+  }
+
+  get isClosed(): boolean {
+    return this.closed;
   }
 
   close(): void {
@@ -75,7 +83,6 @@ export class Brokers {
   }
 
   private async pause(rounds: number, signal: AbortSignal | undefined): Promise<void> {
-    if (this.closed) return;
     const delayMs = Math.min(FIRST_PAUSE_MS * 2 ** rounds, LONGEST_PAUSE_MS);
     await sleep(delayMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
   }

@@ -1,5 +1,6 @@
 /** `oigy/spaces`: a typed client for tuple spaces, over the brokers' HTTP API. docs/spaces.md is its manual. */
 import { Brokers } from './brokers.ts';
+import { cancelling } from './cancel.ts';
 import { operationsOn } from './operations.ts';
 import { transact } from './transaction.ts';
 import type { Space, SpaceOptions } from './types.ts';
@@ -12,7 +13,7 @@ export { SpaceError } from './types.ts';
 export function openSpace(name: string, options: SpaceOptions = {}): Space {
   const brokers = new Brokers(name, options);
   return {
-    ...operationsOn(async (call) => (await brokers.call(call)).answer),
+    ...operationsOn(async (call) => (await brokers.call(call)).answer, cancelling(brokers)),
     watch: (template, watching) => watch(brokers, { template, on: watching?.on }, watching?.signal),
     transaction: (work, leasing) => transact(brokers, work, leasing?.leaseMs),
     close: () => brokers.close(),

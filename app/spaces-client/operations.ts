@@ -5,8 +5,11 @@ import { SpaceError, type Tuples, type WaitOptions } from './types.ts';
 
 export type Send = (call: Call) => Promise<Answer>;
 
+/** Is given the body of a take, and the take itself. */
+export type Guard = <Found>(body: object, take: () => Promise<Found>, signal?: AbortSignal) => Promise<Found>;
+
 /** Each change has a `requestId` of its own, so that it is made once however often it is sent. */
-export function operationsOn(send: Send): Tuples {
+export function operationsOn(send: Send, guard: Guard = (_body, take) => take()): Tuples {
   const change = (op: string, body: object): Promise<Answer> =>
     send({ op, body: { ...body, requestId: randomUUID() } });
 
@@ -42,7 +45,10 @@ export function operationsOn(send: Send): Tuples {
     write: (tuple, options) => write({ tuple, ttlMs: options?.ttlMs }),
     writeAll: (tuples, options) => write({ tuples, ttlMs: options?.ttlMs }),
     read: (template, options) => find('read', { template }, 'tuple', options),
-    take: (template, options) => find('take', { template, requestId: randomUUID() }, 'tuple', options),
+    take(template, options) {
+      const body = { template, requestId: randomUUID() };
+      return guard(body, () => find('take', body, 'tuple', options), options?.signal);
+    },
     scan: (template, options) => find('scan', { template, limit: options?.limit }, 'tuples', options),
     count: (template, options) => find('count', { template }, 'count', options),
     update: (template, tuple, options) =>

@@ -48,7 +48,7 @@ export interface SpaceOptions {
 export interface WaitOptions {
   /** How long to wait for a match: by default not at all, and with `Infinity` for ever. */
   readonly waitMs?: number | undefined;
-  /** Ends the call, which then rejects with the signal's reason. */
+  /** Ends the call, which then rejects with the signal's reason. A take first puts back what it has taken. */
   readonly signal?: AbortSignal | undefined;
 }
 

@@ -10,7 +10,7 @@ export {
   loadXPath,
   type Question,
 } from './languages.ts';
-export { ExpressionError } from './limits.ts';
+export { ExpressionError, OverBudget, OverLimit } from './limits.ts';
 export { type Pacer, pacerFor } from './pacer.ts';
 export type { Reading, Verdict } from './reading.ts';
 export type { XPath } from './xpath/index.ts';

@@ -44,4 +44,11 @@ export class SpaceError extends Error {
   }
 }
 
+/** It can't be told whether a tuple matches an XPath query. */
+export class Undecided extends SpaceError {
+  constructor(cause: string) {
+    super('bad_request', `$xpath can't be evaluated on a tuple that may match: ${cause}`);
+  }
+}
+
 export const bad = (message: string): SpaceError => new SpaceError('bad_request', message);

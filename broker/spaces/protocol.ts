@@ -20,9 +20,12 @@ export interface Label {
   readonly digest: string;
 }
 
+/** The digest in the label of a transaction's commit. */
+export const COMMIT_DIGEST = 'commit';
+
 export interface Ask {
   /**
-   * `commit` makes its writes and takes at once. `recall` tells whether the labelled commit was made, and if not,
+   * `commit` makes its writes and takes at once. `recall` tells whether the labelled change was made, and if not,
    * sees to it that it never is. `end` stops the wait of the ask with the same id.
    */
   readonly op:
@@ -76,6 +79,8 @@ export interface Answer {
   readonly ttlMs?: number | undefined;
   readonly refusal?: { readonly problem: Problem; readonly message: string };
 }
+
+export const CANCELLED = 'the take with this requestId has been cancelled';
 
 export const UNKNOWN_TRANSACTION =
   'there is no such transaction at this broker: it has ended, its lease ran out, or it was begun at another';

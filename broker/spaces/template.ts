@@ -1,7 +1,7 @@
 /** Templates: which tuples one matches, and which of its fields an index can look up. */
 import { crc32 } from 'node:zlib';
-import { ExpressionError, type XPath } from '../content/index.ts';
-import { bad, MAX_XPATHS } from './limits.ts';
+import { ExpressionError, OverBudget, OverLimit, type XPath } from '../content/index.ts';
+import { bad, MAX_XPATHS, Undecided } from './limits.ts';
 import { isObject, isTuple, type Json, type JsonObject, type Tuple } from './tuple.ts';
 
 /** Equal values have equal keys. */
@@ -13,6 +13,7 @@ export interface Template {
   readonly arity: number | undefined;
   /** The fields that have no formal in them, by position. */
   readonly keys: readonly (readonly [position: number, key: Key])[];
+  /** May throw an `Undecided`. */
   readonly matches: (tuple: Tuple) => boolean;
 }
 
@@ -41,6 +42,14 @@ export function keyOf(value: Json): Key {
   // Each step is mixed, or sums of checksums would collide for values that only trade places.
   const mix = (hash: number): number => Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d);
   return Object.entries(value).reduce((sum, [name, inner]) => (sum + mix(hashOf(name, inner))) | 0, 0);
+}
+
+function holds(query: XPath, text: string): boolean {
+  try {
+    return query.test(text);
+  } catch (error) {
+    throw error instanceof OverBudget || error instanceof OverLimit ? new Undecided(error.message) : error;
+  }
 }
 
 class Compiler {
@@ -102,7 +111,7 @@ class Compiler {
     if (++this.xpaths > MAX_XPATHS) throw bad(`a template has at most ${MAX_XPATHS} XPath queries`);
     try {
       const query = this.compileXPath($xpath, new Map(Object.entries($namespaces as Record<string, string>)));
-      return { test: (value) => typeof value === 'string' && query.test(value) };
+      return { test: (value) => typeof value === 'string' && holds(query, value) };
     } catch (error) {
       throw error instanceof ExpressionError ? bad(`$xpath: ${error.message}`) : error;
     }

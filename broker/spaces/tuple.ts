@@ -1,5 +1,5 @@
 /** What a tuple is, and how it is kept as a message. */
-import { DecodeError } from '../../runtime/index.ts';
+import { DecodeError, whyRounded } from '../../runtime/index.ts';
 import { Sections, values } from '../convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { encodeProperties } from '../table/index.ts';
@@ -69,7 +69,11 @@ export function jsonIn(message: Message, mostBytes: number): unknown {
   if (message.body.length > mostBytes + envelope)
     throw bad(`the body is over the limit of ${mostBytes} bytes`);
   try {
-    return JSON.parse(textIn(message));
+    const text = textIn(message);
+    const value: unknown = JSON.parse(text);
+    const rounding = whyRounded(text);
+    if (rounding !== undefined) throw bad(rounding);
+    return value;
   } catch (error) {
     if (error instanceof SyntaxError || error instanceof TypeError || error instanceof DecodeError)
       throw bad('the body is not JSON text in UTF-8');

@@ -119,6 +119,34 @@ test('a take is undone, and a wait ends, when the connection goes or its reply a
   expect(await http.ok('take', { template: ['late'], waitMs: 30_000 })).toEqual({ tuple: ['late'] });
 });
 
+test('a take is undone when its reply queue refuses the answer', async () => {
+  const [name, replyTo] = [freshName(), freshName()];
+  const [client, http] = [await caller(b, name), over(a, name)];
+  await client.assertQueue(replyTo, { maxLength: 0, overflow: 'reject-publish' });
+  await http.ok('write', { tuple: ['job'] });
+  const { cursor } = await http.ok('events');
+  await client.post('amq.spaces', { op: 'take', template: ['job'] }, { replyTo });
+  const { events } = await http.ok('events', { cursor, on: 'write', waitMs: 10_000 });
+  expect(events).toEqual([{ type: 'write', tuple: ['job'] }]);
+
+  const { transaction } = await client.call({ op: 'begin' });
+  await client.post('amq.spaces', { op: 'take', template: ['job'], transaction }, { replyTo });
+  await expect.poll(() => client.call({ op: 'renew', transaction })).toMatchObject({ error: 'not_found' });
+  expect(await http.ok('scan', { waitMs: 10_000 })).toEqual({ tuples: [['job']] });
+});
+
+test('an integer that would be rounded is refused in a request, and makes no tuple of a publish', async () => {
+  const name = freshName();
+  const client = await caller(a, name);
+  await client.call({ op: 'write', tuple: [1] });
+  expect(await client.call('{"op": "write", "tuple": [9007199254740993]}')).toMatchObject({
+    reason: expect.stringContaining('9007199254740993 is beyond 2^53'),
+  });
+  await client.post('', '[9007199254740993]');
+  expect(await client.call({ op: 'delete', template: [INTEGER] })).toEqual({ count: 1 });
+  expect((await nextIn(client, name)).content.toString()).toBe('[9007199254740993]');
+});
+
 test('a space is a queue: publishes write, consumers take, and expired tuples are dead-lettered', async () => {
   const [name, dead] = [freshName(), freshName()];
   const client = await caller(a, name);

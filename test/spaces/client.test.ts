@@ -1,4 +1,4 @@
-import { once } from 'node:events';
+import { EventEmitter, once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { openSpace } from '../../app/spaces-client/index.ts';
@@ -19,9 +19,8 @@ function open(name, ...url) {
   return space;
 }
 
-/** A way to a broker that passes every request on, and hangs up in place of the answers to these operations. */
-async function losingAnswersTo(broker, ...ops) {
-  const lost = [];
+/** A way to a broker that passes every request on, and calls `instead` in place of the answers to these operations. */
+async function proxyTo(broker, ops, instead) {
   const server = createServer((near) => {
     const far = connect(Number(new URL(broker.httpUrl).port), '127.0.0.1');
     let op;
@@ -31,8 +30,9 @@ async function losingAnswersTo(broker, ...ops) {
     });
     far.on('data', (bytes) => {
       if (!ops.includes(op)) return void near.write(bytes);
-      lost.push(op);
-      near.destroy();
+      // The client doesn't hear that the broker closes the connection either.
+      far.removeAllListeners('close');
+      instead(op, near);
     });
     for (const [one, other] of [
       [near, far],
@@ -42,7 +42,21 @@ async function losingAnswersTo(broker, ...ops) {
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void server.close());
-  return { url: `http://127.0.0.1:${server.address().port}`, lost };
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+async function losingAnswersTo(broker, ...ops) {
+  const lost = [];
+  const url = await proxyTo(broker, ops, (op, socket) => {
+    lost.push(op);
+    socket.destroy();
+  });
+  return { url, lost };
+}
+
+async function withholdingTakes(broker) {
+  const answers = new EventEmitter();
+  return { withheld: once(answers, 'take'), url: await proxyTo(broker, ['take'], (op) => answers.emit(op)) };
 }
 
 test('every operation, with its events', async () => {
@@ -85,6 +99,43 @@ test('a change whose answer is lost is asked for at the next broker, and made on
   });
   expect([taken, committing.lost[0]]).toEqual([[4], 'commit']);
   expect(await open(name, b.httpUrl).scan()).toEqual([['two'], ['done']]);
+});
+
+test.for(['signal', 'close'])('a take that %s ends as it succeeds puts its tuple back', async (how) => {
+  const name = freshName();
+  const { url, withheld } = await withholdingTakes(a);
+  const [space, other] = [open(name, url), open(name, b.httpUrl)];
+  await other.write(['job']);
+  const ending = new AbortController();
+  const taking = space.take(['job'], { signal: ending.signal });
+  await withheld;
+  expect(await other.count()).toBe(0);
+  if (how === 'close') space.close();
+  else ending.abort(new Error('enough'));
+  await expect(taking).rejects.toThrow(how === 'close' ? 'closed' : 'enough');
+  expect(await other.scan()).toEqual([['job']]);
+});
+
+test('a take that Ctrl-C ends as it succeeds puts its tuple back', async () => {
+  const name = freshName();
+  const space = open(name, b.httpUrl);
+  await space.write(['job']);
+  const { url, withheld } = await withholdingTakes(a);
+  const { child, ended } = oigy(['spaces', 'take', name, '["job"]', '--http', new URL(url).host]);
+  await withheld;
+  child.kill('SIGINT');
+  expect(await ended).toEqual({ status: 130, stdout: '', stderr: '' });
+  expect(await space.scan()).toEqual([['job']]);
+});
+
+test('the command line puts back a tuple that it cannot print', async () => {
+  const name = freshName();
+  const space = open(name, a.httpUrl);
+  await space.write(['job']);
+  const { child, ended } = oigy(['spaces', 'take', name, '["job"]', '--http', new URL(a.httpUrl).host]);
+  child.stdout.destroy();
+  expect(await ended).toMatchObject({ status: 1, stderr: expect.stringContaining("can't write the output") });
+  expect(await space.scan()).toEqual([['job']]);
 });
 
 test('a transaction that throws, or leaves a call in doubt, is undone', async () => {
@@ -139,12 +190,14 @@ test('the command line', async () => {
     run('spaces', 'read', name, '["job", 1]'),
     run('spaces', 'scan', name),
     run('spaces', 'take', name, '[job]'),
+    run('spaces', 'write', name, '[9007199254740993]'),
     run('spaces'),
   ]);
   expect(outputs).toEqual([
     '2 ',
     '0 ["job","\\u009b2J"]\n',
     expect.stringMatching(/^1 oigy: the template is not JSON/),
+    expect.stringMatching(/^1 oigy: in the tuple, the integer 9007199254740993 is beyond/),
     expect.stringMatching(new RegExp(`${name} +1 +b`)),
   ]);
 });

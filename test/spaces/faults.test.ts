@@ -227,6 +227,29 @@ test('a tuple is put back if its taker has gone, or has been told that there is 
   expect(await s.finish(s.at(standby, 'scan'))).toEqual({ tuples: [['job']] });
 });
 
+test.for([
+  [1, 'home'],
+  [2, 'home'],
+  [2, 'standby'],
+  [3, 'home'],
+  [3, 'standby'],
+])('with %i brokers, tuples are taken and put back while the %s is low on disk', async ([brokers, role]) => {
+  const s = await simulatedSpace(7, brokers);
+  const sick = s.holders()[role === 'home' ? 0 : 1];
+  const tuples = Array.from({ length: 8 }, (_, at) => [at, 'x'.repeat(100_000)]);
+  await s.finish(s.at(sick, 'write', { tuples }));
+  s.faults.fillDisk(sick, sick.minFreeDiskBytes / 2);
+  while (!sick.run.gauge.isOn) await s.wait(10);
+  const healthy = s.world.brokers.find((broker) => broker !== sick);
+  if (brokers === 3) await s.finish(s.at(healthy, 'write', { tuples: [['a'], ['b']] }), 10_000);
+  const cancelled = { template: [7, { $type: 'string' }], requestId: 'cancelled' };
+  for (const op of ['take', 'cancel']) await s.finish(s.at(sick, op, cancelled), 1000);
+  for (const tuple of tuples) {
+    const body = { template: [tuple[0], { $type: 'string' }], requestId: `take ${tuple[0]}` };
+    expect(await s.finish(s.at(sick, 'take', body), 1000)).toEqual({ tuple });
+  }
+});
+
 test('a take that only a dead home had heard of removes nothing when that home returns', async () => {
   const s = await simulatedSpace(6);
   const [home, standby] = s.holders();

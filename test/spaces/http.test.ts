@@ -148,6 +148,40 @@ test('XPath finds a tuple by what its XML says', async () => {
   expect(await there.ok('scan', { template: [STRING, query] })).toEqual({ tuples: [['p4', printer(1200)]] });
 });
 
+test('a search that XPath cannot finish is refused, unless another match will do', async () => {
+  const { here } = space();
+  const [deep, plain] = [[`${'<a>'.repeat(300)}${'</a>'.repeat(300)}`], ['<a/>']];
+  await here.ok('write', { tuples: [deep, plain] });
+  const template = [{ $xpath: '/a' }];
+  const refusal = { status: 400, reason: expect.stringContaining('nested over 256 deep') };
+  for (const op of ['scan', 'count', 'delete'])
+    expect(await here.call(op, { template })).toMatchObject(refusal);
+  expect(await here.ok('take', { template })).toEqual({ tuple: plain });
+  expect(await here.call('take', { template, waitMs: 20 })).toMatchObject(refusal);
+  expect(await here.all()).toEqual([deep]);
+});
+
+test('long numbers that come back as they were written are taken', async () => {
+  const { here, there } = space();
+  const fields = '9007199254740992, -9007199254740991, 6.02e23, 0.12345678901234567, "9007199254740993"';
+  expect(await here.call('write', `{"tuple": [${fields}, 100000000000000000000000]}`)).toMatchObject({
+    count: 1,
+  });
+  expect(await there.all()).toEqual([JSON.parse(`[${fields}, 1e23]`)]);
+});
+
+test('a cancelled take is undone once, or never made', async () => {
+  const { here, there } = space();
+  await here.ok('write', { tuple: ['job'] });
+  const [made, waiting] = ['made', 'waiting'].map((requestId) => ({ template: ['job'], requestId }));
+  expect(await here.ok('take', made)).toEqual({ tuple: ['job'] });
+  const wait = here.call('take', { ...waiting, waitMs: 60_000 });
+  expect(await there.ok('cancel', waiting)).toEqual({ count: 0 });
+  expect(await wait).toMatchObject({ status: 404, reason: expect.stringContaining('cancelled') });
+  for (const broker of [there, here]) expect(await broker.ok('cancel', made)).toEqual({ count: 1 });
+  expect(await here.all()).toEqual([['job']]);
+});
+
 test('a transaction sees its own changes, and others see them all at its commit', async () => {
   const { here, there } = space();
   await here.ok('write', { tuples: [['job', 1], ['job', 2], ['old']] });
@@ -229,6 +263,10 @@ test.for([
   ['write', '{"tuple": [1e999]}', 'too large'],
   ['write', `{"tuple": ${nested(100_000)}}`, 'more than 32 deep'],
   ['write', { tuple: ['x'.repeat(300_000)] }, 'over the limit of 262144 bytes'],
+  ['write', '{"tuple": [{"id": 9007199254740993}]}', '9007199254740993 is beyond 2^53'],
+  ['write', '{"tuple": [-1152921504606846976]}', 'would be rounded'],
+  ['take', '{"template": ["\\\\", 18446744073709551615]}', 'would be rounded'],
+  ['cancel', { template: [] }, 'cancel needs a requestId'],
   ['write', { tuple: [], ttlMs: -1 }, 'ttlMs must be a whole number'],
   ['take', {}, 'take needs a template'],
   ['take', { template: [], wait: 5 }, 'take has no field "wait"'],

@@ -1,5 +1,5 @@
 /** XPath 1.0 on XML, within the limits of `../limits.ts`. */
-import { BodyError, Budget, OverBudget } from '../limits.ts';
+import { BodyError, Budget, OverLimit } from '../limits.ts';
 import { parseXml } from '../xml/parser.ts';
 import type { XmlDocument } from '../xml/tree.ts';
 import { type Namespaces, parseXPath } from './parser.ts';
@@ -10,7 +10,7 @@ export { parseXml };
 export interface XPath {
   /** Whether the result is true, or not empty or zero. Throws an `OverBudget`. */
   matches(document: XmlDocument, budget: Budget): boolean;
-  /** The same for a text, and false if that is no XML or the work is over a limit. */
+  /** The same for a text, and false if that is no XML. Throws an `OverBudget` or an `OverLimit`. */
   test(text: string): boolean;
 }
 
@@ -27,7 +27,7 @@ export function compileXPath(expression: string, namespaces: Namespaces = new Ma
       try {
         return matches(parseXml(text), new Budget(text.length));
       } catch (error) {
-        if (error instanceof BodyError || error instanceof OverBudget) return false;
+        if (error instanceof BodyError && !(error instanceof OverLimit)) return false;
         throw error;
       }
     },

@@ -15,7 +15,15 @@ import { SpaceAccess } from './access.ts';
 const MOST_OPEN = 1024;
 const MOST_REPLY_BYTES = 8 * 1024 * 1024;
 /** Without an answer, these would do nothing, or lose what they took. */
-const UNANSWERED_OPS: readonly unknown[] = ['write', 'update', 'delete', 'renew', 'commit', 'abort'];
+const UNANSWERED_OPS: readonly unknown[] = [
+  'write',
+  'update',
+  'delete',
+  'cancel',
+  'renew',
+  'commit',
+  'abort',
+];
 const PROBLEMS = {
   ACCESS_REFUSED: 'forbidden',
   NOT_ALLOWED: 'forbidden',
@@ -85,11 +93,15 @@ export class ClientSpaces {
     const unsubscribe = this.context.catalog.queues.changed.on(({ item, present }) => {
       if (item === queue && !present) ending.abort();
     });
-    void this.perform(message.routingKey, read, ending, this.closing.signal).then((reply) => {
+    let undo = (): void => {};
+    const undoWith = (given: () => void): void => {
+      undo = given;
+    };
+    void this.perform(message.routingKey, read, ending, this.closing.signal, undoWith).then((reply) => {
       unsubscribe();
-      // A take that its client gave up has been undone, unless a retry can ask for it.
-      if (this.closing.signal.aborted || (ending.signal.aborted && 'result' in reply)) return;
-      this.send(route, envelope.reply('error' in reply ? reply : reply.result));
+      // A take that its client gave up is undone, unless a retry can ask for it.
+      if (this.closing.signal.aborted || (ending.signal.aborted && 'result' in reply)) return undo();
+      this.send(route, envelope.reply('error' in reply ? reply : reply.result), undo);
     });
     receipt?.settled(true);
     return 'routed';
@@ -115,9 +127,11 @@ export class ClientSpaces {
     return new Promise((resume) => this.awaitingRoom.push(resume));
   }
 
-  private send(route: Route, reply: Message): void {
+  private send(route: Route, reply: Message, refused: () => void): void {
     this.replyBytes += reply.size;
-    const settled = (): void => {
+    const settled = (stored: boolean): void => {
+      // A queue may call this from inside its own work.
+      if (!stored) queueMicrotask(refused);
       this.replyBytes -= reply.size;
       this.resume();
     };
@@ -139,12 +153,13 @@ export class ClientSpaces {
     read: () => { op: unknown; body: Body },
     ending: AbortController,
     connection: AbortSignal | undefined,
+    undoWith?: (undo: () => void) => void,
   ): Promise<SpaceReply> {
     const { rights, queues } = this.parts;
     let unsubscribe = (): void => {};
     this.open.add(ending);
     try {
-      const access = new SpaceAccess(this.context, rights, queues, name, ending.signal, connection);
+      const access = new SpaceAccess(this.context, rights, queues, name, ending.signal, connection, undoWith);
       unsubscribe = rights.changed.on(() => access.isRevoked && ending.abort());
       const { op, body } = read();
       const result = await this.door.perform(access, op, body);

@@ -12,6 +12,8 @@ export interface Access {
   findOrCreate(): Promise<QueueRecord>;
   /** Aborted once nobody would get the answer. */
   readonly signal: AbortSignal;
+  /** Is told how to undo a take, in case its answer can't be handed to the client after all. */
+  readonly undoWith?: ((undo: () => void) => void) | undefined;
   /** Aborted once the client is gone, if it has a connection that tells. */
   readonly connection: AbortSignal | undefined;
 }

@@ -1,8 +1,17 @@
 import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
 import { type Advice, type Federation, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import { SpaceError } from '../limits.ts';
-import { type Answer, type Ask, encode, isSequel, nothing, type Result, rangesOf } from '../protocol.ts';
-import { jsonMessage, type Write } from '../tuple.ts';
+import {
+  type Answer,
+  type Ask,
+  encode,
+  isSequel,
+  type Label,
+  nothing,
+  type Result,
+  rangesOf,
+} from '../protocol.ts';
+import { jsonMessage, type Tuple, type Write } from '../tuple.ts';
 import type { Access } from './access.ts';
 import type { Allowance } from './allowance.ts';
 import { removes } from './request.ts';
@@ -38,6 +47,7 @@ export class Caller {
   private readonly timers = new Set<Timer>();
   /** The unlabelled changes that have been answered, for each space's next ask to report. */
   private readonly received = new WeakMap<QueueRecord, string[]>();
+  private readonly returned = new WeakSet<Consulted>();
 
   constructor(
     private readonly runtime: Runtime,
@@ -86,6 +96,35 @@ export class Caller {
       };
       this.federation.queue(record).publish(message, { settled });
     });
+  }
+
+  /** Writes the tuple of a take without a label again. However often it is called, that is done once. */
+  putBack(record: QueueRecord, taken: Consulted): void {
+    if (!taken.result.tuple || this.returned.has(taken)) return;
+    this.returned.add(taken);
+    const { vhost, name: space } = record.definition;
+    this.rewrite(record, taken).catch((error: unknown) =>
+      this.runtime.log.warn(
+        { vhost, space, cause: messageOf(error) },
+        "couldn't put back a tuple that no client got",
+      ),
+    );
+  }
+
+  /**
+   * Puts back the tuple of the labelled take, or sees to it that this take is never made. Resolves with whether it had
+   * been made. The write has a label of its own, so a repeat of the call adds no second tuple.
+   */
+  async cancel(record: QueueRecord, label: Label, writeLabel: Label): Promise<boolean> {
+    let taken: Consulted;
+    try {
+      taken = await this.consult(record, { op: 'recall', label }, 0, [], LATE_MS);
+    } catch (error) {
+      if (error instanceof SpaceError && error.problem === 'not_found') return false;
+      throw error;
+    }
+    await this.rewrite(record, taken, writeLabel);
+    return true;
   }
 
   stop(): void {
@@ -186,16 +225,9 @@ export class Caller {
     }
   }
 
-  private putBack(record: QueueRecord, { result: { tuple }, ttlMs }: Consulted): void {
-    if (!tuple) return;
-    const { vhost, name: space } = record.definition;
-    this.consult(record, { op: 'commit', writes: [{ tuple, ttlMs }], putsBack: true }, 0, [], LATE_MS).catch(
-      (error: unknown) =>
-        this.runtime.log.warn(
-          { vhost, space, cause: messageOf(error) },
-          "couldn't put back a tuple that no client got",
-        ),
-    );
+  private async rewrite(record: QueueRecord, taken: Consulted, label?: Label): Promise<void> {
+    const writes = [{ tuple: taken.result.tuple as Tuple, ttlMs: taken.ttlMs }];
+    await this.consult(record, { op: 'commit', label, writes, putsBack: true }, 0, [], LATE_MS);
   }
 
   /** Returns the function that calls it off. */

@@ -17,6 +17,7 @@ const FIELDS = {
   write: 'tuple tuples ttlMs requestId transaction',
   read: 'template! waitMs transaction',
   take: 'template! waitMs requestId transaction',
+  cancel: 'template! requestId!',
   scan: 'template waitMs limit transaction',
   count: 'template waitMs transaction',
   update: 'template! tuple! ttlMs waitMs requestId transaction',

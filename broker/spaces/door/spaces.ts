@@ -5,6 +5,7 @@ import { MAX_LEASE_MS, MAX_TRANSACTIONS, SpaceError, USUAL_LEASE_MS } from '../l
 import {
   type Ask,
   BEFORE_CREATION,
+  COMMIT_DIGEST,
   type Label,
   nothing,
   type Result,
@@ -52,6 +53,7 @@ export class Spaces {
     if (request.template !== undefined || ['scan', 'count', 'events'].includes(request.op))
       access.check('read');
     if (request.op === 'begin') return this.begin(access, request);
+    if (request.op === 'cancel') return this.cancel(access, request);
     if (request.transaction !== undefined) return this.within(access, request.transaction, request);
     return request.op === 'write' ? this.write(access, request) : this.search(access, request);
   }
@@ -103,7 +105,17 @@ export class Spaces {
     const cursor = request.cursor ?? (existing === undefined ? BEFORE_CREATION : undefined);
     const waitMs = Math.max(0, Math.ceil(endMs - clock.now()));
     const ask = { op, template, limit, on, cursor, ...fields };
-    return this.caller.ask(record, ask, waitMs, signals);
+    const consulted = await this.caller.ask(record, ask, waitMs, signals);
+    if (op === 'take' && !ask.borrows && ask.label === undefined)
+      access.undoWith?.(() => this.caller.putBack(record, consulted));
+    return consulted;
+  }
+
+  private async cancel(access: Access, request: Request): Promise<Result> {
+    const label = this.labelFor(access, { ...request, op: 'take' }) as Label;
+    const writeLabel = labelOf('cancel', access, request.requestId as string, label.digest);
+    const record = await access.find();
+    return { count: Number(record !== undefined && (await this.caller.cancel(record, label, writeLabel))) };
   }
 
   private begin(access: Access, request: Request): Result {
@@ -145,8 +157,12 @@ export class Spaces {
       return await transaction.perform(request, digestOf(request), async (asked) => {
         const signals = [access.signal, transaction.signal];
         const consulted = await this.consult(access, asked, { borrows: removes(op) }, signals);
-        if (!access.signal.aborted || request.requestId !== undefined) return consulted;
+        if (request.requestId !== undefined) return consulted;
         // A commit must not remove what its client never heard of.
+        if (!access.signal.aborted) {
+          if (op === 'take' && consulted.result.tuple) access.undoWith?.(() => void transaction.abort());
+          return consulted;
+        }
         consulted.loan?.release();
         return { result: nothing(op as Ask['op']) };
       });
@@ -157,7 +173,7 @@ export class Spaces {
 
   /** A commit can be repeated at any broker, to learn what became of it. */
   private async commit(access: Access, id: string, transaction: Transaction | undefined): Promise<Result> {
-    const label = labelOf('transaction', access, id, 'commit');
+    const label = labelOf('transaction', access, id, COMMIT_DIGEST);
     access.checkAny();
     if (transaction === undefined) {
       const record = await access.find();

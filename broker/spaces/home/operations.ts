@@ -1,8 +1,17 @@
 /** What each operation does to a space, given its turn. */
 import type { Asker, ExtendedQueue, Question } from '../../federation/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
-import { bad, MAX_RESULT_BYTES, MAX_WORK_MS, SpaceError, MAX_RESULTS } from '../limits.ts';
-import { type Answer, type Ask, idsOf, nothing, type SpaceEvent, UNKNOWN_TRANSACTION } from '../protocol.ts';
+import { bad, MAX_RESULT_BYTES, MAX_WORK_MS, SpaceError, MAX_RESULTS, Undecided } from '../limits.ts';
+import {
+  type Answer,
+  type Ask,
+  CANCELLED,
+  COMMIT_DIGEST,
+  idsOf,
+  nothing,
+  type SpaceEvent,
+  UNKNOWN_TRANSACTION,
+} from '../protocol.ts';
 import type { Template } from '../template.ts';
 import { bytesOf, type Tuple, type Write } from '../tuple.ts';
 import type { History } from './history.ts';
@@ -22,6 +31,8 @@ export interface Request {
   workedMs: number;
   /** How far it has looked through the events. */
   position?: number;
+  /** It has passed over a tuple that may match. That is no reason to refuse it if one other match will do. */
+  doubt?: Undecided | undefined;
 }
 
 /** `waits`: for a match. `blocked`: until a change is made, or the space isn't paused any more. */
@@ -56,7 +67,8 @@ export class Operations {
       case 'commit':
         return ask.claims === undefined ? this.commit(request) : this.claim(request, ask.claims);
       case 'recall': {
-        const refusal = { problem: 'not_found', message: UNKNOWN_TRANSACTION } as const;
+        const message = ask.label?.digest === COMMIT_DIGEST ? UNKNOWN_TRANSACTION : CANCELLED;
+        const refusal = { problem: 'not_found', message } as const;
         return { memo: this.ledger.commit(ask, NO_IDS, [], { refusal }) };
       }
       case 'read':
@@ -83,7 +95,13 @@ export class Operations {
   /** Throws once the request has had its share of the home's time. */
   matches(request: Request, tuple: Tuple): boolean {
     const startMs = this.worker.workedMs;
-    const matches = request.template.matches(tuple);
+    let matches = false;
+    try {
+      matches = request.template.matches(tuple);
+    } catch (error) {
+      if (!(error instanceof Undecided)) throw error;
+      request.doubt = error;
+    }
     request.workedMs += this.worker.workedMs - startMs;
     if (request.workedMs <= MAX_WORK_MS) return matches;
     throw bad(
@@ -93,6 +111,7 @@ export class Operations {
 
   /** Visits the matches until `visit` returns false. */
   private *search(request: Request, among: Entry | undefined, visit: (entry: Entry) => boolean): Work {
+    request.doubt = undefined;
     if (among !== undefined) return void visit(among);
     for (const entry of this.stock.lookup.candidates(request.template)) {
       if (request.isOver) return;
@@ -114,8 +133,9 @@ export class Operations {
       tuples.push(entry.tuple);
       return op === 'scan';
     });
-    if (count === 0) return request.waits ? 'waits' : { answer: { result: nothing(op) } };
+    if (count === 0) return this.noMatch(request);
     if (op === 'read') return { answer: { result: { tuple: tuples[0] as Tuple } } };
+    if (request.doubt !== undefined) throw request.doubt;
     if (op === 'count') return { answer: { result: { count } } };
     return { answer: { result: count > tuples.length ? { tuples, truncated: true } : { tuples } } };
   }
@@ -138,8 +158,8 @@ export class Operations {
     if (request.isOver || (isContended && (ask.op === 'delete' || last === undefined))) return 'blocked';
     // A consumer may have got some while the search paused.
     const takes = found.intersect(this.queue.ready);
-    if (last === undefined || takes.size === 0)
-      return request.waits ? 'waits' : { answer: { result: nothing(ask.op) } };
+    if (last === undefined || takes.size === 0) return this.noMatch(request);
+    if (ask.op === 'delete' && request.doubt !== undefined) throw request.doubt;
     const answer =
       ask.op === 'delete'
         ? { result: { count: takes.size } }
@@ -151,6 +171,12 @@ export class Operations {
     const { writes = [] } = ask;
     this.checkRoom(writes, takes);
     return { memo: this.ledger.commit(ask, takes, writes, answer) };
+  }
+
+  private noMatch({ ask, waits, doubt }: Request): Outcome {
+    if (waits) return 'waits';
+    if (doubt !== undefined) throw doubt;
+    return { answer: { result: nothing(ask.op) } };
   }
 
   private commit(request: Request): Outcome {
@@ -195,6 +221,7 @@ export class Operations {
       yield;
     }
     request.position = position;
+    missed ||= request.doubt !== undefined;
     if (request.waits && events.length === 0 && !missed) return 'waits';
     return { answer: { result: { events, cursor: history.cursor(position), missed } } };
   }

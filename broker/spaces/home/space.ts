@@ -70,7 +70,8 @@ export class Space implements Extension {
       const request = { question, ask, template, waits: ask.waits === true, isOver: false, workedMs: 0 };
       this.requests.add(request);
       const enqueue = (): void => this.worker.add(this.serve(request));
-      if (ask.writes?.length) this.queue.whenDiskHasRoom(enqueue);
+      // A tuple that is put back has no client to wait for an alarm's end, and takes no more room than it did.
+      if (ask.writes?.length && !ask.putsBack) this.queue.whenDiskHasRoom(enqueue);
       else enqueue();
     } catch (error) {
       question.answer(this.refusalFor(error));

@@ -182,7 +182,7 @@ describe('XPath', () => {
     expect(() => compileXPath(expression).matches(parseXml(body), new Budget(body.length))).toThrow(
       OverBudget,
     );
-    expect(compileXPath(expression).test(body)).toBe(false);
+    expect(() => compileXPath(expression).test(body)).toThrow(OverBudget);
   });
 
   test('tests a text, which needn’t be XML', () => {

@@ -59,8 +59,13 @@ export function Choice<Value extends string>(props: ChoiceProps<Value>): JSX.Ele
 
 /** Reads what was typed as JSON, and names the field if it isn't. */
 export function parseField(label: string, text: string): unknown {
+  const exact = (_name: string, value: unknown): unknown => {
+    if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)
+      throw new RangeError('a browser rounds numbers beyond 2^53, so write this one as a string');
+    return value;
+  };
   try {
-    return JSON.parse(text);
+    return JSON.parse(text, exact);
   } catch (error) {
     throw new Error(`${label} must be JSON: ${(error as Error).message}`);
   }
