@@ -120,10 +120,12 @@ class Import {
     return this.policyImport.policy(entry);
   }
 
-  async exchanges(entry: Entry): Promise<void> {
-    await this.clientFor(entry).declareExchange(
-      exchangeIn({ body: durableByDefault(entry) }, required(entry, 'name')),
-    );
+  async exchanges(entry: Entry): Promise<'ignored' | undefined> {
+    const name = required(entry, 'name');
+    // rabbitmqctl exports RabbitMQ's own, such as its log, and no import declares them.
+    if (name.startsWith('amq.rabbitmq.')) return 'ignored';
+    await this.clientFor(entry).declareExchange(exchangeIn({ body: durableByDefault(entry) }, name));
+    return undefined;
   }
 
   async queues(entry: Entry): Promise<void> {

@@ -137,7 +137,7 @@ export class Rights {
     const named = describe(this.resource('exchange', exchange));
     throw new BrokerError(
       'ACCESS_REFUSED',
-      `${operation} access to topic '${routingKey}' in exchange ${named} refused for user '${this.user.name}'`,
+      `${operation} access to topic '${routingKey}' in ${named} refused for user '${this.user.name}'`,
     );
   }
 

@@ -10,7 +10,6 @@ import { type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
 
 const { bytes, float, struct, text } = schema;
 
-export const POLICIES: PolicyKind = 'policies';
 /** Each kind has the section of its name. */
 export const POLICY_KINDS: readonly PolicyKind[] = ['policies', 'operator-policies'];
 

@@ -186,7 +186,7 @@ export const ACCESS_CASES: Case[] = [
     expected: [
       ['own', 'vhost', 'copies', 'fanout', 'elsewhere', 'free', 'link', 'relay', 'http'],
       9,
-      "ACCESS_REFUSED - write access to topic 'pump.2.stop' in exchange exchange 'amq.topic' in vhost 'topic-writes' refused for user 'pump.1'",
+      "ACCESS_REFUSED - write access to topic 'pump.2.stop' in exchange 'amq.topic' in vhost 'topic-writes' refused for user 'pump.1'",
     ],
   },
   {

@@ -52,6 +52,7 @@ export const QUEUE_CASES: Case[] = [
       exchanges: [
         { name: 'plain', type: 'topic', arguments: [] },
         { name: 'fleeting', type: 'topic', durable: false },
+        { name: 'amq.rabbitmq.log', type: 'topic' },
       ],
     },
     observe: async ({ api, vhost }) => {

@@ -1,7 +1,7 @@
 /** One vhost of a broker, oigy or RabbitMQ, as the cases in this folder look at it. */
 import { once } from 'node:events';
 import amqplib from 'amqplib';
-import { expect, onTestFinished } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { openSender, startRhea } from '../../broker/amqp10/clients.ts';
 import { apiOf } from '../../support/api.ts';
 
@@ -51,8 +51,9 @@ export class Site {
       body: respell(JSON.stringify(Object.fromEntries(placed))),
     });
     // RabbitMQ answers with no body.
-    const report = JSON.parse((await response.text()) || '{"left_out": []}');
-    expect(report).toMatchObject({ left_out: [] });
+    const text = await response.text();
+    if (!response.ok || JSON.parse(text || '{}').left_out?.length > 0)
+      throw new Error(`the import gave ${text}`);
   }
 
   apiAs(name: string) {
@@ -110,15 +111,12 @@ export class Site {
   /** How many of nine messages each queue keeps. */
   async kept(...names: string[]): Promise<Record<string, number>> {
     const channel = await (await this.connect()).createConfirmChannel();
-    const counts = {};
-    for (const name of names) {
+    const countOf = async (name) => {
       for (let sent = 0; sent < 9; sent++)
-        await new Promise((resolve) =>
-          channel.sendToQueue(name, Buffer.from('x'), { persistent: true }, resolve),
-        );
-      counts[name] = (await this.drain(name)).length;
-    }
-    return counts;
+        await new Promise((resolve) => channel.sendToQueue(name, Buffer.from('x'), {}, resolve));
+      return [name, (await channel.checkQueue(name)).messageCount];
+    };
+    return Object.fromEntries(await Promise.all(names.map(countOf)));
   }
 }
 
