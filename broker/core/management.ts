@@ -72,7 +72,8 @@ export interface UserListing {
   readonly name: string;
   /** See `Tag`. Others are only kept. */
   readonly tags: readonly string[];
-  readonly limits: LimitValues;
+  /** Only if it has any. */
+  readonly limits?: LimitValues;
 }
 
 /** A password hash as RabbitMQ's definitions have it. An empty one lets no password in. */

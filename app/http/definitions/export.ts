@@ -47,7 +47,7 @@ function access({ core: { management } }: Parts, actor: User): object {
   const users = management
     .users(actor)
     .sort(byFields('name'))
-    .map(({ name, tags, limits }) => {
+    .map(({ name, tags, limits = {} }) => {
       const { algorithm, base64 } = management.passwordHash(actor, name);
       return { name, password_hash: base64, hashing_algorithm: algorithm, tags, limits };
     });

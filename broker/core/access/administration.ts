@@ -86,11 +86,10 @@ export class Administration {
   users(actor: User): UserListing[] {
     this.authorize(actor);
     const { users, quotas } = this.accounts;
-    return Array.from(users.entries, ([name, { tags }]) => ({
-      name,
-      tags,
-      limits: quotas.limits('user', name),
-    }));
+    return Array.from(users.entries, ([name, { tags }]) => {
+      const limits = quotas.limits('user', name);
+      return Object.keys(limits).length === 0 ? { name, tags } : { name, tags, limits };
+    });
   }
 
   passwordHash(actor: User, name: string): PortableHash {

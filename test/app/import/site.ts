@@ -114,7 +114,7 @@ export class Site {
     const countOf = async (name) => {
       for (let sent = 0; sent < 9; sent++)
         await new Promise((resolve) => channel.sendToQueue(name, Buffer.from('x'), {}, resolve));
-      return [name, (await channel.checkQueue(name)).messageCount];
+      return [name, (await channel.purgeQueue(name)).messageCount];
     };
     return Object.fromEntries(await Promise.all(names.map(countOf)));
   }
