@@ -10,6 +10,7 @@ import {
 } from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import { Samples } from '../operator/index.ts';
+import { parseExactly } from './exact-json.ts';
 import { messageIn, messageRow } from './message-json.ts';
 import type { Parts } from './parts.ts';
 import { type Call, HttpError, ok, type Route, textField } from './route.ts';
@@ -46,9 +47,9 @@ async function stage(parts: Parts): Promise<StagingAccount> {
 /** Resolves with whether a queue took it, once it is confirmed. */
 async function publish(parts: Parts, client: Client, message: Message): Promise<boolean> {
   const { runtime } = parts.operator.sources;
-  let settled = (_stored: boolean | undefined): void => {};
-  const outcome = new Promise<boolean | undefined>((resolve) => {
-    settled = resolve;
+  let settled = (_stored: boolean | undefined, _cause?: string): void => {};
+  const outcome = new Promise<[stored: boolean | undefined, cause: string | undefined]>((resolve) => {
+    settled = (stored, cause) => resolve([stored, cause]);
   });
   const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
     // If it still waits for room in a stuck queue, its next try throws.
@@ -63,10 +64,10 @@ async function publish(parts: Parts, client: Client, message: Message): Promise<
       if (!(result instanceof Promise)) break;
       await result;
     }
-    const stored = await outcome;
+    const [stored, cause = 'a queue refused the message: it is full, or was just deleted'] = await outcome;
     if (stored === undefined)
       throw new HttpError(503, 'the message was not confirmed in time: it may still arrive');
-    if (!stored) throw new HttpError(400, 'a queue refused the message: it is full, or was just deleted');
+    if (!stored) throw new HttpError(400, cause);
     return true;
   } finally {
     timer.cancel();
@@ -145,6 +146,7 @@ export function messageRoutes(parts: Parts): Route[] {
       path: '/api/exchanges/*/*/publish',
       forAll: true,
       largestBodyBytes: LARGEST_PUBLISH_BYTES,
+      parse: parseExactly,
       stage: () => stage(parts),
       handle: send,
     },
