@@ -96,11 +96,12 @@ async function readStagedObject(
   refusalAt: (bytes: number) => HttpError | undefined,
   account: StagingAccount,
   mostBytes: number,
+  parse: Route['parse'],
 ): Promise<Record<string, unknown>> {
   const body = account.begin(Math.min(Number(request.headers['content-length'] ?? 0), mostBytes), mostBytes);
   await readChunks(request, refusalAt, (chunk) => body.append(chunk));
   if (body.length > 0) await body.load();
-  const object = objectIn(request, body.bytes ?? Buffer.alloc(0));
+  const object = objectIn(request, body.bytes ?? Buffer.alloc(0), parse);
   // The object takes the body's place until the request is answered.
   account.count(body.length);
   body.release();
@@ -155,7 +156,7 @@ export class LargeBodies {
     try {
       return await work(
         await (account
-          ? readStagedObject(request, refusalAt, account, largestBodyBytes)
+          ? readStagedObject(request, refusalAt, account, largestBodyBytes, parse)
           : readObject(request, refusalAt, parse)),
       );
     } finally {
