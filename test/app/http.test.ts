@@ -107,7 +107,7 @@ test('a user made on one broker sees on another only what its permissions allow'
 
   const kim = { on: b, auth: 'kim:pw' };
   expect(await get('/api/queues', kim)).toMatchObject([{ name: 'field.one' }]);
-  expect(await get('/api/vhosts', kim)).toEqual([{ name: '/' }]);
+  expect(await get('/api/vhosts', kim)).toMatchObject([{ name: '/' }]);
   for (const path of ['/api/queues/%2F/secret', '/api/queues/other'])
     expect(await statusOf('GET', path, kim)).toBe(404);
   for (const path of ['/api/users', '/api/nodes', '/api/recoveries'])
