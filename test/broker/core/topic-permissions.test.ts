@@ -1,5 +1,5 @@
-/** The ways that RabbitMQ doesn't have, and changes while clients are connected. The rest is in test/app/import. */
-import { beforeAll, expect, test } from 'vitest';
+/** Topic permissions and limits: the ways that RabbitMQ doesn't have, and changes under open connections. */
+import { beforeAll, expect, test, vi } from 'vitest';
 import { apiOf } from '../../support/api.ts';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { connectRhea, openReceiver, refusalOf } from '../amqp10/clients.ts';
@@ -97,4 +97,19 @@ test.each([
     status: 400,
     body: { reason: expect.stringContaining(reason) },
   });
+});
+
+test('a connection of either protocol counts against the limit until its socket is gone, and a request never', async () => {
+  const { name, url } = await newUser();
+  await api.put(`user-limits/${name}/max-connections`, { value: 1 });
+  await api.put(`user-limits/${name}/max-channels`, { value: 1 });
+  const again = () => vi.waitFor(() => channelTo(url), { timeout: 30_000 });
+  const first = await connectRhea(broker, { username: name, password: 'p' });
+  await expect(channelTo(url)).rejects.toThrow(/ConnectionOpenOk/);
+  expect(await apiOf(broker, `${name}:p`).post('exchanges/%2F/amq.topic/publish', { payload: '' })).toEqual({
+    routed: false,
+  });
+  first.socket.destroy();
+  (await again()).connection.stream.destroy(new Error('the cable was pulled'));
+  expect(await (await again()).checkExchange('amq.topic')).toEqual({});
 });
