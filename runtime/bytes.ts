@@ -14,6 +14,7 @@ const SHORT_TEXT = 32;
 /** What four bytes of a `uint` hold. Either side of this split is a small integer to the engine. */
 const LOW_PART = 2 ** 28;
 const LARGEST_GUESS_BYTES = 64 * 1024;
+const LARGEST_KEPT_BYTES = 512 * 1024;
 
 /** Appends to a buffer that grows as needed. */
 export class Writer {
@@ -21,15 +22,18 @@ export class Writer {
   private end = 0;
   /** The next piece is likely to be as long as the last, and is given that much room from the start. */
   private guessBytes = 0;
+  private isLarge = false;
 
   get length(): number {
     return this.end;
   }
 
-  /** Hands over what was written and starts anew. Later writes go to the rest of the same allocation. */
+  /** Hands over what was written and starts anew. Later writes go to the rest of the same allocation, if it is small. */
   take(): Buffer {
     const written = view(this.buffer, 0, this.end);
-    this.buffer = view(this.buffer, this.end, this.buffer.length);
+    // The rest of a large allocation would keep all of it alive, however long the writer stays idle.
+    this.buffer = this.isLarge ? EMPTY : view(this.buffer, this.end, this.buffer.length);
+    this.isLarge = false;
     this.guessBytes = Math.min(this.end + (this.end >> 3), LARGEST_GUESS_BYTES);
     this.end = 0;
     return written;
@@ -109,6 +113,7 @@ export class Writer {
     const grown = Buffer.allocUnsafe(room);
     if (this.end > 0) grown.set(view(this.buffer, 0, this.end));
     this.buffer = grown;
+    this.isLarge = room > LARGEST_KEPT_BYTES;
   }
 }
 

@@ -4,6 +4,8 @@ type ViewClass = new (memory: ArrayBufferLike, offset: number, length: number) =
 const View = (Buffer as unknown as { [Symbol.species]: ViewClass })[Symbol.species];
 /** The latest buffer is kept alive, so it must be a small one. */
 const LARGEST_KEPT_BYTES = 256 * 1024;
+/** The same for the allocation that it is a view of. */
+const LARGEST_PINNED_BYTES = 1024 * 1024;
 
 let latest: Buffer = Buffer.alloc(0);
 let memory = latest.buffer;
@@ -16,8 +18,10 @@ let base = 0;
 export function view(buffer: Buffer, start: number, end: number): Buffer {
   if (buffer !== latest) {
     if (buffer.length > LARGEST_KEPT_BYTES) return buffer.subarray(start, end);
+    const whole = buffer.buffer;
+    if (whole.byteLength > LARGEST_PINNED_BYTES) return buffer.subarray(start, end);
     latest = buffer;
-    memory = buffer.buffer;
+    memory = whole;
     base = buffer.byteOffset;
   }
   return new View(memory, base + start, end - start);
@@ -38,7 +42,10 @@ export function repeatedView(buffer: Buffer, start: number, end: number): Buffer
   let unmatched = buffer === repeatedFrom && length === repeated.length ? length : -1;
   while (unmatched > 0 && buffer[start + unmatched - 1] === repeated[unmatched - 1]) unmatched--;
   if (unmatched !== 0) {
-    repeated = view(buffer, start, end);
+    const made = view(buffer, start, end);
+    // Only what `view` has seen fit to keep alive.
+    if (buffer !== latest) return made;
+    repeated = made;
     repeatedFrom = buffer;
   }
   return repeated;
