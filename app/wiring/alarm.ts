@@ -6,6 +6,7 @@ import {
   Staging,
   type StagingHost,
   type Store,
+  UnackedBudget,
 } from '../../broker/index.ts';
 import { messageOf, type Runtime, Signal, type Timer } from '../../runtime/index.ts';
 import type { Settings } from '../settings/index.ts';
@@ -31,6 +32,7 @@ export class ResourceAlarm implements Alarm, StagingHost {
   readonly changed = new Signal();
   readonly maxMemoryBytes: number;
   readonly staging: Staging;
+  readonly unacked: UnackedBudget;
   private readonly memory: MemoryGauge;
   private timer: Timer | undefined = undefined;
   private stopped = false;
@@ -47,6 +49,7 @@ export class ResourceAlarm implements Alarm, StagingHost {
     store.relieved?.on(() => this.staging.wake());
     this.maxMemoryBytes = maxMemoryBytes(settings);
     this.staging = new Staging(runtime.clock, this, spoolFileIn(settings.data));
+    this.unacked = new UnackedBudget(this.maxMemoryBytes);
     this.memory = new MemoryGauge(runtime.clock, this.maxMemoryBytes, () => this.staging.waitingBytes());
   }
 

@@ -46,6 +46,8 @@ let collect: ((options?: { type: 'minor' }) => void) | undefined;
 function collectGarbage(): void {
   if (collect === undefined) setFlagsFromString('--expose-gc');
   collect ??= runInNewContext('gc') as () => void;
+  // The engine keeps the subject of the latest match, which may be the whole payload of an HTTP publish.
+  /./.test('.');
   collect();
   // Dead buffers are freed on another thread. The next collection, however small, waits for that.
   collect({ type: 'minor' });

@@ -1,5 +1,11 @@
 import type { Runtime } from '../../runtime/index.ts';
-import { type Client, type ConnectionState, StagingAccount, unlimitedStaging } from '../core/index.ts';
+import {
+  type Client,
+  type ConnectionState,
+  StagingAccount,
+  UnackedBudget,
+  unlimitedStaging,
+} from '../core/index.ts';
 import type { WireReader } from '../table/index.ts';
 import { Blocking } from './blocking.ts';
 import { Channel } from './channel.ts';
@@ -25,6 +31,7 @@ export class Channels implements Session {
   readonly cancelNotify: boolean;
   readonly blocking: Blocking;
   readonly account: StagingAccount;
+  readonly unackedBudget: UnackedBudget;
   readonly consumerTimeoutMs: number | undefined;
   ending = false;
   abandoned = false;
@@ -52,6 +59,7 @@ export class Channels implements Session {
     this.blocking = new Blocking(agreement, writer, this);
     const staging = agreement.alarm?.staging ?? unlimitedStaging(runtime.clock);
     this.account = new StagingAccount(staging, () => owner.readAheadBytes());
+    this.unackedBudget = agreement.alarm?.unacked ?? new UnackedBudget();
     this.consumerTimeoutMs = agreement.consumerTimeoutMs;
     this.properties = agreement.properties;
     this.maxChannels = agreement.maxChannels;

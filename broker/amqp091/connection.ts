@@ -152,6 +152,7 @@ export class Connection {
   private receive(chunk: Buffer): void {
     this.heartbeat?.heard();
     if (this.phase === 'done') return;
+    this.channels?.account.staging.look(chunk.length);
     this.frames.push(chunk);
     this.read();
   }

@@ -67,6 +67,7 @@ export class Consumers {
   private prefetchAll = UNLIMITED;
   /** What counts against `prefetchAll`: `basic.get` doesn't. */
   private consumersHold = 0;
+  private readonly wakeForBudget = (): void => this.wakeAll();
 
   constructor(
     private readonly session: Session,
@@ -167,6 +168,8 @@ export class Consumers {
     if (this.ending || session.ending || session.abandoned || session.writer.outbox.full) return 0;
     // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
     if (consumer.noAck) return this.consumersHold < this.prefetchAll ? UNLIMITED : 0;
+    if (this.prefetchEach === UNLIMITED && this.prefetchAll === UNLIMITED)
+      return session.unackedBudget.room(this.consumersHold, this.wakeForBudget);
     const own = this.prefetchEach - consumer.inHand;
     return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
   }
@@ -190,18 +193,27 @@ export class Consumers {
       else if (outcome === 'reject') delivery.reject();
       else delivery.requeue();
     }
+    const wasHeldBack = this.session.unackedBudget.forget(this.wakeForBudget);
     this.session.inHand -= entries.length;
     for (const { consumer } of entries) {
       if (consumer === undefined) continue;
       consumer.inHand--;
       this.consumersHold--;
     }
-    if (this.prefetchAll !== UNLIMITED) return this.wakeAll();
+    this.session.unackedBudget.giveBack(entries.length);
+    // A limit that the channel's consumers share may have held any of them back.
+    if (this.prefetchAll !== UNLIMITED || wasHeldBack) return this.wakeAll();
     let woken: Consumer | undefined;
     for (const { consumer } of entries) {
       if (consumer !== woken) consumer?.subscription?.wake();
       woken = consumer;
     }
+  }
+
+  /** For a delivery whose ack was rolled back. Its time goes on counting. */
+  restore(entry: Held): void {
+    this.unacked.add(entry);
+    this.deadlines.stamp(entry.queue);
   }
 
   requeueAll(): void {
@@ -234,6 +246,7 @@ export class Consumers {
   private hold(tag: number, delivery: Delivery, queue: string, consumer: Consumer | undefined): void {
     this.unacked.add({ tag, delivery, consumer, queue, sinceTick: this.deadlines.stamp(queue) });
     this.session.inHand++;
+    this.session.unackedBudget.take();
     if (consumer === undefined) return;
     consumer.inHand++;
     this.consumersHold++;

@@ -1,5 +1,5 @@
 import type { Runtime } from '../../runtime/index.ts';
-import type { Client, StagingAccount } from '../core/index.ts';
+import type { Client, StagingAccount, UnackedBudget } from '../core/index.ts';
 import type { Blocking } from './blocking.ts';
 import type { ProtocolError } from './errors.ts';
 import type { FrameWriter } from './frame-writer.ts';
@@ -11,6 +11,7 @@ export interface Session {
   readonly writer: FrameWriter;
   readonly blocking: Blocking;
   readonly account: StagingAccount;
+  readonly unackedBudget: UnackedBudget;
   /** For queues that have none of their own. */
   readonly consumerTimeoutMs: number | undefined;
   /** Whether the client said that it understands a `basic.cancel` from the broker. */

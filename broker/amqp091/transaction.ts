@@ -68,7 +68,7 @@ export class Transaction implements Receipt {
   /** Deliveries that were acked in the transaction are in hand again. */
   rollback(): void {
     for (const { entries } of this.settles) {
-      for (const entry of entries) this.consumers.unacked.add(entry);
+      for (const entry of entries) this.consumers.restore(entry);
     }
     this.clear();
   }

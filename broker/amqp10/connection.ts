@@ -144,6 +144,7 @@ class Connection {
     socket.on('data', (chunk: Buffer) => {
       if (this.ended) return;
       if (this.peer) this.handshake.heardFromClient();
+      this.peer?.account.staging.look(chunk.length);
       this.gate.push(chunk);
       this.pump();
     });

@@ -1,6 +1,6 @@
 /** A session's deliveries to its client: cut into frames, paced by the window and the socket, and kept until settled. */
 import { Deque } from '../../runtime/index.ts';
-import type { AckDeadlines } from '../core/index.ts';
+import { type AckDeadlines, UnackedBudget } from '../core/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { MAX_UNSETTLED } from './limits.ts';
 import type { Action } from './outcomes.ts';
@@ -43,6 +43,7 @@ export class Outgoing {
 export class Outbox {
   readonly senders = new Set<Sender>();
   nextTransferId: number;
+  budget = new UnackedBudget();
   deadlines: AckDeadlines<Outgoing> | undefined = undefined;
   private nextDeliveryId: number;
   private readonly waiting = new Deque<Outgoing>();
@@ -50,6 +51,7 @@ export class Outbox {
   /** Whether a sender may be waiting for room. */
   private wanted = false;
   private isShut = false;
+  private readonly wakeForBudget = (): void => this.output.beforeFlush(() => this.useRoom());
 
   constructor(
     private readonly output: Output,
@@ -66,7 +68,11 @@ export class Outbox {
   /** How many deliveries it takes now, at most `wanted`. If that is fewer, the senders are woken later. */
   room(wanted: number): number {
     const blocked = this.waiting.length > 0 || this.output.full;
-    const room = blocked ? 0 : Math.min(this.window, MAX_UNSETTLED - this.unsettled.size);
+    const { size } = this.unsettled;
+    const room =
+      blocked || this.isShut
+        ? 0
+        : Math.min(this.window, MAX_UNSETTLED - size, this.budget.room(size, this.wakeForBudget));
     if (room < wanted) this.wanted = true;
     return Math.max(0, Math.min(room, wanted));
   }
@@ -131,6 +137,7 @@ export class Outbox {
   shut(): void {
     this.isShut = true;
     this.window = 0;
+    this.budget.forget(this.wakeForBudget);
   }
 
   /** Requeues all that a link holds, sent or not. */
@@ -139,6 +146,7 @@ export class Outbox {
     const held: Outgoing[] = [];
     for (const outgoing of this.unsettled.values()) if (outgoing.sender === sender) held.push(outgoing);
     for (const outgoing of held) this.unsettled.delete(outgoing.id);
+    this.budget.giveBack(held.length);
     for (const outgoing of this.waiting.drain()) {
       if (outgoing.sender !== sender) this.waiting.push(outgoing);
       else if (outgoing.id < 0 || outgoing.settled) held.push(outgoing);
@@ -150,6 +158,7 @@ export class Outbox {
     const outgoing = this.unsettled.get(id);
     if (outgoing === undefined) return;
     this.unsettled.delete(id);
+    this.budget.giveBack(1);
     outgoing.delivery[action ?? outgoing.sender.defaultAction]();
   }
 
@@ -171,7 +180,9 @@ export class Outbox {
   private number(outgoing: Outgoing): void {
     outgoing.id = this.nextDeliveryId;
     this.nextDeliveryId = (this.nextDeliveryId + 1) >>> 0;
-    if (!outgoing.settled) this.unsettled.set(outgoing.id, outgoing);
+    if (outgoing.settled) return;
+    this.unsettled.set(outgoing.id, outgoing);
+    this.budget.take();
   }
 
   private writePayload(pieces: Buffer[], bytes: number): void {

@@ -56,6 +56,7 @@ export class Session implements LinkHost {
     this.channel = frame.channel;
     this.nextIncomingId = begin.nextOutgoingId;
     this.outbox = new Outbox(peer.output, frame.channel, peer.maxFrameBytes, begin.incomingWindow);
+    if (peer.alarm?.unacked) this.outbox.budget = peer.alarm.unacked;
     this.outbox.deadlines = new AckDeadlines(peer.runtime.clock, peer.client, peer.consumerTimeoutMs, {
       awaited: () => this.outbox.awaited(),
       timedOut: ({ sender }, timeoutMs) => this.timeOut(sender, timeoutMs),

@@ -55,21 +55,22 @@ export class AckDeadlines<Entry extends Awaited> {
   private tick(): void {
     this.ticks++;
     this.timer = this.clock.after(TICK_MS, () => this.tick());
+    if (this.owner.awaited()[Symbol.iterator]().next().done) return this.stop();
     // They are looked up each time, so that a new policy also reaches what was delivered before it.
     const timeouts = new Map(Array.from(this.queues, (queue) => [queue, this.timeoutOf(queue)]));
-    const shortestMs = Array.from(timeouts.values()).reduce(
-      (a, b) => Math.min(a, b),
-      Number.POSITIVE_INFINITY,
-    );
-    let isIdle = true;
+    for (let late = this.firstLate(timeouts); late !== undefined; late = this.firstLate(timeouts))
+      this.owner.timedOut(late, timeouts.get(late.queue) as number);
+  }
+
+  private firstLate(timeouts: Map<string, number>): Entry | undefined {
+    let shortestMs = Number.POSITIVE_INFINITY;
+    for (const timeoutMs of timeouts.values()) shortestMs = Math.min(shortestMs, timeoutMs);
     for (const entry of this.owner.awaited()) {
-      isIdle = false;
       const ageMs = (this.ticks - entry.sinceTick) * TICK_MS;
-      if (ageMs === 0 || ageMs < shortestMs) return;
-      const timeoutMs = timeouts.get(entry.queue) ?? this.timeoutOf(entry.queue);
-      if (ageMs >= timeoutMs) this.owner.timedOut(entry, timeoutMs);
+      if (ageMs <= 0 || ageMs < shortestMs) return undefined;
+      if (ageMs >= (timeouts.get(entry.queue) ?? Number.POSITIVE_INFINITY)) return entry;
     }
-    if (isIdle) this.stop();
+    return undefined;
   }
 
   private timeoutOf(queue: string): number {

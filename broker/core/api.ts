@@ -11,9 +11,11 @@ import type {
 import type { Message } from '../model/index.ts';
 import type { Table } from '../table/index.ts';
 import type { Staging } from './staging/index.ts';
+import type { UnackedBudget } from './unacked-budget.ts';
 
 export { AckDeadlines, type Awaited } from './ack-deadlines.ts';
 export * from './staging/index.ts';
+export { UnackedBudget } from './unacked-budget.ts';
 
 export type ErrorKind =
   | 'ACCESS_REFUSED'
@@ -212,6 +214,7 @@ export interface Alarm {
   readonly changed: Signal;
   /** Where publishes wait meanwhile. Without it, they wait in memory. */
   readonly staging?: Staging;
+  readonly unacked?: UnackedBudget;
 }
 
 /** The broker as a protocol adapter sees it. */

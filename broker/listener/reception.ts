@@ -5,6 +5,7 @@ import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
 import type { Amqp10Options } from '../amqp10/index.ts';
 import { BrokerError, type ConnectionState, type Core } from '../core/index.ts';
 import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './sniff.ts';
+import { closeStalledReaders } from './stalled-readers.ts';
 
 export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
   /** Of both protocols together, counting those that haven't logged in yet. */
@@ -53,9 +54,13 @@ export class Reception {
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
   private refusalLoggedAt = Number.NEGATIVE_INFINITY;
+  private readonly stopWatchingReaders: (() => void) | undefined;
 
   constructor(private readonly options: ReceptionOptions) {
-    this.strangers = new Lobby(options.runtime.clock);
+    const { runtime, alarm } = options;
+    this.strangers = new Lobby(runtime.clock);
+    this.stopWatchingReaders =
+      alarm && closeStalledReaders(runtime, alarm, () => this.connections().map(({ socket }) => socket));
   }
 
   accept(socket: Duplex, arrival: Arrival): void {
@@ -103,6 +108,7 @@ export class Reception {
   }
 
   close(): Promise<void> {
+    this.stopWatchingReaders?.();
     this.closing ??= new Promise((resolve) => {
       if (this.clients.size === 0) return resolve();
       const deadline = this.options.runtime.clock.after(FAREWELL_MS, () => {

@@ -21,7 +21,7 @@ const MEMORY_SHARE = 1 / 16;
 const LEAST_MEMORY_BYTES = 17 * MIB;
 const SPOOL_SHARE_OF_FREE_DISK = 1 / 4;
 const MOST_SPOOL_BYTES = 1024 * MIB;
-/** The memory is measured again each time that bodies have taken this share of the limit. */
+/** The memory is measured again each time that this share of the limit has come in. */
 const LOOK_SHARE = 1 / 32;
 /** A body that was read back, and still isn't published after this long, makes way for the next. */
 const LOADED_PATIENCE_MS = 1000;
@@ -118,7 +118,8 @@ export class Staging {
     });
   }
 
-  private look(bytes: number): void {
+  /** Notes that so many bytes have come in, or are about to be allocated, and has the memory measured if it is time. */
+  look(bytes: number): void {
     this.bytesSinceLook += bytes;
     if (this.bytesSinceLook < this.host.maxMemoryBytes * LOOK_SHARE) return;
     this.bytesSinceLook = 0;
