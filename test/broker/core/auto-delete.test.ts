@@ -65,7 +65,10 @@ test('the exchange goes in the end if the subscriber stays away', async () => {
   const { s, subscribe, subscribersAt } = await threeBrokers();
   await subscribe(0, 'panel');
   s.faults.crash(s.brokers[0])();
-  await s.until('it is gone', () => subscribersAt(s.brokers[1]) === undefined, 70_000);
+  await s.wait(50_000);
+  expect(subscribersAt(s.brokers[1])).toEqual([]);
+  await s.wait(20_000);
+  expect(subscribersAt(s.brokers[1])).toBeUndefined();
 });
 
 test.each([
