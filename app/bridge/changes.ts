@@ -1,33 +1,16 @@
 /** Making and deleting bridges. The caller has checked that its user administers. */
-import {
-  type BindingDeclaration,
-  BrokerError,
-  type Client,
-  ensureQueue,
-  loadBridging,
-} from '../../broker/index.ts';
+import { BrokerError, ensureQueue, loadBridging } from '../../broker/index.ts';
 import { messageOf, sleep } from '../../runtime/index.ts';
 import { argumentsFromJson } from '../http/arguments.ts';
 import { courseOf } from './course.ts';
 import { type Definition, keysOf, ownQueueOf, sourceOf, termsIn } from './definition.ts';
-import { type BridgeParts, connectAs } from './runner.ts';
+import { type BridgeParts, bindingsOf, connectAs, using } from './here.ts';
 import { definitionAt, definitionsIn, keyOf, removeDefinition, storeDefinition } from './store.ts';
 
 const MOST_BRIDGES = 256;
 const MOST_FORMER_BINDINGS = 128;
 /** By then the bridge has closed its connection, on whichever broker it ran. */
 const RETIRE_AFTER_MS = 1000;
-
-function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
-  const source = bridge && sourceOf(bridge);
-  if (source?.exchange === undefined || source.url !== undefined) return [];
-  const ends = {
-    source: source.exchange,
-    destinationKind: 'queue',
-    destination: source.queue as string,
-  } as const;
-  return keysOf(source).map((routingKey) => ({ ...ends, routingKey, arguments: new Map() }));
-}
 
 /** Only where it goes on reading the same queue on the other broker. */
 function formerBindingsOf(bridge: Definition, before: Definition | undefined): Definition['formerBindings'] {
@@ -38,14 +21,6 @@ function formerBindingsOf(bridge: Definition, before: Definition | undefined): D
   return [...(before?.formerBindings ?? []), ...bound]
     .filter((each) => each.exchange !== source.exchange || !keysOf(source).includes(each.key))
     .slice(-MOST_FORMER_BINDINGS);
-}
-
-async function using(client: Client, act: (client: Client) => Promise<void>): Promise<void> {
-  try {
-    await act(client);
-  } finally {
-    client.close();
-  }
 }
 
 /** Declares the queue of the end here, and checks that its user may do what the bridge is to do. */

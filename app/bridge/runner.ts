@@ -1,21 +1,10 @@
-import {
-  type Client,
-  loadBridging,
-  type Pump,
-  type RunningCore,
-  type RunningFederation,
-} from '../../broker/index.ts';
-import { messageOf, type Runtime } from '../../runtime/index.ts';
+import { loadBridging, type Pump } from '../../broker/index.ts';
+import { messageOf } from '../../runtime/index.ts';
 import { courseOf } from './course.ts';
 import { type Definition, ownQueueOf } from './definition.ts';
+import { type BridgeParts, bindingsOf, capacityOf, connectAs, using } from './here.ts';
 import { StoredOffset } from './offsets.ts';
 import { definitionsIn, keyOf, SECTIONS } from './store.ts';
-
-export interface BridgeParts {
-  readonly runtime: Runtime;
-  readonly federation: RunningFederation;
-  readonly core: RunningCore;
-}
 
 export interface BridgeFigures {
   readonly vhost: string;
@@ -38,13 +27,6 @@ function halt({ pump, offset }: Running): void {
   offset?.flush();
 }
 
-/** With a user's permissions, or else with all. */
-export function connectAs({ core }: BridgeParts, vhost: string, user?: string): Client {
-  return user === undefined
-    ? core.connectAsBroker(vhost)
-    : core.connectForRequest({ name: user, administrator: false }, vhost);
-}
-
 /** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */
 export class BridgeRunner {
   private readonly running = new Map<string, Running>();
@@ -55,8 +37,16 @@ export class BridgeRunner {
   constructor(private readonly parts: BridgeParts) {
     const { catalog } = parts.federation;
     this.subscriptions = [
-      catalog.valueChanged.on(({ section }) => {
-        if (SECTIONS.includes(section)) this.reviewSoon();
+      catalog.valueChanged.on(({ section, name }) => {
+        if (!SECTIONS.includes(section)) return;
+        this.reviewSoon();
+        // After the review, which stops a bridge that has changed. One that was put as it was is to try at once.
+        parts.runtime.clock.defer(() => this.running.get(name)?.pump?.retryNow());
+      }),
+      catalog.exchanges.changed.on(({ item: { definition } }) => {
+        for (const { definition: bridge } of this.running.values())
+          if (bridge.vhost === definition.vhost && bridge.source.exchange === definition.name)
+            parts.runtime.clock.defer(() => void this.bindAgain(bridge));
       }),
       catalog.queues.changed.on(({ item }) => {
         if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviewSoon();
@@ -82,6 +72,23 @@ export class BridgeRunner {
   private figuresOf({ definition: { vhost, name }, pump }: Running): BridgeFigures {
     const counts = pump?.counts ?? { forwarded: 0, refused: 0, looped: 0 };
     return { vhost, name, state: pump?.state ?? 'starting', reason: pump?.reason ?? null, ...counts };
+  }
+
+  /** A source exchange that is deleted takes its bindings along. Once it is back, the bridge would seem well without them. */
+  private async bindAgain(bridge: Definition): Promise<void> {
+    if (this.running.get(keyOf(bridge.vhost, bridge.name))?.definition !== bridge) return;
+    const { catalog } = this.parts.federation;
+    if (catalog.exchanges.get(bridge.vhost, bridge.source.exchange ?? '') === undefined) return;
+    try {
+      await using(connectAs(this.parts, bridge.vhost), async (client) => {
+        await Promise.all(bindingsOf(bridge).map((binding) => client.bind(binding)));
+      });
+    } catch (error) {
+      this.parts.runtime.log.warn(
+        { bridge: bridge.name, cause: messageOf(error) },
+        "a bridge couldn't bind its queue",
+      );
+    }
   }
 
   private reviewSoon(): void {
@@ -129,6 +136,8 @@ export class BridgeRunner {
     const host = {
       runtime,
       offsets: running.offset,
+      windowShare: this.parts.windowShare,
+      capacityOf: (queue: string) => capacityOf(federation.catalog, vhost, queue),
       here: () => `${core.federationId()} ${vhost}`,
       connect: (user?: string) => connectAs(this.parts, vhost, user),
       changed: (): void => {

@@ -2,7 +2,7 @@
 import { BrokerError } from '../../broker/index.ts';
 import { putBridge } from './changes.ts';
 import { LARGEST_WINDOW, refuse } from './definition.ts';
-import type { BridgeParts } from './runner.ts';
+import type { BridgeParts } from './here.ts';
 import { authoritiesOf, decoded, nearnessOf, parseUri, type ShovelUri, urlOf } from './shovel-uris.ts';
 
 type Shovel = ReadonlyMap<string, unknown>;

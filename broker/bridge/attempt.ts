@@ -1,7 +1,11 @@
 import type { Attempt } from './ends.ts';
 
+type Window = Pick<Attempt, 'window' | 'windowBytes'>;
+
 /** An attempt as its owner sees it. */
 export class OwnedAttempt implements Attempt {
+  readonly window: number;
+  readonly windowBytes: number;
   /** Nothing more is taken. Both ends stay open until it `isOver`, so that the last messages can be settled. */
   hasFailed = false;
   isOver = false;
@@ -10,10 +14,13 @@ export class OwnedAttempt implements Attempt {
 
   /** `failed` is called for the first failure only. */
   constructor(
-    readonly window: number,
+    { window, windowBytes }: Window,
     private readonly failed: Attempt['fail'],
     private readonly blockChanged: () => void = () => {},
-  ) {}
+  ) {
+    this.window = window;
+    this.windowBytes = windowBytes;
+  }
 
   fail(error: unknown, byMessage?: boolean): void {
     if (this.hasFailed) return;
@@ -39,7 +46,7 @@ export class OwnedAttempt implements Attempt {
 
 /** Does one job in an attempt of its own, whose failure is the job's. */
 export async function briefly<Result>(
-  window: number,
+  window: Window,
   job: (attempt: OwnedAttempt) => Promise<Result>,
 ): Promise<Result> {
   let attempt: OwnedAttempt | undefined;

@@ -154,7 +154,7 @@ export class Carrier {
   private bounce(load: Load): void {
     load.wasBounced = true;
     if (this.stage === 'carrying' || this.bounced.length === 0) this.bounced.push(load);
-    if (this.stage === 'carrying') this.host.targetIsFull();
+    this.host.targetIsFull();
     this.offerLater();
   }
 

@@ -88,6 +88,8 @@ export interface Outlet {
 export interface Attempt {
   /** How many messages may be on their way. */
   readonly window: number;
+  /** No further message is taken while so many bytes are. */
+  readonly windowBytes: number;
   /** Ends it. `byMessage`: the target closed on one of the messages on their way, and didn't say which. */
   fail(error: unknown, byMessage?: boolean): void;
   /** The target has stopped reading, and says why. Undefined: it reads again. */
@@ -95,9 +97,6 @@ export interface Attempt {
   /** Has something closed when it ends, or at once if it has. */
   onEnd(close: () => void): void;
 }
-
-/** With large messages, fewer than the window are on their way. */
-export const WINDOW_BYTES = 8 * 1024 * 1024;
 
 /** The exchange and routing key that a message gets at a target. A queue is reached through the default exchange. */
 export function routeOf(target: Node, message: Message): { exchange: string; routingKey: string } {

@@ -11,7 +11,7 @@ import { headersOf, withHeaders } from '../convert/index.ts';
 import { integerOf } from '../core/index.ts';
 import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../model/index.ts';
 import { encodeProperties, type Field } from '../table/index.ts';
-import { type Peer, type Taken, WINDOW_BYTES } from './ends.ts';
+import type { Peer, Taken } from './ends.ts';
 
 export const OFFSET_HEADER = 'x-stream-offset';
 /** For 1.0, of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
@@ -57,6 +57,7 @@ export class Intake {
 
   constructor(
     private readonly socket: Socket,
+    private readonly windowBytes: number,
     private readonly peer: Peer,
     private readonly mayBeStream: boolean,
     private readonly take: (taken: Taken) => void,
@@ -133,7 +134,7 @@ export class Intake {
     const { size } = message;
     const hasOffset = this.mayBeStream && message.properties.includes(OFFSET_HEADER);
     this.bytesInHand += size;
-    if (this.bytesInHand >= WINDOW_BYTES) this.socket.pause();
+    if (this.bytesInHand >= this.windowBytes) this.socket.pause();
     this.take({
       ...notes,
       message,
@@ -141,7 +142,7 @@ export class Intake {
       offset: hasOffset ? integerOf(headersOf(message).get(OFFSET_HEADER)) : undefined,
       settle: () => {
         this.bytesInHand -= size;
-        if (this.bytesInHand < WINDOW_BYTES) this.socket.resume();
+        if (this.bytesInHand < this.windowBytes) this.socket.resume();
         settle?.();
       },
     });

@@ -3,15 +3,7 @@ import { textField, withHeaders } from '../convert/index.ts';
 import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../core/index.ts';
 import type { Delivery } from '../federation/index.ts';
 import { Message, NO_TTL } from '../model/index.ts';
-import {
-  type Attempt,
-  isOwnRouteRefused,
-  type Node,
-  type Outcome,
-  type Outlet,
-  type Taken,
-  WINDOW_BYTES,
-} from './ends.ts';
+import { type Attempt, isOwnRouteRefused, type Node, type Outcome, type Outlet, type Taken } from './ends.ts';
 
 async function findQueue(client: Client, queue: string, node: Node): Promise<void> {
   await (node.declare === false ? client.checkQueue(queue) : ensureQueue(client, queue, node.arguments));
@@ -42,7 +34,7 @@ export async function localInlet(
     take({ message, settle });
   };
   const sink = {
-    credit: () => (bytes < WINDOW_BYTES ? attempt.window - inHand.size : 0),
+    credit: () => (bytes < attempt.windowBytes ? attempt.window - inHand.size : 0),
     deliver,
     cancelled: () => attempt.fail(new Error(`the queue ${queue} was deleted`)),
   };

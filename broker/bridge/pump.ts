@@ -14,6 +14,7 @@ const FIRST_RETRY_MS = 100;
 const LAST_RETRY_MS = 5000;
 const LAST_FRUITLESS_RETRY_MS = 3_600_000;
 const STALL_MS = 10_000;
+const WINDOW_BYTES = 8 * 1024 * 1024;
 
 export interface Course {
   /** For the other broker's list of connections. */
@@ -33,6 +34,10 @@ export interface PumpHost {
   readonly runtime: Runtime;
   /** Without it, a stream is read from its `offset` at every connection. */
   readonly offsets?: OffsetStore;
+  /** The share of their full size that windows have on this broker, from its memory limit. */
+  readonly windowShare?: number | undefined;
+  /** The most bytes that a queue here takes, even when it is empty. */
+  capacityOf?(queue: string): number;
   /** Tells this federation and vhost from all others. */
   here(): string;
   /** With the permissions of a user, or else with all. */
@@ -77,10 +82,17 @@ export class Pump {
     this.attempt?.end();
   }
 
+  /** Ends a pause between attempts. */
+  retryNow(): void {
+    if (!this.attempt?.isOver) return;
+    this.timer?.cancel();
+    this.begin();
+  }
+
   private begin(): void {
     const { window, direction, remote } = this.course;
     const attempt: OwnedAttempt = new OwnedAttempt(
-      window,
+      { window, windowBytes: WINDOW_BYTES * (this.host.windowShare ?? 1) },
       (error, byMessage) => void this.failed(run, error, byMessage),
       () => this.goOn(attempt),
     );
@@ -138,15 +150,18 @@ export class Pump {
 
   private carrierHost(attempt: OwnedAttempt, outlet: Outlet): CarrierHost {
     const { host, course } = this;
-    const { source, target } = course;
+    const { direction, source, target } = course;
     let there: Site | undefined;
     const siteAt = (peer: Peer | undefined): Site =>
       peer === undefined ? federationSite(host.here()) : (there ??= siteOf(this.urls, peer));
-    const converts = course.direction === 'out' && course.remote.protocol === '0-9-1';
+    const converts = direction === 'out' && course.remote.protocol === '0-9-1';
     return {
       clock: host.runtime.clock,
       prepare({ message, peer, flaw }) {
         if (flaw !== undefined) return { refused: flaw };
+        const capacity = direction === 'in' && target.queue ? host.capacityOf?.(target.queue) : undefined;
+        if (message.body.length > (capacity ?? Infinity))
+          return { refused: `it is larger than the ${capacity} bytes that ${target.queue} can hold` };
         try {
           const crossing = { source, from: siteAt(peer), target, to: siteAt(outlet.peer) };
           return forTarget(converts ? toAmqp091(message) : message, crossing);
@@ -161,7 +176,10 @@ export class Pump {
         this.retryMs = FIRST_RETRY_MS;
         if (!attempt.hasFailed) this.goOn(attempt);
       },
-      targetIsFull: () => this.turn('waiting', 'the target refuses messages for now'),
+      targetIsFull: () => {
+        const more = attempt.hasFailed ? ', and until it takes one the source is not dialled again' : '';
+        this.turn('waiting', `the target refuses messages for now${more}`);
+      },
       fail: (error) => attempt.fail(error),
     };
   }

@@ -49,7 +49,7 @@ interface Opened {
   readonly socket: Socket;
   readonly peer: Peer;
   /** Whether a frame has begun to arrive. */
-  hasPartialFrame(): boolean;
+  readonly hasPartialFrame: () => boolean;
 }
 
 async function open(
@@ -106,7 +106,7 @@ async function open(
 }
 
 function messageFrom(bytes: Buffer): Message {
-  const sections = new Sections(bytes);
+  const sections = Sections.inAnyOrder(bytes);
   const { annotations, properties, bareStart } = sections;
   if (bareStart > MAX_PROPERTY_BYTES)
     throw new Error(`its header and annotations are over the limit of ${MAX_PROPERTY_BYTES} bytes`);
@@ -158,7 +158,7 @@ export async function inlet(
 ): Promise<Inlet> {
   const { session, socket, peer, hasPartialFrame } = await open(remote, name, attempt, () => false);
   const mayBeStream = peer.product === 'RabbitMQ';
-  const intake = new Intake(socket, peer, mayBeStream, take);
+  const intake = new Intake(socket, attempt.windowBytes, peer, mayBeStream, take);
   divertBytes(session, intake, () => intake.begin(undefined));
   const receiver: Receiver = session.open_receiver({
     // RabbitMQ's other queues ignore the filter.
@@ -223,6 +223,11 @@ function subjectOf({ format, body }: Message): string {
   return values.textOf(subject) ?? '';
 }
 
+/** RabbitMQ detaches the link of such a message. */
+function lacksBody({ format, body }: Message): boolean {
+  return format === MessageFormat.amqp10 && new Sections(body).bodyCode === 0;
+}
+
 export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
   const target = addressOf(node);
   const isBySubject = BY_SUBJECT.test(target);
@@ -246,7 +251,8 @@ export async function outlet(remote: Remote, node: Node, name: string, attempt: 
   );
   answer('rejected', (done, state) => {
     const error = errorOf(state.error, 'rejected');
-    if (isByMessage(error.message)) done({ refused: error.message });
+    if (isByMessage(error.message) || error.message.startsWith('amqp:precondition-failed'))
+      done({ refused: error.message });
     else if (BAD_TARGET.test(error.message)) attempt.fail(error);
     else done('full');
   });
@@ -262,7 +268,9 @@ export async function outlet(remote: Remote, node: Node, name: string, attempt: 
   const takenSubjects = new Set<string>();
   return {
     peer,
-    mayCloseOn: (message) => isBySubject && peer.product !== 'oigy' && !takenSubjects.has(subjectOf(message)),
+    mayCloseOn: (message) =>
+      peer.product !== 'oigy' &&
+      (lacksBody(message) || (isBySubject && !takenSubjects.has(subjectOf(message)))),
     send(message, done) {
       const bytes = Buffer.concat(envelopes.wrap({ message, redelivered: false, returns: 0 }));
       if (bytes.length > limit)

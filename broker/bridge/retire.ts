@@ -10,7 +10,9 @@ export async function retireRemoteQueue({ remote, source, name }: Course): Promi
   let failure: unknown;
   for (const url of [remote.url].flat()) {
     try {
-      return await briefly(0, (attempt) => retire({ ...remote, url }, source, name, attempt));
+      return await briefly({ window: 0, windowBytes: 0 }, (attempt) =>
+        retire({ ...remote, url }, source, name, attempt),
+      );
     } catch (error) {
       failure = error;
     }

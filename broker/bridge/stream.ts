@@ -77,7 +77,7 @@ export class SourceReader {
 
   /** Reads on a second connection until that falls quiet, and carries nothing. Resolves with the offset after the last. */
   private endFrom(from: Offset): Promise<number> {
-    return briefly(this.attempt.window, async (probe) => {
+    return briefly(this.attempt, async (probe) => {
       let end = 0;
       const startMs = this.clock.now();
       this.attempt.onEnd(() => probe.end());

@@ -75,9 +75,10 @@ test("a source isn't dialled again while the target refuses what is in hand", as
   await expect.poll(row).toMatchObject({ forwarded: 1, reason: 'the target refuses messages for now' });
   gate.shut();
   gate.open();
-  await expect.poll(row).not.toMatchObject({ reason: 'the target refuses messages for now' });
-  await new Promise((resolve) => setTimeout(resolve, 500));
-  expect(await there.checkQueue(queue)).toMatchObject({ consumerCount: 0, messageCount: 1 });
+  await expect
+    .poll(row)
+    .toMatchObject({ reason: expect.stringContaining('the source is not dialled again') });
+  await expect.poll(() => there.checkQueue(queue)).toMatchObject({ consumerCount: 0, messageCount: 1 });
   const { bodies } = await reader(edge, queue, limit);
   await expect.poll(bodies).toEqual(['0', '1', '1']);
 });
@@ -98,4 +99,32 @@ test('of several URLs, the first that answers is used, and none shows its passwo
   await fill(channel, queue, ['by the first']);
   await expect.poll(bodies).toEqual(['by the second', 'by the first']);
   expect(JSON.stringify(await apiOf(edge).get('bridges'))).not.toContain('guest:guest');
+});
+
+test('a message that is larger than all of the target queue is set aside', async () => {
+  const [edge, far] = sites;
+  const [queue, there] = [fresh('small'), await confirmChannel(far.amqpUrl)];
+  const { bodies } = await reader(edge, queue, { 'x-max-length-bytes': 10, 'x-overflow': 'reject-publish' });
+  await there.assertQueue(queue);
+  await fill(there, queue, ['eleven long', 'ten will d']);
+  const { refusedQueue } = await bridgeAt(edge, { source: { url: far.amqpUrl, queue }, target: { queue } });
+  await expect.poll(bodies).toEqual(['ten will d']);
+  await expect.poll((await reader(edge, refusedQueue)).bodies).toEqual(['eleven long']);
+});
+
+test('a source exchange that is deleted and declared again is bound again', async () => {
+  const [edge, far] = sites;
+  const [exchange, channel] = [fresh('again'), await confirmChannel(edge.amqpUrl)];
+  const { bodies } = await reader(far, exchange);
+  await channel.assertExchange(exchange, 'fanout');
+  await (
+    await bridgeAt(edge, { source: { exchange }, target: { url: far.amqpUrl, queue: exchange } })
+  ).running();
+  await channel.deleteExchange(exchange);
+  await channel.assertExchange(exchange, 'fanout');
+  await expect
+    .poll(() => apiOf(edge).get('bindings'))
+    .toContainEqual(expect.objectContaining({ source: exchange }));
+  channel.publish(exchange, '', Buffer.from('back'));
+  await expect.poll(bodies).toEqual(['back']);
 });

@@ -5,7 +5,7 @@ import { newAuthority } from '../listener/certificates.ts';
 import { apiOf, confirmChannel, fill } from '../support/api.ts';
 import { startTestBrokers, type TestBroker } from '../support/brokers.ts';
 import { temporaryDirectory } from '../support/directory.ts';
-import { checkShovel, newUser, SHOVEL_CASES, shovelFile } from './bridging/shovels.ts';
+import { expectedOf, newUser, runShovel, SHOVEL_CASES, shovelFile } from './bridging/shovels.ts';
 import { fresh, reader } from './bridging/tools.ts';
 
 let here: TestBroker;
@@ -30,7 +30,9 @@ async function imported(value: unknown, vhost = '/') {
 const DOWN = 'amqp://edge:hunter2@127.0.0.1:1';
 const USUAL = { 'src-uri': 'amqp://', 'src-queue': 'out', 'dest-uri': DOWN, 'dest-queue': 'in' };
 
-test.each(SHOVEL_CASES)('$name', (each) => checkShovel(here, far, each));
+test.each(SHOVEL_CASES)('$name', async (each) => {
+  expect(await runShovel(here, far, each)).toMatchObject(expectedOf(each));
+});
 
 test.each([
   [{ 'delete-after': 5 }, 'a bridge has no src-delete-after'],

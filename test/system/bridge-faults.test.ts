@@ -121,7 +121,7 @@ describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
   });
 });
 
-test('over AMQP 1.0, messages with a subject that the target forbids are set aside', async () => {
+test('over AMQP 1.0, a message with a forbidden subject is set aside, as is one without a body', async () => {
   const [queue, { url }] = [fresh('subjects'), await restrictedUser(far)];
   const there = await subscriber(far, `*.${queue}`);
   const connection = rhea
@@ -138,6 +138,9 @@ test('over AMQP 1.0, messages with a subject that the target forbids are set asi
       body: rhea.message.data_section(Buffer.from(n)),
     });
   sender.send({ subject: `ok.${queue}`, body: rhea.message.data_section(Buffer.from('20')) });
-  await expect.poll(row).toMatchObject({ forwarded: 21, refused: 1 });
+  // Only properties, with an allowed subject: rhea would add a body.
+  const whole = rhea.message.encode({ subject: `ok.${queue}` });
+  sender.send(whole.subarray(0, whole.lastIndexOf(Buffer.of(0x00, 0x53, 0x77))), undefined, 0);
+  await expect.poll(row).toMatchObject({ forwarded: 21, refused: 2 });
   await expect.poll(there.bodies).toEqual(numbered(21));
 });

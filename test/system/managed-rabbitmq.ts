@@ -13,12 +13,16 @@ afterAll(async () => {
 export async function startManagedRabbitMq({ plugins = [], configuration = [] }: RabbitMqOptions = {}) {
   const { ports, release } = await reservePorts(1);
   cleanUps.push(release);
-  const { amqpPort, amqpUrl, close } = await startRabbitMq({
+  const server = await startRabbitMq({
     plugins: ['rabbitmq_management', ...plugins],
     configuration: ['management.tcp.ip = 127.0.0.1', `management.tcp.port = ${ports[0]}`, ...configuration],
   });
-  cleanUps.push(close);
-  const rabbit = { amqpPort, amqpUrl, httpUrl: `http://127.0.0.1:${ports[0]}` };
+  cleanUps.push(() => server.close());
+  const rabbit = {
+    amqpPort: server.amqpPort,
+    amqpUrl: server.amqpUrl,
+    httpUrl: `http://127.0.0.1:${ports[0]}`,
+  };
   await vi.waitFor(() => apiOf(rabbit).get('whoami'), { timeout: 60_000 });
   return rabbit;
 }

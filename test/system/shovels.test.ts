@@ -1,6 +1,6 @@
 /** Has RabbitMQ's own shovel run the cases that test/app/shovels.test.ts imports into oigy, so both must do the same. */
 import { beforeAll, expect, test } from 'vitest';
-import { checkShovel, newUser, SHOVEL_CASES, shovelFile } from '../app/bridging/shovels.ts';
+import { expectedOf, newUser, runShovel, SHOVEL_CASES, shovelFile } from '../app/bridging/shovels.ts';
 import { reader } from '../app/bridging/tools.ts';
 import { apiOf, confirmChannel, fill } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
@@ -19,7 +19,7 @@ beforeAll(async () => {
 }, 240_000);
 
 test.each(SHOVEL_CASES)('both brokers agree: $name', async (each) => {
-  for (const here of [rabbit, oigy]) await checkShovel(here, far, each);
+  for (const here of [rabbit, oigy]) expect(await runShovel(here, far, each)).toMatchObject(expectedOf(each));
 });
 
 test("RabbitMQ doesn't run the shovels that oigy leaves out for their vhost or their user", async () => {

@@ -3,6 +3,7 @@ import { encode, Method } from '../../amqp091/index.ts';
 import { textField } from '../../convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../model/index.ts';
 import { PropertyScan, type Table, WireReader, writeTable } from '../../table/index.ts';
+import { HEARTBEAT_MS } from '../dial.ts';
 import type { Attempt, Inlet, Node, Offset, Remote, Taken } from '../ends.ts';
 import { Intake, MAX_PROPERTY_BYTES, OFFSET_HEADER, rawMessage } from '../intake.ts';
 import { type Channel, CloseError, PRECONDITION_FAILED } from './channel.ts';
@@ -104,10 +105,13 @@ export async function inlet(
   const connection = new Connection(remote, attempt);
   const peer = await connection.open(name);
   const ready = await connection.ensureQueue(queue, node);
+  const startMs = performance.now();
+  // A connection that outlives the wait for heartbeats is well, and the messages went to another consumer.
+  const isOneDue = (): boolean => ready > 0 && performance.now() - startMs < 3 * HEARTBEAT_MS;
   const place = JSON.stringify([remote.url, queue]);
 
   async function consume(asStream: boolean): Promise<Inlet> {
-    const intake = new Intake(connection.socket, peer, asStream, take);
+    const intake = new Intake(connection.socket, attempt.windowBytes, peer, asStream, take);
     const deliveries = new Deliveries(intake, (tag) => consumer.delivered(tag));
     let hasBegun = false;
     const channel = connection.channel({
@@ -137,7 +141,7 @@ export async function inlet(
       // RabbitMQ 4 refuses an offset for any other queue. Older ones may ignore it.
       isStream: asStream && Number.parseInt(peer.version, 10) >= 4,
       isReceiving: () =>
-        intake.hasPartial || connection.hasPartialFrame || (ready > 0 && !deliveries.hasHadAny),
+        intake.hasPartial || connection.hasPartialFrame || (!deliveries.hasHadAny && isOneDue()),
     };
   }
 

@@ -12,7 +12,7 @@ const typed = (type: string, value: unknown) => ({ '!': type, value });
 /** The headers of a queue's next message, with their types, which amqplib doesn't tell. */
 function typedHeadersIn(broker, queue: string) {
   return new Promise((resolve, reject) => {
-    const attempt = new OwnedAttempt(1, reject);
+    const attempt = new OwnedAttempt({ window: 1, windowBytes: Infinity }, reject);
     onTestFinished(() => attempt.end());
     const take = ({ message }) => resolve(Object.fromEntries(decodeProperties(message.properties).headers));
     inlet(

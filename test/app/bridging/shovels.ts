@@ -167,8 +167,8 @@ export async function newUser(broker, patterns: object) {
   return user;
 }
 
-/** Imports the case into `here`, publishes there, and checks what reaches `far`. */
-export async function checkShovel(here, far, each: ShovelCase) {
+/** Imports the case into `here`, publishes there, and resolves with what reaches `far`. */
+export async function runShovel(here, far, each: ShovelCase) {
   const [api, name, user] = [apiOf(here), fresh('shovel'), await newUser(here, {})];
   const names = { x: fresh('x'), q: fresh('q'), inbox: fresh('inbox'), url: far.amqpUrl, user };
   const [channel, inbox] = [await confirmChannel(here.amqpUrl), await reader(far, names.inbox)];
@@ -197,8 +197,12 @@ export async function checkShovel(here, far, each: ShovelCase) {
     inbox.got.map(({ fields, content }) =>
       `${fields.exchange} ${fields.routingKey} ${content}`.replace(/-\d+/g, ''),
     );
-  // A shovel without a target sends that one to a queue that isn't there.
-  if ('dest-queue' in value) await expect.poll(seen).toEqual([...each.expected, ' inbox the end']);
-  else await expect.poll(() => seen().slice(0, each.expected.length)).toEqual(each.expected);
-  expect(inbox.got[0].properties).toMatchObject(each.properties ?? {});
+  // A shovel without a target sends the last one to a queue that isn't there.
+  const hasTarget = 'dest-queue' in value;
+  await expect
+    .poll(() => (hasTarget ? seen().includes(' inbox the end') : seen().length >= each.expected.length))
+    .toBe(true);
+  return { carried: seen().filter((line) => !line.endsWith('the end')), properties: inbox.got[0].properties };
 }
+
+export const expectedOf = ({ expected, properties = {} }: ShovelCase) => ({ carried: expected, properties });

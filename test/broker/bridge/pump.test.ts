@@ -9,6 +9,7 @@ import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { encodeProperties } from '../../../broker/table/index.ts';
 import { realRandom, Signal, silentLog } from '../../../runtime/index.ts';
 import { startScriptedBroker } from '../../amqp091/scripted-broker.ts';
+import { gateTo } from '../../app/bridging/tools.ts';
 
 function startPump(port: number, protocol: '0-9-1' | '1.0', direction: 'in' | 'out' = 'out') {
   const clock = new Scheduler();
@@ -38,6 +39,7 @@ function startPump(port: number, protocol: '0-9-1' | '1.0', direction: 'in' | 'o
   const properties = encodeProperties({});
   const message = new Message(MessageFormat.amqp091, '', 'q', false, 0, NO_TTL, properties, Buffer.from('m'));
   return {
+    pump,
     clock,
     published,
     counts: pump.counts,
@@ -113,4 +115,17 @@ test('annotations that would make a message too large for the federation have it
   const { published } = startPump(port, '1.0', 'in');
   await expect.poll(() => published).toMatchObject([{ routingKey: 'refused' }]);
   expect(String(published[0].properties)).toContain('annotations are over the limit');
+});
+
+test('a pause between attempts can be ended', async () => {
+  const broker = await startScriptedBroker();
+  const listener = await listenForClients(broker.options);
+  onTestFinished(() => void listener.close());
+  const gate = await gateTo({ amqpPort: listener.port });
+  gate.shut();
+  const { pump, status } = startPump(Number(new URL(gate.url).port), '0-9-1');
+  await expect.poll(() => pump.state).toBe('waiting');
+  gate.open();
+  pump.retryNow();
+  await expect.poll(status).toEqual(RUNNING);
 });
