@@ -18,7 +18,7 @@ import { startLandmark } from '../../landmark/index.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
-import { type Log, type Runtime, realClock, realRandom } from '../../runtime/index.ts';
+import { type Log, type Runtime, realClock, realRandom, windowShare } from '../../runtime/index.ts';
 import { type Mesh, nameOf, type Topology } from '../../topology/index.ts';
 import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
 import { BridgeRunner } from '../bridge/index.ts';
@@ -229,7 +229,12 @@ async function assemble(start: Start): Promise<Broker> {
     https: https?.address,
     listen: links,
   };
-  const bridges = new BridgeRunner({ runtime, federation, core });
+  const bridges = new BridgeRunner({
+    runtime,
+    federation,
+    core,
+    windowShare: windowShare(alarm.maxMemoryBytes),
+  });
   teardown.add(() => bridges.stop());
   const operator = new Operator({
     bridges,
