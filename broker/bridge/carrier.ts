@@ -11,6 +11,8 @@ export interface CarrierHost {
   readonly clock: Clock;
   /** The message as the target is to get it, or why it mustn't go there. */
   prepare(taken: Taken): Message | 'looped' | { readonly refused: string };
+  /** Of a message that the target refused for being full: why it would do so even when empty, if that is known. */
+  neverFits(message: Message): string | undefined;
   setAside(message: Message, reason: string): Promise<void>;
   /** A message has been settled at the source. */
   finished(fate: Fate): void;
@@ -152,6 +154,8 @@ export class Carrier {
 
   /** Only one is offered again at a time, because an exchange gives each offer to those of its queues that have room. */
   private bounce(load: Load): void {
+    const reason = this.host.neverFits(load.message);
+    if (reason !== undefined) return this.setAside(load.taken, reason);
     load.wasBounced = true;
     if (this.stage === 'carrying' || this.bounced.length === 0) this.bounced.push(load);
     this.host.targetIsFull();

@@ -53,9 +53,9 @@ export interface Taken {
   /** Undefined at the end here. */
   readonly peer?: Peer;
   /** Why the message can't be carried. `message` then holds what came, or a part of it. */
-  readonly flaw?: string;
+  readonly flaw?: string | undefined;
   /** Further parts of the same message follow. */
-  readonly hasMore?: boolean;
+  readonly hasMore?: boolean | undefined;
   /** Its place in a stream. */
   readonly offset?: number | undefined;
   /** Until then the source keeps it, and has it back when the attempt ends. */

@@ -130,13 +130,18 @@ export class Intake {
     this.hand(part, { flaw: this.flaw ?? TOO_LARGE, hasMore: settle === undefined }, settle);
   }
 
-  private hand(message: Message, notes: Pick<Taken, 'flaw' | 'hasMore'>, settle?: () => void): void {
+  private hand(
+    message: Message,
+    { flaw, hasMore }: Pick<Taken, 'flaw' | 'hasMore'>,
+    settle?: () => void,
+  ): void {
     const { size } = message;
     const hasOffset = this.mayBeStream && message.properties.includes(OFFSET_HEADER);
     this.bytesInHand += size;
     if (this.bytesInHand >= this.windowBytes) this.socket.pause();
     this.take({
-      ...notes,
+      flaw,
+      hasMore,
       message,
       peer: this.peer,
       offset: hasOffset ? integerOf(headersOf(message).get(OFFSET_HEADER)) : undefined,

@@ -159,9 +159,6 @@ export class Pump {
       clock: host.runtime.clock,
       prepare({ message, peer, flaw }) {
         if (flaw !== undefined) return { refused: flaw };
-        const capacity = direction === 'in' && target.queue ? host.capacityOf?.(target.queue) : undefined;
-        if (message.body.length > (capacity ?? Infinity))
-          return { refused: `it is larger than the ${capacity} bytes that ${target.queue} can hold` };
         try {
           const crossing = { source, from: siteAt(peer), target, to: siteAt(outlet.peer) };
           return forTarget(converts ? toAmqp091(message) : message, crossing);
@@ -169,6 +166,12 @@ export class Pump {
           if (!(error instanceof DecodeError)) throw error;
           return { refused: error.message };
         }
+      },
+      neverFits(message) {
+        const capacity = direction === 'in' && target.queue ? host.capacityOf?.(target.queue) : undefined;
+        return message.body.length > (capacity ?? Infinity)
+          ? `it is larger than the ${capacity} bytes that ${target.queue} can hold`
+          : undefined;
       },
       setAside: (message, reason) => this.setAside(message, reason),
       finished: (fate) => {

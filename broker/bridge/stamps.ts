@@ -22,6 +22,7 @@ import { type Node, type Outcome, type Peer, routeOf } from './ends.ts';
 
 const VIA = 'x-oigy-via';
 const MOST_STAMPS = 256;
+const REMEMBERED_STAMPS = 1024;
 
 /** A vhost at one end of a bridge. */
 export interface Site {
@@ -52,6 +53,16 @@ function digestOf(...parts: readonly (string | Buffer)[]): string {
   return hash.digest('base64url').slice(0, 11);
 }
 
+/** Most messages go the same way as those before them. */
+const recentStamps = new Map<string, string>();
+
+function stampOf(place: string): string {
+  if (recentStamps.size >= REMEMBERED_STAMPS) recentStamps.clear();
+  const stamp = recentStamps.get(place) ?? digestOf(place);
+  recentStamps.set(place, stamp);
+  return stamp;
+}
+
 /** An exchange is another place for each routing key. The default exchange leads to the queue that the key names. */
 function stampsOf(
   { names }: Site,
@@ -59,7 +70,7 @@ function stampsOf(
   key: string,
 ): string[] {
   const place = exchange ? [null, null, exchange, key] : [exchange === '' ? key : queue, address];
-  return names.map((name) => digestOf(JSON.stringify([name, place])));
+  return names.map((name) => stampOf(JSON.stringify([name, place])));
 }
 
 /** A broker refuses a message that names another user than the one who sends it. */
