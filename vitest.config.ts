@@ -13,11 +13,16 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-// `--mode system` runs the tests that need root or Debian packages, and only those.
+/** The tiers, by vitest's `--mode`. Each test file is in exactly one. */
+const TIERS: Record<string, { include: string[]; exclude: string[] }> = {
+  test: { include: ['test/**/*.test.ts'], exclude: ['test/**/*.slow.test.ts', 'test/system/**'] },
+  slow: { include: ['test/**/*.slow.test.ts'], exclude: ['test/system/**'] },
+  system: { include: ['test/system/**/*.test.ts'], exclude: [] },
+};
+
 export default defineConfig(({ mode }) => ({
   test: {
-    include: [mode === 'system' ? 'test/system/**/*.test.ts' : 'test/**/*.test.ts'],
-    exclude: mode === 'system' ? [] : ['test/system/**'],
+    ...TIERS[mode],
     // Vitest would use one worker on two cores, and many tests mostly wait. A system test runs several servers.
     maxWorkers: mode === 'system' ? 2 : Math.max(3, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },

@@ -2,8 +2,8 @@
  * The message broker, from the bottom up: the store keeps messages, the federation shares them between brokers,
  * the core routes them, and the listener serves clients of both protocols.
  */
-export type { Course as BridgeCourse, Pump } from './bridge/index.ts';
-export { toAmqp091 } from './convert/index.ts';
+export type { Course as BridgeCourse, Pump } from '../features/bridge/transfer/index.ts';
+export { toAmqp091 } from './codec/convert/index.ts';
 export * from './core/index.ts';
 export * from './federation/index.ts';
 export {
@@ -13,9 +13,9 @@ export {
   listenForClients,
   loadCertificates,
   type OpenConnection,
-} from './listener/index.ts';
+} from './protocols/listener/index.ts';
 export { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from './model/index.ts';
-export { Qos, type SubscriptionListing } from './qos/index.ts';
+export { Qos, type SubscriptionListing } from '../features/realtime/index.ts';
 export * from './store/index.ts';
 export {
   decodeProperties,
@@ -24,6 +24,7 @@ export {
   type Field,
   type Properties,
   type Table,
-} from './table/index.ts';
+} from './codec/amqp091/index.ts';
 
-export const loadBridging = (): Promise<typeof import('./bridge/index.ts')> => import('./bridge/index.ts');
+export const loadBridging = (): Promise<typeof import('../features/bridge/transfer/index.ts')> =>
+  import('../features/bridge/transfer/index.ts');

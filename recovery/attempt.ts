@@ -3,12 +3,12 @@ import { Check } from './check.ts';
 import type { Context, Sighting } from './context.ts';
 import type { Entity } from './entities.ts';
 import type { Verdict } from './messages.ts';
-import { type Plan, planMoves } from './plan.ts';
+import { type Plan, planMoves } from './plan/plan.ts';
 import { type Mechanism, MOST_LISTED_MOVES, type ProposalSummary, rounded } from './record.ts';
 import { type NewLink, planLinks } from './relink.ts';
 import { Survey } from './survey.ts';
 import { answerMs } from './timing.ts';
-import { chainOf, type Will } from './will.ts';
+import { chainOf, type Will } from './will/will.ts';
 
 const MOST_LISTED_CANDIDATES = 8;
 

@@ -3,7 +3,7 @@ import type { Context } from './context.ts';
 import { type Evidence, rounded } from './record.ts';
 import type { NewLink } from './relink.ts';
 import { dialMs } from './timing.ts';
-import type { Will } from './will.ts';
+import type { Will } from './will/will.ts';
 
 const WITNESSES = 2;
 

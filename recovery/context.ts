@@ -1,11 +1,11 @@
 import type { Runtime } from '../runtime/index.ts';
 import type { BrokerId, Suspicion, Topology } from '../topology/index.ts';
-import type { Courier } from './courier.ts';
+import type { Courier } from './messenger.ts';
 import type { Entities } from './entities.ts';
 import type { Journal } from './journal.ts';
 import type { Mode } from './mode.ts';
-import type { Demands } from './packing.ts';
-import type { WillKeeper } from './will-keeper.ts';
+import type { Demands } from './plan/packing.ts';
+import type { WillKeeper } from './will/will-keeper.ts';
 
 /** This broker's own link to another failed. */
 export interface Sighting extends Suspicion {

@@ -1,6 +1,6 @@
 import { type Clock, Signal } from '../runtime/index.ts';
 import type { BrokerId, Mesh } from '../topology/index.ts';
-import type { Courier } from './courier.ts';
+import type { Courier } from './messenger.ts';
 import type { RecoveryRecord } from './record.ts';
 
 const MOST_RECORDS = 100;

@@ -1,6 +1,6 @@
 import type { BrokerId } from '../topology/index.ts';
 import { Attempt, type Ending } from './attempt.ts';
-import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './claim.ts';
+import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/claim.ts';
 import type { Context, Sighting } from './context.ts';
 import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';

@@ -1,20 +1,20 @@
 import type { Runtime, Signal } from '../runtime/index.ts';
 import type { BrokerId, Topology } from '../topology/index.ts';
 import { type Answer, Arbitrator } from './arbitrator.ts';
-import { Census, type Watch } from './census.ts';
+import { Census, type Watch } from './watcher-query.ts';
 import type { Context, Sighting } from './context.ts';
-import { Courier } from './courier.ts';
+import { Courier } from './messenger.ts';
 import type { Entities } from './entities.ts';
 import { Journal } from './journal.ts';
 import type { Message } from './messages.ts';
 import type { Mode } from './mode.ts';
 import { Outage } from './outage.ts';
-import type { Demands } from './packing.ts';
+import type { Demands } from './plan/packing.ts';
 import type { RecoveryRecord } from './record.ts';
 import { Alarm } from './timers.ts';
-import type { Will } from './will.ts';
-import { WillKeeper } from './will-keeper.ts';
-import { WillWriter } from './will-writer.ts';
+import type { Will } from './will/will.ts';
+import { WillKeeper } from './will/will-keeper.ts';
+import { WillWriter } from './will/will-writer.ts';
 
 export interface Recovery {
   /** The federation's latest recoveries, the oldest first. */

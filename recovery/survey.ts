@@ -1,6 +1,6 @@
 import type { BrokerId } from '../topology/index.ts';
 import type { Context } from './context.ts';
-import { type DistanceVector, estimateMs } from './distances.ts';
+import { type DistanceVector, estimateMs } from './plan/distances.ts';
 import type { Entity } from './entities.ts';
 
 const MOST_ASKED = 8;

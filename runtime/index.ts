@@ -8,7 +8,7 @@ export { Deque } from './deque.ts';
 export { dialOptions, lookUp } from './dial.ts';
 export { messageOf, SetupError } from './errors.ts';
 export { replaceLongIntegers, whyRounded } from './json.ts';
-export { Lobby } from './lobby.ts';
+export { PendingConnections } from './pending-connections.ts';
 export { isLoopback } from './loopback.ts';
 export { decodeName } from './names.ts';
 export { type Log, type Runtime, silentLog } from './runtime.ts';

@@ -12,7 +12,7 @@ const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 const chunks = join(dist, 'chunks');
 /** By their names in dist/, which package.json's `exports` repeats. */
-const LIBRARIES = { index: 'app/library/index.ts', spaces: 'app/spaces-client/index.ts' };
+const LIBRARIES = { index: 'app/library/index.ts', spaces: 'features/spaces/client/index.ts' };
 /** A broker started from an older build still loads that build's chunks on first use. */
 const KEEP_UNUSED_CHUNKS_MS = 24 * 3600 * 1000;
 

@@ -7,10 +7,10 @@ export { SECRET_BYTES } from './keys/invitations.ts';
 export type { Keys } from './keys/keeper.ts';
 export { decodeKeyring, encodeKeyring, entryOf, type Keyring, newKeyring } from './keys/keyring.ts';
 export { idOf, newIdentity, startLibp2pTransport, startMdns } from './libp2p/index.ts';
-export type { Attachment } from './mdns.ts';
-export { type Memory, recall } from './memory.ts';
+export type { Attachment } from './connect/mdns.ts';
+export { type Memory, recall } from './membership/peer-store.ts';
 export * from './mesh.ts';
-export { alternativeName } from './names.ts';
+export { alternativeName } from './membership/names.ts';
 export {
   type KeyedTopology,
   type Profile,
@@ -19,4 +19,4 @@ export {
   type Whereabouts,
 } from './topology.ts';
 export * from './transport.ts';
-export { type Admission, type Examination, examine, knock, type Visit } from './visit.ts';
+export { type Admission, type Examination, examine, knock, type Visit } from './connect/join-request.ts';

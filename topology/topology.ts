@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { SetupError, Signal } from '../runtime/index.ts';
-import { chainOf } from './chain.ts';
-import type { Directory } from './directory.ts';
+import { chainOf } from './membership/chain.ts';
+import type { Directory } from './membership/directory.ts';
 import type { Keys } from './keys/keeper.ts';
 import { KEY_BYTES } from './keys/keyring.ts';
-import { Links, type LinksOptions } from './links.ts';
+import { Links, type LinksOptions } from './connect/links.ts';
 import {
   type BrokerId,
   type Capacity,
@@ -21,13 +21,13 @@ import {
   type Topology,
   type Urgency,
 } from './mesh.ts';
-import { Names } from './names.ts';
-import { Probes } from './probes.ts';
-import { Pulse } from './pulse.ts';
-import { Router } from './router.ts';
-import { findRoutes, hopsOf, type Route } from './routes.ts';
-import { Sessions } from './sessions.ts';
-import { Steadiness } from './steadiness.ts';
+import { Names } from './membership/names.ts';
+import { Probes } from './routing/probes.ts';
+import { Pulse } from './ticker.ts';
+import { Router } from './routing/router.ts';
+import { findRoutes, hopsOf, type Route } from './routing/routes.ts';
+import { Sessions } from './lanes/sessions.ts';
+import { Steadiness } from './local-health.ts';
 import { newsPace, Throttle } from './throttle.ts';
 import type { FrameOf, Packet } from './wire.ts';
 

@@ -9,7 +9,7 @@ import { registerKeys } from './keys.ts';
 import { registerMembership } from './membership.ts';
 import { registerOperations, WORKING } from './operate/index.ts';
 import { registerSetup } from './setup.ts';
-import { registerSpaces } from './spaces.ts';
+import { registerSpaces } from '../../features/spaces/commands.ts';
 import { complain } from './terminal.ts';
 
 const START_HELP = `

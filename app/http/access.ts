@@ -1,6 +1,6 @@
 /** Users, vhosts and permissions. */
 import type { Management, Permission, VhostSettings } from '../../broker/index.ts';
-import { forgetBridgesIn } from '../bridge/index.ts';
+import { forgetBridgesIn } from '../../features/bridge/control/index.ts';
 import { patternsIn, userIn, vhostIn } from './declarations.ts';
 import { limitRoutes } from './limits.ts';
 import { listedRows } from './listing.ts';

@@ -1,7 +1,7 @@
 /** Which connections the server takes, and which requests leave it as WebSockets. */
 import { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
-import { type Clock, Lobby } from '../../runtime/index.ts';
+import { type Clock, PendingConnections } from '../../runtime/index.ts';
 import { HttpError } from './route.ts';
 
 /** Node stops reading a client only once answers pile up, which those that take their time never do. */
@@ -20,7 +20,7 @@ export class Connections {
   /** How many answers each is owed. */
   private readonly owed = new WeakMap<Socket, number>();
   /** Those that are owed none. */
-  private readonly idle: Lobby<Socket>;
+  private readonly idle: PendingConnections<Socket>;
   /** A failed login holds its connection for a while, so one guesser must not be able to have them all. */
   private readonly mostPerAddress: number;
 
@@ -28,7 +28,7 @@ export class Connections {
     clock: Clock,
     private readonly most: number,
   ) {
-    this.idle = new Lobby(clock);
+    this.idle = new PendingConnections(clock);
     this.mostPerAddress = Math.min(most, Math.max(most >> 2, 16));
   }
 

@@ -85,7 +85,7 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
   const { name, vhost, durable, autoDelete, owner } = definition;
   const policies = parts.core.management.queuePolicies(definition);
   const table: { 'x-queue-type'?: unknown } = argumentsToJson(definition.arguments);
-  const strandedOn = parts.federation.oversight.strandedOn(record).map((id) => nameOf(parts.topology, id));
+  const strandedOn = parts.federation.inspector.strandedOn(record).map((id) => nameOf(parts.topology, id));
   const isQuorum = table['x-queue-type'] === 'quorum';
   return {
     name,
@@ -94,7 +94,7 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
     online: placement.holders
       .filter((id) => parts.topology.reachable(id))
       .map((id) => nameOf(parts.topology, id)),
-    copies: parts.federation.oversight.wantedHolders(record),
+    copies: parts.federation.inspector.wantedHolders(record),
     type: isQuorum ? 'quorum' : 'classic',
     state: figures === undefined ? 'down' : strandedOn.length > 0 ? 'incomplete' : 'running',
     stranded_on: strandedOn,

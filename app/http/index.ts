@@ -1,7 +1,7 @@
 /** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
 import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
-import { bridgeRoutes } from './bridges.ts';
+import { bridgeRoutes } from '../../features/bridge/routes.ts';
 import { changeRoutes } from './changes.ts';
 import { clientRoutes } from './clients.ts';
 import { definitionRoutes } from './definitions/index.ts';
@@ -13,9 +13,9 @@ import { overviewRoutes } from './overview.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from './route.ts';
-import { spaceRoutes } from './spaces.ts';
-import { subscriptionRoutes } from './subscriptions.ts';
-import { topicRoutes } from './topics.ts';
+import { spaceRoutes } from '../../features/spaces/routes.ts';
+import { subscriptionRoutes } from '../../features/realtime/routes.ts';
+import { topicRoutes } from '../../features/content-topics/routes.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { HandOver, KeyDesk } from './parts.ts';

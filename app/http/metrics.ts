@@ -25,7 +25,7 @@ function processMetrics({ operator, topology }: Parts): Metrics {
 function brokerMetrics({ operator, federation, core }: Parts): Metrics {
   const report = operator.local.report();
   const { publish, deliver_get, redeliver, ack } = report.message_stats;
-  const held = federation.oversight.holdings();
+  const held = federation.inspector.holdings();
   return {
     oigy_uptime_seconds: ['Time since the broker started', report.uptime / 1000],
     oigy_memory_limit_bytes: ['Publishers are blocked above this', report.mem_limit],
@@ -103,7 +103,7 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
     const { key, definition, placement } = record;
     const { vhost, name: queue, owner } = definition;
     const isLasting = owner === undefined && !queue.startsWith('amq.');
-    const figures = isLasting && placement.home === topology.self.id && federation.oversight.figures(key);
+    const figures = isLasting && placement.home === topology.self.id && federation.inspector.figures(key);
     return figures ? [{ record, key, labels: { vhost, queue }, ...figures }] : [];
   });
   const shown = homed
@@ -123,7 +123,7 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
     ],
     oigy_queue_incomplete: [
       'Whether it may have more messages, on brokers out of reach',
-      each(({ record }) => Number(federation.oversight.strandedOn(record).length > 0)),
+      each(({ record }) => Number(federation.inspector.strandedOn(record).length > 0)),
     ],
     oigy_queue_bytes: ['The properties and bodies of both', each(({ bytes }) => bytes)],
     oigy_queue_consumers: ['Consumers, on all brokers', each(({ consumers }) => consumers)],

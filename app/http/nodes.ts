@@ -74,7 +74,7 @@ function forget({ topology, federation }: Parts, name: string, isForced: boolean
     throw new HttpError(409, `several brokers named ${name} are down: give one of the ids ${ids}`);
   }
   const queues = Array.from(federation.catalog.queues.all())
-    .filter((record) => federation.oversight.strandedOn(record).includes(gone.id))
+    .filter((record) => federation.inspector.strandedOn(record).includes(gone.id))
     .map(({ definition }) => ({ vhost: definition.vhost, name: definition.name }))
     .sort(byFields('vhost', 'name'));
   if (queues.length > 0 && !isForced) {

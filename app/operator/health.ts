@@ -54,8 +54,8 @@ export function queuesAtRisk({
       counts.down++;
       continue;
     }
-    if (federation.oversight.strandedOn(record).length > 0) counts.incomplete++;
-    if (federation.oversight.workingHolders(record).length < federation.oversight.wantedHolders(record))
+    if (federation.inspector.strandedOn(record).length > 0) counts.incomplete++;
+    if (federation.inspector.workingHolders(record).length < federation.inspector.wantedHolders(record))
       counts.short++;
   }
   return counts;

@@ -61,7 +61,7 @@ export class Local {
     const messages = { messages_ready: 0, messages_unacknowledged: 0 };
     for (const { key, definition, placement } of federation.catalog.queues.all()) {
       if (isHiddenQueue(definition.name)) continue;
-      const figures = placement.home === topology.self.id ? federation.oversight.figures(key) : undefined;
+      const figures = placement.home === topology.self.id ? federation.inspector.figures(key) : undefined;
       messages.messages_ready += figures?.ready ?? 0;
       messages.messages_unacknowledged += figures?.unacknowledged ?? 0;
     }
@@ -84,10 +84,10 @@ export class Local {
 
   /** Null for a queue whose home isn't here. */
   async figures(keys: readonly string[]): Promise<(QueueFigures | null)[]> {
-    const { oversight } = this.sources.federation;
+    const { inspector } = this.sources.federation;
     await this.awaitHomes(keys);
     return keys.map((key) => {
-      const figures = oversight.figures(key);
+      const figures = inspector.figures(key);
       if (figures === undefined) return null;
       return {
         messages_ready: figures.ready,
@@ -101,7 +101,7 @@ export class Local {
 
   async look({ key, count, truncate }: Look): Promise<Sample[] | undefined> {
     await this.awaitHomes([key]);
-    const messages = this.sources.federation.oversight.browse(key, count);
+    const messages = this.sources.federation.inspector.browse(key, count);
     if (messages === undefined) return undefined;
     const samples = new Samples(truncate);
     for await (const { message, redelivered, behind } of messages) {
@@ -113,30 +113,30 @@ export class Local {
 
   /** Makes this broker the home of an exchange or queue, and resolves with whether it is now. */
   async takeOver(key: string): Promise<boolean> {
-    const { catalog, oversight } = this.sources.federation;
+    const { catalog, inspector } = this.sources.federation;
     await catalog.flush();
     const record = [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
-    if (record === undefined || !oversight.takeOver(record)) return false;
+    if (record === undefined || !inspector.takeOver(record)) return false;
     await catalog.flush();
     return record.placement.home === this.sources.topology.self.id;
   }
 
   /** Publishes count where clients make them, once each; the rest, at the homes. */
   private total(): Tally {
-    const total = this.sources.federation.oversight.total();
+    const total = this.sources.federation.inspector.total();
     total.published = this.sources.core.management.traffic().published;
     return total;
   }
 
   private *tallies(): Iterable<readonly [object, Readonly<Tally>]> {
     yield [this, this.total()];
-    for (const tally of this.sources.federation.oversight.tallies()) yield [tally, tally];
+    for (const tally of this.sources.federation.inspector.tallies()) yield [tally, tally];
   }
 
   private async awaitHomes(keys: readonly string[]): Promise<void> {
     const { runtime, federation } = this.sources;
     const endMs = runtime.clock.now() + NEW_HOME_MS;
-    const isAwaited = (key: string): boolean => federation.oversight.figures(key) === undefined;
+    const isAwaited = (key: string): boolean => federation.inspector.figures(key) === undefined;
     for (let awaited = keys.filter(isAwaited); awaited.length > 0; awaited = awaited.filter(isAwaited)) {
       if (runtime.clock.now() >= endMs) return;
       await sleep(runtime.clock, LOOK_MS);

@@ -1,6 +1,6 @@
 import type { ContentCounts, ExchangeRecord, QueueRecord } from '../../broker/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
-import type { BridgeFigures } from '../bridge/index.ts';
+import type { BridgeFigures } from '../../features/bridge/control/index.ts';
 import {
   type Closing,
   type ConnectionRow,

@@ -2,7 +2,7 @@ import type { Alarm, ClientListener, RunningCore, RunningFederation } from '../.
 import type { Recovery } from '../../recovery/index.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
-import type { BridgeRunner } from '../bridge/index.ts';
+import type { BridgeRunner } from '../../features/bridge/control/index.ts';
 import type { Address } from '../settings/index.ts';
 import type { Reading } from '../wiring/memory.ts';
 

@@ -1,8 +1,17 @@
 /** Publishing and consuming in AMQP 0-9-1, with frames that are encoded once and written in batches. */
-import { WireWriter } from '../../broker/table/index.ts';
+import { WireWriter } from '../../broker/codec/amqp091/index.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
-import { loginOf } from './line.ts';
-import { FRAME_HEAD_BYTES, Frame, fieldsOf, frame, Line091, Method, method, withTable } from './line091.ts';
+import { loginOf } from './raw-connection.ts';
+import {
+  FRAME_HEAD_BYTES,
+  Frame,
+  fieldsOf,
+  frame,
+  Line091,
+  Method,
+  method,
+  withTable,
+} from './raw-connection091.ts';
 
 const BASIC_CLASS = 60;
 const DELIVERY_MODE_FLAG = 0x1000;

@@ -9,12 +9,19 @@ import {
   type Value,
   ValueReader,
   values,
-} from '../../broker/convert/index.ts';
-import { WireWriter } from '../../broker/table/index.ts';
+} from '../../broker/codec/convert/index.ts';
+import { WireWriter } from '../../broker/codec/amqp091/index.ts';
 import type { Arguments } from '../scenario/scenario.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
-import { loginOf } from './line.ts';
-import { type Fields, FRAME_HEAD_BYTES, frame, Line10, numberIn, SESSION_WINDOW } from './line10.ts';
+import { loginOf } from './raw-connection.ts';
+import {
+  type Fields,
+  FRAME_HEAD_BYTES,
+  frame,
+  Line10,
+  numberIn,
+  SESSION_WINDOW,
+} from './raw-connection10.ts';
 
 const { boolean, composite, described, string, symbol, uint, FALSE, TRUE } = values;
 

@@ -3,7 +3,7 @@ import type { Flow } from '../scenario/scenario.ts';
 import type { Driver, Route } from './driver.ts';
 import type { Span } from './recorder.ts';
 import { type Counts, type FlowResult, Traffic } from './traffic.ts';
-import { Visitors, type VisitorCounts } from './visitors.ts';
+import { Visitors, type VisitorCounts } from './churn-clients.ts';
 
 const LOOK_MS = 20;
 const FILL_PATIENCE_MS = 60_000;

@@ -4,7 +4,7 @@ import { Ledger } from '../load/ledger.ts';
 import type { Flow } from '../scenario/scenario.ts';
 import type { Driver, Route, Sender } from './driver.ts';
 import { Pauses, type Span } from './recorder.ts';
-import { type Place, Seat } from './seat.ts';
+import { type Place, Seat } from './reconnecting-client.ts';
 
 const LEAST_PAUSE_MS = 10;
 const PROBE_MS = 500;

@@ -3,7 +3,7 @@ import type { LedgerReport } from '../load/ledger.ts';
 import type { Flow } from '../scenario/scenario.ts';
 import type { Driver, Receiver, Route } from './driver.ts';
 import { Pauses, Recorder, type Span, type Spell, type Step } from './recorder.ts';
-import { type Drop, type Place, Seat } from './seat.ts';
+import { type Drop, type Place, Seat } from './reconnecting-client.ts';
 import { leastPauseMs, Source } from './source.ts';
 
 const COUNTS = [

@@ -2,7 +2,7 @@
 import type { Spell } from '../generator/recorder.ts';
 import { leastPauseMs } from '../generator/source.ts';
 import type { ClientResult, FlowResult } from '../generator/traffic.ts';
-import type { VisitorCounts } from '../generator/visitors.ts';
+import type { VisitorCounts } from '../generator/churn-clients.ts';
 import type { Flow, Variant } from '../scenario/scenario.ts';
 import type { Recovered } from '../targets/target.ts';
 import type { Use } from './meter.ts';

@@ -3,7 +3,7 @@ import { Message, MessageFormat, NO_TTL, type ReadonlyIdSet } from '../../broker
 import type { Copy, Store } from '../../broker/store/index.ts';
 import type { Run, SimBroker } from './broker.ts';
 import type { QueueKind } from './queues.ts';
-import type { Weather } from './weather.ts';
+import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 /** All that is known of one published message, from outside the brokers. */
@@ -52,7 +52,7 @@ export class Audit {
 
   constructor(
     private readonly world: World,
-    private readonly weather: Weather,
+    private readonly history: FaultHistory,
   ) {
     for (const broker of world.brokers) broker.opened.on((store) => this.watchStore(broker, store));
   }
@@ -78,7 +78,7 @@ export class Audit {
       origin,
       number,
       publishedMs: this.world.nowMs,
-      disksLostBefore: this.weather.disksLost,
+      disksLostBefore: this.history.disksLost,
       originWasAlone: origin.topology.members().length === 1,
       confirmed: false,
       disks: undefined,
@@ -98,7 +98,7 @@ export class Audit {
     fate.confirmed = true;
     fate.excused ||= queueIsGone;
     if (!fate.message.persistent || !fate.queue.durable || fate.acked || fate.excused) return;
-    const answering = this.weather.company(fate.origin.broker, fate.publishedMs).length;
+    const answering = this.history.company(fate.origin.broker, fate.publishedMs).length;
     const minCopies = fate.originWasAlone ? 1 : fate.queue.minCopies;
     const needed = Math.max(minCopies, Math.min(fate.queue.copies, answering));
     const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(fate.name))).length;
@@ -115,7 +115,7 @@ export class Audit {
       this.fail(fate, 'was delivered twice without a flag');
     if (!redelivered) fate.unflagged.push(message.routingKey);
     fate.deliveries++;
-    if (!this.weather.isCalm || fate.queue.churns) return fate;
+    if (!this.history.isCalm || fate.queue.churns) return fate;
     if (fate.acked) this.fail(fate, 'was delivered after its ack, without any fault');
     if (fate.queue.ordered) {
       const stream = `${fate.queue.name} ${fate.origin.broker.name}`;
@@ -139,7 +139,7 @@ export class Audit {
   firstOwed(): Fate | undefined {
     return Array.from(this.fates.values()).find((fate) => {
       if (!fate.confirmed || fate.acked || fate.excused) return false;
-      if (fate.disks === undefined) return this.weather.isCalm && !fate.queue.churns;
+      if (fate.disks === undefined) return this.history.isCalm && !fate.queue.churns;
       return this.disksLostSince(fate) < fate.disks;
     });
   }
@@ -149,7 +149,7 @@ export class Audit {
   }
 
   private disksLostSince(fate: Fate): number {
-    return this.weather.disksLost - fate.disksLostBefore;
+    return this.history.disksLost - fate.disksLostBefore;
   }
 
   private fateOf({ body }: Message): Fate {

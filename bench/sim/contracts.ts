@@ -1,5 +1,5 @@
 import type { Sink, Subscription, QueueRecord } from '../../broker/federation/index.ts';
-import { AdmissionRefusal, type Contract, Lineup } from '../../broker/qos/index.ts';
+import { AdmissionRefusal, type Contract, Lineup } from '../../features/realtime/index.ts';
 import type { Run } from './broker.ts';
 import type { QueueKind } from './queues.ts';
 import type { World } from './world.ts';

@@ -6,7 +6,7 @@
  * Nothing lies: no frame is forged, and no disk gives back wrong bytes.
  */
 import type { SimBroker } from './broker.ts';
-import type { Weather } from './weather.ts';
+import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 type Undo = () => void;
@@ -29,7 +29,7 @@ export class Faults {
 
   constructor(
     private readonly world: World,
-    private readonly weather: Weather,
+    private readonly history: FaultHistory,
   ) {}
 
   crash(broker: SimBroker): Undo {
@@ -40,15 +40,15 @@ export class Faults {
   }
 
   losePower(broker: SimBroker): Undo {
-    if (this.weather.isTroubled(broker)) return NOTHING;
+    if (this.history.isTroubled(broker)) return NOTHING;
     return undoAll([this.split([broker]), this.crash(broker)]);
   }
 
   wipe(broker: SimBroker): Undo {
     // Faults of its links are kept by id, and so would outlast their end.
-    if (this.world.brokers.some((other) => this.weather.isTroubled(broker, other))) return NOTHING;
+    if (this.world.brokers.some((other) => this.history.isTroubled(broker, other))) return NOTHING;
     return this.strike('wipe', broker, () => {
-      this.weather.disksLost++;
+      this.history.disksLost++;
       this.abandonedIds.push(broker.id);
       broker.wipe();
       this.world.wall(broker);
@@ -64,7 +64,7 @@ export class Faults {
     const backup = this.backups.get(broker);
     if (backup?.id !== broker.id) return NOTHING;
     return this.strike('restore', broker, () => {
-      this.weather.disksLost++;
+      this.history.disksLost++;
       broker.restore(backup.disk.clone());
       return () => broker.start();
     });
@@ -84,7 +84,7 @@ export class Faults {
     return this.strike('drain', broker, () => {
       run.topology.setDraining(true);
       void run.federation.handOver().then(() => {
-        this.weather.change();
+        this.history.change();
         if (broker.run === run) broker.kill();
       });
       return () => {
@@ -136,7 +136,7 @@ export class Faults {
     const { run } = accuser;
     if (run?.process.state !== 'running') return NOTHING;
     this.world.note(`FAULT ${accuser.name} suspects ${accused.name}`);
-    this.weather.change();
+    this.history.change();
     run.topology.suspected.emit({ broker: accused.id, cause: 'silent', silentMs: 500 });
     const { entities } = run.federation;
     const others = run.topology.members().filter(({ id }) => id !== accused.id && run.topology.reachable(id));
@@ -183,9 +183,9 @@ export class Faults {
   }
 
   private strike(what: string, broker: SimBroker, start: () => Undo): Undo {
-    if (this.weather.isTroubled(broker)) return NOTHING;
+    if (this.history.isTroubled(broker)) return NOTHING;
     this.world.note(`FAULT ${what} ${broker.name}`);
-    const end = this.weather.begin(broker);
+    const end = this.history.begin(broker);
     const undo = start();
     return () => {
       this.world.note(`OVER ${what} ${broker.name}`);
@@ -197,12 +197,12 @@ export class Faults {
   private strikeLink(what: string, [a, b]: Link, start: () => void): Undo {
     if (!this.world.areAdjacent(a, b)) return NOTHING;
     this.world.note(`FAULT ${what} ${a.name} to ${b.name}`);
-    const end = this.weather.begin(a, b);
+    const end = this.history.begin(a, b);
     start();
     return () => {
       this.world.note(`OVER ${what} ${a.name} to ${b.name}`);
       end();
-      if (this.weather.isTroubled(a, b)) return;
+      if (this.history.isTroubled(a, b)) return;
       this.world.network.heal(a.id, b.id);
       this.world.network.setLink(a.id, b.id, USUAL_LINK);
     };

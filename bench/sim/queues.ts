@@ -1,5 +1,5 @@
 import type { QueueRecord } from '../../broker/federation/index.ts';
-import { encodeTable, type Field } from '../../broker/table/index.ts';
+import { encodeTable, type Field } from '../../broker/codec/amqp091/index.ts';
 import type { Run } from './broker.ts';
 
 export const VHOST = '/';

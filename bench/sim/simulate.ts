@@ -7,7 +7,7 @@ import { whyAlarmed, whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './conv
 import { Faults } from './faults.ts';
 import { declare, QUEUES, type QueueKind } from './queues.ts';
 import { siege, storm } from './storm.ts';
-import { Weather } from './weather.ts';
+import { FaultHistory } from './fault-history.ts';
 import { PATIENCE_MS, Workload } from './workload.ts';
 import { type Trace, World, type WorldPlan } from './world.ts';
 
@@ -128,15 +128,15 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
   const { trace, hasContracts = false, storms = 1 } = variation;
   const plan = planFor(seed);
   const world = new World(seed, plan, trace);
-  const weather = new Weather(world);
-  const audit = new Audit(world, weather);
-  const faults = new Faults(world, weather);
+  const history = new FaultHistory(world);
+  const audit = new Audit(world, history);
+  const faults = new Faults(world, history);
   const all: QueueKind[] = Object.values(QUEUES);
   const queues = [world.pick(all), ...all].filter(
     (queue, index, list) => index === 0 || (queue !== list[0] && world.chance(0.35)),
   );
   const contracts = hasContracts ? new Contracts(world) : undefined;
-  const workload = new Workload(world, weather, audit, queues, contracts);
+  const workload = new Workload(world, history, audit, queues, contracts);
   let recoveries = 0;
   for (const broker of world.brokers) {
     broker.started.on((run) => {

@@ -4,7 +4,7 @@ import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
 import type { Contracts } from './contracts.ts';
 import { declare, type QueueKind, VHOST } from './queues.ts';
-import type { Weather } from './weather.ts';
+import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 /** Where nothing changes for this long, a message must be confirmed and delivered, whatever is broken. */
@@ -20,7 +20,7 @@ export class Workload {
 
   constructor(
     private readonly world: World,
-    private readonly weather: Weather,
+    private readonly history: FaultHistory,
     private readonly audit: Audit,
     private readonly queues: readonly QueueKind[],
     private readonly contracts?: Contracts,
@@ -81,11 +81,11 @@ export class Workload {
   /** Promise 3: every island works. */
   private checkProgress(fate: Fate): void {
     const { origin, queue, publishedMs } = fate;
-    if (this.weather.lastChangeMs >= publishedMs || origin.process.state !== 'running') return;
+    if (this.history.lastChangeMs >= publishedMs || origin.process.state !== 'running') return;
     // Promise 7: however many brokers have an alarm, one that has none goes on confirming.
-    if (this.weather.wasAlarmed(origin.broker, publishedMs)) return;
-    const company = this.weather.company(origin.broker, publishedMs);
-    if (queue.minCopies > 1 && company.length * 2 <= this.world.brokers.length + this.weather.disksLost)
+    if (this.history.wasAlarmed(origin.broker, publishedMs)) return;
+    const company = this.history.company(origin.broker, publishedMs);
+    if (queue.minCopies > 1 && company.length * 2 <= this.world.brokers.length + this.history.disksLost)
       return;
     if (!fate.confirmed)
       this.audit.fail(fate, `wasn't confirmed within ${PATIENCE_MS} ms without a new fault`);
@@ -105,7 +105,7 @@ export class Workload {
     const ended = this.audit.clear(queue);
     const call = this.world.chance(0.5) ? door.purge() : door.delete({ ifUnused: false, ifEmpty: false });
     // One that is refused or never answered may still be carried out, by a home that is slow to hear of it.
-    call.then(() => this.weather.isCalm && ended(), expectRefusals(run));
+    call.then(() => this.history.isCalm && ended(), expectRefusals(run));
   }
 
   private resubscribe(run: Run, queue: QueueKind): void {
@@ -146,7 +146,7 @@ export class Workload {
   }
 
   private checkBound(run: Run, routingKey: string, sinceMs: number): void {
-    for (const { name, run: other } of this.weather.company(run.broker, sinceMs)) {
+    for (const { name, run: other } of this.history.company(run.broker, sinceMs)) {
       const bindings = Array.from(other?.federation.catalog.bindings() ?? []);
       if (!bindings.some((binding) => binding.routingKey === routingKey)) {
         throw new Error(`${name} lacks the binding '${routingKey}' after the flush`);

@@ -1,9 +1,9 @@
-import { encodeTable } from '../../broker/table/index.ts';
+import { encodeTable } from '../../broker/codec/amqp091/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import { type Conditions, PERFECT } from '../cluster/wire.ts';
 import type { Route } from '../generator/driver.ts';
 import { LocalGenerator } from '../generator/generator.ts';
-import { fieldsOf } from '../generator/line091.ts';
+import { fieldsOf } from '../generator/raw-connection091.ts';
 import type { Flow, Variant } from '../scenario/scenario.ts';
 import { addressOf, type BrokerPlan, type Run, type SimBroker } from '../sim/broker.ts';
 import { VHOST } from '../sim/queues.ts';

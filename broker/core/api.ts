@@ -9,7 +9,7 @@ import type {
   Subscription,
 } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
-import type { Table } from '../table/index.ts';
+import type { Table } from '../codec/amqp091/index.ts';
 import type { Staging } from './staging/index.ts';
 import type { UnackedBudget } from './unacked-budget.ts';
 

@@ -17,22 +17,22 @@ import type {
   User,
 } from './api.ts';
 import { BrokerError } from './api.ts';
-import { Bindings } from './bindings.ts';
-import { Consumer } from './consumer.ts';
+import { Bindings } from './declare/bindings.ts';
+import { Consumer } from './consume/consumer.ts';
 import type { Context } from './context.ts';
-import { Contracts } from './contracts.ts';
-import { Exchanges } from './exchanges.ts';
+import { Contracts } from '../../features/realtime/contracts.ts';
+import { Exchanges } from './declare/exchanges.ts';
 import { integerOf } from './fields.ts';
-import { Floods } from './floods.ts';
+import { Floods } from './publish/floods.ts';
 import { DIRECT_REPLY_TO, isReplyQueue, type Resource, SPACES_EXCHANGE } from './names.ts';
-import { Publisher } from './publisher.ts';
-import { Queues } from './queues.ts';
-import { Replies } from './replies.ts';
+import { Publisher } from './publish/publisher.ts';
+import { Queues } from './declare/queues.ts';
+import { Replies } from './consume/replies.ts';
 import { carbonCopies } from './routing/carbon-copies.ts';
-import { shown } from './shown.ts';
-import type { ClientSpaces } from './spaces/client.ts';
-import type { SharedSpaces } from './spaces/shared.ts';
-import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
+import { shown } from './consume/shown.ts';
+import type { ClientSpaces } from '../../features/spaces/core/client.ts';
+import type { SharedSpaces } from '../../features/spaces/core/shared.ts';
+import { checkQueueLimit, withDefaultType } from './declare/vhost-rules.ts';
 
 const isReplyAddress = (name: string): boolean => name === DIRECT_REPLY_TO || isReplyQueue(name);
 

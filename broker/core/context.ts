@@ -1,17 +1,17 @@
 import type { Runtime } from '../../runtime/index.ts';
 import type { Catalog, Federation, QueueDefinition } from '../federation/index.ts';
-import type { Qos } from '../qos/index.ts';
-import type { Table } from '../table/index.ts';
+import type { Qos } from '../../features/realtime/index.ts';
+import type { Table } from '../codec/amqp091/index.ts';
 import { BrokerError } from './api.ts';
-import { AutoDelete } from './auto-delete.ts';
-import { Arrivals } from './bridged.ts';
+import { AutoDelete } from './declare/auto-delete.ts';
+import { Arrivals } from '../../features/bridge/bridged.ts';
 import { queueArguments } from './policies/in-force.ts';
 import { POLICY_KINDS } from './policies/stored.ts';
-import { Keepers } from './retention/keepers.ts';
+import { Keepers } from '../../features/retention/retained-queues.ts';
 import { Misses } from './routing/misses.ts';
 import { RoutingTables } from './routing/tables.ts';
 import { Walk } from './routing/walk.ts';
-import type { SharedSpaces } from './spaces/shared.ts';
+import type { SharedSpaces } from '../../features/spaces/core/shared.ts';
 
 /** How many of each the federation may have, over all vhosts. */
 export type Limits = Readonly<Record<'queue' | 'exchange' | 'binding', number>>;
@@ -69,7 +69,8 @@ export class Context {
   }
 
   async loadSpaces(): Promise<SharedSpaces> {
-    const started = this.spaces ?? (await (await import('./spaces/shared.ts')).shareSpaces(this));
+    const started =
+      this.spaces ?? (await (await import('../../features/spaces/core/shared.ts')).shareSpaces(this));
     return (this.spaces ??= started);
   }
 

@@ -1,7 +1,7 @@
 import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
 import { type Federation, isRetentionQueue } from '../federation/index.ts';
-import type { Qos } from '../qos/index.ts';
-import { matcherOf, SelectorError } from '../selector/index.ts';
+import type { Qos } from '../../features/realtime/index.ts';
+import { matcherOf, SelectorError } from '../query/selector/index.ts';
 import {
   type Account,
   Accounts,
@@ -16,13 +16,13 @@ import { Passwords } from './access/passwords.ts';
 import { Rights } from './access/rights.ts';
 import type { Client, Core, User } from './api.ts';
 import { CoreClient } from './client.ts';
-import { federationIdOf } from './bridged.ts';
+import { federationIdOf } from '../../features/bridge/bridged.ts';
 import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
-import { DeadLetters } from './dead-letters.ts';
-import type { Management } from './management.ts';
-import { Manager } from './manager.ts';
+import { DeadLetters } from './publish/dead-letters.ts';
+import type { Management } from './management/management.ts';
+import { Manager } from './management/manager.ts';
 import { DEFAULT_VHOST } from './names.ts';
-import { loadRetention } from './retention/keepers.ts';
+import { loadRetention } from '../../features/retention/retained-queues.ts';
 import { withoutBlindKeys } from './routing/blind-copies.ts';
 
 interface Credentials {

@@ -1,5 +1,5 @@
 /** Whether a declare says the same as the definition that exists, and RabbitMQ's words if it doesn't. */
-import type { Field, Table } from '../table/index.ts';
+import type { Field, Table } from '../codec/amqp091/index.ts';
 import { BrokerError } from './api.ts';
 import { display, fingerprint, TYPE_NAMES } from './fields.ts';
 import { describe, type Resource } from './names.ts';

@@ -1,8 +1,8 @@
 /** Reading, comparing and naming the values in arguments and headers. */
 import { DecodeError, decodeText } from '../../runtime/index.ts';
-import { headersOf } from '../convert/index.ts';
+import { headersOf } from '../codec/convert/index.ts';
 import type { Message } from '../model/index.ts';
-import { decodeTable, encodeTable, type Field, type Table } from '../table/index.ts';
+import { decodeTable, encodeTable, type Field, type Table } from '../codec/amqp091/index.ts';
 import { BrokerError } from './api.ts';
 
 const MAX_ARGUMENTS_BYTES = 64 * 1024;

@@ -1,4 +1,4 @@
-import { encodeTable, type Table } from '../table/index.ts';
+import { encodeTable, type Table } from '../codec/amqp091/index.ts';
 
 const LONGEST_BYTES = 4096;
 

@@ -1,8 +1,8 @@
 /** The queue arguments that the broker knows: which values are valid, and what they mean for the federation. */
-import { fitsShortText } from '../convert/index.ts';
+import { fitsShortText } from '../codec/convert/index.ts';
 import type { QueueDefinition, QueueSettings } from '../federation/index.ts';
-import { QOS_ARGUMENTS } from '../qos/index.ts';
-import type { Field, Table } from '../table/index.ts';
+import { QOS_ARGUMENTS } from '../../features/realtime/index.ts';
+import type { Field, Table } from '../codec/amqp091/index.ts';
 import { BrokerError, type QueueDeclaration } from './api.ts';
 import { checkSameArguments, checkSameProperty } from './equivalence.ts';
 import { argumentsOf, integerOf, TYPE_NAMES, textOf } from './fields.ts';

@@ -7,7 +7,7 @@ import type {
   QueueDefinition,
   QueueRecord,
 } from './definitions.ts';
-import type { Advice, ExtendedQueue, Extension } from './extension.ts';
+import type { ExtensionAnswer, ExtendedQueue, Extension } from './extension.ts';
 
 export interface Change<Item> {
   readonly item: Item;
@@ -164,7 +164,7 @@ export interface Queue {
   /** The next message and how many are ready after it, or undefined if there is none. */
   get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
   /** Asks the queue's extension, which may take `waitMs` longer to answer than a home does. */
-  consult(body: Buffer, waitMs: number): Promise<Advice>;
+  consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer>;
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
   purge(): Promise<number>;
@@ -182,13 +182,13 @@ export interface DeadMessage {
 }
 
 /** A state that this broker holds for a summoner. */
-export interface Attendance {
+export interface BarrierHold {
   readonly ready: Promise<unknown>;
   /** Called once: when it is dismissed, the summoner is lost, or ten seconds have passed. */
   leave(): void;
 }
 
-export interface Assembly {
+export interface Barrier {
   /** Whether every broker that is reachable now became ready, and none has left. */
   isWhole(): boolean;
   dismiss(): void;
@@ -206,7 +206,7 @@ export interface QueueRules {
   /** Loads what runs at the home of each queue whose settings say `extended`. */
   extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;
   /** This broker's answer to a `Federation.summon`. */
-  attend?(summons: Buffer): Attendance;
+  attend?(summons: Buffer): BarrierHold;
 }
 
 /** What the broker's core stands on. */
@@ -223,7 +223,7 @@ export interface Federation {
   /** False for an exclusive queue whose broker is unreachable or has restarted: its name may be taken over. */
   isAlive(record: QueueRecord): boolean;
   /** Has every reachable broker attend, this one too. Resolves once they are ready, or after a bounded wait. */
-  summon(summons: Buffer): Promise<Assembly>;
+  summon(summons: Buffer): Promise<Barrier>;
   /** Removes an exclusive or retention queue, without asking its home. */
   discard(record: QueueRecord): void;
 }

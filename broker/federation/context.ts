@@ -8,7 +8,7 @@ import type { DiskGate } from './disk-gate.ts';
 import type { Flows } from './flow/flows.ts';
 import type { Placer } from './placer.ts';
 import type { Resources } from './resources.ts';
-import type { Turns } from './turns.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** What the roles of a queue on this broker have in common. */
 export interface Context {
@@ -18,7 +18,7 @@ export interface Context {
   readonly catalog: SharedCatalog;
   readonly flows: Flows;
   readonly placer: Placer;
-  readonly turns: Turns;
+  readonly turns: Scheduler;
   readonly random: Random;
   readonly log: Log;
   /** The share of their full size that windows have on this broker, from its memory limit. */

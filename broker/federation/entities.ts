@@ -2,7 +2,7 @@ import type { Signal } from '../../runtime/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
 import { type AnyRecord, isQueue } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
-import type { Doors } from './door/doors.ts';
+import type { QueueProxies } from './proxy/queue-proxies.ts';
 import type { Roles } from './roles.ts';
 
 /** Recovery lists thousands of these at a time, and reads the label and the users of few. */
@@ -42,7 +42,7 @@ export class BrokerEntities {
   constructor(
     private readonly context: Context,
     private readonly roles: Roles,
-    private readonly doors: Doors,
+    private readonly doors: QueueProxies,
     readonly changed: Signal,
   ) {}
 

@@ -69,7 +69,7 @@ export interface Extension {
 }
 
 /** What an extension answered. */
-export interface Advice {
+export interface ExtensionAnswer {
   readonly body: Buffer;
   /** In this broker's hand, through any change of the home, until one of the two methods is called. */
   readonly lent: ReadonlyIdSet;

@@ -10,7 +10,7 @@ export type {
 } from './definitions.ts';
 export { type Apart, tagOf } from './flow/flows.ts';
 export { Tally } from './home/tally.ts';
-export type { Holdings, Oversight } from './oversight.ts';
+export type { Holdings, Inspector } from './inspector.ts';
 export type { ResourceReading } from './resources.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';

@@ -4,7 +4,7 @@ import type { BrokerId, Member, Mesh } from '../../topology/index.ts';
 import type { Placement } from '../model/index.ts';
 import { type AnyRecord, isQueue } from './catalog/catalog.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
-import type { Turns } from './turns.ts';
+import type { Scheduler } from './scheduler.ts';
 
 const EXCHANGE_HOLDERS = 2;
 /** How long a broker whose disk hung is passed over. */
@@ -14,7 +14,7 @@ const NEAR_MS = 10;
 
 export interface PlacerParts {
   readonly mesh: Mesh;
-  readonly turns: Turns;
+  readonly turns: Scheduler;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   readonly place: (record: AnyRecord, placement: Placement) => void;
   readonly lackingBytes: (record: AnyRecord, broker: BrokerId) => number;

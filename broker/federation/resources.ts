@@ -5,7 +5,7 @@
 import { Signal } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
-import type { Turns } from './turns.ts';
+import type { Scheduler } from './scheduler.ts';
 
 /** Most memory alarms are over sooner than this, and aren't worth moving a queue for. */
 const MEMORY_GRACE_MS = 2000;
@@ -41,7 +41,7 @@ export class Resources {
   constructor(
     private readonly mesh: Mesh,
     private readonly store: Store,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
   ) {
     this.tellSoon = turns.batch(() => this.changed.emit());
   }

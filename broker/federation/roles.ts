@@ -2,14 +2,14 @@ import type { BrokerId } from '../../topology/index.ts';
 import { type AnyRecord, isQueue } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
 import type { QueueRecord } from './definitions.ts';
-import type { Doors } from './door/doors.ts';
+import type { QueueProxies } from './proxy/queue-proxies.ts';
 import { type Flow, IGNORE } from './flow/flow.ts';
 import type { Op } from './flow/ops.ts';
 import { serveFetch } from './holder/fetch.ts';
 import { Salvage } from './holder/salvage.ts';
 import { Tally } from './home/tally.ts';
 import { type Opening, Role, type RoleHost } from './role.ts';
-import { attend } from './summons.ts';
+import { attend } from './barrier.ts';
 
 /** How many entities are looked at before sockets and links are served again. */
 const SLICE = 256;
@@ -27,7 +27,7 @@ export class Roles implements RoleHost {
 
   constructor(
     private readonly context: Context,
-    private readonly doors: Doors,
+    private readonly doors: QueueProxies,
     readonly usersChanged: () => void,
   ) {
     this.workSoon = context.turns.batch(() => this.work());

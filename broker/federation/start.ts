@@ -7,17 +7,17 @@ import { SharedCatalog } from './catalog/catalog.ts';
 import type { Context } from './context.ts';
 import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
 import { DiskGate } from './disk-gate.ts';
-import { Doors } from './door/doors.ts';
+import { QueueProxies } from './proxy/queue-proxies.ts';
 import { BrokerEntities } from './entities.ts';
 import { type Apart, Flows } from './flow/flows.ts';
-import { Forgetter } from './forgetter.ts';
+import { SettledGc } from './settled-gc.ts';
 import { handOver } from './hand-over.ts';
-import { Oversight } from './oversight.ts';
+import { Inspector } from './inspector.ts';
 import { Placer } from './placer.ts';
 import { type ResourceReading, Resources } from './resources.ts';
 import { Roles } from './roles.ts';
-import { summon } from './summons.ts';
-import { Turns } from './turns.ts';
+import { summon } from './barrier.ts';
+import { Scheduler } from './scheduler.ts';
 
 export interface FederationOptions {
   readonly runtime: Runtime;
@@ -30,7 +30,7 @@ export interface FederationOptions {
 
 export interface RunningFederation extends Federation {
   readonly entities: BrokerEntities;
-  readonly oversight: Oversight;
+  readonly inspector: Inspector;
   /** Moves this broker's entities and copies to others, within a bounded wait. Mark the broker as draining first. */
   handOver(): Promise<void>;
   /** The memory that this broker's publishes take until their queues confirm them. */
@@ -59,7 +59,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     return settings;
   };
   let rules: QueueRules | undefined;
-  const turns = new Turns(clock);
+  const turns = new Scheduler(clock);
   const resources = new Resources(mesh, store, turns);
   const placer: Placer = new Placer({
     mesh,
@@ -84,7 +84,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
 
   const entitiesChanged = new Signal();
   const noteChange = turns.batch(() => entitiesChanged.emit());
-  const doors = new Doors(context, noteChange);
+  const doors = new QueueProxies(context, noteChange);
   const roles: Roles = new Roles(context, doors, noteChange);
   for (const names of [catalog.exchanges, catalog.queues]) {
     names.changed.on(({ item }) => {
@@ -103,7 +103,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     knownSettings = new WeakMap();
     reconsiderAll();
   });
-  const forgetter = new Forgetter(context, roles);
+  const forgetter = new SettledGc(context, roles);
   catalog.farewellChanged.on((farewell) => forgetter.heed(farewell));
   for (const signal of [mesh.found, mesh.lost]) signal.on(() => forgetter.plan());
   void catalog.caughtUp.then(() => {
@@ -119,7 +119,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
       reconsiderAll();
     },
     entities: new BrokerEntities(context, roles, doors, entitiesChanged),
-    oversight: new Oversight(context, roles),
+    inspector: new Inspector(context, roles),
     queue: (record) => doors.to(record),
     flooded: (records, count) => doors.flooded(records, count),
     isAlive: (record) => isAlive(mesh, record),

@@ -8,14 +8,14 @@ import {
   type ReadonlyIdSet,
 } from '../model/index.ts';
 import type { Copy, Stamped } from './api.ts';
-import { chargedShare, MESSAGE_OVERHEAD_BYTES } from './cache.ts';
-import type { Intake } from './intake.ts';
-import type { Loader } from './loader.ts';
-import type { AddRecord, Change, Outline } from './records.ts';
-import type { Segment } from './segment.ts';
-import type { Shelf } from './shelf.ts';
-import { NO_SLOT, rowOf, SlotState } from './slots.ts';
-import { type Stream, type StreamOwner, Streams } from './stream.ts';
+import { chargedShare, MESSAGE_OVERHEAD_BYTES } from './memory/cache.ts';
+import type { Intake } from './memory/intake.ts';
+import type { Loader } from './memory/loader.ts';
+import type { AddRecord, Change, Outline } from './log/records.ts';
+import type { Segment } from './log/segment.ts';
+import type { Shelf } from './memory/message-locator.ts';
+import { NO_SLOT, rowOf, SlotState } from './memory/slots.ts';
+import { type Stream, type StreamOwner, Streams } from './memory/source-index.ts';
 
 export interface CopyContext {
   readonly shelf: Shelf;

@@ -3,6 +3,6 @@
  * commit. It runs on a `Disk`, real or simulated. docs/storage.md has the format.
  */
 export { type Copy, LOSS_KEY, type Meta, type Stamped, type Store } from './api.ts';
-export type { Appender, Disk } from './disk.ts';
-export { openRealDisk } from './real-disk.ts';
+export type { Appender, Disk } from './disk/disk.ts';
+export { openRealDisk } from './disk/real-disk.ts';
 export { openStore, type StoreOptions } from './store.ts';

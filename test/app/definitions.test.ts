@@ -1,6 +1,7 @@
 /** The fixture is what RabbitMQ 4.2.5 answered to GET /api/definitions. Its users' passwords are below. */
 import { beforeAll, expect, test } from 'vitest';
-import { apiOf, confirmChannel } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import fixture from './fixtures/rabbitmq-4.2.5-definitions.json' with { type: 'json' };
 
@@ -46,7 +47,7 @@ test('each kind of hash lets its password in, and no other', async () => {
 });
 
 test('imported permissions, bindings and policies are in force', async () => {
-  const channel = await confirmChannel(`amqp://sensor:sensor-password@127.0.0.1:${b.amqpPort}/plant`);
+  const channel = await channelTo(`amqp://sensor:sensor-password@127.0.0.1:${b.amqpPort}/plant`);
   for (const key of ['line1.alarm', 'line1.level']) channel.publish('readings', key, Buffer.from(key));
   await channel.waitForConfirms();
   expect(await api.get('queues/plant/alarms')).toMatchObject({ type: 'quorum', messages: 1, policy: 'day' });
@@ -58,7 +59,7 @@ test('imported permissions, bindings and policies are in force', async () => {
 
 test('an export gives another federation the same definitions, and adds nothing to its own', async () => {
   await api.put('users/native', { password: 'scrypt' });
-  const channel = await confirmChannel({
+  const channel = await channelTo({
     hostname: '127.0.0.1',
     port: a.amqpPort,
     username: 'ops',

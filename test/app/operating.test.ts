@@ -5,7 +5,8 @@ import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Rates } from '../../app/operator/rates.ts';
 import { Tally } from '../../broker/index.ts';
-import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 
 let brokers;
@@ -24,7 +25,7 @@ const look = (queue, more = {}) =>
 const payloads = (messages) => messages.map(({ payload }) => payload);
 
 test("a queue's counts add up in its row, the overview and the metrics", async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('count"ed');
   await fill(channel, 'count"ed', numbered(10));
   channel.ack(await channel.get('count"ed'));
@@ -64,7 +65,7 @@ test("a queue's counts add up in its row, the overview and the metrics", async (
 });
 
 test("a subscription's figures are among its own broker's metrics", async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('timed');
   const contract = { 'x-qos-deadline': 600_000 };
   await channel.consume('timed', () => {}, { consumerTag: 't', noAck: true, arguments: contract });
@@ -77,7 +78,7 @@ test("a subscription's figures are among its own broker's metrics", async () => 
 
 test('subscriptions with one tag share their series: the sum of their counts, and the worse latency', async () => {
   const options = { consumerTag: 'same', noAck: true, arguments: { 'x-qos-deadline': 600_000 } };
-  const channels = [await confirmChannel(b.amqpUrl), await confirmChannel(b.amqpUrl)];
+  const channels = [await channelTo(b.amqpUrl), await channelTo(b.amqpUrl)];
   await channels[0].assertQueue('shared');
   for (const channel of channels) await channel.consume('shared', () => {}, options);
   const rows = async () => (await api.get('subscriptions')).filter(({ queue }) => queue === 'shared');
@@ -128,7 +129,7 @@ test('each node reports its own resources', async () => {
 });
 
 test('a look shows the order of delivery, and changes neither it nor a flag', async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('looked', { maxPriority: 5 });
   for (const [body, priority] of [
     ['low', 0],
@@ -154,7 +155,7 @@ test('a look shows the order of delivery, and changes neither it nor a flag', as
 });
 
 test('a look reads a backlog from disk, and stops at its bound', async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('large', { arguments: { 'x-copies': 1 } });
   await fill(
     channel,
@@ -180,7 +181,7 @@ test('what is published over HTTP reaches a consumer whole, and get can take or 
     expect(await publish({ properties, ...json })).toEqual({ routed: true });
   expect(await publish({ routing_key: 'absent', payload: '' })).toEqual({ routed: false });
 
-  expect(await (await confirmChannel(b.amqpUrl)).get('posted', { noAck: true })).toMatchObject({
+  expect(await (await channelTo(b.amqpUrl)).get('posted', { noAck: true })).toMatchObject({
     content: Buffer.of(255),
     properties: { deliveryMode: 2, messageId: 'm', timestamp: 5, headers: { n: [1, 'two'] } },
   });
@@ -212,7 +213,7 @@ test('only four large bodies are read at a time', async () => {
 
 test('listings have pages, filters, an order and columns', async () => {
   for (const [name, messages] of Object.entries({ 'Paged.1': 1, 'paged.2': 10, 'paged.3': 2 })) {
-    const channel = await confirmChannel(a.amqpUrl);
+    const channel = await channelTo(a.amqpUrl);
     await channel.assertQueue(name);
     await fill(channel, name, numbered(messages));
   }
@@ -231,7 +232,7 @@ test('listings have pages, filters, an order and columns', async () => {
 });
 
 test('a long queue that is moved to a broker without a copy stays there, with its messages in order', async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('moved');
   await fill(channel, 'moved', numbered(600));
   const { members } = await api.get('queues/%2F/moved');
@@ -247,7 +248,7 @@ test('a long queue that is moved to a broker without a copy stays there, with it
 });
 
 test('connections and consumers of both protocols are listed from another broker, and closed with a reason', async () => {
-  const channel = await confirmChannel(b.amqpUrl, { clientProperties: { connection_name: 'old' } });
+  const channel = await channelTo(b.amqpUrl, { clientProperties: { connection_name: 'old' } });
   await channel.assertQueue('consumed');
   await channel.prefetch(7);
   await channel.consume('consumed', () => {}, { consumerTag: 'tag' });
@@ -359,8 +360,8 @@ describe('permissions', () => {
   });
 
   test("a user sees only its own connections, consumers and queues' totals", async () => {
-    await (await confirmChannel(b.amqpUrl)).consume('field', () => {});
-    await confirmChannel(b.amqpUrl.replace('guest:guest', 'kim:pw'));
+    await (await channelTo(b.amqpUrl)).consume('field', () => {});
+    await channelTo(b.amqpUrl.replace('guest:guest', 'kim:pw'));
     const kim = apiOf(a, 'kim:pw');
     expect(await kim.get('whoami')).toEqual({ name: 'kim', tags: [] });
     expect(await kim.get('connections')).toMatchObject([{ user: 'kim' }]);

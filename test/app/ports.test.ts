@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { createServer, Server } from 'node:net';
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { newAuthority, writePems } from '../listener/certificates.ts';
+import { newAuthority, writePems } from '../broker/protocols/listener/certificates.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 

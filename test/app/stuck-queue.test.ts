@@ -2,7 +2,7 @@
 import { request } from 'node:http';
 import amqplib from 'amqplib';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Floods } from '../../broker/core/floods.ts';
+import { Floods } from '../../broker/core/publish/floods.ts';
 import { realClock } from '../../runtime/index.ts';
 import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';

@@ -3,7 +3,8 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadSettings } from '../../app/settings/index.ts';
 import { startBroker } from '../../app/wiring/broker.ts';
 import { silentLog } from '../../runtime/index.ts';
-import { apiOf, confirmChannel } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf } from '../support/api.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 
 const HOUR = 3_600_000;
@@ -15,7 +16,7 @@ async function startOn(data: string) {
     silentLog,
   );
   onTestFinished(() => broker.close());
-  const channel = await confirmChannel(`amqp://127.0.0.1:${broker.amqp.port}`);
+  const channel = await channelTo(`amqp://127.0.0.1:${broker.amqp.port}`);
   return { broker, channel, api: apiOf({ httpUrl: `http://127.0.0.1:${broker.http.port}` }) };
 }
 

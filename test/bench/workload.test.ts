@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { brokenPromises } from '../../app/demo/story.ts';
 import { declareDurableQueue, startWorkload } from '../../bench/index.ts';
 import { receive } from '../../bench/load/connections.ts';
-import { confirmChannel } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 
 const queue = 'watched';
@@ -42,7 +42,7 @@ test('purged messages are reported as lost, which fails the demo', async () => {
 
 test('a backlog that is not taken says why', async () => {
   const [{ amqpUrl }] = await startTestBrokers(1);
-  const channel = await confirmChannel(amqpUrl);
+  const channel = await channelTo(amqpUrl);
   await channel.assertQueue(queue, { maxLength: 3, arguments: { 'x-overflow': 'reject-publish' } });
   await expect(workloadOn({ amqpUrl }, '0-9-1')).rejects.toThrow(/refused \d+ messages of the backlog/);
 });

@@ -10,9 +10,9 @@ import { expect, test } from 'vitest';
 import { keyOf } from '../../app/authority/keys.ts';
 import { readKept } from '../../app/authority/index.ts';
 import { waitFor } from '../../bench/wait.ts';
-import { connectRhea } from '../broker/amqp10/clients.ts';
-import { newAuthority, writePems } from '../listener/certificates.ts';
-import { connectAmqplib } from '../listener/clients.ts';
+import { connectRhea } from '../broker/protocols/amqp10/clients.ts';
+import { newAuthority, writePems } from '../broker/protocols/listener/certificates.ts';
+import { connectAmqplib } from '../support/clients.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, oigy, PROGRAM, ROOT } from '../support/program.ts';
 

@@ -4,7 +4,8 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { backUp, restore } from '../../app/backup/index.ts';
-import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill, numbered } from '../support/api.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { oigy, ROOT, startCluster } from '../support/program.ts';
 
@@ -24,7 +25,7 @@ async function restoreAndStart(broker, file) {
 
 test('a backup of a busy broker is of one moment: a message that moves between queues is in one of them', async () => {
   const [a] = (await startCluster({ names: ['a'] })).brokers;
-  const channel = await confirmChannel(a.amqpUrl);
+  const channel = await channelTo(a.amqpUrl);
   let moves = 0;
   // They go round for ever, and so segments are written and removed during the backup.
   for (const [from, to] of [
@@ -64,7 +65,7 @@ test('a broker that is restored from an old backup rejoins, and brings back noth
   const cluster = await startCluster({ names: ['a', 'b'] });
   const [a, b] = cluster.brokers;
   for (const queue of ['kept', 'deleted']) await apiOf(a).put(`queues/%2F/${queue}`, { durable: true });
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await fill(channel, 'kept', numbered(20));
   const file = join(temporaryDirectory(), 'a.backup');
   await backUp(a.directory, file);
@@ -74,7 +75,7 @@ test('a broker that is restored from an old backup rejoins, and brings back noth
 
   expect(await restoreAndStart(a, file)).toMatchObject({ messages: 20 });
   await cluster.federated();
-  await fill(await confirmChannel(a.amqpUrl), 'kept', ['30']);
+  await fill(await channelTo(a.amqpUrl), 'kept', ['30']);
   await expect.poll(async () => new Set(await numbersIn(a, 'kept'))).toEqual(new Set(numbered(21, 10)));
   await expect.poll(() => a.get('/api/queues')).toMatchObject([{ name: 'kept' }]);
 });

@@ -5,7 +5,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { beforeAll, expect, test } from 'vitest';
-import { apiOf, confirmChannel, numbered } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, oigy, PROGRAM, ROOT } from '../support/program.ts';
@@ -123,7 +124,7 @@ test("a wait beyond the range of Node's timers doesn't end at once", async () =>
 });
 
 test('a client shows in the listings of another broker, which can close it', async () => {
-  const channel = await confirmChannel(b.amqpUrl, { clientProperties: { connection_name: 'pump' } });
+  const channel = await channelTo(b.amqpUrl, { clientProperties: { connection_name: 'pump' } });
   await channel.assertQueue('timed');
   await channel.consume('timed', () => {}, { arguments: { 'x-qos-deadline': 50 } });
   await expect.poll(() => apiOf(a).get('subscriptions')).toMatchObject([{ delivered: 0 }]);

@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { bodiesIn, declared, publishAll, subscribe } from '../broker/content/clients.ts';
-import { channelTo } from '../broker/core/clients.ts';
+import { bodiesIn, declared, publishAll, subscribe } from '../features/content-topics/clients.ts';
+import { channelTo } from '../support/clients.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, oigy, ROOT, startCluster } from '../support/program.ts';
 

@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { expect, test } from 'vitest';
 import { waitFor } from '../../bench/index.ts';
-import { connectRhea, openReceiver } from '../broker/amqp10/clients.ts';
-import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
+import { connectRhea, openReceiver } from '../broker/protocols/amqp10/clients.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill, numbered } from '../support/api.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { oigy, startCluster } from '../support/program.ts';
 
@@ -63,7 +64,7 @@ test('a broker opens a whole data directory of format 1', async () => {
   expect((await api.get('queues/site')).map(({ name }) => name).sort()).toEqual(['orders', 'späť']);
   expect(await api.post('spaces/jobs/scan', {})).toMatchObject({ tuples: [['job', 1, 'pump the cellar']] });
 
-  const channel = await confirmChannel(`amqp://ada:lovelace@${broker.amqp}/site`);
+  const channel = await channelTo(`amqp://ada:lovelace@${broker.amqp}/site`);
   channel.publish('events', 'order.late', Buffer.from('new'));
   await channel.waitForConfirms();
   const orders = await takeAll(channel, 'orders');
@@ -73,7 +74,7 @@ test('a broker opens a whole data directory of format 1', async () => {
     properties: { contentType: 'text/plain', headers: { site: 'north', count: 3 } },
   });
 
-  const guest = await confirmChannel(`amqp://${broker.amqp}`);
+  const guest = await channelTo(`amqp://${broker.amqp}`);
   await guest.bindQueue('rescue', 'readings', '#', { 'x-replay': true });
   for (const body of ['{"mild":1}', '{"grave":1}']) guest.publish('alerts', '', Buffer.from(body));
   await guest.waitForConfirms();
@@ -136,7 +137,7 @@ test.each([10, 50])('an identity with a bit flipped in byte %i is refused', asyn
 test('a killed broker with a flipped bit and a missing segment is repaired by the other holder', async () => {
   const cluster = await startCluster({ names: ['a', 'b'] });
   const [a, b] = cluster.brokers;
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('photos');
   const names = numbered(10).map((number) => `<photo ${number}>`);
   for (const name of names) await fill(channel, 'photos', [name.padEnd(2 * 1024 * 1024)]);
@@ -156,7 +157,7 @@ test('a killed broker with a flipped bit and a missing segment is repaired by th
   await expect.poll(lacking, { interval: 200 }).toEqual([]);
   await b.terminate();
   const received: string[] = [];
-  const there = await confirmChannel(a.amqpUrl);
+  const there = await channelTo(a.amqpUrl);
   await there.consume('photos', ({ content }) => received.push(content.toString().trimEnd()));
   await expect.poll(() => new Set(received)).toEqual(new Set(names));
 });

@@ -1,6 +1,6 @@
 /** What real clients were told is kept, through kills and cuts of real processes. */
 import { expect, test } from 'vitest';
-import { channelTo, outcome } from '../broker/core/clients.ts';
+import { channelTo, outcome } from '../support/clients.ts';
 import { startCluster } from '../support/program.ts';
 
 const QUORUM = { arguments: { 'x-queue-type': 'quorum' } };

@@ -2,7 +2,8 @@
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, queueOn, startWorkload } from '../../bench/index.ts';
-import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill, numbered } from '../support/api.ts';
 import { oigy, startCluster } from '../support/program.ts';
 
 const names = ['a', 'b', 'c'];
@@ -94,7 +95,7 @@ test('copies go to different zones, so a whole zone can fail', async () => {
 test('a queue whose only copy is on a dead broker says so, and forget gives it up only when forced', async () => {
   const cluster = await startCluster({ names: ['a', 'b'] });
   const [a, b] = cluster.brokers;
-  const channel = await confirmChannel(a.amqpUrl);
+  const channel = await channelTo(a.amqpUrl);
   await channel.assertQueue('lone', { arguments: { 'x-copies': 1 } });
   await channel.assertQueue('safe');
   for (const queue of ['lone', 'safe']) await fill(channel, queue, numbered(10));

@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openSpace } from '../../app/spaces-client/index.ts';
+import { openSpace } from '../../features/spaces/client/index.ts';
 import { connectToSpace } from '../../bench/index.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, ROOT, startCluster } from '../support/program.ts';

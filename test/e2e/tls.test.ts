@@ -4,8 +4,8 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { expect, test } from 'vitest';
-import { newAuthority, writePems } from '../listener/certificates.ts';
-import { connectAmqplib } from '../listener/clients.ts';
+import { newAuthority, writePems } from '../broker/protocols/listener/certificates.ts';
+import { connectAmqplib } from '../support/clients.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, oigy } from '../support/program.ts';
 

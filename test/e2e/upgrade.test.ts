@@ -6,7 +6,8 @@ import { restore } from '../../app/backup/index.ts';
 import { loadSettings } from '../../app/settings/index.ts';
 import { startBroker } from '../../app/wiring/broker.ts';
 import { silentLog } from '../../runtime/index.ts';
-import { apiOf, confirmChannel, fill } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 
@@ -34,7 +35,7 @@ async function startBoth(bringBack: (data: string) => Promise<unknown>) {
   await start('b', a.listen[0].port);
   const httpUrl = `http://127.0.0.1:${a.http.port}`;
   await expect.poll(() => apiOf({ httpUrl }).get('health')).toEqual({ status: 'ok' });
-  return { httpUrl, errors, channel: await confirmChannel(`amqp://127.0.0.1:${a.amqp.port}`) };
+  return { httpUrl, errors, channel: await channelTo(`amqp://127.0.0.1:${a.amqp.port}`) };
 }
 
 async function takeAll(channel, queue: string) {
@@ -97,7 +98,7 @@ test.each(Object.keys(WAYS_BACK))(
     await channel.waitForConfirms();
     const [centre] = await startTestBrokers(1);
     await api.put('bridges/%2F/up', { source, target: { url: centre.amqpUrl, queue: 'arrived' } });
-    const there = await confirmChannel(centre.amqpUrl);
+    const there = await channelTo(centre.amqpUrl);
     await expect.poll(() => there.assertQueue('arrived')).toMatchObject({ messageCount: 3 });
     expect(await takeAll(there, 'arrived')).toEqual(['one', 'two', 'three']);
     expect(errors).toEqual([]);

@@ -1,6 +1,3 @@
-import amqplib from 'amqplib';
-import { onTestFinished } from 'vitest';
-
 /** A client of one broker's HTTP API. Paths are those after `/api/`. */
 export function apiOf(broker, auth = 'guest:guest') {
   const authorization = `Basic ${Buffer.from(auth).toString('base64')}`;
@@ -19,14 +16,6 @@ export function apiOf(broker, auth = 'guest:guest') {
     return body;
   };
   return { call, get: doing('GET'), put: doing('PUT'), post: doing('POST'), delete: doing('DELETE') };
-}
-
-/** On a connection that lasts as long as the test. */
-export async function confirmChannel(url, options = {}) {
-  const connection = await amqplib.connect(url, { noDelay: true, ...options });
-  connection.on('error', () => {});
-  onTestFinished(() => connection.close().catch(() => {}));
-  return Object.assign(await connection.createConfirmChannel(), { model: connection });
 }
 
 export async function fill(channel, queue, bodies) {

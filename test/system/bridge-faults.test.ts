@@ -2,9 +2,10 @@
 import { once } from 'node:events';
 import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { fromQuorumQueue, restrictedUser, testFaults } from '../app/bridging/faults.ts';
-import { bridgeAt, fresh, gateTo, PROTOCOLS, reader, subscriber } from '../app/bridging/tools.ts';
-import { confirmChannel, fill, numbered } from '../support/api.ts';
+import { fromQuorumQueue, restrictedUser, testFaults } from '../features/bridge/support/faults.ts';
+import { bridgeAt, fresh, gateTo, PROTOCOLS, reader, subscriber } from '../features/bridge/support/tools.ts';
+import { channelTo } from '../support/clients.ts';
+import { fill, numbered } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { startCluster } from '../support/program.ts';
 import { startManagedRabbitMq } from './managed-rabbitmq.ts';
@@ -34,7 +35,7 @@ describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
   });
 
   async function around(odd: Buffer, options = {}) {
-    const [queue, channel] = [fresh('odd'), await confirmChannel(far.amqpUrl)];
+    const [queue, channel] = [fresh('odd'), await channelTo(far.amqpUrl)];
     await channel.assertQueue(queue, { arguments: { 'x-queue-type': 'quorum', 'x-delivery-limit': 0 } });
     await fill(channel, queue, numbered(10));
     channel.sendToQueue(queue, odd, options);
@@ -67,7 +68,7 @@ describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
   });
 
   async function stream(backlog: string[]) {
-    const [queue, gate, channel] = [fresh('stream'), await gateTo(far), await confirmChannel(far.amqpUrl)];
+    const [queue, gate, channel] = [fresh('stream'), await gateTo(far), await channelTo(far.amqpUrl)];
     const declare = () => channel.assertQueue(queue, { arguments: { 'x-queue-type': 'stream' } });
     await declare();
     await fill(channel, queue, backlog);

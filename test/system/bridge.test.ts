@@ -1,7 +1,8 @@
 /** Bridges between broker processes and a real RabbitMQ, in both directions and over both protocols at once. */
 import { expect, onTestFinished, test } from 'vitest';
 import { startRabbitMqCluster } from '../../bench/rabbitmq/server.ts';
-import { apiOf, confirmChannel, fill, numbered } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill, numbered } from '../support/api.ts';
 import { startCluster } from '../support/program.ts';
 
 const PROTOCOLS = ['0-9-1', '1.0'];
@@ -18,8 +19,8 @@ test('nothing is lost when RabbitMQ is stopped and started, or when the bridges 
   const [rabbit] = rabbits.nodes;
   const [home, other] = cluster.brokers;
   const api = apiOf(other);
-  const here = await confirmChannel(other.amqpUrl);
-  let there = await confirmChannel(rabbit.amqpUrl);
+  const here = await channelTo(other.amqpUrl);
+  let there = await channelTo(rabbit.amqpUrl);
   const quorum = { arguments: { 'x-queue-type': 'quorum' } };
   for (const protocol of PROTOCOLS) {
     const remote = { url: rabbit.amqpUrl, protocol };
@@ -70,7 +71,7 @@ test('nothing is lost when RabbitMQ is stopped and started, or when the bridges 
   const meanwhile = await send(['up']);
   await rabbit.start();
   await expect.poll(states).toEqual(all('running'));
-  there = await confirmChannel(rabbit.amqpUrl);
+  there = await channelTo(rabbit.amqpUrl);
 
   const beforeKill = await send();
   await home.kill();

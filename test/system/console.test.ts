@@ -8,7 +8,8 @@ import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { serveConsole } from '../../app/demo/console.ts';
 import { pairsOf } from '../../app/demo/faults.ts';
 import { Cluster } from '../../bench/index.ts';
-import { apiOf, confirmChannel, fill } from '../support/api.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill } from '../support/api.ts';
 import { PROGRAM, portsFor, ROOT } from '../support/program.ts';
 
 const TAG = '<img src=x onerror=document.title=1>';
@@ -61,7 +62,7 @@ const node = (page, name) => region(page, 'Map').getByRole('button', { name });
 const open = (page, name) => page.getByRole('link', { name, exact: true }).click();
 
 test('logs in, sees a killed broker and its recovery on the map, and finds a tag shown as text', async () => {
-  const channel = await confirmChannel(a.amqpUrl);
+  const channel = await channelTo(a.amqpUrl);
   await channel.assertQueue(TAG);
   await fill(channel, TAG, [BODY]);
   await cluster.agreed();
@@ -103,7 +104,7 @@ test('logs in, sees a killed broker and its recovery on the map, and finds a tag
 });
 
 test('on a phone it pages through queues, publishes, and browses subscriptions, topics and tuples', async () => {
-  const channel = await confirmChannel(b.amqpUrl);
+  const channel = await channelTo(b.amqpUrl);
   for (let index = 100; index < 155; index++) await channel.assertQueue(`q${index}`, { exclusive: true });
   const contract = { 'x-qos-class': 'soft', 'x-qos-bytes': 2000, 'x-qos-period': 100 };
   await channel.consume('q100', () => {}, { arguments: contract });

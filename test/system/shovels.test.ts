@@ -1,8 +1,15 @@
-/** Has RabbitMQ's own shovel run the cases that test/app/shovels.test.ts imports into oigy, so both must do the same. */
+/** Has RabbitMQ's own shovel run the cases that test/features/bridge/shovels.test.ts imports into oigy, so both must do the same. */
 import { beforeAll, expect, test } from 'vitest';
-import { expectedOf, newUser, runShovel, SHOVEL_CASES, shovelFile } from '../app/bridging/shovels.ts';
-import { reader } from '../app/bridging/tools.ts';
-import { apiOf, confirmChannel, fill } from '../support/api.ts';
+import {
+  expectedOf,
+  newUser,
+  runShovel,
+  SHOVEL_CASES,
+  shovelFile,
+} from '../features/bridge/support/shovels.ts';
+import { reader } from '../features/bridge/support/tools.ts';
+import { channelTo } from '../support/clients.ts';
+import { apiOf, fill } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { startManagedRabbitMq } from './managed-rabbitmq.ts';
 
@@ -50,6 +57,6 @@ test("a shovel in RabbitMQ's own export runs on oigy", async () => {
   await apiOf(rabbit).put('parameters/shovel/%2F/exported', { value: { ...value, 'src-queue-args': {} } });
   const { parameters } = await apiOf(rabbit).get('definitions');
   expect(await apiOf(oigy).post('definitions', { parameters })).toMatchObject({ left_out: [] });
-  await fill(await confirmChannel(oigy.amqpUrl), 'exported', ['hello']);
+  await fill(await channelTo(oigy.amqpUrl), 'exported', ['hello']);
   await expect.poll((await reader(far, 'exported')).bodies).toEqual(['hello']);
 });

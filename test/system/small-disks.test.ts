@@ -3,7 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { channelTo, type TestChannel } from '../broker/core/clients.ts';
+import { channelTo, type TestChannel } from '../support/clients.ts';
 import { startCluster } from '../support/program.ts';
 
 const MIB = 1024 * 1024;

@@ -1,8 +1,8 @@
 import { type Runtime, Signal } from '../../runtime/index.ts';
-import type { Gossip } from '../gossip.ts';
-import type { Link } from '../link.ts';
+import type { Gossip } from '../membership/gossip.ts';
+import type { Link } from '../link/link.ts';
 import type { BrokerId, Member } from '../mesh.ts';
-import type { Neighbours } from '../neighbours.ts';
+import type { Neighbours } from '../link/neighbours.ts';
 import type { FrameOf } from '../wire.ts';
 import { type Invitation, Invitations, invitationProof } from './invitations.ts';
 import {

@@ -10,7 +10,7 @@ import { type Clock, dialOptions, messageOf, SetupError, Signal } from '../../ru
 import { type Address, formatAddress, parseAddress } from '../address.ts';
 import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
-import { doorway } from './doorway.ts';
+import { doorway } from './connection-gater.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
 import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 

@@ -2,7 +2,7 @@
 import type { Command } from 'commander';
 import type { Finish } from '../command.ts';
 import { declareAccess } from './declare-access.ts';
-import { declareBridges } from './declare-bridges.ts';
+import { declareBridges } from '../../../features/bridge/commands.ts';
 import { declareEntities } from './declare-entities.ts';
 import { declareFiles } from './declare-files.ts';
 import { declareMessages } from './declare-messages.ts';

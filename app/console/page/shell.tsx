@@ -8,14 +8,14 @@ import { Icon, type IconName } from './parts/icon.tsx';
 import { Notice } from './parts/pieces.tsx';
 import { link, usePlace } from './place.ts';
 import type { Health, Overview } from './rows.ts';
-import { Bridges } from './views/bridges.tsx';
+import { Bridges } from '../../../features/bridge/view.tsx';
 import { Exchanges } from './views/exchanges.tsx';
 import { Federation } from './views/federation.tsx';
 import { Queues } from './views/queues.tsx';
 import { Recoveries } from './views/recoveries.tsx';
-import { Spaces } from './views/spaces.tsx';
-import { Subscriptions } from './views/subscriptions.tsx';
-import { Topics } from './views/topics.tsx';
+import { Spaces } from '../../../features/spaces/view.tsx';
+import { Subscriptions } from '../../../features/realtime/view.tsx';
+import { Topics } from '../../../features/content-topics/view.tsx';
 import type { ViewProps } from './views/view.ts';
 
 const HEALTH_PATIENCE_MS = 4000;

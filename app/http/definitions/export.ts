@@ -1,5 +1,5 @@
 import type { ExchangeDefinition, Management, Policy, QueueDefinition, User } from '../../../broker/index.ts';
-import { type BridgeDefinition, bridgesIn } from '../../bridge/index.ts';
+import { type BridgeDefinition, bridgesIn } from '../../../features/bridge/control/index.ts';
 import { vhostMetadata } from '../access.ts';
 import { argumentsToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';

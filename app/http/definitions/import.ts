@@ -1,6 +1,6 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
 import { type Client, type Management, textOf, type User } from '../../../broker/index.ts';
-import { importShovel, putBridge } from '../../bridge/index.ts';
+import { importShovel, putBridge } from '../../../features/bridge/control/index.ts';
 import { argumentsFromJson, tableToJson } from '../arguments.ts';
 import { bindingEntry } from '../bindings.ts';
 import { exchangeIn, queueIn } from '../declarations.ts';

@@ -2,7 +2,7 @@
 import { type Log, Signal, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { BrokerError, type User } from '../api.ts';
-import type { Patterns, Permission, TopicPermission, VhostSettings } from '../management.ts';
+import type { Patterns, Permission, TopicPermission, VhostSettings } from '../management/management.ts';
 import { DEFAULT_VHOST } from '../names.ts';
 import { type PasswordHash, passwordHashCodec } from './passwords.ts';
 import { everything, type NameTest, nameTest, nothing } from './pattern.ts';

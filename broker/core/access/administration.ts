@@ -14,7 +14,7 @@ import type {
   UserListing,
   VhostChange,
   VhostSettings,
-} from '../management.ts';
+} from '../management/management.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
 import { checkPolicy, checkPolicyKeys } from '../policies/check.ts';
 import { POLICY_KINDS, policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';

@@ -3,7 +3,7 @@ import { BrokerError, type Caller, type User } from '../api.ts';
 import { type Accounts, GUEST, isAdministrator } from './accounts.ts';
 import { type Passwords, passwordHashCodec } from './passwords.ts';
 import { Tag } from './tags.ts';
-import { Turnstile } from './turnstile.ts';
+import { KeyedSemaphore } from './keyed-semaphore.ts';
 
 /** Counted from the attempt's turn, and longer than a hash, so that the time doesn't tell whether the user exists. */
 const FAILURE_DELAY_MS = 500;
@@ -19,8 +19,8 @@ const TURN_PATIENCE_MS = 8000;
  */
 export class Logins {
   private readonly delayed = new Map<Timer, () => void>();
-  private readonly byUser: Turnstile;
-  private readonly byAddress: Turnstile;
+  private readonly byUser: KeyedSemaphore;
+  private readonly byAddress: KeyedSemaphore;
   private stopped = false;
 
   constructor(
@@ -28,8 +28,8 @@ export class Logins {
     private readonly accounts: Accounts,
     private readonly passwords: Passwords,
   ) {
-    this.byUser = new Turnstile(runtime.clock, 1);
-    this.byAddress = new Turnstile(runtime.clock, USERS_AT_ONCE_PER_ADDRESS);
+    this.byUser = new KeyedSemaphore(runtime.clock, 1);
+    this.byAddress = new KeyedSemaphore(runtime.clock, USERS_AT_ONCE_PER_ADDRESS);
   }
 
   async login(name: string, password: string, caller: Caller): Promise<User> {

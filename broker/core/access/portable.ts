@@ -1,7 +1,7 @@
 /** Password hashes as definitions files have them. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import { BrokerError } from '../api.ts';
-import type { PortableHash } from '../management.ts';
+import type { PortableHash } from '../management/management.ts';
 import { DIGEST_BYTES, isUsable, type PasswordHash, passwordHashCodec } from './passwords.ts';
 
 const OWN = 'oigy_scrypt';

@@ -2,7 +2,7 @@
 import { type Log, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { BrokerError } from '../api.ts';
-import type { LimitScope, LimitValues } from '../management.ts';
+import type { LimitScope, LimitValues } from '../management/management.ts';
 import { Section } from './section.ts';
 
 const { list, struct, text, uint } = schema;

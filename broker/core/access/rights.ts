@@ -1,9 +1,9 @@
 import { Signal } from '../../../runtime/index.ts';
-import type { Table } from '../../table/index.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
 import { BrokerError, type User } from '../api.ts';
 import { TYPE_NAMES } from '../fields.ts';
 import { describe, isEventsExchange, type Resource, type ResourceKind } from '../names.ts';
-import type { LimitValues, VhostSettings } from '../management.ts';
+import type { LimitValues, VhostSettings } from '../management/management.ts';
 import { type Accounts, type Grant, type Operation, type TopicGrant } from './accounts.ts';
 import { ConnectionQuota } from './quotas.ts';
 import { Tag } from './tags.ts';

@@ -1,7 +1,7 @@
-import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../../table/index.ts';
+import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../../codec/amqp091/index.ts';
 import { BrokerError } from '../api.ts';
 import { display, integerOf, textOf } from '../fields.ts';
-import type { Policy, PolicyKind } from '../management.ts';
+import type { Policy, PolicyKind } from '../management/management.ts';
 import { isEventsExchange } from '../names.ts';
 import { problemWith } from '../queue-arguments.ts';
 import { ALTERNATE_EXCHANGE, keysOf, POLICY_KEYS, TARGETS, unknownPolicyKeys } from './keys.ts';

@@ -6,9 +6,9 @@ import {
   type QueueDefinition,
   type QueueSettings,
 } from '../../federation/index.ts';
-import type { Table } from '../../table/index.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
 import { argumentsOf, textOf } from '../fields.ts';
-import type { PolicyKind, QueuePolicies } from '../management.ts';
+import type { PolicyKind, QueuePolicies } from '../management/management.ts';
 import { isHiddenQueue } from '../names.ts';
 import { isSpace, queueType, settingsFrom, soundArguments } from '../queue-arguments.ts';
 import { ALTERNATE_EXCHANGE, OPERATOR_KEYS, type PolicyTarget, QUEUE_KEYS } from './keys.ts';

@@ -1,7 +1,7 @@
 /** The keys of a policy's definition. A queue's key means what the argument of that name with `x-` does. */
-import type { Field, Table } from '../../table/index.ts';
+import type { Field, Table } from '../../codec/amqp091/index.ts';
 import { integerOf } from '../fields.ts';
-import type { PolicyKind } from '../management.ts';
+import type { PolicyKind } from '../management/management.ts';
 
 export const ALTERNATE_EXCHANGE = 'alternate-exchange';
 

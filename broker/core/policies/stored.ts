@@ -1,11 +1,11 @@
 /** Policies as the catalog carries them. The codec and the sections' names are stored formats. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
-import { decodeTable } from '../../table/index.ts';
+import { decodeTable } from '../../codec/amqp091/index.ts';
 import { type NameTest, nameTest } from '../access/pattern.ts';
 import { BrokerError } from '../api.ts';
 import { encodeArguments } from '../fields.ts';
-import type { Policy, PolicyKind } from '../management.ts';
+import type { Policy, PolicyKind } from '../management/management.ts';
 import { type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
 
 const { bytes, float, struct, text } = schema;

@@ -2,9 +2,9 @@
  * `BCC` keys stay with a stored 0-9-1 message, to route it when it dies. They are kept in front of its properties,
  * behind property flags that no client may send, so one bit tells whether a message has any. A stored format.
  */
-import { withProperties } from '../../convert/index.ts';
+import { withProperties } from '../../codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
-import { WireReader, WireWriter } from '../../table/index.ts';
+import { WireReader, WireWriter } from '../../codec/amqp091/index.ts';
 
 const BLIND_FLAG = 0x0002;
 /** The flags, and the length of the keys. */

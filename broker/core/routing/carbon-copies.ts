@@ -1,7 +1,7 @@
 /** Routing keys that a publisher adds to a message: CC and BCC headers, or 1.0's `x-cc` annotation. */
-import { annotationsOf, fitsShortText, withHeaders } from '../../convert/index.ts';
+import { annotationsOf, fitsShortText, withHeaders } from '../../codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
-import type { Table } from '../../table/index.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
 import { BrokerError } from '../api.ts';
 import { readHeaders, TYPE_NAMES, textOf } from '../fields.ts';
 

@@ -1,4 +1,4 @@
-import type { Table } from '../../table/index.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
 import { BrokerError } from '../api.ts';
 import { argumentsOf, display, fingerprint, TYPE_NAMES, textOf } from '../fields.ts';
 import type { Router, Routing, Rule } from './router.ts';

@@ -1,6 +1,6 @@
-import type { Table } from '../../table/index.ts';
-import { ContentRouter } from './content-router.ts';
-import { CONTENT_KIND, checkContentBinding } from './content-topic.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
+import { ContentRouter } from '../../../features/content-topics/content-router.ts';
+import { CONTENT_KIND, checkContentBinding } from '../../../features/content-topics/content-topic.ts';
 import { checkHeadersBinding, HeadersRouter } from './headers-router.ts';
 import { DirectRouter, FanoutRouter, type Router, type Rule } from './router.ts';
 import { TopicRouter } from './topic-router.ts';

@@ -1,5 +1,5 @@
-import type { Table } from '../../table/index.ts';
-import type { ContentReader } from './content-reader.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
+import type { ContentReader } from '../../../features/content-topics/content-reader.ts';
 
 /** What a router reads of a binding. A router tells its bindings apart by identity. */
 export interface Rule {

@@ -13,7 +13,7 @@ import type {
 } from '../../federation/index.ts';
 import { builtInExchanges, isHiddenQueue, type Resource } from '../names.ts';
 import { alternateOf } from '../policies/in-force.ts';
-import { keeperOf } from '../retention/settings.ts';
+import { keeperOf } from '../../../features/retention/settings.ts';
 import { EXCHANGE_KINDS } from './kinds.ts';
 import type { Router, Rule } from './router.ts';
 

@@ -1,10 +1,10 @@
 import type { Clock, Log } from '../../../runtime/index.ts';
 import { type ExchangeRecord, isRetentionQueue, type QueueRecord } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
-import type { Table } from '../../table/index.ts';
+import type { Table } from '../../codec/amqp091/index.ts';
 import { readHeaders } from '../fields.ts';
-import type { Keepers } from '../retention/keepers.ts';
-import { ContentReader } from './content-reader.ts';
+import type { Keepers } from '../../../features/retention/retained-queues.ts';
+import { ContentReader } from '../../../features/content-topics/content-reader.ts';
 import type { Routing } from './router.ts';
 import type { Binding, ExchangeNode, Graph, QueueNode } from './tables.ts';
 

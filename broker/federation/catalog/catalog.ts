@@ -13,7 +13,7 @@ import {
   type QueueRecord,
   queueDefinition,
 } from '../definitions.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { Bindings } from './bindings.ts';
 import { Collections } from './collection.ts';
 import { Collector } from './collector.ts';
@@ -46,7 +46,7 @@ export interface Farewell {
 export interface CatalogParts {
   readonly mesh: Mesh;
   readonly store: Store;
-  readonly turns: Turns;
+  readonly turns: Scheduler;
   readonly random: Random;
   readonly log: Log;
   /** The holders of something that is being declared here. */

@@ -1,5 +1,5 @@
 import type { Mesh } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Collections } from './collection.ts';
 import type { Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
@@ -22,7 +22,7 @@ export class Collector {
     private readonly entries: Entries,
     private readonly collections: Collections,
     private readonly gossiper: Gossiper,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
   ) {}
 
   start(): void {

@@ -5,7 +5,7 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
 import { LOSS_KEY, type Store } from '../../store/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Gossiper } from './gossiper.ts';
 import { generationIn, nameKeyOf } from './placed-names.ts';
 
@@ -24,7 +24,7 @@ export class Doubt {
   constructor(
     private readonly mesh: Mesh,
     private readonly store: Store,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
   ) {
     this.isOn = store.meta.get(LOSS_KEY) !== undefined;
     this.isUninformed = this.isOn;

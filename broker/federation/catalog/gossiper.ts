@@ -1,6 +1,6 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { checkEntry } from './check.ts';
 import type { Collections } from './collection.ts';
 import { bucketOf, type Entries } from './entries.ts';
@@ -33,7 +33,7 @@ export class Gossiper {
     private readonly mesh: Mesh,
     private readonly entries: Entries,
     private readonly collections: Collections,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
     random: Random,
     private readonly log: Log,
   ) {

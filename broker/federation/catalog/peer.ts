@@ -1,6 +1,6 @@
 import { schema } from '../../../runtime/index.ts';
 import type { BrokerId, Lane } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { type Entry, entryCodec } from './entry.ts';
 
 const { list, optional, struct, text, uint } = schema;
@@ -35,7 +35,7 @@ export class Peer {
 
   constructor(
     readonly id: BrokerId,
-    turns: Turns,
+    turns: Scheduler,
     private readonly read: (key: string) => Entry | undefined,
   ) {
     this.wake = turns.batch(() => this.pump());

@@ -1,6 +1,6 @@
 import type { Random, Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Peer } from './peer.ts';
 
 /** A wave ends after this long, with the echoes that it has. */
@@ -26,7 +26,7 @@ export class Waves {
   constructor(
     private readonly self: BrokerId,
     private readonly peers: ReadonlyMap<BrokerId, Peer>,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
     private readonly random: Random,
     /** What a broker does before it counts itself as reached by a collection's wave. */
     private readonly witness: (round: number, done: (counts: boolean) => void) => void,

@@ -7,7 +7,7 @@ import {
   NO_TAG,
   Service,
 } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Acceptor, Flow, FlowHandler } from './flow.ts';
 import { Loopback } from './loopback.ts';
 import type { Op } from './ops.ts';
@@ -36,7 +36,7 @@ export class Flows {
 
   constructor(
     private readonly mesh: Mesh,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
     private readonly accept: Acceptor,
   ) {
     this.loopback = new Loopback(mesh.self.id, turns);

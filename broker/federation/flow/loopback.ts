@@ -1,5 +1,5 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import type { Op } from './ops.ts';
 
@@ -46,7 +46,7 @@ export class Loopback {
 
   constructor(
     private readonly self: BrokerId,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
   ) {}
 
   open(handler: FlowHandler, accept: Acceptor): Flow {

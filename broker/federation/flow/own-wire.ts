@@ -1,6 +1,6 @@
 import { Reader, Writer } from '../../../runtime/index.ts';
 import type { Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Acceptor } from './flow.ts';
 import type { Op } from './ops.ts';
 import { Wire } from './wire.ts';
@@ -28,7 +28,7 @@ export class OwnWire extends Wire {
 
   constructor(
     private readonly mesh: Mesh,
-    turns: Turns,
+    turns: Scheduler,
     connect: (handler: LaneHandler) => Lane,
     accept: Acceptor,
   ) {

@@ -1,6 +1,6 @@
 import { DecodeError, Reader, Writer } from '../../../runtime/index.ts';
 import type { BrokerId, Lane, LaneHandler } from '../../../topology/index.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import { type Op, opCodec } from './ops.ts';
 import { SharedBodies } from './shared-bodies.ts';
@@ -66,7 +66,7 @@ export class Wire implements LaneHandler {
   private highestId = 0;
 
   constructor(
-    protected readonly turns: Turns,
+    protected readonly turns: Scheduler,
     connect: (handler: LaneHandler) => Lane,
     private readonly accept: Acceptor,
   ) {

@@ -2,7 +2,7 @@ import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Store } from '../../store/index.ts';
 import type { QueueRecord } from '../definitions.ts';
 
-/** The bound for what the `Forgetter` can't take: while a member is down, and in a queue with an extension. */
+/** The bound for what the `SettledGc` can't take: while a member is down, and in a queue with an extension. */
 const MOST_SOURCES = 1024;
 
 export function openCopy(store: Store, { key, definition }: QueueRecord): Copy {

@@ -3,8 +3,8 @@ import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Context } from '../context.ts';
 import { isRetentionQueue, type QueueRecord } from '../definitions.ts';
-import type { Door } from '../door/door.ts';
-import type { Doors } from '../door/doors.ts';
+import type { QueueProxy } from '../proxy/queue-proxy.ts';
+import type { QueueProxies } from '../proxy/queue-proxies.ts';
 import { walk } from './walk.ts';
 
 const LOST_FOUND = 'oigy.lost-found';
@@ -24,7 +24,7 @@ export class Salvage {
 
   constructor(
     private readonly context: Context,
-    private readonly doors: Doors,
+    private readonly doors: QueueProxies,
     private readonly copy: Copy,
     private readonly finished: () => void,
   ) {}
@@ -82,7 +82,7 @@ export class Salvage {
    * Each message is dropped here once its new queue has confirmed it. It isn't settled: should the queue turn out to
    * exist, its other copies must keep the message. What is refused is tried again, in lost-and-found.
    */
-  private move(ids: IdSet, door: Door): void {
+  private move(ids: IdSet, door: QueueProxy): void {
     let outstanding = 1;
     const landed = (): void => {
       if (--outstanding > 0) return;

@@ -3,7 +3,7 @@ import type { Context } from '../context.ts';
 import type { Backlog, Taken } from './backlog.ts';
 import { Sieve } from './indexes.ts';
 import type { Limits } from './limits.ts';
-import type { Tap, Taps } from './taps.ts';
+import type { Subscriber, Subscribers } from './subscribers.ts';
 
 /** Messages looked at in one go, before other queues have their turn. */
 const SLICE = 1024;
@@ -20,19 +20,19 @@ export class Dispatcher {
    * the side that may deliver may have had it acknowledged. */
   state: 'held' | 'paused' | 'running' = 'held';
   private readonly getters = new Deque<Getter>();
-  private drains: { readonly tap: Tap; readonly done: () => void }[] = [];
+  private drains: { readonly tap: Subscriber; readonly done: () => void }[] = [];
   private sliceLeft = 0;
 
   constructor(
     private readonly context: Context,
     private readonly backlog: Backlog,
     private readonly limits: Limits,
-    readonly taps: Taps,
+    readonly taps: Subscribers,
     /** Has `run` called later in this turn. */
     readonly wake: () => void,
   ) {}
 
-  open(tap: Tap): void {
+  open(tap: Subscriber): void {
     const { selector } = tap.options;
     if (selector !== undefined) {
       const refilled = (): void => this.taps.lineUp(tap);
@@ -41,7 +41,7 @@ export class Dispatcher {
     this.taps.add(tap);
   }
 
-  close(tap: Tap): void {
+  close(tap: Subscriber): void {
     if (tap.sieve !== undefined) this.backlog.unindex(tap.sieve);
     this.taps.remove(tap);
     tap.close();
@@ -55,7 +55,7 @@ export class Dispatcher {
   }
 
   /** Calls back once the tap has been sent all that it can have. */
-  drain(tap: Tap, done: () => void): void {
+  drain(tap: Subscriber, done: () => void): void {
     this.drains.push({ tap, done });
     this.wake();
   }

@@ -4,8 +4,8 @@ import type { Copy } from '../../store/index.ts';
 import type { Context } from '../context.ts';
 import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { ExtendedQueue, Extension } from '../extension.ts';
-import type { Contents } from './contents.ts';
-import type { Outlet } from './taps.ts';
+import type { QueueState } from './queue-state.ts';
+import type { DeliveryTarget } from './subscribers.ts';
 
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
@@ -23,7 +23,7 @@ export class Extended implements ExtendedQueue {
   constructor(
     private readonly context: Context,
     private readonly record: QueueRecord,
-    private readonly contents: Contents,
+    private readonly contents: QueueState,
     private readonly home: Pick<ExtendedQueue, 'isPaused' | 'whenDiskHasRoom'>,
   ) {
     this.copy = contents.copy;
@@ -76,7 +76,7 @@ export class Extended implements ExtendedQueue {
     );
   }
 
-  consult(outlet: Outlet, call: number, body: Buffer): void {
+  consult(outlet: DeliveryTarget, call: number, body: Buffer): void {
     this.extension?.consult({
       asker: outlet,
       body,
@@ -88,7 +88,7 @@ export class Extended implements ExtendedQueue {
     });
   }
 
-  left(outlet: Outlet): void {
+  left(outlet: DeliveryTarget): void {
     this.extension?.left(outlet);
   }
 

@@ -5,13 +5,13 @@ import { isMovable } from '../entities.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';
-import { Contents } from './contents.ts';
+import { QueueState } from './queue-state.ts';
 import { Extended } from './extended.ts';
-import { Gathering } from './gathering.ts';
+import { TakeoverSync } from './takeover-sync.ts';
 import { Lifetime } from './lifetime.ts';
 import { Offers } from './offers.ts';
 import type { ReplicationHost } from './replication.ts';
-import { Visitor, type VisitorHost } from './visitor.ts';
+import { ProxySession, type VisitorHost } from './proxy-session.ts';
 
 /** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
 const WORTH_MOVING_MESSAGES = 256;
@@ -22,13 +22,13 @@ const REJOIN_MS = 250;
 export class Home implements ReplicationHost, VisitorHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
-  readonly contents: Contents;
+  readonly contents: QueueState;
   readonly extended: Extended | undefined;
   /** The brokers whose copies it has taken in whole. */
   readonly merged = new Set<BrokerId>();
-  private readonly gathering: Gathering;
+  private readonly gathering: TakeoverSync;
   private readonly offers: Offers;
-  private readonly visitors = new Map<BrokerId, Visitor>();
+  private readonly visitors = new Map<BrokerId, ProxySession>();
   /** `cut off`: this side has no majority, and may not deliver. A promise: it has one again, and is catching up. */
   private pause: 'cut off' | Promise<void> | undefined;
   private isFedDuringAlarm = false;
@@ -45,8 +45,8 @@ export class Home implements ReplicationHost, VisitorHost {
     const copy = openCopy(context.store, record);
     const earlierHolders = copy.record?.holders;
     this.epoch = placement.epoch;
-    this.gathering = new Gathering(context);
-    this.contents = new Contents(context, record, copy, this);
+    this.gathering = new TakeoverSync(context);
+    this.contents = new QueueState(context, record, copy, this);
     this.extended = this.contents.settings.extended
       ? new Extended(context, record, this.contents, this)
       : undefined;
@@ -85,7 +85,7 @@ export class Home implements ReplicationHost, VisitorHost {
     const known = this.visitors.get(flow.peer);
     if (known?.overtook(flow, attach)) return flow.close();
     known?.onClose();
-    const visitor = new Visitor(this.context, this.contents, this, flow, attach);
+    const visitor = new ProxySession(this.context, this.contents, this, flow, attach);
     this.visitors.set(flow.peer, visitor);
     this.lifetime.arrived(flow.peer);
     this.visitorsChanged();
@@ -153,7 +153,7 @@ export class Home implements ReplicationHost, VisitorHost {
     this.contents.replication.tell({ type: 'users', brokers: this.users() });
   }
 
-  left(visitor: Visitor, hadConsumers: boolean): void {
+  left(visitor: ProxySession, hadConsumers: boolean): void {
     const { flow, consuming } = visitor;
     this.extended?.left(visitor);
     this.visitors.delete(flow.peer);

@@ -3,7 +3,7 @@ import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../model/ind
 import type { Copy } from '../../store/index.ts';
 import type { DeathReason } from '../api.ts';
 import type { QueueSettings } from '../definitions.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Backlog } from './backlog.ts';
 import type { DeadLetters } from './dead-letters.ts';
 import { Scale } from './indexes.ts';
@@ -25,7 +25,7 @@ export class Limits {
     private readonly backlog: Backlog,
     private readonly deadLetters: DeadLetters,
     private readonly settings: () => QueueSettings,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
     private readonly wake: () => void,
   ) {}
 

@@ -3,7 +3,7 @@ import type { IdSet, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import { type Flow, IGNORE } from '../flow/flow.ts';
 import { mayRelease } from '../holder/copy-rules.ts';
-import type { Turns } from '../turns.ts';
+import type { Scheduler } from '../scheduler.ts';
 import type { Replication } from './replication.ts';
 
 /** How often a copy that can't be released yet is looked at again. */
@@ -18,7 +18,7 @@ export class Offers {
   constructor(
     private readonly copy: Copy,
     private readonly replication: Replication,
-    private readonly turns: Turns,
+    private readonly turns: Scheduler,
     private readonly copies: () => number,
   ) {}
 

@@ -4,7 +4,7 @@ import { whyCatalogsDiffer, whyNotMerged } from '../../../bench/sim/convergence.
 import { Faults } from '../../../bench/sim/faults.ts';
 import { declare, QUEUES, type QueueKind, VHOST } from '../../../bench/sim/queues.ts';
 import { settleDown } from '../../../bench/sim/simulate.ts';
-import { Weather } from '../../../bench/sim/weather.ts';
+import { FaultHistory } from '../../../bench/sim/fault-history.ts';
 import { World, type WorldPlan } from '../../../bench/sim/world.ts';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
 
@@ -14,9 +14,9 @@ export const EXCLUSIVE: QueueKind = { ...QUEUES.fleeting, name: 'exclusive', exc
 /** A formed federation in the simulator, under the same audit as the random runs, for tests that script the faults. */
 export async function stage(plan: WorldPlan, seed = 1) {
   const world = new World(seed, plan, process.env.TEST_LOG ? console.log : undefined);
-  const weather = new Weather(world);
-  const audit = new Audit(world, weather);
-  const faults = new Faults(world, weather);
+  const history = new FaultHistory(world);
+  const audit = new Audit(world, history);
+  const faults = new Faults(world, history);
   await world.form();
   await world.scheduler.run(500);
 

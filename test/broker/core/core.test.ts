@@ -9,7 +9,7 @@ import { queueSettings, startCore } from '../../../broker/core/index.ts';
 import { startFederation } from '../../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
-import { encodeProperties } from '../../../broker/table/index.ts';
+import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
 import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
 import { startLibp2pTransport, startTopology } from '../../../topology/index.ts';
 import { KEY, profileOf } from '../../topology/harness.ts';

@@ -1,9 +1,9 @@
 /** Queue and transaction rules that follow RabbitMQ 4.2.5. The client isn't on the queues' home. */
 import { beforeAll, describe, expect, test } from 'vitest';
-import { Method } from '../../../broker/amqp091/methods.ts';
-import { bare, publish, RawClient } from '../../amqp091/raw-client.ts';
+import { Method } from '../../../broker/protocols/amqp091/methods.ts';
+import { bare, publish, RawClient } from '../protocols/amqp091/raw-client.ts';
 import { startTestBrokers } from '../../support/brokers.ts';
-import { apiOf, channelTo, freshName, nextIn } from './clients.ts';
+import { apiOf, channelTo, freshName, nextIn } from '../../support/clients.ts';
 
 let brokers;
 

@@ -1,10 +1,10 @@
 import { beforeAll, expect, test } from 'vitest';
 import { queueSettings } from '../../../broker/core/index.ts';
 import { policiesIn, storePolicy } from '../../../broker/core/policies/stored.ts';
-import { encodeTable } from '../../../broker/table/index.ts';
+import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
 import { schema } from '../../../runtime/index.ts';
 import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { apiOf, channelTo, freshName, nextIn } from './clients.ts';
+import { apiOf, channelTo, freshName, nextIn } from '../../support/clients.ts';
 
 let brokers: TestBroker[];
 let api;

@@ -7,7 +7,7 @@ import amqp from 'amqplib';
 import rhea from 'rhea';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
-import { apiOf, freshName } from './clients.ts';
+import { apiOf, freshName } from '../../support/clients.ts';
 
 const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 20 });
 const bodies = (messages) => messages.map(({ content }) => String(content));

@@ -2,8 +2,8 @@
 import { beforeAll, expect, test, vi } from 'vitest';
 import { apiOf } from '../../support/api.ts';
 import { startTestBrokers } from '../../support/brokers.ts';
-import { connectRhea, openReceiver, refusalOf } from '../amqp10/clients.ts';
-import { channelTo, freshName, outcome } from './clients.ts';
+import { connectRhea, openReceiver, refusalOf } from '../protocols/amqp10/clients.ts';
+import { channelTo, freshName, outcome } from '../../support/clients.ts';
 
 const OWN = '^{username}\\.';
 let api;

@@ -1,13 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import { Passwords } from '../../../broker/core/access/passwords.ts';
 import { nameTest } from '../../../broker/core/access/pattern.ts';
-import { Congestion } from '../../../broker/core/congestion.ts';
-import { Consumer } from '../../../broker/core/consumer.ts';
-import { Floods } from '../../../broker/core/floods.ts';
+import { Congestion } from '../../../broker/core/publish/congestion.ts';
+import { Consumer } from '../../../broker/core/consume/consumer.ts';
+import { Floods } from '../../../broker/core/publish/floods.ts';
 import { queueSettings } from '../../../broker/core/index.ts';
-import { retentionIn } from '../../../broker/core/retention/settings.ts';
+import { retentionIn } from '../../../features/retention/settings.ts';
 import { Misses } from '../../../broker/core/routing/misses.ts';
-import { encodeTable } from '../../../broker/table/index.ts';
+import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
 import { seededRandom } from '../../../runtime/index.ts';
 
 const field = (value) =>
@@ -158,12 +158,9 @@ describe('permission patterns', () => {
     expect([matches(name), matches(name)]).toEqual([expected, expected]);
   });
 
-  test.each(['(', '^(?!amq', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])(
-    '%# is refused',
-    (pattern) => {
-      expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);
-    },
-  );
+  test.each(['(', '^(?!amq', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])('%# is refused', (pattern) => {
+    expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);
+  });
 });
 
 describe('passwords', () => {

@@ -195,7 +195,7 @@ describe('repair', () => {
     expect(heldBytes(small)).toBeLessThan(queues === 1 ? 2 * MB : 5.5 * MB);
     restart();
     await s.merged();
-    expect(s.faults.weather.wasAlarmed(small, 0)).toBe(false);
+    expect(s.faults.history.wasAlarmed(small, 0)).toBe(false);
     await s.settle();
   });
 

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { declare } from '../../../bench/sim/queues.ts';
 import type { Delivery, Receipt } from '../../../broker/federation/index.ts';
 import { NO_TTL } from '../../../broker/model/index.ts';
-import { encodeTable } from '../../../broker/table/index.ts';
+import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
 import { QUEUES, stage } from '../../bench/sim/stage.ts';
 
 const MIB = 1024 * 1024;

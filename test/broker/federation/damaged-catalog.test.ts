@@ -32,7 +32,7 @@ async function damaged(index: number, loses: (name: string) => boolean) {
   const lost = Array.from(victim.disk.files().keys()).filter(loses);
   expect(lost).toContain(FIRST);
   for (const name of lost) victim.disk.tamper(name, undefined);
-  s.faults.weather.disksLost++;
+  s.faults.history.disksLost++;
   s.world.logFor = () => silentLog;
   restarts.get(victim)!();
   await s.wait(20_000);
@@ -68,7 +68,7 @@ describe.each([
 
 test('a broker that lost one segment knows its queues, the other members, and who has what it lacks', async () => {
   const { s, victim } = await damaged(0, LOSSES['its first segment']);
-  expect(victim.run!.federation.oversight.strandedOn(s.record(victim, 'jobs')!)).toHaveLength(1);
+  expect(victim.run!.federation.inspector.strandedOn(s.record(victim, 'jobs')!)).toHaveLength(1);
   expect(victim.run!.topology.members()).toHaveLength(3);
 });
 

@@ -33,8 +33,8 @@ function damage(s: Stage, { disk }: SimBroker, text: string, how: 'flip' | 'remo
   bytes[bytes.indexOf(text)] ^= 1;
   disk.tamper(name, how === 'flip' ? bytes : undefined);
   // The audit allows a copy to be dropped only for a disk that has failed.
-  s.faults.weather.disksLost++;
-  s.faults.weather.change();
+  s.faults.history.disksLost++;
+  s.faults.history.change();
   return name;
 }
 

@@ -5,7 +5,7 @@ import { QUEUES, stage } from '../../bench/sim/stage.ts';
 
 type Stage = Awaited<ReturnType<typeof stage>>;
 
-const holdings = ({ run }: SimBroker) => run!.federation.oversight.holdings();
+const holdings = ({ run }: SimBroker) => run!.federation.inspector.holdings();
 const most = (brokers: SimBroker[], figure: 'settledRanges' | 'tombstones') =>
   Math.max(...brokers.map((broker) => holdings(broker)[figure]));
 
@@ -83,7 +83,7 @@ test('the gaps that lost transient messages leave among the settled ids are forg
   await s.declare(other, QUEUES.jobs);
   const door = s.door(origin, 'jobs');
   for (let loss = 0; loss < 6; loss++) {
-    other.run!.federation.oversight.takeOver(s.record(other, 'jobs')!);
+    other.run!.federation.inspector.takeOver(s.record(other, 'jobs')!);
     await s.merged();
     await s.confirmed(origin, QUEUES.jobs, 1);
     await s.confirmed(origin, QUEUES.jobs, 1, false);

@@ -12,7 +12,7 @@ async function withBacklog(brokers: number, count = 50) {
   const holders = s.holders(s.brokers[0], 'jobs');
   const others = s.brokers.filter((broker) => !holders.includes(broker));
   const strandedOn = (broker: SimBroker) =>
-    broker.run!.federation.oversight.strandedOn(s.record(broker, 'jobs')!).sort();
+    broker.run!.federation.inspector.strandedOn(s.record(broker, 'jobs')!).sort();
   return { s, holders, others, strandedOn, ids: holders.map(({ id }) => id).sort() };
 }
 
@@ -55,7 +55,7 @@ test.each(['a recruit', 'a new home'])(
     const [heir] = others;
     const { key } = s.record(heir, 'jobs')!;
     if (who === 'a recruit') s.faults.crash(holders[1]);
-    else heir.run!.federation.oversight.takeOver(s.record(heir, 'jobs')!);
+    else heir.run!.federation.inspector.takeOver(s.record(heir, 'jobs')!);
     await s.world.scheduler.until(() => (heir.run!.store.copies.get(key)?.held.size ?? 0) > 0, 20_000);
     for (const holder of holders) if (holder.run !== undefined) s.faults.crash(holder);
     s.send(heir, jobs, 1);

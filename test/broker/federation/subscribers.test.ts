@@ -117,6 +117,6 @@ describe('what is kept for a broker that is out of reach', () => {
     s.faults.crash(here);
     for (let round = 0; round < 120; round++) await s.confirmed(others[0], exclusive, 10, false, 50_000);
     expect(others[0].run!.store.heldBytes).toBeGreaterThan(20e6);
-    expect(s.faults.weather.wasAlarmed(others[0], 0)).toBe(false);
+    expect(s.faults.history.wasAlarmed(others[0], 0)).toBe(false);
   });
 });

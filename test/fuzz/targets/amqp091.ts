@@ -1,11 +1,11 @@
 /** Damaged conversations in AMQP 0-9-1. */
 import { equal, ok } from 'node:assert';
 import { Scheduler } from '../../../bench/sim/scheduler.ts';
-import { serveAmqp091 } from '../../../broker/amqp091/index.ts';
-import { encode, Method } from '../../../broker/amqp091/methods.ts';
+import { serveAmqp091 } from '../../../broker/protocols/amqp091/index.ts';
+import { encode, Method } from '../../../broker/protocols/amqp091/methods.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { decodeProperties, type Table } from '../../../broker/table/index.ts';
-import * as say from '../../amqp091/raw-client.ts';
+import { decodeProperties, type Table } from '../../../broker/codec/amqp091/index.ts';
+import * as say from '../../broker/protocols/amqp091/raw-client.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import type { Round } from '../target.ts';
 import { HEADERS } from './messages.ts';

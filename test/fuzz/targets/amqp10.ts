@@ -1,13 +1,19 @@
 /** Damaged frames and conversations in AMQP 1.0. */
 import { ok } from 'node:assert';
 import rhea from 'rhea';
-import { AmqpError } from '../../../broker/amqp10/errors.ts';
-import { FrameType, Gate } from '../../../broker/amqp10/gate.ts';
-import { serveAmqp10 } from '../../../broker/amqp10/index.ts';
-import { MAX_FRAME_BYTES } from '../../../broker/amqp10/limits.ts';
-import { encodeValues, type Value, ValueReader, values } from '../../../broker/convert/index.ts';
+import { AmqpError } from '../../../broker/protocols/amqp10/errors.ts';
+import { FrameType, Gate } from '../../../broker/protocols/amqp10/frame-reader.ts';
+import { serveAmqp10 } from '../../../broker/protocols/amqp10/index.ts';
+import { MAX_FRAME_BYTES } from '../../../broker/protocols/amqp10/limits.ts';
+import { encodeValues, type Value, ValueReader, values } from '../../../broker/codec/convert/index.ts';
 import { DecodeError, type Random } from '../../../runtime/index.ts';
-import { AMQP_HEADER, bytesOf, frameOf, outcome, SASL_HEADER } from '../../broker/amqp10/raw-client.ts';
+import {
+  AMQP_HEADER,
+  bytesOf,
+  frameOf,
+  outcome,
+  SASL_HEADER,
+} from '../../broker/protocols/amqp10/raw-client.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
 import { AMQP10_MESSAGES } from './messages.ts';

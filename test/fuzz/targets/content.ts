@@ -1,8 +1,8 @@
 /** Expressions, and the bodies that they are asked about. What compiles is also run. */
-import { compileJsonPath, parseJson } from '../../../broker/content/jsonpath/index.ts';
-import { BodyError, Budget, ExpressionError, OverBudget } from '../../../broker/content/limits.ts';
-import { compileXPath, parseXml } from '../../../broker/content/xpath/index.ts';
-import { parseSelector, SelectorError } from '../../../broker/selector/index.ts';
+import { compileJsonPath, parseJson } from '../../../broker/query/jsonpath/index.ts';
+import { BodyError, Budget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
+import { compileXPath, parseXml } from '../../../broker/query/xpath/index.ts';
+import { parseSelector, SelectorError } from '../../../broker/query/selector/index.ts';
 import { mutateBytes, pick, textMutator } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
 

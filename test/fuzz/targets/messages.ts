@@ -13,10 +13,10 @@ import {
   withHeaders,
   withoutOwnDeaths,
   withProperties,
-} from '../../../broker/convert/index.ts';
+} from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { matcherOf } from '../../../broker/selector/index.ts';
-import { decodeProperties, encodeProperties, type Table } from '../../../broker/table/index.ts';
+import { matcherOf } from '../../../broker/query/selector/index.ts';
+import { decodeProperties, encodeProperties, type Table } from '../../../broker/codec/amqp091/index.ts';
 import { DecodeError } from '../../../runtime/index.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';

@@ -2,10 +2,10 @@
 import { deepEqual } from 'node:assert';
 import { crc32 } from 'node:zlib';
 import { IdSet } from '../../../broker/model/index.ts';
-import { decodeCheckpoint } from '../../../broker/store/checkpoint.ts';
-import { decodeFileHeader } from '../../../broker/store/files.ts';
-import { findFrames } from '../../../broker/store/frames.ts';
-import { readRecords } from '../../../broker/store/records.ts';
+import { decodeCheckpoint } from '../../../broker/store/log/checkpoint.ts';
+import { decodeFileHeader } from '../../../broker/store/log/files.ts';
+import { findFrames } from '../../../broker/store/log/frames.ts';
+import { readRecords } from '../../../broker/store/log/records.ts';
 import type { Random } from '../../../runtime/index.ts';
 import { fill, Rig, SOURCE } from '../../broker/store/rig.ts';
 import { mutateBytes, pick } from '../mutate.ts';

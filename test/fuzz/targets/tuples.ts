@@ -1,11 +1,11 @@
 /** Requests to a tuple space, with their tuples and templates. */
 import { ok } from 'node:assert';
-import { compileXPath } from '../../../broker/content/xpath/index.ts';
+import { compileXPath } from '../../../broker/query/xpath/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { parseRequest } from '../../../broker/spaces/door/request.ts';
-import { bad, MAX_REQUEST_BYTES, SpaceError } from '../../../broker/spaces/limits.ts';
-import { compileTemplate } from '../../../broker/spaces/template.ts';
-import { isObject, jsonIn, jsonMessage, tupleIn } from '../../../broker/spaces/tuple.ts';
+import { parseRequest } from '../../../features/spaces/proxy/request.ts';
+import { bad, MAX_REQUEST_BYTES, SpaceError } from '../../../features/spaces/limits.ts';
+import { compileTemplate } from '../../../features/spaces/template.ts';
+import { isObject, jsonIn, jsonMessage, tupleIn } from '../../../features/spaces/tuple.ts';
 import { textMutator } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
 

@@ -1,5 +1,5 @@
 import { connect, type Socket } from 'node:net';
-import { handshake } from '../../amqp091/raw-client.ts';
+import { handshake } from '../../broker/protocols/amqp091/raw-client.ts';
 import { type Call, decodeContentHeader, decodeMethod, encodeCall, isAnswered } from './wire.ts';
 
 const CAPABILITIES = ['consumer_cancel_notify', 'basic.nack', 'publisher_confirms'];

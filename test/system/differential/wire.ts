@@ -1,5 +1,5 @@
 /** Methods as plain objects, to and from frames and text. */
-import { encode, Method, methodName } from '../../../broker/amqp091/methods.ts';
+import { encode, Method, methodName } from '../../../broker/protocols/amqp091/methods.ts';
 import {
   decodeProperties,
   encodeProperties,
@@ -7,8 +7,8 @@ import {
   type Table,
   WireReader,
   writeTable,
-} from '../../../broker/table/index.ts';
-import { contentHeader, frame, method } from '../../amqp091/raw-client.ts';
+} from '../../../broker/codec/amqp091/index.ts';
+import { contentHeader, frame, method } from '../../broker/protocols/amqp091/raw-client.ts';
 
 /** A method with its arguments by name. One that is left out is empty, 0 or false. */
 export interface Call {

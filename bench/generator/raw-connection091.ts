@@ -1,0 +1,121 @@
+import { type Field, WireReader, WireWriter, writeTable } from '../../broker/codec/amqp091/index.ts';
+import type { Arguments } from '../scenario/scenario.ts';
+import { LARGEST_FRAME_BYTES, Line } from './raw-connection.ts';
+
+const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
+
+export const Method = {
+  start: id(10, 10),
+  tune: id(10, 30),
+  open: id(10, 40),
+  close: id(10, 50),
+  channelOpen: id(20, 10),
+  channelClose: id(20, 40),
+  qos: id(60, 10),
+  consume: id(60, 20),
+  cancel: id(60, 30),
+  publish: id(60, 40),
+  deliver: id(60, 60),
+  ack: id(60, 80),
+  nack: id(60, 120),
+  select: id(85, 10),
+} as const;
+
+export const Frame = { method: 1, header: 2, body: 3 } as const;
+export const FRAME_HEAD_BYTES = 7;
+const FRAME_END = 0xce;
+
+export function frame(type: number, channel: number, payload: Buffer): Buffer {
+  return new WireWriter().u8(type).u16(channel).longBytes(payload).u8(FRAME_END).finish();
+}
+
+export function method(number: number): WireWriter {
+  return new WireWriter().u32(number);
+}
+
+function fieldOf(value: Arguments[string]): Field {
+  if (typeof value === 'boolean') return { type: 't', value };
+  if (typeof value === 'string') return { type: 'S', value: Buffer.from(value) };
+  if (typeof value !== 'number') return { type: 'A', value: value.map(fieldOf) };
+  return Number.isInteger(value) ? { type: 'l', value: BigInt(value) } : { type: 'd', value };
+}
+
+export function fieldsOf(given: Arguments): Map<string, Field> {
+  return new Map(Object.entries(given).map(([name, value]) => [name, fieldOf(value)]));
+}
+
+export function withTable(out: WireWriter, table: ReadonlyMap<string, Field>): WireWriter {
+  writeTable(out, table);
+  return out;
+}
+
+/** An AMQP 0-9-1 connection with one channel. */
+export class Line091 extends Line<WireReader> {
+  protected frameBytes = LARGEST_FRAME_BYTES;
+
+  async open(): Promise<this> {
+    this.socket.write('AMQP\x00\x00\x09\x01', 'latin1');
+    await this.expect(Method.start);
+    const capabilities = fieldsOf({ consumer_cancel_notify: true, authentication_failure_close: true });
+    const client = fieldsOf({ product: 'oigy bench' }).set('capabilities', {
+      type: 'F',
+      value: capabilities,
+    });
+    const startOk = withTable(method(Method.start + 1), client);
+    this.write(0, startOk.shortText('PLAIN').longBytes(this.login.plain).shortText('en_US'));
+    const tune = await this.expect(Method.tune);
+    const channels = tune.u16();
+    this.frameBytes = Math.min(tune.u32() || Infinity, this.frameBytes);
+    // No heartbeats: a client of a frozen broker is to wait.
+    this.write(
+      0,
+      method(Method.tune + 1)
+        .u16(channels)
+        .u32(this.frameBytes)
+        .u16(0),
+    );
+    this.write(0, method(Method.open).shortText(this.login.vhost).shortText('').u8(0));
+    await this.expect(Method.open + 1);
+    await this.call(Method.channelOpen, (out) => out.shortText(''));
+    return this;
+  }
+
+  protected call(number: number, fill: (out: WireWriter) => WireWriter): Promise<WireReader> {
+    this.write(1, fill(method(number)));
+    return this.expect(number + 1);
+  }
+
+  protected write(channel: number, out: WireWriter): void {
+    this.socket.write(frame(Frame.method, channel, out.finish()));
+  }
+
+  protected read(buffer: Buffer, end: number): number {
+    let at = 0;
+    while (end - at >= FRAME_HEAD_BYTES) {
+      const size = buffer.readUInt32BE(at + 3);
+      if (size > LARGEST_FRAME_BYTES) throw new Error("the server doesn't speak AMQP 0-9-1");
+      const start = at + FRAME_HEAD_BYTES;
+      if (start + size >= end) break;
+      if (buffer[start + size] !== FRAME_END) throw new Error('the broker sent a frame without its end');
+      this.onFrame(buffer[at] as number, buffer, start, start + size);
+      at = start + size + 1;
+    }
+    return at;
+  }
+
+  /** Subclasses take the frames of messages first. */
+  protected onFrame(type: number, buffer: Buffer, start: number, end: number): void {
+    if (type !== Frame.method) return;
+    const input = new WireReader(Buffer.from(buffer.subarray(start, end)));
+    const number = input.u32();
+    if (number === Method.close || number === Method.channelClose)
+      throw new Error(`${input.u16()} ${input.shortText()}`);
+    if (number === Method.cancel) throw new Error('the broker cancelled the consumer');
+    this.answer(number, input);
+  }
+
+  protected farewell(patienceMs: number): Promise<unknown> {
+    this.write(0, method(Method.close).u16(200).shortText('').u32(0));
+    return this.expect(Method.close + 1, patienceMs);
+  }
+}

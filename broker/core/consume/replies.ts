@@ -1,0 +1,78 @@
+/**
+ * Direct reply-to. A requester's address is an exclusive queue that only the default exchange can find, so a
+ * reply reaches it from any broker as any message does. Knowing the random name is the permission.
+ */
+import type { QueueRecord, Sink } from '../../federation/index.ts';
+import type { Rights } from '../access/rights.ts';
+import type { QueueInfo, ReplySubscription } from '../api.ts';
+import { Consumer } from './consumer.ts';
+import type { Context } from '../context.ts';
+import { DIRECT_REPLY_TO, makeReplyQueueName, notFound } from '../names.ts';
+import { unlessDeleted } from '../declare/queues.ts';
+
+class ReplyConsumer extends Consumer implements ReplySubscription {
+  discard = (): void => {};
+
+  get address(): string {
+    return this.queue.name;
+  }
+
+  override cancel(): Promise<void> {
+    const cancelled = super.cancel();
+    this.discard();
+    return cancelled;
+  }
+}
+
+/** One client's part in it, as a requester and as a responder. */
+export class Replies {
+  private readonly owned = new Set<QueueRecord>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly rights: Rights,
+    private readonly connection: number,
+  ) {}
+
+  async consume(sink: Sink, live: Set<Consumer>): Promise<ReplySubscription> {
+    const { catalog, federation, runtime } = this.context;
+    const queue = this.rights.resource('queue', makeReplyQueueName(runtime.random));
+    this.rights.checkVhost();
+    const record = catalog.declareQueue({
+      vhost: queue.vhost,
+      name: queue.name,
+      durable: false,
+      autoDelete: false,
+      owner: { ...federation.self, connection: this.connection },
+      arguments: Buffer.alloc(0),
+    });
+    this.owned.add(record);
+    const consumer = new ReplyConsumer(queue, sink, live);
+    consumer.discard = () => this.discard(record);
+    const started = consumer.start(federation.queue(record), { exclusive: true, priority: 0 }, false);
+    if ((await unlessDeleted(queue, started)) === undefined) throw notFound(queue);
+    return consumer;
+  }
+
+  /** A declare of an address, passive or not, only asks whether its requester is still there. */
+  async check(name: string): Promise<QueueInfo> {
+    const { catalog, federation } = this.context;
+    const exists = (): boolean => {
+      const record = catalog.queues.get(this.rights.vhost, name);
+      return name === DIRECT_REPLY_TO || (record !== undefined && federation.isAlive(record));
+    };
+    this.rights.checkVhost();
+    // Also if it is known: nobody waited for the news of its end to spread.
+    if (name !== DIRECT_REPLY_TO) await catalog.flush();
+    if (!exists()) throw notFound(this.rights.resource('queue', name));
+    return { name, messages: 0, consumers: 1 };
+  }
+
+  discardAll(): void {
+    for (const record of this.owned) this.discard(record);
+  }
+
+  private discard(record: QueueRecord): void {
+    if (this.owned.delete(record)) this.context.federation.discard(record);
+  }
+}

@@ -1,0 +1,246 @@
+import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '../../federation/index.ts';
+import type { Rights } from '../access/rights.ts';
+import { BrokerError, type QueueDeclaration, type QueueDescription, type QueueInfo } from '../api.ts';
+import type { Context } from '../context.ts';
+import { checkQosDefaults } from '../../../features/realtime/contracts.ts';
+import { argumentsOf, encodeArguments } from '../fields.ts';
+import {
+  checkLength,
+  checkNotReserved,
+  describe,
+  isHiddenQueue,
+  makeQueueName,
+  notFound,
+  type Resource,
+  withoutLineBreaks,
+} from '../names.ts';
+import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE, queueType } from '../queue-arguments.ts';
+
+/** A declare starts again when the queue that it found is deleted under it. */
+const DECLARE_ATTEMPTS = 3;
+
+type DeleteConditions = Parameters<Queue['delete']>[0];
+
+function errorFor(reason: Exclude<RefusalReason, 'deleted'>, queue: Resource): BrokerError {
+  switch (reason) {
+    case 'exclusive-consumer':
+      return new BrokerError('ACCESS_REFUSED', `${describe(queue)} in exclusive use`);
+    case 'in-use':
+      return new BrokerError('PRECONDITION_FAILED', `${describe(queue)} in use`);
+    case 'not-empty':
+      return new BrokerError('PRECONDITION_FAILED', `${describe(queue)} not empty`);
+    case 'unavailable':
+      return new BrokerError('NOT_FOUND', `failed to perform operation on ${describe(queue)} due to timeout`);
+  }
+}
+
+function locked(queue: Resource): BrokerError {
+  return new BrokerError(
+    'RESOURCE_LOCKED',
+    `cannot obtain exclusive access to locked ${describe(queue)}. It could be originally declared on another ` +
+      'connection or the exclusive property value does not match that of the original declaration.',
+  );
+}
+
+/** What one client does to queues. */
+export class Queues {
+  /** The names of its exclusive queues. */
+  private readonly owned = new Set<string>();
+  private pruneAtSize = 0;
+
+  constructor(
+    private readonly context: Context,
+    private readonly rights: Rights,
+    private readonly connection: number,
+  ) {}
+
+  async declare(declaration: QueueDeclaration): Promise<QueueInfo> {
+    const given = withoutLineBreaks(declaration.name);
+    const queue = this.rights.resource('queue', given || makeQueueName(this.context.runtime.random));
+    if (given !== '') checkNotReserved(queue);
+    checkLength('a queue name', queue.name);
+    this.rights.check('configure', queue);
+    for (let attempt = 0; attempt < DECLARE_ATTEMPTS; attempt++) {
+      const info = await this.tryDeclare(queue, declaration);
+      if (info !== undefined) return info;
+    }
+    throw notFound(queue);
+  }
+
+  async check(name: string): Promise<QueueInfo> {
+    const queue = this.rights.resource('queue', withoutLineBreaks(name));
+    this.rights.checkAny(queue);
+    return this.use(queue, (found) => infoOf(queue, found));
+  }
+
+  /** For a publisher, who needs no permission on the queue, and may reach an exclusive one. */
+  async checkExists(name: string): Promise<void> {
+    const queue = this.rights.resource('queue', name);
+    if (this.find(queue) === undefined) await this.context.catalog.flush();
+    if (this.find(queue) === undefined) throw notFound(queue);
+  }
+
+  describe(name: string): QueueDescription | undefined {
+    const queue = this.rights.resource('queue', name);
+    this.rights.checkAny(queue);
+    const record = this.find(queue);
+    if (record === undefined) return undefined;
+    const { nameOf } = this.context;
+    const { definition, placement } = record;
+    const { durable, autoDelete, owner } = definition;
+    return {
+      name,
+      durable,
+      autoDelete,
+      exclusive: owner !== undefined,
+      arguments: argumentsOf(definition),
+      node: nameOf(placement.home),
+      members: placement.holders.map(nameOf),
+    };
+  }
+
+  async delete(name: string, conditions: DeleteConditions): Promise<number> {
+    const { federation, tables, autoDelete } = this.context;
+    const queue = this.rights.resource('queue', withoutLineBreaks(name));
+    this.rights.check('configure', queue);
+    const record = await this.lookUp(queue);
+    if (record === undefined) return 0;
+    const sources = tables.sourcesOf(queue);
+    const messages = await unlessDeleted(queue, federation.queue(record).delete(conditions));
+    // If its home is elsewhere, the delete may not have reached this broker's catalog yet.
+    if (this.find(queue) === record) await this.context.catalog.flush();
+    autoDelete.deleteUnbound(sources);
+    await this.context.commit();
+    return messages ?? 0;
+  }
+
+  /** Runs an operation that resolves with a value on a queue that must exist. */
+  async use<Result extends object | number>(
+    queue: Resource,
+    operation: (found: Queue, isQuorum: boolean, record: QueueRecord) => Promise<Result>,
+  ): Promise<Result> {
+    const record = await this.lookUp(queue);
+    if (record === undefined) throw notFound(queue);
+    const isQuorum = queueType(this.context.argumentsInForce(record.definition)) === 'quorum';
+    const result = await unlessDeleted(
+      queue,
+      operation(this.context.federation.queue(record), isQuorum, record),
+    );
+    if (result === undefined) throw notFound(queue);
+    return result;
+  }
+
+  /** Asks the other brokers before it finds the queue missing or locked. */
+  async lookUp(queue: Resource): Promise<QueueRecord | undefined> {
+    const known = this.find(queue);
+    if (known === undefined || this.isLocked(known)) await this.context.catalog.flush();
+    const record = this.find(queue);
+    if (record !== undefined && this.isLocked(record)) throw locked(queue);
+    return record;
+  }
+
+  /** An exclusive queue whose broker is gone counts as missing, and so do the broker's own queues. */
+  find({ vhost, name }: Resource): QueueRecord | undefined {
+    const record = isHiddenQueue(name) ? undefined : this.context.catalog.queues.get(vhost, name);
+    return record?.definition.owner === undefined || this.context.federation.isAlive(record)
+      ? record
+      : undefined;
+  }
+
+  /** For a task that is to be finished even if the client closes meanwhile. It must declare no exclusive queue. */
+  async outlasting<Result>(task: (queues: Queues) => Promise<Result>): Promise<Result> {
+    const rights = this.rights.copy();
+    try {
+      return await task(new Queues(this.context, rights, this.connection));
+    } finally {
+      rights.close();
+    }
+  }
+
+  discardOwned(): void {
+    const { catalog, federation, tables, autoDelete } = this.context;
+    for (const name of this.owned) {
+      const queue = this.rights.resource('queue', name);
+      const record = catalog.queues.get(queue.vhost, name);
+      if (record === undefined || !this.owns(record)) continue;
+      const sources = tables.sourcesOf(queue);
+      federation.discard(record);
+      autoDelete.deleteUnbound(sources);
+    }
+    this.owned.clear();
+  }
+
+  private async tryDeclare(queue: Resource, declaration: QueueDeclaration): Promise<QueueInfo | undefined> {
+    const known = this.find(queue);
+    // The owner may just have closed its connection to another broker.
+    if (known !== undefined && this.isLocked(known)) await this.context.catalog.flush();
+    const isNew = this.find(queue) === undefined;
+    await (isNew ? this.create(queue, declaration) : this.context.committed);
+    // Compared also after creating it, since a declare on another broker may have won.
+    const record = this.find(queue);
+    if (record === undefined) return undefined;
+    if (this.isLocked(record) || declaration.exclusive !== this.owns(record)) throw locked(queue);
+    checkSameQueue(queue, declaration, record.definition);
+    if (isNew) return { name: queue.name, messages: 0, consumers: 0 };
+    return unlessDeleted(queue, infoOf(queue, this.context.federation.queue(record)));
+  }
+
+  private async create(queue: Resource, declaration: QueueDeclaration): Promise<void> {
+    const { catalog, federation } = this.context;
+    const { vhost, name } = queue;
+    const { autoDelete, exclusive } = declaration;
+    const durable = declaration.durable && !exclusive;
+    // Again, as the client may have closed while it waited, and would leave an exclusive queue behind.
+    this.rights.check('configure', queue);
+    this.rights.checkForwardingArgument(queue, declaration.arguments, DEAD_LETTER_EXCHANGE);
+    checkNewQueue(queue, declaration);
+    checkQosDefaults(queue, declaration.arguments);
+    const table = encodeArguments(declaration.arguments);
+    const abandoned = catalog.queues.get(vhost, name);
+    if (abandoned !== undefined) federation.discard(abandoned);
+    this.context.checkRoomFor('queue');
+    const owner = exclusive ? { ...federation.self, connection: this.connection } : undefined;
+    catalog.declareQueue({ vhost, name, durable, autoDelete, owner, arguments: table });
+    if (exclusive) this.own(name);
+    // Nobody else can declare a made-up name, and a broker that meets it asks.
+    if (!exclusive || declaration.name !== '') await this.context.commit();
+  }
+
+  /** Auto-deleted queues leave their names behind, so those are dropped whenever the set has doubled. */
+  private own(name: string): void {
+    this.owned.add(name);
+    if (this.owned.size < this.pruneAtSize) return;
+    for (const each of this.owned) {
+      if (this.context.catalog.queues.get(this.rights.vhost, each) === undefined) this.owned.delete(each);
+    }
+    this.pruneAtSize = 2 * this.owned.size;
+  }
+
+  private owns({ definition: { owner } }: QueueRecord): boolean {
+    const { broker, boot } = this.context.federation.self;
+    return owner?.broker === broker && owner.boot === boot && owner.connection === this.connection;
+  }
+
+  private isLocked(record: QueueRecord): boolean {
+    return record.definition.owner !== undefined && !this.owns(record);
+  }
+}
+
+async function infoOf({ name }: Resource, queue: Queue): Promise<QueueInfo> {
+  const { ready, consumers } = await queue.status();
+  return { name, messages: ready, consumers };
+}
+
+/** Undefined if the queue was deleted. Its other refusals become errors for the client. */
+export async function unlessDeleted<Result>(
+  queue: Resource,
+  answer: Promise<Result>,
+): Promise<Result | undefined> {
+  try {
+    return await answer;
+  } catch (error) {
+    if (!(error instanceof QueueRefusal)) throw error;
+    if (error.reason === 'deleted') return undefined;
+    throw errorFor(error.reason, queue);
+  }
+}

@@ -1,0 +1,141 @@
+import type { Timer } from '../../../runtime/index.ts';
+import { IdSet } from '../../model/index.ts';
+import type { Stamped } from '../../store/index.ts';
+import type { Timing } from '../api.ts';
+import type { ConsumerOptions } from '../flow/ops.ts';
+import type { Scheduler } from '../scheduler.ts';
+import type { Taken } from './backlog.ts';
+import type { QueueState } from './queue-state.ts';
+import { isEarlier } from './priorities.ts';
+import { type DeliveryTarget, Subscriber } from './subscribers.ts';
+
+/** What a sampling consumer has waiting at most. Messages of further keys stay in the queue until the period ends. */
+const MOST_KEYS = 4096;
+const MOST_BYTES = 16 * 1024 * 1024;
+
+interface Sample {
+  readonly taken: Taken;
+  /** As it was when it was taken. */
+  readonly stamped: Stamped;
+  /** When the period in which it was taken ends. It doesn't age until then. */
+  readonly dueMs: number;
+}
+
+/**
+ * A consumer with a deadline. Its deliveries carry their age. What it doesn't want, because it is late or because
+ * a newer one has the same key, ends here and never takes the link.
+ */
+export class DeadlineSubscriber extends Subscriber {
+  private readonly samples = new Map<string, Sample>();
+  private sampleBytes = 0;
+  private readonly startMs: number;
+  private timer: Timer | undefined;
+  private periodEndsMs = 0;
+  private late = new IdSet();
+  private superseded = new IdSet();
+  private untoldSuperseded = 0;
+  private readonly disposeSoon: () => void;
+
+  constructor(
+    private readonly contents: QueueState,
+    private readonly turns: Scheduler,
+    outlet: DeliveryTarget,
+    options: ConsumerOptions,
+    private readonly timing: Timing,
+  ) {
+    super(outlet, options);
+    this.startMs = turns.now();
+    this.disposeSoon = turns.batch(() => this.dispose());
+  }
+
+  protected override get hasRoom(): boolean {
+    if (this.timing.samplePeriodMs === 0) return this.hasCredit;
+    return this.samples.size < MOST_KEYS && this.sampleBytes < MOST_BYTES;
+  }
+
+  override deliver(taken: Taken): void {
+    const { source, counter } = taken;
+    const stamped = this.contents.copy.stamped(source, counter);
+    this.outlet.inHand.add(source, counter);
+    if (this.timing.samplePeriodMs > 0) this.sample(taken, stamped);
+    else this.pass(taken, stamped.ageMs);
+  }
+
+  override close(): void {
+    this.timer?.cancel();
+    this.dispose();
+    const unseen = new IdSet();
+    for (const { taken } of this.samples.values()) unseen.add(taken.source, taken.counter);
+    this.samples.clear();
+    this.contents.requeue(this.outlet, unseen, 'unseen');
+  }
+
+  private pass(taken: Taken, ageMs: number): void {
+    if (ageMs > this.timing.deadlineMs && this.timing.late !== 'deliver') {
+      this.late.add(taken.source, taken.counter);
+      return this.disposeSoon();
+    }
+    this.count(taken.message);
+    this.outlet.flow.send({ type: 'timed', consumer: this.options.consumer, ageMs, ...taken });
+  }
+
+  /** One that was requeued, or had a low priority, comes after newer ones. */
+  private sample(taken: Taken, stamped: Stamped): void {
+    const { routingKey, size } = taken.message;
+    const known = this.samples.get(routingKey);
+    if (known !== undefined && isEarlier(stamped, known.stamped)) return this.supersede(taken);
+    if (known !== undefined) this.supersede(known.taken);
+    this.awaitPeriodEnd();
+    this.samples.set(routingKey, { taken, stamped, dueMs: this.periodEndsMs });
+    this.sampleBytes += size - (known?.taken.message.size ?? 0);
+  }
+
+  private supersede({ source, counter }: Taken): void {
+    this.superseded.add(source, counter);
+    this.untoldSuperseded++;
+    this.disposeSoon();
+  }
+
+  private awaitPeriodEnd(): void {
+    if (this.timer !== undefined) return;
+    const { samplePeriodMs } = this.timing;
+    // A timer can fire a moment early, and that moment is no period.
+    const intoMs = ((this.turns.now() - this.startMs + 1) % samplePeriodMs) - 1;
+    this.periodEndsMs = this.turns.now() + samplePeriodMs - intoMs;
+    this.timer = this.turns.after(samplePeriodMs - intoMs, () => this.endPeriod());
+  }
+
+  private endPeriod(): void {
+    const { dispatcher } = this.contents;
+    this.timer = undefined;
+    if (dispatcher.state === 'held') return;
+    for (const [key, { taken, stamped, dueMs }] of this.samples) {
+      if (dispatcher.state === 'paused' || !this.hasCredit || this.outlet.flow.congested) break;
+      this.samples.delete(key);
+      this.sampleBytes -= taken.message.size;
+      const overdueMs = Math.max(0, Math.floor(this.turns.now() - dueMs));
+      // It may have been settled meanwhile, by another copy's word.
+      if (this.outlet.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
+    }
+    this.tell(0, this.untoldSuperseded);
+    this.untoldSuperseded = 0;
+    if (this.samples.size > 0) this.awaitPeriodEnd();
+    dispatcher.taps.lineUp(this);
+  }
+
+  private dispose(): void {
+    const { contents, late, superseded } = this;
+    if (contents.dispatcher.state === 'held') return;
+    this.late = new IdSet();
+    this.superseded = new IdSet();
+    contents.settle(superseded);
+    this.tell(late.size, 0);
+    if (this.timing.late === 'drop') contents.settle(late);
+    else if (late.size > 0) contents.reject(this.outlet, late, () => {});
+  }
+
+  private tell(late: number, superseded: number): void {
+    const { consumer } = this.options;
+    if (late + superseded > 0) this.outlet.flow.send({ type: 'skipped', consumer, late, superseded });
+  }
+}

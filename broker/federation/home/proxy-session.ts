@@ -1,0 +1,262 @@
+import type { BrokerId } from '../../../topology/index.ts';
+import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
+import type { QueueStatus } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { Flow, FlowHandler } from '../flow/flow.ts';
+import { type ConsumerOptions, type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
+import type { QueueState } from './queue-state.ts';
+import type { Extended } from './extended.ts';
+import type { Lifetime } from './lifetime.ts';
+import { type DeliveryTarget, Subscriber } from './subscribers.ts';
+import { DeadlineSubscriber } from './deadline-subscriber.ts';
+
+type Refusal = OpOf<'reply'>['refusal'];
+const NO_COUNTS: QueueStatus = { ready: 0, unacknowledged: 0, consumers: 0 };
+
+function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refusal): OpOf<'reply'> {
+  return { type: 'reply', call, refusal, ...NO_COUNTS, ...counts };
+}
+
+/** What a visitor needs of the home besides the messages. */
+export interface VisitorHost {
+  readonly lifetime: Lifetime;
+  readonly extended: Extended | undefined;
+  /** Runs the task once the home knows what the queue holds. */
+  whenInformed(task: () => void): void;
+  whenDiskHasRoom(resume: () => void, sender: BrokerId): void;
+  usersChanged(): void;
+  left(visitor: ProxySession, hadConsumers: boolean): void;
+  /** Deletes the queue. The flows close later in the turn. */
+  delete(): void;
+}
+
+/** One broker's door, as the home sees it. */
+export class ProxySession implements FlowHandler, DeliveryTarget {
+  readonly inHand: IdSet;
+  /** It has, or has had, consumers or messages in hand. */
+  consuming = false;
+  readonly source: number;
+  private readonly taps = new Map<number, Subscriber>();
+  private acceptedUpTo = 0;
+  /** Counters from here on needn't wait for the holders themselves, only for those before them. */
+  private coveredUpTo = 0;
+  private confirmedUpTo = 0;
+  private unstored: IdSet | undefined;
+  private storingSettles = false;
+  private closed = false;
+  private hasOvertaken = false;
+  private readonly confirmSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    private readonly contents: QueueState,
+    private readonly host: VisitorHost,
+    readonly flow: Flow,
+    attach: OpOf<'attach'>,
+  ) {
+    this.source = attach.source;
+    this.inHand = attach.inHand.clone();
+    this.confirmSoon = context.turns.batch(() => this.confirm());
+    flow.handler = this;
+    flow.send({ type: 'welcome' });
+    contents.open(this);
+    this.settle(attach.settled);
+    for (const options of attach.consumers) this.addTap(options);
+    this.consuming = attach.consumers.length + attach.inHand.size > 0;
+  }
+
+  get awaitsConfirms(): boolean {
+    return this.confirmedUpTo < this.acceptedUpTo;
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'publish') this.publish(op);
+    else if (op.type === 'settle') this.settle(op.ids);
+    else if (op.type === 'credit') this.credit(op);
+    else if (op.type === 'requeue') this.contents.requeue(this, op.ids, op.how);
+    else if (op.type === 'reject') this.contents.reject(this, op.ids, () => this.acknowledge(op.ids));
+    else if (op.type === 'call') this.call(op.call, op.request);
+  }
+
+  onClose(): void {
+    this.stop();
+    for (const tap of this.taps.values()) this.contents.dispatcher.close(tap);
+    this.contents.close(this);
+    this.host.left(this, this.taps.size > 0);
+  }
+
+  /**
+   * A door that moves to a lane of its own may overtake its attach on the shared one. That happens at most once, so a
+   * door that has moved back, and is mistaken for it, gets in when it asks again.
+   */
+  overtook(flow: Flow, { source }: OpOf<'attach'>): boolean {
+    if (this.hasOvertaken || this.flow.isShared || !flow.isShared || source !== this.source) return false;
+    this.hasOvertaken = true;
+    return true;
+  }
+
+  /**
+   * Confirms the publishes that have been settled already, and so need no disk. That keeps dead letters moving to their
+   * consumers when the disk can't take a byte. Only a broker whose own alarm blocks its clients is served so.
+   */
+  confirmSettled(): void {
+    if (!this.awaitsConfirms || !this.context.gate.hasAlarm(this.flow.peer)) return;
+    const unsettled = IdSet.of(this.source, this.confirmedUpTo, this.acceptedUpTo).without(
+      this.contents.copy.settled,
+    );
+    this.sendConfirm(unsettled.countersOf(this.source)?.first() ?? this.acceptedUpTo);
+  }
+
+  stop(): void {
+    this.closed = true;
+    this.flow.close();
+  }
+
+  private publish(op: OpOf<'publish'>): void {
+    // The origin sends its unconfirmed publishes in order, so it needs no confirm for counters below its first.
+    if (this.acceptedUpTo === 0) this.acceptedUpTo = this.confirmedUpTo = op.counter;
+    // The origin settles a refused id once it knows. Were it settled here, a new home would confirm it.
+    if (this.contents.refuses(this.source, op))
+      return this.flow.send({ type: 'refuse', counter: op.counter });
+    this.acceptedUpTo = op.counter + 1;
+    if (this.contents.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
+    this.confirmSoon();
+  }
+
+  /** A store that is behind holds the confirm back, which fills the origin's window and so slows its publishers. */
+  private confirm(): void {
+    const upTo = this.acceptedUpTo;
+    const send = (): void => this.sendConfirm(upTo);
+    const isCovered = this.coveredUpTo > this.confirmedUpTo;
+    this.host.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send, this.flow.peer);
+  }
+
+  private sendConfirm(upTo: number): void {
+    if (upTo <= this.confirmedUpTo) return;
+    this.confirmedUpTo = upTo;
+    this.flow.send({ type: 'confirm', upTo });
+  }
+
+  private settle(ids: ReadonlyIdSet): void {
+    if (ids.size === 0) return;
+    this.contents.settle(ids);
+    this.acknowledge(ids);
+  }
+
+  private acknowledge(ids: ReadonlyIdSet): void {
+    (this.unstored ??= new IdSet()).addAll(ids);
+    this.storeSettles();
+  }
+
+  /** Nobody waits for this, so it rides on the sync of a publish if one comes meanwhile. */
+  private storeSettles(): void {
+    if (this.storingSettles || this.unstored === undefined) return;
+    this.storingSettles = true;
+    this.context.turns.later(() => {
+      const ids = this.unstored as IdSet;
+      this.unstored = undefined;
+      if (this.closed) return;
+      this.contents.whenStored(() => {
+        this.flow.send({ type: 'settleStored', ids });
+        this.storingSettles = false;
+        this.storeSettles();
+      });
+    });
+  }
+
+  private credit({ consumer, messages, bytes }: OpOf<'credit'>): void {
+    const tap = this.taps.get(consumer);
+    if (tap === undefined) return;
+    tap.grant(messages, bytes);
+    this.contents.dispatcher.taps.lineUp(tap);
+    this.contents.dispatcher.wake();
+  }
+
+  private call(call: number, request: Request): void {
+    const reply = (counts?: Partial<QueueStatus>, refusal?: Refusal): void =>
+      this.flow.send(replyOp(call, counts, refusal));
+    if (TAKING.includes(request.type)) this.startConsuming();
+    // The tap stops at once. Everything else waits, in order, until the home is informed.
+    if (request.type === 'cancel') this.removeTap(request.consumer);
+    this.host.whenInformed(() => {
+      if (!this.closed) this.perform(call, request, reply);
+    });
+  }
+
+  private perform(
+    call: number,
+    request: Request,
+    reply: (counts?: Partial<QueueStatus>, refusal?: Refusal) => void,
+  ): void {
+    const { contents } = this;
+    switch (request.type) {
+      case 'consume':
+        if (!contents.dispatcher.taps.admits(request.exclusive)) return reply({}, 'exclusive-consumer');
+        this.addTap(request);
+        return reply();
+      case 'cancel':
+        this.removeTap(request.consumer);
+        this.host.lifetime.cancelled();
+        return reply();
+      case 'drain': {
+        const tap = this.taps.get(request.consumer);
+        return tap === undefined ? reply() : contents.dispatcher.drain(tap, reply);
+      }
+      case 'get':
+        this.host.lifetime.used();
+        return this.get(call);
+      case 'consult':
+        this.host.lifetime.used();
+        if (this.host.extended === undefined) return reply({}, 'in-use');
+        return this.host.extended.consult(this, call, request.body);
+      case 'status':
+        this.host.lifetime.used();
+        return reply(contents.status());
+      case 'purge': {
+        const ready = contents.purge();
+        return contents.copy.durable
+          ? this.context.store.afterSync(() => reply({ ready }))
+          : reply({ ready });
+      }
+      case 'delete': {
+        const status = contents.status();
+        if (request.ifEmpty && !contents.isEmpty) return reply({}, 'not-empty');
+        if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
+        reply(status);
+        return this.host.delete();
+      }
+    }
+  }
+
+  private get(call: number): void {
+    this.contents.dispatcher.get({
+      isGone: () => this.closed,
+      answer: (taken) => {
+        if (taken === undefined) return this.flow.send(replyOp(call));
+        this.inHand.add(taken.source, taken.counter);
+        this.flow.send({ type: 'got', call, ready: this.contents.ready, ...taken });
+      },
+    });
+  }
+
+  private startConsuming(): void {
+    if (this.consuming) return;
+    this.consuming = true;
+    this.host.usersChanged();
+  }
+
+  private addTap(options: ConsumerOptions): void {
+    const { timing } = options;
+    const tap = timing
+      ? new DeadlineSubscriber(this.contents, this.context.turns, this, options, timing)
+      : new Subscriber(this, options);
+    this.taps.set(options.consumer, tap);
+    this.contents.dispatcher.open(tap);
+  }
+
+  private removeTap(consumer: number): void {
+    const tap = this.taps.get(consumer);
+    this.taps.delete(consumer);
+    if (tap !== undefined) this.contents.dispatcher.close(tap);
+  }
+}

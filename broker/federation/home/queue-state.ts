@@ -1,0 +1,256 @@
+import type { BrokerId } from '../../../topology/index.ts';
+import { asPersistent, IdSet, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { QueueStatus } from '../api.ts';
+import type { Context } from '../context.ts';
+import type { QueueRecord, QueueSettings } from '../definitions.ts';
+import type { OpOf } from '../flow/ops.ts';
+import { countReturns, settleIn } from '../holder/copies.ts';
+import { Backlog } from './backlog.ts';
+import { type Browsed, browse } from './browse.ts';
+import { DeadLetters } from './dead-letters.ts';
+import { Dispatcher } from './dispatcher.ts';
+import { Limits } from './limits.ts';
+import { Merger, type MergerHost } from './merger.ts';
+import { Replication, type ReplicationHost } from './replication.ts';
+import type { Tally } from './tally.ts';
+import { type DeliveryTarget, Subscribers } from './subscribers.ts';
+
+/**
+ * A queue's messages at its home. Each is ready, in some broker's hand, dying, or settled; every change of that
+ * goes through here, to the copy, the standbys and the dispatcher alike.
+ */
+export class QueueState implements MergerHost {
+  settings: QueueSettings;
+  readonly dispatcher: Dispatcher;
+  readonly replication: Replication;
+  readonly tally: Tally;
+  readonly backlog: Backlog;
+  readonly merger: Merger;
+  readonly limits: Limits;
+  /** Set by the queue's extension, to keep some ids from becoming ready. */
+  admit: ((ids: ReadonlyIdSet) => ReadonlyIdSet) | undefined;
+  private readonly outlets = new Set<DeliveryTarget>();
+  private readonly deadLetters: DeadLetters;
+
+  constructor(
+    private readonly context: Context,
+    private readonly record: QueueRecord,
+    readonly copy: Copy,
+    host: ReplicationHost,
+  ) {
+    this.settings = context.settingsOf(record.definition);
+    const { singleActiveConsumer = false } = this.settings;
+    const run = (): void => this.dispatcher.run();
+    const wake = context.turns.batch(run);
+    const copiesAll = !copy.durable || this.settings.copiesTransient === true;
+    this.replication = new Replication(context, copy, record.placement, host, copiesAll);
+    this.merger = new Merger(context, copy, this, wake);
+    this.backlog = new Backlog(copy, this.settings, this.merger, run);
+    this.tally = this.backlog.tally;
+    this.deadLetters = new DeadLetters(context, record, copy, (ids) => this.settle(ids));
+    this.limits = new Limits(copy, this.backlog, this.deadLetters, () => this.settings, context.turns, wake);
+    this.dispatcher = new Dispatcher(
+      context,
+      this.backlog,
+      this.limits,
+      new Subscribers(singleActiveConsumer, wake),
+      wake,
+    );
+  }
+
+  /** The placement, the settings or reachability may have changed. */
+  update(): void {
+    this.settings = this.context.settingsOf(this.record.definition);
+    this.replication.update(this.record.placement);
+    this.deadLetters.wake();
+  }
+
+  get ready(): number {
+    return this.backlog.ids.size;
+  }
+
+  get isEmpty(): boolean {
+    return this.ready === 0 && !(this.settings.isQuorum && this.copy.held.size > 0);
+  }
+
+  status(): QueueStatus {
+    // As a client sees it, what a consumer has room for has left the queue already.
+    this.dispatcher.run();
+    let unacknowledged = 0;
+    for (const { inHand } of this.outlets) unacknowledged += inHand.size;
+    return { ready: this.ready, unacknowledged, consumers: this.dispatcher.taps.size };
+  }
+
+  browse(count: number): AsyncIterable<Browsed> {
+    this.dispatcher.run();
+    return browse(this.copy, this.settings, this.backlog, count);
+  }
+
+  /** Whether the queue is too full for a publish. One that it has had before is never refused. */
+  refuses(source: number, { counter, message }: OpOf<'publish'>): boolean {
+    if (!this.limits.refuses(message)) return false;
+    // What its consumers have room for doesn't count.
+    this.dispatcher.run();
+    if (!this.limits.refuses(message) || this.missing(IdSet.of(source, counter)).size === 0) return false;
+    if (this.settings.overflow === 'reject-publish-dlx') this.deadLetters.forward(message);
+    return true;
+  }
+
+  /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
+  accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>): boolean {
+    const { copy, replication } = this;
+    const message = this.settings.isQuorum ? asPersistent(published) : published;
+    this.tally.published++;
+    // It overtakes only messages that no consumer has room for.
+    if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
+    const { epoch } = replication.placement;
+    const put = {
+      type: 'put',
+      source,
+      counter,
+      epoch,
+      sequence: copy.nextSequence,
+      ageMs,
+      returns: 0,
+      message,
+    } as const;
+    if (again) {
+      this.absorb(put);
+    } else if (copy.add(source, counter, put, message)) {
+      this.backlog.add(source, counter);
+      this.dispatcher.wake();
+    }
+    const covered = replication.covers(message);
+    if (covered && !again) replication.put(put);
+    // Otherwise a message that a consumer has room for could be overtaken by the next of the same batch.
+    if (this.settings.maxPriority || this.limits.arePressing(message)) this.dispatcher.run();
+    return covered;
+  }
+
+  /** Takes in a message that another home may have delivered. Even if it is here, a recruit may not have it yet. */
+  absorb(put: OpOf<'put'>, isAhead = false): void {
+    const { source, counter, message } = put;
+    if (this.copy.add(source, counter, put, message)) {
+      this.deadLetters.doubtful.add(source, counter);
+      this.inherit(IdSet.of(source, counter));
+    }
+    if (!this.copy.held.has(source, counter) || !this.replication.covers(message)) return;
+    if (isAhead) this.replication.isAhead = true;
+    else this.replication.put({ ...put, ...this.copy.stamped(source, counter) });
+  }
+
+  settle(ids: ReadonlyIdSet): void {
+    if (ids.size === 0) return;
+    this.backlog.settle(ids);
+    this.deadLetters.doubtful.removeAll(ids);
+    settleIn(this.copy, ids);
+    for (const outlet of this.outlets) {
+      const before = outlet.inHand.size;
+      outlet.inHand.removeAll(ids);
+      this.tally.acknowledged += before - outlet.inHand.size;
+      outlet.confirmSettled();
+    }
+    this.replication.tell({ type: 'settle', ids });
+    // A source may have been waiting for one of them to be fetched.
+    if (this.ready > 0) this.dispatcher.wake();
+  }
+
+  /** Settles what is ready, and returns how many that was. */
+  purge(): number {
+    this.dispatcher.run();
+    const ids = this.backlog.ids.clone();
+    this.settle(ids);
+    this.backlog.order.purged?.();
+    this.deadLetters.dropIfStuck();
+    return ids.size;
+  }
+
+  /** Every id that this home knows of. */
+  known(): IdSet {
+    const ids = this.merger.expected();
+    ids.addAll(this.copy.settled);
+    ids.addAll(this.copy.held);
+    for (const { inHand } of this.outlets) ids.addAll(inHand);
+    return ids;
+  }
+
+  /** A broker has attached, with these ids in hand. */
+  open(outlet: DeliveryTarget): void {
+    outlet.inHand.removeAll(outlet.inHand.intersect(this.copy.settled));
+    this.outlets.add(outlet);
+    this.backlog.removeAll(outlet.inHand);
+  }
+
+  /** A broker is gone, and its consumers may have seen what they had. It isn't held against the messages. */
+  close(outlet: DeliveryTarget): void {
+    this.deadLetters.doubtful.addAll(outlet.inHand);
+    this.requeue(outlet, outlet.inHand.clone(), 'released');
+    this.outlets.delete(outlet);
+  }
+
+  requeue(outlet: DeliveryTarget, returned: ReadonlyIdSet, how: OpOf<'requeue'>['how']): void {
+    const ids = returned.intersect(outlet.inHand);
+    if (ids.size === 0) return;
+    outlet.inHand.removeAll(ids);
+    const here = ids.intersect(this.copy.held);
+    here.addAll(ids.intersect(this.merger.expected()));
+    if (how === 'unseen') return this.makeReady(here);
+    if (how === 'returned') {
+      countReturns(this.copy, ids);
+      this.replication.tell({ type: 'requeue', ids, how });
+      const spent = this.limits.spent(ids.intersect(this.copy.held));
+      if (spent.size > 0) this.deadLetters.add(spent, 'delivery_limit');
+      here.removeAll(spent);
+    }
+    if ((this.settings.maxLength ?? this.settings.maxBytes) === undefined) this.inherit(here);
+    else this.dispatcher.takeBackWithinLimits(() => this.inherit(here));
+  }
+
+  /** Calls back when they are dealt with. Those that aren't here can't be dead-lettered, so they come again if they turn up. */
+  reject(outlet: DeliveryTarget, ids: ReadonlyIdSet, done: () => void): void {
+    outlet.inHand.removeAll(ids);
+    this.backlog.removeAll(ids);
+    this.deadLetters.add(ids, 'rejected', done);
+  }
+
+  /** The ids of another copy that this one lacks. */
+  missing(held: ReadonlyIdSet): IdSet {
+    return this.merger.missing(held);
+  }
+
+  /** The ids count as ready at once, and their messages follow. */
+  fetch(peer: BrokerId, ids: ReadonlyIdSet, done: (complete: boolean) => void): void {
+    this.inherit(ids);
+    this.merger.want(peer, ids, done);
+  }
+
+  fetchEnded(lost: ReadonlyIdSet): void {
+    if (this.replication.isAhead) this.replication.restartAll();
+    this.backlog.settle(lost);
+    this.dispatcher.wake();
+  }
+
+  whenStored(done: () => void): void {
+    this.replication.whenStored(done);
+  }
+
+  stop(): void {
+    this.dispatcher.state = 'held';
+    this.replication.stop();
+    this.merger.stop();
+    this.deadLetters.stop();
+    this.limits.stop();
+  }
+
+  private inherit(ids: ReadonlyIdSet): void {
+    this.backlog.flag(ids);
+    this.makeReady(ids);
+  }
+
+  private makeReady(ids: ReadonlyIdSet): void {
+    const admitted = this.admit?.(ids) ?? ids;
+    this.backlog.addAll(admitted.without(...Array.from(this.outlets, (outlet) => outlet.inHand)));
+    this.dispatcher.wake();
+  }
+}

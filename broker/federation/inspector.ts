@@ -1,0 +1,106 @@
+import type { BrokerId } from '../../topology/index.ts';
+import type { QueueStatus } from './api.ts';
+import type { AnyRecord } from './catalog/catalog.ts';
+import type { Context } from './context.ts';
+import type { QueueRecord } from './definitions.ts';
+import { isMovable } from './entities.ts';
+import type { Browsed } from './home/browse.ts';
+import type { QueueState } from './home/queue-state.ts';
+import { Tally } from './home/tally.ts';
+import type { Roles } from './roles.ts';
+import { StrandingWatch } from './catalog/stranding-watch.ts';
+
+export interface HomeFigures extends QueueStatus {
+  readonly bytes: number;
+  /** The same object for as long as this home lasts. */
+  readonly tally: Readonly<Tally>;
+}
+
+/** What a broker keeps, for all the queues that it has a copy of. Under a steady load, none of it should grow. */
+export interface Holdings {
+  readonly copies: number;
+  readonly messages: number;
+  readonly bytes: number;
+  readonly settledRanges: number;
+  readonly tombstones: number;
+}
+
+/** This broker's part of the federation, as an operator sees it. Looking makes no queue needed, and changes none. */
+export class Inspector {
+  private readonly watch: StrandingWatch;
+
+  constructor(
+    private readonly context: Context,
+    private readonly roles: Roles,
+  ) {
+    this.watch = new StrandingWatch(context, roles);
+  }
+
+  /** The members out of reach that may have messages of the queue which no broker in reach has. */
+  strandedOn(record: QueueRecord): BrokerId[] {
+    return this.watch.strandedOn(record);
+  }
+
+  /** Undefined unless the queue's home is here, and knows what the queue holds. */
+  figures(key: string): HomeFigures | undefined {
+    const contents = this.informed(key);
+    return contents && { ...contents.status(), bytes: contents.copy.bytes, tally: contents.tally };
+  }
+
+  /** The first ready messages, in the order in which they would be delivered. Undefined as for `figures`. */
+  browse(key: string, count: number): AsyncIterable<Browsed> | undefined {
+    return this.informed(key)?.browse(count);
+  }
+
+  /** Those of the homes that are here now. */
+  *tallies(): Iterable<Readonly<Tally>> {
+    for (const { home } of this.roles.all()) if (home !== undefined) yield home.contents.tally;
+  }
+
+  /** Of all the homes that have been here since the start. */
+  total(): Tally {
+    const total = new Tally().add(this.roles.retired);
+    for (const tally of this.tallies()) total.add(tally);
+    return total;
+  }
+
+  holdings(): Holdings {
+    const { store, catalog } = this.context;
+    const sums = { copies: store.copies.size, messages: 0, bytes: 0, settledRanges: 0 };
+    for (const copy of store.copies.values()) {
+      sums.messages += copy.held.size;
+      sums.bytes += copy.bytes;
+      copy.settled.forEachRange(() => sums.settledRanges++);
+    }
+    return { ...sums, tombstones: catalog.tombstones };
+  }
+
+  /** How many holders a queue should have: its copies, as far as there are members for them, and its minimum. */
+  wantedHolders({ definition }: QueueRecord): number {
+    const { copies, minCopies, minCopiesAlone } = this.context.settingsOf(definition);
+    const members = this.context.mesh.members().length;
+    return Math.max(Math.min(copies, members), members === 1 ? minCopiesAlone : minCopies);
+  }
+
+  /** The holders in reach. At the home, which alone can tell, without those that have no room for the backlog. */
+  workingHolders(record: QueueRecord): BrokerId[] {
+    const { mesh, placer, self } = this.context;
+    const { home, holders } = record.placement;
+    return holders.filter((id) => mesh.reachable(id) && (home !== self || placer.hasRoomFor(record, id)));
+  }
+
+  /** Makes this broker the home, however little of the data it has. False if it may not hold the entity. */
+  takeOver(record: AnyRecord): boolean {
+    const { placer, self } = this.context;
+    if (record.placement.home === self) return true;
+    if (!isMovable(record) || !placer.canHold(self)) return false;
+    placer.move(record, self);
+    placer.ordered.set(record, record.placement.epoch);
+    return true;
+  }
+
+  private informed(key: string): QueueState | undefined {
+    const contents = this.roles.get(key)?.home?.contents;
+    return contents?.dispatcher.state === 'held' ? undefined : contents;
+  }
+}

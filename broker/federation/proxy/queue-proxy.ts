@@ -1,0 +1,325 @@
+import type { Log } from '../../../runtime/index.ts';
+import type { Message, Placement } from '../../model/index.ts';
+import {
+  type ConsumeOptions,
+  type Delivery,
+  type Queue,
+  QueueRefusal,
+  type QueueStatus,
+  type Receipt,
+  type Sink,
+  type Subscription,
+} from '../api.ts';
+import { type Context, RETRY_MS } from '../context.ts';
+import type { QueueRecord } from '../definitions.ts';
+import { type ExtensionAnswer, RESERVED_SOURCES } from '../extension.ts';
+import { type Flow, type FlowHandler, IGNORE } from '../flow/flow.ts';
+import { type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
+import type { Scheduler } from '../scheduler.ts';
+import { type Answer, Calls } from './calls.ts';
+import { Consumer, type ConsumerHost } from './consumer.ts';
+import { Unacked } from './unacked.ts';
+import { Outbox, type Outboxes, type Unconfirmed } from './unconfirmed-publishes.ts';
+import { Spool } from './spools.ts';
+
+/** What a door needs of the broker's other doors. */
+export interface DoorHost {
+  readonly outboxes: Outboxes;
+  /** A client is waiting at this door and the home is unreachable. */
+  needed(door: QueueProxy): void;
+  /** Finds a place for messages whose queue went before it had confirmed them. */
+  orphaned(record: QueueRecord, items: Unconfirmed[]): void;
+}
+
+/** The way to one queue from this broker. It outlives the queue's homes, which is why clients don't notice a recovery. */
+export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
+  readonly turns: Scheduler;
+  readonly log: Log;
+  readonly windowShare: number;
+  private readonly outbox: Outbox;
+  private readonly hand: Unacked;
+  private readonly calls: Calls;
+  private readonly consumers = new Map<number, Consumer>();
+  private touched: Consumer[] | undefined = undefined;
+  private lastConsumerId = 0;
+  private flow: Flow | undefined;
+  /** The flow before a move to another lane. Closing it first would put what is in hand here back in the queue. */
+  private superseded: Flow | undefined;
+  private attachedTo: Placement | undefined;
+  /** The flow, once the home has answered. Nothing is sent before, so no message is sent to a home that isn't one. */
+  private welcomed: Flow | undefined;
+  /** The last home counted this broker among its users, so the next one waits to hear what it has in hand. */
+  private consuming = false;
+  private ended = false;
+  /** Takes the publishes for an exclusive queue while its broker is out of reach. */
+  private spool: Spool | undefined;
+  private readonly tellSoon: () => void;
+
+  constructor(
+    private readonly context: Context,
+    readonly record: QueueRecord,
+    private readonly host: DoorHost,
+  ) {
+    this.turns = context.turns;
+    this.log = context.log;
+    this.windowShare = context.windowShare;
+    this.tellSoon = this.turns.batch(() => this.tell());
+    const source = RESERVED_SOURCES + context.random.below(2 ** 53 - RESERVED_SOURCES);
+    this.outbox = new Outbox(source, host.outboxes, this.turns, this.windowShare);
+    this.hand = new Unacked(this.tellSoon);
+    this.calls = new Calls(this.turns);
+  }
+
+  /** Whether a client is waiting for the home. */
+  get isBusy(): boolean {
+    return !this.outbox.isEmpty || !this.calls.isEmpty || this.consumers.size > 0;
+  }
+
+  get isFlooded(): boolean {
+    return this.outbox.isFlooded;
+  }
+
+  publish(message: Message, receipt: Receipt | undefined, sentBefore = false): boolean {
+    return this.post({ message, receipt, sinceMs: this.turns.roughlyNow(), salvaged: false, sentBefore });
+  }
+
+  post(item: Unconfirmed): boolean {
+    if (this.ended) {
+      this.host.orphaned(this.record, [item]);
+      return true;
+    }
+    const room = this.outbox.add(item, this.welcomed ?? this.spool);
+    if (this.flow === undefined) this.follow();
+    return room;
+  }
+
+  whenRoom(resume: () => void): void {
+    this.outbox.whenRoom(resume);
+  }
+
+  consume(sink: Sink, options: ConsumeOptions): Promise<Subscription> {
+    const consumer = new Consumer(++this.lastConsumerId, options, sink, this);
+    return new Promise((resolve, reject) => {
+      const accepted = (): void => {
+        this.consumers.set(consumer.id, consumer);
+        resolve(consumer);
+      };
+      const refused = (refusal: QueueRefusal): void => {
+        // The home may yet take a request that timed out here.
+        if (refusal.reason === 'unavailable') void consumer.cancel();
+        reject(refusal);
+      };
+      this.call({ type: 'consume', ...consumer.describe() }, accepted, refused);
+    });
+  }
+
+  get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+    return new Promise((resolve, reject) => {
+      const answered = (answer: Answer): void =>
+        resolve(
+          answer.type === 'got' ? { delivery: this.hand.take(answer), ready: answer.ready } : undefined,
+        );
+      this.call({ type: 'get' }, answered, reject);
+    });
+  }
+
+  consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer> {
+    return new Promise((resolve, reject) => {
+      const answered = (answer: Answer): void => resolve(this.hand.borrow(answer as OpOf<'advice'>));
+      this.call({ type: 'consult', body }, answered, reject, waitMs);
+    });
+  }
+
+  async status(): Promise<QueueStatus> {
+    const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
+    return { ready, unacknowledged, consumers };
+  }
+
+  async purge(): Promise<number> {
+    return (await this.request({ type: 'purge' })).ready;
+  }
+
+  async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
+    const { ready } = await this.request({ type: 'delete', ...conditions });
+    // The home's answer may be here before its tombstone, and the caller must find the name free.
+    if (!this.ended) this.context.catalog.deleteQueue(this.record);
+    return ready;
+  }
+
+  async ask(request: Request): Promise<void> {
+    if (request.type === 'cancel' && this.context.settingsOf(this.record.definition).singleActiveConsumer)
+      await this.standDown(request.consumer);
+    await this.request(request).catch(() => {});
+  }
+
+  touch(consumer: Consumer): void {
+    if (consumer.isTouched) return;
+    consumer.isTouched = true;
+    if (this.touched === undefined) this.touched = [consumer];
+    else this.touched.push(consumer);
+    this.tellSoon();
+  }
+
+  forget(consumer: Consumer): void {
+    this.consumers.delete(consumer.id);
+  }
+
+  /** Attaches to the present home, if there is a reason to and it can be reached. */
+  follow(): void {
+    if (this.ended) return;
+    const { placement, key } = this.record;
+    const { flows } = this.context;
+    const apart = flows.apart.get(key);
+    this.outbox.policedBytes = apart?.windowBytes;
+    // From here on, whatever a superseded home still sends is refused.
+    if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
+    if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
+    if (this.flow !== undefined) return;
+    const isReachable = this.context.mesh.reachable(placement.home);
+    if (isReachable) this.closeSpool();
+    if (!(this.isBusy || this.consuming || !this.hand.isEmpty || apart?.isOrigin)) return;
+    if (this.record.definition.owner !== undefined) this.followExclusive(isReachable);
+    else if (isReachable) this.attach(placement);
+    else if (this.isBusy) this.host.needed(this);
+  }
+
+  /** The queue is gone. */
+  end(): void {
+    this.ended = true;
+    this.closeSpool();
+    this.host.orphaned(this.record, this.outbox.abandon());
+    for (const consumer of this.consumers.values()) consumer.evict();
+    // The tombstone may overtake the answer to this broker's own delete. The home closes the flow after it.
+    if (this.welcomed === undefined || !this.calls.has('delete')) this.onClose();
+  }
+
+  onOp(op: Op): void {
+    if (op.type === 'deliver') this.onDeliver(op, undefined);
+    else if (op.type === 'timed') this.onDeliver(op, this.turns.now() - op.ageMs);
+    else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
+    else if (op.type === 'refuse') this.onRefuse(op.counter);
+    else if (op.type === 'settleStored') this.hand.stored(op.ids);
+    else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
+    else if (op.type === 'skipped') this.consumers.get(op.consumer)?.sink.skipped?.(op.late, op.superseded);
+    else if (op.type === 'reply') this.calls.answer(op);
+    else if (op.type === 'got' && !this.calls.answer(op)) this.hand.take(op).giveBack();
+    else if (op.type === 'advice' && !this.calls.answer(op)) this.hand.borrow(op).release();
+  }
+
+  onClose(): void {
+    this.detach();
+    if (this.ended) this.calls.refuseAll('deleted');
+    else this.turns.after(RETRY_MS, () => this.follow());
+  }
+
+  private attach(placement: Placement): void {
+    this.attachedTo = placement;
+    const consumers = Array.from(this.consumers.values(), (consumer) => consumer.describe());
+    const report = this.hand.report();
+    const { key } = this.record;
+    const attach = { key, epoch: placement.epoch, source: this.outbox.source, consumers, ...report };
+    this.flow = this.context.flows.open(placement.home, { type: 'attach', ...attach }, this);
+    this.consuming = consumers.length + report.inHand.size > 0;
+  }
+
+  /** The home ends the old flow when the new one attaches. */
+  private changeLane(flow: Flow, placement: Placement): void {
+    flow.handler = IGNORE;
+    this.superseded = flow;
+    this.welcomed = undefined;
+    this.attach(placement);
+  }
+
+  private detach(): void {
+    this.superseded?.close();
+    this.superseded = undefined;
+    this.flow?.close();
+    this.flow = undefined;
+    this.welcomed = undefined;
+    this.attachedTo = undefined;
+  }
+
+  private onWelcome(flow: Flow): void {
+    this.welcomed = flow;
+    this.outbox.resend(flow);
+    for (const consumer of this.consumers.values()) consumer.restart();
+    this.tell();
+    this.calls.resend(flow);
+    this.consuming ||= TAKING.some((type) => this.calls.has(type));
+  }
+
+  /** Gives back all that is on its way to a single active consumer, or the next one would get later messages first. */
+  private async standDown(consumer: number): Promise<void> {
+    if (this.welcomed === undefined) return;
+    this.welcomed.send({ type: 'credit', consumer, messages: 0, bytes: 0 });
+    await this.ask({ type: 'drain', consumer });
+    this.tell();
+  }
+
+  private onRefuse(counter: number): void {
+    this.hand.note(this.outbox.source, counter, 'settled');
+    this.outbox.refuse(counter);
+  }
+
+  private onDeliver(op: OpOf<'deliver' | 'timed'>, publishedAtMs: number | undefined): void {
+    const consumer = this.consumers.get(op.consumer);
+    const delivery = this.hand.take(op);
+    delivery.publishedAtMs = publishedAtMs;
+    if (consumer === undefined) delivery.giveBack();
+    else consumer.receive(delivery);
+  }
+
+  /** Outcomes go before credit, so that a requeued message is the next one to be delivered. */
+  private tell(): void {
+    const { touched = [] } = this;
+    this.touched = undefined;
+    for (const consumer of touched) consumer.isTouched = false;
+    for (const consumer of touched) consumer.serve();
+    if (this.welcomed === undefined) return this.follow();
+    this.hand.tell(this.welcomed);
+    for (const consumer of touched) consumer.grant(this.welcomed);
+  }
+
+  private request(request: Request): Promise<OpOf<'reply'>> {
+    return new Promise((resolve, reject) =>
+      this.call(request, (answer) => resolve(answer as OpOf<'reply'>), reject),
+    );
+  }
+
+  private call(
+    request: Request,
+    answered: (answer: Answer) => void,
+    refused: (why: QueueRefusal) => void,
+    waitMs = 0,
+  ): void {
+    if (this.ended) return refused(new QueueRefusal('deleted'));
+    if (this.welcomed !== undefined) {
+      // A request sees the effect of the acks before it. A cancel goes first, or it would be sent what it gave back.
+      if (request.type !== 'cancel') this.tell();
+      this.consuming ||= TAKING.includes(request.type);
+    }
+    this.calls.make(request, this.welcomed, answered, refused, waitMs);
+    this.follow();
+  }
+
+  private followExclusive(isReachable: boolean): void {
+    const { context, record, outbox } = this;
+    const { key, placement } = record;
+    if (!isReachable) {
+      this.calls.refuseAll('unavailable');
+      if (this.spool !== undefined) return;
+      this.spool = new Spool(context, record, outbox.source, (upTo) => outbox.confirm(upTo));
+      outbox.resend(this.spool);
+    } else if (placement.home !== context.self && context.store.copies.has(key) && !context.isOffered(key)) {
+      // The home must hear of the spooled messages first, or it would deliver later ones before them.
+      context.reconsider(key);
+    } else {
+      this.attach(placement);
+    }
+  }
+
+  private closeSpool(): void {
+    this.spool?.close();
+    this.spool = undefined;
+  }
+}

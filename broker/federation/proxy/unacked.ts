@@ -1,0 +1,135 @@
+import { IdSet, type Message, NO_MESSAGE, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Delivery } from '../api.ts';
+import type { ExtensionAnswer } from '../extension.ts';
+import type { Flow } from '../flow/flow.ts';
+import type { OpOf } from '../flow/ops.ts';
+
+const REQUEUES = ['returned', 'released', 'unseen'] as const;
+type Outcome = 'settled' | 'rejected' | (typeof REQUEUES)[number];
+
+export class HeldDelivery implements Delivery {
+  publishedAtMs: number | undefined = undefined;
+  private hand: Unacked | undefined;
+
+  constructor(
+    hand: Unacked,
+    readonly source: number,
+    readonly counter: number,
+    public message: Message,
+    readonly redelivered: boolean,
+    readonly returns: number,
+  ) {
+    this.hand = hand;
+  }
+
+  ack(): void {
+    this.end('settled');
+  }
+
+  reject(): void {
+    this.end('rejected');
+  }
+
+  requeue(): void {
+    this.end('returned');
+  }
+
+  release(): void {
+    this.end('released');
+  }
+
+  giveBack(): void {
+    this.end('unseen');
+  }
+
+  forgetMessage(): void {
+    this.message = NO_MESSAGE;
+  }
+
+  private end(outcome: Outcome): void {
+    this.hand?.note(this.source, this.counter, outcome);
+    this.hand = undefined;
+  }
+}
+
+/**
+ * The ids that this broker's consumers have in hand, and the settles that aren't stored yet. A new home is told
+ * both, so it delivers neither again.
+ */
+export class Unacked {
+  private readonly held = new IdSet();
+  private readonly unstored = new IdSet();
+  /** Rejected, and not yet dead-lettered. A new home is asked again. */
+  private readonly rejecting = new IdSet();
+  /** The outcomes that the home hasn't been told. Their ids count as held until then. */
+  private untoldSettles: IdSet | undefined = undefined;
+  private untoldOthers: Map<Outcome, IdSet> | undefined = undefined;
+
+  constructor(private readonly changed: () => void) {}
+
+  get isEmpty(): boolean {
+    return (
+      this.held.size + this.unstored.size + this.rejecting.size === 0 && this.untoldSettles === undefined
+    );
+  }
+
+  take({ source, counter, message, redelivered, returns }: OpOf<'deliver' | 'timed' | 'got'>): HeldDelivery {
+    this.held.add(source, counter);
+    return new HeldDelivery(this, source, counter, message, redelivered, returns);
+  }
+
+  borrow({ body, lent }: OpOf<'advice'>): ExtensionAnswer {
+    this.held.addAll(lent);
+    let open = lent;
+    const end = (outcome: Outcome): void => {
+      open.forEach((source, counter) => this.note(source, counter, outcome));
+      open = new IdSet();
+    };
+    return { body, lent, ack: () => end('settled'), release: () => end('released') };
+  }
+
+  note(source: number, counter: number, outcome: Outcome): void {
+    this.untold(outcome).add(source, counter);
+    this.changed();
+  }
+
+  tell(flow: Flow): void {
+    const { untoldSettles: settled, untoldOthers: others } = this;
+    this.untoldSettles = this.untoldOthers = undefined;
+    if (settled !== undefined) {
+      this.held.removeAll(settled);
+      this.unstored.addAll(settled);
+      flow.send({ type: 'settle', ids: settled });
+    }
+    if (others === undefined) return;
+    for (const ids of others.values()) this.held.removeAll(ids);
+    const rejected = others.get('rejected');
+    if (rejected !== undefined) {
+      this.rejecting.addAll(rejected);
+      flow.send({ type: 'reject', ids: rejected });
+    }
+    for (const how of REQUEUES) {
+      const ids = others.get(how);
+      if (ids !== undefined) flow.send({ type: 'requeue', ids, how });
+    }
+  }
+
+  stored(ids: ReadonlyIdSet): void {
+    this.unstored.removeAll(ids);
+    this.rejecting.removeAll(ids);
+  }
+
+  /** For a new home. It is told the rejects again once it has answered. */
+  report(): { inHand: IdSet; settled: IdSet } {
+    if (this.rejecting.size > 0) this.untold('rejected').addAll(this.rejecting);
+    this.held.addAll(this.rejecting);
+    return { inHand: this.held.clone(), settled: this.unstored.clone() };
+  }
+
+  private untold(outcome: Outcome): IdSet {
+    if (outcome === 'settled') return (this.untoldSettles ??= new IdSet());
+    const ids = this.untoldOthers?.get(outcome) ?? new IdSet();
+    (this.untoldOthers ??= new Map()).set(outcome, ids);
+    return ids;
+  }
+}

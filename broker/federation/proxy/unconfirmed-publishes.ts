@@ -1,0 +1,159 @@
+import { Deque } from '../../../runtime/index.ts';
+import type { Message } from '../../model/index.ts';
+import type { Receipt } from '../api.ts';
+import type { Flow } from '../flow/flow.ts';
+import type { Scheduler } from '../scheduler.ts';
+
+/** A queue's publishers stop at this many unconfirmed messages or bytes, and go on at half of it. */
+const WINDOW_MESSAGES = 16_384;
+const WINDOW_BYTES = 8 * 1024 * 1024;
+/** Past this many unconfirmed bytes on the whole broker, each queue's window shrinks to `TIGHT_BYTES`. */
+const BROKER_BYTES = 64 * 1024 * 1024;
+const TIGHT_BYTES = 16 * 1024;
+/**
+ * Hard limits, for a queue and for the broker. The window pauses a publisher only after its first message, so many
+ * new connections can overshoot it. However little memory there is, neither limit is below `FLOOD_BYTES`, which
+ * covers what a client that hangs up may have left in its socket.
+ */
+export const FLOOD_BYTES = 16 * 1024 * 1024;
+const QUEUE_FLOOD_BYTES = 4 * WINDOW_BYTES;
+const BROKER_FLOOD_BYTES = 4 * BROKER_BYTES;
+/** What keeping a message costs beyond its bytes. */
+const OVERHEAD_BYTES = 256;
+
+export interface Unconfirmed {
+  readonly message: Message;
+  readonly receipt: Receipt | undefined;
+  readonly sinceMs: number;
+  /** It was confirmed once, to a queue that is gone: it may have been delivered, and must not be dropped. */
+  readonly salvaged: boolean;
+  /** It may have been delivered already, as by an earlier queue of the same name. */
+  readonly sentBefore?: boolean;
+}
+
+/** The flow to the home, or what stands in for it. */
+type Target = Pick<Flow, 'send'>;
+
+/** The bytes in all of a broker's outboxes. */
+export interface Outboxes {
+  bytes: number;
+}
+
+/** The origin's part: keeps each message until the home confirms it, and sends it again to the next home. */
+export class Outbox {
+  /** The window of a queue with a hard reservation, whatever the other queues hold. */
+  policedBytes: number | undefined = undefined;
+  private readonly unconfirmed = new Deque<Unconfirmed>();
+  /** The counter of the first unconfirmed message. */
+  private lowest = 0;
+  /** Counters below this have been sent to some home. */
+  private sentUpTo = 0;
+  /** Counters that the home has refused, and that wait only for those before them. */
+  private readonly refused = new Set<number>();
+  private bytes = 0;
+  private waiting: (() => void)[] = [];
+
+  constructor(
+    /** Drawn for each outbox, so that no restart or restored disk can reuse an id. */
+    readonly source: number,
+    private readonly all: Outboxes,
+    private readonly turns: Scheduler,
+    /** The share of the sizes above that this broker's memory allows. */
+    private readonly windowShare: number,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.unconfirmed.length === 0;
+  }
+
+  get isFlooded(): boolean {
+    const isOver = (bytes: number, limit: number): boolean =>
+      bytes > Math.max(FLOOD_BYTES, limit * this.windowShare);
+    return (
+      isOver(this.bytes, QUEUE_FLOOD_BYTES) ||
+      (isOver(this.all.bytes, BROKER_FLOOD_BYTES) && !this.isBelow(1))
+    );
+  }
+
+  /** Returns whether there is room for more. */
+  add(item: Unconfirmed, flow: Target | undefined): boolean {
+    this.unconfirmed.push(item);
+    this.count(item, 1);
+    const ageMs = item.salvaged ? Math.floor(this.turns.now() - item.sinceMs) : 0;
+    if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, ageMs);
+    return this.isBelow(1);
+  }
+
+  whenRoom(resume: () => void): void {
+    if (this.isBelow(0.5)) this.turns.soon(resume);
+    else this.waiting.push(resume);
+  }
+
+  /** Sends everything unconfirmed, in order, to a home that has just welcomed this door. */
+  resend(flow: Target): void {
+    const nowMs = this.turns.now();
+    let counter = this.lowest;
+    for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
+  }
+
+  refuse(counter: number): void {
+    this.refused.add(counter);
+    this.confirm(0);
+  }
+
+  confirm(upTo: number): void {
+    while (!this.isEmpty) {
+      const refused = this.refused.size > 0 && this.refused.delete(this.lowest);
+      if (!refused && this.lowest >= upTo) break;
+      this.shift().receipt?.settled(!refused);
+    }
+    if (this.waiting.length > 0 && this.isBelow(0.5)) this.resume();
+  }
+
+  /** Gives up the unconfirmed messages, whose receipts are now the caller's to tell. */
+  abandon(): Unconfirmed[] {
+    const items: Unconfirmed[] = [];
+    while (!this.isEmpty) {
+      if (this.refused.delete(this.lowest)) this.shift().receipt?.settled(false);
+      else if (this.lowest < this.sentUpTo) items.push({ ...this.shift(), sentBefore: true });
+      else items.push(this.shift());
+    }
+    this.resume();
+    return items;
+  }
+
+  private send(
+    flow: Target,
+    counter: number,
+    { message, salvaged, sentBefore }: Unconfirmed,
+    ageMs: number,
+  ): void {
+    if (this.refused.size > 0 && this.refused.has(counter)) return;
+    const again = salvaged || sentBefore === true || counter < this.sentUpTo;
+    flow.send({ type: 'publish', counter, ageMs, again, message });
+    this.sentUpTo = Math.max(this.sentUpTo, counter + 1);
+  }
+
+  private shift(): Unconfirmed {
+    const item = this.unconfirmed.shift() as Unconfirmed;
+    this.lowest++;
+    this.count(item, -1);
+    return item;
+  }
+
+  private count(item: Unconfirmed, sign: 1 | -1): void {
+    const bytes = sign * (item.message.size + OVERHEAD_BYTES);
+    this.bytes += bytes;
+    this.all.bytes += bytes;
+  }
+
+  private isBelow(share: number): boolean {
+    const isTight = this.all.bytes >= BROKER_BYTES * this.windowShare;
+    const windowBytes = this.policedBytes ?? (isTight ? TIGHT_BYTES : WINDOW_BYTES * this.windowShare);
+    return this.unconfirmed.length < WINDOW_MESSAGES * share && this.bytes < windowBytes * share;
+  }
+
+  private resume(): void {
+    for (const resume of this.waiting.splice(0)) this.turns.soon(resume);
+  }
+}

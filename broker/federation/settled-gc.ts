@@ -1,0 +1,84 @@
+/**
+ * Forgets settled ids once no member can hold their messages. The home lists them in a farewell, and every broker
+ * settles them in its copy. As any tombstone, it is collected once all members have it on disk. Its ids go with it.
+ */
+import { IdSet, type ReadonlyIdSet } from '../model/index.ts';
+import type { Copy } from '../store/index.ts';
+import type { Farewell } from './catalog/catalog.ts';
+import type { Context } from './context.ts';
+import { forgetIn, settleIn } from './holder/copies.ts';
+import type { Home } from './home/home.ts';
+import type { Roles } from './roles.ts';
+
+/** Fewer aren't worth a tombstone. */
+const LEAST_RANGES = 4;
+/** By then doors have attached to their new homes, and a recovery is over. */
+const QUIET_MS = 10_000;
+
+/** The settled ranges that won't grow: those before their source's first held id, less the last of a source in use. */
+function closedRanges({ held, settled }: Copy, inUse: readonly number[]): { ids: IdSet; count: number } {
+  const closed = { ids: new IdSet(), count: 0 };
+  for (const [source, counters] of settled.sources) {
+    const firstHeld = held.countersOf(source)?.first() ?? Infinity;
+    const mayGoOn = inUse.includes(source);
+    counters.forEachWithin(0, firstHeld, (start, end) => {
+      if (end === firstHeld || (mayGoOn && counters.next(end) === -1)) return;
+      closed.ids.add(source, start, end);
+      closed.count++;
+    });
+  }
+  return closed;
+}
+
+export class SettledGc {
+  private isPlanned = false;
+  private readonly storing = new WeakSet<Home>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly roles: Roles,
+  ) {}
+
+  /** Ranges close when a broker is lost or starts, so nothing looks for them at other times. */
+  plan(): void {
+    if (this.isPlanned) return;
+    this.isPlanned = true;
+    this.context.turns.after(QUIET_MS, () => {
+      this.isPlanned = false;
+      this.listClosed();
+    });
+  }
+
+  /** At once, so that the sync that vouches for the tombstone covers the settle too. */
+  heed({ key, ids, isCollected }: Farewell): void {
+    const copy = this.context.store.copies.get(key);
+    if (copy === undefined) return;
+    this.settle(copy, ids.without(copy.settled));
+    if (!isCollected) return;
+    forgetIn(copy, ids);
+    this.plan();
+  }
+
+  private settle(copy: Copy, ids: ReadonlyIdSet): void {
+    const home = this.roles.get(copy.key)?.home;
+    if (home === undefined) settleIn(copy, ids);
+    else home.contents.settle(ids);
+  }
+
+  private listClosed(): void {
+    const { catalog } = this.context;
+    for (const { home, record } of this.roles.all()) {
+      // An extension reads in the settled ids what earlier homes have done.
+      if (home === undefined || home.extended !== undefined) continue;
+      if (this.storing.has(home) || catalog.hasFarewell(record)) continue;
+      const { ids, count } = closedRanges(home.contents.copy, home.sourcesInUse());
+      if (count < LEAST_RANGES) continue;
+      this.storing.add(home);
+      // Until then, a message among them may be unconfirmed, and be sent again.
+      home.contents.whenStored(() => {
+        this.storing.delete(home);
+        catalog.bidFarewell(record, ids);
+      });
+    }
+  }
+}

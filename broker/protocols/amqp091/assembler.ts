@@ -1,0 +1,185 @@
+import { decodeName, repeatedView, view } from '../../../runtime/index.ts';
+import type { StagedBody } from '../../core/index.ts';
+import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../model/index.ts';
+import { PropertyScan, type WireReader } from '../../codec/amqp091/index.ts';
+import { ProtocolError } from './errors.ts';
+import type { FrameReader } from './frame-reader.ts';
+import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from './limits.ts';
+import { BASIC_CLASS, expectEnd } from './methods.ts';
+import type { Session } from './session.ts';
+
+const NOTHING = Buffer.alloc(0);
+/** Such a body mostly spans chunks and gets a buffer of its own. Its properties mustn't keep a chunk alive as well. */
+const LONG_BODY_BYTES = 32 * 1024;
+const MANDATORY = 1;
+const IMMEDIATE = 2;
+
+/** A complete message whose body is in staging. */
+export class StagedMessage {
+  constructor(
+    private readonly head: Message,
+    readonly body: StagedBody,
+  ) {}
+
+  get size(): number {
+    return this.head.size + this.body.length;
+  }
+
+  /** Undefined while the body is in the spool. */
+  get whole(): Message | undefined {
+    const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = this.head;
+    const { bytes } = this.body;
+    return bytes && new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, bytes);
+  }
+}
+
+/** Puts a channel's `basic.publish`, content header and body frames together as a message. */
+export class Assembler {
+  /** Of the latest publish. */
+  mandatory = false;
+  bodyBytes = 0;
+
+  private expected: 'method' | 'content header' | 'content body' = 'method';
+  private exchange = '';
+  private routingKey = '';
+  private readonly scan = new PropertyScan();
+  private ttlMs = NO_TTL;
+  private properties: Buffer = NOTHING;
+  /** Only for a body of several frames. */
+  private staged: StagedBody | undefined = undefined;
+
+  constructor(private readonly session: Session) {}
+
+  expect(frame: Assembler['expected']): void {
+    if (this.expected === frame) return;
+    throw new ProtocolError('UNEXPECTED_FRAME', `expected ${this.expected}, got ${frame} instead`);
+  }
+
+  publish(args: WireReader): void {
+    args.skip(2);
+    this.exchange = readName(args);
+    this.routingKey = readName(args);
+    const flags = args.u8();
+    expectEnd(args);
+    if (flags & IMMEDIATE) throw new ProtocolError('NOT_IMPLEMENTED', 'immediate=true');
+    this.mandatory = (flags & MANDATORY) !== 0;
+    this.expected = 'content header';
+  }
+
+  /** Returns the message if it has no body. */
+  header(input: WireReader): Message | undefined {
+    this.expect('content header');
+    const classId = input.u16();
+    if (classId !== BASIC_CLASS) {
+      throw new ProtocolError(
+        'UNEXPECTED_FRAME',
+        `expected content header for class ${BASIC_CLASS}, got one for class ${classId} instead`,
+      );
+    }
+    input.skip(2);
+    this.bodyBytes = input.u64();
+    const start = input.offset;
+    this.scan.read(input);
+    this.checkHeader();
+    this.properties = repeatedView(input.buffer, start, input.end);
+    if (this.bodyBytes >= LONG_BODY_BYTES) this.properties = Buffer.from(this.properties);
+    this.expected = 'content body';
+    return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
+  }
+
+  /** Returns the message once it is complete. One whose body came in several frames is still in staging. */
+  body(frame: FrameReader): Message | StagedMessage | undefined {
+    this.expect('content body');
+    if ((this.staged?.length ?? 0) + frame.size > this.bodyBytes) {
+      throw new ProtocolError(
+        'FRAME_ERROR',
+        `a body is longer than the ${this.bodyBytes} bytes that its header announced`,
+      );
+    }
+    if (frame.size === this.bodyBytes) {
+      const { buffer, offset, end } = frame.payload();
+      return this.finish(view(buffer, offset, end));
+    }
+    if (frame.size === 0) return undefined;
+    const staged = (this.staged ??= this.stage());
+    const writing = staged.append(frame);
+    if (writing !== undefined) this.session.pauseFor(writing);
+    if (staged.length < this.bodyBytes) return undefined;
+    this.takeStaged();
+    return new StagedMessage(this.finish(NOTHING), staged);
+  }
+
+  /** Forgets the message under way. */
+  reset(): void {
+    this.takeStaged()?.release();
+    this.properties = NOTHING;
+    this.expected = 'method';
+  }
+
+  private checkHeader(): void {
+    const { userId, expiration } = this.scan;
+    if (this.bodyBytes > MAX_BODY_BYTES) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `message size ${this.bodyBytes} is larger than configured max size ${MAX_BODY_BYTES}`,
+      );
+    }
+    if (
+      userId !== undefined &&
+      userId !== this.session.client.user.name &&
+      !this.session.client.impersonates
+    ) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `user_id property set to '${userId}' but authenticated user was '${this.session.client.user.name}'`,
+      );
+    }
+    this.ttlMs = expiration === undefined ? NO_TTL : parseExpiration(expiration);
+  }
+
+  private stage(): StagedBody {
+    if (this.session.unfinishedBytes + this.bodyBytes > MAX_UNFINISHED_BYTES) {
+      throw new ProtocolError(
+        'RESOURCE_ERROR',
+        `the unfinished messages of this connection exceed the limit of ${MAX_UNFINISHED_BYTES} bytes`,
+      );
+    }
+    this.session.unfinishedBytes += this.bodyBytes;
+    return this.session.account.begin(this.bodyBytes, this.bodyBytes);
+  }
+
+  private takeStaged(): StagedBody | undefined {
+    const { staged } = this;
+    if (staged !== undefined) this.session.unfinishedBytes -= this.bodyBytes;
+    this.staged = undefined;
+    return staged;
+  }
+
+  private finish(body: Buffer): Message {
+    const message = new Message(
+      MessageFormat.amqp091,
+      this.exchange,
+      this.routingKey,
+      this.scan.persistent,
+      this.scan.priority,
+      this.ttlMs,
+      this.properties,
+      body,
+    );
+    this.reset();
+    return message;
+  }
+}
+
+function readName(input: WireReader): string {
+  return decodeName(input.buffer, input.skip(input.u8()), input.offset);
+}
+
+function parseExpiration(text: string): number {
+  const ttlMs = /^[+-]?\d+$/.test(text) ? Number(text) : Number.NaN;
+  if (ttlMs >= 0 && ttlMs <= MAX_EXPIRATION_MS) return Math.abs(ttlMs);
+  throw new ProtocolError(
+    'PRECONDITION_FAILED',
+    `invalid expiration '${text}': it must be whole milliseconds from 0 to ${MAX_EXPIRATION_MS}`,
+  );
+}

@@ -1,0 +1,73 @@
+import { Deque } from '../../../runtime/index.ts';
+import type { Message } from '../../model/index.ts';
+import { StagedMessage } from './assembler.ts';
+import type { ProtocolError } from './errors.ts';
+import { OPERATION_BYTES, OPERATION_MEMORY_BYTES } from './limits.ts';
+import type { Session } from './session.ts';
+
+export type Operation =
+  | { readonly kind: 'publish'; readonly message: Message | StagedMessage; readonly mandatory: boolean }
+  | { readonly kind: 'method'; readonly method: number; readonly args: Buffer }
+  /** The channel closes with this error when its turn comes. */
+  | { readonly kind: 'refusal'; readonly error: ProtocolError; readonly method: number };
+
+/** The operations that a channel has read and not yet carried out. It counts them for the connection and for staging. */
+export class Backlog {
+  /** How many are other than publishes. */
+  methods = 0;
+  private readonly operations = new Deque<Operation>();
+  private announcedBytes = 0;
+
+  constructor(private readonly session: Session) {}
+
+  get isEmpty(): boolean {
+    return this.operations.length === 0;
+  }
+
+  get isAnnounced(): boolean {
+    return this.announcedBytes > 0;
+  }
+
+  get first(): Operation | undefined {
+    return this.operations.at(0);
+  }
+
+  push(operation: Operation): void {
+    this.operations.push(operation);
+    this.count(operation, 1);
+  }
+
+  dropFirst(): void {
+    const operation = this.operations.shift();
+    if (operation === undefined) return;
+    this.count(operation, -1);
+    if (operation.kind === 'publish' && operation.message instanceof StagedMessage)
+      operation.message.body.release();
+    this.session.backlogShrank();
+  }
+
+  clear(): void {
+    while (!this.isEmpty) this.dropFirst();
+    this.announce(0);
+  }
+
+  /** Counts a body that is yet to be read, so that one that would overfill the backlog stays in the socket. 0 undoes it. */
+  announce(bytes: number): void {
+    if (bytes === this.announcedBytes) return;
+    this.session.backlogBytes += bytes - this.announcedBytes;
+    this.announcedBytes = bytes;
+    if (bytes === 0) this.session.backlogShrank();
+  }
+
+  private count(operation: Operation, sign: 1 | -1): void {
+    let bytes = operation.kind === 'method' ? operation.args.length : 0;
+    // A staged body counts its own memory.
+    let stagedBytes = 0;
+    if (operation.kind === 'publish') {
+      bytes = operation.message.size;
+      if (operation.message instanceof StagedMessage) stagedBytes = operation.message.body.length;
+    } else this.methods += sign;
+    this.session.backlogBytes += sign * (OPERATION_BYTES + bytes);
+    this.session.account.count(sign * (OPERATION_MEMORY_BYTES + bytes - stagedBytes));
+  }
+}

@@ -1,0 +1,253 @@
+import type { Message } from '../../model/index.ts';
+import { WireReader } from '../../codec/amqp091/index.ts';
+import { Assembler, StagedMessage } from './assembler.ts';
+import { Backlog, type Operation } from './backlog.ts';
+import { ChannelState } from './channel-state.ts';
+import { DEFINITION_METHODS } from './definition-methods.ts';
+import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
+import { type FrameReader, FrameType } from './frame-reader.ts';
+import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import { MESSAGE_METHODS } from './message-methods.ts';
+import { encode, Method, NO_METHOD } from './methods.ts';
+import { withReplyAddress } from './reply-to.ts';
+import type { Session } from './session.ts';
+
+const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
+
+/**
+ * Carries out a channel's operations in order. Each runs as it is read, unless an earlier one is still under
+ * way: then it joins the backlog, and the connection's other channels go on.
+ */
+export class Channel {
+  private readonly state: ChannelState;
+  private readonly assembler: Assembler;
+  private readonly backlog: Backlog;
+  private waiting = false;
+  /**
+   * `ending`: takes no more operations, and closes after its backlog. `released`: holds nothing any more.
+   * `failed`: the same, and waits for the answer to the broker's `channel.close`.
+   */
+  private phase: 'open' | 'ending' | 'released' | 'failed' = 'open';
+  private clientClosed = false;
+
+  constructor(
+    private readonly session: Session,
+    readonly id: number,
+  ) {
+    this.state = new ChannelState(
+      session,
+      id,
+      () => this.advance(),
+      (error) => this.timeOut(error),
+    );
+    this.backlog = new Backlog(session);
+    this.assembler = new Assembler(session);
+  }
+
+  receiveMethod(method: number, args: WireReader): void {
+    if (this.phase !== 'open') return this.receiveWhileClosing(method);
+    this.assembler.expect('method');
+    if (method === Method.basicPublish) this.assembler.publish(args);
+    else if (method === Method.channelClose) {
+      this.clientClosed = true;
+      this.end();
+    } else if (this.mayRun(method)) this.run(method, args);
+    else {
+      const copy = Buffer.from(args.buffer.subarray(args.offset, args.end));
+      this.backlog.push({ kind: 'method', method, args: copy });
+    }
+  }
+
+  receiveContent(frame: FrameReader): void {
+    if (this.phase !== 'open') return;
+    const message = this.assemble(frame);
+    if (message === undefined) return;
+    const { mandatory } = this.assembler;
+    const { isClear } = this;
+    this.backlog.announce(0);
+    if (message instanceof StagedMessage) {
+      this.backlog.push({ kind: 'publish', message, mandatory });
+      if (isClear) this.advance();
+    } else if (!isClear || !this.publish(message, mandatory)) {
+      this.backlog.push({ kind: 'publish', message, mandatory });
+    }
+  }
+
+  /** Closes the channel once what it has received is done. */
+  end(): void {
+    if (this.phase === 'failed') return this.session.channelClosed(this.id);
+    if (this.phase !== 'open') return;
+    this.phase = 'ending';
+    this.state.consumers.ending = true;
+    this.assembler.reset();
+    this.backlog.announce(0);
+    this.advance();
+  }
+
+  /** The socket has room again, or the connection is closing. */
+  wake(): void {
+    this.state.consumers.wakeAll();
+    this.advance();
+  }
+
+  private get ready(): boolean {
+    return !this.waiting && !this.session.writer.outbox.overflowing;
+  }
+
+  /** Whether a message that came now would be published at once. */
+  private get isClear(): boolean {
+    return this.backlog.isEmpty && this.ready && !this.publishesWait();
+  }
+
+  private publishesWait(): boolean {
+    return this.session.blocking.blocks() || this.state.publisher.congested;
+  }
+
+  private mayRun(method: number): boolean {
+    if (!this.ready) return false;
+    if (this.backlog.isEmpty) return true;
+    // Acks overtake publishes that wait for room, because they may be what makes room.
+    const settles =
+      method === Method.basicAck || method === Method.basicNack || method === Method.basicReject;
+    return settles && this.backlog.methods === 0 && this.state.transaction === undefined;
+  }
+
+  private assemble(frame: FrameReader): Message | StagedMessage | undefined {
+    if (frame.type === FrameType.body) return this.assembler.body(frame);
+    try {
+      const message = this.assembler.header(frame.payload());
+      if (this.assembler.bodyBytes >= LARGE_BODY_BYTES) this.leaveInSocket(this.assembler.bodyBytes);
+      return message;
+    } catch (error) {
+      if (!(error instanceof ProtocolError && error.soft)) throw error;
+      this.backlog.push({ kind: 'refusal', error, method: Method.basicPublish });
+      this.end();
+      return undefined;
+    }
+  }
+
+  /** A body that would only wait isn't read during an alarm, or if it would take half of the room left in staging. */
+  private leaveInSocket(bodyBytes: number): void {
+    const { blocking, account } = this.session;
+    if (!this.isClear && (blocking.blocks() || 2 * bodyBytes > account.staging.roomBytes))
+      this.backlog.announce(bodyBytes);
+  }
+
+  /** The deliveries go back at once, even if the channel is blocked, and it closes as soon as it can. */
+  private timeOut(error: ProtocolError): void {
+    this.state.consumers.ending = true;
+    void this.state.consumers.close();
+    if (this.phase !== 'open') return;
+    this.backlog.clear();
+    this.backlog.push({ kind: 'refusal', error, method: NO_METHOD });
+    this.end();
+  }
+
+  private receiveWhileClosing(method: number): void {
+    if (method === Method.channelClose) this.clientClosed = true;
+    else if (method !== Method.channelCloseOk) return;
+    if (this.phase === 'failed') this.closed();
+  }
+
+  private advance(): void {
+    const { publisher, transaction } = this.state;
+    transaction?.wake();
+    for (let count = 0; this.ready; count++) {
+      const next = this.backlog.first;
+      if (next === undefined) {
+        if (this.backlog.isAnnounced && !this.publishesWait()) this.backlog.announce(0);
+        // A close waits for room too, or a channel for each message would escape the back-pressure.
+        if (this.phase === 'ending' && !publisher.congested) this.close();
+        return;
+      }
+      if (next.kind === 'publish' && this.publishesWait()) return;
+      if (count < SLICE_OPERATIONS) this.runFirst(next);
+      else {
+        const { clock } = this.session.runtime;
+        this.wait(new Promise((resolve) => clock.defer(resolve)), Method.basicPublish);
+      }
+    }
+  }
+
+  private runFirst(operation: Operation): void {
+    if (operation.kind === 'refusal') this.fail(operation.error, operation.method);
+    else if (operation.kind === 'method') {
+      this.backlog.dropFirst();
+      this.run(operation.method, new WireReader(operation.args));
+    } else if (operation.message instanceof StagedMessage)
+      this.publishStaged(operation.message, operation.mandatory);
+    else if (this.publish(operation.message, operation.mandatory)) this.backlog.dropFirst();
+  }
+
+  private publishStaged({ whole, body }: StagedMessage, mandatory: boolean): void {
+    if (whole === undefined) this.wait(body.load(), Method.basicPublish);
+    else if (this.publish(whole, mandatory)) this.backlog.dropFirst();
+  }
+
+  /** False: it has to be tried again when the channel's wait is over. */
+  private publish(message: Message, mandatory: boolean): boolean {
+    try {
+      this.session.blocking.checkClear();
+      const { transaction, publisher, consumers } = this.state;
+      const addressed = withReplyAddress(message, consumers.replies?.address);
+      const asking = (transaction ?? publisher).publish(addressed, mandatory);
+      const work = asking ?? transaction?.spoolIfTight();
+      if (work !== undefined) this.wait(work, Method.basicPublish);
+      return asking === undefined;
+    } catch (error) {
+      this.fail(error, Method.basicPublish);
+      return true;
+    }
+  }
+
+  private run(method: number, args: WireReader): void {
+    try {
+      const handler = HANDLERS.get(method);
+      if (handler === undefined) throw unexpectedMethod(method, `on channel ${this.id}`);
+      const work = handler(this.state, args);
+      if (work !== undefined) this.wait(work, method);
+    } catch (error) {
+      this.fail(error, method);
+    }
+  }
+
+  private wait(work: Promise<void>, method: number): void {
+    this.waiting = true;
+    work.then(
+      () => {
+        this.waiting = false;
+        this.advance();
+      },
+      (error: unknown) => {
+        this.waiting = false;
+        this.fail(error, method);
+      },
+    );
+  }
+
+  private close(): void {
+    this.phase = 'released';
+    this.wait(
+      this.state.release().then(() => this.closed()),
+      Method.channelClose,
+    );
+  }
+
+  private closed(): void {
+    if (this.clientClosed) this.state.reply(encode(Method.channelCloseOk));
+    this.session.channelClosed(this.id);
+  }
+
+  private fail(cause: unknown, method: number): void {
+    const { session } = this;
+    const { log } = session.runtime;
+    const error = toProtocolError(cause, method, log);
+    this.phase = 'failed';
+    this.assembler.reset();
+    this.backlog.clear();
+    this.state.release().catch((failure: unknown) => toProtocolError(failure, method, log));
+    if (error.soft) this.state.reply(error.encodeAs(Method.channelClose, method));
+    else session.fail(error, method);
+    if (this.clientClosed || session.ending) this.closed();
+  }
+}

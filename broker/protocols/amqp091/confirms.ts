@@ -1,0 +1,87 @@
+import type { Receipt } from '../../federation/index.ts';
+import type { Session } from './session.ts';
+
+/** A publish that the client hasn't heard about yet, in a list in the order of the tags. */
+class Unconfirmed implements Receipt {
+  stored: boolean | undefined = undefined;
+  told = false;
+  next: Unconfirmed | undefined = undefined;
+
+  constructor(
+    private readonly confirms: Confirms,
+    readonly tag: number,
+    public previous: Unconfirmed | undefined,
+  ) {}
+
+  settled(stored: boolean): void {
+    this.stored = stored;
+    this.confirms.report(this);
+  }
+}
+
+/** A channel's publisher confirms. Those of one turn go out together, as few as the order of tags allows. */
+export class Confirms {
+  private lastTag = 0;
+  private oldest: Unconfirmed | undefined = undefined;
+  private newest: Unconfirmed | undefined = undefined;
+  private settled: Unconfirmed[] = [];
+  private closed = false;
+
+  constructor(
+    private readonly session: Session,
+    private readonly channel: number,
+  ) {}
+
+  /** The receipt for the channel's next publish. */
+  add(): Receipt {
+    const entry = new Unconfirmed(this, ++this.lastTag, this.newest);
+    if (this.newest === undefined) this.oldest = entry;
+    else this.newest.next = entry;
+    this.newest = entry;
+    return entry;
+  }
+
+  report(entry: Unconfirmed): void {
+    if (!this.closed && this.settled.push(entry) === 1) this.session.flushLater(this);
+  }
+
+  flush(): void {
+    while (this.oldest?.stored !== undefined) this.tellRun(this.oldest);
+    // These overtook a publish to a slower queue, which a cumulative confirm would cover too.
+    for (const entry of this.settled) {
+      if (entry.told) continue;
+      this.remove(entry);
+      this.session.writer.confirm(this.channel, entry.stored === true, entry.tag, false);
+    }
+    this.settled = [];
+  }
+
+  /** Sends what is settled, and nothing afterwards: the channel's number may be used again. */
+  close(): void {
+    this.flush();
+    this.closed = true;
+    this.oldest = undefined;
+  }
+
+  /** One confirm for the oldest entries that share an outcome. */
+  private tellRun(first: Unconfirmed): void {
+    let last = first;
+    this.remove(first);
+    while (this.oldest !== undefined && this.oldest.stored === first.stored) {
+      last = this.oldest;
+      this.remove(last);
+    }
+    this.session.writer.confirm(this.channel, first.stored === true, last.tag, last !== first);
+  }
+
+  private remove(entry: Unconfirmed): void {
+    const { previous, next } = entry;
+    if (previous === undefined) this.oldest = next;
+    else previous.next = next;
+    if (next === undefined) this.newest = previous;
+    else next.previous = previous;
+    entry.previous = undefined;
+    entry.next = undefined;
+    entry.told = true;
+  }
+}

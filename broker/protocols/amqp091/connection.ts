@@ -1,0 +1,295 @@
+import type { Socket } from 'node:net';
+import { type Runtime, Slices, type Timer } from '../../../runtime/index.ts';
+import type { ConnectionState } from '../../core/index.ts';
+import type { WireReader } from '../../codec/amqp091/index.ts';
+import { Channels } from './channels.ts';
+import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
+import { FrameReader, FrameType } from './frame-reader.ts';
+import { FrameWriter } from './frame-writer.ts';
+import { type Agreement, Handshake, type ServeOptions } from './handshake.ts';
+import { Heartbeat } from './heartbeat.ts';
+import {
+  CLOSE_MS,
+  FRAME_COST_BYTES,
+  HANDSHAKE_MS,
+  MAX_FRAME_BYTES,
+  SLICE_BYTES,
+  SLOW_CLOSE_MS,
+} from './limits.ts';
+import { CONNECTION_CLASS, decode, encode, Method, NO_METHOD } from './methods.ts';
+import { Outbox } from './socket-writer.ts';
+
+/** One client's socket: when it is read and written, the methods of channel 0, and how it ends. */
+export class Connection {
+  /** Resolves once the socket is closed and all that the connection held has been given back. */
+  readonly closed: Promise<void>;
+
+  private readonly runtime: Runtime;
+  private readonly frames = new FrameReader();
+  private readonly outbox: Outbox;
+  private readonly writer: FrameWriter;
+  /** The first until the connection is open, the second from then on. */
+  private handshake: Handshake | undefined;
+  private channels: Channels | undefined = undefined;
+  private heartbeat: Heartbeat | undefined = undefined;
+  /** For the handshake, and later for the close. */
+  private deadline: Timer;
+  /** `closing`: the broker has sent `connection.close` and looks for the answer. `done`: input is dropped. */
+  private phase: 'serving' | 'closing' | 'done' = 'serving';
+  /** A login, or a write to the spool, must end before the next frame is read. */
+  private isPaused = false;
+  private inputEnded = false;
+  /** The method that is being read, for an error to name. */
+  private method = NO_METHOD;
+  private readonly slices: Slices;
+  /** What is left of this turn's slice, and what it began with. */
+  private sliceBytes = SLICE_BYTES;
+  private wholeSliceBytes = SLICE_BYTES;
+  private turnScheduled = false;
+  private releasing = false;
+  private readonly released: Promise<void>;
+  private onReleased = (): void => {};
+
+  constructor(
+    private readonly socket: Socket,
+    options: ServeOptions,
+  ) {
+    this.runtime = options.runtime;
+    this.slices = Slices.of(options.runtime.clock);
+    this.outbox = new Outbox(socket, this);
+    this.writer = new FrameWriter(this.outbox);
+    this.handshake = new Handshake(options, this.writer);
+    this.deadline = this.runtime.clock.after(HANDSHAKE_MS, () => {
+      const detail = `the handshake took longer than the limit of ${HANDSHAKE_MS} ms`;
+      this.fail(new ProtocolError('CONNECTION_FORCED', detail), NO_METHOD);
+      this.hangUp();
+    });
+    // What the client sent before its FIN may still have to be carried out and answered.
+    socket.allowHalfOpen = true;
+    socket.on('data', (chunk: Buffer) => this.receive(chunk));
+    socket.on('end', () => this.endInput());
+    socket.on('error', (error) => this.runtime.log.debug({ err: error }, 'a client socket failed'));
+    this.released = new Promise((resolve) => {
+      this.onReleased = resolve;
+    });
+    this.closed = new Promise((resolve) => {
+      socket.on('close', () => {
+        this.writer.channelsMuted = true;
+        this.endInput();
+        this.deadline.cancel();
+        resolve(this.released);
+      });
+    });
+    this.handshake.start();
+    socket.resume();
+  }
+
+  state(): ConnectionState | undefined {
+    return this.phase === 'serving' ? this.channels?.state() : undefined;
+  }
+
+  /** For the broker's shutdown, or with an operator's reason. */
+  close(reason = 'broker shutdown'): void {
+    this.fail(new ProtocolError('CONNECTION_FORCED', reason), NO_METHOD);
+    this.channels?.abandon();
+  }
+
+  fail(error: ProtocolError, method: number): void {
+    if (this.phase !== 'serving') return;
+    this.phase = 'closing';
+    const level = error.code === 320 ? 'debug' : 'warn';
+    const fields = { client: this.socket.remoteAddress, reason: error.message };
+    this.runtime.log[level](fields, 'closing an AMQP 0-9-1 connection');
+    this.release();
+    if (this.handshake?.silent) return this.hangUp();
+    this.writer.method(0, error.encodeAs(Method.connectionClose, method));
+    this.limitClose();
+  }
+
+  scheduleTurn(): void {
+    if (this.turnScheduled) return;
+    this.turnScheduled = true;
+    this.runtime.clock.defer(this.endTurn);
+  }
+
+  pauseFor(work: Promise<void>, method: number): void {
+    this.isPaused = true;
+    void work
+      .catch((error: unknown) => this.fail(toProtocolError(error, method, this.runtime.log), method))
+      .then(() => {
+        this.isPaused = false;
+        this.scheduleTurn();
+      });
+  }
+
+  readAheadBytes(): number {
+    return this.frames.heldBytes + this.socket.readableLength;
+  }
+
+  drained(): void {
+    this.channels?.wake();
+    this.scheduleTurn();
+  }
+
+  get heldBack(): boolean {
+    return this.socket.isPaused() && !this.outbox.overflowing;
+  }
+
+  missedHeartbeats(): void {
+    this.runtime.log.warn({ client: this.socket.remoteAddress }, 'a client missed its heartbeats');
+    this.endInput();
+    this.hangUp();
+  }
+
+  private readonly endTurn = (): void => {
+    this.channels?.flush();
+    this.turnScheduled = false;
+    this.outbox.flush();
+    this.sliceBytes = this.wholeSliceBytes = this.slices.size(SLICE_BYTES);
+    this.read();
+  };
+
+  private receive(chunk: Buffer): void {
+    this.heartbeat?.heard();
+    if (this.phase === 'done') return;
+    this.channels?.account.staging.look(chunk.length);
+    this.frames.push(chunk);
+    this.read();
+  }
+
+  private get mayRead(): boolean {
+    if (this.phase === 'done' || this.sliceBytes <= 0) return false;
+    if (this.phase === 'closing') return true;
+    return !this.isPaused && !this.outbox.overflowing && this.channels?.backlogged !== true;
+  }
+
+  private read(): void {
+    const { frames, socket } = this;
+    let starved = false;
+    while (this.mayRead && !starved) starved = !this.readFrame();
+    if (this.sliceBytes < this.wholeSliceBytes) this.scheduleTurn();
+    if (this.phase === 'done') frames.clear();
+    else if (starved && this.inputEnded) this.hangUp();
+    // Reading a little ahead lets a FIN be seen while the channels wait.
+    if (!starved && frames.buffered > (this.channels?.isTight ? 0 : MAX_FRAME_BYTES)) socket.pause();
+    else if (socket.isPaused()) socket.resume();
+  }
+
+  /** False if the next frame isn't here yet. */
+  private readFrame(): boolean {
+    let framed = false;
+    this.method = NO_METHOD;
+    try {
+      if (!this.frames.next()) return false;
+      framed = true;
+      this.sliceBytes -= this.frames.size + FRAME_COST_BYTES;
+      this.dispatch(this.frames);
+    } catch (error) {
+      this.fail(toProtocolError(error, this.method, this.runtime.log), this.method);
+      // Where frames begin is lost, so the client's answer could not be found.
+      if (!framed) this.hangUp();
+    }
+    return true;
+  }
+
+  private dispatch(frame: FrameReader): void {
+    const { type, channel } = frame;
+    if (type === FrameType.method) {
+      const args = frame.payload();
+      this.method = args.u32();
+      if (channel === 0) this.receiveOwn(this.method, args);
+      else if (this.phase === 'serving') {
+        if (this.method >>> 16 === CONNECTION_CLASS) {
+          throw unexpectedMethod(this.method, `on channel ${channel}`);
+        }
+        this.opened(channel).receiveMethod(channel, this.method, args);
+      }
+    } else if ((type === FrameType.heartbeat) !== (channel === 0)) {
+      throw new ProtocolError('UNEXPECTED_FRAME', `a frame of type ${type} on channel ${channel}`);
+    } else if (channel !== 0 && this.phase === 'serving') {
+      this.method = Method.basicPublish;
+      this.opened(channel).receiveContent(frame);
+    }
+  }
+
+  private opened(channel: number): Channels {
+    if (this.channels !== undefined) return this.channels;
+    throw new ProtocolError('UNEXPECTED_FRAME', `a frame on channel ${channel} during the handshake`);
+  }
+
+  private receiveOwn(method: number, args: WireReader): void {
+    if (method === Method.connectionClose) this.answerClose();
+    else if (this.phase === 'closing') {
+      if (method === Method.connectionCloseOk) this.hangUp();
+    } else if (this.handshake !== undefined) {
+      const step = this.handshake.receive(method, args);
+      if (step instanceof Promise) this.pauseFor(step, Method.connectionStartOk);
+      else if (step !== undefined) this.open(step);
+    } else if (method === Method.connectionUpdateSecret) {
+      // Passwords don't expire, so there is nothing to renew.
+      decode(args, 'bytes', 'text');
+      this.writer.method(0, encode(Method.connectionUpdateSecretOk));
+    } else if (method >>> 16 !== CONNECTION_CLASS) {
+      throw new ProtocolError('CHANNEL_ERROR', "channel 0 takes only the connection's own methods");
+    } else if (method !== Method.connectionBlocked && method !== Method.connectionUnblocked) {
+      throw unexpectedMethod(method, 'on channel 0');
+    }
+  }
+
+  private open(agreement: Agreement): void {
+    const { runtime, writer } = this;
+    this.deadline.cancel();
+    this.handshake = undefined;
+    this.frames.maxFrameBytes = agreement.maxFrameBytes;
+    writer.maxFrameBytes = agreement.maxFrameBytes;
+    this.channels = new Channels(runtime, writer, this, agreement);
+    if (this.inputEnded) this.channels.abandon();
+    else if (agreement.heartbeatSeconds > 0) {
+      this.heartbeat = new Heartbeat(runtime.clock, agreement.heartbeatSeconds * 1000, writer, this);
+    }
+  }
+
+  /** The answer tells the client that all it sent before has taken effect. */
+  private answerClose(): void {
+    this.phase = 'done';
+    this.release();
+    void this.released.then(() => {
+      this.writer.method(0, encode(Method.connectionCloseOk));
+      this.hangUp();
+    });
+  }
+
+  private release(): void {
+    if (this.releasing) return;
+    this.releasing = true;
+    if (this.channels === undefined) this.onReleased();
+    else this.channels.end(this.onReleased);
+  }
+
+  /** Nothing more will come. What has come is still carried out, and then `read` hangs up. */
+  private endInput(): void {
+    if (this.inputEnded) return;
+    this.inputEnded = true;
+    this.heartbeat?.stop();
+    this.limitClose();
+    this.channels?.abandon();
+    this.read();
+  }
+
+  /** Sends FIN, and reads on until the client's: closing with unread input would send a reset. */
+  private hangUp(): void {
+    this.phase = 'done';
+    this.heartbeat?.stop();
+    this.release();
+    this.outbox.end();
+    this.socket.resume();
+    this.limitClose();
+  }
+
+  private limitClose(): void {
+    this.deadline.cancel();
+    if (this.socket.destroyed) return;
+    const delayMs = this.socket.writableLength > 0 ? SLOW_CLOSE_MS : CLOSE_MS;
+    this.deadline = this.runtime.clock.after(delayMs, () => this.socket.destroy());
+  }
+}

@@ -1,0 +1,262 @@
+import { Slices } from '../../../runtime/index.ts';
+import { toAmqp091 } from '../../codec/convert/index.ts';
+import { AckDeadlines, type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../../core/index.ts';
+import type { Delivery, Sink, Subscription } from '../../federation/index.ts';
+import { ProtocolError } from './errors.ts';
+import { encode, Method } from './methods.ts';
+import { rotate } from './rotate.ts';
+import type { Session } from './session.ts';
+import { type InHand, type Outcome, Unacked } from './unacked.ts';
+
+const UNLIMITED = Number.POSITIVE_INFINITY;
+
+export type Held = InHand<Consumer>;
+
+class Consumer implements Sink {
+  /** Set from `basic.consume-ok` until the consumer ends. */
+  subscription: Subscription | undefined = undefined;
+  queueDeleted = false;
+  inHand = 0;
+
+  constructor(
+    private readonly consumers: Consumers,
+    readonly queue: string,
+    readonly tag: string,
+    readonly noAck: boolean,
+  ) {}
+
+  label(): ConsumerLabel {
+    return { tag: this.tag, ackRequired: !this.noAck, ...this.consumers.label() };
+  }
+
+  credit(): number {
+    return this.consumers.creditOf(this);
+  }
+
+  deliver(delivery: Delivery): void {
+    this.consumers.deliver(this, delivery);
+  }
+
+  cancelled(): void {
+    this.queueDeleted = true;
+    if (this.subscription !== undefined) this.consumers.lose(this);
+  }
+}
+
+export interface ConsumeRequest extends ConsumerTerms {
+  readonly queue: string;
+  /** Empty: the broker makes one up. */
+  readonly tag: string;
+  readonly noAck: boolean;
+  readonly noWait: boolean;
+}
+
+/** A channel's consumers, their prefetch limits, and the deliveries that the client has in hand. */
+export class Consumers {
+  readonly unacked = new Unacked<Consumer>();
+  /** The consumer of direct replies, of which a channel has at most one. */
+  replies: { readonly consumer: Sink; readonly address: string } | undefined = undefined;
+
+  /** Set once the channel is to close. Its client drops deliveries from then on, however long the close waits. */
+  ending = false;
+
+  private readonly byTag = new Map<string, Consumer>();
+  private readonly deadlines: AckDeadlines<Held>;
+  private lastTag = 0;
+  private prefetchEach = UNLIMITED;
+  private prefetchAll = UNLIMITED;
+  /** What counts against `prefetchAll`: `basic.get` doesn't. */
+  private consumersHold = 0;
+  private readonly wakeForBudget = (): void => this.wakeAll();
+
+  constructor(
+    private readonly session: Session,
+    private readonly channel: number,
+    onTimeout: (error: ProtocolError) => void,
+  ) {
+    const { runtime, client, consumerTimeoutMs } = session;
+    this.deadlines = new AckDeadlines(runtime.clock, client, consumerTimeoutMs, {
+      awaited: () => this.unacked.oldestFirst(),
+      timedOut({ queue, consumer }, timeoutMs) {
+        const fields = {
+          vhost: client.vhost,
+          queue,
+          user: client.user.name,
+          consumer: consumer?.tag,
+          timeoutMs,
+        };
+        runtime.log.warn(fields, 'closing a channel whose consumer has not acknowledged a delivery in time');
+        const detail = `delivery acknowledgement on channel ${channel} timed out. Timeout value used: ${timeoutMs} ms`;
+        const hint = 'This timeout value can be configured, see consumers doc guide to learn more';
+        onTimeout(new ProtocolError('PRECONDITION_FAILED', `${detail}. ${hint}`));
+      },
+    });
+  }
+
+  async consume({ queue, noAck, noWait, tag: asked, ...options }: ConsumeRequest): Promise<void> {
+    const { client, runtime, writer } = this.session;
+    const tag = asked || `amq.ctag-${runtime.random.bytes(16).toString('base64url')}`;
+    if (this.byTag.has(tag)) {
+      throw new ProtocolError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
+    }
+    const consumer = new Consumer(this, queue, tag, noAck);
+    consumer.subscription = await (queue === DIRECT_REPLY_TO
+      ? this.consumeReplies(consumer)
+      : client.consume(queue, consumer, options));
+    this.byTag.set(tag, consumer);
+    if (!noWait) writer.method(this.channel, encode(Method.basicConsumeOk).shortText(tag));
+    if (consumer.queueDeleted) this.lose(consumer);
+    else consumer.subscription.wake();
+  }
+
+  /** Delivers what the channel's earlier publishes and acks have made ready for the consumer. */
+  async catchUp(tag: string): Promise<void> {
+    const once = true;
+    await this.byTag.get(tag)?.subscription?.drain(once);
+  }
+
+  /** What the consumer has in hand stays there. An unknown tag is no error. */
+  async cancel(tag: string): Promise<void> {
+    const consumer = this.byTag.get(tag);
+    if (consumer !== undefined) await this.remove(consumer)?.cancel();
+  }
+
+  /** Its queue is gone. */
+  lose(consumer: Consumer): void {
+    this.remove(consumer);
+    if (!this.session.cancelNotify) return;
+    const noWait = 1;
+    const cancel = encode(Method.basicCancel).shortText(consumer.tag).u8(noWait);
+    this.session.writer.method(this.channel, cancel);
+  }
+
+  async get(queue: string, noAck: boolean): Promise<void> {
+    const { client, writer } = this.session;
+    const found = await client.get(queue);
+    if (found === undefined) {
+      return writer.method(this.channel, encode(Method.basicGetEmpty).shortText(''));
+    }
+    const { delivery, ready } = found;
+    if (writer.channelsMuted) return delivery.requeue();
+    const tag = ++this.lastTag;
+    // In hand first, so that it is requeued if it can't be converted.
+    this.hold(tag, delivery, queue, undefined);
+    const message = toAmqp091(delivery.message);
+    const reply = encode(Method.basicGetOk)
+      .u64(tag)
+      .u8(delivery.redelivered ? 1 : 0);
+    reply.shortText(message.exchange).shortText(message.routingKey).u32(ready);
+    writer.method(this.channel, reply, message);
+    delivery.forgetMessage?.();
+    if (noAck) this.settle([this.unacked.takeOne(tag)], 'ack');
+  }
+
+  /** A count of 0 lifts the limit. Consumers that exist already follow it too, as Celery expects. */
+  setPrefetch(count: number, global: boolean): void {
+    // As in RabbitMQ, a limit for each consumer lifts the channel's, but not the other way round.
+    this.prefetchAll = (global && count) || UNLIMITED;
+    if (!global) this.prefetchEach = count || UNLIMITED;
+    this.wakeAll();
+  }
+
+  label(): Pick<ConsumerLabel, 'channel' | 'prefetch'> {
+    return { channel: this.channel, prefetch: this.prefetchEach === UNLIMITED ? 0 : this.prefetchEach };
+  }
+
+  creditOf(consumer: Consumer): number {
+    const { session } = this;
+    if (this.ending || session.ending || session.abandoned || session.writer.outbox.full) return 0;
+    // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
+    if (consumer.noAck) return this.consumersHold < this.prefetchAll ? UNLIMITED : 0;
+    if (this.prefetchEach === UNLIMITED && this.prefetchAll === UNLIMITED)
+      return session.unackedBudget.room(this.consumersHold, this.wakeForBudget);
+    const own = this.prefetchEach - consumer.inHand;
+    return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
+  }
+
+  deliver(consumer: Consumer, delivery: Delivery): void {
+    const tag = ++this.lastTag;
+    const message = toAmqp091(delivery.message);
+    const { writer, runtime } = this.session;
+    writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
+    if (writer.outbox.full && !Slices.of(runtime.clock).areShort) writer.outbox.makeRoom();
+    if (consumer.noAck) return delivery.ack();
+    delivery.forgetMessage?.();
+    this.hold(tag, delivery, consumer.queue, consumer);
+  }
+
+  /** Takes entries that have been removed from `unacked`. */
+  settle(entries: readonly Held[], outcome: Outcome): void {
+    // Before any credit is freed, so that a requeued message isn't overtaken by the one behind it.
+    for (const { delivery } of entries) {
+      if (outcome === 'ack') delivery.ack();
+      else if (outcome === 'reject') delivery.reject();
+      else delivery.requeue();
+    }
+    const wasHeldBack = this.session.unackedBudget.forget(this.wakeForBudget);
+    this.session.inHand -= entries.length;
+    for (const { consumer } of entries) {
+      if (consumer === undefined) continue;
+      consumer.inHand--;
+      this.consumersHold--;
+    }
+    this.session.unackedBudget.giveBack(entries.length);
+    // A limit that the channel's consumers share may have held any of them back.
+    if (this.prefetchAll !== UNLIMITED || wasHeldBack) return this.wakeAll();
+    let woken: Consumer | undefined;
+    for (const { consumer } of entries) {
+      if (consumer !== woken) consumer?.subscription?.wake();
+      woken = consumer;
+    }
+  }
+
+  /** For a delivery whose ack was rolled back. Its time goes on counting. */
+  restore(entry: Held): void {
+    this.unacked.add(entry);
+    this.deadlines.stamp(entry.queue);
+  }
+
+  requeueAll(): void {
+    this.settle(this.unacked.takeUpTo(0), 'requeue');
+  }
+
+  wakeAll(): void {
+    // Being first counts as a turn only if another channel hasn't already taken the room.
+    const hadRoom = !this.session.writer.outbox.full;
+    for (const consumer of this.byTag.values()) consumer.subscription?.wake();
+    if (hadRoom) rotate(this.byTag);
+  }
+
+  /** Cancels first, so that what is requeued doesn't come straight back. Resolves once the homes know. */
+  async close(): Promise<void> {
+    const cancels = Array.from(this.byTag.keys(), (tag) => this.cancel(tag));
+    this.requeueAll();
+    this.deadlines.stop();
+    await Promise.all(cancels);
+  }
+
+  private async consumeReplies(consumer: Consumer): Promise<Subscription> {
+    if (!consumer.noAck) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer cannot acknowledge');
+    if (this.replies) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer already set');
+    const subscription = await this.session.client.consumeReplies(consumer);
+    this.replies = { consumer, address: subscription.address };
+    return subscription;
+  }
+
+  private hold(tag: number, delivery: Delivery, queue: string, consumer: Consumer | undefined): void {
+    this.unacked.add({ tag, delivery, consumer, queue, sinceTick: this.deadlines.stamp(queue) });
+    this.session.inHand++;
+    this.session.unackedBudget.take();
+    if (consumer === undefined) return;
+    consumer.inHand++;
+    this.consumersHold++;
+  }
+
+  private remove(consumer: Consumer): Subscription | undefined {
+    const { subscription } = consumer;
+    consumer.subscription = undefined;
+    this.byTag.delete(consumer.tag);
+    if (this.replies?.consumer === consumer) this.replies = undefined;
+    return subscription;
+  }
+}

@@ -1,0 +1,69 @@
+import { DecodeError, type Log } from '../../../runtime/index.ts';
+import { BrokerError } from '../../core/index.ts';
+import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../../codec/amqp091/index.ts';
+import { encode, methodName } from './methods.ts';
+
+const REPLY_CODES = {
+  CONNECTION_FORCED: 320,
+  ACCESS_REFUSED: 403,
+  NOT_FOUND: 404,
+  RESOURCE_LOCKED: 405,
+  PRECONDITION_FAILED: 406,
+  FRAME_ERROR: 501,
+  SYNTAX_ERROR: 502,
+  COMMAND_INVALID: 503,
+  CHANNEL_ERROR: 504,
+  UNEXPECTED_FRAME: 505,
+  RESOURCE_ERROR: 506,
+  NOT_ALLOWED: 530,
+  NOT_IMPLEMENTED: 540,
+  INTERNAL_ERROR: 541,
+} as const;
+
+/** The reason for which the broker closes a channel or a connection. */
+export class ProtocolError extends Error {
+  override readonly name = 'ProtocolError';
+  readonly code: number;
+
+  constructor(reply: keyof typeof REPLY_CODES, detail: string) {
+    super(`${reply} - ${detail}`);
+    this.code = REPLY_CODES[reply];
+  }
+
+  /** Whether it closes only the channel that it happened on. */
+  get soft(): boolean {
+    return this.code >= 400 && this.code < 500;
+  }
+
+  /** As `channel.close` or `connection.close`, naming the method that caused it. */
+  encodeAs(close: number, cause: number): WireWriter {
+    return encode(close).u16(this.code).shortText(abridge(this.message)).u32(cause);
+  }
+}
+
+/** Marks a text that has to be cut to fit a close. Clients decode it, so a name in it that isn't UTF-8 gets U+FFFD. */
+function abridge(text: string): string {
+  if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return Buffer.from(text).toString();
+  const room = Buffer.alloc(MAX_SHORT_TEXT_BYTES - '...'.length);
+  return `${room.toString('utf8', 0, room.write(text))}...`;
+}
+
+/** Whatever was thrown while `method` was handled, as the client is to hear it. */
+export function toProtocolError(error: unknown, method: number, log: Log): ProtocolError {
+  if (error instanceof ProtocolError) return error;
+  if (error instanceof BrokerError) return new ProtocolError(error.kind, error.message);
+  if (error instanceof DecodeError) {
+    const what = methodName(method) ?? 'a frame';
+    return new ProtocolError('FRAME_ERROR', `cannot decode ${what}: ${error.message}`);
+  }
+  log.error({ err: error, method: methodName(method) }, 'an AMQP 0-9-1 operation failed');
+  return new ProtocolError('INTERNAL_ERROR', "the cause is in the broker's log");
+}
+
+/** For a method that doesn't exist, or that has no place where it came. */
+export function unexpectedMethod(method: number, where: string): ProtocolError {
+  const name = methodName(method);
+  return name === undefined
+    ? new ProtocolError('FRAME_ERROR', `unknown method ${method & 0xffff} of class ${method >>> 16}`)
+    : new ProtocolError('COMMAND_INVALID', `unexpected '${name}' ${where}`);
+}

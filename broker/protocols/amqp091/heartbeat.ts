@@ -1,0 +1,50 @@
+import type { Clock, Timer } from '../../../runtime/index.ts';
+import type { FrameWriter } from './frame-writer.ts';
+
+/** Ticks come every half interval, so this is two intervals. */
+const SILENT_TICKS = 4;
+
+interface Peer {
+  /** Whether the broker itself has stopped reading, so that silence says nothing about the client. */
+  readonly heldBack: boolean;
+  missedHeartbeats(): void;
+}
+
+/** Keeps an idle connection audible, and notices a silent client. It counts ticks, so a stall here blames nobody. */
+export class Heartbeat {
+  private silentTicks = 0;
+  private writesSeen = 0;
+  private timer: Timer;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly intervalMs: number,
+    private readonly writer: FrameWriter,
+    private readonly peer: Peer,
+  ) {
+    this.timer = this.schedule();
+  }
+
+  heard(): void {
+    this.silentTicks = 0;
+  }
+
+  stop(): void {
+    this.timer.cancel();
+  }
+
+  private schedule(): Timer {
+    return this.clock.after(this.intervalMs / 2, () => this.tick());
+  }
+
+  private tick(): void {
+    if (this.peer.heldBack) this.heard();
+    if (++this.silentTicks > SILENT_TICKS) return this.peer.missedHeartbeats();
+    const { outbox } = this.writer;
+    const idle = outbox.writes <= this.writesSeen;
+    if (idle && !outbox.full) this.writer.heartbeat();
+    // The heartbeat's own write doesn't count as traffic.
+    this.writesSeen = outbox.writes + (idle ? 1 : 0);
+    this.timer = this.schedule();
+  }
+}

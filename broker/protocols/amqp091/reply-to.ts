@@ -1,0 +1,19 @@
+import { withProperties } from '../../codec/convert/index.ts';
+import { DIRECT_REPLY_TO } from '../../core/index.ts';
+import type { Message } from '../../model/index.ts';
+import { changeProperties, decodeProperties } from '../../codec/amqp091/index.ts';
+import { ProtocolError } from './errors.ts';
+
+/** In the first byte of the property flags. */
+const HAS_REPLY_TO = 0x02;
+const DIRECT_REPLY_BYTES = Buffer.from(DIRECT_REPLY_TO);
+
+/** A request that asks for a direct reply gets the address of its channel's reply consumer. */
+export function withReplyAddress(message: Message, address: string | undefined): Message {
+  const { properties } = message;
+  if (((properties[0] ?? 0) & HAS_REPLY_TO) === 0 || !properties.includes(DIRECT_REPLY_BYTES)) return message;
+  if (decodeProperties(properties).replyTo !== DIRECT_REPLY_TO) return message;
+  if (address === undefined)
+    throw new ProtocolError('PRECONDITION_FAILED', 'fast reply consumer does not exist');
+  return withProperties(message, changeProperties(properties, { replyTo: address }));
+}

@@ -1,0 +1,128 @@
+import type { Receipt } from '../../federation/index.ts';
+import type { Message } from '../../model/index.ts';
+import type { Consumers, Held } from './consumers.ts';
+import { ProtocolError } from './errors.ts';
+import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import type { Publisher } from './publisher.ts';
+import type { Session } from './session.ts';
+import type { Outcome } from './unacked.ts';
+import { Uncommitted } from './uncommitted.ts';
+
+/** What each further queue of a route takes in memory. */
+const REFERENCE_BYTES = 8;
+
+/** The publishes and acks that a channel holds back until `tx.commit`. */
+export class Transaction implements Receipt {
+  private readonly publishes: Uncommitted;
+  private settles: { readonly entries: readonly Held[]; readonly outcome: Outcome }[] = [];
+  private bytes = 0;
+  private unsettled = 0;
+  private refused = false;
+  private resume: (() => void) | undefined = undefined;
+
+  constructor(
+    private readonly session: Session,
+    private readonly publisher: Publisher,
+    private readonly consumers: Consumers,
+  ) {
+    this.publishes = new Uncommitted(session.account);
+  }
+
+  /** Routes it now, as RabbitMQ does. A promise means the same as from `Publisher.publish`. */
+  publish(message: Message, mandatory: boolean): Promise<void> | undefined {
+    const route = this.session.client.route(message);
+    if (route instanceof Promise) return route;
+    const bytes = message.size + OPERATION_BYTES + Math.max(0, route.length - 1) * REFERENCE_BYTES;
+    if (this.session.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
+      throw new ProtocolError(
+        'PRECONDITION_FAILED',
+        `the open transactions of this connection exceed the limit of ${MAX_TRANSACTION_BYTES} bytes`,
+      );
+    }
+    this.bytes += bytes;
+    this.session.transactionBytes += bytes;
+    this.publishes.add(message, mandatory, route);
+    return undefined;
+  }
+
+  /** Call it after each publish. With a promise, the channel must wait for it. */
+  spoolIfTight(): Promise<void> | undefined {
+    return this.publishes.spoolIfTight();
+  }
+
+  settle(entries: readonly Held[], outcome: Outcome): void {
+    if (entries.length > 0) this.settles.push({ entries, outcome });
+  }
+
+  /** The acks take effect only once the publishes are stored: a failure between the two costs a duplicate. */
+  async commit(): Promise<void> {
+    await this.publishAll();
+    while (this.unsettled > 0 && !this.session.abandoned) await this.change();
+    if (this.refused || this.unsettled > 0) {
+      throw new ProtocolError('PRECONDITION_FAILED', 'partial tx completion');
+    }
+    for (const { entries, outcome } of this.settles) this.consumers.settle(entries, outcome);
+    this.clear();
+  }
+
+  /** Deliveries that were acked in the transaction are in hand again. */
+  rollback(): void {
+    for (const { entries } of this.settles) {
+      for (const entry of entries) this.consumers.restore(entry);
+    }
+    this.clear();
+  }
+
+  settled(stored: boolean): void {
+    if (!stored) this.refused = true;
+    if (--this.unsettled === 0) this.wake();
+  }
+
+  /** Has a commit look again at what it waits for. */
+  wake(): void {
+    this.resume?.();
+    this.resume = undefined;
+  }
+
+  private async publishAll(): Promise<void> {
+    const { publisher, session } = this;
+    let count = 0;
+    for await (const batch of this.publishes.drain(() => this.whenClear())) {
+      for (const { message, mandatory, route } of batch) {
+        if (++count % SLICE_OPERATIONS === 0) {
+          await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
+        }
+        this.unsettled++;
+        let waiting: Promise<void> | undefined;
+        do {
+          while (this.mustWait) await this.change();
+          session.blocking.checkClear();
+          // In spite of its route, a message that is retained may have to wait.
+          waiting = publisher.publish(message, mandatory, this, route);
+          if (waiting !== undefined) await waiting;
+        } while (waiting !== undefined);
+      }
+    }
+  }
+
+  private get mustWait(): boolean {
+    return this.session.blocking.blocks() || this.publisher.congested;
+  }
+
+  private async whenClear(): Promise<void> {
+    while (this.mustWait) await this.change();
+  }
+
+  private change(): Promise<void> {
+    return new Promise((resolve) => {
+      this.resume = resolve;
+    });
+  }
+
+  private clear(): void {
+    this.session.transactionBytes -= this.bytes;
+    this.bytes = 0;
+    this.publishes.clear();
+    this.settles = [];
+  }
+}

@@ -1,0 +1,103 @@
+import type { Awaited } from '../../core/index.ts';
+import type { Delivery } from '../../federation/index.ts';
+import { ProtocolError } from './errors.ts';
+
+export type Outcome = 'ack' | 'reject' | 'requeue';
+
+/** A delivery that waits for the client's word. */
+export interface InHand<Owner> extends Awaited {
+  readonly tag: number;
+  readonly delivery: Delivery;
+  /** Undefined after `basic.get`. */
+  readonly consumer: Owner | undefined;
+}
+
+/** Gaps that are put up with, however few deliveries are left. */
+const SPARE_GAPS = 64;
+
+/**
+ * A channel's deliveries, in the order of their tags. Tags come in order and mostly go in order, so a list beats
+ * a map. One that is taken leaves a gap, until half the list is gaps.
+ */
+export class Unacked<Owner> {
+  private tags: number[] = [];
+  private entries: (InHand<Owner> | undefined)[] = [];
+  /** All places before this one are gaps. */
+  private head = 0;
+  private count = 0;
+  /** A rollback puts earlier tags back. */
+  private inOrder = true;
+
+  add(entry: InHand<Owner>): void {
+    const { tags } = this;
+    if (tags.length > 0 && entry.tag <= (tags[tags.length - 1] as number)) this.inOrder = false;
+    tags.push(entry.tag);
+    this.entries.push(entry);
+    this.count++;
+  }
+
+  *oldestFirst(): Generator<InHand<Owner>> {
+    if (!this.inOrder) this.pack();
+    for (let place = this.head; place < this.entries.length; place++) {
+      const entry = this.entries[place];
+      if (entry !== undefined) yield entry;
+    }
+  }
+
+  takeOne(tag: number): InHand<Owner> {
+    const place = this.placeOf(tag);
+    const entry = this.entries[place] as InHand<Owner>;
+    this.entries[place] = undefined;
+    if (place === this.head) this.head++;
+    this.taken(1);
+    return entry;
+  }
+
+  /** Oldest first. Tag 0 stands for all; any other must itself be in hand. */
+  takeUpTo(tag: number): InHand<Owner>[] {
+    if (!this.inOrder) this.pack();
+    const end = tag === 0 ? this.tags.length : this.placeOf(tag) + 1;
+    const taken = this.between(this.head, end);
+    this.entries.fill(undefined, this.head, end);
+    this.head = end;
+    this.taken(taken.length);
+    return taken;
+  }
+
+  private placeOf(tag: number): number {
+    if (!this.inOrder) this.pack();
+    const { tags } = this;
+    let low = this.head;
+    let high = tags.length;
+    while (low < high && tags[low] !== tag) {
+      const middle = (low + high) >>> 1;
+      if ((tags[middle] as number) < tag) low = middle + 1;
+      else high = middle;
+    }
+    if (tags[low] === tag && this.entries[low] !== undefined) return low;
+    throw new ProtocolError('PRECONDITION_FAILED', `unknown delivery tag ${tag}`);
+  }
+
+  private between(start: number, end: number): InHand<Owner>[] {
+    const found: InHand<Owner>[] = [];
+    for (let place = start; place < end; place++) {
+      const entry = this.entries[place];
+      if (entry !== undefined) found.push(entry);
+    }
+    return found;
+  }
+
+  private taken(count: number): void {
+    this.count -= count;
+    if (this.tags.length > 2 * this.count + SPARE_GAPS) this.pack();
+  }
+
+  private pack(): void {
+    const entries = this.between(this.head, this.entries.length);
+    if (!this.inOrder) entries.sort((a, b) => a.tag - b.tag);
+    this.entries = entries;
+    this.tags = entries.map(({ tag }) => tag);
+    this.head = 0;
+    this.inOrder = true;
+  }
+}

@@ -1,0 +1,142 @@
+/** A link on which the client receives: its credit, drain and echo. */
+import type { ConsumerLabel } from '../../core/index.ts';
+import type { Delivery, Sink, Subscription } from '../../federation/index.ts';
+import type { Message } from '../../model/index.ts';
+import { Envelopes } from './envelope.ts';
+import { AmqpError, queueDeleted } from './errors.ts';
+import type { Frame } from './frame-reader.ts';
+import { FlowField, type Link, type LinkHost } from './link.ts';
+import type { Sender } from './session-deliveries.ts';
+import { type Action, actionOf } from './outcomes.ts';
+import type { Attach, Terminus } from './rhea/index.ts';
+
+export class ConsumerLink implements Link, Sink, Sender {
+  readonly handle: number;
+  readonly presettled: boolean;
+  readonly defaultAction: Action;
+  /** Empty for a link to `/management`. */
+  queue = '';
+  dropsUnless: ((message: Message) => boolean) | undefined = undefined;
+  private readonly name: string;
+  private readonly maxMessageBytes: number;
+  private readonly envelopes = new Envelopes();
+  private subscription: Subscription | undefined = undefined;
+  private state: 'attaching' | 'cancelled' | 'attached' | 'released' = 'attaching';
+  private deliveryCount = 0;
+  private linkCredit = 0;
+  /** The drain mode of the client's last flow. */
+  private drains = false;
+  /** `asking`: the queue is being drained. `stale`: and since then, what it will answer has lost its meaning. */
+  private drainStep: 'none' | 'due' | 'asking' | 'stale' = 'none';
+  private owesFlow = false;
+
+  constructor(
+    private readonly host: LinkHost,
+    attach: Attach,
+    source: Terminus,
+  ) {
+    this.name = attach.name;
+    this.handle = attach.handle;
+    this.presettled = attach.presettled;
+    this.maxMessageBytes = attach.maxMessageBytes;
+    this.defaultAction = actionOf(source.defaultOutcome) ?? 'requeue';
+  }
+
+  subscribed(subscription: Subscription): void {
+    this.subscription = subscription;
+  }
+
+  start(): void {
+    const cancelled = this.state === 'cancelled';
+    this.state = 'attached';
+    this.host.outbox.senders.add(this);
+    if (cancelled) this.cancelled();
+  }
+
+  flow(frame: Frame): void {
+    const credit = frame.uint(FlowField.credit);
+    if (credit !== undefined) {
+      const inFlight = (this.deliveryCount - (frame.uint(FlowField.deliveryCount) ?? 0)) | 0;
+      this.linkCredit = Math.max(0, credit - Math.max(0, inFlight));
+    }
+    this.drains = frame.flag(FlowField.drain);
+    this.owesFlow ||= frame.flag(FlowField.echo);
+    if (this.drainStep === 'asking' || this.drainStep === 'stale') this.drainStep = 'stale';
+    else this.drainStep = this.drains ? 'due' : 'none';
+    this.wake();
+  }
+
+  release(): void {
+    if (this.state === 'released') return;
+    this.state = 'released';
+    void this.subscription?.cancel();
+    this.host.outbox.drop(this);
+  }
+
+  wake(): void {
+    if (this.state !== 'attached') return;
+    this.subscription?.wake();
+    if (this.drainStep === 'due') this.drain();
+    this.answer();
+  }
+
+  label(): ConsumerLabel {
+    return { tag: this.name, channel: undefined, ackRequired: !this.presettled, prefetch: this.linkCredit };
+  }
+
+  credit(): number {
+    return this.host.outbox.room(this.linkCredit);
+  }
+
+  deliver(delivery: Delivery): void {
+    // The queue may stop for want of room in the outbox, or for a dropped message, and not for want of more.
+    if (this.drainStep === 'asking') this.drainStep = 'stale';
+    if (this.dropsUnless?.(delivery.message) === false) return delivery.ack();
+    const pieces = this.envelopes.wrap(delivery);
+    let bytes = 0;
+    for (const piece of pieces) bytes += piece.length;
+    if (bytes > this.maxMessageBytes) {
+      const description = `a message of ${bytes} bytes is over the link's limit of ${this.maxMessageBytes}`;
+      this.host.detach(this.handle, new AmqpError('amqp:link:message-size-exceeded', description));
+      delivery.requeue();
+      return;
+    }
+    this.linkCredit--;
+    this.deliveryCount = (this.deliveryCount + 1) >>> 0;
+    this.host.outbox.send(this, delivery, pieces, bytes);
+  }
+
+  cancelled(): void {
+    if (this.state === 'attaching') this.state = 'cancelled';
+    else this.host.detach(this.handle, queueDeleted());
+  }
+
+  /** Credit is used up only after a whole round in which there was room and the queue sent nothing. */
+  private drain(): void {
+    if (this.linkCredit === 0) return this.drained();
+    if (this.credit() === 0) return;
+    this.drainStep = 'asking';
+    const done = (): void => {
+      if (this.drainStep === 'asking' && this.credit() > 0) this.drained();
+      else this.drainStep = this.drains ? 'due' : 'none';
+      this.wake();
+    };
+    // It fails if the queue is gone or out of reach. Either way nothing is available now.
+    this.subscription?.drain().then(done, done);
+  }
+
+  private drained(): void {
+    this.drainStep = 'none';
+    this.deliveryCount = (this.deliveryCount + this.linkCredit) >>> 0;
+    this.linkCredit = 0;
+    this.owesFlow = true;
+  }
+
+  /** A flow counts deliveries that are still in the outbox, so it mustn't overtake them. */
+  private answer(): void {
+    if (!this.owesFlow || this.state !== 'attached' || !this.host.outbox.caughtUp()) return;
+    this.owesFlow = false;
+    const { handle, deliveryCount, linkCredit: credit, drains: drain } = this;
+    this.host.sendFlow({ handle, deliveryCount, credit, drain });
+  }
+}

@@ -1,0 +1,34 @@
+import type { AmqpError } from './errors.ts';
+import type { Frame } from './frame-reader.ts';
+import type { Outbox } from './session-deliveries.ts';
+import type { LinkFlow } from './output.ts';
+import type { Peer } from './peer.ts';
+
+export const FlowField = {
+  nextIncomingId: 0,
+  incomingWindow: 1,
+  handle: 4,
+  deliveryCount: 5,
+  credit: 6,
+  drain: 8,
+  echo: 9,
+} as const;
+
+export interface Link {
+  /** Call once the attach is answered. */
+  start(): void;
+  flow(frame: Frame): void;
+  /** Gives back what it holds, and sends nothing more. */
+  release(): void;
+}
+
+/** A session, as its links see it. */
+export interface LinkHost {
+  readonly peer: Peer;
+  readonly outbox: Outbox;
+  sendFlow(link: LinkFlow): void;
+  /** Tells a publisher the outcome of a delivery. */
+  confirm(id: number, state: Buffer, settled: boolean): void;
+  /** Ends a link from the broker's side. */
+  detach(handle: number, error: AmqpError): void;
+}

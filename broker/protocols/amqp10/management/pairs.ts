@@ -1,0 +1,123 @@
+import { Deque } from '../../../../runtime/index.ts';
+import {
+  Code,
+  encodeValues,
+  Property,
+  type Sections,
+  type Value,
+  values,
+} from '../../../codec/convert/index.ts';
+import type { Sink, Subscription } from '../../../federation/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
+import { AmqpError } from '../errors.ts';
+import type { Peer } from '../peer.ts';
+import type { Target } from '../publisher-link.ts';
+import { answer } from './requests.ts';
+import type { Response } from './response.ts';
+
+const { composite, described, map, string, textOf } = values;
+
+/** For one session: replies that the client has given no credit for. */
+const MAX_WAITING_BYTES = 1024 * 1024;
+const NO_SECTIONS = Buffer.alloc(0);
+
+const ignore = (): void => {};
+
+/** Stands in for a queue on the link that takes the replies. */
+class Replies implements Subscription {
+  private readonly waiting = new Deque<Message>();
+
+  constructor(
+    private readonly sink: Sink,
+    private readonly count: (bytes: number) => void,
+    private readonly onCancel: () => void,
+  ) {}
+
+  add(message: Message): void {
+    this.count(message.size);
+    this.waiting.push(message);
+    this.wake();
+  }
+
+  wake(): void {
+    for (let message = this.waiting.at(0); message && this.sink.credit() > 0; message = this.waiting.at(0)) {
+      this.waiting.shift();
+      this.count(-message.size);
+      this.sink.deliver({
+        message,
+        redelivered: false,
+        returns: 0,
+        ack: ignore,
+        reject: ignore,
+        requeue: ignore,
+        release: ignore,
+        giveBack: ignore,
+      });
+    }
+  }
+
+  async drain(): Promise<void> {
+    this.wake();
+  }
+
+  async cancel(): Promise<void> {
+    for (const message of this.waiting.drain()) this.count(-message.size);
+    this.onCancel();
+  }
+}
+
+/** A session's pairs of links: requests come on one, and replies go on the other of the same name. */
+export class ManagementPairs {
+  private readonly replies = new Map<string, Replies>();
+  private waitingBytes = 0;
+
+  constructor(private readonly peer: Peer) {}
+
+  source(name: string, sink: Sink): Subscription {
+    if (this.replies.has(name))
+      throw new AmqpError('amqp:illegal-state', `the link '${name}' is attached already`);
+    const count = (bytes: number): void => void (this.waitingBytes += bytes);
+    const replies = new Replies(sink, count, () => this.replies.delete(name));
+    this.replies.set(name, replies);
+    return replies;
+  }
+
+  target(name: string): Target {
+    return {
+      isQueue: false,
+      ignoresAlarm: true,
+      publish: (request, receipt) => {
+        if (!this.replies.has(name)) {
+          throw new AmqpError(
+            'amqp:precondition-failed',
+            `a request needs a receiver on /management named '${name}'`,
+          );
+        }
+        if (this.waitingBytes > MAX_WAITING_BYTES) {
+          throw new AmqpError('amqp:resource-limit-exceeded', 'too many replies are waiting for credit');
+        }
+        this.peer.hold(this.serve(name, request).then(() => receipt.settled(true)));
+        return 'routed';
+      },
+    };
+  }
+
+  private async serve(name: string, request: Sections): Promise<void> {
+    const verb = textOf(request.properties[Property.subject]) ?? '';
+    const path = textOf(request.properties[Property.to]) ?? '';
+    const response = await answer(this.peer.client, verb, path, () => request.bodyValue());
+    this.replies.get(name)?.add(replyTo(request, response));
+  }
+}
+
+function replyTo(request: Sections, { status, body }: Response): Message {
+  const properties = Array.from<Value | undefined>({ length: Property.correlationId + 1 });
+  properties[Property.subject] = string(String(status));
+  properties[Property.correlationId] = request.properties[Property.messageId];
+  const bare = encodeValues(
+    composite(Code.properties, properties),
+    described(Code.applicationProperties, map([[string('http:response'), string('1.1')]])),
+    described(Code.amqpValue, body),
+  );
+  return new Message(MessageFormat.amqp10, '', '', false, 0, NO_TTL, NO_SECTIONS, bare);
+}

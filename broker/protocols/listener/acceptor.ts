@@ -1,0 +1,172 @@
+import { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
+import { PendingConnections } from '../../../runtime/index.ts';
+import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
+import type { Amqp10Options } from '../amqp10/index.ts';
+import { BrokerError, type ConnectionState, type Core } from '../../core/index.ts';
+import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './sniff.ts';
+import { closeStalledReaders } from './stalled-readers.ts';
+
+export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
+  /** Of both protocols together, counting those that haven't logged in yet. */
+  readonly maxConnections: number;
+  /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
+  readonly maxRefusals: number;
+}
+
+/** What follows from the way that a client came in. */
+export interface Arrival extends Pick<Amqp10Options, 'caller' | 'failoverServers'> {
+  /** The socket under a WebSocket. */
+  readonly carrier?: Socket;
+}
+
+export interface OpenConnection extends ConnectionState {
+  readonly protocol: Protocol;
+  readonly socket: Socket;
+  readonly overWebSocket: boolean;
+  /** On the broker's clock. */
+  readonly sinceMs: number;
+  close(reason: string): void;
+}
+
+/** How long a new socket may take to send its protocol header. */
+const HEADER_MS = 10_000;
+/** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
+const FAREWELL_MS = 3000;
+const REFUSAL_LOG_MS = 10_000;
+
+interface Served {
+  close(reason?: string): void;
+  state(): ConnectionState | undefined;
+  /** Resolves when the adapter has given back what the client held, if that can be later than the socket's close. */
+  readonly closed?: Promise<void>;
+}
+
+type Admitted = Pick<OpenConnection, 'protocol' | 'socket' | 'overWebSocket' | 'sinceMs'>;
+
+/** Takes connected sockets, plain or TLS, and the streams of WebSockets, and hands each to the adapter for its protocol. */
+export class Reception {
+  /** No adapter yet while the header is awaited. */
+  private readonly clients = new Map<Duplex, Served | undefined>();
+  private readonly admitted = new WeakMap<Duplex, Admitted>();
+  /** Those with a place that weren't known to have logged in when last looked at. */
+  private readonly strangers: PendingConnections<Duplex>;
+  private onEmpty: (() => void) | undefined = undefined;
+  private closing: Promise<void> | undefined = undefined;
+  private refusalLoggedAt = Number.NEGATIVE_INFINITY;
+  private readonly stopWatchingReaders: (() => void) | undefined;
+
+  constructor(private readonly options: ReceptionOptions) {
+    const { runtime, alarm } = options;
+    this.strangers = new PendingConnections(runtime.clock);
+    this.stopWatchingReaders =
+      alarm && closeStalledReaders(runtime, alarm, () => this.connections().map(({ socket }) => socket));
+  }
+
+  accept(socket: Duplex, arrival: Arrival): void {
+    const { runtime, maxConnections, maxRefusals } = this.options;
+    // A reset is followed by 'close', and that is all that matters here.
+    socket.on('error', () => {});
+    const excess = this.clients.size - maxConnections;
+    const hasPlace = excess < 0 || this.dropStranger();
+    if (!hasPlace) this.noteRefusal(maxConnections);
+    if ((!hasPlace && excess >= maxRefusals) || this.closing !== undefined) return void socket.destroy();
+    const core = hasPlace ? this.options.core : refusing(this.options.core, maxConnections);
+    this.clients.set(socket, undefined);
+    if (hasPlace) this.strangers.enter(socket);
+    const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
+    socket.on('close', () => {
+      deadline.cancel();
+      this.strangers.leave(socket);
+      void Promise.resolve(this.clients.get(socket)?.closed).then(() => this.forget(socket));
+    });
+    sniff(socket, (protocol) => {
+      // AMQP 0-9-1 has no binding to WebSocket.
+      const isSocket = socket instanceof Socket;
+      if (protocol === 'unknown' || (protocol === 'amqp091' && !isSocket))
+        return void socket.end(isSocket ? AMQP091_HEADER : AMQP10_SASL_HEADER).resume();
+      deadline.cancel();
+      const carrier = arrival.carrier ?? (socket as Socket);
+      this.admitted.set(socket, {
+        protocol,
+        socket: carrier,
+        overWebSocket: !isSocket,
+        sinceMs: runtime.clock.now(),
+      });
+      this.serve(socket, protocol, { ...this.options, ...arrival, core }).catch((error: unknown) => {
+        runtime.log.error({ err: error, protocol }, 'could not serve a client');
+        socket.destroy();
+      });
+    });
+  }
+
+  connections(): OpenConnection[] {
+    return Array.from(this.clients).flatMap(([stream, served]) => {
+      const [state, admitted] = [served?.state(), this.admitted.get(stream)];
+      return state && admitted ? [{ ...state, ...admitted, close: (reason) => served?.close(reason) }] : [];
+    });
+  }
+
+  close(): Promise<void> {
+    this.stopWatchingReaders?.();
+    this.closing ??= new Promise((resolve) => {
+      if (this.clients.size === 0) return resolve();
+      const deadline = this.options.runtime.clock.after(FAREWELL_MS, () => {
+        for (const socket of this.clients.keys()) socket.destroy();
+        resolve();
+      });
+      this.onEmpty = () => {
+        deadline.cancel();
+        resolve();
+      };
+      for (const [socket, served] of this.clients) {
+        if (served === undefined) socket.destroy();
+        else served.close();
+      }
+    });
+    return this.closing;
+  }
+
+  private async serve(socket: Duplex, protocol: Protocol, options: Amqp10Options): Promise<void> {
+    if (protocol === 'amqp091' && socket instanceof Socket) {
+      this.clients.set(socket, serveAmqp091(socket, options));
+      return;
+    }
+    // The 1.0 library costs start-up time and memory that most brokers never need to spend.
+    const { serveAmqp10 } = await import('../amqp10/index.ts');
+    if (!socket.destroyed) this.clients.set(socket, serveAmqp10(socket, options));
+  }
+
+  /** Makes a place, so that sockets which never log in can't keep clients out. */
+  private dropStranger(): boolean {
+    for (let socket = this.strangers.takeOldest(); socket; socket = this.strangers.takeOldest()) {
+      if (this.clients.get(socket)?.state() !== undefined) continue;
+      socket.destroy();
+      return true;
+    }
+    return false;
+  }
+
+  private forget(socket: Duplex): void {
+    this.clients.delete(socket);
+    if (this.clients.size === 0) this.onEmpty?.();
+  }
+
+  private noteRefusal(limit: number): void {
+    const { clock, log } = this.options.runtime;
+    if (clock.now() - this.refusalLoggedAt < REFUSAL_LOG_MS) return;
+    this.refusalLoggedAt = clock.now();
+    log.warn({ limit }, 'refusing clients: the connection limit is reached');
+  }
+}
+
+/** Lets a client go through its handshake as far as the point where its protocol can tell it why it is refused. */
+function refusing(core: Core, limit: number): Core {
+  return {
+    login: (name, password, caller) => core.login(name, password, caller),
+    loginCertified: (caller) => core.loginCertified(caller),
+    connect() {
+      throw new BrokerError('NOT_ALLOWED', `the connection limit (${limit}) is reached`);
+    },
+  };
+}

@@ -1,0 +1,78 @@
+import type { IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import type { Mesh } from '../../../topology/index.ts';
+import type { Caller } from '../../core/index.ts';
+import { callerOf, unmapped } from './caller.ts';
+import type { Certificates } from './certificates.ts';
+import { failoverServers } from './failover.ts';
+import { type Arrival, type OpenConnection, Reception, type ReceptionOptions } from './acceptor.ts';
+
+interface OpenPort {
+  readonly address: { readonly port: number };
+  close(): void;
+}
+
+interface Port {
+  /** Opens it, and hands over each connection that comes. */
+  listen(accept: (socket: Socket) => void): Promise<OpenPort>;
+}
+
+export interface ListenOptions extends ReceptionOptions, Port {
+  /** A second port, for TLS. */
+  readonly tls?: (Port & { readonly certificates: Certificates }) | undefined;
+  /** Whose members AMQP 1.0 clients are told to fail over to. */
+  readonly mesh?: Mesh;
+}
+
+export interface ClientListener {
+  readonly port: number;
+  /** Takes over an HTTP request to upgrade. `head` is what came after the request. */
+  acceptWebSocket(request: IncomingMessage, head: Buffer, caller: Caller): Promise<void>;
+  /** Those that have logged in and aren't closing. */
+  connections(): OpenConnection[];
+  /** Stops listening, tells each client that the broker is shutting down, and waits a bounded time for them. */
+  close(): Promise<void>;
+}
+
+export async function listenForClients(options: ListenOptions): Promise<ClientListener> {
+  const { tls, mesh } = options;
+  const reception = new Reception(options);
+  const plain = await options.listen((socket) =>
+    reception.accept(socket, arrivalOf(socket, callerOf(socket), mesh)),
+  );
+  const servers = [plain];
+  const close = (): Promise<void> => {
+    for (const server of servers) server.close();
+    return reception.close();
+  };
+  try {
+    if (tls !== undefined) {
+      const secure = tls.certificates.secure({ asksForCertificate: true }, (socket, certifiedName) =>
+        reception.accept(socket, arrivalOf(socket, { ...callerOf(socket), certifiedName }, mesh)),
+      );
+      servers.push(await tls.listen(secure));
+    }
+  } catch (error) {
+    await close();
+    throw error;
+  }
+  return {
+    port: plain.address.port,
+    async acceptWebSocket(request, head, caller) {
+      const { upgrade } = await import('./websocket.ts');
+      upgrade(request, head, (stream) => reception.accept(stream, { caller, carrier: request.socket }));
+    },
+    connections: () => reception.connections(),
+    close,
+  };
+}
+
+function arrivalOf(socket: Socket, caller: Caller, mesh: Mesh | undefined): Arrival {
+  if (mesh === undefined) return { caller };
+  const approach = {
+    local: caller.local,
+    secure: 'encrypted' in socket,
+    arrivedAt: unmapped(socket.localAddress),
+  };
+  return { caller, failoverServers: (hostname) => failoverServers(mesh, { ...approach, hostname }) };
+}

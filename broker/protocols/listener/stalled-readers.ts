@@ -1,0 +1,56 @@
+import type { Socket } from 'node:net';
+import type { Runtime, Timer } from '../../../runtime/index.ts';
+import type { Alarm } from '../../core/index.ts';
+
+/** A connection with less than this unsent is not worth closing. */
+const UNSENT_BYTES = 256 * 1024;
+const STALL_MS = 30_000;
+
+interface Handle {
+  readonly writeQueueSize?: number;
+  /** The TCP handle under a TLS one. */
+  readonly _parent?: Handle;
+}
+
+/**
+ * Changes whenever the client has read something. The stream counts a write as unsent until all of it has gone, which
+ * for a large message on a slow link takes minutes, so the handle is asked too, as Node's own socket timeout does.
+ */
+function progressOf(socket: Socket): string {
+  const handle = (socket as { _handle?: Handle | null })._handle;
+  return `${socket.bytesWritten - socket.writableLength} ${(handle?._parent ?? handle)?.writeQueueSize}`;
+}
+
+/**
+ * What has been given to a socket stays in memory until its client reads it, so a few clients that never read could
+ * keep a memory alarm on. This closes those that read nothing through `STALL_MS` of one. Returns the way to stop.
+ */
+export function closeStalledReaders(
+  { clock, log }: Runtime,
+  alarm: Alarm,
+  sockets: () => Iterable<Socket>,
+): () => void {
+  let timer: Timer | undefined;
+  const look = (before: ReadonlyMap<Socket, string>): void => {
+    const now = new Map<Socket, string>();
+    for (const socket of sockets()) {
+      if (socket.writableLength < UNSENT_BYTES) continue;
+      now.set(socket, progressOf(socket));
+      if (before.get(socket) !== now.get(socket)) continue;
+      const fields = { client: socket.remoteAddress, unsentBytes: socket.writableLength };
+      log.warn(fields, 'closing a connection that reads nothing while the broker is low on memory');
+      socket.destroy();
+    }
+    timer = clock.after(STALL_MS, () => look(now));
+  };
+  const stopListening = alarm.changed.on(() => {
+    if (alarm.staging?.host.isShortOf.memory !== true) {
+      timer?.cancel();
+      timer = undefined;
+    } else if (timer === undefined) look(new Map());
+  });
+  return () => {
+    stopListening();
+    timer?.cancel();
+  };
+}

@@ -1,0 +1,121 @@
+import { Deque, Signal } from '../../../runtime/index.ts';
+import type { Message } from '../../model/index.ts';
+import { uncache } from './cache.ts';
+import { REFERENCE_BYTES } from '../log/segment.ts';
+import type { Shelf } from './message-locator.ts';
+import { type Account, Residents, rowOf } from './slots.ts';
+
+/** The most that other copies put in front of an urgent record, but for one message. An SD card writes it in 25 ms. */
+const SLICE_BYTES = 256 * 1024;
+
+/** A message that is held, and in memory, but not yet in the journal. */
+class Waiting implements Account {
+  constructor(
+    readonly slot: number,
+    /** Undefined once it has been settled or dropped. */
+    public message: Message | undefined,
+    readonly bytes: number,
+  ) {}
+
+  release(): void {
+    this.message = undefined;
+  }
+}
+
+/**
+ * While some copy is urgent, the messages of the others enter the journal a slice at a time, and the rest wait here.
+ * Other records overtake them. That is harmless: a message is written as it is when its turn comes, or not at all.
+ */
+export class Intake {
+  /** What waits here. */
+  bytes = 0;
+  /** Less waits here than before. */
+  readonly shrank = new Signal();
+  private readonly urgent = new Map<string, number>();
+  /** Messages, and those who wait for all before them to be synced. */
+  private readonly line = new Deque<Waiting | (() => void)>();
+  private feeding = false;
+  private latest: Message | undefined;
+
+  constructor(private readonly shelf: Shelf) {}
+
+  isUrgent(key: string): boolean {
+    return this.urgent.size > 0 && this.urgent.has(key);
+  }
+
+  expedite(key: string): () => void {
+    // Its earlier messages and waiters must not be overtaken by its later ones.
+    if (!this.urgent.has(key)) this.flush();
+    this.urgent.set(key, (this.urgent.get(key) ?? 0) + 1);
+    let ended = false;
+    return () => {
+      if (ended) return;
+      ended = true;
+      const left = (this.urgent.get(key) as number) - 1;
+      if (left > 0) this.urgent.set(key, left);
+      else this.urgent.delete(key);
+      if (this.urgent.size === 0) this.flush();
+    };
+  }
+
+  /** Whether the next persistent message of this copy has to `wait`. */
+  holdsBack(key: string): boolean {
+    if (this.urgent.size === 0 || this.urgent.has(key)) return false;
+    return this.line.length > 0 || this.shelf.journal.unwrittenBytes >= SLICE_BYTES;
+  }
+
+  wait(slot: number, message: Message): void {
+    const waiting = new Waiting(
+      slot,
+      message,
+      REFERENCE_BYTES + (message === this.latest ? 0 : message.size),
+    );
+    this.latest = message;
+    (this.shelf.slots.slab(slot).residents ??= new Residents()).enter(rowOf(slot), message, waiting);
+    this.line.push(waiting);
+    this.bytes += waiting.bytes;
+    this.feedLater();
+  }
+
+  afterSync(done: () => void, key: string | undefined): void {
+    if (this.line.length === 0 || (key !== undefined && this.urgent.has(key)))
+      this.shelf.journal.afterCommit(done);
+    else this.line.push(done);
+  }
+
+  flush(): void {
+    this.feed(Infinity);
+  }
+
+  private feedLater(): void {
+    if (this.feeding) return;
+    this.feeding = true;
+    this.shelf.journal.afterCommit(() => {
+      this.feeding = false;
+      this.feed(SLICE_BYTES);
+      if (this.line.length > 0) this.feedLater();
+      this.shrank.emit();
+    });
+  }
+
+  private feed(budgetBytes: number): void {
+    const { line, shelf } = this;
+    let left = budgetBytes;
+    for (let next = line.at(0); next !== undefined; next = line.at(0)) {
+      if (typeof next === 'function') shelf.journal.afterCommit(next);
+      else {
+        const { slot, message, bytes } = next;
+        if (left <= 0) return;
+        this.bytes -= bytes;
+        if (message !== undefined) {
+          left -= bytes;
+          uncache(shelf.slots.slab(slot), rowOf(slot));
+          shelf.write(slot, message, shelf.uptime.now());
+          shelf.passing.admit(slot, message);
+        }
+      }
+      line.shift();
+    }
+    this.latest = undefined;
+  }
+}

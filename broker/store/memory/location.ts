@@ -1,0 +1,30 @@
+import { Message } from '../../model/index.ts';
+import type { Segment } from '../log/segment.ts';
+import type { Account } from './slots.ts';
+
+/** What the store leaves on a `Message`, to know it again when it is added to another copy. */
+export class Note {
+  account: Account | undefined = undefined;
+  segment: Segment | undefined = undefined;
+  offset = 0;
+}
+
+export function noteOn(message: Message): Note {
+  return (message.stored ??= new Note()) as Note;
+}
+
+/** Copies of these messages in one buffer of their own, so that they pin nothing else. */
+export function repack(messages: ReadonlySet<Message>): Map<Message, Message> {
+  let bytes = 0;
+  for (const message of messages) bytes += message.size;
+  const packed = Buffer.allocUnsafeSlow(bytes);
+  let end = 0;
+  const pack = (part: Buffer): Buffer => packed.subarray(end, (end += part.copy(packed, end)));
+  const copies = new Map<Message, Message>();
+  for (const message of messages) {
+    const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
+    const parts = [pack(message.properties), pack(message.body)] as const;
+    copies.set(message, new Message(format, exchange, routingKey, persistent, priority, ttlMs, ...parts));
+  }
+  return copies;
+}

@@ -1,0 +1,105 @@
+import { Signal } from '../../../runtime/index.ts';
+import type { Message } from '../../model/index.ts';
+import { Cache, uncache } from './cache.ts';
+import { type LogOptions, SegmentLog } from '../log/log.ts';
+import { noteOn } from './location.ts';
+import { REFERENCE_BYTES, type Segment } from '../log/segment.ts';
+import { rowOf, type Slab, SlotState, Slots } from './slots.ts';
+import type { Uptime } from '../log/uptime.ts';
+
+const PASSING_SHARE = 1 / 8;
+
+/** Where the messages of all copies are: in memory, in the journal or in the spill. */
+export class Shelf {
+  readonly slots = new Slots();
+  readonly uptime: Uptime;
+  readonly journal: SegmentLog;
+  readonly spill: SegmentLog;
+  readonly cache: Cache;
+  /**
+   * For messages that join a long backlog, and are wanted only briefly, to be passed to a standby. Kept
+   * apart, they don't push out those that are next in line, and they die young, which keeps the heap small.
+   */
+  readonly passing: Cache;
+  /** Some space on disk is no longer needed. */
+  readonly freed = new Signal();
+  heldBytes = 0;
+  private hasFreed = false;
+
+  constructor(
+    options: LogOptions,
+    readonly cacheBytes: number,
+  ) {
+    this.uptime = options.uptime;
+    this.journal = new SegmentLog('journal', options);
+    this.spill = new SegmentLog('spill', options);
+    const spill = (slot: number, message: Message): void => this.write(slot, message, this.uptime.now());
+    this.cache = new Cache(this.slots, cacheBytes * (1 - PASSING_SHARE), spill);
+    this.passing = new Cache(this.slots, cacheBytes * PASSING_SHARE, spill);
+  }
+
+  logOf(slab: Slab, row: number): SegmentLog {
+    return slab.state[row] === SlotState.persistent ? this.journal : this.spill;
+  }
+
+  segmentOf(slab: Slab, row: number): Segment | undefined {
+    const number = slab.segment[row] as number;
+    return number === 0 ? undefined : this.logOf(slab, row).segments.get(number);
+  }
+
+  peek(slot: number): Message | undefined {
+    return this.slots.slab(slot).residents?.messages[rowOf(slot)];
+  }
+
+  /** Puts a slot's message at the head of its log. Copies share a body within a segment, never across two. */
+  write(slot: number, message: Message, nowMs: number): void {
+    const slab = this.slots.slab(slot);
+    const row = rowOf(slot);
+    const log = this.logOf(slab, row);
+    const note = noteOn(message);
+    const isShared = note.segment === log.head;
+    if (!isShared) log.rollIfFull();
+    const { head } = log;
+    const records = log.writer();
+    if (isShared) head.sharesBodies = true;
+    else {
+      note.segment = head;
+      note.offset = records.body(nowMs, message);
+      head.addedWeight += message.size;
+    }
+    head.addedWeight += REFERENCE_BYTES;
+    if (log === this.journal) {
+      const stream = this.slots.streamOf(slot);
+      records.add(nowMs, stream, this.slots.counterOf(slot), slab.stamped(row, nowMs), message, note.offset);
+    }
+    this.place(slab, row, head, note.offset);
+  }
+
+  place(slab: Slab, row: number, segment: Segment, offset: number): void {
+    this.unplace(slab, row);
+    slab.segment[row] = segment.number;
+    slab.offset[row] = offset;
+    segment.weight += (slab.size[row] as number) + REFERENCE_BYTES;
+  }
+
+  /** Forgets where a message is. Call `announceFreed` after a run of these. */
+  clear(slab: Slab, row: number): void {
+    this.heldBytes -= slab.size[row] as number;
+    uncache(slab, row);
+    this.unplace(slab, row);
+  }
+
+  announceFreed(): void {
+    if (!this.hasFreed) return;
+    this.hasFreed = false;
+    this.freed.emit();
+  }
+
+  private unplace(slab: Slab, row: number): void {
+    const segment = this.segmentOf(slab, row);
+    if (segment === undefined) return;
+    segment.weight -= (slab.size[row] as number) + REFERENCE_BYTES;
+    slab.segment[row] = 0;
+    this.hasFreed = true;
+  }
+}

@@ -1,0 +1,110 @@
+import type { ReadonlyIdSet } from '../../model/index.ts';
+import type { StreamName } from '../log/records.ts';
+import { NO_SLOT, PAGE_SLOTS, pageOf, rowOf, SlotState, type Slots } from './slots.ts';
+
+export interface StreamOwner {
+  readonly key: string;
+  readonly held: ReadonlyIdSet;
+  drop(ids: ReadonlyIdSet): void;
+  /** Undefined or empty while it holds nothing from that source. */
+  stream(source: number): Stream | undefined;
+}
+
+/** The slots of one source in one copy, by counter. */
+export class Stream implements StreamName {
+  readonly key: string;
+  /** The first slot of each page, by its counters divided by `PAGE_SLOTS`. While there is one at most, it is the recent one. */
+  private pages: Map<number, number> | undefined = undefined;
+  private recentPage = -1;
+  private recentSlot = NO_SLOT;
+
+  constructor(
+    private readonly slots: Slots,
+    readonly owner: StreamOwner,
+    readonly source: number,
+  ) {
+    this.key = owner.key;
+  }
+
+  get isEmpty(): boolean {
+    return this.pages === undefined && this.recentPage === -1;
+  }
+
+  find(counter: number): number {
+    const page = Math.floor(counter / PAGE_SLOTS);
+    if (!this.turnTo(page)) return NO_SLOT;
+    const slot = this.recentSlot + ((counter - page * PAGE_SLOTS) | 0);
+    return this.slots.slab(slot).state[rowOf(slot)] === SlotState.free ? NO_SLOT : slot;
+  }
+
+  /** The counter must have no slot. */
+  claim(counter: number, state: SlotState): number {
+    const page = Math.floor(counter / PAGE_SLOTS);
+    if (!this.turnTo(page)) {
+      if (this.recentPage !== -1) this.pages ??= new Map([[this.recentPage, this.recentSlot]]);
+      this.recentPage = page;
+      this.recentSlot = this.slots.takePage(this, page * PAGE_SLOTS);
+      this.pages?.set(page, this.recentSlot);
+    }
+    const slot = this.recentSlot + ((counter - page * PAGE_SLOTS) | 0);
+    const slab = this.slots.slab(slot);
+    slab.state[rowOf(slot)] = state;
+    (slab.pageUsed[pageOf(slot)] as number)++;
+    return slot;
+  }
+
+  free(slot: number): void {
+    const slab = this.slots.slab(slot);
+    slab.state[rowOf(slot)] = SlotState.free;
+    if (--(slab.pageUsed[pageOf(slot)] as number) > 0) return;
+    this.pages?.delete((slab.pageCounter[pageOf(slot)] as number) / PAGE_SLOTS);
+    if (this.pages?.size === 0) this.pages = undefined;
+    this.recentPage = -1;
+    this.slots.returnPage(slot);
+  }
+
+  private turnTo(page: number): boolean {
+    if (page === this.recentPage) return true;
+    const slot = this.pages?.get(page);
+    if (slot === undefined) return false;
+    this.recentPage = page;
+    this.recentSlot = slot;
+    return true;
+  }
+}
+
+/** A copy's streams. The last to run empty is kept: a queue that keeps up would else make one for each message. */
+export class Streams {
+  private readonly bySource = new Map<number, Stream>();
+  private recent: Stream | undefined = undefined;
+  private idle: Stream | undefined = undefined;
+
+  constructor(
+    private readonly slots: Slots,
+    private readonly owner: StreamOwner,
+  ) {}
+
+  get(source: number): Stream | undefined {
+    if (this.recent?.source !== source) this.recent = this.bySource.get(source);
+    return this.recent;
+  }
+
+  open(source: number): Stream {
+    const known = this.get(source);
+    if (known !== undefined) return known;
+    const stream = new Stream(this.slots, this.owner, source);
+    this.bySource.set(source, stream);
+    this.slots.streams++;
+    return stream;
+  }
+
+  /** With undefined, none is kept. */
+  keepOnly(emptied: Stream | undefined): void {
+    const { idle } = this;
+    this.idle = emptied;
+    if (idle === undefined || idle === emptied || !idle.isEmpty) return;
+    this.bySource.delete(idle.source);
+    this.slots.streams--;
+    this.recent = undefined;
+  }
+}

@@ -1,0 +1,121 @@
+import { type Log, SetupError } from '../../../runtime/index.ts';
+import { type Checkpoint, decodeCheckpoint } from '../log/checkpoint.ts';
+import { type Disk, meansLoss } from '../disk/disk.ts';
+import {
+  CHECKPOINT_NAMES,
+  decodeFileHeader,
+  FILE_HEADER_BYTES,
+  type FileHeader,
+  FORMAT_VERSION,
+  MIRROR_NAME,
+  segmentName,
+  segmentNumbers,
+} from '../log/files.ts';
+import { salvage } from '../disk/salvage.ts';
+
+/** The store never writes a file near this size. The rest of a larger one counts as damage. */
+const LARGEST_FILE_BYTES = 2 ** 30;
+
+/** What a data directory holds, found without changing it. */
+export interface Survey {
+  readonly lengths: ReadonlyMap<string, number>;
+  /** The journal's segments, rising. */
+  readonly numbers: readonly number[];
+  /** Undefined if no file has a sound header. */
+  readonly salt: number | undefined;
+  /** The newest one that is whole. */
+  readonly checkpoint: Checkpoint | undefined;
+  readonly damagedCheckpoints: readonly string[];
+  /** Whether both checkpoint files are whole and alike. */
+  readonly isMirrored: boolean;
+  /** The second copy of the named values, if it is whole and this store's. */
+  readonly mirror: Checkpoint | undefined;
+}
+
+/** Reads files from their start into one buffer, so that recovery needs no more memory than the largest. */
+export class FileReader {
+  private buffer = Buffer.alloc(0);
+
+  constructor(private readonly disk: Disk) {}
+
+  /** The bytes last until the next call. Undefined if the disk has lost them. */
+  async read(name: string, length: number): Promise<Buffer | undefined> {
+    try {
+      return await this.disk.read(name, 0, this.roomFor(length));
+    } catch (error) {
+      if (meansLoss(error)) return undefined;
+      throw error;
+    }
+  }
+
+  /** What is left of a file that `read` couldn't read whole. */
+  salvage(name: string, length: number): Promise<Buffer> {
+    return salvage(this.disk, name, 0, this.roomFor(length));
+  }
+
+  private roomFor(length: number): Buffer {
+    const wanted = Math.min(length, LARGEST_FILE_BYTES);
+    if (wanted > this.buffer.length) this.buffer = Buffer.allocUnsafeSlow(Math.ceil(wanted * 1.125));
+    return this.buffer.subarray(0, wanted);
+  }
+}
+
+async function readHeaders(disk: Disk, names: readonly string[]): Promise<FileHeader[]> {
+  const reader = new FileReader(disk);
+  const headers: FileHeader[] = [];
+  for (const name of names) {
+    const bytes = await reader.read(name, FILE_HEADER_BYTES);
+    const header = bytes && decodeFileHeader(bytes);
+    if (header === undefined) continue;
+    if (header.version > FORMAT_VERSION) {
+      throw new SetupError(
+        `The data directory ${disk.location} has format ${header.version}, from a newer oigy, and this one reads ` +
+          `format ${FORMAT_VERSION}: upgrade oigy, or give --data another directory.`,
+      );
+    }
+    headers.push(header);
+  }
+  return headers;
+}
+
+async function readCheckpoint(
+  disk: Disk,
+  name: string,
+  length: number | undefined,
+): Promise<Checkpoint | undefined> {
+  const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
+  return bytes && decodeCheckpoint(bytes);
+}
+
+/** Throws a `SetupError` if a newer version wrote any of it. */
+export async function survey(disk: Disk, log: Log): Promise<Survey> {
+  const lengths = await disk.list();
+  const numbers = segmentNumbers('journal', lengths.keys());
+  const segments = numbers.map((number) => segmentName('journal', number));
+  const present = CHECKPOINT_NAMES.filter((name) => lengths.has(name));
+  const headers = await readHeaders(disk, [...present, ...segments]);
+  const isUsed = segments.some((name) => lengths.get(name) !== 0);
+  const whole: Checkpoint[] = [];
+  const damagedCheckpoints: string[] = [];
+  for (const name of CHECKPOINT_NAMES) {
+    const checkpoint = await readCheckpoint(disk, name, lengths.get(name));
+    if (checkpoint !== undefined) whole.push(checkpoint);
+    else if (lengths.has(name)) damagedCheckpoints.push(name);
+    else if (isUsed) log.error({ file: name }, 'a file of the store is missing');
+  }
+  const [checkpoint, twin] = whole.sort((a, b) => b.number - a.number);
+  const isMirrored = twin !== undefined && twin.number === checkpoint?.number;
+  const mirror = await readCheckpoint(disk, MIRROR_NAME, lengths.get(MIRROR_NAME));
+  if (mirror === undefined && lengths.has(MIRROR_NAME))
+    log.error({ file: MIRROR_NAME }, 'a file of the store is damaged: what is sound is written again');
+  const salt = (checkpoint ?? headers[0] ?? mirror)?.salt;
+  return {
+    lengths,
+    numbers,
+    salt,
+    mirror: mirror?.salt === salt ? mirror : undefined,
+    checkpoint,
+    damagedCheckpoints,
+    isMirrored,
+  };
+}

@@ -1,0 +1,115 @@
+/** Making and deleting bridges. The caller has checked that its user administers. */
+import { BrokerError, ensureQueue, loadBridging } from '../../../broker/index.ts';
+import { messageOf, sleep } from '../../../runtime/index.ts';
+import { argumentsFromJson } from '../../../app/http/arguments.ts';
+import { courseOf } from './course.ts';
+import { type Definition, keysOf, ownQueueOf, sourceOf, termsIn } from './definition.ts';
+import { type BridgeParts, bindingsOf, connectAs, using } from './here.ts';
+import { definitionAt, definitionsIn, keyOf, removeDefinition, storeDefinition } from './store.ts';
+
+const MOST_BRIDGES = 256;
+const MOST_FORMER_BINDINGS = 128;
+/** By then the bridge has closed its connection, on whichever broker it ran. */
+const RETIRE_AFTER_MS = 1000;
+
+/** Only where it goes on reading the same queue on the other broker. */
+function formerBindingsOf(bridge: Definition, before: Definition | undefined): Definition['formerBindings'] {
+  const [source, old] = [sourceOf(bridge), before && sourceOf(before)];
+  if (source.url === undefined || old?.url === undefined || source.queue !== old.queue) return undefined;
+  const { exchange } = old;
+  const bound = exchange === undefined ? [] : keysOf(old).map((key) => ({ exchange, key }));
+  return [...(before?.formerBindings ?? []), ...bound]
+    .filter((each) => each.exchange !== source.exchange || !keysOf(source).includes(each.key))
+    .slice(-MOST_FORMER_BINDINGS);
+}
+
+/** Declares the queue of the end here, and checks that its user may do what the bridge is to do. */
+function prepareEndHere(parts: BridgeParts, bridge: Definition): Promise<void> {
+  const { source, target, vhost } = bridge;
+  const {
+    exchange,
+    queue,
+    arguments: table = {},
+    declare,
+    user,
+  } = source.url === undefined ? source : target;
+  return using(connectAs(parts, vhost, user), async (client) => {
+    if (exchange) await client.checkExchange(exchange);
+    if (queue !== undefined && declare !== false) await ensureQueue(client, queue, argumentsFromJson(table));
+    const bindings = user === undefined ? [] : bindingsOf(bridge);
+    if (bindings.length === 0) return;
+    // The bridge's own queue is no user's, so a temporary one stands in for it.
+    const temporary = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: new Map() };
+    const destination = queue ?? (await client.declareQueue(temporary)).name;
+    for (const binding of bindings) await client.bind({ ...binding, destination });
+  });
+}
+
+/** A bridge that reads an exchange of the other broker has a queue of its own there, which would go on filling. */
+function retireQueueThere({ runtime: { clock, log } }: BridgeParts, old: Definition, now?: Definition): void {
+  const { queue } = sourceOf(old);
+  const isOwn = old.source.url !== undefined && old.source.queue === undefined && queue !== undefined;
+  if (!isOwn || (now !== undefined && sourceOf(now).queue === queue)) return;
+  const about = { vhost: old.vhost, bridge: old.name, queue };
+  sleep(clock, RETIRE_AFTER_MS)
+    .then(async () => {
+      const messages = await (await loadBridging()).retireRemoteQueue(courseOf(old));
+      if (messages > 0)
+        log.warn({ ...about, messages }, "messages stay in a former bridge's queue on the other broker");
+    })
+    .catch((error: unknown) =>
+      log.warn({ ...about, cause: messageOf(error) }, "delete a former bridge's queue on the other broker"),
+    );
+}
+
+/** Resolves with true if it is new. From then on, messages for it are kept, whether or not the other broker answers. */
+export async function putBridge(
+  parts: BridgeParts,
+  vhost: string,
+  name: string,
+  body: unknown,
+): Promise<boolean> {
+  const { catalog } = parts.federation;
+  const terms = termsIn(name, body);
+  const before = definitionAt(catalog, keyOf(vhost, name));
+  if (before === undefined && definitionsIn(catalog).length >= MOST_BRIDGES)
+    throw new BrokerError('PRECONDITION_FAILED', `the bridge limit (${MOST_BRIDGES}) is reached`);
+  const bridge = { vhost, name, id: before?.id ?? parts.runtime.random.bytes(4).toString('hex'), ...terms };
+  await prepareEndHere(parts, bridge);
+  await using(connectAs(parts, vhost), async (client) => {
+    await ensureQueue(client, ownQueueOf(bridge));
+    const bindings = bindingsOf(bridge);
+    for (const binding of bindings) await client.bind(binding);
+    const kept = bindings.map((binding) => JSON.stringify(binding));
+    for (const old of bindingsOf(before)) if (!kept.includes(JSON.stringify(old))) await client.unbind(old);
+  });
+  // This makes the id if there is none, so that it reaches every broker with the bridge.
+  parts.core.federationId();
+  const formerBindings = formerBindingsOf(bridge, before);
+  storeDefinition(catalog, { ...bridge, ...(formerBindings?.length && { formerBindings }) });
+  await catalog.flush();
+  if (before !== undefined) retireQueueThere(parts, before, bridge);
+  return before === undefined;
+}
+
+/** Its own queue goes too, unless messages wait in it. */
+export async function deleteBridge(parts: BridgeParts, vhost: string, name: string): Promise<void> {
+  const { catalog } = parts.federation;
+  const bridge = definitionAt(catalog, keyOf(vhost, name));
+  if (bridge === undefined) throw new BrokerError('NOT_FOUND', `there is no bridge ${name}`);
+  removeDefinition(catalog, keyOf(vhost, name));
+  await catalog.flush();
+  retireQueueThere(parts, bridge);
+  await using(connectAs(parts, vhost), async (client) => {
+    const queue = ownQueueOf(bridge);
+    if (client.describeQueue(queue) === undefined) return;
+    for (const binding of bindingsOf(bridge)) if (binding.destination === queue) await client.unbind(binding);
+    const { messages, consumers } = await client.checkQueue(queue);
+    if (messages + consumers === 0) await client.deleteQueue(queue, { ifUnused: true, ifEmpty: true });
+  });
+}
+
+export function forgetBridgesIn({ federation: { catalog } }: BridgeParts, vhost: string): void {
+  for (const each of definitionsIn(catalog))
+    if (each.vhost === vhost) removeDefinition(catalog, keyOf(vhost, each.name));
+}

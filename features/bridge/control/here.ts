@@ -1,0 +1,54 @@
+/** The end of a bridge that is in this federation, as the code that sets bridges up and runs them needs it. */
+import {
+  type BindingDeclaration,
+  type Catalog,
+  type Client,
+  queueSettings,
+  type RunningCore,
+  type RunningFederation,
+} from '../../../broker/index.ts';
+import type { Runtime } from '../../../runtime/index.ts';
+import { type Definition, keysOf, sourceOf } from './definition.ts';
+
+export interface BridgeParts {
+  readonly runtime: Runtime;
+  readonly federation: RunningFederation;
+  readonly core: RunningCore;
+  /** The share of their full size that windows have on this broker, from its memory limit. */
+  readonly windowShare?: number;
+}
+
+/** With a user's permissions, or else with all. */
+export function connectAs({ core }: BridgeParts, vhost: string, user?: string): Client {
+  return user === undefined
+    ? core.connectAsBroker(vhost)
+    : core.connectForRequest({ name: user, administrator: false }, vhost);
+}
+
+export async function using(client: Client, act: (client: Client) => Promise<void>): Promise<void> {
+  try {
+    await act(client);
+  } finally {
+    client.close();
+  }
+}
+
+export function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
+  const source = bridge && sourceOf(bridge);
+  if (source?.exchange === undefined || source.url !== undefined) return [];
+  const ends = {
+    source: source.exchange,
+    destinationKind: 'queue',
+    destination: source.queue as string,
+  } as const;
+  return keysOf(source).map((routingKey) => ({ ...ends, routingKey, arguments: new Map() }));
+}
+
+/** The size of the largest message that a queue doesn't refuse for ever. */
+export function capacityOf(catalog: Catalog, vhost: string, queue: string): number {
+  const record = catalog.queues.get(vhost, queue);
+  const { overflow = 'drop-head', maxBytes = Infinity } = record
+    ? queueSettings(record.definition, catalog)
+    : {};
+  return overflow === 'drop-head' ? Infinity : maxBytes;
+}

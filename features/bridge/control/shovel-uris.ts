@@ -1,0 +1,96 @@
+/** A shovel's URIs, as RabbitMQ's own clients read them. No refusal shows one, as it may have a password. */
+import { readFile, stat } from 'node:fs/promises';
+import { isLoopback, messageOf } from '../../../runtime/index.ts';
+import { LARGEST_CA_BYTES, refuse } from './definition.ts';
+
+const URI =
+  /^(amqps?):\/\/(?:([^:@/?#]*)(?::([^@/?#]*))?@)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?(?:\/([^/?#]*))?(?:\?(.*))?$/is;
+const USUAL_PORTS: readonly unknown[] = [undefined, '5672', '5671'];
+
+export interface ShovelUri {
+  readonly scheme: string;
+  readonly user: string | undefined;
+  readonly password: string | undefined;
+  /** Empty for the broker that the shovel runs on. */
+  readonly host: string;
+  readonly port: string | undefined;
+  readonly vhost: string;
+  readonly query: URLSearchParams;
+}
+
+export function decoded(field: string, text: string | undefined): string | undefined {
+  try {
+    return text && decodeURIComponent(text);
+  } catch {
+    return refuse(`its ${field} has a % that encodes nothing`);
+  }
+}
+
+export function parseUri(field: string, text: unknown, isAmqp10: boolean): ShovelUri {
+  const parts = typeof text === 'string' ? URI.exec(text) : null;
+  if (parts === null)
+    refuse(
+      `its ${field} is no AMQP URI${JSON.stringify(text).includes('encrypted') ? ', but encrypted' : ''}`,
+    );
+  const [, scheme = '', user, password, host = '', port, path, search] = parts;
+  const query = new URLSearchParams(search);
+  if (isAmqp10 && (path || host === '')) refuse(`over AMQP 1.0, its ${field} needs a host and takes no path`);
+  if (!isAmqp10 && path === '')
+    refuse(`its ${field} ends in /, which names the vhost "": write %2F for the vhost /`);
+  const vhost = isAmqp10 ? /^vhost:(.+)/s.exec(query.get('hostname') ?? '')?.[1] : decoded(field, path);
+  const login = query.get('sasl') === 'anon' ? [] : [user || undefined, password];
+  return {
+    scheme: scheme.toLowerCase(),
+    user: decoded(field, login[0]),
+    password: decoded(field, login[1]),
+    host,
+    port,
+    vhost: vhost ?? '/',
+    query,
+  };
+}
+
+/** 2: it is the broker that the shovel runs on. 1: it is the usual port of that broker's machine. 0: it is another. */
+export function nearnessOf({ host, port }: ShovelUri): number {
+  if (host === '') return 2;
+  return isLoopback(host.replace(/^\[|\]$/g, '').toLowerCase()) && USUAL_PORTS.includes(port) ? 1 : 0;
+}
+
+/** Parameters that only tune the connection, such as `heartbeat`, are dropped. */
+export function urlOf(
+  field: string,
+  { scheme, user, password = 'guest', host, port, vhost, query }: ShovelUri,
+): string {
+  const mechanisms = [...query.getAll('auth_mechanism'), ...query.getAll('sasl')];
+  if (query.has('certfile') || (mechanisms.length > 0 && mechanisms.every((each) => each === 'external')))
+    refuse(`its ${field} presents a client certificate, and a bridge has none`);
+  if (![null, 'disable', host].includes(query.get('server_name_indication')))
+    refuse(`its ${field} has a server_name_indication that isn't its host`);
+  const login = user === undefined ? '' : `${encodeURIComponent(user)}:${encodeURIComponent(password)}@`;
+  return `${scheme}://${login}${host}${port === undefined ? '' : `:${port}`}/${encodeURIComponent(vhost)}`;
+}
+
+/** The certificates in the files that the URIs name as `cacertfile`, and nothing else of those files. */
+export async function authoritiesOf(field: string, uris: readonly ShovelUri[]): Promise<string | undefined> {
+  const paths = new Set(
+    uris.flatMap(({ scheme, query }) => (scheme === 'amqps' && query.get('cacertfile')) || []),
+  );
+  const certificates: string[] = [];
+  for (const path of paths) {
+    try {
+      const { size } = await stat(path);
+      if (size === 0 || size > LARGEST_CA_BYTES)
+        throw new Error(`it must have 1 to ${LARGEST_CA_BYTES} bytes`);
+      const found = (await readFile(path, 'latin1')).match(
+        /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
+      );
+      if (found === null) throw new Error('it has no certificate');
+      certificates.push(...found);
+    } catch (error) {
+      refuse(
+        `the cacertfile of its ${field} must be at ${path} on this broker's machine too: ${messageOf(error)}`,
+      );
+    }
+  }
+  return paths.size === 0 ? undefined : `${certificates.join('\n')}\n`;
+}

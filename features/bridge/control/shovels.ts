@@ -1,0 +1,189 @@
+/** RabbitMQ's dynamic shovels, where they mean what a bridge does. Defaults are those of RabbitMQ 4.2. */
+import { BrokerError } from '../../../broker/index.ts';
+import { putBridge } from './changes.ts';
+import { LARGEST_WINDOW, refuse } from './definition.ts';
+import type { BridgeParts } from './here.ts';
+import { authoritiesOf, decoded, nearnessOf, parseUri, type ShovelUri, urlOf } from './shovel-uris.ts';
+
+type Shovel = ReadonlyMap<string, unknown>;
+type Side = 'src' | 'dest';
+
+/** The names before RabbitMQ 3.7, which it still takes unless the present one is given too. */
+const OLD_NAMES = {
+  'prefetch-count': 'src-prefetch-count',
+  'delete-after': 'src-delete-after',
+  'publish-properties': 'dest-publish-properties',
+};
+/** A bridge always waits for confirms and dials again, and marks a message with a header of its own. */
+const IGNORED = /^(ack-mode|reconnect-delay|(dest-)?add-(forward-headers|timestamp-header))$/;
+const ANY_PROTOCOL = /^((src|dest)-(uri|protocol)|src-prefetch-count)$/;
+const ADDRESS = /^\/(queues|exchanges)\/([^/]+)(?:\/([^/]*))?$/;
+const AMQP10 = /^(src|dest)-address$/;
+const AMQP091 =
+  /^((src|dest)-(queue|queue-args|predeclared|exchange|exchange-key)|src-consumer-args|dest-publish-properties)$/;
+
+/**
+ * A shovel with no source key, or an empty one, is bound with the generated name of its queue: that is what an empty
+ * key means in its `queue.bind`. So a fanout or headers exchange gives it everything, and a direct or topic one nothing.
+ */
+const UNUSED_KEY = 'amq.gen-shovel-without-a-key';
+
+/** Erlang writes an empty table as [], and some versions write any table as a list of pairs. */
+function entriesOf(what: string, value: unknown): [string, unknown][] {
+  const isPair = (each: unknown): each is [string, unknown] =>
+    Array.isArray(each) && each.length === 2 && typeof each[0] === 'string';
+  if (Array.isArray(value) && value.every(isPair)) return value;
+  if (typeof value === 'object' && value !== null && !Array.isArray(value)) return Object.entries(value);
+  return refuse(`${what} must be an object`);
+}
+
+function tableIn(shovel: Shovel, name: string): Record<string, unknown> | undefined {
+  return shovel.has(name) ? Object.fromEntries(entriesOf(`its ${name}`, shovel.get(name))) : undefined;
+}
+
+/** Under the present names, and without those that change nothing. */
+function settingsOf(value: unknown): Shovel {
+  const shovel = new Map(entriesOf("a shovel's value", value));
+  for (const [old, name] of Object.entries(OLD_NAMES)) {
+    if (shovel.has(old) && !shovel.has(name)) shovel.set(name, shovel.get(old));
+    shovel.delete(old);
+  }
+  for (const [name, setting] of shovel) {
+    const isDefault =
+      name === 'src-delete-after'
+        ? setting === 'never'
+        : /^(\{\}|\[\]|null|false)$/.test(JSON.stringify(setting));
+    const known = shovel.get(`${name.split('-')[0]}-protocol`) === 'amqp10' ? AMQP10 : AMQP091;
+    if (isDefault || IGNORED.test(name)) shovel.delete(name);
+    else if (!ANY_PROTOCOL.test(name) && !known.test(name)) refuse(`a bridge has no ${name}`);
+  }
+  return shovel;
+}
+
+function offsetIn(shovel: Shovel): unknown {
+  const { 'x-stream-offset': offset, ...others } = tableIn(shovel, 'src-consumer-args') ?? {};
+  const [other] = Object.keys(others);
+  return other === undefined ? offset : refuse(`a bridge has no ${other} in src-consumer-args`);
+}
+
+class ShovelEnd {
+  readonly uris: readonly ShovelUri[];
+  /** See `nearnessOf`. */
+  readonly nearness: number;
+  private readonly field: string;
+  private readonly isAmqp10: boolean;
+
+  constructor(
+    private readonly shovel: Shovel,
+    private readonly side: Side,
+  ) {
+    const protocol = this.setting('protocol') ?? 'amqp091';
+    if (protocol !== 'amqp091' && protocol !== 'amqp10' && protocol !== 'local')
+      refuse(`its ${side}-protocol must be amqp091, amqp10 or local`);
+    this.field = `${side}-uri`;
+    this.isAmqp10 = protocol === 'amqp10';
+    const given = [this.setting('uri') ?? refuse(`it has no ${this.field}`)].flat();
+    this.uris = given.map((uri) => parseUri(this.field, uri, this.isAmqp10));
+    this.nearness = protocol === 'local' ? 2 : Math.max(...this.uris.map(nearnessOf));
+  }
+
+  /** The URI that leads to this broker. */
+  get own(): ShovelUri {
+    return this.uris.find((uri) => nearnessOf(uri) === this.nearness) ?? (this.uris[0] as ShovelUri);
+  }
+
+  async there(): Promise<object> {
+    const urls = this.uris.map((uri) => urlOf(this.field, uri));
+    const node = this.isAmqp10
+      ? { protocol: '1.0', address: this.address() }
+      : { protocol: '0-9-1', ...this.node() };
+    return {
+      url: urls.length === 1 ? urls[0] : urls,
+      ca: await authoritiesOf(this.field, this.uris),
+      ...node,
+    };
+  }
+
+  /** A shovel that names a user has only that user's permissions. The default guest stands for the broker's owner. */
+  async here({ core }: BridgeParts): Promise<object> {
+    const { user = 'guest', password = this.own.host === '' ? undefined : 'guest' } = this.own;
+    const node = this.isAmqp10 ? this.nodeAtAddress() : this.node();
+    if (user === 'guest' && (password ?? 'guest') === 'guest') return node;
+    if (password !== undefined)
+      await core.login(user, password, { address: 'an import', local: true }).catch((error: unknown) => {
+        if (!(error instanceof BrokerError)) throw error;
+        refuse(`the login of ${user} in its ${this.field} is refused`);
+      });
+    return { ...node, user };
+  }
+
+  private setting(name: string): unknown {
+    return this.shovel.get(`${this.side}-${name}`);
+  }
+
+  private address(): unknown {
+    return this.setting('address') ?? refuse(`it has no ${this.side}-address`);
+  }
+
+  private nodeAtAddress(): object {
+    const address = this.address();
+    const [, kind, name, key = ''] = (typeof address === 'string' && ADDRESS.exec(address)) || [];
+    const isExchange = kind === 'exchanges';
+    if (name === undefined || (isExchange && this.side === 'src'))
+      refuse(`its ${this.side}-address here must be /queues/QUEUE, or as a target /exchanges/EXCHANGE/KEY`);
+    const [node, routingKey] = [name, key].map((each) => decoded(`${this.side}-address`, each));
+    return isExchange ? { exchange: node, routing_key: routingKey } : { queue: node, declare: false };
+  }
+
+  private node(): object {
+    const { shovel, side } = this;
+    const [queue, exchange, key] = ['queue', 'exchange', 'exchange-key'].map((name) => this.setting(name));
+    if (queue !== undefined && exchange !== undefined)
+      refuse(`it has both ${side}-queue and ${side}-exchange`);
+    const more =
+      side === 'src'
+        ? { offset: offsetIn(shovel) }
+        : { properties: tableIn(shovel, 'dest-publish-properties') };
+    const declared = this.setting('predeclared')
+      ? { declare: false }
+      : { arguments: tableIn(shovel, `${side}-queue-args`) };
+    if (queue !== undefined) return { queue, ...declared, ...more };
+    if (side === 'src')
+      return {
+        exchange: exchange ?? refuse('it has no src-queue or src-exchange'),
+        routing_key: key === undefined || key === '' ? UNUSED_KEY : key,
+        ...more,
+      };
+    return {
+      ...(exchange === undefined ? { keep_exchange: true } : { exchange }),
+      routing_key: key,
+      ...more,
+    };
+  }
+}
+
+/** To a shovel, 0 means no limit. */
+function prefetchIn(shovel: Shovel): unknown {
+  const count = shovel.get('src-prefetch-count');
+  return typeof count === 'number' ? Math.min(count || Infinity, LARGEST_WINDOW) : count;
+}
+
+/** Puts the bridge in the vhost that the shovel's end here works in, which need not be the one that it is listed under. */
+export async function importShovel(
+  parts: BridgeParts,
+  vhost: string,
+  name: string,
+  value: unknown,
+): Promise<void> {
+  const shovel = settingsOf(value);
+  const [source, target] = [new ShovelEnd(shovel, 'src'), new ShovelEnd(shovel, 'dest')];
+  if (source.nearness === target.nearness)
+    refuse(
+      `${source.nearness === 0 ? 'neither of its ends is' : 'both of its ends are'} this broker, ` +
+        'and exactly one of source and target must have the url of the other broker',
+    );
+  const here = source.nearness > target.nearness ? source : target;
+  const endOf = (end: ShovelEnd): Promise<object> => (end === here ? end.here(parts) : end.there());
+  const bridge = { source: await endOf(source), target: await endOf(target), prefetch: prefetchIn(shovel) };
+  await putBridge(parts, here.own.vhost, here.own.vhost === vhost ? name : `${name}@${vhost}`, bridge);
+}

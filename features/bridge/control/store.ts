@@ -1,0 +1,43 @@
+import type { Catalog } from '../../../broker/index.ts';
+import { BASIC_FIELDS, type Definition, type End } from './definition.ts';
+
+/**
+ * Sections of the catalog's values. The names are a stored format. A definition that oigy 0.1 would misread goes into
+ * the second, which such a broker doesn't look at. While it is that bridge's home, the messages wait.
+ */
+const BASIC = 'bridges';
+const EXTENDED = 'bridges-2';
+export const SECTIONS = [EXTENDED, BASIC];
+export const OFFSETS = 'bridge-offsets';
+
+export const keyOf = (vhost: string, name: string): string => JSON.stringify([vhost, name]);
+
+const parse = (stored: Buffer): Definition => JSON.parse(stored.toString()) as Definition;
+
+function isBasic(end: End): boolean {
+  return (
+    !Array.isArray(end.url) &&
+    end.exchange !== '' &&
+    Object.keys(end).every((name) => BASIC_FIELDS.includes(name))
+  );
+}
+
+export function definitionAt(catalog: Catalog, key: string): Definition | undefined {
+  const stored = catalog.value(BASIC, key) ?? catalog.value(EXTENDED, key);
+  return stored && parse(stored);
+}
+
+export function definitionsIn(catalog: Catalog): Definition[] {
+  return Array.from(new Map(SECTIONS.flatMap((section) => catalog.values(section))).values(), parse);
+}
+
+export function storeDefinition(catalog: Catalog, bridge: Definition): void {
+  const key = keyOf(bridge.vhost, bridge.name);
+  const own = isBasic(bridge.source) && isBasic(bridge.target) ? BASIC : EXTENDED;
+  for (const section of SECTIONS)
+    catalog.setValue(section, key, section === own ? Buffer.from(JSON.stringify(bridge)) : undefined);
+}
+
+export function removeDefinition(catalog: Catalog, key: string): void {
+  for (const section of [...SECTIONS, OFFSETS]) catalog.setValue(section, key, undefined);
+}

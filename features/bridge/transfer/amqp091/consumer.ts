@@ -1,0 +1,102 @@
+import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
+import { type Table, type WireWriter, writeTable } from '../../../../broker/codec/amqp091/index.ts';
+import type { Channel } from './channel.ts';
+
+/** Held acknowledgements are sent once no message has come for this long. */
+const HOLD_MS = 100;
+const NO_WAIT = 1;
+
+export interface ConsumerTerms {
+  readonly queue: string;
+  readonly arguments: Table;
+  readonly firstPrefetch: number;
+  readonly window: number;
+  /** Whether `basic.qos` changes the prefetch of a consumer that has begun, as oigy's does and RabbitMQ's doesn't. */
+  readonly isPrefetchLive: boolean;
+}
+
+/**
+ * A consumer whose prefetch doubles as its messages are settled, up to the window. That is TCP's slow start, and
+ * `Intake` says why.
+ *
+ * Where a prefetch is fixed, the consumer is replaced by one with a larger prefetch. A delivery that was on its way to
+ * the old one would be requeued, out of order. So acknowledgements are held until the old one has its whole prefetch
+ * in hand, and can be sent nothing more.
+ */
+export class Consumer {
+  /** It is also the consumer's tag. */
+  private prefetch: number;
+  private settled = 0;
+  /** Of the present consumer, with the held ones. */
+  private unacked = 0;
+  private held: { readonly tag: number; readonly prefetch: number }[] = [];
+  private timer: NodeJS.Timeout | undefined;
+
+  constructor(
+    private readonly channel: Channel,
+    private readonly terms: ConsumerTerms,
+  ) {
+    this.prefetch = terms.firstPrefetch;
+  }
+
+  async start(): Promise<void> {
+    this.sendPrefetch();
+    await this.channel.call(this.consumeMethod());
+  }
+
+  /** Notes a delivery, and returns the function that settles it. */
+  delivered(tag: number): () => void {
+    const { prefetch } = this;
+    this.unacked++;
+    this.timer?.refresh();
+    this.review();
+    return () => {
+      this.settled++;
+      this.held.push({ tag, prefetch });
+      this.review();
+    };
+  }
+
+  sendAcks(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+    for (const { tag, prefetch } of this.held) {
+      if (prefetch === this.prefetch) this.unacked--;
+      this.channel.send(encode(Method.basicAck).u64(tag).u8(0));
+    }
+    this.held = [];
+  }
+
+  private review(): void {
+    if (this.held.length === 0) return;
+    const { window, isPrefetchLive } = this.terms;
+    const larger = Math.min(2 * this.prefetch, window);
+    if (larger > this.prefetch && this.settled + 1 >= larger) {
+      if (isPrefetchLive || this.unacked >= this.prefetch) this.widen(larger);
+      else return void (this.timer ??= setTimeout(() => this.sendAcks(), HOLD_MS));
+    }
+    this.sendAcks();
+  }
+
+  private widen(prefetch: number): void {
+    const oldTag = String(this.prefetch);
+    this.prefetch = prefetch;
+    this.unacked = 0;
+    this.sendPrefetch();
+    if (this.terms.isPrefetchLive) return;
+    // The new one first, since a queue may be deleted with its last consumer.
+    this.channel.request(this.consumeMethod());
+    this.channel.send(encode(Method.basicCancel).shortText(oldTag).u8(NO_WAIT));
+  }
+
+  private sendPrefetch(): void {
+    this.channel.request(encode(Method.basicQos).u32(0).u16(this.prefetch).u8(0));
+  }
+
+  private consumeMethod(): WireWriter {
+    const { queue, arguments: table } = this.terms;
+    const method = encode(Method.basicConsume).u16(0).shortText(queue).shortText(String(this.prefetch)).u8(0);
+    writeTable(method, table);
+    return method;
+  }
+}

@@ -1,0 +1,177 @@
+import { messageOf } from '../../../../runtime/index.ts';
+import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
+import { textField } from '../../../../broker/codec/convert/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
+import { PropertyScan, type Table, WireReader, writeTable } from '../../../../broker/codec/amqp091/index.ts';
+import { HEARTBEAT_MS } from '../dial.ts';
+import type { Attempt, Inlet, Node, Offset, Remote, Taken } from '../ends.ts';
+import { Intake, MAX_PROPERTY_BYTES, OFFSET_HEADER, rawMessage } from '../intake.ts';
+import { type Channel, CloseError, PRECONDITION_FAILED } from './channel.ts';
+import { Connection } from './connection.ts';
+import { Consumer, type ConsumerTerms } from './consumer.ts';
+
+const NO_BODY = Buffer.alloc(0);
+const NO_ARGUMENTS: Table = new Map();
+/** Clients must be able to read a message that has unreadable properties in a header. Longer ones become a part. */
+const SHOWN_PROPERTY_BYTES = 32 * 1024;
+
+/** The URLs and queues that have turned out not to be streams. RabbitMQ logs an error each time that this is asked. */
+const plainQueues = new Set<string>();
+const MOST_PLAIN_QUEUES = 1024;
+
+function offsetArguments(offset: Offset): Table {
+  const field =
+    typeof offset === 'number' ? ({ type: 'l', value: BigInt(offset) } as const) : textField(offset);
+  return new Map([[OFFSET_HEADER, field]]);
+}
+
+/** Throws if the properties can't be read. */
+function messageWithoutBody(exchange: string, routingKey: string, properties: Buffer): Message {
+  if (properties.length > MAX_PROPERTY_BYTES)
+    throw new Error(`its properties are over the limit of ${MAX_PROPERTY_BYTES} bytes`);
+  const scan = new PropertyScan();
+  scan.read(new WireReader(properties));
+  const { persistent, priority, expiration = '' } = scan;
+  const ttlMs = /^\d{1,12}$/.test(expiration) ? Number(expiration) : NO_TTL;
+  const format = MessageFormat.amqp091;
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, NO_BODY);
+}
+
+/** Puts the frames of a channel's deliveries together. */
+class Deliveries {
+  hasHadAny = false;
+  private tag = 0;
+  private exchange = '';
+  private routingKey = '';
+  private missingBytes = 0;
+
+  constructor(
+    private readonly intake: Intake,
+    private readonly delivered: (tag: number) => () => void,
+  ) {}
+
+  deliver(args: WireReader): void {
+    args.shortText();
+    this.tag = args.u64();
+    args.u8();
+    this.exchange = args.shortText();
+    this.routingKey = args.shortText();
+    this.hasHadAny = true;
+  }
+
+  header(input: WireReader): void {
+    const { exchange, routingKey, intake } = this;
+    input.skip(4);
+    this.missingBytes = input.u64();
+    const properties = Buffer.from(input.buffer.subarray(input.offset, input.end));
+    try {
+      intake.begin(messageWithoutBody(exchange, routingKey, properties));
+    } catch (error) {
+      const isShown = properties.length <= SHOWN_PROPERTY_BYTES;
+      intake.begin(rawMessage(exchange, routingKey, isShown ? properties : undefined), messageOf(error));
+      if (!isShown) intake.addPart(properties);
+    }
+    this.body(NO_BODY);
+  }
+
+  body(bytes: Buffer): void {
+    this.intake.add(bytes);
+    this.missingBytes -= bytes.length;
+    if (this.missingBytes <= 0) this.intake.finish(this.delivered(this.tag));
+  }
+}
+
+function changeBindings(
+  channel: Channel,
+  { queue = '', exchange, routingKeys, formerBindings = [] }: Node,
+): void {
+  const change = (method: number, source: string, key: string): void => {
+    const out = encode(method).u16(0).shortText(queue).shortText(source).shortText(key);
+    writeTable(method === Method.queueBind ? out.u8(0) : out, NO_ARGUMENTS);
+    channel.request(out);
+  };
+  if (exchange !== undefined) for (const key of routingKeys) change(Method.queueBind, exchange, key);
+  for (const former of formerBindings) change(Method.queueUnbind, former.exchange, former.key);
+}
+
+export async function inlet(
+  remote: Remote,
+  node: Node,
+  name: string,
+  attempt: Attempt,
+  take: (taken: Taken) => void,
+): Promise<Inlet> {
+  const { queue = '', offset = 'next' } = node;
+  const connection = new Connection(remote, attempt);
+  const peer = await connection.open(name);
+  const ready = await connection.ensureQueue(queue, node);
+  const startMs = performance.now();
+  // A connection that outlives the wait for heartbeats is well, and the messages went to another consumer.
+  const isOneDue = (): boolean => ready > 0 && performance.now() - startMs < 3 * HEARTBEAT_MS;
+  const place = JSON.stringify([remote.url, queue]);
+
+  async function consume(asStream: boolean): Promise<Inlet> {
+    const intake = new Intake(connection.socket, attempt.windowBytes, peer, asStream, take);
+    const deliveries = new Deliveries(intake, (tag) => consumer.delivered(tag));
+    let hasBegun = false;
+    const channel = connection.channel({
+      method(method, args) {
+        if (method === Method.basicDeliver) return deliveries.deliver(args);
+        plainQueues.delete(place);
+        attempt.fail(new Error(`the other broker cancelled the consumer of ${queue}`));
+      },
+      header: (input) => deliveries.header(input),
+      body: (bytes) => deliveries.body(bytes),
+      closed: (error) => hasBegun && attempt.fail(error),
+    });
+    const terms: ConsumerTerms = {
+      queue,
+      arguments: asStream ? offsetArguments(offset) : NO_ARGUMENTS,
+      firstPrefetch: asStream ? attempt.window : 1,
+      window: attempt.window,
+      isPrefetchLive: peer.product === 'oigy',
+    };
+    const consumer: Consumer = new Consumer(channel, terms);
+    attempt.onEnd(() => consumer.sendAcks());
+    changeBindings(channel, node);
+    await consumer.start();
+    hasBegun = true;
+    if (!channel.isOpen) await channel.reply();
+    return {
+      // RabbitMQ 4 refuses an offset for any other queue. Older ones may ignore it.
+      isStream: asStream && Number.parseInt(peer.version, 10) >= 4,
+      isReceiving: () =>
+        intake.hasPartial || connection.hasPartialFrame || (!deliveries.hasHadAny && isOneDue()),
+    };
+  }
+
+  if (peer.product !== 'RabbitMQ' || plainQueues.has(place)) return consume(false);
+  try {
+    return await consume(true);
+  } catch (error) {
+    const isPlain =
+      error instanceof CloseError &&
+      error.code === PRECONDITION_FAILED &&
+      error.message.includes(OFFSET_HEADER);
+    if (!isPlain) throw error;
+    if (plainQueues.size >= MOST_PLAIN_QUEUES) plainQueues.clear();
+    plainQueues.add(place);
+    return consume(false);
+  }
+}
+
+/** Unbinds a bridge's own queue on the other broker, and deletes it if it is empty. Resolves with what waits in it. */
+export async function retire(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<number> {
+  const { queue = '', exchange = '', routingKeys, formerBindings = [] } = node;
+  const connection = new Connection(remote, attempt);
+  await connection.open(name);
+  const channel = connection.channel();
+  const bindings = [...formerBindings, ...routingKeys.map((key) => ({ exchange, key }))];
+  changeBindings(channel, { queue, routingKeys: [], formerBindings: bindings });
+  await channel.call(encode(Method.basicQos).u32(0).u16(0).u8(0));
+  const ready = await connection.ensureQueue(queue, { ...node, declare: false });
+  const ifUnusedAndEmpty = 3;
+  if (ready === 0)
+    await channel.call(encode(Method.queueDelete).u16(0).shortText(queue).u8(ifUnusedAndEmpty));
+  return ready;
+}

@@ -1,0 +1,83 @@
+import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
+import type { Message } from '../../../../broker/model/index.ts';
+import { encodeProperties } from '../../../../broker/codec/amqp091/index.ts';
+import type { Channel, CloseError } from './channel.ts';
+import type { Connection } from './connection.ts';
+
+const REMEMBERED_ROUTES = 16_384;
+const EMPTY = { properties: encodeProperties({}), body: Buffer.alloc(0) };
+
+interface Probe {
+  readonly route: string;
+  readonly exchange: string;
+  readonly routingKey: string;
+  answer(refusal: string | undefined): void;
+}
+
+/**
+ * Finds out whether the other broker lets the bridge publish with a routing key, before a message is sent with it.
+ * A broker refuses by closing the channel, and the messages before the refused one would then never be confirmed.
+ * So an empty message is published in a transaction on another channel, and rolled back.
+ */
+export class RouteScreen {
+  private readonly allowed = new Set<string>();
+  private readonly answers = new Map<string, Promise<string | undefined>>();
+  /** Oldest first. The first `sent` are on their way. */
+  private readonly probes: Probe[] = [];
+  private sent = 0;
+  /** A refusal wastes the probes behind it, so after one they go in a window that starts at 1. */
+  private window = Infinity;
+  private channel: Channel | undefined;
+
+  constructor(
+    private readonly connection: Connection,
+    private readonly isByRoute: (error: CloseError) => boolean,
+  ) {}
+
+  check({ exchange, routingKey }: Message): Promise<string | undefined> | undefined {
+    const route = `${exchange.length} ${exchange}${routingKey}`;
+    if (this.allowed.has(route)) return undefined;
+    const answer =
+      this.answers.get(route) ??
+      new Promise((resolve) => this.probes.push({ route, exchange, routingKey, answer: resolve }));
+    this.answers.set(route, answer);
+    this.sendProbes();
+    return answer;
+  }
+
+  private sendProbes(): void {
+    for (; this.sent < Math.min(this.probes.length, this.window); this.sent++) {
+      const channel = (this.channel ??= this.openChannel());
+      channel.publish({ ...(this.probes[this.sent] as Probe), ...EMPTY }, false);
+      channel.request(encode(Method.txRollback), () => {
+        this.sent--;
+        this.window++;
+        this.answerOldest(undefined);
+      });
+    }
+  }
+
+  private openChannel(): Channel {
+    const channel = this.connection.channel({
+      closed: (error) => {
+        this.channel = undefined;
+        this.sent = 0;
+        this.window = 1;
+        // Any other refusal says nothing about this route. If it holds for the message too, sending that will show it.
+        this.answerOldest(this.isByRoute(error) ? error.message : undefined);
+      },
+    });
+    channel.request(encode(Method.txSelect));
+    return channel;
+  }
+
+  private answerOldest(refusal: string | undefined): void {
+    const probe = this.probes.shift();
+    if (probe === undefined) return;
+    if (this.allowed.size >= REMEMBERED_ROUTES) this.allowed.clear();
+    if (refusal === undefined) this.allowed.add(probe.route);
+    this.answers.delete(probe.route);
+    probe.answer(refusal);
+    this.sendProbes();
+  }
+}

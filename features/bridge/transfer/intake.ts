@@ -1,0 +1,155 @@
+/**
+ * What the inlets of both protocols share.
+ *
+ * Both take only one message at first, and more as messages are settled. When a connection breaks, the source counts
+ * a failed delivery for every message that it had sent, and a quorum queue drops a message after 20. With this slow
+ * start, a connection is never sent many more messages than it has carried, so the next one gets to them.
+ */
+import type { Socket } from 'node:net';
+import { messageOf } from '../../../runtime/index.ts';
+import { headersOf, withHeaders } from '../../../broker/codec/convert/index.ts';
+import { integerOf } from '../../../broker/core/index.ts';
+import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
+import { encodeProperties, type Field } from '../../../broker/codec/amqp091/index.ts';
+import type { Peer, Taken } from './ends.ts';
+
+export const OFFSET_HEADER = 'x-stream-offset';
+/** For 1.0, of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
+export const MAX_PROPERTY_BYTES = 1024 * 1024;
+const PART_BYTES = 8 * 1024 * 1024;
+const TOO_LARGE = `it is over the limit of ${MAX_BODY_BYTES} bytes`;
+
+/** Stands in for a message that can't be read, with the properties that it came with, if they are given. */
+export function rawMessage(exchange: string, routingKey: string, unreadable?: Buffer): Message {
+  const headers =
+    unreadable && new Map<string, Field>([['x-oigy-properties', { type: 'x', value: unreadable }]]);
+  const properties = encodeProperties({ headers, deliveryMode: 2 });
+  return new Message(
+    MessageFormat.amqp091,
+    exchange,
+    routingKey,
+    true,
+    0,
+    NO_TTL,
+    properties,
+    Buffer.alloc(0),
+  );
+}
+
+function withBody(
+  { format, exchange, routingKey, persistent, priority, ttlMs, properties }: Message,
+  body: Buffer,
+): Message {
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+}
+
+/**
+ * Joins the pieces of each message that comes from the other broker, and hands it on. One that is too large to store
+ * is handed on in parts as it comes, so its size doesn't matter. The socket isn't read while too much is in hand.
+ */
+export class Intake {
+  private head: Message | undefined;
+  private flaw: string | undefined;
+  private pieces: Buffer[] = [];
+  private bytes = 0;
+  private parts = 0;
+  private bytesInHand = 0;
+
+  constructor(
+    private readonly socket: Socket,
+    private readonly windowBytes: number,
+    private readonly peer: Peer,
+    private readonly mayBeStream: boolean,
+    private readonly take: (taken: Taken) => void,
+  ) {}
+
+  get hasPartial(): boolean {
+    return this.head !== undefined;
+  }
+
+  /** The bytes that follow become the body of `head`. Forgets a message that wasn't finished. */
+  begin(head: Message | undefined, flaw?: string): void {
+    this.head = head;
+    this.flaw = flaw;
+    this.pieces = [];
+    this.bytes = this.parts = 0;
+  }
+
+  add(piece: Buffer): void {
+    if (piece.length === 0) return;
+    if (this.bytes >= (this.parts > 0 ? PART_BYTES : MAX_BODY_BYTES + MAX_PROPERTY_BYTES))
+      this.addPart(this.join());
+    this.pieces.push(piece);
+    this.bytes += piece.length;
+  }
+
+  /** Hands these bytes on as parts of their own, which more will follow. */
+  addPart(bytes: Buffer): void {
+    for (let at = 0; at < bytes.length; at += PART_BYTES) this.handPart(bytes.subarray(at, at + PART_BYTES));
+  }
+
+  /** `read` makes a message of all the bytes, and throws if it can't. */
+  finish(settle: () => void, read = (body: Buffer): Message => withBody(this.head as Message, body)): void {
+    const bytes = this.join();
+    const message = this.parts === 0 && this.flaw === undefined ? this.tryTo(read, bytes) : undefined;
+    if (message !== undefined) this.hand(message, {}, settle);
+    else if (this.parts === 0 && bytes.length <= MAX_BODY_BYTES)
+      this.hand(withBody(this.head as Message, bytes), { flaw: this.flaw ?? TOO_LARGE }, settle);
+    else {
+      const lastAt = Math.max(0, bytes.length - PART_BYTES);
+      this.addPart(bytes.subarray(0, lastAt));
+      this.handPart(bytes.subarray(lastAt), settle);
+    }
+    this.begin(undefined);
+  }
+
+  private tryTo(read: (bytes: Buffer) => Message, bytes: Buffer): Message | undefined {
+    try {
+      const message = read(bytes);
+      return message.body.length <= MAX_BODY_BYTES ? message : undefined;
+    } catch (error) {
+      this.flaw = messageOf(error);
+      return undefined;
+    }
+  }
+
+  private join(): Buffer {
+    const { pieces } = this;
+    this.pieces = [];
+    this.bytes = 0;
+    return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
+  }
+
+  /** Only the last part has `settle`. */
+  private handPart(bytes: Buffer, settle?: () => void): void {
+    const numbering = new Map<string, Field>([
+      ['x-oigy-part', { type: 'I', value: ++this.parts }],
+      ['x-oigy-last-part', { type: 't', value: settle !== undefined }],
+    ]);
+    const part = withHeaders(withBody(this.head as Message, bytes), numbering);
+    this.hand(part, { flaw: this.flaw ?? TOO_LARGE, hasMore: settle === undefined }, settle);
+  }
+
+  private hand(
+    message: Message,
+    { flaw, hasMore }: Pick<Taken, 'flaw' | 'hasMore'>,
+    settle?: () => void,
+  ): void {
+    const { size } = message;
+    const hasOffset = this.mayBeStream && message.properties.includes(OFFSET_HEADER);
+    this.bytesInHand += size;
+    if (this.bytesInHand >= this.windowBytes) this.socket.pause();
+    this.take({
+      flaw,
+      hasMore,
+      message,
+      peer: this.peer,
+      offset: hasOffset ? integerOf(headersOf(message).get(OFFSET_HEADER)) : undefined,
+      settle: () => {
+        this.bytesInHand -= size;
+        if (this.bytesInHand < this.windowBytes) this.socket.resume();
+        settle?.();
+      },
+    });
+  }
+}

@@ -1,0 +1,106 @@
+/** The end of a bridge that is in this federation. */
+import { textField, withHeaders } from '../../../broker/codec/convert/index.ts';
+import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
+import type { Delivery } from '../../../broker/federation/index.ts';
+import { Message, NO_TTL } from '../../../broker/model/index.ts';
+import { type Attempt, isOwnRouteRefused, type Node, type Outcome, type Outlet, type Taken } from './ends.ts';
+
+async function findQueue(client: Client, queue: string, node: Node): Promise<void> {
+  await (node.declare === false ? client.checkQueue(queue) : ensureQueue(client, queue, node.arguments));
+}
+
+export async function localInlet(
+  client: Client,
+  node: Node,
+  attempt: Attempt,
+  take: (taken: Taken) => void,
+): Promise<void> {
+  const { queue = '', exchange } = node;
+  // One that lost its bindings would stay empty, and the bridge would seem well.
+  if (exchange === undefined) await findQueue(client, queue, node);
+  const inHand = new Set<Delivery>();
+  let bytes = 0;
+  const deliver = (delivery: Delivery): void => {
+    const { message } = delivery;
+    inHand.add(delivery);
+    bytes += message.size;
+    const settle = (): void => {
+      if (!inHand.delete(delivery)) return;
+      bytes -= message.size;
+      delivery.ack();
+      // Not from inside a delivery, where a message that has looped is settled.
+      queueMicrotask(() => subscription.wake());
+    };
+    take({ message, settle });
+  };
+  const sink = {
+    credit: () => (bytes < attempt.windowBytes ? attempt.window - inHand.size : 0),
+    deliver,
+    cancelled: () => attempt.fail(new Error(`the queue ${queue} was deleted`)),
+  };
+  const subscription = await client.consume(queue, sink, { exclusive: false, priority: 0 });
+  attempt.onEnd(() => {
+    void subscription.cancel();
+    // An outage isn't held against the messages.
+    for (const delivery of inHand) delivery.release();
+    inHand.clear();
+  });
+  subscription.wake();
+}
+
+/** Resolves once the message is handed over, with false if no queue takes it. Otherwise `stored` is called. */
+async function publish(
+  client: Client,
+  message: Message,
+  stored: (isStored: boolean, cause?: string) => void,
+): Promise<boolean> {
+  const receipt = { settled: stored };
+  let result = client.publish(message, receipt);
+  for (; result instanceof Promise; result = client.publish(message, receipt)) await result;
+  return result !== 'unroutable';
+}
+
+/** The window bounds what it publishes, so a congested queue needn't be waited for. Every message gets an outcome. */
+export async function localOutlet(client: Client, node: Node, attempt: Attempt): Promise<Outlet> {
+  const { queue, exchange } = node;
+  if (queue !== undefined) await findQueue(client, queue, node);
+  else if (exchange) await client.checkExchange(exchange);
+  let last = Promise.resolve();
+  const send = async (message: Message, done: (outcome: Outcome) => void): Promise<void> => {
+    try {
+      // A queue may call the receipt from inside its own work, which the bridge mustn't enter again.
+      const stored = (isStored: boolean, refused?: string): void =>
+        queueMicrotask(() => done(refused === undefined ? (isStored ? 'confirmed' : 'full') : { refused }));
+      if (await publish(client, message, stored)) return;
+      if (queue !== undefined) throw new Error(`the queue ${queue} was deleted`);
+      done('confirmed');
+    } catch (error) {
+      const isOwn =
+        error instanceof BrokerError &&
+        (error.kind === 'PRECONDITION_FAILED' || isOwnRouteRefused(node, error.message));
+      if (isOwn) return done({ refused: error.message });
+      attempt.fail(error);
+      done('failed');
+    }
+  };
+  return { send: (message, done) => void (last = last.then(() => send(message, done))) };
+}
+
+/** Stores a message that can't be carried. It is kept on disk and doesn't expire, whatever it says itself. */
+export async function setAside(client: Client, queue: string, taken: Message, reason: string): Promise<void> {
+  const notes = new Map([
+    ['x-oigy-refused', textField(reason)],
+    ['x-oigy-exchange', textField(taken.exchange)],
+    ['x-oigy-routing-key', textField(taken.routingKey)],
+    [ARRIVAL_HEADER, undefined],
+    ['CC', undefined],
+    ['BCC', undefined],
+  ]);
+  const { format, priority, properties, body } = withHeaders(taken, notes);
+  const message = new Message(format, '', queue, true, priority, NO_TTL, properties, body);
+  await ensureQueue(client, queue);
+  const isStored = await new Promise<boolean>((resolve, reject) => {
+    publish(client, message, resolve).then((isRouted) => isRouted || resolve(false), reject);
+  });
+  if (!isStored) throw new Error(`neither the target nor ${queue} takes a message: ${reason}`);
+}

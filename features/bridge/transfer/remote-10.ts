@@ -1,0 +1,292 @@
+/** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
+import rhea, {
+  type AmqpError,
+  type ConnectionOptions,
+  type Delivery,
+  type EventContext,
+  type Receiver,
+  type SenderOptions,
+  type Session,
+} from 'rhea';
+import { Envelopes, messageIn } from '../../../broker/protocols/amqp10/index.ts';
+import {
+  encodeSegment,
+  fitsShortText,
+  Property,
+  queueAddress,
+  Sections,
+  values,
+} from '../../../broker/codec/convert/index.ts';
+import { type Message, MessageFormat } from '../../../broker/model/index.ts';
+import { dial, HEARTBEAT_MS, loginOf, peerOf } from './dial.ts';
+import type { Attempt, Inlet, Node, Offset, Outcome, Outlet, Peer, Remote, Taken } from './ends.ts';
+import { Intake, MAX_PROPERTY_BYTES, rawMessage } from './intake.ts';
+
+/** The conditions that blame the message. */
+const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
+/** The conditions that hold for every message. Any other rejection may be a full queue's. */
+const BAD_TARGET = /not-found|resource-deleted|unauthorized-access/;
+/** The addresses at which RabbitMQ and oigy route each message by its subject. */
+const BY_SUBJECT = /^(\/exchange\/[^/]+\/?|amq\.\w+)$/;
+const REMEMBERED_SUBJECTS = 16_384;
+/** rhea keeps a frame until it is whole. */
+const MAX_FRAME_BYTES = 131_072;
+const OFFSET_FILTER = 'rabbitmq:stream-offset-spec';
+/** RabbitMQ offers it on a link to a stream, and on no other. */
+const STREAM_CAPABILITY = 'AMQP_FILTEX_PROP_V1_0';
+
+const errorOf = (error: unknown, otherwise: string): Error => {
+  const { condition, description, message } = (error ?? {}) as AmqpError & { message?: string };
+  return new Error(
+    condition === undefined ? (message ?? otherwise) : `${condition}: ${description ?? otherwise}`,
+  );
+};
+
+function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: Node): string {
+  if (address !== undefined) return address;
+  return queue === undefined
+    ? `/exchanges/${encodeSegment(exchange)}/${encodeSegment(key)}`
+    : queueAddress(queue);
+}
+
+interface Opened {
+  readonly session: Session;
+  readonly socket: Socket;
+  readonly peer: Peer;
+  /** Whether a frame has begun to arrive. */
+  readonly hasPartialFrame: () => boolean;
+}
+
+async function open(
+  remote: Remote,
+  name: string,
+  attempt: Attempt,
+  isByMessage: (reason: string) => boolean,
+): Promise<Opened> {
+  const { host, port, username, password, vhost } = loginOf(remote.url);
+  const socket = dial(remote, attempt);
+  const container = rhea.create_container({ id: name });
+  const options = {
+    host,
+    port,
+    username,
+    password,
+    ...(vhost !== '/' && { hostname: `vhost:${vhost}` }),
+    connect: (_port: number, _host: string, _options: unknown, connected: () => void) =>
+      socket.once('encrypted' in socket ? 'secureConnect' : 'connect', connected),
+    // rhea waits for twice this.
+    idle_time_out: HEARTBEAT_MS,
+    max_frame_size: MAX_FRAME_BYTES,
+    reconnect: false,
+  };
+  const connection = container.connect(options as ConnectionOptions);
+  const failWith = (text: string) => (context: EventContext) => {
+    const error =
+      context.error ??
+      (context.sender ?? context.receiver)?.error ??
+      context.session?.error ??
+      connection.error;
+    const failure = errorOf(error, text);
+    attempt.fail(failure, isByMessage(failure.message));
+  };
+  for (const part of ['connection', 'session', 'sender', 'receiver'])
+    for (const event of ['error', 'close'])
+      container.on(`${part}_${event}`, failWith(`the ${part} was closed`));
+  container.on('disconnected', failWith('the connection was lost'));
+  for (const event of ['error', 'protocol_error'])
+    container.on(event, (error: unknown) => attempt.fail(error));
+  attempt.onEnd(() => {
+    connection.close();
+    socket.resume();
+  });
+  const session = connection.create_session();
+  session.begin();
+  await once(container, 'connection_open');
+  const peer = peerOf(socket, (property) => {
+    const value: unknown = connection.properties?.[property];
+    return typeof value === 'string' ? value : undefined;
+  });
+  const input = connection as { frame_size?: number; previous_input?: Buffer | null };
+  return { session, socket, peer, hasPartialFrame: () => Boolean(input.frame_size ?? input.previous_input) };
+}
+
+function messageFrom(bytes: Buffer): Message {
+  const sections = Sections.inAnyOrder(bytes);
+  const { annotations, properties, bareStart } = sections;
+  if (bareStart > MAX_PROPERTY_BYTES)
+    throw new Error(`its header and annotations are over the limit of ${MAX_PROPERTY_BYTES} bytes`);
+  const [exchange = '', key = ''] = [
+    values.lookUp(annotations, 'x-exchange'),
+    values.lookUp(annotations, 'x-routing-key') ?? properties[Property.subject],
+  ].map((value) => [values.textOf(value)].find(fitsShortText));
+  return messageIn(sections, exchange, key);
+}
+
+interface TransferFrame {
+  readonly performative: { readonly aborted?: boolean };
+  payload: Buffer | undefined;
+}
+
+/** Gives the bytes of each transfer to the intake. rhea gets none, and is told a format that it doesn't decode. */
+function divertBytes(session: Session, intake: Intake, onAbort: () => void): void {
+  const { incoming } = session as unknown as {
+    incoming: { on_transfer(frame: TransferFrame, link: unknown): void };
+  };
+  const receive = incoming.on_transfer.bind(incoming);
+  const head = rawMessage('', '');
+  const nothing = Buffer.alloc(0);
+  incoming.on_transfer = (frame, link) => {
+    if (!intake.hasPartial) intake.begin(head);
+    intake.add(frame.payload ?? nothing);
+    frame.payload = nothing;
+    Object.defineProperty(frame.performative, 'message_format', { value: 1 });
+    if (frame.performative.aborted) {
+      Object.defineProperty(frame.performative, 'more', { value: false });
+      onAbort();
+    }
+    receive(frame, link);
+  };
+}
+
+function offsetFilter(offset: Offset): object {
+  const { types } = rhea;
+  const value = typeof offset === 'number' ? types.wrap_ulong(offset) : types.wrap_string(offset);
+  return { [OFFSET_FILTER]: types.wrap_described(value, OFFSET_FILTER) };
+}
+
+export async function inlet(
+  remote: Remote,
+  node: Node,
+  name: string,
+  attempt: Attempt,
+  take: (taken: Taken) => void,
+): Promise<Inlet> {
+  const { session, socket, peer, hasPartialFrame } = await open(remote, name, attempt, () => false);
+  const mayBeStream = peer.product === 'RabbitMQ';
+  const intake = new Intake(socket, attempt.windowBytes, peer, mayBeStream, take);
+  divertBytes(session, intake, () => intake.begin(undefined));
+  const receiver: Receiver = session.open_receiver({
+    // RabbitMQ's other queues ignore the filter.
+    source: { address: addressOf(node), ...(mayBeStream && { filter: offsetFilter(node.offset ?? 'next') }) },
+    credit_window: 0,
+    autoaccept: false,
+  });
+  let window = 1;
+  receiver.on('message', ({ delivery }: EventContext) => {
+    const settle = (): void => {
+      delivery?.accept();
+      const growth = window < attempt.window ? 1 : 0;
+      window += growth;
+      receiver.add_credit(1 + growth);
+    };
+    // An aborted delivery has left nothing in the intake.
+    if (intake.hasPartial) intake.finish(settle, messageFrom);
+    else settle();
+  });
+  await once(receiver, 'receiver_open');
+  // A refusal is an attach without a source, and its reason follows.
+  if (receiver.source?.address === undefined) await once(receiver, 'receiver_close');
+  const isStream = mayBeStream && [receiver.offered_capabilities].flat().includes(STREAM_CAPABILITY);
+  if (isStream) window = attempt.window;
+  receiver.add_credit(window);
+  // A link that loses large packets lets not even a heartbeat through once a message is on its way.
+  const [bytesAtStart, startMs] = [socket.bytesRead, performance.now()];
+  const isStuck = (): boolean =>
+    socket.bytesRead === bytesAtStart && performance.now() - startMs > HEARTBEAT_MS;
+  return { isStream, isReceiving: () => intake.hasPartial || hasPartialFrame() || isStuck() };
+}
+
+/**
+ * RabbitMQ releases a message that no binding takes, and also one whose exchange is gone. It then detaches the link.
+ * The returned function calls back only once the exchange has been seen to exist after the release, by attaching
+ * another link to it. If it doesn't exist, that fails the attempt.
+ */
+function exchangeCheck(session: Session, target: string): (exists: () => void) => void {
+  let waiting: (() => void)[] = [];
+  let isChecking = false;
+  const check = (): void => {
+    const callbacks = waiting;
+    waiting = [];
+    isChecking = callbacks.length > 0;
+    if (!isChecking) return;
+    const link = session.open_sender({ target }).once('sender_open', () => {
+      if (link.target?.address === undefined) return;
+      link.on('sender_close', () => {}).close();
+      for (const exists of callbacks) exists();
+      check();
+    });
+  };
+  return (exists) => {
+    waiting.push(exists);
+    if (!isChecking) check();
+  };
+}
+
+function subjectOf({ format, body }: Message): string {
+  const subject =
+    format === MessageFormat.amqp10 ? new Sections(body).properties[Property.subject] : undefined;
+  return values.textOf(subject) ?? '';
+}
+
+/** RabbitMQ detaches the link of such a message. */
+function lacksBody({ format, body }: Message): boolean {
+  return format === MessageFormat.amqp10 && new Sections(body).bodyCode === 0;
+}
+
+export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
+  const target = addressOf(node);
+  const isBySubject = BY_SUBJECT.test(target);
+  const isByMessage = (reason: string): boolean =>
+    BAD_MESSAGE.test(reason) || (isBySubject && /\btopic '/.test(reason));
+  const { session, peer } = await open(remote, name, attempt, isByMessage);
+  const sender = session.open_sender({ target, treat_modified_as_released: false } as SenderOptions);
+  const unsettled = new Map<Delivery | undefined, (outcome: Outcome) => void>();
+  type State = { readonly error?: unknown; readonly undeliverable_here?: boolean };
+  const answer = (event: string, decide: (done: (outcome: Outcome) => void, state: State) => void): void => {
+    sender.on(event, ({ delivery }: EventContext) => {
+      const done = unsettled.get(delivery);
+      unsettled.delete(delivery);
+      if (done !== undefined) decide(done, delivery?.remote_state ?? {});
+    });
+  };
+  const checkExchange = exchangeCheck(session, target);
+  answer('accepted', (done) => done('confirmed'));
+  answer('released', (done) =>
+    node.exchange === undefined ? done('full') : checkExchange(() => done('confirmed')),
+  );
+  answer('rejected', (done, state) => {
+    const error = errorOf(state.error, 'rejected');
+    if (isByMessage(error.message) || error.message.startsWith('amqp:precondition-failed'))
+      done({ refused: error.message });
+    else if (BAD_TARGET.test(error.message)) attempt.fail(error);
+    else done('full');
+  });
+  answer('modified', (done, state) =>
+    done(state.undeliverable_here ? { refused: 'the other broker will never take it' } : 'full'),
+  );
+  // One that is settled without an outcome may not have been stored.
+  answer('settled', (done) => done('full'));
+  await once(sender, 'sendable');
+
+  const limit = Number(sender.max_message_size) || Infinity;
+  const envelopes = new Envelopes();
+  const takenSubjects = new Set<string>();
+  return {
+    peer,
+    mayCloseOn: (message) =>
+      peer.product !== 'oigy' &&
+      (lacksBody(message) || (isBySubject && !takenSubjects.has(subjectOf(message)))),
+    send(message, done) {
+      const bytes = Buffer.concat(envelopes.wrap({ message, redelivered: false, returns: 0 }));
+      if (bytes.length > limit)
+        return done({ refused: `it is over the other broker's limit of ${limit} bytes` });
+      unsettled.set(sender.send(bytes, undefined, 0), (outcome) => {
+        if (takenSubjects.size >= REMEMBERED_SUBJECTS) takenSubjects.clear();
+        if (isBySubject) takenSubjects.add(subjectOf(message));
+        done(outcome);
+      });
+    },
+  };
+}

@@ -1,0 +1,151 @@
+/**
+ * What a bridge changes in a message. It notes where the message has been, so that it doesn't go there again, and takes
+ * out what had a meaning only at the source.
+ */
+import { createHash } from 'node:crypto';
+import {
+  Code,
+  encodeValues,
+  headersOf,
+  Property,
+  Sections,
+  textField,
+  toAmqp091,
+  values,
+  withHeaders,
+} from '../../../broker/codec/convert/index.ts';
+import { ARRIVAL_HEADER, COPY_ID_HEADER, textOf } from '../../../broker/core/index.ts';
+import { Message, MessageFormat } from '../../../broker/model/index.ts';
+import { changeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
+import { loginOf } from './dial.ts';
+import { type Node, type Outcome, type Peer, routeOf } from './ends.ts';
+
+const VIA = 'x-oigy-via';
+const MOST_STAMPS = 256;
+const REMEMBERED_STAMPS = 1024;
+
+/** A vhost at one end of a bridge. */
+export interface Site {
+  /** Two sites that share a name are the same. */
+  readonly names: readonly string[];
+  /** Whether it is a federation that takes `ARRIVAL_HEADER` out. */
+  readonly sortsArrivals: boolean;
+}
+
+export const federationSite = (name: string): Site => ({ names: [name], sortsArrivals: true });
+
+/**
+ * A broker without an id is known by its cluster's name together with its address, since each of these alone is often
+ * the same at different sites. The address counts both as it is written and as it was resolved.
+ */
+export function siteOf(urls: readonly string[], peer: Peer): Site {
+  const { host, port, vhost } = loginOf(urls.toSorted()[0] as string);
+  if (peer.federationId !== '') return federationSite(`${peer.federationId} ${vhost}`);
+  const addresses = new Set([`${host.toLowerCase()} ${port}`, peer.address]);
+  const names = Array.from(addresses, (address) => JSON.stringify([peer.clusterName, address, vhost]));
+  return { names, sortsArrivals: false };
+}
+
+/** Short, and tells nothing of hosts and names. */
+function digestOf(...parts: readonly (string | Buffer)[]): string {
+  const hash = createHash('sha256');
+  for (const part of parts) hash.update(part);
+  return hash.digest('base64url').slice(0, 11);
+}
+
+/** Most messages go the same way as those before them. */
+const recentStamps = new Map<string, string>();
+
+function stampOf(place: string): string {
+  if (recentStamps.size >= REMEMBERED_STAMPS) recentStamps.clear();
+  const stamp = recentStamps.get(place) ?? digestOf(place);
+  recentStamps.set(place, stamp);
+  return stamp;
+}
+
+/** An exchange is another place for each routing key. The default exchange leads to the queue that the key names. */
+function stampsOf(
+  { names }: Site,
+  { queue, exchange, address }: Omit<Node, 'routingKeys'>,
+  key: string,
+): string[] {
+  const place = exchange ? [null, null, exchange, key] : [exchange === '' ? key : queue, address];
+  return names.map((name) => stampOf(JSON.stringify([name, place])));
+}
+
+/** A broker refuses a message that names another user than the one who sends it. */
+function withoutUser(message: Message): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
+  let { properties, body } = message;
+  if (format === MessageFormat.amqp091) properties = changeProperties(properties, { userId: undefined });
+  else {
+    const bare = new Sections(body);
+    if (bare.properties[Property.userId]?.type !== 'binary') return message;
+    const application = bare.applicationProperties;
+    const head = encodeValues(
+      values.composite(Code.properties, bare.properties.with(Property.userId, values.NULL)),
+      application.length > 0
+        ? values.described(Code.applicationProperties, values.map(application))
+        : undefined,
+    );
+    body = Buffer.concat([head, body.subarray(bare.bodyStart)]);
+  }
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+}
+
+function withGiven(message: Message, given: Properties): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs, properties, body } = toAmqp091(message);
+  return new Message(
+    format,
+    exchange,
+    routingKey,
+    given.deliveryMode === undefined ? persistent : given.deliveryMode === 2,
+    given.priority ?? priority,
+    given.expiration === undefined ? ttlMs : Number(given.expiration),
+    changeProperties(properties, given),
+    body,
+  );
+}
+
+export interface Crossing {
+  readonly source: Node;
+  readonly from: Site;
+  readonly target: Node;
+  readonly to: Site;
+}
+
+/** The message as the target is to get it, or why it mustn't go there. Throws a `DecodeError` if it can't be read. */
+export function forTarget(
+  message: Message,
+  { source, from, target, to }: Crossing,
+): Message | 'looped' | Extract<Outcome, object> {
+  const { exchange, routingKey } = routeOf(target, message);
+  const headers = headersOf(message);
+  const passed = textOf(headers.get(VIA))?.split(' ') ?? [];
+  const goal = stampsOf(to, target.address === undefined ? { exchange } : target, routingKey);
+  // An exchange's subscribers have had it. A queue has given its only copy away, so that one is kept.
+  if (goal.some((stamp) => passed.includes(stamp)))
+    return exchange === '' ? { refused: 'it has been at the target before' } : 'looped';
+  if (passed.length >= MOST_STAMPS) return { refused: 'it has crossed too many bridges' };
+
+  const stamps = new Set([...passed, ...stampsOf(from, source, message.routingKey), ...goal]);
+  if (message.exchange !== '' && message.exchange !== source.exchange)
+    for (const stamp of stampsOf(from, { exchange: message.exchange }, message.routingKey)) stamps.add(stamp);
+  const via = [...stamps].join(' ');
+  const copyId = to.sortsArrivals ? textOf(headers.get(COPY_ID_HEADER)) : undefined;
+  // The body counts too, because an application may publish something else with the headers of a message that it got.
+  const arrival = copyId && `${digestOf(copyId, ...goal, toAmqp091(message).body)} ${digestOf(via)}`;
+  const changes = new Map([
+    [VIA, textField(via)],
+    [ARRIVAL_HEADER, arrival ? textField(arrival) : undefined],
+    // The source has routed by these already, and their keys would mean other queues at the target.
+    ['CC', undefined],
+    ['BCC', undefined],
+  ]);
+  const changed = target.properties === undefined ? message : withGiven(message, target.properties);
+  const { format, persistent, priority, ttlMs, properties, body } = withHeaders(
+    withoutUser(changed),
+    changes,
+  );
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+}

@@ -1,0 +1,97 @@
+/** Reading from a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has had. */
+import { type Clock, sleep } from '../../../runtime/index.ts';
+import { briefly, type OwnedAttempt } from './attempt.ts';
+import type { Attempt, Inlet, Offset, Taken } from './ends.ts';
+
+const LEAST_QUIET_MS = 1000;
+
+/** Keeps the offset to go on from, across restarts and moves. */
+export interface OffsetStore {
+  load(): number | undefined;
+  save(offset: number): void;
+}
+
+/** Opens a connection to the source. */
+export type Reader = (offset: Offset, attempt: Attempt, take: (taken: Taken) => void) => Promise<Inlet>;
+
+/** Reads a source on the other broker for one attempt. If it is a stream, saves the oldest offset that isn't settled. */
+export class SourceReader {
+  /** In the order of their arrival, which is theirs in the stream. */
+  private readonly unsettled = new Set<number>();
+  private resumesAt: number | undefined;
+  private next: number | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly store: OffsetStore | undefined,
+    private readonly attempt: OwnedAttempt,
+    private readonly read: Reader,
+  ) {}
+
+  open(start: Offset, take: (taken: Taken) => void): Promise<Inlet> {
+    this.resumesAt = this.store?.load();
+    return this.read(this.resumesAt ?? start, this.attempt, (taken) => take(this.follow(taken)));
+  }
+
+  /**
+   * Resolves once the stream could be resumed. A consumer that starts at a stream's end isn't told where that is, so
+   * unless a message comes, the end has to be looked up.
+   */
+  async secure(start: Offset): Promise<void> {
+    if (this.resumesAt !== undefined) return void this.checkNotReplaced(this.resumesAt).catch(() => {});
+    if (start !== 'next' && start !== 'last') return;
+    const end = await this.endFrom('last');
+    if (this.isIdle) this.store?.save(end);
+  }
+
+  private get isIdle(): boolean {
+    return this.next === undefined && !this.attempt.hasFailed;
+  }
+
+  private follow(taken: Taken): Taken {
+    // A message that can't be read doesn't tell its offset.
+    const offset = taken.offset ?? (taken.flaw === undefined ? undefined : (this.next ?? this.resumesAt));
+    if (offset === undefined || taken.hasMore || this.attempt.hasFailed) return taken;
+    if (this.next === undefined) this.store?.save(offset);
+    this.next = offset + 1;
+    this.unsettled.add(offset);
+    const settle = (): void => {
+      taken.settle();
+      this.unsettled.delete(offset);
+      const [oldest] = this.unsettled;
+      this.store?.save(oldest ?? this.next ?? offset);
+    };
+    return { ...taken, settle };
+  }
+
+  /** A stream that was deleted and declared again counts from 0, and RabbitMQ would skip it up to the old offset. */
+  private async checkNotReplaced(offset: number): Promise<void> {
+    await sleep(this.clock, LEAST_QUIET_MS);
+    // Both must agree, as a link that stalls looks like a stream without messages.
+    for (const from of [offset - 1, 'last'] as const)
+      if (offset === 0 || !this.isIdle || (await this.endFrom(from)) >= offset) return;
+    if (!this.isIdle) return;
+    this.store?.save(0);
+    this.attempt.fail(new Error('the stream is a new one, and is read from its start'));
+  }
+
+  /** Reads on a second connection until that falls quiet, and carries nothing. Resolves with the offset after the last. */
+  private endFrom(from: Offset): Promise<number> {
+    return briefly(this.attempt, async (probe) => {
+      let end = 0;
+      const startMs = this.clock.now();
+      this.attempt.onEnd(() => probe.end());
+      const inlet = await this.read(from, probe, (taken) => {
+        end = Math.max(end, (taken.offset ?? -1) + 1);
+        taken.settle();
+      });
+      // Opening took several round trips, which is long enough to wait for more.
+      const quietMs = Math.max(LEAST_QUIET_MS, this.clock.now() - startMs);
+      for (let before = -1; this.isIdle && !probe.hasFailed && (before !== end || inlet.isReceiving()); ) {
+        before = end;
+        await sleep(this.clock, quietMs);
+      }
+      return end;
+    });
+  }
+}

@@ -1,0 +1,68 @@
+import type { Question } from '../../broker/query/index.ts';
+import { argumentsOf } from '../../broker/core/fields.ts';
+import { engineFor, questionOf } from './content-topic.ts';
+import type { Router, Routing, Rule } from '../../broker/core/routing/router.ts';
+
+/** Bindings with the same arguments share one, which is evaluated once. The counts are of this broker's publishes. */
+export interface Topic<Bound> {
+  readonly question: Question;
+  readonly bindings: Set<Bound>;
+  matched: number;
+  overBudget: number;
+}
+
+const OVER_BUDGET = 'its expression takes too many steps';
+
+const keyOf = (binding: Rule): string => binding.arguments.toString('base64');
+
+export class ContentRouter<Bound extends Rule> implements Router<Bound> {
+  readonly readsKey = false;
+  /** The bodies that none of its bindings' languages could parse, and what was wrong with the last. */
+  unparsable = 0;
+  problem: string | undefined = undefined;
+  readonly topics = new Map<string, Topic<Bound>>();
+
+  add(binding: Bound): void {
+    const known = this.topics.get(keyOf(binding));
+    if (known !== undefined) return void known.bindings.add(binding);
+    const question = questionOf(argumentsOf(binding));
+    if (question !== undefined)
+      this.topics.set(keyOf(binding), { question, bindings: new Set([binding]), matched: 0, overBudget: 0 });
+  }
+
+  remove(binding: Bound): void {
+    const topic = this.topics.get(keyOf(binding));
+    topic?.bindings.delete(binding);
+    if (topic?.bindings.size === 0) this.topics.delete(keyOf(binding));
+  }
+
+  route(_routingKey: string, routing: Routing<Bound>): void {
+    const matched: Topic<Bound>[] = [];
+    const overBudget: Topic<Bound>[] = [];
+    let [tried, parsed] = [false, false];
+    for (const topic of this.topics.values()) {
+      const engine = engineFor(topic.question.language);
+      if (engine instanceof Promise) return routing.wait(engine);
+      const verdict = routing.content.ask(topic.question, engine);
+      if (typeof verdict !== 'string') return routing.wait(verdict);
+      if (verdict === 'match') matched.push(topic);
+      else if (verdict === 'over-budget') overBudget.push(topic);
+      if (verdict === 'over-budget' || verdict === 'over-limit') {
+        const cause = verdict === 'over-limit' ? (routing.content.problem as string) : OVER_BUDGET;
+        for (const binding of topic.bindings) routing.undecided(binding, cause);
+      }
+      if (topic.question.language === 'selector') continue;
+      tried = true;
+      parsed ||= verdict !== 'unparsable' && verdict !== 'over-limit';
+    }
+    for (const topic of matched) for (const binding of topic.bindings) routing.matched(binding);
+    const problem = tried && !parsed ? routing.content.problem : undefined;
+    if (problem !== undefined) routing.unparsable();
+    routing.content.whenRouted(() => {
+      for (const topic of matched) topic.matched++;
+      for (const topic of overBudget) topic.overBudget++;
+      if (problem !== undefined) this.unparsable++;
+      this.problem = problem ?? this.problem;
+    });
+  }
+}

@@ -1,0 +1,74 @@
+import type { BrokerId, Mesh } from '../../topology/index.ts';
+import type { Load } from './admission.ts';
+import { type Booked, type Books, loadOf } from './reservation-table.ts';
+import { survey } from './footprint.ts';
+import { BROKER_RESOURCES, capacityOf, reservableRate } from './supply.ts';
+
+/** Shares of capacities, from 0 to 1, by a name for the resource. */
+type Usage = Map<string, number>;
+
+function usageOf(mesh: Mesh, loads: readonly Load[]): Usage {
+  const usage: Usage = new Map();
+  const add = (resource: string, amount: number, supply: number): void => {
+    if (amount > 0) usage.set(resource, (usage.get(resource) ?? 0) + amount / supply);
+  };
+  for (const { footprint, periodMs } of loads) {
+    for (const link of footprint.links) {
+      const capacity = capacityOf(mesh, link);
+      if (capacity !== undefined)
+        add(`${link.from} ${link.to}`, (1000 * link.bytes) / periodMs, reservableRate(capacity));
+    }
+    for (const claim of footprint.brokers) {
+      for (const { field } of BROKER_RESOURCES)
+        add(`${claim.broker} ${field}`, claim[field], mesh.member(claim.broker)?.capacity?.[field] ?? 0);
+    }
+  }
+  return usage;
+}
+
+/** The reservations in the shape in which recovery packs them. Neither side imports the other: the app joins them. */
+export class ReservedDemands {
+  private byKey: Map<string, Booked[]> | undefined;
+
+  constructor(
+    private readonly mesh: Mesh,
+    private readonly books: Books,
+  ) {
+    books.changed.on(() => {
+      this.byKey = undefined;
+    });
+  }
+
+  /** The queues that have reservations. */
+  classes(): Map<string, 'hard' | 'soft'> {
+    const classes = new Map<string, 'hard' | 'soft'>();
+    for (const [key, entries] of this.reserved())
+      classes.set(key, entries.some(({ contract }) => contract.class === 'hard') ? 'hard' : 'soft');
+    return classes;
+  }
+
+  needs(key: string, holders: readonly BrokerId[]): Usage | undefined {
+    const loads: Load[] = [];
+    for (const { contract, origins, subscriber } of this.reserved().get(key) ?? []) {
+      const { footprint, obstacle } = survey(this.mesh, contract, { key, origins, holders, subscriber });
+      if (obstacle !== undefined && contract.class === 'hard') return undefined;
+      loads.push({ periodMs: contract.periodMs, footprint });
+    }
+    return usageOf(this.mesh, loads);
+  }
+
+  taken(except: ReadonlySet<string>): Usage {
+    const staying = this.books.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
+    return usageOf(this.mesh, staying.map(loadOf));
+  }
+
+  private reserved(): ReadonlyMap<string, readonly Booked[]> {
+    if (this.byKey !== undefined) return this.byKey;
+    this.byKey = new Map();
+    for (const entry of this.books.all()) {
+      if (entry.contract.class !== 'best-effort')
+        this.byKey.set(entry.key, [...(this.byKey.get(entry.key) ?? []), entry]);
+    }
+    return this.byKey;
+  }
+}

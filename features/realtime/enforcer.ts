@@ -1,0 +1,76 @@
+import { type Clock, Slices } from '../../runtime/index.ts';
+import type { BrokerId, Mesh, Share } from '../../topology/index.ts';
+import type { Apart, RunningFederation } from '../../broker/federation/index.ts';
+import type { Store } from '../../broker/store/index.ts';
+import type { Booked } from './reservation-table.ts';
+import { windowBytesOf } from './footprint.ts';
+
+export interface EnforcerParts {
+  readonly clock: Clock;
+  readonly mesh: Mesh;
+  readonly federation: Pick<RunningFederation, 'setApart'>;
+  readonly store: Pick<Store, 'expedite'>;
+}
+
+/** Subscriptions to one queue share its lanes. Only soft ones can be several, and their rates add up. */
+function joined(a: Share, b: Share): Share {
+  if (a.hard || b.hard) return a.hard ? a : b;
+  const periodMs = Math.max(a.periodMs, b.periodMs);
+  const bytes = Math.ceil((a.bytes / a.periodMs + b.bytes / b.periodMs) * periodMs);
+  return { ...a, bytes, periodMs, deadlineMs: Math.min(a.deadlineMs, b.deadlineMs) };
+}
+
+function sharesFrom(self: BrokerId, entries: readonly Booked[]): Map<BrokerId, Share[]> {
+  const byNeighbour = new Map<BrokerId, Map<number, Share>>();
+  for (const { footprint, contract, guaranteed: hard } of entries) {
+    for (const { from, to, tag, bytes, deadlineMs } of footprint.links) {
+      if (from !== self) continue;
+      const shares = byNeighbour.get(to) ?? new Map<number, Share>();
+      const share = { tag, hard, bytes, periodMs: contract.periodMs, deadlineMs };
+      const known = shares.get(tag);
+      byNeighbour.set(to, shares.set(tag, known === undefined ? share : joined(known, share)));
+    }
+  }
+  return new Map(Array.from(byNeighbour, ([neighbour, shares]) => [neighbour, [...shares.values()]]));
+}
+
+/** Makes this broker's links, lanes, disk and event loop follow the books. With empty books, it changes nothing. */
+export class Enforcer {
+  private readonly expedited = new Map<string, () => void>();
+  private endShortSlices: (() => void) | undefined;
+
+  constructor(private readonly parts: EnforcerParts) {}
+
+  follow(entries: readonly Booked[]): void {
+    const { clock, mesh, federation, store } = this.parts;
+    const self = mesh.self.id;
+    // What it takes to set a consumer up mustn't use up the budget of its first message.
+    const started = entries.filter(({ state }) => state !== 'pending');
+    mesh.setShares(sharesFrom(self, started));
+
+    const apart = new Map<string, Apart>();
+    for (const { key, contract, origins } of entries) {
+      // Publishers of a queue that is sampled, or may have other consumers, aren't policed.
+      const windowBytes = contract.class === 'hard' && !contract.sample ? windowBytesOf(contract) : undefined;
+      apart.set(key, { windowBytes, isOrigin: origins.includes(self) || apart.get(key)?.isOrigin === true });
+    }
+    federation.setApart(apart);
+
+    const passing = entries.filter(({ footprint }) =>
+      footprint.brokers.some(({ broker }) => broker === self),
+    );
+    const keys = new Set(passing.map(({ key }) => key));
+    for (const key of keys) if (!this.expedited.has(key)) this.expedited.set(key, store.expedite(key));
+    for (const [key, end] of this.expedited) {
+      if (keys.has(key)) continue;
+      end();
+      this.expedited.delete(key);
+    }
+
+    if (passing.length > 0) this.endShortSlices ??= Slices.of(clock).shorten();
+    else {
+      this.endShortSlices?.();
+      this.endShortSlices = undefined;
+    }
+  }
+}

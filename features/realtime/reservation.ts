@@ -1,0 +1,174 @@
+import { type Runtime, schema, sleep } from '../../runtime/index.ts';
+import type { BrokerId, Mesh } from '../../topology/index.ts';
+import type { QueueRecord } from '../../broker/federation/index.ts';
+import { objectionTo, shortfallOf } from './admission.ts';
+import type { Announcer, Objection } from './announcer.ts';
+import { type Booked, loadOf } from './reservation-table.ts';
+import { type Footprint, footprintCodec, NO_FOOTPRINT, type Survey, survey } from './footprint.ts';
+import type { Entry } from './messages.ts';
+
+/** A request that lost a race tries again this often, in case the winner fails too. */
+const ATTEMPTS = 4;
+const RETRY_MS = 25;
+
+export interface ReservationHost {
+  readonly runtime: Runtime;
+  readonly mesh: Mesh;
+  readonly announcer: Announcer;
+  /** Its state has become `admitted` or `degraded`. */
+  turned(reservation: Reservation, before: Entry['state']): void;
+}
+
+export type Request = Omit<Entry, 'state' | 'guaranteed' | 'reason' | 'footprint'>;
+
+const isSame = (a: Footprint, b: Footprint): boolean =>
+  schema.encode(footprintCodec, a).equals(schema.encode(footprintCodec, b));
+
+/** One subscription's hold on its path, kept by the subscriber's broker. It follows the queue and the routes. */
+export class Reservation {
+  entry: Entry;
+  private isBusy = false;
+  private isDoubted = false;
+  private isReleased = false;
+
+  constructor(
+    private readonly host: ReservationHost,
+    private readonly record: QueueRecord,
+    request: Request,
+  ) {
+    this.entry = {
+      ...request,
+      state: 'pending',
+      guaranteed: false,
+      reason: undefined,
+      footprint: NO_FOOTPRINT,
+    };
+  }
+
+  /** Books the path for the first time. Resolves with the reason if a hard one doesn't fit. */
+  async admit(): Promise<string | undefined> {
+    const { footprint, obstacle } = this.survey();
+    const isHard = this.entry.contract.class === 'hard';
+    const objection = isHard ? (obstacle ?? (await this.prepare(footprint))?.text) : undefined;
+    if (objection === undefined) await this.commit({ footprint, guaranteed: isHard });
+    return objection;
+  }
+
+  /** The subscriber has its consumer. */
+  async start(booked: readonly Booked[]): Promise<void> {
+    const reason = this.entry.contract.class === 'soft' ? this.shortfall(booked) : undefined;
+    await this.commit({ state: reason === undefined ? 'admitted' : 'degraded', reason });
+  }
+
+  /** A broker has lost its books, and may have given this reservation's room to another. */
+  doubt(broker: BrokerId): void {
+    this.isDoubted ||= this.entry.footprint.brokers.some((claim) => claim.broker === broker);
+  }
+
+  /**
+   * The path or the other subscriptions may have changed. While the home is lost, the booking stays as it is.
+   * Resolves with true if it is worth another look soon, whether or not anything else changes.
+   */
+  async review(booked: readonly Booked[]): Promise<boolean> {
+    const { contract, state } = this.entry;
+    if (this.isBusy) return true;
+    if (state === 'pending' || contract.class === 'best-effort' || !this.hasHome) return false;
+    this.isBusy = true;
+    const again = await (contract.class === 'hard' ? this.reviewHard(booked) : this.reviewSoft(booked));
+    this.isBusy = false;
+    return again;
+  }
+
+  release(): Promise<void> {
+    this.isReleased = true;
+    return this.host.announcer.release(this.entry.id);
+  }
+
+  get hasHome(): boolean {
+    return this.host.mesh.reachable(this.record.placement.home);
+  }
+
+  private survey(): Survey {
+    const { mesh } = this.host;
+    const { contract, key, origins } = this.entry;
+    if (contract.class === 'best-effort') return { footprint: NO_FOOTPRINT, obstacle: undefined };
+    if (!this.hasHome) return { footprint: NO_FOOTPRINT, obstacle: "the queue's home is unreachable" };
+    return survey(mesh, contract, {
+      key,
+      origins,
+      holders: this.record.placement.holders,
+      subscriber: mesh.self.id,
+    });
+  }
+
+  private others(booked: readonly Booked[]): Booked[] {
+    const self = this.host.mesh.self.id;
+    return booked.filter(({ subscriber, id }) => subscriber !== self || id !== this.entry.id);
+  }
+
+  private async reviewHard(booked: readonly Booked[]): Promise<boolean> {
+    const { footprint, obstacle } = this.survey();
+    const { guaranteed, contract } = this.entry;
+    if (guaranteed && !this.isDoubted && !obstacle && isSame(footprint, this.entry.footprint)) return false;
+    this.isDoubted = false;
+    const granted = this.others(booked)
+      .filter((other) => other.guaranteed)
+      .map(loadOf);
+    // A degraded one asks only once the books here show room. If they lag, there is another review when they catch up.
+    const load = { periodMs: contract.periodMs, footprint };
+    const known = obstacle ?? (guaranteed ? undefined : objectionTo(this.host.mesh, load, granted));
+    const objection = known === undefined ? await this.prepare(footprint) : { text: known, passing: false };
+    const reason = objection?.text;
+    await this.commit({
+      footprint,
+      guaranteed: !objection,
+      state: objection ? 'degraded' : 'admitted',
+      reason,
+    });
+    return known === undefined && objection !== undefined;
+  }
+
+  private async reviewSoft(booked: readonly Booked[]): Promise<boolean> {
+    const { footprint } = this.survey();
+    const reason = this.shortfall(booked, footprint);
+    await this.commit({ footprint, state: reason === undefined ? 'admitted' : 'degraded', reason });
+    return false;
+  }
+
+  private shortfall(booked: readonly Booked[], footprint = this.entry.footprint): string | undefined {
+    const load = { periodMs: this.entry.contract.periodMs, footprint };
+    const others = this.others(booked);
+    const loadsOf = (hard: boolean): ReturnType<typeof loadOf>[] =>
+      others.filter(({ guaranteed }) => guaranteed === hard).map(loadOf);
+    return shortfallOf(this.host.mesh, load, loadsOf(true), [load, ...loadsOf(false)]);
+  }
+
+  private async prepare(footprint: Footprint): Promise<Objection | undefined> {
+    const { announcer, runtime } = this.host;
+    for (let attempt = 1; ; attempt++) {
+      const objection = await announcer.prepare(this.entry.id, {
+        periodMs: this.entry.contract.periodMs,
+        footprint,
+      });
+      if (objection?.passing !== true || attempt === ATTEMPTS || this.isReleased) return objection;
+      await sleep(runtime.clock, RETRY_MS * attempt * (1 + runtime.random.float()));
+    }
+  }
+
+  private async commit(change: Partial<Entry>): Promise<void> {
+    // What a first phase took after the release is given back too.
+    if (this.isReleased) return this.release();
+    const before = this.entry;
+    const entry = { ...before, ...change };
+    const isNews =
+      entry.guaranteed ||
+      entry.state !== before.state ||
+      entry.state === 'pending' ||
+      entry.reason !== before.reason ||
+      !isSame(entry.footprint, before.footprint);
+    if (!isNews) return;
+    this.entry = entry;
+    if (entry.state !== before.state) this.host.turned(this, before.state);
+    await this.host.announcer.commit(entry);
+  }
+}

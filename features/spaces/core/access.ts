@@ -1,0 +1,99 @@
+import type { QueueDefinition, QueueRecord } from '../../../broker/federation/index.ts';
+import type { Access } from '../index.ts';
+import type { Table } from '../../../broker/codec/amqp091/index.ts';
+import type { Rights } from '../../../broker/core/access/rights.ts';
+import { BrokerError } from '../../../broker/core/api.ts';
+import type { Context } from '../../../broker/core/context.ts';
+import { argumentsOf } from '../../../broker/core/fields.ts';
+import { checkLength, describe, type Resource } from '../../../broker/core/names.ts';
+import { isSpace, SPACE } from '../../../broker/core/queue-arguments.ts';
+import type { Queues } from '../../../broker/core/declare/queues.ts';
+import { checkQueueLimit } from '../../../broker/core/declare/vhost-rules.ts';
+
+const NEW_SPACE = { durable: true, exclusive: false, autoDelete: false };
+const SPACE_ARGUMENTS: Table = new Map([[SPACE, { type: 't', value: true }]]);
+
+/** The spaces that every reachable broker knows of, and that any client may use. */
+const established = new WeakSet<QueueDefinition>();
+
+/** A space's permissions are those of its queue. */
+export class SpaceAccess implements Access {
+  readonly user: string;
+  readonly vhost: string;
+  private readonly queue: Resource;
+  private reads = false;
+
+  constructor(
+    private readonly context: Context,
+    private readonly rights: Rights,
+    private readonly queues: Queues,
+    readonly name: string,
+    readonly signal: AbortSignal,
+    readonly connection: AbortSignal | undefined,
+    readonly undoWith?: (undo: () => void) => void,
+  ) {
+    checkLength("a space's name", name);
+    if (name === '' || /[\r\n]/.test(name))
+      throw new BrokerError('PRECONDITION_FAILED', "a space's name can't be empty or have a line break");
+    this.user = rights.user.name;
+    this.vhost = rights.vhost;
+    this.queue = rights.resource('queue', name);
+  }
+
+  /** Whether the user has lost the permission to see what it asked for. */
+  get isRevoked(): boolean {
+    return this.reads && !this.rights.allows('read', this.queue);
+  }
+
+  check(operation: 'read' | 'write'): void {
+    this.rights.check(operation, this.queue);
+    this.reads ||= operation === 'read';
+  }
+
+  checkAny(): void {
+    this.rights.checkAny(this.queue);
+  }
+
+  checkAgain(): void {
+    if (this.reads) this.rights.check('read', this.queue);
+  }
+
+  async find(): Promise<QueueRecord | undefined> {
+    const known = this.queues.find(this.queue);
+    if (known !== undefined && established.has(known.definition)) return known;
+    // A space that is being declared here may yet lose to one that is being declared elsewhere.
+    await this.context.committed;
+    const record = await this.queues.lookUp(this.queue);
+    if (record === undefined) return undefined;
+    if (isSpace(argumentsOf(record.definition))) {
+      if (record.definition.owner === undefined && record === known) established.add(record.definition);
+      return record;
+    }
+    throw new BrokerError(
+      'PRECONDITION_FAILED',
+      `${describe(this.queue)} is not a space: it has no ${SPACE} argument`,
+    );
+  }
+
+  /** A write is made even if its client closes right after it, so the space is too. */
+  async findOrCreate(): Promise<QueueRecord> {
+    const known = this.queues.find(this.queue);
+    if (known !== undefined && established.has(known.definition)) return known;
+    return this.queues.outlasting((queues) => this.findOrDeclare(queues));
+  }
+
+  private async findOrDeclare(queues: Queues): Promise<QueueRecord> {
+    const known = await this.find();
+    if (known !== undefined) return known;
+    try {
+      checkQueueLimit(this.context, this.rights, this.name);
+      await queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
+    } catch (error) {
+      // Another client may have declared it meanwhile, with arguments of its own.
+      if (this.queues.find(this.queue) === undefined) throw error;
+    }
+    const record = await this.find();
+    if (record !== undefined) return record;
+    throw new BrokerError('NOT_FOUND', `${describe(this.queue)} was deleted`);
+  }
+}

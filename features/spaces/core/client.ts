@@ -1,0 +1,183 @@
+import { setMaxListeners } from 'node:events';
+import { messageOf } from '../../../runtime/index.ts';
+import type { Receipt } from '../../../broker/federation/index.ts';
+import type { Message } from '../../../broker/model/index.ts';
+import { Envelope, type RunningSpaces, SpaceError } from '../index.ts';
+import type { Rights } from '../../../broker/core/access/rights.ts';
+import { BrokerError, type PublishResult, type Route, type SpaceReply } from '../../../broker/core/api.ts';
+import type { Context } from '../../../broker/core/context.ts';
+import type { Floods } from '../../../broker/core/publish/floods.ts';
+import type { Publisher } from '../../../broker/core/publish/publisher.ts';
+import type { Queues } from '../../../broker/core/declare/queues.ts';
+import { SpaceAccess } from './access.ts';
+
+/** Past this many unanswered requests, or bytes of unconfirmed replies, a connection's next request waits. */
+const MOST_OPEN = 1024;
+const MOST_REPLY_BYTES = 8 * 1024 * 1024;
+/** Without an answer, these would do nothing, or lose what they took. */
+const UNANSWERED_OPS: readonly unknown[] = [
+  'write',
+  'update',
+  'delete',
+  'cancel',
+  'renew',
+  'commit',
+  'abort',
+];
+const PROBLEMS = {
+  ACCESS_REFUSED: 'forbidden',
+  NOT_ALLOWED: 'forbidden',
+  NOT_FOUND: 'not_found',
+  RESOURCE_LOCKED: 'conflict',
+  PRECONDITION_FAILED: 'bad_request',
+  RESOURCE_ERROR: 'unavailable',
+} as const;
+
+export interface ClientParts {
+  readonly rights: Rights;
+  readonly queues: Queues;
+  readonly publisher: Publisher;
+  readonly floods: Pick<Floods, 'isAbandoned'>;
+}
+
+type Body = Readonly<Record<string, unknown>>;
+
+/** What one client does to spaces: by calls, as over HTTP, or by messages, as over AMQP. */
+export class ClientSpaces {
+  private readonly closing = new AbortController();
+  private readonly open = new Set<AbortController>();
+  private replyBytes = 0;
+  private readonly awaitingRoom: (() => void)[] = [];
+
+  constructor(
+    private readonly context: Context,
+    private readonly door: RunningSpaces['door'],
+    private readonly parts: ClientParts,
+  ) {
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** Its transactions outlast the client, by their lease. */
+  call(name: string, op: string, body: Body): Promise<SpaceReply> {
+    return this.perform(name, () => ({ op, body }), new AbortController(), undefined);
+  }
+
+  /** A request with a reply address is confirmed at once. One without is confirmed when it has succeeded. */
+  receive(message: Message, receipt: Receipt | undefined): PublishResult {
+    if (this.open.size >= MOST_OPEN || this.replyBytes >= MOST_REPLY_BYTES) return this.awaitRoom();
+    const envelope = new Envelope(message);
+    if (envelope.replyTo !== undefined) this.parts.rights.checkPublish('');
+    const read = (): { op: unknown; body: Body } => {
+      const { op, ...body } = envelope.open();
+      if (envelope.replyTo !== undefined || UNANSWERED_OPS.includes(op)) return { op, body };
+      throw new BrokerError('PRECONDITION_FAILED', 'this request needs a reply-to address');
+    };
+    if (envelope.replyTo === undefined) {
+      const done = this.perform(message.routingKey, read, new AbortController(), this.closing.signal);
+      void done.then((reply) => this.confirm(message.routingKey, reply, receipt));
+      return 'routed';
+    }
+    const route = this.parts.publisher.plan(envelope.reply({}));
+    if (route instanceof Promise) return route;
+    const [queue] = route;
+    if (queue === undefined) {
+      this.confirm(
+        message.routingKey,
+        { error: 'not_found', reason: 'its reply queue does not exist' },
+        receipt,
+      );
+      return 'routed';
+    }
+    // Its channel may close, or its reply queue be deleted, while its connection lives.
+    const ending = new AbortController();
+    const unsubscribe = this.context.catalog.queues.changed.on(({ item, present }) => {
+      if (item === queue && !present) ending.abort();
+    });
+    let undo = (): void => {};
+    const undoWith = (given: () => void): void => {
+      undo = given;
+    };
+    void this.perform(message.routingKey, read, ending, this.closing.signal, undoWith).then((reply) => {
+      unsubscribe();
+      // A take that its client gave up is undone, unless a retry can ask for it.
+      if (this.closing.signal.aborted || (ending.signal.aborted && 'result' in reply)) return undo();
+      this.send(route, envelope.reply('error' in reply ? reply : reply.result), undo);
+    });
+    receipt?.settled(true);
+    return 'routed';
+  }
+
+  close(): void {
+    this.closing.abort();
+    for (const request of this.open) request.abort();
+  }
+
+  /** Has the requests that wait for room look again. */
+  resume(): void {
+    for (const resume of this.awaitingRoom.splice(0)) resume();
+  }
+
+  /** A client that has gone is closed only after its last request, so that one mustn't wait for what a close ends. */
+  private awaitRoom(): Promise<void> {
+    if (this.parts.floods.isAbandoned) {
+      if (this.replyBytes >= MOST_REPLY_BYTES)
+        throw new BrokerError('RESOURCE_ERROR', 'dropped requests to spaces: their reply queue is stuck');
+      for (const request of this.open) request.abort();
+    }
+    return new Promise((resume) => this.awaitingRoom.push(resume));
+  }
+
+  private send(route: Route, reply: Message, refused: () => void): void {
+    this.replyBytes += reply.size;
+    const settled = (stored: boolean): void => {
+      // A queue may call this from inside its own work.
+      if (!stored) queueMicrotask(refused);
+      this.replyBytes -= reply.size;
+      this.resume();
+    };
+    void this.parts.publisher.follow(route, reply, { settled });
+  }
+
+  private confirm(space: string, reply: SpaceReply, receipt: Receipt | undefined): void {
+    const { user, vhost } = this.parts.rights;
+    if ('error' in reply)
+      this.context.runtime.log.debug(
+        { user: user.name, vhost, space, ...reply },
+        'refused a request to a space',
+      );
+    receipt?.settled(!('error' in reply));
+  }
+
+  private async perform(
+    name: string,
+    read: () => { op: unknown; body: Body },
+    ending: AbortController,
+    connection: AbortSignal | undefined,
+    undoWith?: (undo: () => void) => void,
+  ): Promise<SpaceReply> {
+    const { rights, queues } = this.parts;
+    let unsubscribe = (): void => {};
+    this.open.add(ending);
+    try {
+      const access = new SpaceAccess(this.context, rights, queues, name, ending.signal, connection, undoWith);
+      unsubscribe = rights.changed.on(() => access.isRevoked && ending.abort());
+      const { op, body } = read();
+      const result = await this.door.perform(access, op, body);
+      if (ending.signal.aborted) access.checkAgain();
+      return { result };
+    } catch (error) {
+      return this.refusal(error);
+    } finally {
+      unsubscribe();
+      this.open.delete(ending);
+      this.resume();
+    }
+  }
+
+  private refusal(error: unknown): SpaceReply {
+    if (error instanceof SpaceError) return { error: error.problem, reason: error.message };
+    if (error instanceof BrokerError) return { error: PROBLEMS[error.kind], reason: error.message };
+    this.context.runtime.log.error({ cause: messageOf(error) }, 'a request to a space failed');
+    return { error: 'unavailable', reason: "the request failed: the broker's log says why" };
+  }
+}

@@ -1,0 +1,55 @@
+import type { Timer } from '../../../runtime/index.ts';
+import type { ExtendedQueue } from '../../../broker/federation/index.ts';
+
+/** What is due within one step shares a timer. */
+const STEP_MS = 100;
+/** Longer than this, a real timer would fire early. */
+const LONGEST_DELAY_MS = 24 * 3600 * 1000;
+
+interface Slot<Item> {
+  readonly items: Set<Item>;
+  timer?: Timer;
+}
+
+/** One step late, so that the queue's own count of the age, in whole milliseconds, agrees. */
+const stepOf = (dueMs: number): number => Math.ceil(dueMs / STEP_MS) + 1;
+
+/** Calls back for tuples whose time is up. A queue by itself looks only at its head. */
+export class Expiry<Item extends { readonly dueMs: number }> {
+  private readonly slots = new Map<number, Slot<Item>>();
+
+  constructor(
+    private readonly queue: Pick<ExtendedQueue, 'now' | 'after'>,
+    private readonly expired: (items: Iterable<Item>) => void,
+  ) {}
+
+  add(item: Item): void {
+    if (item.dueMs === Infinity) return;
+    const step = stepOf(item.dueMs);
+    const slot = this.slots.get(step) ?? { items: new Set() };
+    slot.items.add(item);
+    this.slots.set(step, slot);
+    if (slot.timer === undefined) this.arm(step, slot);
+  }
+
+  remove(item: Item): void {
+    const step = stepOf(item.dueMs);
+    const slot = this.slots.get(step);
+    if (slot === undefined || !slot.items.delete(item) || slot.items.size > 0) return;
+    slot.timer?.cancel();
+    this.slots.delete(step);
+  }
+
+  stop(): void {
+    for (const { timer } of this.slots.values()) timer?.cancel();
+  }
+
+  private arm(step: number, slot: Slot<Item>): void {
+    const leftMs = Math.max(0, Math.ceil(step * STEP_MS - this.queue.now()));
+    slot.timer = this.queue.after(Math.min(leftMs, LONGEST_DELAY_MS), () => {
+      if (leftMs > LONGEST_DELAY_MS) return this.arm(step, slot);
+      this.slots.delete(step);
+      this.expired(slot.items);
+    });
+  }
+}

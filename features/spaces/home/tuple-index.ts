@@ -1,0 +1,184 @@
+import type { ExtendedQueue } from '../../../broker/federation/index.ts';
+import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../../broker/model/index.ts';
+import { tupleIn } from '../tuple.ts';
+import { Expiry } from './expiry.ts';
+import type { History } from './history.ts';
+import { type Indexed, Lookup } from './lookup.ts';
+import { readAll } from './reading.ts';
+import type { Work, Worker } from './worker.ts';
+
+export interface Entry extends Indexed<Entry> {
+  readonly source: number;
+  readonly counter: number;
+  readonly bytes: number;
+  dueMs: number;
+}
+
+function* each(ids: ReadonlyIdSet): Generator<[source: number, counter: number]> {
+  const ranges: [number, number, number][] = [];
+  ids.forEachRange((source, start, end) => ranges.push([source, start, end]));
+  for (const [source, start, end] of ranges)
+    for (let counter = start; counter < end; counter++) yield [source, counter];
+}
+
+/**
+ * The tuples that the queue holds, parsed and indexed. It follows the queue, whoever changes that. A tuple that is
+ * in a consumer's hand stays here, so that it has its old place if it comes back.
+ */
+export class Stock {
+  readonly lookup = new Lookup<Entry>();
+  bytes = 0;
+  private readonly entries = new Map<number, Map<number, Entry>>();
+  /** The ids that have been read, whether or not they are tuples. */
+  private readonly known = new IdSet();
+  private unread: IdSet;
+  /** Known ids that may have been settled, and those that have become ready again. */
+  private departed = new IdSet();
+  private returned = new IdSet();
+  private arrivals: Entry[] = [];
+  private isBehind = true;
+  private ttlMs: number | undefined;
+  private readonly expiry: Expiry<Entry>;
+
+  constructor(
+    private readonly queue: ExtendedQueue,
+    held: ReadonlyIdSet,
+    private readonly history: History,
+    worker: Worker,
+    /** There is something for `catchUp` or `takeArrivals`. */
+    private readonly changed: () => void,
+  ) {
+    this.unread = held.clone();
+    this.ttlMs = queue.settings.messageTtlMs;
+    this.expiry = new Expiry(queue, (entries) => worker.add(this.expire(entries)));
+  }
+
+  enter(ids: ReadonlyIdSet): void {
+    if (ids.size === 0) return;
+    this.changed();
+    this.returned.addAll(ids.intersect(this.known));
+    const fresh = ids.without(this.known).intersect(this.queue.copy.held);
+    // A publish is read at once, or a consumer might settle it before it has made an event.
+    const [only] = fresh.size === 1 && !this.isBehind ? each(fresh) : [];
+    const message = only && this.queue.copy.peek(...only);
+    if (only !== undefined && message !== undefined) return this.read(...only, message);
+    this.unread.addAll(fresh);
+    this.isBehind ||= fresh.size > 0;
+  }
+
+  leave(ids: ReadonlyIdSet): void {
+    this.departed.addAll(ids.intersect(this.known));
+    if (this.departed.size > 0) this.changed();
+  }
+
+  /** Takes in all that has happened to the queue so far. */
+  *catchUp(): Work {
+    if (this.departed.size > 0) {
+      const { departed } = this;
+      this.departed = new IdSet();
+      yield* this.forget(departed.without(this.queue.copy.held));
+    }
+    if (this.isBehind) {
+      const { unread } = this;
+      this.unread = new IdSet();
+      yield* readAll(this.queue.copy, unread.without(this.known), (...found) => this.read(...found));
+      this.isBehind = this.unread.size > 0;
+    }
+    if (this.returned.size > 0) yield* this.welcomeBack();
+    if (this.ttlMs !== this.queue.settings.messageTtlMs) yield* this.retime();
+  }
+
+  /** For ids that are settled, or about to be. */
+  *forget(ids: ReadonlyIdSet): Work {
+    this.known.removeAll(ids);
+    for (const [source, counter] of each(ids)) {
+      const counters = this.entries.get(source);
+      const entry = counters?.get(counter);
+      if (counters === undefined || entry === undefined) continue;
+      counters.delete(counter);
+      if (counters.size === 0) this.entries.delete(source);
+      this.lookup.remove(entry);
+      this.expiry.remove(entry);
+      this.bytes -= entry.bytes;
+      this.history.record({ type: 'delete', tuple: entry.tuple }, entry.bytes);
+      yield;
+    }
+  }
+
+  /** The tuples that have become ready since the last call. */
+  takeArrivals(): Entry[] {
+    return this.arrivals.splice(0);
+  }
+
+  weigh(ids: ReadonlyIdSet): number {
+    let bytes = 0;
+    ids.forEach((source, counter) => {
+      bytes += this.entries.get(source)?.get(counter)?.bytes ?? 0;
+    });
+    return bytes;
+  }
+
+  /** Undefined if it has no TTL of its own. */
+  ownTtlLeftMs({ source, counter }: Entry): number | undefined {
+    const { copy } = this.queue;
+    const ttlMs = copy.ttlMs(source, counter);
+    return ttlMs === NO_TTL ? undefined : Math.max(0, ttlMs - copy.stamped(source, counter).ageMs);
+  }
+
+  stop(): void {
+    this.expiry.stop();
+  }
+
+  private read(source: number, counter: number, message: Message): void {
+    this.known.add(source, counter);
+    const tuple = tupleIn(message);
+    if (tuple === undefined) return;
+    const entry: Entry = { links: [], source, counter, tuple, bytes: message.body.length, dueMs: Infinity };
+    this.entries.set(source, (this.entries.get(source) ?? new Map<number, Entry>()).set(counter, entry));
+    this.lookup.add(entry);
+    this.bytes += entry.bytes;
+    this.time(entry);
+    this.arrivals.push(entry);
+    if (!this.queue.inherited.has(source, counter))
+      this.history.record({ type: 'write', tuple }, entry.bytes);
+  }
+
+  private time(entry: Entry): void {
+    const { copy } = this.queue;
+    if (!copy.held.has(entry.source, entry.counter)) return;
+    const { ageMs } = copy.stamped(entry.source, entry.counter);
+    const leftMs = Math.min(this.ownTtlLeftMs(entry) ?? Infinity, (this.ttlMs ?? Infinity) - ageMs);
+    this.expiry.remove(entry);
+    entry.dueMs = this.queue.now() + leftMs;
+    this.expiry.add(entry);
+  }
+
+  /** One may have outlived its TTL in a consumer's hand. */
+  private *welcomeBack(): Work {
+    const { returned } = this;
+    this.returned = new IdSet();
+    for (const [source, counter] of each(returned)) {
+      const entry = this.entries.get(source)?.get(counter);
+      if (entry === undefined) continue;
+      this.time(entry);
+      this.arrivals.push(entry);
+      yield;
+    }
+  }
+
+  /** A policy has changed the TTL. */
+  private *retime(): Work {
+    this.ttlMs = this.queue.settings.messageTtlMs;
+    for (const entry of this.lookup.all) {
+      this.time(entry);
+      yield;
+    }
+  }
+
+  private *expire(entries: Iterable<Entry>): Work {
+    for (const { source, counter } of entries) {
+      this.queue.expire(source, counter);
+      yield;
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import { Deque } from '../../../runtime/index.ts';
+import type { ExtendedQueue } from '../../../broker/federation/index.ts';
+
+/** Work that yields wherever it may be interrupted, or yields a function to be called with the way to resume it. */
+export type Work<Result = void> = Generator<((resume: () => void) => void) | undefined, Result, undefined>;
+
+/**
+ * Does a space's jobs one after the other, a slice in each turn of the event loop. So a long scan stalls no other
+ * queue, and still sees no change half made.
+ */
+export class Worker {
+  private readonly jobs = new Deque<Work>();
+  private busy = false;
+  private stopped = false;
+  private earlierSlicesMs = 0;
+  private sliceStartMs = 0;
+
+  constructor(
+    private readonly queue: Pick<ExtendedQueue, 'now' | 'nextTurn'>,
+    private readonly sliceMs: () => number,
+  ) {}
+
+  /** A clock that runs only while jobs do. To be read from inside one. */
+  get workedMs(): number {
+    return this.earlierSlicesMs + this.queue.now() - this.sliceStartMs;
+  }
+
+  add(job: Work): void {
+    this.jobs.push(job);
+    if (this.busy) return;
+    this.busy = true;
+    this.queue.nextTurn(() => this.run());
+  }
+
+  /** Returns a trigger. However often it is pulled before the job starts, the job runs once. */
+  batch(job: () => Work): () => void {
+    let due = false;
+    function* run(): Work {
+      due = false;
+      yield* job();
+    }
+    return () => {
+      if (due) return;
+      due = true;
+      this.add(run());
+    };
+  }
+
+  stop(): void {
+    this.stopped = true;
+  }
+
+  private run(): void {
+    this.sliceStartMs = this.queue.now();
+    const endMs = this.sliceStartMs + this.sliceMs();
+    let wait: ((resume: () => void) => void) | undefined;
+    while (wait === undefined && this.jobs.length > 0 && !this.stopped) {
+      const step = (this.jobs.at(0) as Work).next();
+      if (step.done) this.jobs.shift();
+      else wait = step.value;
+      if (this.queue.now() >= endMs) wait ??= (resume) => this.queue.nextTurn(resume);
+    }
+    this.earlierSlicesMs = this.workedMs;
+    if (wait === undefined) this.busy = false;
+    else wait(() => this.run());
+  }
+}

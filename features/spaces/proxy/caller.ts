@@ -1,0 +1,267 @@
+import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
+import {
+  type ExtensionAnswer,
+  type Federation,
+  type QueueRecord,
+  QueueRefusal,
+} from '../../../broker/federation/index.ts';
+import { SpaceError } from '../limits.ts';
+import {
+  type Answer,
+  type Ask,
+  encode,
+  isSequel,
+  type Label,
+  nothing,
+  type Result,
+  rangesOf,
+} from '../protocol.ts';
+import { jsonMessage, type Tuple, type Write } from '../tuple.ts';
+import type { Access } from './access.ts';
+import type { Allowance } from './allowance.ts';
+import { removes } from './request.ts';
+
+/** As long as a door waits for a home. */
+const PATIENCE_MS = 30_000;
+/** How much longer the outcome of a take is waited for, to put its tuple back. Within the time that a home remembers it. */
+const LATE_MS = 180_000;
+
+export interface Consulted {
+  readonly result: Result;
+  readonly ttlMs: number | undefined;
+  readonly loan: ExtensionAnswer;
+}
+
+const unanswered = (): SpaceError =>
+  new SpaceError(
+    'unavailable',
+    "the space's home didn't answer in time: a change may or may not have been made",
+  );
+
+const isAborted = (signals: readonly AbortSignal[]): boolean => signals.some(({ aborted }) => aborted);
+
+function problemOf(error: unknown): unknown {
+  if (!(error instanceof QueueRefusal)) return error;
+  return error.reason === 'deleted' ? new SpaceError('not_found', 'the space was deleted') : unanswered();
+}
+
+/** Talks to spaces' homes through their queues' doors, which carry each call over to the next home. */
+export class Caller {
+  private readonly name: string;
+  private asks = 0;
+  private readonly timers = new Set<Timer>();
+  /** The unlabelled changes that have been answered, for each space's next ask to report. */
+  private readonly received = new WeakMap<QueueRecord, string[]>();
+  private readonly returned = new WeakSet<Consulted>();
+
+  constructor(
+    private readonly runtime: Runtime,
+    private readonly federation: Federation,
+    private readonly allowance: Allowance,
+  ) {
+    this.name = runtime.random.bytes(12).toString('base64url');
+  }
+
+  /** The wait ends early if one of the signals is aborted: then nobody gets the answer. */
+  ask(
+    record: QueueRecord,
+    fields: Omit<Ask, 'id'>,
+    waitMs = 0,
+    signals: readonly AbortSignal[] = [],
+  ): Promise<Consulted> {
+    if (fields.op !== 'take' || fields.borrows) return this.consult(record, fields, waitMs, signals);
+    // With a label, a retry may yet ask for the tuple.
+    if (fields.label !== undefined) return this.take(record, fields, waitMs, signals);
+    return new Promise((resolve, reject) => {
+      const late = new AbortController();
+      const all = [...signals, late.signal];
+      const cancel = this.after(waitMs + PATIENCE_MS, () => {
+        late.abort();
+        reject(unanswered());
+      });
+      const answered = (consulted: Consulted): void => {
+        if (isAborted(all)) this.putBack(record, consulted);
+        resolve(consulted);
+      };
+      void this.take(record, fields, waitMs, all).then(answered, reject).finally(cancel);
+    });
+  }
+
+  /** One tuple needs no note: a publish is stored once, as it is. */
+  publish(record: QueueRecord, { tuple, ttlMs }: Write): Promise<void> {
+    const message = jsonMessage(record.definition.name, tuple, ttlMs);
+    const giveBack = this.allowance.take(message.size);
+    return new Promise((resolve, reject) => {
+      const cancel = this.after(PATIENCE_MS, () => reject(unanswered()));
+      const settled = (stored: boolean): void => {
+        cancel();
+        giveBack();
+        if (stored) resolve();
+        else reject(new SpaceError('full', 'the space is at its x-max-length or x-max-length-bytes'));
+      };
+      this.federation.queue(record).publish(message, { settled });
+    });
+  }
+
+  /** Writes the tuple of a take without a label again. However often it is called, that is done once. */
+  putBack(record: QueueRecord, taken: Consulted): void {
+    if (!taken.result.tuple || this.returned.has(taken)) return;
+    this.returned.add(taken);
+    const { vhost, name: space } = record.definition;
+    this.rewrite(record, taken).catch((error: unknown) =>
+      this.runtime.log.warn(
+        { vhost, space, cause: messageOf(error) },
+        "couldn't put back a tuple that no client got",
+      ),
+    );
+  }
+
+  /**
+   * Puts back the tuple of the labelled take, or sees to it that this take is never made. Resolves with whether it had
+   * been made. The write has a label of its own, so a repeat of the call adds no second tuple.
+   */
+  async cancel(record: QueueRecord, label: Label, writeLabel: Label): Promise<boolean> {
+    let taken: Consulted;
+    try {
+      taken = await this.consult(record, { op: 'recall', label }, 0, [], LATE_MS);
+    } catch (error) {
+      if (error instanceof SpaceError && error.problem === 'not_found') return false;
+      throw error;
+    }
+    await this.rewrite(record, taken, writeLabel);
+    return true;
+  }
+
+  stop(): void {
+    for (const timer of this.timers) timer.cancel();
+  }
+
+  /** Resolves with undefined if there is still no such space at the end of the wait. */
+  async awaitSpace(
+    access: Access,
+    waitMs: number,
+    signals: readonly AbortSignal[],
+  ): Promise<QueueRecord | undefined> {
+    const { queues } = this.federation.catalog;
+    const exists = (): boolean => queues.get(access.vhost, access.name) !== undefined;
+    const found = await access.find();
+    if (found !== undefined || waitMs === 0 || isAborted(signals)) return found;
+    if (!exists()) {
+      const giveBack = this.allowance.take(0);
+      await new Promise<void>((resolve) => {
+        const done = (): void => {
+          for (const undo of [stopWaiting, unsubscribe, giveBack, resolve]) undo();
+        };
+        const stopWaiting = this.atEnd(waitMs, signals, done);
+        const unsubscribe = queues.changed.on(() => exists() && done());
+      });
+    }
+    return exists() && !isAborted(signals) ? access.find() : undefined;
+  }
+
+  /**
+   * Borrows a tuple, and then claims it. In one step, a split could cut off the answer and leave the only trace of
+   * the take on the other side. This way the door has the tuple before anybody removes it.
+   */
+  private async take(
+    record: QueueRecord,
+    fields: Omit<Ask, 'id'>,
+    waitMs: number,
+    signals: readonly AbortSignal[],
+  ): Promise<Consulted> {
+    const { clock } = this.runtime;
+    const { label } = fields;
+    const endMs = clock.now() + waitMs;
+    const leftMs = (): number => Math.max(0, Math.ceil(endMs - clock.now()));
+    for (;;) {
+      const borrowed = await this.consult(record, { ...fields, borrows: true }, leftMs(), signals);
+      const { result, ttlMs, loan } = borrowed;
+      if (loan.lent.size === 0) return borrowed;
+      const claim = { op: 'commit', label, takes: rangesOf(loan.lent), claims: { result, ttlMs } } as const;
+      try {
+        if (isAborted(signals)) return { result: nothing('take'), ttlMs: undefined, loan };
+        // Without a label nobody will ask again, so the outcome is waited for even through a pause.
+        return await (label === undefined
+          ? this.consult(record, claim, LATE_MS, [])
+          : this.consult(record, claim, leftMs(), signals));
+      } catch (error) {
+        const problem = error instanceof SpaceError ? error.problem : undefined;
+        if (problem === 'unavailable' && label === undefined) this.putBack(record, borrowed);
+        if (problem !== 'conflict') throw error;
+      } finally {
+        // After a claim that was made, there is nothing to give back.
+        loan.release();
+      }
+    }
+  }
+
+  /** The wait is timed here, so that it goes on through a change of the home. */
+  private async consult(
+    record: QueueRecord,
+    fields: Omit<Ask, 'id'>,
+    waitMs: number,
+    signals: readonly AbortSignal[],
+    lateMs = 0,
+  ): Promise<Consulted> {
+    const id = `${this.name}.${this.asks++}`;
+    const queue = this.federation.queue(record);
+    const waits = waitMs > 0 && !isAborted(signals);
+    const body = encode({ ...fields, id, waits, received: this.received.get(record) });
+    const giveBack = isSequel(fields) ? (): void => {} : this.allowance.take(body.length);
+    this.received.delete(record);
+    // It must last as long as the ask, or the next home would be told to wait and never to stop.
+    const end = (): void => {
+      stopWaiting();
+      queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
+    };
+    const stopWaiting = waits ? this.atEnd(waitMs, signals, end) : (): void => {};
+    try {
+      const loan = await queue.consult(body, waitMs + lateMs);
+      const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
+      if (refusal !== undefined) throw new SpaceError(refusal.problem, refusal.message);
+      if (fields.label === undefined && !fields.borrows && (removes(fields.op) || fields.op === 'commit'))
+        this.noteReceived(record, id);
+      return { result: result as Result, ttlMs, loan };
+    } catch (error) {
+      throw problemOf(error);
+    } finally {
+      stopWaiting();
+      giveBack();
+    }
+  }
+
+  private async rewrite(record: QueueRecord, taken: Consulted, label?: Label): Promise<void> {
+    const writes = [{ tuple: taken.result.tuple as Tuple, ttlMs: taken.ttlMs }];
+    await this.consult(record, { op: 'commit', label, writes, putsBack: true }, 0, [], LATE_MS);
+  }
+
+  /** Returns the function that calls it off. */
+  private after(delayMs: number, task: () => void): () => void {
+    const cancel = (): void => {
+      timer.cancel();
+      this.timers.delete(timer);
+    };
+    const timer = this.runtime.clock.after(delayMs, () => {
+      cancel();
+      task();
+    });
+    this.timers.add(timer);
+    return cancel;
+  }
+
+  private noteReceived(record: QueueRecord, id: string): void {
+    const ids = this.received.get(record) ?? [];
+    ids.push(id);
+    this.received.set(record, ids);
+  }
+
+  /** Returns the function that calls it off. */
+  private atEnd(waitMs: number, signals: readonly AbortSignal[], end: () => void): () => void {
+    const cancel = this.after(waitMs, end);
+    for (const signal of signals) signal.addEventListener('abort', end);
+    return () => {
+      cancel();
+      for (const signal of signals) signal.removeEventListener('abort', end);
+    };
+  }
+}

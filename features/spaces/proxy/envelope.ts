@@ -1,0 +1,69 @@
+/** Requests and replies as messages, in the protocol that the request came in. */
+import {
+  Code,
+  encodeValues,
+  Property,
+  queueOfAddress,
+  Sections,
+  values,
+} from '../../../broker/codec/convert/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
+import { changeProperties, decodeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
+import { bad, MAX_REQUEST_BYTES } from '../limits.ts';
+import { isObject, JSON_TYPE, type JsonObject, jsonIn } from '../tuple.ts';
+
+const NO_BYTES = Buffer.alloc(0);
+/** A reply keeps only the correlation id, and that as its bytes. */
+const REPLY_PROPERTIES: Properties = {
+  contentType: JSON_TYPE,
+  contentEncoding: undefined,
+  headers: undefined,
+  deliveryMode: undefined,
+  priority: undefined,
+  replyTo: undefined,
+  expiration: undefined,
+  messageId: undefined,
+  timestamp: undefined,
+  type: undefined,
+  userId: undefined,
+  appId: undefined,
+  clusterId: undefined,
+};
+
+export class Envelope {
+  /** The queue for the reply. */
+  readonly replyTo: string | undefined;
+  private readonly fields: Sections['properties'] | undefined;
+
+  constructor(private readonly request: Message) {
+    if (request.format === MessageFormat.amqp091) {
+      this.replyTo = decodeProperties(request.properties).replyTo || undefined;
+      return;
+    }
+    this.fields = new Sections(request.body).properties;
+    const address = values.textOf(this.fields[Property.replyTo]);
+    this.replyTo = address ? queueOfAddress(address) : undefined;
+  }
+
+  open(): JsonObject {
+    const body = jsonIn(this.request, MAX_REQUEST_BYTES);
+    if (isObject(body)) return body;
+    throw bad('a request is a JSON object, such as {"op": "take", "template": […]}');
+  }
+
+  reply(answer: object): Message {
+    const { format } = this.request;
+    const json = Buffer.from(JSON.stringify(answer));
+    const message = (properties: Buffer, body: Buffer): Message =>
+      new Message(format, '', this.replyTo ?? '', false, 0, NO_TTL, properties, body);
+    if (this.fields === undefined)
+      return message(changeProperties(this.request.properties, REPLY_PROPERTIES), json);
+    // Some 1.0 clients expect their correlation id back, and some their message id.
+    const ids = [this.fields[Property.correlationId], this.fields[Property.messageId]];
+    const fields = [];
+    fields[Property.correlationId] = ids.find((id) => id !== undefined && id.type !== 'null');
+    fields[Property.contentType] = values.symbol(JSON_TYPE);
+    const properties = values.composite(Code.properties, Array.from(fields));
+    return message(NO_BYTES, encodeValues(properties, values.described(Code.data, values.binary(json))));
+  }
+}

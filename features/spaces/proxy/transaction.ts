@@ -1,0 +1,182 @@
+import type { Clock, Timer } from '../../../runtime/index.ts';
+import type { ExtensionAnswer } from '../../../broker/federation/index.ts';
+import { IdSet } from '../../../broker/model/index.ts';
+import { MAX_CHANGES, MAX_REQUEST_BYTES, sliceMs, SpaceError, MAX_RESULTS } from '../limits.ts';
+import { type Ranges, type Result, rangesOf, UNKNOWN_TRANSACTION } from '../protocol.ts';
+import { bytesOf, type Write } from '../tuple.ts';
+import type { Allowance } from './allowance.ts';
+import { type Request, removes } from './request.ts';
+
+const REMEMBERED_REQUESTS = 8;
+
+/** Asks the home, which lends what is to be removed. */
+export type AskHome = (
+  request: Request,
+) => Promise<{ readonly result: Result; readonly loan?: ExtensionAnswer }>;
+
+/**
+ * A transaction lives at its client's broker. What it takes is in that broker's hand, like an unacknowledged
+ * delivery: so it survives a change of the home, and goes back if the broker dies. What it writes waits here.
+ */
+export class Transaction {
+  readonly writes = new Set<Write>();
+  private readonly ending = new AbortController();
+  private readonly loans: ExtensionAnswer[] = [];
+  private readonly giveBacks: (() => void)[] = [];
+  private readonly answers = new Map<string, { readonly digest: string; readonly result: Promise<Result> }>();
+  private writtenBytes = 0;
+  private written = 0;
+  private running = 0;
+  private last: Promise<unknown> = Promise.resolve();
+  private lease: Timer | undefined;
+  private committed: Promise<Result> | undefined;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly allowance: Allowance,
+    readonly leaseMs: number,
+  ) {
+    this.renew();
+  }
+
+  /** Aborted once it is over, in whatever way. */
+  get signal(): AbortSignal {
+    return this.ending.signal;
+  }
+
+  get takes(): Ranges {
+    const ids = new IdSet();
+    for (const { lent } of this.loans) ids.addAll(lent);
+    return rangesOf(ids);
+  }
+
+  /** The lease doesn't run while a request does. */
+  renew(): void {
+    this.lease?.cancel();
+    if (this.running === 0 && !this.signal.aborted)
+      this.lease = this.clock.after(this.leaseMs, () => this.abort());
+  }
+
+  perform(request: Request, digest: string, askHome: AskHome): Promise<Result> {
+    if (this.committed !== undefined) throw new SpaceError('conflict', 'the transaction is being committed');
+    const { requestId } = request;
+    const earlier = requestId === undefined ? undefined : this.answers.get(requestId);
+    if (earlier !== undefined && earlier.digest !== digest)
+      throw new SpaceError('conflict', 'this requestId has been used for a different request');
+    const result = this.inTurn(async () => {
+      // As outside a transaction, an attempt that changed nothing isn't remembered.
+      const before = await earlier?.result.catch(() => undefined);
+      return before?.tuple || before?.count ? before : this.carryOut(request, askHome);
+    });
+    if (requestId !== undefined) this.remember(requestId, digest, result);
+    return result;
+  }
+
+  /** Whether or not `commit` succeeds, the transaction is over. If it fails in doubt, the home may have the takes. */
+  commit(commit: () => Promise<Result>): Promise<Result> {
+    this.committed ??= this.inTurn(commit).then(
+      (result) => {
+        this.end('ack');
+        return result;
+      },
+      (error: unknown) => {
+        this.end('release');
+        throw error;
+      },
+    );
+    return this.committed;
+  }
+
+  /** Returns false if it is too late. */
+  abort(): boolean {
+    if (this.committed === undefined) this.end('release');
+    return this.committed === undefined;
+  }
+
+  private end(outcome: 'ack' | 'release'): void {
+    this.lease?.cancel();
+    for (const loan of this.loans.splice(0)) loan[outcome]();
+    for (const giveBack of this.giveBacks.splice(0)) giveBack();
+    this.ending.abort();
+  }
+
+  private checkOpen(): void {
+    if (this.signal.aborted) throw new SpaceError('not_found', UNKNOWN_TRANSACTION);
+  }
+
+  private inTurn(task: () => Promise<Result>): Promise<Result> {
+    this.running++;
+    this.renew();
+    const result = this.last.then(() => {
+      this.checkOpen();
+      return task();
+    });
+    this.last = result
+      .catch(() => {})
+      .then(() => {
+        this.running--;
+        this.renew();
+      });
+    return result;
+  }
+
+  /** Requests take turns, so only the latest few can still be retried. */
+  private remember(requestId: string, digest: string, result: Promise<Result>): void {
+    this.answers.delete(requestId);
+    this.answers.set(requestId, { digest, result });
+    if (this.answers.size > REMEMBERED_REQUESTS)
+      this.answers.delete(this.answers.keys().next().value as string);
+  }
+
+  private async carryOut(request: Request, askHome: AskHome): Promise<Result> {
+    const { op, writes, limit = MAX_RESULTS } = request;
+    const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), 0);
+    this.checkRoom(removes(op), writes.length, bytes);
+    if (bytes > 0) this.giveBacks.push(this.allowance.take(bytes, 0));
+    const own = op === 'write' ? [] : await this.ownMatches(request);
+    const keep = (result: Result): Result => {
+      this.checkOpen();
+      for (const write of writes) this.writes.add(write);
+      return result;
+    };
+    if (op === 'write') return keep({ count: writes.length });
+    const [first] = own;
+    if (first !== undefined && (op === 'read' || op === 'take' || op === 'update')) {
+      if (op !== 'read') this.writes.delete(first);
+      return keep({ tuple: first.tuple });
+    }
+    const { result, loan } = await askHome(first === undefined ? request : { ...request, waitMs: 0 });
+    if (this.signal.aborted) loan?.release();
+    else if (loan !== undefined && loan.lent.size > 0) this.loans.push(loan);
+    this.checkOpen();
+    if (op === 'delete') for (const write of own) this.writes.delete(write);
+    if (result.count !== undefined) return keep({ count: result.count + own.length });
+    if (result.tuples === undefined) return result.tuple ? keep(result) : result;
+    const tuples = [...result.tuples, ...own.map(({ tuple }) => tuple)];
+    return result.truncated || tuples.length > limit
+      ? { tuples: tuples.slice(0, limit), truncated: true }
+      : { tuples };
+  }
+
+  private checkRoom(takes: boolean, writes: number, bytes: number): void {
+    const isOver = this.written + writes > MAX_CHANGES || this.writtenBytes + bytes > MAX_REQUEST_BYTES;
+    if (isOver || (takes && this.loans.length >= MAX_CHANGES)) {
+      const limits = `${MAX_CHANGES} takes, and ${MAX_CHANGES} writes of ${MAX_REQUEST_BYTES} bytes in all`;
+      throw new SpaceError('full', `a transaction holds at most ${limits}`);
+    }
+    this.written += writes;
+    this.writtenBytes += bytes;
+  }
+
+  private async ownMatches({ matches }: Request): Promise<Write[]> {
+    const found: Write[] = [];
+    let sinceMs = this.clock.now();
+    for (const write of this.writes) {
+      if (matches(write.tuple)) found.push(write);
+      if (this.clock.now() - sinceMs < sliceMs(this.clock)) continue;
+      await new Promise<void>((resolve) => this.clock.defer(resolve));
+      sinceMs = this.clock.now();
+    }
+    return found;
+  }
+}

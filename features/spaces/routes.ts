@@ -1,0 +1,56 @@
+/** Tuple spaces. The core checks each request, since they come over AMQP too. */
+import { decodeTable, type QueueRecord } from '../../broker/index.ts';
+import { nameOf } from '../../topology/index.ts';
+import { parseExactly } from '../../app/http/exact-json.ts';
+import type { Parts } from '../../app/http/parts.ts';
+import { byFields, type Call, ok, type Reply, type Route } from '../../app/http/route.ts';
+import { asWaitingClient } from '../../app/http/scope.ts';
+
+const STATUSES = {
+  bad_request: 400,
+  forbidden: 403,
+  not_found: 404,
+  conflict: 409,
+  unavailable: 503,
+  full: 507,
+} as const;
+
+const isSpace = ({ definition }: QueueRecord): boolean =>
+  definition.arguments.length > 0 && decodeTable(definition.arguments).get('x-space')?.value === true;
+
+async function list({ core, operator, topology }: Parts, { user, query }: Call): Promise<Reply> {
+  const vhost = query.get('vhost');
+  const records = core.management
+    .queues(user)
+    .filter((record) => (vhost === null || record.definition.vhost === vhost) && isSpace(record));
+  const figures = await operator.figures(records);
+  const rows = records.map((record) => ({
+    name: record.definition.name,
+    vhost: record.definition.vhost,
+    tuples: figures.get(record)?.messages_ready ?? null,
+    node: nameOf(topology, record.placement.home),
+    members: record.placement.holders.map((id) => nameOf(topology, id)),
+  }));
+  return ok(rows.sort(byFields('vhost', 'name')));
+}
+
+async function operate(parts: Parts, call: Call, name: string, op: string): Promise<Reply> {
+  const vhost = call.query.get('vhost') ?? '/';
+  const reply = await asWaitingClient(parts, call, vhost, 'close', (client) =>
+    client.callSpace(name, op, call.body),
+  );
+  return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
+}
+
+export function spaceRoutes(parts: Parts): Route[] {
+  return [
+    { method: 'GET', path: '/api/spaces', forAll: true, handle: (call) => list(parts, call) },
+    {
+      method: 'POST',
+      path: '/api/spaces/*/*',
+      forAll: true,
+      parse: parseExactly,
+      handle: (call, name, op) => operate(parts, call, name, op),
+    },
+  ];
+}

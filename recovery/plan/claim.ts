@@ -1,0 +1,74 @@
+import type { BrokerId, Member } from '../../topology/index.ts';
+import type { Entity } from '../entities.ts';
+import type { Will } from '../will/will.ts';
+
+/** A small island that may be all that is left takes what nobody there holds or needs after this long. */
+export const ISLAND_PATIENCE_MS = 30_000;
+
+/** How a failure looks from the brokers that can still reach each other. */
+export interface Island {
+  /** It has at least half of the federation, or of the failed broker's subnet. */
+  readonly large: boolean;
+  /** How many members are unreachable. */
+  readonly missing: number;
+}
+
+export function islandOf(
+  failed: BrokerId,
+  members: readonly Member[],
+  reachable: (id: BrokerId) => boolean,
+): Island {
+  const subnet = members.find((member) => member.id === failed)?.subnet;
+  const missingOf = (group: readonly Member[]): number => group.filter(({ id }) => !reachable(id)).length;
+  const hasHalfOf = (group: readonly Member[]): boolean =>
+    group.length > 0 && missingOf(group) * 2 <= group.length;
+  return {
+    large: hasHalfOf(members) || hasHalfOf(members.filter((member) => member.subnet === subnet)),
+    missing: missingOf(members),
+  };
+}
+
+/**
+ * Which of a failed broker's entities an island takes: `all`, those that it holds or needs (`held`), or only
+ * those that it needs. Taking an entity whose home is alive beyond a cut costs a merge later, so a small
+ * island, which is more likely the one cut off, holds back.
+ */
+export type Claim = 'all' | 'held' | 'needed';
+
+export interface Circumstances {
+  readonly island: Island;
+  readonly backstop: boolean;
+  /** The failed broker's end of the link closed, which a cut doesn't bring about. */
+  readonly closed: boolean;
+  readonly tolerance: number;
+  readonly goneMs: number;
+}
+
+export function claimOf({ island, backstop, closed, tolerance, goneMs }: Circumstances): Claim {
+  if (backstop) return island.large ? 'held' : 'needed';
+  if (island.large || closed) return 'all';
+  return island.missing <= tolerance && goneMs >= ISLAND_PATIENCE_MS ? 'all' : 'held';
+}
+
+/**
+ * The entities to move, with their reachable holders and users. The catalog says what is homed at the
+ * failed broker, so the will may lag. The will adds the users, and any holder that the catalog lacks.
+ */
+export function claimed(
+  homed: readonly Entity[],
+  will: Will | undefined,
+  claim: Claim,
+  here: { readonly id: BrokerId; readonly needs: ReadonlySet<string>; reachable(id: BrokerId): boolean },
+): Entity[] {
+  const reachableOf = (a: readonly BrokerId[], b: readonly BrokerId[] = []): BrokerId[] =>
+    a.concat(b.filter((id) => !a.includes(id))).filter((id) => here.reachable(id));
+  const entities: Entity[] = [];
+  for (const { key, label, epoch, home, holders: listed } of homed) {
+    const bequest = will?.entities.get(key);
+    const holders = reachableOf(listed, bequest?.holders);
+    const users = reachableOf(here.needs.has(key) ? [here.id] : [], bequest?.users);
+    if (claim === 'all' || users.length > 0 || (claim === 'held' && holders.length > 0))
+      entities.push({ key, label, epoch, home, holders, users });
+  }
+  return entities;
+}

@@ -1,0 +1,130 @@
+import type { BrokerId } from '../../topology/index.ts';
+import type { Entity, Move } from '../entities.ts';
+import { type Demands, type Item, pack } from './packing.ts';
+import { score } from './scoring.ts';
+
+/** A broker that may take entities: reachable, and not draining. */
+export interface Candidate {
+  readonly id: BrokerId;
+  readonly load: number;
+  /** Whether it is in the failed broker's subnet. */
+  readonly local: boolean;
+}
+
+export interface PlannedMove extends Move {
+  readonly label: string;
+  readonly hasData: boolean;
+  readonly score: number;
+}
+
+export interface Plan {
+  readonly moves: readonly PlannedMove[];
+  /** Each broker that was weighed, with its mean score over the entities for which it was. */
+  readonly candidates: readonly { readonly id: BrokerId; readonly score: number; readonly moves: number }[];
+}
+
+/** A candidate's part in the plan so far. */
+interface Share {
+  readonly candidate: Candidate;
+  readonly distancesMs: Map<BrokerId, number>;
+  moves: number;
+  weighed: number;
+  scoreSum: number;
+}
+
+/** Each costs a survey of the paths, and a recovery is in a hurry. */
+const MOST_PACKED_HOMES = 16;
+
+type BetweenMs = (a: BrokerId, b: BrokerId) => number;
+
+function meanDistanceMs(share: Share, users: readonly BrokerId[], betweenMs: BetweenMs): number {
+  let sumMs = 0;
+  for (const user of users) {
+    let ms = share.distancesMs.get(user);
+    if (ms === undefined) {
+      ms = betweenMs(share.candidate.id, user);
+      share.distancesMs.set(user, ms);
+    }
+    sumMs += ms;
+  }
+  return users.length === 0 ? 0 : sumMs / users.length;
+}
+
+/** The new homes of the entities whose reservations fit somewhere. A holder that isn't chosen stays a standby. */
+function packed(
+  entities: readonly Entity[],
+  demands: Demands,
+  homesFor: (entity: Entity) => readonly BrokerId[],
+): ReadonlyMap<string, BrokerId> {
+  const classes = demands.classes();
+  const items = entities.flatMap((entity): Item[] => {
+    const { key, holders } = entity;
+    if (!classes.has(key)) return [];
+    const options = homesFor(entity).flatMap((to) => {
+      const needs = demands.needs(key, [to, ...holders.filter((holder) => holder !== to)]);
+      return needs === undefined ? [] : [{ to, hasData: holders.includes(to), needs }];
+    });
+    return [{ key, isHard: classes.get(key) === 'hard', options }];
+  });
+  return pack(items, items.length === 0 ? new Map() : demands.taken(new Set(items.map(({ key }) => key))));
+}
+
+/**
+ * An entity with reservations goes where those fit. Any other gets the best of its holders. One without any goes
+ * to the best of its users and the failed broker's subnet. Each move adds to its candidate's load, which spreads the entities that follow.
+ */
+export function planMoves(
+  entities: readonly Entity[],
+  candidates: readonly Candidate[],
+  betweenMs: BetweenMs,
+  demands?: Demands,
+): Plan {
+  const all = candidates.map(
+    (candidate): Share => ({ candidate, distancesMs: new Map(), moves: 0, weighed: 0, scoreSum: 0 }),
+  );
+  const byId = new Map(all.map((share) => [share.candidate.id, share]));
+  const among = (ids: readonly BrokerId[]): Share[] =>
+    ids.map((id) => byId.get(id)).filter((share) => share !== undefined);
+  const local = all.filter((share) => share.candidate.local);
+  const withoutData = (users: readonly BrokerId[]): Share[] =>
+    local.length === 0 ? all : local.concat(among(users).filter((share) => !share.candidate.local));
+  const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
+
+  const homesFor = ({ holders, users }: Entity): BrokerId[] =>
+    [...new Set([...among(holders), ...among(users), ...withoutData(users)])]
+      .slice(0, MOST_PACKED_HOMES)
+      .map((share) => share.candidate.id);
+  const fitting = demands && packed(entities, demands, homesFor);
+
+  const moves: PlannedMove[] = [];
+  for (const { key, label, epoch, holders, users } of entities) {
+    const fit = fitting?.get(key);
+    const holding = among(holders);
+    const hasData = fit === undefined ? holding.length > 0 : holders.includes(fit);
+    const choice = fit === undefined ? undefined : among([fit]);
+    let best: Share | undefined;
+    let bestScore = 0;
+    for (const share of choice ?? (hasData ? holding : withoutData(users))) {
+      const load = (share.candidate.load + share.moves) / fullLoad;
+      const points = score({ hasData, distanceMs: meanDistanceMs(share, users, betweenMs), load });
+      share.weighed++;
+      share.scoreSum += points;
+      if (points <= bestScore) continue;
+      best = share;
+      bestScore = points;
+    }
+    if (best === undefined) continue;
+    best.moves++;
+    moves.push({ key, label, epoch, to: best.candidate.id, hasData, score: bestScore });
+  }
+  return {
+    moves,
+    candidates: all
+      .filter((share) => share.weighed > 0)
+      .map((share) => ({
+        id: share.candidate.id,
+        score: share.scoreSum / share.weighed,
+        moves: share.moves,
+      })),
+  };
+}

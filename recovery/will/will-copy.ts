@@ -1,0 +1,108 @@
+import { type BrokerId, type Distance, type Lane, type Mesh, Service } from '../../topology/index.ts';
+import { encodeMessage, type Message, type WillHead } from '../messages.ts';
+import type { Bequest, Will } from './will.ts';
+
+const ENTITIES_PER_FRAME = 500;
+
+/** Takes up to `limit` of the differences between two maps into `sent`, and returns them. */
+function catchUp<Value>(
+  sent: Map<string, Value>,
+  current: ReadonlyMap<string, Value>,
+  limit: number,
+): { changed: [string, Value][]; gone: string[] } | undefined {
+  const changed: [string, Value][] = [];
+  const gone: string[] = [];
+  for (const [key, value] of current) {
+    if (changed.length === limit) break;
+    if (sent.get(key) === value) continue;
+    sent.set(key, value);
+    changed.push([key, value]);
+  }
+  for (const key of sent.keys()) {
+    if (gone.length === limit) break;
+    if (current.has(key)) continue;
+    sent.delete(key);
+    gone.push(key);
+  }
+  return changed.length + gone.length === 0 ? undefined : { changed, gone };
+}
+
+/** Broker ids are long and most entities share theirs, so each combination is sent once. */
+function grouped(entities: readonly [string, Bequest][]): (Bequest & { keys: string[] })[] {
+  const groups = new Map<string, Bequest & { keys: string[] }>();
+  for (const [key, { holders, users }] of entities) {
+    const name = `${holders.join()} ${users.join()}`;
+    const group = groups.get(name) ?? { holders, users, keys: [] };
+    groups.set(name, group);
+    group.keys.push(key);
+  }
+  return [...groups.values()];
+}
+
+/** One watcher's copy of this broker's will. It is sent what it lacks, as fast as its lane allows. */
+export class WillCopy {
+  /** Whether the watcher has said that it keeps the will. */
+  kept = false;
+  closed = false;
+  private readonly lane: Lane;
+  private full = false;
+  private head: WillHead | undefined;
+  private readonly distances = new Map<BrokerId, Distance>();
+  private readonly entities = new Map<string, Bequest>();
+
+  /** A part of `will` that changes is replaced by another object. `notify` tells of `kept` and `closed`. */
+  constructor(
+    mesh: Mesh,
+    watcher: BrokerId,
+    private readonly will: () => Will,
+    notify: () => void,
+  ) {
+    // Not `control`: a long will must not hold up pings and proposals on a slow link.
+    this.lane = mesh.open(watcher, Service.recovery, 'live', {
+      onFrame: () => {
+        this.kept = true;
+        notify();
+      },
+      onDrain: () => {
+        this.full = false;
+        this.update();
+      },
+      onClose: () => {
+        this.closed = true;
+        notify();
+      },
+    });
+  }
+
+  update(): void {
+    while (!this.full) {
+      const message = this.nextChange(this.will());
+      if (message === undefined) return;
+      this.full = !this.lane.send(encodeMessage(message));
+    }
+  }
+
+  revoke(): void {
+    this.lane.send(encodeMessage({ type: 'willRevoked' }));
+    this.close();
+  }
+
+  /** The watcher keeps what it has. */
+  close(): void {
+    this.lane.close();
+  }
+
+  private nextChange(will: Will): Message | undefined {
+    if (this.head !== will.head) {
+      this.head = will.head;
+      return { type: 'willHead', head: will.head };
+    }
+    const distances = catchUp(this.distances, will.distances, Number.POSITIVE_INFINITY);
+    if (distances !== undefined) {
+      const changed = distances.changed.map(([to, { hops, ms }]) => ({ to, hops, ms }));
+      return { type: 'willDistances', changed, gone: distances.gone };
+    }
+    const entities = catchUp(this.entities, will.entities, ENTITIES_PER_FRAME);
+    return entities && { type: 'willEntities', changed: grouped(entities.changed), gone: entities.gone };
+  }
+}

@@ -1,0 +1,28 @@
+import type { BrokerId, Distance, Member } from '../../topology/index.ts';
+import type { WillHead } from '../messages.ts';
+
+/** What a will says of one entity. */
+export interface Bequest {
+  readonly holders: readonly BrokerId[];
+  readonly users: readonly BrokerId[];
+}
+
+/** What a broker leaves with its watchers, so that they can recover it. */
+export interface Will {
+  readonly head: WillHead;
+  readonly distances: ReadonlyMap<BrokerId, Distance>;
+  readonly entities: ReadonlyMap<string, Bequest>;
+}
+
+/** A failed broker's whole chain: as far as its will gives it, then its subnet, then the others. */
+export function chainOf(failed: BrokerId, members: readonly Member[], will: Will | undefined): BrokerId[] {
+  const subnet = members.find((member) => member.id === failed)?.subnet;
+  const near = members.filter((member) => member.subnet === subnet);
+  const chain = new Set([...(will?.head.chain ?? []), ...[...near, ...members].map((member) => member.id)]);
+  chain.delete(failed);
+  return [...chain];
+}
+
+export function sameIds(a: readonly BrokerId[], b: readonly BrokerId[]): boolean {
+  return a.length === b.length && a.every((id, index) => id === b[index]);
+}

@@ -1,0 +1,109 @@
+/** What a program that is no running broker can ask at a link port. Neither visit makes a link. */
+import { DecodeError, type Runtime } from '../../runtime/index.ts';
+import { Channel } from '../link/channel.ts';
+import { invitationProof, isSameProof } from '../keys/invitations.ts';
+import { KEY_BYTES, type Keyring, keysFor } from '../keys/keyring.ts';
+import type { BrokerId } from '../mesh.ts';
+import { agreedVersion, NONCE_BYTES, Proofs, type Versions, VERSIONS } from '../link/proofs.ts';
+import type { Transport } from '../transport.ts';
+import type { LinkFrame, Rejection } from '../wire.ts';
+
+export interface Visit {
+  readonly runtime: Runtime;
+  readonly transport: Transport;
+  readonly address: string;
+  readonly patienceMs: number;
+}
+
+/** Sends the first frames, and returns what to do with each that comes. A result ends the visit. */
+type Script<Result> = (
+  peer: BrokerId,
+  send: (frame: LinkFrame) => void,
+) => (frame: LinkFrame) => Result | undefined;
+
+function visit<Result>(
+  { runtime, transport, address, patienceMs }: Visit,
+  script: Script<Result>,
+): Promise<Result> {
+  return new Promise((resolve, reject) => {
+    let channel: Channel | undefined;
+    const end = (): void => {
+      timer.cancel();
+      dial.cancel();
+      channel?.close();
+    };
+    const fail = (error: Error): void => {
+      end();
+      reject(error);
+    };
+    const timer = runtime.clock.after(patienceMs, () => fail(new Error(`silent for ${patienceMs / 1000} s`)));
+    const dial = transport.dial(address, (connection) => {
+      if (connection instanceof Error) return fail(connection);
+      channel = new Channel(connection, {
+        onFrame(frame) {
+          const result = onFrame(frame);
+          if (result === undefined) return;
+          end();
+          resolve(result);
+        },
+        onClose: (malformed) => fail(malformed ?? new Error('it closed the connection')),
+      });
+      channel.trust();
+      const onFrame = script(connection.peer, (frame) => channel?.send(frame));
+    });
+  });
+}
+
+export interface Admission {
+  readonly key: Buffer;
+  readonly terms: Buffer;
+}
+
+/** Trades an invitation for the key. An `impostor` gave one without knowing the invitation. */
+export function knock(at: Visit, secret: Buffer): Promise<Admission | Rejection | 'impostor'> {
+  const self = at.transport.id;
+  return visit(at, (peer, send) => {
+    send({ type: 'knock', mac: invitationProof(secret, 'knock', self, peer) });
+    return (frame) => {
+      if (frame.type === 'reject') return frame.reason;
+      if (frame.type !== 'admit') return undefined;
+      if (!isSameProof(frame.mac, invitationProof(secret, 'admit', self, peer))) return 'impostor';
+      if (frame.key.length !== KEY_BYTES) throw new DecodeError('a key has the wrong length');
+      return { key: Buffer.from(frame.key), terms: Buffer.from(frame.terms) };
+    };
+  });
+}
+
+export type Examination = { readonly peer: BrokerId } & (
+  | { readonly outcome: 'no-key' | 'wrong-key' }
+  | { readonly outcome: 'linkable'; readonly version: number }
+  | { readonly outcome: 'version'; readonly ours: Versions; readonly theirs: Versions }
+);
+
+/** Goes through a link's handshake as far as the peer's hello. Its own would make it a clone of the broker. */
+export function examine(at: Visit, ring: Keyring | undefined): Promise<Examination> {
+  return visit<Examination>(at, (peer, send) => {
+    const nonce = at.runtime.random.bytes(NONCE_BYTES);
+    let proofs: Proofs | undefined;
+    send({ type: 'challenge', nonce });
+    return (frame) => {
+      if (ring === undefined) return { peer, outcome: 'no-key' };
+      if (frame.type === 'challenge') {
+        proofs = new Proofs(
+          keysFor(ring, peer),
+          { id: at.transport.id, nonce },
+          { id: peer, nonce: frame.nonce },
+        );
+        send({ type: 'proof', macs: proofs.own() });
+      }
+      if (frame.type === 'proof' && proofs?.provedBy(frame.macs) === undefined)
+        return { peer, outcome: 'wrong-key' };
+      if (frame.type !== 'hello') return undefined;
+      const theirs = { oldestVersion: frame.oldestVersion, newestVersion: frame.newestVersion };
+      const version = agreedVersion(VERSIONS, theirs);
+      return version === undefined
+        ? { peer, outcome: 'version', ours: VERSIONS, theirs }
+        : { peer, outcome: 'linkable', version };
+    };
+  });
+}

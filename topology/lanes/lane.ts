@@ -1,0 +1,266 @@
+import { messageOf, type Runtime, type Writer } from '../../runtime/index.ts';
+import { Unframer, writeLength } from '../framing.ts';
+import {
+  type BrokerId,
+  type Lane,
+  type LaneHandler,
+  MAX_FRAME_BYTES,
+  NO_TAG,
+  type Urgency,
+} from '../mesh.ts';
+import type { Outbox, Source } from '../scheduling/link-scheduler.ts';
+import { type Path, routedHeader } from '../routing/router.ts';
+import { SendBuffer } from './send-buffer.ts';
+import type { Packet, PacketOf } from '../wire.ts';
+
+/** Bytes that may be unacknowledged before `send` returns false. */
+export const CREDIT_BYTES = 2 * 1024 * 1024;
+/** A sender that ignores its credit this far loses the lane. */
+const BUFFER_LIMIT_BYTES = 256 * 1024 * 1024;
+const ACK_EVERY_BYTES = 32 * 1024;
+/** Through relays, a lane starts with this much in flight, adds to it with each ack and halves it at a loss. */
+const SMALLEST_FLIGHT_BYTES = 2 * ACK_EVERY_BYTES;
+/** A relay passes a chunk on only when it has all of it. */
+const RELAYED_CHUNK_BYTES = 16 * 1024;
+/** How often a tagged lane that gets its answers asks where it stands. More would eat into a thin link. */
+const TAGGED_NUDGE_MS = 1000;
+
+export interface Precedence {
+  readonly urgency: Urgency;
+  readonly tag: number;
+}
+
+/** What a lane needs of its session. */
+export interface Carrier {
+  readonly runtime: Runtime;
+  readonly peer: BrokerId;
+  /** Both undefined while the peer is unreachable. */
+  readonly path: Path | undefined;
+  readonly outbox: Outbox | undefined;
+  send(content: Packet): void;
+  /** The lane waits for an answer, and is to be nudged until it has had one. */
+  watch(lane: SessionLane): void;
+  lowestOpening(): number;
+}
+
+export function checkFrameSize(frame: Buffer): void {
+  if (frame.length > MAX_FRAME_BYTES)
+    throw new RangeError(`a frame of ${frame.length} bytes is over the limit of ${MAX_FRAME_BYTES}`);
+}
+
+/**
+ * One end of a lane. Links are reliable, so bytes go missing only when a route breaks or a relay is full.
+ * A lane therefore never sends data again on a mere time-out, which would swamp a slow link: it sends an
+ * empty chunk after its data, and goes back only if the peer reports a gap. Each going back is a round.
+ */
+export class SessionLane implements Lane, Source {
+  readonly peer: BrokerId;
+  readonly urgency: Urgency;
+  readonly tag: number;
+  private handler: LaneHandler | undefined;
+  /** Closing: the frames already taken are still going out. Closed: the peer has yet to confirm it. */
+  private state: 'open' | 'closing' | 'closed' = 'open';
+  private readonly buffer = new SendBuffer();
+  private waitingIn: Outbox | undefined;
+  private round = 0;
+  private flightBytes: number;
+  private quietUntilMs = 0;
+  private wantsAck = false;
+  private owesDrain = false;
+  private unframer = new Unframer(MAX_FRAME_BYTES);
+  private received = 0;
+  private reported = 0;
+  private gapReportedInRound = -1;
+
+  /**
+   * `key` is twice the lane's number, plus one at the end that accepted it. `openingService` is set
+   * at the end that opened it, until the peer has answered.
+   */
+  constructor(
+    private readonly carrier: Carrier,
+    readonly key: number,
+    { urgency, tag }: Precedence,
+    public openingService?: number,
+  ) {
+    this.peer = carrier.peer;
+    this.urgency = urgency;
+    this.tag = tag;
+    // A relay has a queue for each tag, which one lane's credit doesn't fill.
+    this.flightBytes = tag === NO_TAG ? SMALLEST_FLIGHT_BYTES : CREDIT_BYTES;
+  }
+
+  get waitingBytes(): number {
+    const { acked, sent, end } = this.buffer;
+    const flightBytes = this.carrier.path?.length === 2 ? CREDIT_BYTES : Math.floor(this.flightBytes);
+    return Math.max(0, Math.min(end, acked + flightBytes) - sent);
+  }
+
+  get awaitsAnswer(): boolean {
+    return this.state !== 'open' || this.openingService !== undefined || this.buffer.acked < this.buffer.end;
+  }
+
+  /** An acceptor may have closed the lane before it returned its handler. */
+  adopt(handler: LaneHandler): void {
+    if (this.state === 'open') this.handler = handler;
+  }
+
+  send(frame: Buffer): boolean {
+    checkFrameSize(frame);
+    if (this.state !== 'open') return false;
+    this.buffer.push(frame);
+    const heldBytes = this.buffer.end - this.buffer.acked;
+    if (heldBytes > BUFFER_LIMIT_BYTES) {
+      this.carrier.runtime.log.error(
+        { peer: this.peer },
+        'closing a lane that was sent far more than its credit',
+      );
+      this.shut();
+      this.carrier.runtime.clock.defer(() => this.abort());
+      return false;
+    }
+    this.carrier.watch(this);
+    this.schedule();
+    this.owesDrain ||= heldBytes >= CREDIT_BYTES;
+    return !this.owesDrain;
+  }
+
+  close(): void {
+    this.handler = undefined;
+    if (this.state !== 'open') return;
+    const delivered = !this.awaitsAnswer;
+    this.state = 'closing';
+    if (delivered) this.shut();
+    this.nudge();
+  }
+
+  /** Closes without regard for frames in flight. The handler hears of it in `notifyClosed`. */
+  shut(): void {
+    this.state = 'closed';
+    this.openingService = undefined;
+    this.buffer.discard();
+    this.unframer = new Unframer(0);
+    this.carrier.watch(this);
+  }
+
+  notifyClosed(): void {
+    const { handler } = this;
+    this.handler = undefined;
+    handler?.onClose();
+  }
+
+  /** Asks the peer where the lane stands, by the present route. */
+  nudge(): void {
+    this.quietUntilMs = 0;
+    this.carrier.watch(this);
+    if (this.state === 'closed') return this.carrier.send({ type: 'close', lane: this.key });
+    this.wantsAck = true;
+    this.schedule();
+  }
+
+  /** The same, because time has passed. */
+  remind(): void {
+    const isQuiet = this.state === 'open' && this.carrier.runtime.clock.now() < this.quietUntilMs;
+    if (isQuiet) this.carrier.watch(this);
+    else this.nudge();
+  }
+
+  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
+    if (this.waitingIn !== outbox) return false;
+    const { path } = this.carrier;
+    const onRoute = path !== undefined && this.carrier.outbox === outbox;
+    if (onRoute && this.hasWork()) this.writeChunk(out, path, maxBytes);
+    if (onRoute && this.hasWork()) return true;
+    this.waitingIn = undefined;
+    return false;
+  }
+
+  onData({ offset, round, wantsAck }: PacketOf<'data'>, payload: Buffer): void {
+    if (this.state === 'closed') return;
+    if (offset > this.received) {
+      if (wantsAck || round > this.gapReportedInRound) this.acknowledge(round);
+      this.gapReportedInRound = round;
+      return;
+    }
+    const fresh = offset === this.received ? payload : payload.subarray(this.received - offset);
+    this.received += fresh.length;
+    if (wantsAck || this.received - this.reported >= ACK_EVERY_BYTES) this.acknowledge(undefined);
+    if (fresh.length > 0 && this.handler !== undefined) this.deliver(fresh);
+  }
+
+  onAck({ offset, gapInRound }: PacketOf<'ack'>): void {
+    const { buffer } = this;
+    if (this.state === 'closed' || offset > buffer.end) return;
+    this.openingService = undefined;
+    if (this.tag !== NO_TAG && gapInRound === undefined)
+      this.quietUntilMs = this.carrier.runtime.clock.now() + TAGGED_NUDGE_MS;
+    if (offset > buffer.acked) {
+      this.flightBytes = Math.min(this.flightBytes + (offset - buffer.acked) / 4, CREDIT_BYTES);
+      buffer.acknowledge(offset);
+    }
+    if (gapInRound === this.round) {
+      this.round++;
+      this.flightBytes = Math.max(this.flightBytes / 2, SMALLEST_FLIGHT_BYTES);
+      buffer.rewind();
+    }
+    if (this.state === 'closing' && buffer.acked === buffer.end) return this.abort();
+    this.schedule();
+    if (!this.owesDrain || buffer.end - buffer.acked > CREDIT_BYTES / 2) return;
+    this.owesDrain = false;
+    this.handler?.onDrain();
+  }
+
+  abort(): void {
+    this.shut();
+    this.nudge();
+    this.notifyClosed();
+  }
+
+  private deliver(bytes: Buffer): void {
+    this.unframer.push(bytes);
+    try {
+      for (let frame = this.unframer.next(); frame; frame = this.unframer.next())
+        this.handler?.onFrame(frame);
+    } catch (error) {
+      const fields = { peer: this.peer, cause: messageOf(error) };
+      this.carrier.runtime.log.error(fields, "closing a lane whose frame couldn't be handled");
+      this.abort();
+    }
+  }
+
+  private acknowledge(gapInRound: number | undefined): void {
+    this.reported = this.received;
+    this.carrier.send({ type: 'ack', lane: this.key, offset: this.received, gapInRound });
+  }
+
+  private hasWork(): boolean {
+    return this.state !== 'closed' && (this.wantsAck || this.waitingBytes > 0);
+  }
+
+  private schedule(): void {
+    const { outbox } = this.carrier;
+    if (!this.hasWork()) return;
+    if (outbox === this.waitingIn) return outbox?.grew(this);
+    this.waitingIn = outbox;
+    outbox?.add(this);
+  }
+
+  private writeChunk(out: Writer, path: Path, maxBytes: number): void {
+    const { buffer, openingService: service } = this;
+    const bytes = Math.min(this.waitingBytes, maxBytes, path.length > 2 ? RELAYED_CHUNK_BYTES : maxBytes);
+    const header = routedHeader(
+      { path, urgency: this.urgency, tag: this.tag },
+      {
+        type: 'data',
+        lane: this.key,
+        opening: service === undefined ? undefined : { service, lowestOpening: this.carrier.lowestOpening() },
+        round: this.round,
+        offset: buffer.sent,
+        wantsAck: this.wantsAck || (this.state === 'closing' && buffer.sent + bytes === buffer.end),
+      },
+    );
+    this.wantsAck = false;
+    writeLength(out, header.length + bytes);
+    out.raw(header);
+    buffer.write(out, bytes);
+  }
+}

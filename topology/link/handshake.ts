@@ -1,0 +1,157 @@
+import { DecodeError, type Runtime, type Timer } from '../../runtime/index.ts';
+import { Channel, type ChannelHandler } from './channel.ts';
+import type { BrokerId } from '../mesh.ts';
+import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
+import type { Connection } from '../transport.ts';
+import type { FrameOf, LinkFrame, Refusal } from '../wire.ts';
+
+const HANDSHAKE_MS = 10_000;
+/** A close may overtake the last frame, which tells the peer why. */
+const LINGER_MS = 1000;
+
+export type Failure = 'closed' | 'duplicate' | 'wrong-key' | 'version' | 'peer-is-clone' | 'self-is-clone';
+
+export interface Greeted {
+  readonly channel: Channel;
+  readonly boot: number;
+  readonly rttMs: number;
+  /** The key that the peer proved, and the version that the link speaks. */
+  readonly key: Buffer;
+  readonly version: number;
+}
+
+export interface Host {
+  readonly runtime: Runtime;
+  readonly versions: Versions;
+  readonly id: BrokerId;
+  readonly boot: number;
+  keysFor(peer: BrokerId): readonly Buffer[];
+  answerKnock(peer: BrokerId, mac: Buffer): LinkFrame;
+  /** Calls back, now or later, with whether another boot of this peer is alive. */
+  checkClone(peer: BrokerId, boot: number, done: (isClone: boolean) => void): void;
+  isDuplicate(boot: number, spare: boolean): boolean;
+}
+
+/**
+ * Turns a connection into a link: challenge, proof, hello, welcome. The broker with the lower id says
+ * welcome last, so that it alone chooses between two connections that were dialled at once.
+ */
+export class Handshake implements ChannelHandler {
+  private readonly channel: Channel;
+  private readonly peer: BrokerId;
+  private readonly nonce: Buffer;
+  private readonly startMs: number;
+  private expected: LinkFrame['type'] | undefined = 'challenge';
+  private proofs: Proofs | undefined;
+  private key: Buffer = Buffer.alloc(0);
+  private version = 0;
+  private peerBoot = 0;
+  private rttMs = 0;
+  private approvals = 0;
+  private outcome: Failure | undefined;
+  private ended = false;
+  private timer: Timer;
+
+  /** `spare`: this end dialled in order to add a link over another network. */
+  constructor(
+    private readonly host: Host,
+    connection: Connection,
+    private spare: boolean,
+    private readonly done: (result: Greeted | Failure) => void,
+  ) {
+    const { clock, random } = host.runtime;
+    this.peer = connection.peer;
+    this.nonce = random.bytes(NONCE_BYTES);
+    this.startMs = clock.now();
+    this.channel = new Channel(connection, this);
+    this.timer = clock.after(HANDSHAKE_MS, () => this.onClose());
+    this.channel.send({ type: 'challenge', nonce: this.nonce });
+  }
+
+  onFrame(frame: LinkFrame): void {
+    if (this.outcome !== undefined) return;
+    if (frame.type === 'refuse' && this.expected === 'welcome') {
+      this.outcome = frame.reason === 'clone' ? 'self-is-clone' : 'duplicate';
+      this.onClose();
+      return;
+    }
+    if (frame.type === 'knock' && this.expected === 'challenge') {
+      // The newcomer closes once it has the answer.
+      this.outcome = 'closed';
+      this.channel.send(this.host.answerKnock(this.peer, frame.mac));
+      return;
+    }
+    if (frame.type !== this.expected) throw new DecodeError(`a ${frame.type} frame came out of turn`);
+    if (frame.type === 'challenge') this.onChallenge(frame.nonce);
+    else if (frame.type === 'proof') this.onProof(frame.macs);
+    else if (frame.type === 'hello') this.onHello(frame);
+    else {
+      this.expected = undefined;
+      this.approve();
+    }
+  }
+
+  onClose(): void {
+    if (this.ended) return;
+    this.cancel();
+    this.done(this.outcome ?? 'closed');
+  }
+
+  cancel(): void {
+    this.ended = true;
+    this.timer.cancel();
+    this.channel.close();
+  }
+
+  private onChallenge(nonce: Buffer): void {
+    const self = { id: this.host.id, nonce: this.nonce };
+    this.proofs = new Proofs(this.host.keysFor(this.peer), self, { id: this.peer, nonce });
+    this.expected = 'proof';
+    this.channel.send({ type: 'proof', macs: this.proofs.own() });
+  }
+
+  private onProof(macs: Buffer): void {
+    const key = this.proofs?.provedBy(macs);
+    if (key === undefined) return this.fail('wrong-key');
+    this.key = key;
+    this.rttMs = this.host.runtime.clock.now() - this.startMs;
+    this.channel.trust();
+    this.expected = 'hello';
+    this.channel.send({ type: 'hello', ...this.host.versions, boot: this.host.boot, spare: this.spare });
+  }
+
+  private onHello(hello: FrameOf<'hello'>): void {
+    const version = agreedVersion(this.host.versions, hello);
+    if (version === undefined) return this.fail('version');
+    this.version = version;
+    this.peerBoot = hello.boot;
+    this.spare ||= hello.spare;
+    this.expected = 'welcome';
+    this.host.checkClone(this.peer, hello.boot, (isClone) => {
+      if (this.ended || this.outcome !== undefined) return;
+      if (isClone) return this.fail('peer-is-clone', 'clone');
+      if (this.host.id > this.peer) this.channel.send({ type: 'welcome' });
+      this.approve();
+    });
+  }
+
+  /** Once for this end's own check, and once for the peer's welcome. */
+  private approve(): void {
+    if (++this.approvals < 2) return;
+    if (this.host.id < this.peer) {
+      if (this.host.isDuplicate(this.peerBoot, this.spare)) return this.fail('duplicate', 'duplicate');
+      this.channel.send({ type: 'welcome' });
+    }
+    this.ended = true;
+    this.timer.cancel();
+    const { channel, rttMs, key, version } = this;
+    this.done({ channel, boot: this.peerBoot, rttMs, key, version });
+  }
+
+  private fail(outcome: Failure, reason?: Refusal): void {
+    if (reason !== undefined) this.channel.send({ type: 'refuse', reason });
+    this.outcome = outcome;
+    this.timer.cancel();
+    this.timer = this.host.runtime.clock.after(LINGER_MS, () => this.onClose());
+  }
+}

@@ -1,0 +1,274 @@
+import {
+  type Clock,
+  type DecodeError,
+  type Reader,
+  Slices,
+  type Timer,
+  Writer,
+} from '../../runtime/index.ts';
+import type { Channel, ChannelHandler } from './channel.ts';
+import { writeFrame, writeLinkFrame } from '../framing.ts';
+import type { Greeted } from './handshake.ts';
+import { LARGEST_WRITE_BYTES, LinkWindow } from './link-window.ts';
+import type { BrokerId, Share } from '../mesh.ts';
+import { Outbox } from '../scheduling/link-scheduler.ts';
+import { Pacer } from '../scheduling/pacer.ts';
+import type { Pulse } from '../ticker.ts';
+import { Lateness, PING_INTERVAL_MS, RoundTrips } from '../timing.ts';
+import type { FrameOf, LinkFrame } from '../wire.ts';
+
+/** How long bytes may queue below the link. Less would starve a link between two busy event loops. */
+const QUEUEING_MS = 100;
+/** The same, where a deadline depends on the link or on the receiver's event loop. */
+const SHORT_QUEUEING_MS = 6;
+/** A peer that talks but leaves this much unread is broken. */
+const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
+const SMALLEST_CHUNK_BYTES = 512;
+/** Keeps rounding from waking a paced link a moment too soon, again and again. */
+const TIMER_GRAIN_MS = 0.01;
+
+export type Ending = 'closed' | 'silent' | 'retired';
+
+export interface LinkOwner {
+  onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void;
+  onRttChange(): void;
+  onEnd(link: Link, ending: Ending, malformed?: DecodeError): void;
+}
+
+/** A connection to a neighbour that has proved the key: its pings, its silence, and its writes. */
+export class Link implements ChannelHandler {
+  readonly peer: BrokerId;
+  readonly boot: number;
+  readonly startMs: number;
+  readonly roundTrips: RoundTrips;
+  readonly outbox: Outbox;
+  heardMs: number;
+  /** When this end sent the latest ping that the peer is known to have heard. */
+  confirmedMs: number;
+  /** One end has no more use for the link, so its close is no evidence of failure. */
+  retired = false;
+
+  private readonly channel: Channel;
+  private readonly out = new Writer();
+  private readonly window = new LinkWindow();
+  private readonly lateness = new Lateness();
+  private pacer: Pacer | undefined;
+  private paceTimer: Timer | undefined;
+  private peerHasDeadlines = false;
+  private peerPingUs = 0;
+  private peerPingHeardMs = 0;
+  private wasFull = false;
+  private blocked = false;
+  private flushPending = false;
+  private ended = false;
+  private silenceTimer: Timer | undefined;
+
+  /** `dialled` is the address, if this end made the connection. */
+  constructor(
+    private readonly clock: Clock,
+    private readonly pulse: Pulse,
+    private readonly owner: LinkOwner,
+    greeted: Greeted,
+    readonly dialled: string | undefined,
+  ) {
+    this.outbox = new Outbox(clock, () => this.flushSoon());
+    this.channel = greeted.channel;
+    this.channel.handler = this;
+    this.peer = this.channel.connection.peer;
+    this.boot = greeted.boot;
+    this.roundTrips = new RoundTrips(greeted.rttMs);
+    this.startMs = this.heardMs = this.confirmedMs = clock.now();
+  }
+
+  /** Sends at the end of this turn, ahead of all that waits in the outbox. */
+  send(frame: LinkFrame | Buffer): void {
+    if (this.ended) return;
+    if (Buffer.isBuffer(frame)) writeFrame(this.out, frame);
+    else writeLinkFrame(this.out, frame);
+    this.flushSoon();
+  }
+
+  /** Shares are honoured only on a link of known capacity. */
+  setShares(shares: readonly Share[], bytesPerSecond: number | undefined): void {
+    if (bytesPerSecond === undefined || shares.length === 0) {
+      this.pacer = undefined;
+      this.outbox.setShares([], 0);
+    } else {
+      if (this.pacer?.bytesPerSecond !== bytesPerSecond) this.startPacing(bytesPerSecond);
+      this.outbox.setShares(shares, bytesPerSecond);
+    }
+    this.window.setPaced(this.pacer !== undefined);
+    this.flushSoon();
+  }
+
+  /** Called every ping interval. */
+  tick(nowMs: number): void {
+    const heldUs = Math.round((nowMs - this.peerPingHeardMs) * 1000);
+    const sentUs = Math.round((nowMs - this.startMs) * 1000) + 1;
+    const echoUs = this.peerPingUs;
+    const hasDeadlines = Slices.of(this.clock).areShort;
+    writeLinkFrame(this.out, {
+      type: 'ping',
+      sentUs,
+      echoUs,
+      heldUs: echoUs === 0 ? 0 : heldUs,
+      hasDeadlines,
+    });
+    this.flush();
+    if (this.window.inFlightBytes > UNREAD_LIMIT_BYTES) this.end('closed');
+    else this.watchSilence(nowMs);
+  }
+
+  flush(): void {
+    if (this.ended) return;
+    if (this.pacer !== undefined) return this.flushPaced(this.pacer);
+    do {
+      const { writeBytes } = this.window;
+      while (writeBytes - this.out.length >= SMALLEST_CHUNK_BYTES && this.pull(writeBytes - this.out.length));
+      if (this.out.length === 0) return;
+      this.write(writeBytes);
+    } while (!this.blocked);
+  }
+
+  /** Without a word to the owner. */
+  close(): void {
+    this.ended = true;
+    this.silenceTimer?.cancel();
+    this.channel.close();
+  }
+
+  /** Sends what it can and goes quiet, leaving the connection for the transport to close in good order. */
+  release(): void {
+    this.flush();
+    this.ended = true;
+    this.silenceTimer?.cancel();
+  }
+
+  end(ending: Ending, malformed?: DecodeError): void {
+    if (this.ended) return;
+    this.close();
+    this.owner.onEnd(this, this.retired ? 'retired' : ending, malformed);
+  }
+
+  onBytes(): void {
+    const nowMs = this.clock.now();
+    this.lateness.note(nowMs - this.heardMs, nowMs);
+    this.heardMs = nowMs;
+  }
+
+  onFrame(frame: LinkFrame, rest: Reader, whole: Buffer): void {
+    if (this.ended) return;
+    if (frame.type === 'ping') this.onPing(frame);
+    else if (frame.type === 'mark') this.send({ type: 'receipt' });
+    else if (frame.type === 'receipt') this.onReceipt();
+    else if (frame.type === 'retire') this.end('retired');
+    else this.owner.onFrame(this, frame, rest, whole);
+  }
+
+  onDrain(): void {
+    this.blocked = false;
+    this.flushSoon();
+  }
+
+  onClose(malformed?: DecodeError): void {
+    this.end('closed', malformed);
+  }
+
+  private onPing({ sentUs, echoUs, heldUs, hasDeadlines }: FrameOf<'ping'>): void {
+    this.peerHasDeadlines = hasDeadlines;
+    this.peerPingUs = sentUs;
+    this.peerPingHeardMs = this.heardMs;
+    if (echoUs === 0) return;
+    this.confirmedMs = this.startMs + (echoUs - 1) / 1000;
+    const sampleMs = this.heardMs - this.confirmedMs - heldUs / 1000;
+    // A stall of this broker, or a leap of the peer's clock, says nothing about the link.
+    if (sampleMs < -1 || this.pulse.stalledSince(this.confirmedMs)) return;
+    if (this.roundTrips.note(Math.max(0, sampleMs), this.wasFull)) this.owner.onRttChange();
+    this.wasFull = false;
+  }
+
+  private onReceipt(): void {
+    const { pacer } = this;
+    const unpacedMs = this.peerHasDeadlines ? SHORT_QUEUEING_MS : QUEUEING_MS;
+    const queueingMs = pacer === undefined ? unpacedMs : 3 * pacer.blockingMs;
+    const targetMs = queueingMs + 2 * this.roundTrips.baseMs + 2 * this.latenessMs(this.heardMs);
+    this.window.onReceipt(this.heardMs, targetMs);
+    this.flushSoon();
+  }
+
+  /** This broker's own lateness counts too: what slows it may slow its peers. */
+  private latenessMs(nowMs: number): number {
+    return Math.max(this.lateness.ms(nowMs), this.pulse.lateness.ms(nowMs));
+  }
+
+  private silenceLeftMs(nowMs: number): number {
+    const sinceMs = Math.max(this.heardMs, this.pulse.resumedMs);
+    return sinceMs + this.roundTrips.silenceMs(this.latenessMs(nowMs)) - nowMs;
+  }
+
+  private watchSilence(nowMs: number): void {
+    const leftMs = this.silenceLeftMs(nowMs);
+    if (leftMs > PING_INTERVAL_MS || this.silenceTimer !== undefined) return;
+    // Timers run before input is read, so the verdict waits for the end of that turn.
+    this.silenceTimer = this.clock.after(leftMs + 1, () => {
+      const dueMs = this.clock.now();
+      this.clock.defer(() => {
+        this.silenceTimer = undefined;
+        if (!this.pulse.stalledSince(nowMs) && this.silenceLeftMs(dueMs) <= 0) this.end('silent');
+      });
+    });
+  }
+
+  private flushSoon(): void {
+    if (this.flushPending) return;
+    this.flushPending = true;
+    this.clock.defer(() => {
+      this.flushPending = false;
+      this.flush();
+    });
+  }
+
+  /** What is in flight already may be a long queue, which has to drain first. */
+  private startPacing(bytesPerSecond: number): void {
+    this.pacer = new Pacer(bytesPerSecond);
+    this.pacer.wrote(
+      Math.min(this.window.inFlightBytes, (bytesPerSecond * QUEUEING_MS * 2) / 1000),
+      this.clock.now(),
+    );
+  }
+
+  /** Each chunk is a write of its own, as the peer can read a write only when all of it is there. */
+  private flushPaced(pacer: Pacer): void {
+    let waitMs = pacer.waitMs(this.clock.now());
+    for (; waitMs <= 0 && this.pull(pacer.chunkBytes); waitMs = pacer.waitMs(this.clock.now()))
+      if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
+    if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
+    if (waitMs <= 0 || this.outbox.isEmpty) return;
+    this.wasFull = true;
+    if (this.paceTimer !== undefined) return;
+    this.paceTimer = this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
+      this.paceTimer = undefined;
+      this.flush();
+    });
+  }
+
+  /** Control lanes may go beyond a window that others have filled, but not without limit. A hard share is its own limit. */
+  private pull(maxBytes: number): boolean {
+    const { inFlightBytes, bytes } = this.window;
+    const room = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';
+    this.wasFull ||= room !== 'all';
+    return !this.blocked && this.outbox.writeNext(this.out, maxBytes, room);
+  }
+
+  private write(writeBytes: number): void {
+    if (this.window.sent(this.out.length, this.clock.now())) writeLinkFrame(this.out, { type: 'mark' });
+    const bytes = this.out.take();
+    this.pacer?.wrote(bytes.length, this.clock.now());
+    // Headers take a write a little over its size, which is no reason for a second one.
+    const step = writeBytes + SMALLEST_CHUNK_BYTES / 2;
+    for (let start = 0; start < bytes.length; start += step) {
+      const part = bytes.length <= step ? bytes : bytes.subarray(start, start + step);
+      if (!this.channel.connection.send(part)) this.blocked = true;
+    }
+  }
+}

@@ -1,0 +1,82 @@
+import type { Link } from './link.ts';
+import type { BrokerId } from '../mesh.ts';
+import type { LinkList } from '../wire.ts';
+
+/** Links to one neighbour, over different networks. */
+const MAX_LINKS = 4;
+
+/** This broker's links. A link works once the peer's records have come over it. */
+export class Neighbours {
+  private readonly byPeer = new Map<BrokerId, Link[]>();
+  private readonly working = new Set<Link>();
+  /** The link that carries the traffic for each neighbour's boot: its oldest working one. */
+  private readonly carriers = new Map<number, Link>();
+  private links: readonly Link[] = [];
+
+  constructor(private readonly onChange: () => void) {}
+
+  all(): readonly Link[] {
+    return this.links;
+  }
+
+  linksTo(id: BrokerId): readonly Link[] {
+    return this.byPeer.get(id) ?? [];
+  }
+
+  isFull(id: BrokerId): boolean {
+    return this.linksTo(id).length >= MAX_LINKS;
+  }
+
+  carrier(boot: number): Link | undefined {
+    return this.carriers.get(boot);
+  }
+
+  ids(): BrokerId[] {
+    return Array.from(this.carriers.values(), (link) => link.peer).sort();
+  }
+
+  announced(): LinkList {
+    return Array.from(this.carriers.values(), ({ boot, roundTrips }) => ({
+      boot,
+      rttUs: Math.round(roundTrips.baseMs * 1000),
+    }));
+  }
+
+  add(link: Link): void {
+    this.links = [...this.links, link];
+    this.byPeer.set(link.peer, [...this.linksTo(link.peer), link]);
+  }
+
+  setWorking(link: Link): void {
+    this.working.add(link);
+    this.elect(link);
+  }
+
+  /** Takes the link out of use. The peer closes it when it hears of that. */
+  retire(link: Link): void {
+    if (link.retired) return;
+    link.retired = true;
+    link.send({ type: 'retire' });
+    this.working.delete(link);
+    this.elect(link);
+  }
+
+  /** Returns whether the link was the last that worked to its peer. */
+  remove(link: Link): boolean {
+    this.links = this.links.filter((other) => other !== link);
+    const rest = this.linksTo(link.peer).filter((other) => other !== link);
+    if (rest.length > 0) this.byPeer.set(link.peer, rest);
+    else this.byPeer.delete(link.peer);
+    const worked = this.working.delete(link);
+    this.elect(link);
+    return worked && !this.carriers.has(link.boot);
+  }
+
+  private elect({ peer, boot }: Link): void {
+    const carrier = this.linksTo(peer).find((link) => link.boot === boot && this.working.has(link));
+    if (carrier === this.carriers.get(boot)) return;
+    if (carrier === undefined) this.carriers.delete(boot);
+    else this.carriers.set(boot, carrier);
+    this.onChange();
+  }
+}

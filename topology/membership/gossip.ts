@@ -1,0 +1,176 @@
+import { DecodeError, type Runtime, schema } from '../../runtime/index.ts';
+import {
+  Directory,
+  decodeRecord,
+  type EncodedRecord,
+  type MemberRecord,
+  encodeBody,
+  supersedes,
+} from './directory.ts';
+import type { Link } from '../link/link.ts';
+import { type Memory, recall, remember } from './peer-store.ts';
+import type { BrokerId, Member } from '../mesh.ts';
+import { nameAtStart } from './names.ts';
+import { newsPace, Throttle } from '../throttle.ts';
+import { type FrameOf, linkFrame, type LinkList } from '../wire.ts';
+
+/** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */
+const START_LEAP = 2 ** 24;
+const FORGET_LEAP = 2 ** 20;
+/** It would take 2^28 starts to get here, and it leaves room for as many more below 2^53, where encoding ends. */
+const HIGHEST_SEQUENCE = 2 ** 52;
+/** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
+const RIVAL_BIDS = 3;
+const SAVING_PACE = { burst: 4, intervalMs: 1000 };
+/** Each of this many first members is saved as it is met. */
+const PROMPTLY_SAVED_MEMBERS = 16;
+
+export interface GossipOwner {
+  ownLinks(): LinkList;
+  /** `restarted`: the record is of another boot than the one before. */
+  onRecord(restarted: boolean): void;
+  /** Another live broker has this one's identity, and this one must give way. */
+  onRival(): void;
+}
+
+function frameOf({ boot, sequence, body }: EncodedRecord): Buffer {
+  return schema.encode(linkFrame, { type: 'record', boot, sequence, body });
+}
+
+/** Keeps the directory the same on all brokers: a digest when a link starts, then a flood of each change. */
+export class Gossip {
+  readonly directory = new Directory();
+  private readonly audience = new Set<Link>();
+  /** The records to flood, each with the links that are known to have it. */
+  private readonly news = new Map<BrokerId, Link[]>();
+  private readonly flooding: Throttle;
+  private readonly saving: Throttle;
+  private sequence: number;
+  private announcePending = false;
+  private rival = { boot: 0, bids: 0 };
+
+  constructor(
+    { clock, log }: Runtime,
+    memory: Memory,
+    public self: Member,
+    private readonly owner: GossipOwner,
+  ) {
+    for (const record of recall(memory, log)) this.directory.put(record);
+    this.flooding = new Throttle(
+      clock,
+      () => this.flood(),
+      () => newsPace(this.directory.size),
+    );
+    this.saving = new Throttle(
+      clock,
+      () => remember(memory, log, this.directory.records()),
+      () => SAVING_PACE,
+    );
+    this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_LEAP;
+    this.self = { ...self, name: nameAtStart(self, this.directory) };
+    this.directory.put(this.makeRecord(this.self, this.sequence, false, []));
+    this.saving.request();
+  }
+
+  greet(link: Link): void {
+    link.send({ type: 'digest', versions: this.directory.records() });
+  }
+
+  part(link: Link): void {
+    this.audience.delete(link);
+  }
+
+  onDigest(link: Link, { versions }: FrameOf<'digest'>): void {
+    const known = new Map(versions.map(({ boot, sequence }) => [boot, sequence]));
+    for (const record of this.directory.records()) {
+      if (record.sequence > (known.get(record.boot) ?? -1)) link.send(frameOf(record));
+    }
+    link.send({ type: 'synced' });
+    this.audience.add(link);
+  }
+
+  onRecord(link: Link, encoded: EncodedRecord): void {
+    if (encoded.sequence > HIGHEST_SEQUENCE)
+      throw new DecodeError(`a record's sequence, ${encoded.sequence}, is over the limit`);
+    // Most of a flood is repeats, which are told without decoding.
+    const held = this.directory.ofBoot(encoded.boot);
+    if (held !== undefined && held.sequence >= encoded.sequence) {
+      if (held.sequence === encoded.sequence) this.news.get(held.member.id)?.push(link);
+      return;
+    }
+    const record = decodeRecord(encoded, held);
+    const old = this.directory.get(record.member.id);
+    if (old !== undefined && !supersedes(record, old)) return;
+    if (record.member.id === this.self.id) this.outbid(record);
+    else this.adopt(record, [link], old !== undefined && old.boot !== record.boot);
+  }
+
+  /** Issues this broker's record anew with the next flood. */
+  announceSoon(): void {
+    this.announcePending = true;
+    this.flooding.request();
+  }
+
+  announce(): void {
+    this.announcePending = false;
+    this.adopt(this.makeRecord(this.self, ++this.sequence, false, this.owner.ownLinks()), []);
+  }
+
+  forget(id: BrokerId): void {
+    const old = this.directory.get(id);
+    if (old === undefined || old.forgotten || id === this.self.id) return;
+    this.adopt(this.makeRecord(old.member, old.sequence + FORGET_LEAP, true, []), []);
+  }
+
+  /** Sends the news now. */
+  flush(): void {
+    this.flooding.flush();
+  }
+
+  stop(): void {
+    for (const throttle of [this.flooding, this.saving]) {
+      throttle.flush();
+      throttle.stop();
+    }
+  }
+
+  private makeRecord(member: Member, sequence: number, forgotten: boolean, links: LinkList): MemberRecord {
+    const { boot } = member;
+    return decodeRecord(
+      { boot, sequence, body: encodeBody(member, forgotten, links) },
+      this.directory.ofBoot(boot),
+    );
+  }
+
+  private adopt(record: MemberRecord, informed: Link[], restarted = false): void {
+    const sizeBefore = this.directory.size;
+    if (this.directory.put(record)) this.saving.request();
+    // A broker that forgot its few peers in a power cut would take itself for alone, or for a majority.
+    if (this.directory.size > sizeBefore && sizeBefore < PROMPTLY_SAVED_MEMBERS) this.saving.flush();
+    this.news.set(record.member.id, informed);
+    this.flooding.request();
+    this.owner.onRecord(restarted);
+  }
+
+  /** The record is from an earlier start, or says that this broker was forgotten, or is a clone's. */
+  private outbid(record: MemberRecord): void {
+    this.rival = { boot: record.boot, bids: this.rival.boot === record.boot ? this.rival.bids + 1 : 1 };
+    if (this.rival.bids >= RIVAL_BIDS && record.boot > this.self.boot) {
+      this.rival.bids = 0;
+      this.owner.onRival();
+      return;
+    }
+    this.sequence = Math.max(this.sequence, record.sequence);
+    this.saving.request();
+    this.announceSoon();
+  }
+
+  private flood(): void {
+    if (this.announcePending) this.announce();
+    for (const [id, informed] of this.news) {
+      const frame = frameOf(this.directory.get(id) as MemberRecord);
+      for (const link of this.audience) if (!informed.includes(link)) link.send(frame);
+    }
+    this.news.clear();
+  }
+}

@@ -1,0 +1,44 @@
+import { crc32 } from 'node:zlib';
+import { DecodeError, type Log, messageOf, schema } from '../../runtime/index.ts';
+import { decodeRecord, type MemberRecord } from './directory.ts';
+
+/** Where the known members are kept across restarts. */
+export interface Memory {
+  load(): Buffer | undefined;
+  save(bytes: Buffer): void;
+}
+
+const { bytes, list, struct, uint } = schema;
+const FORMAT = 1;
+const envelope = struct({ format: uint, checksum: uint, content: bytes });
+const content = list(struct({ boot: uint, sequence: uint, body: bytes }));
+
+/** A damaged memory is no reason not to start: one reachable member restores it. */
+export function recall(memory: Memory, log: Log): MemberRecord[] {
+  try {
+    const saved = memory.load();
+    if (saved === undefined) return [];
+    const stored = schema.decode(envelope, saved);
+    if (stored.format !== FORMAT) throw new DecodeError(`format ${stored.format} is unknown`);
+    if (stored.checksum !== crc32(stored.content)) throw new DecodeError('the checksum is wrong');
+    return schema.decode(content, stored.content).map((record) => decodeRecord(record));
+  } catch (error) {
+    log.warn(
+      { cause: messageOf(error) },
+      "the list of known brokers can't be read: if this broker stays alone, start it with --join",
+    );
+    return [];
+  }
+}
+
+export function remember(memory: Memory, log: Log, records: readonly MemberRecord[]): void {
+  const encoded = schema.encode(content, records);
+  try {
+    memory.save(schema.encode(envelope, { format: FORMAT, checksum: crc32(encoded), content: encoded }));
+  } catch (error) {
+    log.warn(
+      { cause: messageOf(error) },
+      "the list of known brokers can't be saved: check the data directory",
+    );
+  }
+}

@@ -1,0 +1,147 @@
+import { type Clock, Deque, type Writer } from '../../runtime/index.ts';
+import { NO_TAG, type Share, type Urgency } from '../mesh.ts';
+import { RelayQueue } from './relay-queue.ts';
+import { Reservations, type Turn } from './reservations.ts';
+
+/** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
+const LIVE_SHARE = 4;
+
+/** Something with frames for a link. It is asked for each only when the link can take it. */
+export interface Source {
+  readonly urgency: Urgency;
+  readonly tag: number;
+  /** The bytes of its lane that it could write now. */
+  readonly waitingBytes: number;
+  /** Writes at most one frame, with at most `maxBytes` of its lane, and returns whether it has more. */
+  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean;
+}
+
+/** The sources of one tag. Beyond their share, if they have one, they count as one `live` source together. */
+class TagQueue implements Source {
+  readonly urgency = 'live';
+  readonly sources = new Deque<Source>();
+  readonly relayed: RelayQueue;
+
+  constructor(
+    readonly tag: number,
+    private readonly emptied: () => void,
+  ) {
+    this.relayed = new RelayQueue('live', tag);
+  }
+
+  get waitingBytes(): number {
+    let bytes = 0;
+    for (const source of this.sources) bytes += source.waitingBytes;
+    return bytes;
+  }
+
+  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
+    this.writeOne(outbox, out, maxBytes);
+    if (this.sources.length === 0) this.emptied();
+    return this.sources.length > 0;
+  }
+
+  writeOne(outbox: Outbox, out: Writer, maxBytes: number): void {
+    const source = this.sources.shift();
+    if (source?.writeNext(outbox, out, maxBytes)) this.sources.push(source);
+  }
+}
+
+/** `hard`: only what hard shares pay for. `control`: that and control lanes. */
+export type Room = 'hard' | 'control' | 'all';
+
+/** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
+export class Outbox {
+  private readonly waiting = {
+    control: new Deque<Source>(),
+    live: new Deque<Source>(),
+    bulk: new Deque<Source>(),
+  };
+  private readonly relayed: Partial<Record<Urgency, RelayQueue>> = {};
+  /** Each is waiting as `live`. */
+  private readonly tagged = new Map<number, TagQueue>();
+  private reservations: Reservations | undefined;
+  /** Bytes that `live` has sent beyond its share while `bulk` waited. */
+  private liveLeadBytes = 0;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly wake: () => void,
+  ) {}
+
+  get isEmpty(): boolean {
+    const { control, live, bulk } = this.waiting;
+    return control.length + live.length + bulk.length === 0;
+  }
+
+  setShares(shares: readonly Share[], bytesPerSecond: number): void {
+    this.reservations ??= new Reservations((tag) => this.tagged.get(tag)?.waitingBytes ?? 0);
+    if (shares.length > 0) this.reservations.set(shares, bytesPerSecond, this.clock.now());
+    else this.reservations = undefined;
+  }
+
+  /** The source must not be waiting here already. */
+  add(source: Source): void {
+    if (source.tag === NO_TAG) this.waiting[source.urgency].push(source);
+    else this.queueOf(source.tag).sources.push(source);
+    this.grew(source);
+  }
+
+  /** A source that is waiting here has more. */
+  grew({ tag }: Source): void {
+    if (tag !== NO_TAG) this.reservations?.grew(tag, this.clock.now());
+    this.wake();
+  }
+
+  relay(urgency: Urgency, tag: number, frame: Buffer): void {
+    const queue =
+      tag === NO_TAG ? (this.relayed[urgency] ??= new RelayQueue(urgency, tag)) : this.queueOf(tag).relayed;
+    const wasEmpty = queue.isEmpty;
+    queue.push(frame);
+    if (wasEmpty) this.add(queue);
+    else this.grew(queue);
+  }
+
+  /** Gives one source its turn. Returns false if none that has room is waiting. */
+  writeNext(out: Writer, maxBytes: number, room: Room): boolean {
+    const { reservations } = this;
+    const { control, live, bulk } = this.waiting;
+    if (reservations !== undefined) {
+      const mayBeSoft = room === 'all' && control.length === 0;
+      const turn =
+        reservations.nextHard(this.clock.now()) ??
+        (mayBeSoft ? reservations.nextSoft(live.length + bulk.length > this.tagged.size) : undefined);
+      if (turn !== undefined) return this.serve(reservations, turn, out);
+    }
+    if (room === 'hard') return false;
+    const contested = live.length > 0 && bulk.length > 0;
+    const bulkIsNext = contested ? this.liveLeadBytes > 0 : live.length === 0;
+    const queue = control.length > 0 || room === 'control' ? control : bulkIsNext ? bulk : live;
+    const source = queue.shift();
+    if (source === undefined) return false;
+    const before = out.length;
+    if (source.writeNext(this, out, maxBytes)) queue.push(source);
+    if (queue === control) return true;
+    if (source.tag === NO_TAG) reservations?.servedSlack(out.length - before);
+    if (contested) this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
+    return true;
+  }
+
+  private serve(reservations: Reservations, { tag, bytes }: Turn, out: Writer): true {
+    const queue = this.tagged.get(tag) as TagQueue;
+    const before = queue.waitingBytes;
+    queue.writeOne(this, out, bytes);
+    reservations.served(tag, before - queue.waitingBytes);
+    return true;
+  }
+
+  private queueOf(tag: number): TagQueue {
+    let queue = this.tagged.get(tag);
+    if (queue === undefined) {
+      queue = new TagQueue(tag, () => this.tagged.delete(tag));
+      this.tagged.set(tag, queue);
+      this.waiting.live.push(queue);
+    }
+    return queue;
+  }
+}

@@ -1,0 +1,73 @@
+import { Deque, Reader, type Writer } from '../../runtime/index.ts';
+import { writeFrame, writeLength } from '../framing.ts';
+import type { Urgency } from '../mesh.ts';
+import type { Outbox, Source } from './link-scheduler.ts';
+import { routedHeader } from '../routing/router.ts';
+import { type FrameOf, linkFrame, type Packet, packet } from '../wire.ts';
+
+/** Per link, and urgency or tag. Beyond it a relay drops, and the lanes slow down and send again. */
+const RELAY_BYTES = 4 * 1024 * 1024;
+
+/** A routed frame, or what is left of it. */
+interface Piece {
+  readonly header: FrameOf<'routed'>;
+  readonly content: Packet;
+  readonly payload: Buffer;
+  /** The frame as it came, until some of it has been sent. */
+  readonly whole: Buffer | undefined;
+}
+
+/** Throws a `DecodeError`, which is the fault of the link that the frame came on. */
+function dissect(whole: Buffer): Piece {
+  const input = new Reader(whole);
+  const header = linkFrame.read(input) as FrameOf<'routed'>;
+  return { header, content: packet.read(input), payload: input.raw(input.remaining), whole };
+}
+
+/** Other brokers' frames that wait for a link. A chunk that is too long for this link is cut again. */
+export class RelayQueue implements Source {
+  waitingBytes = 0;
+  private readonly pieces = new Deque<{ piece: Piece; readonly heldBytes: number }>();
+  private heldBytes = 0;
+
+  constructor(
+    readonly urgency: Urgency,
+    readonly tag: number,
+  ) {}
+
+  get isEmpty(): boolean {
+    return this.pieces.length === 0;
+  }
+
+  push(frame: Buffer): void {
+    if (this.heldBytes + frame.length > RELAY_BYTES) return;
+    const piece = dissect(frame);
+    this.pieces.push({ piece, heldBytes: frame.length });
+    this.heldBytes += frame.length;
+    this.waitingBytes += piece.payload.length;
+  }
+
+  writeNext(_outbox: Outbox, out: Writer, maxBytes: number): boolean {
+    const first = this.pieces.at(0);
+    if (first === undefined) return false;
+    const { header, content, payload, whole } = first.piece;
+    const isCut = content.type === 'data' && payload.length > maxBytes;
+    const part = isCut ? payload.subarray(0, maxBytes) : payload;
+    if (whole !== undefined && !isCut) writeFrame(out, whole);
+    else {
+      const head = routedHeader(header, isCut ? { ...content, wantsAck: false } : content);
+      writeLength(out, head.length + part.length);
+      out.raw(head);
+      out.raw(part);
+    }
+    this.waitingBytes -= part.length;
+    if (isCut) {
+      const rest = { ...content, offset: content.offset + maxBytes };
+      first.piece = { header, content: rest, payload: payload.subarray(maxBytes), whole: undefined };
+    } else {
+      this.pieces.shift();
+      this.heldBytes -= first.heldBytes;
+    }
+    return !this.isEmpty;
+  }
+}
