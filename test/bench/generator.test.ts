@@ -5,7 +5,7 @@ import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { amqp10 } from '../../bench/generator/amqp10.ts';
 import { amqp091 } from '../../bench/generator/amqp091.ts';
 import { LocalGenerator } from '../../bench/generator/generator.ts';
-import { channelTo } from '../support/clients.ts';
+import { connect091 } from '../../bench/load/connections.ts';
 import { readScenario } from '../../bench/scenario/read.ts';
 import { declare, routeOf } from '../../bench/targets/declare.ts';
 import { realClock } from '../../runtime/index.ts';
@@ -111,5 +111,5 @@ test.each([
 
 test('a server that says nothing is given up on', async () => {
   const port = await portOf(createServer((socket) => socket.on('error', () => {}).resume()));
-  await expect(channelTo(`amqp://127.0.0.1:${port}`, 20.amqpUrl)).rejects.toThrow('ETIMEDOUT');
+  await expect(connect091(`amqp://127.0.0.1:${port}`, 20)).rejects.toThrow('ETIMEDOUT');
 }, 5000);
