@@ -1,7 +1,7 @@
 /** What the server reads from a request, and what it refuses to. */
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
-import { type Caller, callerOf, type StagingAccount } from '../../broker/index.ts';
+import { type Caller, callerOf, type StagedBody, type StagingAccount } from '../../broker/index.ts';
 import { decodeText, isLoopback, isText } from '../../runtime/index.ts';
 import { HttpError, type Route } from './route.ts';
 
@@ -87,7 +87,7 @@ export async function readObject(
 ): Promise<Record<string, unknown>> {
   const chunks: Buffer[] = [];
   await readChunks(request, refusalAt, (chunk) => void chunks.push(chunk));
-  return objectIn(request, Buffer.concat(chunks.splice(0)), parse);
+  return objectIn(textIn(request, Buffer.concat(chunks.splice(0))), parse);
 }
 
 /** The same by way of staging, which keeps the body on disk while memory has no room for it. */
@@ -101,11 +101,23 @@ async function readStagedObject(
   const body = account.begin(Math.min(Number(request.headers['content-length'] ?? 0), mostBytes), mostBytes);
   await readChunks(request, refusalAt, (chunk) => body.append(chunk));
   if (body.length > 0) await body.load();
-  const object = objectIn(request, body.bytes ?? Buffer.alloc(0), parse);
-  // The object takes the body's place until the request is answered.
+  // The text, and then the object, take the body's place until the request is answered. Each step leaves as much
+  // garbage as the body is long, which a look at the memory collects if need be.
   account.count(body.length);
-  body.release();
+  const object = stagedObjectIn(request, body, account, parse);
+  account.staging.look(body.length);
   return object;
+}
+
+function stagedObjectIn(
+  request: IncomingMessage,
+  body: StagedBody,
+  { staging }: StagingAccount,
+  parse: Route['parse'],
+): Record<string, unknown> {
+  const text = textIn(request, body);
+  staging.look(body.length);
+  return objectIn(text, parse);
 }
 
 /** JSON can spell half of a surrogate pair, which has no UTF-8, and would be stored as U+FFFD. */
@@ -114,19 +126,20 @@ function refuseHalfPairs(name: string, value: unknown): unknown {
   throw new HttpError(400, 'a string in the body has half of a surrogate pair');
 }
 
-function objectIn(
-  request: IncomingMessage,
-  bytes: Buffer,
-  parse: (text: string) => unknown = JSON.parse,
-): Record<string, unknown> {
-  if (bytes.length === 0) return {};
+/** A staged body's bytes are taken here, so that no caller keeps them alive. */
+function textIn(request: IncomingMessage, body: Buffer | StagedBody): string {
+  const bytes = Buffer.isBuffer(body) ? body : body.take();
+  if (bytes.length === 0) return '{}';
   // An HTML form can't send this type.
   if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))
     throw new HttpError(415, 'send the body with content-type: application/json');
   if (!isUtf8(bytes)) throw new HttpError(400, 'the body is not valid UTF-8');
+  return new TextDecoder().decode(bytes);
+}
+
+function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): Record<string, unknown> {
   let body: unknown;
   try {
-    const text = new TextDecoder().decode(bytes);
     if (/\\ud[89a-f]/i.test(text)) JSON.parse(text, refuseHalfPairs);
     body = parse(text);
   } catch (error) {

@@ -8,6 +8,9 @@ const MIB = 1024 * 1024;
 const LONGEST_COLLECT_INTERVAL_MS = 5000;
 /** After a collection, the broker works for this many times as long before the next. */
 const PAUSE_PER_COLLECTION = 2;
+/** It doesn't wait for that if its use has grown by this share of the limit, and these bytes, since the last. */
+const GROWTH_SHARE = 1 / 16;
+const LEAST_GROWTH_BYTES = 8 * MIB;
 /** With less than this share of what the program itself leaves of the limit in use, the rest is the allocator's, waiting to be used again. */
 const EASY_SHARE = 0.75;
 const SLACK = 1.02;
@@ -64,6 +67,7 @@ export class MemoryGauge {
   private readonly fixedBytes: number;
   private excusedBytes = 0;
   private overSinceMs: number | undefined = undefined;
+  private collectedToBytes = 0;
   private collectAtMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -102,12 +106,14 @@ export class MemoryGauge {
     return this.fixedBytes + heapUsed + external - this.waitingBytes();
   }
 
-  /** The longer collections have been in vain, the rarer they get. */
+  /** The longer collections have been in vain, the rarer they get, unless there is much new garbage to be had. */
   private collectIfDue(): void {
     const startMs = this.clock.now();
-    if (startMs < this.collectAtMs) return;
+    const hasGrown = this.bytesInUse() - this.collectedToBytes > this.limitBytes * GROWTH_SHARE + LEAST_GROWTH_BYTES;
+    if (startMs < this.collectAtMs && !hasGrown) return;
     this.overSinceMs ??= startMs;
     collectGarbage();
+    this.collectedToBytes = this.bytesInUse();
     const endMs = this.clock.now();
     const backOffMs = Math.min((endMs - this.overSinceMs) / 4, LONGEST_COLLECT_INTERVAL_MS);
     this.collectAtMs = endMs + Math.max((endMs - startMs) * PAUSE_PER_COLLECTION, backOffMs);

@@ -13,10 +13,6 @@ import type { Table } from '../codec/amqp091/index.ts';
 import type { Staging } from './staging/index.ts';
 import type { UnackedBudget } from './unacked-budget.ts';
 
-export { AckDeadlines, type Awaited } from './ack-deadlines.ts';
-export * from './staging/index.ts';
-export { UnackedBudget } from './unacked-budget.ts';
-
 export type ErrorKind =
   | 'ACCESS_REFUSED'
   | 'NOT_FOUND'

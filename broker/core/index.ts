@@ -4,6 +4,7 @@
  */
 export { nameTest } from './access/pattern.ts';
 export { Tag } from './access/tags.ts';
+export { AckDeadlines, type Awaited } from './ack-deadlines.ts';
 export * from './api.ts';
 export { ARRIVAL_HEADER, COPY_ID_HEADER } from '../../features/bridge/bridged.ts';
 export { type CoreOptions, type RunningCore, startCore } from './core.ts';
@@ -17,3 +18,5 @@ export { queueSettings } from './policies/in-force.ts';
 export { withoutBlindKeys } from './routing/blind-copies.ts';
 export { EXCHANGE_KINDS } from './routing/kinds.ts';
 export type { ContentCounts } from '../../features/content-topics/topics.ts';
+export * from './staging/index.ts';
+export { UnackedBudget } from './unacked-budget.ts';

@@ -72,6 +72,13 @@ export class StagedBody {
     return (this.busy = Promise.resolve(this.busy).then(() => this.read()));
   }
 
+  /** Gives up a loaded body's bytes. No other is loaded until it is released, or has had its time. */
+  take(): Buffer {
+    const { bytes = Buffer.alloc(0) } = this;
+    this.setBuffer(undefined);
+    return bytes;
+  }
+
   /** Frees its memory. It is still in the spool. */
   unload(): void {
     this.staging.endLoad(this);

@@ -174,7 +174,9 @@ export class PublisherLink implements Link {
     const { bytes } = staged;
     const waiting = bytes === undefined ? staged.load() : this.publish(incoming, bytes);
     if (waiting === undefined) return staged.release();
-    const done = (isRetried: boolean): void => void (isRetried || staged.release());
+    const done = (isRetried: boolean): void => {
+      if (!isRetried) staged.release();
+    };
     this.retry(incoming, waiting, () => this.publishStaged(incoming, staged), done);
   }
 

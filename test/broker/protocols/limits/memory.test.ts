@@ -100,21 +100,21 @@ describe.runIf(process.platform === 'linux')('publishes that wait', () => {
   test('AMQP 1.0 over TCP and WebSocket, and the HTTP API', async () => {
     const { a, channel } = await start();
     const bytes = 15 * MIB;
-    const outcomes = await times(6, async (number) => {
+    const posts = times(2, async (index) => {
+      const json = { routing_key: 'q', payload: bodyOf(4 + index, bytes).toString() };
+      // A client tries again after a 503, as it must during an alarm.
+      const post = async () =>
+        (await apiOf(a).call('POST', 'exchanges/%2F/amq.default/publish', json)).status;
+      await expect.poll(post, { timeout: 100_000 }).toBe(200);
+    });
+    const outcomes = await times(4, async (number) => {
       const body = bodyOf(number, bytes);
-      if (number >= 4) {
-        const json = { routing_key: 'q', payload: body.toString() };
-        // A client tries again after a 503, as it must during an alarm.
-        const post = async () =>
-          (await apiOf(a).call('POST', 'exchanges/%2F/amq.default/publish', json)).status;
-        await expect.poll(post, { timeout: 100_000 }).toBe(200);
-        return 'accepted';
-      }
       const connection = number < 2 ? await connectRhea(a) : startOverWebSocket(a.httpUrl);
       const sender = await openSender(connection, 'q');
       return sender.post({ durable: true, body: rhea.message.data_section(body) });
     });
-    expect(outcomes).toEqual(Array(6).fill('accepted'));
+    await posts;
+    expect(outcomes).toEqual(Array(4).fill('accepted'));
     await expectWell(a);
     expect((await takeAll(channel, bytes)).sort((x, y) => x - y)).toEqual([0, 1, 2, 3, 4, 5]);
   });
@@ -146,10 +146,10 @@ describe.runIf(process.platform === 'linux')('publishes that wait', () => {
 describe.runIf(process.platform === 'linux')('deliveries that wait for their acks', () => {
   test('their bodies leave memory, however and wherever they were taken, and can be delivered again', async () => {
     const { a, b, channel } = await start(['a', 'b']);
-    const [each, bytes] = [100, MIB];
+    const [each, bytes] = [24, 4 * MIB];
     for (let number = 0; number < 3 * each; number++) {
       channel.sendToQueue('q', bodyOf(number, bytes), { persistent: number % 2 === 0 });
-      if (number % 10 === 9) await channel.waitForConfirms();
+      if (number % 4 === 3) await channel.waitForConfirms();
     }
     const there = await channelTo(b.amqpUrl);
     for (let count = 0; count < each; count++) await there.get('q');
@@ -163,8 +163,7 @@ describe.runIf(process.platform === 'linux')('deliveries that wait for their ack
     let consumed = 0;
     await there.consume('q', () => consumed++);
     await expect.poll(() => consumed).toBe(each);
-    await expectWell(a, 180e6);
-    await expectWell(b, 180e6);
+    for (const broker of [a, b]) await expectWell(broker);
     await there.close();
     await expect.poll(async () => (await channel.checkQueue('q')).messageCount).toBe(2 * each);
     const again = await channel.get('q');

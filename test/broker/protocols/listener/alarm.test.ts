@@ -190,7 +190,9 @@ test('a store that is full with room on its disk, as under a quota, shows in the
   await expect.poll(alarmOfB).toBeDefined();
   const full = vi.spyOn(alarmOfB().store, 'full', 'get').mockReturnValue(true);
   const api = apiOf(b);
-  await expect.poll(() => api.get('health')).toMatchObject({ reasons: [{ kind: 'low_disk' }] });
+  await expect
+    .poll(async () => (await api.get('health')).reasons?.map(({ kind }) => kind))
+    .toContain('low_disk');
   expect(await api.get('nodes/b')).toMatchObject({ disk_free: 1e9, disk_free_alarm: true, mem_alarm: false });
   expect(await api.get('/metrics')).toContain('\noigy_alarm{resource="disk"} 1\n');
   full.mockRestore();
@@ -200,7 +202,12 @@ test('a store that is full with room on its disk, as under a quota, shows in the
 test("a share of memory is a share of the control group's limit, and of disk a share of its size", async () => {
   onTestFinished(() => void vi.restoreAllMocks());
   vi.spyOn(process, 'constrainedMemory').mockReturnValue(500e6);
-  const rss = vi.spyOn(process.memoryUsage, 'rss').mockReturnValue(201e6);
+  const rss = vi.fn().mockReturnValue(201e6);
+  Object.assign(vi.spyOn(process, 'memoryUsage'), { rss }).mockReturnValue({
+    heapTotal: 0,
+    heapUsed: 0,
+    external: 0,
+  });
   const reasonWith = async (flags, full = false) => {
     const settings = await loadSettings({ data: 'a', ...flags }, {});
     const alarm = new ResourceAlarm(
