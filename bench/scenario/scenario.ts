@@ -1,4 +1,4 @@
-/** A scenario as it is run: checked, with its defaults filled in. docs/bench.md describes the file. */
+/** A scenario as it is run: checked, with its defaults filled in. docs/operating/bench.md describes the file. */
 import type { Link } from '../cluster/network.ts';
 import type { Conditions } from '../cluster/wire.ts';
 
