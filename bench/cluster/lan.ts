@@ -68,7 +68,8 @@ export class Lan {
   }
 
   /** Lets no connection in to this broker, as NAT would. */
-  async shield(name: string): Promise<void> {
+  shield = (name: string): Promise<void> => this.blockInbound(name);
+  async blockInbound(name: string): Promise<void> {
     await this.drop(
       'shields',
       this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`),

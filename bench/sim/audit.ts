@@ -7,7 +7,7 @@ import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 /** All that is known of one published message, from outside the brokers. */
-export interface Fate {
+export interface TrackedMessage {
   readonly name: string;
   readonly message: Message;
   readonly queue: QueueKind;
@@ -44,8 +44,9 @@ function idOf(copy: Copy, source: number, counter: number): string {
 
 /** Follows every message, and throws at the moment that a promise about it is broken. */
 export class Audit {
-  readonly fates = new Map<string, Fate>();
-  private readonly byId = new Map<string, Fate>();
+  readonly messages = new Map<string, TrackedMessage>();
+  readonly fates = this.messages;
+  private readonly byId = new Map<string, TrackedMessage>();
   private readonly clearances: Clearance[] = [];
   /** For each queue and origin, the number of the last message that was delivered. */
   private readonly lastDelivered = new Map<string, number>();
@@ -57,8 +58,8 @@ export class Audit {
     for (const broker of world.brokers) broker.opened.on((store) => this.watchStore(broker, store));
   }
 
-  publish(origin: Run, queue: QueueKind, persistent: boolean, bytes?: number): Fate {
-    const number = this.fates.size;
+  publish(origin: Run, queue: QueueKind, persistent: boolean, bytes?: number): TrackedMessage {
+    const number = this.messages.size;
     const name = `<message ${number}>`;
     const body = Buffer.from(name.padEnd(bytes ?? this.world.pick([20, 20, 200, 2000])));
     const message = new Message(
@@ -71,7 +72,7 @@ export class Audit {
       NO_PROPERTIES,
       body,
     );
-    const fate: Fate = {
+    const tracked: TrackedMessage = {
       name,
       message,
       queue,
@@ -88,42 +89,42 @@ export class Audit {
       excused: false,
       id: undefined,
     };
-    this.fates.set(name, fate);
-    return fate;
+    this.messages.set(name, tracked);
+    return tracked;
   }
 
   /** Promise 2: it is on the disks of `copies` brokers, or of all that answer. */
-  confirm(fate: Fate, queueIsGone: boolean): void {
-    if (fate.confirmed) this.fail(fate, 'was confirmed twice');
-    fate.confirmed = true;
-    fate.excused ||= queueIsGone;
-    if (!fate.message.persistent || !fate.queue.durable || fate.acked || fate.excused) return;
-    const answering = this.history.company(fate.origin.broker, fate.publishedMs).length;
-    const minCopies = fate.originWasAlone ? 1 : fate.queue.minCopies;
-    const needed = Math.max(minCopies, Math.min(fate.queue.copies, answering));
-    const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(fate.name))).length;
-    if (disks + this.disksLostSince(fate) < needed)
-      this.fail(fate, `was confirmed on ${disks} disks, not ${needed}`);
-    fate.disks = Math.min(disks + this.disksLostSince(fate), fate.queue.copies);
+  confirm(tracked: TrackedMessage, queueIsGone: boolean): void {
+    if (tracked.confirmed) this.fail(tracked, 'was confirmed twice');
+    tracked.confirmed = true;
+    tracked.excused ||= queueIsGone;
+    if (!tracked.message.persistent || !tracked.queue.durable || tracked.acked || tracked.excused) return;
+    const answering = this.history.company(tracked.origin.broker, tracked.publishedMs).length;
+    const minCopies = tracked.originWasAlone ? 1 : tracked.queue.minCopies;
+    const needed = Math.max(minCopies, Math.min(tracked.queue.copies, answering));
+    const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(tracked.name))).length;
+    if (disks + this.disksLostSince(tracked) < needed)
+      this.fail(tracked, `was confirmed on ${disks} disks, not ${needed}`);
+    tracked.disks = Math.min(disks + this.disksLostSince(tracked), tracked.queue.copies);
   }
 
   /** Promise 4: a duplicate is flagged, and without faults there is none and the order holds. */
-  deliver({ message, redelivered }: Delivery): Fate {
-    const fate = this.fateOf(message);
-    if (!message.body.equals(fate.message.body)) this.fail(fate, 'was changed');
-    if (!redelivered && fate.unflagged.includes(message.routingKey))
-      this.fail(fate, 'was delivered twice without a flag');
-    if (!redelivered) fate.unflagged.push(message.routingKey);
-    fate.deliveries++;
-    if (!this.history.isCalm || fate.queue.churns) return fate;
-    if (fate.acked) this.fail(fate, 'was delivered after its ack, without any fault');
-    if (fate.queue.ordered) {
-      const stream = `${fate.queue.name} ${fate.origin.broker.name}`;
-      if (redelivered || fate.number <= (this.lastDelivered.get(stream) ?? -1))
-        this.fail(fate, 'came out of order');
-      this.lastDelivered.set(stream, fate.number);
+  deliver({ message, redelivered }: Delivery): TrackedMessage {
+    const tracked = this.trackedOf(message);
+    if (!message.body.equals(tracked.message.body)) this.fail(tracked, 'was changed');
+    if (!redelivered && tracked.unflagged.includes(message.routingKey))
+      this.fail(tracked, 'was delivered twice without a flag');
+    if (!redelivered) tracked.unflagged.push(message.routingKey);
+    tracked.deliveries++;
+    if (!this.history.isCalm || tracked.queue.churns) return tracked;
+    if (tracked.acked) this.fail(tracked, 'was delivered after its ack, without any fault');
+    if (tracked.queue.ordered) {
+      const stream = `${tracked.queue.name} ${tracked.origin.broker.name}`;
+      if (redelivered || tracked.number <= (this.lastDelivered.get(stream) ?? -1))
+        this.fail(tracked, 'came out of order');
+      this.lastDelivered.set(stream, tracked.number);
     }
-    return fate;
+    return tracked;
   }
 
   /** Notes a purge or a delete. Returns the function to call when it has been answered. */
@@ -136,26 +137,26 @@ export class Audit {
   }
 
   /** A message that was confirmed, must be delivered and hasn't been acked. */
-  firstOwed(): Fate | undefined {
-    return Array.from(this.fates.values()).find((fate) => {
-      if (!fate.confirmed || fate.acked || fate.excused) return false;
-      if (fate.disks === undefined) return this.history.isCalm && !fate.queue.churns;
-      return this.disksLostSince(fate) < fate.disks;
+  firstOwed(): TrackedMessage | undefined {
+    return Array.from(this.messages.values()).find((tracked) => {
+      if (!tracked.confirmed || tracked.acked || tracked.excused) return false;
+      if (tracked.disks === undefined) return this.history.isCalm && !tracked.queue.churns;
+      return this.disksLostSince(tracked) < tracked.disks;
     });
   }
 
-  fail(fate: Fate, what: string): never {
-    throw new Error(`${fate.name} from ${fate.origin.broker.name} to '${fate.queue.name}' ${what}`);
+  fail(tracked: TrackedMessage, what: string): never {
+    throw new Error(`${tracked.name} from ${tracked.origin.broker.name} to '${tracked.queue.name}' ${what}`);
   }
 
-  private disksLostSince(fate: Fate): number {
-    return this.history.disksLost - fate.disksLostBefore;
+  private disksLostSince(tracked: TrackedMessage): number {
+    return this.history.disksLost - tracked.disksLostBefore;
   }
 
-  private fateOf({ body }: Message): Fate {
-    const fate = this.fates.get(body.toString('latin1', 0, body.indexOf('>') + 1));
-    if (fate === undefined) throw new Error('a message appeared that nobody published');
-    return fate;
+  private trackedOf({ body }: Message): TrackedMessage {
+    const tracked = this.messages.get(body.toString('latin1', 0, body.indexOf('>') + 1));
+    if (tracked === undefined) throw new Error('a message appeared that nobody published');
+    return tracked;
   }
 
   private watchStore(broker: SimBroker, store: Store): void {
@@ -169,49 +170,58 @@ export class Audit {
     copy.add = (source, counter, stamped, message) => {
       const id = idOf(copy, source, counter);
       if (!this.byId.has(id)) {
-        const fate = this.fateOf(message);
-        fate.id = id;
-        this.byId.set(id, fate);
+        const tracked = this.trackedOf(message);
+        tracked.id = id;
+        this.byId.set(id, tracked);
       }
       return add(source, counter, stamped, message);
     };
     copy.settle = (ids) => {
-      this.eachLive(copy, ids.without(copy.settled), (fate) => this.settled(fate));
+      this.eachLive(copy, ids.without(copy.settled), (tracked) => this.settled(tracked));
       settle(ids);
     };
     copy.drop = (ids) => {
-      this.eachLive(copy, ids.intersect(copy.held), (fate, id) => this.dropped(broker, copy, fate, id));
+      this.eachLive(copy, ids.intersect(copy.held), (tracked, id) => this.dropped(broker, copy, tracked, id));
       drop(ids);
     };
     return copy;
   }
 
-  private eachLive(copy: Copy, ids: ReadonlyIdSet, visit: (fate: Fate, id: [number, number]) => void): void {
+  private eachLive(
+    copy: Copy,
+    ids: ReadonlyIdSet,
+    visit: (tracked: TrackedMessage, id: [number, number]) => void,
+  ): void {
     ids.forEach((source, counter) => {
       const id = idOf(copy, source, counter);
-      const fate = this.byId.get(id);
-      if (fate?.id === id && !fate.acked && !fate.excused) visit(fate, [source, counter]);
+      const tracked = this.byId.get(id);
+      if (tracked?.id === id && !tracked.acked && !tracked.excused) visit(tracked, [source, counter]);
     });
   }
 
-  private settled(fate: Fate): void {
+  private settled(tracked: TrackedMessage): void {
     const cleared = this.clearances.some(
-      ({ queue, endedMs }) => queue === fate.queue && fate.publishedMs <= endedMs,
+      ({ queue, endedMs }) => queue === tracked.queue && tracked.publishedMs <= endedMs,
     );
-    if (!cleared) this.fail(fate, 'was settled, but nobody acked, purged or deleted it');
-    fate.excused = true;
+    if (!cleared) this.fail(tracked, 'was settled, but nobody acked, purged or deleted it');
+    tracked.excused = true;
   }
 
   /** A copy may go only when `copies` other disks have the message. */
-  private dropped(dropper: SimBroker, copy: Copy, fate: Fate, [source, counter]: [number, number]): void {
-    if (!fate.message.persistent || !copy.durable) return;
+  private dropped(
+    dropper: SimBroker,
+    copy: Copy,
+    tracked: TrackedMessage,
+    [source, counter]: [number, number],
+  ): void {
+    if (!tracked.message.persistent || !copy.durable) return;
     const others = this.world.brokers.filter(
       (broker) =>
         broker !== dropper &&
         broker.lastStore?.copies.get(copy.key)?.held.has(source, counter) === true &&
-        broker.disk.hasSynced(Buffer.from(fate.name)),
+        broker.disk.hasSynced(Buffer.from(tracked.name)),
     );
-    if (others.length + this.disksLostSince(fate) >= fate.queue.copies) return;
-    this.fail(fate, `was dropped by ${dropper.name} while only ${others.length} other disks had it`);
+    if (others.length + this.disksLostSince(tracked) >= tracked.queue.copies) return;
+    this.fail(tracked, `was dropped by ${dropper.name} while only ${others.length} other disks had it`);
   }
 }

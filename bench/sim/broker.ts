@@ -8,7 +8,7 @@ import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
 import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
 import { SimDisk } from './disk.ts';
-import { type Machine, SimGauge } from './gauge.ts';
+import { type Machine, SimAlarm } from './alarm.ts';
 import type { SimNetwork } from './network.ts';
 import { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -50,7 +50,8 @@ export interface Run {
   readonly qos: Qos;
   readonly core: Promise<RunningCore>;
   readonly recovery: Recovery;
-  readonly gauge: SimGauge;
+  readonly alarm: SimAlarm;
+  readonly gauge: SimAlarm;
 }
 
 export function addressOf(name: string): string {
@@ -164,9 +165,20 @@ export class SimBroker implements Machine {
     const qos = new Qos({ runtime, mesh: topology, federation, store });
     const options = { runtime, topology, entities: federation.entities, demands: qos.demands, backstop };
     const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
-    const gauge = new SimGauge(this, process, store, federation);
-    this.run = { broker: this, process, store, topology, federation, core, qos, recovery, gauge };
+    const alarm = new SimAlarm(this, process, store, federation);
+    this.run = {
+      broker: this,
+      process,
+      store,
+      topology,
+      federation,
+      core,
+      qos,
+      recovery,
+      alarm,
+      gauge: alarm,
+    };
     this.started.emit(this.run);
-    gauge.look();
+    alarm.look();
   }
 }

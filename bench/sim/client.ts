@@ -5,7 +5,7 @@ import {
   type Sink,
   type Subscription,
 } from '../../broker/federation/index.ts';
-import type { Audit, Fate } from './audit.ts';
+import type { Audit, TrackedMessage } from './audit.ts';
 import type { Run } from './broker.ts';
 import { declare, type QueueKind } from './queues.ts';
 import type { World } from './world.ts';
@@ -20,17 +20,23 @@ export function expectRefusals(run: Run): (error: unknown) => void {
   };
 }
 
-export function publish(audit: Audit, run: Run, queue: QueueKind, persistent = true, bytes?: number): Fate {
+export function publish(
+  audit: Audit,
+  run: Run,
+  queue: QueueKind,
+  persistent = true,
+  bytes?: number,
+): TrackedMessage {
   const { catalog } = run.federation;
   const record = declare(run, queue);
-  const fate = audit.publish(run, queue, persistent, bytes);
-  run.federation.queue(record).publish(fate.message, {
+  const tracked = audit.publish(run, queue, persistent, bytes);
+  run.federation.queue(record).publish(tracked.message, {
     settled(stored) {
-      if (!stored) audit.fail(fate, 'was refused');
-      audit.confirm(fate, catalog.queues.get(record.definition.vhost, queue.name) !== record);
+      if (!stored) audit.fail(tracked, 'was refused');
+      audit.confirm(tracked, catalog.queues.get(record.definition.vhost, queue.name) !== record);
     },
   });
-  return fate;
+  return tracked;
 }
 
 export interface Habits {
@@ -78,19 +84,19 @@ export class SimConsumer {
     if (!this.active) throw new Error('a consumer got a delivery after its cancel');
     if (++this.inHand > this.habits.prefetch) throw new Error('a consumer got more than its prefetch');
     this.received++;
-    const fate = this.audit.deliver(delivery);
+    const tracked = this.audit.deliver(delivery);
     this.run.process.after(this.world.between(0, this.habits.longestAckMs), () => {
       this.inHand--;
       if (this.world.chance(this.habits.requeueChance)) {
         delivery.requeue();
       } else if (
-        fate.queue.dies &&
-        this.record.definition.name === fate.queue.name &&
+        tracked.queue.dies &&
+        this.record.definition.name === tracked.queue.name &&
         this.world.chance(0.3)
       ) {
         delivery.reject();
       } else {
-        fate.acked = true;
+        tracked.acked = true;
         delivery.ack();
       }
       this.subscription?.wake();

@@ -59,7 +59,7 @@ export function whyNotMerged(world: World): string | undefined {
 }
 
 export function whyAlarmed({ runs }: World): string | undefined {
-  const run = runs.find(({ gauge, topology }) => gauge.isOn || topology.self.room?.hasAlarm);
+  const run = runs.find(({ alarm, topology }) => alarm.isOn || topology.self.room?.hasAlarm);
   return run && `the alarm of ${run.broker.name} is still on`;
 }
 

@@ -57,16 +57,16 @@ export class SimFile {
   afterPowerCut(random: Random): SimFile {
     const { synced, cleanBytes, length } = this;
     if (cleanBytes === length && synced.length === length) return new SimFile(synced);
-    const fate = random.below(4);
-    if (fate === 0) return new SimFile(synced);
+    const outcome = random.below(4);
+    if (outcome === 0) return new SimFile(synced);
     const end =
-      fate === 1 || random.below(2) === 0 ? length : cleanBytes + random.below(length - cleanBytes + 1);
+      outcome === 1 || random.below(2) === 0 ? length : cleanBytes + random.below(length - cleanBytes + 1);
     const found = Buffer.alloc(end, random.below(2) === 0 ? 0 : random.below(256));
     synced.copy(found);
     const sectorBytes = SECTOR_BYTES[random.below(SECTOR_BYTES.length)] as number;
-    const written = fate === 2 ? cleanBytes + random.below(end - cleanBytes + 1) : end;
+    const written = outcome === 2 ? cleanBytes + random.below(end - cleanBytes + 1) : end;
     for (let start = cleanBytes; start < written; start += sectorBytes) {
-      if (fate !== 3 || random.below(3) > 0)
+      if (outcome !== 3 || random.below(3) > 0)
         this.storage.copy(found, start, start, Math.min(start + sectorBytes, written));
     }
     return new SimFile(found);

@@ -70,14 +70,14 @@ export class FaultHistory {
     return Array.from(company);
   }
 
-  private watchAlarm({ broker, gauge, process }: Run): void {
+  private watchAlarm({ broker, alarm, process }: Run): void {
     const note = (isOn: boolean): void => {
       this.world.note(`${broker.name}: the alarm is ${isOn ? 'on' : 'over'}`);
       this.alarmedUntilMs.set(broker, isOn ? Infinity : this.world.nowMs);
       this.change();
     };
-    gauge.changed.on(() => note(gauge.isOn));
-    process.killed.on(() => gauge.isOn && note(false));
+    alarm.changed.on(() => note(alarm.isOn));
+    process.killed.on(() => alarm.isOn && note(false));
   }
 
   private troubleOf(a: SimBroker, b: SimBroker): Trouble {

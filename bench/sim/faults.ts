@@ -106,7 +106,7 @@ export class Faults {
     return this.strike('fill the disk of', broker, () => {
       const { disk } = broker;
       disk.capacityBytes = Math.min(disk.capacityBytes, disk.usedBytes + freeBytes);
-      broker.run?.gauge.look();
+      broker.run?.alarm.look();
       return () => {
         disk.capacityBytes = broker.diskBytes;
       };
@@ -117,7 +117,7 @@ export class Faults {
     return this.strike('use up the memory of', broker, () => {
       broker.maxMemoryBytes = Math.min(broker.maxMemoryBytes, 2 ** 30);
       broker.otherMemoryBytes = broker.maxMemoryBytes + 1;
-      broker.run?.gauge.look();
+      broker.run?.alarm.look();
       return () => {
         broker.otherMemoryBytes = 0;
       };

@@ -6,7 +6,7 @@ import { Contracts } from './contracts.ts';
 import { whyAlarmed, whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
 import { declare, QUEUES, type QueueKind } from './queues.ts';
-import { siege, storm } from './storm.ts';
+import { siege, storm } from './fault-schedule.ts';
 import { FaultHistory } from './fault-history.ts';
 import { PATIENCE_MS, Workload } from './workload.ts';
 import { type Trace, World, type WorldPlan } from './world.ts';
@@ -81,8 +81,8 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
       if (!consumed.has(record.key)) new SimConsumer(world, audit, run, record, EAGER);
       consumed.add(record.key);
     }
-    const waiting = Array.from(audit.fates.values()).find(
-      (fate) => !fate.confirmed && fate.origin.broker.run === fate.origin,
+    const waiting = Array.from(audit.messages.values()).find(
+      (tracked) => !tracked.confirmed && tracked.origin.broker.run === tracked.origin,
     );
     if (waiting !== undefined) return `${waiting.name} to '${waiting.queue.name}' isn't confirmed`;
     const owed = audit.firstOwed();
@@ -181,6 +181,9 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
     const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
     throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
   }
-  const deliveries = Array.from(audit.fates.values()).reduce((sum, fate) => sum + fate.deliveries, 0);
-  return { published: audit.fates.size, deliveries, recoveries, virtualMs: world.nowMs };
+  const deliveries = Array.from(audit.messages.values()).reduce(
+    (sum, tracked) => sum + tracked.deliveries,
+    0,
+  );
+  return { published: audit.messages.size, deliveries, recoveries, virtualMs: world.nowMs };
 }

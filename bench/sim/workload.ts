@@ -1,5 +1,5 @@
 import type { BindingDefinition, Sink } from '../../broker/federation/index.ts';
-import type { Audit, Fate } from './audit.ts';
+import type { Audit, TrackedMessage } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
 import type { Contracts } from './contracts.ts';
@@ -70,25 +70,25 @@ export class Workload {
     if (queue.churns && world.chance(0.25)) return this.clear(run, queue);
     if (world.chance(0.08)) return this.rebind(run, queue);
     if (world.chance(0.05) && !queue.ordered && !queue.backlog) return this.resubscribe(run, queue);
-    if (run.gauge.isOn) return;
+    if (run.alarm.isOn) return;
     const burst = queue.backlog && world.chance(0.004) ? 300 : 1 + world.random.below(3);
     for (let sent = 0; sent < burst; sent++) {
-      const fate = publish(this.audit, run, queue, world.chance(0.85));
-      if (sent === 0) world.scheduler.after(PATIENCE_MS, () => this.checkProgress(fate));
+      const tracked = publish(this.audit, run, queue, world.chance(0.85));
+      if (sent === 0) world.scheduler.after(PATIENCE_MS, () => this.checkProgress(tracked));
     }
   }
 
   /** Promise 3: every island works. */
-  private checkProgress(fate: Fate): void {
-    const { origin, queue, publishedMs } = fate;
+  private checkProgress(tracked: TrackedMessage): void {
+    const { origin, queue, publishedMs } = tracked;
     if (this.history.lastChangeMs >= publishedMs || origin.process.state !== 'running') return;
     // Promise 7: however many brokers have an alarm, one that has none goes on confirming.
     if (this.history.wasAlarmed(origin.broker, publishedMs)) return;
     const company = this.history.company(origin.broker, publishedMs);
     if (queue.minCopies > 1 && company.length * 2 <= this.world.brokers.length + this.history.disksLost)
       return;
-    if (!fate.confirmed)
-      this.audit.fail(fate, `wasn't confirmed within ${PATIENCE_MS} ms without a new fault`);
+    if (!tracked.confirmed)
+      this.audit.fail(tracked, `wasn't confirmed within ${PATIENCE_MS} ms without a new fault`);
     const awaited = this.consumers.some(
       ({ active, run, record }) =>
         active &&
@@ -96,8 +96,8 @@ export class Workload {
         run.broker.run === run &&
         company.includes(run.broker),
     );
-    if (awaited && fate.deliveries === 0 && !queue.dies)
-      this.audit.fail(fate, `wasn't delivered within ${PATIENCE_MS} ms without a new fault`);
+    if (awaited && tracked.deliveries === 0 && !queue.dies)
+      this.audit.fail(tracked, `wasn't delivered within ${PATIENCE_MS} ms without a new fault`);
   }
 
   private clear(run: Run, queue: QueueKind): void {

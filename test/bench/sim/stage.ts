@@ -36,6 +36,7 @@ export async function stage(plan: WorldPlan, seed = 1) {
     send,
     wait: (ms: number) => world.scheduler.run(ms),
     finish: <T>(promise: Promise<T>) => world.scheduler.finish(promise),
+    proxy: (broker: SimBroker, name: string) => broker.run!.federation.queue(record(broker, name)!),
     door: (broker: SimBroker, name: string) => broker.run!.federation.queue(record(broker, name)!),
     holders: (broker: SimBroker, name: string) => record(broker, name)!.placement.holders.map(named),
     async declare(broker: SimBroker, queue: QueueKind) {
@@ -43,9 +44,9 @@ export async function stage(plan: WorldPlan, seed = 1) {
       await world.scheduler.finish(broker.run!.federation.catalog.flush());
     },
     async confirmed(broker: SimBroker, queue: QueueKind, count: number, persistent = true, bytes?: number) {
-      const fates = send(broker, queue, count, persistent, bytes);
-      await until('all are confirmed', () => fates.every((fate) => fate.confirmed));
-      return fates;
+      const sent = send(broker, queue, count, persistent, bytes);
+      await until('all are confirmed', () => sent.every((tracked) => tracked.confirmed));
+      return sent;
     },
     consume: (broker: SimBroker, name: string, prefetch = 50) =>
       new SimConsumer(world, audit, broker.run!, record(broker, name)!, {

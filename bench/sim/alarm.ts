@@ -15,7 +15,7 @@ export interface Machine {
 }
 
 /** A simulated broker's resource alarm. It looks only while the machine has a limit, so that large runs don't pay for it. */
-export class SimGauge {
+export class SimAlarm {
   /** Its clients may not publish. */
   isOn = false;
   readonly changed = new Signal();
