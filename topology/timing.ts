@@ -1,3 +1,5 @@
+import type { Pace } from '../runtime/index.ts';
+
 /** The rules by which a link's timing is judged. */
 
 /** Pings are nearly all the work of an idle broker. Fewer would lengthen the shortest silence. */
@@ -69,4 +71,9 @@ export class RoundTrips {
     const allowanceMs = Math.max(this.meanMs + 4 * this.deviationMs, 3 * latenessMs);
     return Math.min(SHORTEST_SILENCE_MS + allowanceMs, LONGEST_SILENCE_MS);
   }
+}
+
+/** How often to flood announcements and to recompute routes. Both cost more, and are needed more, in a large federation. */
+export function newsPace(members: number): Pace {
+  return members <= 32 ? { burst: 16, intervalMs: 50 } : { burst: 4, intervalMs: 100 };
 }

@@ -28,7 +28,8 @@ import { Router } from './routing/router.ts';
 import { findRoutes, hopsOf, type Route } from './routing/routes.ts';
 import { Sessions } from './lanes/sessions.ts';
 import { Steadiness } from './local-health.ts';
-import { newsPace, Throttle } from './throttle.ts';
+import { Throttle } from '../runtime/index.ts';
+import { newsPace } from './timing.ts';
 import type { FrameOf, Packet } from './wire.ts';
 
 export type Profile = Omit<Member, 'id' | 'boot' | 'draining'>;

@@ -1,9 +1,8 @@
-import type { Clock } from '../../runtime/index.ts';
+import { type Clock, Throttle } from '../../runtime/index.ts';
 import type { BrokerId, Distance, Topology } from '../../topology/index.ts';
 import type { Entities } from '../entities.ts';
 import type { WillHead } from '../messages.ts';
 import type { Mode } from '../mode.ts';
-import { Throttle } from '../timers.ts';
 import { type Bequest, sameIds, type Will } from './will.ts';
 import { WillCopy } from './will-copy.ts';
 
@@ -36,9 +35,13 @@ export class WillWriter {
   ) {
     const head = { mode: mode.name, tolerance: mode.tolerance, watchers: [], links: [], chain: [] };
     this.will = { head, distances: new Map(), entities: new Map() };
-    this.headJob = new Throttle(clock, () => this.writeHead());
-    this.distancesJob = new Throttle(clock, () => this.writeDistances());
-    this.entitiesJob = new Throttle(clock, () => this.writeEntities());
+    const throttle = (job: () => void, pauseMs: () => number): Throttle =>
+      new Throttle(clock, job, () => ({ burst: 1, intervalMs: pauseMs() }));
+    this.headJob = throttle(this.writeHead.bind(this), () => HEAD_PAUSE_MS);
+    this.distancesJob = throttle(this.writeDistances.bind(this), () => DISTANCES_PAUSE_MS);
+    this.entitiesJob = throttle(this.writeEntities.bind(this), () =>
+      entitiesPauseMs(this.will.entities.size),
+    );
   }
 
   get head(): WillHead {
@@ -59,7 +62,7 @@ export class WillWriter {
     for (const copy of this.copies.values()) copy.close();
   }
 
-  private writeHead(): number {
+  private writeHead(): void {
     const old = this.will.head;
     const head: WillHead = {
       ...old,
@@ -73,7 +76,6 @@ export class WillWriter {
       sameIds(head.chain, old.chain);
     if (!same) this.amend({ head });
     this.appoint(head.watchers);
-    return HEAD_PAUSE_MS;
   }
 
   private appoint(watchers: readonly BrokerId[]): void {
@@ -98,7 +100,7 @@ export class WillWriter {
     }
   }
 
-  private writeDistances(): number {
+  private writeDistances(): void {
     const distances = new Map<BrokerId, Distance>();
     for (const [id, now] of this.topology.distanceVector()) {
       const told = this.will.distances.get(id);
@@ -108,10 +110,9 @@ export class WillWriter {
       );
     }
     this.amend({ distances });
-    return DISTANCES_PAUSE_MS;
   }
 
-  private writeEntities(): number {
+  private writeEntities(): void {
     const entities = new Map<string, Bequest>();
     for (const { key, holders, users } of this.entities.homedAt(this.topology.self.id)) {
       const told = this.will.entities.get(key);
@@ -119,7 +120,6 @@ export class WillWriter {
       entities.set(key, same ? told : { holders: [...holders], users: [...users] });
     }
     this.amend({ entities });
-    return entitiesPauseMs(entities.size);
   }
 
   private amend(part: Partial<Will>): void {

@@ -8,7 +8,7 @@ import multicastDns, { type MulticastDNS, type QueryPacket, type ResponsePacket 
 import { messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
 import { type Address, formatAddress } from '../address.ts';
 import type { BrokerId } from '../mesh.ts';
-import { Throttle } from '../throttle.ts';
+import { Throttle } from '../../runtime/index.ts';
 import type { Discovery } from '../transport.ts';
 
 const SERVICE = '_oigy._udp.local';

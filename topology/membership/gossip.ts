@@ -11,7 +11,8 @@ import type { Link } from '../link/link.ts';
 import { type Memory, recall, remember } from './peer-store.ts';
 import type { BrokerId, Member } from '../mesh.ts';
 import { nameAtStart } from './names.ts';
-import { newsPace, Throttle } from '../throttle.ts';
+import { Throttle } from '../../runtime/index.ts';
+import { newsPace } from '../timing.ts';
 import { type FrameOf, linkFrame, type LinkList } from '../wire.ts';
 
 /** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../runtime/index.ts';
+import type { Clock, Timer } from './clock.ts';
 
 export interface Pace {
   readonly burst: number;
@@ -7,20 +7,16 @@ export interface Pace {
 
 const UNLIMITED: Pace = { burst: 1, intervalMs: 0 };
 
-/** For floods and new routes. In a large federation each costs more, and one event causes more of them. */
-export function newsPace(members: number): Pace {
-  return members <= 32 ? { burst: 16, intervalMs: 50 } : { burst: 4, intervalMs: 100 };
-}
-
 /**
- * Runs a job at the end of the turn in which it is asked for, up to `burst` times in quick succession,
+ * Runs a job at the end of the turn in which it is requested, up to `burst` times in quick succession,
  * and from then on once an interval. So one failure is handled at once, and a storm in batches.
  */
 export class Throttle {
   private pending = false;
   private running = false;
   private stopped = false;
-  private paidUntilMs = -Infinity;
+  /** When the last run would have been if all runs were an interval apart. A burst moves it into the future. */
+  private evenMs = -Infinity;
   private timer: Timer | undefined;
 
   constructor(
@@ -33,20 +29,19 @@ export class Throttle {
     if (this.pending || this.stopped) return;
     this.pending = true;
     const { burst, intervalMs } = this.pace();
-    const waitMs = this.paidUntilMs - (burst - 1) * intervalMs - this.clock.now();
+    const waitMs = this.evenMs + intervalMs - (burst - 1) * intervalMs - this.clock.now();
     if (waitMs > 0) this.timer = this.clock.after(waitMs, () => this.flush());
     else this.clock.defer(() => this.flush());
   }
 
-  /** Runs the job now if it was asked for, unless this is called from inside it. */
+  /** Runs the job now if it was requested, unless this is called from inside it. */
   flush(): void {
     if (!this.pending || this.running) return;
     this.pending = false;
     this.timer?.cancel();
     const { burst, intervalMs } = this.pace();
     const nowMs = this.clock.now();
-    const owedUntilMs = Math.max(this.paidUntilMs, nowMs) + intervalMs;
-    this.paidUntilMs = Math.min(owedUntilMs, nowMs + burst * intervalMs);
+    this.evenMs = Math.min(Math.max(this.evenMs + intervalMs, nowMs), nowMs + (burst - 1) * intervalMs);
     this.running = true;
     try {
       this.job();
