@@ -46,7 +46,7 @@ export const recordCodec = struct({
   total_ms: float,
 });
 
-/** The story of one recovery, as plain JSON that names brokers by their names. See docs/recovery.md. */
+/** The story of one recovery, as plain JSON that names brokers by their names. See docs/internals/recovery.md. */
 export type RecoveryRecord = schema.ValueOf<typeof recordCodec>;
 
 /** Figures in a record have two decimals at most. */

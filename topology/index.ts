@@ -1,6 +1,6 @@
 /**
  * Who is there and how far: links, pings, distance vectors, routes, and sessions with lanes. All but
- * libp2p/ runs on any `Transport`, and so in the simulator. docs/topology.md explains the parts.
+ * libp2p/ runs on any `Transport`, and so in the simulator. docs/internals/topology.md explains the parts.
  */
 export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
 export { SECRET_BYTES } from './keys/invitations.ts';

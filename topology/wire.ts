@@ -1,4 +1,4 @@
-/** The link format. docs/topology.md describes it; fields and variants may only be appended. */
+/** The link format. docs/internals/topology.md describes it; fields and variants may only be appended. */
 import { schema } from '../runtime/index.ts';
 
 const { bool, bytes, list, oneOf, optional, struct, text, uint, union } = schema;

@@ -1,7 +1,7 @@
 /**
  * Adds the time that the store was closed to the ages of its messages. Only the wall clock can tell that time, and on a
  * box without a battery it is wrong at the start, and may be set right later. Time that can't be told isn't counted,
- * since a message that expires early is lost. docs/storage.md has the rules.
+ * since a message that expires early is lost. docs/internals/storage.md has the rules.
  *
  * The wall clock is noted as its *offset* from the store's uptime. While the store is open and the clock is right, the
  * offset stays the same, so nothing needs to be written. It has grown at the next start by the time in between.

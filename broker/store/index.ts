@@ -1,6 +1,6 @@
 /**
  * A broker's disk: its copies of queues and a few named values, in a checksummed segment log with group
- * commit. It runs on a `Disk`, real or simulated. docs/storage.md has the format.
+ * commit. It runs on a `Disk`, real or simulated. docs/internals/storage.md has the format.
  */
 export { type Copy, LOSS_KEY, type Meta, type Stamped, type Store } from './api.ts';
 export type { Appender, Disk } from './disk/disk.ts';

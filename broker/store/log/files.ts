@@ -1,4 +1,4 @@
-/** The names of the store's files, and the header that each starts with. See docs/storage.md. */
+/** The names of the store's files, and the header that each starts with. See docs/internals/storage.md. */
 import { crc32 } from 'node:zlib';
 
 export const FORMAT_VERSION = 1;

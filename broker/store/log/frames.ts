@@ -1,4 +1,4 @@
-/** A frame is the unit that is checksummed: whole records behind a header. See docs/storage.md. */
+/** A frame is the unit that is checksummed: whole records behind a header. See docs/internals/storage.md. */
 import { crc32 } from 'node:zlib';
 import { encodeText, isText } from '../../../runtime/index.ts';
 import type { BlockPool } from './blocks.ts';

@@ -1,6 +1,6 @@
 /**
  * The records inside frames. A frame names its own copies and time, so damage to one costs only what it held.
- * All of this is format 1, as are the codecs that it borrows. See docs/storage.md.
+ * All of this is format 1, as are the codecs that it borrows. See docs/internals/storage.md.
  */
 import { DecodeError, Reader, schema, Writer } from '../../../runtime/index.ts';
 import {
