@@ -11,6 +11,7 @@ export {
   type Question,
 } from './languages.ts';
 export { ExpressionError, OverBudget, OverLimit } from './limits.ts';
-export { type Pacer, pacerFor } from './pacer.ts';
+export { type QueryPacer, pacerFor } from './pacer.ts';
 export type { Reading, Verdict } from './reading.ts';
 export type { XPath } from './xpath/index.ts';
+export type { QueryPacer as Pacer } from './pacer.ts';

@@ -1,10 +1,10 @@
 /** The three ways to ask about a message, behind one interface. */
 import { DecodeError } from '../../runtime/index.ts';
-import { Code, Sections } from '../codec/convert/index.ts';
+import { Code, Sections } from '../codec/amqp10/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
 import { namesIn, parseSelector, SelectorError } from './selector/index.ts';
 import { openingOf } from './encoding.ts';
-import { BodyError, type Budget, ExpressionError, OverLimit } from './limits.ts';
+import { BodyError, type WorkBudget, ExpressionError, OverLimit } from './limits.ts';
 
 export type LanguageName = 'xpath' | 'jsonpath' | 'selector';
 
@@ -14,7 +14,7 @@ export interface Question {
   readonly namespaces: ReadonlyMap<string, string>;
 }
 
-export type Test<Subject = unknown> = (subject: Subject, budget: Budget) => boolean;
+export type Test<Subject = unknown> = (subject: Subject, budget: WorkBudget) => boolean;
 
 export interface Language<Subject = unknown> {
   /** What its tests look at. Throws a `BodyError` or a `DecodeError`. */

@@ -42,7 +42,7 @@ export class OverBudget extends Error {
  * The work that one expression may do on one body. A step is about a look at one node. Counting, unlike a timer,
  * gives the same verdict on every broker and under any load.
  */
-export class Budget {
+export class WorkBudget {
   spent = 0;
   private readonly steps: number;
 
@@ -74,3 +74,4 @@ export function checkExpressionLength(text: string): void {
 export function checkBodySize(body: Buffer | string): void {
   if (body.length > MAX_BODY_BYTES) throw new OverLimit(`the body is over ${MAX_BODY_BYTES} bytes`);
 }
+export { WorkBudget as Budget };

@@ -18,7 +18,7 @@ interface Suspended {
  * Shares the event loop between matching and everything else. Each turn has one slice for ordinary messages, and
  * one for a message that needs several. A publish that gets no share waits, and is tried again.
  */
-export class Pacer {
+export class QueryPacer {
   private slice = SLICE_STEPS;
   private left = SLICE_STEPS;
   private readonly waiting = new Deque<() => void>();
@@ -77,11 +77,11 @@ export class Pacer {
   }
 }
 
-const pacers = new WeakMap<Clock, Pacer>();
+const pacers = new WeakMap<Clock, QueryPacer>();
 
 /** One for each event loop, which is what a clock stands for. */
-export function pacerFor(clock: Clock): Pacer {
-  const pacer = pacers.get(clock) ?? new Pacer(clock);
+export function pacerFor(clock: Clock): QueryPacer {
+  const pacer = pacers.get(clock) ?? new QueryPacer(clock);
   pacers.set(clock, pacer);
   return pacer;
 }

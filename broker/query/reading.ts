@@ -1,6 +1,6 @@
 import type { Message } from '../model/index.ts';
 import { isBadBody, isBadExpression, type Language, type Question, type Test } from './languages.ts';
-import { Budget, OverBudget, OverLimit } from './limits.ts';
+import { WorkBudget, OverBudget, OverLimit } from './limits.ts';
 
 /** With `over-budget` and `over-limit`, it isn't known whether the message matches. */
 export type Verdict = 'match' | 'miss' | 'over-budget' | 'over-limit' | 'unparsable';
@@ -67,7 +67,7 @@ export class Reading {
       this.spent += COMPILE_STEPS * question.expression.length;
       tests.set(question, (test = testOf(question, language)));
     }
-    const budget = new Budget(this.message.size);
+    const budget = new WorkBudget(this.message.size);
     try {
       return test(subject, budget) ? 'match' : 'miss';
     } catch (error) {

@@ -1,7 +1,7 @@
 /** One client's socket: reads its frames in order, hands them to sessions, and cleans up when it ends. */
 import type { Duplex } from 'node:stream';
 import { messageOf, type Runtime, Signal, Slices, type Timer, windowShare } from '../../../runtime/index.ts';
-import { Code, UNKNOWN_CODE } from '../../codec/convert/index.ts';
+import { Code, UNKNOWN_CODE } from '../../codec/amqp10/index.ts';
 import {
   type Alarm,
   type Caller,
@@ -11,7 +11,7 @@ import {
   unlimitedStaging,
 } from '../../core/index.ts';
 import { AmqpError, framingError, refusalOf } from './errors.ts';
-import { type Frame, FrameType, Gate } from './frame-reader.ts';
+import { type Frame, FrameType, Amqp10FrameReader } from './frame-reader.ts';
 import { type FailoverServers, Handshake, type Opened } from './handshake.ts';
 import * as limits from './limits.ts';
 import { Output } from './output.ts';
@@ -56,7 +56,7 @@ class Connection {
   readonly released = new Signal();
   private readonly runtime: Runtime;
   private readonly idleTimeoutMs: number;
-  private readonly gate = new Gate();
+  private readonly gate = new Amqp10FrameReader();
   private readonly output: Output;
   private readonly handshake: Handshake;
   private readonly sessions = new Map<number, Session>();
@@ -165,7 +165,7 @@ class Connection {
     else this.timer = this.runtime.clock.after(limits.LINGER_MS, () => this.end(undefined));
   }
 
-  private receive<Item>(read: (gate: Gate) => Item | undefined): Promise<Item> {
+  private receive<Item>(read: (gate: Amqp10FrameReader) => Item | undefined): Promise<Item> {
     return new Promise((resolve) => {
       this.awaited = () => {
         const item = read(this.gate);

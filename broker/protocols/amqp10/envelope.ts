@@ -1,5 +1,6 @@
 /** The sections that the broker puts before a bare message: its own header, and the annotations. */
-import { Code, encodeValues, toAmqp10, values } from '../../codec/convert/index.ts';
+import { Code, encodeValues, values } from '../../codec/amqp10/index.ts';
+import { toAmqp10 } from '../../codec/convert/index.ts';
 import type { Delivery } from '../../federation/index.ts';
 import { MessageFormat, NO_TTL } from '../../model/index.ts';
 

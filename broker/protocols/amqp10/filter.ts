@@ -1,5 +1,5 @@
 /** The filters that the broker applies. A source's other filters are left out of the answer to its attach. */
-import { type Value, values } from '../../codec/convert/index.ts';
+import { type Value, values } from '../../codec/amqp10/index.ts';
 import type { Message } from '../../model/index.ts';
 import { matcherOf, SelectorError } from '../../query/selector/index.ts';
 import { AmqpError } from './errors.ts';

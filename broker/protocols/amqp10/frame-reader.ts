@@ -1,6 +1,6 @@
 /** Cuts a client's bytes into frames, and lets through only those of a sound size, encoding and shape. */
 import { Deque, view } from '../../../runtime/index.ts';
-import { Code, codeOf, UNKNOWN_CODE, type Value, ValueReader } from '../../codec/convert/index.ts';
+import { Code, codeOf, UNKNOWN_CODE, type Value, ValueReader } from '../../codec/amqp10/index.ts';
 import { framingError } from './errors.ts';
 import { checkShape } from './shapes.ts';
 
@@ -35,7 +35,7 @@ export class Frame {
   }
 }
 
-export class Gate {
+export class Amqp10FrameReader {
   private readonly chunks = new Deque<Buffer>();
   /** How much of the first chunk is used up. */
   private offset = 0;
@@ -132,3 +132,4 @@ function readFrame(type: number, channel: number, input: ValueReader): Frame {
   if (code !== Code.transfer) throw framingError('a frame other than a transfer has a payload');
   return new Frame(channel, code, fields, view(input.buffer, input.offset, input.end));
 }
+export { Amqp10FrameReader as Gate };

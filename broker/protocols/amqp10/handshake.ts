@@ -1,9 +1,10 @@
 /** From a connection's first byte to its `open`: protocol headers, SASL, the login and the vhost. */
 import { isUtf8 } from 'node:buffer';
 import { type Caller, type Client, type Core, introduction, type User } from '../../core/index.ts';
-import { Code, tableOf, UNKNOWN_CODE } from '../../codec/convert/index.ts';
+import { Code, UNKNOWN_CODE } from '../../codec/amqp10/index.ts';
+import { tableOf } from '../../codec/convert/index.ts';
 import { AmqpError, framingError, isKind } from './errors.ts';
-import { type Frame, FrameType, type Gate } from './frame-reader.ts';
+import { type Frame, FrameType, type Amqp10FrameReader } from './frame-reader.ts';
 import { MAX_EARLY_FRAME_BYTES, MAX_FRAME_BYTES, MIN_CLIENT_IDLE_MS, MIN_FRAME_BYTES } from './limits.ts';
 import { Endpoint, type EndpointOwner, type FailoverServer, type Mechanism } from './rhea/index.ts';
 
@@ -27,7 +28,7 @@ export interface HandshakeContext extends EndpointOwner {
   readonly failoverServers: FailoverServers | undefined;
   readonly idleTimeoutMs: number;
   /** Resolves with the first thing that `read` returns, trying again whenever more bytes come. */
-  receive<Item>(read: (gate: Gate) => Item | undefined): Promise<Item>;
+  receive<Item>(read: (gate: Amqp10FrameReader) => Item | undefined): Promise<Item>;
   /** Resolves once the promises that are due have run. */
   nextTurn(): Promise<void>;
 }

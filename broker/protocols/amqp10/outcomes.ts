@@ -1,4 +1,4 @@
-import { Code, codeOf, encodeValues, type Value, values } from '../../codec/convert/index.ts';
+import { Code, codeOf, encodeValues, type Value, values } from '../../codec/amqp10/index.ts';
 import type { AmqpError } from './errors.ts';
 
 const { composite, string, symbol } = values;

@@ -1,7 +1,7 @@
 /** A connection's outgoing frames, written to the socket once for each turn of the event loop. */
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../../../runtime/index.ts';
-import { Code } from '../../codec/convert/index.ts';
+import { Code } from '../../codec/amqp10/index.ts';
 import { WireWriter } from '../../codec/amqp091/index.ts';
 import { HEADER_BYTES } from './frame-reader.ts';
 

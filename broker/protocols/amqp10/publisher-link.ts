@@ -1,5 +1,5 @@
 /** A link on which the client sends: joins its frames into messages, and gives credit as they are stored. */
-import { Code, Sections } from '../../codec/convert/index.ts';
+import { Code, Sections } from '../../codec/amqp10/index.ts';
 import type { Alarm, PublishResult, StagedBody } from '../../core/index.ts';
 import type { Receipt } from '../../federation/index.ts';
 import { AmqpError, noTransactions, queueDeleted, refusalOf } from './errors.ts';

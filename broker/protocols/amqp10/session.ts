@@ -1,5 +1,5 @@
 /** A session: its links by handle, its windows, and outcomes in both directions. It uses the client's numbers. */
-import { Code } from '../../codec/convert/index.ts';
+import { Code } from '../../codec/amqp10/index.ts';
 import { AckDeadlines } from '../../core/index.ts';
 import { MANAGEMENT_ADDRESS } from './address.ts';
 import { ConsumerLink } from './consumer-link.ts';

@@ -1,6 +1,6 @@
 /** The fields of each kind of frame, so that neither rhea nor a session meets a value of the wrong type. */
 import { DecodeError, isText } from '../../../runtime/index.ts';
-import { Code, codeOf, type Value } from '../../codec/convert/index.ts';
+import { Code, codeOf, type Value } from '../../codec/amqp10/index.ts';
 
 /** `symbols` is a symbol or an array of them. */
 type FieldType = Value['type'] | 'symbols';

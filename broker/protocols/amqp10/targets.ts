@@ -1,6 +1,7 @@
 /** Turns a 1.0 message into a publish to the core. */
 import { decodeText, view } from '../../../runtime/index.ts';
-import { fitsShortText, HeaderField, Property, type Sections, values } from '../../codec/convert/index.ts';
+import { HeaderField, Property, type Sections, values } from '../../codec/amqp10/index.ts';
+import { fitsShortText } from '../../codec/convert/index.ts';
 import { type Client, ensureQueue, type PublishResult } from '../../core/index.ts';
 import type { Receipt } from '../../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../model/index.ts';

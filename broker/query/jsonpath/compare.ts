@@ -1,9 +1,9 @@
 /** The comparisons of RFC 9535, section 2.3.5.2.2. Undefined is the RFC's Nothing. */
-import type { Budget } from '../limits.ts';
+import type { WorkBudget } from '../limits.ts';
 import type { Json } from './document.ts';
 
 type Value = Json | undefined;
-type Comparison = (a: Value, b: Value, budget: Budget) => boolean;
+type Comparison = (a: Value, b: Value, budget: WorkBudget) => boolean;
 
 const STEPS_PER_MEMBER = 4;
 /** V8 sorts the names of a large object each time that they are listed, so that is done once. */
@@ -23,7 +23,7 @@ export function memberOf(value: Value, name: string): Value {
   return Object.hasOwn(value, name) ? value[name] : undefined;
 }
 
-export function childrenOf(value: Value, budget: Budget): readonly Json[] {
+export function childrenOf(value: Value, budget: WorkBudget): readonly Json[] {
   if (typeof value !== 'object' || value === null) return [];
   const children = isArray(value) ? value : namesOf(value).map((name) => value[name] as Json);
   budget.spend(1 + children.length * (children === value ? 1 : STEPS_PER_MEMBER));
@@ -33,7 +33,7 @@ export function childrenOf(value: Value, budget: Budget): readonly Json[] {
 const isNumber = (value: Value): value is number | bigint =>
   typeof value === 'number' || typeof value === 'bigint';
 
-function equal(a: Value, b: Value, budget: Budget): boolean {
+function equal(a: Value, b: Value, budget: WorkBudget): boolean {
   // Unlike `===`, `<` compares a `bigint` with a `number` by their exact values.
   if (isNumber(a) && isNumber(b)) return !(a < b) && !(b < a);
   if (typeof a === 'string') budget.scan(a.length);
@@ -45,7 +45,7 @@ function equal(a: Value, b: Value, budget: Budget): boolean {
 }
 
 /** Strings go by their code points, which isn't the order of their UTF-16 halves. */
-function less(a: Value, b: Value, budget: Budget): boolean {
+function less(a: Value, b: Value, budget: WorkBudget): boolean {
   if (isNumber(a) && isNumber(b)) return a < b;
   if (typeof a !== 'string' || typeof b !== 'string') return false;
   budget.scan(2 * Math.min(a.length, b.length));

@@ -1,6 +1,6 @@
 /** Turns json-p3's syntax tree into code that counts its steps, which the library's own evaluation can't. */
 import { type JSONPathQuery, jsonpath, TokenKind } from 'json-p3';
-import { type Budget, ExpressionError } from '../limits.ts';
+import { type WorkBudget, ExpressionError } from '../limits.ts';
 import { COMPARISONS, childrenOf, isArray, memberOf } from './compare.ts';
 import type { Json } from './document.ts';
 import { compilePattern, MAX_PATTERN_SIZE } from './pattern.ts';
@@ -11,7 +11,7 @@ type Call = jsonpath.expressions.FunctionExtension;
 
 export interface Scope {
   readonly root: Json;
-  readonly budget: Budget;
+  readonly budget: WorkBudget;
 }
 type Run<Result> = (current: Json, scope: Scope) => Result;
 type Select = Run<readonly Json[]>;
@@ -81,7 +81,7 @@ function nodesOf(expression: Expression): Select {
     : select;
 }
 
-function lengthOf(value: Json | undefined, budget: Budget): number | undefined {
+function lengthOf(value: Json | undefined, budget: WorkBudget): number | undefined {
   if (typeof value === 'object' && value !== null) return childrenOf(value, budget).length;
   if (typeof value !== 'string') return undefined;
   budget.spend(value.length);

@@ -1,6 +1,6 @@
 /** JSONPath (RFC 9535) on JSON, within the limits of `../limits.ts`. */
 import { compile, JSONPathError } from 'json-p3';
-import { type Budget, checkExpressionLength, ExpressionError, MAX_NESTING } from '../limits.ts';
+import { type WorkBudget, checkExpressionLength, ExpressionError, MAX_NESTING } from '../limits.ts';
 import { type Json, parseJson } from './document.ts';
 import { queryOf } from './evaluate.ts';
 
@@ -8,7 +8,7 @@ export { parseJson };
 
 export interface JsonPath {
   /** The values that it selects. Throws an `OverBudget`. */
-  select(root: Json, budget: Budget): readonly Json[];
+  select(root: Json, budget: WorkBudget): readonly Json[];
 }
 
 const STRINGS = /"(?:[^"\\]|\\.)*"?|'(?:[^'\\]|\\.)*'?/.source;

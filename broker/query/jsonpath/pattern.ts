@@ -1,6 +1,6 @@
 /** The patterns of `match()` and `search()`: I-Regexp (RFC 9485), run by RE2, which never backtracks. */
 import { RE2JS, RE2JSException } from 're2js';
-import { type Budget, MAX_NESTING } from '../limits.ts';
+import { type WorkBudget, MAX_NESTING } from '../limits.ts';
 
 /** With its repeats written out. */
 export const MAX_PATTERN_SIZE = 2000;
@@ -17,7 +17,7 @@ const ATOM = new RegExp(String.raw`${CLASS}|${CATEGORY}|${ESCAPE}|[^()*+?[\\\]{|
 const QUANTIFIER = /[*+?]|\{(\d+)(?:,(\d*))?\}/y;
 
 export interface Pattern {
-  test(text: string, budget: Budget): boolean;
+  test(text: string, budget: WorkBudget): boolean;
 }
 
 /** In RE2's syntax. Undefined if it is no I-Regexp, or too large. */
@@ -53,7 +53,7 @@ function translate(pattern: string): { readonly source: string; readonly size: n
 }
 
 /** Undefined if it is no I-Regexp, or too large. One that comes from a body is paid for from `budget`. */
-export function compilePattern(pattern: string, whole: boolean, budget?: Budget): Pattern | undefined {
+export function compilePattern(pattern: string, whole: boolean, budget?: WorkBudget): Pattern | undefined {
   budget?.spend(pattern.length);
   const translated = pattern.length > MAX_PATTERN_SIZE ? undefined : translate(pattern);
   if (translated === undefined) return undefined;

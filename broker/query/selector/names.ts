@@ -2,15 +2,8 @@
  * What the names in a selector stand for. A message of either protocol is read as a 1.0 consumer would get it,
  * and the JMS names as the AMQP JMS mapping has them.
  */
-import {
-  Property,
-  Sections,
-  TYPE_ANNOTATION,
-  toAmqp10,
-  uuidText,
-  type Value,
-  values,
-} from '../../codec/convert/index.ts';
+import { Property, Sections, type Value, values } from '../../codec/amqp10/index.ts';
+import { TYPE_ANNOTATION, toAmqp10, uuidText } from '../../codec/convert/index.ts';
 import type { Message } from '../../model/index.ts';
 import type { Scalar } from './operators.ts';
 import type { LookUp } from './parser.ts';

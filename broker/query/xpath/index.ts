@@ -1,5 +1,5 @@
 /** XPath 1.0 on XML, within the limits of `../limits.ts`. */
-import { BodyError, Budget, OverLimit } from '../limits.ts';
+import { BodyError, WorkBudget, OverLimit } from '../limits.ts';
 import { parseXml } from '../xml/parser.ts';
 import type { XmlDocument } from '../xml/tree.ts';
 import { type Namespaces, parseXPath } from './parser.ts';
@@ -9,7 +9,7 @@ export { parseXml };
 
 export interface XPath {
   /** Whether the result is true, or not empty or zero. Throws an `OverBudget`. */
-  matches(document: XmlDocument, budget: Budget): boolean;
+  matches(document: XmlDocument, budget: WorkBudget): boolean;
   /** The same for a text, and false if that is no XML. Throws an `OverBudget` or an `OverLimit`. */
   test(text: string): boolean;
 }
@@ -25,7 +25,7 @@ export function compileXPath(expression: string, namespaces: Namespaces = new Ma
     matches,
     test(text) {
       try {
-        return matches(parseXml(text), new Budget(text.length));
+        return matches(parseXml(text), new WorkBudget(text.length));
       } catch (error) {
         if (error instanceof BodyError && !(error instanceof OverLimit)) return false;
         throw error;

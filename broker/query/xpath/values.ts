@@ -1,11 +1,11 @@
 /** XPath's four types and the conversions between them. Without variables, every expression has one known type. */
-import type { Budget } from '../limits.ts';
+import type { WorkBudget } from '../limits.ts';
 import type { XmlDocument, XmlNode } from '../xml/tree.ts';
 
 /** One evaluation. A predicate sets the position and size, and puts them back. */
 export interface Scope {
   readonly document: XmlDocument;
-  readonly budget: Budget;
+  readonly budget: WorkBudget;
   position: number;
   size: number;
 }

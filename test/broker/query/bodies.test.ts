@@ -2,10 +2,11 @@ import fc from 'fast-check';
 import { query } from 'json-p3';
 import { describe, expect, test } from 'vitest';
 import { compileJsonPath, parseJson } from '../../../broker/query/jsonpath/index.ts';
-import { BodyError, Budget, OverBudget } from '../../../broker/query/limits.ts';
+import { BodyError, WorkBudget, OverBudget } from '../../../broker/query/limits.ts';
 import { compileXPath, parseXml } from '../../../broker/query/xpath/index.ts';
 
-const says = (body, expression) => compileXPath(expression).matches(parseXml(body), new Budget(body.length));
+const says = (body, expression) =>
+  compileXPath(expression).matches(parseXml(body), new WorkBudget(body.length));
 const declared = (encoding, text) => `<?xml version="1.0" encoding="${encoding}"?>\r\n<a>${text}</a>`;
 const utf16 = (text) => Buffer.from(text, 'utf16le');
 
@@ -83,7 +84,7 @@ describe('XML', () => {
   });
 });
 
-const select = (path, value) => compileJsonPath(path).select(value, new Budget(2000));
+const select = (path, value) => compileJsonPath(path).select(value, new WorkBudget(2000));
 
 describe('JSONPath', () => {
   test('selects what json-p3 selects', () => {

@@ -2,7 +2,7 @@ import { DOMParser } from '@xmldom/xmldom';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import reference from 'xpath';
-import { Budget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
+import { WorkBudget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
 import { compileXPath, parseXml } from '../../../broker/query/xpath/index.ts';
 import { parseXPath } from '../../../broker/query/xpath/parser.ts';
 import { asString } from '../../../broker/query/xpath/values.ts';
@@ -12,7 +12,7 @@ const NAMESPACES = { p: 'urn:p', d: 'urn:d' };
 function valueOf(expression, xml, namespaces = NAMESPACES) {
   const document = parseXml(xml);
   const run = asString(parseXPath(expression, new Map(Object.entries(namespaces))));
-  return run(document.root, { document, budget: new Budget(1e6), position: 1, size: 1 });
+  return run(document.root, { document, budget: new WorkBudget(1e6), position: 1, size: 1 });
 }
 
 const pick = (...choices) => fc.constantFrom(...choices);
@@ -179,7 +179,7 @@ describe('XPath', () => {
     `//a[${'1 + '.repeat(1000)}1 = 0]`,
   ])('ends costly expression %# at its budget', (expression) => {
     const body = `<r>${'<a>aaaaaaaa</a>'.repeat(500)}</r>`;
-    expect(() => compileXPath(expression).matches(parseXml(body), new Budget(body.length))).toThrow(
+    expect(() => compileXPath(expression).matches(parseXml(body), new WorkBudget(body.length))).toThrow(
       OverBudget,
     );
     expect(() => compileXPath(expression).test(body)).toThrow(OverBudget);

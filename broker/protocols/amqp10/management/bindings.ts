@@ -1,6 +1,7 @@
 /** A binding's path is `/bindings/src=X;dstq=Q;key=K;args=HASH`, with `dste` for an exchange. */
 import { createHash } from 'node:crypto';
-import { decodeSegment, encodeSegment, type Value, values } from '../../../codec/convert/index.ts';
+import { type Value, values } from '../../../codec/amqp10/index.ts';
+import { decodeSegment, encodeSegment } from '../../../codec/convert/index.ts';
 import type { BindingDeclaration, Client } from '../../../core/index.ts';
 import { encodeTable, type Table } from '../../../codec/amqp091/index.ts';
 import { Body } from './body.ts';

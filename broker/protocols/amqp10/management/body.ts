@@ -1,4 +1,5 @@
-import { type Entry, tableOf, type Value, values } from '../../../codec/convert/index.ts';
+import { type Entry, type Value, values } from '../../../codec/amqp10/index.ts';
+import { tableOf } from '../../../codec/convert/index.ts';
 import type { Table } from '../../../codec/amqp091/index.ts';
 import { RequestError } from './response.ts';
 

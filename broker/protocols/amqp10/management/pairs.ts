@@ -6,7 +6,7 @@ import {
   type Sections,
   type Value,
   values,
-} from '../../../codec/convert/index.ts';
+} from '../../../codec/amqp10/index.ts';
 import type { Sink, Subscription } from '../../../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
 import { AmqpError } from '../errors.ts';

@@ -1,6 +1,7 @@
 /** What each verb does to each path, with RabbitMQ's statuses. */
 import { DecodeError } from '../../../../runtime/index.ts';
-import { decodeSegment, type Value, values } from '../../../codec/convert/index.ts';
+import { type Value, values } from '../../../codec/amqp10/index.ts';
+import { decodeSegment } from '../../../codec/convert/index.ts';
 import { BrokerError, type Client, type ErrorKind, type QueueInfo } from '../../../core/index.ts';
 import { bind, listBindings, unbind } from './bindings.ts';
 import { Body } from './body.ts';

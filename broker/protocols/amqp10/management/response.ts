@@ -1,4 +1,5 @@
-import { type Value, valueOf, values } from '../../../codec/convert/index.ts';
+import { type Value, values } from '../../../codec/amqp10/index.ts';
+import { valueOf } from '../../../codec/convert/index.ts';
 import type { Table } from '../../../codec/amqp091/index.ts';
 
 export interface Response {

@@ -2,7 +2,8 @@
 import rhea from 'rhea';
 import frames from 'rhea/lib/frames.js';
 import terminus from 'rhea/lib/terminus.js';
-import { Code, codeOf, encodeValues, tableOf, type Value, values } from '../../../codec/convert/index.ts';
+import { Code, codeOf, encodeValues, type Value, values } from '../../../codec/amqp10/index.ts';
+import { tableOf } from '../../../codec/convert/index.ts';
 import { type Table, WireWriter } from '../../../codec/amqp091/index.ts';
 import type { AmqpError } from '../errors.ts';
 import { type Filter, filterIn } from '../filter.ts';

@@ -1,7 +1,7 @@
 /** A rhea connection on a socket of our own making: it gets checked frames, one at a time, and no others. */
 import { EventEmitter } from 'node:events';
 import rhea from 'rhea';
-import { values } from '../../../codec/convert/index.ts';
+import { values } from '../../../codec/amqp10/index.ts';
 import type { AmqpError } from '../errors.ts';
 import { type Frame, FrameType } from '../frame-reader.ts';
 import { MAX_CHANNEL, MAX_FRAME_BYTES } from '../limits.ts';

@@ -1,6 +1,7 @@
 import rhea from 'rhea';
 import { expect, test } from 'vitest';
-import { headersOf, Sections, toAmqp091, toAmqp10 } from '../../../../broker/codec/convert/index.ts';
+import { Sections } from '../../../../broker/codec/amqp10/index.ts';
+import { headersOf, toAmqp091, toAmqp10 } from '../../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
 import { decodeProperties, encodeProperties } from '../../../../broker/codec/amqp091/index.ts';
 

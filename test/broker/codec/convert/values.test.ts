@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import rhea from 'rhea';
 import { expect, test } from 'vitest';
-import { encodeValues, ValueReader } from '../../../../broker/codec/convert/index.ts';
+import { encodeValues, ValueReader } from '../../../../broker/codec/amqp10/index.ts';
 import { DecodeError } from '../../../../runtime/index.ts';
 
 const SEEDED = { seed: 1, numRuns: 500 };
