@@ -1,4 +1,4 @@
-/** What the page reads from the HTTP API's general routes. docs/http-api.md has the whole of each. */
+/** What the page reads from the HTTP API's general routes. docs/reference/http-api.md has the whole of each. */
 
 export type Arguments = Readonly<Record<string, unknown>>;
 
