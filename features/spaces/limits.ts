@@ -1,4 +1,4 @@
-/** The bounds of a space, as docs/spaces.md lists them, and how a request is refused. */
+/** The bounds of a space, as docs/features/spaces.md lists them, and how a request is refused. */
 import { type Clock, Slices } from '../../runtime/index.ts';
 
 export const MAX_TUPLE_BYTES = 256 * 1024;

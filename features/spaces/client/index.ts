@@ -1,4 +1,4 @@
-/** `oigy/spaces`: a typed client for tuple spaces, over the brokers' HTTP API. docs/spaces.md is its manual. */
+/** `oigy/spaces`: a typed client for tuple spaces, over the brokers' HTTP API. docs/features/spaces.md is its manual. */
 import { Brokers } from './brokers.ts';
 import { cancelling } from './cancel.ts';
 import { operationsOn } from './operations.ts';
