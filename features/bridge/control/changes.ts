@@ -1,5 +1,5 @@
 /** Making and deleting bridges. The caller has checked that its user administers. */
-import { BrokerError, ensureQueue, loadBridging } from '../../../broker/index.ts';
+import { BrokerError, ensureQueue } from '../../../broker/index.ts';
 import { messageOf, sleep } from '../../../runtime/index.ts';
 import { argumentsFromJson } from '../../../app/http/arguments.ts';
 import { courseOf } from './course.ts';
@@ -53,7 +53,7 @@ function retireQueueThere({ runtime: { clock, log } }: BridgeParts, old: Definit
   const about = { vhost: old.vhost, bridge: old.name, queue };
   sleep(clock, RETIRE_AFTER_MS)
     .then(async () => {
-      const messages = await (await loadBridging()).retireRemoteQueue(courseOf(old));
+      const messages = await (await import('../transfer/index.ts')).retireRemoteQueue(courseOf(old));
       if (messages > 0)
         log.warn({ ...about, messages }, "messages stay in a former bridge's queue on the other broker");
     })

@@ -1,9 +1,9 @@
-import type { BridgeCourse } from '../../../broker/index.ts';
+import type { Course } from '../transfer/index.ts';
 import { argumentsFromJson } from '../../../app/http/arguments.ts';
 import { propertiesFrom } from '../../../app/http/message-json.ts';
 import { type Definition, type End, keysOf, ownQueueOf, sourceOf } from './definition.ts';
 
-function nodeOf(end: End): BridgeCourse['source'] {
+function nodeOf(end: End): Course['source'] {
   return {
     ...end,
     routingKeys: keysOf(end),
@@ -14,7 +14,7 @@ function nodeOf(end: End): BridgeCourse['source'] {
 }
 
 /** A definition as the pump takes it. */
-export function courseOf(definition: Definition): BridgeCourse {
+export function courseOf(definition: Definition): Course {
   const { name, target, prefetch: window, formerBindings } = definition;
   const source = sourceOf(definition);
   const { url = '', protocol = '0-9-1', ca } = source.url === undefined ? target : source;

@@ -1,4 +1,4 @@
-import { loadBridging, type Pump } from '../../../broker/index.ts';
+import type { Pump } from '../transfer/index.ts';
 import { messageOf } from '../../../runtime/index.ts';
 import { courseOf } from './course.ts';
 import { type Definition, ownQueueOf } from './definition.ts';
@@ -129,7 +129,7 @@ export class BridgeRunner {
     const { runtime, core, federation } = this.parts;
     const { vhost, name: bridge } = running.definition;
     this.running.set(key, running);
-    const bridging = await loadBridging();
+    const bridging = await import('../transfer/index.ts');
     if (this.running.get(key) !== running) return;
     let toldState = '';
     running.offset = new StoredOffset(federation.catalog, runtime.clock, running.definition);

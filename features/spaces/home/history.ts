@@ -1,6 +1,5 @@
 import { Deque } from '../../../runtime/index.ts';
-import { MAX_RESULT_BYTES } from '../limits.ts';
-import { BEFORE_CREATION, type SpaceEvent } from '../protocol.ts';
+import { BEFORE_CREATION, MAX_RESULT_BYTES, type SpaceEvent } from '../model/index.ts';
 
 const KEPT_EVENTS = 16_384;
 /** So all that is kept fits into one answer. */

@@ -6,8 +6,16 @@
 import type { Random } from '../../../runtime/index.ts';
 import { type ExtendedQueue, RESERVED_SOURCES } from '../../../broker/federation/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { type Answer, type Ask, idsOf, type Ranges, rangesOf } from '../protocol.ts';
-import { bytesOf, jsonMessage, type Write } from '../tuple.ts';
+import {
+  type Answer,
+  type Ask,
+  bytesOf,
+  idsOf,
+  jsonMessage,
+  type Ranges,
+  rangesOf,
+  type Write,
+} from '../model/index.ts';
 import { type Memo, Memos } from './idempotency-cache.ts';
 import { readAll } from './reading.ts';
 import type { Stock } from './tuple-index.ts';

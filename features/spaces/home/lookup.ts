@@ -1,5 +1,4 @@
-import { type Key, keyOf, type Template } from '../template.ts';
-import type { Tuple } from '../tuple.ts';
+import { type Key, keyOf, type Template, type Tuple } from '../model/index.ts';
 import { Chain, type Link } from './chain.ts';
 
 /** Later fields are compared, and not looked up. */

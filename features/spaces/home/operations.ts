@@ -1,19 +1,26 @@
 /** What each operation does to a space, given its turn. */
 import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { bad, MAX_RESULT_BYTES, MAX_WORK_MS, SpaceError, MAX_RESULTS, Undecided } from '../limits.ts';
 import {
   type Answer,
   type Ask,
+  bad,
+  bytesOf,
   CANCELLED,
   COMMIT_DIGEST,
   idsOf,
+  MAX_RESULT_BYTES,
+  MAX_RESULTS,
+  MAX_WORK_MS,
   nothing,
   type SpaceEvent,
+  SpaceRefusal,
+  type Template,
+  type Tuple,
+  Undecided,
   UNKNOWN_TRANSACTION,
-} from '../protocol.ts';
-import type { Template } from '../template.ts';
-import { bytesOf, type Tuple, type Write } from '../tuple.ts';
+  type Write,
+} from '../model/index.ts';
 import type { History } from './history.ts';
 import type { Ledger } from './ledger.ts';
 import type { Memo } from './idempotency-cache.ts';
@@ -59,7 +66,7 @@ export class Operations {
     const memo = this.ledger.recall(ask);
     if (memo !== undefined) {
       if (memo.digest === ask.label?.digest) return { memo };
-      throw new SpaceError('conflict', 'this requestId has been used for a different request');
+      throw new SpaceRefusal('conflict', 'this requestId has been used for a different request');
     }
     switch (ask.op) {
       case 'events':
@@ -186,7 +193,7 @@ export class Operations {
     if (takes.size > 0 && this.queue.isPaused) return this.paused(request);
     if (takes.without(question.asker.inHand).size + takes.intersect(this.ledger.promised).size > 0) {
       const cause = 'the space was deleted, or another client took it while this broker was cut off';
-      throw new SpaceError('conflict', `a tuple that the transaction took is gone: ${cause}`);
+      throw new SpaceRefusal('conflict', `a tuple that the transaction took is gone: ${cause}`);
     }
     if (!ask.putsBack) this.checkRoom(writes, takes);
     return { memo: this.ledger.commit(ask, takes, writes, { result: { count: writes.length } }) };
@@ -203,7 +210,7 @@ export class Operations {
     if (takes.intersect(this.queue.copy.settled).size === 0)
       return { memo: this.ledger.commit(request.ask, takes, [], answer) };
     if (this.ledger.mayYetExplain(takes)) return 'blocked';
-    throw new SpaceError('conflict', 'another client has taken the tuple');
+    throw new SpaceRefusal('conflict', 'another client has taken the tuple');
   }
 
   private *events(request: Request): Work<Outcome> {
@@ -228,7 +235,7 @@ export class Operations {
 
   private paused({ waits }: Request): Outcome {
     if (waits) return 'blocked';
-    throw new SpaceError(
+    throw new SpaceRefusal(
       'unavailable',
       "the space is paused: its home can't reach a majority of the brokers, so nothing can be taken",
     );
@@ -242,8 +249,8 @@ export class Operations {
     const tuples = writes.length - takes.size;
     const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), -stock.weigh(takes));
     if (tuples > 0 && stock.lookup.all.size + growth.tuples + tuples > maxLength)
-      throw new SpaceError('full', `the space is full: it holds at most ${maxLength} tuples`);
+      throw new SpaceRefusal('full', `the space is full: it holds at most ${maxLength} tuples`);
     if (bytes > 0 && stock.bytes + growth.bytes + bytes > maxBytes)
-      throw new SpaceError('full', `the space is full: it holds at most ${maxBytes} bytes`);
+      throw new SpaceRefusal('full', `the space is full: it holds at most ${maxBytes} bytes`);
   }
 }

@@ -1,7 +1,6 @@
 import type { Asker, Question } from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { MAX_OPEN_BYTES, MAX_REQUESTS, SpaceError } from '../limits.ts';
-import { type Ask, encode, isSequel } from '../protocol.ts';
+import { type Ask, encode, isSequel, MAX_OPEN_BYTES, MAX_REQUESTS, SpaceRefusal } from '../model/index.ts';
 import type { Request } from './operations.ts';
 
 const NOTHING = encode({});
@@ -19,7 +18,7 @@ export class Requests {
 
   add(request: Request): void {
     if (!isSequel(request.ask) && (this.byId.size >= MAX_REQUESTS || this.bytes >= MAX_OPEN_BYTES))
-      throw new SpaceError('full', `the space has too many open requests (${this.byId.size})`);
+      throw new SpaceRefusal('full', `the space has too many open requests (${this.byId.size})`);
     this.byId.set(request.ask.id, request);
     this.bytes += request.question.body.length;
   }

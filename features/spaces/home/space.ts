@@ -1,9 +1,14 @@
 import { messageOf, type Runtime } from '../../../runtime/index.ts';
 import type { Asker, ExtendedQueue, Extension, Question } from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { SpaceError, sliceMs } from '../limits.ts';
-import { type Ask, encode } from '../protocol.ts';
-import { type CompileXPath, compileTemplate } from '../template.ts';
+import {
+  type Ask,
+  compileTemplate,
+  type CompileXPath,
+  encode,
+  sliceMs,
+  SpaceRefusal,
+} from '../model/index.ts';
 import { History } from './history.ts';
 import { Ledger, notesAmong } from './ledger.ts';
 import type { Memo } from './idempotency-cache.ts';
@@ -16,7 +21,7 @@ import { type Work, Worker } from './worker.ts';
 const FETCH_POLL_MS = 10;
 
 /** A space at its home. It decides when each request has its turn. */
-export class Space implements Extension {
+export class SpaceHome implements Extension {
   private readonly worker: Worker;
   private readonly stock: Stock;
   private readonly ledger: Ledger;
@@ -168,7 +173,7 @@ export class Space implements Extension {
 
   /** A request that ended the process would go on to end the space's next home, and the next. */
   private refusalFor(error: unknown): Buffer {
-    if (error instanceof SpaceError)
+    if (error instanceof SpaceRefusal)
       return encode({ refusal: { problem: error.problem, message: error.message } });
     this.runtime.log.error({ space: this.queue.name, cause: messageOf(error) }, "a space's request failed");
     return encode({
@@ -176,3 +181,4 @@ export class Space implements Extension {
     });
   }
 }
+export { SpaceHome as Space };

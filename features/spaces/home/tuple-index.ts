@@ -1,6 +1,6 @@
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { tupleIn } from '../tuple.ts';
+import { tupleIn } from '../model/index.ts';
 import { Expiry } from './expiry.ts';
 import type { History } from './history.ts';
 import { type Indexed, Lookup } from './lookup.ts';

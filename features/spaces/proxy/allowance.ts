@@ -1,4 +1,4 @@
-import { MAX_OPEN_BYTES, MAX_REQUESTS, SpaceError } from '../limits.ts';
+import { MAX_OPEN_BYTES, MAX_REQUESTS, SpaceRefusal } from '../model/index.ts';
 
 const REQUEST_OVERHEAD_BYTES = MAX_OPEN_BYTES / MAX_REQUESTS / 4;
 
@@ -10,7 +10,7 @@ export class Allowance {
   take(bytes: number, overheadBytes = REQUEST_OVERHEAD_BYTES): () => void {
     const all = bytes + overheadBytes;
     if (this.bytes + all > MAX_OPEN_BYTES)
-      throw new SpaceError(
+      throw new SpaceRefusal(
         'full',
         'this broker has too many open requests and uncommitted writes for spaces',
       );

@@ -5,18 +5,20 @@ import {
   type QueueRecord,
   QueueRefusal,
 } from '../../../broker/federation/index.ts';
-import { SpaceError } from '../limits.ts';
 import {
   type Answer,
   type Ask,
   encode,
   isSequel,
+  jsonMessage,
   type Label,
   nothing,
-  type Result,
   rangesOf,
-} from '../protocol.ts';
-import { jsonMessage, type Tuple, type Write } from '../tuple.ts';
+  type Result,
+  SpaceRefusal,
+  type Tuple,
+  type Write,
+} from '../model/index.ts';
 import type { Access } from './access.ts';
 import type { Allowance } from './allowance.ts';
 import { removes } from './request.ts';
@@ -32,8 +34,8 @@ export interface Consulted {
   readonly loan: ExtensionAnswer;
 }
 
-const unanswered = (): SpaceError =>
-  new SpaceError(
+const unanswered = (): SpaceRefusal =>
+  new SpaceRefusal(
     'unavailable',
     "the space's home didn't answer in time: a change may or may not have been made",
   );
@@ -42,7 +44,7 @@ const isAborted = (signals: readonly AbortSignal[]): boolean => signals.some(({ 
 
 function problemOf(error: unknown): unknown {
   if (!(error instanceof QueueRefusal)) return error;
-  return error.reason === 'deleted' ? new SpaceError('not_found', 'the space was deleted') : unanswered();
+  return error.reason === 'deleted' ? new SpaceRefusal('not_found', 'the space was deleted') : unanswered();
 }
 
 /** Talks to spaces' homes through their queues' doors, which carry each call over to the next home. */
@@ -97,7 +99,7 @@ export class Caller {
         cancel();
         giveBack();
         if (stored) resolve();
-        else reject(new SpaceError('full', 'the space is at its x-max-length or x-max-length-bytes'));
+        else reject(new SpaceRefusal('full', 'the space is at its x-max-length or x-max-length-bytes'));
       };
       this.federation.queue(record).publish(message, { settled });
     });
@@ -125,7 +127,7 @@ export class Caller {
     try {
       taken = await this.consult(record, { op: 'recall', label }, 0, [], LATE_MS);
     } catch (error) {
-      if (error instanceof SpaceError && error.problem === 'not_found') return false;
+      if (error instanceof SpaceRefusal && error.problem === 'not_found') return false;
       throw error;
     }
     await this.rewrite(record, taken, writeLabel);
@@ -185,7 +187,7 @@ export class Caller {
           ? this.consult(record, claim, LATE_MS, [])
           : this.consult(record, claim, leftMs(), signals));
       } catch (error) {
-        const problem = error instanceof SpaceError ? error.problem : undefined;
+        const problem = error instanceof SpaceRefusal ? error.problem : undefined;
         if (problem === 'unavailable' && label === undefined) this.putBack(record, borrowed);
         if (problem !== 'conflict') throw error;
       } finally {
@@ -218,7 +220,7 @@ export class Caller {
     try {
       const loan = await queue.consult(body, waitMs + lateMs);
       const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
-      if (refusal !== undefined) throw new SpaceError(refusal.problem, refusal.message);
+      if (refusal !== undefined) throw new SpaceRefusal(refusal.problem, refusal.message);
       if (fields.label === undefined && !fields.borrows && (removes(fields.op) || fields.op === 'commit'))
         this.noteReceived(record, id);
       return { result: result as Result, ttlMs, loan };

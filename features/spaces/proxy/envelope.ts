@@ -9,8 +9,7 @@ import {
 } from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { changeProperties, decodeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
-import { bad, MAX_REQUEST_BYTES } from '../limits.ts';
-import { isObject, JSON_TYPE, type JsonObject, jsonIn } from '../tuple.ts';
+import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, MAX_REQUEST_BYTES } from '../model/index.ts';
 
 const NO_BYTES = Buffer.alloc(0);
 /** A reply keeps only the correlation id, and that as its bytes. */

@@ -1,16 +1,21 @@
 /** A client's request, as it comes over HTTP or AMQP, checked. */
 import {
   bad,
+  checkTuple,
+  compileTemplate,
+  type CompileXPath,
+  type EventType,
+  isTuple,
   MAX_CHANGES,
   MAX_ID_LENGTH,
   MAX_LEASE_MS,
   MAX_RESULTS,
   MAX_TTL_MS,
   MAX_WAIT_MS,
-} from '../limits.ts';
-import type { EventType } from '../protocol.ts';
-import { type CompileXPath, compileTemplate, type Template } from '../template.ts';
-import { checkTuple, isTuple, type Tuple, type Write } from '../tuple.ts';
+  type Template,
+  type Tuple,
+  type Write,
+} from '../model/index.ts';
 
 /** The fields of each operation. Those with a `!` are required. */
 const FIELDS = {

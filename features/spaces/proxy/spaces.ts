@@ -1,21 +1,24 @@
 import { createHash } from 'node:crypto';
 import type { Runtime } from '../../../runtime/index.ts';
 import type { Federation } from '../../../broker/federation/index.ts';
-import { MAX_LEASE_MS, MAX_TRANSACTIONS, SpaceError, USUAL_LEASE_MS } from '../limits.ts';
 import {
   type Ask,
   BEFORE_CREATION,
   COMMIT_DIGEST,
+  type CompileXPath,
   type Label,
+  MAX_LEASE_MS,
+  MAX_TRANSACTIONS,
   nothing,
   type Result,
+  SpaceRefusal,
   UNKNOWN_TRANSACTION,
-} from '../protocol.ts';
-import type { CompileXPath } from '../template.ts';
+  USUAL_LEASE_MS,
+} from '../model/index.ts';
 import type { Access } from './access.ts';
 import { Allowance } from './allowance.ts';
 import { Caller, type Consulted } from './caller.ts';
-import { parseRequest, type Request, removes } from './request.ts';
+import { parseRequest, removes, type Request } from './request.ts';
 import { Transaction } from './transaction.ts';
 
 /** A retry may wait for another time, and is still the same request. */
@@ -33,7 +36,7 @@ const transactionKey = ({ user, vhost, name }: Access, id: string): string =>
   JSON.stringify([user, vhost, name, id]);
 
 /** What this broker's clients do to spaces, wherever their homes are. */
-export class Spaces {
+export class SpaceGateway {
   private readonly allowance = new Allowance();
   private readonly caller: Caller;
   private readonly transactions = new Map<string, Transaction>();
@@ -46,7 +49,7 @@ export class Spaces {
     this.caller = new Caller(runtime, federation, this.allowance);
   }
 
-  /** Rejects with a `SpaceError`, or with what `access` throws. */
+  /** Rejects with a `SpaceRefusal`, or with what `access` throws. */
   async perform(access: Access, op: unknown, body: Readonly<Record<string, unknown>>): Promise<Result> {
     const request = parseRequest(op, body, this.compileXPath);
     if (request.op === 'write' || request.op === 'update') access.check('write');
@@ -122,7 +125,7 @@ export class Spaces {
     const { connection } = access;
     access.checkAny();
     if (this.transactions.size >= MAX_TRANSACTIONS)
-      throw new SpaceError(
+      throw new SpaceRefusal(
         'full',
         `this broker has ${MAX_TRANSACTIONS} open transactions, which is its limit`,
       );
@@ -146,10 +149,10 @@ export class Spaces {
     if (op === 'commit') return this.commit(access, id, transaction);
     if (op === 'abort') {
       if (transaction?.abort() === false)
-        throw new SpaceError('conflict', 'the transaction is being committed');
+        throw new SpaceRefusal('conflict', 'the transaction is being committed');
       return {};
     }
-    if (transaction === undefined) throw new SpaceError('not_found', UNKNOWN_TRANSACTION);
+    if (transaction === undefined) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
     transaction.renew();
     if (op === 'renew') return { leaseMs: transaction.leaseMs };
     const giveBack = this.allowance.take(JSON.stringify([request.template, request.writes]).length);
@@ -177,7 +180,7 @@ export class Spaces {
     access.checkAny();
     if (transaction === undefined) {
       const record = await access.find();
-      if (record === undefined) throw new SpaceError('not_found', UNKNOWN_TRANSACTION);
+      if (record === undefined) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
       return (await this.caller.ask(record, { op: 'recall', label })).result;
     }
     return transaction.commit(async () => {
@@ -187,8 +190,9 @@ export class Spaces {
       const record = await (writes.length > 0 ? access.findOrCreate() : access.find());
       if (record !== undefined)
         return (await this.caller.ask(record, { op: 'commit', label, writes, takes })).result;
-      if (takes.length > 0) throw new SpaceError('not_found', 'the space was deleted');
+      if (takes.length > 0) throw new SpaceRefusal('not_found', 'the space was deleted');
       return { count: 0 };
     });
   }
 }
+export { SpaceGateway as Spaces };

@@ -1,11 +1,21 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
 import type { ExtensionAnswer } from '../../../broker/federation/index.ts';
 import { IdSet } from '../../../broker/model/index.ts';
-import { MAX_CHANGES, MAX_REQUEST_BYTES, sliceMs, SpaceError, MAX_RESULTS } from '../limits.ts';
-import { type Ranges, type Result, rangesOf, UNKNOWN_TRANSACTION } from '../protocol.ts';
-import { bytesOf, type Write } from '../tuple.ts';
+import {
+  bytesOf,
+  MAX_CHANGES,
+  MAX_REQUEST_BYTES,
+  MAX_RESULTS,
+  type Ranges,
+  rangesOf,
+  type Result,
+  sliceMs,
+  SpaceRefusal,
+  UNKNOWN_TRANSACTION,
+  type Write,
+} from '../model/index.ts';
 import type { Allowance } from './allowance.ts';
-import { type Request, removes } from './request.ts';
+import { removes, type Request } from './request.ts';
 
 const REMEMBERED_REQUESTS = 8;
 
@@ -58,11 +68,12 @@ export class Transaction {
   }
 
   perform(request: Request, digest: string, askHome: AskHome): Promise<Result> {
-    if (this.committed !== undefined) throw new SpaceError('conflict', 'the transaction is being committed');
+    if (this.committed !== undefined)
+      throw new SpaceRefusal('conflict', 'the transaction is being committed');
     const { requestId } = request;
     const earlier = requestId === undefined ? undefined : this.answers.get(requestId);
     if (earlier !== undefined && earlier.digest !== digest)
-      throw new SpaceError('conflict', 'this requestId has been used for a different request');
+      throw new SpaceRefusal('conflict', 'this requestId has been used for a different request');
     const result = this.inTurn(async () => {
       // As outside a transaction, an attempt that changed nothing isn't remembered.
       const before = await earlier?.result.catch(() => undefined);
@@ -101,7 +112,7 @@ export class Transaction {
   }
 
   private checkOpen(): void {
-    if (this.signal.aborted) throw new SpaceError('not_found', UNKNOWN_TRANSACTION);
+    if (this.signal.aborted) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
   }
 
   private inTurn(task: () => Promise<Result>): Promise<Result> {
@@ -162,7 +173,7 @@ export class Transaction {
     const isOver = this.written + writes > MAX_CHANGES || this.writtenBytes + bytes > MAX_REQUEST_BYTES;
     if (isOver || (takes && this.loans.length >= MAX_CHANGES)) {
       const limits = `${MAX_CHANGES} takes, and ${MAX_CHANGES} writes of ${MAX_REQUEST_BYTES} bytes in all`;
-      throw new SpaceError('full', `a transaction holds at most ${limits}`);
+      throw new SpaceRefusal('full', `a transaction holds at most ${limits}`);
     }
     this.written += writes;
     this.writtenBytes += bytes;

@@ -1,6 +1,6 @@
 /** Random federations and random requests, on virtual time. QOS_SEEDS=200 runs more of them. */
 import { expect, test } from 'vitest';
-import { AdmissionRefusal } from '../../../features/realtime/index.ts';
+import { AdmissionRefusal } from '../../../features/realtime/subscriptions/index.ts';
 import { seededRandom } from '../../../runtime/index.ts';
 import { hard, MBIT, rig } from './rig.ts';
 

@@ -2,7 +2,8 @@
 import { World, type WorldPlan } from '../../../bench/sim/world.ts';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
-import { type Contract, Lineup } from '../../../features/realtime/index.ts';
+import type { Contract } from '../../../features/realtime/contract/index.ts';
+import { DeadlineQueue } from '../../../features/realtime/subscriptions/index.ts';
 import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
 
 export const MBIT = 125_000;
@@ -119,7 +120,7 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
       contract,
       consumerTag: name,
       user: 'guest',
-      lineup: new Lineup(),
+      deadlineQueue: new DeadlineQueue(),
       sink,
       options: { exclusive: false, priority: 0 },
     });

@@ -1,8 +1,8 @@
 /** Spaces in the simulator. They are wired here without the core, whose `import()` would take real time. */
 import { loadXPath } from '../../../broker/query/index.ts';
-import { Spaces } from '../../../features/spaces/proxy/spaces.ts';
-import { Space } from '../../../features/spaces/home/space.ts';
-import { SpaceError } from '../../../features/spaces/index.ts';
+import { SpaceGateway } from '../../../features/spaces/proxy/spaces.ts';
+import { SpaceHome } from '../../../features/spaces/home/space.ts';
+import { SpaceRefusal } from '../../../features/spaces/model/index.ts';
 import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
 import { Faults } from '../../../bench/sim/faults.ts';
 import { FaultHistory } from '../../../bench/sim/fault-history.ts';
@@ -29,8 +29,10 @@ export async function simulatedSpace(seed: number, brokers = 3) {
         random: seededRandom(world.random.below(2 ** 53)),
         log: world.logFor(broker.name),
       };
-      run.federation.useRules({ extension: async () => (queue) => new Space(queue, runtime, compileXPath) });
-      doors.set(run, new Spaces(runtime, run.federation, compileXPath));
+      run.federation.useRules({
+        extension: async () => (queue) => new SpaceHome(queue, runtime, compileXPath),
+      });
+      doors.set(run, new SpaceGateway(runtime, run.federation, compileXPath));
     });
   }
   await world.form();
@@ -53,7 +55,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
     const lost = async () => {
       do await sleep(scheduler, 20);
       while (run !== undefined && broker.run === run && !answered);
-      throw new SpaceError('unavailable', `${broker.name} is down`);
+      throw new SpaceRefusal('unavailable', `${broker.name} is down`);
     };
     let answered = false;
     if (run === undefined || recordAt(run) === undefined) {

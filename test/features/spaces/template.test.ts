@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Lookup } from '../../../features/spaces/home/lookup.ts';
 import { Worker } from '../../../features/spaces/home/worker.ts';
-import { compileTemplate } from '../../../features/spaces/template.ts';
+import { compileTemplate } from '../../../features/spaces/model/template.ts';
 
 const compile = (template) => compileTemplate(template, () => expect.unreachable());
 const type = ($type) => ({ $type });

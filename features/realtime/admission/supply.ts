@@ -1,5 +1,5 @@
 /** How much of a link or a broker can be reserved. */
-import { type BrokerId, linkCapacity, type Mesh, nameOf, PACED_SHARE } from '../../topology/index.ts';
+import { type BrokerId, linkCapacity, type Mesh, nameOf, PACED_SHARE } from '../../../topology/index.ts';
 
 /** Reservations get at most this much of a link. The rest is the floor of best-effort traffic, and the link's own. */
 const RESERVABLE_SHARE = 0.85;

@@ -1,6 +1,6 @@
-import { type Clock, Signal } from '../../runtime/index.ts';
-import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../topology/index.ts';
-import { type Load, objectionTo } from './admission.ts';
+import { type Clock, Signal } from '../../../runtime/index.ts';
+import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
+import { type Load, objectionTo } from '../admission/index.ts';
 import type { Entry, Figures, Message, MessageOf } from './messages.ts';
 import { Talk } from './talk.ts';
 

@@ -1,6 +1,6 @@
 /** Templates: which tuples one matches, and which of its fields an index can look up. */
 import { crc32 } from 'node:zlib';
-import { ExpressionError, OverBudget, OverLimit, type XPath } from '../../broker/query/index.ts';
+import { ExpressionError, OverBudget, OverLimit, type XPath } from '../../../broker/query/index.ts';
 import { bad, MAX_XPATHS, Undecided } from './limits.ts';
 import { isObject, isTuple, type Json, type JsonObject, type Tuple } from './tuple.ts';
 
@@ -118,7 +118,7 @@ class Compiler {
   }
 }
 
-/** Takes what `checkTuple` has passed. Throws a `SpaceError` for a bad formal. */
+/** Takes what `checkTuple` has passed. Throws a `SpaceRefusal` for a bad formal. */
 export function compileTemplate(template: Tuple | undefined, compileXPath: CompileXPath): Template {
   if (template === undefined) return EVERY_TUPLE;
   const compiler = new Compiler(compileXPath);

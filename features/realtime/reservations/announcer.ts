@@ -1,13 +1,13 @@
-import { type Clock, Signal, type Timer } from '../../runtime/index.ts';
+import { type Clock, Signal, type Timer } from '../../../runtime/index.ts';
 import {
   type BrokerId,
-  type LaneHandler,
   type Lane,
+  type LaneHandler,
   type Mesh,
   nameOf,
   Service,
-} from '../../topology/index.ts';
-import type { Load } from './admission.ts';
+} from '../../../topology/index.ts';
+import type { Load } from '../admission/index.ts';
 import type { Entry, Figures, Message } from './messages.ts';
 import { Talk } from './talk.ts';
 

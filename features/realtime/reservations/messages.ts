@@ -1,6 +1,6 @@
-import { schema } from '../../runtime/index.ts';
-import { contractCodec } from './contract.ts';
-import { footprintCodec } from './footprint.ts';
+import { schema } from '../../../runtime/index.ts';
+import { contractCodec } from '../contract/index.ts';
+import { footprintCodec } from '../admission/index.ts';
 
 const { bool, float, list, oneOf, optional, struct, text, uint, union } = schema;
 

@@ -1,9 +1,9 @@
-import { type Clock, Slices } from '../../runtime/index.ts';
-import type { BrokerId, Mesh, Share } from '../../topology/index.ts';
-import type { Apart, RunningFederation } from '../../broker/federation/index.ts';
-import type { Store } from '../../broker/store/index.ts';
+import { type Clock, Slices } from '../../../runtime/index.ts';
+import type { BrokerId, Mesh, Share } from '../../../topology/index.ts';
+import type { Apart, RunningFederation } from '../../../broker/federation/index.ts';
+import type { Store } from '../../../broker/store/index.ts';
 import type { Booked } from './reservation-table.ts';
-import { windowBytesOf } from './footprint.ts';
+import { windowBytesOf } from '../admission/index.ts';
 
 export interface EnforcerParts {
   readonly clock: Clock;

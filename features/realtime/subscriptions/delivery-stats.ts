@@ -1,12 +1,12 @@
 import { createHistogram } from 'node:perf_hooks';
-import type { Figures } from './messages.ts';
+import type { Figures } from '../reservations/index.ts';
 
 /** Latencies are kept in tenths of a millisecond, to two digits, up to a day. */
 const TICKS_PER_MS = 10;
 const MOST_TICKS = 86_400_000 * TICKS_PER_MS;
 
 /** What became of one subscription's messages since it began. */
-export class Tally {
+export class DeliveryStats {
   delivered = 0;
   /** Late ones, whether they were delivered or dropped. */
   missed = 0;

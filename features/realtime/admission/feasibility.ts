@@ -1,5 +1,5 @@
 /** Whether one more hard reservation fits beside the others, and what is left for soft ones. */
-import { type BrokerId, blockingMs, type Mesh, nameOf } from '../../topology/index.ts';
+import { type BrokerId, blockingMs, type Mesh, nameOf } from '../../../topology/index.ts';
 import type { BrokerClaim, Footprint, LinkClaim } from './footprint.ts';
 import { BROKER_RESOURCES, capacityOf, describeLink, reservableRate, usableRate } from './supply.ts';
 

@@ -1,10 +1,17 @@
-import { type Runtime, schema, sleep } from '../../runtime/index.ts';
-import type { BrokerId, Mesh } from '../../topology/index.ts';
-import type { QueueRecord } from '../../broker/federation/index.ts';
-import { objectionTo, shortfallOf } from './admission.ts';
+import { type Runtime, schema, sleep } from '../../../runtime/index.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
+import type { QueueRecord } from '../../../broker/federation/index.ts';
+import {
+  type Footprint,
+  footprintCodec,
+  NO_FOOTPRINT,
+  objectionTo,
+  shortfallOf,
+  survey,
+  type Survey,
+} from '../admission/index.ts';
 import type { Announcer, Objection } from './announcer.ts';
 import { type Booked, loadOf } from './reservation-table.ts';
-import { type Footprint, footprintCodec, NO_FOOTPRINT, type Survey, survey } from './footprint.ts';
 import type { Entry } from './messages.ts';
 
 /** A request that lost a race tries again this often, in case the winner fails too. */

@@ -1,9 +1,9 @@
 /** What a tuple is, and how it is kept as a message. */
-import { DecodeError, whyRounded } from '../../runtime/index.ts';
-import { Sections, values } from '../../broker/codec/convert/index.ts';
-import { Message, MessageFormat, NO_TTL } from '../../broker/model/index.ts';
-import { encodeProperties } from '../../broker/codec/amqp091/index.ts';
-import { bad, MAX_DEPTH, MAX_TUPLE_BYTES, SpaceError } from './limits.ts';
+import { DecodeError, whyRounded } from '../../../runtime/index.ts';
+import { Sections, values } from '../../../broker/codec/convert/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
+import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
+import { bad, MAX_DEPTH, MAX_TUPLE_BYTES, SpaceRefusal } from './limits.ts';
 
 export type Json = null | boolean | number | string | Tuple | JsonObject;
 export type Tuple = readonly Json[];
@@ -88,7 +88,7 @@ export function tupleIn(message: Message): Tuple | undefined {
     checkNesting('a tuple', value, 1);
     return isTuple(value) ? value : undefined;
   } catch (error) {
-    if (error instanceof SpaceError) return undefined;
+    if (error instanceof SpaceRefusal) return undefined;
     throw error;
   }
 }

@@ -1,5 +1,5 @@
 /** What a contract takes of each link and broker on its path. */
-import { schema } from '../../runtime/index.ts';
+import { schema } from '../../../runtime/index.ts';
 import {
   type BrokerId,
   blockingMs,
@@ -8,9 +8,9 @@ import {
   type Hop,
   laneCost,
   type Mesh,
-} from '../../topology/index.ts';
-import { tagOf } from '../../broker/federation/index.ts';
-import type { Contract } from './contract.ts';
+} from '../../../topology/index.ts';
+import { tagOf } from '../../../broker/federation/index.ts';
+import type { Contract } from '../contract/index.ts';
 import { capacityOf, describeLink, usableRate } from './supply.ts';
 
 const { float, list, struct, text, uint } = schema;

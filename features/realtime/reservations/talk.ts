@@ -1,5 +1,5 @@
-import { type Clock, schema } from '../../runtime/index.ts';
-import type { Lane, LaneHandler, Mesh } from '../../topology/index.ts';
+import { type Clock, schema } from '../../../runtime/index.ts';
+import type { Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
 import { type Message, type MessageOf, messageCodec } from './messages.ts';
 
 const ANSWER_MS = 2000;

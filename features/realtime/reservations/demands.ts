@@ -1,8 +1,6 @@
-import type { BrokerId, Mesh } from '../../topology/index.ts';
-import type { Load } from './admission.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
+import { BROKER_RESOURCES, capacityOf, type Load, reservableRate, survey } from '../admission/index.ts';
 import { type Booked, type Books, loadOf } from './reservation-table.ts';
-import { survey } from './footprint.ts';
-import { BROKER_RESOURCES, capacityOf, reservableRate } from './supply.ts';
 
 /** Shares of capacities, from 0 to 1, by a name for the resource. */
 type Usage = Map<string, number>;

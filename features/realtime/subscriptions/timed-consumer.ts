@@ -1,10 +1,15 @@
-import { Deque, messageOf, type Runtime } from '../../runtime/index.ts';
-import { withHeaders } from '../../broker/codec/convert/index.ts';
-import { type Delivery, type Sink, type Subscription, withMessage } from '../../broker/federation/index.ts';
-import type { Field } from '../../broker/codec/amqp091/index.ts';
-import type { Contract } from './contract.ts';
-import type { Lineup, Waiting } from './deadline-queue.ts';
-import { Tally } from './tally.ts';
+import { Deque, messageOf, type Runtime } from '../../../runtime/index.ts';
+import { withHeaders } from '../../../broker/codec/convert/index.ts';
+import {
+  type Delivery,
+  type Sink,
+  type Subscription,
+  withMessage,
+} from '../../../broker/federation/index.ts';
+import type { Field } from '../../../broker/codec/amqp091/index.ts';
+import type { Contract } from '../contract/index.ts';
+import type { DeadlineQueue, Waiting } from './deadline-queue.ts';
+import { DeliveryStats } from './delivery-stats.ts';
 
 /** A hard subscription has its queue to itself, so it can take this much ahead of its client's prefetch. */
 const AHEAD_MESSAGES = 64;
@@ -15,7 +20,7 @@ const DEGRADED: [string, Field] = ['x-qos-state', { type: 'S', value: Buffer.fro
 
 export interface TimedHost {
   readonly runtime: Runtime;
-  readonly lineup: Lineup;
+  readonly deadlineQueue: DeadlineQueue;
   isDegraded(): boolean;
   missed(): void;
   /** Resolves once the reservation is free. */
@@ -24,7 +29,7 @@ export interface TimedHost {
 
 /** Stands between a queue and the sink of a consumer with a contract, and holds each delivery to the deadline. */
 export class TimedConsumer implements Sink, Subscription, Waiting {
-  readonly tally = new Tally();
+  readonly tally = new DeliveryStats();
   subscription: Subscription | undefined;
   private readonly held = new Deque<Delivery>();
   private heldBytes = 0;
@@ -48,8 +53,8 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
   deliver(delivery: Delivery): void {
     this.held.push(delivery);
     this.heldBytes += delivery.message.size;
-    this.host.lineup.waiting.add(this);
-    this.host.lineup.serve();
+    this.host.deadlineQueue.waiting.add(this);
+    this.host.deadlineQueue.serve();
   }
 
   skipped(late: number, superseded: number): void {
@@ -64,7 +69,7 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
   }
 
   wake(): void {
-    this.host.lineup.serve();
+    this.host.deadlineQueue.serve();
     this.subscription?.wake();
   }
 
@@ -94,7 +99,7 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
     const wasFull = this.credit() <= 0;
     const delivery = this.held.shift() as Delivery;
     this.heldBytes -= delivery.message.size;
-    if (this.held.length === 0) this.host.lineup.waiting.delete(this);
+    if (this.held.length === 0) this.host.deadlineQueue.waiting.delete(this);
     if (wasFull) this.subscription?.wake();
     try {
       this.hand(delivery, clock.now());
@@ -139,7 +144,7 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
   private async end(): Promise<void> {
     if (this.isEnded) return;
     this.isEnded = true;
-    this.host.lineup.waiting.delete(this);
+    this.host.deadlineQueue.waiting.delete(this);
     for (const delivery of this.held.drain()) delivery.giveBack();
     await this.host.ended();
   }
