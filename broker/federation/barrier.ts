@@ -1,7 +1,7 @@
 /** Has every reachable broker hold a state for a moment. It ends when the summoner says so, dies or takes too long. */
 import type { BrokerId } from '../../topology/index.ts';
 import type { Barrier } from './api.ts';
-import type { Context } from './context.ts';
+import type { Context } from './parts.ts';
 import { type Flow, IGNORE } from './flow/flow.ts';
 import type { OpOf } from './flow/ops.ts';
 

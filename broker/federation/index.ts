@@ -9,9 +9,9 @@ export type {
   QueueSettings,
 } from './definitions.ts';
 export { type Apart, tagOf } from './flow/flows.ts';
-export { Tally } from './home/tally.ts';
-export type { Holdings, Inspector } from './inspector.ts';
-export type { ResourceReading } from './resources.ts';
+export { Tally } from './home/counters.ts';
+export type { Holdings, Inspector } from './roles/inspector.ts';
+export type { ResourceReading } from './placement/resources.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';
 export { withMessage } from './with-message.ts';

@@ -17,7 +17,7 @@ import type { Scheduler } from '../scheduler.ts';
 import { Bindings } from './bindings.ts';
 import { Collections } from './collection.ts';
 import { Collector } from './collector.ts';
-import { Doubt } from './doubt.ts';
+import { Doubt } from './loss-guard.ts';
 import { Entries, type EntryChange } from './entries.ts';
 import { type Entry, Kind, keyOf, partsOf, PROVISIONAL, Tier, tombstone } from './entry.ts';
 import { Gossiper } from './gossiper.ts';

@@ -6,7 +6,7 @@ import type { Collections } from './collection.ts';
 import { bucketOf, type Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
 import { type Gossip, gossipCodec, Peer } from './peer.ts';
-import { Waves } from './waves.ts';
+import { Waves } from './echo-waves.ts';
 
 const REOPEN_MS = 50;
 

@@ -11,7 +11,7 @@ import type { Scheduler } from '../scheduler.ts';
 import type { Acceptor, Flow, FlowHandler } from './flow.ts';
 import { Loopback } from './loopback.ts';
 import type { Op } from './ops.ts';
-import { OwnWire } from './own-wire.ts';
+import { OwnWire } from './dedicated-wire.ts';
 import { Wire } from './wire.ts';
 
 /** The tag of a queue's own lanes: those from its doors, or those to its standbys. Queues whose tags meet share their budgets. */

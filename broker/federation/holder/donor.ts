@@ -1,6 +1,6 @@
 import type { Placement } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, RETRY_MS } from '../context.ts';
+import { type Context, RETRY_MS } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
 import type { Op, OpOf } from '../flow/ops.ts';

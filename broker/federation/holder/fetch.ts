@@ -3,7 +3,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { IdSet, Message, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
 import type { Op, OpOf } from '../flow/ops.ts';
 import { walk } from './walk.ts';

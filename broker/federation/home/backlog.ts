@@ -4,7 +4,7 @@ import type { QueueSettings } from '../definitions.ts';
 import type { Index } from './indexes.ts';
 import type { Merger } from './merger.ts';
 import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
-import { Tally } from './tally.ts';
+import { Tally } from './counters.ts';
 
 export interface Taken extends Id {
   readonly redelivered: boolean;

@@ -2,7 +2,7 @@ import { Deque } from '../../../runtime/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { DeathReason, QueueRules } from '../api.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { walk } from '../holder/walk.ts';
 

@@ -1,5 +1,5 @@
 import { Deque } from '../../../runtime/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { Backlog, Taken } from './backlog.ts';
 import { Sieve } from './indexes.ts';
 import type { Limits } from './limits.ts';

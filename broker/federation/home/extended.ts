@@ -1,7 +1,7 @@
 import { messageOf, type Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { ExtendedQueue, Extension } from '../extension.ts';
 import type { QueueState } from './queue-state.ts';

@@ -1,7 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import { isMovable } from '../entities.ts';
+import { isMovable } from '../roles/entities.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';

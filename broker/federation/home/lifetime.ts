@@ -1,6 +1,6 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { type Context, MAY_BE_ALIVE_MS } from '../context.ts';
+import { type Context, MAY_BE_ALIVE_MS } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 
 /** How often an auto-delete queue that isn't durable looks whether consumers that vanished with their broker may return. */

@@ -2,7 +2,7 @@ import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueSettings } from '../definitions.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { Fetch } from '../holder/fetch.ts';

@@ -1,7 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { QueueStatus } from '../api.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { Flow, FlowHandler } from '../flow/flow.ts';
 import { type ConsumerOptions, type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
 import type { QueueState } from './queue-state.ts';

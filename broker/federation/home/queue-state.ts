@@ -2,7 +2,7 @@ import type { BrokerId } from '../../../topology/index.ts';
 import { asPersistent, IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { QueueStatus } from '../api.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { OpOf } from '../flow/ops.ts';
 import { countReturns, settleIn } from '../holder/copies.ts';
@@ -13,7 +13,7 @@ import { Dispatcher } from './dispatcher.ts';
 import { Limits } from './limits.ts';
 import { Merger, type MergerHost } from './merger.ts';
 import { Replication, type ReplicationHost } from './replication.ts';
-import type { Tally } from './tally.ts';
+import type { Tally } from './counters.ts';
 import { type DeliveryTarget, Subscribers } from './subscribers.ts';
 
 /**

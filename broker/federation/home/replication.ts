@@ -2,7 +2,7 @@ import { Deque } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type Message, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, RETRY_MS } from '../context.ts';
+import { type Context, RETRY_MS } from '../parts.ts';
 import type { Flow } from '../flow/flow.ts';
 import type { Op, OpOf } from '../flow/ops.ts';
 import { countsFor, holdUnder } from '../holder/copy-rules.ts';

@@ -1,6 +1,6 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 
 /** The longest that a new home waits for a reachable broker, besides the round trips to it. Giving up costs duplicates. */
 const PATIENCE_MS = 500;

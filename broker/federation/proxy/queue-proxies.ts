@@ -1,4 +1,4 @@
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { QueueProxy, type DoorHost } from './queue-proxy.ts';
 import { FLOOD_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';

@@ -10,7 +10,7 @@ import {
   type Sink,
   type Subscription,
 } from '../api.ts';
-import { type Context, RETRY_MS } from '../context.ts';
+import { type Context, RETRY_MS } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { type ExtensionAnswer, RESERVED_SOURCES } from '../extension.ts';
 import { type Flow, type FlowHandler, IGNORE } from '../flow/flow.ts';

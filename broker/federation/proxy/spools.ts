@@ -6,7 +6,7 @@
 import type { Timer } from '../../../runtime/index.ts';
 import { IdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, MAY_BE_ALIVE_MS } from '../context.ts';
+import { type Context, MAY_BE_ALIVE_MS } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Op } from '../flow/ops.ts';
 import { openCopy } from '../holder/copies.ts';

@@ -1,4 +1,4 @@
-import type { Context } from './context.ts';
+import type { Context } from '../parts.ts';
 import { isMovable } from './entities.ts';
 import type { Role } from './role.ts';
 import type { Roles } from './roles.ts';

@@ -1,5 +1,5 @@
-import type { BrokerId, Mesh } from '../../topology/index.ts';
-import type { Copy, Store } from '../store/index.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
+import type { Copy, Store } from '../../store/index.ts';
 import type { Resources } from './resources.ts';
 
 /** An urgent copy that holds more than this is a backlog, and strains the disk like any other. */

@@ -4,10 +4,10 @@ import type { Store } from '../store/index.ts';
 import type { QueueRules } from './api.ts';
 import type { SharedCatalog } from './catalog/catalog.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
-import type { DiskGate } from './disk-gate.ts';
+import type { DiskGate } from './placement/disk-gate.ts';
 import type { Flows } from './flow/flows.ts';
-import type { Placer } from './placer.ts';
-import type { Resources } from './resources.ts';
+import type { Placer } from './placement/placer.ts';
+import type { Resources } from './placement/resources.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /** What the roles of a queue on this broker have in common. */

@@ -1,15 +1,15 @@
-import type { BrokerId } from '../../topology/index.ts';
-import { type AnyRecord, isQueue } from './catalog/catalog.ts';
-import type { Context } from './context.ts';
-import type { QueueRecord } from './definitions.ts';
-import type { QueueProxies } from './proxy/queue-proxies.ts';
-import { type Flow, IGNORE } from './flow/flow.ts';
-import type { Op } from './flow/ops.ts';
-import { serveFetch } from './holder/fetch.ts';
-import { Salvage } from './holder/salvage.ts';
-import { Tally } from './home/tally.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
+import type { Context } from '../parts.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { QueueProxies } from '../proxy/queue-proxies.ts';
+import { type Flow, IGNORE } from '../flow/flow.ts';
+import type { Op } from '../flow/ops.ts';
+import { serveFetch } from '../holder/fetch.ts';
+import { Salvage } from './salvage.ts';
+import { Tally } from '../home/counters.ts';
 import { type Opening, Role, type RoleHost } from './role.ts';
-import { attend } from './barrier.ts';
+import { attend } from '../barrier.ts';
 
 /** How many entities are looked at before sockets and links are served again. */
 const SLICE = 256;

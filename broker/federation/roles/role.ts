@@ -1,14 +1,14 @@
-import type { BrokerId } from '../../topology/index.ts';
-import { comparePlacements, type ReadonlyIdSet } from '../model/index.ts';
-import type { Context } from './context.ts';
-import type { QueueRecord } from './definitions.ts';
-import type { Flow } from './flow/flow.ts';
-import type { OpOf } from './flow/ops.ts';
-import { openCopy } from './holder/copies.ts';
-import { Donor } from './holder/donor.ts';
-import { Standby } from './holder/standby.ts';
-import { Home } from './home/home.ts';
-import type { Tally } from './home/tally.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import { comparePlacements, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Context } from '../parts.ts';
+import type { QueueRecord } from '../definitions.ts';
+import type { Flow } from '../flow/flow.ts';
+import type { OpOf } from '../flow/ops.ts';
+import { openCopy } from '../holder/copies.ts';
+import { Donor } from '../holder/donor.ts';
+import { Standby } from '../holder/standby.ts';
+import { Home } from '../home/home.ts';
+import type { Tally } from '../home/counters.ts';
 
 export type Opening = OpOf<'attach' | 'hold' | 'offer'>;
 

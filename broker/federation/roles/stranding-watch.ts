@@ -6,10 +6,10 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
-import type { Stranding } from './strandings.ts';
-import type { Context } from '../context.ts';
+import type { Stranding } from '../catalog/strandings.ts';
+import type { Context } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import type { Roles } from '../roles.ts';
+import type { Roles } from './roles.ts';
 
 const LOOK_MS = 250;
 

@@ -1,10 +1,10 @@
 import { crc32 } from 'node:zlib';
-import { Signal } from '../../runtime/index.ts';
-import type { BrokerId, Member, Mesh } from '../../topology/index.ts';
-import type { Placement } from '../model/index.ts';
-import { type AnyRecord, isQueue } from './catalog/catalog.ts';
-import type { QueueDefinition, QueueSettings } from './definitions.ts';
-import type { Scheduler } from './scheduler.ts';
+import { Signal } from '../../../runtime/index.ts';
+import type { BrokerId, Member, Mesh } from '../../../topology/index.ts';
+import type { Placement } from '../../model/index.ts';
+import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
+import type { QueueDefinition, QueueSettings } from '../definitions.ts';
+import type { Scheduler } from '../scheduler.ts';
 
 const EXCHANGE_HOLDERS = 2;
 /** How long a broker whose disk hung is passed over. */

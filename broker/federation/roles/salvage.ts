@@ -1,11 +1,11 @@
 import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../context.ts';
+import type { Context } from '../parts.ts';
 import { isRetentionQueue, type QueueRecord } from '../definitions.ts';
 import type { QueueProxy } from '../proxy/queue-proxy.ts';
 import type { QueueProxies } from '../proxy/queue-proxies.ts';
-import { walk } from './walk.ts';
+import { walk } from '../holder/walk.ts';
 
 const LOST_FOUND = 'oigy.lost-found';
 /** The list of what a deletion settled travels apart from its tombstone, and may come a little later. */

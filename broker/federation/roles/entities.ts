@@ -1,8 +1,8 @@
-import type { Signal } from '../../runtime/index.ts';
-import type { BrokerId } from '../../topology/index.ts';
-import { type AnyRecord, isQueue } from './catalog/catalog.ts';
-import type { Context } from './context.ts';
-import type { QueueProxies } from './proxy/queue-proxies.ts';
+import type { Signal } from '../../../runtime/index.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
+import type { Context } from '../parts.ts';
+import type { QueueProxies } from '../proxy/queue-proxies.ts';
 import type { Roles } from './roles.ts';
 
 /** Recovery lists thousands of these at a time, and reads the label and the users of few. */

@@ -2,10 +2,10 @@
  * This broker's disk and memory, as far as they bear on where queues are kept. It tells the other brokers of its
  * alarm and its spare disk (`Member.room`), and shares that disk among the backlogs that are being copied here.
  */
-import { Signal } from '../../runtime/index.ts';
-import type { Mesh } from '../../topology/index.ts';
-import type { Store } from '../store/index.ts';
-import type { Scheduler } from './scheduler.ts';
+import { Signal } from '../../../runtime/index.ts';
+import type { Mesh } from '../../../topology/index.ts';
+import type { Store } from '../../store/index.ts';
+import type { Scheduler } from '../scheduler.ts';
 
 /** Most memory alarms are over sooner than this, and aren't worth moving a queue for. */
 const MEMORY_GRACE_MS = 2000;

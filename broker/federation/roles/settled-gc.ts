@@ -2,12 +2,12 @@
  * Forgets settled ids once no member can hold their messages. The home lists them in a farewell, and every broker
  * settles them in its copy. As any tombstone, it is collected once all members have it on disk. Its ids go with it.
  */
-import { IdSet, type ReadonlyIdSet } from '../model/index.ts';
-import type { Copy } from '../store/index.ts';
-import type { Farewell } from './catalog/catalog.ts';
-import type { Context } from './context.ts';
-import { forgetIn, settleIn } from './holder/copies.ts';
-import type { Home } from './home/home.ts';
+import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
+import type { Copy } from '../../store/index.ts';
+import type { Farewell } from '../catalog/catalog.ts';
+import type { Context } from '../parts.ts';
+import { forgetIn, settleIn } from '../holder/copies.ts';
+import type { Home } from '../home/home.ts';
 import type { Roles } from './roles.ts';
 
 /** Fewer aren't worth a tombstone. */

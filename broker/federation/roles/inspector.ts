@@ -1,14 +1,14 @@
-import type { BrokerId } from '../../topology/index.ts';
-import type { QueueStatus } from './api.ts';
-import type { AnyRecord } from './catalog/catalog.ts';
-import type { Context } from './context.ts';
-import type { QueueRecord } from './definitions.ts';
+import type { BrokerId } from '../../../topology/index.ts';
+import type { QueueStatus } from '../api.ts';
+import type { AnyRecord } from '../catalog/catalog.ts';
+import type { Context } from '../parts.ts';
+import type { QueueRecord } from '../definitions.ts';
 import { isMovable } from './entities.ts';
-import type { Browsed } from './home/browse.ts';
-import type { QueueState } from './home/queue-state.ts';
-import { Tally } from './home/tally.ts';
+import type { Browsed } from '../home/browse.ts';
+import type { QueueState } from '../home/queue-state.ts';
+import { Tally } from '../home/counters.ts';
 import type { Roles } from './roles.ts';
-import { StrandingWatch } from './catalog/stranding-watch.ts';
+import { StrandingWatch } from './stranding-watch.ts';
 
 export interface HomeFigures extends QueueStatus {
   readonly bytes: number;
