@@ -201,7 +201,7 @@ test('a slip in a tag or a pattern adds no user, and widens no permission', asyn
 });
 
 test("the manual's device publishes its own readings, and no other's", async () => {
-  const manual = readFileSync(join(ROOT, 'docs/cli.md'), 'utf8');
+  const manual = readFileSync(join(ROOT, 'docs/operating/users.md'), 'utf8');
   const [example] = /(?<=```sh\n)[^`]*oigy users add sensor[^`]*(?=\n```)/.exec(manual);
   const login = { OIGY_USER: 'sensor', OIGY_PASSWORD: 'a password' };
   for (const line of example.split('\n')) {

@@ -1,4 +1,4 @@
-/** `npm run fuzz -- TARGET... --cases N --seed S`. docs/limits.md says what it checks. */
+/** `npm run fuzz -- TARGET... --cases N --seed S`. docs/internals/testing.md says what it checks. */
 import { parseArgs } from 'node:util';
 import { isMainThread } from 'node:worker_threads';
 import { FAULTY, TARGETS } from './targets/index.ts';

@@ -1,4 +1,4 @@
-/** docs/deployment.md, typed into three boxes. Needs root, util-linux, iproute2, nftables and haproxy. */
+/** docs/operating/deployment.md, typed into three boxes. Needs root, util-linux, iproute2, nftables and haproxy. */
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -9,7 +9,7 @@ import { Box } from './box.ts';
 import { copyOfSources, pack } from './package.ts';
 
 const NAMES = ['gate', 'pump', 'tank'];
-const GUIDE = readFileSync(join(ROOT, 'docs/deployment.md'), 'utf8');
+const GUIDE = readFileSync(join(ROOT, 'docs/operating/deployment.md'), 'utf8');
 
 /** Holds a connection to each broker. When pump's is closed it makes more, and says where they led. */
 const APPLICATION = `
