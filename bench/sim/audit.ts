@@ -178,6 +178,7 @@ export class Audit {
     };
     copy.settle = (ids) => {
       this.eachLive(copy, ids.without(copy.settled), (tracked) => this.settled(tracked));
+      ids.without(copy.settled).forEach((source, counter) => this.movedOn(idOf(copy, source, counter)));
       settle(ids);
     };
     copy.drop = (ids) => {
@@ -197,6 +198,17 @@ export class Audit {
       const tracked = this.byId.get(id);
       if (tracked?.id === id && !tracked.acked && !tracked.excused) visit(tracked, [source, counter]);
     });
+  }
+
+  /**
+   * A dead letter is a new publish, so its new queue may confirm it on one disk while the other brokers have alarms.
+   * Unlike dead brokers, those then hear that their old copies are settled.
+   */
+  private movedOn(oldId: string): void {
+    const tracked = this.byId.get(oldId);
+    if (tracked?.disks === undefined || tracked.id === oldId) return;
+    if (this.world.brokers.some((broker) => this.history.wasAlarmed(broker, tracked.publishedMs)))
+      tracked.disks = Math.min(tracked.disks, this.disksLostSince(tracked) + 1);
   }
 
   private settled(tracked: TrackedMessage): void {
