@@ -1,5 +1,5 @@
 /**
- * The federation's certificate authority, and the certificate that each broker issues itself with it. docs/tls.md
+ * The federation's certificate authority, and the certificate that each broker issues itself with it. docs/operating/tls.md
  * describes them. The X.509 library is loaded only when a certificate has to be made.
  */
 export { type Authority, adopting, authorityCodec } from './authority.ts';

@@ -31,7 +31,7 @@ export function seenFrom(file: string, path: string): string {
 export function configurationText(file: string, settings: Settings): string {
   const { amqps, https } = settings;
   return `# The settings of an oigy broker. Flags and OIGY_ variables override them. Restart the broker after a change.
-# docs/configuration.md lists them all.
+# docs/reference/settings.md lists them all.
 
 # What this broker is called in logs and listings.
 ${line('name', settings.name)}
