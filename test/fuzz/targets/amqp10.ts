@@ -2,10 +2,10 @@
 import { ok } from 'node:assert';
 import rhea from 'rhea';
 import { AmqpError } from '../../../broker/protocols/amqp10/errors.ts';
-import { FrameType, Gate } from '../../../broker/protocols/amqp10/frame-reader.ts';
+import { FrameType, Amqp10FrameReader } from '../../../broker/protocols/amqp10/frame-reader.ts';
 import { serveAmqp10 } from '../../../broker/protocols/amqp10/index.ts';
 import { MAX_FRAME_BYTES } from '../../../broker/protocols/amqp10/limits.ts';
-import { encodeValues, type Value, ValueReader, values } from '../../../broker/codec/convert/index.ts';
+import { encodeValues, type Value, ValueReader, values } from '../../../broker/codec/amqp10/index.ts';
 import { DecodeError, type Random } from '../../../runtime/index.ts';
 import {
   AMQP_HEADER,
@@ -107,7 +107,7 @@ export const gate: Round = (random, tally) => {
       ? mutateBytes(sample, random)
       : frameOf(mutateBytes(sample.subarray(8), random), sample[5]);
   const cut = random.below(2 * bytes.length);
-  const reader = new Gate();
+  const reader = new Amqp10FrameReader();
   const read = () => {
     for (const piece of [bytes.subarray(0, cut), bytes.subarray(cut)].filter(({ length }) => length > 0)) {
       reader.push(piece);

@@ -1,6 +1,6 @@
 /** Expressions, and the bodies that they are asked about. What compiles is also run. */
 import { compileJsonPath, parseJson } from '../../../broker/query/jsonpath/index.ts';
-import { BodyError, Budget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
+import { BodyError, WorkBudget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
 import { compileXPath, parseXml } from '../../../broker/query/xpath/index.ts';
 import { parseSelector, SelectorError } from '../../../broker/query/selector/index.ts';
 import { mutateBytes, pick, textMutator } from '../mutate.ts';
@@ -33,7 +33,9 @@ export const xml: Round = (random, tally) => {
   const bytes = () =>
     mutateBytes(Buffer.from(`\ufeff${text}`, pick(random, ['utf8', 'utf16le'] as const)), random);
   const body = random.below(8) === 0 ? bytes() : random.below(2) ? text : Buffer.from(text);
-  tally(attempt(() => EVERYTHING.matches(parseXml(body), new Budget(body.length)), BodyError, OverBudget));
+  tally(
+    attempt(() => EVERYTHING.matches(parseXml(body), new WorkBudget(body.length)), BodyError, OverBudget),
+  );
 };
 
 const path = textMutator([
@@ -48,7 +50,7 @@ const PARSED = parseXml(DOCUMENTS[0]);
 export const xpath: Round = (random, tally) =>
   tally(
     attempt(
-      () => compileXPath(path(random), NAMESPACES).matches(PARSED, new Budget(0)),
+      () => compileXPath(path(random), NAMESPACES).matches(PARSED, new WorkBudget(0)),
       ExpressionError,
       OverBudget,
     ),
@@ -66,6 +68,6 @@ const ROOT = parseJson(JSON_TEXT);
 
 export const jsonpath: Round = (random, tally) => {
   const root = () => (random.below(4) === 0 ? parseJson(json(random)) : ROOT);
-  const select = () => compileJsonPath(query(random)).select(root(), new Budget(0));
+  const select = () => compileJsonPath(query(random)).select(root(), new WorkBudget(0));
   tally(attempt(select, ExpressionError, BodyError, OverBudget));
 };

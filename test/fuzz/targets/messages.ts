@@ -1,15 +1,13 @@
 /** A message of either protocol. Once its door has taken it, nothing that the broker does with it may fail. */
 import rhea from 'rhea';
+import { encodeValues, Sections, ValueReader } from '../../../broker/codec/amqp10/index.ts';
 import {
   annotationsOf,
   deadProperties,
   deathsOf,
-  encodeValues,
   headersOf,
-  Sections,
   toAmqp10,
   toAmqp091,
-  ValueReader,
   withHeaders,
   withoutOwnDeaths,
   withProperties,
