@@ -11,14 +11,8 @@ import rhea, {
   type Session,
 } from 'rhea';
 import { Envelopes, messageIn } from '../../../broker/protocols/amqp10/index.ts';
-import {
-  encodeSegment,
-  fitsShortText,
-  Property,
-  queueAddress,
-  Sections,
-  values,
-} from '../../../broker/codec/convert/index.ts';
+import { Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
+import { encodeSegment, fitsShortText, queueAddress } from '../../../broker/codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../../broker/model/index.ts';
 import { dial, HEARTBEAT_MS, loginOf, peerOf } from './dial.ts';
 import type { Attempt, Inlet, Node, Offset, Outcome, Outlet, Peer, Remote, Taken } from './ends.ts';

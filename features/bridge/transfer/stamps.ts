@@ -3,17 +3,8 @@
  * out what had a meaning only at the source.
  */
 import { createHash } from 'node:crypto';
-import {
-  Code,
-  encodeValues,
-  headersOf,
-  Property,
-  Sections,
-  textField,
-  toAmqp091,
-  values,
-  withHeaders,
-} from '../../../broker/codec/convert/index.ts';
+import { Code, encodeValues, Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
+import { headersOf, textField, toAmqp091, withHeaders } from '../../../broker/codec/convert/index.ts';
 import { ARRIVAL_HEADER, COPY_ID_HEADER, textOf } from '../../../broker/core/index.ts';
 import { Message, MessageFormat } from '../../../broker/model/index.ts';
 import { changeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';

@@ -1,6 +1,6 @@
 /** What a tuple is, and how it is kept as a message. */
 import { DecodeError, whyRounded } from '../../../runtime/index.ts';
-import { Sections, values } from '../../../broker/codec/convert/index.ts';
+import { Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
 import { bad, MAX_DEPTH, MAX_TUPLE_BYTES, SpaceRefusal } from './limits.ts';

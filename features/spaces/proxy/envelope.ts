@@ -1,12 +1,6 @@
 /** Requests and replies as messages, in the protocol that the request came in. */
-import {
-  Code,
-  encodeValues,
-  Property,
-  queueOfAddress,
-  Sections,
-  values,
-} from '../../../broker/codec/convert/index.ts';
+import { Code, encodeValues, Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
+import { queueOfAddress } from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { changeProperties, decodeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
 import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, MAX_REQUEST_BYTES } from '../model/index.ts';
