@@ -2,14 +2,13 @@
 import {
   Code,
   codeOf,
-  encodeSegment,
   encodeValues,
   HeaderField,
-  queueAddress,
   type Value,
   ValueReader,
   values,
-} from '../../broker/codec/convert/index.ts';
+} from '../../broker/codec/amqp10/index.ts';
+import { encodeSegment, queueAddress } from '../../broker/codec/convert/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
 import type { Arguments } from '../scenario/scenario.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';

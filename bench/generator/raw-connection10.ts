@@ -1,4 +1,4 @@
-import { Code, encodeValues, type Value, ValueReader, values } from '../../broker/codec/convert/index.ts';
+import { Code, encodeValues, type Value, ValueReader, values } from '../../broker/codec/amqp10/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
 import { LARGEST_FRAME_BYTES, Line } from './raw-connection.ts';
 

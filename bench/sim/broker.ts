@@ -1,6 +1,6 @@
 import { queueSettings, type RunningCore, startCore } from '../../broker/core/index.ts';
 import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
-import { Qos } from '../../features/realtime/index.ts';
+import { Qos } from '../../features/realtime/subscriptions/index.ts';
 import { openStore, type Store } from '../../broker/store/index.ts';
 import { startLandmark } from '../../landmark/index.ts';
 import { startProposer } from '../../proposer/index.ts';

@@ -1,5 +1,6 @@
 import type { Sink, Subscription, QueueRecord } from '../../broker/federation/index.ts';
-import { AdmissionRefusal, type Contract, Lineup } from '../../features/realtime/index.ts';
+import type { Contract } from '../../features/realtime/contract/index.ts';
+import { AdmissionRefusal, DeadlineQueue } from '../../features/realtime/subscriptions/index.ts';
 import type { Run } from './broker.ts';
 import type { QueueKind } from './queues.ts';
 import type { World } from './world.ts';
@@ -31,7 +32,7 @@ export class Contracts {
   async subscribe(run: Run, record: QueueRecord, kind: Contract['class'], sink: Sink): Promise<Subscription> {
     const from = [...new Set(run.topology.members().map(({ name }) => name))];
     const contract = { ...TERMS, class: kind, from, ...(kind === 'best-effort' && { bytes: 0 }) };
-    const client = { consumerTag: '', user: '', lineup: new Lineup(), sink };
+    const client = { consumerTag: '', user: '', deadlineQueue: new DeadlineQueue(), sink };
     const options = { exclusive: false, priority: 0 };
     try {
       const subscription = await run.qos.subscribe({ record, contract, ...client, options });
