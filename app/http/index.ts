@@ -1,43 +1,6 @@
-/** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
-import { accessRoutes } from './access.ts';
-import { bindingRoutes } from './bindings.ts';
-import { bridgeRoutes } from '../../features/bridge/routes.ts';
-import { changeRoutes } from './changes.ts';
-import { clientRoutes } from './clients.ts';
-import { definitionRoutes } from './definitions/index.ts';
-import { entityRoutes } from './entities.ts';
-import { keyRoutes } from './keys.ts';
-import { messageRoutes } from './messages.ts';
-import { nodeRoutes } from './nodes.ts';
-import { overviewRoutes } from './overview.ts';
-import type { Parts } from './parts.ts';
-import { policyRoutes } from './policies.ts';
-import type { Route } from './route.ts';
-import { spaceRoutes } from '../../features/spaces/routes.ts';
-import { subscriptionRoutes } from '../../features/realtime/routes.ts';
-import { topicRoutes } from '../../features/content-topics/routes.ts';
-import { topologyRoutes } from './topology.ts';
-
-export type { HandOver, KeyDesk } from './parts.ts';
-export { type Api, createApiServer, sessionsOf } from './server.ts';
-
-export function routesOf(parts: Parts): Route[] {
-  return [
-    overviewRoutes,
-    nodeRoutes,
-    keyRoutes,
-    entityRoutes,
-    changeRoutes,
-    messageRoutes,
-    clientRoutes,
-    subscriptionRoutes,
-    bindingRoutes,
-    topicRoutes,
-    accessRoutes,
-    policyRoutes,
-    bridgeRoutes,
-    definitionRoutes,
-    topologyRoutes,
-    spaceRoutes,
-  ].flatMap((routes) => routes(parts));
-}
+/**
+ * The HTTP API. This index exports what a route is written with, and loads no broker. `server/` serves routes, `json/`
+ * converts between JSON and the broker's types, and `api/` holds the broker's own routes.
+ */
+export { parseDefinitions, parseExactly, spellingOf } from './exact-numbers.ts';
+export * from './route.ts';

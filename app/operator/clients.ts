@@ -1,6 +1,6 @@
 /** This broker's connections and consumers, as the HTTP API lists them. */
 import { decodeTable, type OpenConnection } from '../../broker/index.ts';
-import { tableToJson } from '../http/arguments.ts';
+import { tableToJson } from '../http/json/index.ts';
 import { formatAddress } from '../settings/index.ts';
 import type { Sources } from './sources.ts';
 

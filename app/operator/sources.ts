@@ -4,7 +4,7 @@ import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
 import type { BridgeRunner } from '../../features/bridge/control/index.ts';
 import type { Address } from '../settings/index.ts';
-import type { Reading } from '../wiring/memory.ts';
+import type { Reading } from '../resources/index.ts';
 
 export interface Listener extends Address {
   /** As RabbitMQ names them. */

@@ -10,29 +10,33 @@ import {
   queueSettings,
   type RunningCore,
   type RunningFederation,
-  type Store,
   startCore,
   startFederation,
+  type Store,
 } from '../../broker/index.ts';
 import { startLandmark } from '../../landmark/index.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { startProposer } from '../../proposer/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
-import { type Log, type Runtime, realClock, realRandom, windowShare } from '../../runtime/index.ts';
+import { type Log, realClock, realRandom, type Runtime, windowShare } from '../../runtime/index.ts';
 import { type Mesh, nameOf, type Topology } from '../../topology/index.ts';
 import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
 import { BridgeRunner } from '../../features/bridge/control/index.ts';
-import { type Api, createApiServer, routesOf, sessionsOf } from '../http/index.ts';
+import { routesOf } from '../http/api/index.ts';
+import { ApiServer, sessionsOf } from '../http/server/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
-import { ResourceAlarm } from './alarm.ts';
-import { announceCapacity } from './capacity.ts';
-import { type SocketLimits, socketLimits } from './descriptors.ts';
+import {
+  announceCapacity,
+  maxMemoryBytes,
+  ResourceAlarm,
+  socketLimits,
+  type SocketLimits,
+  storeSizes,
+} from '../resources/index.ts';
 import { handOver } from './hand-over.ts';
-import { HostWatcher } from './host.ts';
+import { type ClientPort, HostWatcher, Listeners } from '../network/index.ts';
 import { RunningKeyDesk } from './key-admin.ts';
-import { type ClientPort, Listeners } from './listeners.ts';
-import { maxMemoryBytes, storeSizes } from './memory.ts';
 import { Teardown } from './teardown.ts';
 import { givenCertificates, issuedCertificates } from './tls.ts';
 import { joinMesh } from './topology.ts';
@@ -47,6 +51,8 @@ export interface Broker {
   readonly mesh: Mesh;
   /** The size of the messages in all its copies. */
   readonly heldBytes: () => number;
+  /** The memory above which publishers are blocked. */
+  readonly maxMemoryBytes: number;
   /** The federation key in force. */
   key(this: void): Buffer;
   /** Resolves if the disk fails. The broker confirms nothing more then, and has closed itself. */
@@ -82,18 +88,15 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
   return store;
 }
 
-async function listenForHttp(
-  { runtime, sockets, teardown }: Start,
-  port: ClientPort,
-  api: () => Api | undefined,
-): Promise<Server> {
-  const server = createApiServer(api, runtime, sockets.http);
+async function listenForHttp({ runtime, sockets, teardown }: Start, port: ClientPort): Promise<ApiServer> {
+  const api = new ApiServer(runtime, sockets.http);
+  const server = api.http;
   // The ports hand it their sockets. It starts to track those, and to time them out, at this event.
   server.emit('listening');
   teardown.add(() => server.close().closeAllConnections());
   const open = await port.listen((socket) => server.emit('connection', socket));
   teardown.add(() => open.close());
-  return server;
+  return api;
 }
 
 async function listenForHttps(
@@ -162,7 +165,6 @@ function startRecovery(
 
 async function assemble(start: Start): Promise<Broker> {
   const { settings, runtime, sockets, teardown } = start;
-  let api: Api | undefined;
 
   // Whatever the operator can get wrong comes first, before other brokers hear of this one.
   const given = await givenCertificates(start);
@@ -172,7 +174,7 @@ async function assemble(start: Start): Promise<Broker> {
   const listeners = new Listeners({ ...start, store });
   teardown.add(() => listeners.close());
   const http = await listeners.claim('--http', settings.http);
-  const server = await listenForHttp(start, http, () => api);
+  const server = await listenForHttp(start, http);
   const https = settings.https && (await listeners.claim('--https', settings.https));
   const amqp = await listeners.claim('--amqp', settings.amqp);
   const amqps = settings.amqps && (await listeners.claim('--amqps', settings.amqps));
@@ -205,7 +207,7 @@ async function assemble(start: Start): Promise<Broker> {
   const alarm = await watchResources(federation, store, start);
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   const certificates = given ?? (await issuedCertificates(start, authority));
-  if (https && certificates) await listenForHttps(start, https, certificates, server);
+  if (https && certificates) await listenForHttps(start, https, certificates, server.http);
   const tls = amqps && certificates && { listen: amqps.listen, certificates };
   const identity = { node: topology.self.name, version: manifest.version };
   const clients = await listenForClients({
@@ -248,7 +250,7 @@ async function assemble(start: Start): Promise<Broker> {
     version: manifest.version,
   });
   teardown.add(() => operator.stop());
-  api = {
+  server.serve({
     core,
     health: () => operator.health(),
     clients,
@@ -261,15 +263,14 @@ async function assemble(start: Start): Promise<Broker> {
       keys,
       handOver: (withinMs) => handOver(parts, withinMs),
     }),
-  };
-  teardown.add(() => {
-    api = undefined;
   });
+  teardown.add(() => server.serve(undefined));
 
   return {
     ...ports,
     mesh: topology,
     key: () => keys.key,
+    maxMemoryBytes: alarm.maxMemoryBytes,
     heldBytes: () => store.heldBytes,
     failed: failed.then(async (error) => {
       runtime.log.error({ error }, 'the disk failed: stopping, so that other brokers take over');

@@ -1,6 +1,6 @@
 import type { RunningFederation } from '../../broker/index.ts';
 import type { Topology } from '../../topology/index.ts';
-import type { HandOver } from '../http/index.ts';
+import type { HandOver } from '../http/api/index.ts';
 import { within } from './teardown.ts';
 
 interface Parts {

@@ -1,10 +1,10 @@
 import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
 import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
 import type { AuthorityKeeper } from '../authority/index.ts';
-import type { KeyDesk } from '../http/index.ts';
+import type { KeyDesk } from '../http/api/index.ts';
 import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/token.ts';
-import { saveKeyring } from './secrets.ts';
+import { saveKeyring } from '../data-directory/index.ts';
 
 /** For routes that led through a broker that is shut out to be replaced. */
 const REROUTING_MS = 500;

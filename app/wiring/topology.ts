@@ -10,14 +10,17 @@ import {
   type Transport,
 } from '../../topology/index.ts';
 import { type Address, formatAddress, type Settings } from '../settings/index.ts';
-import type { HostWatcher } from './host.ts';
-import { memoryIn, recordStart } from './last-start.ts';
-import type { ClientPort, Listeners } from './listeners.ts';
-import { mendKeys } from './mend-keys.ts';
-import type { Bound } from './ports.ts';
-import { loadIdentity, loadKeyring } from './secrets.ts';
+import {
+  attachmentsOf,
+  type Bound,
+  type ClientPort,
+  type HostWatcher,
+  type Listeners,
+  type Listening,
+  whereaboutsOf,
+} from '../network/index.ts';
+import { loadIdentity, loadKeyring, memoryIn, mendKeys, recordStart } from '../data-directory/index.ts';
 import type { Teardown } from './teardown.ts';
-import { attachmentsOf, type Listening, whereaboutsOf } from './whereabouts.ts';
 
 interface Joining {
   readonly settings: Settings;

@@ -1,8 +1,7 @@
 import type { User } from '../../broker/index.ts';
 import { bridgesIn, deleteBridge, ownQueueOf, putBridge, shownEnd, sourceOf } from './control/index.ts';
-import type { Parts } from '../../app/http/parts.ts';
-import { byFields, deleted, found, ok, type Route, stored } from '../../app/http/route.ts';
-import { checkVhost } from '../../app/http/scope.ts';
+import { checkVhost, type Parts } from '../../app/http/api/index.ts';
+import { byFields, deleted, found, ok, type Route, stored } from '../../app/http/index.ts';
 
 export interface BridgeRow {
   readonly vhost: string;

@@ -1,8 +1,6 @@
 import type { BindingDefinition, ContentCounts } from '../../broker/index.ts';
-import { listed } from '../../app/http/listing.ts';
-import type { Parts } from '../../app/http/parts.ts';
-import { byFields, type Route } from '../../app/http/route.ts';
-import { checkVhost } from '../../app/http/scope.ts';
+import { checkVhost, listed, type Parts } from '../../app/http/api/index.ts';
+import { byFields, type Route } from '../../app/http/index.ts';
 
 /** Messages are matched where they are published, so each figure is a sum over the brokers. */
 function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCounts[]): object {

@@ -1,7 +1,6 @@
 /** Subscriptions with a contract, on all brokers. One who doesn't monitor sees those of the queues that it may know of. */
-import type { Parts } from '../../app/http/parts.ts';
-import { byFields, ok, type Route } from '../../app/http/route.ts';
-import { checkVhost } from '../../app/http/scope.ts';
+import { checkVhost, type Parts } from '../../app/http/api/index.ts';
+import { byFields, ok, type Route } from '../../app/http/index.ts';
 
 export function subscriptionRoutes(parts: Parts): Route[] {
   const { management } = parts.core;

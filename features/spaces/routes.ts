@@ -1,10 +1,8 @@
 /** Tuple spaces. The core checks each request, since they come over AMQP too. */
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
-import { parseExactly } from '../../app/http/exact-json.ts';
-import type { Parts } from '../../app/http/parts.ts';
-import { byFields, type Call, ok, type Reply, type Route } from '../../app/http/route.ts';
-import { asWaitingClient } from '../../app/http/scope.ts';
+import { byFields, type Call, ok, parseExactly, type Reply, type Route } from '../../app/http/index.ts';
+import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
 
 const STATUSES = {
   bad_request: 400,

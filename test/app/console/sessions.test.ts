@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { Sessions } from '../../../app/http/sessions.ts';
+import { Sessions } from '../../../app/http/server/sessions.ts';
 import { seededRandom } from '../../../runtime/index.ts';
 import { apiOf } from '../../support/api.ts';
 import { startTestBrokers } from '../../support/brokers.ts';

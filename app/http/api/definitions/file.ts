@@ -1,0 +1,57 @@
+/** The shape of a definitions file. One that doesn't have it is refused before anything changes. */
+import { closest } from '../../../settings/index.ts';
+import { type Fields, HttpError, textField } from '../../route.ts';
+
+/** In the order in which they are imported, each with the word for one of its entries. */
+export const SECTIONS = {
+  users: 'user',
+  vhosts: 'vhost',
+  // These come first, since a user with a permission and without them may use any routing key.
+  topic_permissions: 'topic permission',
+  permissions: 'permission',
+  policies: 'policy',
+  exchanges: 'exchange',
+  queues: 'queue',
+  bindings: 'binding',
+  parameters: 'parameter',
+  global_parameters: 'global parameter',
+} as const;
+export type Section = keyof typeof SECTIONS;
+export const SECTION_NAMES = Object.keys(SECTIONS) as Section[];
+
+export type Entry = Fields['body'];
+
+export function isEntry(value: unknown): value is Entry {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+export function refuse(reason: string): never {
+  throw new HttpError(400, reason);
+}
+
+export function required(entry: Entry, name: string): string {
+  return textField({ body: entry }, name) ?? refuse(`it has no ${name}`);
+}
+
+export function sectionsOf(file: Entry): Record<Section, Entry[]> {
+  if (!SECTION_NAMES.some((name) => name in file))
+    throw new HttpError(400, `these are no definitions: they have none of ${SECTION_NAMES.join(', ')}`);
+  const lists = SECTION_NAMES.map((name) => {
+    const list = file[name] ?? [];
+    if (!Array.isArray(list)) throw new HttpError(400, `${name} must be a list`);
+    const odd = list.findIndex((entry) => !isEntry(entry));
+    if (odd >= 0) throw new HttpError(400, `entry ${odd + 1} of ${name} must be an object`);
+    return [name, list];
+  });
+  return Object.fromEntries(lists) as Record<Section, Entry[]>;
+}
+
+/** Lists of entries under other names, such as a misspelt section, with what to say of each. */
+export function unknownSections(file: Entry): [name: string, reason: string][] {
+  return Object.entries(file)
+    .filter(([name, value]) => !Object.hasOwn(SECTIONS, name) && Array.isArray(value) && value.some(isEntry))
+    .map(([name]) => {
+      const meant = closest(name, SECTION_NAMES);
+      return [name, `there is no such section${meant === undefined ? '' : `: did you mean ${meant}?`}`];
+    });
+}

@@ -1,0 +1,48 @@
+/** Who gets into the federation: invitations, and changes of its key. */
+import type { Member } from '../../../topology/index.ts';
+import type { Parts } from './parts.ts';
+import { type Call, HttpError, ok, type Reply, type Route } from '../route.ts';
+
+const USUAL_VALID_MS = 10 * 60_000;
+const LONGEST_VALID_MS = 24 * 3600_000;
+
+function invite({ keys }: Parts, { body }: Call): Reply {
+  const { valid_ms: validMs = USUAL_VALID_MS } = body;
+  if (typeof validMs !== 'number' || validMs <= 0 || validMs > LONGEST_VALID_MS)
+    throw new HttpError(400, `an invitation is valid for more than 0 ms, and at most 24 h (valid_ms)`);
+  return { status: 201, body: { token: keys.invite(validMs), valid_ms: validMs } };
+}
+
+function toShutOut({ keys, topology }: Parts, name: string): Member[] {
+  const all = keys.known().filter((each) => each.name === name || each.id === name);
+  const members = all.filter(({ id }) => !topology.isForgotten(id));
+  if (all.length === 0) throw new HttpError(404, `there is no broker named ${name}`);
+  if (members.length > 1) {
+    const ids = members.map(({ id }) => id).join(', ');
+    throw new HttpError(409, `several brokers are named ${name}: give one of the ids ${ids}`);
+  }
+  if (members[0]?.id === topology.self.id)
+    throw new HttpError(409, `${name} can't shut itself out: ask another broker`);
+  return all;
+}
+
+async function rotate(parts: Parts, names: readonly string[]): Promise<Reply> {
+  const out = names.flatMap((name) => toShutOut(parts, name));
+  const { told, away } = await parts.keys.rotate(out.map(({ id }) => id));
+  const namesOf = (members: Member[]): string[] => members.map(({ name }) => name).sort();
+  return ok({ told: namesOf(told), away: namesOf(away), shut_out: [...new Set(namesOf(out))] });
+}
+
+function namesIn({ body: { names } }: Call): string[] {
+  if (Array.isArray(names) && names.length > 0 && names.every((name) => typeof name === 'string'))
+    return names;
+  throw new HttpError(400, 'names must list the brokers to shut out');
+}
+
+export function keyRoutes(parts: Parts): Route[] {
+  return [
+    { method: 'POST', path: '/api/invitations', handle: (call) => invite(parts, call) },
+    { method: 'POST', path: '/api/rotate-key', handle: () => rotate(parts, []) },
+    { method: 'POST', path: '/api/shut-out', handle: (call) => rotate(parts, namesIn(call)) },
+  ];
+}

@@ -1,0 +1,155 @@
+/** Publishing a message, and looking at or taking a queue's messages. */
+import {
+  type Client,
+  type Delivery,
+  MAX_BODY_BYTES,
+  type Message,
+  StagingAccount,
+  Tag,
+  unlimitedStaging,
+} from '../../../broker/index.ts';
+import { sleep } from '../../../runtime/index.ts';
+import { Samples } from '../../operator/index.ts';
+import { parseExactly } from '../exact-numbers.ts';
+import { messageIn, messageRow } from '../json/index.ts';
+import type { Parts } from './parts.ts';
+import { type Call, HttpError, ok, type Route, textField } from '../route.ts';
+import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
+
+const CONFIRM_PATIENCE_MS = 30_000;
+/** On a small device, one large message may raise the memory alarm until it is on disk. */
+const MEMORY_PATIENCE_MS = 3000;
+const MEMORY_POLL_MS = 50;
+const MOST_MESSAGES = 1000;
+/** The largest message in base64, and its properties. */
+const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
+const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
+
+async function refuseDuringAlarm({ operator }: Parts): Promise<void> {
+  const { runtime, alarm } = operator.sources;
+  const untilMs = runtime.clock.now() + MEMORY_PATIENCE_MS;
+  while (alarm.reason !== undefined) {
+    if (alarm.isShortOf.disk || runtime.clock.now() >= untilMs)
+      throw new HttpError(503, `publishers are blocked: the broker is ${alarm.reason}`);
+    await sleep(runtime.clock, MEMORY_POLL_MS);
+  }
+}
+
+/** An alarm refuses the request before its body is read. One that begins later is waited for, but not for ever. */
+async function stage(parts: Parts): Promise<StagingAccount> {
+  await refuseDuringAlarm(parts);
+  const { alarm, runtime } = parts.operator.sources;
+  const account = new StagingAccount(alarm.staging ?? unlimitedStaging(runtime.clock));
+  account.abandonAfter(CONFIRM_PATIENCE_MS);
+  return account;
+}
+
+/** Resolves with whether a queue took it, once it is confirmed. */
+async function publish(parts: Parts, client: Client, message: Message): Promise<boolean> {
+  const { runtime } = parts.operator.sources;
+  let settled = (_stored: boolean | undefined, _cause?: string): void => {};
+  const outcome = new Promise<[stored: boolean | undefined, cause: string | undefined]>((resolve) => {
+    settled = (stored, cause) => resolve([stored, cause]);
+  });
+  const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
+    // If it still waits for room in a stuck queue, its next try throws.
+    client.abandon();
+    settled(undefined);
+  });
+  try {
+    for (;;) {
+      await refuseDuringAlarm(parts);
+      const result = client.publish(message, { settled });
+      if (result === 'unroutable') return false;
+      if (!(result instanceof Promise)) break;
+      await result;
+    }
+    const [stored, cause = 'a queue refused the message: it is full, or was just deleted'] = await outcome;
+    if (stored === undefined)
+      throw new HttpError(503, 'the message was not confirmed in time: it may still arrive');
+    if (!stored) throw new HttpError(400, cause);
+    return true;
+  } finally {
+    timer.cancel();
+  }
+}
+
+function countField({ body }: Call, name: string, least: number, otherwise: number): number {
+  const value = typeof body[name] === 'string' ? Number(body[name]) : (body[name] ?? otherwise);
+  if (typeof value === 'number' && Number.isInteger(value) && value >= least) return value;
+  throw new HttpError(400, `${name} must be a whole number from ${least}`);
+}
+
+/** Nothing is settled unless all went well. */
+async function take(client: Client, queue: string, count: number, samples: Samples): Promise<Delivery[]> {
+  const deliveries: Delivery[] = [];
+  try {
+    while (deliveries.length < count && !samples.isFull) {
+      const next = await client.get(queue);
+      if (next === undefined) break;
+      deliveries.push(next.delivery);
+      samples.add(next.delivery.message, next.delivery.redelivered, next.ready);
+    }
+    return deliveries;
+  } catch (error) {
+    for (const delivery of deliveries) delivery.release();
+    throw error;
+  }
+}
+
+function getRoute(parts: Parts): Route['handle'] {
+  return async (call, vhost, name) => {
+    const record = queueAt(parts, call.user, vhost, name);
+    if (!parts.core.management.mayRead(call.user, record.definition))
+      throw new HttpError(
+        403,
+        `read access to queue '${name}' in vhost '${vhost}' refused for user '${call.user.name}'`,
+      );
+    if (record.definition.owner !== undefined)
+      throw new HttpError(400, `${name} is exclusive to its connection`);
+    const count = Math.min(countField(call, 'count', 1, 1), MOST_MESSAGES);
+    const truncate = countField(call, 'truncate', 0, MAX_BODY_BYTES);
+    const [mode = 'ack_requeue_true', encoding = 'auto'] = [
+      textField(call, 'ackmode'),
+      textField(call, 'encoding'),
+    ];
+    if (!ACK_MODES.includes(mode)) throw new HttpError(400, `ackmode must be one of ${ACK_MODES.join(', ')}`);
+    if (encoding !== 'auto' && encoding !== 'base64')
+      throw new HttpError(400, 'encoding must be auto or base64');
+    if (mode.endsWith('true')) {
+      const seen = await parts.operator.look(record, count, truncate);
+      if (seen === undefined) throw new HttpError(503, `the home of ${name} doesn't answer`);
+      return ok(seen.map((sample) => messageRow(sample, encoding === 'base64')));
+    }
+    const samples = new Samples(truncate);
+    const deliveries = await asClient(parts, call.user, vhost, (client) =>
+      take(client, name, count, samples),
+    );
+    for (const delivery of deliveries) delivery[mode === 'ack_requeue_false' ? 'ack' : 'reject']();
+    return ok(samples.all.map((sample) => messageRow(sample, encoding === 'base64')));
+  };
+}
+
+export function messageRoutes(parts: Parts): Route[] {
+  const send: Route['handle'] = async (call, vhost, exchange) => {
+    const impersonates = parts.core.management.tagsOf(call.user).includes(Tag.impersonator);
+    const message = messageIn(call, exchangeNamed(exchange), impersonates);
+    return ok({
+      routed: await asWaitingClient(parts, call, vhost, 'abandon', (client) =>
+        publish(parts, client, message),
+      ),
+    });
+  };
+  return [
+    {
+      method: 'POST',
+      path: '/api/exchanges/*/*/publish',
+      forAll: true,
+      largestBodyBytes: LARGEST_PUBLISH_BYTES,
+      parse: parseExactly,
+      stage: () => stage(parts),
+      handle: send,
+    },
+    { method: 'POST', path: '/api/queues/*/*/get', forAll: true, handle: getRoute(parts) },
+  ];
+}

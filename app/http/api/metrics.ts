@@ -1,0 +1,208 @@
+/** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
+import { Counter, Gauge, Registry } from 'prom-client';
+import { isHiddenQueue, type SubscriptionListing } from '../../../broker/index.ts';
+import type { Parts } from './parts.ts';
+import type { Reply } from '../route.ts';
+
+type Labels = Readonly<Record<string, string>>;
+type Series = readonly [Labels, number];
+type Values = number | null | undefined | readonly Series[];
+/** A name that ends in `_total` is a counter's. */
+type Metrics = Readonly<Record<string, readonly [help: string, values: Values]>>;
+
+function processMetrics({ operator, topology }: Parts): Metrics {
+  const { user, system } = process.cpuUsage();
+  const { rss, heapUsed, external } = process.memoryUsage();
+  return {
+    oigy_info: ['Always 1', [[{ node: topology.self.name, version: operator.sources.version }, 1]]],
+    process_cpu_seconds_total: ['CPU time used', (user + system) / 1e6],
+    process_resident_memory_bytes: ['Resident memory', rss],
+    nodejs_heap_size_used_bytes: ['Heap in use', heapUsed],
+    nodejs_external_memory_bytes: ['Buffers outside the heap', external],
+  };
+}
+
+function brokerMetrics({ operator, federation, core }: Parts): Metrics {
+  const report = operator.local.report();
+  const { publish, deliver_get, redeliver, ack } = report.message_stats;
+  const held = federation.inspector.holdings();
+  return {
+    oigy_uptime_seconds: ['Time since the broker started', report.uptime / 1000],
+    oigy_memory_limit_bytes: ['Publishers are blocked above this', report.mem_limit],
+    oigy_disk_free_bytes: ["Free space on the data directory's disk", report.disk_free],
+    oigy_disk_free_limit_bytes: ['Publishers are blocked below this', report.disk_free_limit],
+    oigy_alarm: [
+      'Whether publishers are blocked for want of a resource',
+      [
+        [{ resource: 'memory' }, Number(report.mem_alarm)],
+        [{ resource: 'disk' }, Number(report.disk_free_alarm)],
+      ],
+    ],
+    oigy_connections: ["This broker's client connections", report.connections],
+    oigy_channels: ['Their channels and sessions', report.channels],
+    oigy_consumers: ['Their consumers', report.consumers],
+    oigy_messages_published_total: ["Publishes by this broker's clients", publish],
+    oigy_messages_unroutable_total: ['Those that reached no queue', core.management.traffic().unroutable],
+    oigy_messages_delivered_total: ['Deliveries from queues homed here', deliver_get],
+    oigy_messages_redelivered_total: ['Those that were flagged as redelivered', redeliver],
+    oigy_messages_acknowledged_total: ['Those that consumers have settled', ack],
+    oigy_messages_ready: ['Messages that wait in queues homed here', report.messages_ready],
+    oigy_messages_unacknowledged: [
+      "Those queues' messages that consumers have in hand",
+      report.messages_unacknowledged,
+    ],
+    oigy_store_copies: ['Queues that this broker has a copy of', held.copies],
+    oigy_store_messages: ['Messages in those copies', held.messages],
+    oigy_store_bytes: ['Their properties and bodies', held.bytes],
+    oigy_store_settled_ranges: ['Ranges of settled ids that those copies remember', held.settledRanges],
+    oigy_catalog_tombstones: ['Deletions that have yet to be collected', held.tombstones],
+  };
+}
+
+function federationMetrics({ operator, topology, federation, recovery }: Parts): Metrics {
+  const { catalog } = federation;
+  const members = topology.members();
+  const { down, incomplete, short } = operator.queuesAtRisk();
+  const roundTrips = new Map<string, number>();
+  for (const { id, name } of members) {
+    const distance = id === topology.self.id ? undefined : topology.distance(id);
+    if (distance !== undefined) roundTrips.set(name, distance.ms / 1000);
+  }
+  const latest = recovery.records().at(-1);
+  return {
+    oigy_degraded: ['Whether /api/health says degraded', Number(operator.health().status !== 'ok')],
+    oigy_members: ['Brokers in the federation', members.length],
+    oigy_members_reachable: [
+      'Those that this one reaches, itself included',
+      members.filter(({ id }) => topology.reachable(id)).length,
+    ],
+    oigy_links: ["This broker's working links", topology.neighbours().length],
+    oigy_round_trip_seconds: [
+      'To each reachable broker',
+      Array.from(roundTrips, ([peer, seconds]) => [{ peer }, seconds] as const),
+    ],
+    oigy_queues: [
+      'Queues in the federation',
+      Array.from(catalog.queues.all()).filter(({ definition }) => !isHiddenQueue(definition.name)).length,
+    ],
+    oigy_exchanges: [
+      'Exchanges in the federation, without the built-in ones',
+      Array.from(catalog.exchanges.all()).length,
+    ],
+    oigy_queues_down: ['Queues whose home is out of reach', down],
+    oigy_queues_incomplete: ['Other queues that may have messages only on brokers out of reach', incomplete],
+    oigy_queues_short_of_copies: ['Queues with a home in reach, and too few holders in reach', short],
+    oigy_recoveries_total: ['Recoveries that this broker has heard of since its start', operator.recoveries],
+    oigy_last_recovery_seconds: ['How long the latest took', latest && latest.total_ms / 1000],
+  };
+}
+
+/** Only the longest get series of their own, and none that has a made-up name. */
+function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
+  const homed = Array.from(federation.catalog.queues.all()).flatMap((record) => {
+    const { key, definition, placement } = record;
+    const { vhost, name: queue, owner } = definition;
+    const isLasting = owner === undefined && !queue.startsWith('amq.');
+    const figures = isLasting && placement.home === topology.self.id && federation.inspector.figures(key);
+    return figures ? [{ record, key, labels: { vhost, queue }, ...figures }] : [];
+  });
+  const shown = homed
+    .sort((a, b) => b.ready + b.unacknowledged - a.ready - a.unacknowledged || (a.key < b.key ? -1 : 1))
+    .slice(0, most);
+  const each = (valueOf: (queue: (typeof homed)[number]) => number): Values =>
+    shown.map((queue) => [queue.labels, valueOf(queue)] as const);
+  return {
+    oigy_queues_omitted: [
+      'Queues homed here that are beyond the limit on series',
+      homed.length - shown.length,
+    ],
+    oigy_queue_messages_ready: ['Messages that wait', each(({ ready }) => ready)],
+    oigy_queue_messages_unacknowledged: [
+      'Messages that consumers have in hand',
+      each(({ unacknowledged }) => unacknowledged),
+    ],
+    oigy_queue_incomplete: [
+      'Whether it may have more messages, on brokers out of reach',
+      each(({ record }) => Number(federation.inspector.strandedOn(record).length > 0)),
+    ],
+    oigy_queue_bytes: ['The properties and bodies of both', each(({ bytes }) => bytes)],
+    oigy_queue_consumers: ['Consumers, on all brokers', each(({ consumers }) => consumers)],
+    oigy_queue_published_total: ['Messages taken in at this home', each(({ tally }) => tally.published)],
+    oigy_queue_delivered_total: ['Deliveries from this home', each(({ tally }) => tally.delivered)],
+    oigy_queue_acknowledged_total: [
+      'Those that consumers have settled',
+      each(({ tally }) => tally.acknowledged),
+    ],
+  };
+}
+
+/** Of this broker's consumers. Those that fare worst come first, if not all can have series. */
+async function qosMetrics({ qos, topology }: Parts, most: number): Promise<Metrics> {
+  const own = (await qos.list()).filter(({ node }) => node === topology.self.name);
+  const shown = own.toSorted((a, b) => (b.missed ?? 0) - (a.missed ?? 0)).slice(0, most);
+  const each = (valueOf: (row: SubscriptionListing) => number | null): Values =>
+    shown.flatMap((row) => {
+      const value = valueOf(row);
+      const { vhost, queue, consumer_tag } = row;
+      return value === null ? [] : [[{ vhost, queue, consumer_tag }, value] as const];
+    });
+  const inState = (state: string): [Labels, number] => [
+    { state },
+    own.filter((row) => row.state === state).length,
+  ];
+  return {
+    oigy_subscriptions: ['Consumers here that have a QoS contract', ['admitted', 'degraded'].map(inState)],
+    oigy_subscription_delivered_total: ['Messages delivered to one', each(({ delivered }) => delivered)],
+    oigy_subscription_missed_total: ['Messages that missed its deadline', each(({ missed }) => missed)],
+    oigy_subscription_dropped_total: ['Those that were dropped for it', each(({ dropped }) => dropped)],
+    oigy_subscription_latency_p99_seconds: [
+      'The 99th percentile of its latencies, since it began',
+      each(({ latency_ms: { p99 } }) => p99 && p99 / 1000),
+    ],
+  };
+}
+
+function bridgeMetrics({ operator }: Parts): Metrics {
+  const figures = operator.sources.bridges.figures();
+  const each = (valueOf: (row: (typeof figures)[number]) => number): Values =>
+    figures.map((row) => [{ vhost: row.vhost, bridge: row.name }, valueOf(row)]);
+  return {
+    oigy_bridge_running: [
+      'Whether a bridge homed here can carry messages',
+      each(({ state }) => Number(state === 'running')),
+    ],
+    oigy_bridge_forwarded_total: ['Messages that its target confirmed', each(({ forwarded }) => forwarded)],
+    oigy_bridge_refused_total: ['Messages that it set aside', each(({ refused }) => refused)],
+  };
+}
+
+function highestOfEach(series: readonly Series[]): Iterable<Series> {
+  const highest = new Map<string, Series>();
+  for (const each of series) {
+    const key = JSON.stringify(each[0]);
+    if (each[1] > (highest.get(key)?.[1] ?? -Infinity)) highest.set(key, each);
+  }
+  return highest.values();
+}
+
+export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
+  const registry = new Registry();
+  const metrics = {
+    ...processMetrics(parts),
+    ...brokerMetrics(parts),
+    ...federationMetrics(parts),
+    ...queueMetrics(parts, mostQueues),
+    ...bridgeMetrics(parts),
+    ...(await qosMetrics(parts, mostQueues)),
+  };
+  for (const [name, [help, values]] of Object.entries(metrics)) {
+    const series = typeof values === 'number' ? [[{}, values] as const] : (values ?? []);
+    if (series[0] === undefined) continue;
+    const options = { name, help, labelNames: Object.keys(series[0][0]), registers: [registry] };
+    const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
+    // A consumer tag is unique only on its channel, so labels may repeat. Counts add up then, but latencies don't.
+    if (metric instanceof Counter) for (const [labels, value] of series) metric.inc(labels, value);
+    else for (const [labels, value] of highestOfEach(series)) metric.set(labels, value);
+  }
+  return { status: 200, raw: await registry.metrics(), headers: { 'content-type': registry.contentType } };
+}

@@ -1,0 +1,127 @@
+/** The federation at a glance, and the checks that RabbitMQ's tools and probes call. */
+import { EXCHANGE_KINDS, type User } from '../../../broker/index.ts';
+import { nameOf } from '../../../topology/index.ts';
+import { type Health, type MessageStats, sumOfStats } from '../../operator/index.ts';
+import { withColumns } from './listing.ts';
+import type { Parts } from './parts.ts';
+import { ok, type Reply, type Route } from '../route.ts';
+import { checkVhost } from './scope.ts';
+
+const CLUSTER_NAME = 'oigy';
+/** Tools ask for it to learn which routes and queue types they may use. */
+const RABBITMQ_VERSION = '4.2.0';
+/** RabbitMQ's names for the optional features that oigy has too. */
+const FEATURE_FLAGS = ['implicit_default_bindings', 'quorum_queue', 'user_limits', 'virtual_host_metadata'];
+const PASSED = ok({ status: 'ok' });
+
+export interface Overview {
+  readonly product_name: string;
+  readonly product_version: string;
+  readonly rabbitmq_version: string;
+  readonly disable_stats: false;
+  readonly cluster_name: string;
+  readonly node: string;
+  readonly health: Health;
+  readonly object_totals: Record<'connections' | 'channels' | 'consumers' | 'exchanges' | 'queues', number>;
+  readonly queue_totals: Record<'messages' | 'messages_ready' | 'messages_unacknowledged', number>;
+  readonly message_stats: MessageStats;
+  readonly listeners: readonly { node: string; protocol: string; ip_address: string; port: number }[];
+  readonly exchange_types: readonly { name: string; enabled: true }[];
+}
+
+function sum<Name extends string>(rows: readonly Readonly<Record<Name, number>>[], name: Name): number {
+  return rows.reduce((total, row) => total + row[name], 0);
+}
+
+/** Brokers keep totals of everything. A user who may not see everything gets the sums of its own part. */
+async function totalsFor(
+  { core, operator }: Parts,
+  user: User,
+): Promise<Pick<Overview, 'object_totals' | 'queue_totals' | 'message_stats'>> {
+  const { management } = core;
+  const queues = management.queues(user);
+  const reports = management.monitors(user) ? [...(await operator.reports()).values()] : undefined;
+  const figures = reports ?? [...(await operator.figures(queues)).values()];
+  const own = reports ? [] : (await operator.connections()).filter((row) => row.user === user.name);
+  const [ready, unacknowledged] = [sum(figures, 'messages_ready'), sum(figures, 'messages_unacknowledged')];
+  return {
+    object_totals: {
+      connections: reports ? sum(reports, 'connections') : own.length,
+      channels: sum<'channels'>(reports ?? own, 'channels'),
+      consumers: sum(figures, 'consumers'),
+      exchanges: management.exchanges(user).length,
+      queues: queues.length,
+    },
+    queue_totals: {
+      messages: ready + unacknowledged,
+      messages_ready: ready,
+      messages_unacknowledged: unacknowledged,
+    },
+    message_stats: sumOfStats(figures.map(({ message_stats }) => message_stats)),
+  };
+}
+
+async function overviewFor(parts: Parts, user: User): Promise<Overview> {
+  const { version, listeners } = parts.operator.sources;
+  const node = parts.topology.self.name;
+  return {
+    product_name: 'oigy',
+    product_version: version,
+    rabbitmq_version: RABBITMQ_VERSION,
+    disable_stats: false,
+    cluster_name: CLUSTER_NAME,
+    node,
+    health: parts.operator.health(),
+    ...(await totalsFor(parts, user)),
+    listeners: listeners.map(({ protocol, host, port }) => ({ node, protocol, ip_address: host, port })),
+    exchange_types: Array.from(EXCHANGE_KINDS.keys(), (name) => ({ name, enabled: true })),
+  };
+}
+
+function checked(problems: readonly string[]): Reply {
+  return problems.length === 0
+    ? PASSED
+    : { status: 503, body: { status: 'failed', reason: problems.join('; ') } };
+}
+
+export function overviewRoutes(parts: Parts): Route[] {
+  const { operator, topology, core } = parts;
+  const alarms = async (brokers?: string[]): Promise<Reply> =>
+    checked(
+      Array.from(await operator.reports(brokers)).flatMap(([id, { mem_alarm, disk_free_alarm }]) =>
+        [...(mem_alarm ? ['memory'] : []), ...(disk_free_alarm ? ['disk'] : [])].map(
+          (resource) => `${nameOf(topology, id)} is low on ${resource}`,
+        ),
+      ),
+    );
+  const listens: Route['handle'] = (_, port) =>
+    checked(
+      operator.sources.listeners.some((each) => String(each.port) === port)
+        ? []
+        : [`nothing listens on port ${port}`],
+    );
+  const alive: Route['handle'] = ({ user }, vhost) => {
+    checkVhost(parts, user, vhost);
+    return PASSED;
+  };
+  const handlers: Record<string, Route['handle']> = {
+    overview: async ({ user, query }) => ok(withColumns(query, await overviewFor(parts, user))),
+    whoami: ({ user }) => ok({ name: user.name, tags: core.management.tagsOf(user) }),
+    'cluster-name': () => ok({ name: CLUSTER_NAME }),
+    'feature-flags': () =>
+      ok(FEATURE_FLAGS.map((name) => ({ name, state: 'enabled', stability: 'required' }))),
+    'health/checks/alarms': () => alarms(),
+    'health/checks/local-alarms': () => alarms([topology.self.id]),
+    'health/checks/port-listener/*': listens,
+    // The server answers 503 for these while the broker starts or stops.
+    'health/checks/is-in-service': () => PASSED,
+    'health/checks/ready-to-serve-clients': () => PASSED,
+    'aliveness-test/*': alive,
+  };
+  return Object.entries(handlers).map(([path, handle]) => ({
+    method: 'GET',
+    path: `/api/${path}`,
+    forAll: true,
+    handle,
+  }));
+}

@@ -1,0 +1,62 @@
+/** The vhosts, queues and exchanges that a path names, as far as its user may know of them. */
+import type { Client, ExchangeListing, QueueRecord, User } from '../../../broker/index.ts';
+import type { Parts } from './parts.ts';
+import { type Call, found } from '../route.ts';
+
+/** The default exchange has no name, so paths call it this. */
+export function exchangeNamed(segment: string): string {
+  return segment === 'amq.default' ? '' : segment;
+}
+
+export function checkVhost({ core }: Parts, user: User, vhost: string): void {
+  found(
+    core.management.vhosts(user).find((each) => each === vhost),
+    `vhost ${vhost}`,
+  );
+}
+
+export function queueAt(parts: Parts, user: User, vhost: string, name: string): QueueRecord {
+  checkVhost(parts, user, vhost);
+  return found(parts.core.management.queue(user, vhost, name), `queue ${name}`);
+}
+
+export function exchangeAt(parts: Parts, user: User, vhost: string, segment: string): ExchangeListing {
+  checkVhost(parts, user, vhost);
+  return found(parts.core.management.exchange(user, vhost, exchangeNamed(segment)), `exchange ${segment}`);
+}
+
+/** Changes go the way that an AMQP client's do, under the same permissions. */
+export async function asClient<Result>(
+  parts: Parts,
+  user: User,
+  vhost: string,
+  act: (client: Client) => Promise<Result>,
+): Promise<Result> {
+  checkVhost(parts, user, vhost);
+  const client = parts.core.connectForRequest(user, vhost);
+  try {
+    return await act(client);
+  } finally {
+    client.close();
+  }
+}
+
+/** For what may wait long. `atHangUp` names the client's method that ends the wait. */
+export function asWaitingClient<Result>(
+  parts: Parts,
+  { user, socket }: Call,
+  vhost: string,
+  atHangUp: 'close' | 'abandon',
+  act: (client: Client) => Promise<Result>,
+): Promise<Result> {
+  return asClient(parts, user, vhost, async (client) => {
+    const end = (): void => client[atHangUp]();
+    if (socket?.destroyed) end();
+    socket?.on('close', end);
+    try {
+      return await act(client);
+    } finally {
+      socket?.off('close', end);
+    }
+  });
+}

@@ -1,0 +1,131 @@
+/** The federation as a graph, for the console's map. */
+import { succession } from '../../../landmark/index.ts';
+import type { Watch } from '../../../recovery/index.ts';
+import type { Clock } from '../../../runtime/index.ts';
+import type { BrokerId, Member, Topology } from '../../../topology/index.ts';
+import type { BrokerRow, LinkRow, TopologyView } from '../../console/index.ts';
+import type { Parts } from './parts.ts';
+import { byFields, ok, type Route } from '../route.ts';
+
+interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
+  readonly clock: Clock;
+  readonly catalog: Pick<Parts['federation']['catalog'], 'queues' | 'exchanges'>;
+}
+
+const hundredths = (value: number): number => Math.round(value * 100) / 100;
+
+/** Between reachable brokers a link that only one end names is just opening or closing, and is left out. */
+function linksIn(topology: Topology): LinkRow[] {
+  const announced = new Map(topology.members().map(({ id }) => [id, topology.linksOf(id)]));
+  return [...announced].flatMap(([from, links]) =>
+    links.flatMap(({ to, rttMs }): LinkRow[] => {
+      const back = announced.get(to)?.find((link) => link.to === from);
+      const [isNear, isOtherNear] = [topology.reachable(from), topology.reachable(to)];
+      if (back === undefined)
+        return !isNear && isOtherNear ? [{ from, to, state: 'down', round_trip_ms: null }] : [];
+      if (from > to) return [];
+      const state = isNear && isOtherNear ? 'up' : 'unknown';
+      return [{ from, to, state, round_trip_ms: hundredths((rttMs + back.rttMs) / 2) }];
+    }),
+  );
+}
+
+/** Numbers the groups that links hold together, this broker's first. */
+function islandsIn(topology: Topology, links: readonly LinkRow[]): Map<BrokerId, number> {
+  const ids = topology.members().map(({ id }) => id);
+  const islands = new Map(ids.filter((id) => topology.reachable(id)).map((id) => [id, 0]));
+  const beyond = links.filter(({ state }) => state === 'unknown');
+  let count = 0;
+  for (const first of ids) {
+    if (islands.has(first)) continue;
+    count++;
+    const group = new Set([first]);
+    for (const id of group) {
+      islands.set(id, count);
+      for (const { from, to } of beyond) {
+        const other = from === id ? to : to === id ? from : undefined;
+        if (other !== undefined && !islands.has(other)) group.add(other);
+      }
+    }
+  }
+  return islands;
+}
+
+/** The broker that has the role now, in each subnet where a broker relies on one. */
+function landmarksIn(topology: Topology, watches: ReadonlyMap<BrokerId, Watch>): Set<BrokerId | undefined> {
+  const reliant = topology.members().filter(({ id }) => watches.get(id)?.mode === 'landmark');
+  const subnets = new Set(reliant.map(({ subnet }) => subnet));
+  return new Set([...subnets].map((subnet) => succession(topology, subnet)[0]));
+}
+
+function countByHome(
+  records: Iterable<{ readonly placement: { readonly home: BrokerId } }>,
+): Map<BrokerId, number> {
+  const counts = new Map<BrokerId, number>();
+  for (const { placement } of records) counts.set(placement.home, (counts.get(placement.home) ?? 0) + 1);
+  return counts;
+}
+
+async function viewOf(
+  { topology, recovery, catalog }: Sources,
+  lostMsAgo: (id: BrokerId) => number | null,
+): Promise<TopologyView> {
+  const watches = await recovery.watches();
+  const links = linksIn(topology);
+  const islands = islandsIn(topology, links);
+  const landmarks = landmarksIn(topology, watches);
+  const queues = countByHome(catalog.queues.all());
+  const exchanges = countByHome(catalog.exchanges.all());
+  const rowOf = ({ id, name, subnet, zone, draining, clientAddress, secureAddress }: Member): BrokerRow => {
+    const distance = topology.distance(id);
+    return {
+      id,
+      name,
+      running: distance !== undefined,
+      lost_ms_ago: distance === undefined ? lostMsAgo(id) : null,
+      island: islands.get(id) ?? 0,
+      subnet,
+      zone,
+      being_drained: draining,
+      amqp_address: clientAddress,
+      amqps_address: secureAddress ?? null,
+      hops: distance?.hops ?? null,
+      round_trip_ms: distance === undefined ? null : hundredths(distance.ms),
+      recovery: watches.get(id)?.mode ?? null,
+      acting_landmark: landmarks.has(id),
+      watchers: watches.get(id)?.watchers ?? [],
+      queues: queues.get(id) ?? 0,
+      exchanges: exchanges.get(id) ?? 0,
+    };
+  };
+  const brokers = topology.members().map(rowOf).sort(byFields('name', 'id'));
+  const recoveries = recovery
+    .records()
+    .map(({ id }) => ({ id, age_ms: Math.round(recovery.ageOf(id) ?? 0) }));
+  return { self: topology.self.id, brokers, links, recoveries };
+}
+
+/** Notes from now on when brokers are lost, and returns the way to look. */
+export function startCharting(sources: Sources): () => Promise<TopologyView> {
+  const { clock, topology } = sources;
+  const lostAtMs = new Map<BrokerId, number>();
+  topology.lost.on((id) => {
+    for (const known of lostAtMs.keys()) if (topology.isForgotten(known)) lostAtMs.delete(known);
+    lostAtMs.set(id, clock.now());
+  });
+  const lostMsAgo = (id: BrokerId): number | null => {
+    const atMs = lostAtMs.get(id);
+    return atMs === undefined ? null : Math.round(clock.now() - atMs);
+  };
+  return () => viewOf(sources, lostMsAgo);
+}
+
+export function topologyRoutes({ topology, recovery, federation, operator }: Parts): Route[] {
+  const look = startCharting({
+    topology,
+    recovery,
+    catalog: federation.catalog,
+    clock: operator.sources.runtime.clock,
+  });
+  return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle: async () => ok(await look()) }];
+}

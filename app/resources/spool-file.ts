@@ -1,0 +1,35 @@
+import { type FileHandle, open, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { SpoolFile } from '../../broker/index.ts';
+
+/** Removes its name at once, so that the space comes back however the process ends. */
+async function openNameless(path: string): Promise<FileHandle> {
+  const handle = await open(path, 'w+', 0o600);
+  await rm(path, { force: true }).catch(() => {});
+  return handle;
+}
+
+/** The spool file in a data directory. It is open only while it holds something. */
+export function spoolFileIn(directory: string): SpoolFile {
+  let opened: Promise<FileHandle> | undefined;
+  const handle = (): Promise<FileHandle> =>
+    (opened ??= openNameless(join(directory, 'spool.partial')).catch((error: unknown) => {
+      opened = undefined;
+      throw error;
+    }));
+  return {
+    async write(bytes, position) {
+      const file = await handle();
+      for (let done = 0; done < bytes.length; )
+        done += (await file.write(bytes, done, bytes.length - done, position + done)).bytesWritten;
+    },
+    async read(target, position) {
+      const { bytesRead } = await (await handle()).read(target, 0, target.length, position);
+      if (bytesRead < target.length) throw new Error('it is shorter than what was written');
+    },
+    discard() {
+      opened?.then((file) => file.close()).catch(() => {});
+      opened = undefined;
+    },
+  };
+}
