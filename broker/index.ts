@@ -2,7 +2,6 @@
  * The message broker, from the bottom up: the store keeps messages, the federation shares them between brokers,
  * the core routes them, and the listener serves clients of both protocols.
  */
-export type { Course as BridgeCourse, Pump } from '../features/bridge/transfer/index.ts';
 export { toAmqp091 } from './codec/convert/index.ts';
 export * from './core/index.ts';
 export * from './federation/index.ts';
@@ -15,7 +14,7 @@ export {
   type OpenConnection,
 } from './protocols/listener/index.ts';
 export { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from './model/index.ts';
-export { Qos, type SubscriptionListing } from '../features/realtime/index.ts';
+export { Qos, type SubscriptionListing } from '../features/realtime/subscriptions/index.ts';
 export * from './store/index.ts';
 export {
   decodeProperties,
@@ -25,6 +24,3 @@ export {
   type Properties,
   type Table,
 } from './codec/amqp091/index.ts';
-
-export const loadBridging = (): Promise<typeof import('../features/bridge/transfer/index.ts')> =>
-  import('../features/bridge/transfer/index.ts');

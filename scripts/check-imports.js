@@ -19,7 +19,8 @@ const STANDS_ON = {
   'broker/core': ['broker/federation', 'broker/query'],
   'broker/protocols': ['broker/core'],
   broker: ['broker/protocols'],
-  bench: ['broker', 'landmark', 'proposer'],
+  stack: ['broker', 'landmark', 'proposer'],
+  bench: ['stack'],
   app: ['bench'],
   feature: ['app'],
   features: ['feature'],
@@ -32,7 +33,7 @@ const STANDS_ON = {
 const BORROWS = { 'broker/model': ['topology'], app: ['features'], bench: ['features'] };
 
 /** Parts that other parts may also enter through a subfolder's index.ts, so that they load only what they use. */
-const OPEN_PARTS = ['broker/codec', 'broker/query', 'broker/protocols', 'bench', 'app'];
+const OPEN_PARTS = ['runtime', 'broker/codec', 'broker/query', 'broker/protocols', 'bench', 'app'];
 
 const MOST_FILES = 25;
 const IMPORT = /(\bfrom|\bimport)\s*(\()?\s*['"`](\.\.?\/[^'"`]+)['"`]/g;

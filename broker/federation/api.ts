@@ -203,6 +203,8 @@ export interface QueueRules {
   deadLetter(queue: QueueRecord, dead: DeadMessage): void;
   /** A text that doesn't parse takes no message. */
   matcher(selector: string): (message: Message) => boolean;
+  /** Whether a queue's messages go with it when it is deleted, even those that the deleter didn't know of. */
+  isDisposable?(queueName: string): boolean;
   /** Loads what runs at the home of each queue whose settings say `extended`. */
   extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;
   /** This broker's answer to a `Federation.summon`. */

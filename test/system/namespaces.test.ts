@@ -112,7 +112,7 @@ test('a broker returns with another address and name, as the same member and wit
 test('a broker that can only dial out is a home like any other, also after a cut', async () => {
   const cluster = await startCluster({ names, networks: 1 });
   await cluster.broker('a').kill();
-  await cluster.lan.shield('a');
+  await cluster.lan.blockInbound('a');
   await cluster.broker('a').start();
   await cluster.federated();
   const crowd = await traffic(cluster);

@@ -10,7 +10,7 @@ const stored = ({ run }: SimBroker, name: string) =>
 const knowing = (s: Stage, name: string) =>
   s.brokers.filter((broker) => broker.run && s.record(broker, name)).map((broker) => broker.name);
 const remove = (s: Stage, broker: SimBroker, name: string) =>
-  s.finish(s.door(broker, name).delete({ ifUnused: false, ifEmpty: false }));
+  s.finish(s.proxy(broker, name).delete({ ifUnused: false, ifEmpty: false }));
 
 /** Forgets the absent brokers, and deletes `jobs` so long ago that no tombstone is left. */
 async function deleteWithout(s: Stage, absent: SimBroker[]) {

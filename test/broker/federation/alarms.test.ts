@@ -12,7 +12,7 @@ const { jobs, backlog, quorum } = QUEUES;
 const DEAD_LETTERS = { 'x-dead-letter-exchange': '', 'x-dead-letter-routing-key': 'backlog' };
 const rejected: QueueKind = { ...jobs, name: 'rejected', dies: true, arguments: DEAD_LETTERS };
 
-const isAlarmed = (broker: SimBroker) => broker.run!.gauge.isOn;
+const isAlarmed = (broker: SimBroker) => broker.run!.alarm.isOn;
 const heldBytes = (broker: SimBroker) => broker.run!.store.heldBytes;
 
 const SICKNESSES = {
@@ -24,17 +24,17 @@ const SICKNESSES = {
 
 /** Publishes until this broker's own alarm stops its clients. */
 async function fill(s: Stage, broker: SimBroker, queue: QueueKind) {
-  const fates = [];
+  const messages = [];
   while (!isAlarmed(broker)) {
-    fates.push(...s.send(broker, queue, 5, true, LARGE));
+    messages.push(...s.send(broker, queue, 5, true, LARGE));
     await s.wait(100);
   }
-  return fates;
+  return messages;
 }
 
 async function rejectAll(s: Stage, broker: SimBroker, name: string) {
   const sink = { credit: () => Infinity, deliver: (delivery) => delivery.reject(), cancelled() {} };
-  (await s.finish(s.door(broker, name).consume(sink, { exclusive: false, priority: 0 }))).wake();
+  (await s.finish(s.proxy(broker, name).consume(sink, { exclusive: false, priority: 0 }))).wake();
 }
 
 describe.each(Object.entries(SICKNESSES))('a broker that %s', (_, sicken) => {
@@ -121,19 +121,19 @@ describe.each([
     const s = await stage({ brokers, ...SEGMENTS, diskRoomBytes: 12 * MB });
     await s.declare(s.brokers.at(-1)!, queue.minCopies > 1 ? { ...quorum, name: 'backlog' } : backlog);
     await s.declare(s.brokers[0], queue);
-    const fates = await fill(s, s.brokers[0], queue);
+    const messages = await fill(s, s.brokers[0], queue);
     for (const broker of s.brokers) SICKNESSES['is low on disk'](s, broker);
     await s.wait(1000);
     await rejectAll(s, s.brokers[0], queue.name);
-    return { s, fates };
+    return { s, messages };
   }
 
   test('dead letters reach their queue, and consuming them ends the alarm', async () => {
-    const { s, fates } = await filled();
+    const { s, messages } = await filled();
     await s.wait(10_000);
-    expect((await s.finish(s.door(s.brokers[0], 'backlog').status())).ready).toBe(fates.length);
+    expect((await s.finish(s.proxy(s.brokers[0], 'backlog').status())).ready).toBe(messages.length);
     s.consume(s.brokers[0], 'backlog');
-    await s.until('all are acknowledged', () => fates.every(({ acked }) => acked));
+    await s.until('all are acknowledged', () => messages.every(({ acked }) => acked));
     await s.until('the disks are empty', () => s.brokers.every(({ disk }) => disk.usedBytes < MB));
   });
 });
@@ -142,25 +142,25 @@ describe('on a disk that takes no byte more', () => {
   async function stuck() {
     const s = await stage({ brokers: 1, ...SEGMENTS });
     const [broker] = s.brokers;
-    const fates = await s.confirmed(broker, rejected, 400, true, LARGE);
+    const messages = await s.confirmed(broker, rejected, 400, true, LARGE);
     s.faults.fillDisk(broker, 0);
     await rejectAll(s, broker, 'rejected');
     await s.wait(10_000);
     expect(broker.run!.store.full).toBe(true);
-    return { s, broker, fates };
+    return { s, broker, messages };
   }
 
   test('a consumer gets all dead letters, which frees it', async () => {
-    const { s, broker, fates } = await stuck();
+    const { s, broker, messages } = await stuck();
     s.consume(broker, 'backlog');
-    await s.until('all are acknowledged', () => fates.every(({ acked }) => acked));
+    await s.until('all are acknowledged', () => messages.every(({ acked }) => acked));
     await s.until('there is room', () => !broker.run!.store.full && broker.disk.usedBytes < MB);
   });
 
   test('a purge takes the dead letters that wait, which frees it', async () => {
     const { s, broker } = await stuck();
     s.audit.clear(rejected);
-    await s.finish(s.door(broker, 'rejected').purge());
+    await s.finish(s.proxy(broker, 'rejected').purge());
     await s.until('there is room', () => !broker.run!.store.full && broker.disk.usedBytes < 10 * MB);
   });
 });
@@ -217,9 +217,9 @@ describe('repair', () => {
     await s.wait(20_000);
     expect(s.holders(small, kind.name)).toEqual([small]);
     expect(heldBytes(small)).toBeLessThan(3 * MB);
-    expect((await s.finish(s.door(small, kind.name).status())).ready).toBe(305);
+    expect((await s.finish(s.proxy(small, kind.name).status())).ready).toBe(305);
     s.consume(small, kind.name, 1);
-    await s.until('all are delivered', () => Array.from(s.audit.fates.values()).every(({ acked }) => acked));
+    await s.until('all are delivered', () => Array.from(s.audit.messages.values()).every(({ acked }) => acked));
     await s.until('the old holders are empty', () => s.brokers.every((broker) => heldBytes(broker) === 0));
   });
 });

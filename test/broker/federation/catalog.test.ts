@@ -98,7 +98,7 @@ test('concurrent declares of a name merge, and the durable one wins', async () =
   await s.merged();
   expect(s.record(s.brokers[1], 'jobs')!.definition.durable).toBe(true);
   expect(Array.from(catalog(s.brokers[0]).bindings())).toHaveLength(1);
-  expect(await s.finish(s.door(s.brokers[1], 'jobs').status())).toMatchObject({ ready: 3 });
+  expect(await s.finish(s.proxy(s.brokers[1], 'jobs').status())).toMatchObject({ ready: 3 });
 });
 
 test('a binding made on an island does not attach to a later queue of the same name', async () => {
@@ -107,7 +107,7 @@ test('a binding made on an island does not attach to a later queue of the same n
   await s.declare(a, QUEUES.jobs);
   const heal = s.faults.split([a]);
   catalog(b).bind({ ...fanout, destination: 'jobs' });
-  await s.finish(s.door(a, 'jobs').delete(UNCONDITIONALLY));
+  await s.finish(s.proxy(a, 'jobs').delete(UNCONDITIONALLY));
   await s.declare(a, QUEUES.jobs);
   heal();
   await s.merged();
@@ -120,7 +120,7 @@ test('tombstones wait for a member that is down, and go once it is forgotten; it
   await s.declare(a, QUEUES.jobs);
   await s.wait(2000);
   const restart = s.faults.crash(gone);
-  await s.finish(s.door(a, 'jobs').delete(UNCONDITIONALLY));
+  await s.finish(s.proxy(a, 'jobs').delete(UNCONDITIONALLY));
   await s.wait(100_000);
   expect(stored(b, 'jobs')).toHaveLength(1);
   a.run!.topology.forget(gone.id);
@@ -143,7 +143,7 @@ test('a broker restored from before a collection takes the catalog, and contribu
   await s.wait(2000);
   s.faults.backUp(a);
   s.audit.clear(QUEUES.backlog);
-  await s.finish(s.door(a, 'backlog').delete(UNCONDITIONALLY));
+  await s.finish(s.proxy(a, 'backlog').delete(UNCONDITIONALLY));
   await s.until(
     'the tombstone has gone',
     () => s.brokers.every((each) => stored(each, 'backlog').length === 0),
@@ -156,7 +156,7 @@ test('a broker restored from before a collection takes the catalog, and contribu
     'jobs',
     'oigy.lost-found',
   ]);
-  expect(await s.finish(s.door(a, 'oigy.lost-found').status())).toMatchObject({ ready: 4 });
+  expect(await s.finish(s.proxy(a, 'oigy.lost-found').status())).toMatchObject({ ready: 4 });
 });
 
 test('a restart keeps durable queues, and forgets exclusive ones everywhere', async () => {

@@ -16,15 +16,15 @@ const FULL = {
 
 /** One that the audit knows, and lets die. */
 function message(s: Awaited<ReturnType<typeof stage>>, ttlMs = NO_TTL, bytes = 0) {
-  const fate = s.audit.publish(s.brokers[0].run!, QUEUES.jobs, true);
-  fate.excused = true;
-  return Object.assign(fate.message, { ttlMs, body: Buffer.from(fate.name.padEnd(bytes)) });
+  const tracked = s.audit.publish(s.brokers[0].run!, QUEUES.jobs, true);
+  tracked.excused = true;
+  return Object.assign(tracked.message, { ttlMs, body: Buffer.from(tracked.name.padEnd(bytes)) });
 }
 
 test('a message with a TTL of 0 that waited behind another is not delivered', async () => {
   const s = await stage({ brokers: 1 });
   await s.declare(s.brokers[0], QUEUES.jobs);
-  const door = s.door(s.brokers[0], 'jobs');
+  const door = s.proxy(s.brokers[0], 'jobs');
   for (const ttlMs of [NO_TTL, 0]) door.publish(message(s, ttlMs), undefined);
   await s.wait(60_000);
   const ttls: number[] = [];
@@ -44,7 +44,7 @@ test('refused publishes do not pile up behind a dead-letter queue that confirms 
   });
   await s.declare(home, FULL);
   const large = message(s, NO_TTL, MIB);
-  const refuse = () => s.finish(new Promise((settled) => s.door(home, 'jobs').publish(large, { settled })));
+  const refuse = () => s.finish(new Promise((settled) => s.proxy(home, 'jobs').publish(large, { settled })));
   for (let sent = 0; sent < 100; sent++) expect(await refuse()).toBe(false);
   expect(waiting.length).toBeLessThanOrEqual(32);
   for (const receipt of waiting.splice(0)) receipt.settled(true);
@@ -57,14 +57,14 @@ test('salvaged messages that the new queue of their name refuses go to the lost-
   const [a, b] = s.brokers;
   await s.declare(a, QUEUES.jobs);
   const heal = s.faults.split([a]);
-  s.door(b, 'jobs').publish(message(s), undefined);
+  s.proxy(b, 'jobs').publish(message(s), undefined);
   await s.wait(20_000);
-  await s.finish(s.door(a, 'jobs').delete(UNCONDITIONALLY));
+  await s.finish(s.proxy(a, 'jobs').delete(UNCONDITIONALLY));
   await s.declare(a, FULL);
   heal();
   await s.world.form();
   await s.merged();
-  expect(await s.finish(s.door(a, 'oigy.lost-found').status())).toMatchObject({ ready: 1 });
+  expect(await s.finish(s.proxy(a, 'oigy.lost-found').status())).toMatchObject({ ready: 1 });
 });
 
 test('an unconfirmed message that goes on to a new queue of the same name is flagged there', async () => {
@@ -73,16 +73,16 @@ test('an unconfirmed message that goes on to a new queue of the same name is fla
   await s.declare(home, QUEUES.jobs);
   await s.wait(100);
   home.disk.stall(1000);
-  s.door(origin, 'jobs').publish(message(s), undefined);
+  s.proxy(origin, 'jobs').publish(message(s), undefined);
   await s.wait(20);
-  const first = await s.finish(s.door(home, 'jobs').get());
+  const first = await s.finish(s.proxy(home, 'jobs').get());
   first!.delivery.ack();
-  await s.finish(s.door(home, 'jobs').status());
+  await s.finish(s.proxy(home, 'jobs').status());
   const { catalog } = home.run!.federation;
   home.run!.federation.discard(catalog.queues.get('/', 'jobs')!);
   declare(home.run!, QUEUES.jobs);
   await s.wait(1500);
-  const second = await s.finish(s.door(home, 'jobs').get());
+  const second = await s.finish(s.proxy(home, 'jobs').get());
   expect([first!.delivery.redelivered, second!.delivery.redelivered]).toEqual([false, true]);
 });
 
@@ -92,7 +92,7 @@ test('a durable queue does not expire while its consumer is cut off, also after 
   await s.declare(home, { ...QUEUES.jobs, arguments: { 'x-expires': 20_000 } });
   const holders = s.holders(home, 'jobs');
   const far = s.brokers.find((broker) => !holders.includes(broker))!;
-  await s.finish(s.door(far, 'jobs').consume(IDLE_SINK, SHARED));
+  await s.finish(s.proxy(far, 'jobs').consume(IDLE_SINK, SHARED));
   s.faults.freeze(far);
   await s.wait(10_000);
   s.faults.crash(home);
@@ -106,7 +106,7 @@ test('a publish is confirmed that reaches a standby just as its disk catches up'
   await s.declare(home, QUEUES.jobs);
   standby.disk.stall(2000);
   for (let sent = 0; sent < 60; sent++) {
-    s.door(home, 'jobs').publish(message(s, NO_TTL, 100_000), undefined);
+    s.proxy(home, 'jobs').publish(message(s, NO_TTL, 100_000), undefined);
     await s.wait(10);
   }
   expect(standby.run!.store.congested).toBe(true);
@@ -127,7 +127,7 @@ test('the next single active consumer starts with what was on its way to the can
   const seen: Buffer[] = [];
   const deliver = (delivery: Delivery) => void seen.push(delivery.message.body);
   const subscribe = (broker: typeof home, credit: number) =>
-    s.finish(s.door(broker, 'jobs').consume({ ...IDLE_SINK, credit: () => credit, deliver }, SHARED));
+    s.finish(s.proxy(broker, 'jobs').consume({ ...IDLE_SINK, credit: () => credit, deliver }, SHARED));
   const first = await subscribe(remote, 3);
   (await subscribe(home, 100)).wake();
   s.world.network.setLink(home.id, remote.id, { delayMs: 20, jitterMs: 0 });
@@ -135,5 +135,5 @@ test('the next single active consumer starts with what was on its way to the can
   await s.wait(10);
   await s.finish(first.cancel());
   await s.until('all have come', () => seen.length === 10);
-  expect(seen.map(String)).toEqual(sent.map((fate) => String(fate.message.body)));
+  expect(seen.map(String)).toEqual(sent.map((tracked) => String(tracked.message.body)));
 });

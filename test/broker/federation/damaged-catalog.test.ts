@@ -21,10 +21,10 @@ async function damaged(index: number, loses: (name: string) => boolean) {
   const s = await stage({ brokers: 3, segmentBytes: 16_384 });
   const [first] = s.brokers;
   await s.declare(first, jobs);
-  await s.finish(s.door(first, 'jobs').delete({ ifEmpty: false, ifUnused: false }));
+  await s.finish(s.proxy(first, 'jobs').delete({ ifEmpty: false, ifUnused: false }));
   await s.wait(100);
   await s.declare(first, jobs);
-  const fates = await s.confirmed(first, jobs, 200);
+  const messages = await s.confirmed(first, jobs, 200);
   await s.wait(3000);
   const { key, definition } = s.record(first, 'jobs')!;
   const victim = s.holders(first, 'jobs')[index];
@@ -41,7 +41,7 @@ async function damaged(index: number, loses: (name: string) => boolean) {
     await s.world.form();
     await s.merged();
     expect(s.record(first, 'jobs')).toMatchObject({ key, definition });
-    expect(await s.finish(s.door(first, 'jobs').status())).toMatchObject({ ready: fates.length + more });
+    expect(await s.finish(s.proxy(first, 'jobs').status())).toMatchObject({ ready: messages.length + more });
   }
   const lostAndFound = (broker: SimBroker) => s.record(broker, 'oigy.lost-found');
   return { s, victim, expectWhole, lostAndFound };
@@ -76,6 +76,6 @@ test('a broker that stays alone salvages in the end, and even that takes nothing
   const { s, victim, expectWhole, lostAndFound } = await damaged(0, LOSSES['all but its later segments']);
   expect(lostAndFound(victim)).toBeUndefined();
   await s.wait(11 * MINUTE);
-  expect((await s.finish(s.door(victim, 'oigy.lost-found').status())).ready).toBeGreaterThan(100);
+  expect((await s.finish(s.proxy(victim, 'oigy.lost-found').status())).ready).toBeGreaterThan(100);
   await expectWhole(0);
 });

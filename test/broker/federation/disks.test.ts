@@ -22,9 +22,9 @@ async function withBacklog(count = 200, queue: QueueKind = jobs) {
   for (const broker of s.brokers) s.faults.crash(broker)();
   await s.world.form();
   await s.declare(s.brokers[0], queue);
-  const fates = await s.confirmed(s.brokers[0], queue, count);
+  const messages = await s.confirmed(s.brokers[0], queue, count);
   await s.wait(3000);
-  return { s, errors, fates, holders: s.holders(s.brokers[0], 'jobs') };
+  return { s, errors, messages, holders: s.holders(s.brokers[0], 'jobs') };
 }
 
 function damage(s: Stage, { disk }: SimBroker, text: string, how: 'flip' | 'remove') {
@@ -45,9 +45,9 @@ describe.each([
   test.each(['flip', 'remove'] as const)(
     'damage (%s) that a start finds is repaired from the other',
     async (how) => {
-      const { s, errors, fates, holders } = await withBacklog();
+      const { s, errors, messages, holders } = await withBacklog();
       const restart = s.faults.crash(holders[index]);
-      const name = damage(s, holders[index], fates[100].name, how);
+      const name = damage(s, holders[index], messages[100].name, how);
       restart();
       await s.world.form();
       await s.merged();
@@ -56,26 +56,26 @@ describe.each([
       expect(holders[index].disk.files().has(`${name}.damaged`)).toBe(how === 'flip');
       s.faults.crash(holders[1 - index]);
       s.consume(holders[index], 'jobs');
-      await s.until('all are delivered from the repaired copy', () => fates.every(({ acked }) => acked));
+      await s.until('all are delivered from the repaired copy', () => messages.every(({ acked }) => acked));
     },
   );
 
   test.each(['flip', 'remove'] as const)('damage (%s) that a read finds is repaired at once', async (how) => {
-    const { s, errors, fates, holders } = await withBacklog();
+    const { s, errors, messages, holders } = await withBacklog();
     const { placement } = s.record(holders[0], 'jobs')!;
     const copy = copyOf(s, holders[index]);
-    damage(s, holders[index], fates[100].name, how);
+    damage(s, holders[index], messages[100].name, how);
     await s.finish(new Promise<void>((done) => copy.load(copy.held.soleSource, 100, done)));
     expect(copy.held.size).toBeLessThan(200);
     await s.wait(3000);
     expect(errors).toContain('damaged messages were dropped from this disk');
     expect(holders.map((holder) => copyOf(s, holder).held.size)).toEqual([200, 200]);
-    expect(holders[index].disk.hasSynced(Buffer.from(fates[100].name))).toBe(true);
+    expect(holders[index].disk.hasSynced(Buffer.from(messages[100].name))).toBe(true);
     expect(s.record(holders[0], 'jobs')!.placement).toBe(placement);
   });
 
   test('a full disk withholds the confirms that need it, and consumers drain it and so clear it', async () => {
-    const { s, errors, fates, holders } = await withBacklog(200, TWO_COPIES);
+    const { s, errors, messages, holders } = await withBacklog(200, TWO_COPIES);
     const { disk, run } = holders[index];
     disk.capacityBytes = disk.usedBytes;
     // The first finds the disk full.
@@ -85,7 +85,7 @@ describe.each([
     await s.wait(30_000);
     expect(late.some(({ confirmed }) => confirmed)).toBe(false);
     s.consume(holders[1], 'jobs');
-    await s.until('all are delivered', () => [...fates, ...late].every(({ acked }) => acked));
+    await s.until('all are delivered', () => [...messages, ...late].every(({ acked }) => acked));
     await s.until('the confirms come', () => late.every(({ confirmed }) => confirmed));
     await s.confirmed(holders[0], jobs, 20);
     expect([run!.store.full, errors]).toEqual([false, []]);
@@ -95,15 +95,15 @@ describe.each([
 });
 
 test('a consumer gets the message that its home finds damaged', async () => {
-  const { s, fates, holders } = await withBacklog();
-  damage(s, holders[0], fates[100].name, 'flip');
+  const { s, messages, holders } = await withBacklog();
+  damage(s, holders[0], messages[100].name, 'flip');
   s.consume(holders[0], 'jobs');
-  await s.until('all are delivered', () => fates.every(({ acked }) => acked));
-  expect(Math.max(...fates.map(({ deliveries }) => deliveries))).toBe(1);
+  await s.until('all are delivered', () => messages.every(({ acked }) => acked));
+  expect(Math.max(...messages.map(({ deliveries }) => deliveries))).toBe(1);
 });
 
 test('a home whose checkpoints are both lost takes nothing from the healthy copy', async () => {
-  const { s, fates, holders } = await withBacklog();
+  const { s, messages, holders } = await withBacklog();
   const restart = s.faults.crash(holders[0]);
   const { disk } = holders[0];
   for (const name of ['checkpoint-a', 'checkpoint-b', 'journal-0000000001']) disk.tamper(name, undefined);
@@ -112,7 +112,7 @@ test('a home whose checkpoints are both lost takes nothing from the healthy copy
   await s.merged();
   expect(holders.map((holder) => copyOf(s, holder).held.size)).toEqual([200, 200]);
   s.consume(holders[0], 'jobs');
-  await s.until('all are delivered', () => fates.every(({ acked }) => acked));
+  await s.until('all are delivered', () => messages.every(({ acked }) => acked));
 });
 
 test.each([1, 3])(
@@ -129,7 +129,7 @@ test.each([1, 3])(
       }
       const restarts = s.brokers.map((broker) => s.faults.crash(broker));
       for (const { disk } of s.brokers) disk.cutPower();
-      confirmed += Array.from(s.audit.fates.values()).filter((fate) => fate.confirmed).length;
+      confirmed += Array.from(s.audit.messages.values()).filter((tracked) => tracked.confirmed).length;
       for (const restart of restarts) restart();
       await s.settle();
     }
@@ -149,9 +149,9 @@ test('syncs that stall for 500 ms change no placement and cause no duplicate', a
     s.send(s.world.pick(s.brokers), jobs, 5);
     await s.wait(s.world.between(100, 600));
   }
-  const fates = Array.from(s.audit.fates.values());
-  await s.until('all are through', () => fates.every(({ confirmed, acked }) => confirmed && acked));
-  expect(fates.every(({ deliveries }) => deliveries === 1)).toBe(true);
+  const messages = Array.from(s.audit.messages.values());
+  await s.until('all are through', () => messages.every(({ confirmed, acked }) => confirmed && acked));
+  expect(messages.every(({ deliveries }) => deliveries === 1)).toBe(true);
   expect([recoveries, s.record(s.brokers[0], 'jobs')!.placement]).toEqual([[], placement]);
 });
 
@@ -160,7 +160,7 @@ test('each holder writes under twice the payload, and an old unacked message pin
   const [home] = s.brokers;
   await s.declare(home, jobs);
   await s.confirmed(home, jobs, 1);
-  const door = s.door(home, 'jobs');
+  const door = s.proxy(home, 'jobs');
   expect(await s.finish(door.get())).toBeDefined();
   s.consume(home, 'jobs');
   for (let sent = 0; sent < 3000; sent++) {

@@ -16,18 +16,18 @@ describe.for(['proposer', 'landmark'] as const)('in %s mode', (mode) => {
     await s.declare(s.brokers[1], queue);
     const holders = s.holders(s.brokers[1], queue.name);
     const [publisher, reader] = s.brokers.filter((broker) => !holders.includes(broker));
-    const fates = await s.confirmed(publisher, queue, 200);
+    const messages = await s.confirmed(publisher, queue, 200);
     const order: number[] = [];
     const deliver = s.audit.deliver.bind(s.audit);
     s.audit.deliver = (delivery) => {
-      const fate = deliver(delivery);
-      order.push(fate.number);
-      return fate;
+      const tracked = deliver(delivery);
+      order.push(tracked.number);
+      return tracked;
     };
     s.consume(reader, queue.name, 1);
     const traffic = async (ms: number) => {
       for (let left = ms; left > 0; left -= 10) {
-        fates.push(...s.send(publisher, queue, 1));
+        messages.push(...s.send(publisher, queue, 1));
         await s.wait(10);
       }
     };
@@ -38,8 +38,8 @@ describe.for(['proposer', 'landmark'] as const)('in %s mode', (mode) => {
     const home = s.holders(reader, queue.name)[0];
     undo();
     await traffic(1500);
-    await s.until('all are acked', () => fates.every((fate) => fate.acked));
-    expect(order).toEqual(fates.map((fate) => fate.number));
+    await s.until('all are acked', () => messages.every((tracked) => tracked.acked));
+    expect(order).toEqual(messages.map((tracked) => tracked.number));
     expect(s.holders(reader, queue.name)[0]).toBe(home);
     await s.settle();
   });
@@ -49,36 +49,36 @@ test('what a consumer has in hand is not given to another by the new home, and i
   const s = await stage({ brokers: 4 });
   const [home, , first, second] = s.brokers;
   await s.declare(home, queue);
-  const [fate] = await s.confirmed(first, queue, 1);
-  const got = await s.finish(s.door(first, queue.name).get());
+  const [tracked] = await s.confirmed(first, queue, 1);
+  const got = await s.finish(s.proxy(first, queue.name).get());
   const other = s.consume(second, queue.name);
   await s.wait(100);
   s.faults.crash(home);
   await s.wait(2000);
-  expect(await s.finish(s.door(second, queue.name).status())).toEqual({
+  expect(await s.finish(s.proxy(second, queue.name).status())).toEqual({
     ready: 0,
     unacknowledged: 1,
     consumers: 1,
   });
-  fate.acked = true;
+  tracked.acked = true;
   got!.delivery.ack();
-  expect(await s.finish(s.door(first, queue.name).status())).toMatchObject({ ready: 0, unacknowledged: 0 });
+  expect(await s.finish(s.proxy(first, queue.name).status())).toMatchObject({ ready: 0, unacknowledged: 0 });
   expect(other.received).toBe(0);
 });
 
 test('all brokers lose power at once, and every confirmed message is there when they return', async () => {
   const s = await stage({ brokers: 3 });
-  const fates = await s.confirmed(s.brokers[0], queue, 100);
+  const messages = await s.confirmed(s.brokers[0], queue, 100);
   s.send(s.brokers[1], queue, 20);
   await s.wait(2);
   for (const restart of s.brokers.map((broker) => s.faults.crash(broker))) restart();
   await s.settle();
-  expect(fates.every((fate) => fate.acked)).toBe(true);
+  expect(messages.every((tracked) => tracked.acked)).toBe(true);
 });
 
 test('messages whose holders are all down return with one of them', async () => {
   const s = await stage({ brokers: 5, backstop: false });
-  const fates = await s.confirmed(s.brokers[0], queue, 10);
+  const messages = await s.confirmed(s.brokers[0], queue, 10);
   const holders = s.holders(s.brokers[0], queue.name);
   const survivor = s.brokers.find((broker) => !holders.includes(broker))!;
   const [, restartStandby] = holders.map((broker) => s.faults.crash(broker));
@@ -86,7 +86,7 @@ test('messages whose holders are all down return with one of them', async () => 
   await s.confirmed(survivor, queue, 1);
   await s.until('the new message is delivered', () => consumer.received === 1);
   restartStandby();
-  await s.until('the old ones are delivered', () => fates.every((fate) => fate.acked));
+  await s.until('the old ones are delivered', () => messages.every((tracked) => tracked.acked));
   expect(consumer.received).toBe(11);
 });
 
@@ -106,7 +106,7 @@ test('a drained broker hands over transient messages too', async () => {
   await s.confirmed(leaving, QUEUES.fleeting, 500, false);
   s.faults.drain(leaving);
   await s.until('it has stopped', () => leaving.run === undefined);
-  expect(await s.finish(s.door(staying, 'fleeting').status())).toMatchObject({ ready: 500 });
+  expect(await s.finish(s.proxy(staying, 'fleeting').status())).toMatchObject({ ready: 500 });
 });
 
 test('holders are spread over zones, also once a zone comes back', async () => {
@@ -134,7 +134,7 @@ test.for([1, 2, 3])(
     await s.until('every queue has a live home', () => homes().every((home) => !victims.includes(home)));
     for (const restart of restarts) restart();
     await s.settle();
-    expect(Array.from(s.audit.fates.values()).every((fate) => fate.acked)).toBe(true);
+    expect(Array.from(s.audit.messages.values()).every((tracked) => tracked.acked)).toBe(true);
   },
 );
 
@@ -148,8 +148,8 @@ test.for([
   const queues = s.brokers.map(({ name }) => ({ ...QUEUES.ordered, name }));
   for (const [index, each] of queues.entries()) await s.declare(s.brokers[index], each);
   queues.forEach(({ name }, index) => s.consume(s.brokers[(index + 2) % plan.brokers], name));
-  const fates = s.brokers.flatMap((broker) => queues.flatMap((each) => s.send(broker, each, 5)));
-  await s.until('all are acked', () => fates.every((fate) => fate.acked));
+  const messages = s.brokers.flatMap((broker) => queues.flatMap((each) => s.send(broker, each, 5)));
+  await s.until('all are acked', () => messages.every((tracked) => tracked.acked));
   await s.wait(1000);
-  expect(new Set(fates.map((fate) => fate.deliveries))).toEqual(new Set([1]));
+  expect(new Set(messages.map((tracked) => tracked.deliveries))).toEqual(new Set([1]));
 });

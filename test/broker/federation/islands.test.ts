@@ -19,7 +19,7 @@ test.for([0, 1, 2])(
     expect(consumers.map((consumer) => consumer.received)).toEqual([10, 10]);
     heal();
     await s.merged(2000);
-    expect(await s.finish(s.door(sides[0], 'backlog').status())).toMatchObject({ ready: 150 });
+    expect(await s.finish(s.proxy(sides[0], 'backlog').status())).toMatchObject({ ready: 150 });
     await s.settle();
   },
 );
@@ -44,9 +44,9 @@ test('a thin link that is up only now and then carries a backlog over, bit by bi
   await s.declare(shore, QUEUES.jobs);
   const consumer = s.consume(shore, 'jobs');
   let heal = s.faults.split([ship]);
-  const fates = await s.confirmed(ship, QUEUES.jobs, 2000);
+  const messages = await s.confirmed(ship, QUEUES.jobs, 2000);
   const progress: number[] = [];
-  while (!fates.every((fate) => fate.acked) && progress.length < 40) {
+  while (!messages.every((tracked) => tracked.acked) && progress.length < 40) {
     heal();
     s.world.network.setLink(ship.id, shore.id, { delayMs: 20, bytesPerSecond: 150_000 });
     await s.wait(3000);
@@ -55,7 +55,7 @@ test('a thin link that is up only now and then carries a backlog over, bit by bi
     progress.push(consumer.received);
   }
   expect(progress.length).toBeGreaterThan(2);
-  expect(fates.every((fate) => fate.acked)).toBe(true);
+  expect(messages.every((tracked) => tracked.acked)).toBe(true);
   heal();
   await s.settle();
 });
@@ -68,12 +68,12 @@ test('a quorum queue on a minority neither confirms nor delivers, and goes on wh
   await s.wait(100);
   const heal = s.faults.split([alone]);
   await s.wait(2000);
-  const [fate] = s.send(alone, QUEUES.quorum, 1);
+  const [tracked] = s.send(alone, QUEUES.quorum, 1);
   await s.confirmed(other, QUEUES.quorum, 1);
   await s.wait(5000);
-  expect([fate.confirmed, consumer.received]).toEqual([false, 0]);
+  expect([tracked.confirmed, consumer.received]).toEqual([false, 0]);
   heal();
-  await s.until('both are delivered', () => fate.confirmed && consumer.received === 2);
+  await s.until('both are delivered', () => tracked.confirmed && consumer.received === 2);
 });
 
 test('with the pause policy a minority confirms but holds deliveries back', async () => {
@@ -94,9 +94,9 @@ test('with the pause policy a minority confirms but holds deliveries back', asyn
 test('on a lone broker a quorum queue confirms, and x-min-copies: 2 does not', async () => {
   const s = await stage({ brokers: 1 });
   await s.confirmed(s.brokers[0], { ...QUEUES.quorum, minCopies: 1 }, 1);
-  const [fate] = s.send(s.brokers[0], { ...QUEUES.jobs, minCopies: 2, arguments: { 'x-min-copies': 2 } }, 1);
+  const [tracked] = s.send(s.brokers[0], { ...QUEUES.jobs, minCopies: 2, arguments: { 'x-min-copies': 2 } }, 1);
   await s.wait(5000);
-  expect(fate.confirmed).toBe(false);
+  expect(tracked.confirmed).toBe(false);
 });
 
 test.for([
@@ -113,11 +113,11 @@ test.for([
     await s.wait(2000);
     await s.confirmed(island, QUEUES.backlog, 3);
     s.audit.clear(QUEUES.backlog);
-    expect(await s.finish(s.door(home, 'backlog').delete({ ifUnused: false, ifEmpty: false }))).toBe(7);
+    expect(await s.finish(s.proxy(home, 'backlog').delete({ ifUnused: false, ifEmpty: false }))).toBe(7);
     if (redeclared) await s.declare(home, QUEUES.backlog);
     heal();
     await s.merged();
-    expect(await s.finish(s.door(home, lands).status())).toMatchObject({ ready: 3 });
+    expect(await s.finish(s.proxy(home, lands).status())).toMatchObject({ ready: 3 });
   },
 );
 
@@ -133,15 +133,15 @@ test.each([
   } as const;
   const [home, other] = s.brokers;
   for (const each of [QUEUES.backlog, queue]) await s.declare(home, each);
-  const fates = await s.confirmed(home, queue, 100);
+  const messages = await s.confirmed(home, queue, 100);
   const heal = s.faults.split([home]);
   s.consume(other, 'quorum');
-  await s.until('the majority has acknowledged all', () => fates.every(({ acked }) => acked));
+  await s.until('the majority has acknowledged all', () => messages.every(({ acked }) => acked));
   await s.wait(10_000);
   const late = s.send(home, queue, 20);
   await s.wait(1000);
   heal();
   await s.settle();
   expect(late.every(({ acked }) => acked)).toBe(true);
-  expect(fates.map(({ deliveries }) => deliveries)).toEqual(fates.map(() => 1));
+  expect(messages.map(({ deliveries }) => deliveries)).toEqual(messages.map(() => 1));
 });

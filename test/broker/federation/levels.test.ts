@@ -16,19 +16,19 @@ async function restart(s: Stage, broker: SimBroker) {
 
 /** Each start of the broker is another source of ids. */
 async function publishFromStarts(s: Stage, origin: SimBroker, starts: number) {
-  const fates = [];
+  const messages = [];
   for (let start = 0; start < starts; start++) {
-    fates.push(...(await s.confirmed(origin, QUEUES.jobs, 2)));
+    messages.push(...(await s.confirmed(origin, QUEUES.jobs, 2)));
     await restart(s, origin);
   }
-  return fates;
+  return messages;
 }
 
 test('tombstones go although all members are never there at two moments 30 s apart', async () => {
   const s = await stage({ brokers: 2 });
   const [a, b] = s.brokers;
   await s.declare(a, QUEUES.churn);
-  await s.finish(s.door(a, 'churn').delete({ ifUnused: false, ifEmpty: false }));
+  await s.finish(s.proxy(a, 'churn').delete({ ifUnused: false, ifEmpty: false }));
   for (let cut = 0; cut < 4; cut++) {
     const heal = s.faults.split([b]);
     await s.wait(33_000);
@@ -46,7 +46,7 @@ test("the settled ids of a publisher's earlier starts are forgotten, and its bac
   const origin = s.brokers.find((broker) => !holders.includes(broker))!;
   await publishFromStarts(s, origin, 6);
   for (let taken = 0; taken < 9; taken++) {
-    const { delivery } = (await s.finish(s.door(home, 'jobs').get()))!;
+    const { delivery } = (await s.finish(s.proxy(home, 'jobs').get()))!;
     s.audit.deliver(delivery).acked = true;
     delivery.ack();
   }
@@ -57,7 +57,7 @@ test("the settled ids of a publisher's earlier starts are forgotten, and its bac
   await restart(s, home);
   await s.merged();
   expect(most(s.brokers, 'settledRanges')).toBeLessThanOrEqual(1);
-  expect(await s.finish(s.door(origin, 'jobs').status())).toMatchObject({ ready: 3 });
+  expect(await s.finish(s.proxy(origin, 'jobs').status())).toMatchObject({ ready: 3 });
 });
 
 test('settled ids are not forgotten while a member that is down still holds their messages', async () => {
@@ -66,7 +66,7 @@ test('settled ids are not forgotten while a member that is down still holds thei
   await s.declare(home, QUEUES.jobs);
   const [, standby] = s.holders(home, 'jobs');
   const origin = s.brokers.find((broker) => broker !== home && broker !== standby)!;
-  const fates = await publishFromStarts(s, origin, 5);
+  const messages = await publishFromStarts(s, origin, 5);
   const revive = s.faults.crash(standby);
   s.consume(home, 'jobs');
   await s.wait(100_000);
@@ -74,14 +74,14 @@ test('settled ids are not forgotten while a member that is down still holds thei
   revive();
   await s.until('they are forgotten', () => holdings(home).settledRanges === 0, 150_000);
   await s.merged();
-  expect(fates.map((fate) => fate.deliveries)).toEqual(fates.map(() => 1));
+  expect(messages.map((tracked) => tracked.deliveries)).toEqual(messages.map(() => 1));
 });
 
 test('the gaps that lost transient messages leave among the settled ids are forgotten', async () => {
   const s = await stage({ brokers: 3 });
   const [origin, other] = s.brokers;
   await s.declare(other, QUEUES.jobs);
-  const door = s.door(origin, 'jobs');
+  const door = s.proxy(origin, 'jobs');
   for (let loss = 0; loss < 6; loss++) {
     other.run!.federation.inspector.takeOver(s.record(other, 'jobs')!);
     await s.merged();

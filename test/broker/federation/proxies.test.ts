@@ -37,7 +37,7 @@ test('a body that goes to ten queues crosses the link once, and is stored once o
     ]);
   const before = counts();
   let confirms = 0;
-  for (const queue of queues) s.door(origin, queue.name).publish(message, { settled: () => confirms++ });
+  for (const queue of queues) s.proxy(origin, queue.name).publish(message, { settled: () => confirms++ });
   await s.until('all have confirmed', () => confirms === 10);
   expect(counts().map((count, index) => Math.round((count - before[index]) / 100_000))).toEqual([1, 1, 1, 1]);
 });
@@ -45,7 +45,7 @@ test('a body that goes to ten queues crosses the link once, and is stored once o
 test('a publisher is stopped when its window is full, and goes on when the queue confirms', async () => {
   const s = await stage({ brokers: 2 });
   await s.declare(s.brokers[0], QUEUES.fleeting);
-  const door = s.door(s.brokers[1], 'fleeting');
+  const door = s.proxy(s.brokers[1], 'fleeting');
   let sent = 1;
   while (
     sent < 100_000 &&
@@ -61,10 +61,10 @@ test('deliveries that a consumer has no credit for after all go to another, unfl
   const s = await stage({ brokers: 2 });
   const [home, remote] = s.brokers;
   await s.declare(home, QUEUES.jobs);
-  const first = await subscribe(s, s.door(remote, 'jobs'), 5);
+  const first = await subscribe(s, s.proxy(remote, 'jobs'), 5);
   first.sink.left = 0;
   await s.confirmed(home, QUEUES.jobs, 5);
-  const second = await subscribe(s, s.door(home, 'jobs'), 5);
+  const second = await subscribe(s, s.proxy(home, 'jobs'), 5);
   await s.until('the other has them', () => second.sink.got.length === 5);
   expect(second.sink.got.map((delivery) => delivery.redelivered)).toEqual([
     false,
@@ -81,10 +81,10 @@ test('a requeued message keeps its place, and its count of returns outlives the 
   const [home, client] = s.brokers;
   await s.declare(home, QUEUES.jobs);
   const [first] = await s.confirmed(client, QUEUES.jobs, 3);
-  for (let round = 0; round < 2; round++) (await s.finish(s.door(client, 'jobs').get()))!.delivery.requeue();
+  for (let round = 0; round < 2; round++) (await s.finish(s.proxy(client, 'jobs').get()))!.delivery.requeue();
   await s.wait(100);
   s.faults.crash(home);
-  const { delivery, ready } = (await s.finish(s.door(client, 'jobs').get()))!;
+  const { delivery, ready } = (await s.finish(s.proxy(client, 'jobs').get()))!;
   expect([delivery.message.body, delivery.redelivered, delivery.returns, ready]).toEqual([
     first.message.body,
     true,
@@ -96,7 +96,7 @@ test('a requeued message keeps its place, and its count of returns outlives the 
 test('a drain delivers more than one window, and ends when the queue is empty', async () => {
   const s = await stage({ brokers: 2 });
   await s.confirmed(s.brokers[0], QUEUES.fleeting, 5000, false);
-  const { sink, subscription } = await subscribe(s, s.door(s.brokers[1], 'fleeting'), 0);
+  const { sink, subscription } = await subscribe(s, s.proxy(s.brokers[1], 'fleeting'), 0);
   sink.left = 6000;
   await s.finish(subscription.drain());
   expect(sink.got).toHaveLength(5000);
@@ -105,8 +105,8 @@ test('a drain delivers more than one window, and ends when the queue is empty', 
 test('consumers of a lower priority get only what the higher ones have no credit for', async () => {
   const s = await stage({ brokers: 2 });
   await s.declare(s.brokers[0], QUEUES.jobs);
-  const low = await subscribe(s, s.door(s.brokers[0], 'jobs'), 10);
-  const high = await subscribe(s, s.door(s.brokers[1], 'jobs'), 4, { priority: 5 });
+  const low = await subscribe(s, s.proxy(s.brokers[0], 'jobs'), 10);
+  const high = await subscribe(s, s.proxy(s.brokers[1], 'jobs'), 4, { priority: 5 });
   await s.confirmed(s.brokers[0], QUEUES.jobs, 6);
   expect([high.sink.got.length, low.sink.got.length]).toEqual([4, 2]);
 });
@@ -114,9 +114,9 @@ test('consumers of a lower priority get only what the higher ones have no credit
 test('an exclusive consumer shuts out the consumers of other brokers, also after a re-homing', async () => {
   const s = await stage({ brokers: 3 });
   await s.declare(s.brokers[0], QUEUES.jobs);
-  await subscribe(s, s.door(s.brokers[1], 'jobs'), 1, { exclusive: true });
+  await subscribe(s, s.proxy(s.brokers[1], 'jobs'), 1, { exclusive: true });
   s.faults.crash(s.brokers[0]);
-  await expect(subscribe(s, s.door(s.brokers[2], 'jobs'), 1)).rejects.toMatchObject({
+  await expect(subscribe(s, s.proxy(s.brokers[2], 'jobs'), 1)).rejects.toMatchObject({
     reason: 'exclusive-consumer',
   });
 });
@@ -134,8 +134,8 @@ test('a durable auto-delete queue goes with its last consumer, and never on susp
     arguments: NO_ARGUMENTS,
   });
   await s.finish(catalog.flush());
-  const near = await subscribe(s, s.door(home, 'auto'), 1);
-  const distant = await subscribe(s, s.door(far, 'auto'), 1);
+  const near = await subscribe(s, s.proxy(home, 'auto'), 1);
+  const distant = await subscribe(s, s.proxy(far, 'auto'), 1);
   const thaw = s.faults.freeze(far);
   await s.wait(60_000);
   await s.finish(near.subscription.cancel());
@@ -179,7 +179,7 @@ test('a consumer whose sink throws is cancelled, and the message goes to another
   const s = await stage({ brokers: 1 });
   const [broker] = s.brokers;
   await s.confirmed(broker, QUEUES.jobs, 1);
-  const { sink, subscription } = await subscribe(s, s.door(broker, 'jobs'), 0);
+  const { sink, subscription } = await subscribe(s, s.proxy(broker, 'jobs'), 0);
   const cancelled = vi.spyOn(sink, 'cancelled');
   vi.spyOn(sink, 'deliver').mockImplementation(() => {
     throw new Error('no such conversion');
@@ -187,6 +187,6 @@ test('a consumer whose sink throws is cancelled, and the message goes to another
   sink.left = 1;
   subscription.wake();
   await expect(s.wait(100)).rejects.toThrow(/logged an error: cancelling a consumer.*no such conversion/);
-  const other = await subscribe(s, s.door(broker, 'jobs'), 1);
+  const other = await subscribe(s, s.proxy(broker, 'jobs'), 1);
   expect([cancelled.mock.calls.length, other.sink.got.length]).toEqual([1, 1]);
 });

@@ -34,7 +34,7 @@ test.each([0, 1])(
     s.faults.crash(holders[back]);
     await s.wait(5000);
     expect(others.map(strandedOn)).toEqual([[], []]);
-    expect(await s.finish(s.door(others[0], 'jobs').status())).toMatchObject({ ready: 51 });
+    expect(await s.finish(s.proxy(others[0], 'jobs').status())).toMatchObject({ ready: 51 });
   },
 );
 

@@ -21,19 +21,19 @@ async function subscribed(queue: QueueKind, plan = {}) {
   const sink = {
     credit: () => Infinity,
     deliver(delivery) {
-      const fate = s.audit.deliver(delivery);
-      got.push(fate.name);
-      fate.acked = true;
+      const tracked = s.audit.deliver(delivery);
+      got.push(tracked.name);
+      tracked.acked = true;
       delivery.ack();
     },
     cancelled: () => got.push('cancelled'),
   };
-  (await s.finish(s.door(here, queue.name).consume(sink, { exclusive: false, priority: 0 }))).wake();
+  (await s.finish(s.proxy(here, queue.name).consume(sink, { exclusive: false, priority: 0 }))).wake();
   await s.wait(100);
   return { s, here, others, got };
 }
 
-const namesOf = (fates) => fates.map(({ name }) => name);
+const namesOf = (messages) => messages.map(({ name }) => name);
 
 test.each([
   ['exclusive', exclusive],
@@ -41,24 +41,24 @@ test.each([
   ['expiring', expiring],
 ])('the subscriber of an %s queue gets all that was confirmed during a cut', async (_, queue) => {
   const { s, here, others, got } = await subscribed(queue);
-  const fates = [];
+  const messages = [];
   const publishFor = async (rounds: number, everyMs: number) => {
     for (let round = 0; round < rounds; round++) {
-      for (const broker of others) fates.push(...s.send(broker, queue, 1, false));
+      for (const broker of others) messages.push(...s.send(broker, queue, 1, false));
       await s.wait(everyMs);
     }
   };
   await publishFor(10, 1);
   const heal = s.faults.split([here]);
   await publishFor(50, 1000);
-  expect(fates.slice(0, -2).every(({ confirmed }) => confirmed)).toBe(true);
+  expect(messages.slice(0, -2).every(({ confirmed }) => confirmed)).toBe(true);
   heal();
   await publishFor(600, 10);
-  await s.until('all have come', () => fates.every(({ acked }) => acked));
+  await s.until('all have come', () => messages.every(({ acked }) => acked));
   expect(got).not.toContain('cancelled');
   if (queue !== exclusive) return;
   for (const broker of others) {
-    const sent = namesOf(fates.filter(({ origin }) => origin.broker === broker));
+    const sent = namesOf(messages.filter(({ origin }) => origin.broker === broker));
     expect(got.filter((name) => sent.includes(name))).toEqual(sent);
   }
   await s.until('the spools are gone', () => others.every(({ run }) => run!.store.copies.size === 0));
@@ -101,15 +101,15 @@ describe('what is kept for a broker that is out of reach', () => {
     await s.declare(here, quiet);
     const heal = s.faults.split([here]);
     await s.confirmed(origin, quiet, 5, false, 50_000);
-    const fates = [];
+    const messages = [];
     for (let round = 0; round < 30; round++)
-      fates.push(...(await s.confirmed(origin, exclusive, 10, false, 50_000)));
+      messages.push(...(await s.confirmed(origin, exclusive, 10, false, 50_000)));
     expect(origin.run!.store.heldBytes).toBeLessThan(8 * 2 ** 20);
     heal();
-    await s.until('the newest has come', () => fates.at(-1).acked);
+    await s.until('the newest has come', () => messages.at(-1).acked);
     expect(got.length).toBeGreaterThan(150);
-    expect(got).toEqual(namesOf(fates.slice(-got.length)));
-    expect((await s.finish(s.door(here, 'quiet').status())).ready).toBe(5);
+    expect(got).toEqual(namesOf(messages.slice(-got.length)));
+    expect((await s.finish(s.proxy(here, 'quiet').status())).ready).toBe(5);
   });
 
   test('never raises a disk alarm', async () => {

@@ -7,8 +7,8 @@ import { gossipCodec } from '../../../broker/federation/catalog/peer.ts';
 import { opCodec } from '../../../broker/federation/flow/ops.ts';
 import { SharedBodies } from '../../../broker/federation/flow/shared-bodies.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
-import { Lineup } from '../../../features/realtime/index.ts';
-import { messageCodec as reservationCodec } from '../../../features/realtime/messages.ts';
+import { DeadlineQueue } from '../../../features/realtime/subscriptions/index.ts';
+import { messageCodec as reservationCodec } from '../../../features/realtime/reservations/messages.ts';
 import { messageCodec as recoveryCodec } from '../../../recovery/messages.ts';
 import { DecodeError, Reader, schema, silentLog, Writer } from '../../../runtime/index.ts';
 import { Channel } from '../../../topology/link/channel.ts';
@@ -99,7 +99,13 @@ export async function story(seed: number, tap: Tap) {
     if (run === undefined) continue;
     const record = declare(run, world.pick([QUEUES.jobs, QUEUES.mortal, QUEUES.triple]));
     const door = run.federation.queue(record);
-    const terms = { record, contract: hard(100, 100), consumerTag: 't', user: 'u', lineup: new Lineup() };
+    const terms = {
+      record,
+      contract: hard(100, 100),
+      consumerTag: 't',
+      user: 'u',
+      deadlineQueue: new DeadlineQueue(),
+    };
     for (let count = 0; count < 3; count++) door.publish(MESSAGE, undefined);
     const acts = [
       () => door.consume(sink, OPTIONS).then((subscription) => subscription.wake()),

@@ -3,9 +3,9 @@ import { ok } from 'node:assert';
 import { compileXPath } from '../../../broker/query/xpath/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { parseRequest } from '../../../features/spaces/proxy/request.ts';
-import { bad, MAX_REQUEST_BYTES, SpaceError } from '../../../features/spaces/limits.ts';
-import { compileTemplate } from '../../../features/spaces/template.ts';
-import { isObject, jsonIn, jsonMessage, tupleIn } from '../../../features/spaces/tuple.ts';
+import { bad, MAX_REQUEST_BYTES, SpaceRefusal } from '../../../features/spaces/model/limits.ts';
+import { compileTemplate } from '../../../features/spaces/model/template.ts';
+import { isObject, jsonIn, jsonMessage, tupleIn } from '../../../features/spaces/model/tuple.ts';
 import { textMutator } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
 
@@ -45,4 +45,4 @@ function handle(text: string) {
   }
 }
 
-export const tuples: Round = (random, tally) => tally(attempt(() => handle(request(random)), SpaceError));
+export const tuples: Round = (random, tally) => tally(attempt(() => handle(request(random)), SpaceRefusal));
