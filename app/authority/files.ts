@@ -4,7 +4,7 @@ import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Log, messageOf, SetupError, schema } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
-import { readIfThere, withChecksum, withoutChecksum, writePrivate } from '../wiring/secrets.ts';
+import { readIfThere, withChecksum, withoutChecksum, writePrivate } from '../data-directory/index.ts';
 import {
   type Authority,
   adopting,

@@ -1,6 +1,6 @@
 import { isIP } from 'node:net';
 import { certifiedHost, LOOPBACK, type Settings } from '../settings/index.ts';
-import type { Host } from '../wiring/host.ts';
+import type { Host } from '../network/index.ts';
 
 /** The certificate goes to every client, in every handshake. */
 const MOST_HOSTS = 200;

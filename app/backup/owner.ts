@@ -1,7 +1,7 @@
 /** Whose the files are that root restores. */
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { isRoot, type Owner, ownerAt } from '../wiring/ownership.ts';
+import { isRoot, type Owner, ownerAt } from '../data-directory/index.ts';
 
 /** The owner of a data directory. `name` is missing if the machine's list of users doesn't have it. */
 export interface RecordedOwner extends Owner {

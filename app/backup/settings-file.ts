@@ -7,7 +7,7 @@ import { givenInLines, tomlLines } from '../settings/file.ts';
 import { type Settings, USUAL_FILE } from '../settings/index.ts';
 import { settingsFrom } from '../settings/settings.ts';
 import { line, seenFrom } from '../setup/template.ts';
-import { giveTo, makeDirectoryFor, type Owner } from '../wiring/ownership.ts';
+import { giveTo, makeDirectoryFor, type Owner } from '../data-directory/index.ts';
 import { isBelow, type SmallFile } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
 

@@ -7,12 +7,17 @@ import { createServer, type IncomingMessage, type Server } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Cluster } from '../../bench/index.ts';
 import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
-import { VIEWPOINT_HEADER, type Visitor } from '../console/shapes.ts';
-import { isPagePath, servePage } from '../http/page.ts';
-import { readObject, requesterOf } from '../http/request.ts';
-import { findRoute, HttpError, type Reply, type Route } from '../http/route.ts';
-import { respond } from '../http/server.ts';
-import { Sessions, type Standing } from '../http/sessions.ts';
+import { VIEWPOINT_HEADER, type Visitor } from '../console/index.ts';
+import {
+  isPagePath,
+  readObject,
+  requesterOf,
+  respond,
+  servePage,
+  Sessions,
+  type Standing,
+} from '../http/server/index.ts';
+import { findRoute, HttpError, type Reply, type Route } from '../http/index.ts';
 import { faultRoutes } from './faults.ts';
 
 const USUAL_PORT = 15670;

@@ -1,7 +1,7 @@
 import type { Cluster } from '../../bench/index.ts';
 import { messageOf } from '../../runtime/index.ts';
-import type { DemoState } from '../console/shapes.ts';
-import { DONE, found, HttpError, ok, type Route } from '../http/route.ts';
+import type { DemoState } from '../console/index.ts';
+import { DONE, found, HttpError, ok, type Route } from '../http/index.ts';
 
 type Pair = readonly [string, string];
 

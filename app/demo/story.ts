@@ -1,7 +1,7 @@
 /** The demo's words. Every name and figure in them comes from the run. */
 import type { BrokerProcess, WorkloadReport } from '../../bench/index.ts';
 import type { RecoveryRecord } from '../../recovery/index.ts';
-import { paint, say } from '../cli/terminal.ts';
+import { paint, say } from '../cli/output/index.ts';
 
 const CAUSES = {
   closed: 'the link closed',

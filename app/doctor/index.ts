@@ -1,10 +1,10 @@
 /** `oigy doctor`: looks at this machine's broker, and takes each step of a link to every peer. */
 import { isLoopback, messageOf } from '../../runtime/index.ts';
 import { newIdentity } from '../../topology/index.ts';
-import type { Remote } from '../cli/remote.ts';
+import type { Remote } from '../cli/remote/index.ts';
 import { formatAddress, linkAddress, LOOPBACK, type Settings } from '../settings/index.ts';
-import { reachableAt } from '../wiring/ports.ts';
-import { readIdentity, readKeyring } from '../wiring/secrets.ts';
+import { reachableAt } from '../network/index.ts';
+import { readIdentity, readKeyring } from '../data-directory/index.ts';
 import type { Finding, Node } from './findings.ts';
 import { type Examiner, examinePeer, type Peer } from './peers.ts';
 import { Visitor } from './visitor.ts';
@@ -76,7 +76,7 @@ function ownAddresses({ listen, advertise }: Settings, nodes: readonly Node[]): 
 }
 
 /** `asked`: names or addresses of the peers to look at, or none for all. */
-export async function doctor(
+export async function diagnose(
   settings: Settings,
   remote: Remote,
   asked: readonly string[],

@@ -12,10 +12,8 @@ import {
   USUAL_FILE,
   USUAL_PORTS,
 } from '../settings/index.ts';
-import { makeDirectoryFor, ownerAt } from '../wiring/ownership.ts';
-import { bindOnce } from '../wiring/ports.ts';
-import { writePrivate } from '../wiring/secrets.ts';
-import { refuseHalfTls } from '../wiring/tls.ts';
+import { makeDirectoryFor, ownerAt, writePrivate } from '../data-directory/index.ts';
+import { bindOnce, refuseHalfTls } from '../network/index.ts';
 
 const EVERYWHERE = '0.0.0.0';
 const PORTS_TRIED = 100;

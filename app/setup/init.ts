@@ -3,12 +3,10 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { SetupError, silentLog } from '../../runtime/index.ts';
 import { inForceOrNew, readOrSetAside } from '../authority/index.ts';
-import { show } from '../cli/output.ts';
-import { printable, say } from '../cli/terminal.ts';
+import { printable, say, show } from '../cli/output/index.ts';
 import { type Flags, formatAddress, type Settings } from '../settings/index.ts';
-import { reachableAt } from '../wiring/ports.ts';
-import { loadKeyring } from '../wiring/secrets.ts';
-import { issuesItsOwn } from '../wiring/tls.ts';
+import { issuesItsOwn, reachableAt } from '../network/index.ts';
+import { loadKeyring } from '../data-directory/index.ts';
 import {
   commandWith,
   fileOf,

@@ -4,7 +4,7 @@ import { openRealDisk } from '../../broker/index.ts';
 import { SetupError, silentLog } from '../../runtime/index.ts';
 import { type Admission, alternativeName, knock, newKeyring } from '../../topology/index.ts';
 import { adopting, readOrSetAside } from '../authority/index.ts';
-import { printable, say } from '../cli/terminal.ts';
+import { printable, say } from '../cli/output/index.ts';
 import { Visitor } from '../doctor/visitor.ts';
 import {
   type Flags,
@@ -13,7 +13,7 @@ import {
   parseRemoteAddress,
   type Settings,
 } from '../settings/index.ts';
-import { loadIdentity, readKeyring, saveKeyring } from '../wiring/secrets.ts';
+import { loadIdentity, readKeyring, saveKeyring } from '../data-directory/index.ts';
 import {
   commandWith,
   fileOf,

@@ -1,12 +1,19 @@
 import type { Command } from 'commander';
-import { type RemoteFlags, remoteCommand, repeatable } from '../../app/cli/command.ts';
-import type { BridgeFlags } from './run-command.ts';
-import { family, listCommand, VHOST, type VhostFlags, wholeNumber } from '../../app/cli/operate/flags.ts';
+import {
+  actionsOf,
+  type FeatureCommands,
+  listCommand,
+  parentCommand,
+  remoteCommand,
+  repeatable,
+  VHOST,
+  wholeNumber,
+} from '../../app/cli/declare/index.ts';
 
-const load = (): Promise<typeof import('./run-command.ts')> => import('./run-command.ts');
+const run = actionsOf(() => import('./run-command.ts'));
 
-export function declareBridges(program: Command): void {
-  const bridges = family(
+function declare(program: Command): void {
+  const bridges = parentCommand(
     program,
     'bridges',
     'list, add or delete bridges to and from other brokers',
@@ -14,7 +21,7 @@ export function declareBridges(program: Command): void {
     'oigy bridges add up --from-exchange amq.topic --to amqps://edge@dc.example --ask-password --to-exchange amq.topic',
     'oigy bridges add down --from amqps://edge@dc.example --ask-password --from-queue orders --to-queue orders',
   );
-  listCommand(bridges, 'list them').action(async (flags: RemoteFlags) => (await load()).list(flags));
+  listCommand(bridges, 'list them').action(run('list'));
   const add = remoteCommand(bridges, 'add <name>', 'add or replace one').option(...VHOST);
   for (const side of ['from', 'to']) {
     add
@@ -40,8 +47,10 @@ export function declareBridges(program: Command): void {
     .option('--ca <file>', "the authorities that signed the other broker's certificate")
     .option('--offset <where>', 'where to start in a stream: first, last, next or a number (default: next)')
     .option('--prefetch <n>', 'how many messages may be on their way (default: 200)', wholeNumber(1))
-    .action(async (name: string, flags: BridgeFlags) => (await load()).add(name, flags));
+    .action(run('add'));
   remoteCommand(bridges, 'delete <name>', 'delete one')
     .option(...VHOST)
-    .action(async (name: string, flags: VhostFlags) => (await load()).remove(name, flags));
+    .action(run('remove'));
 }
+
+export const commands: FeatureCommands = { declare };

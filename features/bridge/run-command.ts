@@ -1,13 +1,14 @@
 import { readFile } from 'node:fs/promises';
 import { messageOf, SetupError } from '../../runtime/index.ts';
+import type { RemoteFlags, VhostFlags } from '../../app/cli/declare/index.ts';
+import { newPassword } from '../../app/cli/input/index.ts';
+import { showTable, tell, vhostColumn } from '../../app/cli/output/index.ts';
+import { path, remoteOf } from '../../app/cli/remote/index.ts';
 import type { BridgeRow } from './routes.ts';
-import { path, type RemoteFlags, remoteOf } from '../../app/cli/command.ts';
-import { show, table, tell, vhostColumn } from '../../app/cli/output.ts';
-import type { VhostFlags } from '../../app/cli/operate/flags.ts';
 
 type Side = 'from' | 'to';
 
-export type BridgeFlags = VhostFlags & {
+type BridgeFlags = VhostFlags & {
   readonly protocol?: string;
   readonly ca?: string;
   readonly askPassword?: boolean;
@@ -36,7 +37,7 @@ export async function list(flags: RemoteFlags): Promise<void> {
     refused: ({ refused }: BridgeRow) => refused,
     state: ({ state, reason }: BridgeRow) => (reason === null ? state : `${state}: ${reason}`),
   };
-  show(flags, rows, () => table(rows, columns, 'There are no bridges.'));
+  showTable(flags, rows, columns, 'There are no bridges.');
 }
 
 async function withPassword(text: string): Promise<string> {
@@ -45,7 +46,7 @@ async function withPassword(text: string): Promise<string> {
     throw new SetupError(
       '--ask-password takes a URL with a user and no password, such as amqps://edge@dc.example',
     );
-  url.password = encodeURIComponent(await (await import('../../app/cli/operate/password.ts')).newPassword());
+  url.password = encodeURIComponent(await newPassword());
   return url.href;
 }
 

@@ -1,9 +1,8 @@
 /** `spaces` and its operations. */
 import type { Command } from 'commander';
-import { type Finish, remoteCommand } from '../../app/cli/command.ts';
-import type { SpaceFlags } from './run-command.ts';
+import { actionsOf, type FeatureCommands, remoteCommand } from '../../app/cli/declare/index.ts';
 
-const code = (): Promise<typeof import('./run-command.ts')> => import('./run-command.ts');
+const run = actionsOf(() => import('./run-command.ts'));
 
 const TEMPLATES = `
 A tuple is a JSON array. In a template, a field may also be a formal: {"$type": "string"} (or integer, number,
@@ -16,22 +15,16 @@ const REQUEST_ID = [
   'a repeat with the same id gives the same answer, and changes nothing',
 ] as const;
 
-export function registerSpaces(program: Command, finish: Finish): void {
+function declare(program: Command): void {
   const spaces = program
     .command('spaces')
     .description('list tuple spaces; write, read, take and watch tuples');
   spaces.addHelpText('after', TEMPLATES);
-  remoteCommand(spaces, { usage: 'list', isDefault: true }, 'list the spaces', 'oigy spaces').action(
-    async (flags: SpaceFlags) => (await code()).list(flags),
-  );
+  remoteCommand(spaces, 'list', 'list the spaces', 'oigy spaces').action(run('list'));
   const command = (usage: string, description: string, example: string): Command =>
     remoteCommand(spaces, usage, description, `oigy spaces ${example}`)
       .option('--vhost <name>', 'the vhost (default: /)')
       .addHelpText('after', TEMPLATES);
-  const search =
-    (op: string) =>
-    async (name: string, template: string | undefined, flags: SpaceFlags): Promise<void> =>
-      finish(await (await code()).search(op, name, { template }, flags));
   const job = `jobs '["job", {"$type": "integer"}]'`;
 
   command(
@@ -41,12 +34,10 @@ export function registerSpaces(program: Command, finish: Finish): void {
   )
     .option(...TTL)
     .option(...REQUEST_ID)
-    .action(async (name: string, tuples: string[], flags: SpaceFlags) =>
-      (await code()).write(name, tuples, flags),
-    );
+    .action(run('write'));
   command('read <space> <template>', 'print a match; exits with 2 if there is none', `read ${job}`)
     .option(...WAIT)
-    .action(search('read'));
+    .action(run('search', 'read'));
   command(
     'take <space> <template>',
     'remove a match and print it; exits with 2 if there is none',
@@ -54,14 +45,14 @@ export function registerSpaces(program: Command, finish: Finish): void {
   )
     .option(...WAIT)
     .option(...REQUEST_ID)
-    .action(search('take'));
+    .action(run('search', 'take'));
   command('scan <space> [template]', 'print the matches, one on a line', 'scan jobs --limit 10')
     .option(...WAIT)
     .option('--limit <count>', 'print at most so many')
-    .action(search('scan'));
+    .action(run('search', 'scan'));
   command('count <space> [template]', 'count the matches', `count ${job}`)
     .option(...WAIT)
-    .action(search('count'));
+    .action(run('search', 'count'));
   command(
     'update <space> <template> <tuple>',
     'replace a match and print it; exits with 2 if there is none',
@@ -70,15 +61,13 @@ export function registerSpaces(program: Command, finish: Finish): void {
     .option(...WAIT)
     .option(...TTL)
     .option(...REQUEST_ID)
-    .action(async (name: string, template: string, tuple: string, flags: SpaceFlags) =>
-      finish(await (await code()).search('update', name, { template, tuple }, flags)),
-    );
+    .action(run('update'));
   command('delete <space> <template>', 'remove every match, and print their number', `delete ${job}`)
     .option(...REQUEST_ID)
-    .action(search('delete'));
+    .action(run('search', 'delete'));
   command('watch <space> [template]', 'print writes and deletes as they happen', `watch ${job} --on write`)
     .option('--on <event>', 'only write, or only delete')
-    .action(async (name: string, template: string | undefined, flags: SpaceFlags) =>
-      (await code()).watch(name, template, flags),
-    );
+    .action(run('watch'));
 }
+
+export const commands: FeatureCommands = { declare };

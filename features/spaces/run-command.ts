@@ -2,12 +2,21 @@ import { randomUUID } from 'node:crypto';
 import { constants } from 'node:os';
 import { messageOf, SetupError, whyRounded } from '../../runtime/index.ts';
 import { durationNamed } from '../../app/settings/index.ts';
-import { path, type RemoteFlags, remoteOf } from '../../app/cli/command.ts';
-import { counted, jsonText, show, table, tell } from '../../app/cli/output.ts';
-import { Refusal } from '../../app/cli/remote.ts';
-import { complain, interrupted, say, written } from '../../app/cli/terminal.ts';
+import type { RemoteFlags } from '../../app/cli/declare/index.ts';
+import {
+  complain,
+  counted,
+  interrupted,
+  jsonText,
+  say,
+  show,
+  showTable,
+  tell,
+  written,
+} from '../../app/cli/output/index.ts';
+import { path, Refusal, remoteOf } from '../../app/cli/remote/index.ts';
 
-export interface SpaceFlags extends RemoteFlags {
+interface SpaceFlags extends RemoteFlags {
   readonly vhost?: string;
   readonly wait?: string;
   readonly ttl?: string;
@@ -81,14 +90,18 @@ async function spaceAt(name: string, flags: SpaceFlags): Promise<Call> {
 
 export async function list(flags: SpaceFlags): Promise<void> {
   const rows = await (await remoteOf(flags)).get<Row[]>('/api/spaces');
-  const columns = {
-    vhost: (row: Row) => row.vhost,
-    name: (row: Row) => row.name,
-    tuples: (row: Row) => row.tuples,
-    home: (row: Row) => row.node,
-    holders: (row: Row) => row.members,
-  };
-  show(flags, rows, () => table(rows, columns, 'There are no spaces. The first write creates one.'));
+  showTable(
+    flags,
+    rows,
+    {
+      vhost: ({ vhost }) => vhost,
+      name: ({ name }) => name,
+      tuples: ({ tuples }) => tuples,
+      home: ({ node }) => node,
+      holders: ({ members }) => members,
+    },
+    'There are no spaces. The first write creates one.',
+  );
 }
 
 export async function write(name: string, texts: readonly string[], flags: SpaceFlags): Promise<void> {
@@ -131,16 +144,21 @@ async function take(call: Call, fields: object, waitMs: number, flags: SpaceFlag
   }
 }
 
-/** Resolves with the exit status. */
+export function update(name: string, template: string, tuple: string, flags: SpaceFlags): Promise<number> {
+  return search('update', name, template, flags, tuple);
+}
+
+/** Runs an operation that takes a template, and resolves with the exit status. Only `update` has a `replacement`. */
 export async function search(
   op: string,
   name: string,
-  texts: { readonly template: string | undefined; readonly tuple?: string },
+  template: string | undefined,
   flags: SpaceFlags,
+  replacement?: string,
 ): Promise<number> {
   const body = {
-    template: json('template', texts.template),
-    tuple: json('tuple', texts.tuple),
+    template: json('template', template),
+    tuple: json('tuple', replacement),
     ...optionsOf(flags),
   };
   const { wait = '0s' } = flags;

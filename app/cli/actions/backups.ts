@@ -1,0 +1,70 @@
+import { existsSync, fchmodSync, fstatSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { SetupError } from '../../../runtime/index.ts';
+import { backUp, findSettingsFile, restore } from '../../backup/index.ts';
+import { configurationFile, loadSettings } from '../../settings/index.ts';
+import { commandWith, fileOf } from '../../setup/box.ts';
+import { type RemoteFlags, settingsOf } from '../declare/index.ts';
+import { AMISS, bytesText, complain, counted, jsonText, printable, tell, written } from '../output/index.ts';
+
+const STANDARD_STREAM = '-';
+
+/** The settings file that the operator has named, if any. */
+function namedFile(flags: RemoteFlags): string | undefined {
+  return (flags.config ?? (process.env.OIGY_CONFIG || undefined)) === undefined ? undefined : fileOf(flags);
+}
+
+async function writeToOutput(archive: AsyncIterable<Buffer>): Promise<void> {
+  const { fd, isTTY } = process.stdout;
+  if (isTTY) throw new SetupError("a backup can't go to a terminal: redirect it, or give a file's name");
+  const output = fstatSync(fd);
+  // The shell has made the file, most likely for everybody to read.
+  if (output.isFile() && [0, output.uid].includes(process.getuid?.() ?? -1)) fchmodSync(fd, 0o600);
+  for await (const chunk of archive) await written(chunk);
+}
+
+export async function backUpTo(file: string, flags: RemoteFlags): Promise<void> {
+  const { data } = await settingsOf({ data: flags.data, config: flags.config });
+  // With --data, the file in the working directory may be another broker's.
+  const isUsual = flags.data === undefined && configurationFile(flags, process.env) !== undefined;
+  const config = isUsual ? fileOf(flags) : (namedFile(flags) ?? (await findSettingsFile(data)));
+  const isToOutput = file === STANDARD_STREAM;
+  const { files, made_at, settings } = await backUp(data, isToOutput ? writeToOutput : file, config);
+  const bytes = files.reduce((sum, each) => sum + each.bytes, 0);
+  const result = { file, data, config: settings === undefined ? null : config, bytes, made_at };
+  const from = settings === undefined ? data : `${data}, and ${config},`;
+  const text = `Copied ${bytesText(bytes)} from ${from} to ${isToOutput ? 'standard output' : file}. It holds the federation key: keep it secret.`;
+  if (isToOutput) process.stderr.write(`${flags.json ? jsonText(result) : printable(text)}\n`);
+  else tell(flags, result, text);
+}
+
+/** A settings file that is named but isn't there is the one to be restored, and the data go beside it. */
+async function directoryFor(flags: RemoteFlags, config: string | undefined): Promise<string> {
+  if (config === undefined || existsSync(config))
+    return (await settingsOf({ data: flags.data, config: flags.config })).data;
+  const data = flags.data ?? (process.env.OIGY_DATA || join(dirname(config), 'oigy-data'));
+  return (await loadSettings({ data }, {})).data;
+}
+
+export async function restoreFrom(file: string, flags: RemoteFlags): Promise<number> {
+  const named = namedFile(flags);
+  const data = await directoryFor(flags, named);
+  if (file === STANDARD_STREAM && process.stdin.isTTY)
+    throw new SetupError("a backup can't come from a terminal: redirect the input, or give a file's name");
+  const source = file === STANDARD_STREAM ? process.stdin : file;
+  const { made_at, name, config, queues, messages, damage, notes } = await restore(source, data, named);
+  const contents = `${counted(messages, 'message')} in ${counted(queues, 'queue')}`;
+  const next =
+    config === undefined
+      ? `No settings file came with it: start the broker${name === undefined ? '' : `, ${name},`} with the ports that it had.`
+      : `Its settings are in ${config}: start the broker with "${commandWith(config, 'start')}", or as a service.`;
+  tell(
+    flags,
+    { file, data, name: name ?? null, config: config ?? null, made_at, queues, messages, damage },
+    `Restored ${data} as it was at ${made_at}, with ${contents}. ${next}`,
+  );
+  for (const note of notes) complain(note);
+  for (const problem of new Set(damage))
+    complain(`the broker's files were damaged when they were copied: ${problem}`);
+  return damage.length === 0 ? 0 : AMISS;
+}

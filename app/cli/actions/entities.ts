@@ -1,0 +1,202 @@
+/** The commands for queues and exchanges. */
+import { isDeepStrictEqual } from 'node:util';
+import { SetupError } from '../../../runtime/index.ts';
+import type { ExchangeRow, QueueRow } from '../../http/api/index.ts';
+import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
+import { bytesText, type Cell, showTable, tell, vhostColumn } from '../output/index.ts';
+import { path, Refusal, remoteOf } from '../remote/index.ts';
+import { tableFrom } from './field-table.ts';
+
+/** How much of a body fits in a table. */
+const SHOWN_BYTES = 80;
+
+type Kind = 'queue' | 'exchange';
+type ListFlags = RemoteFlags & { readonly vhost?: string; readonly name?: string };
+type DeclareFlags = VhostFlags & {
+  readonly arg?: string[];
+  readonly transient?: boolean;
+  readonly type?: string;
+};
+
+interface Binding {
+  readonly destination: string;
+  readonly destination_type: string;
+  readonly routing_key: string;
+  readonly arguments: object;
+  readonly properties_key: string;
+}
+
+function routeOf(kind: Kind, vhost: string, name: string): string {
+  if (name === '' && kind === 'queue') throw new SetupError("the queue's name is empty");
+  return `/api/${kind}s${path`/${vhost}/${name || 'amq.default'}`}`;
+}
+
+async function list<Row>(kind: Kind, flags: ListFlags): Promise<Row[]> {
+  const { vhost, name } = flags;
+  const route = `/api/${kind}s${vhost === undefined ? '' : path`/${vhost}`}${name === undefined ? '' : path`?name=${name}`}`;
+  return (await remoteOf(flags)).get<Row[]>(route);
+}
+
+function stateOf({ state, online, copies, stranded_on }: QueueRow): Cell {
+  if (state === 'down') return { text: 'down', style: 'red' };
+  if (state === 'incomplete')
+    return { text: `incomplete: waits for ${stranded_on.join(', ')}`, style: 'red' };
+  return online.length < copies
+    ? { text: `${online.length} of ${copies} copies`, style: 'yellow' }
+    : { text: 'running', style: 'green' };
+}
+
+export async function queues(flags: ListFlags): Promise<void> {
+  const rows = await list<QueueRow>('queue', flags);
+  showTable(
+    flags,
+    rows,
+    {
+      ...vhostColumn(rows),
+      name: ({ name }) => name,
+      state: stateOf,
+      home: ({ node }) => node,
+      standbys: ({ members }) => members.slice(1),
+      ready: ({ messages_ready }) => messages_ready,
+      unacked: ({ messages_unacknowledged }) => messages_unacknowledged,
+      consumers: ({ consumers }) => consumers,
+      'in/s': ({ message_stats }) => message_stats?.publish_details.rate,
+      'out/s': ({ message_stats }) => message_stats?.deliver_get_details.rate,
+    },
+    'There are no queues.',
+  );
+}
+
+export async function exchanges(flags: ListFlags): Promise<void> {
+  const rows = await list<ExchangeRow>('exchange', flags);
+  showTable(
+    flags,
+    rows,
+    {
+      ...vhostColumn(rows),
+      name: ({ name }) => name || '(default)',
+      type: ({ type }) => type,
+      durable: ({ durable }) => durable,
+      home: ({ node, built_in }) => (built_in ? '(every broker)' : node),
+      policy: ({ policy }) => policy,
+    },
+    'There are no exchanges.',
+  );
+}
+
+export async function declare(kind: Kind, name: string, flags: DeclareFlags): Promise<void> {
+  const { vhost, type, transient } = flags;
+  const body = { type, durable: !transient, arguments: tableFrom('--arg', flags.arg) };
+  await (await remoteOf(flags)).call('PUT', routeOf(kind, vhost, name), body);
+  tell(flags, { vhost, name }, `The ${kind} ${name} is declared.`);
+}
+
+export async function remove(
+  kind: Kind,
+  name: string,
+  flags: VhostFlags & { readonly force?: boolean },
+): Promise<void> {
+  const { vhost, force } = flags;
+  const route = routeOf(kind, vhost, name) + (force ? '' : '?if-empty=true&if-unused=true');
+  await (await remoteOf(flags)).call('DELETE', route).catch((error: unknown) => {
+    const isKept = error instanceof Refusal && / (in use|not empty)$/.test(error.message);
+    throw isKept ? new SetupError(`${error.message}: --force deletes it anyway`) : error;
+  });
+  tell(flags, { vhost, name }, `The ${kind} ${name} is deleted.`);
+}
+
+export async function purge(name: string, flags: VhostFlags): Promise<void> {
+  await (await remoteOf(flags)).call('DELETE', `${routeOf('queue', flags.vhost, name)}/contents`);
+  tell(flags, { vhost: flags.vhost, name }, `The queue ${name} is purged.`);
+}
+
+export async function move(
+  name: string,
+  to: string,
+  flags: VhostFlags & { readonly exchange?: boolean },
+): Promise<void> {
+  const route = `${routeOf(flags.exchange ? 'exchange' : 'queue', flags.vhost, name)}/home`;
+  const moved = await (await remoteOf(flags)).call<{ from: string; node: string }>('PUT', route, {
+    node: to,
+  });
+  const { from, node } = moved;
+  tell(
+    flags,
+    moved,
+    from === node ? `The home of ${name} is ${node} already.` : `Moved ${name} from ${from} to ${node}.`,
+  );
+}
+
+const bindingsRoute = (vhost: string, exchange: string, queue: string): string =>
+  path`/api/bindings/${vhost}/e/${exchange}/q/${queue}`;
+
+export async function bind(queue: string, exchange: string, key = '', flags: DeclareFlags): Promise<void> {
+  const body = { routing_key: key, arguments: tableFrom('--arg', flags.arg) };
+  await (await remoteOf(flags)).call('POST', bindingsRoute(flags.vhost, exchange, queue), body);
+  tell(flags, body, `${queue} is bound to ${exchange}.`);
+}
+
+export async function unbind(queue: string, exchange: string, key = '', flags: DeclareFlags): Promise<void> {
+  const remote = await remoteOf(flags);
+  const route = bindingsRoute(flags.vhost, exchange, queue);
+  const wanted = tableFrom('--arg', flags.arg);
+  const binding = (await remote.get<Binding[]>(route)).find(
+    (each) => each.routing_key === key && isDeepStrictEqual(each.arguments, wanted),
+  );
+  if (binding === undefined)
+    throw new SetupError(
+      `there is no binding with that key and those arguments: see oigy exchanges bindings ${exchange}`,
+    );
+  await remote.call('DELETE', route + path`/${binding.properties_key}`);
+  tell(flags, binding, `The binding of ${queue} to ${exchange} is removed.`);
+}
+
+export async function bindings(name: string, flags: VhostFlags): Promise<void> {
+  const remote = await remoteOf(flags);
+  const route = routeOf('exchange', flags.vhost, name);
+  const rows = await remote.get<Binding[]>(`${route}/bindings/source`);
+  // To tell an exchange without bindings from a misspelt name.
+  if (rows.length === 0) await remote.get(route);
+  showTable(
+    flags,
+    rows,
+    {
+      to: ({ destination_type, destination }) => `${destination_type} ${destination}`,
+      'routing key': ({ routing_key }) => routing_key,
+      arguments: (row) =>
+        Object.keys(row.arguments).length === 0 ? undefined : JSON.stringify(row.arguments),
+    },
+    'It has no bindings.',
+  );
+}
+
+interface Peeked {
+  readonly exchange: string;
+  readonly routing_key: string;
+  readonly redelivered: boolean;
+  readonly payload: string;
+  readonly payload_bytes: number;
+}
+
+export async function peek(name: string, flags: VhostFlags & { readonly count: number }): Promise<void> {
+  const shape = flags.json ? {} : { truncate: SHOWN_BYTES, encoding: 'base64' };
+  const body = { ackmode: 'ack_requeue_true', count: flags.count, ...shape };
+  const rows = await (await remoteOf(flags)).call<Peeked[]>(
+    'POST',
+    `${routeOf('queue', flags.vhost, name)}/get`,
+    body,
+  );
+  showTable(
+    flags,
+    rows,
+    {
+      exchange: ({ exchange }) => exchange,
+      'routing key': ({ routing_key }) => routing_key,
+      redelivered: ({ redelivered }) => redelivered,
+      size: ({ payload_bytes }) => bytesText(payload_bytes),
+      body: ({ payload, payload_bytes }) =>
+        Buffer.from(payload, 'base64').toString() + (payload_bytes > SHOWN_BYTES ? '…' : ''),
+    },
+    'No message is ready.',
+  );
+}

@@ -1,0 +1,37 @@
+import { createInterface } from 'node:readline/promises';
+import { Writable } from 'node:stream';
+import { SetupError } from '../../../runtime/index.ts';
+import { readAll } from './streams.ts';
+
+const LONGEST_BYTES = 4096;
+
+async function askTwice(): Promise<string> {
+  const hidden = new Writable({ write: (_chunk, _encoding, done) => done() });
+  const terminal = createInterface({ input: process.stdin, output: hidden, terminal: true, historySize: 0 });
+  const lines = terminal[Symbol.asyncIterator]();
+  const ask = async (question: string): Promise<string> => {
+    process.stderr.write(question);
+    const line = await lines.next();
+    process.stderr.write('\n');
+    if (line.done) throw new SetupError('no password was given');
+    return line.value;
+  };
+  try {
+    const password = await ask('New password: ');
+    if (password !== (await ask('Again: '))) throw new SetupError("the two passwords aren't the same");
+    return password;
+  } finally {
+    terminal.close();
+  }
+}
+
+/** Never from a flag, which other users of the machine could read. */
+export async function newPassword(): Promise<string> {
+  if (process.stdin.isTTY) return askTwice();
+  const password = new TextDecoder()
+    .decode(await readAll(process.stdin, 'the password', LONGEST_BYTES))
+    .replace(/[\r\n]+$/, '');
+  if (password === '' || /[\r\n]/.test(password))
+    throw new SetupError('give the password as one line on standard input');
+  return password;
+}

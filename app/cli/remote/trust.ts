@@ -1,0 +1,115 @@
+import { X509Certificate } from 'node:crypto';
+import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
+import { isIP } from 'node:net';
+import { type ConnectionOptions, connect, rootCertificates, type TLSSocket } from 'node:tls';
+import { dialOptions, messageOf, SetupError } from '../../../runtime/index.ts';
+import { inForce, readKept, rootCertificate, savedRoot } from '../../authority/index.ts';
+import { type Address, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
+import { readKeyring } from '../../data-directory/index.ts';
+
+interface Pem {
+  readonly text: string;
+  readonly first: X509Certificate;
+}
+
+async function readPem(flag: string, path: string | undefined): Promise<Pem | undefined> {
+  if (path === undefined) return undefined;
+  try {
+    const text = await readFile(path, 'utf8');
+    return { text, first: new X509Certificate(text) };
+  } catch (error) {
+    throw new SetupError(
+      `${flag} ${path} can't be read as a certificate (${messageOf(error)}): check the file`,
+    );
+  }
+}
+
+/** The certificate of the federation's authority, as PEM, if that data directory has one. */
+export async function federationAuthority(data: string): Promise<string | undefined> {
+  const kept = await readKept(data);
+  const ring = kept && (await readKeyring(data, undefined));
+  const authority = ring && inForce(kept, ring);
+  return authority && rootCertificate(data, authority);
+}
+
+/** Node uses its own list only where it is given no other. */
+async function nodeAuthorities(): Promise<string[]> {
+  const extra = await readFile(process.env.NODE_EXTRA_CA_CERTS ?? '', 'utf8').catch(() => undefined);
+  return [...rootCertificates, ...(extra === undefined ? [] : [extra])];
+}
+
+/**
+ * Beside a broker's data directory, a command trusts that federation's authority too. For the broker's own port,
+ * which the settings give as 0.0.0.0, it trusts no other. Undefined leaves the choice to Node.
+ */
+async function authorities(
+  settings: Settings,
+  configured: Address | undefined,
+): Promise<string[] | undefined> {
+  const given = await readPem('--tls-ca', settings['tls-ca']);
+  const isOwnPort = isWildcard(configured?.host ?? '');
+  const federation = await federationAuthority(settings.data).catch((error: unknown) => {
+    if (isOwnPort && given === undefined) throw error;
+    return undefined;
+  });
+  if (federation === undefined) return given && [given.text];
+  // For a moment after the authority is replaced, the broker's certificate is still from the one before.
+  if (isOwnPort) return [federation, await savedRoot(settings.data)];
+  return [federation, ...(given === undefined ? await nodeAuthorities() : [given.text])];
+}
+
+/**
+ * Resolves only once the broker has proved who it is, so that no password goes to another. A command that has the
+ * broker's own settings knows the very certificate, and may dial it by a name that the certificate doesn't have.
+ */
+export async function connectSecurely(
+  settings: Settings,
+  target: Address,
+  signal: AbortSignal,
+): Promise<TLSSocket> {
+  const own = await readPem('--tls-cert', settings['tls-cert']);
+  const ca = own === undefined ? await authorities(settings, settings.https) : undefined;
+  const name = isIP(target.host) === 0 ? { servername: target.host } : {};
+  const socket = connect({
+    ...target,
+    ...name,
+    ...dialOptions(target.port, signal),
+    ca,
+    rejectUnauthorized: false,
+  });
+  try {
+    await once(socket, 'secureConnect', { signal });
+    const problem = own === undefined ? unsigned(socket) : notOwn(socket, own);
+    if (problem === undefined) return socket;
+    throw new SetupError(`the certificate of ${formatAddress(target)} ${problem}`);
+  } catch (error) {
+    socket.destroy();
+    throw error;
+  }
+}
+
+/** The same trust, for a library that makes its own connection. */
+export async function trustOptions(
+  settings: Settings,
+  configured: Address | undefined,
+): Promise<ConnectionOptions & { allowPartialTrustChain?: true }> {
+  const own = await readPem('--tls-cert', settings['tls-cert']);
+  if (own === undefined) return { ca: await authorities(settings, configured) };
+  return {
+    ca: own.first.toString(),
+    allowPartialTrustChain: true,
+    checkServerIdentity: (_, { raw }) =>
+      raw.equals(own.first.raw) ? undefined : new Error('its certificate is not the one in tls-cert'),
+  };
+}
+
+function unsigned({ authorized, authorizationError }: TLSSocket): string | undefined {
+  if (authorized) return undefined;
+  return `is not trusted (${String(authorizationError)}): give its authority as --tls-ca ("oigy ca" there prints it), and a name that it has as --https`;
+}
+
+function notOwn(socket: TLSSocket, own: Pem): string | undefined {
+  const isOwn = socket.getPeerX509Certificate()?.raw.equals(own.first.raw);
+  return isOwn ? undefined : 'is not the one in tls-cert: check --https';
+}

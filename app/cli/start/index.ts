@@ -1,0 +1,52 @@
+import { type Settings, formatAddress, misspeltVariables } from '../../settings/index.ts';
+import { settingsOf } from '../declare/index.ts';
+import { complain, interrupted } from '../output/index.ts';
+import { paceOptimiser, prepareEngine, sizeHeap } from './engine.ts';
+import { createLog } from './log.ts';
+
+export const start = async (flags: object): Promise<number> => runBroker(await settingsOf(flags));
+
+/** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
+export async function runBroker(settings: Settings): Promise<number> {
+  prepareEngine();
+  const log = createLog(settings['log-level']);
+  for (const fields of misspeltVariables(process.env))
+    log.warn(fields, 'ignored a variable that is no setting, but looks like one');
+  const signal = interrupted();
+  const { startBroker } = await import('../../wiring/index.ts');
+  const starting = startBroker(settings, log);
+  // From now on, as a signal that nobody listens for ends the process.
+  if ((settings['tls-cert'] ?? settings['tls-ca']) !== undefined)
+    process.on(
+      'SIGHUP',
+      () =>
+        void starting.then(
+          (started) => started.reloadCertificates(),
+          () => {},
+        ),
+    );
+  const broker = await starting;
+  sizeHeap(broker.heldBytes, broker.maxMemoryBytes);
+  paceOptimiser(broker.mesh);
+  const addresses = {
+    amqp: formatAddress(broker.amqp),
+    http: formatAddress(broker.http),
+    amqps: broker.amqps && formatAddress(broker.amqps),
+    https: broker.https && formatAddress(broker.https),
+    listen: broker.listen.map(formatAddress),
+  };
+  log.info({ name: broker.mesh.self.name, ...addresses, data: settings.data }, 'ready');
+
+  const cause = await Promise.race([signal, broker.failed]);
+  if (cause instanceof Error) {
+    complain(
+      `stopped, because writing to ${settings.data} failed (${cause.message}): free or replace the disk`,
+    );
+    return 1;
+  }
+  log.info({ signal: cause }, 'handing over and stopping');
+  await broker.handOver();
+  await broker.close();
+  log.info({}, 'stopped');
+  return 0;
+}
