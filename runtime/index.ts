@@ -2,6 +2,7 @@
  * What every part stands on: time, randomness and logging as things that are passed in, so that the
  * same code runs on a real machine and in the simulator, and the encoding of frames and records.
  */
+export { type Login, loginOf } from './amqp-url.ts';
 export { DecodeError, Reader, Writer } from './bytes.ts';
 export { type Clock, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
