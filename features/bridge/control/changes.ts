@@ -1,39 +1,37 @@
 /** Making and deleting bridges. The caller has checked that its user administers. */
 import { BrokerError, ensureQueue } from '../../../broker/index.ts';
 import { messageOf, sleep } from '../../../runtime/index.ts';
-import { argumentsFromJson } from '../../../app/http/arguments.ts';
-import { courseOf } from './course.ts';
-import { type Definition, keysOf, ownQueueOf, sourceOf, termsIn } from './definition.ts';
-import { type BridgeParts, bindingsOf, connectAs, using } from './here.ts';
-import { definitionAt, definitionsIn, keyOf, removeDefinition, storeDefinition } from './store.ts';
+import { argumentsFromJson } from '../../../app/http/json/index.ts';
+import { configOf } from './config.ts';
+import { type BridgeDefinition, keysOf, ownQueueOf, sourceOf } from './definition.ts';
+import { refuse } from './limits.ts';
+import { type BridgeParts, bindingsOf, connectAs, using } from './local-end.ts';
+import { definitionAt, bridgesIn, keyOf, removeDefinition, storeDefinition } from './store.ts';
 
-const MOST_BRIDGES = 256;
-const MOST_FORMER_BINDINGS = 128;
+const MAX_BRIDGES = 256;
+const MAX_FORMER_BINDINGS = 128;
 /** By then the bridge has closed its connection, on whichever broker it ran. */
 const RETIRE_AFTER_MS = 1000;
 
 /** Only where it goes on reading the same queue on the other broker. */
-function formerBindingsOf(bridge: Definition, before: Definition | undefined): Definition['formerBindings'] {
+function formerBindingsOf(
+  bridge: BridgeDefinition,
+  before: BridgeDefinition | undefined,
+): BridgeDefinition['formerBindings'] {
   const [source, old] = [sourceOf(bridge), before && sourceOf(before)];
   if (source.url === undefined || old?.url === undefined || source.queue !== old.queue) return undefined;
   const { exchange } = old;
   const bound = exchange === undefined ? [] : keysOf(old).map((key) => ({ exchange, key }));
   return [...(before?.formerBindings ?? []), ...bound]
     .filter((each) => each.exchange !== source.exchange || !keysOf(source).includes(each.key))
-    .slice(-MOST_FORMER_BINDINGS);
+    .slice(-MAX_FORMER_BINDINGS);
 }
 
 /** Declares the queue of the end here, and checks that its user may do what the bridge is to do. */
-function prepareEndHere(parts: BridgeParts, bridge: Definition): Promise<void> {
-  const { source, target, vhost } = bridge;
-  const {
-    exchange,
-    queue,
-    arguments: table = {},
-    declare,
-    user,
-  } = source.url === undefined ? source : target;
-  return using(connectAs(parts, vhost, user), async (client) => {
+function prepareLocalEnd(parts: BridgeParts, bridge: BridgeDefinition): Promise<void> {
+  const end = bridge.source.url === undefined ? bridge.source : bridge.target;
+  const { exchange, queue, arguments: table = {}, declare, user } = end;
+  return using(connectAs(parts, bridge.vhost, user), async (client) => {
     if (exchange) await client.checkExchange(exchange);
     if (queue !== undefined && declare !== false) await ensureQueue(client, queue, argumentsFromJson(table));
     const bindings = user === undefined ? [] : bindingsOf(bridge);
@@ -46,14 +44,18 @@ function prepareEndHere(parts: BridgeParts, bridge: Definition): Promise<void> {
 }
 
 /** A bridge that reads an exchange of the other broker has a queue of its own there, which would go on filling. */
-function retireQueueThere({ runtime: { clock, log } }: BridgeParts, old: Definition, now?: Definition): void {
+function retireOldQueue(
+  { runtime: { clock, log } }: BridgeParts,
+  old: BridgeDefinition,
+  now?: BridgeDefinition,
+): void {
   const { queue } = sourceOf(old);
   const isOwn = old.source.url !== undefined && old.source.queue === undefined && queue !== undefined;
   if (!isOwn || (now !== undefined && sourceOf(now).queue === queue)) return;
   const about = { vhost: old.vhost, bridge: old.name, queue };
   sleep(clock, RETIRE_AFTER_MS)
     .then(async () => {
-      const messages = await (await import('../transfer/index.ts')).retireRemoteQueue(courseOf(old));
+      const messages = await (await import('../transfer/index.ts')).retireRemoteQueue(configOf(old));
       if (messages > 0)
         log.warn({ ...about, messages }, "messages stay in a former bridge's queue on the other broker");
     })
@@ -70,12 +72,12 @@ export async function putBridge(
   body: unknown,
 ): Promise<boolean> {
   const { catalog } = parts.federation;
-  const terms = termsIn(name, body);
+  const spec = (await import('./spec.ts')).parseSpec(name, body);
   const before = definitionAt(catalog, keyOf(vhost, name));
-  if (before === undefined && definitionsIn(catalog).length >= MOST_BRIDGES)
-    throw new BrokerError('PRECONDITION_FAILED', `the bridge limit (${MOST_BRIDGES}) is reached`);
-  const bridge = { vhost, name, id: before?.id ?? parts.runtime.random.bytes(4).toString('hex'), ...terms };
-  await prepareEndHere(parts, bridge);
+  if (before === undefined && bridgesIn(catalog).length >= MAX_BRIDGES)
+    refuse(`the bridge limit (${MAX_BRIDGES}) is reached`);
+  const bridge = { vhost, name, id: before?.id ?? parts.runtime.random.bytes(4).toString('hex'), ...spec };
+  await prepareLocalEnd(parts, bridge);
   await using(connectAs(parts, vhost), async (client) => {
     await ensureQueue(client, ownQueueOf(bridge));
     const bindings = bindingsOf(bridge);
@@ -88,7 +90,7 @@ export async function putBridge(
   const formerBindings = formerBindingsOf(bridge, before);
   storeDefinition(catalog, { ...bridge, ...(formerBindings?.length && { formerBindings }) });
   await catalog.flush();
-  if (before !== undefined) retireQueueThere(parts, before, bridge);
+  if (before !== undefined) retireOldQueue(parts, before, bridge);
   return before === undefined;
 }
 
@@ -99,7 +101,7 @@ export async function deleteBridge(parts: BridgeParts, vhost: string, name: stri
   if (bridge === undefined) throw new BrokerError('NOT_FOUND', `there is no bridge ${name}`);
   removeDefinition(catalog, keyOf(vhost, name));
   await catalog.flush();
-  retireQueueThere(parts, bridge);
+  retireOldQueue(parts, bridge);
   await using(connectAs(parts, vhost), async (client) => {
     const queue = ownQueueOf(bridge);
     if (client.describeQueue(queue) === undefined) return;
@@ -110,6 +112,6 @@ export async function deleteBridge(parts: BridgeParts, vhost: string, name: stri
 }
 
 export function forgetBridgesIn({ federation: { catalog } }: BridgeParts, vhost: string): void {
-  for (const each of definitionsIn(catalog))
+  for (const each of bridgesIn(catalog))
     if (each.vhost === vhost) removeDefinition(catalog, keyOf(vhost, each.name));
 }

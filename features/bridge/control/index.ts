@@ -1,6 +1,6 @@
 /** Bridges as the operator knows them: their definitions, which every broker has, and which broker runs each. */
 export { deleteBridge, forgetBridgesIn, putBridge } from './changes.ts';
-export { type Definition as BridgeDefinition, ownQueueOf, shownEnd, sourceOf } from './definition.ts';
+export { type BridgeDefinition, ownQueueOf, shownEnd, sourceOf } from './definition.ts';
 export { type BridgeFigures, BridgeRunner } from './runner.ts';
 export { importShovel } from './shovels.ts';
-export { definitionsIn as bridgesIn } from './store.ts';
+export { bridgesIn } from './store.ts';

@@ -1,13 +1,13 @@
 import type { Catalog } from '../../../broker/index.ts';
 import type { Clock, Timer } from '../../../runtime/index.ts';
-import { type Definition, urlsOf } from './definition.ts';
+import { type BridgeDefinition, urlsOf } from './definition.ts';
 import { definitionAt, keyOf, OFFSETS } from './store.ts';
 
 /** Every write goes to all brokers and their disks. After a crash, what was carried since the last comes again. */
 const WRITE_MS = 1000;
 
 /** The offset stays when only the host or the login changes. */
-function streamOf({ id, source }: Definition): string {
+function streamOf({ id, source }: BridgeDefinition): string {
   const [url] = urlsOf(source);
   const vhost = url && (decodeURIComponent(new URL(url).pathname.slice(1)) || '/');
   return JSON.stringify([id, vhost, source.queue, source.address, source.offset]);
@@ -22,7 +22,7 @@ export class StoredOffset {
   constructor(
     private readonly catalog: Catalog,
     private readonly clock: Clock,
-    private readonly bridge: Definition,
+    private readonly bridge: BridgeDefinition,
   ) {
     this.key = keyOf(bridge.vhost, bridge.name);
   }

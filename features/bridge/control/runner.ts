@@ -1,10 +1,10 @@
 import type { Pump } from '../transfer/index.ts';
-import { messageOf } from '../../../runtime/index.ts';
-import { courseOf } from './course.ts';
-import { type Definition, ownQueueOf } from './definition.ts';
-import { type BridgeParts, bindingsOf, capacityOf, connectAs, using } from './here.ts';
+import { messageOf, Throttle } from '../../../runtime/index.ts';
+import { configOf } from './config.ts';
+import { type BridgeDefinition, ownQueueOf } from './definition.ts';
+import { type BridgeParts, bindingsOf, capacityOf, connectAs, using } from './local-end.ts';
 import { StoredOffset } from './offsets.ts';
-import { definitionsIn, keyOf, SECTIONS } from './store.ts';
+import { bridgesIn, keyOf, SECTIONS } from './store.ts';
 
 export interface BridgeFigures {
   readonly vhost: string;
@@ -17,7 +17,7 @@ export interface BridgeFigures {
 }
 
 interface Running {
-  readonly definition: Definition;
+  readonly definition: BridgeDefinition;
   pump?: Pump;
   offset?: StoredOffset;
 }
@@ -27,88 +27,75 @@ function halt({ pump, offset }: Running): void {
   offset?.flush();
 }
 
+function figuresOf({ definition: { vhost, name }, pump }: Running): BridgeFigures {
+  const counts = pump?.counts ?? { forwarded: 0, refused: 0, looped: 0 };
+  return { vhost, name, state: pump?.state ?? 'starting', reason: pump?.reason ?? null, ...counts };
+}
+
 /** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */
 export class BridgeRunner {
   private readonly running = new Map<string, Running>();
   private readonly subscriptions: (() => void)[];
-  private isDue = false;
-  private isStarted = false;
+  private readonly reviews: Throttle;
+  private isCaughtUp = false;
 
   constructor(private readonly parts: BridgeParts) {
     const { catalog } = parts.federation;
+    this.reviews = new Throttle(parts.runtime.clock, () => this.isCaughtUp && this.review());
     this.subscriptions = [
       catalog.valueChanged.on(({ section, name }) => {
         if (!SECTIONS.includes(section)) return;
-        this.reviewSoon();
+        this.reviews.request();
         // After the review, which stops a bridge that has changed. One that was put as it was is to try at once.
         parts.runtime.clock.defer(() => this.running.get(name)?.pump?.retryNow());
       }),
       catalog.exchanges.changed.on(({ item: { definition } }) => {
         for (const { definition: bridge } of this.running.values())
           if (bridge.vhost === definition.vhost && bridge.source.exchange === definition.name)
-            parts.runtime.clock.defer(() => void this.bindAgain(bridge));
+            parts.runtime.clock.defer(() => void this.rebind(bridge));
       }),
       catalog.queues.changed.on(({ item }) => {
-        if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviewSoon();
+        if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviews.request();
       }),
     ];
     void catalog.caughtUp.then(() => {
-      this.isStarted = this.subscriptions.length > 0;
-      this.reviewSoon();
+      this.isCaughtUp = true;
+      this.reviews.request();
     });
   }
 
   figures(): BridgeFigures[] {
-    return Array.from(this.running.values(), (running) => this.figuresOf(running));
+    return Array.from(this.running.values(), figuresOf);
   }
 
   stop(): void {
-    this.isStarted = false;
+    this.reviews.stop();
     for (const unsubscribe of this.subscriptions.splice(0)) unsubscribe();
     for (const running of this.running.values()) halt(running);
     this.running.clear();
   }
 
-  private figuresOf({ definition: { vhost, name }, pump }: Running): BridgeFigures {
-    const counts = pump?.counts ?? { forwarded: 0, refused: 0, looped: 0 };
-    return { vhost, name, state: pump?.state ?? 'starting', reason: pump?.reason ?? null, ...counts };
-  }
-
   /** A source exchange that is deleted takes its bindings along. Once it is back, the bridge would seem well without them. */
-  private async bindAgain(bridge: Definition): Promise<void> {
+  private async rebind(bridge: BridgeDefinition): Promise<void> {
     if (this.running.get(keyOf(bridge.vhost, bridge.name))?.definition !== bridge) return;
-    const { catalog } = this.parts.federation;
-    if (catalog.exchanges.get(bridge.vhost, bridge.source.exchange ?? '') === undefined) return;
+    const { federation, runtime } = this.parts;
+    if (federation.catalog.exchanges.get(bridge.vhost, bridge.source.exchange ?? '') === undefined) return;
     try {
       await using(connectAs(this.parts, bridge.vhost), async (client) => {
         await Promise.all(bindingsOf(bridge).map((binding) => client.bind(binding)));
       });
     } catch (error) {
-      this.parts.runtime.log.warn(
-        { bridge: bridge.name, cause: messageOf(error) },
-        "a bridge couldn't bind its queue",
-      );
+      runtime.log.warn({ bridge: bridge.name, cause: messageOf(error) }, "a bridge couldn't bind its queue");
     }
-  }
-
-  private reviewSoon(): void {
-    if (this.isDue) return;
-    this.isDue = true;
-    this.parts.runtime.clock.defer(() => {
-      this.isDue = false;
-      if (this.isStarted) this.review();
-    });
   }
 
   private review(): void {
     const { catalog, self } = this.parts.federation;
-    const isHere = (bridge: Definition): boolean =>
+    const { log } = this.parts.runtime;
+    const isHere = (bridge: BridgeDefinition): boolean =>
       catalog.queues.get(bridge.vhost, ownQueueOf(bridge))?.placement.home === self.broker;
-    const wanted = new Map(
-      definitionsIn(catalog)
-        .filter(isHere)
-        .map((each) => [keyOf(each.vhost, each.name), each]),
-    );
+    const here = bridgesIn(catalog).filter(isHere);
+    const wanted = new Map(here.map((each) => [keyOf(each.vhost, each.name), each]));
     for (const [key, running] of this.running) {
       if (JSON.stringify(wanted.get(key)) === JSON.stringify(running.definition)) continue;
       halt(running);
@@ -117,10 +104,7 @@ export class BridgeRunner {
     for (const [key, definition] of wanted) {
       if (this.running.has(key)) continue;
       this.start(key, { definition }).catch((error: unknown) =>
-        this.parts.runtime.log.error(
-          { bridge: definition.name, cause: messageOf(error) },
-          "a bridge couldn't start",
-        ),
+        log.error({ bridge: definition.name, cause: messageOf(error) }, "a bridge couldn't start"),
       );
     }
   }
@@ -131,24 +115,24 @@ export class BridgeRunner {
     this.running.set(key, running);
     const bridging = await import('../transfer/index.ts');
     if (this.running.get(key) !== running) return;
-    let toldState = '';
+    let announcedState = '';
     running.offset = new StoredOffset(federation.catalog, runtime.clock, running.definition);
     const host = {
       runtime,
       offsets: running.offset,
       windowShare: this.parts.windowShare,
       capacityOf: (queue: string) => capacityOf(federation.catalog, vhost, queue),
-      here: () => `${core.federationId()} ${vhost}`,
+      localSite: () => `${core.federationId()} ${vhost}`,
       connect: (user?: string) => connectAs(this.parts, vhost, user),
       changed: (): void => {
-        const figures = this.figuresOf(running);
-        if (figures.state === toldState) return;
-        toldState = figures.state;
+        const figures = figuresOf(running);
+        if (figures.state === announcedState) return;
+        announcedState = figures.state;
         if (figures.reason === null) runtime.log.info({ vhost, bridge }, 'a bridge is running');
         else runtime.log.warn({ vhost, bridge, reason: figures.reason }, 'a bridge is waiting');
         core.management.announce(`bridge.${figures.state}`, figures);
       },
     };
-    running.pump = new bridging.Pump(host, courseOf(running.definition));
+    running.pump = new bridging.Pump(host, configOf(running.definition));
   }
 }

@@ -1,11 +1,12 @@
 /** A shovel's URIs, as RabbitMQ's own clients read them. No refusal shows one, as it may have a password. */
 import { readFile, stat } from 'node:fs/promises';
 import { isLoopback, messageOf } from '../../../runtime/index.ts';
-import { LARGEST_CA_BYTES, refuse } from './definition.ts';
+import { MAX_CA_BYTES, refuse } from './limits.ts';
 
 const URI =
   /^(amqps?):\/\/(?:([^:@/?#]*)(?::([^@/?#]*))?@)?(\[[^\]]*\]|[^:/?#]*)(?::(\d+))?(?:\/([^/?#]*))?(?:\?(.*))?$/is;
-const USUAL_PORTS: readonly unknown[] = [undefined, '5672', '5671'];
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+const DEFAULT_PORTS: readonly unknown[] = [undefined, '5672', '5671'];
 
 export interface ShovelUri {
   readonly scheme: string;
@@ -28,32 +29,23 @@ export function decoded(field: string, text: string | undefined): string | undef
 
 export function parseUri(field: string, text: unknown, isAmqp10: boolean): ShovelUri {
   const parts = typeof text === 'string' ? URI.exec(text) : null;
-  if (parts === null)
-    refuse(
-      `its ${field} is no AMQP URI${JSON.stringify(text).includes('encrypted') ? ', but encrypted' : ''}`,
-    );
-  const [, scheme = '', user, password, host = '', port, path, search] = parts;
+  const hint = JSON.stringify(text).includes('encrypted') ? ', but encrypted' : '';
+  if (parts === null) refuse(`its ${field} is no AMQP URI${hint}`);
+  const [, scheme = '', name, secret, host = '', port, path, search] = parts;
   const query = new URLSearchParams(search);
   if (isAmqp10 && (path || host === '')) refuse(`over AMQP 1.0, its ${field} needs a host and takes no path`);
   if (!isAmqp10 && path === '')
     refuse(`its ${field} ends in /, which names the vhost "": write %2F for the vhost /`);
   const vhost = isAmqp10 ? /^vhost:(.+)/s.exec(query.get('hostname') ?? '')?.[1] : decoded(field, path);
-  const login = query.get('sasl') === 'anon' ? [] : [user || undefined, password];
-  return {
-    scheme: scheme.toLowerCase(),
-    user: decoded(field, login[0]),
-    password: decoded(field, login[1]),
-    host,
-    port,
-    vhost: vhost ?? '/',
-    query,
-  };
+  const login = query.get('sasl') === 'anon' ? [] : [name || undefined, secret];
+  const [user, password] = login.map((each) => decoded(field, each));
+  return { scheme: scheme.toLowerCase(), user, password, host, port, vhost: vhost ?? '/', query };
 }
 
 /** 2: it is the broker that the shovel runs on. 1: it is the usual port of that broker's machine. 0: it is another. */
 export function nearnessOf({ host, port }: ShovelUri): number {
   if (host === '') return 2;
-  return isLoopback(host.replace(/^\[|\]$/g, '').toLowerCase()) && USUAL_PORTS.includes(port) ? 1 : 0;
+  return isLoopback(host.replace(/^\[|\]$/g, '').toLowerCase()) && DEFAULT_PORTS.includes(port) ? 1 : 0;
 }
 
 /** Parameters that only tune the connection, such as `heartbeat`, are dropped. */
@@ -79,11 +71,8 @@ export async function authoritiesOf(field: string, uris: readonly ShovelUri[]): 
   for (const path of paths) {
     try {
       const { size } = await stat(path);
-      if (size === 0 || size > LARGEST_CA_BYTES)
-        throw new Error(`it must have 1 to ${LARGEST_CA_BYTES} bytes`);
-      const found = (await readFile(path, 'latin1')).match(
-        /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g,
-      );
+      if (size === 0 || size > MAX_CA_BYTES) throw new Error(`it must have 1 to ${MAX_CA_BYTES} bytes`);
+      const found = (await readFile(path, 'latin1')).match(CERTIFICATE);
       if (found === null) throw new Error('it has no certificate');
       certificates.push(...found);
     } catch (error) {

@@ -1,8 +1,8 @@
 /** RabbitMQ's dynamic shovels, where they mean what a bridge does. Defaults are those of RabbitMQ 4.2. */
 import { BrokerError } from '../../../broker/index.ts';
 import { putBridge } from './changes.ts';
-import { LARGEST_WINDOW, refuse } from './definition.ts';
-import type { BridgeParts } from './here.ts';
+import { MAX_WINDOW, refuse } from './limits.ts';
+import type { BridgeParts } from './local-end.ts';
 import { authoritiesOf, decoded, nearnessOf, parseUri, type ShovelUri, urlOf } from './shovel-uris.ts';
 
 type Shovel = ReadonlyMap<string, unknown>;
@@ -67,7 +67,7 @@ function offsetIn(shovel: Shovel): unknown {
 }
 
 class ShovelEnd {
-  readonly uris: readonly ShovelUri[];
+  private readonly uris: readonly ShovelUri[];
   /** See `nearnessOf`. */
   readonly nearness: number;
   private readonly field: string;
@@ -88,25 +88,25 @@ class ShovelEnd {
   }
 
   /** The URI that leads to this broker. */
-  get own(): ShovelUri {
+  get localUri(): ShovelUri {
     return this.uris.find((uri) => nearnessOf(uri) === this.nearness) ?? (this.uris[0] as ShovelUri);
   }
 
-  async there(): Promise<object> {
+  async asRemote(): Promise<object> {
     const urls = this.uris.map((uri) => urlOf(this.field, uri));
-    const node = this.isAmqp10
-      ? { protocol: '1.0', address: this.address() }
-      : { protocol: '0-9-1', ...this.node() };
+    const node = this.isAmqp10 ? { address: this.address() } : this.node();
+    const ca = await authoritiesOf(this.field, this.uris);
     return {
       url: urls.length === 1 ? urls[0] : urls,
-      ca: await authoritiesOf(this.field, this.uris),
+      ca,
+      protocol: this.isAmqp10 ? '1.0' : '0-9-1',
       ...node,
     };
   }
 
   /** A shovel that names a user has only that user's permissions. The default guest stands for the broker's owner. */
-  async here({ core }: BridgeParts): Promise<object> {
-    const { user = 'guest', password = this.own.host === '' ? undefined : 'guest' } = this.own;
+  async asLocal({ core }: BridgeParts): Promise<object> {
+    const { user = 'guest', password = this.localUri.host === '' ? undefined : 'guest' } = this.localUri;
     const node = this.isAmqp10 ? this.nodeAtAddress() : this.node();
     if (user === 'guest' && (password ?? 'guest') === 'guest') return node;
     if (password !== undefined)
@@ -154,18 +154,15 @@ class ShovelEnd {
         routing_key: key === undefined || key === '' ? UNUSED_KEY : key,
         ...more,
       };
-    return {
-      ...(exchange === undefined ? { keep_exchange: true } : { exchange }),
-      routing_key: key,
-      ...more,
-    };
+    const destination = exchange === undefined ? { keep_exchange: true } : { exchange };
+    return { ...destination, routing_key: key, ...more };
   }
 }
 
 /** To a shovel, 0 means no limit. */
 function prefetchIn(shovel: Shovel): unknown {
   const count = shovel.get('src-prefetch-count');
-  return typeof count === 'number' ? Math.min(count || Infinity, LARGEST_WINDOW) : count;
+  return typeof count === 'number' ? Math.min(count || Infinity, MAX_WINDOW) : count;
 }
 
 /** Puts the bridge in the vhost that the shovel's end here works in, which need not be the one that it is listed under. */
@@ -182,8 +179,13 @@ export async function importShovel(
       `${source.nearness === 0 ? 'neither of its ends is' : 'both of its ends are'} this broker, ` +
         'and exactly one of source and target must have the url of the other broker',
     );
-  const here = source.nearness > target.nearness ? source : target;
-  const endOf = (end: ShovelEnd): Promise<object> => (end === here ? end.here(parts) : end.there());
+  const local = source.nearness > target.nearness ? source : target;
+  const endOf = (end: ShovelEnd): Promise<object> => (end === local ? end.asLocal(parts) : end.asRemote());
   const bridge = { source: await endOf(source), target: await endOf(target), prefetch: prefetchIn(shovel) };
-  await putBridge(parts, here.own.vhost, here.own.vhost === vhost ? name : `${name}@${vhost}`, bridge);
+  await putBridge(
+    parts,
+    local.localUri.vhost,
+    local.localUri.vhost === vhost ? name : `${name}@${vhost}`,
+    bridge,
+  );
 }

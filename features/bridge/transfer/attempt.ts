@@ -45,7 +45,7 @@ export class OwnedAttempt implements Attempt {
 }
 
 /** Does one job in an attempt of its own, whose failure is the job's. */
-export async function briefly<Result>(
+export async function withAttempt<Result>(
   window: Window,
   job: (attempt: OwnedAttempt) => Promise<Result>,
 ): Promise<Result> {

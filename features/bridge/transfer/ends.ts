@@ -6,7 +6,7 @@ import type { Properties, Table } from '../../../broker/codec/amqp091/index.ts';
 export type Offset = 'first' | 'last' | 'next' | number;
 
 /** A queue or exchange, here or on the other broker. */
-export interface Node {
+export interface EndConfig {
   readonly queue?: string | undefined;
   readonly exchange?: string | undefined;
   /** At a source, what its queue is bound with. At a target, none or the one that replaces each message's own. */
@@ -30,6 +30,8 @@ export interface Node {
 }
 
 export interface Remote {
+  /** The name of the connection, as the remote broker lists it. */
+  readonly name: string;
   readonly url: string;
   readonly protocol: '0-9-1' | '1.0';
   /** The authorities to trust, as PEM. */
@@ -48,12 +50,12 @@ export interface Peer {
   readonly address: string;
 }
 
-export interface Taken {
+export interface Received {
   readonly message: Message;
   /** Undefined at the end here. */
   readonly peer?: Peer;
   /** Why the message can't be carried. `message` then holds what came, or a part of it. */
-  readonly flaw?: string | undefined;
+  readonly defect?: string | undefined;
   /** Further parts of the same message follow. */
   readonly hasMore?: boolean | undefined;
   /** Its place in a stream. */
@@ -62,24 +64,28 @@ export interface Taken {
   settle(): void;
 }
 
-export interface Inlet {
+export type Receive = (received: Received) => void;
+
+export interface Source {
   /** True only if the source is certain to be a stream, from which reading removes nothing. */
   readonly isStream: boolean;
   /** Whether the source seems to be sending a message that hasn't arrived whole. */
   isReceiving(): boolean;
 }
 
+export type Refusal = { readonly refused: string };
+
 /** `full`: the target may take it later. `failed`: it has failed the attempt. A refusal for good says why. */
-export type Outcome = 'confirmed' | 'full' | 'failed' | { readonly refused: string };
+export type Outcome = 'confirmed' | 'full' | 'failed' | Refusal;
 
 /** Takes messages that have the exchange and routing key that they are to have at the target. */
-export interface Outlet {
+export interface Target {
   /** Undefined at the end here. */
   readonly peer?: Peer;
   /** Sends in the order of the calls. Once the other broker has failed, `done` may never be called. */
   send(message: Message, done: (outcome: Outcome) => void): void;
   /** Asks whether the target takes a message's route, unless that is known. Resolves with the reason if it doesn't. */
-  screen?(message: Message): Promise<string | undefined> | undefined;
+  probe?(message: Message): Promise<string | undefined> | undefined;
   /** Whether the target may refuse the message by closing, which would lose the confirms of those before it. */
   mayCloseOn?(message: Message): boolean;
 }
@@ -99,7 +105,7 @@ export interface Attempt {
 }
 
 /** The exchange and routing key that a message gets at a target. A queue is reached through the default exchange. */
-export function routeOf(target: Node, message: Message): { exchange: string; routingKey: string } {
+export function routeOf(target: EndConfig, message: Message): { exchange: string; routingKey: string } {
   if (target.queue !== undefined) return { exchange: '', routingKey: target.queue };
   return {
     exchange: target.keepsExchange ? message.exchange : (target.exchange ?? ''),
@@ -111,6 +117,6 @@ export function routeOf(target: Node, message: Message): { exchange: string; rou
  * Whether a refusal to publish concerns only the route that one message brought along. One that holds for every
  * message is a fault of the set-up, and the messages wait at the source until that is mended.
  */
-export function isOwnRouteRefused(target: Node, reason: string): boolean {
+export function isOwnRouteRefused(target: EndConfig, reason: string): boolean {
   return target.keepsExchange === true || (target.routingKeys.length === 0 && /\btopic '/.test(reason));
 }

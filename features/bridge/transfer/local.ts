@@ -3,29 +3,36 @@ import { textField, withHeaders } from '../../../broker/codec/convert/index.ts';
 import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
 import type { Delivery } from '../../../broker/federation/index.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
-import { type Attempt, isOwnRouteRefused, type Node, type Outcome, type Outlet, type Taken } from './ends.ts';
+import {
+  type Attempt,
+  isOwnRouteRefused,
+  type EndConfig,
+  type Outcome,
+  type Target,
+  type Receive,
+} from './ends.ts';
 
-async function findQueue(client: Client, queue: string, node: Node): Promise<void> {
-  await (node.declare === false ? client.checkQueue(queue) : ensureQueue(client, queue, node.arguments));
+async function findQueue(client: Client, queue: string, end: EndConfig): Promise<void> {
+  await (end.declare === false ? client.checkQueue(queue) : ensureQueue(client, queue, end.arguments));
 }
 
-export async function localInlet(
+export async function openLocalSource(
   client: Client,
-  node: Node,
+  end: EndConfig,
   attempt: Attempt,
-  take: (taken: Taken) => void,
+  take: Receive,
 ): Promise<void> {
-  const { queue = '', exchange } = node;
+  const { queue = '', exchange } = end;
   // One that lost its bindings would stay empty, and the bridge would seem well.
-  if (exchange === undefined) await findQueue(client, queue, node);
-  const inHand = new Set<Delivery>();
+  if (exchange === undefined) await findQueue(client, queue, end);
+  const unacked = new Set<Delivery>();
   let bytes = 0;
   const deliver = (delivery: Delivery): void => {
     const { message } = delivery;
-    inHand.add(delivery);
+    unacked.add(delivery);
     bytes += message.size;
     const settle = (): void => {
-      if (!inHand.delete(delivery)) return;
+      if (!unacked.delete(delivery)) return;
       bytes -= message.size;
       delivery.ack();
       // Not from inside a delivery, where a message that has looped is settled.
@@ -34,7 +41,7 @@ export async function localInlet(
     take({ message, settle });
   };
   const sink = {
-    credit: () => (bytes < attempt.windowBytes ? attempt.window - inHand.size : 0),
+    credit: () => (bytes < attempt.windowBytes ? attempt.window - unacked.size : 0),
     deliver,
     cancelled: () => attempt.fail(new Error(`the queue ${queue} was deleted`)),
   };
@@ -42,8 +49,8 @@ export async function localInlet(
   attempt.onEnd(() => {
     void subscription.cancel();
     // An outage isn't held against the messages.
-    for (const delivery of inHand) delivery.release();
-    inHand.clear();
+    for (const delivery of unacked) delivery.release();
+    unacked.clear();
   });
   subscription.wake();
 }
@@ -61,9 +68,9 @@ async function publish(
 }
 
 /** The window bounds what it publishes, so a congested queue needn't be waited for. Every message gets an outcome. */
-export async function localOutlet(client: Client, node: Node, attempt: Attempt): Promise<Outlet> {
-  const { queue, exchange } = node;
-  if (queue !== undefined) await findQueue(client, queue, node);
+export async function openLocalTarget(client: Client, end: EndConfig, attempt: Attempt): Promise<Target> {
+  const { queue, exchange } = end;
+  if (queue !== undefined) await findQueue(client, queue, end);
   else if (exchange) await client.checkExchange(exchange);
   let last = Promise.resolve();
   const send = async (message: Message, done: (outcome: Outcome) => void): Promise<void> => {
@@ -77,7 +84,7 @@ export async function localOutlet(client: Client, node: Node, attempt: Attempt):
     } catch (error) {
       const isOwn =
         error instanceof BrokerError &&
-        (error.kind === 'PRECONDITION_FAILED' || isOwnRouteRefused(node, error.message));
+        (error.kind === 'PRECONDITION_FAILED' || isOwnRouteRefused(end, error.message));
       if (isOwn) return done({ refused: error.message });
       attempt.fail(error);
       done('failed');
@@ -87,16 +94,21 @@ export async function localOutlet(client: Client, node: Node, attempt: Attempt):
 }
 
 /** Stores a message that can't be carried. It is kept on disk and doesn't expire, whatever it says itself. */
-export async function setAside(client: Client, queue: string, taken: Message, reason: string): Promise<void> {
-  const notes = new Map([
+export async function setAside(
+  client: Client,
+  queue: string,
+  received: Message,
+  reason: string,
+): Promise<void> {
+  const headers = new Map([
     ['x-oigy-refused', textField(reason)],
-    ['x-oigy-exchange', textField(taken.exchange)],
-    ['x-oigy-routing-key', textField(taken.routingKey)],
+    ['x-oigy-exchange', textField(received.exchange)],
+    ['x-oigy-routing-key', textField(received.routingKey)],
     [ARRIVAL_HEADER, undefined],
     ['CC', undefined],
     ['BCC', undefined],
   ]);
-  const { format, priority, properties, body } = withHeaders(taken, notes);
+  const { format, priority, properties, body } = withHeaders(received, headers);
   const message = new Message(format, '', queue, true, priority, NO_TTL, properties, body);
   await ensureQueue(client, queue);
   const isStored = await new Promise<boolean>((resolve, reject) => {

@@ -3,28 +3,26 @@ import { toAmqp091 } from '../../../broker/codec/convert/index.ts';
 import type { Client } from '../../../broker/core/index.ts';
 import type { Message } from '../../../broker/model/index.ts';
 import { OwnedAttempt } from './attempt.ts';
-import { Carrier, type CarrierHost } from './carrier.ts';
+import { Forwarder, type ForwarderHost } from './forwarder.ts';
 import { CONNECT_MS } from './dial.ts';
-import type { Inlet, Node, Outlet, Peer, Remote, Taken } from './ends.ts';
-import { localInlet, localOutlet, setAside } from './local.ts';
-import { federationSite, forTarget, type Site, siteOf } from './stamps.ts';
+import type { Source, EndConfig, Target, Peer, Remote, Received } from './ends.ts';
+import { openLocalSource, openLocalTarget, setAside } from './local.ts';
+import { federationSite, forTarget, type Site, siteOf } from './loop-guard.ts';
 import { type OffsetStore, SourceReader } from './stream.ts';
 
 const FIRST_RETRY_MS = 100;
-const LAST_RETRY_MS = 5000;
-const LAST_FRUITLESS_RETRY_MS = 3_600_000;
+const MAX_RETRY_MS = 5000;
+const MAX_FRUITLESS_RETRY_MS = 3_600_000;
 const STALL_MS = 10_000;
 const WINDOW_BYTES = 8 * 1024 * 1024;
 
-export interface Course {
-  /** For the other broker's list of connections. */
-  readonly name: string;
+export interface BridgeConfig {
   readonly direction: 'in' | 'out';
   /** Of several URLs, the next is tried when one can't be used. */
   readonly remote: Omit<Remote, 'url'> & { readonly url: string | readonly string[] };
   /** It always has a queue, unless it has an address. */
-  readonly source: Node;
-  readonly target: Node;
+  readonly source: EndConfig;
+  readonly target: EndConfig;
   readonly window: number;
   /** The queue here for messages that can't be carried. */
   readonly refusedQueue: string;
@@ -39,7 +37,7 @@ export interface PumpHost {
   /** The most bytes that a queue here takes, even when it is empty. */
   capacityOf?(queue: string): number;
   /** Tells this federation and vhost from all others. */
-  here(): string;
+  localSite(): string;
   /** With the permissions of a user, or else with all. */
   connect(user?: string): Client;
   /** Its state or reason changed. */
@@ -49,8 +47,8 @@ export interface PumpHost {
 /** An attempt, and its parts as they are opened. */
 interface Run {
   readonly attempt: OwnedAttempt;
-  carrier?: Carrier;
-  inlet?: Inlet;
+  forwarder?: Forwarder;
+  sourceEnd?: Source;
 }
 
 /** Keeps a bridge connected: it opens both ends, has a carrier work between them, and begins again after a failure. */
@@ -71,9 +69,9 @@ export class Pump {
 
   constructor(
     private readonly host: PumpHost,
-    private readonly course: Course,
+    private readonly config: BridgeConfig,
   ) {
-    this.urls = [course.remote.url].flat();
+    this.urls = [config.remote.url].flat();
     this.begin();
   }
 
@@ -90,11 +88,11 @@ export class Pump {
   }
 
   private begin(): void {
-    const { window, direction, remote } = this.course;
+    const { window, direction, remote } = this.config;
     const attempt: OwnedAttempt = new OwnedAttempt(
       { window, windowBytes: WINDOW_BYTES * (this.host.windowShare ?? 1) },
       (error, byMessage) => void this.failed(run, error, byMessage),
-      () => this.goOn(attempt),
+      () => this.resume(attempt),
     );
     const run: Run = { attempt };
     const needsCredit = direction === 'out' && remote.protocol === '1.0';
@@ -103,64 +101,64 @@ export class Pump {
       attempt.fail(new Error(`the other broker didn't answer${needsCredit ? ', or gave no credit' : ''}`)),
     );
     this.open(run).then(
-      (carrier) => {
+      (forwarder) => {
         if (attempt.hasFailed) return;
         this.timer?.cancel();
-        this.goOn(attempt);
-        this.watch(carrier);
+        this.resume(attempt);
+        this.watchForStall(forwarder);
       },
       (error: unknown) => attempt.fail(error),
     );
   }
 
   /** The target first, so that an outage there costs the source no redeliveries. */
-  private async open(run: Run): Promise<Carrier> {
+  private async open(run: Run): Promise<Forwarder> {
     const { attempt } = run;
-    const { name, direction, source, target } = this.course;
-    const remote = { ...this.course.remote, url: this.urls[this.urlIndex] as string };
+    const { direction, source, target } = this.config;
+    const remote = { ...this.config.remote, url: this.urls[this.urlIndex] as string };
     const client = this.host.connect(direction === 'in' ? target.user : source.user);
     attempt.onEnd(() => client.close());
-    const other = await (remote.protocol === '1.0' ? import('./remote-10.ts') : import('./amqp091/index.ts'));
-    const outlet = await (direction === 'in'
-      ? localOutlet(client, target, attempt)
-      : other.outlet(remote, target, name, attempt));
-    const carrier = new Carrier(this.carrierHost(attempt, outlet), outlet, this.suspects);
-    if (attempt.hasFailed) return carrier;
-    run.carrier = carrier;
-    attempt.onEnd(() => carrier.stop());
-    const take = (taken: Taken): void => {
+    const other = await (remote.protocol === '1.0' ? import('./amqp10.ts') : import('./amqp091/index.ts'));
+    const targetEnd = await (direction === 'in'
+      ? openLocalTarget(client, target, attempt)
+      : other.openTarget(remote, target, attempt));
+    const forwarder = new Forwarder(this.forwarderHost(attempt, targetEnd), targetEnd, this.suspects);
+    if (attempt.hasFailed) return forwarder;
+    run.forwarder = forwarder;
+    attempt.onEnd(() => forwarder.stop());
+    const take = (received: Received): void => {
       try {
-        if (!attempt.hasFailed) carrier.take(taken);
+        if (!attempt.hasFailed) forwarder.take(received);
       } catch (error) {
         attempt.fail(error);
       }
     };
     if (direction === 'out') {
-      await localInlet(client, source, attempt, take);
-      return carrier;
+      await openLocalSource(client, source, attempt, take);
+      return forwarder;
     }
     const reader = new SourceReader(this.host.runtime.clock, this.host.offsets, attempt, (offset, ...rest) =>
-      other.inlet(remote, { ...source, offset }, name, ...rest),
+      other.openSource(remote, { ...source, offset }, ...rest),
     );
     const { offset: start = 'next' } = source;
-    run.inlet = await reader.open(start, take);
-    if (run.inlet.isStream) await reader.secure(start);
-    return carrier;
+    run.sourceEnd = await reader.open(start, take);
+    if (run.sourceEnd.isStream) await reader.ensureResumable(start);
+    return forwarder;
   }
 
-  private carrierHost(attempt: OwnedAttempt, outlet: Outlet): CarrierHost {
-    const { host, course } = this;
-    const { direction, source, target } = course;
-    let there: Site | undefined;
+  private forwarderHost(attempt: OwnedAttempt, targetEnd: Target): ForwarderHost {
+    const { host, config } = this;
+    const { direction, source, target } = config;
+    let remoteSite: Site | undefined;
     const siteAt = (peer: Peer | undefined): Site =>
-      peer === undefined ? federationSite(host.here()) : (there ??= siteOf(this.urls, peer));
-    const converts = direction === 'out' && course.remote.protocol === '0-9-1';
+      peer === undefined ? federationSite(host.localSite()) : (remoteSite ??= siteOf(this.urls, peer));
+    const converts = direction === 'out' && config.remote.protocol === '0-9-1';
     return {
       clock: host.runtime.clock,
-      prepare({ message, peer, flaw }) {
-        if (flaw !== undefined) return { refused: flaw };
+      prepare({ message, peer, defect }) {
+        if (defect !== undefined) return { refused: defect };
         try {
-          const crossing = { source, from: siteAt(peer), target, to: siteAt(outlet.peer) };
+          const crossing = { source, from: siteAt(peer), target, to: siteAt(targetEnd.peer) };
           return forTarget(converts ? toAmqp091(message) : message, crossing);
         } catch (error) {
           if (!(error instanceof DecodeError)) throw error;
@@ -177,52 +175,52 @@ export class Pump {
       finished: (fate) => {
         this.counts[fate]++;
         this.retryMs = FIRST_RETRY_MS;
-        if (!attempt.hasFailed) this.goOn(attempt);
+        if (!attempt.hasFailed) this.resume(attempt);
       },
       targetIsFull: () => {
         const more = attempt.hasFailed ? ', and until it takes one the source is not dialled again' : '';
-        this.turn('waiting', `the target refuses messages for now${more}`);
+        this.setState('waiting', `the target refuses messages for now${more}`);
       },
       fail: (error) => attempt.fail(error),
     };
   }
 
   /** A target can hold messages up without a word: by giving no credit, or by withholding its confirms. */
-  private watch(carrier: Carrier): void {
-    const { taken, settled } = carrier;
+  private watchForStall(forwarder: Forwarder): void {
+    const { accepted, settled } = forwarder;
     this.timer = this.host.runtime.clock.after(STALL_MS, () => {
-      this.watch(carrier);
-      if (taken > settled && carrier.settled === settled && this.state === 'running')
-        this.turn('waiting', `the target has confirmed nothing for ${STALL_MS / 1000} s`);
+      this.watchForStall(forwarder);
+      if (accepted > settled && forwarder.settled === settled && this.state === 'running')
+        this.setState('waiting', `the target has confirmed nothing for ${STALL_MS / 1000} s`);
     });
   }
 
   private async setAside(message: Message, reason: string): Promise<void> {
-    const { refusedQueue: queue, name } = this.course;
+    const { refusedQueue: queue, remote } = this.config;
     const client = this.host.connect();
-    try {
-      await setAside(client, queue, message, reason);
-    } finally {
-      client.close();
-    }
+    await setAside(client, queue, message, reason).finally(() => client.close());
     if (this.counts.refused === 0)
-      this.host.runtime.log.warn({ bridge: name, queue, reason }, 'a bridge set a message aside');
+      this.host.runtime.log.warn({ bridge: remote.name, queue, reason }, 'a bridge set a message aside');
   }
 
-  private async failed({ attempt, carrier, inlet }: Run, error: unknown, byMessage = false): Promise<void> {
+  private async failed(
+    { attempt, forwarder, sourceEnd }: Run,
+    error: unknown,
+    byMessage = false,
+  ): Promise<void> {
     const { clock, random } = this.host.runtime;
-    const isInbound = this.course.direction === 'in';
+    const isInbound = this.config.direction === 'in';
     const reason = messageOf(error).slice(0, 300);
-    const wasReceiving = inlet?.isReceiving() === true;
+    const wasReceiving = sourceEnd?.isReceiving() === true;
     this.timer?.cancel();
-    this.turn('waiting', reason);
-    await (isInbound ? carrier?.drain() : carrier?.abandon(byMessage ? reason : undefined));
+    this.setState('waiting', reason);
+    await (isInbound ? forwarder?.drain() : forwarder?.abandon(byMessage ? reason : undefined));
     if (attempt.isOver) return;
     attempt.end();
-    this.suspects = carrier?.suspects ?? this.suspects;
+    this.suspects = forwarder?.suspects ?? this.suspects;
 
-    const { taken = 0, settled = 0 } = carrier ?? {};
-    const isFruitless = isInbound && settled === 0 && (taken > 0 || wasReceiving) && !inlet?.isStream;
+    const { accepted = 0, settled = 0 } = forwarder ?? {};
+    const isFruitless = isInbound && settled === 0 && (accepted > 0 || wasReceiving) && !sourceEnd?.isStream;
     if (isFruitless) this.fruitless++;
     else if (settled > 0) this.fruitless = 0;
     const delayMs = isFruitless ? this.fruitlessDelayMs(reason) : this.delayMs(settled > 0);
@@ -231,11 +229,11 @@ export class Pump {
   }
 
   /** There is no pause until each URL has been tried. */
-  private delayMs(hasCarried: boolean): number {
-    if (!hasCarried && ++this.deadUrls < this.urls.length) return 0;
+  private delayMs(hasForwarded: boolean): number {
+    if (!hasForwarded && ++this.deadUrls < this.urls.length) return 0;
     const { retryMs } = this;
     this.deadUrls = 0;
-    this.retryMs = Math.min(2 * retryMs, LAST_RETRY_MS);
+    this.retryMs = Math.min(2 * retryMs, MAX_RETRY_MS);
     return retryMs;
   }
 
@@ -244,22 +242,19 @@ export class Pump {
    * makes a quorum queue's 20 last for hours, and adds no more to an outage than it has lasted already.
    */
   private fruitlessDelayMs(reason: string): number {
-    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.fruitless, LAST_FRUITLESS_RETRY_MS);
-    if (delayMs > LAST_RETRY_MS) {
-      const pause = `the next try is within ${Math.ceil(delayMs / 1000)} s`;
-      this.turn(
-        'waiting',
-        `${reason}; ${this.fruitless} connections in a row carried no message, so ${pause}`,
-      );
+    const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.fruitless, MAX_FRUITLESS_RETRY_MS);
+    if (delayMs > MAX_RETRY_MS) {
+      const cause = `${reason}; ${this.fruitless} connections in a row carried no message`;
+      this.setState('waiting', `${cause}, so the next try is within ${Math.ceil(delayMs / 1000)} s`);
     }
     return delayMs;
   }
 
-  private goOn({ blockedBy }: OwnedAttempt): void {
-    this.turn(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
+  private resume({ blockedBy }: OwnedAttempt): void {
+    this.setState(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
   }
 
-  private turn(state: Pump['state'], reason: string | undefined): void {
+  private setState(state: Pump['state'], reason: string | undefined): void {
     if (state === this.state && reason === this.reason) return;
     this.state = state;
     this.reason = reason;

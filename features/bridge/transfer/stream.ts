@@ -1,7 +1,7 @@
 /** Reading from a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has had. */
 import { type Clock, sleep } from '../../../runtime/index.ts';
-import { briefly, type OwnedAttempt } from './attempt.ts';
-import type { Attempt, Inlet, Offset, Taken } from './ends.ts';
+import { withAttempt, type OwnedAttempt } from './attempt.ts';
+import type { Attempt, Source, Offset, Receive, Received } from './ends.ts';
 
 const LEAST_QUIET_MS = 1000;
 
@@ -12,7 +12,7 @@ export interface OffsetStore {
 }
 
 /** Opens a connection to the source. */
-export type Reader = (offset: Offset, attempt: Attempt, take: (taken: Taken) => void) => Promise<Inlet>;
+export type Reader = (offset: Offset, attempt: Attempt, take: Receive) => Promise<Source>;
 
 /** Reads a source on the other broker for one attempt. If it is a stream, saves the oldest offset that isn't settled. */
 export class SourceReader {
@@ -28,16 +28,16 @@ export class SourceReader {
     private readonly read: Reader,
   ) {}
 
-  open(start: Offset, take: (taken: Taken) => void): Promise<Inlet> {
+  open(start: Offset, take: Receive): Promise<Source> {
     this.resumesAt = this.store?.load();
-    return this.read(this.resumesAt ?? start, this.attempt, (taken) => take(this.follow(taken)));
+    return this.read(this.resumesAt ?? start, this.attempt, (received) => take(this.track(received)));
   }
 
   /**
    * Resolves once the stream could be resumed. A consumer that starts at a stream's end isn't told where that is, so
    * unless a message comes, the end has to be looked up.
    */
-  async secure(start: Offset): Promise<void> {
+  async ensureResumable(start: Offset): Promise<void> {
     if (this.resumesAt !== undefined) return void this.checkNotReplaced(this.resumesAt).catch(() => {});
     if (start !== 'next' && start !== 'last') return;
     const end = await this.endFrom('last');
@@ -48,20 +48,21 @@ export class SourceReader {
     return this.next === undefined && !this.attempt.hasFailed;
   }
 
-  private follow(taken: Taken): Taken {
+  private track(received: Received): Received {
     // A message that can't be read doesn't tell its offset.
-    const offset = taken.offset ?? (taken.flaw === undefined ? undefined : (this.next ?? this.resumesAt));
-    if (offset === undefined || taken.hasMore || this.attempt.hasFailed) return taken;
+    const offset =
+      received.offset ?? (received.defect === undefined ? undefined : (this.next ?? this.resumesAt));
+    if (offset === undefined || received.hasMore || this.attempt.hasFailed) return received;
     if (this.next === undefined) this.store?.save(offset);
     this.next = offset + 1;
     this.unsettled.add(offset);
     const settle = (): void => {
-      taken.settle();
+      received.settle();
       this.unsettled.delete(offset);
       const [oldest] = this.unsettled;
       this.store?.save(oldest ?? this.next ?? offset);
     };
-    return { ...taken, settle };
+    return { ...received, settle };
   }
 
   /** A stream that was deleted and declared again counts from 0, and RabbitMQ would skip it up to the old offset. */
@@ -77,17 +78,20 @@ export class SourceReader {
 
   /** Reads on a second connection until that falls quiet, and carries nothing. Resolves with the offset after the last. */
   private endFrom(from: Offset): Promise<number> {
-    return briefly(this.attempt, async (probe) => {
+    return withAttempt(this.attempt, async (probe) => {
       let end = 0;
       const startMs = this.clock.now();
       this.attempt.onEnd(() => probe.end());
-      const inlet = await this.read(from, probe, (taken) => {
-        end = Math.max(end, (taken.offset ?? -1) + 1);
-        taken.settle();
+      const sourceEnd = await this.read(from, probe, (received) => {
+        end = Math.max(end, (received.offset ?? -1) + 1);
+        received.settle();
       });
       // Opening took several round trips, which is long enough to wait for more.
       const quietMs = Math.max(LEAST_QUIET_MS, this.clock.now() - startMs);
-      for (let before = -1; this.isIdle && !probe.hasFailed && (before !== end || inlet.isReceiving()); ) {
+      for (
+        let before = -1;
+        this.isIdle && !probe.hasFailed && (before !== end || sourceEnd.isReceiving());
+      ) {
         before = end;
         await sleep(this.clock, quietMs);
       }

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { outlet } from '../../../features/bridge/transfer/remote-10.ts';
+import { openTarget } from '../../../features/bridge/transfer/amqp10.ts';
 import { newAuthority, writePems } from '../../broker/protocols/listener/certificates.ts';
 import { channelTo } from '../../support/clients.ts';
 import { apiOf, fill } from '../../support/api.ts';
@@ -116,8 +116,12 @@ describe('when a broker of AMQP 1.0 falls silent', () => {
     const connections = [];
     const closers: (() => void)[] = [];
     const attempt = { window: 1, fail: () => {}, onEnd: (close) => closers.push(close) };
-    const remote = { url: `amqp://127.0.0.1:${server.address().port}`, protocol: '1.0' } as const;
-    const opened = outlet(remote, { queue: 'silent', routingKeys: [] }, 'silent', attempt);
+    const remote = {
+      name: 'silent',
+      url: `amqp://127.0.0.1:${server.address().port}`,
+      protocol: '1.0',
+    } as const;
+    const opened = openTarget(remote, { queue: 'silent', routingKeys: [] }, attempt);
     created.mock.results[0].value.on('connection_open', ({ connection }) => connections.push(connection));
     await opened;
     for (const socket of sockets) socket.unpipe();

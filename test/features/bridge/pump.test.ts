@@ -24,11 +24,10 @@ function startPump(port: number, protocol: '0-9-1' | '1.0', direction: 'in' | 'o
   const runtime = { clock, random: realRandom, log: silentLog };
   const node = { queue: 'q', routingKeys: [] };
   const pump = new Pump(
-    { runtime, here: () => 'here', connect: () => client, changed() {} },
+    { runtime, localSite: () => 'here', connect: () => client, changed() {} },
     {
-      name: 'test',
       direction,
-      remote: { url: `amqp://127.0.0.1:${port}`, protocol },
+      remote: { name: 'test', url: `amqp://127.0.0.1:${port}`, protocol },
       source: node,
       target: node,
       window: 10,

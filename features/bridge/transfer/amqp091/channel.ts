@@ -32,6 +32,8 @@ const UNASKED: ReadonlySet<number> = new Set([
   Method.basicCancel,
 ]);
 
+type Content = Pick<Message, 'properties' | 'body'>;
+
 /** The other broker closed a channel or the connection. */
 export class CloseError extends Error {
   constructor(
@@ -72,7 +74,7 @@ export class FrameOutput {
     if (this.socket.writableLength === 0) this.frame(FrameType.heartbeat, 0, Buffer.alloc(0));
   }
 
-  content(channel: number, { properties, body }: Pick<Message, 'properties' | 'body'>): void {
+  content(channel: number, { properties, body }: Content): void {
     const header = new WireWriter().u16(BASIC_CLASS).u16(0).u64(body.length).raw(properties);
     this.frame(FrameType.header, channel, header.finish());
     const step = this.maxFrameBytes - FRAME_BYTES;
@@ -105,7 +107,7 @@ interface Call {
 }
 
 /** Channel 0 is the connection's own. Calls needn't wait for each other. */
-export class Channel {
+export class RemoteChannel {
   private readonly calls: Call[] = [];
   private closedBy: CloseError | undefined;
 
@@ -141,10 +143,7 @@ export class Channel {
     if (this.isOpen) this.calls.push({ resolve: answered, reject: () => {} });
   }
 
-  publish(
-    message: Pick<Message, 'exchange' | 'routingKey' | 'properties' | 'body'>,
-    mandatory: boolean,
-  ): void {
+  publish(message: Content & Pick<Message, 'exchange' | 'routingKey'>, mandatory: boolean): void {
     if (!this.isOpen) return;
     const method = encode(Method.basicPublish).u16(0).shortText(message.exchange);
     this.send(method.shortText(message.routingKey).u8(mandatory ? 1 : 0));

@@ -10,15 +10,15 @@ import {
 import { textField } from '../../../../broker/codec/convert/index.ts';
 import { textOf } from '../../../../broker/core/index.ts';
 import { MAX_BODY_BYTES } from '../../../../broker/model/index.ts';
-import { type Field, type Table, writeTable } from '../../../../broker/codec/amqp091/index.ts';
+import { encodeTable, type Field, type Table } from '../../../../broker/codec/amqp091/index.ts';
 import { dial, HEARTBEAT_MS, loginOf, peerOf } from '../dial.ts';
-import type { Attempt, Node, Peer, Remote } from '../ends.ts';
-import { Channel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts';
+import type { Attempt, EndConfig, Peer, Remote } from '../ends.ts';
+import { RemoteChannel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts';
 
 const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
-const USUAL_FRAME_BYTES = 131_072;
+const DEFAULT_FRAME_BYTES = 131_072;
 /** Properties can't be split, so brokers send them in one frame whatever size was agreed. */
-const LARGEST_FRAME_BYTES = 2 * MAX_BODY_BYTES;
+const MAX_FRAME_BYTES = 2 * MAX_BODY_BYTES;
 const CAPABILITIES = [
   'authentication_failure_close',
   'basic.nack',
@@ -38,12 +38,12 @@ function clientProperties(name: string): Table {
 }
 
 /** A client's connection. It lasts as long as the attempt, and whatever goes wrong with it fails the attempt. */
-export class Connection {
+export class RemoteConnection {
   readonly socket: Socket;
   private readonly input = new FrameReader();
   private readonly output: FrameOutput;
-  private readonly channels = new Map<number, Channel>();
-  private readonly control: Channel;
+  private readonly channels = new Map<number, RemoteChannel>();
+  private readonly control: RemoteChannel;
   private hasSpoken = false;
 
   constructor(
@@ -51,9 +51,9 @@ export class Connection {
     private readonly attempt: Attempt,
   ) {
     this.socket = dial(remote, attempt).on('data', (chunk: Buffer) => this.receive(chunk));
-    this.input.maxFrameBytes = LARGEST_FRAME_BYTES;
+    this.input.maxFrameBytes = MAX_FRAME_BYTES;
     this.output = new FrameOutput(this.socket);
-    this.control = new Channel(0, this.output, {
+    this.control = new RemoteChannel(0, this.output, {
       closed: (error) => attempt.fail(error),
       method(method, args) {
         if (method === Method.connectionUnblocked) attempt.blocked(undefined);
@@ -68,27 +68,24 @@ export class Connection {
     return this.input.buffered > 0;
   }
 
-  async open(name: string): Promise<Peer> {
+  async open(): Promise<Peer> {
     const { control, output, socket } = this;
     const { username, password, vhost } = loginOf(this.remote.url);
     socket.write(PROTOCOL_HEADER);
     const [, properties] = decode(await control.reply(), 'u16', 'table', 'bytes', 'bytes');
     const peer = peerOf(socket, (property) => textOf(properties.get(property)));
-    const login = encode(Method.connectionStartOk);
-    writeTable(login, clientProperties(name));
+    const login = encode(Method.connectionStartOk).longBytes(encodeTable(clientProperties(this.remote.name)));
     login.shortText('PLAIN').longBytes(Buffer.from(`\0${username}\0${password}`));
     const [channels, frameBytes] = decode(await control.call(login.shortText('en_US')), 'u16', 'u32', 'u16');
-    output.maxFrameBytes = frameBytes || USUAL_FRAME_BYTES;
+    output.maxFrameBytes = frameBytes || DEFAULT_FRAME_BYTES;
     const tuning = encode(Method.connectionTuneOk).u16(channels).u32(output.maxFrameBytes);
     control.send(tuning.u16(HEARTBEAT_MS / 1000));
     const heartbeat = setInterval(() => output.heartbeat(), HEARTBEAT_MS / 2);
     this.attempt.onEnd(() => {
       clearInterval(heartbeat);
       const close = encode(Method.connectionClose).u16(200).shortText('').u32(0);
-      control.call(close).then(
-        () => socket.end(),
-        () => socket.end(),
-      );
+      const hangUp = (): void => void socket.end();
+      control.call(close).then(hangUp, hangUp);
       // The answer comes behind whatever is unread.
       socket.resume();
     });
@@ -97,21 +94,20 @@ export class Connection {
   }
 
   /** It can be used at once. */
-  channel(listener: Channel['listener'] = {}): Channel {
+  channel(listener: RemoteChannel['listener'] = {}): RemoteChannel {
     let number = 1;
     while (this.channels.get(number)?.isOpen) number++;
-    const channel = new Channel(number, this.output, listener);
+    const channel = new RemoteChannel(number, this.output, listener);
     this.channels.set(number, channel);
     channel.request(encode(Method.channelOpen).shortText(''));
     return channel;
   }
 
   /** Resolves with the number of messages that are ready in it. A queue that exists is taken as it is. */
-  async ensureQueue(queue: string, { arguments: table, declare = true }: Node): Promise<number> {
+  async ensureQueue(queue: string, { arguments: table, declare = true }: EndConfig): Promise<number> {
     const ask = async (flags: number, given: Table = new Map()): Promise<number> => {
       const method = encode(Method.queueDeclare).u16(0).shortText(queue).u8(flags);
-      writeTable(method, given);
-      return decode(await this.channel().call(method), 'text', 'u32', 'u32')[1];
+      return decode(await this.channel().call(method.longBytes(encodeTable(given))), 'text', 'u32', 'u32')[1];
     };
     try {
       return await ask(DeclareFlag.passive);

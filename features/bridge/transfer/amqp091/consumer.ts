@@ -1,12 +1,12 @@
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
-import { type Table, type WireWriter, writeTable } from '../../../../broker/codec/amqp091/index.ts';
-import type { Channel } from './channel.ts';
+import { encodeTable, type Table, type WireWriter } from '../../../../broker/codec/amqp091/index.ts';
+import type { RemoteChannel } from './channel.ts';
 
 /** Held acknowledgements are sent once no message has come for this long. */
 const HOLD_MS = 100;
 const NO_WAIT = 1;
 
-export interface ConsumerTerms {
+interface ConsumerOptions {
   readonly queue: string;
   readonly arguments: Table;
   readonly firstPrefetch: number;
@@ -23,7 +23,7 @@ export interface ConsumerTerms {
  * the old one would be requeued, out of order. So acknowledgements are held until the old one has its whole prefetch
  * in hand, and can be sent nothing more.
  */
-export class Consumer {
+export class SlowStartConsumer {
   /** It is also the consumer's tag. */
   private prefetch: number;
   private settled = 0;
@@ -33,10 +33,10 @@ export class Consumer {
   private timer: NodeJS.Timeout | undefined;
 
   constructor(
-    private readonly channel: Channel,
-    private readonly terms: ConsumerTerms,
+    private readonly channel: RemoteChannel,
+    private readonly options: ConsumerOptions,
   ) {
-    this.prefetch = terms.firstPrefetch;
+    this.prefetch = options.firstPrefetch;
   }
 
   async start(): Promise<void> {
@@ -69,7 +69,7 @@ export class Consumer {
 
   private review(): void {
     if (this.held.length === 0) return;
-    const { window, isPrefetchLive } = this.terms;
+    const { window, isPrefetchLive } = this.options;
     const larger = Math.min(2 * this.prefetch, window);
     if (larger > this.prefetch && this.settled + 1 >= larger) {
       if (isPrefetchLive || this.unacked >= this.prefetch) this.widen(larger);
@@ -83,7 +83,7 @@ export class Consumer {
     this.prefetch = prefetch;
     this.unacked = 0;
     this.sendPrefetch();
-    if (this.terms.isPrefetchLive) return;
+    if (this.options.isPrefetchLive) return;
     // The new one first, since a queue may be deleted with its last consumer.
     this.channel.request(this.consumeMethod());
     this.channel.send(encode(Method.basicCancel).shortText(oldTag).u8(NO_WAIT));
@@ -94,9 +94,8 @@ export class Consumer {
   }
 
   private consumeMethod(): WireWriter {
-    const { queue, arguments: table } = this.terms;
+    const { queue, arguments: table } = this.options;
     const method = encode(Method.basicConsume).u16(0).shortText(queue).shortText(String(this.prefetch)).u8(0);
-    writeTable(method, table);
-    return method;
+    return method.longBytes(encodeTable(table));
   }
 }

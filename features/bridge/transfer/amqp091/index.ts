@@ -2,5 +2,5 @@
  * The other broker's end of a bridge over AMQP 0-9-1. It has a small client of its own, because amqplib turns
  * properties into plain values, which loses their types, and shows nothing of a message until all of it is in memory.
  */
-export { inlet, retire } from './inlet.ts';
-export { outlet } from './outlet.ts';
+export { openSource, retire } from './source.ts';
+export { openTarget } from './target.ts';

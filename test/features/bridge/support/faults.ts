@@ -1,6 +1,6 @@
 /** What must hold for a bridge whether the other broker is oigy or RabbitMQ. */
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { inlet } from '../../../../features/bridge/transfer/amqp091/index.ts';
+import { openSource } from '../../../../features/bridge/transfer/amqp091/index.ts';
 import { OwnedAttempt } from '../../../../features/bridge/transfer/attempt.ts';
 import { decodeProperties } from '../../../../broker/codec/amqp091/index.ts';
 import { channelTo } from '../../../support/clients.ts';
@@ -16,10 +16,9 @@ function typedHeadersIn(broker, queue: string) {
     const attempt = new OwnedAttempt({ window: 1, windowBytes: Infinity }, reject);
     onTestFinished(() => attempt.end());
     const take = ({ message }) => resolve(Object.fromEntries(decodeProperties(message.properties).headers));
-    inlet(
-      { url: broker.amqpUrl, protocol: '0-9-1' },
+    openSource(
+      { name: 'test', url: broker.amqpUrl, protocol: '0-9-1' },
       { queue, routingKeys: [] },
-      'test',
       attempt,
       take,
     ).catch(reject);

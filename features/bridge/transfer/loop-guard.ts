@@ -9,10 +9,10 @@ import { ARRIVAL_HEADER, COPY_ID_HEADER, textOf } from '../../../broker/core/ind
 import { Message, MessageFormat } from '../../../broker/model/index.ts';
 import { changeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
 import { loginOf } from './dial.ts';
-import { type Node, type Outcome, type Peer, routeOf } from './ends.ts';
+import { type EndConfig, type Peer, type Refusal, routeOf } from './ends.ts';
 
 const VIA = 'x-oigy-via';
-const MOST_STAMPS = 256;
+const MAX_STAMPS = 256;
 const REMEMBERED_STAMPS = 1024;
 
 /** A vhost at one end of a bridge. */
@@ -20,10 +20,10 @@ export interface Site {
   /** Two sites that share a name are the same. */
   readonly names: readonly string[];
   /** Whether it is a federation that takes `ARRIVAL_HEADER` out. */
-  readonly sortsArrivals: boolean;
+  readonly dropsDuplicates: boolean;
 }
 
-export const federationSite = (name: string): Site => ({ names: [name], sortsArrivals: true });
+export const federationSite = (name: string): Site => ({ names: [name], dropsDuplicates: true });
 
 /**
  * A broker without an id is known by its cluster's name together with its address, since each of these alone is often
@@ -34,7 +34,7 @@ export function siteOf(urls: readonly string[], peer: Peer): Site {
   if (peer.federationId !== '') return federationSite(`${peer.federationId} ${vhost}`);
   const addresses = new Set([`${host.toLowerCase()} ${port}`, peer.address]);
   const names = Array.from(addresses, (address) => JSON.stringify([peer.clusterName, address, vhost]));
-  return { names, sortsArrivals: false };
+  return { names, dropsDuplicates: false };
 }
 
 /** Short, and tells nothing of hosts and names. */
@@ -55,11 +55,8 @@ function stampOf(place: string): string {
 }
 
 /** An exchange is another place for each routing key. The default exchange leads to the queue that the key names. */
-function stampsOf(
-  { names }: Site,
-  { queue, exchange, address }: Omit<Node, 'routingKeys'>,
-  key: string,
-): string[] {
+function stampsOf({ names }: Site, end: Partial<EndConfig>, key: string): string[] {
+  const { queue, exchange, address } = end;
   const place = exchange ? [null, null, exchange, key] : [exchange === '' ? key : queue, address];
   return names.map((name) => stampOf(JSON.stringify([name, place])));
 }
@@ -85,31 +82,32 @@ function withoutUser(message: Message): Message {
 }
 
 function withGiven(message: Message, given: Properties): Message {
-  const { format, exchange, routingKey, persistent, priority, ttlMs, properties, body } = toAmqp091(message);
+  const old = toAmqp091(message);
+  const persistent = given.deliveryMode === undefined ? old.persistent : given.deliveryMode === 2;
+  const ttlMs = given.expiration === undefined ? old.ttlMs : Number(given.expiration);
+  const [priority, properties] = [given.priority ?? old.priority, changeProperties(old.properties, given)];
   return new Message(
-    format,
-    exchange,
-    routingKey,
-    given.deliveryMode === undefined ? persistent : given.deliveryMode === 2,
-    given.priority ?? priority,
-    given.expiration === undefined ? ttlMs : Number(given.expiration),
-    changeProperties(properties, given),
-    body,
+    old.format,
+    old.exchange,
+    old.routingKey,
+    persistent,
+    priority,
+    ttlMs,
+    properties,
+    old.body,
   );
 }
 
-export interface Crossing {
-  readonly source: Node;
+interface Crossing {
+  readonly source: EndConfig;
   readonly from: Site;
-  readonly target: Node;
+  readonly target: EndConfig;
   readonly to: Site;
 }
 
 /** The message as the target is to get it, or why it mustn't go there. Throws a `DecodeError` if it can't be read. */
-export function forTarget(
-  message: Message,
-  { source, from, target, to }: Crossing,
-): Message | 'looped' | Extract<Outcome, object> {
+export function forTarget(message: Message, crossing: Crossing): Message | 'looped' | Refusal {
+  const { source, from, target, to } = crossing;
   const { exchange, routingKey } = routeOf(target, message);
   const headers = headersOf(message);
   const passed = textOf(headers.get(VIA))?.split(' ') ?? [];
@@ -117,13 +115,13 @@ export function forTarget(
   // An exchange's subscribers have had it. A queue has given its only copy away, so that one is kept.
   if (goal.some((stamp) => passed.includes(stamp)))
     return exchange === '' ? { refused: 'it has been at the target before' } : 'looped';
-  if (passed.length >= MOST_STAMPS) return { refused: 'it has crossed too many bridges' };
+  if (passed.length >= MAX_STAMPS) return { refused: 'it has crossed too many bridges' };
 
   const stamps = new Set([...passed, ...stampsOf(from, source, message.routingKey), ...goal]);
   if (message.exchange !== '' && message.exchange !== source.exchange)
     for (const stamp of stampsOf(from, { exchange: message.exchange }, message.routingKey)) stamps.add(stamp);
   const via = [...stamps].join(' ');
-  const copyId = to.sortsArrivals ? textOf(headers.get(COPY_ID_HEADER)) : undefined;
+  const copyId = to.dropsDuplicates ? textOf(headers.get(COPY_ID_HEADER)) : undefined;
   // The body counts too, because an application may publish something else with the headers of a message that it got.
   const arrival = copyId && `${digestOf(copyId, ...goal, toAmqp091(message).body)} ${digestOf(via)}`;
   const changes = new Map([
@@ -134,9 +132,7 @@ export function forTarget(
     ['BCC', undefined],
   ]);
   const changed = target.properties === undefined ? message : withGiven(message, target.properties);
-  const { format, persistent, priority, ttlMs, properties, body } = withHeaders(
-    withoutUser(changed),
-    changes,
-  );
+  const stamped = withHeaders(withoutUser(changed), changes);
+  const { format, persistent, priority, ttlMs, properties, body } = stamped;
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }

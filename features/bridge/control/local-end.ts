@@ -8,7 +8,7 @@ import {
   type RunningFederation,
 } from '../../../broker/index.ts';
 import type { Runtime } from '../../../runtime/index.ts';
-import { type Definition, keysOf, sourceOf } from './definition.ts';
+import { type BridgeDefinition, keysOf, sourceOf } from './definition.ts';
 
 export interface BridgeParts {
   readonly runtime: Runtime;
@@ -33,22 +33,17 @@ export async function using(client: Client, act: (client: Client) => Promise<voi
   }
 }
 
-export function bindingsOf(bridge: Definition | undefined): BindingDeclaration[] {
+export function bindingsOf(bridge: BridgeDefinition | undefined): BindingDeclaration[] {
   const source = bridge && sourceOf(bridge);
   if (source?.exchange === undefined || source.url !== undefined) return [];
-  const ends = {
-    source: source.exchange,
-    destinationKind: 'queue',
-    destination: source.queue as string,
-  } as const;
-  return keysOf(source).map((routingKey) => ({ ...ends, routingKey, arguments: new Map() }));
+  const ends = { source: source.exchange, destination: source.queue as string, arguments: new Map() };
+  return keysOf(source).map((routingKey) => ({ ...ends, destinationKind: 'queue', routingKey }));
 }
 
 /** The size of the largest message that a queue doesn't refuse for ever. */
 export function capacityOf(catalog: Catalog, vhost: string, queue: string): number {
   const record = catalog.queues.get(vhost, queue);
-  const { overflow = 'drop-head', maxBytes = Infinity } = record
-    ? queueSettings(record.definition, catalog)
-    : {};
+  const { overflow = 'drop-head', maxBytes = Infinity } =
+    (record && queueSettings(record.definition, catalog)) ?? {};
   return overflow === 'drop-head' ? Infinity : maxBytes;
 }

@@ -1,8 +1,8 @@
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import type { Message } from '../../../../broker/model/index.ts';
 import { encodeProperties } from '../../../../broker/codec/amqp091/index.ts';
-import type { Channel, CloseError } from './channel.ts';
-import type { Connection } from './connection.ts';
+import type { RemoteChannel, CloseError } from './channel.ts';
+import type { RemoteConnection } from './connection.ts';
 
 const REMEMBERED_ROUTES = 16_384;
 const EMPTY = { properties: encodeProperties({}), body: Buffer.alloc(0) };
@@ -19,7 +19,7 @@ interface Probe {
  * A broker refuses by closing the channel, and the messages before the refused one would then never be confirmed.
  * So an empty message is published in a transaction on another channel, and rolled back.
  */
-export class RouteScreen {
+export class RouteProbe {
   private readonly allowed = new Set<string>();
   private readonly answers = new Map<string, Promise<string | undefined>>();
   /** Oldest first. The first `sent` are on their way. */
@@ -27,10 +27,10 @@ export class RouteScreen {
   private sent = 0;
   /** A refusal wastes the probes behind it, so after one they go in a window that starts at 1. */
   private window = Infinity;
-  private channel: Channel | undefined;
+  private channel: RemoteChannel | undefined;
 
   constructor(
-    private readonly connection: Connection,
+    private readonly connection: RemoteConnection,
     private readonly isByRoute: (error: CloseError) => boolean,
   ) {}
 
@@ -57,7 +57,7 @@ export class RouteScreen {
     }
   }
 
-  private openChannel(): Channel {
+  private openChannel(): RemoteChannel {
     const channel = this.connection.channel({
       closed: (error) => {
         this.channel = undefined;

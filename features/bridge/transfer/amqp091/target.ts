@@ -1,26 +1,25 @@
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
-import { type Table, type WireReader, writeTable } from '../../../../broker/codec/amqp091/index.ts';
+import { encodeTable, type WireReader } from '../../../../broker/codec/amqp091/index.ts';
 import {
   type Attempt,
   isOwnRouteRefused,
-  type Node,
+  type EndConfig,
   type Outcome,
-  type Outlet,
+  type Target,
   type Remote,
 } from '../ends.ts';
 import { ACCESS_REFUSED, type CloseError, NOT_FOUND, PRECONDITION_FAILED } from './channel.ts';
-import { Connection } from './connection.ts';
-import { RouteScreen } from './screen.ts';
+import { RemoteConnection } from './connection.ts';
+import { RouteProbe } from './route-probe.ts';
 
 /** AMQP 0-9-1 doesn't tell a broker's limit on a body. None is taken to be lower than this. */
 const SAFE_BODY_BYTES = 256;
-const NO_ARGUMENTS: Table = new Map();
 
-export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
-  const { queue, exchange } = node;
-  const connection = new Connection(remote, attempt);
-  const peer = await connection.open(name);
-  if (queue !== undefined) await connection.ensureQueue(queue, node);
+export async function openTarget(remote: Remote, end: EndConfig, attempt: Attempt): Promise<Target> {
+  const { queue, exchange } = end;
+  const connection = new RemoteConnection(remote, attempt);
+  const peer = await connection.open();
+  if (queue !== undefined) await connection.ensureQueue(queue, end);
 
   const unconfirmed = new Map<number, (outcome: Outcome) => void>();
   let lastTag = 0;
@@ -34,7 +33,7 @@ export async function outlet(remote: Remote, node: Node, name: string, attempt: 
     }
   };
   const isByRoute = ({ code, message }: CloseError): boolean =>
-    (code === ACCESS_REFUSED || code === NOT_FOUND) && isOwnRouteRefused(node, message);
+    (code === ACCESS_REFUSED || code === NOT_FOUND) && isOwnRouteRefused(end, message);
   const channel = connection.channel({
     method(method, args) {
       if (method !== Method.basicReturn)
@@ -48,20 +47,17 @@ export async function outlet(remote: Remote, node: Node, name: string, attempt: 
   if (exchange) {
     const passive = 1;
     const check = encode(Method.exchangeDeclare).u16(0).shortText(exchange).shortText('').u8(passive);
-    writeTable(check, NO_ARGUMENTS);
-    channel.request(check);
+    channel.request(check.longBytes(encodeTable(new Map())));
   }
   await channel.call(encode(Method.confirmSelect).u8(0));
 
-  const hasOwnRoutes = node.keepsExchange || (exchange && node.routingKeys.length === 0);
-  const screen =
-    hasOwnRoutes && /^(RabbitMQ|oigy)$/.test(peer.product)
-      ? new RouteScreen(connection, isByRoute)
-      : undefined;
+  const hasOwnRoutes = end.keepsExchange || (exchange && end.routingKeys.length === 0);
+  const canProbe = hasOwnRoutes && /^(RabbitMQ|oigy)$/.test(peer.product);
+  const probe = canProbe ? new RouteProbe(connection, isByRoute) : undefined;
   let acceptedBytes = peer.product === 'oigy' ? Infinity : SAFE_BODY_BYTES;
   return {
     peer,
-    screen: (message) => screen?.check(message),
+    probe: (message) => probe?.check(message),
     mayCloseOn: ({ body }) => body.length > acceptedBytes,
     send(message, done) {
       const { maxPropertyBytes } = channel.output;

@@ -11,11 +11,12 @@ import { headersOf, withHeaders } from '../../../broker/codec/convert/index.ts';
 import { integerOf } from '../../../broker/core/index.ts';
 import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { encodeProperties, type Field } from '../../../broker/codec/amqp091/index.ts';
-import type { Peer, Taken } from './ends.ts';
+import type { Peer, Receive } from './ends.ts';
 
 export const OFFSET_HEADER = 'x-stream-offset';
 /** For 1.0, of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
 export const MAX_PROPERTY_BYTES = 1024 * 1024;
+export const NO_BODY = Buffer.alloc(0);
 const PART_BYTES = 8 * 1024 * 1024;
 const TOO_LARGE = `it is over the limit of ${MAX_BODY_BYTES} bytes`;
 
@@ -24,22 +25,11 @@ export function rawMessage(exchange: string, routingKey: string, unreadable?: Bu
   const headers =
     unreadable && new Map<string, Field>([['x-oigy-properties', { type: 'x', value: unreadable }]]);
   const properties = encodeProperties({ headers, deliveryMode: 2 });
-  return new Message(
-    MessageFormat.amqp091,
-    exchange,
-    routingKey,
-    true,
-    0,
-    NO_TTL,
-    properties,
-    Buffer.alloc(0),
-  );
+  return new Message(MessageFormat.amqp091, exchange, routingKey, true, 0, NO_TTL, properties, NO_BODY);
 }
 
-function withBody(
-  { format, exchange, routingKey, persistent, priority, ttlMs, properties }: Message,
-  body: Buffer,
-): Message {
+function withBody(head: Message, body: Buffer): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = head;
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 
@@ -47,20 +37,20 @@ function withBody(
  * Joins the pieces of each message that comes from the other broker, and hands it on. One that is too large to store
  * is handed on in parts as it comes, so its size doesn't matter. The socket isn't read while too much is in hand.
  */
-export class Intake {
+export class MessageAssembler {
   private head: Message | undefined;
-  private flaw: string | undefined;
+  private defect: string | undefined;
   private pieces: Buffer[] = [];
   private bytes = 0;
   private parts = 0;
-  private bytesInHand = 0;
+  private unsettledBytes = 0;
 
   constructor(
     private readonly socket: Socket,
     private readonly windowBytes: number,
     private readonly peer: Peer,
     private readonly mayBeStream: boolean,
-    private readonly take: (taken: Taken) => void,
+    private readonly take: Receive,
   ) {}
 
   get hasPartial(): boolean {
@@ -68,9 +58,9 @@ export class Intake {
   }
 
   /** The bytes that follow become the body of `head`. Forgets a message that wasn't finished. */
-  begin(head: Message | undefined, flaw?: string): void {
+  begin(head: Message | undefined, defect?: string): void {
     this.head = head;
-    this.flaw = flaw;
+    this.defect = defect;
     this.pieces = [];
     this.bytes = this.parts = 0;
   }
@@ -85,20 +75,20 @@ export class Intake {
 
   /** Hands these bytes on as parts of their own, which more will follow. */
   addPart(bytes: Buffer): void {
-    for (let at = 0; at < bytes.length; at += PART_BYTES) this.handPart(bytes.subarray(at, at + PART_BYTES));
+    for (let at = 0; at < bytes.length; at += PART_BYTES) this.emitPart(bytes.subarray(at, at + PART_BYTES));
   }
 
   /** `read` makes a message of all the bytes, and throws if it can't. */
   finish(settle: () => void, read = (body: Buffer): Message => withBody(this.head as Message, body)): void {
     const bytes = this.join();
-    const message = this.parts === 0 && this.flaw === undefined ? this.tryTo(read, bytes) : undefined;
-    if (message !== undefined) this.hand(message, {}, settle);
+    const message = this.parts === 0 && this.defect === undefined ? this.tryTo(read, bytes) : undefined;
+    if (message !== undefined) this.emit(message, undefined, settle);
     else if (this.parts === 0 && bytes.length <= MAX_BODY_BYTES)
-      this.hand(withBody(this.head as Message, bytes), { flaw: this.flaw ?? TOO_LARGE }, settle);
+      this.emit(withBody(this.head as Message, bytes), this.defect ?? TOO_LARGE, settle);
     else {
       const lastAt = Math.max(0, bytes.length - PART_BYTES);
       this.addPart(bytes.subarray(0, lastAt));
-      this.handPart(bytes.subarray(lastAt), settle);
+      this.emitPart(bytes.subarray(lastAt), settle);
     }
     this.begin(undefined);
   }
@@ -108,7 +98,7 @@ export class Intake {
       const message = read(bytes);
       return message.body.length <= MAX_BODY_BYTES ? message : undefined;
     } catch (error) {
-      this.flaw = messageOf(error);
+      this.defect = messageOf(error);
       return undefined;
     }
   }
@@ -120,34 +110,30 @@ export class Intake {
     return pieces.length === 1 ? (pieces[0] as Buffer) : Buffer.concat(pieces);
   }
 
-  /** Only the last part has `settle`. */
-  private handPart(bytes: Buffer, settle?: () => void): void {
+  private emitPart(bytes: Buffer, settle?: () => void): void {
     const numbering = new Map<string, Field>([
       ['x-oigy-part', { type: 'I', value: ++this.parts }],
       ['x-oigy-last-part', { type: 't', value: settle !== undefined }],
     ]);
     const part = withHeaders(withBody(this.head as Message, bytes), numbering);
-    this.hand(part, { flaw: this.flaw ?? TOO_LARGE, hasMore: settle === undefined }, settle);
+    this.emit(part, this.defect ?? TOO_LARGE, settle);
   }
 
-  private hand(
-    message: Message,
-    { flaw, hasMore }: Pick<Taken, 'flaw' | 'hasMore'>,
-    settle?: () => void,
-  ): void {
+  /** Only a whole message, or the last of its parts, has `settle`. */
+  private emit(message: Message, defect: string | undefined, settle?: () => void): void {
     const { size } = message;
     const hasOffset = this.mayBeStream && message.properties.includes(OFFSET_HEADER);
-    this.bytesInHand += size;
-    if (this.bytesInHand >= this.windowBytes) this.socket.pause();
+    this.unsettledBytes += size;
+    if (this.unsettledBytes >= this.windowBytes) this.socket.pause();
     this.take({
-      flaw,
-      hasMore,
+      defect,
+      hasMore: settle === undefined,
       message,
       peer: this.peer,
       offset: hasOffset ? integerOf(headersOf(message).get(OFFSET_HEADER)) : undefined,
       settle: () => {
-        this.bytesInHand -= size;
-        if (this.bytesInHand < this.windowBytes) this.socket.resume();
+        this.unsettledBytes -= size;
+        if (this.unsettledBytes < this.windowBytes) this.socket.resume();
         settle?.();
       },
     });

@@ -1,22 +1,15 @@
 /** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import rhea, {
-  type AmqpError,
-  type ConnectionOptions,
-  type Delivery,
-  type EventContext,
-  type Receiver,
-  type SenderOptions,
-  type Session,
-} from 'rhea';
+import rhea from 'rhea';
+import type { AmqpError, ConnectionOptions, Delivery, EventContext, SenderOptions, Session } from 'rhea';
 import { Envelopes, messageIn } from '../../../broker/protocols/amqp10/index.ts';
 import { Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { encodeSegment, fitsShortText, queueAddress } from '../../../broker/codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../../broker/model/index.ts';
 import { dial, HEARTBEAT_MS, loginOf, peerOf } from './dial.ts';
-import type { Attempt, Inlet, Node, Offset, Outcome, Outlet, Peer, Remote, Taken } from './ends.ts';
-import { Intake, MAX_PROPERTY_BYTES, rawMessage } from './intake.ts';
+import type { Attempt, Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
+import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, rawMessage } from './assembler.ts';
 
 /** The conditions that blame the message. */
 const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
@@ -31,18 +24,16 @@ const OFFSET_FILTER = 'rabbitmq:stream-offset-spec';
 /** RabbitMQ offers it on a link to a stream, and on no other. */
 const STREAM_CAPABILITY = 'AMQP_FILTEX_PROP_V1_0';
 
-const errorOf = (error: unknown, otherwise: string): Error => {
+function errorOf(error: unknown, otherwise: string): Error {
   const { condition, description, message } = (error ?? {}) as AmqpError & { message?: string };
-  return new Error(
-    condition === undefined ? (message ?? otherwise) : `${condition}: ${description ?? otherwise}`,
-  );
-};
+  if (condition === undefined) return new Error(message ?? otherwise);
+  return new Error(`${condition}: ${description ?? otherwise}`);
+}
 
-function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: Node): string {
+function addressOf({ address, queue, exchange = '', routingKeys: [key = ''] }: EndConfig): string {
   if (address !== undefined) return address;
-  return queue === undefined
-    ? `/exchanges/${encodeSegment(exchange)}/${encodeSegment(key)}`
-    : queueAddress(queue);
+  if (queue !== undefined) return queueAddress(queue);
+  return `/exchanges/${encodeSegment(exchange)}/${encodeSegment(key)}`;
 }
 
 interface Opened {
@@ -55,13 +46,12 @@ interface Opened {
 
 async function open(
   remote: Remote,
-  name: string,
   attempt: Attempt,
   isByMessage: (reason: string) => boolean,
 ): Promise<Opened> {
   const { host, port, username, password, vhost } = loginOf(remote.url);
   const socket = dial(remote, attempt);
-  const container = rhea.create_container({ id: name });
+  const container = rhea.create_container({ id: remote.name });
   const options = {
     host,
     port,
@@ -77,12 +67,8 @@ async function open(
   };
   const connection = container.connect(options as ConnectionOptions);
   const failWith = (text: string) => (context: EventContext) => {
-    const error =
-      context.error ??
-      (context.sender ?? context.receiver)?.error ??
-      context.session?.error ??
-      connection.error;
-    const failure = errorOf(error, text);
+    const link = context.sender ?? context.receiver;
+    const failure = errorOf(context.error ?? link?.error ?? context.session?.error ?? connection.error, text);
     attempt.fail(failure, isByMessage(failure.message));
   };
   for (const part of ['connection', 'session', 'sender', 'receiver'])
@@ -118,27 +104,25 @@ function messageFrom(bytes: Buffer): Message {
   return messageIn(sections, exchange, key);
 }
 
-interface TransferFrame {
-  readonly performative: { readonly aborted?: boolean };
-  payload: Buffer | undefined;
+interface RheaSession {
+  incoming: {
+    on_transfer(frame: { performative: { aborted?: boolean }; payload?: Buffer }, link: unknown): void;
+  };
 }
 
 /** Gives the bytes of each transfer to the intake. rhea gets none, and is told a format that it doesn't decode. */
-function divertBytes(session: Session, intake: Intake, onAbort: () => void): void {
-  const { incoming } = session as unknown as {
-    incoming: { on_transfer(frame: TransferFrame, link: unknown): void };
-  };
+function divertBytes(session: Session, assembler: MessageAssembler): void {
+  const { incoming } = session as unknown as RheaSession;
   const receive = incoming.on_transfer.bind(incoming);
   const head = rawMessage('', '');
-  const nothing = Buffer.alloc(0);
   incoming.on_transfer = (frame, link) => {
-    if (!intake.hasPartial) intake.begin(head);
-    intake.add(frame.payload ?? nothing);
-    frame.payload = nothing;
+    if (!assembler.hasPartial) assembler.begin(head);
+    assembler.add(frame.payload ?? NO_BODY);
+    frame.payload = NO_BODY;
     Object.defineProperty(frame.performative, 'message_format', { value: 1 });
     if (frame.performative.aborted) {
       Object.defineProperty(frame.performative, 'more', { value: false });
-      onAbort();
+      assembler.begin(undefined);
     }
     receive(frame, link);
   };
@@ -150,20 +134,19 @@ function offsetFilter(offset: Offset): object {
   return { [OFFSET_FILTER]: types.wrap_described(value, OFFSET_FILTER) };
 }
 
-export async function inlet(
+export async function openSource(
   remote: Remote,
-  node: Node,
-  name: string,
+  end: EndConfig,
   attempt: Attempt,
-  take: (taken: Taken) => void,
-): Promise<Inlet> {
-  const { session, socket, peer, hasPartialFrame } = await open(remote, name, attempt, () => false);
+  take: Receive,
+): Promise<Source> {
+  const { session, socket, peer, hasPartialFrame } = await open(remote, attempt, () => false);
   const mayBeStream = peer.product === 'RabbitMQ';
-  const intake = new Intake(socket, attempt.windowBytes, peer, mayBeStream, take);
-  divertBytes(session, intake, () => intake.begin(undefined));
-  const receiver: Receiver = session.open_receiver({
+  const assembler = new MessageAssembler(socket, attempt.windowBytes, peer, mayBeStream, take);
+  divertBytes(session, assembler);
+  const receiver = session.open_receiver({
     // RabbitMQ's other queues ignore the filter.
-    source: { address: addressOf(node), ...(mayBeStream && { filter: offsetFilter(node.offset ?? 'next') }) },
+    source: { address: addressOf(end), ...(mayBeStream && { filter: offsetFilter(end.offset ?? 'next') }) },
     credit_window: 0,
     autoaccept: false,
   });
@@ -176,7 +159,7 @@ export async function inlet(
       receiver.add_credit(1 + growth);
     };
     // An aborted delivery has left nothing in the intake.
-    if (intake.hasPartial) intake.finish(settle, messageFrom);
+    if (assembler.hasPartial) assembler.finish(settle, messageFrom);
     else settle();
   });
   await once(receiver, 'receiver_open');
@@ -189,7 +172,7 @@ export async function inlet(
   const [bytesAtStart, startMs] = [socket.bytesRead, performance.now()];
   const isStuck = (): boolean =>
     socket.bytesRead === bytesAtStart && performance.now() - startMs > HEARTBEAT_MS;
-  return { isStream, isReceiving: () => intake.hasPartial || hasPartialFrame() || isStuck() };
+  return { isStream, isReceiving: () => assembler.hasPartial || hasPartialFrame() || isStuck() };
 }
 
 /**
@@ -219,9 +202,8 @@ function exchangeCheck(session: Session, target: string): (exists: () => void) =
 }
 
 function subjectOf({ format, body }: Message): string {
-  const subject =
-    format === MessageFormat.amqp10 ? new Sections(body).properties[Property.subject] : undefined;
-  return values.textOf(subject) ?? '';
+  if (format !== MessageFormat.amqp10) return '';
+  return values.textOf(new Sections(body).properties[Property.subject]) ?? '';
 }
 
 /** RabbitMQ detaches the link of such a message. */
@@ -229,12 +211,12 @@ function lacksBody({ format, body }: Message): boolean {
   return format === MessageFormat.amqp10 && new Sections(body).bodyCode === 0;
 }
 
-export async function outlet(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<Outlet> {
-  const target = addressOf(node);
+export async function openTarget(remote: Remote, end: EndConfig, attempt: Attempt): Promise<Target> {
+  const target = addressOf(end);
   const isBySubject = BY_SUBJECT.test(target);
   const isByMessage = (reason: string): boolean =>
     BAD_MESSAGE.test(reason) || (isBySubject && /\btopic '/.test(reason));
-  const { session, peer } = await open(remote, name, attempt, isByMessage);
+  const { session, peer } = await open(remote, attempt, isByMessage);
   const sender = session.open_sender({ target, treat_modified_as_released: false } as SenderOptions);
   const unsettled = new Map<Delivery | undefined, (outcome: Outcome) => void>();
   type State = { readonly error?: unknown; readonly undeliverable_here?: boolean };
@@ -248,7 +230,7 @@ export async function outlet(remote: Remote, node: Node, name: string, attempt: 
   const checkExchange = exchangeCheck(session, target);
   answer('accepted', (done) => done('confirmed'));
   answer('released', (done) =>
-    node.exchange === undefined ? done('full') : checkExchange(() => done('confirmed')),
+    end.exchange === undefined ? done('full') : checkExchange(() => done('confirmed')),
   );
   answer('rejected', (done, state) => {
     const error = errorOf(state.error, 'rejected');

@@ -2,22 +2,21 @@ import { messageOf } from '../../../../runtime/index.ts';
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import { textField } from '../../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
-import { PropertyScan, type Table, WireReader, writeTable } from '../../../../broker/codec/amqp091/index.ts';
+import { encodeTable, PropertyScan, type Table, WireReader } from '../../../../broker/codec/amqp091/index.ts';
 import { HEARTBEAT_MS } from '../dial.ts';
-import type { Attempt, Inlet, Node, Offset, Remote, Taken } from '../ends.ts';
-import { Intake, MAX_PROPERTY_BYTES, OFFSET_HEADER, rawMessage } from '../intake.ts';
-import { type Channel, CloseError, PRECONDITION_FAILED } from './channel.ts';
-import { Connection } from './connection.ts';
-import { Consumer, type ConsumerTerms } from './consumer.ts';
+import type { Attempt, Source, EndConfig, Offset, Remote, Receive } from '../ends.ts';
+import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, OFFSET_HEADER, rawMessage } from '../assembler.ts';
+import { type RemoteChannel, CloseError, PRECONDITION_FAILED } from './channel.ts';
+import { RemoteConnection } from './connection.ts';
+import { SlowStartConsumer } from './consumer.ts';
 
-const NO_BODY = Buffer.alloc(0);
 const NO_ARGUMENTS: Table = new Map();
 /** Clients must be able to read a message that has unreadable properties in a header. Longer ones become a part. */
 const SHOWN_PROPERTY_BYTES = 32 * 1024;
 
 /** The URLs and queues that have turned out not to be streams. RabbitMQ logs an error each time that this is asked. */
 const plainQueues = new Set<string>();
-const MOST_PLAIN_QUEUES = 1024;
+const MAX_PLAIN_QUEUES = 1024;
 
 function offsetArguments(offset: Offset): Table {
   const field =
@@ -38,7 +37,7 @@ function messageWithoutBody(exchange: string, routingKey: string, properties: Bu
 }
 
 /** Puts the frames of a channel's deliveries together. */
-class Deliveries {
+class DeliveryReader {
   hasHadAny = false;
   private tag = 0;
   private exchange = '';
@@ -46,7 +45,7 @@ class Deliveries {
   private missingBytes = 0;
 
   constructor(
-    private readonly intake: Intake,
+    private readonly assembler: MessageAssembler,
     private readonly delivered: (tag: number) => () => void,
   ) {}
 
@@ -60,59 +59,55 @@ class Deliveries {
   }
 
   header(input: WireReader): void {
-    const { exchange, routingKey, intake } = this;
+    const { exchange, routingKey, assembler } = this;
     input.skip(4);
     this.missingBytes = input.u64();
     const properties = Buffer.from(input.buffer.subarray(input.offset, input.end));
     try {
-      intake.begin(messageWithoutBody(exchange, routingKey, properties));
+      assembler.begin(messageWithoutBody(exchange, routingKey, properties));
     } catch (error) {
       const isShown = properties.length <= SHOWN_PROPERTY_BYTES;
-      intake.begin(rawMessage(exchange, routingKey, isShown ? properties : undefined), messageOf(error));
-      if (!isShown) intake.addPart(properties);
+      assembler.begin(rawMessage(exchange, routingKey, isShown ? properties : undefined), messageOf(error));
+      if (!isShown) assembler.addPart(properties);
     }
     this.body(NO_BODY);
   }
 
   body(bytes: Buffer): void {
-    this.intake.add(bytes);
+    this.assembler.add(bytes);
     this.missingBytes -= bytes.length;
-    if (this.missingBytes <= 0) this.intake.finish(this.delivered(this.tag));
+    if (this.missingBytes <= 0) this.assembler.finish(this.delivered(this.tag));
   }
 }
 
-function changeBindings(
-  channel: Channel,
-  { queue = '', exchange, routingKeys, formerBindings = [] }: Node,
-): void {
+function changeBindings(channel: RemoteChannel, end: EndConfig): void {
+  const { queue = '', exchange, routingKeys, formerBindings = [] } = end;
   const change = (method: number, source: string, key: string): void => {
     const out = encode(method).u16(0).shortText(queue).shortText(source).shortText(key);
-    writeTable(method === Method.queueBind ? out.u8(0) : out, NO_ARGUMENTS);
-    channel.request(out);
+    channel.request((method === Method.queueBind ? out.u8(0) : out).longBytes(encodeTable(NO_ARGUMENTS)));
   };
   if (exchange !== undefined) for (const key of routingKeys) change(Method.queueBind, exchange, key);
   for (const former of formerBindings) change(Method.queueUnbind, former.exchange, former.key);
 }
 
-export async function inlet(
+export async function openSource(
   remote: Remote,
-  node: Node,
-  name: string,
+  end: EndConfig,
   attempt: Attempt,
-  take: (taken: Taken) => void,
-): Promise<Inlet> {
-  const { queue = '', offset = 'next' } = node;
-  const connection = new Connection(remote, attempt);
-  const peer = await connection.open(name);
-  const ready = await connection.ensureQueue(queue, node);
+  take: Receive,
+): Promise<Source> {
+  const { queue = '', offset = 'next' } = end;
+  const connection = new RemoteConnection(remote, attempt);
+  const peer = await connection.open();
+  const ready = await connection.ensureQueue(queue, end);
   const startMs = performance.now();
   // A connection that outlives the wait for heartbeats is well, and the messages went to another consumer.
   const isOneDue = (): boolean => ready > 0 && performance.now() - startMs < 3 * HEARTBEAT_MS;
   const place = JSON.stringify([remote.url, queue]);
 
-  async function consume(asStream: boolean): Promise<Inlet> {
-    const intake = new Intake(connection.socket, attempt.windowBytes, peer, asStream, take);
-    const deliveries = new Deliveries(intake, (tag) => consumer.delivered(tag));
+  async function consume(asStream: boolean): Promise<Source> {
+    const assembler = new MessageAssembler(connection.socket, attempt.windowBytes, peer, asStream, take);
+    const deliveries = new DeliveryReader(assembler, (tag) => consumer.delivered(tag));
     let hasBegun = false;
     const channel = connection.channel({
       method(method, args) {
@@ -124,16 +119,15 @@ export async function inlet(
       body: (bytes) => deliveries.body(bytes),
       closed: (error) => hasBegun && attempt.fail(error),
     });
-    const terms: ConsumerTerms = {
+    const consumer: SlowStartConsumer = new SlowStartConsumer(channel, {
       queue,
       arguments: asStream ? offsetArguments(offset) : NO_ARGUMENTS,
       firstPrefetch: asStream ? attempt.window : 1,
       window: attempt.window,
       isPrefetchLive: peer.product === 'oigy',
-    };
-    const consumer: Consumer = new Consumer(channel, terms);
+    });
     attempt.onEnd(() => consumer.sendAcks());
-    changeBindings(channel, node);
+    changeBindings(channel, end);
     await consumer.start();
     hasBegun = true;
     if (!channel.isOpen) await channel.reply();
@@ -141,7 +135,7 @@ export async function inlet(
       // RabbitMQ 4 refuses an offset for any other queue. Older ones may ignore it.
       isStream: asStream && Number.parseInt(peer.version, 10) >= 4,
       isReceiving: () =>
-        intake.hasPartial || connection.hasPartialFrame || (!deliveries.hasHadAny && isOneDue()),
+        assembler.hasPartial || connection.hasPartialFrame || (!deliveries.hasHadAny && isOneDue()),
     };
   }
 
@@ -149,27 +143,24 @@ export async function inlet(
   try {
     return await consume(true);
   } catch (error) {
-    const isPlain =
-      error instanceof CloseError &&
-      error.code === PRECONDITION_FAILED &&
-      error.message.includes(OFFSET_HEADER);
-    if (!isPlain) throw error;
-    if (plainQueues.size >= MOST_PLAIN_QUEUES) plainQueues.clear();
+    const isRefusal = error instanceof CloseError && error.code === PRECONDITION_FAILED;
+    if (!isRefusal || !error.message.includes(OFFSET_HEADER)) throw error;
+    if (plainQueues.size >= MAX_PLAIN_QUEUES) plainQueues.clear();
     plainQueues.add(place);
     return consume(false);
   }
 }
 
 /** Unbinds a bridge's own queue on the other broker, and deletes it if it is empty. Resolves with what waits in it. */
-export async function retire(remote: Remote, node: Node, name: string, attempt: Attempt): Promise<number> {
-  const { queue = '', exchange = '', routingKeys, formerBindings = [] } = node;
-  const connection = new Connection(remote, attempt);
-  await connection.open(name);
+export async function retire(remote: Remote, end: EndConfig, attempt: Attempt): Promise<number> {
+  const { queue = '', exchange = '', routingKeys, formerBindings = [] } = end;
+  const connection = new RemoteConnection(remote, attempt);
+  await connection.open();
   const channel = connection.channel();
   const bindings = [...formerBindings, ...routingKeys.map((key) => ({ exchange, key }))];
   changeBindings(channel, { queue, routingKeys: [], formerBindings: bindings });
   await channel.call(encode(Method.basicQos).u32(0).u16(0).u8(0));
-  const ready = await connection.ensureQueue(queue, { ...node, declare: false });
+  const ready = await connection.ensureQueue(queue, { ...end, declare: false });
   const ifUnusedAndEmpty = 3;
   if (ready === 0)
     await channel.call(encode(Method.queueDelete).u16(0).shortText(queue).u8(ifUnusedAndEmpty));
