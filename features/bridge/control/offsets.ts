@@ -1,5 +1,5 @@
 import type { Catalog } from '../../../broker/index.ts';
-import type { Clock, Timer } from '../../../runtime/index.ts';
+import { type Clock, loginOf, type Timer } from '../../../runtime/index.ts';
 import { type BridgeDefinition, urlsOf } from './definition.ts';
 import { definitionAt, keyOf, OFFSETS } from './store.ts';
 
@@ -9,7 +9,7 @@ const WRITE_MS = 1000;
 /** The offset stays when only the host or the login changes. */
 function streamOf({ id, source }: BridgeDefinition): string {
   const [url] = urlsOf(source);
-  const vhost = url && (decodeURIComponent(new URL(url).pathname.slice(1)) || '/');
+  const vhost = url && loginOf(url).vhost;
   return JSON.stringify([id, vhost, source.queue, source.address, source.offset]);
 }
 

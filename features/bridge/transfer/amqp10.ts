@@ -3,11 +3,12 @@ import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import rhea from 'rhea';
 import type { AmqpError, ConnectionOptions, Delivery, EventContext, SenderOptions, Session } from 'rhea';
+import { loginOf } from '../../../runtime/index.ts';
 import { Envelopes, messageIn } from '../../../broker/protocols/amqp10/index.ts';
 import { Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { encodeSegment, fitsShortText, queueAddress } from '../../../broker/codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../../broker/model/index.ts';
-import { dial, HEARTBEAT_MS, loginOf, peerOf } from './dial.ts';
+import { dial, HEARTBEAT_MS, peerOf } from './dial.ts';
 import type { Attempt, Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, rawMessage } from './assembler.ts';
 

@@ -1,7 +1,7 @@
 /** The socket to the other broker, for both protocols. */
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely } from 'node:tls';
-import { dialOptions } from '../../../runtime/index.ts';
+import { dialOptions, loginOf } from '../../../runtime/index.ts';
 import type { Attempt, Peer, Remote } from './ends.ts';
 
 export const CONNECT_MS = 10_000;
@@ -10,29 +10,6 @@ export const HEARTBEAT_MS = 10_000;
 const CLOSE_MS = 1000;
 /** A connection is dead after so many half heartbeats without a byte. */
 const SILENT_TICKS = 4;
-
-export interface Login {
-  readonly isSecure: boolean;
-  readonly host: string;
-  readonly port: number;
-  readonly username: string;
-  readonly password: string;
-  readonly vhost: string;
-}
-
-/** Throws if it is no URL. */
-export function loginOf(url: string): Login {
-  const { protocol, hostname, port, username, password, pathname } = new URL(url);
-  const isSecure = protocol === 'amqps:';
-  return {
-    isSecure,
-    host: hostname.replace(/^\[|\]$/g, ''),
-    port: Number(port) || (isSecure ? 5671 : 5672),
-    username: decodeURIComponent(username) || 'guest',
-    password: username === '' ? 'guest' : decodeURIComponent(password),
-    vhost: decodeURIComponent(pathname.slice(1)) || '/',
-  };
-}
 
 /** The socket is still connecting. Its errors and its silence fail the attempt, and it is destroyed after the attempt. */
 export function dial({ url, ca }: Remote, attempt: Attempt): Socket {

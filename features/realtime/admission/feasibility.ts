@@ -15,7 +15,7 @@ interface Task {
 }
 
 /** The test of deadlines gives up, and refuses, after this many steps. It takes a few dozen below 85% of a link. */
-const MOST_STEPS = 2000;
+const MAX_STEPS = 2000;
 
 const rateOf = (tasks: readonly Task[]): number =>
   tasks.reduce((sum, { bytes, periodMs }) => sum + (1000 * bytes) / periodMs, 0);
@@ -59,7 +59,7 @@ function overloadedSpanMs(tasks: readonly Task[], capacity: number): number | un
   let spanMs = burstBytes / Math.max(bytesPerMs - rateOf(tasks) / 1000, bytesPerMs / 1000);
   for (let step = 0; spanMs >= shortestMs; step++) {
     const takesMs = blockedMs + demand(tasks, spanMs) / bytesPerMs;
-    if (takesMs > spanMs + 1e-6 || step === MOST_STEPS) return lastDeadlineMs(tasks, spanMs);
+    if (takesMs > spanMs + 1e-6 || step === MAX_STEPS) return lastDeadlineMs(tasks, spanMs);
     spanMs = Math.min(takesMs, spanMs) - 1e-3;
   }
   return undefined;

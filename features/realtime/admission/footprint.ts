@@ -16,7 +16,7 @@ import { capacityOf, describeLink, usableRate } from './supply.ts';
 const { float, list, struct, text, uint } = schema;
 
 /** Beside its body, a message may have this much of properties, exchange name and routing key. */
-export const ENVELOPE_BYTES = 96;
+const ENVELOPE_BYTES = 96;
 /** A lane's frame around one message, with the receipt that may ride in it. */
 const FRAME_BYTES = 64;
 /** A frame with a confirm, a settle or credit. */
@@ -42,7 +42,7 @@ export type Footprint = schema.ValueOf<typeof footprintCodec>;
 export const NO_FOOTPRINT: Footprint = { links: [], brokers: [] };
 
 /** Where a subscription's messages go. The home must be reachable; others that aren't are left out. */
-export interface Stations {
+interface PathBrokers {
   readonly key: string;
   readonly origins: readonly BrokerId[];
   /** The home first. */
@@ -50,7 +50,7 @@ export interface Stations {
   readonly subscriber: BrokerId;
 }
 
-export interface Survey {
+export interface PathPlan {
   readonly footprint: Footprint;
   /** Why this path can't keep the deadline, whatever else it carries. */
   readonly obstacle: string | undefined;
@@ -97,9 +97,9 @@ function merged(claims: readonly LinkClaim[], combine: (a: number, b: number) =>
   return [...byLink.values()];
 }
 
-function brokerClaims(contract: Contract, links: readonly LinkClaim[], stations: Stations): BrokerClaim[] {
+function brokerClaims(contract: Contract, links: readonly LinkClaim[], path: PathBrokers): BrokerClaim[] {
   const { bytes, periodMs } = contract;
-  const { origins, holders, subscriber } = stations;
+  const { origins, holders, subscriber } = path;
   const brokers = new Set([...origins, ...holders, subscriber, ...links.map(({ from }) => from)]);
   return [...brokers].sort().map((broker) => ({
     broker,
@@ -113,10 +113,9 @@ function brokerClaims(contract: Contract, links: readonly LinkClaim[], stations:
  * The time that the deadline leaves after the links' delays and the brokers' work is spread over the links on the
  * way, in proportion to what each needs at least. If each link then keeps its part, the whole is kept.
  */
-export function survey(mesh: Mesh, contract: Contract, given: Stations): Survey {
-  const [origins, holders] = [given.origins, given.holders].map((ids) =>
-    ids.filter((id) => mesh.reachable(id)),
-  ) as [BrokerId[], BrokerId[]];
+export function planPath(mesh: Mesh, contract: Contract, given: PathBrokers): PathPlan {
+  const origins = given.origins.filter((id) => mesh.reachable(id));
+  const holders = given.holders.filter((id) => mesh.reachable(id));
   const { key, subscriber } = given;
   const home = holders[0] as BrokerId;
   const laneBytes = contract.bytes + ENVELOPE_BYTES + FRAME_BYTES;
@@ -155,15 +154,9 @@ export function survey(mesh: Mesh, contract: Contract, given: Stations): Survey 
   ];
   // The bytes are those of all publishers together, so a link that several share carries them once.
   const published = [...ingress.flat().map(hurried), ...origins.flatMap((id) => receipts(home, id, way, 1))];
-  const links = merged(
-    [
-      ...merged(published, Math.max),
-      ...delivery.map(hurried),
-      ...receipts(subscriber, home, way, 2),
-      ...holders.slice(1).flatMap(copies),
-    ],
-    (a, b) => a + b,
-  );
+  const delivered = [...delivery.map(hurried), ...receipts(subscriber, home, way, 2)];
+  const claims = [...merged(published, Math.max), ...delivered, ...holders.slice(1).flatMap(copies)];
+  const links = merged(claims, (a, b) => a + b);
 
   const unknown = links.find((link) => capacityOf(mesh, link) === undefined);
   if (unknown !== undefined)

@@ -4,8 +4,8 @@ export {
   type Footprint,
   footprintCodec,
   NO_FOOTPRINT,
-  survey,
-  type Survey,
+  planPath,
+  type PathPlan,
   windowBytesOf,
 } from './footprint.ts';
 export { BROKER_RESOURCES, capacityOf, reservableRate } from './supply.ts';

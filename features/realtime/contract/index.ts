@@ -8,8 +8,8 @@ const { bool, list, oneOf, struct, text, uint } = schema;
 const PREFIX = 'x-qos-';
 const CLASSES = ['hard', 'soft', 'best-effort'] as const;
 const LATE_ACTIONS = ['deliver', 'drop', 'dead-letter'] as const;
-const LONGEST_MS = 3_600_000;
-const MOST_ORIGINS = 64;
+const MAX_MS = 3_600_000;
+const MAX_ORIGINS = 64;
 
 export const contractCodec = struct({
   class: oneOf(...CLASSES),
@@ -72,19 +72,19 @@ const flag: Argument<boolean> = {
 };
 
 const names: Argument<string[]> = {
-  accepts: `the names of 1 to ${MOST_ORIGINS} brokers, as an array or with commas between them`,
+  accepts: `the names of 1 to ${MAX_ORIGINS} brokers, as an array or with commas between them`,
   read(field) {
     const given = field.type === 'A' ? field.value.map(textIn) : textIn(field)?.split(',');
     const all = [...new Set(given?.map((name) => name?.trim() ?? ''))];
-    return all.length === 0 || all.length > MOST_ORIGINS || all.includes('') ? undefined : all;
+    return all.length === 0 || all.length > MAX_ORIGINS || all.includes('') ? undefined : all;
   },
 };
 
 const ARGUMENTS = {
   class: word(CLASSES),
   bytes: count('bytes', MAX_BODY_BYTES),
-  period: count('milliseconds', LONGEST_MS),
-  deadline: count('milliseconds', LONGEST_MS),
+  period: count('milliseconds', MAX_MS),
+  deadline: count('milliseconds', MAX_MS),
   late: word(LATE_ACTIONS),
   from: names,
   sample: flag,

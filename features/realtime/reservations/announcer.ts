@@ -9,7 +9,7 @@ import {
 } from '../../../topology/index.ts';
 import type { Load } from '../admission/index.ts';
 import type { Entry, Figures, Message } from './messages.ts';
-import { Talk } from './talk.ts';
+import { ReservationLane } from './lane.ts';
 
 const REOPEN_MS = 50;
 /** A call of 0 asks for no answer. */
@@ -18,14 +18,14 @@ const NO_CALL = 0;
 export interface Objection {
   readonly text: string;
   /** It may be gone in a moment. */
-  readonly passing: boolean;
+  readonly isTransient: boolean;
 }
 
 /** Keeps this broker's subscriptions in every broker's books. Without any, it has no lanes. */
 export class Announcer {
   /** This broker has been told anew, and so has granted nothing of what it now lists. */
   readonly renewed = new Signal<BrokerId>();
-  private readonly talks = new Map<BrokerId, Talk>();
+  private readonly lanes = new Map<BrokerId, ReservationLane>();
   private readonly entries = new Map<number, Entry>();
   private isWanted = false;
   private reopening: Timer | undefined;
@@ -43,8 +43,8 @@ export class Announcer {
     this.isWanted = isWanted;
     this.connect();
     if (isWanted) return;
-    for (const talk of this.talks.values()) talk.close();
-    this.talks.clear();
+    for (const lane of this.lanes.values()) lane.close();
+    this.lanes.clear();
   }
 
   /**
@@ -53,12 +53,12 @@ export class Announcer {
    */
   async prepare(id: number, load: Load): Promise<Objection | undefined> {
     for (const { broker } of load.footprint.brokers) {
-      const reply = await this.talks.get(broker)?.ask((call) => ({ type: 'prepare', call, id, ...load }));
+      const reply = await this.lanes.get(broker)?.ask((call) => ({ type: 'prepare', call, id, ...load }));
       if (reply?.type === 'answer' && reply.objection === undefined) continue;
-      for (const each of load.footprint.brokers) this.talks.get(each.broker)?.tell({ type: 'abort', id });
+      for (const each of load.footprint.brokers) this.lanes.get(each.broker)?.tell({ type: 'abort', id });
       return reply?.type === 'answer'
-        ? { text: reply.objection as string, passing: reply.contested }
-        : { text: `${nameOf(this.mesh, broker)} didn't answer`, passing: true };
+        ? { text: reply.objection as string, isTransient: reply.contested }
+        : { text: `${nameOf(this.mesh, broker)} didn't answer`, isTransient: true };
     }
     return undefined;
   }
@@ -66,13 +66,13 @@ export class Announcer {
   /** Resolves once the brokers on its path follow it. */
   commit(entry: Entry): Promise<void> {
     this.entries.set(entry.id, entry);
-    return this.spread(entry, (call) => ({ type: 'commit', call, entry }));
+    return this.broadcast(entry, (call) => ({ type: 'commit', call, entry }));
   }
 
   release(id: number): Promise<void> {
     const entry = this.entries.get(id);
     this.entries.delete(id);
-    return this.spread(entry, (call) => ({ type: 'release', call, id }));
+    return this.broadcast(entry, (call) => ({ type: 'release', call, id }));
   }
 
   stop(): void {
@@ -81,12 +81,12 @@ export class Announcer {
     this.want(false);
   }
 
-  private async spread(entry: Entry | undefined, message: (call: number) => Message): Promise<void> {
+  private async broadcast(entry: Entry | undefined, message: (call: number) => Message): Promise<void> {
     const onPath = [this.mesh.self.id, ...(entry?.footprint.brokers ?? []).map(({ broker }) => broker)];
     const answers: Promise<unknown>[] = [];
-    for (const [broker, talk] of this.talks) {
-      if (onPath.includes(broker)) answers.push(talk.ask(message));
-      else talk.tell(message(NO_CALL));
+    for (const [broker, lane] of this.lanes) {
+      if (onPath.includes(broker)) answers.push(lane.ask(message));
+      else lane.tell(message(NO_CALL));
     }
     await Promise.all(answers);
   }
@@ -94,25 +94,25 @@ export class Announcer {
   private connect(): void {
     if (!this.isWanted) return;
     for (const { id } of this.mesh.members())
-      if (!this.talks.has(id) && this.mesh.reachable(id)) this.open(id);
+      if (!this.lanes.has(id) && this.mesh.reachable(id)) this.open(id);
   }
 
   private open(broker: BrokerId): void {
     const connect = (handler: LaneHandler): Lane =>
       this.mesh.open(broker, Service.reservations, 'control', handler);
-    const talk: Talk = new Talk(this.clock, this.mesh, connect, {
+    const lane: ReservationLane = new ReservationLane(this.clock, this.mesh, connect, {
       onMessage: (message) => {
         if (message.type === 'askFigures')
-          talk.tell({ type: 'figures', call: message.call, figures: this.figures() });
+          lane.tell({ type: 'figures', call: message.call, figures: this.figures() });
       },
       onClose: () => {
-        this.talks.delete(broker);
+        this.lanes.delete(broker);
         this.reopening?.cancel();
         this.reopening = this.clock.after(REOPEN_MS, () => this.connect());
       },
     });
-    this.talks.set(broker, talk);
-    for (const entry of this.entries.values()) talk.tell({ type: 'commit', call: NO_CALL, entry });
+    this.lanes.set(broker, lane);
+    for (const entry of this.entries.values()) lane.tell({ type: 'commit', call: NO_CALL, entry });
     this.renewed.emit(broker);
   }
 }

@@ -1,6 +1,6 @@
 import type { BrokerId, Mesh } from '../../../topology/index.ts';
-import { BROKER_RESOURCES, capacityOf, type Load, reservableRate, survey } from '../admission/index.ts';
-import { type Booked, type Books, loadOf } from './reservation-table.ts';
+import { BROKER_RESOURCES, capacityOf, type Load, reservableRate, planPath } from '../admission/index.ts';
+import { type TableEntry, type ReservationTable, loadOf } from './reservation-table.ts';
 
 /** Shares of capacities, from 0 to 1, by a name for the resource. */
 type Usage = Map<string, number>;
@@ -26,13 +26,13 @@ function usageOf(mesh: Mesh, loads: readonly Load[]): Usage {
 
 /** The reservations in the shape in which recovery packs them. Neither side imports the other: the app joins them. */
 export class ReservedDemands {
-  private byKey: Map<string, Booked[]> | undefined;
+  private byKey: Map<string, TableEntry[]> | undefined;
 
   constructor(
     private readonly mesh: Mesh,
-    private readonly books: Books,
+    private readonly table: ReservationTable,
   ) {
-    books.changed.on(() => {
+    table.changed.on(() => {
       this.byKey = undefined;
     });
   }
@@ -48,7 +48,7 @@ export class ReservedDemands {
   needs(key: string, holders: readonly BrokerId[]): Usage | undefined {
     const loads: Load[] = [];
     for (const { contract, origins, subscriber } of this.reserved().get(key) ?? []) {
-      const { footprint, obstacle } = survey(this.mesh, contract, { key, origins, holders, subscriber });
+      const { footprint, obstacle } = planPath(this.mesh, contract, { key, origins, holders, subscriber });
       if (obstacle !== undefined && contract.class === 'hard') return undefined;
       loads.push({ periodMs: contract.periodMs, footprint });
     }
@@ -56,14 +56,14 @@ export class ReservedDemands {
   }
 
   taken(except: ReadonlySet<string>): Usage {
-    const staying = this.books.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
+    const staying = this.table.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
     return usageOf(this.mesh, staying.map(loadOf));
   }
 
-  private reserved(): ReadonlyMap<string, readonly Booked[]> {
+  private reserved(): ReadonlyMap<string, readonly TableEntry[]> {
     if (this.byKey !== undefined) return this.byKey;
     this.byKey = new Map();
-    for (const entry of this.books.all()) {
+    for (const entry of this.table.all()) {
       if (entry.contract.class !== 'best-effort')
         this.byKey.set(entry.key, [...(this.byKey.get(entry.key) ?? []), entry]);
     }

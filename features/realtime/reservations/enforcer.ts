@@ -2,7 +2,7 @@ import { type Clock, Slices } from '../../../runtime/index.ts';
 import type { BrokerId, Mesh, Share } from '../../../topology/index.ts';
 import type { Apart, RunningFederation } from '../../../broker/federation/index.ts';
 import type { Store } from '../../../broker/store/index.ts';
-import type { Booked } from './reservation-table.ts';
+import type { TableEntry } from './reservation-table.ts';
 import { windowBytesOf } from '../admission/index.ts';
 
 export interface EnforcerParts {
@@ -20,7 +20,7 @@ function joined(a: Share, b: Share): Share {
   return { ...a, bytes, periodMs, deadlineMs: Math.min(a.deadlineMs, b.deadlineMs) };
 }
 
-function sharesFrom(self: BrokerId, entries: readonly Booked[]): Map<BrokerId, Share[]> {
+function sharesFrom(self: BrokerId, entries: readonly TableEntry[]): Map<BrokerId, Share[]> {
   const byNeighbour = new Map<BrokerId, Map<number, Share>>();
   for (const { footprint, contract, guaranteed: hard } of entries) {
     for (const { from, to, tag, bytes, deadlineMs } of footprint.links) {
@@ -41,7 +41,7 @@ export class Enforcer {
 
   constructor(private readonly parts: EnforcerParts) {}
 
-  follow(entries: readonly Booked[]): void {
+  follow(entries: readonly TableEntry[]): void {
     const { clock, mesh, federation, store } = this.parts;
     const self = mesh.self.id;
     // What it takes to set a consumer up mustn't use up the budget of its first message.

@@ -3,7 +3,7 @@
  * keeps a table of all reservations, by which it schedules its links and disk.
  */
 export type { Entry, Figures } from './messages.ts';
-export { type Booked, Books } from './reservation-table.ts';
+export { type TableEntry, ReservationTable } from './reservation-table.ts';
 export { Announcer } from './announcer.ts';
 export { ReservedDemands } from './demands.ts';
 export { Enforcer, type EnforcerParts } from './enforcer.ts';

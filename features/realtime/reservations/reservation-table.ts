@@ -2,16 +2,16 @@ import { type Clock, Signal } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
 import { type Load, objectionTo } from '../admission/index.ts';
 import type { Entry, Figures, Message, MessageOf } from './messages.ts';
-import { Talk } from './talk.ts';
+import { ReservationLane } from './lane.ts';
 
 /** All that one subscribers' broker has said. */
-interface Account {
-  readonly talk: Talk;
+interface PeerReservations {
+  readonly lane: ReservationLane;
   readonly entries: Map<number, Entry>;
   readonly holds: Map<number, Load>;
 }
 
-export interface Booked extends Entry {
+export interface TableEntry extends Entry {
   readonly subscriber: BrokerId;
 }
 
@@ -21,10 +21,10 @@ export const loadOf = ({ contract, footprint }: Entry): Load => ({ periodMs: con
  * Every subscription with a contract on the brokers that this one reaches, itself included. It has the last word
  * on its own resources and on the links that leave it. Nothing is stored: a subscription ends with its broker.
  */
-export class Books {
+export class ReservationTable {
   /** Fires before the change is answered. */
   readonly changed = new Signal();
-  private readonly accounts = new Map<BrokerId, Account>();
+  private readonly peers = new Map<BrokerId, PeerReservations>();
 
   constructor(
     private readonly clock: Clock,
@@ -33,43 +33,43 @@ export class Books {
     mesh.listen(Service.reservations, (lane) => this.open(lane));
   }
 
-  all(): Booked[] {
-    return [...this.accounts].flatMap(([subscriber, { entries }]) =>
+  all(): TableEntry[] {
+    return [...this.peers].flatMap(([subscriber, { entries }]) =>
       Array.from(entries.values(), (entry) => ({ ...entry, subscriber })),
     );
   }
 
   /** By subscribers' broker. One that doesn't answer is left out. */
   async figures(): Promise<Map<BrokerId, readonly Figures[]>> {
-    const asked = Array.from(this.accounts, async ([subscriber, { talk }]) => {
-      const reply = await talk.ask((call) => ({ type: 'askFigures', call }));
+    const asked = Array.from(this.peers, async ([subscriber, { lane }]) => {
+      const reply = await lane.ask((call) => ({ type: 'askFigures', call }));
       return [subscriber, reply?.type === 'figures' ? reply.figures : []] as const;
     });
     return new Map(await Promise.all(asked));
   }
 
   stop(): void {
-    for (const { talk } of this.accounts.values()) talk.close();
-    this.accounts.clear();
+    for (const { lane } of this.peers.values()) lane.close();
+    this.peers.clear();
     this.changed.emit();
   }
 
-  private open(lane: Lane): LaneHandler {
+  private open(incoming: Lane): LaneHandler {
     const onClose = (): void => {
-      if (this.accounts.get(lane.peer) === account) this.accounts.delete(lane.peer);
+      if (this.peers.get(incoming.peer) === peer) this.peers.delete(incoming.peer);
       this.changed.emit();
     };
-    const onMessage = (message: Message): void => this.take(account, message);
-    const talk = new Talk(this.clock, this.mesh, () => lane, { onMessage, onClose });
-    const account: Account = { talk, entries: new Map(), holds: new Map() };
-    this.accounts.get(lane.peer)?.talk.close();
-    this.accounts.set(lane.peer, account);
-    return talk;
+    const onMessage = (message: Message): void => this.receive(peer, message);
+    const lane = new ReservationLane(this.clock, this.mesh, () => incoming, { onMessage, onClose });
+    const peer: PeerReservations = { lane, entries: new Map(), holds: new Map() };
+    this.peers.get(incoming.peer)?.lane.close();
+    this.peers.set(incoming.peer, peer);
+    return lane;
   }
 
-  private take(account: Account, message: Message): void {
-    const { entries, holds, talk } = account;
-    if (message.type === 'prepare') return this.vote(account, message);
+  private receive(peer: PeerReservations, message: Message): void {
+    const { entries, holds, lane } = peer;
+    if (message.type === 'prepare') return this.vote(peer, message);
     if (message.type === 'abort') return void holds.delete(message.id);
     if (message.type === 'commit') {
       entries.set(message.entry.id, message.entry);
@@ -80,22 +80,22 @@ export class Books {
     } else return;
     this.changed.emit();
     if (message.call > 0)
-      talk.tell({ type: 'answer', call: message.call, objection: undefined, contested: false });
+      lane.tell({ type: 'answer', call: message.call, objection: undefined, contested: false });
   }
 
-  private vote(asking: Account, load: MessageOf<'prepare'>): void {
+  private vote(asking: PeerReservations, load: MessageOf<'prepare'>): void {
     const granted: Load[] = [];
     const held: Load[] = [];
-    for (const account of this.accounts.values()) {
-      const isOther = (id: number): boolean => account !== asking || id !== load.id;
-      for (const [id, hold] of account.holds) if (isOther(id)) held.push(hold);
-      for (const [id, entry] of account.entries)
-        if (entry.guaranteed && isOther(id) && !account.holds.has(id)) granted.push(loadOf(entry));
+    for (const peer of this.peers.values()) {
+      const isOther = (id: number): boolean => peer !== asking || id !== load.id;
+      for (const [id, hold] of peer.holds) if (isOther(id)) held.push(hold);
+      for (const [id, entry] of peer.entries)
+        if (entry.guaranteed && isOther(id) && !peer.holds.has(id)) granted.push(loadOf(entry));
     }
     const { mesh } = this;
     const objection = objectionTo(mesh, load, [...granted, ...held], mesh.self.id);
     if (objection === undefined) asking.holds.set(load.id, load);
     const contested = objection !== undefined && objectionTo(mesh, load, granted, mesh.self.id) === undefined;
-    asking.talk.tell({ type: 'answer', call: load.call, objection, contested });
+    asking.lane.tell({ type: 'answer', call: load.call, objection, contested });
   }
 }

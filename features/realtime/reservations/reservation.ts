@@ -4,14 +4,15 @@ import type { QueueRecord } from '../../../broker/federation/index.ts';
 import {
   type Footprint,
   footprintCodec,
+  type Load,
   NO_FOOTPRINT,
   objectionTo,
   shortfallOf,
-  survey,
-  type Survey,
+  planPath,
+  type PathPlan,
 } from '../admission/index.ts';
 import type { Announcer, Objection } from './announcer.ts';
-import { type Booked, loadOf } from './reservation-table.ts';
+import { type TableEntry, loadOf } from './reservation-table.ts';
 import type { Entry } from './messages.ts';
 
 /** A request that lost a race tries again this often, in case the winner fails too. */
@@ -23,10 +24,10 @@ export interface ReservationHost {
   readonly mesh: Mesh;
   readonly announcer: Announcer;
   /** Its state has become `admitted` or `degraded`. */
-  turned(reservation: Reservation, before: Entry['state']): void;
+  stateChanged(reservation: Reservation, before: Entry['state']): void;
 }
 
-export type Request = Omit<Entry, 'state' | 'guaranteed' | 'reason' | 'footprint'>;
+type Request = Omit<Entry, 'state' | 'guaranteed' | 'reason' | 'footprint'>;
 
 const isSame = (a: Footprint, b: Footprint): boolean =>
   schema.encode(footprintCodec, a).equals(schema.encode(footprintCodec, b));
@@ -35,7 +36,7 @@ const isSame = (a: Footprint, b: Footprint): boolean =>
 export class Reservation {
   entry: Entry;
   private isBusy = false;
-  private isDoubted = false;
+  private isInvalidated = false;
   private isReleased = false;
 
   constructor(
@@ -43,18 +44,13 @@ export class Reservation {
     private readonly record: QueueRecord,
     request: Request,
   ) {
-    this.entry = {
-      ...request,
-      state: 'pending',
-      guaranteed: false,
-      reason: undefined,
-      footprint: NO_FOOTPRINT,
-    };
+    const pending = { state: 'pending', guaranteed: false, reason: undefined } as const;
+    this.entry = { ...request, ...pending, footprint: NO_FOOTPRINT };
   }
 
   /** Books the path for the first time. Resolves with the reason if a hard one doesn't fit. */
   async admit(): Promise<string | undefined> {
-    const { footprint, obstacle } = this.survey();
+    const { footprint, obstacle } = this.planPath();
     const isHard = this.entry.contract.class === 'hard';
     const objection = isHard ? (obstacle ?? (await this.prepare(footprint))?.text) : undefined;
     if (objection === undefined) await this.commit({ footprint, guaranteed: isHard });
@@ -62,26 +58,26 @@ export class Reservation {
   }
 
   /** The subscriber has its consumer. */
-  async start(booked: readonly Booked[]): Promise<void> {
-    const reason = this.entry.contract.class === 'soft' ? this.shortfall(booked) : undefined;
+  async start(entries: readonly TableEntry[]): Promise<void> {
+    const reason = this.entry.contract.class === 'soft' ? this.shortfall(entries) : undefined;
     await this.commit({ state: reason === undefined ? 'admitted' : 'degraded', reason });
   }
 
   /** A broker has lost its books, and may have given this reservation's room to another. */
-  doubt(broker: BrokerId): void {
-    this.isDoubted ||= this.entry.footprint.brokers.some((claim) => claim.broker === broker);
+  invalidate(broker: BrokerId): void {
+    this.isInvalidated ||= this.entry.footprint.brokers.some((claim) => claim.broker === broker);
   }
 
   /**
    * The path or the other subscriptions may have changed. While the home is lost, the booking stays as it is.
    * Resolves with true if it is worth another look soon, whether or not anything else changes.
    */
-  async review(booked: readonly Booked[]): Promise<boolean> {
+  async review(entries: readonly TableEntry[]): Promise<boolean> {
     const { contract, state } = this.entry;
     if (this.isBusy) return true;
     if (state === 'pending' || contract.class === 'best-effort' || !this.hasHome) return false;
     this.isBusy = true;
-    const again = await (contract.class === 'hard' ? this.reviewHard(booked) : this.reviewSoft(booked));
+    const again = await (contract.class === 'hard' ? this.reviewHard(entries) : this.reviewSoft(entries));
     this.isBusy = false;
     return again;
   }
@@ -95,69 +91,60 @@ export class Reservation {
     return this.host.mesh.reachable(this.record.placement.home);
   }
 
-  private survey(): Survey {
+  private planPath(): PathPlan {
     const { mesh } = this.host;
     const { contract, key, origins } = this.entry;
     if (contract.class === 'best-effort') return { footprint: NO_FOOTPRINT, obstacle: undefined };
     if (!this.hasHome) return { footprint: NO_FOOTPRINT, obstacle: "the queue's home is unreachable" };
-    return survey(mesh, contract, {
-      key,
-      origins,
-      holders: this.record.placement.holders,
-      subscriber: mesh.self.id,
-    });
+    const { holders } = this.record.placement;
+    return planPath(mesh, contract, { key, origins, holders, subscriber: mesh.self.id });
   }
 
-  private others(booked: readonly Booked[]): Booked[] {
+  private load(footprint: Footprint): Load {
+    return loadOf({ ...this.entry, footprint });
+  }
+
+  private otherLoads(entries: readonly TableEntry[], guaranteed: boolean): Load[] {
     const self = this.host.mesh.self.id;
-    return booked.filter(({ subscriber, id }) => subscriber !== self || id !== this.entry.id);
+    const others = entries.filter(({ subscriber, id }) => subscriber !== self || id !== this.entry.id);
+    return others.filter((other) => other.guaranteed === guaranteed).map(loadOf);
   }
 
-  private async reviewHard(booked: readonly Booked[]): Promise<boolean> {
-    const { footprint, obstacle } = this.survey();
-    const { guaranteed, contract } = this.entry;
-    if (guaranteed && !this.isDoubted && !obstacle && isSame(footprint, this.entry.footprint)) return false;
-    this.isDoubted = false;
-    const granted = this.others(booked)
-      .filter((other) => other.guaranteed)
-      .map(loadOf);
+  private async reviewHard(entries: readonly TableEntry[]): Promise<boolean> {
+    const { footprint, obstacle } = this.planPath();
+    const { guaranteed } = this.entry;
+    if (guaranteed && !this.isInvalidated && !obstacle && isSame(footprint, this.entry.footprint))
+      return false;
+    this.isInvalidated = false;
+    const granted = this.otherLoads(entries, true);
     // A degraded one asks only once the books here show room. If they lag, there is another review when they catch up.
-    const load = { periodMs: contract.periodMs, footprint };
+    const load = this.load(footprint);
     const known = obstacle ?? (guaranteed ? undefined : objectionTo(this.host.mesh, load, granted));
-    const objection = known === undefined ? await this.prepare(footprint) : { text: known, passing: false };
-    const reason = objection?.text;
-    await this.commit({
-      footprint,
-      guaranteed: !objection,
-      state: objection ? 'degraded' : 'admitted',
-      reason,
-    });
+    const objection =
+      known === undefined ? await this.prepare(footprint) : { text: known, isTransient: false };
+    const state = objection ? 'degraded' : 'admitted';
+    await this.commit({ footprint, guaranteed: !objection, state, reason: objection?.text });
     return known === undefined && objection !== undefined;
   }
 
-  private async reviewSoft(booked: readonly Booked[]): Promise<boolean> {
-    const { footprint } = this.survey();
-    const reason = this.shortfall(booked, footprint);
+  private async reviewSoft(entries: readonly TableEntry[]): Promise<boolean> {
+    const { footprint } = this.planPath();
+    const reason = this.shortfall(entries, footprint);
     await this.commit({ footprint, state: reason === undefined ? 'admitted' : 'degraded', reason });
     return false;
   }
 
-  private shortfall(booked: readonly Booked[], footprint = this.entry.footprint): string | undefined {
-    const load = { periodMs: this.entry.contract.periodMs, footprint };
-    const others = this.others(booked);
-    const loadsOf = (hard: boolean): ReturnType<typeof loadOf>[] =>
-      others.filter(({ guaranteed }) => guaranteed === hard).map(loadOf);
-    return shortfallOf(this.host.mesh, load, loadsOf(true), [load, ...loadsOf(false)]);
+  private shortfall(entries: readonly TableEntry[], footprint = this.entry.footprint): string | undefined {
+    const load = this.load(footprint);
+    const soft = [load, ...this.otherLoads(entries, false)];
+    return shortfallOf(this.host.mesh, load, this.otherLoads(entries, true), soft);
   }
 
   private async prepare(footprint: Footprint): Promise<Objection | undefined> {
     const { announcer, runtime } = this.host;
     for (let attempt = 1; ; attempt++) {
-      const objection = await announcer.prepare(this.entry.id, {
-        periodMs: this.entry.contract.periodMs,
-        footprint,
-      });
-      if (objection?.passing !== true || attempt === ATTEMPTS || this.isReleased) return objection;
+      const objection = await announcer.prepare(this.entry.id, this.load(footprint));
+      if (objection?.isTransient !== true || attempt === ATTEMPTS || this.isReleased) return objection;
       await sleep(runtime.clock, RETRY_MS * attempt * (1 + runtime.random.float()));
     }
   }
@@ -175,7 +162,7 @@ export class Reservation {
       !isSame(entry.footprint, before.footprint);
     if (!isNews) return;
     this.entry = entry;
-    if (entry.state !== before.state) this.host.turned(this, before.state);
+    if (entry.state !== before.state) this.host.stateChanged(this, before.state);
     await this.host.announcer.commit(entry);
   }
 }

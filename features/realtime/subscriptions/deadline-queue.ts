@@ -1,4 +1,4 @@
-export interface Waiting {
+export interface DeadlineConsumer {
   /** Lower goes first, and within one rank the earlier deadline. Undefined if it can't deliver now. */
   rank(): number | undefined;
   readonly dueMs: number;
@@ -10,7 +10,7 @@ export interface Waiting {
  * that there is room, while other consumers wait for the end of the turn, so they have the socket first.
  */
 export class DeadlineQueue {
-  readonly waiting = new Set<Waiting>();
+  readonly waiting = new Set<DeadlineConsumer>();
   private isServing = false;
 
   serve(): void {
@@ -23,8 +23,8 @@ export class DeadlineQueue {
     }
   }
 
-  private next(): Waiting | undefined {
-    let best: Waiting | undefined;
+  private next(): DeadlineConsumer | undefined {
+    let best: DeadlineConsumer | undefined;
     let bestRank = Infinity;
     for (const each of this.waiting) {
       const rank = each.rank();

@@ -3,7 +3,7 @@ import type { Figures } from '../reservations/index.ts';
 
 /** Latencies are kept in tenths of a millisecond, to two digits, up to a day. */
 const TICKS_PER_MS = 10;
-const MOST_TICKS = 86_400_000 * TICKS_PER_MS;
+const MAX_TICKS = 86_400_000 * TICKS_PER_MS;
 
 /** What became of one subscription's messages since it began. */
 export class DeliveryStats {
@@ -12,11 +12,11 @@ export class DeliveryStats {
   missed = 0;
   dropped = 0;
   superseded = 0;
-  private readonly latencies = createHistogram({ lowest: 1, highest: MOST_TICKS, figures: 2 });
+  private readonly latencies = createHistogram({ lowest: 1, highest: MAX_TICKS, figures: 2 });
 
   countDelivery(latencyMs: number): void {
     this.delivered++;
-    this.latencies.record(Math.min(Math.max(1, Math.round(latencyMs * TICKS_PER_MS)), MOST_TICKS));
+    this.latencies.record(Math.min(Math.max(1, Math.round(latencyMs * TICKS_PER_MS)), MAX_TICKS));
   }
 
   figures(id: number): Figures {

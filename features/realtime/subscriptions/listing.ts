@@ -1,5 +1,5 @@
 import { type Mesh, nameOf } from '../../../topology/index.ts';
-import type { Booked, Figures } from '../reservations/index.ts';
+import type { TableEntry, Figures } from '../reservations/index.ts';
 import type { Contract } from '../contract/index.ts';
 
 /** A subscription as the HTTP API and the events show it. The counts are null if its broker didn't answer. */
@@ -20,20 +20,17 @@ export interface SubscriptionListing {
   readonly missed: number | null;
   readonly dropped: number | null;
   readonly superseded: number | null;
-  readonly latency_ms: {
-    readonly p50: number | null;
-    readonly p99: number | null;
-    readonly max: number | null;
-  };
+  readonly latency_ms: Readonly<Record<'p50' | 'p99' | 'max', number | null>>;
 }
 
-export function listingOf(mesh: Mesh, entry: Booked, figures: Figures | undefined): SubscriptionListing {
+export function listingOf(mesh: Mesh, entry: TableEntry, figures: Figures | undefined): SubscriptionListing {
   const { periodMs, deadlineMs, ...terms } = entry.contract;
   const path = new Map<string, SubscriptionListing['path'][number]>();
   for (const { from, to, bytes } of entry.footprint.links) {
     const rate = Math.ceil((1000 * bytes) / periodMs) + (path.get(`${from} ${to}`)?.bytes_per_second ?? 0);
     path.set(`${from} ${to}`, { from: nameOf(mesh, from), to: nameOf(mesh, to), bytes_per_second: rate });
   }
+  const origins = entry.origins.map((id) => nameOf(mesh, id));
   return {
     vhost: entry.vhost,
     queue: entry.queue,
@@ -42,12 +39,7 @@ export function listingOf(mesh: Mesh, entry: Booked, figures: Figures | undefine
     node: nameOf(mesh, entry.subscriber),
     state: entry.state === 'degraded' ? 'degraded' : 'admitted',
     reason: entry.reason ?? null,
-    contract: {
-      ...terms,
-      period_ms: periodMs,
-      deadline_ms: deadlineMs,
-      from: entry.origins.map((id) => nameOf(mesh, id)),
-    },
+    contract: { ...terms, period_ms: periodMs, deadline_ms: deadlineMs, from: origins },
     path: [...path.values()],
     delivered: figures?.delivered ?? null,
     missed: figures?.missed ?? null,

@@ -9,7 +9,7 @@ import type {
 } from '../../../broker/federation/index.ts';
 import {
   Announcer,
-  Books,
+  ReservationTable,
   Enforcer,
   type EnforcerParts,
   type Entry,
@@ -23,19 +23,19 @@ import { listingOf, type SubscriptionListing } from './listing.ts';
 import { TimedConsumer } from './timed-consumer.ts';
 
 /** For one broker's clients. Every broker hears of each. */
-const MOST_SUBSCRIPTIONS = 256;
+const MAX_SUBSCRIPTIONS = 256;
 const REVIEW_PAUSE_MS = 20;
-const SECOND_LOOK_MS = 250;
+const REVIEW_RETRY_MS = 250;
 /** A subscription's misses make at most one event in this time. */
 const MISS_EVENT_MS = 1000;
 
-export interface QosOptions extends Pick<EnforcerParts, 'store'> {
+interface QosOptions extends Pick<EnforcerParts, 'store'> {
   readonly runtime: Runtime;
   readonly mesh: Mesh;
   readonly federation: RunningFederation;
 }
 
-export interface Subscriber {
+interface SubscribeRequest {
   readonly record: QueueRecord;
   readonly contract: Contract;
   readonly consumerTag: string;
@@ -56,7 +56,7 @@ export class AdmissionRefusal extends Error {
   override readonly name = 'AdmissionRefusal';
 }
 
-interface Own {
+interface LocalSubscription {
   readonly reservation: Reservation;
   readonly consumer: TimedConsumer;
   /** Runs while further misses wait for their event. */
@@ -71,9 +71,9 @@ export class Qos implements ReservationHost {
   readonly mesh: Mesh;
   readonly announcer: Announcer;
   private readonly federation: RunningFederation;
-  private readonly books: Books;
-  private readonly own = new Map<number, Own>();
-  private readonly subscriptions: (() => void)[];
+  private readonly table: ReservationTable;
+  private readonly own = new Map<number, LocalSubscription>();
+  private readonly unsubscribers: (() => void)[];
   private lastId = 0;
   private review: { readonly timer: Timer; readonly atMs: number } | undefined;
 
@@ -82,27 +82,27 @@ export class Qos implements ReservationHost {
     this.runtime = runtime;
     this.mesh = mesh;
     this.federation = federation;
-    this.books = new Books(clock, mesh);
-    this.demands = new ReservedDemands(mesh, this.books);
+    this.table = new ReservationTable(clock, mesh);
+    this.demands = new ReservedDemands(mesh, this.table);
     this.announcer = new Announcer(clock, mesh, () =>
-      Array.from(this.own, ([id, { consumer }]) => consumer.tally.figures(id)),
+      Array.from(this.own, ([id, { consumer }]) => consumer.stats.figures(id)),
     );
     const enforcer = new Enforcer({ clock, mesh, federation, store });
     const reviewSoon = (): void => this.reviewAfter(REVIEW_PAUSE_MS);
-    this.books.changed.on(() => enforcer.follow(this.books.all()));
+    this.table.changed.on(() => enforcer.follow(this.table.all()));
     this.announcer.renewed.on((broker) => {
-      for (const { reservation } of this.own.values()) reservation.doubt(broker);
+      for (const { reservation } of this.own.values()) reservation.invalidate(broker);
     });
-    this.subscriptions = [
-      ...[this.books.changed, this.announcer.renewed, mesh.changed].map((signal) => signal.on(reviewSoon)),
+    this.unsubscribers = [
+      ...[this.table.changed, this.announcer.renewed, mesh.changed].map((signal) => signal.on(reviewSoon)),
       federation.catalog.queues.changed.on(({ item }) => {
-        for (const { reservation } of this.own.values()) if (reservation.entry.key === item.key) reviewSoon();
+        if (this.reservations().some(({ entry }) => entry.key === item.key)) reviewSoon();
       }),
     ];
   }
 
   /** Rejects with an `AdmissionRefusal`, a `ContractError` or the queue's own refusal, and then nothing is left. */
-  async subscribe(subscriber: Subscriber): Promise<Subscription> {
+  async subscribe(subscriber: SubscribeRequest): Promise<Subscription> {
     const { record, contract, consumerTag, user, sink, options } = subscriber;
     const deadlineQueue = (subscriber.deadlineQueue ?? subscriber.lineup) as DeadlineQueue;
     const { vhost, name: queue } = record.definition;
@@ -118,70 +118,62 @@ export class Qos implements ReservationHost {
       missed: () => this.reportMisses(own),
       ended: () => this.end(own),
     };
-    const own: Own = { reservation, consumer: new TimedConsumer(host, contract, sink) };
+    const own: LocalSubscription = { reservation, consumer: new TimedConsumer(host, contract, sink) };
     this.own.set(id, own);
     this.announcer.want(true);
     try {
-      const door = this.federation.queue(record);
+      const proxy = this.federation.queue(record);
       // This waits through a recovery.
-      if (!reservation.hasHome) await door.status();
+      if (!reservation.hasHome) await proxy.status();
       const objection = await reservation.admit();
       if (objection !== undefined) throw new AdmissionRefusal(objection);
       const { deadlineMs, late, periodMs, sample } = contract;
       const timing = { deadlineMs, late, samplePeriodMs: sample ? periodMs : 0 };
       const exclusive = options.exclusive || contract.class === 'hard';
-      own.consumer.subscription = await door.consume(own.consumer, { ...options, exclusive, timing });
+      own.consumer.subscription = await proxy.consume(own.consumer, { ...options, exclusive, timing });
     } catch (error) {
       await this.end(own);
       throw error;
     }
-    await reservation.start(this.books.all());
+    await reservation.start(this.table.all());
     return own.consumer;
   }
 
   /** Those of every reachable broker. */
   async list(): Promise<SubscriptionListing[]> {
-    const figures = await this.books.figures();
-    return this.books
-      .all()
-      .filter(({ state }) => state !== 'pending')
-      .map((entry) =>
-        listingOf(
-          this.mesh,
-          entry,
-          figures.get(entry.subscriber)?.find(({ id }) => id === entry.id),
-        ),
-      );
+    const figures = await this.table.figures();
+    const started = this.table.all().filter(({ state }) => state !== 'pending');
+    return started.map((entry) => {
+      const counts = figures.get(entry.subscriber)?.find(({ id }) => id === entry.id);
+      return listingOf(this.mesh, entry, counts);
+    });
   }
 
-  turned({ entry }: Reservation, before: Entry['state']): void {
-    const own = this.own.get(entry.id) as Own;
+  stateChanged({ entry }: Reservation, before: Entry['state']): void {
+    const own = this.own.get(entry.id) as LocalSubscription;
     const { queue, vhost, reason } = entry;
-    if (entry.state === 'degraded')
-      this.runtime.log.warn({ vhost, queue, reason }, 'a subscription is degraded');
-    this.announce(
-      entry.state === 'degraded' ? 'degraded' : before === 'pending' ? 'admitted' : 'restored',
-      own,
-    );
+    if (entry.state !== 'degraded') return this.announce(before === 'pending' ? 'admitted' : 'restored', own);
+    this.runtime.log.warn({ vhost, queue, reason }, 'a subscription is degraded');
+    this.announce('degraded', own);
   }
 
   stop(): void {
-    for (const unsubscribe of this.subscriptions) unsubscribe();
+    for (const unsubscribe of this.unsubscribers) unsubscribe();
     this.review?.timer.cancel();
     for (const own of this.own.values()) void this.end(own);
     this.announcer.stop();
-    this.books.stop();
+    this.table.stop();
   }
 
   /** Each class has a count of its own, as those that need no permission mustn't crowd out the others. */
   private checkCount({ class: kind }: Contract): void {
-    const alike = [...this.own.values()].filter(
-      ({ reservation }) => reservation.entry.contract.class === kind,
-    );
-    if (alike.length >= MOST_SUBSCRIPTIONS)
-      throw new AdmissionRefusal(
-        `this broker has ${MOST_SUBSCRIPTIONS} ${kind} subscriptions with a deadline, its limit`,
-      );
+    const alike = this.reservations().filter(({ entry }) => entry.contract.class === kind);
+    const limit = `this broker has ${MAX_SUBSCRIPTIONS} ${kind} subscriptions with a deadline, its limit`;
+    if (alike.length >= MAX_SUBSCRIPTIONS) throw new AdmissionRefusal(limit);
+  }
+
+  private reservations(): Reservation[] {
+    return Array.from(this.own.values(), ({ reservation }) => reservation);
   }
 
   private originsOf({ from, class: kind }: Contract): BrokerId[] {
@@ -190,18 +182,15 @@ export class Qos implements ReservationHost {
     return from.map((name) => {
       const named = mesh.members().filter((member) => member.name === name);
       const member = named.find(({ id }) => mesh.reachable(id)) ?? named[0];
-      if (member === undefined)
-        throw new ContractError(
-          'x-qos-from',
-          `expected names of brokers, and none is called '${name.slice(0, 64)}'`,
-        );
+      const unknown = `expected names of brokers, and none is called '${name.slice(0, 64)}'`;
+      if (member === undefined) throw new ContractError('x-qos-from', unknown);
       if (kind === 'hard' && !mesh.reachable(member.id))
         throw new AdmissionRefusal(`${name}, of x-qos-from, is unreachable`);
       return member.id;
     });
   }
 
-  private async end(own: Own): Promise<void> {
+  private async end(own: LocalSubscription): Promise<void> {
     const { entry } = own.reservation;
     if (!this.own.delete(entry.id)) return;
     own.missTimer?.cancel();
@@ -210,24 +199,24 @@ export class Qos implements ReservationHost {
     if (this.own.size === 0) this.announcer.want(false);
   }
 
-  private reportMisses(own: Own): void {
+  private reportMisses(own: LocalSubscription): void {
     if (own.missTimer !== undefined) return;
     const { clock } = this.runtime;
-    const { tally } = own.consumer;
+    const { stats } = own.consumer;
     // Not from inside a delivery, and so not before the rest of this turn's misses.
     own.missTimer = clock.after(0, () => {
-      const reported = tally.missed;
+      const reported = stats.missed;
       own.missTimer = clock.after(MISS_EVENT_MS, () => {
         own.missTimer = undefined;
-        if (tally.missed > reported) this.reportMisses(own);
+        if (stats.missed > reported) this.reportMisses(own);
       });
       this.announce('missed', own);
     });
   }
 
-  private announce(kind: QosEvent['kind'], { reservation: { entry }, consumer }: Own): void {
-    const booked = { ...entry, subscriber: this.mesh.self.id };
-    this.events.emit({ kind, subscription: listingOf(this.mesh, booked, consumer.tally.figures(entry.id)) });
+  private announce(kind: QosEvent['kind'], { reservation: { entry }, consumer }: LocalSubscription): void {
+    const entries = { ...entry, subscriber: this.mesh.self.id };
+    this.events.emit({ kind, subscription: listingOf(this.mesh, entries, consumer.stats.figures(entry.id)) });
   }
 
   private reviewAfter(delayMs: number): void {
@@ -237,13 +226,12 @@ export class Qos implements ReservationHost {
     this.review?.timer.cancel();
     const timer = clock.after(delayMs, () => {
       this.review = undefined;
-      const booked = this.books.all();
+      const entries = this.table.all();
       // Where not all fit, the leanest go first, and so the most are kept.
       const rateOf = ({ entry: { contract } }: Reservation): number =>
         contract.bytes / (contract.periodMs || 1);
-      const all = Array.from(this.own.values(), ({ reservation }) => reservation);
-      for (const reservation of all.sort((a, b) => rateOf(a) - rateOf(b)))
-        void reservation.review(booked).then((again) => again && this.reviewAfter(SECOND_LOOK_MS));
+      for (const reservation of this.reservations().sort((a, b) => rateOf(a) - rateOf(b)))
+        void reservation.review(entries).then((again) => again && this.reviewAfter(REVIEW_RETRY_MS));
     });
     this.review = { timer, atMs };
   }

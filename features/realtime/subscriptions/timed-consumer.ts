@@ -8,7 +8,7 @@ import {
 } from '../../../broker/federation/index.ts';
 import type { Field } from '../../../broker/codec/amqp091/index.ts';
 import type { Contract } from '../contract/index.ts';
-import type { DeadlineQueue, Waiting } from './deadline-queue.ts';
+import type { DeadlineQueue, DeadlineConsumer } from './deadline-queue.ts';
 import { DeliveryStats } from './delivery-stats.ts';
 
 /** A hard subscription has its queue to itself, so it can take this much ahead of its client's prefetch. */
@@ -18,7 +18,7 @@ const AHEAD_BYTES = 1024 * 1024;
 const LATE: [string, Field] = ['x-qos-late', { type: 't', value: true }];
 const DEGRADED: [string, Field] = ['x-qos-state', { type: 'S', value: Buffer.from('degraded') }];
 
-export interface TimedHost {
+interface TimedHost {
   readonly runtime: Runtime;
   readonly deadlineQueue: DeadlineQueue;
   isDegraded(): boolean;
@@ -28,8 +28,8 @@ export interface TimedHost {
 }
 
 /** Stands between a queue and the sink of a consumer with a contract, and holds each delivery to the deadline. */
-export class TimedConsumer implements Sink, Subscription, Waiting {
-  readonly tally = new DeliveryStats();
+export class TimedConsumer implements Sink, Subscription, DeadlineConsumer {
+  readonly stats = new DeliveryStats();
   subscription: Subscription | undefined;
   private readonly held = new Deque<Delivery>();
   private heldBytes = 0;
@@ -58,8 +58,8 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
   }
 
   skipped(late: number, superseded: number): void {
-    this.tally.superseded += superseded;
-    this.tally.dropped += late;
+    this.stats.superseded += superseded;
+    this.stats.dropped += late;
     if (late > 0) this.miss(late);
   }
 
@@ -102,20 +102,18 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
     if (this.held.length === 0) this.host.deadlineQueue.waiting.delete(this);
     if (wasFull) this.subscription?.wake();
     try {
-      this.hand(delivery, clock.now());
+      this.forward(delivery, clock.now());
     } catch (error) {
-      log.error(
-        { cause: messageOf(error) },
-        "cancelling a consumer to which a message couldn't be delivered",
-      );
+      const cause = messageOf(error);
+      log.error({ cause }, "cancelling a consumer to which a message couldn't be delivered");
       delivery.requeue();
       void this.cancel();
       this.sink.cancelled();
     }
   }
 
-  private hand(delivery: Delivery, nowMs: number): void {
-    const { contract, tally } = this;
+  private forward(delivery: Delivery, nowMs: number): void {
+    const { contract, stats } = this;
     const latencyMs = nowMs - (delivery.publishedAtMs ?? nowMs);
     const isLate = latencyMs > contract.deadlineMs;
     if (isLate && contract.late !== 'deliver') {
@@ -128,7 +126,7 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
       this.periodBytes = 0;
     }
     this.periodBytes += delivery.message.body.length;
-    tally.countDelivery(latencyMs);
+    stats.countDelivery(latencyMs);
     if (isLate) this.miss(1);
     const marks = new Map([...(isLate ? [LATE] : []), ...(this.host.isDegraded() ? [DEGRADED] : [])]);
     this.sink.deliver(
@@ -137,7 +135,7 @@ export class TimedConsumer implements Sink, Subscription, Waiting {
   }
 
   private miss(count: number): void {
-    this.tally.missed += count;
+    this.stats.missed += count;
     this.host.missed();
   }
 

@@ -5,9 +5,10 @@ import { dialOptions } from '../../../runtime/index.ts';
 import { SpaceError, type SpaceOptions } from './types.ts';
 
 /** A little longer than a broker waits for a space's home. */
-const PATIENCE_MS = 35_000;
+const TIMEOUT_MS = 35_000;
 /** Less than the broker keeps an idle connection, so that a request isn't sent on one that is closing. */
 const IDLE_MS = 3000;
+const BAD_URL = "url must be that of a broker's HTTP API, such as http://127.0.0.1:15672";
 const CODES: Readonly<Record<number, SpaceError['code']>> = {
   400: 'bad_request',
   401: 'not_authorized',
@@ -38,7 +39,7 @@ function loginIn({ username, password }: URL): string {
 }
 
 /** One space at one broker's HTTP API. */
-export class Endpoint {
+export class SpaceEndpoint {
   /** Whether a request may ever have got there. */
   wasReached = false;
   private readonly url: URL;
@@ -47,11 +48,7 @@ export class Endpoint {
   private readonly pathOf: (op: string) => string;
 
   constructor(url: string, space: string, { vhost = '/', ca }: SpaceOptions) {
-    if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
-      throw new SpaceError(
-        'bad_request',
-        "url must be that of a broker's HTTP API, such as http://127.0.0.1:15672",
-      );
+    if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) throw new SpaceError('bad_request', BAD_URL);
     this.url = new URL(url);
     const { protocol, pathname } = this.url;
     this.auth = loginIn(this.url);
@@ -72,10 +69,8 @@ export class Endpoint {
       answer = parsed(await text(response));
     } catch (error) {
       signal?.throwIfAborted();
-      throw new SpaceError(
-        'unavailable',
-        `${host} didn't answer: ${(error as Error).message || (error as { code?: string }).code}`,
-      );
+      const { message, code } = error as NodeJS.ErrnoException;
+      throw new SpaceError('unavailable', `${host} didn't answer: ${message || code}`);
     }
     if (status === 200 && answer !== undefined) return answer;
     const reason =
@@ -91,7 +86,7 @@ export class Endpoint {
     op: string,
     json: string,
     waitMs: number,
-    signal: AbortSignal | undefined,
+    signal?: AbortSignal,
   ): Promise<http.IncomingMessage> {
     const { url, agent, auth } = this;
     const headers = { 'content-type': 'application/json', 'content-length': Buffer.byteLength(json) };
@@ -103,7 +98,7 @@ export class Endpoint {
       auth,
       headers,
       signal,
-      timeout: waitMs + PATIENCE_MS,
+      timeout: waitMs + TIMEOUT_MS,
     };
     return new Promise((resolve, reject) => {
       const request = (url.protocol === 'https:' ? https : http).request(url, options, resolve);

@@ -1,5 +1,5 @@
 /** `oigy/spaces`: a typed client for tuple spaces, over the brokers' HTTP API. docs/features/spaces.md is its manual. */
-import { Brokers } from './brokers.ts';
+import { FailoverClient } from './failover.ts';
 import { cancelling } from './cancel.ts';
 import { operationsOn } from './operations.ts';
 import { transact } from './transaction.ts';
@@ -11,11 +11,11 @@ export { SpaceError } from './types.ts';
 
 /** It connects when it is first used, and keeps no program running while it is idle. */
 export function openSpace(name: string, options: SpaceOptions = {}): Space {
-  const brokers = new Brokers(name, options);
+  const client = new FailoverClient(name, options);
   return {
-    ...operationsOn(async (call) => (await brokers.call(call)).answer, cancelling(brokers)),
-    watch: (template, watching) => watch(brokers, { template, on: watching?.on }, watching?.signal),
-    transaction: (work, leasing) => transact(brokers, work, leasing?.leaseMs),
-    close: () => brokers.close(),
+    ...operationsOn(async (call) => (await client.call(call)).answer, cancelling(client)),
+    watch: (template, watching) => watch(client, { template, on: watching?.on }, watching?.signal),
+    transaction: (work, leasing) => transact(client, work, leasing?.leaseMs),
+    close: () => client.close(),
   };
 }

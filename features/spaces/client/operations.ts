@@ -1,29 +1,26 @@
 import { randomUUID } from 'node:crypto';
-import type { Call } from './brokers.ts';
+import type { Call } from './failover.ts';
 import type { Answer } from './endpoint.ts';
 import { SpaceError, type Tuples, type WaitOptions } from './types.ts';
 
-export type Send = (call: Call) => Promise<Answer>;
+const TRUNCATED = "the matches don't fit into one answer: give a limit, or narrow the template";
+
+type Send = (call: Call) => Promise<Answer>;
 
 /** Is given the body of a take, and the take itself. */
-export type Guard = <Found>(body: object, take: () => Promise<Found>, signal?: AbortSignal) => Promise<Found>;
+export type TakeGuard = <Found>(
+  body: object,
+  take: () => Promise<Found>,
+  signal?: AbortSignal,
+) => Promise<Found>;
 
 /** Each change has a `requestId` of its own, so that it is made once however often it is sent. */
-export function operationsOn(send: Send, guard: Guard = (_body, take) => take()): Tuples {
+export function operationsOn(send: Send, guard: TakeGuard = (_body, take) => take()): Tuples {
   const change = (op: string, body: object): Promise<Answer> =>
     send({ op, body: { ...body, requestId: randomUUID() } });
 
-  async function write(body: object): Promise<void> {
-    await change('write', body);
-  }
-
-  async function find<Found>(
-    op: string,
-    body: object,
-    field: string,
-    options: WaitOptions = {},
-  ): Promise<Found> {
-    const { waitMs = 0, signal } = options;
+  async function find<Found>(op: string, body: object, field: string, options?: WaitOptions): Promise<Found> {
+    const { waitMs = 0, signal } = options ?? {};
     if (typeof waitMs !== 'number' || !(waitMs >= 0))
       throw new SpaceError('bad_request', 'waitMs must be a number from 0 to Infinity');
     const untilMs = performance.now() + waitMs;
@@ -33,17 +30,14 @@ export function operationsOn(send: Send, guard: Guard = (_body, take) => take())
       const isNothing = field === 'tuples' ? (found as unknown[]).length === 0 : !found;
       if (isNothing && performance.now() < untilMs) continue;
       if (answer.truncated && (found as unknown[]).length !== (body as { limit?: number }).limit)
-        throw new SpaceError(
-          'full',
-          "the matches don't fit into one answer: give a limit, or narrow the template",
-        );
+        throw new SpaceError('full', TRUNCATED);
       return found as Found;
     }
   }
 
   return {
-    write: (tuple, options) => write({ tuple, ttlMs: options?.ttlMs }),
-    writeAll: (tuples, options) => write({ tuples, ttlMs: options?.ttlMs }),
+    write: async (tuple, options) => void (await change('write', { tuple, ttlMs: options?.ttlMs })),
+    writeAll: async (tuples, options) => void (await change('write', { tuples, ttlMs: options?.ttlMs })),
     read: (template, options) => find('read', { template }, 'tuple', options),
     take(template, options) {
       const body = { template, requestId: randomUUID() };

@@ -1,25 +1,26 @@
-import type { Brokers } from './brokers.ts';
+import { type FailoverClient, isUnavailable } from './failover.ts';
 import { operationsOn } from './operations.ts';
 import { SpaceError, type Tuples } from './types.ts';
 
-const USUAL_LEASE_MS = 10_000;
+const DEFAULT_LEASE_MS = 10_000;
 const RENEWALS_PER_LEASE = 4;
+const IN_DOUBT = 'the transaction was aborted: one of its calls was cut short, or not awaited';
 
 export async function transact<Result>(
-  brokers: Brokers,
+  client: FailoverClient,
   work: (transaction: Tuples) => Promise<Result>,
-  leaseMs = USUAL_LEASE_MS,
+  leaseMs = DEFAULT_LEASE_MS,
 ): Promise<Result> {
-  const { answer, from: only } = await brokers.call({ op: 'begin', body: { leaseMs } });
+  const { answer, from: only } = await client.call({ op: 'begin', body: { leaseMs } });
   const body = { transaction: answer.transaction };
-  const tell = (op: string): Promise<unknown> => brokers.call({ op, body, only }).catch(() => {});
+  const tell = (op: string): Promise<unknown> => client.call({ op, body, only }).catch(() => {});
   const renewals = setInterval(() => void tell('renew'), leaseMs / RENEWALS_PER_LEASE).unref();
   /** Calls that are under way, or of which it isn't known what they did. A commit could remove a tuple unseen. */
   let inDoubt = 0;
   const operations = operationsOn(async (call) => {
     inDoubt++;
     try {
-      const done = await brokers.call({ ...call, body: { ...call.body, ...body }, only });
+      const done = await client.call({ ...call, body: { ...call.body, ...body }, only });
       inDoubt--;
       return done.answer;
     } catch (error) {
@@ -29,15 +30,10 @@ export async function transact<Result>(
   });
   try {
     const result = await work(operations);
-    if (inDoubt > 0)
-      throw new SpaceError(
-        'conflict',
-        'the transaction was aborted: one of its calls was cut short, or not awaited',
-      );
+    if (inDoubt > 0) throw new SpaceError('conflict', IN_DOUBT);
     // Its own broker first. Any other can only tell whether that one had committed it.
-    await brokers.call({ op: 'commit', body, only }).catch((error: unknown) => {
-      if (error instanceof SpaceError && error.code === 'unavailable')
-        return brokers.call({ op: 'commit', body });
+    await client.call({ op: 'commit', body, only }).catch((error: unknown) => {
+      if (isUnavailable(error)) return client.call({ op: 'commit', body });
       throw error;
     });
     return result;

@@ -1,4 +1,4 @@
-import type { Brokers } from './brokers.ts';
+import type { FailoverClient } from './failover.ts';
 import type { SpaceEvent } from './types.ts';
 
 interface Page<Seen> {
@@ -8,12 +8,12 @@ interface Page<Seen> {
 }
 
 export async function watch<Seen>(
-  brokers: Brokers,
+  client: FailoverClient,
   filter: object,
   signal: AbortSignal | undefined,
 ): Promise<AsyncIterable<SpaceEvent<Seen>>> {
   const pageAfter = async (cursor?: string, untilMs?: number): Promise<Page<Seen>> => {
-    const { answer } = await brokers.call({ op: 'events', body: { ...filter, cursor }, untilMs, signal });
+    const { answer } = await client.call({ op: 'events', body: { ...filter, cursor }, untilMs, signal });
     return answer as unknown as Page<Seen>;
   };
   async function* eventsFrom(first: Page<Seen>): AsyncGenerator<SpaceEvent<Seen>> {

@@ -4,7 +4,7 @@ import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 /** What is due within one step shares a timer. */
 const STEP_MS = 100;
 /** Longer than this, a real timer would fire early. */
-const LONGEST_DELAY_MS = 24 * 3600 * 1000;
+const MAX_DELAY_MS = 24 * 3600 * 1000;
 
 interface Slot<Item> {
   readonly items: Set<Item>;
@@ -15,7 +15,7 @@ interface Slot<Item> {
 const stepOf = (dueMs: number): number => Math.ceil(dueMs / STEP_MS) + 1;
 
 /** Calls back for tuples whose time is up. A queue by itself looks only at its head. */
-export class Expiry<Item extends { readonly dueMs: number }> {
+export class ExpiryTimers<Item extends { readonly dueMs: number }> {
   private readonly slots = new Map<number, Slot<Item>>();
 
   constructor(
@@ -46,8 +46,8 @@ export class Expiry<Item extends { readonly dueMs: number }> {
 
   private arm(step: number, slot: Slot<Item>): void {
     const leftMs = Math.max(0, Math.ceil(step * STEP_MS - this.queue.now()));
-    slot.timer = this.queue.after(Math.min(leftMs, LONGEST_DELAY_MS), () => {
-      if (leftMs > LONGEST_DELAY_MS) return this.arm(step, slot);
+    slot.timer = this.queue.after(Math.min(leftMs, MAX_DELAY_MS), () => {
+      if (leftMs > MAX_DELAY_MS) return this.arm(step, slot);
       this.slots.delete(step);
       this.expired(slot.items);
     });

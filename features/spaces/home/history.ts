@@ -1,12 +1,12 @@
 import { Deque } from '../../../runtime/index.ts';
-import { BEFORE_CREATION, MAX_RESULT_BYTES, type SpaceEvent } from '../model/index.ts';
+import { BEFORE_CREATION, LIMITS, type SpaceEvent } from '../model/index.ts';
 
 const KEPT_EVENTS = 16_384;
 /** So all that is kept fits into one answer. */
-const KEPT_BYTES = MAX_RESULT_BYTES;
+const KEPT_BYTES = LIMITS.resultBytes;
 
 /** The latest writes and deletes at this home, numbered. A client's cursor says how far it has read. */
-export class History {
+export class EventHistory {
   /** The number of the oldest event that is kept. */
   first = 0;
   private readonly kept = new Deque<{ readonly event: SpaceEvent; readonly bytes: number }>();
@@ -45,8 +45,7 @@ export class History {
     if (cursor === undefined) return this.end;
     if (cursor === BEFORE_CREATION) return this.isFirstHome ? 0 : -1;
     const [name, position = ''] = cursor.split('.');
-    return name === this.name && /^\d+$/.test(position) && Number(position) <= this.end
-      ? Number(position)
-      : -1;
+    const isOwn = name === this.name && /^\d+$/.test(position) && Number(position) <= this.end;
+    return isOwn ? Number(position) : -1;
   }
 }

@@ -3,12 +3,12 @@ import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 import { IdSet } from '../../../broker/model/index.ts';
 
 const KEEP_MS = 5 * 60_000;
-const MOST_MEMOS = 50_000;
-const MOST_BYTES = 64 * 1024 * 1024;
+const MAX_ANSWERS = 50_000;
+const MAX_BYTES = 64 * 1024 * 1024;
 const SWEEP_MS = 5000;
 
 /** What is kept in memory of a change's note. */
-export interface Memo {
+export interface CachedAnswer {
   readonly source: number;
   readonly counter: number;
   readonly digest: string | undefined;
@@ -22,33 +22,33 @@ export interface Memo {
 }
 
 /** The latest changes, by their keys. Forgetting one settles its note. */
-export class Memos {
-  private readonly byKey = new Map<string, Memo>();
+export class IdempotencyCache {
+  private readonly byKey = new Map<string, CachedAnswer>();
   private bytes = 0;
   private timer: Timer | undefined;
 
   constructor(private readonly queue: Pick<ExtendedQueue, 'now' | 'after' | 'settle'>) {}
 
-  get(key: string): Memo | undefined {
+  get(key: string): CachedAnswer | undefined {
     return this.byKey.get(key);
   }
 
   /** The key must be free. */
-  add(key: string, memo: Memo): void {
-    this.byKey.set(key, memo);
-    this.bytes += memo.bytes;
-    if (this.isOver) this.sweep();
+  add(key: string, cached: CachedAnswer): void {
+    this.byKey.set(key, cached);
+    this.bytes += cached.bytes;
+    if (this.isOver) this.forget(this.stale());
     this.sweepLater();
   }
 
   forget(keys: Iterable<string>): void {
     const ids = new IdSet();
     for (const key of keys) {
-      const memo = this.byKey.get(key);
-      if (memo === undefined || memo.waiting !== undefined) continue;
+      const cached = this.byKey.get(key);
+      if (cached === undefined || cached.waiting !== undefined) continue;
       this.byKey.delete(key);
-      this.bytes -= memo.bytes;
-      ids.add(memo.source, memo.counter);
+      this.bytes -= cached.bytes;
+      ids.add(cached.source, cached.counter);
     }
     this.queue.settle(ids);
   }
@@ -58,11 +58,7 @@ export class Memos {
   }
 
   private get isOver(): boolean {
-    return this.byKey.size > MOST_MEMOS || this.bytes > MOST_BYTES;
-  }
-
-  private sweep(): void {
-    this.forget(this.stale());
+    return this.byKey.size > MAX_ANSWERS || this.bytes > MAX_BYTES;
   }
 
   private *stale(): Generator<string> {
@@ -77,7 +73,7 @@ export class Memos {
     if (this.byKey.size === 0) return;
     this.timer ??= this.queue.after(SWEEP_MS, () => {
       this.timer = undefined;
-      this.sweep();
+      this.forget(this.stale());
       this.sweepLater();
     });
   }

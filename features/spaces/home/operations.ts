@@ -3,16 +3,16 @@ import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/
 import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import {
   type Answer,
-  type Ask,
+  type Command,
   bad,
   bytesOf,
-  CANCELLED,
   COMMIT_DIGEST,
+  conflict,
+  full,
   idsOf,
-  MAX_RESULT_BYTES,
-  MAX_RESULTS,
-  MAX_WORK_MS,
+  LIMITS,
   nothing,
+  REUSED_ID,
   type SpaceEvent,
   SpaceRefusal,
   type Template,
@@ -21,16 +21,16 @@ import {
   UNKNOWN_TRANSACTION,
   type Write,
 } from '../model/index.ts';
-import type { History } from './history.ts';
-import type { Ledger } from './ledger.ts';
-import type { Memo } from './idempotency-cache.ts';
-import type { Entry, Stock } from './tuple-index.ts';
-import type { Work, Worker } from './worker.ts';
+import type { EventHistory } from './history.ts';
+import type { IntentLog } from './intent-log.ts';
+import type { CachedAnswer } from './idempotency-cache.ts';
+import type { Entry, TupleIndex } from './tuple-index.ts';
+import type { Job, JobQueue } from './job-queue.ts';
 
 /** An ask that hasn't been answered. */
-export interface Request {
-  readonly question: Question;
-  readonly ask: Ask;
+export interface OpenRequest {
+  readonly call: Question;
+  readonly command: Command;
   readonly template: Template;
   waits: boolean;
   /** It has been answered, or its door is gone. */
@@ -39,44 +39,48 @@ export interface Request {
   /** How far it has looked through the events. */
   position?: number;
   /** It has passed over a tuple that may match. That is no reason to refuse it if one other match will do. */
-  doubt?: Undecided | undefined;
+  undecided?: Undecided | undefined;
 }
 
 /** `waits`: for a match. `blocked`: until a change is made, or the space isn't paused any more. */
 export type Outcome =
-  { readonly answer: Answer; readonly lent?: ReadonlyIdSet } | { readonly memo: Memo } | 'waits' | 'blocked';
+  | { readonly answer: Answer; readonly lent?: ReadonlyIdSet }
+  | { readonly cached: CachedAnswer }
+  | 'waits'
+  | 'blocked';
 
+const CANCELLED = 'the take with this requestId has been cancelled';
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
 export class Operations {
   /** By their labels, the takes that have borrowed a tuple and not claimed it yet. A retry waits for the outcome. */
-  private readonly halfTaken = new Map<string, { readonly asker: Asker; readonly ids: ReadonlyIdSet }>();
+  private readonly borrowed = new Map<string, { readonly asker: Asker; readonly ids: ReadonlyIdSet }>();
 
   constructor(
     private readonly queue: ExtendedQueue,
-    private readonly stock: Stock,
-    private readonly ledger: Ledger,
-    private readonly history: History,
-    private readonly worker: Worker,
+    private readonly index: TupleIndex,
+    private readonly intentLog: IntentLog,
+    private readonly history: EventHistory,
+    private readonly jobs: JobQueue,
   ) {}
 
   /** `arrival` is a tuple that is known to match. */
-  *perform(request: Request, arrival: Entry | undefined): Work<Outcome> {
-    const { ask } = request;
-    const memo = this.ledger.recall(ask);
-    if (memo !== undefined) {
-      if (memo.digest === ask.label?.digest) return { memo };
-      throw new SpaceRefusal('conflict', 'this requestId has been used for a different request');
+  *perform(request: OpenRequest, arrival: Entry | undefined): Job<Outcome> {
+    const { command } = request;
+    const cached = this.intentLog.recall(command);
+    if (cached !== undefined) {
+      if (cached.digest === command.label?.digest) return { cached };
+      throw conflict(REUSED_ID);
     }
-    switch (ask.op) {
+    switch (command.op) {
       case 'events':
         return yield* this.events(request);
       case 'commit':
-        return ask.claims === undefined ? this.commit(request) : this.claim(request, ask.claims);
+        return command.claims === undefined ? this.commit(request) : this.claim(request, command.claims);
       case 'recall': {
-        const message = ask.label?.digest === COMMIT_DIGEST ? UNKNOWN_TRANSACTION : CANCELLED;
+        const message = command.label?.digest === COMMIT_DIGEST ? UNKNOWN_TRANSACTION : CANCELLED;
         const refusal = { problem: 'not_found', message } as const;
-        return { memo: this.ledger.commit(ask, NO_IDS, [], { refusal }) };
+        return { cached: this.intentLog.commit(command, NO_IDS, [], { refusal }) };
       }
       case 'read':
       case 'scan':
@@ -84,15 +88,15 @@ export class Operations {
         return yield* this.look(request, arrival);
       default:
         if (this.queue.isPaused) return this.paused(request);
-        if (ask.label !== undefined && this.halfTaken.has(ask.label.key)) return 'blocked';
+        if (command.label !== undefined && this.borrowed.has(command.label.key)) return 'blocked';
         return yield* this.remove(request, arrival);
     }
   }
 
   /** Forgets the takes whose tuples have been settled or given back. */
   sweep(): void {
-    for (const [key, { asker, ids }] of this.halfTaken)
-      if (ids.intersect(asker.inHand).size === 0) this.halfTaken.delete(key);
+    for (const [key, { asker, ids }] of this.borrowed)
+      if (ids.intersect(asker.inHand).size === 0) this.borrowed.delete(key);
   }
 
   isReady({ source, counter, dueMs }: Entry): boolean {
@@ -100,122 +104,122 @@ export class Operations {
   }
 
   /** Throws once the request has had its share of the home's time. */
-  matches(request: Request, tuple: Tuple): boolean {
-    const startMs = this.worker.workedMs;
+  matches(request: OpenRequest, tuple: Tuple): boolean {
+    const startMs = this.jobs.workedMs;
     let matches = false;
     try {
       matches = request.template.matches(tuple);
     } catch (error) {
       if (!(error instanceof Undecided)) throw error;
-      request.doubt = error;
+      request.undecided = error;
     }
-    request.workedMs += this.worker.workedMs - startMs;
-    if (request.workedMs <= MAX_WORK_MS) return matches;
+    request.workedMs += this.jobs.workedMs - startMs;
+    if (request.workedMs <= LIMITS.workMs) return matches;
     throw bad(
-      `the search took over ${MAX_WORK_MS} ms: narrow it with a value in one of the template's fields`,
+      `the search took over ${LIMITS.workMs} ms: narrow it with a value in one of the template's fields`,
     );
   }
 
   /** Visits the matches until `visit` returns false. */
-  private *search(request: Request, among: Entry | undefined, visit: (entry: Entry) => boolean): Work {
-    request.doubt = undefined;
+  private *search(request: OpenRequest, among: Entry | undefined, visit: (entry: Entry) => boolean): Job {
+    request.undecided = undefined;
     if (among !== undefined) return void visit(among);
-    for (const entry of this.stock.lookup.candidates(request.template)) {
+    for (const entry of this.index.byField.candidates(request.template)) {
       if (request.isOver) return;
-      const isVisible = this.isReady(entry) || this.ledger.replaced.has(entry.source, entry.counter);
+      const isVisible = this.isReady(entry) || this.intentLog.replaced.has(entry.source, entry.counter);
       if (isVisible && this.matches(request, entry.tuple) && !visit(entry)) return;
       yield;
     }
   }
 
-  private *look(request: Request, arrival: Entry | undefined): Work<Outcome> {
-    const { op, limit = MAX_RESULTS } = request.ask;
+  private *look(request: OpenRequest, arrival: Entry | undefined): Job<Outcome> {
+    const { op, limit = LIMITS.results } = request.command;
     const tuples: Tuple[] = [];
     let [count, bytes] = [0, 0];
     yield* this.search(request, op === 'read' ? arrival : undefined, (entry) => {
       count++;
       if (op === 'count') return true;
       bytes += entry.bytes;
-      if (count > limit || bytes > MAX_RESULT_BYTES) return false;
+      if (count > limit || bytes > LIMITS.resultBytes) return false;
       tuples.push(entry.tuple);
       return op === 'scan';
     });
     if (count === 0) return this.noMatch(request);
     if (op === 'read') return { answer: { result: { tuple: tuples[0] as Tuple } } };
-    if (request.doubt !== undefined) throw request.doubt;
+    if (request.undecided !== undefined) throw request.undecided;
     if (op === 'count') return { answer: { result: { count } } };
     return { answer: { result: count > tuples.length ? { tuples, truncated: true } : { tuples } } };
   }
 
-  private *remove(request: Request, arrival: Entry | undefined): Work<Outcome> {
-    const { ask } = request;
+  private *remove(request: OpenRequest, arrival: Entry | undefined): Job<Outcome> {
+    const { command } = request;
     const found = new IdSet();
     let last: Entry | undefined;
     let isContended = false;
     yield* this.search(request, arrival, (entry) => {
-      if (this.ledger.replaced.has(entry.source, entry.counter)) {
+      if (this.intentLog.replaced.has(entry.source, entry.counter)) {
         isContended = true;
         return true;
       }
       found.add(entry.source, entry.counter);
       last = entry;
-      return ask.op === 'delete';
+      return command.op === 'delete';
     });
     // What an update puts in the place of a match may match as well.
-    if (request.isOver || (isContended && (ask.op === 'delete' || last === undefined))) return 'blocked';
+    if (request.isOver || (isContended && (command.op === 'delete' || last === undefined))) return 'blocked';
     // A consumer may have got some while the search paused.
     const takes = found.intersect(this.queue.ready);
     if (last === undefined || takes.size === 0) return this.noMatch(request);
-    if (ask.op === 'delete' && request.doubt !== undefined) throw request.doubt;
+    if (command.op === 'delete' && request.undecided !== undefined) throw request.undecided;
     const answer =
-      ask.op === 'delete'
+      command.op === 'delete'
         ? { result: { count: takes.size } }
-        : { result: { tuple: last.tuple }, ttlMs: this.stock.ownTtlLeftMs(last) };
-    if (ask.borrows) {
-      if (ask.label) this.halfTaken.set(ask.label.key, { asker: request.question.asker, ids: takes });
+        : { result: { tuple: last.tuple }, ttlMs: this.index.ownTtlLeftMs(last) };
+    if (command.borrows) {
+      if (command.label) this.borrowed.set(command.label.key, { asker: request.call.asker, ids: takes });
       return { answer, lent: takes };
     }
-    const { writes = [] } = ask;
+    const { writes = [] } = command;
     this.checkRoom(writes, takes);
-    return { memo: this.ledger.commit(ask, takes, writes, answer) };
+    return { cached: this.intentLog.commit(command, takes, writes, answer) };
   }
 
-  private noMatch({ ask, waits, doubt }: Request): Outcome {
+  private noMatch({ command, waits, undecided }: OpenRequest): Outcome {
     if (waits) return 'waits';
-    if (doubt !== undefined) throw doubt;
-    return { answer: { result: nothing(ask.op) } };
+    if (undecided !== undefined) throw undecided;
+    return { answer: { result: nothing(command.op) } };
   }
 
-  private commit(request: Request): Outcome {
-    const { ask, question } = request;
-    const { writes = [] } = ask;
-    const takes = idsOf(ask.takes ?? []);
+  private commit(request: OpenRequest): Outcome {
+    const { command, call } = request;
+    const { writes = [] } = command;
+    const takes = idsOf(command.takes ?? []);
     if (takes.size > 0 && this.queue.isPaused) return this.paused(request);
-    if (takes.without(question.asker.inHand).size + takes.intersect(this.ledger.promised).size > 0) {
+    if (takes.without(call.asker.inHand).size + takes.intersect(this.intentLog.promised).size > 0) {
       const cause = 'the space was deleted, or another client took it while this broker was cut off';
-      throw new SpaceRefusal('conflict', `a tuple that the transaction took is gone: ${cause}`);
+      throw conflict(`a tuple that the transaction took is gone: ${cause}`);
     }
-    if (!ask.putsBack) this.checkRoom(writes, takes);
-    return { memo: this.ledger.commit(ask, takes, writes, { result: { count: writes.length } }) };
+    if (!command.putsBack) this.checkRoom(writes, takes);
+    return { cached: this.intentLog.commit(command, takes, writes, { result: { count: writes.length } }) };
   }
 
   /**
    * The tuple needn't be in the door's hand, nor even here. An earlier home that is cut off may have made this very
    * change, so it is refused only if another has removed the tuple.
    */
-  private claim(request: Request, answer: Answer): Outcome {
-    const takes = idsOf(request.ask.takes ?? []);
+  private claim(request: OpenRequest, answer: Answer): Outcome {
+    const takes = idsOf(request.command.takes ?? []);
     if (this.queue.isPaused) return this.paused(request);
-    if (takes.intersect(this.ledger.promised).size > 0) return 'blocked';
+    if (takes.intersect(this.intentLog.promised).size > 0) return 'blocked';
     if (takes.intersect(this.queue.copy.settled).size === 0)
-      return { memo: this.ledger.commit(request.ask, takes, [], answer) };
-    if (this.ledger.mayYetExplain(takes)) return 'blocked';
-    throw new SpaceRefusal('conflict', 'another client has taken the tuple');
+      return { cached: this.intentLog.commit(request.command, takes, [], answer) };
+    if (this.intentLog.mayYetExplain(takes)) return 'blocked';
+    throw conflict('another client has taken the tuple');
   }
 
-  private *events(request: Request): Work<Outcome> {
+  private *events(request: OpenRequest): Job<Outcome> {
     const { history } = this;
-    const { on = ['write', 'delete'], limit = MAX_RESULTS, cursor } = request.ask;
+    const { on = ['write', 'delete'], limit = LIMITS.results, cursor } = request.command;
     const events: SpaceEvent[] = [];
     let position = request.position ?? history.position(cursor);
     let missed = false;
@@ -228,29 +232,27 @@ export class Operations {
       yield;
     }
     request.position = position;
-    missed ||= request.doubt !== undefined;
+    missed ||= request.undecided !== undefined;
     if (request.waits && events.length === 0 && !missed) return 'waits';
     return { answer: { result: { events, cursor: history.cursor(position), missed } } };
   }
 
-  private paused({ waits }: Request): Outcome {
+  private paused({ waits }: OpenRequest): Outcome {
     if (waits) return 'blocked';
-    throw new SpaceRefusal(
-      'unavailable',
-      "the space is paused: its home can't reach a majority of the brokers, so nothing can be taken",
-    );
+    const cause = "its home can't reach a majority of the brokers, so nothing can be taken";
+    throw new SpaceRefusal('unavailable', `the space is paused: ${cause}`);
   }
 
   private checkRoom(writes: readonly Write[], takes: ReadonlyIdSet): void {
     const { overflow = 'drop-head', maxLength = Infinity, maxBytes = Infinity } = this.queue.settings;
     if (overflow === 'drop-head' || writes.length === 0) return;
-    const { stock } = this;
-    const { growth } = this.ledger;
+    const { index } = this;
+    const { growth } = this.intentLog;
     const tuples = writes.length - takes.size;
-    const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), -stock.weigh(takes));
-    if (tuples > 0 && stock.lookup.all.size + growth.tuples + tuples > maxLength)
-      throw new SpaceRefusal('full', `the space is full: it holds at most ${maxLength} tuples`);
-    if (bytes > 0 && stock.bytes + growth.bytes + bytes > maxBytes)
-      throw new SpaceRefusal('full', `the space is full: it holds at most ${maxBytes} bytes`);
+    const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), -index.bytesIn(takes));
+    if (tuples > 0 && index.byField.all.size + growth.tuples + tuples > maxLength)
+      throw full(`the space is full: it holds at most ${maxLength} tuples`);
+    if (bytes > 0 && index.bytes + growth.bytes + bytes > maxBytes)
+      throw full(`the space is full: it holds at most ${maxBytes} bytes`);
   }
 }

@@ -1,6 +1,6 @@
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 import type { IdSet, Message } from '../../../broker/model/index.ts';
-import type { Work } from './worker.ts';
+import type { Job } from './job-queue.ts';
 
 type Copy = ExtendedQueue['copy'];
 
@@ -24,7 +24,7 @@ export function* readAll(
   copy: Copy,
   ids: IdSet,
   visit: (source: number, counter: number, message: Message) => void,
-): Work {
+): Job {
   for (let id = oldest(copy, ids); id !== undefined; id = oldest(copy, ids)) {
     const [source, counter] = id;
     if (copy.peek(source, counter) === undefined) yield (resume) => copy.load(source, counter, resume);

@@ -2,32 +2,32 @@ import { messageOf, type Runtime } from '../../../runtime/index.ts';
 import type { Asker, ExtendedQueue, Extension, Question } from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
 import {
-  type Ask,
+  type Command,
   compileTemplate,
   type CompileXPath,
   encode,
   sliceMs,
   SpaceRefusal,
 } from '../model/index.ts';
-import { History } from './history.ts';
-import { Ledger, notesAmong } from './ledger.ts';
-import type { Memo } from './idempotency-cache.ts';
-import { Operations, type Request } from './operations.ts';
-import { Requests } from './requests.ts';
-import { type Entry, Stock } from './tuple-index.ts';
-import { type Work, Worker } from './worker.ts';
+import { EventHistory } from './history.ts';
+import { IntentLog, intentsAmong } from './intent-log.ts';
+import type { CachedAnswer } from './idempotency-cache.ts';
+import { Operations, type OpenRequest } from './operations.ts';
+import { OpenRequests } from './open-requests.ts';
+import { type Entry, TupleIndex } from './tuple-index.ts';
+import { type Job, JobQueue } from './job-queue.ts';
 
 /** How often a new home looks whether the messages that it lacked have come. */
 const FETCH_POLL_MS = 10;
 
 /** A space at its home. It decides when each request has its turn. */
 export class SpaceHome implements Extension {
-  private readonly worker: Worker;
-  private readonly stock: Stock;
-  private readonly ledger: Ledger;
-  private readonly history: History;
+  private readonly jobs: JobQueue;
+  private readonly index: TupleIndex;
+  private readonly intentLog: IntentLog;
+  private readonly history: EventHistory;
   private readonly operations: Operations;
-  private readonly requests = new Requests();
+  private readonly requests = new OpenRequests();
   private readonly changed: () => void;
   private isOpen = false;
 
@@ -37,49 +37,58 @@ export class SpaceHome implements Extension {
     private readonly compileXPath: CompileXPath,
   ) {
     const { held } = queue.copy;
-    this.worker = new Worker(queue, () => sliceMs(runtime.clock));
-    this.changed = this.worker.batch(() => this.follow());
-    this.history = new History(runtime.random.bytes(9).toString('base64url'), queue.inherited.size === 0);
-    this.stock = new Stock(queue, held.without(notesAmong(held)), this.history, this.worker, this.changed);
-    this.ledger = new Ledger(queue, this.stock, runtime.random, this.changed);
-    this.operations = new Operations(queue, this.stock, this.ledger, this.history, this.worker);
+    this.jobs = new JobQueue(queue, () => sliceMs(runtime.clock));
+    this.changed = this.jobs.batch(() => this.processChanges());
+    this.history = new EventHistory(
+      runtime.random.bytes(9).toString('base64url'),
+      queue.inherited.size === 0,
+    );
+    this.index = new TupleIndex(
+      queue,
+      held.without(intentsAmong(held)),
+      this.history,
+      this.jobs,
+      this.changed,
+    );
+    this.intentLog = new IntentLog(queue, this.index, runtime.random, this.changed);
+    this.operations = new Operations(queue, this.index, this.intentLog, this.history, this.jobs);
   }
 
   start(opened: () => void): void {
-    this.worker.add(this.takeOver(opened));
+    this.jobs.add(this.takeOver(opened));
   }
 
   admit(ids: ReadonlyIdSet): ReadonlyIdSet {
-    return this.ledger.admit(ids);
+    return this.intentLog.admit(ids);
   }
 
   enter(ids: ReadonlyIdSet): void {
-    this.stock.enter(ids);
+    this.index.enter(ids);
   }
 
   leave(ids: ReadonlyIdSet): void {
-    this.stock.leave(ids);
-    this.ledger.leave(ids);
+    this.index.leave(ids);
+    this.intentLog.leave(ids);
   }
 
-  consult(question: Question): void {
-    const ask = JSON.parse(question.body.toString()) as Ask;
-    this.ledger.received(ask.received ?? []);
-    if (ask.op === 'end') {
-      const ended = this.requests.end(ask, question);
-      if (ended !== undefined && this.requests.unpark(ended)) this.worker.add(this.serve(ended));
+  consult(call: Question): void {
+    const command = JSON.parse(call.body.toString()) as Command;
+    this.intentLog.received(command.received ?? []);
+    if (command.op === 'end') {
+      const ended = this.requests.end(command, call);
+      if (ended !== undefined && this.requests.unpark(ended)) this.jobs.add(this.serve(ended));
       return;
     }
     try {
-      const template = compileTemplate(ask.template, this.compileXPath);
-      const request = { question, ask, template, waits: ask.waits === true, isOver: false, workedMs: 0 };
+      const template = compileTemplate(command.template, this.compileXPath);
+      const request = { call, command, template, waits: command.waits === true, isOver: false, workedMs: 0 };
       this.requests.add(request);
-      const enqueue = (): void => this.worker.add(this.serve(request));
+      const enqueue = (): void => this.jobs.add(this.serve(request));
       // A tuple that is put back has no client to wait for an alarm's end, and takes no more room than it did.
-      if (ask.writes?.length && !ask.putsBack) this.queue.whenDiskHasRoom(enqueue);
+      if (command.writes?.length && !command.putsBack) this.queue.whenDiskHasRoom(enqueue);
       else enqueue();
     } catch (error) {
-      question.answer(this.refusalFor(error));
+      call.answer(this.refusalFor(error));
     }
   }
 
@@ -93,38 +102,38 @@ export class SpaceHome implements Extension {
   }
 
   stop(): void {
-    for (const part of [this.worker, this.stock, this.ledger]) part.stop();
+    for (const part of [this.jobs, this.index, this.intentLog]) part.stop();
   }
 
   /** It waits for the whole backlog, or a take could miss a tuple, or a retry its answer. */
-  private *takeOver(opened: () => void): Work {
+  private *takeOver(opened: () => void): Job {
     const { queue } = this;
     const lacking = queue.expected();
     while (lacking.intersect(queue.expected()).size > 0) yield (resume) => queue.after(FETCH_POLL_MS, resume);
-    yield* this.stock.catchUp();
-    yield* this.ledger.takeOver();
+    yield* this.index.catchUp();
+    yield* this.intentLog.takeOver();
     this.isOpen = true;
     this.changed();
     opened();
   }
 
-  private *serve(request: Request): Work {
-    yield* this.stock.catchUp();
+  private *serve(request: OpenRequest): Job {
+    yield* this.index.catchUp();
     yield* this.attempt(request);
   }
 
   /** Takes in what has changed, and gives those who wait their chance, the longest waiting first. */
-  private *follow(): Work {
+  private *processChanges(): Job {
     if (!this.isOpen) return;
-    const { stock, ledger, requests } = this;
-    yield* stock.catchUp();
-    yield* ledger.readLate();
-    yield* ledger.apply();
-    yield* stock.catchUp();
+    const { index, intentLog, requests } = this;
+    yield* index.catchUp();
+    yield* intentLog.readLate();
+    yield* intentLog.apply();
+    yield* index.catchUp();
     this.operations.sweep();
     for (const request of Array.from(requests.blocked))
       if (requests.unpark(request)) yield* this.attempt(request);
-    for (const entry of stock.takeArrivals()) {
+    for (const entry of index.takeArrivals()) {
       yield* this.offer(entry, requests.readers);
       yield* this.offer(entry, requests.takers);
       yield;
@@ -133,7 +142,7 @@ export class SpaceHome implements Extension {
       if (request.position !== this.history.end && requests.unpark(request)) yield* this.attempt(request);
   }
 
-  private *offer(entry: Entry, waiting: ReadonlySet<Request>): Work {
+  private *offer(entry: Entry, waiting: ReadonlySet<OpenRequest>): Job {
     for (const request of waiting) {
       if (!this.operations.isReady(entry)) return;
       try {
@@ -146,12 +155,12 @@ export class SpaceHome implements Extension {
     }
   }
 
-  private *attempt(request: Request, arrival?: Entry): Work {
+  private *attempt(request: OpenRequest, arrival?: Entry): Job {
     if (request.isOver) return;
     try {
       const outcome = yield* this.operations.perform(request, arrival);
       if (typeof outcome === 'string') this.requests.park(request, outcome);
-      else if ('memo' in outcome) this.answerFrom(outcome.memo, request);
+      else if ('cached' in outcome) this.answerFrom(outcome.cached, request);
       else this.requests.answer(request, encode(outcome.answer), outcome.lent);
     } catch (error) {
       this.requests.answer(request, this.refusalFor(error));
@@ -159,16 +168,16 @@ export class SpaceHome implements Extension {
     yield;
   }
 
-  private answerFrom(memo: Memo, request: Request): void {
+  private answerFrom(cached: CachedAnswer, request: OpenRequest): void {
     const { requests } = this;
-    const answer = (): void => requests.answer(request, Buffer.from(memo.answer));
-    if (memo.waiting === undefined) answer();
-    else memo.waiting.push({ request, answer });
-    if (memo.waiting !== undefined && this.queue.isPaused) this.changed();
+    const answer = (): void => requests.answer(request, Buffer.from(cached.answer));
+    if (cached.waiting === undefined) answer();
+    else cached.waiting.push({ request, answer });
+    if (cached.waiting !== undefined && this.queue.isPaused) this.changed();
     // A retry may be waiting beside the request that it repeats.
-    const key = request.ask.label?.key;
+    const key = request.command.label?.key;
     for (const twin of key === undefined ? [] : requests.takers)
-      if (twin.ask.label?.key === key && requests.unpark(twin)) this.worker.add(this.serve(twin));
+      if (twin.command.label?.key === key && requests.unpark(twin)) this.jobs.add(this.serve(twin));
   }
 
   /** A request that ended the process would go on to end the space's next home, and the next. */
@@ -176,9 +185,8 @@ export class SpaceHome implements Extension {
     if (error instanceof SpaceRefusal)
       return encode({ refusal: { problem: error.problem, message: error.message } });
     this.runtime.log.error({ space: this.queue.name, cause: messageOf(error) }, "a space's request failed");
-    return encode({
-      refusal: { problem: 'unavailable', message: "the request failed: its home's log says why" },
-    });
+    const message = "the request failed: its home's log says why";
+    return encode({ refusal: { problem: 'unavailable', message } });
   }
 }
 export { SpaceHome as Space };

@@ -1,11 +1,11 @@
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../../broker/model/index.ts';
-import { tupleIn } from '../model/index.ts';
-import { Expiry } from './expiry.ts';
-import type { History } from './history.ts';
-import { type Indexed, Lookup } from './lookup.ts';
+import { rangesOf, tupleIn } from '../model/index.ts';
+import { ExpiryTimers } from './expiry.ts';
+import type { EventHistory } from './history.ts';
+import { type Indexed, FieldIndex } from './field-index.ts';
 import { readAll } from './reading.ts';
-import type { Work, Worker } from './worker.ts';
+import type { Job, JobQueue } from './job-queue.ts';
 
 export interface Entry extends Indexed<Entry> {
   readonly source: number;
@@ -15,9 +15,7 @@ export interface Entry extends Indexed<Entry> {
 }
 
 function* each(ids: ReadonlyIdSet): Generator<[source: number, counter: number]> {
-  const ranges: [number, number, number][] = [];
-  ids.forEachRange((source, start, end) => ranges.push([source, start, end]));
-  for (const [source, start, end] of ranges)
+  for (const [source, start, end] of rangesOf(ids))
     for (let counter = start; counter < end; counter++) yield [source, counter];
 }
 
@@ -25,8 +23,8 @@ function* each(ids: ReadonlyIdSet): Generator<[source: number, counter: number]>
  * The tuples that the queue holds, parsed and indexed. It follows the queue, whoever changes that. A tuple that is
  * in a consumer's hand stays here, so that it has its old place if it comes back.
  */
-export class Stock {
-  readonly lookup = new Lookup<Entry>();
+export class TupleIndex {
+  readonly byField = new FieldIndex<Entry>();
   bytes = 0;
   private readonly entries = new Map<number, Map<number, Entry>>();
   /** The ids that have been read, whether or not they are tuples. */
@@ -38,19 +36,19 @@ export class Stock {
   private arrivals: Entry[] = [];
   private isBehind = true;
   private ttlMs: number | undefined;
-  private readonly expiry: Expiry<Entry>;
+  private readonly expiry: ExpiryTimers<Entry>;
 
   constructor(
     private readonly queue: ExtendedQueue,
     held: ReadonlyIdSet,
-    private readonly history: History,
-    worker: Worker,
+    private readonly history: EventHistory,
+    jobs: JobQueue,
     /** There is something for `catchUp` or `takeArrivals`. */
     private readonly changed: () => void,
   ) {
     this.unread = held.clone();
     this.ttlMs = queue.settings.messageTtlMs;
-    this.expiry = new Expiry(queue, (entries) => worker.add(this.expire(entries)));
+    this.expiry = new ExpiryTimers(queue, (entries) => jobs.add(this.expire(entries)));
   }
 
   enter(ids: ReadonlyIdSet): void {
@@ -72,7 +70,7 @@ export class Stock {
   }
 
   /** Takes in all that has happened to the queue so far. */
-  *catchUp(): Work {
+  *catchUp(): Job {
     if (this.departed.size > 0) {
       const { departed } = this;
       this.departed = new IdSet();
@@ -84,12 +82,12 @@ export class Stock {
       yield* readAll(this.queue.copy, unread.without(this.known), (...found) => this.read(...found));
       this.isBehind = this.unread.size > 0;
     }
-    if (this.returned.size > 0) yield* this.welcomeBack();
-    if (this.ttlMs !== this.queue.settings.messageTtlMs) yield* this.retime();
+    if (this.returned.size > 0) yield* this.readmit();
+    if (this.ttlMs !== this.queue.settings.messageTtlMs) yield* this.rescheduleAll();
   }
 
   /** For ids that are settled, or about to be. */
-  *forget(ids: ReadonlyIdSet): Work {
+  *forget(ids: ReadonlyIdSet): Job {
     this.known.removeAll(ids);
     for (const [source, counter] of each(ids)) {
       const counters = this.entries.get(source);
@@ -97,7 +95,7 @@ export class Stock {
       if (counters === undefined || entry === undefined) continue;
       counters.delete(counter);
       if (counters.size === 0) this.entries.delete(source);
-      this.lookup.remove(entry);
+      this.byField.remove(entry);
       this.expiry.remove(entry);
       this.bytes -= entry.bytes;
       this.history.record({ type: 'delete', tuple: entry.tuple }, entry.bytes);
@@ -110,7 +108,7 @@ export class Stock {
     return this.arrivals.splice(0);
   }
 
-  weigh(ids: ReadonlyIdSet): number {
+  bytesIn(ids: ReadonlyIdSet): number {
     let bytes = 0;
     ids.forEach((source, counter) => {
       bytes += this.entries.get(source)?.get(counter)?.bytes ?? 0;
@@ -135,15 +133,15 @@ export class Stock {
     if (tuple === undefined) return;
     const entry: Entry = { links: [], source, counter, tuple, bytes: message.body.length, dueMs: Infinity };
     this.entries.set(source, (this.entries.get(source) ?? new Map<number, Entry>()).set(counter, entry));
-    this.lookup.add(entry);
+    this.byField.add(entry);
     this.bytes += entry.bytes;
-    this.time(entry);
+    this.scheduleExpiry(entry);
     this.arrivals.push(entry);
     if (!this.queue.inherited.has(source, counter))
       this.history.record({ type: 'write', tuple }, entry.bytes);
   }
 
-  private time(entry: Entry): void {
+  private scheduleExpiry(entry: Entry): void {
     const { copy } = this.queue;
     if (!copy.held.has(entry.source, entry.counter)) return;
     const { ageMs } = copy.stamped(entry.source, entry.counter);
@@ -154,28 +152,28 @@ export class Stock {
   }
 
   /** One may have outlived its TTL in a consumer's hand. */
-  private *welcomeBack(): Work {
+  private *readmit(): Job {
     const { returned } = this;
     this.returned = new IdSet();
     for (const [source, counter] of each(returned)) {
       const entry = this.entries.get(source)?.get(counter);
       if (entry === undefined) continue;
-      this.time(entry);
+      this.scheduleExpiry(entry);
       this.arrivals.push(entry);
       yield;
     }
   }
 
   /** A policy has changed the TTL. */
-  private *retime(): Work {
+  private *rescheduleAll(): Job {
     this.ttlMs = this.queue.settings.messageTtlMs;
-    for (const entry of this.lookup.all) {
-      this.time(entry);
+    for (const entry of this.byField.all) {
+      this.scheduleExpiry(entry);
       yield;
     }
   }
 
-  private *expire(entries: Iterable<Entry>): Work {
+  private *expire(entries: Iterable<Entry>): Job {
     for (const { source, counter } of entries) {
       this.queue.expire(source, counter);
       yield;

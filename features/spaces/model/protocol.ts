@@ -4,7 +4,7 @@ import type { Problem } from './limits.ts';
 import type { Tuple, Write } from './tuple.ts';
 
 export type Ranges = readonly (readonly [source: number, start: number, end: number])[];
-export type EventType = 'write' | 'delete';
+type EventType = 'write' | 'delete';
 
 /** The cursor that lies before a space's first event. */
 export const BEFORE_CREATION = 'new';
@@ -23,22 +23,14 @@ export interface Label {
 /** The digest in the label of a transaction's commit. */
 export const COMMIT_DIGEST = 'commit';
 
-export interface Ask {
-  /**
-   * `commit` makes its writes and takes at once. `recall` tells whether the labelled change was made, and if not,
-   * sees to it that it never is. `end` stops the wait of the ask with the same id.
-   */
-  readonly op:
-    | 'read'
-    | 'take'
-    | 'scan'
-    | 'count'
-    | 'update'
-    | 'delete'
-    | 'events'
-    | 'commit'
-    | 'recall'
-    | 'end';
+/**
+ * `commit` makes its writes and takes atomically. `recall` tells whether the labelled change was made, and if not,
+ * ensures that it never is. `end` stops the wait of the command with the same id.
+ */
+type InternalOp = 'commit' | 'recall' | 'end';
+
+export interface Command {
+  readonly op: 'read' | 'take' | 'scan' | 'count' | 'update' | 'delete' | 'events' | InternalOp;
   /** Unique in the federation. A change without a label is remembered by it. */
   readonly id: string;
   readonly label?: Label | undefined;
@@ -80,19 +72,19 @@ export interface Answer {
   readonly refusal?: { readonly problem: Problem; readonly message: string };
 }
 
-export const CANCELLED = 'the take with this requestId has been cancelled';
-
+export const REUSED_ID = 'this requestId has been used for a different request';
 export const UNKNOWN_TRANSACTION =
   'there is no such transaction at this broker: it has ended, its lease ran out, or it was begun at another';
 
 /** It ends what an earlier ask began, so no limit on open requests may refuse it. */
-export const isSequel = ({ claims, putsBack }: Omit<Ask, 'id'>): boolean =>
+export const isFollowUp = ({ claims, putsBack }: Omit<Command, 'id'>): boolean =>
   claims !== undefined || putsBack === true;
 
-export const encode = (value: Ask | Answer): Buffer => Buffer.from(JSON.stringify(value));
+export const encode = (value: Command | Answer): Buffer => Buffer.from(JSON.stringify(value));
 
 /** What an operation gives when nothing matches. */
-export function nothing(op: Ask['op']): Result {
+export function nothing(op: Command['op']): Result {
+  if (op === 'events') return { events: [], cursor: BEFORE_CREATION, missed: false };
   if (op === 'scan') return { tuples: [] };
   return op === 'count' || op === 'delete' ? { count: 0 } : { tuple: null };
 }

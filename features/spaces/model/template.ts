@@ -1,7 +1,7 @@
 /** Templates: which tuples one matches, and which of its fields an index can look up. */
 import { crc32 } from 'node:zlib';
 import { ExpressionError, OverBudget, OverLimit, type XPath } from '../../../broker/query/index.ts';
-import { bad, MAX_XPATHS, Undecided } from './limits.ts';
+import { bad, LIMITS, Undecided } from './limits.ts';
 import { isObject, isTuple, type Json, type JsonObject, type Tuple } from './tuple.ts';
 
 /** Equal values have equal keys. */
@@ -52,7 +52,7 @@ function holds(query: XPath, text: string): boolean {
   }
 }
 
-class Compiler {
+class TemplateCompiler {
   private xpaths = 0;
 
   constructor(private readonly compileXPath: CompileXPath) {}
@@ -108,7 +108,7 @@ class Compiler {
     if (typeof $xpath !== 'string') throw bad('$xpath must be a string');
     if (!isObject($namespaces) || Object.values($namespaces).some((name) => typeof name !== 'string'))
       throw bad('$namespaces must be an object from prefixes to namespace names');
-    if (++this.xpaths > MAX_XPATHS) throw bad(`a template has at most ${MAX_XPATHS} XPath queries`);
+    if (++this.xpaths > LIMITS.xpaths) throw bad(`a template has at most ${LIMITS.xpaths} XPath queries`);
     try {
       const query = this.compileXPath($xpath, new Map(Object.entries($namespaces as Record<string, string>)));
       return { test: (value) => typeof value === 'string' && holds(query, value) };
@@ -121,7 +121,7 @@ class Compiler {
 /** Takes what `checkTuple` has passed. Throws a `SpaceRefusal` for a bad formal. */
 export function compileTemplate(template: Tuple | undefined, compileXPath: CompileXPath): Template {
   if (template === undefined) return EVERY_TUPLE;
-  const compiler = new Compiler(compileXPath);
+  const compiler = new TemplateCompiler(compileXPath);
   const fields = template.map((field) => compiler.pattern(field, false));
   return {
     arity: fields.length,

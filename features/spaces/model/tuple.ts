@@ -3,7 +3,7 @@ import { DecodeError, whyRounded } from '../../../runtime/index.ts';
 import { Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
-import { bad, MAX_DEPTH, MAX_TUPLE_BYTES, SpaceRefusal } from './limits.ts';
+import { bad, LIMITS, SpaceRefusal } from './limits.ts';
 
 export type Json = null | boolean | number | string | Tuple | JsonObject;
 export type Tuple = readonly Json[];
@@ -34,7 +34,7 @@ function checkNesting(what: string, value: unknown, depth: number): void {
   if (typeof value === 'number' && !Number.isFinite(value))
     throw bad(`${what} has a number that is too large`);
   if (typeof value !== 'object' || value === null) return;
-  if (depth > MAX_DEPTH) throw bad(`${what} is nested more than ${MAX_DEPTH} deep`);
+  if (depth > LIMITS.depth) throw bad(`${what} is nested more than ${LIMITS.depth} deep`);
   for (const inner of Object.values(value)) checkNesting(what, inner, depth + 1);
 }
 
@@ -42,7 +42,8 @@ function checkNesting(what: string, value: unknown, depth: number): void {
 export function checkTuple(what: string, value: unknown): Tuple {
   if (!isTuple(value)) throw bad(`${what} must be a JSON array`);
   checkNesting(what, value, 1);
-  if (bytesOf(value) > MAX_TUPLE_BYTES) throw bad(`${what} is over the limit of ${MAX_TUPLE_BYTES} bytes`);
+  if (bytesOf(value) > LIMITS.tupleBytes)
+    throw bad(`${what} is over the limit of ${LIMITS.tupleBytes} bytes`);
   return value;
 }
 
@@ -84,7 +85,7 @@ export function jsonIn(message: Message, mostBytes: number): unknown {
 /** Undefined for a message that isn't a tuple: anyone can publish to a space, as to any queue. */
 export function tupleIn(message: Message): Tuple | undefined {
   try {
-    const value = jsonIn(message, MAX_TUPLE_BYTES);
+    const value = jsonIn(message, LIMITS.tupleBytes);
     checkNesting('a tuple', value, 1);
     return isTuple(value) ? value : undefined;
   } catch (error) {

@@ -3,10 +3,10 @@ import { Code, encodeValues, Property, Sections, values } from '../../../broker/
 import { queueOfAddress } from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { changeProperties, decodeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
-import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, MAX_REQUEST_BYTES } from '../model/index.ts';
+import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, LIMITS } from '../model/index.ts';
 
 const NO_BYTES = Buffer.alloc(0);
-/** A reply keeps only the correlation id, and that as its bytes. */
+/** A reply is made from the request's properties, so that it keeps the correlation id byte for byte. All else goes. */
 const REPLY_PROPERTIES: Properties = {
   contentType: JSON_TYPE,
   contentEncoding: undefined,
@@ -39,7 +39,7 @@ export class Envelope {
   }
 
   open(): JsonObject {
-    const body = jsonIn(this.request, MAX_REQUEST_BYTES);
+    const body = jsonIn(this.request, LIMITS.requestBytes);
     if (isObject(body)) return body;
     throw bad('a request is a JSON object, such as {"op": "take", "template": […]}');
   }

@@ -1,17 +1,13 @@
 /** A client's request, as it comes over HTTP or AMQP, checked. */
+import * as v from 'valibot';
+import { checkShape } from '../../../runtime/shapes/index.ts';
 import {
   bad,
   checkTuple,
   compileTemplate,
   type CompileXPath,
-  type EventType,
   isTuple,
-  MAX_CHANGES,
-  MAX_ID_LENGTH,
-  MAX_LEASE_MS,
-  MAX_RESULTS,
-  MAX_TTL_MS,
-  MAX_WAIT_MS,
+  LIMITS,
   type Template,
   type Tuple,
   type Write,
@@ -34,64 +30,57 @@ const FIELDS = {
   abort: 'transaction!',
 } as const;
 
-export type Operation = keyof typeof FIELDS;
+function integer(least: number, most: number): v.GenericSchema<number> {
+  const message = `must be a whole number from ${least} to ${most}`;
+  return v.pipe(v.number(message), v.integer(message), v.minValue(least, message), v.maxValue(most, message));
+}
+
+const BAD_ID = `must be a string of 1 to ${LIMITS.idLength} characters`;
+const BAD_ON = 'must be "write", "delete" or a list of them';
+const id = v.pipe(v.string(BAD_ID), v.nonEmpty(BAD_ID), v.maxLength(LIMITS.idLength, BAD_ID));
+const eventType = v.picklist(['write', 'delete']);
+/** The fields other than tuples and templates, which `checkTuple` checks. */
+const OPTIONS = v.partial(
+  v.object({
+    ttlMs: integer(1, LIMITS.ttlMs),
+    waitMs: integer(0, LIMITS.waitMs),
+    limit: integer(1, LIMITS.results),
+    leaseMs: integer(1, LIMITS.leaseMs),
+    requestId: id,
+    transaction: id,
+    cursor: id,
+    on: v.union([eventType, v.pipe(v.array(eventType), v.nonEmpty(BAD_ON))], BAD_ON),
+  }),
+);
+
+type Operation = keyof typeof FIELDS;
 type Body = Readonly<Record<string, unknown>>;
 
-export interface Request {
+export interface Request extends Readonly<v.InferOutput<typeof OPTIONS>> {
   readonly op: Operation;
   readonly template: Tuple | undefined;
   readonly matches: Template['matches'];
   readonly writes: readonly Write[];
-  readonly waitMs: number;
-  readonly limit: number | undefined;
-  readonly leaseMs: number | undefined;
-  readonly requestId: string | undefined;
-  readonly transaction: string | undefined;
-  readonly cursor: string | undefined;
-  readonly on: readonly EventType[] | undefined;
 }
 
 export const removes = (op: string): boolean => op === 'take' || op === 'update' || op === 'delete';
-
-const shown = (text: string): string => JSON.stringify(text.slice(0, 40));
 
 function checkFields(op: Operation, body: Body): void {
   const fields = FIELDS[op].split(' ');
   const names = fields.map((field) => field.replace('!', ''));
   const unknown = Object.keys(body).find((name) => !names.includes(name));
-  if (unknown !== undefined) throw bad(`${op} has no field ${shown(unknown)}: it takes ${names.join(', ')}`);
+  if (unknown !== undefined)
+    throw bad(`${op} has no field ${JSON.stringify(unknown.slice(0, 40))}: it takes ${names.join(', ')}`);
   const missing = names.find((name) => fields.includes(`${name}!`) && body[name] === undefined);
   if (missing !== undefined) throw bad(`${op} needs a ${missing}`);
-}
-
-function integer(body: Body, name: string, least: number, most: number): number | undefined {
-  const value = body[name];
-  if (value === undefined) return undefined;
-  if (typeof value === 'number' && Number.isInteger(value) && value >= least && value <= most) return value;
-  throw bad(`${name} must be a whole number from ${least} to ${most}`);
-}
-
-function id(body: Body, name: string): string | undefined {
-  const value = body[name];
-  if (value === undefined || (typeof value === 'string' && value !== '' && value.length <= MAX_ID_LENGTH))
-    return value;
-  throw bad(`${name} must be a string of 1 to ${MAX_ID_LENGTH} characters`);
-}
-
-function eventTypes({ on }: Body): EventType[] | undefined {
-  if (on === undefined) return undefined;
-  const types: readonly unknown[] = isTuple(on) ? on : [on];
-  if (types.length > 0 && types.every((type) => type === 'write' || type === 'delete'))
-    return [...new Set(types)];
-  throw bad('on must be "write", "delete" or a list of them');
 }
 
 function tuplesIn(op: Operation, { tuple, tuples }: Body): Tuple[] {
   if (op === 'write' && (tuple === undefined) === (tuples === undefined))
     throw bad('write needs either a tuple or tuples');
   if (tuples === undefined) return tuple === undefined ? [] : [checkTuple('tuple', tuple)];
-  if (!isTuple(tuples) || tuples.length > MAX_CHANGES)
-    throw bad(`tuples must be an array of at most ${MAX_CHANGES} tuples`);
+  if (!isTuple(tuples) || tuples.length > LIMITS.changes)
+    throw bad(`tuples must be an array of at most ${LIMITS.changes} tuples`);
   return tuples.map((each, at) => checkTuple(`tuples[${at}]`, each));
 }
 
@@ -102,18 +91,8 @@ export function parseRequest(op: unknown, given: Body, compileXPath: CompileXPat
   const body = Object.fromEntries(Object.entries(given).filter(([, value]) => value !== null));
   checkFields(op as Operation, body);
   const template = body.template === undefined ? undefined : checkTuple('template', body.template);
-  const ttlMs = integer(body, 'ttlMs', 1, MAX_TTL_MS);
-  return {
-    op: op as Operation,
-    template,
-    matches: compileTemplate(template, compileXPath).matches,
-    writes: tuplesIn(op as Operation, body).map((tuple) => ({ tuple, ttlMs })),
-    waitMs: integer(body, 'waitMs', 0, MAX_WAIT_MS) ?? 0,
-    limit: integer(body, 'limit', 1, MAX_RESULTS),
-    leaseMs: integer(body, 'leaseMs', 1, MAX_LEASE_MS),
-    requestId: id(body, 'requestId'),
-    transaction: id(body, 'transaction'),
-    cursor: id(body, 'cursor'),
-    on: eventTypes(body),
-  };
+  const options = checkShape(OPTIONS, body, 'the request', bad);
+  const { matches } = compileTemplate(template, compileXPath);
+  const writes = tuplesIn(op as Operation, body).map((tuple) => ({ tuple, ttlMs: options.ttlMs }));
+  return { op: op as Operation, template, matches, writes, ...options };
 }

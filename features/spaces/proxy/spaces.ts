@@ -2,24 +2,26 @@ import { createHash } from 'node:crypto';
 import type { Runtime } from '../../../runtime/index.ts';
 import type { Federation } from '../../../broker/federation/index.ts';
 import {
-  type Ask,
+  type Command,
   BEFORE_CREATION,
   COMMIT_DIGEST,
   type CompileXPath,
+  conflict,
+  full,
   type Label,
-  MAX_LEASE_MS,
-  MAX_TRANSACTIONS,
+  LIMITS,
   nothing,
   type Result,
   SpaceRefusal,
   UNKNOWN_TRANSACTION,
-  USUAL_LEASE_MS,
 } from '../model/index.ts';
 import type { Access } from './access.ts';
-import { Allowance } from './allowance.ts';
-import { Caller, type Consulted } from './caller.ts';
+import { MemoryBudget } from './memory-budget.ts';
+import { HomeCaller, type HomeReply } from './home-caller.ts';
 import { parseRequest, removes, type Request } from './request.ts';
-import { Transaction } from './transaction.ts';
+import { SpaceTransaction } from './transaction.ts';
+
+const DEFAULT_LEASE_MS = 30_000;
 
 /** A retry may wait for another time, and is still the same request. */
 function digestOf({ op, template, writes }: Request): string {
@@ -32,21 +34,26 @@ const labelOf = (kind: string, { user }: Access, id: string, digest: string): La
   digest,
 });
 
+const labelFor = (access: Access, request: Request): Label | undefined =>
+  request.requestId === undefined
+    ? undefined
+    : labelOf('request', access, request.requestId, digestOf(request));
+
 const transactionKey = ({ user, vhost, name }: Access, id: string): string =>
   JSON.stringify([user, vhost, name, id]);
 
 /** What this broker's clients do to spaces, wherever their homes are. */
 export class SpaceGateway {
-  private readonly allowance = new Allowance();
-  private readonly caller: Caller;
-  private readonly transactions = new Map<string, Transaction>();
+  private readonly budget = new MemoryBudget();
+  private readonly caller: HomeCaller;
+  private readonly transactions = new Map<string, SpaceTransaction>();
 
   constructor(
     private readonly runtime: Runtime,
     federation: Federation,
     private readonly compileXPath: CompileXPath,
   ) {
-    this.caller = new Caller(runtime, federation, this.allowance);
+    this.caller = new HomeCaller(runtime, federation, this.budget);
   }
 
   /** Rejects with a `SpaceRefusal`, or with what `access` throws. */
@@ -57,8 +64,10 @@ export class SpaceGateway {
       access.check('read');
     if (request.op === 'begin') return this.begin(access, request);
     if (request.op === 'cancel') return this.cancel(access, request);
-    if (request.transaction !== undefined) return this.within(access, request.transaction, request);
-    return request.op === 'write' ? this.write(access, request) : this.search(access, request);
+    if (request.transaction !== undefined) return this.inTransaction(access, request.transaction, request);
+    if (request.op === 'write') return this.write(access, request);
+    const fields = { label: labelFor(access, request), writes: request.writes };
+    return (await this.askHome(access, request, fields)).result;
   }
 
   stop(): void {
@@ -66,56 +75,43 @@ export class SpaceGateway {
     this.caller.stop();
   }
 
-  private labelFor(access: Access, request: Request): Label | undefined {
-    const { requestId } = request;
-    return requestId === undefined ? undefined : labelOf('request', access, requestId, digestOf(request));
-  }
-
   private async write(access: Access, request: Request): Promise<Result> {
     const { writes } = request;
-    const label = this.labelFor(access, request);
+    const label = labelFor(access, request);
     const record = await access.findOrCreate();
     if (writes.length > 1 || label !== undefined)
-      await this.caller.ask(record, { op: 'commit', writes, label });
+      await this.caller.send(record, { op: 'commit', writes, label });
     else if (writes[0] !== undefined) await this.caller.publish(record, writes[0]);
     return { count: writes.length };
   }
 
-  private async search(access: Access, request: Request): Promise<Result> {
-    const label = this.labelFor(access, request);
-    return (await this.consult(access, request, { label, writes: request.writes })).result;
-  }
-
   /** A space that doesn't exist yet is like an empty one. */
-  private async consult(
+  private async askHome(
     access: Access,
     request: Request,
-    fields: Partial<Ask>,
+    fields: Partial<Command>,
     signals = [access.signal],
-  ): Promise<Partial<Consulted> & { readonly result: Result }> {
+  ): Promise<Partial<HomeReply> & { readonly result: Result }> {
     const { clock } = this.runtime;
-    const { template, limit, on } = request;
-    const op = request.op as Ask['op'];
-    const endMs = clock.now() + request.waitMs;
+    const { template, limit, waitMs = 0 } = request;
+    const on = request.on && [...new Set([request.on].flat())];
+    const op = request.op as Command['op'];
+    const endMs = clock.now() + waitMs;
     const existing = await access.find();
     const record =
-      existing ??
-      (request.waitMs > 0 ? await this.caller.awaitSpace(access, request.waitMs, signals) : undefined);
-    if (record === undefined)
-      return {
-        result: op === 'events' ? { events: [], cursor: BEFORE_CREATION, missed: false } : nothing(op),
-      };
+      existing ?? (waitMs > 0 ? await this.caller.awaitSpace(access, waitMs, signals) : undefined);
+    if (record === undefined) return { result: nothing(op) };
     const cursor = request.cursor ?? (existing === undefined ? BEFORE_CREATION : undefined);
-    const waitMs = Math.max(0, Math.ceil(endMs - clock.now()));
-    const ask = { op, template, limit, on, cursor, ...fields };
-    const consulted = await this.caller.ask(record, ask, waitMs, signals);
-    if (op === 'take' && !ask.borrows && ask.label === undefined)
-      access.undoWith?.(() => this.caller.putBack(record, consulted));
-    return consulted;
+    const leftMs = Math.max(0, Math.ceil(endMs - clock.now()));
+    const command = { op, template, limit, on, cursor, ...fields };
+    const reply = await this.caller.send(record, command, leftMs, signals);
+    if (op === 'take' && !command.borrows && command.label === undefined)
+      access.undoWith?.(() => this.caller.putBack(record, reply));
+    return reply;
   }
 
   private async cancel(access: Access, request: Request): Promise<Result> {
-    const label = this.labelFor(access, { ...request, op: 'take' }) as Label;
+    const label = labelFor(access, { ...request, op: 'take' }) as Label;
     const writeLabel = labelOf('cancel', access, request.requestId as string, label.digest);
     const record = await access.find();
     return { count: Number(record !== undefined && (await this.caller.cancel(record, label, writeLabel))) };
@@ -124,15 +120,12 @@ export class SpaceGateway {
   private begin(access: Access, request: Request): Result {
     const { connection } = access;
     access.checkAny();
-    if (this.transactions.size >= MAX_TRANSACTIONS)
-      throw new SpaceRefusal(
-        'full',
-        `this broker has ${MAX_TRANSACTIONS} open transactions, which is its limit`,
-      );
-    const { leaseMs = connection === undefined ? USUAL_LEASE_MS : MAX_LEASE_MS } = request;
+    if (this.transactions.size >= LIMITS.transactions)
+      throw full(`this broker has ${LIMITS.transactions} open transactions, which is its limit`);
+    const { leaseMs = connection === undefined ? DEFAULT_LEASE_MS : LIMITS.leaseMs } = request;
     const id = this.runtime.random.bytes(16).toString('base64url');
     const key = transactionKey(access, id);
-    const transaction = new Transaction(this.runtime.clock, this.allowance, leaseMs);
+    const transaction = new SpaceTransaction(this.runtime.clock, this.budget, leaseMs);
     this.transactions.set(key, transaction);
     const abort = (): void => void transaction.abort();
     connection?.addEventListener('abort', abort);
@@ -143,45 +136,48 @@ export class SpaceGateway {
     return { transaction: id, leaseMs };
   }
 
-  private async within(access: Access, id: string, request: Request): Promise<Result> {
+  private async inTransaction(access: Access, id: string, request: Request): Promise<Result> {
     const { op } = request;
     const transaction = this.transactions.get(transactionKey(access, id));
     if (op === 'commit') return this.commit(access, id, transaction);
     if (op === 'abort') {
-      if (transaction?.abort() === false)
-        throw new SpaceRefusal('conflict', 'the transaction is being committed');
+      if (transaction?.abort() === false) throw conflict('the transaction is being committed');
       return {};
     }
     if (transaction === undefined) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
     transaction.renew();
     if (op === 'renew') return { leaseMs: transaction.leaseMs };
-    const giveBack = this.allowance.take(JSON.stringify([request.template, request.writes]).length);
+    const release = this.budget.reserve(JSON.stringify([request.template, request.writes]).length);
     try {
       return await transaction.perform(request, digestOf(request), async (asked) => {
         const signals = [access.signal, transaction.signal];
-        const consulted = await this.consult(access, asked, { borrows: removes(op) }, signals);
-        if (request.requestId !== undefined) return consulted;
+        const reply = await this.askHome(access, asked, { borrows: removes(op) }, signals);
+        if (request.requestId !== undefined) return reply;
         // A commit must not remove what its client never heard of.
         if (!access.signal.aborted) {
-          if (op === 'take' && consulted.result.tuple) access.undoWith?.(() => void transaction.abort());
-          return consulted;
+          if (op === 'take' && reply.result.tuple) access.undoWith?.(() => void transaction.abort());
+          return reply;
         }
-        consulted.loan?.release();
-        return { result: nothing(op as Ask['op']) };
+        reply.loan?.release();
+        return { result: nothing(op as Command['op']) };
       });
     } finally {
-      giveBack();
+      release();
     }
   }
 
   /** A commit can be repeated at any broker, to learn what became of it. */
-  private async commit(access: Access, id: string, transaction: Transaction | undefined): Promise<Result> {
+  private async commit(
+    access: Access,
+    id: string,
+    transaction: SpaceTransaction | undefined,
+  ): Promise<Result> {
     const label = labelOf('transaction', access, id, COMMIT_DIGEST);
     access.checkAny();
     if (transaction === undefined) {
       const record = await access.find();
       if (record === undefined) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
-      return (await this.caller.ask(record, { op: 'recall', label })).result;
+      return (await this.caller.send(record, { op: 'recall', label })).result;
     }
     return transaction.commit(async () => {
       const [writes, { takes }] = [Array.from(transaction.writes), transaction];
@@ -189,7 +185,7 @@ export class SpaceGateway {
       if (takes.length > 0) access.check('read');
       const record = await (writes.length > 0 ? access.findOrCreate() : access.find());
       if (record !== undefined)
-        return (await this.caller.ask(record, { op: 'commit', label, writes, takes })).result;
+        return (await this.caller.send(record, { op: 'commit', label, writes, takes })).result;
       if (takes.length > 0) throw new SpaceRefusal('not_found', 'the space was deleted');
       return { count: 0 };
     });

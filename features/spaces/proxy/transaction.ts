@@ -3,36 +3,35 @@ import type { ExtensionAnswer } from '../../../broker/federation/index.ts';
 import { IdSet } from '../../../broker/model/index.ts';
 import {
   bytesOf,
-  MAX_CHANGES,
-  MAX_REQUEST_BYTES,
-  MAX_RESULTS,
+  conflict,
+  full,
+  LIMITS,
   type Ranges,
   rangesOf,
   type Result,
+  REUSED_ID,
   sliceMs,
   SpaceRefusal,
   UNKNOWN_TRANSACTION,
   type Write,
 } from '../model/index.ts';
-import type { Allowance } from './allowance.ts';
+import type { MemoryBudget } from './memory-budget.ts';
 import { removes, type Request } from './request.ts';
 
 const REMEMBERED_REQUESTS = 8;
 
 /** Asks the home, which lends what is to be removed. */
-export type AskHome = (
-  request: Request,
-) => Promise<{ readonly result: Result; readonly loan?: ExtensionAnswer }>;
+type AskHome = (request: Request) => Promise<{ readonly result: Result; readonly loan?: ExtensionAnswer }>;
 
 /**
  * A transaction lives at its client's broker. What it takes is in that broker's hand, like an unacknowledged
  * delivery: so it survives a change of the home, and goes back if the broker dies. What it writes waits here.
  */
-export class Transaction {
+export class SpaceTransaction {
   readonly writes = new Set<Write>();
   private readonly ending = new AbortController();
   private readonly loans: ExtensionAnswer[] = [];
-  private readonly giveBacks: (() => void)[] = [];
+  private readonly releases: (() => void)[] = [];
   private readonly answers = new Map<string, { readonly digest: string; readonly result: Promise<Result> }>();
   private writtenBytes = 0;
   private written = 0;
@@ -43,7 +42,7 @@ export class Transaction {
 
   constructor(
     private readonly clock: Clock,
-    private readonly allowance: Allowance,
+    private readonly budget: MemoryBudget,
     readonly leaseMs: number,
   ) {
     this.renew();
@@ -68,16 +67,14 @@ export class Transaction {
   }
 
   perform(request: Request, digest: string, askHome: AskHome): Promise<Result> {
-    if (this.committed !== undefined)
-      throw new SpaceRefusal('conflict', 'the transaction is being committed');
+    if (this.committed !== undefined) throw conflict('the transaction is being committed');
     const { requestId } = request;
     const earlier = requestId === undefined ? undefined : this.answers.get(requestId);
-    if (earlier !== undefined && earlier.digest !== digest)
-      throw new SpaceRefusal('conflict', 'this requestId has been used for a different request');
-    const result = this.inTurn(async () => {
+    if (earlier !== undefined && earlier.digest !== digest) throw conflict(REUSED_ID);
+    const result = this.serialize(async () => {
       // As outside a transaction, an attempt that changed nothing isn't remembered.
       const before = await earlier?.result.catch(() => undefined);
-      return before?.tuple || before?.count ? before : this.carryOut(request, askHome);
+      return before?.tuple || before?.count ? before : this.execute(request, askHome);
     });
     if (requestId !== undefined) this.remember(requestId, digest, result);
     return result;
@@ -85,15 +82,11 @@ export class Transaction {
 
   /** Whether or not `commit` succeeds, the transaction is over. If it fails in doubt, the home may have the takes. */
   commit(commit: () => Promise<Result>): Promise<Result> {
-    this.committed ??= this.inTurn(commit).then(
-      (result) => {
-        this.end('ack');
-        return result;
-      },
-      (error: unknown) => {
-        this.end('release');
-        throw error;
-      },
+    if (this.committed !== undefined) return this.committed;
+    this.committed = this.serialize(commit);
+    this.committed.then(
+      () => this.end('ack'),
+      () => this.end('release'),
     );
     return this.committed;
   }
@@ -107,7 +100,7 @@ export class Transaction {
   private end(outcome: 'ack' | 'release'): void {
     this.lease?.cancel();
     for (const loan of this.loans.splice(0)) loan[outcome]();
-    for (const giveBack of this.giveBacks.splice(0)) giveBack();
+    for (const release of this.releases.splice(0)) release();
     this.ending.abort();
   }
 
@@ -115,7 +108,7 @@ export class Transaction {
     if (this.signal.aborted) throw new SpaceRefusal('not_found', UNKNOWN_TRANSACTION);
   }
 
-  private inTurn(task: () => Promise<Result>): Promise<Result> {
+  private serialize(task: () => Promise<Result>): Promise<Result> {
     this.running++;
     this.renew();
     const result = this.last.then(() => {
@@ -139,11 +132,11 @@ export class Transaction {
       this.answers.delete(this.answers.keys().next().value as string);
   }
 
-  private async carryOut(request: Request, askHome: AskHome): Promise<Result> {
-    const { op, writes, limit = MAX_RESULTS } = request;
+  private async execute(request: Request, askHome: AskHome): Promise<Result> {
+    const { op, writes, limit = LIMITS.results } = request;
     const bytes = writes.reduce((sum, { tuple }) => sum + bytesOf(tuple), 0);
     this.checkRoom(removes(op), writes.length, bytes);
-    if (bytes > 0) this.giveBacks.push(this.allowance.take(bytes, 0));
+    if (bytes > 0) this.releases.push(this.budget.reserve(bytes, 0));
     const own = op === 'write' ? [] : await this.ownMatches(request);
     const keep = (result: Result): Result => {
       this.checkOpen();
@@ -170,10 +163,10 @@ export class Transaction {
   }
 
   private checkRoom(takes: boolean, writes: number, bytes: number): void {
-    const isOver = this.written + writes > MAX_CHANGES || this.writtenBytes + bytes > MAX_REQUEST_BYTES;
-    if (isOver || (takes && this.loans.length >= MAX_CHANGES)) {
-      const limits = `${MAX_CHANGES} takes, and ${MAX_CHANGES} writes of ${MAX_REQUEST_BYTES} bytes in all`;
-      throw new SpaceRefusal('full', `a transaction holds at most ${limits}`);
+    const isOver = this.written + writes > LIMITS.changes || this.writtenBytes + bytes > LIMITS.requestBytes;
+    if (isOver || (takes && this.loans.length >= LIMITS.changes)) {
+      const limits = `${LIMITS.changes} takes, and ${LIMITS.changes} writes of ${LIMITS.requestBytes} bytes in all`;
+      throw full(`a transaction holds at most ${limits}`);
     }
     this.written += writes;
     this.writtenBytes += bytes;

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Lookup } from '../../../features/spaces/home/lookup.ts';
-import { Worker } from '../../../features/spaces/home/worker.ts';
+import { FieldIndex } from '../../../features/spaces/home/field-index.ts';
+import { JobQueue } from '../../../features/spaces/home/job-queue.ts';
 import { compileTemplate } from '../../../features/spaces/model/template.ts';
 
 const compile = (template) => compileTemplate(template, () => expect.unreachable());
@@ -37,7 +37,7 @@ test('the index finds what a search of all tuples finds, in the same order', () 
     field?.constructor === Object ? Object.fromEntries(Object.entries(field).reverse()) : field;
   const stays = fc.array(fc.tuple(tuple, fc.boolean()), { maxLength: 60, size: 'max' });
   const property = fc.property(stays, fc.array(template), (tuples, templates) => {
-    const lookup = new Lookup();
+    const lookup = new FieldIndex();
     const items = tuples.map(([tuple, stays]) => ({ tuple, stays }));
     for (const item of items) lookup.add(item);
     for (const item of items) if (!item.stays) lookup.remove(item);
@@ -53,7 +53,7 @@ test('the index finds what a search of all tuples finds, in the same order', () 
 });
 
 test('a lookup by value is given only the tuples with that value, however many there are', () => {
-  const lookup = new Lookup();
+  const lookup = new FieldIndex();
   for (let at = 0; at < 10_000; at++) lookup.add({ tuple: ['job', at, { at: [at, 0] }] });
   for (const template of [
     ['job', 77, type('any')],
@@ -68,7 +68,7 @@ test('a long job is done in slices, and the next waits for its end', () => {
   let nowMs = 0;
   const turns = [];
   const steps = [];
-  const worker = new Worker({ now: () => nowMs, nextTurn: (task) => turns.push(task) }, () => 4);
+  const worker = new JobQueue({ now: () => nowMs, nextTurn: (task) => turns.push(task) }, () => 4);
   function* job(name, length) {
     for (let step = 0; step < length; step++) {
       nowMs++;

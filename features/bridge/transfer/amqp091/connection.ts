@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { messageOf } from '../../../../runtime/index.ts';
+import { loginOf, messageOf } from '../../../../runtime/index.ts';
 import {
   decode,
   encode,
@@ -11,7 +11,7 @@ import { textField } from '../../../../broker/codec/convert/index.ts';
 import { textOf } from '../../../../broker/core/index.ts';
 import { MAX_BODY_BYTES } from '../../../../broker/model/index.ts';
 import { encodeTable, type Field, type Table } from '../../../../broker/codec/amqp091/index.ts';
-import { dial, HEARTBEAT_MS, loginOf, peerOf } from '../dial.ts';
+import { dial, HEARTBEAT_MS, peerOf } from '../dial.ts';
 import type { Attempt, EndConfig, Peer, Remote } from '../ends.ts';
 import { RemoteChannel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts';
 

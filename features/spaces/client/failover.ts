@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Answer, Endpoint } from './endpoint.ts';
+import { type Answer, SpaceEndpoint } from './endpoint.ts';
 import { SpaceError, type SpaceOptions } from './types.ts';
 
-const USUAL_URL = 'http://127.0.0.1:15672';
-const USUAL_RETRY_MS = 30_000;
+const DEFAULT_URL = 'http://127.0.0.1:15672';
+const DEFAULT_RETRY_MS = 30_000;
 const FIRST_PAUSE_MS = 25;
-const LONGEST_PAUSE_MS = 1000;
+const MAX_PAUSE_MS = 1000;
 /** The longest wait that a broker takes. A longer one is made of several. */
-const ROUND_MS = 60_000;
+const MAX_WAIT_MS = 60_000;
 
 export interface Call {
   readonly op: string;
@@ -16,10 +16,13 @@ export interface Call {
   readonly untilMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** For a transaction, which only its own broker knows. */
-  readonly only?: Endpoint | undefined;
+  readonly only?: SpaceEndpoint | undefined;
   /** For a call that undoes one which `close` has cut short. */
   readonly outlastsClose?: boolean | undefined;
 }
+
+export const isUnavailable = (error: unknown): boolean =>
+  error instanceof SpaceError && error.code === 'unavailable';
 
 /** `JSON.stringify` would turn these into null, and a tuple into another one. */
 function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
@@ -31,59 +34,55 @@ function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
 }
 
 /** Sends each call to the broker that answered last, and to the next when that fails. Every call can be repeated. */
-export class Brokers {
-  private readonly endpoints: readonly Endpoint[];
+export class FailoverClient {
+  isClosed = false;
+  private readonly endpoints: readonly SpaceEndpoint[];
   private readonly retryMs: number;
   private current = 0;
-  private closed = false;
 
   constructor(space: string, options: SpaceOptions) {
-    const { url = USUAL_URL, retryMs = USUAL_RETRY_MS } = options;
-    this.endpoints = [url].flat().map((each) => new Endpoint(each, space, options));
+    const { url = DEFAULT_URL, retryMs = DEFAULT_RETRY_MS } = options;
+    this.endpoints = [url].flat().map((each) => new SpaceEndpoint(each, space, options));
     if (this.endpoints.length === 0) throw new SpaceError('bad_request', 'url names no broker');
     this.retryMs = retryMs;
   }
 
-  async call(call: Call): Promise<{ answer: Answer; from: Endpoint }> {
+  async call(call: Call): Promise<{ answer: Answer; from: SpaceEndpoint }> {
     const { op, body, untilMs, signal, only, outlastsClose } = call;
     let giveUpMs: number | undefined;
     for (let failures = 1; ; failures++) {
-      if (this.closed && !outlastsClose) throw new SpaceError('unavailable', 'this client has been closed');
-      const from = only ?? (this.endpoints[this.current] as Endpoint);
+      if (this.isClosed && !outlastsClose) throw new SpaceError('unavailable', 'this client has been closed');
+      const from = only ?? (this.endpoints[this.current] as SpaceEndpoint);
       const leftMs = Math.ceil((untilMs ?? 0) - performance.now());
-      const waitMs = leftMs > 0 ? Math.min(leftMs, ROUND_MS) : undefined;
+      const waitMs = leftMs > 0 ? Math.min(leftMs, MAX_WAIT_MS) : undefined;
       const json = JSON.stringify({ ...body, waitMs }, refuseLossy);
       const startMs = performance.now();
       try {
         return { answer: await from.post(op, json, waitMs ?? 0, signal), from };
       } catch (error) {
-        if (!(error instanceof SpaceError) || error.code !== 'unavailable') throw error;
+        if (!isUnavailable(error)) throw error;
         const nowMs = performance.now();
         // A long wait outlasts any number of failures, as long as it has been under way between them.
-        if (nowMs < (untilMs ?? 0) && nowMs - startMs > LONGEST_PAUSE_MS) giveUpMs = undefined;
+        if (nowMs < (untilMs ?? 0) && nowMs - startMs > MAX_PAUSE_MS) giveUpMs = undefined;
         giveUpMs ??= nowMs + this.retryMs;
         const isRoundOver = only !== undefined || failures % this.endpoints.length === 0;
         const isWrongUrl = !this.endpoints.some(({ wasReached }) => wasReached);
         if (isRoundOver && (isWrongUrl || nowMs >= giveUpMs || (only !== undefined && failures > 2)))
           throw error;
         if (from === this.endpoints[this.current]) this.current = (this.current + 1) % this.endpoints.length;
-        if (isRoundOver && (!this.closed || outlastsClose))
+        if (isRoundOver && (!this.isClosed || outlastsClose))
           await this.pause(failures / this.endpoints.length, signal);
       }
     }
   }
 
-  get isClosed(): boolean {
-    return this.closed;
-  }
-
   close(): void {
-    this.closed = true;
+    this.isClosed = true;
     for (const endpoint of this.endpoints) endpoint.close();
   }
 
   private async pause(rounds: number, signal: AbortSignal | undefined): Promise<void> {
-    const delayMs = Math.min(FIRST_PAUSE_MS * 2 ** rounds, LONGEST_PAUSE_MS);
+    const delayMs = Math.min(FIRST_PAUSE_MS * 2 ** rounds, MAX_PAUSE_MS);
     await sleep(delayMs, undefined, { signal }).catch(() => signal?.throwIfAborted());
   }
 }

@@ -1,6 +1,6 @@
 export interface Link<Item> {
   readonly item: Item;
-  readonly chain: Chain<Item>;
+  readonly list: LinkedList<Item>;
   previous: Link<Item> | undefined;
   next: Link<Item> | undefined;
 }
@@ -9,13 +9,13 @@ export interface Link<Item> {
  * Items in the order in which they came. A `Set` would do, but it steps over every item that was deleted from its
  * front, again and again, and that is how a space is drained.
  */
-export class Chain<Item> implements Iterable<Item> {
+export class LinkedList<Item> implements Iterable<Item> {
   size = 0;
   private first: Link<Item> | undefined;
   private last: Link<Item> | undefined;
 
   add(item: Item): Link<Item> {
-    const link: Link<Item> = { item, chain: this, previous: this.last, next: undefined };
+    const link: Link<Item> = { item, list: this, previous: this.last, next: undefined };
     if (this.last === undefined) this.first = link;
     else this.last.next = link;
     this.last = link;

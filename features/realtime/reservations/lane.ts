@@ -1,4 +1,4 @@
-import { type Clock, schema } from '../../../runtime/index.ts';
+import { type Clock, Requests, schema } from '../../../runtime/index.ts';
 import type { Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
 import { type Message, type MessageOf, messageCodec } from './messages.ts';
 
@@ -6,23 +6,23 @@ const ANSWER_MS = 2000;
 
 type Reply = MessageOf<'answer' | 'figures'>;
 
-export interface Listener {
+interface Listener {
   onMessage(message: Message): void;
   onClose(): void;
 }
 
 /** One lane about reservations, on which either end can ask and wait for the reply. */
-export class Talk implements LaneHandler {
-  readonly lane: Lane;
-  private readonly waiting = new Map<number, (reply: Reply | undefined) => void>();
-  private lastCall = 0;
+export class ReservationLane implements LaneHandler {
+  private readonly lane: Lane;
+  private readonly requests: Requests<Reply>;
 
   constructor(
-    private readonly clock: Clock,
+    clock: Clock,
     private readonly mesh: Mesh,
     connect: (handler: LaneHandler) => Lane,
     private readonly listener: Listener,
   ) {
+    this.requests = new Requests(clock);
     this.lane = connect(this);
   }
 
@@ -33,27 +33,18 @@ export class Talk implements LaneHandler {
 
   /** Undefined if the lane closes or the peer takes too long. */
   ask(question: (call: number) => Message): Promise<Reply | undefined> {
-    const call = ++this.lastCall;
-    this.tell(question(call));
-    return new Promise((resolve) => {
-      const finish = (reply?: Reply): void => {
-        timer.cancel();
-        this.waiting.delete(call);
-        resolve(reply);
-      };
-      const timer = this.clock.after(ANSWER_MS + 4 * (this.mesh.distance(this.lane.peer)?.ms ?? 0), finish);
-      this.waiting.set(call, finish);
-    });
+    const timeoutMs = ANSWER_MS + 4 * (this.mesh.distance(this.lane.peer)?.ms ?? 0);
+    return this.requests.ask(timeoutMs, (call) => this.tell(question(call)));
   }
 
   close(): void {
     this.lane.close();
-    for (const finish of this.waiting.values()) finish(undefined);
+    this.requests.failAll();
   }
 
   onFrame(frame: Buffer): void {
     const message = schema.decode(messageCodec, frame);
-    if (message.type === 'answer' || message.type === 'figures') this.waiting.get(message.call)?.(message);
+    if (message.type === 'answer' || message.type === 'figures') this.requests.reply(message.call, message);
     else this.listener.onMessage(message);
   }
 

@@ -7,9 +7,10 @@ import {
 } from '../../../broker/federation/index.ts';
 import {
   type Answer,
-  type Ask,
+  type Command,
   encode,
-  isSequel,
+  full,
+  isFollowUp,
   jsonMessage,
   type Label,
   nothing,
@@ -20,27 +21,27 @@ import {
   type Write,
 } from '../model/index.ts';
 import type { Access } from './access.ts';
-import type { Allowance } from './allowance.ts';
+import type { MemoryBudget } from './memory-budget.ts';
 import { removes } from './request.ts';
 
 /** As long as a door waits for a home. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** How much longer the outcome of a take is waited for, to put its tuple back. Within the time that a home remembers it. */
 const LATE_MS = 180_000;
 
-export interface Consulted {
+type Fields = Omit<Command, 'id'>;
+type Signals = readonly AbortSignal[];
+
+export interface HomeReply {
   readonly result: Result;
   readonly ttlMs: number | undefined;
   readonly loan: ExtensionAnswer;
 }
 
-const unanswered = (): SpaceRefusal =>
-  new SpaceRefusal(
-    'unavailable',
-    "the space's home didn't answer in time: a change may or may not have been made",
-  );
+const UNANSWERED = "the space's home didn't answer in time: a change may or may not have been made";
+const unanswered = (): SpaceRefusal => new SpaceRefusal('unavailable', UNANSWERED);
 
-const isAborted = (signals: readonly AbortSignal[]): boolean => signals.some(({ aborted }) => aborted);
+const isAborted = (signals: Signals): boolean => signals.some(({ aborted }) => aborted);
 
 function problemOf(error: unknown): unknown {
   if (!(error instanceof QueueRefusal)) return error;
@@ -48,42 +49,37 @@ function problemOf(error: unknown): unknown {
 }
 
 /** Talks to spaces' homes through their queues' doors, which carry each call over to the next home. */
-export class Caller {
+export class HomeCaller {
   private readonly name: string;
-  private asks = 0;
+  private commandCount = 0;
   private readonly timers = new Set<Timer>();
   /** The unlabelled changes that have been answered, for each space's next ask to report. */
   private readonly received = new WeakMap<QueueRecord, string[]>();
-  private readonly returned = new WeakSet<Consulted>();
+  private readonly returned = new WeakSet<HomeReply>();
 
   constructor(
     private readonly runtime: Runtime,
     private readonly federation: Federation,
-    private readonly allowance: Allowance,
+    private readonly budget: MemoryBudget,
   ) {
     this.name = runtime.random.bytes(12).toString('base64url');
   }
 
   /** The wait ends early if one of the signals is aborted: then nobody gets the answer. */
-  ask(
-    record: QueueRecord,
-    fields: Omit<Ask, 'id'>,
-    waitMs = 0,
-    signals: readonly AbortSignal[] = [],
-  ): Promise<Consulted> {
-    if (fields.op !== 'take' || fields.borrows) return this.consult(record, fields, waitMs, signals);
+  send(record: QueueRecord, fields: Fields, waitMs = 0, signals: Signals = []): Promise<HomeReply> {
+    if (fields.op !== 'take' || fields.borrows) return this.call(record, fields, waitMs, signals);
     // With a label, a retry may yet ask for the tuple.
     if (fields.label !== undefined) return this.take(record, fields, waitMs, signals);
     return new Promise((resolve, reject) => {
       const late = new AbortController();
       const all = [...signals, late.signal];
-      const cancel = this.after(waitMs + PATIENCE_MS, () => {
+      const cancel = this.after(waitMs + TIMEOUT_MS, () => {
         late.abort();
         reject(unanswered());
       });
-      const answered = (consulted: Consulted): void => {
-        if (isAborted(all)) this.putBack(record, consulted);
-        resolve(consulted);
+      const answered = (reply: HomeReply): void => {
+        if (isAborted(all)) this.putBack(record, reply);
+        resolve(reply);
       };
       void this.take(record, fields, waitMs, all).then(answered, reject).finally(cancel);
     });
@@ -92,29 +88,27 @@ export class Caller {
   /** One tuple needs no note: a publish is stored once, as it is. */
   publish(record: QueueRecord, { tuple, ttlMs }: Write): Promise<void> {
     const message = jsonMessage(record.definition.name, tuple, ttlMs);
-    const giveBack = this.allowance.take(message.size);
+    const release = this.budget.reserve(message.size);
     return new Promise((resolve, reject) => {
-      const cancel = this.after(PATIENCE_MS, () => reject(unanswered()));
+      const cancel = this.after(TIMEOUT_MS, () => reject(unanswered()));
       const settled = (stored: boolean): void => {
         cancel();
-        giveBack();
+        release();
         if (stored) resolve();
-        else reject(new SpaceRefusal('full', 'the space is at its x-max-length or x-max-length-bytes'));
+        else reject(full('the space is at its x-max-length or x-max-length-bytes'));
       };
       this.federation.queue(record).publish(message, { settled });
     });
   }
 
   /** Writes the tuple of a take without a label again. However often it is called, that is done once. */
-  putBack(record: QueueRecord, taken: Consulted): void {
+  putBack(record: QueueRecord, taken: HomeReply): void {
     if (!taken.result.tuple || this.returned.has(taken)) return;
     this.returned.add(taken);
     const { vhost, name: space } = record.definition;
+    const { log } = this.runtime;
     this.rewrite(record, taken).catch((error: unknown) =>
-      this.runtime.log.warn(
-        { vhost, space, cause: messageOf(error) },
-        "couldn't put back a tuple that no client got",
-      ),
+      log.warn({ vhost, space, cause: messageOf(error) }, "couldn't put back a tuple that no client got"),
     );
   }
 
@@ -123,13 +117,10 @@ export class Caller {
    * been made. The write has a label of its own, so a repeat of the call adds no second tuple.
    */
   async cancel(record: QueueRecord, label: Label, writeLabel: Label): Promise<boolean> {
-    let taken: Consulted;
-    try {
-      taken = await this.consult(record, { op: 'recall', label }, 0, [], LATE_MS);
-    } catch (error) {
-      if (error instanceof SpaceRefusal && error.problem === 'not_found') return false;
-      throw error;
-    }
+    const taken = await this.call(record, { op: 'recall', label }, 0, [], LATE_MS).catch((error: unknown) => {
+      if (!(error instanceof SpaceRefusal) || error.problem !== 'not_found') throw error;
+    });
+    if (taken === undefined) return false;
     await this.rewrite(record, taken, writeLabel);
     return true;
   }
@@ -139,20 +130,16 @@ export class Caller {
   }
 
   /** Resolves with undefined if there is still no such space at the end of the wait. */
-  async awaitSpace(
-    access: Access,
-    waitMs: number,
-    signals: readonly AbortSignal[],
-  ): Promise<QueueRecord | undefined> {
+  async awaitSpace(access: Access, waitMs: number, signals: Signals): Promise<QueueRecord | undefined> {
     const { queues } = this.federation.catalog;
     const exists = (): boolean => queues.get(access.vhost, access.name) !== undefined;
     const found = await access.find();
     if (found !== undefined || waitMs === 0 || isAborted(signals)) return found;
     if (!exists()) {
-      const giveBack = this.allowance.take(0);
+      const release = this.budget.reserve(0);
       await new Promise<void>((resolve) => {
         const done = (): void => {
-          for (const undo of [stopWaiting, unsubscribe, giveBack, resolve]) undo();
+          for (const undo of [stopWaiting, unsubscribe, release, resolve]) undo();
         };
         const stopWaiting = this.atEnd(waitMs, signals, done);
         const unsubscribe = queues.changed.on(() => exists() && done());
@@ -167,16 +154,16 @@ export class Caller {
    */
   private async take(
     record: QueueRecord,
-    fields: Omit<Ask, 'id'>,
+    fields: Fields,
     waitMs: number,
-    signals: readonly AbortSignal[],
-  ): Promise<Consulted> {
+    signals: Signals,
+  ): Promise<HomeReply> {
     const { clock } = this.runtime;
     const { label } = fields;
     const endMs = clock.now() + waitMs;
     const leftMs = (): number => Math.max(0, Math.ceil(endMs - clock.now()));
     for (;;) {
-      const borrowed = await this.consult(record, { ...fields, borrows: true }, leftMs(), signals);
+      const borrowed = await this.call(record, { ...fields, borrows: true }, leftMs(), signals);
       const { result, ttlMs, loan } = borrowed;
       if (loan.lent.size === 0) return borrowed;
       const claim = { op: 'commit', label, takes: rangesOf(loan.lent), claims: { result, ttlMs } } as const;
@@ -184,8 +171,8 @@ export class Caller {
         if (isAborted(signals)) return { result: nothing('take'), ttlMs: undefined, loan };
         // Without a label nobody will ask again, so the outcome is waited for even through a pause.
         return await (label === undefined
-          ? this.consult(record, claim, LATE_MS, [])
-          : this.consult(record, claim, leftMs(), signals));
+          ? this.call(record, claim, LATE_MS, [])
+          : this.call(record, claim, leftMs(), signals));
       } catch (error) {
         const problem = error instanceof SpaceRefusal ? error.problem : undefined;
         if (problem === 'unavailable' && label === undefined) this.putBack(record, borrowed);
@@ -198,18 +185,18 @@ export class Caller {
   }
 
   /** The wait is timed here, so that it goes on through a change of the home. */
-  private async consult(
+  private async call(
     record: QueueRecord,
-    fields: Omit<Ask, 'id'>,
+    fields: Fields,
     waitMs: number,
-    signals: readonly AbortSignal[],
+    signals: Signals,
     lateMs = 0,
-  ): Promise<Consulted> {
-    const id = `${this.name}.${this.asks++}`;
+  ): Promise<HomeReply> {
+    const id = `${this.name}.${this.commandCount++}`;
     const queue = this.federation.queue(record);
     const waits = waitMs > 0 && !isAborted(signals);
     const body = encode({ ...fields, id, waits, received: this.received.get(record) });
-    const giveBack = isSequel(fields) ? (): void => {} : this.allowance.take(body.length);
+    const release = isFollowUp(fields) ? (): void => {} : this.budget.reserve(body.length);
     this.received.delete(record);
     // It must last as long as the ask, or the next home would be told to wait and never to stop.
     const end = (): void => {
@@ -228,13 +215,13 @@ export class Caller {
       throw problemOf(error);
     } finally {
       stopWaiting();
-      giveBack();
+      release();
     }
   }
 
-  private async rewrite(record: QueueRecord, taken: Consulted, label?: Label): Promise<void> {
+  private async rewrite(record: QueueRecord, taken: HomeReply, label?: Label): Promise<void> {
     const writes = [{ tuple: taken.result.tuple as Tuple, ttlMs: taken.ttlMs }];
-    await this.consult(record, { op: 'commit', label, writes, putsBack: true }, 0, [], LATE_MS);
+    await this.call(record, { op: 'commit', label, writes, putsBack: true }, 0, [], LATE_MS);
   }
 
   /** Returns the function that calls it off. */
@@ -258,7 +245,7 @@ export class Caller {
   }
 
   /** Returns the function that calls it off. */
-  private atEnd(waitMs: number, signals: readonly AbortSignal[], end: () => void): () => void {
+  private atEnd(waitMs: number, signals: Signals, end: () => void): () => void {
     const cancel = this.after(waitMs, end);
     for (const signal of signals) signal.addEventListener('abort', end);
     return () => {

@@ -2,14 +2,14 @@ import { Deque } from '../../../runtime/index.ts';
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 
 /** Work that yields wherever it may be interrupted, or yields a function to be called with the way to resume it. */
-export type Work<Result = void> = Generator<((resume: () => void) => void) | undefined, Result, undefined>;
+export type Job<Result = void> = Generator<((resume: () => void) => void) | undefined, Result, undefined>;
 
 /**
  * Does a space's jobs one after the other, a slice in each turn of the event loop. So a long scan stalls no other
  * queue, and still sees no change half made.
  */
-export class Worker {
-  private readonly jobs = new Deque<Work>();
+export class JobQueue {
+  private readonly jobs = new Deque<Job>();
   private busy = false;
   private stopped = false;
   private earlierSlicesMs = 0;
@@ -25,7 +25,7 @@ export class Worker {
     return this.earlierSlicesMs + this.queue.now() - this.sliceStartMs;
   }
 
-  add(job: Work): void {
+  add(job: Job): void {
     this.jobs.push(job);
     if (this.busy) return;
     this.busy = true;
@@ -33,9 +33,9 @@ export class Worker {
   }
 
   /** Returns a trigger. However often it is pulled before the job starts, the job runs once. */
-  batch(job: () => Work): () => void {
+  batch(job: () => Job): () => void {
     let due = false;
-    function* run(): Work {
+    function* run(): Job {
       due = false;
       yield* job();
     }
@@ -55,7 +55,7 @@ export class Worker {
     const endMs = this.sliceStartMs + this.sliceMs();
     let wait: ((resume: () => void) => void) | undefined;
     while (wait === undefined && this.jobs.length > 0 && !this.stopped) {
-      const step = (this.jobs.at(0) as Work).next();
+      const step = (this.jobs.at(0) as Job).next();
       if (step.done) this.jobs.shift();
       else wait = step.value;
       if (this.queue.now() >= endMs) wait ??= (resume) => this.queue.nextTurn(resume);
