@@ -4,10 +4,10 @@
  */
 import { createHash } from 'node:crypto';
 import { read } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
-import type { RecordedOwner } from './owner.ts';
-import type { CarriedSettings } from './settings-file.ts';
+import { type Manifest, parseManifest } from './manifest.ts';
 import type { Pinned } from './snapshot.ts';
 
 const MAGIC = 'oigy backup ';
@@ -15,28 +15,6 @@ const VERSION = 1;
 const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1024 * 1024;
 const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
-/** A name in the directory or in its store, and so none that leads out of it. */
-const SAFE_PATH = /^(store\/)?(?!\.\.?$)[^/]+$/;
-
-/** One that is carried in the manifest itself. */
-export interface SmallFile {
-  readonly path: string;
-  readonly base64: string;
-}
-
-/** Whether a path is relative, and stays within the directory that it starts from. */
-export function isBelow(path: string): boolean {
-  return path.split('/').every((part) => !['', '.', '..'].includes(part));
-}
-
-export interface Manifest {
-  /** The version of oigy that made it, and when, by that machine's clock. */
-  readonly made_by: string;
-  readonly made_at: string;
-  readonly files: readonly { readonly path: string; readonly bytes: number }[];
-  readonly owner?: RecordedOwner | undefined;
-  readonly settings?: CarriedSettings | undefined;
-}
 
 export async function* chunksOf(
   name: string,
@@ -66,50 +44,26 @@ export async function* encodeArchive(manifest: Manifest, files: readonly Pinned[
   yield checksum.digest();
 }
 
-async function bytesAt(name: string, descriptor: number, start: number, bytes: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of chunksOf(name, descriptor, start, bytes)) chunks.push(chunk);
-  return Buffer.concat(chunks);
-}
-
-function manifestIn(json: string, contentBytes: number): Manifest | undefined {
-  try {
-    const manifest = JSON.parse(json) as Manifest;
-    const { files, owner, settings } = manifest;
-    const small = settings === undefined ? [] : [settings.file, ...settings.tls];
-    const isSound =
-      small.every(({ path, base64 }) => isBelow(path) && typeof base64 === 'string') &&
-      (owner === undefined || [owner.uid, owner.gid].every((id) => Number.isInteger(id) && id >= 0)) &&
-      files.every(
-        ({ path, bytes }) =>
-          typeof path === 'string' && SAFE_PATH.test(path) && Number.isSafeInteger(bytes) && bytes >= 0,
-      ) &&
-      files.reduce((sum, { bytes }) => sum + bytes, 0) === contentBytes;
-    return isSound ? manifest : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
 /** Reads the whole file. `start` is where the first file's bytes are. */
 export async function checkArchive(
   name: string,
   descriptor: number,
   fileBytes: number,
 ): Promise<{ manifest: Manifest; start: number }> {
-  const head = await bytesAt(name, descriptor, 0, Math.min(fileBytes, LONGEST_HEAD_BYTES));
+  const head = await buffer(chunksOf(name, descriptor, 0, Math.min(fileBytes, LONGEST_HEAD_BYTES)));
   if (head.toString('latin1', 0, MAGIC.length) !== MAGIC)
     throw new SetupError(`${name} is not a backup that oigy made`);
   const damaged = new SetupError(`${name} is damaged or cut short: use another backup`);
   const end = Math.max(0, fileBytes - CHECKSUM_BYTES);
   const checksum = createHash('sha256');
   for await (const chunk of chunksOf(name, descriptor, 0, end)) checksum.update(chunk);
-  if (!checksum.digest().equals(await bytesAt(name, descriptor, end, fileBytes - end))) throw damaged;
+  if (!checksum.digest().equals(await buffer(chunksOf(name, descriptor, end, fileBytes - end))))
+    throw damaged;
   const second = head.indexOf('\n') + 1;
   if (head.toString('latin1', MAGIC.length, second - 1) !== String(VERSION))
     throw new SetupError(`${name} was made by a newer oigy: upgrade this one`);
   const start = head.indexOf('\n', second) + 1;
-  const manifest = manifestIn(head.toString('utf8', second, start), end - start);
+  const manifest = parseManifest(head.toString('utf8', second, start), end - start);
   if (manifest === undefined) throw damaged;
   return { manifest, start };
 }

@@ -1,8 +1,9 @@
 import { dirname, join, resolve } from 'node:path';
 import about from '../../package.json' with { type: 'json' };
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { encodeArchive, type Manifest } from './archive.ts';
+import { encodeArchive } from './archive.ts';
 import { replaceFile } from './files.ts';
+import type { Manifest } from './manifest.ts';
 import { recordOwner } from './owner.ts';
 import { packSettings } from './settings-file.ts';
 import { type Pinned, Snapshot, STORE } from './snapshot.ts';

@@ -1,5 +1,4 @@
 /** A broker's data directory as one file, taken while the broker runs or not. docs/internals/storage.md has the format. */
-export type { Manifest } from './archive.ts';
 export { backUp } from './back-up.ts';
 export { restore } from './restore.ts';
 export { replaceFile } from './files.ts';

@@ -2,11 +2,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isRoot, type Owner, ownerAt } from '../data-directory/index.ts';
-
-/** The owner of a data directory. `name` is missing if the machine's list of users doesn't have it. */
-export interface RecordedOwner extends Owner {
-  readonly name?: string | undefined;
-}
+import type { RecordedOwner } from './manifest.ts';
 
 async function users(): Promise<RecordedOwner[]> {
   const lines = (await readFile('/etc/passwd', 'utf8').catch(() => '')).split('\n');

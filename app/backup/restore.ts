@@ -2,11 +2,11 @@ import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir } from 'node:f
 import { dirname, join } from 'node:path';
 import { openRealDisk, openStore } from '../../broker/index.ts';
 import { messageOf, realClock, realRandom, SetupError, silentLog } from '../../runtime/index.ts';
-import { USUAL_FILE } from '../settings/index.ts';
-import { RESTORED_FILE } from '../settings/restored.ts';
+import { RESTORED_FILE, USUAL_FILE } from '../settings/index.ts';
 import { giveTo, type LastStart, readIdentity, settingsOfLastStart } from '../data-directory/index.ts';
-import { checkArchive, chunksOf, type Manifest } from './archive.ts';
+import { checkArchive, chunksOf } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
+import type { Manifest } from './manifest.ts';
 import { ownerFor } from './owner.ts';
 import { isNoFile, type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
 import { STORE } from './snapshot.ts';
@@ -23,7 +23,7 @@ interface Contents {
   readonly lastStart: LastStart;
 }
 
-export interface Restored extends Omit<Contents, 'lastStart'>, Pick<Manifest, 'made_at'> {
+interface Restored extends Omit<Contents, 'lastStart'>, Pick<Manifest, 'made_at'> {
   /** The broker's name, and where its settings file is now. A backup need not have either. */
   readonly name: string | undefined;
   readonly config: string | undefined;

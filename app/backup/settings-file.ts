@@ -3,28 +3,18 @@ import { existsSync, statSync } from 'node:fs';
 import { readFile, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { givenInLines, tomlLines } from '../settings/file.ts';
-import { type Settings, USUAL_FILE } from '../settings/index.ts';
-import { settingsFrom } from '../settings/settings.ts';
-import { line, seenFrom } from '../setup/template.ts';
+import { givenInLines, pathFrom, tomlLine, tomlLines } from '../settings/file/index.ts';
+import { type Settings, settingsFrom, USUAL_FILE } from '../settings/index.ts';
 import { giveTo, makeDirectoryFor, type Owner } from '../data-directory/index.ts';
-import { isBelow, type SmallFile } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
+import { type CarriedSettings, isBelow } from './manifest.ts';
 
 const TLS_FILES = ['tls-cert', 'tls-key', 'tls-ca'] as const;
-
-export interface CarriedSettings {
-  readonly file: SmallFile;
-  /** Whether the file was in the same directory as the data directory, as `oigy init` puts it. */
-  readonly beside_data: boolean;
-  /** By their paths from the settings file. */
-  readonly tls: readonly SmallFile[];
-}
 
 type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & { data: string };
 
 /** What a file with these contents would say of paths and of the broker's place, if it were at `path`. */
-export function statedIn(path: string, contents: Buffer): Stated {
+function statedIn(path: string, contents: Buffer): Stated {
   const names: readonly string[] = ['data', 'zone', 'landmark', ...TLS_FILES];
   const given = givenInLines(path, tomlLines(contents)).filter(({ name }) => names.includes(name));
   const settings = settingsFrom(given);
@@ -64,7 +54,7 @@ export async function packSettings(path: string, directory: string): Promise<Car
     });
   const contents = await read(path);
   const stated = statedIn(path, contents);
-  const tls: SmallFile[] = [];
+  const tls: CarriedSettings['tls'] = [];
   for (const file of new Set(TLS_FILES.map((name) => stated[name]))) {
     if (file === undefined || dirname(file) === directory || !existsSync(file)) continue;
     if (isBelow(relative(folder, file)))
@@ -83,7 +73,7 @@ export function usualPlaceOf({ file, beside_data }: CarriedSettings, directory: 
 function pointingAt(directory: string, path: string, contents: Buffer): Buffer {
   if (statedIn(path, contents).data === directory) return contents;
   const lines = tomlLines(contents);
-  const data = line('data', seenFrom(path, directory));
+  const data = tomlLine('data', pathFrom(path, directory));
   const at = lines.findIndex((each) => /^["']?data["']?\s*=/i.test(each));
   return Buffer.from((at < 0 ? [data, ...lines] : lines.with(at, data)).join('\n'));
 }

@@ -7,7 +7,9 @@ import { reachableAt } from '../network/index.ts';
 import { readIdentity, readKeyring } from '../data-directory/index.ts';
 import type { Finding, Node } from './findings.ts';
 import { type Examiner, examinePeer, type Peer } from './peers.ts';
-import { Visitor } from './visitor.ts';
+import { LinkClient } from './link-client.ts';
+
+export { LinkClient };
 
 const SELF = 'this machine';
 const PEERS_AT_ONCE = 32;
@@ -99,9 +101,9 @@ export async function diagnose(
 
   // Under the broker's own identity, because a key that was replaced admits no other.
   const identity = await report.attempt('problem', readIdentity(settings.data));
-  const visitor = await Visitor.start(identity ?? (await newIdentity()));
+  const client = await LinkClient.start(identity ?? (await newIdentity()));
   const own = ownAddresses(settings, nodes);
-  const examiner: Examiner = { visitor, ring, isOwn: (address) => own.has(address) };
+  const examiner: Examiner = { client, ring, isOwn: (address) => own.has(address) };
   // Once there is a link, a `join` address that has gone out of date does no harm.
   const isLinked = asked.length === 0 && nodes.some(({ hops }) => hops === 1);
   const examined = async (peer: Peer): Promise<Finding[]> =>
@@ -114,7 +116,7 @@ export async function diagnose(
         ...(await Promise.all(peers.slice(start, start + PEERS_AT_ONCE).map(examined))).flat(),
       );
   } finally {
-    await visitor.stop();
+    await client.stop();
   }
   return report.findings;
 }

@@ -1,7 +1,7 @@
 import { messageOf } from '../../runtime/index.ts';
 import { type Examination, examine, type Keyring, OwnIdentityError } from '../../topology/index.ts';
 import type { Finding, Node } from './findings.ts';
-import type { Visitor } from './visitor.ts';
+import type { LinkClient } from './link-client.ts';
 
 /** A member, or an address at which any broker will do. */
 export interface Peer {
@@ -11,7 +11,7 @@ export interface Peer {
 }
 
 export interface Examiner {
-  readonly visitor: Visitor;
+  readonly client: LinkClient;
   readonly ring: Keyring | undefined;
   /** Where this machine's own broker may be expected to answer. */
   isOwn(address: string): boolean;
@@ -44,7 +44,7 @@ function judge(found: Examination, member: Node | undefined): Verdict {
 
 async function tryAddress(examiner: Examiner, address: string, member: Node | undefined): Promise<Verdict> {
   try {
-    return judge(await examiner.visitor.visit(address, (at) => examine(at, examiner.ring)), member);
+    return judge(await examiner.client.dial(address, (at) => examine(at, examiner.ring)), member);
   } catch (error) {
     if (!(error instanceof OwnIdentityError)) return problem(messageOf(error));
     if (!examiner.isOwn(address))

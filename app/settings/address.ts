@@ -1,6 +1,6 @@
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { domainToASCII } from 'node:url';
-import { BadValue } from './values.ts';
+import { BadValue } from '../../runtime/units/index.ts';
 
 export interface Address {
   readonly host: string;

@@ -1,22 +1,10 @@
-/** A broker's settings, from flags, the environment and a TOML file. A bad one is a `SetupError`. */
-export {
-  type Address,
-  certifiedHost,
-  dialled,
-  formatAddress,
-  isWildcard,
-  LOOPBACK,
-  parseRemoteAddress,
-} from './address.ts';
-export {
-  configurationFile,
-  type Flags,
-  loadSettings,
-  misspeltVariables,
-  settingsFromOptions,
-  settingsOver,
-  USUAL_FILE,
-} from './load.ts';
-export { parseKey, type Settings, USUAL_PORTS } from './settings.ts';
+/**
+ * A broker's settings, from flags, the environment and a TOML file. A bad one is a `SetupError` that says where it
+ * was given. settings.ts has the table of them all, and file/ reads the TOML, only if there is a file.
+ */
+export * from './address.ts';
+export * from './load.ts';
+export { RESTORED_FILE } from './restored.ts';
+export { parseKey, type Settings, settingsFrom, USUAL_PORTS } from './settings.ts';
 export { type Amount, closest } from './values.ts';
 export { durationNamed, linkAddress } from './words.ts';

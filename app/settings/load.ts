@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { SetupError } from '../../runtime/index.ts';
 import { meantSetting, notASetting, settingNamed } from './names.ts';
 import { settingsOverRestored } from './restored.ts';
@@ -23,9 +24,27 @@ export function misspeltVariables(environment: Environment): { variable: string;
   });
 }
 
+/** The configuration file that `--config` or OIGY_CONFIG names, if either does. */
+export function namedFile(flags: Flags, environment: Environment = process.env): string | undefined {
+  return flags.config ?? (environment.OIGY_CONFIG || undefined);
+}
+
 /** The file that a command reads: the one that is named, else the usual one if it is in the working directory. */
-export function configurationFile(flags: Flags, environment: Environment): string | undefined {
-  return flags.config ?? (environment.OIGY_CONFIG || (existsSync(USUAL_FILE) ? USUAL_FILE : undefined));
+export function configurationFile(flags: Flags): string | undefined {
+  return namedFile(flags) ?? (existsSync(USUAL_FILE) ? USUAL_FILE : undefined);
+}
+
+/** The absolute path of the file that a command writes or copies, which need not exist yet. */
+export function fileOf(flags: Flags): string {
+  const file = namedFile(flags) ?? USUAL_FILE;
+  if (file === '-') throw new SetupError("--config can't be standard input or output: give a file's name");
+  return resolve(file);
+}
+
+/** A command as it must be typed to find that file. */
+export function commandWith(file: string, command: string): string {
+  const quoted = /^[\w/.-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`;
+  return file === fileOf({}) ? `oigy ${command}` : `oigy ${command} --config ${quoted}`;
 }
 
 function givenInEnvironment(environment: Environment): Given[] {
@@ -45,8 +64,8 @@ function givenAsFlags(flags: Flags): Given[] {
 
 /** Flags override the environment, which overrides the file. */
 export async function loadSettings(flags: Flags, environment: Environment): Promise<Settings> {
-  const path = flags.config ?? (environment.OIGY_CONFIG || undefined);
-  const inFile = path === undefined ? [] : await (await import('./file.ts')).givenInFile(path);
+  const path = namedFile(flags, environment);
+  const inFile = path === undefined ? [] : await (await import('./file/index.ts')).givenInFile(path);
   return settingsOverRestored([...inFile, ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
 }
 

@@ -1,26 +1,22 @@
 /** What links can carry, in bytes a second. */
-import { BadValue, label, text } from './values.ts';
+import { BadValue, parseBytesPerSecond } from '../../runtime/units/index.ts';
+import { label, numeral, refuse, text } from './values.ts';
 
 const SLOWEST_BYTES_PER_SECOND = 1200;
 const FASTEST_BYTES_PER_SECOND = 125e9;
 const MOST_PEERS = 64;
 
-export interface PeerRate {
+interface PeerRate {
   readonly name: string;
   readonly bytesPerSecond: number;
 }
 
 /** `2mbit`, `2 Mbit/s`, `2Mbps` and `250 kB/s` are the same. `2mb` could be bits or bytes, and is refused. */
 export function rate(value: unknown): number {
-  const given = typeof value === 'number' ? String(value) : text(value);
-  const [, digits, prefix = '', unit = ''] =
-    /^(\d{1,12}(?:\.\d+)?)\s*([kmg]?)\s*([a-z/]+)$/i.exec(given) ?? [];
-  const isBytes = /^B(\/[sS]|ps)$/.test(unit) || /^bytes?(\/s)?$/i.test(unit);
-  const isBits = !isBytes && /^(bits?(\/s)?|bps|b\/s)$/i.test(unit);
-  if (!isBits && !isBytes)
-    throw new BadValue('is not a rate: write a number and a unit, such as 64kbit, 2mbit or 250kB/s');
-  const perSecond = Number(digits) * 1000 ** ['', 'k', 'm', 'g'].indexOf(prefix.toLowerCase());
-  const bytesPerSecond = Math.round(isBits ? perSecond / 8 : perSecond);
+  const bytesPerSecond = Math.round(
+    parseBytesPerSecond(numeral(value)) ??
+      refuse('is not a rate: write a number and a unit, such as 64kbit, 2mbit or 250kB/s'),
+  );
   if (bytesPerSecond < SLOWEST_BYTES_PER_SECOND || bytesPerSecond > FASTEST_BYTES_PER_SECOND)
     throw new BadValue('is not allowed: write a rate from 9.6kbit to 1000gbit');
   return bytesPerSecond;

@@ -2,18 +2,20 @@ import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
+import { BadValue } from '../../runtime/units/index.ts';
 import { type Address, certifiedHost, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
-import { type PeerRate, peerRates, rate } from './rates.ts';
+import { peerRates, rate } from './rates.ts';
 import {
-  type Amount,
   amount,
-  BadValue,
+  type Amount,
   duration,
   exactText,
   items,
   label,
   oneOf,
+  readAs,
+  refuse,
   text,
   wholeNumber,
   yesOrNo,
@@ -24,45 +26,6 @@ const MODES = ['proposer', 'landmark'] as const;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 const MOST_PROPOSERS = 8;
 const MOST_TLS_NAMES = 64;
-
-export interface Settings {
-  readonly name: string;
-  readonly data: string;
-  readonly amqp: Address;
-  readonly listen: readonly Address[];
-  readonly http: Address;
-  readonly amqps: Address | undefined;
-  readonly https: Address | undefined;
-  readonly 'tls-cert': string | undefined;
-  readonly 'tls-key': string | undefined;
-  readonly 'tls-ca': string | undefined;
-  /** Further names and addresses for the certificate that the broker issues itself. */
-  readonly 'tls-names': readonly string[];
-  readonly 'min-free-disk': Amount;
-  readonly 'max-memory': Amount;
-  /** In milliseconds. */
-  readonly 'hand-over-time': number;
-  /** In milliseconds. 0: none. */
-  readonly 'consumer-timeout': number;
-  /** In bytes a second. */
-  readonly 'link-capacity': number | undefined;
-  readonly 'peer-capacity': readonly PeerRate[];
-  readonly 'message-budget': number;
-  readonly join: readonly Address[];
-  readonly advertise: readonly Address[];
-  readonly mdns: boolean;
-  readonly subnet: string;
-  readonly zone: string;
-  readonly recovery: (typeof MODES)[number];
-  readonly proposers: number;
-  readonly landmark: boolean;
-  readonly 'log-level': (typeof LOG_LEVELS)[number];
-  readonly key: Buffer | undefined;
-  readonly user: string | undefined;
-  readonly password: string | undefined;
-}
-
-export type SettingName = keyof Settings;
 
 /** One setting as somebody gave it. */
 export interface Given {
@@ -85,8 +48,7 @@ export function parseKey(value: unknown): Buffer {
 
 function parseListen(value: unknown): Address[] {
   const addresses = items(value).map((each) => parseLocalAddress(each, USUAL_PORTS.listen));
-  if (addresses.length === 0) throw new BadValue('is empty: give an address or leave it out');
-  return addresses;
+  return addresses.length > 0 ? addresses : refuse('is empty: give an address or leave it out');
 }
 
 /** `off` closes a port that another place opens, such as the file. */
@@ -98,24 +60,17 @@ function parseSecurePort(value: unknown, usualPort: number): Address | undefined
 }
 
 function parseCertifiedHosts(value: unknown): string[] {
-  const hosts = items(value).map((each) => {
-    const host = certifiedHost(each);
-    if (host !== undefined) return host;
-    throw new BadValue(
-      `has ${JSON.stringify(each.slice(0, 64))}: write host names or addresses, without ports`,
-    );
-  });
+  const hosts = items(value).map(
+    (each) =>
+      certifiedHost(each) ??
+      refuse(`has ${JSON.stringify(each.slice(0, 64))}: write host names or addresses, without ports`),
+  );
   if (hosts.length > MOST_TLS_NAMES) throw new BadValue(`has more than ${MOST_TLS_NAMES} names`);
   return hosts;
 }
 
 function parseDialled(value: unknown): Address[] {
   return items(value).map((each) => parseRemoteAddress(each, USUAL_PORTS.listen));
-}
-
-function parsePassword(value: unknown): string {
-  if (value === '') throw new BadValue('is empty: give a password or leave it out');
-  return exactText(value);
 }
 
 function parsePath(value: unknown, directory: string): string {
@@ -136,77 +91,65 @@ function parseMemory(value: unknown): Amount {
   return limit;
 }
 
-const PARSERS: { readonly [Name in SettingName]: (value: unknown, directory: string) => Settings[Name] } = {
-  name: label,
-  data: parsePath,
-  amqp: (value) => parseLocalAddress(text(value), USUAL_PORTS.amqp),
-  listen: parseListen,
-  http: (value) => parseLocalAddress(text(value), USUAL_PORTS.http),
-  amqps: (value) => parseSecurePort(value, USUAL_PORTS.amqps),
-  https: (value) => parseSecurePort(value, USUAL_PORTS.https),
-  'tls-cert': parsePath,
-  'tls-key': parseKeyPath,
-  'tls-ca': parsePath,
-  'tls-names': parseCertifiedHosts,
-  'min-free-disk': amount,
-  'max-memory': parseMemory,
-  'hand-over-time': duration,
-  'consumer-timeout': duration,
-  'link-capacity': rate,
-  'peer-capacity': peerRates,
-  'message-budget': (value) => wholeNumber(value, 0, 10_000_000),
-  join: parseDialled,
-  advertise: parseDialled,
-  mdns: yesOrNo,
-  // Brokers compare these two, and `North` on one must not differ from `north` on another.
-  subnet: (value) => label(value).toLowerCase(),
-  zone: (value) => (value === '' ? '' : label(value).toLowerCase()),
-  recovery: (value) => oneOf(value, MODES),
-  proposers: (value) => wholeNumber(value, 1, MOST_PROPOSERS),
-  landmark: yesOrNo,
-  'log-level': (value) => oneOf(value, LOG_LEVELS),
-  key: parseKey,
-  user: text,
-  password: parsePassword,
+const lowerCaseLabel = (value: unknown): string => label(value).toLowerCase();
+
+/** Reads a given value. `directory` is where a relative path starts from. */
+type Parse<Value> = (value: unknown, directory: string) => Value;
+
+/** Makes a row of the table below. A default that can change while the process runs is given as a function. */
+function setting<Value>(parse: Parse<Value>, usual: NoInfer<Value | (() => Value)>) {
+  return { parse, byDefault: () => (typeof usual === 'function' ? (usual as () => Value)() : usual) };
+}
+
+const optional = <Value>(parse: Parse<Value>) => setting<Value | undefined>(parse, undefined);
+const list = <Item>(parse: Parse<Item[]>) => setting<readonly Item[]>(parse, []);
+const onLoopback = (port: number): Address => ({ host: LOOPBACK, port });
+const plainPort = (port: number) =>
+  setting((value) => parseLocalAddress(text(value), port), onLoopback(port));
+
+/** Every setting, with its reader and its default. Times are in milliseconds, and capacities in bytes a second. */
+const SETTINGS = {
+  name: setting(label, hostname),
+  data: setting(parsePath, () => resolve('oigy-data')),
+  amqp: plainPort(USUAL_PORTS.amqp),
+  listen: setting<readonly Address[]>(parseListen, [onLoopback(USUAL_PORTS.listen)]),
+  http: plainPort(USUAL_PORTS.http),
+  amqps: optional((value) => parseSecurePort(value, USUAL_PORTS.amqps)),
+  https: optional((value) => parseSecurePort(value, USUAL_PORTS.https)),
+  'tls-cert': optional(parsePath),
+  'tls-key': optional(parseKeyPath),
+  'tls-ca': optional(parsePath),
+  /** Further names and addresses for the certificate that the broker issues itself. */
+  'tls-names': list(parseCertifiedHosts),
+  'min-free-disk': setting(amount, { bytes: 256e6 }),
+  'max-memory': setting(parseMemory, { percent: 40 }),
+  'hand-over-time': setting(duration, 8000),
+  /** 0 means no timeout. */
+  'consumer-timeout': setting(duration, 30 * 60_000),
+  'link-capacity': optional(rate),
+  'peer-capacity': list(peerRates),
+  'message-budget': setting((value) => wholeNumber(value, 0, 10_000_000), 5000),
+  join: list(parseDialled),
+  advertise: list(parseDialled),
+  mdns: setting(yesOrNo, true),
+  // Brokers compare subnets and zones, so `North` on one must equal `north` on another.
+  subnet: setting(lowerCaseLabel, 'default'),
+  zone: setting((value) => (value === '' ? '' : lowerCaseLabel(value)), ''),
+  recovery: setting((value) => oneOf(value, MODES), 'proposer'),
+  proposers: setting((value) => wholeNumber(value, 1, MOST_PROPOSERS), 2),
+  landmark: setting(yesOrNo, false),
+  'log-level': setting((value) => oneOf(value, LOG_LEVELS), 'info'),
+  key: optional(parseKey),
+  user: optional(text),
+  password: optional((value) => exactText(value) || refuse('is empty: give a password or leave it out')),
 };
 
-export const SETTING_NAMES = Object.keys(PARSERS) as SettingName[];
-const SECRETS: readonly SettingName[] = ['key', 'password', 'tls-key'];
+export type SettingName = keyof typeof SETTINGS;
+export type Settings = { readonly [Name in SettingName]: ReturnType<(typeof SETTINGS)[Name]['parse']> };
 
-function defaults(): Settings {
-  return {
-    name: hostname(),
-    data: resolve('oigy-data'),
-    amqp: { host: LOOPBACK, port: USUAL_PORTS.amqp },
-    listen: [{ host: LOOPBACK, port: USUAL_PORTS.listen }],
-    http: { host: LOOPBACK, port: USUAL_PORTS.http },
-    amqps: undefined,
-    https: undefined,
-    'tls-cert': undefined,
-    'tls-key': undefined,
-    'tls-ca': undefined,
-    'tls-names': [],
-    'min-free-disk': { bytes: 256e6 },
-    'max-memory': { percent: 40 },
-    'hand-over-time': 8000,
-    'consumer-timeout': 30 * 60_000,
-    'link-capacity': undefined,
-    'peer-capacity': [],
-    'message-budget': 5000,
-    join: [],
-    advertise: [],
-    mdns: true,
-    subnet: 'default',
-    zone: '',
-    recovery: 'proposer',
-    proposers: 2,
-    landmark: false,
-    'log-level': 'info',
-    key: undefined,
-    user: undefined,
-    password: undefined,
-  };
-}
+export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
+/** Errors never quote the values of these. */
+const SECRETS: readonly SettingName[] = ['key', 'password', 'tls-key'];
 
 /** A program can give values that have no JSON. */
 function written(value: unknown): string {
@@ -218,22 +161,18 @@ function written(value: unknown): string {
 }
 
 function parse({ name, value, source, directory = '.' }: Given): unknown {
-  try {
-    return PARSERS[name](value, directory);
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    const single = Array.isArray(value) && value.length === 1 ? value[0] : value;
-    const shown = SECRETS.includes(name) ? '' : ` ${written(single).slice(0, 200)}`;
-    throw new SetupError(`${source}${shown} ${error.message}`);
-  }
+  const single = Array.isArray(value) && value.length === 1 ? value[0] : value;
+  const subject = (): string =>
+    SECRETS.includes(name) ? source : `${source} ${written(single).slice(0, 200)}`;
+  return readAs(subject, () => SETTINGS[name].parse(value, directory));
 }
 
 /** The defaults, overridden by each given setting in turn. */
 export function settingsFrom(given: readonly Given[]): Settings {
-  const settings: Settings = {
-    ...defaults(),
-    ...Object.fromEntries(given.map((each) => [each.name, parse(each)])),
-  };
+  const settings = Object.fromEntries([
+    ...SETTING_NAMES.map((name) => [name, SETTINGS[name].byDefault()]),
+    ...given.map((each) => [each.name, parse(each)]),
+  ]) as Settings;
   if (settings.user === undefined && settings.password !== undefined)
     throw new SetupError('a password is set without a user: set OIGY_USER too');
   if (settings.user !== undefined && settings.password === undefined)

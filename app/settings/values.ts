@@ -1,11 +1,23 @@
 /** Readers for single values, which come as text from flags and the environment, and typed from TOML. */
 
-/** Its message completes a sentence that starts with the setting and its value. */
-export class BadValue extends Error {}
+import { SetupError } from '../../runtime/index.ts';
+import { BadValue, parseBytes, parseMilliseconds, parseSwitch } from '../../runtime/units/index.ts';
 
 const LONGEST_LABEL = 64;
-const YES = ['true', 'yes', 'on', '1'];
-const NO = ['false', 'no', 'off', '0'];
+
+/** Throws a `BadValue`, where an expression is needed. */
+export function refuse(problem: string): never {
+  throw new BadValue(problem);
+}
+
+/** Runs a reader, and makes its `BadValue` a `SetupError` that starts with `subject`: the setting and its value. */
+export function readAs<Value>(subject: () => string, read: () => Value): Value {
+  try {
+    return read();
+  } catch (error) {
+    throw error instanceof BadValue ? new SetupError(`${subject()} ${error.message}`) : error;
+  }
+}
 
 function editDistance(a: string, b: string): number {
   let row = Array.from({ length: b.length + 1 }, (_, index) => index);
@@ -30,16 +42,18 @@ export function closest(word: string, known: readonly string[]): string | undefi
 }
 
 export function exactText(value: unknown): string {
-  if (typeof value === 'string') return value;
-  throw new BadValue('is not text: write one value, in quotes');
+  return typeof value === 'string' ? value : refuse('is not text: write one value, in quotes');
 }
 
 export function text(value: unknown): string {
   const isWord = typeof value === 'boolean' || Number.isSafeInteger(value);
-  const trimmed = (isWord ? String(value) : exactText(value)).trim();
-  if (trimmed === '') throw new BadValue('is empty: give a value or leave it out');
-  return trimmed;
+  return (
+    (isWord ? String(value) : exactText(value)).trim() || refuse('is empty: give a value or leave it out')
+  );
 }
+
+/** As `text`, but any number passes, so that its reader can say what is wrong with it. */
+export const numeral = (value: unknown): string => (typeof value === 'number' ? String(value) : text(value));
 
 /** The name of a broker, a subnet or a zone. */
 export function label(value: unknown): string {
@@ -50,13 +64,11 @@ export function label(value: unknown): string {
 }
 
 export function yesOrNo(value: unknown): boolean {
-  const word = text(value).toLowerCase();
-  if (!YES.includes(word) && !NO.includes(word)) throw new BadValue('is not allowed: write true or false');
-  return YES.includes(word);
+  return parseSwitch(text(value)) ?? refuse('is not allowed: write true or false');
 }
 
 export function wholeNumber(value: unknown, least: number, most: number): number {
-  const digits = typeof value === 'number' ? String(value) : text(value);
+  const digits = numeral(value);
   if (!/^\d+$/.test(digits) || Number(digits) < least || Number(digits) > most)
     throw new BadValue(`is not allowed: write a whole number from ${least} to ${most}`);
   return Number(digits);
@@ -76,33 +88,21 @@ export type Amount = { readonly bytes: number } | { readonly percent: number };
 
 /** Needs a unit, unless it is 0: nobody who writes 512 means bytes. */
 export function amount(value: unknown): Amount {
-  const given = (typeof value === 'number' ? String(value) : text(value)).toLowerCase();
-  if (given === '0') return { bytes: 0 };
-  const [, digits, unit, prefix, binary] = /^(\d+(?:\.\d+)?)\s*(%|b|([kmgt])(i?)b?)$/.exec(given) ?? [];
-  if (digits === undefined || (unit === '%' && Number(digits) > 100))
-    throw new BadValue('is not an amount: write a size such as 512MB or 1.5GB, or a share up to 100%');
-  if (unit === '%') return { percent: Number(digits) };
-  const power = prefix === undefined ? 0 : 'kmgt'.indexOf(prefix) + 1;
-  return { bytes: Math.round(Number(digits) * (binary ? 1024 : 1000) ** power) };
+  const given = numeral(value);
+  const percent = Number(/^(\d+(?:\.\d+)?)\s*%$/.exec(given)?.[1]);
+  if (percent <= 100) return { percent };
+  const bytes =
+    parseBytes(given) ??
+    refuse('is not an amount: write a size such as 512MB or 1.5GB, or a share up to 100%');
+  return { bytes: Math.round(bytes) };
 }
 
-const TIME_UNITS: readonly (readonly [RegExp, number])[] = [
-  [/^(ms|msecs?|milliseconds?)$/, 1],
-  [/^(s|secs?|seconds?)$/, 1000],
-  [/^(m|mins?|minutes?)$/, 60_000],
-  [/^(h|hrs?|hours?)$/, 3_600_000],
-  [/^(d|days?)$/, 86_400_000],
-];
-
-/** In milliseconds. Needs a unit, unless it is 0. */
+/** Returns whole milliseconds. */
 export function duration(value: unknown): number {
-  const given = (typeof value === 'number' ? String(value) : text(value)).toLowerCase();
-  if (given === '0') return 0;
-  const [, digits, unit = ''] = /^(\d{1,9}(?:\.\d+)?)\s*([a-z]+)$/.exec(given) ?? [];
-  const unitMs = TIME_UNITS.find(([spelling]) => spelling.test(unit))?.[1];
-  if (unitMs === undefined)
-    throw new BadValue('is not a time: write a number and a unit, such as 500ms, 1.5s, 10min or 2h');
-  return Math.round(Number(digits) * unitMs);
+  const ms = parseMilliseconds(numeral(value));
+  return Math.round(
+    ms ?? refuse('is not a time: write a number and a unit, such as 500ms, 1.5s, 10min or 2h'),
+  );
 }
 
 /** A list, one item, or items with commas or spaces between them. */

@@ -1,16 +1,13 @@
 /** Values on a command line that are no settings, but are written like them. */
-import { SetupError } from '../../runtime/index.ts';
 import { formatAddress, parseRemoteAddress } from './address.ts';
 import { USUAL_PORTS } from './settings.ts';
-import { BadValue, duration } from './values.ts';
+import { duration, readAs } from './values.ts';
 
 function read<Value>(what: string, word: string, parse: (word: string) => Value): Value {
-  try {
-    return parse(word);
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    throw new SetupError(`${what} ${JSON.stringify(word).slice(0, 200)} ${error.message}`);
-  }
+  return readAs(
+    () => `${what} ${JSON.stringify(word).slice(0, 200)}`,
+    () => parse(word),
+  );
 }
 
 /** In milliseconds. */

@@ -4,18 +4,10 @@ import { join } from 'node:path';
 import { SetupError, silentLog } from '../../runtime/index.ts';
 import { inForceOrNew, readOrSetAside } from '../authority/index.ts';
 import { printable, say, show } from '../cli/output/index.ts';
-import { type Flags, formatAddress, type Settings } from '../settings/index.ts';
+import { commandWith, fileOf, type Flags, formatAddress, type Settings } from '../settings/index.ts';
 import { issuesItsOwn, reachableAt } from '../network/index.ts';
 import { loadKeyring } from '../data-directory/index.ts';
-import {
-  commandWith,
-  fileOf,
-  firstSettings,
-  freePorts,
-  keepAuthority,
-  makeDirectory,
-  writeConfiguration,
-} from './box.ts';
+import { firstSettings, freePorts, keepAuthority, makeDirectory, writeConfiguration } from './machine.ts';
 import { configurationText } from './template.ts';
 
 /** Without those that look alike. Sixteen of them are 79 bits. */

@@ -5,8 +5,10 @@ import { SetupError, silentLog } from '../../runtime/index.ts';
 import { type Admission, alternativeName, knock, newKeyring } from '../../topology/index.ts';
 import { adopting, readOrSetAside } from '../authority/index.ts';
 import { printable, say } from '../cli/output/index.ts';
-import { Visitor } from '../doctor/visitor.ts';
+import { LinkClient } from '../doctor/index.ts';
 import {
+  commandWith,
+  fileOf,
   type Flags,
   formatAddress,
   loadSettings,
@@ -14,15 +16,7 @@ import {
   type Settings,
 } from '../settings/index.ts';
 import { loadIdentity, readKeyring, saveKeyring } from '../data-directory/index.ts';
-import {
-  commandWith,
-  fileOf,
-  firstSettings,
-  freePorts,
-  keepAuthority,
-  makeDirectory,
-  writeConfiguration,
-} from './box.ts';
+import { firstSettings, freePorts, keepAuthority, makeDirectory, writeConfiguration } from './machine.ts';
 import { configurationText } from './template.ts';
 import { decodeTerms, parseToken, type Terms, type Token } from './token.ts';
 
@@ -33,16 +27,16 @@ const REFUSALS = {
   impostor: 'is not the broker that made this token, and nothing was taken from it',
 } as const;
 
-export type JoinFlags = Flags & { readonly again?: boolean; readonly start?: boolean };
+type JoinFlags = Flags & { readonly again?: boolean; readonly start?: boolean };
 
 /** Asks at all of the token's addresses at once: most machines have some that only they can reach. */
 async function redeem(
-  visitor: Visitor,
+  client: LinkClient,
   { secret, addresses }: Token,
 ): Promise<Admission & { address: string }> {
   const refusals: string[] = [];
   const ask = async (address: string): Promise<Admission & { address: string }> => {
-    const answer = await visitor.visit(address, (at) => knock(at, secret));
+    const answer = await client.dial(address, (at) => knock(at, secret));
     if (typeof answer !== 'string') return { ...answer, address };
     refusals.push(`${address} ${REFUSALS[answer]}`);
     throw new Error(answer);
@@ -101,10 +95,10 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   await makeDirectory(before.data, 0o700);
 
   // The identity is kept first: if anything fails from here on, the same token works again on this machine.
-  const visitor = await Visitor.start(await loadIdentity(before.data));
-  const { key, address, terms: encoded } = await redeem(visitor, token).finally(() => visitor.stop());
+  const client = await LinkClient.start(await loadIdentity(before.data));
+  const { key, address, terms: encoded } = await redeem(client, token).finally(() => client.stop());
   const terms = decodeTerms(encoded);
-  const fresh = hasFile ? undefined : await newSettings(flags, terms, address, visitor.id);
+  const fresh = hasFile ? undefined : await newSettings(flags, terms, address, client.id);
   refuseTakenName(fresh ?? before, terms);
   const ring = (await readKeyring(before.data, key)) ?? newKeyring(key);
   await saveKeyring(before.data, ring);

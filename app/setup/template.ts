@@ -1,31 +1,15 @@
 /** The configuration file that `init` and `join` write. */
-import { dirname, isAbsolute, relative } from 'node:path';
+import { pathFrom, type TomlValue, tomlLine as line } from '../settings/file/index.ts';
 import { type Amount, formatAddress, type Settings } from '../settings/index.ts';
 
-type Value = string | number | boolean | readonly string[];
-
-/** JSON's strings, numbers and lists of them are TOML too, but for the character DEL. */
-export function line(name: keyof Settings, value: Value): string {
-  const json = Array.isArray(value)
-    ? `[${value.map((item) => JSON.stringify(item)).join(', ')}]`
-    : JSON.stringify(value);
-  return `${name} = ${json.replaceAll('\x7f', '\\u007f')}`;
-}
-
 /** Shown as an example in a comment, unless it is set. */
-function optional(name: keyof Settings, value: Value | undefined, example: Value): string {
+function optional(name: keyof Settings, value: TomlValue | undefined, example: TomlValue): string {
   const isUnset = value === undefined || value === '' || (Array.isArray(value) && value.length === 0);
   return isUnset ? `# ${line(name, example)}` : line(name, value);
 }
 
 function amountText(amount: Amount): string {
   return 'percent' in amount ? `${amount.percent}%` : `${amount.bytes / 1e6}MB`;
-}
-
-/** Relative if it is beside the file, so that the two can be moved together. */
-export function seenFrom(file: string, path: string): string {
-  const short = relative(dirname(file), path) || '.';
-  return short.startsWith('..') || isAbsolute(short) ? path : short;
 }
 
 export function configurationText(file: string, settings: Settings): string {
@@ -36,7 +20,7 @@ export function configurationText(file: string, settings: Settings): string {
 # What this broker is called in logs and listings.
 ${line('name', settings.name)}
 # Its messages, its identity and the federation key. A relative path starts from this file.
-${line('data', seenFrom(file, settings.data))}
+${line('data', pathFrom(file, settings.data))}
 
 # Where AMQP clients connect, with TLS. 0.0.0.0 is every network of this machine, and "off" closes the port.
 ${line('amqps', amqps === undefined ? 'off' : formatAddress(amqps))}

@@ -2,17 +2,14 @@ import { existsSync, fchmodSync, fstatSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { SetupError } from '../../../runtime/index.ts';
 import { backUp, findSettingsFile, restore } from '../../backup/index.ts';
-import { configurationFile, loadSettings } from '../../settings/index.ts';
-import { commandWith, fileOf } from '../../setup/box.ts';
+import { commandWith, configurationFile, fileOf, loadSettings, namedFile } from '../../settings/index.ts';
 import { type RemoteFlags, settingsOf } from '../declare/index.ts';
 import { AMISS, bytesText, complain, counted, jsonText, printable, tell, written } from '../output/index.ts';
 
 const STANDARD_STREAM = '-';
 
-/** The settings file that the operator has named, if any. */
-function namedFile(flags: RemoteFlags): string | undefined {
-  return (flags.config ?? (process.env.OIGY_CONFIG || undefined)) === undefined ? undefined : fileOf(flags);
-}
+/** The absolute path of the settings file that the operator has named, if any. */
+const givenFile = (flags: RemoteFlags) => (namedFile(flags) === undefined ? undefined : fileOf(flags));
 
 async function writeToOutput(archive: AsyncIterable<Buffer>): Promise<void> {
   const { fd, isTTY } = process.stdout;
@@ -26,8 +23,8 @@ async function writeToOutput(archive: AsyncIterable<Buffer>): Promise<void> {
 export async function backUpTo(file: string, flags: RemoteFlags): Promise<void> {
   const { data } = await settingsOf({ data: flags.data, config: flags.config });
   // With --data, the file in the working directory may be another broker's.
-  const isUsual = flags.data === undefined && configurationFile(flags, process.env) !== undefined;
-  const config = isUsual ? fileOf(flags) : (namedFile(flags) ?? (await findSettingsFile(data)));
+  const isUsual = flags.data === undefined && configurationFile(flags) !== undefined;
+  const config = isUsual ? fileOf(flags) : (givenFile(flags) ?? (await findSettingsFile(data)));
   const isToOutput = file === STANDARD_STREAM;
   const { files, made_at, settings } = await backUp(data, isToOutput ? writeToOutput : file, config);
   const bytes = files.reduce((sum, each) => sum + each.bytes, 0);
@@ -47,7 +44,7 @@ async function directoryFor(flags: RemoteFlags, config: string | undefined): Pro
 }
 
 export async function restoreFrom(file: string, flags: RemoteFlags): Promise<number> {
-  const named = namedFile(flags);
+  const named = givenFile(flags);
   const data = await directoryFor(flags, named);
   if (file === STANDARD_STREAM && process.stdin.isTTY)
     throw new SetupError("a backup can't come from a terminal: redirect the input, or give a file's name");

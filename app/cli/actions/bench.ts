@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { loadCommand } from '../../../bench/index.ts';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
-import { readTomlLines } from '../../settings/file.ts';
+import { readTomlLines } from '../../settings/file/index.ts';
 import { closest, settingsFromOptions } from '../../settings/index.ts';
 import { interrupted, jsonText, printable, say, showTable } from '../output/index.ts';
 

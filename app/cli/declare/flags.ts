@@ -36,5 +36,5 @@ export function flagsOf(options: object): Flags {
 /** The settings that these flags, the environment and the configuration file give together. */
 export function settingsOf(options: object): Promise<Settings> {
   const flags = flagsOf(options);
-  return loadSettings({ ...flags, config: configurationFile(flags, process.env) }, process.env);
+  return loadSettings({ ...flags, config: configurationFile(flags) }, process.env);
 }

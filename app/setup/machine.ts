@@ -1,15 +1,15 @@
 /** What `init` and `join` both do to a machine. */
-import { basename, dirname, join, resolve } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
 import { type Authority, saveAuthority, saveRoot } from '../authority/index.ts';
 import {
   type Address,
+  fileOf,
   type Flags,
   formatAddress,
   type Settings,
   settingsOver,
-  USUAL_FILE,
   USUAL_PORTS,
 } from '../settings/index.ts';
 import { makeDirectoryFor, ownerAt, writePrivate } from '../data-directory/index.ts';
@@ -17,12 +17,6 @@ import { bindOnce, refuseHalfTls } from '../network/index.ts';
 
 const EVERYWHERE = '0.0.0.0';
 const PORTS_TRIED = 100;
-
-export function fileOf(flags: Flags): string {
-  const file = flags.config ?? (process.env.OIGY_CONFIG || USUAL_FILE);
-  if (file === '-') throw new SetupError("--config can't be standard input or output: give a file's name");
-  return resolve(file);
-}
 
 /** A TLS port is on every network, unless its plain port was kept to one of them, or left to the system's choice. */
 function secureBeside(plain: Address, usualPort: number): Address {
@@ -100,10 +94,4 @@ export async function makeDirectory(path: string, mode?: number): Promise<void> 
 export async function writeConfiguration(file: string, text: string): Promise<void> {
   await makeDirectory(dirname(file));
   await writePrivate(dirname(file), basename(file), Buffer.from(text));
-}
-
-/** A command as it must be typed to find that file. */
-export function commandWith(file: string, command: string): string {
-  const quoted = /^[\w/.-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`;
-  return file === fileOf({}) ? `oigy ${command}` : `oigy ${command} --config ${quoted}`;
 }

@@ -14,7 +14,7 @@ import { OwnIdentityError, startLibp2pTransport, type Transport, type Visit } fr
 import { parseRemoteAddress, USUAL_PORTS } from '../settings/index.ts';
 
 const CONNECT_MS = 5000;
-const VISIT_MS = 10_000;
+const ANSWER_MS = 10_000;
 const GREETING_MS = 5000;
 
 const UNKNOWN_HOST = "this machine can't look that host name up: check its spelling, or use the IP address";
@@ -30,13 +30,13 @@ const CAUSES: Readonly<Record<string, string>> = {
 
 const runtime: Runtime = { clock: realClock, random: realRandom, log: silentLog };
 
-export class Visitor {
+export class LinkClient {
   private readonly sockets = new Set<Socket>();
 
   private constructor(private readonly transport: Transport) {}
 
-  static async start(identity: Buffer): Promise<Visitor> {
-    return new Visitor(await startLibp2pTransport({ runtime, identity }));
+  static async start(identity: Buffer): Promise<LinkClient> {
+    return new LinkClient(await startLibp2pTransport({ runtime, identity }));
   }
 
   get id(): string {
@@ -44,10 +44,10 @@ export class Visitor {
   }
 
   /** Rejects with an `OwnIdentityError`, or with a `SetupError` that names the step which failed. */
-  async visit<Result>(address: string, act: (at: Visit) => Promise<Result>): Promise<Result> {
+  async dial<Result>(address: string, act: (at: Visit) => Promise<Result>): Promise<Result> {
     (await this.connect(address)).destroy();
     try {
-      return await act({ runtime, transport: this.transport, address, patienceMs: VISIT_MS });
+      return await act({ runtime, transport: this.transport, address, patienceMs: ANSWER_MS });
     } catch (error) {
       if (error instanceof OwnIdentityError) throw error;
       throw new SetupError(await this.whatAnswers(address, messageOf(error)));

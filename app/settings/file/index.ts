@@ -1,9 +1,11 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
-import { messageOf, SetupError } from '../../runtime/index.ts';
-import { notASetting, settingNamed } from './names.ts';
-import type { Given } from './settings.ts';
+import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { notASetting, settingNamed } from '../names.ts';
+import type { Given } from '../settings.ts';
+
+export { pathFrom, type TomlValue, tomlLine } from './write.ts';
 
 const LARGEST_FILE_BYTES = 1024 * 1024;
 const MOST_REPAIRS = 200;
@@ -31,16 +33,15 @@ export async function readTomlLines(path: string): Promise<string[]> {
   return tomlLines(await readFile(path));
 }
 
-async function readLines(path: string): Promise<string[]> {
-  try {
-    return await readTomlLines(path);
-  } catch (error) {
+export async function givenInFile(path: string): Promise<Given[]> {
+  const lines = await readTomlLines(path).catch((error: unknown) => {
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'EACCES')
       throw new SetupError(`this user may not read ${path}: run oigy as its owner, or as root`);
     const reason = code === 'ENOENT' ? 'it is missing' : messageOf(error);
     throw new SetupError(`can't read the configuration file ${path} (${reason}): check --config`);
-  }
+  });
+  return givenInLines(path, lines);
 }
 
 /** What probably went wrong on a line that isn't TOML. The line itself may hold a secret, so it isn't shown. */
@@ -79,10 +80,6 @@ function parseLines(path: string, lines: string[], repairs = 0): Record<string, 
 /** The parser keeps no positions, so a key's line is found by how it starts. */
 function lineOf(key: string, lines: string[]): number {
   return lines.findIndex((line) => /^\[*\s*["']?(.*?)["']?\s*[=.\]]/.exec(line)?.[1] === key) + 1;
-}
-
-export async function givenInFile(path: string): Promise<Given[]> {
-  return givenInLines(path, await readLines(path));
 }
 
 export function givenInLines(path: string, lines: string[]): Given[] {
