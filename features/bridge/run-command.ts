@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import { fileText } from '../../runtime/file-text/index.ts';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../../app/cli/declare/index.ts';
 import { newPassword } from '../../app/cli/input/index.ts';
@@ -56,7 +57,7 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
     throw new SetupError("give the other broker's URL as either --from or --to");
   const ca =
     flags.ca &&
-    (await readFile(flags.ca, 'utf8').catch((error: unknown) => {
+    (await readFile(flags.ca).then(fileText, (error: unknown) => {
       throw new SetupError(`can't read --ca ${flags.ca} (${messageOf(error)})`);
     }));
   const given = (flags.from ?? flags.to) as string;

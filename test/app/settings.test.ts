@@ -80,6 +80,11 @@ describe('the file is read as people save and type it', () => {
     expect(await fromFile(line)).toMatchObject(meant);
   });
 
+  test('a password keeps the characters that Windows-1252 has and Latin-1 lacks', async () => {
+    const file = Buffer.from('user = "kim"\npassword = "5\x80\x96\x9c\xe9"', 'latin1');
+    expect((await fromFile(file)).password).toBe('5€–œé');
+  });
+
   test('~ is the home directory', async () => {
     expect((await fromFile('data = "~/oigy"')).data).toBe(join(homedir(), 'oigy'));
   });

@@ -1,5 +1,8 @@
 import { createReadStream } from 'node:fs';
+import * as v from 'valibot';
+import { fileText } from '../../../runtime/file-text/index.ts';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { anObject } from '../../../runtime/shapes/index.ts';
 import { replaceFile } from '../../backup/index.ts';
 import type { ImportReport } from '../../http/api/definitions/index.ts';
 import { parseDefinitions } from '../../http/index.ts';
@@ -27,17 +30,6 @@ export async function exportTo(file: string | undefined, flags: Flags): Promise<
   );
 }
 
-/** Windows' shells write UTF-16 when output is redirected. */
-function decoded(name: string, bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 2);
-  const encoding = { fffe: 'utf-16le', feff: 'utf-16be' }[mark] ?? 'utf-8';
-  try {
-    return new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    throw new SetupError(`${name} is not UTF-8 text: save it as that`);
-  }
-}
-
 /** The parser gives a position, or else quotes the text around it, which may be a password and isn't repeated. */
 function complaintOf(text: string, message: string): string {
   const inLine = (at: number, problem: string): string =>
@@ -61,7 +53,7 @@ function parsed(name: string, text: string): object {
   } catch (error) {
     throw new SetupError(`${name}${complaintOf(text, messageOf(error))}`);
   }
-  if (typeof json === 'object' && json !== null && !Array.isArray(json)) return json;
+  if (v.is(anObject, json)) return json;
   throw new SetupError(`${name} must hold a JSON object, with lists such as "queues" in it`);
 }
 
@@ -74,7 +66,7 @@ async function readDefinitions(file: string): Promise<object> {
   ).catch((error: unknown) => {
     throw error instanceof SetupError ? error : new SetupError(`can't read ${name} (${messageOf(error)})`);
   });
-  return parsed(name, decoded(name, bytes));
+  return parsed(name, fileText(bytes));
 }
 
 export async function importFrom(file: string, flags: Flags): Promise<number> {

@@ -1,5 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { Writable } from 'node:stream';
+import { fileText } from '../../../runtime/file-text/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import { readAll } from './streams.ts';
 
@@ -28,9 +29,10 @@ async function askTwice(): Promise<string> {
 /** Never from a flag, which other users of the machine could read. */
 export async function newPassword(): Promise<string> {
   if (process.stdin.isTTY) return askTwice();
-  const password = new TextDecoder()
-    .decode(await readAll(process.stdin, 'the password', LONGEST_BYTES))
-    .replace(/[\r\n]+$/, '');
+  const password = fileText(await readAll(process.stdin, 'the password', LONGEST_BYTES)).replace(
+    /[\r\n]+$/,
+    '',
+  );
   if (password === '' || /[\r\n]/.test(password))
     throw new SetupError('give the password as one line on standard input');
   return password;

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { type ConnectionOptions, connect, rootCertificates, type TLSSocket } from 'node:tls';
+import { fileText } from '../../../runtime/file-text/index.ts';
 import { dialOptions, messageOf, SetupError } from '../../../runtime/index.ts';
 import { inForce, readKept, rootCertificate, savedRoot } from '../../authority/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
@@ -16,7 +17,7 @@ interface Pem {
 async function readPem(flag: string, path: string | undefined): Promise<Pem | undefined> {
   if (path === undefined) return undefined;
   try {
-    const text = await readFile(path, 'utf8');
+    const text = fileText(await readFile(path));
     return { text, first: new X509Certificate(text) };
   } catch (error) {
     throw new SetupError(

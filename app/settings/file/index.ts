@@ -1,6 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
+import { fileText } from '../../../runtime/file-text/index.ts';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
 import { notASetting, settingNamed } from '../names.ts';
 import type { Given } from '../settings.ts';
@@ -10,20 +11,9 @@ export { pathFrom, type TomlValue, tomlLine } from './write.ts';
 const LARGEST_FILE_BYTES = 1024 * 1024;
 const MOST_REPAIRS = 200;
 
-/** Editors save UTF-8 with or without a mark, UTF-16 with one, or their system's eight-bit code page. */
-function decode(bytes: Buffer): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder('utf-16le').decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder('utf-16be').decode(bytes);
-  try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
-  } catch {
-    return new TextDecoder('windows-1252').decode(bytes);
-  }
-}
-
 export function tomlLines(bytes: Buffer): string[] {
   // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
-  return decode(bytes)
+  return fileText(bytes)
     .split(/\r\n|\r|\n/)
     .map((line) => line.trim().replace(/^([\w-]+)\s*=\s*/, '$1 = '));
 }
