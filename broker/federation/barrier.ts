@@ -1,56 +1,60 @@
-/** Has every reachable broker hold a state for a moment. It ends when the summoner says so, dies or takes too long. */
+/**
+ * A barrier with a lease: one broker has every reachable broker hold a state for a moment, such as a pause of its
+ * publishers. Each holds it until the opener releases it or dies, or the lease runs out.
+ */
+import { Requests } from '../../runtime/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
-import type { Barrier } from './api.ts';
-import type { Context } from './parts.ts';
-import { type Flow, IGNORE } from './flow/flow.ts';
-import type { OpOf } from './flow/ops.ts';
+import type { Barrier, QueueRules } from './api.ts';
+import { type Flow, IGNORE, type OpOf } from './flow/index.ts';
+import type { Needs } from './parts.ts';
+import type { TaskScheduler } from './scheduler.ts';
 
-const LONGEST_ATTENDANCE_MS = 10_000;
-/** The summoner goes on without those who aren't ready by then, while the others still attend. */
-const MUSTER_MS = 5000;
+type Parts = Needs<'flows' | 'mesh' | 'scheduler'>;
 
-export function summon({ mesh, flows, turns }: Context, body: Buffer): Promise<Barrier> {
+const LEASE_MS = 10_000;
+/** After this long the opener goes on without the brokers that aren't ready, while the others' leases still run. */
+const READY_WAIT_MS = 5000;
+
+export async function summon({ mesh, flows, scheduler }: Parts, body: Buffer): Promise<Barrier> {
   const reachable = (): BrokerId[] => mesh.members().flatMap(({ id }) => (mesh.reachable(id) ? [id] : []));
-  const awaited = new Set(reachable());
-  const attending = new Set<BrokerId>();
-  let isIntact = true;
-  return new Promise((resolve) => {
-    const finish = (): void => {
-      timer.cancel();
-      isIntact &&= awaited.size === 0;
-      resolve({
-        isWhole: () => isIntact && reachable().every((id) => attending.has(id)),
-        dismiss: () => opened.forEach((flow) => flow.close()),
-      });
+  const requests = new Requests<boolean>(scheduler);
+  const asked = reachable();
+  const opened: Flow[] = [];
+  let hasLostOne = false;
+  const ask = (peer: BrokerId, id: number): void => {
+    const onClose = (): void => {
+      hasLostOne = true;
+      requests.reply(id, false);
     };
-    const timer = turns.after(MUSTER_MS, finish);
-    const opened = Array.from(awaited, (id) => {
-      const heard = (attends: boolean): void => {
-        if (attends) attending.add(id);
-        isIntact &&= attends;
-        if (awaited.delete(id) && awaited.size === 0) finish();
-      };
-      return flows.open(
-        id,
-        { type: 'summon', body },
-        { onOp: () => heard(true), onClose: () => heard(false) },
-      );
-    });
-  });
+    opened.push(
+      flows.open(peer, { type: 'summon', body }, { onOp: () => requests.reply(id, true), onClose }),
+    );
+  };
+  const answers = await Promise.all(asked.map((peer) => requests.ask(READY_WAIT_MS, (id) => ask(peer, id))));
+  return {
+    isWhole: () => !hasLostOne && answers.every(Boolean) && reachable().every((id) => asked.includes(id)),
+    dismiss: () => opened.forEach((flow) => flow.close()),
+  };
 }
 
-export function attend(context: Context, flow: Flow, { body }: OpOf<'summon'>): void {
-  const attendance = context.rules()?.attend?.(body);
-  if (attendance === undefined) return flow.close();
+/** The other end of a barrier's flow. A broker that hasn't started yet has no `rules`, and declines. */
+export function attend(
+  scheduler: TaskScheduler,
+  rules: QueueRules | undefined,
+  flow: Flow,
+  { body }: OpOf<'summon'>,
+): void {
+  const hold = rules?.attend?.(body);
+  if (hold === undefined) return flow.close();
   let isOver = false;
-  const leave = (): void => {
+  const release = (): void => {
     if (isOver) return;
     isOver = true;
     timer.cancel();
     flow.close();
-    attendance.leave();
+    hold.leave();
   };
-  const timer = context.turns.after(LONGEST_ATTENDANCE_MS, leave);
-  flow.handler = { ...IGNORE, onClose: leave };
-  attendance.ready.then(() => flow.send({ type: 'welcome' }), leave);
+  const timer = scheduler.after(LEASE_MS, release);
+  flow.handler = { ...IGNORE, onClose: release };
+  hold.ready.then(() => flow.send({ type: 'welcome' }), release);
 }

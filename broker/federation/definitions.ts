@@ -50,6 +50,13 @@ export interface Placed<Definition> {
 
 export type ExchangeRecord = Placed<ExchangeDefinition>;
 export type QueueRecord = Placed<QueueDefinition>;
+export type AnyRecord = ExchangeRecord | QueueRecord;
+
+export const isQueue = (record: AnyRecord): record is QueueRecord => 'owner' in record.definition;
+
+/** Whether it can get another home. An exclusive queue can't: it stays on its connection's broker. */
+export const isMovable = (record: AnyRecord): boolean =>
+  !isQueue(record) || record.definition.owner === undefined;
 
 /** A queue whose name starts so keeps an exchange's retained messages. They go with it, and are never salvaged. */
 export const RETENTION_PREFIX = 'amq.retained.';

@@ -1,41 +1,36 @@
-import type { Log, Random } from '../../runtime/index.ts';
+import type { Log, Random, Signal } from '../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
 import type { QueueRules } from './api.ts';
-import type { SharedCatalog } from './catalog/catalog.ts';
+import type { SharedCatalog } from './catalog/index.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
-import type { DiskGate } from './placement/disk-gate.ts';
-import type { Flows } from './flow/flows.ts';
-import type { Placer } from './placement/placer.ts';
-import type { Resources } from './placement/resources.ts';
-import type { Scheduler } from './scheduler.ts';
+import type { BacklogGaps, DiskGate, Placer, Resources } from './placement/index.ts';
+import type { Flows } from './flow/index.ts';
+import type { TaskScheduler } from './scheduler.ts';
 
-/** What the roles of a queue on this broker have in common. */
-export interface Context {
+/** The things of which a broker's federation has one each. start.ts constructs them. */
+interface Singletons {
   readonly self: BrokerId;
   readonly mesh: Mesh;
   readonly store: Store;
   readonly catalog: SharedCatalog;
   readonly flows: Flows;
   readonly placer: Placer;
-  readonly turns: Scheduler;
-  readonly random: Random;
-  readonly log: Log;
-  /** The share of their full size that windows have on this broker, from its memory limit. */
-  readonly windowShare: number;
-  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
-  /** Undefined until the core has started. */
-  readonly rules: () => QueueRules | undefined;
+  readonly gaps: BacklogGaps;
   readonly resources: Resources;
   readonly gate: DiskGate;
-  /** Has this broker's part in the queue with this key looked at again, later in the turn. */
-  readonly reconsider: (key: string) => void;
-  /** Whether this broker's copy of that queue, of which it is no holder, has been offered to the home. */
-  readonly isOffered: (key: string) => boolean;
+  readonly scheduler: TaskScheduler;
+  readonly random: Random;
+  readonly log: Log;
+  /** The share of their full size that windows have on this broker. It follows from the memory limit. */
+  readonly windowShare: number;
+  readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
+  readonly rules: QueueRules;
+  /** Emit a queue's key to have this broker's role and proxy for that queue brought up to date, later in the turn. */
+  readonly recheck: Signal<string>;
+  /** The keys of the queues whose copies this broker, as a donor, has on offer to their homes. */
+  readonly offered: Set<string>;
 }
 
-/** How long to wait before opening a flow again that closed although its peer is reachable. */
-export const RETRY_MS = 25;
-
-/** For this long, messages are kept for the subscribers of a broker that is out of reach. It may only be cut off. */
-export const MAY_BE_ALIVE_MS = 24 * 60 * 60 * 1000;
+/** A class names the singletons that it and the objects that it creates use, and can reach no others. */
+export type Needs<Names extends keyof Singletons> = Pick<Singletons, Names>;

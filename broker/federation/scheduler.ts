@@ -13,7 +13,7 @@ const SWEEP_TASKS = 256;
 type Task = () => void;
 
 /** The federation's batches and timers. Nothing runs from inside the call that asked for it, or after `stop`. */
-export class Scheduler {
+export class TaskScheduler {
   readonly slices: Slices;
   private tasks: Task[] = [];
   private closers: Task[] = [];

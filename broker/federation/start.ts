@@ -2,22 +2,15 @@ import { isDeepStrictEqual } from 'node:util';
 import { type Runtime, Signal, windowShare } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import type { Store } from '../store/index.ts';
-import type { Catalog, Federation, QueueRules } from './api.ts';
-import { SharedCatalog } from './catalog/catalog.ts';
-import type { Context } from './parts.ts';
+import type { Catalog, Federation } from './api.ts';
+import { SharedCatalog } from './catalog/index.ts';
 import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
-import { DiskGate } from './placement/disk-gate.ts';
-import { QueueProxies } from './proxy/queue-proxies.ts';
-import { BrokerEntities } from './roles/entities.ts';
-import { type Apart, Flows } from './flow/flows.ts';
-import { SettledGc } from './roles/settled-gc.ts';
-import { handOver } from './roles/hand-over.ts';
-import { Inspector } from './roles/inspector.ts';
-import { Placer } from './placement/placer.ts';
-import { type ResourceReading, Resources } from './placement/resources.ts';
-import { Roles } from './roles/roles.ts';
+import { BacklogGaps, DiskGate, Placer, type ResourceReading, Resources } from './placement/index.ts';
+import { QueueProxies } from './proxy/index.ts';
+import { BrokerEntities, handOver, Inspector, Roles, SettledGc } from './roles/index.ts';
+import { type Apart, Flows } from './flow/index.ts';
 import { summon } from './barrier.ts';
-import { Scheduler } from './scheduler.ts';
+import { TaskScheduler } from './scheduler.ts';
 
 export interface FederationOptions {
   readonly runtime: Runtime;
@@ -58,74 +51,71 @@ export function startFederation(options: FederationOptions): RunningFederation {
     knownSettings.set(definition, settings);
     return settings;
   };
-  let rules: QueueRules | undefined;
-  const turns = new Scheduler(clock);
-  const resources = new Resources(mesh, store, turns);
+  const scheduler = new TaskScheduler(clock);
+  const resources = new Resources(mesh, store, scheduler);
+  const gaps = new BacklogGaps(store);
   const placer: Placer = new Placer({
     mesh,
-    turns,
+    scheduler,
     settingsOf,
     place: (record, to) => catalog.place(record, to),
-    lackingBytes: (record, broker) => roles.lackingBytes(record, broker),
+    gaps,
   });
   const firstHolders = placer.firstHolders.bind(placer);
-  const catalog: SharedCatalog = new SharedCatalog({ mesh, store, turns, random, log, firstHolders });
-  const flows = new Flows(mesh, turns, (flow, first) => roles.accept(flow, first));
-  const parts = { mesh, store, catalog, flows, placer, turns, random, log, settingsOf, rules: () => rules };
-  const context: Context = {
-    ...parts,
+  const catalog: SharedCatalog = new SharedCatalog({ mesh, store, scheduler, random, log, firstHolders });
+  const flows = new Flows(mesh, scheduler, (flow, first) => roles.accept(flow, first));
+  const parts = {
+    ...{ mesh, store, catalog, flows, placer, gaps, scheduler, random, log, settingsOf },
     self: mesh.self.id,
     windowShare: windowShare(options.maxMemoryBytes),
     resources,
     gate: new DiskGate(mesh, store, resources),
-    reconsider: (key) => roles.reconsider(key),
-    isOffered: (key) => roles.get(key)?.donor?.isWaiting === true,
+    recheck: new Signal<string>(),
+    offered: new Set<string>(),
   };
 
   const entitiesChanged = new Signal();
-  const noteChange = turns.batch(() => entitiesChanged.emit());
-  const doors = new QueueProxies(context, noteChange);
-  const roles: Roles = new Roles(context, doors, noteChange);
+  const noteChange = scheduler.batch(() => entitiesChanged.emit());
+  const proxies = new QueueProxies(parts, noteChange);
+  const roles: Roles = new Roles(parts, proxies, noteChange);
   for (const names of [catalog.exchanges, catalog.queues]) {
     names.changed.on(({ item }) => {
       roles.reconsider(item.key);
       noteChange();
     });
   }
-  store.damaged.on((key) => turns.soon(() => roles.get(key)?.repair()));
+  store.damaged.on((key) => scheduler.soon(() => roles.get(key)?.repair()));
   store.aged.on(() => {
     for (const role of roles.all()) role.age();
   });
-  catalog.buried.on((key) => roles.reconsider(key));
-  const reconsiderAll = turns.batch(() => roles.reconsiderAll());
+  catalog.deletionKnown.on((key) => roles.reconsider(key));
+  const reconsiderAll = scheduler.batch(() => roles.reconsiderAll());
   for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);
   catalog.valueChanged.on(() => {
     knownSettings = new WeakMap();
     reconsiderAll();
   });
-  const forgetter = new SettledGc(context, roles);
-  catalog.farewellChanged.on((farewell) => forgetter.heed(farewell));
-  for (const signal of [mesh.found, mesh.lost]) signal.on(() => forgetter.plan());
-  void catalog.caughtUp.then(() => {
-    roles.start();
-    forgetter.plan();
-  });
+  const settledGc = new SettledGc(parts, roles);
+  catalog.settledMarkerChanged.on((settledMarker) => settledGc.apply(settledMarker));
+  for (const signal of [mesh.found, mesh.lost]) signal.on(() => settledGc.plan());
 
   return {
     self: { broker: mesh.self.id, boot: mesh.self.boot },
     catalog,
-    useRules(given) {
-      rules = given;
-      reconsiderAll();
+    useRules(rules) {
+      void catalog.caughtUp.then(() => {
+        roles.start(rules);
+        settledGc.plan();
+      });
     },
-    entities: new BrokerEntities(context, roles, doors, entitiesChanged),
-    inspector: new Inspector(context, roles),
-    queue: (record) => doors.to(record),
-    flooded: (records, count) => doors.flooded(records, count),
+    entities: new BrokerEntities(parts, roles, proxies, entitiesChanged),
+    inspector: new Inspector(parts, roles),
+    queue: (record) => proxies.to(record),
+    flooded: (records, count) => proxies.flooded(records, count),
     isAlive: (record) => isAlive(mesh, record),
-    summon: (summons) => summon(context, summons),
+    summon: (summons) => summon(parts, summons),
     discard: (record) => catalog.deleteQueue(record),
-    unconfirmedBytes: () => doors.outboxes.bytes,
+    unconfirmedBytes: () => proxies.unconfirmedTotal.bytes,
     setResources: (reading) => resources.update(reading),
     setApart(queues) {
       const before = flows.apart;
@@ -133,9 +123,9 @@ export function startFederation(options: FederationOptions): RunningFederation {
       for (const key of new Set([...before.keys(), ...queues.keys()]))
         if (!isDeepStrictEqual(before.get(key), queues.get(key))) roles.reconsider(key);
     },
-    handOver: () => handOver(context, roles),
+    handOver: () => handOver(parts, roles),
     stop() {
-      turns.stop();
+      scheduler.stop();
       roles.stop();
     },
   };

@@ -39,7 +39,7 @@ function decodeBinding(entry: Entry): Binding {
 }
 
 /** A binding names the generations of its ends, so it goes with either of them and needs no tombstone for that. */
-export class Bindings {
+export class CatalogBindings {
   readonly changed = new Signal<Change<BindingDefinition>>();
   private readonly byKey = new Map<string, Binding>();
   private readonly byEnd = new Map<string, Set<Binding>>();

@@ -4,6 +4,7 @@ import { IdSet, idSetCodec, type Placement, type ReadonlyIdSet } from '../../mod
 import type { Store } from '../../store/index.ts';
 import type { Catalog, Change } from '../api.ts';
 import {
+  type AnyRecord,
   type BindingDefinition,
   type ExchangeDefinition,
   type ExchangeRecord,
@@ -13,11 +14,11 @@ import {
   type QueueRecord,
   queueDefinition,
 } from '../definitions.ts';
-import type { Scheduler } from '../scheduler.ts';
-import { Bindings } from './bindings.ts';
+import type { TaskScheduler } from '../scheduler.ts';
+import { CatalogBindings } from './bindings.ts';
 import { Collections } from './collection.ts';
 import { Collector } from './collector.ts';
-import { Doubt } from './loss-guard.ts';
+import { LossGuard } from './loss-guard.ts';
 import { Entries, type EntryChange } from './entries.ts';
 import { type Entry, Kind, keyOf, partsOf, PROVISIONAL, Tier, tombstone } from './entry.ts';
 import { Gossiper } from './gossiper.ts';
@@ -30,14 +31,8 @@ const CATCH_UP_MS = 5000;
 /** The longest that a flush waits for this broker's own disk. */
 const DISK_WAIT_MS = 10_000;
 
-export type AnyRecord = ExchangeRecord | QueueRecord;
-
-export function isQueue(record: AnyRecord): record is QueueRecord {
-  return record.key.startsWith(Kind.queue);
-}
-
 /** Settled ids that the queue with this key is going to forget, or with `isCollected` may forget now. */
-export interface Farewell {
+export interface SettledMarker {
   readonly key: string;
   readonly ids: ReadonlyIdSet;
   readonly isCollected: boolean;
@@ -46,7 +41,7 @@ export interface Farewell {
 export interface CatalogParts {
   readonly mesh: Mesh;
   readonly store: Store;
-  readonly turns: Scheduler;
+  readonly scheduler: TaskScheduler;
   readonly random: Random;
   readonly log: Log;
   /** The holders of something that is being declared here. */
@@ -60,14 +55,14 @@ export class SharedCatalog implements Catalog {
   readonly bindingChanged: Signal<Change<BindingDefinition>>;
   readonly valueChanged = new Signal<{ section: string; name: string }>();
   /** The key of a deleted queue whose settled ids have become known, or of one that is now known to be deleted. */
-  readonly buried = new Signal<string>();
-  readonly farewellChanged = new Signal<Farewell>();
+  readonly deletionKnown = new Signal<string>();
+  readonly settledMarkerChanged = new Signal<SettledMarker>();
   readonly caughtUp: Promise<void>;
   readonly strandings = new Strandings();
-  readonly doubt: Doubt;
+  readonly lossGuard: LossGuard;
   private readonly self: BrokerId;
   private readonly entries: Entries;
-  private readonly bound: Bindings;
+  private readonly bound: CatalogBindings;
   private readonly collections: Collections;
   private readonly gossiper: Gossiper;
   private readonly sections = new Map<string, Map<string, Buffer>>();
@@ -75,25 +70,25 @@ export class SharedCatalog implements Catalog {
   private lastSync = Promise.resolve();
 
   constructor(private readonly parts: CatalogParts) {
-    const { mesh, store, turns, random, log } = parts;
+    const { mesh, store, scheduler, random, log } = parts;
     this.self = mesh.self.id;
     this.entries = new Entries(store.meta);
-    this.bound = new Bindings(this.entries);
+    this.bound = new CatalogBindings(this.entries);
     this.bindingChanged = this.bound.changed;
-    this.doubt = new Doubt(mesh, store, turns);
-    this.collections = new Collections(this.self, this.entries, store, this.doubt);
+    this.lossGuard = new LossGuard(mesh, store, scheduler);
+    this.collections = new Collections(this.self, this.entries, store, this.lossGuard);
     this.entries.isObsolete = (entry) => entry.key.startsWith(Kind.binding) && this.bound.isObsolete(entry);
     this.entries.changed.on((change) => this.apply(change));
-    this.gossiper = new Gossiper(mesh, this.entries, this.collections, turns, random, log);
-    const collector = new Collector(mesh, this.entries, this.collections, this.gossiper, turns);
-    this.doubt.watch(this.gossiper);
-    this.doubt.ended.on(() => {
+    this.gossiper = new Gossiper(mesh, this.entries, this.collections, scheduler, random, log);
+    const collector = new Collector(mesh, this.entries, this.collections, this.gossiper, scheduler);
+    this.lossGuard.watch(this.gossiper);
+    this.lossGuard.ended.on(() => {
       collector.plan();
-      for (const key of store.copies.keys()) if (this.find(key) === undefined) this.buried.emit(key);
+      for (const key of store.copies.keys()) if (this.find(key) === undefined) this.deletionKnown.emit(key);
     });
     collector.start();
     this.entries.load();
-    this.collections.enrol();
+    this.collections.registerSelf();
     this.caughtUp = this.catchUp();
   }
 
@@ -131,7 +126,8 @@ export class SharedCatalog implements Catalog {
 
   deleteExchange(exchange: ExchangeRecord, isAutoDelete = false): void {
     const entry = this.exchanges.find(exchange.key)?.entry;
-    if (entry && isAutoDelete) this.listIds(keyOf(Kind.grave, exchange.key), 0, new IdSet(), entry.tier);
+    if (entry && isAutoDelete)
+      this.listIds(keyOf(Kind.deletionMarker, exchange.key), 0, new IdSet(), entry.tier);
     this.delete(entry);
   }
 
@@ -139,13 +135,13 @@ export class SharedCatalog implements Catalog {
   deleteQueue(queue: QueueRecord, settled?: ReadonlyIdSet): void {
     const entry = this.queues.find(queue.key)?.entry;
     if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0)
-      this.listIds(keyOf(Kind.grave, queue.key), 0, settled);
+      this.listIds(keyOf(Kind.deletionMarker, queue.key), 0, settled);
     this.delete(entry);
   }
 
   /** For the key of a queue that isn't in the catalog: whether it was deleted, and its entry not just lost. */
   isDeleted(key: string): boolean {
-    return !this.doubt.isOn || this.isOutdated(key);
+    return !this.lossGuard.isOn || this.isOutdated(key);
   }
 
   /** Whether the catalog has a later generation of the name in this key. */
@@ -163,19 +159,19 @@ export class SharedCatalog implements Catalog {
   }
 
   /** The ids that were settled by the deletion of the queue with this key. */
-  grave(key: string): ReadonlyIdSet | undefined {
-    const grave = this.entries.get(keyOf(Kind.grave, key));
-    return grave && schema.decode(idSetCodec, grave.value);
+  deletionMarker(key: string): ReadonlyIdSet | undefined {
+    const deletionMarker = this.entries.get(keyOf(Kind.deletionMarker, key));
+    return deletionMarker && schema.decode(idSetCodec, deletionMarker.value);
   }
 
-  hasFarewell(queue: QueueRecord): boolean {
-    return this.entries.get(keyOf(Kind.farewell, queue.key)) !== undefined;
+  hasSettledMarker(queue: QueueRecord): boolean {
+    return this.entries.get(keyOf(Kind.settledMarker, queue.key)) !== undefined;
   }
 
   /** A queue has one at a time. Each is above the floor, so late word of an earlier one's collection can't remove it. */
-  bidFarewell(queue: QueueRecord, settled: ReadonlyIdSet): void {
-    if (!this.hasFarewell(queue))
-      this.listIds(keyOf(Kind.farewell, queue.key), this.collections.floor + 1, settled);
+  markSettled(queue: QueueRecord, settled: ReadonlyIdSet): void {
+    if (!this.hasSettledMarker(queue))
+      this.listIds(keyOf(Kind.settledMarker, queue.key), this.collections.floor + 1, settled);
   }
 
   /** The vhost and name within a record's key, also one that is gone. */
@@ -216,7 +212,7 @@ export class SharedCatalog implements Catalog {
     if (this.wroteDurable) {
       this.wroteDurable = false;
       this.lastSync = new Promise((resolve) => {
-        const timer = this.parts.turns.after(DISK_WAIT_MS, resolve);
+        const timer = this.parts.scheduler.after(DISK_WAIT_MS, resolve);
         this.parts.store.afterSync(() => {
           timer.cancel();
           resolve();
@@ -248,11 +244,11 @@ export class SharedCatalog implements Catalog {
 
   private write(key: string, tier: number, value: Buffer, placement: Placement | undefined): void {
     const before = this.entries.get(key);
-    const { doubt } = this;
+    const { lossGuard } = this;
     // The others may have the name although it is unknown here. What is written in doubt must then lose to theirs.
-    const lowest = before?.generation ?? (doubt.isUninformed ? 0 : this.collections.floor);
-    const generation = Math.max(lowest, doubt.generationOf(key));
-    const version = doubt.isOn && !before?.live ? PROVISIONAL : (before?.version ?? 0) + 1;
+    const lowest = before?.generation ?? (lossGuard.isUninformed ? 0 : this.collections.floor);
+    const generation = Math.max(lowest, lossGuard.generationOf(key));
+    const version = lossGuard.isOn && !before?.live ? PROVISIONAL : (before?.version ?? 0) + 1;
     this.wroteDurable ||= tier === Tier.durable;
     this.entries.merge({ key, generation, live: true, tier, version, writer: this.self, value, placement });
   }
@@ -274,7 +270,7 @@ export class SharedCatalog implements Catalog {
       const names = kind === Kind.queue ? this.queues : this.exchanges;
       // A new placement is by far the most frequent change, and is nothing to the bindings.
       const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
-      if (!sameGeneration && kind === Kind.exchange && after) this.guardBindings(key);
+      if (!sameGeneration && kind === Kind.exchange && after) this.restoreConcurrentBindings(key);
       if (!sameGeneration) this.bound.prune(key);
       names.retire(before, after);
       names.admit(this.entries.get(key));
@@ -283,17 +279,21 @@ export class SharedCatalog implements Catalog {
       this.bound.apply(key, after);
     } else if (kind === Kind.value) {
       this.applyValue(key, after);
-    } else if (kind === Kind.grave && after !== undefined) {
-      this.buried.emit(partsOf(key)[0] as string);
+    } else if (kind === Kind.deletionMarker && after !== undefined) {
+      this.deletionKnown.emit(partsOf(key)[0] as string);
     } else if (kind === Kind.stranding) {
       this.strandings.apply(key, after);
-    } else if (kind === Kind.farewell) {
+    } else if (kind === Kind.settledMarker) {
       const ids = schema.decode(idSetCodec, ((after ?? before) as Entry).value);
-      this.farewellChanged.emit({ key: partsOf(key)[0] as string, ids, isCollected: after === undefined });
+      this.settledMarkerChanged.emit({
+        key: partsOf(key)[0] as string,
+        ids,
+        isCollected: after === undefined,
+      });
     }
   }
 
-  private guardBindings(exchangeKey: string): void {
+  private restoreConcurrentBindings(exchangeKey: string): void {
     const { self, entries, bound } = this;
     const exchange = this.exchanges.get(...(partsOf(exchangeKey) as [string, string]));
     if (exchange?.definition.autoDelete)
@@ -310,7 +310,7 @@ export class SharedCatalog implements Catalog {
   }
 
   private catchUp(): Promise<void> {
-    const { mesh, turns } = this.parts;
+    const { mesh, scheduler } = this.parts;
     const alone = (): boolean => mesh.steady && mesh.neighbours().length === 0;
     if (alone()) return Promise.resolve();
     return new Promise((resolve) => {
@@ -319,7 +319,7 @@ export class SharedCatalog implements Catalog {
         for (const stop of listening) stop();
         resolve();
       };
-      const timer = turns.after(CATCH_UP_MS, finish);
+      const timer = scheduler.after(CATCH_UP_MS, finish);
       const listening = [this.gossiper.compared.on(finish), mesh.changed.on(() => alone() && finish())];
     });
   }

@@ -39,8 +39,8 @@ function fitsKind(entry: Entry): boolean {
       return !live || schema.decode(bindingCodec, value) !== undefined;
     case Kind.value:
       return hasTexts(key, 2);
-    case Kind.grave:
-    case Kind.farewell:
+    case Kind.deletionMarker:
+    case Kind.settledMarker:
       return hasTexts(key, 1) && schema.decode(idSetCodec, value) !== undefined;
     case Kind.stranding:
       return hasTexts(key, 2) && (!live || schema.decode(strandingCodec, value) !== undefined);

@@ -5,13 +5,13 @@ import type { Entries } from './entries.ts';
 import { type Entry, Kind, keyOf, NO_VALUE, partsOf, PROVISIONAL, Tier } from './entry.ts';
 
 const COLLECTION_KEY = keyOf(Kind.collection);
-const WITNESSED = 'catalog-round';
+const LAST_SEEN_ROUND_KEY = 'catalog-round';
 
 export const collectionCodec = schema.struct({
   /** The highest generation among the collected tombstones. */
   floor: schema.uint,
   /** Every broker that had ever joined by then, forgotten ones too. */
-  veterans: schema.list(schema.text),
+  knownMembers: schema.list(schema.text),
 });
 
 /** What the catalog remembers of collected tombstones, and whether this broker saw them before they went. */
@@ -20,26 +20,26 @@ export class Collections {
     private readonly self: BrokerId,
     private readonly entries: Entries,
     private readonly store: Store,
-    private readonly doubt: { readonly isOn: boolean },
+    private readonly lossGuard: { readonly isOn: boolean },
   ) {}
 
   /** A broker in doubt may not know all members. Those that it left out would then have to take its catalog. */
   get mayCollect(): boolean {
-    return !this.doubt.isOn;
+    return !this.lossGuard.isOn;
   }
 
   /** Whether this broker wrote the entry since it lost records, so that it can't be a deleted one from before. */
   isFresh({ live, version, writer }: Entry): boolean {
-    return this.doubt.isOn && live && version === PROVISIONAL && writer === this.self;
+    return this.lossGuard.isOn && live && version === PROVISIONAL && writer === this.self;
   }
 
   /** Above the rounds that were left unfinished too: having witnessed one of those says nothing of later deletions. */
   get nextRound(): number {
-    return Math.max(this.entries.get(COLLECTION_KEY)?.version ?? 0, this.witnessed()) + 1;
+    return Math.max(this.entries.get(COLLECTION_KEY)?.version ?? 0, this.lastSeenRound()) + 1;
   }
 
   /** The latest collection, unless this broker missed it and so is no example to others. */
-  get vouched(): Entry | undefined {
+  get announced(): Entry | undefined {
     const entry = this.entries.get(COLLECTION_KEY);
     return entry === undefined || this.missed(entry) ? undefined : entry;
   }
@@ -50,13 +50,14 @@ export class Collections {
     return entry === undefined ? 0 : schema.decode(collectionCodec, entry.value).floor;
   }
 
-  enrol(): void {
+  registerSelf(): void {
     this.entries.merge(this.entry(keyOf(Kind.member, this.self), 1, NO_VALUE));
   }
 
   /** Notes on disk, after the tombstones themselves, that this broker has all those of a round. */
-  witness(round: number, done: () => void): void {
-    if (round > this.witnessed()) this.store.meta.put(WITNESSED, schema.encode(schema.uint, round));
+  recordRound(round: number, done: () => void): void {
+    if (round > this.lastSeenRound())
+      this.store.meta.put(LAST_SEEN_ROUND_KEY, schema.encode(schema.uint, round));
     this.store.afterSync(done);
   }
 
@@ -66,23 +67,23 @@ export class Collections {
    */
   missed(collection: Entry): boolean {
     return (
-      collection.version > this.witnessed() &&
-      schema.decode(collectionCodec, collection.value).veterans.includes(this.self)
+      collection.version > this.lastSeenRound() &&
+      schema.decode(collectionCodec, collection.value).knownMembers.includes(this.self)
     );
   }
 
-  veterans(): BrokerId[] {
+  knownMembers(): BrokerId[] {
     const keys = Array.from(this.entries.keys()).filter((key) => key.startsWith(Kind.member));
     return keys.map((key) => partsOf(key)[0] as BrokerId);
   }
 
-  record(round: number, floor: number, veterans: BrokerId[]): void {
-    const value = schema.encode(collectionCodec, { floor: Math.max(floor, this.floor), veterans });
+  record(round: number, floor: number, knownMembers: BrokerId[]): void {
+    const value = schema.encode(collectionCodec, { floor: Math.max(floor, this.floor), knownMembers });
     this.entries.merge(this.entry(COLLECTION_KEY, round, value));
   }
 
-  private witnessed(): number {
-    const stored = this.store.meta.get(WITNESSED);
+  private lastSeenRound(): number {
+    const stored = this.store.meta.get(LAST_SEEN_ROUND_KEY);
     return stored === undefined ? 0 : schema.decode(schema.uint, stored);
   }
 

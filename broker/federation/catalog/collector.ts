@@ -1,5 +1,5 @@
 import type { Mesh } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Collections } from './collection.ts';
 import type { Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
@@ -22,7 +22,7 @@ export class Collector {
     private readonly entries: Entries,
     private readonly collections: Collections,
     private readonly gossiper: Gossiper,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
   ) {}
 
   start(): void {
@@ -45,25 +45,25 @@ export class Collector {
 
   private async round(): Promise<void> {
     await this.sleep(PAUSE_MS);
-    if (!(await this.awaitAll(this.turns.now() + PATIENCE_MS))) return;
-    const doomed = Array.from(this.entries.tombstones)
+    if (!(await this.awaitAll(this.scheduler.now() + PATIENCE_MS))) return;
+    const collected = Array.from(this.entries.tombstones)
       .slice(0, MOST_PER_ROUND)
       .map((key) => this.entries.get(key) as Entry);
-    const veterans = this.collections.veterans();
+    const knownMembers = this.collections.knownMembers();
     const round = this.collections.nextRound;
     if (!(await this.reachesAll(round))) return;
     await this.sleep(PAUSE_MS);
     // Were the floor raised on one side of a split, its declares would overrule the other side's and not merge.
     if (!(await this.reachesAll(round))) return;
-    const floor = doomed.reduce((highest, entry) => Math.max(highest, entry.generation), 0);
-    this.collections.record(round, floor, veterans);
-    for (let at = 0; at < doomed.length; at += PER_FRAME)
-      this.gossiper.collect(doomed.slice(at, at + PER_FRAME));
+    const floor = collected.reduce((highest, entry) => Math.max(highest, entry.generation), 0);
+    this.collections.record(round, floor, knownMembers);
+    for (let at = 0; at < collected.length; at += PER_FRAME)
+      this.gossiper.collect(collected.slice(at, at + PER_FRAME));
   }
 
   /** Where brokers come and go, waiting for a moment with all of them is far quicker than starting over. */
   private async reachesAll(round: number): Promise<boolean> {
-    const endMs = this.turns.now() + PATIENCE_MS;
+    const endMs = this.scheduler.now() + PATIENCE_MS;
     while (await this.awaitAll(endMs)) {
       const reached = new Set(await this.gossiper.waves.start(round));
       if (this.mesh.members().every(({ id }) => reached.has(id))) return true;
@@ -73,9 +73,9 @@ export class Collector {
 
   /** It takes two looks in a row, so that a broker that has just come back has compared its catalog. */
   private async awaitAll(endMs: number): Promise<boolean> {
-    const { mesh, turns } = this;
+    const { mesh, scheduler } = this;
     const areThere = (): boolean => mesh.members().every(({ id }) => mesh.reachable(id));
-    while (turns.now() < endMs && this.isInCharge()) {
+    while (scheduler.now() < endMs && this.isInCharge()) {
       const wereThere = areThere();
       await this.sleep(LOOK_MS);
       if (wereThere && areThere()) return true;
@@ -84,6 +84,6 @@ export class Collector {
   }
 
   private sleep(delayMs: number): Promise<void> {
-    return new Promise((resolve) => this.turns.after(delayMs, resolve));
+    return new Promise((resolve) => this.scheduler.after(delayMs, resolve));
   }
 }

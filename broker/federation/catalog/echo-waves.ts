@@ -1,6 +1,6 @@
 import type { Random, Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Peer } from './peer.ts';
 
 /** A wave ends after this long, with the echoes that it has. */
@@ -19,17 +19,17 @@ interface Wave {
  * A wave spreads from neighbour to neighbour behind the entries, and its echoes come back behind theirs.
  * When the last echo is in, every reachable broker has this one's changes, and this one has theirs.
  */
-export class Waves {
+export class EchoWaves {
   private readonly open = new Map<number, Wave>();
   private readonly seen = new Set<number>();
 
   constructor(
     private readonly self: BrokerId,
     private readonly peers: ReadonlyMap<BrokerId, Peer>,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
     private readonly random: Random,
     /** What a broker does before it counts itself as reached by a collection's wave. */
-    private readonly witness: (round: number, done: (counts: boolean) => void) => void,
+    private readonly recordRound: (round: number, done: (counts: boolean) => void) => void,
   ) {}
 
   /** Resolves with the brokers that it reached. */
@@ -65,14 +65,14 @@ export class Waves {
     if (this.seen.size > REMEMBERED) this.seen.delete(this.seen.values().next().value as number);
     const report = (reached: BrokerId[]): void => {
       if (round === 0) done([]);
-      else this.witness(round, (counts) => done(counts ? [this.self, ...reached] : []));
+      else this.recordRound(round, (counts) => done(counts ? [this.self, ...reached] : []));
     };
     const onward = Array.from(this.peers.values()).filter((peer) => !covered.includes(peer.id));
     if (onward.length === 0) {
       report([]);
       return;
     }
-    const timer = this.turns.after(WAVE_MS, () => this.finish(id, wave));
+    const timer = this.scheduler.after(WAVE_MS, () => this.finish(id, wave));
     const wave: Wave = { awaited: new Set(onward), reached: [], timer, done: report };
     this.open.set(id, wave);
     const nowCovered = [...covered, ...onward.map((peer) => peer.id)];

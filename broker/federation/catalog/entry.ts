@@ -29,9 +29,9 @@ export const Kind = {
   binding: 'b',
   value: 'v',
   /** A tombstone that lists the ids that a queue's deletion settled. For an exchange, it says that it was auto-deleted. */
-  grave: 'g',
+  deletionMarker: 'g',
   /** A tombstone that lists settled ids of a queue. They are forgotten when it is collected. */
-  farewell: 'f',
+  settledMarker: 'f',
   /** Names brokers that were lost with the only copies of a queue's messages. */
   stranding: 's',
   /** Written by each broker for itself, once. */

@@ -1,21 +1,21 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import { checkEntry } from './check.ts';
 import type { Collections } from './collection.ts';
 import { bucketOf, type Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
 import { type Gossip, gossipCodec, Peer } from './peer.ts';
-import { Waves } from './echo-waves.ts';
+import { EchoWaves } from './echo-waves.ts';
 
 const REOPEN_MS = 50;
 
 /** This broker's catalog is out of date, and is being replaced by a peer's. */
-interface Adoption {
+interface Resync {
   readonly from: Peer;
   readonly round: number;
   /** The keys that the peer hasn't vouched for. They are told to nobody, and go when it has sent all it has. */
-  readonly doubtful: Set<string>;
+  readonly unverified: Set<string>;
 }
 
 /**
@@ -25,26 +25,26 @@ interface Adoption {
 export class Gossiper {
   /** A neighbour has sent everything in which its catalog differed. */
   readonly compared = new Signal();
-  readonly waves: Waves;
+  readonly waves: EchoWaves;
   private readonly peers = new Map<BrokerId, Peer>();
-  private adoption: Adoption | undefined;
+  private resync: Resync | undefined;
 
   constructor(
     private readonly mesh: Mesh,
     private readonly entries: Entries,
     private readonly collections: Collections,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
     random: Random,
     private readonly log: Log,
   ) {
-    this.waves = new Waves(mesh.self.id, this.peers, turns, random, (round, done) => {
+    this.waves = new EchoWaves(mesh.self.id, this.peers, scheduler, random, (round, done) => {
       // A broker in doubt must not come to look up to date.
-      if (this.adoption === undefined) collections.witness(round, () => done(true));
+      if (this.resync === undefined) collections.recordRound(round, () => done(true));
       else done(false);
     });
     entries.changed.on(({ key, before, after, from }) => {
       // A client's write vouches for a key. A new placement doesn't.
-      if (before?.version !== after?.version) this.adoption?.doubtful.delete(key);
+      if (before?.version !== after?.version) this.resync?.unverified.delete(key);
       if (after === undefined) return;
       for (const peer of this.peers.values()) if (peer.id !== from) peer.mark(key);
     });
@@ -91,8 +91,8 @@ export class Gossiper {
 
   private add(id: BrokerId): Peer {
     const read = (key: string): Entry | undefined =>
-      this.adoption?.doubtful.has(key) ? undefined : this.entries.get(key);
-    const peer = new Peer(id, this.turns, read);
+      this.resync?.unverified.has(key) ? undefined : this.entries.get(key);
+    const peer = new Peer(id, this.scheduler, read);
     this.peers.set(id, peer);
     return peer;
   }
@@ -101,12 +101,12 @@ export class Gossiper {
     peer.lane?.close();
     if (this.peers.get(peer.id) === peer) this.peers.delete(peer.id);
     this.waves.onGone(peer);
-    if (this.adoption?.from === peer) this.endAdoption(peer);
+    if (this.resync?.from === peer) this.endResync(peer);
   }
 
   private greet(peer: Peer, lane: Lane): void {
     peer.lane = lane;
-    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.collections.vouched });
+    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.collections.announced });
   }
 
   private handler(peer: Peer): LaneHandler {
@@ -115,7 +115,7 @@ export class Gossiper {
       onDrain: () => peer.drained(),
       onClose: () => {
         this.remove(peer);
-        this.turns.after(REOPEN_MS, () => this.followNeighbours());
+        this.scheduler.after(REOPEN_MS, () => this.followNeighbours());
       },
     };
   }
@@ -128,8 +128,8 @@ export class Gossiper {
         for (const entry of gossip.entries) this.take(peer, entry);
         return;
       case 'compared':
-        if (this.adoption?.from === peer) this.finishAdoption(this.adoption);
-        if (this.adoption === undefined) this.compared.emit();
+        if (this.resync?.from === peer) this.finishResync(this.resync);
+        if (this.resync === undefined) this.compared.emit();
         return;
       case 'wave':
         return this.waves.onWave(peer, gossip.id, gossip.round, gossip.covered);
@@ -142,9 +142,9 @@ export class Gossiper {
 
   private take(peer: Peer, entry: Entry): void {
     // The others may be as far out of date. They are compared with again afterwards.
-    if (this.adoption !== undefined && this.adoption.from !== peer) return;
+    if (this.resync !== undefined && this.resync.from !== peer) return;
     checkEntry(entry);
-    this.adoption?.doubtful.delete(entry.key);
+    this.resync?.unverified.delete(entry.key);
     this.entries.merge(entry, peer.id);
   }
 
@@ -154,27 +154,27 @@ export class Gossiper {
       const bucket = bucketOf(key);
       return sums[bucket] !== this.entries.digest[bucket];
     });
-    if (this.adoption === undefined && collection !== undefined && this.collections.missed(collection)) {
+    if (this.resync === undefined && collection !== undefined && this.collections.missed(collection)) {
       this.log.warn(
         {},
         'this broker missed deletions that the federation has since forgotten: taking its catalog',
       );
-      const doubtful = differing.filter((key) => !this.collections.isFresh(this.entries.get(key) as Entry));
-      this.adoption = { from: peer, round: collection.version, doubtful: new Set(doubtful) };
+      const unverified = differing.filter((key) => !this.collections.isFresh(this.entries.get(key) as Entry));
+      this.resync = { from: peer, round: collection.version, unverified: new Set(unverified) };
     }
     peer.start(differing);
   }
 
-  private finishAdoption({ from, doubtful, round }: Adoption): void {
-    for (const key of doubtful) this.entries.remove(key);
-    this.collections.witness(round, () => {});
-    this.endAdoption(from);
+  private finishResync({ from, unverified, round }: Resync): void {
+    for (const key of unverified) this.entries.remove(key);
+    this.collections.recordRound(round, () => {});
+    this.endResync(from);
   }
 
   /** New lanes bring new digests: another peer takes over an adoption that was cut short, or adopts in its turn. */
-  private endAdoption(from: Peer): void {
-    this.adoption = undefined;
+  private endResync(from: Peer): void {
+    this.resync = undefined;
     for (const peer of this.peers.values()) if (peer !== from && peer.lane !== undefined) this.remove(peer);
-    this.turns.after(REOPEN_MS, () => this.followNeighbours());
+    this.scheduler.after(REOPEN_MS, () => this.followNeighbours());
   }
 }

@@ -5,14 +5,14 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
 import { LOSS_KEY, type Store } from '../../store/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Gossiper } from './gossiper.ts';
 import { generationIn, nameKeyOf } from './placed-names.ts';
 
 /** How long a broker that knows no other member waits for one. It may have lost the list of members too. */
 const ALONE_MS = 10 * 60_000;
 
-export class Doubt {
+export class LossGuard {
   readonly ended = new Signal();
   isOn: boolean;
   /** It is in doubt, and has not yet compared its catalog with any other. */
@@ -24,7 +24,7 @@ export class Doubt {
   constructor(
     private readonly mesh: Mesh,
     private readonly store: Store,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
   ) {
     this.isOn = store.meta.get(LOSS_KEY) !== undefined;
     this.isUninformed = this.isOn;
@@ -34,13 +34,13 @@ export class Doubt {
 
   watch(gossiper: Gossiper): void {
     if (!this.isOn) return;
-    const check = this.turns.batch(() => void this.check(gossiper));
+    const check = this.scheduler.batch(() => void this.check(gossiper));
     gossiper.compared.on(() => {
       this.isUninformed = false;
       check();
     });
     this.mesh.changed.on(check);
-    this.turns.after(ALONE_MS, () => {
+    this.scheduler.after(ALONE_MS, () => {
       this.hasWaited = true;
       check();
     });

@@ -1,6 +1,6 @@
 import { schema } from '../../../runtime/index.ts';
 import type { BrokerId, Lane } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import { type Entry, entryCodec } from './entry.ts';
 
 const { list, optional, struct, text, uint } = schema;
@@ -35,10 +35,10 @@ export class Peer {
 
   constructor(
     readonly id: BrokerId,
-    turns: Scheduler,
+    scheduler: TaskScheduler,
     private readonly read: (key: string) => Entry | undefined,
   ) {
-    this.wake = turns.batch(() => this.pump());
+    this.wake = scheduler.batch(() => this.pump());
   }
 
   mark(key: string): void {

@@ -4,19 +4,19 @@
  */
 import { isDeepStrictEqual } from 'node:util';
 import type { BrokerId } from '../../../topology/index.ts';
-import type { BindingDefinition, ExchangeRecord } from '../definitions.ts';
-import type { Bindings } from './bindings.ts';
-import type { AnyRecord, SharedCatalog } from './catalog.ts';
+import type { Catalog } from '../api.ts';
+import type { AnyRecord, BindingDefinition, ExchangeRecord } from '../definitions.ts';
+import type { CatalogBindings } from './bindings.ts';
 import type { Entries } from './entries.ts';
 
 interface Parts {
   readonly self: BrokerId;
-  readonly catalog: SharedCatalog;
+  readonly catalog: Catalog & { deletionMarker(key: string): unknown };
   readonly entries: Entries;
-  readonly bound: Bindings;
+  readonly bound: CatalogBindings;
 }
 
-function destinationOf(catalog: SharedCatalog, binding: BindingDefinition): AnyRecord | undefined {
+function destinationOf(catalog: Catalog, binding: BindingDefinition): AnyRecord | undefined {
   const names = binding.destinationKind === 'queue' ? catalog.queues : catalog.exchanges;
   return names.get(binding.vhost, binding.destination);
 }
@@ -37,7 +37,7 @@ export async function rebindIfAutoDeleted(
   // The unbind that led to the deletion, and the grave that says why it was deleted, may still be on their way.
   await Promise.resolve();
   await catalog.flush();
-  if (catalog.grave(exchange.key) === undefined) return;
+  if (catalog.deletionMarker(exchange.key) === undefined) return;
   for (const { key, definition: binding, end, entry } of bindings) {
     const wasUnbound = (entries.get(key)?.generation ?? 0) > (entry?.generation ?? 0);
     if (wasUnbound || destinationOf(catalog, binding) !== end) continue;

@@ -7,12 +7,12 @@ import {
   NO_TAG,
   Service,
 } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Acceptor, Flow, FlowHandler } from './flow.ts';
 import { Loopback } from './loopback.ts';
 import type { Op } from './ops.ts';
-import { OwnWire } from './dedicated-wire.ts';
-import { Wire } from './wire.ts';
+import { DedicatedMultiplexer } from './dedicated-multiplexer.ts';
+import { Multiplexer } from './multiplexer.ts';
 
 /** The tag of a queue's own lanes: those from its doors, or those to its standbys. Queues whose tags meet share their budgets. */
 export function tagOf(key: string, use: 'way' | 'copy'): number {
@@ -32,18 +32,21 @@ export class Flows {
   /** The queues that get lanes of their own: see `RunningFederation.setApart`. */
   apart: ReadonlyMap<string, Apart> = new Map();
   private readonly loopback: Loopback;
-  private readonly wires = { live: new Map<BrokerId, Wire>(), bulk: new Map<BrokerId, Wire>() };
+  private readonly multiplexers = {
+    live: new Map<BrokerId, Multiplexer>(),
+    bulk: new Map<BrokerId, Multiplexer>(),
+  };
 
   constructor(
     private readonly mesh: Mesh,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
     private readonly accept: Acceptor,
   ) {
-    this.loopback = new Loopback(mesh.self.id, turns);
+    this.loopback = new Loopback(mesh.self.id, scheduler);
     mesh.listen(Service.queues, (lane) =>
       lane.tag === NO_TAG
-        ? new Wire(turns, () => lane, accept)
-        : new OwnWire(mesh, turns, () => lane, accept),
+        ? new Multiplexer(scheduler, () => lane, accept)
+        : new DedicatedMultiplexer(mesh, scheduler, () => lane, accept),
     );
   }
 
@@ -52,7 +55,7 @@ export class Flows {
     const flow =
       peer === this.mesh.self.id
         ? this.loopback.open(handler, this.accept)
-        : this.wireFor(peer, first).open(handler);
+        : this.multiplexerFor(peer, first).open(handler);
     flow.send(first);
     return flow;
   }
@@ -62,21 +65,21 @@ export class Flows {
     return this.apart.size > 0 && flow?.isShared === true && this.apart.has(key);
   }
 
-  private wireFor(peer: BrokerId, first: Op): Wire {
+  private multiplexerFor(peer: BrokerId, first: Op): Multiplexer {
     if ((first.type !== 'attach' && first.type !== 'hold') || !this.apart.has(first.key))
-      return this.sharedWire(peer, first.type === 'fetch' ? 'bulk' : 'live');
+      return this.sharedMultiplexer(peer, first.type === 'fetch' ? 'bulk' : 'live');
     const tag = tagOf(first.key, first.type === 'attach' ? 'way' : 'copy');
     const connect = (handler: LaneHandler): Lane =>
       this.mesh.open(peer, Service.queues, 'live', handler, tag);
-    return new OwnWire(this.mesh, this.turns, connect, (flow) => flow.close());
+    return new DedicatedMultiplexer(this.mesh, this.scheduler, connect, (flow) => flow.close());
   }
 
-  private sharedWire(peer: BrokerId, urgency: 'live' | 'bulk'): Wire {
-    const known = this.wires[urgency].get(peer);
+  private sharedMultiplexer(peer: BrokerId, urgency: 'live' | 'bulk'): Multiplexer {
+    const known = this.multiplexers[urgency].get(peer);
     if (known?.closed === false) return known;
     const connect = (handler: LaneHandler): Lane => this.mesh.open(peer, Service.queues, urgency, handler);
-    const wire = new Wire(this.turns, connect, (flow) => flow.close());
-    this.wires[urgency].set(peer, wire);
-    return wire;
+    const multiplexer = new Multiplexer(this.scheduler, connect, (flow) => flow.close());
+    this.multiplexers[urgency].set(peer, multiplexer);
+    return multiplexer;
   }
 }

@@ -1,5 +1,5 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import type { Op } from './ops.ts';
 
@@ -46,7 +46,7 @@ export class Loopback {
 
   constructor(
     private readonly self: BrokerId,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
   ) {}
 
   open(handler: FlowHandler, accept: Acceptor): Flow {
@@ -63,7 +63,7 @@ export class Loopback {
 
   post(to: LocalFlow, op: Op): void {
     this.ends.push(to);
-    if (this.ops.push(op) === 1) this.turns.soon(this.pass);
+    if (this.ops.push(op) === 1) this.scheduler.soon(this.pass);
   }
 
   private readonly pass = (): void => {

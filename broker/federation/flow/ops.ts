@@ -112,7 +112,7 @@ export function opCodec(message: schema.Codec<Message>) {
 
     // The home and a standby.
     hold: { key: text, placement: placementCodec },
-    summary: { ...summary, users: list(text) },
+    summary: { ...summary, clientBrokers: list(text) },
     /** What the standby has yet to fetch from the home. */
     lacks: { ids },
     /** Also the answer to a `fetch`. */
@@ -124,7 +124,7 @@ export function opCodec(message: schema.Codec<Message>) {
     whole: under,
     stalled: {},
     /** The brokers whose consumers may have messages in hand. */
-    users: { brokers: list(text) },
+    clientBrokers: { brokers: list(text) },
 
     // A broker that has a copy and is no holder, and the home.
     offer: { key: text, epoch: uint, ...summary },

@@ -1,11 +1,13 @@
 import type { Placement } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, RETRY_MS } from '../parts.ts';
+import type { Needs } from '../parts.ts';
+import { RETRY_MS } from '../timing.ts';
 import type { QueueRecord } from '../definitions.ts';
-import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { Op, OpOf } from '../flow/ops.ts';
+import type { Flow, FlowHandler, Op, OpOf } from '../flow/index.ts';
 import { settleIn, summarise } from './copies.ts';
 import { mayDrop } from './copy-rules.ts';
+
+type Parts = Needs<'flows' | 'mesh' | 'offered' | 'recheck' | 'self' | 'scheduler'>;
 
 /** How long to wait before offering again what a release left behind. */
 const OFFER_AGAIN_MS = 1000;
@@ -18,11 +20,9 @@ export class Donor implements FlowHandler {
   private offeredTo: Placement | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
     private readonly copy: Copy,
-    /** Has this broker's part in the queue looked at again. */
-    private readonly reconsider: () => void,
   ) {}
 
   /** Whether an offer is with a home. Its answer is judged by the copy's record, whatever has happened since. */
@@ -34,15 +34,17 @@ export class Donor implements FlowHandler {
   offer(): void {
     const { key, placement } = this.record;
     if (this.offeredTo?.epoch !== placement.epoch || this.offeredTo.home !== placement.home) this.stop();
-    if (this.flow !== undefined || !this.context.mesh.reachable(placement.home)) return;
+    if (this.flow !== undefined || !this.parts.mesh.reachable(placement.home)) return;
     this.offeredTo = placement;
     const offer: Op = { type: 'offer', key, epoch: placement.epoch, ...summarise(this.copy) };
-    this.flow = this.context.flows.open(placement.home, offer, this);
+    this.flow = this.parts.flows.open(placement.home, offer, this);
+    this.parts.offered.add(key);
   }
 
   stop(): void {
     this.flow?.close();
     this.flow = undefined;
+    this.parts.offered.delete(this.record.key);
     this.taken = false;
   }
 
@@ -54,19 +56,23 @@ export class Donor implements FlowHandler {
 
   onClose(): void {
     this.stop();
-    this.context.turns.after(RETRY_MS, this.reconsider);
+    this.recheckAfter(RETRY_MS);
   }
 
   private release({ placement, ids }: OpOf<'release'>): void {
-    const { self, turns } = this.context;
+    const { self } = this.parts;
     this.stop();
     if (mayDrop(self, this.copy, placement)) this.copy.drop(ids);
     const emptied = this.copy.held.size === 0 && !this.isHolder();
     if (emptied) this.copy.destroy();
-    turns.after(emptied ? 0 : OFFER_AGAIN_MS, this.reconsider);
+    this.recheckAfter(emptied ? 0 : OFFER_AGAIN_MS);
+  }
+
+  private recheckAfter(delayMs: number): void {
+    this.parts.scheduler.after(delayMs, () => this.parts.recheck.emit(this.record.key));
   }
 
   private isHolder(): boolean {
-    return this.record.placement.holders.includes(this.context.self);
+    return this.record.placement.holders.includes(this.parts.self);
   }
 }

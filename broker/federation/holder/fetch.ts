@@ -3,10 +3,11 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { IdSet, Message, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../parts.ts';
-import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { Op, OpOf } from '../flow/ops.ts';
+import type { Needs } from '../parts.ts';
+import type { Flow, FlowHandler, Op, OpOf } from '../flow/index.ts';
 import { walk } from './walk.ts';
+
+type Parts = Needs<'flows' | 'resources' | 'store'>;
 
 /** Small enough that a batch is a short slice of a turn at both ends. */
 const BATCH_BYTES = 256 * 1024;
@@ -31,14 +32,14 @@ export class Fetch implements FlowHandler {
   private stopWaiting: (() => void) | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly copy: Copy,
     private readonly ids: ReadonlyIdSet,
     private readonly receiver: Receiver,
   ) {}
 
   start(peer: BrokerId): void {
-    this.flow = this.context.flows.open(peer, { type: 'fetch', key: this.copy.key, ids: this.ids }, this);
+    this.flow = this.parts.flows.open(peer, { type: 'fetch', key: this.copy.key, ids: this.ids }, this);
   }
 
   /** Calls back, at once if it can, when the disk has room for the rest, and reserves that room. */
@@ -52,7 +53,7 @@ export class Fetch implements FlowHandler {
     this.flow?.close();
     this.stopWaiting?.();
     this.waiting.length = 0;
-    this.context.resources.unreserve(this.reservedBytes);
+    this.parts.resources.unreserve(this.reservedBytes);
     this.reservedBytes = 0;
   }
 
@@ -85,13 +86,13 @@ export class Fetch implements FlowHandler {
       this.stopWaiting = undefined;
       for (const resume of this.waiting.splice(0)) resume();
     } else {
-      this.stopWaiting ??= this.context.resources.changed.on(() => this.retry());
+      this.stopWaiting ??= this.parts.resources.changed.on(() => this.retry());
     }
   }
 
   /** The size of the rest is judged by the messages so far. Before the first, it is the batches that come unasked. */
   private reserve(messages: number): boolean {
-    const { resources } = this.context;
+    const { resources } = this.parts;
     const { received } = this;
     const bytes =
       received.messages === 0
@@ -105,14 +106,14 @@ export class Fetch implements FlowHandler {
 }
 
 /** Any broker with a copy serves a fetch, whatever its role: sending a message again is always safe. */
-class Sender implements FlowHandler {
+class FetchSender implements FlowHandler {
   private batches = BATCHES_IN_FLIGHT;
   private batchBytes = 0;
   private waiting = false;
   private closed = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly flow: Flow,
     private readonly copy: Copy,
     private readonly ids: IdSet,
@@ -132,7 +133,7 @@ class Sender implements FlowHandler {
   readonly pump = (): void => {
     this.waiting = false;
     if (this.closed) return;
-    if (this.context.store.copies.get(this.copy.key) !== this.copy) return this.flow.close();
+    if (this.parts.store.copies.get(this.copy.key) !== this.copy) return this.flow.close();
     while (this.batches > 0 && !this.waiting) {
       if (this.flow.congested) {
         this.waiting = true;
@@ -164,14 +165,14 @@ class Sender implements FlowHandler {
 }
 
 export function serveFetch(
-  context: Context,
+  parts: Parts,
   flow: Flow,
   { key, ids }: OpOf<'fetch'>,
   sent: (bytes: number) => void,
 ): void {
-  const copy = context.store.copies.get(key);
+  const copy = parts.store.copies.get(key);
   if (copy === undefined) return flow.close();
-  const sender = new Sender(context, flow, copy, ids.clone(), sent);
+  const sender = new FetchSender(parts, flow, copy, ids.clone(), sent);
   flow.handler = sender;
   sender.pump();
 }

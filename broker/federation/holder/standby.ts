@@ -2,13 +2,14 @@ import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../parts.ts';
-import type { Flow, FlowHandler } from '../flow/flow.ts';
-import type { Op } from '../flow/ops.ts';
-import { STALL_MS } from '../placement/resources.ts';
+import type { Needs } from '../parts.ts';
+import type { Flow, FlowHandler, Op } from '../flow/index.ts';
+import { STALL_MS } from '../placement/index.ts';
 import { countReturns, settleIn, summarise } from './copies.ts';
 import { holdUnder } from './copy-rules.ts';
 import { Fetch } from './fetch.ts';
+
+type Parts = Needs<'flows' | 'gate' | 'resources' | 'store' | 'scheduler'>;
 
 /** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
 export class Standby implements FlowHandler {
@@ -20,15 +21,15 @@ export class Standby implements FlowHandler {
   private stallTimer: Timer | undefined;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly copy: Copy,
     readonly placement: Placement,
     private readonly flow: Flow,
     /** The brokers that may have messages in hand, as the home last said. The next home waits for them. */
-    public users: readonly BrokerId[],
+    public clientBrokers: readonly BrokerId[],
   ) {
     flow.handler = this;
-    flow.send({ type: 'summary', ...summarise(copy), users });
+    flow.send({ type: 'summary', ...summarise(copy), clientBrokers });
     holdUnder(copy, placement);
   }
 
@@ -37,7 +38,7 @@ export class Standby implements FlowHandler {
     else if (op.type === 'settle') settleIn(this.copy, op.ids);
     else if (op.type === 'mark') this.marked(op.mark);
     else if (op.type === 'requeue') countReturns(this.copy, op.ids);
-    else if (op.type === 'users') this.users = op.brokers;
+    else if (op.type === 'clientBrokers') this.clientBrokers = op.brokers;
     else if (op.type === 'lacks') this.catchUp(op.ids);
   }
 
@@ -54,7 +55,7 @@ export class Standby implements FlowHandler {
     this.lastMark = mark;
     // The latest mark, so that they never go backwards, even if a copy that has become urgent passes those that wait.
     const stored = (): void => this.acknowledge({ type: 'stored', ...this.under(), mark: this.lastMark });
-    this.context.gate.whenOpen(stored, this.copy, this.placement.home);
+    this.parts.gate.whenOpen(stored, this.copy, this.placement.home);
   }
 
   private under(): { epoch: number; revision: number } {
@@ -66,9 +67,9 @@ export class Standby implements FlowHandler {
     const whole = (): void => this.acknowledge({ type: 'whole', ...this.under() });
     if (ids.size === 0) return whole();
     this.fetch?.close();
-    const fetch: Fetch = new Fetch(this.context, this.copy, ids, {
+    const fetch: Fetch = new Fetch(this.parts, this.copy, ids, {
       put: (op) => this.onOp(op),
-      whenReady: (more) => fetch.whenRestFits(() => this.context.gate.whenOpen(more)),
+      whenReady: (more) => fetch.whenRestFits(() => this.parts.gate.whenOpen(more)),
       // The home starts over when this flow closes.
       ended: (complete) => (complete ? whole() : this.stop()),
     });
@@ -78,7 +79,7 @@ export class Standby implements FlowHandler {
 
   private acknowledge(ack: Op): void {
     if (this.unsynced++ === 0) this.watchDisk();
-    this.context.store.afterSync(() => {
+    this.parts.store.afterSync(() => {
       this.stallTimer?.cancel();
       if (--this.unsynced > 0) this.watchDisk();
       this.flow.send(ack);
@@ -86,9 +87,9 @@ export class Standby implements FlowHandler {
   }
 
   private watchDisk(): void {
-    this.stallTimer = this.context.turns.after(STALL_MS, () => {
+    this.stallTimer = this.parts.scheduler.after(STALL_MS, () => {
       // A full disk hasn't hung. It raises the alarm, which ends as soon as there is room.
-      if (this.context.store.full) this.watchDisk();
+      if (this.parts.store.full) this.watchDisk();
       else this.flow.send({ type: 'stalled' });
     });
   }

@@ -1,10 +1,12 @@
 import { Deque } from '../../../runtime/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { DeathReason, QueueRules } from '../api.ts';
-import type { Context } from '../parts.ts';
+import type { DeathReason } from '../api.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import { walk } from '../holder/walk.ts';
+import { walk } from '../holder/index.ts';
+
+type Parts = Needs<'rules' | 'settingsOf' | 'scheduler' | 'windowShare'>;
 
 /** The most bytes on their way to other queues. The rest wait where they are, on disk if need be. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
@@ -25,9 +27,9 @@ interface Batch {
 }
 
 /** Dead messages stay in the queue's copies until their next queues have confirmed them. Only then are they settled. */
-export class DeadLetters {
+export class PendingDeadLetters {
   /** The ids that another home may have dead-lettered or had acknowledged. Their dead letters are flagged as repeats. */
-  readonly doubtful: IdSet;
+  readonly maybeRepeated: IdSet;
   private readonly unsent = new Deque<Batch>();
   private confirmed = new IdSet();
   private finished: (() => void)[] = [];
@@ -39,13 +41,13 @@ export class DeadLetters {
   readonly wake: () => void;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
     private readonly copy: Copy,
     private readonly settle: (ids: ReadonlyIdSet) => void,
   ) {
-    this.doubtful = copy.held.clone();
-    this.wake = context.turns.batch(() => this.run());
+    this.maybeRepeated = copy.held.clone();
+    this.wake = parts.scheduler.batch(() => this.run());
   }
 
   /** `done` is called when they have been settled. */
@@ -63,8 +65,8 @@ export class DeadLetters {
 
   /** For a publish that was refused, and so is in no copy. */
   forward(message: Message): void {
-    const rules = this.rules();
-    if (rules === undefined || this.refusedBytes >= REFUSED_BYTES) return;
+    const { rules } = this.parts;
+    if (!this.isWanted || this.refusedBytes >= REFUSED_BYTES) return;
     const bytes = message.size + OVERHEAD_BYTES;
     this.refusedBytes += bytes;
     const settled = (): void => void (this.refusedBytes -= bytes);
@@ -73,7 +75,7 @@ export class DeadLetters {
 
   /** Lets a purge free the disk of dead messages that no queue takes, as it does in RabbitMQ's quorum queues. */
   dropIfStuck(): void {
-    if (this.bytes === 0 || this.context.turns.now() < this.lastProgressMs + STUCK_MS) return;
+    if (this.bytes === 0 || this.parts.scheduler.now() < this.lastProgressMs + STUCK_MS) return;
     for (let batch = this.unsent.shift(); batch !== undefined; batch = this.unsent.shift()) {
       this.confirmed.addAll(batch.ids);
       this.countDown(batch);
@@ -86,11 +88,7 @@ export class DeadLetters {
   }
 
   private get isWanted(): boolean {
-    return this.context.settingsOf(this.record.definition).deadLetters === true;
-  }
-
-  private rules(): QueueRules | undefined {
-    return this.isWanted ? this.context.rules() : undefined;
+    return this.parts.settingsOf(this.record.definition).deadLetters === true;
   }
 
   private run(): void {
@@ -111,22 +109,22 @@ export class DeadLetters {
       this.confirmed.addAll(batch.ids);
       return true;
     }
-    const rules = this.rules();
-    const windowBytes = WINDOW_BYTES * this.context.windowShare;
-    if (rules === undefined || this.loading || this.bytes >= windowBytes) return false;
+    const { rules } = this.parts;
+    const windowBytes = WINDOW_BYTES * this.parts.windowShare;
+    if (this.loading || this.bytes >= windowBytes) return false;
     const publish = (source: number, counter: number, message: Message): boolean => {
       const bytes = message.size + OVERHEAD_BYTES;
       const settled = (): void => {
         this.bytes -= bytes;
-        this.lastProgressMs = this.context.turns.roughlyNow();
+        this.lastProgressMs = this.parts.scheduler.roughlyNow();
         this.confirmed.add(source, counter);
         this.countDown(batch);
         this.wake();
       };
-      if (this.bytes === 0) this.lastProgressMs = this.context.turns.roughlyNow();
+      if (this.bytes === 0) this.lastProgressMs = this.parts.scheduler.roughlyNow();
       this.bytes += bytes;
       batch.unconfirmed++;
-      const isRepeat = this.doubtful.has(source, counter);
+      const isRepeat = this.maybeRepeated.has(source, counter);
       rules.deadLetter(this.record, { message, reason: batch.reason, isRepeat, receipt: { settled } });
       return this.bytes < windowBytes;
     };

@@ -2,8 +2,8 @@ import type { Timer } from '../../../runtime/index.ts';
 import { IdSet } from '../../model/index.ts';
 import type { Stamped } from '../../store/index.ts';
 import type { Timing } from '../api.ts';
-import type { ConsumerOptions } from '../flow/ops.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { ConsumerOptions } from '../flow/index.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Taken } from './backlog.ts';
 import type { QueueState } from './queue-state.ts';
 import { isEarlier } from './priorities.ts';
@@ -37,15 +37,15 @@ export class DeadlineSubscriber extends Subscriber {
   private readonly disposeSoon: () => void;
 
   constructor(
-    private readonly contents: QueueState,
-    private readonly turns: Scheduler,
-    outlet: DeliveryTarget,
+    private readonly state: QueueState,
+    private readonly scheduler: TaskScheduler,
+    target: DeliveryTarget,
     options: ConsumerOptions,
     private readonly timing: Timing,
   ) {
-    super(outlet, options);
-    this.startMs = turns.now();
-    this.disposeSoon = turns.batch(() => this.dispose());
+    super(target, options);
+    this.startMs = scheduler.now();
+    this.disposeSoon = scheduler.batch(() => this.dispose());
   }
 
   protected override get hasRoom(): boolean {
@@ -55,8 +55,8 @@ export class DeadlineSubscriber extends Subscriber {
 
   override deliver(taken: Taken): void {
     const { source, counter } = taken;
-    const stamped = this.contents.copy.stamped(source, counter);
-    this.outlet.inHand.add(source, counter);
+    const stamped = this.state.copy.stamped(source, counter);
+    this.target.inHand.add(source, counter);
     if (this.timing.samplePeriodMs > 0) this.sample(taken, stamped);
     else this.pass(taken, stamped.ageMs);
   }
@@ -67,7 +67,7 @@ export class DeadlineSubscriber extends Subscriber {
     const unseen = new IdSet();
     for (const { taken } of this.samples.values()) unseen.add(taken.source, taken.counter);
     this.samples.clear();
-    this.contents.requeue(this.outlet, unseen, 'unseen');
+    this.state.requeue(this.target, unseen, 'unseen');
   }
 
   private pass(taken: Taken, ageMs: number): void {
@@ -76,7 +76,7 @@ export class DeadlineSubscriber extends Subscriber {
       return this.disposeSoon();
     }
     this.count(taken.message);
-    this.outlet.flow.send({ type: 'timed', consumer: this.options.consumer, ageMs, ...taken });
+    this.target.flow.send({ type: 'timed', consumer: this.options.consumer, ageMs, ...taken });
   }
 
   /** One that was requeued, or had a low priority, comes after newer ones. */
@@ -100,42 +100,42 @@ export class DeadlineSubscriber extends Subscriber {
     if (this.timer !== undefined) return;
     const { samplePeriodMs } = this.timing;
     // A timer can fire a moment early, and that moment is no period.
-    const intoMs = ((this.turns.now() - this.startMs + 1) % samplePeriodMs) - 1;
-    this.periodEndsMs = this.turns.now() + samplePeriodMs - intoMs;
-    this.timer = this.turns.after(samplePeriodMs - intoMs, () => this.endPeriod());
+    const intoMs = ((this.scheduler.now() - this.startMs + 1) % samplePeriodMs) - 1;
+    this.periodEndsMs = this.scheduler.now() + samplePeriodMs - intoMs;
+    this.timer = this.scheduler.after(samplePeriodMs - intoMs, () => this.endPeriod());
   }
 
   private endPeriod(): void {
-    const { dispatcher } = this.contents;
+    const { dispatcher } = this.state;
     this.timer = undefined;
-    if (dispatcher.state === 'held') return;
+    if (dispatcher.mode === 'held') return;
     for (const [key, { taken, stamped, dueMs }] of this.samples) {
-      if (dispatcher.state === 'paused' || !this.hasCredit || this.outlet.flow.congested) break;
+      if (dispatcher.mode === 'paused' || !this.hasCredit || this.target.flow.congested) break;
       this.samples.delete(key);
       this.sampleBytes -= taken.message.size;
-      const overdueMs = Math.max(0, Math.floor(this.turns.now() - dueMs));
+      const overdueMs = Math.max(0, Math.floor(this.scheduler.now() - dueMs));
       // It may have been settled meanwhile, by another copy's word.
-      if (this.outlet.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
+      if (this.target.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
     }
     this.tell(0, this.untoldSuperseded);
     this.untoldSuperseded = 0;
     if (this.samples.size > 0) this.awaitPeriodEnd();
-    dispatcher.taps.lineUp(this);
+    dispatcher.subscribers.enqueue(this);
   }
 
   private dispose(): void {
-    const { contents, late, superseded } = this;
-    if (contents.dispatcher.state === 'held') return;
+    const { state, late, superseded } = this;
+    if (state.dispatcher.mode === 'held') return;
     this.late = new IdSet();
     this.superseded = new IdSet();
-    contents.settle(superseded);
+    state.settle(superseded);
     this.tell(late.size, 0);
-    if (this.timing.late === 'drop') contents.settle(late);
-    else if (late.size > 0) contents.reject(this.outlet, late, () => {});
+    if (this.timing.late === 'drop') state.settle(late);
+    else if (late.size > 0) state.reject(this.target, late, () => {});
   }
 
   private tell(late: number, superseded: number): void {
     const { consumer } = this.options;
-    if (late + superseded > 0) this.outlet.flow.send({ type: 'skipped', consumer, late, superseded });
+    if (late + superseded > 0) this.target.flow.send({ type: 'skipped', consumer, late, superseded });
   }
 }

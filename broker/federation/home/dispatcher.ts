@@ -1,9 +1,11 @@
 import { Deque } from '../../../runtime/index.ts';
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import type { Backlog, Taken } from './backlog.ts';
-import { Sieve } from './indexes.ts';
+import { SelectorIndex } from './indexes.ts';
 import type { Limits } from './limits.ts';
 import type { Subscriber, Subscribers } from './subscribers.ts';
+
+type Parts = Needs<'rules' | 'scheduler'>;
 
 /** Messages looked at in one go, before other queues have their turn. */
 const SLICE = 1024;
@@ -18,33 +20,35 @@ export interface Getter {
 export class Dispatcher {
   /** `held`: nothing moves or is answered. `paused`: the queue looks empty to consumers, and no message dies, since
    * the side that may deliver may have had it acknowledged. */
-  state: 'held' | 'paused' | 'running' = 'held';
+  mode: 'held' | 'paused' | 'running' = 'held';
   private readonly getters = new Deque<Getter>();
-  private drains: { readonly tap: Subscriber; readonly done: () => void }[] = [];
+  private drains: { readonly subscriber: Subscriber; readonly done: () => void }[] = [];
   private sliceLeft = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly backlog: Backlog,
     private readonly limits: Limits,
-    readonly taps: Subscribers,
+    readonly subscribers: Subscribers,
     /** Has `run` called later in this turn. */
     readonly wake: () => void,
   ) {}
 
-  open(tap: Subscriber): void {
-    const { selector } = tap.options;
+  open(subscriber: Subscriber): void {
+    const { selector } = subscriber.options;
     if (selector !== undefined) {
-      const refilled = (): void => this.taps.lineUp(tap);
-      tap.sieve = this.backlog.index(new Sieve(() => this.context.rules()?.matcher(selector), refilled));
+      const refilled = (): void => this.subscribers.enqueue(subscriber);
+      subscriber.selectorIndex = this.backlog.index(
+        new SelectorIndex(this.parts.rules.matcher(selector), refilled),
+      );
     }
-    this.taps.add(tap);
+    this.subscribers.add(subscriber);
   }
 
-  close(tap: Subscriber): void {
-    if (tap.sieve !== undefined) this.backlog.unindex(tap.sieve);
-    this.taps.remove(tap);
-    tap.close();
+  close(subscriber: Subscriber): void {
+    if (subscriber.selectorIndex !== undefined) this.backlog.unindex(subscriber.selectorIndex);
+    this.subscribers.remove(subscriber);
+    subscriber.close();
     this.wake();
   }
 
@@ -55,8 +59,8 @@ export class Dispatcher {
   }
 
   /** Calls back once the tap has been sent all that it can have. */
-  drain(tap: Subscriber, done: () => void): void {
-    this.drains.push({ tap, done });
+  drain(subscriber: Subscriber, done: () => void): void {
+    this.drains.push({ subscriber, done });
     this.wake();
   }
 
@@ -64,22 +68,22 @@ export class Dispatcher {
   takeBackWithinLimits(makeReady: () => void): void {
     this.run();
     makeReady();
-    if (this.state === 'running') this.limits.enforce();
+    if (this.mode === 'running') this.limits.enforce();
   }
 
   run(): void {
-    if (this.state === 'held') return;
-    this.sliceLeft = this.context.turns.slices.size(SLICE);
-    if (this.serveGetters()) this.serveTaps();
+    if (this.mode === 'held') return;
+    this.sliceLeft = this.parts.scheduler.slices.size(SLICE);
+    if (this.serveGetters()) this.serveSubscribers();
     if (this.sliceLeft <= 0 || (this.hasMore() && !this.limits.enforce())) this.wake();
     if (this.drains.length === 0) return;
     const { drains } = this;
-    this.drains = drains.filter(({ tap }) => tap.isHungry && this.hasMore());
+    this.drains = drains.filter(({ subscriber }) => subscriber.wantsMore && this.hasMore());
     for (const drain of drains) if (!this.drains.includes(drain)) drain.done();
   }
 
   private hasMore(): boolean {
-    return this.state === 'running' && this.backlog.ids.size > 0;
+    return this.mode === 'running' && this.backlog.ids.size > 0;
   }
 
   /** Returns whether all are answered. */
@@ -97,33 +101,31 @@ export class Dispatcher {
     return true;
   }
 
-  private serveTaps(): void {
+  private serveSubscribers(): void {
     while (this.hasMore()) {
-      const tap = this.taps.next();
-      if (tap === undefined) return;
-      const taken = this.take(tap.sieve);
+      const subscriber = this.subscribers.next();
+      if (subscriber === undefined) return;
+      const taken = this.take(subscriber.selectorIndex);
       if (taken !== undefined) {
-        tap.deliver(taken);
-        this.taps.served(tap);
-      } else if (tap.isHungry) {
+        subscriber.deliver(taken);
+        this.subscribers.served(subscriber);
+      } else if (subscriber.wantsMore) {
         return;
       }
     }
   }
 
   /** Undefined if there is none, if it has to come from the disk or another broker, or if the slice is used up. */
-  private take(sieve: Sieve | undefined): Taken | undefined {
+  private take(selectorIndex: SelectorIndex | undefined): Taken | undefined {
     const { backlog } = this;
     while (this.sliceLeft-- > 0) {
-      const id = sieve === undefined ? backlog.head() : backlog.firstOf(sieve.untested);
+      const id = selectorIndex === undefined ? backlog.head() : backlog.firstOf(selectorIndex.untested);
       if (id === undefined) return undefined;
       if (this.limits.expire(id)) continue;
       const message = backlog.peek(id);
       if (message === undefined) return undefined;
-      const wanted = sieve === undefined || sieve.takes(message);
-      if (wanted === undefined) return undefined;
-      if (wanted) return backlog.take(id, message);
-      sieve?.untested.remove(id.source, id.counter);
+      if (selectorIndex === undefined || selectorIndex.matches(message)) return backlog.take(id, message);
+      selectorIndex.untested.remove(id.source, id.counter);
     }
     return undefined;
   }

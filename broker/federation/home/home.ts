@@ -1,17 +1,33 @@
 import type { BrokerId } from '../../../topology/index.ts';
-import type { Context } from '../parts.ts';
-import type { QueueRecord } from '../definitions.ts';
-import { isMovable } from '../roles/entities.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { OpOf } from '../flow/ops.ts';
-import { openCopy } from '../holder/copies.ts';
+import type { Needs } from '../parts.ts';
+import { isMovable, type QueueRecord } from '../definitions.ts';
+import type { Flow, OpOf } from '../flow/index.ts';
+import { openCopy } from '../holder/index.ts';
 import { QueueState } from './queue-state.ts';
-import { Extended } from './extended.ts';
+import { ExtensionHost } from './extension-host.ts';
 import { TakeoverSync } from './takeover-sync.ts';
 import { Lifetime } from './lifetime.ts';
 import { Offers } from './offers.ts';
 import type { ReplicationHost } from './replication.ts';
-import { ProxySession, type VisitorHost } from './proxy-session.ts';
+import { ProxySession, type SessionHost } from './proxy-session.ts';
+
+type Parts = Needs<
+  | 'catalog'
+  | 'flows'
+  | 'gaps'
+  | 'gate'
+  | 'log'
+  | 'mesh'
+  | 'placer'
+  | 'recheck'
+  | 'resources'
+  | 'rules'
+  | 'self'
+  | 'settingsOf'
+  | 'store'
+  | 'scheduler'
+  | 'windowShare'
+>;
 
 /** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
 const WORTH_MOVING_MESSAGES = 256;
@@ -19,52 +35,48 @@ const WORTH_MOVING_MESSAGES = 256;
 const REJOIN_MS = 250;
 
 /** A queue on its home broker, for one epoch: it stamps, dispatches, and merges the other copies in. */
-export class Home implements ReplicationHost, VisitorHost {
+export class Home implements ReplicationHost, SessionHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
-  readonly contents: QueueState;
-  readonly extended: Extended | undefined;
+  readonly state: QueueState;
+  readonly extensionHost: ExtensionHost | undefined;
   /** The brokers whose copies it has taken in whole. */
   readonly merged = new Set<BrokerId>();
-  private readonly gathering: TakeoverSync;
+  private readonly takeoverSync: TakeoverSync;
   private readonly offers: Offers;
-  private readonly visitors = new Map<BrokerId, ProxySession>();
+  private readonly sessions = new Map<BrokerId, ProxySession>();
   /** `cut off`: this side has no majority, and may not deliver. A promise: it has one again, and is catching up. */
   private pause: 'cut off' | Promise<void> | undefined;
-  private isFedDuringAlarm = false;
+  private hasPublishDuringAlarm = false;
   private stopped = false;
 
-  /** `earlierUsers` are the brokers that may have its messages in hand, as far as this one knows. */
+  /** `earlierClientBrokers` are the brokers that may have its messages in hand, as far as this one knows. */
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
-    earlierUsers: readonly BrokerId[],
-    private readonly visitorsChanged: () => void,
+    earlierClientBrokers: readonly BrokerId[],
+    private readonly sessionsChanged: () => void,
   ) {
     const { placement } = record;
-    const copy = openCopy(context.store, record);
+    const copy = openCopy(parts.store, record);
     const earlierHolders = copy.record?.holders;
     this.epoch = placement.epoch;
-    this.gathering = new TakeoverSync(context);
-    this.contents = new QueueState(context, record, copy, this);
-    this.extended = this.contents.settings.extended
-      ? new Extended(context, record, this.contents, this)
+    parts.gaps.reset(record);
+    this.takeoverSync = new TakeoverSync(parts);
+    this.state = new QueueState(parts, record, copy, this);
+    this.extensionHost = this.state.settings.extended
+      ? new ExtensionHost(parts, record, this.state, this)
       : undefined;
-    this.offers = new Offers(
-      copy,
-      this.contents.replication,
-      context.turns,
-      () => this.contents.settings.copies,
-    );
-    const hasConsumers = (): boolean => this.contents.dispatcher.taps.size > 0;
-    this.lifetime = new Lifetime(context, record, hasConsumers, () => this.delete());
+    this.offers = new Offers(copy, this.state.replication, parts.scheduler, () => this.state.settings.copies);
+    const hasConsumers = (): boolean => this.state.dispatcher.subscribers.size > 0;
+    this.lifetime = new Lifetime(parts, record, hasConsumers, () => this.delete());
     // A queue that has just been declared has nothing to gather.
     if (placement.epoch > 1 || earlierHolders !== undefined) {
-      const others = [...(earlierHolders ?? []), ...placement.holders].filter((id) => id !== context.self);
-      this.gathering.expect('copy', others);
-      this.expectUsers(earlierUsers);
+      const others = [...(earlierHolders ?? []), ...placement.holders].filter((id) => id !== parts.self);
+      this.takeoverSync.expect('copy', others);
+      this.expectClientBrokers(earlierClientBrokers);
       // No earlier home has told this broker of the consumers, so they may be on any broker that it can't ask.
-      const { mesh } = context;
+      const { mesh } = parts;
       if (earlierHolders === undefined)
         this.lifetime.missing(mesh.members().flatMap(({ id }) => (mesh.reachable(id) ? [] : [id])));
     }
@@ -73,132 +85,137 @@ export class Home implements ReplicationHost, VisitorHost {
 
   /** The placement, the settings or reachability may have changed. */
   update(): void {
-    this.contents.update();
+    this.state.update();
     this.lifetime.noteReturns();
-    this.gathering.check();
+    this.takeoverSync.check();
     this.updateDispatch();
-    this.extended?.update();
-    this.leaveIfSick();
+    this.extensionHost?.update();
+    this.leaveIfAlarmed();
   }
 
   attach(flow: Flow, attach: OpOf<'attach'>): void {
-    const known = this.visitors.get(flow.peer);
+    const known = this.sessions.get(flow.peer);
     if (known?.overtook(flow, attach)) return flow.close();
     known?.onClose();
-    const visitor = new ProxySession(this.context, this.contents, this, flow, attach);
-    this.visitors.set(flow.peer, visitor);
+    const session = new ProxySession(this.parts, this.state, this, flow, attach);
+    this.sessions.set(flow.peer, session);
     this.lifetime.arrived(flow.peer);
-    this.visitorsChanged();
-    if (visitor.consuming) this.usersChanged();
-    this.gathering.heard('hand', flow.peer);
+    this.sessionsChanged();
+    if (session.consuming) this.clientBrokersChanged();
+    this.takeoverSync.heard('unacked', flow.peer);
   }
 
   offered(flow: Flow, offer: OpOf<'offer'>): void {
     this.offers.add(flow, offer.held);
     this.merge(flow.peer, offer, (complete) => {
-      if (complete) this.offers.release(flow, offer.held.without(this.contents.missing(offer.held)));
+      if (complete) this.offers.release(flow, offer.held.without(this.state.missing(offer.held)));
       else this.offers.end(flow);
     });
   }
 
   summarised(standby: BrokerId, summary: OpOf<'summary'>): void {
-    if (!this.gathering.isOver && summary.users.length > 0) this.expectUsers(summary.users);
+    if (!this.takeoverSync.isOver && summary.clientBrokers.length > 0)
+      this.expectClientBrokers(summary.clientBrokers);
     this.merge(standby, summary, (complete) => {
-      if (!complete) this.contents.replication.restart(standby);
+      if (!complete) this.state.replication.restart(standby);
     });
+  }
+
+  caughtUp(standby: BrokerId): void {
+    this.parts.gaps.copied(this.record, standby, Infinity);
   }
 
   whenDiskHasRoom(resume: () => void, sender?: BrokerId): void {
-    const { gate, resources } = this.context;
-    if (resources.hasAlarm && !this.isFedDuringAlarm) {
-      this.isFedDuringAlarm = true;
-      this.context.reconsider(this.record.key);
+    const { gate, resources } = this.parts;
+    if (resources.hasAlarm && !this.hasPublishDuringAlarm) {
+      this.hasPublishDuringAlarm = true;
+      this.parts.recheck.emit(this.record.key);
     }
-    gate.whenOpen(resume, this.contents.copy, sender);
+    gate.whenOpen(resume, this.state.copy, sender);
   }
 
   get isPaused(): boolean {
-    const { settings } = this.contents;
-    return this.pause !== undefined || (settings.pauseInMinority && !this.context.placer.hasMajority());
+    const { settings } = this.state;
+    return this.pause !== undefined || (settings.pauseInMinority && !this.parts.placer.hasMajority());
   }
 
   hasEnoughHolders(): boolean {
-    return this.context.placer.isEnough(this.contents.replication.placement, this.contents.settings);
+    return this.parts.placer.isEnough(this.state.replication.placement, this.state.settings);
   }
 
   /** The brokers that have, or have had, consumers here. Those out of reach too, or the next home would miss none. */
-  users(): BrokerId[] {
-    const consuming = Array.from(this.visitors.values()).filter((visitor) => visitor.consuming);
-    return [...consuming.map((visitor) => visitor.flow.peer), ...this.lifetime.outOfReach()];
+  clientBrokers(): BrokerId[] {
+    const consuming = Array.from(this.sessions.values()).filter((session) => session.consuming);
+    return [...consuming.map((session) => session.flow.peer), ...this.lifetime.outOfReach()];
   }
 
   /** The brokers whose clients publish or consume. */
-  visitingBrokers(): BrokerId[] {
-    return Array.from(this.visitors.keys());
+  attachedBrokers(): BrokerId[] {
+    return Array.from(this.sessions.keys());
   }
 
   sourcesInUse(): number[] {
-    return Array.from(this.visitors.values(), (visitor) => visitor.source);
+    return Array.from(this.sessions.values(), (session) => session.source);
   }
 
   whenInformed(task: () => void): void {
-    this.gathering.afterwards(() => {
+    this.takeoverSync.afterwards(() => {
       if (this.stopped) return;
-      if (this.extended === undefined) task();
-      else this.extended.whenOpen(task);
+      if (this.extensionHost === undefined) task();
+      else this.extensionHost.whenOpen(task);
     });
   }
 
-  usersChanged(): void {
-    this.contents.replication.tell({ type: 'users', brokers: this.users() });
+  clientBrokersChanged(): void {
+    this.state.replication.tell({ type: 'clientBrokers', brokers: this.clientBrokers() });
   }
 
-  left(visitor: ProxySession, hadConsumers: boolean): void {
-    const { flow, consuming } = visitor;
-    this.extended?.left(visitor);
-    this.visitors.delete(flow.peer);
-    this.visitorsChanged();
+  left(session: ProxySession, hadConsumers: boolean): void {
+    const { flow, consuming } = session;
+    this.extensionHost?.left(session);
+    this.sessions.delete(flow.peer);
+    this.sessionsChanged();
     if (hadConsumers) this.lifetime.missing([flow.peer]);
-    if (consuming) this.usersChanged();
+    if (consuming) this.clientBrokersChanged();
   }
 
   delete(): void {
-    this.context.catalog.deleteQueue(this.record, this.contents.known());
+    this.parts.catalog.deleteQueue(this.record, this.state.known());
     // Nothing more is accepted, or it would turn up as salvage. Answers that are on their way still get out.
     this.stop();
   }
 
   stop(): void {
     this.stopped = true;
-    this.extended?.stop();
-    for (const part of [this.lifetime, this.gathering, this.contents, this.offers, ...this.visitors.values()])
+    this.extensionHost?.stop();
+    for (const part of [this.lifetime, this.takeoverSync, this.state, this.offers, ...this.sessions.values()])
       part.stop();
   }
 
-  private expectUsers(users: readonly BrokerId[]): void {
-    this.gathering.expect('hand', users);
-    this.lifetime.missing(users.filter((user) => !this.visitors.has(user)));
+  private expectClientBrokers(clientBrokers: readonly BrokerId[]): void {
+    this.takeoverSync.expect('unacked', clientBrokers);
+    this.lifetime.missing(clientBrokers.filter((user) => !this.sessions.has(user)));
   }
 
   private updateDispatch(): void {
     if (this.stopped) return;
-    const { dispatcher, settings } = this.contents;
-    if (settings.pauseInMinority && !this.context.placer.hasMajority()) this.pause = 'cut off';
+    const { dispatcher, settings } = this.state;
+    if (settings.pauseInMinority && !this.parts.placer.hasMajority()) this.pause = 'cut off';
     else if (this.pause === 'cut off') this.rejoin();
-    if (!this.gathering.isOver || this.extended?.isOpen === false) return;
-    dispatcher.state = this.pause === undefined ? 'running' : 'paused';
+    if (!this.takeoverSync.isOver || this.extensionHost?.isOpen === false) return;
+    dispatcher.mode = this.pause === undefined ? 'running' : 'paused';
     dispatcher.wake();
     this.lifetime.update();
   }
 
   /** A home that has a majority again must first learn whether that has replaced it, and what it has settled. */
   private rejoin(): void {
-    const { catalog, turns } = this.context;
+    const { catalog, scheduler } = this.parts;
     const rejoining: Promise<void> = catalog
       .flush()
       .then(() => catalog.flush())
       .then(() => {
-        turns.after(REJOIN_MS, () => {
+        scheduler.after(REJOIN_MS, () => {
           if (this.pause !== rejoining || this.stopped) return;
           this.pause = undefined;
           this.update();
@@ -208,35 +225,38 @@ export class Home implements ReplicationHost, VisitorHost {
   }
 
   /** During an alarm, a queue that gets messages moves to a broker that can store them, as it would from a dead one. */
-  private leaveIfSick(): void {
-    const { context, record } = this;
-    if (!context.resources.hasAlarm) this.isFedDuringAlarm = false;
-    if (this.stopped || !context.resources.hasAlarm || !context.mesh.steady || !isMovable(record)) return;
-    if (!this.isFedDuringAlarm && !Array.from(this.visitors.values()).some((each) => each.awaitsConfirms))
+  private leaveIfAlarmed(): void {
+    const { parts, record } = this;
+    if (!parts.resources.hasAlarm) this.hasPublishDuringAlarm = false;
+    if (this.stopped || !parts.resources.hasAlarm || !parts.mesh.steady || !isMovable(record)) return;
+    if (
+      !this.hasPublishDuringAlarm &&
+      !Array.from(this.sessions.values()).some((each) => each.awaitsConfirms)
+    )
       return;
-    const successor = context.placer.successor(record);
+    const successor = parts.placer.successor(record);
     if (successor === undefined) return;
-    if (!this.contents.settings.extended || context.placer.hasRoomFor(record, successor))
-      context.placer.move(record, successor);
+    if (!this.state.settings.extended || parts.placer.hasRoomFor(record, successor))
+      parts.placer.move(record, successor);
   }
 
   private merge(peer: BrokerId, copy: OpOf<'summary' | 'offer'>, done: (complete: boolean) => void): void {
-    const { contents } = this;
-    const { placer } = this.context;
-    contents.settle(copy.settled.without(contents.copy.settled));
-    contents.replication.compare(peer, copy.held);
+    const { state } = this;
+    const { placer } = this.parts;
+    state.settle(copy.settled.without(state.copy.settled));
+    this.parts.gaps.compare(this.record, peer, copy.held);
     // This broker may be a better standby than one that has no room for the backlog.
     if (!this.record.placement.holders.every((holder) => placer.hasRoomFor(this.record, holder)))
-      this.context.reconsider(this.record.key);
-    const missing = contents.missing(copy.held);
+      this.parts.recheck.emit(this.record.key);
+    const missing = state.missing(copy.held);
     const wasHome = copy.record?.home === peer;
-    const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > contents.copy.held.size;
+    const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > state.copy.held.size;
     const mayMove = placer.ordered.get(this.record) !== this.epoch;
     if (wasHome && hasMost && mayMove && placer.canHold(peer)) return placer.move(this.record, peer);
-    contents.fetch(peer, missing, (complete) => {
+    state.fetch(peer, missing, (complete) => {
       if (complete) this.merged.add(peer);
       done(complete);
     });
-    this.gathering.heard('copy', peer);
+    this.takeoverSync.heard('copy', peer);
   }
 }

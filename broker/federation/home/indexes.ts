@@ -9,7 +9,7 @@ export interface Index {
 }
 
 /** The ids by level, such as their priority. Those whose messages aren't here yet wait at the last, by the range. */
-export class Levels implements Index {
+export class PriorityIndex implements Index {
   readonly sets: readonly IdSet[];
 
   constructor(
@@ -35,26 +35,26 @@ export class Levels implements Index {
 }
 
 /** The bytes in the bodies of the ready messages that are here. */
-export class Scale implements Index {
+export class ByteCount implements Index {
   bytes = 0;
-  private readonly weighed = new IdSet();
+  private readonly counted = new IdSet();
 
   constructor(private readonly copy: Copy) {}
 
   enter(ids: ReadonlyIdSet): void {
-    const fresh = ids.intersect(this.copy.held).without(this.weighed);
-    this.weighed.addAll(fresh);
-    this.bytes += this.weigh(fresh);
+    const fresh = ids.intersect(this.copy.held).without(this.counted);
+    this.counted.addAll(fresh);
+    this.bytes += this.bytesOf(fresh);
   }
 
   leave(ids: ReadonlyIdSet): void {
-    const gone = ids.intersect(this.weighed);
-    this.weighed.removeAll(gone);
+    const gone = ids.intersect(this.counted);
+    this.counted.removeAll(gone);
     // A message that the disk lost can't be weighed again, so the sum is put right whenever the queue is empty.
-    this.bytes = this.weighed.size === 0 ? 0 : this.bytes - this.weigh(gone.intersect(this.copy.held));
+    this.bytes = this.counted.size === 0 ? 0 : this.bytes - this.bytesOf(gone.intersect(this.copy.held));
   }
 
-  private weigh(ids: ReadonlyIdSet): number {
+  private bytesOf(ids: ReadonlyIdSet): number {
     let bytes = 0;
     ids.forEach((source, counter) => {
       bytes += this.copy.bodyBytes(source, counter);
@@ -64,20 +64,13 @@ export class Scale implements Index {
 }
 
 /** The ready ids that a consumer with a selector hasn't looked at. So each is tested once, however long it stays. */
-export class Sieve implements Index {
+export class SelectorIndex implements Index {
   readonly untested = new IdSet();
-  private matches: ((message: Message) => boolean) | undefined;
 
   constructor(
-    private readonly compile: () => Sieve['matches'],
+    readonly matches: (message: Message) => boolean,
     private readonly refilled: () => void,
   ) {}
-
-  /** Undefined while the selector can't be compiled yet. */
-  takes(message: Message): boolean | undefined {
-    this.matches ??= this.compile();
-    return this.matches?.(message);
-  }
 
   enter(ids: ReadonlyIdSet): void {
     this.untested.addAll(ids);

@@ -1,7 +1,12 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { type Context, MAY_BE_ALIVE_MS } from '../parts.ts';
+import type { Needs } from '../parts.ts';
+import { MAY_BE_ALIVE_MS } from '../timing.ts';
 import type { QueueRecord } from '../definitions.ts';
+
+type Parts = Needs<
+  'catalog' | 'mesh' | 'placer' | 'resources' | 'settingsOf' | 'store' | 'scheduler' | 'windowShare'
+>;
 
 /** How often an auto-delete queue that isn't durable looks whether consumers that vanished with their broker may return. */
 const ABANDONED_MS = 30_000;
@@ -26,17 +31,17 @@ export class Lifetime {
   private lastMissingMs = 0;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
     private readonly hasConsumers: () => boolean,
     private readonly end: () => void,
   ) {
-    this.lastUsedMs = context.turns.now();
+    this.lastUsedMs = parts.scheduler.now();
   }
 
   /** The settings may have changed. */
   update(): void {
-    const { expiresMs } = this.context.settingsOf(this.record.definition);
+    const { expiresMs } = this.parts.settingsOf(this.record.definition);
     if (expiresMs === this.expiresMs) return;
     this.expiresMs = expiresMs;
     this.used();
@@ -45,14 +50,14 @@ export class Lifetime {
 
   /** A get, a declare, or a consumer's end. */
   used(): void {
-    this.lastUsedMs = this.context.turns.now();
+    this.lastUsedMs = this.parts.scheduler.now();
   }
 
   /** Reachability may have changed. */
   noteReturns(): void {
     if (this.absent.size === 0) return;
     const count = this.outOfReach().length;
-    if (count < this.outOfReachCount) this.returnedMs = this.context.turns.now();
+    if (count < this.outOfReachCount) this.returnedMs = this.parts.scheduler.now();
     this.outOfReachCount = count;
   }
 
@@ -64,7 +69,7 @@ export class Lifetime {
   missing(brokers: readonly BrokerId[]): void {
     for (const broker of brokers) this.absent.add(broker);
     this.used();
-    if (brokers.length > 0) this.lastMissingMs = this.context.turns.now();
+    if (brokers.length > 0) this.lastMissingMs = this.parts.scheduler.now();
     const { autoDelete, durable, owner } = this.record.definition;
     if (autoDelete && !durable && owner === undefined) this.awaitAbandonment();
   }
@@ -77,7 +82,7 @@ export class Lifetime {
 
   /** The members that had consumers when they were lost, and are still out of reach. */
   outOfReach(): BrokerId[] {
-    const { mesh } = this.context;
+    const { mesh } = this.parts;
     return Array.from(this.absent).filter((broker) => mesh.member(broker) && !mesh.reachable(broker));
   }
 
@@ -88,49 +93,49 @@ export class Lifetime {
 
   private isCertainlyUnused(): boolean {
     // A broker whose store was damaged may have lost its list of members, and take itself for all of them.
-    if (this.record.definition.durable && this.context.catalog.doubt.isUninformed) return false;
+    if (this.record.definition.durable && this.parts.catalog.lossGuard.isUninformed) return false;
     return !this.hasConsumers() && !(this.mayConsumersReturn() && this.mayWait());
   }
 
   private mayConsumersReturn(): boolean {
     this.noteReturns();
-    const isReattaching = this.absent.size > 0 && this.context.turns.now() < this.returnedMs + REATTACH_MS;
+    const isReattaching = this.absent.size > 0 && this.parts.scheduler.now() < this.returnedMs + REATTACH_MS;
     return isReattaching || this.outOfReach().length > 0;
   }
 
   private mayWait(): boolean {
-    const { store, resources, turns, windowShare } = this.context;
+    const { store, resources, scheduler, windowShare } = this.parts;
     const copy = store.copies.get(this.record.key);
     if (this.record.definition.durable || copy === undefined) return true;
     const isLarge = (share: number): boolean =>
       copy.bytes > MOST_ABANDONED_BYTES * share || copy.held.size > MOST_ABANDONED_MESSAGES * share;
     // During an alarm, only a queue that is too small to be its cause may stay.
     return (
-      turns.now() < this.lastMissingMs + MAY_BE_ALIVE_MS &&
+      scheduler.now() < this.lastMissingMs + MAY_BE_ALIVE_MS &&
       !isLarge(resources.hasAlarm ? windowShare / 32 : windowShare)
     );
   }
 
   private awaitAbandonment(): void {
     this.abandonedTimer?.cancel();
-    this.abandonedTimer = this.context.turns.after(ABANDONED_MS, () => {
+    this.abandonedTimer = this.parts.scheduler.after(ABANDONED_MS, () => {
       if (this.mayConsumersReturn()) this.awaitAbandonment();
       if (this.isCertainlyUnused()) this.end();
     });
   }
 
   private checkExpiry(): void {
-    const { turns, placer } = this.context;
+    const { scheduler, placer } = this.parts;
     this.expiryTimer?.cancel();
     if (this.expiresMs === undefined) return;
-    if (turns.now() >= this.lastUsedMs + this.expiresMs) {
+    if (scheduler.now() >= this.lastUsedMs + this.expiresMs) {
       // A minority can't know what the other side does with the queue.
       const { durable, owner } = this.record.definition;
       if (this.isCertainlyUnused() && (!durable || owner !== undefined || placer.hasMajority()))
         return this.end();
       this.used();
     }
-    const leftMs = Math.ceil(this.lastUsedMs + this.expiresMs - turns.now());
-    this.expiryTimer = turns.after(Math.max(leftMs, 1), () => this.checkExpiry());
+    const leftMs = Math.ceil(this.lastUsedMs + this.expiresMs - scheduler.now());
+    this.expiryTimer = scheduler.after(Math.max(leftMs, 1), () => this.checkExpiry());
   }
 }

@@ -3,10 +3,10 @@ import { IdSet, type Message, NO_TTL, type ReadonlyIdSet } from '../../model/ind
 import type { Copy } from '../../store/index.ts';
 import type { DeathReason } from '../api.ts';
 import type { QueueSettings } from '../definitions.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Backlog } from './backlog.ts';
-import type { DeadLetters } from './dead-letters.ts';
-import { Scale } from './indexes.ts';
+import type { PendingDeadLetters } from './dead-letters.ts';
+import { ByteCount } from './indexes.ts';
 import type { Id } from './priorities.ts';
 
 /** Deaths in one go, before other queues have their turn. */
@@ -14,7 +14,7 @@ const SLICE = 4096;
 
 /** A queue's limits on age, length and returns. As in RabbitMQ, a message expires when it is at the head. */
 export class Limits {
-  private scale: Scale | undefined;
+  private byteCount: ByteCount | undefined;
   private timer: Timer | undefined;
   private dueMs = Infinity;
   /** Messages stamped from here on haven't yet had to wait for a consumer. */
@@ -23,9 +23,9 @@ export class Limits {
   constructor(
     private readonly copy: Copy,
     private readonly backlog: Backlog,
-    private readonly deadLetters: DeadLetters,
+    private readonly deadLetters: PendingDeadLetters,
     private readonly settings: () => QueueSettings,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
     private readonly wake: () => void,
   ) {}
 
@@ -36,7 +36,7 @@ export class Limits {
   }
 
   /** Whether the limits must be enforced before the next publish, which could change who dies, or of what. */
-  arePressing({ ttlMs }: Message): boolean {
+  mustEnforceNow({ ttlMs }: Message): boolean {
     const { maxLength, maxBytes, messageTtlMs } = this.settings();
     if ((maxLength ?? maxBytes) === undefined) return false;
     return ttlMs === 0 || messageTtlMs === 0 || this.isOver(0, 0);
@@ -52,14 +52,14 @@ export class Limits {
   }
 
   /** Those of these held ids that have come back too often. */
-  spent(ids: ReadonlyIdSet): IdSet {
+  overDeliveryLimit(ids: ReadonlyIdSet): IdSet {
     const { deliveryLimit } = this.settings();
-    const spent = new IdSet();
-    if (deliveryLimit === undefined) return spent;
+    const overDeliveryLimit = new IdSet();
+    if (deliveryLimit === undefined) return overDeliveryLimit;
     ids.forEach((source, counter) => {
-      if (this.copy.stamped(source, counter).returns > deliveryLimit) spent.add(source, counter);
+      if (this.copy.stamped(source, counter).returns > deliveryLimit) overDeliveryLimit.add(source, counter);
     });
-    return spent;
+    return overDeliveryLimit;
   }
 
   /** For what the consumers have left: length before age, as in RabbitMQ. Returns false if it isn't finished. */
@@ -90,8 +90,8 @@ export class Limits {
     const { maxLength = Infinity, maxBytes } = this.settings();
     if (this.backlog.ids.size + moreMessages > maxLength) return true;
     if (maxBytes === undefined) return false;
-    this.scale ??= this.backlog.index(new Scale(this.copy));
-    return this.scale.bytes + moreBytes > maxBytes;
+    this.byteCount ??= this.backlog.index(new ByteCount(this.copy));
+    return this.byteCount.bytes + moreBytes > maxBytes;
   }
 
   private isFresh(id: Id): boolean {
@@ -111,11 +111,11 @@ export class Limits {
   /** Returns whether there is any time left to wait. */
   private awaitExpiry(leftMs: number): boolean {
     if (leftMs <= 0) return false;
-    const dueMs = this.turns.now() + leftMs;
+    const dueMs = this.scheduler.now() + leftMs;
     if (dueMs + 1 >= this.dueMs) return true;
     this.dueMs = dueMs;
     this.timer?.cancel();
-    this.timer = this.turns.after(leftMs, () => {
+    this.timer = this.scheduler.after(leftMs, () => {
       this.dueMs = Infinity;
       this.wake();
     });

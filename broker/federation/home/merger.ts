@@ -2,10 +2,12 @@ import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueSettings } from '../definitions.ts';
-import type { OpOf } from '../flow/ops.ts';
-import { Fetch } from '../holder/fetch.ts';
+import type { OpOf } from '../flow/index.ts';
+import { Fetch } from '../holder/index.ts';
+
+type Parts = Needs<'flows' | 'gate' | 'resources' | 'store' | 'scheduler'>;
 
 /** Holders that take longer over a batch are short of room, which may last until consumers have had these very messages. */
 const PATIENCE_MS = 1000;
@@ -36,7 +38,7 @@ export class Merger {
   private isAhead = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly copy: Copy,
     private readonly host: MergerHost,
     private readonly wakeDispatcher: () => void,
@@ -78,7 +80,7 @@ export class Merger {
     if (want === undefined) return;
     const ids = this.missing(want.ids);
     if (ids.size === 0) return this.finish(want, true);
-    const fetch: Fetch = new Fetch(this.context, this.copy, ids, {
+    const fetch: Fetch = new Fetch(this.parts, this.copy, ids, {
       put: (op) => this.host.absorb(op, this.isAhead),
       whenReady: (more) => this.pace(fetch, more),
       ended: (complete) => this.finish(want, complete),
@@ -88,9 +90,9 @@ export class Merger {
   }
 
   private pace(fetch: Fetch, more: () => void): void {
-    const { owed, context } = this;
+    const { owed, parts } = this;
     owed.push(more);
-    this.patience ??= context.turns.after(PATIENCE_MS, () => {
+    this.patience ??= parts.scheduler.after(PATIENCE_MS, () => {
       this.isAhead = true;
       this.wakeDispatcher();
     });
@@ -99,7 +101,7 @@ export class Merger {
       if (owed === this.owed) this.endPatience();
       owed.shift()?.();
     };
-    const store = (): void => context.gate.whenOpen(() => this.host.whenStored(stored));
+    const store = (): void => parts.gate.whenOpen(() => this.host.whenStored(stored));
     // An extension serves nothing until it has all of its queue, whose size has a limit of its own.
     if (this.host.settings.extended) store();
     else fetch.whenRestFits(store);

@@ -1,9 +1,9 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { IdSet, ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Flow, IGNORE } from '../flow/flow.ts';
-import { mayRelease } from '../holder/copy-rules.ts';
-import type { Scheduler } from '../scheduler.ts';
+import { type Flow, IGNORE } from '../flow/index.ts';
+import { mayRelease } from '../holder/index.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Replication } from './replication.ts';
 
 /** How often a copy that can't be released yet is looked at again. */
@@ -18,13 +18,13 @@ export class Offers {
   constructor(
     private readonly copy: Copy,
     private readonly replication: Replication,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
     private readonly copies: () => number,
   ) {}
 
   add(flow: Flow, held: ReadonlyIdSet): void {
     this.open.set(flow, held.clone());
-    this.timer ??= this.turns.after(RETRY_MS, () => this.tellSettled());
+    this.timer ??= this.scheduler.after(RETRY_MS, () => this.tellSettled());
     flow.handler = { ...IGNORE, onClose: () => this.open.delete(flow) };
   }
 
@@ -39,7 +39,7 @@ export class Offers {
         return this.end(flow);
       }
       flow.send({ type: 'taken' });
-      this.turns.after(RETRY_MS, () => this.release(flow, ids));
+      this.scheduler.after(RETRY_MS, () => this.release(flow, ids));
     });
   }
 
@@ -60,6 +60,6 @@ export class Offers {
       offered.removeAll(ids);
       if (ids.size > 0) flow.send({ type: 'settle', ids });
     }
-    this.timer = this.open.size === 0 ? undefined : this.turns.after(RETRY_MS, () => this.tellSettled());
+    this.timer = this.open.size === 0 ? undefined : this.scheduler.after(RETRY_MS, () => this.tellSettled());
   }
 }

@@ -1,7 +1,7 @@
 /** The orders in which a backlog hands out its ready ids. */
 import type { ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Stamped } from '../../store/index.ts';
-import { type Index, Levels } from './indexes.ts';
+import { type Index, PriorityIndex } from './indexes.ts';
 
 export interface Id {
   readonly source: number;
@@ -38,7 +38,7 @@ export class StrictOrder implements Order {
   ) {
     const levelOf = (id: Id): number => Math.max(0, maxPriority - copy.priority(id.source, id.counter));
     this.highestFirst =
-      maxPriority === 0 ? [ready.ids] : ready.index(new Levels(maxPriority + 1, copy, levelOf)).sets;
+      maxPriority === 0 ? [ready.ids] : ready.index(new PriorityIndex(maxPriority + 1, copy, levelOf)).sets;
   }
 
   head(): Id | undefined {
@@ -56,7 +56,7 @@ const ROUND = 3;
 
 /** As in RabbitMQ's quorum queues: first what has come back, then two high messages for each normal one. */
 export class SharedOrder implements Order {
-  private levels: Levels | undefined;
+  private levels: PriorityIndex | undefined;
   private turn = 0;
 
   constructor(
@@ -69,7 +69,7 @@ export class SharedOrder implements Order {
     const { ready, copy } = this;
     // A queue that has seen no high message pays for no index, also when it is taken over.
     if (copy.topPriority < this.highFrom) return ready.firstOf(ready.ids);
-    this.levels ??= ready.index(new Levels(Object.keys(Level).length, copy, (id) => this.levelOf(id)));
+    this.levels ??= ready.index(new PriorityIndex(Object.keys(Level).length, copy, (id) => this.levelOf(id)));
     const [returned, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));
     if (returned !== undefined) return returned;
     if (high === undefined || normal === undefined || this.turn < ROUND - 1) return high ?? normal;

@@ -1,14 +1,23 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { QueueStatus } from '../api.ts';
-import type { Context } from '../parts.ts';
-import type { Flow, FlowHandler } from '../flow/flow.ts';
-import { type ConsumerOptions, type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
+import type { Needs } from '../parts.ts';
+import {
+  type ConsumerOptions,
+  type Flow,
+  type FlowHandler,
+  type Op,
+  type OpOf,
+  type Request,
+  TAKING,
+} from '../flow/index.ts';
 import type { QueueState } from './queue-state.ts';
-import type { Extended } from './extended.ts';
+import type { ExtensionHost } from './extension-host.ts';
 import type { Lifetime } from './lifetime.ts';
 import { type DeliveryTarget, Subscriber } from './subscribers.ts';
 import { DeadlineSubscriber } from './deadline-subscriber.ts';
+
+type Parts = Needs<'gate' | 'store' | 'scheduler'>;
 
 type Refusal = OpOf<'reply'>['refusal'];
 const NO_COUNTS: QueueStatus = { ready: 0, unacknowledged: 0, consumers: 0 };
@@ -18,14 +27,14 @@ function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refu
 }
 
 /** What a visitor needs of the home besides the messages. */
-export interface VisitorHost {
+export interface SessionHost {
   readonly lifetime: Lifetime;
-  readonly extended: Extended | undefined;
+  readonly extensionHost: ExtensionHost | undefined;
   /** Runs the task once the home knows what the queue holds. */
   whenInformed(task: () => void): void;
   whenDiskHasRoom(resume: () => void, sender: BrokerId): void;
-  usersChanged(): void;
-  left(visitor: ProxySession, hadConsumers: boolean): void;
+  clientBrokersChanged(): void;
+  left(session: ProxySession, hadConsumers: boolean): void;
   /** Deletes the queue. The flows close later in the turn. */
   delete(): void;
 }
@@ -36,7 +45,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   /** It has, or has had, consumers or messages in hand. */
   consuming = false;
   readonly source: number;
-  private readonly taps = new Map<number, Subscriber>();
+  private readonly subscribers = new Map<number, Subscriber>();
   private acceptedUpTo = 0;
   /** Counters from here on needn't wait for the holders themselves, only for those before them. */
   private coveredUpTo = 0;
@@ -48,20 +57,20 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   private readonly confirmSoon: () => void;
 
   constructor(
-    private readonly context: Context,
-    private readonly contents: QueueState,
-    private readonly host: VisitorHost,
+    private readonly parts: Parts,
+    private readonly state: QueueState,
+    private readonly host: SessionHost,
     readonly flow: Flow,
     attach: OpOf<'attach'>,
   ) {
     this.source = attach.source;
     this.inHand = attach.inHand.clone();
-    this.confirmSoon = context.turns.batch(() => this.confirm());
+    this.confirmSoon = parts.scheduler.batch(() => this.confirm());
     flow.handler = this;
     flow.send({ type: 'welcome' });
-    contents.open(this);
+    state.open(this);
     this.settle(attach.settled);
-    for (const options of attach.consumers) this.addTap(options);
+    for (const options of attach.consumers) this.addSubscriber(options);
     this.consuming = attach.consumers.length + attach.inHand.size > 0;
   }
 
@@ -73,16 +82,16 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     if (op.type === 'publish') this.publish(op);
     else if (op.type === 'settle') this.settle(op.ids);
     else if (op.type === 'credit') this.credit(op);
-    else if (op.type === 'requeue') this.contents.requeue(this, op.ids, op.how);
-    else if (op.type === 'reject') this.contents.reject(this, op.ids, () => this.acknowledge(op.ids));
+    else if (op.type === 'requeue') this.state.requeue(this, op.ids, op.how);
+    else if (op.type === 'reject') this.state.reject(this, op.ids, () => this.acknowledge(op.ids));
     else if (op.type === 'call') this.call(op.call, op.request);
   }
 
   onClose(): void {
     this.stop();
-    for (const tap of this.taps.values()) this.contents.dispatcher.close(tap);
-    this.contents.close(this);
-    this.host.left(this, this.taps.size > 0);
+    for (const subscriber of this.subscribers.values()) this.state.dispatcher.close(subscriber);
+    this.state.close(this);
+    this.host.left(this, this.subscribers.size > 0);
   }
 
   /**
@@ -100,9 +109,9 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
    * consumers when the disk can't take a byte. Only a broker whose own alarm blocks its clients is served so.
    */
   confirmSettled(): void {
-    if (!this.awaitsConfirms || !this.context.gate.hasAlarm(this.flow.peer)) return;
+    if (!this.awaitsConfirms || !this.parts.gate.hasAlarm(this.flow.peer)) return;
     const unsettled = IdSet.of(this.source, this.confirmedUpTo, this.acceptedUpTo).without(
-      this.contents.copy.settled,
+      this.state.copy.settled,
     );
     this.sendConfirm(unsettled.countersOf(this.source)?.first() ?? this.acceptedUpTo);
   }
@@ -116,10 +125,9 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     // The origin sends its unconfirmed publishes in order, so it needs no confirm for counters below its first.
     if (this.acceptedUpTo === 0) this.acceptedUpTo = this.confirmedUpTo = op.counter;
     // The origin settles a refused id once it knows. Were it settled here, a new home would confirm it.
-    if (this.contents.refuses(this.source, op))
-      return this.flow.send({ type: 'refuse', counter: op.counter });
+    if (this.state.refuses(this.source, op)) return this.flow.send({ type: 'refuse', counter: op.counter });
     this.acceptedUpTo = op.counter + 1;
-    if (this.contents.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
+    if (this.state.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
     this.confirmSoon();
   }
 
@@ -128,7 +136,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     const upTo = this.acceptedUpTo;
     const send = (): void => this.sendConfirm(upTo);
     const isCovered = this.coveredUpTo > this.confirmedUpTo;
-    this.host.whenDiskHasRoom(isCovered ? () => this.contents.whenStored(send) : send, this.flow.peer);
+    this.host.whenDiskHasRoom(isCovered ? () => this.state.whenStored(send) : send, this.flow.peer);
   }
 
   private sendConfirm(upTo: number): void {
@@ -139,7 +147,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
 
   private settle(ids: ReadonlyIdSet): void {
     if (ids.size === 0) return;
-    this.contents.settle(ids);
+    this.state.settle(ids);
     this.acknowledge(ids);
   }
 
@@ -152,11 +160,11 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   private storeSettles(): void {
     if (this.storingSettles || this.unstored === undefined) return;
     this.storingSettles = true;
-    this.context.turns.later(() => {
+    this.parts.scheduler.later(() => {
       const ids = this.unstored as IdSet;
       this.unstored = undefined;
       if (this.closed) return;
-      this.contents.whenStored(() => {
+      this.state.whenStored(() => {
         this.flow.send({ type: 'settleStored', ids });
         this.storingSettles = false;
         this.storeSettles();
@@ -165,11 +173,11 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   }
 
   private credit({ consumer, messages, bytes }: OpOf<'credit'>): void {
-    const tap = this.taps.get(consumer);
-    if (tap === undefined) return;
-    tap.grant(messages, bytes);
-    this.contents.dispatcher.taps.lineUp(tap);
-    this.contents.dispatcher.wake();
+    const subscriber = this.subscribers.get(consumer);
+    if (subscriber === undefined) return;
+    subscriber.grant(messages, bytes);
+    this.state.dispatcher.subscribers.enqueue(subscriber);
+    this.state.dispatcher.wake();
   }
 
   private call(call: number, request: Request): void {
@@ -177,7 +185,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
       this.flow.send(replyOp(call, counts, refusal));
     if (TAKING.includes(request.type)) this.startConsuming();
     // The tap stops at once. Everything else waits, in order, until the home is informed.
-    if (request.type === 'cancel') this.removeTap(request.consumer);
+    if (request.type === 'cancel') this.removeSubscriber(request.consumer);
     this.host.whenInformed(() => {
       if (!this.closed) this.perform(call, request, reply);
     });
@@ -188,39 +196,37 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     request: Request,
     reply: (counts?: Partial<QueueStatus>, refusal?: Refusal) => void,
   ): void {
-    const { contents } = this;
+    const { state } = this;
     switch (request.type) {
       case 'consume':
-        if (!contents.dispatcher.taps.admits(request.exclusive)) return reply({}, 'exclusive-consumer');
-        this.addTap(request);
+        if (!state.dispatcher.subscribers.admits(request.exclusive)) return reply({}, 'exclusive-consumer');
+        this.addSubscriber(request);
         return reply();
       case 'cancel':
-        this.removeTap(request.consumer);
+        this.removeSubscriber(request.consumer);
         this.host.lifetime.cancelled();
         return reply();
       case 'drain': {
-        const tap = this.taps.get(request.consumer);
-        return tap === undefined ? reply() : contents.dispatcher.drain(tap, reply);
+        const subscriber = this.subscribers.get(request.consumer);
+        return subscriber === undefined ? reply() : state.dispatcher.drain(subscriber, reply);
       }
       case 'get':
         this.host.lifetime.used();
         return this.get(call);
       case 'consult':
         this.host.lifetime.used();
-        if (this.host.extended === undefined) return reply({}, 'in-use');
-        return this.host.extended.consult(this, call, request.body);
+        if (this.host.extensionHost === undefined) return reply({}, 'in-use');
+        return this.host.extensionHost.consult(this, call, request.body);
       case 'status':
         this.host.lifetime.used();
-        return reply(contents.status());
+        return reply(state.status());
       case 'purge': {
-        const ready = contents.purge();
-        return contents.copy.durable
-          ? this.context.store.afterSync(() => reply({ ready }))
-          : reply({ ready });
+        const ready = state.purge();
+        return state.copy.durable ? this.parts.store.afterSync(() => reply({ ready })) : reply({ ready });
       }
       case 'delete': {
-        const status = contents.status();
-        if (request.ifEmpty && !contents.isEmpty) return reply({}, 'not-empty');
+        const status = state.status();
+        if (request.ifEmpty && !state.isEmpty) return reply({}, 'not-empty');
         if (request.ifUnused && status.consumers > 0) return reply({}, 'in-use');
         reply(status);
         return this.host.delete();
@@ -229,12 +235,12 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   }
 
   private get(call: number): void {
-    this.contents.dispatcher.get({
+    this.state.dispatcher.get({
       isGone: () => this.closed,
       answer: (taken) => {
         if (taken === undefined) return this.flow.send(replyOp(call));
         this.inHand.add(taken.source, taken.counter);
-        this.flow.send({ type: 'got', call, ready: this.contents.ready, ...taken });
+        this.flow.send({ type: 'got', call, ready: this.state.ready, ...taken });
       },
     });
   }
@@ -242,21 +248,21 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   private startConsuming(): void {
     if (this.consuming) return;
     this.consuming = true;
-    this.host.usersChanged();
+    this.host.clientBrokersChanged();
   }
 
-  private addTap(options: ConsumerOptions): void {
+  private addSubscriber(options: ConsumerOptions): void {
     const { timing } = options;
-    const tap = timing
-      ? new DeadlineSubscriber(this.contents, this.context.turns, this, options, timing)
+    const subscriber = timing
+      ? new DeadlineSubscriber(this.state, this.parts.scheduler, this, options, timing)
       : new Subscriber(this, options);
-    this.taps.set(options.consumer, tap);
-    this.contents.dispatcher.open(tap);
+    this.subscribers.set(options.consumer, subscriber);
+    this.state.dispatcher.open(subscriber);
   }
 
-  private removeTap(consumer: number): void {
-    const tap = this.taps.get(consumer);
-    this.taps.delete(consumer);
-    if (tap !== undefined) this.contents.dispatcher.close(tap);
+  private removeSubscriber(consumer: number): void {
+    const subscriber = this.subscribers.get(consumer);
+    this.subscribers.delete(consumer);
+    if (subscriber !== undefined) this.state.dispatcher.close(subscriber);
   }
 }

@@ -2,19 +2,33 @@ import type { BrokerId } from '../../../topology/index.ts';
 import { asPersistent, IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { QueueStatus } from '../api.ts';
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueRecord, QueueSettings } from '../definitions.ts';
-import type { OpOf } from '../flow/ops.ts';
-import { countReturns, settleIn } from '../holder/copies.ts';
+import type { OpOf } from '../flow/index.ts';
+import { countReturns, settleIn } from '../holder/index.ts';
 import { Backlog } from './backlog.ts';
-import { type Browsed, browse } from './browse.ts';
-import { DeadLetters } from './dead-letters.ts';
+import { browse, type Browsed } from './browse.ts';
+import { PendingDeadLetters } from './dead-letters.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { Limits } from './limits.ts';
 import { Merger, type MergerHost } from './merger.ts';
 import { Replication, type ReplicationHost } from './replication.ts';
 import type { Tally } from './counters.ts';
 import { type DeliveryTarget, Subscribers } from './subscribers.ts';
+
+type Parts = Needs<
+  | 'flows'
+  | 'gate'
+  | 'mesh'
+  | 'placer'
+  | 'resources'
+  | 'rules'
+  | 'self'
+  | 'settingsOf'
+  | 'store'
+  | 'scheduler'
+  | 'windowShare'
+>;
 
 /**
  * A queue's messages at its home. Each is ready, in some broker's hand, dying, or settled; every change of that
@@ -30,28 +44,35 @@ export class QueueState implements MergerHost {
   readonly limits: Limits;
   /** Set by the queue's extension, to keep some ids from becoming ready. */
   admit: ((ids: ReadonlyIdSet) => ReadonlyIdSet) | undefined;
-  private readonly outlets = new Set<DeliveryTarget>();
-  private readonly deadLetters: DeadLetters;
+  private readonly targets = new Set<DeliveryTarget>();
+  private readonly deadLetters: PendingDeadLetters;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
     readonly copy: Copy,
     host: ReplicationHost,
   ) {
-    this.settings = context.settingsOf(record.definition);
+    this.settings = parts.settingsOf(record.definition);
     const { singleActiveConsumer = false } = this.settings;
     const run = (): void => this.dispatcher.run();
-    const wake = context.turns.batch(run);
+    const wake = parts.scheduler.batch(run);
     const copiesAll = !copy.durable || this.settings.copiesTransient === true;
-    this.replication = new Replication(context, copy, record.placement, host, copiesAll);
-    this.merger = new Merger(context, copy, this, wake);
+    this.replication = new Replication(parts, copy, record.placement, host, copiesAll);
+    this.merger = new Merger(parts, copy, this, wake);
     this.backlog = new Backlog(copy, this.settings, this.merger, run);
     this.tally = this.backlog.tally;
-    this.deadLetters = new DeadLetters(context, record, copy, (ids) => this.settle(ids));
-    this.limits = new Limits(copy, this.backlog, this.deadLetters, () => this.settings, context.turns, wake);
+    this.deadLetters = new PendingDeadLetters(parts, record, copy, (ids) => this.settle(ids));
+    this.limits = new Limits(
+      copy,
+      this.backlog,
+      this.deadLetters,
+      () => this.settings,
+      parts.scheduler,
+      wake,
+    );
     this.dispatcher = new Dispatcher(
-      context,
+      parts,
       this.backlog,
       this.limits,
       new Subscribers(singleActiveConsumer, wake),
@@ -61,7 +82,7 @@ export class QueueState implements MergerHost {
 
   /** The placement, the settings or reachability may have changed. */
   update(): void {
-    this.settings = this.context.settingsOf(this.record.definition);
+    this.settings = this.parts.settingsOf(this.record.definition);
     this.replication.update(this.record.placement);
     this.deadLetters.wake();
   }
@@ -78,8 +99,8 @@ export class QueueState implements MergerHost {
     // As a client sees it, what a consumer has room for has left the queue already.
     this.dispatcher.run();
     let unacknowledged = 0;
-    for (const { inHand } of this.outlets) unacknowledged += inHand.size;
-    return { ready: this.ready, unacknowledged, consumers: this.dispatcher.taps.size };
+    for (const { inHand } of this.targets) unacknowledged += inHand.size;
+    return { ready: this.ready, unacknowledged, consumers: this.dispatcher.subscribers.size };
   }
 
   browse(count: number): AsyncIterable<Browsed> {
@@ -124,7 +145,7 @@ export class QueueState implements MergerHost {
     const covered = replication.covers(message);
     if (covered && !again) replication.put(put);
     // Otherwise a message that a consumer has room for could be overtaken by the next of the same batch.
-    if (this.settings.maxPriority || this.limits.arePressing(message)) this.dispatcher.run();
+    if (this.settings.maxPriority || this.limits.mustEnforceNow(message)) this.dispatcher.run();
     return covered;
   }
 
@@ -132,7 +153,7 @@ export class QueueState implements MergerHost {
   absorb(put: OpOf<'put'>, isAhead = false): void {
     const { source, counter, message } = put;
     if (this.copy.add(source, counter, put, message)) {
-      this.deadLetters.doubtful.add(source, counter);
+      this.deadLetters.maybeRepeated.add(source, counter);
       this.inherit(IdSet.of(source, counter));
     }
     if (!this.copy.held.has(source, counter) || !this.replication.covers(message)) return;
@@ -143,13 +164,13 @@ export class QueueState implements MergerHost {
   settle(ids: ReadonlyIdSet): void {
     if (ids.size === 0) return;
     this.backlog.settle(ids);
-    this.deadLetters.doubtful.removeAll(ids);
+    this.deadLetters.maybeRepeated.removeAll(ids);
     settleIn(this.copy, ids);
-    for (const outlet of this.outlets) {
-      const before = outlet.inHand.size;
-      outlet.inHand.removeAll(ids);
-      this.tally.acknowledged += before - outlet.inHand.size;
-      outlet.confirmSettled();
+    for (const target of this.targets) {
+      const before = target.inHand.size;
+      target.inHand.removeAll(ids);
+      this.tally.acknowledged += before - target.inHand.size;
+      target.confirmSettled();
     }
     this.replication.tell({ type: 'settle', ids });
     // A source may have been waiting for one of them to be fetched.
@@ -171,45 +192,45 @@ export class QueueState implements MergerHost {
     const ids = this.merger.expected();
     ids.addAll(this.copy.settled);
     ids.addAll(this.copy.held);
-    for (const { inHand } of this.outlets) ids.addAll(inHand);
+    for (const { inHand } of this.targets) ids.addAll(inHand);
     return ids;
   }
 
   /** A broker has attached, with these ids in hand. */
-  open(outlet: DeliveryTarget): void {
-    outlet.inHand.removeAll(outlet.inHand.intersect(this.copy.settled));
-    this.outlets.add(outlet);
-    this.backlog.removeAll(outlet.inHand);
+  open(target: DeliveryTarget): void {
+    target.inHand.removeAll(target.inHand.intersect(this.copy.settled));
+    this.targets.add(target);
+    this.backlog.removeAll(target.inHand);
   }
 
   /** A broker is gone, and its consumers may have seen what they had. It isn't held against the messages. */
-  close(outlet: DeliveryTarget): void {
-    this.deadLetters.doubtful.addAll(outlet.inHand);
-    this.requeue(outlet, outlet.inHand.clone(), 'released');
-    this.outlets.delete(outlet);
+  close(target: DeliveryTarget): void {
+    this.deadLetters.maybeRepeated.addAll(target.inHand);
+    this.requeue(target, target.inHand.clone(), 'released');
+    this.targets.delete(target);
   }
 
-  requeue(outlet: DeliveryTarget, returned: ReadonlyIdSet, how: OpOf<'requeue'>['how']): void {
-    const ids = returned.intersect(outlet.inHand);
+  requeue(target: DeliveryTarget, returned: ReadonlyIdSet, how: OpOf<'requeue'>['how']): void {
+    const ids = returned.intersect(target.inHand);
     if (ids.size === 0) return;
-    outlet.inHand.removeAll(ids);
+    target.inHand.removeAll(ids);
     const here = ids.intersect(this.copy.held);
     here.addAll(ids.intersect(this.merger.expected()));
     if (how === 'unseen') return this.makeReady(here);
     if (how === 'returned') {
       countReturns(this.copy, ids);
       this.replication.tell({ type: 'requeue', ids, how });
-      const spent = this.limits.spent(ids.intersect(this.copy.held));
-      if (spent.size > 0) this.deadLetters.add(spent, 'delivery_limit');
-      here.removeAll(spent);
+      const overDeliveryLimit = this.limits.overDeliveryLimit(ids.intersect(this.copy.held));
+      if (overDeliveryLimit.size > 0) this.deadLetters.add(overDeliveryLimit, 'delivery_limit');
+      here.removeAll(overDeliveryLimit);
     }
     if ((this.settings.maxLength ?? this.settings.maxBytes) === undefined) this.inherit(here);
     else this.dispatcher.takeBackWithinLimits(() => this.inherit(here));
   }
 
   /** Calls back when they are dealt with. Those that aren't here can't be dead-lettered, so they come again if they turn up. */
-  reject(outlet: DeliveryTarget, ids: ReadonlyIdSet, done: () => void): void {
-    outlet.inHand.removeAll(ids);
+  reject(target: DeliveryTarget, ids: ReadonlyIdSet, done: () => void): void {
+    target.inHand.removeAll(ids);
     this.backlog.removeAll(ids);
     this.deadLetters.add(ids, 'rejected', done);
   }
@@ -236,7 +257,7 @@ export class QueueState implements MergerHost {
   }
 
   stop(): void {
-    this.dispatcher.state = 'held';
+    this.dispatcher.mode = 'held';
     this.replication.stop();
     this.merger.stop();
     this.deadLetters.stop();
@@ -250,7 +271,7 @@ export class QueueState implements MergerHost {
 
   private makeReady(ids: ReadonlyIdSet): void {
     const admitted = this.admit?.(ids) ?? ids;
-    this.backlog.addAll(admitted.without(...Array.from(this.outlets, (outlet) => outlet.inHand)));
+    this.backlog.addAll(admitted.without(...Array.from(this.targets, (target) => target.inHand)));
     this.dispatcher.wake();
   }
 }

@@ -1,11 +1,13 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { IdSet, type Message, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, type Message, type Placement } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, RETRY_MS } from '../parts.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { Op, OpOf } from '../flow/ops.ts';
-import { countsFor, holdUnder } from '../holder/copy-rules.ts';
+import type { Needs } from '../parts.ts';
+import { RETRY_MS } from '../timing.ts';
+import type { Flow, Op, OpOf } from '../flow/index.ts';
+import { countsFor, holdUnder } from '../holder/index.ts';
+
+type Parts = Needs<'flows' | 'mesh' | 'placer' | 'resources' | 'self' | 'scheduler'>;
 
 /** The puts of one turn, kept until every holder has them, so that a recruit gets them before the backlog. */
 interface Round {
@@ -32,15 +34,15 @@ export interface ReplicationHost {
   hasEnoughHolders(): boolean;
   /** A standby has said what it has. */
   summarised(standby: BrokerId, summary: OpOf<'summary'>): void;
-  users(): readonly BrokerId[];
+  /** A standby has synced the whole backlog. */
+  caughtUp(standby: BrokerId): void;
+  clientBrokers(): readonly BrokerId[];
 }
 
 /** The home's side of keeping the standbys in step, and of knowing what all holders have synced. */
 export class Replication {
   /** The home has taken in messages that it didn't send on. The standbys aren't whole until `restartAll`. */
   isAhead = false;
-  /** For the brokers that have said what they hold: about how much of the backlog each has yet to copy. */
-  readonly lackingBytes = new Map<BrokerId, number>();
   private readonly links = new Map<BrokerId, Link>();
   private readonly acks = new Map<BrokerId, Acks>();
   private readonly rounds = new Deque<Round>();
@@ -52,14 +54,14 @@ export class Replication {
   private readonly sealSoon: () => void;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly copy: Copy,
     public placement: Placement,
     private readonly host: ReplicationHost,
     /** Otherwise only persistent messages are copied. */
     private readonly copiesAll: boolean,
   ) {
-    this.sealSoon = context.turns.batch(() => this.seal());
+    this.sealSoon = parts.scheduler.batch(() => this.seal());
     holdUnder(copy, placement);
   }
 
@@ -80,9 +82,9 @@ export class Replication {
       this.syncTo(this.lastMark - (this.open === undefined ? 0 : 1));
     }
     for (const standby of placement.holders) {
-      if (this.context.flows.isMisplaced(this.links.get(standby)?.flow, this.copy.key))
+      if (this.parts.flows.isMisplaced(this.links.get(standby)?.flow, this.copy.key))
         this.disconnect(standby);
-      if (standby !== this.context.self && !this.links.has(standby)) this.connect(standby);
+      if (standby !== this.parts.self && !this.links.has(standby)) this.connect(standby);
     }
     this.advance();
   }
@@ -112,22 +114,10 @@ export class Replication {
     });
   }
 
-  /** A standby or donor has said that it holds these ids. */
-  compare(peer: BrokerId, held: ReadonlyIdSet): void {
-    const { copy } = this;
-    const meanBytes = copy.bytes / Math.max(1, copy.held.size);
-    this.lackingBytes.set(peer, copy.held.without(held).size * meanBytes);
-  }
-
-  /** So much of the backlog has been sent to that broker. */
-  copied(peer: BrokerId, bytes: number): void {
-    this.lackingBytes.set(peer, Math.max(0, (this.lackingBytes.get(peer) ?? 0) - bytes));
-  }
-
   /** Has a standby say anew what it holds. */
   restart(standby: BrokerId): void {
     this.disconnect(standby);
-    this.context.turns.after(RETRY_MS, () => this.update(this.placement));
+    this.parts.scheduler.after(RETRY_MS, () => this.update(this.placement));
   }
 
   restartAll(): void {
@@ -166,7 +156,7 @@ export class Replication {
       this.syncedMark = mark;
       this.advance();
     };
-    if (this.copy.durable) this.context.resources.afterSync(synced, this.copy.key);
+    if (this.copy.durable) this.parts.resources.afterSync(synced, this.copy.key);
     else synced();
   }
 
@@ -193,7 +183,7 @@ export class Replication {
   }
 
   private everyStandby(test: (acks: Acks) => boolean): boolean {
-    const { self, mesh } = this.context;
+    const { self, mesh } = this.parts;
     return this.placement.holders.every((holder) => {
       if (holder === self) return true;
       const acks = this.acks.get(holder);
@@ -207,7 +197,7 @@ export class Replication {
   }
 
   private connect(standby: BrokerId): void {
-    const { flows, mesh } = this.context;
+    const { flows, mesh } = this.parts;
     if (!mesh.reachable(standby)) return;
     const flow = flows.open(
       standby,
@@ -227,18 +217,18 @@ export class Replication {
       this.advance();
     } else if (op.type === 'whole') {
       this.acksOf(standby).whole = op;
-      this.lackingBytes.set(standby, 0);
+      this.host.caughtUp(standby);
       for (const done of this.awaitingWhole.splice(0)) this.whenWhole(done);
     } else if (op.type === 'summary') {
       this.host.summarised(standby, op);
       if (!this.stopped) this.start(link, op);
     } else if (op.type === 'stalled') {
-      this.context.placer.shun(standby);
+      this.parts.placer.avoid(standby);
     }
   }
 
   private acksOf(standby: BrokerId): Acks {
-    const boot = this.context.mesh.member(standby)?.boot;
+    const boot = this.parts.mesh.member(standby)?.boot;
     const known = this.acks.get(standby);
     const acks = known !== undefined && known.boot === boot ? known : { boot };
     this.acks.set(standby, acks);
@@ -251,7 +241,7 @@ export class Replication {
     const { copy } = this;
     link.started = true;
     flow.send({ type: 'settle', ids: copy.settled.without(summary.settled) });
-    flow.send({ type: 'users', brokers: this.host.users() });
+    flow.send({ type: 'clientBrokers', brokers: this.host.clientBrokers() });
     const replayed = new IdSet();
     for (const round of this.rounds) {
       for (const put of round.puts) {

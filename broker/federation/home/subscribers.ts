@@ -1,9 +1,8 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { IdSet, Message } from '../../model/index.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { ConsumerOptions } from '../flow/ops.ts';
+import type { ConsumerOptions, Flow } from '../flow/index.ts';
 import type { Taken } from './backlog.ts';
-import type { Sieve } from './indexes.ts';
+import type { SelectorIndex } from './indexes.ts';
 
 /** Where deliveries to one broker go. */
 export interface DeliveryTarget {
@@ -19,15 +18,15 @@ export class Subscriber {
   /** False once it is cancelled, and while another is the queue's single active consumer. */
   isOpen = true;
   /** It is waiting for its turn, or for its link to clear. */
-  inLine = false;
-  sieve: Sieve | undefined;
+  isQueued = false;
+  selectorIndex: SelectorIndex | undefined;
   private sentMessages = 0;
   private sentBytes = 0;
   private grantedMessages = 0;
   private grantedBytes = 0;
 
   constructor(
-    readonly outlet: DeliveryTarget,
+    readonly target: DeliveryTarget,
     readonly options: ConsumerOptions,
   ) {}
 
@@ -40,8 +39,8 @@ export class Subscriber {
   }
 
   /** It has room, and hasn't turned down all that is ready. */
-  get isHungry(): boolean {
-    return this.hasRoom && this.isOpen && this.sieve?.untested.size !== 0;
+  get wantsMore(): boolean {
+    return this.hasRoom && this.isOpen && this.selectorIndex?.untested.size !== 0;
   }
 
   grant(messages: number, bytes: number): void {
@@ -52,8 +51,8 @@ export class Subscriber {
   deliver({ source, counter, redelivered, returns, message }: Taken): void {
     const { consumer } = this.options;
     this.count(message);
-    this.outlet.inHand.add(source, counter);
-    this.outlet.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
+    this.target.inHand.add(source, counter);
+    this.target.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
   }
 
   /** It is cancelled, and gives back what it holds. */
@@ -65,9 +64,9 @@ export class Subscriber {
   }
 }
 
-interface Line {
+interface Rotation {
   readonly priority: number;
-  readonly taps: Deque<Subscriber>;
+  readonly subscribers: Deque<Subscriber>;
 }
 
 /** A queue's consumers, and whose turn it is: the highest priority that has credit, and within that in rotation. */
@@ -75,7 +74,7 @@ export class Subscribers {
   /** The oldest first. */
   private all = new Set<Subscriber>();
   /** The hungry ones, the highest priority first. */
-  private lines: Line[] = [];
+  private rotations: Rotation[] = [];
 
   constructor(
     private readonly singleActive: boolean,
@@ -93,48 +92,48 @@ export class Subscribers {
   }
 
   /** The single active consumer of the last home stays that, whichever broker attaches first. */
-  add(tap: Subscriber): void {
-    if (this.singleActive && tap.options.served) this.all = new Set([tap, ...this.all]);
-    else this.all.add(tap);
+  add(subscriber: Subscriber): void {
+    if (this.singleActive && subscriber.options.served) this.all = new Set([subscriber, ...this.all]);
+    else this.all.add(subscriber);
     if (this.singleActive) this.activateFirst();
   }
 
-  remove(tap: Subscriber): void {
-    tap.isOpen = false;
-    this.all.delete(tap);
+  remove(subscriber: Subscriber): void {
+    subscriber.isOpen = false;
+    this.all.delete(subscriber);
     if (this.singleActive) this.activateFirst();
-    if (!tap.inLine) return;
+    if (!subscriber.isQueued) return;
     // Now and not at its turn, which never comes on an empty queue.
-    const line = this.lineOf(tap);
-    for (const other of line.drain()) if (other !== tap) line.push(other);
-    this.lines = this.lines.filter(({ taps }) => taps.length > 0);
+    const rotation = this.rotationOf(subscriber);
+    for (const other of rotation.drain()) if (other !== subscriber) rotation.push(other);
+    this.rotations = this.rotations.filter(({ subscribers }) => subscribers.length > 0);
   }
 
   /** It may have become hungry. */
-  lineUp(tap: Subscriber): void {
-    if (tap.inLine || !tap.isHungry) return;
-    tap.inLine = true;
-    this.lineOf(tap).push(tap);
+  enqueue(subscriber: Subscriber): void {
+    if (subscriber.isQueued || !subscriber.wantsMore) return;
+    subscriber.isQueued = true;
+    this.rotationOf(subscriber).push(subscriber);
     this.wake();
   }
 
   /** The one whose turn it is. It keeps its turn until it is `served`. */
   next(): Subscriber | undefined {
-    for (const { taps } of this.lines) {
-      for (let tap = taps.at(0); tap !== undefined; tap = taps.at(0)) {
-        if (tap.isHungry && !tap.outlet.flow.congested) return tap;
-        taps.shift();
-        if (tap.isHungry) this.awaitLink(tap);
-        else tap.inLine = false;
+    for (const { subscribers } of this.rotations) {
+      for (let subscriber = subscribers.at(0); subscriber !== undefined; subscriber = subscribers.at(0)) {
+        if (subscriber.wantsMore && !subscriber.target.flow.congested) return subscriber;
+        subscribers.shift();
+        if (subscriber.wantsMore) this.awaitLink(subscriber);
+        else subscriber.isQueued = false;
       }
     }
     return undefined;
   }
 
-  served(tap: Subscriber): void {
+  served(subscriber: Subscriber): void {
     if (this.all.size === 1) return;
-    const line = this.lineOf(tap);
-    line.push(line.shift() as Subscriber);
+    const rotation = this.rotationOf(subscriber);
+    rotation.push(rotation.shift() as Subscriber);
   }
 
   private first(): Subscriber | undefined {
@@ -143,21 +142,21 @@ export class Subscribers {
 
   private activateFirst(): void {
     const first = this.first();
-    for (const tap of this.all) tap.isOpen = tap === first;
-    if (first !== undefined) this.lineUp(first);
+    for (const subscriber of this.all) subscriber.isOpen = subscriber === first;
+    if (first !== undefined) this.enqueue(first);
   }
 
-  private awaitLink(tap: Subscriber): void {
-    tap.outlet.flow.whenClear(() => {
-      tap.inLine = false;
-      this.lineUp(tap);
+  private awaitLink(subscriber: Subscriber): void {
+    subscriber.target.flow.whenClear(() => {
+      subscriber.isQueued = false;
+      this.enqueue(subscriber);
     });
   }
 
-  private lineOf({ options: { priority } }: Subscriber): Deque<Subscriber> {
-    for (const line of this.lines) if (line.priority === priority) return line.taps;
-    const taps = new Deque<Subscriber>();
-    this.lines = [...this.lines, { priority, taps }].sort((a, b) => b.priority - a.priority);
-    return taps;
+  private rotationOf({ options: { priority } }: Subscriber): Deque<Subscriber> {
+    for (const rotation of this.rotations) if (rotation.priority === priority) return rotation.subscribers;
+    const subscribers = new Deque<Subscriber>();
+    this.rotations = [...this.rotations, { priority, subscribers }].sort((a, b) => b.priority - a.priority);
+    return subscribers;
   }
 }

@@ -2,22 +2,22 @@ import { crc32 } from 'node:zlib';
 import { Signal } from '../../../runtime/index.ts';
 import type { BrokerId, Member, Mesh } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
-import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
-import type { QueueDefinition, QueueSettings } from '../definitions.ts';
-import type { Scheduler } from '../scheduler.ts';
+import { type AnyRecord, isQueue, type QueueDefinition, type QueueSettings } from '../definitions.ts';
+import type { TaskScheduler } from '../scheduler.ts';
+import type { BacklogGaps } from './backlog-gaps.ts';
 
 const EXCHANGE_HOLDERS = 2;
 /** How long a broker whose disk hung is passed over. */
-const SHUN_MS = 30_000;
+const AVOID_MS = 30_000;
 /** Brokers this close count as equally near, so that standbys spread and don't follow jitter. */
 const NEAR_MS = 10;
 
 export interface PlacerParts {
   readonly mesh: Mesh;
-  readonly turns: Scheduler;
+  readonly scheduler: TaskScheduler;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
   readonly place: (record: AnyRecord, placement: Placement) => void;
-  readonly lackingBytes: (record: AnyRecord, broker: BrokerId) => number;
+  readonly gaps: BacklogGaps;
 }
 
 function lexically(a: readonly number[], b: readonly number[]): number {
@@ -31,7 +31,7 @@ export class Placer {
   readonly changed = new Signal();
   /** The epoch in which an operator moved an entity here. That home stays, whoever has most of the data. */
   readonly ordered = new WeakMap<AnyRecord, number>();
-  private readonly shunned = new Set<BrokerId>();
+  private readonly avoided = new Set<BrokerId>();
   private readonly self: BrokerId;
   /** The standbys that each entity last lost. They have most of its messages if they come back. */
   private readonly former = new WeakMap<AnyRecord, readonly BrokerId[]>();
@@ -46,8 +46,8 @@ export class Placer {
 
   /** Whether a broker has the disk for what it lacks of the backlog. One that hasn't said is taken to. */
   hasRoomFor(record: AnyRecord, id: BrokerId): boolean {
-    const { mesh, lackingBytes } = this.parts;
-    return id === this.self || lackingBytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
+    const { mesh, gaps } = this.parts;
+    return id === this.self || gaps.bytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
   }
 
   hasMajority(): boolean {
@@ -65,12 +65,12 @@ export class Placer {
     return mesh.steady && members.every(({ id }) => holders.includes(id) || !this.canHold(id));
   }
 
-  shun(id: BrokerId): void {
-    if (this.shunned.has(id)) return;
-    this.shunned.add(id);
+  avoid(id: BrokerId): void {
+    if (this.avoided.has(id)) return;
+    this.avoided.add(id);
     this.changed.emit();
-    this.parts.turns.after(SHUN_MS, () => {
-      this.shunned.delete(id);
+    this.parts.scheduler.after(AVOID_MS, () => {
+      this.avoided.delete(id);
       this.changed.emit();
     });
   }
@@ -80,7 +80,7 @@ export class Placer {
   }
 
   /** Replaces the standbys of an entity homed here that are gone, and adds those that are missing. */
-  mend(record: AnyRecord): void {
+  repair(record: AnyRecord): void {
     const { placement } = record;
     // A broker that has just started or woken can't tell who is gone.
     if (placement.home !== this.self || !this.parts.mesh.steady) return;
@@ -114,7 +114,7 @@ export class Placer {
 
   private answers(id: BrokerId): boolean {
     const { mesh } = this.parts;
-    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.shunned.has(id);
+    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.avoided.has(id);
   }
 
   private copiesOf(queue: QueueDefinition | undefined): number {

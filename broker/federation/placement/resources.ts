@@ -5,7 +5,7 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
 import type { Store } from '../../store/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 
 /** Most memory alarms are over sooner than this, and aren't worth moving a queue for. */
 const MEMORY_GRACE_MS = 2000;
@@ -41,9 +41,9 @@ export class Resources {
   constructor(
     private readonly mesh: Mesh,
     private readonly store: Store,
-    private readonly turns: Scheduler,
+    private readonly scheduler: TaskScheduler,
   ) {
-    this.tellSoon = turns.batch(() => this.changed.emit());
+    this.tellSoon = scheduler.batch(() => this.changed.emit());
   }
 
   get minFreeDiskBytes(): number {
@@ -66,7 +66,7 @@ export class Resources {
   update(reading: ResourceReading): void {
     this.reading = reading;
     this.heldAtReading = this.store.heldBytes;
-    if (reading.isShortOf.memory) this.lowOnMemorySinceMs ??= this.turns.now();
+    if (reading.isShortOf.memory) this.lowOnMemorySinceMs ??= this.scheduler.now();
     else this.lowOnMemorySinceMs = undefined;
     this.judge();
   }
@@ -102,7 +102,7 @@ export class Resources {
     syncs.isWatched = syncs.started > syncs.ended;
     if (!syncs.isWatched) return;
     if (stalledMs === STALL_MS) this.setHung(true);
-    this.turns.after(STALL_LOOK_MS, () =>
+    this.scheduler.after(STALL_LOOK_MS, () =>
       this.watchSyncs(syncs.ended === endedBefore ? stalledMs + STALL_LOOK_MS : 0),
     );
   }
@@ -113,7 +113,7 @@ export class Resources {
   }
 
   private judge(): void {
-    const lowOnMemoryMs = this.turns.now() - (this.lowOnMemorySinceMs ?? Infinity);
+    const lowOnMemoryMs = this.scheduler.now() - (this.lowOnMemorySinceMs ?? Infinity);
     this.hasAlarm = this.reading.isShortOf.disk || this.syncs.hasHung || lowOnMemoryMs >= MEMORY_GRACE_MS;
     const spareBytes = Math.min(Math.floor(this.spareBytes), Number.MAX_SAFE_INTEGER);
     const told = this.mesh.self.room ?? { hasAlarm: false, spareBytes: Number.MAX_SAFE_INTEGER };

@@ -1,8 +1,7 @@
 import { Deque, type Log, messageOf, type Timer } from '../../../runtime/index.ts';
 import type { ConsumeOptions, Sink, Subscription } from '../api.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { ConsumerOptions, Request } from '../flow/ops.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { ConsumerOptions, Flow, Request } from '../flow/index.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { HeldDelivery } from './unacked.ts';
 
 /** The most that the home sends ahead of a consumer's socket. */
@@ -13,19 +12,19 @@ const RECALL_MS = 250;
 
 /** What a consumer needs of its door. */
 export interface ConsumerHost {
-  readonly turns: Scheduler;
+  readonly scheduler: TaskScheduler;
   readonly log: Log;
   /** The share of `WINDOW_BYTES` that this broker's memory allows. */
   readonly windowShare: number;
-  /** Has `Consumer.serve` called later in this turn. */
-  touch(consumer: Consumer): void;
+  /** Has `ProxyConsumer.serve` called later in this turn. */
+  touch(consumer: ProxyConsumer): void;
   /** Resolves when the home has answered, or never will. */
   ask(request: Request): Promise<void>;
-  forget(consumer: Consumer): void;
+  forget(consumer: ProxyConsumer): void;
 }
 
 /** A consumer on its own broker: turns its sink's credit into credit at the home, whichever that is. */
-export class Consumer implements Subscription {
+export class ProxyConsumer implements Subscription {
   /** Its door is going to serve it. */
   isTouched = false;
   private state: 'new' | 'running' | 'ended' = 'new';
@@ -111,7 +110,7 @@ export class Consumer implements Subscription {
   serve(): void {
     while (this.early.length > 0 && this.sink.credit() > 0) this.deliver(this.early.shift() as HeldDelivery);
     if (this.early.length > 0)
-      this.recallTimer ??= this.host.turns.after(RECALL_MS, () => void this.recall());
+      this.recallTimer ??= this.host.scheduler.after(RECALL_MS, () => void this.recall());
   }
 
   grant(flow: Flow): void {

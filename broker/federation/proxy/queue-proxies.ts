@@ -1,62 +1,79 @@
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import { QueueProxy, type DoorHost } from './queue-proxy.ts';
+import { QueueProxy, type ProxyHost } from './queue-proxy.ts';
 import { FLOOD_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';
 
+type Parts = Needs<
+  | 'catalog'
+  | 'flows'
+  | 'gate'
+  | 'log'
+  | 'mesh'
+  | 'offered'
+  | 'random'
+  | 'recheck'
+  | 'resources'
+  | 'self'
+  | 'settingsOf'
+  | 'store'
+  | 'scheduler'
+  | 'windowShare'
+>;
+
 /** This broker's doors, one for each queue that its clients have used. */
-export class QueueProxies implements DoorHost {
-  readonly outboxes = { bytes: 0 };
+export class QueueProxies implements ProxyHost {
+  readonly unconfirmedTotal = { bytes: 0 };
   private readonly byKey = new Map<string, QueueProxy>();
   private readonly waiting = new Set<QueueProxy>();
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly onNeeded: () => void,
   ) {}
 
   to(record: QueueRecord): QueueProxy {
     const known = this.byKey.get(record.key);
     if (known !== undefined) return known;
-    const door = new QueueProxy(this.context, record, this);
-    if (this.context.catalog.queues.find(record.key) === record) this.byKey.set(record.key, door);
-    else door.end();
-    return door;
+    const proxy = new QueueProxy(this.parts, record, this);
+    if (this.parts.catalog.queues.find(record.key) === record) this.byKey.set(record.key, proxy);
+    else proxy.end();
+    return proxy;
   }
 
   flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined {
-    if (this.outboxes.bytes <= FLOOD_BYTES) return undefined;
+    if (this.unconfirmedTotal.bytes <= FLOOD_BYTES) return undefined;
     return records.find(({ key }, index) => index < count && this.byKey.get(key)?.isFlooded);
   }
 
   /** The queue's placement changed, or it is gone. */
   update(key: string): void {
-    const { catalog, flows } = this.context;
+    const { catalog, flows } = this.parts;
     const record = catalog.queues.find(key);
-    const door =
+    const proxy =
       this.byKey.get(key) ?? (record && flows.apart.get(key)?.isOrigin ? this.to(record) : undefined);
-    if (door === undefined) return;
-    if (record === door.record) return door.follow();
+    if (proxy === undefined) return;
+    if (record === proxy.record) return proxy.follow();
     this.byKey.delete(key);
-    this.waiting.delete(door);
-    door.end();
+    this.waiting.delete(proxy);
+    proxy.end();
   }
 
   followAll(): void {
-    for (const door of this.byKey.values()) door.follow();
+    for (const proxy of this.byKey.values()) proxy.follow();
   }
 
-  needed(door: QueueProxy): void {
-    if (this.waiting.has(door)) return;
-    this.waiting.add(door);
+  needed(proxy: QueueProxy): void {
+    if (this.waiting.has(proxy)) return;
+    this.waiting.add(proxy);
     this.onNeeded();
   }
 
   /** The queues that a client here is waiting for while their home is unreachable. */
   neededQueues(): QueueRecord[] {
-    for (const door of this.waiting) {
-      if (!door.isBusy || this.context.mesh.reachable(door.record.placement.home)) this.waiting.delete(door);
+    for (const proxy of this.waiting) {
+      if (!proxy.isBusy || this.parts.mesh.reachable(proxy.record.placement.home)) this.waiting.delete(proxy);
     }
-    return Array.from(this.waiting, (door) => door.record);
+    return Array.from(this.waiting, (proxy) => proxy.record);
   }
 
   /**
@@ -64,10 +81,11 @@ export class QueueProxies implements DoorHost {
    * deletion, and are confirmed as any unroutable message is. Salvaged ones are refused, and so stay where they are.
    */
   orphaned(record: QueueRecord, items: Unconfirmed[]): void {
-    const heir = this.context.catalog.queues.get(record.definition.vhost, record.definition.name);
+    const successor = this.parts.catalog.queues.get(record.definition.vhost, record.definition.name);
     for (const item of items) {
-      if (item.salvaged || heir === undefined || heir === record) item.receipt?.settled(!item.salvaged);
-      else this.to(heir).post(item);
+      if (item.salvaged || successor === undefined || successor === record)
+        item.receipt?.settled(!item.salvaged);
+      else this.to(successor).post(item);
     }
   }
 }

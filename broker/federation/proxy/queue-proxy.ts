@@ -10,37 +10,62 @@ import {
   type Sink,
   type Subscription,
 } from '../api.ts';
-import { type Context, RETRY_MS } from '../parts.ts';
+import type { Needs } from '../parts.ts';
+import { RETRY_MS } from '../timing.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { type ExtensionAnswer, RESERVED_SOURCES } from '../extension.ts';
-import { type Flow, type FlowHandler, IGNORE } from '../flow/flow.ts';
-import { type Op, type OpOf, type Request, TAKING } from '../flow/ops.ts';
-import type { Scheduler } from '../scheduler.ts';
+import {
+  type Flow,
+  type FlowHandler,
+  IGNORE,
+  type Op,
+  type OpOf,
+  type Request,
+  TAKING,
+} from '../flow/index.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import { type Answer, Calls } from './calls.ts';
-import { Consumer, type ConsumerHost } from './consumer.ts';
+import { type ConsumerHost, ProxyConsumer } from './consumer.ts';
 import { Unacked } from './unacked.ts';
-import { Outbox, type Outboxes, type Unconfirmed } from './unconfirmed-publishes.ts';
+import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from './unconfirmed-publishes.ts';
 import { Spool } from './spools.ts';
 
+type Parts = Needs<
+  | 'catalog'
+  | 'flows'
+  | 'gate'
+  | 'log'
+  | 'mesh'
+  | 'offered'
+  | 'random'
+  | 'recheck'
+  | 'resources'
+  | 'self'
+  | 'settingsOf'
+  | 'store'
+  | 'scheduler'
+  | 'windowShare'
+>;
+
 /** What a door needs of the broker's other doors. */
-export interface DoorHost {
-  readonly outboxes: Outboxes;
+export interface ProxyHost {
+  readonly unconfirmedTotal: UnconfirmedTotal;
   /** A client is waiting at this door and the home is unreachable. */
-  needed(door: QueueProxy): void;
+  needed(proxy: QueueProxy): void;
   /** Finds a place for messages whose queue went before it had confirmed them. */
   orphaned(record: QueueRecord, items: Unconfirmed[]): void;
 }
 
 /** The way to one queue from this broker. It outlives the queue's homes, which is why clients don't notice a recovery. */
 export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
-  readonly turns: Scheduler;
+  readonly scheduler: TaskScheduler;
   readonly log: Log;
   readonly windowShare: number;
-  private readonly outbox: Outbox;
-  private readonly hand: Unacked;
+  private readonly publishes: UnconfirmedPublishes;
+  private readonly unacked: Unacked;
   private readonly calls: Calls;
-  private readonly consumers = new Map<number, Consumer>();
-  private touched: Consumer[] | undefined = undefined;
+  private readonly consumers = new Map<number, ProxyConsumer>();
+  private touched: ProxyConsumer[] | undefined = undefined;
   private lastConsumerId = 0;
   private flow: Flow | undefined;
   /** The flow before a move to another lane. Closing it first would put what is in hand here back in the queue. */
@@ -56,31 +81,36 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   private readonly tellSoon: () => void;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     readonly record: QueueRecord,
-    private readonly host: DoorHost,
+    private readonly host: ProxyHost,
   ) {
-    this.turns = context.turns;
-    this.log = context.log;
-    this.windowShare = context.windowShare;
-    this.tellSoon = this.turns.batch(() => this.tell());
-    const source = RESERVED_SOURCES + context.random.below(2 ** 53 - RESERVED_SOURCES);
-    this.outbox = new Outbox(source, host.outboxes, this.turns, this.windowShare);
-    this.hand = new Unacked(this.tellSoon);
-    this.calls = new Calls(this.turns);
+    this.scheduler = parts.scheduler;
+    this.log = parts.log;
+    this.windowShare = parts.windowShare;
+    this.tellSoon = this.scheduler.batch(() => this.tell());
+    const source = RESERVED_SOURCES + parts.random.below(2 ** 53 - RESERVED_SOURCES);
+    this.publishes = new UnconfirmedPublishes(
+      source,
+      host.unconfirmedTotal,
+      this.scheduler,
+      this.windowShare,
+    );
+    this.unacked = new Unacked(this.tellSoon);
+    this.calls = new Calls(this.scheduler);
   }
 
   /** Whether a client is waiting for the home. */
   get isBusy(): boolean {
-    return !this.outbox.isEmpty || !this.calls.isEmpty || this.consumers.size > 0;
+    return !this.publishes.isEmpty || this.calls.size > 0 || this.consumers.size > 0;
   }
 
   get isFlooded(): boolean {
-    return this.outbox.isFlooded;
+    return this.publishes.isFlooded;
   }
 
   publish(message: Message, receipt: Receipt | undefined, sentBefore = false): boolean {
-    return this.post({ message, receipt, sinceMs: this.turns.roughlyNow(), salvaged: false, sentBefore });
+    return this.post({ message, receipt, sinceMs: this.scheduler.roughlyNow(), salvaged: false, sentBefore });
   }
 
   post(item: Unconfirmed): boolean {
@@ -88,17 +118,17 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       this.host.orphaned(this.record, [item]);
       return true;
     }
-    const room = this.outbox.add(item, this.welcomed ?? this.spool);
+    const room = this.publishes.add(item, this.welcomed ?? this.spool);
     if (this.flow === undefined) this.follow();
     return room;
   }
 
   whenRoom(resume: () => void): void {
-    this.outbox.whenRoom(resume);
+    this.publishes.whenRoom(resume);
   }
 
   consume(sink: Sink, options: ConsumeOptions): Promise<Subscription> {
-    const consumer = new Consumer(++this.lastConsumerId, options, sink, this);
+    const consumer = new ProxyConsumer(++this.lastConsumerId, options, sink, this);
     return new Promise((resolve, reject) => {
       const accepted = (): void => {
         this.consumers.set(consumer.id, consumer);
@@ -117,7 +147,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     return new Promise((resolve, reject) => {
       const answered = (answer: Answer): void =>
         resolve(
-          answer.type === 'got' ? { delivery: this.hand.take(answer), ready: answer.ready } : undefined,
+          answer.type === 'got' ? { delivery: this.unacked.take(answer), ready: answer.ready } : undefined,
         );
       this.call({ type: 'get' }, answered, reject);
     });
@@ -125,7 +155,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer> {
     return new Promise((resolve, reject) => {
-      const answered = (answer: Answer): void => resolve(this.hand.borrow(answer as OpOf<'advice'>));
+      const answered = (answer: Answer): void => resolve(this.unacked.borrow(answer as OpOf<'advice'>));
       this.call({ type: 'consult', body }, answered, reject, waitMs);
     });
   }
@@ -142,17 +172,17 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
     const { ready } = await this.request({ type: 'delete', ...conditions });
     // The home's answer may be here before its tombstone, and the caller must find the name free.
-    if (!this.ended) this.context.catalog.deleteQueue(this.record);
+    if (!this.ended) this.parts.catalog.deleteQueue(this.record);
     return ready;
   }
 
   async ask(request: Request): Promise<void> {
-    if (request.type === 'cancel' && this.context.settingsOf(this.record.definition).singleActiveConsumer)
-      await this.standDown(request.consumer);
+    if (request.type === 'cancel' && this.parts.settingsOf(this.record.definition).singleActiveConsumer)
+      await this.returnDeliveries(request.consumer);
     await this.request(request).catch(() => {});
   }
 
-  touch(consumer: Consumer): void {
+  touch(consumer: ProxyConsumer): void {
     if (consumer.isTouched) return;
     consumer.isTouched = true;
     if (this.touched === undefined) this.touched = [consumer];
@@ -160,7 +190,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     this.tellSoon();
   }
 
-  forget(consumer: Consumer): void {
+  forget(consumer: ProxyConsumer): void {
     this.consumers.delete(consumer.id);
   }
 
@@ -168,16 +198,16 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   follow(): void {
     if (this.ended) return;
     const { placement, key } = this.record;
-    const { flows } = this.context;
+    const { flows } = this.parts;
     const apart = flows.apart.get(key);
-    this.outbox.policedBytes = apart?.windowBytes;
+    this.publishes.policedBytes = apart?.windowBytes;
     // From here on, whatever a superseded home still sends is refused.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined) return;
-    const isReachable = this.context.mesh.reachable(placement.home);
+    const isReachable = this.parts.mesh.reachable(placement.home);
     if (isReachable) this.closeSpool();
-    if (!(this.isBusy || this.consuming || !this.hand.isEmpty || apart?.isOrigin)) return;
+    if (!(this.isBusy || this.consuming || !this.unacked.isEmpty || apart?.isOrigin)) return;
     if (this.record.definition.owner !== undefined) this.followExclusive(isReachable);
     else if (isReachable) this.attach(placement);
     else if (this.isBusy) this.host.needed(this);
@@ -187,7 +217,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   end(): void {
     this.ended = true;
     this.closeSpool();
-    this.host.orphaned(this.record, this.outbox.abandon());
+    this.host.orphaned(this.record, this.publishes.abandon());
     for (const consumer of this.consumers.values()) consumer.evict();
     // The tombstone may overtake the answer to this broker's own delete. The home closes the flow after it.
     if (this.welcomed === undefined || !this.calls.has('delete')) this.onClose();
@@ -195,30 +225,30 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   onOp(op: Op): void {
     if (op.type === 'deliver') this.onDeliver(op, undefined);
-    else if (op.type === 'timed') this.onDeliver(op, this.turns.now() - op.ageMs);
-    else if (op.type === 'confirm') this.outbox.confirm(op.upTo);
+    else if (op.type === 'timed') this.onDeliver(op, this.scheduler.now() - op.ageMs);
+    else if (op.type === 'confirm') this.publishes.confirm(op.upTo);
     else if (op.type === 'refuse') this.onRefuse(op.counter);
-    else if (op.type === 'settleStored') this.hand.stored(op.ids);
+    else if (op.type === 'settleStored') this.unacked.stored(op.ids);
     else if (op.type === 'welcome') this.onWelcome(this.flow as Flow);
     else if (op.type === 'skipped') this.consumers.get(op.consumer)?.sink.skipped?.(op.late, op.superseded);
-    else if (op.type === 'reply') this.calls.answer(op);
-    else if (op.type === 'got' && !this.calls.answer(op)) this.hand.take(op).giveBack();
-    else if (op.type === 'advice' && !this.calls.answer(op)) this.hand.borrow(op).release();
+    else if (op.type === 'reply') this.calls.reply(op.call, op);
+    else if (op.type === 'got' && !this.calls.reply(op.call, op)) this.unacked.take(op).giveBack();
+    else if (op.type === 'advice' && !this.calls.reply(op.call, op)) this.unacked.borrow(op).release();
   }
 
   onClose(): void {
     this.detach();
-    if (this.ended) this.calls.refuseAll('deleted');
-    else this.turns.after(RETRY_MS, () => this.follow());
+    if (this.ended) this.calls.failAll('deleted');
+    else this.scheduler.after(RETRY_MS, () => this.follow());
   }
 
   private attach(placement: Placement): void {
     this.attachedTo = placement;
     const consumers = Array.from(this.consumers.values(), (consumer) => consumer.describe());
-    const report = this.hand.report();
+    const report = this.unacked.report();
     const { key } = this.record;
-    const attach = { key, epoch: placement.epoch, source: this.outbox.source, consumers, ...report };
-    this.flow = this.context.flows.open(placement.home, { type: 'attach', ...attach }, this);
+    const attach = { key, epoch: placement.epoch, source: this.publishes.source, consumers, ...report };
+    this.flow = this.parts.flows.open(placement.home, { type: 'attach', ...attach }, this);
     this.consuming = consumers.length + report.inHand.size > 0;
   }
 
@@ -241,7 +271,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   private onWelcome(flow: Flow): void {
     this.welcomed = flow;
-    this.outbox.resend(flow);
+    this.publishes.resend(flow);
     for (const consumer of this.consumers.values()) consumer.restart();
     this.tell();
     this.calls.resend(flow);
@@ -249,7 +279,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   }
 
   /** Gives back all that is on its way to a single active consumer, or the next one would get later messages first. */
-  private async standDown(consumer: number): Promise<void> {
+  private async returnDeliveries(consumer: number): Promise<void> {
     if (this.welcomed === undefined) return;
     this.welcomed.send({ type: 'credit', consumer, messages: 0, bytes: 0 });
     await this.ask({ type: 'drain', consumer });
@@ -257,13 +287,13 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   }
 
   private onRefuse(counter: number): void {
-    this.hand.note(this.outbox.source, counter, 'settled');
-    this.outbox.refuse(counter);
+    this.unacked.note(this.publishes.source, counter, 'settled');
+    this.publishes.refuse(counter);
   }
 
   private onDeliver(op: OpOf<'deliver' | 'timed'>, publishedAtMs: number | undefined): void {
     const consumer = this.consumers.get(op.consumer);
-    const delivery = this.hand.take(op);
+    const delivery = this.unacked.take(op);
     delivery.publishedAtMs = publishedAtMs;
     if (consumer === undefined) delivery.giveBack();
     else consumer.receive(delivery);
@@ -276,7 +306,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     for (const consumer of touched) consumer.isTouched = false;
     for (const consumer of touched) consumer.serve();
     if (this.welcomed === undefined) return this.follow();
-    this.hand.tell(this.welcomed);
+    this.unacked.tell(this.welcomed);
     for (const consumer of touched) consumer.grant(this.welcomed);
   }
 
@@ -303,16 +333,16 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   }
 
   private followExclusive(isReachable: boolean): void {
-    const { context, record, outbox } = this;
+    const { parts, record, publishes } = this;
     const { key, placement } = record;
     if (!isReachable) {
-      this.calls.refuseAll('unavailable');
+      this.calls.failAll('unavailable');
       if (this.spool !== undefined) return;
-      this.spool = new Spool(context, record, outbox.source, (upTo) => outbox.confirm(upTo));
-      outbox.resend(this.spool);
-    } else if (placement.home !== context.self && context.store.copies.has(key) && !context.isOffered(key)) {
+      this.spool = new Spool(parts, record, publishes.source, (upTo) => publishes.confirm(upTo));
+      publishes.resend(this.spool);
+    } else if (placement.home !== parts.self && parts.store.copies.has(key) && !parts.offered.has(key)) {
       // The home must hear of the spooled messages first, or it would deliver later ones before them.
-      context.reconsider(key);
+      parts.recheck.emit(key);
     } else {
       this.attach(placement);
     }

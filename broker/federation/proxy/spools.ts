@@ -6,10 +6,13 @@
 import type { Timer } from '../../../runtime/index.ts';
 import { IdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import { type Context, MAY_BE_ALIVE_MS } from '../parts.ts';
+import type { Needs } from '../parts.ts';
+import { MAY_BE_ALIVE_MS } from '../timing.ts';
 import type { QueueRecord } from '../definitions.ts';
-import type { Op } from '../flow/ops.ts';
-import { openCopy } from '../holder/copies.ts';
+import type { Op } from '../flow/index.ts';
+import { openCopy } from '../holder/index.ts';
+
+type Parts = Needs<'gate' | 'log' | 'recheck' | 'resources' | 'store' | 'scheduler' | 'windowShare'>;
 
 /** For all of a broker's spools together. Each message counts `OVERHEAD_BYTES` more, which bounds their index too. */
 const MOST_BYTES = 512 * 1024 * 1024;
@@ -31,19 +34,19 @@ export class Spool {
   private readonly confirmSoon: () => void;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
     private readonly source: number,
     confirm: (upTo: number) => void,
   ) {
-    const all = (this.all = spoolsOf.get(context) ?? new Spools(context));
-    spoolsOf.set(context, all);
-    this.confirmSoon = context.turns.batch(() => {
+    const all = (this.all = spoolsOf.get(parts) ?? new Spools(parts));
+    spoolsOf.set(parts, all);
+    this.confirmSoon = parts.scheduler.batch(() => {
       const upTo = this.acceptedUpTo;
       all.trimSoon();
-      context.gate.whenOpen(() => confirm(upTo));
+      parts.gate.whenOpen(() => confirm(upTo));
     });
-    this.timer = context.turns.after(MAY_BE_ALIVE_MS, () => {
+    this.timer = parts.scheduler.after(MAY_BE_ALIVE_MS, () => {
       this.isExpired = true;
       this.dropOldest(Infinity);
     });
@@ -51,25 +54,25 @@ export class Spool {
   }
 
   get bytes(): number {
-    const copy = this.context.store.copies.get(this.record.key);
+    const copy = this.parts.store.copies.get(this.record.key);
     return copy === undefined ? 0 : weightOf(copy);
   }
 
   send(op: Op): void {
     if (op.type !== 'publish') return;
-    const { context, record } = this;
+    const { parts, record } = this;
     this.acceptedUpTo = op.counter + 1;
     this.confirmSoon();
     if (this.isExpired) return;
-    if (!context.store.copies.has(record.key)) context.reconsider(record.key);
-    const copy = openCopy(context.store, record);
+    if (!parts.store.copies.has(record.key)) parts.recheck.emit(record.key);
+    const copy = openCopy(parts.store, record);
     const stamp = { epoch: record.placement.epoch, sequence: copy.nextSequence, ageMs: op.ageMs, returns: 0 };
     copy.add(this.source, op.counter, stamp, op.message);
   }
 
   /** Drops about so many bytes. */
   dropOldest(bytes: number): void {
-    const copy = this.context.store.copies.get(this.record.key);
+    const copy = this.parts.store.copies.get(this.record.key);
     if (copy === undefined || copy.held.size === 0 || bytes === 0) return;
     const first = copy.held.countersOf(this.source)?.first() ?? 0;
     const count = Math.ceil(copy.held.size * Math.min(1, bytes / weightOf(copy)));
@@ -77,7 +80,7 @@ export class Spool {
     if (this.hasWarned) return;
     this.hasWarned = true;
     const { vhost, name: queue } = this.record.definition;
-    this.context.log.warn(
+    this.parts.log.warn(
       { vhost, queue },
       'dropping the oldest messages for an exclusive queue that is out of reach',
     );
@@ -90,7 +93,7 @@ export class Spool {
   }
 }
 
-const spoolsOf = new WeakMap<Context, Spools>();
+const spoolsOf = new WeakMap<Parts, Spools>();
 
 /** Keeps a broker's spools within their common bound, at the cost of the largest. */
 class Spools {
@@ -98,16 +101,16 @@ class Spools {
   readonly trimSoon: () => void;
   private bytesAtTrim = 0;
 
-  constructor(private readonly context: Context) {
-    const { resources, turns } = context;
-    this.trimSoon = turns.batch(() => this.trim(resources.spareBytes > 0 ? Infinity : this.bytesAtTrim));
+  constructor(private readonly parts: Parts) {
+    const { resources, scheduler } = parts;
+    this.trimSoon = scheduler.batch(() => this.trim(resources.spareBytes > 0 ? Infinity : this.bytesAtTrim));
     resources.changed.on(() => {
       if (resources.hasAlarm) this.trim(this.bytesAtTrim * SHRINK_SHARE);
     });
   }
 
   private trim(roomBytes: number): void {
-    const { windowShare } = this.context;
+    const { windowShare } = this.parts;
     const limitBytes = Math.min(MOST_BYTES * windowShare, Math.max(LEAST_BYTES, roomBytes));
     const spools = Array.from(this.open);
     let bytes = spools.reduce((sum, spool) => sum + spool.bytes, 0);

@@ -1,25 +1,24 @@
 import { IdSet, type Message, NO_MESSAGE, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Delivery } from '../api.ts';
 import type { ExtensionAnswer } from '../extension.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { OpOf } from '../flow/ops.ts';
+import type { Flow, OpOf } from '../flow/index.ts';
 
 const REQUEUES = ['returned', 'released', 'unseen'] as const;
 type Outcome = 'settled' | 'rejected' | (typeof REQUEUES)[number];
 
 export class HeldDelivery implements Delivery {
   publishedAtMs: number | undefined = undefined;
-  private hand: Unacked | undefined;
+  private unacked: Unacked | undefined;
 
   constructor(
-    hand: Unacked,
+    unacked: Unacked,
     readonly source: number,
     readonly counter: number,
     public message: Message,
     readonly redelivered: boolean,
     readonly returns: number,
   ) {
-    this.hand = hand;
+    this.unacked = unacked;
   }
 
   ack(): void {
@@ -47,8 +46,8 @@ export class HeldDelivery implements Delivery {
   }
 
   private end(outcome: Outcome): void {
-    this.hand?.note(this.source, this.counter, outcome);
-    this.hand = undefined;
+    this.unacked?.note(this.source, this.counter, outcome);
+    this.unacked = undefined;
   }
 }
 

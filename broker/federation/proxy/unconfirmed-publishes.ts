@@ -1,8 +1,8 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { Message } from '../../model/index.ts';
 import type { Receipt } from '../api.ts';
-import type { Flow } from '../flow/flow.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { Flow } from '../flow/index.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 
 /** A queue's publishers stop at this many unconfirmed messages or bytes, and go on at half of it. */
 const WINDOW_MESSAGES = 16_384;
@@ -35,12 +35,12 @@ export interface Unconfirmed {
 type Target = Pick<Flow, 'send'>;
 
 /** The bytes in all of a broker's outboxes. */
-export interface Outboxes {
+export interface UnconfirmedTotal {
   bytes: number;
 }
 
 /** The origin's part: keeps each message until the home confirms it, and sends it again to the next home. */
-export class Outbox {
+export class UnconfirmedPublishes {
   /** The window of a queue with a hard reservation, whatever the other queues hold. */
   policedBytes: number | undefined = undefined;
   private readonly unconfirmed = new Deque<Unconfirmed>();
@@ -56,8 +56,8 @@ export class Outbox {
   constructor(
     /** Drawn for each outbox, so that no restart or restored disk can reuse an id. */
     readonly source: number,
-    private readonly all: Outboxes,
-    private readonly turns: Scheduler,
+    private readonly all: UnconfirmedTotal,
+    private readonly scheduler: TaskScheduler,
     /** The share of the sizes above that this broker's memory allows. */
     private readonly windowShare: number,
   ) {}
@@ -79,19 +79,19 @@ export class Outbox {
   add(item: Unconfirmed, flow: Target | undefined): boolean {
     this.unconfirmed.push(item);
     this.count(item, 1);
-    const ageMs = item.salvaged ? Math.floor(this.turns.now() - item.sinceMs) : 0;
+    const ageMs = item.salvaged ? Math.floor(this.scheduler.now() - item.sinceMs) : 0;
     if (flow !== undefined) this.send(flow, this.lowest + this.unconfirmed.length - 1, item, ageMs);
     return this.isBelow(1);
   }
 
   whenRoom(resume: () => void): void {
-    if (this.isBelow(0.5)) this.turns.soon(resume);
+    if (this.isBelow(0.5)) this.scheduler.soon(resume);
     else this.waiting.push(resume);
   }
 
   /** Sends everything unconfirmed, in order, to a home that has just welcomed this door. */
   resend(flow: Target): void {
-    const nowMs = this.turns.now();
+    const nowMs = this.scheduler.now();
     let counter = this.lowest;
     for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
   }
@@ -154,6 +154,6 @@ export class Outbox {
   }
 
   private resume(): void {
-    for (const resume of this.waiting.splice(0)) this.turns.soon(resume);
+    for (const resume of this.waiting.splice(0)) this.scheduler.soon(resume);
   }
 }

@@ -1,9 +1,11 @@
 import type { Signal } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
-import type { Context } from '../parts.ts';
-import type { QueueProxies } from '../proxy/queue-proxies.ts';
+import { type AnyRecord, isMovable, isQueue } from '../definitions.ts';
+import type { Needs } from '../parts.ts';
+import type { QueueProxies } from '../proxy/index.ts';
 import type { Roles } from './roles.ts';
+
+type Parts = Needs<'catalog' | 'placer'>;
 
 /** Recovery lists thousands of these at a time, and reads the label and the users of few. */
 class Movable {
@@ -28,44 +30,39 @@ class Movable {
   }
 
   get users(): readonly BrokerId[] {
-    return this.roles.get(this.key)?.home?.visitingBrokers() ?? [];
+    return this.roles.get(this.key)?.home?.attachedBrokers() ?? [];
   }
-}
-
-/** An exclusive queue lives and dies on its connection's broker. */
-export function isMovable(record: AnyRecord): boolean {
-  return !isQueue(record) || record.definition.owner === undefined;
 }
 
 /** Exchanges and queues in the shape in which recovery moves them. Neither side imports the other: the app joins them. */
 export class BrokerEntities {
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly roles: Roles,
-    private readonly doors: QueueProxies,
+    private readonly proxies: QueueProxies,
     readonly changed: Signal,
   ) {}
 
   homedAt(broker: BrokerId): Movable[] {
-    return this.describeAll(this.context.catalog.homedAt(broker));
+    return this.describeAll(this.parts.catalog.homedAt(broker));
   }
 
   find(key: string): Movable | undefined {
-    const record = this.context.catalog.find(key);
+    const record = this.parts.catalog.find(key);
     return record && this.describeAll([record])[0];
   }
 
   load(broker: BrokerId): number {
-    const { exchanges, queues } = this.context.catalog;
+    const { exchanges, queues } = this.parts.catalog;
     return exchanges.homedAt(broker).size + queues.homedAt(broker).size;
   }
 
   needed(): Movable[] {
-    return this.describeAll(this.doors.neededQueues());
+    return this.describeAll(this.proxies.neededQueues());
   }
 
   rehome(moves: readonly { readonly key: string; readonly epoch: number; readonly to: BrokerId }[]): void {
-    const { catalog, placer } = this.context;
+    const { catalog, placer } = this.parts;
     for (const { key, epoch, to } of moves) {
       const record = catalog.find(key);
       if (record?.placement.epoch === epoch && isMovable(record)) placer.move(record, to);

@@ -1,23 +1,25 @@
-import type { Context } from '../parts.ts';
-import { isMovable } from './entities.ts';
+import type { Needs } from '../parts.ts';
+import { isMovable } from '../definitions.ts';
 import type { Role } from './role.ts';
 import type { Roles } from './roles.ts';
+
+type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'store' | 'scheduler'>;
 
 const LOOK_MS = 20;
 /** Copying goes on after this for as long as the broker runs. Only the wait ends. */
 const LONGEST_WAIT_MS = 60_000;
 
 /** Whether the queue's home still needs something from this broker, and is there to take it. */
-function isOwed({ mesh, placer, self, store }: Context, { record, donor }: Role): boolean {
+function isOwed({ mesh, placer, self, store }: Parts, { record, donor }: Role): boolean {
   const { home, holders } = record.placement;
   if (!isMovable(record) || home === self || !placer.canHold(home) || !mesh.steady) return false;
   return holders.includes(self) || (store.copies.has(record.key) && donor?.taken !== true);
 }
 
 /** Moves every entity that is homed on this draining broker, and waits until other holders have its copies. */
-export async function handOver(context: Context, roles: Roles): Promise<void> {
-  const { catalog, placer, self, turns } = context;
-  const endMs = turns.now() + LONGEST_WAIT_MS;
+export async function handOver(parts: Parts, roles: Roles): Promise<void> {
+  const { catalog, placer, self, scheduler } = parts;
+  const endMs = scheduler.now() + LONGEST_WAIT_MS;
   for (;;) {
     let moved = false;
     for (const record of catalog.homedAt(self).filter(isMovable)) {
@@ -26,8 +28,8 @@ export async function handOver(context: Context, roles: Roles): Promise<void> {
       placer.move(record, successor);
       moved = true;
     }
-    const owing = Array.from(roles.all()).some((role) => isOwed(context, role));
-    if (!(moved || owing) || turns.now() >= endMs) return catalog.flush();
-    await new Promise<void>((resolve) => turns.after(LOOK_MS, resolve));
+    const owing = Array.from(roles.all()).some((role) => isOwed(parts, role));
+    if (!(moved || owing) || scheduler.now() >= endMs) return catalog.flush();
+    await new Promise<void>((resolve) => scheduler.after(LOOK_MS, resolve));
   }
 }

@@ -1,14 +1,12 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { QueueStatus } from '../api.ts';
-import type { AnyRecord } from '../catalog/catalog.ts';
-import type { Context } from '../parts.ts';
-import type { QueueRecord } from '../definitions.ts';
-import { isMovable } from './entities.ts';
-import type { Browsed } from '../home/browse.ts';
-import type { QueueState } from '../home/queue-state.ts';
-import { Tally } from '../home/counters.ts';
+import type { Needs } from '../parts.ts';
+import { type AnyRecord, isMovable, type QueueRecord } from '../definitions.ts';
+import { type Browsed, type QueueState, Tally } from '../home/index.ts';
 import type { Roles } from './roles.ts';
 import { StrandingWatch } from './stranding-watch.ts';
+
+type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'settingsOf' | 'store' | 'scheduler'>;
 
 export interface HomeFigures extends QueueStatus {
   readonly bytes: number;
@@ -30,10 +28,10 @@ export class Inspector {
   private readonly watch: StrandingWatch;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly roles: Roles,
   ) {
-    this.watch = new StrandingWatch(context, roles);
+    this.watch = new StrandingWatch(parts, roles);
   }
 
   /** The members out of reach that may have messages of the queue which no broker in reach has. */
@@ -43,8 +41,8 @@ export class Inspector {
 
   /** Undefined unless the queue's home is here, and knows what the queue holds. */
   figures(key: string): HomeFigures | undefined {
-    const contents = this.informed(key);
-    return contents && { ...contents.status(), bytes: contents.copy.bytes, tally: contents.tally };
+    const state = this.informed(key);
+    return state && { ...state.status(), bytes: state.copy.bytes, tally: state.tally };
   }
 
   /** The first ready messages, in the order in which they would be delivered. Undefined as for `figures`. */
@@ -54,7 +52,7 @@ export class Inspector {
 
   /** Those of the homes that are here now. */
   *tallies(): Iterable<Readonly<Tally>> {
-    for (const { home } of this.roles.all()) if (home !== undefined) yield home.contents.tally;
+    for (const { home } of this.roles.all()) if (home !== undefined) yield home.state.tally;
   }
 
   /** Of all the homes that have been here since the start. */
@@ -65,7 +63,7 @@ export class Inspector {
   }
 
   holdings(): Holdings {
-    const { store, catalog } = this.context;
+    const { store, catalog } = this.parts;
     const sums = { copies: store.copies.size, messages: 0, bytes: 0, settledRanges: 0 };
     for (const copy of store.copies.values()) {
       sums.messages += copy.held.size;
@@ -77,21 +75,21 @@ export class Inspector {
 
   /** How many holders a queue should have: its copies, as far as there are members for them, and its minimum. */
   wantedHolders({ definition }: QueueRecord): number {
-    const { copies, minCopies, minCopiesAlone } = this.context.settingsOf(definition);
-    const members = this.context.mesh.members().length;
+    const { copies, minCopies, minCopiesAlone } = this.parts.settingsOf(definition);
+    const members = this.parts.mesh.members().length;
     return Math.max(Math.min(copies, members), members === 1 ? minCopiesAlone : minCopies);
   }
 
   /** The holders in reach. At the home, which alone can tell, without those that have no room for the backlog. */
   workingHolders(record: QueueRecord): BrokerId[] {
-    const { mesh, placer, self } = this.context;
+    const { mesh, placer, self } = this.parts;
     const { home, holders } = record.placement;
     return holders.filter((id) => mesh.reachable(id) && (home !== self || placer.hasRoomFor(record, id)));
   }
 
   /** Makes this broker the home, however little of the data it has. False if it may not hold the entity. */
   takeOver(record: AnyRecord): boolean {
-    const { placer, self } = this.context;
+    const { placer, self } = this.parts;
     if (record.placement.home === self) return true;
     if (!isMovable(record) || !placer.canHold(self)) return false;
     placer.move(record, self);
@@ -100,7 +98,7 @@ export class Inspector {
   }
 
   private informed(key: string): QueueState | undefined {
-    const contents = this.roles.get(key)?.home?.contents;
-    return contents?.dispatcher.state === 'held' ? undefined : contents;
+    const state = this.roles.get(key)?.home?.state;
+    return state?.dispatcher.mode === 'held' ? undefined : state;
   }
 }

@@ -1,15 +1,33 @@
-import type { BrokerId } from '../../../topology/index.ts';
-import { type AnyRecord, isQueue } from '../catalog/catalog.ts';
-import type { Context } from '../parts.ts';
-import type { QueueRecord } from '../definitions.ts';
-import type { QueueProxies } from '../proxy/queue-proxies.ts';
-import { type Flow, IGNORE } from '../flow/flow.ts';
-import type { Op } from '../flow/ops.ts';
-import { serveFetch } from '../holder/fetch.ts';
+import type { QueueRules } from '../api.ts';
+import type { Needs } from '../parts.ts';
+import { isQueue, type QueueRecord } from '../definitions.ts';
+import type { QueueProxies } from '../proxy/index.ts';
+import { type Flow, IGNORE, type Op } from '../flow/index.ts';
+import { serveFetch } from '../holder/index.ts';
 import { Salvage } from './salvage.ts';
-import { Tally } from '../home/counters.ts';
+import { Tally } from '../home/index.ts';
 import { type Opening, Role, type RoleHost } from './role.ts';
 import { attend } from '../barrier.ts';
+
+type Parts = Needs<
+  | 'catalog'
+  | 'flows'
+  | 'gaps'
+  | 'gate'
+  | 'log'
+  | 'mesh'
+  | 'offered'
+  | 'placer'
+  | 'recheck'
+  | 'resources'
+  | 'self'
+  | 'settingsOf'
+  | 'store'
+  | 'scheduler'
+  | 'windowShare'
+>;
+
+type RoleParts = Parts & Needs<'rules'>;
 
 /** How many entities are looked at before sockets and links are served again. */
 const SLICE = 256;
@@ -22,15 +40,17 @@ export class Roles implements RoleHost {
   /** Flows opened under a placement that this broker doesn't have. They wait until it does, or the opener learns better. */
   private readonly parked = new Map<string, Map<Flow, Opening>>();
   private readonly due = new Set<string>();
-  private running = false;
+  /** What the roles need. Undefined before `start` and after `stop`, when no role is changed. */
+  private roleParts: RoleParts | undefined;
   private readonly workSoon: () => void;
 
   constructor(
-    private readonly context: Context,
-    private readonly doors: QueueProxies,
-    readonly usersChanged: () => void,
+    private readonly parts: Parts,
+    private readonly proxies: QueueProxies,
+    readonly clientBrokersChanged: () => void,
   ) {
-    this.workSoon = context.turns.batch(() => this.work());
+    this.workSoon = parts.scheduler.batch(() => this.work());
+    parts.recheck.on((key) => this.reconsider(key));
   }
 
   get(key: string): Role | undefined {
@@ -41,22 +61,15 @@ export class Roles implements RoleHost {
     return this.roles.values();
   }
 
-  /** About how much of the backlog of an entity that is homed here another broker would have to copy. */
-  lackingBytes({ key, placement }: AnyRecord, broker: BrokerId): number {
-    const heldBytes = this.context.store.copies.get(key)?.bytes ?? 0;
-    const known = this.roles.get(key)?.home?.contents.replication.lackingBytes.get(broker);
-    return Math.min(heldBytes, known ?? (placement.holders.includes(broker) ? 0 : heldBytes));
-  }
-
   /** Not before the catalog has caught up: a restarted home must first learn whether it still is one. */
-  start(): void {
-    this.running = true;
-    for (const key of this.context.store.copies.keys()) this.reconsider(key);
+  start(rules: QueueRules): void {
+    this.roleParts = { ...this.parts, rules };
+    for (const key of this.parts.store.copies.keys()) this.reconsider(key);
     this.reconsiderAll();
   }
 
   stop(): void {
-    this.running = false;
+    this.roleParts = undefined;
     for (const role of this.roles.values()) role.stop();
     for (const salvage of this.salvages.values()) salvage.stop();
   }
@@ -68,19 +81,24 @@ export class Roles implements RoleHost {
 
   /** Reachability changed. */
   reconsiderAll(): void {
-    const { catalog, self } = this.context;
+    const { catalog, self } = this.parts;
     for (const { key } of catalog.homedAt(self)) this.due.add(key);
     for (const key of this.roles.keys()) this.due.add(key);
     for (const queue of catalog.queues.all()) if (this.isOrphan(queue)) this.due.add(queue.key);
     this.workSoon();
-    this.context.turns.soon(() => this.doors.followAll());
+    this.parts.scheduler.soon(() => this.proxies.followAll());
   }
 
   accept(flow: Flow, first: Op): void {
-    if (first.type === 'summon') return attend(this.context, flow, first);
+    if (first.type === 'summon') return attend(this.parts.scheduler, this.roleParts?.rules, flow, first);
     if (first.type === 'fetch') {
-      const replication = this.roles.get(first.key)?.home?.contents.replication;
-      return serveFetch(this.context, flow, first, (bytes) => replication?.copied(flow.peer, bytes));
+      const record = this.roles.get(first.key)?.record;
+      return serveFetch(
+        this.parts,
+        flow,
+        first,
+        (bytes) => record && this.parts.gaps.copied(record, flow.peer, bytes),
+      );
     }
     if (first.type !== 'attach' && first.type !== 'hold' && first.type !== 'offer') {
       return flow.close();
@@ -93,36 +111,37 @@ export class Roles implements RoleHost {
   }
 
   private work(): void {
-    if (!this.running) return;
+    const { roleParts } = this;
+    if (roleParts === undefined) return;
     let left = SLICE;
     for (const key of this.due) {
       if (left-- === 0) {
-        this.context.turns.last(this.workSoon);
+        this.parts.scheduler.last(this.workSoon);
         return;
       }
-      this.update(key);
+      this.update(key, roleParts);
     }
   }
 
-  private update(key: string): void {
-    const { catalog, placer } = this.context;
+  private update(key: string, roleParts: RoleParts): void {
+    const { catalog, placer } = this.parts;
     const known = catalog.find(key);
     if (known !== undefined && isQueue(known) && this.isOrphan(known)) catalog.deleteQueue(known);
-    else if (known !== undefined) placer.mend(known);
+    else if (known !== undefined) placer.repair(known);
     this.due.delete(key);
     const queue = catalog.queues.find(key);
     if (this.roles.get(key)?.record !== queue) {
       this.roles.get(key)?.stop();
       this.roles.delete(key);
     }
-    if (queue === undefined) this.salvage(key);
-    else this.play(queue);
-    this.doors.update(key);
+    if (queue === undefined) this.salvage(key, roleParts);
+    else this.updateRole(queue, roleParts);
+    this.proxies.update(key);
   }
 
-  private play(queue: QueueRecord): void {
+  private updateRole(queue: QueueRecord, roleParts: RoleParts): void {
     const { key } = queue;
-    const { self, store } = this.context;
+    const { self, store } = this.parts;
     this.salvages.get(key)?.stop();
     this.salvages.delete(key);
     if (!queue.placement.holders.includes(self) && !store.copies.has(key)) {
@@ -130,7 +149,7 @@ export class Roles implements RoleHost {
       this.roles.delete(key);
       return;
     }
-    const role = this.roles.get(key) ?? new Role(this.context, queue, this);
+    const role = this.roles.get(key) ?? new Role(roleParts, queue, this);
     this.roles.set(key, role);
     role.update();
     for (const [flow, opening] of this.parked.get(key) ?? []) {
@@ -139,18 +158,18 @@ export class Roles implements RoleHost {
     }
   }
 
-  private salvage(key: string): void {
-    const copy = this.context.store.copies.get(key);
+  private salvage(key: string, roleParts: RoleParts): void {
+    const copy = this.parts.store.copies.get(key);
     if (copy === undefined) return;
     const salvage =
-      this.salvages.get(key) ?? new Salvage(this.context, this.doors, copy, () => this.salvages.delete(key));
+      this.salvages.get(key) ?? new Salvage(roleParts, this.proxies, copy, () => this.salvages.delete(key));
     this.salvages.set(key, salvage);
     salvage.update();
   }
 
   /** An exclusive queue whose connection can't exist any more. */
   private isOrphan({ definition: { owner } }: QueueRecord): boolean {
-    const { mesh, self } = this.context;
+    const { mesh, self } = this.parts;
     if (owner === undefined) return false;
     return owner.broker === self ? owner.boot !== mesh.self.boot : mesh.isForgotten(owner.broker);
   }

@@ -1,15 +1,16 @@
 import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import { isRetentionQueue, type QueueRecord } from '../definitions.ts';
-import type { QueueProxy } from '../proxy/queue-proxy.ts';
-import type { QueueProxies } from '../proxy/queue-proxies.ts';
-import { walk } from '../holder/walk.ts';
+import type { QueueProxies, QueueProxy } from '../proxy/index.ts';
+import { walk } from '../holder/index.ts';
+
+type Parts = Needs<'catalog' | 'log' | 'rules' | 'scheduler'>;
 
 const LOST_FOUND = 'oigy.lost-found';
 /** The list of what a deletion settled travels apart from its tombstone, and may come a little later. */
-const GRAVE_WAIT_MS = 2000;
+const MARKER_WAIT_MS = 2000;
 
 /**
  * A copy whose queue has been deleted. What the deletion didn't settle may have been confirmed out of the deleter's
@@ -23,19 +24,22 @@ export class Salvage {
   private wasRefused = false;
 
   constructor(
-    private readonly context: Context,
-    private readonly doors: QueueProxies,
+    private readonly parts: Parts,
+    private readonly proxies: QueueProxies,
     private readonly copy: Copy,
     private readonly finished: () => void,
   ) {}
 
   update(): void {
-    if (this.stopped || this.running || !this.context.catalog.isDeleted(this.copy.key)) return;
-    const grave = this.context.catalog.grave(this.copy.key);
-    if (grave !== undefined) this.copy.settle(grave);
-    const { name } = this.context.catalog.nameOf(this.copy.key);
-    if (!isRetentionQueue(name) && this.copy.persistentIds().size > 0) {
-      this.timer ??= this.context.turns.after(GRAVE_WAIT_MS, () => void this.start());
+    if (this.stopped || this.running || !this.parts.catalog.isDeleted(this.copy.key)) return;
+    const deletionMarker = this.parts.catalog.deletionMarker(this.copy.key);
+    if (deletionMarker !== undefined) this.copy.settle(deletionMarker);
+    const { name } = this.parts.catalog.nameOf(this.copy.key);
+    if (
+      !(this.parts.rules.isDisposable?.(name) ?? isRetentionQueue(name)) &&
+      this.copy.persistentIds().size > 0
+    ) {
+      this.timer ??= this.parts.scheduler.after(MARKER_WAIT_MS, () => void this.start());
       return;
     }
     this.stop();
@@ -49,22 +53,22 @@ export class Salvage {
   }
 
   private async start(): Promise<void> {
-    await this.context.catalog.flush();
+    await this.parts.catalog.flush();
     this.update();
     if (this.stopped) return;
     this.running = true;
     const ids = this.copy.persistentIds().clone();
     const target = this.target();
-    const queue = this.context.catalog.nameOf(this.copy.key).name;
-    this.context.log.warn(
+    const queue = this.parts.catalog.nameOf(this.copy.key).name;
+    this.parts.log.warn(
       { queue, to: target.definition.name, messages: ids.size },
       'salvaging messages of a deleted queue',
     );
-    this.move(ids, this.doors.to(target));
+    this.move(ids, this.proxies.to(target));
   }
 
   private target(): QueueRecord {
-    const { catalog } = this.context;
+    const { catalog } = this.parts;
     const { vhost, name } = catalog.nameOf(this.copy.key);
     // A client may have declared a queue of the same name that wouldn't keep them.
     for (let tried = Number(this.wasRefused); ; tried++) {
@@ -82,7 +86,7 @@ export class Salvage {
    * Each message is dropped here once its new queue has confirmed it. It isn't settled: should the queue turn out to
    * exist, its other copies must keep the message. What is refused is tried again, in lost-and-found.
    */
-  private move(ids: IdSet, door: QueueProxy): void {
+  private move(ids: IdSet, proxy: QueueProxy): void {
     let outstanding = 1;
     const landed = (): void => {
       if (--outstanding > 0) return;
@@ -97,13 +101,13 @@ export class Salvage {
         this.wasRefused ||= !stored;
         landed();
       };
-      const sinceMs = this.context.turns.now() - this.copy.stamped(source, counter).ageMs;
-      return door.post({ message, receipt: { settled }, sinceMs, salvaged: true });
+      const sinceMs = this.parts.scheduler.now() - this.copy.stamped(source, counter).ageMs;
+      return proxy.post({ message, receipt: { settled }, sinceMs, salvaged: true });
     };
     const step = (): void => {
       if (this.stopped) return;
       const outcome = walk(this.copy, ids, post, step);
-      if (outcome === 'stopped') door.whenRoom(step);
+      if (outcome === 'stopped') proxy.whenRoom(step);
       else if (outcome === 'finished') landed();
     };
     step();

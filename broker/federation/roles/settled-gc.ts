@@ -4,11 +4,13 @@
  */
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Farewell } from '../catalog/catalog.ts';
-import type { Context } from '../parts.ts';
-import { forgetIn, settleIn } from '../holder/copies.ts';
-import type { Home } from '../home/home.ts';
+import type { SettledMarker } from '../catalog/index.ts';
+import type { Needs } from '../parts.ts';
+import { forgetIn, settleIn } from '../holder/index.ts';
+import type { Home } from '../home/index.ts';
 import type { Roles } from './roles.ts';
+
+type Parts = Needs<'catalog' | 'store' | 'scheduler'>;
 
 /** Fewer aren't worth a tombstone. */
 const LEAST_RANGES = 4;
@@ -35,7 +37,7 @@ export class SettledGc {
   private readonly storing = new WeakSet<Home>();
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly roles: Roles,
   ) {}
 
@@ -43,15 +45,15 @@ export class SettledGc {
   plan(): void {
     if (this.isPlanned) return;
     this.isPlanned = true;
-    this.context.turns.after(QUIET_MS, () => {
+    this.parts.scheduler.after(QUIET_MS, () => {
       this.isPlanned = false;
       this.listClosed();
     });
   }
 
   /** At once, so that the sync that vouches for the tombstone covers the settle too. */
-  heed({ key, ids, isCollected }: Farewell): void {
-    const copy = this.context.store.copies.get(key);
+  apply({ key, ids, isCollected }: SettledMarker): void {
+    const copy = this.parts.store.copies.get(key);
     if (copy === undefined) return;
     this.settle(copy, ids.without(copy.settled));
     if (!isCollected) return;
@@ -62,22 +64,22 @@ export class SettledGc {
   private settle(copy: Copy, ids: ReadonlyIdSet): void {
     const home = this.roles.get(copy.key)?.home;
     if (home === undefined) settleIn(copy, ids);
-    else home.contents.settle(ids);
+    else home.state.settle(ids);
   }
 
   private listClosed(): void {
-    const { catalog } = this.context;
+    const { catalog } = this.parts;
     for (const { home, record } of this.roles.all()) {
       // An extension reads in the settled ids what earlier homes have done.
-      if (home === undefined || home.extended !== undefined) continue;
-      if (this.storing.has(home) || catalog.hasFarewell(record)) continue;
-      const { ids, count } = closedRanges(home.contents.copy, home.sourcesInUse());
+      if (home === undefined || home.extensionHost !== undefined) continue;
+      if (this.storing.has(home) || catalog.hasSettledMarker(record)) continue;
+      const { ids, count } = closedRanges(home.state.copy, home.sourcesInUse());
       if (count < LEAST_RANGES) continue;
       this.storing.add(home);
       // Until then, a message among them may be unconfirmed, and be sent again.
-      home.contents.whenStored(() => {
+      home.state.whenStored(() => {
         this.storing.delete(home);
-        catalog.bidFarewell(record, ids);
+        catalog.markSettled(record, ids);
       });
     }
   }

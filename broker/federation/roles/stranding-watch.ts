@@ -6,10 +6,12 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
-import type { Stranding } from '../catalog/strandings.ts';
-import type { Context } from '../parts.ts';
+import type { Stranding } from '../catalog/index.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Roles } from './roles.ts';
+
+type Parts = Needs<'catalog' | 'mesh' | 'self' | 'store' | 'scheduler'>;
 
 const LOOK_MS = 250;
 
@@ -25,15 +27,16 @@ export class StrandingWatch {
   private readonly lookSoon: () => void;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly roles: Roles,
   ) {
-    const { catalog, mesh, turns } = context;
-    this.lookSoon = turns.batch(() => this.look());
+    const { catalog, mesh, scheduler } = parts;
+    this.lookSoon = scheduler.batch(() => this.look());
     for (const record of catalog.queues.all()) {
       this.placements.set(record, record.placement);
       // A home whose store has lost records may lack messages that its standbys have.
-      if (catalog.doubt.isOn && record.placement.home === context.self) this.expect(record, record.placement);
+      if (catalog.lossGuard.isOn && record.placement.home === parts.self)
+        this.expect(record, record.placement);
     }
     catalog.queues.changed.on(({ item, present }) => {
       if (present) this.placed(item);
@@ -46,7 +49,7 @@ export class StrandingWatch {
   /** The members out of reach that may have messages of the queue which no broker in reach has. */
   strandedOn(record: QueueRecord): BrokerId[] {
     const { key, placement } = record;
-    const { catalog, mesh } = this.context;
+    const { catalog, mesh } = this.parts;
     if (!outlivesItsBroker(record)) return [];
     const groups = [placement.holders, ...catalog.strandings.of(key).map(({ brokers }) => brokers)];
     const lost = groups.filter((brokers) => !brokers.some((id) => mesh.reachable(id))).flat();
@@ -54,7 +57,7 @@ export class StrandingWatch {
   }
 
   private placed(record: QueueRecord): void {
-    const { self, store } = this.context;
+    const { self, store } = this.parts;
     const { key, placement } = record;
     const before = this.placements.get(record);
     this.placements.set(record, placement);
@@ -65,14 +68,14 @@ export class StrandingWatch {
   }
 
   private expect(record: QueueRecord, { holders }: Placement): void {
-    const others = holders.filter((id) => id !== this.context.self);
+    const others = holders.filter((id) => id !== this.parts.self);
     if (others.length === 0 || !outlivesItsBroker(record)) return;
     this.awaited.set(record, others);
     this.lookSoon();
   }
 
   private look(): void {
-    const { catalog, mesh, turns } = this.context;
+    const { catalog, mesh, scheduler } = this.parts;
     const isInReach = (id: BrokerId): boolean => mesh.reachable(id);
     for (const [record, brokers] of this.awaited) {
       const isOver = this.isOver({ queueKey: record.key, brokers });
@@ -86,11 +89,11 @@ export class StrandingWatch {
       else isMerging ||= stranding.brokers.some(isInReach);
     }
     this.timer?.cancel();
-    if (isMerging) this.timer = turns.after(LOOK_MS, this.lookSoon);
+    if (isMerging) this.timer = scheduler.after(LOOK_MS, this.lookSoon);
   }
 
   private isOver({ queueKey, brokers }: Omit<Stranding, 'key'>): boolean {
-    const { catalog, mesh, self, store } = this.context;
+    const { catalog, mesh, self, store } = this.parts;
     const record = catalog.queues.find(queueKey);
     if (record === undefined) return catalog.isOutdated(queueKey) || brokers.includes(self);
     if (brokers.every((id) => mesh.isForgotten(id))) return true;

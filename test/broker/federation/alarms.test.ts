@@ -219,7 +219,9 @@ describe('repair', () => {
     expect(heldBytes(small)).toBeLessThan(3 * MB);
     expect((await s.finish(s.proxy(small, kind.name).status())).ready).toBe(305);
     s.consume(small, kind.name, 1);
-    await s.until('all are delivered', () => Array.from(s.audit.messages.values()).every(({ acked }) => acked));
+    await s.until('all are delivered', () =>
+      Array.from(s.audit.messages.values()).every(({ acked }) => acked),
+    );
     await s.until('the old holders are empty', () => s.brokers.every((broker) => heldBytes(broker) === 0));
   });
 });

@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { Backlog } from '../../../broker/federation/home/backlog.ts';
-import { Scheduler } from '../../../broker/federation/scheduler.ts';
+import { TaskScheduler } from '../../../broker/federation/scheduler.ts';
 import { IdSet } from '../../../broker/model/index.ts';
 
 const step = fc.tuple(fc.constantFrom('publish', 'take', 'take', 'requeue'), fc.nat(3), fc.nat(5));
@@ -53,7 +53,7 @@ test('a backlog with several sources gives the ready message with the lowest sta
 test('work left for later runs in order, a bounded part in each sweep, and then no timer is left', () => {
   const timers: (() => void)[] = [];
   const deferred: (() => void)[] = [];
-  const turns = new Scheduler({
+  const turns = new TaskScheduler({
     now: () => 0,
     after: (_delayMs, run) => {
       timers.push(run);

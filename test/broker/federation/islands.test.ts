@@ -94,7 +94,11 @@ test('with the pause policy a minority confirms but holds deliveries back', asyn
 test('on a lone broker a quorum queue confirms, and x-min-copies: 2 does not', async () => {
   const s = await stage({ brokers: 1 });
   await s.confirmed(s.brokers[0], { ...QUEUES.quorum, minCopies: 1 }, 1);
-  const [tracked] = s.send(s.brokers[0], { ...QUEUES.jobs, minCopies: 2, arguments: { 'x-min-copies': 2 } }, 1);
+  const [tracked] = s.send(
+    s.brokers[0],
+    { ...QUEUES.jobs, minCopies: 2, arguments: { 'x-min-copies': 2 } },
+    1,
+  );
   await s.wait(5000);
   expect(tracked.confirmed).toBe(false);
 });

@@ -4,7 +4,7 @@ import type { QueueKind } from '../../../bench/sim/queues.ts';
 import { EXCLUSIVE, QUEUES, stage } from '../../bench/sim/stage.ts';
 
 // A day of pings would take minutes to simulate.
-vi.mock('../../../broker/federation/parts.ts', async (original) => ({
+vi.mock('../../../broker/federation/timing.ts', async (original) => ({
   ...(await original()),
   MAY_BE_ALIVE_MS: 200_000,
 }));

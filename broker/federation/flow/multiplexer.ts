@@ -1,6 +1,6 @@
 import { DecodeError, Reader, Writer } from '../../../runtime/index.ts';
 import type { BrokerId, Lane, LaneHandler } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import { type Op, opCodec } from './ops.ts';
 import { SharedBodies } from './shared-bodies.ts';
@@ -16,35 +16,35 @@ class RemoteFlow implements Flow {
   closed = false;
 
   constructor(
-    private readonly wire: Wire,
+    private readonly multiplexer: Multiplexer,
     private readonly id: number,
     public handler: FlowHandler,
   ) {}
 
   get peer(): BrokerId {
-    return this.wire.lane.peer;
+    return this.multiplexer.lane.peer;
   }
 
   get isShared(): boolean {
-    return !this.wire.isOwn;
+    return !this.multiplexer.isDedicated;
   }
 
   get congested(): boolean {
-    return this.wire.congested;
+    return this.multiplexer.congested;
   }
 
   whenClear(resume: () => void): void {
-    this.wire.waiting.add(resume);
+    this.multiplexer.waiting.add(resume);
   }
 
   send(op: Op): void {
-    if (!this.closed) this.wire.write(this.id, op);
+    if (!this.closed) this.multiplexer.write(this.id, op);
   }
 
   close(): void {
     this.send({ type: 'close' });
     this.closed = true;
-    this.wire.flows.delete(this.id);
+    this.multiplexer.flows.delete(this.id);
   }
 }
 
@@ -53,11 +53,11 @@ class RemoteFlow implements Flow {
  * opened the lane opens flows on it, with rising numbers. No handler ever stalls the lane: each flow has a window
  * of its own, so one slow queue holds up no other.
  */
-export class Wire implements LaneHandler {
+export class Multiplexer implements LaneHandler {
   readonly flows = new Map<number, RemoteFlow>();
   readonly waiting = new Set<() => void>();
   readonly lane: Lane;
-  readonly isOwn: boolean = false;
+  readonly isDedicated: boolean = false;
   congested = false;
   closed = false;
   private readonly bodies = new SharedBodies();
@@ -66,7 +66,7 @@ export class Wire implements LaneHandler {
   private highestId = 0;
 
   constructor(
-    protected readonly turns: Scheduler,
+    protected readonly scheduler: TaskScheduler,
     connect: (handler: LaneHandler) => Lane,
     private readonly accept: Acceptor,
   ) {
@@ -79,7 +79,7 @@ export class Wire implements LaneHandler {
 
   write(id: number, op: Op): void {
     if (this.out.length === 0) {
-      this.turns.last(() => this.flush(LAST_OF_TURN));
+      this.scheduler.last(() => this.flush(LAST_OF_TURN));
       this.out.byte(0);
     } else if (this.out.length >= FRAME_BYTES) {
       this.flush(0);

@@ -1,32 +1,34 @@
 import { messageOf, type Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
-import type { Context } from '../parts.ts';
+import type { Needs } from '../parts.ts';
 import type { QueueRecord, QueueSettings } from '../definitions.ts';
 import type { ExtendedQueue, Extension } from '../extension.ts';
 import type { QueueState } from './queue-state.ts';
 import type { DeliveryTarget } from './subscribers.ts';
 
+type Parts = Needs<'log' | 'rules' | 'scheduler'>;
+
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
 /** Loads a queue's extension at its home, and is what the extension sees of the queue. */
-export class Extended implements ExtendedQueue {
+export class ExtensionHost implements ExtendedQueue {
   readonly copy: Copy;
   readonly inherited: IdSet;
   private extension: Extension | undefined;
   private loading = false;
-  private gathered = false;
+  private isInformed = false;
   private stopped = false;
   /** What waits for the extension to open. */
   private waiting: (() => void)[] | undefined = [];
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: Parts,
     private readonly record: QueueRecord,
-    private readonly contents: QueueState,
+    private readonly state: QueueState,
     private readonly home: Pick<ExtendedQueue, 'isPaused' | 'whenDiskHasRoom'>,
   ) {
-    this.copy = contents.copy;
+    this.copy = state.copy;
     this.inherited = this.copy.held.clone();
     this.inherited.addAll(this.copy.settled);
   }
@@ -40,11 +42,11 @@ export class Extended implements ExtendedQueue {
   }
 
   get ready(): ReadonlyIdSet {
-    return this.contents.backlog.ids;
+    return this.state.backlog.ids;
   }
 
   get settings(): QueueSettings {
-    return this.contents.settings;
+    return this.state.settings;
   }
 
   get isPaused(): boolean {
@@ -55,14 +57,14 @@ export class Extended implements ExtendedQueue {
   whenOpen(task: () => void): void {
     if (this.waiting === undefined) return task();
     this.waiting.push(task);
-    this.gathered = true;
+    this.isInformed = true;
     this.update();
   }
 
   update(): void {
     this.extension?.update();
-    const rules = this.context.rules();
-    if (this.loading || !this.gathered || rules?.extension === undefined) return;
+    const { rules } = this.parts;
+    if (this.loading || !this.isInformed || rules.extension === undefined) return;
     this.loading = true;
     rules.extension(this.record).then(
       (make) => {
@@ -71,25 +73,25 @@ export class Extended implements ExtendedQueue {
       (error: unknown) => {
         this.loading = false;
         const { vhost, name } = this.record.definition;
-        this.context.log.error({ vhost, name, cause: messageOf(error) }, "couldn't load a queue's extension");
+        this.parts.log.error({ vhost, name, cause: messageOf(error) }, "couldn't load a queue's extension");
       },
     );
   }
 
-  consult(outlet: DeliveryTarget, call: number, body: Buffer): void {
+  consult(target: DeliveryTarget, call: number, body: Buffer): void {
     this.extension?.consult({
-      asker: outlet,
+      asker: target,
       body,
       answer: (answer, lent = NO_IDS) => {
         this.withdraw(lent);
-        outlet.inHand.addAll(lent);
-        outlet.flow.send({ type: 'advice', call, body: answer, lent });
+        target.inHand.addAll(lent);
+        target.flow.send({ type: 'advice', call, body: answer, lent });
       },
     });
   }
 
-  left(outlet: DeliveryTarget): void {
-    this.extension?.left(outlet);
+  left(target: DeliveryTarget): void {
+    this.extension?.left(target);
   }
 
   stop(): void {
@@ -98,35 +100,35 @@ export class Extended implements ExtendedQueue {
   }
 
   expected(): ReadonlyIdSet {
-    return this.contents.merger.expected();
+    return this.state.merger.expected();
   }
 
   withdraw(ids: ReadonlyIdSet): void {
     const before = this.ready.size;
-    this.contents.backlog.removeAll(ids);
-    this.contents.tally.delivered += before - this.ready.size;
+    this.state.backlog.removeAll(ids);
+    this.state.tally.delivered += before - this.ready.size;
   }
 
   add(source: number, counter: number, message: Message): void {
-    this.contents.accept(source, { type: 'publish', counter, ageMs: 0, again: false, message });
+    this.state.accept(source, { type: 'publish', counter, ageMs: 0, again: false, message });
   }
 
   keep(source: number, counter: number, message: Message): void {
     const stamp = { epoch: this.record.placement.epoch, sequence: this.copy.nextSequence };
-    this.contents.absorb({ type: 'put', source, counter, ...stamp, ageMs: 0, returns: 0, message });
+    this.state.absorb({ type: 'put', source, counter, ...stamp, ageMs: 0, returns: 0, message });
   }
 
   settle(ids: ReadonlyIdSet): void {
-    this.contents.settle(ids);
+    this.state.settle(ids);
   }
 
   expire(source: number, counter: number): void {
     if (this.ready.has(source, counter) && this.copy.held.has(source, counter))
-      this.contents.limits.expire({ source, counter });
+      this.state.limits.expire({ source, counter });
   }
 
   whenStored(done: () => void): void {
-    this.contents.whenStored(done);
+    this.state.whenStored(done);
   }
 
   whenDiskHasRoom(resume: () => void): void {
@@ -134,23 +136,23 @@ export class Extended implements ExtendedQueue {
   }
 
   now(): number {
-    return this.context.turns.now();
+    return this.parts.scheduler.now();
   }
 
   after(delayMs: number, task: () => void): Timer {
-    return this.context.turns.after(delayMs, task);
+    return this.parts.scheduler.after(delayMs, task);
   }
 
   nextTurn(task: () => void): void {
-    const { turns } = this.context;
-    turns.last(() => turns.soon(task));
+    const { scheduler } = this.parts;
+    scheduler.last(() => scheduler.soon(task));
   }
 
   private start(extension: Extension): void {
     this.extension = extension;
-    this.contents.backlog.removeAll(this.ready.without(extension.admit(this.ready)));
-    this.contents.admit = (ids) => extension.admit(ids);
-    this.contents.backlog.index(extension);
+    this.state.backlog.removeAll(this.ready.without(extension.admit(this.ready)));
+    this.state.admit = (ids) => extension.admit(ids);
+    this.state.backlog.index(extension);
     extension.start(() => {
       const tasks = this.waiting ?? [];
       this.waiting = undefined;

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
-import { Wire } from '../../../broker/federation/flow/wire.ts';
+import { Multiplexer } from '../../../broker/federation/flow/multiplexer.ts';
 import { DecodeError, Writer } from '../../../runtime/index.ts';
 
 test("a peer can't use up the numbers of a wire's flows", () => {
-  const wire = new Wire(
+  const wire = new Multiplexer(
     { last() {} },
     () => ({}),
     () => {},

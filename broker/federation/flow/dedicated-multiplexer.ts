@@ -1,9 +1,9 @@
 import { Reader, Writer } from '../../../runtime/index.ts';
 import type { Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
-import type { Scheduler } from '../scheduler.ts';
+import type { TaskScheduler } from '../scheduler.ts';
 import type { Acceptor } from './flow.ts';
 import type { Op } from './ops.ts';
-import { Wire } from './wire.ts';
+import { Multiplexer } from './multiplexer.ts';
 
 /** Two monotonic clocks part by no more than this. Common crystals keep to half of it. */
 const DRIFT = 100e-6;
@@ -16,42 +16,42 @@ const TICKS_PER_MS = 10;
  * to have needed half a round trip, which relates the two clocks, and any other took as much longer as its time says.
  * That counts the waits in outboxes, relays, sockets and the receiver's event loop alike.
  */
-export class OwnWire extends Wire {
-  override readonly isOwn = true;
+export class DedicatedMultiplexer extends Multiplexer {
+  override readonly isDedicated = true;
   private readonly startMs: number;
   /** This clock less the sender's, and when that was last reckoned. */
   private offsetMs = Infinity;
   private reckonedMs = 0;
   private transitMs = 0;
   /** Nobody waits for these, so they ride with the next frame and cost the reservation none of their own. */
-  private riders: Op[] = [];
+  private piggybacked: Op[] = [];
 
   constructor(
     private readonly mesh: Mesh,
-    turns: Scheduler,
+    scheduler: TaskScheduler,
     connect: (handler: LaneHandler) => Lane,
     accept: Acceptor,
   ) {
-    super(turns, connect, accept);
-    this.startMs = turns.now();
+    super(scheduler, connect, accept);
+    this.startMs = scheduler.now();
   }
 
   override write(id: number, op: Op): void {
-    if (op.type === 'settleStored') return void this.riders.push(op);
-    for (const rider of this.riders.splice(0)) super.write(id, rider);
+    if (op.type === 'settleStored') return void this.piggybacked.push(op);
+    for (const earlier of this.piggybacked.splice(0)) super.write(id, earlier);
     super.write(id, op);
   }
 
   override onFrame(frame: Buffer): void {
     const input = new Reader(frame);
-    const nowMs = this.turns.now();
+    const nowMs = this.scheduler.now();
     const apartMs = nowMs - input.uint() / TICKS_PER_MS;
     const oneWayMs = (this.mesh.distance(this.lane.peer)?.ms ?? 0) / 2;
     this.offsetMs = Math.min(this.offsetMs + DRIFT * (nowMs - this.reckonedMs), apartMs - oneWayMs);
     this.reckonedMs = nowMs;
     this.transitMs = Math.round(apartMs - this.offsetMs);
     super.onFrame(input.raw(input.remaining));
-    if (this.flows.size === 0) this.turns.last(() => this.lane.close());
+    if (this.flows.size === 0) this.scheduler.last(() => this.lane.close());
   }
 
   protected override receive(id: number, op: Op): void {
@@ -60,9 +60,9 @@ export class OwnWire extends Wire {
 
   protected override send(frame: Buffer): boolean {
     const out = new Writer();
-    out.uint(Math.round((this.turns.now() - this.startMs) * TICKS_PER_MS));
+    out.uint(Math.round((this.scheduler.now() - this.startMs) * TICKS_PER_MS));
     const hasRoom = this.lane.send(Buffer.concat([out.take(), frame]));
-    if (this.flows.size === 0) this.turns.last(() => this.lane.close());
+    if (this.flows.size === 0) this.scheduler.last(() => this.lane.close());
     return hasRoom;
   }
 }

@@ -1,0 +1,6 @@
+export { walk } from './walk.ts';
+export { countReturns, forgetIn, openCopy, settleIn } from './copies.ts';
+export { Fetch, serveFetch } from './fetch.ts';
+export { countsFor, holdUnder, mayRelease } from './copy-rules.ts';
+export { Donor } from './donor.ts';
+export { Standby } from './standby.ts';

@@ -1,0 +1,4 @@
+export { type ResourceReading, Resources, STALL_MS } from './resources.ts';
+export { DiskGate } from './disk-gate.ts';
+export { BacklogGaps } from './backlog-gaps.ts';
+export { Placer } from './placer.ts';

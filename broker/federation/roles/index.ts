@@ -1,0 +1,5 @@
+export { type Holdings, Inspector } from './inspector.ts';
+export { BrokerEntities } from './entities.ts';
+export { SettledGc } from './settled-gc.ts';
+export { handOver } from './hand-over.ts';
+export { Roles } from './roles.ts';
