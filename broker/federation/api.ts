@@ -1,3 +1,4 @@
+/** The federation's interface to the core: the catalog, queues, deliveries, and the rules that the core supplies. */
 import type { Signal } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import type {
@@ -11,7 +12,7 @@ import type { ExtensionAnswer, ExtendedQueue, Extension } from './extension.ts';
 
 export interface Change<Item> {
   readonly item: Item;
-  /** False: it is gone. True: it is new, or its definition or placement changed. */
+  /** False if the item has been deleted. True if it is new, or its definition or placement has changed. */
   readonly present: boolean;
 }
 
@@ -23,82 +24,80 @@ export interface Names<Item> {
 }
 
 /**
- * The definitions that every broker has. A change shows here at once, and its signal fires before the call
- * returns; `flush` waits for the other brokers. Built-in exchanges aren't listed, but can be bound.
+ * The definitions that every broker has. A change is visible on this broker at once, and its signal fires before the
+ * call returns. `flush` waits for the other brokers. Built-in exchanges aren't listed, but can be bound.
  */
 export interface Catalog {
   readonly exchanges: Names<ExchangeRecord>;
   readonly queues: Names<QueueRecord>;
-  /** The bindings whose two ends exist. A binding goes with either end, and `bindingChanged` says so. */
+  /** The bindings whose two ends exist. Deleting either end deletes the binding, and fires `bindingChanged`. */
   bindings(): Iterable<BindingDefinition>;
   readonly bindingChanged: Signal<Change<BindingDefinition>>;
 
-  /** The name must be free. This broker becomes its home. */
+  /** Declares a name that must be free, with this broker as its home. */
   declareExchange(definition: ExchangeDefinition): ExchangeRecord;
   declareQueue(definition: QueueDefinition): QueueRecord;
-  /** `isAutoDelete`: it goes for want of bindings, so one that another broker has made meanwhile brings it back. */
+  /** With `isAutoDelete`, the exchange is restored if another broker turns out to have bound it meanwhile. */
   deleteExchange(exchange: ExchangeRecord, isAutoDelete?: boolean): void;
-  /** Both do nothing if it is so already. An exchange that isn't listed is taken to be built in. */
+  /** Binding and unbinding are idempotent. An exchange that isn't in the catalog is taken to be built in. */
   bind(binding: BindingDefinition): void;
   unbind(binding: BindingDefinition): void;
 
-  /** Durable values that the catalog only carries, such as users, by section and name. The last write wins. */
+  /** Durable values that the catalog replicates without reading them, such as users. The last write wins. */
   value(section: string, name: string): Buffer | undefined;
   values(section: string): [name: string, value: Buffer][];
-  /** Undefined deletes. */
+  /** A value of undefined deletes the entry. */
   setValue(section: string, name: string, value: Buffer | undefined): void;
   readonly valueChanged: Signal<{ readonly section: string; readonly name: string }>;
 
   /**
-   * Resolves once this broker's changes so far are synced here and applied by every reachable broker, and
-   * theirs are applied here; or after a bounded wait. So after a declare and a flush, the name's definition is
-   * the one that won, and a name that is still unknown after a flush doesn't exist. Never rejects.
+   * Resolves once this broker's changes are on its disk and at every reachable broker, and theirs are here, or after a
+   * bounded wait. After a flush, a declared name has the definition that won, and an unknown name doesn't exist.
    */
   flush(): Promise<void>;
-  /** Resolves once the catalog has been compared with another broker's, or at once if none is to be expected. */
+  /** Resolves after the first comparison with another broker's catalog, or at once on a broker that is alone. */
   readonly caughtUp: Promise<void>;
 }
 
-/** Told once, for each queue that a publish went to. May be called from inside `publish`. */
+/** Receives a publish's confirm, once for each queue. It may be called from inside `publish`. */
 export interface Receipt {
-  /** True: stored as the queue promises. False: refused, with a `cause` if it would be refused every time. */
+  /** `stored` is false if the queue refused the message. A `cause` says that a retry would be refused too. */
   settled(stored: boolean, cause?: string): void;
 }
 
-/** A message in a consumer's hand. It stays valid when the queue's home changes. Settle or requeue it once. */
+/** An unacknowledged message. It stays valid when the queue's home changes. Call one of its outcomes, once. */
 export interface Delivery {
   readonly message: Message;
   readonly redelivered: boolean;
-  /** How many earlier deliveries came back. */
+  /** How many earlier deliveries of the message were requeued. */
   readonly returns: number;
-  /** On this broker's clock, when the message reached its origin. Only for a consumer with a `Timing`. */
+  /** When the message reached its origin, on this broker's clock. It is set only for a consumer with a `Timing`. */
   readonly publishedAtMs?: number | undefined;
-  /** The message is done with. */
   ack(): void;
-  /** The consumer refuses it for good: it is dead-lettered. */
+  /** Refuses the message for good, so that it is dead-lettered. */
   reject(): void;
-  /** It goes back to its place in the queue. Requeues of one turn take effect together. */
+  /** Puts the message back in its place in the queue. The requeues of one turn take effect together. */
   requeue(): void;
-  /** The same, without counting as a return: the consumer didn't try. */
+  /** Like `requeue`, but doesn't count towards the delivery limit, because the consumer didn't try the message. */
   release(): void;
-  /** The same, as if it had never left: no client saw it. */
+  /** Like `release`, and the message isn't flagged as redelivered either, because no client has seen it. */
   giveBack(): void;
-  /** Lets go of `message`, which a client now has, so that it takes no memory while the client's answer is awaited. */
+  /** Frees the memory of `message` once it has been written to the client's socket. */
   forgetMessage?(): void;
 }
 
-/** The protocol's end of a consumer. */
+/** A consumer as its protocol implements it: the federation delivers messages into it. */
 export interface Sink {
   /**
-   * How many more deliveries it takes now: 0 while its socket is full, `Infinity` without a limit. After this
-   * has risen, call `Subscription.wake`.
+   * How many more deliveries the sink takes now: 0 while its socket is full, `Infinity` without a limit. Call
+   * `Subscription.wake` when this has risen.
    */
   credit(): number;
-  /** Called only while there is credit. It may ack from inside the call. */
+  /** Called only while the sink has credit. The sink may acknowledge from inside the call. */
   deliver(delivery: Delivery): void;
-  /** The queue was deleted. Not called after `cancel`. */
+  /** Reports that the queue was deleted. It isn't called after `Subscription.cancel`. */
   cancelled(): void;
-  /** The home settled so many messages for it by its `Timing`, and sent none of them. */
+  /** Reports messages that the home dropped under the consumer's `Timing`, instead of delivering them. */
   skipped?(late: number, superseded: number): void;
 }
 
@@ -106,7 +105,7 @@ export interface Sink {
 export interface Timing {
   readonly deadlineMs: number;
   readonly late: 'deliver' | 'drop' | 'dead-letter';
-  /** Unless 0: once in so many ms, it gets only the newest message of each routing key. */
+  /** Unless this is 0, the consumer gets only the newest message of each routing key, once in each such period. */
   readonly samplePeriodMs: number;
 }
 
@@ -114,21 +113,21 @@ export interface ConsumeOptions {
   readonly exclusive: boolean;
   /** Consumers of a lower priority get messages only while the higher ones have no credit. */
   readonly priority: number;
-  /** It gets only the messages that `QueueRules.matcher` of this text takes. The others stay for other consumers. */
+  /** The consumer gets only the messages that match this SQL selector. The others stay for other consumers. */
   readonly selector?: string | undefined;
   readonly timing?: Timing | undefined;
 }
 
-/** Delivers nothing until the first `wake`, so that the protocol can answer its client first. */
+/** A running consumer. Nothing is delivered before the first `wake`, so the protocol can answer its client first. */
 export interface Subscription {
-  /** The sink's credit may have changed. Cheap enough to call after every ack. */
+  /** Tells the consumer that its sink's credit may have changed. It is cheap enough to call after every ack. */
   wake(): void;
   /**
-   * Resolves once the home has used the sink's credit or has no more messages, and all have been delivered.
-   * With `once`, the home is asked only once, so it ends even if messages keep coming.
+   * Resolves once the sink's credit is used up or the queue is empty, and all deliveries have arrived. With `once`, the
+   * home is asked only one time, so the drain ends even if messages keep coming.
    */
   drain(once?: boolean): Promise<void>;
-  /** No delivery follows this call. Those in hand stay there. Resolves once the home knows; never rejects. */
+  /** Stops deliveries at once, and leaves those made unacknowledged. Resolves once the home knows; never rejects. */
   cancel(): Promise<void>;
 }
 
@@ -140,7 +139,7 @@ export interface QueueStatus {
 
 export type RefusalReason = 'deleted' | 'exclusive-consumer' | 'in-use' | 'not-empty' | 'unavailable';
 
-/** Why a queue's home didn't do what was asked. `unavailable`: none answered within the bounded wait. */
+/** Why a queue's home refused a call. `unavailable` means that no home answered within the bounded wait. */
 export class QueueRefusal extends Error {
   override readonly name = 'QueueRefusal';
 
@@ -150,20 +149,20 @@ export class QueueRefusal extends Error {
 }
 
 /**
- * The way to a queue from this broker, wherever its home is now. Calls reach the home in order, wait through
- * a recovery, and reject with a `QueueRefusal`.
+ * A queue as any broker's clients use it, wherever its home is. Calls reach the home in order, wait through a recovery,
+ * and reject with a `QueueRefusal`.
  */
 export interface Queue {
   /**
-   * Always takes the message. False: the publisher should stop until `whenRoom` calls back. With `isRepeat`, it is
-   * delivered flagged as redelivered.
+   * Always takes the message. Returns false if the publisher should pause until `whenRoom` calls back. With `isRepeat`,
+   * the message is delivered flagged as redelivered.
    */
   publish(message: Message, receipt: Receipt | undefined, isRepeat?: boolean): boolean;
   whenRoom(resume: () => void): void;
   consume(sink: Sink, options: ConsumeOptions): Promise<Subscription>;
   /** The next message and how many are ready after it, or undefined if there is none. */
   get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
-  /** Asks the queue's extension, which may take `waitMs` longer to answer than a home does. */
+  /** Calls the queue's extension at its home. `waitMs` lengthens the time-out, for a call that waits on purpose. */
   consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer>;
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
@@ -181,15 +180,15 @@ export interface DeadMessage {
   readonly receipt: Receipt;
 }
 
-/** A state that this broker holds for a summoner. */
+/** A state that this broker holds for another broker's barrier, such as a pause of its publishers. */
 export interface BarrierHold {
   readonly ready: Promise<unknown>;
-  /** Called once: when it is dismissed, the summoner is lost, or ten seconds have passed. */
+  /** Called once: when the barrier is released, its opener is lost, or its lease of ten seconds has run out. */
   leave(): void;
 }
 
 export interface Barrier {
-  /** Whether every broker that is reachable now became ready, and none has left. */
+  /** Whether every broker that is reachable now has become ready, and still holds the barrier. */
   isWhole(): boolean;
   dismiss(): void;
 }
@@ -197,35 +196,35 @@ export interface Barrier {
 /** What a queue's home asks of the core, which knows what is inside a message and where exchanges lead. */
 export interface QueueRules {
   /**
-   * Publishes a dead message onward. The receipt must be told in every case, also if the message goes nowhere,
-   * and only then is it settled in its queue. The home bounds how many are on their way.
+   * Republishes a dead message. The receipt must be settled even if the message goes nowhere, because its old queue
+   * keeps it until then.
    */
   deadLetter(queue: QueueRecord, dead: DeadMessage): void;
-  /** A text that doesn't parse takes no message. */
+  /** Compiles a consumer's selector. A selector that doesn't parse matches no message. */
   matcher(selector: string): (message: Message) => boolean;
   /** Whether a queue's messages go with it when it is deleted, even those that the deleter didn't know of. */
   isDisposable?(queueName: string): boolean;
-  /** Loads what runs at the home of each queue whose settings say `extended`. */
+  /** Loads the extension that runs at the home of a queue whose settings say `extended`. */
   extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;
-  /** This broker's answer to a `Federation.summon`. */
+  /** Enters the state that a barrier with this body asks of every broker. */
   attend?(summons: Buffer): BarrierHold;
 }
 
-/** What the broker's core stands on. */
+/** The federation as the core sees it. */
 export interface Federation {
-  /** Until this is called, dead messages and consumers with a selector wait. */
+  /** Starts this broker's homes and standbys. Until then, calls to queues that are homed here wait. */
   useRules(rules: QueueRules): void;
-  /** This broker and this start of it: the owner of the exclusive queues that are declared here. */
+  /** This broker's id and the id of its present start. They mark the exclusive queues that are declared here. */
   readonly self: { readonly broker: string; readonly boot: number };
   readonly catalog: Catalog;
-  /** A map look-up. The object lasts as long as the queue. */
+  /** Returns this broker's proxy for the queue. That is a cheap look-up, and the proxy lasts as long as the queue. */
   queue(record: QueueRecord): Queue;
-  /** One among the first `count` that is far past its window of unconfirmed publishes, and must be given no more. */
+  /** Finds a queue, among the first `count`, whose unconfirmed publishes are over the hard limit. */
   flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined;
-  /** False for an exclusive queue whose broker is unreachable or has restarted: its name may be taken over. */
+  /** False for an exclusive queue whose broker is unreachable or has restarted. Its name may then be taken over. */
   isAlive(record: QueueRecord): boolean;
-  /** Has every reachable broker attend, this one too. Resolves once they are ready, or after a bounded wait. */
+  /** Opens a barrier on every reachable broker, including this one. Resolves when they are ready, or after 5 s. */
   summon(summons: Buffer): Promise<Barrier>;
-  /** Removes an exclusive or retention queue, without asking its home. */
+  /** Deletes a queue without asking its home. It is for queues whose messages needn't outlive them. */
   discard(record: QueueRecord): void;
 }

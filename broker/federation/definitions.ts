@@ -1,10 +1,13 @@
-/** What the catalog says about each kind of thing. The field order is part of the link and disk formats. */
+/**
+ * The definitions of exchanges, queues and bindings, as the catalog holds them. The order of their fields is part of
+ * the link and disk formats.
+ */
 import { schema } from '../../runtime/index.ts';
 import type { Placement } from '../model/index.ts';
 
 const { bool, bytes, oneOf, optional, struct, text, uint } = schema;
 
-// `arguments` is always an encoded 0-9-1 field table. The catalog doesn't look inside.
+// In each definition, `arguments` is an encoded 0-9-1 field table, which the federation never decodes.
 
 export const exchangeDefinition = struct({
   vhost: text,
@@ -22,7 +25,7 @@ export const queueDefinition = struct({
   name: text,
   durable: bool,
   autoDelete: bool,
-  /** For an exclusive queue: the connection that it lives and dies with, and that broker's boot id. */
+  /** Set for an exclusive queue: the connection that owns it, its broker, and the id of that broker's start. */
   owner: optional(struct({ broker: text, boot: uint, connection: uint })),
   arguments: bytes,
 });
@@ -34,16 +37,16 @@ export const bindingDefinition = struct({
   destinationKind: oneOf('queue', 'exchange'),
   destination: text,
   routingKey: text,
-  /** Two bindings are the same if these bytes are, so encode the table in a fixed order. */
+  /** Bindings are compared by these bytes, so the table must be encoded in a fixed order. */
   arguments: bytes,
 });
 export type BindingDefinition = schema.ValueOf<typeof bindingDefinition>;
 
-/** One generation of a name. The object stays the same until that generation is deleted. */
+/** An exchange or queue with its placement. The object stays the same until it is deleted. */
 export interface Placed<Definition> {
-  /** Unique to the kind, the name and the generation. */
+  /** Identifies it for good. A name that is deleted and declared again gets a new generation, and so a new key. */
   readonly key: string;
-  /** May be replaced when two declares of the name meet. */
+  /** This can change when two brokers have declared the name at once, and the other's declare wins. */
   readonly definition: Definition;
   readonly placement: Placement;
 }
@@ -63,21 +66,21 @@ export const RETENTION_PREFIX = 'amq.retained.';
 
 export const isRetentionQueue = (name: string): boolean => name.startsWith(RETENTION_PREFIX);
 
-/** What a queue's arguments and policy mean for the federation. Asked for again whenever a catalog value changes. */
+/** What a queue's arguments and policy mean for the federation. They are read anew when a policy may have changed. */
 export interface QueueSettings {
   /** How many brokers keep its persistent messages. */
   readonly copies: number;
-  /** Confirms wait while fewer disks than this can be had. */
+  /** Confirms wait while the queue has fewer holders than this. */
   readonly minCopies: number;
-  /** The same, while the federation has only one member. */
+  /** Replaces `minCopies` while the federation has only one member. */
   readonly minCopiesAlone: number;
   /** Whether an island without a majority of the members holds deliveries back. */
   readonly pauseInMinority: boolean;
   /** Every message is persistent, whatever it says, and the queue isn't empty while one is unacknowledged. */
   readonly isQuorum?: boolean | undefined;
-  /** Priorities above this count as this. 0: the queue has no priorities. Fixed for the queue's life. */
+  /** Higher priorities count as this one, and 0 means no priorities. It is fixed for the queue's life. */
   readonly maxPriority?: number | undefined;
-  /** Instead of that: priorities from this on are high, and get two turns in three. Also fixed. */
+  /** For quorum queues: priorities from this one on are high, and get two deliveries in three. It is fixed too. */
   readonly highPriorityFrom?: number | undefined;
   readonly singleActiveConsumer?: boolean | undefined;
   readonly messageTtlMs?: number | undefined;
@@ -88,11 +91,11 @@ export interface QueueSettings {
   readonly maxBytes?: number | undefined;
   /** What happens at a limit. The default is `drop-head`. */
   readonly overflow?: 'drop-head' | 'reject-publish' | 'reject-publish-dlx' | undefined;
-  /** A message that has come back more often than this dies. */
+  /** A message that has been requeued more often than this is dead-lettered. */
   readonly deliveryLimit?: number | undefined;
-  /** Whether its dead messages go to `QueueRules.deadLetter`. Otherwise they are just settled. */
+  /** Whether dead messages go to `QueueRules.deadLetter`. Otherwise they are dropped. */
   readonly deadLetters?: boolean | undefined;
-  /** Whether the standbys get its transient messages although it is durable. */
+  /** Whether standbys also get the transient messages of this durable queue. */
   readonly copiesTransient?: boolean | undefined;
   /** Whether its home runs `QueueRules.extension`. */
   readonly extended?: boolean | undefined;

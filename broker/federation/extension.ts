@@ -1,13 +1,16 @@
-/** How a queue gets more to do than to dispatch: code that runs at its home, and that any door can consult. */
+/**
+ * An extension is code that a feature runs at a queue's home, and that any broker can call through its proxy. It keeps
+ * its state in the queue's messages, so that state is copied, recovered and merged like any queue's.
+ */
 import type { Timer } from '../../runtime/index.ts';
 import type { Message, ReadonlyIdSet } from '../model/index.ts';
 import type { Copy } from '../store/index.ts';
 import type { QueueSettings } from './definitions.ts';
 
-/** No door draws a source below this, so an extension can tell messages of its own by their ids. */
+/** Proxies draw their sources from this number up, so an extension can use lower ones for messages of its own. */
 export const RESERVED_SOURCES = 2 ** 40;
 
-/** One broker's door, for as long as it is attached. */
+/** One broker's proxy, for as long as it stays attached to this home. */
 export interface Asker {
   readonly inHand: ReadonlyIdSet;
 }
@@ -15,7 +18,7 @@ export interface Asker {
 export interface Question {
   readonly asker: Asker;
   readonly body: Buffer;
-  /** Call it once. The `lent` ids must be ready. They go into the door's hand, as deliveries do. */
+  /** Answers the call, once. The `lent` ids must be ready, and become the caller's unacknowledged messages. */
   answer(body: Buffer, lent?: ReadonlyIdSet): void;
 }
 
@@ -27,20 +30,20 @@ export interface ExtendedQueue {
   /** What this broker held or had settled when it became the home. */
   readonly inherited: ReadonlyIdSet;
   readonly settings: QueueSettings;
-  /** Whether its partition policy holds deliveries back just now. */
+  /** Whether deliveries are held back, because this broker is on a side without a majority. */
   readonly isPaused: boolean;
-  /** The ids whose messages are on their way from another copy. */
+  /** The ids whose messages are still being fetched from another broker's copy. */
   expected(): ReadonlyIdSet;
   /** Takes ids out of the ready ones, without settling them. */
   withdraw(ids: ReadonlyIdSet): void;
-  /** As a publish does. An id that is held or settled already stays as it is. */
+  /** Adds a message as a publish would. An id that is already held or settled stays as it is. */
   add(source: number, counter: number, message: Message): void;
-  /** The same for a message that `Extension.admit` keeps from becoming ready. */
+  /** Like `add`, for a message that `Extension.admit` keeps from becoming ready. */
   keep(source: number, counter: number, message: Message): void;
   settle(ids: ReadonlyIdSet): void;
-  /** Lets a ready message die if it has outlived its TTL, wherever it stands in the queue. */
+  /** Expires a ready message if it has outlived its TTL, even if it isn't at the head of the queue. */
   expire(source: number, counter: number): void;
-  /** Calls back once every change so far is synced on all holders. Never, if this home ends first. */
+  /** Calls back once every change so far is synced on all holders. It never does if this home ends first. */
   whenStored(done: () => void): void;
   whenDiskHasRoom(resume: () => void): void;
   now(): number;
@@ -49,29 +52,29 @@ export interface ExtendedQueue {
   nextTurn(task: () => void): void;
 }
 
-/** One is made for each home of the queue. What it needs to outlive that home, it keeps in the queue. */
+/** Each home of the queue creates a new extension, which rebuilds its state from the queue's messages. */
 export interface Extension {
-  /** The home knows what the queue holds. It dispatches and answers nothing until `opened` is called. */
+  /** Called once the home knows what the queue holds. Nothing is delivered or answered until `opened` is called. */
   start(opened: () => void): void;
-  /** Those of these ids that may become ready. */
+  /** Returns those of the ids that may become ready. The others stay hidden from consumers. */
   admit(ids: ReadonlyIdSet): ReadonlyIdSet;
-  /** The ids have become ready, or their messages have come. Nothing may be changed from inside this call. */
+  /** The ids have become ready, or their messages have been fetched. It must not change the queue. */
   enter(ids: ReadonlyIdSet): void;
-  /** They aren't ready any more: delivered, dying or settled. Nothing may be changed from inside this call. */
+  /** The ids are no longer ready, as they are delivered, dying or settled. It must not change the queue. */
   leave(ids: ReadonlyIdSet): void;
-  /** A door asks each open question again of the next home, or of this one when it attaches anew. */
+  /** Handles a call. A proxy repeats its unanswered calls whenever it attaches to a home, so one may come twice. */
   consult(question: Question): void;
-  /** The door is gone. What it had in hand becomes ready. */
+  /** A caller's proxy has detached. Its unacknowledged messages become ready again. */
   left(asker: Asker): void;
-  /** The settings or reachability may have changed. */
+  /** Called when the settings or the reachable brokers may have changed. */
   update(): void;
   stop(): void;
 }
 
-/** What an extension answered. */
+/** An extension's answer, on the calling broker. */
 export interface ExtensionAnswer {
   readonly body: Buffer;
-  /** In this broker's hand, through any change of the home, until one of the two methods is called. */
+  /** These ids stay unacknowledged, through any change of the home, until `ack` or `release` is called. */
   readonly lent: ReadonlyIdSet;
   ack(): void;
   release(): void;

@@ -1,4 +1,7 @@
-/** What brokers share: the catalog, and queues as mergeable sets with a home and standbys. */
+/**
+ * What the brokers of a federation share: the catalog of definitions, and queues that are copied between brokers and
+ * survive their failure. It knows nothing of AMQP or routing. The core uses it through api.ts.
+ */
 export * from './api.ts';
 export {
   type BindingDefinition,

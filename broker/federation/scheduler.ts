@@ -1,18 +1,21 @@
 import { type Clock, Deque, Slices, type Timer } from '../../runtime/index.ts';
 
 /**
- * How often tasks may beget tasks within one turn of the event loop. A delivery and its credit take three
- * generations, so a local consumer gets several windows a turn, and sockets are still served in between.
+ * How many times a task may schedule another within one turn of the event loop. A delivery and its credit take three
+ * rounds, so a local consumer gets several windows in a turn, and sockets are still served in between.
  */
 const GENERATIONS = 24;
 
-/** What is left for `later` is done this often, and this much at a time. */
+/** Tasks given to `later` run at this interval, and at most this many at a time. */
 const SWEEP_MS = 50;
 const SWEEP_TASKS = 256;
 
 type Task = () => void;
 
-/** The federation's batches and timers. Nothing runs from inside the call that asked for it, or after `stop`. */
+/**
+ * Runs the federation's deferred tasks and timers, so that the work of one turn of the event loop is done in batches. A
+ * task never runs inside the call that scheduled it, or after `stop`.
+ */
 export class TaskScheduler {
   readonly slices: Slices;
   private tasks: Task[] = [];
@@ -31,7 +34,7 @@ export class TaskScheduler {
     return this.clock.now();
   }
 
-  /** Whole milliseconds, read once until the turn's tasks have run: for what is noted of every message. */
+  /** The time in whole milliseconds, read only once a turn. It is cheap enough to note for every message. */
   roughlyNow(): number {
     if (this.turnMs < 0) {
       this.turnMs = Math.floor(this.clock.now());
@@ -45,22 +48,22 @@ export class TaskScheduler {
     this.schedule();
   }
 
-  /** Runs after this turn's other tasks: the place to hand their output to a link. */
+  /** Runs the task after this turn's other tasks. That is the moment to send what they have written for a link. */
   last(task: Task): void {
     this.closers.push(task);
     this.schedule();
   }
 
   /**
-   * For work that nobody waits for, and that does more in one go the longer it is left. It runs within 50 ms,
-   * unless so many queues have such work that it would rival their messages.
+   * Runs a task that nobody waits for, and that is cheaper in large batches. It runs within 50 ms, unless very many
+   * queues have such tasks.
    */
   later(task: Task): void {
     if (this.leftovers.length === 0) this.after(SWEEP_MS, () => this.sweep());
     this.leftovers.push(task);
   }
 
-  /** Returns a trigger. However often it is pulled before the task runs, the task runs once. */
+  /** Returns a function that schedules the task. Several calls before the task runs schedule it only once. */
   batch(task: Task): Task {
     let due = false;
     const run = (): void => {

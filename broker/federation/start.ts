@@ -1,3 +1,4 @@
+/** Constructs one broker's part of the federation, and connects its objects' signals to each other. */
 import { isDeepStrictEqual } from 'node:util';
 import { type Runtime, Signal, windowShare } from '../../runtime/index.ts';
 import type { Mesh } from '../../topology/index.ts';
@@ -30,7 +31,7 @@ export interface RunningFederation extends Federation {
   unconfirmedBytes(): number;
   /** To be called after each look at the disk and memory, and at least once a second during an alarm. */
   setResources(reading: ResourceReading): void;
-  /** The queues, by key, that have a deadline, and so get lanes of their own. */
+  /** Names the queues, by key, that get lanes of their own because their subscribers have deadlines. */
   setApart(queues: ReadonlyMap<string, Apart>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
   stop(): void;

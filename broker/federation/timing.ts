@@ -1,6 +1,6 @@
 /** Times that several parts of the federation share. */
 
-/** How long to wait before opening a flow again that closed although its peer is reachable. */
+/** How long to wait before reopening a flow that closed although its peer is reachable. */
 export const RETRY_MS = 25;
 
 /** For this long, messages are kept for the subscribers of a broker that is out of reach. It may only be cut off. */

@@ -1,7 +1,7 @@
 import { type Message, NO_MESSAGE } from '../model/index.ts';
 import type { Delivery } from './api.ts';
 
-/** The same delivery, showing another message. */
+/** Wraps a delivery so that its consumer sees another message, such as one with added headers. */
 export function withMessage(delivery: Delivery, message: Message): Delivery {
   const { redelivered, returns, publishedAtMs } = delivery;
   const shown = {

@@ -7,7 +7,7 @@ import { RangeSet, type ReadonlyRangeSet } from './range-set.ts';
  */
 export interface ReadonlyIdSet {
   readonly size: number;
-  /** The counters of each source that has any. It may be made for the call: don't keep it over a change. */
+  /** The counters of each source that has any. The map may be a snapshot, so don't keep it across a change. */
   readonly sources: ReadonlyMap<number, ReadonlyRangeSet>;
   readonly sourceCount: number;
   /** The source of all its ids, or -1 if it has none or several. */
@@ -25,10 +25,12 @@ export interface ReadonlyIdSet {
   without(...others: ReadonlyIdSet[]): IdSet;
 }
 
-/** Each queue has a dozen of these and makes more for each batch. Most have one source, which needs no map. */
+/**
+ * Each queue has a dozen id sets and makes more for each batch. Most have one source, so they avoid allocating a map.
+ */
 export class IdSet implements ReadonlyIdSet {
   size = 0;
-  /** Without `several`, the only source. Its counters stay when they are empty, for the ids that follow. */
+  /** While `several` is undefined, this is the only source. Its emptied counters are kept for the ids that follow. */
   private source = -1;
   private counters: RangeSet | undefined = undefined;
   private several: Map<number, RangeSet> | undefined = undefined;
@@ -149,13 +151,13 @@ export class IdSet implements ReadonlyIdSet {
   }
 }
 
-/** -1 unless the set is exactly one range. */
+/** The first counter, if the set is exactly one range, and otherwise -1. */
 function startOfOnlyRange(ids: ReadonlyIdSet): number {
   const counters = ids.countersOf(ids.soleSource);
   return counters === undefined || counters.isRagged ? -1 : counters.first();
 }
 
-/** For each source: its number, then each range as its length and the gap before it, then a length of 0. */
+/** The encoding is, for each source: its number, each range as its length and the gap before it, and a length of 0. */
 export const idSetCodec: schema.Codec<ReadonlyIdSet> = {
   write(out, ids) {
     out.uint(ids.sources.size);

@@ -1,15 +1,17 @@
 import { DecodeError, type schema } from '../../runtime/index.ts';
 
-/** The protocol that a message came in. It is stored as it came. The numbers are part of stored formats. */
+/** The protocol in which a message was published, and is stored. The numbers are part of the disk and link formats. */
 export const MessageFormat = { amqp091: 0, amqp10: 1 } as const;
 export type MessageFormat = (typeof MessageFormat)[keyof typeof MessageFormat];
 
 export const MAX_BODY_BYTES = 16 * 1024 * 1024;
 export const NO_TTL = -1;
 
-/** One publish. The same object goes to every queue that it reaches, which is how its body is shared. */
+/**
+ * One published message. Every queue that it reaches gets the same object, so its body is stored and sent only once.
+ */
 export class Message {
-  /** The store's note of where it has this body. Nothing else reads or sets it. */
+  /** Where the store has written this body. Only the store reads or sets it. */
   stored: unknown = undefined;
 
   constructor(
@@ -32,7 +34,7 @@ export class Message {
   }
 }
 
-/** Takes the place of a message that has been let go. */
+/** An empty message that replaces a delivery's real one once that has been freed. */
 export const NO_MESSAGE = new Message(
   MessageFormat.amqp091,
   '',
@@ -46,7 +48,9 @@ export const NO_MESSAGE = new Message(
 
 const persistentTwins = new WeakMap<Message, Message>();
 
-/** The message as a queue keeps it that stores everything. Several such queues get one object, and so share its body. */
+/**
+ * The persistent form of a message, for a quorum queue. Several such queues get the same object, and so share its body.
+ */
 export function asPersistent(message: Message): Message {
   if (message.persistent) return message;
   const { format, exchange, routingKey, priority, ttlMs, properties, body } = message;
@@ -63,7 +67,7 @@ const HAS_PRIORITY = 4;
 const HAS_TTL = 8;
 const ALL_FLAGS = 15;
 
-/** A message on links and on disk. */
+/** The encoding of a message on links. */
 export const messageCodec: schema.Codec<Message> = {
   write(out, message) {
     const hasTtl = message.ttlMs !== NO_TTL;

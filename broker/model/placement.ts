@@ -2,8 +2,8 @@ import { schema } from '../../runtime/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
 
 /**
- * Where an exchange or queue lives. A change of home raises the epoch. The home's own changes (another
- * standby, a restart) raise only the revision, so a home that was cut off can't outbid its successor.
+ * Where an exchange or queue lives. A change of home raises the epoch. The home's own changes, such as a new standby,
+ * raise only the revision, so a home that was cut off can never outrank its successor.
  */
 export interface Placement {
   readonly epoch: number;

@@ -3,7 +3,7 @@ import { Ranges } from './ranges.ts';
 export interface ReadonlyRangeSet {
   /** How many numbers it holds. */
   readonly size: number;
-  /** Whether it is more than one range. */
+  /** Whether the set has gaps, and so is more than one range. */
   readonly isRagged: boolean;
   has(value: number): boolean;
   /** The lowest number, or -1 if there is none. */
@@ -16,7 +16,7 @@ export interface ReadonlyRangeSet {
   forEachWithin(from: number, to: number, visit: (start: number, end: number) => void): void;
 }
 
-/** A set of whole numbers. Most are one range, or none, and those take two numbers and no array. */
+/** A set of whole numbers, stored as ranges. Most sets are a single range, which takes two numbers and no array. */
 export class RangeSet implements ReadonlyRangeSet {
   size = 0;
   /** Without `ranges`, the set is the `size` numbers from here. */

@@ -1,4 +1,4 @@
-/** Numbers in one chunk, two to a range. An edit moves at most this many, however ragged the set is. */
+/** The most numbers in one chunk, two for each range. It bounds the cost of an edit, however many ranges there are. */
 const CHUNK_LENGTH = 512;
 
 /** The index of the first range in the chunk that ends after `value`. */
@@ -13,7 +13,7 @@ function rangeAfter(chunk: number[], value: number): number {
   return low * 2;
 }
 
-/** Any number of ranges, sorted and never touching. */
+/** The general case of `RangeSet`: any number of sorted ranges that don't touch, kept in chunks for quick edits. */
 export class Ranges {
   /** Each chunk is start, end, start, end…, and none is empty. */
   private readonly chunks: number[][] = [];
@@ -82,7 +82,7 @@ export class Ranges {
     return low;
   }
 
-  /** The general case: takes out whatever the new range touches, then puts in their union. */
+  /** Removes every range that the new one touches, then inserts their union. */
   private insert(start: number, end: number): void {
     const from = Math.min(start, this.boundOfRangeAt(start - 1, 0) ?? start);
     const to = Math.max(end, this.boundOfRangeAt(end, 1) ?? end);

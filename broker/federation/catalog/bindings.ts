@@ -4,7 +4,7 @@ import { type BindingDefinition, bindingDefinition } from '../definitions.ts';
 import type { Entries } from './entries.ts';
 import { type Entry, Kind, keyOf, Tier } from './entry.ts';
 
-/** The generations of the two ends. A built-in exchange has none. */
+/** A stored binding names the generations of its two ends. A built-in exchange has no generation. */
 export const bindingCodec = schema.struct({
   definition: bindingDefinition,
   source: schema.optional(schema.uint),
@@ -20,7 +20,7 @@ interface Binding {
   readonly key: string;
   readonly definition: BindingDefinition;
   readonly ends: readonly End[];
-  /** Both ends are here. A binding may arrive before them. */
+  /** Whether both ends are in the catalog. Gossip can bring a binding before its ends. */
   active: boolean;
 }
 
@@ -38,7 +38,10 @@ function decodeBinding(entry: Entry): Binding {
   return { key: entry.key, definition, ends, active: false };
 }
 
-/** A binding names the generations of its ends, so it goes with either of them and needs no tombstone for that. */
+/**
+ * The catalog's bindings, decoded and indexed by their ends. A binding names the generations of its ends, so deleting
+ * either end ends the binding without a tombstone of its own.
+ */
 export class CatalogBindings {
   readonly changed = new Signal<Change<BindingDefinition>>();
   private readonly byKey = new Map<string, Binding>();
@@ -57,7 +60,7 @@ export class CatalogBindings {
     );
   }
 
-  /** The entry that stands for this binding between the present generations of its ends. */
+  /** The key, tier and value of the entry for this binding, between the present generations of its ends. */
   describe(definition: BindingDefinition): { key: string; tier: number; value: Buffer } {
     const ends = endKeys(definition).map((key) => {
       const entry = this.entries.get(key);
@@ -89,7 +92,7 @@ export class CatalogBindings {
     else if (!entry?.live && known !== undefined) this.remove(known);
   }
 
-  /** Before an exchange's or queue's record ends: takes out the bindings of its earlier generations. */
+  /** Removes the bindings to earlier generations of an exchange or queue. Call it before that one's record ends. */
   prune(endKey: string): void {
     const removed = this.entries.get(endKey) === undefined;
     for (const binding of this.byEnd.get(endKey) ?? []) {
@@ -98,7 +101,7 @@ export class CatalogBindings {
     }
   }
 
-  /** After an exchange or queue has come. */
+  /** Activates the bindings that were waiting for this exchange or queue to arrive. */
   activate(endKey: string): void {
     for (const binding of this.byEnd.get(endKey) ?? []) {
       if (!binding.active) this.setActive(binding, this.hasEnds(binding));

@@ -31,7 +31,7 @@ const CATCH_UP_MS = 5000;
 /** The longest that a flush waits for this broker's own disk. */
 const DISK_WAIT_MS = 10_000;
 
-/** Settled ids that the queue with this key is going to forget, or with `isCollected` may forget now. */
+/** A list of a queue's settled ids that every broker is to forget once the list `isCollected`. See `SettledGc`. */
 export interface SettledMarker {
   readonly key: string;
   readonly ids: ReadonlyIdSet;
@@ -44,17 +44,17 @@ export interface CatalogParts {
   readonly scheduler: TaskScheduler;
   readonly random: Random;
   readonly log: Log;
-  /** The holders of something that is being declared here. */
+  /** Chooses the holders of an exchange or queue that is being declared on this broker. */
   readonly firstHolders: (key: string, queue: QueueDefinition | undefined) => readonly BrokerId[];
 }
 
-/** The catalog as exchanges, queues, bindings and values, over the entries that gossip keeps the same everywhere. */
+/** Implements `Catalog`: it presents the replicated entries as exchanges, queues, bindings and values. */
 export class SharedCatalog implements Catalog {
   readonly exchanges = new PlacedNames(exchangeDefinition);
   readonly queues = new PlacedNames(queueDefinition);
   readonly bindingChanged: Signal<Change<BindingDefinition>>;
   readonly valueChanged = new Signal<{ section: string; name: string }>();
-  /** The key of a deleted queue whose settled ids have become known, or of one that is now known to be deleted. */
+  /** Fires with a deleted queue's key when its deletion marker arrives, or when its deletion becomes certain. */
   readonly deletionKnown = new Signal<string>();
   readonly settledMarkerChanged = new Signal<SettledMarker>();
   readonly caughtUp: Promise<void>;
@@ -131,7 +131,7 @@ export class SharedCatalog implements Catalog {
     this.delete(entry);
   }
 
-  /** `settled` are the ids that go with it. A copy that turns up later with others has them salvaged. */
+  /** `settled` lists the ids that the deletion removes. Other messages in a copy that turns up later are salvaged. */
   deleteQueue(queue: QueueRecord, settled?: ReadonlyIdSet): void {
     const entry = this.queues.find(queue.key)?.entry;
     if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0)
@@ -139,7 +139,7 @@ export class SharedCatalog implements Catalog {
     this.delete(entry);
   }
 
-  /** For the key of a queue that isn't in the catalog: whether it was deleted, and its entry not just lost. */
+  /** For a queue that isn't in the catalog: whether it was really deleted, and not just lost from a damaged store. */
   isDeleted(key: string): boolean {
     return !this.lossGuard.isOn || this.isOutdated(key);
   }
@@ -158,7 +158,7 @@ export class SharedCatalog implements Catalog {
     this.delete(this.entries.get(key));
   }
 
-  /** The ids that were settled by the deletion of the queue with this key. */
+  /** The ids that were removed by the deletion of the queue with this key. */
   deletionMarker(key: string): ReadonlyIdSet | undefined {
     const deletionMarker = this.entries.get(keyOf(Kind.deletionMarker, key));
     return deletionMarker && schema.decode(idSetCodec, deletionMarker.value);
@@ -168,13 +168,16 @@ export class SharedCatalog implements Catalog {
     return this.entries.get(keyOf(Kind.settledMarker, queue.key)) !== undefined;
   }
 
-  /** A queue has one at a time. Each is above the floor, so late word of an earlier one's collection can't remove it. */
+  /**
+   * Writes a queue's settled marker, unless it has one. Its generation is above the floor, so that late news of an
+   * earlier marker's collection can't remove it.
+   */
   markSettled(queue: QueueRecord, settled: ReadonlyIdSet): void {
     if (!this.hasSettledMarker(queue))
       this.listIds(keyOf(Kind.settledMarker, queue.key), this.collections.floor + 1, settled);
   }
 
-  /** The vhost and name within a record's key, also one that is gone. */
+  /** The vhost and name in a record's key. It also works for a record that has been deleted. */
   nameOf(key: string): Named {
     const [vhost, name] = partsOf(nameKeyOf(key)) as [string, string];
     return { vhost, name };
@@ -245,7 +248,7 @@ export class SharedCatalog implements Catalog {
   private write(key: string, tier: number, value: Buffer, placement: Placement | undefined): void {
     const before = this.entries.get(key);
     const { lossGuard } = this;
-    // The others may have the name although it is unknown here. What is written in doubt must then lose to theirs.
+    // After a loss of records, the others may have this name although it is unknown here. Theirs must then win.
     const lowest = before?.generation ?? (lossGuard.isUninformed ? 0 : this.collections.floor);
     const generation = Math.max(lowest, lossGuard.generationOf(key));
     const version = lossGuard.isOn && !before?.live ? PROVISIONAL : (before?.version ?? 0) + 1;
@@ -268,7 +271,7 @@ export class SharedCatalog implements Catalog {
     const kind = key[0];
     if (kind === Kind.exchange || kind === Kind.queue) {
       const names = kind === Kind.queue ? this.queues : this.exchanges;
-      // A new placement is by far the most frequent change, and is nothing to the bindings.
+      // A new placement is by far the most frequent change, and doesn't affect the bindings.
       const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
       if (!sameGeneration && kind === Kind.exchange && after) this.restoreConcurrentBindings(key);
       if (!sameGeneration) this.bound.prune(key);

@@ -1,4 +1,7 @@
-/** An entry is stored and passed on before it is read, so a malformed one would stop every broker at every start. */
+/**
+ * Validates the entries that other brokers send. An entry is stored and gossiped before its value is decoded, so a
+ * malformed one would otherwise crash every broker at every start.
+ */
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import { idSetCodec } from '../../model/index.ts';
 import { exchangeDefinition, queueDefinition } from '../definitions.ts';
@@ -27,7 +30,7 @@ function isPlaced({ key, live, value, placement }: Entry, codec: schema.Codec<Na
   return key === keyOf(key[0] as Kind, vhost, name) && placement !== undefined;
 }
 
-/** A kind that a later version has added is passed on unread. */
+/** Whether the key and value suit the entry's kind. A kind that a later version has added is passed on unread. */
 function fitsKind(entry: Entry): boolean {
   const { key, live, value } = entry;
   switch (key[0]) {

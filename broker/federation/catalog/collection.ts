@@ -10,11 +10,14 @@ const LAST_SEEN_ROUND_KEY = 'catalog-round';
 export const collectionCodec = schema.struct({
   /** The highest generation among the collected tombstones. */
   floor: schema.uint,
-  /** Every broker that had ever joined by then, forgotten ones too. */
+  /** Every broker that had ever joined at the time of the collection, including forgotten ones. */
   knownMembers: schema.list(schema.text),
 });
 
-/** What the catalog remembers of collected tombstones, and whether this broker saw them before they went. */
+/**
+ * Records the garbage collections of tombstones. A broker that missed one may still hold entries that the others have
+ * deleted, and this class is how it finds out.
+ */
 export class Collections {
   constructor(
     private readonly self: BrokerId,
@@ -23,28 +26,36 @@ export class Collections {
     private readonly lossGuard: { readonly isOn: boolean },
   ) {}
 
-  /** A broker in doubt may not know all members. Those that it left out would then have to take its catalog. */
+  /** A broker that has lost records may not know all members, and must not collect without those that it forgot. */
   get mayCollect(): boolean {
     return !this.lossGuard.isOn;
   }
 
-  /** Whether this broker wrote the entry since it lost records, so that it can't be a deleted one from before. */
+  /** Whether this broker wrote the entry after it lost records. Such an entry can't be one that the others deleted. */
   isFresh({ live, version, writer }: Entry): boolean {
     return this.lossGuard.isOn && live && version === PROVISIONAL && writer === this.self;
   }
 
-  /** Above the rounds that were left unfinished too: having witnessed one of those says nothing of later deletions. */
+  /**
+   * The number for the next round. It is above unfinished rounds too, since those say nothing about later deletions.
+   */
   get nextRound(): number {
     return Math.max(this.entries.get(COLLECTION_KEY)?.version ?? 0, this.lastSeenRound()) + 1;
   }
 
-  /** The latest collection, unless this broker missed it and so is no example to others. */
+  /**
+   * The latest collection, to tell neighbours of. Undefined if this broker missed it, so that nobody copies its
+   * catalog.
+   */
   get announced(): Entry | undefined {
     const entry = this.entries.get(COLLECTION_KEY);
     return entry === undefined || this.missed(entry) ? undefined : entry;
   }
 
-  /** The generation at which an unknown name is declared: no tombstone that lingers elsewhere can beat it. */
+  /**
+   * The generation at which an unknown name is declared. It is high enough to beat any tombstone that lingers
+   * elsewhere.
+   */
   get floor(): number {
     const entry = this.entries.get(COLLECTION_KEY);
     return entry === undefined ? 0 : schema.decode(collectionCodec, entry.value).floor;
@@ -54,17 +65,14 @@ export class Collections {
     this.entries.merge(this.entry(keyOf(Kind.member, this.self), 1, NO_VALUE));
   }
 
-  /** Notes on disk, after the tombstones themselves, that this broker has all those of a round. */
+  /** Records on disk that this broker has all the tombstones of a round, and calls back once that is synced. */
   recordRound(round: number, done: () => void): void {
     if (round > this.lastSeenRound())
       this.store.meta.put(LAST_SEEN_ROUND_KEY, schema.encode(schema.uint, round));
     this.store.afterSync(done);
   }
 
-  /**
-   * Whether tombstones went that this broker should have seen and didn't, because it was forgotten or restored
-   * from a backup. Its catalog may then hold things that the federation has deleted.
-   */
+  /** Whether tombstones were collected without this broker, because it was forgotten or restored from a backup. */
   missed(collection: Entry): boolean {
     return (
       collection.version > this.lastSeenRound() &&

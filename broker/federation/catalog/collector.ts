@@ -5,7 +5,7 @@ import type { Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
 import type { Gossiper } from './gossiper.ts';
 
-/** Between rounds, and between a round's wave and its collection, so that frames sent before the wave have landed. */
+/** The pause before a round and between its two waves, in which frames sent earlier can arrive. */
 const PAUSE_MS = 30_000;
 /** How long a wave waits for a moment at which it can reach every member. */
 const PATIENCE_MS = 60_000;
@@ -13,7 +13,7 @@ const LOOK_MS = 500;
 const MOST_PER_ROUND = 200_000;
 const PER_FRAME = 500;
 
-/** Removes tombstones once every member has them on disk. The member with the lowest id does it for all. */
+/** Garbage-collects tombstones once every member has them on disk. The member with the lowest id does it for all. */
 export class Collector {
   private busy = false;
 
@@ -53,7 +53,8 @@ export class Collector {
     const round = this.collections.nextRound;
     if (!(await this.reachesAll(round))) return;
     await this.sleep(PAUSE_MS);
-    // Were the floor raised on one side of a split, its declares would overrule the other side's and not merge.
+    // Check again that nobody is cut off. If the floor rose on one side of a split, its declares would overrule the
+    // other side's instead of merging with them.
     if (!(await this.reachesAll(round))) return;
     const floor = collected.reduce((highest, entry) => Math.max(highest, entry.generation), 0);
     this.collections.record(round, floor, knownMembers);
@@ -61,7 +62,7 @@ export class Collector {
       this.gossiper.collect(collected.slice(at, at + PER_FRAME));
   }
 
-  /** Where brokers come and go, waiting for a moment with all of them is far quicker than starting over. */
+  /** Repeats the wave until one reaches every member. Where brokers come and go, that is quicker than a new round. */
   private async reachesAll(round: number): Promise<boolean> {
     const endMs = this.scheduler.now() + PATIENCE_MS;
     while (await this.awaitAll(endMs)) {
@@ -71,7 +72,9 @@ export class Collector {
     return false;
   }
 
-  /** It takes two looks in a row, so that a broker that has just come back has compared its catalog. */
+  /**
+   * Waits until all members are reachable twice in a row, so that one that has just returned has compared its catalog.
+   */
   private async awaitAll(endMs: number): Promise<boolean> {
     const { mesh, scheduler } = this;
     const areThere = (): boolean => mesh.members().every(({ id }) => mesh.reachable(id));

@@ -5,7 +5,7 @@ import type { Peer } from './peer.ts';
 
 /** A wave ends after this long, with the echoes that it has. */
 const WAVE_MS = 5000;
-/** How many finished waves are remembered, so that one that arrives again by another way stops here. */
+/** How many waves are remembered, so that one that arrives again by another path isn't spread twice. */
 const REMEMBERED = 4096;
 
 interface Wave {
@@ -16,8 +16,9 @@ interface Wave {
 }
 
 /**
- * A wave spreads from neighbour to neighbour behind the entries, and its echoes come back behind theirs.
- * When the last echo is in, every reachable broker has this one's changes, and this one has theirs.
+ * The echo algorithm, which implements the catalog's flush. A wave spreads from neighbour to neighbour behind the
+ * pending entries, and its echoes return behind the neighbours' entries. So when the last echo is in, every reachable
+ * broker has this one's changes, and this one has theirs.
  */
 export class EchoWaves {
   private readonly open = new Map<number, Wave>();
@@ -28,11 +29,13 @@ export class EchoWaves {
     private readonly peers: ReadonlyMap<BrokerId, Peer>,
     private readonly scheduler: TaskScheduler,
     private readonly random: Random,
-    /** What a broker does before it counts itself as reached by a collection's wave. */
+    /**
+     * For a wave of tombstone collection: records the round on disk, and says whether this broker counts as reached.
+     */
     private readonly recordRound: (round: number, done: (counts: boolean) => void) => void,
   ) {}
 
-  /** Resolves with the brokers that it reached. */
+  /** Starts a wave. For a collection's `round`, it resolves with the brokers that recorded that round. */
   start(round = 0): Promise<BrokerId[]> {
     return new Promise((resolve) => this.spread(this.random.below(2 ** 53), round, [this.self], resolve));
   }
@@ -59,7 +62,7 @@ export class EchoWaves {
     return Array.from(this.open.values()).some((wave) => wave.awaited.has(peer));
   }
 
-  /** `covered` lists those whom somebody has sent it to already: in a full mesh nobody passes it on. */
+  /** `covered` lists the brokers that have already been sent the wave, so that in a full mesh nobody passes it on. */
   private spread(id: number, round: number, covered: readonly BrokerId[], done: Wave['done']): void {
     this.seen.add(id);
     if (this.seen.size > REMEMBERED) this.seen.delete(this.seen.values().next().value as number);

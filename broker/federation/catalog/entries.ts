@@ -13,7 +13,7 @@ const SLAB_BYTES = 2048;
 export interface EntryChange {
   readonly key: string;
   readonly before: Entry | undefined;
-  /** Undefined if it was removed without a trace. */
+  /** Undefined if the entry was removed without leaving a tombstone. */
   readonly after: Entry | undefined;
   /** The broker that it came from, if not this one. */
   readonly from: BrokerId | undefined;
@@ -28,21 +28,24 @@ interface Slot {
   readonly hash: number;
 }
 
-/** The catalog's convergent map, with its digest and its copy on disk. */
+/**
+ * The catalog's entries by key. It merges what arrives, writes durable entries to disk, and keeps the anti-entropy
+ * digest.
+ */
 export class Entries {
   readonly changed = new Signal<EntryChange>();
   /** For each bucket of keys, the sum of its entries' hashes. */
   readonly digest: number[] = Array.from({ length: BUCKETS }, () => 0);
   /** The keys of the tombstones, oldest first. */
   readonly tombstones = new Set<string>();
-  /** Entries for which this is true are turned away: what they refer to has been deleted. */
+  /** Entries for which this is true are ignored, because what they refer to has been deleted. */
   isObsolete: (entry: Entry) => boolean = () => false;
   private readonly slots = new Map<string, Slot>();
   private spare = NO_VALUE;
 
   constructor(private readonly meta: Meta) {}
 
-  /** Reads the disk, with a signal for each entry. */
+  /** Loads the stored entries, and fires `changed` for each. */
   load(): void {
     for (const [name, encoded] of this.meta.entries(PREFIX)) {
       const entry = schema.decode(entryCodec, encoded);
@@ -67,7 +70,7 @@ export class Entries {
     const before = this.get(offered.key);
     const merged = before === undefined ? offered : mergeEntries(before, offered);
     if (merged === before || this.isObsolete(merged)) return;
-    // A value that came over a link is a view of its whole frame.
+    // A value from a link is a view of its whole frame, so copy it rather than keep the frame alive.
     const after = merged.value === before?.value ? merged : { ...merged, value: this.keep(merged.value) };
     const encoded = schema.encode(entryCodec, after);
     this.index(after.key, after, encoded);
@@ -83,7 +86,7 @@ export class Entries {
     this.changed.emit({ key, before, after: undefined, from: undefined });
   }
 
-  /** A copy among other lasting values. In Node's pool, each would pin kilobytes of short-lived buffers. */
+  /** Copies a value into a slab of long-lived values. In Node's buffer pool, each would pin kilobytes of garbage. */
   private keep(value: Buffer): Buffer {
     if (value.length === 0) return NO_VALUE;
     if (value.length > this.spare.length)
@@ -104,7 +107,7 @@ export class Entries {
     if (entry?.live === false) this.tombstones.add(key);
   }
 
-  /** What isn't durable ends with the last broker that knows it. The disk keeps only its generation. */
+  /** Stores durable entries whole. Of others it stores only the generation, so they end when the last broker stops. */
   private persist(entry: Entry, encoded: Buffer): void {
     const name = PREFIX + entry.key;
     if (entry.tier === Tier.durable || (!entry.live && entry.tier === Tier.transient)) {

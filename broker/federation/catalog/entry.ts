@@ -1,17 +1,20 @@
+/**
+ * One entry of the catalog, and the rule by which two brokers' entries for the same key merge. No clock is involved.
+ */
 import { schema } from '../../../runtime/index.ts';
 import { comparePlacements, placementCodec } from '../../model/index.ts';
 
 /** How long a definition lasts. Of two concurrent declares the longer-lived wins, so no durable message is at risk. */
 export const Tier = { exclusive: 0, transient: 1, durable: 2 } as const;
 
-/** The version of an entry that a broker in doubt has created. Any other of its generation and tier wins over it. */
+/** The version of a new entry on a broker that has lost records. Any other entry of its generation and tier wins. */
 export const PROVISIONAL = 0;
 
 export const entryCodec = schema.struct({
   key: schema.text,
   /** Rises with each delete, so that concurrent declares merge and what was deleted can't come back. */
   generation: schema.uint,
-  /** False for a tombstone, which says that this generation is the next one to be declared. */
+  /** False for a tombstone. A tombstone's generation is the one that the next declare gets. */
   live: schema.bool,
   tier: schema.uint,
   /** The previous version of this generation plus one. */
@@ -22,7 +25,7 @@ export const entryCodec = schema.struct({
 });
 export type Entry = schema.ValueOf<typeof entryCodec>;
 
-/** The first part of a key. They are stored and sent, so they stay as they are. */
+/** The first character of a key. These are part of the disk and link formats. */
 export const Kind = {
   exchange: 'x',
   queue: 'q',
@@ -30,9 +33,9 @@ export const Kind = {
   value: 'v',
   /** A tombstone that lists the ids that a queue's deletion settled. For an exchange, it says that it was auto-deleted. */
   deletionMarker: 'g',
-  /** A tombstone that lists settled ids of a queue. They are forgotten when it is collected. */
+  /** A tombstone that lists settled ids of a queue. Brokers forget those ids when it is collected. */
   settledMarker: 'f',
-  /** Names brokers that were lost with the only copies of a queue's messages. */
+  /** Names the unreachable brokers that have the only copies of a queue's messages. */
   stranding: 's',
   /** Written by each broker for itself, once. */
   member: 'm',
@@ -71,7 +74,7 @@ function compareDefinitions(a: Entry, b: Entry): number {
     a.tier - b.tier ||
     a.version - b.version ||
     Number(a.writer > b.writer) - Number(a.writer < b.writer) ||
-    // Only a writer that lost its disk's last moments writes one version twice.
+    // A tie arises only if a writer lost its last changes in a crash, and then wrote the same version again.
     Buffer.compare(a.value, b.value)
   );
 }
@@ -79,7 +82,7 @@ function compareDefinitions(a: Entry, b: Entry): number {
 /** Commutative, associative and idempotent. Returns `mine` itself if `theirs` adds nothing. */
 export function mergeEntries(mine: Entry, theirs: Entry): Entry {
   const [winner, loser] = compareDefinitions(mine, theirs) >= 0 ? [mine, theirs] : [theirs, mine];
-  // An exclusive queue stays with its owner. Any other has one line of placements, whoever declared it.
+  // An exclusive queue stays with its owner. For any other, the higher placement wins, whichever definition does.
   const sameEntity = winner.generation === loser.generation && winner.tier === loser.tier;
   if (!sameEntity || winner.tier === Tier.exclusive || !winner.placement || !loser.placement) return winner;
   return comparePlacements(winner.placement, loser.placement) >= 0

@@ -10,20 +10,20 @@ import { EchoWaves } from './echo-waves.ts';
 
 const REOPEN_MS = 50;
 
-/** This broker's catalog is out of date, and is being replaced by a peer's. */
+/** A resync replaces this broker's catalog with a peer's, because this broker missed a collection of tombstones. */
 interface Resync {
   readonly from: Peer;
   readonly round: number;
-  /** The keys that the peer hasn't vouched for. They are told to nobody, and go when it has sent all it has. */
+  /** The keys that the peer hasn't sent yet. They aren't gossiped, and are removed if the peer doesn't have them. */
   readonly unverified: Set<string>;
 }
 
 /**
- * Keeps the entries the same on every broker. Neighbours compare digests when their lane opens, and from then on
- * pass each change along. Lanes lose nothing while they are open, so an idle federation needs no traffic.
+ * Anti-entropy for the catalog. Neighbours compare digests when their lane opens, and from then on pass each change
+ * along. An open lane loses nothing, so an idle federation needs no traffic.
  */
 export class Gossiper {
-  /** A neighbour has sent everything in which its catalog differed. */
+  /** Fires when a neighbour has sent every entry in which its catalog differed. */
   readonly compared = new Signal();
   readonly waves: EchoWaves;
   private readonly peers = new Map<BrokerId, Peer>();
@@ -38,12 +38,12 @@ export class Gossiper {
     private readonly log: Log,
   ) {
     this.waves = new EchoWaves(mesh.self.id, this.peers, scheduler, random, (round, done) => {
-      // A broker in doubt must not come to look up to date.
+      // During a resync this broker must not record a round, which would make it look up to date.
       if (this.resync === undefined) collections.recordRound(round, () => done(true));
       else done(false);
     });
     entries.changed.on(({ key, before, after, from }) => {
-      // A client's write vouches for a key. A new placement doesn't.
+      // A client's new write makes a key current. A new placement alone doesn't.
       if (before?.version !== after?.version) this.resync?.unverified.delete(key);
       if (after === undefined) return;
       for (const peer of this.peers.values()) if (peer.id !== from) peer.mark(key);
@@ -141,7 +141,7 @@ export class Gossiper {
   }
 
   private take(peer: Peer, entry: Entry): void {
-    // The others may be as far out of date. They are compared with again afterwards.
+    // During a resync, ignore other peers, which may be just as out of date. They are compared with afterwards.
     if (this.resync !== undefined && this.resync.from !== peer) return;
     checkEntry(entry);
     this.resync?.unverified.delete(entry.key);
@@ -171,7 +171,9 @@ export class Gossiper {
     this.endResync(from);
   }
 
-  /** New lanes bring new digests: another peer takes over an adoption that was cut short, or adopts in its turn. */
+  /**
+   * Reopens the other lanes, to compare digests again. If the resync was cut short, another peer then takes it over.
+   */
   private endResync(from: Peer): void {
     this.resync = undefined;
     for (const peer of this.peers.values()) if (peer !== from && peer.lane !== undefined) this.remove(peer);

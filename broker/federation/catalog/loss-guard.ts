@@ -1,6 +1,6 @@
 /**
- * After its store has lost records, a broker's catalog may lack entries that the other members have. It is in doubt
- * until it has heard from all of them. Meanwhile a missing entry proves nothing, and nothing is built on that.
+ * After its store has lost records, a broker's catalog may lack entries that the other members have. The guard is on
+ * until the broker has heard from all of them. Meanwhile a missing entry isn't taken for a deleted one.
  */
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
@@ -15,9 +15,9 @@ const ALONE_MS = 10 * 60_000;
 export class LossGuard {
   readonly ended = new Signal();
   isOn: boolean;
-  /** It is in doubt, and has not yet compared its catalog with any other. */
+  /** Whether the guard is on, and the catalog hasn't been compared with any other yet. */
   isUninformed: boolean;
-  /** By the key of a name: the highest generation that the store had a copy of at the start. */
+  /** For each queue name's key, the highest generation of which the store had a copy at the start. */
   private readonly generations = new Map<string, number>();
   private hasWaited = false;
 

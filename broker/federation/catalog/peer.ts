@@ -11,7 +11,7 @@ export const gossipCodec = schema.union({
   entries: { entries: list(entryCodec) },
   /** Every entry in which the digests differed has been sent. */
   compared: {},
-  /** `round` is that of a collection of tombstones, or 0. */
+  /** `round` numbers a collection of tombstones, and is 0 for a plain flush. */
   wave: { id: uint, round: uint, covered: list(text) },
   echo: { id: uint, reached: list(text) },
   collect: { tombstones: list(struct({ key: text, generation: uint })) },
@@ -21,13 +21,13 @@ export type Gossip = schema.ValueOf<typeof gossipCodec>;
 const FRAME_BYTES = 32 * 1024;
 
 /**
- * What a neighbour has yet to be told. Only keys are kept, and their entries are read when the lane has room,
- * so a slow neighbour costs no more memory than the catalog has keys.
+ * The catalog's gossip to one neighbour. It keeps only the changed keys, and reads their entries when the lane has
+ * room, so a slow neighbour costs no more memory than the catalog has keys.
  */
 export class Peer {
   lane: Lane | undefined;
   private readonly dirty = new Set<string>();
-  /** These go out after the entries, which is what makes a wave a flush. */
+  /** Gossip that is sent only after all pending entries. That order is what makes a wave a flush. */
   private afterEntries: Gossip[] = [];
   private started = false;
   private full = false;
@@ -51,7 +51,7 @@ export class Peer {
     this.wake();
   }
 
-  /** Its digest has come, and differs in these keys. Nothing but our own digest is sent before. */
+  /** Starts sending, once the neighbour's digest has shown in which keys the catalogs may differ. */
   start(keys: Iterable<string>): void {
     for (const key of keys) this.dirty.add(key);
     this.afterEntries.unshift({ type: 'compared' });

@@ -16,7 +16,7 @@ export interface PlacedEntry<Definition> extends Placed<Definition> {
   entry: Entry;
 }
 
-/** Durability is part of it: a queue that a durable declare overruled can't keep its copies. */
+/** The key includes the tier, because a transient queue that a durable declare has overruled can't keep its copies. */
 function recordKey(entry: Entry): string {
   return `${entry.key}${entry.generation}.${entry.tier}`;
 }
@@ -26,7 +26,7 @@ export function nameKeyOf(key: string): string {
   return key.slice(0, key.lastIndexOf(']') + 1);
 }
 
-/** The rest of the key, which tells the record from earlier and later ones of its name. */
+/** The end of a record's key, which tells the record apart from earlier and later ones of the same name. */
 export function generationOf(key: string): string {
   return key.slice(nameKeyOf(key).length);
 }
@@ -36,7 +36,7 @@ export function generationIn(key: string): number {
   return Number.parseInt(generationOf(key), 10);
 }
 
-/** The exchanges or the queues: their live entries, decoded and indexed. */
+/** The live exchanges, or the live queues, decoded from their entries and indexed by name, key and home. */
 export class PlacedNames<Definition extends Named> implements Names<Placed<Definition>> {
   readonly changed = new Signal<Change<Placed<Definition>>>();
   private readonly byVhost = new Map<string, Map<string, PlacedEntry<Definition>>>();
@@ -61,7 +61,7 @@ export class PlacedNames<Definition extends Named> implements Names<Placed<Defin
     return this.byHome.get(broker) ?? new Set();
   }
 
-  /** Ends the record of `before`, unless `after` is the same generation still. */
+  /** Removes the record of `before`, unless `after` is still the same generation. */
   retire(before: Entry | undefined, after: Entry | undefined): void {
     const record = before?.live ? this.byKey.get(recordKey(before)) : undefined;
     if (record === undefined || (after?.live && recordKey(after) === record.key)) return;

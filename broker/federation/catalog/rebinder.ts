@@ -21,7 +21,7 @@ function destinationOf(catalog: Catalog, binding: BindingDefinition): AnyRecord 
   return names.get(binding.vhost, binding.destination);
 }
 
-/** To be called while the exchange that is being deleted still has its bindings. Each is its destination's home's job. */
+/** Call this while the deleted exchange still has its bindings. Each binding is restored by its destination's home. */
 export async function rebindIfAutoDeleted(
   parts: Parts,
   exchange: ExchangeRecord,
@@ -34,7 +34,7 @@ export async function rebindIfAutoDeleted(
     .map((each) => ({ ...each, end: destinationOf(catalog, each.definition), entry: entries.get(each.key) }))
     .filter(({ end }) => end?.placement.home === self);
   if (bindings.length === 0) return;
-  // The unbind that led to the deletion, and the grave that says why it was deleted, may still be on their way.
+  // The unbind that led to the deletion, and the marker that says it was an auto-delete, may still be in transit.
   await Promise.resolve();
   await catalog.flush();
   if (catalog.deletionMarker(exchange.key) === undefined) return;

@@ -4,12 +4,12 @@ import { type Entry, partsOf } from './entry.ts';
 
 export const strandingCodec = schema.list(schema.text);
 
-/** A queue got a home that lacks messages, and the brokers that have them were all out of reach. */
+/** A note that a queue's home lacks messages which only unreachable brokers have. See `StrandingWatch`. */
 export interface Stranding {
-  /** That of its entry. */
+  /** The key of its catalog entry. */
   readonly key: string;
   readonly queueKey: string;
-  /** Any one of them is enough to make the queue whole. */
+  /** The copy on any one of these brokers makes the queue complete. */
   readonly brokers: readonly BrokerId[];
 }
 

@@ -5,25 +5,26 @@ import type { Acceptor } from './flow.ts';
 import type { Op } from './ops.ts';
 import { Multiplexer } from './multiplexer.ts';
 
-/** Two monotonic clocks part by no more than this. Common crystals keep to half of it. */
+/** The most by which two monotonic clocks drift apart. Common crystals keep to half of it. */
 const DRIFT = 100e-6;
 const TICKS_PER_MS = 10;
 
 /**
- * A lane for one flow of a queue that has a deadline, so that it waits behind no other queue.
- *
- * Its messages age on the way. Each frame starts with the sender's monotonic time. The quickest frame so far is taken
- * to have needed half a round trip, which relates the two clocks, and any other took as much longer as its time says.
- * That counts the waits in outboxes, relays, sockets and the receiver's event loop alike.
+ * A lane for a single flow of a queue that has a deadline, so that its messages wait behind no other queue's. It also
+ * adds the time in transit to each message's age. Each frame starts with the sender's monotonic time. The quickest
+ * frame so far is assumed to have taken half a round trip, which gives the offset between the two clocks, and so the
+ * transit time of every other frame.
  */
 export class DedicatedMultiplexer extends Multiplexer {
   override readonly isDedicated = true;
   private readonly startMs: number;
-  /** This clock less the sender's, and when that was last reckoned. */
+  /** This broker's clock minus the sender's, and when that was last estimated. */
   private offsetMs = Infinity;
   private reckonedMs = 0;
   private transitMs = 0;
-  /** Nobody waits for these, so they ride with the next frame and cost the reservation none of their own. */
+  /**
+   * Ops that nobody waits for. They are sent with the next frame, so they cost the reservation no frame of their own.
+   */
   private piggybacked: Op[] = [];
 
   constructor(

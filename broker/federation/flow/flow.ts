@@ -1,7 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Op } from './ops.ts';
 
-/** Never called from inside a flow's own methods, nor after this end has closed it. */
+/** Receives a flow's ops. It is never called from inside the flow's own methods, or after this end has closed. */
 export interface FlowHandler {
   onOp(op: Op): void;
   onClose(): void;
@@ -9,19 +9,19 @@ export interface FlowHandler {
 
 export const IGNORE: FlowHandler = { onOp: () => {}, onClose: () => {} };
 
-/** A conversation about one queue between two roles, on two brokers or the same one. Ops arrive in order. */
+/** An ordered, two-way stream of ops about one queue, between two brokers or within one. */
 export interface Flow {
   readonly peer: BrokerId;
   /** Whether other queues' flows can be ahead of it on its lane. */
   readonly isShared: boolean;
   handler: FlowHandler;
-  /** The link is full. Ops are still taken, but what can wait should wait for `whenClear`. */
+  /** Whether the lane is full. `send` still takes ops, but bulk traffic should wait for `whenClear`. */
   readonly congested: boolean;
   whenClear(resume: () => void): void;
-  /** The op's sets of ids must not change afterwards. Does nothing once the flow is closed. */
+  /** The caller must not change the op's id sets afterwards. On a closed flow this does nothing. */
   send(op: Op): void;
   close(): void;
 }
 
-/** Given a flow that another role opened and its first op: sets its handler, or closes it. */
+/** Takes an incoming flow with its first op, and either sets the flow's handler or closes it. */
 export type Acceptor = (flow: Flow, first: Op) => void;

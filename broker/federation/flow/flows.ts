@@ -14,22 +14,28 @@ import type { Op } from './ops.ts';
 import { DedicatedMultiplexer } from './dedicated-multiplexer.ts';
 import { Multiplexer } from './multiplexer.ts';
 
-/** The tag of a queue's own lanes: those from its doors, or those to its standbys. Queues whose tags meet share their budgets. */
+/**
+ * The tag by which links recognise a queue's dedicated lanes: those of its proxies (`way`) or of its standbys (`copy`).
+ * Queues whose tags collide share their reserved bandwidth.
+ */
 export function tagOf(key: string, use: 'way' | 'copy'): number {
   return 1 + crc32(`${use} ${key}`);
 }
 
-/** What a queue with lanes of its own asks of this broker's door. */
+/** The settings of this broker's proxy for a queue that has dedicated lanes. */
 export interface Apart {
   /** Its publishers stop at this many unconfirmed bytes, whatever other queues hold. */
   readonly windowBytes: number | undefined;
-  /** Publishers are expected here, and the first mustn't wait for the door to attach. */
+  /** Publishers are expected on this broker, so the proxy attaches in advance and the first message doesn't wait. */
   readonly isOrigin: boolean;
 }
 
-/** Opens flows to any broker, this one too. Backlogs have a lane of their own, so they don't delay new messages. */
+/**
+ * Opens flows to any broker, including this one. All flows to a peer share two lanes: one for live traffic and one for
+ * backlogs, which thus never delay new messages.
+ */
 export class Flows {
-  /** The queues that get lanes of their own: see `RunningFederation.setApart`. */
+  /** The queues that have dedicated lanes, by key. */
   apart: ReadonlyMap<string, Apart> = new Map();
   private readonly loopback: Loopback;
   private readonly multiplexers = {
@@ -50,7 +56,7 @@ export class Flows {
     );
   }
 
-  /** `first` says what the flow is for. If the peer is unreachable, the flow closes in the next turn. */
+  /** Opens a flow, whose `first` op says what it is for. If the peer is unreachable, it closes in the next turn. */
   open(peer: BrokerId, first: Op, handler: FlowHandler): Flow {
     const flow =
       peer === this.mesh.self.id
@@ -60,7 +66,7 @@ export class Flows {
     return flow;
   }
 
-  /** Whether a flow that was opened for this queue should be opened anew, on a lane of its own. */
+  /** Whether this flow is on a shared lane although its queue now has dedicated ones, and so must be reopened. */
   isMisplaced(flow: Flow | undefined, key: string): boolean {
     return this.apart.size > 0 && flow?.isShared === true && this.apart.has(key);
   }

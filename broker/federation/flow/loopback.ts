@@ -39,7 +39,10 @@ class LocalFlow implements Flow {
   }
 }
 
-/** All flows within this broker. Ops pass as objects, later in the same turn, and an idle flow holds no list. */
+/**
+ * Carries the flows whose two ends are on this broker. Ops are passed as objects, later in the same turn. One queue
+ * serves all flows, so an idle flow costs no buffer.
+ */
 export class Loopback {
   private ends: LocalFlow[] = [];
   private ops: Op[] = [];

@@ -1,4 +1,6 @@
-/** The three ops that are sent for every message. Their codecs name each field, as the generic one is too slow. */
+/**
+ * Codecs for the three ops that are sent for every message. They are written out because the generic codec is too slow.
+ */
 import type { schema } from '../../../runtime/index.ts';
 import { type Message, readCounter, readGrowing } from '../../model/index.ts';
 
@@ -6,7 +8,7 @@ interface Publish {
   readonly type: 'publish';
   readonly counter: number;
   readonly ageMs: number;
-  /** Some home may have delivered it already. */
+  /** The message is being sent again, so an earlier home may have delivered it already. */
   readonly again: boolean;
   readonly message: Message;
 }

@@ -5,11 +5,11 @@ import { type Acceptor, type Flow, type FlowHandler, IGNORE } from './flow.ts';
 import { type Op, opCodec } from './ops.ts';
 import { SharedBodies } from './shared-bodies.ts';
 
-/** A frame goes out at the end of the turn, or once it is this long. */
+/** A frame is sent at the end of the turn, or as soon as it is this long. */
 const FRAME_BYTES = 60 * 1024;
-/** The first byte of the frame that ends a turn. */
+/** The flag byte of a turn's last frame, after which both ends forget the turn's shared bodies. */
 const LAST_OF_TURN = 1;
-/** No wire lives to open as many. The next number after a peer's highest must still encode. */
+/** No lane lives to open this many flows. The limit keeps a faulty peer's numbers from overflowing the encoding. */
 const MOST_FLOWS = 2 ** 48;
 
 class RemoteFlow implements Flow {
@@ -49,9 +49,9 @@ class RemoteFlow implements Flow {
 }
 
 /**
- * Many flows on one lane. A frame is a flag byte, then pairs of a flow's number and an op. Only the broker that
- * opened the lane opens flows on it, with rising numbers. No handler ever stalls the lane: each flow has a window
- * of its own, so one slow queue holds up no other.
+ * Carries many flows over one lane. A frame is a flag byte, then pairs of a flow's number and an op. Only the broker
+ * that opened the lane opens flows on it, with rising numbers. Each flow has its own window, so a slow queue never
+ * stalls the lane.
  */
 export class Multiplexer implements LaneHandler {
   readonly flows = new Map<number, RemoteFlow>();

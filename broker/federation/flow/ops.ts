@@ -1,3 +1,4 @@
+/** The protocol that brokers speak about a queue: every op, with its binary encoding. */
 import { schema } from '../../../runtime/index.ts';
 import {
   counterCodec,
@@ -12,7 +13,7 @@ import { deliverCodec, publishCodec, putCodec } from './message-ops.ts';
 const { bool, bytes, float, list, oneOf, optional, struct, text, uint, union } = schema;
 const ids = idSetCodec;
 
-/** `served`: it has had deliveries, from an earlier home. */
+/** `served` is true if the consumer has had deliveries, which makes it the single active one at a new home. */
 const consumerOptions = {
   consumer: uint,
   exclusive: bool,
@@ -26,7 +27,10 @@ const consumerOptions = {
 const consumer = struct(consumerOptions);
 export type ConsumerOptions = schema.ValueOf<typeof consumer>;
 
-/** What a door asks of the home. Each gets one `reply`, or for a `get` a `got`, or for a `consult` an `advice`. */
+/**
+ * A proxy's calls to the home. A `get` may be answered by `got`, an extension's call by its own op, the rest by
+ * `reply`.
+ */
 const request = union({
   consume: consumerOptions,
   cancel: { consumer: uint },
@@ -38,25 +42,25 @@ const request = union({
   consult: { body: bytes },
 });
 export type Request = schema.ValueOf<typeof request>;
-/** The requests that can put messages in a door's hand. */
+/** The requests that can leave a proxy with unacknowledged messages. */
 export const TAKING: readonly Request['type'][] = ['consume', 'get', 'consult'];
 
-/** All that a copy holds and has settled, without the messages. */
+/** The ids that a copy holds and has settled, and the highest placement under which it was held. */
 const summary = { held: ids, settled: ids, record: optional(placementCodec) };
 
 /** The placement that an acknowledgement is for. Its home is the other end of the flow. */
 const under = { epoch: uint, revision: uint };
 
 /**
- * Everything that brokers say about one queue. The order of the variants and fields is part of the link protocol.
- * The codec for messages is passed in, because a wire sends each body only once.
+ * The order of the variants and fields is part of the link format. The codec for messages is passed in, because each
+ * lane keeps its own table of the bodies that it has already sent.
  */
 // oxlint-disable-next-line typescript/explicit-function-return-type -- the type of the ops is inferred from here
 export function opCodec(message: schema.Codec<Message>) {
   return union({
     close: {},
 
-    // A door and the home.
+    // Between a proxy and the home.
     attach: {
       key: text,
       epoch: uint,
@@ -73,7 +77,7 @@ export function opCodec(message: schema.Codec<Message>) {
     /** The totals of deliveries and bytes that the consumer may have been sent since the `attach`. */
     credit: { consumer: uint, messages: uint, bytes: uint },
     deliver: deliverCodec(message),
-    /** In its place, for a consumer with a timing. */
+    /** Replaces `deliver` for a consumer with a deadline, and carries the message's age. */
     timed: {
       consumer: uint,
       ageMs: growingCodec,
@@ -84,12 +88,12 @@ export function opCodec(message: schema.Codec<Message>) {
       message,
     },
     skipped: { consumer: uint, late: uint, superseded: uint },
-    /** Also from the home to a standby. */
+    /** The home also sends this to standbys and donors. */
     settle: { ids },
     reject: { ids },
-    /** The door may forget these settles and rejects. */
+    /** The holders have stored these acks and rejects, so the proxy may forget them. */
     settleStored: { ids },
-    /** No client had those that are `unseen`. Those `returned` count, and the home tells its standbys of them. */
+    /** See `Delivery`: `unseen` is `giveBack`. Only `returned` counts as a return, and is passed on to the standbys. */
     requeue: { ids, how: oneOf('unseen', 'released', 'returned') },
     call: { call: uint, request },
     reply: {
@@ -110,35 +114,35 @@ export function opCodec(message: schema.Codec<Message>) {
     },
     advice: { call: uint, body: bytes, lent: ids },
 
-    // The home and a standby.
+    // Between the home and a standby.
     hold: { key: text, placement: placementCodec },
     summary: { ...summary, clientBrokers: list(text) },
-    /** What the standby has yet to fetch from the home. */
+    /** The ids of the backlog that the standby must fetch from the home. */
     lacks: { ids },
-    /** Also the answer to a `fetch`. */
+    /** One message for a standby, or in answer to a `fetch`. */
     put: putCodec(message),
     mark: { mark: uint },
-    /** Everything before that mark is synced. */
+    /** The standby has synced everything that came before this mark. */
     stored: { ...under, mark: uint },
-    /** All that it lacked is synced. */
+    /** The standby has synced the whole backlog. */
     whole: under,
     stalled: {},
-    /** The brokers whose consumers may have messages in hand. */
+    /** The brokers that may have unacknowledged deliveries. A standby that becomes the home waits to hear from them. */
     clientBrokers: { brokers: list(text) },
 
-    // A broker that has a copy and is no holder, and the home.
+    // Between a donor and the home.
     offer: { key: text, epoch: uint, ...summary },
-    /** The holders have it all, but they are too few for a release. */
+    /** The holders have all of the donor's messages, but there are too few holders to let the donor drop them. */
     taken: {},
     release: { placement: placementCodec, ids },
 
     // Copying a backlog.
     fetch: { key: text, ids },
-    /** The receiver is ready for more, once it has dealt with the puts before the `mark`. */
+    /** Asks for another batch. It is sent once the receiver has dealt with the puts before a `mark`. */
     more: {},
     fetched: {},
 
-    /** The answer is a `welcome` once the broker is ready. It attends until the flow closes. */
+    /** Opens a barrier. The peer answers `welcome` when it is ready, and holds the barrier until the flow closes. */
     summon: { body: bytes },
   });
 }

@@ -5,8 +5,8 @@ import { type Message, messageCodec } from '../../model/index.ts';
 const MOST_SHARED = 16_384;
 
 /**
- * Encodes a message once in a turn, however many queues it is sent for: after the first time, it is its number
- * within the turn. The receiver gets one object for all of them, and so stores its body once too.
+ * A codec that sends a message only once in a turn, however many queues it is for. A repeat is just the message's
+ * number within the turn. The receiver gets the same object each time, so it also stores the body only once.
  */
 export class SharedBodies implements schema.Codec<Message> {
   private readonly sent = new Map<Message, number>();

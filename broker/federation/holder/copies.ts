@@ -1,8 +1,12 @@
+/** Operations on a stored copy of a queue that homes, standbys and donors have in common. */
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Store } from '../../store/index.ts';
 import type { QueueRecord } from '../definitions.ts';
 
-/** The bound for what the `SettledGc` can't take: while a member is down, and in a queue with an extension. */
+/**
+ * The most sources whose settled ids a copy remembers. It matters only where `SettledGc` can't collect them: while a
+ * member is down, and in a queue with an extension.
+ */
 const MOST_SOURCES = 1024;
 
 export function openCopy(store: Store, { key, definition }: QueueRecord): Copy {
@@ -20,7 +24,7 @@ export function settleIn(copy: Copy, ids: ReadonlyIdSet): void {
   for (const source of finished.slice(0, excess + MOST_SOURCES / 4)) copy.forgetSettled(source);
 }
 
-/** The store forgets only whole sources, so their other ids are settled anew. */
+/** Forgets that these ids were settled. The store forgets only whole sources, so their other ids are settled again. */
 export function forgetIn(copy: Copy, ids: ReadonlyIdSet): void {
   const forgotten = new IdSet();
   for (const source of ids.sources.keys()) {

@@ -9,12 +9,15 @@ import { mayDrop } from './copy-rules.ts';
 
 type Parts = Needs<'flows' | 'mesh' | 'offered' | 'recheck' | 'self' | 'scheduler'>;
 
-/** How long to wait before offering again what a release left behind. */
+/** How long to wait before offering again the messages that a release didn't cover. */
 const OFFER_AGAIN_MS = 1000;
 
-/** A copy on a broker that is no holder: an old home or standby. It is offered to the home until that releases it. */
+/**
+ * A copy on a broker that is no longer a holder, such as a former home or standby. It is offered to the home, which
+ * fetches what it lacks, and it is dropped only when the home releases it.
+ */
 export class Donor implements FlowHandler {
-  /** The holders have all that this copy has. */
+  /** Whether the holders have every message of this copy. */
   taken = false;
   private flow: Flow | undefined;
   private offeredTo: Placement | undefined;
@@ -25,7 +28,7 @@ export class Donor implements FlowHandler {
     private readonly copy: Copy,
   ) {}
 
-  /** Whether an offer is with a home. Its answer is judged by the copy's record, whatever has happened since. */
+  /** Whether an offer is open. A release is checked against the copy's record, so a late one does no harm. */
   get isWaiting(): boolean {
     return this.flow !== undefined;
   }

@@ -9,7 +9,7 @@ import { walk } from './walk.ts';
 
 type Parts = Needs<'flows' | 'resources' | 'store'>;
 
-/** Small enough that a batch is a short slice of a turn at both ends. */
+/** A batch is small enough that neither end holds up its event loop for long. */
 const BATCH_BYTES = 256 * 1024;
 const OVERHEAD_BYTES = 256;
 const BATCHES_IN_FLIGHT = 4;
@@ -18,15 +18,15 @@ export interface Receiver {
   put(op: OpOf<'put'>): void;
   /** Calls back when there is room for another batch. */
   whenReady(more: () => void): void;
-  /** Complete: the sender has sent every asked id that it still held. */
+  /** `complete` is true if the sender has sent every requested id that it still held. */
   ended(complete: boolean): void;
 }
 
-/** The receiver's end. */
+/** The receiving end of a fetch. */
 export class Fetch implements FlowHandler {
   private flow: Flow | undefined;
   private readonly received = { messages: 0, bytes: 0 };
-  /** Its part of the disk space that fetches have reserved. */
+  /** This fetch's part of the disk space that fetches have reserved. */
   private reservedBytes = 0;
   private readonly waiting: (() => void)[] = [];
   private stopWaiting: (() => void) | undefined;
@@ -48,7 +48,7 @@ export class Fetch implements FlowHandler {
     this.retry();
   }
 
-  /** Ends the fetch without a word to the receiver. */
+  /** Ends the fetch without calling the receiver. */
   close(): void {
     this.flow?.close();
     this.stopWaiting?.();
@@ -90,7 +90,7 @@ export class Fetch implements FlowHandler {
     }
   }
 
-  /** The size of the rest is judged by the messages so far. Before the first, it is the batches that come unasked. */
+  /** Estimates the size of the rest from the messages so far. Before the first, it reserves one window of batches. */
   private reserve(messages: number): boolean {
     const { resources } = this.parts;
     const { received } = this;
@@ -105,7 +105,7 @@ export class Fetch implements FlowHandler {
   }
 }
 
-/** Any broker with a copy serves a fetch, whatever its role: sending a message again is always safe. */
+/** The sending end. Any broker with a copy serves a fetch, whatever its role, as a repeated message is harmless. */
 class FetchSender implements FlowHandler {
   private batches = BATCHES_IN_FLIGHT;
   private batchBytes = 0;

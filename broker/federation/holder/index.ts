@@ -1,3 +1,4 @@
+/** What a broker does with a copy of a queue that is homed elsewhere, and how backlogs are copied between brokers. */
 export { walk } from './walk.ts';
 export { countReturns, forgetIn, openCopy, settleIn } from './copies.ts';
 export { Fetch, serveFetch } from './fetch.ts';

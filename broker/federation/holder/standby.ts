@@ -11,9 +11,11 @@ import { Fetch } from './fetch.ts';
 
 type Parts = Needs<'flows' | 'gate' | 'resources' | 'store' | 'scheduler'>;
 
-/** Keeps a copy in step with the home's, under one placement, and says what it has synced. */
+/**
+ * Keeps this broker's copy of a queue in step with the home's, for one placement, and acknowledges what it has synced.
+ */
 export class Standby implements FlowHandler {
-  /** What it had yet to fetch when the home last compared their copies. */
+  /** The ids that it had yet to fetch when the home last compared their copies. */
   lacked: ReadonlyIdSet | undefined;
   private fetch: Fetch | undefined;
   private lastMark = 0;
@@ -25,7 +27,7 @@ export class Standby implements FlowHandler {
     private readonly copy: Copy,
     readonly placement: Placement,
     private readonly flow: Flow,
-    /** The brokers that may have messages in hand, as the home last said. The next home waits for them. */
+    /** The brokers that may have unacknowledged deliveries, as the home last said. */
     public clientBrokers: readonly BrokerId[],
   ) {
     flow.handler = this;
@@ -53,7 +55,8 @@ export class Standby implements FlowHandler {
 
   private marked(mark: number): void {
     this.lastMark = mark;
-    // The latest mark, so that they never go backwards, even if a copy that has become urgent passes those that wait.
+    // Acknowledge the latest mark, not this one: a copy that has become urgent can overtake earlier waits, and marks
+    // must never go backwards.
     const stored = (): void => this.acknowledge({ type: 'stored', ...this.under(), mark: this.lastMark });
     this.parts.gate.whenOpen(stored, this.copy, this.placement.home);
   }
@@ -70,7 +73,7 @@ export class Standby implements FlowHandler {
     const fetch: Fetch = new Fetch(this.parts, this.copy, ids, {
       put: (op) => this.onOp(op),
       whenReady: (more) => fetch.whenRestFits(() => this.parts.gate.whenOpen(more)),
-      // The home starts over when this flow closes.
+      // Closing the flow makes the home compare the copies again, and retry.
       ended: (complete) => (complete ? whole() : this.stop()),
     });
     this.fetch = fetch;
@@ -88,7 +91,7 @@ export class Standby implements FlowHandler {
 
   private watchDisk(): void {
     this.stallTimer = this.parts.scheduler.after(STALL_MS, () => {
-      // A full disk hasn't hung. It raises the alarm, which ends as soon as there is room.
+      // A full disk isn't a hung one. It raises the alarm instead, which ends as soon as there is room.
       if (this.parts.store.full) this.watchDisk();
       else this.flow.send({ type: 'stalled' });
     });

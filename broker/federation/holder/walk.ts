@@ -2,8 +2,8 @@ import type { IdSet, Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 
 /**
- * Takes ids out of `ids` in order and shows `visit` their messages, skipping those that are no longer held, until
- * `visit` returns false. If a message has to be read from disk first, it stops and calls `resume` when that is done.
+ * Visits the messages with these ids in order, removing each from `ids`, until `visit` returns false. Ids that are no
+ * longer held are skipped. If a message must first be read from disk, the walk stops and calls `resume` afterwards.
  */
 export function walk(
   copy: Pick<Copy, 'held' | 'peek' | 'load'>,

@@ -13,24 +13,24 @@ export interface Taken extends Id {
 }
 
 /**
- * The messages that are ready for a consumer, as ranges of ids, so that taking over a long queue takes no longer
- * than a short one. Each source's messages go in the order of their counters; stamps order the sources.
+ * The ids of a queue's ready messages, and the order in which they are delivered. They are kept as ranges, so taking
+ * over a long queue is as quick as a short one. One source's messages go by counter, and stamps order the sources.
  */
 export class Backlog {
   readonly order: Order;
   readonly tally = new Tally();
   private readonly ready: IdSet;
-  /** Those that some home may have delivered. All that a new home inherits are among them. */
+  /** The ids to deliver flagged as redelivered, because some home may have delivered them. Inherited ids all are. */
   private readonly flagged: IdSet;
   private indexes: Index[] = [];
   private loading = false;
-  /** The source that was first when all were last compared, and the stamp of the next best, up to which it stays so. */
+  /** The source whose message was oldest at the last comparison. It stays first until its stamps pass `until`. */
   private leader: { readonly source: number; readonly until: Stamped } | undefined = undefined;
 
   constructor(
     private readonly copy: Copy,
     { maxPriority = 0, highPriorityFrom }: QueueSettings,
-    /** Brings the ready messages that aren't here yet. A source waits for its next one. */
+    /** Fetches ready messages that aren't on this broker yet. A source's later messages wait for its missing one. */
     private readonly merger: Pick<Merger, 'isExpected' | 'demand'>,
     private readonly loaded: () => void,
   ) {
@@ -63,7 +63,7 @@ export class Backlog {
   }
 
   addAll(ids: ReadonlyIdSet): void {
-    // Unlike a new publish, these may be earlier than those that are ready.
+    // Unlike a new publish, these may be older than the ready messages, so the sources must be compared again.
     this.leader = undefined;
     this.ready.addAll(ids);
     for (const index of this.indexes) index.enter(ids);
@@ -86,7 +86,7 @@ export class Backlog {
     );
   }
 
-  /** For a message that is delivered or dies. */
+  /** Removes a message that is being delivered or dead-lettered. */
   pass(id: Id): void {
     this.order.left?.(id);
     this.remove(id);
@@ -102,18 +102,18 @@ export class Backlog {
     for (const index of this.indexes) index.leave(ids);
   }
 
-  /** To be called while the copy still holds them. */
+  /** Removes settled ids. Call it while the copy still holds them, since the indexes look their messages up. */
   settle(ids: ReadonlyIdSet): void {
     this.removeAll(ids);
     this.flagged.removeAll(ids);
   }
 
-  /** The next to be delivered. Undefined if there is none, or if it is on its way from another broker. */
+  /** The next message to deliver. Undefined if there is none, or if it is still being fetched from another broker. */
   head(): Id | undefined {
     return this.order.head();
   }
 
-  /** The same, among some of the ready ids. */
+  /** Like `head`, among a subset of the ready ids. */
   firstOf(ids: ReadonlyIdSet): Id | undefined {
     const { soleSource } = ids;
     const first = ids.countersOf(soleSource)?.first() ?? -1;
@@ -121,7 +121,7 @@ export class Backlog {
     return (ids === this.ready ? this.nextOfLeader() : undefined) ?? this.compareSources(ids);
   }
 
-  /** Publishes come in runs from one broker, so with many brokers this saves looking at them all for each message. */
+  /** A shortcut for `compareSources`. Publishes come in runs from one source, so the last winner usually wins again. */
   private nextOfLeader(): Id | undefined {
     if (this.leader === undefined) return undefined;
     const { source, until } = this.leader;
@@ -141,7 +141,7 @@ export class Backlog {
         !this.copy.held.has(source, counter) &&
         !this.merger.isExpected(source, counter)
       ) {
-        // The disk couldn't give it back.
+        // The message is neither here nor coming: the disk has lost it.
         this.remove({ source, counter });
         counter = counters.first();
       }
@@ -158,7 +158,7 @@ export class Backlog {
     return best;
   }
 
-  /** Undefined while it is being read from the disk. */
+  /** Returns the message if it is in memory. Otherwise starts reading it from disk, and calls `loaded` afterwards. */
   peek({ source, counter }: Id): Message | undefined {
     const message = this.copy.peek(source, counter);
     if (message !== undefined || this.loading) return message;

@@ -1,4 +1,4 @@
-/** A look at a queue's first ready messages that leaves them as they are. */
+/** Shows an operator the first ready messages of a queue, without delivering or flagging them. */
 import type { Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { QueueSettings } from '../definitions.ts';
@@ -8,11 +8,11 @@ import type { Id } from './priorities.ts';
 export interface Browsed {
   readonly message: Message;
   readonly redelivered: boolean;
-  /** How many were ready behind it. */
+  /** How many ready messages follow this one. */
   readonly behind: number;
 }
 
-/** A second backlog is emptied in place of the real one, so that there is one account of the order. */
+/** Finds the delivery order by emptying a scratch backlog, so that the order is implemented only once. */
 function firstIds(copy: Copy, settings: QueueSettings, backlog: Backlog, count: number): Id[] {
   const twin = new Backlog(copy, settings, { isExpected: () => false, demand: () => {} }, () => {});
   twin.removeAll(copy.held.without(backlog.ids));
@@ -35,7 +35,7 @@ function read(copy: Copy, { source, counter }: Id): Message | undefined | Promis
   );
 }
 
-/** Those that are settled before they have been read are left out. */
+/** Messages that are settled before they have been read from disk are left out. */
 export async function* browse(
   copy: Copy,
   settings: QueueSettings,

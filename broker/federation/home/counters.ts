@@ -1,8 +1,8 @@
-/** How many messages have come and gone at one home. */
+/** Counts the messages that one home has handled, for the API's rates and the metrics. */
 export class Tally {
   published = 0;
   delivered = 0;
-  /** Among the delivered. */
+  /** These are counted in `delivered` too. */
   redelivered = 0;
   acknowledged = 0;
 

@@ -8,14 +8,14 @@ import { walk } from '../holder/index.ts';
 
 type Parts = Needs<'rules' | 'settingsOf' | 'scheduler' | 'windowShare'>;
 
-/** The most bytes on their way to other queues. The rest wait where they are, on disk if need be. */
+/** The most bytes of dead letters that may be unconfirmed. The rest wait in this queue's copy. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
-/** The same for refused publishes. They have nowhere to wait, so past this their nack is all that is left of them. */
+/** The same limit for refused publishes. They aren't stored, so beyond it they are refused without a dead letter. */
 const REFUSED_BYTES = 32 * 1024 * 1024;
 const OVERHEAD_BYTES = 1024;
-/** Past this many batches, deaths are merged into the last one, at the cost of their order across publishers. */
+/** Beyond this many batches, new deaths join the last one. That bounds memory, and loses order across publishers. */
 const ORDERED_BATCHES = 1024;
-/** Dead letters of which none has been confirmed for this long are stuck, and a purge takes those that wait. */
+/** If no dead letter has been confirmed for this long, they count as stuck, and a purge removes those that wait. */
 const STUCK_MS = 5000;
 
 interface Batch {
@@ -26,7 +26,10 @@ interface Batch {
   unconfirmed: number;
 }
 
-/** Dead messages stay in the queue's copies until their next queues have confirmed them. Only then are they settled. */
+/**
+ * Sends a queue's dead messages to the core for republishing. Each stays in the queue's copies until its next queues
+ * have confirmed it, so a crash in between loses nothing.
+ */
 export class PendingDeadLetters {
   /** The ids that another home may have dead-lettered or had acknowledged. Their dead letters are flagged as repeats. */
   readonly maybeRepeated: IdSet;
@@ -50,11 +53,11 @@ export class PendingDeadLetters {
     this.wake = parts.scheduler.batch(() => this.run());
   }
 
-  /** `done` is called when they have been settled. */
+  /** Queues these ids for dead-lettering. `done` is called when all of them have been settled. */
   add(ids: ReadonlyIdSet, reason: DeathReason, done?: () => void): void {
     const last = this.unsent.at(this.unsent.length - 1);
     const mayMerge = done === undefined && last?.reason === reason && last.done === undefined;
-    // A batch goes in the order of its ids, which isn't the order of deaths where there are priorities.
+    // A batch is sent in the order of its ids. With priorities or several sources, that isn't the order of deaths.
     const keepsOrder =
       this.copy.topPriority === 0 &&
       Array.from(ids.sources.keys()).every((source) => last?.ids.sources.has(source));
@@ -63,7 +66,7 @@ export class PendingDeadLetters {
     this.wake();
   }
 
-  /** For a publish that was refused, and so is in no copy. */
+  /** Dead-letters a refused publish, which no copy holds. */
   forward(message: Message): void {
     const { rules } = this.parts;
     if (!this.isWanted || this.refusedBytes >= REFUSED_BYTES) return;
@@ -103,7 +106,7 @@ export class PendingDeadLetters {
     for (const done of this.finished.splice(0)) done();
   }
 
-  /** Returns whether all of the batch is on its way. */
+  /** Sends as much of the batch as the window allows, and returns whether that was all of it. */
   private send(batch: Batch): boolean {
     if (!this.isWanted) {
       this.confirmed.addAll(batch.ids);

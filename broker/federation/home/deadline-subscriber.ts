@@ -9,21 +9,21 @@ import type { QueueState } from './queue-state.ts';
 import { isEarlier } from './priorities.ts';
 import { type DeliveryTarget, Subscriber } from './subscribers.ts';
 
-/** What a sampling consumer has waiting at most. Messages of further keys stay in the queue until the period ends. */
+/** The most that a sampling consumer holds. Messages with further keys stay in the queue until the period ends. */
 const MOST_KEYS = 4096;
 const MOST_BYTES = 16 * 1024 * 1024;
 
 interface Sample {
   readonly taken: Taken;
-  /** As it was when it was taken. */
+  /** The message's stamp and age at the moment when it was sampled. */
   readonly stamped: Stamped;
-  /** When the period in which it was taken ends. It doesn't age until then. */
+  /** The end of the period in which it was sampled. Its age counts on only from then. */
   readonly dueMs: number;
 }
 
 /**
- * A consumer with a deadline. Its deliveries carry their age. What it doesn't want, because it is late or because
- * a newer one has the same key, ends here and never takes the link.
+ * A consumer with a deadline, at the home. Its deliveries carry their age. Messages that are too late, or superseded by
+ * a newer one with the same key, are dropped here, so they never use up the link.
  */
 export class DeadlineSubscriber extends Subscriber {
   private readonly samples = new Map<string, Sample>();
@@ -79,7 +79,7 @@ export class DeadlineSubscriber extends Subscriber {
     this.target.flow.send({ type: 'timed', consumer: this.options.consumer, ageMs, ...taken });
   }
 
-  /** One that was requeued, or had a low priority, comes after newer ones. */
+  /** Keeps the newest message of each key. An older one can come later, if it was requeued or has a low priority. */
   private sample(taken: Taken, stamped: Stamped): void {
     const { routingKey, size } = taken.message;
     const known = this.samples.get(routingKey);
@@ -99,7 +99,7 @@ export class DeadlineSubscriber extends Subscriber {
   private awaitPeriodEnd(): void {
     if (this.timer !== undefined) return;
     const { samplePeriodMs } = this.timing;
-    // A timer can fire a moment early, and that moment is no period.
+    // A timer can fire a millisecond early. Allow for that, or the remainder would count as a period of its own.
     const intoMs = ((this.scheduler.now() - this.startMs + 1) % samplePeriodMs) - 1;
     this.periodEndsMs = this.scheduler.now() + samplePeriodMs - intoMs;
     this.timer = this.scheduler.after(samplePeriodMs - intoMs, () => this.endPeriod());
@@ -114,7 +114,7 @@ export class DeadlineSubscriber extends Subscriber {
       this.samples.delete(key);
       this.sampleBytes -= taken.message.size;
       const overdueMs = Math.max(0, Math.floor(this.scheduler.now() - dueMs));
-      // It may have been settled meanwhile, by another copy's word.
+      // Skip a message that has been settled meanwhile, as after a merge with another copy.
       if (this.target.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
     }
     this.tell(0, this.untoldSuperseded);

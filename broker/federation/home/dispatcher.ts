@@ -7,7 +7,7 @@ import type { Subscriber, Subscribers } from './subscribers.ts';
 
 type Parts = Needs<'rules' | 'scheduler'>;
 
-/** Messages looked at in one go, before other queues have their turn. */
+/** The most messages that one run looks at before other queues get their turn. */
 const SLICE = 1024;
 
 /** A `basic.get`. */
@@ -16,10 +16,14 @@ export interface Getter {
   answer(taken: Taken | undefined): void;
 }
 
-/** Hands ready messages to those who ask for them and to consumers with credit. The limits apply to the rest. */
+/**
+ * Hands a queue's ready messages to `basic.get` calls and to consumers with credit, then applies the queue's limits.
+ */
 export class Dispatcher {
-  /** `held`: nothing moves or is answered. `paused`: the queue looks empty to consumers, and no message dies, since
-   * the side that may deliver may have had it acknowledged. */
+  /**
+   * `held`: the home is starting or has stopped, so nothing is answered. `paused`: this side has no majority, so the
+   * queue looks empty. Nothing expires then either, since the other side may have had it acknowledged.
+   */
   mode: 'held' | 'paused' | 'running' = 'held';
   private readonly getters = new Deque<Getter>();
   private drains: { readonly subscriber: Subscriber; readonly done: () => void }[] = [];
@@ -30,7 +34,7 @@ export class Dispatcher {
     private readonly backlog: Backlog,
     private readonly limits: Limits,
     readonly subscribers: Subscribers,
-    /** Has `run` called later in this turn. */
+    /** Schedules `run` for later in this turn. */
     readonly wake: () => void,
   ) {}
 
@@ -58,13 +62,13 @@ export class Dispatcher {
     this.run();
   }
 
-  /** Calls back once the tap has been sent all that it can have. */
+  /** Calls back once the subscriber has used up its credit, or no message is left for it. */
   drain(subscriber: Subscriber, done: () => void): void {
     this.drains.push({ subscriber, done });
     this.wake();
   }
 
-  /** As in RabbitMQ, what comes back meets the length limits before any consumer gets it again. */
+  /** As in RabbitMQ, requeued messages are subject to the length limits before any consumer gets them again. */
   takeBackWithinLimits(makeReady: () => void): void {
     this.run();
     makeReady();
@@ -86,13 +90,13 @@ export class Dispatcher {
     return this.mode === 'running' && this.backlog.ids.size > 0;
   }
 
-  /** Returns whether all are answered. */
+  /** Returns whether every waiting `get` has been answered. */
   private serveGetters(): boolean {
     for (let getter = this.getters.at(0); getter !== undefined; getter = this.getters.at(0)) {
       if (!getter.isGone()) {
         const taken = this.hasMore() ? this.take(undefined) : undefined;
         if (taken === undefined && this.hasMore()) return false;
-        // The answer says how many are left, and those behind it may have expired.
+        // The answer says how many messages are left, so first remove those behind this one that have expired.
         if (taken !== undefined) this.limits.enforce();
         getter.answer(taken);
       }
@@ -115,7 +119,7 @@ export class Dispatcher {
     }
   }
 
-  /** Undefined if there is none, if it has to come from the disk or another broker, or if the slice is used up. */
+  /** Takes the next message. Undefined if there is none, it isn't in memory yet, or this run's slice is used up. */
   private take(selectorIndex: SelectorIndex | undefined): Taken | undefined {
     const { backlog } = this;
     while (this.sliceLeft-- > 0) {

@@ -11,7 +11,7 @@ type Parts = Needs<'log' | 'rules' | 'scheduler'>;
 
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
-/** Loads a queue's extension at its home, and is what the extension sees of the queue. */
+/** Loads a queue's extension at its home, passes calls to it, and gives it access to the queue. */
 export class ExtensionHost implements ExtendedQueue {
   readonly copy: Copy;
   readonly inherited: IdSet;
@@ -19,7 +19,7 @@ export class ExtensionHost implements ExtendedQueue {
   private loading = false;
   private isInformed = false;
   private stopped = false;
-  /** What waits for the extension to open. */
+  /** The tasks that wait for the extension to open. Undefined once it is open. */
   private waiting: (() => void)[] | undefined = [];
 
   constructor(
@@ -53,7 +53,7 @@ export class ExtensionHost implements ExtendedQueue {
     return this.home.isPaused;
   }
 
-  /** To be called only once the home has gathered the other copies. */
+  /** Loads the extension, and runs the task once it is open. Call it only after the takeover sync. */
   whenOpen(task: () => void): void {
     if (this.waiting === undefined) return task();
     this.waiting.push(task);

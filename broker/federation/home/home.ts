@@ -29,28 +29,34 @@ type Parts = Needs<
   | 'windowShare'
 >;
 
-/** When two homes of a queue meet, fewer messages than this are quicker to fetch than the home is to move. */
+/**
+ * When two homes meet, the winner hands the queue over if the loser has most of the messages and at least this many.
+ * Fewer are quicker to fetch.
+ */
 const WORTH_MOVING_MESSAGES = 256;
 /** After the catalogs have been compared, the other side's holders get this long to say what they have settled. */
 const REJOIN_MS = 250;
 
-/** A queue on its home broker, for one epoch: it stamps, dispatches, and merges the other copies in. */
+/**
+ * A queue on its home broker, for one epoch. It ties together the queue's state, the sessions of the proxies that use
+ * it, and the copies that standbys and donors report, and decides when delivery may start or must pause.
+ */
 export class Home implements ReplicationHost, SessionHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
   readonly state: QueueState;
   readonly extensionHost: ExtensionHost | undefined;
-  /** The brokers whose copies it has taken in whole. */
+  /** The brokers whose copies this home has merged completely. */
   readonly merged = new Set<BrokerId>();
   private readonly takeoverSync: TakeoverSync;
   private readonly offers: Offers;
   private readonly sessions = new Map<BrokerId, ProxySession>();
-  /** `cut off`: this side has no majority, and may not deliver. A promise: it has one again, and is catching up. */
+  /** `cut off` while this side has no majority and may not deliver. A promise while it catches up afterwards. */
   private pause: 'cut off' | Promise<void> | undefined;
   private hasPublishDuringAlarm = false;
   private stopped = false;
 
-  /** `earlierClientBrokers` are the brokers that may have its messages in hand, as far as this one knows. */
+  /** `earlierClientBrokers` are the brokers that may have unacknowledged deliveries from an earlier home. */
   constructor(
     private readonly parts: Parts,
     private readonly record: QueueRecord,
@@ -70,7 +76,7 @@ export class Home implements ReplicationHost, SessionHost {
     this.offers = new Offers(copy, this.state.replication, parts.scheduler, () => this.state.settings.copies);
     const hasConsumers = (): boolean => this.state.dispatcher.subscribers.size > 0;
     this.lifetime = new Lifetime(parts, record, hasConsumers, () => this.delete());
-    // A queue that has just been declared has nothing to gather.
+    // A queue that has just been declared has no other copies or deliveries to wait for.
     if (placement.epoch > 1 || earlierHolders !== undefined) {
       const others = [...(earlierHolders ?? []), ...placement.holders].filter((id) => id !== parts.self);
       this.takeoverSync.expect('copy', others);
@@ -83,7 +89,7 @@ export class Home implements ReplicationHost, SessionHost {
     this.whenInformed(() => this.updateDispatch());
   }
 
-  /** The placement, the settings or reachability may have changed. */
+  /** Called when the placement, the settings or the reachable brokers may have changed. */
   update(): void {
     this.state.update();
     this.lifetime.noteReturns();
@@ -143,7 +149,7 @@ export class Home implements ReplicationHost, SessionHost {
     return this.parts.placer.isEnough(this.state.replication.placement, this.state.settings);
   }
 
-  /** The brokers that have, or have had, consumers here. Those out of reach too, or the next home would miss none. */
+  /** The brokers that may have unacknowledged deliveries, including unreachable ones, for the next home to wait for. */
   clientBrokers(): BrokerId[] {
     const consuming = Array.from(this.sessions.values()).filter((session) => session.consuming);
     return [...consuming.map((session) => session.flow.peer), ...this.lifetime.outOfReach()];
@@ -181,7 +187,7 @@ export class Home implements ReplicationHost, SessionHost {
 
   delete(): void {
     this.parts.catalog.deleteQueue(this.record, this.state.known());
-    // Nothing more is accepted, or it would turn up as salvage. Answers that are on their way still get out.
+    // Stop at once: a publish that was accepted now would have to be salvaged. Answers already sent still get out.
     this.stop();
   }
 
@@ -224,7 +230,7 @@ export class Home implements ReplicationHost, SessionHost {
     this.pause = rejoining;
   }
 
-  /** During an alarm, a queue that gets messages moves to a broker that can store them, as it would from a dead one. */
+  /** During an alarm, moves a queue that is being published to, as recovery would move it from a dead broker. */
   private leaveIfAlarmed(): void {
     const { parts, record } = this;
     if (!parts.resources.hasAlarm) this.hasPublishDuringAlarm = false;
@@ -245,7 +251,7 @@ export class Home implements ReplicationHost, SessionHost {
     const { placer } = this.parts;
     state.settle(copy.settled.without(state.copy.settled));
     this.parts.gaps.compare(this.record, peer, copy.held);
-    // This broker may be a better standby than one that has no room for the backlog.
+    // The peer may be a better standby than a present one that has no room for the backlog.
     if (!this.record.placement.holders.every((holder) => placer.hasRoomFor(this.record, holder)))
       this.parts.recheck.emit(this.record.key);
     const missing = state.missing(copy.held);

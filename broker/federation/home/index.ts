@@ -1,3 +1,4 @@
+/** A queue at its home: ordering, delivery, limits, dead letters, replication, and the merging of other copies. */
 export { Tally } from './counters.ts';
 export type { Browsed } from './browse.ts';
 export type { QueueState } from './queue-state.ts';

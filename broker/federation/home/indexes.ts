@@ -1,14 +1,16 @@
-/** Other views of a backlog's ready ids. They cost something for each message, so only queues that need one have it. */
+/**
+ * Optional indexes over a backlog's ready ids. Each costs time for every message, so a queue has only those it needs.
+ */
 import { IdSet, type Message, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 
-/** An id enters when it becomes ready, and again if its message is fetched later. */
+/** `enter` is called when an id becomes ready, and again if its message is fetched from another broker later. */
 export interface Index {
   enter(ids: ReadonlyIdSet): void;
   leave(ids: ReadonlyIdSet): void;
 }
 
-/** The ids by level, such as their priority. Those whose messages aren't here yet wait at the last, by the range. */
+/** Sorts the ready ids into levels by priority. Ids whose messages aren't here yet wait at the lowest level. */
 export class PriorityIndex implements Index {
   readonly sets: readonly IdSet[];
 
@@ -34,7 +36,7 @@ export class PriorityIndex implements Index {
   }
 }
 
-/** The bytes in the bodies of the ready messages that are here. */
+/** Sums the bodies of the ready messages on this broker, for `x-max-length-bytes`. */
 export class ByteCount implements Index {
   bytes = 0;
   private readonly counted = new IdSet();
@@ -50,7 +52,7 @@ export class ByteCount implements Index {
   leave(ids: ReadonlyIdSet): void {
     const gone = ids.intersect(this.counted);
     this.counted.removeAll(gone);
-    // A message that the disk lost can't be weighed again, so the sum is put right whenever the queue is empty.
+    // The size of a message that the disk has lost is unknown, so the sum is reset whenever the queue is empty.
     this.bytes = this.counted.size === 0 ? 0 : this.bytes - this.bytesOf(gone.intersect(this.copy.held));
   }
 
@@ -63,7 +65,7 @@ export class ByteCount implements Index {
   }
 }
 
-/** The ready ids that a consumer with a selector hasn't looked at. So each is tested once, however long it stays. */
+/** The ready ids that one consumer's selector hasn't been tried on, so that it tests each message only once. */
 export class SelectorIndex implements Index {
   readonly untested = new IdSet();
 

@@ -8,20 +8,22 @@ type Parts = Needs<
   'catalog' | 'mesh' | 'placer' | 'resources' | 'settingsOf' | 'store' | 'scheduler' | 'windowShare'
 >;
 
-/** How often an auto-delete queue that isn't durable looks whether consumers that vanished with their broker may return. */
+/** How often a transient auto-delete queue checks whether the consumers of an unreachable broker may still return. */
 const ABANDONED_MS = 30_000;
 /** How long a broker that is back in reach gets to say which consumers it has. */
 const REATTACH_MS = 10_000;
-/** A queue that isn't durable waits for them only while it holds less than this. */
+/** A transient queue waits for such consumers only while it holds less than this. */
 const MOST_ABANDONED_BYTES = 256 * 1024 * 1024;
 const MOST_ABANDONED_MESSAGES = 500_000;
 
-/** When a queue deletes itself: after its last consumer, or after a time unused.
- * Consumers on a broker that is out of reach may only be cut off, so the queue waits for them. */
+/**
+ * Decides when a queue deletes itself: after its last consumer (auto-delete), or after a time unused (`x-expires`).
+ * Consumers on an unreachable broker may only be cut off, so the queue waits for them.
+ */
 export class Lifetime {
-  /** Brokers that had consumers when they were lost, and may have them still. */
+  /** The brokers that had consumers when they were lost, and may still have them. */
   private readonly absent = new Set<BrokerId>();
-  /** When one of them last came into reach again. */
+  /** When an absent broker last became reachable again. */
   private returnedMs = -Infinity;
   private outOfReachCount = 0;
   private abandonedTimer: Timer | undefined;
@@ -39,7 +41,7 @@ export class Lifetime {
     this.lastUsedMs = parts.scheduler.now();
   }
 
-  /** The settings may have changed. */
+  /** Restarts the expiry timer if `x-expires` has changed. */
   update(): void {
     const { expiresMs } = this.parts.settingsOf(this.record.definition);
     if (expiresMs === this.expiresMs) return;
@@ -48,12 +50,12 @@ export class Lifetime {
     this.checkExpiry();
   }
 
-  /** A get, a declare, or a consumer's end. */
+  /** Notes a use of the queue: a get, a declare, or the end of a consumer. */
   used(): void {
     this.lastUsedMs = this.parts.scheduler.now();
   }
 
-  /** Reachability may have changed. */
+  /** Called when the reachable brokers may have changed. */
   noteReturns(): void {
     if (this.absent.size === 0) return;
     const count = this.outOfReach().length;
@@ -65,7 +67,7 @@ export class Lifetime {
     this.absent.delete(broker);
   }
 
-  /** These brokers' consumers are gone without a word, or were with an earlier home. */
+  /** Notes brokers whose consumers vanished without a cancel, or were attached to an earlier home. */
   missing(brokers: readonly BrokerId[]): void {
     for (const broker of brokers) this.absent.add(broker);
     this.used();
@@ -74,7 +76,7 @@ export class Lifetime {
     if (autoDelete && !durable && owner === undefined) this.awaitAbandonment();
   }
 
-  /** A client cancelled a consumer. */
+  /** Called when a client has cancelled a consumer. */
   cancelled(): void {
     this.used();
     if (this.record.definition.autoDelete && this.isCertainlyUnused()) this.end();
@@ -129,7 +131,7 @@ export class Lifetime {
     this.expiryTimer?.cancel();
     if (this.expiresMs === undefined) return;
     if (scheduler.now() >= this.lastUsedMs + this.expiresMs) {
-      // A minority can't know what the other side does with the queue.
+      // A minority deletes no durable queue, since it can't know whether the other side uses it.
       const { durable, owner } = this.record.definition;
       if (this.isCertainlyUnused() && (!durable || owner !== undefined || placer.hasMajority()))
         return this.end();

@@ -9,15 +9,17 @@ import type { PendingDeadLetters } from './dead-letters.ts';
 import { ByteCount } from './indexes.ts';
 import type { Id } from './priorities.ts';
 
-/** Deaths in one go, before other queues have their turn. */
+/** The most messages that one run expires or drops before other queues get their turn. */
 const SLICE = 4096;
 
-/** A queue's limits on age, length and returns. As in RabbitMQ, a message expires when it is at the head. */
+/**
+ * Enforces a queue's TTL, length and delivery limits. As in RabbitMQ, a message expires only at the head of the queue.
+ */
 export class Limits {
   private byteCount: ByteCount | undefined;
   private timer: Timer | undefined;
   private dueMs = Infinity;
-  /** Messages stamped from here on haven't yet had to wait for a consumer. */
+  /** Messages from this sequence on have just arrived, and haven't had to wait for a consumer yet. */
   private freshFromSequence = 0;
 
   constructor(
@@ -29,20 +31,22 @@ export class Limits {
     private readonly wake: () => void,
   ) {}
 
-  /** Whether the queue refuses publishes when full, and this one doesn't fit. */
+  /** Whether the queue's overflow setting refuses publishes, and this one doesn't fit. */
   refuses(message: Message): boolean {
     const { overflow = 'drop-head' } = this.settings();
     return overflow !== 'drop-head' && this.isOver(1, message.body.length);
   }
 
-  /** Whether the limits must be enforced before the next publish, which could change who dies, or of what. */
+  /**
+   * Whether the limits can't wait for the end of the batch, because the next publish could change which message dies.
+   */
   mustEnforceNow({ ttlMs }: Message): boolean {
     const { maxLength, maxBytes, messageTtlMs } = this.settings();
     if ((maxLength ?? maxBytes) === undefined) return false;
     return ttlMs === 0 || messageTtlMs === 0 || this.isOver(0, 0);
   }
 
-  /** Kills the message if it is too old to deliver. With a TTL of 0, its one chance is on arrival. */
+  /** Dead-letters the message if its TTL is over. A TTL of 0 allows delivery only at the moment of arrival. */
   expire(id: Id): boolean {
     const ttlMs = this.ttlMs(id);
     if (ttlMs === Infinity || (ttlMs === 0 && this.isFresh(id))) return false;
@@ -51,7 +55,7 @@ export class Limits {
     return true;
   }
 
-  /** Those of these held ids that have come back too often. */
+  /** Returns those of the held ids that have been requeued more often than the delivery limit allows. */
   overDeliveryLimit(ids: ReadonlyIdSet): IdSet {
     const { deliveryLimit } = this.settings();
     const overDeliveryLimit = new IdSet();
@@ -62,7 +66,7 @@ export class Limits {
     return overDeliveryLimit;
   }
 
-  /** For what the consumers have left: length before age, as in RabbitMQ. Returns false if it isn't finished. */
+  /** Drops messages over the length limit, then expired ones, as RabbitMQ does. Returns false if it must run again. */
   enforce(): boolean {
     let left = SLICE;
     this.freshFromSequence = this.copy.nextSequence;
@@ -108,7 +112,7 @@ export class Limits {
     return this.copy.stamped(source, counter).ageMs;
   }
 
-  /** Returns whether there is any time left to wait. */
+  /** Sets the timer for the head's expiry, and returns false if that has already passed. */
   private awaitExpiry(leftMs: number): boolean {
     if (leftMs <= 0) return false;
     const dueMs = this.scheduler.now() + leftMs;

@@ -9,7 +9,10 @@ import { Fetch } from '../holder/index.ts';
 
 type Parts = Needs<'flows' | 'gate' | 'resources' | 'store' | 'scheduler'>;
 
-/** Holders that take longer over a batch are short of room, which may last until consumers have had these very messages. */
+/**
+ * Holders that need longer than this for a batch are short of room. That may last until these very messages are
+ * consumed.
+ */
 const PATIENCE_MS = 1000;
 
 interface Want {
@@ -20,21 +23,24 @@ interface Want {
 
 export interface MergerHost {
   readonly settings: QueueSettings;
-  /** `isAhead`: the standbys have no room for it now, and fetch it later. */
+  /** Stores a fetched message. With `isAhead` it isn't sent on: the standbys have no room now, and fetch it later. */
   absorb(put: OpOf<'put'>, isAhead: boolean): void;
   whenStored(done: () => void): void;
-  /** With the ids that were expected and won't come. */
+  /** `lost` are the ids that were expected from the fetch and won't come. */
   fetchEnded(lost: ReadonlyIdSet): void;
 }
 
-/** Fetches the messages that other copies have and the home lacks: from one broker at a time, so each comes once. */
+/**
+ * Fetches the messages that other copies have and the home lacks. It asks one broker at a time, so each comes only
+ * once.
+ */
 export class Merger {
   private readonly wants: Want[] = [];
   private fetch: Fetch | undefined;
-  /** The requests for another batch that wait for the holders to store an earlier one. */
+  /** Requests for further batches, held back until the holders have stored an earlier batch. */
   private owed: (() => void)[] = [];
   private patience: Timer | undefined;
-  /** The holders were too slow, so for the rest of this fetch a batch also comes when consumers wait for one. */
+  /** Set when the holders were too slow. For the rest of this fetch, a batch also comes whenever consumers run dry. */
   private isAhead = false;
 
   constructor(
@@ -44,12 +50,12 @@ export class Merger {
     private readonly wakeDispatcher: () => void,
   ) {}
 
-  /** Whether a message that isn't here is on its way. */
+  /** Whether a message that isn't on this broker is going to be fetched. */
   isExpected(source: number, counter: number): boolean {
     return this.wants.some(({ ids }) => ids.has(source, counter));
   }
 
-  /** Nothing that is ready is here, so another batch comes even if there is no room for the rest. */
+  /** Called when no ready message is on this broker. Another batch then comes even if the rest wouldn't fit. */
   demand(): void {
     if (this.isAhead) this.owed.shift()?.();
   }
@@ -102,7 +108,7 @@ export class Merger {
       owed.shift()?.();
     };
     const store = (): void => parts.gate.whenOpen(() => this.host.whenStored(stored));
-    // An extension serves nothing until it has all of its queue, whose size has a limit of its own.
+    // An extension serves nothing until it has its whole queue, so don't wait for room. Such a queue is bounded.
     if (this.host.settings.extended) store();
     else fetch.whenRestFits(store);
   }

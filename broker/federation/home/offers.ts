@@ -6,12 +6,14 @@ import { mayRelease } from '../holder/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import type { Replication } from './replication.ts';
 
-/** How often a copy that can't be released yet is looked at again. */
+/** How often a donor that can't be released yet is checked again, and told what has been settled. */
 const RETRY_MS = 1000;
 
-/** The brokers that are no holders and have offered the home an old copy. Each is released once the holders have it all. */
+/**
+ * The home's side of donors' offers. A donor is released, and may drop its copy, once all holders have its messages.
+ */
 export class Offers {
-  /** With the offered ids that the donor hasn't been told are settled. */
+  /** Each open offer, with those of its ids that the donor hasn't yet been told are settled. */
   private readonly open = new Map<Flow, IdSet>();
   private timer: Timer | undefined;
 
@@ -28,7 +30,7 @@ export class Offers {
     flow.handler = { ...IGNORE, onClose: () => this.open.delete(flow) };
   }
 
-  /** The home holds or has settled all of these ids. */
+  /** Releases ids that the home holds or has settled, as soon as the standbys have them too. */
   release(flow: Flow, ids: ReadonlyIdSet): void {
     this.replication.whenWhole(() => {
       const { placement } = this.replication;
@@ -53,7 +55,9 @@ export class Offers {
     for (const flow of this.open.keys()) this.end(flow);
   }
 
-  /** A donor may wait long for its release, as when it was replaced for a full disk. Consumers must free that disk. */
+  /**
+   * A donor can wait long for its release, as when it was replaced for a full disk. Settles must still free that disk.
+   */
   private tellSettled(): void {
     for (const [flow, offered] of this.open) {
       const ids = offered.intersect(this.copy.settled);

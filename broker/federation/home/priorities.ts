@@ -1,4 +1,4 @@
-/** The orders in which a backlog hands out its ready ids. */
+/** The delivery orders of a backlog: strict priorities for classic queues, and weighted ones for quorum queues. */
 import type { ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy, Stamped } from '../../store/index.ts';
 import { type Index, PriorityIndex } from './indexes.ts';
@@ -18,7 +18,7 @@ interface Ready {
 
 export interface Order {
   head(): Id | undefined;
-  /** A ready message is delivered, or dies. */
+  /** Called when a ready message is delivered or dead-lettered. */
   left?(id: Id): void;
   purged?(): void;
 }
@@ -27,7 +27,7 @@ export function isEarlier(a: Stamped, b: Stamped): boolean {
   return a.epoch < b.epoch || (a.epoch === b.epoch && a.sequence < b.sequence);
 }
 
-/** A message waits for all those of a higher priority. */
+/** Delivers a message only when none of a higher priority is ready. */
 export class StrictOrder implements Order {
   private readonly highestFirst: readonly ReadonlyIdSet[];
 
@@ -51,10 +51,10 @@ export class StrictOrder implements Order {
 }
 
 const Level = { returned: 0, high: 1, normal: 2 } as const;
-/** Of this many messages, the last is the oldest of either priority. */
+/** In each round of this many deliveries, the last is the oldest message of either priority. */
 const ROUND = 3;
 
-/** As in RabbitMQ's quorum queues: first what has come back, then two high messages for each normal one. */
+/** The order of RabbitMQ's quorum queues: requeued messages first, then two high messages for each normal one. */
 export class SharedOrder implements Order {
   private levels: PriorityIndex | undefined;
   private turn = 0;
@@ -67,7 +67,7 @@ export class SharedOrder implements Order {
 
   head(): Id | undefined {
     const { ready, copy } = this;
-    // A queue that has seen no high message pays for no index, also when it is taken over.
+    // Build the index only once the queue has a high message, so that other queues don't pay for it.
     if (copy.topPriority < this.highFrom) return ready.firstOf(ready.ids);
     this.levels ??= ready.index(new PriorityIndex(Object.keys(Level).length, copy, (id) => this.levelOf(id)));
     const [returned, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));

@@ -26,11 +26,11 @@ function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refu
   return { type: 'reply', call, refusal, ...NO_COUNTS, ...counts };
 }
 
-/** What a visitor needs of the home besides the messages. */
+/** What a session needs of its home, besides the queue's state. */
 export interface SessionHost {
   readonly lifetime: Lifetime;
   readonly extensionHost: ExtensionHost | undefined;
-  /** Runs the task once the home knows what the queue holds. */
+  /** Runs the task once the takeover sync is over, so that the home knows what the queue holds. */
   whenInformed(task: () => void): void;
   whenDiskHasRoom(resume: () => void, sender: BrokerId): void;
   clientBrokersChanged(): void;
@@ -39,15 +39,18 @@ export interface SessionHost {
   delete(): void;
 }
 
-/** One broker's door, as the home sees it. */
+/**
+ * The home's session with one broker's proxy. It takes that broker's publishes, outcomes and calls, and sends back
+ * confirms and answers.
+ */
 export class ProxySession implements FlowHandler, DeliveryTarget {
   readonly inHand: IdSet;
-  /** It has, or has had, consumers or messages in hand. */
+  /** Whether that broker has, or has had, consumers or unacknowledged deliveries. */
   consuming = false;
   readonly source: number;
   private readonly subscribers = new Map<number, Subscriber>();
   private acceptedUpTo = 0;
-  /** Counters from here on needn't wait for the holders themselves, only for those before them. */
+  /** The counter after the last publish that must be synced. Later ones wait only for the confirms before them. */
   private coveredUpTo = 0;
   private confirmedUpTo = 0;
   private unstored: IdSet | undefined;
@@ -95,8 +98,8 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   }
 
   /**
-   * A door that moves to a lane of its own may overtake its attach on the shared one. That happens at most once, so a
-   * door that has moved back, and is mistaken for it, gets in when it asks again.
+   * Whether this attach, on the shared lane, is an old one that the proxy's attach on a dedicated lane has overtaken.
+   * That can happen only once, so a proxy that has really moved back is accepted when it tries again.
    */
   overtook(flow: Flow, { source }: OpOf<'attach'>): boolean {
     if (this.hasOvertaken || this.flow.isShared || !flow.isShared || source !== this.source) return false;
@@ -124,14 +127,14 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   private publish(op: OpOf<'publish'>): void {
     // The origin sends its unconfirmed publishes in order, so it needs no confirm for counters below its first.
     if (this.acceptedUpTo === 0) this.acceptedUpTo = this.confirmedUpTo = op.counter;
-    // The origin settles a refused id once it knows. Were it settled here, a new home would confirm it.
+    // The origin settles a refused id once it has heard. If it were settled here, a new home would confirm a resend.
     if (this.state.refuses(this.source, op)) return this.flow.send({ type: 'refuse', counter: op.counter });
     this.acceptedUpTo = op.counter + 1;
     if (this.state.accept(this.source, op)) this.coveredUpTo = this.acceptedUpTo;
     this.confirmSoon();
   }
 
-  /** A store that is behind holds the confirm back, which fills the origin's window and so slows its publishers. */
+  /** Confirms the accepted publishes once they are stored. Holding this back is what applies back-pressure. */
   private confirm(): void {
     const upTo = this.acceptedUpTo;
     const send = (): void => this.sendConfirm(upTo);
@@ -156,7 +159,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     this.storeSettles();
   }
 
-  /** Nobody waits for this, so it rides on the sync of a publish if one comes meanwhile. */
+  /** Tells the proxy which acks are stored. Nobody waits for that, so it is batched and shares a publish's sync. */
   private storeSettles(): void {
     if (this.storingSettles || this.unstored === undefined) return;
     this.storingSettles = true;
@@ -184,7 +187,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     const reply = (counts?: Partial<QueueStatus>, refusal?: Refusal): void =>
       this.flow.send(replyOp(call, counts, refusal));
     if (TAKING.includes(request.type)) this.startConsuming();
-    // The tap stops at once. Everything else waits, in order, until the home is informed.
+    // A cancel stops deliveries at once. All answers wait, in order, until the home knows what the queue holds.
     if (request.type === 'cancel') this.removeSubscriber(request.consumer);
     this.host.whenInformed(() => {
       if (!this.closed) this.perform(call, request, reply);

@@ -31,8 +31,8 @@ type Parts = Needs<
 >;
 
 /**
- * A queue's messages at its home. Each is ready, in some broker's hand, dying, or settled; every change of that
- * goes through here, to the copy, the standbys and the dispatcher alike.
+ * A queue's messages at its home. Each is ready, unacknowledged at some broker, being dead-lettered, or settled. Every
+ * change of state goes through this class, which applies it to the stored copy, the standbys and the dispatcher.
  */
 export class QueueState implements MergerHost {
   settings: QueueSettings;
@@ -80,7 +80,7 @@ export class QueueState implements MergerHost {
     );
   }
 
-  /** The placement, the settings or reachability may have changed. */
+  /** Called when the placement, the settings or the reachable brokers may have changed. */
   update(): void {
     this.settings = this.parts.settingsOf(this.record.definition);
     this.replication.update(this.record.placement);
@@ -96,7 +96,7 @@ export class QueueState implements MergerHost {
   }
 
   status(): QueueStatus {
-    // As a client sees it, what a consumer has room for has left the queue already.
+    // Deliver first: to a client, messages for which a consumer has credit have already left the queue.
     this.dispatcher.run();
     let unacknowledged = 0;
     for (const { inHand } of this.targets) unacknowledged += inHand.size;
@@ -108,22 +108,22 @@ export class QueueState implements MergerHost {
     return browse(this.copy, this.settings, this.backlog, count);
   }
 
-  /** Whether the queue is too full for a publish. One that it has had before is never refused. */
+  /** Whether the queue is too full for a publish. A resend of a message that it has taken before is never refused. */
   refuses(source: number, { counter, message }: OpOf<'publish'>): boolean {
     if (!this.limits.refuses(message)) return false;
-    // What its consumers have room for doesn't count.
+    // Messages for which consumers have credit don't count towards the length, so deliver those first.
     this.dispatcher.run();
     if (!this.limits.refuses(message) || this.missing(IdSet.of(source, counter)).size === 0) return false;
     if (this.settings.overflow === 'reject-publish-dlx') this.deadLetters.forward(message);
     return true;
   }
 
-  /** Stamps a publish. Returns whether its confirm has to wait for the holders. */
+  /** Stamps and stores a publish. Returns whether its confirm must wait for the holders. */
   accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>): boolean {
     const { copy, replication } = this;
     const message = this.settings.isQuorum ? asPersistent(published) : published;
     this.tally.published++;
-    // It overtakes only messages that no consumer has room for.
+    // A high message may overtake only messages for which no consumer has credit, so deliver those first.
     if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
     const { epoch } = replication.placement;
     const put = {
@@ -144,12 +144,15 @@ export class QueueState implements MergerHost {
     }
     const covered = replication.covers(message);
     if (covered && !again) replication.put(put);
-    // Otherwise a message that a consumer has room for could be overtaken by the next of the same batch.
+    // Don't wait for the end of the batch, or the next publish could overtake or displace a message that is due now.
     if (this.settings.maxPriority || this.limits.mustEnforceNow(message)) this.dispatcher.run();
     return covered;
   }
 
-  /** Takes in a message that another home may have delivered. Even if it is here, a recruit may not have it yet. */
+  /**
+   * Takes in a message that another home may have delivered. It is replicated even if it is known here, since a new
+   * standby may lack it.
+   */
   absorb(put: OpOf<'put'>, isAhead = false): void {
     const { source, counter, message } = put;
     if (this.copy.add(source, counter, put, message)) {
@@ -173,11 +176,11 @@ export class QueueState implements MergerHost {
       target.confirmSettled();
     }
     this.replication.tell({ type: 'settle', ids });
-    // A source may have been waiting for one of them to be fetched.
+    // A source's later messages may have been waiting for one of these to be fetched.
     if (this.ready > 0) this.dispatcher.wake();
   }
 
-  /** Settles what is ready, and returns how many that was. */
+  /** Settles all ready messages, and returns their number. */
   purge(): number {
     this.dispatcher.run();
     const ids = this.backlog.ids.clone();
@@ -196,14 +199,14 @@ export class QueueState implements MergerHost {
     return ids;
   }
 
-  /** A broker has attached, with these ids in hand. */
+  /** Registers a broker that has attached. Its unacknowledged ids are no longer ready. */
   open(target: DeliveryTarget): void {
     target.inHand.removeAll(target.inHand.intersect(this.copy.settled));
     this.targets.add(target);
     this.backlog.removeAll(target.inHand);
   }
 
-  /** A broker is gone, and its consumers may have seen what they had. It isn't held against the messages. */
+  /** Requeues the deliveries of a broker that is gone. They are flagged, but don't count towards the delivery limit. */
   close(target: DeliveryTarget): void {
     this.deadLetters.maybeRepeated.addAll(target.inHand);
     this.requeue(target, target.inHand.clone(), 'released');
@@ -228,19 +231,22 @@ export class QueueState implements MergerHost {
     else this.dispatcher.takeBackWithinLimits(() => this.inherit(here));
   }
 
-  /** Calls back when they are dealt with. Those that aren't here can't be dead-lettered, so they come again if they turn up. */
+  /**
+   * Dead-letters rejected ids, then calls back. Ids whose messages aren't here are skipped, and delivered again if they
+   * turn up.
+   */
   reject(target: DeliveryTarget, ids: ReadonlyIdSet, done: () => void): void {
     target.inHand.removeAll(ids);
     this.backlog.removeAll(ids);
     this.deadLetters.add(ids, 'rejected', done);
   }
 
-  /** The ids of another copy that this one lacks. */
+  /** Returns those ids of another copy that this one neither holds nor has settled. */
   missing(held: ReadonlyIdSet): IdSet {
     return this.merger.missing(held);
   }
 
-  /** The ids count as ready at once, and their messages follow. */
+  /** Fetches ids from another broker. They count as ready at once, and their messages follow. */
   fetch(peer: BrokerId, ids: ReadonlyIdSet, done: (complete: boolean) => void): void {
     this.inherit(ids);
     this.merger.want(peer, ids, done);

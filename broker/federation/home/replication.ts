@@ -9,7 +9,9 @@ import { countsFor, holdUnder } from '../holder/index.ts';
 
 type Parts = Needs<'flows' | 'mesh' | 'placer' | 'resources' | 'self' | 'scheduler'>;
 
-/** The puts of one turn, kept until every holder has them, so that a recruit gets them before the backlog. */
+/**
+ * The puts of one turn. They are kept until every holder has them, so that a new standby gets them before the backlog.
+ */
 interface Round {
   readonly mark: number;
   readonly puts: OpOf<'put'>[];
@@ -18,11 +20,11 @@ interface Round {
 
 interface Link {
   readonly flow: Flow;
-  /** Its summary has come, and from then on it is sent every change. */
+  /** Set once the standby's summary has come. From then on it is sent every change. */
   started: boolean;
 }
 
-/** The last that a standby said, and the start of it that said so: a restart voids its acknowledgements. */
+/** A standby's latest acknowledgements, with the id of its start, since a restart makes them void. */
 interface Acks {
   readonly boot: number | undefined;
   stored?: OpOf<'stored'>;
@@ -32,16 +34,19 @@ interface Acks {
 export interface ReplicationHost {
   /** Whether the placement has as many holders as a confirm needs just now. */
   hasEnoughHolders(): boolean;
-  /** A standby has said what it has. */
+  /** A standby has said which ids it holds and has settled. */
   summarised(standby: BrokerId, summary: OpOf<'summary'>): void;
   /** A standby has synced the whole backlog. */
   caughtUp(standby: BrokerId): void;
   clientBrokers(): readonly BrokerId[];
 }
 
-/** The home's side of keeping the standbys in step, and of knowing what all holders have synced. */
+/**
+ * The home's side of replication. It sends every change to the standbys, and calls back when all holders have synced
+ * it.
+ */
 export class Replication {
-  /** The home has taken in messages that it didn't send on. The standbys aren't whole until `restartAll`. */
+  /** Set when the home has merged messages without sending them on. The standbys lack those until `restartAll`. */
   isAhead = false;
   private readonly links = new Map<BrokerId, Link>();
   private readonly acks = new Map<BrokerId, Acks>();
@@ -58,26 +63,26 @@ export class Replication {
     private readonly copy: Copy,
     public placement: Placement,
     private readonly host: ReplicationHost,
-    /** Otherwise only persistent messages are copied. */
+    /** Whether transient messages are copied too. */
     private readonly copiesAll: boolean,
   ) {
     this.sealSoon = parts.scheduler.batch(() => this.seal());
     holdUnder(copy, placement);
   }
 
-  /** Whether this message is copied to the standbys, or synced. */
+  /** Whether the confirm of this message waits for a sync or for the standbys. */
   covers(message: Message): boolean {
     return (this.copy.durable && message.persistent) || (this.copiesAll && this.placement.holders.length > 1);
   }
 
-  /** Follows a change of the placement, or of who is reachable. */
+  /** Follows a change of the placement, or of the reachable brokers. */
   update(placement: Placement): void {
     if (this.stopped) return;
     if (placement !== this.placement) {
       this.placement = placement;
       holdUnder(this.copy, placement);
       this.closeLinks();
-      // The home's own acknowledgement is for one placement too.
+      // Like a standby's acknowledgement, the home's own sync counts only for the placement that it was made under.
       this.syncedMark = 0;
       this.syncTo(this.lastMark - (this.open === undefined ? 0 : 1));
     }
@@ -94,17 +99,17 @@ export class Replication {
     this.tell(op);
   }
 
-  /** Sends the standbys a change that needs no second try: one that starts over is sent the whole state. */
+  /** Sends the standbys a change without keeping it for a retry. A standby that reconnects is sent the whole state. */
   tell(op: Op): void {
     for (const link of this.links.values()) if (link.started) link.flow.send(op);
   }
 
-  /** Calls back once every change so far is synced on all holders, and they are enough. */
+  /** Calls back once every change so far is synced on all holders, and there are enough holders. */
   whenStored(done: () => void): void {
     this.round().done.push(done);
   }
 
-  /** The same, and the standbys have the whole backlog as well. */
+  /** Like `whenStored`, but also waits until the standbys have the whole backlog. */
   whenWhole(done: () => void): void {
     this.whenStored(() => {
       const isWhole = ({ whole }: Acks): boolean =>
@@ -114,7 +119,7 @@ export class Replication {
     });
   }
 
-  /** Has a standby say anew what it holds. */
+  /** Reopens a standby's flow, which makes it report again what it holds. */
   restart(standby: BrokerId): void {
     this.disconnect(standby);
     this.parts.scheduler.after(RETRY_MS, () => this.update(this.placement));
@@ -235,7 +240,7 @@ export class Replication {
     return acks;
   }
 
-  /** Sends what is unconfirmed at once, and leaves the backlog for the standby to fetch at its own pace. */
+  /** Brings a standby up to date: unconfirmed messages at once, and a list of the backlog to fetch at its own pace. */
   private start(link: Link, summary: OpOf<'summary'>): void {
     const { flow } = link;
     const { copy } = this;

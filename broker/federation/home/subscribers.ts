@@ -4,20 +4,20 @@ import type { ConsumerOptions, Flow } from '../flow/index.ts';
 import type { Taken } from './backlog.ts';
 import type { SelectorIndex } from './indexes.ts';
 
-/** Where deliveries to one broker go. */
+/** One attached broker, as the destination of deliveries. */
 export interface DeliveryTarget {
   /** Called after the queue has settled messages. */
   confirmSettled(): void;
   readonly flow: Flow;
-  /** The ids that its consumers have, or that are on their way to them. */
+  /** The ids that have been delivered to that broker and aren't acknowledged yet. */
   readonly inHand: IdSet;
 }
 
-/** A consumer as the home sees it. */
+/** A consumer at its queue's home: it counts the credit that its proxy has granted, and sends it deliveries. */
 export class Subscriber {
   /** False once it is cancelled, and while another is the queue's single active consumer. */
   isOpen = true;
-  /** It is waiting for its turn, or for its link to clear. */
+  /** Whether it is in a rotation, or is waiting for its lane to clear. */
   isQueued = false;
   selectorIndex: SelectorIndex | undefined;
   private sentMessages = 0;
@@ -38,7 +38,7 @@ export class Subscriber {
     return this.hasCredit;
   }
 
-  /** It has room, and hasn't turned down all that is ready. */
+  /** Whether it has credit, and there may be a ready message that its selector takes. */
   get wantsMore(): boolean {
     return this.hasRoom && this.isOpen && this.selectorIndex?.untested.size !== 0;
   }
@@ -55,7 +55,7 @@ export class Subscriber {
     this.target.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
   }
 
-  /** It is cancelled, and gives back what it holds. */
+  /** Called on cancel, so that a subclass can requeue the messages that it holds. */
   close(): void {}
 
   protected count(message: Message): void {
@@ -69,11 +69,11 @@ interface Rotation {
   readonly subscribers: Deque<Subscriber>;
 }
 
-/** A queue's consumers, and whose turn it is: the highest priority that has credit, and within that in rotation. */
+/** A queue's subscribers, and which one gets the next message: those of the highest priority with credit take turns. */
 export class Subscribers {
-  /** The oldest first. */
+  /** In the order in which they subscribed. */
   private all = new Set<Subscriber>();
-  /** The hungry ones, the highest priority first. */
+  /** The subscribers that want more, grouped by priority, the highest first. */
   private rotations: Rotation[] = [];
 
   constructor(
@@ -91,7 +91,7 @@ export class Subscribers {
     return first === undefined || !(exclusive || first.options.exclusive);
   }
 
-  /** The single active consumer of the last home stays that, whichever broker attaches first. */
+  /** Adds a subscriber. The last home's single active consumer stays active, whichever broker attaches first. */
   add(subscriber: Subscriber): void {
     if (this.singleActive && subscriber.options.served) this.all = new Set([subscriber, ...this.all]);
     else this.all.add(subscriber);
@@ -103,13 +103,13 @@ export class Subscribers {
     this.all.delete(subscriber);
     if (this.singleActive) this.activateFirst();
     if (!subscriber.isQueued) return;
-    // Now and not at its turn, which never comes on an empty queue.
+    // Remove it now and not when its turn comes, because on an empty queue that never happens.
     const rotation = this.rotationOf(subscriber);
     for (const other of rotation.drain()) if (other !== subscriber) rotation.push(other);
     this.rotations = this.rotations.filter(({ subscribers }) => subscribers.length > 0);
   }
 
-  /** It may have become hungry. */
+  /** Puts the subscriber into its rotation, if it wants more and isn't there yet. */
   enqueue(subscriber: Subscriber): void {
     if (subscriber.isQueued || !subscriber.wantsMore) return;
     subscriber.isQueued = true;
@@ -117,7 +117,7 @@ export class Subscribers {
     this.wake();
   }
 
-  /** The one whose turn it is. It keeps its turn until it is `served`. */
+  /** The subscriber whose turn it is. It keeps its turn until `served` is called. */
   next(): Subscriber | undefined {
     for (const { subscribers } of this.rotations) {
       for (let subscriber = subscribers.at(0); subscriber !== undefined; subscriber = subscribers.at(0)) {

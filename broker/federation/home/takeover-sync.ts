@@ -4,12 +4,15 @@ import type { Needs } from '../parts.ts';
 
 type Parts = Needs<'mesh' | 'scheduler'>;
 
-/** The longest that a new home waits for a reachable broker, besides the round trips to it. Giving up costs duplicates. */
+/** How long a new home waits for a reachable broker, beyond the round trips to it. Giving up costs only duplicates. */
 const PATIENCE_MS = 500;
 
 type Report = 'copy' | 'unacked';
 
-/** A new home's wait, before it dispatches, to hear what the other copies hold and what consumers have in hand. */
+/**
+ * Holds a new home back until the other holders have said what their copies hold, and the proxies which deliveries are
+ * unacknowledged. Delivering earlier would repeat messages that are settled or still being worked on.
+ */
 export class TakeoverSync {
   private readonly awaited = { copy: new Set<BrokerId>(), unacked: new Set<BrokerId>() };
   private readonly heardFrom = { copy: new Set<BrokerId>(), unacked: new Set<BrokerId>() };
@@ -34,7 +37,7 @@ export class TakeoverSync {
     this.check();
   }
 
-  /** Also to be called when reachability has changed. */
+  /** Ends the wait if no reachable broker has yet to report. Call it also when the reachable brokers have changed. */
   check(): void {
     if (this.isOver) return;
     const { mesh, scheduler } = this.parts;

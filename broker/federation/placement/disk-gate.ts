@@ -17,8 +17,9 @@ interface Waiter {
 }
 
 /**
- * Holds back the acknowledgements that would bring more messages: all of them while the store is behind, and during
- * an alarm those that would let a backlog grow. What helps an alarm to end must never wait for that end.
+ * Back-pressure from the disk. It holds back confirms and standbys' acknowledgements: all of them while the store is
+ * behind with its writes, and during an alarm those that would let a backlog grow. Traffic that helps to end an alarm
+ * must never wait for that end.
  */
 export class DiskGate {
   private readonly waitingForStore: Waiter[] = [];
@@ -48,7 +49,10 @@ export class DiskGate {
     else resume();
   }
 
-  /** Whether a broker's clients are blocked by its own alarm. What it still sends is dead letters, or was on its way. */
+  /**
+   * Whether a broker's clients are blocked by its own alarm. All that it still sends is dead letters or earlier
+   * publishes.
+   */
   hasAlarm(broker: BrokerId): boolean {
     return this.mesh.member(broker)?.room?.hasAlarm === true;
   }

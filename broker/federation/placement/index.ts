@@ -1,3 +1,4 @@
+/** Decides which brokers hold a queue, and holds back messages when this broker is short of disk or memory. */
 export { type ResourceReading, Resources, STALL_MS } from './resources.ts';
 export { DiskGate } from './disk-gate.ts';
 export { BacklogGaps } from './backlog-gaps.ts';

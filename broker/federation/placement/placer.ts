@@ -7,7 +7,7 @@ import type { TaskScheduler } from '../scheduler.ts';
 import type { BacklogGaps } from './backlog-gaps.ts';
 
 const EXCHANGE_HOLDERS = 2;
-/** How long a broker whose disk hung is passed over. */
+/** How long a standby whose disk hung isn't chosen again. */
 const AVOID_MS = 30_000;
 /** Brokers this close count as equally near, so that standbys spread and don't follow jitter. */
 const NEAR_MS = 10;
@@ -25,15 +25,15 @@ function lexically(a: readonly number[], b: readonly number[]): number {
   return at === -1 ? 0 : (a[at] as number) - (b[at] as number);
 }
 
-/** Chooses the standbys of what is homed here, and issues placements. */
+/** Chooses the standbys of the exchanges and queues that are homed here, and writes new placements to the catalog. */
 export class Placer {
-  /** A broker is passed over, or no longer. */
+  /** Fires when a broker starts or stops being avoided. */
   readonly changed = new Signal();
-  /** The epoch in which an operator moved an entity here. That home stays, whoever has most of the data. */
+  /** The epoch in which an operator moved an entity here. In it, the home doesn't move to the broker with most data. */
   readonly ordered = new WeakMap<AnyRecord, number>();
   private readonly avoided = new Set<BrokerId>();
   private readonly self: BrokerId;
-  /** The standbys that each entity last lost. They have most of its messages if they come back. */
+  /** The standbys that each entity last lost. If they come back, they already have most of its messages. */
   private readonly former = new WeakMap<AnyRecord, readonly BrokerId[]>();
 
   constructor(private readonly parts: PlacerParts) {
@@ -44,7 +44,9 @@ export class Placer {
     return this.answers(id) && this.parts.mesh.member(id)?.room?.hasAlarm !== true;
   }
 
-  /** Whether a broker has the disk for what it lacks of the backlog. One that hasn't said is taken to. */
+  /**
+   * Whether a broker has the disk for what it lacks of the backlog. One that hasn't announced its room is assumed to.
+   */
   hasRoomFor(record: AnyRecord, id: BrokerId): boolean {
     const { mesh, gaps } = this.parts;
     return id === this.self || gaps.bytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
@@ -56,7 +58,9 @@ export class Placer {
     return members.filter(({ id }) => mesh.reachable(id)).length * 2 > members.length;
   }
 
-  /** Whether these holders make a confirm true: `copies` of them, or every broker that answers. */
+  /**
+   * Whether there are enough holders for a confirm: as many as `copies`, or else every broker that could hold a copy.
+   */
   isEnough({ holders }: Placement, settings: QueueSettings): boolean {
     if (holders.length >= Math.max(settings.copies, settings.minCopies)) return true;
     const { mesh } = this.parts;
@@ -79,10 +83,10 @@ export class Placer {
     return this.choose(key, this.copiesOf(queue), undefined);
   }
 
-  /** Replaces the standbys of an entity homed here that are gone, and adds those that are missing. */
+  /** For an entity that is homed here, replaces the standbys that can't serve and adds those that are missing. */
   repair(record: AnyRecord): void {
     const { placement } = record;
-    // A broker that has just started or woken can't tell who is gone.
+    // A broker that has just started or was frozen can't tell yet which others are gone.
     if (placement.home !== this.self || !this.parts.mesh.steady) return;
     const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
     if (this.isSound(record, copies)) return;
@@ -93,12 +97,12 @@ export class Placer {
     this.parts.place(record, { ...placement, revision: placement.revision + 1, holders });
   }
 
-  /** Gives an entity a new home. That chooses its standbys itself, starting from the holders that are left. */
+  /** Gives an entity a new home, with the remaining holders as standbys. The new home then repairs that list itself. */
   move(record: AnyRecord, to: BrokerId): void {
     const { mesh } = this.parts;
     const { epoch, home, holders: before } = record.placement;
     const holders = [to, ...before.filter((id) => id !== to && (id !== home || mesh.reachable(id)))];
-    // Where there is nothing to choose, naming the recruits here saves a second placement.
+    // If every spare broker is needed anyway, adding them here saves the new home a second placement.
     const spare = mesh.members().filter(({ id }) => !holders.includes(id) && this.canHold(id));
     const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
     if (holders.length + spare.length <= copies) holders.push(...spare.map(({ id }) => id));

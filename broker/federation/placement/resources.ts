@@ -1,6 +1,6 @@
 /**
- * This broker's disk and memory, as far as they bear on where queues are kept. It tells the other brokers of its
- * alarm and its spare disk (`Member.room`), and shares that disk among the backlogs that are being copied here.
+ * Tracks this broker's disk and memory for placement. It tells the other brokers of its alarm and its spare disk
+ * (`Member.room`), and shares that disk among the backlogs that are being copied here.
  */
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
@@ -18,7 +18,7 @@ const MOST_RESERVE_BYTES = 256e6;
 /** The spare bytes are announced again when they have changed by this share of themselves or of the reserve. */
 const NEWS_SHARE = 1 / 4;
 
-/** One look at the machine. */
+/** One measurement of the machine's disk and memory. */
 export interface ResourceReading {
   readonly isShortOf: { readonly disk: boolean; readonly memory: boolean };
   /** The free space at which the disk alarm starts, and how much more than that there is. Undefined if unknown. */

@@ -7,30 +7,33 @@ import type { HeldDelivery } from './unacked.ts';
 /** The most that the home sends ahead of a consumer's socket. */
 const WINDOW_MESSAGES = 2048;
 const WINDOW_BYTES = 2 * 1024 * 1024;
-/** Deliveries that a consumer has no credit for go back after this long, so that others can have them. */
+/** Deliveries for which the sink has had no credit for this long go back to the queue, so other consumers get them. */
 const RECALL_MS = 250;
 
-/** What a consumer needs of its door. */
+/** What a consumer needs of its queue proxy. */
 export interface ConsumerHost {
   readonly scheduler: TaskScheduler;
   readonly log: Log;
   /** The share of `WINDOW_BYTES` that this broker's memory allows. */
   readonly windowShare: number;
-  /** Has `ProxyConsumer.serve` called later in this turn. */
+  /** Schedules a call of `ProxyConsumer.serve` for later in this turn. */
   touch(consumer: ProxyConsumer): void;
-  /** Resolves when the home has answered, or never will. */
+  /** Sends the home a request. Resolves when it has been answered or refused. */
   ask(request: Request): Promise<void>;
   forget(consumer: ProxyConsumer): void;
 }
 
-/** A consumer on its own broker: turns its sink's credit into credit at the home, whichever that is. */
+/**
+ * A consumer at its client's broker. It turns its sink's credit into a window of credit at the queue's home, and
+ * buffers the deliveries that arrive when the sink is full.
+ */
 export class ProxyConsumer implements Subscription {
-  /** Its door is going to serve it. */
+  /** The proxy has scheduled a call of `serve`. */
   isTouched = false;
   private state: 'new' | 'running' | 'ended' = 'new';
   /** Deliveries that came while the sink had no credit. */
   private readonly early = new Deque<HeldDelivery>();
-  /** Totals since the door attached: what has left `early` or never had to wait there, and what the home may send. */
+  /** Credit is counted in totals since the proxy attached: what has been passed on, and what the home may send. */
   private passedMessages = 0;
   private passedBytes = 0;
   private grantedMessages = 0;
@@ -46,7 +49,7 @@ export class ProxyConsumer implements Subscription {
     private readonly host: ConsumerHost,
   ) {}
 
-  /** As a home needs to know it. */
+  /** The consumer's options, as they are sent to a home. */
   describe(): ConsumerOptions {
     const { exclusive, priority, selector, timing } = this.options;
     return { consumer: this.id, exclusive, priority, selector, timing, served: this.delivered > 0 };
@@ -64,7 +67,7 @@ export class ProxyConsumer implements Subscription {
       before = this.delivered;
       this.wake();
       await this.host.ask({ type: 'drain', consumer: this.id });
-      // One window may be less than the sink's credit.
+      // One window may be smaller than the sink's credit, so repeat while messages keep coming.
     } while (!once && this.state === 'running' && this.delivered > before && this.sink.credit() > 0);
   }
 
@@ -74,7 +77,7 @@ export class ProxyConsumer implements Subscription {
     await this.host.ask({ type: 'cancel', consumer: this.id });
   }
 
-  /** The queue is gone. */
+  /** Ends the consumer because its queue has been deleted. */
   evict(): void {
     this.end();
     this.sink.cancelled();
@@ -93,7 +96,7 @@ export class ProxyConsumer implements Subscription {
     this.host.touch(this);
   }
 
-  /** The totals start anew with each home. What waits here is from an earlier one, and counts against the first grant. */
+  /** Resets the totals for a new home. Deliveries buffered from the old one count against the first grant. */
   restart(): void {
     this.grantedMessages = 0;
     this.grantedBytes = 0;
@@ -106,7 +109,7 @@ export class ProxyConsumer implements Subscription {
     this.host.touch(this);
   }
 
-  /** Hands the sink what was waiting for it. */
+  /** Gives the sink the buffered deliveries for which it has credit now. */
   serve(): void {
     while (this.early.length > 0 && this.sink.credit() > 0) this.deliver(this.early.shift() as HeldDelivery);
     if (this.early.length > 0)
@@ -120,7 +123,7 @@ export class ProxyConsumer implements Subscription {
     const windowBytes = Math.ceil(WINDOW_BYTES * this.host.windowShare);
     const bytes = Math.max(0, this.passedBytes + windowBytes);
     const gained = messages - this.grantedMessages;
-    // A consumer without a limit of its own needn't say so after every message.
+    // A consumer without a prefetch limit renews its credit in large steps, and not after every message.
     const plenty = credit === WINDOW_MESSAGES && gained < WINDOW_MESSAGES / 4;
     if ((gained === 0 || plenty) && bytes - this.grantedBytes < windowBytes / 4) return;
     this.grantedMessages = messages;
@@ -134,7 +137,7 @@ export class ProxyConsumer implements Subscription {
     try {
       this.sink.deliver(delivery);
     } catch (error) {
-      // A message that ended the process would go on to end its queue's next home, and the next.
+      // An exception must not end the process: the same message would then crash each next home of its queue.
       this.host.log.error(
         { cause: messageOf(error) },
         "cancelling a consumer to which a message couldn't be delivered",
@@ -157,7 +160,10 @@ export class ProxyConsumer implements Subscription {
     }
   }
 
-  /** First makes sure that nothing is on its way here, which would overtake what goes back. */
+  /**
+   * Returns the buffered deliveries to the queue. It first stops and drains the home's flow, because a delivery still
+   * in transit would overtake those that go back.
+   */
   private async recall(): Promise<void> {
     if (this.early.length > 0) {
       const before = this.delivered;

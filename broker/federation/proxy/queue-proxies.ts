@@ -20,7 +20,7 @@ type Parts = Needs<
   | 'windowShare'
 >;
 
-/** This broker's doors, one for each queue that its clients have used. */
+/** This broker's queue proxies, one for each queue that its clients have used. Each is created on first use. */
 export class QueueProxies implements ProxyHost {
   readonly unconfirmedTotal = { bytes: 0 };
   private readonly byKey = new Map<string, QueueProxy>();
@@ -45,7 +45,7 @@ export class QueueProxies implements ProxyHost {
     return records.find(({ key }, index) => index < count && this.byKey.get(key)?.isFlooded);
   }
 
-  /** The queue's placement changed, or it is gone. */
+  /** Called when a queue's placement has changed or the queue has been deleted. */
   update(key: string): void {
     const { catalog, flows } = this.parts;
     const record = catalog.queues.find(key);
@@ -68,7 +68,7 @@ export class QueueProxies implements ProxyHost {
     this.onNeeded();
   }
 
-  /** The queues that a client here is waiting for while their home is unreachable. */
+  /** The queues whose home is unreachable while a client here waits for it. Recovery re-homes those first. */
   neededQueues(): QueueRecord[] {
     for (const proxy of this.waiting) {
       if (!proxy.isBusy || this.parts.mesh.reachable(proxy.record.placement.home)) this.waiting.delete(proxy);
@@ -77,8 +77,8 @@ export class QueueProxies implements ProxyHost {
   }
 
   /**
-   * They go to the queue that has taken over the name. If there is none, they count as published after the
-   * deletion, and are confirmed as any unroutable message is. Salvaged ones are refused, and so stay where they are.
+   * Passes unconfirmed publishes of a deleted queue to the queue that has its name now. Without one they count as
+   * unroutable, and are confirmed. Salvaged messages are refused instead, so that their old copy keeps them.
    */
   orphaned(record: QueueRecord, items: Unconfirmed[]): void {
     const successor = this.parts.catalog.queues.get(record.definition.vhost, record.definition.name);

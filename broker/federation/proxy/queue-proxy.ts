@@ -47,16 +47,19 @@ type Parts = Needs<
   | 'windowShare'
 >;
 
-/** What a door needs of the broker's other doors. */
+/** What a proxy needs of the collection of all proxies. */
 export interface ProxyHost {
   readonly unconfirmedTotal: UnconfirmedTotal;
-  /** A client is waiting at this door and the home is unreachable. */
+  /** Reports that a client is waiting at this proxy while the home is unreachable. */
   needed(proxy: QueueProxy): void;
-  /** Finds a place for messages whose queue went before it had confirmed them. */
+  /** Takes over the publishes that a queue hadn't confirmed when it was deleted. */
   orphaned(record: QueueRecord, items: Unconfirmed[]): void;
 }
 
-/** The way to one queue from this broker. It outlives the queue's homes, which is why clients don't notice a recovery. */
+/**
+ * Stands for one queue on a client's broker. It keeps the unconfirmed publishes, the consumers, their unacknowledged
+ * deliveries and the open calls, and gives all of them to each new home. That is why clients don't notice a recovery.
+ */
 export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   readonly scheduler: TaskScheduler;
   readonly log: Log;
@@ -68,12 +71,12 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   private touched: ProxyConsumer[] | undefined = undefined;
   private lastConsumerId = 0;
   private flow: Flow | undefined;
-  /** The flow before a move to another lane. Closing it first would put what is in hand here back in the queue. */
+  /** The old flow during a move to another lane. Closing it first would requeue the unacknowledged deliveries. */
   private superseded: Flow | undefined;
   private attachedTo: Placement | undefined;
-  /** The flow, once the home has answered. Nothing is sent before, so no message is sent to a home that isn't one. */
+  /** Set once the home has accepted the flow. Nothing is sent before, as that broker may no longer be the home. */
   private welcomed: Flow | undefined;
-  /** The last home counted this broker among its users, so the next one waits to hear what it has in hand. */
+  /** Whether the last home knew of consumers here. The next home then waits to hear what is unacknowledged. */
   private consuming = false;
   private ended = false;
   /** Takes the publishes for an exclusive queue while its broker is out of reach. */
@@ -135,7 +138,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
         resolve(consumer);
       };
       const refused = (refusal: QueueRefusal): void => {
-        // The home may yet take a request that timed out here.
+        // The home may still accept a request that has timed out here, so cancel it.
         if (refusal.reason === 'unavailable') void consumer.cancel();
         reject(refusal);
       };
@@ -171,7 +174,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
     const { ready } = await this.request({ type: 'delete', ...conditions });
-    // The home's answer may be here before its tombstone, and the caller must find the name free.
+    // The home's answer can arrive before the catalog's tombstone, and the caller must find the name free.
     if (!this.ended) this.parts.catalog.deleteQueue(this.record);
     return ready;
   }
@@ -194,14 +197,14 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     this.consumers.delete(consumer.id);
   }
 
-  /** Attaches to the present home, if there is a reason to and it can be reached. */
+  /** Attaches to the queue's present home, if the proxy has work for it and can reach it. */
   follow(): void {
     if (this.ended) return;
     const { placement, key } = this.record;
     const { flows } = this.parts;
     const apart = flows.apart.get(key);
     this.publishes.policedBytes = apart?.windowBytes;
-    // From here on, whatever a superseded home still sends is refused.
+    // Detaching from a replaced home makes the proxy ignore whatever that still sends.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined) return;
@@ -213,13 +216,13 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     else if (this.isBusy) this.host.needed(this);
   }
 
-  /** The queue is gone. */
+  /** Called when the queue has been deleted. */
   end(): void {
     this.ended = true;
     this.closeSpool();
     this.host.orphaned(this.record, this.publishes.abandon());
     for (const consumer of this.consumers.values()) consumer.evict();
-    // The tombstone may overtake the answer to this broker's own delete. The home closes the flow after it.
+    // The tombstone can overtake the answer to this broker's own delete, so wait for the home to close the flow.
     if (this.welcomed === undefined || !this.calls.has('delete')) this.onClose();
   }
 
@@ -252,7 +255,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     this.consuming = consumers.length + report.inHand.size > 0;
   }
 
-  /** The home ends the old flow when the new one attaches. */
+  /** Attaches again over a dedicated lane. The home closes the old flow when the new one arrives. */
   private changeLane(flow: Flow, placement: Placement): void {
     flow.handler = IGNORE;
     this.superseded = flow;
@@ -278,7 +281,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     this.consuming ||= TAKING.some((type) => this.calls.has(type));
   }
 
-  /** Gives back all that is on its way to a single active consumer, or the next one would get later messages first. */
+  /** Returns what is in transit to a single active consumer that cancels, so that the next one starts with it. */
   private async returnDeliveries(consumer: number): Promise<void> {
     if (this.welcomed === undefined) return;
     this.welcomed.send({ type: 'credit', consumer, messages: 0, bytes: 0 });
@@ -299,7 +302,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     else consumer.receive(delivery);
   }
 
-  /** Outcomes go before credit, so that a requeued message is the next one to be delivered. */
+  /** Sends the home this turn's outcomes, then the credit. In that order a requeued message is the next delivered. */
   private tell(): void {
     const { touched = [] } = this;
     this.touched = undefined;
@@ -324,7 +327,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   ): void {
     if (this.ended) return refused(new QueueRefusal('deleted'));
     if (this.welcomed !== undefined) {
-      // A request sees the effect of the acks before it. A cancel goes first, or it would be sent what it gave back.
+      // Send earlier acks first, so the request sees their effect. Not for a cancel: the consumer would be sent again
+      // what it has just given back.
       if (request.type !== 'cancel') this.tell();
       this.consuming ||= TAKING.includes(request.type);
     }

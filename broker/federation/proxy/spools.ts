@@ -19,12 +19,12 @@ const MOST_BYTES = 512 * 1024 * 1024;
 const OVERHEAD_BYTES = 512;
 /** They may hold this much even without spare disk. */
 const LEAST_BYTES = 8 * 1024 * 1024;
-/** During an alarm they shrink to this share at each look, so that they can't keep it on. */
+/** During an alarm they shrink to this share at each reading, so that they can't keep the alarm on. */
 const SHRINK_SHARE = 7 / 8;
 
 const weightOf = (copy: Copy): number => copy.bytes + copy.held.size * OVERHEAD_BYTES;
 
-/** One door's stand-in for the home, for one absence of it. */
+/** Takes one proxy's publishes in place of the home, for as long as that is out of reach. */
 export class Spool {
   private acceptedUpTo = 0;
   private isExpired = false;
@@ -70,7 +70,7 @@ export class Spool {
     copy.add(this.source, op.counter, stamp, op.message);
   }
 
-  /** Drops about so many bytes. */
+  /** Drops the oldest messages, of about so many bytes in all. */
   dropOldest(bytes: number): void {
     const copy = this.parts.store.copies.get(this.record.key);
     if (copy === undefined || copy.held.size === 0 || bytes === 0) return;
@@ -86,7 +86,7 @@ export class Spool {
     );
   }
 
-  /** The copy stays until the home has taken it, or the queue is gone. */
+  /** Stops taking publishes. The copy stays until the home has fetched it, or the queue is deleted. */
   close(): void {
     this.timer.cancel();
     this.all.open.delete(this);

@@ -6,6 +6,7 @@ import type { Flow, OpOf } from '../flow/index.ts';
 const REQUEUES = ['returned', 'released', 'unseen'] as const;
 type Outcome = 'settled' | 'rejected' | (typeof REQUEUES)[number];
 
+/** A delivery that reports its outcome to its proxy's `Unacked`, once. */
 export class HeldDelivery implements Delivery {
   publishedAtMs: number | undefined = undefined;
   private unacked: Unacked | undefined;
@@ -52,15 +53,15 @@ export class HeldDelivery implements Delivery {
 }
 
 /**
- * The ids that this broker's consumers have in hand, and the settles that aren't stored yet. A new home is told
- * both, so it delivers neither again.
+ * Tracks one queue's unacknowledged deliveries on this broker, and the acks that the holders haven't stored yet. A new
+ * home is told of both, so that it delivers neither again.
  */
 export class Unacked {
   private readonly held = new IdSet();
   private readonly unstored = new IdSet();
-  /** Rejected, and not yet dead-lettered. A new home is asked again. */
+  /** Ids that were rejected and aren't dead-lettered yet. The rejects are repeated to a new home. */
   private readonly rejecting = new IdSet();
-  /** The outcomes that the home hasn't been told. Their ids count as held until then. */
+  /** Outcomes that haven't been sent to the home yet. Until then their ids stay in `held`. */
   private untoldSettles: IdSet | undefined = undefined;
   private untoldOthers: Map<Outcome, IdSet> | undefined = undefined;
 
@@ -118,7 +119,7 @@ export class Unacked {
     this.rejecting.removeAll(ids);
   }
 
-  /** For a new home. It is told the rejects again once it has answered. */
+  /** What a new home must know when the proxy attaches. Open rejects are sent again once it has answered. */
   report(): { inHand: IdSet; settled: IdSet } {
     if (this.rejecting.size > 0) this.untold('rejected').addAll(this.rejecting);
     this.held.addAll(this.rejecting);

@@ -18,43 +18,46 @@ const TIGHT_BYTES = 16 * 1024;
 export const FLOOD_BYTES = 16 * 1024 * 1024;
 const QUEUE_FLOOD_BYTES = 4 * WINDOW_BYTES;
 const BROKER_FLOOD_BYTES = 4 * BROKER_BYTES;
-/** What keeping a message costs beyond its bytes. */
+/** The memory that an unconfirmed message takes beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
 export interface Unconfirmed {
   readonly message: Message;
   readonly receipt: Receipt | undefined;
   readonly sinceMs: number;
-  /** It was confirmed once, to a queue that is gone: it may have been delivered, and must not be dropped. */
+  /** The message comes from a deleted queue's copy. It may have been delivered before, and must not be dropped. */
   readonly salvaged: boolean;
-  /** It may have been delivered already, as by an earlier queue of the same name. */
+  /** The message may have been delivered already, for example by an earlier queue of the same name. */
   readonly sentBefore?: boolean;
 }
 
-/** The flow to the home, or what stands in for it. */
+/** The flow to the home, or a spool that stands in for it. */
 type Target = Pick<Flow, 'send'>;
 
-/** The bytes in all of a broker's outboxes. */
+/** The unconfirmed bytes of all of a broker's queues together. */
 export interface UnconfirmedTotal {
   bytes: number;
 }
 
-/** The origin's part: keeps each message until the home confirms it, and sends it again to the next home. */
+/**
+ * One queue's unconfirmed publishes at their origin. It gives each its id, keeps it until the home confirms it, and
+ * sends it again to a new home. Its size is the window that applies back-pressure to publishers.
+ */
 export class UnconfirmedPublishes {
-  /** The window of a queue with a hard reservation, whatever the other queues hold. */
+  /** Set for a queue with a hard reservation: a fixed window that doesn't shrink when other queues fill up. */
   policedBytes: number | undefined = undefined;
   private readonly unconfirmed = new Deque<Unconfirmed>();
   /** The counter of the first unconfirmed message. */
   private lowest = 0;
   /** Counters below this have been sent to some home. */
   private sentUpTo = 0;
-  /** Counters that the home has refused, and that wait only for those before them. */
+  /** Counters that the home has refused. Their receipts are settled in order, after those of earlier counters. */
   private readonly refused = new Set<number>();
   private bytes = 0;
   private waiting: (() => void)[] = [];
 
   constructor(
-    /** Drawn for each outbox, so that no restart or restored disk can reuse an id. */
+    /** The first half of each id. It is random, so that neither a restart nor a restored disk reuses an id. */
     readonly source: number,
     private readonly all: UnconfirmedTotal,
     private readonly scheduler: TaskScheduler,
@@ -89,7 +92,7 @@ export class UnconfirmedPublishes {
     else this.waiting.push(resume);
   }
 
-  /** Sends everything unconfirmed, in order, to a home that has just welcomed this door. */
+  /** Sends all unconfirmed messages, in order, to a home that has just accepted the proxy. */
   resend(flow: Target): void {
     const nowMs = this.scheduler.now();
     let counter = this.lowest;
@@ -110,7 +113,7 @@ export class UnconfirmedPublishes {
     if (this.waiting.length > 0 && this.isBelow(0.5)) this.resume();
   }
 
-  /** Gives up the unconfirmed messages, whose receipts are now the caller's to tell. */
+  /** Removes and returns the unconfirmed messages. The caller must settle their receipts. */
   abandon(): Unconfirmed[] {
     const items: Unconfirmed[] = [];
     while (!this.isEmpty) {

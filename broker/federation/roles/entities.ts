@@ -7,7 +7,9 @@ import type { Roles } from './roles.ts';
 
 type Parts = Needs<'catalog' | 'placer'>;
 
-/** Recovery lists thousands of these at a time, and reads the label and the users of few. */
+/**
+ * Recovery lists thousands of these at a time and reads the label and users of few, so those are computed on demand.
+ */
 class Movable {
   readonly key: string;
   readonly epoch: number;
@@ -34,7 +36,7 @@ class Movable {
   }
 }
 
-/** Exchanges and queues in the shape in which recovery moves them. Neither side imports the other: the app joins them. */
+/** Presents exchanges and queues as the opaque entities that recovery moves. Neither part imports the other. */
 export class BrokerEntities {
   constructor(
     private readonly parts: Parts,

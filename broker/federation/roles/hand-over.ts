@@ -6,10 +6,10 @@ import type { Roles } from './roles.ts';
 type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'store' | 'scheduler'>;
 
 const LOOK_MS = 20;
-/** Copying goes on after this for as long as the broker runs. Only the wait ends. */
+/** The longest wait for a hand-over. Copying goes on afterwards, for as long as the broker runs. */
 const LONGEST_WAIT_MS = 60_000;
 
-/** Whether the queue's home still needs something from this broker, and is there to take it. */
+/** Whether the queue's home is reachable, and still needs this broker as a holder or for its copy. */
 function isOwed({ mesh, placer, self, store }: Parts, { record, donor }: Role): boolean {
   const { home, holders } = record.placement;
   if (!isMovable(record) || home === self || !placer.canHold(home) || !mesh.steady) return false;

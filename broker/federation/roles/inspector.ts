@@ -10,11 +10,11 @@ type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'settingsOf' | 'stor
 
 export interface HomeFigures extends QueueStatus {
   readonly bytes: number;
-  /** The same object for as long as this home lasts. */
+  /** This stays the same object for as long as the home lasts, so that callers can compute rates from it. */
   readonly tally: Readonly<Tally>;
 }
 
-/** What a broker keeps, for all the queues that it has a copy of. Under a steady load, none of it should grow. */
+/** Totals over all queues of which this broker has a copy. Under a steady load, none of them should grow. */
 export interface Holdings {
   readonly copies: number;
   readonly messages: number;
@@ -23,7 +23,9 @@ export interface Holdings {
   readonly tombstones: number;
 }
 
-/** This broker's part of the federation, as an operator sees it. Looking makes no queue needed, and changes none. */
+/**
+ * Gives the API and commands this broker's figures and messages. Reading them changes no queue and starts no recovery.
+ */
 export class Inspector {
   private readonly watch: StrandingWatch;
 
@@ -39,7 +41,7 @@ export class Inspector {
     return this.watch.strandedOn(record);
   }
 
-  /** Undefined unless the queue's home is here, and knows what the queue holds. */
+  /** Undefined unless the queue's home is on this broker, and has finished its takeover. */
   figures(key: string): HomeFigures | undefined {
     const state = this.informed(key);
     return state && { ...state.status(), bytes: state.copy.bytes, tally: state.tally };
@@ -50,12 +52,12 @@ export class Inspector {
     return this.informed(key)?.browse(count);
   }
 
-  /** Those of the homes that are here now. */
+  /** The counters of the homes that are on this broker now. */
   *tallies(): Iterable<Readonly<Tally>> {
     for (const { home } of this.roles.all()) if (home !== undefined) yield home.state.tally;
   }
 
-  /** Of all the homes that have been here since the start. */
+  /** The sum of the counters of all homes that this broker has had since its start. */
   total(): Tally {
     const total = new Tally().add(this.roles.retired);
     for (const tally of this.tallies()) total.add(tally);
@@ -80,14 +82,14 @@ export class Inspector {
     return Math.max(Math.min(copies, members), members === 1 ? minCopiesAlone : minCopies);
   }
 
-  /** The holders in reach. At the home, which alone can tell, without those that have no room for the backlog. */
+  /** The reachable holders. At the home, which alone can tell, it leaves out those without room for the backlog. */
   workingHolders(record: QueueRecord): BrokerId[] {
     const { mesh, placer, self } = this.parts;
     const { home, holders } = record.placement;
     return holders.filter((id) => mesh.reachable(id) && (home !== self || placer.hasRoomFor(record, id)));
   }
 
-  /** Makes this broker the home, however little of the data it has. False if it may not hold the entity. */
+  /** Makes this broker the home on an operator's order. Returns false if it may not hold the entity. */
   takeOver(record: AnyRecord): boolean {
     const { placer, self } = this.parts;
     if (record.placement.home === self) return true;

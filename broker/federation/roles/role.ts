@@ -28,12 +28,14 @@ type Parts = Needs<
 export type Opening = OpOf<'attach' | 'hold' | 'offer'>;
 
 export interface RoleHost {
-  /** The sum over the homes that have ended. */
+  /** The summed counters of the homes that have ended. */
   readonly retired: Tally;
   clientBrokersChanged(): void;
 }
 
-/** This broker's part in keeping one queue, as its placement says: home, standby, donor of an old copy, or none. */
+/**
+ * This broker's role for one queue. It starts and stops a home, a standby or a donor as the queue's placement changes.
+ */
 export class Role {
   home: Home | undefined;
   donor: Donor | undefined;
@@ -47,7 +49,7 @@ export class Role {
     private readonly host: RoleHost,
   ) {}
 
-  /** Whether, as a standby, it has not fetched the whole backlog. */
+  /** Whether this broker is or was a standby that hasn't fetched the whole backlog. */
   get isBehind(): boolean {
     const copy = this.parts.store.copies.get(this.record.key);
     const lacked = this.standby?.lacked ?? this.lacked;
@@ -72,7 +74,7 @@ export class Role {
     }
   }
 
-  /** Takes a flow that was opened under the placement that this broker has too. Returns false for any other. */
+  /** Takes an incoming flow if its opener knows the same placement as this broker. Otherwise returns false. */
   accept(flow: Flow, opening: Opening): boolean {
     if (opening.type === 'hold') {
       const { placement } = this.record;
@@ -90,13 +92,18 @@ export class Role {
     return true;
   }
 
-  /** The copy has lost messages. Holders that start over compare what they have, and fetch what they lack. */
+  /**
+   * Called when the disk has lost messages. Restarting replication makes the holders compare copies and refill this
+   * one.
+   */
   repair(): void {
     this.home?.state.replication.restartAll();
     this.endStandby();
   }
 
-  /** The messages have become older. An extension has noted when each is due, so its home starts over. */
+  /**
+   * Called when the messages' ages have jumped. An extension has computed its expiry times, so its home is restarted.
+   */
   age(): void {
     if (this.home?.extensionHost !== undefined) this.endHome();
     this.parts.recheck.emit(this.record.key);

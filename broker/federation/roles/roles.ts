@@ -29,15 +29,17 @@ type Parts = Needs<
 
 type RoleParts = Parts & Needs<'rules'>;
 
-/** How many entities are looked at before sockets and links are served again. */
+/** How many entities are updated before sockets and links get their turn. */
 const SLICE = 256;
 
-/** Makes this broker's roles and doors follow the catalog, and hands each incoming flow to its role. */
+/** Reconciles this broker's roles and proxies with the catalog, and hands each incoming flow to its queue's role. */
 export class Roles implements RoleHost {
   readonly retired = new Tally();
   private readonly roles = new Map<string, Role>();
   private readonly salvages = new Map<string, Salvage>();
-  /** Flows opened under a placement that this broker doesn't have. They wait until it does, or the opener learns better. */
+  /**
+   * Incoming flows for a placement that this broker doesn't know yet. They wait until it does, or the opener gives up.
+   */
   private readonly parked = new Map<string, Map<Flow, Opening>>();
   private readonly due = new Set<string>();
   /** What the roles need. Undefined before `start` and after `stop`, when no role is changed. */
@@ -61,7 +63,7 @@ export class Roles implements RoleHost {
     return this.roles.values();
   }
 
-  /** Not before the catalog has caught up: a restarted home must first learn whether it still is one. */
+  /** Call this only once the catalog has caught up: a restarted home must first learn whether it has been replaced. */
   start(rules: QueueRules): void {
     this.roleParts = { ...this.parts, rules };
     for (const key of this.parts.store.copies.keys()) this.reconsider(key);
@@ -79,7 +81,7 @@ export class Roles implements RoleHost {
     this.workSoon();
   }
 
-  /** Reachability changed. */
+  /** Schedules an update of every entity that concerns this broker, as when the reachable brokers have changed. */
   reconsiderAll(): void {
     const { catalog, self } = this.parts;
     for (const { key } of catalog.homedAt(self)) this.due.add(key);
@@ -153,7 +155,7 @@ export class Roles implements RoleHost {
     this.roles.set(key, role);
     role.update();
     for (const [flow, opening] of this.parked.get(key) ?? []) {
-      // Taking one flow may delete or move the queue.
+      // Accepting one flow can delete or move the queue. The other flows then wait for the next update.
       if (!this.due.has(key) && role.accept(flow, opening)) this.unpark(key, flow);
     }
   }
@@ -167,7 +169,7 @@ export class Roles implements RoleHost {
     salvage.update();
   }
 
-  /** An exclusive queue whose connection can't exist any more. */
+  /** Whether it is an exclusive queue whose owner has restarted or been forgotten. */
   private isOrphan({ definition: { owner } }: QueueRecord): boolean {
     const { mesh, self } = this.parts;
     if (owner === undefined) return false;

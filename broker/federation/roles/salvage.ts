@@ -9,13 +9,12 @@ import { walk } from '../holder/index.ts';
 type Parts = Needs<'catalog' | 'log' | 'rules' | 'scheduler'>;
 
 const LOST_FOUND = 'oigy.lost-found';
-/** The list of what a deletion settled travels apart from its tombstone, and may come a little later. */
+/** The deletion marker is gossiped apart from the queue's tombstone, and may arrive this much later. */
 const MARKER_WAIT_MS = 2000;
 
 /**
- * A copy whose queue has been deleted. What the deletion didn't settle may have been confirmed out of the deleter's
- * sight, so it goes to the durable queue that has the name now, or else to the lost-and-found queue. A copy whose
- * queue may only be missing from a damaged catalog is left as it is.
+ * Empties a copy whose queue has been deleted. Messages that the deleter didn't know of may have been confirmed, as
+ * beyond a cut. They go to the durable queue that has the name now, or else to the lost-and-found queue.
  */
 export class Salvage {
   private timer: Timer | undefined;
@@ -70,7 +69,7 @@ export class Salvage {
   private target(): QueueRecord {
     const { catalog } = this.parts;
     const { vhost, name } = catalog.nameOf(this.copy.key);
-    // A client may have declared a queue of the same name that wouldn't keep them.
+    // Skip any queue of these names that is transient or exclusive, since it wouldn't keep the messages.
     for (let tried = Number(this.wasRefused); ; tried++) {
       const candidate = [name, LOST_FOUND][tried] ?? `${LOST_FOUND}.${tried}`;
       const record = catalog.queues.get(vhost, candidate);

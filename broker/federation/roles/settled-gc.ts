@@ -1,6 +1,7 @@
 /**
- * Forgets settled ids once no member can hold their messages. The home lists them in a farewell, and every broker
- * settles them in its copy. As any tombstone, it is collected once all members have it on disk. Its ids go with it.
+ * Garbage collection of settled ids, which would otherwise pile up for ever. The home lists finished ranges in a
+ * settled marker, and every broker settles them in its copy. The marker is a tombstone of the catalog, so it is
+ * collected once all members have it on disk. No member can hold those messages then, and all forget the ids.
  */
 import { IdSet, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
@@ -12,12 +13,12 @@ import type { Roles } from './roles.ts';
 
 type Parts = Needs<'catalog' | 'store' | 'scheduler'>;
 
-/** Fewer aren't worth a tombstone. */
+/** Fewer ranges than this aren't worth a marker. */
 const LEAST_RANGES = 4;
-/** By then doors have attached to their new homes, and a recovery is over. */
+/** After this long, a recovery is over and proxies have attached to their new homes. */
 const QUIET_MS = 10_000;
 
-/** The settled ranges that won't grow: those before their source's first held id, less the last of a source in use. */
+/** The settled ranges that can't grow: those before a source's first held id, except the last of a source in use. */
 function closedRanges({ held, settled }: Copy, inUse: readonly number[]): { ids: IdSet; count: number } {
   const closed = { ids: new IdSet(), count: 0 };
   for (const [source, counters] of settled.sources) {
@@ -41,7 +42,7 @@ export class SettledGc {
     private readonly roles: Roles,
   ) {}
 
-  /** Ranges close when a broker is lost or starts, so nothing looks for them at other times. */
+  /** Schedules a look for closed ranges. They arise only when a broker is lost or starts, so call it only then. */
   plan(): void {
     if (this.isPlanned) return;
     this.isPlanned = true;
@@ -51,7 +52,7 @@ export class SettledGc {
     });
   }
 
-  /** At once, so that the sync that vouches for the tombstone covers the settle too. */
+  /** Applies a marker synchronously, so that the sync which stores the marker also stores its settles. */
   apply({ key, ids, isCollected }: SettledMarker): void {
     const copy = this.parts.store.copies.get(key);
     if (copy === undefined) return;
@@ -70,13 +71,13 @@ export class SettledGc {
   private listClosed(): void {
     const { catalog } = this.parts;
     for (const { home, record } of this.roles.all()) {
-      // An extension reads in the settled ids what earlier homes have done.
+      // Queues with an extension are left out, since it reads from the settled ids what earlier homes have done.
       if (home === undefined || home.extensionHost !== undefined) continue;
       if (this.storing.has(home) || catalog.hasSettledMarker(record)) continue;
       const { ids, count } = closedRanges(home.state.copy, home.sourcesInUse());
       if (count < LEAST_RANGES) continue;
       this.storing.add(home);
-      // Until then, a message among them may be unconfirmed, and be sent again.
+      // Wait for the holders, since until then one of these messages may be unconfirmed and be sent again.
       home.state.whenStored(() => {
         this.storing.delete(home);
         catalog.markSettled(record, ids);

@@ -21,7 +21,7 @@ function outlivesItsBroker({ definition }: QueueRecord): boolean {
 
 export class StrandingWatch {
   private readonly placements = new WeakMap<QueueRecord, Placement>();
-  /** The queues that have come here without all their messages, each with the brokers that had them. */
+  /** The queues that became homed here without all their messages, each with the brokers that had them. */
   private readonly awaited = new Map<QueueRecord, readonly BrokerId[]>();
   private timer: Timer | undefined;
   private readonly lookSoon: () => void;
@@ -99,7 +99,7 @@ export class StrandingWatch {
     if (brokers.every((id) => mesh.isForgotten(id))) return true;
     const role = this.roles.get(queueKey);
     if (brokers.some((id) => role?.home?.merged.has(id))) return true;
-    // The home may be of a version that knows nothing of strandings, so a broker that has come back ends its own.
+    // A returned broker removes its own note, because the home may run a version that doesn't know strandings.
     const hasGivenAll = record.placement.holders.includes(self) || !store.copies.has(queueKey);
     return brokers.includes(self) && hasGivenAll;
   }
