@@ -1,5 +1,5 @@
 import { onTestFinished } from 'vitest';
-import { bindClientPort } from '../../../../app/wiring/ports.ts';
+import { bindClientPort } from '../../../../app/network/ports.ts';
 import type { Client, Core } from '../../../../broker/core/index.ts';
 import type { Delivery, Receipt, Sink } from '../../../../broker/federation/index.ts';
 import { listenForClients } from '../../../../broker/protocols/listener/index.ts';

@@ -1,8 +1,8 @@
 /** Who gets a place on a full port. The clock stands still, so no time-out can make the room. */
 import { once } from 'node:events';
 import { expect, onTestFinished, test } from 'vitest';
-import { createApiServer } from '../../../../app/http/index.ts';
-import { shareDescriptors } from '../../../../app/wiring/descriptors.ts';
+import { ApiServer } from '../../../../app/http/server/index.ts';
+import { shareDescriptors } from '../../../../app/resources/descriptors.ts';
 import { realClock, realRandom, silentLog } from '../../../../runtime/index.ts';
 import { newIdentity, startLibp2pTransport } from '../../../../topology/index.ts';
 import { HEALTH, openSocket, openSockets } from './sockets.ts';
@@ -34,7 +34,9 @@ async function serveHttp(mostConnections: number) {
   const logins: (() => void)[] = [];
   const core = { login: () => new Promise((resolve) => logins.push(() => resolve({}))) };
   const api = { core, health: () => ({ status: 'ok' }), routes: [] };
-  const server = createApiServer(() => api, runtime, mostConnections);
+  const apiServer = new ApiServer(runtime, mostConnections);
+  apiServer.serve(api);
+  const server = apiServer.http;
   await once(server.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => server.close().closeAllConnections());
   return { port: server.address().port, clock: runtime.clock, logins };
