@@ -1,5 +1,5 @@
 /** The TOML files that people type. */
-import { givenInLines, tomlLines } from '../../../app/settings/file.ts';
+import { givenInLines, tomlLines } from '../../../app/settings/file/index.ts';
 import { settingsFromOptions } from '../../../app/settings/index.ts';
 import { settingsFrom } from '../../../app/settings/settings.ts';
 import { BUILT_IN } from '../../../bench/scenario/built-in.ts';
