@@ -1,11 +1,14 @@
-/** The authority as a value that brokers merge. Its keys and certificates are derived from it in issue.ts. */
+/**
+ * The federation's certificate authority as a small value that brokers exchange and merge. It is a list of secrets,
+ * from which keys.ts and issue.ts derive the keys and certificates.
+ */
 import { createHash, createHmac, randomBytes } from 'node:crypto';
 import { DecodeError, schema } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
 import { trustedTime } from './validity.ts';
 
 const SECRET_BYTES = 32;
-/** All but the oldest add a certificate to the chain, and Java's clients accept five intermediate ones. */
+/** Each secret but the oldest adds a certificate to the chain, and Java's clients accept five intermediate ones. */
 export const MOST_SECRETS = 6;
 /** More than a keyring holds, so that no shut-out in the ring is ever acted on twice. */
 const MOST_SHUT_OUTS = 64;
@@ -40,14 +43,14 @@ export function fingerprint(secret: Uint8Array): string {
   return createHash('sha256').update('oigy fingerprint\0').update(secret).digest('hex').slice(0, 32);
 }
 
-/** The oldest first. */
+/** The federation keys that were made to shut a broker out, the oldest first. */
 function shutOutKeys(ring: Keyring): Buffer[] {
   return ring.flatMap(({ key, kept }) => (kept === undefined ? [] : [key])).reverse();
 }
 
 /**
- * The secret is random, and not derived from the federation key: it has to outlast a rotation, after which whoever
- * knows only the old key must get nothing. `isFirst` says that the federation has just begun and can have no other.
+ * Makes an authority. Its secret is random, not derived from the federation key: it has to outlast a key rotation,
+ * after which the old key must be worthless. `isFirst` says that the federation is new, so this one wins any merge.
  */
 export function newAuthority(ring: Keyring, { isFirst = false } = {}): Authority {
   return {
@@ -64,7 +67,7 @@ export function adopting(next: Authority, former: Authority | undefined): Author
   return { ...next, secrets: [inForce, ...[...earlier, ...lacking].slice(0, MOST_SECRETS - 1)] };
 }
 
-/** Both brokers end with the same secret in force. */
+/** Merges two brokers' authorities. Both get the same secret in force, whichever of them is `ours`. */
 export function merged(ours: Authority, theirs: Authority): Authority {
   const order =
     ours.madeAtMs - theirs.madeAtMs ||

@@ -1,4 +1,4 @@
-/** The files `authority` and `ca.pem` of a data directory. */
+/** Reads and writes two files of a data directory: `authority`, with the secrets, and `ca.pem`, for clients. */
 import { X509Certificate } from 'node:crypto';
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -21,26 +21,28 @@ const ROOT_FILE = 'ca.pem';
 
 /** `federation` has the fingerprints of the keyring, to tell when the broker is given another federation's key. */
 const stored = schema.struct({ federation: schema.list(schema.text), authority: authorityCodec });
-export type Kept = schema.ValueOf<typeof stored>;
+export type StoredAuthority = schema.ValueOf<typeof stored>;
 
-class Damaged extends SetupError {}
+class DamagedAuthority extends SetupError {}
 
-export async function readKept(directory: string): Promise<Kept | undefined> {
+export async function readKept(directory: string): Promise<StoredAuthority | undefined> {
   const path = join(directory, AUTHORITY_FILE);
   const file = await readIfThere(path);
   try {
     return file && schema.decode(stored, withoutChecksum(file));
   } catch (error) {
-    throw new Damaged(`${path} is damaged (${messageOf(error)}): start the broker, and others restore it`);
+    throw new DamagedAuthority(
+      `${path} is damaged (${messageOf(error)}): start the broker, and others restore it`,
+    );
   }
 }
 
-/** As `readKept`, for a broker, which must start all the same. */
-export async function readOrSetAside(directory: string, log: Log): Promise<Kept | undefined> {
+/** As `readKept`, but renames a damaged file and goes on, because a broker must start all the same. */
+export async function readOrSetAside(directory: string, log: Log): Promise<StoredAuthority | undefined> {
   try {
     return await readKept(directory);
   } catch (error) {
-    if (!(error instanceof Damaged)) throw error;
+    if (!(error instanceof DamagedAuthority)) throw error;
     const file = join(directory, AUTHORITY_FILE);
     log.error(
       { file },
@@ -51,14 +53,14 @@ export async function readOrSetAside(directory: string, log: Log): Promise<Kept 
   }
 }
 
-/** Undefined if the kept authority is another federation's, whose brokers know its secret. */
-export function inForce(kept: Kept | undefined, ring: Keyring): Authority | undefined {
+/** The stored authority, brought up to date. Undefined if it is another federation's, whose brokers know its secret. */
+export function inForce(kept: StoredAuthority | undefined, ring: Keyring): Authority | undefined {
   const isOwn = kept !== undefined && ring.some(({ key }) => kept.federation.includes(fingerprint(key)));
   return isOwn ? afterShutOuts(kept.authority, ring) : undefined;
 }
 
 export function inForceOrNew(
-  kept: Kept | undefined,
+  kept: StoredAuthority | undefined,
   ring: Keyring,
   options?: { readonly isFirst: boolean },
 ): Authority {
@@ -72,12 +74,12 @@ export async function saveAuthority(directory: string, authority: Authority, rin
   if (!kept?.equals(file)) await writePrivate(directory, AUTHORITY_FILE, file);
 }
 
-/** The file as it is. A broker writes it once its certificate is from that authority, and not before. */
+/** The text of `ca.pem`. A broker rewrites it only once its own certificate is from the new authority. */
 export async function savedRoot(directory: string): Promise<string> {
   return (await readIfThere(join(directory, ROOT_FILE)))?.toString() ?? '';
 }
 
-async function keptRoot(directory: string, { secrets: [secret] }: Authority): Promise<string | undefined> {
+async function savedRootOf(directory: string, { secrets: [secret] }: Authority): Promise<string | undefined> {
   try {
     const root = new X509Certificate(await savedRoot(directory));
     return root.checkPrivateKey(keyOf(secret)) && root.verify(root.publicKey) ? root.toString() : undefined;
@@ -88,10 +90,10 @@ async function keptRoot(directory: string, { secrets: [secret] }: Authority): Pr
 
 /** The certificate that clients trust, as PEM. It is made again if `ca.pem` is missing, damaged or out of date. */
 export async function rootCertificate(directory: string, authority: Authority): Promise<string> {
-  return (await keptRoot(directory, authority)) ?? issue({ kind: 'root', secret: authority.secrets[0] });
+  return (await savedRootOf(directory, authority)) ?? issue({ kind: 'root', secret: authority.secrets[0] });
 }
 
 export async function saveRoot(directory: string, authority: Authority): Promise<void> {
-  if ((await keptRoot(directory, authority)) === undefined)
+  if ((await savedRootOf(directory, authority)) === undefined)
     await writePrivate(directory, ROOT_FILE, Buffer.from(await rootCertificate(directory, authority)));
 }

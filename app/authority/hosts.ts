@@ -1,8 +1,9 @@
+/** Chooses the host names and addresses that a broker's own certificate is issued for. */
 import { isIP } from 'node:net';
 import { certifiedHost, LOOPBACK, type Settings } from '../settings/index.ts';
 import type { Host } from '../network/index.ts';
 
-/** The certificate goes to every client, in every handshake. */
+/** A limit on the certificate's size, as it is sent in every handshake. */
 const MOST_HOSTS = 200;
 
 /** A name as it is, without its domain, and as mDNS has it. */
@@ -11,7 +12,7 @@ function formsOf(name: string): string[] {
   return isIP(name) === 0 ? [name, short, `${short}.local`] : [name];
 }
 
-/** The names and addresses under which clients may dial this broker. A broker's name that could be no host's is left out. */
+/** Lists how clients may dial this broker. The broker's name is left out if it isn't a valid host name. */
 export function hostsOf(settings: Settings, host: Host): string[] {
   const { amqps, https, listen, advertise } = settings;
   const all = [

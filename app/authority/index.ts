@@ -6,7 +6,6 @@ export { type Authority, adopting, authorityCodec } from './authority.ts';
 export {
   inForce,
   inForceOrNew,
-  type Kept,
   readKept,
   readOrSetAside,
   rootCertificate,
@@ -14,5 +13,5 @@ export {
   savedRoot,
   saveRoot,
 } from './files.ts';
-export { AuthorityKeeper } from './keeper.ts';
+export { AuthorityReplica, AuthorityReplica as AuthorityKeeper } from './replica.ts';
 export { OwnCertificate, type Sources } from './own-certificate.ts';

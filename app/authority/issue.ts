@@ -41,7 +41,7 @@ interface Order {
   readonly signed?: (bytes: Uint8Array) => Uint8Array;
 }
 
-/** Each secret has a name of its own, so that a client may trust several, as of different federations. */
+/** The authority that a secret stands for. Each has its own name, so that a client can trust several at once. */
 function partyOf(secret: Uint8Array): Party {
   return { name: `oigy authority ${fingerprint(secret).slice(0, 12)}`, key: keyOf(secret) };
 }
@@ -74,7 +74,8 @@ async function certify({ subject, issuer, extensions, signed, ...rest }: Order):
       signingKey: { algorithm: ALGORITHM } as never,
       extensions: [
         ...extensions,
-        // An authority has this too, so that nothing that it signs passes as a client's certificate, which is a login.
+        // Authorities are limited to servers too, so that nothing they sign passes as a client's certificate, which is
+        // a login.
         new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
         new x509.SubjectKeyIdentifierExtension(keyIdOf(subject)),
         new x509.AuthorityKeyIdentifierExtension(keyIdOf(issuer)),
@@ -97,7 +98,10 @@ function newSerialNumber(): string {
   return randomBytes(16).toString('hex');
 }
 
-/** What clients trust, as PEM. The signature is RFC 6979's, which Node can't make, so every broker gets the same bytes. */
+/**
+ * Makes the root certificate, as PEM. Its signature is deterministic (RFC 6979, which Node lacks), so that every broker
+ * makes the same bytes.
+ */
 async function issueRoot(secret: Uint8Array): Promise<string> {
   const { p256 } = await import('@noble/curves/nist.js');
   const root = partyOf(secret);

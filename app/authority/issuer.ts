@@ -1,7 +1,8 @@
 /**
- * Has certificates made in a thread that ends afterwards. In the broker's own, the libraries would hold 20 MB for
- * good, and loading them would stall the links for long enough that a small box is taken for dead.
+ * Runs issue.ts in a short-lived worker thread. In the broker's own thread its libraries would hold 20 MB for good, and
+ * loading them would stall the links so long that a small machine is taken for dead.
  */
+import { once } from 'node:events';
 import type { Job } from './issue.ts';
 
 /** scripts/build.js makes it from worker.ts, beside the folder of chunks that this module is in. */
@@ -14,19 +15,13 @@ async function inWorker(job: Job): Promise<string> {
     execArgv: [],
     env: {},
   });
-  return new Promise((resolve, reject) => {
-    let pem: string | undefined;
-    worker.on('message', (text: string) => {
-      pem = text;
-    });
-    worker.on('error', reject);
-    worker.on('exit', () =>
-      pem === undefined ? reject(new Error('the thread gave no certificate')) : resolve(pem),
-    );
-  });
+  const messages: string[] = [];
+  worker.on('message', (pem: string) => messages.push(pem));
+  await once(worker, 'exit');
+  return messages[0] ?? Promise.reject(new Error('the thread gave no certificate'));
 }
 
-/** Resolves with PEM. A program that has bundled oigy again, or that may start no threads, does the work itself. */
+/** Resolves with PEM. If no worker can start, as in a program that has bundled oigy again, this thread does the job. */
 export function issue(job: Job): Promise<string> {
   return inWorker(job).catch(async () => (await import('./issue.ts')).perform(job));
 }

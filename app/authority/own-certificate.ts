@@ -8,11 +8,11 @@ import { type Authority, fingerprint } from './authority.ts';
 import { saveRoot } from './files.ts';
 import { hostsOf } from './hosts.ts';
 import { issue } from './issuer.ts';
-import type { AuthorityKeeper } from './keeper.ts';
+import type { AuthorityReplica } from './replica.ts';
 import { endOfValidity, isDue } from './validity.ts';
 
 const FILE = 'certificate.pem';
-/** How often the wall clock is looked at. It can jump, so no timer can be set for a date. */
+/** How often the wall clock is checked. It can jump, so a timer can't be set for the date of renewal. */
 const CHECK_MS = 10_000;
 
 interface Wanted {
@@ -27,7 +27,7 @@ interface Issued {
   readonly end: Date;
 }
 
-/** The first line of the file. It differs if the certificate was issued for something else, or is damaged. */
+/** The file's first line: a hash that differs if the certificate was issued for something else, or is damaged. */
 function headOf({ authority, name, hosts }: Wanted, pem: string): string {
   const contents = JSON.stringify([authority.secrets.map(fingerprint), name, hosts, pem]);
   return `# ${createHash('sha256').update(contents).digest('hex')}\n`;
@@ -47,12 +47,12 @@ export interface Sources {
   readonly runtime: Runtime;
   readonly settings: Settings;
   readonly host: HostWatcher;
-  readonly authority: AuthorityKeeper;
+  readonly authority: AuthorityReplica;
 }
 
 /**
- * This broker's certificate from the federation's authority. It is issued again when the broker's names or addresses
- * or the authority change, and when it is due. The file only saves the next start that work.
+ * This broker's TLS certificate from the federation's authority. It is issued again when the broker's names, its
+ * addresses or the authority change, and when it is due. certificate.pem is only a cache for the next start.
  */
 export class OwnCertificate {
   readonly changed = new Signal();
@@ -73,7 +73,7 @@ export class OwnCertificate {
       own.renewSoon();
       sources.authority.waitFor(own.renewing);
     });
-    // Either may have changed meanwhile.
+    // The host or the authority may have changed during the first renewal.
     own.renewSoon();
     own.watchClock();
     return own;
@@ -141,7 +141,7 @@ export class OwnCertificate {
     );
   }
 
-  /** A full disk must not keep clients out, as they are the ones to empty it. */
+  /** A failed write is only logged: a full disk must not keep out the consumers that would empty it. */
   private noteUnsaved(error: unknown): void {
     this.sources.runtime.log.warn(
       { cause: messageOf(error) },

@@ -1,7 +1,6 @@
 /**
- * The dates in certificates. A broker or a client without a battery may believe that it is 1970, or the day on which
- * it was last on, and must connect all the same. A short life would protect nothing, as a broker keeps the
- * authority's key beside its certificate's.
+ * Chooses the dates in certificates. A machine without a clock battery may believe that it is 1970, and must connect
+ * all the same. A short life would protect nothing, as a broker keeps the authority's key beside its certificate's.
  */
 const YEAR_MS = 365 * 24 * 3600 * 1000;
 const LIFE_MS = 10 * YEAR_MS;
@@ -18,7 +17,7 @@ export function trustedTime(nowMs = Date.now()): number | undefined {
   return nowMs >= EARLIEST_MS && nowMs < LATEST_MS ? nowMs : undefined;
 }
 
-/** When a broker's certificate ends that is issued now. */
+/** The expiry date of a broker's certificate that is issued now. */
 export function endOfValidity(nowMs = Date.now()): Date {
   return trustedTime(nowMs) === undefined ? FOR_EVER : new Date(nowMs + LIFE_MS);
 }

@@ -1,4 +1,4 @@
-/** The thread that issuer.ts starts. */
+/** The entry of the worker thread that issuer.ts starts. It makes one certificate, posts it and ends. */
 import { parentPort, workerData } from 'node:worker_threads';
 import { type Job, perform } from './issue.ts';
 

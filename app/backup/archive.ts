@@ -1,6 +1,7 @@
 /**
- * The file: a line that names its version, a line of JSON that lists the files, their bytes, and the SHA-256 of all
- * that. Every version keeps the first line and the checksum, so that an older one can tell it from damage.
+ * Writes and checks a backup file: a line with its version, a line of JSON (the manifest), the files' bytes, and the
+ * SHA-256 of all that. Every version keeps the first line and the checksum, so that an older oigy can tell a newer
+ * backup from a damaged one.
  */
 import { createHash } from 'node:crypto';
 import { read } from 'node:fs';
@@ -16,6 +17,7 @@ const CHECKSUM_BYTES = 32;
 const CHUNK_BYTES = 1024 * 1024;
 const LONGEST_HEAD_BYTES = 16 * 1024 * 1024;
 
+/** Reads a range of an open file in chunks. `name` is for the error if the file ends early. */
 export async function* chunksOf(
   name: string,
   descriptor: number,
@@ -44,7 +46,7 @@ export async function* encodeArchive(manifest: Manifest, files: readonly Pinned[
   yield checksum.digest();
 }
 
-/** Reads the whole file. `start` is where the first file's bytes are. */
+/** Verifies the checksum of the whole backup. Returns its manifest, and the offset of the first file's bytes. */
 export async function checkArchive(
   name: string,
   descriptor: number,

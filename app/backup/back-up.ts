@@ -1,3 +1,4 @@
+/** Makes a backup of a broker's data directory and settings file, for `oigy backup`. */
 import { dirname, join, resolve } from 'node:path';
 import about from '../../package.json' with { type: 'json' };
 import { messageOf, SetupError } from '../../runtime/index.ts';

@@ -1,3 +1,4 @@
+/** Writes files so that they survive a power cut, for backups, restores and exported definitions. */
 import { lstatSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
@@ -22,7 +23,7 @@ export async function syncDirectory(path: string): Promise<void> {
   await directory.sync().finally(() => directory.close());
 }
 
-/** The file is there whole, or as it was before. */
+/** Replaces a file atomically: afterwards it is complete, or as it was before. */
 export async function replaceFile(path: string, contents: AsyncIterable<Buffer> | string): Promise<void> {
   const partial = `${path}.${process.pid}.partial`;
   try {

@@ -1,4 +1,7 @@
-/** A broker's data directory as one file, taken while the broker runs or not. docs/internals/storage.md has the format. */
+/**
+ * Copies a broker's data directory into one file, whether the broker runs or not, and restores it.
+ * docs/internals/storage.md has the format.
+ */
 export { backUp } from './back-up.ts';
 export { restore } from './restore.ts';
 export { replaceFile } from './files.ts';

@@ -1,4 +1,4 @@
-/** Whose the files are that root restores. */
+/** Records who owns a data directory, and decides who gets the files when root restores a backup. */
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { isRoot, type Owner, ownerAt } from '../data-directory/index.ts';
@@ -17,14 +17,14 @@ export async function recordOwner(directory: string): Promise<RecordedOwner> {
   return { uid, gid, name: (await users()).find((user) => user.uid === uid)?.name };
 }
 
-/** On another machine the same number may be another user's, who must not get the federation key. */
+/** Finds the recorded owner by name. On another machine the same id may be a user who must not get the key. */
 async function sameUser(recorded: RecordedOwner): Promise<Owner | undefined> {
   const all = await users();
   if (recorded.name !== undefined) return all.find(({ name }) => name === recorded.name);
   return all.some(({ uid }) => uid === recorded.uid) ? undefined : recorded;
 }
 
-/** The first that isn't root of: the directory's owner, its parent's, and the one that it had in the backup. */
+/** Picks the first of these that isn't root: the directory's owner, its parent's, and the owner in the backup. */
 export async function ownerFor(
   directory: string,
   recorded: RecordedOwner | undefined,

@@ -1,3 +1,7 @@
+/**
+ * Restores a backup, for `oigy restore`. The files are unpacked into a staging folder and checked there, and only then
+ * moved into the data directory.
+ */
 import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { openRealDisk, openStore } from '../../broker/index.ts';
@@ -11,7 +15,7 @@ import { ownerFor } from './owner.ts';
 import { isNoFile, type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
 import { STORE } from './snapshot.ts';
 
-/** Inside the directory, which may be a disk of its own. */
+/** The staging folder is inside the data directory, which may be a disk of its own that a rename can't cross. */
 const STAGE = 'restore.partial';
 
 interface Contents {
@@ -33,11 +37,11 @@ interface Restored extends Omit<Contents, 'lastStart'>, Pick<Manifest, 'made_at'
 
 /** A restore under way. */
 interface Job {
-  /** What messages call the backup. */
+  /** The name of the backup in error messages. */
   readonly name: string;
   readonly directory: string;
   readonly stage: string;
-  /** The topmost directory that was made for it. */
+  /** The topmost directory that the restore had to create, if any. */
   readonly created: string | undefined;
   readonly config: string | undefined;
 }
@@ -67,14 +71,17 @@ async function examine(stage: string, name: string): Promise<Contents> {
   return { queues: copies.length, messages, damage, lastStart };
 }
 
-/** The directory, and those above it as far as `top`. */
+/** Removes the directory and its parents up to `top`, as long as each is empty. */
 async function removeIfEmpty(directory: string, top: string): Promise<void> {
   if ((await readdir(directory)).length > 0) return;
   await rmdir(directory);
   if (directory.length > top.length) await removeIfEmpty(dirname(directory), top);
 }
 
-/** A zone or a landmark that the settings file states is left out, so that removing its line there has an effect. */
+/**
+ * Writes the settings of the broker's last start to restored.json. A zone or a landmark that the settings file states
+ * is left out, so that removing its line there has an effect.
+ */
 async function keepLastStart(
   stage: string,
   lastStart: LastStart,
@@ -124,7 +131,7 @@ async function unpack(job: Job, file: FileHandle): Promise<Restored> {
   return { made_at: manifest.made_at, ...contents, name: lastStart.name, config: config ?? inData, notes };
 }
 
-/** A backup is read twice, for its checksum and for its files. So one that comes through a pipe is stored first. */
+/** Stores a piped backup in an unlinked file, since it is read twice: for its checksum, and for its files. */
 async function spooled(stage: string, input: AsyncIterable<Buffer>): Promise<FileHandle> {
   const path = join(stage, 'backup.partial');
   await writeNew(path, input);
@@ -142,8 +149,8 @@ async function opened(source: string | AsyncIterable<Buffer>, stage: string): Pr
 }
 
 /**
- * Restores from a file or a stream, into a directory that is empty or doesn't exist. If it rejects, that is as it
- * was. `config` is the place for the settings file, if not the usual one.
+ * Restores from a file or a stream, into a directory that is empty or doesn't exist. After a failure the directory is
+ * as it was. `config` is the place for the settings file, if not the usual one.
  */
 export async function restore(
   source: string | AsyncIterable<Buffer>,

@@ -1,4 +1,4 @@
-/** A broker's settings file, and the TLS files beside it, on their way into a backup and out of it. */
+/** Puts a broker's settings file, and the TLS files beside it, into a backup and takes them out again. */
 import { existsSync, statSync } from 'node:fs';
 import { readFile, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
@@ -13,7 +13,7 @@ const TLS_FILES = ['tls-cert', 'tls-key', 'tls-ca'] as const;
 
 type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & { data: string };
 
-/** What a file with these contents would say of paths and of the broker's place, if it were at `path`. */
+/** The paths, zone and landmark that a settings file with these contents would state if it were at `path`. */
 function statedIn(path: string, contents: Buffer): Stated {
   const names: readonly string[] = ['data', 'zone', 'landmark', ...TLS_FILES];
   const given = givenInLines(path, tomlLines(contents)).filter(({ name }) => names.includes(name));
@@ -44,7 +44,9 @@ export function isNoFile(path: string): boolean {
   return existsSync(path) && !statSync(path).isFile();
 }
 
-/** Undefined if there is none, or if it is in the data directory and so is copied with that. */
+/**
+ * Reads the files for the manifest. Returns undefined if there is none, or if the data directory's copy includes it.
+ */
 export async function packSettings(path: string, directory: string): Promise<CarriedSettings | undefined> {
   const folder = dirname(path);
   if (folder === directory || isNoFile(path)) return undefined;
@@ -69,7 +71,7 @@ export function usualPlaceOf({ file, beside_data }: CarriedSettings, directory: 
   return resolve(beside_data ? dirname(directory) : '.', file.path);
 }
 
-/** The file as it was, unless it would then name another data directory. */
+/** Returns the settings file unchanged, or with its `data` line rewritten if that wouldn't lead to `directory`. */
 function pointingAt(directory: string, path: string, contents: Buffer): Buffer {
   if (statedIn(path, contents).data === directory) return contents;
   const lines = tomlLines(contents);
@@ -86,7 +88,7 @@ export interface UnpackedSettings {
   undo(): Promise<void>;
 }
 
-/** Overwrites nothing. If another settings file is there, the backup's is put next to it. */
+/** Writes the settings and TLS files. An existing file stays, and the backup's settings then go to `PATH.restored`. */
 export async function unpackSettings(
   { file, tls }: CarriedSettings,
   path: string,

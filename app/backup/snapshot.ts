@@ -1,6 +1,6 @@
 /**
- * The files of a data directory at one moment, as a kill would have left them. A broker only appends to its files,
- * replaces them by renaming, and removes them. So an open file and its length pin its contents, whatever comes after.
+ * Captures the files of a running broker at one moment, as a kill would have left them. A broker only appends to files,
+ * replaces them by renaming, and removes them. So an open descriptor and a length pin a file's contents.
  */
 import { closeSync, fstatSync, openSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
@@ -17,16 +17,6 @@ export interface Pinned {
   readonly bytes: number;
 }
 
-/** Gives undefined if the file has gone meanwhile. */
-function unlessGone<Result>(act: () => Result): Result | undefined {
-  try {
-    return act();
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw error;
-  }
-}
-
 function pathsIn(directory: string): string[] {
   return ['', `${STORE}/`]
     .flatMap((folder) => readdirSync(join(directory, folder)).map((name) => folder + name))
@@ -38,7 +28,7 @@ function pathsIn(directory: string): string[] {
     .sort();
 }
 
-/** It doesn't yield between its calls, to give the broker the least time to change anything. */
+/** Opens all files, and tries again until none was added or replaced meanwhile. It is synchronous, to be quick. */
 export class Snapshot {
   private readonly open = new Map<string, number>();
 
@@ -48,7 +38,7 @@ export class Snapshot {
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const paths = pathsIn(this.directory);
       if (!paths.every((path) => this.isPinned(path) || this.pin(path))) continue;
-      // The newest first: a segment is written to only once the one before it is complete.
+      // Lengths are read newest first. A segment is written only once the one before is complete, so no gap is copied.
       const files = paths.toReversed().map((path) => {
         const descriptor = this.open.get(path) as number;
         return { path, descriptor, bytes: fstatSync(descriptor).size };
@@ -71,11 +61,14 @@ export class Snapshot {
   }
 
   private pin(path: string): boolean {
-    const descriptor = unlessGone(() => openSync(join(this.directory, path), 'r'));
-    if (descriptor === undefined) return false;
     const replaced = this.open.get(path);
+    try {
+      this.open.set(path, openSync(join(this.directory, path), 'r'));
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code === 'ENOENT') return false;
+      throw error;
+    }
     if (replaced !== undefined) closeSync(replaced);
-    this.open.set(path, descriptor);
     return true;
   }
 }

@@ -3,7 +3,7 @@
  * outlives any broker, and no broker has a route that kills or cuts.
  */
 import { once } from 'node:events';
-import { createServer, type IncomingMessage, type Server } from 'node:http';
+import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Cluster } from '../../bench/index.ts';
 import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
@@ -21,16 +21,16 @@ import { findRoute, HttpError, type Reply, type Route } from '../http/index.ts';
 import { faultRoutes } from './faults.ts';
 
 const USUAL_PORT = 15670;
-const BROKER_PATIENCE_MS = 20_000;
+const BROKER_TIMEOUT_MS = 20_000;
 const MOST_CONNECTIONS = 256;
 
-/** The brokers check the login with each request, as they would any client's. */
+/** A console session. It keeps the Authorization header, which the brokers check with each forwarded request. */
 interface Login extends Visitor {
   readonly authorization: string;
   isRefused: boolean;
 }
 
-interface Question {
+interface ProxiedRequest {
   readonly method: string;
   readonly url: string;
   readonly authorization: string;
@@ -39,13 +39,16 @@ interface Question {
   readonly broker?: unknown;
 }
 
-async function ask(cluster: Cluster, { method, url, authorization, body, broker }: Question): Promise<Reply> {
+async function forward(
+  cluster: Cluster,
+  { method, url, authorization, body, broker }: ProxiedRequest,
+): Promise<Reply> {
   const running = cluster.brokers.filter(({ ready }) => ready);
   const inOrder = running.sort((a, b) => Number(b.name === broker) - Number(a.name === broker));
-  // One that was just killed still counts as running. Only a read is safe to repeat elsewhere.
+  // A broker that was just killed still counts as running, so the next is tried too. Only a GET is safe to repeat.
   for (const { httpUrl } of method === 'GET' ? inOrder : inOrder.slice(0, 1)) {
     const headers = { authorization, 'content-type': 'application/json' };
-    const signal = AbortSignal.timeout(BROKER_PATIENCE_MS);
+    const signal = AbortSignal.timeout(BROKER_TIMEOUT_MS);
     const reply = await fetch(httpUrl + url, { method, headers, body, signal })
       .then(async (response) => ({ status: response.status, raw: await response.text() }))
       .catch(() => undefined);
@@ -56,7 +59,7 @@ async function ask(cluster: Cluster, { method, url, authorization, body, broker 
 
 async function logIn(cluster: Cluster, request: IncomingMessage): Promise<Standing<Login>> {
   const { authorization = '' } = request.headers;
-  const { status, raw } = await ask(cluster, { method: 'GET', url: '/api/whoami', authorization });
+  const { status, raw } = await forward(cluster, { method: 'GET', url: '/api/whoami', authorization });
   if (status === 401) throw new HttpError(401, 'the login was refused');
   if (status !== 200) throw new HttpError(503, 'the broker is starting or stopping');
   const { name, tags } = JSON.parse(String(raw)) as { name: string; tags: string[] };
@@ -66,13 +69,12 @@ async function logIn(cluster: Cluster, request: IncomingMessage): Promise<Standi
   return () => (login.isRefused ? undefined : login);
 }
 
-interface Desk {
-  readonly cluster: Cluster;
-  readonly sessions: Sessions<Login>;
-  readonly faults: readonly Route[];
-}
-
-async function answer({ cluster, sessions, faults }: Desk, request: IncomingMessage): Promise<Reply> {
+async function answer(
+  cluster: Cluster,
+  sessions: Sessions<Login>,
+  faults: readonly Route[],
+  request: IncomingMessage,
+): Promise<Reply> {
   if (!requesterOf(request).local) throw new HttpError(403, 'open the demo as 127.0.0.1 or localhost');
   const { method = 'GET', url = '/' } = request;
   const path = url.replace(/\/?(\?.*)?$/, '');
@@ -87,23 +89,13 @@ async function answer({ cluster, sessions, faults }: Desk, request: IncomingMess
     return route.handle({ user: login, body: {}, query: new URLSearchParams(), headers: {} }, ...segments);
   }
   const body = onlyReads ? undefined : JSON.stringify(await readObject(request));
-  const { authorization } = login;
-  const reply = await ask(cluster, {
-    method,
-    url,
-    authorization,
-    body,
-    broker: request.headers[VIEWPOINT_HEADER],
-  });
+  const broker = request.headers[VIEWPOINT_HEADER];
+  const reply = await forward(cluster, { method, url, authorization: login.authorization, body, broker });
   login.isRefused ||= reply.status === 401;
   return reply;
 }
 
-function listen(server: Server, port: number): Promise<unknown> {
-  return once(server.listen(port, '127.0.0.1'), 'listening');
-}
-
-/** On another port if that one is taken. */
+/** Serves the console on loopback, on any free port if `port` is taken. */
 export async function serveConsole(
   cluster: Cluster,
   port = USUAL_PORT,
@@ -115,10 +107,13 @@ export async function serveConsole(
       describe: ({ name, administrator, monitor, demo }) => ({ name, administrator, monitor, demo }),
     },
   );
-  const desk = { cluster, sessions, faults: faultRoutes(cluster) };
-  const server = createServer((request, response) => respond(response, answer(desk, request), silentLog));
+  const faults = faultRoutes(cluster);
+  const server = createServer((request, response) =>
+    respond(response, answer(cluster, sessions, faults, request), silentLog),
+  );
   server.maxConnections = MOST_CONNECTIONS;
-  await listen(server, port).catch(() => listen(server, 0));
+  const listen = (at: number): Promise<unknown> => once(server.listen(at, '127.0.0.1'), 'listening');
+  await listen(port).catch(() => listen(0));
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}/`,
     close: () => server.close().closeAllConnections(),

@@ -1,3 +1,4 @@
+/** The routes behind the demo console's buttons, which kill and restart brokers, and cut and heal links. */
 import type { Cluster } from '../../bench/index.ts';
 import { messageOf } from '../../runtime/index.ts';
 import type { DemoState } from '../console/index.ts';
@@ -9,7 +10,7 @@ export function pairsOf(names: readonly string[]): Pair[] {
   return names.flatMap((a, index) => names.slice(index + 1).map((b): Pair => [a, b]));
 }
 
-/** What the console's buttons do. They reach only the demo's own processes and its proxies between them. */
+/** The routes reach only the demo's own processes, and its proxies between them. */
 export function faultRoutes(cluster: Cluster): Route[] {
   const links = pairsOf(cluster.brokers.map(({ name }) => name));
   const cuts = new Set<Pair>();

@@ -1,3 +1,7 @@
+/**
+ * `oigy demo`: starts three broker processes, kills one under traffic, and narrates the recovery. Unless `--once` is
+ * given, it then stays up with a console whose buttons cause more faults.
+ */
 import {
   type BrokerProcess,
   Cluster,
@@ -21,14 +25,14 @@ import {
   tellLedger,
   tellRecovery,
 } from './story.ts';
-import { startTrickle } from './traffic.ts';
+import { startBackgroundTraffic } from './traffic.ts';
 
 const QUEUE = 'alerts';
 const LOAD = { perSecond: 500, backlog: 1000, prefetch: 20 };
 
 type Trio = readonly [home: BrokerProcess, publisher: BrokerProcess, consumer: BrokerProcess];
 
-/** Only links that pass through the demo's proxies can be cut. */
+/** Starts the brokers. With `canCut`, their links pass through the demo's proxies, so that the console can cut them. */
 function startBrokers(program: string, canCut: boolean): Promise<Cluster> {
   heading('1. Three brokers find each other');
   const { amqp, listen, http } = USUAL_PORTS;
@@ -89,7 +93,7 @@ async function restartVictim(cluster: Cluster, [victim]: Trio, workload: Workloa
   line(`It agrees that the home of "${QUEUE}" is now ${broker(node)}.`);
 }
 
-/** Resolves with whether every promise was kept. */
+/** Plays the five steps, and resolves with whether every guarantee held. */
 async function play(cluster: Cluster): Promise<boolean> {
   const trio: Trio = [cluster.broker('a'), cluster.broker('b'), cluster.broker('c')];
   for (const { name, pid, ports } of trio) line(`${broker(name)}  pid ${pid}, clients on port ${ports.amqp}`);
@@ -110,10 +114,10 @@ async function play(cluster: Cluster): Promise<boolean> {
 async function stayUp(cluster: Cluster): Promise<void> {
   const signal = interrupted();
   const page = await serveConsole(cluster);
-  const stopTrickle = startTrickle(cluster);
+  const stopTraffic = startBackgroundTraffic(cluster);
   tellInvitation(cluster.brokers, page.url);
   await signal;
-  stopTrickle();
+  stopTraffic();
   page.close();
 }
 

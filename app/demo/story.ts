@@ -1,4 +1,4 @@
-/** The demo's words. Every name and figure in them comes from the run. */
+/** Prints the demo's narration. Every name and figure in it comes from the run. */
 import type { BrokerProcess, WorkloadReport } from '../../bench/index.ts';
 import type { RecoveryRecord } from '../../recovery/index.ts';
 import { paint, say } from '../cli/output/index.ts';
@@ -58,7 +58,7 @@ export function tellRecovery(record: RecoveryRecord): void {
   }
 }
 
-/** What the report shows that should not have happened. */
+/** Lists each guarantee that the clients' report shows to be broken. */
 export function brokenPromises(report: WorkloadReport): string[] {
   const counts = {
     'confirmed messages were lost': report.lost,

@@ -1,14 +1,14 @@
-/** A sensor and its reader, so that the console has rates to show. Each moves on when its broker dies. */
+/** A publisher and a consumer that give the demo's console rates to show. Each reconnects when its broker dies. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import amqplib, { type Channel } from 'amqplib';
 import type { Cluster } from '../../bench/index.ts';
 
 const QUEUE = 'readings';
-const BEAT_MS = 100;
+const TICK_MS = 100;
 const RETRY_MS = 250;
 const MOST_KEPT = 1000;
 
-/** Sets a client up on a channel, and gives what it does at each beat. */
+/** Sets a client up on a channel, and returns what it does at each tick. */
 type Role = (channel: Channel) => Promise<() => void>;
 
 const sensor: Role = async (channel) => {
@@ -40,10 +40,10 @@ async function work(url: string, role: Role, signal: AbortSignal): Promise<void>
     const channel = await connection.createChannel();
     channel.on('error', end).on('cancel', end);
     await channel.assertQueue(QUEUE, { durable: true, maxLength: MOST_KEPT });
-    const beat = await role(channel);
+    const tick = await role(channel);
     while (isOpen) {
-      beat();
-      await sleep(BEAT_MS, undefined, { signal });
+      tick();
+      await sleep(TICK_MS, undefined, { signal });
     }
   } finally {
     connection.close().catch(() => undefined);
@@ -52,19 +52,19 @@ async function work(url: string, role: Role, signal: AbortSignal): Promise<void>
 
 async function keepWorking(
   cluster: Cluster,
-  favourite: string,
+  preferred: string,
   role: Role,
   signal: AbortSignal,
 ): Promise<void> {
   while (!signal.aborted) {
-    const broker = [cluster.broker(favourite), ...cluster.brokers].find(({ ready }) => ready);
+    const broker = [cluster.broker(preferred), ...cluster.brokers].find(({ ready }) => ready);
     if (broker !== undefined) await work(broker.amqpUrl, role, signal).catch(() => undefined);
     await sleep(RETRY_MS, undefined, { signal }).catch(() => undefined);
   }
 }
 
-/** Returns the way to stop it. */
-export function startTrickle(cluster: Cluster): () => void {
+/** Starts both clients, and returns a function that stops them. */
+export function startBackgroundTraffic(cluster: Cluster): () => void {
   const stop = new AbortController();
   void keepWorking(cluster, 'a', sensor, stop.signal);
   void keepWorking(cluster, 'c', reader, stop.signal);

@@ -1,3 +1,4 @@
+/** One row of the report of `oigy doctor`, about this machine or about a peer. */
 export interface Finding {
   /** Only a problem makes the command fail. */
   readonly level: 'ok' | 'note' | 'problem';
@@ -6,7 +7,7 @@ export interface Finding {
 }
 
 /** The fields of a row of `/api/nodes` that the doctor reads. */
-export interface Node {
+export interface NodeSummary {
   readonly id: string;
   readonly name: string;
   readonly running: boolean;

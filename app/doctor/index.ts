@@ -1,11 +1,11 @@
-/** `oigy doctor`: looks at this machine's broker, and takes each step of a link to every peer. */
+/** `oigy doctor`: checks this machine's broker and settings, then tries to link to each peer and says what fails. */
 import { isLoopback, messageOf } from '../../runtime/index.ts';
 import { newIdentity } from '../../topology/index.ts';
 import type { Remote } from '../cli/remote/index.ts';
 import { formatAddress, linkAddress, LOOPBACK, type Settings } from '../settings/index.ts';
 import { reachableAt } from '../network/index.ts';
 import { readIdentity, readKeyring } from '../data-directory/index.ts';
-import type { Finding, Node } from './findings.ts';
+import type { Finding, NodeSummary } from './findings.ts';
 import { type Examiner, examinePeer, type Peer } from './peers.ts';
 import { LinkClient } from './link-client.ts';
 
@@ -13,20 +13,21 @@ export { LinkClient };
 
 const SELF = 'this machine';
 const PEERS_AT_ONCE = 32;
-const BROKER_PATIENCE_MS = 10_000;
+const BROKER_TIMEOUT_MS = 10_000;
 
 interface Health {
   readonly reasons?: readonly { readonly detail: string }[];
 }
 
-class Report {
+/** Collects the findings, starting with those about this machine. */
+class LocalFindings {
   readonly findings: Finding[] = [];
 
   add(level: Finding['level'], text: string): void {
     this.findings.push({ level, subject: SELF, text });
   }
 
-  /** Undefined if the step failed, which is then a finding. */
+  /** Awaits a step. If it fails, that becomes a finding, and the result is undefined. */
   async attempt<Value>(level: Finding['level'], step: Promise<Value>, lead = ''): Promise<Value | undefined> {
     try {
       return await step;
@@ -37,23 +38,27 @@ class Report {
   }
 }
 
-function soon<Value>(step: Promise<Value>): Promise<Value> {
+function withTimeout<Value>(step: Promise<Value>): Promise<Value> {
   return new Promise((resolve, reject) => {
-    const timer = setTimeout(() => reject(new Error('it is frozen or overloaded')), BROKER_PATIENCE_MS);
+    const timer = setTimeout(() => reject(new Error('it is frozen or overloaded')), BROKER_TIMEOUT_MS);
     void step.then(resolve, reject).finally(() => clearTimeout(timer));
   });
 }
 
-async function askBroker(remote: Remote, report: Report): Promise<readonly Node[]> {
-  const health = await report.attempt('problem', soon(remote.get<Health>('/api/health')), 'no broker runs: ');
+async function askBroker(remote: Remote, report: LocalFindings): Promise<readonly NodeSummary[]> {
+  const health = await report.attempt(
+    'problem',
+    withTimeout(remote.get<Health>('/api/health')),
+    'no broker runs: ',
+  );
   if (health === undefined) return [];
   report.add('ok', `a broker runs, with its HTTP API at ${remote.address}`);
   for (const { detail } of health.reasons ?? []) report.add('note', `it is degraded: ${detail}`);
-  const nodes = soon(remote.get<Node[]>('/api/nodes'));
+  const nodes = withTimeout(remote.get<NodeSummary[]>('/api/nodes'));
   return (await report.attempt('note', nodes, "its list of brokers can't be read: ")) ?? [];
 }
 
-function peersOf(settings: Settings, nodes: readonly Node[], asked: readonly string[]): Peer[] {
+function peersOf(settings: Settings, nodes: readonly NodeSummary[], asked: readonly string[]): Peer[] {
   const members = nodes
     .filter(({ hops }) => hops !== 0)
     .map((member) => ({ subject: member.name, addresses: member.addresses, member }));
@@ -68,7 +73,7 @@ function peersOf(settings: Settings, nodes: readonly Node[], asked: readonly str
   return [...members, ...configured.map(at)];
 }
 
-function ownAddresses({ listen, advertise }: Settings, nodes: readonly Node[]): Set<string> {
+function ownAddresses({ listen, advertise }: Settings, nodes: readonly NodeSummary[]): Set<string> {
   const local = listen.flatMap(({ port }) => [LOOPBACK, 'localhost'].map((host) => ({ host, port })));
   const configured = [...local, ...listen.flatMap((address) => reachableAt(address)), ...advertise];
   return new Set([
@@ -77,13 +82,13 @@ function ownAddresses({ listen, advertise }: Settings, nodes: readonly Node[]): 
   ]);
 }
 
-/** `asked`: names or addresses of the peers to look at, or none for all. */
+/** Runs all checks. `asked` has the names or addresses of the peers to try, or is empty for all of them. */
 export async function diagnose(
   settings: Settings,
   remote: Remote,
   asked: readonly string[],
 ): Promise<Finding[]> {
-  const report = new Report();
+  const report = new LocalFindings();
   const nodes = await askBroker(remote, report);
   const peers = peersOf(settings, nodes, asked);
   const ring = await report.attempt('problem', readKeyring(settings.data, settings.key));
@@ -99,7 +104,7 @@ export async function diagnose(
       );
   if (peers.length === 0) report.add('note', 'no other broker is known: give an address to try');
 
-  // Under the broker's own identity, because a key that was replaced admits no other.
+  // The doctor uses the broker's own identity, because a key that has been replaced admits only known brokers.
   const identity = await report.attempt('problem', readIdentity(settings.data));
   const client = await LinkClient.start(identity ?? (await newIdentity()));
   const own = ownAddresses(settings, nodes);

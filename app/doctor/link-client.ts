@@ -1,4 +1,4 @@
-/** Visits link ports from a command, and says in an operator's words why one can't be reached. */
+/** Dials a broker's link port for `oigy doctor` and `oigy join`, and explains a failure in an operator's words. */
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 import {
@@ -74,7 +74,7 @@ export class LinkClient {
     }
   }
 
-  /** A broker's other two ports both answer a request for a page, each in its own protocol. */
+  /** Finds out what listens on a port that isn't a link port. AMQP and HTTP ports both answer an HTTP request. */
   private async whatAnswers(address: string, failure: string): Promise<string> {
     const socket = await this.connect(address);
     socket.write('HEAD / HTTP/1.0\r\n\r\n');

@@ -1,19 +1,20 @@
+/** The doctor's check of one peer: it dials each of its addresses, and turns the outcomes into findings. */
 import { messageOf } from '../../runtime/index.ts';
 import { type Examination, examine, type Keyring, OwnIdentityError } from '../../topology/index.ts';
-import type { Finding, Node } from './findings.ts';
+import type { Finding, NodeSummary } from './findings.ts';
 import type { LinkClient } from './link-client.ts';
 
 /** A member, or an address at which any broker will do. */
 export interface Peer {
   readonly subject: string;
   readonly addresses: readonly string[];
-  readonly member?: Node;
+  readonly member?: NodeSummary;
 }
 
 export interface Examiner {
   readonly client: LinkClient;
   readonly ring: Keyring | undefined;
-  /** Where this machine's own broker may be expected to answer. */
+  /** Whether this machine's own broker is expected to answer at that address. */
   isOwn(address: string): boolean;
 }
 
@@ -21,7 +22,7 @@ type Verdict = Pick<Finding, 'level' | 'text'>;
 
 const problem = (text: string): Verdict => ({ level: 'problem', text });
 
-function judge(found: Examination, member: Node | undefined): Verdict {
+function judge(found: Examination, member: NodeSummary | undefined): Verdict {
   if (member !== undefined && found.peer !== member.id)
     return problem(
       `a broker with another identity answers there: if ${member.name} was set up afresh, run oigy forget ${member.id}`,
@@ -42,7 +43,11 @@ function judge(found: Examination, member: Node | undefined): Verdict {
   );
 }
 
-async function tryAddress(examiner: Examiner, address: string, member: Node | undefined): Promise<Verdict> {
+async function tryAddress(
+  examiner: Examiner,
+  address: string,
+  member: NodeSummary | undefined,
+): Promise<Verdict> {
   try {
     return judge(await examiner.client.dial(address, (at) => examine(at, examiner.ring)), member);
   } catch (error) {
@@ -55,7 +60,7 @@ async function tryAddress(examiner: Examiner, address: string, member: Node | un
   }
 }
 
-/** One address that works is enough, and a member that is linked some other way needs none. */
+/** A failing address is only a note if another one works, or if the member is linked some other way. */
 export async function examinePeer(
   examiner: Examiner,
   { subject, addresses, member }: Peer,

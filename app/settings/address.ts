@@ -1,3 +1,4 @@
+/** Reads and prints the network addresses in settings and flags, in their HOST:PORT form. */
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { domainToASCII } from 'node:url';
 import { BadValue } from '../../runtime/units/index.ts';
@@ -19,7 +20,7 @@ export function isWildcard(host: string): boolean {
   return host === '0.0.0.0' || host === '::';
 }
 
-/** Where a program on this machine dials a listener. */
+/** The address at which a program on this machine reaches a listener: loopback, if that listens everywhere. */
 export function dialled({ host, port }: Address): Address {
   return { host: isWildcard(host) ? LOOPBACK : host, port };
 }
@@ -34,7 +35,7 @@ export function certifiedHost(text: string): string | undefined {
     });
     return isWildcard(address) ? undefined : address.replace(/^::(ffff:)?(?=\d+\.)/, '');
   }
-  // The conversion would take the start of a URL for the whole.
+  // `domainToASCII` would cut a URL at its first delimiter and accept the rest, so those are refused first.
   const name = /[/?#\\]/.test(host) ? '' : domainToASCII(host).replace(/\.$/, '');
   return CERTIFIED_NAME.test(name) ? name : undefined;
 }
@@ -58,7 +59,7 @@ export function parseLocalAddress(text: string, usualPort: number): Address {
   return { host: host.toLowerCase(), port: Number(port) };
 }
 
-/** An address that brokers dial. */
+/** An address to dial. Unlike one to listen on, it needs a real host and port. */
 export function parseRemoteAddress(text: string, usualPort: number): Address {
   const address = parseLocalAddress(text, usualPort);
   if (isWildcard(address.host) || address.port === 0)

@@ -1,3 +1,4 @@
+/** Gathers settings from their sources: the file, the environment, flags and the options of an embedding program. */
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SetupError } from '../../runtime/index.ts';
@@ -14,7 +15,7 @@ function variableOf(name: string): string {
   return `OIGY_${name.toUpperCase().replaceAll('-', '_')}`;
 }
 
-/** Other programs set such variables too (a container's links, say), so only near misses are worth a word. */
+/** Finds OIGY_ variables that nearly name a setting. Others are ignored, since container links also set such names. */
 export function misspeltVariables(environment: Environment): { variable: string; meant: string }[] {
   return Object.keys(environment).flatMap((variable) => {
     const meant = /^oigy_/i.test(variable) ? meantSetting(variable) : undefined;
@@ -41,7 +42,7 @@ export function fileOf(flags: Flags): string {
   return resolve(file);
 }
 
-/** A command as it must be typed to find that file. */
+/** The command line to suggest to the user, with `--config` if the file wouldn't be found without it. */
 export function commandWith(file: string, command: string): string {
   const quoted = /^[\w/.-]+$/.test(file) ? file : `'${file.replaceAll("'", "'\\''")}'`;
   return file === fileOf({}) ? `oigy ${command}` : `oigy ${command} --config ${quoted}`;

@@ -1,3 +1,4 @@
+/** Matches a key from a file or a program to a setting's name, and suggests a name for a misspelt one. */
 import { SETTING_NAMES, type SettingName } from './settings.ts';
 import { closest } from './values.ts';
 

@@ -1,3 +1,4 @@
+/** Checks that no two of a broker's listeners are set to the same port. */
 import { isIPv6 } from 'node:net';
 import { SetupError } from '../../runtime/index.ts';
 import { type Address, formatAddress, LOOPBACK } from './address.ts';
@@ -10,7 +11,9 @@ function covers({ host }: Address, other: Address): boolean {
   return plain(host) === plain(other.host) || host === '::' || (host === '0.0.0.0' && !isIPv6(other.host));
 }
 
-/** Otherwise the second to listen would find the port in use, and blame another program. */
+const overlap = (a: Address, b: Address): boolean => a.port === b.port && (covers(a, b) || covers(b, a));
+
+/** Names both settings in its error. Without this check, the second listener would blame another program. */
 export function refuseSharedPorts(
   settings: Readonly<Record<Listener, Address | readonly Address[] | undefined>>,
   sourceOf: (name: Listener) => string | undefined,
@@ -25,13 +28,7 @@ export function refuseSharedPorts(
       })),
   );
   for (const [index, { address, told }] of all.entries()) {
-    const rival = all
-      .slice(0, index)
-      .find(
-        (each) =>
-          each.address.port === address.port &&
-          (covers(each.address, address) || covers(address, each.address)),
-      );
+    const rival = all.slice(0, index).find((each) => overlap(each.address, address));
     if (rival !== undefined)
       throw new SetupError(`${rival.told} and ${told} are the same port: give each its own`);
   }

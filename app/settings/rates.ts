@@ -1,4 +1,4 @@
-/** What links can carry, in bytes a second. */
+/** Reads the settings `link-capacity` and `peer-capacity`, as bytes a second. */
 import { BadValue, parseBytesPerSecond } from '../../runtime/units/index.ts';
 import { label, numeral, refuse, text } from './values.ts';
 
@@ -11,7 +11,7 @@ interface PeerRate {
   readonly bytesPerSecond: number;
 }
 
-/** `2mbit`, `2 Mbit/s`, `2Mbps` and `250 kB/s` are the same. `2mb` could be bits or bytes, and is refused. */
+/** Reads one link's capacity, such as `2mbit` or `250 kB/s`. */
 export function rate(value: unknown): number {
   const bytesPerSecond = Math.round(
     parseBytesPerSecond(numeral(value)) ??

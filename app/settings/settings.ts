@@ -1,3 +1,7 @@
+/**
+ * The table of a broker's settings, with the reader and the default of each. A new setting is a row here, and a flag in
+ * app/cli/commands/start.ts.
+ */
 import { homedir, hostname } from 'node:os';
 import { resolve } from 'node:path';
 import { inspect } from 'node:util';
@@ -27,7 +31,7 @@ const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
 const MOST_PROPOSERS = 8;
 const MOST_TLS_NAMES = 64;
 
-/** One setting as somebody gave it. */
+/** One setting as it was given, before it is read. */
 export interface Given {
   readonly name: SettingName;
   readonly value: unknown;
@@ -51,7 +55,7 @@ function parseListen(value: unknown): Address[] {
   return addresses.length > 0 ? addresses : refuse('is empty: give an address or leave it out');
 }
 
-/** `off` closes a port that another place opens, such as the file. */
+/** Reads a TLS port. `off` lets a flag close a port that the file opens. */
 function parseSecurePort(value: unknown, usualPort: number): Address | undefined {
   const word = text(value);
   if (/^(true|yes|on)$/i.test(word))
@@ -78,7 +82,7 @@ function parsePath(value: unknown, directory: string): string {
   return resolve(directory, text(value).replace(/^~(?=$|[\\/])/, homedir));
 }
 
-/** Errors show paths, and must not show a key that was given in place of one. */
+/** Later errors quote the path, so a private key that was given in place of a path is refused here. */
 function parseKeyPath(value: unknown, directory: string): string {
   if (text(value).includes('PRIVATE KEY')) throw new BadValue('is a key: give the path of its file');
   return parsePath(value, directory);
@@ -151,7 +155,7 @@ export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
 /** Errors never quote the values of these. */
 const SECRETS: readonly SettingName[] = ['key', 'password', 'tls-key'];
 
-/** A program can give values that have no JSON. */
+/** A value as an error quotes it. An embedding program can give values that have no JSON, such as a bigint. */
 function written(value: unknown): string {
   try {
     return JSON.stringify(value) ?? inspect(value);

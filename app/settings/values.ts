@@ -1,4 +1,7 @@
-/** Readers for single values, which come as text from flags and the environment, and typed from TOML. */
+/**
+ * Readers for the values of settings, which come as text from flags and the environment, and typed from TOML. Each
+ * throws a `BadValue` that says what to write instead.
+ */
 
 import { SetupError } from '../../runtime/index.ts';
 import { BadValue, parseBytes, parseMilliseconds, parseSwitch } from '../../runtime/units/index.ts';
@@ -83,10 +86,10 @@ export function oneOf<Word extends string>(value: unknown, words: readonly Word[
   throw new BadValue(`is not allowed: ${advice}`);
 }
 
-/** So many bytes, or a share of whatever there is. */
+/** A number of bytes, or a share of the whole disk or memory. */
 export type Amount = { readonly bytes: number } | { readonly percent: number };
 
-/** Needs a unit, unless it is 0: nobody who writes 512 means bytes. */
+/** Reads a size or a percentage. A size other than 0 needs a unit, since nobody who writes 512 means bytes. */
 export function amount(value: unknown): Amount {
   const given = numeral(value);
   const percent = Number(/^(\d+(?:\.\d+)?)\s*%$/.exec(given)?.[1]);

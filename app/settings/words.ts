@@ -1,4 +1,4 @@
-/** Values on a command line that are no settings, but are written like them. */
+/** Reads command-line values that aren't settings but are written like them, such as `--wait 5s`. */
 import { formatAddress, parseRemoteAddress } from './address.ts';
 import { USUAL_PORTS } from './settings.ts';
 import { duration, readAs } from './values.ts';
@@ -10,12 +10,12 @@ function read<Value>(what: string, word: string, parse: (word: string) => Value)
   );
 }
 
-/** In milliseconds. */
+/** Returns milliseconds. `flag` names the value in an error. */
 export function durationNamed(flag: string, word: string): number {
   return read(flag, word, duration);
 }
 
-/** A link port, as HOST:PORT. */
+/** Checks the address of another broker's `listen` port, and returns it as HOST:PORT. */
 export function linkAddress(what: string, word: string): string {
   return formatAddress(read(what, word, (each) => parseRemoteAddress(each, USUAL_PORTS.listen)));
 }

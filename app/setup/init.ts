@@ -1,3 +1,4 @@
+/** `oigy init`: makes a new federation's key, certificate authority and administrator, and a configuration file. */
 import { randomInt } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
@@ -7,19 +8,19 @@ import { printable, say, show } from '../cli/output/index.ts';
 import { commandWith, fileOf, type Flags, formatAddress, type Settings } from '../settings/index.ts';
 import { issuesItsOwn, reachableAt } from '../network/index.ts';
 import { loadKeyring } from '../data-directory/index.ts';
-import { firstSettings, freePorts, keepAuthority, makeDirectory, writeConfiguration } from './machine.ts';
+import { firstSettings, freePorts, installAuthority, makeDirectory, writeConfiguration } from './machine.ts';
 import { configurationText } from './template.ts';
 
-/** Without those that look alike. Sixteen of them are 79 bits. */
+/** The characters of a generated password, without those that look alike. Sixteen of them carry 79 bits. */
 const LETTERS = 'abcdefghjkmnpqrstuvwxyz23456789';
 
-/** It can be typed on a phone, and stands in a URL as it is. */
+/** Makes a password that is easy to type on a phone, and needs no escaping in a URL. */
 function newPassword(): string {
   const group = (): string => Array.from({ length: 4 }, () => LETTERS[randomInt(LETTERS.length)]).join('');
   return Array.from({ length: 4 }, group).join('-');
 }
 
-/** Over TLS, unless that is off. */
+/** The URLs to tell the user for a protocol: its TLS port's, unless that is off. */
 function urlsOf(plain: 'amqp' | 'http', settings: Settings): string {
   const scheme = settings[`${plain}s`] === undefined ? plain : (`${plain}s` as const);
   const addresses = reachableAt(settings[scheme] ?? settings[plain]);
@@ -40,7 +41,7 @@ export async function init(flags: Flags & { readonly json?: boolean }): Promise<
   const hasRun = existsSync(join(data, 'store'));
   await makeDirectory(data, 0o700);
   const { ring, isNew } = await loadKeyring(data, settings.key);
-  await keepAuthority(
+  await installAuthority(
     data,
     inForceOrNew(await readOrSetAside(data, silentLog), ring, { isFirst: isNew }),
     ring,

@@ -1,3 +1,4 @@
+/** `oigy join`: trades an invitation token for the federation's key and settings, and saves them on this machine. */
 import { existsSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { openRealDisk } from '../../broker/index.ts';
@@ -16,7 +17,7 @@ import {
   type Settings,
 } from '../settings/index.ts';
 import { loadIdentity, readKeyring, saveKeyring } from '../data-directory/index.ts';
-import { firstSettings, freePorts, keepAuthority, makeDirectory, writeConfiguration } from './machine.ts';
+import { firstSettings, freePorts, installAuthority, makeDirectory, writeConfiguration } from './machine.ts';
 import { configurationText } from './template.ts';
 import { decodeTerms, parseToken, type Terms, type Token } from './token.ts';
 
@@ -27,15 +28,13 @@ const REFUSALS = {
   impostor: 'is not the broker that made this token, and nothing was taken from it',
 } as const;
 
+type Admitted = Admission & { readonly address: string };
 type JoinFlags = Flags & { readonly again?: boolean; readonly start?: boolean };
 
-/** Asks at all of the token's addresses at once: most machines have some that only they can reach. */
-async function redeem(
-  client: LinkClient,
-  { secret, addresses }: Token,
-): Promise<Admission & { address: string }> {
+/** Presents the token at all of its addresses at once, since some may be unreachable from this machine. */
+async function redeem(client: LinkClient, { secret, addresses }: Token): Promise<Admitted> {
   const refusals: string[] = [];
-  const ask = async (address: string): Promise<Admission & { address: string }> => {
+  const ask = async (address: string): Promise<Admitted> => {
     const answer = await client.dial(address, (at) => knock(at, secret));
     if (typeof answer !== 'string') return { ...answer, address };
     refusals.push(`${address} ${REFUSALS[answer]}`);
@@ -63,11 +62,11 @@ async function refuseIfSetUp(file: string, settings: Settings, again: boolean): 
     throw new SetupError(
       `this machine is set up already. To start afresh, remove ${file} and ${settings.data}. To keep them, add --again: their queues and users are then merged with the federation's`,
     );
-  // This fails while a broker runs here, which would go on with its old key.
+  // Opening the store fails while a broker runs here. That broker would go on with its old key.
   if (existsSync(store)) await (await openRealDisk(store)).close();
 }
 
-/** Boxes from one image often have one host name. */
+/** The settings for a new file. Machines from one image often share a host name, so a taken name gets a suffix. */
 async function newSettings(flags: Flags, terms: Terms, address: string, id: string): Promise<Settings> {
   const { recovery, proposers, subnet, names } = terms;
   const inherited = { recovery, proposers, subnet, join: address };
@@ -76,7 +75,7 @@ async function newSettings(flags: Flags, terms: Terms, address: string, id: stri
   return firstSettings(flags, { ...inherited, ...(await freePorts(flags)), name: own });
 }
 
-/** The identity is kept and the key is not, so the same token works again. */
+/** Refuses before the key is saved. The identity is saved already, so the same token works again. */
 function refuseTakenName({ name }: Settings, { names }: Terms): void {
   if (names.includes(name))
     throw new SetupError(
@@ -102,10 +101,10 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   refuseTakenName(fresh ?? before, terms);
   const ring = (await readKeyring(before.data, key)) ?? newKeyring(key);
   await saveKeyring(before.data, ring);
-  // Without one, the broker gets it from the first member that has it.
+  // If the inviter sent no authority, the broker later gets it from the first member that has one.
   if (terms.authority !== undefined) {
     const kept = await readOrSetAside(before.data, silentLog);
-    await keepAuthority(before.data, adopting(terms.authority, kept?.authority), ring);
+    await installAuthority(before.data, adopting(terms.authority, kept?.authority), ring);
   }
   if (fresh !== undefined) await writeConfiguration(file, configurationText(file, fresh));
 

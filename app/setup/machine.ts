@@ -1,4 +1,4 @@
-/** What `init` and `join` both do to a machine. */
+/** The steps that `init` and `join` share: choosing settings and free ports, and writing the files. */
 import { basename, dirname, join } from 'node:path';
 import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
@@ -18,13 +18,13 @@ import { bindOnce, refuseHalfTls } from '../network/index.ts';
 const EVERYWHERE = '0.0.0.0';
 const PORTS_TRIED = 100;
 
-/** A TLS port is on every network, unless its plain port was kept to one of them, or left to the system's choice. */
+/** The default for a TLS port: on every network, unless the plain port was limited to one or is 0 (any free port). */
 function secureBeside(plain: Address, usualPort: number): Address {
   if (plain.port === 0) return plain;
   return { host: isLoopback(plain.host) ? EVERYWHERE : plain.host, port: usualPort };
 }
 
-/** `base` stands in for the file that is to be written, so flags and the environment override it. */
+/** The settings for a new configuration file. `base` stands in for the file, so flags and variables override it. */
 export function firstSettings(flags: Flags, base: object = {}): Settings {
   const data = join(dirname(fileOf(flags)), 'oigy-data');
   // A broker that is set up has an administrator, so its encrypted ports may be on every network.
@@ -49,19 +49,14 @@ async function isFree(port: number): Promise<boolean> {
 }
 
 /**
- * The next free port in place of each usual one that is taken, as by another broker on this machine. The TLS ports
- * count down, so that they don't meet the plain ones, which count up.
+ * Finds a free port for each default one that is taken, as by another broker on this machine. The TLS ports count down,
+ * so that they don't meet the plain ones, which count up.
  */
 export async function freePorts(flags: Flags): Promise<Record<string, string>> {
   const settings = firstSettings(flags);
   const chosen: Record<string, string> = {};
-  for (const [name, step] of [
-    ['amqp', 1],
-    ['http', 1],
-    ['listen', 1],
-    ['amqps', -1],
-    ['https', -1],
-  ] as const) {
+  for (const name of ['amqp', 'http', 'listen', 'amqps', 'https'] as const) {
+    const step = name === 'amqps' || name === 'https' ? -1 : 1;
     const [usual] = [settings[name] ?? []].flat();
     const isGiven = flags[name] !== undefined || process.env[`OIGY_${name.toUpperCase()}`];
     if (isGiven || usual === undefined || usual.port === 0) continue;
@@ -75,7 +70,11 @@ export async function freePorts(flags: Flags): Promise<Record<string, string>> {
   return chosen;
 }
 
-export async function keepAuthority(directory: string, authority: Authority, ring: Keyring): Promise<void> {
+export async function installAuthority(
+  directory: string,
+  authority: Authority,
+  ring: Keyring,
+): Promise<void> {
   await saveAuthority(directory, authority, ring);
   await saveRoot(directory, authority);
 }
@@ -90,7 +89,7 @@ export async function makeDirectory(path: string, mode?: number): Promise<void> 
   }
 }
 
-/** Only its owner can read it, as it may hold a password. */
+/** Writes the file so that only its owner can read it, as it may hold a password. */
 export async function writeConfiguration(file: string, text: string): Promise<void> {
   await makeDirectory(dirname(file));
   await writePrivate(dirname(file), basename(file), Buffer.from(text));

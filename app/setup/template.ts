@@ -2,7 +2,7 @@
 import { pathFrom, type TomlValue, tomlLine as line } from '../settings/file/index.ts';
 import { type Amount, formatAddress, type Settings } from '../settings/index.ts';
 
-/** Shown as an example in a comment, unless it is set. */
+/** A setting's line, or an example in a comment if it isn't set. */
 function optional(name: keyof Settings, value: TomlValue | undefined, example: TomlValue): string {
   const isUnset = value === undefined || value === '' || (Array.isArray(value) && value.length === 0);
   return isUnset ? `# ${line(name, example)}` : line(name, value);

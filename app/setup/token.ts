@@ -1,4 +1,4 @@
-/** An invitation as people pass it on, and what its holder is told beside the key. */
+/** The formats of an invitation: the token that people pass on, and the terms that come with the key in return. */
 import { SetupError, schema } from '../../runtime/index.ts';
 import { type Authority, authorityCodec } from '../authority/index.ts';
 import { linkAddress } from '../settings/index.ts';
@@ -8,7 +8,7 @@ const TOKEN = /^oigy-([\da-f]{32})@(.+:\d+)$/;
 
 export interface Token {
   readonly secret: Buffer;
-  /** Where the broker that made it listens. They stay readable, so that one can be put right behind NAT. */
+  /** Where the inviting broker listens. They stay readable in the token, so that a user can correct one behind NAT. */
   readonly addresses: readonly string[];
 }
 
@@ -16,7 +16,7 @@ export function formatToken({ secret, addresses }: Token): string {
   return `oigy-${secret.toString('hex')}@${addresses.slice(0, MAX_ADDRESSES).join(',')}`;
 }
 
-/** It may have been typed in capitals, wrapped by a terminal, or pasted with quotes. */
+/** Reads a token, even one that was typed in capitals, wrapped by a terminal, or pasted with quotes. */
 export function parseToken(text: string): Token {
   const [, digits, rest = ''] = TOKEN.exec(text.replace(/[\s'"`]/g, '').toLowerCase()) ?? [];
   const addresses = rest.split(',');

@@ -1,3 +1,4 @@
+/** Declares `oigy bridges` and its subcommands. What they do is in run-command.ts. */
 import type { Command } from 'commander';
 import {
   actionsOf,

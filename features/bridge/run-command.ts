@@ -1,10 +1,11 @@
+/** What `oigy bridges` does: it lists, adds and deletes bridges through a broker's HTTP API. */
 import { readFile } from 'node:fs/promises';
 import { fileText } from '../../runtime/file-text/index.ts';
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../../app/cli/declare/index.ts';
 import { newPassword } from '../../app/cli/input/index.ts';
 import { showTable, tell, vhostColumn } from '../../app/cli/output/index.ts';
-import { path, remoteOf } from '../../app/cli/remote/index.ts';
+import { ask, path } from '../../app/cli/remote/index.ts';
 import type { BridgeRow } from './routes.ts';
 
 type Side = 'from' | 'to';
@@ -27,7 +28,7 @@ function endText(end: object): string {
 }
 
 export async function list(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<BridgeRow[]>('/api/bridges');
+  const rows = await ask<BridgeRow[]>(flags, 'GET', '/api/bridges');
   const columns = {
     ...vhostColumn(rows),
     name: ({ name }: BridgeRow) => name,
@@ -71,7 +72,7 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
   });
   const offset = /^\d+$/.test(flags.offset ?? '') ? Number(flags.offset) : flags.offset;
   const body = { source: { ...endOf('from'), offset }, target: endOf('to'), prefetch };
-  await (await remoteOf(flags)).call('PUT', path`/api/bridges/${vhost}/${name}`, body);
+  await ask(flags, 'PUT', path`/api/bridges/${vhost}/${name}`, body);
   tell(
     flags,
     { vhost, name },
@@ -80,6 +81,6 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
 }
 
 export async function remove(name: string, flags: VhostFlags): Promise<void> {
-  await (await remoteOf(flags)).call('DELETE', path`/api/bridges/${flags.vhost}/${name}`);
+  await ask(flags, 'DELETE', path`/api/bridges/${flags.vhost}/${name}`);
   tell(flags, { vhost: flags.vhost, name }, `The bridge ${name} is deleted.`);
 }

@@ -1,3 +1,4 @@
+/** Declares `oigy spaces` and its subcommands. What they do is in run-command.ts. */
 /** `spaces` and its operations. */
 import type { Command } from 'commander';
 import { actionsOf, type FeatureCommands, remoteCommand } from '../../app/cli/declare/index.ts';

@@ -1,3 +1,4 @@
+/** What `oigy spaces` does: each subcommand is an operation on a tuple space, through a broker's HTTP API. */
 import { randomUUID } from 'node:crypto';
 import { constants } from 'node:os';
 import { messageOf, SetupError, whyRounded } from '../../runtime/index.ts';
@@ -14,7 +15,7 @@ import {
   tell,
   written,
 } from '../../app/cli/output/index.ts';
-import { path, Refusal, remoteOf } from '../../app/cli/remote/index.ts';
+import { ask, path, Refusal, remoteOf } from '../../app/cli/remote/index.ts';
 
 interface SpaceFlags extends RemoteFlags {
   readonly vhost?: string;
@@ -45,13 +46,14 @@ interface Answer {
 
 type Call = (op: string, body: object) => Promise<Answer>;
 
-/** The longest wait that a broker takes. A longer one is made of several. */
+/** The longest wait that a broker accepts in one request. A longer `--wait` repeats the request. */
 const ROUND_MS = 60_000;
 const NO_MATCH = 2;
 /** As in a shell, a signal's number is added to this for the exit status. */
 const KILLED = 128;
 const UNAVAILABLE = 503;
 
+/** Whether the broker may have carried out a request that failed with this error. */
 function mayHaveActed(error: unknown): boolean {
   if (error instanceof Refusal) return error.status === UNAVAILABLE;
   return !/ECONNREFUSED|ENOTFOUND/.test(messageOf(error));
@@ -89,7 +91,7 @@ async function spaceAt(name: string, flags: SpaceFlags): Promise<Call> {
 }
 
 export async function list(flags: SpaceFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<Row[]>('/api/spaces');
+  const rows = await ask<Row[]>(flags, 'GET', '/api/spaces');
   showTable(
     flags,
     rows,
@@ -121,7 +123,7 @@ async function find(call: Call, op: string, body: object, waitMs: number): Promi
   return answer;
 }
 
-/** A take that isn't printed is cancelled, whether it was interrupted, its answer was lost or the output failed. */
+/** Takes a tuple, and puts it back if it isn't printed: after a signal, a lost answer or a failed write. */
 async function take(call: Call, fields: object, waitMs: number, flags: SpaceFlags): Promise<number> {
   const body = { ...fields, requestId: randomUUID() };
   const cancel = (): Promise<unknown> =>
@@ -164,7 +166,7 @@ export async function search(
   const { wait = '0s' } = flags;
   const waitMs = wait === 'forever' ? Infinity : durationNamed('--wait', wait);
   const call = await spaceAt(name, flags);
-  // With an id of the user's own, a repeat of the command gets the tuple that this one misses.
+  // With the user's own request id, nothing is put back: repeating the command returns the same tuple.
   if (op === 'take' && flags.requestId === undefined) return take(call, body, waitMs, flags);
   const answer = await find(call, op, body, waitMs);
   const { tuple, tuples = tuple ? [tuple] : [], count, truncated } = answer;

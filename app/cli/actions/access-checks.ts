@@ -1,10 +1,10 @@
-/** Checks of what is typed to the commands for users, for the slips that would grant more than was meant. */
+/** Catches typing mistakes in `oigy users` that would grant more than was meant. */
 import { SetupError } from '../../../runtime/index.ts';
 import { closest } from '../../settings/index.ts';
 
 export const KNOWN_TAGS: readonly string[] = ['administrator', 'monitoring', 'impersonator', 'loopback'];
 
-/** A tag of the user's own invention is kept, unless it is nearly one that means something. */
+/** Splits lists of tags. Any tag is allowed, unless it looks like a misspelling of one that the broker knows. */
 export function tagsIn(words: readonly string[]): string[] {
   const tags = words.flatMap((word) => word.split(/[\s,]+/)).filter((tag) => tag !== '');
   for (const tag of tags) {
@@ -15,13 +15,13 @@ export function tagsIn(words: readonly string[]): string[] {
   return tags;
 }
 
-/** Whether it names something, and yet needs none of it to match, as `sensor|` and `a*` do. */
+/** Whether a pattern has letters or digits and yet matches every name, as `sensor|` and `a*` do. */
 function matchesAllByAccident(pattern: string): boolean {
   if (!/[\p{L}\d]/u.test(pattern.replace(/\\./g, '')) || /\(\?|\[\^/.test(pattern)) return false;
   try {
     return new RegExp(pattern).test('\0');
   } catch {
-    // The broker judges the syntax, which isn't quite JavaScript's.
+    // The broker checks the pattern's syntax, which differs a little from JavaScript's.
     return false;
   }
 }

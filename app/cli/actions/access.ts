@@ -1,10 +1,10 @@
-/** The commands for users, permissions and vhosts. */
+/** What `oigy users` and `oigy vhosts` do, through a broker's HTTP API. */
 import type { Patterns, Permission, TopicPermission, UserListing } from '../../../broker/index.ts';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
 import { newPassword } from '../input/index.ts';
 import { counted, say, show, showTable, table, tell } from '../output/index.ts';
-import { path, Refusal, Remote, remoteOf } from '../remote/index.ts';
+import { ask, path, Refusal, Remote, remoteOf } from '../remote/index.ts';
 import { checkedPattern, KNOWN_TAGS, tagsIn } from './access-checks.ts';
 
 export const GUEST_ENDS =
@@ -17,6 +17,7 @@ interface GrantFlags extends VhostFlags, Partial<Patterns> {
 const hasPatterns = ({ configure, write, read }: GrantFlags): boolean =>
   (configure ?? write ?? read) !== undefined;
 
+/** With no pattern given, everything is allowed. With any, those left out allow nothing. */
 function patternsOf(flags: GrantFlags): Patterns {
   const rest = hasPatterns(flags) ? '' : '.*';
   const { configure = rest, write = rest, read = rest } = flags;
@@ -33,7 +34,7 @@ function sentenceOf({ user, vhost, ...patterns }: Permission): string {
   return `In the vhost ${vhost}, ${user} may ${rights || 'only connect'}`;
 }
 
-/** A broker of version 0.1 has no such route. */
+/** Brokers of version 0.1.0 have no route for topic permissions, and answer 404. */
 function noneIfMissing(error: unknown): [] {
   if (error instanceof Refusal && error.status === 404) return [];
   throw error;
@@ -88,7 +89,7 @@ export async function add(name: string, flags: GrantFlags): Promise<void> {
   const permission = { user: name, vhost: flags.vhost, ...patternsOf(flags) };
   const isAdministrator = tags.includes('administrator');
   const onlyLooks = tags.includes('monitoring') && !isAdministrator && !hasPatterns(flags);
-  // A tag is often meant to restrict, and one that means nothing would leave the user with every permission.
+  // People often expect a tag to restrict a user. An unknown tag would leave the user with every permission.
   if (flags.tags !== undefined && !hasPatterns(flags) && !onlyLooks && !isAdministrator) {
     if (tags.length === 0 || tags.some((each) => !KNOWN_TAGS.includes(each)))
       throw new SetupError(
@@ -105,6 +106,7 @@ export async function add(name: string, flags: GrantFlags): Promise<void> {
   if (onlyLooks)
     return tell(flags, { name, tags, permissions: [] }, `Added ${name}, who may look and do no more.`);
   const endsGuest = isAdministrator && !all.some((user) => user.tags.includes('administrator'));
+  // The first administrator ends guest's login, so the permission is granted as the new user.
   const granter = endsGuest ? new Remote({ ...remote.settings, user: name, password }) : remote;
   await granter
     .call('PUT', path`/api/permissions/${flags.vhost}/${name}`, permission)
@@ -149,7 +151,7 @@ export async function permit(user: string, flags: GrantFlags): Promise<void> {
 
 export async function revoke(user: string, flags: VhostFlags): Promise<void> {
   const { vhost } = flags;
-  await (await remoteOf(flags)).call('DELETE', path`/api/permissions/${vhost}/${user}`);
+  await ask(flags, 'DELETE', path`/api/permissions/${vhost}/${user}`);
   tell(flags, { user, vhost }, `${user} may no longer use the vhost ${vhost}`);
 }
 
@@ -159,7 +161,7 @@ export async function limitTopics(user: string, exchange: string, flags: GrantFl
   const { vhost } = flags;
   const { write, read } = patternsOf(flags);
   const remote = await remoteOf(flags);
-  // On a misspelt exchange it would restrict nothing.
+  // The exchange is looked up first, because a limit on a misspelt name would restrict nothing.
   const { type } = await remote.get<{ type: string }>(path`/api/exchanges/${vhost}/${exchange}`);
   if (type !== 'topic')
     throw new SetupError(`${exchange} is a ${type} exchange, and only a topic exchange checks routing keys`);
@@ -174,12 +176,12 @@ export async function limitTopics(user: string, exchange: string, flags: GrantFl
 
 export async function unlimitTopics(user: string, exchange: string, flags: VhostFlags): Promise<void> {
   const { vhost } = flags;
-  await (await remoteOf(flags)).call('DELETE', path`/api/topic-permissions/${vhost}/${user}/${exchange}`);
+  await ask(flags, 'DELETE', path`/api/topic-permissions/${vhost}/${user}/${exchange}`);
   tell(flags, { user, vhost, exchange }, `On ${exchange}, ${user} may now use any routing key.`);
 }
 
 export async function remove(name: string, flags: RemoteFlags): Promise<void> {
-  await (await remoteOf(flags)).call('DELETE', path`/api/users/${name}`);
+  await ask(flags, 'DELETE', path`/api/users/${name}`);
   tell(flags, { name }, `Deleted ${name}.`);
 }
 
@@ -190,7 +192,7 @@ interface VhostRow {
 }
 
 export async function vhosts(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<VhostRow[]>('/api/vhosts');
+  const rows = await ask<VhostRow[]>(flags, 'GET', '/api/vhosts');
   showTable(
     flags,
     rows,
@@ -208,15 +210,12 @@ export async function addVhost(
   flags: RemoteFlags & { readonly defaultQueueType?: string },
 ): Promise<void> {
   const body = { default_queue_type: flags.defaultQueueType };
-  await (await remoteOf(flags)).call('PUT', path`/api/vhosts/${name}`, body);
+  await ask(flags, 'PUT', path`/api/vhosts/${name}`, body);
   tell(flags, { name }, `The vhost ${name} is there.`);
 }
 
 export async function protectVhost(isProtected: boolean, name: string, flags: RemoteFlags): Promise<void> {
-  await (await remoteOf(flags)).call(
-    isProtected ? 'POST' : 'DELETE',
-    path`/api/vhosts/${name}/deletion/protection`,
-  );
+  await ask(flags, isProtected ? 'POST' : 'DELETE', path`/api/vhosts/${name}/deletion/protection`);
   tell(
     flags,
     { name, protected_from_deletion: isProtected },

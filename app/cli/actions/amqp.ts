@@ -6,7 +6,7 @@ import { type Address, dialled, formatAddress, isWildcard, type Settings } from 
 import { settingsOf, type VhostFlags } from '../declare/index.ts';
 import { loadTrust, remoteOf } from '../remote/index.ts';
 
-const CONNECT_PATIENCE_MS = 15_000;
+const CONNECT_TIMEOUT_MS = 15_000;
 const HEARTBEAT_SECONDS = 30;
 
 export interface AmqpFlags extends VhostFlags {
@@ -14,13 +14,14 @@ export interface AmqpFlags extends VhostFlags {
   readonly amqps?: string;
 }
 
-interface Way {
+interface Endpoint {
   readonly settings: Settings;
   readonly address: Address;
   readonly isSecure: boolean;
 }
 
-async function wayOf(flags: AmqpFlags): Promise<Way> {
+/** Finds the AMQP port: the one in the flags, or else the one that the broker's HTTP API names. */
+async function endpointOf(flags: AmqpFlags): Promise<Endpoint> {
   const { amqp, amqps, config, tlsCa } = flags;
   if ((amqp ?? amqps) !== undefined) {
     const settings = await settingsOf({ amqp, amqps, config, tlsCa });
@@ -32,7 +33,7 @@ async function wayOf(flags: AmqpFlags): Promise<Way> {
   const isSecure = settings.https !== undefined;
   const { listeners } = await remote.get<Overview>('/api/overview?columns=listeners');
   const listener = listeners.find(({ protocol }) => protocol === (isSecure ? 'amqp/ssl' : 'amqp'));
-  // A password that went over TLS to the API must not go in the clear without being told to.
+  // A password that went to the API over TLS must not be sent unencrypted, unless the user asks for that.
   if (listener === undefined)
     throw new SetupError(`${remote.address} has no AMQP port with TLS: give its plain one as --amqp`);
   const { ip_address: bound, port } = listener;
@@ -43,7 +44,7 @@ async function wayOf(flags: AmqpFlags): Promise<Way> {
   return { settings, address: { host, port }, isSecure };
 }
 
-/** The broker's own words, out of the library's. */
+/** Extracts the broker's own reason from amqplib's error message. */
 function explained(error: unknown): SetupError {
   const text = messageOf(error);
   return error instanceof SetupError
@@ -51,14 +52,14 @@ function explained(error: unknown): SetupError {
     : new SetupError(/with message "(?:[A-Z_]+ - )?(.*)"$/s.exec(text)?.[1] ?? text);
 }
 
-export interface Opened {
+interface Opened {
   readonly connection: ChannelModel;
-  /** Has an error on the channel end the work. */
+  /** Makes an error on this channel fail the work, as one on the connection does. */
   watch<Channel extends NodeJS.EventEmitter>(this: void, channel: Channel): Channel;
 }
 
 async function open(flags: AmqpFlags, name: string): Promise<ChannelModel> {
-  const { settings, address, isSecure } = await wayOf(flags);
+  const { settings, address, isSecure } = await endpointOf(flags);
   const { user: username = 'guest', password = 'guest' } = settings;
   const where = formatAddress(address);
   const url = {
@@ -70,17 +71,13 @@ async function open(flags: AmqpFlags, name: string): Promise<ChannelModel> {
     vhost: encodeURIComponent(flags.vhost),
     heartbeat: HEARTBEAT_SECONDS,
   };
-  const trust = isSecure
-    ? await (await loadTrust()).trustOptions(
-        settings,
-        flags.amqps === undefined ? settings.https : settings.amqps,
-      )
-    : {};
+  const configured = flags.amqps === undefined ? settings.https : settings.amqps;
+  const trust = isSecure ? await (await loadTrust()).trustOptions(settings, configured) : {};
   const options = {
     ...trust,
     ...dialOptions(address.port),
     noDelay: true,
-    timeout: CONNECT_PATIENCE_MS,
+    timeout: CONNECT_TIMEOUT_MS,
     clientProperties: { connection_name: name },
   };
   return connect(url, options).catch((error: unknown) => {
@@ -96,7 +93,7 @@ async function open(flags: AmqpFlags, name: string): Promise<ChannelModel> {
   });
 }
 
-/** Runs `work` on a connection, until it ends or the connection does. */
+/** Runs `work` on a new connection, which is listed as `name`. Rejects if the connection ends first. */
 export async function overAmqp<Result>(
   flags: AmqpFlags,
   name: string,

@@ -1,3 +1,4 @@
+/** What `oigy backup` and `oigy restore` do: they choose the paths, call app/backup and report the result. */
 import { existsSync, fchmodSync, fstatSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { SetupError } from '../../../runtime/index.ts';
@@ -15,7 +16,7 @@ async function writeToOutput(archive: AsyncIterable<Buffer>): Promise<void> {
   const { fd, isTTY } = process.stdout;
   if (isTTY) throw new SetupError("a backup can't go to a terminal: redirect it, or give a file's name");
   const output = fstatSync(fd);
-  // The shell has made the file, most likely for everybody to read.
+  // The shell made the file, probably readable by everybody, and a backup holds the federation key.
   if (output.isFile() && [0, output.uid].includes(process.getuid?.() ?? -1)) fchmodSync(fd, 0o600);
   for await (const chunk of archive) await written(chunk);
 }
@@ -35,7 +36,7 @@ export async function backUpTo(file: string, flags: RemoteFlags): Promise<void> 
   else tell(flags, result, text);
 }
 
-/** A settings file that is named but isn't there is the one to be restored, and the data go beside it. */
+/** The data directory to restore to. If the named settings file doesn't exist yet, the data go beside it. */
 async function directoryFor(flags: RemoteFlags, config: string | undefined): Promise<string> {
   if (config === undefined || existsSync(config))
     return (await settingsOf({ data: flags.data, config: flags.config })).data;

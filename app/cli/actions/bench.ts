@@ -1,3 +1,4 @@
+/** What `oigy bench` does: it checks the flags, runs a scenario or a study from bench/, and prints the report. */
 import { accessSync, constants, existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
@@ -42,7 +43,7 @@ function setting(given: string): [string, string] {
   return [name, value];
 }
 
-/** Before the runs, which may take long. */
+/** Checks a path before the runs, so that a mistake doesn't show only after a long benchmark. */
 function demandAccess(flag: string, path: string, mode: number): void {
   try {
     accessSync(path, mode);

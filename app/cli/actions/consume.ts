@@ -1,3 +1,4 @@
+/** What `oigy consume` does: it prints a queue's messages, and acknowledges each only after it is written. */
 import { isUtf8 } from 'node:buffer';
 import type { Channel, ConsumeMessage } from 'amqplib';
 import { realClock, SetupError } from '../../../runtime/index.ts';
@@ -7,7 +8,7 @@ import { type AmqpFlags, overAmqp } from './amqp.ts';
 import { tableFrom } from './field-table.ts';
 
 const PREFETCH = 100;
-/** A listener that falls behind loses the oldest, and doesn't fill the broker's disk. */
+/** The queue for `--exchange`. It is bounded, so that a slow reader loses the oldest messages and fills no disk. */
 const TEMPORARY = {
   exclusive: true,
   durable: false,
@@ -21,7 +22,7 @@ interface ConsumeFlags extends AmqpFlags {
   readonly wait?: string;
 }
 
-/** With the names that the HTTP API gives a message's fields. */
+/** A message as JSON, with the field names that the HTTP API uses. */
 function jsonOf({ fields, properties, content }: ConsumeMessage): object {
   const spelled = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
   const isText = isUtf8(content);
@@ -39,17 +40,6 @@ function lineOf(message: ConsumeMessage, flags: ConsumeFlags): string | Buffer {
   if (flags.json) return `${jsonText(jsonOf(message))}\n`;
   if (!process.stdout.isTTY) return Buffer.concat([message.content, Buffer.from('\n')]);
   return `${message.content.toString().split(/\r?\n/).map(printable).join('\n')}\n`;
-}
-
-async function temporaryQueue(
-  channel: Channel,
-  exchange: string,
-  key: string,
-  flags: ConsumeFlags,
-): Promise<string> {
-  const { queue } = await channel.assertQueue('', TEMPORARY);
-  await channel.bindQueue(queue, exchange, key, tableFrom('--arg', flags.arg));
-  return queue;
 }
 
 /** Prints until there is a reason to stop, and resolves with how many it printed. */
@@ -87,7 +77,8 @@ async function print(
         continue;
       }
       await written(lineOf(message, flags));
-      // Each ack lets another message come, and none may come beyond the count: it would go back flagged.
+      // Each ack lets the broker send one more. A message beyond `--count` would go back flagged as redelivered, so the
+      // last acks wait until the consumer is cancelled.
       if (++printed + prefetch <= count) channel.ack(message);
       else unacknowledged = message;
     }
@@ -106,12 +97,10 @@ export async function consume(name: string, flags: ConsumeFlags): Promise<number
   const waitMs = wait === undefined ? undefined : durationNamed('--wait', wait);
   const printed = await overAmqp(flags, 'oigy consume', async ({ connection, watch }) => {
     const channel = watch(await connection.createChannel());
-    return print(
-      channel,
-      exchange === undefined ? name : await temporaryQueue(channel, exchange, name, flags),
-      waitMs,
-      flags,
-    );
+    if (exchange === undefined) return print(channel, name, waitMs, flags);
+    const { queue } = await channel.assertQueue('', TEMPORARY);
+    await channel.bindQueue(queue, exchange, name, tableFrom('--arg', flags.arg));
+    return print(channel, queue, waitMs, flags);
   });
   if (count === undefined || printed === count) return 0;
   complain(`got ${counted(printed, 'message')} of ${count}`);

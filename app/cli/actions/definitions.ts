@@ -1,3 +1,4 @@
+/** What `oigy definitions export` and `import` do: they move RabbitMQ's JSON between a file and the HTTP API. */
 import { createReadStream } from 'node:fs';
 import * as v from 'valibot';
 import { fileText } from '../../../runtime/file-text/index.ts';
@@ -9,10 +10,11 @@ import { parseDefinitions } from '../../http/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import { readAll } from '../input/index.ts';
 import { AMISS, jsonText, say, show, table, tell } from '../output/index.ts';
-import { path, Refusal, remoteOf } from '../remote/index.ts';
+import { ask, path, Refusal, remoteOf } from '../remote/index.ts';
 import { GUEST_ENDS } from './access.ts';
 
 const LARGEST_FILE_BYTES = 64 * 1024 * 1024;
+/** V8's error for bad JSON quotes this many characters before the unexpected one. */
 const QUOTED_BEFORE = 10;
 
 type Flags = RemoteFlags & { readonly vhost?: string };
@@ -20,7 +22,7 @@ type Flags = RemoteFlags & { readonly vhost?: string };
 const routeOf = ({ vhost }: Flags): string => `/api/definitions${vhost === undefined ? '' : path`/${vhost}`}`;
 
 export async function exportTo(file: string | undefined, flags: Flags): Promise<void> {
-  const text = jsonText(await (await remoteOf(flags)).get(routeOf(flags)), 2);
+  const text = jsonText(await ask(flags, 'GET', routeOf(flags)), 2);
   if (file === undefined || file === '-') return say(text);
   await replaceFile(file, `${text}\n`);
   tell(
@@ -30,7 +32,10 @@ export async function exportTo(file: string | undefined, flags: Flags): Promise<
   );
 }
 
-/** The parser gives a position, or else quotes the text around it, which may be a password and isn't repeated. */
+/**
+ * Rewords an error of `JSON.parse` with a line number. The text that the error quotes may hold a password, so it is
+ * only used to find the line.
+ */
 function complaintOf(text: string, message: string): string {
   const inLine = (at: number, problem: string): string =>
     ` line ${text.slice(0, at).split('\n').length} is not valid JSON: ${problem}`;

@@ -1,10 +1,10 @@
-/** The commands for queues and exchanges. */
+/** What `oigy queues`, `oigy exchanges` and `oigy move` do, through a broker's HTTP API. */
 import { isDeepStrictEqual } from 'node:util';
 import { SetupError } from '../../../runtime/index.ts';
 import type { ExchangeRow, QueueRow } from '../../http/api/index.ts';
 import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
 import { bytesText, type Cell, showTable, tell, vhostColumn } from '../output/index.ts';
-import { path, Refusal, remoteOf } from '../remote/index.ts';
+import { ask, path, Refusal, remoteOf } from '../remote/index.ts';
 import { tableFrom } from './field-table.ts';
 
 /** How much of a body fits in a table. */
@@ -34,7 +34,7 @@ function routeOf(kind: Kind, vhost: string, name: string): string {
 async function list<Row>(kind: Kind, flags: ListFlags): Promise<Row[]> {
   const { vhost, name } = flags;
   const route = `/api/${kind}s${vhost === undefined ? '' : path`/${vhost}`}${name === undefined ? '' : path`?name=${name}`}`;
-  return (await remoteOf(flags)).get<Row[]>(route);
+  return ask<Row[]>(flags, 'GET', route);
 }
 
 function stateOf({ state, online, copies, stranded_on }: QueueRow): Cell {
@@ -87,7 +87,7 @@ export async function exchanges(flags: ListFlags): Promise<void> {
 export async function declare(kind: Kind, name: string, flags: DeclareFlags): Promise<void> {
   const { vhost, type, transient } = flags;
   const body = { type, durable: !transient, arguments: tableFrom('--arg', flags.arg) };
-  await (await remoteOf(flags)).call('PUT', routeOf(kind, vhost, name), body);
+  await ask(flags, 'PUT', routeOf(kind, vhost, name), body);
   tell(flags, { vhost, name }, `The ${kind} ${name} is declared.`);
 }
 
@@ -98,7 +98,7 @@ export async function remove(
 ): Promise<void> {
   const { vhost, force } = flags;
   const route = routeOf(kind, vhost, name) + (force ? '' : '?if-empty=true&if-unused=true');
-  await (await remoteOf(flags)).call('DELETE', route).catch((error: unknown) => {
+  await ask(flags, 'DELETE', route).catch((error: unknown) => {
     const isKept = error instanceof Refusal && / (in use|not empty)$/.test(error.message);
     throw isKept ? new SetupError(`${error.message}: --force deletes it anyway`) : error;
   });
@@ -106,7 +106,7 @@ export async function remove(
 }
 
 export async function purge(name: string, flags: VhostFlags): Promise<void> {
-  await (await remoteOf(flags)).call('DELETE', `${routeOf('queue', flags.vhost, name)}/contents`);
+  await ask(flags, 'DELETE', `${routeOf('queue', flags.vhost, name)}/contents`);
   tell(flags, { vhost: flags.vhost, name }, `The queue ${name} is purged.`);
 }
 
@@ -116,7 +116,7 @@ export async function move(
   flags: VhostFlags & { readonly exchange?: boolean },
 ): Promise<void> {
   const route = `${routeOf(flags.exchange ? 'exchange' : 'queue', flags.vhost, name)}/home`;
-  const moved = await (await remoteOf(flags)).call<{ from: string; node: string }>('PUT', route, {
+  const moved = await ask<{ from: string; node: string }>(flags, 'PUT', route, {
     node: to,
   });
   const { from, node } = moved;
@@ -132,7 +132,7 @@ const bindingsRoute = (vhost: string, exchange: string, queue: string): string =
 
 export async function bind(queue: string, exchange: string, key = '', flags: DeclareFlags): Promise<void> {
   const body = { routing_key: key, arguments: tableFrom('--arg', flags.arg) };
-  await (await remoteOf(flags)).call('POST', bindingsRoute(flags.vhost, exchange, queue), body);
+  await ask(flags, 'POST', bindingsRoute(flags.vhost, exchange, queue), body);
   tell(flags, body, `${queue} is bound to ${exchange}.`);
 }
 
@@ -155,7 +155,7 @@ export async function bindings(name: string, flags: VhostFlags): Promise<void> {
   const remote = await remoteOf(flags);
   const route = routeOf('exchange', flags.vhost, name);
   const rows = await remote.get<Binding[]>(`${route}/bindings/source`);
-  // To tell an exchange without bindings from a misspelt name.
+  // A misspelt name has no bindings either. Asking for the exchange itself then fails.
   if (rows.length === 0) await remote.get(route);
   showTable(
     flags,
@@ -181,11 +181,7 @@ interface Peeked {
 export async function peek(name: string, flags: VhostFlags & { readonly count: number }): Promise<void> {
   const shape = flags.json ? {} : { truncate: SHOWN_BYTES, encoding: 'base64' };
   const body = { ackmode: 'ack_requeue_true', count: flags.count, ...shape };
-  const rows = await (await remoteOf(flags)).call<Peeked[]>(
-    'POST',
-    `${routeOf('queue', flags.vhost, name)}/get`,
-    body,
-  );
+  const rows = await ask<Peeked[]>(flags, 'POST', `${routeOf('queue', flags.vhost, name)}/get`, body);
   showTable(
     flags,
     rows,

@@ -1,6 +1,9 @@
 import { SetupError } from '../../../runtime/index.ts';
 
-/** NAME=VALUE, where a value that is a JSON number, boolean, list, object or quoted string is taken as that. */
+/**
+ * Makes an AMQP table from the NAME=VALUE pairs of `--arg` or `--header`. A value that is valid JSON gets that type,
+ * and any other is a string.
+ */
 export function tableFrom(flag: string, pairs: readonly string[] = []): Record<string, unknown> {
   const entries = pairs.map((pair): [string, unknown] => {
     const at = pair.indexOf('=');
@@ -8,7 +11,7 @@ export function tableFrom(flag: string, pairs: readonly string[] = []): Record<s
     const [name, text] = [pair.slice(0, at), pair.slice(at + 1)];
     try {
       const value: unknown = JSON.parse(text);
-      // Such as an id of twenty digits, or the version 1.10.
+      // A number that would change, such as an id of twenty digits or the version 1.10, stays a string.
       return [name, typeof value === 'number' && String(value) !== text ? text : value];
     } catch {
       return [name, text];

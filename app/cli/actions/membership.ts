@@ -1,11 +1,11 @@
-/** `drain` and `forget`. */
+/** What `oigy drain`, `forget`, `rotate-key` and `shut-out` do, through a broker's HTTP API. */
 import type { QueueName } from '../../http/api/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import { printable, say, show, tell } from '../output/index.ts';
-import { path, remoteOf } from '../remote/index.ts';
+import { ask, path } from '../remote/index.ts';
 
 export async function drain(flags: RemoteFlags): Promise<void> {
-  const { name } = await (await remoteOf(flags)).call<{ name: string }>('PUT', '/api/drain');
+  const { name } = await ask<{ name: string }>(flags, 'PUT', '/api/drain');
   tell(
     flags,
     { name },
@@ -15,13 +15,12 @@ export async function drain(flags: RemoteFlags): Promise<void> {
 
 export async function forget(name: string, flags: RemoteFlags & { readonly force?: boolean }): Promise<void> {
   const route = path`/api/nodes/${name}` + (flags.force ? '?force=true' : '');
-  const remote = await remoteOf(flags);
-  const answer = await remote
-    .call<{ given_up: QueueName[] } | undefined>('DELETE', route)
-    .catch((error: unknown) => {
+  const answer = await ask<{ given_up: QueueName[] } | undefined>(flags, 'DELETE', route).catch(
+    (error: unknown) => {
       if (error instanceof Error) error.message = error.message.replace(/force=true$/, '--force');
       throw error;
-    });
+    },
+  );
   const givenUp = answer?.given_up ?? [];
   const queues = givenUp.map((queue) => `'${queue.name}' in ${queue.vhost}`).join(', ');
   const loss = queues === '' ? '' : ` The messages that only it had are given up: those of ${queues}.`;
@@ -48,7 +47,7 @@ function linesOf({ told, away, shut_out: shutOut }: Rotation): string[] {
 }
 
 async function rotate(flags: RemoteFlags, route: string, body: object): Promise<void> {
-  const rotation = await (await remoteOf(flags)).call<Rotation>('POST', route, body);
+  const rotation = await ask<Rotation>(flags, 'POST', route, body);
   show(flags, rotation, () => linesOf(rotation).forEach((line) => say(printable(line))));
 }
 

@@ -1,3 +1,4 @@
+/** What `oigy publish` does: it sends one message, or one for each line of input, and waits for the confirms. */
 import type { ConfirmChannel, Options } from 'amqplib';
 import { SetupError } from '../../../runtime/index.ts';
 import { durationNamed } from '../../settings/index.ts';
@@ -9,7 +10,7 @@ import { tableFrom } from './field-table.ts';
 const LARGEST_BODY_BYTES = 16 * 1024 * 1024;
 const MOST_UNCONFIRMED = 1000;
 const MOST_UNCONFIRMED_BYTES = 8 * 1024 * 1024;
-const CONFIRM_PATIENCE_MS = 60_000;
+const CONFIRM_TIMEOUT_MS = 60_000;
 
 interface PublishFlags extends AmqpFlags {
   readonly exchange?: string;
@@ -44,14 +45,14 @@ async function bodiesOf(
   return [await readAll(process.stdin, 'the body', LARGEST_BODY_BYTES)];
 }
 
-/** Publishes ahead of the confirms, within bounds, and counts what becomes of the messages. */
-class Sender {
+/** Publishes without waiting for each confirm, up to a limit, and counts the returned and the refused messages. */
+class ConfirmWindow {
   sent = 0;
   unroutable = 0;
   refused = 0;
   private unconfirmed = 0;
   private unconfirmedBytes = 0;
-  private heard = (): void => {};
+  private onConfirm = (): void => {};
 
   constructor(private readonly channel: ConfirmChannel) {
     channel.on('return', () => this.unroutable++);
@@ -65,7 +66,7 @@ class Sender {
       if (refusal) this.refused++;
       this.unconfirmed--;
       this.unconfirmedBytes -= body.length;
-      this.heard();
+      this.onConfirm();
     });
     while (this.unconfirmed >= MOST_UNCONFIRMED || this.unconfirmedBytes >= MOST_UNCONFIRMED_BYTES)
       await this.confirm();
@@ -77,9 +78,9 @@ class Sender {
 
   private confirm(): Promise<void> {
     return new Promise((resolve, reject) => {
-      const late = `no confirm came for ${CONFIRM_PATIENCE_MS / 1000} s: ${counted(this.unconfirmed, 'message')} may or may not arrive`;
-      const timer = setTimeout(() => reject(new SetupError(late)), CONFIRM_PATIENCE_MS);
-      this.heard = () => {
+      const late = `no confirm came for ${CONFIRM_TIMEOUT_MS / 1000} s: ${counted(this.unconfirmed, 'message')} may or may not arrive`;
+      const timer = setTimeout(() => reject(new SetupError(late)), CONFIRM_TIMEOUT_MS);
+      this.onConfirm = () => {
         clearTimeout(timer);
         resolve();
       };
@@ -96,10 +97,10 @@ export async function publish(key: string, body: string | undefined, flags: Publ
     'oigy publish',
     async ({ connection, watch }) => {
       connection.on('blocked', (reason: string) => complain(`waiting, as the broker is ${reason}`));
-      const sender = new Sender(watch(await connection.createConfirmChannel()));
-      for await (const each of bodies) await sender.send(exchange, key, each, options);
-      await sender.finish();
-      return sender;
+      const window = new ConfirmWindow(watch(await connection.createConfirmChannel()));
+      for await (const each of bodies) await window.send(exchange, key, each, options);
+      await window.finish();
+      return window;
     },
   );
   const share = (count: number): string => (sent === 1 ? 'the message' : `${count} of ${sent} messages`);

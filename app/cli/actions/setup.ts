@@ -1,3 +1,4 @@
+/** What `oigy init`, `invite`, `join`, `ca`, `doctor` and `demo` do. Most only load the folder that does the work. */
 import { isLoopback, SetupError } from '../../../runtime/index.ts';
 import { durationNamed } from '../../settings/index.ts';
 import { flagsOf, type RemoteFlags, settingsOf } from '../declare/index.ts';
@@ -35,7 +36,7 @@ async function tokenIn(words: readonly string[]): Promise<string> {
     for await (const line of createInterface({ input: process.stdin })) if (line.trim() !== '') return line;
     return '';
   }
-  // The broker that this process goes on to run must not show the token for as long as it lives.
+  // This process goes on to run the broker, and `ps` must not show the token all that time.
   process.title = 'oigy join';
   return words.join('');
 }

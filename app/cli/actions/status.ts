@@ -1,45 +1,35 @@
+/** What `oigy status` and `oigy health` do: they sum up the federation's state, or ask for one broker's. */
 import type { NodeRow, Overview } from '../../http/api/index.ts';
 import type { Reason } from '../../operator/index.ts';
 import type { FeatureCommands, RemoteFlags } from '../declare/index.ts';
 import { AMISS, counted, paint, printable, say, show } from '../output/index.ts';
-import { Refusal, remoteOf } from '../remote/index.ts';
+import { ask, Refusal, remoteOf } from '../remote/index.ts';
 import { nodeTable } from './views.ts';
 
-/** A broker's health is its own. That another is short of something shows only in the list of nodes. */
+/** Why the federation is degraded. A broker's health covers only itself, so the others' alarms come from `nodes`. */
 function reasonsOf({ health, node }: Overview, nodes: readonly NodeRow[]): Reason[] {
   const others = nodes.filter(({ name }) => name !== node);
-  const lowOn = (kind: Reason['kind'], resource: string, rows: NodeRow[]): Reason[] =>
-    rows.map(({ name }) => ({ kind, detail: `${name} is low on ${resource}, and blocks publishers` }));
+  const each = (kind: Reason['kind'], applies: (row: NodeRow) => unknown, state: string): Reason[] =>
+    others.filter(applies).map(({ name }) => ({ kind, detail: `${name} ${state}` }));
+  const low = [
+    ...each('low_disk', (row) => row.disk_free_alarm, 'is low on disk, and blocks publishers'),
+    ...each('low_memory', (row) => row.mem_alarm, 'is low on memory, and blocks publishers'),
+  ];
+  const own = health.status === 'ok' ? [] : health.reasons;
   return [
-    // The list of nodes, for those who may see it, says which brokers are low and on what.
-    ...(health.status === 'ok' ? [] : health.reasons).filter(
-      ({ kind }) =>
-        kind !== 'brokers_low' ||
-        !others.some((row) => row.disk_free_alarm === true || row.mem_alarm === true),
-    ),
-    ...lowOn(
-      'low_disk',
-      'disk',
-      others.filter(({ disk_free_alarm }) => disk_free_alarm),
-    ),
-    ...lowOn(
-      'low_memory',
-      'memory',
-      others.filter(({ mem_alarm }) => mem_alarm),
-    ),
-    ...others.flatMap(({ name, running, being_drained }): Reason[] =>
-      running && being_drained
-        ? [{ kind: 'draining', detail: `${name} takes no queues from others until it restarts` }]
-        : [],
+    // The general `brokers_low` is needless when the list of nodes says which brokers are low, and on what.
+    ...own.filter(({ kind }) => kind !== 'brokers_low' || low.length === 0),
+    ...low,
+    ...each(
+      'draining',
+      (row) => row.running && row.being_drained,
+      'takes no queues from others until it restarts',
     ),
   ];
 }
 
-function tellTotals({
-  object_totals: objects,
-  queue_totals: messages,
-  message_stats: stats,
-}: Overview): void {
+function tellTotals(overview: Overview): void {
+  const { object_totals: objects, queue_totals: messages, message_stats: stats } = overview;
   const kinds = ['queue', 'exchange', 'connection', 'consumer'] as const;
   say(kinds.map((kind) => counted(objects[`${kind}s`], kind)).join(', '));
   say(
@@ -48,9 +38,9 @@ function tellTotals({
   say(`${stats.publish_details.rate}/s published, ${stats.deliver_get_details.rate}/s delivered`);
 }
 
-/** For a supervisor, which must not restart a broker that is only degraded. So any answer is a success. */
+/** Succeeds on any answer, since a supervisor that calls it must not restart a broker that is only degraded. */
 export async function health(flags: RemoteFlags): Promise<void> {
-  const answer = await (await remoteOf(flags)).get<Overview['health']>('/api/health');
+  const answer = await ask<Overview['health']>(flags, 'GET', '/api/health');
   show(flags, answer, () => say(printable(answer.status)));
 }
 
@@ -58,7 +48,7 @@ export async function status(features: readonly FeatureCommands[], flags: Remote
   const remote = await remoteOf(flags);
   const overview = await remote.get<Overview>('/api/overview');
   const nodes = await remote.get<NodeRow[]>('/api/nodes').catch((error: unknown) => {
-    // Any user may see the rest.
+    // Not every user may list the brokers, but the rest of the status is open to all.
     if (error instanceof Refusal && error.status === 403) return [];
     throw error;
   });

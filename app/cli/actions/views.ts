@@ -1,4 +1,4 @@
-/** The listings of brokers, recoveries, subscriptions and connections. */
+/** What `oigy nodes`, `oigy recoveries` and `oigy connections` do, through a broker's HTTP API. */
 import type { RecoveryRecord } from '../../../recovery/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import type { TopologyView } from '../../console/index.ts';
@@ -17,7 +17,7 @@ import {
   tell,
   vhostColumn,
 } from '../output/index.ts';
-import { path, remoteOf } from '../remote/index.ts';
+import { ask, path, remoteOf } from '../remote/index.ts';
 
 function stateOf(node: NodeRow): Cell {
   if (!node.running) return { text: 'unreachable', style: 'red' };
@@ -50,7 +50,7 @@ export function nodeTable(rows: readonly NodeRow[]): void {
 }
 
 export async function nodes(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<NodeRow[]>('/api/nodes');
+  const rows = await ask<NodeRow[]>(flags, 'GET', '/api/nodes');
   show(flags, rows, () => nodeTable(rows));
 }
 
@@ -78,7 +78,7 @@ export async function recoveries(flags: RemoteFlags): Promise<void> {
 }
 
 export async function connections(flags: RemoteFlags): Promise<void> {
-  const rows = await (await remoteOf(flags)).get<ConnectionRow[]>('/api/connections');
+  const rows = await ask<ConnectionRow[]>(flags, 'GET', '/api/connections');
   showTable(
     flags,
     rows,

@@ -1,9 +1,11 @@
+/** Declares `oigy users` and `oigy vhosts`. */
 import type { Command } from 'commander';
 import { access } from '../actions/index.ts';
 import { listCommand, parentCommand, remoteCommand, repeatable, VHOST } from '../declare/index.ts';
 
 const PASSWORD_HELP = '\nAsks for the password, or reads it from standard input.';
 
+/** Adds the flags that give a user's permissions in a vhost. */
 function withPatterns(command: Command): Command {
   return command
     .option(...VHOST)

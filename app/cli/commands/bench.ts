@@ -1,3 +1,4 @@
+/** Declares `oigy bench`. `path` is the program's own file, which the benchmark starts its brokers from. */
 import { type Command, Option } from 'commander';
 import { bench } from '../actions/index.ts';
 import { examples, repeatable } from '../declare/index.ts';

@@ -1,3 +1,4 @@
+/** Declares `oigy queues`, `oigy exchanges` and `oigy move`. */
 import type { Command } from 'commander';
 import { entities } from '../actions/index.ts';
 import {

@@ -1,3 +1,4 @@
+/** Declares `oigy definitions`, `oigy backup` and `oigy restore`. */
 import type { Command } from 'commander';
 import { backups, definitions } from '../actions/index.ts';
 import { examples, parentCommand, remoteCommand } from '../declare/index.ts';

@@ -1,3 +1,4 @@
+/** Declares `oigy drain`, `forget`, `rotate-key` and `shut-out`. */
 import type { Command } from 'commander';
 import { membership } from '../actions/index.ts';
 import { remoteCommand } from '../declare/index.ts';

@@ -1,3 +1,4 @@
+/** Declares `oigy publish` and `oigy consume`. */
 import type { Command } from 'commander';
 import { consume, publish } from '../actions/index.ts';
 import { remoteCommand, repeatable, VHOST, wholeNumber } from '../declare/index.ts';

@@ -1,9 +1,11 @@
+/** Declares `oigy init`, `invite`, `join`, `ca`, `doctor` and `demo`. */
 /** `init`, `invite`, `join` and `ca`. */
 import { type Command, Option } from 'commander';
 import { USUAL_FILE, USUAL_PORTS } from '../../settings/index.ts';
 import { setup } from '../actions/index.ts';
 import { examples, remoteCommand, repeatable } from '../declare/index.ts';
 
+/** Adds the flags that `init` and `join` write to the configuration file. */
 function withSettings(command: Command): Command {
   const everywhere = (port: number): string => `(default: 0.0.0.0:${port})`;
   return command

@@ -1,3 +1,4 @@
+/** Declares `oigy start`. Its flags are passed on as text, and app/settings reads them. */
 import { type Command, Option } from 'commander';
 import { USUAL_PORTS } from '../../settings/index.ts';
 import { actionsOf, repeatable } from '../declare/index.ts';

@@ -1,3 +1,4 @@
+/** Declares `oigy status`, `health`, `nodes`, `recoveries` and `connections`. */
 import type { Command } from 'commander';
 import { status, views } from '../actions/index.ts';
 import { type FeatureCommands, listCommand, parentCommand, remoteCommand } from '../declare/index.ts';

@@ -26,7 +26,10 @@ async function askTwice(): Promise<string> {
   }
 }
 
-/** Never from a flag, which other users of the machine could read. */
+/**
+ * Asks for a password twice on a terminal, or reads it from standard input. There is no flag for a password, because
+ * other users of the machine could read it in `ps`.
+ */
 export async function newPassword(): Promise<string> {
   if (process.stdin.isTTY) return askTwice();
   const password = fileText(await readAll(process.stdin, 'the password', LONGEST_BYTES)).replace(

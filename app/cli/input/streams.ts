@@ -1,3 +1,4 @@
+/** Reads a stream whole or line by line, and stops with an error at a limit, so that no input can fill memory. */
 import { SetupError } from '../../../runtime/index.ts';
 
 const tooLong = (what: string, mostBytes: number): SetupError =>
@@ -18,7 +19,7 @@ export async function readAll(
   return Buffer.concat(chunks);
 }
 
-/** Without their LF or CRLF, and as bytes, which need not be text. */
+/** Yields the lines without their LF or CRLF. They stay bytes, since a body need not be text. */
 export async function* linesOf(input: AsyncIterable<Buffer>, mostBytes: number): AsyncGenerator<Buffer> {
   let pieces: Buffer[] = [];
   let bytes = 0;

@@ -1,15 +1,16 @@
-/** What commands print: tables for people, and JSON for programs. */
+/** Formats a command's result: as JSON with `--json`, and otherwise as a table or a sentence. */
 import { paint, printable, say } from './terminal.ts';
 
 type Plain = string | number | boolean | null | undefined | readonly string[];
 /** Numbers line up on the right, lists get commas, and nothing shows as a dash. */
 export type Cell = Plain | { readonly text: string; readonly style: Parameters<typeof paint>[0] };
 
-/** Each heading, with the way to its cell in a row. */
+/** Maps each heading to the function that gives its cell for a row. */
 export type Columns<Row> = Readonly<Record<string, (row: Row) => Cell>>;
 
 const WIDE = /[\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}\p{sc=Hangul}\p{Emoji_Presentation}]/gu;
 
+/** The columns that a text takes on a terminal: none for a combining mark, and two for a wide character. */
 function widthOf(text: string): number {
   return text.replace(/\p{M}/gu, '').replace(WIDE, '  ').replace(/./gu, ' ').length;
 }
@@ -23,7 +24,7 @@ function textOf(cell: Cell): string {
   return printable(String(cell ?? '')) || '-';
 }
 
-/** Prints a table. Whatever is in a cell stays text. Without rows it prints `none` instead. */
+/** Prints a table, with control characters in its cells escaped. Without rows it prints `none` instead. */
 export function table<Row>(rows: readonly Row[], columns: Columns<Row>, none: string): void {
   if (rows.length === 0) return say(none);
   const filled = Object.entries(columns).map(([heading, cellOf]) => {
@@ -49,12 +50,12 @@ export function table<Row>(rows: readonly Row[], columns: Columns<Row>, none: st
     );
 }
 
-/** A column that is there only if a row is not of the usual vhost. */
+/** A vhost column, which is left out if every row is in the default vhost. */
 export function vhostColumn<Row extends { readonly vhost: string }>(rows: readonly Row[]): Columns<Row> {
   return rows.every(({ vhost }) => vhost === '/') ? {} : { vhost: ({ vhost }) => vhost };
 }
 
-/** JSON.stringify leaves some control characters as they are, and a terminal would act on them. */
+/** JSON that is safe to print: `JSON.stringify` leaves some control characters that a terminal would act on. */
 export function jsonText(value: unknown, indent?: number): string {
   return JSON.stringify(value, undefined, indent).split('\n').map(printable).join('\n');
 }

@@ -1,3 +1,6 @@
+/**
+ * The process's own terminal: writes to standard output and standard error, notices failed writes, and hears Ctrl-C.
+ */
 import { fstatSync, writeFileSync } from 'node:fs';
 import { styleText } from 'node:util';
 import { messageOf, SetupError } from '../../../runtime/index.ts';
@@ -7,7 +10,7 @@ export function paint(style: Parameters<typeof styleText>[0], text: string): str
   return process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text) : text;
 }
 
-/** Names come from users and peers: they must not move the cursor, turn the text around or forge a line. */
+/** Escapes control characters. Names come from users and peers, and must not move the cursor or forge a line. */
 export function printable(text: string): string {
   return text.replace(
     /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu,
@@ -24,7 +27,7 @@ let firstFailure: SetupError | undefined;
 
 function print(text: string | Buffer, done: (error?: unknown) => void): void {
   if (!(isToFile ??= fstatSync(STDOUT).isFile())) return void process.stdout.write(text, done);
-  // Node's stream would take it for a success when a full disk cuts a write short.
+  // A file is written directly, because Node's stream reports success when a full disk cuts a write short.
   try {
     writeFileSync(STDOUT, text);
   } catch (error) {
@@ -42,18 +45,19 @@ export function say(line = ''): void {
   });
 }
 
-/** Why a file lacks something that was said. A pipe's reader may go once it has had enough. */
+/** The first failure of `say` to write to a file. Failures on a pipe don't count, as `head` closes one on purpose. */
 export function failureToSay(): SetupError | undefined {
   return firstFailure;
 }
 
-/** For output without an end: it waits for the reader, and rejects once that has gone. */
+/** Writes and waits for the reader, for output that may be endless. Rejects once the reader has gone. */
 export function written(line: string | Buffer): Promise<void> {
   return new Promise((resolve, reject) => {
     print(line, (error) => (error ? reject(unwritten(error)) : resolve()));
   });
 }
 
+/** Prints a problem as one line on standard error. */
 export function complain(problem: string): void {
   process.stderr.write(`oigy: ${printable(problem.trim().replace(/\s*\n\s*/g, ' '))}\n`);
 }

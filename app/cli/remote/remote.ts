@@ -1,15 +1,15 @@
-/** A running broker, as commands reach it: through its HTTP API. */
+/** The client of a broker's HTTP API, which nearly every command uses. */
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { dialOptions, isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
 import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { type RemoteFlags, settingsOf } from '../declare/index.ts';
 
-const PATIENCE_MS = 90_000;
+const TIMEOUT_MS = 90_000;
 
 type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
 
-/** The broker answered, and said no. */
+/** An error that the broker itself answered with, as opposed to a failure to reach it. */
 export class Refusal extends SetupError {
   constructor(
     readonly status: number,
@@ -27,7 +27,7 @@ function parsed(body: string): unknown {
   }
 }
 
-/** Every failure is a `SetupError` that says what to check. */
+/** Sends requests to one broker, with the login from the settings. Every failure is a `SetupError` with advice. */
 export class Remote {
   readonly address: string;
   private readonly target: Address;
@@ -85,31 +85,28 @@ export class Remote {
 
   private async send(method: Method, route: string, auth: string, body?: object): Promise<IncomingMessage> {
     const { settings, target } = this;
-    const socket =
-      settings.https &&
-      (await (
-        await import('./trust.ts')
-      ).connectSecurely(settings, target, AbortSignal.timeout(PATIENCE_MS)));
-    const way =
+    const trust = settings.https && (await import('./trust.ts'));
+    const socket = await trust?.connectSecurely(settings, target, AbortSignal.timeout(TIMEOUT_MS));
+    const transport =
       socket === undefined
         ? { agent: false, ...dialOptions(target.port) }
         : { createConnection: () => socket };
     const json = body && Buffer.from(JSON.stringify(body));
     const headers = json && { 'content-type': 'application/json', 'content-length': json.length };
     return new Promise((resolve, reject) => {
-      const asking = request({ ...target, ...way, method, path: route, auth, headers }, resolve);
-      asking.setTimeout(PATIENCE_MS, () => asking.destroy(new Error(`silent for ${PATIENCE_MS / 1000} s`)));
-      asking.on('error', reject).end(json);
+      const outgoing = request({ ...target, ...transport, method, path: route, auth, headers }, resolve);
+      outgoing.setTimeout(TIMEOUT_MS, () => outgoing.destroy(new Error(`silent for ${TIMEOUT_MS / 1000} s`)));
+      outgoing.on('error', reject).end(json);
     });
   }
 }
 
-/** The broker that a `remoteCommand` was told to talk to. The command's own flags are not taken for settings. */
+/** The broker that a command's flags point to. Other flags, such as `--name`, aren't taken for settings. */
 export async function remoteOf(flags: RemoteFlags): Promise<Remote> {
   const { http, https, tlsCa, config } = flags;
   const settings = await settingsOf({ http, https, tlsCa, config });
-  // `--http` says to use that port, also where the file has an HTTPS one. So does OIGY_HTTP where it names a broker
-  // and the file says only where its own listens: a command must not act on another broker than it was told to.
+  // `--http` selects the plain port, even if the file has an HTTPS one. So does OIGY_HTTP, if it names a broker while
+  // the file only says where the local one listens: a command must not act on another broker than it was told to.
   const { OIGY_HTTP, OIGY_HTTPS } = process.env;
   const isNamed =
     Boolean(OIGY_HTTP) &&
@@ -118,6 +115,16 @@ export async function remoteOf(flags: RemoteFlags): Promise<Remote> {
     isWildcard(settings.https?.host ?? '');
   const isPlain = https === undefined && (http !== undefined || isNamed);
   return new Remote(isPlain ? { ...settings, https: undefined } : settings);
+}
+
+/** For a command that makes just one request. Resolves as `Remote.call` does. */
+export async function ask<Answer = undefined>(
+  flags: RemoteFlags,
+  method: Method,
+  route: string,
+  body?: object,
+): Promise<Answer> {
+  return (await remoteOf(flags)).call<Answer>(method, route, body);
 }
 
 /** A path with each name in it percent-encoded: path`/api/queues/${vhost}/${name}`. */

@@ -1,3 +1,4 @@
+/** Decides which certificates a command accepts from a broker's TLS ports, and makes such connections. */
 import { X509Certificate } from 'node:crypto';
 import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
@@ -28,21 +29,21 @@ async function readPem(flag: string, path: string | undefined): Promise<Pem | un
 
 /** The certificate of the federation's authority, as PEM, if that data directory has one. */
 export async function federationAuthority(data: string): Promise<string | undefined> {
-  const kept = await readKept(data);
-  const ring = kept && (await readKeyring(data, undefined));
-  const authority = ring && inForce(kept, ring);
+  const stored = await readKept(data);
+  const ring = stored && (await readKeyring(data, undefined));
+  const authority = ring && inForce(stored, ring);
   return authority && rootCertificate(data, authority);
 }
 
-/** Node uses its own list only where it is given no other. */
+/** Node's usual authorities. They must be listed, because giving Node any others replaces them. */
 async function nodeAuthorities(): Promise<string[]> {
   const extra = await readFile(process.env.NODE_EXTRA_CA_CERTS ?? '', 'utf8').catch(() => undefined);
   return [...rootCertificates, ...(extra === undefined ? [] : [extra])];
 }
 
 /**
- * Beside a broker's data directory, a command trusts that federation's authority too. For the broker's own port,
- * which the settings give as 0.0.0.0, it trusts no other. Undefined leaves the choice to Node.
+ * The authorities to trust, or undefined for Node's usual ones. A command that can read a broker's data directory also
+ * trusts that federation's authority, and only that one for the local broker's port (0.0.0.0 in the settings).
  */
 async function authorities(
   settings: Settings,
@@ -61,8 +62,8 @@ async function authorities(
 }
 
 /**
- * Resolves only once the broker has proved who it is, so that no password goes to another. A command that has the
- * broker's own settings knows the very certificate, and may dial it by a name that the certificate doesn't have.
+ * Resolves only once the certificate is checked, so that no password goes to an impostor. If the settings have
+ * `tls-cert`, exactly that certificate is accepted, under whatever name the broker is dialled.
  */
 export async function connectSecurely(
   settings: Settings,
@@ -81,7 +82,7 @@ export async function connectSecurely(
   });
   try {
     await once(socket, 'secureConnect', { signal });
-    const problem = own === undefined ? unsigned(socket) : notOwn(socket, own);
+    const problem = certificateProblem(socket, own);
     if (problem === undefined) return socket;
     throw new SetupError(`the certificate of ${formatAddress(target)} ${problem}`);
   } catch (error) {
@@ -90,7 +91,7 @@ export async function connectSecurely(
   }
 }
 
-/** The same trust, for a library that makes its own connection. */
+/** The checks of `connectSecurely` as TLS options, for amqplib, which makes its own connection. */
 export async function trustOptions(
   settings: Settings,
   configured: Address | undefined,
@@ -105,12 +106,9 @@ export async function trustOptions(
   };
 }
 
-function unsigned({ authorized, authorizationError }: TLSSocket): string | undefined {
-  if (authorized) return undefined;
-  return `is not trusted (${String(authorizationError)}): give its authority as --tls-ca ("oigy ca" there prints it), and a name that it has as --https`;
-}
-
-function notOwn(socket: TLSSocket, own: Pem): string | undefined {
-  const isOwn = socket.getPeerX509Certificate()?.raw.equals(own.first.raw);
-  return isOwn ? undefined : 'is not the one in tls-cert: check --https';
+function certificateProblem(socket: TLSSocket, own: Pem | undefined): string | undefined {
+  if (own === undefined ? socket.authorized : socket.getPeerX509Certificate()?.raw.equals(own.first.raw))
+    return undefined;
+  if (own !== undefined) return 'is not the one in tls-cert: check --https';
+  return `is not trusted (${String(socket.authorizationError)}): give its authority as --tls-ca ("oigy ca" there prints it), and a name that it has as --https`;
 }

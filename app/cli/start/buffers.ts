@@ -1,15 +1,15 @@
 /**
- * Large bodies fill buffers much faster than the heap. V8 counts even the dead ones against the old generation, and
- * so answers with a full collection for every hundred messages, which is half of all the work. Nearly all of them die
- * young, and collecting the young generation in time costs far less.
+ * Forces minor garbage collections while large message bodies pass through. V8 counts even dead buffers against the old
+ * generation, and would run a full collection every hundred messages, which doubles the work. Nearly all of them die
+ * young, so collecting the young generation in time costs far less.
  */
 import { getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 
 const COLLECT_EVERY_BYTES = 8 * 1024 * 1024;
-const LOOK_MS = 2;
-/** Slower traffic than this can be left to V8. */
-const PATIENCE_MS = 250;
+const POLL_MS = 2;
+/** The watch ends if buffers grow by less than `COLLECT_EVERY_BYTES` in this time. V8 copes with that rate. */
+const GIVE_UP_MS = 250;
 
 type Collect = (options: { type: 'minor' }) => void;
 
@@ -19,36 +19,36 @@ function collector(): Collect {
 }
 
 export class BufferWatch {
-  /** Buffers are what fills memory just now. */
+  /** Whether buffers are growing fast enough to need forced collections. */
   isBusy = false;
   private timer: NodeJS.Timeout | undefined;
   private collect: Collect | undefined;
   private leastBytes = 0;
-  private looksLeft = 0;
+  private pollsLeft = 0;
 
-  /** For a sign that V8 may be collecting because of buffers. The watch ends by itself. */
+  /** Starts polling. It is called after each full collection, which buffers may have caused, and stops by itself. */
   begin(): void {
     if (this.timer !== undefined) return;
     this.leastBytes = Infinity;
-    this.looksLeft = PATIENCE_MS / LOOK_MS;
-    this.timer = setInterval(() => this.look(), LOOK_MS).unref();
+    this.pollsLeft = GIVE_UP_MS / POLL_MS;
+    this.timer = setInterval(() => this.poll(), POLL_MS).unref();
   }
 
-  /** Buffers that fill no faster than the heap does are collected in time anyway. */
+  /** Called after any collection. Growth counts from here, so nothing is forced while V8 collects often enough. */
   collected(): void {
     this.leastBytes = getHeapStatistics().external_memory;
   }
 
-  /** Dead buffers are freed on another thread, so growth counts from the least that has been seen since. */
-  private look(): void {
+  /** Dead buffers are freed later, on another thread, so growth counts from the lowest reading since a collection. */
+  private poll(): void {
     const bytes = getHeapStatistics().external_memory;
     this.leastBytes = Math.min(this.leastBytes, bytes);
     if (bytes - this.leastBytes >= COLLECT_EVERY_BYTES) {
       (this.collect ??= collector())({ type: 'minor' });
       this.collected();
-      this.looksLeft = PATIENCE_MS / LOOK_MS;
+      this.pollsLeft = GIVE_UP_MS / POLL_MS;
       this.isBusy = true;
-    } else if (--this.looksLeft <= 0) {
+    } else if (--this.pollsLeft <= 0) {
       clearInterval(this.timer);
       this.timer = undefined;
       this.isBusy = false;

@@ -1,6 +1,6 @@
 /**
- * V8's settings for a process that is a broker and nothing else. They are made here, as the program may be started
- * without flags, and so only those are of use that V8 reads as it goes. A broker in another program leaves them alone.
+ * Tunes V8 for a process that is only a broker; one that is embedded in another program leaves V8 alone. The program
+ * may be started without Node flags, so this uses only the flags that V8 still reads at run time.
  */
 import { constants, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
@@ -8,7 +8,7 @@ import type { Mesh } from '../../../topology/index.ts';
 import { BufferWatch } from './buffers.ts';
 import { HeapPolicy } from './heap.ts';
 
-/** How much of a function's bytecode runs between Node 20's looks at whether to optimise it. `soon` is V8's own. */
+/** How much bytecode a function runs before Node 20 considers optimising it. `soon` is V8's default. */
 const INTERRUPT_BUDGET = { soon: 67_584, late: 600_000 };
 const RECOVERY_MS = 10_000;
 
@@ -21,16 +21,17 @@ function isFullCollection(entry: object): boolean {
   return (entry as { detail?: { kind?: number } }).detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
 }
 
-/** To be called before the broker's code is loaded. */
+/** Tunes V8 for the start. Call it before the broker's code is loaded. */
 export function prepareEngine(): void {
   optimise('late');
-  // Nearly all that a start allocates survives, which V8 would take for a reason to grow.
+  // Nearly everything allocated at the start survives, which would make V8 grow the young generation.
   setFlagsFromString('--semi-space-growth-factor=1');
 }
 
 /**
- * A start or a recovery runs much cold code a few thousand times. Node 20 would optimise all of it just then, on the
- * cores that it needs, and for little gain. At other times waiting would leave modest traffic on slow code for minutes.
+ * Delays the optimiser for a while after a broker is lost. A recovery, like a start, runs much cold code a few thousand
+ * times, and Node 20 would spend the cores on optimising it for little gain. At other times the delay would leave
+ * modest traffic on slow code for minutes.
  */
 export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
   let timer: NodeJS.Timeout | undefined;
@@ -42,7 +43,7 @@ export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
   });
 }
 
-/** `heldBytes` is the size of the messages that the broker holds. */
+/** Applies `HeapPolicy` after each garbage collection. `heldBytes` gives the size of the broker's messages. */
 export function sizeHeap(heldBytes: () => number, maxMemoryBytes?: number): void {
   const policy = new HeapPolicy(maxMemoryBytes);
   let flags = '';

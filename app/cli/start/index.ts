@@ -1,3 +1,7 @@
+/**
+ * `oigy start`: makes this process a broker, with its log, its signal handlers and V8's tuning. The broker itself is
+ * put together in app/wiring, which programs that embed one use too.
+ */
 import { type Settings, formatAddress, misspeltVariables } from '../../settings/index.ts';
 import { settingsOf } from '../declare/index.ts';
 import { complain, interrupted } from '../output/index.ts';
@@ -15,16 +19,11 @@ export async function runBroker(settings: Settings): Promise<number> {
   const signal = interrupted();
   const { startBroker } = await import('../../wiring/index.ts');
   const starting = startBroker(settings, log);
-  // From now on, as a signal that nobody listens for ends the process.
+  const reloadCertificates = async (): Promise<unknown> =>
+    (await starting.catch(() => undefined))?.reloadCertificates();
+  // The handler is set before the broker has started, since a SIGHUP without a listener would end the process.
   if ((settings['tls-cert'] ?? settings['tls-ca']) !== undefined)
-    process.on(
-      'SIGHUP',
-      () =>
-        void starting.then(
-          (started) => started.reloadCertificates(),
-          () => {},
-        ),
-    );
+    process.on('SIGHUP', () => void reloadCertificates());
   const broker = await starting;
   sizeHeap(broker.heldBytes, broker.maxMemoryBytes);
   paceOptimiser(broker.mesh);

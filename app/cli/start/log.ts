@@ -1,3 +1,4 @@
+/** The log of `oigy start`, written with pino. */
 import pino from 'pino';
 import type { Log } from '../../../runtime/index.ts';
 import type { Settings } from '../../settings/index.ts';
@@ -15,7 +16,7 @@ function shown(value: unknown): string {
   return printable(typeof plain === 'string' && /^[^\s"]+$/.test(plain) ? plain : JSON.stringify(plain));
 }
 
-/** One of pino's lines, for people. */
+/** Turns one of pino's JSON lines into a coloured line for people. */
 export function readable(line: string): string {
   const { level, time, msg, ...fields } = JSON.parse(line) as Entry;
   return [

@@ -1,3 +1,7 @@
+/**
+ * Reads the TOML configuration file as people type and save it, with errors that name the line and the remedy. It is
+ * loaded only when there is a file.
+ */
 import { readFile, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { parse, TomlError } from 'smol-toml';
@@ -11,6 +15,7 @@ export { pathFrom, type TomlValue, tomlLine } from './write.ts';
 const LARGEST_FILE_BYTES = 1024 * 1024;
 const MOST_REPAIRS = 200;
 
+/** A file's lines, trimmed and with plain spaces around each `=`. */
 export function tomlLines(bytes: Buffer): string[] {
   // Text pasted from a web page has no-break spaces around keys, which TOML doesn't know.
   return fileText(bytes)
@@ -49,7 +54,10 @@ function advice(line: string, error: TomlError): string {
   return `this is not TOML (${error.message.split('\n')[0]?.replace('Invalid TOML document: ', '')})`;
 }
 
-/** `1.5GB`, `0.0.0.0:7400` and `True` are no TOML, but leave no doubt. A password might end at its `#` or not. */
+/**
+ * Quotes a bare value such as `1.5GB` or `True`, which is no TOML but leaves no doubt. A password is never repaired,
+ * since a `#` in it might or might not start a comment.
+ */
 function withQuotes(line: string): string | undefined {
   const [, name, value] = /^([\w-]+) = ([^"'“”‘’„[{#=\\]+)(?:\s#.*)?$/.exec(line) ?? [];
   if (name === undefined || value === undefined || settingNamed(name) === 'password') return undefined;
@@ -67,7 +75,7 @@ function parseLines(path: string, lines: string[], repairs = 0): Record<string, 
   }
 }
 
-/** The parser keeps no positions, so a key's line is found by how it starts. */
+/** The number of a key's line, or 0. The parser keeps no positions, so the line is found by how it starts. */
 function lineOf(key: string, lines: string[]): number {
   return lines.findIndex((line) => /^\[*\s*["']?(.*?)["']?\s*[=.\]]/.exec(line)?.[1] === key) + 1;
 }

@@ -4,7 +4,7 @@ import type { SettingName } from '../settings.ts';
 
 export type TomlValue = string | number | boolean | readonly string[];
 
-/** JSON's strings, numbers and lists of them are TOML too, but for the character DEL. */
+/** One setting's line. JSON's strings, numbers and lists are valid TOML too, except for the character DEL. */
 export function tomlLine(name: SettingName, value: TomlValue): string {
   const json = Array.isArray(value)
     ? `[${value.map((item) => JSON.stringify(item)).join(', ')}]`
@@ -12,7 +12,7 @@ export function tomlLine(name: SettingName, value: TomlValue): string {
   return `${name} = ${json.replaceAll('\x7f', '\\u007f')}`;
 }
 
-/** Relative if it is beside the file, so that the two can be moved together. */
+/** A path as the file should have it: relative if it is below the file's folder, so that both can be moved together. */
 export function pathFrom(file: string, path: string): string {
   const short = relative(dirname(file), path) || '.';
   return short.startsWith('..') || isAbsolute(short) ? path : short;

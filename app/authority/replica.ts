@@ -1,12 +1,12 @@
 import { messageOf, type Runtime, Signal, schema, sleep, type Timer } from '../../runtime/index.ts';
 import { type BrokerId, type KeyedTopology, type LaneHandler, Service } from '../../topology/index.ts';
 import { type Authority, adopting, afterShutOuts, authorityCodec, merged } from './authority.ts';
-import { inForce, inForceOrNew, type Kept, saveAuthority } from './files.ts';
+import { inForce, inForceOrNew, type StoredAuthority, saveAuthority } from './files.ts';
 
 /** A write that failed, as on a full disk, is tried again after so long. */
 const SAVE_AGAIN_MS = 60_000;
-const HEARING_MS = 2000;
-const HEARING_POLL_MS = 20;
+const WAIT_FOR_PEERS_MS = 2000;
+const POLL_MS = 20;
 const SILENT: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
 
 function encoded(authority: Authority): Buffer {
@@ -14,10 +14,11 @@ function encoded(authority: Authority): Buffer {
 }
 
 /**
- * Keeps the authority on disk, and the same on all brokers. Each sends its own, as the one frame of a lane, to every
- * broker that it finds, and to all when it changes. A broker that serves no TLS keeps it and passes it on too.
+ * This broker's copy of the federation's authority, which it saves on disk and merges with the other brokers' copies.
+ * It sends its copy, as the one frame of a lane, to each broker that it finds, and to all after a change. A broker that
+ * serves no TLS takes part too.
  */
-export class AuthorityKeeper {
+export class AuthorityReplica {
   readonly changed = new Signal();
   private authority: Authority | undefined;
   private saving: Promise<void> = Promise.resolve();
@@ -29,11 +30,11 @@ export class AuthorityKeeper {
     private readonly runtime: Runtime,
     private readonly topology: KeyedTopology,
     private readonly directory: string,
-    private readonly kept: Kept | undefined,
+    private readonly kept: StoredAuthority | undefined,
   ) {
-    const onFrame = (frame: Buffer): void => this.hear(schema.decode(authorityCodec, frame));
+    const onFrame = (frame: Buffer): void => this.receive(schema.decode(authorityCodec, frame));
     topology.listen(Service.authority, () => ({ ...SILENT, onFrame }));
-    topology.found.on((id) => this.tell(id));
+    topology.found.on((id) => this.sendTo(id));
     topology.keys.changed.on(() => this.authority && this.put(this.authority));
     const own = inForce(kept, topology.keys.ring);
     if (own !== undefined) this.put(own);
@@ -44,16 +45,16 @@ export class AuthorityKeeper {
     return this.authority ?? this.put(inForceOrNew(this.kept, this.topology.keys.ring));
   }
 
-  /** Gives the other brokers a moment to send theirs, so that no needless one is made and stays in the chain. */
+  /** Waits briefly for another broker's authority. One made here needlessly would stay in the certificate chain. */
   async heardFromOthers(): Promise<void> {
     const { topology, runtime } = this;
-    const untilMs = runtime.clock.now() + HEARING_MS;
+    const untilMs = runtime.clock.now() + WAIT_FOR_PEERS_MS;
     const mayHear = (): boolean => !topology.steady || topology.neighbours().length > 0;
     while (this.authority === undefined && mayHear() && runtime.clock.now() < untilMs)
-      await sleep(runtime.clock, HEARING_POLL_MS);
+      await sleep(runtime.clock, POLL_MS);
   }
 
-  /** Has `settled` wait for work that follows from a change. The work must not reject. */
+  /** Makes `settled` also wait for work that a change has caused, such as a new certificate. It must not reject. */
   waitFor(work: Promise<void>): void {
     this.following = work;
   }
@@ -69,7 +70,7 @@ export class AuthorityKeeper {
     this.retry?.cancel();
   }
 
-  private hear(theirs: Authority): void {
+  private receive(theirs: Authority): void {
     const { authority, kept } = this;
     this.put(authority === undefined ? adopting(theirs, kept?.authority) : merged(authority, theirs));
   }
@@ -82,12 +83,12 @@ export class AuthorityKeeper {
     if (before !== undefined && encoded(before).equals(encoded(authority))) return authority;
     if (before?.secrets[0].equals(authority.secrets[0]) === false)
       this.runtime.log.info({}, 'the certificate authority was replaced: oigy ca prints the new one');
-    for (const { id } of this.topology.members()) this.tell(id);
+    for (const { id } of this.topology.members()) this.sendTo(id);
     this.changed.emit();
     return authority;
   }
 
-  private tell(id: BrokerId): void {
+  private sendTo(id: BrokerId): void {
     const { topology, authority } = this;
     if (authority === undefined || id === topology.self.id || !topology.reachable(id)) return;
     const lane = topology.open(id, Service.authority, 'live', SILENT);
