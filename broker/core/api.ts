@@ -1,4 +1,3 @@
-import type { Signal } from '../../runtime/index.ts';
 import type {
   BindingDefinition,
   ConsumeOptions,
@@ -10,35 +9,6 @@ import type {
 } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Table } from '../codec/amqp091/index.ts';
-import type { Staging } from './staging/index.ts';
-import type { UnackedBudget } from './unacked-budget.ts';
-
-export type ErrorKind =
-  | 'ACCESS_REFUSED'
-  | 'NOT_FOUND'
-  | 'RESOURCE_LOCKED'
-  | 'PRECONDITION_FAILED'
-  | 'NOT_ALLOWED'
-  | 'RESOURCE_ERROR';
-
-/** A refused operation. Each protocol turns the kind into its own code; the message is for the client. */
-export class BrokerError extends Error {
-  override readonly name = 'BrokerError';
-
-  constructor(
-    readonly kind: ErrorKind,
-    message: string,
-  ) {
-    super(message);
-  }
-}
-
-/** A reservation that doesn't fit. AMQP 1.0 has a condition of its own for that. */
-export class CapacityError extends BrokerError {
-  constructor(message: string) {
-    super('PRECONDITION_FAILED', message);
-  }
-}
 
 export interface User {
   readonly name: string;
@@ -129,13 +99,13 @@ export interface ConnectionState {
   readonly channels: number;
 }
 
-/** What a tuple space answered, or why it didn't. After `unavailable`, a change may or may not have been made. */
-export type SpaceReply =
-  | { readonly result: object }
-  | {
-      readonly error: 'bad_request' | 'forbidden' | 'not_found' | 'conflict' | 'full' | 'unavailable';
-      readonly reason: string;
-    };
+/** One client's link to a feature's reserved address. What the client publishes there is a request, and isn't routed. */
+export interface Endpoint {
+  receive(message: Message, receipt: Receipt | undefined): PublishResult;
+  /** Called by the client's methods of the same names. */
+  abandon(): void;
+  close(): void;
+}
 
 /** One connection's access to a vhost. Refusals are thrown, or rejected, as a `BrokerError`. */
 export interface Client {
@@ -187,8 +157,8 @@ export interface Client {
   consumeReplies(sink: Sink): Promise<ReplySubscription>;
   get(queue: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
 
-  /** An operation on a tuple space. A wait ends when the client is closed. */
-  callSpace(name: string, op: string, body: Readonly<Record<string, unknown>>): Promise<SpaceReply>;
+  /** This client's endpoint at a reserved address, for a feature that also takes requests over HTTP. */
+  endpoint(address: string): Promise<Endpoint>;
 
   /** Deletes its exclusive queues. The protocol first cancels its consumers and requeues what they hold. */
   close(): void;
@@ -201,16 +171,6 @@ export interface Caller {
   readonly local: boolean;
   /** The common name of its TLS certificate, if a trusted authority signed that. */
   readonly certifiedName?: string | undefined;
-}
-
-/** On while this broker is short of disk or memory. Its clients may then do everything but publish. */
-export interface Alarm {
-  /** What clients are told. Undefined while it is off. */
-  readonly reason: string | undefined;
-  readonly changed: Signal;
-  /** Where publishes wait meanwhile. Without it, they wait in memory. */
-  readonly staging?: Staging;
-  readonly unacked?: UnackedBudget;
 }
 
 /** The broker as a protocol adapter sees it. */

@@ -1,132 +1,149 @@
-import { messageOf, type Runtime, SetupError } from '../../runtime/index.ts';
-import { type Federation, isRetentionQueue } from '../federation/index.ts';
-import type { Qos } from '../../features/realtime/index.ts';
+/** Builds the core of one broker: constructs its parts in order, starts the features and connects clients. */
+import { type Runtime, Signal } from '../../runtime/index.ts';
+import { type Mesh, nameOf } from '../../topology/index.ts';
+import type { Catalog, QueueRules, RunningFederation } from '../federation/index.ts';
 import { matcherOf, SelectorError } from '../query/selector/index.ts';
-import {
-  type Account,
-  Accounts,
-  ADMINISTRATOR_TAG,
-  ALL_PATTERNS,
-  IMPORTER,
-  newAccount,
-} from './access/accounts.ts';
-import { checkUser } from './access/administration.ts';
-import { Logins } from './access/logins.ts';
-import { Passwords } from './access/passwords.ts';
-import { Rights } from './access/rights.ts';
+import type { Store } from '../store/index.ts';
+import { Accounts, ALL_PATTERNS, IMPORTER, Logins, Passwords, Rights } from './access/index.ts';
 import type { Client, Core, User } from './api.ts';
 import { CoreClient } from './client.ts';
-import { federationIdOf } from '../../features/bridge/bridged.ts';
-import { Context, DEFAULT_LIMITS, type Limits } from './context.ts';
-import { DeadLetters } from './publish/dead-letters.ts';
-import type { Management } from './management/management.ts';
-import { Manager } from './management/manager.ts';
-import { DEFAULT_VHOST } from './names.ts';
-import { loadRetention } from '../../features/retention/retained-queues.ts';
-import { withoutBlindKeys } from './routing/blind-copies.ts';
-
-interface Credentials {
-  readonly name: string;
-  readonly password: string;
-}
+import { Commits } from './commits.ts';
+import { AutoDelete, DEFAULT_LIMITS, type Limits } from './declare/index.ts';
+import { type Claims, firstAnswer, type Hooks } from './feature.ts';
+import { argumentsOf } from './fields.ts';
+import { type FirstAdministrator, Management } from './management/index.ts';
+import { DEFAULT_VHOST, isFeatureQueue } from './names.ts';
+import { Policies } from './policies/index.ts';
+import { DeadLetters, Events } from './publish/index.ts';
+import {
+  type ExchangeType,
+  exchangeTypesWith,
+  NegativeCache,
+  RoutingTables,
+  Walk,
+  withoutBlindKeys,
+} from './routing/index.ts';
 
 export interface CoreOptions {
   readonly runtime: Runtime;
-  readonly federation: Federation;
-  readonly qos?: Qos;
+  readonly federation: RunningFederation;
+  readonly mesh: Mesh;
+  readonly store: Store;
+  /** One entry for each feature. The federation must have been given `queueSettingsFor` the same list. */
+  readonly claims: readonly Claims[];
   /** Created, with all permissions in "/", if the federation has no administrator. */
-  readonly administrator?: Credentials | undefined;
+  readonly administrator?: FirstAdministrator | undefined;
   readonly limits?: Limits;
-  /** What clients are told that a broker is called. By default, its id. */
-  readonly nameOf?: (broker: string) => string;
 }
 
+/** The core as the rest of the program sees it. The protocols need only `Core`. */
 export interface RunningCore extends Core {
   readonly management: Management;
+  readonly exchangeTypes: ReadonlyMap<string, ExchangeType>;
+  /** What the `start` of these claims returned. A feature's routes reach its running part through this. */
+  hooksOf<Running extends Hooks>(claims: Claims<Running>): Running;
   federationId(): string | undefined;
-  /** For a login that lasts: gives the user as it is now, or undefined once it is gone or has a new password. */
+  /** For a lasting login. The function returns the user as it is now, or undefined after a deletion or a new password. */
   remember(user: User): () => User | undefined;
-  /** As `connect`, but it doesn't count against any limit on connections. */
+  /** Like `connect`, but the client doesn't count against any limit on connections. */
   connectForRequest(user: User, vhost: string): Client;
-  /** For what the broker does on an administrator's standing order, such as a bridge. */
+  /** Returns a client with every permission, for work that an administrator has set the broker to do by itself. */
   connectAsBroker(vhost: string): Client;
   stop(): void;
 }
 
-async function firstAdministrator({ name, password }: Credentials, passwords: Passwords): Promise<Account> {
-  try {
-    checkUser(name, { password });
-  } catch (error) {
-    throw new SetupError(`The first administrator can't be created: ${messageOf(error)}.`);
-  }
-  return newAccount([ADMINISTRATOR_TAG], await passwords.hash(password));
+/** Makes the id if there is none yet, so it may be called only once the catalog has caught up. */
+function federationIdOf(catalog: Catalog, { random }: Runtime): string {
+  if (catalog.value('federation', 'id') === undefined)
+    catalog.setValue('federation', 'id', Buffer.from(random.bytes(16).toString('hex')));
+  return String(catalog.value('federation', 'id'));
 }
 
-/** Doesn't wait for the catalog to catch up, but logins do: only then is it known who the users are. */
-export async function startCore(options: CoreOptions): Promise<RunningCore> {
-  const {
-    runtime,
-    federation,
-    administrator,
-    limits = DEFAULT_LIMITS,
-    nameOf = (broker: string) => broker,
-  } = options;
-  const passwords = new Passwords(runtime.random);
-  const account = administrator && (await firstAdministrator(administrator, passwords));
-  const context = new Context(runtime, federation, limits, nameOf, options.qos);
-  const accounts = new Accounts(federation.catalog, runtime.log);
-  accounts.changed.on(() => context.tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
-  const logins = new Logins(runtime, accounts, passwords);
-  const deadLetters = new DeadLetters(context);
-  federation.useRules({
-    deadLetter: deadLetters.publish.bind(deadLetters),
-    async extension(record) {
-      if (!isRetentionQueue(record.definition.name)) return (await context.loadSpaces()).extend;
-      const { KeeperHome } = await loadRetention();
-      return (queue) => new KeeperHome(context, record, queue);
-    },
-    attend: (summons) => context.keepers.attend(summons),
-    matcher(selector) {
-      try {
-        const matches = matcherOf(selector);
-        return (message) => matches(withoutBlindKeys(message));
-      } catch (error) {
-        // A client's bad selector is refused at its own broker, so this one came over a link.
-        if (error instanceof SelectorError) return () => false;
-        throw error;
-      }
-    },
-  });
-  let connections = 0;
-  let stopped = false;
-  let isCaughtUp = false;
+const matcher: QueueRules['matcher'] = (selector) => {
+  try {
+    const matches = matcherOf(selector);
+    return (message) => matches(withoutBlindKeys(message));
+  } catch (error) {
+    // A client's bad selector is refused at its own broker, so this one came over a link.
+    if (error instanceof SelectorError) return () => false;
+    throw error;
+  }
+};
 
-  const ready = federation.catalog.caughtUp.then(async () => {
+/** Returns before the catalog has caught up. Logins wait for that, since only then is it known who the users are. */
+export function createCore(options: CoreOptions): RunningCore {
+  const { runtime, federation, mesh, store, claims, administrator, limits = DEFAULT_LIMITS } = options;
+  const { catalog } = federation;
+  const { clock, log } = runtime;
+  const commits = new Commits(catalog);
+  const policies = new Policies(claims, catalog);
+  const exchangeTypes = exchangeTypesWith(claims);
+  const announced = new Signal<[routingKey: string, json: object]>();
+  const announce = (routingKey: string, json: object): void => announced.emit([routingKey, json]);
+  const base = { runtime, federation, mesh, store, commits, exchangeTypes, announce };
+  const started = new Map(claims.map((each) => [each, each.start?.(base) ?? {}]));
+  const hooks = [...started.values()];
+
+  const tables = new RoutingTables(catalog, policies, exchangeTypes, (exchange) =>
+    firstAnswer(hooks, (each) => each.sideQueue?.(exchange)),
+  );
+  const autoDelete = new AutoDelete(federation, tables, clock);
+  const passwords = new Passwords(runtime.random);
+  const accounts = new Accounts(catalog, log);
+  accounts.changed.on(() => tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
+  const logins = new Logins(runtime, accounts, passwords);
+  const parts = {
+    ...{ ...base, claims, hooks, limits, policies, tables, autoDelete, accounts, passwords },
+    walk: new Walk(clock, log),
+    negativeCache: new NegativeCache(clock, catalog),
+    traffic: { published: 0, unroutable: 0 },
+    nameOf: (broker: string) => nameOf(mesh, broker),
+  };
+  const events = new Events(parts);
+  announced.on((event) => events.publish(...event));
+  const deadLetters = new DeadLetters(parts);
+  federation.useRules({
+    deadLetter: (queue, dead) => deadLetters.publish(queue, dead),
+    matcher,
+    isDisposable: isFeatureQueue,
+    extension(record) {
+      const { definition } = record;
+      const owner = policies.featureOf(definition.name, argumentsOf(definition));
+      const load = owner && started.get(owner)?.extension;
+      return load?.(record) ?? Promise.reject(new Error('no feature has an extension for the queue'));
+    },
+    // A broker that lacks the feature has nothing to hold.
+    attend: (subject) =>
+      firstAnswer(hooks, (each) => each.holdAtBarrier?.(subject)) ?? { ready: Promise.resolve(), leave() {} },
+  });
+
+  let connections = 0;
+  let isStopped = false;
+  let isCaughtUp = false;
+  const clientWith = (rights: Rights): Client => new CoreClient(parts, rights, ++connections);
+  const ready = catalog.caughtUp.then(async () => {
     isCaughtUp = true;
-    if (stopped || administrator === undefined || accounts.hasAdministrator) return;
+    if (isStopped || administrator === undefined || accounts.hasAdministrator) return;
     accounts.permit({ vhost: DEFAULT_VHOST, user: administrator.name, ...ALL_PATTERNS });
-    accounts.users.set(administrator.name, account);
-    runtime.log.info({ user: administrator.name }, 'created the first administrator');
-    await context.commit();
+    accounts.users.set(administrator.name, administrator.account);
+    log.info({ user: administrator.name }, 'created the first administrator');
+    await commits.commit();
   });
 
   return {
-    management: new Manager(context, accounts, passwords),
+    management: new Management(parts),
+    exchangeTypes,
+    hooksOf: <Running extends Hooks>(of: Claims<Running>) => started.get(of) as Running,
     login: (name, password, caller) => ready.then(() => logins.login(name, password, caller)),
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
-    federationId: () => (isCaughtUp ? federationIdOf(federation.catalog, runtime.random) : undefined),
+    federationId: () => (isCaughtUp ? federationIdOf(catalog, runtime) : undefined),
     remember: (user) => logins.remember(user),
-    connect: (user, vhost) =>
-      new CoreClient(context, new Rights(accounts, user, vhost).counted(), ++connections),
-    connectForRequest: (user, vhost) =>
-      new CoreClient(context, new Rights(accounts, user, vhost), ++connections),
-    connectAsBroker: (vhost) => new CoreClient(context, new Rights(accounts, IMPORTER, vhost), ++connections),
+    connect: (user, vhost) => clientWith(new Rights(accounts, user, vhost).counted()),
+    connectForRequest: (user, vhost) => clientWith(new Rights(accounts, user, vhost)),
+    connectAsBroker: (vhost) => clientWith(new Rights(accounts, IMPORTER, vhost)),
     stop() {
-      stopped = true;
-      logins.stop();
-      deadLetters.stop();
-      accounts.stop();
-      context.stop();
+      isStopped = true;
+      for (const part of [logins, deadLetters, accounts, ...hooks, autoDelete, tables]) part.stop?.();
     },
   };
 }

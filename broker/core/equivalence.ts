@@ -1,12 +1,11 @@
 /** Whether a declare says the same as the definition that exists, and RabbitMQ's words if it doesn't. */
 import type { Field, Table } from '../codec/amqp091/index.ts';
-import { BrokerError } from './api.ts';
+import { type BrokerError, invalid } from './errors.ts';
 import { display, fingerprint, TYPE_NAMES } from './fields.ts';
 import { describe, type Resource } from './names.ts';
 
 function inequivalent(resource: Resource, name: string, received: string, current: string): BrokerError {
-  return new BrokerError(
-    'PRECONDITION_FAILED',
+  return invalid(
     `inequivalent arg '${name}' for ${describe(resource)}: received ${received} but current is ${current}`,
   );
 }

@@ -3,7 +3,7 @@ import { DecodeError, decodeText } from '../../runtime/index.ts';
 import { headersOf } from '../codec/convert/index.ts';
 import type { Message } from '../model/index.ts';
 import { decodeTable, encodeTable, type Field, type Table } from '../codec/amqp091/index.ts';
-import { BrokerError } from './api.ts';
+import { invalid } from './errors.ts';
 
 const MAX_ARGUMENTS_BYTES = 64 * 1024;
 const NO_ARGUMENTS: Table = new Map();
@@ -75,7 +75,7 @@ function sortedEntries(table: Table): [string, Field][] {
 export function encodeArguments(table: Table): Buffer {
   const encoded = encodeTable(new Map(sortedEntries(table)));
   if (encoded.length > MAX_ARGUMENTS_BYTES)
-    throw new BrokerError('PRECONDITION_FAILED', `the arguments are over ${MAX_ARGUMENTS_BYTES} bytes`);
+    throw invalid(`the arguments are over ${MAX_ARGUMENTS_BYTES} bytes`);
   return encoded;
 }
 
@@ -95,6 +95,6 @@ export function readHeaders(message: Message): Table {
     return headersOf(message);
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
-    throw new BrokerError('PRECONDITION_FAILED', `invalid message: ${error.message}`);
+    throw invalid(`invalid message: ${error.message}`);
   }
 }

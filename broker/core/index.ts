@@ -1,22 +1,38 @@
 /**
- * What a broker does, whatever the protocol: who may log in and touch what, declares and their checks, and
- * routing a message through exchanges to the federation's queues.
+ * What a broker does, whatever the protocol: who may log in and use what, declares and their checks, and routing a
+ * message through exchanges to the federation's queues. Protocols use api.ts, and features use feature.ts.
  */
-export { nameTest } from './access/pattern.ts';
-export { Tag } from './access/tags.ts';
-export { AckDeadlines, type Awaited } from './ack-deadlines.ts';
-export * from './api.ts';
-export { ARRIVAL_HEADER, COPY_ID_HEADER } from '../../features/bridge/bridged.ts';
-export { type CoreOptions, type RunningCore, startCore } from './core.ts';
-export { ensureQueue } from './declare/ensure-queue.ts';
-export { integerOf, TYPE_NAMES, textOf } from './fields.ts';
+export { nameTest, type Rights, Tag } from './access/index.ts';
+export type {
+  LimitScope,
+  LimitValues,
+  Patterns,
+  Permission,
+  PortableHash,
+  TopicPermission,
+  VhostSettings,
+} from './access/index.ts';
+export type { Alarm } from './alarm.ts';
+export type * from './api.ts';
+export { AckDeadlines, type Awaited, UnackedBudget } from './consume/index.ts';
+export { type CoreOptions, createCore, type RunningCore } from './core.ts';
+export { ensureQueue } from './declare/index.ts';
+export * from './errors.ts';
+export type * from './feature.ts';
+export { argumentsOf, display, encodeArguments, integerOf, TYPE_NAMES, textOf } from './fields.ts';
 export { introduction } from './introduction.ts';
-export type * from './management/management.ts';
-export { DIRECT_REPLY_TO, isHiddenQueue } from './names.ts';
-export { unknownPolicyKeys } from './policies/keys.ts';
-export { queueSettings } from './policies/in-force.ts';
-export { withoutBlindKeys } from './routing/blind-copies.ts';
-export { EXCHANGE_KINDS } from './routing/kinds.ts';
-export type { ContentCounts } from '../../features/content-topics/topics.ts';
+export * from './management/index.ts';
+export {
+  checkLength,
+  DIRECT_REPLY_TO,
+  describe,
+  invalidArgument,
+  isHiddenQueue,
+  notFound,
+  type Resource,
+} from './names.ts';
+export { type Policy, type PolicyKind, queueSettingsFor, unknownPolicyKeys } from './policies/index.ts';
+export { checkFlag, DEAD_LETTER_EXCHANGE, problemWith } from './queue-arguments.ts';
+export * from './routing/index.ts';
 export * from './staging/index.ts';
-export { UnackedBudget } from './unacked-budget.ts';
+export * from './transitional.ts';

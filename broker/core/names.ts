@@ -1,7 +1,7 @@
 /** Names that the broker reserves or makes up, and how names are written in replies. */
 import { isText, type Random } from '../../runtime/index.ts';
-import { type ExchangeDefinition, isRetentionQueue } from '../federation/index.ts';
-import { BrokerError } from './api.ts';
+import type { ExchangeDefinition } from '../federation/index.ts';
+import { BrokerError, invalid } from './errors.ts';
 
 export type ResourceKind = 'queue' | 'exchange';
 
@@ -13,8 +13,6 @@ export interface Resource {
 
 export const DEFAULT_VHOST = '/';
 export const EVENTS_EXCHANGE = 'oigy.events';
-/** What is published here is a request to the tuple space that the routing key names. It isn't listed. */
-export const SPACES_EXCHANGE = 'amq.spaces';
 export const RESERVED_PREFIX = 'amq.';
 /** What a client consumes from, and puts in `reply_to`, for direct replies. */
 export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
@@ -63,9 +61,14 @@ export function isReplyQueue(name: string): boolean {
   return name.startsWith(REPLY_QUEUE_PREFIX);
 }
 
-/** The broker's own, which clients can neither see nor use. */
+/** Clients can't declare a name in `amq.*`, so a feature takes one for a queue that they must neither see nor use. */
+export function isFeatureQueue(name: string): boolean {
+  return name.startsWith(RESERVED_PREFIX) && !isServerMade(name);
+}
+
+/** A hidden queue isn't listed, counts against no limit, and falls under no policy. */
 export function isHiddenQueue(name: string): boolean {
-  return isReplyQueue(name) || isRetentionQueue(name);
+  return isReplyQueue(name) || isFeatureQueue(name);
 }
 
 export function isServerMade(name: string): boolean {
@@ -85,11 +88,15 @@ export function notFound(resource: Resource): BrokerError {
   return new BrokerError('NOT_FOUND', `no ${describe(resource)}`);
 }
 
+export function invalidArgument(resource: Resource, name: string, problem: string): BrokerError {
+  return invalid(`invalid arg '${name}' for ${describe(resource)}: ${problem}`);
+}
+
 /** For what goes into the catalog, where a name must also be text: it is shown and exported as JSON. */
 export function checkLength(what: string, name: string): void {
-  if (!isText(name)) throw new BrokerError('PRECONDITION_FAILED', `${what} must be valid UTF-8`);
+  if (!isText(name)) throw invalid(`${what} must be valid UTF-8`);
   if (Buffer.byteLength(name) > MAX_NAME_BYTES)
-    throw new BrokerError('PRECONDITION_FAILED', `${what} is longer than ${MAX_NAME_BYTES} bytes`);
+    throw invalid(`${what} is longer than ${MAX_NAME_BYTES} bytes`);
 }
 
 export function checkNotReserved({ kind, name }: Resource): void {

@@ -1,22 +1,15 @@
 /** The queue arguments that the broker knows: which values are valid, and what they mean for the federation. */
+import type { Field, Table } from '../codec/amqp091/index.ts';
 import { fitsShortText } from '../codec/convert/index.ts';
 import type { QueueDefinition, QueueSettings } from '../federation/index.ts';
-import { QOS_ARGUMENTS } from '../../features/realtime/index.ts';
-import type { Field, Table } from '../codec/amqp091/index.ts';
-import { BrokerError, type QueueDeclaration } from './api.ts';
+import type { QueueDeclaration } from './api.ts';
 import { checkSameArguments, checkSameProperty } from './equivalence.ts';
+import { invalid } from './errors.ts';
 import { argumentsOf, integerOf, TYPE_NAMES, textOf } from './fields.ts';
-import { describe, type Resource } from './names.ts';
+import { describe, invalidArgument, type Resource } from './names.ts';
 
 export const DEAD_LETTER_EXCHANGE = 'x-dead-letter-exchange';
 export const DEAD_LETTER_KEY = 'x-dead-letter-routing-key';
-export const SPACE = 'x-space';
-/** A space's home has all its tuples in memory. */
-const SPACE_DEFAULTS = {
-  maxLength: 250_000,
-  maxBytes: 32 * 1024 * 1024,
-  overflow: 'reject-publish',
-} as const;
 const QUORUM_DELIVERY_LIMIT = 20;
 const QUORUM_HIGH_PRIORITY = 5;
 const MAX_COPIES = 7;
@@ -98,16 +91,11 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-copies', { check: copies }],
   ['x-min-copies', { check: copies }],
   ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],
-  [SPACE, { check: flag }],
 ]);
 const checkType = oneOf(`"unsupported queue type '%'"`, 'classic', 'quorum');
 
 export function queueType(table: Table): string {
   return textOf(table.get('x-queue-type')) ?? 'classic';
-}
-
-export function isSpace(table: Table): boolean {
-  return table.get(SPACE)?.value === true;
 }
 
 function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSettings {
@@ -121,7 +109,7 @@ function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSe
     copies,
     minCopies: minCopies ?? Math.min(copies, quorum ? 2 : 1),
     minCopiesAlone: minCopies ?? 1,
-    pauseInMinority: policy === undefined ? quorum || isSpace(table) : policy === 'pause',
+    pauseInMinority: policy === undefined ? quorum : policy === 'pause',
   };
 }
 
@@ -130,8 +118,7 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
   const quorum = queueType(table) === 'quorum';
   const kept = copiesFrom(table, durable, owner !== undefined);
   const deliveryLimit = integerOf(table.get('x-delivery-limit')) ?? (quorum ? QUORUM_DELIVERY_LIMIT : -1);
-  const space = isSpace(table) ? SPACE_DEFAULTS : undefined;
-  const overflow = (textOf(table.get('x-overflow')) as QueueSettings['overflow']) ?? space?.overflow;
+  const overflow = textOf(table.get('x-overflow')) as QueueSettings['overflow'];
   return {
     ...kept,
     // A policy may lower the copies under an argument's minimum, and no confirm would ever come.
@@ -143,13 +130,12 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
     singleActiveConsumer: table.get('x-single-active-consumer')?.value === true || undefined,
     messageTtlMs: integerOf(table.get('x-message-ttl')),
     expiresMs: integerOf(table.get('x-expires')),
-    maxLength: integerOf(table.get('x-max-length')) ?? space?.maxLength,
-    maxBytes: integerOf(table.get('x-max-length-bytes')) ?? space?.maxBytes,
+    maxLength: integerOf(table.get('x-max-length')),
+    maxBytes: integerOf(table.get('x-max-length-bytes')),
     // As in RabbitMQ, whose quorum queues take the value and ignore it.
     overflow: quorum && overflow === 'reject-publish-dlx' ? undefined : overflow,
     deliveryLimit: deliveryLimit < 0 ? undefined : deliveryLimit,
     deadLetters: table.has(DEAD_LETTER_EXCHANGE) || undefined,
-    extended: space && true,
   };
 }
 
@@ -164,15 +150,15 @@ export function soundArguments(table: Table): Table {
   return sound.length === table.size ? table : new Map(sound);
 }
 
-function invalid(queue: Resource, what: string, detail = ''): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', `invalid ${what} for ${describe(queue)}${detail}`);
-}
-
 function checkValue(queue: Resource, table: Table, name: string, check: Check): void {
   const field = table.get(name);
   const problem = field && check(field, table);
-  if (problem !== undefined) throw invalid(queue, `arg '${name}'`, `: ${problem}`);
+  if (problem !== undefined) throw invalidArgument(queue, name, problem);
 }
+
+/** Throws unless the argument is a boolean or absent. */
+export const checkFlag = (queue: Resource, table: Table, name: string): void =>
+  checkValue(queue, table, name, flag);
 
 /** For a new queue. A later declare is only compared with it. */
 export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): void {
@@ -182,22 +168,25 @@ export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): v
   for (const [name, { check, only = type, lenient }] of ARGUMENTS)
     if (only === type && !lenient) checkValue(queue, table, name, check);
   const foreign = Array.from(table.keys()).find((name) => (ARGUMENTS.get(name)?.only ?? type) !== type);
-  if (foreign !== undefined) throw invalid(queue, `arg '${foreign}'`, ` of queue type rabbit_${type}_queue`);
+  if (foreign !== undefined)
+    throw invalid(`invalid arg '${foreign}' for ${describe(queue)} of queue type rabbit_${type}_queue`);
   const { copies, minCopies } = copiesFrom(table, declaration.durable, declaration.exclusive);
   if (minCopies > copies)
-    throw invalid(queue, "arg 'x-min-copies'", `: ${minCopies} is more than x-copies, which is ${copies}`);
+    throw invalidArgument(queue, 'x-min-copies', `${minCopies} is more than x-copies, which is ${copies}`);
   if (type !== 'quorum') return;
   if (declaration.name === '')
-    throw new BrokerError(
-      'PRECONDITION_FAILED',
-      'Cannot declare a server-named queue for type rabbit_quorum_queue',
-    );
-  if (declaration.autoDelete) throw invalid(queue, "property 'auto-delete'");
-  if (declaration.exclusive) throw invalid(queue, "property 'exclusive-owner'");
-  if (!declaration.durable) throw invalid(queue, "property 'non-durable'");
+    throw invalid('Cannot declare a server-named queue for type rabbit_quorum_queue');
+  const { autoDelete, exclusive, durable } = declaration;
+  const property = autoDelete ? 'auto-delete' : exclusive ? 'exclusive-owner' : !durable && 'non-durable';
+  if (property) throw invalid(`invalid property '${property}' for ${describe(queue)}`);
 }
 
-export function checkSameQueue(queue: Resource, received: QueueDeclaration, current: QueueDefinition): void {
+export function checkSameQueue(
+  queue: Resource,
+  received: QueueDeclaration,
+  current: QueueDefinition,
+  claimed: readonly string[],
+): void {
   const table = argumentsOf(current);
   const type = queueType(table);
   const compared = [...ARGUMENTS]
@@ -205,6 +194,6 @@ export function checkSameQueue(queue: Resource, received: QueueDeclaration, curr
     .map(([name]) => name);
   if (!received.exclusive) checkSameProperty(queue, 'durable', received.durable, current.durable);
   checkSameProperty(queue, 'auto_delete', received.autoDelete, current.autoDelete);
-  checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared, ...QOS_ARGUMENTS], received.arguments, table);
+  checkSameArguments(queue, [DEAD_LETTER_EXCHANGE, ...compared, ...claimed], received.arguments, table);
   checkSameProperty(queue, 'x-queue-type', queueType(received.arguments), type);
 }

@@ -5,12 +5,11 @@
  */
 import type { Random } from '../../runtime/index.ts';
 import { headersOf, textField, withHeaders } from '../../broker/codec/convert/index.ts';
-import type { Catalog, QueueRecord, Receipt } from '../../broker/federation/index.ts';
+import type { QueueRecord, Receipt } from '../../broker/federation/index.ts';
 import type { Message } from '../../broker/model/index.ts';
-import type { PublishResult } from '../../broker/core/api.ts';
-import { textOf } from '../../broker/core/fields.ts';
-import { withoutBlindKeys } from '../../broker/core/routing/blind-copies.ts';
+import { type Interceptor, type PublishResult, textOf, withoutBlindKeys } from '../../broker/core/index.ts';
 
+export const BRIDGE_QUEUE_PREFIX = 'oigy.bridge.';
 /** A random id that all copies of one publish share. Only a message that enters several bridges gets it. */
 export const COPY_ID_HEADER = 'x-oigy-copy-id';
 /** `MESSAGE ROUTE`, two digests. A bridge adds it for the broker that it publishes to, which takes it out again. */
@@ -23,50 +22,45 @@ const LEAST_ARRIVAL_BYTES = 120;
 const REMEMBERED_MESSAGES = 32_768;
 const REMEMBERED_COPIES = 16;
 
-/** Makes the id if there is none yet. Call it only once the catalog has caught up. */
-export function federationIdOf(catalog: Catalog, random: Random): string {
-  const stored = catalog.value('federation', 'id')?.toString();
-  if (stored !== undefined) return stored;
-  const id = random.bytes(16).toString('hex');
-  catalog.setValue('federation', 'id', Buffer.from(id));
-  return id;
-}
-
-export const isBridgeQueue = ({ definition }: QueueRecord): boolean =>
-  definition.name.startsWith('oigy.bridge.');
+const isBridgeQueue = ({ definition }: QueueRecord): boolean =>
+  definition.name.startsWith(BRIDGE_QUEUE_PREFIX);
 
 /** The message as the queues of bridges are to get it, if it goes to several. Otherwise undefined. */
-export function copyForBridges(
+export function withCopyId(
   records: readonly QueueRecord[],
   stored: Message,
   random: Random,
-): Message | undefined {
+): ((queue: QueueRecord) => Message) | undefined {
   let bridges = 0;
   for (const record of records) if (isBridgeQueue(record)) bridges++;
   if (bridges < 2) return undefined;
   const message = withoutBlindKeys(stored);
   if (headersOf(message).has(COPY_ID_HEADER)) return undefined;
-  return withHeaders(message, new Map([[COPY_ID_HEADER, textField(random.bytes(12).toString('base64url'))]]));
-}
-
-export function mayBeArrival({ properties }: Message): boolean {
-  return properties.length >= LEAST_ARRIVAL_BYTES && properties.includes(ARRIVAL_BYTES);
+  const marked = withHeaders(
+    message,
+    new Map([[COPY_ID_HEADER, textField(random.bytes(12).toString('base64url'))]]),
+  );
+  return (queue) => (isBridgeQueue(queue) ? marked : stored);
 }
 
 const countOf = (routes: readonly string[], route: string): number =>
   routes.filter((each) => each === route).length;
 
 /** Remembers by which routes the latest messages came. */
-export class Arrivals {
+export class Arrivals implements Interceptor {
   /** Two generations, so that the older half can be forgotten at once. */
   private newer = new Map<string, readonly string[]>();
   private older = new Map<string, readonly string[]>();
+
+  takes({ properties }: Message): boolean {
+    return properties.length >= LEAST_ARRIVAL_BYTES && properties.includes(ARRIVAL_BYTES);
+  }
 
   /**
    * A copy is dropped only if another route has brought more copies than its own. So a bridge that sends a message
    * again, because it wasn't stored, always gets it in, and dropping needn't wait for the first copy to be stored.
    */
-  admit(
+  publish(
     vhost: string,
     message: Message,
     receipt: Receipt | undefined,

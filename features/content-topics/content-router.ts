@@ -1,7 +1,7 @@
+import { argumentsOf, type Router, type Routing, type Rule } from '../../broker/core/index.ts';
 import type { Question } from '../../broker/query/index.ts';
-import { argumentsOf } from '../../broker/core/fields.ts';
+import { ContentReader } from './content-reader.ts';
 import { engineFor, questionOf } from './content-topic.ts';
-import type { Router, Routing, Rule } from '../../broker/core/routing/router.ts';
 
 /** Bindings with the same arguments share one, which is evaluated once. The counts are of this broker's publishes. */
 export interface Topic<Bound> {
@@ -37,18 +37,19 @@ export class ContentRouter<Bound extends Rule> implements Router<Bound> {
   }
 
   route(_routingKey: string, routing: Routing<Bound>): void {
+    const content = ContentReader.of(routing);
     const matched: Topic<Bound>[] = [];
     const overBudget: Topic<Bound>[] = [];
     let [tried, parsed] = [false, false];
     for (const topic of this.topics.values()) {
       const engine = engineFor(topic.question.language);
-      if (engine instanceof Promise) return routing.wait(engine);
-      const verdict = routing.content.ask(topic.question, engine);
-      if (typeof verdict !== 'string') return routing.wait(verdict);
+      if (engine instanceof Promise) return void (routing.waiting = engine);
+      const verdict = content.ask(topic.question, engine);
+      if (typeof verdict !== 'string') return void (routing.waiting = verdict);
       if (verdict === 'match') matched.push(topic);
       else if (verdict === 'over-budget') overBudget.push(topic);
       if (verdict === 'over-budget' || verdict === 'over-limit') {
-        const cause = verdict === 'over-limit' ? (routing.content.problem as string) : OVER_BUDGET;
+        const cause = verdict === 'over-limit' ? (content.problem as string) : OVER_BUDGET;
         for (const binding of topic.bindings) routing.undecided(binding, cause);
       }
       if (topic.question.language === 'selector') continue;
@@ -56,9 +57,11 @@ export class ContentRouter<Bound extends Rule> implements Router<Bound> {
       parsed ||= verdict !== 'unparsable' && verdict !== 'over-limit';
     }
     for (const topic of matched) for (const binding of topic.bindings) routing.matched(binding);
-    const problem = tried && !parsed ? routing.content.problem : undefined;
-    if (problem !== undefined) routing.unparsable();
-    routing.content.whenRouted(() => {
+    const problem = tried && !parsed ? content.problem : undefined;
+    if (problem !== undefined) routing.isUnparsable = true;
+    // A message may be routed several times, and is counted only once.
+    routing.onEnd((isRouted) => {
+      if (!isRouted) return;
       for (const topic of matched) topic.matched++;
       for (const topic of overBudget) topic.overBudget++;
       if (problem !== undefined) this.unparsable++;

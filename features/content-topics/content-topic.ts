@@ -1,8 +1,7 @@
 /** What a binding of an `x-content` exchange asks, and the code that answers it, which is loaded on first use. */
 import type { Language, LanguageName, Question } from '../../broker/query/index.ts';
 import type { Field, Table } from '../../broker/codec/amqp091/index.ts';
-import { BrokerError } from '../../broker/core/api.ts';
-import { TYPE_NAMES, textOf } from '../../broker/core/fields.ts';
+import { BrokerError, TYPE_NAMES, textOf } from '../../broker/core/index.ts';
 
 export const CONTENT_KIND = 'x-content';
 const LANGUAGES: readonly LanguageName[] = ['xpath', 'jsonpath', 'selector'];

@@ -1,10 +1,8 @@
 /** The bindings of `x-content` exchanges, as they are listed and announced. */
-import type { BindingDefinition } from '../../broker/federation/index.ts';
-import type { Context } from '../../broker/core/context.ts';
-import { argumentsOf } from '../../broker/core/fields.ts';
-import { isReplaying } from '../retention/settings.ts';
+import { argumentsOf, type RunningCore } from '../../broker/core/index.ts';
+import type { BindingDefinition, Catalog } from '../../broker/federation/index.ts';
 import { ContentRouter } from './content-router.ts';
-import { questionOf } from './content-topic.ts';
+import { CONTENT_KIND, questionOf } from './content-topic.ts';
 
 /** The fields are named as in the HTTP API and in events. */
 export interface TopicListing {
@@ -29,62 +27,40 @@ export interface ContentCounts {
   readonly topics: Readonly<Record<string, { readonly matched: number; readonly overBudget: number }>>;
 }
 
-export class Topics {
-  constructor(
-    private readonly context: Context,
-    announce: (routingKey: string, json: object) => void,
-  ) {
-    const { catalog, federation, tables } = context;
-    const tell = (routingKey: string, binding: BindingDefinition): void => {
-      const topic = this.describe(binding);
-      // The catalog may be in the middle of a change.
-      if (topic !== undefined) queueMicrotask(() => announce(routingKey, topic));
-    };
-    tables.boundHere.on((binding) => tell('topic.created', binding));
-    // A binding also goes with its queue, of which every broker hears. One of them must tell.
-    catalog.bindingChanged.on(({ item, present }) => {
-      if (
-        !present &&
-        catalog.exchanges.get(item.vhost, item.source)?.placement.home === federation.self.broker
-      )
-        tell('topic.deleted', item);
-    });
-  }
+/** Undefined for a binding that is no topic. */
+export function describeTopic(catalog: Catalog, binding: BindingDefinition): TopicListing | undefined {
+  const { vhost, source: exchange, routingKey: name, destination, destinationKind } = binding;
+  if (catalog.exchanges.get(vhost, exchange)?.definition.kind !== CONTENT_KIND) return undefined;
+  const table = argumentsOf(binding);
+  const question = questionOf(table);
+  if (question === undefined) return undefined;
+  const [namespaces, replay] = [
+    Object.fromEntries(question.namespaces),
+    table.get('x-replay')?.value === true,
+  ];
+  return {
+    vhost,
+    exchange,
+    name,
+    destination,
+    destination_type: destinationKind,
+    ...question,
+    namespaces,
+    replay,
+  };
+}
 
-  /** Undefined for a binding that is no topic. */
-  describe(binding: BindingDefinition): TopicListing | undefined {
-    const { vhost, source: exchange, routingKey: name, destination, destinationKind } = binding;
-    const question = this.routerOf(vhost, exchange) && questionOf(argumentsOf(binding));
-    if (question === undefined) return undefined;
-    const { language, expression, namespaces } = question;
-    return {
-      vhost,
-      exchange,
-      name,
-      destination,
-      destination_type: destinationKind,
-      language,
-      expression,
-      namespaces: Object.fromEntries(namespaces),
-      replay: isReplaying(binding),
-    };
-  }
-
-  counts(): ContentCounts[] {
-    return Array.from(this.context.catalog.exchanges.all()).flatMap(({ definition: { vhost, name } }) => {
-      const router = this.routerOf(vhost, name);
-      if (router === undefined) return [];
-      const topics = Array.from(
-        router.topics,
-        ([key, { matched, overBudget }]) => [key, { matched, overBudget }] as const,
-      );
-      const { unparsable, problem } = router;
-      return [{ vhost, exchange: name, unparsable, problem, topics: Object.fromEntries(topics) }];
-    });
-  }
-
-  private routerOf(vhost: string, name: string): ContentRouter<never> | undefined {
-    const router = this.context.tables.graph(vhost).exchanges.get(name)?.router;
-    return router instanceof ContentRouter ? (router as ContentRouter<never>) : undefined;
-  }
+export function contentCounts(
+  catalog: Catalog,
+  { management }: Pick<RunningCore, 'management'>,
+): ContentCounts[] {
+  return Array.from(catalog.exchanges.all()).flatMap(({ definition }) => {
+    const router = management.routerOf(definition);
+    if (!(router instanceof ContentRouter)) return [];
+    const topics = Object.fromEntries(
+      Array.from(router.topics, ([key, { matched, overBudget }]) => [key, { matched, overBudget }]),
+    );
+    const { unparsable, problem } = router;
+    return [{ vhost: definition.vhost, exchange: definition.name, unparsable, problem, topics }];
+  });
 }

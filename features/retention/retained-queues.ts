@@ -1,13 +1,7 @@
+import { argumentsOf, encodeArguments, type SideQueue } from '../../broker/core/index.ts';
+import type { BarrierHold, ExchangeRecord, Federation, QueueRecord } from '../../broker/federation/index.ts';
 import { type Clock, schema } from '../../runtime/index.ts';
-import {
-  type BarrierHold,
-  type ExchangeRecord,
-  type Federation,
-  isRetentionQueue,
-  type QueueRecord,
-} from '../../broker/federation/index.ts';
-import { argumentsOf, encodeArguments } from '../../broker/core/fields.ts';
-import { COPIES, exchangeKeptBy, keeperOf } from './settings.ts';
+import { COPIES, exchangeNameOf, isRetainedQueue, retainedQueueOf } from './settings.ts';
 
 const DEFAULT_COPIES = 2;
 /** The question that a keeper answers once all that came before it is stored. */
@@ -21,24 +15,14 @@ interface Pause {
 
 const nameCodec = schema.struct({ vhost: schema.text, name: schema.text });
 
-let loading: Promise<typeof import('./index.ts')> | undefined;
-
-export function loadRetention(): Promise<typeof import('./index.ts')> {
-  loading ??= import('./index.ts').catch((error: unknown) => {
-    loading = undefined;
-    throw error;
-  });
-  return loading;
-}
-
 /** What to summon the brokers with, to have them pause their publishes to a keeper. */
-export const summonsFor = (keeper: QueueRecord): Buffer => schema.encode(nameCodec, keeper.definition);
+export const pauseSubject = (keeper: QueueRecord): Buffer => schema.encode(nameCodec, keeper.definition);
 
 /**
  * An exchange's retained messages are in a hidden queue, its *keeper*, which is replicated, recovered and merged like
  * any other. This makes each keeper come and go with its exchange, and says when a publish may go to it.
  */
-export class Keepers {
+export class RetainedQueues {
   /** By the keeper's vhost and name. */
   private readonly pauses = new Map<string, Pause>();
   private readonly missing = new Map<ExchangeRecord, Promise<void>>();
@@ -57,7 +41,7 @@ export class Keepers {
     this.unsubscribe = [
       queues.changed.on(({ item, present }) => present && this.check(item)),
       exchanges.changed.on(({ item }) => {
-        const name = keeperOf(item);
+        const name = retainedQueueOf(item);
         const keeper = name === undefined ? undefined : queues.get(item.definition.vhost, name);
         if (keeper !== undefined) this.check(keeper);
       }),
@@ -66,15 +50,15 @@ export class Keepers {
 
   /** Undefined if the exchange is gone, or retains nothing. */
   exchangeOf({ definition: { vhost, name } }: QueueRecord): ExchangeRecord | undefined {
-    const exchange = this.federation.catalog.exchanges.get(vhost, exchangeKeptBy(name));
-    return exchange && keeperOf(exchange) === name ? exchange : undefined;
+    const exchange = this.federation.catalog.exchanges.get(vhost, exchangeNameOf(name));
+    return exchange && retainedQueueOf(exchange) === name ? exchange : undefined;
   }
 
   /** Declares it if it isn't there. Undefined if the exchange retains nothing. */
   provide(exchange: ExchangeRecord): QueueRecord | undefined {
     const { catalog } = this.federation;
     const { vhost, durable } = exchange.definition;
-    const name = keeperOf(exchange);
+    const name = retainedQueueOf(exchange);
     if (name === undefined || catalog.exchanges.get(vhost, exchange.definition.name) !== exchange)
       return undefined;
     const copies = argumentsOf(exchange.definition).get(COPIES) ?? { type: 'I', value: DEFAULT_COPIES };
@@ -85,8 +69,15 @@ export class Keepers {
     );
   }
 
+  sideQueueOf(exchange: ExchangeRecord): SideQueue | undefined {
+    const name = retainedQueueOf(exchange);
+    return name === undefined
+      ? undefined
+      : { name, admit: (queue) => (queue ? this.admit(queue) : this.awaitQueue(exchange)) };
+  }
+
   /** For an exchange whose keeper is unknown here. Most likely it is the next entry to arrive. */
-  await(exchange: ExchangeRecord): Promise<void> {
+  private awaitQueue(exchange: ExchangeRecord): Promise<void> {
     const asking =
       this.missing.get(exchange) ??
       this.federation.catalog.flush().then(() => {
@@ -98,15 +89,15 @@ export class Keepers {
   }
 
   /** A promise means that a replay is changing over to live messages: publish when it resolves. */
-  admit(keeper: QueueRecord): Promise<void> | undefined {
+  private admit(keeper: QueueRecord): Promise<void> | undefined {
     this.used.add(keeper);
     const { vhost, name } = keeper.definition;
     return this.pauses.size === 0 ? undefined : this.pauses.get(JSON.stringify([vhost, name]))?.over;
   }
 
   /** Pauses this broker's publishes to a keeper, and is ready when the keeper has stored the earlier ones. */
-  attend(summons: Buffer): BarrierHold {
-    const { vhost, name } = schema.decode(nameCodec, summons);
+  pause(subject: Buffer): BarrierHold {
+    const { vhost, name } = schema.decode(nameCodec, subject);
     const key = JSON.stringify([vhost, name]);
     const pause = this.pauses.get(key) ?? newPause();
     this.pauses.set(key, pause);
@@ -131,7 +122,7 @@ export class Keepers {
   /** Only its home deletes a keeper: any other broker may just not have heard of the exchange yet. */
   private isOrphan(queue: QueueRecord): boolean {
     const isHere = queue.placement.home === this.federation.self.broker;
-    return isHere && isRetentionQueue(queue.definition.name) && this.exchangeOf(queue) === undefined;
+    return isHere && isRetainedQueue(queue.definition.name) && this.exchangeOf(queue) === undefined;
   }
 
   private check(queue: QueueRecord): void {

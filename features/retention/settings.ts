@@ -1,11 +1,18 @@
 /** The arguments that make an exchange retain messages and a binding replay them. */
-import { type ExchangeRecord, generationOf, RETENTION_PREFIX } from '../../broker/federation/index.ts';
 import type { Table } from '../../broker/codec/amqp091/index.ts';
-import { BrokerError } from '../../broker/core/api.ts';
-import { argumentsOf, display, integerOf, TYPE_NAMES } from '../../broker/core/fields.ts';
-import { describe, type Resource } from '../../broker/core/names.ts';
-import { problemWith } from '../../broker/core/queue-arguments.ts';
+import {
+  argumentsOf,
+  display,
+  integerOf,
+  invalid,
+  invalidArgument,
+  problemWith,
+  type Resource,
+  TYPE_NAMES,
+} from '../../broker/core/index.ts';
+import { type ExchangeRecord, generationOf } from '../../broker/federation/index.ts';
 
+const QUEUE_PREFIX = 'amq.retained.';
 export const REPLAY = 'x-replay';
 export const COPIES = 'x-copies';
 /** Over all keys, since the home has an entry in memory for each. */
@@ -38,38 +45,35 @@ export function retentionIn(table: Table): Retention | undefined {
   return perKey === undefined ? undefined : { perKey, maxAgeMs, maxBytes };
 }
 
-export function checkRetention(exchange: Resource, table: Table): void {
-  const invalid = (name: string, problem: string): BrokerError =>
-    new BrokerError('PRECONDITION_FAILED', `invalid arg '${name}' for ${describe(exchange)}: ${problem}`);
+export function checkRetention(table: Table, exchange: Resource): void {
   for (const [name, largest] of LARGEST) {
     const field = table.get(name);
     if (field === undefined) continue;
     const got = integerOf(field) === undefined ? TYPE_NAMES[field.type] : display(field);
     if (limitIn(table, name, largest) === undefined)
-      throw invalid(name, `expected an integer from 1 to ${largest}, got ${got}`);
-    if (!table.has('x-retain')) throw invalid(name, 'it goes only with x-retain');
+      throw invalidArgument(exchange, name, `expected an integer from 1 to ${largest}, got ${got}`);
+    if (!table.has('x-retain')) throw invalidArgument(exchange, name, 'it goes only with x-retain');
   }
   const copies = table.has('x-retain') ? table.get(COPIES) : undefined;
   const problem = copies && problemWith(COPIES, copies);
-  if (problem !== undefined) throw invalid(COPIES, problem);
+  if (problem !== undefined) throw invalidArgument(exchange, COPIES, problem);
 }
 
-/** Throws a `BrokerError` for a value that is no boolean. */
-export function wantsReplay(table: Table): boolean {
-  const field = table.get(REPLAY);
-  if (field === undefined || field.type === 't') return field?.value === true;
-  const problem = `expected a boolean, got ${TYPE_NAMES[field.type]}`;
-  throw new BrokerError('PRECONDITION_FAILED', `invalid ${REPLAY}: ${problem}`);
+export function checkReplay(table: Table): void {
+  const { type = 't' } = table.get(REPLAY) ?? {};
+  if (type !== 't') throw invalid(`invalid ${REPLAY}: expected a boolean, got ${TYPE_NAMES[type]}`);
 }
 
 export const isReplaying = (binding: { readonly arguments: Buffer }): boolean =>
   argumentsOf(binding).get(REPLAY)?.value === true;
 
 /** The name of the queue that keeps its retained messages, if it retains any. A later exchange of its name has another. */
-export function keeperOf(exchange: ExchangeRecord): string | undefined {
+export function retainedQueueOf(exchange: ExchangeRecord): string | undefined {
   if (retentionIn(argumentsOf(exchange.definition)) === undefined) return undefined;
-  return `${RETENTION_PREFIX}${exchange.definition.name}.${generationOf(exchange.key).replace('.', '-')}`;
+  return `${QUEUE_PREFIX}${exchange.definition.name}.${generationOf(exchange.key).replace('.', '-')}`;
 }
 
-export const exchangeKeptBy = (keeper: string): string =>
-  keeper.slice(RETENTION_PREFIX.length, keeper.lastIndexOf('.'));
+export const isRetainedQueue = (name: string): boolean => name.startsWith(QUEUE_PREFIX);
+
+export const exchangeNameOf = (queue: string): string =>
+  queue.slice(QUEUE_PREFIX.length, queue.lastIndexOf('.'));

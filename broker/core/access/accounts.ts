@@ -1,8 +1,9 @@
 /** Users, vhosts and permissions, as the catalog carries them. The codecs and section names are stored formats. */
 import { type Log, Signal, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
-import { BrokerError, type User } from '../api.ts';
-import type { Patterns, Permission, TopicPermission, VhostSettings } from '../management/management.ts';
+import type { User } from '../api.ts';
+import { BrokerError } from '../errors.ts';
+import type { Patterns, Permission, TopicPermission, VhostSettings } from './types.ts';
 import { DEFAULT_VHOST } from '../names.ts';
 import { type PasswordHash, passwordHashCodec } from './passwords.ts';
 import { everything, type NameTest, nameTest, nothing } from './pattern.ts';

@@ -1,5 +1,6 @@
 import { DecodeError, type Runtime, schema, type Timer } from '../../../runtime/index.ts';
-import { BrokerError, type Caller, type User } from '../api.ts';
+import type { Caller, User } from '../api.ts';
+import { BrokerError } from '../errors.ts';
 import { type Accounts, GUEST, isAdministrator } from './accounts.ts';
 import { type Passwords, passwordHashCodec } from './passwords.ts';
 import { Tag } from './tags.ts';

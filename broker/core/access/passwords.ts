@@ -1,6 +1,6 @@
 import { createHash, createHmac, scrypt, timingSafeEqual } from 'node:crypto';
 import { type Random, schema } from '../../../runtime/index.ts';
-import { BrokerError } from '../api.ts';
+import { BrokerError } from '../errors.ts';
 
 const { bytes, oneOf, uint, union } = schema;
 

@@ -1,6 +1,6 @@
 import { RE2JS } from 're2js';
 import { messageOf } from '../../../runtime/index.ts';
-import { BrokerError } from '../api.ts';
+import { type BrokerError, invalid } from '../errors.ts';
 import { lookaroundTest, withoutLookaround } from './lookaround.ts';
 
 const MAX_PATTERN_LENGTH = 1024;
@@ -14,20 +14,21 @@ export type NameTest = (name: string) => boolean;
 export const everything: NameTest = () => true;
 export const nothing: NameTest = () => false;
 
-function invalid(reason: string): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', `invalid pattern: ${reason}`);
-}
+const invalidPattern = (reason: string): BrokerError => invalid(`invalid pattern: ${reason}`);
 
 function parsed(pattern: string): RE2JS {
   try {
     return RE2JS.compile(pattern);
   } catch (error) {
-    throw invalid(`${messageOf(error)} (the syntax is RE2's with lookaround, and has no backreferences)`);
+    throw invalidPattern(
+      `${messageOf(error)} (the syntax is RE2's with lookaround, and has no backreferences)`,
+    );
   }
 }
 
 function compile(pattern: string): NameTest {
-  if (pattern.length > MAX_PATTERN_LENGTH) throw invalid(`it is over ${MAX_PATTERN_LENGTH} characters`);
+  if (pattern.length > MAX_PATTERN_LENGTH)
+    throw invalidPattern(`it is over ${MAX_PATTERN_LENGTH} characters`);
   const plain = withoutLookaround(pattern);
   const expression = parsed(plain ?? pattern);
   const test: NameTest | undefined =
@@ -35,7 +36,7 @@ function compile(pattern: string): NameTest {
       ? (name) => expression.matcher(name).find()
       : lookaroundTest(pattern, MAX_PROGRAM_SIZE);
   if (test === undefined || expression.programSize() > MAX_PROGRAM_SIZE)
-    throw invalid('its repeats make it too large');
+    throw invalidPattern('its repeats make it too large');
   return test;
 }
 

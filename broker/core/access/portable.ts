@@ -1,7 +1,7 @@
 /** Password hashes as definitions files have them. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
-import { BrokerError } from '../api.ts';
-import type { PortableHash } from '../management/management.ts';
+import { invalid } from '../errors.ts';
+import type { PortableHash } from './types.ts';
 import { DIGEST_BYTES, isUsable, type PasswordHash, passwordHashCodec } from './passwords.ts';
 
 const OWN = 'oigy_scrypt';
@@ -33,10 +33,10 @@ export function fromPortable({ algorithm, base64 }: PortableHash): PasswordHash 
   const digests = Object.keys(DIGEST_BYTES) as (keyof typeof DIGEST_BYTES)[];
   const digest = digests.find((each) => algorithm === RABBITMQ + each);
   if (digest === undefined && algorithm !== OWN)
-    throw new BrokerError('PRECONDITION_FAILED', `the hashing algorithm '${algorithm}' is unknown`);
+    throw invalid(`the hashing algorithm '${algorithm}' is unknown`);
   const bytes = Buffer.from(base64, 'base64');
   const [salt, key] = [bytes.subarray(0, RABBITMQ_SALT_BYTES), bytes.subarray(RABBITMQ_SALT_BYTES)];
   const hash = digest === undefined ? decoded(bytes) : ({ type: 'salted', digest, salt, key } as const);
   if (hash !== undefined && isUsable(hash)) return hash;
-  throw new BrokerError('PRECONDITION_FAILED', `the password hash is not one of ${algorithm}, in base64`);
+  throw invalid(`the password hash is not one of ${algorithm}, in base64`);
 }

@@ -1,8 +1,8 @@
 /** The limits of users and vhosts, and how much of them this broker's clients use. The codec is a stored format. */
 import { type Log, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
-import { BrokerError } from '../api.ts';
-import type { LimitScope, LimitValues } from '../management/management.ts';
+import { BrokerError, invalid } from '../errors.ts';
+import type { LimitScope, LimitValues } from './types.ts';
 import { Section } from './section.ts';
 
 const { list, struct, text, uint } = schema;
@@ -35,12 +35,8 @@ export class Quotas {
     const names: readonly string[] = LIMIT_NAMES[scope];
     for (const [name, most] of Object.entries(change)) {
       if (!names.includes(name))
-        throw new BrokerError(
-          'PRECONDITION_FAILED',
-          `a ${scope} has no limit ${name}, only ${names.join(' and ')}`,
-        );
-      if (!Number.isSafeInteger(most))
-        throw new BrokerError('PRECONDITION_FAILED', `${name} must be a whole number`);
+        throw invalid(`a ${scope} has no limit ${name}, only ${names.join(' and ')}`);
+      if (!Number.isSafeInteger(most)) throw invalid(`${name} must be a whole number`);
     }
     const limits = Object.entries({ ...this.limits(scope, owner), ...change })
       .map(([name, most]) => ({ name, most }))

@@ -1,9 +1,10 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Table } from '../../codec/amqp091/index.ts';
-import { BrokerError, type User } from '../api.ts';
+import type { User } from '../api.ts';
+import { BrokerError, invalid } from '../errors.ts';
 import { TYPE_NAMES } from '../fields.ts';
 import { describe, isEventsExchange, type Resource, type ResourceKind } from '../names.ts';
-import type { LimitValues, VhostSettings } from '../management/management.ts';
+import type { LimitValues, VhostSettings } from './types.ts';
 import { type Accounts, type Grant, type Operation, type TopicGrant } from './accounts.ts';
 import { ConnectionQuota } from './quotas.ts';
 import { Tag } from './tags.ts';
@@ -156,7 +157,7 @@ export class Rights {
     if (field === undefined) return;
     if (field.type !== 'S') {
       const problem = `invalid type '${TYPE_NAMES[field.type]}' for arg '${argument}' in ${describe(source)}`;
-      throw new BrokerError('PRECONDITION_FAILED', problem);
+      throw invalid(problem);
     }
     this.checkForwarding(source, field.value.toString());
   }

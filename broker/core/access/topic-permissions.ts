@@ -1,7 +1,7 @@
 /** Permissions on the routing keys of topic exchanges. The codec is a stored format. */
 import { RE2JS } from 're2js';
 import { schema } from '../../../runtime/index.ts';
-import type { TopicPermission } from '../management/management.ts';
+import type { TopicPermission } from './types.ts';
 
 const { struct, text } = schema;
 

@@ -1,13 +1,14 @@
 import type { ConsumeOptions, Delivery, Queue, Sink, Subscription } from '../../federation/index.ts';
-import type { Contract } from '../../../features/realtime/index.ts';
 import type { LabelledSink } from '../api.ts';
+import type { ConsumerHook } from '../feature.ts';
 import type { Resource } from '../names.ts';
-import { shown } from './shown.ts';
+import { forClient } from './for-client.ts';
 
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
 export class Consumer implements Sink, Subscription {
   exclusive = false;
-  contract: Contract | undefined = undefined;
+  /** Set if a feature has taken the consumer over. */
+  hook: ConsumerHook | undefined = undefined;
   private subscription: Subscription | undefined = undefined;
   private showsCount = false;
   private isQueueDeleted = false;
@@ -38,7 +39,7 @@ export class Consumer implements Sink, Subscription {
   }
 
   deliver(delivery: Delivery): void {
-    this.sink.deliver(shown(delivery, this.showsCount));
+    this.sink.deliver(forClient(delivery, this.showsCount));
   }
 
   cancelled(): void {

@@ -2,13 +2,13 @@
  * Direct reply-to. A requester's address is an exclusive queue that only the default exchange can find, so a
  * reply reaches it from any broker as any message does. Knowing the random name is the permission.
  */
-import type { QueueRecord, Sink } from '../../federation/index.ts';
-import type { Rights } from '../access/rights.ts';
+import type { Runtime } from '../../../runtime/index.ts';
+import type { Federation, QueueRecord, Sink } from '../../federation/index.ts';
+import type { Rights } from '../access/index.ts';
 import type { QueueInfo, ReplySubscription } from '../api.ts';
-import { Consumer } from './consumer.ts';
-import type { Context } from '../context.ts';
+import { unlessDeleted } from '../declare/index.ts';
 import { DIRECT_REPLY_TO, makeReplyQueueName, notFound } from '../names.ts';
-import { unlessDeleted } from '../declare/queues.ts';
+import { Consumer } from './consumer.ts';
 
 class ReplyConsumer extends Consumer implements ReplySubscription {
   discard = (): void => {};
@@ -29,16 +29,16 @@ export class Replies {
   private readonly owned = new Set<QueueRecord>();
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: { readonly runtime: Runtime; readonly federation: Federation },
     private readonly rights: Rights,
     private readonly connection: number,
   ) {}
 
   async consume(sink: Sink, live: Set<Consumer>): Promise<ReplySubscription> {
-    const { catalog, federation, runtime } = this.context;
+    const { federation, runtime } = this.parts;
     const queue = this.rights.resource('queue', makeReplyQueueName(runtime.random));
     this.rights.checkVhost();
-    const record = catalog.declareQueue({
+    const record = federation.catalog.declareQueue({
       vhost: queue.vhost,
       name: queue.name,
       durable: false,
@@ -56,14 +56,14 @@ export class Replies {
 
   /** A declare of an address, passive or not, only asks whether its requester is still there. */
   async check(name: string): Promise<QueueInfo> {
-    const { catalog, federation } = this.context;
+    const { federation } = this.parts;
     const exists = (): boolean => {
-      const record = catalog.queues.get(this.rights.vhost, name);
+      const record = federation.catalog.queues.get(this.rights.vhost, name);
       return name === DIRECT_REPLY_TO || (record !== undefined && federation.isAlive(record));
     };
     this.rights.checkVhost();
     // Also if it is known: nobody waited for the news of its end to spread.
-    if (name !== DIRECT_REPLY_TO) await catalog.flush();
+    if (name !== DIRECT_REPLY_TO) await federation.catalog.flush();
     if (!exists()) throw notFound(this.rights.resource('queue', name));
     return { name, messages: 0, consumers: 1 };
   }
@@ -73,6 +73,6 @@ export class Replies {
   }
 
   private discard(record: QueueRecord): void {
-    if (this.owned.delete(record)) this.context.federation.discard(record);
+    if (this.owned.delete(record)) this.parts.federation.discard(record);
   }
 }

@@ -1,6 +1,6 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
 import type { ExchangeRecord, Federation } from '../../federation/index.ts';
-import type { RoutingTables } from '../routing/tables.ts';
+import type { RoutingTables } from '../routing/index.ts';
 
 /**
  * How long an exchange outlasts a binding that went with a dead broker's exclusive queue. Its subscriber is likely to be

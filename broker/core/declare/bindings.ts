@@ -1,15 +1,13 @@
-import type { BindingDefinition } from '../../federation/index.ts';
-import type { Rights } from '../access/rights.ts';
+import type { BindingDefinition, Catalog } from '../../federation/index.ts';
+import type { Rights } from '../access/index.ts';
 import type { BindingDeclaration } from '../api.ts';
-import type { Context } from '../context.ts';
-import type { Exchanges } from './exchanges.ts';
+import { firstAnswer } from '../feature.ts';
 import { argumentsOf, encodeArguments } from '../fields.ts';
 import { checkLength, checkNotDefault, notFound, type Resource, withoutLineBreaks } from '../names.ts';
+import type { ExchangeNode } from '../routing/index.ts';
+import type { Exchanges } from './exchanges.ts';
+import { checkLimit, type DeclareParts } from './parts.ts';
 import type { Queues } from './queues.ts';
-import { loadRetention } from '../../../features/retention/retained-queues.ts';
-import { keeperOf, wantsReplay } from '../../../features/retention/settings.ts';
-import { EXCHANGE_KINDS } from '../routing/kinds.ts';
-import type { ExchangeNode } from '../routing/tables.ts';
 
 interface Ends {
   readonly source: Resource;
@@ -19,22 +17,26 @@ interface Ends {
 
 /** What one client does to bindings. */
 export class Bindings {
+  private readonly catalog: Catalog;
+
   constructor(
-    private readonly context: Context,
+    private readonly parts: DeclareParts,
     private readonly rights: Rights,
     private readonly exchanges: Exchanges,
     private readonly queues: Queues,
-  ) {}
+  ) {
+    this.catalog = parts.federation.catalog;
+  }
 
   async bind(declaration: BindingDeclaration): Promise<void> {
-    const { tables, catalog } = this.context;
+    const { tables, walk, claims, hooks, exchangeTypes } = this.parts;
     const ends = await this.resolve(declaration);
     const { source, destination, definition } = ends;
     if (destination.kind === 'queue' && this.exists(source) && this.exists(destination))
       await this.queues.lookUp(destination);
     const { record, definition: exchange } = this.check(ends);
-    const replays = wantsReplay(declaration.arguments);
-    await EXCHANGE_KINDS.get(exchange?.kind ?? '')?.checkBinding?.(declaration.arguments);
+    for (const each of claims) each.bindingArguments?.check(declaration.arguments, source);
+    await exchangeTypes.get(exchange?.kind ?? '')?.checkBinding?.(declaration.arguments);
     // Again after each wait: the client may have closed, or either end be gone.
     const check = (): void => {
       if (this.check(ends).record !== record) throw notFound(source);
@@ -42,25 +44,25 @@ export class Bindings {
     const bind = async (): Promise<void> => {
       check();
       const isNew = !tables.has(definition);
-      catalog.bind(definition);
-      await this.context.commit();
-      if (isNew) tables.boundHere.emit(definition);
+      this.catalog.bind(definition);
+      await this.parts.commits.commit();
+      if (isNew) for (const each of hooks) each.bound?.(definition);
     };
-    if (!replays || record === undefined || keeperOf(record) === undefined || tables.has(definition))
-      return bind();
-    await (await loadRetention()).replayAndBind(this.context, record, definition, { check, bind });
+    if (record === undefined || tables.has(definition)) return bind();
+    const request = { exchange: record, binding: definition, tables, walk, check, bind };
+    await (firstAnswer(hooks, (each) => each.bind?.(request)) ?? bind());
   }
 
   async unbind(declaration: BindingDeclaration): Promise<void> {
     const { source, destination, definition } = await this.resolve(declaration);
-    if (destination.kind === 'queue' && this.context.tables.has(definition))
+    if (destination.kind === 'queue' && this.parts.tables.has(definition))
       await this.queues.lookUp(destination);
-    if (this.context.tables.has(definition)) {
+    if (this.parts.tables.has(definition)) {
       const exchange = this.exchanges.find(source)?.record;
-      this.context.catalog.unbind(definition);
-      if (exchange !== undefined) this.context.autoDelete.deleteUnbound([exchange]);
+      this.catalog.unbind(definition);
+      if (exchange !== undefined) this.parts.autoDelete.deleteUnbound([exchange]);
     }
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   from(source: string): BindingDeclaration[] {
@@ -96,7 +98,7 @@ export class Bindings {
       routingKey,
       arguments: encodeArguments(declaration.arguments),
     };
-    if (!this.exists(source) || !this.exists(destination)) await this.context.catalog.flush();
+    if (!this.exists(source) || !this.exists(destination)) await this.catalog.flush();
     this.checkKey(source, routingKey);
     return { source, destination, definition };
   }
@@ -109,7 +111,7 @@ export class Bindings {
     this.rights.check('read', source);
     this.checkKey(source, definition.routingKey);
     if (destination.kind === 'exchange') this.rights.checkForwarding(source, destination.name);
-    if (!this.context.tables.has(definition)) this.context.checkRoomFor('binding');
+    if (!this.parts.tables.has(definition)) checkLimit(this.parts, 'binding');
     return exchange;
   }
 

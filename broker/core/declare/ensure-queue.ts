@@ -1,5 +1,6 @@
 import type { Table } from '../../codec/amqp091/index.ts';
-import { BrokerError, type Client } from '../api.ts';
+import type { Client } from '../api.ts';
+import { BrokerError } from '../errors.ts';
 
 /** Declares a durable queue if there is none of that name. One that exists is taken as it is. */
 export async function ensureQueue(client: Client, name: string, table: Table = new Map()): Promise<void> {

@@ -1,8 +1,13 @@
-import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '../../federation/index.ts';
-import type { Rights } from '../access/rights.ts';
-import { BrokerError, type QueueDeclaration, type QueueDescription, type QueueInfo } from '../api.ts';
-import type { Context } from '../context.ts';
-import { checkQosDefaults } from '../../../features/realtime/contracts.ts';
+import {
+  type Catalog,
+  type Queue,
+  type QueueRecord,
+  QueueRefusal,
+  type RefusalReason,
+} from '../../federation/index.ts';
+import type { Rights } from '../access/index.ts';
+import type { QueueDeclaration, QueueDescription, QueueInfo } from '../api.ts';
+import { BrokerError, invalid } from '../errors.ts';
 import { argumentsOf, encodeArguments } from '../fields.ts';
 import {
   checkLength,
@@ -14,7 +19,9 @@ import {
   type Resource,
   withoutLineBreaks,
 } from '../names.ts';
-import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE, queueType } from '../queue-arguments.ts';
+import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE } from '../queue-arguments.ts';
+import { checkLimit, type DeclareParts } from './parts.ts';
+import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
 
 /** A declare starts again when the queue that it found is deleted under it. */
 const DECLARE_ATTEMPTS = 3;
@@ -26,9 +33,9 @@ function errorFor(reason: Exclude<RefusalReason, 'deleted'>, queue: Resource): B
     case 'exclusive-consumer':
       return new BrokerError('ACCESS_REFUSED', `${describe(queue)} in exclusive use`);
     case 'in-use':
-      return new BrokerError('PRECONDITION_FAILED', `${describe(queue)} in use`);
+      return invalid(`${describe(queue)} in use`);
     case 'not-empty':
-      return new BrokerError('PRECONDITION_FAILED', `${describe(queue)} not empty`);
+      return invalid(`${describe(queue)} not empty`);
     case 'unavailable':
       return new BrokerError('NOT_FOUND', `failed to perform operation on ${describe(queue)} due to timeout`);
   }
@@ -48,15 +55,21 @@ export class Queues {
   private readonly owned = new Set<string>();
   private pruneAtSize = 0;
 
+  private readonly catalog: Catalog;
+
   constructor(
-    private readonly context: Context,
+    private readonly parts: DeclareParts,
     private readonly rights: Rights,
     private readonly connection: number,
-  ) {}
+  ) {
+    this.catalog = parts.federation.catalog;
+  }
 
-  async declare(declaration: QueueDeclaration): Promise<QueueInfo> {
-    const given = withoutLineBreaks(declaration.name);
-    const queue = this.rights.resource('queue', given || makeQueueName(this.context.runtime.random));
+  async declare(asked: QueueDeclaration): Promise<QueueInfo> {
+    const given = withoutLineBreaks(asked.name);
+    checkQueueLimit(this.parts, this.rights, given);
+    const declaration = withDefaultType(this.parts, this.rights, asked);
+    const queue = this.rights.resource('queue', given || makeQueueName(this.parts.runtime.random));
     if (given !== '') checkNotReserved(queue);
     checkLength('a queue name', queue.name);
     this.rights.check('configure', queue);
@@ -76,7 +89,7 @@ export class Queues {
   /** For a publisher, who needs no permission on the queue, and may reach an exclusive one. */
   async checkExists(name: string): Promise<void> {
     const queue = this.rights.resource('queue', name);
-    if (this.find(queue) === undefined) await this.context.catalog.flush();
+    if (this.find(queue) === undefined) await this.catalog.flush();
     if (this.find(queue) === undefined) throw notFound(queue);
   }
 
@@ -85,7 +98,7 @@ export class Queues {
     this.rights.checkAny(queue);
     const record = this.find(queue);
     if (record === undefined) return undefined;
-    const { nameOf } = this.context;
+    const { nameOf } = this.parts;
     const { definition, placement } = record;
     const { durable, autoDelete, owner } = definition;
     return {
@@ -100,7 +113,7 @@ export class Queues {
   }
 
   async delete(name: string, conditions: DeleteConditions): Promise<number> {
-    const { federation, tables, autoDelete } = this.context;
+    const { federation, tables, autoDelete } = this.parts;
     const queue = this.rights.resource('queue', withoutLineBreaks(name));
     this.rights.check('configure', queue);
     const record = await this.lookUp(queue);
@@ -108,24 +121,20 @@ export class Queues {
     const sources = tables.sourcesOf(queue);
     const messages = await unlessDeleted(queue, federation.queue(record).delete(conditions));
     // If its home is elsewhere, the delete may not have reached this broker's catalog yet.
-    if (this.find(queue) === record) await this.context.catalog.flush();
+    if (this.find(queue) === record) await this.catalog.flush();
     autoDelete.deleteUnbound(sources);
-    await this.context.commit();
+    await this.parts.commits.commit();
     return messages ?? 0;
   }
 
   /** Runs an operation that resolves with a value on a queue that must exist. */
   async use<Result extends object | number>(
     queue: Resource,
-    operation: (found: Queue, isQuorum: boolean, record: QueueRecord) => Promise<Result>,
+    operation: (found: Queue, record: QueueRecord) => Promise<Result>,
   ): Promise<Result> {
     const record = await this.lookUp(queue);
     if (record === undefined) throw notFound(queue);
-    const isQuorum = queueType(this.context.argumentsInForce(record.definition)) === 'quorum';
-    const result = await unlessDeleted(
-      queue,
-      operation(this.context.federation.queue(record), isQuorum, record),
-    );
+    const result = await unlessDeleted(queue, operation(this.parts.federation.queue(record), record));
     if (result === undefined) throw notFound(queue);
     return result;
   }
@@ -133,7 +142,7 @@ export class Queues {
   /** Asks the other brokers before it finds the queue missing or locked. */
   async lookUp(queue: Resource): Promise<QueueRecord | undefined> {
     const known = this.find(queue);
-    if (known === undefined || this.isLocked(known)) await this.context.catalog.flush();
+    if (known === undefined || this.isLocked(known)) await this.catalog.flush();
     const record = this.find(queue);
     if (record !== undefined && this.isLocked(record)) throw locked(queue);
     return record;
@@ -141,8 +150,8 @@ export class Queues {
 
   /** An exclusive queue whose broker is gone counts as missing, and so do the broker's own queues. */
   find({ vhost, name }: Resource): QueueRecord | undefined {
-    const record = isHiddenQueue(name) ? undefined : this.context.catalog.queues.get(vhost, name);
-    return record?.definition.owner === undefined || this.context.federation.isAlive(record)
+    const record = isHiddenQueue(name) ? undefined : this.catalog.queues.get(vhost, name);
+    return record?.definition.owner === undefined || this.parts.federation.isAlive(record)
       ? record
       : undefined;
   }
@@ -151,17 +160,17 @@ export class Queues {
   async outlasting<Result>(task: (queues: Queues) => Promise<Result>): Promise<Result> {
     const rights = this.rights.copy();
     try {
-      return await task(new Queues(this.context, rights, this.connection));
+      return await task(new Queues(this.parts, rights, this.connection));
     } finally {
       rights.close();
     }
   }
 
   discardOwned(): void {
-    const { catalog, federation, tables, autoDelete } = this.context;
+    const { federation, tables, autoDelete } = this.parts;
     for (const name of this.owned) {
       const queue = this.rights.resource('queue', name);
-      const record = catalog.queues.get(queue.vhost, name);
+      const record = this.catalog.queues.get(queue.vhost, name);
       if (record === undefined || !this.owns(record)) continue;
       const sources = tables.sourcesOf(queue);
       federation.discard(record);
@@ -173,20 +182,21 @@ export class Queues {
   private async tryDeclare(queue: Resource, declaration: QueueDeclaration): Promise<QueueInfo | undefined> {
     const known = this.find(queue);
     // The owner may just have closed its connection to another broker.
-    if (known !== undefined && this.isLocked(known)) await this.context.catalog.flush();
+    if (known !== undefined && this.isLocked(known)) await this.catalog.flush();
     const isNew = this.find(queue) === undefined;
-    await (isNew ? this.create(queue, declaration) : this.context.committed);
+    await (isNew ? this.create(queue, declaration) : this.parts.commits.latest);
     // Compared also after creating it, since a declare on another broker may have won.
     const record = this.find(queue);
     if (record === undefined) return undefined;
     if (this.isLocked(record) || declaration.exclusive !== this.owns(record)) throw locked(queue);
-    checkSameQueue(queue, declaration, record.definition);
+    const claimed = this.parts.claims.flatMap((each) => each.queueArguments?.names ?? []);
+    checkSameQueue(queue, declaration, record.definition, claimed);
     if (isNew) return { name: queue.name, messages: 0, consumers: 0 };
-    return unlessDeleted(queue, infoOf(queue, this.context.federation.queue(record)));
+    return unlessDeleted(queue, infoOf(queue, this.parts.federation.queue(record)));
   }
 
   private async create(queue: Resource, declaration: QueueDeclaration): Promise<void> {
-    const { catalog, federation } = this.context;
+    const { federation, claims } = this.parts;
     const { vhost, name } = queue;
     const { autoDelete, exclusive } = declaration;
     const durable = declaration.durable && !exclusive;
@@ -194,16 +204,16 @@ export class Queues {
     this.rights.check('configure', queue);
     this.rights.checkForwardingArgument(queue, declaration.arguments, DEAD_LETTER_EXCHANGE);
     checkNewQueue(queue, declaration);
-    checkQosDefaults(queue, declaration.arguments);
+    for (const each of claims) each.queueArguments?.check(declaration.arguments, queue);
     const table = encodeArguments(declaration.arguments);
-    const abandoned = catalog.queues.get(vhost, name);
+    const abandoned = this.catalog.queues.get(vhost, name);
     if (abandoned !== undefined) federation.discard(abandoned);
-    this.context.checkRoomFor('queue');
+    checkLimit(this.parts, 'queue');
     const owner = exclusive ? { ...federation.self, connection: this.connection } : undefined;
-    catalog.declareQueue({ vhost, name, durable, autoDelete, owner, arguments: table });
+    this.catalog.declareQueue({ vhost, name, durable, autoDelete, owner, arguments: table });
     if (exclusive) this.own(name);
     // Nobody else can declare a made-up name, and a broker that meets it asks.
-    if (!exclusive || declaration.name !== '') await this.context.commit();
+    if (!exclusive || declaration.name !== '') await this.parts.commits.commit();
   }
 
   /** Auto-deleted queues leave their names behind, so those are dropped whenever the set has doubled. */
@@ -211,13 +221,13 @@ export class Queues {
     this.owned.add(name);
     if (this.owned.size < this.pruneAtSize) return;
     for (const each of this.owned) {
-      if (this.context.catalog.queues.get(this.rights.vhost, each) === undefined) this.owned.delete(each);
+      if (this.catalog.queues.get(this.rights.vhost, each) === undefined) this.owned.delete(each);
     }
     this.pruneAtSize = 2 * this.owned.size;
   }
 
   private owns({ definition: { owner } }: QueueRecord): boolean {
-    const { broker, boot } = this.context.federation.self;
+    const { broker, boot } = this.parts.federation.self;
     return owner?.broker === broker && owner.boot === boot && owner.connection === this.connection;
   }
 

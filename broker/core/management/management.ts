@@ -3,92 +3,17 @@ import type {
   ExchangeDefinition,
   QueueDefinition,
   QueueRecord,
+  QueueSettings,
 } from '../../federation/index.ts';
 import type { Placement } from '../../model/index.ts';
-import type { Table } from '../../codec/amqp091/index.ts';
+import { GUEST, maySee, Tag, type VhostSettings } from '../access/index.ts';
 import type { User } from '../api.ts';
-import type { Topics } from '../../../features/content-topics/topics.ts';
+import { builtInExchanges, DEFAULT_VHOST, isHiddenQueue, type ResourceKind } from '../names.ts';
+import type { Policies, Policy, QueuePolicies } from '../policies/index.ts';
+import type { Router, RoutingTables, Rule } from '../routing/index.ts';
+import { Administration, type AdministrationParts } from './administration.ts';
 
-/** Regular expressions over the names of exchanges and queues. The empty one matches nothing. */
-export interface Patterns {
-  readonly configure: string;
-  readonly write: string;
-  readonly read: string;
-}
-
-export interface Permission extends Patterns {
-  readonly vhost: string;
-  readonly user: string;
-}
-
-/** Regular expressions over the routing keys of one topic exchange. `{username}` and `{vhost}` stand for those. */
-export interface TopicPermission {
-  readonly vhost: string;
-  readonly user: string;
-  readonly exchange: string;
-  /** The keys that the user may publish with. */
-  readonly write: string;
-  /** The keys that it may bind and unbind with. */
-  readonly read: string;
-}
-
-export interface VhostSettings {
-  readonly description: string;
-  readonly tags: readonly string[];
-  /** For a durable, shared queue whose declare names no type. */
-  readonly defaultQueueType: string;
-  readonly protectedFromDeletion: boolean;
-}
-
-/** What is left out stays as it is. */
-export type VhostChange = { readonly [Name in keyof VhostSettings]?: VhostSettings[Name] | undefined };
-
-export type LimitScope = 'user' | 'vhost';
-/** By RabbitMQ's names, such as `max-connections`. In a change, a negative value removes the limit. */
-export type LimitValues = Readonly<Record<string, number>>;
-
-/** A queue falls under at most one policy of each kind, and an operator policy can only tighten the other. */
-export type PolicyKind = 'policies' | 'operator-policies';
-
-/** The names of a queue's policies, and the keys of both that hold for it. */
-export interface QueuePolicies {
-  readonly policy: string | undefined;
-  readonly operatorPolicy?: string;
-  readonly definition: Table | undefined;
-}
-
-/** Settings for the queues or exchanges of a vhost whose names match a regular expression. */
-export interface Policy {
-  readonly vhost: string;
-  readonly name: string;
-  readonly pattern: string;
-  readonly applyTo: string;
-  /** Of the policies that match a name, only the highest holds. */
-  readonly priority: number;
-  readonly definition: Table;
-}
-
-export interface UserListing {
-  readonly name: string;
-  /** See `Tag`. Others are only kept. */
-  readonly tags: readonly string[];
-  /** Only if it has any. */
-  readonly limits?: LimitValues;
-}
-
-/** A password hash as RabbitMQ's definitions have it. An empty one lets no password in. */
-export interface PortableHash {
-  readonly algorithm: string;
-  readonly base64: string;
-}
-
-export interface UserChange {
-  /** A new user needs one, or a hash. Left out, the password stays as it is. */
-  readonly password?: string | undefined;
-  readonly hash?: PortableHash | undefined;
-  /** Left out, the tags stay as they are. */
-  readonly tags?: readonly string[] | undefined;
-}
+type Visible = (kind: ResourceKind, vhost: string, name: string) => boolean;
 
 export interface ExchangeListing {
   readonly definition: ExchangeDefinition;
@@ -96,66 +21,106 @@ export interface ExchangeListing {
   readonly placement: Placement | undefined;
 }
 
+interface ManagementParts extends AdministrationParts {
+  readonly policies: Policies;
+  readonly tables: RoutingTables;
+  readonly traffic: { readonly published: number; readonly unroutable: number };
+  readonly announce: (routingKey: string, json: object) => void;
+}
+
 /**
- * The broker as the HTTP API sees it. `actor` is the user from `Core.login`. Refusals are a `BrokerError`:
- * ACCESS_REFUSED, NOT_FOUND, or PRECONDITION_FAILED for bad input. A change resolves once every reachable
- * broker has it.
+ * The core as the HTTP API sees it. `actor` is the user from `Core.login`. A user who monitors sees everything, and any
+ * other sees the names that one of its permission patterns matches. Refusals are thrown as a `BrokerError`. A change
+ * resolves once every reachable broker has it.
  */
-export interface Management {
-  /** Checks no permissions: give it bindings from the listing. */
-  readonly topics: Topics;
-  tagsOf(actor: User): readonly string[];
-  /** Whether it is an administrator, or has the tag `monitoring`. */
-  monitors(actor: User): boolean;
-  mayRead(actor: User, queue: QueueDefinition): boolean;
-  /** What this broker's clients have published since its start, and how much of that reached no queue. */
-  traffic(): { readonly published: number; readonly unroutable: number };
+export class Management extends Administration<ManagementParts> {
+  tagsOf(actor: User): readonly string[] {
+    return actor === GUEST ? [Tag.administrator] : (this.accounts.users.entries.get(actor.name)?.tags ?? []);
+  }
 
-  /** One who monitors sees everything; another user, the names that any of its patterns match. */
-  exchanges(actor: User): ExchangeListing[];
-  queues(actor: User): QueueRecord[];
-  /** One of those. */
-  exchange(actor: User, vhost: string, name: string): ExchangeListing | undefined;
-  queue(actor: User, vhost: string, name: string): QueueRecord | undefined;
-  /** Those whose two ends the user may see. The default exchange's aren't listed. */
-  bindings(actor: User): BindingDefinition[];
-  /** Those in which the user has a permission; all, for one who monitors. */
-  vhosts(actor: User): string[];
-  /** Of a vhost from that listing. */
-  vhostSettings(name: string): VhostSettings;
-  /** The policies in force for something from a listing. */
-  queuePolicies(queue: QueueDefinition): QueuePolicies;
-  exchangePolicy(exchange: ExchangeDefinition): Policy | undefined;
+  monitors(actor: User): boolean {
+    return this.accounts.administers(actor) || this.tagsOf(actor).includes(Tag.monitoring);
+  }
 
-  // These are for administrators only. A `put` resolves with true if the thing is new.
-  users(actor: User): UserListing[];
-  passwordHash(actor: User, name: string): PortableHash;
-  /** Whether the hash is of this password. */
-  isHashOf(actor: User, password: string, hash: PortableHash): Promise<boolean>;
-  /**
-   * An actor with every right in every vhost, to import definitions as. The administrator has no permissions in
-   * the vhosts that it imports, and may lose its own along the way.
-   */
-  importer(actor: User): User;
-  putUser(actor: User, name: string, change: UserChange): Promise<boolean>;
-  deleteUser(actor: User, name: string): Promise<void>;
-  /** The actor gets all permissions in a new vhost. */
-  putVhost(actor: User, name: string, change?: VhostChange): Promise<boolean>;
-  /** With its queues, exchanges, permissions and policies. The caller heeds `protectedFromDeletion`. */
-  deleteVhost(actor: User, name: string): Promise<void>;
-  permissions(actor: User): Permission[];
-  putPermission(actor: User, permission: Permission): Promise<boolean>;
-  deletePermission(actor: User, vhost: string, user: string): Promise<void>;
-  topicPermissions(actor: User): TopicPermission[];
-  putTopicPermission(actor: User, permission: TopicPermission): Promise<boolean>;
-  /** Without an exchange, all that the user has in the vhost. */
-  deleteTopicPermissions(actor: User, vhost: string, user: string, exchange?: string): Promise<void>;
-  limits(actor: User, scope: LimitScope, name: string): LimitValues;
-  putLimits(actor: User, scope: LimitScope, name: string, change: LimitValues): Promise<void>;
-  policies(actor: User, kind?: PolicyKind): Policy[];
-  putPolicy(actor: User, policy: Policy, kind?: PolicyKind): Promise<boolean>;
-  deletePolicy(actor: User, vhost: string, name: string, kind?: PolicyKind): Promise<void>;
+  mayRead(actor: User, { vhost, name }: QueueDefinition): boolean {
+    return this.accounts.grant(actor, vhost)?.read(name) ?? false;
+  }
 
-  /** Publishes the value, as JSON, on `oigy.events` in the vhost "/". Transient, and dropped if nothing is bound. */
-  announce(routingKey: string, json: object): void;
+  /** How many messages this broker's clients have published since its start, and how many reached no queue. */
+  traffic(): ManagementParts['traffic'] {
+    return { ...this.parts.traffic };
+  }
+
+  exchanges(actor: User): ExchangeListing[] {
+    const visible = this.visibleTo(actor);
+    const builtIn = this.vhosts(actor).flatMap(builtInExchanges);
+    return [
+      ...builtIn.map((definition) => ({ definition, placement: undefined })),
+      ...this.catalog.exchanges.all(),
+    ].filter(({ definition }) => visible('exchange', definition.vhost, definition.name));
+  }
+
+  queues(actor: User): QueueRecord[] {
+    const visible = this.visibleTo(actor);
+    return [...this.catalog.queues.all()].filter(
+      ({ definition: { vhost, name } }) => !isHiddenQueue(name) && visible('queue', vhost, name),
+    );
+  }
+
+  exchange(actor: User, vhost: string, name: string): ExchangeListing | undefined {
+    if (!this.accounts.hasVhost(vhost) || !this.visibleTo(actor)('exchange', vhost, name)) return undefined;
+    const definition = builtInExchanges(vhost).find((each) => each.name === name);
+    return definition ? { definition, placement: undefined } : this.catalog.exchanges.get(vhost, name);
+  }
+
+  queue(actor: User, vhost: string, name: string): QueueRecord | undefined {
+    const isVisible = !isHiddenQueue(name) && this.visibleTo(actor)('queue', vhost, name);
+    return isVisible ? this.catalog.queues.get(vhost, name) : undefined;
+  }
+
+  /** The bindings whose two ends the user may see. Those of the default exchange aren't listed. */
+  bindings(actor: User): BindingDefinition[] {
+    const visible = this.visibleTo(actor);
+    return [...this.catalog.bindings()].filter(
+      ({ vhost, source, destinationKind, destination }) =>
+        visible('exchange', vhost, source) && visible(destinationKind, vhost, destination),
+    );
+  }
+
+  vhosts(actor: User): string[] {
+    const all = [DEFAULT_VHOST, ...this.accounts.vhosts.entries.keys()];
+    return all.filter((vhost) => this.monitors(actor) || this.accounts.grant(actor, vhost));
+  }
+
+  vhostSettings(name: string): VhostSettings {
+    return this.accounts.settingsOf(name);
+  }
+
+  queuePolicies(queue: QueueDefinition): QueuePolicies {
+    return this.parts.policies.ofQueue(queue);
+  }
+
+  queueSettings(queue: QueueDefinition): QueueSettings {
+    return this.parts.policies.queueSettings(queue);
+  }
+
+  exchangePolicy(exchange: ExchangeDefinition): Policy | undefined {
+    return this.parts.policies.ofExchange(exchange);
+  }
+
+  /** This broker's router for an exchange, for a feature whose routers keep statistics. */
+  routerOf({ vhost, name }: ExchangeDefinition): Router<Rule> | undefined {
+    return this.parts.tables.graph(vhost).exchanges.get(name)?.router;
+  }
+
+  /** Publishes a transient event as JSON on `oigy.events` in the vhost "/". */
+  announce(routingKey: string, json: object): void {
+    this.parts.announce(routingKey, json);
+  }
+
+  private visibleTo(actor: User): Visible {
+    if (this.monitors(actor)) return () => true;
+    const grants = new Map(this.vhosts(actor).map((vhost) => [vhost, this.accounts.grant(actor, vhost)]));
+    return (kind, vhost, name) => maySee(grants.get(vhost), kind, name);
+  }
 }

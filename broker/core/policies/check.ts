@@ -1,17 +1,20 @@
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../../codec/amqp091/index.ts';
-import { BrokerError } from '../api.ts';
+import { invalid } from '../errors.ts';
 import { display, integerOf, textOf } from '../fields.ts';
-import type { Policy, PolicyKind } from '../management/management.ts';
 import { isEventsExchange } from '../names.ts';
 import { problemWith } from '../queue-arguments.ts';
-import { ALTERNATE_EXCHANGE, keysOf, POLICY_KEYS, TARGETS, unknownPolicyKeys } from './keys.ts';
+import {
+  ALTERNATE_EXCHANGE,
+  keysOf,
+  POLICY_KEYS,
+  type Policy,
+  type PolicyKind,
+  TARGETS,
+  unknownPolicyKeys,
+} from './keys.ts';
 import { policyPattern } from './stored.ts';
 
 const EXCHANGE_NAMING = [ALTERNATE_EXCHANGE, 'dead-letter-exchange'];
-
-function invalid(reason: string): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', reason);
-}
 
 function problemWithValue(vhost: string, key: string, field: Field): string | undefined {
   if (field.type === 'S' && field.value.length > MAX_SHORT_TEXT_BYTES)

@@ -1,7 +1,20 @@
 /** The keys of a policy's definition. A queue's key means what the argument of that name with `x-` does. */
 import type { Field, Table } from '../../codec/amqp091/index.ts';
 import { integerOf } from '../fields.ts';
-import type { PolicyKind } from '../management/management.ts';
+
+/** A queue falls under at most one policy of each kind, and an operator policy can only tighten the other. */
+export type PolicyKind = 'policies' | 'operator-policies';
+
+/** Settings for the queues or exchanges of a vhost whose names match a regular expression. */
+export interface Policy {
+  readonly vhost: string;
+  readonly name: string;
+  readonly pattern: string;
+  readonly applyTo: string;
+  /** Of the policies that match a name, only the highest holds. */
+  readonly priority: number;
+  readonly definition: Table;
+}
 
 export const ALTERNATE_EXCHANGE = 'alternate-exchange';
 

@@ -2,11 +2,10 @@
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { decodeTable } from '../../codec/amqp091/index.ts';
-import { type NameTest, nameTest } from '../access/pattern.ts';
-import { BrokerError } from '../api.ts';
+import { type NameTest, nameTest } from '../access/index.ts';
+import { BrokerError } from '../errors.ts';
 import { encodeArguments } from '../fields.ts';
-import type { Policy, PolicyKind } from '../management/management.ts';
-import { type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
+import { type Policy, type PolicyKind, type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
 
 const { bytes, float, struct, text } = schema;
 

@@ -3,13 +3,12 @@ import { type Death, deadProperties, deathsOf, fitsShortText, textField } from '
 import type { DeadMessage, QueueDefinition, QueueRecord } from '../../federation/index.ts';
 import { Message, NO_TTL } from '../../model/index.ts';
 import type { Field, Table } from '../../codec/amqp091/index.ts';
-import type { Context } from '../context.ts';
 import { textOf } from '../fields.ts';
 import { isEventsExchange } from '../names.ts';
-import { receiptForEach } from './publisher.ts';
+import type { Policies } from '../policies/index.ts';
 import { DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY } from '../queue-arguments.ts';
-import { blindKeysOf, withBlindKeys, withoutBlindKeys } from '../routing/blind-copies.ts';
-import { carbonCopies } from '../routing/carbon-copies.ts';
+import { blindKeysOf, carbonCopies, withBlindKeys, withoutBlindKeys } from '../routing/index.ts';
+import { type PublisherParts, receiptForEach } from './publisher.ts';
 
 /** A history has one entry for each queue and reason, and forgets the oldest beyond this. */
 const MAX_DEATHS = 100;
@@ -121,7 +120,7 @@ export class DeadLetters {
   private timer: Timer | undefined;
   private stopped = false;
 
-  constructor(private readonly context: Context) {}
+  constructor(private readonly parts: Omit<PublisherParts, 'hooks'> & { readonly policies: Policies }) {}
 
   publish(source: QueueRecord, { message, reason, isRepeat, receipt }: DeadMessage): void {
     const { epoch } = source.placement;
@@ -134,7 +133,7 @@ export class DeadLetters {
   }
 
   private address({ source, epoch, message, reason, isRepeat, receipt, taken }: Dead): void {
-    const table = this.context.argumentsInForce(source.definition);
+    const table = this.parts.policies.queueArguments(source.definition);
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
     const key = textOf(table.get(DEAD_LETTER_KEY));
@@ -144,7 +143,7 @@ export class DeadLetters {
       letter = deadLetter(message, { queue, reason }, exchange, key);
     } catch (error) {
       // Without a history nothing would end a cycle. It stays in the queue's copies, and the next home tries again.
-      this.context.runtime.log.error(
+      this.parts.runtime.log.error(
         { queue, cause: messageOf(error) },
         "a dead message's history couldn't be written",
       );
@@ -155,12 +154,12 @@ export class DeadLetters {
 
   /** A policy may have changed where it is to go. */
   private retry(errand: Errand): void {
-    if (errand.table === this.context.argumentsInForce(errand.source.definition)) this.route(errand);
+    if (errand.table === this.parts.policies.queueArguments(errand.source.definition)) this.route(errand);
     else this.address(errand);
   }
 
   private route(errand: Errand): void {
-    const { tables, walk, misses } = this.context;
+    const { tables, walk, negativeCache } = this.parts;
     if (this.held.get(errand.source)?.push(errand)) return;
     const source = errand.source.definition;
     const { message, moreKeys, deaths } = errand.letter;
@@ -171,10 +170,10 @@ export class DeadLetters {
       return this.failed(errand);
     }
     walk.run(graph, exchange, message, moreKeys);
-    const asking = walk.unknownQueues && misses.ask('queue', source.vhost, walk.unknownQueues);
+    const asking = walk.unknownQueues && negativeCache.ask('queue', source.vhost, walk.unknownQueues);
     const waiting = walk.waiting ?? asking;
     if (waiting !== undefined) return this.hold(errand, waiting);
-    const reached = walk.queues.slice(0, walk.count);
+    const reached = walk.reached();
     if (reached.length === 0) return this.failed(errand);
     const targets = reached.filter(({ definition }) => !wouldCycle(deaths, definition.name));
     if (targets.length < reached.length) this.warn(source, 'they would go round in a cycle');
@@ -208,13 +207,13 @@ export class DeadLetters {
         if (stored) errand.taken.add(target.key);
         all.settled(stored);
       };
-      this.context.federation.queue(target).publish(errand.letter.stored, { settled }, errand.isRepeat);
+      this.parts.federation.queue(target).publish(errand.letter.stored, { settled }, errand.isRepeat);
     }
   }
 
   /** As in RabbitMQ, at-least-once needs a queue that refuses publishes when it is full. */
   private insists(source: QueueDefinition): boolean {
-    const table = this.context.argumentsInForce(source);
+    const table = this.parts.policies.queueArguments(source);
     return (
       textOf(table.get('x-dead-letter-strategy')) === 'at-least-once' &&
       textOf(table.get('x-overflow')) === 'reject-publish'
@@ -225,12 +224,12 @@ export class DeadLetters {
     const { source, epoch, receipt } = errand;
     const { vhost, name } = source.definition;
     const isCurrent =
-      this.context.catalog.queues.get(vhost, name) === source && source.placement.epoch === epoch;
+      this.parts.federation.catalog.queues.get(vhost, name) === source && source.placement.epoch === epoch;
     if (!this.insists(source.definition)) return receipt.settled(false);
     // Left unsettled, it is the next home's to send.
     if (!isCurrent || this.stopped) return;
     this.retries.push(errand);
-    this.timer ??= this.context.runtime.clock.after(RETRY_MS, () => {
+    this.timer ??= this.parts.runtime.clock.after(RETRY_MS, () => {
       this.timer = undefined;
       for (const each of this.retries.splice(0)) this.retry(each);
     });
@@ -240,6 +239,6 @@ export class DeadLetters {
     if (this.warned.has(source)) return;
     this.warned.add(source);
     const { vhost, name: queue } = source;
-    this.context.runtime.log.warn({ vhost, queue, reason }, "dropping a queue's dead messages");
+    this.parts.runtime.log.warn({ vhost, queue, reason }, "dropping a queue's dead messages");
   }
 }

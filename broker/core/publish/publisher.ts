@@ -1,24 +1,37 @@
+import type { Runtime } from '../../../runtime/index.ts';
 import { withoutOwnDeaths } from '../../codec/convert/index.ts';
-import {
-  type Federation,
-  isRetentionQueue,
-  type Queue,
-  type QueueRecord,
-  type Receipt,
-} from '../../federation/index.ts';
+import type { Federation, Queue, QueueRecord, Receipt } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
-import { BrokerError, type PublishResult, type Route } from '../api.ts';
-import { copyForBridges, isBridgeQueue, mayBeArrival } from '../../../features/bridge/bridged.ts';
-import { Congestion } from './congestion.ts';
-import type { Context } from '../context.ts';
-import type { Floods } from './floods.ts';
-import { describe, isEventsExchange, isReplyQueue, notFound, type Resource } from '../names.ts';
-import { withBlindKeys } from '../routing/blind-copies.ts';
-import { type CarbonCopies, carbonCopies } from '../routing/carbon-copies.ts';
-import type { ExchangeNode, Graph } from '../routing/tables.ts';
+import type { PublishResult, Route } from '../api.ts';
+import { BrokerError, invalid } from '../errors.ts';
+import type { Hooks, Interceptor } from '../feature.ts';
+import {
+  describe,
+  isEventsExchange,
+  isFeatureQueue,
+  isReplyQueue,
+  notFound,
+  type Resource,
+} from '../names.ts';
+import {
+  type CarbonCopies,
+  carbonCopies,
+  type Graph,
+  type NegativeCache,
+  type RoutingTables,
+  type Walk,
+  withBlindKeys,
+} from '../routing/index.ts';
+import { BackPressure } from './back-pressure.ts';
 
-/** Of the broker's own messages that wait to be routed. */
-const MAX_DELAYED = 1024;
+export interface PublisherParts {
+  readonly runtime: Runtime;
+  readonly federation: Federation;
+  readonly tables: RoutingTables;
+  readonly walk: Walk;
+  readonly negativeCache: NegativeCache;
+  readonly hooks: readonly Hooks[];
+}
 
 /** Tells the publisher once, after the last of several queues. */
 class JointReceipt implements Receipt {
@@ -56,143 +69,123 @@ function stored(message: Message, copies: CarbonCopies | undefined): Message {
   return copies === undefined ? message : withBlindKeys(message, copies.blindKeys);
 }
 
-/** Takes one client's messages to the queues that they are routed to. */
+/** Takes one client's messages to the queues that they are routed to. The caller has checked the permissions. */
 export class Publisher {
-  readonly congestion: Congestion;
-  private readonly federation: Federation;
+  readonly backPressure: BackPressure;
   private readonly graph: Graph;
-  private delayed = 0;
+  private readonly interceptors: readonly Interceptor[];
+  private readonly fanOuts: readonly Hooks[];
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: PublisherParts,
     private readonly vhost: string,
   ) {
-    this.congestion = new Congestion(context.runtime.clock);
-    this.federation = context.federation;
-    this.graph = context.tables.graph(vhost);
+    this.backPressure = new BackPressure(parts.runtime.clock, parts.federation);
+    this.graph = parts.tables.graph(vhost);
+    this.interceptors = parts.hooks.flatMap((each) => each.interceptor ?? []);
+    this.fanOuts = parts.hooks.filter((each) => each.fanOut !== undefined);
   }
 
-  /** With `floods`, a message for a flooded queue waits. */
-  publish(published: Message, receipt: Receipt | undefined, floods?: Floods): PublishResult {
-    if (!mayBeArrival(published)) return this.routeAndSend(published, receipt, floods);
-    return this.context.arrivals.admit(this.vhost, published, receipt, (message) =>
-      this.routeAndSend(message, receipt, floods),
-    );
+  /** With `mayHoldBack`, a message for an overloaded queue is not published, and the result is a promise. */
+  publish(published: Message, receipt: Receipt | undefined, mayHoldBack: boolean): PublishResult {
+    for (const each of this.interceptors)
+      if (each.takes(published)) return this.intercept(each, published, receipt, mayHoldBack);
+    return this.routeAndSend(published, receipt, mayHoldBack);
   }
 
-  private routeAndSend(published: Message, receipt: Receipt | undefined, floods?: Floods): PublishResult {
-    const { walk } = this.context;
+  /** Routes a message without publishing it, as a transaction does before its commit. `follow` publishes it. */
+  plan(published: Message, mayHoldBack = false): Route | Promise<void> {
+    const { walk } = this.parts;
     const message = this.route(published);
     if (message instanceof Promise) return message;
-    if (walk.count === 0 && !(walk.refusal && receipt)) return missed(message, receipt);
-    const ebb = floods?.wait(walk.queues, walk.count);
-    if (ebb !== undefined) return ebb;
-    if (walk.refusal !== undefined) return this.refuse(message, receipt, walk.refusal);
-    // A queue may deliver or confirm from inside the call, and that may start another walk: hence the copy.
-    const room =
-      walk.count === 1
-        ? this.send(walk.queues[0] as QueueRecord, message, receipt)
-        : this.sendToAll(walk.queues.slice(0, walk.count), message, receipt);
-    return room ? 'routed' : 'congested';
-  }
-
-  /** As when one of several queues is full, the queues that the message did reach still get it. */
-  private refuse(message: Message, receipt: Receipt | undefined, cause: string): PublishResult {
-    const { walk } = this.context;
-    const room = this.sendToAll(walk.queues.slice(0, walk.count), message, undefined);
-    receipt?.settled(false, cause);
-    return room ? 'routed' : 'congested';
-  }
-
-  plan(published: Message, floods?: Floods): Route | Promise<void> {
-    const { walk } = this.context;
-    const message = this.route(published);
-    if (message instanceof Promise) return message;
-    if (walk.refusal !== undefined) throw new BrokerError('PRECONDITION_FAILED', walk.refusal);
-    return floods?.wait(walk.queues, walk.count) ?? walk.queues.slice(0, walk.count);
+    if (walk.refusal !== undefined) throw invalid(walk.refusal);
+    return (mayHoldBack && this.backPressure.holdBack(walk.queues, walk.count)) || walk.reached();
   }
 
   follow(route: Route, published: Message, receipt: Receipt | undefined): PublishResult {
     if (route.length === 0) return missed(published, receipt);
-    // A binding that has been replayed to since would get it neither way.
-    if (route.some(({ definition }) => isRetentionQueue(definition.name)))
-      return this.publish(published, receipt);
-    const { queues } = this.context.catalog;
+    // A feature may have filled a new binding's queue from the side queue since the route was planned. That queue would
+    // get this message neither from the side queue nor by the old route, so the message is routed again.
+    if (route.some(({ definition }) => isFeatureQueue(definition.name)))
+      return this.publish(published, receipt, false);
+    const { queues } = this.parts.federation.catalog;
     const left = route.filter((record) => queues.get(this.vhost, record.definition.name) === record);
     if (left.length === 0 && isReply(published)) return missed(published, receipt);
     const isWhole = left.length === route.length;
     if (!isWhole) receipt?.settled(false);
     const copies = carbonCopies(published);
-    const message = stored(visible(published, copies), copies);
-    return this.sendToAll(left, message, isWhole ? receipt : undefined) ? 'routed' : 'congested';
+    return this.sendToAll(left, stored(visible(published, copies), copies), isWhole ? receipt : undefined);
   }
 
-  /** For the broker's own messages, which can't wait: a queue that is full misses them. */
-  announce(message: Message): void {
-    const { walk } = this.context;
-    walk.run(this.graph, this.graph.exchange(message.exchange), message, undefined);
-    if (walk.waiting !== undefined) return this.announceLater(message, walk.waiting);
-    for (const record of walk.queues.slice(0, walk.count)) {
-      if (!this.congestion.has(this.federation.queue(record))) this.send(record, message, undefined);
-    }
+  /** This is apart from `publish`, where its closure would cost every message an allocation. */
+  private intercept(
+    by: Interceptor,
+    message: Message,
+    receipt: Receipt | undefined,
+    mayHoldBack: boolean,
+  ): PublishResult {
+    return by.publish(this.vhost, message, receipt, (next) => this.routeAndSend(next, receipt, mayHoldBack));
   }
 
-  private announceLater(message: Message, until: Promise<void>): void {
-    if (this.delayed >= MAX_DELAYED) return;
-    this.delayed++;
-    void until
-      .then(
-        () => this.announce(message),
-        () => {},
-      )
-      .finally(() => this.delayed--);
+  private routeAndSend(
+    published: Message,
+    receipt: Receipt | undefined,
+    mayHoldBack: boolean,
+  ): PublishResult {
+    const { walk } = this.parts;
+    const message = this.route(published);
+    if (message instanceof Promise) return message;
+    const { queues, count, refusal } = walk;
+    if (count === 0 && !(refusal && receipt)) return missed(message, receipt);
+    const heldBack = mayHoldBack && this.backPressure.holdBack(queues, count);
+    if (heldBack) return heldBack;
+    if (count === 1 && refusal === undefined) return this.send(queues[0] as QueueRecord, message, receipt);
+    // A queue may deliver or confirm from inside its `publish`, and that may start another walk, so the result is copied.
+    const result = this.sendToAll(walk.reached(), message, refusal === undefined ? receipt : undefined);
+    // As when one of several queues is full, the queues that a refused message did reach still get it.
+    if (refusal !== undefined) receipt?.settled(false, refusal);
+    return result;
   }
 
-  /** Leaves the queues in the walk, and returns the message as they keep it. */
+  /** Leaves the message's queues in `walk`, and returns the message in the form in which queues store it. */
   private route(published: Message): Message | Promise<void> {
-    const { walk, misses } = this.context;
+    const { walk, negativeCache } = this.parts;
     const name = published.exchange;
     const exchange = this.graph.exchanges.get(name);
     if (exchange?.definition === undefined) return this.askOrRefuse(name);
-    this.checkNotInternal(exchange, name);
+    if (exchange.definition.internal || isEventsExchange(this.vhost, name))
+      throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
     const copies = carbonCopies(published);
     const message = visible(published, copies);
     walk.run(this.graph, exchange, message, copies?.keys);
-    const asking = walk.unknownQueues && misses.ask('queue', this.vhost, walk.unknownQueues);
+    const asking = walk.unknownQueues && negativeCache.ask('queue', this.vhost, walk.unknownQueues);
     return walk.waiting ?? asking ?? stored(message, copies);
   }
 
-  private sendToAll(
-    records: readonly QueueRecord[],
-    message: Message,
-    receipt: Receipt | undefined,
-  ): boolean {
+  private sendToAll(records: Route, message: Message, receipt: Receipt | undefined): PublishResult {
     const joint = receipt && receiptForEach(receipt, records.length);
-    const bridged = copyForBridges(records, message, this.context.runtime.random);
+    let messageFor: ((queue: QueueRecord) => Message) | undefined;
+    for (const hooks of this.fanOuts) messageFor ??= hooks.fanOut?.(records, message);
     let full: Queue[] | undefined;
     for (const record of records) {
-      const queue = this.federation.queue(record);
-      const copy = bridged !== undefined && isBridgeQueue(record) ? bridged : message;
-      if (!queue.publish(copy, joint)) (full ??= []).push(queue);
+      const queue = this.parts.federation.queue(record);
+      if (!queue.publish(messageFor?.(record) ?? message, joint)) (full ??= []).push(queue);
     }
-    if (full !== undefined) this.congestion.add(full);
-    return full === undefined;
+    return full === undefined ? 'routed' : this.pause(full);
   }
 
-  private send(record: QueueRecord, message: Message, receipt: Receipt | undefined): boolean {
-    const queue = this.federation.queue(record);
-    if (queue.publish(message, receipt)) return true;
-    this.congestion.add([queue]);
-    return false;
+  private send(record: QueueRecord, message: Message, receipt: Receipt | undefined): PublishResult {
+    const queue = this.parts.federation.queue(record);
+    return queue.publish(message, receipt) ? 'routed' : this.pause([queue]);
   }
 
-  private checkNotInternal(exchange: ExchangeNode, name: string): void {
-    if (exchange.definition?.internal || isEventsExchange(this.vhost, name))
-      throw new BrokerError('ACCESS_REFUSED', `cannot publish to internal ${describe(this.exchange(name))}`);
+  private pause(full: readonly Queue[]): PublishResult {
+    this.backPressure.pause(full);
+    return 'congested';
   }
 
   private askOrRefuse(name: string): Promise<void> {
-    const asking = this.context.misses.ask('exchange', this.vhost, [name]);
+    const asking = this.parts.negativeCache.ask('exchange', this.vhost, [name]);
     if (asking === undefined) throw notFound(this.exchange(name));
     return asking;
   }

@@ -2,7 +2,7 @@
 import { annotationsOf, fitsShortText, withHeaders } from '../../codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
 import type { Table } from '../../codec/amqp091/index.ts';
-import { BrokerError } from '../api.ts';
+import { invalid } from '../errors.ts';
 import { readHeaders, TYPE_NAMES, textOf } from '../fields.ts';
 
 /** Each key is one more pass through every router that the message meets. */
@@ -34,13 +34,10 @@ function keysIn(headers: Table, name: string): string[] {
   if (field === undefined) return [];
   if (field.type !== 'A') {
     const problem = `{unacceptable_type_in_header,"${name}",${TYPE_NAMES[field.type]}}`;
-    throw new BrokerError('PRECONDITION_FAILED', `invalid message: ${problem}`);
+    throw invalid(`invalid message: ${problem}`);
   }
   if (field.value.length > MAX_KEYS)
-    throw new BrokerError(
-      'PRECONDITION_FAILED',
-      `invalid message: ${name} has over ${MAX_KEYS} routing keys`,
-    );
+    throw invalid(`invalid message: ${name} has over ${MAX_KEYS} routing keys`);
   return field.value.map(textOf).filter((key) => key !== undefined);
 }
 

@@ -1,10 +1,9 @@
 import type { Table } from '../../codec/amqp091/index.ts';
-import { BrokerError } from '../api.ts';
+import { invalid } from '../errors.ts';
 import { argumentsOf, display, fingerprint, TYPE_NAMES, textOf } from '../fields.ts';
 import type { Router, Routing, Rule } from './router.ts';
 
 const MATCH_MODES = ['all', 'any', 'all-with-x', 'any-with-x'];
-const NO_TERMS = ['x-match', 'x-replay'];
 
 interface Condition {
   readonly any: boolean;
@@ -19,13 +18,15 @@ export function checkHeadersBinding(table: Table): void {
     mode.type === 'S'
       ? `value <<"${display(mode)}">>; expected all, any, all-with-x, or any-with-x`
       : `type ${TYPE_NAMES[mode.type]} (value ${display(mode)}); expected longstr`;
-  throw new BrokerError('PRECONDITION_FAILED', `Invalid x-match field ${problem}`);
+  throw invalid(`Invalid x-match field ${problem}`);
 }
 
-function conditionOf(table: Table): Condition {
+function conditionOf(table: Table, ignored: readonly string[]): Condition {
   const mode = textOf(table.get('x-match')) ?? 'all';
   const terms = [...table]
-    .filter(([name]) => (mode.endsWith('-with-x') ? !NO_TERMS.includes(name) : !name.startsWith('x-')))
+    .filter(([name]) =>
+      mode.endsWith('-with-x') ? name !== 'x-match' && !ignored.includes(name) : !name.startsWith('x-'),
+    )
     .map(([name, field]) => ({ name, value: field.type === 'V' ? undefined : fingerprint(field) }));
   return { any: mode.startsWith('any'), terms };
 }
@@ -42,8 +43,11 @@ export class HeadersRouter<Bound extends Rule> implements Router<Bound> {
   readonly readsKey = false;
   private readonly conditions = new Map<Bound, Condition>();
 
+  /** `ignored` are the binding arguments that features claim, which name no headers. */
+  constructor(private readonly ignored: readonly string[] = []) {}
+
   add(binding: Bound): void {
-    this.conditions.set(binding, conditionOf(argumentsOf(binding)));
+    this.conditions.set(binding, conditionOf(argumentsOf(binding), this.ignored));
   }
 
   remove(binding: Bound): void {

@@ -12,10 +12,15 @@ import type {
   QueueRecord,
 } from '../../federation/index.ts';
 import { builtInExchanges, isHiddenQueue, type Resource } from '../names.ts';
-import { alternateOf } from '../policies/in-force.ts';
-import { keeperOf } from '../../../features/retention/settings.ts';
-import { EXCHANGE_KINDS } from './kinds.ts';
-import type { Router, Rule } from './router.ts';
+import { POLICY_KINDS, type Policies } from '../policies/index.ts';
+import type { ExchangeType, Router, Rule } from './router.ts';
+
+/** A feature's hidden queue that gets a copy of every message that passes an exchange, whatever its bindings. */
+export interface SideQueue {
+  readonly name: string;
+  /** Called for each message, with the queue if it is known here. A promise holds the message back until it resolves. */
+  admit(queue: QueueRecord | undefined): Promise<void> | undefined;
+}
 
 export interface Binding extends Rule {
   readonly source: ExchangeNode;
@@ -40,39 +45,17 @@ export class ExchangeNode {
   definition: ExchangeDefinition | undefined = undefined;
   router: Router<Binding> | undefined = undefined;
   alternate: string | undefined = undefined;
-  /** The name of the queue that keeps its retained messages. */
-  keeper: string | undefined = undefined;
+  sideQueue: SideQueue | undefined = undefined;
   readonly incoming = new Set<Binding>();
   readonly outgoing = new Map<string, Binding>();
 
   constructor(readonly name: string) {}
-
-  define(definition: ExchangeDefinition | undefined, catalog: Catalog): void {
-    const sameKind = definition?.kind === this.definition?.kind;
-    const alternate = definition && alternateOf(definition, catalog);
-    this.definition = definition;
-    // As in RabbitMQ, the default exchange is no alternate.
-    this.alternate = alternate === '' ? undefined : alternate;
-    this.keeper = this.record && keeperOf(this.record);
-    if (sameKind) return;
-    const kind = definition && EXCHANGE_KINDS.get(definition.kind);
-    this.router = kind && new kind.Router<Binding>();
-    for (const binding of this.outgoing.values()) this.router?.add(binding);
-  }
 }
 
 /** One vhost's nodes. */
 export class Graph {
   readonly exchanges = new Map<string, ExchangeNode>();
   readonly queues = new Map<string, QueueNode>();
-
-  constructor(
-    readonly vhost: string,
-    catalog: Catalog,
-  ) {
-    for (const definition of builtInExchanges(vhost))
-      this.exchange(definition.name).define(definition, catalog);
-  }
 
   /** Whether it has only the built-in exchanges, with nothing bound. */
   get isEmpty(): boolean {
@@ -102,17 +85,13 @@ export class Graph {
 }
 
 /** Unique among the bindings of one source. */
-function bindingKey({
-  destinationKind,
-  destination,
-  routingKey,
-  arguments: table,
-}: BindingDefinition): string {
+function bindingKey(binding: BindingDefinition): string {
+  const { destinationKind, destination, routingKey } = binding;
   return JSON.stringify([
-    destinationKind === 'queue' ? 0 : 1,
+    Number(destinationKind !== 'queue'),
     destination,
     routingKey,
-    table.toString('base64'),
+    binding.arguments.toString('base64'),
   ]);
 }
 
@@ -121,12 +100,15 @@ export class RoutingTables {
   readonly counts = { queue: 0, exchange: 0, binding: 0 };
   /** A declared exchange has lost its last binding, which led to this queue if to any. */
   readonly unbound = new Signal<{ exchange: ExchangeRecord; queue: QueueRecord | undefined }>();
-  /** A client of this broker has made a binding, and every reachable broker has it. */
-  readonly boundHere = new Signal<BindingDefinition>();
   private readonly graphs = new Map<string, Graph>();
   private readonly unsubscribe: readonly (() => void)[];
 
-  constructor(private readonly catalog: Catalog) {
+  constructor(
+    catalog: Catalog,
+    private readonly policies: Policies,
+    private readonly types: ReadonlyMap<string, ExchangeType>,
+    private readonly sideQueueOf: (exchange: ExchangeRecord) => SideQueue | undefined,
+  ) {
     for (const item of catalog.exchanges.all()) this.exchangeChanged({ item, present: true });
     for (const item of catalog.queues.all()) this.queueChanged({ item, present: true });
     for (const binding of catalog.bindings()) this.add(binding);
@@ -134,11 +116,18 @@ export class RoutingTables {
       catalog.exchanges.changed.on((change) => this.exchangeChanged(change)),
       catalog.queues.changed.on((change) => this.queueChanged(change)),
       catalog.bindingChanged.on(({ item, present }) => (present ? this.add(item) : this.remove(item))),
+      catalog.valueChanged.on(
+        ({ section }) => POLICY_KINDS.some((kind) => kind === section) && this.applyPolicies(),
+      ),
     ];
   }
 
   graph(vhost: string): Graph {
-    const graph = this.graphs.get(vhost) ?? new Graph(vhost, this.catalog);
+    const known = this.graphs.get(vhost);
+    if (known !== undefined) return known;
+    const graph = new Graph();
+    for (const definition of builtInExchanges(vhost))
+      this.define(graph.exchange(definition.name), definition);
     this.graphs.set(vhost, graph);
     return graph;
   }
@@ -149,10 +138,13 @@ export class RoutingTables {
     );
   }
 
-  /** The declared exchanges that route to it. */
-  sourcesOf({ kind, vhost, name }: Resource): ExchangeRecord[] {
-    const graph = this.graph(vhost);
-    const node = (kind === 'queue' ? graph.queues : graph.exchanges).get(name);
+  find({ kind, vhost, name }: Resource): QueueNode | ExchangeNode | undefined {
+    return this.graph(vhost)[kind === 'queue' ? 'queues' : 'exchanges'].get(name);
+  }
+
+  /** The declared exchanges that are bound to a queue or an exchange. */
+  sourcesOf(destination: Resource): ExchangeRecord[] {
+    const node = this.find(destination);
     const sources = new Set(Array.from(node?.incoming ?? [], (binding) => binding.source.record));
     return [...sources].filter((record) => record !== undefined);
   }
@@ -162,20 +154,32 @@ export class RoutingTables {
     for (const [vhost, graph] of this.graphs) if (!exists(vhost) && graph.isEmpty) this.graphs.delete(vhost);
   }
 
-  applyPolicies(): void {
-    for (const graph of this.graphs.values())
-      for (const node of graph.exchanges.values()) node.define(node.definition, this.catalog);
-  }
-
   stop(): void {
     for (const unsubscribe of this.unsubscribe) unsubscribe();
+  }
+
+  private applyPolicies(): void {
+    this.policies.clearCache();
+    for (const graph of this.graphs.values())
+      for (const node of graph.exchanges.values()) this.define(node, node.definition);
+  }
+
+  /** Works out in advance all that a publish needs to know about an exchange. */
+  private define(node: ExchangeNode, definition: ExchangeDefinition | undefined): void {
+    const isSameType = definition?.kind === node.definition?.kind;
+    node.definition = definition;
+    node.alternate = definition && this.policies.alternateOf(definition);
+    node.sideQueue = node.record && this.sideQueueOf(node.record);
+    if (isSameType) return;
+    node.router = definition && this.types.get(definition.kind)?.createRouter();
+    for (const binding of node.outgoing.values()) node.router?.add(binding);
   }
 
   private exchangeChanged(change: Change<ExchangeRecord>): void {
     const graph = this.graph(change.item.definition.vhost);
     const node = graph.exchange(change.item.definition.name);
     this.counts.exchange += apply(node, change);
-    node.define(node.record?.definition, this.catalog);
+    this.define(node, node.record?.definition);
     graph.dropIfUnused(node);
   }
 

@@ -1,12 +1,9 @@
 import type { Clock, Log } from '../../../runtime/index.ts';
-import { type ExchangeRecord, isRetentionQueue, type QueueRecord } from '../../federation/index.ts';
+import type { QueueRecord } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
-import type { Table } from '../../codec/amqp091/index.ts';
-import { readHeaders } from '../fields.ts';
-import type { Keepers } from '../../../features/retention/retained-queues.ts';
-import { ContentReader } from '../../../features/content-topics/content-reader.ts';
-import type { Routing } from './router.ts';
-import type { Binding, ExchangeNode, Graph, QueueNode } from './tables.ts';
+import { isFeatureQueue } from '../names.ts';
+import { Routing } from './router.ts';
+import type { Binding, ExchangeNode, Graph, QueueNode, SideQueue } from './tables.ts';
 
 /** An exchange's undecided messages are logged at most this often. */
 const WARNING_MS = 10_000;
@@ -22,34 +19,32 @@ interface Doubt {
  * ends cycles and gives each queue the message once. One object serves every walk over the same tables, so its
  * results hold only until the next.
  */
-export class Walk implements Routing<Binding> {
+export class Walk extends Routing<Binding> {
   /** The first `count` are the result. The array isn't shortened, as V8 would free it each time. */
   readonly queues: QueueRecord[] = [];
   count = 0;
   /** The names that the default exchange had no queue for. */
   unknownQueues: string[] | undefined = undefined;
-  /** If this is set, there is no result: walk again when it resolves. */
-  waiting: Promise<void> | undefined = undefined;
   /** Set if a binding that might match got nothing, and no alternate exchange took the message in its place. */
   refusal: string | undefined = undefined;
-  readonly content: ContentReader;
   private number = 0;
   private matches = 0;
-  private isUnparsable = false;
   private readonly pending: ExchangeNode[] = [];
   /** Those of the exchanges that have been visited, one or more for each. */
   private readonly doubts: Doubt[] = [];
   private readonly warnedMs = new WeakMap<ExchangeNode, number>();
-  private message: Message | undefined = undefined;
   private moreKeys: readonly string[] | undefined = undefined;
-  private decoded: Table | undefined = undefined;
 
   constructor(
-    private readonly clock: Clock,
-    private readonly keepers: Keepers,
+    clock: Clock,
     private readonly log: Log,
   ) {
-    this.content = new ContentReader(clock, () => this.message as Message);
+    super(clock);
+  }
+
+  /** A copy of the result, which stays valid after the next walk. */
+  reached(): QueueRecord[] {
+    return this.queues.slice(0, this.count);
   }
 
   /** `passed` is an exchange that the message has been through already. */
@@ -64,38 +59,24 @@ export class Walk implements Routing<Binding> {
     this.count = 0;
     this.refusal = undefined;
     this.unknownQueues = undefined;
-    this.message = message;
     this.moreKeys = moreKeys;
     start.walk = ++this.number;
     if (passed === start) return;
     if (passed !== undefined) passed.walk = this.number;
+    this.current = message;
     try {
       this.visit(graph, start);
       if (this.doubts.length > 0) this.resolveDoubts(graph);
     } finally {
       if (this.pending.length > 0) this.pending.length = 0;
       if (this.doubts.length > 0) this.doubts.length = 0;
-      this.content.end(this.waiting === undefined);
-      this.message = undefined;
-      this.decoded = undefined;
+      this.end();
     }
-  }
-
-  headers(): Table {
-    return (this.decoded ??= readHeaders(this.message as Message));
   }
 
   matched(binding: Binding): void {
     this.matches++;
     this.reach(binding.destination);
-  }
-
-  wait(until: Promise<void>): void {
-    this.waiting = until;
-  }
-
-  unparsable(): void {
-    this.isUnparsable = true;
   }
 
   undecided(binding: Binding, cause: string): void {
@@ -108,10 +89,11 @@ export class Walk implements Routing<Binding> {
       const earlierDoubts = doubts.length;
       this.matches = 0;
       this.isUnparsable = false;
-      this.follow(graph, exchange, (message as Message).routingKey);
+      this.follow(graph, exchange, message.routingKey);
       if (moreKeys !== undefined && exchange.router?.readsKey)
         for (const key of moreKeys) this.follow(graph, exchange, key);
-      if (exchange.keeper !== undefined && this.waiting === undefined) this.retain(graph, exchange);
+      if (exchange.sideQueue !== undefined && this.waiting === undefined)
+        this.copyTo(graph, exchange.sideQueue);
       if (this.waiting !== undefined) return;
       if (this.matches === 0 && exchange.alternate !== undefined && doubts.length === earlierDoubts)
         this.reach(graph.exchanges.get(exchange.alternate));
@@ -147,23 +129,18 @@ export class Walk implements Routing<Binding> {
     );
   }
 
-  private retain(graph: Graph, exchange: ExchangeNode): void {
-    // It is unroutable, and mustn't push out a message that can be read.
+  private copyTo(graph: Graph, sideQueue: SideQueue): void {
+    // A message that no binding could parse is unroutable, and mustn't push a readable one out of the side queue.
     if (this.isUnparsable && this.matches === 0) return;
-    const keeper = graph.queues.get(exchange.keeper as string);
-    this.waiting = keeper?.record
-      ? this.keepers.admit(keeper.record)
-      : this.keepers.await(exchange.record as ExchangeRecord);
-    this.reach(keeper);
+    const node = graph.queues.get(sideQueue.name);
+    this.waiting = sideQueue.admit(node?.record);
+    this.reach(node);
   }
 
   private follow(graph: Graph, exchange: ExchangeNode, key: string): void {
-    if (exchange.name !== '') {
-      exchange.router?.route(key, this);
-      return;
-    }
+    if (exchange.name !== '') return exchange.router?.route(key, this);
     const queue = graph.queues.get(key);
-    if (queue?.record === undefined || isRetentionQueue(key)) (this.unknownQueues ??= []).push(key);
+    if (queue?.record === undefined || isFeatureQueue(key)) (this.unknownQueues ??= []).push(key);
     else this.reach(queue);
   }
 

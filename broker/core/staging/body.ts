@@ -1,5 +1,5 @@
 import { messageOf } from '../../../runtime/index.ts';
-import { BrokerError } from '../api.ts';
+import { BrokerError } from '../errors.ts';
 import type { StagingAccount } from './account.ts';
 import type { Staging } from './staging.ts';
 

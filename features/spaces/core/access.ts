@@ -1,15 +1,19 @@
-import type { QueueDefinition, QueueRecord } from '../../../broker/federation/index.ts';
-import type { Access } from '../index.ts';
 import type { Table } from '../../../broker/codec/amqp091/index.ts';
-import type { Rights } from '../../../broker/core/access/rights.ts';
-import { BrokerError } from '../../../broker/core/api.ts';
-import type { Context } from '../../../broker/core/context.ts';
-import { argumentsOf } from '../../../broker/core/fields.ts';
-import { checkLength, describe, type Resource } from '../../../broker/core/names.ts';
-import { isSpace, SPACE } from '../../../broker/core/queue-arguments.ts';
-import type { Queues } from '../../../broker/core/declare/queues.ts';
-import { checkQueueLimit } from '../../../broker/core/declare/vhost-rules.ts';
+import {
+  argumentsOf,
+  BrokerError,
+  type CoreParts,
+  checkLength,
+  describe,
+  invalid,
+  type QueueAccess,
+  type Resource,
+  type Rights,
+} from '../../../broker/core/index.ts';
+import type { QueueDefinition, QueueRecord } from '../../../broker/federation/index.ts';
+import type { Access } from '../proxy/index.ts';
 
+const SPACE = 'x-space';
 const NEW_SPACE = { durable: true, exclusive: false, autoDelete: false };
 const SPACE_ARGUMENTS: Table = new Map([[SPACE, { type: 't', value: true }]]);
 
@@ -24,9 +28,9 @@ export class SpaceAccess implements Access {
   private reads = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly commits: CoreParts['commits'],
     private readonly rights: Rights,
-    private readonly queues: Queues,
+    private readonly queues: QueueAccess,
     readonly name: string,
     readonly signal: AbortSignal,
     readonly connection: AbortSignal | undefined,
@@ -34,7 +38,7 @@ export class SpaceAccess implements Access {
   ) {
     checkLength("a space's name", name);
     if (name === '' || /[\r\n]/.test(name))
-      throw new BrokerError('PRECONDITION_FAILED', "a space's name can't be empty or have a line break");
+      throw invalid("a space's name can't be empty or have a line break");
     this.user = rights.user.name;
     this.vhost = rights.vhost;
     this.queue = rights.resource('queue', name);
@@ -62,17 +66,14 @@ export class SpaceAccess implements Access {
     const known = this.queues.find(this.queue);
     if (known !== undefined && established.has(known.definition)) return known;
     // A space that is being declared here may yet lose to one that is being declared elsewhere.
-    await this.context.committed;
+    await this.commits.latest;
     const record = await this.queues.lookUp(this.queue);
     if (record === undefined) return undefined;
-    if (isSpace(argumentsOf(record.definition))) {
+    if (argumentsOf(record.definition).get(SPACE)?.value === true) {
       if (record.definition.owner === undefined && record === known) established.add(record.definition);
       return record;
     }
-    throw new BrokerError(
-      'PRECONDITION_FAILED',
-      `${describe(this.queue)} is not a space: it has no ${SPACE} argument`,
-    );
+    throw invalid(`${describe(this.queue)} is not a space: it has no ${SPACE} argument`);
   }
 
   /** A write is made even if its client closes right after it, so the space is too. */
@@ -82,11 +83,10 @@ export class SpaceAccess implements Access {
     return this.queues.outlasting((queues) => this.findOrDeclare(queues));
   }
 
-  private async findOrDeclare(queues: Queues): Promise<QueueRecord> {
+  private async findOrDeclare(queues: QueueAccess): Promise<QueueRecord> {
     const known = await this.find();
     if (known !== undefined) return known;
     try {
-      checkQueueLimit(this.context, this.rights, this.name);
       await queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
     } catch (error) {
       // Another client may have declared it meanwhile, with arguments of its own.

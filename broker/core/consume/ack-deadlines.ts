@@ -1,5 +1,5 @@
-import type { Clock, Timer } from '../../runtime/index.ts';
-import type { Client } from './api.ts';
+import type { Clock, Timer } from '../../../runtime/index.ts';
+import type { Client } from '../api.ts';
 
 const TICK_MS = 1000;
 

@@ -1,37 +1,31 @@
 import { isDeepStrictEqual } from 'node:util';
-import { type QueueRecord, QueueRefusal } from '../../federation/index.ts';
-import { BrokerError, type User } from '../api.ts';
-import type { Context } from '../context.ts';
+import { messageOf, type Random, type Runtime, SetupError } from '../../../runtime/index.ts';
+import { type Catalog, type Federation, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
+import * as access from '../access/index.ts';
 import type {
+  Account,
+  Accounts,
   LimitScope,
   LimitValues,
   Permission,
-  Policy,
-  PolicyKind,
   PortableHash,
   TopicPermission,
-  UserChange,
-  UserListing,
-  VhostChange,
   VhostSettings,
-} from '../management/management.ts';
+} from '../access/index.ts';
+import type { User } from '../api.ts';
+import type { Commits } from '../commits.ts';
+import { BrokerError, invalid } from '../errors.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
-import { checkPolicy, checkPolicyKeys } from '../policies/check.ts';
-import { POLICY_KINDS, policiesIn, removePolicy, storePolicy } from '../policies/stored.ts';
 import {
-  type Account,
-  type Accounts,
-  ALL_PATTERNS,
-  GUEST,
-  IMPORTER,
-  isAdministrator,
-  newAccount,
-  permissionKey,
-} from './accounts.ts';
-import type { Passwords } from './passwords.ts';
-import { nameTest } from './pattern.ts';
-import { fromPortable, toPortable } from './portable.ts';
-import { topicPattern, topicPermissionKey } from './topic-permissions.ts';
+  checkPolicy,
+  checkPolicyKeys,
+  POLICY_KINDS,
+  type Policy,
+  type PolicyKind,
+  policiesIn,
+  removePolicy,
+  storePolicy,
+} from '../policies/index.ts';
 
 const MAX_PASSWORD_BYTES = 1024;
 const MAX_TAGS = 16;
@@ -39,8 +33,36 @@ const MAX_DESCRIPTION_BYTES = 4096;
 /** Each is tried against every queue and exchange of its vhost whenever one changes. */
 const MAX_POLICIES = 1000;
 
-function invalid(reason: string): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', reason);
+/** What is left out stays as it is. */
+export type VhostChange = { readonly [Name in keyof VhostSettings]?: VhostSettings[Name] | undefined };
+
+export interface UserListing {
+  readonly name: string;
+  /** See `Tag`. Others are only kept. */
+  readonly tags: readonly string[];
+  /** Only if it has any. */
+  readonly limits?: LimitValues;
+}
+
+export interface UserChange {
+  /** A new user needs one, or a hash. Left out, the password stays as it is. */
+  readonly password?: string | undefined;
+  readonly hash?: PortableHash | undefined;
+  /** Left out, the tags stay as they are. */
+  readonly tags?: readonly string[] | undefined;
+}
+
+export interface FirstAdministrator {
+  readonly name: string;
+  readonly account: Account;
+}
+
+export interface AdministrationParts {
+  readonly runtime: Runtime;
+  readonly federation: Federation;
+  readonly commits: Commits;
+  readonly accounts: Accounts;
+  readonly passwords: access.Passwords;
 }
 
 function checkName(what: string, name: string): void {
@@ -68,20 +90,36 @@ function changedVhost(before: VhostSettings, change: VhostChange): VhostSettings
   return { description, tags, defaultQueueType, protectedFromDeletion };
 }
 
-export function checkUser(name: string, { password, tags = [] }: UserChange): void {
+function checkUser(name: string, { password, tags = [] }: UserChange): void {
   checkName('a user name', name);
   checkTags('a user', tags);
   if (password === '' || Buffer.byteLength(password ?? '') > MAX_PASSWORD_BYTES)
     throw invalid(`a password must have 1 to ${MAX_PASSWORD_BYTES} bytes`);
 }
 
-/** The part of `Management` that is for administrators. */
-export class Administration {
-  constructor(
-    protected readonly context: Context,
-    protected readonly accounts: Accounts,
-    private readonly passwords: Passwords,
-  ) {}
+/** Checks and hashes the credentials for `CoreOptions.administrator`. */
+export async function firstAdministrator(
+  { name, password }: { readonly name: string; readonly password: string },
+  random: Random,
+): Promise<FirstAdministrator> {
+  try {
+    checkUser(name, { password });
+  } catch (error) {
+    throw new SetupError(`The first administrator can't be created: ${messageOf(error)}.`);
+  }
+  const hash = await new access.Passwords(random).hash(password);
+  return { name, account: access.newAccount([access.Tag.administrator], hash) };
+}
+
+/** The part of `Management` that only administrators may use. Each `put` resolves with true if it created something. */
+export class Administration<Parts extends AdministrationParts> {
+  protected readonly accounts: Accounts;
+  protected readonly catalog: Catalog;
+
+  constructor(protected readonly parts: Parts) {
+    this.accounts = parts.accounts;
+    this.catalog = parts.federation.catalog;
+  }
 
   users(actor: User): UserListing[] {
     this.authorize(actor);
@@ -95,32 +133,36 @@ export class Administration {
   passwordHash(actor: User, name: string): PortableHash {
     this.authorize(actor);
     this.checkUserExists(name);
-    return toPortable(this.accounts.users.entries.get(name)?.passwordHash);
+    return access.toPortable(this.accounts.users.entries.get(name)?.passwordHash);
   }
 
   async isHashOf(actor: User, password: string, portable: PortableHash): Promise<boolean> {
     this.authorize(actor);
-    const hash = fromPortable(portable);
-    return hash !== undefined && this.passwords.verify(password, hash);
+    const hash = access.fromPortable(portable);
+    return hash !== undefined && this.parts.passwords.verify(password, hash);
   }
 
+  /**
+   * Returns an actor with every right in every vhost, to import definitions as. The administrator has no permissions in
+   * the vhosts that it imports, and may lose its own along the way.
+   */
   importer(actor: User): User {
     this.authorize(actor);
-    return IMPORTER;
+    return access.IMPORTER;
   }
 
   async putUser(actor: User, name: string, change: UserChange): Promise<boolean> {
     this.authorize(actor);
     checkUser(name, change);
-    const given = change.hash && fromPortable(change.hash);
-    const hash = change.password === undefined ? given : await this.passwords.hash(change.password);
+    const given = change.hash && access.fromPortable(change.hash);
+    const hash = change.password === undefined ? given : await this.parts.passwords.hash(change.password);
     this.authorize(actor);
     const before = this.accounts.users.entries.get(name);
     const tags = change.tags ?? before?.tags ?? [];
-    const account = hash || change.hash ? newAccount(tags, hash) : before && { ...before, tags };
+    const account = hash || change.hash ? access.newAccount(tags, hash) : before && { ...before, tags };
     if (account === undefined) throw invalid('a new user needs a password');
     this.replaceUser(name, account);
-    await this.context.commit();
+    await this.parts.commits.commit();
     return before === undefined;
   }
 
@@ -128,9 +170,10 @@ export class Administration {
     this.authorize(actor);
     this.checkUserExists(name);
     this.replaceUser(name, undefined);
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
+  /** The actor gets all permissions in a new vhost. */
   async putVhost(actor: User, name: string, change: VhostChange = {}): Promise<boolean> {
     this.authorize(actor);
     checkName('a vhost name', name);
@@ -142,22 +185,23 @@ export class Administration {
     if (!isDeepStrictEqual(settings, before)) this.accounts.vhostSettings.set(name, settings);
     if (isNew) {
       this.accounts.vhosts.set(name, {});
-      if (actor !== GUEST && actor !== IMPORTER)
-        this.accounts.permit({ vhost: name, user: actor.name, ...ALL_PATTERNS });
+      if (actor !== access.GUEST && actor !== access.IMPORTER)
+        this.accounts.permit({ vhost: name, user: actor.name, ...access.ALL_PATTERNS });
     }
-    await this.context.commit();
+    await this.parts.commits.commit();
     return isNew;
   }
 
+  /** Deletes its queues, exchanges, permissions and policies too. The caller must check `protectedFromDeletion`. */
   async deleteVhost(actor: User, name: string): Promise<void> {
-    const { catalog } = this.context;
+    const { catalog } = this;
     this.authorize(actor);
     this.checkVhostExists(name);
     if (name === DEFAULT_VHOST) throw invalid(`the vhost '${DEFAULT_VHOST}' can't be deleted`);
     this.accounts.vhosts.set(name, undefined);
     this.clearVhost(name);
     // After this, no client can declare in it.
-    await this.context.commit();
+    await this.parts.commits.commit();
     const exchanges = [...catalog.exchanges.all()].filter(({ definition }) => definition.vhost === name);
     const queues = [...catalog.queues.all()].filter(({ definition }) => definition.vhost === name);
     for (const exchange of exchanges) catalog.deleteExchange(exchange);
@@ -165,7 +209,7 @@ export class Administration {
     for (const binding of [...catalog.bindings()])
       if (binding.vhost === name && binding.destinationKind === 'exchange') catalog.unbind(binding);
     await Promise.all(queues.map((queue) => this.deleteQueue(queue)));
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   permissions(actor: User): Permission[] {
@@ -177,20 +221,22 @@ export class Administration {
     this.authorize(actor);
     this.checkVhostExists(permission.vhost);
     this.checkUserExists(permission.user);
-    for (const pattern of [permission.configure, permission.write, permission.read]) nameTest(pattern);
-    const isNew = !this.accounts.permissions.entries.has(permissionKey(permission.vhost, permission.user));
+    for (const pattern of [permission.configure, permission.write, permission.read]) access.nameTest(pattern);
+    const isNew = !this.accounts.permissions.entries.has(
+      access.permissionKey(permission.vhost, permission.user),
+    );
     this.accounts.permit(permission);
-    await this.context.commit();
+    await this.parts.commits.commit();
     return isNew;
   }
 
   async deletePermission(actor: User, vhost: string, user: string): Promise<void> {
     this.authorize(actor);
-    const key = permissionKey(vhost, user);
+    const key = access.permissionKey(vhost, user);
     if (!this.accounts.permissions.entries.has(key))
       throw new BrokerError('NOT_FOUND', `user '${user}' has no permission in vhost '${vhost}'`);
     this.accounts.permissions.set(key, undefined);
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   topicPermissions(actor: User): TopicPermission[] {
@@ -204,24 +250,26 @@ export class Administration {
     this.checkVhostExists(permission.vhost);
     this.checkUserExists(permission.user);
     checkLength('an exchange name', permission.exchange);
-    for (const operation of ['write', 'read'] as const) nameTest(topicPattern(permission, operation));
-    const key = topicPermissionKey(permission.vhost, permission.user, permission.exchange);
+    for (const operation of ['write', 'read'] as const)
+      access.nameTest(access.topicPattern(permission, operation));
+    const key = access.topicPermissionKey(permission.vhost, permission.user, permission.exchange);
     const isNew = !topicPermissions.entries.has(key);
     topicPermissions.set(key, permission);
-    await this.context.commit();
+    await this.parts.commits.commit();
     return isNew;
   }
 
+  /** Without an exchange, this deletes all the topic permissions that the user has in the vhost. */
   async deleteTopicPermissions(actor: User, vhost: string, user: string, exchange?: string): Promise<void> {
     const keys = this.topicPermissions(actor)
       .filter(
         (each) => each.vhost === vhost && each.user === user && each.exchange === (exchange ?? each.exchange),
       )
-      .map((each) => topicPermissionKey(vhost, user, each.exchange));
+      .map((each) => access.topicPermissionKey(vhost, user, each.exchange));
     if (keys.length === 0)
       throw new BrokerError('NOT_FOUND', `user '${user}' has no such topic permission in vhost '${vhost}'`);
     for (const key of keys) this.accounts.topicPermissions.set(key, undefined);
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   limits(actor: User, scope: LimitScope, name: string): LimitValues {
@@ -234,36 +282,36 @@ export class Administration {
   async putLimits(actor: User, scope: LimitScope, name: string, change: LimitValues): Promise<void> {
     if (!isDeepStrictEqual(this.limits(actor, scope, name), change))
       this.accounts.quotas.change(scope, name, change);
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   policies(actor: User, kind: PolicyKind = 'policies'): Policy[] {
     this.authorize(actor);
-    return policiesIn(this.context.catalog, kind);
+    return policiesIn(this.catalog, kind);
   }
 
   async putPolicy(actor: User, policy: Policy, kind: PolicyKind = 'policies'): Promise<boolean> {
     const all = this.policies(actor, kind);
     this.checkVhostExists(policy.vhost);
     checkName('a policy name', policy.name);
-    if (actor !== IMPORTER) checkPolicyKeys(policy, kind);
+    if (actor !== access.IMPORTER) checkPolicyKeys(policy, kind);
     checkPolicy(policy);
     const isNew = !all.some(({ vhost, name }) => vhost === policy.vhost && name === policy.name);
     if (isNew && all.length >= MAX_POLICIES) throw invalid(`the policy limit (${MAX_POLICIES}) is reached`);
-    storePolicy(this.context.catalog, policy, kind);
-    await this.context.commit();
+    storePolicy(this.catalog, policy, kind);
+    await this.parts.commits.commit();
     return isNew;
   }
 
   async deletePolicy(actor: User, vhost: string, name: string, kind: PolicyKind = 'policies'): Promise<void> {
     this.authorize(actor);
-    if (!removePolicy(this.context.catalog, vhost, name, kind))
+    if (!removePolicy(this.catalog, vhost, name, kind))
       throw new BrokerError('NOT_FOUND', `no policy '${name}' in vhost '${vhost}'`);
-    await this.context.commit();
+    await this.parts.commits.commit();
   }
 
   private clearVhost(vhost: string): void {
-    const { catalog } = this.context;
+    const { catalog } = this;
     this.accounts.forbid('vhost', vhost);
     this.accounts.vhostSettings.set(vhost, undefined);
     for (const kind of POLICY_KINDS)
@@ -274,9 +322,11 @@ export class Administration {
   private replaceUser(name: string, account: Account | undefined): void {
     const { users } = this.accounts;
     const before = users.entries.get(name);
-    if (isAdministrator(before) && !isAdministrator(account)) {
+    if (access.isAdministrator(before) && !access.isAdministrator(account)) {
       // Without one, guest would be let in again.
-      const others = [...users.entries].some(([other, each]) => other !== name && isAdministrator(each));
+      const others = [...users.entries].some(
+        ([other, each]) => other !== name && access.isAdministrator(each),
+      );
       if (!others) throw invalid(`'${name}' is the last administrator`);
     }
     // A new user doesn't inherit a permission that was set on one island while another deleted the name.
@@ -285,7 +335,7 @@ export class Administration {
   }
 
   private async deleteQueue(queue: QueueRecord): Promise<void> {
-    const { federation, runtime } = this.context;
+    const { federation, runtime } = this.parts;
     if (queue.definition.owner !== undefined) return federation.discard(queue);
     try {
       await federation.queue(queue).delete({ ifUnused: false, ifEmpty: false });

@@ -1,12 +1,12 @@
 import { withHeaders } from '../../codec/convert/index.ts';
 import { type Delivery, withMessage } from '../../federation/index.ts';
-import { withoutBlindKeys } from '../routing/blind-copies.ts';
+import { withoutBlindKeys } from '../routing/index.ts';
 
 /**
  * A delivery as clients get it: without its `BCC` keys. A quorum queue's says in a header how often the message
  * has come back, if it has.
  */
-export function shown(delivery: Delivery, showsCount: boolean): Delivery {
+export function forClient(delivery: Delivery, showsCount: boolean): Delivery {
   const { returns } = delivery;
   let message = withoutBlindKeys(delivery.message);
   if (showsCount && returns > 0)

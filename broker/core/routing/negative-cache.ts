@@ -14,7 +14,7 @@ const NAMES_PER_MESSAGE = 64;
  * is answered only once this broker has it. The exception is an exclusive queue with a server-made name, so
  * each such name is asked about once; nobody can have missed it before it was made.
  */
-export class Misses {
+export class NegativeCache {
   /** When each is forgotten, soonest first. */
   private readonly until = new Map<string, number>();
 

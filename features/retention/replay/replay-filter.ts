@@ -1,13 +1,15 @@
-import type { Clock } from '../../runtime/index.ts';
-import type { Message } from '../../broker/model/index.ts';
-import type { Table } from '../../broker/codec/amqp091/index.ts';
-import { BrokerError } from '../../broker/core/api.ts';
-import { readHeaders } from '../../broker/core/fields.ts';
-import { blindKeysOf, withoutBlindKeys } from '../../broker/core/routing/blind-copies.ts';
-import { carbonCopies } from '../../broker/core/routing/carbon-copies.ts';
-import { ContentReader } from '../content-topics/content-reader.ts';
-import { EXCHANGE_KINDS } from '../../broker/core/routing/kinds.ts';
-import type { Router, Routing, Rule } from '../../broker/core/routing/router.ts';
+import {
+  BrokerError,
+  blindKeysOf,
+  carbonCopies,
+  type ExchangeType,
+  type Router,
+  Routing,
+  type Rule,
+  withoutBlindKeys,
+} from '../../../broker/core/index.ts';
+import type { Message } from '../../../broker/model/index.ts';
+import type { Clock } from '../../../runtime/index.ts';
 
 /** A stored message as it was routed: with the keys of its CC and BCC headers. */
 export function asPublished(stored: Message): { readonly message: Message; readonly moreKeys: string[] } {
@@ -16,24 +18,20 @@ export function asPublished(stored: Message): { readonly message: Message; reado
 }
 
 /** Picks the messages that a new binding matches, less those that its destination has had through other bindings. */
-export class Sieve implements Routing<Rule> {
-  readonly content: ContentReader;
+export class Sieve extends Routing<Rule> {
   /** Why it couldn't tell of some message whether the new binding matches it. */
   doubt: string | undefined;
   private readonly router: Router<Rule> | undefined;
   private readonly found = new Set<Rule>();
-  private message: Message | undefined;
-  private waiting: Promise<void> | undefined;
 
   constructor(
     clock: Clock,
-    kind: string,
+    type: ExchangeType | undefined,
     private readonly wanted: Rule,
     covered: readonly Rule[],
   ) {
-    const Kind = EXCHANGE_KINDS.get(kind)?.Router;
-    this.content = new ContentReader(clock, () => this.message as Message);
-    this.router = Kind && new Kind<Rule>();
+    super(clock);
+    this.router = type?.createRouter();
     for (const rule of [wanted, ...covered]) this.router?.add(rule);
   }
 
@@ -43,7 +41,7 @@ export class Sieve implements Routing<Rule> {
     this.waiting = undefined;
     try {
       const { message, moreKeys } = asPublished(stored);
-      this.message = message;
+      this.current = message;
       for (const key of [message.routingKey, ...(this.router?.readsKey ? moreKeys : [])])
         this.router?.route(key, this);
     } catch (error) {
@@ -51,24 +49,14 @@ export class Sieve implements Routing<Rule> {
       if (error instanceof BrokerError) return false;
       throw error;
     } finally {
-      this.content.end(false);
+      this.end();
     }
     return this.waiting ?? (this.found.size === 1 && this.found.has(this.wanted));
-  }
-
-  headers(): Table {
-    return readHeaders(this.message as Message);
   }
 
   matched(rule: Rule): void {
     this.found.add(rule);
   }
-
-  wait(until: Promise<void>): void {
-    this.waiting = until;
-  }
-
-  unparsable(): void {}
 
   undecided(rule: Rule, cause: string): void {
     if (rule === this.wanted) this.doubt = cause;

@@ -1,6 +1,6 @@
 /** What a binder and a keeper's home say to each other. The order of variants and fields is part of the link protocol. */
-import { schema } from '../../runtime/index.ts';
-import { idSetCodec, messageCodec } from '../../broker/model/index.ts';
+import { schema } from '../../../runtime/index.ts';
+import { idSetCodec, messageCodec } from '../../../broker/model/index.ts';
 
 const { bool, bytes, list, optional, struct, text, uint, union } = schema;
 const rule = struct({ routingKey: text, arguments: bytes });

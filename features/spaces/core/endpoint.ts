@@ -2,13 +2,17 @@ import { setMaxListeners } from 'node:events';
 import { messageOf } from '../../../runtime/index.ts';
 import type { Receipt } from '../../../broker/federation/index.ts';
 import type { Message } from '../../../broker/model/index.ts';
-import { Envelope, type RunningSpaces, SpaceError } from '../index.ts';
-import type { Rights } from '../../../broker/core/access/rights.ts';
-import { BrokerError, type PublishResult, type Route, type SpaceReply } from '../../../broker/core/api.ts';
-import type { Context } from '../../../broker/core/context.ts';
-import type { Floods } from '../../../broker/core/publish/floods.ts';
-import type { Publisher } from '../../../broker/core/publish/publisher.ts';
-import type { Queues } from '../../../broker/core/declare/queues.ts';
+import { type Problem, SpaceRefusal } from '../model/index.ts';
+import { Envelope, type SpaceGateway } from '../proxy/index.ts';
+import {
+  BrokerError,
+  type ClientParts,
+  type CoreParts,
+  type Endpoint,
+  invalid,
+  type PublishResult,
+  type Route,
+} from '../../../broker/core/index.ts';
 import { SpaceAccess } from './access.ts';
 
 /** Past this many unanswered requests, or bytes of unconfirmed replies, a connection's next request waits. */
@@ -33,25 +37,24 @@ const PROBLEMS = {
   RESOURCE_ERROR: 'unavailable',
 } as const;
 
-export interface ClientParts {
-  readonly rights: Rights;
-  readonly queues: Queues;
-  readonly publisher: Publisher;
-  readonly floods: Pick<Floods, 'isAbandoned'>;
-}
+/** What a space answered, or why it didn't. After `unavailable`, a change may or may not have been made. */
+export type SpaceReply =
+  | { readonly result: object }
+  | { readonly error: Problem | (typeof PROBLEMS)[keyof typeof PROBLEMS]; readonly reason: string };
 
 type Body = Readonly<Record<string, unknown>>;
 
 /** What one client does to spaces: by calls, as over HTTP, or by messages, as over AMQP. */
-export class ClientSpaces {
+export class SpaceEndpoint implements Endpoint {
   private readonly closing = new AbortController();
   private readonly open = new Set<AbortController>();
   private replyBytes = 0;
+  private isAbandoned = false;
   private readonly awaitingRoom: (() => void)[] = [];
 
   constructor(
-    private readonly context: Context,
-    private readonly door: RunningSpaces['door'],
+    private readonly core: CoreParts,
+    private readonly gateway: SpaceGateway,
     private readonly parts: ClientParts,
   ) {
     setMaxListeners(0, this.closing.signal);
@@ -70,7 +73,7 @@ export class ClientSpaces {
     const read = (): { op: unknown; body: Body } => {
       const { op, ...body } = envelope.open();
       if (envelope.replyTo !== undefined || UNANSWERED_OPS.includes(op)) return { op, body };
-      throw new BrokerError('PRECONDITION_FAILED', 'this request needs a reply-to address');
+      throw invalid('this request needs a reply-to address');
     };
     if (envelope.replyTo === undefined) {
       const done = this.perform(message.routingKey, read, new AbortController(), this.closing.signal);
@@ -90,7 +93,7 @@ export class ClientSpaces {
     }
     // Its channel may close, or its reply queue be deleted, while its connection lives.
     const ending = new AbortController();
-    const unsubscribe = this.context.catalog.queues.changed.on(({ item, present }) => {
+    const unsubscribe = this.core.federation.catalog.queues.changed.on(({ item, present }) => {
       if (item === queue && !present) ending.abort();
     });
     let undo = (): void => {};
@@ -107,19 +110,24 @@ export class ClientSpaces {
     return 'routed';
   }
 
+  abandon(): void {
+    this.isAbandoned = true;
+    this.resume();
+  }
+
   close(): void {
     this.closing.abort();
     for (const request of this.open) request.abort();
   }
 
   /** Has the requests that wait for room look again. */
-  resume(): void {
+  private resume(): void {
     for (const resume of this.awaitingRoom.splice(0)) resume();
   }
 
   /** A client that has gone is closed only after its last request, so that one mustn't wait for what a close ends. */
   private awaitRoom(): Promise<void> {
-    if (this.parts.floods.isAbandoned) {
+    if (this.isAbandoned) {
       if (this.replyBytes >= MOST_REPLY_BYTES)
         throw new BrokerError('RESOURCE_ERROR', 'dropped requests to spaces: their reply queue is stuck');
       for (const request of this.open) request.abort();
@@ -141,7 +149,7 @@ export class ClientSpaces {
   private confirm(space: string, reply: SpaceReply, receipt: Receipt | undefined): void {
     const { user, vhost } = this.parts.rights;
     if ('error' in reply)
-      this.context.runtime.log.debug(
+      this.core.runtime.log.debug(
         { user: user.name, vhost, space, ...reply },
         'refused a request to a space',
       );
@@ -159,10 +167,18 @@ export class ClientSpaces {
     let unsubscribe = (): void => {};
     this.open.add(ending);
     try {
-      const access = new SpaceAccess(this.context, rights, queues, name, ending.signal, connection, undoWith);
+      const access = new SpaceAccess(
+        this.core.commits,
+        rights,
+        queues,
+        name,
+        ending.signal,
+        connection,
+        undoWith,
+      );
       unsubscribe = rights.changed.on(() => access.isRevoked && ending.abort());
       const { op, body } = read();
-      const result = await this.door.perform(access, op, body);
+      const result = await this.gateway.perform(access, op, body);
       if (ending.signal.aborted) access.checkAgain();
       return { result };
     } catch (error) {
@@ -175,9 +191,9 @@ export class ClientSpaces {
   }
 
   private refusal(error: unknown): SpaceReply {
-    if (error instanceof SpaceError) return { error: error.problem, reason: error.message };
+    if (error instanceof SpaceRefusal) return { error: error.problem, reason: error.message };
     if (error instanceof BrokerError) return { error: PROBLEMS[error.kind], reason: error.message };
-    this.context.runtime.log.error({ cause: messageOf(error) }, 'a request to a space failed');
+    this.core.runtime.log.error({ cause: messageOf(error) }, 'a request to a space failed');
     return { error: 'unavailable', reason: "the request failed: the broker's log says why" };
   }
 }

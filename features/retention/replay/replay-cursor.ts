@@ -1,9 +1,9 @@
-import type { Timer } from '../../runtime/index.ts';
-import type { Asker, ExtendedQueue, Question } from '../../broker/federation/index.ts';
-import { IdSet, Message, NO_TTL } from '../../broker/model/index.ts';
+import type { Timer } from '../../../runtime/index.ts';
+import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
+import { IdSet, Message, NO_TTL } from '../../../broker/model/index.ts';
 import type { Answer, Request } from './protocol.ts';
 import type { Kept } from './retained-index.ts';
-import type { Sieve } from './sieve.ts';
+import type { Sieve } from './replay-filter.ts';
 
 /** Of the messages that are looked at for one answer. */
 const BATCH_MESSAGES = 1024;

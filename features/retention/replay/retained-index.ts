@@ -1,6 +1,6 @@
-import { IdSet, type ReadonlyIdSet } from '../../broker/model/index.ts';
-import { Heap } from './heap.ts';
-import { MAX_RETAINED, type Retention } from './settings.ts';
+import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
+import { Heap } from '../../../runtime/index.ts';
+import { MAX_RETAINED, type Retention } from '../settings.ts';
 
 /** Ages that two holders have of the same message differ by less than this. */
 const AGE_ERROR_MS = 1000;
