@@ -1,42 +1,52 @@
-/** What `oigy bench` does, apart from its flags, files and terminal. */
-import { cpus, loadavg, totalmem } from 'node:os';
+/**
+ * What `oigy bench` does: it lists the scenarios and studies, and runs them. app/cli handles flags, files and output.
+ */
 import { SetupError } from '../runtime/index.ts';
-import { chosen, notesOn, type Options, problemsIn, type Report, runShown, titleOf } from './plan.ts';
-import { markdown } from './report/table.ts';
-import { tablesOf } from './report/tables.ts';
-import type { RunResult } from './run/result.ts';
-import { BUILT_IN } from './scenario/built-in.ts';
-import { readScenario } from './scenario/read.ts';
-import type { Variant } from './scenario/scenario.ts';
-import { compareModes, MODES_TITLE } from './studies/modes.ts';
-import { measureSpaces, SPACES_TITLE } from './studies/spaces.ts';
-import { runSuite, SUITE_TITLE } from './studies/suite.ts';
-import { measureXPath, XPATH_TITLE } from './studies/xpath.ts';
-import { oigyTarget, rabbitMqTarget, urlTarget } from './targets/real.ts';
-import { simulatedTarget } from './targets/simulated.ts';
-import type { Target } from './targets/target.ts';
+import { type BenchFeature, benchmarksOf, type Study } from './features.ts';
+import { chosen, type Options, runWithProgress } from './options.ts';
+import { problemsIn, type Report, tablesOf, titleOf } from './report/index.ts';
+import type { RunResult } from './run/index.ts';
+import { readScenario, scenariosWith, type Variant } from './scenario/index.ts';
+import { modes, suite } from './studies/index.ts';
+import { oigyTarget, rabbitMqTarget, simulatedTarget, type Target, urlTarget } from './targets/index.ts';
+import { benchmarks as T1 } from '../features/spaces/bench/index.ts';
+import { benchmarks as T2 } from '../features/content-topics/bench/index.ts';
+import { benchmarks as T3 } from '../features/realtime/bench/index.ts';
 
-export { htmlOf } from './report/html.ts';
-export { serveGenerator } from './generator/process.ts';
-export type { Options, Report } from './plan.ts';
-export { BadValue, period, whole } from './scenario/units.ts';
-export { BUILT_IN };
+export { serveGenerator } from './generator/index.ts';
+export { describeMachine, htmlOf, jsonOf, textOf } from './report/index.ts';
+export { BadValue, period, whole } from './scenario/index.ts';
 
-/** Comparisons that are made of many scenarios. */
-export const STUDIES = new Map<string, { readonly title: string; run(options: Options): Promise<Report> }>([
-  ['suite', { title: SUITE_TITLE, run: runSuite }],
-  ['modes', { title: MODES_TITLE, run: compareModes }],
-  ['spaces', { title: SPACES_TITLE, run: measureSpaces }],
-  ['xpath', { title: XPATH_TITLE, run: measureXPath }],
-]);
-
-export function catalogue(): { name: string; title: string; variants: string[] }[] {
-  const scenarios = Array.from(BUILT_IN, ([name, text]) => {
-    const { title, variants } = readScenario(name, text);
-    return { name, title, variants: variants.map((each) => each.name).filter((each) => each !== '') };
-  });
-  return [...scenarios, ...Array.from(STUDIES, ([name, { title }]) => ({ name, title, variants: [] }))];
+/** All that can be run by name. */
+export interface Catalogue {
+  /** Each scenario's TOML text. */
+  readonly scenarios: ReadonlyMap<string, string>;
+  readonly studies: ReadonlyMap<string, Study>;
+  /** The rows of `oigy bench --list`. */
+  list(): { name: string; title: string; variants: string[] }[];
 }
+
+export async function catalogueOf(features: readonly BenchFeature[]): Promise<Catalogue> {
+  const added = await benchmarksOf(features);
+  const scenarios = scenariosWith(added.map((each) => each.scenarios ?? {}));
+  const addedStudies = added
+    .flatMap((each) => Object.entries(each.studies ?? {}))
+    .sort(([a], [b]) => (a < b ? -1 : 1));
+  const studies = new Map([...Object.entries({ suite, modes }), ...addedStudies]);
+  const list: Catalogue['list'] = () => [
+    ...Array.from(scenarios, ([name, text]) => {
+      const { title, variants } = readScenario(name, text);
+      return { name, title, variants: variants.map((each) => each.name).filter((each) => each !== '') };
+    }),
+    ...Array.from(studies, ([name, { title }]) => ({ name, title, variants: [] })),
+  ];
+  return { scenarios, studies, list };
+}
+
+const LISTED = [T1, T2, T3].map((each) => ({ benchmarks: async () => each }));
+const listed = await catalogueOf(LISTED);
+export const { scenarios: BUILT_IN, studies: STUDIES } = listed;
+export const catalogue = (): ReturnType<Catalogue['list']> => listed.list();
 
 function targetsOf(options: Options): Target[] {
   if (options.simulate) return [simulatedTarget];
@@ -44,19 +54,25 @@ function targetsOf(options: Options): Target[] {
   return options.againstRabbitMq ? [first, rabbitMqTarget(options)] : [first];
 }
 
-/** Runs take turns at the variants and targets, so that a change in the machine's load falls on all alike. */
-export async function runScenario(name: string, source: string, options: Options): Promise<Report> {
+/** Runs a scenario. Its variants and targets take turns, so that a change in the machine's load affects all alike. */
+export async function runScenario(name: string, source: string, given: Options): Promise<Report> {
+  const added = await benchmarksOf(LISTED);
+  const options = {
+    ...given,
+    deadlineOf: added.find((each) => each.deadlineOf)?.deadlineOf,
+    reservedBytesPerSecond: added.find((each) => each.reservedBytesPerSecond)?.reservedBytesPerSecond,
+  };
   const { title, variants } = readScenario(name, source, options);
   const targets = targetsOf(options);
   const pairs = chosen(variants, options.only).flatMap((variant) =>
-    targets.map((target) => ({ variant, target, objection: target.objection(variant) })),
+    targets.map((target) => ({ variant, target, whyUnsupported: target.whyUnsupported(variant) })),
   );
-  const skipped = pairs.flatMap(({ variant, target, objection }) =>
-    objection === undefined
+  const skipped = pairs.flatMap(({ variant, target, whyUnsupported }) =>
+    whyUnsupported === undefined
       ? []
-      : [`${titleOf({ variant: variant.name, target: target.name })} can't run: ${objection}`],
+      : [`${titleOf({ variant: variant.name, target: target.name })} can't run: ${whyUnsupported}`],
   );
-  const possible = pairs.filter(({ objection }) => objection === undefined);
+  const possible = pairs.filter(({ whyUnsupported }) => whyUnsupported === undefined);
   if (targets.some((target) => !possible.some((pair) => pair.target === target)))
     throw new SetupError(skipped[0]);
   for (const line of skipped) options.screen.write(`${line}\n`);
@@ -65,47 +81,11 @@ export async function runScenario(name: string, source: string, options: Options
   const runs: RunResult[] = [];
   for (let run = 0; run < count; run++) {
     for (const { variant, target } of possible) {
-      const own = readScenario(name, source, { ...options, seed: variant.seed + run }).variants[
-        variants.indexOf(variant)
-      ] as Variant;
-      runs.push(await runShown(own, target, options, count > 1 ? `, run ${run + 1} of ${count}` : ''));
+      // Random faults are drawn as the file is read, so each run reads it again with its own seed.
+      const reread = readScenario(name, source, { ...options, seed: variant.seed + run });
+      const own = reread.variants[variants.indexOf(variant)] as Variant;
+      runs.push(await runWithProgress(own, target, options, count > 1 ? `, run ${run + 1} of ${count}` : ''));
     }
   }
   return { title, tables: tablesOf(runs), runs, problems: problemsIn(runs), source };
-}
-
-/** Ask before the runs, as they change the load. */
-export function describeMachine(): string {
-  const memory = `${Math.round(totalmem() / 2 ** 30)} GiB`;
-  return `${cpus().length} × ${cpus()[0]?.model}, ${memory}, Node ${process.version}, load average ${loadavg()[0]?.toFixed(1)} at the start`;
-}
-
-export function textOf({ title, tables, runs, problems }: Report, machine: string): string {
-  const verdict =
-    problems.length === 0 && runs.length > 0
-      ? ['Nothing was lost.']
-      : problems.map((problem) => `FAILED: ${problem}`);
-  return [`${title}\n${machine}`, ...tables.map(markdown), [...notesOn(runs), ...verdict].join('\n')].join(
-    '\n\n',
-  );
-}
-
-/** With its keys spelled as in the HTTP API, and its figures cut to a useful length. */
-export function jsonOf({ title, runs, problems, figures }: Report, machine: string): unknown {
-  const plain = (value: unknown): unknown => {
-    if (typeof value === 'number') return Math.round(value * 1000) / 1000;
-    if (Array.isArray(value)) return value.map(plain);
-    if (typeof value !== 'object' || value === null) return value;
-    const spelled = (key: string): string => key.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-    return Object.fromEntries(Object.entries(value).map(([key, each]) => [spelled(key), plain(each)]));
-  };
-  return plain({
-    title,
-    machine,
-    passed: problems.length === 0,
-    problems,
-    notes: notesOn(runs),
-    figures,
-    runs,
-  });
 }

@@ -1,22 +1,23 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { spawn } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { Signal } from '../../runtime/index.ts';
 import { waitFor } from '../wait.ts';
+import { ManagedProcess } from './managed-process.ts';
 import type { Reaper } from './reaper.ts';
 
 const KEPT_LOG_LINES = 500;
-const HTTP_PATIENCE_MS = 20_000;
+const HTTP_TIMEOUT_MS = 20_000;
 
-/** 0 stands for any free port. */
+/** A broker's ports for AMQP, links and HTTP. 0 stands for any free port. */
 export interface Ports {
   readonly amqp: number;
   readonly listen: number;
   readonly http: number;
 }
 
-/** Where a broker runs. */
+/** Where a broker runs: on loopback, or in a network namespace. */
 export interface Site {
-  /** What goes before its command. */
+  /** The words to put before its command, to run that in the namespace. */
   readonly prefix: readonly string[];
   /** Where it listens for other brokers. */
   readonly addresses: readonly string[];
@@ -32,7 +33,7 @@ export interface Launch {
   readonly directory: string;
   readonly key: string;
   readonly reaper: Reaper;
-  /** This and the further flags are asked anew at each start. */
+  /** The site and the flags are functions because they can change between starts. */
   readonly site: () => Site;
   readonly flags: () => readonly string[];
 }
@@ -45,28 +46,22 @@ function portsIn(line: string): Ports | undefined {
   return { amqp: portOf(amqp), listen: portOf(listen[0]), http: portOf(http) };
 }
 
-/** One `oigy start`, with clients on loopback, which keeps its data, and if it can its ports, across restarts. */
-export class BrokerProcess {
+/** One `oigy start` of a cluster. It keeps its data across restarts, and its ports too if they are still free. */
+export class BrokerProcess extends ManagedProcess {
   /** The last lines that it printed. */
   readonly log: string[] = [];
   readonly printed = new Signal<string>();
-  /** How long its last start took, from the spawn until clients could connect. */
-  startUpMs = Number.NaN;
   private spawnedAtMs = 0;
-  private readonly tally = new Map<string, number>();
-  private child: ChildProcess | undefined;
-  private ended: Promise<number | null> = Promise.resolve(null);
+  private readonly logCounts = new Map<string, number>();
   private isReady = false;
 
   constructor(
-    /** It may be changed between starts. */
+    /** Tests rename a broker between starts. */
     public name: string,
     public ports: Ports,
     private readonly launch: Launch,
-  ) {}
-
-  get pid(): number | undefined {
-    return this.child?.pid;
+  ) {
+    super();
   }
 
   get ready(): boolean {
@@ -81,7 +76,7 @@ export class BrokerProcess {
     return `http://127.0.0.1:${this.ports.http}`;
   }
 
-  /** What other brokers can join. */
+  /** The address that other brokers pass to `--join`. */
   get linkAddress(): string {
     return `${this.launch.site().addresses[0]}:${this.ports.listen}`;
   }
@@ -102,28 +97,9 @@ export class BrokerProcess {
     }
   }
 
-  async kill(): Promise<void> {
-    this.child?.kill('SIGKILL');
-    await this.ended;
-  }
-
-  /** Asks it to hand over and stop. Resolves with its exit status. */
-  terminate(): Promise<number | null> {
-    this.child?.kill('SIGTERM');
-    return this.ended;
-  }
-
-  freeze(): void {
-    this.child?.kill('SIGSTOP');
-  }
-
-  thaw(): void {
-    this.child?.kill('SIGCONT');
-  }
-
   /** How often its log has had this `msg`, over all its starts. */
   timesLogged(message: string): number {
-    return this.tally.get(message) ?? 0;
+    return this.logCounts.get(message) ?? 0;
   }
 
   /** A GET from its HTTP API, such as `/api/queues`. */
@@ -134,7 +110,7 @@ export class BrokerProcess {
   async getText(path: string): Promise<string> {
     const response = await fetch(this.httpUrl + path, {
       headers: { authorization: `Basic ${btoa('guest:guest')}` },
-      signal: AbortSignal.timeout(HTTP_PATIENCE_MS),
+      signal: AbortSignal.timeout(HTTP_TIMEOUT_MS),
     });
     if (!response.ok) throw new Error(`${path} on ${this.name}: ${response.status} ${await response.text()}`);
     return response.text();
@@ -163,25 +139,18 @@ export class BrokerProcess {
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
-    child.on('error', (error) => this.heard(error.message));
-    this.ended = new Promise((resolve) => child.on('close', resolve));
-    const { pid } = child;
-    if (pid === undefined) return;
-    this.child = child;
-    reaper.add(pid);
-    child.on('exit', () => {
-      reaper.remove(pid);
-      this.child = undefined;
-      this.isReady = false;
-    });
+    child.on('error', (error) => this.onLine(error.message));
+    child.on('exit', () => (this.isReady = false));
+    this.adopt(child, reaper, 'close');
+    if (this.child === undefined) return;
     for (const input of [child.stdout, child.stderr])
-      createInterface({ input }).on('line', (line) => this.heard(line));
+      createInterface({ input }).on('line', (line) => this.onLine(line));
   }
 
-  private heard(line: string): void {
+  private onLine(line: string): void {
     if (this.log.push(line) > KEPT_LOG_LINES) this.log.shift();
     const message = /"msg":"([^"]*)"\}$/.exec(line)?.[1];
-    if (message !== undefined) this.tally.set(message, this.timesLogged(message) + 1);
+    if (message !== undefined) this.logCounts.set(message, this.timesLogged(message) + 1);
     this.printed.emit(line);
     const ports = portsIn(line);
     if (ports === undefined) return;

@@ -9,7 +9,7 @@ import { BrokerProcess, LOOPBACK, type Ports } from './broker-process.ts';
 import { Lan } from './lan.ts';
 import { type Link, ProxiedNetwork } from './network.ts';
 import { type Reaper, startReaper } from './reaper.ts';
-import type { Conditions } from './wire.ts';
+import type { Conditions } from './link-shaper.ts';
 
 export interface ClusterOptions {
   /** The path of the `oigy` program. */
@@ -17,11 +17,11 @@ export interface ClusterOptions {
   /** The Node that runs it, if not this one. */
   readonly node?: string | undefined;
   readonly names: readonly string[];
-  /** With links, brokers reach each other only over these, through fault proxies. Without, directly. */
+  /** If given, brokers reach each other only over these links, through fault proxies. Otherwise they link directly. */
   readonly links?: readonly Link[];
-  /** What those links are like from the start. */
+  /** The delay and bandwidth of those links at the start. */
   readonly conditions?: Partial<Conditions>;
-  /** Instead of links: each broker gets a network namespace, on so many networks. Needs root and nftables. */
+  /** Instead of `links`: each broker gets a network namespace on this many networks. Needs root and nftables. */
   readonly networks?: number;
   /** The ports to try first, for the broker at this place in `names`. */
   readonly ports?: (index: number) => Ports;
@@ -29,6 +29,8 @@ export interface ClusterOptions {
   readonly flags?: (name: string) => readonly string[];
   /** The text of a broker's configuration file. */
   readonly configuration?: (name: string) => string;
+  /** Takes each line that a broker logs. */
+  readonly onLog?: ((broker: string, line: string) => void) | undefined;
 }
 
 /** A row of `GET /api/queues`. */
@@ -41,7 +43,7 @@ export interface QueueRow {
 
 const ANY_PORTS: Ports = { amqp: 0, listen: 0, http: 0 };
 
-/** Real broker processes, with their data in a temporary directory. */
+/** A federation of real broker processes, with their data in a temporary directory that `close` removes. */
 export class Cluster {
   readonly key = randomBytes(32).toString('hex');
   readonly brokers: BrokerProcess[] = [];
@@ -84,7 +86,7 @@ export class Cluster {
     return broker;
   }
 
-  /** One more broker, not yet started, that will join those that are running. */
+  /** Adds a broker without starting it. When started, it joins those that are running. */
   add(name: string, ports = ANY_PORTS, key = this.key): BrokerProcess {
     const configuration = this.options.configuration?.(name);
     const file = join(this.directory, `${this.brokers.length}.toml`);
@@ -102,6 +104,7 @@ export class Cluster {
         ...(this.options.flags?.(name) ?? []),
       ],
     });
+    broker.printed.on((line) => this.options.onLog?.(broker.name, line));
     this.brokers.push(broker);
     return broker;
   }
@@ -131,7 +134,7 @@ export class Cluster {
     });
   }
 
-  /** Resolves with a queue's row once it is as wanted, in the view of the broker that is asked. */
+  /** Resolves with a queue's row once `isWanted` accepts it, as the broker named `asked` reports it. */
   placed(asked: string, queue: string, isWanted: (row: QueueRow) => boolean): Promise<QueueRow> {
     return waitFor(`the placement of ${queue} on ${asked}`, async () => {
       const rows = await this.broker(asked).get<QueueRow[]>('/api/queues');

@@ -1,11 +1,11 @@
 import type { Ports, Site } from './broker-process.ts';
-import { Host } from './host.ts';
+import { NetworkNamespace } from './namespace.ts';
 
 const LINK_PORT = 7400;
-const CHAINS = ['cuts', 'shields'] as const;
+const CHAINS = ['cuts', 'inbound'] as const;
 
-interface Station {
-  readonly host: Host;
+interface LanHost {
+  readonly host: NetworkNamespace;
   readonly index: number;
   readonly ports: Ports;
   /** The last byte of its address, on every network. */
@@ -15,23 +15,24 @@ interface Station {
 const addressOf = (network: number, number: number): string => `10.78.${network}.${number}`;
 
 /**
- * Each broker on a host of its own, with a cable to the switch of each network. The switches are in a further
- * namespace and drop packets with nftables, so a cut is silent: neither end gets an error or loses its carrier.
+ * A virtual LAN for system tests. Each broker has its own network namespace, with a veth cable to each network's
+ * switch. The switches are bridges in a further namespace and drop packets with nftables, so a cut is silent: neither
+ * end gets an error or loses its carrier.
  */
 export class Lan {
-  private readonly stations = new Map<string, Station>();
+  private readonly hosts = new Map<string, LanHost>();
   private readonly networks: readonly number[];
   private lastNumber = 0;
 
   private constructor(
-    private readonly switches: Host,
+    private readonly switches: NetworkNamespace,
     networkCount: number,
   ) {
     this.networks = Array.from({ length: networkCount }, (_, network) => network);
   }
 
   static async start(names: readonly string[], networkCount: number): Promise<Lan> {
-    const lan = new Lan(await Host.start(), networkCount);
+    const lan = new Lan(await NetworkNamespace.start(), networkCount);
     try {
       await lan.buildSwitches();
       for (const name of names) await lan.plugIn(name);
@@ -51,11 +52,11 @@ export class Lan {
     return { prefix: host.prefix, addresses: this.networks.map((network) => addressOf(network, number)) };
   }
 
-  /** To how many other hosts this broker has a connection on that network. */
+  /** Counts the other hosts to which this broker has a TCP connection on that network. */
   async peersOf(name: string, network: number): Promise<number> {
     const remote = await this.station(name).host.remoteAddresses();
-    const stations = Array.from(this.stations.values());
-    return stations.filter(({ number }) => remote.includes(addressOf(network, number))).length;
+    const hosts = Array.from(this.hosts.values());
+    return hosts.filter(({ number }) => remote.includes(addressOf(network, number))).length;
   }
 
   /** Drops all that this broker sends or is sent, on one network or on all. */
@@ -67,11 +68,11 @@ export class Lan {
     );
   }
 
-  /** Lets no connection in to this broker, as NAT would. */
+  /** Drops new connections to this broker, as NAT would. */
   shield = (name: string): Promise<void> => this.blockInbound(name);
   async blockInbound(name: string): Promise<void> {
     await this.drop(
-      'shields',
+      'inbound',
       this.networks.map((each) => `oifname ${this.cable(name, each)} tcp flags & (syn|ack) == syn`),
     );
   }
@@ -81,7 +82,7 @@ export class Lan {
     await this.switches.run('nft', ['flush chain bridge faults cuts']);
   }
 
-  /** Gives the broker's host addresses that none has had before. */
+  /** Gives the broker's host new addresses, which no host has had before. */
   async renumber(name: string): Promise<void> {
     const station = this.station(name);
     station.number = ++this.lastNumber;
@@ -96,7 +97,7 @@ export class Lan {
   }
 
   async close(): Promise<void> {
-    const hosts = Array.from(this.stations.values(), ({ host }) => host);
+    const hosts = Array.from(this.hosts.values(), ({ host }) => host);
     await Promise.all([this.switches, ...hosts].map((host) => host.close()));
   }
 
@@ -112,12 +113,12 @@ export class Lan {
   }
 
   private async plugIn(name: string): Promise<void> {
-    const host = await Host.start();
+    const host = await NetworkNamespace.start();
     const ports = { amqp: 0, listen: LINK_PORT, http: 0 };
-    this.stations.set(name, { host, index: this.stations.size, ports, number: 0 });
+    this.hosts.set(name, { host, index: this.hosts.size, ports, number: 0 });
     await host.run('ip', ['link set lo up']);
-    ports.amqp = await host.openDoor();
-    ports.http = await host.openDoor();
+    ports.amqp = await host.forwardPort();
+    ports.http = await host.forwardPort();
     for (const network of this.networks) {
       const cable = this.cable(name, network);
       await this.switches.run('ip', [
@@ -139,8 +140,8 @@ export class Lan {
     return `cable${this.station(name).index}net${network}`;
   }
 
-  private station(name: string): Station {
-    const station = this.stations.get(name);
+  private station(name: string): LanHost {
+    const station = this.hosts.get(name);
     if (station === undefined) throw new Error(`no host was made for broker ${name}`);
     return station;
   }

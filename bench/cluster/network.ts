@@ -1,16 +1,16 @@
 import type { Random } from '../../runtime/index.ts';
 import { type Proxy, startProxy } from './proxy.ts';
-import { type Conditions, PERFECT, Wire } from './wire.ts';
+import { type Conditions, PERFECT, LinkShaper } from './link-shaper.ts';
 
 export type Link = readonly [string, string];
 
 /**
- * The links between a cluster's brokers, each through a fault proxy. A broker is told only of its own
- * proxies, and advertises a dead end, so no broker learns an address that would take it round them.
+ * The links between a cluster's brokers, each through a fault proxy. A broker is told only of its own proxies and
+ * advertises a port that hangs up, so no broker can learn an address that bypasses the faults.
  */
 export class ProxiedNetwork {
-  private readonly wires = new Map<string, Map<string, Wire>>();
-  private readonly doors: { readonly from: string; readonly proxy: Proxy }[] = [];
+  private readonly shapers = new Map<string, Map<string, LinkShaper>>();
+  private readonly proxies: { readonly from: string; readonly proxy: Proxy }[] = [];
 
   private constructor(private readonly deadEnd: Proxy) {}
 
@@ -25,24 +25,31 @@ export class ProxiedNetwork {
       [b, a],
     ]);
     for (const [from, to] of directions)
-      network.wires.set(from, (network.wires.get(from) ?? new Map<string, Wire>()).set(to, new Wire(random)));
+      network.shapers.set(
+        from,
+        (network.shapers.get(from) ?? new Map<string, LinkShaper>()).set(to, new LinkShaper(random)),
+      );
     for (const [from, to] of directions) {
-      const route = { port: () => portOf(to), there: network.wire(from, to), back: network.wire(to, from) };
-      network.doors.push({ from, proxy: await startProxy(route) });
+      const route = {
+        port: () => portOf(to),
+        there: network.shaper(from, to),
+        back: network.shaper(to, from),
+      };
+      network.proxies.push({ from, proxy: await startProxy(route) });
     }
     return network;
   }
 
   /** The flags that put a broker on this network. */
   flags(broker: string): string[] {
-    const own = this.doors.filter(({ from }) => from === broker);
+    const own = this.proxies.filter(({ from }) => from === broker);
     const joins = own.flatMap(({ proxy }) => ['--join', `127.0.0.1:${proxy.port}`]);
     return ['--advertise', `127.0.0.1:${this.deadEnd.port}`, ...joins];
   }
 
   /** Changes what happens to bytes that travel from one broker to the other, whichever of them dialled. */
   shapeOneWay(from: string, to: string, change: Partial<Conditions>): void {
-    this.wire(from, to).set(change);
+    this.shaper(from, to).set(change);
   }
 
   shape(a: string, b: string, change: Partial<Conditions>): void {
@@ -55,12 +62,14 @@ export class ProxiedNetwork {
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.deadEnd, ...this.doors.map(({ proxy }) => proxy)].map((proxy) => proxy.close()));
+    await Promise.all(
+      [this.deadEnd, ...this.proxies.map(({ proxy }) => proxy)].map((proxy) => proxy.close()),
+    );
   }
 
-  private wire(from: string, to: string): Wire {
-    const wire = this.wires.get(from)?.get(to);
-    if (wire === undefined) throw new Error(`there is no link between ${from} and ${to}`);
-    return wire;
+  private shaper(from: string, to: string): LinkShaper {
+    const shaper = this.shapers.get(from)?.get(to);
+    if (shaper === undefined) throw new Error(`there is no link between ${from} and ${to}`);
+    return shaper;
   }
 }

@@ -1,9 +1,12 @@
-/** Loopback ports that stay a server's own while it starts or is down. Those that port 0 gives do not. */
+/**
+ * Reserves loopback ports for a server that is yet to start, or will be restarted. A port found by listening on port 0
+ * won't do, because any other process may be given it in the meantime.
+ */
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:net';
 
-/** Below those that the kernel hands to whoever asks for any port. */
+/** The range lies below the kernel's ephemeral ports. */
 const FIRST_PORT = 21_000;
 const PAIRS = 2000;
 
@@ -20,14 +23,17 @@ function tryListening(port: number): Promise<Server | undefined> {
   );
 }
 
-/** Free ports that no other caller gets, in any process: an odd port belongs to whoever listens on the one before. */
+/**
+ * Finds free ports that no other caller gets, in any process. Ports come in pairs: listening on the even one locks the
+ * odd one, which is handed out.
+ */
 export async function reservePorts(count: number): Promise<ReservedPorts> {
   const ports: number[] = [];
   const guards: Server[] = [];
   const release = (): void => {
     for (const guard of guards.splice(0)) guard.close();
   };
-  // Not always from the first, where the clients of a server that has just ended may still be knocking.
+  // A random start avoids the ports of a server that has just ended, whose clients may still be retrying.
   const start = randomInt(PAIRS);
   for (let tried = 0; tried < PAIRS && ports.length < count; tried++) {
     const port = FIRST_PORT + 2 * ((start + tried) % PAIRS);

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
-import type { Wire } from './wire.ts';
+import type { LinkShaper } from './link-shaper.ts';
 
 export interface Proxy {
   readonly port: number;
@@ -10,16 +10,16 @@ export interface Proxy {
 export interface Route {
   /** The loopback port to pass connections on to, asked anew for each. */
   readonly port: () => number;
-  readonly there: Wire;
-  readonly back: Wire;
+  readonly there: LinkShaper;
+  readonly back: LinkShaper;
 }
 
-/** A TCP proxy on loopback that sends each direction over a wire. Without a route it hangs up on everybody. */
+/** Starts a TCP proxy on loopback that shapes each direction. Without a route, it closes every connection at once. */
 export async function startProxy(route?: Route): Promise<Proxy> {
   const sockets = new Set<Socket>();
   const track = (socket: Socket): Socket => {
     sockets.add(socket);
-    // An error is followed by a close, which the wire passes on.
+    // An error is followed by a close, which the shaper passes on.
     return socket.on('error', () => undefined).on('close', () => sockets.delete(socket));
   };
   const server = createServer({ noDelay: true }, (near) => {

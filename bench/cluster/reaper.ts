@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 
-/** Each line of input lists the processes that are running. When the input ends, so do they. */
+/** The reaper's program. Each line of its input lists the running pids. When the input ends, it kills the last list. */
 const PROGRAM = `
 let pids = [];
 require('node:readline').createInterface({ input: process.stdin })

@@ -1,4 +1,4 @@
-/** Publishing and consuming in AMQP 0-9-1, with frames that are encoded once and written in batches. */
+/** The generator's driver for AMQP 0-9-1. Frames are encoded once, and then copied and written in batches. */
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
 import { loginOf } from './raw-connection.ts';
@@ -7,7 +7,7 @@ import {
   Frame,
   fieldsOf,
   frame,
-  Line091,
+  RawConnection091,
   Method,
   method,
   withTable,
@@ -21,7 +21,7 @@ const ACK = frame(Frame.method, 1, method(Method.ack).u64(0).u8(0).finish());
 const ACK_TAG_AT = FRAME_HEAD_BYTES + 4;
 const DIGIT_ZERO = 48;
 
-class Sender091 extends Line091 implements Sender {
+class Sender091 extends RawConnection091 implements Sender {
   private readonly publishes: Buffer[];
   private readonly longestPublish: number;
   private readonly header: Buffer;
@@ -29,7 +29,7 @@ class Sender091 extends Line091 implements Sender {
   private content: Buffer | undefined;
   private contentBytes = 0;
   private firstNumber = -1;
-  /** Tags below it have all been answered. */
+  /** The lowest delivery tag without a confirm. A confirm with `multiple` covers the tags from here. */
   private lowestTag = 1;
 
   constructor(
@@ -58,7 +58,7 @@ class Sender091 extends Line091 implements Sender {
     return this;
   }
 
-  room(): number {
+  sendable(): number {
     return this.batchOf(this.contentBytes + this.longestPublish);
   }
 
@@ -107,13 +107,13 @@ class Sender091 extends Line091 implements Sender {
   }
 }
 
-class Receiver091 extends Line091 implements Receiver {
+class Receiver091 extends RawConnection091 implements Receiver {
   private queue = 0;
   private tag = 0;
   private redelivered = false;
   private missingBytes = 0;
   private pieces: Buffer[] = [];
-  private readonly owed: number[] = [];
+  private readonly pendingAcks: number[] = [];
   private withheld = 0;
 
   constructor(
@@ -129,7 +129,7 @@ class Receiver091 extends Line091 implements Receiver {
     if (flow.ack !== 'auto') await this.call(Method.qos, (out) => out.u32(0).u16(flow.prefetch).u8(0));
     const table = fieldsOf(flow.consumeArguments);
     for (const [index, queue] of route.queues.entries()) {
-      // An answer now and then shows that the broker is getting on.
+      // Only every hundredth consume waits for its reply: that is fast, and still shows progress within the timeout.
       const waits = index % 100 === 99 || index === route.queues.length - 1;
       const flags = (flow.ack === 'auto' ? NO_ACK : 0) | (waits ? 0 : NO_WAIT);
       const consume = method(Method.consume).u16(0).shortText(queue).shortText(String(index)).u8(flags);
@@ -166,6 +166,7 @@ class Receiver091 extends Line091 implements Receiver {
       if (this.missingBytes === 0) this.finish(buffer, start, start);
     } else if (type === Frame.method && buffer.readUInt32BE(start) === Method.deliver) {
       const tagAt = start + 5 + (buffer[start + 4] as number);
+      // The consumer tag is the queue's index in decimal, parsed here without making a string.
       this.queue = 0;
       for (let at = start + 5; at < tagAt; at++)
         this.queue = this.queue * 10 + (buffer[at] as number) - DIGIT_ZERO;
@@ -176,13 +177,13 @@ class Receiver091 extends Line091 implements Receiver {
 
   private finish(buffer: Buffer, start: number, end: number): void {
     this.receiving.message(this.queue, buffer, start, end, this.redelivered);
-    if (this.receiving.flow.ack !== 'auto') this.owed.push(this.tag);
+    if (this.receiving.flow.ack !== 'auto') this.pendingAcks.push(this.tag);
   }
 
   private acknowledge(): void {
     const multiple = this.receiving.flow.ack === 'batch';
-    if (this.owed.length <= this.withheld) return;
-    const tags = this.owed.splice(0, this.owed.length - this.withheld).slice(multiple ? -1 : 0);
+    if (this.pendingAcks.length <= this.withheld) return;
+    const tags = this.pendingAcks.splice(0, this.pendingAcks.length - this.withheld).slice(multiple ? -1 : 0);
     const out = Buffer.allocUnsafe(tags.length * ACK.length).fill(ACK);
     for (let index = 0; index < tags.length; index++)
       out.writeUIntBE(tags[index] as number, index * ACK.length + ACK_TAG_AT + 2, 6);

@@ -1,4 +1,4 @@
-/** Publishing and consuming in AMQP 1.0, with transfers that are encoded once and written in batches. */
+/** The generator's driver for AMQP 1.0. Transfers are encoded once, and then copied and written in batches. */
 import {
   Code,
   codeOf,
@@ -10,27 +10,27 @@ import {
 } from '../../broker/codec/amqp10/index.ts';
 import { encodeSegment, queueAddress } from '../../broker/codec/convert/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
-import type { Arguments } from '../scenario/scenario.ts';
+import type { Arguments } from '../scenario/index.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
 import { loginOf } from './raw-connection.ts';
 import {
   type Fields,
-  FRAME_HEAD_BYTES,
   frame,
-  Line10,
+  FRAME_HEAD_BYTES,
   numberIn,
+  RawConnection10,
   SESSION_WINDOW,
 } from './raw-connection10.ts';
 
 const { boolean, composite, described, string, symbol, uint, FALSE, TRUE } = values;
 
-/** Where `transfer` leaves room for the delivery's id and its tag. */
+/** The offsets at which a frame from `transfer` takes the delivery id and the delivery tag. */
 const ID_AT = FRAME_HEAD_BYTES + 8;
 const TAG_AT = ID_AT + 6;
 const TRANSFER_BYTES = TAG_AT + 7;
 const FIRST_AT = FRAME_HEAD_BYTES + 8;
 const LAST_AT = FIRST_AT + 5;
-/** Accepts and settles the deliveries between two ids. */
+/** A frame that accepts and settles the deliveries between two ids, which go at `FIRST_AT` and `LAST_AT`. */
 const DISPOSITION = frame(Buffer.from('005315c01105417000000000700000000041' + '00532445', 'hex'));
 const AUTO_CREDIT = 5000;
 
@@ -49,12 +49,12 @@ function valueOf(value: Arguments[string]): Value {
   return Number.isInteger(value) ? { type: 'long', value: BigInt(value) } : { type: 'double', value };
 }
 
-class Sender10 extends Line10 implements Sender {
+class Sender10 extends RawConnection10 implements Sender {
   private frames: Buffer[] = [];
   private messageBytes = 0;
   private firstNumber = -1;
   private sent = 0;
-  /** What the broker allows, as counts of messages and of frames that wrap round at 2^32. */
+  /** The ends of the link's credit (in messages) and of the session's window (in frames). Both wrap round at 2^32. */
   private creditUntil = 0;
   private windowUntil: number | undefined;
 
@@ -84,7 +84,7 @@ class Sender10 extends Line10 implements Sender {
     return this;
   }
 
-  room(): number {
+  sendable(): number {
     const { length } = this.frames;
     const window = ((this.windowUntil ?? numberIn(this.begun[2])) - this.sent * length) >>> 0;
     const credit = (this.creditUntil - this.sent) | 0;
@@ -150,11 +150,11 @@ interface Link {
   readonly pieces: Buffer[];
 }
 
-class Receiver10 extends Line10 implements Receiver {
+class Receiver10 extends RawConnection10 implements Receiver {
   /** By the broker's handle. */
   private readonly links = new Map<number, Link>();
   private transfers = 0;
-  private readonly owed: number[] = [];
+  private readonly pendingAcks: number[] = [];
   private readonly credit: number;
 
   constructor(
@@ -187,7 +187,7 @@ class Receiver10 extends Line10 implements Receiver {
     this.receiving.begin();
     this.socket.cork();
     const used = super.read(buffer, end);
-    if (this.owed.length > 0) this.accept();
+    if (this.pendingAcks.length > 0) this.accept();
     for (const link of this.links.values()) if (link.sinceCredit * 2 >= this.credit) this.grant(link);
     this.socket.uncork();
     this.receiving.end();
@@ -220,20 +220,20 @@ class Receiver10 extends Line10 implements Receiver {
     this.receiving.message(link.queue, body, 0, body.length, redelivered);
     link.count++;
     link.sinceCredit++;
-    if (this.receiving.flow.ack !== 'auto') this.owed.push(link.id);
+    if (this.receiving.flow.ack !== 'auto') this.pendingAcks.push(link.id);
   }
 
   private accept(): void {
-    const { owed } = this;
+    const { pendingAcks } = this;
     const joins = this.receiving.flow.ack === 'batch';
-    const out = Buffer.allocUnsafe(owed.length * DISPOSITION.length).fill(DISPOSITION);
+    const out = Buffer.allocUnsafe(pendingAcks.length * DISPOSITION.length).fill(DISPOSITION);
     let at = 0;
-    for (let index = 0; index < owed.length; index++, at += DISPOSITION.length) {
-      out.writeUInt32BE(owed[index] as number, at + FIRST_AT);
-      while (joins && owed[index + 1] === (owed[index] as number) + 1) index++;
-      out.writeUInt32BE(owed[index] as number, at + LAST_AT);
+    for (let index = 0; index < pendingAcks.length; index++, at += DISPOSITION.length) {
+      out.writeUInt32BE(pendingAcks[index] as number, at + FIRST_AT);
+      while (joins && pendingAcks[index + 1] === (pendingAcks[index] as number) + 1) index++;
+      out.writeUInt32BE(pendingAcks[index] as number, at + LAST_AT);
     }
-    owed.length = 0;
+    pendingAcks.length = 0;
     this.socket.write(out.subarray(0, at));
   }
 

@@ -1,3 +1,4 @@
+/** The generator's clocks: one time base for all of a benchmark's processes, and timers finer than Node's own. */
 import { Worker } from 'node:worker_threads';
 import { type Clock, realClock } from '../../runtime/index.ts';
 
@@ -6,8 +7,10 @@ const OFFSET_MS = Number(process.hrtime.bigint()) / 1e6 - performance.now();
 /** The machine's monotonic clock, which reads the same in every process. */
 export const sharedClock: Clock = { ...realClock, now: () => OFFSET_MS + performance.now() };
 
-/** Sleeps until the time in shared memory, says so, and waits for another. */
-const ALARM = `
+/**
+ * The program of a worker thread that sleeps until the time in shared memory, posts a message, and waits for another.
+ */
+const TIMER_THREAD = `
 const { parentPort, workerData } = require('node:worker_threads');
 const [turn, due] = [new Int32Array(workerData, 0, 1), new Float64Array(workerData, 8, 1)];
 for (;;) {
@@ -17,30 +20,30 @@ for (;;) {
   else { parentPort.postMessage(0); Atomics.wait(turn, 0, seen); }
 }`;
 /** Timers closer than this fire together, or a high rate would be spent on waking up. */
-const LEAST_GAP_MS = 0.5;
+const MIN_GAP_MS = 0.5;
 
 /**
- * The same clock with timers that are good to about 0.1 ms. Node's own are up to a millisecond late, which would
- * be most of a broker's latency, as that counts from when a message was due.
+ * `sharedClock` with timers that are accurate to about 0.1 ms. Node's own fire up to a millisecond late. Latency counts
+ * from when a message was due, so that delay would be most of what is measured.
  */
 export function preciseClock(): Clock {
   const memory = new SharedArrayBuffer(16);
   const [turn, due] = [new Int32Array(memory, 0, 1), new Float64Array(memory, 8, 1).fill(Infinity)];
   const timers = new Set<{ readonly dueMs: number; readonly run: () => void }>();
-  let rangMs = 0;
+  let firedMs = 0;
   const set = (): void => {
     let firstMs = Infinity;
     for (const { dueMs } of timers) firstMs = Math.min(firstMs, dueMs);
-    due[0] = Math.max(firstMs, rangMs + LEAST_GAP_MS);
+    due[0] = Math.max(firstMs, firedMs + MIN_GAP_MS);
     Atomics.add(turn, 0, 1);
     Atomics.notify(turn, 0);
   };
-  let ringing = false;
-  new Worker(ALARM, { eval: true, workerData: memory }).on('message', () => {
-    rangMs = sharedClock.now();
-    ringing = true;
-    for (const timer of Array.from(timers)) if (timer.dueMs <= rangMs && timers.delete(timer)) timer.run();
-    ringing = false;
+  let isFiring = false;
+  new Worker(TIMER_THREAD, { eval: true, workerData: memory }).on('message', () => {
+    firedMs = sharedClock.now();
+    isFiring = true;
+    for (const timer of Array.from(timers)) if (timer.dueMs <= firedMs && timers.delete(timer)) timer.run();
+    isFiring = false;
     set();
   });
   return {
@@ -48,7 +51,7 @@ export function preciseClock(): Clock {
     after(delayMs, run) {
       const timer = { dueMs: sharedClock.now() + delayMs, run };
       timers.add(timer);
-      if (!ringing) set();
+      if (!isFiring) set();
       return { cancel: () => void timers.delete(timer) };
     },
   };

@@ -1,53 +1,56 @@
-/** What a flow needs of a protocol. The simulator has a driver too. */
-import type { Bodies } from '../load/bodies.ts';
-import type { Flow } from '../scenario/scenario.ts';
+/** The interface between a flow and a protocol. AMQP 0-9-1, AMQP 1.0 and the simulator each have a `Driver`. */
+import type { Bodies } from '../load/index.ts';
+import type { Flow } from '../scenario/index.ts';
 
-/** Where a flow's messages go. Message n has the routing key at n modulo their number. */
+/** Where a flow's messages go. Message n has the routing key `keys[n % keys.length]`. */
 export interface Route {
   readonly exchange: string;
   readonly keys: readonly string[];
   readonly queues: readonly string[];
 }
 
+/** What a `Sender` is to publish, and the callbacks through which it reports. */
 export interface Sending {
   readonly flow: Flow;
   readonly route: Route;
   readonly bodies: Bodies;
-  /** The range may hold messages that were answered before. */
+  /** The broker has confirmed or refused these messages. Some may have been answered before. */
   answered(first: number, last: number, accepted: boolean): void;
-  /** There may be room again. */
+  /** The sender may be able to take more messages. */
   wake(): void;
   dropped(reason: string): void;
 }
 
 export interface Sender {
   /** How many messages the socket and the broker's credit allow now. */
-  room(): number;
-  /** Numbers follow on from those of the last call. */
+  sendable(): number;
+  /** Publishes the messages with these numbers, which must follow on from those of the last call. */
   send(first: number, count: number): void;
   close(): Promise<void>;
 }
 
+/** What a `Receiver` is to consume, and the callbacks through which it reports. */
 export interface Receiving {
   readonly flow: Flow;
   readonly route: Route;
-  /** Called before the messages of one read. */
+  /** `begin` and `end` enclose the messages of one read from the socket. */
   begin(): void;
-  /** The bytes are valid only during the call. `queue` is a place in the route's list. */
+  /** The bytes are valid only during the call. `queue` is an index into the route's queues. */
   message(queue: number, buffer: Buffer, start: number, end: number, redelivered: boolean): void;
-  /** Called after them. */
   end(): void;
   dropped(reason: string): void;
 }
 
 export interface Receiver {
   setReading(reading: boolean): void;
-  /** Leaves so many of the latest deliveries unacknowledged, where that slows the broker down. */
+  /** Leaves the latest `count` deliveries unacknowledged, so that the prefetch slows the broker down. */
   withhold?(count: number): void;
   close(): Promise<void>;
 }
 
-/** Both reject if the broker can't be reached or refuses. After that, trouble goes to `dropped`, once. */
+/**
+ * Opens clients. Both calls reject if the broker can't be reached or refuses. A later failure calls `dropped`, once.
+ */
 export interface Driver {
   sender(url: string, sending: Sending): Promise<Sender>;
   receiver(url: string, receiving: Receiving): Promise<Receiver>;

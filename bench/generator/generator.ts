@@ -1,14 +1,14 @@
 import { type Clock, sleep } from '../../runtime/index.ts';
-import type { Flow } from '../scenario/scenario.ts';
+import type { Flow } from '../scenario/index.ts';
 import type { Driver, Route } from './driver.ts';
-import type { Span } from './recorder.ts';
-import { type Counts, type FlowResult, Traffic } from './traffic.ts';
-import { Visitors, type VisitorCounts } from './churn-clients.ts';
+import type { RunTimes } from './recorder.ts';
+import { type Counts, type FlowResult, RunningFlow } from './running-flow.ts';
+import { ChurnClients, type ChurnCounts } from './churn-clients.ts';
 
-const LOOK_MS = 20;
-const FILL_PATIENCE_MS = 60_000;
+const POLL_MS = 20;
+const FILL_TIMEOUT_MS = 60_000;
 
-export interface Job extends Span {
+export interface Job extends RunTimes {
   readonly flows: readonly { readonly flow: Flow; readonly route: Route }[];
   readonly urls: ReadonlyMap<string, string>;
   readonly idleConnections: number;
@@ -17,28 +17,30 @@ export interface Job extends Span {
 
 export interface Outcome {
   readonly flows: readonly FlowResult[];
-  readonly visitors: VisitorCounts;
+  readonly visitors: ChurnCounts;
 }
 
-/** Every call is a promise, so that it can be made from another process. */
+/** Runs some of a scenario's flows. Every method is asynchronous, so that the generator can be in another process. */
 export interface Generator {
   readonly pid?: number | undefined;
   /** Connects, and publishes the backlogs. */
   prepare(job: Job): Promise<void>;
-  /** `startMs` is on the clock that all share, and may be a little ahead. */
+  /** Starts the flows at `startMs` on the shared clock, which may be slightly in the future. */
   start(startMs: number): Promise<void>;
+  /** Takes the brokers' URLs again, as a restart may have changed a port. */
   moved(urls: ReadonlyMap<string, string>): Promise<void>;
   counts(): Promise<Map<string, Counts>>;
+  /** Stops the publishers, and lets the consumers take what is left. */
   end(): Promise<void>;
   close(): Promise<Outcome>;
 }
 
-/** Runs some of a scenario's flows in this process. */
+/** The `Generator` that does the work, in this process. */
 export class LocalGenerator implements Generator {
-  private traffic: Traffic[] = [];
-  private visitors: Visitors | undefined;
+  private flows: RunningFlow[] = [];
+  private churn: ChurnClients | undefined;
   private readonly urls = new Map<string, string>();
-  /** Until the start, every time is long before it. */
+  /** The zero of `clock`. Until `start` it lies far in the future, so that what happens before has negative times. */
   private startMs: number;
   private readonly clock: Clock;
 
@@ -56,22 +58,22 @@ export class LocalGenerator implements Generator {
 
   async prepare(job: Job): Promise<void> {
     await this.moved(job.urls);
-    const place = { clock: this.clock, urls: this.urls };
-    this.traffic = job.flows.map(
-      ({ flow, route }) => new Traffic(flow, route, this.drivers[flow.protocol], place, job),
+    const environment = { clock: this.clock, urls: this.urls };
+    this.flows = job.flows.map(
+      ({ flow, route }) => new RunningFlow(flow, route, this.drivers[flow.protocol], environment, job),
     );
-    for (const each of this.traffic) await each.connectPublishers();
-    for (const each of this.traffic) await this.filled(each);
-    for (const each of this.traffic) await each.connectConsumers();
-    this.visitors = new Visitors(place, job.churnPerSecond);
-    await this.visitors.connect(job.idleConnections);
+    for (const each of this.flows) await each.connectPublishers();
+    for (const each of this.flows) await this.awaitBacklog(each);
+    for (const each of this.flows) await each.connectConsumers();
+    this.churn = new ChurnClients(environment, job.churnPerSecond);
+    await this.churn.connect(job.idleConnections);
   }
 
   async start(startMs: number): Promise<void> {
     this.startMs = startMs;
     await sleep(this.shared, Math.max(0, -this.clock.now()));
-    for (const each of this.traffic) each.start();
-    this.visitors?.start();
+    for (const each of this.flows) each.start();
+    this.churn?.start();
   }
 
   async moved(urls: ReadonlyMap<string, string>): Promise<void> {
@@ -79,28 +81,28 @@ export class LocalGenerator implements Generator {
   }
 
   async counts(): Promise<Map<string, Counts>> {
-    return new Map(this.traffic.map((each) => [each.flow.name, each.counts()]));
+    return new Map(this.flows.map((each) => [each.flow.name, each.counts()]));
   }
 
   async end(): Promise<void> {
-    for (const each of this.traffic) each.end();
-    this.visitors?.stop();
+    for (const each of this.flows) each.end();
+    this.churn?.stop();
   }
 
   async close(): Promise<Outcome> {
-    const flows = await Promise.all(this.traffic.map((each) => each.close()));
-    return { flows, visitors: (await this.visitors?.close()) ?? { visits: 0, failed: 0 } };
+    const flows = await Promise.all(this.flows.map((each) => each.close()));
+    return { flows, visitors: (await this.churn?.close()) ?? { visits: 0, failed: 0 } };
   }
 
-  private async filled(traffic: Traffic): Promise<void> {
+  private async awaitBacklog(running: RunningFlow): Promise<void> {
     let [confirmed, sinceMs] = [0, this.clock.now()];
-    while (!traffic.isFilled) {
-      await sleep(this.clock, LOOK_MS);
-      const now = traffic.counts().confirmed;
+    while (!running.isBacklogConfirmed) {
+      await sleep(this.clock, POLL_MS);
+      const now = running.counts().confirmed;
       if (now > confirmed) [confirmed, sinceMs] = [now, this.clock.now()];
-      if (this.clock.now() - sinceMs > FILL_PATIENCE_MS)
+      if (this.clock.now() - sinceMs > FILL_TIMEOUT_MS)
         throw new Error(
-          `the broker stopped taking the backlog of ${traffic.flow.name} after ${confirmed} messages`,
+          `the broker stopped taking the backlog of ${running.flow.name} after ${confirmed} messages`,
         );
     }
   }

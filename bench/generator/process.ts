@@ -1,27 +1,31 @@
-/** A generator in a process of its own, so that neither the proxy nor another flow's load delays it. */
+/**
+ * Runs a generator in a process of its own, so that neither the fault proxy nor another flow's load delays it. The
+ * parent calls its methods over Node's IPC channel.
+ */
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { messageOf } from '../../runtime/index.ts';
 import { amqp10 } from './amqp10.ts';
 import { amqp091 } from './amqp091.ts';
 import { preciseClock } from './clock.ts';
-import { type Generator, LocalGenerator, type Outcome } from './generator.ts';
+import { type Generator, LocalGenerator } from './generator.ts';
 
-type Verb = Exclude<keyof Generator, 'pid'>;
-type Call = { readonly id: number; readonly verb: Verb; readonly given: unknown };
+type MethodName = Exclude<keyof Generator, 'pid'>;
+type Call = { readonly id: number; readonly method: MethodName; readonly given: unknown };
 type Reply = { readonly id: number; readonly value?: unknown; readonly error?: string };
 
-/** The child's side. Resolves when its parent has gone. */
+/** The child's side, run by `oigy bench --generator`. Resolves when the parent has gone. */
 export async function serveGenerator(): Promise<void> {
   if (process.send === undefined) throw new Error('--generator is for the processes that oigy bench starts');
   const generator = new LocalGenerator(preciseClock(), { '0-9-1': amqp091, '1.0': amqp10 });
   const reply = (answer: Reply): unknown => process.connected && process.send?.(answer);
-  process.on('message', ({ id, verb, given }: Call) => {
-    generator[verb](given as never).then(
+  process.on('message', ({ id, method, given }: Call) => {
+    generator[method](given as never).then(
       (value) => reply({ id, value }),
       (error: unknown) => reply({ id, error: messageOf(error) }),
     );
   });
+  // The id 0 tells the parent that calls will be heard from now on.
   reply({ id: 0 });
   await once(process, 'disconnect');
 }
@@ -53,10 +57,10 @@ export function forkGenerator(program: string): GeneratorProcess {
   });
   const ready = replyTo(0);
 
-  async function call<Value>(verb: Verb, given?: unknown): Promise<Value> {
+  async function call<Value>(method: MethodName, given?: unknown): Promise<Value> {
     await ready;
     const id = ++lastId;
-    if (child.connected) child.send({ id, verb, given });
+    if (child.connected) child.send({ id, method, given });
     const { value, error } = await replyTo(id);
     if (error !== undefined) throw new Error(error);
     return value as Value;
@@ -69,7 +73,7 @@ export function forkGenerator(program: string): GeneratorProcess {
     moved: (urls) => call('moved', urls),
     counts: () => call('counts'),
     end: () => call('end'),
-    close: () => call<Outcome>('close'),
+    close: () => call('close'),
     kill: () => void child.kill('SIGKILL'),
   };
 }

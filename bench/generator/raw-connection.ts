@@ -2,8 +2,8 @@ import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { messageOf } from '../../runtime/index.ts';
 
-const ANSWER_PATIENCE_MS = 20_000;
-const CLOSE_PATIENCE_MS = 1000;
+const ANSWER_TIMEOUT_MS = 20_000;
+const CLOSE_TIMEOUT_MS = 1000;
 const BATCH_BYTES = 128 * 1024;
 export const LARGEST_FRAME_BYTES = 1024 * 1024;
 
@@ -29,16 +29,19 @@ export function loginOf(url: string): Login {
   };
 }
 
-/** A client's socket, as both protocols use it: frames are read in place, and answers awaited by kind. */
-export abstract class Line<Answer> {
+/**
+ * The socket of a generator's client, for both protocols. Subclasses parse frames in place from its input buffer, and
+ * await the broker's replies by their kind.
+ */
+export abstract class RawConnection<Answer> {
   protected readonly socket: Socket;
-  /** Told of the end of a line that was set up and isn't being closed. */
+  /** Called when the connection fails after its set-up, unless this side is closing it. */
   private onDropped: ((reason: string) => void) | undefined;
-  private inbox = Buffer.allocUnsafe(16 * 1024);
+  private input = Buffer.allocUnsafe(16 * 1024);
   private held = 0;
   private failure: Error | undefined;
   private readonly answers: { kind: number; answer: Answer }[] = [];
-  private heard: (() => void) | undefined;
+  private notifyAnswer: (() => void) | undefined;
 
   constructor(protected readonly login: Login) {
     const { host, port, secure } = login;
@@ -58,22 +61,22 @@ export abstract class Line<Answer> {
 
   async close(): Promise<void> {
     this.onDropped = undefined;
-    if (this.failure === undefined) await this.farewell(CLOSE_PATIENCE_MS).catch(() => undefined);
+    if (this.failure === undefined) await this.closeHandshake(CLOSE_TIMEOUT_MS).catch(() => undefined);
     this.fail(new Error('closed'));
   }
 
   /** Handles the whole frames before `end`, and returns where the first incomplete one starts. */
   protected abstract read(buffer: Buffer, end: number): number;
 
-  protected abstract farewell(patienceMs: number): Promise<unknown>;
+  protected abstract closeHandshake(timeoutMs: number): Promise<unknown>;
 
-  /** Ends the setting up. */
+  /** Marks the end of the set-up: from now on, a failure goes to `dropped`. */
   protected watch(dropped: (reason: string) => void): void {
     if (this.failure !== undefined) throw this.failure;
     this.onDropped = dropped;
   }
 
-  /** How many messages of this size to write at once. */
+  /** How many messages of this size to write at once. 0 while the socket's buffer is full. */
   protected batchOf(bytes: number): number {
     if (this.failure !== undefined || this.socket.writableLength > BATCH_BYTES) return 0;
     return Math.ceil(BATCH_BYTES / bytes);
@@ -83,23 +86,23 @@ export abstract class Line<Answer> {
     if (this.failure !== undefined) return;
     this.failure = error;
     this.socket.destroy();
-    this.heard?.();
+    this.notifyAnswer?.();
     this.onDropped?.(messageOf(error));
   }
 
   protected answer(kind: number, answer: Answer): void {
     if (this.answers.push({ kind, answer }) > 64) this.answers.shift();
-    this.heard?.();
+    this.notifyAnswer?.();
   }
 
-  protected async expect(kind: number, patienceMs = ANSWER_PATIENCE_MS): Promise<Answer> {
-    const timer = setTimeout(() => this.fail(new Error("the broker doesn't answer")), patienceMs);
+  protected async expect(kind: number, timeoutMs = ANSWER_TIMEOUT_MS): Promise<Answer> {
+    const timer = setTimeout(() => this.fail(new Error("the broker doesn't answer")), timeoutMs);
     try {
       for (;;) {
         const at = this.answers.findIndex((each) => each.kind === kind);
         if (at >= 0) return (this.answers.splice(at, 1)[0] as { answer: Answer }).answer;
         if (this.failure !== undefined) throw this.failure;
-        await new Promise<void>((resolve) => (this.heard = resolve));
+        await new Promise<void>((resolve) => (this.notifyAnswer = resolve));
       }
     } finally {
       clearTimeout(timer);
@@ -108,11 +111,11 @@ export abstract class Line<Answer> {
 
   private take(chunk: Buffer): void {
     const end = this.held + chunk.length;
-    if (end > this.inbox.length) this.inbox = Buffer.concat([this.inbox.subarray(0, this.held)], end * 2);
-    this.inbox.set(chunk, this.held);
+    if (end > this.input.length) this.input = Buffer.concat([this.input.subarray(0, this.held)], end * 2);
+    this.input.set(chunk, this.held);
     try {
-      const used = this.read(this.inbox, end);
-      if (used > 0) this.inbox.copyWithin(0, used, end);
+      const used = this.read(this.input, end);
+      if (used > 0) this.input.copyWithin(0, used, end);
       this.held = end - used;
     } catch (error) {
       this.fail(error as Error);

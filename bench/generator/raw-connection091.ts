@@ -1,9 +1,10 @@
 import { type Field, WireReader, WireWriter, writeTable } from '../../broker/codec/amqp091/index.ts';
-import type { Arguments } from '../scenario/scenario.ts';
-import { LARGEST_FRAME_BYTES, Line } from './raw-connection.ts';
+import type { Arguments } from '../scenario/index.ts';
+import { LARGEST_FRAME_BYTES, RawConnection } from './raw-connection.ts';
 
 const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
 
+/** Each method's class and method id as one number. Its reply has the next number. */
 export const Method = {
   start: id(10, 10),
   tune: id(10, 30),
@@ -49,8 +50,8 @@ export function withTable(out: WireWriter, table: ReadonlyMap<string, Field>): W
   return out;
 }
 
-/** An AMQP 0-9-1 connection with one channel. */
-export class Line091 extends Line<WireReader> {
+/** A minimal AMQP 0-9-1 connection with one channel, on which the generator's clients are built. */
+export class RawConnection091 extends RawConnection<WireReader> {
   protected frameBytes = LARGEST_FRAME_BYTES;
 
   async open(): Promise<this> {
@@ -66,14 +67,9 @@ export class Line091 extends Line<WireReader> {
     const tune = await this.expect(Method.tune);
     const channels = tune.u16();
     this.frameBytes = Math.min(tune.u32() || Infinity, this.frameBytes);
-    // No heartbeats: a client of a frozen broker is to wait.
-    this.write(
-      0,
-      method(Method.tune + 1)
-        .u16(channels)
-        .u32(this.frameBytes)
-        .u16(0),
-    );
+    // Heartbeats are off, so that a client of a frozen broker waits for it.
+    const tuneOk = method(Method.tune + 1);
+    this.write(0, tuneOk.u16(channels).u32(this.frameBytes).u16(0));
     this.write(0, method(Method.open).shortText(this.login.vhost).shortText('').u8(0));
     await this.expect(Method.open + 1);
     await this.call(Method.channelOpen, (out) => out.shortText(''));
@@ -103,7 +99,7 @@ export class Line091 extends Line<WireReader> {
     return at;
   }
 
-  /** Subclasses take the frames of messages first. */
+  /** Handles the frames that are not about messages. Subclasses override it to take the others first. */
   protected onFrame(type: number, buffer: Buffer, start: number, end: number): void {
     if (type !== Frame.method) return;
     const input = new WireReader(Buffer.from(buffer.subarray(start, end)));
@@ -114,8 +110,8 @@ export class Line091 extends Line<WireReader> {
     this.answer(number, input);
   }
 
-  protected farewell(patienceMs: number): Promise<unknown> {
+  protected closeHandshake(timeoutMs: number): Promise<unknown> {
     this.write(0, method(Method.close).u16(200).shortText('').u32(0));
-    return this.expect(Method.close + 1, patienceMs);
+    return this.expect(Method.close + 1, timeoutMs);
   }
 }

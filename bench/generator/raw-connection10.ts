@@ -1,6 +1,6 @@
 import { Code, encodeValues, type Value, ValueReader, values } from '../../broker/codec/amqp10/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
-import { LARGEST_FRAME_BYTES, Line } from './raw-connection.ts';
+import { LARGEST_FRAME_BYTES, RawConnection } from './raw-connection.ts';
 
 const { composite, string, symbol, uint } = values;
 
@@ -33,8 +33,8 @@ function reasonIn(fields: Fields): string | undefined {
   return error?.type === 'list' ? error.value.slice(0, 2).map(values.textOf).join(' ') : undefined;
 }
 
-/** An AMQP 1.0 connection with one session. */
-export abstract class Line10 extends Line<Fields> {
+/** A minimal AMQP 1.0 connection with one session, on which the generator's clients are built. */
+export abstract class RawConnection10 extends RawConnection<Fields> {
   protected frameBytes = LARGEST_FRAME_BYTES;
   /** The fields of the broker's `begin`. */
   protected begun: Fields = [];
@@ -97,15 +97,15 @@ export abstract class Line10 extends Line<Fields> {
     return at;
   }
 
-  /** Subclasses take the frames of messages first. `rest` is at the frame's payload. */
+  /** Handles the frames that are not about messages. Subclasses take the others first. `rest` is at the payload. */
   protected onFrame(code: number, fields: Fields, _rest: ValueReader): void {
     if (code === Code.detach || code === Code.end || code === Code.close)
       throw new Error(reasonIn(fields) ?? 'the broker ended the link');
     this.answer(code, fields);
   }
 
-  protected farewell(patienceMs: number): Promise<unknown> {
+  protected closeHandshake(timeoutMs: number): Promise<unknown> {
     this.write(Code.close, []);
-    return this.expect(Code.close, patienceMs);
+    return this.expect(Code.close, timeoutMs);
   }
 }

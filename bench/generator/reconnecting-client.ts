@@ -1,9 +1,9 @@
 import { type Clock, messageOf, sleep } from '../../runtime/index.ts';
 
 const RETRY_MS = 100;
-/** A frozen broker accepts a connection and says nothing. */
+/** An attempt needs a timeout, because a frozen broker accepts the connection and never answers. */
 const ATTEMPT_MS = 5000;
-const MOST_DROPS = 1000;
+const MAX_DROPS = 1000;
 
 export interface Drop {
   readonly atMs: number;
@@ -11,44 +11,44 @@ export interface Drop {
   readonly reason: string;
 }
 
-export interface Place {
-  /** It counts from the run's start. */
+export interface ClientEnvironment {
+  /** This clock's zero is the start of the run. */
   readonly clock: Clock;
-  /** By broker. A restart may change one. */
+  /** Each broker's URL, by its name. A restart may change one. */
   readonly urls: ReadonlyMap<string, string>;
 }
 
-/** A client's connection. When it is dropped, the client tries each broker in turn, as an application would. */
-export class Seat<Client extends { close(): Promise<void> }> {
+/** Keeps a publisher or a consumer connected. After a drop it tries each broker in turn, as an application would. */
+export class ReconnectingClient<Client extends { close(): Promise<void> }> {
   client: Client | undefined;
   readonly drops: Drop[] = [];
   private closed = false;
 
   constructor(
-    private readonly place: Place,
+    private readonly environment: ClientEnvironment,
     public broker: string,
-    private readonly connect: (url: string, dropped: (reason: string) => void) => Promise<Client>,
+    private readonly open: (url: string, dropped: (reason: string) => void) => Promise<Client>,
     private readonly changed: () => void,
   ) {}
 
-  /** Rejects if its own broker won't have it. */
-  async take(what: string): Promise<void> {
+  /** Makes the first connection, and rejects if that fails. `what` names the client in the error. */
+  async connect(what: string): Promise<void> {
     try {
-      this.sit(await this.attempt(this.broker), this.broker);
+      this.adopt(await this.attempt(this.broker), this.broker);
     } catch (error) {
       throw new Error(`${what} on broker ${this.broker}: ${messageOf(error)}`);
     }
   }
 
-  /** Tries until a broker has it, or it is closed. */
-  async seek(): Promise<void> {
-    const { clock, urls } = this.place;
+  /** Tries the brokers in turn until one accepts, or until `close`. */
+  async reconnect(): Promise<void> {
+    const { clock, urls } = this.environment;
     const brokers = [...urls.keys()];
     for (let at = brokers.indexOf(this.broker); !this.closed; at++) {
       const broker = brokers[at % brokers.length] as string;
       const attempt = this.attempt(broker).catch(() => undefined);
       const client = await Promise.race([attempt, sleep(clock, ATTEMPT_MS)]);
-      if (client !== undefined && !this.closed) return this.sit(client, broker);
+      if (client !== undefined && !this.closed) return this.adopt(client, broker);
       void attempt.then((late) => late?.close());
       await sleep(clock, RETRY_MS);
     }
@@ -62,17 +62,18 @@ export class Seat<Client extends { close(): Promise<void> }> {
   }
 
   private async attempt(broker: string): Promise<Client> {
-    const client: Client = await this.connect(this.place.urls.get(broker) as string, (reason) => {
+    const client: Client = await this.open(this.environment.urls.get(broker) as string, (reason) => {
       if (this.client !== client) return;
       this.client = undefined;
-      if (this.drops.length < MOST_DROPS) this.drops.push({ atMs: this.place.clock.now(), broker, reason });
+      if (this.drops.length < MAX_DROPS)
+        this.drops.push({ atMs: this.environment.clock.now(), broker, reason });
       this.changed();
-      void sleep(this.place.clock, RETRY_MS).then(() => this.seek());
+      void sleep(this.environment.clock, RETRY_MS).then(() => this.reconnect());
     });
     return client;
   }
 
-  private sit(client: Client, broker: string): void {
+  private adopt(client: Client, broker: string): void {
     this.client = client;
     this.broker = broker;
     this.changed();

@@ -1,22 +1,23 @@
 import { createHistogram, type RecordableHistogram } from 'node:perf_hooks';
 
 const PERCENTILES = [0, 25, 50, 75, 90, 95, 99, 99.5, 99.9, 99.95, 99.99, 100] as const;
-const MOST_STEPS = 400;
-const MOST_SPELLS = 2000;
+const MAX_STEPS = 400;
+const MAX_INTERVALS = 2000;
 /** Deadlines count as met again once they have been for this long. */
 const ON_TIME_MS = 1000;
 
-/** A run's times. All others count from its start. */
-export interface Span {
+/** The lengths of a run's warm-up and of the whole run. All other times count from its start. */
+export interface RunTimes {
   readonly warmUpMs: number;
   readonly durationMs: number;
 }
 
-export interface Spell {
+export interface Interval {
   readonly fromMs: number;
   toMs: number;
 }
 
+/** One point of a flow's time series: the rate and latency in a short slice of the run. */
 export interface Step {
   readonly atMs: number;
   readonly perSecond: number;
@@ -24,20 +25,22 @@ export interface Step {
   readonly p99Ms: number | null;
 }
 
-/** The long waits between the events of a client, such as its confirms. */
+/**
+ * Collects the long gaps between a client's events, such as confirms. When it has too many, it doubles the threshold.
+ */
 export class Pauses {
-  spells: Spell[] = [];
+  intervals: Interval[] = [];
   private lastMs = 0;
 
-  constructor(private leastMs: number) {}
+  constructor(private minMs: number) {}
 
   note(nowMs: number): void {
     if (
-      nowMs - this.lastMs > this.leastMs &&
-      this.spells.push({ fromMs: this.lastMs, toMs: nowMs }) > MOST_SPELLS
+      nowMs - this.lastMs > this.minMs &&
+      this.intervals.push({ fromMs: this.lastMs, toMs: nowMs }) > MAX_INTERVALS
     ) {
-      this.leastMs *= 2;
-      this.spells = this.spells.filter(({ fromMs, toMs }) => toMs - fromMs > this.leastMs);
+      this.minMs *= 2;
+      this.intervals = this.intervals.filter(({ fromMs, toMs }) => toMs - fromMs > this.minMs);
     }
     this.lastMs = Math.max(0, nowMs);
   }
@@ -48,13 +51,13 @@ function millisecondsAt(histogram: RecordableHistogram, percent: number): number
   return (percent === 0 ? histogram.min : histogram.percentile(percent)) / 1000;
 }
 
-/** When a flow's messages first arrived, and how long after they were due. */
-export class Recorder {
+/** Records the first arrival of each of a flow's messages: rates, latency percentiles and missed deadlines. */
+export class LatencyRecorder {
   readonly steps: Step[] = [];
-  readonly lateSpells: Spell[] = [];
-  /** Those that arrived between the warm-up and the end. */
+  readonly lateSpells: Interval[] = [];
+  /** The messages that arrived between the warm-up and the end. */
   arrived = 0;
-  /** These two, and the percentiles, count the messages that were due in that time, whenever they arrived. */
+  /** `onTime`, `late` and the percentiles count the messages that were due in that time, whenever they arrived. */
   onTime = 0;
   late = 0;
   private firstMs = Number.NaN;
@@ -64,13 +67,13 @@ export class Recorder {
   private readonly step = createHistogram({ figures: 2 });
 
   constructor(
-    private readonly span: Span,
+    private readonly times: RunTimes,
     private readonly deadlineMs = Infinity,
-    /** The time between two messages. A step should hold a few. */
+    /** The time between two messages. Steps are made long enough to hold a few. */
     spacingMs = 0,
   ) {
     this.stepMs =
-      100 * Math.ceil(Math.max(span.durationMs / MOST_STEPS, Math.min(2 * spacingMs, 2000)) / 100);
+      100 * Math.ceil(Math.max(times.durationMs / MAX_STEPS, Math.min(2 * spacingMs, 2000)) / 100);
   }
 
   /** The rate from one arrival to another, which is exact even if only a few large messages fit into the run. */
@@ -79,7 +82,7 @@ export class Recorder {
   }
 
   note(dueMs: number, nowMs: number): void {
-    const { warmUpMs, durationMs } = this.span;
+    const { warmUpMs, durationMs } = this.times;
     const latencyMs = nowMs - dueMs;
     const micros = Math.max(1, Math.round(latencyMs * 1000));
     if (nowMs >= 0 && nowMs < durationMs) {
@@ -94,10 +97,10 @@ export class Recorder {
     else this.noteLate(dueMs, nowMs);
   }
 
-  /** Ends the steps that are over. */
+  /** Appends the steps that have ended by `nowMs`. */
   advance(nowMs: number): void {
     const { steps, step, stepMs } = this;
-    while ((steps.length + 1) * stepMs <= Math.min(nowMs, this.span.durationMs)) {
+    while ((steps.length + 1) * stepMs <= Math.min(nowMs, this.times.durationMs)) {
       const [p50Ms, p99Ms] = [millisecondsAt(step, 50), millisecondsAt(step, 99)];
       steps.push({
         atMs: (steps.length + 0.5) * stepMs,
@@ -119,6 +122,6 @@ export class Recorder {
     const last = this.lateSpells.at(-1);
     this.late++;
     if (last !== undefined && dueMs - last.toMs < ON_TIME_MS) last.toMs = nowMs;
-    else if (this.lateSpells.length < MOST_SPELLS) this.lateSpells.push({ fromMs: dueMs, toMs: nowMs });
+    else if (this.lateSpells.length < MAX_INTERVALS) this.lateSpells.push({ fromMs: dueMs, toMs: nowMs });
   }
 }

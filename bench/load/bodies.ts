@@ -1,15 +1,15 @@
-const SOURCE_AT = 6;
+const PUBLISHER_AT = 6;
 const HEAD_BYTES = 7;
 const TAIL_BYTES = 4;
-/** Up to here a loop is quicker than a call into Node. */
+/** Bodies up to this size are compared in a loop, which is quicker than a call of `Buffer.compare`. */
 const SHORT_BYTES = 160;
 const WORD = 2 ** 32;
 
-export const LEAST_BODY_BYTES = 12;
+export const MIN_BODY_BYTES = 12;
 
 /** Which publisher of a flow made this body. */
-export function sourceOf(buffer: Buffer, start: number): number {
-  return buffer[start + SOURCE_AT] ?? 0;
+export function publisherIndexOf(buffer: Buffer, start: number): number {
+  return buffer[start + PUBLISHER_AT] ?? 0;
 }
 
 function putWord(buffer: Buffer, at: number, word: number): void {
@@ -19,22 +19,25 @@ function putWord(buffer: Buffer, at: number, word: number): void {
   buffer[at + 3] = word;
 }
 
-/** One publisher's bodies: a number, the publisher, a fixed pattern, and the number's complement. */
+/**
+ * Makes and checks one publisher's message bodies, so that a consumer can identify each and detect damage. A body is
+ * its number (6 bytes), the publisher's index (1), a fixed pattern, and the complement of the number's low word (4).
+ */
 export class Bodies {
-  /** A body that only needs its `stamp`. */
+  /** A body without a number. Senders copy it, and then call `stamp`. */
   readonly template: Buffer;
 
   constructor(
     readonly bytes: number,
-    source = 0,
+    publisherIndex = 0,
   ) {
-    if (bytes < LEAST_BODY_BYTES) throw new RangeError(`a body needs at least ${LEAST_BODY_BYTES} bytes`);
+    if (bytes < MIN_BODY_BYTES) throw new RangeError(`a body needs at least ${MIN_BODY_BYTES} bytes`);
     this.template = Buffer.alloc(bytes);
     for (let at = HEAD_BYTES; at < bytes; at++) this.template[at] = Math.imul(at, 0x9e3779b1) >>> 24;
-    this.template[SOURCE_AT] = source;
+    this.template[PUBLISHER_AT] = publisherIndex;
   }
 
-  /** Numbers the copy of the template that starts there. */
+  /** Writes the number into the copy of the template at `start`. */
   stamp(buffer: Buffer, start: number, number: number): void {
     const high = Math.floor(number / WORD);
     buffer[start] = high >>> 8;
@@ -57,9 +60,10 @@ export class Bodies {
     if (buffer.readInt32BE(end - TAIL_BYTES) !== ~low) return Infinity;
     const last = bytes - TAIL_BYTES;
     if (bytes > SHORT_BYTES) {
-      if (buffer.compare(template, SOURCE_AT, last, start + SOURCE_AT, start + last) !== 0) return Infinity;
+      if (buffer.compare(template, PUBLISHER_AT, last, start + PUBLISHER_AT, start + last) !== 0)
+        return Infinity;
     } else {
-      for (let at = SOURCE_AT; at < last; at++) if (buffer[start + at] !== template[at]) return Infinity;
+      for (let at = PUBLISHER_AT; at < last; at++) if (buffer[start + at] !== template[at]) return Infinity;
     }
     return buffer.readUInt16BE(start) * WORD + low;
   }

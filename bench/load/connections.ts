@@ -1,10 +1,10 @@
-/** Ordinary AMQP clients, reduced to what a workload needs. None of them reconnects. */
+/** Opens amqplib and rhea connections, reduced to what a workload needs. None of them reconnects. */
 import amqplib, { type ChannelModel } from 'amqplib';
 import rhea, { type EventContext } from 'rhea';
 import { messageOf } from '../../runtime/index.ts';
 
-/** A frozen broker accepts a connection and says nothing. */
-const OPENING_PATIENCE_MS = 60_000;
+/** Opening needs a timeout, because a frozen broker accepts the connection and never answers. */
+const OPENING_TIMEOUT_MS = 60_000;
 
 export type Protocol = '0-9-1' | '1.0';
 
@@ -21,7 +21,8 @@ export interface Receiving {
   readonly onMessage: (body: Buffer, redelivered: boolean, ack: () => void) => void;
 }
 
-export class Watched implements Connection {
+/** Records the first reason for which a connection ended, unless this side closed it. */
+class WatchedConnection implements Connection {
   dropped: string | undefined;
   private closing = false;
 
@@ -44,10 +45,10 @@ export class Watched implements Connection {
 
 export async function connect091(
   url: string,
-  patienceMs = OPENING_PATIENCE_MS,
-): Promise<{ model: ChannelModel; watched: Watched }> {
-  const model = await amqplib.connect(url, { noDelay: true, timeout: patienceMs });
-  const watched = new Watched(() => model.close());
+  timeoutMs = OPENING_TIMEOUT_MS,
+): Promise<{ model: ChannelModel; watched: WatchedConnection }> {
+  const model = await amqplib.connect(url, { noDelay: true, timeout: timeoutMs });
+  const watched = new WatchedConnection(() => model.close());
   model.on('error', watched.drop).on('close', watched.drop);
   return { model, watched };
 }
@@ -86,7 +87,7 @@ function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Conn
     reconnect: false,
     tcp_no_delay: true,
   } as rhea.ConnectionOptions);
-  const watched = new Watched(async () => {
+  const watched = new WatchedConnection(async () => {
     if (connection.is_open())
       await new Promise((resolve) => connection.once('connection_close', resolve).close());
   });

@@ -6,7 +6,7 @@ import { pace } from './pace.ts';
 export interface ConsumerOptions {
   readonly protocol: Protocol;
   readonly prefetch: number;
-  /** How fast it acknowledges, and so how fast it is served. Undefined: at once. */
+  /** The rate of acknowledgements, which with the prefetch limits the rate of deliveries. Undefined: no limit. */
   readonly perSecond?: number;
 }
 
@@ -15,14 +15,14 @@ export interface Consumer extends Connection {
   hurry(): void;
 }
 
-/** A client that enters each delivery in the ledger and acknowledges it. */
+/** Starts a consumer that records each delivery in the ledger and acknowledges it. */
 export async function startConsumer(
   url: string,
   queue: string,
   ledger: Ledger,
   { protocol, prefetch, perSecond }: ConsumerOptions,
 ): Promise<Consumer> {
-  const owed = new Deque<() => void>();
+  const pendingAcks = new Deque<() => void>();
   let paced = perSecond !== undefined;
   const connection = await receive(protocol, {
     url,
@@ -30,13 +30,13 @@ export async function startConsumer(
     prefetch,
     onMessage(body, redelivered, ack) {
       ledger.deliver(body, redelivered, performance.now());
-      if (paced) owed.push(ack);
+      if (paced) pendingAcks.push(ack);
       else ack();
     },
   });
 
   function ackOne(): boolean {
-    const ack = connection.dropped === undefined ? owed.shift() : undefined;
+    const ack = connection.dropped === undefined ? pendingAcks.shift() : undefined;
     ack?.();
     return ack !== undefined;
   }

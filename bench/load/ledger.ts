@@ -13,7 +13,10 @@ export interface LedgerReport {
   readonly duplicates: number;
   /** Those of the duplicates that weren't marked as redelivered. */
   readonly unflaggedDuplicates: number;
-  /** Those of them whose message had come unmarked before. During a split, the first to arrive may be a marked one. */
+  /**
+   * Those of the unflagged duplicates whose message had also arrived unflagged before. Only these break the guarantee:
+   * during a split, the flagged delivery may be the first to arrive.
+   */
   readonly unflaggedTwice: number;
   /** Messages that first arrived after one that was sent later. */
   readonly reordered: number;
@@ -29,8 +32,8 @@ const REFUSED = 4;
 const UNFLAGGED = 8;
 
 /**
- * The account of one publisher's messages, each owed once, kept from what clients see and nothing that a
- * broker says of itself. It knows the bodies, so it can tell a damaged one. It needs a byte a message.
+ * Accounts for one publisher's messages, each of which should be delivered once. It trusts only what clients see, and
+ * nothing that a broker reports. It checks the bodies for damage, and needs one byte a message.
  */
 export class Ledger {
   readonly bodies: Bodies;
@@ -51,24 +54,26 @@ export class Ledger {
     longestPauseMs: 0,
   };
 
-  /** Messages take turns at `queues` queues, and order holds only within each. */
+  /**
+   * A number for `bodies` is their size. Messages go round-robin to `queues` queues, and are ordered only within each.
+   */
   constructor(bodies: Bodies | number = 100, queues = 1) {
     this.bodies = typeof bodies === 'number' ? new Bodies(bodies) : bodies;
     this.highestDelivered = new Float64Array(queues);
   }
 
-  /** The counts as they change. */
+  /** The live counts, without the copy that `report` makes. */
   get counts(): LedgerReport {
     return this.tally;
   }
 
-  /** Enters the next message, which the caller then publishes. */
+  /** Records the next message as sent, and returns it for the caller to publish. */
   send(): { readonly number: number; readonly body: Buffer } {
     const number = this.enter(1);
     return { number, body: this.bodies.of(number) };
   }
 
-  /** Enters the next messages, and returns the number of the first. */
+  /** Records `count` messages as sent, and returns the number of the first. */
   enter(count: number): number {
     const first = this.tally.sent;
     this.tally.sent += count;
@@ -99,7 +104,7 @@ export class Ledger {
     return this.arrive(this.bodies.numberOf(body, 0, body.length), redelivered, nowMs);
   }
 
-  /** The same for a body whose number has been read. */
+  /** Like `deliver`, for a body whose number the caller has read. */
   arrive(number: number, redelivered: boolean, nowMs: number): boolean {
     const { tally, highestDelivered } = this;
     if (number >= tally.sent) {

@@ -2,7 +2,7 @@ const TICK_MS = 2;
 /** After a hold-up, at most this much time is made up for, so that a pause isn't followed by a flood. */
 const CATCH_UP_MS = 100;
 
-/** Calls `step` so many times a second, while it returns true. Returns the function that stops it. */
+/** Calls `step` at a steady rate. A step that returns false is retried later. Returns the function that stops it. */
 export function pace(perSecond: number, step: () => boolean): () => void {
   const stepMs = 1000 / perSecond;
   let dueMs = performance.now();

@@ -2,7 +2,7 @@ import { type Connection, connect091 } from './connections.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
-const MOST_IN_FLIGHT = 5000;
+const MAX_IN_FLIGHT = 5000;
 
 export interface Publisher extends Connection {
   readonly unconfirmed: number;
@@ -14,7 +14,7 @@ export interface Publisher extends Connection {
   setRate(perSecond: number): void;
 }
 
-/** An amqplib client that publishes the ledger's messages to a queue, persistent and with confirms. */
+/** Starts an amqplib client that publishes the ledger's messages to a queue, persistent and with confirms. */
 export async function startPublisher(url: string, queue: string, ledger: Ledger): Promise<Publisher> {
   const { model, watched } = await connect091(url);
   const channel = await model.createConfirmChannel();
@@ -22,7 +22,7 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
   let stopPacing: (() => void) | undefined;
 
   function publish(): boolean {
-    if (watched.dropped !== undefined || publisher.unconfirmed >= MOST_IN_FLIGHT) return false;
+    if (watched.dropped !== undefined || publisher.unconfirmed >= MAX_IN_FLIGHT) return false;
     const { number, body } = ledger.send();
     publisher.mostUnconfirmed = Math.max(publisher.mostUnconfirmed, ++publisher.unconfirmed);
     channel.sendToQueue(queue, body, { persistent: true }, (error: unknown) => {

@@ -1,17 +1,19 @@
 import { poll, waitFor } from '../wait.ts';
 import type { Protocol } from './connections.ts';
-import { startConsumer } from './consumer.ts';
+import { type Consumer, type ConsumerOptions, startConsumer } from './consumer.ts';
 import { Ledger, type LedgerReport } from './ledger.ts';
-import { startPublisher } from './publisher.ts';
+import { type Publisher, startPublisher } from './publisher.ts';
 
-export interface WorkloadOptions {
-  /** It must exist. */
+const DRAIN_TIMEOUT_MS = 30_000;
+
+interface WorkloadOptions {
+  /** The queue must exist already. */
   readonly queue: string;
   readonly publishUrl: string;
   readonly consumeUrl: string;
   readonly consumerProtocol: Protocol;
   readonly perSecond: number;
-  /** Published before the consumer starts. It then consumes as fast as the publisher sends, so this stays. */
+  /** Messages published before the consumer starts. The consumer keeps the publisher's pace, so the backlog stays. */
   readonly backlog: number;
   readonly prefetch: number;
 }
@@ -23,29 +25,84 @@ export interface WorkloadReport extends LedgerReport {
   readonly dropped: readonly string[];
 }
 
-export interface Workload {
-  readonly ledger: Ledger;
-  /** Resolves once so many more messages have been confirmed, and as many delivered. */
-  advance(count: number): Promise<void>;
-  /** Stops publishing, waits for what is outstanding, and disconnects. What is missing then is lost. */
-  finish(patienceMs?: number): Promise<WorkloadReport>;
-  /** Disconnects without waiting. */
-  close(): Promise<void>;
+/** Any number of publishers and consumers of one queue, on any brokers, which share one ledger. */
+export class Workload {
+  readonly ledger = new Ledger();
+  readonly publishers: Publisher[] = [];
+  readonly consumers: Consumer[] = [];
+
+  constructor(readonly queue: string) {}
+
+  /** Says why each dropped client was dropped. */
+  get dropped(): string[] {
+    return Object.entries({ publisher: this.publishers, consumer: this.consumers }).flatMap(
+      ([role, clients]) =>
+        clients.flatMap(({ dropped }) =>
+          dropped === undefined ? [] : `the ${role} was dropped: ${dropped}`,
+        ),
+    );
+  }
+
+  /** Whether every publish has been answered, and every confirmed message delivered. */
+  get isDrained(): boolean {
+    return this.publishers.every(({ unconfirmed }) => unconfirmed === 0) && this.ledger.counts.lost === 0;
+  }
+
+  async publishAt(url: string, perSecond: number): Promise<Publisher> {
+    const publisher = await startPublisher(url, this.queue, this.ledger);
+    this.publishers.push(publisher);
+    publisher.setRate(perSecond);
+    return publisher;
+  }
+
+  async consumeAt(url: string, prefetch: number, more?: Partial<ConsumerOptions>): Promise<Consumer> {
+    const consumer = await startConsumer(url, this.queue, this.ledger, {
+      protocol: '0-9-1',
+      prefetch,
+      ...more,
+    });
+    this.consumers.push(consumer);
+    return consumer;
+  }
+
+  /** Resolves once `count` more messages have been confirmed, and as many delivered. Rejects if a client is dropped. */
+  async advance(count: number): Promise<void> {
+    const from = this.ledger.report();
+    await waitFor(`${count} more messages to be confirmed and delivered`, () => {
+      if (this.dropped.length > 0) throw new Error(this.dropped.join(', and '));
+      const now = this.ledger.counts;
+      return Math.min(now.confirmed - from.confirmed, now.delivered - from.delivered) >= count;
+    });
+  }
+
+  stopPublishing(): void {
+    for (const publisher of this.publishers) publisher.setRate(0);
+  }
+
+  /** Stops publishing and waits for the outstanding messages. Those still missing afterwards count as lost. */
+  async drain(timeoutMs = DRAIN_TIMEOUT_MS): Promise<void> {
+    this.stopPublishing();
+    await poll(() => this.isDrained || this.dropped.length > 0, timeoutMs);
+  }
+
+  /** Lets the consumers take the backlog at full speed, drains, and disconnects. */
+  async finish(timeoutMs?: number): Promise<WorkloadReport> {
+    for (const consumer of this.consumers) consumer.hurry();
+    await this.drain(timeoutMs);
+    await this.close();
+    const mostUnconfirmed = Math.max(0, ...this.publishers.map((each) => each.mostUnconfirmed));
+    return { ...this.ledger.report(), mostUnconfirmed, dropped: this.dropped };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.publishers, ...this.consumers].map((client) => client.close()));
+  }
 }
 
-export const DRAIN_PATIENCE_MS = 30_000;
-
-/** Resolves once so many more messages have been confirmed, and as many delivered. Rejects if a client is dropped. */
-export async function advance(ledger: Ledger, count: number, dropped: () => string[]): Promise<void> {
-  const from = ledger.report();
-  await waitFor(`${count} more messages to be confirmed and delivered`, () => {
-    if (dropped().length > 0) throw new Error(dropped().join(', and '));
-    const now = ledger.report();
-    return Math.min(now.confirmed - from.confirmed, now.delivered - from.delivered) >= count;
-  });
-}
-
-async function fill({ publishUrl, queue, backlog }: WorkloadOptions, ledger: Ledger): Promise<void> {
+async function publishBacklog(
+  { publishUrl, queue, backlog }: WorkloadOptions,
+  ledger: Ledger,
+): Promise<void> {
   const filler = await startPublisher(publishUrl, queue, ledger);
   try {
     await waitFor('the backlog to be confirmed', () => {
@@ -61,33 +118,13 @@ async function fill({ publishUrl, queue, backlog }: WorkloadOptions, ledger: Led
   }
 }
 
-/** One publisher and one consumer at a steady rate, with a ledger between them. */
+/** Starts a workload of one publisher and one consumer at a steady rate, behind a backlog. */
 export async function startWorkload(options: WorkloadOptions): Promise<Workload> {
   const { queue, perSecond, prefetch, consumerProtocol: protocol } = options;
-  const ledger = new Ledger();
-  await fill(options, ledger);
-  const publisher = await startPublisher(options.publishUrl, queue, ledger);
-  const consumer = await startConsumer(options.consumeUrl, queue, ledger, { protocol, prefetch, perSecond });
+  const workload = new Workload(queue);
+  await publishBacklog(options, workload.ledger);
+  const publisher = await workload.publishAt(options.publishUrl, 0);
+  await workload.consumeAt(options.consumeUrl, prefetch, { protocol, perSecond });
   publisher.setRate(perSecond);
-
-  const dropped = (): string[] =>
-    Object.entries({ publisher, consumer }).flatMap(([role, client]) =>
-      client.dropped === undefined ? [] : [`the ${role} was dropped: ${client.dropped}`],
-    );
-  const close = async (): Promise<void> => {
-    await Promise.all([publisher.close(), consumer.close()]);
-  };
-  return {
-    ledger,
-    close,
-    advance: (count) => advance(ledger, count, dropped),
-    async finish(patienceMs = DRAIN_PATIENCE_MS) {
-      publisher.setRate(0);
-      consumer.hurry();
-      const isDone = (): boolean => publisher.unconfirmed === 0 && ledger.report().lost === 0;
-      await poll(() => isDone() || dropped().length > 0, patienceMs);
-      await close();
-      return { ...ledger.report(), mostUnconfirmed: publisher.mostUnconfirmed, dropped: dropped() };
-    },
-  };
+  return workload;
 }

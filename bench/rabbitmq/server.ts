@@ -1,25 +1,24 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+/** Starts throwaway RabbitMQ nodes from a conda prefix, isolated from any RabbitMQ that the user has. */
+import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { reservePorts } from '../cluster/ports.ts';
-import { type Reaper, startReaper } from '../cluster/reaper.ts';
+import { ManagedProcess, type Reaper, reservePorts, startReaper } from '../cluster/index.ts';
 import { poll } from '../wait.ts';
 
-export const RABBITMQ_VERSION = '4.2.5';
-
+const RABBITMQ_VERSION = '4.2.5';
 const LOOPBACK = '127.0.0.1';
 const SERVER = 'lib/rabbitmq/sbin/rabbitmq-server';
-const START_PATIENCE_MS = 180_000;
+const START_TIMEOUT_MS = 180_000;
 const KEPT_OUTPUT_CHARS = 4000;
 
 export interface RabbitMqOptions {
   /** Further lines of rabbitmq.conf. */
   readonly configuration?: readonly string[];
-  /** Those to enable, such as `rabbitmq_management`. */
+  /** The plugins to enable, such as `rabbitmq_management`. */
   readonly plugins?: readonly string[];
   /** Further arguments of `erl`. */
   readonly erlangArguments?: readonly string[];
@@ -49,7 +48,7 @@ function isListening(port: number): Promise<boolean> {
   return new Promise((resolve) => {
     const socket = connect(port, LOOPBACK).on('error', () => resolve(false));
     socket.on('connect', () => {
-      // A connection to a free port of this machine can meet itself.
+      // When nothing listens, the kernel may give the socket that very port and connect it to itself.
       resolve(socket.localPort !== port);
       socket.destroy();
     });
@@ -88,22 +87,15 @@ function nodeEnvironment(index: number, directory: string, distributionPort: num
 }
 
 /** A RabbitMQ node, or its epmd. It keeps its port and its data across restarts. */
-export class Daemon {
-  /** From the spawn until it listened, at its last start. */
-  startUpMs = Number.NaN;
-  private child: ChildProcess | undefined;
-  private ended: Promise<unknown> = Promise.resolve();
-
+class RabbitMqProcess extends ManagedProcess {
   constructor(
     private readonly command: readonly [string, ...string[]],
     private readonly env: NodeJS.ProcessEnv,
     readonly directory: string,
     readonly port: number,
     private readonly reaper: Reaper,
-  ) {}
-
-  get pid(): number | undefined {
-    return this.child?.pid;
+  ) {
+    super();
   }
 
   /** With guest's login. */
@@ -120,42 +112,18 @@ export class Daemon {
       stdio: ['ignore', 'pipe', 'pipe'],
     });
     await once(child, 'spawn');
-    const pid = child.pid as number;
     let output = '';
-    this.child = child;
-    this.reaper.add(pid);
-    this.ended = once(child, 'exit').then(() => {
-      this.reaper.remove(pid);
-      this.child = undefined;
-    });
+    this.adopt(child, this.reaper, 'exit');
     for (const stream of [child.stdout, child.stderr])
       stream.on('data', (chunk: Buffer) => (output = (output + chunk.toString()).slice(-KEPT_OUTPUT_CHARS)));
-    const settled = await poll(() => this.child !== child || isListening(this.port), START_PATIENCE_MS);
+    const settled = await poll(() => this.child !== child || isListening(this.port), START_TIMEOUT_MS);
     if (!settled || this.child !== child) throw new Error(`${program} didn't start: ${output}`);
     this.startUpMs = performance.now() - fromMs;
-  }
-
-  async kill(): Promise<void> {
-    this.child?.kill('SIGKILL');
-    await this.ended;
-  }
-
-  async terminate(): Promise<void> {
-    this.child?.kill('SIGTERM');
-    await this.ended;
-  }
-
-  freeze(): void {
-    this.child?.kill('SIGSTOP');
-  }
-
-  thaw(): void {
-    this.child?.kill('SIGCONT');
   }
 }
 
 export interface RabbitMqCluster {
-  readonly nodes: readonly Daemon[];
+  readonly nodes: readonly RabbitMqProcess[];
   /** Kills them and removes their data. */
   close(): Promise<void>;
 }
@@ -171,15 +139,15 @@ export async function startRabbitMqCluster(
   const reaper = startReaper(home);
   const [epmdPort = 0, ...ports] = reserved.ports;
   const shared = environment(prefix, home, epmdPort);
-  const epmd = new Daemon([join(prefix, 'bin/epmd')], shared, home, epmdPort, reaper);
+  const epmd = new RabbitMqProcess([join(prefix, 'bin/epmd')], shared, home, epmdPort, reaper);
   const nodes = Array.from({ length: count }, (_, index) => {
     const directory = join(home, String(index));
     const env = { ...shared, ...nodeEnvironment(index, directory, ports[count + index] as number) };
     const command = [join(prefix, SERVER), '-noinput', ...(options.erlangArguments ?? [])] as const;
-    return new Daemon(command, env, directory, ports[index] as number, reaper);
+    return new RabbitMqProcess(command, env, directory, ports[index] as number, reaper);
   });
 
-  async function launch(node: Daemon, index: number): Promise<void> {
+  async function launch(node: RabbitMqProcess, index: number): Promise<void> {
     const joining = [
       'cluster_formation.peer_discovery_backend = classic_config',
       ...[0, index].map((each, at) => `cluster_formation.classic_config.nodes.${at + 1} = ${nodeName(each)}`),
@@ -213,6 +181,6 @@ export async function startRabbitMqCluster(
 
 export async function startRabbitMq(options: RabbitMqOptions = {}): Promise<RabbitMq> {
   const cluster = await startRabbitMqCluster(1, options);
-  const { pid, port, amqpUrl } = cluster.nodes[0] as Daemon;
+  const { pid, port, amqpUrl } = cluster.nodes[0] as RabbitMqProcess;
   return { pid: pid as number, amqpPort: port, amqpUrl, close: () => cluster.close() };
 }

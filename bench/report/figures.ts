@@ -1,15 +1,18 @@
-/** Single figures of a run, for the tables and the suite. Null or NaN where the run doesn't have one. */
-import type { FlowResult } from '../generator/traffic.ts';
-import type { Sample } from '../run/meter.ts';
-import type { RunResult } from '../run/result.ts';
+/** Single figures of a run, for the tables and the suite. A figure that the run doesn't have is null. */
+import type { FlowResult } from '../generator/index.ts';
+import type { RunResult, Sample } from '../run/index.ts';
 import { median } from './table.ts';
 
 export type Gauge = Exclude<keyof Sample, 'atMs'>;
 
 const known = (values: readonly (number | null)[]): number[] => values.filter((value) => value !== null);
 
-export function sum(values: readonly (number | null)[]): number | null {
-  return known(values).length === 0 ? null : known(values).reduce((total, value) => total + value, 0);
+export function sum(values: readonly number[]): number {
+  return values.reduce((total, value) => total + value, 0);
+}
+
+export function sumOfKnown(values: readonly (number | null)[]): number | null {
+  return known(values).length === 0 ? null : sum(known(values));
 }
 
 export function most(values: readonly (number | null)[]): number | null {
@@ -25,11 +28,11 @@ export function latencyMs(flow: FlowResult | undefined, percent: number): number
 }
 
 export function perSecond({ flows }: RunResult): number | null {
-  return sum(flows.map((flow) => flow.perSecond));
+  return sumOfKnown(flows.map((flow) => flow.perSecond));
 }
 
 export function brokerCpuPercent({ brokers }: RunResult): number | null {
-  return sum(brokers.map(({ cpuPercent }) => cpuPercent));
+  return sumOfKnown(brokers.map(({ cpuPercent }) => cpuPercent));
 }
 
 export function generatorCpuPercent({ generators }: RunResult): number | null {
@@ -41,7 +44,7 @@ export function cpuSecondsPerMillion(run: RunResult): number | null {
   return rate ? scaled(brokerCpuPercent(run), 1e4 / rate) : null;
 }
 
-/** Of the broker that has most: its median over a part of the measured time, given as shares of it. */
+/** The highest of the brokers' medians of a gauge. `from` and `to` choose a part of the measured time, from 0 to 1. */
 export function level(
   { brokers, warmUpMs, durationMs }: RunResult,
   gauge: Gauge,
@@ -62,3 +65,8 @@ export function level(
 export function peak({ brokers }: RunResult, gauge: Gauge): number | null {
   return most(brokers.flatMap(({ samples }) => samples.map((sample) => sample[gauge])));
 }
+
+/** The largest broker's median memory in the second half of the run, when it has settled. */
+export const residentMegabytes = (run: RunResult): number | null =>
+  scaled(level(run, 'residentBytes', 0.5), 1e-6);
+export const peakMegabytes = (run: RunResult): number | null => scaled(peak(run, 'residentBytes'), 1e-6);

@@ -1,11 +1,11 @@
-import { notesOn, type Report, titleOf } from '../plan.ts';
-import type { RunResult } from '../run/result.ts';
+import { notesOn, type Report, titleOf } from './report.ts';
+import type { RunResult } from '../run/index.ts';
 import { escaped } from './plot.ts';
 import { percentilePlot, plotsOf } from './run-plots.ts';
 import type { Table } from './table.ts';
 
 /** With more curves than this, each run gets its own plot of percentiles. */
-const MOST_CURVES = 8;
+const MAX_CURVES = 8;
 
 const STYLE = `
 body{margin:0;background:#f5f7fa;color:#1f2933;font:15px/1.5 system-ui,sans-serif}
@@ -36,7 +36,7 @@ function tableHtml({ title, headings, rows, keyColumns }: Table): string {
 const blocks = (parts: readonly (string | undefined)[]): string =>
   parts.flatMap((part) => (part === undefined ? [] : `<div class="wide">${part}</div>`)).join('\n');
 
-/** One page that needs nothing else, and runs no script. */
+/** The page of `oigy bench --html`. It is self-contained and runs no script. */
 export function htmlOf(
   { title, tables, runs, problems, source, plots = [] }: Report,
   machine: string,
@@ -44,7 +44,7 @@ export function htmlOf(
   const turnOf = (run: RunResult): number =>
     runs.filter((each) => titleOf(each) === titleOf(run)).indexOf(run) + 1;
   const firsts = runs.filter((run) => turnOf(run) === 1);
-  const together = firsts.flatMap(({ flows }) => flows).length <= MOST_CURVES;
+  const together = firsts.flatMap(({ flows }) => flows).length <= MAX_CURVES;
   const hasTargets = new Set(runs.map(({ target }) => target)).size > 1;
   const nameOf = (run: RunResult): string => (hasTargets ? titleOf(run) : run.variant);
   const overview = [...plots, together ? percentilePlot(firsts, nameOf) : undefined].filter(
@@ -58,7 +58,7 @@ export function htmlOf(
     ];
     return `<details${turnOf(run) === 1 || run.problems.length > 0 ? ' open' : ''}><summary>${escaped(heading)}</summary>${blocks(own)}</details>`;
   };
-  // One run's story comes before its figures. Of several, the comparison does.
+  // With a single run, its plots come first. With several, the tables that compare them do.
   const isShort = runs.length === 1;
   const verdicts = problems.map((problem) => `<div class="verdict failed">${escaped(problem)}</div>`);
   return `<!doctype html>

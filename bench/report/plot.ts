@@ -1,5 +1,5 @@
-/** Line plots as SVG text, which needs no script and no style sheet. */
-import { shown } from './table.ts';
+/** Draws line plots as SVG text, which needs no script and no style sheet. */
+import { formatNumber } from './table.ts';
 
 /** Okabe and Ito's colours, which most colour-blind readers can tell apart. */
 const COLOURS = ['#0072b2', '#d55e00', '#009e73', '#cc79a7', '#e69f00', '#56b4e9', '#555555'];
@@ -8,7 +8,7 @@ const [INK, FAINT, GRID] = ['#1f2933', '#616e7c', '#e4e7eb'];
 const MARGIN = { left: 62, right: 16, bottom: 34 };
 const LINE_PX = 16;
 const CHAR_PX = 6.3;
-const MOST_LABELS = 12;
+const MAX_LABELS = 12;
 
 type Point = readonly [x: number, y: number | null];
 
@@ -16,19 +16,19 @@ export interface Series {
   readonly name: string;
   /** Null breaks the line. */
   readonly points: readonly Point[];
-  /** Its place among the colours, if not its place in the plot. */
+  /** The index of its colour. The default is its index in the plot. */
   readonly colour?: number;
   readonly faint?: boolean;
   readonly marked?: boolean;
 }
 
-/** A stretch of the x axis. */
+/** A highlighted range of the x axis, such as a fault or a phase of a recovery. */
 export interface Band {
   readonly from: number;
   readonly to: number;
   readonly colour: string;
   readonly label: string;
-  /** Drawn as a line with its label, over a pale stretch. Else the stretch is solid, under the curves. */
+  /** A flagged band is pale, with a labelled line at its start. Others are solid, and lie under the curves. */
   readonly flagged?: boolean;
 }
 
@@ -46,7 +46,7 @@ export interface Plot {
   readonly y?: Axis;
   readonly series: readonly Series[];
   readonly bands?: readonly Band[];
-  /** Level lines, such as a deadline. */
+  /** Horizontal lines, such as a deadline. */
   readonly rules?: readonly { readonly y: number; readonly label: string }[];
 }
 
@@ -84,7 +84,7 @@ function scaleOf(
   values: readonly number[],
   fromPx: number,
   toPx: number,
-): { ticks: readonly number[]; at(value: number): number } {
+): { ticks: readonly number[]; at: (value: number) => number } {
   const ticks = ticksOf(axis, values);
   const warp = axis.log ? Math.log10 : (value: number): number => value;
   const [low = 0, high = 1] = (axis.range ?? [ticks[0] ?? 0, ticks.at(-1) ?? 1]).map(warp);
@@ -105,7 +105,7 @@ function strokeOf({ colour, faint, marked }: Series, place: number): { colour: s
   };
 }
 
-/** Returns its parts and its height. */
+/** Returns the legend's SVG elements and its height. */
 function legend(series: readonly Series[], left: number, top: number, right: number): [string[], number] {
   let [x, y] = [left, top];
   const parts = series.flatMap((each, place) => {
@@ -134,7 +134,7 @@ function drawBands(
     const [x, width] = [xAt(band.from), Math.max(1.5, xAt(band.to) - xAt(band.from))];
     const area = `<rect x="${px(x)}" y="${top}" width="${px(width)}" height="${bottom - top}" fill="${band.colour}" opacity="${band.flagged ? 0.05 : 0.4}"><title>${escaped(band.label)}</title></rect>`;
     if (!band.flagged) return [area];
-    if (flags.length > MOST_LABELS) return [area, line(x, top, x, top + 6, band.colour)];
+    if (flags.length > MAX_LABELS) return [area, line(x, top, x, top + 6, band.colour)];
     const text = band.label.slice(0, 40);
     const textX = Math.min(x + 4, right - text.length * CHAR_PX);
     return [
@@ -161,7 +161,7 @@ function drawSeries(
   });
   const marks = (series.marked ? series.points.filter(known) : []).map(
     ([x, y]) =>
-      `<circle cx="${px(xAt(x))}" cy="${px(yAt(y))}" r="2.6" fill="${colour}"><title>${escaped(series.name)}: ${shown(y)}</title></circle>`,
+      `<circle cx="${px(xAt(x))}" cy="${px(yAt(y))}" r="2.6" fill="${colour}"><title>${escaped(series.name)}: ${formatNumber(y)}</title></circle>`,
   );
   return [
     `<path d="${path.join('')}" stroke="${colour}" ${style}><title>${escaped(series.name)}</title></path>`,
@@ -174,43 +174,32 @@ function draw(plot: Plot, width: number, areaHeight: number, withLegend: boolean
   const right = width - MARGIN.right;
   const [keys, keysHeight] = withLegend ? legend(series, MARGIN.left, 34, right) : [[], 0];
   const flags = bands.filter(({ flagged }) => flagged).length;
-  const top = 28 + keysHeight + (flags > 0 && flags <= MOST_LABELS ? 28 : 0);
+  const top = 28 + keysHeight + (flags > 0 && flags <= MAX_LABELS ? 28 : 0);
   const bottom = top + areaHeight;
   const points = series.flatMap((each) => each.points).filter(([, y]) => Number.isFinite(y));
-  const x = scaleOf(
-    xAxis,
-    points.map(([at]) => at),
-    MARGIN.left,
-    right,
-  );
-  const y = scaleOf(
-    yAxis,
-    [...points.map(([, at]) => at as number), ...rules.map((rule) => rule.y)],
-    bottom,
-    top,
-  );
+  const xs = points.map(([at]) => at);
+  const ys = [...points.map(([, at]) => at as number), ...rules.map((rule) => rule.y)];
+  const [x, y] = [scaleOf(xAxis, xs, MARGIN.left, right), scaleOf(yAxis, ys, bottom, top)];
   const parts = [
     label(MARGIN.left, 16, plot.title, `fill="${INK}" font-weight="600" font-size="13"`),
     ...keys,
     ...y.ticks.flatMap((tick) => [
       line(MARGIN.left, y.at(tick), right, y.at(tick), GRID),
-      label(MARGIN.left - 7, y.at(tick) + 4, shown(tick), `fill="${FAINT}" text-anchor="end"`),
+      label(MARGIN.left - 7, y.at(tick) + 4, formatNumber(tick), `fill="${FAINT}" text-anchor="end"`),
     ]),
     ...x.ticks.flatMap((tick) => [
       line(x.at(tick), bottom, x.at(tick), bottom + 4, FAINT),
-      label(x.at(tick), bottom + 16, (xAxis.format ?? shown)(tick), `fill="${FAINT}" text-anchor="middle"`),
+      label(
+        x.at(tick),
+        bottom + 16,
+        (xAxis.format ?? formatNumber)(tick),
+        `fill="${FAINT}" text-anchor="middle"`,
+      ),
     ]),
     line(MARGIN.left, bottom, right, bottom, FAINT),
     label((MARGIN.left + right) / 2, bottom + 30, xAxis.label ?? '', `fill="${FAINT}" text-anchor="middle"`),
-    ...drawBands(bands, (at) => x.at(at), top, bottom, right),
-    ...series.flatMap((each, place) =>
-      drawSeries(
-        each,
-        place,
-        (at) => x.at(at),
-        (at) => y.at(at),
-      ),
-    ),
+    ...drawBands(bands, x.at, top, bottom, right),
+    ...series.flatMap((each, place) => drawSeries(each, place, x.at, y.at)),
     ...rules.flatMap((rule) => [
       line(MARGIN.left, y.at(rule.y), right, y.at(rule.y), INK, 'stroke-dasharray="4 4" opacity="0.6"'),
       label(

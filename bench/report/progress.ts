@@ -1,6 +1,6 @@
-import type { Counts } from '../generator/traffic.ts';
-import type { Observer } from '../run/run.ts';
-import { shown } from './table.ts';
+import type { Counts } from '../generator/index.ts';
+import type { Observer } from '../run/index.ts';
+import { formatNumber } from './table.ts';
 
 /** A file or a pipe gets about so many lines of progress for a run. */
 const LINES = 10;
@@ -11,7 +11,7 @@ export interface Screen {
   write(text: string): unknown;
 }
 
-/** Tells how a run is going: in a terminal on one line that is rewritten, under the events. */
+/** Shows how a run is going. A terminal gets one status line under the events, which is rewritten in place. */
 export class Progress implements Observer {
   private last = { atMs: 0, delivered: 0 };
 
@@ -30,10 +30,10 @@ export class Progress implements Observer {
     const total = (key: keyof Counts): number => counts.reduce((sum, each) => sum + each[key], 0);
     const rate = Math.round(((total('delivered') - last.delivered) * 1000) / (atMs - last.atMs));
     const parts = [
-      `${shown(rate)}/s`,
-      `${shown(total('delivered'))} delivered`,
-      `${shown(total('lost'))} on their way`,
-      ...(['duplicates', 'late'] as const).filter(total).map((key) => `${shown(total(key))} ${key}`),
+      `${formatNumber(rate)}/s`,
+      `${formatNumber(total('delivered'))} delivered`,
+      `${formatNumber(total('lost'))} on their way`,
+      ...(['duplicates', 'late'] as const).filter(total).map((key) => `${formatNumber(total(key))} ${key}`),
     ];
     const line = `${this.stamp(atMs)}  ${counts.length > 0 ? parts.join(', ') : 'watching'}`;
     this.last = { atMs, delivered: total('delivered') };

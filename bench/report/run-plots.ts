@@ -1,7 +1,8 @@
-import { LEAST_LEVEL_MS } from '../run/meter.ts';
-import type { RunResult } from '../run/result.ts';
+/** The plots of the HTML report: rates, latencies, recoveries and resources, with the faults marked. */
+import { MIN_LEVEL_MS, type RunResult } from '../run/index.ts';
+import { scaled } from './figures.ts';
 import { type Axis, type Band, escaped, label, type Plot, plotted, svg } from './plot.ts';
-import { shown } from './table.ts';
+import { formatNumber } from './table.ts';
 import { gaugesOf } from './tables.ts';
 
 const FAULT_COLOUR = '#b42318';
@@ -13,9 +14,9 @@ const PHASES = {
   arbitration: '#4d9de0',
   execution: '#3bb273',
 } as const;
-const MOST_RECOVERIES = 12;
+const MAX_RECOVERIES = 12;
 /** Longer runs are plotted in minutes. */
-const MOST_SECONDS = 300;
+const MAX_SECONDS = 300;
 
 type Recovery = RunResult['recoveries'][number];
 
@@ -24,7 +25,12 @@ function phasesOf({ endMs, record }: Recovery): Band[] {
   return Object.entries(PHASES).map(([phase, colour]) => {
     const ms = record.phases_ms[phase as keyof typeof PHASES];
     atMs += ms;
-    return { from: atMs - ms, to: atMs, colour, label: `${phase} for ${record.failed}: ${shown(ms)} ms` };
+    return {
+      from: atMs - ms,
+      to: atMs,
+      colour,
+      label: `${phase} for ${record.failed}: ${formatNumber(ms)} ms`,
+    };
   });
 }
 
@@ -32,11 +38,11 @@ function phasesOf({ endMs, record }: Recovery): Band[] {
 function recoveryBars(recoveries: readonly Recovery[]): string {
   const longest = recoveries
     .toSorted((a, b) => b.record.total_ms - a.record.total_ms)
-    .slice(0, MOST_RECOVERIES);
+    .slice(0, MAX_RECOVERIES);
   const pxPerMs = 620 / Math.max(1, longest[0]?.record.total_ms ?? 1);
   const title =
     longest.length < recoveries.length
-      ? `The ${MOST_RECOVERIES} longest of ${recoveries.length} recoveries`
+      ? `The ${MAX_RECOVERIES} longest of ${recoveries.length} recoveries`
       : 'Recoveries, by phase';
   const keys = Object.entries(PHASES).map(
     ([phase, colour], at) =>
@@ -53,10 +59,10 @@ function recoveryBars(recoveries: readonly Recovery[]): string {
         label(
           62,
           y + 11,
-          `${shown(endMs / 1000)} s: ${record.failed.slice(0, 10)}, by ${record.mechanism} ${record.winner.slice(0, 10)}`,
+          `${formatNumber(endMs / 1000)} s: ${record.failed.slice(0, 10)}, by ${record.mechanism} ${record.winner.slice(0, 10)}`,
         ),
         ...phasesOf(each).map(piece),
-        label(306 + record.total_ms * pxPerMs, y + 11, `${shown(record.total_ms)} ms`),
+        label(306 + record.total_ms * pxPerMs, y + 11, `${formatNumber(record.total_ms)} ms`),
       ];
     });
   const heading = label(62, 16, title, 'fill="#1f2933" font-weight="600" font-size="13"');
@@ -64,7 +70,7 @@ function recoveryBars(recoveries: readonly Recovery[]): string {
 }
 
 function timeAxis({ durationMs }: RunResult): Axis & { readonly unitMs: number } {
-  const unitMs = durationMs > MOST_SECONDS * 1000 ? 60_000 : 1000;
+  const unitMs = durationMs > MAX_SECONDS * 1000 ? 60_000 : 1000;
   return { unitMs, label: unitMs === 1000 ? 'seconds' : 'minutes', range: [0, durationMs / unitMs] };
 }
 
@@ -72,7 +78,7 @@ function deadlinesOf(runs: readonly RunResult[]): NonNullable<Plot['rules']> {
   const deadlines = [
     ...new Set(runs.flatMap(({ flows }) => flows.flatMap(({ deadlineMs }) => deadlineMs ?? []))),
   ];
-  return deadlines.length > 2 ? [] : deadlines.map((y) => ({ y, label: `deadline, ${shown(y)} ms` }));
+  return deadlines.length > 2 ? [] : deadlines.map((y) => ({ y, label: `deadline, ${formatNumber(y)} ms` }));
 }
 
 /** What happened in one run, over time. */
@@ -118,14 +124,11 @@ export function plotsOf(run: RunResult): string[] {
       x,
       series: run.brokers.map(({ name, samples }) => ({
         name,
-        points: samples.map((sample) => [
-          sample.atMs / x.unitMs,
-          sample[gauge] === null ? null : sample[gauge] * factor,
-        ]),
+        points: samples.map((sample) => [sample.atMs / x.unitMs, scaled(sample[gauge], factor)]),
       })),
     }),
   );
-  const isLong = run.durationMs >= LEAST_LEVEL_MS;
+  const isLong = run.durationMs >= MIN_LEVEL_MS;
   const levels = gauges.map((plot) => (isLong ? plotted(plot) : plotted(plot, 333, 110)));
   return [
     ...(flows.length > 0 ? traffic.map((plot) => plotted(plot)) : []),
@@ -139,7 +142,7 @@ export function percentilePlot(
   runs: readonly RunResult[],
   nameOf: (run: RunResult) => string,
 ): string | undefined {
-  // Each further nine is one step to the right, and the greatest is the last.
+  // Each further nine (p90, p99, p99.9) is one step to the right, and the maximum is the last step.
   const placeOf = (percent: number): number => (percent === 100 ? 5 : -Math.log10(1 - percent / 100));
   const names = new Map(
     [0, 50, 90, 99, 99.9, 99.99, 100].map((percent) => [

@@ -1,8 +1,10 @@
+/** A report's tables as plain data, and the formatting of their numbers. */
+
 export interface Table {
   readonly title: string;
   readonly headings: readonly string[];
   readonly rows: readonly (readonly string[])[];
-  /** So many columns on the left say what a row is. The others are figures. */
+  /** The number of columns on the left that name a row. The others hold figures. */
   readonly keyColumns: number;
 }
 
@@ -12,7 +14,7 @@ export function median(values: readonly number[]): number {
   return ((sorted[Math.floor(middle)] as number) + (sorted[Math.ceil(middle)] as number)) / 2;
 }
 
-export function shown(value: number): string {
+export function formatNumber(value: number): string {
   const size = Math.abs(value);
   return value.toLocaleString('en-US', { maximumFractionDigits: size < 10 ? 2 : size < 100 ? 1 : 0 });
 }
@@ -21,11 +23,11 @@ export function shown(value: number): string {
 export function summary(given: readonly (number | null | undefined)[], range = true): string {
   const values = given.filter((value) => typeof value === 'number' && Number.isFinite(value)) as number[];
   if (values.length === 0) return '';
-  const [least, most] = [shown(Math.min(...values)), shown(Math.max(...values))];
-  return shown(median(values)) + (range && least !== most ? ` (${least} to ${most})` : '');
+  const [least, most] = [formatNumber(Math.min(...values)), formatNumber(Math.max(...values))];
+  return formatNumber(median(values)) + (range && least !== most ? ` (${least} to ${most})` : '');
 }
 
-/** Leaves out the columns that are empty. */
+/** Makes a table without the columns that are empty in every row. */
 export function tableOf(
   title: string,
   headings: readonly string[],

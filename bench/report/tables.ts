@@ -1,5 +1,5 @@
-import { LEAST_LEVEL_MS } from '../run/meter.ts';
-import type { Effect, FlowFigures, RunResult } from '../run/result.ts';
+/** Chooses the tables and columns of a scenario's report, and fills them from its runs. */
+import { type Effect, type FlowFigures, MIN_LEVEL_MS, type RunResult } from '../run/index.ts';
 import {
   brokerCpuPercent,
   cpuSecondsPerMillion,
@@ -9,13 +9,15 @@ import {
   level,
   most,
   peak,
+  peakMegabytes,
+  residentMegabytes,
   scaled,
-  sum,
+  sumOfKnown,
 } from './figures.ts';
 import { summary, type Table, tableOf } from './table.ts';
 
 /** Beyond so many events in a run, as with random faults, those of a kind share a row. */
-const MOST_EVENTS = 12;
+const MAX_EVENTS = 12;
 
 /** A heading that ends in `*` shows the least and the greatest too, and one in `+` the sum over the runs. */
 type Columns<Item> = Readonly<Record<string, (item: Item) => number | null>>;
@@ -34,7 +36,7 @@ function tabulate<Item>(
     group.items.push(item);
   }
   const cell = (heading: string, values: (number | null)[]): string =>
-    summary(heading.endsWith('+') ? [sum(values)] : values, heading.endsWith('*'));
+    summary(heading.endsWith('+') ? [sumOfKnown(values)] : values, heading.endsWith('*'));
   const rows = Array.from(groups.values(), ({ keys, items }) => [
     ...keys,
     ...Object.entries(columns).map(([heading, of]) => cell(heading, items.map(of))),
@@ -81,9 +83,9 @@ const RECOVERIES: Columns<RunResult['recoveries'][number]['record']> = {
 const USE: Columns<RunResult> = {
   'CPU %': brokerCpuPercent,
   'CPU-s/million*': cpuSecondsPerMillion,
-  'RSS MB': (run) => scaled(level(run, 'residentBytes', 0.5), 1e-6),
-  'Peak MB': (run) => scaled(peak(run, 'residentBytes'), 1e-6),
-  'Written MB': (run) => scaled(sum(run.brokers.map(({ writtenBytes }) => writtenBytes)), 1e-6),
+  'RSS MB': residentMegabytes,
+  'Peak MB': peakMegabytes,
+  'Written MB': (run) => scaled(sumOfKnown(run.brokers.map(({ writtenBytes }) => writtenBytes)), 1e-6),
   'Start ms': (run) => run.brokers[0]?.startUpMs ?? null,
   'Most sent, B/s': (run) => most(run.brokers.map(({ sentBytesPerSecond }) => sentBytesPerSecond)),
   'Generator CPU %': generatorCpuPercent,
@@ -105,7 +107,7 @@ const GAUGES: readonly Gauged[] = [
   { gauge: 'settledRanges', title: 'Settled ranges', factor: 1 },
 ];
 
-/** Those that the run has samples of. */
+/** The gauges of which the run has samples. */
 export function gaugesOf(run: RunResult): Gauged[] {
   return GAUGES.filter(({ gauge }) => peak(run, gauge) !== null);
 }
@@ -123,7 +125,7 @@ export function tablesOf(runs: readonly RunResult[]): Table[] {
   const keysOf = (run: RunResult): string[] => [run.variant, hasTargets ? run.target : ''];
   const each = <Item>(of: (run: RunResult) => (readonly [string[], Item])[]): (readonly [string[], Item])[] =>
     runs.flatMap((run) => of(run).map(([keys, item]) => [[...keysOf(run), ...keys], item] as const));
-  const isCrowded = (run: RunResult): boolean => run.effects.length > MOST_EVENTS * run.flows.length;
+  const isCrowded = (run: RunResult): boolean => run.effects.length > MAX_EVENTS * run.flows.length;
   const kindOf = (event: string): string =>
     event.includes(' + ') ? 'several' : (/^(end of )?\S+/.exec(event)?.[0] as string);
 
@@ -138,22 +140,18 @@ export function tablesOf(runs: readonly RunResult[]): Table[] {
     run.recoveries.map(({ record }) => [[isCrowded(run) ? '' : record.failed, record.mechanism], record]),
   );
   const levels = each((run) =>
-    run.durationMs < LEAST_LEVEL_MS
+    run.durationMs < MIN_LEVEL_MS
       ? []
       : gaugesOf(run).map((gauge) => [[gauge.title], { run, ...gauge }] as const),
   );
+  const resources = each((run) => [[[], run]]);
   const keys = ['Variant', 'Broker'];
   return [
     tabulate('Flows', [...keys, 'Flow'], flows, FLOWS),
     tabulate('Ledger', [...keys, 'Flow'], flows, LEDGER),
     tabulate('Faults', [...keys, 'Event', 'Flow'], effects, EFFECTS),
     tabulate('Recoveries', [...keys, 'Failed', 'By'], recoveries, RECOVERIES),
-    tabulate(
-      'Resources',
-      keys,
-      each((run) => [[[], run]]),
-      USE,
-    ),
+    tabulate('Resources', keys, resources, USE),
     tabulate('Levels, of the broker that has most', [...keys, 'Of'], levels, QUARTERS),
   ].filter(({ rows, headings, keyColumns }) => rows.length > 0 && headings.length > keyColumns);
 }

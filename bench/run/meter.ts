@@ -1,8 +1,8 @@
-import type { Machine } from '../targets/target.ts';
+import type { Machine } from '../targets/index.ts';
 import { bytesIn, type Usage, usageOf } from './usage.ts';
 
-/** A shorter run says nothing about leaks. */
-export const LEAST_LEVEL_MS = 60_000;
+/** Only runs of at least this length report whether resources stay level. A shorter one says nothing about leaks. */
+export const MIN_LEVEL_MS = 60_000;
 
 export interface Sample {
   readonly atMs: number;
@@ -16,15 +16,15 @@ export interface Sample {
 }
 
 /** What a process used between the warm-up and the end. Null where that can't be known. */
-export interface Use {
+export interface ResourceUse {
   readonly name: string;
   readonly cpuPercent: number | null;
   readonly writtenBytes: number | null;
   readonly samples: readonly Sample[];
 }
 
-/** Follows one broker or generator, through its restarts. */
-export class Meter {
+/** Samples the CPU, memory, disk and descriptors of one broker or generator, across its restarts. */
+export class ResourceMeter {
   private readonly samples: Sample[] = [];
   private last: (Usage & { readonly pid: number | undefined }) | undefined;
   private fromMs: number | undefined;
@@ -33,7 +33,7 @@ export class Meter {
 
   constructor(
     private readonly name: string,
-    private readonly process: Pick<Machine, 'pid' | 'directory' | 'remains'>,
+    private readonly process: Pick<Machine, 'pid' | 'directory' | 'garbageCounts'>,
   ) {}
 
   /** CPU time and writes count from the first sample that is `measuring`. */
@@ -53,13 +53,13 @@ export class Meter {
   }
 
   /** Adds the broker's own counts to the last sample, unless it is down or stays frozen. */
-  async askForRemains(): Promise<void> {
+  async askForGarbageCounts(): Promise<void> {
     const sample = this.samples.at(-1);
-    const remains = await this.process.remains?.().catch(() => undefined);
-    if (sample !== undefined) Object.assign(sample, remains);
+    const garbageCounts = await this.process.garbageCounts?.().catch(() => undefined);
+    if (sample !== undefined) Object.assign(sample, garbageCounts);
   }
 
-  use(): Use {
+  use(): ResourceUse {
     const { name, samples } = this;
     const spanMs = (samples.at(-1)?.atMs ?? 0) - (this.fromMs ?? Infinity);
     if (this.last === undefined || spanMs <= 0)

@@ -1,29 +1,35 @@
-/** What a run comes to, and the figures and the verdict that follow from what was seen. */
-import type { Spell } from '../generator/recorder.ts';
-import { leastPauseMs } from '../generator/source.ts';
-import type { ClientResult, FlowResult } from '../generator/traffic.ts';
-import type { VisitorCounts } from '../generator/churn-clients.ts';
-import type { Flow, Variant } from '../scenario/scenario.ts';
-import type { Recovered } from '../targets/target.ts';
-import type { Use } from './meter.ts';
-import type { Struck } from './timeline.ts';
+/**
+ * The result of a run, and how its figures and its verdict are worked out from what the clients saw. The result's field
+ * names are those of `oigy bench --json`.
+ */
+import {
+  type ChurnCounts,
+  type ClientResult,
+  type FlowResult,
+  type Interval,
+  minPauseMs,
+} from '../generator/index.ts';
+import type { Flow, Variant } from '../scenario/index.ts';
+import type { TimedRecovery } from '../sim/index.ts';
+import type { ResourceUse } from './meter.ts';
+import type { InjectedFault } from './timeline.ts';
 
 /** Faults this close together are one event. */
 const TOGETHER_MS = 100;
-/** Messages that turn late within this time of a fault are put down to it. */
+/** Lateness that begins within this time of a fault is attributed to it. */
 const ONSET_MS = 1000;
-const NO_PAUSE: Spell = { fromMs: 0, toMs: 0 };
+const NO_PAUSE: Interval = { fromMs: 0, toMs: 0 };
 const ENDS_CONNECTIONS = ['kill', 'stop', 'restart', 'wipe'];
 
-/** What clients of the brokers that were up saw, from a fault or its end until the next. */
+/** How one flow was affected between an event (a fault, or its end) and the next. Only live brokers' clients count. */
 export interface Effect {
   readonly event: string;
   readonly atMs: number;
   readonly flow: string;
-  /** The longest that one consumer, or one publisher, waited. 0: no longer than usual. Null: there was none. */
+  /** The longest wait of any one consumer, and of any one publisher. 0: no longer than usual. Null: no such client. */
   readonly deliveryPauseMs: number | null;
   readonly confirmPauseMs: number | null;
-  /** Until the last late message before a second without one. Null without a deadline. */
+  /** From the event to the last late message that is followed by a second without one. Null without a deadline. */
   readonly onTimeAgainMs: number | null;
   /** False if the run ended first, so that these are lower bounds. */
   readonly isOver: boolean;
@@ -32,7 +38,7 @@ export interface Effect {
 export interface FlowFigures extends FlowResult {
   readonly mayLose: boolean;
   readonly deadlineMs: number | null;
-  /** Its bodies' part of what the reservations leave of the thinnest link, if it is best-effort. */
+  /** For a best-effort flow: its bodies' share of the bandwidth that reservations leave on the thinnest link. */
   readonly shareOfCapacityLeft: number | null;
 }
 
@@ -45,22 +51,22 @@ export interface RunResult {
   /** Empty if the run passed. */
   readonly problems: readonly string[];
   readonly flows: readonly FlowFigures[];
-  readonly faults: readonly Struck[];
+  readonly faults: readonly InjectedFault[];
   readonly effects: readonly Effect[];
-  readonly recoveries: readonly Recovered[];
+  readonly recoveries: readonly TimedRecovery[];
   /** Messages that arrived only once the faults had been undone. */
   readonly arrivedAfterMending: number;
-  readonly brokers: readonly (Use & {
+  readonly brokers: readonly (ResourceUse & {
     readonly startUpMs: number | null;
     readonly sentBytesPerSecond: number | null;
   })[];
-  readonly generators: readonly Use[];
-  readonly visitors: VisitorCounts;
+  readonly generators: readonly ResourceUse[];
+  readonly visitors: ChurnCounts;
 }
 
-const lengthOf = ({ fromMs, toMs }: Spell): number => toMs - fromMs;
+const lengthOf = ({ fromMs, toMs }: Interval): number => toMs - fromMs;
 
-function eventsOf(faults: readonly Struck[]): { event: string; atMs: number }[] {
+function eventsOf(faults: readonly InjectedFault[]): { event: string; atMs: number }[] {
   const all = faults.flatMap(({ title, atMs, endMs }) => [
     { event: title, atMs },
     ...(endMs === null || endMs - atMs < TOGETHER_MS ? [] : [{ event: `end of ${title}`, atMs: endMs }]),
@@ -76,7 +82,7 @@ function eventsOf(faults: readonly Struck[]): { event: string; atMs: number }[] 
 
 export function effectsOf(
   variant: Variant,
-  faults: readonly Struck[],
+  faults: readonly InjectedFault[],
   flows: readonly FlowFigures[],
 ): Effect[] {
   const events = eventsOf(faults);
@@ -87,13 +93,13 @@ export function effectsOf(
         (each) => each.brokers.includes(broker) && each.atMs < untilMs && (each.endMs ?? Infinity) >= atMs,
       );
     return flows.map(({ name, clients, lateSpells, deadlineMs }, at) => {
-      // A pause starts at the last message before it, which can be somewhat ahead of its cause.
-      const aheadMs = leastPauseMs(variant.flows[at] as Flow) + TOGETHER_MS;
-      const isOurs = ({ fromMs, toMs }: Spell): boolean => {
+      // A pause is measured from the last message before it, so it can start a little before its cause.
+      const aheadMs = minPauseMs(variant.flows[at] as Flow) + TOGETHER_MS;
+      const isOurs = ({ fromMs, toMs }: Interval): boolean => {
         const onsetMs = Math.min(fromMs + aheadMs, toMs);
         return onsetMs >= atMs && onsetMs < untilMs;
       };
-      const longest = (role: ClientResult['role']): Spell | undefined => {
+      const longest = (role: ClientResult['role']): Interval | undefined => {
         const asked = clients.filter((client) => client.role === role && isUp(client));
         const ours = asked.flatMap(({ pauses }) => pauses).filter(isOurs);
         return asked.length === 0
@@ -142,7 +148,7 @@ export function figuresOf(
   };
 }
 
-export function problemsOf(flow: FlowFigures, faults: readonly Struck[], isOigy: boolean): string[] {
+export function problemsOf(flow: FlowFigures, faults: readonly InjectedFault[], isOigy: boolean): string[] {
   const counts = {
     'confirmed messages were lost': flow.mayLose ? 0 : flow.lost,
     'publishes were never answered': flow.mayLose ? 0 : flow.unanswered,

@@ -1,21 +1,21 @@
 import { sleep } from '../../runtime/index.ts';
-import type { Generator } from '../generator/generator.ts';
-import type { Counts } from '../generator/traffic.ts';
-import { shapesLinks, type Variant } from '../scenario/scenario.ts';
-import type { Stage, Target } from '../targets/target.ts';
+import type { Counts, Generator } from '../generator/index.ts';
+import { shapesLinks, type Variant } from '../scenario/index.ts';
+import type { Deployment, Target } from '../targets/index.ts';
 import { unlessStopped } from '../wait.ts';
-import { LEAST_LEVEL_MS, Meter } from './meter.ts';
+import { MIN_LEVEL_MS, ResourceMeter } from './meter.ts';
 import { effectsOf, figuresOf, problemsOf, type RunResult } from './result.ts';
 import { Timeline } from './timeline.ts';
 
-/** Time for every generator to hear of the start. */
+/** The start is set this far ahead, so that every generator hears of it in time. */
 const LEAD_MS = 50;
-const LEAST_TICK_MS = 500;
-const MOST_TICKS = 360;
-const LOOK_MS = 50;
+const MIN_TICK_MS = 500;
+const MAX_TICKS = 360;
+const POLL_MS = 50;
 /** How long messages get to arrive before faults that are still in force are undone. */
 const GRACE_MS = 2000;
-const VISITORS = ' visitors';
+/** The generator of `[clients]`. No flow's process can have this name, because of the space. */
+const CHURN_PROCESS = ' visitors';
 
 export interface Observer {
   /** A step of the run, or a fault. `atMs` counts from its start, and is undefined before that. */
@@ -23,39 +23,46 @@ export interface Observer {
   progress(atMs: number, counts: readonly Counts[]): void;
 }
 
-/** One variant on one stage. */
-class Run {
+/**
+ * One run of a variant. It sets up the flows, samples resources while the faults play, and waits for the last messages.
+ */
+class VariantRun {
   private readonly generators = new Map<string, Generator>();
   private readonly timeline: Timeline;
   private startMs = 0;
-  /** Only the last answers are waited for: a frozen broker mustn't hold up the samples. */
+  /**
+   * The latest request for garbage counts. It is awaited only at the end, so a frozen broker can't delay the samples.
+   */
   private asking: Promise<unknown> | undefined;
 
   constructor(
     private readonly variant: Variant,
-    private readonly stage: Stage,
+    private readonly deployment: Deployment,
     private readonly observer: Observer,
   ) {
-    const moved = (): Promise<unknown> => this.all((generator) => generator.moved(stage.urls()));
-    this.timeline = new Timeline(variant, stage, (text) => observer.event(text, this.nowMs), moved);
+    const moved = (): Promise<unknown> => this.all((generator) => generator.moved(deployment.urls()));
+    this.timeline = new Timeline(variant, deployment, (text) => observer.event(text, this.nowMs), moved);
   }
 
   private get nowMs(): number {
-    return this.stage.clock.now() - this.startMs;
+    return this.deployment.clock.now() - this.startMs;
   }
 
   async perform(target: string): Promise<RunResult> {
-    const { variant, stage, timeline } = this;
+    const { variant, deployment, timeline } = this;
     const { name, seed, durationMs, warmUpMs } = variant;
-    const startUps = Array.from(stage.machines.values(), ({ startUpMs }) => startUpMs ?? null);
+    const startUps = Array.from(deployment.machines.values(), ({ startUpMs }) => startUpMs ?? null);
     await this.prepare();
     const mayReserve =
       shapesLinks(variant) && variant.flows.some(({ deadlineMs }) => deadlineMs !== undefined);
-    const reserved = (mayReserve && (await stage.reservedBytesPerSecond?.())) || 0;
-    const brokers = Array.from(stage.machines, ([broker, machine]) => new Meter(broker, machine));
+    const reserved = (mayReserve && (await deployment.reservedBytesPerSecond?.())) || 0;
+    const brokers = Array.from(
+      deployment.machines,
+      ([broker, machine]) => new ResourceMeter(broker, machine),
+    );
     const generators = Array.from(
       this.generators,
-      ([process, generator]) => new Meter(process.trim(), generator),
+      ([process, generator]) => new ResourceMeter(process.trim(), generator),
     );
     const sent = await this.play([...brokers, ...generators]).finally(() => timeline.stop());
     const arrivedAfterMending = await this.drain();
@@ -71,13 +78,13 @@ class Run {
     return {
       ...{ variant: name, target, seed, durationMs, warmUpMs },
       problems: [
-        ...flows.flatMap((flow) => problemsOf(flow, timeline.struck, stage.isOigy)),
+        ...flows.flatMap((flow) => problemsOf(flow, timeline.injected, deployment.isOigy)),
         ...timeline.problems,
       ],
       flows,
-      faults: timeline.struck,
-      effects: effectsOf(variant, timeline.struck, flows),
-      recoveries: stage.recoveries.map(({ endMs, record }) => ({ endMs: endMs - this.startMs, record })),
+      faults: timeline.injected,
+      effects: effectsOf(variant, timeline.injected, flows),
+      recoveries: deployment.recoveries.map(({ endMs, record }) => ({ endMs: endMs - this.startMs, record })),
       arrivedAfterMending,
       brokers: brokers.map((meter, at) => ({
         ...meter.use(),
@@ -85,10 +92,7 @@ class Run {
         sentBytesPerSecond: sent[at] ?? null,
       })),
       generators: generators.map((meter) => meter.use()),
-      visitors: outcomes.map(({ visitors }) => visitors).find(({ visits }) => visits > 0) ?? {
-        visits: 0,
-        failed: 0,
-      },
+      visitors: outcomes.find(({ visitors }) => visitors.visits > 0)?.visitors ?? { visits: 0, failed: 0 },
     };
   }
 
@@ -97,21 +101,21 @@ class Run {
   }
 
   private async prepare(): Promise<void> {
-    const { variant, stage } = this;
+    const { variant, deployment } = this;
     const { warmUpMs, durationMs, idleConnections, churnPerSecond } = variant;
     const processes = [
       ...variant.flows.map(({ process }) => process),
-      ...(idleConnections + churnPerSecond > 0 ? [VISITORS] : []),
+      ...(idleConnections + churnPerSecond > 0 ? [CHURN_PROCESS] : []),
     ];
-    for (const process of new Set(processes)) this.generators.set(process, stage.generator());
+    for (const process of new Set(processes)) this.generators.set(process, deployment.generator());
     const flows = [];
-    for (const flow of variant.flows) flows.push({ flow, route: await stage.declare(flow) });
+    for (const flow of variant.flows) flows.push({ flow, route: await deployment.declare(flow) });
     if (variant.flows.some(({ backlog }) => backlog > 0)) this.observer.event('publishing the backlog');
     for (const [process, generator] of this.generators) {
       await generator.prepare({
-        ...{ warmUpMs, durationMs, urls: stage.urls() },
+        ...{ warmUpMs, durationMs, urls: deployment.urls() },
         flows: flows.filter(({ flow }) => flow.process === process),
-        ...(process === VISITORS
+        ...(process === CHURN_PROCESS
           ? { idleConnections, churnPerSecond }
           : { idleConnections: 0, churnPerSecond: 0 }),
       });
@@ -119,25 +123,25 @@ class Run {
   }
 
   /** Resolves at the end of the duration, with the bytes a second that each broker sent, where that is known. */
-  private async play(meters: readonly Meter[]): Promise<(number | undefined)[]> {
-    const { stage } = this;
+  private async play(meters: readonly ResourceMeter[]): Promise<(number | undefined)[]> {
+    const { deployment } = this;
     const { durationMs, warmUpMs, churnPerSecond } = this.variant;
     // Answering costs a broker time and memory, which would show in a short measurement.
-    const asksForRemains = durationMs >= LEAST_LEVEL_MS || churnPerSecond > 0;
+    const asksForGarbageCounts = durationMs >= MIN_LEVEL_MS || churnPerSecond > 0;
     const sent = (): (number | undefined)[] =>
-      Array.from(stage.machines.keys(), (name) => stage.sentBytes?.(name));
-    const tickMs = Math.max(LEAST_TICK_MS, durationMs / MOST_TICKS);
+      Array.from(deployment.machines.keys(), (name) => deployment.sentBytes?.(name));
+    const tickMs = Math.max(MIN_TICK_MS, durationMs / MAX_TICKS);
     const ticks = Array.from({ length: Math.ceil(durationMs / tickMs) }, (_, at) => at * tickMs);
     let sentBefore = sent();
-    this.startMs = stage.clock.now() + LEAD_MS;
+    this.startMs = deployment.clock.now() + LEAD_MS;
     this.timeline.start(this.startMs);
     await this.all((generator) => generator.start(this.startMs));
     for (const atMs of [...new Set([...ticks, warmUpMs, durationMs])].sort((a, b) => a - b)) {
-      await sleep(stage.clock, atMs - this.nowMs);
+      await sleep(deployment.clock, atMs - this.nowMs);
       if (atMs === warmUpMs) sentBefore = sent();
       const { nowMs } = this;
       await Promise.all(meters.map((meter) => meter.sample(nowMs, atMs >= warmUpMs)));
-      if (asksForRemains) this.asking = Promise.all(meters.map((meter) => meter.askForRemains()));
+      if (asksForGarbageCounts) this.asking = Promise.all(meters.map((meter) => meter.askForGarbageCounts()));
       if (atMs < durationMs) this.observer.progress(this.nowMs, [...(await this.counts()).values()]);
     }
     return sent().map(
@@ -151,7 +155,7 @@ class Run {
 
   /** Waits for what is outstanding. Resolves with how much of it came only after faults had been undone. */
   private async drain(): Promise<number> {
-    const { variant, stage, timeline } = this;
+    const { variant, deployment, timeline } = this;
     const outstanding = async (): Promise<number> => {
       const counts = await this.counts();
       const awaited = variant.flows
@@ -159,10 +163,10 @@ class Run {
         .map(({ name }) => counts.get(name) as Counts);
       return awaited.reduce((sum, { lost, unanswered }) => sum + lost + unanswered, 0);
     };
-    const wait = async (patienceMs: number): Promise<number> => {
+    const wait = async (timeoutMs: number): Promise<number> => {
       let [left, sinceMs] = [await outstanding(), this.nowMs];
-      while (left > 0 && this.nowMs - sinceMs < patienceMs) {
-        await sleep(stage.clock, LOOK_MS);
+      while (left > 0 && this.nowMs - sinceMs < timeoutMs) {
+        await sleep(deployment.clock, POLL_MS);
         const now = await outstanding();
         if (now !== left) [left, sinceMs] = [now, this.nowMs];
       }
@@ -172,19 +176,19 @@ class Run {
     this.observer.event('waiting for the last messages', this.nowMs);
     // The last messages get their whole deadline, on the links as they were.
     await sleep(
-      stage.clock,
+      deployment.clock,
       Math.min(GRACE_MS, Math.max(0, ...variant.flows.map(({ deadlineMs = 0 }) => deadlineMs))),
     );
-    const before = timeline.isCalm ? 0 : await wait(Math.min(GRACE_MS, variant.drainMs));
-    if (!timeline.isCalm && before === 0) return 0;
+    const before = timeline.hasNoActiveFault ? 0 : await wait(Math.min(GRACE_MS, variant.drainMs));
+    if (!timeline.hasNoActiveFault && before === 0) return 0;
     if (before > 0)
       this.observer.event(`undoing the faults, as ${before} messages are outstanding`, this.nowMs);
-    await timeline.mend();
+    await timeline.undoFaults();
     return Math.max(0, before - (await wait(variant.drainMs)));
   }
 }
 
-/** Rejects if the run can't be set up, or once `stop` has fired. A broken promise is in the result. */
+/** Rejects if the run can't be set up, or is interrupted. A broken guarantee is reported in the result's `problems`. */
 export async function runVariant(
   variant: Variant,
   target: Target,
@@ -193,11 +197,11 @@ export async function runVariant(
 ): Promise<RunResult> {
   const { length } = variant.layout.brokers;
   observer.event(`setting up on ${length === 1 ? 'one broker' : `${length} brokers`}`);
-  const stage = await unlessStopped(target.start(variant), stop);
+  const deployment = await unlessStopped(target.start(variant), stop);
   try {
-    const work = new Run(variant, stage, observer).perform(target.name);
-    return await unlessStopped(stage.drive?.(work) ?? work, stop);
+    const work = new VariantRun(variant, deployment, observer).perform(target.name);
+    return await unlessStopped(deployment.drive?.(work) ?? work, stop);
   } finally {
-    await stage.close();
+    await deployment.close();
   }
 }

@@ -1,10 +1,10 @@
 import { messageOf, type Timer } from '../../runtime/index.ts';
-import { PERFECT } from '../cluster/wire.ts';
-import type { Fault, Variant } from '../scenario/scenario.ts';
-import type { Machine, Stage } from '../targets/target.ts';
+import { PERFECT } from '../cluster/index.ts';
+import type { Fault, Variant } from '../scenario/index.ts';
+import type { Deployment, Machine } from '../targets/index.ts';
 
 /** A fault as it happened. Times count from the run's start. */
-export interface Struck {
+export interface InjectedFault {
   readonly title: string;
   readonly kind: Fault['kind'];
   readonly brokers: readonly string[];
@@ -13,9 +13,9 @@ export interface Struck {
   endMs: number | null;
 }
 
-/** Strikes a variant's faults at their times, and undoes them. */
+/** Injects a variant's faults into a deployment at their times, and undoes them when they end. */
 export class Timeline {
-  readonly struck: Struck[] = [];
+  readonly injected: InjectedFault[] = [];
   readonly problems: string[] = [];
   /** The brokers that should not be running. */
   private readonly down = new Set<string>();
@@ -23,48 +23,48 @@ export class Timeline {
   /** The faults of links that are in force. A later one overrides an earlier one. */
   private readonly active = new Set<Fault>();
   private readonly timers = new Set<Timer>();
-  /** What is done to one broker is done in order. */
+  /** Each broker's latest action. The next one waits for it, so that a restart can't overtake a kill. */
   private readonly busy = new Map<string, Promise<void>>();
   private startMs = 0;
 
   constructor(
     private readonly variant: Variant,
-    private readonly stage: Stage,
+    private readonly deployment: Deployment,
     private readonly onEvent: (text: string) => void,
     private readonly onRestart: () => Promise<unknown>,
   ) {}
 
-  get isCalm(): boolean {
+  get hasNoActiveFault(): boolean {
     return this.active.size + this.down.size + this.frozen.size === 0;
   }
 
   start(startMs: number): void {
     this.startMs = startMs;
-    for (const fault of this.variant.faults) this.at(fault.atMs, () => this.strike(fault));
+    for (const fault of this.variant.faults) this.at(fault.atMs, () => this.inject(fault));
   }
 
-  /** Faults stay as they are. */
+  /** Cancels the faults and ends that are still to come. The faults in force stay. */
   stop(): void {
     for (const timer of this.timers) timer.cancel();
   }
 
   /** Ends every fault, and lifts the topology's own delay and throttle. */
-  async mend(): Promise<void> {
+  async undoFaults(): Promise<void> {
     const { links, conditions } = this.variant.layout;
     if (this.active.size > 0 || Object.keys(conditions).length > 0) {
       for (const [a, b] of links) {
-        this.stage.shape?.(a, b, PERFECT);
-        this.stage.shape?.(b, a, PERFECT);
+        this.deployment.shape?.(a, b, PERFECT);
+        this.deployment.shape?.(b, a, PERFECT);
       }
     }
     this.active.clear();
-    for (const broker of this.stage.machines.keys()) this.revive(broker);
+    for (const broker of this.deployment.machines.keys()) this.revive(broker);
     await Promise.all(this.busy.values());
   }
 
-  /** For the end of the run. */
+  /** Adds a problem for each broker that should be running and is not. Called at the end of the run. */
   noteCrashes(): void {
-    for (const [broker, machine] of this.stage.machines)
+    for (const [broker, machine] of this.deployment.machines)
       if (!this.down.has(broker)) this.expectRunning(broker, machine);
   }
 
@@ -75,27 +75,27 @@ export class Timeline {
 
   private at(atMs: number, run: () => void): void {
     if (atMs >= this.variant.durationMs) return;
-    const timer = this.stage.clock.after(this.startMs + atMs - this.stage.clock.now(), () => {
+    const timer = this.deployment.clock.after(this.startMs + atMs - this.deployment.clock.now(), () => {
       this.timers.delete(timer);
       run();
     });
     this.timers.add(timer);
   }
 
-  private strike(fault: Fault): void {
+  private inject(fault: Fault): void {
     const { title, kind, brokers, atMs, forMs } = fault;
-    const nowMs = (): number => this.stage.clock.now() - this.startMs;
-    const struck: Struck = { title, kind, brokers, atMs: nowMs(), endMs: null };
-    this.struck.push(struck);
+    const nowMs = (): number => this.deployment.clock.now() - this.startMs;
+    const injected: InjectedFault = { title, kind, brokers, atMs: nowMs(), endMs: null };
+    this.injected.push(injected);
     for (const broker of brokers) this.hit(broker, kind);
     if (kind === 'flap') this.flap(fault, atMs, true);
     else this.setLinks(fault, true);
     this.onEvent(title);
     this.at(atMs + forMs, () => {
       // A restart also ends the faults that had left its brokers down.
-      const isEnded = (each: Struck): boolean =>
+      const isEnded = (each: InjectedFault): boolean =>
         each.brokers.length > 0 && each.brokers.every((name) => brokers.includes(name));
-      for (const each of [struck, ...this.struck.filter(isEnded)]) each.endMs ??= nowMs();
+      for (const each of [injected, ...this.injected.filter(isEnded)]) each.endMs ??= nowMs();
       for (const broker of brokers) this.revive(broker);
       this.setLinks(fault, false);
       if (forMs > 0) this.onEvent(`end of ${title}`);
@@ -114,7 +114,11 @@ export class Timeline {
     for (const [from, to] of fault.ways) {
       const here = [...this.active].filter(({ ways }) => ways.some(([a, b]) => a === from && b === to));
       const changes = here.map(({ change }) => change);
-      this.stage.shape?.(from, to, Object.assign({ ...PERFECT }, this.variant.layout.conditions, ...changes));
+      this.deployment.shape?.(
+        from,
+        to,
+        Object.assign({ ...PERFECT }, this.variant.layout.conditions, ...changes),
+      );
     }
   }
 
@@ -127,7 +131,7 @@ export class Timeline {
     this.down.add(broker);
     this.frozen.delete(broker);
     this.act(broker, async (machine) => {
-      // The start at the fault's end would hide it.
+      // A crash must be noticed now, because the restart at the fault's end would hide it.
       if (wasUp) this.expectRunning(broker, machine);
       if (kind === 'stop') machine.thaw();
       await (kind === 'stop' ? machine.terminate() : machine.kill());
@@ -142,7 +146,7 @@ export class Timeline {
 
   private act(broker: string, work: (machine: Machine) => unknown): void {
     const done = (this.busy.get(broker) ?? Promise.resolve())
-      .then(() => work(this.stage.machines.get(broker) as Machine))
+      .then(() => work(this.deployment.machines.get(broker) as Machine))
       .then(
         () => undefined,
         (error: unknown) => void this.problems.push(messageOf(error)),

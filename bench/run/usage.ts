@@ -1,3 +1,4 @@
+/** Reads a process's use of resources from Linux's /proc, and the size of its data directory. */
 import { readdirSync, readFileSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -31,7 +32,7 @@ export function usageOf(pid: number | undefined): Usage | undefined {
   }
 }
 
-/** Files come and go meanwhile. */
+/** The total size of the files under a directory. Files that vanish during the scan count as empty. */
 export async function bytesIn(directory: string): Promise<number> {
   const names = await readdir(directory, { recursive: true }).catch(() => []);
   const files = await Promise.all(names.map((name) => stat(join(directory, name)).catch(() => undefined)));

@@ -1,13 +1,13 @@
+/** Reads a scenario's `[[fault]]` tables, and turns its `[random]` table into more faults. */
 import { seededRandom } from '../../runtime/index.ts';
-import type { Link } from '../cluster/network.ts';
-import type { Conditions } from '../cluster/wire.ts';
+import type { Conditions, Link } from '../cluster/index.ts';
 import { readConditions } from './layout.ts';
 import { BROKER_FAULTS, type Fault, type FaultKind, type Layout, LINK_FAULTS } from './scenario.ts';
-import type { Section } from './section.ts';
+import type { ScenarioTable } from './table.ts';
 import { BadValue, oneOf, period, type Read, some, time, whole } from './units.ts';
 
 const kindOf = oneOf([...BROKER_FAULTS, ...LINK_FAULTS]);
-const MOST_RANDOM_FAULTS = 100_000;
+const MAX_RANDOM_FAULTS = 100_000;
 const FLAP_MS = 1000;
 const RANDOM_CHANGES: Partial<Record<FaultKind, Partial<Conditions>>> = {
   delay: { delayMs: 100, jitterMs: 50 },
@@ -26,8 +26,8 @@ function linkOf({ links }: Layout): Read<Link> {
   };
 }
 
-/** Its brokers, or else the links that it strikes: those named, or those that lead out of these brokers. */
-function aim(
+/** What a fault hits. A fault of links hits the named links, and those between the named brokers and the rest. */
+function targetsOf(
   kind: FaultKind,
   layout: Layout,
   brokers: string[],
@@ -40,47 +40,47 @@ function aim(
   return { title, brokers: [], ways: kind === 'cut-one-way' ? out : [...out, ...out.map(reversed)] };
 }
 
-export function readFault(section: Section, layout: Layout, durationMs: number): Fault {
-  const atMs = section.need('at', time);
-  const kind = section.need('do', kindOf);
-  const brokers = section.get('broker', some(oneOf(layout.brokers))) ?? [];
-  const links = isOfBrokers(kind) ? [] : (section.get('link', some(linkOf(layout))) ?? []);
-  const change = kind === 'delay' || kind === 'throttle' ? readConditions(section, kind) : { cut: true };
-  const everyMs = kind === 'flap' ? (section.get('every', period) ?? FLAP_MS) : 0;
-  const forMs = section.get('for', time) ?? (kind === 'restart' || kind === 'wipe' ? 0 : Infinity);
-  section.end(`a ${kind} fault`);
-  if (kind === 'delay') section.need('delay', time);
-  if (kind === 'throttle') section.need('bandwidth', () => true);
+export function readFault(table: ScenarioTable, layout: Layout, durationMs: number): Fault {
+  const atMs = table.need('at', time);
+  const kind = table.need('do', kindOf);
+  const brokers = table.get('broker', some(oneOf(layout.brokers))) ?? [];
+  const links = isOfBrokers(kind) ? [] : (table.get('link', some(linkOf(layout))) ?? []);
+  const change = kind === 'delay' || kind === 'throttle' ? readConditions(table, kind) : { cut: true };
+  const everyMs = kind === 'flap' ? (table.get('every', period) ?? FLAP_MS) : 0;
+  const forMs = table.get('for', time) ?? (kind === 'restart' || kind === 'wipe' ? 0 : Infinity);
+  table.end(`a ${kind} fault`);
+  if (kind === 'delay') table.need('delay', time);
+  if (kind === 'throttle') table.need('bandwidth', () => true);
   if (atMs >= durationMs)
-    section.fail('at', `this fault comes after the run, which lasts ${durationMs / 1000} s`);
-  const aimed = aim(kind, layout, brokers, links);
-  if (aimed.brokers.length + aimed.ways.length === 0)
-    section.fail(
+    table.fail('at', `this fault comes after the run, which lasts ${durationMs / 1000} s`);
+  const targets = targetsOf(kind, layout, brokers, links);
+  if (targets.brokers.length + targets.ways.length === 0)
+    table.fail(
       'broker',
       `this fault strikes nothing: give it a broker${isOfBrokers(kind) ? '' : ' that has links, or a link'}`,
     );
-  return { atMs, kind, ...aimed, change, forMs, everyMs };
+  return { atMs, kind, ...targets, change, forMs, everyMs };
 }
 
-/** A timeline that follows from the seed. Faults that overlap are aimed at different brokers. */
+/** Draws a timeline of faults from the seed. Faults that overlap hit different brokers. */
 export function readRandomFaults(
-  section: Section,
+  table: ScenarioTable,
   layout: Layout,
   seed: number,
   fromMs: number,
   untilMs: number,
 ): Fault[] {
-  if (section.keys.length === 0) return [];
-  const kinds = section.need('do', some(kindOf));
-  const everyMs = section.get('every', period) ?? 5000;
-  const usualMs = section.get('for', period) ?? 2000;
-  const atOnce = section.get('at-once', whole(1, 250)) ?? 1;
-  const victims = section.get('broker', some(oneOf(layout.brokers))) ?? layout.brokers;
-  section.end('[random]');
+  if (table.keys.length === 0) return [];
+  const kinds = table.need('do', some(kindOf));
+  const everyMs = table.get('every', period) ?? 5000;
+  const meanMs = table.get('for', period) ?? 2000;
+  const atOnce = table.get('at-once', whole(1, 250)) ?? 1;
+  const victims = table.get('broker', some(oneOf(layout.brokers))) ?? layout.brokers;
+  table.end('[random]');
   if (layout.links.length === 0 && !kinds.every(isOfBrokers))
-    section.fail('do', 'one broker has no links to strike');
-  if (untilMs / everyMs > MOST_RANDOM_FAULTS)
-    section.fail('every', `this makes over ${MOST_RANDOM_FAULTS} faults`);
+    table.fail('do', 'one broker has no links to strike');
+  if (untilMs / everyMs > MAX_RANDOM_FAULTS)
+    table.fail('every', `this makes over ${MAX_RANDOM_FAULTS} faults`);
 
   const random = seededRandom(seed);
   const pick = <Item>(items: readonly Item[]): Item => items[random.below(items.length)] as Item;
@@ -91,16 +91,16 @@ export function readRandomFaults(
     open = open.filter(({ endMs }) => endMs > atMs);
     const free = victims.filter((name) => !open.some(({ broker }) => broker === name));
     if (open.length >= atOnce || free.length === 0) continue;
-    const [kind, broker, forMs] = [pick(kinds), pick(free), about(usualMs)];
+    const [kind, broker, forMs] = [pick(kinds), pick(free), about(meanMs)];
     const own = layout.links.filter((link) => link.includes(broker));
-    const aimed =
+    const targets =
       isOfBrokers(kind) || random.float() < 0.5
-        ? aim(kind, layout, [broker], [])
-        : aim(kind, layout, [], [pick(own)]);
+        ? targetsOf(kind, layout, [broker], [])
+        : targetsOf(kind, layout, [], [pick(own)]);
     faults.push({
       atMs,
       kind,
-      ...aimed,
+      ...targets,
       change: RANDOM_CHANGES[kind] ?? { cut: true },
       forMs,
       everyMs: FLAP_MS,

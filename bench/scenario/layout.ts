@@ -1,11 +1,11 @@
-import type { Link } from '../cluster/network.ts';
-import type { Conditions } from '../cluster/wire.ts';
+/** Reads a scenario's `[topology]`: the brokers' names, and the links that its shape gives them. */
+import type { Conditions, Link } from '../cluster/index.ts';
 import type { Layout } from './scenario.ts';
-import type { Section } from './section.ts';
+import type { ScenarioTable } from './table.ts';
 import { BadValue, bandwidth, oneOf, size, some, time, whole, word } from './units.ts';
 
 const SHAPES = ['mesh', 'line', 'ring', 'tree', 'subnets'] as const;
-const MOST_BROKERS = 250;
+const MAX_BROKERS = 250;
 
 /** a to z, then aa, ab and so on. */
 function nameAt(index: number): string {
@@ -14,8 +14,8 @@ function nameAt(index: number): string {
 
 function names(value: unknown): string[] {
   if (!Array.isArray(value))
-    return Array.from({ length: whole(1, MOST_BROKERS)(value) }, (_, at) => nameAt(at));
-  const given = some(word, 1, MOST_BROKERS)(value);
+    return Array.from({ length: whole(1, MAX_BROKERS)(value) }, (_, at) => nameAt(at));
+  const given = some(word, 1, MAX_BROKERS)(value);
   if (new Set(given).size < given.length) throw new BadValue('names a broker twice');
   return given;
 }
@@ -24,7 +24,7 @@ function meshOf(brokers: readonly string[]): Link[] {
   return brokers.flatMap((a, at) => brokers.slice(at + 1).map((b): Link => [a, b]));
 }
 
-/** Each broker but the first has a link to the one at `parentOf` its place. */
+/** Links each broker but the first to the broker whose index `parentOf` gives. */
 function treeOf(brokers: readonly string[], parentOf: (index: number) => number): Link[] {
   return brokers.slice(1).map((name, at) => [brokers[parentOf(at + 1)] as string, name]);
 }
@@ -53,27 +53,27 @@ function linksOf(
   }
 }
 
-/** The keys that `[topology]` shares with faults. Only those that are given. */
-export function readConditions(section: Section, wanted: 'delay' | 'throttle'): Partial<Conditions> {
+/** Reads the keys that `[topology]` shares with faults. The result has only those that are given. */
+export function readConditions(table: ScenarioTable, wanted: 'delay' | 'throttle'): Partial<Conditions> {
   const given =
     wanted === 'delay'
-      ? { delayMs: section.get('delay', time), jitterMs: section.get('jitter', time) }
+      ? { delayMs: table.get('delay', time), jitterMs: table.get('jitter', time) }
       : {
-          bytesPerSecond: section.get('bandwidth', bandwidth),
-          bufferBytes: section.get('buffer', size(1500, 1e8)),
+          bytesPerSecond: table.get('bandwidth', bandwidth),
+          bufferBytes: table.get('buffer', size(1500, 1e8)),
         };
   return Object.fromEntries(Object.entries(given).filter(([, value]) => value !== undefined));
 }
 
-export function readLayout(section: Section): Layout {
-  const brokers = section.get('brokers', names) ?? names(1);
-  const shape = section.get('shape', oneOf(SHAPES)) ?? 'mesh';
-  const count = shape === 'subnets' ? (section.get('subnets', whole(1, brokers.length)) ?? 2) : 0;
+export function readLayout(table: ScenarioTable): Layout {
+  const brokers = table.get('brokers', names) ?? names(1);
+  const shape = table.get('shape', oneOf(SHAPES)) ?? 'mesh';
+  const count = shape === 'subnets' ? (table.get('subnets', whole(1, brokers.length)) ?? 2) : 0;
   const subnets = Array.from({ length: count }, (_, subnet) =>
     brokers.filter((_, at) => Math.floor((at * count) / brokers.length) === subnet),
   );
-  const conditions = { ...readConditions(section, 'delay'), ...readConditions(section, 'throttle') };
-  section.end(`[topology] of shape ${shape}`);
+  const conditions = { ...readConditions(table, 'delay'), ...readConditions(table, 'throttle') };
+  table.end(`[topology] of shape ${shape}`);
   return {
     brokers,
     links: linksOf(shape, brokers, subnets),

@@ -1,12 +1,13 @@
+/** Reads a whole scenario file, and merges each variant and the command line's overrides into it. */
 import { messageOf, SetupError } from '../../runtime/index.ts';
 import { readFault, readRandomFaults } from './faults.ts';
 import { readFlow } from './flows.ts';
 import { readLayout } from './layout.ts';
-import type { BrokerSettings, Flow, Layout, Scenario, Variant } from './scenario.ts';
-import { Section } from './section.ts';
+import type { BrokerSettings, DeadlineOf, Flow, Layout, Scenario, Variant } from './scenario.ts';
+import { ScenarioTable } from './table.ts';
 import { period, text, time, whole, word } from './units.ts';
 
-/** These say where a broker is and how it is watched, which the benchmark decides. */
+/** The benchmark sets these itself, so a scenario may not. */
 const OWN_SETTINGS = [
   'name',
   'data',
@@ -22,13 +23,14 @@ const OWN_SETTINGS = [
   'log-level',
 ];
 
-/** What the command line changes. */
+/** What the command line changes in a scenario, and what the reader needs to know of the broker. */
 export interface Overrides {
   readonly durationMs?: number | undefined;
   readonly seed?: number | undefined;
   readonly settings?: BrokerSettings | undefined;
   /** Throws if a broker wouldn't take this setting. */
   readonly checkSetting?: ((name: string, value: unknown) => void) | undefined;
+  readonly deadlineOf?: DeadlineOf | undefined;
 }
 
 function check(name: string, value: unknown, { checkSetting }: Overrides): void {
@@ -43,24 +45,28 @@ export function checkOverrides(overrides: Overrides): void {
   for (const [name, value] of Object.entries(overrides.settings ?? {})) check(name, value, overrides);
 }
 
-function readSettings(section: Section, overrides: Overrides): BrokerSettings {
-  const entries = section.keys.map((name) => [name, section.get(name, (value) => value)] as const);
+function readSettings(table: ScenarioTable, overrides: Overrides): BrokerSettings {
+  const entries = table.keys.map((name) => [name, table.get(name, (value) => value)] as const);
   for (const [name, value] of entries) {
     try {
       check(name, value, overrides);
     } catch (error) {
-      section.fail(name, messageOf(error));
+      table.fail(name, messageOf(error));
     }
   }
   return Object.fromEntries(entries);
 }
 
-function settingsByBroker(top: Section, layout: Layout, overrides: Overrides): Map<string, BrokerSettings> {
-  const shared = readSettings(top.section('settings'), overrides);
-  const own = top.section('broker');
+function settingsByBroker(
+  top: ScenarioTable,
+  layout: Layout,
+  overrides: Overrides,
+): Map<string, BrokerSettings> {
+  const shared = readSettings(top.table('settings'), overrides);
+  const own = top.table('broker');
   const entries = layout.brokers.map((name): [string, BrokerSettings] => {
     const subnet = layout.subnetOf.get(name);
-    const given = readSettings(own.section(name), overrides);
+    const given = readSettings(own.table(name), overrides);
     return [name, { ...(subnet && { subnet }), ...shared, ...given, ...overrides.settings }];
   });
   own.end('[broker]');
@@ -68,25 +74,30 @@ function settingsByBroker(top: Section, layout: Layout, overrides: Overrides): M
 }
 
 /** A variant changes the flow of the same name, or adds one. */
-function readFlows(base: Section, variant: Section | undefined, layout: Layout): Flow[] {
-  const byName = (sections: readonly Section[]): Map<string, Section> => {
-    const named = new Map<string, Section>();
-    for (const section of sections) {
-      const name = section.get('name', word) ?? 'messages';
-      if (named.has(name)) section.fail('name', `there are two flows named ${name}: give each its own name`);
-      named.set(name, section);
+function readFlows(
+  base: ScenarioTable,
+  variant: ScenarioTable | undefined,
+  layout: Layout,
+  { deadlineOf }: Overrides,
+): Flow[] {
+  const byName = (tables: readonly ScenarioTable[]): Map<string, ScenarioTable> => {
+    const named = new Map<string, ScenarioTable>();
+    for (const table of tables) {
+      const name = table.get('name', word) ?? 'messages';
+      if (named.has(name)) table.fail('name', `there are two flows named ${name}: give each its own name`);
+      named.set(name, table);
     }
     return named;
   };
-  const sections = byName(base.list('flow'));
+  const tables = byName(base.list('flow'));
   for (const [name, change] of byName(variant?.list('flow') ?? [])) {
-    const before = sections.get(name);
-    sections.set(name, before === undefined ? change : change.over(before));
+    const before = tables.get(name);
+    tables.set(name, before === undefined ? change : change.over(before));
   }
-  return Array.from(sections, ([name, section]) => readFlow(section, name, layout));
+  return Array.from(tables, ([name, table]) => readFlow(table, name, layout, deadlineOf));
 }
 
-function readVariant(base: Section, variant: Section | undefined, overrides: Overrides): Variant {
+function readVariant(base: ScenarioTable, variant: ScenarioTable | undefined, overrides: Overrides): Variant {
   const top = variant?.over(base) ?? base;
   const ownMs = top.get('duration', period) ?? 10_000;
   const durationMs = overrides.durationMs ?? ownMs;
@@ -94,20 +105,20 @@ function readVariant(base: Section, variant: Section | undefined, overrides: Ove
   const ownSeed = top.get('seed', whole(0, 2 ** 32)) ?? 1;
   const seed = overrides.seed ?? ownSeed;
   const drainMs = top.get('drain', period) ?? 15_000;
-  const layout = readLayout(top.section('topology'));
+  const layout = readLayout(top.table('topology'));
   const settings = settingsByBroker(top, layout, overrides);
-  const clients = top.section('clients');
+  const clients = top.table('clients');
   const idleConnections = clients.get('idle', whole(0, 50_000)) ?? 0;
   const churnPerSecond = clients.get('churn', whole(0, 1000)) ?? 0;
   clients.end('[clients]');
   const faults = [
-    ...top.list('fault').map((section) => readFault(section, layout, durationMs)),
-    ...readRandomFaults(top.section('random'), layout, seed, warmUpMs, durationMs),
+    ...top.list('fault').map((table) => readFault(table, layout, durationMs)),
+    ...readRandomFaults(top.table('random'), layout, seed, warmUpMs, durationMs),
   ].sort((a, b) => a.atMs - b.atMs);
   top.end('a scenario', 'title', 'flow', 'variant', ...(variant ? ['name'] : []));
   if (warmUpMs >= durationMs) top.fail('warm-up', `the warm-up of ${warmUpMs / 1000} s takes the whole run`);
   const name = variant?.need('name', word) ?? '';
-  const flows = readFlows(base, variant, layout);
+  const flows = readFlows(base, variant, layout, overrides);
   return {
     name,
     durationMs,
@@ -126,17 +137,17 @@ function readVariant(base: Section, variant: Section | undefined, overrides: Ove
 /** Throws a `SetupError` that names the line of the first mistake. */
 export function readScenario(name: string, source: string, overrides: Overrides = {}): Scenario {
   checkOverrides(overrides);
-  const base = Section.parse(name, source.replace(/\r\n?/g, '\n'));
+  const base = ScenarioTable.parse(name, source.replace(/\r\n?/g, '\n'));
   if (base.keys.length === 0)
     throw new SetupError(`${name} is empty: oigy bench --show failover prints an example`);
   const title = base.get('title', text) ?? name;
-  const sections = base.list('variant');
-  const variants = (sections.length > 0 ? sections : [undefined]).map((each) =>
+  const tables = base.list('variant');
+  const variants = (tables.length > 0 ? tables : [undefined]).map((each) =>
     readVariant(base, each, overrides),
   );
   const again = variants.findIndex(
     (each, at) => variants.findIndex((other) => other.name === each.name) < at,
   );
-  sections[again]?.fail('name', 'there are two variants of this name');
+  tables[again]?.fail('name', 'there are two variants of this name');
   return { title, variants };
 }

@@ -1,14 +1,15 @@
 /** A scenario as it is run: checked, with its defaults filled in. docs/operating/bench.md describes the file. */
-import type { Link } from '../cluster/network.ts';
-import type { Conditions } from '../cluster/wire.ts';
+import type { Conditions, Link } from '../cluster/index.ts';
 
 type Argument = string | number | boolean | readonly Argument[];
 export type Arguments = Readonly<Record<string, Argument>>;
+/** The deadline that a flow's queue and consume arguments imply, if any. */
+export type DeadlineOf = (given: Arguments) => number | undefined;
 export type BrokerSettings = Readonly<Record<string, unknown>>;
 
 export interface Flow {
   readonly name: string;
-  /** Its generator process. */
+  /** The name of the generator process that runs it. */
   readonly process: string;
   readonly protocol: '0-9-1' | '1.0';
   /** The brokers of its publishers, and of its consumers. */
@@ -50,7 +51,7 @@ export interface Fault {
   readonly title: string;
   /** Empty for a fault of links. */
   readonly brokers: readonly string[];
-  /** Each direction on its own. */
+  /** The links that it hits, with one entry for each direction. */
   readonly ways: readonly Link[];
   readonly change: Partial<Conditions>;
   /** Infinity: until the run ends. */
@@ -69,12 +70,13 @@ export interface Layout {
   readonly isMesh: boolean;
 }
 
+/** All that one run needs: the scenario's own values, with those of one `[[variant]]` laid over them. */
 export interface Variant {
   /** Empty if the scenario has no variants. */
   readonly name: string;
   readonly durationMs: number;
   readonly warmUpMs: number;
-  /** How long the end of a run waits without any progress. */
+  /** How long the end of a run waits for a missing message while nothing else arrives. */
   readonly drainMs: number;
   readonly seed: number;
   readonly layout: Layout;

@@ -4,9 +4,9 @@ import { Signal } from '../../runtime/index.ts';
 import type { SimDisk } from './disk.ts';
 import type { SimProcess } from './process.ts';
 
-const LOOK_MS = 250;
+const POLL_MS = 250;
 
-export interface Machine {
+export interface MachineResources {
   readonly disk: SimDisk;
   readonly minFreeDiskBytes: number;
   readonly maxMemoryBytes: number;
@@ -14,38 +14,38 @@ export interface Machine {
   readonly otherMemoryBytes: number;
 }
 
-/** A simulated broker's resource alarm. It looks only while the machine has a limit, so that large runs don't pay for it. */
+/** A simulated broker's disk and memory alarm. It polls only while there is a limit, which keeps large runs fast. */
 export class SimAlarm {
-  /** Its clients may not publish. */
+  /** While it is on, the broker's clients may not publish. */
   isOn = false;
   readonly changed = new Signal();
-  private isLooking = false;
+  private isPolling = false;
 
   constructor(
-    private readonly machine: Machine,
+    private readonly machine: MachineResources,
     private readonly process: SimProcess,
     private readonly store: Store,
     private readonly federation: RunningFederation,
   ) {
-    store.fullChanged.on(() => this.look());
+    store.fullChanged.on(() => this.check());
   }
 
-  look(): void {
+  check(): void {
     const { disk, minFreeDiskBytes: limitBytes, maxMemoryBytes, otherMemoryBytes } = this.machine;
     const roomBytes = disk.capacityBytes - disk.usedBytes - limitBytes;
     const isShortOf = { disk: roomBytes < 0 || this.store.full, memory: otherMemoryBytes > maxMemoryBytes };
-    // Memory that only confirms can free blocks the broker's own clients, and nobody else.
+    // Memory held by unconfirmed publishes blocks only this broker's clients, and is not reported to other brokers.
     const isOn = isShortOf.disk || otherMemoryBytes + this.federation.unconfirmedBytes() > maxMemoryBytes;
     if (isOn !== this.isOn) {
       this.isOn = isOn;
       this.changed.emit();
     }
     this.federation.setResources({ isShortOf, disk: { limitBytes, roomBytes } });
-    if (this.isLooking || Math.min(disk.capacityBytes, maxMemoryBytes) === Infinity) return;
-    this.isLooking = true;
-    this.process.after(LOOK_MS, () => {
-      this.isLooking = false;
-      this.look();
+    if (this.isPolling || Math.min(disk.capacityBytes, maxMemoryBytes) === Infinity) return;
+    this.isPolling = true;
+    this.process.after(POLL_MS, () => {
+      this.isPolling = false;
+      this.check();
     });
   }
 }

@@ -6,7 +6,7 @@ import type { QueueKind } from './queues.ts';
 import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
-/** All that is known of one published message, from outside the brokers. */
+/** What the audit knows of one published message, seen from outside the brokers. */
 export interface TrackedMessage {
   readonly name: string;
   readonly message: Message;
@@ -18,20 +18,20 @@ export interface TrackedMessage {
   /** Its origin knew of no other member, as after the loss of its disk. A quorum queue then needs only one copy. */
   readonly originWasAlone: boolean;
   confirmed: boolean;
-  /** The disks that had it when it was confirmed, if it is one that must be kept. */
+  /** How many disks had it when it was confirmed. Undefined unless it is persistent and in a durable queue. */
   disks: number | undefined;
   deliveries: number;
   /** The routing keys under which it was delivered without a flag: its own, and that of its dead letter. */
   readonly unflagged: string[];
   acked: boolean;
-  /** A purge or a delete took it, or its queue was gone before it was confirmed. */
+  /** It need not be delivered: a purge or a delete took it, or its queue was gone before it was confirmed. */
   excused: boolean;
   /** Salvage and dead-lettering give a message a new id. This is the newest. */
   id: string | undefined;
 }
 
 /** A purge or a delete. It may take what was published before it ended. */
-interface Clearance {
+interface Removal {
   readonly queue: QueueKind;
   endedMs: number;
 }
@@ -42,12 +42,15 @@ function idOf(copy: Copy, source: number, counter: number): string {
   return `${copy.key} ${source} ${counter}`;
 }
 
-/** Follows every message, and throws at the moment that a promise about it is broken. */
+/**
+ * Follows every message of a simulated run, and throws as soon as a guarantee about one is broken. Clients report
+ * publishes, confirms and deliveries. It sees the rest by wrapping the methods of each store's copies.
+ */
 export class Audit {
   readonly messages = new Map<string, TrackedMessage>();
   readonly fates = this.messages;
   private readonly byId = new Map<string, TrackedMessage>();
-  private readonly clearances: Clearance[] = [];
+  private readonly removals: Removal[] = [];
   /** For each queue and origin, the number of the last message that was delivered. */
   private readonly lastDelivered = new Map<string, number>();
 
@@ -93,13 +96,13 @@ export class Audit {
     return tracked;
   }
 
-  /** Promise 2: it is on the disks of `copies` brokers, or of all that answer. */
+  /** Promise 2: a confirmed message is on the disks of `copies` brokers, or of all that answer. */
   confirm(tracked: TrackedMessage, queueIsGone: boolean): void {
     if (tracked.confirmed) this.fail(tracked, 'was confirmed twice');
     tracked.confirmed = true;
     tracked.excused ||= queueIsGone;
     if (!tracked.message.persistent || !tracked.queue.durable || tracked.acked || tracked.excused) return;
-    const answering = this.history.company(tracked.origin.broker, tracked.publishedMs).length;
+    const answering = this.history.reachableSince(tracked.origin.broker, tracked.publishedMs).length;
     const minCopies = tracked.originWasAlone ? 1 : tracked.queue.minCopies;
     const needed = Math.max(minCopies, Math.min(tracked.queue.copies, answering));
     const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(tracked.name))).length;
@@ -116,7 +119,7 @@ export class Audit {
       this.fail(tracked, 'was delivered twice without a flag');
     if (!redelivered) tracked.unflagged.push(message.routingKey);
     tracked.deliveries++;
-    if (!this.history.isCalm || tracked.queue.churns) return tracked;
+    if (!this.history.hasHadNoFault || tracked.queue.churns) return tracked;
     if (tracked.acked) this.fail(tracked, 'was delivered after its ack, without any fault');
     if (tracked.queue.ordered) {
       const stream = `${tracked.queue.name} ${tracked.origin.broker.name}`;
@@ -129,18 +132,20 @@ export class Audit {
 
   /** Notes a purge or a delete. Returns the function to call when it has been answered. */
   clear(queue: QueueKind): () => void {
-    const clearance = { queue, endedMs: Infinity };
-    this.clearances.push(clearance);
+    const removal = { queue, endedMs: Infinity };
+    this.removals.push(removal);
     return () => {
-      clearance.endedMs = this.world.nowMs;
+      removal.endedMs = this.world.nowMs;
     };
   }
 
-  /** A message that was confirmed, must be delivered and hasn't been acked. */
-  firstOwed(): TrackedMessage | undefined {
+  /**
+   * Finds a message that was confirmed and must still be delivered. One whose disks may all have been lost need not be.
+   */
+  firstUndelivered(): TrackedMessage | undefined {
     return Array.from(this.messages.values()).find((tracked) => {
       if (!tracked.confirmed || tracked.acked || tracked.excused) return false;
-      if (tracked.disks === undefined) return this.history.isCalm && !tracked.queue.churns;
+      if (tracked.disks === undefined) return this.history.hasHadNoFault && !tracked.queue.churns;
       return this.disksLostSince(tracked) < tracked.disks;
     });
   }
@@ -212,14 +217,14 @@ export class Audit {
   }
 
   private settled(tracked: TrackedMessage): void {
-    const cleared = this.clearances.some(
+    const cleared = this.removals.some(
       ({ queue, endedMs }) => queue === tracked.queue && tracked.publishedMs <= endedMs,
     );
     if (!cleared) this.fail(tracked, 'was settled, but nobody acked, purged or deleted it');
     tracked.excused = true;
   }
 
-  /** A copy may go only when `copies` other disks have the message. */
+  /** A broker may drop its copy of a message only when `copies` other disks have it. */
   private dropped(
     dropper: SimBroker,
     copy: Copy,

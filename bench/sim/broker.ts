@@ -8,7 +8,7 @@ import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
 import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
 import { SimDisk } from './disk.ts';
-import { type Machine, SimAlarm } from './alarm.ts';
+import { type MachineResources, SimAlarm } from './alarm.ts';
 import type { SimNetwork } from './network.ts';
 import { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -16,6 +16,7 @@ import type { Scheduler } from './scheduler.ts';
 const KEY = Buffer.alloc(32, 7);
 const MEMBERS = 'topology';
 
+/** A simulated broker's settings. */
 export interface BrokerPlan {
   readonly name: string;
   readonly subnet: string;
@@ -28,19 +29,19 @@ export interface BrokerPlan {
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
   readonly segmentBytes: number;
   readonly cacheBytes: number;
-  /** The space for messages: the disk is this much larger than `minFreeDiskBytes`. Without it, the disk has no end. */
+  /** The disk space for messages, beyond `minFreeDiskBytes`. Undefined: the disk is unlimited. */
   readonly diskRoomBytes?: number | undefined;
   readonly maxMemoryBytes?: number | undefined;
 }
 
-export interface Surroundings {
+export interface BrokerEnvironment {
   readonly scheduler: Scheduler;
   readonly network: SimNetwork;
   readonly random: Random;
   logFor(name: string): Log;
 }
 
-/** One start of a broker, until it is killed. */
+/** The running parts of a simulated broker, from one start until it is killed. */
 export interface Run {
   readonly broker: SimBroker;
   readonly process: SimProcess;
@@ -59,7 +60,7 @@ export function addressOf(name: string): string {
 }
 
 /** A machine in the simulator: a disk, and the production code of a broker without its sockets. */
-export class SimBroker implements Machine {
+export class SimBroker implements MachineResources {
   readonly opened = new Signal<Store>();
   readonly started = new Signal<Run>();
   id: BrokerId;
@@ -75,7 +76,7 @@ export class SimBroker implements Machine {
 
   constructor(
     readonly plan: BrokerPlan,
-    private readonly world: Surroundings,
+    private readonly world: BrokerEnvironment,
   ) {
     this.id = plan.name;
     this.disk = new SimDisk(this.fork());
@@ -83,7 +84,7 @@ export class SimBroker implements Machine {
     this.maxMemoryBytes = plan.maxMemoryBytes ?? Infinity;
   }
 
-  /** In proportion to the segments, as the default is. */
+  /** The disk alarm's limit. It is scaled to the tiny segments, in the same proportion as the real default. */
   get minFreeDiskBytes(): number {
     return this.plan.segmentBytes * 32;
   }
@@ -116,7 +117,7 @@ export class SimBroker implements Machine {
     this.run = undefined;
   }
 
-  /** A new, empty disk. The identity was on the old one, so the broker comes back as a newcomer. */
+  /** Replaces the disk with an empty one. The identity was on the old disk, so the broker comes back with a new id. */
   wipe(): void {
     this.restore(new SimDisk(this.fork()));
     this.id = `${this.name}.${++this.identities}`;
@@ -179,6 +180,6 @@ export class SimBroker implements Machine {
       gauge: alarm,
     };
     this.started.emit(this.run);
-    alarm.look();
+    alarm.check();
   }
 }

@@ -1,3 +1,4 @@
+/** The simulator's publisher and consumer. They call a broker's federation directly, and report to the audit. */
 import {
   type Delivery,
   type QueueRecord,
@@ -10,7 +11,7 @@ import type { Run } from './broker.ts';
 import { declare, type QueueKind } from './queues.ts';
 import type { World } from './world.ts';
 
-/** A refusal is an answer. Anything else is a bug, and ends the run. */
+/** Returns a rejection handler that accepts a queue's refusal. Any other error is a bug, and fails the run. */
 export function expectRefusals(run: Run): (error: unknown) => void {
   return (error) => {
     if (error instanceof QueueRefusal) return;
@@ -39,20 +40,22 @@ export function publish(
   return tracked;
 }
 
-export interface Habits {
+export type Subscribe = (sink: Sink) => Promise<Subscription>;
+
+export interface ConsumerBehaviour {
   readonly prefetch: number;
   readonly longestAckMs: number;
   readonly requeueChance: number;
-  /** In place of an ordinary consume. */
-  readonly subscribe?: ((sink: Sink) => Promise<Subscription>) | undefined;
+  /** Replaces the ordinary consume. */
+  readonly subscribe?: Subscribe | undefined;
 }
 
-/** A consumer that lives as long as its broker's run, and so must never notice a recovery. */
+/** A consumer that stays until its own broker is killed. The failure of any other broker must not cancel it. */
 export class SimConsumer {
   active = false;
   received = 0;
   subscription: Subscription | undefined;
-  private inHand = 0;
+  private unacknowledged = 0;
   private isEvicted = false;
 
   constructor(
@@ -60,19 +63,22 @@ export class SimConsumer {
     private readonly audit: Audit,
     readonly run: Run,
     readonly record: QueueRecord,
-    private readonly habits: Habits,
+    private readonly behaviour: ConsumerBehaviour,
   ) {
     const sink = {
-      credit: () => habits.prefetch - this.inHand,
+      credit: () => behaviour.prefetch - this.unacknowledged,
       deliver: (delivery: Delivery) => this.receive(delivery),
       cancelled: () => this.evicted(),
     };
     const options = { exclusive: false, priority: 0 };
-    (habits.subscribe?.(sink) ?? run.federation.queue(record).consume(sink, options)).then((subscription) => {
-      this.subscription = subscription;
-      this.active = !this.isEvicted;
-      subscription.wake();
-    }, expectRefusals(run));
+    (behaviour.subscribe?.(sink) ?? run.federation.queue(record).consume(sink, options)).then(
+      (subscription) => {
+        this.subscription = subscription;
+        this.active = !this.isEvicted;
+        subscription.wake();
+      },
+      expectRefusals(run),
+    );
   }
 
   cancel(): void {
@@ -82,12 +88,13 @@ export class SimConsumer {
 
   private receive(delivery: Delivery): void {
     if (!this.active) throw new Error('a consumer got a delivery after its cancel');
-    if (++this.inHand > this.habits.prefetch) throw new Error('a consumer got more than its prefetch');
+    if (++this.unacknowledged > this.behaviour.prefetch)
+      throw new Error('a consumer got more than its prefetch');
     this.received++;
     const tracked = this.audit.deliver(delivery);
-    this.run.process.after(this.world.between(0, this.habits.longestAckMs), () => {
-      this.inHand--;
-      if (this.world.chance(this.habits.requeueChance)) {
+    this.run.process.after(this.world.between(0, this.behaviour.longestAckMs), () => {
+      this.unacknowledged--;
+      if (this.world.chance(this.behaviour.requeueChance)) {
         delivery.requeue();
       } else if (
         tracked.queue.dies &&
@@ -103,7 +110,7 @@ export class SimConsumer {
     });
   }
 
-  /** Promise 5. */
+  /** Promise 5: a consumer is cancelled only if its queue was deleted. */
   private evicted(): void {
     const { vhost, name } = this.record.definition;
     this.active = false;

@@ -1,4 +1,7 @@
-/** What must come to hold once the faults are over. Each function says what doesn't yet, or nothing. */
+/**
+ * The conditions that must come to hold once the faults are over. Each function says why its condition doesn't hold
+ * yet, or returns undefined, as `World.expect` wants.
+ */
 import { type QueueRecord, type QueueSettings } from '../../broker/federation/index.ts';
 import { queueSettings } from '../../broker/core/index.ts';
 import type { Run } from './broker.ts';
@@ -52,8 +55,8 @@ export function whyNotMerged(world: World): string | undefined {
     if (left !== undefined) return `${broker.name} still has a copy of the deleted ${left}`;
   }
   for (const queue of queues) {
-    const objection = whyNotKept(world, queue, queueSettings(queue.definition));
-    if (objection !== undefined) return objection;
+    const whyNot = whyNotKept(world, queue, queueSettings(queue.definition));
+    if (whyNot !== undefined) return whyNot;
   }
   return undefined;
 }

@@ -1,6 +1,6 @@
 import type { Random } from '../../runtime/index.ts';
 
-/** Small ones too, so that the short writes of a simulated run are torn in their middle. */
+/** The sizes in which a write may be torn. The small ones tear even the short writes of a simulated run. */
 const SECTOR_BYTES = [8, 64, 512, 4096];
 
 /** One file of a `SimDisk`: the bytes that a reader sees, and those that a power cut can't take. */
@@ -53,7 +53,10 @@ export class SimFile {
     this.abandoned = { start: this.abandoned?.start ?? this.cleanBytes, end: this.length };
   }
 
-  /** What is found after a power cut: of what wasn't synced, nothing, all, a first part, or any sectors. */
+  /**
+   * The file after a power cut. Of the unsynced bytes it keeps none, all, a prefix, or random sectors (outcomes 0 to
+   * 3).
+   */
   afterPowerCut(random: Random): SimFile {
     const { synced, cleanBytes, length } = this;
     if (cleanBytes === length && synced.length === length) return new SimFile(synced);

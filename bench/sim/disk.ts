@@ -41,7 +41,7 @@ export class SimDisk {
   private names = new Map<string, SimFile>();
   private syncedNames = new Map<string, SimFile>();
   private unsyncedChanges: NameChange[] = [];
-  private user: SimProcess | undefined;
+  private mountedBy: SimProcess | undefined;
   private stalledUntilMs = -Infinity;
 
   constructor(private readonly random: Random) {}
@@ -54,11 +54,11 @@ export class SimDisk {
 
   /** Gives the disk to a process, until that closes it or is killed. */
   mount(process: SimProcess): Disk {
-    if (this.user !== undefined) throw new Error('the simulated disk is already mounted');
-    this.user = process;
+    if (this.mountedBy !== undefined) throw new Error('the simulated disk is already mounted');
+    this.mountedBy = process;
     this.stalledUntilMs = -Infinity;
     const unwatch = process.killed.on(() => {
-      this.user = undefined;
+      this.mountedBy = undefined;
       if (this.random.below(4) > 0) this.cutPower();
     });
     let isOpen = true;
@@ -68,7 +68,7 @@ export class SimDisk {
         if (!isOpen || process.state === 'dead') return;
         isOpen = false;
         unwatch();
-        this.user = undefined;
+        this.mountedBy = undefined;
       },
     };
   }
@@ -83,17 +83,17 @@ export class SimDisk {
       .some(([name, file]) => this.names.get(name) === file && file.synced.lastIndexOf(bytes) >= 0);
   }
 
-  /** No call that starts in this time ends before it is over. */
+  /** Delays every call that starts within this time until the time is over. */
   stall(durationMs: number): void {
-    if (this.user !== undefined) this.stalledUntilMs = this.user.now() + durationMs;
+    if (this.mountedBy !== undefined) this.stalledUntilMs = this.mountedBy.now() + durationMs;
   }
 
-  /** For a disk that isn't mounted. */
+  /** Loses unsynced changes at random. The disk must not be mounted. */
   cutPower(): void {
     this.restore(this.afterPowerCut());
   }
 
-  /** For a disk that isn't mounted. */
+  /** Removes every file. The disk must not be mounted. */
   wipe(): void {
     this.restore(new Map());
   }
@@ -164,7 +164,7 @@ export class SimDisk {
     };
   }
 
-  /** The effect comes with the completion, so a call that a kill overtakes has none. */
+  /** A call takes effect when it completes, so one that is still pending at a kill has no effect. */
   private call<Result>(process: SimProcess, longestMs: number, effect: () => Result): Promise<Result> {
     const delayMs = Math.max(0, this.stalledUntilMs - process.now()) + this.random.float() * longestMs;
     return new Promise((resolve, reject) => {
@@ -220,7 +220,7 @@ export class SimDisk {
   }
 
   private restore(names: Map<string, SimFile>): void {
-    if (this.user !== undefined) throw new Error('the simulated disk is mounted');
+    if (this.mountedBy !== undefined) throw new Error('the simulated disk is mounted');
     this.names = names;
     this.syncedNames = new Map(names);
     this.unsyncedChanges = [];

@@ -2,14 +2,14 @@ import type { Run, SimBroker } from './broker.ts';
 import type { World } from './world.ts';
 
 /** How long after a fault has ended its brokers may still be finding each other. */
-const AFTERMATH_MS = 5000;
+const RECONNECT_MS = 5000;
 
-interface Trouble {
+interface FaultState {
   ongoing: number;
   endedMs: number;
 }
 
-/** The simulator's own account of the faults, from which the checks know what the brokers could have done. */
+/** Records which brokers and links had faults, and when. The checks use it to tell what a broker could have done. */
 export class FaultHistory {
   /** When a fault last began or ended. */
   lastChangeMs = -Infinity;
@@ -17,13 +17,13 @@ export class FaultHistory {
   disksLost = 0;
   /** When each broker's alarm was last seen to be on. */
   private readonly alarmedUntilMs = new Map<SimBroker, number>();
-  private readonly troubles = new Map<string, Trouble>();
+  private readonly states = new Map<string, FaultState>();
 
   constructor(private readonly world: World) {
     for (const broker of world.brokers) broker.started.on((run) => this.watchAlarm(run));
   }
 
-  get isCalm(): boolean {
+  get hasHadNoFault(): boolean {
     return this.lastChangeMs === -Infinity;
   }
 
@@ -33,18 +33,18 @@ export class FaultHistory {
 
   /** Notes a fault of a broker, or of the link between two. Returns the function that ends it. */
   begin(broker: SimBroker, other = broker): () => void {
-    const trouble = this.troubleOf(broker, other);
-    trouble.ongoing++;
+    const state = this.stateOf(broker, other);
+    state.ongoing++;
     this.change();
     return () => {
-      trouble.ongoing--;
-      trouble.endedMs = this.world.nowMs;
+      state.ongoing--;
+      state.endedMs = this.world.nowMs;
       this.change();
     };
   }
 
-  isTroubled(broker: SimBroker, other = broker): boolean {
-    return this.troubleOf(broker, other).ongoing > 0;
+  hasFault(broker: SimBroker, other = broker): boolean {
+    return this.stateOf(broker, other).ongoing > 0;
   }
 
   /** Whether the broker has had an alarm since then. Such a broker counts as not answering. */
@@ -52,22 +52,24 @@ export class FaultHistory {
     return (this.alarmedUntilMs.get(broker) ?? -Infinity) >= sinceMs;
   }
 
-  /** The brokers that have certainly answered this one all the time since then, itself among them. */
-  company(broker: SimBroker, sinceMs: number): SimBroker[] {
-    const isSound = (a: SimBroker, b: SimBroker): boolean => {
-      const { ongoing, endedMs } = this.troubleOf(a, b);
-      const calmFromMs = sinceMs - AFTERMATH_MS;
+  /**
+   * The brokers that this one could certainly reach all the time since `sinceMs`, directly or not. It includes itself.
+   */
+  reachableSince(broker: SimBroker, sinceMs: number): SimBroker[] {
+    const isHealthy = (a: SimBroker, b: SimBroker): boolean => {
+      const { ongoing, endedMs } = this.stateOf(a, b);
+      const calmFromMs = sinceMs - RECONNECT_MS;
       return ongoing === 0 && endedMs < calmFromMs && !(a === b && this.wasAlarmed(a, calmFromMs));
     };
-    const company = new Set([broker]);
-    if (!isSound(broker, broker)) return [broker];
-    for (const inside of company) {
+    const reached = new Set([broker]);
+    if (!isHealthy(broker, broker)) return [broker];
+    for (const inside of reached) {
       for (const other of this.world.brokers) {
-        if (this.world.areAdjacent(inside, other) && isSound(other, other) && isSound(inside, other))
-          company.add(other);
+        if (this.world.areAdjacent(inside, other) && isHealthy(other, other) && isHealthy(inside, other))
+          reached.add(other);
       }
     }
-    return Array.from(company);
+    return Array.from(reached);
   }
 
   private watchAlarm({ broker, alarm, process }: Run): void {
@@ -80,10 +82,10 @@ export class FaultHistory {
     process.killed.on(() => alarm.isOn && note(false));
   }
 
-  private troubleOf(a: SimBroker, b: SimBroker): Trouble {
+  private stateOf(a: SimBroker, b: SimBroker): FaultState {
     const key = a.name < b.name ? `${a.name} ${b.name}` : `${b.name} ${a.name}`;
-    const trouble = this.troubles.get(key) ?? { ongoing: 0, endedMs: -Infinity };
-    this.troubles.set(key, trouble);
-    return trouble;
+    const state = this.states.get(key) ?? { ongoing: 0, endedMs: -Infinity };
+    this.states.set(key, state);
+    return state;
   }
 }

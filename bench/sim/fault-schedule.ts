@@ -1,15 +1,16 @@
+/** Draws the faults of one phase of a random run, and puts them on the virtual clock. */
 import type { SimBroker } from './broker.ts';
 import type { Faults } from './faults.ts';
 import type { World } from './world.ts';
 
-type Strike = (broker: SimBroker, other: SimBroker, durationMs: number) => () => void;
+type FaultStarter = (broker: SimBroker, other: SimBroker, durationMs: number) => () => void;
 
-function sicken(world: World, faults: Faults, broker: SimBroker): () => void {
+function exhaustResource(world: World, faults: Faults, broker: SimBroker): () => void {
   const freeBytes = world.pick([undefined, 0, broker.minFreeDiskBytes / 2]);
   return freeBytes === undefined ? faults.useUpMemory(broker) : faults.fillDisk(broker, freeBytes);
 }
 
-function strikes(world: World, faults: Faults): Strike[] {
+function faultKinds(world: World, faults: Faults): FaultStarter[] {
   const side = (broker: SimBroker): SimBroker[] =>
     world.brokers.filter((each) => each === broker || world.chance(0.25));
   return [
@@ -21,7 +22,7 @@ function strikes(world: World, faults: Faults): Strike[] {
     (broker) => faults.freeze(broker),
     (broker) => faults.drain(broker),
     (broker, _, durationMs) => faults.stallDisk(broker, durationMs),
-    (broker) => sicken(world, faults, broker),
+    (broker) => exhaustResource(world, faults, broker),
     (broker) => faults.jumpClock(broker),
     (broker, other) => faults.suspect(broker, other),
     (broker, other) => faults.cut([broker, other]),
@@ -34,11 +35,11 @@ function strikes(world: World, faults: Faults): Strike[] {
 }
 
 /**
- * Schedules overlapping faults, all of which are over after `durationMs`. Each storm uses only some kinds of
+ * Schedules overlapping faults, all of which are over after `durationMs`. Each phase uses only some kinds of
  * fault, so that runs differ more than they would if all drew from everything.
  */
-export function storm(world: World, faults: Faults, durationMs: number): void {
-  const all = strikes(world, faults);
+export function scheduleOverlappingFaults(world: World, faults: Faults, durationMs: number): void {
+  const all = faultKinds(world, faults);
   const kinds = [world.pick(all), ...all.filter(() => world.chance(0.4))];
   for (const broker of world.brokers)
     world.scheduler.after(world.between(0, durationMs / 2), () => faults.backUp(broker));
@@ -56,15 +57,15 @@ export function storm(world: World, faults: Faults, durationMs: number): void {
   }
 }
 
-/** Schedules one lasting state: a split, some brokers dead or sick, or both. Whoever is left has to keep working in it. */
-export function siege(world: World, faults: Faults, durationMs: number): void {
+/** Schedules one lasting state: a split, brokers that are down or out of resources, or both. The rest must work on. */
+export function scheduleLastingFault(world: World, faults: Faults, durationMs: number): void {
   world.scheduler.after(world.between(300, 800), () => {
     const side = world.brokers.filter(() => world.chance(0.4));
-    const sick = world.chance(0.5) ? world.brokers.filter(() => world.chance(0.5)) : [];
+    const exhausted = world.chance(0.5) ? world.brokers.filter(() => world.chance(0.5)) : [];
     const victims = world.brokers.filter(() => world.chance(0.25));
     const undos = [
       faults.split(side),
-      ...sick.map((broker) => sicken(world, faults, broker)),
+      ...exhausted.map((broker) => exhaustResource(world, faults, broker)),
       ...victims.map((broker) => (world.chance(0.5) ? faults.crash(broker) : faults.freeze(broker))),
     ];
     for (const undo of undos) world.scheduler.after(durationMs - 801, undo);

@@ -13,7 +13,7 @@ type Undo = () => void;
 type Link = readonly [SimBroker, SimBroker];
 
 const NOTHING: Undo = () => {};
-const USUAL_LINK = { delayMs: 0.5, jitterMs: 0.2 };
+const DEFAULT_LINK = { delayMs: 0.5, jitterMs: 0.2 };
 
 function undoAll(undos: readonly Undo[]): Undo {
   return () => {
@@ -21,9 +21,9 @@ function undoAll(undos: readonly Undo[]): Undo {
   };
 }
 
-/** Each fault starts at once and returns the function that ends it. One that can't strike now does nothing. */
+/** Each method starts a fault at once, and returns the function that ends it. A broker has one fault at a time. */
 export class Faults {
-  /** The ids that went with a disk. The operator forgets them in the end. */
+  /** The ids of brokers whose disks were wiped. The run forgets them in the end, as an operator would. */
   readonly abandonedIds: string[] = [];
   private readonly backups = new Map<SimBroker, { readonly id: string; readonly disk: SimBroker['disk'] }>();
 
@@ -33,25 +33,25 @@ export class Faults {
   ) {}
 
   crash(broker: SimBroker): Undo {
-    return this.strike('crash', broker, () => {
+    return this.inject('crash', broker, () => {
       broker.kill();
       return () => broker.start();
     });
   }
 
   losePower(broker: SimBroker): Undo {
-    if (this.history.isTroubled(broker)) return NOTHING;
+    if (this.history.hasFault(broker)) return NOTHING;
     return undoAll([this.split([broker]), this.crash(broker)]);
   }
 
   wipe(broker: SimBroker): Undo {
-    // Faults of its links are kept by id, and so would outlast their end.
-    if (this.world.brokers.some((other) => this.history.isTroubled(broker, other))) return NOTHING;
-    return this.strike('wipe', broker, () => {
+    // The network keeps a link's faults by broker id, so after a change of id they could no longer be undone.
+    if (this.world.brokers.some((other) => this.history.hasFault(broker, other))) return NOTHING;
+    return this.inject('wipe', broker, () => {
       this.history.disksLost++;
       this.abandonedIds.push(broker.id);
       broker.wipe();
-      this.world.wall(broker);
+      this.world.refuseUnlinked(broker);
       return () => broker.start();
     });
   }
@@ -63,7 +63,7 @@ export class Faults {
   restore(broker: SimBroker): Undo {
     const backup = this.backups.get(broker);
     if (backup?.id !== broker.id) return NOTHING;
-    return this.strike('restore', broker, () => {
+    return this.inject('restore', broker, () => {
       this.history.disksLost++;
       broker.restore(backup.disk.clone());
       return () => broker.start();
@@ -71,17 +71,17 @@ export class Faults {
   }
 
   freeze(broker: SimBroker): Undo {
-    return this.strike('freeze', broker, () => {
+    return this.inject('freeze', broker, () => {
       broker.process?.freeze();
       return () => broker.process?.thaw();
     });
   }
 
-  /** It hands over, and is stopped when that is done or the fault's time is up. */
+  /** The broker hands over its entities, and is stopped when it is done or when the fault ends. */
   drain(broker: SimBroker): Undo {
     const { run } = broker;
     if (run === undefined) return NOTHING;
-    return this.strike('drain', broker, () => {
+    return this.inject('drain', broker, () => {
       run.topology.setDraining(true);
       void run.federation.handOver().then(() => {
         this.history.change();
@@ -95,18 +95,20 @@ export class Faults {
   }
 
   stallDisk(broker: SimBroker, durationMs: number): Undo {
-    return this.strike('stall the disk of', broker, () => {
+    return this.inject('stall the disk of', broker, () => {
       broker.disk.stall(durationMs);
       return NOTHING;
     });
   }
 
-  /** Another program leaves only so much free. Up to `minFreeDiskBytes` that raises the alarm, and 0 fails every write. */
+  /**
+   * Another program leaves only `freeBytes`. Less than `minFreeDiskBytes` raises the alarm, and 0 fails every write.
+   */
   fillDisk(broker: SimBroker, freeBytes: number): Undo {
-    return this.strike('fill the disk of', broker, () => {
+    return this.inject('fill the disk of', broker, () => {
       const { disk } = broker;
       disk.capacityBytes = Math.min(disk.capacityBytes, disk.usedBytes + freeBytes);
-      broker.run?.alarm.look();
+      broker.run?.alarm.check();
       return () => {
         disk.capacityBytes = broker.diskBytes;
       };
@@ -114,10 +116,10 @@ export class Faults {
   }
 
   useUpMemory(broker: SimBroker): Undo {
-    return this.strike('use up the memory of', broker, () => {
+    return this.inject('use up the memory of', broker, () => {
       broker.maxMemoryBytes = Math.min(broker.maxMemoryBytes, 2 ** 30);
       broker.otherMemoryBytes = broker.maxMemoryBytes + 1;
-      broker.run?.alarm.look();
+      broker.run?.alarm.check();
       return () => {
         broker.otherMemoryBytes = 0;
       };
@@ -125,13 +127,13 @@ export class Faults {
   }
 
   jumpClock(broker: SimBroker): Undo {
-    return this.strike('jump the clock of', broker, () => {
+    return this.inject('jump the clock of', broker, () => {
       broker.process?.jump(this.world.pick([700, 60_000, 3_600_000]));
       return NOTHING;
     });
   }
 
-  /** As a recovery would that was wrong: the accuser moves a live broker's entities, to any broker at all. */
+  /** A false recovery: the accuser moves a live broker's entities to other brokers, chosen at random. */
   suspect(accuser: SimBroker, accused: SimBroker): Undo {
     const { run } = accuser;
     if (run?.process.state !== 'running') return NOTHING;
@@ -148,15 +150,15 @@ export class Faults {
   }
 
   cut([a, b]: Link): Undo {
-    return this.strikeLink('cut', [a, b], () => this.world.network.cut(a.id, b.id));
+    return this.injectOnLink('cut', [a, b], () => this.world.network.cut(a.id, b.id));
   }
 
   cutOneWay([a, b]: Link): Undo {
-    return this.strikeLink('cut one way', [a, b], () => this.world.network.cutOneWay(a.id, b.id));
+    return this.injectOnLink('cut one way', [a, b], () => this.world.network.cutOneWay(a.id, b.id));
   }
 
   delay([a, b]: Link, delayMs: number): Undo {
-    return this.strikeLink('delay', [a, b], () =>
+    return this.injectOnLink('delay', [a, b], () =>
       this.world.network.setLink(a.id, b.id, { delayMs, jitterMs: delayMs / 2 }),
     );
   }
@@ -182,8 +184,8 @@ export class Faults {
     };
   }
 
-  private strike(what: string, broker: SimBroker, start: () => Undo): Undo {
-    if (this.history.isTroubled(broker)) return NOTHING;
+  private inject(what: string, broker: SimBroker, start: () => Undo): Undo {
+    if (this.history.hasFault(broker)) return NOTHING;
     this.world.note(`FAULT ${what} ${broker.name}`);
     const end = this.history.begin(broker);
     const undo = start();
@@ -194,7 +196,7 @@ export class Faults {
     };
   }
 
-  private strikeLink(what: string, [a, b]: Link, start: () => void): Undo {
+  private injectOnLink(what: string, [a, b]: Link, start: () => void): Undo {
     if (!this.world.areAdjacent(a, b)) return NOTHING;
     this.world.note(`FAULT ${what} ${a.name} to ${b.name}`);
     const end = this.history.begin(a, b);
@@ -202,9 +204,9 @@ export class Faults {
     return () => {
       this.world.note(`OVER ${what} ${a.name} to ${b.name}`);
       end();
-      if (this.history.isTroubled(a, b)) return;
+      if (this.history.hasFault(a, b)) return;
       this.world.network.heal(a.id, b.id);
-      this.world.network.setLink(a.id, b.id, USUAL_LINK);
+      this.world.network.setLink(a.id, b.id, DEFAULT_LINK);
     };
   }
 }

@@ -1,15 +1,19 @@
-/** `npm run simulate -- --from 1 --count 10000` runs many seeds. `--seed N` replays one and tells what happens in it. */
+/**
+ * The program of `npm run simulate`. `--from 1 --count 10000` runs many seeds. `--seed N` replays one and traces it.
+ */
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../runtime/index.ts';
+import { benchmarks } from '../../features/realtime/bench/index.ts';
 import { simulate } from './simulate.ts';
 
+const extensions = [benchmarks].flatMap(({ simulation }) => simulation ?? []);
 const { values } = parseArgs({
   options: {
     seed: { type: 'string' },
     from: { type: 'string', default: '1' },
     count: { type: 'string', default: '100' },
     storms: { type: 'string', default: '1' },
-    contracts: { type: 'boolean', default: false },
+    ...Object.fromEntries(extensions.map(({ flag }) => [flag, { type: 'boolean' }] as const)),
   },
 });
 
@@ -18,7 +22,10 @@ function whole(name: string, text: string): number {
   return Number(text);
 }
 
-const variation = { hasContracts: values.contracts, storms: whole('storms', values.storms) };
+const variation = {
+  extension: extensions.find(({ flag }) => flag in values),
+  faultPhases: whole('storms', values.storms),
+};
 if (values.seed === undefined) {
   const [from, count] = [whole('from', values.from), whole('count', values.count)];
   const totals = { failed: 0, published: 0, recoveries: 0 };

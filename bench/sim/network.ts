@@ -14,7 +14,7 @@ import {
 } from '../../topology/index.ts';
 import type { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
-import { type Host, Socket, type Traffic, type Wire } from './socket.ts';
+import { type Host, SimSocket, type Traffic, type Transmitter } from './socket.ts';
 
 const FIRST_RETRANSMIT_MS = 200;
 const FIRST_SYN_RETRY_MS = 1000;
@@ -27,20 +27,20 @@ export interface LinkQuality {
   readonly bytesPerSecond?: number;
 }
 
-/** The way from one broker to another. */
-interface Way {
+/** The state of one direction between two brokers. */
+interface Direction {
   quality?: LinkQuality;
   cut: boolean;
   refused: boolean;
   busyUntilMs: number;
 }
 
-/** Faults are set by broker id, and so outlast restarts. */
+/** Faults are set by broker id, so they outlast restarts. */
 export class SimNetwork {
-  /** The quality of the ways that `setLink` hasn't set. */
+  /** The quality of the directions that `setLink` hasn't set. */
   quality: (from: BrokerId, to: BrokerId) => LinkQuality = () => ({ delayMs: 0.5, jitterMs: 0.2 });
   private readonly listeners = new Map<string, Host>();
-  private readonly ways = new Map<string, Way>();
+  private readonly directions = new Map<string, Direction>();
   private readonly counters = new Map<BrokerId, Traffic>();
   private readonly isolated = new Set<BrokerId>();
   private readonly unplugged = new Set<string>();
@@ -73,7 +73,7 @@ export class SimNetwork {
   }
 
   setLink(a: BrokerId, b: BrokerId, quality: LinkQuality): void {
-    this.way(a, b).quality = this.way(b, a).quality = quality;
+    this.direction(a, b).quality = this.direction(b, a).quality = quality;
   }
 
   cut(a: BrokerId, b: BrokerId): void {
@@ -82,7 +82,7 @@ export class SimNetwork {
   }
 
   cutOneWay(from: BrokerId, to: BrokerId): void {
-    this.way(from, to).cut = true;
+    this.direction(from, to).cut = true;
   }
 
   /** Cuts a broker off from all others. Before a kill, it makes a power failure: no close gets out. */
@@ -97,7 +97,7 @@ export class SimNetwork {
 
   /** Dials in this direction fail at once. Connections that exist stay. */
   refuse(from: BrokerId, to: BrokerId): void {
-    this.way(from, to).refused = true;
+    this.direction(from, to).refused = true;
   }
 
   /** Dials to this broker get no answer, as behind NAT. No healing undoes it. */
@@ -107,13 +107,14 @@ export class SimNetwork {
 
   /** Ends the cuts and refusals between two brokers. */
   heal(a: BrokerId, b: BrokerId): void {
-    for (const way of [this.way(a, b), this.way(b, a)]) way.cut = way.refused = false;
+    for (const direction of [this.direction(a, b), this.direction(b, a)])
+      direction.cut = direction.refused = false;
     this.retransmit();
   }
 
   /** Ends every cut, refusal, isolation and unplugging. */
   healAll(): void {
-    for (const way of this.ways.values()) way.cut = way.refused = false;
+    for (const direction of this.directions.values()) direction.cut = direction.refused = false;
     this.isolated.clear();
     this.unplugged.clear();
     this.retransmit();
@@ -135,11 +136,11 @@ export class SimNetwork {
     return traffic;
   }
 
-  private way(from: BrokerId, to: BrokerId): Way {
+  private direction(from: BrokerId, to: BrokerId): Direction {
     const key = `${from}\0${to}`;
-    const way = this.ways.get(key) ?? { cut: false, refused: false, busyUntilMs: 0 };
-    this.ways.set(key, way);
-    return way;
+    const direction = this.directions.get(key) ?? { cut: false, refused: false, busyUntilMs: 0 };
+    this.directions.set(key, direction);
+    return direction;
   }
 
   private retransmit(): void {
@@ -152,20 +153,24 @@ export class SimNetwork {
     }
   }
 
-  private wire(from: BrokerId, to: BrokerId, address: string): Wire {
-    const way = this.way(from, to);
+  private wire(from: BrokerId, to: BrokerId, address: string): Transmitter {
+    const direction = this.direction(from, to);
     const isCut = (): boolean =>
-      way.cut || this.isolated.has(from) || this.isolated.has(to) || this.unplugged.has(address);
+      direction.cut || this.isolated.has(from) || this.isolated.has(to) || this.unplugged.has(address);
     return {
       traffic: this.traffic(from),
       isCut,
       whenHealed: (retry) => this.stalled.add({ isCut, sinceMs: this.scheduler.now(), retry }),
       carry: (bytes, notBeforeMs, arrive) => {
-        const { delayMs, jitterMs = 0, bytesPerSecond = Infinity } = way.quality ?? this.quality(from, to);
+        const {
+          delayMs,
+          jitterMs = 0,
+          bytesPerSecond = Infinity,
+        } = direction.quality ?? this.quality(from, to);
         const nowMs = this.scheduler.now();
-        way.busyUntilMs = Math.max(way.busyUntilMs, nowMs) + (bytes * 1000) / bytesPerSecond;
+        direction.busyUntilMs = Math.max(direction.busyUntilMs, nowMs) + (bytes * 1000) / bytesPerSecond;
         const travelMs = Math.max(0, delayMs + jitterMs * (2 * this.random.float() - 1));
-        const arrivalMs = Math.max(way.busyUntilMs + travelMs, notBeforeMs);
+        const arrivalMs = Math.max(direction.busyUntilMs + travelMs, notBeforeMs);
         this.scheduler.after(arrivalMs - nowMs, arrive);
         return arrivalMs;
       },
@@ -200,16 +205,17 @@ export class SimNetwork {
   private connect(
     from: Host,
     to: Host,
-    [out, back]: [Wire, Wire],
+    [out, back]: [Transmitter, Transmitter],
     finish: (result: Connection | Error) => void,
   ): void {
     const fail = (error: Error): void => from.process.defer(() => finish(error));
-    if (to.stopped || this.way(from.id, to.id).refused) return fail(new Error('the connection was refused'));
+    if (to.stopped || this.direction(from.id, to.id).refused)
+      return fail(new Error('the connection was refused'));
     if (to.id === from.id) return fail(new OwnIdentityError('the peer has this id'));
     to.process.post(() => {
       if (from.stopped || to.stopped) return fail(new Error('the connection was reset'));
-      const near = new Socket(from, to.id, out);
-      const far = new Socket(to, from.id, back);
+      const near = new SimSocket(from, to.id, out);
+      const far = new SimSocket(to, from.id, back);
       near.other = far;
       far.other = near;
       far.transmit(0, () => finish(near));

@@ -2,8 +2,8 @@ import { type Clock, Deque, Signal, type Timer } from '../../runtime/index.ts';
 import type { Scheduler } from './scheduler.ts';
 
 /**
- * One run of a broker in the simulator, and its clock. All that reaches the broker (timers, packets,
- * finished disk writes) goes through `post`, so that a freeze holds it back and a kill discards it.
+ * A simulated operating-system process, and its clock. Everything that reaches the broker in it (timers, packets,
+ * finished disk writes) goes through `post`, so that a freeze can hold it back and a kill can discard it.
  */
 export class SimProcess implements Clock {
   state: 'running' | 'frozen' | 'dead' = 'running';

@@ -1,10 +1,11 @@
+/** The kinds of queue that simulated clients use, each chosen to exercise a different part of the federation. */
 import type { QueueRecord } from '../../broker/federation/index.ts';
 import { encodeTable, type Field } from '../../broker/codec/amqp091/index.ts';
 import type { Run } from './broker.ts';
 
 export const VHOST = '/';
 
-/** A queue of the simulated clients, with what its arguments should mean. */
+/** A queue's definition, with what the audit should expect of it and how clients treat it. */
 export interface QueueKind {
   readonly name: string;
   readonly durable: boolean;
@@ -19,22 +20,22 @@ export interface QueueKind {
   readonly churns?: true;
   /** Its messages expire, overflow and are rejected, and go on to the queue `backlog` under a new id. */
   readonly dies?: true;
-  /** It belongs to the broker that declares it. Only scripted runs use this, and the next. */
+  /** It belongs to the broker that declares it. Only scripted tests use `exclusive` and `autoDelete`. */
   readonly exclusive?: true;
   readonly autoDelete?: true;
 }
 
-const USUAL = { durable: true, copies: 2, minCopies: 1, arguments: {} };
+const DEFAULTS = { durable: true, copies: 2, minCopies: 1, arguments: {} };
 
 export const QUEUES = {
-  jobs: { ...USUAL, name: 'jobs' },
-  ordered: { ...USUAL, name: 'ordered', ordered: true },
-  backlog: { ...USUAL, name: 'backlog', backlog: true },
-  churn: { ...USUAL, name: 'churn', backlog: true, churns: true },
-  triple: { ...USUAL, name: 'triple', copies: 3, backlog: true, arguments: { 'x-copies': 3 } },
-  quorum: { ...USUAL, name: 'quorum', copies: 3, minCopies: 2, arguments: { 'x-queue-type': 'quorum' } },
+  jobs: { ...DEFAULTS, name: 'jobs' },
+  ordered: { ...DEFAULTS, name: 'ordered', ordered: true },
+  backlog: { ...DEFAULTS, name: 'backlog', backlog: true },
+  churn: { ...DEFAULTS, name: 'churn', backlog: true, churns: true },
+  triple: { ...DEFAULTS, name: 'triple', copies: 3, backlog: true, arguments: { 'x-copies': 3 } },
+  quorum: { ...DEFAULTS, name: 'quorum', copies: 3, minCopies: 2, arguments: { 'x-queue-type': 'quorum' } },
   mortal: {
-    ...USUAL,
+    ...DEFAULTS,
     name: 'mortal',
     dies: true,
     arguments: {
@@ -45,14 +46,14 @@ export const QUEUES = {
       'x-dead-letter-routing-key': 'backlog',
     },
   },
-  fleeting: { ...USUAL, name: 'fleeting', durable: false, copies: 1 },
+  fleeting: { ...DEFAULTS, name: 'fleeting', durable: false, copies: 1 },
 } as const satisfies Record<string, QueueKind>;
 
 function field(value: string | number): Field {
   return typeof value === 'number' ? { type: 'I', value } : { type: 'S', value: Buffer.from(value) };
 }
 
-/** The queue as this broker knows it, declared here if it doesn't. */
+/** Returns this broker's record of the queue, and declares the queue first if the broker doesn't know it. */
 export function declare(run: Run, kind: QueueKind): QueueRecord {
   const { name, durable, dies, exclusive, autoDelete = false, arguments: table } = kind;
   const { catalog } = run.federation;

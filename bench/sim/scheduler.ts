@@ -1,13 +1,10 @@
-import type { Clock, Timer } from '../../runtime/index.ts';
+import { type Clock, Heap, type Timer } from '../../runtime/index.ts';
 
-interface Event {
+interface TimedEvent {
   readonly atMs: number;
   readonly order: number;
-  run: (() => void) | undefined;
-}
-
-function before(a: Event, b: Event): boolean {
-  return a.atMs < b.atMs || (a.atMs === b.atMs && a.order < b.order);
+  readonly run: () => void;
+  slot: number;
 }
 
 /** Resolves once every promise that can go on without further events has done so. */
@@ -15,9 +12,13 @@ function promisesSettled(): Promise<void> {
   return new Promise((resolve) => process.nextTick(resolve));
 }
 
-/** Virtual time: runs events in the order of their times, and of their making, without waiting. */
+/**
+ * The simulator's virtual clock. It runs events in order of time, then of creation, and jumps over the time between.
+ */
 export class Scheduler implements Clock {
-  private readonly heap: Event[] = [];
+  private readonly heap = new Heap<'slot', TimedEvent>('slot', (a, b) =>
+    a.atMs === b.atMs ? a.order - b.order : a.atMs - b.atMs,
+  );
   private nowMs = 0;
   private made = 0;
 
@@ -27,21 +28,13 @@ export class Scheduler implements Clock {
 
   /** How many events have yet to run. */
   get waiting(): number {
-    return this.heap.filter(({ run }) => run !== undefined).length;
+    return this.heap.size;
   }
 
   after(delayMs: number, run: () => void): Timer {
-    const event: Event = { atMs: this.nowMs + Math.max(0, delayMs), order: this.made++, run };
-    let index = this.heap.length;
-    for (; index > 0 && before(event, this.heap[(index - 1) >> 1] as Event); index = (index - 1) >> 1) {
-      this.heap[index] = this.heap[(index - 1) >> 1] as Event;
-    }
-    this.heap[index] = event;
-    return {
-      cancel() {
-        event.run = undefined;
-      },
-    };
+    const event: TimedEvent = { atMs: this.nowMs + Math.max(0, delayMs), order: this.made++, run, slot: 0 };
+    this.heap.add(event);
+    return { cancel: () => this.heap.remove(event) };
   }
 
   defer(run: () => void): void {
@@ -58,13 +51,12 @@ export class Scheduler implements Clock {
     const endMs = this.nowMs + limitMs;
     await promisesSettled();
     while (!done()) {
-      const event = this.heap[0];
+      const event = this.heap.least;
       if (event === undefined || event.atMs > endMs) {
         this.nowMs = endMs;
         return false;
       }
-      this.removeFirst();
-      if (event.run === undefined) continue;
+      this.heap.remove(event);
       this.nowMs = event.atMs;
       event.run();
       await promisesSettled();
@@ -82,19 +74,5 @@ export class Scheduler implements Clock {
     if (!(await this.until(() => settled, limitMs)))
       throw new Error(`still waiting after ${limitMs} virtual ms`);
     return promise;
-  }
-
-  private removeFirst(): void {
-    const { heap } = this;
-    const last = heap.pop() as Event;
-    if (heap.length === 0) return;
-    let index = 0;
-    for (let child = 1; child < heap.length; child = index * 2 + 1) {
-      if (child + 1 < heap.length && before(heap[child + 1] as Event, heap[child] as Event)) child++;
-      if (!before(heap[child] as Event, last)) break;
-      heap[index] = heap[child] as Event;
-      index = child;
-    }
-    heap[index] = last;
   }
 }

@@ -1,21 +1,26 @@
+/**
+ * One random run of the simulator: a federation is drawn from the seed, clients use it through a phase of faults, and
+ * then everything must converge in a quiet phase.
+ */
 import { messageOf, seededRandom } from '../../runtime/index.ts';
 import { Audit } from './audit.ts';
 import type { Run } from './broker.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
-import { Contracts } from './contracts.ts';
 import { whyAlarmed, whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
-import { declare, QUEUES, type QueueKind } from './queues.ts';
-import { siege, storm } from './fault-schedule.ts';
+import { declare, type QueueKind, QUEUES } from './queues.ts';
+import { scheduleLastingFault, scheduleOverlappingFaults } from './fault-schedule.ts';
 import { FaultHistory } from './fault-history.ts';
-import { PATIENCE_MS, Workload } from './workload.ts';
+import { type ConsumerExtension, SimWorkload, TIMEOUT_MS } from './workload.ts';
 import { type Trace, World, type WorldPlan } from './world.ts';
 
-const STORM_MS = 6000;
-const SIEGE_MS = PATIENCE_MS + 2000;
+const OVERLAPPING_MS = 6000;
+const LASTING_MS = TIMEOUT_MS + 2000;
 const QUIET_MS = 40_000;
-/** A collection of tombstones takes about a minute, so the next storm may come at any point of one, or after it. */
-const LONGEST_LULL_MS = 90_000;
+/**
+ * Collecting tombstones takes about a minute, so the next phase of faults may hit any point of that, or come after it.
+ */
+const LONGEST_REST_MS = 90_000;
 const EAGER = { prefetch: 1000, longestAckMs: 0, requeueChance: 0 };
 
 function planFor(seed: number): WorldPlan {
@@ -46,23 +51,30 @@ function traceCatalog(world: World, { broker, federation }: Run): void {
   });
 }
 
-/** Mostly a storm, at times a siege, and at times nothing. */
-async function rage(world: World, faults: Faults): Promise<void> {
-  const weatherKind = world.pick([undefined, siege, siege, ...Array.from({ length: 13 }, () => storm)]);
-  const durationMs = weatherKind === siege ? SIEGE_MS : STORM_MS;
-  weatherKind?.(world, faults, durationMs);
+/** Most phases have overlapping faults, some a lasting one, and a few none. */
+async function runFaultPhase(world: World, faults: Faults): Promise<void> {
+  const schedule = world.pick([
+    undefined,
+    scheduleLastingFault,
+    scheduleLastingFault,
+    ...Array.from({ length: 13 }, () => scheduleOverlappingFaults),
+  ]);
+  const durationMs = schedule === scheduleLastingFault ? LASTING_MS : OVERLAPPING_MS;
+  schedule?.(world, faults, durationMs);
   await world.scheduler.run(durationMs);
 }
 
 /** As an operator would: starts what is down, and forgets the brokers whose disks are gone. */
-async function reunite(world: World, faults: Faults): Promise<void> {
+async function repair(world: World, faults: Faults): Promise<void> {
   await world.form();
   for (const id of faults.abandonedIds.splice(0)) world.runs[0]?.topology.forget(id);
 }
 
-/** With the faults over: everything merges, every broker is a door to every queue, all that is owed is delivered, and alarms end. */
+/**
+ * The quiet phase. Catalogs and copies must converge, every confirmed message must be delivered, and alarms must end.
+ */
 export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
-  await reunite(world, faults);
+  await repair(world, faults);
   await world.expect(() => whyCatalogsDiffer(world), QUIET_MS);
   // An entity without a live holder gets a home when a client needs it.
   const asker = world.pick(world.runs);
@@ -75,7 +87,7 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
     await world.expect(whyNotSettled, QUIET_MS);
   const consumed = new Set<string>();
   await world.expect(() => {
-    // Salvage may yet declare a queue.
+    // Queues are looked for again at each turn, because salvage may still declare one.
     const run = world.pick(world.runs);
     for (const record of run.federation.catalog.queues.all()) {
       if (!consumed.has(record.key)) new SimConsumer(world, audit, run, record, EAGER);
@@ -85,8 +97,10 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
       (tracked) => !tracked.confirmed && tracked.origin.broker.run === tracked.origin,
     );
     if (waiting !== undefined) return `${waiting.name} to '${waiting.queue.name}' isn't confirmed`;
-    const owed = audit.firstOwed();
-    return owed === undefined ? whyNotEmpty(world) : `${owed.name} to '${owed.queue.name}' is lost`;
+    const undelivered = audit.firstUndelivered();
+    return undelivered === undefined
+      ? whyNotEmpty(world)
+      : `${undelivered.name} to '${undelivered.queue.name}' is lost`;
   }, QUIET_MS);
   await world.expect(() => whyAlarmed(world) ?? whyNotSettled(), QUIET_MS);
 }
@@ -95,7 +109,7 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
 async function checkSurvivors(
   world: World,
   audit: Audit,
-  workload: Workload,
+  workload: SimWorkload,
   queues: readonly QueueKind[],
 ): Promise<void> {
   const survivors = workload.consumers.filter(({ active, run }) => active && run.broker.run === run);
@@ -106,7 +120,7 @@ async function checkSurvivors(
     const queue = queues.find(({ name }) => name === idle.record.definition.name) as QueueKind;
     for (let sent = 0; sent <= world.brokers.length; sent++) publish(audit, world.pick(world.runs), queue);
     return `the consumer of '${queue.name}' on ${idle.run.broker.name} gets nothing`;
-  }, PATIENCE_MS * 2);
+  }, TIMEOUT_MS * 2);
 }
 
 export interface Outcome {
@@ -116,16 +130,22 @@ export interface Outcome {
   readonly virtualMs: number;
 }
 
-export interface Variation {
-  readonly trace?: Trace;
-  /** Consumers have real-time contracts. */
-  readonly hasContracts?: boolean;
-  readonly storms?: number;
+/** A feature's variation of the random runs, which `npm run simulate -- --FLAG` turns on. */
+export interface SimExtension {
+  readonly flag: string;
+  attach(world: World): ConsumerExtension;
 }
 
-/** Runs one seed: a federation, its clients, faults, and a quiet phase. Throws if a promise is broken. */
+export interface Variation {
+  readonly trace?: Trace;
+  readonly extension?: SimExtension | undefined;
+  /** The flag `--storms`. */
+  readonly faultPhases?: number;
+}
+
+/** Runs one seed. If a guarantee is broken, it throws an error that has the command to replay the run. */
 export async function simulate(seed: number, variation: Variation = {}): Promise<Outcome> {
-  const { trace, hasContracts = false, storms = 1 } = variation;
+  const { trace, extension, faultPhases = 1 } = variation;
   const plan = planFor(seed);
   const world = new World(seed, plan, trace);
   const history = new FaultHistory(world);
@@ -135,22 +155,12 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
   const queues = [world.pick(all), ...all].filter(
     (queue, index, list) => index === 0 || (queue !== list[0] && world.chance(0.35)),
   );
-  const contracts = hasContracts ? new Contracts(world) : undefined;
-  const workload = new Workload(world, history, audit, queues, contracts);
-  let recoveries = 0;
-  for (const broker of world.brokers) {
-    broker.started.on((run) => {
-      run.recovery.recorded.on(() => recoveries++);
-      if (trace !== undefined) traceCatalog(world, run);
-    });
-  }
-  world.note(
-    JSON.stringify({
-      ...plan,
-      disks: world.brokers.map((broker) => broker.plan.diskRoomBytes),
-      queues: queues.map(({ name }) => name),
-    }),
-  );
+  const attached = extension?.attach(world);
+  const workload = new SimWorkload(world, history, audit, queues, attached);
+  if (trace !== undefined)
+    for (const broker of world.brokers) broker.started.on((run) => traceCatalog(world, run));
+  const disks = world.brokers.map((broker) => broker.plan.diskRoomBytes);
+  world.note(JSON.stringify({ ...plan, disks, queues: queues.map(({ name }) => name) }));
   try {
     await world.form();
     for (const queue of queues) {
@@ -159,24 +169,24 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
       await world.scheduler.finish(run.federation.catalog.flush());
     }
     workload.start();
-    await rage(world, faults);
-    for (let left = storms - 1; left > 0; left--) {
+    await runFaultPhase(world, faults);
+    for (let left = faultPhases - 1; left > 0; left--) {
       workload.isResting = true;
-      await reunite(world, faults);
-      await world.scheduler.run(world.between(0, LONGEST_LULL_MS));
+      await repair(world, faults);
+      await world.scheduler.run(world.between(0, LONGEST_REST_MS));
       workload.isResting = false;
-      await rage(world, faults);
+      await runFaultPhase(world, faults);
     }
     workload.stop();
-    await reunite(world, faults);
+    await repair(world, faults);
     await checkSurvivors(world, audit, workload, queues);
     await settleDown(world, faults, audit);
-    await contracts?.check(
+    await attached?.check(
       (subscription) => workload.consumers.some((each) => each.active && each.subscription === subscription),
-      PATIENCE_MS,
+      TIMEOUT_MS,
     );
   } catch (error) {
-    const flags = `${hasContracts ? '--contracts ' : ''}${storms > 1 ? `--storms ${storms} ` : ''}`;
+    const flags = `${extension ? `--${extension.flag} ` : ''}${faultPhases > 1 ? `--storms ${faultPhases} ` : ''}`;
     const replay = `npm run simulate -- ${flags}--seed ${seed}`;
     const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
     throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
@@ -185,5 +195,10 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
     (sum, tracked) => sum + tracked.deliveries,
     0,
   );
-  return { published: audit.messages.size, deliveries, recoveries, virtualMs: world.nowMs };
+  return {
+    published: audit.messages.size,
+    deliveries,
+    recoveries: world.recoveries.length,
+    virtualMs: world.nowMs,
+  };
 }

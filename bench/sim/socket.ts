@@ -9,18 +9,19 @@ export interface Traffic {
   receivedBytes: number;
 }
 
+/** One run of a broker, as the network sees it. */
 export interface Host {
   readonly id: BrokerId;
   readonly process: SimProcess;
   readonly accepted: Signal<Connection>;
   readonly discovered: Signal<Discovery>;
-  readonly sockets: Set<Socket>;
+  readonly sockets: Set<SimSocket>;
   readonly addresses: readonly string[];
   stopped: boolean;
 }
 
 /** What a socket needs of the network in order to send. */
-export interface Wire {
+export interface Transmitter {
   readonly traffic: Traffic;
   isCut(): boolean;
   /** Calls `arrive` once the bytes have crossed, and no sooner than `notBeforeMs`. Returns that time. */
@@ -29,13 +30,13 @@ export interface Wire {
   whenHealed(retry: () => void): void;
 }
 
-/** One end of a simulated connection. */
-export class Socket implements Connection {
-  other: Socket = this;
+/** One end of a simulated connection. Like TCP, it delivers in order, and pushes back when its send buffer is full. */
+export class SimSocket implements Connection {
+  other: SimSocket = this;
   handler: ConnectionHandler | undefined;
   private closed = false;
   private readonly inFlight = new Deque<() => void>();
-  /** How many of those in flight have had the time to cross. */
+  /** How many of the writes in flight have had the time to cross, and wait only for a cut to heal. */
   private due = 0;
   private stalled = false;
   private lastArrivalMs = 0;
@@ -45,7 +46,7 @@ export class Socket implements Connection {
   constructor(
     private readonly host: Host,
     readonly peer: BrokerId,
-    private readonly wire: Wire,
+    private readonly wire: Transmitter,
   ) {
     host.sockets.add(this);
   }

@@ -1,18 +1,24 @@
-import type { BindingDefinition, Sink } from '../../broker/federation/index.ts';
+import type { BindingDefinition, QueueRecord, Subscription } from '../../broker/federation/index.ts';
 import type { Audit, TrackedMessage } from './audit.ts';
 import type { Run } from './broker.ts';
-import { expectRefusals, publish, SimConsumer } from './client.ts';
-import type { Contracts } from './contracts.ts';
+import { expectRefusals, publish, SimConsumer, type Subscribe } from './client.ts';
 import { declare, type QueueKind, VHOST } from './queues.ts';
 import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
-/** Where nothing changes for this long, a message must be confirmed and delivered, whatever is broken. */
-export const PATIENCE_MS = 6000;
+/** If no fault begins or ends for this long, a message must be confirmed and delivered, whatever is still broken. */
+export const TIMEOUT_MS = 6000;
 const NO_ARGUMENTS = Buffer.alloc(0);
 
-/** Clients on every broker that publish, consume, declare, bind, purge and delete, for as long as it runs. */
-export class Workload {
+/** Lets a feature have the consumers subscribe in its own way, and check its own state after the faults. */
+export interface ConsumerExtension {
+  /** Undefined leaves this consumer an ordinary one. */
+  subscriberFor(run: Run, record: QueueRecord, queue: QueueKind): Subscribe | undefined;
+  check(isActive: (subscription: Subscription) => boolean, limitMs: number): Promise<void>;
+}
+
+/** The clients of a random run. On every broker, they publish, consume, declare, bind, purge and delete. */
+export class SimWorkload {
   readonly consumers: SimConsumer[] = [];
   /** While it is set, only the consumers go on. */
   isResting = false;
@@ -23,7 +29,7 @@ export class Workload {
     private readonly history: FaultHistory,
     private readonly audit: Audit,
     private readonly queues: readonly QueueKind[],
-    private readonly contracts?: Contracts,
+    private readonly extension?: ConsumerExtension,
   ) {}
 
   start(): void {
@@ -33,7 +39,7 @@ export class Workload {
     }
   }
 
-  /** The consumers go on. */
+  /** Stops all clients but the consumers. */
   stop(): void {
     this.running = false;
   }
@@ -53,16 +59,16 @@ export class Workload {
   }
 
   private subscribe(run: Run, queue: QueueKind): void {
-    const { world, contracts } = this;
+    const { world } = this;
     const record = declare(run, queue);
-    const kind = contracts?.classFor(queue);
-    const habits = {
+    const subscribe = this.extension?.subscriberFor(run, record, queue);
+    const behaviour = {
       prefetch: world.pick([1, 5, 100]),
       longestAckMs: world.pick([0, 30]),
       requeueChance: queue.ordered ? 0 : 0.05,
-      subscribe: contracts && kind && ((sink: Sink) => contracts.subscribe(run, record, kind, sink)),
+      subscribe,
     };
-    this.consumers.push(new SimConsumer(world, this.audit, run, record, habits));
+    this.consumers.push(new SimConsumer(world, this.audit, run, record, behaviour));
   }
 
   private act(run: Run, queue: QueueKind): void {
@@ -74,38 +80,38 @@ export class Workload {
     const burst = queue.backlog && world.chance(0.004) ? 300 : 1 + world.random.below(3);
     for (let sent = 0; sent < burst; sent++) {
       const tracked = publish(this.audit, run, queue, world.chance(0.85));
-      if (sent === 0) world.scheduler.after(PATIENCE_MS, () => this.checkProgress(tracked));
+      if (sent === 0) world.scheduler.after(TIMEOUT_MS, () => this.checkProgress(tracked));
     }
   }
 
-  /** Promise 3: every island works. */
+  /** Promise 3: every island keeps confirming and delivering. */
   private checkProgress(tracked: TrackedMessage): void {
     const { origin, queue, publishedMs } = tracked;
     if (this.history.lastChangeMs >= publishedMs || origin.process.state !== 'running') return;
     // Promise 7: however many brokers have an alarm, one that has none goes on confirming.
     if (this.history.wasAlarmed(origin.broker, publishedMs)) return;
-    const company = this.history.company(origin.broker, publishedMs);
-    if (queue.minCopies > 1 && company.length * 2 <= this.world.brokers.length + this.history.disksLost)
+    const reachable = this.history.reachableSince(origin.broker, publishedMs);
+    if (queue.minCopies > 1 && reachable.length * 2 <= this.world.brokers.length + this.history.disksLost)
       return;
     if (!tracked.confirmed)
-      this.audit.fail(tracked, `wasn't confirmed within ${PATIENCE_MS} ms without a new fault`);
+      this.audit.fail(tracked, `wasn't confirmed within ${TIMEOUT_MS} ms without a new fault`);
     const awaited = this.consumers.some(
       ({ active, run, record }) =>
         active &&
         record.definition.name === queue.name &&
         run.broker.run === run &&
-        company.includes(run.broker),
+        reachable.includes(run.broker),
     );
     if (awaited && tracked.deliveries === 0 && !queue.dies)
-      this.audit.fail(tracked, `wasn't delivered within ${PATIENCE_MS} ms without a new fault`);
+      this.audit.fail(tracked, `wasn't delivered within ${TIMEOUT_MS} ms without a new fault`);
   }
 
   private clear(run: Run, queue: QueueKind): void {
-    const door = run.federation.queue(declare(run, queue));
+    const proxy = run.federation.queue(declare(run, queue));
     const ended = this.audit.clear(queue);
-    const call = this.world.chance(0.5) ? door.purge() : door.delete({ ifUnused: false, ifEmpty: false });
-    // One that is refused or never answered may still be carried out, by a home that is slow to hear of it.
-    call.then(() => this.history.isCalm && ended(), expectRefusals(run));
+    const call = this.world.chance(0.5) ? proxy.purge() : proxy.delete({ ifUnused: false, ifEmpty: false });
+    // After a fault the removal never counts as ended, because a slow home may still carry it out later.
+    call.then(() => this.history.hasHadNoFault && ended(), expectRefusals(run));
   }
 
   private resubscribe(run: Run, queue: QueueKind): void {
@@ -146,7 +152,7 @@ export class Workload {
   }
 
   private checkBound(run: Run, routingKey: string, sinceMs: number): void {
-    for (const { name, run: other } of this.history.company(run.broker, sinceMs)) {
+    for (const { name, run: other } of this.history.reachableSince(run.broker, sinceMs)) {
       const bindings = Array.from(other?.federation.catalog.bindings() ?? []);
       if (!bindings.some((binding) => binding.routingKey === routingKey)) {
         throw new Error(`${name} lacks the binding '${routingKey}' after the flush`);

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
+import type { RecoveryRecord } from '../../recovery/index.ts';
 import { type Log, type Random, seededRandom } from '../../runtime/index.ts';
-import { addressOf, type BrokerPlan, type Run, SimBroker, type Surroundings } from './broker.ts';
+import { addressOf, type BrokerPlan, type Run, SimBroker, type BrokerEnvironment } from './broker.ts';
 import { SimNetwork } from './network.ts';
 import { Scheduler } from './scheduler.ts';
 
@@ -13,20 +14,34 @@ export interface WorldPlan extends Partial<Omit<BrokerPlan, 'name' | 'subnet' | 
   readonly subnets?: number;
   /** The zone of each broker, in turn. */
   readonly zones?: readonly string[];
-  /** What is special about the broker at this place. */
+  /** Overrides for the broker with this index. */
   readonly each?: (index: number) => Partial<BrokerPlan>;
   /** In place of a shape: whether the brokers of these names may dial each other. */
   readonly adjacent?: (a: string, b: string) => boolean;
 }
 
-const LOOK_MS = 100;
+export interface TimedRecovery {
+  readonly endMs: number;
+  readonly record: RecoveryRecord;
+}
 
-/** A whole federation on virtual time. All that happens in it follows from the seed. */
-export class World implements Surroundings {
+const POLL_MS = 100;
+const DEFAULTS = {
+  mode: 'proposer',
+  proposers: 2,
+  backstop: true,
+  segmentBytes: 65_536,
+  cacheBytes: 1 << 20,
+} as const;
+
+/** A simulated federation: its brokers, their network and the virtual clock. All that happens follows from the seed. */
+export class World implements BrokerEnvironment {
   readonly scheduler = new Scheduler();
   readonly random: Random;
   readonly network: SimNetwork;
   readonly brokers: readonly SimBroker[];
+  /** Every recovery that any broker has carried out. */
+  readonly recoveries: TimedRecovery[] = [];
 
   constructor(
     seed: number,
@@ -37,13 +52,6 @@ export class World implements Surroundings {
     this.network = new SimNetwork(this.scheduler, seededRandom(this.random.below(2 ** 53)));
     const names = Array.from({ length: plan.brokers }, (_, index) => `b${index}`);
     this.brokers = names.map((name, index) => {
-      const defaults = {
-        mode: 'proposer',
-        proposers: 2,
-        backstop: true,
-        segmentBytes: 65_536,
-        cacheBytes: 1 << 20,
-      } as const;
       const beside = [
         names[index - 1],
         plan.shape === undefined || plan.shape === 'mesh' ? undefined : names[index + 1],
@@ -51,9 +59,14 @@ export class World implements Surroundings {
       const join = beside.filter((other) => other !== undefined).map(addressOf);
       const subnet = `s${Math.floor((index * (plan.subnets ?? 1)) / plan.brokers)}`;
       const zone = plan.zones?.[index % plan.zones.length] ?? '';
-      return new SimBroker({ ...defaults, ...plan, name, subnet, zone, join, ...plan.each?.(index) }, this);
+      return new SimBroker({ ...DEFAULTS, ...plan, name, subnet, zone, join, ...plan.each?.(index) }, this);
     });
-    for (const broker of this.brokers) this.wall(broker);
+    for (const broker of this.brokers) {
+      this.refuseUnlinked(broker);
+      broker.started.on((run) =>
+        run.recovery.recorded.on((record) => this.recoveries.push({ endMs: this.nowMs, record })),
+      );
+    }
   }
 
   get nowMs(): number {
@@ -73,8 +86,8 @@ export class World implements Surroundings {
     return apart > 0 && (shape === 'mesh' || apart === 1 || (shape === 'ring' && apart === brokers - 1));
   }
 
-  /** Refuses the dials that the shape forbids. To be done again when the broker's id has changed. */
-  wall(broker: SimBroker): void {
+  /** Refuses the dials that the shape forbids. Call it again when the broker's id has changed. */
+  refuseUnlinked(broker: SimBroker): void {
     for (const other of this.brokers) {
       if (other === broker || this.areAdjacent(broker, other)) continue;
       this.network.refuse(broker.id, other.id);
@@ -82,12 +95,12 @@ export class World implements Surroundings {
     }
   }
 
-  /** Runs until the work is done, and lets the real event loop turn meanwhile, so that a signal is heard. */
+  /** Runs until the work is done. It yields to the real event loop now and then, so that Ctrl-C is noticed. */
   async drive<Result>(work: Promise<Result>, isWanted = (): boolean => true): Promise<Result> {
     let settled = false;
     const note = (): boolean => (settled = true);
     work.then(note, note);
-    while (!(await this.scheduler.until(() => settled, LOOK_MS))) {
+    while (!(await this.scheduler.until(() => settled, POLL_MS))) {
       await setImmediate();
       if (!isWanted()) throw new Error('the simulation was stopped');
     }
@@ -109,12 +122,12 @@ export class World implements Surroundings {
     return undefined;
   }
 
-  /** Runs until `objection` has none, and throws the last one if that takes longer than the limit. */
-  async expect(objection: () => string | undefined, limitMs: number): Promise<void> {
+  /** Runs until `whyNot` returns undefined. If that takes longer than the limit, it throws the last reason. */
+  async expect(whyNot: () => string | undefined, limitMs: number): Promise<void> {
     const endMs = this.nowMs + limitMs;
-    for (let found = objection(); found !== undefined; found = objection()) {
+    for (let found = whyNot(); found !== undefined; found = whyNot()) {
       if (this.nowMs >= endMs) throw new Error(`after ${limitMs} ms, ${found}`);
-      await this.scheduler.run(LOOK_MS);
+      await this.scheduler.run(POLL_MS);
       await setImmediate();
     }
   }
@@ -123,7 +136,7 @@ export class World implements Surroundings {
     this.trace?.(`${this.nowMs.toFixed(1).padStart(9)} ${text}`);
   }
 
-  /** Only one simulated fault excuses an error. Brokers log what a frame's handler throws, and go on. */
+  /** A broker's log. A logged error fails the run, because brokers log what a handler throws and then go on. */
   logFor(name: string): Log {
     const write = (fields: object, text: string): void => {
       if (this.trace !== undefined) this.note(`${name}: ${text} ${JSON.stringify(fields)}`);
@@ -134,7 +147,7 @@ export class World implements Surroundings {
       });
     const warn = (fields: object, text: string): void =>
       (text.includes('malformed') ? error : write)(fields, text);
-    // A crash just after a full disk has cut its segments down finds them damaged: see `Reclaimer.makeRoom`.
+    // The one expected error: a crash just after a full disk has truncated segments leaves them damaged.
     const isExcused = (text: string): boolean =>
       text.includes('damaged') &&
       this.brokers.some((broker) => broker.name === name && broker.disk.hasBeenFull);

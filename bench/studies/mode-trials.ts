@@ -1,8 +1,17 @@
-/** One federation in the simulator, in one mode of recovery, and failures that strike it one after another. */
-import type { RecoveryRecord } from '../../recovery/index.ts';
-import { addressOf, type BrokerPlan, type Run, type SimBroker } from '../sim/broker.ts';
-import { declare, QUEUES, VHOST } from '../sim/queues.ts';
-import { World } from '../sim/world.ts';
+/**
+ * The trials of `oigy bench modes`: one simulated federation in one mode of recovery, with one failure after another.
+ */
+import { sum } from '../report/index.ts';
+import {
+  addressOf,
+  type BrokerPlan,
+  declare,
+  QUEUES,
+  type Run,
+  type SimBroker,
+  VHOST,
+  World,
+} from '../sim/index.ts';
 
 const SUBNET_BROKERS = 25;
 const APART_MS = 7000;
@@ -10,7 +19,7 @@ const SETTLING_MS = 8000;
 const IDLE_MS = 4000;
 /** Time for a will to reach its watchers. */
 const WILL_MS = 1500;
-const PATIENCE_MS = 4000;
+const TIMEOUT_MS = 4000;
 /** Traffic is counted for this long after a failure. */
 const TRAFFIC_MS = 1500;
 
@@ -27,16 +36,15 @@ export interface Trial {
   readonly extraBytes: number;
 }
 
-export class Federation {
+export class TrialFederation {
   /** What each broker sends in a second while nothing happens. */
   idleBytesPerSecond: number[] = [];
   private readonly world: World;
-  private records: { readonly endMs: number; readonly record: RecoveryRecord }[] = [];
   private queues = 0;
 
   constructor(brokers: number, mode: Mode, seed: number) {
     const subnetOf = (index: number): number => Math.floor(index / SUBNET_BROKERS);
-    // Each joins the first of its subnet, and that one the first of all.
+    // Each broker joins the first of its subnet, which itself joins the first of all.
     const gateOf = (index: number): number =>
       index % SUBNET_BROKERS === 0 ? 0 : SUBNET_BROKERS * subnetOf(index);
     const each = (index: number): Partial<BrokerPlan> => ({
@@ -50,15 +58,11 @@ export class Federation {
       delayMs: subnets.get(a) === subnets.get(b) ? 0.5 : 10,
       jitterMs: 0.2,
     });
-    for (const broker of this.world.brokers)
-      broker.started.on(({ recovery }) =>
-        recovery.recorded.on((record) => this.records.push({ endMs: this.world.nowMs, record })),
-      );
   }
 
   async form(): Promise<void> {
     const { world } = this;
-    // The subnets settle apart, which takes far less computing than all brokers joining at once.
+    // The subnets first settle separately, which takes far less computing than all brokers joining at once.
     for (const { id } of world.brokers.slice(SUBNET_BROKERS)) world.network.refuse(id, 'b0');
     for (const broker of world.brokers) broker.start();
     await world.scheduler.run(APART_MS);
@@ -72,7 +76,7 @@ export class Federation {
     );
   }
 
-  /** So many brokers lose power at once: one at random, and then those that watch it, which is the hard case. */
+  /** Cuts the power of `count` brokers at once: one at random, and then its watchers, which is the hardest case. */
   async fail(count: number): Promise<Trial> {
     const { world } = this;
     const victims = await this.pickVictims(count);
@@ -83,8 +87,8 @@ export class Federation {
     });
     await world.scheduler.run(WILL_MS + world.between(0, 1000));
 
-    const [fromMs, sentBefore] = [world.nowMs, this.sum(this.sent())];
-    this.records = [];
+    const [fromMs, sentBefore] = [world.nowMs, sum(this.sent())];
+    world.recoveries.length = 0;
     for (const victim of victims) {
       world.network.isolate(victim.id);
       victim.kill();
@@ -95,22 +99,22 @@ export class Federation {
     };
     let recoveryMs: number | null = null;
     let extraBytes = 0;
-    for (let atMs = 1; atMs <= (recoveryMs === null ? PATIENCE_MS : TRAFFIC_MS); atMs++) {
+    for (let atMs = 1; atMs <= (recoveryMs === null ? TIMEOUT_MS : TRAFFIC_MS); atMs++) {
       await world.scheduler.run(1);
       if (recoveryMs === null && world.runs.every((run) => names.every((name) => knows(run, name))))
         recoveryMs = atMs;
       if (atMs === TRAFFIC_MS)
-        extraBytes = this.sum(this.sent()) - sentBefore - (this.sum(this.idleBytesPerSecond) * atMs) / 1000;
+        extraBytes = sum(this.sent()) - sentBefore - (sum(this.idleBytesPerSecond) * atMs) / 1000;
     }
-    const first = this.records.find(({ record }) => record.move_count > 0);
+    const first = world.recoveries.find(({ record }) => record.move_count > 0);
     const { detection = 0, wait = 0 } = first?.record.phases_ms ?? {};
     const detectionMs =
       first === undefined ? null : first.endMs - first.record.total_ms + detection + wait - fromMs;
     return { recovered: recoveryMs !== null, detectionMs, recoveryMs, extraBytes };
   }
 
-  /** Brings the failed brokers back, once they are a tenth of all. It takes more computing than a failure. */
-  async mend(): Promise<void> {
+  /** Restarts the failed brokers, but only once they are a tenth of all, as that takes more computing than a trial. */
+  async undoFaults(): Promise<void> {
     if (this.world.runs.length > 0.9 * this.world.brokers.length) return;
     this.world.network.healAll();
     await this.world.form();
@@ -133,9 +137,5 @@ export class Federation {
 
   private sent(): number[] {
     return this.world.brokers.map(({ id }) => this.world.network.traffic(id).sentBytes);
-  }
-
-  private sum(values: readonly number[]): number {
-    return values.reduce((total, value) => total + value, 0);
   }
 }

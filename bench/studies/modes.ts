@@ -1,13 +1,12 @@
+/**
+ * `oigy bench modes --simulate`: compares the landmark with 1, 2 and 3 proposers, in federations of 10 to 250 brokers.
+ */
 import { setImmediate } from 'node:timers/promises';
 import { SetupError } from '../../runtime/index.ts';
-import { chosen, type Options, type Report } from '../plan.ts';
-import { most, sum } from '../report/figures.ts';
-import { panels } from '../report/plot.ts';
-import { median, summary, tableOf } from '../report/table.ts';
+import { chosen, type Options } from '../options.ts';
+import { median, most, panels, type Report, sum, summary, tableOf } from '../report/index.ts';
 import { unlessStopped } from '../wait.ts';
-import { Federation, type Mode, type Trial } from './mode-trials.ts';
-
-export const MODES_TITLE = 'Landmark against 1, 2 and 3 proposers, at 10 to 250 brokers, with --simulate';
+import { type Mode, type Trial, TrialFederation } from './mode-trials.ts';
 
 const SIZES = [10, 25, 50, 100, 250].map((brokers) => ({ name: String(brokers), brokers }));
 const MODES: Readonly<Record<string, Mode>> = {
@@ -16,8 +15,8 @@ const MODES: Readonly<Record<string, Mode>> = {
   '2 proposers': { mode: 'proposer', proposers: 2 },
   '3 proposers': { mode: 'proposer', proposers: 3 },
 };
-const MOST_AT_ONCE = 5;
-const USUAL_TRIALS = 5;
+const MAX_AT_ONCE = 5;
+const DEFAULT_TRIALS = 5;
 
 interface Finding {
   readonly brokers: number;
@@ -34,19 +33,19 @@ interface Finding {
 async function examine(
   brokers: number,
   mode: string,
-  { runs = USUAL_TRIALS, seed = 1, stop }: Options,
+  { runs = DEFAULT_TRIALS, seed = 1, stop }: Options,
 ): Promise<Finding> {
-  const federation = new Federation(brokers, MODES[mode] as Mode, seed);
+  const federation = new TrialFederation(brokers, MODES[mode] as Mode, seed);
   await unlessStopped(federation.form(), stop);
   const singles: Trial[] = [];
   let survived = 0;
-  for (let holds = true; holds && survived < MOST_AT_ONCE; survived += Number(holds)) {
+  for (let holds = true; holds && survived < MAX_AT_ONCE; survived += Number(holds)) {
     for (let run = 0; holds && run < (survived === 0 ? runs : Math.ceil(runs / 2)); run++) {
-      await unlessStopped(federation.mend(), stop);
+      await unlessStopped(federation.undoFaults(), stop);
       const trial = await federation.fail(survived + 1);
       if (survived === 0) singles.push(trial);
       holds = trial.recovered;
-      // A trial never lets the real event loop turn, and only there is a signal heard.
+      // A trial never yields to the real event loop, so Ctrl-C would go unnoticed without this.
       await unlessStopped(setImmediate(), stop);
     }
   }
@@ -56,7 +55,7 @@ async function examine(
     detectionMs: singles.map((trial) => trial.detectionMs),
     recoveryMs: singles.map((trial) => trial.recoveryMs),
     extraKilobytes: singles.map((trial) => trial.extraBytes / 1000),
-    meanIdleBytesPerSecond: (sum(federation.idleBytesPerSecond) ?? 0) / brokers,
+    meanIdleBytesPerSecond: sum(federation.idleBytesPerSecond) / brokers,
     mostIdleBytesPerSecond: most(federation.idleBytesPerSecond) ?? 0,
     survived,
   };
@@ -87,7 +86,7 @@ function plotOf(findings: readonly Finding[]): string {
   return panels(plots, 3);
 }
 
-export async function compareModes(options: Options): Promise<Report> {
+async function compareModes(options: Options): Promise<Report> {
   if (!options.simulate) throw new SetupError('modes needs --simulate, as it runs up to 250 brokers');
   const findings: Finding[] = [];
   for (const { brokers } of chosen(SIZES, options.only)) {
@@ -117,3 +116,8 @@ export async function compareModes(options: Options): Promise<Report> {
     plots: [plotOf(findings)],
   };
 }
+
+export const modes = {
+  title: 'Landmark against 1, 2 and 3 proposers, at 10 to 250 brokers, with --simulate',
+  run: compareModes,
+};

@@ -1,46 +1,47 @@
-/** Every figure of speed and size, side by side with RabbitMQ or with a tenth of the load. */
+/** `oigy bench suite`: every figure of speed and size in one table, beside RabbitMQ or beside a tenth of the load. */
 import { messageOf, SetupError } from '../../runtime/index.ts';
-import { chosen, type Options, problemsIn, type Report, runShown } from '../plan.ts';
-import { startRabbitMqCluster } from '../rabbitmq/server.ts';
+import { chosen, type Options, runWithProgress } from '../options.ts';
 import {
   cpuSecondsPerMillion,
+  formatNumber,
   generatorCpuPercent,
   latencyMs,
-  level,
+  median,
   most,
-  peak,
+  peakMegabytes,
   perSecond,
-  scaled,
-} from '../report/figures.ts';
-import { median, shown, summary, tableOf } from '../report/table.ts';
-import { tablesOf } from '../report/tables.ts';
-import type { RunResult } from '../run/result.ts';
-import { BUILT_IN } from '../scenario/built-in.ts';
-import { readScenario } from '../scenario/read.ts';
-import type { Variant } from '../scenario/scenario.ts';
-import { oigyTarget, rabbitMqTarget } from '../targets/real.ts';
+  problemsIn,
+  type Report,
+  residentMegabytes as rss,
+  summary,
+  tableOf,
+  tablesOf,
+} from '../report/index.ts';
+import { startRabbitMqCluster } from '../rabbitmq/index.ts';
+import type { RunResult } from '../run/index.ts';
+import { BUILT_IN, readScenario, type Variant } from '../scenario/index.ts';
+import { oigyTarget, rabbitMqTarget } from '../targets/index.ts';
 import { unlessStopped } from '../wait.ts';
 
-export const SUITE_TITLE = 'Throughput, latency, footprint and scale in one table, with --against rabbitmq';
-
-const USUAL_RUNS = 3;
-/** These take long and vary little. */
+const DEFAULT_RUNS = 3;
+/** These variants take long and vary little, so they run once unless `--runs` is given. */
 const RUN_ONCE = /^(footprint\/(?!start)|scale)/;
 
 interface Row {
   readonly name: string;
   readonly work: string;
   readonly figure: (run: RunResult) => number | null;
-  /** A scenario and its variant. */
+  /** What to run, as `scenario/variant`. */
   readonly of: string;
-  /** What RabbitMQ runs, if not the same. Null: nothing. */
+  /** What RabbitMQ runs, if not the same variant. Null: it is left out. */
   readonly rabbitMq?: string | null;
-  /** What it is compared with in place of RabbitMQ. */
+  /** The variant with a tenth of the load, with which the row is compared in place of RabbitMQ. */
   readonly tenth?: string;
 }
 
+type Job = readonly [variant: Variant, onRabbitMq: boolean];
+
 const p99 = (run: RunResult): number | null => latencyMs(run.flows[0], 99);
-const rss = (run: RunResult): number | null => scaled(level(run, 'residentBytes', 0.5), 1e-6);
 const rate = (name: string, work: string, more: Partial<Row> = {}): Row => ({
   name,
   work,
@@ -77,7 +78,7 @@ const ROWS: readonly Row[] = [
   {
     name: '10x-backlog',
     work: 'Peak RSS meanwhile, MB',
-    figure: (run) => scaled(peak(run, 'residentBytes'), 1e-6),
+    figure: peakMegabytes,
     of: 'scale/backlog-2m',
     tenth: 'scale/backlog-200k',
     rabbitMq: null,
@@ -88,7 +89,7 @@ const ROWS: readonly Row[] = [
 
 function variantOf(path: string, options: Options): Variant {
   const [scenario = '', name] = path.split('/');
-  // A footprint's time is for the broker to come to rest, and not a matter of precision.
+  // A footprint's duration lets the broker come to rest, so `--duration` must not shorten it.
   const overrides = scenario === 'footprint' ? { ...options, durationMs: undefined } : options;
   const { variants } = readScenario(scenario, BUILT_IN.get(scenario) as string, overrides);
   return { ...(variants.find((each) => each.name === name) as Variant), name: path };
@@ -96,7 +97,7 @@ function variantOf(path: string, options: Options): Variant {
 
 /** Takes turns at oigy and RabbitMQ, so that a change in the machine's load falls on both alike. */
 async function runGroup(
-  variants: readonly (readonly [Variant, boolean])[],
+  variants: readonly Job[],
   sharedNodes: number,
   options: Options,
   take: (run: Promise<RunResult>) => Promise<void>,
@@ -106,11 +107,11 @@ async function runGroup(
     options.screen.write(`starting RabbitMQ on ${sharedNodes === 1 ? 'one node' : `${sharedNodes} nodes`}\n`);
   const running = shares ? await startRabbitMqCluster(sharedNodes) : undefined;
   try {
-    for (let run = 1; run <= (options.runs ?? USUAL_RUNS); run++) {
+    for (let run = 1; run <= (options.runs ?? DEFAULT_RUNS); run++) {
       for (const [variant, onRabbitMq] of variants) {
         if (run > 1 && options.runs === undefined && RUN_ONCE.test(variant.name)) continue;
         const target = onRabbitMq ? rabbitMqTarget(options, running) : oigyTarget(options);
-        await take(runShown(variant, target, options, `, run ${run}`));
+        await take(runWithProgress(variant, target, options, `, run ${run}`));
       }
     }
   } finally {
@@ -120,7 +121,7 @@ async function runGroup(
 
 /** A run that can't be set up is a failure, and the others go on. An interruption leaves what was measured. */
 async function runAll(
-  jobs: readonly (readonly [Variant, boolean])[],
+  jobs: readonly Job[],
   options: Options,
 ): Promise<{ runs: RunResult[]; failures: string[] }> {
   const runs: RunResult[] = [];
@@ -136,20 +137,17 @@ async function runAll(
   const nodesOf = ({ name, layout }: Variant): number =>
     /^(footprint|scale)/.test(name) ? 0 : layout.brokers.length;
   try {
-    for (const nodes of new Set(jobs.map(([variant]) => nodesOf(variant))))
-      await runGroup(
-        jobs.filter(([variant]) => nodesOf(variant) === nodes),
-        nodes,
-        options,
-        take,
-      );
+    for (const nodes of new Set(jobs.map(([variant]) => nodesOf(variant)))) {
+      const group = jobs.filter(([variant]) => nodesOf(variant) === nodes);
+      await runGroup(group, nodes, options, take);
+    }
   } catch (error) {
     failures.push(messageOf(error));
   }
   return { runs, failures };
 }
 
-export async function runSuite(options: Options): Promise<Report> {
+async function runSuite(options: Options): Promise<Report> {
   if (options.simulate || options.urls.length > 0)
     throw new SetupError('the suite starts its own brokers: leave out --simulate and --url');
   const rows = chosen(ROWS, options.only);
@@ -157,7 +155,7 @@ export async function runSuite(options: Options): Promise<Report> {
   const rabbitMq = options.againstRabbitMq ? rabbitMqTarget(options) : undefined;
   const otherOf = (row: Row): string | undefined =>
     rabbitMq === undefined || row.rabbitMq === null ? undefined : (row.rabbitMq ?? row.of);
-  const jobs = new Map<string, readonly [Variant, boolean]>();
+  const jobs = new Map<string, Job>();
   for (const row of rows) {
     for (const [at, path] of [row.tenth, row.of, otherOf(row)].entries())
       if (path !== undefined) jobs.set(`${path} ${at === 2}`, [variantOf(path, options), at === 2]);
@@ -186,7 +184,7 @@ export async function runSuite(options: Options): Promise<Report> {
     each.row,
     each.work,
     ...[each.oigy, each.rabbitmq, each.tenth].map((values) => summary(values)),
-    Number.isFinite(each.ratio) ? `${shown(each.ratio)}×` : '',
+    Number.isFinite(each.ratio) ? `${formatNumber(each.ratio)}×` : '',
     summary([each.generatorCpuPercent]),
   ]);
   const headings = ['Row', 'Work', 'oigy', 'RabbitMQ', 'With a tenth', 'Ratio', 'Generator CPU %'];
@@ -198,3 +196,8 @@ export async function runSuite(options: Options): Promise<Report> {
     figures,
   };
 }
+
+export const suite = {
+  title: 'Throughput, latency, footprint and scale in one table, with --against rabbitmq',
+  run: runSuite,
+};

@@ -1,11 +1,12 @@
+/** Declares a flow's queues, exchange and bindings on a real broker over AMQP 0-9-1, and deletes them again. */
 import type { Channel } from 'amqplib';
 import { messageOf } from '../../runtime/index.ts';
-import type { Route } from '../generator/driver.ts';
-import { connect091 } from '../load/connections.ts';
-import type { Arguments, Flow } from '../scenario/scenario.ts';
+import type { Route } from '../generator/index.ts';
+import { connect091 } from '../load/index.ts';
+import type { Arguments, Flow } from '../scenario/index.ts';
 
-/** Each declare waits for a disk, so they go side by side. */
-const MOST_CHANNELS = 200;
+/** Each declare waits for a disk, so many channels work in parallel. */
+const MAX_CHANNELS = 200;
 
 /** The names of a flow's exchange and queues, which all start with `stem`. */
 export function routeOf(flow: Flow, stem: string): Route {
@@ -26,7 +27,7 @@ type Each = <Item>(
 async function withChannels(url: string, wanted: number, use: (each: Each) => Promise<void>): Promise<void> {
   const { model, watched } = await connect091(url);
   try {
-    const opening = Array.from({ length: Math.min(wanted, MOST_CHANNELS) }, () => model.createChannel());
+    const opening = Array.from({ length: Math.min(wanted, MAX_CHANNELS) }, () => model.createChannel());
     const channels = (await Promise.all(opening)).map((channel) => channel.on('error', watched.drop));
     await use(async (items, act) => {
       const left = items.entries();

@@ -1,20 +1,18 @@
-/** The targets that are reached over real sockets. */
+/** The targets that are reached over real sockets: oigy's processes, RabbitMQ's, and a broker at a given URL. */
 import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { stringify } from 'smol-toml';
 import type { RecoveryRecord } from '../../recovery/index.ts';
-import type { BrokerProcess } from '../cluster/broker-process.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { sharedClock } from '../generator/clock.ts';
-import type { Route } from '../generator/driver.ts';
-import { forkGenerator, type GeneratorProcess } from '../generator/process.ts';
-import { queueOn } from '../load/placing.ts';
-import { findPrefix, type RabbitMqCluster, startRabbitMqCluster } from '../rabbitmq/server.ts';
-import { type Flow, shapesLinks } from '../scenario/scenario.ts';
+import { type BrokerProcess, Cluster } from '../cluster/index.ts';
+import { forkGenerator, type GeneratorProcess, type Route, sharedClock } from '../generator/index.ts';
+import { queueOn } from '../load/index.ts';
+import { findPrefix, type RabbitMqCluster, startRabbitMqCluster } from '../rabbitmq/index.ts';
+import { type Arguments, type Flow, shapesLinks } from '../scenario/index.ts';
+import type { TimedRecovery } from '../sim/index.ts';
 import { declare, routeOf, undeclare } from './declare.ts';
-import type { Machine, Recovered, Remains, Stage, Target } from './target.ts';
+import type { Deployment, GarbageCounts, Machine, Target } from './target.ts';
 
-const MOST_PROCESSES = 50;
+const MAX_PROCESSES = 50;
 
 export interface Programs {
   /** The path of the `oigy` program. */
@@ -23,10 +21,15 @@ export interface Programs {
   readonly node?: string | undefined;
   /** Takes each line that a broker logs. */
   readonly onLog?: ((broker: string, line: string) => void) | undefined;
+  /** See `Deployment`. It comes from the feature that makes reservations. */
+  readonly reservedBytesPerSecond?: ((broker: BrokerProcess) => Promise<number>) | undefined;
 }
 
-/** What they all share: the machine's clock, and generators in processes of their own. */
-function realStage(program: string, close: () => Promise<unknown>): Omit<Stage, 'urls' | 'declare'> {
+/** What the real targets share: the machine's clock, and generators in processes of their own. */
+function realDeployment(
+  program: string,
+  close: () => Promise<unknown>,
+): Omit<Deployment, 'urls' | 'declare'> {
   const generators: GeneratorProcess[] = [];
   return {
     clock: sharedClock,
@@ -45,8 +48,10 @@ function realStage(program: string, close: () => Promise<unknown>): Omit<Stage, 
   };
 }
 
-/** A record has no time, so it gets that of the line that its broker logs. */
-function watchRecoveries(broker: BrokerProcess, found: Recovered[]): void {
+/**
+ * Collects the recoveries that a broker carries out. A record has no time, so it gets that of the broker's log line.
+ */
+function watchRecoveries(broker: BrokerProcess, found: TimedRecovery[]): void {
   broker.printed.on((line) => {
     if (!line.includes('"msg":"recovered a broker"')) return;
     const endMs = sharedClock.now();
@@ -54,28 +59,17 @@ function watchRecoveries(broker: BrokerProcess, found: Recovered[]): void {
     const isNew = ({ id, winner, failed: name }: RecoveryRecord): boolean =>
       winner === broker.name && name === failed && !found.some(({ record }) => record.id === id);
     broker.get<RecoveryRecord[]>('/api/recoveries').then(
-      (records) =>
-        found.push(
-          ...records
-            .filter(isNew)
-            .slice(-1)
-            .map((record) => ({ endMs, record })),
-        ),
-      // It has failed in its turn.
+      (records) => {
+        const record = records.findLast(isNew);
+        if (record !== undefined) found.push({ endMs, record });
+      },
+      // This broker has failed too by now.
       () => undefined,
     );
   });
 }
 
-async function mostReserved(broker: BrokerProcess): Promise<number> {
-  type Hop = { from: string; to: string; bytes_per_second: number };
-  const hops = (await broker.get<{ path: Hop[] }[]>('/api/subscriptions')).flatMap(({ path }) => path);
-  const reservedOn = ({ from, to }: Hop): number =>
-    hops.reduce((sum, hop) => sum + (hop.from === from && hop.to === to ? hop.bytes_per_second : 0), 0);
-  return hops.reduce((most, hop) => Math.max(most, reservedOn(hop)), 0);
-}
-
-async function remainsOf(broker: BrokerProcess): Promise<Remains> {
+async function garbageCountsOf(broker: BrokerProcess): Promise<GarbageCounts> {
   const text = await broker.getText('/metrics?queues=0');
   const metric = (name: string): number => Number(new RegExp(`^oigy_${name} (.+)$`, 'm').exec(text)?.[1]);
   return { tombstones: metric('catalog_tombstones'), settledRanges: metric('store_settled_ranges') };
@@ -84,14 +78,13 @@ async function remainsOf(broker: BrokerProcess): Promise<Remains> {
 function machineOf(broker: BrokerProcess): Machine {
   return Object.assign(broker, {
     wipe: () => rm(broker.directory, { recursive: true, force: true }),
-    remains: () => remainsOf(broker),
+    garbageCounts: () => garbageCountsOf(broker),
   });
 }
 
 async function declareOn(cluster: Cluster, flow: Flow): Promise<Route> {
-  const copies = flow.copies === undefined ? undefined : { 'x-copies': flow.copies };
-  const make = (url: string, stem: string): Promise<Route> =>
-    declare(url, flow, routeOf(flow, stem), copies ?? {});
+  const copies: Arguments = flow.copies === undefined ? {} : { 'x-copies': flow.copies };
+  const make = (url: string, stem: string): Promise<Route> => declare(url, flow, routeOf(flow, stem), copies);
   if (flow.standby === undefined) return make(cluster.broker(flow.home).amqpUrl, flow.name);
   let tried: Route | undefined;
   await queueOn(cluster, flow.home, flow.standby, flow.name, async (url, stem) => {
@@ -101,34 +94,32 @@ async function declareOn(cluster: Cluster, flow: Flow): Promise<Route> {
   return tried as Route;
 }
 
-export function oigyTarget({ program, node, onLog }: Programs): Target {
+export function oigyTarget({ program, node, onLog, reservedBytesPerSecond }: Programs): Target {
   return {
     name: 'oigy',
-    objection: ({ layout }) =>
-      layout.brokers.length > MOST_PROCESSES ? `over ${MOST_PROCESSES} brokers need --simulate` : undefined,
+    whyUnsupported: ({ layout }) =>
+      layout.brokers.length > MAX_PROCESSES ? `over ${MAX_PROCESSES} brokers need --simulate` : undefined,
     async start(variant) {
       const { brokers: names, links, conditions } = variant.layout;
       const cluster = await Cluster.start({
         program,
         node,
         names,
+        onLog,
         configuration: (name) => stringify({ ...variant.settings.get(name) }),
         ...(shapesLinks(variant) && { links, conditions, flags: () => ['--no-mdns'] }),
       });
-      const recoveries: Recovered[] = [];
-      for (const broker of cluster.brokers) {
-        watchRecoveries(broker, recoveries);
-        for (const line of broker.log) onLog?.(broker.name, line);
-        broker.printed.on((line) => onLog?.(broker.name, line));
-      }
+      const recoveries: TimedRecovery[] = [];
+      for (const broker of cluster.brokers) watchRecoveries(broker, recoveries);
       return {
-        ...realStage(program, () => cluster.close()),
+        ...realDeployment(program, () => cluster.close()),
         machines: new Map(cluster.brokers.map((broker) => [broker.name, machineOf(broker)])),
         recoveries,
         isOigy: true,
         urls: () => new Map(cluster.brokers.map(({ name, amqpUrl }) => [name, amqpUrl])),
         declare: (flow) => declareOn(cluster, flow),
-        reservedBytesPerSecond: () => mostReserved(cluster.brokers[0] as BrokerProcess),
+        reservedBytesPerSecond: async () =>
+          (await reservedBytesPerSecond?.(cluster.brokers[0] as BrokerProcess)) ?? 0,
         shape: (from, to, wanted) => cluster.network.shapeOneWay(from, to, wanted),
       };
     },
@@ -140,7 +131,7 @@ export function rabbitMqTarget({ program }: Programs, running?: RabbitMqCluster)
   findPrefix();
   return {
     name: 'RabbitMQ',
-    objection(variant) {
+    whyUnsupported(variant) {
       if (shapesLinks(variant))
         return "RabbitMQ's links don't pass through the proxy: use a mesh, and faults of brokers";
       if (variant.faults.some(({ kind }) => kind === 'wipe'))
@@ -151,15 +142,18 @@ export function rabbitMqTarget({ program }: Programs, running?: RabbitMqCluster)
       const cluster = running ?? (await startRabbitMqCluster(brokers.length));
       const machines = new Map(cluster.nodes.map((node, at) => [brokers[at] as string, node]));
       const urls = new Map(Array.from(machines, ([name, { amqpUrl }]) => [name, amqpUrl]));
-      const tidying: (() => Promise<void>)[] = [];
+      const cleanUps: (() => Promise<void>)[] = [];
       return {
-        ...realStage(program, () => (running ? Promise.all(tidying.map((tidy) => tidy())) : cluster.close())),
+        ...realDeployment(program, () =>
+          running ? Promise.all(cleanUps.map((cleanUp) => cleanUp())) : cluster.close(),
+        ),
         machines,
         urls: () => urls,
         async declare(flow) {
           const route = routeOf(flow, flow.name);
-          tidying.push(() => undeclare(urls.get(flow.home) as string, route));
-          // A node may hear of a queue after its declare has been answered, unless it is asked too.
+          cleanUps.push(() => undeclare(urls.get(flow.home) as string, route));
+          // A node may learn of a queue only after the declare has been answered, so each client's node declares it
+          // too.
           for (const broker of new Set([flow.home, ...flow.from, ...flow.to]))
             await declare(urls.get(broker) as string, flow, route, { 'x-queue-type': flow.rabbitmqQueue });
           return route;
@@ -173,7 +167,7 @@ export function rabbitMqTarget({ program }: Programs, running?: RabbitMqCluster)
 export function urlTarget({ program }: Programs, given: readonly string[]): Target {
   return {
     name: new URL(given[0] as string).host,
-    objection: (variant) =>
+    whyUnsupported: (variant) =>
       variant.faults.length > 0 || shapesLinks(variant)
         ? 'faults and shaped links need brokers that the benchmark starts'
         : undefined,
@@ -181,11 +175,11 @@ export function urlTarget({ program }: Programs, given: readonly string[]): Targ
       const urls = new Map(layout.brokers.map((name, at) => [name, given[at % given.length] as string]));
       const prefix = `oigy-bench.${randomBytes(4).toString('hex')}`;
       const made: Route[] = [];
-      // A broker that can't be reached has had its error.
-      const tidy = (): Promise<unknown> =>
+      // A broker that can't be reached has failed the run already, so errors are ignored here.
+      const cleanUp = (): Promise<unknown> =>
         Promise.allSettled(made.map((route) => undeclare(given[0] as string, route)));
       return {
-        ...realStage(program, tidy),
+        ...realDeployment(program, cleanUp),
         urls: () => urls,
         declare(flow) {
           const route = routeOf(flow, `${prefix}.${flow.name}`);

@@ -1,9 +1,10 @@
-/** A flow's clients in the simulator. They use a broker's federation directly, with no AMQP and no socket between. */
+/**
+ * The generator's driver for the simulator. Its clients call a broker's federation directly, without AMQP or sockets.
+ */
 import type { Delivery, Queue } from '../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../broker/model/index.ts';
-import type { Driver, Receiver, Receiving, Route, Sender, Sending } from '../generator/driver.ts';
-import type { Run } from '../sim/broker.ts';
-import { VHOST } from '../sim/queues.ts';
+import type { Driver, Receiver, Receiving, Route, Sender, Sending } from '../generator/index.ts';
+import { type Run, VHOST } from '../sim/index.ts';
 
 const NO_PROPERTIES = Buffer.alloc(2);
 const BATCH = 1000;
@@ -55,7 +56,7 @@ function senderOn(run: Run, sending: Sending): Sender {
   }
 
   return {
-    room: () => (full ? 0 : BATCH),
+    sendable: () => (full ? 0 : BATCH),
     send(first, count) {
       process.post(() => {
         for (let number = first; number < first + count; number++) publish(number);
@@ -96,7 +97,7 @@ async function receiverOn(run: Run, receiving: Receiving): Promise<Receiver> {
   };
 }
 
-/** A URL is a broker's name. */
+/** In the simulator, the URL of a broker is just its name. */
 export function simulatedDriver(runOf: (broker: string) => Run | undefined): Driver {
   const running = (broker: string): Run => {
     const run = runOf(broker);

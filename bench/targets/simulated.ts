@@ -1,22 +1,27 @@
+/** The target of `oigy bench --simulate`: the scenario's brokers run in the simulator, on virtual time. */
 import { encodeTable } from '../../broker/codec/amqp091/index.ts';
-import { sleep } from '../../runtime/index.ts';
-import { type Conditions, PERFECT } from '../cluster/wire.ts';
-import type { Route } from '../generator/driver.ts';
-import { LocalGenerator } from '../generator/generator.ts';
-import { fieldsOf } from '../generator/raw-connection091.ts';
-import type { Flow, Variant } from '../scenario/scenario.ts';
-import { addressOf, type BrokerPlan, type Run, type SimBroker } from '../sim/broker.ts';
-import { VHOST } from '../sim/queues.ts';
-import { World } from '../sim/world.ts';
+import { type Clock, sleep } from '../../runtime/index.ts';
+import { type Conditions, PERFECT } from '../cluster/index.ts';
+import { fieldsOf, LocalGenerator, type Route } from '../generator/index.ts';
+import type { Flow, Variant } from '../scenario/index.ts';
+import {
+  addressOf,
+  type BrokerPlan,
+  type Run,
+  type SimBroker,
+  type TimedRecovery,
+  VHOST,
+  World,
+} from '../sim/index.ts';
 import { routeOf } from './declare.ts';
 import { simulatedDriver } from './simulated-clients.ts';
-import type { Machine, Recovered, Stage, Target } from './target.ts';
+import type { Deployment, Machine, Target } from './target.ts';
 
-/** What a link of a local network takes, before a scenario's delay. */
+/** The delay of a link on a local network. A scenario's delay comes on top. */
 const BASE = { delayMs: 0.5, jitterMs: 0.2 };
 const SETTINGS = ['recovery', 'proposers', 'landmark', 'subnet', 'zone'];
 const STANDBY_ATTEMPTS = 2000;
-const LOOK_MS = 10;
+const POLL_MS = 10;
 
 function planOf({ layout, settings }: Variant, index: number): Partial<BrokerPlan> {
   const name = layout.brokers[index] as string;
@@ -35,14 +40,14 @@ function planOf({ layout, settings }: Variant, index: number): Partial<BrokerPla
   };
 }
 
-/** Production's topology, recovery, federation and store, on a virtual clock, network and disk. */
-class SimulatedStage implements Stage {
+class SimulatedDeployment implements Deployment {
   readonly machines = new Map<string, Machine>();
-  readonly recoveries: Recovered[] = [];
+  readonly recoveries: readonly TimedRecovery[];
+  readonly clock: Clock;
   readonly isOigy = true;
   readonly world: World;
   private readonly brokers: ReadonlyMap<string, SimBroker>;
-  /** A wiped broker has a new id. */
+  /** The network knows brokers by id, and a wiped broker has a new one. */
   private readonly namesById = new Map<string, string>();
   private readonly ways = new Map<string, { from: string; to: string; conditions: Conditions }>();
   private closed = false;
@@ -56,6 +61,8 @@ class SimulatedStage implements Stage {
       each: (index) => planOf(variant, index),
       adjacent: (a, b) => linked.has(`${a} ${b}`),
     });
+    this.clock = this.world.scheduler;
+    this.recoveries = this.world.recoveries;
     this.brokers = new Map(this.world.brokers.map((broker) => [broker.name, broker]));
     const usual = { ...PERFECT, ...conditions };
     this.world.network.quality = (from, to) => {
@@ -65,14 +72,7 @@ class SimulatedStage implements Stage {
     for (const broker of this.world.brokers) {
       this.namesById.set(broker.id, broker.name);
       this.machines.set(broker.name, this.machineOf(broker));
-      broker.started.on(({ recovery }) =>
-        recovery.recorded.on((record) => this.recoveries.push({ endMs: this.world.nowMs, record })),
-      );
     }
-  }
-
-  get clock(): Stage['clock'] {
-    return this.world.scheduler;
   }
 
   urls(): Map<string, string> {
@@ -80,29 +80,20 @@ class SimulatedStage implements Stage {
   }
 
   async declare(flow: Flow): Promise<Route> {
-    const { catalog } = (this.broker(flow.home).run as Run).federation;
+    const { federation } = this.broker(flow.home).run as Run;
+    const { catalog } = federation;
     const table = encodeTable(
       fieldsOf({ ...(flow.copies && { 'x-copies': flow.copies }), ...flow.queueArguments }),
     );
+    const definition = { vhost: VHOST, durable: true, autoDelete: false, owner: undefined, arguments: table };
+    // A queue's standby follows from its name, so names are tried until one fits.
     for (let attempt = 0; attempt < STANDBY_ATTEMPTS; attempt++) {
       const route = routeOf(flow, `${flow.name}-${attempt}`);
-      const [first] = route.queues.map((name) =>
-        catalog.declareQueue({
-          vhost: VHOST,
-          name,
-          durable: true,
-          autoDelete: false,
-          owner: undefined,
-          arguments: table,
-        }),
-      );
+      const [first] = route.queues.map((name) => catalog.declareQueue({ ...definition, name }));
       await catalog.flush();
       const holders = catalog.queues.get(VHOST, first?.definition.name ?? '')?.placement.holders;
       if (flow.standby === undefined || holders?.includes(this.broker(flow.standby).id)) return route;
-      if (first !== undefined)
-        await (this.broker(flow.home).run as Run).federation
-          .queue(first)
-          .delete({ ifUnused: false, ifEmpty: false });
+      if (first !== undefined) await federation.queue(first).delete({ ifUnused: false, ifEmpty: false });
     }
     throw new Error(`no queue on ${flow.home} got ${flow.standby} as its standby`);
   }
@@ -142,7 +133,7 @@ class SimulatedStage implements Stage {
     return {
       start: async () => {
         broker.start();
-        while (broker.run === undefined) await sleep(this.clock, LOOK_MS);
+        while (broker.run === undefined) await sleep(this.clock, POLL_MS);
       },
       kill: async () => broker.kill(),
       async terminate() {
@@ -155,7 +146,7 @@ class SimulatedStage implements Stage {
       wipe: async () => {
         broker.wipe();
         this.namesById.set(broker.id, broker.name);
-        this.world.wall(broker);
+        this.world.refuseUnlinked(broker);
         for (const { from, to, conditions } of this.ways.values()) this.shape(from, to, conditions);
       },
     };
@@ -164,7 +155,7 @@ class SimulatedStage implements Stage {
 
 export const simulatedTarget: Target = {
   name: 'the simulator',
-  objection({ flows, settings, idleConnections, churnPerSecond }) {
+  whyUnsupported({ flows, settings, idleConnections, churnPerSecond }) {
     const stray = [...settings.values()].flatMap(Object.keys).find((name) => !SETTINGS.includes(name));
     if (stray !== undefined) return `it has no setting ${stray}, only ${SETTINGS.join(', ')}`;
     if (flows.some(({ rate }) => rate === Infinity))
@@ -174,8 +165,8 @@ export const simulatedTarget: Target = {
     return idleConnections + churnPerSecond > 0 ? 'it has no AMQP connections, so no [clients]' : undefined;
   },
   async start(variant) {
-    const stage = new SimulatedStage(variant);
-    await stage.world.form();
-    return stage;
+    const deployment = new SimulatedDeployment(variant);
+    await deployment.world.form();
+    return deployment;
   },
 };

@@ -1,18 +1,17 @@
-/** What a scenario runs against: oigy's brokers, RabbitMQ's, somebody's URL, or the simulator. */
-import type { RecoveryRecord } from '../../recovery/index.ts';
+/** A `Target` is a kind of broker to measure. It starts a `Deployment` for each run. */
 import type { Clock } from '../../runtime/index.ts';
-import type { Conditions } from '../cluster/wire.ts';
-import type { Route } from '../generator/driver.ts';
-import type { Generator } from '../generator/generator.ts';
-import type { Flow, Variant } from '../scenario/scenario.ts';
+import type { Conditions } from '../cluster/index.ts';
+import type { Generator, Route } from '../generator/index.ts';
+import type { Flow, Variant } from '../scenario/index.ts';
+import type { TimedRecovery } from '../sim/index.ts';
 
-/** What a broker keeps of things that are gone. */
-export interface Remains {
+/** What a broker still keeps of deleted entities and settled messages. Long runs check that it stays level. */
+export interface GarbageCounts {
   readonly tombstones: number;
   readonly settledRanges: number;
 }
 
-/** One broker, as faults and meters reach it. */
+/** One broker of a deployment, as the timeline of faults and the resource meters see it. */
 export interface Machine {
   readonly pid?: number | undefined;
   readonly directory?: string;
@@ -25,34 +24,28 @@ export interface Machine {
   /** Empties its disk while it is down. */
   wipe?(): Promise<void>;
   /** Rejects if it doesn't answer. */
-  remains?(): Promise<Remains>;
+  garbageCounts?(): Promise<GarbageCounts>;
 }
 
-export interface Recovered {
-  /** When it ended, on the stage's clock. */
-  readonly endMs: number;
-  readonly record: RecoveryRecord;
-}
-
-/** A target that is up for one run. */
-export interface Stage {
+/** A target's brokers, started for one run. */
+export interface Deployment {
   readonly clock: Clock;
   /** Empty if the brokers aren't the benchmark's own. */
   readonly machines: ReadonlyMap<string, Machine>;
-  readonly recoveries: readonly Recovered[];
+  readonly recoveries: readonly TimedRecovery[];
   /** Only oigy's own brokers are held to its promises about surviving clients and redelivery flags. */
   readonly isOigy: boolean;
   urls(): Map<string, string>;
   declare(flow: Flow): Promise<Route>;
-  /** It ends with the stage. */
+  /** Makes a load generator, which ends with the deployment. */
   generator(): Generator;
   /** Sets all the conditions of one direction of a link. */
   shape?(from: string, to: string, conditions: Conditions): void;
-  /** What subscriptions have reserved of the link that has most reserved, with their overhead. */
+  /** The largest reservation on any link, overhead included. Best-effort flows are measured against the rest. */
   reservedBytesPerSecond?(): Promise<number>;
   /** The bytes that a broker has sent to others so far, where they are counted. */
   sentBytes?(broker: string): number;
-  /** Lets time pass until the work is done, where it doesn't by itself. */
+  /** In the simulator, runs virtual time until the work is done. */
   drive?<Result>(work: Promise<Result>): Promise<Result>;
   close(): Promise<void>;
 }
@@ -60,6 +53,6 @@ export interface Stage {
 export interface Target {
   readonly name: string;
   /** Why it can't run this variant, if it can't. */
-  objection(variant: Variant): string | undefined;
-  start(variant: Variant): Promise<Stage>;
+  whyUnsupported(variant: Variant): string | undefined;
+  start(variant: Variant): Promise<Deployment>;
 }

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { onLoneBroker } from '../../bench/studies/lone-broker.ts';
+import { onSingleBroker } from '../../bench/studies/single-broker.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { oigy, PROGRAM } from '../support/program.ts';
@@ -77,7 +77,7 @@ test('a built-in scenario can be listed and shown, and a mistake names its line'
 test('--set and --verbose reach the broker of a study', async () => {
   const lines = [];
   const options = { program: PROGRAM, settings: { zone: 'north' }, onLog: (_, line) => lines.push(line) };
-  expect(await onLoneBroker(options, (broker) => broker.get('/api/nodes'))).toMatchObject([
+  expect(await onSingleBroker(options, (broker) => broker.get('/api/nodes'))).toMatchObject([
     { zone: 'north' },
   ]);
   expect(lines).toContainEqual(expect.stringContaining('"msg":"ready"'));

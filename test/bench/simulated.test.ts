@@ -2,7 +2,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { runScenario, STUDIES, textOf } from '../../bench/command.ts';
 import { htmlOf } from '../../bench/report/html.ts';
-import { Federation } from '../../bench/studies/mode-trials.ts';
+import { TrialFederation } from '../../bench/studies/mode-trials.ts';
 
 const OPTIONS = { only: [], urls: [], simulate: true, screen: { write() {} } };
 const simulate = (text, options = {}) => runScenario('test', text, { ...OPTIONS, ...options });
@@ -129,8 +129,9 @@ test('N proposers survive N failures at once, and a landmark one', async () => {
 
 test('an interruption is heard between two trials of the modes', async () => {
   onTestFinished(() => void vi.restoreAllMocks());
-  for (const step of ['form', 'mend']) vi.spyOn(Federation.prototype, step).mockResolvedValue(undefined);
-  const fail = vi.spyOn(Federation.prototype, 'fail').mockResolvedValue({ recovered: true });
+  for (const step of ['form', 'undoFaults'])
+    vi.spyOn(TrialFederation.prototype, step).mockResolvedValue(undefined);
+  const fail = vi.spyOn(TrialFederation.prototype, 'fail').mockResolvedValue({ recovered: true });
   // Like a signal, it needs a turn of the real event loop.
   const stop = new Promise((_, reject) => setImmediate(() => reject(new Error('interrupted'))));
   stop.catch(() => {});

@@ -1,4 +1,4 @@
-/** The failover tests pass when the workload sees nothing wrong, so it must be shown to see what is. */
+/** The failover tests pass when the workload sees nothing wrong, so it must be formatNumber to see what is. */
 import amqplib from 'amqplib';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { brokenPromises } from '../../app/demo/story.ts';

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { simulate } from '../../../bench/sim/simulate.ts';
+import { benchmarks } from '../../../features/realtime/bench/index.ts';
 
 const SEEDS_PER_TEST = 25;
 
@@ -13,12 +14,13 @@ test.for([1, 26, 51, 76, 101, 126, 151, 176])('the promises hold in the seeds fr
 test('the promises hold for consumers with real-time contracts, and no reservation is left behind', async () => {
   let recoveries = 0;
   for (let seed = 1; seed <= 15; seed++)
-    recoveries += (await simulate(seed, { hasContracts: true })).recoveries;
+    recoveries += (await simulate(seed, { extension: benchmarks.simulation })).recoveries;
   expect(recoveries).toBeGreaterThan(0);
 });
 
 test('the promises hold through storms that strike while tombstones are collected', async () => {
-  for (const seed of [1, 2]) expect((await simulate(seed, { storms: 6 })).virtualMs).toBeGreaterThan(120_000);
+  for (const seed of [1, 2])
+    expect((await simulate(seed, { faultPhases: 6 })).virtualMs).toBeGreaterThan(120_000);
 });
 
 test('a seed replays exactly', async () => {

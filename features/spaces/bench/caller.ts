@@ -1,4 +1,4 @@
-import { connect091 } from './connections.ts';
+import { connect091 } from '../../../bench/load/index.ts';
 
 const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
 
@@ -13,7 +13,7 @@ interface Waiting {
   readonly reject: (error: Error) => void;
 }
 
-/** An amqplib client of one tuple space. */
+/** Connects to one tuple space with plain amqplib, so that the study measures the broker and not oigy's own client. */
 export async function connectToSpace(url: string, space: string): Promise<SpaceCaller> {
   const { model, watched } = await connect091(url);
   const channel = await model.createChannel();

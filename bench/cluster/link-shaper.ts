@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import { Deque, type Random } from '../../runtime/index.ts';
 
-/** A throttled wire sends about an Ethernet packet at a time. */
+/** A throttled link sends about one Ethernet packet at a time. */
 const PACKET_BYTES = 1460;
-/** What may be on its way during a delay. Like TCP's window, it limits the rate of a long link. */
-const MOST_TRAVELLING_BYTES = 4 * 1024 * 1024;
-/** A timer that is late by up to this much costs the wire none of its capacity. */
+/** The bytes that may be in transit during a delay. Like TCP's window, this limits the rate of a long link. */
+const MAX_TRAVELLING_BYTES = 4 * 1024 * 1024;
+/** When a timer fires late, the link makes up for at most this much lost time. */
 const CATCH_UP_MS = 20;
 
 export interface Conditions {
@@ -15,7 +15,7 @@ export interface Conditions {
   /** Each packet's delay varies by up to this much either way. Packets stay in order. */
   readonly jitterMs: number;
   readonly bytesPerSecond: number;
-  /** Like a router's: what may wait for the wire. Beyond it, the sender's socket isn't read. */
+  /** The size of the queue in front of the link, as in a router. While it is full, the sender's socket isn't read. */
   readonly bufferBytes: number;
 }
 
@@ -28,14 +28,14 @@ export const PERFECT: Conditions = {
 };
 
 interface Packet {
-  /** Undefined: the end of the stream. */
+  /** Undefined marks the end of the stream. */
   bytes: Buffer | undefined;
-  /** When it came, or when it is to arrive. */
+  /** For a waiting packet, when it was read. For a travelling one, when it is to arrive. */
   readonly atMs: number;
 }
 
-/** One direction of a link. The connections that cross it share its conditions and its capacity. */
-export class Wire {
+/** Cuts, delays and throttles one direction of a proxied link. All connections over it share its bandwidth. */
+export class LinkShaper {
   private conditions = PERFECT;
   private busyUntilMs = 0;
   private readonly pumps = new Set<() => void>();
@@ -55,7 +55,7 @@ export class Wire {
     let travellingBytes = 0;
     let timer: NodeJS.Timeout | undefined;
 
-    const maySend = (): boolean => waiting.length > 0 && travellingBytes < MOST_TRAVELLING_BYTES;
+    const maySend = (): boolean => waiting.length > 0 && travellingBytes < MAX_TRAVELLING_BYTES;
     const mayArrive = (): boolean => travelling.length > 0 && !to.writableNeedDrain;
     const move = (nowMs: number): void => {
       while (maySend() && this.busyUntilMs <= nowMs) {
@@ -98,7 +98,7 @@ export class Wire {
     this.pumps.add(pump);
   }
 
-  /** Puts the next packet on the wire, which is free. */
+  /** Takes the next packet from the queue, and books the time for which it occupies the link. */
   private send(waiting: Deque<Packet>, nowMs: number): Packet {
     const { delayMs, jitterMs, bytesPerSecond } = this.conditions;
     const first = waiting.at(0) as Packet;

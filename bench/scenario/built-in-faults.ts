@@ -1,6 +1,6 @@
-/** The built-in scenarios about failures. */
+/** The built-in scenarios about failures, as the TOML text that `oigy bench --show` prints. */
 
-const strike = (name: string, kind: string, flow = ''): string => `[[variant]]
+const faultVariant = (name: string, kind: string, flow = ''): string => `[[variant]]
 name = "${name}"
 fault = [{ at = "2s", do = "${kind}", broker = "a" }]
 ${flow && `[[variant.flow]]\n${flow}\n`}`;
@@ -20,7 +20,7 @@ standby = "b"
 to = "c"
 rate = 500
 
-${KINDS.map((kind) => strike(kind, kind)).join('\n')}`;
+${KINDS.map((kind) => faultVariant(kind, kind)).join('\n')}`;
 
 const failoverAtScale = `title = "The home of a backlog of 100,000, or of 1,000 queues, fails"
 duration = "7s"
@@ -35,9 +35,9 @@ to = "c"
 rate = 500
 
 # The consumer takes no more than is published, so the backlog stays.
-${KINDS.map((kind) => strike(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 500')).join('\n')}
+${KINDS.map((kind) => faultVariant(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 500')).join('\n')}
 # Each queue gets a message every second, so "on time again" is when all of them serve.
-${['kill', 'freeze'].map((kind) => strike(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}`;
+${['kill', 'freeze'].map((kind) => faultVariant(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}`;
 
 const bothSides = (name: string, home: string, standby: string): string => `[[flow]]
 name = "${name}"
@@ -127,7 +127,7 @@ ${[
   .map((fault) => `[[fault]]\n${fault}\n`)
   .join('\n')}`;
 
-const round = (rate: string): string =>
+const flowsInCircle = (rate: string): string =>
   ['abc', 'bca', 'cab']
     .map(
       ([home, from, to]) =>
@@ -141,7 +141,7 @@ duration = "10m"
 [topology]
 brokers = 3
 
-${round('"max"')}
+${flowsInCircle('"max"')}
 [[variant]]
 name = "load"
 
@@ -196,7 +196,7 @@ for = "4s"
 at-once = 2
 `;
 
-export const FAULT_TEXTS = {
+export const FAULT_SCENARIOS = {
   failover,
   'failover-at-scale': failoverAtScale,
   island,

@@ -1,21 +1,23 @@
-/** How many alerts a second one broker routes by 100 different XPath expressions. */
+/** `oigy bench xpath`: how many alerts a second one broker routes through 100 different XPath bindings. */
 import type { ConfirmChannel } from 'amqplib';
-import { seededRandom } from '../../runtime/index.ts';
-import type { BrokerProcess } from '../cluster/broker-process.ts';
-import { ALERT_BYTES, alertFrom, INTERESTS, NAMESPACES, xmlOf } from '../load/alerts.ts';
-import { connect091 } from '../load/connections.ts';
-import type { Options, Report } from '../plan.ts';
-import { summary, tableOf } from '../report/table.ts';
-import { waitFor } from '../wait.ts';
-import { checkLoneOptions, cpuMsOf, onLoneBroker } from './lone-broker.ts';
+import { seededRandom } from '../../../runtime/index.ts';
+import {
+  type Benchmarks,
+  type BrokerProcess,
+  connect091,
+  type Options,
+  waitFor,
+} from '../../../bench/index.ts';
+import { type Report, sum, summary, tableOf } from '../../../bench/report/index.ts';
+import { checkSingleBrokerOptions, cpuMsOf, onSingleBroker } from '../../../bench/studies/index.ts';
+import { ALERT_BYTES, alertFrom, INTERESTS, NAMESPACES, xmlOf } from './alerts.ts';
 
-export const XPATH_TITLE = `Messages of 2 KB a second through ${INTERESTS.length} XPath bindings`;
-
-const USUAL = { runs: 3, durationMs: 6000, seed: 1 };
+const TITLE = `Messages of 2 KB a second through ${INTERESTS.length} XPath bindings`;
+const DEFAULTS = { runs: 3, durationMs: 6000, seed: 1 };
 const WARM_UP_SHARE = 1 / 3;
-/** Different ones, sent over and over. The broker remembers nothing of a message that it has routed. */
+/** The number of different alerts. They are sent again and again, which is fair because the broker caches no result. */
 const ALERTS = 500;
-/** Each sends all the alerts and waits for their confirms. */
+/** In each round, a publisher sends all the alerts and waits for their confirms. */
 const PUBLISHERS = 2;
 
 interface Finding {
@@ -26,7 +28,7 @@ interface Finding {
   readonly wrongQueues: number;
 }
 
-/** Returns each queue's deliveries so far, which go on being counted. */
+/** Binds and consumes a queue for each expression. Returns the live count of each queue's deliveries. */
 async function subscribe(channel: ConfirmChannel): Promise<number[]> {
   const delivered = INTERESTS.map(() => 0);
   await channel.assertExchange('alerts', 'x-content', { durable: false });
@@ -43,7 +45,6 @@ async function measure(broker: BrokerProcess, durationMs: number, seed: number):
   const alerts = Array.from({ length: ALERTS }, (_, number) => alertFrom(random, number));
   const bodies = alerts.map(xmlOf);
   const selected = INTERESTS.map((interest) => alerts.filter((alert) => interest.takes(alert)).length);
-  const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
   const { model, watched } = await connect091(broker.amqpUrl);
   const open = async (): Promise<ConfirmChannel> =>
     (await model.createConfirmChannel()).on('error', watched.drop);
@@ -78,13 +79,13 @@ async function measure(broker: BrokerProcess, durationMs: number, seed: number):
   }
 }
 
-export async function measureXPath(options: Options): Promise<Report> {
-  checkLoneOptions('xpath', options);
-  const { runs = USUAL.runs, durationMs = USUAL.durationMs, seed = USUAL.seed } = options;
+async function measureXPath(options: Options): Promise<Report> {
+  checkSingleBrokerOptions('xpath', options);
+  const { runs = DEFAULTS.runs, durationMs = DEFAULTS.durationMs, seed = DEFAULTS.seed } = options;
   const figures: Finding[] = [];
   for (let run = 0; run < runs; run++) {
     options.screen.write(`run ${run + 1} of ${runs}\n`);
-    figures.push(await onLoneBroker(options, (broker) => measure(broker, durationMs, seed + run)));
+    figures.push(await onSingleBroker(options, (broker) => measure(broker, durationMs, seed + run)));
   }
   const columns = ['messagesPerSecond', 'cpuMicrosPerMessage', 'deliveriesPerMessage'] as const;
   const table = tableOf(
@@ -96,5 +97,7 @@ export async function measureXPath(options: Options): Promise<Report> {
   const problems = figures.flatMap(({ wrongQueues }) =>
     wrongQueues === 0 ? [] : [`${wrongQueues} queues didn't get what their expressions select`],
   );
-  return { title: XPATH_TITLE, tables: [table], runs: [], problems, figures };
+  return { title: TITLE, tables: [table], runs: [], problems, figures };
 }
+
+export const benchmarks: Benchmarks = { studies: { xpath: { title: TITLE, run: measureXPath } } };

@@ -1,9 +1,7 @@
-import type { Sink, Subscription, QueueRecord } from '../../broker/federation/index.ts';
-import type { Contract } from '../../features/realtime/contract/index.ts';
-import { AdmissionRefusal, DeadlineQueue } from '../../features/realtime/subscriptions/index.ts';
-import type { Run } from './broker.ts';
-import type { QueueKind } from './queues.ts';
-import type { World } from './world.ts';
+import type { ConsumerExtension, QueueKind, Run, Subscribe, World } from '../../../bench/sim/index.ts';
+import type { Sink, Subscription, QueueRecord } from '../../../broker/federation/index.ts';
+import type { Contract } from '../contract/index.ts';
+import { AdmissionRefusal, DeadlineQueue } from '../subscriptions/index.ts';
 
 const CAPACITY = {
   linkBytesPerSecond: 1_250_000,
@@ -15,21 +13,30 @@ const CAPACITY = {
 /** Late messages are delivered and none is sampled, so the audit holds as it does for any consumer. */
 const TERMS = { bytes: 2000, periodMs: 100, deadlineMs: 1000, late: 'deliver', sample: false } as const;
 
-/** Gives consumers real-time contracts, and so their queues lanes of their own, and their links a pace. */
-export class Contracts {
+/**
+ * `npm run simulate -- --contracts`: gives the simulated consumers real-time contracts. That brings admission, lanes of
+ * their own and paced links under the same faults and the same audit as everything else.
+ */
+export class SimContracts implements ConsumerExtension {
   private readonly live = new Map<Subscription, Run>();
 
   constructor(private readonly world: World) {
     for (const broker of world.brokers) broker.started.on(({ topology }) => topology.setCapacity(CAPACITY));
   }
 
-  /** Only the queue with one consumer can have a hard one. Undefined for an ordinary consumer. */
-  classFor({ ordered }: QueueKind): Contract['class'] | undefined {
-    return ordered ? 'hard' : this.world.pick(['soft', 'soft', 'best-effort', undefined]);
+  /** Only the ordered queue gets a hard contract, because that needs a queue with a single consumer. */
+  subscriberFor(run: Run, record: QueueRecord, { ordered }: QueueKind): Subscribe | undefined {
+    const kind = ordered ? 'hard' : this.world.pick(['soft', 'soft', 'best-effort', undefined] as const);
+    return kind && ((sink) => this.subscribe(run, record, kind, sink));
   }
 
-  /** A hard one that is refused asks again as a soft one. */
-  async subscribe(run: Run, record: QueueRecord, kind: Contract['class'], sink: Sink): Promise<Subscription> {
+  /** A hard contract that is refused is asked for again as a soft one. */
+  private async subscribe(
+    run: Run,
+    record: QueueRecord,
+    kind: Contract['class'],
+    sink: Sink,
+  ): Promise<Subscription> {
     const from = [...new Set(run.topology.members().map(({ name }) => name))];
     const contract = { ...TERMS, class: kind, from, ...(kind === 'best-effort' && { bytes: 0 }) };
     const client = { consumerTag: '', user: '', deadlineQueue: new DeadlineQueue(), sink };
@@ -45,7 +52,9 @@ export class Contracts {
     }
   }
 
-  /** With the faults over there is room for all, so every broker lists each as admitted, and none once they end. */
+  /**
+   * After the faults there is capacity for all. So every broker must list each as admitted, and none once cancelled.
+   */
   async check(isActive: (subscription: Subscription) => boolean, limitMs: number): Promise<void> {
     const survivors = [...this.live].filter(([each, run]) => isActive(each) && run.broker.run === run);
     await this.expectListed(survivors.length, limitMs);

@@ -1,5 +1,5 @@
-/** Alerts in the Common Alerting Protocol, and the XPath expressions that subscribers might choose them by. */
-import type { Random } from '../../runtime/index.ts';
+/** The load of `oigy bench xpath`: alerts in the Common Alerting Protocol, and XPath expressions that select them. */
+import type { Random } from '../../../runtime/index.ts';
 
 export const NAMESPACES = { cap: 'urn:oasis:names:tc:emergency:cap:1.2' };
 export const ALERT_BYTES = 2048;
@@ -18,7 +18,9 @@ export interface Alert {
   readonly hour: number;
 }
 
-/** `takes` says the same as the expression, so that what the broker delivers can be checked. */
+/**
+ * One subscriber's expression. `takes` is the same test in TypeScript, against which the broker's routing is checked.
+ */
 export interface Interest {
   readonly xpath: string;
   takes(alert: Alert): boolean;
@@ -80,7 +82,7 @@ export function xmlOf({ number, sender, severity, event, districts, level, hour 
   );
 }
 
-/** Ten kinds of expression, each with ten sets of values. */
+/** Ten kinds of expression, with values that follow from `n`. */
 function interestsNumbered(n: number): Interest[] {
   const [event, severity] = [EVENTS[n] as string, SEVERITIES[n % SEVERITIES.length] as string];
   const of = (xpath: string, takes: Interest['takes']): Interest => ({ xpath, takes });

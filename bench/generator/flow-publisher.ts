@@ -1,25 +1,25 @@
 import type { Timer } from '../../runtime/index.ts';
-import { Bodies } from '../load/bodies.ts';
-import { Ledger } from '../load/ledger.ts';
-import type { Flow } from '../scenario/scenario.ts';
+import { Bodies, Ledger } from '../load/index.ts';
+import type { Flow } from '../scenario/index.ts';
 import type { Driver, Route, Sender } from './driver.ts';
-import { Pauses, type Span } from './recorder.ts';
-import { type Place, Seat } from './reconnecting-client.ts';
+import { Pauses, type RunTimes } from './recorder.ts';
+import { type ClientEnvironment, ReconnectingClient } from './reconnecting-client.ts';
 
-const LEAST_PAUSE_MS = 10;
+const MIN_PAUSE_MS = 10;
 const PROBE_MS = 500;
 const KEPT_BATCHES = 1 << 20;
 
-export function leastPauseMs({ rate }: Flow): number {
-  return Math.max(LEAST_PAUSE_MS, 2000 / rate);
+/** The shortest gap that counts as a pause: twice the time between two of the flow's messages. */
+export function minPauseMs({ rate }: Flow): number {
+  return Math.max(MIN_PAUSE_MS, 2000 / rate);
 }
 
-/** One publisher of a flow: when it sends, and the account of what it sent. */
-export class Source {
+/** One publisher of a flow. It decides when each message is due, keeps to the in-flight limit, and owns the ledgers. */
+export class FlowPublisher {
   readonly bodies: Bodies;
-  /** One for each queue of a fan-out, and else one in all. */
+  /** A fan-out has one ledger for each queue. Any other flow has a single one. */
   readonly ledgers: readonly Ledger[];
-  readonly seat: Seat<Sender>;
+  readonly connection: ReconnectingClient<Sender>;
   readonly pauses: Pauses;
   /** Publishes on the present connection that have no answer yet. */
   unanswered = 0;
@@ -28,7 +28,7 @@ export class Source {
   private readonly backlog: number;
   /** For each ledger, one past the highest number that arrived. */
   private readonly reached: number[];
-  /** Without a pace, a message is due when it is written: the first number of each batch, and its time. */
+  /** At the rate "max", a message is due when it is written. These hold the first number and the time of each batch. */
   private readonly firsts: number[] = [];
   private readonly timesMs: number[] = [];
   private batch = 0;
@@ -40,9 +40,9 @@ export class Source {
     index: number,
     route: Route,
     driver: Driver,
-    private readonly place: Place,
-    private readonly span: Span,
-    /** Told after each batch. */
+    private readonly environment: ClientEnvironment,
+    private readonly times: RunTimes,
+    /** Called after each batch. */
     private readonly onSent: () => void,
   ) {
     const isFanout = flow.routing === 'fanout';
@@ -54,11 +54,11 @@ export class Source {
     );
     this.reached = this.ledgers.map(() => 0);
     this.backlog = index === 0 ? flow.backlog : 0;
-    this.pauses = new Pauses(leastPauseMs(flow));
+    this.pauses = new Pauses(minPauseMs(flow));
     const answered = (first: number, last: number, accepted: boolean): void =>
       this.answer(first, last, accepted);
-    this.seat = new Seat(
-      place,
+    this.connection = new ReconnectingClient(
+      environment,
       flow.from[index] as string,
       (url, dropped) => driver.sender(url, { flow, route, bodies, answered, wake: this.pump, dropped }),
       () => {
@@ -72,7 +72,7 @@ export class Source {
     return (this.ledgers[0] as Ledger).counts.sent;
   }
 
-  get isFilled(): boolean {
+  get isBacklogConfirmed(): boolean {
     return this.sent >= this.backlog && this.unanswered === 0;
   }
 
@@ -80,7 +80,7 @@ export class Source {
   get due(): number {
     const { rate } = this.flow;
     if (rate === Infinity) return this.sent - this.sentInWarmUp;
-    return Math.ceil((this.span.durationMs * rate) / 1000) - Math.ceil((this.span.warmUpMs * rate) / 1000);
+    return Math.ceil((this.times.durationMs * rate) / 1000) - Math.ceil((this.times.warmUpMs * rate) / 1000);
   }
 
   start(): void {
@@ -115,14 +115,14 @@ export class Source {
 
   /** Sends what is due, as far as the window and the socket allow. */
   readonly pump = (): void => {
-    const sender = this.seat.client;
+    const sender = this.connection.client;
     if (sender === undefined || this.phase === 'stopped') return;
-    const nowMs = this.place.clock.now();
+    const nowMs = this.environment.clock.now();
     for (;;) {
       const count = Math.min(
         this.allowed(nowMs) - this.sent,
         this.flow.inFlight - this.unanswered,
-        sender.room(),
+        sender.sendable(),
       );
       if (count <= 0) break;
       this.send(sender, count, nowMs);
@@ -133,7 +133,7 @@ export class Source {
   /** How many messages may have been sent by now, in all. */
   private allowed(nowMs: number): number {
     const { rate, inFlight, to } = this.flow;
-    const { durationMs } = this.span;
+    const { durationMs } = this.times;
     if (this.phase === 'filling') return this.backlog;
     if (rate === 0) return 0;
     if (rate !== Infinity)
@@ -146,10 +146,10 @@ export class Source {
       : Math.max(this.probeUntil, Math.min(...this.reached) + this.backlog + inFlight);
   }
 
-  /** If a whole window is lost, only the arrival of a later message opens it again. */
+  /** At the rate "max" only arrivals open the window. If all in flight are lost, this sends one more to reopen it. */
   private probe(): void {
     const { sent } = this;
-    this.timer = this.place.clock.after(PROBE_MS, () => {
+    this.timer = this.environment.clock.after(PROBE_MS, () => {
       if (this.sent === sent) this.probeUntil = sent + 1;
       this.pump();
       this.probe();
@@ -158,10 +158,10 @@ export class Source {
 
   private schedule(nowMs: number): void {
     const nextMs = this.dueMs(this.sent);
-    // One that is overdue waits for the broker, which wakes it.
-    if (this.timer !== undefined || !(nextMs < this.span.durationMs) || this.allowed(nowMs) > this.sent)
+    // An overdue message needs no timer: it waits for the broker, and the sender's `wake` then calls `pump`.
+    if (this.timer !== undefined || !(nextMs < this.times.durationMs) || this.allowed(nowMs) > this.sent)
       return;
-    this.timer = this.place.clock.after(Math.max(nextMs - nowMs, 0.001), () => {
+    this.timer = this.environment.clock.after(Math.max(nextMs - nowMs, 0.001), () => {
       this.timer = undefined;
       this.pump();
     });
@@ -170,10 +170,10 @@ export class Source {
   private send(sender: Sender, count: number, nowMs: number): void {
     const first = this.sent;
     for (const ledger of this.ledgers) ledger.enter(count);
-    if (this.phase === 'filling' || nowMs < this.span.warmUpMs) this.sentInWarmUp = this.sent;
+    if (this.phase === 'filling' || nowMs < this.times.warmUpMs) this.sentInWarmUp = this.sent;
     if (this.phase === 'running' && this.flow.rate === Infinity) this.noteBatch(first, nowMs);
     this.unanswered += count;
-    // Without confirms, a message is owed as soon as it is written.
+    // Without confirms, a message counts as confirmed as soon as it is written.
     if (!this.flow.confirm) this.answer(first, first + count - 1, true);
     sender.send(first, count);
     this.onSent();
@@ -200,6 +200,6 @@ export class Source {
     // A refused message will never arrive, and must not hold the window shut.
     if (!accepted)
       for (const [at, reached] of this.reached.entries()) this.reached[at] = Math.max(reached, end);
-    if (this.phase === 'running') this.pauses.note(this.place.clock.now());
+    if (this.phase === 'running') this.pauses.note(this.environment.clock.now());
   }
 }

@@ -25,11 +25,11 @@ function linesOf(text: string): Map<string, number> {
   const lastIndex = new Map<string, number>();
   const keysOf = (dotted: string): string[] =>
     Array.from(dotted.matchAll(new RegExp(KEY, 'g')), ([key]) => key.replace(/^["']|["']$/g, ''));
-  let table: Path = [];
+  let current: Path = [];
   for (const [at, line] of text.split('\n').entries()) {
     const [, brackets, header] = HEADER.exec(line) ?? [];
     const keys = keysOf(header ?? ASSIGNMENT.exec(line)?.[1] ?? '');
-    const path = header === undefined ? [...table] : [];
+    const path = header === undefined ? [...current] : [];
     for (const [depth, key] of keys.entries()) {
       const id = JSON.stringify([...path, key]);
       path.push(key);
@@ -38,28 +38,31 @@ function linesOf(text: string): Map<string, number> {
       if (lastIndex.has(id)) path.push(lastIndex.get(id) as number);
     }
     if (header === undefined) continue;
-    table = path;
+    current = path;
     lines.set(JSON.stringify(path), at + 1);
   }
   return lines;
 }
 
-/** A table of a TOML file, perhaps with a variant's values laid over it. Its errors name the line. */
-export class Section {
+/**
+ * A table of a scenario file, perhaps with a variant's values laid over it. It remembers which keys were read, so that
+ * `end` can refuse the others. Its errors name the line.
+ */
+export class ScenarioTable {
   private readonly asked = new Set<string>();
 
   private constructor(
     private readonly file: { readonly name: string; readonly lines: ReadonlyMap<string, number> },
-    /** The first that has a key decides. */
+    /** The first layer that has a key supplies its value. */
     private readonly layers: readonly Layer[],
-    /** Where to point if it has no line of its own. */
+    /** The path whose line an error names, if the key itself has no line. */
     private readonly place: Path,
   ) {}
 
-  static parse(name: string, text: string): Section {
+  static parse(name: string, text: string): ScenarioTable {
     try {
       const values = parse(text);
-      return new Section({ name, lines: linesOf(text) }, [{ path: [], values }], []);
+      return new ScenarioTable({ name, lines: linesOf(text) }, [{ path: [], values }], []);
     } catch (error) {
       if (!(error instanceof TomlError)) throw error;
       const problem = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
@@ -89,8 +92,8 @@ export class Section {
     return this.get(key, read) ?? this.fail(key, `${key} is missing here`);
   }
 
-  /** The table under a key, with those of all layers. */
-  section(key: string): Section {
+  /** The table under a key, merged from all layers. */
+  table(key: string): ScenarioTable {
     this.asked.add(key);
     const layers = this.layers
       .filter(({ values }) => Object.hasOwn(values, key))
@@ -102,11 +105,11 @@ export class Section {
           `${key} must be one table: write it as [${this.headerOf(path, key)}]`,
         );
       });
-    return new Section(this.file, layers, layers[0]?.path ?? this.place);
+    return new ScenarioTable(this.file, layers, layers[0]?.path ?? this.place);
   }
 
   /** The list of tables under a key. */
-  list(key: string): Section[] {
+  list(key: string): ScenarioTable[] {
     const layer = this.layerOf(key);
     if (layer === undefined) return [];
     const items = layer.values[key];
@@ -117,20 +120,20 @@ export class Section {
       );
     return items.map((values, index) => {
       const path = [...layer.path, key, index];
-      return new Section(this.file, [{ path, values }], path);
+      return new ScenarioTable(this.file, [{ path, values }], path);
     });
   }
 
   /** This table's values over those of another. */
-  over(base: Section): Section {
-    return new Section(
+  over(base: ScenarioTable): ScenarioTable {
+    return new ScenarioTable(
       this.file,
       [...this.layers, ...base.layers],
       this.layers.length > 0 ? this.place : base.place,
     );
   }
 
-  /** Refuses any key that wasn't asked for. */
+  /** Refuses any key that wasn't read and isn't among `others`. `what` names the table in the error. */
   end(what: string, ...others: string[]): void {
     const known = [...this.asked, ...others];
     const stray = this.keys.find((key) => !known.includes(key));

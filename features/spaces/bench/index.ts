@@ -1,16 +1,14 @@
-/** What a take by value costs in a space of 10,000 tuples, and in one of 100,000. */
-import { type Random, seededRandom } from '../../runtime/index.ts';
-import type { BrokerProcess } from '../cluster/broker-process.ts';
-import { connectToSpace, type SpaceCaller } from '../load/space-caller.ts';
-import type { Options, Report } from '../plan.ts';
-import { median, shown, summary, tableOf } from '../report/table.ts';
-import { usageOf } from '../run/usage.ts';
-import { checkLoneOptions, cpuMsOf, onLoneBroker } from './lone-broker.ts';
+/** `oigy bench spaces`: what a take by value costs in a space of 10,000 tuples, and in one of 100,000. */
+import { type Random, seededRandom } from '../../../runtime/index.ts';
+import type { Benchmarks, BrokerProcess, Options } from '../../../bench/index.ts';
+import { formatNumber, median, type Report, summary, tableOf } from '../../../bench/report/index.ts';
+import { usageOf } from '../../../bench/run/index.ts';
+import { checkSingleBrokerOptions, cpuMsOf, onSingleBroker } from '../../../bench/studies/index.ts';
+import { connectToSpace, type SpaceCaller } from './caller.ts';
 
-export const SPACES_TITLE = 'A take by value among 10,000 and among 100,000 tuples';
-
+const TITLE = 'A take by value among 10,000 and among 100,000 tuples';
 const SIZES = [10_000, 100_000];
-const USUAL_RUNS = 3;
+const DEFAULT_RUNS = 3;
 /** After each round the space is filled up again, which isn't measured. */
 const ROUNDS = { warmUp: 3, measured: 10 };
 const TAKES_PER_ROUND = 1000;
@@ -53,10 +51,7 @@ async function measure(
   random: Random,
 ): Promise<Finding> {
   const spent = { cpuMs: 0, ms: 0 };
-  await write(
-    space,
-    Array.from({ length: tuples }, (_, number) => number),
-  );
+  await write(space, [...Array(tuples).keys()]);
   for (let round = -ROUNDS.warmUp; round < ROUNDS.measured; round++) {
     const numbers = pick(random, TAKES_PER_ROUND, tuples);
     const left = numbers.values();
@@ -87,14 +82,14 @@ async function measure(
   };
 }
 
-export async function measureSpaces(options: Options): Promise<Report> {
-  checkLoneOptions('spaces', options);
-  const { runs = USUAL_RUNS, seed = 1 } = options;
+async function measureSpaces(options: Options): Promise<Report> {
+  checkSingleBrokerOptions('spaces', options);
+  const { runs = DEFAULT_RUNS, seed = 1 } = options;
   const figures: Finding[] = [];
   for (let run = 0; run < runs; run++) {
     for (const tuples of SIZES) {
-      options.screen.write(`${shown(tuples)} tuples, run ${run + 1} of ${runs}\n`);
-      const finding = await onLoneBroker(options, async (broker) => {
+      options.screen.write(`${formatNumber(tuples)} tuples, run ${run + 1} of ${runs}\n`);
+      const finding = await onSingleBroker(options, async (broker) => {
         const space = await connectToSpace(broker.amqpUrl, 'jobs');
         return measure(space, broker, tuples, seededRandom(seed + run)).finally(() => space.close());
       });
@@ -116,9 +111,11 @@ export async function measureSpaces(options: Options): Promise<Report> {
   ];
   const table = tableOf(
     'Random values, one broker, synced',
-    ['Tuples', ...SIZES.map(shown), 'Ratio'],
+    ['Tuples', ...SIZES.map(formatNumber), 'Ratio'],
     rows,
     1,
   );
-  return { title: SPACES_TITLE, tables: [table], runs: [], problems: [], figures };
+  return { title: TITLE, tables: [table], runs: [], problems: [], figures };
 }
+
+export const benchmarks: Benchmarks = { studies: { spaces: { title: TITLE, run: measureSpaces } } };

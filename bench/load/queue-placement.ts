@@ -1,9 +1,12 @@
-import type { Cluster } from '../cluster/cluster.ts';
+import type { Cluster } from '../cluster/index.ts';
 import { declareDurableQueue } from './connections.ts';
 
 const ATTEMPTS = 64;
 
-/** Declares a durable queue with this home and standby. The standby follows from the name, so names are tried. */
+/**
+ * Declares a durable queue with this home and standby, and returns its name. A queue's standby follows from its name,
+ * so this tries names that start with `stem` until one fits.
+ */
 export async function queueOn(
   cluster: Cluster,
   home: string,

@@ -1,4 +1,4 @@
-/** The built-in scenarios about reservations. */
+/** The `qos-*` scenarios of `oigy bench`, as the TOML text that `--show` prints. */
 
 const THIN_LINKS = `[topology]
 shape = "line"
@@ -127,7 +127,7 @@ do = "kill"
 broker = "a"
 `;
 
-export const QOS_TEXTS = {
+export const SCENARIOS = {
   'qos-flood': qosFlood,
   'qos-ten': qosTen,
   'qos-cpu': qosCpu,

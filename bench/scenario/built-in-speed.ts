@@ -1,4 +1,6 @@
-/** The built-in scenarios in which nothing fails. */
+/** The built-in scenarios about speed and size, as the TOML text that `oigy bench --show` prints. */
+
+const TRANSIENT = 'persistent = false\nconfirm = false\nack = "auto"';
 
 const replicated = (copies: number): string => `[[variant]]
 name = "replicated-${copies}"
@@ -21,18 +23,14 @@ size = 100
 [[variant]]
 name = "transient"
 [[variant.flow]]
-persistent = false
-confirm = false
-ack = "auto"
+${TRANSIENT}
 
 [[variant]]
 name = "fan-out"
 [[variant.flow]]
 routing = "fanout"
 queues = 10
-persistent = false
-confirm = false
-ack = "auto"
+${TRANSIENT}
 
 # Synced before the confirm, and each one acknowledged.
 [[variant]]
@@ -54,9 +52,7 @@ name = "64kb-transient"
 [[variant.flow]]
 size = "64KiB"
 in-flight = 500
-persistent = false
-confirm = false
-ack = "auto"
+${TRANSIENT}
 
 [[variant]]
 name = "64kb-persistent"
@@ -75,9 +71,7 @@ rate = 1000
 [[variant]]
 name = "transient"
 [[variant.flow]]
-persistent = false
-confirm = false
-ack = "auto"
+${TRANSIENT}
 
 ${replicated(2)}
 `;
@@ -125,15 +119,10 @@ rabbitmq-queue = "classic"
 ${[
   step('backlog-200k', 'backlog = 200_000\nsize = "1KB"'),
   step('backlog-2m', 'backlog = 2_000_000\nsize = "1KB"'),
-  ...[1, 10].map((k) =>
-    step(`queues-${k}k`, `queues = ${k}_000\npersistent = false\nconfirm = false\nack = "auto"`),
-  ),
+  ...[1, 10].map((k) => step(`queues-${k}k`, `queues = ${k}_000\n${TRANSIENT}`)),
   ...[10, 100].map((k) =>
-    step(
-      `bindings-${k}k`,
-      `routing = "topic"\nqueues = 10\nbindings = ${k}_000\npersistent = false\nconfirm = false\nack = "auto"`,
-    ),
+    step(`bindings-${k}k`, `routing = "topic"\nqueues = 10\nbindings = ${k}_000\n${TRANSIENT}`),
   ),
 ].join('\n')}`;
 
-export const SPEED_TEXTS = { throughput, latency, footprint, scale };
+export const SPEED_SCENARIOS = { throughput, latency, footprint, scale };

@@ -1,0 +1,11 @@
+/**
+ * Starts real brokers as child processes, for benchmarks, the demo and tests. Their links are direct, or pass through
+ * proxies that inject faults, or run between network namespaces.
+ */
+export type { BrokerProcess } from './broker-process.ts';
+export { Cluster } from './cluster.ts';
+export { type Conditions, PERFECT } from './link-shaper.ts';
+export { ManagedProcess } from './managed-process.ts';
+export type { Link } from './network.ts';
+export { reservePorts } from './ports.ts';
+export { type Reaper, startReaper } from './reaper.ts';
