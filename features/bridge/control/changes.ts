@@ -55,7 +55,8 @@ function retireOldQueue(
   const about = { vhost: old.vhost, bridge: old.name, queue };
   sleep(clock, RETIRE_AFTER_MS)
     .then(async () => {
-      const messages = await (await import('../transfer/index.ts')).retireRemoteQueue(configOf(old));
+      const { retireRemoteQueue } = await import('../transfer/amqp091/index.ts');
+      const messages = await retireRemoteQueue(configOf(old));
       if (messages > 0)
         log.warn({ ...about, messages }, "messages stay in a former bridge's queue on the other broker");
     })

@@ -9,7 +9,8 @@ import { Property, Sections, values } from '../../../broker/codec/amqp10/index.t
 import { encodeSegment, fitsShortText, queueAddress } from '../../../broker/codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../../broker/model/index.ts';
 import { dial, HEARTBEAT_MS, peerOf } from './dial.ts';
-import type { Attempt, Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
+import type { Attempt } from './attempt.ts';
+import type { Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, rawMessage } from './assembler.ts';
 
 /** The conditions that blame the message. */

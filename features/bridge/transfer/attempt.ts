@@ -1,12 +1,15 @@
-import type { Attempt } from './ends.ts';
+interface Window {
+  /** How many messages may be in flight. */
+  readonly window: number;
+  /** No further message is read from the source while this many bytes are in flight. */
+  readonly windowBytes: number;
+}
 
-type Window = Pick<Attempt, 'window' | 'windowBytes'>;
-
-/** An attempt as its owner sees it. */
-export class OwnedAttempt implements Attempt {
+/** One connection attempt of a bridge, from dialling to the next failure. It owns all that is opened for it. */
+export class Attempt implements Window {
   readonly window: number;
   readonly windowBytes: number;
-  /** Nothing more is taken. Both ends stay open until it `isOver`, so that the last messages can be settled. */
+  /** Nothing more is read after a failure. Both ends stay open until `isOver`, to settle the last messages. */
   hasFailed = false;
   isOver = false;
   blockedBy: string | undefined;
@@ -15,24 +18,27 @@ export class OwnedAttempt implements Attempt {
   /** `failed` is called for the first failure only. */
   constructor(
     { window, windowBytes }: Window,
-    private readonly failed: Attempt['fail'],
+    private readonly failed: (error: unknown, byMessage?: boolean) => void,
     private readonly blockChanged: () => void = () => {},
   ) {
     this.window = window;
     this.windowBytes = windowBytes;
   }
 
+  /** `byMessage` means that the target closed because of a message in flight, and didn't say which. */
   fail(error: unknown, byMessage?: boolean): void {
     if (this.hasFailed) return;
     this.hasFailed = true;
     this.failed(error, byMessage);
   }
 
+  /** Records why the target has stopped reading, or with undefined that it reads again. */
   blocked(reason: string | undefined): void {
     this.blockedBy = reason;
     if (!this.hasFailed) this.blockChanged();
   }
 
+  /** Runs `close` when the attempt ends, or at once if it has ended. */
   onEnd(close: () => void): void {
     if (this.isOver) close();
     else this.closers.push(close);
@@ -47,12 +53,12 @@ export class OwnedAttempt implements Attempt {
 /** Does one job in an attempt of its own, whose failure is the job's. */
 export async function withAttempt<Result>(
   window: Window,
-  job: (attempt: OwnedAttempt) => Promise<Result>,
+  job: (attempt: Attempt) => Promise<Result>,
 ): Promise<Result> {
-  let attempt: OwnedAttempt | undefined;
+  let attempt: Attempt | undefined;
   try {
     return await new Promise((resolve, reject) => {
-      attempt = new OwnedAttempt(window, reject);
+      attempt = new Attempt(window, reject);
       job(attempt).then(resolve, reject);
     });
   } finally {

@@ -2,7 +2,8 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely } from 'node:tls';
 import { dialOptions, loginOf } from '../../../runtime/index.ts';
-import type { Attempt, Peer, Remote } from './ends.ts';
+import type { Attempt } from './attempt.ts';
+import type { Peer, Remote } from './ends.ts';
 
 export const CONNECT_MS = 10_000;
 export const HEARTBEAT_MS = 10_000;

@@ -38,6 +38,18 @@ export interface Remote {
   readonly ca?: string | undefined;
 }
 
+export interface BridgeConfig {
+  readonly direction: 'in' | 'out';
+  /** Of several URLs, the next is tried when one can't be used. */
+  readonly remote: Omit<Remote, 'url'> & { readonly url: string | readonly string[] };
+  /** It always has a queue, unless it has an address. */
+  readonly source: EndConfig;
+  readonly target: EndConfig;
+  readonly window: number;
+  /** The queue here for messages that can't be carried. */
+  readonly refusedQueue: string;
+}
+
 /** What the other broker said of itself when the connection opened. What it didn't say is empty. */
 export interface Peer {
   readonly product: string;
@@ -88,20 +100,6 @@ export interface Target {
   probe?(message: Message): Promise<string | undefined> | undefined;
   /** Whether the target may refuse the message by closing, which would lose the confirms of those before it. */
   mayCloseOn?(message: Message): boolean;
-}
-
-/** One stretch of work between two failures. */
-export interface Attempt {
-  /** How many messages may be on their way. */
-  readonly window: number;
-  /** No further message is taken while so many bytes are. */
-  readonly windowBytes: number;
-  /** Ends it. `byMessage`: the target closed on one of the messages on their way, and didn't say which. */
-  fail(error: unknown, byMessage?: boolean): void;
-  /** The target has stopped reading, and says why. Undefined: it reads again. */
-  blocked(reason: string | undefined): void;
-  /** Has something closed when it ends, or at once if it has. */
-  onEnd(close: () => void): void;
 }
 
 /** The exchange and routing key that a message gets at a target. A queue is reached through the default exchange. */

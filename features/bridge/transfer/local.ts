@@ -3,14 +3,8 @@ import { textField, withHeaders } from '../../../broker/codec/convert/index.ts';
 import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
 import type { Delivery } from '../../../broker/federation/index.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
-import {
-  type Attempt,
-  isOwnRouteRefused,
-  type EndConfig,
-  type Outcome,
-  type Target,
-  type Receive,
-} from './ends.ts';
+import type { Attempt } from './attempt.ts';
+import { isOwnRouteRefused, type EndConfig, type Outcome, type Target, type Receive } from './ends.ts';
 
 async function findQueue(client: Client, queue: string, end: EndConfig): Promise<void> {
   await (end.declare === false ? client.checkQueue(queue) : ensureQueue(client, queue, end.arguments));

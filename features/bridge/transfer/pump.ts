@@ -2,10 +2,10 @@ import { DecodeError, messageOf, type Runtime, type Timer } from '../../../runti
 import { toAmqp091 } from '../../../broker/codec/convert/index.ts';
 import type { Client } from '../../../broker/core/index.ts';
 import type { Message } from '../../../broker/model/index.ts';
-import { OwnedAttempt } from './attempt.ts';
+import { Attempt } from './attempt.ts';
 import { Forwarder, type ForwarderHost } from './forwarder.ts';
 import { CONNECT_MS } from './dial.ts';
-import type { Source, EndConfig, Target, Peer, Remote, Received } from './ends.ts';
+import type { BridgeConfig, Peer, Received, Source, Target } from './ends.ts';
 import { openLocalSource, openLocalTarget, setAside } from './local.ts';
 import { federationSite, forTarget, type Site, siteOf } from './loop-guard.ts';
 import { type OffsetStore, SourceReader } from './stream.ts';
@@ -16,19 +16,7 @@ const MAX_FRUITLESS_RETRY_MS = 3_600_000;
 const STALL_MS = 10_000;
 const WINDOW_BYTES = 8 * 1024 * 1024;
 
-export interface BridgeConfig {
-  readonly direction: 'in' | 'out';
-  /** Of several URLs, the next is tried when one can't be used. */
-  readonly remote: Omit<Remote, 'url'> & { readonly url: string | readonly string[] };
-  /** It always has a queue, unless it has an address. */
-  readonly source: EndConfig;
-  readonly target: EndConfig;
-  readonly window: number;
-  /** The queue here for messages that can't be carried. */
-  readonly refusedQueue: string;
-}
-
-export interface PumpHost {
+interface PumpHost {
   readonly runtime: Runtime;
   /** Without it, a stream is read from its `offset` at every connection. */
   readonly offsets?: OffsetStore;
@@ -46,7 +34,7 @@ export interface PumpHost {
 
 /** An attempt, and its parts as they are opened. */
 interface Run {
-  readonly attempt: OwnedAttempt;
+  readonly attempt: Attempt;
   forwarder?: Forwarder;
   sourceEnd?: Source;
 }
@@ -60,7 +48,7 @@ export class Pump {
   private urlIndex = 0;
   /** The URLs that have failed in a row, since the last pause. */
   private deadUrls = 0;
-  private attempt: OwnedAttempt | undefined;
+  private attempt: Attempt | undefined;
   private timer: Timer | undefined;
   private retryMs = FIRST_RETRY_MS;
   /** The attempts in a row in which the other broker sent a message, and none was carried. */
@@ -89,7 +77,7 @@ export class Pump {
 
   private begin(): void {
     const { window, direction, remote } = this.config;
-    const attempt: OwnedAttempt = new OwnedAttempt(
+    const attempt: Attempt = new Attempt(
       { window, windowBytes: WINDOW_BYTES * (this.host.windowShare ?? 1) },
       (error, byMessage) => void this.failed(run, error, byMessage),
       () => this.resume(attempt),
@@ -146,7 +134,7 @@ export class Pump {
     return forwarder;
   }
 
-  private forwarderHost(attempt: OwnedAttempt, targetEnd: Target): ForwarderHost {
+  private forwarderHost(attempt: Attempt, targetEnd: Target): ForwarderHost {
     const { host, config } = this;
     const { direction, source, target } = config;
     let remoteSite: Site | undefined;
@@ -250,7 +238,7 @@ export class Pump {
     return delayMs;
   }
 
-  private resume({ blockedBy }: OwnedAttempt): void {
+  private resume({ blockedBy }: Attempt): void {
     this.setState(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
   }
 

@@ -1,7 +1,7 @@
 /** Reading from a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has had. */
 import { type Clock, sleep } from '../../../runtime/index.ts';
-import { withAttempt, type OwnedAttempt } from './attempt.ts';
-import type { Attempt, Source, Offset, Receive, Received } from './ends.ts';
+import { withAttempt, type Attempt } from './attempt.ts';
+import type { Source, Offset, Receive, Received } from './ends.ts';
 
 const LEAST_QUIET_MS = 1000;
 
@@ -24,7 +24,7 @@ export class SourceReader {
   constructor(
     private readonly clock: Clock,
     private readonly store: OffsetStore | undefined,
-    private readonly attempt: OwnedAttempt,
+    private readonly attempt: Attempt,
     private readonly read: Reader,
   ) {}
 

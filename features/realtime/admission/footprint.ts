@@ -1,14 +1,7 @@
 /** What a contract takes of each link and broker on its path. */
 import { schema } from '../../../runtime/index.ts';
-import {
-  type BrokerId,
-  blockingMs,
-  chunkBytesAt,
-  chunkCost,
-  type Hop,
-  laneCost,
-  type Mesh,
-} from '../../../topology/index.ts';
+import type { BrokerId, Hop, Mesh } from '../../../topology/index.ts';
+import { blockingMs, chunkBytesAt, chunkCost, laneCost } from '../../../topology/index.ts';
 import { tagOf } from '../../../broker/federation/index.ts';
 import type { Contract } from '../contract/index.ts';
 import { capacityOf, describeLink, usableRate } from './supply.ts';

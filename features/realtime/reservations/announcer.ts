@@ -1,12 +1,6 @@
 import { type Clock, Signal, type Timer } from '../../../runtime/index.ts';
-import {
-  type BrokerId,
-  type Lane,
-  type LaneHandler,
-  type Mesh,
-  nameOf,
-  Service,
-} from '../../../topology/index.ts';
+import type { BrokerId, Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
+import { nameOf, Service } from '../../../topology/index.ts';
 import type { Load } from '../admission/index.ts';
 import type { Entry, Figures, Message } from './messages.ts';
 import { ReservationLane } from './lane.ts';

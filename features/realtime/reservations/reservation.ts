@@ -1,16 +1,8 @@
 import { type Runtime, schema, sleep } from '../../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../../topology/index.ts';
 import type { QueueRecord } from '../../../broker/federation/index.ts';
-import {
-  type Footprint,
-  footprintCodec,
-  type Load,
-  NO_FOOTPRINT,
-  objectionTo,
-  shortfallOf,
-  planPath,
-  type PathPlan,
-} from '../admission/index.ts';
+import type { Footprint, Load, PathPlan } from '../admission/index.ts';
+import { footprintCodec, NO_FOOTPRINT, objectionTo, shortfallOf, planPath } from '../admission/index.ts';
 import type { Announcer, Objection } from './announcer.ts';
 import { type TableEntry, loadOf } from './reservation-table.ts';
 import type { Entry } from './messages.ts';
@@ -58,9 +50,9 @@ export class Reservation {
   }
 
   /** The subscriber has its consumer. */
-  async start(entries: readonly TableEntry[]): Promise<void> {
-    const reason = this.entry.contract.class === 'soft' ? this.shortfall(entries) : undefined;
-    await this.commit({ state: reason === undefined ? 'admitted' : 'degraded', reason });
+  async activate(entries: readonly TableEntry[], footprint = this.entry.footprint): Promise<void> {
+    const reason = this.entry.contract.class === 'soft' ? this.shortfall(entries, footprint) : undefined;
+    await this.commit({ footprint, state: reason === undefined ? 'admitted' : 'degraded', reason });
   }
 
   /** A broker has lost its books, and may have given this reservation's room to another. */
@@ -128,13 +120,11 @@ export class Reservation {
   }
 
   private async reviewSoft(entries: readonly TableEntry[]): Promise<boolean> {
-    const { footprint } = this.planPath();
-    const reason = this.shortfall(entries, footprint);
-    await this.commit({ footprint, state: reason === undefined ? 'admitted' : 'degraded', reason });
+    await this.activate(entries, this.planPath().footprint);
     return false;
   }
 
-  private shortfall(entries: readonly TableEntry[], footprint = this.entry.footprint): string | undefined {
+  private shortfall(entries: readonly TableEntry[], footprint: Footprint): string | undefined {
     const load = this.load(footprint);
     const soft = [load, ...this.otherLoads(entries, false)];
     return shortfallOf(this.host.mesh, load, this.otherLoads(entries, true), soft);

@@ -135,7 +135,7 @@ export class Qos implements ReservationHost {
       await this.end(own);
       throw error;
     }
-    await reservation.start(this.table.all());
+    await reservation.activate(this.table.all());
     return own.consumer;
   }
 

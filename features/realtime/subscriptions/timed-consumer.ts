@@ -1,11 +1,7 @@
 import { Deque, messageOf, type Runtime } from '../../../runtime/index.ts';
 import { withHeaders } from '../../../broker/codec/convert/index.ts';
-import {
-  type Delivery,
-  type Sink,
-  type Subscription,
-  withMessage,
-} from '../../../broker/federation/index.ts';
+import type { Delivery, Sink, Subscription } from '../../../broker/federation/index.ts';
+import { withMessage } from '../../../broker/federation/index.ts';
 import type { Field } from '../../../broker/codec/amqp091/index.ts';
 import type { Contract } from '../contract/index.ts';
 import type { DeadlineQueue, DeadlineConsumer } from './deadline-queue.ts';

@@ -6,16 +6,8 @@
 import type { Random } from '../../../runtime/index.ts';
 import { type ExtendedQueue, RESERVED_SOURCES } from '../../../broker/federation/index.ts';
 import { IdSet, type Message, type ReadonlyIdSet } from '../../../broker/model/index.ts';
-import {
-  type Answer,
-  type Command,
-  bytesOf,
-  idsOf,
-  jsonMessage,
-  type Ranges,
-  rangesOf,
-  type Write,
-} from '../model/index.ts';
+import type { Answer, Command, Ranges, Write } from '../model/index.ts';
+import { bytesOf, idsOf, jsonMessage, rangesOf } from '../model/index.ts';
 import { type CachedAnswer, IdempotencyCache } from './idempotency-cache.ts';
 import { readAll } from './reading.ts';
 import type { TupleIndex } from './tuple-index.ts';

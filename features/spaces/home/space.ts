@@ -1,14 +1,8 @@
 import { messageOf, type Runtime } from '../../../runtime/index.ts';
 import type { Asker, ExtendedQueue, Extension, Question } from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
-import {
-  type Command,
-  compileTemplate,
-  type CompileXPath,
-  encode,
-  sliceMs,
-  SpaceRefusal,
-} from '../model/index.ts';
+import type { Command, CompileXPath } from '../model/index.ts';
+import { compileTemplate, encode, sliceMs, SpaceRefusal } from '../model/index.ts';
 import { EventHistory } from './history.ts';
 import { IntentLog, intentsAmong } from './intent-log.ts';
 import type { CachedAnswer } from './idempotency-cache.ts';

@@ -2,35 +2,24 @@
 import { Code, encodeValues, Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { queueOfAddress } from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { changeProperties, decodeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
+import { changeProperties, decodeProperties } from '../../../broker/codec/amqp091/index.ts';
 import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, LIMITS } from '../model/index.ts';
 
 const NO_BYTES = Buffer.alloc(0);
-/** A reply is made from the request's properties, so that it keeps the correlation id byte for byte. All else goes. */
-const REPLY_PROPERTIES: Properties = {
-  contentType: JSON_TYPE,
-  contentEncoding: undefined,
-  headers: undefined,
-  deliveryMode: undefined,
-  priority: undefined,
-  replyTo: undefined,
-  expiration: undefined,
-  messageId: undefined,
-  timestamp: undefined,
-  type: undefined,
-  userId: undefined,
-  appId: undefined,
-  clusterId: undefined,
-};
 
 export class Envelope {
   /** The queue for the reply. */
   readonly replyTo: string | undefined;
+  /** What to change in a 0-9-1 request's properties for its reply, which keeps the correlation id byte for byte. */
+  private readonly replyChanges: Record<string, string | undefined> = {};
   private readonly fields: Sections['properties'] | undefined;
 
   constructor(private readonly request: Message) {
     if (request.format === MessageFormat.amqp091) {
-      this.replyTo = decodeProperties(request.properties).replyTo || undefined;
+      const properties = decodeProperties(request.properties);
+      this.replyTo = properties.replyTo || undefined;
+      for (const name in properties) if (name !== 'correlationId') this.replyChanges[name] = undefined;
+      this.replyChanges.contentType = JSON_TYPE;
       return;
     }
     this.fields = new Sections(request.body).properties;
@@ -50,7 +39,7 @@ export class Envelope {
     const message = (properties: Buffer, body: Buffer): Message =>
       new Message(format, '', this.replyTo ?? '', false, 0, NO_TTL, properties, body);
     if (this.fields === undefined)
-      return message(changeProperties(this.request.properties, REPLY_PROPERTIES), json);
+      return message(changeProperties(this.request.properties, this.replyChanges), json);
     // Some 1.0 clients expect their correlation id back, and some their message id.
     const ids = [this.fields[Property.correlationId], this.fields[Property.messageId]];
     const fields = [];

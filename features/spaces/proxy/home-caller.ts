@@ -1,25 +1,8 @@
 import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
-import {
-  type ExtensionAnswer,
-  type Federation,
-  type QueueRecord,
-  QueueRefusal,
-} from '../../../broker/federation/index.ts';
-import {
-  type Answer,
-  type Command,
-  encode,
-  full,
-  isFollowUp,
-  jsonMessage,
-  type Label,
-  nothing,
-  rangesOf,
-  type Result,
-  SpaceRefusal,
-  type Tuple,
-  type Write,
-} from '../model/index.ts';
+import type { ExtensionAnswer, Federation, QueueRecord } from '../../../broker/federation/index.ts';
+import { QueueRefusal } from '../../../broker/federation/index.ts';
+import type { Answer, Command, Label, Result, Tuple, Write } from '../model/index.ts';
+import { encode, full, isFollowUp, jsonMessage, nothing, rangesOf, SpaceRefusal } from '../model/index.ts';
 import type { Access } from './access.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { removes } from './request.ts';
@@ -73,7 +56,7 @@ export class HomeCaller {
     return new Promise((resolve, reject) => {
       const late = new AbortController();
       const all = [...signals, late.signal];
-      const cancel = this.after(waitMs + TIMEOUT_MS, () => {
+      const cancel = this.after(waitMs + TIMEOUT_MS, [], () => {
         late.abort();
         reject(unanswered());
       });
@@ -90,7 +73,7 @@ export class HomeCaller {
     const message = jsonMessage(record.definition.name, tuple, ttlMs);
     const release = this.budget.reserve(message.size);
     return new Promise((resolve, reject) => {
-      const cancel = this.after(TIMEOUT_MS, () => reject(unanswered()));
+      const cancel = this.after(TIMEOUT_MS, [], () => reject(unanswered()));
       const settled = (stored: boolean): void => {
         cancel();
         release();
@@ -141,7 +124,7 @@ export class HomeCaller {
         const done = (): void => {
           for (const undo of [stopWaiting, unsubscribe, release, resolve]) undo();
         };
-        const stopWaiting = this.atEnd(waitMs, signals, done);
+        const stopWaiting = this.after(waitMs, signals, done);
         const unsubscribe = queues.changed.on(() => exists() && done());
       });
     }
@@ -199,17 +182,14 @@ export class HomeCaller {
     const release = isFollowUp(fields) ? (): void => {} : this.budget.reserve(body.length);
     this.received.delete(record);
     // It must last as long as the ask, or the next home would be told to wait and never to stop.
-    const end = (): void => {
-      stopWaiting();
-      queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
-    };
-    const stopWaiting = waits ? this.atEnd(waitMs, signals, end) : (): void => {};
+    const end = (): void => void queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
+    const stopWaiting = waits ? this.after(waitMs, signals, end) : (): void => {};
     try {
       const loan = await queue.consult(body, waitMs + lateMs);
       const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
       if (refusal !== undefined) throw new SpaceRefusal(refusal.problem, refusal.message);
       if (fields.label === undefined && !fields.borrows && (removes(fields.op) || fields.op === 'commit'))
-        this.noteReceived(record, id);
+        this.markReceived(record, id);
       return { result: result as Result, ttlMs, loan };
     } catch (error) {
       throw problemOf(error);
@@ -224,33 +204,26 @@ export class HomeCaller {
     await this.call(record, { op: 'commit', label, writes, putsBack: true }, 0, [], LATE_MS);
   }
 
-  /** Returns the function that calls it off. */
-  private after(delayMs: number, task: () => void): () => void {
-    const cancel = (): void => {
-      timer.cancel();
-      this.timers.delete(timer);
-    };
-    const timer = this.runtime.clock.after(delayMs, () => {
-      cancel();
-      task();
-    });
-    this.timers.add(timer);
-    return cancel;
-  }
-
-  private noteReceived(record: QueueRecord, id: string): void {
+  private markReceived(record: QueueRecord, id: string): void {
     const ids = this.received.get(record) ?? [];
     ids.push(id);
     this.received.set(record, ids);
   }
 
-  /** Returns the function that calls it off. */
-  private atEnd(waitMs: number, signals: Signals, end: () => void): () => void {
-    const cancel = this.after(waitMs, end);
-    for (const signal of signals) signal.addEventListener('abort', end);
-    return () => {
-      cancel();
-      for (const signal of signals) signal.removeEventListener('abort', end);
+  /** Runs `task` once, after the delay or when a signal is aborted. Returns the function that cancels it. */
+  private after(delayMs: number, signals: Signals, task: () => void): () => void {
+    const cancel = (): void => {
+      timer.cancel();
+      this.timers.delete(timer);
+      for (const signal of signals) signal.removeEventListener('abort', fire);
     };
+    const fire = (): void => {
+      cancel();
+      task();
+    };
+    const timer = this.runtime.clock.after(delayMs, fire);
+    this.timers.add(timer);
+    for (const signal of signals) signal.addEventListener('abort', fire);
+    return cancel;
   }
 }

@@ -1,17 +1,8 @@
 /** A client's request, as it comes over HTTP or AMQP, checked. */
 import * as v from 'valibot';
 import { checkShape } from '../../../runtime/shapes/index.ts';
-import {
-  bad,
-  checkTuple,
-  compileTemplate,
-  type CompileXPath,
-  isTuple,
-  LIMITS,
-  type Template,
-  type Tuple,
-  type Write,
-} from '../model/index.ts';
+import type { CompileXPath, Template, Tuple, Write } from '../model/index.ts';
+import { bad, checkTuple, compileTemplate, isTuple, LIMITS } from '../model/index.ts';
 
 /** The fields of each operation. Those with a `!` are required. */
 const FIELDS = {

@@ -101,14 +101,9 @@ interface Listener {
   closed?(error: CloseError): void;
 }
 
-interface Call {
-  resolve(args: WireReader): void;
-  reject(error: CloseError): void;
-}
-
 /** Channel 0 is the connection's own. Calls needn't wait for each other. */
 export class RemoteChannel {
-  private readonly calls: Call[] = [];
+  private readonly calls: { resolve(args: WireReader): void; reject(error: CloseError): void }[] = [];
   private closedBy: CloseError | undefined;
 
   constructor(

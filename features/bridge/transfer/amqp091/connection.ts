@@ -12,7 +12,8 @@ import { textOf } from '../../../../broker/core/index.ts';
 import { MAX_BODY_BYTES } from '../../../../broker/model/index.ts';
 import { encodeTable, type Field, type Table } from '../../../../broker/codec/amqp091/index.ts';
 import { dial, HEARTBEAT_MS, peerOf } from '../dial.ts';
-import type { Attempt, EndConfig, Peer, Remote } from '../ends.ts';
+import type { Attempt } from '../attempt.ts';
+import type { EndConfig, Peer, Remote } from '../ends.ts';
 import { RemoteChannel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts';
 
 const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');

@@ -4,7 +4,8 @@ import { textField } from '../../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
 import { encodeTable, PropertyScan, type Table, WireReader } from '../../../../broker/codec/amqp091/index.ts';
 import { HEARTBEAT_MS } from '../dial.ts';
-import type { Attempt, Source, EndConfig, Offset, Remote, Receive } from '../ends.ts';
+import type { Attempt } from '../attempt.ts';
+import type { Source, EndConfig, Offset, Remote, Receive } from '../ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, OFFSET_HEADER, rawMessage } from '../assembler.ts';
 import { type RemoteChannel, CloseError, PRECONDITION_FAILED } from './channel.ts';
 import { RemoteConnection } from './connection.ts';
@@ -80,7 +81,7 @@ class DeliveryReader {
   }
 }
 
-function changeBindings(channel: RemoteChannel, end: EndConfig): void {
+export function changeBindings(channel: RemoteChannel, end: EndConfig): void {
   const { queue = '', exchange, routingKeys, formerBindings = [] } = end;
   const change = (method: number, source: string, key: string): void => {
     const out = encode(method).u16(0).shortText(queue).shortText(source).shortText(key);
@@ -149,20 +150,4 @@ export async function openSource(
     plainQueues.add(place);
     return consume(false);
   }
-}
-
-/** Unbinds a bridge's own queue on the other broker, and deletes it if it is empty. Resolves with what waits in it. */
-export async function retire(remote: Remote, end: EndConfig, attempt: Attempt): Promise<number> {
-  const { queue = '', exchange = '', routingKeys, formerBindings = [] } = end;
-  const connection = new RemoteConnection(remote, attempt);
-  await connection.open();
-  const channel = connection.channel();
-  const bindings = [...formerBindings, ...routingKeys.map((key) => ({ exchange, key }))];
-  changeBindings(channel, { queue, routingKeys: [], formerBindings: bindings });
-  await channel.call(encode(Method.basicQos).u32(0).u16(0).u8(0));
-  const ready = await connection.ensureQueue(queue, { ...end, declare: false });
-  const ifUnusedAndEmpty = 3;
-  if (ready === 0)
-    await channel.call(encode(Method.queueDelete).u16(0).shortText(queue).u8(ifUnusedAndEmpty));
-  return ready;
 }

@@ -1,13 +1,7 @@
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import { encodeTable, type WireReader } from '../../../../broker/codec/amqp091/index.ts';
-import {
-  type Attempt,
-  isOwnRouteRefused,
-  type EndConfig,
-  type Outcome,
-  type Target,
-  type Remote,
-} from '../ends.ts';
+import type { Attempt } from '../attempt.ts';
+import { isOwnRouteRefused, type EndConfig, type Outcome, type Target, type Remote } from '../ends.ts';
 import { ACCESS_REFUSED, type CloseError, NOT_FOUND, PRECONDITION_FAILED } from './channel.ts';
 import { RemoteConnection } from './connection.ts';
 import { RouteProbe } from './route-probe.ts';
