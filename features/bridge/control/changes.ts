@@ -1,4 +1,4 @@
-/** Making and deleting bridges. The caller has checked that its user administers. */
+/** Creates, changes and deletes bridges. The caller must have checked that the user is an administrator. */
 import { BrokerError, ensureQueue } from '../../../broker/index.ts';
 import { messageOf, sleep } from '../../../runtime/index.ts';
 import { argumentsFromJson } from '../../../app/http/json/index.ts';
@@ -10,10 +10,10 @@ import { definitionAt, bridgesIn, keyOf, removeDefinition, storeDefinition } fro
 
 const MAX_BRIDGES = 256;
 const MAX_FORMER_BINDINGS = 128;
-/** By then the bridge has closed its connection, on whichever broker it ran. */
+/** After this time, the old bridge has closed its connection, on whichever broker it ran. */
 const RETIRE_AFTER_MS = 1000;
 
-/** Only where it goes on reading the same queue on the other broker. */
+/** Returns the bindings to remove from the remote queue, if the changed bridge goes on reading that same queue. */
 function formerBindingsOf(
   bridge: BridgeDefinition,
   before: BridgeDefinition | undefined,
@@ -27,7 +27,7 @@ function formerBindingsOf(
     .slice(-MAX_FORMER_BINDINGS);
 }
 
-/** Declares the queue of the end here, and checks that its user may do what the bridge is to do. */
+/** Declares the local end's queue, and checks that the end's user may do what the bridge will do. */
 function prepareLocalEnd(parts: BridgeParts, bridge: BridgeDefinition): Promise<void> {
   const end = bridge.source.url === undefined ? bridge.source : bridge.target;
   const { exchange, queue, arguments: table = {}, declare, user } = end;
@@ -36,14 +36,14 @@ function prepareLocalEnd(parts: BridgeParts, bridge: BridgeDefinition): Promise<
     if (queue !== undefined && declare !== false) await ensureQueue(client, queue, argumentsFromJson(table));
     const bindings = user === undefined ? [] : bindingsOf(bridge);
     if (bindings.length === 0) return;
-    // The bridge's own queue is no user's, so a temporary one stands in for it.
+    // The user has no permissions on the bridge's own queue, so the bindings are tried on a temporary one.
     const temporary = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: new Map() };
     const destination = queue ?? (await client.declareQueue(temporary)).name;
     for (const binding of bindings) await client.bind({ ...binding, destination });
   });
 }
 
-/** A bridge that reads an exchange of the other broker has a queue of its own there, which would go on filling. */
+/** A bridge that reads a remote exchange has its own queue there, which would keep filling once it is unused. */
 function retireOldQueue(
   { runtime: { clock, log } }: BridgeParts,
   old: BridgeDefinition,
@@ -65,7 +65,7 @@ function retireOldQueue(
     );
 }
 
-/** Resolves with true if it is new. From then on, messages for it are kept, whether or not the other broker answers. */
+/** Resolves with true if the bridge is new. From then on its messages are kept, even if the remote broker is down. */
 export async function putBridge(
   parts: BridgeParts,
   vhost: string,
@@ -86,7 +86,7 @@ export async function putBridge(
     const kept = bindings.map((binding) => JSON.stringify(binding));
     for (const old of bindingsOf(before)) if (!kept.includes(JSON.stringify(old))) await client.unbind(old);
   });
-  // This makes the id if there is none, so that it reaches every broker with the bridge.
+  // This creates the federation's id if there is none yet, so that the id reaches every broker with the bridge.
   parts.core.federationId();
   const formerBindings = formerBindingsOf(bridge, before);
   storeDefinition(catalog, { ...bridge, ...(formerBindings?.length && { formerBindings }) });
@@ -95,7 +95,7 @@ export async function putBridge(
   return before === undefined;
 }
 
-/** Its own queue goes too, unless messages wait in it. */
+/** Deletes the bridge's own queue as well, unless messages wait in it. */
 export async function deleteBridge(parts: BridgeParts, vhost: string, name: string): Promise<void> {
   const { catalog } = parts.federation;
   const bridge = definitionAt(catalog, keyOf(vhost, name));

@@ -13,12 +13,12 @@ function endConfigOf(end: End): BridgeConfig['source'] {
   };
 }
 
-/** A definition as the pump takes it. */
+/** Converts a stored definition, which is JSON, into the configuration that a `Pump` runs with. */
 export function configOf(definition: BridgeDefinition): BridgeConfig {
   const { name, target, prefetch: window, formerBindings } = definition;
   const source = sourceOf(definition);
   const { url = '', protocol = '0-9-1', ca } = source.url === undefined ? target : source;
-  // A user's right to read an exchange here was checked when the bridge's own queue was bound to it.
+  // A source exchange needs no user here: the permission was checked when the bridge's own queue was bound to it.
   const user = definition.source.queue === undefined ? undefined : source.user;
   return {
     direction: source.url === undefined ? 'out' : 'in',

@@ -1,21 +1,22 @@
-/** A bridge's definition as the catalog stores it, and what follows from it: its queue, its bindings' keys, its URLs. */
+/** A bridge's definition as the catalog stores it, and what is derived from it: its queue, routing keys and URLs. */
 import type { BridgeSpec, End } from './spec.ts';
 
 export interface BridgeDefinition extends BridgeSpec {
   readonly vhost: string;
   readonly name: string;
-  /** Keeps its queue on the other broker apart from that of another federation's bridge of the same name. */
+  /** A random suffix for the bridge's remote queue, in case another federation has a bridge of the same name. */
   readonly id: string;
-  /** What its queue on the other broker is no longer to be bound with. That broker may not have heard yet. */
+  /** Bindings that must be removed from the remote queue. They are kept because that broker may be unreachable. */
   readonly formerBindings?: readonly { readonly exchange: string; readonly key: string }[];
 }
 
 export const keysOf = ({ routing_key: keys = [] }: End): readonly string[] => [keys].flat();
 export const urlsOf = ({ url = [] }: End): readonly string[] => [url].flat();
 
-/** The bridge runs at this queue's home. Messages from an exchange here wait in it too. */
+/** A bridge runs at the home of this queue. If its source is a local exchange, the messages wait in it too. */
 export const ownQueueOf = ({ name }: { readonly name: string }): string => `oigy.bridge.${name}`;
 
+/** Returns the source with its defaults. A source that is an exchange is read through a queue that is bound to it. */
 export function sourceOf(bridge: BridgeDefinition): End {
   const { source, id } = bridge;
   if (source.exchange === undefined) return source;
@@ -30,6 +31,7 @@ function withoutPassword(url: string): string {
   return shown.href;
 }
 
+/** Returns an end as the API shows it, without its password or certificates. */
 export function shownEnd({ url, ca, ...end }: End): object {
   if (url === undefined) return end;
   const shown = typeof url === 'string' ? withoutPassword(url) : url.map(withoutPassword);

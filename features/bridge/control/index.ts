@@ -1,4 +1,4 @@
-/** Bridges as the operator knows them: their definitions, which every broker has, and which broker runs each. */
+/** Manages bridges: validates and stores their definitions, imports shovels, and runs each bridge on one broker. */
 export { deleteBridge, forgetBridgesIn, putBridge } from './changes.ts';
 export { type BridgeDefinition, ownQueueOf, shownEnd, sourceOf } from './definition.ts';
 export { type BridgeFigures, BridgeRunner } from './runner.ts';

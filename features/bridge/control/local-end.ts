@@ -1,4 +1,4 @@
-/** The end of a bridge that is in this federation, as the code that sets bridges up and runs them needs it. */
+/** Access to this federation's end of a bridge, for the code that sets bridges up and starts them. */
 import {
   type BindingDeclaration,
   type Catalog,
@@ -14,11 +14,11 @@ export interface BridgeParts {
   readonly runtime: Runtime;
   readonly federation: RunningFederation;
   readonly core: RunningCore;
-  /** The share of their full size that windows have on this broker, from its memory limit. */
+  /** The factor by which this broker's memory limit shrinks its windows, from 0 to 1. */
   readonly windowShare?: number;
 }
 
-/** With a user's permissions, or else with all. */
+/** Connects with the permissions of a user, or with all permissions if none is given. */
 export function connectAs({ core }: BridgeParts, vhost: string, user?: string): Client {
   return user === undefined
     ? core.connectAsBroker(vhost)
@@ -33,6 +33,7 @@ export async function using(client: Client, act: (client: Client) => Promise<voi
   }
 }
 
+/** The local bindings that a bridge needs. It has some only if its source is a local exchange. */
 export function bindingsOf(bridge: BridgeDefinition | undefined): BindingDeclaration[] {
   const source = bridge && sourceOf(bridge);
   if (source?.exchange === undefined || source.url !== undefined) return [];
@@ -40,7 +41,7 @@ export function bindingsOf(bridge: BridgeDefinition | undefined): BindingDeclara
   return keysOf(source).map((routingKey) => ({ ...ends, destinationKind: 'queue', routingKey }));
 }
 
-/** The size of the largest message that a queue doesn't refuse for ever. */
+/** The size of the largest message that a queue accepts when it is empty. */
 export function capacityOf(catalog: Catalog, vhost: string, queue: string): number {
   const record = catalog.queues.get(vhost, queue);
   const { overflow = 'drop-head', maxBytes = Infinity } =

@@ -3,17 +3,17 @@ import { type Clock, loginOf, type Timer } from '../../../runtime/index.ts';
 import { type BridgeDefinition, urlsOf } from './definition.ts';
 import { definitionAt, keyOf, OFFSETS } from './store.ts';
 
-/** Every write goes to all brokers and their disks. After a crash, what was carried since the last comes again. */
+/** Writes are batched, as each goes to every broker's disk. After a crash, messages since the last are repeated. */
 const WRITE_MS = 1000;
 
-/** The offset stays when only the host or the login changes. */
+/** Identifies the stream that an offset belongs to. It leaves out the host and the login, so those can change. */
 function streamOf({ id, source }: BridgeDefinition): string {
   const [url] = urlsOf(source);
   const vhost = url && loginOf(url).vhost;
   return JSON.stringify([id, vhost, source.queue, source.address, source.offset]);
 }
 
-/** How far a bridge has read a stream. It is in the catalog, so that it survives restarts and moves. */
+/** How far a bridge has read a remote stream. It is kept in the catalog, so that it survives restarts and moves. */
 export class StoredOffset {
   private readonly key: string;
   private offset: number | undefined;
@@ -35,7 +35,7 @@ export class StoredOffset {
   }
 
   save(offset: number): void {
-    // To lose one of these would skip messages, so they are written at once.
+    // The first offset, or one that moves back, is written at once, because losing it would skip messages.
     const isUrgent = offset < (this.load() ?? Infinity);
     this.offset = offset;
     this.timer ??= this.clock.after(WRITE_MS, () => this.flush());

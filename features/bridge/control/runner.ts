@@ -6,6 +6,7 @@ import { type BridgeParts, bindingsOf, capacityOf, connectAs, using } from './lo
 import { StoredOffset } from './offsets.ts';
 import { bridgesIn, keyOf, SECTIONS } from './store.ts';
 
+/** A running bridge's state and counters. Brokers send this JSON to each other, and it is the body of events. */
 export interface BridgeFigures {
   readonly vhost: string;
   readonly name: string;
@@ -32,7 +33,7 @@ function figuresOf({ definition: { vhost, name }, pump }: Running): BridgeFigure
   return { vhost, name, state: pump?.state ?? 'starting', reason: pump?.reason ?? null, ...counts };
 }
 
-/** Runs the bridges whose own queue is at home here. So recovery re-homes a bridge by re-homing that queue. */
+/** Runs each bridge whose own queue has its home on this broker. Recovery thus moves a bridge by moving that queue. */
 export class BridgeRunner {
   private readonly running = new Map<string, Running>();
   private readonly subscriptions: (() => void)[];
@@ -46,7 +47,7 @@ export class BridgeRunner {
       catalog.valueChanged.on(({ section, name }) => {
         if (!SECTIONS.includes(section)) return;
         this.reviews.request();
-        // After the review, which stops a bridge that has changed. One that was put as it was is to try at once.
+        // This runs after the review, which restarts a changed bridge. A bridge that was put unchanged retries at once.
         parts.runtime.clock.defer(() => this.running.get(name)?.pump?.retryNow());
       }),
       catalog.exchanges.changed.on(({ item: { definition } }) => {
@@ -75,7 +76,7 @@ export class BridgeRunner {
     this.running.clear();
   }
 
-  /** A source exchange that is deleted takes its bindings along. Once it is back, the bridge would seem well without them. */
+  /** Deleting an exchange deletes its bindings. If it is declared again, the bridge would run but receive nothing. */
   private async rebind(bridge: BridgeDefinition): Promise<void> {
     if (this.running.get(keyOf(bridge.vhost, bridge.name))?.definition !== bridge) return;
     const { federation, runtime } = this.parts;
@@ -89,6 +90,7 @@ export class BridgeRunner {
     }
   }
 
+/** Stops the bridges that have changed or moved away, and starts those that should run here. */
   private review(): void {
     const { catalog, self } = this.parts.federation;
     const { log } = this.parts.runtime;

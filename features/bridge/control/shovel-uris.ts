@@ -1,4 +1,4 @@
-/** A shovel's URIs, as RabbitMQ's own clients read them. No refusal shows one, as it may have a password. */
+/** Parses a shovel's URIs as RabbitMQ's own clients do. No refusal shows a URI, since it may hold a password. */
 import { readFile, stat } from 'node:fs/promises';
 import { isLoopback, messageOf } from '../../../runtime/index.ts';
 import { MAX_CA_BYTES, refuse } from './limits.ts';
@@ -42,13 +42,13 @@ export function parseUri(field: string, text: unknown, isAmqp10: boolean): Shove
   return { scheme: scheme.toLowerCase(), user, password, host, port, vhost: vhost ?? '/', query };
 }
 
-/** 2: it is the broker that the shovel runs on. 1: it is the usual port of that broker's machine. 0: it is another. */
+/** Rates how likely a URI means the shovel's own broker: 2 without a host, 1 for loopback's default port, else 0. */
 export function nearnessOf({ host, port }: ShovelUri): number {
   if (host === '') return 2;
   return isLoopback(host.replace(/^\[|\]$/g, '').toLowerCase()) && DEFAULT_PORTS.includes(port) ? 1 : 0;
 }
 
-/** Parameters that only tune the connection, such as `heartbeat`, are dropped. */
+/** Converts the URI to a bridge's URL. Parameters that only tune the connection, such as `heartbeat`, are dropped. */
 export function urlOf(
   field: string,
   { scheme, user, password = 'guest', host, port, vhost, query }: ShovelUri,
@@ -62,7 +62,7 @@ export function urlOf(
   return `${scheme}://${login}${host}${port === undefined ? '' : `:${port}`}/${encodeURIComponent(vhost)}`;
 }
 
-/** The certificates in the files that the URIs name as `cacertfile`, and nothing else of those files. */
+/** Reads the files that the URIs name as `cacertfile`, and returns only the certificates in them, never a key. */
 export async function authoritiesOf(field: string, uris: readonly ShovelUri[]): Promise<string | undefined> {
   const paths = new Set(
     uris.flatMap(({ scheme, query }) => (scheme === 'amqps' && query.get('cacertfile')) || []),

@@ -1,4 +1,4 @@
-/** RabbitMQ's dynamic shovels, where they mean what a bridge does. Defaults are those of RabbitMQ 4.2. */
+/** Imports a RabbitMQ dynamic shovel as a bridge, if a bridge can do the same. Defaults are those of RabbitMQ 4.2. */
 import { BrokerError } from '../../../broker/index.ts';
 import { putBridge } from './changes.ts';
 import { MAX_WINDOW, refuse } from './limits.ts';
@@ -8,13 +8,13 @@ import { authoritiesOf, decoded, nearnessOf, parseUri, type ShovelUri, urlOf } f
 type Shovel = ReadonlyMap<string, unknown>;
 type Side = 'src' | 'dest';
 
-/** The names before RabbitMQ 3.7, which it still takes unless the present one is given too. */
+/** Names from before RabbitMQ 3.7. It still accepts them, unless the current name is given too. */
 const OLD_NAMES = {
   'prefetch-count': 'src-prefetch-count',
   'delete-after': 'src-delete-after',
   'publish-properties': 'dest-publish-properties',
 };
-/** A bridge always waits for confirms and dials again, and marks a message with a header of its own. */
+/** These settings are ignored, since a bridge always waits for confirms, reconnects, and adds its own header. */
 const IGNORED = /^(ack-mode|reconnect-delay|(dest-)?add-(forward-headers|timestamp-header))$/;
 const ANY_PROTOCOL = /^((src|dest)-(uri|protocol)|src-prefetch-count)$/;
 const ADDRESS = /^\/(queues|exchanges)\/([^/]+)(?:\/([^/]*))?$/;
@@ -23,8 +23,8 @@ const AMQP091 =
   /^((src|dest)-(queue|queue-args|predeclared|exchange|exchange-key)|src-consumer-args|dest-publish-properties)$/;
 
 /**
- * A shovel with no source key, or an empty one, is bound with the generated name of its queue: that is what an empty
- * key means in its `queue.bind`. So a fanout or headers exchange gives it everything, and a direct or topic one nothing.
+ * A shovel whose source key is missing or empty is bound with its queue's generated name, as `queue.bind` defines. So
+ * it gets everything from a fanout or headers exchange, and nothing from a direct or topic one. This key does the same.
  */
 const UNUSED_KEY = 'amq.gen-shovel-without-a-key';
 
@@ -41,7 +41,7 @@ function tableIn(shovel: Shovel, name: string): Record<string, unknown> | undefi
   return shovel.has(name) ? Object.fromEntries(entriesOf(`its ${name}`, shovel.get(name))) : undefined;
 }
 
-/** Under the present names, and without those that change nothing. */
+/** Returns a shovel's settings under their current names, without those that have no effect. Refuses unknown ones. */
 function settingsOf(value: unknown): Shovel {
   const shovel = new Map(entriesOf("a shovel's value", value));
   for (const [old, name] of Object.entries(OLD_NAMES)) {
@@ -66,6 +66,7 @@ function offsetIn(shovel: Shovel): unknown {
   return other === undefined ? offset : refuse(`a bridge has no ${other} in src-consumer-args`);
 }
 
+/** One side of a shovel, which can be converted to a bridge's local or remote end. */
 class ShovelEnd {
   private readonly uris: readonly ShovelUri[];
   /** See `nearnessOf`. */
@@ -87,7 +88,7 @@ class ShovelEnd {
     this.nearness = protocol === 'local' ? 2 : Math.max(...this.uris.map(nearnessOf));
   }
 
-  /** The URI that leads to this broker. */
+  /** The URI that most likely means this broker. */
   get localUri(): ShovelUri {
     return this.uris.find((uri) => nearnessOf(uri) === this.nearness) ?? (this.uris[0] as ShovelUri);
   }
@@ -104,7 +105,7 @@ class ShovelEnd {
     };
   }
 
-  /** A shovel that names a user has only that user's permissions. The default guest stands for the broker's owner. */
+  /** A shovel that names a user gets only that user's permissions. The default login, guest, gets all. */
   async asLocal({ core }: BridgeParts): Promise<object> {
     const { user = 'guest', password = this.localUri.host === '' ? undefined : 'guest' } = this.localUri;
     const node = this.isAmqp10 ? this.nodeAtAddress() : this.node();
@@ -159,13 +160,13 @@ class ShovelEnd {
   }
 }
 
-/** To a shovel, 0 means no limit. */
+/** For a shovel, a prefetch of 0 means no limit. */
 function prefetchIn(shovel: Shovel): unknown {
   const count = shovel.get('src-prefetch-count');
   return typeof count === 'number' ? Math.min(count || Infinity, MAX_WINDOW) : count;
 }
 
-/** Puts the bridge in the vhost that the shovel's end here works in, which need not be the one that it is listed under. */
+/** The bridge is put in the vhost of the shovel's local end, which may differ from the vhost that lists the shovel. */
 export async function importShovel(
   parts: BridgeParts,
   vhost: string,

@@ -1,10 +1,11 @@
+/** Stores the definitions of bridges in the catalog, which replicates them to every broker. */
 import type { Catalog } from '../../../broker/index.ts';
 import type { BridgeDefinition } from './definition.ts';
 import type { End } from './spec.ts';
 
 /**
- * Sections of the catalog's values. The names are a stored format. A definition that oigy 0.1 would misread goes into
- * the second, which such a broker doesn't look at. While it is that bridge's home, the messages wait.
+ * Sections of the catalog, whose names are a stored format. A definition that oigy 0.1 would misread goes into the
+ * second, which that version ignores. While such a broker is the bridge's home, its messages wait.
  */
 const BASIC = 'bridges';
 const EXTENDED = 'bridges-2';

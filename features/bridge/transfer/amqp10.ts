@@ -1,4 +1,4 @@
-/** The other broker's end of a bridge over AMQP 1.0. Messages pass rhea as bytes, since it would change their types. */
+/** The remote source and target over AMQP 1.0. Messages pass through rhea as bytes, or it would change their types. */
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
 import rhea from 'rhea';
@@ -13,17 +13,17 @@ import type { Attempt } from './attempt.ts';
 import type { Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, rawMessage } from './assembler.ts';
 
-/** The conditions that blame the message. */
+/** The error conditions that are caused by one message. */
 const BAD_MESSAGE = /message-size-exceeded|decode-error|invalid-field/;
-/** The conditions that hold for every message. Any other rejection may be a full queue's. */
+/** The error conditions that apply to every message. Any other rejection may mean that the queue is full. */
 const BAD_TARGET = /not-found|resource-deleted|unauthorized-access/;
 /** The addresses at which RabbitMQ and oigy route each message by its subject. */
 const BY_SUBJECT = /^(\/exchange\/[^/]+\/?|amq\.\w+)$/;
 const REMEMBERED_SUBJECTS = 16_384;
-/** rhea keeps a frame until it is whole. */
+/** rhea buffers a frame until it is complete, so this bounds its memory. */
 const MAX_FRAME_BYTES = 131_072;
 const OFFSET_FILTER = 'rabbitmq:stream-offset-spec';
-/** RabbitMQ offers it on a link to a stream, and on no other. */
+/** RabbitMQ offers this capability only on links to streams. */
 const STREAM_CAPABILITY = 'AMQP_FILTEX_PROP_V1_0';
 
 function errorOf(error: unknown, otherwise: string): Error {
@@ -112,7 +112,7 @@ interface RheaSession {
   };
 }
 
-/** Gives the bytes of each transfer to the intake. rhea gets none, and is told a format that it doesn't decode. */
+/** Diverts each transfer's payload to the assembler. rhea gets an empty one, in a format that it doesn't decode. */
 function divertBytes(session: Session, assembler: MessageAssembler): void {
   const { incoming } = session as unknown as RheaSession;
   const receive = incoming.on_transfer.bind(incoming);
@@ -160,7 +160,7 @@ export async function openSource(
       window += growth;
       receiver.add_credit(1 + growth);
     };
-    // An aborted delivery has left nothing in the intake.
+    // An aborted delivery has left nothing in the assembler.
     if (assembler.hasPartial) assembler.finish(settle, messageFrom);
     else settle();
   });
@@ -170,7 +170,7 @@ export async function openSource(
   const isStream = mayBeStream && [receiver.offered_capabilities].flat().includes(STREAM_CAPABILITY);
   if (isStream) window = attempt.window;
   receiver.add_credit(window);
-  // A link that loses large packets lets not even a heartbeat through once a message is on its way.
+  // A network that drops large packets blocks even the heartbeats once a message is on its way.
   const [bytesAtStart, startMs] = [socket.bytesRead, performance.now()];
   const isStuck = (): boolean =>
     socket.bytesRead === bytesAtStart && performance.now() - startMs > HEARTBEAT_MS;
@@ -178,9 +178,9 @@ export async function openSource(
 }
 
 /**
- * RabbitMQ releases a message that no binding takes, and also one whose exchange is gone. It then detaches the link.
- * The returned function calls back only once the exchange has been seen to exist after the release, by attaching
- * another link to it. If it doesn't exist, that fails the attempt.
+ * RabbitMQ releases an unroutable message, but also one whose exchange is gone, and only then detaches the link. To
+ * tell them apart, the returned function attaches another link to the exchange, and calls back if that succeeds. If the
+ * exchange doesn't exist, the attempt fails.
  */
 function exchangeCheck(session: Session, target: string): (exists: () => void) => void {
   let waiting: (() => void)[] = [];
@@ -208,7 +208,7 @@ function subjectOf({ format, body }: Message): string {
   return values.textOf(new Sections(body).properties[Property.subject]) ?? '';
 }
 
-/** RabbitMQ detaches the link of such a message. */
+/** RabbitMQ detaches the link when it gets a message without a body section. */
 function lacksBody({ format, body }: Message): boolean {
   return format === MessageFormat.amqp10 && new Sections(body).bodyCode === 0;
 }
@@ -244,7 +244,7 @@ export async function openTarget(remote: Remote, end: EndConfig, attempt: Attemp
   answer('modified', (done, state) =>
     done(state.undeliverable_here ? { refused: 'the other broker will never take it' } : 'full'),
   );
-  // One that is settled without an outcome may not have been stored.
+  // A message that is settled without an outcome may not have been stored, so it is offered again.
   answer('settled', (done) => done('full'));
   await once(sender, 'sendable');
 

@@ -1,9 +1,9 @@
 /**
- * What the inlets of both protocols share.
+ * Assembles incoming messages for the remote sources of both protocols.
  *
- * Both take only one message at first, and more as messages are settled. When a connection breaks, the source counts
- * a failed delivery for every message that it had sent, and a quorum queue drops a message after 20. With this slow
- * start, a connection is never sent many more messages than it has carried, so the next one gets to them.
+ * Both sources use a slow start: they take one message at first, and more as messages are settled. When a connection
+ * breaks, the remote broker counts a failed delivery for each message that it had sent, and a quorum queue drops a
+ * message after 20. A connection is thus never sent many more messages than it has forwarded.
  */
 import type { Socket } from 'node:net';
 import { messageOf } from '../../../runtime/index.ts';
@@ -14,13 +14,13 @@ import { encodeProperties, type Field } from '../../../broker/codec/amqp091/inde
 import type { Peer, Receive } from './ends.ts';
 
 export const OFFSET_HEADER = 'x-stream-offset';
-/** For 1.0, of the sections before the bare message. Written anew, they must still fit a link's frame beside the largest body. */
+/** The limit on properties, or on the sections before a 1.0 bare message. With the largest body, they fit a frame. */
 export const MAX_PROPERTY_BYTES = 1024 * 1024;
 export const NO_BODY = Buffer.alloc(0);
 const PART_BYTES = 8 * 1024 * 1024;
 const TOO_LARGE = `it is over the limit of ${MAX_BODY_BYTES} bytes`;
 
-/** Stands in for a message that can't be read, with the properties that it came with, if they are given. */
+/** Makes a placeholder for a message that can't be read. Its raw properties, if given, are kept in a header. */
 export function rawMessage(exchange: string, routingKey: string, unreadable?: Buffer): Message {
   const headers =
     unreadable && new Map<string, Field>([['x-oigy-properties', { type: 'x', value: unreadable }]]);
@@ -34,8 +34,8 @@ function withBody(head: Message, body: Buffer): Message {
 }
 
 /**
- * Joins the pieces of each message that comes from the other broker, and hands it on. One that is too large to store
- * is handed on in parts as it comes, so its size doesn't matter. The socket isn't read while too much is in hand.
+ * Joins the frames of each incoming message and passes it on. A message that is too large to store is passed on in
+ * parts as it arrives, so its size doesn't matter. The socket is paused while too many bytes are unsettled.
  */
 export class MessageAssembler {
   private head: Message | undefined;
@@ -57,7 +57,7 @@ export class MessageAssembler {
     return this.head !== undefined;
   }
 
-  /** The bytes that follow become the body of `head`. Forgets a message that wasn't finished. */
+  /** Starts a message: the bytes that follow become the body of `head`. An unfinished message is discarded. */
   begin(head: Message | undefined, defect?: string): void {
     this.head = head;
     this.defect = defect;
@@ -73,12 +73,12 @@ export class MessageAssembler {
     this.bytes += piece.length;
   }
 
-  /** Hands these bytes on as parts of their own, which more will follow. */
+  /** Passes these bytes on at once, as parts of a message that isn't finished yet. */
   addPart(bytes: Buffer): void {
     for (let at = 0; at < bytes.length; at += PART_BYTES) this.emitPart(bytes.subarray(at, at + PART_BYTES));
   }
 
-  /** `read` makes a message of all the bytes, and throws if it can't. */
+  /** Ends the message. `read` builds it from all its bytes, and throws if they are malformed. */
   finish(settle: () => void, read = (body: Buffer): Message => withBody(this.head as Message, body)): void {
     const bytes = this.join();
     const message = this.parts === 0 && this.defect === undefined ? this.tryTo(read, bytes) : undefined;

@@ -15,7 +15,7 @@ export class Attempt implements Window {
   blockedBy: string | undefined;
   private readonly closers: (() => void)[] = [];
 
-  /** `failed` is called for the first failure only. */
+  /** `failed` is called only for the first failure. */
   constructor(
     { window, windowBytes }: Window,
     private readonly failed: (error: unknown, byMessage?: boolean) => void,
@@ -50,7 +50,7 @@ export class Attempt implements Window {
   }
 }
 
-/** Does one job in an attempt of its own, whose failure is the job's. */
+/** Runs one job in an attempt of its own, and rejects if that attempt fails. The attempt ends with the job. */
 export async function withAttempt<Result>(
   window: Window,
   job: (attempt: Attempt) => Promise<Result>,

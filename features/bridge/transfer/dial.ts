@@ -1,4 +1,4 @@
-/** The socket to the other broker, for both protocols. */
+/** Opens and watches the socket to the remote broker, for both protocols. */
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely } from 'node:tls';
 import { dialOptions, loginOf } from '../../../runtime/index.ts';
@@ -7,12 +7,12 @@ import type { Peer, Remote } from './ends.ts';
 
 export const CONNECT_MS = 10_000;
 export const HEARTBEAT_MS = 10_000;
-/** A close that is answered in this time lets the last acknowledgements arrive. */
+/** How long a close may take before the socket is destroyed. It lets the last acknowledgements arrive. */
 const CLOSE_MS = 1000;
-/** A connection is dead after so many half heartbeats without a byte. */
+/** A connection is dead after this many half heartbeats without a byte. */
 const SILENT_TICKS = 4;
 
-/** The socket is still connecting. Its errors and its silence fail the attempt, and it is destroyed after the attempt. */
+/** Returns a socket that is still connecting. An error or silence fails the attempt, whose end destroys the socket. */
 export function dial({ url, ca }: Remote, attempt: Attempt): Socket {
   const { isSecure, host, port } = loginOf(url);
   const dialling = new AbortController();
@@ -35,7 +35,7 @@ export function dial({ url, ca }: Remote, attempt: Attempt): Socket {
   attempt.onEnd(() => {
     clearInterval(watch);
     dialling.abort();
-    // With an error, because rhea stops its timers only on that or on the peer's end.
+    // It is destroyed with an error, because rhea stops its timers only on an error or when the peer closes.
     setTimeout(() => socket.destroy(new Error("the close wasn't answered")), CLOSE_MS).unref();
   });
   return socket;

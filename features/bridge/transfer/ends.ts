@@ -1,31 +1,33 @@
-/** The two ends of a bridge, whichever broker and protocol each is on. */
+/**
+ * The types of a bridge's two ends. The local end and the clients of both protocols implement `Source` and `Target`.
+ */
 import type { Message } from '../../../broker/model/index.ts';
 import type { Properties, Table } from '../../../broker/codec/amqp091/index.ts';
 
 /** Where a stream is read from. */
 export type Offset = 'first' | 'last' | 'next' | number;
 
-/** A queue or exchange, here or on the other broker. */
+/** The queue or exchange at one end of a bridge, with its options. */
 export interface EndConfig {
   readonly queue?: string | undefined;
   readonly exchange?: string | undefined;
-  /** At a source, what its queue is bound with. At a target, none or the one that replaces each message's own. */
+  /** At a source, the keys that its queue is bound with. At a target, at most one, which replaces each message's. */
   readonly routingKeys: readonly string[];
-  /** At a source on the other broker, what its queue was bound with before the bridge was changed. */
+  /** At a remote source, the bindings that its queue had before the bridge was changed. */
   readonly formerBindings?: readonly { readonly exchange: string; readonly key: string }[] | undefined;
   /** For an AMQP 1.0 broker that names its nodes in another way. */
   readonly address?: string | undefined;
-  /** What the queue is declared with if it is missing. */
+  /** The arguments that the queue is declared with if it is missing. */
   readonly arguments?: Table | undefined;
   /** If false, a missing queue is waited for. */
   readonly declare?: boolean | undefined;
-  /** For a source that is a stream. */
+  /** Where to start, if the source is a stream. */
   readonly offset?: Offset | undefined;
   /** At a target, each message goes to the exchange that has the name of the one it was published to. */
   readonly keepsExchange?: boolean | undefined;
   /** At a target, these replace each message's own. */
   readonly properties?: Properties | undefined;
-  /** At the end here, the user whose permissions apply. */
+  /** At the local end, the user whose permissions apply. */
   readonly user?: string | undefined;
 }
 
@@ -34,45 +36,46 @@ export interface Remote {
   readonly name: string;
   readonly url: string;
   readonly protocol: '0-9-1' | '1.0';
-  /** The authorities to trust, as PEM. */
+  /** The certificate authorities to trust, as PEM. */
   readonly ca?: string | undefined;
 }
 
 export interface BridgeConfig {
   readonly direction: 'in' | 'out';
-  /** Of several URLs, the next is tried when one can't be used. */
+  /** With several URLs, the next is tried when one fails. */
   readonly remote: Omit<Remote, 'url'> & { readonly url: string | readonly string[] };
-  /** It always has a queue, unless it has an address. */
+  /** The source always has a queue or an address. */
   readonly source: EndConfig;
   readonly target: EndConfig;
   readonly window: number;
-  /** The queue here for messages that can't be carried. */
+  /** The local queue for the messages that are set aside. */
   readonly refusedQueue: string;
 }
 
-/** What the other broker said of itself when the connection opened. What it didn't say is empty. */
+/** What the remote broker reported about itself when the connection opened. Missing values are empty. */
 export interface Peer {
   readonly product: string;
   readonly version: string;
-  /** Only oigy has one. */
+  /** Only oigy reports a federation's id. */
   readonly federationId: string;
-  /** RabbitMQ's. Unrelated brokers may well have the same. */
+  /** RabbitMQ reports this. Unrelated brokers often have the same name. */
   readonly clusterName: string;
   /** The IP address and port that the connection went to. */
   readonly address: string;
 }
 
+/** A message from the source that hasn't been settled yet. */
 export interface Received {
   readonly message: Message;
-  /** Undefined at the end here. */
+  /** Undefined at the local end. */
   readonly peer?: Peer;
-  /** Why the message can't be carried. `message` then holds what came, or a part of it. */
+  /** Why the message can't be forwarded. `message` then holds the raw bytes that came, or a part of them. */
   readonly defect?: string | undefined;
   /** Further parts of the same message follow. */
   readonly hasMore?: boolean | undefined;
-  /** Its place in a stream. */
+  /** The message's offset, if the source is a stream. */
   readonly offset?: number | undefined;
-  /** Until then the source keeps it, and has it back when the attempt ends. */
+  /** Acknowledges the message. If the attempt ends first, the source delivers it again. */
   settle(): void;
 }
 
@@ -87,16 +90,16 @@ export interface Source {
 
 export type Refusal = { readonly refused: string };
 
-/** `full`: the target may take it later. `failed`: it has failed the attempt. A refusal for good says why. */
+/** `full` means that the target may accept the message later, and `failed` that it has failed the whole attempt. */
 export type Outcome = 'confirmed' | 'full' | 'failed' | Refusal;
 
-/** Takes messages that have the exchange and routing key that they are to have at the target. */
+/** Publishes messages, which must already have the exchange and routing key for the target. */
 export interface Target {
-  /** Undefined at the end here. */
+  /** Undefined at the local end. */
   readonly peer?: Peer;
-  /** Sends in the order of the calls. Once the other broker has failed, `done` may never be called. */
+  /** Sends in the order of the calls. Once the remote broker has failed, `done` may never be called. */
   send(message: Message, done: (outcome: Outcome) => void): void;
-  /** Asks whether the target takes a message's route, unless that is known. Resolves with the reason if it doesn't. */
+  /** Asks whether the target accepts a message's route, unless that is known. Resolves with the reason if not. */
   probe?(message: Message): Promise<string | undefined> | undefined;
   /** Whether the target may refuse the message by closing, which would lose the confirms of those before it. */
   mayCloseOn?(message: Message): boolean;
@@ -112,8 +115,8 @@ export function routeOf(target: EndConfig, message: Message): { exchange: string
 }
 
 /**
- * Whether a refusal to publish concerns only the route that one message brought along. One that holds for every
- * message is a fault of the set-up, and the messages wait at the source until that is mended.
+ * Whether a refusal to publish concerns only one message's own exchange or routing key. A refusal that applies to every
+ * message is a configuration error, and the messages then wait at the source until it is fixed.
  */
 export function isOwnRouteRefused(target: EndConfig, reason: string): boolean {
   return target.keepsExchange === true || (target.routingKeys.length === 0 && /\btopic '/.test(reason));

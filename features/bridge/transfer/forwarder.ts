@@ -9,12 +9,12 @@ type Fate = 'forwarded' | 'refused' | 'looped';
 
 export interface ForwarderHost {
   readonly clock: Clock;
-  /** The message as the target is to get it, or why it mustn't go there. */
+  /** Returns the message as the target should get it, or the reason why it must not go there. */
   prepare(received: Received): Message | 'looped' | Refusal;
-  /** Of a message that the target refused for being full: why it would do so even when empty, if that is known. */
+  /** For a message that a full target refused: the reason, if the target is known to refuse it even when empty. */
   neverFits(message: Message): string | undefined;
   setAside(message: Message, reason: string): Promise<void>;
-  /** A message has been settled at the source. */
+  /** Called when a message has been settled at the source. */
   finished(fate: Fate): void;
   targetIsFull(): void;
   fail(error: unknown): void;
@@ -23,24 +23,25 @@ export interface ForwarderHost {
 interface Outgoing {
   readonly received: Received;
   readonly message: Message;
-  /** While the target is being asked whether it takes the message's route. */
+  /** Set while the target is being asked whether it accepts the message's route. */
   isProbing: boolean;
   refusal: string | undefined;
   wasBounced?: true;
 }
 
 /**
- * Takes the messages of one attempt to the target in order, and settles each at the source once the target has
- * confirmed it or it is set aside. A message that the target may close on goes alone, so that no other is repeated.
+ * Sends the messages of one attempt to the target in order. Each is settled at the source once the target has confirmed
+ * it, or it has been *set aside* in the bridge's queue of refused messages. A message that may make the target close
+ * the connection is sent alone, so that no other message has to be repeated because of it.
  */
 export class Forwarder {
-  /** How many messages it has been given, and how many of those it has settled. */
+  /** How many messages the source has handed over, and how many of those have been settled. */
   accepted = 0;
   settled = 0;
   private waiting: Outgoing[] = [];
   private readonly sent = new Set<Outgoing>();
   private isOneAlone = false;
-  /** Those that the target refused for being full. */
+  /** The messages that the target refused because it was full. They are offered again later. */
   private bounced: Outgoing[] = [];
   private offerTimer: Timer | undefined;
   private offerMs = FIRST_OFFER_MS;
@@ -49,7 +50,7 @@ export class Forwarder {
   private stage: 'forwarding' | 'draining' | 'stopped' = 'forwarding';
   private drained: (() => void) | undefined;
 
-  /** The first `suspects` messages go alone, to find the one that the target closed on last time. */
+  /** The first `suspects` messages are sent alone, to find the one that made the target close in the last attempt. */
   constructor(
     private readonly host: ForwarderHost,
     private readonly targetEnd: Target,
@@ -74,8 +75,8 @@ export class Forwarder {
   }
 
   /**
-   * For a target that has failed. If it closed on a message, `blame` is its reason. Resolves once what is to be set
-   * aside has been.
+   * Called when the target has failed. `blame` is its reason if it closed because of a message. Resolves once all the
+   * messages that are being set aside have been stored.
    */
   abandon(blame: string | undefined): Promise<void> {
     const [culprit, ...others] = this.sent;
@@ -90,8 +91,8 @@ export class Forwarder {
   }
 
   /**
-   * For a source that has failed. Resolves once the target has taken what is in hand. Dialling again before that would
-   * only have the source count more failed deliveries. A full target is offered just one, as all will come again.
+   * Called when the source has failed. Resolves once the target has taken the messages in flight: reconnecting sooner
+   * would only make the source count more failed deliveries. A full target is offered just one, as all will come again.
    */
   async drain(): Promise<void> {
     this.stage = 'draining';
@@ -144,7 +145,7 @@ export class Forwarder {
   }
 
   private confirmed(outgoing: Outgoing): void {
-    // The target has room again, so the offers speed up by two for each that it takes.
+    // The target has room again, so each bounced message that it accepts lets two more be offered.
     if (outgoing.wasBounced) {
       this.offerMs = FIRST_OFFER_MS;
       this.waiting.unshift(...this.bounced.splice(0, 2));
@@ -152,7 +153,7 @@ export class Forwarder {
     this.finish(outgoing.received, 'forwarded');
   }
 
-  /** Only one is offered again at a time, because an exchange gives each offer to those of its queues that have room. */
+  /** Only one message is offered again at a time: an exchange duplicates each offer to its queues that have room. */
   private bounce(outgoing: Outgoing): void {
     const reason = this.host.neverFits(outgoing.message);
     if (reason !== undefined) return this.setAside(outgoing.received, reason);
@@ -173,7 +174,9 @@ export class Forwarder {
     });
   }
 
-  /** One after the other, so that the last part of a message is settled only if all its parts are stored. */
+  /**
+   * Messages are set aside one at a time, so that the last part of a split one is settled only after all are stored.
+   */
   private setAside(received: Received, reason: string): void {
     this.settingAside = this.settingAside.then(async () => {
       if (this.stage === 'stopped' || this.hasFailedToSetAside) return;

@@ -1,6 +1,6 @@
 /**
- * Carries messages to and from a broker outside the federation, as its client. It is loaded when a bridge first runs,
- * and each protocol's end with it. app/bridge keeps the definitions and decides where each runs. See docs/features/bridges.md.
+ * Moves messages to and from a remote broker, as its client. `Pump` keeps the connections, and `Forwarder` moves the
+ * messages. This folder is loaded when a bridge first runs, and each protocol's code when a bridge needs it.
  */
 export type { BridgeConfig } from './ends.ts';
 export { Pump } from './pump.ts';

@@ -1,4 +1,4 @@
-/** The end of a bridge that is in this federation. */
+/** The source and the target in this federation. They use the core's client API directly, without a socket. */
 import { textField, withHeaders } from '../../../broker/codec/convert/index.ts';
 import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
 import type { Delivery } from '../../../broker/federation/index.ts';
@@ -17,7 +17,7 @@ export async function openLocalSource(
   take: Receive,
 ): Promise<void> {
   const { queue = '', exchange } = end;
-  // One that lost its bindings would stay empty, and the bridge would seem well.
+  // A queue that is fed by an exchange isn't declared again: without its bindings it would silently stay empty.
   if (exchange === undefined) await findQueue(client, queue, end);
   const unacked = new Set<Delivery>();
   let bytes = 0;
@@ -29,7 +29,7 @@ export async function openLocalSource(
       if (!unacked.delete(delivery)) return;
       bytes -= message.size;
       delivery.ack();
-      // Not from inside a delivery, where a message that has looped is settled.
+      // The wake-up is deferred, because a message that has looped is settled from inside its own delivery.
       queueMicrotask(() => subscription.wake());
     };
     take({ message, settle });
@@ -42,14 +42,14 @@ export async function openLocalSource(
   const subscription = await client.consume(queue, sink, { exclusive: false, priority: 0 });
   attempt.onEnd(() => {
     void subscription.cancel();
-    // An outage isn't held against the messages.
+    // Releasing doesn't count as a failed delivery, so an outage can't use up a message's delivery limit.
     for (const delivery of unacked) delivery.release();
     unacked.clear();
   });
   subscription.wake();
 }
 
-/** Resolves once the message is handed over, with false if no queue takes it. Otherwise `stored` is called. */
+/** Resolves with false if no queue takes the message. Otherwise it resolves with true, and `stored` is called later. */
 async function publish(
   client: Client,
   message: Message,
@@ -61,7 +61,7 @@ async function publish(
   return result !== 'unroutable';
 }
 
-/** The window bounds what it publishes, so a congested queue needn't be waited for. Every message gets an outcome. */
+/** This target ignores back-pressure, as the bridge's window bounds what it publishes. Each message gets an outcome. */
 export async function openLocalTarget(client: Client, end: EndConfig, attempt: Attempt): Promise<Target> {
   const { queue, exchange } = end;
   if (queue !== undefined) await findQueue(client, queue, end);
@@ -69,7 +69,7 @@ export async function openLocalTarget(client: Client, end: EndConfig, attempt: A
   let last = Promise.resolve();
   const send = async (message: Message, done: (outcome: Outcome) => void): Promise<void> => {
     try {
-      // A queue may call the receipt from inside its own work, which the bridge mustn't enter again.
+      // A queue may call the receipt synchronously, and the bridge must not re-enter the queue from there.
       const stored = (isStored: boolean, refused?: string): void =>
         queueMicrotask(() => done(refused === undefined ? (isStored ? 'confirmed' : 'full') : { refused }));
       if (await publish(client, message, stored)) return;
@@ -87,7 +87,7 @@ export async function openLocalTarget(client: Client, end: EndConfig, attempt: A
   return { send: (message, done) => void (last = last.then(() => send(message, done))) };
 }
 
-/** Stores a message that can't be carried. It is kept on disk and doesn't expire, whatever it says itself. */
+/** Stores a message that can't be forwarded in the given queue. It is made persistent, and its TTL is removed. */
 export async function setAside(
   client: Client,
   queue: string,

@@ -1,6 +1,6 @@
 /**
- * What a bridge changes in a message. It notes where the message has been, so that it doesn't go there again, and takes
- * out what had a meaning only at the source.
+ * Rewrites a message for its target and keeps it from looping. Each place that it passes leaves a *stamp*, a short
+ * digest, in a header, and it is never sent to a place twice. What had a meaning only at the source is removed.
  */
 import { createHash } from 'node:crypto';
 import { loginOf } from '../../../runtime/index.ts';
@@ -17,17 +17,17 @@ const REMEMBERED_STAMPS = 1024;
 
 /** A vhost at one end of a bridge. */
 export interface Site {
-  /** Two sites that share a name are the same. */
+  /** Two sites are the same if they have any name in common. */
   readonly names: readonly string[];
-  /** Whether it is a federation that takes `ARRIVAL_HEADER` out. */
+  /** Whether the site is an oigy federation, which uses `ARRIVAL_HEADER` to drop duplicates and then removes it. */
   readonly dropsDuplicates: boolean;
 }
 
 export const federationSite = (name: string): Site => ({ names: [name], dropsDuplicates: true });
 
 /**
- * A broker without an id is known by its cluster's name together with its address, since each of these alone is often
- * the same at different sites. The address counts both as it is written and as it was resolved.
+ * A broker without a federation's id is identified by its cluster's name together with its address, since either alone
+ * is often the same at different sites. The address counts both as it is written and as it was resolved.
  */
 export function siteOf(urls: readonly string[], peer: Peer): Site {
   const { host, port, vhost } = loginOf(urls.toSorted()[0] as string);
@@ -37,14 +37,14 @@ export function siteOf(urls: readonly string[], peer: Peer): Site {
   return { names, dropsDuplicates: false };
 }
 
-/** Short, and tells nothing of hosts and names. */
+/** A digest is short, and reveals no host or queue names to the message's consumers. */
 function digestOf(...parts: readonly (string | Buffer)[]): string {
   const hash = createHash('sha256');
   for (const part of parts) hash.update(part);
   return hash.digest('base64url').slice(0, 11);
 }
 
-/** Most messages go the same way as those before them. */
+/** A cache of digests, since most messages take the same route as those before them. */
 const recentStamps = new Map<string, string>();
 
 function stampOf(place: string): string {
@@ -54,14 +54,14 @@ function stampOf(place: string): string {
   return stamp;
 }
 
-/** An exchange is another place for each routing key. The default exchange leads to the queue that the key names. */
+/** Each routing key of an exchange counts as its own place. The default exchange stands for the key's queue. */
 function stampsOf({ names }: Site, end: Partial<EndConfig>, key: string): string[] {
   const { queue, exchange, address } = end;
   const place = exchange ? [null, null, exchange, key] : [exchange === '' ? key : queue, address];
   return names.map((name) => stampOf(JSON.stringify([name, place])));
 }
 
-/** A broker refuses a message that names another user than the one who sends it. */
+/** Removes the user id, since a broker refuses a message that names another user than the one who publishes it. */
 function withoutUser(message: Message): Message {
   const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
   let { properties, body } = message;
@@ -81,6 +81,7 @@ function withoutUser(message: Message): Message {
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 
+/** Applies the properties that the bridge's target sets. */
 function withGiven(message: Message, given: Properties): Message {
   const old = toAmqp091(message);
   const persistent = given.deliveryMode === undefined ? old.persistent : given.deliveryMode === 2;
@@ -105,14 +106,14 @@ interface Crossing {
   readonly to: Site;
 }
 
-/** The message as the target is to get it, or why it mustn't go there. Throws a `DecodeError` if it can't be read. */
+/** Returns the message for the target, or why it must not go there. Throws a `DecodeError` if it is malformed. */
 export function forTarget(message: Message, crossing: Crossing): Message | 'looped' | Refusal {
   const { source, from, target, to } = crossing;
   const { exchange, routingKey } = routeOf(target, message);
   const headers = headersOf(message);
   const passed = textOf(headers.get(VIA))?.split(' ') ?? [];
   const goal = stampsOf(to, target.address === undefined ? { exchange } : target, routingKey);
-  // An exchange's subscribers have had it. A queue has given its only copy away, so that one is kept.
+  // A looped message is dropped if it would reach an exchange again. For a queue it is the only copy, and is kept.
   if (goal.some((stamp) => passed.includes(stamp)))
     return exchange === '' ? { refused: 'it has been at the target before' } : 'looped';
   if (passed.length >= MAX_STAMPS) return { refused: 'it has crossed too many bridges' };
@@ -122,12 +123,12 @@ export function forTarget(message: Message, crossing: Crossing): Message | 'loop
     for (const stamp of stampsOf(from, { exchange: message.exchange }, message.routingKey)) stamps.add(stamp);
   const via = [...stamps].join(' ');
   const copyId = to.dropsDuplicates ? textOf(headers.get(COPY_ID_HEADER)) : undefined;
-  // The body counts too, because an application may publish something else with the headers of a message that it got.
+  // The digest includes the body, because an application may reuse the headers of a message that it received.
   const arrival = copyId && `${digestOf(copyId, ...goal, toAmqp091(message).body)} ${digestOf(via)}`;
   const changes = new Map([
     [VIA, textField(via)],
     [ARRIVAL_HEADER, arrival ? textField(arrival) : undefined],
-    // The source has routed by these already, and their keys would mean other queues at the target.
+    // The source has already routed by these headers, and their keys would mean other queues at the target.
     ['CC', undefined],
     ['BCC', undefined],
   ]);

@@ -18,17 +18,17 @@ const WINDOW_BYTES = 8 * 1024 * 1024;
 
 interface PumpHost {
   readonly runtime: Runtime;
-  /** Without it, a stream is read from its `offset` at every connection. */
+  /** Without this store, a stream is read from its configured `offset` on every connection. */
   readonly offsets?: OffsetStore;
-  /** The share of their full size that windows have on this broker, from its memory limit. */
+  /** The factor by which this broker's memory limit shrinks its windows, from 0 to 1. */
   readonly windowShare?: number | undefined;
-  /** The most bytes that a queue here takes, even when it is empty. */
+  /** The size of the largest message that a local queue accepts when it is empty. */
   capacityOf?(queue: string): number;
-  /** Tells this federation and vhost from all others. */
+  /** A name that distinguishes this federation and vhost from all others, for the loop guard. */
   localSite(): string;
-  /** With the permissions of a user, or else with all. */
+  /** Connects to the local broker with the permissions of a user, or with all permissions. */
   connect(user?: string): Client;
-  /** Its state or reason changed. */
+  /** Called when the pump's state or reason has changed. */
   changed(): void;
 }
 
@@ -39,19 +39,19 @@ interface Run {
   sourceEnd?: Source;
 }
 
-/** Keeps a bridge connected: it opens both ends, has a carrier work between them, and begins again after a failure. */
+/** Keeps one bridge running: it opens both ends, puts a `Forwarder` between them, and reconnects with a back-off. */
 export class Pump {
   state: 'starting' | 'running' | 'waiting' = 'starting';
   reason: string | undefined;
   readonly counts = { forwarded: 0, refused: 0, looped: 0 };
   private readonly urls: readonly string[];
   private urlIndex = 0;
-  /** The URLs that have failed in a row, since the last pause. */
+  /** How many URLs have failed in a row since the last pause. */
   private deadUrls = 0;
   private attempt: Attempt | undefined;
   private timer: Timer | undefined;
   private retryMs = FIRST_RETRY_MS;
-  /** The attempts in a row in which the other broker sent a message, and none was carried. */
+  /** How many attempts in a row were sent a message by the remote broker, and forwarded none. */
   private fruitless = 0;
   private suspects = 0;
 
@@ -99,7 +99,7 @@ export class Pump {
     );
   }
 
-  /** The target first, so that an outage there costs the source no redeliveries. */
+  /** Opens the target first, so that an outage there causes no redeliveries at the source. */
   private async open(run: Run): Promise<Forwarder> {
     const { attempt } = run;
     const { direction, source, target } = this.config;
@@ -173,7 +173,7 @@ export class Pump {
     };
   }
 
-  /** A target can hold messages up without a word: by giving no credit, or by withholding its confirms. */
+  /** Reports a target that stalls silently, by giving no credit or by withholding its confirms. */
   private watchForStall(forwarder: Forwarder): void {
     const { accepted, settled } = forwarder;
     this.timer = this.host.runtime.clock.after(STALL_MS, () => {
@@ -216,7 +216,7 @@ export class Pump {
     this.timer = clock.after(delayMs * (0.75 + random.float() / 4), () => this.begin());
   }
 
-  /** There is no pause until each URL has been tried. */
+  /** The usual back-off. There is no pause until each URL has been tried. */
   private delayMs(hasForwarded: boolean): number {
     if (!hasForwarded && ++this.deadUrls < this.urls.length) return 0;
     const { retryMs } = this;
@@ -226,8 +226,8 @@ export class Pump {
   }
 
   /**
-   * Each such attempt uses up one of the deliveries that the source allows its oldest message. Doubling the pause
-   * makes a quorum queue's 20 last for hours, and adds no more to an outage than it has lasted already.
+   * The back-off after a fruitless attempt, which uses up one of the deliveries that the source allows its oldest
+   * message. Doubling the pause makes a quorum queue's 20 last for hours, and at most doubles the length of an outage.
    */
   private fruitlessDelayMs(reason: string): number {
     const delayMs = Math.min(FIRST_RETRY_MS * 2 ** this.fruitless, MAX_FRUITLESS_RETRY_MS);

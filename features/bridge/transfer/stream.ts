@@ -1,11 +1,11 @@
-/** Reading from a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has had. */
+/** Tracks the position in a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has read. */
 import { type Clock, sleep } from '../../../runtime/index.ts';
 import { withAttempt, type Attempt } from './attempt.ts';
 import type { Source, Offset, Receive, Received } from './ends.ts';
 
 const LEAST_QUIET_MS = 1000;
 
-/** Keeps the offset to go on from, across restarts and moves. */
+/** Stores the offset to resume from, across restarts and moves. */
 export interface OffsetStore {
   load(): number | undefined;
   save(offset: number): void;
@@ -14,9 +14,9 @@ export interface OffsetStore {
 /** Opens a connection to the source. */
 export type Reader = (offset: Offset, attempt: Attempt, take: Receive) => Promise<Source>;
 
-/** Reads a source on the other broker for one attempt. If it is a stream, saves the oldest offset that isn't settled. */
+/** Reads a remote source for one attempt. If it is a stream, the oldest unsettled offset is saved as it advances. */
 export class SourceReader {
-  /** In the order of their arrival, which is theirs in the stream. */
+  /** The unsettled offsets in order of arrival, which is also their order in the stream. */
   private readonly unsettled = new Set<number>();
   private resumesAt: number | undefined;
   private next: number | undefined;
@@ -34,8 +34,8 @@ export class SourceReader {
   }
 
   /**
-   * Resolves once the stream could be resumed. A consumer that starts at a stream's end isn't told where that is, so
-   * unless a message comes, the end has to be looked up.
+   * Resolves once an offset to resume from is known. A consumer that starts at a stream's end isn't told where that is,
+   * so unless a message arrives, the end has to be looked up.
    */
   async ensureResumable(start: Offset): Promise<void> {
     if (this.resumesAt !== undefined) return void this.checkNotReplaced(this.resumesAt).catch(() => {});
@@ -65,10 +65,10 @@ export class SourceReader {
     return { ...received, settle };
   }
 
-  /** A stream that was deleted and declared again counts from 0, and RabbitMQ would skip it up to the old offset. */
+  /** Detects a stream that was deleted and declared again. It counts from 0, so the old offset would skip messages. */
   private async checkNotReplaced(offset: number): Promise<void> {
     await sleep(this.clock, LEAST_QUIET_MS);
-    // Both must agree, as a link that stalls looks like a stream without messages.
+    // Two probes must agree, because a stalled connection looks like a stream without messages.
     for (const from of [offset - 1, 'last'] as const)
       if (offset === 0 || !this.isIdle || (await this.endFrom(from)) >= offset) return;
     if (!this.isIdle) return;
@@ -76,7 +76,7 @@ export class SourceReader {
     this.attempt.fail(new Error('the stream is a new one, and is read from its start'));
   }
 
-  /** Reads on a second connection until that falls quiet, and carries nothing. Resolves with the offset after the last. */
+  /** Finds the stream's end by reading on a second connection until that falls quiet. It forwards nothing. */
   private endFrom(from: Offset): Promise<number> {
     return withAttempt(this.attempt, async (probe) => {
       let end = 0;
@@ -86,7 +86,7 @@ export class SourceReader {
         end = Math.max(end, (received.offset ?? -1) + 1);
         received.settle();
       });
-      // Opening took several round trips, which is long enough to wait for more.
+      // Opening took several round trips, so that much silence means that no more is coming.
       const quietMs = Math.max(LEAST_QUIET_MS, this.clock.now() - startMs);
       for (
         let before = -1;

@@ -1,8 +1,9 @@
-/** Whether one more hard reservation fits beside the others, and what is left for soft ones. */
+/** The admission test: whether one more hard reservation fits beside the others, and what is left for soft ones. */
 import { type BrokerId, blockingMs, type Mesh, nameOf } from '../../../topology/index.ts';
 import type { BrokerClaim, Footprint, LinkClaim } from './footprint.ts';
 import { BROKER_RESOURCES, capacityOf, describeLink, reservableRate, usableRate } from './supply.ts';
 
+/** What one reservation uses, once in each period. */
 export interface Load {
   readonly periodMs: number;
   readonly footprint: Footprint;
@@ -14,7 +15,7 @@ interface Task {
   readonly deadlineMs: number;
 }
 
-/** The test of deadlines gives up, and refuses, after this many steps. It takes a few dozen below 85% of a link. */
+/** The deadline test refuses after this many steps. It needs a few dozen while a link is less than 85% reserved. */
 const MAX_STEPS = 2000;
 
 const rateOf = (tasks: readonly Task[]): number =>
@@ -28,7 +29,7 @@ function tasksOn({ from, to }: LinkClaim, loads: readonly Load[]): Task[] {
   );
 }
 
-/** The most bytes that can both arrive and fall due within a span. */
+/** The demand bound: the most bytes that can both arrive and fall due within a span of time. */
 function demand(tasks: readonly Task[], spanMs: number): number {
   let bytes = 0;
   for (const task of tasks) {
@@ -38,7 +39,7 @@ function demand(tasks: readonly Task[], spanMs: number): number {
   return bytes;
 }
 
-/** The shortest span with the same demand. */
+/** Returns the shortest span that has the same demand as `spanMs`. */
 function lastDeadlineMs(tasks: readonly Task[], spanMs: number): number {
   const due = tasks.filter(({ deadlineMs }) => deadlineMs <= spanMs);
   return (
@@ -47,9 +48,9 @@ function lastDeadlineMs(tasks: readonly Task[], spanMs: number): number {
 }
 
 /**
- * Earliest deadline first keeps all deadlines if no span asks for more than the link sends in it, after the chunk
- * that is in the way. Beyond a horizon the rates decide that. Below it, a span that passes vouches for all spans
- * down to the time that its own demand takes, so the test walks down in leaps. Returns a span that fails.
+ * The schedulability test for earliest deadline first. Returns a span that fails it. All deadlines are kept if no span
+ * demands more than the link sends in it, after the chunk that is already being sent. Beyond a horizon, the rates alone
+ * decide. Below it, a span that passes clears all spans down to the time that its own demand takes.
  */
 function overloadedSpanMs(tasks: readonly Task[], capacity: number): number | undefined {
   const bytesPerMs = usableRate(capacity) / 1000;
@@ -95,7 +96,7 @@ function brokerObjection(mesh: Mesh, claim: BrokerClaim, others: readonly Load[]
   return undefined;
 }
 
-/** Names the first bottleneck. With `at`, only among that broker and the links that leave it. */
+/** Describes the first bottleneck, if there is one. With `at`, only that broker and its outgoing links are checked. */
 export function objectionTo(
   mesh: Mesh,
   load: Load,
@@ -113,7 +114,7 @@ export function objectionTo(
   return undefined;
 }
 
-/** Says where a soft load, which is among `soft`, gets less than it asked for. */
+/** Describes the first link on which a soft load gets less than it asked for. `soft` must include that load. */
 export function shortfallOf(
   mesh: Mesh,
   load: Load,

@@ -1,4 +1,4 @@
-/** What a contract takes of each link and broker on its path. */
+/** Computes a contract's *footprint*: what it needs of each link and broker on the path of its messages. */
 import { schema } from '../../../runtime/index.ts';
 import type { BrokerId, Hop, Mesh } from '../../../topology/index.ts';
 import { blockingMs, chunkBytesAt, chunkCost, laneCost } from '../../../topology/index.ts';
@@ -8,48 +8,48 @@ import { capacityOf, describeLink, usableRate } from './supply.ts';
 
 const { float, list, struct, text, uint } = schema;
 
-/** Beside its body, a message may have this much of properties, exchange name and routing key. */
+/** The allowance for a message's properties, exchange name and routing key, on top of its body. */
 const ENVELOPE_BYTES = 96;
-/** A lane's frame around one message, with the receipt that may ride in it. */
+/** The size of a lane's frame around one message, including a piggybacked receipt. */
 const FRAME_BYTES = 64;
-/** A frame with a confirm, a settle or credit. */
+/** The size of a receipt: a frame that holds a confirm, a settle or credit. */
 const RECEIPT_BYTES = 48;
-/** What a message is allowed in each broker that handles it: a turn or two of a loop with short slices. */
+/** The time allowed for a message in each broker on its path: a turn or two of an event loop with short slices. */
 const BROKER_MS = 2;
-/** So many bytes are as much work for a broker as one more message. */
+/** This many bytes cost a broker as much work as one more message. */
 const BYTES_PER_MESSAGE = 16_384;
-/** Receipts and copies are on no subscriber's way, and may take this long on a link, or four periods. */
+/** Receipts and copies to standbys don't delay a delivery. They may take this long on a link, or four periods. */
 const UNHURRIED_MS = 200;
-/** Each holder must have the disk for this long a backlog. */
+/** Each holder must have disk space for the messages of this much time. */
 const BACKLOG_MS = 60_000;
 
 const linkClaim = struct({ from: text, to: text, tag: uint, bytes: uint, deadlineMs: float });
 const brokerClaim = struct({ broker: text, messagesPerSecond: float, memoryBytes: uint, diskBytes: uint });
 export const footprintCodec = struct({ links: list(linkClaim), brokers: list(brokerClaim) });
 
-/** Bytes on the wire in each of the contract's periods, and how soon they must have left. */
+/** The bytes on a link in each of the contract's periods, and how soon they must have been sent. */
 export type LinkClaim = schema.ValueOf<typeof linkClaim>;
 export type BrokerClaim = schema.ValueOf<typeof brokerClaim>;
 export type Footprint = schema.ValueOf<typeof footprintCodec>;
 
 export const NO_FOOTPRINT: Footprint = { links: [], brokers: [] };
 
-/** Where a subscription's messages go. The home must be reachable; others that aren't are left out. */
+/** The brokers that a subscription involves. The home must be reachable; other unreachable brokers are ignored. */
 interface PathBrokers {
   readonly key: string;
   readonly origins: readonly BrokerId[];
-  /** The home first. */
+  /** The home comes first. */
   readonly holders: readonly BrokerId[];
   readonly subscriber: BrokerId;
 }
 
 export interface PathPlan {
   readonly footprint: Footprint;
-  /** Why this path can't keep the deadline, whatever else it carries. */
+  /** Why this path can't keep the deadline even when it carries nothing else. */
   readonly obstacle: string | undefined;
 }
 
-/** A publisher is stopped once it is this far ahead of its confirms. */
+/** A publisher is paused once it has this many bytes unconfirmed. */
 export function windowBytesOf({ bytes, periodMs }: Contract): number {
   return Math.max(256 * 1024, 4 * bytes, Math.ceil((2000 * bytes) / Math.max(1, periodMs)));
 }
@@ -57,7 +57,7 @@ export function windowBytesOf({ bytes, periodMs }: Contract): number {
 /** A hop, and what one period's messages cost on it. */
 interface Step extends Hop {
   readonly bytes: number;
-  /** The least in which the link can be sure to have sent them. */
+  /** The shortest time in which the link is sure to have sent those bytes. */
   readonly leastMs: number;
 }
 
@@ -67,7 +67,7 @@ function stepsOf(mesh: Mesh, from: BrokerId, to: BrokerId, laneBytes: number): S
     const capacity = capacityOf(mesh, hop);
     if (capacity === undefined) return { ...hop, bytes: chunkCost(laneBytes), leastMs: 0 };
     const own = chunkBytesAt(capacity);
-    // Every cut that an earlier link made costs a header here too.
+    // Chunks aren't joined again on the way, so each split by an earlier link costs a header on this one too.
     let bytes = laneCost(laneBytes, own);
     for (const size of chunkSizes.add(own))
       if (size !== own) bytes += (Math.ceil(laneBytes / size) - 1) * chunkCost(0);
@@ -77,7 +77,7 @@ function stepsOf(mesh: Mesh, from: BrokerId, to: BrokerId, laneBytes: number): S
 
 const sum = (values: readonly number[]): number => values.reduce((total, value) => total + value, 0);
 
-/** The claims of one tag on one link add up, and the most pressing deadline holds. */
+/** Combines the claims that have the same link and tag. The shortest of their deadlines applies. */
 function merged(claims: readonly LinkClaim[], combine: (a: number, b: number) => number): LinkClaim[] {
   const byLink = new Map<string, LinkClaim>();
   for (const claim of claims) {
@@ -103,8 +103,8 @@ function brokerClaims(contract: Contract, links: readonly LinkClaim[], path: Pat
 }
 
 /**
- * The time that the deadline leaves after the links' delays and the brokers' work is spread over the links on the
- * way, in proportion to what each needs at least. If each link then keeps its part, the whole is kept.
+ * Splits the end-to-end deadline into one for each link. What remains after the links' delays and the brokers' work is
+ * divided in proportion to each link's minimum. If each link keeps its deadline, the whole is kept.
  */
 export function planPath(mesh: Mesh, contract: Contract, given: PathBrokers): PathPlan {
   const origins = given.origins.filter((id) => mesh.reachable(id));
@@ -145,7 +145,7 @@ export function planPath(mesh: Mesh, contract: Contract, given: PathBrokers): Pa
     ...receipts(home, standby, copy, 2),
     ...receipts(standby, home, copy, 2),
   ];
-  // The bytes are those of all publishers together, so a link that several share carries them once.
+  // The contract's bytes cover all publishers together, so a link that several origins share counts them once.
   const published = [...ingress.flat().map(hurried), ...origins.flatMap((id) => receipts(home, id, way, 1))];
   const delivered = [...delivery.map(hurried), ...receipts(subscriber, home, way, 2)];
   const claims = [...merged(published, Math.max), ...delivered, ...holders.slice(1).flatMap(copies)];

@@ -1,9 +1,9 @@
-/** How much of a link or a broker can be reserved. */
+/** How much of a link or a broker can be reserved. Admission compares footprints with these amounts. */
 import { type BrokerId, linkCapacity, type Mesh, nameOf, PACED_SHARE } from '../../../topology/index.ts';
 
-/** Reservations get at most this much of a link. The rest is the floor of best-effort traffic, and the link's own. */
+/** Reservations get at most this share of a link. The rest is left for best-effort traffic and the link's overhead. */
 const RESERVABLE_SHARE = 0.85;
-/** What goes ahead of all shares: the link's pings, and its receipts for the other direction. */
+/** A link sends its pings, and its receipts for the other direction, ahead of all reserved traffic. */
 const PING_BYTES_PER_SECOND = 700;
 const RECEIPT_SHARE = 0.03;
 
@@ -17,7 +17,7 @@ export function capacityOf(mesh: Mesh, { from, to }: Ends): number | undefined {
   return a && b && linkCapacity(a, b);
 }
 
-/** The bytes a second at which a link is sure to serve its hard shares. */
+/** The rate in bytes a second at which a link is sure to serve its hard reservations. */
 export function usableRate(capacity: number): number {
   return Math.max(1, capacity * (PACED_SHARE - RECEIPT_SHARE) - PING_BYTES_PER_SECOND);
 }
@@ -26,7 +26,7 @@ export function reservableRate(capacity: number): number {
   return Math.min(capacity * RESERVABLE_SHARE, usableRate(capacity));
 }
 
-/** What is claimed of a broker, by the field that claims and capacities both have. */
+/** A broker's reservable resources. `field` is the property's name both in a claim and in a member's capacity. */
 export const BROKER_RESOURCES = [
   { field: 'messagesPerSecond', name: 'message budget', unit: 'messages/s' },
   { field: 'memoryBytes', name: 'memory', unit: 'B' },

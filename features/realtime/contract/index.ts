@@ -1,4 +1,4 @@
-/** The `x-qos-*` arguments: which values they take, and the contract that they add up to. */
+/** Parses the `x-qos-*` arguments of queues and consumers into a contract. The core loads this at the start. */
 import { schema } from '../../../runtime/index.ts';
 import { MAX_BODY_BYTES } from '../../../broker/model/index.ts';
 import type { Field, Table } from '../../../broker/codec/amqp091/index.ts';
@@ -13,18 +13,18 @@ const MAX_ORIGINS = 64;
 
 export const contractCodec = struct({
   class: oneOf(...CLASSES),
-  /** 0 for best-effort, and so are the times if it names none. */
+  /** The budget for each period. It is 0 for best-effort, as are the period and the deadline if they aren't given. */
   bytes: uint,
   periodMs: uint,
   deadlineMs: uint,
   late: oneOf(...LATE_ACTIONS),
-  /** Brokers' names. Empty: the subscriber's own. */
+  /** The names of the brokers where the publishers are. Empty means the subscriber's own broker. */
   from: list(text),
   sample: bool,
 });
 export type Contract = schema.ValueOf<typeof contractCodec>;
 
-/** An argument that can't be taken. The message says what would be. */
+/** An invalid argument. The message says which values are accepted. */
 export class ContractError extends Error {
   override readonly name = 'ContractError';
 
@@ -95,7 +95,7 @@ type Given = { -readonly [Each in Name]?: ReturnType<(typeof ARGUMENTS)[Each]['r
 
 export const QOS_ARGUMENTS: readonly string[] = Object.keys(ARGUMENTS).map((name) => PREFIX + name);
 
-/** Checks each argument by itself, as a queue may give only some of them. */
+/** Checks each argument on its own, since a queue may set defaults for only some of them. */
 export function readQosArguments(table: Table | undefined): Given {
   const given: Record<string, unknown> = {};
   for (const [argument, field] of table ?? []) {
@@ -113,7 +113,7 @@ function missing(name: Name, who: string): ContractError {
   return new ContractError(PREFIX + name, `${who} needs it: ${ARGUMENTS[name].accepts}`);
 }
 
-/** A consumer's arguments go before its queue's. Undefined if they ask for nothing that others don't get. */
+/** A consumer's arguments override its queue's. Returns undefined if the result is an ordinary consumer. */
 export function contractOf(consumer: Table | undefined, queue: Table): Contract | undefined {
   const given = { ...readQosArguments(queue), ...readQosArguments(consumer) };
   const { class: kind = 'best-effort', period: periodMs = 0, late = 'deliver', sample = false } = given;

@@ -6,18 +6,18 @@ import type { Entry, Figures, Message } from './messages.ts';
 import { ReservationLane } from './lane.ts';
 
 const REOPEN_MS = 50;
-/** A call of 0 asks for no answer. */
+/** The call number of a message that needs no answer. */
 const NO_CALL = 0;
 
 export interface Objection {
   readonly text: string;
-  /** It may be gone in a moment. */
+  /** Whether the obstacle may be gone in a moment, so that a retry is worthwhile. */
   readonly isTransient: boolean;
 }
 
-/** Keeps this broker's subscriptions in every broker's books. Without any, it has no lanes. */
+/** Keeps this broker's subscriptions in every broker's `ReservationTable`. It has lanes only while it has any. */
 export class Announcer {
-  /** This broker has been told anew, and so has granted nothing of what it now lists. */
+  /** Fires when a lane to a broker is opened anew. That broker has lost its grants, so they must be asked for again. */
   readonly renewed = new Signal<BrokerId>();
   private readonly lanes = new Map<BrokerId, ReservationLane>();
   private readonly entries = new Map<number, Entry>();
@@ -33,6 +33,7 @@ export class Announcer {
     this.unsubscribe = mesh.found.on(() => this.connect());
   }
 
+/** Opens lanes to all reachable brokers, or closes them all. */
   want(isWanted: boolean): void {
     this.isWanted = isWanted;
     this.connect();
@@ -42,8 +43,8 @@ export class Announcer {
   }
 
   /**
-   * The first phase. Brokers are asked one by one in the order of their ids, so two requests can't each hold what
-   * the other lacks. Nothing stays held after an objection.
+   * The first phase: asks each broker on the path to hold the resources. They are asked one by one in the order of
+   * their ids, so two requests can't each hold what the other lacks. After an objection, all holds are dropped.
    */
   async prepare(id: number, load: Load): Promise<Objection | undefined> {
     for (const { broker } of load.footprint.brokers) {
@@ -57,7 +58,7 @@ export class Announcer {
     return undefined;
   }
 
-  /** Resolves once the brokers on its path follow it. */
+  /** The second phase, and every later change. Resolves once the brokers on the path have applied the entry. */
   commit(entry: Entry): Promise<void> {
     this.entries.set(entry.id, entry);
     return this.broadcast(entry, (call) => ({ type: 'commit', call, entry }));

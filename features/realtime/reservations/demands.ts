@@ -2,7 +2,7 @@ import type { BrokerId, Mesh } from '../../../topology/index.ts';
 import { BROKER_RESOURCES, capacityOf, type Load, reservableRate, planPath } from '../admission/index.ts';
 import { type TableEntry, type ReservationTable, loadOf } from './reservation-table.ts';
 
-/** Shares of capacities, from 0 to 1, by a name for the resource. */
+/** The used share of each resource, from 0 to 1, by a name for the link or the broker's resource. */
 type Usage = Map<string, number>;
 
 function usageOf(mesh: Mesh, loads: readonly Load[]): Usage {
@@ -24,7 +24,7 @@ function usageOf(mesh: Mesh, loads: readonly Load[]): Usage {
   return usage;
 }
 
-/** The reservations in the shape in which recovery packs them. Neither side imports the other: the app joins them. */
+/** Presents the reservations to recovery, which uses them to choose new homes where they still fit. */
 export class ReservedDemands {
   private byKey: Map<string, TableEntry[]> | undefined;
 
@@ -37,7 +37,7 @@ export class ReservedDemands {
     });
   }
 
-  /** The queues that have reservations. */
+  /** The strictest class of each queue that has a reservation. */
   classes(): Map<string, 'hard' | 'soft'> {
     const classes = new Map<string, 'hard' | 'soft'>();
     for (const [key, entries] of this.reserved())
@@ -45,6 +45,7 @@ export class ReservedDemands {
     return classes;
   }
 
+/** What a queue's reservations would use with these holders. Undefined if a hard deadline couldn't be kept. */
   needs(key: string, holders: readonly BrokerId[]): Usage | undefined {
     const loads: Load[] = [];
     for (const { contract, origins, subscriber } of this.reserved().get(key) ?? []) {
@@ -55,6 +56,7 @@ export class ReservedDemands {
     return usageOf(this.mesh, loads);
   }
 
+/** What the guaranteed reservations use, leaving out the queues that are being moved. */
   taken(except: ReadonlySet<string>): Usage {
     const staying = this.table.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
     return usageOf(this.mesh, staying.map(loadOf));

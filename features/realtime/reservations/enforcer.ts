@@ -12,7 +12,7 @@ export interface EnforcerParts {
   readonly store: Pick<Store, 'expedite'>;
 }
 
-/** Subscriptions to one queue share its lanes. Only soft ones can be several, and their rates add up. */
+/** Merges the shares of two subscriptions to one queue, which use the same lanes. Only soft ones can be several. */
 function joined(a: Share, b: Share): Share {
   if (a.hard || b.hard) return a.hard ? a : b;
   const periodMs = Math.max(a.periodMs, b.periodMs);
@@ -34,7 +34,7 @@ function sharesFrom(self: BrokerId, entries: readonly TableEntry[]): Map<BrokerI
   return new Map(Array.from(byNeighbour, ([neighbour, shares]) => [neighbour, [...shares.values()]]));
 }
 
-/** Makes this broker's links, lanes, disk and event loop follow the books. With empty books, it changes nothing. */
+/** Applies the reservation table to this broker's links, lanes, disk and event loop. An empty table changes nothing. */
 export class Enforcer {
   private readonly expedited = new Map<string, () => void>();
   private endShortSlices: (() => void) | undefined;
@@ -44,13 +44,13 @@ export class Enforcer {
   follow(entries: readonly TableEntry[]): void {
     const { clock, mesh, federation, store } = this.parts;
     const self = mesh.self.id;
-    // What it takes to set a consumer up mustn't use up the budget of its first message.
+    // Pending entries get no share, or the traffic that sets a consumer up would use its first message's budget.
     const started = entries.filter(({ state }) => state !== 'pending');
     mesh.setShares(sharesFrom(self, started));
 
     const apart = new Map<string, Apart>();
     for (const { key, contract, origins } of entries) {
-      // Publishers of a queue that is sampled, or may have other consumers, aren't policed.
+      // Publishers get no window if the queue is sampled, or may have other consumers because it isn't hard.
       const windowBytes = contract.class === 'hard' && !contract.sample ? windowBytesOf(contract) : undefined;
       apart.set(key, { windowBytes, isOrigin: origins.includes(self) || apart.get(key)?.isOrigin === true });
     }

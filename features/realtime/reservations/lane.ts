@@ -11,7 +11,7 @@ interface Listener {
   onClose(): void;
 }
 
-/** One lane about reservations, on which either end can ask and wait for the reply. */
+/** One lane between an `Announcer` and a `ReservationTable`. Either end can send a message or make a request. */
 export class ReservationLane implements LaneHandler {
   private readonly lane: Lane;
   private readonly requests: Requests<Reply>;
@@ -26,12 +26,12 @@ export class ReservationLane implements LaneHandler {
     this.lane = connect(this);
   }
 
-  /** The lane's credit needn't be heeded: what is said is bounded by the number of subscriptions. */
+  /** Ignores the lane's flow control, since the traffic is bounded by the number of subscriptions. */
   tell(message: Message): void {
     this.lane.send(schema.encode(messageCodec, message));
   }
 
-  /** Undefined if the lane closes or the peer takes too long. */
+  /** Resolves with undefined if the lane closes or the peer doesn't answer in time. */
   ask(question: (call: number) => Message): Promise<Reply | undefined> {
     const timeoutMs = ANSWER_MS + 4 * (this.mesh.distance(this.lane.peer)?.ms ?? 0);
     return this.requests.ask(timeoutMs, (call) => this.tell(question(call)));

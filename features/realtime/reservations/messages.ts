@@ -1,10 +1,11 @@
+/** The messages that brokers exchange about reservations. The order of variants and fields is the link format. */
 import { schema } from '../../../runtime/index.ts';
 import { contractCodec } from '../contract/index.ts';
 import { footprintCodec } from '../admission/index.ts';
 
 const { bool, float, list, oneOf, optional, struct, text, uint, union } = schema;
 
-/** A subscription with a contract, as every broker knows it. Its id counts on its subscriber's broker. */
+/** A subscription with a contract, as every broker knows it. Its id is unique only at its subscriber's broker. */
 const entryCodec = struct({
   id: uint,
   key: text,
@@ -14,7 +15,7 @@ const entryCodec = struct({
   user: text,
   contract: contractCodec,
   origins: list(text),
-  /** `pending`: its subscriber has had no answer yet. A hard one that is degraded is served as a soft one. */
+  /** `pending` until the subscriber is answered. A hard subscription that is `degraded` is served as a soft one. */
   state: oneOf('pending', 'admitted', 'degraded'),
   /** Whether the brokers on its path have granted it as a hard reservation. */
   guaranteed: bool,
@@ -23,6 +24,7 @@ const entryCodec = struct({
 });
 export type Entry = schema.ValueOf<typeof entryCodec>;
 
+/** A subscription's delivery statistics, which only its subscriber's broker has. */
 const figuresCodec = struct({
   id: uint,
   delivered: uint,
@@ -33,18 +35,15 @@ const figuresCodec = struct({
 });
 export type Figures = schema.ValueOf<typeof figuresCodec>;
 
-/**
- * What a subscriber's broker, which opens the lane, and another broker say. When the lane closes, all that was
- * said on it is void. The order of variants and fields is the link format.
- */
+/** The subscriber's broker opens the lane. When the lane closes, every hold and entry that it made is dropped. */
 export const messageCodec = union({
-  /** The first phase: holds what the receiver has of the footprint, until the next word about that id. */
+  /** The first phase: the receiver holds its part of the footprint until the next message about this id. */
   prepare: { call: uint, id: uint, periodMs: uint, footprint: footprintCodec },
-  /** The second, and every later change. */
+  /** The second phase, and every later change. */
   commit: { call: uint, entry: entryCodec },
   abort: { id: uint },
   release: { call: uint, id: uint },
-  /** `contested`: only holds of the first phase are in the way. */
+  /** `contested` means that only the first-phase holds of other requests are in the way, so a retry may succeed. */
   answer: { call: uint, objection: optional(text), contested: bool },
   askFigures: { call: uint },
   figures: { call: uint, figures: list(figuresCodec) },

@@ -4,7 +4,7 @@ import { type Load, objectionTo } from '../admission/index.ts';
 import type { Entry, Figures, Message, MessageOf } from './messages.ts';
 import { ReservationLane } from './lane.ts';
 
-/** All that one subscribers' broker has said. */
+/** What one broker has announced: its committed entries, and its first-phase holds. */
 interface PeerReservations {
   readonly lane: ReservationLane;
   readonly entries: Map<number, Entry>;
@@ -18,11 +18,11 @@ export interface TableEntry extends Entry {
 export const loadOf = ({ contract, footprint }: Entry): Load => ({ periodMs: contract.periodMs, footprint });
 
 /**
- * Every subscription with a contract on the brokers that this one reaches, itself included. It has the last word
- * on its own resources and on the links that leave it. Nothing is stored: a subscription ends with its broker.
+ * The subscriptions with a contract at all reachable brokers, including this one. It votes on requests for this
+ * broker's resources and outgoing links. Nothing is stored on disk, since a subscription ends with its broker.
  */
 export class ReservationTable {
-  /** Fires before the change is answered. */
+  /** Fires before the change is acknowledged, so the subscriber starts only after the listeners have applied it. */
   readonly changed = new Signal();
   private readonly peers = new Map<BrokerId, PeerReservations>();
 
@@ -39,7 +39,7 @@ export class ReservationTable {
     );
   }
 
-  /** By subscribers' broker. One that doesn't answer is left out. */
+  /** Asks each subscriber's broker for its statistics. A broker that doesn't answer has an empty list. */
   async figures(): Promise<Map<BrokerId, readonly Figures[]>> {
     const asked = Array.from(this.peers, async ([subscriber, { lane }]) => {
       const reply = await lane.ask((call) => ({ type: 'askFigures', call }));

@@ -7,7 +7,7 @@ import type { Announcer, Objection } from './announcer.ts';
 import { type TableEntry, loadOf } from './reservation-table.ts';
 import type { Entry } from './messages.ts';
 
-/** A request that lost a race tries again this often, in case the winner fails too. */
+/** A request that lost a race with another is tried this many times, in case the winner fails further on. */
 const ATTEMPTS = 4;
 const RETRY_MS = 25;
 
@@ -15,7 +15,7 @@ export interface ReservationHost {
   readonly runtime: Runtime;
   readonly mesh: Mesh;
   readonly announcer: Announcer;
-  /** Its state has become `admitted` or `degraded`. */
+  /** Called when a reservation's state has become `admitted` or `degraded`. */
   stateChanged(reservation: Reservation, before: Entry['state']): void;
 }
 
@@ -24,7 +24,7 @@ type Request = Omit<Entry, 'state' | 'guaranteed' | 'reason' | 'footprint'>;
 const isSame = (a: Footprint, b: Footprint): boolean =>
   schema.encode(footprintCodec, a).equals(schema.encode(footprintCodec, b));
 
-/** One subscription's hold on its path, kept by the subscriber's broker. It follows the queue and the routes. */
+/** One subscription's reservation, at the subscriber's broker. It is booked anew when the queue or a route moves. */
 export class Reservation {
   entry: Entry;
   private isBusy = false;
@@ -49,20 +49,20 @@ export class Reservation {
     return objection;
   }
 
-  /** The subscriber has its consumer. */
+  /** Ends the pending state once the consumer exists. A soft reservation that gets too little becomes degraded. */
   async activate(entries: readonly TableEntry[], footprint = this.entry.footprint): Promise<void> {
     const reason = this.entry.contract.class === 'soft' ? this.shortfall(entries, footprint) : undefined;
     await this.commit({ footprint, state: reason === undefined ? 'admitted' : 'degraded', reason });
   }
 
-  /** A broker has lost its books, and may have given this reservation's room to another. */
+  /** Called when a broker has lost its table. It may since have granted this reservation's resources to another. */
   invalidate(broker: BrokerId): void {
     this.isInvalidated ||= this.entry.footprint.brokers.some((claim) => claim.broker === broker);
   }
 
   /**
-   * The path or the other subscriptions may have changed. While the home is lost, the booking stays as it is.
-   * Resolves with true if it is worth another look soon, whether or not anything else changes.
+   * Checks the reservation again after the path or the other subscriptions have changed. While the home is lost, it
+   * stays as it is. Resolves with true if it should be reviewed again soon, even if nothing else changes.
    */
   async review(entries: readonly TableEntry[]): Promise<boolean> {
     const { contract, state } = this.entry;
@@ -109,7 +109,7 @@ export class Reservation {
       return false;
     this.isInvalidated = false;
     const granted = this.otherLoads(entries, true);
-    // A degraded one asks only once the books here show room. If they lag, there is another review when they catch up.
+    // A degraded reservation asks only if the local table shows room. If that lags, its update causes a new review.
     const load = this.load(footprint);
     const known = obstacle ?? (guaranteed ? undefined : objectionTo(this.host.mesh, load, granted));
     const objection =
@@ -140,7 +140,7 @@ export class Reservation {
   }
 
   private async commit(change: Partial<Entry>): Promise<void> {
-    // What a first phase took after the release is given back too.
+    // A first phase may have finished after the release, so its holds are released again.
     if (this.isReleased) return this.release();
     const before = this.entry;
     const entry = { ...before, ...change };

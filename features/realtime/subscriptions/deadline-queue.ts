@@ -1,13 +1,13 @@
 export interface DeadlineConsumer {
-  /** Lower goes first, and within one rank the earlier deadline. Undefined if it can't deliver now. */
+  /** The priority: a lower rank goes first, and then the earlier deadline. Undefined if it can't deliver now. */
   rank(): number | undefined;
   readonly dueMs: number;
   deliverNext(): void;
 }
 
 /**
- * The subscriptions of one connection that have a delivery waiting. They deliver from inside the call that says
- * that there is room, while other consumers wait for the end of the turn, so they have the socket first.
+ * Orders the waiting deliveries of one connection's real-time consumers, earliest deadline first. They deliver as soon
+ * as the socket has room, while ordinary consumers wait for the end of the turn, and so they go ahead of those.
  */
 export class DeadlineQueue {
   readonly waiting = new Set<DeadlineConsumer>();

@@ -1,14 +1,14 @@
 import { createHistogram } from 'node:perf_hooks';
 import type { Figures } from '../reservations/index.ts';
 
-/** Latencies are kept in tenths of a millisecond, to two digits, up to a day. */
+/** Latencies are recorded in tenths of a millisecond, to two significant digits, and up to a day. */
 const TICKS_PER_MS = 10;
 const MAX_TICKS = 86_400_000 * TICKS_PER_MS;
 
-/** What became of one subscription's messages since it began. */
+/** Counts what has become of one subscription's messages, for listings, metrics and events. */
 export class DeliveryStats {
   delivered = 0;
-  /** Late ones, whether they were delivered or dropped. */
+  /** The messages that were late, whether they were delivered or dropped. */
   missed = 0;
   dropped = 0;
   superseded = 0;

@@ -22,11 +22,11 @@ import type { DeadlineQueue } from './deadline-queue.ts';
 import { listingOf, type SubscriptionListing } from './listing.ts';
 import { TimedConsumer } from './timed-consumer.ts';
 
-/** For one broker's clients. Every broker hears of each. */
+/** The limit for one broker's clients, in each class. It is low because every broker is told of each subscription. */
 const MAX_SUBSCRIPTIONS = 256;
 const REVIEW_PAUSE_MS = 20;
 const REVIEW_RETRY_MS = 250;
-/** A subscription's misses make at most one event in this time. */
+/** A subscription's missed deadlines cause at most one event in this time. */
 const MISS_EVENT_MS = 1000;
 
 interface QosOptions extends Pick<EnforcerParts, 'store'> {
@@ -59,11 +59,11 @@ export class AdmissionRefusal extends Error {
 interface LocalSubscription {
   readonly reservation: Reservation;
   readonly consumer: TimedConsumer;
-  /** Runs while further misses wait for their event. */
+  /** Set while further misses wait for the next event. */
   missTimer?: Timer | undefined;
 }
 
-/** This broker's subscriptions with a contract, and its part in those of the others. */
+/** Admits, reviews and lists this broker's subscriptions, and enforces the reservations of all brokers here. */
 export class Qos implements ReservationHost {
   readonly events = new Signal<QosEvent>();
   readonly demands: ReservedDemands;
@@ -101,7 +101,7 @@ export class Qos implements ReservationHost {
     ];
   }
 
-  /** Rejects with an `AdmissionRefusal`, a `ContractError` or the queue's own refusal, and then nothing is left. */
+  /** Rejects with an `AdmissionRefusal`, a `ContractError` or a `QueueRefusal`, and then leaves nothing reserved. */
   async subscribe(subscriber: SubscribeRequest): Promise<Subscription> {
     const { record, contract, consumerTag, user, sink, options } = subscriber;
     const deadlineQueue = (subscriber.deadlineQueue ?? subscriber.lineup) as DeadlineQueue;
@@ -123,7 +123,7 @@ export class Qos implements ReservationHost {
     this.announcer.want(true);
     try {
       const proxy = this.federation.queue(record);
-      // This waits through a recovery.
+      // If the home is lost, asking for the status waits until recovery has found a new one.
       if (!reservation.hasHome) await proxy.status();
       const objection = await reservation.admit();
       if (objection !== undefined) throw new AdmissionRefusal(objection);
@@ -139,7 +139,7 @@ export class Qos implements ReservationHost {
     return own.consumer;
   }
 
-  /** Those of every reachable broker. */
+  /** Lists the subscriptions of every reachable broker. */
   async list(): Promise<SubscriptionListing[]> {
     const figures = await this.table.figures();
     const started = this.table.all().filter(({ state }) => state !== 'pending');
@@ -165,7 +165,7 @@ export class Qos implements ReservationHost {
     this.table.stop();
   }
 
-  /** Each class has a count of its own, as those that need no permission mustn't crowd out the others. */
+  /** Each class is counted separately, so that best-effort ones, which need no permission, can't crowd out others. */
   private checkCount({ class: kind }: Contract): void {
     const alike = this.reservations().filter(({ entry }) => entry.contract.class === kind);
     const limit = `this broker has ${MAX_SUBSCRIPTIONS} ${kind} subscriptions with a deadline, its limit`;
@@ -203,7 +203,7 @@ export class Qos implements ReservationHost {
     if (own.missTimer !== undefined) return;
     const { clock } = this.runtime;
     const { stats } = own.consumer;
-    // Not from inside a delivery, and so not before the rest of this turn's misses.
+    // The event is deferred to keep it out of the delivery, and to include the other misses of this turn.
     own.missTimer = clock.after(0, () => {
       const reported = stats.missed;
       own.missTimer = clock.after(MISS_EVENT_MS, () => {
@@ -227,7 +227,7 @@ export class Qos implements ReservationHost {
     const timer = clock.after(delayMs, () => {
       this.review = undefined;
       const entries = this.table.all();
-      // Where not all fit, the leanest go first, and so the most are kept.
+      // If not all reservations fit, reviewing those with the lowest rate first keeps the largest number.
       const rateOf = ({ entry: { contract } }: Reservation): number =>
         contract.bytes / (contract.periodMs || 1);
       for (const reservation of this.reservations().sort((a, b) => rateOf(a) - rateOf(b)))

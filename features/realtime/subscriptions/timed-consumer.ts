@@ -7,7 +7,7 @@ import type { Contract } from '../contract/index.ts';
 import type { DeadlineQueue, DeadlineConsumer } from './deadline-queue.ts';
 import { DeliveryStats } from './delivery-stats.ts';
 
-/** A hard subscription has its queue to itself, so it can take this much ahead of its client's prefetch. */
+/** A hard subscription is its queue's only consumer, so it can fetch this much beyond its client's prefetch. */
 const AHEAD_MESSAGES = 64;
 const AHEAD_BYTES = 1024 * 1024;
 
@@ -19,11 +19,11 @@ interface TimedHost {
   readonly deadlineQueue: DeadlineQueue;
   isDegraded(): boolean;
   missed(): void;
-  /** Resolves once the reservation is free. */
+  /** Called when the consumer ends. Resolves once its reservation has been released. */
   ended(): Promise<void>;
 }
 
-/** Stands between a queue and the sink of a consumer with a contract, and holds each delivery to the deadline. */
+/** Sits between a queue and the sink of a consumer with a contract, and checks each delivery against the deadline. */
 export class TimedConsumer implements Sink, Subscription, DeadlineConsumer {
   readonly stats = new DeliveryStats();
   subscription: Subscription | undefined;
@@ -40,7 +40,7 @@ export class TimedConsumer implements Sink, Subscription, DeadlineConsumer {
   ) {}
 
   credit(): number {
-    // A period's samples come together, whatever the prefetch. None waits here for long, or it would be stale.
+    // A period's samples arrive together, whatever the prefetch. More are taken only when none waits and gets stale.
     if (this.contract.sample) return this.held.length === 0 && this.sink.credit() > 0 ? Infinity : 0;
     if (this.contract.class !== 'hard') return this.sink.credit() - this.held.length;
     return this.held.length < AHEAD_MESSAGES && this.heldBytes < AHEAD_BYTES ? Infinity : 0;
@@ -82,6 +82,7 @@ export class TimedConsumer implements Sink, Subscription, DeadlineConsumer {
     return (this.held.at(0)?.publishedAtMs ?? 0) + this.contract.deadlineMs;
   }
 
+/** A hard consumer within its budget has rank 0, a soft or degraded one 1, and any that is over its budget 2. */
   rank(): number | undefined {
     if (this.sink.credit() <= 0) return undefined;
     const { contract } = this;

@@ -1,8 +1,9 @@
+/** Keeps the client library from losing a tuple when a take is aborted or gets no answer. */
 import { type FailoverClient, isUnavailable } from './failover.ts';
 import type { TakeGuard } from './operations.ts';
 import { SpaceError } from './types.ts';
 
-/** How long a take that has failed waits to hear that it is undone. A broker that has the request goes on alone. */
+/** How long a failed take waits to hear that it is undone. A broker that got the cancel finishes it regardless. */
 const TIMEOUT_MS = 5000;
 
 /** Cancels each take that ends without its answer, since a broker may have removed a tuple for it. */

@@ -4,9 +4,9 @@ import { text } from 'node:stream/consumers';
 import { dialOptions } from '../../../runtime/index.ts';
 import { SpaceError, type SpaceOptions } from './types.ts';
 
-/** A little longer than a broker waits for a space's home. */
+/** A little longer than a broker waits for a space's home, so that the broker's own error arrives first. */
 const TIMEOUT_MS = 35_000;
-/** Less than the broker keeps an idle connection, so that a request isn't sent on one that is closing. */
+/** Shorter than the broker's idle time-out, so that no request is sent on a connection that is being closed. */
 const IDLE_MS = 3000;
 const BAD_URL = "url must be that of a broker's HTTP API, such as http://127.0.0.1:15672";
 const CODES: Readonly<Record<number, SpaceError['code']>> = {
@@ -38,9 +38,9 @@ function loginIn({ username, password }: URL): string {
   }
 }
 
-/** One space at one broker's HTTP API. */
+/** An HTTP client for one space at one broker. It turns every failure into a `SpaceError`. */
 export class SpaceEndpoint {
-  /** Whether a request may ever have got there. */
+  /** Whether any request may have reached the broker. If none has, the URL is probably wrong. */
   wasReached = false;
   private readonly url: URL;
   private readonly auth: string;

@@ -6,25 +6,25 @@ const DEFAULT_URL = 'http://127.0.0.1:15672';
 const DEFAULT_RETRY_MS = 30_000;
 const FIRST_PAUSE_MS = 25;
 const MAX_PAUSE_MS = 1000;
-/** The longest wait that a broker takes. A longer one is made of several. */
+/** The longest wait that a broker accepts. A longer wait is made of several requests. */
 const MAX_WAIT_MS = 60_000;
 
 export interface Call {
   readonly op: string;
   readonly body: object;
-  /** When its wait for a match ends, by `performance.now`. */
+  /** When the wait for a match ends, on the clock of `performance.now`. */
   readonly untilMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
-  /** For a transaction, which only its own broker knows. */
+  /** Pins the call to one broker. A transaction needs this, since only the broker that began it knows it. */
   readonly only?: SpaceEndpoint | undefined;
-  /** For a call that undoes one which `close` has cut short. */
+  /** Lets the call run after `close`, to undo a take that `close` has cut short. */
   readonly outlastsClose?: boolean | undefined;
 }
 
 export const isUnavailable = (error: unknown): boolean =>
   error instanceof SpaceError && error.code === 'unavailable';
 
-/** `JSON.stringify` would turn these into null, and a tuple into another one. */
+/** Refuses the values that `JSON.stringify` would silently turn into null, which would make a different tuple. */
 function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
   const isLossy =
     typeof value === 'number' ? !Number.isFinite(value) : value === undefined && Array.isArray(this);
@@ -33,7 +33,7 @@ function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
   return value;
 }
 
-/** Sends each call to the broker that answered last, and to the next when that fails. Every call can be repeated. */
+/** Sends each call to the broker that answered last, and fails over to the next. Every call is safe to repeat. */
 export class FailoverClient {
   isClosed = false;
   private readonly endpoints: readonly SpaceEndpoint[];
@@ -62,7 +62,7 @@ export class FailoverClient {
       } catch (error) {
         if (!isUnavailable(error)) throw error;
         const nowMs = performance.now();
-        // A long wait outlasts any number of failures, as long as it has been under way between them.
+        // A long wait survives any number of failures: the retry period restarts if this request had run for a while.
         if (nowMs < (untilMs ?? 0) && nowMs - startMs > MAX_PAUSE_MS) giveUpMs = undefined;
         giveUpMs ??= nowMs + this.retryMs;
         const isRoundOver = only !== undefined || failures % this.endpoints.length === 0;

@@ -7,14 +7,14 @@ const TRUNCATED = "the matches don't fit into one answer: give a limit, or narro
 
 type Send = (call: Call) => Promise<Answer>;
 
-/** Is given the body of a take, and the take itself. */
+/** Wraps a take, so that it can be cancelled if it fails. It gets the request's body and the take to run. */
 export type TakeGuard = <Found>(
   body: object,
   take: () => Promise<Found>,
   signal?: AbortSignal,
 ) => Promise<Found>;
 
-/** Each change has a `requestId` of its own, so that it is made once however often it is sent. */
+/** Builds the library's operations on `send`. Each change gets a `requestId`, so that retries apply it only once. */
 export function operationsOn(send: Send, guard: TakeGuard = (_body, take) => take()): Tuples {
   const change = (op: string, body: object): Promise<Answer> =>
     send({ op, body: { ...body, requestId: randomUUID() } });

@@ -6,6 +6,7 @@ const DEFAULT_LEASE_MS = 10_000;
 const RENEWALS_PER_LEASE = 4;
 const IN_DOUBT = 'the transaction was aborted: one of its calls was cut short, or not awaited';
 
+/** Implements `Space.transaction`: begins one, renews its lease while `work` runs, and then commits or aborts. */
 export async function transact<Result>(
   client: FailoverClient,
   work: (transaction: Tuples) => Promise<Result>,
@@ -15,7 +16,7 @@ export async function transact<Result>(
   const body = { transaction: answer.transaction };
   const tell = (op: string): Promise<unknown> => client.call({ op, body, only }).catch(() => {});
   const renewals = setInterval(() => void tell('renew'), leaseMs / RENEWALS_PER_LEASE).unref();
-  /** Calls that are under way, or of which it isn't known what they did. A commit could remove a tuple unseen. */
+  /** Counts calls that are running or whose outcome is unknown. A commit then could remove a tuple that nobody saw. */
   let inDoubt = 0;
   const operations = operationsOn(async (call) => {
     inDoubt++;
@@ -31,7 +32,7 @@ export async function transact<Result>(
   try {
     const result = await work(operations);
     if (inDoubt > 0) throw new SpaceError('conflict', IN_DOUBT);
-    // Its own broker first. Any other can only tell whether that one had committed it.
+    // Only the transaction's own broker can commit it. If that is down, another can tell whether it had done so.
     await client.call({ op: 'commit', body, only }).catch((error: unknown) => {
       if (isUnavailable(error)) return client.call({ op: 'commit', body });
       throw error;

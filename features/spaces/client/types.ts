@@ -1,4 +1,4 @@
-/** The types of `oigy/spaces`. */
+/** The public types of `oigy/spaces`. Their comments are what a user of the library sees in an editor. */
 
 export type Json = null | boolean | number | string | readonly Json[] | { readonly [key: string]: Json };
 export type Tuple = readonly Json[];

@@ -7,6 +7,7 @@ interface Page<Seen> {
   readonly missed: boolean;
 }
 
+/** Implements `Space.watch` by long polling. It resolves once it has a cursor, so no later event can be missed. */
 export async function watch<Seen>(
   client: FailoverClient,
   filter: object,

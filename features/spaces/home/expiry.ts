@@ -1,9 +1,9 @@
 import type { Timer } from '../../../runtime/index.ts';
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 
-/** What is due within one step shares a timer. */
+/** Tuples that expire within the same step share a timer. */
 const STEP_MS = 100;
-/** Longer than this, a real timer would fire early. */
+/** A real timer overflows and fires early if its delay is very long, so long waits are made in parts. */
 const MAX_DELAY_MS = 24 * 3600 * 1000;
 
 interface Slot<Item> {
@@ -11,10 +11,10 @@ interface Slot<Item> {
   timer?: Timer;
 }
 
-/** One step late, so that the queue's own count of the age, in whole milliseconds, agrees. */
+/** Rounds up by an extra step, so that the queue, which counts ages in whole milliseconds, agrees on the expiry. */
 const stepOf = (dueMs: number): number => Math.ceil(dueMs / STEP_MS) + 1;
 
-/** Calls back for tuples whose time is up. A queue by itself looks only at its head. */
+/** Reports tuples whose TTL has run out, wherever they stand. A plain queue only expires the message at its head. */
 export class ExpiryTimers<Item extends { readonly dueMs: number }> {
   private readonly slots = new Map<number, Slot<Item>>();
 

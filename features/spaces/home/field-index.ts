@@ -1,22 +1,22 @@
 import { type Key, keyOf, type Template, type Tuple } from '../model/index.ts';
 import { LinkedList, type Link } from './linked-list.ts';
 
-/** Later fields are compared, and not looked up. */
+/** Only this many leading fields are indexed. Later fields are compared tuple by tuple. */
 const INDEXED_FIELDS = 16;
 
 export interface Indexed<Item> {
   readonly tuple: Tuple;
-  /** The lookup's own. Empty at first. */
+  /** The item's places in the index's lists. It must be empty at first, and only `FieldIndex` changes it. */
   links: readonly Link<Item>[];
 }
 
 interface Group<Item> {
   readonly all: LinkedList<Item>;
-  /** For each position. Most values occur once, and then there is no chain. */
+  /** One map for each field's position. Most values occur once, and are then stored without a list. */
   readonly columns: Map<Key, Item | LinkedList<Item>>[];
 }
 
-/** Tuples by their number of fields and by the value of each field, in the order in which they came. */
+/** An index of tuples by their number of fields and by each field's value. It keeps the order of insertion. */
 export class FieldIndex<Item extends Indexed<Item>> {
   readonly all = new LinkedList<Item>();
   private readonly groups = new Map<number, Group<Item>>();
@@ -38,7 +38,7 @@ export class FieldIndex<Item extends Indexed<Item>> {
     item.links = lists.map((list) => list.add(item));
   }
 
-  /** It must be there. */
+  /** The item must be in the index. */
   remove(item: Item): void {
     const { tuple } = item;
     const group = this.groups.get(tuple.length) as Group<Item>;
@@ -52,7 +52,7 @@ export class FieldIndex<Item extends Indexed<Item>> {
     }
   }
 
-  /** Every tuple that matches is among them. Tuples may be added and removed while they are gone through. */
+  /** Returns a superset of the matches. Tuples may be added and removed during the iteration. */
   candidates({ arity, keys }: Template): Iterable<Item> {
     if (arity === undefined) return this.all;
     const group = this.groups.get(arity);

@@ -2,10 +2,10 @@ import { Deque } from '../../../runtime/index.ts';
 import { BEFORE_CREATION, LIMITS, type SpaceEvent } from '../model/index.ts';
 
 const KEPT_EVENTS = 16_384;
-/** So all that is kept fits into one answer. */
+/** With this bound, all the events that are kept fit into one answer. */
 const KEPT_BYTES = LIMITS.resultBytes;
 
-/** The latest writes and deletes at this home, numbered. A client's cursor says how far it has read. */
+/** The latest writes and deletes at this home, numbered, for watchers. A cursor says how far a watcher has read. */
 export class EventHistory {
   /** The number of the oldest event that is kept. */
   first = 0;
@@ -13,7 +13,7 @@ export class EventHistory {
   private bytes = 0;
 
   constructor(
-    /** Tells this home's cursors from those of others. */
+    /** A random name that distinguishes this home's cursors from those of earlier homes. */
     private readonly name: string,
     private readonly isFirstHome: boolean,
   ) {}
@@ -31,7 +31,7 @@ export class EventHistory {
     }
   }
 
-  /** Undefined if it isn't kept any more. */
+  /** Returns undefined if the event has been dropped from the history. */
   at(position: number): SpaceEvent | undefined {
     return position < this.first ? undefined : this.kept.at(position - this.first)?.event;
   }
@@ -40,7 +40,7 @@ export class EventHistory {
     return `${this.name}.${position}`;
   }
 
-  /** Below 0 for a cursor of another home: what happened between the two is unknown. */
+  /** Returns -1 for a cursor of another home, since the events between the two homes are unknown. */
   position(cursor: string | undefined): number {
     if (cursor === undefined) return this.end;
     if (cursor === BEFORE_CREATION) return this.isFirstHome ? 0 : -1;

@@ -7,21 +7,21 @@ const MAX_ANSWERS = 50_000;
 const MAX_BYTES = 64 * 1024 * 1024;
 const SWEEP_MS = 5000;
 
-/** What is kept in memory of a change's note. */
+/** The part of an intent that stays in memory. `source` and `counter` are the id of the intent's message. */
 export interface CachedAnswer {
   readonly source: number;
   readonly counter: number;
   readonly digest: string | undefined;
-  /** Encoded. */
+  /** The answer, as JSON. */
   readonly answer: string;
-  /** Of the note. */
+  /** The size of the intent's message. */
   readonly bytes: number;
   readonly sinceMs: number;
-  /** Who waits for the answer. Undefined once it may be given. */
+  /** The requests that wait for the change to be made. Undefined once it is made and may be answered. */
   waiting: { readonly request: { readonly isOver: boolean }; readonly answer: () => void }[] | undefined;
 }
 
-/** The latest changes, by their keys. Forgetting one settles its note. */
+/** The answers to recent changes by idempotency key, for retries. Evicting an answer settles its intent's message. */
 export class IdempotencyCache {
   private readonly byKey = new Map<string, CachedAnswer>();
   private bytes = 0;
@@ -33,7 +33,7 @@ export class IdempotencyCache {
     return this.byKey.get(key);
   }
 
-  /** The key must be free. */
+  /** The key must not be in the cache yet. */
   add(key: string, cached: CachedAnswer): void {
     this.byKey.set(key, cached);
     this.bytes += cached.bytes;

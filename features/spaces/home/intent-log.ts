@@ -1,7 +1,7 @@
 /**
- * Makes a change all at once and only once, whatever happens to the home. The change is first kept as a note: one
- * message in the space's own queue, which no client sees. Nothing is done until every holder has synced the note.
- * So the next home either has the note, and finishes the change, or has no trace of the change at all.
+ * A write-ahead log that makes each change to a space atomic and exactly-once, whatever happens to the home. A change
+ * is first stored as an *intent*: one hidden message in the space's own queue. It is applied only after every holder
+ * has synced the intent. So the next home either has the intent and finishes the change, or has no trace of it.
  */
 import type { Random } from '../../../runtime/index.ts';
 import { type ExtendedQueue, RESERVED_SOURCES } from '../../../broker/federation/index.ts';
@@ -13,10 +13,10 @@ import { readAll } from './reading.ts';
 import type { TupleIndex } from './tuple-index.ts';
 import type { Job } from './job-queue.ts';
 
-/** A note's body. It is part of the data directory's format. */
+/** The body of an intent's message. This JSON is part of the data directory's format. */
 interface Intent {
   readonly key: string;
-  /** If the key is a client's. */
+  /** Present only if the key is a client's label. */
   readonly digest: string | undefined;
   readonly answer: Answer;
   readonly takes: Ranges;
@@ -34,6 +34,7 @@ interface Change {
 
 const REMEMBERED_TAKES = 50_000;
 
+/** Intents are told from tuples by their ids, whose sources lie in the range that queues reserve for extensions. */
 export function intentsAmong(ids: ReadonlyIdSet): IdSet {
   const intents = new IdSet();
   for (const [source, counters] of ids.sources)
@@ -42,13 +43,13 @@ export function intentsAmong(ids: ReadonlyIdSet): IdSet {
 }
 
 export class IntentLog {
-  /** The tuples that are taken by changes that aren't made yet. */
+  /** The tuples that pending changes will remove. */
   readonly promised = new IdSet();
-  /** Those of them that an update replaces. They can be read until then, so that there is never a gap. */
+  /** The promised tuples that an update will replace. They stay readable until then, so readers see no gap. */
   readonly replaced = new IdSet();
-  /** What those changes will write. */
+  /** What the pending changes will write, which counts against the space's maximum size. */
   readonly growth = { tuples: 0, bytes: 0 };
-  /** A door says when it has its answer, so those needn't crowd out the ones that clients may ask for. */
+  /** Brokers confirm unlabelled answers at once. Those have their own cache, so they can't evict labelled ones. */
   private readonly labelled: IdempotencyCache;
   private readonly unlabelled: IdempotencyCache;
   private readonly intentSource: number;
@@ -58,14 +59,14 @@ export class IntentLog {
   private readonly seen = new IdSet();
   private unread: IdSet;
   private stored: Change[] = [];
-  /** What this home's latest changes took, and those before them. */
+  /** The tuples that this home has recently removed, in two generations so that the older can be dropped at once. */
   private taken = [new IdSet(), new IdSet()] as const;
 
   constructor(
     private readonly queue: ExtendedQueue,
     private readonly index: TupleIndex,
     random: Random,
-    /** There is something for `apply` or `readLate`. */
+    /** Called when there is work for `apply` or `readLate`. */
     private readonly changed: () => void,
   ) {
     this.labelled = new IdempotencyCache(queue);
@@ -75,7 +76,7 @@ export class IntentLog {
     this.unread = intentsAmong(queue.copy.held);
   }
 
-  /** Notes and promised tuples never become ready. */
+  /** Returns the ids that may become ready for consumers, which excludes intents and promised tuples. */
   admit(ids: ReadonlyIdSet): ReadonlyIdSet {
     const intents = intentsAmong(ids);
     const fresh = intents.without(this.seen);
@@ -89,7 +90,7 @@ export class IntentLog {
     return label === undefined ? this.unlabelled.get(id) : this.labelled.get(label.key);
   }
 
-  /** Whether a note that it hasn't read yet may be what settled these. */
+  /** Whether an intent that this home hasn't read yet may be the one that removed these tuples. */
   mayYetExplain(ids: ReadonlyIdSet): boolean {
     return !this.hasTaken(ids) && this.unread.size + intentsAmong(this.queue.expected()).size > 0;
   }
@@ -115,8 +116,8 @@ export class IntentLog {
   }
 
   /**
-   * Makes the changes whose notes are stored. A minority takes nothing, since the majority may give it to another.
-   * Nor does it write for a door that it has lost, which will ask the majority.
+   * Applies the changes whose intents are stored. A home in the minority removes nothing, since the majority may give
+   * the same tuple to another client. Nor does it write for a broker that it has lost, which will ask the majority.
    */
   *apply(): Job {
     const { queue } = this;
@@ -132,25 +133,25 @@ export class IntentLog {
         queue.add(source, first + at, jsonMessage(queue.name, tuple, ttlMs));
         yield;
       }
-      // After the writes, so that a copy that has the one has the other.
+      // Settling comes after the writes, so that any copy that lacks the taken tuples has the written ones.
       queue.settle(takes);
       if (this.taken[0].size > REMEMBERED_TAKES) this.taken = [new IdSet(), this.taken[0]];
       this.taken[0].addAll(takes);
       this.promised.removeAll(takes);
       this.replaced.removeAll(takes);
       this.count(intent, -1);
-      // A note that turns up late is never acted on, so what it writes must be safe before a client is told.
+      // A late intent is never applied, so the written tuples themselves must be stored before the answer.
       if (intent.writes.length > 0) queue.whenStored(() => finish(cached));
       else finish(cached);
     }
   }
 
-  /** For a new home: remembers the answers of the earlier ones, and finishes what they had begun. */
+  /** Run by a new home: caches the answers of the earlier homes, and finishes the changes that they had begun. */
   *takeOver(): Job {
     const changes = yield* this.readIntents();
     const kept = new Map<string, Change>();
     const claimed = new IdSet();
-    // Newest first. A note loses to a later one if its home died before it had copied it.
+    // Newest first: if a home died before it had copied an intent, a later intent may conflict, and wins.
     for (const change of changes.toReversed()) {
       const { intent, takes } = change;
       const isOvertaken =
@@ -169,15 +170,15 @@ export class IntentLog {
   }
 
   /**
-   * Notes from a copy that has come back. One whose change wasn't made may never have been answered, and its
-   * client has asked this home since: acting on it could take a tuple that nobody gets.
+   * Reads the intents of a copy that has come back after the takeover. One whose change wasn't made is discarded. Its
+   * client may have been served by this home since, so applying it could remove a tuple that nobody gets.
    */
   *readLate(): Job {
     if (this.unread.size === 0) return;
     for (const change of yield* this.readIntents()) {
       const { intent, cached, takes } = change;
       const cache = this.cacheFor(intent);
-      // A take looks made also when this home has given its tuple to another.
+      // A take also looks made if this home has given its tuple to another client.
       const isAnothers = intent.writes.length === 0 && intent.answer.result?.tuple && this.hasTaken(takes);
       if (this.isMade(change) && !isAnothers && cache.get(intent.key) === undefined)
         cache.add(intent.key, { ...cached, waiting: undefined });
@@ -186,7 +187,7 @@ export class IntentLog {
     }
   }
 
-  /** These have been settled. */
+  /** Called with ids that the queue has settled. */
   leave(ids: ReadonlyIdSet): void {
     this.seen.removeAll(ids);
   }
@@ -252,7 +253,7 @@ export class IntentLog {
     return takes.without(this.queue.copy.settled).size === 0 && this.unwritten(intent) === 0;
   }
 
-  /** Whether another change has taken what this one was going to replace. */
+  /** Whether another change has removed the tuple that this one was going to replace. */
   private isOutrun({ intent, takes }: Change): boolean {
     const isUntouched = intent.writes.length > 0 && this.unwritten(intent) === intent.writes.length;
     return isUntouched && takes.intersect(this.queue.copy.settled).size > 0;

@@ -1,12 +1,12 @@
 import { Deque } from '../../../runtime/index.ts';
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 
-/** Work that yields wherever it may be interrupted, or yields a function to be called with the way to resume it. */
+/** A job yields nothing where it may be interrupted. To wait, it yields a function that is given `resume`. */
 export type Job<Result = void> = Generator<((resume: () => void) => void) | undefined, Result, undefined>;
 
 /**
- * Does a space's jobs one after the other, a slice in each turn of the event loop. So a long scan stalls no other
- * queue, and still sees no change half made.
+ * Runs a space's jobs strictly one after the other, for one time slice in each turn of the event loop. So a long scan
+ * doesn't stall other queues, and still never sees a half-made change.
  */
 export class JobQueue {
   private readonly jobs = new Deque<Job>();
@@ -20,7 +20,7 @@ export class JobQueue {
     private readonly sliceMs: () => number,
   ) {}
 
-  /** A clock that runs only while jobs do. To be read from inside one. */
+  /** A clock that advances only while jobs run. It is valid only inside a job. */
   get workedMs(): number {
     return this.earlierSlicesMs + this.queue.now() - this.sliceStartMs;
   }
@@ -32,7 +32,7 @@ export class JobQueue {
     this.queue.nextTurn(() => this.run());
   }
 
-  /** Returns a trigger. However often it is pulled before the job starts, the job runs once. */
+  /** Returns a function that schedules the job. Calls before the job has started are merged into one run. */
   batch(job: () => Job): () => void {
     let due = false;
     function* run(): Job {

@@ -6,8 +6,8 @@ export interface Link<Item> {
 }
 
 /**
- * Items in the order in which they came. A `Set` would do, but it steps over every item that was deleted from its
- * front, again and again, and that is how a space is drained.
+ * A doubly linked list in insertion order, for the field index. Iterating a `Set` would be too slow: it steps over the
+ * items that were deleted from its front every time, and a space is usually drained from the front.
  */
 export class LinkedList<Item> implements Iterable<Item> {
   size = 0;
@@ -23,7 +23,7 @@ export class LinkedList<Item> implements Iterable<Item> {
     return link;
   }
 
-  /** The link keeps its `next`, for whoever stands on it. */
+  /** The removed link keeps its `next`, so that an iterator that is paused on it can go on. */
   remove({ previous, next }: Link<Item>): void {
     if (previous === undefined) this.first = next;
     else previous.next = next;
@@ -32,7 +32,7 @@ export class LinkedList<Item> implements Iterable<Item> {
     this.size--;
   }
 
-  /** Gives every item that is there throughout. It may or may not give those that come or go meanwhile. */
+  /** Yields every item that stays throughout. Items that are added or removed meanwhile may or may not appear. */
   *[Symbol.iterator](): Generator<Item> {
     for (let link = this.first; link !== undefined; link = link.next) yield link.item;
   }

@@ -5,14 +5,14 @@ import type { OpenRequest } from './operations.ts';
 
 const NOTHING = encode({});
 
-/** A space's unanswered requests, and what each waits for. */
+/** A space's unanswered requests, within their limits, sorted by what each waits for. */
 export class OpenRequests {
   readonly readers = new Set<OpenRequest>();
   readonly takers = new Set<OpenRequest>();
   readonly watchers = new Set<OpenRequest>();
   readonly blocked = new Set<OpenRequest>();
   private readonly byId = new Map<string, OpenRequest>();
-  /** An `end` is answered after its request. Otherwise the next home could be asked to wait, and never to stop. */
+  /** An `end` is answered only after its request. Otherwise a new home could be resent the wait without its end. */
   private readonly endCalls = new Map<OpenRequest, Question>();
   private bytes = 0;
 
@@ -31,12 +31,12 @@ export class OpenRequests {
     else (op === 'take' || op === 'update' ? this.takers : this.readers).add(request);
   }
 
-  /** Returns whether it was parked. */
+  /** Returns whether the request was parked. */
   unpark(request: OpenRequest): boolean {
     return [this.readers, this.takers, this.watchers, this.blocked].some((set) => set.delete(request));
   }
 
-  /** Returns the request that is to stop waiting. */
+  /** Handles an `end` command. Returns the request that must stop waiting, if it is still open. */
   end({ id }: Command, call: Question): OpenRequest | undefined {
     const request = this.byId.get(id);
     if (request === undefined) return void call.answer(NOTHING);

@@ -1,4 +1,4 @@
-/** What each operation does to a space, given its turn. */
+/** Carries out one request against the index and the intent log. `SpaceHome` decides when each request runs. */
 import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import {
@@ -27,22 +27,22 @@ import type { CachedAnswer } from './idempotency-cache.ts';
 import type { Entry, TupleIndex } from './tuple-index.ts';
 import type { Job, JobQueue } from './job-queue.ts';
 
-/** An ask that hasn't been answered. */
+/** A command that hasn't been answered yet. */
 export interface OpenRequest {
   readonly call: Question;
   readonly command: Command;
   readonly template: Template;
   waits: boolean;
-  /** It has been answered, or its door is gone. */
+  /** Set once the request has been answered, or its client's broker is gone. */
   isOver: boolean;
   workedMs: number;
-  /** How far it has looked through the events. */
+  /** How far an `events` request has read the history. */
   position?: number;
-  /** It has passed over a tuple that may match. That is no reason to refuse it if one other match will do. */
+  /** Set if it was unknown whether some tuple matches. That fails the request only if no other match will do. */
   undecided?: Undecided | undefined;
 }
 
-/** `waits`: for a match. `blocked`: until a change is made, or the space isn't paused any more. */
+/** A request that `waits` needs a match. One that is `blocked` needs a pending change, or the end of a pause. */
 export type Outcome =
   | { readonly answer: Answer; readonly lent?: ReadonlyIdSet }
   | { readonly cached: CachedAnswer }
@@ -53,7 +53,7 @@ const CANCELLED = 'the take with this requestId has been cancelled';
 const NO_IDS: ReadonlyIdSet = new IdSet();
 
 export class Operations {
-  /** By their labels, the takes that have borrowed a tuple and not claimed it yet. A retry waits for the outcome. */
+  /** The labelled takes that have borrowed a tuple and not yet claimed it. A retry of one waits for its outcome. */
   private readonly borrowed = new Map<string, { readonly asker: Asker; readonly ids: ReadonlyIdSet }>();
 
   constructor(
@@ -64,7 +64,7 @@ export class Operations {
     private readonly jobs: JobQueue,
   ) {}
 
-  /** `arrival` is a tuple that is known to match. */
+  /** `arrival` is a new tuple that is known to match, which saves the search. */
   *perform(request: OpenRequest, arrival: Entry | undefined): Job<Outcome> {
     const { command } = request;
     const cached = this.intentLog.recall(command);
@@ -103,7 +103,7 @@ export class Operations {
     return this.queue.ready.has(source, counter) && (dueMs === Infinity || dueMs > this.queue.now());
   }
 
-  /** Throws once the request has had its share of the home's time. */
+  /** Tests a tuple against the request's template. Throws once the request has used up its share of time. */
   matches(request: OpenRequest, tuple: Tuple): boolean {
     const startMs = this.jobs.workedMs;
     let matches = false;
@@ -165,9 +165,9 @@ export class Operations {
       last = entry;
       return command.op === 'delete';
     });
-    // What an update puts in the place of a match may match as well.
+    // A match is being updated, and its replacement may match too, so the request waits for that update.
     if (request.isOver || (isContended && (command.op === 'delete' || last === undefined))) return 'blocked';
-    // A consumer may have got some while the search paused.
+    // An AMQP consumer may have received some of the matches while the search was paused.
     const takes = found.intersect(this.queue.ready);
     if (last === undefined || takes.size === 0) return this.noMatch(request);
     if (command.op === 'delete' && request.undecided !== undefined) throw request.undecided;
@@ -204,8 +204,8 @@ export class Operations {
   }
 
   /**
-   * The tuple needn't be in the door's hand, nor even here. An earlier home that is cut off may have made this very
-   * change, so it is refused only if another has removed the tuple.
+   * The second step of a take. The tuple needn't still be on loan, nor even be held here: an earlier home that is now
+   * cut off may have made this very change. So a claim is refused only if another client has removed the tuple.
    */
   private claim(request: OpenRequest, answer: Answer): Outcome {
     const takes = idsOf(request.command.takes ?? []);

@@ -1,10 +1,11 @@
+/** Reads messages from a queue's copy in queue order, for rebuilding a space's index and its intent log. */
 import type { ExtendedQueue } from '../../../broker/federation/index.ts';
 import type { IdSet, Message } from '../../../broker/model/index.ts';
 import type { Job } from './job-queue.ts';
 
 type Copy = ExtendedQueue['copy'];
 
-/** The id with the lowest stamp among each source's first. Those that aren't held are taken out. */
+/** Returns the oldest id, comparing each source's first. Ids that the copy no longer holds are removed from `ids`. */
 function oldest(copy: Copy, ids: IdSet): [source: number, counter: number] | undefined {
   let best: { source: number; counter: number; epoch: number; sequence: number } | undefined;
   for (const [source, counters] of ids.sources) {
@@ -19,7 +20,7 @@ function oldest(copy: Copy, ids: IdSet): [source: number, counter: number] | und
   return best && [best.source, best.counter];
 }
 
-/** Empties `ids`, showing `visit` the messages that are held, oldest first, from the disk if need be. */
+/** Empties `ids` and calls `visit` for each message that is held, oldest first, loading it from disk if need be. */
 export function* readAll(
   copy: Copy,
   ids: IdSet,

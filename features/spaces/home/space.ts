@@ -11,10 +11,10 @@ import { OpenRequests } from './open-requests.ts';
 import { type Entry, TupleIndex } from './tuple-index.ts';
 import { type Job, JobQueue } from './job-queue.ts';
 
-/** How often a new home looks whether the messages that it lacked have come. */
+/** How often a new home checks whether the messages that it lacked have been fetched. */
 const FETCH_POLL_MS = 10;
 
-/** A space at its home. It decides when each request has its turn. */
+/** The queue extension that serves a space. It builds the other parts, and runs each request when it may proceed. */
 export class SpaceHome implements Extension {
   private readonly jobs: JobQueue;
   private readonly index: TupleIndex;
@@ -78,7 +78,7 @@ export class SpaceHome implements Extension {
       const request = { call, command, template, waits: command.waits === true, isOver: false, workedMs: 0 };
       this.requests.add(request);
       const enqueue = (): void => this.jobs.add(this.serve(request));
-      // A tuple that is put back has no client to wait for an alarm's end, and takes no more room than it did.
+      // Writes wait out a disk alarm, except a put-back: it has no client to wait, and needs no more room than before.
       if (command.writes?.length && !command.putsBack) this.queue.whenDiskHasRoom(enqueue);
       else enqueue();
     } catch (error) {
@@ -99,7 +99,7 @@ export class SpaceHome implements Extension {
     for (const part of [this.jobs, this.index, this.intentLog]) part.stop();
   }
 
-  /** It waits for the whole backlog, or a take could miss a tuple, or a retry its answer. */
+  /** A new home first waits for the whole backlog. Otherwise a take could miss a tuple, or a retry its answer. */
   private *takeOver(opened: () => void): Job {
     const { queue } = this;
     const lacking = queue.expected();
@@ -116,7 +116,7 @@ export class SpaceHome implements Extension {
     yield* this.attempt(request);
   }
 
-  /** Takes in what has changed, and gives those who wait their chance, the longest waiting first. */
+  /** Applies what has changed in the queue, then retries the parked requests, the longest waiting first. */
   private *processChanges(): Job {
     if (!this.isOpen) return;
     const { index, intentLog, requests } = this;
@@ -168,13 +168,13 @@ export class SpaceHome implements Extension {
     if (cached.waiting === undefined) answer();
     else cached.waiting.push({ request, answer });
     if (cached.waiting !== undefined && this.queue.isPaused) this.changed();
-    // A retry may be waiting beside the request that it repeats.
+    // A retry with the same label may be parked beside this request, and can now get the cached answer.
     const key = request.command.label?.key;
     for (const twin of key === undefined ? [] : requests.takers)
       if (twin.command.label?.key === key && requests.unpark(twin)) this.jobs.add(this.serve(twin));
   }
 
-  /** A request that ended the process would go on to end the space's next home, and the next. */
+  /** Even a bug becomes a refusal. A request that crashed this broker would be resent, and crash the next home. */
   private refusalFor(error: unknown): Buffer {
     if (error instanceof SpaceRefusal)
       return encode({ refusal: { problem: error.problem, message: error.message } });

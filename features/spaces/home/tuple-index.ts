@@ -20,8 +20,8 @@ function* each(ids: ReadonlyIdSet): Generator<[source: number, counter: number]>
 }
 
 /**
- * The tuples that the queue holds, parsed and indexed. It follows the queue, whoever changes that. A tuple that is
- * in a consumer's hand stays here, so that it has its old place if it comes back.
+ * The tuples that the queue holds, parsed and indexed. It tracks every change to the queue, including those of AMQP
+ * clients. A tuple that is unacknowledged at a consumer stays here, so that it keeps its place if it is requeued.
  */
 export class TupleIndex {
   readonly byField = new FieldIndex<Entry>();
@@ -30,7 +30,7 @@ export class TupleIndex {
   /** The ids that have been read, whether or not they are tuples. */
   private readonly known = new IdSet();
   private unread: IdSet;
-  /** Known ids that may have been settled, and those that have become ready again. */
+  /** Known ids that may have been settled, and known ids that have been requeued, since the last `catchUp`. */
   private departed = new IdSet();
   private returned = new IdSet();
   private arrivals: Entry[] = [];
@@ -43,7 +43,7 @@ export class TupleIndex {
     held: ReadonlyIdSet,
     private readonly history: EventHistory,
     jobs: JobQueue,
-    /** There is something for `catchUp` or `takeArrivals`. */
+    /** Called when there is work for `catchUp` or `takeArrivals`. */
     private readonly changed: () => void,
   ) {
     this.unread = held.clone();
@@ -56,7 +56,7 @@ export class TupleIndex {
     this.changed();
     this.returned.addAll(ids.intersect(this.known));
     const fresh = ids.without(this.known).intersect(this.queue.copy.held);
-    // A publish is read at once, or a consumer might settle it before it has made an event.
+    // A single publish is read at once. Otherwise a consumer might settle it before it has caused a write event.
     const [only] = fresh.size === 1 && !this.isBehind ? each(fresh) : [];
     const message = only && this.queue.copy.peek(...only);
     if (only !== undefined && message !== undefined) return this.read(...only, message);
@@ -69,7 +69,7 @@ export class TupleIndex {
     if (this.departed.size > 0) this.changed();
   }
 
-  /** Takes in all that has happened to the queue so far. */
+  /** Brings the index up to date with the queue. */
   *catchUp(): Job {
     if (this.departed.size > 0) {
       const { departed } = this;
@@ -86,7 +86,7 @@ export class TupleIndex {
     if (this.ttlMs !== this.queue.settings.messageTtlMs) yield* this.rescheduleAll();
   }
 
-  /** For ids that are settled, or about to be. */
+  /** Removes tuples that are settled or about to be, and records their delete events. */
   *forget(ids: ReadonlyIdSet): Job {
     this.known.removeAll(ids);
     for (const [source, counter] of each(ids)) {
@@ -116,7 +116,7 @@ export class TupleIndex {
     return bytes;
   }
 
-  /** Undefined if it has no TTL of its own. */
+  /** Returns undefined if the tuple has no TTL of its own. */
   ownTtlLeftMs({ source, counter }: Entry): number | undefined {
     const { copy } = this.queue;
     const ttlMs = copy.ttlMs(source, counter);
@@ -151,7 +151,7 @@ export class TupleIndex {
     this.expiry.add(entry);
   }
 
-  /** One may have outlived its TTL in a consumer's hand. */
+  /** Offers requeued tuples again. Their expiry is scheduled anew, as it may have passed while they were out. */
   private *readmit(): Job {
     const { returned } = this;
     this.returned = new IdSet();
@@ -164,7 +164,7 @@ export class TupleIndex {
     }
   }
 
-  /** A policy has changed the TTL. */
+  /** Needed when a policy has changed the space's TTL. */
   private *rescheduleAll(): Job {
     this.ttlMs = this.queue.settings.messageTtlMs;
     for (const entry of this.byField.all) {

@@ -1,4 +1,4 @@
-/** What the tuples, templates and limits of a space are, and what a client's broker says to the space's home. */
+/** What a space's home and its clients' brokers share: tuples, templates, limits, and the protocol between them. */
 export * from './limits.ts';
 export * from './protocol.ts';
 export * from './template.ts';

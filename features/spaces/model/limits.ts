@@ -1,4 +1,4 @@
-/** The bounds of a space, as docs/features/spaces.md lists them, and how a request is refused. */
+/** The limits of a space, as the manual lists them, and the errors with which a request is refused. */
 import { type Clock, Slices } from '../../../runtime/index.ts';
 
 export const LIMITS = {
@@ -29,7 +29,7 @@ export const LIMITS = {
 /** How long a space may work before it yields to sockets and links: 4 ms, or less while deadlines are being kept. */
 export const sliceMs = (clock: Clock): number => Slices.of(clock).size(4000) / 1000;
 
-/** After `unavailable`, a change may or may not have been made. After the others, it wasn't. */
+/** After `unavailable`, a change may or may not have been made. After any other problem, it was not made. */
 export type Problem = 'bad_request' | 'not_found' | 'conflict' | 'full' | 'unavailable';
 
 export class SpaceRefusal extends Error {
@@ -43,7 +43,7 @@ export class SpaceRefusal extends Error {
   }
 }
 
-/** It can't be told whether a tuple matches an XPath query. */
+/** Thrown when an XPath query exceeds its budget on a tuple, so that it is unknown whether the tuple matches. */
 export class Undecided extends SpaceRefusal {
   constructor(cause: string) {
     super('bad_request', `$xpath can't be evaluated on a tuple that may match: ${cause}`);

@@ -1,4 +1,4 @@
-/** What a door asks a space's home, and what that answers. Both travel as JSON, and are part of the link protocol. */
+/** The commands that a client's broker sends to a space's home, and their answers. The JSON is a link format. */
 import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import type { Problem } from './limits.ts';
 import type { Tuple, Write } from './tuple.ts';
@@ -14,7 +14,7 @@ export interface SpaceEvent {
   readonly tuple: Tuple;
 }
 
-/** A client's name for a change, and a digest of what it asked for. */
+/** An idempotency key that a client gave to a change, with a digest of the request to detect the key's reuse. */
 export interface Label {
   readonly key: string;
   readonly digest: string;
@@ -31,19 +31,19 @@ type InternalOp = 'commit' | 'recall' | 'end';
 
 export interface Command {
   readonly op: 'read' | 'take' | 'scan' | 'count' | 'update' | 'delete' | 'events' | InternalOp;
-  /** Unique in the federation. A change without a label is remembered by it. */
+  /** Unique in the federation. It serves as the idempotency key of a change that has no label. */
   readonly id: string;
   readonly label?: Label | undefined;
-  /** The ids of earlier changes whose answers have arrived, and can be forgotten. */
+  /** The ids of earlier unlabelled changes whose answers have arrived, so that the home can forget them. */
   readonly received?: readonly string[] | undefined;
   readonly template?: Tuple | undefined;
-  /** Whether it waits for a match, until it is ended. */
+  /** Whether the command waits for a match, until an `end` stops it. */
   readonly waits?: boolean | undefined;
-  /** What it removes goes into the door's hand, and isn't settled. */
+  /** The tuples that it removes are only lent: they stay unacknowledged at the client's broker. */
   readonly borrows?: boolean | undefined;
-  /** Makes a `commit` the second half of a take: this is what the first half, which borrowed, was answered. */
+  /** Marks a `commit` as the second step of a take, and holds the answer to the first step, which borrowed. */
   readonly claims?: Answer | undefined;
-  /** It writes a tuple whose taker has gone, and does so even if the space is full by now. */
+  /** Marks a `commit` that restores a tuple whose taker has gone. It succeeds even if the space is full by now. */
   readonly putsBack?: boolean | undefined;
   readonly writes?: readonly Write[] | undefined;
   readonly takes?: Ranges | undefined;
@@ -52,7 +52,7 @@ export interface Command {
   readonly cursor?: string | undefined;
 }
 
-/** What a client is told. */
+/** The body of a successful reply to a client. */
 export interface Result {
   readonly tuple?: Tuple | null;
   readonly tuples?: readonly Tuple[];
@@ -76,13 +76,13 @@ export const REUSED_ID = 'this requestId has been used for a different request';
 export const UNKNOWN_TRANSACTION =
   'there is no such transaction at this broker: it has ended, its lease ran out, or it was begun at another';
 
-/** It ends what an earlier ask began, so no limit on open requests may refuse it. */
+/** A follow-up completes or undoes an earlier command, so no limit on open requests may refuse it. */
 export const isFollowUp = ({ claims, putsBack }: Omit<Command, 'id'>): boolean =>
   claims !== undefined || putsBack === true;
 
 export const encode = (value: Command | Answer): Buffer => Buffer.from(JSON.stringify(value));
 
-/** What an operation gives when nothing matches. */
+/** The result of an operation when nothing matches. */
 export function nothing(op: Command['op']): Result {
   if (op === 'events') return { events: [], cursor: BEFORE_CREATION, missed: false };
   if (op === 'scan') return { tuples: [] };

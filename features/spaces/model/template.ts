@@ -1,15 +1,18 @@
-/** Templates: which tuples one matches, and which of its fields an index can look up. */
+/**
+ * Compiles a template into a test for tuples, and into the keys by which an index can find candidates. A *formal* is a
+ * field that matches by type or by XPath, such as `{"$type": "string"}`, and not by value.
+ */
 import { crc32 } from 'node:zlib';
 import { ExpressionError, OverBudget, OverLimit, type XPath } from '../../../broker/query/index.ts';
 import { bad, LIMITS, Undecided } from './limits.ts';
 import { isObject, isTuple, type Json, type JsonObject, type Tuple } from './tuple.ts';
 
-/** Equal values have equal keys. */
+/** A field's key in the index. Equal values have equal keys, but different values may share one. */
 export type Key = null | boolean | number | string;
 export type CompileXPath = (expression: string, namespaces: ReadonlyMap<string, string>) => XPath;
 
 export interface Template {
-  /** Undefined: it matches every tuple. */
+  /** The number of fields. Undefined for the absent template, which matches every tuple. */
   readonly arity: number | undefined;
   /** The fields that have no formal in them, by position. */
   readonly keys: readonly (readonly [position: number, key: Key])[];
@@ -19,7 +22,7 @@ export interface Template {
 
 interface Pattern {
   readonly test: (value: Json) => boolean;
-  /** The one value that it matches, if it has no formal. */
+  /** The only value that the pattern matches, if it contains no formal. */
   readonly value?: Json | undefined;
 }
 
@@ -35,7 +38,7 @@ const TYPES: ReadonlyMap<unknown, Pattern['test']> = new Map<string, Pattern['te
 
 const EVERY_TUPLE: Template = { arity: undefined, keys: [], matches: () => true };
 
-/** An array or object is known by a hash, in which the order of an object's members doesn't count. */
+/** The key of an array or object is a hash that ignores the order of an object's members. */
 export function keyOf(value: Json): Key {
   if (typeof value !== 'object' || value === null) return value;
   const hashOf = (name: string, inner: Json): number => crc32(`${name}:${keyOf(inner)}`);
@@ -57,7 +60,7 @@ class TemplateCompiler {
 
   constructor(private readonly compileXPath: CompileXPath) {}
 
-  /** Within `$value`, everything is `literal`. */
+  /** `literal` is set inside `$value`, where names that begin with `$` have no special meaning. */
   pattern(field: Json, literal: boolean): Pattern {
     if (isTuple(field)) return this.array(field.map((item) => this.pattern(item, literal)));
     if (!isObject(field)) return { test: (value) => value === field, value: field };
@@ -75,7 +78,7 @@ class TemplateCompiler {
   }
 
   array(items: readonly Pattern[]): Pattern {
-    // Values first: they are cheap to compare, and may spare an XPath.
+    // Plain values are tested first: they are cheap to compare, and a mismatch may save an XPath query.
     const tests = items
       .map((item, at) => ({ at, ...item }))
       .sort((a, b) => Number(a.value === undefined) - Number(b.value === undefined));
@@ -118,7 +121,7 @@ class TemplateCompiler {
   }
 }
 
-/** Takes what `checkTuple` has passed. Throws a `SpaceRefusal` for a bad formal. */
+/** The template must have passed `checkTuple`. Throws a `SpaceRefusal` for a malformed formal. */
 export function compileTemplate(template: Tuple | undefined, compileXPath: CompileXPath): Template {
   if (template === undefined) return EVERY_TUPLE;
   const compiler = new TemplateCompiler(compileXPath);

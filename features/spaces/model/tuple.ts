@@ -1,4 +1,4 @@
-/** What a tuple is, and how it is kept as a message. */
+/** A tuple is a JSON array. This file validates tuples, and converts them to and from the messages that store them. */
 import { DecodeError, whyRounded } from '../../../runtime/index.ts';
 import { Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
@@ -38,7 +38,7 @@ function checkNesting(what: string, value: unknown, depth: number): void {
   for (const inner of Object.values(value)) checkNesting(what, inner, depth + 1);
 }
 
-/** For a value that came from `JSON.parse`. */
+/** Checks that a value from `JSON.parse` is a tuple within the limits. `what` names it in the refusal. */
 export function checkTuple(what: string, value: unknown): Tuple {
   if (!isTuple(value)) throw bad(`${what} must be a JSON array`);
   checkNesting(what, value, 1);
@@ -64,7 +64,7 @@ function textIn({ format, body }: Message): string {
   return value.type === 'binary' ? utf8.decode(value.value) : (values.textOf(value) ?? '');
 }
 
-/** The JSON text in a message of either protocol, parsed. */
+/** Parses the JSON body of a message of either protocol. Throws a `SpaceRefusal` if that is impossible. */
 export function jsonIn(message: Message, mostBytes: number): unknown {
   const envelope = message.format === MessageFormat.amqp10 ? ENVELOPE_BYTES : 0;
   if (message.body.length > mostBytes + envelope)
@@ -82,7 +82,7 @@ export function jsonIn(message: Message, mostBytes: number): unknown {
   }
 }
 
-/** Undefined for a message that isn't a tuple: anyone can publish to a space, as to any queue. */
+/** Returns undefined for a message that isn't a tuple, since a client can publish anything to a space's queue. */
 export function tupleIn(message: Message): Tuple | undefined {
   try {
     const value = jsonIn(message, LIMITS.tupleBytes);

@@ -1,4 +1,4 @@
-/** Requests and replies as messages, in the protocol that the request came in. */
+/** Reads a request to a space from an AMQP message, and builds the reply in the protocol that the request used. */
 import { Code, encodeValues, Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { queueOfAddress } from '../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
@@ -8,7 +8,7 @@ import { bad, isObject, JSON_TYPE, jsonIn, type JsonObject, LIMITS } from '../mo
 const NO_BYTES = Buffer.alloc(0);
 
 export class Envelope {
-  /** The queue for the reply. */
+  /** The name of the queue for the reply, if the client wants one. */
   readonly replyTo: string | undefined;
   /** What to change in a 0-9-1 request's properties for its reply, which keeps the correlation id byte for byte. */
   private readonly replyChanges: Record<string, string | undefined> = {};

@@ -7,9 +7,9 @@ import type { Access } from './access.ts';
 import type { MemoryBudget } from './memory-budget.ts';
 import { removes } from './request.ts';
 
-/** As long as a door waits for a home. */
+/** The same time for which a queue proxy waits for a home. */
 const TIMEOUT_MS = 30_000;
-/** How much longer the outcome of a take is waited for, to put its tuple back. Within the time that a home remembers it. */
+/** How long a take's outcome is still awaited, to put its tuple back. A home caches answers for longer than this. */
 const LATE_MS = 180_000;
 
 type Fields = Omit<Command, 'id'>;
@@ -31,12 +31,12 @@ function problemOf(error: unknown): unknown {
   return error.reason === 'deleted' ? new SpaceRefusal('not_found', 'the space was deleted') : unanswered();
 }
 
-/** Talks to spaces' homes through their queues' doors, which carry each call over to the next home. */
+/** Sends commands to the homes of spaces. They go through queue proxies, which resend them if the home changes. */
 export class HomeCaller {
   private readonly name: string;
   private commandCount = 0;
   private readonly timers = new Set<Timer>();
-  /** The unlabelled changes that have been answered, for each space's next ask to report. */
+  /** The ids of unlabelled changes that have been answered. The next command to the same space reports them. */
   private readonly received = new WeakMap<QueueRecord, string[]>();
   private readonly returned = new WeakSet<HomeReply>();
 
@@ -48,10 +48,10 @@ export class HomeCaller {
     this.name = runtime.random.bytes(12).toString('base64url');
   }
 
-  /** The wait ends early if one of the signals is aborted: then nobody gets the answer. */
+  /** Waits up to `waitMs` for a match. An aborted signal means that the client is gone, and ends the wait. */
   send(record: QueueRecord, fields: Fields, waitMs = 0, signals: Signals = []): Promise<HomeReply> {
     if (fields.op !== 'take' || fields.borrows) return this.call(record, fields, waitMs, signals);
-    // With a label, a retry may yet ask for the tuple.
+    // A labelled take is never put back, since a retry may still ask for its tuple.
     if (fields.label !== undefined) return this.take(record, fields, waitMs, signals);
     return new Promise((resolve, reject) => {
       const late = new AbortController();
@@ -68,7 +68,7 @@ export class HomeCaller {
     });
   }
 
-  /** One tuple needs no note: a publish is stored once, as it is. */
+  /** Writes a single tuple as a plain publish, which is atomic and stored once without an intent. */
   publish(record: QueueRecord, { tuple, ttlMs }: Write): Promise<void> {
     const message = jsonMessage(record.definition.name, tuple, ttlMs);
     const release = this.budget.reserve(message.size);
@@ -84,7 +84,7 @@ export class HomeCaller {
     });
   }
 
-  /** Writes the tuple of a take without a label again. However often it is called, that is done once. */
+  /** Restores the tuple of an unlabelled take that no client received. Repeated calls restore it only once. */
   putBack(record: QueueRecord, taken: HomeReply): void {
     if (!taken.result.tuple || this.returned.has(taken)) return;
     this.returned.add(taken);
@@ -96,8 +96,8 @@ export class HomeCaller {
   }
 
   /**
-   * Puts back the tuple of the labelled take, or sees to it that this take is never made. Resolves with whether it had
-   * been made. The write has a label of its own, so a repeat of the call adds no second tuple.
+   * Puts back the tuple of a labelled take, or ensures that the take is never made. Resolves with whether it had been
+   * made. The write has a label of its own, so repeating the call adds no second tuple.
    */
   async cancel(record: QueueRecord, label: Label, writeLabel: Label): Promise<boolean> {
     const taken = await this.call(record, { op: 'recall', label }, 0, [], LATE_MS).catch((error: unknown) => {
@@ -112,7 +112,7 @@ export class HomeCaller {
     for (const timer of this.timers) timer.cancel();
   }
 
-  /** Resolves with undefined if there is still no such space at the end of the wait. */
+  /** Waits for the space to be created. Resolves with undefined if it still doesn't exist when the wait ends. */
   async awaitSpace(access: Access, waitMs: number, signals: Signals): Promise<QueueRecord | undefined> {
     const { queues } = this.federation.catalog;
     const exists = (): boolean => queues.get(access.vhost, access.name) !== undefined;
@@ -132,8 +132,8 @@ export class HomeCaller {
   }
 
   /**
-   * Borrows a tuple, and then claims it. In one step, a split could cut off the answer and leave the only trace of
-   * the take on the other side. This way the door has the tuple before anybody removes it.
+   * Takes in two steps: it borrows a tuple, and then claims it. With one step, a network split could cut off the answer
+   * and leave the only trace of the take on the other side. This way the tuple is here before it is removed.
    */
   private async take(
     record: QueueRecord,
@@ -161,13 +161,13 @@ export class HomeCaller {
         if (problem === 'unavailable' && label === undefined) this.putBack(record, borrowed);
         if (problem !== 'conflict') throw error;
       } finally {
-        // After a claim that was made, there is nothing to give back.
+        // If the claim succeeded, the tuple is settled already and this does nothing.
         loan.release();
       }
     }
   }
 
-  /** The wait is timed here, so that it goes on through a change of the home. */
+  /** Sends one command. Its wait is timed here, and not at the home, so that it survives a change of home. */
   private async call(
     record: QueueRecord,
     fields: Fields,
@@ -181,7 +181,7 @@ export class HomeCaller {
     const body = encode({ ...fields, id, waits, received: this.received.get(record) });
     const release = isFollowUp(fields) ? (): void => {} : this.budget.reserve(body.length);
     this.received.delete(record);
-    // It must last as long as the ask, or the next home would be told to wait and never to stop.
+    // The `end` gets the same time-out as the command, or a new home could be resent the wait without its end.
     const end = (): void => void queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
     const stopWaiting = waits ? this.after(waitMs, signals, end) : (): void => {};
     try {

@@ -2,11 +2,11 @@ import { full, LIMITS } from '../model/index.ts';
 
 const REQUEST_OVERHEAD_BYTES = LIMITS.openBytes / LIMITS.requests / 4;
 
-/** What a broker's open requests and uncommitted writes may take of its memory. */
+/** Bounds the memory that the open requests and uncommitted writes of a broker's clients take, over all spaces. */
 export class MemoryBudget {
   private bytes = 0;
 
-  /** Returns the function that gives it back, to be called once. */
+  /** Throws if the bytes don't fit. Returns the function that releases them, which must be called once. */
   reserve(bytes: number, overheadBytes = REQUEST_OVERHEAD_BYTES): () => void {
     const all = bytes + overheadBytes;
     if (this.bytes + all > LIMITS.openBytes)

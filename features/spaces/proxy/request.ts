@@ -1,4 +1,4 @@
-/** A client's request, as it comes over HTTP or AMQP, checked. */
+/** Validates a client's request to a space. Its JSON is the same over HTTP and AMQP. */
 import * as v from 'valibot';
 import { checkShape } from '../../../runtime/shapes/index.ts';
 import type { CompileXPath, Template, Tuple, Write } from '../model/index.ts';

@@ -23,7 +23,7 @@ import { SpaceTransaction } from './transaction.ts';
 
 const DEFAULT_LEASE_MS = 30_000;
 
-/** A retry may wait for another time, and is still the same request. */
+/** The digest leaves out `waitMs`, since a retry with a different wait is still the same request. */
 function digestOf({ op, template, writes }: Request): string {
   const hash = createHash('sha256').update(JSON.stringify([op, template, writes]));
   return hash.digest('base64url').slice(0, 16);
@@ -42,7 +42,7 @@ const labelFor = (access: Access, request: Request): Label | undefined =>
 const transactionKey = ({ user, vhost, name }: Access, id: string): string =>
   JSON.stringify([user, vhost, name, id]);
 
-/** What this broker's clients do to spaces, wherever their homes are. */
+/** The entry point for this broker's clients to all spaces. It checks permissions and owns the open transactions. */
 export class SpaceGateway {
   private readonly budget = new MemoryBudget();
   private readonly caller: HomeCaller;
@@ -85,7 +85,7 @@ export class SpaceGateway {
     return { count: writes.length };
   }
 
-  /** A space that doesn't exist yet is like an empty one. */
+  /** Sends a search to the home. A space that doesn't exist yet behaves like an empty one. */
   private async askHome(
     access: Access,
     request: Request,
@@ -153,7 +153,7 @@ export class SpaceGateway {
         const signals = [access.signal, transaction.signal];
         const reply = await this.askHome(access, asked, { borrows: removes(op) }, signals);
         if (request.requestId !== undefined) return reply;
-        // A commit must not remove what its client never heard of.
+        // If the client never gets this answer, a later commit must not remove the tuple that was borrowed for it.
         if (!access.signal.aborted) {
           if (op === 'take' && reply.result.tuple) access.undoWith?.(() => void transaction.abort());
           return reply;
@@ -166,7 +166,7 @@ export class SpaceGateway {
     }
   }
 
-  /** A commit can be repeated at any broker, to learn what became of it. */
+  /** A client may repeat a commit at any broker, which then asks the home whether the first one was made. */
   private async commit(
     access: Access,
     id: string,

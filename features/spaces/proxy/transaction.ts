@@ -20,12 +20,12 @@ import { removes, type Request } from './request.ts';
 
 const REMEMBERED_REQUESTS = 8;
 
-/** Asks the home, which lends what is to be removed. */
+/** Sends a request to the home, which only lends the tuples that the request removes. */
 type AskHome = (request: Request) => Promise<{ readonly result: Result; readonly loan?: ExtensionAnswer }>;
 
 /**
- * A transaction lives at its client's broker. What it takes is in that broker's hand, like an unacknowledged
- * delivery: so it survives a change of the home, and goes back if the broker dies. What it writes waits here.
+ * A transaction, which lives at its client's broker. Its writes wait here until the commit. Its takes are held like
+ * unacknowledged deliveries, so they survive a change of home, and return to the space if this broker dies.
  */
 export class SpaceTransaction {
   readonly writes = new Set<Write>();
@@ -48,7 +48,7 @@ export class SpaceTransaction {
     this.renew();
   }
 
-  /** Aborted once it is over, in whatever way. */
+  /** Aborted once the transaction has ended, in whatever way. */
   get signal(): AbortSignal {
     return this.ending.signal;
   }
@@ -59,7 +59,7 @@ export class SpaceTransaction {
     return rangesOf(ids);
   }
 
-  /** The lease doesn't run while a request does. */
+  /** Restarts the lease, which is suspended while a request runs. */
   renew(): void {
     this.lease?.cancel();
     if (this.running === 0 && !this.signal.aborted)
@@ -80,7 +80,7 @@ export class SpaceTransaction {
     return result;
   }
 
-  /** Whether or not `commit` succeeds, the transaction is over. If it fails in doubt, the home may have the takes. */
+  /** Ends the transaction, whether or not `commit` succeeds. After an `unavailable`, the home may have applied it. */
   commit(commit: () => Promise<Result>): Promise<Result> {
     if (this.committed !== undefined) return this.committed;
     this.committed = this.serialize(commit);
@@ -91,7 +91,7 @@ export class SpaceTransaction {
     return this.committed;
   }
 
-  /** Returns false if it is too late. */
+  /** Returns false if the commit has already begun. */
   abort(): boolean {
     if (this.committed === undefined) this.end('release');
     return this.committed === undefined;
@@ -124,7 +124,7 @@ export class SpaceTransaction {
     return result;
   }
 
-  /** Requests take turns, so only the latest few can still be retried. */
+  /** Requests run one after the other, so only the latest few can still be retried. */
   private remember(requestId: string, digest: string, result: Promise<Result>): void {
     this.answers.delete(requestId);
     this.answers.set(requestId, { digest, result });

@@ -1,4 +1,4 @@
-/** A client's channel, and the frames that it writes. */
+/** A channel of the bridge's 0-9-1 client, and the writer of its frames. */
 import type { Socket } from 'node:net';
 import {
   BASIC_CLASS,
@@ -14,14 +14,14 @@ export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
 export const PRECONDITION_FAILED = 406;
 
-/** A frame's head and end. */
+/** The size of a frame's header and end marker. */
 const FRAME_BYTES = 8;
-/** A content header's class, weight and body size. */
+/** The size of a content header's class, weight and body size. */
 const CONTENT_HEADER_BYTES = 12;
 /** Longer payloads are written as they are, and not copied into the turn's buffer. */
 const COPIED_BYTES = 4096;
 
-/** The methods that a broker sends unasked. Any other answers the oldest open call. */
+/** The methods that a broker sends on its own initiative. Any other method answers the oldest open call. */
 const UNASKED: ReadonlySet<number> = new Set([
   Method.connectionBlocked,
   Method.connectionUnblocked,
@@ -34,7 +34,7 @@ const UNASKED: ReadonlySet<number> = new Set([
 
 type Content = Pick<Message, 'properties' | 'body'>;
 
-/** The other broker closed a channel or the connection. */
+/** The remote broker has closed a channel or the connection. */
 export class CloseError extends Error {
   constructor(
     readonly code: number,
@@ -44,7 +44,7 @@ export class CloseError extends Error {
   }
 }
 
-/** Gathers the frames of one turn into one write. */
+/** Gathers the frames of one turn of the event loop into one write. */
 export class FrameOutput {
   maxFrameBytes = 4096;
   private pending: WireWriter | undefined;
@@ -93,7 +93,7 @@ export class FrameOutput {
   }
 }
 
-/** The readers that it is given are valid only during the call. */
+/** Receives a channel's events. The readers that are passed in are valid only during the call. */
 interface Listener {
   method?(method: number, args: WireReader): void;
   header?(input: WireReader): void;
@@ -101,7 +101,7 @@ interface Listener {
   closed?(error: CloseError): void;
 }
 
-/** Channel 0 is the connection's own. Calls needn't wait for each other. */
+/** A channel to the remote broker; number 0 controls the connection. Calls are pipelined and answered in order. */
 export class RemoteChannel {
   private readonly calls: { resolve(args: WireReader): void; reject(error: CloseError): void }[] = [];
   private closedBy: CloseError | undefined;
@@ -132,7 +132,7 @@ export class RemoteChannel {
     return this.reply();
   }
 
-  /** A call whose failure is left to the listener. `answered` runs before any later frame is read. */
+  /** Makes a call whose failure only the listener hears of. `answered` runs before any later frame is read. */
   request(method: WireWriter, answered: () => void = () => {}): void {
     this.send(method);
     if (this.isOpen) this.calls.push({ resolve: answered, reject: () => {} });

@@ -18,7 +18,7 @@ import { RemoteChannel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts'
 
 const PROTOCOL_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 const DEFAULT_FRAME_BYTES = 131_072;
-/** Properties can't be split, so brokers send them in one frame whatever size was agreed. */
+/** Properties can't be split, so brokers send them in one frame, even beyond the negotiated frame size. */
 const MAX_FRAME_BYTES = 2 * MAX_BODY_BYTES;
 const CAPABILITIES = [
   'authentication_failure_close',
@@ -38,7 +38,7 @@ function clientProperties(name: string): Table {
   ]);
 }
 
-/** A client's connection. It lasts as long as the attempt, and whatever goes wrong with it fails the attempt. */
+/** The bridge's 0-9-1 connection to the remote broker. It lasts as long as the attempt, which any error fails. */
 export class RemoteConnection {
   readonly socket: Socket;
   private readonly input = new FrameReader();
@@ -87,14 +87,14 @@ export class RemoteConnection {
       const close = encode(Method.connectionClose).u16(200).shortText('').u32(0);
       const hangUp = (): void => void socket.end();
       control.call(close).then(hangUp, hangUp);
-      // The answer comes behind whatever is unread.
+      // The socket may be paused, and the close-ok arrives behind whatever is unread.
       socket.resume();
     });
     await control.call(encode(Method.connectionOpen).shortText(vhost).shortText('').u8(0));
     return peer;
   }
 
-  /** It can be used at once. */
+  /** Opens a channel, which can be used without waiting for the broker's answer. */
   channel(listener: RemoteChannel['listener'] = {}): RemoteChannel {
     let number = 1;
     while (this.channels.get(number)?.isOpen) number++;
@@ -104,7 +104,7 @@ export class RemoteConnection {
     return channel;
   }
 
-  /** Resolves with the number of messages that are ready in it. A queue that exists is taken as it is. */
+  /** Declares a queue only if it is missing. Resolves with the number of messages that are ready in it. */
   async ensureQueue(queue: string, { arguments: table, declare = true }: EndConfig): Promise<number> {
     const ask = async (flags: number, given: Table = new Map()): Promise<number> => {
       const method = encode(Method.queueDeclare).u16(0).shortText(queue).u8(flags);

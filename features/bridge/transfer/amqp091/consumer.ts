@@ -16,18 +16,17 @@ interface ConsumerOptions {
 }
 
 /**
- * A consumer whose prefetch doubles as its messages are settled, up to the window. That is TCP's slow start, and
- * `Intake` says why.
+ * A consumer whose prefetch doubles as messages are settled, up to the window; ../assembler.ts explains why.
  *
- * Where a prefetch is fixed, the consumer is replaced by one with a larger prefetch. A delivery that was on its way to
- * the old one would be requeued, out of order. So acknowledgements are held until the old one has its whole prefetch
- * in hand, and can be sent nothing more.
+ * If the broker can't change a running consumer's prefetch, the consumer is replaced by a new one. A delivery on its
+ * way to the old one would be requeued out of order. So acknowledgements are held until the old one has its whole
+ * prefetch unacknowledged, and can be sent nothing more.
  */
 export class SlowStartConsumer {
-  /** It is also the consumer's tag. */
+  /** The current prefetch, which also serves as the consumer's tag. */
   private prefetch: number;
   private settled = 0;
-  /** Of the present consumer, with the held ones. */
+  /** The current consumer's unacknowledged deliveries, including those whose acknowledgements are held. */
   private unacked = 0;
   private held: { readonly tag: number; readonly prefetch: number }[] = [];
   private timer: NodeJS.Timeout | undefined;
@@ -84,7 +83,7 @@ export class SlowStartConsumer {
     this.unacked = 0;
     this.sendPrefetch();
     if (this.options.isPrefetchLive) return;
-    // The new one first, since a queue may be deleted with its last consumer.
+    // The new consumer starts first, since an auto-delete queue would be deleted with its last consumer.
     this.channel.request(this.consumeMethod());
     this.channel.send(encode(Method.basicCancel).shortText(oldTag).u8(NO_WAIT));
   }

@@ -15,17 +15,17 @@ interface Probe {
 }
 
 /**
- * Finds out whether the other broker lets the bridge publish with a routing key, before a message is sent with it.
- * A broker refuses by closing the channel, and the messages before the refused one would then never be confirmed.
- * So an empty message is published in a transaction on another channel, and rolled back.
+ * Tests whether the remote broker lets the bridge publish with a routing key, before a real message uses it. A broker
+ * refuses by closing the channel, and the messages before the refused one would then never be confirmed. So the test
+ * publishes an empty message in a transaction on another channel, and rolls it back.
  */
 export class RouteProbe {
   private readonly allowed = new Set<string>();
   private readonly answers = new Map<string, Promise<string | undefined>>();
-  /** Oldest first. The first `sent` are on their way. */
+  /** The unanswered probes, oldest first. The first `sent` of them are in flight. */
   private readonly probes: Probe[] = [];
   private sent = 0;
-  /** A refusal wastes the probes behind it, so after one they go in a window that starts at 1. */
+  /** A refusal wastes the probes behind it, so after one the probes are sent in a window that grows from 1. */
   private window = Infinity;
   private channel: RemoteChannel | undefined;
 

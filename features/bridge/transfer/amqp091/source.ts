@@ -1,3 +1,4 @@
+/** Consumes from a queue or stream of the remote broker over AMQP 0-9-1. */
 import { messageOf } from '../../../../runtime/index.ts';
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import { textField } from '../../../../broker/codec/convert/index.ts';
@@ -12,10 +13,10 @@ import { RemoteConnection } from './connection.ts';
 import { SlowStartConsumer } from './consumer.ts';
 
 const NO_ARGUMENTS: Table = new Map();
-/** Clients must be able to read a message that has unreadable properties in a header. Longer ones become a part. */
+/** Unreadable properties are kept in a header up to this size, which clients can read. Longer ones become a part. */
 const SHOWN_PROPERTY_BYTES = 32 * 1024;
 
-/** The URLs and queues that have turned out not to be streams. RabbitMQ logs an error each time that this is asked. */
+/** Caches the queues that turned out not to be streams, because RabbitMQ logs an error for each such test. */
 const plainQueues = new Set<string>();
 const MAX_PLAIN_QUEUES = 1024;
 
@@ -37,7 +38,7 @@ function messageWithoutBody(exchange: string, routingKey: string, properties: Bu
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, NO_BODY);
 }
 
-/** Puts the frames of a channel's deliveries together. */
+/** Parses the method, header and body frames of a channel's deliveries, and feeds them to the assembler. */
 class DeliveryReader {
   hasHadAny = false;
   private tag = 0;
@@ -102,7 +103,7 @@ export async function openSource(
   const peer = await connection.open();
   const ready = await connection.ensureQueue(queue, end);
   const startMs = performance.now();
-  // A connection that outlives the wait for heartbeats is well, and the messages went to another consumer.
+  // If the connection outlives the heartbeat time-out, it is healthy, and another consumer got the ready messages.
   const isOneDue = (): boolean => ready > 0 && performance.now() - startMs < 3 * HEARTBEAT_MS;
   const place = JSON.stringify([remote.url, queue]);
 

@@ -1,3 +1,4 @@
+/** Publishes to a queue or exchange of the remote broker over AMQP 0-9-1, with confirms. */
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import { encodeTable, type WireReader } from '../../../../broker/codec/amqp091/index.ts';
 import type { Attempt } from '../attempt.ts';
@@ -6,7 +7,7 @@ import { ACCESS_REFUSED, type CloseError, NOT_FOUND, PRECONDITION_FAILED } from 
 import { RemoteConnection } from './connection.ts';
 import { RouteProbe } from './route-probe.ts';
 
-/** AMQP 0-9-1 doesn't tell a broker's limit on a body. None is taken to be lower than this. */
+/** AMQP 0-9-1 doesn't announce a broker's limit on a body's size. No broker's is assumed to be lower than this. */
 const SAFE_BODY_BYTES = 256;
 
 export async function openTarget(remote: Remote, end: EndConfig, attempt: Attempt): Promise<Target> {
@@ -32,7 +33,7 @@ export async function openTarget(remote: Remote, end: EndConfig, attempt: Attemp
     method(method, args) {
       if (method !== Method.basicReturn)
         return confirm(args, method === Method.basicAck ? 'confirmed' : 'full');
-      // A return comes before its confirm, which must then count for nothing.
+      // A returned message is confirmed afterwards, and that confirm must be ignored.
       unconfirmed.clear();
       attempt.fail(new Error(`the queue ${queue} is gone from the other broker`));
     },
