@@ -1,4 +1,4 @@
-# Untested: no container engine was at hand. From an unpacked tarball, or a checkout after "npm run build":
+# This image is untested. Build it in an unpacked tarball, or in a checkout after "npm run build":
 #   docker build --file deploy/Dockerfile --tag oigy .
 FROM node:24-slim
 

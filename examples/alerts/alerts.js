@@ -34,7 +34,7 @@ function issue(incident, severity, area, headline) {
     <area><areaDesc>${area}</areaDesc></area>
   </info>
 </alert>`;
-  // The routing key doesn't route. It says which earlier alert this one replaces.
+  // The key isn't used for routing. It names the incident, so that only its latest alert is retained.
   publisher.publish('cap-alerts', incident, Buffer.from(alert), {
     persistent: true,
     contentType: 'application/cap+xml',

@@ -1,4 +1,4 @@
-// Reconnecting: every broker serves every queue, so when one fails the client takes the next.
+// Reconnecting: every broker serves every queue, so when one fails the client connects to the next.
 import { setTimeout as sleep } from 'node:timers/promises';
 import amqp from 'amqplib';
 
@@ -8,7 +8,7 @@ let tick = 1;
 
 async function tickUntilItFails(url) {
   const connection = await amqp.connect(url, { timeout: 5000 });
-  connection.on('error', () => {}); // The next use of the channel throws.
+  connection.on('error', () => {}); // No handling is needed: the channel's next use throws.
   const channel = await connection.createConfirmChannel();
   console.log(`connected to ${new URL(url).host}`);
   await channel.assertQueue('ticks', { durable: true });
@@ -16,7 +16,7 @@ async function tickUntilItFails(url) {
     console.log(`got ${message.content.toString()}`);
     channel.ack(message);
   });
-  // The count goes up only after the confirm, so a tick in doubt is sent again.
+  // The tick advances only after its confirm, so one whose confirm was lost is sent again.
   for (; ; tick++) {
     channel.sendToQueue('ticks', Buffer.from(`tick ${tick}`), { persistent: true });
     await channel.waitForConfirms();

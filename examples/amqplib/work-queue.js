@@ -30,7 +30,7 @@ async function work(worker, channel, message) {
 }
 
 async function stop() {
-  // Closing a channel first sends the acknowledgements that it still holds.
+  // Close the channel before the connection, so that its last acknowledgements are sent.
   for (const channel of channels) await channel.close();
   await workers.close();
 }

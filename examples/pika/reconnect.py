@@ -1,4 +1,4 @@
-"""Reconnecting: every broker serves every queue, so when one fails the client takes the next."""
+"""Reconnecting: every broker serves every queue, so when one fails the client connects to the next."""
 import itertools
 import sys
 import time
@@ -24,7 +24,7 @@ for broker in itertools.cycle(map(pika.URLParameters, urls)):
         channel.basic_consume("ticks", on_message)
         while True:
             channel.basic_publish("", "ticks", f"tick {tick}", pika.BasicProperties(delivery_mode=2))
-            tick += 1  # Only after the confirm, so a tick in doubt is sent again.
+            tick += 1  # The publish waited for its confirm. If it had failed, this tick would be sent again.
             connection.sleep(0.25)
     except pika.exceptions.AMQPConnectionError:
         print(f"no connection to {broker.host}:{broker.port}")

@@ -19,7 +19,7 @@ done = []
 
 def start_worker(connection, number):
     def work(channel, delivery, properties, body):
-        time.sleep(0.1)  # The work.
+        time.sleep(0.1)  # This stands for the real work.
         print(f"worker {number} did {body.decode()}")
         channel.basic_ack(delivery.delivery_tag)
         done.append(body)

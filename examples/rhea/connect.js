@@ -1,7 +1,7 @@
 import { isIP } from 'node:net';
 import rhea from 'rhea';
 
-/** rhea takes its settings one by one, not as a URL. */
+/** Turns an AMQP URL into rhea's connection options, since rhea takes no URL. */
 export function settingsOf(url) {
   const { protocol, hostname, port, username, password } = new URL(url);
   const host = hostname.replace(/^\[|\]$/g, '');
@@ -9,7 +9,7 @@ export function settingsOf(url) {
   return {
     host,
     port: Number(port || (isSecure ? 5671 : 5672)),
-    // rhea would send an address as the server's name, which TLS doesn't allow.
+    // rhea would send an IP address as the TLS server name, where only host names are allowed.
     ...(isSecure && { transport: 'tls', servername: isIP(host) ? '' : host }),
     username: decodeURIComponent(username || 'guest'),
     password: decodeURIComponent(password || 'guest'),

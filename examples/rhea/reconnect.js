@@ -1,4 +1,4 @@
-// Reconnecting: every broker serves every queue, so when one fails the client takes the next.
+// Reconnecting: every broker serves every queue, so when one fails the client connects to the next.
 import rhea from 'rhea';
 import { settingsOf } from './connect.js';
 
@@ -9,7 +9,7 @@ let url;
 let tick = 1;
 let inDoubt = false;
 
-// rhea reconnects and attaches the links again by itself. Before each attempt it asks where to.
+// rhea reconnects and attaches the links again by itself. It asks for an address before each attempt.
 const connection = rhea.connect({
   ...settingsOf(urls[0]),
   reconnect: 500,
@@ -26,7 +26,7 @@ connection.on('disconnected', () => {
 
 connection.open_receiver('ticks').on('message', ({ message }) => console.log(`got ${message.body}`));
 
-// The count goes up only once the broker has accepted, so a tick in doubt is sent again.
+// The tick advances only once the broker has accepted it, so one whose outcome was lost is sent again.
 const sender = connection.open_sender('ticks');
 sender.on('accepted', () => tick++);
 sender.on('settled', () => (inDoubt = false));

@@ -2,11 +2,11 @@
 import { openSpace } from 'oigy/spaces';
 
 const urls = process.argv.length > 2 ? process.argv.slice(2) : ['http://localhost:15672'];
-/** Each party begins at another broker, and moves on to the rest if that one fails. */
+/** Each client starts at a different broker, and tries the others if that one fails. */
 const open = (name, party) => openSpace(name, { url: urls.map((_, at) => urls[(party + at) % urls.length]) });
 const [STRING, INTEGER] = [{ $type: 'string' }, { $type: 'integer' }];
 
-// Services describe themselves in XML. With a TTL, one that stops renewing its tuple is no longer found.
+// Printers describe themselves in XML. The tuple has a TTL, so a printer that stops renewing it disappears.
 const printer = (paper, colour) => `<printer><paper>${paper}</paper><colour>${colour}</colour></printer>`;
 await open('services', 0).writeAll(
   [
