@@ -1,8 +1,8 @@
 import { setFlagsFromString } from 'node:v8';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { paceOptimiser } from '../../app/cli/start/engine.ts';
-import { HeapPolicy } from '../../app/cli/start/heap.ts';
-import { Signal } from '../../runtime/index.ts';
+import { paceOptimiser } from '../../../../app/cli/start/engine.ts';
+import { HeapPolicy } from '../../../../app/cli/start/heap.ts';
+import { Signal } from '../../../../runtime/index.ts';
 
 vi.mock('node:v8', async (original) => ({ ...(await original()), setFlagsFromString: vi.fn() }));
 

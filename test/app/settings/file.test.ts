@@ -1,58 +1,10 @@
-import { writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import {
-  formatAddress,
-  loadSettings,
-  misspeltVariables,
-  settingsFromOptions,
-} from '../../app/settings/index.ts';
-import { readHost } from '../../app/wiring/host.ts';
-import { reachableAt } from '../../app/wiring/ports.ts';
-import { SetupError } from '../../runtime/index.ts';
-import { temporaryDirectory } from '../support/directory.ts';
-
-function fromFile(contents, flags = {}, environment = {}, directory = temporaryDirectory()) {
-  const config = join(directory, 'oigy.toml');
-  writeFileSync(config, contents);
-  return loadSettings({ ...flags, config }, environment);
-}
-
-test('by default everything is on loopback', async () => {
-  const { amqp, listen, http, ...rest } = await loadSettings({}, {});
-  expect([amqp, ...listen, http].map(formatAddress)).toEqual([
-    '127.0.0.1:5672',
-    '127.0.0.1:7400',
-    '127.0.0.1:15672',
-  ]);
-  expect(rest).toMatchObject({
-    recovery: 'proposer',
-    proposers: 2,
-    join: [],
-    user: undefined,
-    key: undefined,
-  });
-});
-
-test('flags override the environment, which overrides the file', async () => {
-  const file = 'name = "file"\nzone = "file"\nsubnet = "file"\njoin = ["x"]\nmdns = false';
-  const environment = { OIGY_NAME: 'env', OIGY_ZONE: 'Env', OIGY_SUBNET: '', OIGY_JOIN: 'y:1, z' };
-  const settings = await fromFile(file, { name: 'flag' }, environment);
-  expect(settings).toMatchObject({ name: 'flag', zone: 'env', subnet: 'file', mdns: false });
-  expect(settings.join.map(formatAddress)).toEqual(['y:1', 'z:7400']);
-});
-
-test.each([
-  ['5673', '127.0.0.1:5673'],
-  ['0.0.0.0', '0.0.0.0:5672'],
-  [' Box.Local:1 ', 'box.local:1'],
-  ['[::1]:0', '[::1]:0'],
-  ['::', '[::]:5672'],
-])('the address %j is %s', async (amqp, meant) => {
-  expect(formatAddress((await loadSettings({ amqp }, {})).amqp)).toBe(meant);
-});
+import { SetupError } from '../../../runtime/index.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { fromFile } from './from-file.ts';
 
 describe('the file is read as people save and type it', () => {
   const plain = 'name = "café"\nlog-level = "warn"\nlandmark = true\nproposers = 3\njoin = ["a:1", "b:2"]\n';
@@ -127,25 +79,6 @@ test.each(['key = "hunter2"', 'password = hunter2', 'password = ["hunter2"]'])(
   },
 );
 
-test('a misspelt variable is noticed, and those of other programs are not', () => {
-  const environment = { OIGY_LISEN: '1', OIGY_LOG_LEVEL: 'warn', OIGY_CONFIG: 'x', OIGY_SERVICE_HOST: 'x' };
-  expect(misspeltVariables(environment)).toEqual([{ variable: 'OIGY_LISEN', meant: 'OIGY_LISTEN' }]);
-});
-
-test.each([
-  [{ join: [undefined] }, 'join undefined is not text'],
-  [{ proposers: 3n }, 'proposers 3n is not text'],
-])("a program's value that has no JSON is named too: %o", (options, reason) => {
-  expect(() => settingsFromOptions(options)).toThrow(reason);
-});
-
-test('listeners may share a port only on different addresses', async () => {
-  await expect(loadSettings({ amqp: '7000', listen: ['7000'] }, {})).rejects.toThrow(
-    '--amqp 127.0.0.1:7000 and --listen 127.0.0.1:7000 are the same port',
-  );
-  await expect(loadSettings({ amqp: '7000', listen: ['127.0.0.2:7000'] }, {})).resolves.toBeDefined();
-});
-
 test('any file gives settings or one line of error', async () => {
   const words = [
     'name',
@@ -176,18 +109,4 @@ test('any file gives settings or one line of error', async () => {
     ),
   );
   await expect(fc.assert(property, { seed: 1, numRuns: 500 })).resolves.toBeUndefined();
-});
-
-test("a wildcard listener is advertised at the machine's outside addresses", () => {
-  const lo = [{ address: '127.0.0.1', family: 'IPv4', internal: true }];
-  const eth = [
-    { address: 'fe80::1', family: 'IPv6', scopeid: 2 },
-    { address: '2001:db8::1', family: 'IPv6', scopeid: 0 },
-    { address: '192.0.2.1', family: 'IPv4' },
-  ];
-  const at = (host, interfaces) => reachableAt({ host, port: 1 }, readHost(interfaces)).map(formatAddress);
-  expect(at('0.0.0.0', { lo, eth })).toEqual(['192.0.2.1:1']);
-  expect(at('::', { lo, eth })).toEqual(['192.0.2.1:1', '[2001:db8::1]:1']);
-  expect(at('0.0.0.0', { lo })).toEqual(['127.0.0.1:1']);
-  expect(at('127.0.0.2', { lo, eth })).toEqual(['127.0.0.2:1']);
 });

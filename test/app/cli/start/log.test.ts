@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { readable } from '../../app/cli/start/log.ts';
+import { readable } from '../../../../app/cli/start/log.ts';
 
 test("a readable line keeps users' text from forging lines or moving the cursor", () => {
   const fields = { queue: 'a\nb', peer: '\u001b[2J\u009b', listen: ['x:1', 'y:2'], count: 3 };

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { loadSettings } from '../../app/settings/index.ts';
-import { peerRates, rate } from '../../app/settings/rates.ts';
-import { temporaryDirectory } from '../support/directory.ts';
+import { loadSettings } from '../../../app/settings/index.ts';
+import { peerRates, rate } from '../../../app/settings/rates.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
 
 test.each(['2mbit', '2 Mbit/s', '2Mbps', '2 MBIT', '2000kbit', '0.002gbit', '2 Mb/s', '250 kB/s', '250KBps'])(
   '%s is 250,000 bytes a second',
