@@ -48,26 +48,23 @@ export function commandWith(file: string, command: string): string {
   return file === fileOf({}) ? `oigy ${command}` : `oigy ${command} --config ${quoted}`;
 }
 
-function givenInEnvironment(environment: Environment): Given[] {
-  return SETTING_NAMES.flatMap((name) => {
-    const source = variableOf(name);
-    const value = environment[source];
-    // Unit files and compose files pass an unset variable on as an empty one.
-    return value === undefined || value === '' ? [] : [{ name, value, source }];
-  });
-}
-
-function givenAsFlags(flags: Flags): Given[] {
-  return SETTING_NAMES.flatMap((name) =>
-    flags[name] === undefined ? [] : [{ name, value: flags[name], source: `--${name}` }],
-  );
+/** What the variables and then the flags give. */
+function givenOutside(flags: Flags, environment: Environment): Given[] {
+  // Unit files and compose files pass an unset variable on as an empty one.
+  const inEnvironment = SETTING_NAMES.map((name) => ({
+    name,
+    value: environment[variableOf(name)] || undefined,
+    source: variableOf(name),
+  }));
+  const asFlags = SETTING_NAMES.map((name) => ({ name, value: flags[name], source: `--${name}` }));
+  return [...inEnvironment, ...asFlags].filter(({ value }) => value !== undefined);
 }
 
 /** Flags override the environment, which overrides the file. */
 export async function loadSettings(flags: Flags, environment: Environment): Promise<Settings> {
   const path = namedFile(flags, environment);
   const inFile = path === undefined ? [] : await (await import('./file/index.ts')).givenInFile(path);
-  return settingsOverRestored([...inFile, ...givenInEnvironment(environment), ...givenAsFlags(flags)]);
+  return settingsOverRestored([...inFile, ...givenOutside(flags, environment)]);
 }
 
 function givenAsOptions(options: object): Given[] {
@@ -85,9 +82,5 @@ export function settingsFromOptions(...layers: object[]): Settings {
 
 /** As `loadSettings`, with `base` in the place of a file that is still to be written. */
 export function settingsOver(base: object, flags: Flags, environment: Environment): Settings {
-  return settingsOverRestored([
-    ...givenAsOptions(base),
-    ...givenInEnvironment(environment),
-    ...givenAsFlags(flags),
-  ]);
+  return settingsOverRestored([...givenAsOptions(base), ...givenOutside(flags, environment)]);
 }

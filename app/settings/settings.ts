@@ -100,15 +100,20 @@ const lowerCaseLabel = (value: unknown): string => label(value).toLowerCase();
 /** Reads a given value. `directory` is where a relative path starts from. */
 type Parse<Value> = (value: unknown, directory: string) => Value;
 
-/** Makes a row of the table below. A default that can change while the process runs is given as a function. */
-function setting<Value>(parse: Parse<Value>, usual: NoInfer<Value | (() => Value)>) {
-  return { parse, byDefault: () => (typeof usual === 'function' ? (usual as () => Value)() : usual) };
+interface Row<Value> {
+  readonly parse: Parse<Value>;
+  /** A default that can change while the process runs is given as a function. */
+  readonly usual: Value | (() => Value);
 }
 
-const optional = <Value>(parse: Parse<Value>) => setting<Value | undefined>(parse, undefined);
-const list = <Item>(parse: Parse<Item[]>) => setting<readonly Item[]>(parse, []);
+const setting = <Value>(parse: Parse<Value>, usual: NoInfer<Row<Value>['usual']>): Row<Value> => ({
+  parse,
+  usual,
+});
+const optional = <Value>(parse: Parse<Value>): Row<Value | undefined> => ({ parse, usual: undefined });
+const list = <Item>(parse: Parse<Item[]>): Row<readonly Item[]> => ({ parse, usual: [] });
 const onLoopback = (port: number): Address => ({ host: LOOPBACK, port });
-const plainPort = (port: number) =>
+const plainPort = (port: number): Row<Address> =>
   setting((value) => parseLocalAddress(text(value), port), onLoopback(port));
 
 /** Every setting, with its reader and its default. Times are in milliseconds, and capacities in bytes a second. */
@@ -174,7 +179,10 @@ function parse({ name, value, source, directory = '.' }: Given): unknown {
 /** The defaults, overridden by each given setting in turn. */
 export function settingsFrom(given: readonly Given[]): Settings {
   const settings = Object.fromEntries([
-    ...SETTING_NAMES.map((name) => [name, SETTINGS[name].byDefault()]),
+    ...Object.entries(SETTINGS).map(([name, { usual }]) => [
+      name,
+      typeof usual === 'function' ? usual() : usual,
+    ]),
     ...given.map((each) => [each.name, parse(each)]),
   ]) as Settings;
   if (settings.user === undefined && settings.password !== undefined)

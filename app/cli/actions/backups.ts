@@ -10,7 +10,8 @@ import { AMISS, bytesText, complain, counted, jsonText, printable, tell, written
 const STANDARD_STREAM = '-';
 
 /** The absolute path of the settings file that the operator has named, if any. */
-const givenFile = (flags: RemoteFlags) => (namedFile(flags) === undefined ? undefined : fileOf(flags));
+const givenFile = (flags: RemoteFlags): string | undefined =>
+  namedFile(flags) === undefined ? undefined : fileOf(flags);
 
 async function writeToOutput(archive: AsyncIterable<Buffer>): Promise<void> {
   const { fd, isTTY } = process.stdout;

@@ -51,5 +51,6 @@ async function rotate(flags: RemoteFlags, route: string, body: object): Promise<
   show(flags, rotation, () => linesOf(rotation).forEach((line) => say(printable(line))));
 }
 
-export const rotateKey = (flags: RemoteFlags) => rotate(flags, '/api/rotate-key', {});
-export const shutOut = (names: string[], flags: RemoteFlags) => rotate(flags, '/api/shut-out', { names });
+export const rotateKey = (flags: RemoteFlags): Promise<void> => rotate(flags, '/api/rotate-key', {});
+export const shutOut = (names: string[], flags: RemoteFlags): Promise<void> =>
+  rotate(flags, '/api/shut-out', { names });

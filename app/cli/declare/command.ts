@@ -13,9 +13,11 @@ type ActionName<Module> = {
  * Makes actions for commander from a module's functions, and loads the module only when one of them runs. The function
  * that is named gets the `leading` values, then the command's operands, then its flags.
  */
-export function actionsOf<Module>(load: () => Promise<Module>) {
-  return (name: ActionName<Module>, ...leading: unknown[]) =>
-    async (...args: unknown[]): Promise<void> => {
+export function actionsOf<Module>(
+  load: () => Promise<Module>,
+): (name: ActionName<Module>, ...leading: unknown[]) => (...args: unknown[]) => Promise<void> {
+  return (name, ...leading) =>
+    async (...args) => {
       // Commander's last argument is the command itself.
       const status = await ((await load())[name] as Action)(
         ...([...leading, ...args.slice(0, -1)] as never[]),

@@ -2,4 +2,4 @@
 export { ask, path, Refusal, Remote, remoteOf } from './remote.ts';
 
 /** Loaded on first use, since TLS and the authority's files aren't needed for a plain port. */
-export const loadTrust = () => import('./trust.ts');
+export const loadTrust = (): Promise<typeof import('./trust.ts')> => import('./trust.ts');

@@ -4,12 +4,12 @@ import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect, createServer } from 'node:tls';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { afterShutOuts, newAuthority } from '../../../app/authority/authority.ts';
+import { afterShutOuts, MOST_SECRETS, newAuthority } from '../../../app/authority/authority.ts';
 import { hostsOf } from '../../../app/authority/hosts.ts';
 import { OwnCertificate } from '../../../app/authority/index.ts';
 import { perform } from '../../../app/authority/issue.ts';
 import { settingsFromOptions } from '../../../app/settings/index.ts';
-import { Signal } from '../../../runtime/index.ts';
+import { realClock, Signal } from '../../../runtime/index.ts';
 import { newKeyring, rotated } from '../../../topology/keys/keyring.ts';
 import { temporaryDirectory } from '../../support/directory.ts';
 
