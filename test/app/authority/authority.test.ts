@@ -1,5 +1,4 @@
 import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import {

@@ -14,7 +14,6 @@ import { newKeyring, rotated } from '../../../topology/keys/keyring.ts';
 import { temporaryDirectory } from '../../support/directory.ts';
 
 const ring = newKeyring(randomBytes(32));
-const rotate = (before) => rotated(before, randomBytes(32), ['a'], false);
 const shutOut = (before) => rotated(before, randomBytes(32), ['a'], true);
 const hostWith = (name, ...addresses) => ({ name, addresses: addresses.map((address) => ({ address })) });
 
