@@ -6,8 +6,6 @@
 export { type BrokerProcess, Cluster } from './cluster/index.ts';
 export type { BenchFeature, Benchmarks } from './features.ts';
 export * from './load/index.ts';
-export { Workload as Crowd } from './load/index.ts';
-export { connectToSpace } from '../features/spaces/bench/caller.ts';
 export type { Options } from './options.ts';
 export { waitFor } from './wait.ts';
 

@@ -5,10 +5,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { seededRandom } from '../../runtime/index.ts';
 import { waitFor } from '../wait.ts';
-import { BrokerProcess, LOOPBACK, type Ports } from './broker-process.ts';
-import { Lan } from './lan.ts';
+import { BrokerProcess, LOOPBACK, type Ports, type Site } from './broker-process.ts';
 import { type Link, ProxiedNetwork } from './network.ts';
-import { type Reaper, startReaper } from './reaper.ts';
+import { Reaper } from './reaper.ts';
 import type { Conditions } from './link-shaper.ts';
 
 export interface ClusterOptions {
@@ -21,8 +20,8 @@ export interface ClusterOptions {
   readonly links?: readonly Link[];
   /** The delay and bandwidth of those links at the start. */
   readonly conditions?: Partial<Conditions>;
-  /** Instead of `links`: each broker gets a network namespace on this many networks. Needs root and nftables. */
-  readonly networks?: number;
+  /** Where a broker runs, if not on loopback. System tests put each into a network namespace. */
+  readonly siteOf?: (name: string) => Site;
   /** The ports to try first, for the broker at this place in `names`. */
   readonly ports?: (index: number) => Ports;
   /** Further flags of `oigy start`. */
@@ -48,14 +47,13 @@ export class Cluster {
   readonly key = randomBytes(32).toString('hex');
   readonly brokers: BrokerProcess[] = [];
   private proxied: ProxiedNetwork | undefined;
-  private hosts: Lan | undefined;
   private readonly reaper: Reaper;
 
   private constructor(
     private readonly options: ClusterOptions,
     readonly directory: string,
   ) {
-    this.reaper = startReaper(directory);
+    this.reaper = new Reaper(directory);
   }
 
   /** Resolves once every broker sees every other. */
@@ -75,11 +73,6 @@ export class Cluster {
     return this.proxied;
   }
 
-  get lan(): Lan {
-    if (this.hosts === undefined) throw new Error('this cluster was started without networks to cut');
-    return this.hosts;
-  }
-
   broker(name: string): BrokerProcess {
     const broker = this.brokers.find((each) => each.name === name);
     if (broker === undefined) throw new Error(`the cluster has no broker ${name}`);
@@ -97,7 +90,7 @@ export class Cluster {
       directory: join(this.directory, String(this.brokers.length)),
       key,
       reaper: this.reaper,
-      site: () => this.hosts?.siteOf(name) ?? LOOPBACK,
+      site: () => this.options.siteOf?.(name) ?? LOOPBACK,
       flags: () => [
         ...(this.proxied?.flags(name) ?? this.joinFlags()),
         ...(configuration === undefined ? [] : ['--config', file]),
@@ -145,13 +138,12 @@ export class Cluster {
   /** Kills the brokers and removes their data. */
   async close(): Promise<void> {
     await Promise.all(this.brokers.map((broker) => broker.kill()));
-    await Promise.all([this.proxied?.close(), this.hosts?.close(), this.reaper.close()]);
+    await Promise.all([this.proxied?.close(), this.reaper.close()]);
   }
 
   private async launch(): Promise<void> {
-    const { names, links, conditions = {}, networks, ports } = this.options;
-    if (networks !== undefined) this.hosts = await Lan.start(names, networks);
-    for (const [index, name] of names.entries()) this.add(name, this.hosts?.portsOf(name) ?? ports?.(index));
+    const { names, links, conditions = {}, ports } = this.options;
+    for (const [index, name] of names.entries()) this.add(name, ports?.(index));
     const portOf = (name: string): number => (this.broker(name).ready ? this.broker(name).ports.listen : 0);
     if (links !== undefined) this.proxied = await ProxiedNetwork.start(links, portOf, seededRandom(1));
     for (const [a, b] of links ?? []) this.network.shape(a, b, conditions);

@@ -8,4 +8,4 @@ export { type Conditions, PERFECT } from './link-shaper.ts';
 export { ManagedProcess } from './managed-process.ts';
 export type { Link } from './network.ts';
 export { reservePorts } from './ports.ts';
-export { type Reaper, startReaper } from './reaper.ts';
+export { Reaper } from './reaper.ts';

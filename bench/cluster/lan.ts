@@ -69,7 +69,6 @@ export class Lan {
   }
 
   /** Drops new connections to this broker, as NAT would. */
-  shield = (name: string): Promise<void> => this.blockInbound(name);
   async blockInbound(name: string): Promise<void> {
     await this.drop(
       'inbound',

@@ -38,9 +38,9 @@ export abstract class ManagedProcess {
     this.ended = new Promise((resolve) => child.on(endEvent, resolve));
     if (pid === undefined) return;
     this.child = child;
-    reaper.add(pid);
+    reaper.setRunning(pid, true);
     child.on('exit', () => {
-      reaper.remove(pid);
+      reaper.setRunning(pid, false);
       this.child = undefined;
     });
   }

@@ -1,5 +1,6 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import type { Writable } from 'node:stream';
 
 /** The reaper's program. Each line of its input lists the running pids. When the input ends, it kills the last list. */
 const PROGRAM = `
@@ -12,39 +13,29 @@ require('node:readline').createInterface({ input: process.stdin })
   });
 `;
 
-export interface Reaper {
-  add(pid: number): void;
-  /** Call it as soon as the process has ended, before its number can be given to another. */
-  remove(pid: number): void;
-  close(): Promise<void>;
-}
-
 /**
  * Kills a cluster's brokers and removes its directory when this process ends, however it ends. It takes a
  * process of its own: a killed parent runs no handler, and a frozen broker can't notice that it is alone.
  */
-export function startReaper(directory: string): Reaper {
-  const child = spawn(process.execPath, ['--input-type=commonjs', '--eval', PROGRAM, directory], {
-    detached: true,
-    stdio: ['pipe', 'ignore', 'ignore'],
-  });
-  const ended = once(child, 'exit');
-  const pids = new Set<number>();
-  const tell = (): void => {
-    if (child.stdin.writable) child.stdin.write(`${JSON.stringify([...pids])}\n`);
-  };
-  return {
-    add(pid) {
-      pids.add(pid);
-      tell();
-    },
-    remove(pid) {
-      pids.delete(pid);
-      tell();
-    },
-    async close() {
-      child.stdin.end();
-      await ended;
-    },
-  };
+export class Reaper {
+  private readonly child: ChildProcessByStdio<Writable, null, null>;
+  private readonly ended: Promise<unknown>;
+  private readonly pids = new Set<number>();
+
+  constructor(directory: string) {
+    const words = ['--input-type=commonjs', '--eval', PROGRAM, directory];
+    this.child = spawn(process.execPath, words, { detached: true, stdio: ['pipe', 'ignore', 'ignore'] });
+    this.ended = once(this.child, 'exit');
+  }
+
+  /** A process must be taken off the list as soon as it has ended, before its pid can be given to another. */
+  setRunning(pid: number, isRunning: boolean): void {
+    this.pids[isRunning ? 'add' : 'delete'](pid);
+    if (this.child.stdin.writable) this.child.stdin.write(`${JSON.stringify([...this.pids])}\n`);
+  }
+
+  async close(): Promise<void> {
+    this.child.stdin.end();
+    await this.ended;
+  }
 }

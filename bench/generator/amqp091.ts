@@ -1,23 +1,13 @@
 /** The generator's driver for AMQP 0-9-1. Frames are encoded once, and then copied and written in batches. */
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
+import { BASIC_CLASS, encode, FrameType, Method } from '../../broker/protocols/amqp091/index.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
-import { loginOf } from './raw-connection.ts';
-import {
-  FRAME_HEAD_BYTES,
-  Frame,
-  fieldsOf,
-  frame,
-  RawConnection091,
-  Method,
-  method,
-  withTable,
-} from './raw-connection091.ts';
+import { FRAME_HEAD_BYTES, fieldsOf, frame, RawConnection091, withTable } from './raw-connection091.ts';
 
-const BASIC_CLASS = 60;
 const DELIVERY_MODE_FLAG = 0x1000;
 const NO_ACK = 2;
 const NO_WAIT = 8;
-const ACK = frame(Frame.method, 1, method(Method.ack).u64(0).u8(0).finish());
+const ACK = frame(FrameType.method, 1, encode(Method.basicAck).u64(0).u8(0).finish());
 const ACK_TAG_AT = FRAME_HEAD_BYTES + 4;
 const DIGIT_ZERO = 48;
 
@@ -36,25 +26,24 @@ class Sender091 extends RawConnection091 implements Sender {
     url: string,
     private readonly sending: Sending,
   ) {
-    super(loginOf(url));
+    super(url);
     const { route, flow } = sending;
     const publish = (key: string): WireWriter =>
-      method(Method.publish).u16(0).shortText(route.exchange).shortText(key).u8(0);
-    this.publishes = route.keys.map((key) => frame(Frame.method, 1, publish(key).finish()));
+      encode(Method.basicPublish).u16(0).shortText(route.exchange).shortText(key).u8(0);
+    this.publishes = route.keys.map((key) => frame(FrameType.method, 1, publish(key).finish()));
     this.longestPublish = this.publishes.reduce((most, { length }) => Math.max(most, length), 0);
     const header = new WireWriter().u16(BASIC_CLASS).u16(0).u64(flow.size).u16(DELIVERY_MODE_FLAG);
-    this.header = frame(Frame.header, 1, header.u8(flow.persistent ? 2 : 1).finish());
+    this.header = frame(FrameType.header, 1, header.u8(flow.persistent ? 2 : 1).finish());
   }
 
   async start(): Promise<this> {
     const { sending } = this;
     await this.open();
-    if (sending.flow.confirm) await this.call(Method.select, (out) => out.u8(0));
+    if (sending.flow.confirm) await this.call(Method.confirmSelect, (out) => out.u8(0));
     const frames = this.contentOf(sending.bodies.template);
     this.contentBytes = frames.reduce((sum, { length }) => sum + length, 0);
     if (frames.length === 2) this.content = Buffer.concat(frames);
-    this.watch((reason) => sending.dropped(reason));
-    this.socket.on('drain', () => sending.wake());
+    this.watchSending(sending);
     return this;
   }
 
@@ -83,26 +72,25 @@ class Sender091 extends RawConnection091 implements Sender {
     this.socket.write(out.subarray(0, at));
   }
 
-  protected override read(buffer: Buffer, end: number): number {
-    const used = super.read(buffer, end);
-    this.sending.wake();
-    return used;
-  }
-
   protected override onFrame(type: number, buffer: Buffer, start: number, end: number): void {
-    const number = type === Frame.method ? buffer.readUInt32BE(start) : 0;
-    if (number !== Method.ack && number !== Method.nack) return super.onFrame(type, buffer, start, end);
+    const number = type === FrameType.method ? buffer.readUInt32BE(start) : 0;
+    if (number !== Method.basicAck && number !== Method.basicNack)
+      return super.onFrame(type, buffer, start, end);
     const tag = buffer.readUIntBE(start + 6, 6);
     const from = (buffer[start + 12] as number) & 1 ? this.lowestTag : tag;
     if (from === this.lowestTag) this.lowestTag = Math.max(from, tag + 1);
-    this.sending.answered(this.firstNumber + from - 1, this.firstNumber + tag - 1, number === Method.ack);
+    this.sending.answered(
+      this.firstNumber + from - 1,
+      this.firstNumber + tag - 1,
+      number === Method.basicAck,
+    );
   }
 
   private contentOf(body: Buffer): Buffer[] {
     const frames = [this.header];
     const step = this.frameBytes - FRAME_HEAD_BYTES - 1;
     for (let at = 0; at < body.length; at += step)
-      frames.push(frame(Frame.body, 1, body.subarray(at, at + step)));
+      frames.push(frame(FrameType.body, 1, body.subarray(at, at + step)));
     return frames;
   }
 }
@@ -120,21 +108,21 @@ class Receiver091 extends RawConnection091 implements Receiver {
     url: string,
     private readonly receiving: Receiving,
   ) {
-    super(loginOf(url));
+    super(url);
   }
 
   async start(): Promise<this> {
     const { flow, route } = this.receiving;
     await this.open();
-    if (flow.ack !== 'auto') await this.call(Method.qos, (out) => out.u32(0).u16(flow.prefetch).u8(0));
+    if (flow.ack !== 'auto') await this.call(Method.basicQos, (out) => out.u32(0).u16(flow.prefetch).u8(0));
     const table = fieldsOf(flow.consumeArguments);
     for (const [index, queue] of route.queues.entries()) {
       // Only every hundredth consume waits for its reply: that is fast, and still shows progress within the timeout.
       const waits = index % 100 === 99 || index === route.queues.length - 1;
       const flags = (flow.ack === 'auto' ? NO_ACK : 0) | (waits ? 0 : NO_WAIT);
-      const consume = method(Method.consume).u16(0).shortText(queue).shortText(String(index)).u8(flags);
+      const consume = encode(Method.basicConsume).u16(0).shortText(queue).shortText(String(index)).u8(flags);
       this.write(1, withTable(consume, table));
-      if (waits) await this.expect(Method.consume + 1);
+      if (waits) await this.expect(Method.basicConsumeOk);
     }
     this.watch((reason) => this.receiving.dropped(reason));
     return this;
@@ -154,17 +142,17 @@ class Receiver091 extends RawConnection091 implements Receiver {
   }
 
   protected override onFrame(type: number, buffer: Buffer, start: number, end: number): void {
-    if (type === Frame.body) {
+    if (type === FrameType.body) {
       this.missingBytes -= end - start;
       if (this.missingBytes <= 0 && this.pieces.length === 0) return this.finish(buffer, start, end);
       this.pieces.push(Buffer.from(buffer.subarray(start, end)));
       if (this.missingBytes > 0) return;
       const body = Buffer.concat(this.pieces.splice(0));
       this.finish(body, 0, body.length);
-    } else if (type === Frame.header) {
+    } else if (type === FrameType.header) {
       this.missingBytes = buffer.readUInt32BE(start + 8);
       if (this.missingBytes === 0) this.finish(buffer, start, start);
-    } else if (type === Frame.method && buffer.readUInt32BE(start) === Method.deliver) {
+    } else if (type === FrameType.method && buffer.readUInt32BE(start) === Method.basicDeliver) {
       const tagAt = start + 5 + (buffer[start + 4] as number);
       // The consumer tag is the queue's index in decimal, parsed here without making a string.
       this.queue = 0;

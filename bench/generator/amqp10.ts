@@ -8,11 +8,10 @@ import {
   ValueReader,
   values,
 } from '../../broker/codec/amqp10/index.ts';
-import { encodeSegment, queueAddress } from '../../broker/codec/convert/index.ts';
+import { encodeSegment, queueAddress, valueOf } from '../../broker/codec/convert/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
-import type { Arguments } from '../scenario/index.ts';
 import type { Driver, Receiver, Receiving, Sender, Sending } from './driver.ts';
-import { loginOf } from './raw-connection.ts';
+import { fieldsOf } from './raw-connection091.ts';
 import {
   type Fields,
   frame,
@@ -42,13 +41,6 @@ function transfer(payload: Buffer, settled: boolean, more: boolean): Buffer {
   return frame(new WireWriter().raw(start).u8(flag(settled)).u8(flag(more)).raw(payload).finish());
 }
 
-function valueOf(value: Arguments[string]): Value {
-  if (typeof value === 'boolean') return boolean(value);
-  if (typeof value === 'string') return string(value);
-  if (typeof value !== 'number') return { type: 'list', value: value.map(valueOf) };
-  return Number.isInteger(value) ? { type: 'long', value: BigInt(value) } : { type: 'double', value };
-}
-
 class Sender10 extends RawConnection10 implements Sender {
   private frames: Buffer[] = [];
   private messageBytes = 0;
@@ -62,7 +54,7 @@ class Sender10 extends RawConnection10 implements Sender {
     url: string,
     private readonly sending: Sending,
   ) {
-    super(loginOf(url));
+    super(url);
   }
 
   async start(): Promise<this> {
@@ -79,8 +71,7 @@ class Sender10 extends RawConnection10 implements Sender {
     const ends = [composite(Code.source, []), target];
     const link = [string(flow.name), uint(0), FALSE, settleMode(!flow.confirm), undefined];
     await this.attach([...link, ...ends, undefined, undefined, uint(0)], 6);
-    this.watch((reason) => sending.dropped(reason));
-    this.socket.on('drain', () => sending.wake());
+    this.watchSending(sending);
     return this;
   }
 
@@ -107,12 +98,6 @@ class Sender10 extends RawConnection10 implements Sender {
       if (isWhole) bodies.stamp(out, at - bodies.bytes, number);
     }
     this.socket.write(out);
-  }
-
-  protected override read(buffer: Buffer, end: number): number {
-    const used = super.read(buffer, end);
-    this.sending.wake();
-    return used;
   }
 
   protected override onFrame(code: number, fields: Fields, rest: ValueReader): void {
@@ -161,14 +146,14 @@ class Receiver10 extends RawConnection10 implements Receiver {
     url: string,
     private readonly receiving: Receiving,
   ) {
-    super(loginOf(url));
+    super(url);
     this.credit = receiving.flow.ack === 'auto' ? AUTO_CREDIT : receiving.flow.prefetch;
   }
 
   async start(): Promise<this> {
     const { flow, route } = this.receiving;
     await this.open();
-    const given = Object.entries(flow.consumeArguments);
+    const given = [...fieldsOf(flow.consumeArguments)];
     const properties = values.map(given.map(([name, value]) => [symbol(name), valueOf(value)]));
     for (const [queue, name] of route.queues.entries()) {
       const source = composite(Code.source, [string(flow.address ?? queueAddress(name))]);

@@ -1,12 +1,10 @@
 import { messageOf, type Timer } from '../../runtime/index.ts';
 import { WireWriter } from '../../broker/codec/amqp091/index.ts';
-import { loginOf } from './raw-connection.ts';
-import { Frame, frame, RawConnection091, Method, method } from './raw-connection091.ts';
+import { BASIC_CLASS, encode, FrameType, Method } from '../../broker/protocols/amqp091/index.ts';
+import { frame, RawConnection091 } from './raw-connection091.ts';
 import type { ClientEnvironment } from './reconnecting-client.ts';
 
 const MAX_AT_ONCE = 50;
-const DECLARE = 50 * 0x1_0000 + 10;
-const BIND = 50 * 0x1_0000 + 20;
 const EXCLUSIVE = 4;
 const NO_ACK = 2;
 
@@ -21,15 +19,21 @@ class ChurnClient extends RawConnection091 {
   /** Sends itself a message through a temporary queue and a binding. Unless it `closesCleanly`, it then hangs up. */
   async visit(closesCleanly: boolean): Promise<void> {
     await this.open();
-    const declared = await this.call(DECLARE, (out) => out.u16(0).shortText('').u8(EXCLUSIVE).u32(0));
+    const declared = await this.call(Method.queueDeclare, (out) =>
+      out.u16(0).shortText('').u8(EXCLUSIVE).u32(0),
+    );
     const queue = declared.shortText();
-    await this.call(BIND, (out) =>
+    await this.call(Method.queueBind, (out) =>
       out.u16(0).shortText(queue).shortText('amq.direct').shortText(queue).u8(0).u32(0),
     );
-    await this.call(Method.consume, (out) => out.u16(0).shortText(queue).shortText('').u8(NO_ACK).u32(0));
-    this.write(1, method(Method.publish).u16(0).shortText('amq.direct').shortText(queue).u8(0));
-    this.socket.write(frame(Frame.header, 1, new WireWriter().u16(60).u16(0).u64(0).u16(0).finish()));
-    await this.expect(Method.deliver);
+    await this.call(Method.basicConsume, (out) =>
+      out.u16(0).shortText(queue).shortText('').u8(NO_ACK).u32(0),
+    );
+    this.write(1, encode(Method.basicPublish).u16(0).shortText('amq.direct').shortText(queue).u8(0));
+    this.socket.write(
+      frame(FrameType.header, 1, new WireWriter().u16(BASIC_CLASS).u16(0).u64(0).u16(0).finish()),
+    );
+    await this.expect(Method.basicDeliver);
     if (!closesCleanly) this.fail(new Error('hung up'));
   }
 }
@@ -73,7 +77,7 @@ export class ChurnClients {
 
   private add(turn: number): ChurnClient {
     const urls = [...this.environment.urls.values()];
-    const client = new ChurnClient(loginOf(urls[turn % urls.length] as string));
+    const client = new ChurnClient(urls[turn % urls.length] as string);
     this.connections.add(client);
     return client;
   }

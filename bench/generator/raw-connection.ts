@@ -1,33 +1,12 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
-import { messageOf } from '../../runtime/index.ts';
+import { type Login, loginOf, messageOf } from '../../runtime/index.ts';
+import type { Sending } from './driver.ts';
 
 const ANSWER_TIMEOUT_MS = 20_000;
 const CLOSE_TIMEOUT_MS = 1000;
 const BATCH_BYTES = 128 * 1024;
 export const LARGEST_FRAME_BYTES = 1024 * 1024;
-
-export interface Login {
-  readonly host: string;
-  readonly port: number;
-  readonly secure: boolean;
-  readonly vhost: string;
-  /** The response of SASL PLAIN. */
-  readonly plain: Buffer;
-}
-
-export function loginOf(url: string): Login {
-  const { protocol, hostname, port, username, password, pathname } = new URL(url);
-  const secure = protocol === 'amqps:';
-  const [user, secret] = username === '' ? ['guest', 'guest'] : [username, password].map(decodeURIComponent);
-  return {
-    host: hostname.replace(/^\[|\]$/g, ''),
-    port: Number(port || (secure ? 5671 : 5672)),
-    secure,
-    vhost: decodeURIComponent(pathname.slice(1)) || '/',
-    plain: Buffer.from(`\0${user}\0${secret}`),
-  };
-}
 
 /**
  * The socket of a generator's client, for both protocols. Subclasses parse frames in place from its input buffer, and
@@ -35,6 +14,7 @@ export function loginOf(url: string): Login {
  */
 export abstract class RawConnection<Answer> {
   protected readonly socket: Socket;
+  protected readonly login: Login;
   /** Called when the connection fails after its set-up, unless this side is closing it. */
   private onDropped: ((reason: string) => void) | undefined;
   private input = Buffer.allocUnsafe(16 * 1024);
@@ -43,15 +23,23 @@ export abstract class RawConnection<Answer> {
   private readonly answers: { kind: number; answer: Answer }[] = [];
   private notifyAnswer: (() => void) | undefined;
 
-  constructor(protected readonly login: Login) {
-    const { host, port, secure } = login;
+  constructor(url: string) {
+    this.login = loginOf(url);
+    const { host, port, isSecure } = this.login;
     // Node sends no server name unless told to, and hosted brokers are told apart by it.
     const named = isIP(host) === 0 && { servername: host };
-    this.socket = (secure ? connectTls({ host, port, ...named }) : connect({ host, port })).setNoDelay(true);
+    this.socket = (isSecure ? connectTls({ host, port, ...named }) : connect({ host, port })).setNoDelay(
+      true,
+    );
     this.socket
       .on('data', (chunk: Buffer) => this.take(chunk))
       .on('error', (error) => this.fail(error))
       .on('close', () => this.fail(new Error('the broker closed the connection')));
+  }
+
+  /** The response of SASL PLAIN. */
+  protected get plain(): Buffer {
+    return Buffer.from(`\0${this.login.username}\0${this.login.password}`);
   }
 
   setReading(reading: boolean): void {
@@ -74,6 +62,12 @@ export abstract class RawConnection<Answer> {
   protected watch(dropped: (reason: string) => void): void {
     if (this.failure !== undefined) throw this.failure;
     this.onDropped = dropped;
+  }
+
+  /** `watch` for a publisher, which is woken whenever it may be able to send more: at a drain, and after each read. */
+  protected watchSending(sending: Sending): void {
+    this.watch((reason) => sending.dropped(reason));
+    this.socket.on('drain', () => sending.wake()).on('data', () => sending.wake());
   }
 
   /** How many messages of this size to write at once. 0 while the socket's buffer is full. */

@@ -1,37 +1,12 @@
 import { type Field, WireReader, WireWriter, writeTable } from '../../broker/codec/amqp091/index.ts';
+import { encode, FRAME_END, FrameType, Method } from '../../broker/protocols/amqp091/index.ts';
 import type { Arguments } from '../scenario/index.ts';
 import { LARGEST_FRAME_BYTES, RawConnection } from './raw-connection.ts';
 
-const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
-
-/** Each method's class and method id as one number. Its reply has the next number. */
-export const Method = {
-  start: id(10, 10),
-  tune: id(10, 30),
-  open: id(10, 40),
-  close: id(10, 50),
-  channelOpen: id(20, 10),
-  channelClose: id(20, 40),
-  qos: id(60, 10),
-  consume: id(60, 20),
-  cancel: id(60, 30),
-  publish: id(60, 40),
-  deliver: id(60, 60),
-  ack: id(60, 80),
-  nack: id(60, 120),
-  select: id(85, 10),
-} as const;
-
-export const Frame = { method: 1, header: 2, body: 3 } as const;
 export const FRAME_HEAD_BYTES = 7;
-const FRAME_END = 0xce;
 
 export function frame(type: number, channel: number, payload: Buffer): Buffer {
   return new WireWriter().u8(type).u16(channel).longBytes(payload).u8(FRAME_END).finish();
-}
-
-export function method(number: number): WireWriter {
-  return new WireWriter().u32(number);
 }
 
 function fieldOf(value: Arguments[string]): Field {
@@ -56,33 +31,34 @@ export class RawConnection091 extends RawConnection<WireReader> {
 
   async open(): Promise<this> {
     this.socket.write('AMQP\x00\x00\x09\x01', 'latin1');
-    await this.expect(Method.start);
+    await this.expect(Method.connectionStart);
     const capabilities = fieldsOf({ consumer_cancel_notify: true, authentication_failure_close: true });
     const client = fieldsOf({ product: 'oigy bench' }).set('capabilities', {
       type: 'F',
       value: capabilities,
     });
-    const startOk = withTable(method(Method.start + 1), client);
-    this.write(0, startOk.shortText('PLAIN').longBytes(this.login.plain).shortText('en_US'));
-    const tune = await this.expect(Method.tune);
+    const startOk = withTable(encode(Method.connectionStartOk), client);
+    this.write(0, startOk.shortText('PLAIN').longBytes(this.plain).shortText('en_US'));
+    const tune = await this.expect(Method.connectionTune);
     const channels = tune.u16();
     this.frameBytes = Math.min(tune.u32() || Infinity, this.frameBytes);
     // Heartbeats are off, so that a client of a frozen broker waits for it.
-    const tuneOk = method(Method.tune + 1);
+    const tuneOk = encode(Method.connectionTuneOk);
     this.write(0, tuneOk.u16(channels).u32(this.frameBytes).u16(0));
-    this.write(0, method(Method.open).shortText(this.login.vhost).shortText('').u8(0));
-    await this.expect(Method.open + 1);
+    this.write(0, encode(Method.connectionOpen).shortText(this.login.vhost).shortText('').u8(0));
+    await this.expect(Method.connectionOpenOk);
     await this.call(Method.channelOpen, (out) => out.shortText(''));
     return this;
   }
 
+  /** Sends a method on the channel, and awaits its reply, whose number is the next. */
   protected call(number: number, fill: (out: WireWriter) => WireWriter): Promise<WireReader> {
-    this.write(1, fill(method(number)));
+    this.write(1, fill(encode(number)));
     return this.expect(number + 1);
   }
 
   protected write(channel: number, out: WireWriter): void {
-    this.socket.write(frame(Frame.method, channel, out.finish()));
+    this.socket.write(frame(FrameType.method, channel, out.finish()));
   }
 
   protected read(buffer: Buffer, end: number): number {
@@ -101,17 +77,17 @@ export class RawConnection091 extends RawConnection<WireReader> {
 
   /** Handles the frames that are not about messages. Subclasses override it to take the others first. */
   protected onFrame(type: number, buffer: Buffer, start: number, end: number): void {
-    if (type !== Frame.method) return;
+    if (type !== FrameType.method) return;
     const input = new WireReader(Buffer.from(buffer.subarray(start, end)));
     const number = input.u32();
-    if (number === Method.close || number === Method.channelClose)
+    if (number === Method.connectionClose || number === Method.channelClose)
       throw new Error(`${input.u16()} ${input.shortText()}`);
-    if (number === Method.cancel) throw new Error('the broker cancelled the consumer');
+    if (number === Method.basicCancel) throw new Error('the broker cancelled the consumer');
     this.answer(number, input);
   }
 
   protected closeHandshake(timeoutMs: number): Promise<unknown> {
-    this.write(0, method(Method.close).u16(200).shortText('').u32(0));
-    return this.expect(Method.close + 1, timeoutMs);
+    this.write(0, encode(Method.connectionClose).u16(200).shortText('').u32(0));
+    return this.expect(Method.connectionCloseOk, timeoutMs);
   }
 }

@@ -40,22 +40,19 @@ export abstract class RawConnection10 extends RawConnection<Fields> {
   protected begun: Fields = [];
 
   protected async open(): Promise<void> {
-    const { vhost, host, plain } = this.login;
+    const { vhost, host } = this.login;
     this.socket.write('AMQP\x03\x01\x00\x00', 'latin1');
     await this.expect(SASL_MECHANISMS);
-    const init = composite(Code.saslInit, [symbol('PLAIN'), values.binary(plain)]);
+    const init = composite(Code.saslInit, [symbol('PLAIN'), values.binary(this.plain)]);
     this.socket.write(frame(encodeValues(init), SASL_FRAME));
     if (numberIn((await this.expect(SASL_OUTCOME))[0]) !== 0) {
       this.socket.destroy();
       throw new Error('the login was refused');
     }
     this.socket.write('AMQP\x00\x01\x00\x00', 'latin1');
-    const name = string(vhost === '/' ? host : `vhost:${vhost}`);
-    this.write(Code.open, [
-      string(`oigy-bench-${process.pid}-${this.socket.localPort}`),
-      name,
-      uint(this.frameBytes),
-    ]);
+    const containerId = string(`oigy-bench-${process.pid}-${this.socket.localPort}`);
+    const hostname = string(vhost === '/' ? host : `vhost:${vhost}`);
+    this.write(Code.open, [containerId, hostname, uint(this.frameBytes)]);
     const opened = await this.expect(Code.open);
     this.frameBytes = Math.min(this.frameBytes, numberIn(opened[2], Infinity));
     const idleMs = numberIn(opened[4]);

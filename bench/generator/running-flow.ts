@@ -1,25 +1,14 @@
-import { type LedgerReport, publisherIndexOf } from '../load/index.ts';
+import { ZERO_COUNTS, publisherIndexOf } from '../load/index.ts';
 import type { Flow } from '../scenario/index.ts';
 import type { Driver, Receiver, Receiving, Route } from './driver.ts';
 import { type Interval, LatencyRecorder, Pauses, type RunTimes, type Step } from './recorder.ts';
 import { type ClientEnvironment, type Drop, ReconnectingClient } from './reconnecting-client.ts';
 import { FlowPublisher, minPauseMs } from './flow-publisher.ts';
 
-const COUNTS = [
-  'sent',
-  'confirmed',
-  'refused',
-  'delivered',
-  'lost',
-  'duplicates',
-  'unflaggedDuplicates',
-  'unflaggedTwice',
-  'reordered',
-  'corrupt',
-] as const;
+const COUNTS = Object.keys(ZERO_COUNTS) as (keyof typeof ZERO_COUNTS)[];
 
 /** A fan-out counts each message once for each queue. */
-export type Counts = Pick<LedgerReport, (typeof COUNTS)[number]> & {
+export type Counts = Readonly<typeof ZERO_COUNTS> & {
   /** Publishes that still wait for an answer on a live connection. */
   readonly unanswered: number;
   readonly late: number;

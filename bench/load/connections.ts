@@ -1,18 +1,12 @@
 /** Opens amqplib and rhea connections, reduced to what a workload needs. None of them reconnects. */
 import amqplib, { type ChannelModel } from 'amqplib';
 import rhea, { type EventContext } from 'rhea';
-import { messageOf } from '../../runtime/index.ts';
+import { loginOf, messageOf } from '../../runtime/index.ts';
 
 /** Opening needs a timeout, because a frozen broker accepts the connection and never answers. */
 const OPENING_TIMEOUT_MS = 60_000;
 
 export type Protocol = '0-9-1' | '1.0';
-
-export interface Connection {
-  /** Why the broker ended the connection, its channel or its consumer. Undefined while all is well. */
-  readonly dropped: string | undefined;
-  close(): Promise<void>;
-}
 
 export interface Receiving {
   readonly url: string;
@@ -22,7 +16,8 @@ export interface Receiving {
 }
 
 /** Records the first reason for which a connection ended, unless this side closed it. */
-class WatchedConnection implements Connection {
+export class WatchedConnection {
+  /** Why the broker ended the connection, its channel or its consumer. Undefined while all is well. */
   dropped: string | undefined;
   private closing = false;
 
@@ -64,7 +59,7 @@ export async function declareDurableQueue(url: string, ...queues: string[]): Pro
   }
 }
 
-async function receive091({ url, queue, prefetch, onMessage }: Receiving): Promise<Connection> {
+async function receive091({ url, queue, prefetch, onMessage }: Receiving): Promise<WatchedConnection> {
   const { model, watched } = await connect091(url);
   const channel = await model.createChannel();
   channel.on('error', watched.drop);
@@ -76,17 +71,11 @@ async function receive091({ url, queue, prefetch, onMessage }: Receiving): Promi
   return watched;
 }
 
-function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Connection> {
-  const { hostname, port, username, password } = new URL(url);
+function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<WatchedConnection> {
+  const { host, port, username, password } = loginOf(url);
   const container = rhea.create_container();
-  const connection = container.connect({
-    host: hostname,
-    port: Number(port),
-    username: decodeURIComponent(username) || 'guest',
-    password: decodeURIComponent(password) || 'guest',
-    reconnect: false,
-    tcp_no_delay: true,
-  } as rhea.ConnectionOptions);
+  const options = { host, port, username, password, reconnect: false, tcp_no_delay: true };
+  const connection = container.connect(options as rhea.ConnectionOptions);
   const watched = new WatchedConnection(async () => {
     if (connection.is_open())
       await new Promise((resolve) => connection.once('connection_close', resolve).close());
@@ -113,6 +102,6 @@ function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Conn
   });
 }
 
-export function receive(protocol: Protocol, receiving: Receiving): Promise<Connection> {
+export function receive(protocol: Protocol, receiving: Receiving): Promise<WatchedConnection> {
   return protocol === '1.0' ? receive10(receiving) : receive091(receiving);
 }

@@ -1,5 +1,5 @@
 import { Deque } from '../../runtime/index.ts';
-import { type Connection, type Protocol, receive } from './connections.ts';
+import { type Protocol, receive, type WatchedConnection } from './connections.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
@@ -10,7 +10,7 @@ export interface ConsumerOptions {
   readonly perSecond?: number;
 }
 
-export interface Consumer extends Connection {
+export interface Consumer extends Pick<WatchedConnection, 'dropped' | 'close'> {
   /** Acknowledges at once from now on. */
   hurry(): void;
 }

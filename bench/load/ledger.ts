@@ -1,31 +1,36 @@
 import { Bodies } from './bodies.ts';
 
-export interface LedgerReport {
-  readonly sent: number;
-  readonly confirmed: number;
+/** What a ledger counts. */
+export const ZERO_COUNTS = {
+  sent: 0,
+  confirmed: 0,
   /** Publishes that the broker answered with a nack. */
-  readonly refused: number;
+  refused: 0,
   /** Messages that arrived at least once. */
-  readonly delivered: number;
+  delivered: 0,
   /** Confirmed messages that haven't arrived. */
-  readonly lost: number;
+  lost: 0,
   /** Deliveries of a message that had arrived before. */
-  readonly duplicates: number;
+  duplicates: 0,
   /** Those of the duplicates that weren't marked as redelivered. */
-  readonly unflaggedDuplicates: number;
+  unflaggedDuplicates: 0,
   /**
    * Those of the unflagged duplicates whose message had also arrived unflagged before. Only these break the guarantee:
    * during a split, the flagged delivery may be the first to arrive.
    */
-  readonly unflaggedTwice: number;
+  unflaggedTwice: 0,
   /** Messages that first arrived after one that was sent later. */
-  readonly reordered: number;
+  reordered: 0,
   /** Deliveries that aren't any message that was sent. */
-  readonly corrupt: number;
+  corrupt: 0,
+};
+
+export interface LedgerReport extends Readonly<typeof ZERO_COUNTS> {
   /** The longest time without a new message, between two that arrived. */
   readonly longestPauseMs: number;
 }
 
+/** The flags in a message's state. */
 const CONFIRMED = 1;
 const DELIVERED = 2;
 const REFUSED = 4;
@@ -40,19 +45,7 @@ export class Ledger {
   private states = new Uint8Array(1024);
   private readonly highestDelivered: Float64Array;
   private lastArrivalMs = Number.NaN;
-  private readonly tally = {
-    sent: 0,
-    confirmed: 0,
-    refused: 0,
-    delivered: 0,
-    lost: 0,
-    duplicates: 0,
-    unflaggedDuplicates: 0,
-    unflaggedTwice: 0,
-    reordered: 0,
-    corrupt: 0,
-    longestPauseMs: 0,
-  };
+  private readonly tally = { ...ZERO_COUNTS, longestPauseMs: 0 };
 
   /**
    * A number for `bodies` is their size. Messages go round-robin to `queues` queues, and are ordered only within each.

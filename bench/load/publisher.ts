@@ -1,10 +1,10 @@
-import { type Connection, connect091 } from './connections.ts';
+import { connect091, type WatchedConnection } from './connections.ts';
 import type { Ledger } from './ledger.ts';
 import { pace } from './pace.ts';
 
 const MAX_IN_FLIGHT = 5000;
 
-export interface Publisher extends Connection {
+export interface Publisher extends Pick<WatchedConnection, 'dropped' | 'close'> {
   readonly unconfirmed: number;
   /** The most publishes that ever waited for a confirm at once. */
   readonly mostUnconfirmed: number;

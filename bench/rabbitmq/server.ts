@@ -6,7 +6,7 @@ import { mkdir, mkdtemp, writeFile } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { homedir, tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
-import { ManagedProcess, type Reaper, reservePorts, startReaper } from '../cluster/index.ts';
+import { ManagedProcess, Reaper, reservePorts } from '../cluster/index.ts';
 import { poll } from '../wait.ts';
 
 const RABBITMQ_VERSION = '4.2.5';
@@ -136,7 +136,7 @@ export async function startRabbitMqCluster(
   const prefix = findPrefix();
   const reserved = await reservePorts(1 + 2 * count);
   const home = await mkdtemp(join(tmpdir(), 'oigy-rabbitmq-'));
-  const reaper = startReaper(home);
+  const reaper = new Reaper(home);
   const [epmdPort = 0, ...ports] = reserved.ports;
   const shared = environment(prefix, home, epmdPort);
   const epmd = new RabbitMqProcess([join(prefix, 'bin/epmd')], shared, home, epmdPort, reaper);

@@ -1,10 +1,11 @@
 /** Reads a scenario's `[[fault]]` tables, and turns its `[random]` table into more faults. */
+import { BadValue } from '../../runtime/units/index.ts';
 import { seededRandom } from '../../runtime/index.ts';
 import type { Conditions, Link } from '../cluster/index.ts';
 import { readConditions } from './layout.ts';
 import { BROKER_FAULTS, type Fault, type FaultKind, type Layout, LINK_FAULTS } from './scenario.ts';
 import type { ScenarioTable } from './table.ts';
-import { BadValue, oneOf, period, type Read, some, time, whole } from './units.ts';
+import { oneOf, period, type Read, some, time, whole } from './units.ts';
 
 const kindOf = oneOf([...BROKER_FAULTS, ...LINK_FAULTS]);
 const MAX_RANDOM_FAULTS = 100_000;
@@ -15,11 +16,12 @@ const RANDOM_CHANGES: Partial<Record<FaultKind, Partial<Conditions>>> = {
 };
 
 const reversed = ([a, b]: Link): Link => [b, a];
+const bothWays = (links: readonly Link[]): Link[] => [...links, ...links.map(reversed)];
 const isOfBrokers = (kind: FaultKind): boolean => BROKER_FAULTS.some((each) => each === kind);
 
 function linkOf({ links }: Layout): Read<Link> {
   return (value) => {
-    const link = [...links, ...links.map(reversed)].find((each) => each.join('-') === value);
+    const link = bothWays(links).find((each) => each.join('-') === value);
     if (link !== undefined) return link;
     const known = links.slice(0, 20).map((each) => `"${each.join('-')}"`);
     throw new BadValue(`is not a link of this topology, which has ${known.join(', ') || 'none'}`);
@@ -35,9 +37,9 @@ function targetsOf(
 ): Pick<Fault, 'title' | 'brokers' | 'ways'> {
   const title = `${kind} ${[...brokers, ...links.map((link) => link.join('-'))].join(', ')}`;
   if (isOfBrokers(kind)) return { title, brokers, ways: [] };
-  const all = [...layout.links, ...layout.links.map(reversed)];
+  const all = bothWays(layout.links);
   const out = [...links, ...all.filter(([from, to]) => brokers.includes(from) && !brokers.includes(to))];
-  return { title, brokers: [], ways: kind === 'cut-one-way' ? out : [...out, ...out.map(reversed)] };
+  return { title, brokers: [], ways: kind === 'cut-one-way' ? out : bothWays(out) };
 }
 
 export function readFault(table: ScenarioTable, layout: Layout, durationMs: number): Fault {
@@ -97,14 +99,8 @@ export function readRandomFaults(
       isOfBrokers(kind) || random.float() < 0.5
         ? targetsOf(kind, layout, [broker], [])
         : targetsOf(kind, layout, [], [pick(own)]);
-    faults.push({
-      atMs,
-      kind,
-      ...targets,
-      change: RANDOM_CHANGES[kind] ?? { cut: true },
-      forMs,
-      everyMs: FLAP_MS,
-    });
+    const change = RANDOM_CHANGES[kind] ?? { cut: true };
+    faults.push({ atMs, kind, ...targets, change, forMs, everyMs: FLAP_MS });
     open.push({ broker, endMs: atMs + forMs });
   }
   return faults;

@@ -1,16 +1,18 @@
 /** Reads a scenario's `[[flow]]` tables, fills in the defaults, and refuses combinations that can't work. */
+import * as v from 'valibot';
+import { anObject } from '../../runtime/shapes/index.ts';
 import { MIN_BODY_BYTES } from '../load/index.ts';
-import type { Arguments, DeadlineOf, Flow, Layout } from './scenario.ts';
-import { isTable, type ScenarioTable } from './table.ts';
-import { BadValue, oneOf, rate, size, some, text, time, whole, word, yesOrNo } from './units.ts';
+import type { DeadlineOf, Flow, Layout } from './scenario.ts';
+import type { ScenarioTable } from './table.ts';
+import { oneOf, rate, reader, size, some, text, time, whole, word, yesOrNo } from './units.ts';
 
 const LARGEST_BODY_BYTES = 16 * 1024 * 1024;
 
-function amqpArguments(value: unknown): Arguments {
-  const isPlain = (each: unknown): boolean => ['string', 'number', 'boolean'].includes(typeof each);
-  if (isTable(value) && Object.values(value).flat().every(isPlain)) return { ...value } as Arguments;
-  throw new BadValue('is not a table of arguments: write one such as { x-max-length = 1000 }');
-}
+const plain = v.union([v.string(), v.number(), v.boolean()]);
+const amqpArguments = reader(
+  v.pipe(anObject, v.record(v.string(), v.union([plain, v.array(plain)]))),
+  'is not a table of arguments: write one such as { x-max-length = 1000 }',
+);
 
 export function readFlow(
   table: ScenarioTable,

@@ -1,8 +1,9 @@
 /** Reads a scenario's `[topology]`: the brokers' names, and the links that its shape gives them. */
+import { BadValue } from '../../runtime/units/index.ts';
 import type { Conditions, Link } from '../cluster/index.ts';
 import type { Layout } from './scenario.ts';
 import type { ScenarioTable } from './table.ts';
-import { BadValue, bandwidth, oneOf, size, some, time, whole, word } from './units.ts';
+import { bandwidth, oneOf, size, some, time, whole, word } from './units.ts';
 
 const SHAPES = ['mesh', 'line', 'ring', 'tree', 'subnets'] as const;
 const MAX_BROKERS = 250;

@@ -119,19 +119,8 @@ function readVariant(base: ScenarioTable, variant: ScenarioTable | undefined, ov
   if (warmUpMs >= durationMs) top.fail('warm-up', `the warm-up of ${warmUpMs / 1000} s takes the whole run`);
   const name = variant?.need('name', word) ?? '';
   const flows = readFlows(base, variant, layout, overrides);
-  return {
-    name,
-    durationMs,
-    warmUpMs,
-    drainMs,
-    seed,
-    layout,
-    settings,
-    flows,
-    faults,
-    idleConnections,
-    churnPerSecond,
-  };
+  const times = { durationMs, warmUpMs, drainMs };
+  return { name, ...times, seed, layout, settings, flows, faults, idleConnections, churnPerSecond };
 }
 
 /** Throws a `SetupError` that names the line of the first mistake. */

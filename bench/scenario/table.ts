@@ -1,6 +1,9 @@
 import { parse, TomlError } from 'smol-toml';
+import * as v from 'valibot';
 import { SetupError } from '../../runtime/index.ts';
-import { BadValue, type Read } from './units.ts';
+import { anObject } from '../../runtime/shapes/index.ts';
+import { BadValue } from '../../runtime/units/index.ts';
+import type { Read } from './units.ts';
 
 type Path = readonly (string | number)[];
 type Values = Readonly<Record<string, unknown>>;
@@ -15,9 +18,7 @@ const DOTTED = String.raw`${KEY}(?:\s*\.\s*${KEY})*`;
 const HEADER = new RegExp(String.raw`^\s*(\[\[?)\s*(${DOTTED})\s*\]`);
 const ASSIGNMENT = new RegExp(String.raw`^\s*(${DOTTED})\s*=`);
 
-export function isTable(value: unknown): value is Values {
-  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof Date);
-}
+const isTable = (value: unknown): value is Values => v.is(anObject, value);
 
 /** The parser keeps no positions, so the line of each table and key is found by reading the text again. */
 function linesOf(text: string): Map<string, number> {

@@ -1,33 +1,38 @@
 import type { Delivery } from '../../broker/federation/index.ts';
-import { Message, MessageFormat, NO_TTL, type ReadonlyIdSet } from '../../broker/model/index.ts';
+import type { Message, ReadonlyIdSet } from '../../broker/model/index.ts';
 import type { Copy, Store } from '../../broker/store/index.ts';
 import type { Run, SimBroker } from './broker.ts';
-import type { QueueKind } from './queues.ts';
+import { plainMessage, type QueueKind } from './queues.ts';
 import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 /** What the audit knows of one published message, seen from outside the brokers. */
-export interface TrackedMessage {
-  readonly name: string;
-  readonly message: Message;
-  readonly queue: QueueKind;
-  readonly origin: Run;
-  readonly number: number;
-  readonly publishedMs: number;
-  readonly disksLostBefore: number;
+export class TrackedMessage {
   /** Its origin knew of no other member, as after the loss of its disk. A quorum queue then needs only one copy. */
   readonly originWasAlone: boolean;
-  confirmed: boolean;
+  confirmed = false;
   /** How many disks had it when it was confirmed. Undefined unless it is persistent and in a durable queue. */
   disks: number | undefined;
-  deliveries: number;
+  deliveries = 0;
   /** The routing keys under which it was delivered without a flag: its own, and that of its dead letter. */
-  readonly unflagged: string[];
-  acked: boolean;
+  readonly unflagged: string[] = [];
+  acked = false;
   /** It need not be delivered: a purge or a delete took it, or its queue was gone before it was confirmed. */
-  excused: boolean;
+  excused = false;
   /** Salvage and dead-lettering give a message a new id. This is the newest. */
   id: string | undefined;
+
+  constructor(
+    readonly number: number,
+    readonly name: string,
+    readonly message: Message,
+    readonly queue: QueueKind,
+    readonly origin: Run,
+    readonly publishedMs: number,
+    readonly disksLostBefore: number,
+  ) {
+    this.originWasAlone = origin.topology.members().length === 1;
+  }
 }
 
 /** A purge or a delete. It may take what was published before it ended. */
@@ -35,8 +40,6 @@ interface Removal {
   readonly queue: QueueKind;
   endedMs: number;
 }
-
-const NO_PROPERTIES = Buffer.alloc(2);
 
 function idOf(copy: Copy, source: number, counter: number): string {
   return `${copy.key} ${source} ${counter}`;
@@ -48,7 +51,6 @@ function idOf(copy: Copy, source: number, counter: number): string {
  */
 export class Audit {
   readonly messages = new Map<string, TrackedMessage>();
-  readonly fates = this.messages;
   private readonly byId = new Map<string, TrackedMessage>();
   private readonly removals: Removal[] = [];
   /** For each queue and origin, the number of the last message that was delivered. */
@@ -65,33 +67,9 @@ export class Audit {
     const number = this.messages.size;
     const name = `<message ${number}>`;
     const body = Buffer.from(name.padEnd(bytes ?? this.world.pick([20, 20, 200, 2000])));
-    const message = new Message(
-      MessageFormat.amqp091,
-      '',
-      queue.name,
-      persistent,
-      number % 3,
-      NO_TTL,
-      NO_PROPERTIES,
-      body,
-    );
-    const tracked: TrackedMessage = {
-      name,
-      message,
-      queue,
-      origin,
-      number,
-      publishedMs: this.world.nowMs,
-      disksLostBefore: this.history.disksLost,
-      originWasAlone: origin.topology.members().length === 1,
-      confirmed: false,
-      disks: undefined,
-      deliveries: 0,
-      unflagged: [],
-      acked: false,
-      excused: false,
-      id: undefined,
-    };
+    const message = plainMessage(queue.name, body, persistent, number % 3);
+    const { world, history } = this;
+    const tracked = new TrackedMessage(number, name, message, queue, origin, world.nowMs, history.disksLost);
     this.messages.set(name, tracked);
     return tracked;
   }

@@ -52,7 +52,6 @@ export interface Run {
   readonly core: Promise<RunningCore>;
   readonly recovery: Recovery;
   readonly alarm: SimAlarm;
-  readonly gauge: SimAlarm;
 }
 
 export function addressOf(name: string): string {
@@ -177,7 +176,6 @@ export class SimBroker implements MachineResources {
       qos,
       recovery,
       alarm,
-      gauge: alarm,
     };
     this.started.emit(this.run);
     alarm.check();

@@ -94,13 +94,10 @@ export class SimConsumer {
     const tracked = this.audit.deliver(delivery);
     this.run.process.after(this.world.between(0, this.behaviour.longestAckMs), () => {
       this.unacknowledged--;
+      const mayReject = tracked.queue.dies && this.record.definition.name === tracked.queue.name;
       if (this.world.chance(this.behaviour.requeueChance)) {
         delivery.requeue();
-      } else if (
-        tracked.queue.dies &&
-        this.record.definition.name === tracked.queue.name &&
-        this.world.chance(0.3)
-      ) {
+      } else if (mayReject && this.world.chance(0.3)) {
         delivery.reject();
       } else {
         tracked.acked = true;

@@ -7,13 +7,13 @@
  */
 import type { SimBroker } from './broker.ts';
 import type { FaultHistory } from './fault-history.ts';
+import { LAN_LINK } from './network.ts';
 import type { World } from './world.ts';
 
 type Undo = () => void;
 type Link = readonly [SimBroker, SimBroker];
 
 const NOTHING: Undo = () => {};
-const DEFAULT_LINK = { delayMs: 0.5, jitterMs: 0.2 };
 
 function undoAll(undos: readonly Undo[]): Undo {
   return () => {
@@ -206,7 +206,7 @@ export class Faults {
       end();
       if (this.history.hasFault(a, b)) return;
       this.world.network.heal(a.id, b.id);
-      this.world.network.setLink(a.id, b.id, DEFAULT_LINK);
+      this.world.network.setLink(a.id, b.id, LAN_LINK);
     };
   }
 }

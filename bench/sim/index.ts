@@ -5,7 +5,8 @@
  */
 export { addressOf, type BrokerPlan, type Run, type SimBroker } from './broker.ts';
 export type { Subscribe } from './client.ts';
-export { declare, type QueueKind, QUEUES, VHOST } from './queues.ts';
+export { LAN_LINK } from './network.ts';
+export { declare, plainMessage, type QueueKind, QUEUES, VHOST } from './queues.ts';
 export type { SimExtension } from './simulate.ts';
 export type { ConsumerExtension } from './workload.ts';
 export { type TimedRecovery, World } from './world.ts';

@@ -16,6 +16,8 @@ import type { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
 import { type Host, SimSocket, type Traffic, type Transmitter } from './socket.ts';
 
+/** A link on a local network. */
+export const LAN_LINK = { delayMs: 0.5, jitterMs: 0.2 };
 const FIRST_RETRANSMIT_MS = 200;
 const FIRST_SYN_RETRY_MS = 1000;
 const LAST_SYN_RETRY_MS = 32_000;
@@ -38,7 +40,7 @@ interface Direction {
 /** Faults are set by broker id, so they outlast restarts. */
 export class SimNetwork {
   /** The quality of the directions that `setLink` hasn't set. */
-  quality: (from: BrokerId, to: BrokerId) => LinkQuality = () => ({ delayMs: 0.5, jitterMs: 0.2 });
+  quality: (from: BrokerId, to: BrokerId) => LinkQuality = () => LAN_LINK;
   private readonly listeners = new Map<string, Host>();
   private readonly directions = new Map<string, Direction>();
   private readonly counters = new Map<BrokerId, Traffic>();

@@ -1,6 +1,7 @@
 /** The kinds of queue that simulated clients use, each chosen to exercise a different part of the federation. */
 import type { QueueRecord } from '../../broker/federation/index.ts';
 import { encodeTable, type Field } from '../../broker/codec/amqp091/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../broker/model/index.ts';
 import type { Run } from './broker.ts';
 
 export const VHOST = '/';
@@ -49,6 +50,26 @@ export const QUEUES = {
   fleeting: { ...DEFAULTS, name: 'fleeting', durable: false, copies: 1 },
 } as const satisfies Record<string, QueueKind>;
 
+/** A 0-9-1 message whose properties are empty: two bytes of flags, with none set. */
+export function plainMessage(
+  key: string,
+  body: Buffer,
+  persistent: boolean,
+  priority = 0,
+  exchange = '',
+): Message {
+  return new Message(
+    MessageFormat.amqp091,
+    exchange,
+    key,
+    persistent,
+    priority,
+    NO_TTL,
+    Buffer.alloc(2),
+    body,
+  );
+}
+
 function field(value: string | number): Field {
   return typeof value === 'number' ? { type: 'I', value } : { type: 'S', value: Buffer.from(value) };
 }
@@ -61,12 +82,6 @@ export function declare(run: Run, kind: QueueKind): QueueRecord {
   const known = catalog.queues.get(VHOST, name);
   if (known !== undefined) return known;
   const encoded = encodeTable(new Map(Object.entries(table).map(([key, value]) => [key, field(value)])));
-  return catalog.declareQueue({
-    vhost: VHOST,
-    name,
-    durable,
-    autoDelete,
-    owner: exclusive && { ...run.federation.self, connection: 0 },
-    arguments: encoded,
-  });
+  const owner = exclusive && { ...run.federation.self, connection: 0 };
+  return catalog.declareQueue({ vhost: VHOST, name, durable, autoDelete, owner, arguments: encoded });
 }

@@ -9,6 +9,8 @@ import type { World } from './world.ts';
 /** If no fault begins or ends for this long, a message must be confirmed and delivered, whatever is still broken. */
 export const TIMEOUT_MS = 6000;
 const NO_ARGUMENTS = Buffer.alloc(0);
+const FLAGS = { durable: true, autoDelete: false, internal: false };
+const EXCHANGE = { vhost: VHOST, kind: 'direct', ...FLAGS, arguments: NO_ARGUMENTS };
 
 /** Lets a feature have the consumers subscribe in its own way, and check its own state after the faults. */
 export interface ConsumerExtension {
@@ -123,22 +125,15 @@ export class SimWorkload {
     this.subscribe(run, queue);
   }
 
-  /** Promise 1: once a flush is over, every broker that answers has the binding. */
+  /**
+   * Promise 1: once a flush is over, every broker that answers has the binding. That is checked on the exchange
+   * `lasting`. The exchange `passing` is also deleted and unbound, to make conflicts in the catalog.
+   */
   private rebind(run: Run, queue: QueueKind): void {
     const { catalog } = run.federation;
     const { world } = this;
     const name = world.pick(['lasting', 'passing']);
-    const definition = {
-      vhost: VHOST,
-      name,
-      kind: 'direct',
-      durable: true,
-      autoDelete: false,
-      internal: false,
-    };
-    const exchange =
-      catalog.exchanges.get(VHOST, name) ??
-      catalog.declareExchange({ ...definition, arguments: NO_ARGUMENTS });
+    const exchange = catalog.exchanges.get(VHOST, name) ?? catalog.declareExchange({ ...EXCHANGE, name });
     if (name === 'passing' && world.chance(0.3)) return catalog.deleteExchange(exchange);
     declare(run, queue);
     const routingKey = name === 'passing' ? 'shared' : `${run.broker.name} ${world.nowMs}`;

@@ -5,6 +5,7 @@ import { sum } from '../report/index.ts';
 import {
   addressOf,
   type BrokerPlan,
+  LAN_LINK,
   declare,
   QUEUES,
   type Run,
@@ -14,6 +15,7 @@ import {
 } from '../sim/index.ts';
 
 const SUBNET_BROKERS = 25;
+const BACKBONE_LINK = { ...LAN_LINK, delayMs: 10 };
 const APART_MS = 7000;
 const SETTLING_MS = 8000;
 const IDLE_MS = 4000;
@@ -54,10 +56,7 @@ export class TrialFederation {
     // The backstop would recover what the mode doesn't, and hide the difference.
     this.world = new World(seed, { brokers, ...mode, backstop: false, each });
     const subnets = new Map(this.world.brokers.map(({ id, plan }) => [id, plan.subnet]));
-    this.world.network.quality = (a, b) => ({
-      delayMs: subnets.get(a) === subnets.get(b) ? 0.5 : 10,
-      jitterMs: 0.2,
-    });
+    this.world.network.quality = (a, b) => (subnets.get(a) === subnets.get(b) ? LAN_LINK : BACKBONE_LINK);
   }
 
   async form(): Promise<void> {

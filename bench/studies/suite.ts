@@ -42,47 +42,39 @@ interface Row {
 type Job = readonly [variant: Variant, onRabbitMq: boolean];
 
 const p99 = (run: RunResult): number | null => latencyMs(run.flows[0], 99);
-const rate = (name: string, work: string, more: Partial<Row> = {}): Row => ({
-  name,
-  work,
-  figure: perSecond,
-  of: `throughput/${name}`,
-  ...more,
+const startMs = (run: RunResult): number | null => run.brokers[0]?.startUpMs ?? null;
+const rowOf = (
+  name: string,
+  work: string,
+  figure: Row['figure'] = perSecond,
+  of = `throughput/${name}`,
+): Row => ({ name, work, figure, of });
+const tenfold = (name: string, work: string, of: string, tenth: string, figure = perSecond): Row => ({
+  ...rowOf(name, work, figure, `scale/${of}`),
+  tenth: `scale/${tenth}`,
+  rabbitMq: null,
 });
-const tenfold = (name: string, work: string, of: string, tenth: string): Row =>
-  rate(name, work, { of: `scale/${of}`, tenth: `scale/${tenth}`, rabbitMq: null });
 
 const ROWS: readonly Row[] = [
-  rate('transient', 'Transient, one queue, auto-ack, /s'),
-  rate('fan-out', 'Fan-out to 10 queues, deliveries/s'),
-  rate('persistent', 'Persistent, synced, acked, /s'),
-  rate('replicated-2', 'Replicated, two copies (RabbitMQ: three), /s', {
+  rowOf('transient', 'Transient, one queue, auto-ack, /s'),
+  rowOf('fan-out', 'Fan-out to 10 queues, deliveries/s'),
+  rowOf('persistent', 'Persistent, synced, acked, /s'),
+  {
+    ...rowOf('replicated-2', 'Replicated, two copies (RabbitMQ: three), /s'),
     rabbitMq: 'throughput/replicated-3',
-  }),
-  rate('replicated-3', 'Replicated, three copies, /s'),
-  rate('amqp-1.0', 'AMQP 1.0, persistent, CPU-s per million', { figure: cpuSecondsPerMillion }),
-  rate('64kb-transient', '64 KB bodies, transient, /s'),
-  rate('64kb-persistent', '64 KB bodies, persistent, /s'),
-  { name: 'p99-transient', work: 'p99 at 1,000/s, transient, ms', figure: p99, of: 'latency/transient' },
-  { name: 'p99-replicated', work: 'p99 at 1,000/s, replicated, ms', figure: p99, of: 'latency/replicated-2' },
-  {
-    name: 'start',
-    work: 'Start to first connection, ms',
-    figure: (run) => run.brokers[0]?.startUpMs ?? null,
-    of: 'footprint/start',
   },
-  { name: 'rss-idle', work: 'RSS, idle, MB', figure: rss, of: 'footprint/idle' },
-  { name: 'rss-connections', work: 'RSS, 1,000 connections, MB', figure: rss, of: 'footprint/connections' },
-  { name: 'rss-backlog', work: 'RSS, 200,000 × 1 KB queued, MB', figure: rss, of: 'footprint/backlog' },
+  rowOf('replicated-3', 'Replicated, three copies, /s'),
+  rowOf('amqp-1.0', 'AMQP 1.0, persistent, CPU-s per million', cpuSecondsPerMillion),
+  rowOf('64kb-transient', '64 KB bodies, transient, /s'),
+  rowOf('64kb-persistent', '64 KB bodies, persistent, /s'),
+  rowOf('p99-transient', 'p99 at 1,000/s, transient, ms', p99, 'latency/transient'),
+  rowOf('p99-replicated', 'p99 at 1,000/s, replicated, ms', p99, 'latency/replicated-2'),
+  rowOf('start', 'Start to first connection, ms', startMs, 'footprint/start'),
+  rowOf('rss-idle', 'RSS, idle, MB', rss, 'footprint/idle'),
+  rowOf('rss-connections', 'RSS, 1,000 connections, MB', rss, 'footprint/connections'),
+  rowOf('rss-backlog', 'RSS, 200,000 × 1 KB queued, MB', rss, 'footprint/backlog'),
   tenfold('10x-backlog', 'Behind 2 million × 1 KB, /s', 'backlog-2m', 'backlog-200k'),
-  {
-    name: '10x-backlog',
-    work: 'Peak RSS meanwhile, MB',
-    figure: peakMegabytes,
-    of: 'scale/backlog-2m',
-    tenth: 'scale/backlog-200k',
-    rabbitMq: null,
-  },
+  tenfold('10x-backlog', 'Peak RSS meanwhile, MB', 'backlog-2m', 'backlog-200k', peakMegabytes),
   tenfold('10x-queues', '10,000 queues, /s', 'queues-10k', 'queues-1k'),
   tenfold('10x-bindings', '100,000 topic bindings, /s', 'bindings-100k', 'bindings-10k'),
 ];

@@ -2,11 +2,9 @@
  * The generator's driver for the simulator. Its clients call a broker's federation directly, without AMQP or sockets.
  */
 import type { Delivery, Queue } from '../../broker/federation/index.ts';
-import { Message, MessageFormat, NO_TTL } from '../../broker/model/index.ts';
 import type { Driver, Receiver, Receiving, Route, Sender, Sending } from '../generator/index.ts';
-import { type Run, VHOST } from '../sim/index.ts';
+import { plainMessage, type Run, VHOST } from '../sim/index.ts';
 
-const NO_PROPERTIES = Buffer.alloc(2);
 const BATCH = 1000;
 
 function queuesOf({ federation }: Run, route: Route): Queue[] {
@@ -27,16 +25,7 @@ function senderOn(run: Run, sending: Sending): Sender {
 
   function publish(number: number): void {
     const key = route.keys[number % route.keys.length] as string;
-    const message = new Message(
-      MessageFormat.amqp091,
-      route.exchange,
-      key,
-      flow.persistent,
-      0,
-      NO_TTL,
-      NO_PROPERTIES,
-      bodies.of(number),
-    );
+    const message = plainMessage(key, bodies.of(number), flow.persistent, 0, route.exchange);
     const reached = flow.routing === 'fanout' ? queues : [queues[number % queues.length] as Queue];
     let [awaited, accepted] = [reached.length, true];
     const settled = (stored: boolean): void => {

@@ -1,12 +1,14 @@
 /** The target of `oigy bench --simulate`: the scenario's brokers run in the simulator, on virtual time. */
 import { encodeTable } from '../../broker/codec/amqp091/index.ts';
 import { type Clock, sleep } from '../../runtime/index.ts';
+import { parseSwitch } from '../../runtime/units/index.ts';
 import { type Conditions, PERFECT } from '../cluster/index.ts';
 import { fieldsOf, LocalGenerator, type Route } from '../generator/index.ts';
 import type { Flow, Variant } from '../scenario/index.ts';
 import {
   addressOf,
   type BrokerPlan,
+  LAN_LINK,
   type Run,
   type SimBroker,
   type TimedRecovery,
@@ -17,8 +19,6 @@ import { routeOf } from './declare.ts';
 import { simulatedDriver } from './simulated-clients.ts';
 import type { Deployment, Machine, Target } from './target.ts';
 
-/** The delay of a link on a local network. A scenario's delay comes on top. */
-const BASE = { delayMs: 0.5, jitterMs: 0.2 };
 const SETTINGS = ['recovery', 'proposers', 'landmark', 'subnet', 'zone'];
 const STANDBY_ATTEMPTS = 2000;
 const POLL_MS = 10;
@@ -36,7 +36,7 @@ function planOf({ layout, settings }: Variant, index: number): Partial<BrokerPla
     zone: text('zone'),
     mode: text('recovery') === 'landmark' ? 'landmark' : 'proposer',
     proposers: Number(text('proposers', '2')),
-    landmark: ['true', 'yes', 'on', '1'].includes(text('landmark')),
+    landmark: parseSwitch(text('landmark')) ?? false,
   };
 }
 
@@ -67,7 +67,7 @@ class SimulatedDeployment implements Deployment {
     const usual = { ...PERFECT, ...conditions };
     this.world.network.quality = (from, to) => {
       const way = this.ways.get(`${this.namesById.get(from)} ${this.namesById.get(to)}`)?.conditions ?? usual;
-      return { ...way, delayMs: BASE.delayMs + way.delayMs, jitterMs: BASE.jitterMs + way.jitterMs };
+      return { ...way, delayMs: LAN_LINK.delayMs + way.delayMs, jitterMs: LAN_LINK.jitterMs + way.jitterMs };
     };
     for (const broker of this.world.brokers) {
       this.namesById.set(broker.id, broker.name);

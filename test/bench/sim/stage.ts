@@ -37,7 +37,6 @@ export async function stage(plan: WorldPlan, seed = 1) {
     wait: (ms: number) => world.scheduler.run(ms),
     finish: <T>(promise: Promise<T>) => world.scheduler.finish(promise),
     proxy: (broker: SimBroker, name: string) => broker.run!.federation.queue(record(broker, name)!),
-    door: (broker: SimBroker, name: string) => broker.run!.federation.queue(record(broker, name)!),
     holders: (broker: SimBroker, name: string) => record(broker, name)!.placement.holders.map(named),
     async declare(broker: SimBroker, queue: QueueKind) {
       declare(broker.run!, queue);
