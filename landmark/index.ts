@@ -14,23 +14,13 @@ export function startLandmark(options: RecoveryOptions): Recovery {
   const { runtime, topology } = options;
   const willOf = (author: BrokerId): Will | undefined => agent.willOf(author);
   const table = new DistanceTable(willOf);
-  const agent = new RecoveryAgent(options, {
+  const pinger = new Pinger(runtime.clock, topology, table, willOf);
+  const agent: RecoveryAgent = new RecoveryAgent(options, {
     name: 'landmark',
     tolerance: 1,
     watchers: () => [watcherOf(topology)].filter((id) => id !== undefined),
     measured: (from, to) => table.get(from, to),
+    stop: () => pinger.stop(),
   });
-  const pinger = new Pinger(runtime.clock, topology, table, willOf);
-  const unsubscribe = topology.lost.on((id) => table.forget(id));
-  return {
-    records: () => agent.records(),
-    ageOf: (id) => agent.ageOf(id),
-    watches: () => agent.watches(),
-    recorded: agent.recorded,
-    stop() {
-      unsubscribe();
-      pinger.stop();
-      agent.stop();
-    },
-  };
+  return agent;
 }

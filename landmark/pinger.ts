@@ -11,6 +11,7 @@ const PAIR_INTERVAL_MS = 1000;
 export class Pinger {
   private pairs: Iterator<Pair, undefined> = [].values();
   private timer: Timer;
+  private readonly unsubscribe: () => void;
 
   constructor(
     private readonly clock: Clock,
@@ -19,9 +20,11 @@ export class Pinger {
     private readonly willOf: (author: BrokerId) => Will | undefined,
   ) {
     this.timer = clock.after(PAIR_INTERVAL_MS, () => this.tick());
+    this.unsubscribe = topology.lost.on((id) => table.forget(id));
   }
 
   stop(): void {
+    this.unsubscribe();
     this.timer.cancel();
   }
 
@@ -44,10 +47,6 @@ export class Pinger {
   }
 
   private async ping(from: BrokerId, to: BrokerId): Promise<void> {
-    this.table.set(
-      from,
-      to,
-      await this.topology.probe(to, from === this.topology.self.id ? undefined : from),
-    );
+    this.table.set(from, to, await this.topology.probe(to, from));
   }
 }

@@ -93,14 +93,10 @@ export class Arbitrator {
       this.decisions.set(failed, { winner, sample: best?.sample, standsUntilMs });
     }
     const summaries = standing.map(([, proposal]) => proposal.summary);
-    return ranked.map(([id, proposal]) =>
-      this.answer(
-        id,
-        proposal,
-        id === winner ? 'accepted' : (this.objection(proposal) ?? 'declined'),
-        summaries,
-      ),
-    );
+    return ranked.map(([id, proposal]) => {
+      const outcome = id === winner ? 'accepted' : (this.objection(proposal) ?? 'declined');
+      return this.answer(id, proposal, outcome, summaries);
+    });
   }
 
   private objection({ failed, skipped, sample }: Proposal): 'expired' | 'invalid' | undefined {

@@ -1,23 +1,31 @@
-import { type BrokerId, nameOf } from '../topology/index.ts';
-import { Check } from './check.ts';
-import type { Context, Sighting } from './context.ts';
-import type { Entity } from './entities.ts';
+import { type BrokerId, nameOf, type Suspicion } from '../topology/index.ts';
+import { type CheckParts, FailureCheck } from './failure-check.ts';
+import type { RecoveryHistory } from './history.ts';
+import { type Demands, type Plan, planMoves } from './plan/index.ts';
+import type { Entities, Entity } from './entities.ts';
 import type { Verdict } from './messages.ts';
-import { type Plan, planMoves } from './plan/plan.ts';
 import { type Mechanism, MOST_LISTED_MOVES, type ProposalSummary, rounded } from './record.ts';
 import { type NewLink, planLinks } from './relink.ts';
-import { Survey } from './survey.ts';
+import { DistanceSurvey, type SurveyParts } from './distance-survey.ts';
 import { answerMs } from './timing.ts';
-import { chainOf, type Will } from './will/will.ts';
+import { chainOf, type Will } from './will/index.ts';
 
 const MOST_LISTED_CANDIDATES = 8;
+
+export interface AttemptParts extends CheckParts, Omit<SurveyParts, 'topology'> {
+  readonly entities: Entities;
+  readonly demands?: Demands | undefined;
+  readonly history: RecoveryHistory;
+  /** Has this broker also recover an arbitrator that is gone. */
+  adopt(id: BrokerId): void;
+}
 
 /** What an attempt is to do. */
 export interface Task {
   readonly failed: BrokerId;
   readonly mechanism: Mechanism;
   readonly will: Will | undefined;
-  readonly sighting: Sighting | undefined;
+  readonly suspicion: Suspicion | undefined;
   readonly noticedAtMs: number;
   /** Whether the failed broker's neighbours are still to be linked anew. */
   readonly relink: boolean;
@@ -44,21 +52,21 @@ type Phase =
 
 /** One pass through a recovery: check, plan, propose, carry out, record. It moves on only in `advance`. */
 export class Attempt {
-  readonly survey: Survey;
-  private readonly check: Check;
+  readonly survey: DistanceSurvey;
+  private readonly check: FailureCheck;
   private phase: Phase = { name: 'checking' };
   private phaseEndsAtMs = 0;
   private lapStartMs: number;
   private readonly spentMs = { wait: 0, check: 0, planning: 0, arbitration: 0, execution: 0 };
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: AttemptParts,
     private readonly task: Task,
   ) {
     this.lapStartMs = task.noticedAtMs;
     this.lap('wait');
-    this.check = new Check(context, task.failed, task.will);
-    this.survey = new Survey(context, task.failed, task.entities());
+    this.check = new FailureCheck(parts, task.failed, task.will);
+    this.survey = new DistanceSurvey(parts, task.failed, task.entities());
   }
 
   /** When `advance` may have more to do, even if nothing happens. Probes end by themselves. */
@@ -83,13 +91,13 @@ export class Attempt {
   }
 
   private get nowMs(): number {
-    return this.context.runtime.clock.now();
+    return this.parts.runtime.clock.now();
   }
 
   private awaitEvidence(): Ending | undefined {
     const finding = this.check.finding();
     if (finding === 'alive') {
-      this.context.topology.link(this.task.failed);
+      this.parts.topology.link(this.task.failed);
       return 'failed';
     }
     if (finding === undefined || !this.survey.done) return undefined;
@@ -97,15 +105,12 @@ export class Attempt {
     const plan = this.plan();
     if (plan === undefined) return 'done';
     if (this.task.mechanism !== 'landmark') return this.propose(plan);
-    return this.execute(plan, {
-      arbitrator: this.context.topology.self.id,
-      proposals: [this.summarize(plan)],
-    });
+    return this.execute(plan, { arbitrator: this.parts.topology.self.id, proposals: [this.summarize(plan)] });
   }
 
   /** Undefined if there is nothing to do. */
   private plan(): FullPlan | undefined {
-    const { topology, entities, demands, wills } = this.context;
+    const { topology, entities, demands, wills } = this.parts;
     const { failed, will, relink } = this.task;
     const subnet = topology.member(failed)?.subnet;
     const candidates = topology
@@ -120,23 +125,17 @@ export class Attempt {
   }
 
   private propose(plan: FullPlan): undefined {
-    const { topology, courier, runtime } = this.context;
+    const { topology, messenger, runtime } = this.parts;
     const { failed, will } = this.task;
     const chain = chainOf(failed, topology.members(), will);
     const arbitrator = chain.find((id) => topology.reachable(id)) ?? topology.self.id;
     const skipped = chain.slice(0, chain.indexOf(arbitrator));
-    if (this.task.mechanism === 'proposer') for (const id of skipped) this.context.adopt(id);
+    if (this.task.mechanism === 'proposer') for (const id of skipped) this.parts.adopt(id);
     const round = runtime.random.below(2 ** 32);
     const watchers = will?.head.watchers ?? [];
-    const proposal = {
-      failed,
-      round,
-      skipped,
-      watchers,
-      sample: plan.moves[0],
-      summary: this.summarize(plan),
-    };
-    courier.send(arbitrator, { type: 'proposal', proposal });
+    const summary = this.summarize(plan);
+    const proposal = { failed, round, skipped, watchers, sample: plan.moves[0], summary };
+    messenger.send(arbitrator, { type: 'proposal', proposal });
     this.phase = { name: 'proposing', arbitrator, round };
     const slowestMs = Math.max(...[arbitrator, ...watchers].map((id) => topology.distance(id)?.ms ?? 0));
     this.phaseEndsAtMs = this.nowMs + answerMs(slowestMs);
@@ -144,7 +143,7 @@ export class Attempt {
   }
 
   private awaitVerdict(arbitrator: BrokerId, verdict: Verdict | undefined): Ending | undefined {
-    const { topology } = this.context;
+    const { topology } = this.parts;
     if (verdict === undefined && topology.reachable(arbitrator))
       return this.nowMs < this.phaseEndsAtMs ? undefined : 'failed';
     if (verdict !== undefined && verdict.outcome !== 'accepted') {
@@ -159,16 +158,16 @@ export class Attempt {
   }
 
   private execute(plan: FullPlan, ruling: Ruling): Ending | undefined {
-    const { entities, courier } = this.context;
+    const { entities, messenger } = this.parts;
     if (plan.moves.length > 0) entities.rehome(plan.moves);
-    for (const { from, to } of plan.links) courier.send(from, { type: 'link', to });
+    for (const { from, to } of plan.links) messenger.send(from, { type: 'link', to });
     this.phase = { name: 'executing', plan, ruling };
     this.phaseEndsAtMs = this.nowMs + answerMs(0);
     return this.awaitPlacements(plan, ruling);
   }
 
   private awaitPlacements(plan: FullPlan, ruling: Ruling): Ending | undefined {
-    const moves = plan.moves.filter(({ key, to }) => this.context.entities.find(key)?.home === to);
+    const moves = plan.moves.filter(({ key, to }) => this.parts.entities.find(key)?.home === to);
     if (moves.length === 0 && plan.moves.length > 0)
       return this.nowMs < this.phaseEndsAtMs ? undefined : 'failed';
     this.lap('execution');
@@ -177,7 +176,7 @@ export class Attempt {
   }
 
   private summarize({ moves, candidates }: Plan): ProposalSummary {
-    const { topology } = this.context;
+    const { topology } = this.parts;
     return {
       proposer: topology.self.name,
       score: rounded(moves.reduce((sum, move) => sum + move.score, 0) / Math.max(1, moves.length)),
@@ -185,27 +184,27 @@ export class Attempt {
       candidates: candidates
         .toSorted((a, b) => b.moves - a.moves || b.score - a.score)
         .slice(0, MOST_LISTED_CANDIDATES)
-        .map((each) => ({
-          broker: nameOf(topology, each.id),
-          score: rounded(each.score),
-          move_count: each.moves,
+        .map(({ id, score, moves }) => ({
+          broker: nameOf(topology, id),
+          score: rounded(score),
+          move_count: moves,
         })),
     };
   }
 
   private record({ moves, links }: FullPlan, { arbitrator, proposals }: Ruling): void {
-    const { topology, runtime, journal } = this.context;
-    const { failed, mechanism, sighting } = this.task;
+    const { topology, runtime, history } = this.parts;
+    const { failed, mechanism, suspicion } = this.task;
     const name = (id: BrokerId): string => nameOf(topology, id);
-    const phases = { detection: rounded(sighting?.silentMs ?? 0), ...this.spentMs };
+    const phases = { detection: rounded(suspicion?.silentMs ?? 0), ...this.spentMs };
     runtime.log.info({ failed: name(failed), mechanism, moves: moves.length }, 'recovered a broker');
-    journal.publish({
+    history.publish({
       id: runtime.random.bytes(8).toString('hex'),
       failed: name(failed),
       mechanism,
       evidence: {
         noticed_by: topology.self.name,
-        cause: sighting?.cause ?? 'unreachable',
+        cause: suspicion?.cause ?? 'unreachable',
         probes: [...this.check.probes],
       },
       proposals,

@@ -5,7 +5,7 @@
 export type { Watch } from './watcher-query.ts';
 export type { Entities, Entity, Move } from './entities.ts';
 export type { Mode } from './mode.ts';
-export type { Demands } from './plan/packing.ts';
+export type { Demands } from './plan/index.ts';
 export type { RecoveryRecord } from './record.ts';
 export { type Recovery, RecoveryAgent, type RecoveryOptions } from './recovery.ts';
-export type { Will } from './will/will.ts';
+export type { Will } from './will/index.ts';

@@ -1,7 +1,7 @@
 import { type Clock, schema, Signal } from '../runtime/index.ts';
 import { type BrokerId, type LaneHandler, type Mesh, Service } from '../topology/index.ts';
 import { encodeMessage, type Message, messageCodec } from './messages.ts';
-import type { WillKeeper } from './will/will-keeper.ts';
+import type { WillKeeper } from './will/index.ts';
 
 const deaf: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
 
@@ -9,7 +9,7 @@ const deaf: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
  * Carries single messages between brokers, each on a lane of its own, so that nothing is kept per peer.
  * A message to a broker that is unreachable is lost: whoever needs an answer asks again.
  */
-export class Courier {
+export class Messenger {
   readonly received = new Signal<{ readonly from: BrokerId; readonly message: Message }>();
   private stopped = false;
 

@@ -11,4 +11,5 @@ export interface Mode {
   watchers(): readonly BrokerId[];
   /** A distance between two other brokers, if the mode has measured it. */
   measured?(from: BrokerId, to: BrokerId): Distance | undefined;
+  stop?(): void;
 }

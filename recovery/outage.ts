@@ -1,13 +1,15 @@
-import type { BrokerId } from '../topology/index.ts';
-import { Attempt, type Ending } from './attempt.ts';
-import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/claim.ts';
-import type { Context, Sighting } from './context.ts';
+import type { BrokerId, Suspicion } from '../topology/index.ts';
+import { Attempt, type AttemptParts, type Ending } from './attempt.ts';
+import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/index.ts';
 import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
-import { ADOPTION_WAIT_MS, BACKSTOP_WAIT_MS, backOffMs } from './timing.ts';
+import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS } from './timing.ts';
 
 /** The first pause after each kind of ending. Another's plan needs time to show, a refusal only a moment. */
 const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
+
+export type OutageParts = AttemptParts & { readonly backstop: boolean };
+export type TimedSuspicion = Suspicion & { readonly atMs: number };
 
 /**
  * One broker's time out of reach, as this broker sees it. Decides whether it is this broker's turn to act,
@@ -23,9 +25,9 @@ export class Outage {
   private pausedUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: OutageParts,
     private readonly failed: BrokerId,
-    readonly sighting: Sighting | undefined,
+    readonly suspicion: TimedSuspicion | undefined,
   ) {
     this.sinceMs = this.nowMs;
   }
@@ -43,7 +45,7 @@ export class Outage {
   }
 
   /** Takes the keys that clients here wait for. Returns when it is due again, if nothing else happens. */
-  advance(needs: ReadonlySet<string>): number | undefined {
+  advance(needs: ReadonlySet<string>): number {
     const startMs = this.nowMs;
     this.needs = needs;
     if (startMs >= this.pausedUntilMs) this.attempt ??= this.begin();
@@ -54,12 +56,11 @@ export class Outage {
       this.pausedUntilMs = this.nowMs + backOffMs(FIRST_PAUSE_MS[ending], this.attemptsInARow++);
     }
     const momentsMs = this.attempt?.deadlinesMs ?? this.turningPointsMs();
-    const dueMs = Math.min(...momentsMs.filter((atMs) => atMs > startMs));
-    return Number.isFinite(dueMs) ? dueMs : undefined;
+    return Math.min(...momentsMs.filter((atMs) => atMs > startMs));
   }
 
   private get nowMs(): number {
-    return this.context.runtime.clock.now();
+    return this.parts.runtime.clock.now();
   }
 
   private turningPointsMs(): number[] {
@@ -73,10 +74,10 @@ export class Outage {
 
   /** In which role this broker acts now, if in any. */
   private mechanism(): Mechanism | undefined {
-    const will = this.context.wills.get(this.failed);
+    const will = this.parts.wills.get(this.failed);
     if (will !== undefined) return will.head.mode;
     if (this.nowMs >= this.adoptedAtMs + ADOPTION_WAIT_MS) return 'proposer';
-    if (!this.context.backstop || this.needs.size === 0) return undefined;
+    if (!this.parts.backstop || this.needs.size === 0) return undefined;
     return this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS || this.isLeftAlone() ? 'backstop' : undefined;
   }
 
@@ -85,25 +86,25 @@ export class Outage {
    * may only be hidden behind a failed relay, whose watchers are about to link the two anew.
    */
   private isLeftAlone(): boolean {
-    return this.sighting !== undefined && this.context.topology.neighbours().length === 0;
+    return this.suspicion !== undefined && this.parts.topology.neighbours().length === 0;
   }
 
   private begin(): Attempt | undefined {
-    const { failed, sighting } = this;
+    const { failed, suspicion } = this;
     const mechanism = this.mechanism();
-    const will = this.context.wills.get(failed);
+    const will = this.parts.wills.get(failed);
     const relink = will !== undefined && !this.relinked;
     if (mechanism === undefined || (!relink && this.entities(mechanism).length === 0)) {
       this.attemptsInARow = 0;
       return undefined;
     }
-    const noticedAtMs = sighting?.atMs ?? this.sinceMs;
+    const noticedAtMs = suspicion?.atMs ?? this.sinceMs;
     const entities = (): Entity[] => this.entities(mechanism);
-    return new Attempt(this.context, { failed, mechanism, will, sighting, noticedAtMs, relink, entities });
+    return new Attempt(this.parts, { failed, mechanism, will, suspicion, noticedAtMs, relink, entities });
   }
 
   private entities(mechanism: Mechanism): Entity[] {
-    const { topology, entities, wills, mode } = this.context;
+    const { topology, entities, wills, mode } = this.parts;
     const homed = entities.homedAt(this.failed);
     if (homed.length === 0) return homed;
     const will = wills.get(this.failed);
@@ -111,7 +112,7 @@ export class Outage {
     const claim = claimOf({
       island: islandOf(this.failed, topology.members(), reachable),
       backstop: mechanism === 'backstop',
-      closed: this.sighting?.cause === 'closed',
+      closed: this.suspicion?.cause === 'closed',
       tolerance: will?.head.tolerance ?? mode.tolerance,
       goneMs: this.nowMs - this.sinceMs,
     });

@@ -1,20 +1,16 @@
-import type { Runtime, Signal } from '../runtime/index.ts';
+import { oncePerTurn, type Runtime, type Signal, type Timer } from '../runtime/index.ts';
 import type { BrokerId, Topology } from '../topology/index.ts';
 import { type Answer, Arbitrator } from './arbitrator.ts';
-import { Census, type Watch } from './watcher-query.ts';
-import type { Context, Sighting } from './context.ts';
-import { Courier } from './messenger.ts';
+import { type Watch, WatcherQuery } from './watcher-query.ts';
+import { Messenger } from './messenger.ts';
 import type { Entities } from './entities.ts';
-import { Journal } from './journal.ts';
+import { RecoveryHistory } from './history.ts';
 import type { Message } from './messages.ts';
 import type { Mode } from './mode.ts';
-import { Outage } from './outage.ts';
-import type { Demands } from './plan/packing.ts';
+import { Outage, type OutageParts, type TimedSuspicion } from './outage.ts';
+import type { Demands } from './plan/index.ts';
 import type { RecoveryRecord } from './record.ts';
-import { Alarm } from './timers.ts';
-import type { Will } from './will/will.ts';
-import { WillKeeper } from './will/will-keeper.ts';
-import { WillWriter } from './will/will-writer.ts';
+import { type Will, WillKeeper, WillWriter } from './will/index.ts';
 
 export interface Recovery {
   /** The federation's latest recoveries, the oldest first. */
@@ -38,7 +34,7 @@ export interface RecoveryOptions {
 }
 
 /** A link that failed longer ago than this was routed around, and says nothing about a later loss. */
-const SIGHTING_LIFE_MS = 5000;
+const SUSPICION_LIFE_MS = 5000;
 
 const NO_NEEDS: ReadonlySet<string> = new Set();
 
@@ -48,83 +44,75 @@ const NO_NEEDS: ReadonlySet<string> = new Set();
  */
 export class RecoveryAgent implements Recovery {
   readonly recorded: Signal<RecoveryRecord>;
-  private readonly context: Context;
+  private readonly parts: OutageParts;
   private readonly writer: WillWriter;
   private readonly arbitrator: Arbitrator;
-  private readonly census: Census;
-  private readonly alarm: Alarm;
+  private readonly watcherQuery: WatcherQuery;
+  private readonly wake: () => void;
   private readonly outages = new Map<BrokerId, Outage>();
-  private readonly sightings = new Map<BrokerId, Sighting>();
+  private readonly suspicions = new Map<BrokerId, TimedSuspicion>();
   private readonly unsubscribe: (() => void)[];
-  private reviewDue = false;
+  private timer: Timer | undefined;
   private topologyChanged = true;
   private stopped = false;
 
-  constructor({ runtime, topology, entities, demands, backstop }: RecoveryOptions, mode: Mode) {
-    const { clock } = runtime;
+  constructor(options: RecoveryOptions, mode: Mode) {
+    const { topology, entities } = options;
+    const { clock } = options.runtime;
     const wills = new WillKeeper(clock, topology);
-    const courier = new Courier(clock, topology, wills);
-    const journal = new Journal(clock, topology, courier);
-    this.context = {
-      runtime,
-      topology,
-      entities,
-      demands,
-      backstop,
-      mode,
-      wills,
-      courier,
-      journal,
-      sawFail: (id) => this.outages.get(id)?.sighting !== undefined,
-      adopt: (id) => {
-        if (this.outages.get(id)?.adopt()) this.wake();
-      },
-      wake: () => this.wake(),
+    const messenger = new Messenger(clock, topology, wills);
+    const history = new RecoveryHistory(clock, topology, messenger);
+    const sawFail = (id: BrokerId): boolean => this.outages.get(id)?.suspicion !== undefined;
+    const wake = oncePerTurn(clock, () => this.review());
+    const adopt = (id: BrokerId): void => {
+      if (this.outages.get(id)?.adopt()) wake();
     };
-    this.recorded = journal.recorded;
+    this.parts = { ...options, mode, wills, messenger, history, sawFail, adopt, wake };
+    this.wake = wake;
+    this.recorded = history.recorded;
     this.writer = new WillWriter(clock, topology, entities, mode);
-    this.census = new Census(clock, topology, courier, () => this.writer.head);
+    this.watcherQuery = new WatcherQuery(clock, topology, messenger, () => this.writer.head);
     this.arbitrator = new Arbitrator({
       steady: () => topology.steady,
       roundTripMs: (id) => topology.distance(id)?.ms,
       hasMoved: (key, epoch) => (entities.find(key)?.epoch ?? epoch) > epoch,
     });
-    this.alarm = new Alarm(clock, () => this.wake());
     this.unsubscribe = this.subscribe();
     this.onTopologyChanged();
     this.writer.entitiesChanged();
   }
 
   records(): RecoveryRecord[] {
-    return this.context.journal.records();
+    return this.parts.history.records();
   }
 
   ageOf(id: string): number | undefined {
-    return this.context.journal.ageOf(id);
+    return this.parts.history.ageOf(id);
   }
 
   watches(): Promise<ReadonlyMap<BrokerId, Watch>> {
-    return this.census.take();
+    return this.watcherQuery.take();
   }
 
   /** The will that this broker keeps for another. */
   willOf(author: BrokerId): Will | undefined {
-    return this.context.wills.get(author);
+    return this.parts.wills.get(author);
   }
 
   stop(): void {
     this.stopped = true;
     for (const off of this.unsubscribe) off();
-    this.alarm.set(undefined);
+    this.timer?.cancel();
+    this.parts.mode.stop?.();
     this.writer.stop();
-    this.context.courier.stop();
+    this.parts.messenger.stop();
   }
 
   private subscribe(): (() => void)[] {
-    const { runtime, topology, entities, wills, courier, journal } = this.context;
+    const { runtime, topology, entities, wills, messenger, history } = this.parts;
     return [
       topology.suspected.on((suspicion) => {
-        this.sightings.set(suspicion.broker, { ...suspicion, atMs: runtime.clock.now() });
+        this.suspicions.set(suspicion.broker, { ...suspicion, atMs: runtime.clock.now() });
       }),
       topology.lost.on((id) => {
         wills.reachabilityChanged(id);
@@ -134,15 +122,15 @@ export class RecoveryAgent implements Recovery {
       topology.found.on((id) => {
         wills.reachabilityChanged(id);
         this.close(id);
-        journal.offerTo(id);
+        history.offerTo(id);
       }),
       topology.changed.on(() => this.onTopologyChanged()),
       entities.changed.on(() => {
         this.writer.entitiesChanged();
         this.wake();
       }),
-      wills.changed.on(() => this.wake()),
-      courier.received.on(({ from, message }) => this.receive(from, message)),
+      wills.changed.on(this.wake),
+      messenger.received.on(({ from, message }) => this.receive(from, message)),
     ];
   }
 
@@ -153,14 +141,14 @@ export class RecoveryAgent implements Recovery {
   }
 
   private receive(from: BrokerId, message: Message): void {
-    const { runtime, topology, courier } = this.context;
+    const { runtime, topology, messenger } = this.parts;
     if (message.type === 'proposal') {
       this.answer(this.arbitrator.receive(from, message.proposal, runtime.clock.now()));
     } else if (message.type === 'verdict') {
       this.outages.get(message.verdict.failed)?.attempt?.hear(from, message.verdict);
     } else if (message.type === 'askDistances') {
       const distances = Array.from(topology.distanceVector(), ([to, { hops, ms }]) => ({ to, hops, ms }));
-      courier.send(from, { type: 'distances', distances });
+      messenger.send(from, { type: 'distances', distances });
     } else if (message.type === 'distances') {
       const vector = new Map(message.distances.map((distance) => [distance.to, distance]));
       for (const outage of this.outages.values()) outage.attempt?.survey.take(from, vector);
@@ -171,20 +159,12 @@ export class RecoveryAgent implements Recovery {
   }
 
   private answer(answers: readonly Answer[]): void {
-    for (const { to, verdict } of answers) this.context.courier.send(to, { type: 'verdict', verdict });
-  }
-
-  private wake(): void {
-    if (this.reviewDue || this.stopped) return;
-    this.reviewDue = true;
-    this.context.runtime.clock.defer(() => {
-      this.reviewDue = false;
-      if (!this.stopped) this.review();
-    });
+    for (const { to, verdict } of answers) this.parts.messenger.send(to, { type: 'verdict', verdict });
   }
 
   private review(): void {
-    const { runtime, topology } = this.context;
+    if (this.stopped) return;
+    const { runtime, topology } = this.parts;
     this.answer(this.arbitrator.review(runtime.clock.now()));
     const deadlinesMs = [this.arbitrator.deadlineMs];
     if (topology.steady) {
@@ -195,15 +175,18 @@ export class RecoveryAgent implements Recovery {
     } else {
       // What this broker saw may be its own fault. Once it is steady, every wait starts anew.
       this.outages.clear();
-      this.sightings.clear();
+      this.suspicions.clear();
     }
     this.topologyChanged = !topology.steady;
-    const dueMs = deadlinesMs.filter((atMs) => atMs !== undefined);
-    this.alarm.set(dueMs.length === 0 || this.stopped ? undefined : Math.min(...dueMs));
+    this.timer?.cancel();
+    const waitMs = Math.min(...deadlinesMs.filter((atMs) => atMs !== undefined)) - runtime.clock.now();
+    if (waitMs === Infinity || this.stopped) return;
+    // The wait is rounded up to at least 1 ms, since real timers may fire a fraction early.
+    this.timer = runtime.clock.after(Math.max(1, Math.ceil(waitMs)), this.wake);
   }
 
   private listOutages(): void {
-    const { topology, entities, wills } = this.context;
+    const { topology, entities, wills } = this.parts;
     for (const { id } of topology.members()) this.open(id);
     for (const id of this.outages.keys()) {
       if (topology.member(id) !== undefined || entities.load(id) > 0) continue;
@@ -214,23 +197,23 @@ export class RecoveryAgent implements Recovery {
 
   private needsByHome(): Map<BrokerId, Set<string>> {
     const needs = new Map<BrokerId, Set<string>>();
-    for (const { key, home } of this.context.entities.needed()) {
+    for (const { key, home } of this.parts.entities.needed()) {
       needs.set(home, (needs.get(home) ?? new Set<string>()).add(key));
     }
     return needs;
   }
 
   private open(id: BrokerId): void {
-    const { runtime, topology } = this.context;
+    const { runtime, topology } = this.parts;
     if (topology.reachable(id) || this.outages.has(id)) return;
-    const sighting = this.sightings.get(id);
-    const fresh = sighting !== undefined && runtime.clock.now() - sighting.atMs < SIGHTING_LIFE_MS;
-    this.outages.set(id, new Outage(this.context, id, fresh ? sighting : undefined));
+    const suspicion = this.suspicions.get(id);
+    const fresh = suspicion !== undefined && runtime.clock.now() - suspicion.atMs < SUSPICION_LIFE_MS;
+    this.outages.set(id, new Outage(this.parts, id, fresh ? suspicion : undefined));
   }
 
   private close(id: BrokerId): void {
     this.outages.delete(id);
-    this.sightings.delete(id);
+    this.suspicions.delete(id);
     this.arbitrator.forget(id);
   }
 }

@@ -1,5 +1,5 @@
 import type { BrokerId, Mesh } from '../topology/index.ts';
-import type { Will } from './will/will.ts';
+import type { Will } from './will/index.ts';
 
 export interface NewLink {
   readonly from: BrokerId;

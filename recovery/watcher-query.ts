@@ -1,17 +1,17 @@
 import type { Clock } from '../runtime/index.ts';
 import type { BrokerId, Mesh } from '../topology/index.ts';
-import type { Courier } from './messenger.ts';
+import type { Messenger } from './messenger.ts';
 import type { WillHead } from './messages.ts';
 
 /** However many operators look, the brokers are asked at most this often. */
 const FRESH_MS = 2000;
-const PATIENCE_MS = 300;
+const TIMEOUT_MS = 300;
 
 /** How a broker has arranged to be recovered. */
 export type Watch = Pick<WillHead, 'mode' | 'watchers'>;
 
 /** Who watches whom, for the operator. Only a broker and its watchers know that, so each is asked. */
-export class Census {
+export class WatcherQuery {
   private readonly answers = new Map<BrokerId, Watch>();
   private readonly awaited = new Set<BrokerId>();
   private round: { readonly atMs: number; readonly over: Promise<void> } | undefined;
@@ -20,11 +20,11 @@ export class Census {
   constructor(
     private readonly clock: Clock,
     private readonly mesh: Mesh,
-    private readonly courier: Courier,
+    private readonly messenger: Messenger,
     own: () => Watch,
   ) {
-    courier.received.on(({ from, message }) => {
-      if (message.type === 'askWatch') courier.send(from, { type: 'watch', watch: own() });
+    messenger.received.on(({ from, message }) => {
+      if (message.type === 'askWatch') messenger.send(from, { type: 'watch', watch: own() });
       if (message.type !== 'watch') return;
       this.answers.set(from, message.watch);
       this.awaited.delete(from);
@@ -45,9 +45,9 @@ export class Census {
     for (const id of this.answers.keys()) if (this.mesh.member(id) === undefined) this.answers.delete(id);
     this.awaited.clear();
     for (const { id } of this.mesh.members()) if (this.mesh.reachable(id)) this.awaited.add(id);
-    for (const id of this.awaited) this.courier.send(id, { type: 'askWatch' });
+    for (const id of this.awaited) this.messenger.send(id, { type: 'askWatch' });
     return new Promise((resolve) => {
-      const timer = this.clock.after(PATIENCE_MS, resolve);
+      const timer = this.clock.after(TIMEOUT_MS, resolve);
       this.finish = () => {
         timer.cancel();
         resolve();

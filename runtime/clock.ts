@@ -32,3 +32,16 @@ export const realClock: Clock = {
 export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
 }
+
+/** Returns a trigger that runs the job at the end of the turn, once however often it is called until then. */
+export function oncePerTurn(clock: Clock, job: () => void): () => void {
+  let isDue = false;
+  const run = (): void => {
+    isDue = false;
+    job();
+  };
+  return () => {
+    if (!isDue) clock.defer(run);
+    isDue = true;
+  };
+}

@@ -8,7 +8,6 @@
  */
 import dns, { type LookupAddress, type LookupOptions } from 'node:dns';
 import { connect, type LookupFunction, type Socket } from 'node:net';
-import { isLoopback } from './loopback.ts';
 
 /** How long an address is tried alone before the next is tried beside it. */
 const HEAD_START_MS = 250;
@@ -19,6 +18,10 @@ const LOCALHOST = [
   { address: '127.0.0.1', family: 4 },
   { address: '::1', family: 6 },
 ];
+
+export function isLoopback(host: string): boolean {
+  return host === 'localhost' || host === '::1' || /^(::ffff:)?127(\.\d{1,3}){3}$/.test(host);
+}
 
 const lookups = new Map<string, Promise<LookupAddress[]>>();
 

@@ -4,14 +4,13 @@
  */
 export { type Login, loginOf } from './amqp-url.ts';
 export { DecodeError, Reader, Writer } from './bytes.ts';
-export { type Clock, realClock, sleep, type Timer } from './clock.ts';
+export { type Clock, oncePerTurn, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
-export { dialOptions, lookUp } from './dial.ts';
+export { dialOptions, isLoopback, lookUp } from './dial.ts';
 export { messageOf, SetupError } from './errors.ts';
 export { Heap } from './heap.ts';
 export { replaceLongIntegers, whyRounded } from './json.ts';
 export { PendingConnections } from './pending-connections.ts';
-export { isLoopback } from './loopback.ts';
 export { decodeName } from './names.ts';
 export { type Log, type Runtime, silentLog } from './runtime.ts';
 export { type Random, realRandom, seededRandom } from './random.ts';

@@ -4,8 +4,8 @@ import type { Clock } from './clock.ts';
 const GRACE_MS = 1000;
 
 /** Connections that are doing nothing of use. A port that is full gives the place of the oldest to a newcomer. */
-export class PendingConnections<Guest> {
-  private readonly sinceMs = new Map<Guest, number>();
+export class PendingConnections<Connection> {
+  private readonly sinceMs = new Map<Connection, number>();
 
   constructor(private readonly clock: Clock) {}
 
@@ -13,23 +13,23 @@ export class PendingConnections<Guest> {
     return this.sinceMs.size;
   }
 
-  enter(guest: Guest): void {
-    this.leave(guest);
-    this.sinceMs.set(guest, this.clock.now());
+  enter(connection: Connection): void {
+    this.leave(connection);
+    this.sinceMs.set(connection, this.clock.now());
   }
 
-  leave(guest: Guest): void {
-    this.sinceMs.delete(guest);
+  leave(connection: Connection): void {
+    this.sinceMs.delete(connection);
   }
 
   /** Takes out the one that has been here longest, of those that are wanted and have had their time. */
-  takeOldest(isWanted: (guest: Guest) => boolean = () => true): Guest | undefined {
+  takeOldest(isWanted: (connection: Connection) => boolean = () => true): Connection | undefined {
     const latestMs = this.clock.now() - GRACE_MS;
-    for (const [guest, sinceMs] of this.sinceMs) {
+    for (const [connection, sinceMs] of this.sinceMs) {
       if (sinceMs > latestMs) break;
-      if (!isWanted(guest)) continue;
-      this.leave(guest);
-      return guest;
+      if (!isWanted(connection)) continue;
+      this.leave(connection);
+      return connection;
     }
     return undefined;
   }

@@ -73,37 +73,23 @@ export function oneOf<const Name extends string>(...names: Name[]): Codec<Name> 
   };
 }
 
-type Loose = Record<string, unknown>;
-type FieldList = readonly { readonly name: string; readonly codec: Codec<unknown> }[];
-
-function fieldList(fields: Fields): FieldList {
-  return Object.entries(fields).map(([name, codec]) => ({ name, codec }));
-}
-
-function writeFields(fields: FieldList, out: Writer, value: Loose): void {
-  for (const field of fields) field.codec.write(out, value[field.name]);
-}
-
-function readFields(fields: FieldList, input: Reader, value: Loose): Loose {
-  for (const field of fields) value[field.name] = field.codec.read(input);
-  return value;
+/** Writes the fields in order. The fields of a union's variant are read into an object that has its `type`. */
+function fieldsCodec(fields: Fields, type?: string): Codec<Record<string, unknown>> {
+  const all = Object.entries(fields).map(([name, codec]) => ({ name, codec }));
+  return {
+    write(out, value) {
+      for (const field of all) field.codec.write(out, value[field.name]);
+    },
+    read(input) {
+      const value: Record<string, unknown> = type === undefined ? {} : { type };
+      for (const field of all) value[field.name] = field.codec.read(input);
+      return value;
+    },
+  };
 }
 
 export function struct<F extends Fields>(fields: F): Codec<Struct<F>> {
-  const all = fieldList(fields);
-  return {
-    write: (out, value) => writeFields(all, out, value),
-    read: (input) => readFields(all, input, {}) as Struct<F>,
-  };
-}
-
-function variantCodec(type: string, variant: Variants[string]): Codec<unknown> {
-  if (typeof variant.read === 'function') return variant as Codec<unknown>;
-  const all = fieldList(variant as Fields);
-  return {
-    write: (out, value) => writeFields(all, out, value as Loose),
-    read: (input) => readFields(all, input, { type }),
-  };
+  return fieldsCodec(fields) as Codec<Struct<F>>;
 }
 
 /**
@@ -111,7 +97,9 @@ function variantCodec(type: string, variant: Variants[string]): Codec<unknown> {
  * of its own, which names them in code.
  */
 export function union<V extends Variants>(variants: V): Codec<Union<V>> {
-  const codecs = Object.entries(variants).map(([type, variant]) => variantCodec(type, variant));
+  const codecs = Object.entries(variants).map(([type, variant]) =>
+    typeof variant.read === 'function' ? variant : fieldsCodec(variant as Fields, type),
+  );
   const tags = new Map(Object.keys(variants).map((type, tag) => [type, tag]));
   return {
     write(out, value) {
@@ -121,7 +109,7 @@ export function union<V extends Variants>(variants: V): Codec<Union<V>> {
     },
     read(input) {
       const tag = input.uint();
-      const codec = codecs[tag];
+      const codec = codecs[tag] as Codec<unknown> | undefined;
       if (codec === undefined) throw new DecodeError(`variant ${tag} is unknown`);
       return codec.read(input) as Union<V>;
     },

@@ -5,8 +5,6 @@ export interface Pace {
   readonly intervalMs: number;
 }
 
-const UNLIMITED: Pace = { burst: 1, intervalMs: 0 };
-
 /**
  * Runs a job at the end of the turn in which it is requested, up to `burst` times in quick succession,
  * and from then on once an interval. So one failure is handled at once, and a storm in batches.
@@ -22,13 +20,13 @@ export class Throttle {
   constructor(
     private readonly clock: Clock,
     private readonly job: () => void,
-    private readonly pace: () => Pace = () => UNLIMITED,
+    private readonly pace: Pace | (() => Pace) = { burst: 1, intervalMs: 0 },
   ) {}
 
   request(): void {
     if (this.pending || this.stopped) return;
     this.pending = true;
-    const { burst, intervalMs } = this.pace();
+    const { burst, intervalMs } = typeof this.pace === 'function' ? this.pace() : this.pace;
     const waitMs = this.evenMs + intervalMs - (burst - 1) * intervalMs - this.clock.now();
     if (waitMs > 0) this.timer = this.clock.after(waitMs, () => this.flush());
     else this.clock.defer(() => this.flush());
@@ -39,7 +37,7 @@ export class Throttle {
     if (!this.pending || this.running) return;
     this.pending = false;
     this.timer?.cancel();
-    const { burst, intervalMs } = this.pace();
+    const { burst, intervalMs } = typeof this.pace === 'function' ? this.pace() : this.pace;
     const nowMs = this.clock.now();
     this.evenMs = Math.min(Math.max(this.evenMs + intervalMs, nowMs), nowMs + (burst - 1) * intervalMs);
     this.running = true;

@@ -1,5 +1,5 @@
-import { DecodeError, schema, type Writer } from '../runtime/index.ts';
-import { type LinkFrame, linkFrame } from './wire.ts';
+import { DecodeError, schema, Writer } from '../runtime/index.ts';
+import { type FrameOf, type LinkFrame, linkFrame, type Packet, packet } from './wire.ts';
 
 export const NO_BYTES = Buffer.alloc(0);
 export const LENGTH_BYTES = 4;
@@ -15,6 +15,20 @@ export function writeFrame(out: Writer, frame: Buffer): void {
 
 export function writeLinkFrame(out: Writer, frame: LinkFrame): void {
   writeFrame(out, schema.encode(linkFrame, frame));
+}
+
+/** Boot ids, from the sender to the receiver. */
+export type Path = readonly number[];
+
+/** A routed frame up to its payload. */
+export function routedHeader(
+  { urgency, path, tag }: Omit<FrameOf<'routed'>, 'type'>,
+  content: Packet,
+): Buffer {
+  const out = new Writer();
+  linkFrame.write(out, { type: 'routed', urgency, path, tag });
+  packet.write(out, content);
+  return out.take();
 }
 
 /** Cuts a byte stream into length-prefixed frames. Only a frame that spans two inputs is copied. */

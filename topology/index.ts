@@ -3,20 +3,32 @@
  * libp2p/ runs on any `Transport`, and so in the simulator. docs/internals/topology.md explains the parts.
  */
 export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
-export { SECRET_BYTES } from './keys/invitations.ts';
-export type { Keys } from './keys/keeper.ts';
-export { decodeKeyring, encodeKeyring, entryOf, type Keyring, newKeyring } from './keys/keyring.ts';
-export { idOf, newIdentity, startLibp2pTransport, startMdns } from './libp2p/index.ts';
-export type { Attachment } from './connect/mdns.ts';
-export { type Memory, recall } from './membership/peer-store.ts';
-export * from './mesh.ts';
-export { alternativeName } from './membership/names.ts';
 export {
-  type KeyedTopology,
-  type Profile,
-  startTopology,
-  type TopologyOptions,
-  type Whereabouts,
-} from './topology.ts';
+  decodeKeyring,
+  encodeKeyring,
+  entryOf,
+  type Keyring,
+  type Keys,
+  newKeyring,
+  SECRET_BYTES,
+} from './keys/index.ts';
+export { type Attachment, idOf, newIdentity, startLibp2pTransport, startMdns } from './libp2p/index.ts';
+export {
+  alternativeName,
+  loadMembers,
+  loadMembers as recall,
+  type PeerStore,
+  type PeerStore as Memory,
+} from './membership/index.ts';
+export * from './mesh.ts';
+export { type KeyedTopology, startTopology, type TopologyOptions, type Whereabouts } from './topology.ts';
 export * from './transport.ts';
-export { type Admission, type Examination, examine, knock, type Visit } from './connect/join-request.ts';
+export {
+  type Admission,
+  type Contact,
+  type Contact as Visit,
+  type Examination,
+  examine,
+  requestJoin,
+  requestJoin as knock,
+} from './connect/index.ts';

@@ -5,7 +5,7 @@ const DOUBT_MS = 2000;
 type Check = (sinceMs: number) => boolean;
 
 /** Whether this broker's view can be trusted: after a start or a stall, not until its peers have answered. */
-export class Steadiness {
+export class LocalHealth {
   private readonly checks = new Map<string, Check>();
   private sinceMs = 0;
 

@@ -5,7 +5,7 @@ import { Lateness, PING_INTERVAL_MS } from './timing.ts';
 const STALL_MS = 200;
 
 /** The topology's one periodic timer. By its lateness the broker notices its own stalls. */
-export class Pulse {
+export class Ticker {
   readonly lateness = new Lateness();
   /** When the latest stall ended. */
   resumedMs = -Infinity;

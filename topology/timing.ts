@@ -74,6 +74,6 @@ export class RoundTrips {
 }
 
 /** How often to flood announcements and to recompute routes. Both cost more, and are needed more, in a large federation. */
-export function newsPace(members: number): Pace {
+export function updatePace(members: number): Pace {
   return members <= 32 ? { burst: 16, intervalMs: 50 } : { burst: 4, intervalMs: 100 };
 }

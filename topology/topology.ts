@@ -1,10 +1,8 @@
 import { createHash } from 'node:crypto';
-import { SetupError, Signal } from '../runtime/index.ts';
-import { chainOf } from './membership/chain.ts';
-import type { Directory } from './membership/directory.ts';
-import type { Keys } from './keys/keeper.ts';
-import { KEY_BYTES } from './keys/keyring.ts';
-import { Links, type LinksOptions } from './connect/links.ts';
+import { SetupError, Signal, Throttle } from '../runtime/index.ts';
+import { chainOf, type Directory, NameArbiter } from './membership/index.ts';
+import { KEY_BYTES, type Keys } from './keys/index.ts';
+import { LinkManager, type LinkManagerOptions } from './connect/index.ts';
 import {
   type BrokerId,
   type Capacity,
@@ -14,30 +12,25 @@ import {
   type LaneHandler,
   type Member,
   NO_TAG,
+  type Room,
   type Service,
   type Share,
   type Suspicion,
-  type Room,
   type Topology,
   type Urgency,
 } from './mesh.ts';
-import { Names } from './membership/names.ts';
-import { Probes } from './routing/probes.ts';
-import { Pulse } from './ticker.ts';
-import { Router } from './routing/router.ts';
-import { findRoutes, hopsOf, type Route } from './routing/routes.ts';
-import { Sessions } from './lanes/sessions.ts';
-import { Steadiness } from './local-health.ts';
-import { Throttle } from '../runtime/index.ts';
-import { newsPace } from './timing.ts';
+import { findRoutes, hopsOf, Probes, type Route, Router } from './routing/index.ts';
+import { Ticker } from './ticker.ts';
+import { PeerSessions } from './lanes/index.ts';
+import { LocalHealth } from './local-health.ts';
+import { Neighbours } from './link/index.ts';
+import { updatePace } from './timing.ts';
 import type { FrameOf, Packet } from './wire.ts';
-
-export type Profile = Omit<Member, 'id' | 'boot' | 'draining'>;
 
 export type Whereabouts = Pick<Member, 'addresses' | 'clientAddress' | 'secureAddress'>;
 
-export interface TopologyOptions extends LinksOptions {
-  readonly profile: Profile;
+export interface TopologyOptions extends LinkManagerOptions {
+  readonly profile: Omit<Member, 'id' | 'boot' | 'draining'>;
 }
 
 export interface KeyedTopology extends Topology {
@@ -53,23 +46,29 @@ function drawBoot({ runtime, transport }: TopologyOptions): number {
   return createHash('sha256').update(transport.id).update(runtime.random.bytes(16)).digest().readUIntBE(0, 6);
 }
 
+/** The routes in `a` to boots that `b` doesn't reach. */
+function onlyIn(a: ReadonlyMap<BrokerId, Route>, b: typeof a): Route[] {
+  return [...a.values()].filter(({ id, boot }) => b.get(id)?.boot !== boot);
+}
+
 /** Turns the records that the links gather into routes and signals, and packets into lanes and probes. */
 class RunningTopology implements KeyedTopology {
   readonly found = new Signal<BrokerId>();
   readonly lost = new Signal<BrokerId>();
   readonly changed = new Signal();
   readonly suspected = new Signal<Suspicion>();
+  readonly keys: Keys;
 
-  private readonly pulse: Pulse;
-  private readonly links: Links;
+  private readonly ticker: Ticker;
+  private readonly links: LinkManager;
   private readonly directory: Directory;
-  private readonly router: Router;
-  private readonly sessions: Sessions;
+  private readonly linked = new Neighbours();
+  private readonly sessions: PeerSessions;
   private readonly probes: Probes;
-  private readonly names: Names;
+  private readonly names: NameArbiter;
   private readonly rerouting: Throttle;
   private readonly notifying: Throttle;
-  private readonly steadiness = new Steadiness();
+  private readonly health = new LocalHealth();
   private routes: ReadonlyMap<BrokerId, Route>;
   private cache: { chain?: readonly BrokerId[]; vector?: ReadonlyMap<BrokerId, Distance> } = {};
   private readonly othersRoutes = new Map<BrokerId, ReadonlyMap<BrokerId, Route>>();
@@ -81,50 +80,45 @@ class RunningTopology implements KeyedTopology {
     const { runtime, transport, profile } = options;
     const { clock } = runtime;
     const routeTo = (id: BrokerId): Route | undefined => this.routes.get(id);
+    const reachable = (id: BrokerId): boolean => this.routes.has(id);
     const self = { ...profile, id: transport.id, boot: drawBoot(options), draining: false };
     this.rerouting = new Throttle(
       clock,
       () => this.reroute(),
-      () => newsPace(this.directory.size),
+      () => updatePace(this.directory.size),
     );
     this.notifying = new Throttle(clock, () => this.changed.emit());
-    this.pulse = new Pulse(clock, (nowMs, stalled) => this.tick(nowMs, stalled));
-    this.links = new Links(options, self, this.pulse, {
-      reachable: (id) => this.reachable(id),
+    this.ticker = new Ticker(clock, (nowMs, stalled) => this.tick(nowMs, stalled));
+    const router = new Router(self.boot, this.linked, this.onPacket.bind(this));
+    this.sessions = new PeerSessions(runtime, router, routeTo);
+    this.probes = new Probes(clock, router, routeTo);
+    this.links = new LinkManager(options, self, this.ticker, this.linked, router, {
+      reachable,
       checkClone: (peer, boot, done) => this.checkClone(peer, boot, done),
       onRecord: (restarted) => this.onRecord(restarted),
       onSuspicion: (suspicion) => this.onSuspicion(suspicion),
-      onRouted: (from, header, rest, whole) => this.router.onFrame(from, header, rest, whole),
     });
+    this.keys = this.links.keys;
     this.directory = this.links.gossip.directory;
     this.routes = findRoutes(this.directory, self.id);
-    this.router = new Router(self.boot, this.links.neighbours, (header, content, payload) =>
-      this.onPacket(header, content, payload),
-    );
-    this.sessions = new Sessions(runtime, this.router, routeTo);
-    this.probes = new Probes(clock, this.router, routeTo);
-    this.names = new Names(runtime, this, (name) => this.announce({ name }));
+    this.names = new NameArbiter(runtime, this, (name) => this.announce({ name }));
     for (const id of this.chain()) this.doubt(id, clock.now());
-    const { linker } = this.links;
-    if (this.steadiness.steady && !linker.hasTriedJoining())
-      this.steadiness.doubt('joining', clock.now(), () => linker.hasTriedJoining());
-    linker.update();
+    const { planner, joins } = this.links;
+    if (this.health.steady && !joins.haveBeenTried(reachable))
+      this.health.doubt('joining', clock.now(), () => joins.haveBeenTried(reachable));
+    planner.update();
   }
 
   get self(): Member {
     return this.links.gossip.self;
   }
 
-  get keys(): Keys {
-    return this.links.keeper;
-  }
-
   versionWith(neighbour: BrokerId): number | undefined {
-    return this.links.versionWith(neighbour);
+    return this.linked.linksTo(neighbour)[0]?.version;
   }
 
   get steady(): boolean {
-    return this.steadiness.steady && !this.pulse.overdue;
+    return this.health.steady && !this.ticker.overdue;
   }
 
   members(): readonly Member[] {
@@ -153,7 +147,7 @@ class RunningTopology implements KeyedTopology {
   }
 
   neighbours(): readonly BrokerId[] {
-    return this.links.neighbours.ids().filter((id) => this.reachable(id));
+    return this.linked.ids().filter((id) => this.reachable(id));
   }
 
   linksOf(id: BrokerId): ReturnType<Topology['linksOf']> {
@@ -190,7 +184,7 @@ class RunningTopology implements KeyedTopology {
   }
 
   link(id: BrokerId): void {
-    this.links.linker.pin(id);
+    this.links.planner.pin(id);
   }
 
   setDraining(draining: boolean): void {
@@ -217,7 +211,7 @@ class RunningTopology implements KeyedTopology {
   stop(): Promise<void> {
     if (!this.stopped) {
       this.stopped = true;
-      for (const part of [this.pulse, this.rerouting, this.notifying, this.names, this.links]) part.stop();
+      for (const part of [this.ticker, this.rerouting, this.notifying, this.names, this.links]) part.stop();
       this.routes = new Map(Array.from(this.routes).filter(([id]) => id === this.self.id));
       this.cache = {};
       this.sessions.onRoutesChange();
@@ -233,17 +227,17 @@ class RunningTopology implements KeyedTopology {
 
   private tick(nowMs: number, stalled: boolean): void {
     if (stalled) for (const { peer } of this.recentNeighbours) this.doubt(peer, nowMs);
-    this.recentNeighbours = this.links.neighbours.all();
+    this.recentNeighbours = this.linked.all();
     this.links.tick(nowMs);
-    if (this.steadiness.review(nowMs) || stalled) this.notifying.request();
+    if (this.health.review(nowMs) || stalled) this.notifying.request();
   }
 
   private doubt(id: BrokerId, nowMs: number): void {
-    this.steadiness.doubt(id, nowMs, (sinceMs) => this.hasAnswered(id, sinceMs));
+    this.health.doubt(id, nowMs, (sinceMs) => this.hasAnswered(id, sinceMs));
   }
 
   private hasAnswered(id: BrokerId, sinceMs: number): boolean {
-    const links = this.links.neighbours.linksTo(id);
+    const links = this.linked.linksTo(id);
     return (
       this.reachable(id) && (links.length === 0 || links.some((link) => link.confirmedMs >= sinceMs - 0.01))
     );
@@ -266,7 +260,7 @@ class RunningTopology implements KeyedTopology {
     // Listeners see the routes without the link.
     this.links.gossip.announce();
     this.rerouting.flush();
-    const justStalled = this.pulse.overdue || (!this.steady && this.pulse.resumedMs > -Infinity);
+    const justStalled = this.ticker.overdue || (!this.steady && this.ticker.resumedMs > -Infinity);
     if (!justStalled && !this.stopped) this.suspected.emit(suspicion);
   }
 
@@ -294,11 +288,8 @@ class RunningTopology implements KeyedTopology {
   private reroute(): void {
     const before = this.routes;
     const after = findRoutes(this.directory, this.self.id);
-    const lost = [...before.values()].filter(({ id, boot }) => after.get(id)?.boot !== boot);
-    const nobodyNew = after.size === before.size - lost.length;
-    const found = nobodyNew
-      ? []
-      : [...after.values()].filter(({ id, boot }) => before.get(id)?.boot !== boot);
+    const lost = onlyIn(before, after);
+    const found = after.size === before.size - lost.length ? [] : onlyIn(after, before);
     // Before any lane that a listener opens, so that the peers know the way back.
     this.links.gossip.flush();
     if (lost.length > 0) {
@@ -307,10 +298,10 @@ class RunningTopology implements KeyedTopology {
     }
     if (this.stopped) return;
     if (lost.length === 0 || found.length > 0) this.adopt(after);
-    this.steadiness.review(this.options.runtime.clock.now());
+    this.health.review(this.options.runtime.clock.now());
     for (const { id } of found) this.report(this.found, id, 'a broker became reachable');
-    if (lost.length + found.length > 0) this.links.linker.onReachabilityChange();
-    this.links.linker.update();
+    if (lost.length + found.length > 0) this.links.planner.onReachabilityChange();
+    this.links.planner.update();
     this.notifying.request();
   }
 
@@ -319,8 +310,7 @@ class RunningTopology implements KeyedTopology {
     this.cache.vector = undefined;
     this.othersRoutes.clear();
     this.links.setShares();
-    const notifyLanes = this.sessions.onRoutesChange();
-    notifyLanes();
+    for (const lane of this.sessions.onRoutesChange()) lane.notifyClosed();
     this.probes.onRoutesChange();
   }
 

@@ -3,9 +3,6 @@ import { schema } from '../runtime/index.ts';
 
 const { bool, bytes, list, oneOf, optional, struct, text, uint, union } = schema;
 
-export const OLDEST_VERSION = 1;
-export const NEWEST_VERSION = 1;
-
 const refusal = oneOf('duplicate', 'clone');
 export type Refusal = schema.ValueOf<typeof refusal>;
 const rejection = oneOf('unknown', 'used', 'expired');

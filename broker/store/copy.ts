@@ -8,18 +8,23 @@ import {
   type ReadonlyIdSet,
 } from '../model/index.ts';
 import type { Copy, Stamped } from './api.ts';
-import { chargedShare, MESSAGE_OVERHEAD_BYTES } from './memory/cache.ts';
-import type { Intake } from './memory/intake.ts';
-import type { Loader } from './memory/loader.ts';
-import type { AddRecord, Change, Outline } from './log/records.ts';
-import type { Segment } from './log/segment.ts';
-import type { Shelf } from './memory/message-locator.ts';
-import { NO_SLOT, rowOf, SlotState } from './memory/slots.ts';
-import { type Stream, type StreamOwner, Streams } from './memory/source-index.ts';
+import {
+  chargedShare,
+  type DeferredWrites,
+  type Loader,
+  MESSAGE_OVERHEAD_BYTES,
+  type MessageLocator,
+  NO_SLOT,
+  rowOf,
+  SlotState,
+  type SourceIndex,
+  SourceIndexes,
+} from './memory/index.ts';
+import type { AddRecord, Change, Outline, Segment } from './log/index.ts';
 
-export interface CopyContext {
-  readonly shelf: Shelf;
-  readonly intake: Intake;
+export interface CopyParts {
+  readonly locator: MessageLocator;
+  readonly deferred: DeferredWrites;
   readonly loader: Loader;
   readonly copies: Map<string, StoredCopy>;
   /** With the persistent messages that a copy has let go of without settling them. */
@@ -42,15 +47,15 @@ function checkNumbers(source: number, counter: number, stamped: Stamped, ttlMs: 
   );
 }
 
-export class StoredCopy implements Copy, StreamOwner {
+export class StoredCopy implements Copy {
   record: Placement | undefined;
   readonly held = new IdSet();
   readonly settled = new IdSet();
   bytes = 0;
   nextSequence = 0;
   topPriority = 0;
-  private readonly shelf: Shelf;
-  private readonly streams: Streams;
+  private readonly locator: MessageLocator;
+  private readonly indexes: SourceIndexes;
   private readonly persistent = new IdSet();
   /** Persistent ids whose stamp or returns changed after they were added. Checkpoints carry the change on. */
   private amended: IdSet | undefined;
@@ -59,14 +64,14 @@ export class StoredCopy implements Copy, StreamOwner {
   private destroyed = false;
 
   constructor(
-    private readonly context: CopyContext,
+    private readonly parts: CopyParts,
     readonly key: string,
     readonly durable: boolean,
   ) {
-    if (context.copies.has(key)) throw new Error(`the store already has a copy of ${key}`);
-    this.shelf = context.shelf;
-    this.streams = new Streams(this.shelf.slots, this);
-    context.copies.set(key, this);
+    if (parts.copies.has(key)) throw new Error(`the store already has a copy of ${key}`);
+    this.locator = parts.locator;
+    this.indexes = new SourceIndexes(this.locator.slots, this);
+    parts.copies.set(key, this);
     this.write({ type: 'create', key });
   }
 
@@ -84,19 +89,19 @@ export class StoredCopy implements Copy, StreamOwner {
       this.amend(source, counter, stamped);
       return false;
     }
-    const { shelf } = this;
-    const nowMs = shelf.uptime.now();
+    const { locator } = this;
+    const nowMs = locator.uptime.now();
     const isPersistent = this.durable && message.persistent;
     const slot = this.claim(source, counter, isPersistent);
     this.describe(slot, stamped, message, message.body.length, nowMs);
-    if (isPersistent && this.context.intake.holdsBack(this.key)) {
-      this.context.intake.wait(slot, message);
+    if (isPersistent && this.parts.deferred.holdsBack(this.key)) {
+      this.parts.deferred.wait(slot, message);
       return true;
     }
-    if (isPersistent) shelf.write(slot, message, nowMs);
+    if (isPersistent) locator.write(slot, message, nowMs);
     const chargedBytes = this.bytes * chargedShare(this.bytes / this.held.size);
-    const isBacklog = chargedBytes + this.held.size * MESSAGE_OVERHEAD_BYTES > shelf.cacheBytes / 2;
-    (isBacklog ? shelf.passing : shelf.cache).admit(slot, message);
+    const isBacklog = chargedBytes + this.held.size * MESSAGE_OVERHEAD_BYTES > locator.cacheBytes / 2;
+    (isBacklog ? locator.backlogCache : locator.cache).admit(slot, message);
     return true;
   }
 
@@ -107,14 +112,14 @@ export class StoredCopy implements Copy, StreamOwner {
     if (this.find(source, record.counter) !== NO_SLOT) this.release(IdSet.of(source, record.counter));
     const slot = this.claim(source, record.counter, true);
     this.describe(slot, record, record, bodyBytes, writtenAtMs);
-    this.shelf.place(this.shelf.slots.slab(slot), rowOf(slot), segment, record.bodyOffset);
+    this.locator.place(this.locator.slots.slab(slot), rowOf(slot), segment, record.bodyOffset);
   }
 
   /** Keeps the lower stamp and the higher count of returns, if the id is held. */
   amend(source: number, counter: number, { epoch, sequence, returns }: Amendment): void {
     const slot = this.find(source, counter);
     if (slot === NO_SLOT) return;
-    const slab = this.shelf.slots.slab(slot);
+    const slab = this.locator.slots.slab(slot);
     const row = rowOf(slot);
     const isLower = (epoch - slab.epoch.get(row) || sequence - (slab.sequence[row] as number)) < 0;
     if (!isLower && returns <= slab.returns.get(row)) return;
@@ -131,15 +136,11 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   /** Makes those of the ids older whose records lie before this place in the journal, and returns them. It writes nothing. */
-  age(
-    ids: ReadonlyIdSet,
-    byMs: number,
-    before: { readonly segment: number; readonly offset: number },
-  ): IdSet {
+  age(ids: ReadonlyIdSet, byMs: number, before: { segment: number; offset: number }): IdSet {
     const aged = new IdSet();
     ids.intersect(this.persistent).forEach((source, counter) => {
       const slot = this.find(source, counter);
-      const { segment, offset, bornMs } = this.shelf.slots.slab(slot);
+      const { segment, offset, bornMs } = this.locator.slots.slab(slot);
       const row = rowOf(slot);
       if (((segment[row] as number) - before.segment || (offset[row] as number) - before.offset) >= 0) return;
       (bornMs[row] as number) -= byMs;
@@ -170,7 +171,7 @@ export class StoredCopy implements Copy, StreamOwner {
     this.release(ids.intersect(this.held));
     if (persistent.size === 0) return;
     this.write({ type: 'drop', key: this.key, ids: persistent });
-    this.context.dropped.emit({ key: this.key, ids: persistent });
+    this.parts.dropped.emit({ key: this.key, ids: persistent });
   }
 
   forgetSettled(source: number): void {
@@ -183,10 +184,10 @@ export class StoredCopy implements Copy, StreamOwner {
   destroy(): void {
     if (this.destroyed) return;
     this.release(this.held.clone());
-    this.streams.keepOnly(undefined);
+    this.indexes.keepOnly(undefined);
     this.write({ type: 'destroy', key: this.key });
     this.destroyed = true;
-    this.context.copies.delete(this.key);
+    this.parts.copies.delete(this.key);
   }
 
   persistentIds(): ReadonlyIdSet {
@@ -195,36 +196,36 @@ export class StoredCopy implements Copy, StreamOwner {
 
   stamped(source: number, counter: number): Stamped {
     const slot = this.slotOf(source, counter);
-    return this.shelf.slots.slab(slot).stamped(rowOf(slot), this.shelf.uptime.now());
+    return this.locator.slots.slab(slot).stamped(rowOf(slot), this.locator.uptime.now());
   }
 
   priority(source: number, counter: number): number {
     const slot = this.slotOf(source, counter);
-    return this.shelf.slots.slab(slot).priority[rowOf(slot)] as number;
+    return this.locator.slots.slab(slot).priority[rowOf(slot)] as number;
   }
 
   bodyBytes(source: number, counter: number): number {
     const slot = this.slotOf(source, counter);
-    const slab = this.shelf.slots.slab(slot);
+    const slab = this.locator.slots.slab(slot);
     return (slab.size[rowOf(slot)] as number) - slab.propertiesBytes.get(rowOf(slot));
   }
 
   ttlMs(source: number, counter: number): number {
     const slot = this.slotOf(source, counter);
-    return this.shelf.slots.slab(slot).ttlMs.get(rowOf(slot));
+    return this.locator.slots.slab(slot).ttlMs.get(rowOf(slot));
   }
 
   peek(source: number, counter: number): Message | undefined {
     const slot = this.find(source, counter);
-    return slot === NO_SLOT ? undefined : this.shelf.peek(slot);
+    return slot === NO_SLOT ? undefined : this.locator.peek(slot);
   }
 
   load(source: number, counter: number, done: () => void): void {
-    this.context.loader.load({ owner: this, source, counter, done });
+    this.parts.loader.load({ owner: this, source, counter, done });
   }
 
-  stream(source: number): Stream | undefined {
-    return this.streams.get(source);
+  index(source: number): SourceIndex | undefined {
+    return this.indexes.get(source);
   }
 
   /** Gives the changes that stand for this copy in a checkpoint. */
@@ -238,7 +239,7 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   private write(change: Change): void {
-    if (this.durable && !this.destroyed) this.shelf.journal.record(change);
+    if (this.durable && !this.destroyed) this.locator.journal.record(change);
   }
 
   private amendmentOf(source: number, counter: number): Change {
@@ -247,7 +248,7 @@ export class StoredCopy implements Copy, StreamOwner {
   }
 
   private find(source: number, counter: number): number {
-    return this.stream(source)?.find(counter) ?? NO_SLOT;
+    return this.index(source)?.find(counter) ?? NO_SLOT;
   }
 
   private slotOf(source: number, counter: number): number {
@@ -259,13 +260,13 @@ export class StoredCopy implements Copy, StreamOwner {
   private claim(source: number, counter: number, isPersistent: boolean): number {
     this.held.add(source, counter);
     if (isPersistent) this.persistent.add(source, counter);
-    return this.streams
+    return this.indexes
       .open(source)
       .claim(counter, isPersistent ? SlotState.persistent : SlotState.transient);
   }
 
   private describe(slot: number, stamped: Stamped, outline: Outline, bodyBytes: number, nowMs: number): void {
-    const slab = this.shelf.slots.slab(slot);
+    const slab = this.locator.slots.slab(slot);
     const row = rowOf(slot);
     const { size } = outline;
     this.stamp(slot, stamped.epoch, stamped.sequence);
@@ -277,11 +278,11 @@ export class StoredCopy implements Copy, StreamOwner {
     slab.size[row] = size;
     slab.propertiesBytes.set(row, size - bodyBytes);
     this.bytes += size;
-    this.shelf.heldBytes += size;
+    this.locator.heldBytes += size;
   }
 
   private stamp(slot: number, epoch: number, sequence: number): void {
-    const slab = this.shelf.slots.slab(slot);
+    const slab = this.locator.slots.slab(slot);
     slab.epoch.set(rowOf(slot), epoch);
     slab.sequence[rowOf(slot)] = sequence;
     if (sequence >= this.nextSequence) this.nextSequence = sequence + 1;
@@ -295,18 +296,18 @@ export class StoredCopy implements Copy, StreamOwner {
     this.held.removeAll(ids);
     this.persistent.removeAll(ids);
     this.amended?.removeAll(ids);
-    this.shelf.announceFreed();
+    this.locator.announceFreed();
   }
 
   private free(source: number, start: number, end: number): void {
-    const stream = this.stream(source) as Stream;
+    const index = this.index(source) as SourceIndex;
     for (let counter = start; counter < end; counter++) {
-      const slot = stream.find(counter);
-      const slab = this.shelf.slots.slab(slot);
+      const slot = index.find(counter);
+      const slab = this.locator.slots.slab(slot);
       this.bytes -= slab.size[rowOf(slot)] as number;
-      this.shelf.clear(slab, rowOf(slot));
-      stream.free(slot);
+      this.locator.clear(slab, rowOf(slot));
+      index.free(slot);
     }
-    if (stream.isEmpty) this.streams.keepOnly(stream);
+    if (index.isEmpty) this.indexes.keepOnly(index);
   }
 }

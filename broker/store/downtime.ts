@@ -8,7 +8,7 @@
  */
 import { type Runtime, schema, Signal, type Timer } from '../../runtime/index.ts';
 import { IdSet, idSetCodec } from '../model/index.ts';
-import type { CopyContext } from './copy.ts';
+import type { CopyParts } from './copy.ts';
 import type { StoredMeta } from './meta.ts';
 
 const KEY = 'clock';
@@ -60,7 +60,7 @@ export class Downtime {
 
   constructor(
     private readonly runtime: Runtime,
-    private readonly context: CopyContext,
+    private readonly parts: Pick<CopyParts, 'locator' | 'copies' | 'dropped'>,
     private readonly meta: StoredMeta,
     private readonly wallClock: (() => number) | undefined,
   ) {}
@@ -69,17 +69,13 @@ export class Downtime {
   start(): void {
     if (this.wallClock === undefined) return;
     const saved = this.meta.get(KEY);
-    const {
-      offsetMs,
-      waiting,
-      corrections = [],
-    }: Partial<State> = saved ? schema.decode(stateCodec, saved) : {};
-    this.offsetMs = offsetMs;
-    this.waiting = waiting;
-    for (const correction of corrections) this.apply(correction);
+    const state = saved && schema.decode(stateCodec, saved);
+    this.offsetMs = state?.offsetMs;
+    this.waiting = state?.waiting;
+    for (const correction of state?.corrections ?? []) this.apply(correction);
     this.countSinceStop();
     this.save();
-    this.context.dropped.on(({ key, ids }) => {
+    this.parts.dropped.on(({ key, ids }) => {
       const known = this.dropped.get(key) ?? new IdSet();
       known.addAll(ids);
       this.dropped.set(key, known);
@@ -103,7 +99,7 @@ export class Downtime {
     this.offsetMs = nowMs;
     if (!hasLookedRight && this.correctWaiting()) return;
     if (closedMs === undefined) return this.distrust(lastMs, hasLookedRight);
-    const { uptime } = this.context.shelf;
+    const { uptime } = this.parts.locator;
     uptime.resumeAt(uptime.now() + closedMs);
     this.offsetMs = lastMs;
     // The messages go on waiting, in case the clock has only been restored from a file.
@@ -153,7 +149,7 @@ export class Downtime {
   private correctWaiting(): boolean {
     const addedMs = timeBetween(this.waiting?.offsetMs, this.offsetMs);
     if (this.waiting === undefined || addedMs === undefined) return false;
-    const { head, headBytes } = this.context.shelf.journal;
+    const { head, headBytes } = this.parts.locator.journal;
     this.apply({ addedMs, segment: head.number, offset: headBytes, messages: this.waiting.messages });
     this.waiting = undefined;
     return true;
@@ -162,7 +158,7 @@ export class Downtime {
   /** A correction is kept for as long as it applies to some message. */
   private apply(correction: Correction): void {
     const messages = correction.messages.flatMap(({ key, ids }) => {
-      const aged = this.context.copies.get(key)?.age(ids, correction.addedMs, correction);
+      const aged = this.parts.copies.get(key)?.age(ids, correction.addedMs, correction);
       return aged !== undefined && aged.size > 0 ? [{ key, ids: aged }] : [];
     });
     if (messages.length > 0)
@@ -184,16 +180,13 @@ export class Downtime {
   }
 
   private held(): Messages {
-    const all = Array.from(this.context.copies.values(), (copy) => ({
-      key: copy.key,
-      ids: copy.persistentIds(),
-    }));
+    const all = Array.from(this.parts.copies, ([key, copy]) => ({ key, ids: copy.persistentIds() }));
     return all.filter(({ ids }) => ids.size > 0);
   }
 
   private readOffset(): number | undefined {
     const wallMs = this.wallClock?.() ?? 0;
-    return wallMs < EARLIEST_MS ? undefined : wallMs - this.context.shelf.uptime.exactly();
+    return wallMs < EARLIEST_MS ? undefined : wallMs - this.parts.locator.uptime.exactly();
   }
 
   private save(): void {

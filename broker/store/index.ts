@@ -3,6 +3,5 @@
  * commit. It runs on a `Disk`, real or simulated. docs/internals/storage.md has the format.
  */
 export { type Copy, LOSS_KEY, type Meta, type Stamped, type Store } from './api.ts';
-export type { Appender, Disk } from './disk/disk.ts';
-export { openRealDisk } from './disk/real-disk.ts';
+export { type Appender, type Disk, openRealDisk } from './disk/index.ts';
 export { openStore, type StoreOptions } from './store.ts';

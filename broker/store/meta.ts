@@ -1,8 +1,6 @@
 import { Signal } from '../../runtime/index.ts';
 import type { Meta } from './api.ts';
-import type { SegmentLog } from './log/log.ts';
-import type { Change } from './log/records.ts';
-import type { Uptime } from './log/uptime.ts';
+import type { Change, SegmentLog, Uptime } from './log/index.ts';
 
 export class StoredMeta implements Meta {
   /** Values are Latin-1 strings: a third of a small `Buffer`'s size, and they pin nothing. */

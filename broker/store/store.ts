@@ -1,23 +1,13 @@
 import { messageOf, type Runtime, SetupError, Signal } from '../../runtime/index.ts';
 import { type Copy, LOSS_KEY, type Store } from './api.ts';
-import { BlockPool } from './log/blocks.ts';
-import { Compactor } from './upkeep/compactor.ts';
-import { type CopyContext, StoredCopy } from './copy.ts';
-import { codeOf, type Disk } from './disk/disk.ts';
+import { BlockPool, MIRROR_NAME, Uptime } from './log/index.ts';
+import { Compactor, Mirror, Reclaimer, Scrubber } from './upkeep/index.ts';
+import { type CopyParts, StoredCopy } from './copy.ts';
+import { codeOf, type Disk, RetryingDisk } from './disk/index.ts';
 import { Downtime } from './downtime.ts';
-import { Fetcher } from './memory/fetcher.ts';
-import { MIRROR_NAME } from './log/files.ts';
-import { Intake } from './memory/intake.ts';
-import { Loader } from './memory/loader.ts';
+import { DeferredWrites, Fetcher, Loader, MessageLocator } from './memory/index.ts';
 import { StoredMeta } from './meta.ts';
-import { Mirror } from './upkeep/mirror.ts';
-import { PatientDisk } from './disk/retrying-disk.ts';
-import { Reclaimer } from './upkeep/reclaimer.ts';
-import { type Recovered, recover } from './startup/recover.ts';
-import { Replay } from './startup/replay.ts';
-import { Scrubber } from './upkeep/scrubber.ts';
-import { Shelf } from './memory/message-locator.ts';
-import { Uptime } from './log/uptime.ts';
+import { JournalReplay, type Recovered, scanDirectory, StartupRecovery } from './startup/index.ts';
 
 const MIB = 1024 * 1024;
 const BLOCK_BYTES = 256 * 1024;
@@ -41,8 +31,6 @@ export interface StoreOptions {
   readonly isExpected?: boolean;
 }
 
-type Sized = StoreOptions & Required<Pick<StoreOptions, 'segmentBytes' | 'cacheBytes' | 'congestionBytes'>>;
-
 class SegmentStore implements Store {
   readonly copies = new Map<string, StoredCopy>();
   readonly meta: StoredMeta;
@@ -51,87 +39,81 @@ class SegmentStore implements Store {
   readonly fullChanged: Signal;
   readonly damaged: Signal<string>;
   readonly aged: Signal;
-  private readonly disk: PatientDisk;
-  private readonly shelf: Shelf;
-  private readonly fetcher: Fetcher;
-  private readonly context: CopyContext;
+  private readonly disk: RetryingDisk;
+  private readonly locator: MessageLocator;
+  private readonly parts: CopyParts;
   private readonly mirror: Mirror;
   private readonly downtime: Downtime;
-  private scrubber: Scrubber | undefined;
-  private reclaimer: Reclaimer | undefined;
+  private readonly scrubber: Scrubber;
+  private readonly reclaimer: Reclaimer;
   private wasCongested = false;
   private hasFailed = false;
   private closed: Promise<void> | undefined;
 
-  constructor(private readonly options: Sized) {
-    const { runtime, segmentBytes, cacheBytes } = options;
+  constructor(private readonly options: StoreOptions) {
+    const { runtime, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB } = options;
     const { clock, log } = runtime;
-    const disk = new PatientDisk(options.disk, runtime, () => this.makeRoom());
-    this.disk = disk;
-    this.fullChanged = disk.changed;
+    const disk = new RetryingDisk(options.disk, runtime, () => this.makeRoom());
     const pool = new BlockPool(segmentBytes < MIB ? SMALL_BLOCK_BYTES : BLOCK_BYTES);
-    this.shelf = new Shelf({ clock, disk, segmentBytes, pool, uptime: new Uptime(clock) }, cacheBytes);
-    this.fetcher = new Fetcher(this.shelf, disk, log);
-    this.damaged = this.fetcher.foundDamage;
-    this.meta = new StoredMeta(this.shelf.journal, this.shelf.uptime);
-    this.mirror = new Mirror(runtime, options.disk, this.shelf.journal, this.meta);
-    this.context = {
-      shelf: this.shelf,
-      intake: new Intake(this.shelf),
-      loader: new Loader(this.shelf, this.fetcher, clock),
-      copies: this.copies,
-      dropped: new Signal(),
-    };
-    this.downtime = new Downtime(runtime, this.context, this.meta, options.wallClock);
+    const uptime = new Uptime(clock);
+    const locator = new MessageLocator({ clock, disk, segmentBytes, pool, uptime }, cacheBytes);
+    const { journal } = locator;
+    const fetcher = new Fetcher(locator, options.disk, log);
+    const [deferred, loader] = [new DeferredWrites(locator), new Loader(locator, fetcher, clock)];
+    this.disk = disk;
+    this.locator = locator;
+    this.parts = { locator, deferred, loader, copies: this.copies, dropped: new Signal() };
+    this.meta = new StoredMeta(journal, uptime);
+    this.mirror = new Mirror(runtime, options.disk, journal, this.meta);
+    this.downtime = new Downtime(runtime, this.parts, this.meta, options.wallClock);
+    const compactor = new Compactor(locator, fetcher);
+    const contents = (): (StoredMeta | StoredCopy)[] => [this.meta, ...this.copies.values()];
+    const fail = (error: unknown): void => this.fail(error);
+    this.reclaimer = new Reclaimer({ clock, disk, locator, compactor, segmentBytes, contents, fail });
+    const found = (name: string): void =>
+      name === MIRROR_NAME ? this.mirror.job.request() : this.reclaimer.renewCheckpoint();
+    this.scrubber = new Scrubber({ runtime, disk: options.disk, journal, found });
+    this.fullChanged = disk.changed;
+    this.damaged = fetcher.foundDamage;
     this.aged = this.downtime.corrected;
   }
 
   async open(): Promise<void> {
-    const { shelf, fetcher } = this;
-    const { runtime, disk, segmentBytes } = this.options;
-    const recovered = await recover(runtime, disk, shelf, new Replay(this.context, this.meta));
-    const fail = (error: unknown): void => this.fail(error);
-    const contents = (): (StoredMeta | StoredCopy)[] => [this.meta, ...this.copies.values()];
-    const compactor = new Compactor(shelf, fetcher);
-    const { clock } = runtime;
-    const reclaimer = new Reclaimer(
-      { clock, disk: this.disk, shelf, compactor, segmentBytes, contents, fail },
-      recovered,
-    );
-    this.reclaimer = reclaimer;
-    for (const log of [shelf.journal, shelf.spill]) {
-      log.failed.on(fail);
-      log.committed.on(() => this.checkRelief());
-    }
-    for (const signal of [this.context.intake.shrank, this.fullChanged]) signal.on(() => this.checkRelief());
-    for (const signal of [shelf.journal.committed, shelf.spill.committed, shelf.freed, fetcher.foundDamage])
-      signal.on(() => reclaimer.wake());
-    reclaimer.wake();
-    const found = (name: string): void =>
-      name === MIRROR_NAME ? this.mirror.refresh() : reclaimer.renewCheckpoint();
-    this.scrubber = new Scrubber({ runtime, disk, journal: shelf.journal, found });
+    const { locator, parts, reclaimer } = this;
+    const { journal, spill } = locator;
+    const { runtime, disk } = this.options;
+    const scan = await scanDirectory(disk, runtime.log);
+    const replay = new JournalReplay(parts, this.meta);
+    const recovered = await new StartupRecovery(runtime, disk, locator, replay, scan).run();
+    for (const log of [journal, spill]) log.failed.on((error) => this.fail(error));
+    for (const signal of [journal.committed, spill.committed, parts.deferred.shrank, this.fullChanged])
+      signal.on(() => this.checkRelief());
+    for (const signal of [journal.committed, spill.committed, locator.freed, this.damaged])
+      signal.on(() => reclaimer.job.request());
+    reclaimer.start(recovered);
+    this.scrubber.job.request();
     this.resumeValues(recovered);
     this.downtime.start();
   }
 
   get heldBytes(): number {
-    return this.shelf.heldBytes;
+    return this.locator.heldBytes;
   }
 
   createCopy(key: string, durable: boolean): Copy {
-    return new StoredCopy(this.context, key, durable);
+    return new StoredCopy(this.parts, key, durable);
   }
 
   afterSync(done: () => void, key?: string): void {
-    this.context.intake.afterSync(done, key);
+    this.parts.deferred.afterSync(done, key);
   }
 
   expedite(key: string): () => void {
-    return this.context.intake.expedite(key);
+    return this.parts.deferred.expedite(key);
   }
 
   isUrgent(key: string): boolean {
-    return this.context.intake.isUrgent(key);
+    return this.parts.deferred.isUrgent(key);
   }
 
   get full(): boolean {
@@ -139,15 +121,15 @@ class SegmentStore implements Store {
   }
 
   get congested(): boolean {
-    const congested = this.waitingBytes > this.options.congestionBytes || this.full;
+    const congested = this.waitingBytes > (this.options.congestionBytes ?? 4 * MIB) || this.full;
     this.wasCongested ||= congested;
     return congested || this.hasFailed;
   }
 
   emptyCaches(): void {
     if (this.closed !== undefined || this.hasFailed) return;
-    this.shelf.cache.empty();
-    this.shelf.passing.empty();
+    this.locator.cache.empty();
+    this.locator.backlogCache.empty();
   }
 
   close(): Promise<void> {
@@ -156,22 +138,22 @@ class SegmentStore implements Store {
   }
 
   private get waitingBytes(): number {
-    const { journal, spill } = this.shelf;
-    return journal.unwrittenBytes + spill.unwrittenBytes + this.context.intake.bytes;
+    const { journal, spill } = this.locator;
+    return journal.unwrittenBytes + spill.unwrittenBytes + this.parts.deferred.bytes;
   }
 
   private resumeValues({ mayLackValues, isMirrorStale, isNew, uptimeMs }: Recovered): void {
     const { meta, mirror } = this;
     meta.changedAtMs = uptimeMs;
-    meta.changed.on(() => mirror.refresh());
+    meta.changed.on(() => mirror.job.request());
     if (mayLackValues || (isNew && this.options.isExpected === true)) meta.putNow(LOSS_KEY, Buffer.alloc(0));
-    if (isMirrorStale && meta.size > 0) mirror.refresh();
+    if (isMirrorStale && meta.size > 0) mirror.job.request();
   }
 
   private async makeRoom(): Promise<void> {
     if (this.waitingBytes > MOST_WAITING_BYTES)
       throw new Error(`the disk is full, and over ${MOST_WAITING_BYTES / MIB} MiB wait for it`);
-    await this.reclaimer?.makeRoom();
+    await this.reclaimer.makeRoom();
   }
 
   private checkRelief(): void {
@@ -184,10 +166,10 @@ class SegmentStore implements Store {
     if (this.hasFailed) return;
     this.hasFailed = true;
     this.disk.giveUp();
-    this.shelf.journal.stop();
-    this.shelf.spill.stop();
-    void this.reclaimer?.stop();
-    void this.scrubber?.stop();
+    this.locator.journal.stop();
+    this.locator.spill.stop();
+    void this.reclaimer.job.stop();
+    void this.scrubber.job.stop();
     this.downtime.stop();
     const fields = { directory: this.options.disk.location, error: messageOf(error) };
     this.options.runtime.log.error(fields, 'the disk failed: nothing more is stored or confirmed');
@@ -195,12 +177,12 @@ class SegmentStore implements Store {
   }
 
   private async finish(): Promise<void> {
-    const { journal, spill, uptime } = this.shelf;
+    const { journal, spill, uptime } = this.locator;
     this.disk.giveUp();
-    this.context.loader.stop();
-    this.context.intake.flush();
+    this.parts.loader.stop();
+    this.parts.deferred.flush();
     this.downtime.stop();
-    await Promise.all([this.reclaimer?.stop(), this.scrubber?.stop(), this.mirror.close()]);
+    await Promise.all([this.reclaimer.job.stop(), this.scrubber.job.stop(), this.mirror.close()]);
     const hasMessages = Array.from(journal.segments.values()).some((segment) => segment.weight > 0);
     if ((await journal.flush()) && (journal.hasWritten || hasMessages)) {
       // One more commit keeps the ages, and shows that damage to the one before isn't a torn write.
@@ -219,8 +201,8 @@ class SegmentStore implements Store {
 
 /** Recovers what the disk holds. Throws a `SetupError` if a newer version wrote it, or it can't be used. */
 export async function openStore(options: StoreOptions): Promise<Store> {
-  const { disk, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, congestionBytes = 4 * MIB } = options;
-  const store = new SegmentStore({ ...options, segmentBytes, cacheBytes, congestionBytes });
+  const { disk } = options;
+  const store = new SegmentStore(options);
   try {
     await store.open();
     return store;

@@ -1,6 +1,6 @@
 import type { BrokerId, Member } from '../../topology/index.ts';
 import type { Entity } from '../entities.ts';
-import type { Will } from '../will/will.ts';
+import type { Will } from '../will/index.ts';
 
 /** A small island that may be all that is left takes what nobody there holds or needs after this long. */
 export const ISLAND_PATIENCE_MS = 30_000;
@@ -64,9 +64,9 @@ export function claimed(
     a.concat(b.filter((id) => !a.includes(id))).filter((id) => here.reachable(id));
   const entities: Entity[] = [];
   for (const { key, label, epoch, home, holders: listed } of homed) {
-    const bequest = will?.entities.get(key);
-    const holders = reachableOf(listed, bequest?.holders);
-    const users = reachableOf(here.needs.has(key) ? [here.id] : [], bequest?.users);
+    const entry = will?.entities.get(key);
+    const holders = reachableOf(listed, entry?.holders);
+    const users = reachableOf(here.needs.has(key) ? [here.id] : [], entry?.users);
     if (claim === 'all' || users.length > 0 || (claim === 'held' && holders.length > 0))
       entities.push({ key, label, epoch, home, holders, users });
   }

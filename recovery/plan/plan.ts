@@ -24,7 +24,7 @@ export interface Plan {
 }
 
 /** A candidate's part in the plan so far. */
-interface Share {
+interface CandidateTally {
   readonly candidate: Candidate;
   readonly distancesMs: Map<BrokerId, number>;
   moves: number;
@@ -37,13 +37,13 @@ const MOST_PACKED_HOMES = 16;
 
 type BetweenMs = (a: BrokerId, b: BrokerId) => number;
 
-function meanDistanceMs(share: Share, users: readonly BrokerId[], betweenMs: BetweenMs): number {
+function meanDistanceMs(tally: CandidateTally, users: readonly BrokerId[], betweenMs: BetweenMs): number {
   let sumMs = 0;
   for (const user of users) {
-    let ms = share.distancesMs.get(user);
+    let ms = tally.distancesMs.get(user);
     if (ms === undefined) {
-      ms = betweenMs(share.candidate.id, user);
-      share.distancesMs.set(user, ms);
+      ms = betweenMs(tally.candidate.id, user);
+      tally.distancesMs.set(user, ms);
     }
     sumMs += ms;
   }
@@ -80,20 +80,20 @@ export function planMoves(
   demands?: Demands,
 ): Plan {
   const all = candidates.map(
-    (candidate): Share => ({ candidate, distancesMs: new Map(), moves: 0, weighed: 0, scoreSum: 0 }),
+    (candidate): CandidateTally => ({ candidate, distancesMs: new Map(), moves: 0, weighed: 0, scoreSum: 0 }),
   );
-  const byId = new Map(all.map((share) => [share.candidate.id, share]));
-  const among = (ids: readonly BrokerId[]): Share[] =>
-    ids.map((id) => byId.get(id)).filter((share) => share !== undefined);
-  const local = all.filter((share) => share.candidate.local);
-  const withoutData = (users: readonly BrokerId[]): Share[] =>
-    local.length === 0 ? all : local.concat(among(users).filter((share) => !share.candidate.local));
+  const byId = new Map(all.map((tally) => [tally.candidate.id, tally]));
+  const among = (ids: readonly BrokerId[]): CandidateTally[] =>
+    ids.map((id) => byId.get(id)).filter((tally) => tally !== undefined);
+  const local = all.filter((tally) => tally.candidate.local);
+  const withoutData = (users: readonly BrokerId[]): CandidateTally[] =>
+    local.length === 0 ? all : local.concat(among(users).filter((tally) => !tally.candidate.local));
   const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
 
   const homesFor = ({ holders, users }: Entity): BrokerId[] =>
     [...new Set([...among(holders), ...among(users), ...withoutData(users)])]
       .slice(0, MOST_PACKED_HOMES)
-      .map((share) => share.candidate.id);
+      .map((tally) => tally.candidate.id);
   const fitting = demands && packed(entities, demands, homesFor);
 
   const moves: PlannedMove[] = [];
@@ -102,15 +102,15 @@ export function planMoves(
     const holding = among(holders);
     const hasData = fit === undefined ? holding.length > 0 : holders.includes(fit);
     const choice = fit === undefined ? undefined : among([fit]);
-    let best: Share | undefined;
+    let best: CandidateTally | undefined;
     let bestScore = 0;
-    for (const share of choice ?? (hasData ? holding : withoutData(users))) {
-      const load = (share.candidate.load + share.moves) / fullLoad;
-      const points = score({ hasData, distanceMs: meanDistanceMs(share, users, betweenMs), load });
-      share.weighed++;
-      share.scoreSum += points;
+    for (const tally of choice ?? (hasData ? holding : withoutData(users))) {
+      const load = (tally.candidate.load + tally.moves) / fullLoad;
+      const points = score({ hasData, distanceMs: meanDistanceMs(tally, users, betweenMs), load });
+      tally.weighed++;
+      tally.scoreSum += points;
       if (points <= bestScore) continue;
-      best = share;
+      best = tally;
       bestScore = points;
     }
     if (best === undefined) continue;
@@ -120,11 +120,11 @@ export function planMoves(
   return {
     moves,
     candidates: all
-      .filter((share) => share.weighed > 0)
-      .map((share) => ({
-        id: share.candidate.id,
-        score: share.scoreSum / share.weighed,
-        moves: share.moves,
+      .filter((tally) => tally.weighed > 0)
+      .map(({ candidate, scoreSum, weighed, moves }) => ({
+        id: candidate.id,
+        score: scoreSum / weighed,
+        moves,
       })),
   };
 }

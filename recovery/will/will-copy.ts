@@ -1,6 +1,6 @@
 import { type BrokerId, type Distance, type Lane, type Mesh, Service } from '../../topology/index.ts';
 import { encodeMessage, type Message, type WillHead } from '../messages.ts';
-import type { Bequest, Will } from './will.ts';
+import type { WillEntry, Will } from './will.ts';
 
 const ENTITIES_PER_FRAME = 500;
 
@@ -28,8 +28,8 @@ function catchUp<Value>(
 }
 
 /** Broker ids are long and most entities share theirs, so each combination is sent once. */
-function grouped(entities: readonly [string, Bequest][]): (Bequest & { keys: string[] })[] {
-  const groups = new Map<string, Bequest & { keys: string[] }>();
+function grouped(entities: readonly [string, WillEntry][]): (WillEntry & { keys: string[] })[] {
+  const groups = new Map<string, WillEntry & { keys: string[] }>();
   for (const [key, { holders, users }] of entities) {
     const name = `${holders.join()} ${users.join()}`;
     const group = groups.get(name) ?? { holders, users, keys: [] };
@@ -48,13 +48,13 @@ export class WillCopy {
   private full = false;
   private head: WillHead | undefined;
   private readonly distances = new Map<BrokerId, Distance>();
-  private readonly entities = new Map<string, Bequest>();
+  private readonly entities = new Map<string, WillEntry>();
 
   /** A part of `will` that changes is replaced by another object. `notify` tells of `kept` and `closed`. */
   constructor(
     mesh: Mesh,
     watcher: BrokerId,
-    private readonly will: () => Will,
+    private will: Will,
     notify: () => void,
   ) {
     // Not `control`: a long will must not hold up pings and proposals on a slow link.
@@ -65,18 +65,20 @@ export class WillCopy {
       },
       onDrain: () => {
         this.full = false;
-        this.update();
+        this.update(this.will);
       },
       onClose: () => {
         this.closed = true;
         notify();
       },
     });
+    this.update(will);
   }
 
-  update(): void {
+  update(will: Will): void {
+    this.will = will;
     while (!this.full) {
-      const message = this.nextChange(this.will());
+      const message = this.nextChange(will);
       if (message === undefined) return;
       this.full = !this.lane.send(encodeMessage(message));
     }

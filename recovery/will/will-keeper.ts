@@ -1,7 +1,7 @@
 import { type Clock, Signal } from '../../runtime/index.ts';
 import type { BrokerId, Distance, Lane, Mesh } from '../../topology/index.ts';
 import { encodeMessage, type Message, type WillHead } from '../messages.ts';
-import type { Bequest, Will } from './will.ts';
+import type { WillEntry, Will } from './will.ts';
 
 /** A broker that is back renews its will within this time, if it still wants this watcher. */
 const RENEWAL_MS = 5000;
@@ -9,10 +9,10 @@ const RENEWAL_MS = 5000;
 interface KeptWill {
   head: WillHead;
   readonly distances: Map<BrokerId, Distance>;
-  readonly entities: Map<string, Bequest>;
+  readonly entities: Map<string, WillEntry>;
   /** The lane that keeps it up to date, while that is open. */
   lane: Lane | undefined;
-  lapsesAtMs: number | undefined;
+  lapsesAtMs?: number | undefined;
 }
 
 /** The wills of the brokers that this one watches: its scope. A will outlasts its author. */
@@ -50,8 +50,8 @@ export class WillKeeper {
       case 'willEntities':
         for (const key of message.gone) will?.entities.delete(key);
         for (const { holders, users, keys } of message.changed) {
-          const bequest = { holders, users };
-          for (const key of keys) will?.entities.set(key, bequest);
+          const entry = { holders, users };
+          for (const key of keys) will?.entities.set(key, entry);
         }
         return true;
       case 'willRevoked':
@@ -82,13 +82,7 @@ export class WillKeeper {
   }
 
   private begin(lane: Lane, head: WillHead): void {
-    this.wills.set(lane.peer, {
-      head,
-      distances: new Map(),
-      entities: new Map(),
-      lane,
-      lapsesAtMs: undefined,
-    });
+    this.wills.set(lane.peer, { head, distances: new Map(), entities: new Map(), lane });
     lane.send(encodeMessage({ type: 'willKept' }));
   }
 }

@@ -1,19 +1,15 @@
-import { type Clock, Throttle } from '../../runtime/index.ts';
+import { isDeepStrictEqual } from 'node:util';
+import { type Clock, type Pace, Throttle } from '../../runtime/index.ts';
 import type { BrokerId, Distance, Topology } from '../../topology/index.ts';
 import type { Entities } from '../entities.ts';
 import type { WillHead } from '../messages.ts';
 import type { Mode } from '../mode.ts';
-import { type Bequest, sameIds, type Will } from './will.ts';
+import { type WillEntry, sameIds, type Will } from './will.ts';
 import { WillCopy } from './will-copy.ts';
 
-const HEAD_PAUSE_MS = 50;
-const DISTANCES_PAUSE_MS = 1000;
+const HEAD_PACE = { burst: 1, intervalMs: 50 };
+const DISTANCES_PACE = { burst: 1, intervalMs: 1000 };
 const CHAIN_LENGTH = 16;
-
-/** Looking for changes takes time in proportion to the entities, so the pause grows with them. */
-function entitiesPauseMs(count: number): number {
-  return Math.max(100, count / 10);
-}
 
 function differsMarkedly(told: Distance, now: Distance): boolean {
   return told.hops !== now.hops || Math.abs(told.ms - now.ms) > 2 + Math.min(told.ms, now.ms) / 2;
@@ -35,13 +31,11 @@ export class WillWriter {
   ) {
     const head = { mode: mode.name, tolerance: mode.tolerance, watchers: [], links: [], chain: [] };
     this.will = { head, distances: new Map(), entities: new Map() };
-    const throttle = (job: () => void, pauseMs: () => number): Throttle =>
-      new Throttle(clock, job, () => ({ burst: 1, intervalMs: pauseMs() }));
-    this.headJob = throttle(this.writeHead.bind(this), () => HEAD_PAUSE_MS);
-    this.distancesJob = throttle(this.writeDistances.bind(this), () => DISTANCES_PAUSE_MS);
-    this.entitiesJob = throttle(this.writeEntities.bind(this), () =>
-      entitiesPauseMs(this.will.entities.size),
-    );
+    this.headJob = new Throttle(clock, () => this.writeHead(), HEAD_PACE);
+    this.distancesJob = new Throttle(clock, () => this.writeDistances(), DISTANCES_PACE);
+    // Looking for changes takes time in proportion to the entities, so the pause grows with them.
+    const entitiesPace = (): Pace => ({ burst: 1, intervalMs: Math.max(100, this.will.entities.size / 10) });
+    this.entitiesJob = new Throttle(clock, () => this.writeEntities(), entitiesPace);
   }
 
   get head(): WillHead {
@@ -70,11 +64,7 @@ export class WillWriter {
       links: this.topology.neighbours().toSorted(),
       chain: this.topology.chain().slice(0, CHAIN_LENGTH),
     };
-    const same =
-      sameIds(head.watchers, old.watchers) &&
-      sameIds(head.links, old.links) &&
-      sameIds(head.chain, old.chain);
-    if (!same) this.amend({ head });
+    if (!isDeepStrictEqual(head, old)) this.amend({ head });
     this.appoint(head.watchers);
   }
 
@@ -82,14 +72,7 @@ export class WillWriter {
     for (const [id, copy] of this.copies) if (copy.closed) this.copies.delete(id);
     for (const id of watchers) {
       if (this.copies.has(id)) continue;
-      const copy = new WillCopy(
-        this.topology,
-        id,
-        () => this.will,
-        () => this.headJob.request(),
-      );
-      this.copies.set(id, copy);
-      copy.update();
+      this.copies.set(id, new WillCopy(this.topology, id, this.will, () => this.headJob.request()));
     }
     // The old watchers stay until the new ones have the will, so that there are never too few.
     if (!watchers.every((id) => this.copies.get(id)?.kept)) return;
@@ -104,16 +87,13 @@ export class WillWriter {
     const distances = new Map<BrokerId, Distance>();
     for (const [id, now] of this.topology.distanceVector()) {
       const told = this.will.distances.get(id);
-      distances.set(
-        id,
-        told === undefined || differsMarkedly(told, now) ? { hops: now.hops, ms: now.ms } : told,
-      );
+      distances.set(id, told === undefined || differsMarkedly(told, now) ? now : told);
     }
     this.amend({ distances });
   }
 
   private writeEntities(): void {
-    const entities = new Map<string, Bequest>();
+    const entities = new Map<string, WillEntry>();
     for (const { key, holders, users } of this.entities.homedAt(this.topology.self.id)) {
       const told = this.will.entities.get(key);
       const same = told !== undefined && sameIds(told.holders, holders) && sameIds(told.users, users);
@@ -124,6 +104,6 @@ export class WillWriter {
 
   private amend(part: Partial<Will>): void {
     this.will = { ...this.will, ...part };
-    for (const copy of this.copies.values()) copy.update();
+    for (const copy of this.copies.values()) copy.update(this.will);
   }
 }

@@ -2,7 +2,7 @@ import type { BrokerId, Distance, Member } from '../../topology/index.ts';
 import type { WillHead } from '../messages.ts';
 
 /** What a will says of one entity. */
-export interface Bequest {
+export interface WillEntry {
   readonly holders: readonly BrokerId[];
   readonly users: readonly BrokerId[];
 }
@@ -11,7 +11,7 @@ export interface Bequest {
 export interface Will {
   readonly head: WillHead;
   readonly distances: ReadonlyMap<BrokerId, Distance>;
-  readonly entities: ReadonlyMap<string, Bequest>;
+  readonly entities: ReadonlyMap<string, WillEntry>;
 }
 
 /** A failed broker's whole chain: as far as its will gives it, then its subnet, then the others. */

@@ -90,7 +90,7 @@ export class World {
       },
       key: Buffer.alloc(32),
       join: (join ?? [this.ids[0]]).map((other) => `${other}:1`),
-      memory: {
+      peerStore: {
         load: () => broker.saved,
         save(bytes) {
           broker.saved = bytes;

@@ -10,7 +10,7 @@ export function profileOf(name, addresses, subnet = 'site') {
   return { name, subnet, zone: '', landmark: false, addresses, clientAddress: `${name}:5672` };
 }
 
-export function newMemory() {
+export function newPeerStore() {
   return {
     bytes: undefined,
     saves: 0,
@@ -82,9 +82,9 @@ export class World {
     this.network = new SimNetwork(this.scheduler, this.random);
   }
 
-  start(id, { as = id, listen = [`${as}:7400`], advertise = listen, subnet, memory, ...options } = {}) {
+  start(id, { as = id, listen = [`${as}:7400`], advertise = listen, subnet, peerStore, ...options } = {}) {
     const process = new SimProcess(this.scheduler, this.random.below(1e6));
-    const kept = memory ?? this.brokers[as]?.memory ?? newMemory();
+    const kept = peerStore ?? this.brokers[as]?.peerStore ?? newPeerStore();
     const transport = this.network.transport(process, id, listen);
     const profile = profileOf(as, advertise, subnet);
     const observed = observe({
@@ -92,10 +92,10 @@ export class World {
       random: this.random,
       transport,
       profile,
-      memory: kept,
+      peerStore: kept,
       ...options,
     });
-    this.brokers[as] = { id, process, memory: kept, ...observed };
+    this.brokers[as] = { id, process, peerStore: kept, ...observed };
     return this.brokers[as];
   }
 

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { SimProcess } from '../../bench/sim/process.ts';
 import { schema, silentLog, Writer } from '../../runtime/index.ts';
 import { writeFrame } from '../../topology/framing.ts';
-import { decodeKeyring, encodeKeyring, examine, knock, newKeyring } from '../../topology/index.ts';
+import { decodeKeyring, encodeKeyring, examine, requestJoin, newKeyring } from '../../topology/index.ts';
 import { MAX_KEYS } from '../../topology/keys/keyring.ts';
 import { linkFrame } from '../../topology/wire.ts';
 import { KEY, World } from './harness.ts';
@@ -11,7 +11,7 @@ const keyOf = ({ topology }) => topology.keys.ring[0].key;
 const keysOf = (...brokers) => new Set(brokers.map((broker) => keyOf(broker).toString('hex')));
 const knows = ({ topology }, key) => topology.keys.ring.some((each) => each.key.equals(key));
 const reached = ({ topology }) => [...topology.distanceVector().keys()].map(String).sort().join('');
-const everyDoor = (ids) => [...ids].map((id) => `${id}:7400`);
+const everyAddress = (ids) => [...ids].map((id) => `${id}:7400`);
 
 function restart(world, id) {
   return world.start(id, { key: decodeKeyring(encodeKeyring(world.brokers[id].topology.keys.ring)) });
@@ -42,7 +42,7 @@ describe('rotating', () => {
     expect([keysOf(a, b, c).size, keyOf(c).equals(KEY)]).toEqual([1, false]);
     expect([world.events(), end.closes, c.accepted[0].frames.length]).toEqual([[], 0, 1]);
 
-    const stranger = world.start('x', { join: everyDoor('abc') });
+    const stranger = world.start('x', { join: everyAddress('abc') });
     const newcomer = world.start('y', { join: ['c:7400'], key: keyOf(a) });
     await world.run(5000);
     expect([reached(stranger), reached(newcomer)]).toEqual(['x', 'abcy']);
@@ -88,7 +88,7 @@ describe('shutting out', () => {
     await world.run(100);
     a.topology.keys.rotate(['t']);
     await world.run(10_000);
-    const disguised = world.start('u', { key: t.topology.keys.ring, join: everyDoor('abc') });
+    const disguised = world.start('u', { key: t.topology.keys.ring, join: everyAddress('abc') });
     t.topology.keys.rotate(['a']);
     await world.run(10_000);
     for (const broker of [a, b, c])
@@ -106,7 +106,7 @@ describe('shutting out', () => {
     split(world, 'ab', 'stu');
     await world.run(2000);
     a.topology.keys.rotate(['t']);
-    const disguised = world.start('u', { join: everyDoor('abs') });
+    const disguised = world.start('u', { join: everyAddress('abs') });
     await world.run(2000);
     expect(reached(s)).toBe('stu');
     act(disguised.topology.keys);
@@ -147,7 +147,7 @@ describe('shutting out', () => {
 
 describe('inviting', () => {
   const invite = ({ topology }) => topology.keys.invite(60_000, (id) => Buffer.from(`hello ${id}`));
-  const redeem = (world, id, door, secret) => visit(world, id, `${door}:7400`, (at) => knock(at, secret));
+  const redeem = (world, id, inviter, secret) => visit(world, id, `${inviter}:7400`, (at) => requestJoin(at, secret));
 
   test('an invitation admits one identity, at the broker that made it', async () => {
     const world = new World();

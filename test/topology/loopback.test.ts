@@ -2,16 +2,16 @@ import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { realClock, realRandom } from '../../runtime/index.ts';
 import { MAX_FRAME_BYTES, newIdentity } from '../../topology/index.ts';
-import { newMemory, observe, profileOf, pump } from './harness.ts';
+import { newPeerStore, observe, profileOf, pump } from './harness.ts';
 import { realTransport } from './real.ts';
 
-async function start(name, { identity, advertise, memory = newMemory(), ...options } = {}) {
+async function start(name, { identity, advertise, peerStore = newPeerStore(), ...options } = {}) {
   const transport = await realTransport({ identity });
   const [address] = transport.addresses;
   const profile = profileOf(name, advertise ? await advertise(address) : [address]);
-  const broker = observe({ clock: realClock, random: realRandom, transport, profile, memory, ...options });
+  const broker = observe({ clock: realClock, random: realRandom, transport, profile, peerStore, ...options });
   onTestFinished(() => broker.topology.stop());
-  return { ...broker, id: transport.id, address, memory };
+  return { ...broker, id: transport.id, address, peerStore };
 }
 
 function portOf(address) {
@@ -42,7 +42,7 @@ test('brokers join by one address, and a restarted one returns from memory on a 
   await expect.poll(() => [a, b, c].map(({ topology }) => topology.neighbours().length)).toEqual([2, 2, 2]);
   await c.topology.stop();
   await expect.poll(() => b.events).toContain(`lost ${c.id}`);
-  const again = await start('c', { identity, memory: c.memory });
+  const again = await start('c', { identity, peerStore: c.peerStore });
   await expect.poll(() => b.topology.reachable(c.id)).toBe(true);
   expect(b.topology.member(c.id)).toEqual(again.topology.self);
   expect([...a.complaints, ...b.complaints, ...again.complaints]).toEqual([]);

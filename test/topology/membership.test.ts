@@ -4,7 +4,7 @@ import { SimProcess } from '../../bench/sim/process.ts';
 import { schema, Writer } from '../../runtime/index.ts';
 import { writeFrame } from '../../topology/framing.ts';
 import { linkFrame } from '../../topology/wire.ts';
-import { KEY, newMemory, World } from './harness.ts';
+import { KEY, newPeerStore, World } from './harness.ts';
 
 const idsOf = ({ topology }) => topology.members().map(({ id }) => id);
 
@@ -12,12 +12,12 @@ describe('joining', () => {
   test('one address leads to a full mesh, and an idle broker then writes and signals nothing', async () => {
     const world = new World();
     const { e } = await world.form('abcde');
-    const { saves } = e.memory;
+    const { saves } = e.peerStore;
     let changes = 0;
     e.topology.changed.on(() => changes++);
     await world.run(120_000);
     expect(e.topology.neighbours()).toEqual(['a', 'b', 'c', 'd']);
-    expect([e.memory.saves, changes, world.events()]).toEqual([saves, 0, []]);
+    expect([e.peerStore.saves, changes, world.events()]).toEqual([saves, 0, []]);
   });
 
   test('a join address is tried for ever', async () => {
@@ -45,8 +45,8 @@ describe('joining', () => {
     const world = new World();
     expect(world.start('a').topology.steady).toBe(true);
     world.network.isolate('d');
-    const [b, c, d] = ['a:7400', 'nowhere:1', 'a:7400'].map((door, index) =>
-      world.start('bcd'[index], { join: [door] }),
+    const [b, c, d] = ['a:7400', 'nowhere:1', 'a:7400'].map((inviter, index) =>
+      world.start('bcd'[index], { join: [inviter] }),
     );
     expect([b, c, d].map(({ topology }) => topology.steady)).toEqual([false, false, false]);
     await world.until(() => b.topology.steady, 50);
@@ -82,19 +82,22 @@ describe('joining', () => {
 
   test.each([
     ['its memory', undefined],
-    ['a wiped memory', newMemory()],
-  ])('an instant restart with %s is lost and found everywhere, at its new address', async (_name, memory) => {
-    const world = new World();
-    const { a, b, c } = await world.form('abc', ['ab', 'bc']);
-    c.process.kill();
-    const again = world.start('c', { listen: ['elsewhere:1'], memory, join: ['b:7400'] });
-    await world.run(50);
-    for (const { events, topology } of [a, b]) {
-      expect(events.filter((event) => event !== 'closed c')).toEqual(['lost c', 'found c']);
-      expect(topology.member('c')).toEqual(again.topology.self);
-    }
-    expect(again.complaints).toEqual([]);
-  });
+    ['a wiped memory', newPeerStore()],
+  ])(
+    'an instant restart with %s is lost and found everywhere, at its new address',
+    async (_name, peerStore) => {
+      const world = new World();
+      const { a, b, c } = await world.form('abc', ['ab', 'bc']);
+      c.process.kill();
+      const again = world.start('c', { listen: ['elsewhere:1'], peerStore, join: ['b:7400'] });
+      await world.run(50);
+      for (const { events, topology } of [a, b]) {
+        expect(events.filter((event) => event !== 'closed c')).toEqual(['lost c', 'found c']);
+        expect(topology.member('c')).toEqual(again.topology.self);
+      }
+      expect(again.complaints).toEqual([]);
+    },
+  );
 
   test("a restart whose old connections never closed isn't taken for a clone", async () => {
     const world = new World();
@@ -109,7 +112,7 @@ describe('joining', () => {
     const world = new World();
     const { a } = await world.form('ab');
     a.process.kill();
-    a.memory.bytes[40] ^= 1;
+    a.peerStore.bytes[40] ^= 1;
     expect(world.start('a').complaints).toEqual([expect.stringContaining('--join')]);
     await world.until(() => world.whole(), 1000);
   });
@@ -209,19 +212,19 @@ describe('refusing', () => {
     expect([a.topology.neighbours(), world.events()]).toEqual([['b'], []]);
   });
 
-  test.each(['b', 'c'])('a clone that dials %s is refused until the original has gone', async (door) => {
+  test.each(['b', 'c'])('a clone that dials %s is refused until the original has gone', async (peer) => {
     const world = new World();
     const { a, c } = await world.form('abc', ['ab', 'bc']);
-    world.network.heal('a', door);
+    world.network.heal('a', inviter);
     world.network.refuse('c', 'a');
     a.process.kill();
-    const original = world.start('a', { listen: [], memory: newMemory(), join: ['b:7400'] });
+    const original = world.start('a', { listen: [], peerStore: newPeerStore(), join: ['b:7400'] });
     await world.run(1000);
     world.clearEvents();
-    const clone = world.start('a', { as: 'copy', join: [`${door}:7400`] });
+    const clone = world.start('a', { as: 'copy', join: [`${peer}:7400`] });
     await world.run(30_000);
     expect(clone.complaints).toEqual([expect.stringContaining("this broker's identity")]);
-    expect(world.brokers[door].complaints).toEqual([expect.stringContaining('identity of another')]);
+    expect(world.brokers[inviter].complaints).toEqual([expect.stringContaining('identity of another')]);
     expect(world.events()).toEqual([]);
     original.process.kill();
     await world.until(() => c.topology.member('a').name === 'copy' && c.topology.reachable('a'), 4500);
@@ -232,7 +235,7 @@ describe('refusing', () => {
     world.network.cut('b', 'c');
     const b = world.start('b', { join: ['c:7400'] });
     world.start('c');
-    const twins = ['b', 'c'].map((door) => world.start('a', { as: `a${door}`, join: [`${door}:7400`] }));
+    const twins = ['b', 'c'].map((inviter) => world.start('a', { as: `a${peer}`, join: [`${inviter}:7400`] }));
     await world.run(2000);
     world.network.healAll();
     await world.run(15_000);

@@ -1,29 +1,19 @@
 import type { Runtime, Timer } from '../../runtime/index.ts';
 import type { BrokerId } from '../mesh.ts';
 import type { Connection, Dial, Transport } from '../transport.ts';
+import type { Handshaker } from './handshaker.ts';
 
 const FIRST_RETRY_MS = 50;
 /** The pace while a cut may be about to heal. */
-const BRISK_RETRY_MS = 800;
-const BRISK_FOR_MS = 10 * 60_000;
+const FAST_RETRY_MS = 800;
+const FAST_RETRY_FOR_MS = 10 * 60_000;
 const SLOW_RETRY_MS = 3000;
 const DIAL_TIMEOUT_MS = 15_000;
 
-export interface Wish {
+export interface DialRequest {
   /** Who is expected there, if the aim is a further link to a neighbour. */
   readonly spareFor?: BrokerId;
   readonly firstDelayMs: number;
-}
-
-export interface DiallerOwner {
-  /** Must call `done` when the handshake has ended, with whether it was refused. */
-  onConnection(
-    address: string,
-    connection: Connection,
-    spare: boolean,
-    done: (refused: boolean) => void,
-  ): void;
-  onDialError(address: string, error: Error): void;
 }
 
 interface Attempt {
@@ -34,7 +24,7 @@ interface Attempt {
 interface Target {
   readonly address: string;
   readonly sinceMs: number;
-  wish: Wish;
+  request: DialRequest;
   failures: number;
   attempts: Attempt[];
   timer?: Timer;
@@ -48,23 +38,29 @@ export class Dialler {
   constructor(
     private readonly runtime: Runtime,
     private readonly transport: Transport,
-    private readonly owner: DiallerOwner,
+    private readonly handshaker: Handshaker,
   ) {}
 
-  want(wishes: ReadonlyMap<string, Wish>): void {
+  want(requests: ReadonlyMap<string, DialRequest>): void {
     if (this.stopped) return;
     for (const target of this.targets.values()) {
-      if (wishes.has(target.address)) continue;
+      if (requests.has(target.address)) continue;
       this.halt(target);
       this.targets.delete(target.address);
     }
-    for (const [address, wish] of wishes) {
+    for (const [address, request] of requests) {
       const known = this.targets.get(address);
-      const lostItsLink = known?.wish.spareFor !== undefined && wish.spareFor === undefined;
-      const target = known ?? { address, sinceMs: this.runtime.clock.now(), wish, failures: 0, attempts: [] };
-      target.wish = wish;
+      const lostItsLink = known?.request.spareFor !== undefined && request.spareFor === undefined;
+      const target = known ?? {
+        address,
+        sinceMs: this.runtime.clock.now(),
+        request,
+        failures: 0,
+        attempts: [],
+      };
+      target.request = request;
       this.targets.set(address, target);
-      if (known === undefined || lostItsLink) this.schedule(target, wish.firstDelayMs);
+      if (known === undefined || lostItsLink) this.schedule(target, request.firstDelayMs);
     }
   }
 
@@ -93,9 +89,9 @@ export class Dialler {
   }
 
   private longestDelayMs(target: Target): number {
-    const urgent = target.wish.spareFor === undefined;
-    return urgent && this.runtime.clock.now() - target.sinceMs < BRISK_FOR_MS
-      ? BRISK_RETRY_MS
+    const urgent = target.request.spareFor === undefined;
+    return urgent && this.runtime.clock.now() - target.sinceMs < FAST_RETRY_FOR_MS
+      ? FAST_RETRY_MS
       : SLOW_RETRY_MS;
   }
 
@@ -111,7 +107,7 @@ export class Dialler {
     const dial = this.transport.dial(target.address, (result) => {
       target.attempts = target.attempts.filter((attempt) => attempt.dial !== dial);
       if (result instanceof Error) {
-        this.owner.onDialError(target.address, result);
+        this.handshaker.onDialError(target.address, result);
         this.retry(target);
       } else this.connected(target, result);
     });
@@ -123,11 +119,8 @@ export class Dialler {
     this.halt(target);
     // A cut in mid-handshake must not stop the dialling until the handshake times out.
     this.schedule(target, SLOW_RETRY_MS);
-    this.owner.onConnection(
-      target.address,
-      connection,
-      target.wish.spareFor === connection.peer,
-      (refused) => (refused ? this.schedule(target, SLOW_RETRY_MS) : this.retry(target)),
+    this.handshaker.run(connection, target.address, target.request.spareFor === connection.peer, (refused) =>
+      refused ? this.schedule(target, SLOW_RETRY_MS) : this.retry(target),
     );
   }
 

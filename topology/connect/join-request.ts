@@ -1,14 +1,12 @@
 /** What a program that is no running broker can ask at a link port. Neither visit makes a link. */
 import { DecodeError, type Runtime } from '../../runtime/index.ts';
-import { Channel } from '../link/channel.ts';
-import { invitationProof, isSameProof } from '../keys/invitations.ts';
-import { KEY_BYTES, type Keyring, keysFor } from '../keys/keyring.ts';
+import { agreedVersion, LinkChannel, NONCE_BYTES, Proofs, VERSIONS, type Versions } from '../link/index.ts';
+import { invitationProof, isSameProof, KEY_BYTES, type Keyring, keysFor } from '../keys/index.ts';
 import type { BrokerId } from '../mesh.ts';
-import { agreedVersion, NONCE_BYTES, Proofs, type Versions, VERSIONS } from '../link/proofs.ts';
 import type { Transport } from '../transport.ts';
 import type { LinkFrame, Rejection } from '../wire.ts';
 
-export interface Visit {
+export interface Contact {
   readonly runtime: Runtime;
   readonly transport: Transport;
   readonly address: string;
@@ -21,12 +19,12 @@ type Script<Result> = (
   send: (frame: LinkFrame) => void,
 ) => (frame: LinkFrame) => Result | undefined;
 
-function visit<Result>(
-  { runtime, transport, address, patienceMs }: Visit,
+function converse<Result>(
+  { runtime, transport, address, patienceMs }: Contact,
   script: Script<Result>,
 ): Promise<Result> {
   return new Promise((resolve, reject) => {
-    let channel: Channel | undefined;
+    let channel: LinkChannel | undefined;
     const end = (): void => {
       timer.cancel();
       dial.cancel();
@@ -39,7 +37,7 @@ function visit<Result>(
     const timer = runtime.clock.after(patienceMs, () => fail(new Error(`silent for ${patienceMs / 1000} s`)));
     const dial = transport.dial(address, (connection) => {
       if (connection instanceof Error) return fail(connection);
-      channel = new Channel(connection, {
+      channel = new LinkChannel(connection, {
         onFrame(frame) {
           const result = onFrame(frame);
           if (result === undefined) return;
@@ -60,9 +58,9 @@ export interface Admission {
 }
 
 /** Trades an invitation for the key. An `impostor` gave one without knowing the invitation. */
-export function knock(at: Visit, secret: Buffer): Promise<Admission | Rejection | 'impostor'> {
+export function requestJoin(at: Contact, secret: Buffer): Promise<Admission | Rejection | 'impostor'> {
   const self = at.transport.id;
-  return visit(at, (peer, send) => {
+  return converse(at, (peer, send) => {
     send({ type: 'knock', mac: invitationProof(secret, 'knock', self, peer) });
     return (frame) => {
       if (frame.type === 'reject') return frame.reason;
@@ -81,8 +79,8 @@ export type Examination = { readonly peer: BrokerId } & (
 );
 
 /** Goes through a link's handshake as far as the peer's hello. Its own would make it a clone of the broker. */
-export function examine(at: Visit, ring: Keyring | undefined): Promise<Examination> {
-  return visit<Examination>(at, (peer, send) => {
+export function examine(at: Contact, ring: Keyring | undefined): Promise<Examination> {
+  return converse<Examination>(at, (peer, send) => {
     const nonce = at.runtime.random.bytes(NONCE_BYTES);
     let proofs: Proofs | undefined;
     send({ type: 'challenge', nonce });

@@ -1,5 +1,5 @@
 import { messageOf, type Runtime, type Writer } from '../../runtime/index.ts';
-import { Unframer, writeLength } from '../framing.ts';
+import { type Path, routedHeader, Unframer, writeLength } from '../framing.ts';
 import {
   type BrokerId,
   type Lane,
@@ -8,8 +8,7 @@ import {
   NO_TAG,
   type Urgency,
 } from '../mesh.ts';
-import type { Outbox, Source } from '../scheduling/link-scheduler.ts';
-import { type Path, routedHeader } from '../routing/router.ts';
+import type { LinkScheduler, Source } from '../scheduling/index.ts';
 import { SendBuffer } from './send-buffer.ts';
 import type { Packet, PacketOf } from '../wire.ts';
 
@@ -23,7 +22,7 @@ const SMALLEST_FLIGHT_BYTES = 2 * ACK_EVERY_BYTES;
 /** A relay passes a chunk on only when it has all of it. */
 const RELAYED_CHUNK_BYTES = 16 * 1024;
 /** How often a tagged lane that gets its answers asks where it stands. More would eat into a thin link. */
-const TAGGED_NUDGE_MS = 1000;
+const TAGGED_POLL_MS = 1000;
 
 export interface Precedence {
   readonly urgency: Urgency;
@@ -31,12 +30,12 @@ export interface Precedence {
 }
 
 /** What a lane needs of its session. */
-export interface Carrier {
+export interface LaneSession {
   readonly runtime: Runtime;
   readonly peer: BrokerId;
   /** Both undefined while the peer is unreachable. */
   readonly path: Path | undefined;
-  readonly outbox: Outbox | undefined;
+  readonly scheduler: LinkScheduler | undefined;
   send(content: Packet): void;
   /** The lane waits for an answer, and is to be nudged until it has had one. */
   watch(lane: SessionLane): void;
@@ -61,7 +60,7 @@ export class SessionLane implements Lane, Source {
   /** Closing: the frames already taken are still going out. Closed: the peer has yet to confirm it. */
   private state: 'open' | 'closing' | 'closed' = 'open';
   private readonly buffer = new SendBuffer();
-  private waitingIn: Outbox | undefined;
+  private waitingIn: LinkScheduler | undefined;
   private round = 0;
   private flightBytes: number;
   private quietUntilMs = 0;
@@ -77,12 +76,12 @@ export class SessionLane implements Lane, Source {
    * at the end that opened it, until the peer has answered.
    */
   constructor(
-    private readonly carrier: Carrier,
+    private readonly session: LaneSession,
     readonly key: number,
     { urgency, tag }: Precedence,
     public openingService?: number,
   ) {
-    this.peer = carrier.peer;
+    this.peer = session.peer;
     this.urgency = urgency;
     this.tag = tag;
     // A relay has a queue for each tag, which one lane's credit doesn't fill.
@@ -91,7 +90,7 @@ export class SessionLane implements Lane, Source {
 
   get waitingBytes(): number {
     const { acked, sent, end } = this.buffer;
-    const flightBytes = this.carrier.path?.length === 2 ? CREDIT_BYTES : Math.floor(this.flightBytes);
+    const flightBytes = this.session.path?.length === 2 ? CREDIT_BYTES : Math.floor(this.flightBytes);
     return Math.max(0, Math.min(end, acked + flightBytes) - sent);
   }
 
@@ -110,15 +109,15 @@ export class SessionLane implements Lane, Source {
     this.buffer.push(frame);
     const heldBytes = this.buffer.end - this.buffer.acked;
     if (heldBytes > BUFFER_LIMIT_BYTES) {
-      this.carrier.runtime.log.error(
+      this.session.runtime.log.error(
         { peer: this.peer },
         'closing a lane that was sent far more than its credit',
       );
       this.shut();
-      this.carrier.runtime.clock.defer(() => this.abort());
+      this.session.runtime.clock.defer(() => this.abort());
       return false;
     }
-    this.carrier.watch(this);
+    this.session.watch(this);
     this.schedule();
     this.owesDrain ||= heldBytes >= CREDIT_BYTES;
     return !this.owesDrain;
@@ -130,16 +129,16 @@ export class SessionLane implements Lane, Source {
     const delivered = !this.awaitsAnswer;
     this.state = 'closing';
     if (delivered) this.shut();
-    this.nudge();
+    this.poll();
   }
 
   /** Closes without regard for frames in flight. The handler hears of it in `notifyClosed`. */
   shut(): void {
     this.state = 'closed';
     this.openingService = undefined;
-    this.buffer.discard();
+    this.buffer.acknowledge(this.buffer.end);
     this.unframer = new Unframer(0);
-    this.carrier.watch(this);
+    this.session.watch(this);
   }
 
   notifyClosed(): void {
@@ -149,25 +148,25 @@ export class SessionLane implements Lane, Source {
   }
 
   /** Asks the peer where the lane stands, by the present route. */
-  nudge(): void {
+  poll(): void {
     this.quietUntilMs = 0;
-    this.carrier.watch(this);
-    if (this.state === 'closed') return this.carrier.send({ type: 'close', lane: this.key });
+    this.session.watch(this);
+    if (this.state === 'closed') return this.session.send({ type: 'close', lane: this.key });
     this.wantsAck = true;
     this.schedule();
   }
 
   /** The same, because time has passed. */
-  remind(): void {
-    const isQuiet = this.state === 'open' && this.carrier.runtime.clock.now() < this.quietUntilMs;
-    if (isQuiet) this.carrier.watch(this);
-    else this.nudge();
+  pollIfDue(): void {
+    const isQuiet = this.state === 'open' && this.session.runtime.clock.now() < this.quietUntilMs;
+    if (isQuiet) this.session.watch(this);
+    else this.poll();
   }
 
-  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
-    if (this.waitingIn !== outbox) return false;
-    const { path } = this.carrier;
-    const onRoute = path !== undefined && this.carrier.outbox === outbox;
+  writeNext(out: Writer, maxBytes: number, scheduler: LinkScheduler): boolean {
+    if (this.waitingIn !== scheduler) return false;
+    const { path } = this.session;
+    const onRoute = path !== undefined && this.session.scheduler === scheduler;
     if (onRoute && this.hasWork()) this.writeChunk(out, path, maxBytes);
     if (onRoute && this.hasWork()) return true;
     this.waitingIn = undefined;
@@ -192,7 +191,7 @@ export class SessionLane implements Lane, Source {
     if (this.state === 'closed' || offset > buffer.end) return;
     this.openingService = undefined;
     if (this.tag !== NO_TAG && gapInRound === undefined)
-      this.quietUntilMs = this.carrier.runtime.clock.now() + TAGGED_NUDGE_MS;
+      this.quietUntilMs = this.session.runtime.clock.now() + TAGGED_POLL_MS;
     if (offset > buffer.acked) {
       this.flightBytes = Math.min(this.flightBytes + (offset - buffer.acked) / 4, CREDIT_BYTES);
       buffer.acknowledge(offset);
@@ -211,7 +210,7 @@ export class SessionLane implements Lane, Source {
 
   abort(): void {
     this.shut();
-    this.nudge();
+    this.poll();
     this.notifyClosed();
   }
 
@@ -222,14 +221,14 @@ export class SessionLane implements Lane, Source {
         this.handler?.onFrame(frame);
     } catch (error) {
       const fields = { peer: this.peer, cause: messageOf(error) };
-      this.carrier.runtime.log.error(fields, "closing a lane whose frame couldn't be handled");
+      this.session.runtime.log.error(fields, "closing a lane whose frame couldn't be handled");
       this.abort();
     }
   }
 
   private acknowledge(gapInRound: number | undefined): void {
     this.reported = this.received;
-    this.carrier.send({ type: 'ack', lane: this.key, offset: this.received, gapInRound });
+    this.session.send({ type: 'ack', lane: this.key, offset: this.received, gapInRound });
   }
 
   private hasWork(): boolean {
@@ -237,11 +236,11 @@ export class SessionLane implements Lane, Source {
   }
 
   private schedule(): void {
-    const { outbox } = this.carrier;
+    const { scheduler } = this.session;
     if (!this.hasWork()) return;
-    if (outbox === this.waitingIn) return outbox?.grew(this);
-    this.waitingIn = outbox;
-    outbox?.add(this);
+    if (scheduler === this.waitingIn) return scheduler?.grew(this);
+    this.waitingIn = scheduler;
+    scheduler?.add(this);
   }
 
   private writeChunk(out: Writer, path: Path, maxBytes: number): void {
@@ -252,7 +251,7 @@ export class SessionLane implements Lane, Source {
       {
         type: 'data',
         lane: this.key,
-        opening: service === undefined ? undefined : { service, lowestOpening: this.carrier.lowestOpening() },
+        opening: service === undefined ? undefined : { service, lowestOpening: this.session.lowestOpening() },
         round: this.round,
         offset: buffer.sent,
         wantsAck: this.wantsAck || (this.state === 'closing' && buffer.sent + bytes === buffer.end),

@@ -38,13 +38,8 @@ export class SendBuffer {
 
   acknowledge(offset: number): void {
     this.acked = offset;
-    for (
-      let part = this.parts.at(0);
-      part && this.firstPartOffset + part.length <= offset;
-      part = this.parts.at(0)
-    ) {
-      this.parts.shift();
-      this.firstPartOffset += part.length;
+    while (this.firstPartOffset + (this.parts.at(0)?.length ?? Infinity) <= offset) {
+      this.firstPartOffset += (this.parts.shift() as Buffer).length;
       this.cursor--;
     }
     // Bytes sent before a rewind may have arrived after all.
@@ -56,9 +51,5 @@ export class SendBuffer {
     this.sent = this.acked;
     this.cursor = 0;
     this.cursorOffset = this.firstPartOffset;
-  }
-
-  discard(): void {
-    this.acknowledge(this.end);
   }
 }

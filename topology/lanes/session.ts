@@ -1,13 +1,13 @@
 import { messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
-import { type Carrier, type Precedence, SessionLane } from './lane.ts';
+import { type LaneSession, type Precedence, SessionLane } from './lane.ts';
 import type { BrokerId, Lane, LaneHandler } from '../mesh.ts';
-import type { Outbox } from '../scheduling/link-scheduler.ts';
-import type { Path, Router } from '../routing/router.ts';
-import { pathOf, type Route } from '../routing/routes.ts';
+import type { LinkScheduler } from '../scheduling/index.ts';
+import type { Path } from '../framing.ts';
+import { pathOf, type Route, type Router } from '../routing/index.ts';
 import type { Packet, PacketOf } from '../wire.ts';
 
-const FIRST_NUDGE_MS = 100;
-const LAST_NUDGE_MS = 800;
+const FIRST_POLL_MS = 100;
+const LONGEST_POLL_MS = 800;
 const MAX_LANES = 65_536;
 
 export type Acceptor = (lane: Lane) => LaneHandler;
@@ -22,7 +22,7 @@ function mirror(key: number): number {
  * The lanes to one boot of one broker. It outlasts a loss of the route, in order to tell a peer that never
  * noticed the loss which lanes have closed. It has a timer only while a lane waits for an answer.
  */
-export class Session implements Carrier {
+export class PeerSession implements LaneSession {
   path: Path | undefined;
   private rttMs = 0;
   private readonly lanes = new Map<number, SessionLane>();
@@ -32,7 +32,7 @@ export class Session implements Carrier {
   /** The peer's lanes below this key, and those in the set, have been seen and can't open again. */
   private seenBelow = 0;
   private readonly seen = new Set<number>();
-  private nudgeMs = FIRST_NUDGE_MS;
+  private pollMs = FIRST_POLL_MS;
   private timer: Timer | undefined;
 
   constructor(
@@ -42,16 +42,16 @@ export class Session implements Carrier {
     readonly peer: BrokerId,
   ) {}
 
-  get outbox(): Outbox | undefined {
-    return this.path && this.router.firstLink(this.path)?.outbox;
+  get scheduler(): LinkScheduler | undefined {
+    return this.path && this.router.firstLink(this.path)?.scheduler;
   }
 
   /** Whatever was in flight may have been on a link that is gone, so the lanes ask. */
   follow(route: Route): void {
     this.path = pathOf(route);
     this.rttMs = route.distance.ms;
-    this.nudgeMs = FIRST_NUDGE_MS;
-    for (const lane of this.unanswered()) lane.nudge();
+    this.pollMs = FIRST_POLL_MS;
+    for (const lane of this.unanswered()) lane.poll();
   }
 
   /** Returns the lanes, whose handlers have yet to be told. */
@@ -69,7 +69,7 @@ export class Session implements Carrier {
     lane.adopt(handler);
     this.lanes.set(lane.key, lane);
     this.opening.add(lane);
-    lane.nudge();
+    lane.poll();
     return lane;
   }
 
@@ -80,10 +80,10 @@ export class Session implements Carrier {
   watch(lane: SessionLane): void {
     this.watched.add(lane);
     if (this.timer !== undefined || this.path === undefined) return;
-    this.timer = this.runtime.clock.after(this.nudgeMs + 2 * this.rttMs, () => {
+    this.timer = this.runtime.clock.after(this.pollMs + 2 * this.rttMs, () => {
       this.timer = undefined;
-      this.nudgeMs = Math.min(this.nudgeMs * 2, LAST_NUDGE_MS);
-      for (const each of this.unanswered()) each.remind();
+      this.pollMs = Math.min(this.pollMs * 2, LONGEST_POLL_MS);
+      for (const each of this.unanswered()) each.pollIfDue();
     });
   }
 
@@ -96,7 +96,7 @@ export class Session implements Carrier {
   }
 
   onPacket(content: LanePacket, precedence: Precedence, payload: Buffer): void {
-    this.nudgeMs = FIRST_NUDGE_MS;
+    this.pollMs = FIRST_POLL_MS;
     const key = mirror(content.lane);
     const lane = this.lanes.get(key);
     if (content.type === 'data') (lane ?? this.accept(content, precedence))?.onData(content, payload);

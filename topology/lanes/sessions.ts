@@ -1,17 +1,17 @@
 import type { Runtime } from '../../runtime/index.ts';
+import type { SessionLane } from './lane.ts';
 import { openLocalLane } from './local-lane.ts';
 import type { BrokerId, Lane, LaneHandler, Service, Urgency } from '../mesh.ts';
-import type { Router } from '../routing/router.ts';
-import type { Route } from '../routing/routes.ts';
-import { type Acceptor, Session } from './session.ts';
+import type { Route, Router } from '../routing/index.ts';
+import { type Acceptor, PeerSession } from './session.ts';
 
 /** A stale record or a clone can make a live boot look replaced for a moment, so its session is kept. */
 const BOOTS_KEPT = 3;
 
 /** This broker's sessions, made on demand. */
-export class Sessions {
+export class PeerSessions {
   readonly acceptors = new Map<number, Acceptor>();
-  private readonly byPeer = new Map<BrokerId, Map<number, Session>>();
+  private readonly byPeer = new Map<BrokerId, Map<number, PeerSession>>();
   private lanesOpened = 0;
 
   constructor(
@@ -27,11 +27,11 @@ export class Sessions {
     return openLocalLane(this.runtime, peer, handler, route && this.acceptors.get(service));
   }
 
-  along(route: Route): Session {
-    const boots = this.byPeer.get(route.id) ?? new Map<number, Session>();
+  along(route: Route): PeerSession {
+    const boots = this.byPeer.get(route.id) ?? new Map<number, PeerSession>();
     const known = boots.get(route.boot);
     if (known !== undefined) return known;
-    const session = new Session(this.runtime, this.router, this.acceptors, route.id);
+    const session = new PeerSession(this.runtime, this.router, this.acceptors, route.id);
     session.follow(route);
     this.byPeer.set(route.id, boots.set(route.boot, session));
     const [oldest] = boots.keys();
@@ -40,14 +40,11 @@ export class Sessions {
   }
 
   /** Moves each session to its present route. Returns what tells the handlers of the lanes that closed. */
-  onRoutesChange(): () => void {
-    const closed = [...this.byPeer].flatMap(([id, boots]) => {
+  onRoutesChange(): SessionLane[] {
+    return [...this.byPeer].flatMap(([id, boots]) => {
       const route = this.routeTo(id);
       if (route !== undefined) boots.get(route.boot)?.follow(route);
       return [...boots].flatMap(([boot, session]) => (boot === route?.boot ? [] : session.sever()));
     });
-    return () => {
-      for (const lane of closed) lane.notifyClosed();
-    };
   }
 }

@@ -5,7 +5,7 @@ import { type Clock, PendingConnections } from '../../runtime/index.ts';
  * Bounds the sockets that have yet to get through Noise. libp2p's own bound turns the newcomer away, so that a few
  * hundred sockets that say nothing would keep every member out.
  */
-export function doorway(clock: Clock, mostSockets: number): ConnectionGater {
+export function connectionGater(clock: Clock, mostSockets: number): ConnectionGater {
   const waiting = new PendingConnections<MultiaddrConnection>(clock);
   return {
     denyInboundConnection(socket) {

@@ -1,6 +1,8 @@
 /** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
-import type { Mdns, MdnsOptions } from '../connect/mdns.ts';
+import type { Mdns, MdnsOptions } from './mdns.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
+
+export type { Attachment } from './mdns.ts';
 
 /** Node 20 lacks this, and without it libp2p starts but fails every handshake. */
 function providePromiseWithResolvers(): void {
@@ -37,5 +39,5 @@ export async function startLibp2pTransport(options: Libp2pOptions): Promise<Boun
 }
 
 export async function startMdns(options: MdnsOptions): Promise<Mdns> {
-  return new (await import('../connect/mdns.ts')).Mdns(options);
+  return new (await import('./mdns.ts')).Mdns(options);
 }

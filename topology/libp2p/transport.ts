@@ -10,7 +10,7 @@ import { type Clock, dialOptions, messageOf, SetupError, Signal } from '../../ru
 import { type Address, formatAddress, parseAddress } from '../address.ts';
 import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
-import { doorway } from './connection-gater.ts';
+import { connectionGater } from './connection-gater.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
 import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
 
@@ -43,14 +43,6 @@ function toMultiaddr({ host, port }: Address): Multiaddr {
   return multiaddr(`/${family === 0 ? 'dns' : `ip${family}`}/${host}/tcp/${port}`);
 }
 
-function fromMultiaddrs(addresses: readonly Multiaddr[]): string[] {
-  return addresses.flatMap((address) => {
-    const [host, port] = address.getComponents();
-    if (host?.value === undefined || port?.name !== 'tcp') return [];
-    return [formatAddress({ host: host.value, port: Number(port.value) })];
-  });
-}
-
 async function readIdentity(identity: Buffer): Promise<PrivateKey> {
   try {
     const key = privateKeyFromProtobuf(identity);
@@ -70,7 +62,7 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
   return createLibp2p({
     privateKey: await readIdentity(identity),
     transports: [tcp({ maxConnections: maxSockets, listenOpts: DUAL_STACK })],
-    connectionGater: doorway(runtime.clock, Math.ceil(maxSockets / 5)),
+    connectionGater: connectionGater(runtime.clock, Math.ceil(maxSockets / 5)),
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
     // Links have their own pings.
@@ -115,7 +107,11 @@ export class Libp2pTransport implements BoundTransport {
   }
 
   get addresses(): readonly string[] {
-    return fromMultiaddrs(this.sockets.getAddrs());
+    return this.sockets.getAddrs().flatMap((address) => {
+      const [host, port] = address.getComponents();
+      if (host?.value === undefined || port?.name !== 'tcp') return [];
+      return [formatAddress({ host: host.value, port: Number(port.value) })];
+    });
   }
 
   dial(address: string, done: (result: Connection | Error) => void): Dial {

@@ -4,7 +4,7 @@ import type { Connection, ConnectionHandler } from '../transport.ts';
 import { type LinkFrame, linkFrame } from '../wire.ts';
 
 /** All that a peer can make this broker hold before it has proved the key. */
-const STRANGER_FRAME_BYTES = 2048;
+const UNAUTHENTICATED_FRAME_BYTES = 2048;
 const MEMBER_FRAME_BYTES = 1024 * 1024;
 
 export interface ChannelHandler {
@@ -17,8 +17,8 @@ export interface ChannelHandler {
 }
 
 /** A connection that is read as link frames, first by the handshake and then by the link. */
-export class Channel implements ConnectionHandler {
-  private readonly unframer = new Unframer(STRANGER_FRAME_BYTES);
+export class LinkChannel implements ConnectionHandler {
+  private readonly unframer = new Unframer(UNAUTHENTICATED_FRAME_BYTES);
   private closed = false;
 
   constructor(
@@ -68,3 +68,4 @@ export class Channel implements ConnectionHandler {
     this.handler.onClose();
   }
 }
+export { LinkChannel as Channel };

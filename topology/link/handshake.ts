@@ -1,5 +1,5 @@
 import { DecodeError, type Runtime, type Timer } from '../../runtime/index.ts';
-import { Channel, type ChannelHandler } from './channel.ts';
+import { LinkChannel, type ChannelHandler } from './channel.ts';
 import type { BrokerId } from '../mesh.ts';
 import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
 import type { Connection } from '../transport.ts';
@@ -11,8 +11,8 @@ const LINGER_MS = 1000;
 
 export type Failure = 'closed' | 'duplicate' | 'wrong-key' | 'version' | 'peer-is-clone' | 'self-is-clone';
 
-export interface Greeted {
-  readonly channel: Channel;
+export interface Established {
+  readonly channel: LinkChannel;
   readonly boot: number;
   readonly rttMs: number;
   /** The key that the peer proved, and the version that the link speaks. */
@@ -20,13 +20,13 @@ export interface Greeted {
   readonly version: number;
 }
 
-export interface Host {
+export interface HandshakeHost {
   readonly runtime: Runtime;
   readonly versions: Versions;
   readonly id: BrokerId;
   readonly boot: number;
   keysFor(peer: BrokerId): readonly Buffer[];
-  answerKnock(peer: BrokerId, mac: Buffer): LinkFrame;
+  answerJoinRequest(peer: BrokerId, mac: Buffer): LinkFrame;
   /** Calls back, now or later, with whether another boot of this peer is alive. */
   checkClone(peer: BrokerId, boot: number, done: (isClone: boolean) => void): void;
   isDuplicate(boot: number, spare: boolean): boolean;
@@ -36,8 +36,8 @@ export interface Host {
  * Turns a connection into a link: challenge, proof, hello, welcome. The broker with the lower id says
  * welcome last, so that it alone chooses between two connections that were dialled at once.
  */
-export class Handshake implements ChannelHandler {
-  private readonly channel: Channel;
+export class LinkHandshake implements ChannelHandler {
+  private readonly channel: LinkChannel;
   private readonly peer: BrokerId;
   private readonly nonce: Buffer;
   private readonly startMs: number;
@@ -54,16 +54,16 @@ export class Handshake implements ChannelHandler {
 
   /** `spare`: this end dialled in order to add a link over another network. */
   constructor(
-    private readonly host: Host,
+    private readonly host: HandshakeHost,
     connection: Connection,
     private spare: boolean,
-    private readonly done: (result: Greeted | Failure) => void,
+    private readonly done: (result: Established | Failure) => void,
   ) {
     const { clock, random } = host.runtime;
     this.peer = connection.peer;
     this.nonce = random.bytes(NONCE_BYTES);
     this.startMs = clock.now();
-    this.channel = new Channel(connection, this);
+    this.channel = new LinkChannel(connection, this);
     this.timer = clock.after(HANDSHAKE_MS, () => this.onClose());
     this.channel.send({ type: 'challenge', nonce: this.nonce });
   }
@@ -78,7 +78,7 @@ export class Handshake implements ChannelHandler {
     if (frame.type === 'knock' && this.expected === 'challenge') {
       // The newcomer closes once it has the answer.
       this.outcome = 'closed';
-      this.channel.send(this.host.answerKnock(this.peer, frame.mac));
+      this.channel.send(this.host.answerJoinRequest(this.peer, frame.mac));
       return;
     }
     if (frame.type !== this.expected) throw new DecodeError(`a ${frame.type} frame came out of turn`);

@@ -1,19 +1,19 @@
 import {
   type Clock,
   type DecodeError,
+  oncePerTurn,
   type Reader,
   Slices,
   type Timer,
   Writer,
 } from '../../runtime/index.ts';
-import type { Channel, ChannelHandler } from './channel.ts';
+import type { ChannelHandler, LinkChannel } from './channel.ts';
 import { writeFrame, writeLinkFrame } from '../framing.ts';
-import type { Greeted } from './handshake.ts';
+import type { Established } from './handshake.ts';
 import { LARGEST_WRITE_BYTES, LinkWindow } from './link-window.ts';
 import type { BrokerId, Share } from '../mesh.ts';
-import { Outbox } from '../scheduling/link-scheduler.ts';
-import { Pacer } from '../scheduling/pacer.ts';
-import type { Pulse } from '../ticker.ts';
+import { LinkScheduler, Pacer } from '../scheduling/index.ts';
+import type { Ticker } from '../ticker.ts';
 import { Lateness, PING_INTERVAL_MS, RoundTrips } from '../timing.ts';
 import type { FrameOf, LinkFrame } from '../wire.ts';
 
@@ -39,16 +39,17 @@ export interface LinkOwner {
 export class Link implements ChannelHandler {
   readonly peer: BrokerId;
   readonly boot: number;
+  readonly version: number;
   readonly startMs: number;
   readonly roundTrips: RoundTrips;
-  readonly outbox: Outbox;
+  readonly scheduler: LinkScheduler;
   heardMs: number;
   /** When this end sent the latest ping that the peer is known to have heard. */
   confirmedMs: number;
   /** One end has no more use for the link, so its close is no evidence of failure. */
   retired = false;
 
-  private readonly channel: Channel;
+  private readonly channel: LinkChannel;
   private readonly out = new Writer();
   private readonly window = new LinkWindow();
   private readonly lateness = new Lateness();
@@ -59,24 +60,26 @@ export class Link implements ChannelHandler {
   private peerPingHeardMs = 0;
   private wasFull = false;
   private blocked = false;
-  private flushPending = false;
+  private readonly flushSoon: () => void;
   private ended = false;
   private silenceTimer: Timer | undefined;
 
   /** `dialled` is the address, if this end made the connection. */
   constructor(
     private readonly clock: Clock,
-    private readonly pulse: Pulse,
+    private readonly ticker: Ticker,
     private readonly owner: LinkOwner,
-    greeted: Greeted,
+    established: Established,
     readonly dialled: string | undefined,
   ) {
-    this.outbox = new Outbox(clock, () => this.flushSoon());
-    this.channel = greeted.channel;
+    this.flushSoon = oncePerTurn(clock, () => this.flush());
+    this.scheduler = new LinkScheduler(clock, this.flushSoon);
+    this.channel = established.channel;
     this.channel.handler = this;
     this.peer = this.channel.connection.peer;
-    this.boot = greeted.boot;
-    this.roundTrips = new RoundTrips(greeted.rttMs);
+    this.boot = established.boot;
+    this.version = established.version;
+    this.roundTrips = new RoundTrips(established.rttMs);
     this.startMs = this.heardMs = this.confirmedMs = clock.now();
   }
 
@@ -92,10 +95,10 @@ export class Link implements ChannelHandler {
   setShares(shares: readonly Share[], bytesPerSecond: number | undefined): void {
     if (bytesPerSecond === undefined || shares.length === 0) {
       this.pacer = undefined;
-      this.outbox.setShares([], 0);
+      this.scheduler.setShares([], 0);
     } else {
       if (this.pacer?.bytesPerSecond !== bytesPerSecond) this.startPacing(bytesPerSecond);
-      this.outbox.setShares(shares, bytesPerSecond);
+      this.scheduler.setShares(shares, bytesPerSecond);
     }
     this.window.setPaced(this.pacer !== undefined);
     this.flushSoon();
@@ -103,17 +106,11 @@ export class Link implements ChannelHandler {
 
   /** Called every ping interval. */
   tick(nowMs: number): void {
-    const heldUs = Math.round((nowMs - this.peerPingHeardMs) * 1000);
     const sentUs = Math.round((nowMs - this.startMs) * 1000) + 1;
     const echoUs = this.peerPingUs;
+    const heldUs = echoUs === 0 ? 0 : Math.round((nowMs - this.peerPingHeardMs) * 1000);
     const hasDeadlines = Slices.of(this.clock).areShort;
-    writeLinkFrame(this.out, {
-      type: 'ping',
-      sentUs,
-      echoUs,
-      heldUs: echoUs === 0 ? 0 : heldUs,
-      hasDeadlines,
-    });
+    writeLinkFrame(this.out, { type: 'ping', sentUs, echoUs, heldUs, hasDeadlines });
     this.flush();
     if (this.window.inFlightBytes > UNREAD_LIMIT_BYTES) this.end('closed');
     else this.watchSilence(nowMs);
@@ -130,13 +127,6 @@ export class Link implements ChannelHandler {
     } while (!this.blocked);
   }
 
-  /** Without a word to the owner. */
-  close(): void {
-    this.ended = true;
-    this.silenceTimer?.cancel();
-    this.channel.close();
-  }
-
   /** Sends what it can and goes quiet, leaving the connection for the transport to close in good order. */
   release(): void {
     this.flush();
@@ -146,7 +136,9 @@ export class Link implements ChannelHandler {
 
   end(ending: Ending, malformed?: DecodeError): void {
     if (this.ended) return;
-    this.close();
+    this.ended = true;
+    this.silenceTimer?.cancel();
+    this.channel.close();
     this.owner.onEnd(this, this.retired ? 'retired' : ending, malformed);
   }
 
@@ -182,7 +174,7 @@ export class Link implements ChannelHandler {
     this.confirmedMs = this.startMs + (echoUs - 1) / 1000;
     const sampleMs = this.heardMs - this.confirmedMs - heldUs / 1000;
     // A stall of this broker, or a leap of the peer's clock, says nothing about the link.
-    if (sampleMs < -1 || this.pulse.stalledSince(this.confirmedMs)) return;
+    if (sampleMs < -1 || this.ticker.stalledSince(this.confirmedMs)) return;
     if (this.roundTrips.note(Math.max(0, sampleMs), this.wasFull)) this.owner.onRttChange();
     this.wasFull = false;
   }
@@ -198,11 +190,11 @@ export class Link implements ChannelHandler {
 
   /** This broker's own lateness counts too: what slows it may slow its peers. */
   private latenessMs(nowMs: number): number {
-    return Math.max(this.lateness.ms(nowMs), this.pulse.lateness.ms(nowMs));
+    return Math.max(this.lateness.ms(nowMs), this.ticker.lateness.ms(nowMs));
   }
 
   private silenceLeftMs(nowMs: number): number {
-    const sinceMs = Math.max(this.heardMs, this.pulse.resumedMs);
+    const sinceMs = Math.max(this.heardMs, this.ticker.resumedMs);
     return sinceMs + this.roundTrips.silenceMs(this.latenessMs(nowMs)) - nowMs;
   }
 
@@ -214,27 +206,16 @@ export class Link implements ChannelHandler {
       const dueMs = this.clock.now();
       this.clock.defer(() => {
         this.silenceTimer = undefined;
-        if (!this.pulse.stalledSince(nowMs) && this.silenceLeftMs(dueMs) <= 0) this.end('silent');
+        if (!this.ticker.stalledSince(nowMs) && this.silenceLeftMs(dueMs) <= 0) this.end('silent');
       });
-    });
-  }
-
-  private flushSoon(): void {
-    if (this.flushPending) return;
-    this.flushPending = true;
-    this.clock.defer(() => {
-      this.flushPending = false;
-      this.flush();
     });
   }
 
   /** What is in flight already may be a long queue, which has to drain first. */
   private startPacing(bytesPerSecond: number): void {
     this.pacer = new Pacer(bytesPerSecond);
-    this.pacer.wrote(
-      Math.min(this.window.inFlightBytes, (bytesPerSecond * QUEUEING_MS * 2) / 1000),
-      this.clock.now(),
-    );
+    const queuedBytes = Math.min(this.window.inFlightBytes, (bytesPerSecond * QUEUEING_MS * 2) / 1000);
+    this.pacer.wrote(queuedBytes, this.clock.now());
   }
 
   /** Each chunk is a write of its own, as the peer can read a write only when all of it is there. */
@@ -243,7 +224,7 @@ export class Link implements ChannelHandler {
     for (; waitMs <= 0 && this.pull(pacer.chunkBytes); waitMs = pacer.waitMs(this.clock.now()))
       if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
     if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
-    if (waitMs <= 0 || this.outbox.isEmpty) return;
+    if (waitMs <= 0 || this.scheduler.isEmpty) return;
     this.wasFull = true;
     if (this.paceTimer !== undefined) return;
     this.paceTimer = this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
@@ -255,9 +236,9 @@ export class Link implements ChannelHandler {
   /** Control lanes may go beyond a window that others have filled, but not without limit. A hard share is its own limit. */
   private pull(maxBytes: number): boolean {
     const { inFlightBytes, bytes } = this.window;
-    const room = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';
-    this.wasFull ||= room !== 'all';
-    return !this.blocked && this.outbox.writeNext(this.out, maxBytes, room);
+    const allowance = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';
+    this.wasFull ||= allowance !== 'all';
+    return !this.blocked && this.scheduler.writeNext(this.out, maxBytes, allowance);
   }
 
   private write(writeBytes: number): void {

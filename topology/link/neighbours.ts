@@ -1,3 +1,4 @@
+import { Signal } from '../../runtime/index.ts';
 import type { Link } from './link.ts';
 import type { BrokerId } from '../mesh.ts';
 import type { LinkList } from '../wire.ts';
@@ -7,13 +8,13 @@ const MAX_LINKS = 4;
 
 /** This broker's links. A link works once the peer's records have come over it. */
 export class Neighbours {
+  /** The link that carries a neighbour's traffic has changed. */
+  readonly changed = new Signal();
   private readonly byPeer = new Map<BrokerId, Link[]>();
   private readonly working = new Set<Link>();
   /** The link that carries the traffic for each neighbour's boot: its oldest working one. */
   private readonly carriers = new Map<number, Link>();
   private links: readonly Link[] = [];
-
-  constructor(private readonly onChange: () => void) {}
 
   all(): readonly Link[] {
     return this.links;
@@ -77,6 +78,6 @@ export class Neighbours {
     if (carrier === this.carriers.get(boot)) return;
     if (carrier === undefined) this.carriers.delete(boot);
     else this.carriers.set(boot, carrier);
-    this.onChange();
+    this.changed.emit();
   }
 }

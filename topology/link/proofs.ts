@@ -2,7 +2,6 @@
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { DecodeError } from '../../runtime/index.ts';
 import type { BrokerId } from '../mesh.ts';
-import { NEWEST_VERSION, OLDEST_VERSION } from '../wire.ts';
 
 export const NONCE_BYTES = 32;
 const MAC_BYTES = 32;
@@ -12,7 +11,8 @@ export interface Versions {
   readonly newestVersion: number;
 }
 
-export const VERSIONS: Versions = { oldestVersion: OLDEST_VERSION, newestVersion: NEWEST_VERSION };
+/** The versions of the link protocol that this program speaks. */
+export const VERSIONS: Versions = { oldestVersion: 1, newestVersion: 1 };
 
 /** The newest that both speak, if there is one. */
 export function agreedVersion(a: Versions, b: Versions): number | undefined {

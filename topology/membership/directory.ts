@@ -65,10 +65,6 @@ export function encodeBody(member: Member, forgotten: boolean, links: LinkList):
   return out.take();
 }
 
-export function supersedes(a: EncodedRecord, b: EncodedRecord): boolean {
-  return a.sequence > b.sequence || (a.sequence === b.sequence && a.boot > b.boot);
-}
-
 /** One record for each broker that this one has heard of, itself included, and the graph that they make. */
 export class Directory {
   private readonly byId = new Map<BrokerId, Vertex>();

@@ -1,23 +1,15 @@
-import { DecodeError, type Runtime, schema } from '../../runtime/index.ts';
-import {
-  Directory,
-  decodeRecord,
-  type EncodedRecord,
-  type MemberRecord,
-  encodeBody,
-  supersedes,
-} from './directory.ts';
-import type { Link } from '../link/link.ts';
-import { type Memory, recall, remember } from './peer-store.ts';
+import { DecodeError, type Runtime, schema, Throttle } from '../../runtime/index.ts';
+import { decodeRecord, Directory, encodeBody, type EncodedRecord, type MemberRecord } from './directory.ts';
+import type { Link, Neighbours } from '../link/index.ts';
+import { loadMembers, type PeerStore, saveMembers } from './peer-store.ts';
 import type { BrokerId, Member } from '../mesh.ts';
 import { nameAtStart } from './names.ts';
-import { Throttle } from '../../runtime/index.ts';
-import { newsPace } from '../timing.ts';
+import { updatePace } from '../timing.ts';
 import { type FrameOf, linkFrame, type LinkList } from '../wire.ts';
 
 /** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */
-const START_LEAP = 2 ** 24;
-const FORGET_LEAP = 2 ** 20;
+const START_INCREMENT = 2 ** 24;
+const FORGET_INCREMENT = 2 ** 20;
 /** It would take 2^28 starts to get here, and it leaves room for as many more below 2^53, where encoding ends. */
 const HIGHEST_SEQUENCE = 2 ** 52;
 /** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
@@ -27,11 +19,14 @@ const SAVING_PACE = { burst: 4, intervalMs: 1000 };
 const PROMPTLY_SAVED_MEMBERS = 16;
 
 export interface GossipOwner {
-  ownLinks(): LinkList;
   /** `restarted`: the record is of another boot than the one before. */
   onRecord(restarted: boolean): void;
   /** Another live broker has this one's identity, and this one must give way. */
   onRival(): void;
+}
+
+function supersedes(a: EncodedRecord, b: EncodedRecord): boolean {
+  return a.sequence > b.sequence || (a.sequence === b.sequence && a.boot > b.boot);
 }
 
 function frameOf({ boot, sequence, body }: EncodedRecord): Buffer {
@@ -41,9 +36,9 @@ function frameOf({ boot, sequence, body }: EncodedRecord): Buffer {
 /** Keeps the directory the same on all brokers: a digest when a link starts, then a flood of each change. */
 export class Gossip {
   readonly directory = new Directory();
-  private readonly audience = new Set<Link>();
+  private readonly syncedLinks = new Set<Link>();
   /** The records to flood, each with the links that are known to have it. */
-  private readonly news = new Map<BrokerId, Link[]>();
+  private readonly unflooded = new Map<BrokerId, Link[]>();
   private readonly flooding: Throttle;
   private readonly saving: Throttle;
   private sequence: number;
@@ -52,25 +47,27 @@ export class Gossip {
 
   constructor(
     { clock, log }: Runtime,
-    memory: Memory,
+    peerStore: PeerStore,
     public self: Member,
+    private readonly neighbours: Neighbours,
     private readonly owner: GossipOwner,
   ) {
-    for (const record of recall(memory, log)) this.directory.put(record);
+    for (const record of loadMembers(peerStore, log)) this.directory.put(record);
     this.flooding = new Throttle(
       clock,
       () => this.flood(),
-      () => newsPace(this.directory.size),
+      () => updatePace(this.directory.size),
     );
     this.saving = new Throttle(
       clock,
-      () => remember(memory, log, this.directory.records()),
-      () => SAVING_PACE,
+      () => saveMembers(peerStore, log, this.directory.records()),
+      SAVING_PACE,
     );
-    this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_LEAP;
+    this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_INCREMENT;
     this.self = { ...self, name: nameAtStart(self, this.directory) };
     this.directory.put(this.makeRecord(this.self, this.sequence, false, []));
     this.saving.request();
+    neighbours.changed.on(() => this.announceSoon());
   }
 
   greet(link: Link): void {
@@ -78,7 +75,7 @@ export class Gossip {
   }
 
   part(link: Link): void {
-    this.audience.delete(link);
+    this.syncedLinks.delete(link);
   }
 
   onDigest(link: Link, { versions }: FrameOf<'digest'>): void {
@@ -87,7 +84,7 @@ export class Gossip {
       if (record.sequence > (known.get(record.boot) ?? -1)) link.send(frameOf(record));
     }
     link.send({ type: 'synced' });
-    this.audience.add(link);
+    this.syncedLinks.add(link);
   }
 
   onRecord(link: Link, encoded: EncodedRecord): void {
@@ -96,7 +93,7 @@ export class Gossip {
     // Most of a flood is repeats, which are told without decoding.
     const held = this.directory.ofBoot(encoded.boot);
     if (held !== undefined && held.sequence >= encoded.sequence) {
-      if (held.sequence === encoded.sequence) this.news.get(held.member.id)?.push(link);
+      if (held.sequence === encoded.sequence) this.unflooded.get(held.member.id)?.push(link);
       return;
     }
     const record = decodeRecord(encoded, held);
@@ -114,13 +111,13 @@ export class Gossip {
 
   announce(): void {
     this.announcePending = false;
-    this.adopt(this.makeRecord(this.self, ++this.sequence, false, this.owner.ownLinks()), []);
+    this.adopt(this.makeRecord(this.self, ++this.sequence, false, this.neighbours.announced()), []);
   }
 
   forget(id: BrokerId): void {
     const old = this.directory.get(id);
     if (old === undefined || old.forgotten || id === this.self.id) return;
-    this.adopt(this.makeRecord(old.member, old.sequence + FORGET_LEAP, true, []), []);
+    this.adopt(this.makeRecord(old.member, old.sequence + FORGET_INCREMENT, true, []), []);
   }
 
   /** Sends the news now. */
@@ -137,10 +134,8 @@ export class Gossip {
 
   private makeRecord(member: Member, sequence: number, forgotten: boolean, links: LinkList): MemberRecord {
     const { boot } = member;
-    return decodeRecord(
-      { boot, sequence, body: encodeBody(member, forgotten, links) },
-      this.directory.ofBoot(boot),
-    );
+    const body = encodeBody(member, forgotten, links);
+    return decodeRecord({ boot, sequence, body }, this.directory.ofBoot(boot));
   }
 
   private adopt(record: MemberRecord, informed: Link[], restarted = false): void {
@@ -148,7 +143,7 @@ export class Gossip {
     if (this.directory.put(record)) this.saving.request();
     // A broker that forgot its few peers in a power cut would take itself for alone, or for a majority.
     if (this.directory.size > sizeBefore && sizeBefore < PROMPTLY_SAVED_MEMBERS) this.saving.flush();
-    this.news.set(record.member.id, informed);
+    this.unflooded.set(record.member.id, informed);
     this.flooding.request();
     this.owner.onRecord(restarted);
   }
@@ -168,10 +163,10 @@ export class Gossip {
 
   private flood(): void {
     if (this.announcePending) this.announce();
-    for (const [id, informed] of this.news) {
+    for (const [id, informed] of this.unflooded) {
       const frame = frameOf(this.directory.get(id) as MemberRecord);
-      for (const link of this.audience) if (!informed.includes(link)) link.send(frame);
+      for (const link of this.syncedLinks) if (!informed.includes(link)) link.send(frame);
     }
-    this.news.clear();
+    this.unflooded.clear();
   }
 }

@@ -28,7 +28,7 @@ export function nameAtStart({ id, name }: Member, remembered: Directory): string
   return gaveWay && remembered.members().some((other) => other.name === name) ? alternative : name;
 }
 
-export class Names {
+export class NameArbiter {
   /** How often each namesake has been asked, by boot id. */
   private readonly asks = new Map<number, number>();
   private readonly retries = new Set<Timer>();

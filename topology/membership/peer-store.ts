@@ -3,7 +3,7 @@ import { DecodeError, type Log, messageOf, schema } from '../../runtime/index.ts
 import { decodeRecord, type MemberRecord } from './directory.ts';
 
 /** Where the known members are kept across restarts. */
-export interface Memory {
+export interface PeerStore {
   load(): Buffer | undefined;
   save(bytes: Buffer): void;
 }
@@ -14,9 +14,9 @@ const envelope = struct({ format: uint, checksum: uint, content: bytes });
 const content = list(struct({ boot: uint, sequence: uint, body: bytes }));
 
 /** A damaged memory is no reason not to start: one reachable member restores it. */
-export function recall(memory: Memory, log: Log): MemberRecord[] {
+export function loadMembers(peerStore: PeerStore, log: Log): MemberRecord[] {
   try {
-    const saved = memory.load();
+    const saved = peerStore.load();
     if (saved === undefined) return [];
     const stored = schema.decode(envelope, saved);
     if (stored.format !== FORMAT) throw new DecodeError(`format ${stored.format} is unknown`);
@@ -31,10 +31,10 @@ export function recall(memory: Memory, log: Log): MemberRecord[] {
   }
 }
 
-export function remember(memory: Memory, log: Log, records: readonly MemberRecord[]): void {
+export function saveMembers(peerStore: PeerStore, log: Log, records: readonly MemberRecord[]): void {
   const encoded = schema.encode(content, records);
   try {
-    memory.save(schema.encode(envelope, { format: FORMAT, checksum: crc32(encoded), content: encoded }));
+    peerStore.save(schema.encode(envelope, { format: FORMAT, checksum: crc32(encoded), content: encoded }));
   } catch (error) {
     log.warn(
       { cause: messageOf(error) },

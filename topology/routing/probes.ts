@@ -1,6 +1,7 @@
-import type { Clock, Timer } from '../../runtime/index.ts';
+import { type Clock, Requests } from '../../runtime/index.ts';
 import type { BrokerId, Distance } from '../mesh.ts';
-import type { Path, Router } from './router.ts';
+import type { Path } from '../framing.ts';
+import type { Router } from './router.ts';
 import { pathOf, type Route } from './routes.ts';
 import type { PacketOf } from '../wire.ts';
 
@@ -11,40 +12,36 @@ function timeoutMs(route: Route): number {
   return 600 + 4 * route.distance.ms;
 }
 
-interface Pending {
+interface Probe {
   /** The route on which the probe was last sent. */
   route: Route;
   sentMs: number;
   readonly target: BrokerId | undefined;
-  readonly timer: Timer;
-  readonly done: (distance: Distance | undefined) => void;
 }
 
 /** Routed round trips, this broker's own and those that it makes for others. */
 export class Probes {
-  private readonly pending = new Map<number, Pending>();
-  private nextId = 0;
+  private readonly pending: Requests<Distance, Probe>;
 
   constructor(
     private readonly clock: Clock,
     private readonly router: Router,
     private readonly routeTo: (id: BrokerId) => Route | undefined,
-  ) {}
+  ) {
+    // Timers run before input is read, so a time-out waits for the end of its turn, in case the answer is there.
+    this.pending = new Requests({ after: (delayMs, run) => clock.after(delayMs, () => clock.defer(run)) });
+  }
 
   /** Calls back at once if there is nothing to wait for. */
-  probe(target: BrokerId, via: BrokerId | undefined, done: Pending['done']): void {
+  probe(target: BrokerId, via: BrokerId | undefined, done: (distance: Distance | undefined) => void): void {
     const helped = via !== undefined && this.routeTo(via)?.distance.hops !== 0;
     const route = this.routeTo(helped ? via : target);
     if (route === undefined || this.pending.size >= MAX_PENDING) return done(undefined);
     if (route.distance.hops === 0) return done(route.distance);
-    const id = this.nextId++;
     // The helper's way to the target is at worst through this broker.
     const helperMs = helped ? timeoutMs(route) + 4 * (this.routeTo(target)?.distance.ms ?? 0) : 0;
-    const timer = this.clock.after(timeoutMs(route) + helperMs, () =>
-      this.clock.defer(() => this.finish(id, undefined)),
-    );
-    const probe = { route, sentMs: this.clock.now(), target: helped ? target : undefined, timer, done };
-    this.pending.set(id, probe);
+    const probe = { route, sentMs: this.clock.now(), target: helped ? target : undefined };
+    const id = this.pending.add(timeoutMs(route) + helperMs, done, probe);
     this.router.send(pathOf(route), { type: 'probe', id, target: probe.target });
   }
 
@@ -58,29 +55,22 @@ export class Probes {
   }
 
   onAnswer(path: Path, { id, distance }: PacketOf<'answer'>): void {
-    const probe = this.pending.get(id);
+    const probe = this.pending.detailOf(id);
     if (probe === undefined || probe.route.boot !== path[0]) return;
     if (probe.target === undefined)
-      this.finish(id, { hops: path.length - 1, ms: this.clock.now() - probe.sentMs });
-    else this.finish(id, distance && { hops: distance.hops, ms: distance.us / 1000 });
+      this.pending.reply(id, { hops: path.length - 1, ms: this.clock.now() - probe.sentMs });
+    else this.pending.reply(id, distance && { hops: distance.hops, ms: distance.us / 1000 });
   }
 
   onRoutesChange(): void {
-    for (const [id, probe] of Array.from(this.pending)) {
+    for (const [id, probe] of this.pending.entries()) {
       const route = this.routeTo(probe.route.id);
-      if (route?.boot !== probe.route.boot) this.finish(id, undefined);
+      if (route?.boot !== probe.route.boot) this.pending.reply(id, undefined);
       else if (pathOf(route).join() !== pathOf(probe.route).join()) {
         probe.route = route;
         probe.sentMs = this.clock.now();
         this.router.send(pathOf(route), { type: 'probe', id, target: probe.target });
       }
     }
-  }
-
-  private finish(id: number, distance: Distance | undefined): void {
-    const probe = this.pending.get(id);
-    this.pending.delete(id);
-    probe?.timer.cancel();
-    probe?.done(distance);
   }
 }

@@ -1,22 +1,8 @@
-import { type Reader, Writer } from '../../runtime/index.ts';
-import type { Link } from '../link/link.ts';
+import type { Reader } from '../../runtime/index.ts';
+import type { Link, Neighbours } from '../link/index.ts';
 import { NO_TAG } from '../mesh.ts';
-import type { Neighbours } from '../link/neighbours.ts';
-import { type FrameOf, linkFrame, type Packet, packet } from '../wire.ts';
-
-/** Boot ids, from the sender to the receiver. */
-export type Path = readonly number[];
-
-/** A routed frame up to its payload. */
-export function routedHeader(
-  { urgency, path, tag }: Omit<FrameOf<'routed'>, 'type'>,
-  content: Packet,
-): Buffer {
-  const out = new Writer();
-  linkFrame.write(out, { type: 'routed', urgency, path, tag });
-  packet.write(out, content);
-  return out.take();
-}
+import { type Path, routedHeader } from '../framing.ts';
+import { type FrameOf, type Packet, packet } from '../wire.ts';
 
 /** Carries packets along the path that their sender chose. So none loops, however views differ. */
 export class Router {
@@ -41,6 +27,6 @@ export class Router {
     if (path[place - 1] !== from.boot) return;
     const next = path[place + 1];
     if (next === undefined) this.deliver(header, packet.read(rest), rest.raw(rest.remaining));
-    else this.neighbours.carrier(next)?.outbox.relay(header.urgency, header.tag, whole);
+    else this.neighbours.carrier(next)?.scheduler.relay(header.urgency, header.tag, whole);
   }
 }

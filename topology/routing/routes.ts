@@ -1,4 +1,4 @@
-import type { Directory, Vertex } from '../membership/directory.ts';
+import type { Directory, Vertex } from '../membership/index.ts';
 import type { BrokerId, Distance, Hop } from '../mesh.ts';
 
 /** What a hop costs beside its delay: a relay's work. A detour must save more than this. */

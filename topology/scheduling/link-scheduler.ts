@@ -1,7 +1,7 @@
 import { type Clock, Deque, type Writer } from '../../runtime/index.ts';
 import { NO_TAG, type Share, type Urgency } from '../mesh.ts';
 import { RelayQueue } from './relay-queue.ts';
-import { Reservations, type Turn } from './reservations.ts';
+import { ShareScheduler, type Turn } from './share-scheduler.ts';
 
 /** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
 const LIVE_SHARE = 4;
@@ -13,7 +13,7 @@ export interface Source {
   /** The bytes of its lane that it could write now. */
   readonly waitingBytes: number;
   /** Writes at most one frame, with at most `maxBytes` of its lane, and returns whether it has more. */
-  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean;
+  writeNext(out: Writer, maxBytes: number, scheduler: LinkScheduler): boolean;
 }
 
 /** The sources of one tag. Beyond their share, if they have one, they count as one `live` source together. */
@@ -35,23 +35,23 @@ class TagQueue implements Source {
     return bytes;
   }
 
-  writeNext(outbox: Outbox, out: Writer, maxBytes: number): boolean {
-    this.writeOne(outbox, out, maxBytes);
+  writeNext(out: Writer, maxBytes: number, scheduler: LinkScheduler): boolean {
+    this.writeOne(out, maxBytes, scheduler);
     if (this.sources.length === 0) this.emptied();
     return this.sources.length > 0;
   }
 
-  writeOne(outbox: Outbox, out: Writer, maxBytes: number): void {
+  writeOne(out: Writer, maxBytes: number, scheduler: LinkScheduler): void {
     const source = this.sources.shift();
-    if (source?.writeNext(outbox, out, maxBytes)) this.sources.push(source);
+    if (source?.writeNext(out, maxBytes, scheduler)) this.sources.push(source);
   }
 }
 
 /** `hard`: only what hard shares pay for. `control`: that and control lanes. */
-export type Room = 'hard' | 'control' | 'all';
+export type Allowance = 'hard' | 'control' | 'all';
 
 /** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
-export class Outbox {
+export class LinkScheduler {
   private readonly waiting = {
     control: new Deque<Source>(),
     live: new Deque<Source>(),
@@ -60,7 +60,7 @@ export class Outbox {
   private readonly relayed: Partial<Record<Urgency, RelayQueue>> = {};
   /** Each is waiting as `live`. */
   private readonly tagged = new Map<number, TagQueue>();
-  private reservations: Reservations | undefined;
+  private shareScheduler: ShareScheduler | undefined;
   /** Bytes that `live` has sent beyond its share while `bulk` waited. */
   private liveLeadBytes = 0;
 
@@ -75,9 +75,9 @@ export class Outbox {
   }
 
   setShares(shares: readonly Share[], bytesPerSecond: number): void {
-    this.reservations ??= new Reservations((tag) => this.tagged.get(tag)?.waitingBytes ?? 0);
-    if (shares.length > 0) this.reservations.set(shares, bytesPerSecond, this.clock.now());
-    else this.reservations = undefined;
+    this.shareScheduler ??= new ShareScheduler((tag) => this.tagged.get(tag)?.waitingBytes ?? 0);
+    if (shares.length > 0) this.shareScheduler.set(shares, bytesPerSecond, this.clock.now());
+    else this.shareScheduler = undefined;
   }
 
   /** The source must not be waiting here already. */
@@ -89,7 +89,7 @@ export class Outbox {
 
   /** A source that is waiting here has more. */
   grew({ tag }: Source): void {
-    if (tag !== NO_TAG) this.reservations?.grew(tag, this.clock.now());
+    if (tag !== NO_TAG) this.shareScheduler?.grew(tag, this.clock.now());
     this.wake();
   }
 
@@ -103,35 +103,35 @@ export class Outbox {
   }
 
   /** Gives one source its turn. Returns false if none that has room is waiting. */
-  writeNext(out: Writer, maxBytes: number, room: Room): boolean {
-    const { reservations } = this;
+  writeNext(out: Writer, maxBytes: number, allowance: Allowance): boolean {
+    const { shareScheduler } = this;
     const { control, live, bulk } = this.waiting;
-    if (reservations !== undefined) {
-      const mayBeSoft = room === 'all' && control.length === 0;
+    if (shareScheduler !== undefined) {
+      const mayBeSoft = allowance === 'all' && control.length === 0;
       const turn =
-        reservations.nextHard(this.clock.now()) ??
-        (mayBeSoft ? reservations.nextSoft(live.length + bulk.length > this.tagged.size) : undefined);
-      if (turn !== undefined) return this.serve(reservations, turn, out);
+        shareScheduler.nextHard(this.clock.now()) ??
+        (mayBeSoft ? shareScheduler.nextSoft(live.length + bulk.length > this.tagged.size) : undefined);
+      if (turn !== undefined) return this.serve(shareScheduler, turn, out);
     }
-    if (room === 'hard') return false;
+    if (allowance === 'hard') return false;
     const contested = live.length > 0 && bulk.length > 0;
     const bulkIsNext = contested ? this.liveLeadBytes > 0 : live.length === 0;
-    const queue = control.length > 0 || room === 'control' ? control : bulkIsNext ? bulk : live;
+    const queue = control.length > 0 || allowance === 'control' ? control : bulkIsNext ? bulk : live;
     const source = queue.shift();
     if (source === undefined) return false;
     const before = out.length;
-    if (source.writeNext(this, out, maxBytes)) queue.push(source);
+    if (source.writeNext(out, maxBytes, this)) queue.push(source);
     if (queue === control) return true;
-    if (source.tag === NO_TAG) reservations?.servedSlack(out.length - before);
+    if (source.tag === NO_TAG) shareScheduler?.servedSlack(out.length - before);
     if (contested) this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
     return true;
   }
 
-  private serve(reservations: Reservations, { tag, bytes }: Turn, out: Writer): true {
+  private serve(shareScheduler: ShareScheduler, { tag, bytes }: Turn, out: Writer): true {
     const queue = this.tagged.get(tag) as TagQueue;
     const before = queue.waitingBytes;
-    queue.writeOne(this, out, bytes);
-    reservations.served(tag, before - queue.waitingBytes);
+    queue.writeOne(out, bytes, this);
+    shareScheduler.served(tag, before - queue.waitingBytes);
     return true;
   }
 

@@ -1,8 +1,6 @@
 import { Deque, Reader, type Writer } from '../../runtime/index.ts';
-import { writeFrame, writeLength } from '../framing.ts';
+import { routedHeader, writeFrame, writeLength } from '../framing.ts';
 import type { Urgency } from '../mesh.ts';
-import type { Outbox, Source } from './link-scheduler.ts';
-import { routedHeader } from '../routing/router.ts';
 import { type FrameOf, linkFrame, type Packet, packet } from '../wire.ts';
 
 /** Per link, and urgency or tag. Beyond it a relay drops, and the lanes slow down and send again. */
@@ -18,14 +16,14 @@ interface Piece {
 }
 
 /** Throws a `DecodeError`, which is the fault of the link that the frame came on. */
-function dissect(whole: Buffer): Piece {
+function parseFrame(whole: Buffer): Piece {
   const input = new Reader(whole);
   const header = linkFrame.read(input) as FrameOf<'routed'>;
   return { header, content: packet.read(input), payload: input.raw(input.remaining), whole };
 }
 
 /** Other brokers' frames that wait for a link. A chunk that is too long for this link is cut again. */
-export class RelayQueue implements Source {
+export class RelayQueue {
   waitingBytes = 0;
   private readonly pieces = new Deque<{ piece: Piece; readonly heldBytes: number }>();
   private heldBytes = 0;
@@ -41,13 +39,13 @@ export class RelayQueue implements Source {
 
   push(frame: Buffer): void {
     if (this.heldBytes + frame.length > RELAY_BYTES) return;
-    const piece = dissect(frame);
+    const piece = parseFrame(frame);
     this.pieces.push({ piece, heldBytes: frame.length });
     this.heldBytes += frame.length;
     this.waitingBytes += piece.payload.length;
   }
 
-  writeNext(_outbox: Outbox, out: Writer, maxBytes: number): boolean {
+  writeNext(out: Writer, maxBytes: number): boolean {
     const first = this.pieces.at(0);
     if (first === undefined) return false;
     const { header, content, payload, whole } = first.piece;

@@ -31,18 +31,27 @@ export interface Disk {
   close(): Promise<void>;
 }
 
+export type WritableDisk = Pick<Disk, 'append' | 'rename' | 'remove' | 'syncDirectory'>;
+
 export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
-/** Whether a failed read means that the bytes are gone. A lack of descriptors or memory doesn't. */
-export function meansLoss(error: unknown): boolean {
-  return ['ENOENT', 'EIO', 'EBADMSG'].includes(codeOf(error) ?? '');
+/** For `catch`: throws every error but that one again. */
+export function unless(code: string): (error: unknown) => undefined {
+  return (error) => {
+    if (codeOf(error) !== code) throw error;
+  };
+}
+
+/** For `catch` after a read: throws the error again unless the bytes are gone. A lack of descriptors or memory passes. */
+export function unlessLost(error: unknown): undefined {
+  if (!['ENOENT', 'EIO', 'EBADMSG'].includes(codeOf(error) ?? '')) throw error;
 }
 
 /** Leaves a file with its first `keepBytes` and then `buffers`, synced. */
 export async function writeSynced(
-  disk: Disk,
+  disk: WritableDisk,
   name: string,
   keepBytes: number,
   buffers: readonly Buffer[],

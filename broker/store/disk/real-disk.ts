@@ -2,7 +2,7 @@ import { constants, type FileHandle, lchown, mkdir, open, readdir, rename, rm, s
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, realClock, SetupError, sleep } from '../../../runtime/index.ts';
 import { DirectReader } from './direct-reader.ts';
-import { type Appender, codeOf, type Disk } from './disk.ts';
+import { type Appender, codeOf, type Disk, unless } from './disk.ts';
 import { lockDirectory } from './lock.ts';
 
 /** How long a write waits for a file descriptor before the disk counts as failed. */
@@ -21,13 +21,6 @@ async function openForWriting(path: string): Promise<FileHandle> {
     }
     await sleep(realClock, DESCRIPTOR_RETRY_MS);
   }
-}
-
-/** For `catch`: throws every error but that one again. */
-function unless(code: string): (error: unknown) => undefined {
-  return (error) => {
-    if (codeOf(error) !== code) throw error;
-  };
 }
 
 async function using<Result>(path: string, use: (file: FileHandle) => Promise<Result>): Promise<Result> {

@@ -1,5 +1,5 @@
 import { type Runtime, Signal, type Timer } from '../../../runtime/index.ts';
-import { type Appender, codeOf, type Disk } from './disk.ts';
+import { type Appender, codeOf, type Disk, type WritableDisk } from './disk.ts';
 
 const RETRY_MS = 250;
 
@@ -12,8 +12,7 @@ function meansFull(error: unknown): boolean {
  * A disk on which a call that finds no space waits until there is some. A write is then made anew, from its start.
  * After a failed sync the kernel may have given up the bytes, so the write before it is made anew as well.
  */
-export class PatientDisk implements Disk {
-  readonly location: string;
+export class RetryingDisk implements WritableDisk {
   readonly changed = new Signal();
   private waiting = 0;
   private readonly sleepers = new Map<Timer, () => void>();
@@ -24,9 +23,7 @@ export class PatientDisk implements Disk {
     private readonly runtime: Runtime,
     /** Called before each new try. What it throws ends the wait. */
     private readonly makeRoom: () => Promise<void>,
-  ) {
-    this.location = disk.location;
-  }
+  ) {}
 
   get isFull(): boolean {
     return this.waiting > 0;
@@ -40,7 +37,7 @@ export class PatientDisk implements Disk {
 
   /** A file that is synced must be synced after each write, while that write's buffers are unchanged. */
   async append(name: string, keepBytes: number): Promise<Appender> {
-    let file = await this.patiently(() => this.disk.append(name, keepBytes));
+    let file = await this.retrying(() => this.disk.append(name, keepBytes));
     let start = keepBytes;
     let latest: readonly Buffer[] = [];
     let end = keepBytes;
@@ -53,11 +50,11 @@ export class PatientDisk implements Disk {
     return {
       write: async (buffers) => {
         [start, latest] = [end, buffers];
-        await this.patiently((isRetry) => (isRetry ? writeAgain() : file.write(buffers)));
+        await this.retrying((isRetry) => (isRetry ? writeAgain() : file.write(buffers)));
         for (const buffer of buffers) end += buffer.length;
       },
       sync: async () => {
-        await this.patiently(async (isRetry) => {
+        await this.retrying(async (isRetry) => {
           if (isRetry) await writeAgain();
           await file.sync();
         });
@@ -68,15 +65,7 @@ export class PatientDisk implements Disk {
   }
 
   rename(from: string, to: string): Promise<void> {
-    return this.patiently(() => this.disk.rename(from, to));
-  }
-
-  list(): Promise<Map<string, number>> {
-    return this.disk.list();
-  }
-
-  read(name: string, offset: number, into: Buffer, how?: 'uncached'): Promise<Buffer> {
-    return this.disk.read(name, offset, into, how);
+    return this.retrying(() => this.disk.rename(from, to));
   }
 
   remove(name: string): Promise<void> {
@@ -84,14 +73,10 @@ export class PatientDisk implements Disk {
   }
 
   syncDirectory(): Promise<void> {
-    return this.patiently(() => this.disk.syncDirectory());
+    return this.retrying(() => this.disk.syncDirectory());
   }
 
-  close(): Promise<void> {
-    return this.disk.close();
-  }
-
-  private async patiently<Result>(call: (isRetry: boolean) => Promise<Result>): Promise<Result> {
+  private async retrying<Result>(call: (isRetry: boolean) => Promise<Result>): Promise<Result> {
     for (let isRetry = false; ; isRetry = true) {
       try {
         const result = await call(isRetry);
@@ -111,7 +96,7 @@ export class PatientDisk implements Disk {
     this.waiting += step;
     if (wasFull === this.isFull) return;
     const { log } = this.runtime;
-    const fields = { directory: this.location };
+    const fields = { directory: this.disk.location };
     if (wasFull) log.info(fields, 'the disk has room again');
     else log.warn(fields, 'the disk is full: confirms wait until consumers or an operator make room');
     this.changed.emit();

@@ -1,4 +1,4 @@
-import { codeOf, type Disk, meansLoss } from './disk.ts';
+import { codeOf, type Disk, unlessLost } from './disk.ts';
 
 /** The unit in which the kernel reads, and so fails to. */
 const PAGE_BYTES = 4096;
@@ -17,7 +17,7 @@ export async function salvage(disk: Disk, name: string, offset: number, into: Bu
     try {
       await disk.read(name, offset + at, page);
     } catch (error) {
-      if (!meansLoss(error)) throw error;
+      unlessLost(error);
       page.fill(0);
       if (codeOf(error) === 'ENOENT') break;
       badPages++;

@@ -3,7 +3,7 @@
  * and which older segments have them. That is what lets all other older segments go.
  */
 import { BlockPool } from './blocks.ts';
-import { type Disk, writeSynced } from '../disk/disk.ts';
+import { type WritableDisk, writeSynced } from '../disk/index.ts';
 import { CHECKPOINT_NAMES, decodeFileHeader, type FileIdentity, UNFINISHED_SUFFIX } from './files.ts';
 import { findFrames, soundUpTo } from './frames.ts';
 import { type Change, readRecords, RecordWriter } from './records.ts';
@@ -51,7 +51,7 @@ export function decodeCheckpoint(file: Buffer): Checkpoint | undefined {
   return isWhole && ended ? { ...header, uptimeMs, changes, bytes: file.length } : undefined;
 }
 
-export async function writeCheckpoint(disk: Disk, buffers: readonly Buffer[]): Promise<void> {
+export async function writeCheckpoint(disk: WritableDisk, buffers: readonly Buffer[]): Promise<void> {
   for (const name of CHECKPOINT_NAMES) {
     await writeSynced(disk, name + UNFINISHED_SUFFIX, 0, buffers);
     await disk.rename(name + UNFINISHED_SUFFIX, name);

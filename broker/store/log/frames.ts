@@ -23,7 +23,7 @@ export interface Batch {
 }
 
 /** Lays out the bytes that go at the end of one file. Its writes check nothing: `ready` makes their room. */
-export class FrameWriter {
+export class LogFrameWriter {
   private batch: Batch = { buffers: [], blocks: [] };
   private block: Buffer = NO_BLOCK;
   /** The open frame, within the block. */
@@ -156,18 +156,17 @@ export interface Frame {
   readonly records: Buffer;
 }
 
+function frameOf(bytes: Buffer, start: number, commitStart: number): Frame {
+  const records = bytes.subarray(HEADER_BYTES);
+  return { start, end: start + bytes.length, commitStart, recordsStart: start + HEADER_BYTES, records };
+}
+
 function frameAt(bytes: Buffer, at: number, start: number, identity: FileIdentity): Frame | undefined {
   const length = bytes.readUInt32LE(at + 8);
   if (length < HEADER_BYTES || at + length > bytes.length) return undefined;
   const frame = bytes.subarray(at, at + length);
   if (frame.readUInt32LE(0) !== checksum(frame, identity)) return undefined;
-  return {
-    start,
-    end: start + length,
-    commitStart: frame.readUInt32LE(12),
-    recordsStart: start + HEADER_BYTES,
-    records: frame.subarray(HEADER_BYTES),
-  };
+  return frameOf(frame, start, frame.readUInt32LE(12));
 }
 
 /** The sound frames in bytes that were read from `base`. A frame names its offset, so those past damage are found. */
@@ -187,17 +186,7 @@ export function findFrames(bytes: Buffer, base: number, identity: FileIdentity):
 export function framesIn(buffers: readonly Buffer[], batchEnd: number): Frame[] {
   const commitStart = buffers.reduce((offset, { length }) => offset - length, batchEnd);
   let end = commitStart;
-  return buffers.map((buffer) => {
-    const start = end;
-    end += buffer.length;
-    return {
-      start,
-      end,
-      commitStart,
-      recordsStart: start + HEADER_BYTES,
-      records: buffer.subarray(HEADER_BYTES),
-    };
-  });
+  return buffers.map((buffer) => frameOf(buffer, (end += buffer.length) - buffer.length, commitStart));
 }
 
 /** The index of the last item that starts at or before `offset`, or -1. */

@@ -1,6 +1,6 @@
-import { type Clock, Deque, Signal, type Timer } from '../../../runtime/index.ts';
+import { type Clock, Deque, oncePerTurn, Signal, type Timer } from '../../../runtime/index.ts';
 import type { BlockPool } from './blocks.ts';
-import type { Appender, Disk } from '../disk/disk.ts';
+import type { Appender, WritableDisk } from '../disk/index.ts';
 import { type LogKind, segmentName } from './files.ts';
 import { type Batch, type Frame, framesIn } from './frames.ts';
 import { type Change, isVital, RecordWriter } from './records.ts';
@@ -14,7 +14,7 @@ const EAGER_BYTES = 256 * 1024;
 
 export interface LogOptions {
   readonly clock: Clock;
-  readonly disk: Disk;
+  readonly disk: WritableDisk;
   readonly uptime: Uptime;
   readonly pool: BlockPool;
   readonly segmentBytes: number;
@@ -53,12 +53,14 @@ export class SegmentLog {
   private readonly sleepers = new Set<() => void>();
   private linger: Timer | undefined;
   private urgent = false;
-  private turnAsked = false;
+  private readonly askTurn: () => void;
 
   constructor(
     private readonly kind: LogKind,
     private readonly options: LogOptions,
-  ) {}
+  ) {
+    this.askTurn = oncePerTurn(options.clock, () => this.turn());
+  }
 
   get headBytes(): number {
     return this.records.offset;
@@ -118,7 +120,7 @@ export class SegmentLog {
   }
 
   /** Marks a segment as damaged. It takes no more records, and the reclaimer moves its messages and sets it aside. */
-  condemn(segment: Segment): void {
+  markDamaged(segment: Segment): void {
     segment.damaged = true;
     if (segment === this.head) this.roll();
   }
@@ -178,15 +180,6 @@ export class SegmentLog {
   private hurry(): void {
     this.urgent = true;
     if (this.underWay === undefined) this.askTurn();
-  }
-
-  private askTurn(): void {
-    if (this.turnAsked) return;
-    this.turnAsked = true;
-    this.options.clock.defer(() => {
-      this.turnAsked = false;
-      this.turn();
-    });
   }
 
   /** The disk gets its next work first, so that it is busy while the waiters run. */

@@ -15,7 +15,7 @@ import {
 import type { Stamped } from '../api.ts';
 import type { BlockPool } from './blocks.ts';
 import type { FileIdentity } from './files.ts';
-import { type Batch, type Frame, FrameWriter } from './frames.ts';
+import { type Batch, type Frame, LogFrameWriter } from './frames.ts';
 
 const TIME = 1;
 const BODY = 2;
@@ -77,7 +77,7 @@ export interface AddRecord extends Stamped, Outline {
 }
 
 export class RecordWriter {
-  private readonly frames: FrameWriter;
+  private readonly frames: LogFrameWriter;
   private readonly streams = new Map<StreamName, number>();
   private readonly scratch = new Writer();
   private timeMs = -1;
@@ -88,7 +88,7 @@ export class RecordWriter {
     pool: BlockPool,
     private readonly frameBegan?: (offset: number) => void,
   ) {
-    this.frames = new FrameWriter(identity, offset, pool);
+    this.frames = new LogFrameWriter(identity, offset, pool);
   }
 
   get offset(): number {
@@ -191,17 +191,9 @@ export function readMessage(input: Reader): Message {
   const format = flags & AMQP10 ? MessageFormat.amqp10 : MessageFormat.amqp091;
   const [exchange, routingKey] = [input.text(), input.text()];
   const [priority, ttlMs] = [input.byte(), input.uint() - 1];
-  const isPersistent = (flags & PERSISTENT) !== 0;
-  return new Message(
-    format,
-    exchange,
-    routingKey,
-    isPersistent,
-    priority,
-    ttlMs,
-    input.bytes(),
-    input.bytes(),
-  );
+  const persistent = (flags & PERSISTENT) !== 0;
+  const [properties, body] = [input.bytes(), input.bytes()];
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 
 function skipBytes(input: Reader): number {

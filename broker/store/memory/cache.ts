@@ -3,8 +3,8 @@
  * the budget counts what they pin. They are counted in generations, which are let go whole, oldest first.
  */
 import type { Message } from '../../model/index.ts';
-import { noteOn, repack } from './location.ts';
-import { type Account, Residents, rowOf, type Slab, type Slots } from './slots.ts';
+import { locationOf, repack } from './location.ts';
+import { type Account, MessagesInMemory, rowOf, type Slab, type Slots } from './slots.ts';
 
 /** What a `Message`, its two `Buffer`s and its note take on the heap. */
 export const MESSAGE_OVERHEAD_BYTES = 320;
@@ -56,12 +56,12 @@ class Generation implements Account {
 
 /** Takes a message out of whichever cache has it. */
 export function uncache(slab: Slab, row: number): void {
-  const { residents } = slab;
-  const account = residents?.accounts[row];
-  if (residents === undefined || account === undefined) return;
-  residents.messages[row] = undefined;
-  residents.accounts[row] = undefined;
-  residents.count--;
+  const { inMemory } = slab;
+  const account = inMemory?.accounts[row];
+  if (inMemory === undefined || account === undefined) return;
+  inMemory.messages[row] = undefined;
+  inMemory.accounts[row] = undefined;
+  inMemory.count--;
   account.release();
 }
 
@@ -84,7 +84,11 @@ export class Cache {
   /** The message stays at least until another is admitted, whatever its size. */
   admit(slot: number, message: Message): void {
     const { current } = this;
-    if (current !== undefined && current.bytes >= this.generationBytes && noteOn(message).account !== current)
+    if (
+      current !== undefined &&
+      current.bytes >= this.generationBytes &&
+      locationOf(message).account !== current
+    )
       this.makeRoom();
     this.keep(slot, message);
   }
@@ -98,10 +102,10 @@ export class Cache {
 
   private keep(slot: number, message: Message): void {
     const generation = this.current ?? this.beginGeneration();
-    const note = noteOn(message);
+    const location = locationOf(message);
     let bytes = SLOT_OVERHEAD_BYTES;
-    if (note.account !== generation) {
-      note.account = generation;
+    if (location.account !== generation) {
+      location.account = generation;
       bytes += MESSAGE_OVERHEAD_BYTES + generation.pin(message.body);
       // A short body is in the same buffer as its properties, and asking is the slowest step here.
       const { length } = message.body;
@@ -113,7 +117,7 @@ export class Cache {
     generation.bytes += bytes;
     generation.live++;
     generation.slots.push(slot);
-    (this.slots.slab(slot).residents ??= new Residents()).enter(rowOf(slot), message, generation);
+    (this.slots.slab(slot).inMemory ??= new MessagesInMemory()).enter(rowOf(slot), message, generation);
   }
 
   private beginGeneration(): Generation {
@@ -156,10 +160,10 @@ export class Cache {
     for (const slot of generation.slots) {
       const slab = this.slots.slabIfAny(slot);
       const row = rowOf(slot);
-      if (slab?.residents?.accounts[row] !== generation) continue;
-      if (slab.segment[row] === 0) unwritten.set(slot, slab.residents.messages[row] as Message);
+      if (slab?.inMemory?.accounts[row] !== generation) continue;
+      if (slab.segment[row] === 0) unwritten.set(slot, slab.inMemory.messages[row] as Message);
       uncache(slab, row);
-      if (slab.residents.count === 0) slab.residents = undefined;
+      if (slab.inMemory.count === 0) slab.inMemory = undefined;
     }
     return unwritten;
   }

@@ -1,11 +1,8 @@
 import { DecodeError, type Log, messageOf, Reader, Signal } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
-import { type Disk, meansLoss } from '../disk/disk.ts';
-import { findFrames, type Frame, frameHolding } from '../log/frames.ts';
-import { readMessage } from '../log/records.ts';
-import { salvage } from '../disk/salvage.ts';
-import type { Segment } from '../log/segment.ts';
-import type { Shelf } from './message-locator.ts';
+import { type Disk, salvage, unlessLost } from '../disk/index.ts';
+import { findFrames, type Frame, frameHolding, readMessage, type Segment } from '../log/index.ts';
+import type { MessageLocator } from './message-locator.ts';
 import { rowOf } from './slots.ts';
 
 /** Reading past a gap this small is cheaper than another read. */
@@ -27,14 +24,14 @@ export class ReadPlan {
   bytes = 0;
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly locator: MessageLocator,
     private readonly budgetBytes: number,
   ) {}
 
   /** False if the message is over the budget, which the first never is, or isn't written yet. */
   include(slot: number): boolean {
-    const slab = this.shelf.slots.slab(slot);
-    const segment = this.shelf.segmentOf(slab, rowOf(slot));
+    const slab = this.locator.slots.slab(slot);
+    const segment = this.locator.segmentOf(slab, rowOf(slot));
     const offset = slab.offset[rowOf(slot)] as number;
     if (segment === undefined || offset >= segment.writtenBytes) return false;
     const last = this.reads.at(-1);
@@ -75,7 +72,7 @@ export class Fetcher {
   readonly foundDamage = new Signal<string>();
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly locator: MessageLocator,
     private readonly disk: Disk,
     private readonly log: Log,
   ) {}
@@ -96,11 +93,8 @@ export class Fetcher {
   private async framesOf({ segment, start, end }: Read): Promise<Frame[] | undefined> {
     try {
       const into = Buffer.allocUnsafeSlow(end - start);
-      const bytes = await this.disk.read(segment.name, start, into).catch((error: unknown) => {
-        if (!meansLoss(error)) throw error;
-        return salvage(this.disk, segment.name, start, into);
-      });
-      return findFrames(bytes, start, segment);
+      const bytes = await this.disk.read(segment.name, start, into).catch(unlessLost);
+      return findFrames(bytes ?? (await salvage(this.disk, segment.name, start, into)), start, segment);
     } catch (error) {
       this.log.warn({ file: segment.name, error: messageOf(error) }, 'a read failed and will be tried again');
       return undefined;
@@ -114,11 +108,11 @@ export class Fetcher {
       const offset = offsets[index] as number;
       // References to one body get one object, so that it stays shared when it is moved.
       if (offset !== offsets[index - 1]) message = decodeAt(frames, offset);
-      const slab = this.shelf.slots.slabIfAny(slot);
+      const slab = this.locator.slots.slabIfAny(slot);
       const row = rowOf(slot);
-      if (slab?.offset[row] !== offset || this.shelf.segmentOf(slab, row) !== segment) return;
+      if (slab?.offset[row] !== offset || this.locator.segmentOf(slab, row) !== segment) return;
       // What the disk has lost may still be in memory.
-      const found = message ?? this.shelf.peek(slot);
+      const found = message ?? this.locator.peek(slot);
       if (found === undefined) lost.push(slot);
       else into.set(slot, found);
     });
@@ -130,11 +124,11 @@ export class Fetcher {
       { file: segment.name, messages: lost.length },
       'damaged messages were dropped from this disk',
     );
-    this.shelf[segment.kind].condemn(segment);
+    this.locator[segment.kind].markDamaged(segment);
     const keys = new Set<string>();
     for (const slot of lost) {
-      const { owner, source } = this.shelf.slots.streamOf(slot);
-      owner.drop(IdSet.of(source, this.shelf.slots.counterOf(slot)));
+      const { owner, source } = this.locator.slots.indexOf(slot);
+      owner.drop(IdSet.of(source, this.locator.slots.counterOf(slot)));
       keys.add(owner.key);
     }
     for (const key of keys) this.foundDamage.emit(key);

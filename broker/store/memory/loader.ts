@@ -1,12 +1,12 @@
-import { type Clock, Deque, type Timer } from '../../../runtime/index.ts';
-import type { Message } from '../../model/index.ts';
+import { type Clock, Deque, oncePerTurn, type Timer } from '../../../runtime/index.ts';
+import type { Message, ReadonlyIdSet } from '../../model/index.ts';
 import { MESSAGE_OVERHEAD_BYTES } from './cache.ts';
 import { decodeAt, type Fetcher, ReadPlan } from './fetcher.ts';
 import { repack } from './location.ts';
-import type { Segment } from '../log/segment.ts';
-import type { Shelf } from './message-locator.ts';
+import type { Segment } from '../log/index.ts';
+import type { MessageLocator } from './message-locator.ts';
 import { NO_SLOT, rowOf } from './slots.ts';
-import type { StreamOwner } from './source-index.ts';
+import type { SourceIndex } from './source-index.ts';
 
 const MOST_AT_ONCE = 8;
 const RETRY_MS = 1000;
@@ -14,7 +14,7 @@ const RETRY_MS = 1000;
 const READ_AHEAD_SHARE = 1 / 32;
 
 interface Request {
-  readonly owner: StreamOwner;
+  readonly owner: { readonly held: ReadonlyIdSet; index(source: number): SourceIndex | undefined };
   readonly source: number;
   readonly counter: number;
   readonly done: () => void;
@@ -26,14 +26,16 @@ export class Loader {
   /** The loads under way, by the slot that each is for, with the requests that it will answer. */
   private readonly running = new Map<number, Request[]>();
   private pause: Timer | undefined;
-  private turnAsked = false;
+  private readonly askTurn: () => void;
   private stopped = false;
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly locator: MessageLocator,
     private readonly fetcher: Fetcher,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.askTurn = oncePerTurn(clock, () => this.turn());
+  }
 
   load(request: Request): void {
     if (this.stopped) return;
@@ -47,14 +49,9 @@ export class Loader {
     this.waiting.drain();
   }
 
-  private askTurn(): void {
-    if (this.turnAsked) return;
-    this.turnAsked = true;
-    this.clock.defer(() => {
-      this.turnAsked = false;
-      for (let left = this.waiting.length; left > 0 && this.hasRoom(); left--)
-        this.serve(this.waiting.shift() as Request);
-    });
+  private turn(): void {
+    for (let left = this.waiting.length; left > 0 && this.hasRoom(); left--)
+      this.serve(this.waiting.shift() as Request);
   }
 
   private hasRoom(): boolean {
@@ -63,8 +60,8 @@ export class Loader {
 
   /** `NO_SLOT` if there is nothing to read: the message is in memory, or no longer held. */
   private slotToRead({ owner, source, counter }: Request): number {
-    const slot = owner.stream(source)?.find(counter) ?? NO_SLOT;
-    return slot === NO_SLOT || this.shelf.peek(slot) !== undefined ? NO_SLOT : slot;
+    const slot = owner.index(source)?.find(counter) ?? NO_SLOT;
+    return slot === NO_SLOT || this.locator.peek(slot) !== undefined ? NO_SLOT : slot;
   }
 
   private serve(request: Request): void {
@@ -98,37 +95,37 @@ export class Loader {
   }
 
   private get budgetBytes(): number {
-    return this.shelf.cacheBytes * Math.min(READ_AHEAD_SHARE, 0.25 / (this.waiting.length + 1));
+    return this.locator.cacheBytes * Math.min(READ_AHEAD_SHARE, 0.25 / (this.waiting.length + 1));
   }
 
   /** The slots of the wanted message and of those that follow it, as far as they aren't in memory. */
   private *absentFrom(slot: number, { owner, source, counter }: Request): Generator<number> {
-    const stream = this.shelf.slots.streamOf(slot);
+    const index = this.locator.slots.indexOf(slot);
     const held = owner.held.countersOf(source);
     let left = this.budgetBytes / MESSAGE_OVERHEAD_BYTES;
     for (let next = counter; next >= 0 && left > 0; next = held?.next(next + 1) ?? -1, left--) {
-      const nextSlot = stream.find(next);
-      if (this.shelf.peek(nextSlot) === undefined) yield nextSlot;
+      const nextSlot = index.find(next);
+      if (this.locator.peek(nextSlot) === undefined) yield nextSlot;
     }
   }
 
   /** It is empty if the first message isn't written yet. */
   private plan(slot: number, request: Request): ReadPlan {
-    const plan = new ReadPlan(this.shelf, this.budgetBytes);
+    const plan = new ReadPlan(this.locator, this.budgetBytes);
     for (const each of this.absentFrom(slot, request)) if (!plan.include(each)) break;
     return plan;
   }
 
   /** Takes messages from the bytes that wait for the disk. They are views, and must be copied in this turn. */
   private readUnwritten(slot: number, request: Request): Map<number, Message> {
-    const { shelf } = this;
-    const segment = shelf.segmentOf(shelf.slots.slab(slot), rowOf(slot)) as Segment;
-    const frames = shelf[segment.kind].unwrittenFrames(segment);
+    const { locator } = this;
+    const segment = locator.segmentOf(locator.slots.slab(slot), rowOf(slot)) as Segment;
+    const frames = locator[segment.kind].unwrittenFrames(segment);
     const messages = new Map<number, Message>();
     let leftBytes = this.budgetBytes;
     for (const each of this.absentFrom(slot, request)) {
-      const slab = shelf.slots.slab(each);
-      if (leftBytes <= 0 || shelf.segmentOf(slab, rowOf(each)) !== segment) break;
+      const slab = locator.slots.slab(each);
+      if (leftBytes <= 0 || locator.segmentOf(slab, rowOf(each)) !== segment) break;
       const message = decodeAt(frames, slab.offset[rowOf(each)] as number);
       if (message === undefined) break;
       messages.set(each, message);
@@ -149,8 +146,8 @@ export class Loader {
     for (const message of messages.values()) bytes += message.size + MESSAGE_OVERHEAD_BYTES;
     const packed = bytes * 2 < pinnedBytes ? repack(new Set(messages.values())) : undefined;
     const admit = (message: Message | undefined, slot: number): void => {
-      if (message !== undefined && this.shelf.peek(slot) === undefined)
-        this.shelf.cache.admit(slot, packed?.get(message) ?? message);
+      if (message !== undefined && this.locator.peek(slot) === undefined)
+        this.locator.cache.admit(slot, packed?.get(message) ?? message);
     };
     messages.forEach(admit);
     // In a small cache, those that follow may have pushed it out.

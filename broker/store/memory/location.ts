@@ -1,16 +1,16 @@
 import { Message } from '../../model/index.ts';
-import type { Segment } from '../log/segment.ts';
+import type { Segment } from '../log/index.ts';
 import type { Account } from './slots.ts';
 
 /** What the store leaves on a `Message`, to know it again when it is added to another copy. */
-export class Note {
+export class Location {
   account: Account | undefined = undefined;
   segment: Segment | undefined = undefined;
   offset = 0;
 }
 
-export function noteOn(message: Message): Note {
-  return (message.stored ??= new Note()) as Note;
+export function locationOf(message: Message): Location {
+  return (message.stored ??= new Location()) as Location;
 }
 
 /** Copies of these messages in one buffer of their own, so that they pin nothing else. */

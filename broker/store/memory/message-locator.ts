@@ -1,16 +1,14 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Message } from '../../model/index.ts';
 import { Cache, uncache } from './cache.ts';
-import { type LogOptions, SegmentLog } from '../log/log.ts';
-import { noteOn } from './location.ts';
-import { REFERENCE_BYTES, type Segment } from '../log/segment.ts';
-import { rowOf, type Slab, SlotState, Slots } from './slots.ts';
-import type { Uptime } from '../log/uptime.ts';
+import { type LogOptions, REFERENCE_BYTES, type Segment, SegmentLog, type Uptime } from '../log/index.ts';
+import { locationOf } from './location.ts';
+import { rowOf, type Slab, Slots, SlotState } from './slots.ts';
 
-const PASSING_SHARE = 1 / 8;
+const BACKLOG_SHARE = 1 / 8;
 
 /** Where the messages of all copies are: in memory, in the journal or in the spill. */
-export class Shelf {
+export class MessageLocator {
   readonly slots = new Slots();
   readonly uptime: Uptime;
   readonly journal: SegmentLog;
@@ -20,7 +18,7 @@ export class Shelf {
    * For messages that join a long backlog, and are wanted only briefly, to be passed to a standby. Kept
    * apart, they don't push out those that are next in line, and they die young, which keeps the heap small.
    */
-  readonly passing: Cache;
+  readonly backlogCache: Cache;
   /** Some space on disk is no longer needed. */
   readonly freed = new Signal();
   heldBytes = 0;
@@ -34,8 +32,8 @@ export class Shelf {
     this.journal = new SegmentLog('journal', options);
     this.spill = new SegmentLog('spill', options);
     const spill = (slot: number, message: Message): void => this.write(slot, message, this.uptime.now());
-    this.cache = new Cache(this.slots, cacheBytes * (1 - PASSING_SHARE), spill);
-    this.passing = new Cache(this.slots, cacheBytes * PASSING_SHARE, spill);
+    this.cache = new Cache(this.slots, cacheBytes * (1 - BACKLOG_SHARE), spill);
+    this.backlogCache = new Cache(this.slots, cacheBytes * BACKLOG_SHARE, spill);
   }
 
   logOf(slab: Slab, row: number): SegmentLog {
@@ -48,7 +46,7 @@ export class Shelf {
   }
 
   peek(slot: number): Message | undefined {
-    return this.slots.slab(slot).residents?.messages[rowOf(slot)];
+    return this.slots.slab(slot).inMemory?.messages[rowOf(slot)];
   }
 
   /** Puts a slot's message at the head of its log. Copies share a body within a segment, never across two. */
@@ -56,23 +54,30 @@ export class Shelf {
     const slab = this.slots.slab(slot);
     const row = rowOf(slot);
     const log = this.logOf(slab, row);
-    const note = noteOn(message);
-    const isShared = note.segment === log.head;
+    const location = locationOf(message);
+    const isShared = location.segment === log.head;
     if (!isShared) log.rollIfFull();
     const { head } = log;
     const records = log.writer();
     if (isShared) head.sharesBodies = true;
     else {
-      note.segment = head;
-      note.offset = records.body(nowMs, message);
+      location.segment = head;
+      location.offset = records.body(nowMs, message);
       head.addedWeight += message.size;
     }
     head.addedWeight += REFERENCE_BYTES;
     if (log === this.journal) {
-      const stream = this.slots.streamOf(slot);
-      records.add(nowMs, stream, this.slots.counterOf(slot), slab.stamped(row, nowMs), message, note.offset);
+      const index = this.slots.indexOf(slot);
+      records.add(
+        nowMs,
+        index,
+        this.slots.counterOf(slot),
+        slab.stamped(row, nowMs),
+        message,
+        location.offset,
+      );
     }
-    this.place(slab, row, head, note.offset);
+    this.place(slab, row, head, location.offset);
   }
 
   place(slab: Slab, row: number, segment: Segment, offset: number): void {

@@ -3,8 +3,8 @@
  * number that picks a slab of columns and a row in it. Streams take slots in pages of consecutive counters.
  */
 import type { Message } from '../../model/index.ts';
-import type { Stamped } from '../api.ts';
-import type { Stream } from './source-index.ts';
+import type { Copy, Stamped } from '../api.ts';
+import type { StreamName } from '../log/index.ts';
 
 export const PAGE_SLOTS = 32;
 const SLAB_BITS = 10;
@@ -28,7 +28,7 @@ export function pageOf(slot: number): number {
 }
 
 /** A column that takes no room while all its rows are alike. */
-class QuietColumn {
+class LazyColumn {
   private usual = -Infinity;
   private values: Float64Array | undefined;
 
@@ -46,13 +46,19 @@ class QuietColumn {
   }
 }
 
+/** What owns a page of slots: the `SourceIndex` of one source in one copy. */
+export interface PageOwner extends StreamName {
+  readonly owner: Pick<Copy, 'key' | 'drop'>;
+  find(counter: number): number;
+}
+
 /** What a cached message is counted against. */
 export interface Account {
   release(): void;
 }
 
 /** The messages of a slab that are in memory. */
-export class Residents {
+export class MessagesInMemory {
   readonly messages = NO_ITEMS.slice() as (Message | undefined)[];
   readonly accounts = NO_ITEMS.slice() as (Account | undefined)[];
   count = 0;
@@ -66,21 +72,21 @@ export class Residents {
 
 export class Slab {
   readonly state = new Uint8Array(SLAB_SLOTS);
-  readonly epoch = new QuietColumn();
+  readonly epoch = new LazyColumn();
   readonly sequence = new Float64Array(SLAB_SLOTS);
   /** The store's uptime at which the age was 0. */
   readonly bornMs = new Float64Array(SLAB_SLOTS);
-  readonly returns = new QuietColumn();
-  readonly ttlMs = new QuietColumn();
+  readonly returns = new LazyColumn();
+  readonly ttlMs = new LazyColumn();
   readonly priority = new Uint8Array(SLAB_SLOTS);
   readonly size = new Uint32Array(SLAB_SLOTS);
-  readonly propertiesBytes = new QuietColumn();
+  readonly propertiesBytes = new LazyColumn();
   /** In the journal if it is persistent and in the spill if not. 0: only in memory. */
   readonly segment = new Uint32Array(SLAB_SLOTS);
   readonly offset = new Uint32Array(SLAB_SLOTS);
-  residents: Residents | undefined;
+  inMemory: MessagesInMemory | undefined;
 
-  readonly pageStream = Array.from<Stream | undefined>({ length: SLAB_PAGES });
+  readonly pageIndex = Array.from<PageOwner | undefined>({ length: SLAB_PAGES });
   readonly pageCounter = new Float64Array(SLAB_PAGES);
   readonly pageUsed = new Uint8Array(SLAB_PAGES);
   readonly freePages = Array.from({ length: SLAB_PAGES }, (_, page) => SLAB_PAGES - 1 - page);
@@ -99,7 +105,7 @@ export class Slots {
   private readonly slabs: (Slab | undefined)[] = [];
   /** No slab below this one has a free page. Filling from the bottom lets the upper ones empty. */
   private lowestWithRoom = 0;
-  streams = 0;
+  indexes = 0;
 
   /** For a slot that is in use. */
   slab(slot: number): Slab {
@@ -111,8 +117,8 @@ export class Slots {
     return this.slabs[slot >> SLAB_BITS];
   }
 
-  streamOf(slot: number): Stream {
-    return this.slab(slot).pageStream[pageOf(slot)] as Stream;
+  indexOf(slot: number): PageOwner {
+    return this.slab(slot).pageIndex[pageOf(slot)] as PageOwner;
   }
 
   counterOf(slot: number): number {
@@ -131,11 +137,11 @@ export class Slots {
   }
 
   /** Returns the page's first slot. */
-  takePage(stream: Stream, firstCounter: number): number {
+  takePage(index: PageOwner, firstCounter: number): number {
     while (this.slabs[this.lowestWithRoom]?.freePages.length === 0) this.lowestWithRoom++;
     const slab = (this.slabs[this.lowestWithRoom] ??= new Slab());
     const page = slab.freePages.pop() as number;
-    slab.pageStream[page] = stream;
+    slab.pageIndex[page] = index;
     slab.pageCounter[page] = firstCounter;
     return this.lowestWithRoom * SLAB_SLOTS + page * PAGE_SLOTS;
   }
@@ -143,10 +149,10 @@ export class Slots {
   returnPage(slot: number): void {
     const number = slot >> SLAB_BITS;
     const slab = this.slab(slot);
-    slab.pageStream[pageOf(slot)] = undefined;
+    slab.pageIndex[pageOf(slot)] = undefined;
     slab.freePages.push(pageOf(slot));
     this.lowestWithRoom = Math.min(this.lowestWithRoom, number);
-    const isKept = number < KEPT_SLABS + this.streams / SLAB_PAGES;
+    const isKept = number < KEPT_SLABS + this.indexes / SLAB_PAGES;
     if (!isKept && slab.freePages.length === SLAB_PAGES) this.slabs[number] = undefined;
   }
 }

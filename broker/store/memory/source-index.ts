@@ -1,17 +1,7 @@
-import type { ReadonlyIdSet } from '../../model/index.ts';
-import type { StreamName } from '../log/records.ts';
-import { NO_SLOT, PAGE_SLOTS, pageOf, rowOf, SlotState, type Slots } from './slots.ts';
-
-export interface StreamOwner {
-  readonly key: string;
-  readonly held: ReadonlyIdSet;
-  drop(ids: ReadonlyIdSet): void;
-  /** Undefined or empty while it holds nothing from that source. */
-  stream(source: number): Stream | undefined;
-}
+import { NO_SLOT, PAGE_SLOTS, pageOf, type PageOwner, rowOf, SlotState, type Slots } from './slots.ts';
 
 /** The slots of one source in one copy, by counter. */
-export class Stream implements StreamName {
+export class SourceIndex implements PageOwner {
   readonly key: string;
   /** The first slot of each page, by its counters divided by `PAGE_SLOTS`. While there is one at most, it is the recent one. */
   private pages: Map<number, number> | undefined = undefined;
@@ -20,7 +10,7 @@ export class Stream implements StreamName {
 
   constructor(
     private readonly slots: Slots,
-    readonly owner: StreamOwner,
+    readonly owner: PageOwner['owner'],
     readonly source: number,
   ) {
     this.key = owner.key;
@@ -74,37 +64,37 @@ export class Stream implements StreamName {
 }
 
 /** A copy's streams. The last to run empty is kept: a queue that keeps up would else make one for each message. */
-export class Streams {
-  private readonly bySource = new Map<number, Stream>();
-  private recent: Stream | undefined = undefined;
-  private idle: Stream | undefined = undefined;
+export class SourceIndexes {
+  private readonly bySource = new Map<number, SourceIndex>();
+  private recent: SourceIndex | undefined = undefined;
+  private idle: SourceIndex | undefined = undefined;
 
   constructor(
     private readonly slots: Slots,
-    private readonly owner: StreamOwner,
+    private readonly owner: PageOwner['owner'],
   ) {}
 
-  get(source: number): Stream | undefined {
+  get(source: number): SourceIndex | undefined {
     if (this.recent?.source !== source) this.recent = this.bySource.get(source);
     return this.recent;
   }
 
-  open(source: number): Stream {
+  open(source: number): SourceIndex {
     const known = this.get(source);
     if (known !== undefined) return known;
-    const stream = new Stream(this.slots, this.owner, source);
-    this.bySource.set(source, stream);
-    this.slots.streams++;
-    return stream;
+    const index = new SourceIndex(this.slots, this.owner, source);
+    this.bySource.set(source, index);
+    this.slots.indexes++;
+    return index;
   }
 
   /** With undefined, none is kept. */
-  keepOnly(emptied: Stream | undefined): void {
+  keepOnly(emptied: SourceIndex | undefined): void {
     const { idle } = this;
     this.idle = emptied;
     if (idle === undefined || idle === emptied || !idle.isEmpty) return;
     this.bySource.delete(idle.source);
-    this.slots.streams--;
+    this.slots.indexes--;
     this.recent = undefined;
   }
 }

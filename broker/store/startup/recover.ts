@@ -1,21 +1,23 @@
 /** Opening a data directory: what a crash left is tidied in silence, and damage is reported and worked round. */
 import type { Runtime } from '../../../runtime/index.ts';
-import { encodeCheckpoint, writeCheckpoint } from '../log/checkpoint.ts';
-import { type Disk, writeSynced } from '../disk/disk.ts';
 import {
   CHECKPOINT_NAMES,
   DAMAGED_SUFFIX,
   decodeFileHeader,
+  encodeCheckpoint,
+  findFrames,
   MIRROR_NAME,
+  Segment,
   segmentName,
   segmentNumbers,
+  soundUpTo,
   UNFINISHED_SUFFIX,
-} from '../log/files.ts';
-import { findFrames, soundUpTo } from '../log/frames.ts';
-import type { Replay } from './replay.ts';
-import { Segment } from '../log/segment.ts';
-import type { Shelf } from '../memory/message-locator.ts';
-import { FileReader, type Survey, survey } from './survey.ts';
+  writeCheckpoint,
+} from '../log/index.ts';
+import { type Disk, writeSynced } from '../disk/index.ts';
+import type { JournalReplay } from './replay.ts';
+import type { MessageLocator } from '../memory/index.ts';
+import { type DirectoryScan, FileReader } from './scan.ts';
 
 export interface Recovered {
   readonly checkpointBytes: number;
@@ -31,7 +33,7 @@ export interface Recovered {
   readonly isNew: boolean;
 }
 
-class Recovery {
+export class StartupRecovery {
   private readonly reader: FileReader;
   private readonly salt: number;
   /** The first segment after the checkpoint. */
@@ -42,14 +44,14 @@ class Recovery {
   constructor(
     private readonly runtime: Runtime,
     private readonly disk: Disk,
-    private readonly shelf: Shelf,
-    private readonly replay: Replay,
-    private readonly found: Survey,
+    private readonly locator: MessageLocator,
+    private readonly replay: JournalReplay,
+    private readonly found: DirectoryScan,
   ) {
     this.reader = new FileReader(disk);
     this.salt = found.salt ?? runtime.random.below(2 ** 32);
     this.first = found.checkpoint?.number ?? found.numbers[0] ?? 1;
-    this.needsCheckpoint = !found.isMirrored;
+    this.needsCheckpoint = !found.hasBothCheckpoints;
   }
 
   async run(): Promise<Recovered> {
@@ -61,15 +63,15 @@ class Recovery {
     await this.replayOlder();
     this.replay.catchUp();
     const isNew = (salt === undefined || this.first === 1) && numbers.every((number) => this.isEmpty(number));
-    const head = isNew && !this.found.isMirrored ? await this.create() : await this.replayNewer();
+    const head = isNew && !this.found.hasBothCheckpoints ? await this.create() : await this.replayNewer();
     await this.removeLeftovers();
     const mirroredAtMs = mirror?.uptimeMs ?? -1;
     if (mirroredAtMs > this.replay.uptimeMs && !this.mayLackValues) this.reportCutShort();
     const uptimeMs = Math.max(this.replay.uptimeMs, mirroredAtMs);
-    this.shelf.uptime.resumeAt(uptimeMs);
-    this.shelf.journal.resume(head);
-    this.shelf.spill.resume(new Segment('spill', this.salt, 1));
-    if (head.damaged) this.shelf.journal.roll();
+    this.locator.uptime.resumeAt(uptimeMs);
+    this.locator.journal.resume(head);
+    this.locator.spill.resume(new Segment('spill', this.salt, 1));
+    if (head.damaged) this.locator.journal.roll();
     return {
       checkpointBytes: checkpoint?.bytes ?? 0,
       needsCheckpoint: this.needsCheckpoint,
@@ -154,7 +156,7 @@ class Recovery {
       frames = frames.filter(({ end }) => end <= sound);
       segment.writtenBytes = sound;
     }
-    this.shelf.journal.segments.set(number, segment);
+    this.locator.journal.segments.set(number, segment);
     const ended = this.replay.segment(segment, frames);
     if (sound < segment.writtenBytes || !(ended || isTail)) segment.damaged = true;
     if (segment.damaged) this.reportDamaged(segment.name);
@@ -165,7 +167,7 @@ class Recovery {
 
   private async removeLeftovers(): Promise<void> {
     const { lengths, numbers } = this.found;
-    const { segments } = this.shelf.journal;
+    const { segments } = this.locator.journal;
     for (const number of numbers) {
       if (number >= this.first || segments.has(number)) continue;
       // The other checkpoint may be older and need it: it goes with the next one.
@@ -197,14 +199,4 @@ class Recovery {
     this.mayLackValues ||= number >= this.first;
     this.runtime.log.error({ file: segmentName('journal', number), count }, 'a file of the store is missing');
   }
-}
-
-/** Fills the shelf, through `replay`, and leaves its logs ready for writing. */
-export async function recover(
-  runtime: Runtime,
-  disk: Disk,
-  shelf: Shelf,
-  replay: Replay,
-): Promise<Recovered> {
-  return new Recovery(runtime, disk, shelf, replay, await survey(disk, runtime.log)).run();
 }

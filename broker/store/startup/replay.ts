@@ -1,20 +1,22 @@
 import type { ReadonlyIdSet } from '../../model/index.ts';
-import type { Checkpoint } from '../log/checkpoint.ts';
-import { type CopyContext, StoredCopy } from '../copy.ts';
-import { type Frame, frameHolding } from '../log/frames.ts';
-import type { StoredMeta } from '../meta.ts';
 import {
   type AddRecord,
   bodyBytesAt,
   type Change,
+  type Checkpoint,
+  type Frame,
+  frameHolding,
   isVital,
   readRecords,
   type RecordVisitor,
-} from '../log/records.ts';
-import { REFERENCE_BYTES, type Segment } from '../log/segment.ts';
+  REFERENCE_BYTES,
+  type Segment,
+} from '../log/index.ts';
+import { type CopyParts, StoredCopy } from '../copy.ts';
+import type { StoredMeta } from '../meta.ts';
 
 /** Rebuilds the copies and the meta values: from a checkpoint, the segments before it, and those after it. */
-export class Replay {
+export class JournalReplay {
   /** The latest time on the disk. */
   uptimeMs = 0;
   /** The time of the latest change to the named values that the segments after the checkpoint have. */
@@ -28,7 +30,7 @@ export class Replay {
   private mirroredUpToMs = 0;
 
   constructor(
-    private readonly context: CopyContext,
+    private readonly parts: CopyParts,
     private readonly meta: StoredMeta,
   ) {}
 
@@ -97,7 +99,7 @@ export class Replay {
 
   /** Any record makes its copy, so that losing the one that created it loses nothing more. */
   private copy(key: string): StoredCopy {
-    return this.context.copies.get(key) ?? new StoredCopy(this.context, key, true);
+    return this.parts.copies.get(key) ?? new StoredCopy(this.parts, key, true);
   }
 
   private apply(change: Change): void {

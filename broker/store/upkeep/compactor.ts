@@ -1,7 +1,5 @@
-import { type Fetcher, ReadPlan } from '../memory/fetcher.ts';
-import { REFERENCE_BYTES, type Segment } from '../log/segment.ts';
-import type { Shelf } from '../memory/message-locator.ts';
-import { rowOf, SlotState } from '../memory/slots.ts';
+import { type Fetcher, type MessageLocator, ReadPlan, rowOf, SlotState } from '../memory/index.ts';
+import { REFERENCE_BYTES, type Segment } from '../log/index.ts';
 
 /** Moving a segment this full writes at most half a byte for each that it frees. */
 const SPARSE_SHARE = 1 / 3;
@@ -14,7 +12,7 @@ export class Compactor {
   private readonly denseAtWeight = new WeakMap<Segment, number>();
 
   constructor(
-    private readonly shelf: Shelf,
+    private readonly locator: MessageLocator,
     private readonly fetcher: Fetcher,
   ) {}
 
@@ -31,23 +29,23 @@ export class Compactor {
 
   /** For a segment that is written and ended. It gives up if the disk can't be read, or once `goOn` is false. */
   async empty(segment: Segment, goOn: () => boolean): Promise<void> {
-    const { shelf } = this;
+    const { locator } = this;
     const slots = this.slotsByOffset(segment);
     let next = 0;
     while (next < slots.length && goOn()) {
-      const plan = new ReadPlan(shelf, BATCH_BYTES);
+      const plan = new ReadPlan(locator, BATCH_BYTES);
       for (; next < slots.length; next++) {
         const slot = slots[next] as number;
-        const slab = shelf.slots.slabIfAny(slot);
-        if (slab !== undefined && shelf.segmentOf(slab, rowOf(slot)) === segment && !plan.include(slot))
+        const slab = locator.slots.slabIfAny(slot);
+        if (slab !== undefined && locator.segmentOf(slab, rowOf(slot)) === segment && !plan.include(slot))
           break;
       }
       const wasRead = await this.fetcher.fetch(plan, (messages) => {
-        const nowMs = shelf.uptime.now();
+        const nowMs = locator.uptime.now();
         segment.isMoving = true;
-        for (const [slot, message] of messages) shelf.write(slot, message, nowMs);
+        for (const [slot, message] of messages) locator.write(slot, message, nowMs);
       });
-      if (!wasRead || !(await shelf[segment.kind].flush())) return;
+      if (!wasRead || !(await locator[segment.kind].flush())) return;
       segment.isMoving = false;
     }
   }
@@ -57,7 +55,7 @@ export class Compactor {
     let weight = 0;
     let previousOffset = -1;
     for (const slot of this.slotsByOffset(segment)) {
-      const slab = this.shelf.slots.slab(slot);
+      const slab = this.locator.slots.slab(slot);
       const offset = slab.offset[rowOf(slot)] as number;
       weight += REFERENCE_BYTES + (offset === previousOffset ? 0 : (slab.size[rowOf(slot)] as number));
       previousOffset = offset;
@@ -66,7 +64,7 @@ export class Compactor {
   }
 
   private slotsByOffset({ kind, number }: Segment): number[] {
-    const { slots } = this.shelf;
+    const { slots } = this.locator;
     const offsetOf = (slot: number): number => slots.slab(slot).offset[rowOf(slot)] as number;
     return slots
       .inSegment(kind === 'journal' ? SlotState.persistent : SlotState.transient, number)

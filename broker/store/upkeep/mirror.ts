@@ -2,12 +2,11 @@
  * A second copy of the named values, in a file of its own. Without it, the loss of one segment would take the queues,
  * bindings, users and members that had changed since the last checkpoint.
  */
-import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
-import { encodeCheckpoint } from '../log/checkpoint.ts';
-import { type Disk, writeSynced } from '../disk/disk.ts';
-import { MIRROR_NAME, UNFINISHED_SUFFIX } from '../log/files.ts';
-import type { SegmentLog } from '../log/log.ts';
+import { messageOf, type Runtime } from '../../../runtime/index.ts';
+import { encodeCheckpoint, MIRROR_NAME, type SegmentLog, UNFINISHED_SUFFIX } from '../log/index.ts';
+import { type Disk, writeSynced } from '../disk/index.ts';
 import type { StoredMeta } from '../meta.ts';
+import { BackgroundJob } from './background-job.ts';
 
 const DELAY_MS = 500;
 /** The file is written whole each time, so a large one is written less often: 16 KB a second at most. */
@@ -15,46 +14,29 @@ const BYTES_PER_MS = 16;
 const RETRY_MS = 5000;
 
 export class Mirror {
-  private isStale = false;
-  private timer: Timer | undefined;
-  private writing: Promise<void> | undefined;
+  readonly job: BackgroundJob;
   private notBeforeMs = -Infinity;
-  private stopped = false;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly disk: Disk,
     private readonly journal: SegmentLog,
     private readonly meta: StoredMeta,
-  ) {}
-
-  /** Has the file written again soon. */
-  refresh(): void {
-    this.isStale = true;
-    if (this.stopped || this.timer !== undefined || this.writing !== undefined) return;
-    const { clock } = this.runtime;
-    this.timer = clock.after(Math.max(DELAY_MS, this.notBeforeMs - clock.now()), () => {
-      this.timer = undefined;
-      this.writing = this.write().then(() => {
-        this.writing = undefined;
-        if (this.isStale) this.refresh();
-      });
-    });
+  ) {
+    const delayMs = (): number => Math.max(DELAY_MS, this.notBeforeMs - runtime.clock.now());
+    this.job = new BackgroundJob(runtime.clock, () => this.write(), delayMs);
   }
 
   /** Writes what is left to write, unless the journal has stopped. */
   async close(): Promise<void> {
-    this.stopped = true;
-    this.timer?.cancel();
-    await this.writing;
-    if (this.isStale) await this.write();
+    await this.job.stop();
+    if (this.job.isRequested) await this.write();
   }
 
   private async write(): Promise<void> {
     const { disk, journal, meta } = this;
     const { clock, log } = this.runtime;
     const unfinished = MIRROR_NAME + UNFINISHED_SUFFIX;
-    this.isStale = false;
     const buffers = encodeCheckpoint(journal.head, meta.changedAtMs, [], [meta]);
     // The file must never be ahead of the journal, or a start would take that for a loss.
     if (!(await journal.flush())) return;
@@ -66,7 +48,7 @@ export class Mirror {
     } catch (error) {
       // Nothing waits for this file. If the disk is full or has failed, the journal finds that out too.
       log.debug({ file: MIRROR_NAME, error: messageOf(error) }, 'a write failed and will be tried again');
-      this.isStale = true;
+      this.job.request();
       this.notBeforeMs = clock.now() + RETRY_MS;
       await disk.remove(unfinished).catch(() => {});
     }

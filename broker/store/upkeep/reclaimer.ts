@@ -1,12 +1,17 @@
-import type { Clock, Timer } from '../../../runtime/index.ts';
-import { encodeCheckpoint, type Summarized, writeCheckpoint } from '../log/checkpoint.ts';
+import type { Clock } from '../../../runtime/index.ts';
+import {
+  DAMAGED_SUFFIX,
+  encodeCheckpoint,
+  type Segment,
+  type SegmentLog,
+  type Summarized,
+  writeCheckpoint,
+} from '../log/index.ts';
+import { BackgroundJob } from './background-job.ts';
 import type { Compactor } from './compactor.ts';
-import { codeOf, type Disk } from '../disk/disk.ts';
-import { DAMAGED_SUFFIX } from '../log/files.ts';
-import type { SegmentLog } from '../log/log.ts';
-import type { Recovered } from '../startup/recover.ts';
-import type { Segment } from '../log/segment.ts';
-import type { Shelf } from '../memory/message-locator.ts';
+import { unless, type WritableDisk } from '../disk/index.ts';
+import type { Recovered } from '../startup/index.ts';
+import type { MessageLocator } from '../memory/index.ts';
 
 const PASS_INTERVAL_MS = 500;
 /** A pass moves messages for about this long, then frees what it has emptied. */
@@ -22,8 +27,8 @@ const VITAL_SEGMENTS = 2;
 
 export interface ReclaimerOptions {
   readonly clock: Clock;
-  readonly disk: Disk;
-  readonly shelf: Shelf;
+  readonly disk: WritableDisk;
+  readonly locator: MessageLocator;
   readonly compactor: Compactor;
   readonly segmentBytes: number;
   /** All that a checkpoint holds. */
@@ -33,44 +38,28 @@ export interface ReclaimerOptions {
 
 /** Gives disk space back, in passes that go on until one finds nothing changed. */
 export class Reclaimer {
+  readonly job: BackgroundJob;
   private readonly seen = new WeakMap<Segment, { readonly weight: number; readonly bytes: number }>();
   private readonly negligibleBytes: number;
-  private checkpointBytes: number;
-  private needsCheckpoint: boolean;
-  private timer: Timer | undefined;
-  private pass: Promise<void> | undefined;
-  private wanted = false;
-  private stopped = false;
+  private checkpointBytes = 0;
+  private needsCheckpoint = false;
 
-  constructor(
-    private readonly options: ReclaimerOptions,
-    recovered: Recovered,
-  ) {
+  constructor(private readonly options: ReclaimerOptions) {
     this.negligibleBytes = options.segmentBytes * NEGLIGIBLE_SHARE;
-    this.checkpointBytes = recovered.checkpointBytes;
-    this.needsCheckpoint = recovered.needsCheckpoint;
+    const pass = (): Promise<void> => this.reclaim().catch(options.fail);
+    this.job = new BackgroundJob(options.clock, pass, () => PASS_INTERVAL_MS);
   }
 
-  /** Asks for a pass soon. */
-  wake(): void {
-    this.wanted = true;
-    if (this.stopped || this.timer !== undefined || this.pass !== undefined) return;
-    this.timer = this.options.clock.after(PASS_INTERVAL_MS, () => {
-      this.timer = undefined;
-      this.wanted = false;
-      this.pass = this.reclaim()
-        .catch(this.options.fail)
-        .then(() => {
-          this.pass = undefined;
-          if (this.wanted) this.wake();
-        });
-    });
+  start({ checkpointBytes, needsCheckpoint }: Recovered): void {
+    this.checkpointBytes = checkpointBytes;
+    this.needsCheckpoint = needsCheckpoint;
+    this.job.request();
   }
 
   /** Asks for new checkpoint files soon. */
   renewCheckpoint(): void {
     this.needsCheckpoint = true;
-    this.wake();
+    this.job.request();
   }
 
   /**
@@ -79,8 +68,8 @@ export class Reclaimer {
    * settled messages back, but loses none.
    */
   async makeRoom(): Promise<void> {
-    const { shelf, disk } = this.options;
-    for (const log of [shelf.spill, shelf.journal]) {
+    const { locator, disk } = this.options;
+    for (const log of [locator.spill, locator.journal]) {
       for (const segment of Array.from(log.segments.values())) {
         const { weight, number, isMoving, damaged, lastVitalOffset } = segment;
         if (weight > 0 || number >= log.wholeBelow || isMoving || damaged || !log.segments.has(number))
@@ -88,22 +77,15 @@ export class Reclaimer {
         const keptBytes = lastVitalOffset === undefined ? 0 : segment.blockAround(lastVitalOffset).end;
         if (keptBytes >= segment.writtenBytes) continue;
         segment.writtenBytes = keptBytes;
-        this.needsCheckpoint ||= log === shelf.journal;
+        this.needsCheckpoint ||= log === locator.journal;
         await (await disk.append(segment.name, keptBytes)).close();
       }
     }
-    this.wake();
-  }
-
-  /** Resolves when the pass under way has ended. */
-  async stop(): Promise<void> {
-    this.stopped = true;
-    this.timer?.cancel();
-    await this.pass;
+    this.job.request();
   }
 
   private async reclaim(): Promise<void> {
-    const { journal, spill } = this.options.shelf;
+    const { journal, spill } = this.options.locator;
     await this.compact(spill);
     await this.freeSpill(spill);
     await this.compact(journal);
@@ -114,14 +96,14 @@ export class Reclaimer {
     const { clock, compactor } = this.options;
     const untilMs = clock.now() + MOVING_MS;
     for (const segment of Array.from(log.segments.values()).filter((each) => this.isAtRest(each, log))) {
-      if (this.stopped || clock.now() > untilMs) return this.wake();
+      if (this.job.isStopped || clock.now() > untilMs) return this.job.request();
       if (segment === log.head && !this.isWorthEnding(log)) continue;
       if (segment !== log.head && segment.weight === 0) continue;
       if (!segment.damaged && !compactor.isSparse(segment)) continue;
       if (segment === log.head) log.roll();
       if (!(await log.flush())) return;
-      await compactor.empty(segment, () => !this.stopped);
-      if (segment.weight > 0) this.wake();
+      await compactor.empty(segment, () => !this.job.isStopped);
+      if (segment.weight > 0) this.job.request();
     }
   }
 
@@ -134,7 +116,7 @@ export class Reclaimer {
     };
     if (before?.weight === now.weight && before.bytes === now.bytes) return true;
     this.seen.set(segment, now);
-    this.wanted = true;
+    this.job.request();
     return segment.damaged || (before?.bytes === now.bytes && now.weight >= before.weight * DRAINING_SHARE);
   }
 
@@ -155,21 +137,21 @@ export class Reclaimer {
   }
 
   private async freeJournal(journal: SegmentLog): Promise<void> {
-    if (this.stopped || !this.isCheckpointDue(journal)) return;
-    const { disk, shelf, contents } = this.options;
+    if (this.job.isStopped || !this.isCheckpointDue(journal)) return;
+    const { disk, locator, contents } = this.options;
     this.needsCheckpoint = false;
     journal.roll();
     const older = Array.from(journal.segments.values()).filter((segment) => segment !== journal.head);
     const empty = older.filter((segment) => segment.weight === 0);
     const kept = older.filter((segment) => segment.weight > 0).map((segment) => segment.number);
-    const buffers = encodeCheckpoint(journal.head, shelf.uptime.now(), kept, contents());
+    const buffers = encodeCheckpoint(journal.head, locator.uptime.now(), kept, contents());
     if (!(await journal.flush())) return;
     await writeCheckpoint(disk, buffers);
     this.checkpointBytes = buffers.reduce((sum, buffer) => sum + buffer.length, 0);
     for (const segment of older) segment.lastVitalOffset = undefined;
-    for (const segment of empty) {
-      journal.segments.delete(segment.number);
-      await (segment.damaged ? this.setAside(segment) : disk.remove(segment.name));
+    for (const { number, name, damaged } of empty) {
+      journal.segments.delete(number);
+      await (damaged ? disk.rename(name, name + DAMAGED_SUFFIX).catch(unless('ENOENT')) : disk.remove(name));
     }
     await disk.syncDirectory();
   }
@@ -190,13 +172,5 @@ export class Reclaimer {
       freeBytes > Math.max(this.negligibleBytes, payoffBytes) ||
       vitalBytes > Math.max(this.options.segmentBytes * VITAL_SEGMENTS, payoffBytes)
     );
-  }
-
-  private async setAside({ name }: Segment): Promise<void> {
-    try {
-      await this.options.disk.rename(name, name + DAMAGED_SUFFIX);
-    } catch (error) {
-      if (codeOf(error) !== 'ENOENT') throw error;
-    }
   }
 }

@@ -1,11 +1,17 @@
 /** Reads the store's files again and again, slowly, so that damage is found while another broker still has a sound copy. */
-import { messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
-import { decodeCheckpoint } from '../log/checkpoint.ts';
-import { type Disk, meansLoss } from '../disk/disk.ts';
-import { CHECKPOINT_NAMES, decodeFileHeader, FILE_HEADER_BYTES, MIRROR_NAME } from '../log/files.ts';
-import { findFrames } from '../log/frames.ts';
-import type { SegmentLog } from '../log/log.ts';
-import type { Segment } from '../log/segment.ts';
+import { messageOf, type Runtime } from '../../../runtime/index.ts';
+import {
+  CHECKPOINT_NAMES,
+  decodeCheckpoint,
+  decodeFileHeader,
+  FILE_HEADER_BYTES,
+  findFrames,
+  MIRROR_NAME,
+  type Segment,
+  type SegmentLog,
+} from '../log/index.ts';
+import { type Disk, unlessLost } from '../disk/index.ts';
+import { BackgroundJob } from './background-job.ts';
 
 /** Between the end of one pass and the start of the next. Opening the store has just read everything. */
 const REST_MS = 5 * 60_000;
@@ -28,37 +34,22 @@ function isSound(segment: Segment, start: number, end: number, bytes: Buffer): b
 }
 
 export class Scrubber {
-  private timer: Timer | undefined;
-  private step: Promise<void> | undefined;
-  private stopped = false;
+  /** Each run makes one read, and requests the next. */
+  readonly job: BackgroundJob;
+  private reads = this.pass();
+  private delayMs = REST_MS;
 
   constructor(private readonly options: ScrubberOptions) {
-    this.rest();
+    this.job = new BackgroundJob(options.runtime.clock, this.step.bind(this), () => this.delayMs);
   }
 
-  /** Resolves when the read under way has ended. */
-  async stop(): Promise<void> {
-    this.stopped = true;
-    this.timer?.cancel();
-    await this.step;
-  }
-
-  private rest(): void {
-    this.continueAfter(REST_MS, this.pass());
-  }
-
-  private continueAfter(delayMs: number, pass: AsyncGenerator<number>): void {
-    if (this.stopped) return;
-    const { clock, log } = this.options.runtime;
-    this.timer = clock.after(delayMs, () => {
-      this.step = pass.next().then(
-        (read) => (read.done === true ? this.rest() : this.continueAfter(read.value / BYTES_PER_MS, pass)),
-        (error: unknown) => {
-          log.warn({ error: messageOf(error) }, 'a read failed and will be tried again');
-          this.rest();
-        },
-      );
+  private async step(): Promise<void> {
+    const read = await this.reads.next().catch((error: unknown) => {
+      this.options.runtime.log.warn({ error: messageOf(error) }, 'a read failed and will be tried again');
     });
+    if (read?.done !== false) this.reads = this.pass();
+    this.delayMs = read?.done === false ? read.value / BYTES_PER_MS : REST_MS;
+    this.job.request();
   }
 
   /** Yields the size of each read. */
@@ -81,7 +72,7 @@ export class Scrubber {
       const { end } = segment.blockAround(Math.min(start + READ_BYTES, segment.writtenBytes - 1));
       const bytes = await this.read(segment.name, start, end - start);
       if (has(end) && !isSound(segment, start, end, bytes)) {
-        journal.condemn(segment);
+        journal.markDamaged(segment);
         this.report(segment.name);
       }
       yield end - start;
@@ -99,12 +90,8 @@ export class Scrubber {
 
   /** What the disk has lost reads as nothing. */
   private async read(name: string, offset: number, length: number): Promise<Buffer> {
-    try {
-      return await this.options.disk.read(name, offset, Buffer.allocUnsafeSlow(length), 'uncached');
-    } catch (error) {
-      if (meansLoss(error)) return Buffer.alloc(0);
-      throw error;
-    }
+    const read = this.options.disk.read(name, offset, Buffer.allocUnsafeSlow(length), 'uncached');
+    return (await read.catch(unlessLost)) ?? Buffer.alloc(0);
   }
 
   private report(file: string): void {

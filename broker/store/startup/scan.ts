@@ -1,8 +1,8 @@
 import { type Log, SetupError } from '../../../runtime/index.ts';
-import { type Checkpoint, decodeCheckpoint } from '../log/checkpoint.ts';
-import { type Disk, meansLoss } from '../disk/disk.ts';
 import {
+  type Checkpoint,
   CHECKPOINT_NAMES,
+  decodeCheckpoint,
   decodeFileHeader,
   FILE_HEADER_BYTES,
   type FileHeader,
@@ -10,14 +10,14 @@ import {
   MIRROR_NAME,
   segmentName,
   segmentNumbers,
-} from '../log/files.ts';
-import { salvage } from '../disk/salvage.ts';
+} from '../log/index.ts';
+import { type Disk, salvage, unlessLost } from '../disk/index.ts';
 
 /** The store never writes a file near this size. The rest of a larger one counts as damage. */
 const LARGEST_FILE_BYTES = 2 ** 30;
 
 /** What a data directory holds, found without changing it. */
-export interface Survey {
+export interface DirectoryScan {
   readonly lengths: ReadonlyMap<string, number>;
   /** The journal's segments, rising. */
   readonly numbers: readonly number[];
@@ -27,7 +27,7 @@ export interface Survey {
   readonly checkpoint: Checkpoint | undefined;
   readonly damagedCheckpoints: readonly string[];
   /** Whether both checkpoint files are whole and alike. */
-  readonly isMirrored: boolean;
+  readonly hasBothCheckpoints: boolean;
   /** The second copy of the named values, if it is whole and this store's. */
   readonly mirror: Checkpoint | undefined;
 }
@@ -39,13 +39,8 @@ export class FileReader {
   constructor(private readonly disk: Disk) {}
 
   /** The bytes last until the next call. Undefined if the disk has lost them. */
-  async read(name: string, length: number): Promise<Buffer | undefined> {
-    try {
-      return await this.disk.read(name, 0, this.roomFor(length));
-    } catch (error) {
-      if (meansLoss(error)) return undefined;
-      throw error;
-    }
+  read(name: string, length: number): Promise<Buffer | undefined> {
+    return this.disk.read(name, 0, this.roomFor(length)).catch(unlessLost);
   }
 
   /** What is left of a file that `read` couldn't read whole. */
@@ -78,44 +73,33 @@ async function readHeaders(disk: Disk, names: readonly string[]): Promise<FileHe
   return headers;
 }
 
-async function readCheckpoint(
-  disk: Disk,
-  name: string,
-  length: number | undefined,
-): Promise<Checkpoint | undefined> {
-  const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
-  return bytes && decodeCheckpoint(bytes);
-}
-
 /** Throws a `SetupError` if a newer version wrote any of it. */
-export async function survey(disk: Disk, log: Log): Promise<Survey> {
+export async function scanDirectory(disk: Disk, log: Log): Promise<DirectoryScan> {
   const lengths = await disk.list();
   const numbers = segmentNumbers('journal', lengths.keys());
   const segments = numbers.map((number) => segmentName('journal', number));
   const present = CHECKPOINT_NAMES.filter((name) => lengths.has(name));
   const headers = await readHeaders(disk, [...present, ...segments]);
   const isUsed = segments.some((name) => lengths.get(name) !== 0);
+  const readCheckpoint = async (name: string): Promise<Checkpoint | undefined> => {
+    const length = lengths.get(name);
+    const bytes = length === undefined ? undefined : await new FileReader(disk).read(name, length);
+    return bytes && decodeCheckpoint(bytes);
+  };
   const whole: Checkpoint[] = [];
   const damagedCheckpoints: string[] = [];
   for (const name of CHECKPOINT_NAMES) {
-    const checkpoint = await readCheckpoint(disk, name, lengths.get(name));
+    const checkpoint = await readCheckpoint(name);
     if (checkpoint !== undefined) whole.push(checkpoint);
     else if (lengths.has(name)) damagedCheckpoints.push(name);
     else if (isUsed) log.error({ file: name }, 'a file of the store is missing');
   }
   const [checkpoint, twin] = whole.sort((a, b) => b.number - a.number);
-  const isMirrored = twin !== undefined && twin.number === checkpoint?.number;
-  const mirror = await readCheckpoint(disk, MIRROR_NAME, lengths.get(MIRROR_NAME));
+  const hasBothCheckpoints = twin !== undefined && twin.number === checkpoint?.number;
+  const mirror = await readCheckpoint(MIRROR_NAME);
   if (mirror === undefined && lengths.has(MIRROR_NAME))
     log.error({ file: MIRROR_NAME }, 'a file of the store is damaged: what is sound is written again');
   const salt = (checkpoint ?? headers[0] ?? mirror)?.salt;
-  return {
-    lengths,
-    numbers,
-    salt,
-    mirror: mirror?.salt === salt ? mirror : undefined,
-    checkpoint,
-    damagedCheckpoints,
-    isMirrored,
-  };
+  const ownMirror = mirror?.salt === salt ? mirror : undefined;
+  return { lengths, numbers, salt, mirror: ownMirror, checkpoint, damagedCheckpoints, hasBothCheckpoints };
 }

@@ -1,15 +1,15 @@
 import { Deque, Signal } from '../../../runtime/index.ts';
 import type { Message } from '../../model/index.ts';
 import { uncache } from './cache.ts';
-import { REFERENCE_BYTES } from '../log/segment.ts';
-import type { Shelf } from './message-locator.ts';
-import { type Account, Residents, rowOf } from './slots.ts';
+import { REFERENCE_BYTES } from '../log/index.ts';
+import type { MessageLocator } from './message-locator.ts';
+import { type Account, MessagesInMemory, rowOf } from './slots.ts';
 
 /** The most that other copies put in front of an urgent record, but for one message. An SD card writes it in 25 ms. */
 const SLICE_BYTES = 256 * 1024;
 
 /** A message that is held, and in memory, but not yet in the journal. */
-class Waiting implements Account {
+class DeferredMessage implements Account {
   constructor(
     readonly slot: number,
     /** Undefined once it has been settled or dropped. */
@@ -26,18 +26,18 @@ class Waiting implements Account {
  * While some copy is urgent, the messages of the others enter the journal a slice at a time, and the rest wait here.
  * Other records overtake them. That is harmless: a message is written as it is when its turn comes, or not at all.
  */
-export class Intake {
+export class DeferredWrites {
   /** What waits here. */
   bytes = 0;
   /** Less waits here than before. */
   readonly shrank = new Signal();
   private readonly urgent = new Map<string, number>();
   /** Messages, and those who wait for all before them to be synced. */
-  private readonly line = new Deque<Waiting | (() => void)>();
+  private readonly line = new Deque<DeferredMessage | (() => void)>();
   private feeding = false;
   private latest: Message | undefined;
 
-  constructor(private readonly shelf: Shelf) {}
+  constructor(private readonly locator: MessageLocator) {}
 
   isUrgent(key: string): boolean {
     return this.urgent.size > 0 && this.urgent.has(key);
@@ -61,17 +61,17 @@ export class Intake {
   /** Whether the next persistent message of this copy has to `wait`. */
   holdsBack(key: string): boolean {
     if (this.urgent.size === 0 || this.urgent.has(key)) return false;
-    return this.line.length > 0 || this.shelf.journal.unwrittenBytes >= SLICE_BYTES;
+    return this.line.length > 0 || this.locator.journal.unwrittenBytes >= SLICE_BYTES;
   }
 
   wait(slot: number, message: Message): void {
-    const waiting = new Waiting(
+    const waiting = new DeferredMessage(
       slot,
       message,
       REFERENCE_BYTES + (message === this.latest ? 0 : message.size),
     );
     this.latest = message;
-    (this.shelf.slots.slab(slot).residents ??= new Residents()).enter(rowOf(slot), message, waiting);
+    (this.locator.slots.slab(slot).inMemory ??= new MessagesInMemory()).enter(rowOf(slot), message, waiting);
     this.line.push(waiting);
     this.bytes += waiting.bytes;
     this.feedLater();
@@ -79,7 +79,7 @@ export class Intake {
 
   afterSync(done: () => void, key: string | undefined): void {
     if (this.line.length === 0 || (key !== undefined && this.urgent.has(key)))
-      this.shelf.journal.afterCommit(done);
+      this.locator.journal.afterCommit(done);
     else this.line.push(done);
   }
 
@@ -90,7 +90,7 @@ export class Intake {
   private feedLater(): void {
     if (this.feeding) return;
     this.feeding = true;
-    this.shelf.journal.afterCommit(() => {
+    this.locator.journal.afterCommit(() => {
       this.feeding = false;
       this.feed(SLICE_BYTES);
       if (this.line.length > 0) this.feedLater();
@@ -99,19 +99,19 @@ export class Intake {
   }
 
   private feed(budgetBytes: number): void {
-    const { line, shelf } = this;
+    const { line, locator } = this;
     let left = budgetBytes;
     for (let next = line.at(0); next !== undefined; next = line.at(0)) {
-      if (typeof next === 'function') shelf.journal.afterCommit(next);
+      if (typeof next === 'function') locator.journal.afterCommit(next);
       else {
         const { slot, message, bytes } = next;
         if (left <= 0) return;
         this.bytes -= bytes;
         if (message !== undefined) {
           left -= bytes;
-          uncache(shelf.slots.slab(slot), rowOf(slot));
-          shelf.write(slot, message, shelf.uptime.now());
-          shelf.passing.admit(slot, message);
+          uncache(locator.slots.slab(slot), rowOf(slot));
+          locator.write(slot, message, locator.uptime.now());
+          locator.backlogCache.admit(slot, message);
         }
       }
       line.shift();

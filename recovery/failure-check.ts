@@ -1,18 +1,27 @@
-import { type BrokerId, nameOf } from '../topology/index.ts';
-import type { Context } from './context.ts';
+import type { Runtime } from '../runtime/index.ts';
+import { type BrokerId, nameOf, type Topology } from '../topology/index.ts';
 import { type Evidence, rounded } from './record.ts';
 import type { NewLink } from './relink.ts';
 import { dialMs } from './timing.ts';
-import type { Will } from './will/will.ts';
+import type { Will } from './will/index.ts';
 
 const WITNESSES = 2;
+
+export interface CheckParts {
+  readonly runtime: Runtime;
+  readonly topology: Topology;
+  /** Whether this broker lost a link of its own to that one when it became unreachable. */
+  sawFail(id: BrokerId): boolean;
+  /** Asks for every outage to be advanced at the end of this turn. */
+  wake(): void;
+}
 
 /**
  * Finds out whether an unreachable broker has failed. It is probed from here and by witnesses. A broker
  * that may merely be hidden behind a failure is dialled: the suspect, if no reachable broker had a link to
  * it, and those of its neighbours that vanished with it.
  */
-export class Check {
+export class FailureCheck {
   readonly probes: Evidence['probes'][number][] = [];
   /** Until then the dials may still succeed. */
   readonly dialsEndAtMs: number;
@@ -21,13 +30,13 @@ export class Check {
   private answered = false;
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: CheckParts,
     suspect: BrokerId,
     will: Will | undefined,
   ) {
-    const { topology, runtime } = context;
+    const { topology, runtime } = parts;
     const links = will?.head.links ?? [];
-    const unseen = (id: BrokerId): boolean => !topology.reachable(id) && !context.sawFail(id);
+    const unseen = (id: BrokerId): boolean => !topology.reachable(id) && !parts.sawFail(id);
     const hidden = will !== undefined && unseen(suspect) && !links.some((id) => topology.reachable(id));
     this.dialled = [...(hidden ? [suspect] : []), ...links.filter(unseen)];
     const formerMs = (id: BrokerId): number => will?.distances.get(id)?.ms ?? 0;
@@ -41,7 +50,7 @@ export class Check {
 
   /** Undefined while it is still open. */
   finding(): 'alive' | 'failed' | undefined {
-    const { topology, runtime } = this.context;
+    const { topology, runtime } = this.parts;
     if (this.answered) return 'alive';
     // A witness that has failed too is not waited for.
     if ([...this.probing].some((id) => topology.reachable(id))) return undefined;
@@ -51,14 +60,14 @@ export class Check {
 
   /** The dials that succeeded. */
   linksMade(): NewLink[] {
-    const { topology } = this.context;
+    const { topology } = this.parts;
     const neighbours = topology.neighbours();
     return this.dialled.filter((id) => neighbours.includes(id)).map((to) => ({ from: topology.self.id, to }));
   }
 
   /** The suspect's nearest neighbours, or else this broker's. */
   private witnesses(links: readonly BrokerId[]): BrokerId[] {
-    const { topology } = this.context;
+    const { topology } = this.parts;
     const others = links.filter((id) => id !== topology.self.id && topology.reachable(id));
     const ms = (id: BrokerId): number => topology.distance(id)?.ms ?? 0;
     const nearest = (others.length > 0 ? others : topology.neighbours()).toSorted((a, b) => ms(a) - ms(b));
@@ -68,15 +77,15 @@ export class Check {
   }
 
   private async probe(suspect: BrokerId, prober: BrokerId): Promise<void> {
-    const { topology, runtime } = this.context;
+    const { topology, runtime } = this.parts;
     const startMs = runtime.clock.now();
-    const distance = await topology.probe(suspect, prober === topology.self.id ? undefined : prober);
+    const distance = await topology.probe(suspect, prober);
     this.probing.delete(prober);
     if (distance !== undefined) this.answered = true;
     this.probes.push({
       from: nameOf(topology, prober),
       failed_after_ms: rounded(runtime.clock.now() - startMs),
     });
-    this.context.wake();
+    this.parts.wake();
   }
 }

@@ -21,7 +21,7 @@ export interface Turn {
  * The shares of one link. Hard ones go by earliest deadline. Soft ones get what those leave, in proportion to their
  * rates, down to a floor for best-effort traffic.
  */
-export class Reservations {
+export class ShareScheduler {
   private readonly entries = new Map<number, Entry>();
   /** Those that may have bytes waiting. */
   private readonly busy = new Set<Entry>();

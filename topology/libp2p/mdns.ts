@@ -5,10 +5,9 @@
 import { createHash } from 'node:crypto';
 import { isIP } from 'node:net';
 import multicastDns, { type MulticastDNS, type QueryPacket, type ResponsePacket } from 'multicast-dns';
-import { messageOf, type Runtime, type Timer } from '../../runtime/index.ts';
+import { messageOf, type Runtime, Throttle, type Timer } from '../../runtime/index.ts';
 import { type Address, formatAddress } from '../address.ts';
 import type { BrokerId } from '../mesh.ts';
-import { Throttle } from '../../runtime/index.ts';
 import type { Discovery } from '../transport.ts';
 
 const SERVICE = '_oigy._udp.local';
@@ -56,11 +55,7 @@ class Responder {
     private readonly attachments: readonly Attachment[],
   ) {
     const { host, interface: name } = attachments[0] as Attachment;
-    this.answering = new Throttle(
-      options.runtime.clock,
-      () => this.answer(),
-      () => ANSWER_PACE,
-    );
+    this.answering = new Throttle(options.runtime.clock, () => this.answer(), ANSWER_PACE);
     this.socket = multicastDns(
       isIP(host) === 4
         ? { bind: '0.0.0.0', interface: host }

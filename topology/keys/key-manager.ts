@@ -1,10 +1,9 @@
 import { type Runtime, Signal } from '../../runtime/index.ts';
-import type { Gossip } from '../membership/gossip.ts';
-import type { Link } from '../link/link.ts';
+import type { Gossip } from '../membership/index.ts';
+import type { Link, Neighbours } from '../link/index.ts';
 import type { BrokerId, Member } from '../mesh.ts';
-import type { Neighbours } from '../link/neighbours.ts';
 import type { FrameOf } from '../wire.ts';
-import { type Invitation, Invitations, invitationProof } from './invitations.ts';
+import { type Invitation, invitationProof, Invitations } from './invitations.ts';
 import {
   decodeKeyring,
   encodeKeyring,
@@ -37,7 +36,7 @@ export interface Keys {
  * Keeps the ring the same on all brokers. It goes from neighbour to neighbour, never over a route, and ahead of all
  * else on a new link. So every neighbour has this broker's key in force, and no relay sees one that isn't its own.
  */
-export class Keeper implements Keys {
+export class KeyManager implements Keys {
   readonly changed = new Signal();
   private readonly invitations: Invitations;
   private readonly forgetAtMs = new Map<BrokerId, number>();
@@ -67,7 +66,7 @@ export class Keeper implements Keys {
     return this.invitations.issue(validMs, terms);
   }
 
-  answerKnock(newcomer: BrokerId, mac: Buffer): FrameOf<'admit' | 'reject'> {
+  answerJoinRequest(newcomer: BrokerId, mac: Buffer): FrameOf<'admit' | 'reject'> {
     const invitation = this.invitations.redeem(newcomer, mac);
     if (typeof invitation === 'string') {
       this.runtime.log.debug({ peer: newcomer, reason: invitation }, 'refused an invitation');

@@ -1,6 +1,6 @@
 import { type Clock, Signal } from '../runtime/index.ts';
 import type { BrokerId, Mesh } from '../topology/index.ts';
-import type { Courier } from './messenger.ts';
+import type { Messenger } from './messenger.ts';
 import type { RecoveryRecord } from './record.ts';
 
 const MOST_RECORDS = 100;
@@ -13,21 +13,21 @@ interface Entry {
 }
 
 /** The latest recoveries of the federation. The broker that carried one out tells the others. */
-export class Journal {
+export class RecoveryHistory {
   readonly recorded = new Signal<RecoveryRecord>();
   private entries: Entry[] = [];
 
   constructor(
     private readonly clock: Clock,
     private readonly mesh: Mesh,
-    private readonly courier: Courier,
+    private readonly messenger: Messenger,
   ) {
-    courier.received.on(({ from, message }) => {
+    messenger.received.on(({ from, message }) => {
       if (message.type === 'record') {
         this.keep({ record: message.record, atMs: clock.now() - message.ageMs, own: false });
       } else if (message.type === 'offerRecords') {
         const ids = message.ids.filter((id) => !this.has(id));
-        if (ids.length > 0) courier.send(from, { type: 'askRecords', ids });
+        if (ids.length > 0) messenger.send(from, { type: 'askRecords', ids });
       } else if (message.type === 'askRecords') {
         for (const entry of this.entries) if (message.ids.includes(entry.record.id)) this.tell(from, entry);
       }
@@ -56,7 +56,7 @@ export class Journal {
   /** Lets a broker that was away catch up. */
   offerTo(broker: BrokerId): void {
     const ids = this.entries.filter((entry) => entry.own).map((entry) => entry.record.id);
-    if (ids.length > 0) this.courier.send(broker, { type: 'offerRecords', ids });
+    if (ids.length > 0) this.messenger.send(broker, { type: 'offerRecords', ids });
   }
 
   private has(id: string): boolean {
@@ -69,6 +69,6 @@ export class Journal {
   }
 
   private tell(broker: BrokerId, { record, atMs }: Entry): void {
-    this.courier.send(broker, { type: 'record', record, ageMs: this.clock.now() - atMs });
+    this.messenger.send(broker, { type: 'record', record, ageMs: this.clock.now() - atMs });
   }
 }

@@ -1,26 +1,37 @@
-import type { BrokerId } from '../topology/index.ts';
-import type { Context } from './context.ts';
-import { type DistanceVector, estimateMs } from './plan/distances.ts';
+import type { Runtime } from '../runtime/index.ts';
+import type { BrokerId, Mesh } from '../topology/index.ts';
+import type { Messenger } from './messenger.ts';
+import type { Mode } from './mode.ts';
+import type { WillKeeper } from './will/index.ts';
+import { type DistanceVector, estimateMs } from './plan/index.ts';
 import type { Entity } from './entities.ts';
 
 const MOST_ASKED = 8;
+
+export interface SurveyParts {
+  readonly runtime: Runtime;
+  readonly topology: Mesh;
+  readonly mode: Mode;
+  readonly wills: WillKeeper;
+  readonly messenger: Messenger;
+}
 
 /**
  * The distances that a plan needs. Where an entity has a choice of homes, the brokers that use it are asked
  * for their distance vectors, unless those are at hand. This runs alongside the check.
  */
-export class Survey {
+export class DistanceSurvey {
   /** Answers that take longer are done without. */
   readonly endsAtMs: number;
   private readonly asked: readonly BrokerId[];
   private readonly answers = new Map<BrokerId, DistanceVector>();
 
   constructor(
-    private readonly context: Context,
+    private readonly parts: SurveyParts,
     private readonly failed: BrokerId,
     entities: readonly Entity[],
   ) {
-    const { topology, wills, courier, runtime } = context;
+    const { topology, wills, messenger, runtime } = parts;
     const uses = new Map<BrokerId, number>();
     for (const { holders, users } of entities) {
       if (holders.length !== 1) for (const user of users) uses.set(user, (uses.get(user) ?? 0) + 1);
@@ -32,13 +43,11 @@ export class Survey {
       .map(([id]) => id);
     const slowestMs = Math.max(0, ...this.asked.map((id) => topology.distance(id)?.ms ?? 0));
     this.endsAtMs = runtime.clock.now() + 30 + 2 * slowestMs;
-    for (const id of this.asked) courier.send(id, { type: 'askDistances' });
+    for (const id of this.asked) messenger.send(id, { type: 'askDistances' });
   }
 
   get done(): boolean {
-    return (
-      this.context.runtime.clock.now() >= this.endsAtMs || this.asked.every((id) => this.answers.has(id))
-    );
+    return this.parts.runtime.clock.now() >= this.endsAtMs || this.asked.every((id) => this.answers.has(id));
   }
 
   take(from: BrokerId, vector: DistanceVector): void {
@@ -46,14 +55,12 @@ export class Survey {
   }
 
   betweenMs(a: BrokerId, b: BrokerId): number {
-    return estimateMs(a, b, (from, to) => this.knownMs(from, to), [
-      this.context.topology.self.id,
-      this.failed,
-    ]);
+    const viewpoints = [this.parts.topology.self.id, this.failed];
+    return estimateMs(a, b, (from, to) => this.knownMs(from, to), viewpoints);
   }
 
   private knownMs(from: BrokerId, to: BrokerId): number | undefined {
-    const { topology, mode, wills } = this.context;
+    const { topology, mode, wills } = this.parts;
     if (from === topology.self.id) return topology.distance(to)?.ms;
     const distance =
       this.answers.get(from)?.get(to) ?? mode.measured?.(from, to) ?? wills.get(from)?.distances.get(to);
