@@ -69,7 +69,7 @@ async function run(options: BrokerOptions, scratch: string | undefined): Promise
   const name = `broker-${randomBytes(3).toString('hex')}`;
   const settings = settingsFromOptions({ name, ...defaults }, others ?? {}, named);
   const hostLog = logTo(log, settings['log-level']);
-  const wiring = await import('../wiring/broker.ts');
+  const wiring = await import('../wiring/index.ts');
   const broker = await wiring.startBroker(settings, hostLog);
   const { user = 'guest', password = 'guest' } = settings;
 

@@ -1,61 +1,60 @@
-/**
- * One question and its answer on a lane of their own. The question is one frame of JSON. The answer is JSON in
- * frames, and an empty frame ends it. A broker that doesn't know the topic closes the lane.
- */
-import type { Runtime } from '../../runtime/index.ts';
+import { Requests, type Runtime } from '../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../topology/index.ts';
 
 const FRAME_BYTES = 256 * 1024;
 const LONGEST_ANSWER_BYTES = 128 * 1024 * 1024;
-/** Of silence. A broker that is gone is noticed sooner, as its lanes close. */
+/** How long a broker may be silent before its answer is given up. A lost broker is noticed sooner: its lanes close. */
 const PATIENCE_MS = 15_000;
 
-/** The names of the topics, and the JSON that they take and give, are part of the link protocol. */
-type Topics = Record<string, (given: never) => unknown>;
-type Answer<Of extends Topics, Topic extends keyof Of> = Awaited<ReturnType<Of[Topic]>> | undefined;
+/** Asks one broker, which may be this one. Resolves with undefined if that broker doesn't answer. */
+export type Ask<Given, Answer> = (broker: BrokerId, given: Given) => Promise<Answer | undefined>;
 
-export class Inquiries<Of extends Topics> {
+/**
+ * The protocol by which the `Operator` asks other brokers. Each question opens a lane of its own and is one frame of
+ * JSON. The answer is JSON in several frames, and an empty frame ends it. A broker closes the lane if it doesn't know
+ * the topic. The topics' names and their JSON are part of the link format.
+ */
+export class Inquiries {
+  private readonly topics = new Map<string, (given: never) => unknown>();
+  private readonly requests: Requests<Buffer>;
+
   constructor(
     private readonly runtime: Runtime,
     private readonly mesh: Mesh,
-    private readonly topics: Of,
   ) {
+    this.requests = new Requests(runtime.clock);
     mesh.listen(Service.operator, (lane) => this.accept(lane));
   }
 
-  /** Resolves with undefined if the broker doesn't answer. */
-  async ask<Topic extends keyof Of & string>(
-    broker: BrokerId,
-    topic: Topic,
-    given: Parameters<Of[Topic]>[0],
-  ): Promise<Answer<Of, Topic>> {
-    if (broker === this.mesh.self.id) return (await this.topics[topic]?.(given)) as Answer<Of, Topic>;
-    const json = await this.exchange(broker, Buffer.from(JSON.stringify({ topic, given })));
-    return json && (JSON.parse(json.toString()) as { answer: Answer<Of, Topic> }).answer;
+  /** Sets how this broker answers questions on a topic, and returns the function that asks them. */
+  topic<Given, Answer>(topic: string, answer: (given: Given) => Answer | Promise<Answer>): Ask<Given, Answer> {
+    this.topics.set(topic, answer);
+    return async (broker, given) => {
+      if (broker === this.mesh.self.id) return answer(given);
+      const json = await this.request(broker, Buffer.from(JSON.stringify({ topic, given })));
+      return json && (JSON.parse(json.toString()) as { answer: Answer }).answer;
+    };
   }
 
-  private exchange(broker: BrokerId, question: Buffer): Promise<Buffer | undefined> {
-    const { clock } = this.runtime;
+  private request(broker: BrokerId, question: Buffer): Promise<Buffer | undefined> {
+    const { requests } = this;
     return new Promise((resolve) => {
       const frames: Buffer[] = [];
       let bytes = 0;
-      const finish = (answer?: Buffer): void => {
-        timer.cancel();
+      const id = requests.add(PATIENCE_MS, (answer) => {
         lane.close();
         resolve(answer);
-      };
-      let timer = clock.after(PATIENCE_MS, finish);
+      });
       const lane = this.mesh.open(broker, Service.operator, 'live', {
         onFrame(frame) {
           bytes += frame.length;
-          if (frame.length === 0) return finish(Buffer.concat(frames));
-          if (bytes > LONGEST_ANSWER_BYTES) return finish();
           frames.push(frame);
-          timer.cancel();
-          timer = clock.after(PATIENCE_MS, finish);
+          if (bytes > LONGEST_ANSWER_BYTES) requests.reply(id, undefined);
+          else if (frame.length === 0) requests.reply(id, Buffer.concat(frames));
+          else requests.extend(id, PATIENCE_MS);
         },
         onDrain() {},
-        onClose: finish,
+        onClose: () => requests.reply(id, undefined),
       });
       lane.send(question);
     });
@@ -72,8 +71,9 @@ export class Inquiries<Of extends Topics> {
     };
     const answer = async (question: Buffer): Promise<void> => {
       const { topic, given } = JSON.parse(question.toString()) as { topic: string; given: never };
-      if (!Object.hasOwn(this.topics, topic)) return lane.close();
-      unsent = Buffer.from(JSON.stringify({ answer: await this.topics[topic]?.(given) }));
+      const answerTo = this.topics.get(topic);
+      if (answerTo === undefined) return lane.close();
+      unsent = Buffer.from(JSON.stringify({ answer: await answerTo(given) }));
       send();
     };
     return {

@@ -41,7 +41,7 @@ export interface Look {
   readonly truncate: number;
 }
 
-export class Local {
+export class LocalBroker {
   private readonly rates: Rates;
   private readonly startedMs: number;
 

@@ -1,10 +1,9 @@
-import type { Alarm, ClientListener, RunningCore, RunningFederation } from '../../broker/index.ts';
+import type { ClientListener, RunningCore, RunningFederation } from '../../broker/index.ts';
 import type { Recovery } from '../../recovery/index.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
-import type { BridgeRunner } from '../../features/bridge/control/index.ts';
 import type { Address } from '../settings/index.ts';
-import type { Reading } from '../resources/index.ts';
+import type { ResourceAlarm } from '../resources/index.ts';
 
 export interface Listener extends Address {
   /** As RabbitMQ names them. */
@@ -33,11 +32,7 @@ export interface Sources {
   readonly core: RunningCore;
   readonly clients: ClientListener;
   readonly recovery: Recovery;
-  readonly bridges: BridgeRunner;
-  readonly alarm: Alarm & {
-    readonly readings: { readonly disk?: Reading | undefined; readonly memory?: Reading };
-    readonly isShortOf: { readonly disk: boolean; readonly memory: boolean };
-  };
+  readonly alarm: ResourceAlarm;
   readonly listeners: readonly Listener[];
   readonly version: string;
 }

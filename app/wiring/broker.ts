@@ -3,26 +3,20 @@ import type { Server } from 'node:http';
 import { join } from 'node:path';
 import {
   type Certificates,
+  firstAdministrator,
   listenForClients,
   openRealDisk,
   openStore,
-  Qos,
-  queueSettings,
-  type RunningCore,
-  type RunningFederation,
-  startCore,
-  startFederation,
   type Store,
 } from '../../broker/index.ts';
-import { startLandmark } from '../../landmark/index.ts';
+import * as builtIn from '../../features/index.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { startProposer } from '../../proposer/index.ts';
-import type { Recovery } from '../../recovery/index.ts';
-import { type Log, realClock, realRandom, type Runtime, windowShare } from '../../runtime/index.ts';
-import { type Mesh, nameOf, type Topology } from '../../topology/index.ts';
+import { type Log, realClock, realRandom, type Runtime } from '../../runtime/index.ts';
+import { type Stack, type StackOptions, startStack } from '../../stack/index.ts';
+import type { Mesh } from '../../topology/index.ts';
 import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
-import { BridgeRunner } from '../../features/bridge/control/index.ts';
-import { routesOf } from '../http/api/index.ts';
+import type { Feature, Plugin } from '../feature/index.ts';
+import { type HandOver, type Parts, routesOf } from '../http/api/index.ts';
 import { ApiServer, sessionsOf } from '../http/server/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
 import type { Address, Settings } from '../settings/index.ts';
@@ -36,7 +30,7 @@ import {
 } from '../resources/index.ts';
 import { handOver } from './hand-over.ts';
 import { type ClientPort, HostWatcher, Listeners } from '../network/index.ts';
-import { RunningKeyDesk } from './key-admin.ts';
+import { RunningKeyAdmin } from './key-admin.ts';
 import { Teardown } from './teardown.ts';
 import { givenCertificates, issuedCertificates } from './tls.ts';
 import { joinMesh } from './topology.ts';
@@ -68,6 +62,7 @@ export interface Broker {
 interface Start {
   readonly settings: Settings;
   readonly runtime: Runtime;
+  readonly plugins: readonly Plugin[];
   readonly host: HostWatcher;
   readonly sockets: SocketLimits;
   readonly teardown: Teardown;
@@ -112,55 +107,32 @@ async function listenForHttps(
   teardown.add(() => open.close());
 }
 
-async function watchResources(
-  federation: RunningFederation,
-  store: Store,
-  start: Start,
-): Promise<ResourceAlarm> {
-  const alarm = new ResourceAlarm(start.settings, start.runtime, store, federation);
-  start.teardown.add(() => alarm.stop());
-  await alarm.watch();
-  return alarm;
-}
-
-async function startCoreOn(
-  mesh: Mesh,
-  federation: RunningFederation,
-  qos: Qos,
-  start: Start,
-): Promise<RunningCore> {
-  const { user: name, password } = start.settings;
-  const administrator = name === undefined || password === undefined ? undefined : { name, password };
-  const core = await startCore({
-    runtime: start.runtime,
-    federation,
-    qos,
-    administrator,
-    nameOf: (id) => nameOf(mesh, id),
-  });
-  start.teardown.add(() => core.stop());
-  start.teardown.add(
-    qos.events.on(({ kind, subscription }) => core.management.announce(`qos.${kind}`, subscription)),
-  );
-  return core;
-}
-
-function startRecovery(
-  topology: Topology,
-  { entities }: RunningFederation,
-  { demands }: Qos,
-  start: Start,
-): Recovery {
-  const { settings, runtime, teardown } = start;
-  if (settings.landmark && settings.recovery !== 'landmark')
+/** Starts the federation, the core and recovery on a topology that has just started. */
+function startStackOn(start: Start, given: Pick<StackOptions, 'topology' | 'store' | 'administrator'>): Stack {
+  const { settings, runtime, plugins, teardown } = start;
+  const { recovery: mode, proposers } = settings;
+  if (settings.landmark && mode !== 'landmark')
     runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
-  const options = { runtime, topology, entities, demands, backstop: true };
-  const recovery =
-    settings.recovery === 'landmark'
-      ? startLandmark(options)
-      : startProposer({ ...options, proposers: settings.proposers });
-  teardown.add(() => recovery.stop());
-  return recovery;
+  const options = { runtime, plugins, mode, proposers, backstop: true, maxMemoryBytes: maxMemoryBytes(settings) };
+  const { federation, core, recovery } = startStack({ ...options, ...given }, (part) => teardown.add(() => part.stop()));
+  teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
+  return { federation, core, recovery };
+}
+
+/** Starts the operator and the features, and opens the HTTP API on them. */
+function serveApi({ plugins, teardown }: Start, server: ApiServer, given: Omit<Parts, 'operator'>): void {
+  const { runtime, core, clients } = given;
+  const operator = new Operator(given);
+  teardown.add(() => operator.stop());
+  const parts = { ...given, operator };
+  const features = plugins.map((plugin) => {
+    const feature = plugin.start?.(parts) ?? {};
+    teardown.add(() => feature.stop?.());
+    return feature;
+  });
+  const routes = routesOf(parts, features);
+  server.serve({ core, clients, routes, sessions: sessionsOf(runtime, core), health: () => operator.health() });
+  teardown.add(() => server.serve(undefined));
 }
 
 async function assemble(start: Start): Promise<Broker> {
@@ -168,6 +140,9 @@ async function assemble(start: Start): Promise<Broker> {
 
   // Whatever the operator can get wrong comes first, before other brokers hear of this one.
   const given = await givenCertificates(start);
+  const { user: name, password } = settings;
+  const login = name === undefined || password === undefined ? undefined : { name, password };
+  const administrator = login && (await firstAdministrator(login, runtime.random));
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
   const kept = await readOrSetAside(settings.data, runtime.log);
@@ -188,28 +163,19 @@ async function assemble(start: Start): Promise<Broker> {
     maxSockets: sockets.links,
   });
   const authority = new AuthorityKeeper(runtime, topology, settings.data, kept);
-  const keys = new RunningKeyDesk(topology, settings, runtime, authority);
+  const keys = new RunningKeyAdmin(topology, settings, runtime, authority);
   teardown.add(() => topology.stop().then(() => Promise.all([keys.saved(), authority.stop()])));
-  const federation = startFederation({
-    runtime,
-    mesh: topology,
-    store,
-    settingsOf: queueSettings,
-    maxMemoryBytes: maxMemoryBytes(settings),
-  });
-  teardown.add(() => federation.stop());
-  const qos = new Qos({ runtime, mesh: topology, federation, store });
-  teardown.add(() => qos.stop());
-  const recovery = startRecovery(topology, federation, qos, start);
-  const core = await startCoreOn(topology, federation, qos, start);
-  teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
+  const stack = startStackOn(start, { topology, store, administrator });
+  const { federation, core } = stack;
 
-  const alarm = await watchResources(federation, store, start);
+  const alarm = new ResourceAlarm(settings, runtime, store, federation);
+  teardown.add(() => alarm.stop());
+  await alarm.watch();
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   const certificates = given ?? (await issuedCertificates(start, authority));
   if (https && certificates) await listenForHttps(start, https, certificates, server.http);
   const tls = amqps && certificates && { listen: amqps.listen, certificates };
-  const identity = { node: topology.self.name, version: manifest.version };
+  const { version } = manifest;
   const clients = await listenForClients({
     runtime,
     core,
@@ -220,10 +186,10 @@ async function assemble(start: Start): Promise<Broker> {
     maxConnections: sockets.amqp,
     maxRefusals: sockets.refusals,
     listen: amqp.listen,
-    ...identity,
+    node: topology.self.name,
+    version,
   });
   teardown.add(() => clients.close());
-  const parts = { topology, qos, federation };
   const ports = {
     amqp: amqp.address,
     amqps: amqps?.address,
@@ -231,40 +197,9 @@ async function assemble(start: Start): Promise<Broker> {
     https: https?.address,
     listen: links,
   };
-  const bridges = new BridgeRunner({
-    runtime,
-    federation,
-    core,
-    windowShare: windowShare(alarm.maxMemoryBytes),
-  });
-  teardown.add(() => bridges.stop());
-  const operator = new Operator({
-    bridges,
-    ...parts,
-    runtime,
-    core,
-    clients,
-    recovery,
-    alarm,
-    listeners: listenersOf(ports),
-    version: manifest.version,
-  });
-  teardown.add(() => operator.stop());
-  server.serve({
-    core,
-    health: () => operator.health(),
-    clients,
-    sessions: sessionsOf(runtime, core),
-    routes: routesOf({
-      ...parts,
-      core,
-      recovery,
-      operator,
-      keys,
-      handOver: (withinMs) => handOver(parts, withinMs),
-    }),
-  });
-  teardown.add(() => server.serve(undefined));
+  const drain = (withinMs: number): Promise<HandOver> => handOver(topology, federation, withinMs);
+  const sources = { ...stack, runtime, topology, clients, alarm, listeners: listenersOf(ports), version };
+  serveApi(start, server, { ...sources, keys, handOver: drain });
 
   return {
     ...ports,
@@ -278,7 +213,7 @@ async function assemble(start: Start): Promise<Broker> {
       return error;
     }),
     async handOver() {
-      const { left, hasTaker } = await handOver(parts, settings['hand-over-time']);
+      const { left, hasTaker } = await drain(settings['hand-over-time']);
       if (left > 0 && hasTaker)
         runtime.log.warn(
           { left },
@@ -291,14 +226,15 @@ async function assemble(start: Start): Promise<Broker> {
 }
 
 /** Resolves once clients can connect. If it rejects, nothing is left open. */
-export async function startBroker(settings: Settings, log: Log): Promise<Broker> {
+export async function startBroker(settings: Settings, log: Log, features: readonly Feature[] = Object.values(builtIn)): Promise<Broker> {
   const teardown = new Teardown(log);
   try {
+    const plugins = await Promise.all(features.map((feature) => feature.load()));
     const sockets = await socketLimits(settings, log);
     const runtime = { clock: realClock, random: realRandom, log };
     const host = new HostWatcher(runtime);
     teardown.add(() => host.stop());
-    return await assemble({ settings, runtime, host, sockets, teardown });
+    return await assemble({ settings, runtime, plugins, host, sockets, teardown });
   } catch (error) {
     await teardown.run();
     throw error;

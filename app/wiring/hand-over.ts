@@ -3,13 +3,8 @@ import type { Topology } from '../../topology/index.ts';
 import type { HandOver } from '../http/api/index.ts';
 import { within } from './teardown.ts';
 
-interface Parts {
-  readonly topology: Topology;
-  readonly federation: RunningFederation;
-}
-
 /** Starts draining and waits, at most so long, for the entities to move. With nobody to take them, does nothing. */
-export async function handOver({ topology, federation }: Parts, withinMs: number): Promise<HandOver> {
+export async function handOver(topology: Topology, federation: RunningFederation, withinMs: number): Promise<HandOver> {
   const self = topology.self.id;
   const hasTaker = topology
     .members()

@@ -1,7 +1,7 @@
 import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
 import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
 import type { AuthorityKeeper } from '../authority/index.ts';
-import type { KeyDesk } from '../http/api/index.ts';
+import type { KeyAdmin } from '../http/api/index.ts';
 import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/token.ts';
 import { saveKeyring } from '../data-directory/index.ts';
@@ -12,7 +12,7 @@ const REROUTING_MS = 500;
 const MOST_PROBES = 10;
 
 /** Keeps the keyring on disk, and does what the operator asks of it. */
-export class RunningKeyDesk implements KeyDesk {
+export class RunningKeyAdmin implements KeyAdmin {
   private saving: Promise<void> = Promise.resolve();
 
   constructor(

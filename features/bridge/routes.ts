@@ -1,7 +1,7 @@
-import type { User } from '../../broker/index.ts';
-import { bridgesIn, deleteBridge, ownQueueOf, putBridge, shownEnd, sourceOf } from './control/index.ts';
-import { checkVhost, type Parts } from '../../app/http/api/index.ts';
+/** The HTTP routes that list, add and delete bridges. */
+import { checkVhost, type Parts, perVhost } from '../../app/http/api/index.ts';
 import { byFields, deleted, found, ok, type Route, stored } from '../../app/http/index.ts';
+import { type BridgeDefinition, type BridgeFigures, bridgesIn, deleteBridge, ownQueueOf, putBridge, shownEnd, sourceOf } from './control/index.ts';
 
 export interface BridgeRow {
   readonly vhost: string;
@@ -17,58 +17,39 @@ export interface BridgeRow {
   readonly looped: number | null;
 }
 
-const NO_COUNTS = { forwarded: null, refused: null, looped: null };
+const DOWN = { state: 'down', reason: "its home doesn't answer", forwarded: null, refused: null, looped: null };
 
-async function rowsOf(parts: Parts, user: User, vhost: string | undefined): Promise<BridgeRow[]> {
-  const { federation, topology, operator } = parts;
-  if (vhost !== undefined) checkVhost(parts, user, vhost);
-  const bridges = bridgesIn(federation.catalog).filter((each) => vhost === undefined || each.vhost === vhost);
-  const figures = bridges.length === 0 ? [] : await operator.bridges();
-  return bridges.sort(byFields('vhost', 'name')).map((bridge) => {
-    const { name, prefetch } = bridge;
-    const home = federation.catalog.queues.get(bridge.vhost, ownQueueOf(bridge))?.placement.home;
-    const reason =
-      home === undefined
-        ? `its queue ${ownQueueOf(bridge)} was deleted: put the bridge again`
-        : "its home doesn't answer";
-    const state = figures.find((each) => each.vhost === bridge.vhost && each.name === name) ?? {
-      state: 'down',
-      reason,
-      ...NO_COUNTS,
-    };
-    const node = topology.member(home ?? '')?.name ?? null;
-    return {
-      vhost: bridge.vhost,
-      name,
-      node,
-      ...state,
-      source: shownEnd(sourceOf(bridge)),
-      target: shownEnd(bridge.target),
-      prefetch,
-    };
-  });
+function rowOf({ federation, topology }: Parts, bridge: BridgeDefinition, all: BridgeFigures[]): BridgeRow {
+  const { vhost, name, prefetch } = bridge;
+  const home = federation.catalog.queues.get(vhost, ownQueueOf(bridge))?.placement.home;
+  const homeless = { ...DOWN, reason: `its queue ${ownQueueOf(bridge)} was deleted: put the bridge again` };
+  const figures = all.find((each) => each.vhost === vhost && each.name === name);
+  const ends = { source: shownEnd(sourceOf(bridge)), target: shownEnd(bridge.target) };
+  const node = topology.member(home ?? '')?.name ?? null;
+  return { vhost, name, node, ...(figures ?? (home === undefined ? homeless : DOWN)), ...ends, prefetch };
 }
 
-export function bridgeRoutes(parts: Parts): Route[] {
+/** `allFigures` asks every broker for the state of the bridges that it runs. */
+export function bridgeRoutes(parts: Parts, allFigures: () => Promise<BridgeFigures[]>): Route[] {
   const path = '/api/bridges/*/*';
-  const { sources } = parts.operator;
-  const list: Route['handle'] = async ({ user }, vhost?: string) => ok(await rowsOf(parts, user, vhost));
-  const one: Route['handle'] = async ({ user }, vhost, name) =>
-    ok(
-      found(
-        (await rowsOf(parts, user, vhost)).find((row) => row.name === name),
-        `bridge ${name}`,
-      ),
-    );
+  const rowsOf = async (isWanted: (bridge: BridgeDefinition) => boolean): Promise<BridgeRow[]> => {
+    const bridges = bridgesIn(parts.federation.catalog).filter(isWanted);
+    const figures = bridges.length === 0 ? [] : await allFigures();
+    return bridges.sort(byFields('vhost', 'name')).map((bridge) => rowOf(parts, bridge, figures));
+  };
+  const one: Route['handle'] = async ({ user }, vhost, name) => {
+    checkVhost(parts, user, vhost);
+    const [row] = await rowsOf((bridge) => bridge.vhost === vhost && bridge.name === name);
+    return ok(found(row, `bridge ${name}`));
+  };
   const put: Route['handle'] = ({ user, body }, vhost, name) => {
     checkVhost(parts, user, vhost);
-    return stored(putBridge(sources, vhost, name, body));
+    return stored(putBridge(parts, vhost, name, body));
   };
   return [
-    { method: 'GET', path: '/api/bridges', handle: list, forMonitors: true },
-    { method: 'GET', path: '/api/bridges/*', handle: list, forMonitors: true },
+    ...perVhost(parts, { method: 'GET', path: '/api/bridges', forMonitors: true }, async (_, isWanted) => ok(await rowsOf(isWanted))),
     { method: 'GET', path, handle: one, forMonitors: true },
     { method: 'PUT', path, handle: put },
-    { method: 'DELETE', path, handle: (_, vhost, name) => deleted(deleteBridge(sources, vhost, name)) },
+    { method: 'DELETE', path, handle: (_, vhost, name) => deleted(deleteBridge(parts, vhost, name)) },
   ];
 }

@@ -1,6 +1,8 @@
-import type { BindingDefinition, ContentCounts } from '../../broker/index.ts';
-import { checkVhost, listed, type Parts } from '../../app/http/api/index.ts';
+/** The HTTP route that lists content topics, with how many messages each has matched. */
+import { listed, type Parts, perVhost } from '../../app/http/api/index.ts';
 import { byFields, type Route } from '../../app/http/index.ts';
+import type { BindingDefinition } from '../../broker/index.ts';
+import { type ContentCounts, contentCounts, describeTopic } from './topics.ts';
 
 /** Messages are matched where they are published, so each figure is a sum over the brokers. */
 function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCounts[]): object {
@@ -14,19 +16,19 @@ function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCount
 }
 
 export function topicRoutes(parts: Parts): Route[] {
-  const { management } = parts.core;
-  const handle: Route['handle'] = async ({ user, query }, vhost?: string) => {
-    if (vhost !== undefined) checkVhost(parts, user, vhost);
-    const items = management
+  const { core, federation, operator } = parts;
+  const allCounts = operator.shareRows('contentCounts', () => contentCounts(federation.catalog, core));
+  return perVhost(parts, { method: 'GET', path: '/api/topics', forAll: true }, async ({ user, query }, isWanted) => {
+    const items = core.management
       .bindings(user)
-      .filter((binding) => vhost === undefined || binding.vhost === vhost)
+      .filter(isWanted)
       .sort(byFields('vhost', 'source', 'routingKey', 'destination'))
       .flatMap((binding) => {
-        const topic = management.topics.describe(binding);
+        const topic = describeTopic(federation.catalog, binding);
         return topic === undefined ? [] : [{ binding, topic }];
       });
     const byExchange = new Map<string, ContentCounts[]>();
-    for (const counts of items.length === 0 ? [] : await parts.operator.contentCounts()) {
+    for (const counts of items.length === 0 ? [] : await allCounts()) {
       const key = JSON.stringify([counts.vhost, counts.exchange]);
       byExchange.set(key, [...(byExchange.get(key) ?? []), counts]);
     }
@@ -35,6 +37,5 @@ export function topicRoutes(parts: Parts): Route[] {
       ...countsFor(binding, byExchange.get(JSON.stringify([topic.vhost, topic.exchange])) ?? []),
     });
     return listed(query, { items, nameOf: ({ topic }) => topic.name, rowsOf: (some) => some.map(rowOf) });
-  };
-  return ['/api/topics', '/api/topics/*'].map((path) => ({ method: 'GET', path, forAll: true, handle }));
+  });
 }

@@ -1,8 +1,13 @@
 /**
  * Real-time subscriptions: their contracts, admission over the whole path, and the deadline at the subscriber's
- * socket. The links' schedulers are in topology/, and the packing after a failure in recovery/. See docs/features/realtime.md.
+ * socket. The links' schedulers are in topology/, and the packing after a failure is in recovery/.
  */
-export { type Contract, ContractError, contractOf, QOS_ARGUMENTS, readQosArguments } from './contract.ts';
-export { Lineup } from './deadline-queue.ts';
-export type { SubscriptionListing } from './listing.ts';
-export { AdmissionRefusal, Qos } from './qos.ts';
+import type { Feature } from '../../app/feature/index.ts';
+import { commands } from './commands.ts';
+
+export const realtime: Feature = {
+  name: 'realtime',
+  load: async () => (await import('./plugin.ts')).plugin,
+  commands,
+  benchmarks: async () => (await import('./bench/index.ts')).benchmarks,
+};

@@ -1,3 +1,10 @@
-/** The part of retention that is loaded on first use: a keeper's home, and the binder's side of a replay. */
-export { KeeperHome } from './retained-queue.ts';
-export { replayAndBind } from './replay.ts';
+/**
+ * Retained messages: an exchange keeps its recent messages in a hidden queue, and replays them to a new binding that
+ * asks for them.
+ */
+import type { Feature } from '../../app/feature/index.ts';
+
+export const retention: Feature = {
+  name: 'retention',
+  load: async () => (await import('./plugin.ts')).plugin,
+};

@@ -1,27 +1,13 @@
 /**
  * Tuple spaces. A space is a queue with an extension at its home (`home/`), which indexes the tuples and makes
- * changes atomic. Clients reach it through their own broker (`door/`). The core loads all this on first use.
+ * changes atomic. Clients reach it through their own broker (`proxy/`), and `client/` is the library for them.
  */
-import type { Runtime } from '../../runtime/index.ts';
-import { loadXPath } from '../../broker/query/index.ts';
-import type { ExtendedQueue, Extension, Federation } from '../../broker/federation/index.ts';
-import { Spaces } from './proxy/spaces.ts';
-import { Space } from './home/space.ts';
+import type { Feature } from '../../app/feature/index.ts';
+import { commands } from './commands.ts';
 
-export type { Access } from './proxy/access.ts';
-export { Envelope } from './proxy/envelope.ts';
-export { type Problem, SpaceError } from './limits.ts';
-export type { Result } from './protocol.ts';
-
-export interface RunningSpaces {
-  readonly door: Spaces;
-  readonly extend: (queue: ExtendedQueue) => Extension;
-}
-
-export async function startSpaces(runtime: Runtime, federation: Federation): Promise<RunningSpaces> {
-  const { compileXPath } = await loadXPath();
-  return {
-    door: new Spaces(runtime, federation, compileXPath),
-    extend: (queue) => new Space(queue, runtime, compileXPath),
-  };
-}
+export const spaces: Feature = {
+  name: 'spaces',
+  load: async () => (await import('./plugin.ts')).plugin,
+  commands,
+  benchmarks: async () => (await import('./bench/index.ts')).benchmarks,
+};

@@ -1,8 +1,9 @@
-/** Tuple spaces. The core checks each request, since they come over AMQP too. */
+/** The HTTP routes of tuple spaces. `callSpace` checks each request, since the same requests also come over AMQP. */
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
 import { byFields, type Call, ok, parseExactly, type Reply, type Route } from '../../app/http/index.ts';
 import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
+import { callSpace } from './claims.ts';
 
 const STATUSES = {
   bad_request: 400,
@@ -35,7 +36,7 @@ async function list({ core, operator, topology }: Parts, { user, query }: Call):
 async function operate(parts: Parts, call: Call, name: string, op: string): Promise<Reply> {
   const vhost = call.query.get('vhost') ?? '/';
   const reply = await asWaitingClient(parts, call, vhost, 'close', (client) =>
-    client.callSpace(name, op, call.body),
+    callSpace(client, name, op, call.body),
   );
   return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
 }

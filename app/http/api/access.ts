@@ -1,9 +1,9 @@
 /** Users, vhosts and permissions. */
 import type { Management, Permission, VhostSettings } from '../../../broker/index.ts';
-import { forgetBridgesIn } from '../../../features/bridge/control/index.ts';
 import { patternsIn, userIn, vhostIn } from '../json/index.ts';
 import { limitRoutes } from './limits.ts';
 import { listedRows } from './listing.ts';
+import type { ApiExtension } from './extension.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, deleted, DONE, found, HttpError, ok, type Route, stored } from '../route.ts';
 import { checkVhost } from './scope.ts';
@@ -50,7 +50,7 @@ export function vhostMetadata(settings: VhostSettings): object {
   };
 }
 
-function vhostRoutes(parts: Parts): Route[] {
+function vhostRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
   const { management } = parts.core;
   const path = '/api/vhosts/*';
   const row = (name: string): { name: string; metadata: object } => {
@@ -67,7 +67,7 @@ function vhostRoutes(parts: Parts): Route[] {
     if (management.vhostSettings(name).protectedFromDeletion)
       throw new HttpError(412, `the vhost '${name}' is protected from deletion`);
     await management.deleteVhost(user, name);
-    forgetBridgesIn(parts.operator.sources, name);
+    for (const feature of features) feature.vhostDeleted?.(name);
     return DONE;
   };
   const protect =
@@ -118,11 +118,11 @@ function permissionRoutes(management: Management): Route[] {
   ];
 }
 
-export function accessRoutes(parts: Parts): Route[] {
+export function accessRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
   const { management } = parts.core;
   return [
     ...userRoutes(management),
-    ...vhostRoutes(parts),
+    ...vhostRoutes(parts, features),
     ...permissionRoutes(management),
     ...topicPermissionRoutes(management),
     ...limitRoutes(management, 'user'),

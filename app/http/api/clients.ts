@@ -4,7 +4,7 @@ import type { ConnectionRow } from '../../operator/index.ts';
 import { listedRows, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { byFields, type Call, DONE, found, HttpError, ok, type Route } from '../route.ts';
-import { checkVhost } from './scope.ts';
+import { checkVhost, perVhost } from './scope.ts';
 
 const LONGEST_REASON = 200;
 
@@ -39,16 +39,13 @@ export function clientRoutes(parts: Parts): Route[] {
     await operator.close({ name, user, reason: reasonOf(call) });
     return DONE;
   };
-  const consumers: Route['handle'] = async ({ user, query }, vhost?: string) => {
-    if (vhost !== undefined) checkVhost(parts, user, vhost);
-    const order = byFields('vhost', 'name');
+  const order = byFields('vhost', 'name');
+  const consumers = perVhost(parts, { method: 'GET', path: '/api/consumers' }, async (call, isWanted) => {
     const rows = (await operator.consumers())
-      .filter(
-        (row) => maySee(user, row.channel_details.user) && (vhost === undefined || row.queue.vhost === vhost),
-      )
+      .filter((row) => maySee(call.user, row.channel_details.user) && isWanted(row.queue))
       .sort((a, b) => order(a.queue, b.queue));
-    return listedRows(query, rows, ({ queue }) => queue.name);
-  };
+    return listedRows(call.query, rows, ({ queue }) => queue.name);
+  });
   const routes: Route[] = [
     { method: 'GET', path: '/api/connections', handle: listOf('vhost') },
     { method: 'GET', path: '/api/vhosts/*/connections', handle: listOf('vhost') },
@@ -64,8 +61,7 @@ export function clientRoutes(parts: Parts): Route[] {
       path: '/api/connections/*',
       handle: async (call, name) => close(call, (await one(call.user, name)).user, name),
     },
-    { method: 'GET', path: '/api/consumers', handle: consumers },
-    { method: 'GET', path: '/api/consumers/*', handle: consumers },
+    ...consumers,
   ];
   return routes.map((route) => ({ ...route, forAll: true }));
 }

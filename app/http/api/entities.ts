@@ -6,7 +6,7 @@ import { argumentsToJson, tableToJson } from '../json/index.ts';
 import { listed, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { byFields, ok, type Route } from '../route.ts';
-import { checkVhost, exchangeAt, queueAt } from './scope.ts';
+import { exchangeAt, perVhost, queueAt } from './scope.ts';
 
 interface EntityRow {
   readonly name: string;
@@ -122,7 +122,7 @@ async function queueRows(parts: Parts, records: readonly QueueRecord[]): Promise
   return records.map((record) => queueRow(parts, record, figures.get(record)));
 }
 
-/** All of a kind, and those of a vhost. */
+/** The routes that list the queues or the exchanges that a user may see. */
 function listings<Item extends { readonly definition: { readonly vhost: string; readonly name: string } }>(
   parts: Parts,
   path: string,
@@ -130,14 +130,12 @@ function listings<Item extends { readonly definition: { readonly vhost: string; 
   rowsOf: (items: readonly Item[]) => object[] | Promise<object[]>,
 ): Route[] {
   const order = byFields('vhost', 'name');
-  const handle: Route['handle'] = ({ user, query }, vhost?: string) => {
-    if (vhost !== undefined) checkVhost(parts, user, vhost);
+  return perVhost(parts, { method: 'GET', path, forAll: true }, ({ user, query }, isWanted) => {
     const items = visibleTo(user)
-      .filter(({ definition }) => vhost === undefined || definition.vhost === vhost)
+      .filter(({ definition }) => isWanted(definition))
       .sort((a, b) => order(a.definition, b.definition));
     return listed(query, { items, nameOf: ({ definition }) => definition.name, rowsOf });
-  };
-  return [path, `${path}/*`].map((each) => ({ method: 'GET', path: each, forAll: true, handle }));
+  });
 }
 
 export function entityRoutes(parts: Parts): Route[] {

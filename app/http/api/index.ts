@@ -1,11 +1,14 @@
-/** The HTTP API. Routes and fields are those of RabbitMQ's management API wherever they mean the same. */
+/**
+ * The broker's own HTTP routes, and the helpers that features share with them. Paths and fields are those of
+ * RabbitMQ's management API wherever they mean the same.
+ */
 import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
-import { bridgeRoutes } from '../../../features/bridge/routes.ts';
 import { changeRoutes } from './changes.ts';
 import { clientRoutes } from './clients.ts';
 import { definitionRoutes } from './definitions/index.ts';
 import { entityRoutes } from './entities.ts';
+import type { ApiExtension } from './extension.ts';
 import { keyRoutes } from './keys.ts';
 import { messageRoutes } from './messages.ts';
 import { nodeRoutes } from './nodes.ts';
@@ -13,15 +16,20 @@ import { overviewRoutes } from './overview.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
 import type { Route } from '../route.ts';
-import { spaceRoutes } from '../../../features/spaces/routes.ts';
-import { subscriptionRoutes } from '../../../features/realtime/routes.ts';
-import { topicRoutes } from '../../../features/content-topics/routes.ts';
 import { topologyRoutes } from './topology.ts';
 
-export type { HandOver, KeyDesk, Parts } from './parts.ts';
+export type { ImportReport } from './definitions/index.ts';
+export type { ExchangeRow, QueueRow } from './entities.ts';
+export type * from './extension.ts';
+export { listed } from './listing.ts';
+export type { NodeRow, QueueName } from './nodes.ts';
+export type { Overview } from './overview.ts';
+export type * from './parts.ts';
+export { asWaitingClient, checkVhost, perVhost } from './scope.ts';
 
-export function routesOf(parts: Parts): Route[] {
-  return [
+/** All routes of the API: the broker's own, then those of the features. */
+export function routesOf(parts: Parts, features: readonly ApiExtension[]): Route[] {
+  const own = [
     overviewRoutes,
     nodeRoutes,
     keyRoutes,
@@ -29,19 +37,11 @@ export function routesOf(parts: Parts): Route[] {
     changeRoutes,
     messageRoutes,
     clientRoutes,
-    subscriptionRoutes,
     bindingRoutes,
-    topicRoutes,
     accessRoutes,
     policyRoutes,
-    bridgeRoutes,
     definitionRoutes,
     topologyRoutes,
-    spaceRoutes,
-  ].flatMap((routes) => routes(parts));
+  ].flatMap((routesFor) => routesFor(parts, features));
+  return [...own, ...features.flatMap(({ routes = [] }) => routes)];
 }
-export type { NodeRow, QueueName } from './nodes.ts';
-export type { Overview } from './overview.ts';
-export type { ExchangeRow, QueueRow } from './entities.ts';
-export { asWaitingClient, checkVhost } from './scope.ts';
-export { listed } from './listing.ts';

@@ -6,7 +6,6 @@ import {
   type Message,
   StagingAccount,
   Tag,
-  unlimitedStaging,
 } from '../../../broker/index.ts';
 import { sleep } from '../../../runtime/index.ts';
 import { Samples } from '../../operator/index.ts';
@@ -25,8 +24,7 @@ const MOST_MESSAGES = 1000;
 const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
 const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
 
-async function refuseDuringAlarm({ operator }: Parts): Promise<void> {
-  const { runtime, alarm } = operator.sources;
+async function refuseDuringAlarm({ runtime, alarm }: Parts): Promise<void> {
   const untilMs = runtime.clock.now() + MEMORY_PATIENCE_MS;
   while (alarm.reason !== undefined) {
     if (alarm.isShortOf.disk || runtime.clock.now() >= untilMs)
@@ -38,20 +36,18 @@ async function refuseDuringAlarm({ operator }: Parts): Promise<void> {
 /** An alarm refuses the request before its body is read. One that begins later is waited for, but not for ever. */
 async function stage(parts: Parts): Promise<StagingAccount> {
   await refuseDuringAlarm(parts);
-  const { alarm, runtime } = parts.operator.sources;
-  const account = new StagingAccount(alarm.staging ?? unlimitedStaging(runtime.clock));
+  const account = new StagingAccount(parts.alarm.staging);
   account.abandonAfter(CONFIRM_PATIENCE_MS);
   return account;
 }
 
 /** Resolves with whether a queue took it, once it is confirmed. */
 async function publish(parts: Parts, client: Client, message: Message): Promise<boolean> {
-  const { runtime } = parts.operator.sources;
   let settled = (_stored: boolean | undefined, _cause?: string): void => {};
   const outcome = new Promise<[stored: boolean | undefined, cause: string | undefined]>((resolve) => {
     settled = (stored, cause) => resolve([stored, cause]);
   });
-  const timer = runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
+  const timer = parts.runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
     // If it still waits for room in a stuck queue, its next try throws.
     client.abandon();
     settled(undefined);

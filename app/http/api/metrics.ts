@@ -1,20 +1,16 @@
 /** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
 import { Counter, Gauge, Registry } from 'prom-client';
-import { isHiddenQueue, type SubscriptionListing } from '../../../broker/index.ts';
+import { isHiddenQueue } from '../../../broker/index.ts';
+import { queuesAtRisk } from '../../operator/index.ts';
+import type { ApiExtension, Metrics, MetricValues, Series } from './extension.ts';
 import type { Parts } from './parts.ts';
 import type { Reply } from '../route.ts';
 
-type Labels = Readonly<Record<string, string>>;
-type Series = readonly [Labels, number];
-type Values = number | null | undefined | readonly Series[];
-/** A name that ends in `_total` is a counter's. */
-type Metrics = Readonly<Record<string, readonly [help: string, values: Values]>>;
-
-function processMetrics({ operator, topology }: Parts): Metrics {
+function processMetrics({ topology, version }: Parts): Metrics {
   const { user, system } = process.cpuUsage();
   const { rss, heapUsed, external } = process.memoryUsage();
   return {
-    oigy_info: ['Always 1', [[{ node: topology.self.name, version: operator.sources.version }, 1]]],
+    oigy_info: ['Always 1', [[{ node: topology.self.name, version }, 1]]],
     process_cpu_seconds_total: ['CPU time used', (user + system) / 1e6],
     process_resident_memory_bytes: ['Resident memory', rss],
     nodejs_heap_size_used_bytes: ['Heap in use', heapUsed],
@@ -59,10 +55,11 @@ function brokerMetrics({ operator, federation, core }: Parts): Metrics {
   };
 }
 
-function federationMetrics({ operator, topology, federation, recovery }: Parts): Metrics {
+function federationMetrics(parts: Parts): Metrics {
+  const { operator, topology, federation, recovery } = parts;
   const { catalog } = federation;
   const members = topology.members();
-  const { down, incomplete, short } = operator.queuesAtRisk();
+  const { down, incomplete, short } = queuesAtRisk(parts);
   const roundTrips = new Map<string, number>();
   for (const { id, name } of members) {
     const distance = id === topology.self.id ? undefined : topology.distance(id);
@@ -109,7 +106,7 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
   const shown = homed
     .sort((a, b) => b.ready + b.unacknowledged - a.ready - a.unacknowledged || (a.key < b.key ? -1 : 1))
     .slice(0, most);
-  const each = (valueOf: (queue: (typeof homed)[number]) => number): Values =>
+  const each = (valueOf: (queue: (typeof homed)[number]) => number): MetricValues =>
     shown.map((queue) => [queue.labels, valueOf(queue)] as const);
   return {
     oigy_queues_omitted: [
@@ -136,46 +133,6 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
   };
 }
 
-/** Of this broker's consumers. Those that fare worst come first, if not all can have series. */
-async function qosMetrics({ qos, topology }: Parts, most: number): Promise<Metrics> {
-  const own = (await qos.list()).filter(({ node }) => node === topology.self.name);
-  const shown = own.toSorted((a, b) => (b.missed ?? 0) - (a.missed ?? 0)).slice(0, most);
-  const each = (valueOf: (row: SubscriptionListing) => number | null): Values =>
-    shown.flatMap((row) => {
-      const value = valueOf(row);
-      const { vhost, queue, consumer_tag } = row;
-      return value === null ? [] : [[{ vhost, queue, consumer_tag }, value] as const];
-    });
-  const inState = (state: string): [Labels, number] => [
-    { state },
-    own.filter((row) => row.state === state).length,
-  ];
-  return {
-    oigy_subscriptions: ['Consumers here that have a QoS contract', ['admitted', 'degraded'].map(inState)],
-    oigy_subscription_delivered_total: ['Messages delivered to one', each(({ delivered }) => delivered)],
-    oigy_subscription_missed_total: ['Messages that missed its deadline', each(({ missed }) => missed)],
-    oigy_subscription_dropped_total: ['Those that were dropped for it', each(({ dropped }) => dropped)],
-    oigy_subscription_latency_p99_seconds: [
-      'The 99th percentile of its latencies, since it began',
-      each(({ latency_ms: { p99 } }) => p99 && p99 / 1000),
-    ],
-  };
-}
-
-function bridgeMetrics({ operator }: Parts): Metrics {
-  const figures = operator.sources.bridges.figures();
-  const each = (valueOf: (row: (typeof figures)[number]) => number): Values =>
-    figures.map((row) => [{ vhost: row.vhost, bridge: row.name }, valueOf(row)]);
-  return {
-    oigy_bridge_running: [
-      'Whether a bridge homed here can carry messages',
-      each(({ state }) => Number(state === 'running')),
-    ],
-    oigy_bridge_forwarded_total: ['Messages that its target confirmed', each(({ forwarded }) => forwarded)],
-    oigy_bridge_refused_total: ['Messages that it set aside', each(({ refused }) => refused)],
-  };
-}
-
 function highestOfEach(series: readonly Series[]): Iterable<Series> {
   const highest = new Map<string, Series>();
   for (const each of series) {
@@ -185,16 +142,15 @@ function highestOfEach(series: readonly Series[]): Iterable<Series> {
   return highest.values();
 }
 
-export async function scrape(parts: Parts, mostQueues: number): Promise<Reply> {
+export async function scrape(parts: Parts, features: readonly ApiExtension[], mostQueues: number): Promise<Reply> {
   const registry = new Registry();
   const metrics = {
     ...processMetrics(parts),
     ...brokerMetrics(parts),
     ...federationMetrics(parts),
     ...queueMetrics(parts, mostQueues),
-    ...bridgeMetrics(parts),
-    ...(await qosMetrics(parts, mostQueues)),
   };
+  for (const feature of features) Object.assign(metrics, await feature.metrics?.(mostQueues));
   for (const [name, [help, values]] of Object.entries(metrics)) {
     const series = typeof values === 'number' ? [[{}, values] as const] : (values ?? []);
     if (series[0] === undefined) continue;

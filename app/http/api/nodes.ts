@@ -1,6 +1,7 @@
 import type { Member, Topology } from '../../../topology/index.ts';
 import type { NodeReport } from '../../operator/index.ts';
 import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
+import type { ApiExtension } from './extension.ts';
 import type { Parts } from './parts.ts';
 import { byFields, DONE, found, HttpError, ok, type Reply, type Route } from '../route.ts';
 
@@ -93,7 +94,7 @@ async function drain({ topology, handOver }: Parts): Promise<Reply> {
   return ok({ name });
 }
 
-export function nodeRoutes(parts: Parts): Route[] {
+export function nodeRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
   const { topology, recovery, operator } = parts;
   const all: Route['handle'] = async ({ query }) => {
     const reports = await operator.reports();
@@ -108,7 +109,7 @@ export function nodeRoutes(parts: Parts): Route[] {
   };
   const metrics: Route['handle'] = async ({ query }) => {
     const mostQueues = wholeNumberIn(query, 'queues', 0, MOST_QUEUE_SERIES) ?? USUAL_QUEUE_SERIES;
-    return (await import('./metrics.ts')).scrape(parts, mostQueues);
+    return (await import('./metrics.ts')).scrape(parts, features, mostQueues);
   };
   return [
     { method: 'GET', path: '/api/nodes', forMonitors: true, handle: all },

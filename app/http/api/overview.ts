@@ -62,7 +62,7 @@ async function totalsFor(
 }
 
 async function overviewFor(parts: Parts, user: User): Promise<Overview> {
-  const { version, listeners } = parts.operator.sources;
+  const { version, listeners } = parts;
   const node = parts.topology.self.name;
   return {
     product_name: 'oigy',
@@ -96,7 +96,7 @@ export function overviewRoutes(parts: Parts): Route[] {
     );
   const listens: Route['handle'] = (_, port) =>
     checked(
-      operator.sources.listeners.some((each) => String(each.port) === port)
+      parts.listeners.some((each) => String(each.port) === port)
         ? []
         : [`nothing listens on port ${port}`],
     );

@@ -1,32 +1,27 @@
-import type { Qos, RunningCore, RunningFederation } from '../../../broker/index.ts';
-import type { Recovery } from '../../../recovery/index.ts';
-import type { BrokerId, Member, Topology } from '../../../topology/index.ts';
-import type { Operator } from '../../operator/index.ts';
+import type { BrokerId, Member } from '../../../topology/index.ts';
+import type { Operator, Sources } from '../../operator/index.ts';
 
+/** The outcome of moving this broker's queues and exchanges to other brokers. */
 export interface HandOver {
-  /** Whether a running broker was there to take entities. */
+  /** Whether a running broker was there to take them. */
   readonly hasTaker: boolean;
-  /** How many entities are still homed here. */
+  /** How many of them are still homed here. */
   readonly left: number;
 }
 
-export interface KeyDesk {
-  /** Members and forgotten brokers. */
+/** What an administrator can do with the federation key. */
+export interface KeyAdmin {
+  /** Lists the members, and the brokers that were forgotten. */
   known(): readonly Member[];
-  /** Returns the token. */
+  /** Returns the token with which one more broker may join. */
   invite(validMs: number): string;
-  /** Resolves with the members that have the new key, and those that get it when they are back. */
+  /** Replaces the key. Resolves with the members that have the new one, and those that get it when they are back. */
   rotate(shutOut: readonly BrokerId[]): Promise<{ told: Member[]; away: Member[] }>;
 }
 
-/** What the routes show and act on. */
-export interface Parts {
-  readonly topology: Topology;
-  readonly federation: RunningFederation;
-  readonly core: RunningCore;
-  readonly qos: Qos;
-  readonly recovery: Recovery;
+/** The running parts of a broker that routes show and act on. A feature's `start` gets the same. */
+export interface Parts extends Sources {
   readonly operator: Operator;
-  readonly keys: KeyDesk;
+  readonly keys: KeyAdmin;
   readonly handOver: (withinMs: number) => Promise<HandOver>;
 }

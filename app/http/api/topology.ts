@@ -120,12 +120,7 @@ export function startCharting(sources: Sources): () => Promise<TopologyView> {
   return () => viewOf(sources, lostMsAgo);
 }
 
-export function topologyRoutes({ topology, recovery, federation, operator }: Parts): Route[] {
-  const look = startCharting({
-    topology,
-    recovery,
-    catalog: federation.catalog,
-    clock: operator.sources.runtime.clock,
-  });
+export function topologyRoutes({ topology, recovery, federation, runtime }: Parts): Route[] {
+  const look = startCharting({ topology, recovery, catalog: federation.catalog, clock: runtime.clock });
   return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle: async () => ok(await look()) }];
 }

@@ -5,10 +5,10 @@ import type {
   QueueDefinition,
   User,
 } from '../../../../broker/index.ts';
-import { type BridgeDefinition, bridgesIn } from '../../../../features/bridge/control/index.ts';
 import { vhostMetadata } from '../access.ts';
 import { argumentsToJson } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
+import type { ApiExtension } from '../extension.ts';
 import type { Parts } from '../parts.ts';
 import { policyRow } from '../policies.ts';
 import { byFields } from '../../route.ts';
@@ -36,11 +36,6 @@ function exchangeEntry(definition: ExchangeDefinition): object {
     internal,
     arguments: argumentsToJson(table),
   };
-}
-
-/** With its password, or it couldn't be imported. */
-function bridgeEntry({ vhost, name, source, target, prefetch }: BridgeDefinition): object {
-  return { component: 'bridge', vhost, name, value: { source, target, prefetch } };
 }
 
 function operatorPolicyEntry(policy: Policy): object {
@@ -79,7 +74,7 @@ function vhostFields(management: Management, name: string): object {
 }
 
 /** In a fixed order, so that two exports can be compared. Those of one vhost don't name it in their entries. */
-export function exportDefinitions(parts: Parts, actor: User, only: string | undefined): object {
+export function exportDefinitions(parts: Parts, features: readonly ApiExtension[], actor: User, only: string | undefined): object {
   const { management } = parts.core;
   const section = <Item extends { readonly vhost: string }>(
     items: Item[],
@@ -115,11 +110,11 @@ export function exportDefinitions(parts: Parts, actor: User, only: string | unde
     .filter(({ value }) => Object.keys(value).length > 0);
   return {
     product_name: 'oigy',
-    product_version: parts.operator.sources.version,
+    product_version: parts.version,
     ...(only === undefined ? access(parts, actor) : vhostFields(management, only)),
     policies: section(management.policies(actor, 'policies'), byName, policyRow),
     parameters: [
-      ...section(bridgesIn(parts.federation.catalog), byName, bridgeEntry),
+      ...features.flatMap((feature) => section(feature.exportParameters?.() ?? [], byName, (entry) => entry)),
       ...section(management.policies(actor, 'operator-policies'), byName, operatorPolicyEntry),
       ...section(limits, byName, (entry) => entry),
     ],

@@ -1,9 +1,9 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
 import { type Client, type Management, textOf, type User } from '../../../../broker/index.ts';
-import { importShovel, putBridge } from '../../../../features/bridge/control/index.ts';
 import { argumentsFromJson, exchangeIn, queueIn, tableToJson } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
 import { spellingOf } from '../../exact-numbers.ts';
+import type { ApiExtension } from '../extension.ts';
 import type { Parts } from '../parts.ts';
 import { textField } from '../../route.ts';
 import { AccessImport } from './access.ts';
@@ -62,6 +62,7 @@ class Import {
 
   constructor(
     private readonly parts: Parts,
+    private readonly features: readonly ApiExtension[],
     administrator: User,
     isFromRabbitMq: boolean,
   ) {
@@ -166,9 +167,9 @@ class Import {
     if (component === 'operator_policy') return this.operatorPolicyImport.policy(entry);
     if (component === 'vhost-limits')
       return this.access.limits('vhost', required(entry, 'vhost'), entry.value);
-    if (component !== 'bridge' && component !== 'shovel') refuse(`there is no component ${component}`);
-    const put = component === 'shovel' ? importShovel : putBridge;
-    await put(this.parts.operator.sources, required(entry, 'vhost'), required(entry, 'name'), entry.value);
+    const importers = new Map(this.features.flatMap((each) => Object.entries(each.importParameter ?? {})));
+    const put = importers.get(component) ?? refuse(`there is no component ${component}`);
+    await put({ component, vhost: required(entry, 'vhost'), name: required(entry, 'name'), value: entry.value });
   }
 
   async global_parameters(entry: Entry): Promise<'ignored'> {
@@ -196,6 +197,7 @@ function roundsOf(section: Section, entries: Entry[]): Entry[][] {
 /** With `only`, everything goes into that vhost. Otherwise the file of one vhost goes into the one that it names. */
 export async function importDefinitions(
   parts: Parts,
+  features: readonly ApiExtension[],
   administrator: User,
   file: Entry,
   only: string | undefined,
@@ -209,7 +211,7 @@ export async function importDefinitions(
     refuse(`these are the definitions of ${vhosts.size} vhosts, and can't go into one`);
   if (only === undefined && original !== undefined)
     sections.vhosts.push({ name: original, metadata: file.metadata });
-  const job = new Import(parts, administrator, file.product_name !== 'oigy');
+  const job = new Import(parts, features, administrator, file.product_name !== 'oigy');
   try {
     for (const [name, reason] of unknownSections(file)) job.leaveOut('section', { name }, reason);
     if (only !== undefined) job.access.compareVhost(only, file.metadata);
