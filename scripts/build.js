@@ -11,8 +11,12 @@ import { noticesOf } from './build/notices.js';
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
 const chunks = join(dist, 'chunks');
-/** By their names in dist/, which package.json's `exports` repeats. */
-const LIBRARIES = { index: 'app/library/index.ts', spaces: 'features/spaces/client/index.ts' };
+/** A feature's client library is its client/index.ts, and has the feature's name in dist/. */
+const clients = readdirSync(join(root, 'features'))
+  .map((feature) => [feature, `features/${feature}/client/index.ts`])
+  .filter(([, entry]) => existsSync(join(root, entry)));
+/** The entries of the libraries, by their names in dist/. package.json's `exports` repeats those names. */
+const LIBRARIES = { index: 'app/library/index.ts', ...Object.fromEntries(clients) };
 /** A broker started from an older build still loads that build's chunks on first use. */
 const KEEP_UNUSED_CHUNKS_MS = 24 * 3600 * 1000;
 

@@ -1,10 +1,11 @@
-/** What the console's own routes answer. The broker and the page both compile against these. */
+/** The JSON of the routes that exist for the console. The broker and the page both compile against these types. */
 
+/** A broker on the map. */
 export interface BrokerRow {
   readonly id: string;
   readonly name: string;
   readonly running: boolean;
-  /** How long ago it became unreachable, if the broker that is asked saw that. */
+  /** How long ago it became unreachable, if the answering broker saw that happen. */
   readonly lost_ms_ago: number | null;
   /** 0 for the brokers that can be reached. The others are grouped by the links that they last announced. */
   readonly island: number;
@@ -19,7 +20,7 @@ export interface BrokerRow {
   readonly acting_landmark: boolean;
   /** The ids of the brokers whose monitor scope it is in. */
   readonly watchers: readonly string[];
-  /** How many have their home there. */
+  /** How many queues and exchanges are homed on it. */
   readonly queues: number;
   readonly exchanges: number;
 }
@@ -27,11 +28,15 @@ export interface BrokerRow {
 export interface LinkRow {
   readonly from: string;
   readonly to: string;
-  /** `down` if its reachable end has given it up, `unknown` if nothing is heard of it since an end was lost. */
+  /**
+   * `down` if the end that can be reached has given it up. `unknown` if nothing was heard of it since an end was
+   * lost.
+   */
   readonly state: 'up' | 'down' | 'unknown';
   readonly round_trip_ms: number | null;
 }
 
+/** The answer of `/api/topology`. */
 export interface TopologyView {
   readonly self: string;
   readonly brokers: readonly BrokerRow[];
@@ -40,6 +45,7 @@ export interface TopologyView {
   readonly recoveries: readonly { readonly id: string; readonly age_ms: number }[];
 }
 
+/** The user who is logged in to the console. */
 export interface Visitor {
   readonly name: string;
   readonly administrator: boolean;
@@ -52,6 +58,7 @@ export interface Visitor {
 /** The page sends its half of the session in this header, and the browser the other half as a cookie. */
 export const SESSION_HEADER = 'x-oigy-session';
 
+/** Which of the demo's brokers run, and which links between them are cut. */
 export interface DemoState {
   readonly brokers: readonly { readonly name: string; readonly running: boolean }[];
   readonly cuts: readonly (readonly [string, string])[];

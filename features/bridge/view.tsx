@@ -1,9 +1,33 @@
+/** The console's list of bridges, with the state and the counts of each. */
 import type { JSX } from 'preact';
-import { count } from '../../app/console/page/format.ts';
-import { usePoll } from '../../app/console/page/hooks.ts';
-import { Badge, BrokerName, Empty, Heading, Pairs } from '../../app/console/page/parts/pieces.tsx';
-import { type Column, Table } from '../../app/console/page/parts/table.tsx';
-import type { Bridge } from '../../app/console/page/rows.ts';
+import {
+  type Arguments,
+  Badge,
+  BrokerName,
+  type Column,
+  count,
+  Empty,
+  Heading,
+  Pairs,
+  type Section,
+  Table,
+  usePoll,
+} from '../../app/console/page/index.ts';
+
+/** A row of `/api/bridges`. */
+interface Bridge {
+  readonly name: string;
+  readonly vhost: string;
+  readonly node: string | null;
+  readonly state: string;
+  readonly reason: string | null;
+  readonly source: Arguments;
+  readonly target: Arguments;
+  readonly forwarded: number | null;
+  readonly refused: number | null;
+}
+
+const icon = { path: 'M2 13h16M5.5 5v11M14.5 5v11M5.5 6c2 5 7 5 9 0M5.5 6 2 10.5M14.5 6l3.5 4.5' };
 
 const COLUMNS: readonly Column<Bridge>[] = [
   {
@@ -31,7 +55,7 @@ const COLUMNS: readonly Column<Bridge>[] = [
   { title: 'Refused', kind: 'figure', cell: ({ refused }) => count(refused) },
 ];
 
-export function Bridges(): JSX.Element {
+function Bridges(): JSX.Element {
   return (
     <>
       <Heading title="Bridges" about="They carry messages to and from brokers outside the federation." />
@@ -41,7 +65,7 @@ export function Bridges(): JSX.Element {
         columns={COLUMNS}
         keyOf={(bridge) => `${bridge.vhost}\n${bridge.name}`}
         empty={
-          <Empty icon="bridges" title="No bridges yet">
+          <Empty icon={icon} title="No bridges yet">
             A bridge joins a queue here to another broker, such as a data centre's RabbitMQ.
           </Empty>
         }
@@ -49,3 +73,5 @@ export function Bridges(): JSX.Element {
     </>
   );
 }
+
+export const section: Section = { key: 'bridges', title: 'Bridges', icon, order: 40, View: Bridges };

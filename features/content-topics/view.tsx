@@ -1,9 +1,35 @@
+/** The console's list of content topics, with how many messages each has matched. */
 import type { JSX } from 'preact';
-import { count } from '../../app/console/page/format.ts';
-import { usePoll } from '../../app/console/page/hooks.ts';
-import { Badge, Empty, EntityLink, Heading, Pairs } from '../../app/console/page/parts/pieces.tsx';
-import { type Column, Table } from '../../app/console/page/parts/table.tsx';
-import type { Topic } from '../../app/console/page/rows.ts';
+import {
+  type Arguments,
+  Badge,
+  type Binding,
+  type Column,
+  count,
+  Empty,
+  EntityLink,
+  Heading,
+  Pairs,
+  type Section,
+  Table,
+  usePoll,
+} from '../../app/console/page/index.ts';
+
+/** A row of `/api/topics`. */
+interface Topic extends Pick<Binding, 'vhost' | 'destination' | 'destination_type'> {
+  readonly exchange: string;
+  readonly name: string;
+  readonly language: 'xpath' | 'jsonpath' | 'selector';
+  readonly expression: string;
+  readonly namespaces?: Arguments | null;
+  readonly replay: boolean;
+  readonly matched: number;
+  readonly over_budget: number;
+  readonly unparsable: number;
+  readonly unparsable_reason: string | null;
+}
+
+const icon = { path: 'M3 4h14l-5.3 6.4v5L8.3 17v-6.6z' };
 
 const LANGUAGES = { xpath: 'XPath', jsonpath: 'JSONPath', selector: 'Selector' } as const;
 
@@ -51,7 +77,7 @@ const COLUMNS: readonly Column<Topic>[] = [
   { title: 'Matched', kind: 'figure', cell: ({ matched }) => count(matched) },
 ];
 
-export function Topics(): JSX.Element {
+function Topics(): JSX.Element {
   return (
     <>
       <Heading title="Content topics" about="Bindings that pick messages by what they say." />
@@ -63,7 +89,7 @@ export function Topics(): JSX.Element {
           [topic.vhost, topic.exchange, topic.name, topic.destination, topic.expression].join('\n')
         }
         empty={
-          <Empty icon="topics" title="No content topics yet">
+          <Empty icon={icon} title="No content topics yet">
             Bind a queue to an exchange of type <code>x-content</code> with <code>x-xpath</code>,{' '}
             <code>x-jsonpath</code> or <code>x-selector</code>.
           </Empty>
@@ -72,3 +98,12 @@ export function Topics(): JSX.Element {
     </>
   );
 }
+
+export const section: Section = {
+  key: 'topics',
+  title: 'Topics',
+  icon,
+  order: 20,
+  forAll: true,
+  View: Topics,
+};

@@ -1,9 +1,45 @@
+/**
+ * The console's list of real-time subscriptions: each one's budget and path, and its latency against its deadline.
+ */
 import type { JSX } from 'preact';
-import { bytes, count, duration } from '../../app/console/page/format.ts';
-import { usePoll } from '../../app/console/page/hooks.ts';
-import { Badge, BrokerName, Empty, EntityLink, Heading } from '../../app/console/page/parts/pieces.tsx';
-import { type Column, Table } from '../../app/console/page/parts/table.tsx';
-import type { Subscription } from '../../app/console/page/rows.ts';
+import {
+  Badge,
+  BrokerName,
+  bytes,
+  type Column,
+  count,
+  duration,
+  Empty,
+  EntityLink,
+  Heading,
+  type Section,
+  Table,
+  usePoll,
+} from '../../app/console/page/index.ts';
+
+/** A row of `/api/subscriptions`. */
+interface Subscription {
+  readonly vhost: string;
+  readonly queue: string;
+  readonly consumer_tag: string;
+  readonly user: string;
+  readonly node: string;
+  readonly state: 'admitted' | 'degraded';
+  readonly reason: string | null;
+  readonly contract: {
+    readonly class: string;
+    readonly bytes: number | null;
+    readonly period_ms: number | null;
+    readonly deadline_ms: number | null;
+  };
+  readonly path: readonly { readonly from: string; readonly to: string; readonly bytes_per_second: number }[];
+  readonly delivered: number | null;
+  readonly missed: number | null;
+  readonly dropped: number | null;
+  readonly latency_ms: Readonly<Record<'p50' | 'p99' | 'max', number | null>>;
+}
+
+const icon = { path: 'M4 11a6 6 0 1 0 12 0a6 6 0 1 0 -12 0M10 11l2.4-2.6M8 2.5h4' };
 
 function Who({ of }: { of: Subscription }): JSX.Element {
   return (
@@ -85,7 +121,7 @@ const COLUMNS: readonly Column<Subscription>[] = [
   { title: 'Missed', kind: 'figure', cell: (row) => <Missed of={row} /> },
 ];
 
-export function Subscriptions(): JSX.Element {
+function Subscriptions(): JSX.Element {
   return (
     <>
       <Heading
@@ -98,7 +134,7 @@ export function Subscriptions(): JSX.Element {
         columns={COLUMNS}
         keyOf={(row) => [row.vhost, row.queue, row.user, row.node, row.consumer_tag].join('\n')}
         empty={
-          <Empty icon="subscriptions" title="No subscription has a contract">
+          <Empty icon={icon} title="No subscription has a contract">
             A consumer reserves with <code>x-qos-class</code>, <code>x-qos-bytes</code> and{' '}
             <code>x-qos-period</code>.
           </Empty>
@@ -107,3 +143,12 @@ export function Subscriptions(): JSX.Element {
     </>
   );
 }
+
+export const section: Section = {
+  key: 'subscriptions',
+  title: 'Subscriptions',
+  icon,
+  order: 10,
+  forAll: true,
+  View: Subscriptions,
+};

@@ -1,21 +1,37 @@
+/** The console's list of tuple spaces, and the page that scans one with a template. */
 import type { JSX } from 'preact';
 import { useEffect } from 'preact/hooks';
-import { call, path } from '../../app/console/page/api.ts';
-import { clipped, count, plural } from '../../app/console/page/format.ts';
-import { useAction, usePoll } from '../../app/console/page/hooks.ts';
-import { Field, Form, parseField } from '../../app/console/page/parts/form.tsx';
 import {
   BrokerName,
+  call,
   Card,
+  clipped,
+  type Column,
+  count,
   Empty,
   EntityLink,
   Failure,
+  Field,
+  Form,
   Heading,
+  parseField,
+  path,
+  type Placed,
+  plural,
+  type Section,
   Standbys,
-} from '../../app/console/page/parts/pieces.tsx';
-import { type Column, Table } from '../../app/console/page/parts/table.tsx';
-import type { Space } from '../../app/console/page/rows.ts';
-import type { ViewProps } from '../../app/console/page/views/view.ts';
+  Table,
+  useAction,
+  usePoll,
+  type ViewProps,
+} from '../../app/console/page/index.ts';
+
+/** A row of `/api/spaces`. */
+interface Space extends Placed {
+  readonly tuples: number | null;
+}
+
+const icon = { path: 'M6.5 3.5h-3v13h3M13.5 3.5h3v13h-3M7 10h.01M10 10h.01M13 10h.01' };
 
 const MOST_TUPLES = 100;
 
@@ -101,7 +117,7 @@ function AllSpaces(): JSX.Element {
         columns={COLUMNS}
         keyOf={(space) => `${space.vhost}\n${space.name}`}
         empty={
-          <Empty icon="spaces" title="No tuple spaces yet">
+          <Empty icon={icon} title="No tuple spaces yet">
             The first write to a space creates it.
           </Empty>
         }
@@ -110,6 +126,15 @@ function AllSpaces(): JSX.Element {
   );
 }
 
-export function Spaces({ place: [vhost, name] }: ViewProps): JSX.Element {
+function Spaces({ place: [vhost, name] }: ViewProps): JSX.Element {
   return vhost !== undefined && name !== undefined ? <OneSpace vhost={vhost} name={name} /> : <AllSpaces />;
 }
+
+export const section: Section = {
+  key: 'spaces',
+  title: 'Spaces',
+  icon,
+  order: 30,
+  forAll: true,
+  View: Spaces,
+};

@@ -1,4 +1,7 @@
-/** The page's way to its broker. Addresses are relative, so that a proxy can serve it all under a prefix. */
+/**
+ * The page's client for the HTTP API, with its login. Addresses are relative, so that a proxy can serve the console
+ * under a prefix.
+ */
 import { SESSION_HEADER, VIEWPOINT_HEADER, type Visitor } from '../shapes.ts';
 
 const PATIENCE_MS = 15_000;
@@ -6,7 +9,7 @@ const TOKEN_KEY = 'oigy-session';
 
 export class ApiError extends Error {
   constructor(
-    /** 0 if there was no answer. */
+    /** The HTTP status, or 0 if there was no answer. */
     readonly status: number,
     reason: string,
   ) {
@@ -21,7 +24,7 @@ interface Options {
 }
 
 let viewpoint = '';
-/** Stands in for local storage where the browser forbids that. */
+/** Keeps the session's token where the browser forbids local storage. */
 let ownToken = '';
 
 /** Fires `ended` when the broker no longer knows the session. */
@@ -44,7 +47,7 @@ function keepToken(value: string): void {
   }
 }
 
-/** In the demo: the broker whose view is wanted. */
+/** Chooses the broker to which the demo passes the page's requests. */
 export function lookFrom(broker: string): void {
   viewpoint = broker;
 }
@@ -82,8 +85,9 @@ function reasonIn(text: string): string | undefined {
   }
 }
 
+/** Calls a route, given by its address after `/api/`. Rejects with an `ApiError`. */
 export async function call<Answer>(method: string, address: string, options: Options = {}): Promise<Answer> {
-  // The browser would take such a name for a step up the path, and ask for something else.
+  // A browser resolves the segments "." and ".." itself, and would request another route.
   if (/\/\.\.?(\/|$)/.test(address))
     throw new ApiError(400, 'a browser can\'t ask for the names "." and ".."');
   const sent = token();
@@ -94,7 +98,7 @@ export async function call<Answer>(method: string, address: string, options: Opt
   throw new ApiError(response.status, reasonIn(text) ?? `the answer was ${response.status}`);
 }
 
-/** Who is logged in from an earlier visit. */
+/** Resolves with the user whose session is left from an earlier visit, if there is one. */
 export async function resume(): Promise<Visitor | undefined> {
   return token() === '' ? undefined : call<Visitor>('GET', 'session').catch(() => undefined);
 }
@@ -109,7 +113,7 @@ export async function logIn(name: string, password: string): Promise<Visitor> {
   return visitor;
 }
 
-/** Without its token the session is of no use, also if the broker doesn't hear of this. */
+/** Dropping the token makes the session useless, even if the request never reaches the broker. */
 export function logOut(): void {
   call('DELETE', 'session').catch(() => undefined);
   keepToken('');

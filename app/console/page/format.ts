@@ -1,4 +1,4 @@
-/** Figures and names as people read them. A figure that isn't known is a dash. */
+/** Formats numbers, times and names for the page. An unknown figure is shown as a dash. */
 type Figure = number | null | undefined;
 
 const UNKNOWN = '–';
@@ -12,7 +12,7 @@ function known(value: Figure, write: (value: number) => string): string {
   return typeof value === 'number' ? write(value) : UNKNOWN;
 }
 
-/** Small figures keep their decimals. */
+/** Keeps two decimals below 1, and one below 10. */
 function rounded(value: number): string {
   return (formats[value < 1 ? 2 : value < 10 ? 1 : 0] as Intl.NumberFormat).format(value);
 }
@@ -45,7 +45,7 @@ export function plural(value: number, noun: string, nouns = `${noun}s`): string 
   return `${count(value)} ${value === 1 ? noun : nouns}`;
 }
 
-/** Such as "a, b, and 7 more". */
+/** Joins names into a phrase such as "a, b, and 7 more". */
 export function listed(names: readonly string[], most = 4): string {
   if (names.length <= most) return lists.format(names);
   return lists.format([...names.slice(0, most - 1), `${names.length - most + 1} more`]);

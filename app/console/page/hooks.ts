@@ -1,16 +1,19 @@
+/** The Preact hooks with which views poll the API, run actions and measure themselves. */
 import type { RefObject } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { type ApiError, call } from './api.ts';
 
 export interface Polled<Data> {
-  /** The latest answer. It stays while the broker is silent, and goes if the broker refuses. */
+  /** The latest answer. It is kept while the broker is silent, and dropped if the broker refuses the request. */
   readonly data?: Data;
   readonly error?: ApiError;
   /** When that answer came, by this browser's clock. */
   readonly at?: number;
 }
 
-/** Asks again so long after each answer, so a slow broker is asked less. A hidden tab doesn't ask. */
+/**
+ * Polls a route. The pause counts from each answer, so a slow broker is asked less often. A hidden tab doesn't poll.
+ */
 export function usePoll<Data>(
   address: string | undefined,
   everyMs = 2000,
@@ -52,7 +55,7 @@ export interface Action<Result> {
   readonly run: (work: () => Promise<Result>) => void;
 }
 
-/** What a button sets off: one at a time, with its outcome. */
+/** Runs the request behind a button, one at a time, and keeps its result or error. */
 export function useAction<Result>(): Action<Result> {
   const [state, setState] = useState<Omit<Action<Result>, 'run'>>({ isBusy: false });
   const isRunning = useRef(false);
@@ -72,7 +75,7 @@ export function useAction<Result>(): Action<Result> {
 
 const KEPT_SAMPLES = 60;
 
-/** The values that a figure has had, one for each `at`. */
+/** Collects the recent values of a figure: one sample each time that `at` changes. */
 export function useHistory(value: number | undefined, at: number | undefined): readonly number[] {
   const [samples, setSamples] = useState<readonly number[]>([]);
   useEffect(() => {
@@ -94,7 +97,7 @@ export function useWidth<Target extends HTMLElement>(): [RefObject<Target | null
   return [target, width];
 }
 
-/** A value that has stopped changing, such as a search once the typing pauses. */
+/** Debounces a value, so that a search is sent only when the typing pauses. */
 export function useSettled<Value>(value: Value, delayMs = 200): Value {
   const [settled, setSettled] = useState(value);
   useEffect(() => {

@@ -3,9 +3,9 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { Visitor } from '../shapes.ts';
 import { logIn } from './api.ts';
 import { useAction } from './hooks.ts';
-import { Field, Form } from './parts/form.tsx';
-import { Failure, Notice } from './parts/pieces.tsx';
+import { Failure, Field, Form, Notice } from './parts/index.ts';
 
+/** The login form. `hasEnded` adds a notice that the last session has expired. */
 export function Login(props: { hasEnded: boolean; onLogin: (visitor: Visitor) => void }): JSX.Element {
   const { run, isBusy, error } = useAction<void>();
   const first = useRef<HTMLInputElement>(null);

@@ -3,9 +3,11 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Visitor } from '../shapes.ts';
 import { logOut, resume, session } from './api.ts';
 import { Login } from './login.tsx';
+import type { Section } from './section.ts';
 import { Shell } from './shell.tsx';
+import { OWN_SECTIONS } from './views/index.ts';
 
-function Console({ known }: { known: Visitor | undefined }): JSX.Element {
+function Console({ known, all }: { known: Visitor | undefined; all: Section[] }): JSX.Element {
   const [visitor, setVisitor] = useState(known);
   const [hasEnded, setHasEnded] = useState(false);
   useEffect(() => {
@@ -23,7 +25,14 @@ function Console({ known }: { known: Visitor | undefined }): JSX.Element {
     setHasEnded(false);
     setVisitor(undefined);
   };
-  return <Shell visitor={visitor} onLogOut={leave} />;
+  return <Shell all={all} visitor={visitor} onLogOut={leave} />;
 }
 
-render(<Console known={await resume()} />, document.body.appendChild(document.createElement('div')));
+/** Shows the console: the login form, or the views. The entry that bundle.ts generates calls it. */
+export async function main(ofFeatures: readonly Section[]): Promise<void> {
+  const all = [...OWN_SECTIONS, ...ofFeatures].sort((a, b) => a.order - b.order);
+  render(
+    <Console known={await resume()} all={all} />,
+    document.body.appendChild(document.createElement('div')),
+  );
+}

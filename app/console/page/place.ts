@@ -1,4 +1,4 @@
-/** Where in the console the user is. It is kept in the address's fragment, so links and Back work. */
+/** The page's routing. The current view is kept in the address's fragment, so that links and the Back button work. */
 import { useEffect, useState } from 'preact/hooks';
 
 export function link(...segments: string[]): string {

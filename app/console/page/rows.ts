@@ -30,7 +30,7 @@ export interface Overview {
   };
 }
 
-/** Only `id` is there for a broker that didn't answer. */
+/** A row of `/api/nodes`. A broker that didn't answer has only `id`. */
 export interface Node {
   readonly id: string;
   readonly version?: string;
@@ -43,6 +43,7 @@ export interface Node {
   readonly disk_free_alarm?: boolean;
 }
 
+/** An entity with its home (`node`) and all its holders (`members`), the home first. */
 export interface Placed {
   readonly name: string;
   readonly vhost: string;
@@ -87,19 +88,6 @@ export interface Binding {
   readonly arguments: Arguments;
 }
 
-export interface Topic extends Pick<Binding, 'vhost' | 'destination' | 'destination_type'> {
-  readonly exchange: string;
-  readonly name: string;
-  readonly language: 'xpath' | 'jsonpath' | 'selector';
-  readonly expression: string;
-  readonly namespaces?: Arguments | null;
-  readonly replay: boolean;
-  readonly matched: number;
-  readonly over_budget: number;
-  readonly unparsable: number;
-  readonly unparsable_reason: string | null;
-}
-
 export interface Message {
   readonly exchange: string;
   readonly routing_key: string;
@@ -134,41 +122,4 @@ export interface Recovery {
   readonly moves: readonly { readonly entity: string; readonly to: string; readonly has_data: boolean }[];
   readonly links: readonly { readonly from: string; readonly to: string }[];
   readonly phases_ms: Readonly<Record<Phase, number>>;
-}
-
-export interface Subscription {
-  readonly vhost: string;
-  readonly queue: string;
-  readonly consumer_tag: string;
-  readonly user: string;
-  readonly node: string;
-  readonly state: 'admitted' | 'degraded';
-  readonly reason: string | null;
-  readonly contract: {
-    readonly class: string;
-    readonly bytes: number | null;
-    readonly period_ms: number | null;
-    readonly deadline_ms: number | null;
-  };
-  readonly path: readonly { readonly from: string; readonly to: string; readonly bytes_per_second: number }[];
-  readonly delivered: number | null;
-  readonly missed: number | null;
-  readonly dropped: number | null;
-  readonly latency_ms: Readonly<Record<'p50' | 'p99' | 'max', number | null>>;
-}
-
-export interface Space extends Placed {
-  readonly tuples: number | null;
-}
-
-export interface Bridge {
-  readonly name: string;
-  readonly vhost: string;
-  readonly node: string | null;
-  readonly state: string;
-  readonly reason: string | null;
-  readonly source: Arguments;
-  readonly target: Arguments;
-  readonly forwarded: number | null;
-  readonly refused: number | null;
 }

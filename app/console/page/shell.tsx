@@ -1,44 +1,23 @@
-/** What every view has around it: the navigation, and whether the broker still answers. */
+/** The frame around every view: the navigation, and a warning when the broker stops answering. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
 import type { Visitor } from '../shapes.ts';
 import { sentence } from './format.ts';
 import { type Polled, usePoll } from './hooks.ts';
-import { Icon, type IconName } from './parts/icon.tsx';
-import { Notice } from './parts/pieces.tsx';
+import { Icon, Notice } from './parts/index.ts';
 import { link, usePlace } from './place.ts';
 import type { Health, Overview } from './rows.ts';
-import { Bridges } from '../../../features/bridge/view.tsx';
-import { Exchanges } from './views/exchanges.tsx';
-import { Federation } from './views/federation.tsx';
-import { Queues } from './views/queues.tsx';
-import { Recoveries } from './views/recoveries.tsx';
-import { Spaces } from '../../../features/spaces/view.tsx';
-import { Subscriptions } from '../../../features/realtime/view.tsx';
-import { Topics } from '../../../features/content-topics/view.tsx';
-import type { ViewProps } from './views/view.ts';
+import type { Section } from './section.ts';
 
 const HEALTH_PATIENCE_MS = 4000;
 
-interface Section {
-  readonly key: IconName;
-  readonly title: string;
-  readonly View: (props: ViewProps) => JSX.Element;
-  readonly forAll?: boolean;
+interface ShellProps {
+  readonly all: readonly Section[];
+  readonly visitor: Visitor;
+  readonly onLogOut: () => void;
 }
 
-const SECTIONS: readonly Section[] = [
-  { key: 'map', title: 'Map', View: Federation },
-  { key: 'recoveries', title: 'Recoveries', View: Recoveries },
-  { key: 'queues', title: 'Queues', View: Queues, forAll: true },
-  { key: 'exchanges', title: 'Exchanges', View: Exchanges, forAll: true },
-  { key: 'subscriptions', title: 'Subscriptions', View: Subscriptions, forAll: true },
-  { key: 'topics', title: 'Topics', View: Topics, forAll: true },
-  { key: 'spaces', title: 'Spaces', View: Spaces, forAll: true },
-  { key: 'bridges', title: 'Bridges', View: Bridges },
-];
-
-/** A view that fails leaves the navigation working. */
+/** An error boundary, so that a view that throws leaves the navigation working. */
 function Guard({ children }: { children: ComponentChildren }): JSX.Element {
   const [error] = useErrorBoundary() as [Error | undefined, unknown];
   return error ? <Notice tone="bad">This view failed: {error.message}</Notice> : <>{children}</>;
@@ -57,13 +36,13 @@ function Silence({ health: { error, at }, broker }: { health: Polled<Health>; br
   );
 }
 
-export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () => void }): JSX.Element {
+export function Shell({ all, visitor, onLogOut }: ShellProps): JSX.Element {
   const health = usePoll<Health>('health', 2000, HEALTH_PATIENCE_MS);
   const [key, ...rest] = usePlace();
-  const sections = SECTIONS.filter(({ forAll }) => forAll || visitor.monitor);
+  const sections = all.filter(({ forAll }) => forAll || visitor.monitor);
   const current = sections.find((section) => section.key === key) ?? (sections[0] as Section);
   const here = link(current.key, ...rest);
-  // It costs every broker a walk over its queues, and other sections need only this broker's name from it.
+  // The overview makes every broker walk its queues. Only the map needs more of it than this broker's name.
   const overview = usePoll<Overview>('overview', current.key === 'map' ? 2000 : 60_000);
   const node = overview.data?.node;
   const isSilent = health.error !== undefined;
@@ -72,7 +51,7 @@ export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () =>
   useEffect(() => {
     document.title = `${current.title} · oigy`;
     document.querySelector('nav [aria-current]')?.scrollIntoView({ block: 'nearest', inline: 'center' });
-    // The link that was followed may be gone, and the keyboard would start again from the top.
+    // The link that was followed may be gone, and keyboard focus would then start again at the top of the page.
     if (document.activeElement === document.body) main.current?.focus();
     scrollTo(0, 0);
   }, [here, current.title]);
@@ -94,7 +73,7 @@ export function Shell({ visitor, onLogOut }: { visitor: Visitor; onLogOut: () =>
               href={link(section.key)}
               aria-current={section === current ? 'page' : undefined}
             >
-              <Icon name={section.key} />
+              <Icon name={section.icon} />
               {section.title}
             </a>
           ))}

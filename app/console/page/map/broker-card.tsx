@@ -1,9 +1,9 @@
+/** The card with the details of the broker that is picked on the map. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { BrokerRow, TopologyView } from '../../shapes.ts';
 import { ago, bytes, count, duration, plural, span } from '../format.ts';
-import { Icon } from '../parts/icon.tsx';
-import { Badge, BrokerName, BrokerNames, Card, Facts } from '../parts/pieces.tsx';
+import { Badge, BrokerName, BrokerNames, Card, Facts, Icon } from '../parts/index.ts';
 import type { Node } from '../rows.ts';
 import { troublesOf } from './condition.ts';
 import type { Scene } from './strokes.ts';
@@ -50,7 +50,7 @@ export function BrokerCard(props: { broker: BrokerRow; scene: Scene; onClose: ()
   const { broker, scene, onClose } = props;
   const { id, running } = broker;
   const frame = useRef<HTMLDivElement>(null);
-  // On a phone it is below the map, and may be out of sight.
+  // On a phone the card is below the map, so it may have to be scrolled into view.
   useEffect(() => {
     const top = frame.current?.getBoundingClientRect().top ?? 0;
     if (top > innerHeight - 120) scrollBy({ top: top - innerHeight * 0.55, behavior: 'smooth' });

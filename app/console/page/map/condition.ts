@@ -1,12 +1,13 @@
+/** Works out what is wrong with a broker, for the map, the broker's card and the verdict. */
 import type { BrokerRow } from '../../shapes.ts';
 import type { Node } from '../rows.ts';
 
-/** What each broker says of itself, by id. */
+/** Each broker's report on itself, by its id. */
 export type Reports = ReadonlyMap<string, Node>;
 
 export type Trouble = 'unreachable' | 'low on disk' | 'low on memory' | 'draining';
 
-/** The worst first. */
+/** Lists a broker's troubles, the worst first. */
 export function troublesOf(broker: BrokerRow, reports: Reports): Trouble[] {
   if (!broker.running) return ['unreachable'];
   const report = reports.get(broker.id);

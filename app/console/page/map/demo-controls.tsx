@@ -1,10 +1,9 @@
-/** Only `oigy demo` has the routes behind these buttons. */
+/** The buttons that kill brokers and cut links. Only `oigy demo` serves the routes behind them. */
 import type { JSX } from 'preact';
 import type { DemoState } from '../../shapes.ts';
 import { call, lookFrom, path } from '../api.ts';
 import { useAction } from '../hooks.ts';
-import { Choice } from '../parts/form.tsx';
-import { Card, Failure } from '../parts/pieces.tsx';
+import { Card, Choice, Failure } from '../parts/index.ts';
 
 interface SwitchProps {
   readonly text: string;

@@ -1,3 +1,4 @@
+/** Plane geometry for the map: boxes, convex hulls, and curves between boxes. */
 export interface Point {
   readonly x: number;
   readonly y: number;
@@ -8,7 +9,7 @@ export interface Size {
   readonly height: number;
 }
 
-/** A rectangle by its centre. */
+/** A rectangle, given by its centre and its size. */
 export type Box = Point & Size;
 
 export function overlap(a: Box, b: Box, gap: number): boolean {
@@ -53,13 +54,13 @@ export function hull(boxes: readonly Box[]): Point[] {
 
 const STEPS = 50;
 
-/** A bow from the edge of one box to the edge of another. */
+/** A quadratic Bézier curve from the edge of one box to the edge of another. */
 export class Curve {
   private readonly control: Point;
   private readonly start: number;
   private readonly end: number;
 
-  /** `bow` is how far its middle lies to the left of the straight way. `gap` is left free at both ends. */
+  /** `bow` is how far the middle lies to the left of the straight line. `gap` is left free at both ends. */
   constructor(
     private readonly from: Box,
     private readonly to: Box,
@@ -90,7 +91,10 @@ export class Curve {
     return `M${a}Q${b} ${c}`;
   }
 
-  /** De Casteljau's steps. Equal shares give a point of the curve; others, the control point of that piece. */
+  /**
+   * De Casteljau's algorithm. Equal arguments give a point on the curve, and unequal ones the control point of the
+   * piece between them.
+   */
   private blend(first: number, second: number): Point {
     return between(between(this.from, this.control, first), between(this.control, this.to, first), second);
   }

@@ -1,6 +1,7 @@
 /**
- * Where each broker stands: a ring for each subnet, or rows if a ring would be too large. It depends only on who is
- * there, so nothing moves when a broker dies, and every broker's console draws the same picture.
+ * Places the brokers on the map: in a ring for each subnet, or in rows if a ring would be too large. The layout
+ * depends only on the members, so nothing moves when a broker dies, and every broker's console draws the same
+ * picture.
  */
 import type { BrokerRow } from '../../shapes.ts';
 import { type Box, overlap, type Point, type Size } from './geometry.ts';
@@ -12,6 +13,7 @@ const LARGEST_RING = 14;
 /** With more brokers than this, each shows only its name. */
 const MOST_IN_FULL = 12;
 
+/** The area of one subnet. */
 export interface Site {
   readonly subnet: string;
   readonly box: Box;
@@ -25,7 +27,7 @@ export interface Layout extends Size {
   readonly spots: ReadonlyMap<string, Box>;
 }
 
-/** Centres around (0, 0), and the height between the highest and the lowest. */
+/** The positions of a subnet's brokers around (0, 0), and the height from the highest to the lowest. */
 interface Figure {
   readonly points: readonly Point[];
   readonly height: number;
@@ -70,7 +72,7 @@ function rows(count: number, room: number, card: Size): Figure {
   return { points, height, isRing: false };
 }
 
-/** The islands of several brokers, by their numbers. A single one that can't be reached is more likely dead. */
+/** Returns the numbers of the islands that have several brokers. A lone unreachable broker is more likely dead. */
 export function islandsOf(brokers: readonly BrokerRow[]): Set<number> {
   const numbers = brokers.map(({ island }) => island).filter((island) => island > 0);
   return new Set(numbers.filter((island, index) => numbers.indexOf(island) < index));
@@ -78,13 +80,13 @@ export function islandsOf(brokers: readonly BrokerRow[]): Set<number> {
 
 const byName = new Intl.Collator('en', { numeric: true }).compare;
 
-/** An island's brokers stand side by side, unless any two already do. */
+/** Sorts by name, but keeps an island's brokers together. In a ring of three or fewer, all are neighbours anyway. */
 function ordered(brokers: readonly BrokerRow[], islands: ReadonlySet<number>): BrokerRow[] {
   const rank = ({ island }: BrokerRow): number => (brokers.length > 3 && islands.has(island) ? island : 0);
   return brokers.toSorted((a, b) => rank(a) - rank(b) || byName(a.name, b.name));
 }
 
-/** Wide enough for the longest name, as far as two still fit side by side. */
+/** The size of a broker's card: wide enough for the longest name, provided that two cards still fit side by side. */
 function cardFor(brokers: readonly BrokerRow[], isDense: boolean, innerWidth: number): Size {
   const letters = Math.max(...brokers.map(({ name }) => name.length));
   const [least, wanted, most] = isDense ? [72, 26 + 6.6 * letters, 110] : [116, 40 + 8.2 * letters, 190];

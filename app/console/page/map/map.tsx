@@ -1,10 +1,13 @@
-/** Lines are drawn in SVG. Brokers are buttons laid over it, so that they take the keyboard and clip their names. */
+/**
+ * Draws the map of the federation, and its legend. Lines are SVG. Brokers are HTML buttons laid over it, so that they
+ * take keyboard focus and clip their names.
+ */
 import type { JSX } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { BrokerRow } from '../../shapes.ts';
 import { plural } from '../format.ts';
 import { useWidth } from '../hooks.ts';
-import { Icon } from '../parts/icon.tsx';
+import { Icon } from '../parts/index.ts';
 import { troublesOf } from './condition.ts';
 import { type Box, hull } from './geometry.ts';
 import { islandsOf, type Layout, layOut, type Site } from './layout.ts';
@@ -15,7 +18,7 @@ function framed({ x, y, width, height }: Box): Record<string, string> {
   return Object.fromEntries(Object.entries(sides).map(([name, value]) => [name, `${Math.round(value)}px`]));
 }
 
-/** What a broker is to the recoveries on show, or to the broker in focus. */
+/** The label for a broker's role in the recovery that is shown, or towards the broker in focus. */
 function roleOf(broker: BrokerRow, { topology, layer, focus, recoveries }: Scene): string | undefined {
   if (layer === 'scopes') {
     const isWatcher = topology.brokers.some(
@@ -31,7 +34,7 @@ function roleOf(broker: BrokerRow, { topology, layer, focus, recoveries }: Scene
   return latest.proposals.some(({ proposer }) => is(proposer)) ? 'proposer' : undefined;
 }
 
-/** Machines' names mostly differ at the end, so a long one loses its middle. */
+/** Host names mostly differ at the end, so a long one is clipped in the middle. */
 function Name({ name }: { name: string }): JSX.Element {
   const letters = Array.from(name);
   return (
@@ -89,7 +92,7 @@ function Node({ broker, scene, layout, isPicked, isOnIsland, onPick, onPoint }: 
   );
 }
 
-/** The ground under an island's brokers in one subnet. Where they stand in rows, each row has its own. */
+/** The shaded area behind an island's brokers in one subnet. Where they stand in rows, each row has its own. */
 function Ground({ site, island, layout }: { site: Site; island: number; layout: Layout }): JSX.Element {
   const spots = site.brokers
     .filter((each) => each.island === island)

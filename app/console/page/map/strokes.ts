@@ -1,4 +1,4 @@
-/** The lines of the map, and where their labels fit. */
+/** Works out the lines of the map (links, recoveries' moves, and who watches whom) and places their labels. */
 import type { BrokerRow, DemoState, TopologyView } from '../../shapes.ts';
 import { count, duration } from '../format.ts';
 import type { Recovery } from '../rows.ts';
@@ -15,6 +15,7 @@ const CHECKED_SHARES = Array.from({ length: 24 }, (_, index) => (index + 0.5) / 
 
 export type Layer = 'links' | 'scopes';
 
+/** Everything that the map shows. */
 export interface Scene {
   readonly topology: TopologyView;
   readonly reports: Reports;
@@ -29,7 +30,7 @@ interface Line {
   readonly kind: 'up' | 'down' | 'unknown' | 'cut' | 'watch' | 'move';
   readonly from: BrokerRow;
   readonly to: BrokerRow;
-  /** Ways to label it, the longest first. */
+  /** The possible labels, the longest first. */
   readonly texts?: readonly string[];
 }
 
@@ -41,7 +42,10 @@ export interface Stroke {
   readonly label: (Box & { readonly text: string }) | undefined;
 }
 
-/** Records name brokers, and a name may have passed from a dead broker to a new one. */
+/**
+ * Finds a broker that a recovery's record names. A new broker may have taken a dead one's name, so `isRunning` says
+ * which to prefer.
+ */
 export function brokerNamed(topology: TopologyView, name: string, isRunning = true): BrokerRow | undefined {
   const named = topology.brokers.filter((broker) => broker.name === name);
   return named.find(({ running }) => running === isRunning) ?? named[0];
@@ -91,7 +95,9 @@ function watchLines({ topology }: Scene, byId: ReadonlyMap<string, BrokerRow>): 
     );
 }
 
-/** Of a few bows the first that passes behind the fewest other brokers, where it would seem to end. */
+/**
+ * Tries a few curves, and takes the first that passes behind the fewest other brokers, where it would seem to end.
+ */
 function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean, isLit: boolean): Curve {
   const [start, end] = [layout.spots.get(from.id) as Box, layout.spots.get(to.id) as Box];
   const gap = kind === 'move' || kind === 'watch' ? 4 : -8;
@@ -125,7 +131,7 @@ function linesOf(scene: Scene): Line[] {
   return [...moves, ...linkLines(scene, byId).filter((link) => !isCovered(link))];
 }
 
-/** The first of the texts that leaves some of the line to be seen, at a place where it covers nothing. */
+/** Picks the first text that leaves some of the line visible, and a place for it that covers nothing else. */
 function labelFor(
   curve: Curve,
   texts: readonly string[],
@@ -159,6 +165,6 @@ export function strokesOf(scene: Scene, layout: Layout): Stroke[] {
     const emphasis = isLit ? 'lit' : focus === undefined || isNeeded ? '' : 'dim';
     return { key: `${kind} ${from.id} ${to.id}`, kind, emphasis, path: curve.path, label };
   });
-  // The first had the pick of places for their labels, and are drawn on top.
+  // The first lines got the best places for their labels, and must also be drawn on top.
   return strokes.reverse();
 }

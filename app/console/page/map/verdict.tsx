@@ -1,14 +1,14 @@
-/** What is wrong with the federation, in a line or a few. */
+/** The banner above the map, which says what is wrong with the federation, or that nothing is. */
 import type { JSX } from 'preact';
 import type { BrokerRow } from '../../shapes.ts';
 import { count, listed, sentence } from '../format.ts';
-import { Icon } from '../parts/icon.tsx';
+import { Icon } from '../parts/index.ts';
 import type { Health } from '../rows.ts';
 import { type Trouble, troublesOf } from './condition.ts';
 import { islandsOf } from './layout.ts';
 import type { Scene } from './strokes.ts';
 
-/** The health check has these too, but without the brokers' names. */
+/** The health check's reasons that the banner leaves out, because it reports them itself with the brokers' names. */
 const TOLD_BY_NAME = ['island', 'brokers_down', 'low_disk', 'low_memory', 'draining'];
 
 function findingsIn({ topology: { brokers }, reports }: Scene): string[] {

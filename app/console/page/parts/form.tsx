@@ -1,8 +1,9 @@
+/** The controls of the console's forms. */
 import type { ComponentChildren, JSX } from 'preact';
 
 interface FormProps {
   readonly class?: string;
-  /** Gets a way to read the fields by name. A box that isn't ticked reads as empty. */
+  /** Gets a function that reads a field by its name. A checkbox that isn't ticked reads as empty. */
   readonly onSubmit: (field: (name: string) => string) => void;
   readonly children: ComponentChildren;
 }
@@ -39,7 +40,7 @@ interface ChoiceProps<Value> {
   readonly onChange: (value: Value) => void;
 }
 
-/** A row of buttons of which one is down. */
+/** A row of toggle buttons, of which one is pressed. */
 export function Choice<Value extends string>(props: ChoiceProps<Value>): JSX.Element {
   return (
     <div class="choice" role="group" aria-label={props.label}>
@@ -57,7 +58,7 @@ export function Choice<Value extends string>(props: ChoiceProps<Value>): JSX.Ele
   );
 }
 
-/** Reads what was typed as JSON, and names the field if it isn't. */
+/** Parses a field's text as JSON. The error for bad text names the field. */
 export function parseField(label: string, text: string): unknown {
   const exact = (_name: string, value: unknown): unknown => {
     if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER)

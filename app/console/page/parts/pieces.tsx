@@ -1,10 +1,12 @@
-/** The small things that views are made of. */
+/**
+ * Small components that many views share: headings, cards, badges, notices, and the names of brokers and entities.
+ */
 import { type ComponentChildren, Fragment, type JSX } from 'preact';
 import { asText, clipped, sentence } from '../format.ts';
 import type { Polled } from '../hooks.ts';
 import { link } from '../place.ts';
 import type { Arguments, Placed } from '../rows.ts';
-import { Icon, type IconName } from './icon.tsx';
+import { type Glyph, Icon } from './icon.tsx';
 
 export type Tone = 'good' | 'warn' | 'bad';
 
@@ -69,7 +71,7 @@ export function Failure({ error }: { error: Error | undefined }): JSX.Element | 
   return error === undefined ? null : <Notice tone="bad">{sentence(error.message)}</Notice>;
 }
 
-export function Empty({ icon, title, children }: Parent & { icon: IconName; title: string }): JSX.Element {
+export function Empty({ icon, title, children }: Parent & { icon: Glyph; title: string }): JSX.Element {
   return (
     <div class="empty">
       <Icon name={icon} />
@@ -79,7 +81,7 @@ export function Empty({ icon, title, children }: Parent & { icon: IconName; titl
   );
 }
 
-/** Stands where data will be: the reason why there is none, or a sign that it is on its way. */
+/** A placeholder for data that hasn't come: the error, or else a loading text. */
 export function Waiting({ on }: { on: Polled<unknown> }): JSX.Element {
   return on.error ? <Failure error={on.error} /> : <p class="waiting quiet">Loading…</p>;
 }
@@ -115,7 +117,7 @@ export function Standbys({ of }: { of: Placed }): JSX.Element {
   return <BrokerNames names={of.members.slice(1)} />;
 }
 
-/** A link to a queue, exchange or space. The usual vhost goes without saying. */
+/** A link to an entity's page. Its vhost is shown unless it is the default one. */
 export function EntityLink(props: { section: string; vhost: string; name: string }): JSX.Element {
   const name = props.name || 'amq.default';
   return (

@@ -1,3 +1,4 @@
+/** A headline figure, with a sparkline of its recent values. */
 import type { JSX } from 'preact';
 import { count } from '../format.ts';
 import { useHistory } from '../hooks.ts';

@@ -20,7 +20,7 @@ export interface Column<Row> {
 }
 
 interface Look<Row> {
-  /** What the rows are, in the plural. */
+  /** The plural noun for the rows, such as "queues". */
   readonly noun: string;
   readonly columns: readonly Column<Row>[];
   readonly keyOf: (row: Row) => string;
@@ -80,7 +80,7 @@ function ColumnHead<Row>(
 
 function Frame<Row>(props: FrameProps<Row>): JSX.Element {
   const { noun, columns, keyOf, page, query, onQuery } = props;
-  // Two rows may look alike, and their keys must differ all the same.
+  // Preact needs distinct keys, even for two rows that look the same.
   const keys = page.items
     .map(keyOf)
     .map((key, index, all) => (all.indexOf(key) < index ? `${key}\n${index}` : key));
@@ -136,7 +136,7 @@ function Frame<Row>(props: FrameProps<Row>): JSX.Element {
   );
 }
 
-/** For a route that gives all its rows at once. A search looks in each row's key. */
+/** A table for a route that gives all its rows at once. The search matches against each row's key. */
 export function Table<Row>({ rows, ...look }: Look<Row> & { rows: Polled<readonly Row[]> }): JSX.Element {
   const [query, setQuery] = useState<Query>({ search: '', page: 1 });
   if (rows.data === undefined) return <Waiting on={rows} />;
@@ -154,13 +154,13 @@ export function Table<Row>({ rows, ...look }: Look<Row> & { rows: Polled<readonl
   return <Frame {...look} page={page} query={query} onQuery={setQuery} />;
 }
 
-/** For a route that pages and searches by itself. */
+/** A table for a route that does the paging, searching and sorting itself. */
 export function PagedTable<Row>({ route, ...look }: Look<Row> & { route: string }): JSX.Element {
   const [query, setQuery] = useState<Query>({ search: '', page: 1 });
   const search = useSettled(query.search.trim());
   const { page, sort } = query;
   const order = sort === undefined ? '' : path`&sort=${sort}&sort_reverse=true`;
-  // To sort by a figure the broker must fetch every row's.
+  // Sorting by a figure makes the broker fetch the figures of every row, so it is polled less often.
   const everyMs = sort === undefined ? 2000 : 5000;
   const polled = usePoll<Page<Row>>(
     route + path`?page=${page}&page_size=${PAGE_SIZE}&name=${search}` + order,

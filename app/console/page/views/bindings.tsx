@@ -1,7 +1,6 @@
 import type { JSX } from 'preact';
 import { usePoll } from '../hooks.ts';
-import { Card, EntityLink, Pairs } from '../parts/pieces.tsx';
-import { type Column, Table } from '../parts/table.tsx';
+import { Card, type Column, EntityLink, Pairs, Table } from '../parts/index.ts';
 import type { Binding } from '../rows.ts';
 
 const ENDS: Readonly<Record<'source' | 'destination', Column<Binding>>> = {
@@ -27,7 +26,7 @@ function bindingKey(binding: Binding): string {
   return [vhost, source, type[0], destination, key, JSON.stringify(binding.arguments)].join('\n');
 }
 
-/** The bindings of a queue or exchange, each by its other `end`. */
+/** The card that lists the bindings of a queue or an exchange. `end` says which of each binding's ends to show. */
 export function Bindings({ route, end }: { route: string; end: keyof typeof ENDS }): JSX.Element {
   const rows = usePoll<Binding[]>(route, 5000);
   const empty = <p class="quiet">None.</p>;

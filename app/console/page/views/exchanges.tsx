@@ -1,3 +1,4 @@
+/** The Exchanges view: the list, and a page for each exchange with its bindings and a form to publish. */
 import type { JSX } from 'preact';
 import { path } from '../api.ts';
 import { usePoll } from '../hooks.ts';
@@ -5,18 +6,19 @@ import {
   Badge,
   BrokerName,
   Card,
+  type Column,
   Empty,
   EntityLink,
   Facts,
   Heading,
+  PagedTable,
   Pairs,
   Waiting,
-} from '../parts/pieces.tsx';
-import { type Column, PagedTable } from '../parts/table.tsx';
+} from '../parts/index.ts';
 import type { Exchange } from '../rows.ts';
 import { Bindings } from './bindings.tsx';
 import { Publish } from './publish.tsx';
-import type { ViewProps } from './view.ts';
+import type { ViewProps } from '../section.ts';
 
 function Home({ exchange: { built_in: isBuiltIn, node } }: { exchange: Exchange }): JSX.Element {
   return isBuiltIn ? <span class="quiet">Every broker</span> : <BrokerName name={node} />;

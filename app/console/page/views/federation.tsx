@@ -1,30 +1,33 @@
+/** The Map view, which is the console's front page: health, totals, the map of brokers and the latest recovery. */
 import type { JSX } from 'preact';
 import { useState } from 'preact/hooks';
 import type { DemoState, TopologyView } from '../../shapes.ts';
 import { ago } from '../format.ts';
 import { usePoll } from '../hooks.ts';
-import { BrokerCard } from '../map/broker-card.tsx';
-import { DemoControls } from '../map/demo-controls.tsx';
-import { BrokerMap, Legend } from '../map/map.tsx';
-import { brokerNamed, type Layer } from '../map/strokes.ts';
-import { Verdict } from '../map/verdict.tsx';
-import { Choice } from '../parts/form.tsx';
-import { Card, Empty, Waiting } from '../parts/pieces.tsx';
-import { Stat } from '../parts/stat.tsx';
+import {
+  BrokerCard,
+  BrokerMap,
+  brokerNamed,
+  DemoControls,
+  type Layer,
+  Legend,
+  Verdict,
+} from '../map/index.ts';
+import { Card, Choice, Empty, Stat, Waiting } from '../parts/index.ts';
 import type { Node } from '../rows.ts';
 import { type AgedRecovery, useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
-import type { ViewProps } from './view.ts';
+import type { ViewProps } from '../section.ts';
 
 const LAYERS = [
   ['links', 'Links'],
   ['scopes', 'Monitor scopes'],
 ] as const;
 
-/** Another broker may have noticed a failure, and mended it, before this one noticed. */
+/** A recovery can end this long before the answering broker notices the failure itself. */
 const NOTICE_LAG_MS = 1000;
 
-/** For each broker that is away, the latest recovery since it was lost. */
+/** Returns, for each unreachable broker, its latest recovery since it was lost. */
 function inForce(recoveries: readonly AgedRecovery[], topology: TopologyView): AgedRecovery[] {
   return recoveries.filter((recovery) => {
     const broker = brokerNamed(topology, recovery.failed, false);

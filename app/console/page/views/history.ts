@@ -7,7 +7,10 @@ export interface AgedRecovery extends Recovery {
   readonly ageMs: number;
 }
 
-/** The recoveries that the topology lists, the oldest first. Records never change, so only a new id costs a request. */
+/**
+ * Fetches the records of the recoveries that the topology lists, the oldest first. Records never change, so only a
+ * new id causes a request.
+ */
 export function useRecoveries(topology: TopologyView | undefined): AgedRecovery[] {
   const [records, setRecords] = useState<ReadonlyMap<string, Recovery>>(new Map());
   const [attempt, setAttempt] = useState(0);

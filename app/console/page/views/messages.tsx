@@ -1,8 +1,9 @@
+/** The card on a queue's page that shows its next messages, and leaves them in the queue. */
 import type { JSX } from 'preact';
 import { call } from '../api.ts';
 import { bytes } from '../format.ts';
 import { useAction } from '../hooks.ts';
-import { Badge, Card, Failure, Pairs } from '../parts/pieces.tsx';
+import { Badge, Card, Failure, Pairs } from '../parts/index.ts';
 import type { Message } from '../rows.ts';
 
 const LOOK = { count: 10, ackmode: 'ack_requeue_true', encoding: 'auto', truncate: 4000 };

@@ -1,16 +1,16 @@
 import type { JSX } from 'preact';
 import { call, path } from '../api.ts';
 import { useAction } from '../hooks.ts';
-import { Field, Form, parseField } from '../parts/form.tsx';
-import { Card, Failure, Notice } from '../parts/pieces.tsx';
+import { Card, Failure, Field, Form, Notice, parseField } from '../parts/index.ts';
 
 interface Props {
   readonly vhost: string;
   readonly exchange: string;
-  /** Without one, the form asks for it. */
+  /** If it is left out, the form asks for the routing key. */
   readonly routingKey?: string;
 }
 
+/** The form that publishes a test message, on the pages of queues and exchanges. */
 export function Publish({ vhost, exchange, routingKey }: Props): JSX.Element {
   const { run, isBusy, result, error } = useAction<{ routed: boolean }>();
   const send = async (field: (name: string) => string): Promise<{ routed: boolean }> => {

@@ -1,3 +1,4 @@
+/** The Queues view: the list, and a page for each queue with its figures, messages and bindings. */
 import type { JSX } from 'preact';
 import { path } from '../api.ts';
 import { count, rate } from '../format.ts';
@@ -7,21 +8,22 @@ import {
   BrokerName,
   BrokerNames,
   Card,
+  type Column,
   Empty,
   EntityLink,
   Facts,
   Heading,
+  PagedTable,
   Pairs,
   Standbys,
+  Stat,
   Waiting,
-} from '../parts/pieces.tsx';
-import { Stat } from '../parts/stat.tsx';
-import { type Column, PagedTable } from '../parts/table.tsx';
+} from '../parts/index.ts';
 import type { Queue } from '../rows.ts';
 import { Bindings } from './bindings.tsx';
 import { Messages } from './messages.tsx';
 import { Publish } from './publish.tsx';
-import type { ViewProps } from './view.ts';
+import type { ViewProps } from '../section.ts';
 
 function Trouble({ queue }: { queue: Queue }): JSX.Element | null {
   if (queue.state !== 'running') return <Badge tone="bad">{queue.state}</Badge>;

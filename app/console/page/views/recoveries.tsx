@@ -2,11 +2,12 @@ import type { JSX } from 'preact';
 import type { TopologyView } from '../../shapes.ts';
 import { ago } from '../format.ts';
 import { usePoll } from '../hooks.ts';
-import { Card, Empty, Heading, Waiting } from '../parts/pieces.tsx';
+import { Card, Empty, Heading, Waiting } from '../parts/index.ts';
 import { link } from '../place.ts';
 import { useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
 
+/** The Recoveries view: a timeline for each recovery that the broker has a record of. */
 export function Recoveries(): JSX.Element {
   const topology = usePoll<TopologyView>('topology');
   const recoveries = useRecoveries(topology.data);

@@ -1,8 +1,7 @@
-/** A recovery's record, told step by step. */
+/** Shows the record of a recovery as a timeline: who noticed the failure, who proposed what, and what moved. */
 import type { ComponentChildren, JSX } from 'preact';
 import { count, duration, listed, plural } from '../format.ts';
-import { Icon } from '../parts/icon.tsx';
-import { Badge, BrokerName, BrokerNames } from '../parts/pieces.tsx';
+import { Badge, BrokerName, BrokerNames, Icon } from '../parts/index.ts';
 import type { Phase, Proposal, Recovery } from '../rows.ts';
 
 const PHASES: readonly Phase[] = ['detection', 'wait', 'check', 'planning', 'arbitration', 'execution'];
@@ -14,7 +13,10 @@ const CAUSES = {
   unreachable: 'no route was left',
 } as const;
 
-/** Counted from the failure. A silence began with the last sign of life, but a link that closes is noticed at once. */
+/**
+ * The time from the failure to the end of a phase. Detection counts only for a link that fell silent, since one that
+ * closes is noticed at once.
+ */
 function elapsedMs({ evidence, phases_ms: phases }: Recovery, until: Phase): number {
   const passed = PHASES.slice(evidence.cause === 'silent' ? 0 : 1, PHASES.indexOf(until) + 1);
   return passed.reduce((sum, phase) => sum + phases[phase], 0);
