@@ -1,7 +1,8 @@
 #!/usr/bin/env node
 import { fileURLToPath } from 'node:url';
-import { run } from './cli/program.ts';
-import { complain, failureToSay } from './cli/terminal.ts';
+import * as features from '../features/index.ts';
+import { run } from './cli/index.ts';
+import { complain, failureToSay } from './cli/output/index.ts';
 
 const LAST_LOG_LINES_MS = 2000;
 const RUNS_A_BROKER = ['start', 'join'];
@@ -13,7 +14,7 @@ const flushed = (output: NodeJS.WriteStream): Promise<unknown> =>
 for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
 
 const words = process.argv.slice(2);
-const status = await run(words, fileURLToPath(import.meta.url));
+const status = await run(words, fileURLToPath(import.meta.url), Object.values(features));
 
 // A broker must stop even if nobody reads its log. Any other command's output is its result, however slow the reader.
 const isBroker = RUNS_A_BROKER.includes(words[0] ?? '');

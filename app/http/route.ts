@@ -31,12 +31,12 @@ export class HttpError extends Error {
   }
 }
 
-export interface Fields {
-  /** The JSON object that was sent, or an empty one. */
-  readonly body: Readonly<Record<string, unknown>>;
-}
+/** The JSON object that a request sent, or an empty one. */
+export type Body = Readonly<Record<string, unknown>>;
 
-export interface Call extends Fields {
+/** A request whose user has been authenticated, as a route's handler gets it. */
+export interface Call {
+  readonly body: Body;
   readonly user: User;
   readonly query: URLSearchParams;
   readonly headers: IncomingHttpHeaders;
@@ -129,11 +129,4 @@ export function byFields<Name extends string>(
     if (name === undefined) return 0;
     return a[name] < b[name] ? -1 : 1;
   };
-}
-
-/** A text field of a request's body, or undefined if it was left out. */
-export function textField({ body }: Fields, name: string): string | undefined {
-  const value = body[name];
-  if (value === undefined || typeof value === 'string') return value;
-  throw new HttpError(400, `${name} must be a string`);
 }

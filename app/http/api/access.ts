@@ -27,7 +27,7 @@ function userRoutes(management: Management): Route[] {
     {
       method: 'PUT',
       path,
-      handle: (call, name) => stored(management.putUser(call.user, name, userIn(call))),
+      handle: (call, name) => stored(management.putUser(call.user, name, userIn(call.body))),
     },
     { method: 'DELETE', path, handle: ({ user }, name) => deleted(management.deleteUser(user, name)) },
     {
@@ -87,7 +87,7 @@ function vhostRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
     {
       method: 'PUT',
       path,
-      handle: (call, name) => stored(management.putVhost(call.user, name, vhostIn(call))),
+      handle: (call, name) => stored(management.putVhost(call.user, name, vhostIn(call.body))),
     },
     { method: 'DELETE', path, handle: remove },
     { method: 'POST', path: `${path}/deletion/protection`, handle: protect(true) },
@@ -107,7 +107,7 @@ function permissionRoutes(management: Management): Route[] {
       ),
     );
   const put: Route['handle'] = (call, vhost, name) =>
-    stored(management.putPermission(call.user, { vhost, user: name, ...patternsIn(call) }));
+    stored(management.putPermission(call.user, { vhost, user: name, ...patternsIn(call.body) }));
   const remove: Route['handle'] = ({ user }, vhost, name) =>
     deleted(management.deletePermission(user, vhost, name));
   return [

@@ -1,10 +1,10 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type BindingDefinition, decodeTable } from '../../../broker/index.ts';
-import { argumentsFromJson, argumentsToJson, tableToJson } from '../json/index.ts';
+import { argumentsFromJson, argumentsToJson, tableToJson, textField } from '../json/index.ts';
 import { listed } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, type Call, DONE, found, ok, type Route, textField } from '../route.ts';
+import { byFields, type Call, DONE, found, ok, type Route } from '../route.ts';
 import { asClient, checkVhost, exchangeNamed } from './scope.ts';
 
 type Ends = Pick<BindingDefinition, 'vhost' | 'source' | 'destinationKind' | 'destination'>;
@@ -65,7 +65,7 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
       'such binding',
     );
   const bind: Route['handle'] = async (call, vhost, source, destination) => {
-    const routingKey = textField(call, 'routing_key') ?? '';
+    const routingKey = textField(call.body, 'routing_key') ?? '';
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
     await asClient(parts, call.user, vhost, (client) => client.bind(binding));

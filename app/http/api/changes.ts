@@ -1,17 +1,17 @@
 /** Declaring, purging, moving and deleting queues and exchanges. */
 import type { ExchangeRecord, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
-import { exchangeIn, queueIn } from '../json/index.ts';
+import { exchangeIn, queueIn, textField } from '../json/index.ts';
 import { named } from './nodes.ts';
 import type { Parts } from './parts.ts';
-import { type Call, DONE, HttpError, ok, type Reply, type Route, textField } from '../route.ts';
+import { type Call, DONE, HttpError, ok, type Reply, type Route } from '../route.ts';
 import { asClient, exchangeAt, exchangeNamed, queueAt } from './scope.ts';
 
 const isSet = ({ query }: Call, name: string): boolean => query.get(name) === 'true';
 
 async function move(parts: Parts, call: Call, record: QueueRecord | ExchangeRecord): Promise<Reply> {
   const { topology, operator } = parts;
-  const wanted = textField(call, 'node');
+  const wanted = textField(call.body, 'node');
   if (wanted === undefined) throw new HttpError(400, 'give node, the name of the broker to move it to');
   const [to, ...others] = named(topology, wanted).filter(({ id }) => topology.reachable(id));
   if (to === undefined) throw new HttpError(409, `${wanted} is not running`);
@@ -27,7 +27,7 @@ function queueRoutes(parts: Parts): Route[] {
   const path = '/api/queues/*/*';
   const declare: Route['handle'] = async (call, vhost, name) => {
     const isNew = parts.federation.catalog.queues.get(vhost, name) === undefined;
-    await asClient(parts, call.user, vhost, (client) => client.declareQueue(queueIn(call, name)));
+    await asClient(parts, call.user, vhost, (client) => client.declareQueue(queueIn(call.body, name)));
     return { status: isNew ? 201 : 204 };
   };
   const remove: Route['handle'] = async (call, vhost, name) => {
@@ -60,7 +60,7 @@ function exchangeRoutes(parts: Parts): Route[] {
   const declare: Route['handle'] = async (call, vhost, segment) => {
     const name = exchangeNamed(segment);
     const isNew = parts.core.management.exchange(call.user, vhost, name) === undefined;
-    await asClient(parts, call.user, vhost, (client) => client.declareExchange(exchangeIn(call, name)));
+    await asClient(parts, call.user, vhost, (client) => client.declareExchange(exchangeIn(call.body, name)));
     return { status: isNew ? 201 : 204 };
   };
   const remove: Route['handle'] = async (call, vhost, segment) => {

@@ -1,14 +1,15 @@
 /** Who gets into the federation: invitations, and changes of its key. */
+import * as v from 'valibot';
 import type { Member } from '../../../topology/index.ts';
 import type { Parts } from './parts.ts';
 import { type Call, HttpError, ok, type Reply, type Route } from '../route.ts';
 
 const USUAL_VALID_MS = 10 * 60_000;
-const LONGEST_VALID_MS = 24 * 3600_000;
+const VALID_MS = v.pipe(v.number(), v.gtValue(0), v.maxValue(24 * 3600_000));
 
 function invite({ keys }: Parts, { body }: Call): Reply {
   const { valid_ms: validMs = USUAL_VALID_MS } = body;
-  if (typeof validMs !== 'number' || validMs <= 0 || validMs > LONGEST_VALID_MS)
+  if (!v.is(VALID_MS, validMs))
     throw new HttpError(400, `an invitation is valid for more than 0 ms, and at most 24 h (valid_ms)`);
   return { status: 201, body: { token: keys.invite(validMs), valid_ms: validMs } };
 }
@@ -34,7 +35,7 @@ async function rotate(parts: Parts, names: readonly string[]): Promise<Reply> {
 }
 
 function namesIn({ body: { names } }: Call): string[] {
-  if (Array.isArray(names) && names.length > 0 && names.every((name) => typeof name === 'string'))
+  if (v.is(v.pipe(v.array(v.string()), v.nonEmpty()), names))
     return names;
   throw new HttpError(400, 'names must list the brokers to shut out');
 }

@@ -1,4 +1,6 @@
 /** Publishing a message, and looking at or taking a queue's messages. */
+import { isUtf8 } from 'node:buffer';
+import * as v from 'valibot';
 import {
   type Client,
   type Delivery,
@@ -8,11 +10,11 @@ import {
   Tag,
 } from '../../../broker/index.ts';
 import { sleep } from '../../../runtime/index.ts';
-import { Samples } from '../../operator/index.ts';
+import { type Sample, Samples } from '../../operator/index.ts';
 import { parseExactly } from '../exact-numbers.ts';
-import { messageIn, messageRow } from '../json/index.ts';
+import { fieldsIn, messageIn, propertiesToJson } from '../json/index.ts';
 import type { Parts } from './parts.ts';
-import { type Call, HttpError, ok, type Route, textField } from '../route.ts';
+import { HttpError, ok, type Route } from '../route.ts';
 import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
 const CONFIRM_PATIENCE_MS = 30_000;
@@ -23,6 +25,20 @@ const MOST_MESSAGES = 1000;
 /** The largest message in base64, and its properties. */
 const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
 const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
+
+/** RabbitMQ's own pages send numbers as text. */
+function wholeNumberFrom(least: number): v.GenericSchema<unknown, number> {
+  const message = `must be a whole number from ${least}`;
+  const number = v.union([v.number(), v.string()], message);
+  return v.pipe(number, v.transform<string | number, number>(Number), v.integer(message), v.minValue(least, message));
+}
+
+const GET_FIELDS = {
+  count: v.nullish(wholeNumberFrom(1), 1),
+  truncate: v.nullish(wholeNumberFrom(0), MAX_BODY_BYTES),
+  ackmode: v.optional(v.picklist(ACK_MODES, `must be one of ${ACK_MODES.join(', ')}`), 'ack_requeue_true'),
+  encoding: v.optional(v.picklist(['auto', 'base64'], 'must be auto or base64')),
+};
 
 async function refuseDuringAlarm({ runtime, alarm }: Parts): Promise<void> {
   const untilMs = runtime.clock.now() + MEMORY_PATIENCE_MS;
@@ -70,10 +86,19 @@ async function publish(parts: Parts, client: Client, message: Message): Promise<
   }
 }
 
-function countField({ body }: Call, name: string, least: number, otherwise: number): number {
-  const value = typeof body[name] === 'string' ? Number(body[name]) : (body[name] ?? otherwise);
-  if (typeof value === 'number' && Number.isInteger(value) && value >= least) return value;
-  throw new HttpError(400, `${name} must be a whole number from ${least}`);
+function messageRow(sample: Sample, alwaysBase64: boolean): object {
+  const body = Buffer.from(sample.body, 'base64');
+  const isText = !alwaysBase64 && isUtf8(body);
+  return {
+    exchange: sample.exchange,
+    routing_key: sample.routingKey,
+    redelivered: sample.redelivered,
+    message_count: sample.behind,
+    properties: propertiesToJson(Buffer.from(sample.properties, 'base64')),
+    payload_bytes: sample.bodyBytes,
+    payload: isText ? body.toString() : sample.body,
+    payload_encoding: isText ? 'string' : 'base64',
+  };
 }
 
 /** Nothing is settled unless all went well. */
@@ -103,15 +128,8 @@ function getRoute(parts: Parts): Route['handle'] {
       );
     if (record.definition.owner !== undefined)
       throw new HttpError(400, `${name} is exclusive to its connection`);
-    const count = Math.min(countField(call, 'count', 1, 1), MOST_MESSAGES);
-    const truncate = countField(call, 'truncate', 0, MAX_BODY_BYTES);
-    const [mode = 'ack_requeue_true', encoding = 'auto'] = [
-      textField(call, 'ackmode'),
-      textField(call, 'encoding'),
-    ];
-    if (!ACK_MODES.includes(mode)) throw new HttpError(400, `ackmode must be one of ${ACK_MODES.join(', ')}`);
-    if (encoding !== 'auto' && encoding !== 'base64')
-      throw new HttpError(400, 'encoding must be auto or base64');
+    const { count: wanted, truncate, ackmode: mode, encoding } = fieldsIn(call.body, GET_FIELDS);
+    const count = Math.min(wanted, MOST_MESSAGES);
     if (mode.endsWith('true')) {
       const seen = await parts.operator.look(record, count, truncate);
       if (seen === undefined) throw new HttpError(503, `the home of ${name} doesn't answer`);

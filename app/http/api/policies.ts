@@ -18,7 +18,7 @@ function routesFor(parts: Parts, kind: PolicyKind): Route[] {
     return ok(policyRow(found(policy, `policy ${name}`)));
   };
   const put: Route['handle'] = (call, vhost, name) =>
-    stored(management.putPolicy(call.user, policyIn(call, vhost, name), kind));
+    stored(management.putPolicy(call.user, policyIn(call.body, vhost, name), kind));
   const remove: Route['handle'] = ({ user }, vhost, name) =>
     deleted(management.deletePolicy(user, vhost, name, kind));
   return [

@@ -18,7 +18,7 @@ export function topicPermissionRoutes(management: Management): Route[] {
     return ok(permissions);
   };
   const put: Route['handle'] = (call, vhost, user) =>
-    stored(management.putTopicPermission(call.user, topicPermissionIn(call, vhost, user)));
+    stored(management.putTopicPermission(call.user, topicPermissionIn(call.body, vhost, user)));
   const remove: Route['handle'] = (call, vhost, user, exchange?: string) =>
     deleted(management.deleteTopicPermissions(call.user, vhost, user, exchange));
   return [

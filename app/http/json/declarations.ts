@@ -1,4 +1,5 @@
 /** Queues, exchanges, users, vhosts and policies as JSON gives them, in a request or in a definitions file. */
+import * as v from 'valibot';
 import {
   type ExchangeDeclaration,
   type Patterns,
@@ -10,109 +11,91 @@ import {
   type VhostChange,
 } from '../../../broker/index.ts';
 import { argumentsFromJson } from './tables.ts';
-import { type Fields, HttpError, textField } from '../route.ts';
+import { type Body, HttpError } from '../route.ts';
+import { fieldsIn, text } from './fields.ts';
 
 /** By the length of the salted hash. Old exports name no algorithm, also for the MD5 of RabbitMQ 3.5 and before. */
 const UNNAMED_HASHING: Readonly<Record<number, string>> = { 20: 'md5', 68: 'sha512' };
 
-/** RabbitMQ's own pages send these as text. */
-function flagField({ body }: Fields, name: string): boolean {
-  const value = body[name] ?? false;
-  if (value === true || value === 'true') return true;
-  if (value === false || value === 'false') return false;
-  throw new HttpError(400, `${name} must be true or false`);
-}
-
+/** RabbitMQ's own pages send booleans as text. */
+const boolean = v.pipe(
+  v.union([v.boolean(), v.picklist(['true', 'false']), v.null()], 'must be true or false'),
+  v.transform((value) => String(value) === 'true'),
+);
+const flag = v.optional(boolean, false);
 /** Some exports have `null` for a text that was never set. */
-function nullableText(fields: Fields, name: string): string | undefined {
-  return fields.body[name] === null ? undefined : textField(fields, name);
-}
+const nullableText = v.nullish(v.string());
+const TAGS = v.nullish(v.union([v.string(), v.array(v.string())]));
 
 /** As in RabbitMQ, only commas separate tags, so "not administrator" is one tag that means nothing. */
-function tagsIn({ body }: Fields): string[] | undefined {
-  const tags = body.tags ?? undefined;
-  const list: unknown = typeof tags === 'string' ? tags.split(',') : tags;
-  if (list === undefined) return undefined;
-  if (!(Array.isArray(list) && list.every((tag) => typeof tag === 'string')))
-    throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
-  return list.map((tag) => tag.trim()).filter((tag) => tag !== '');
+function tagsIn({ tags }: Body): string[] | undefined {
+  if (!v.is(TAGS, tags)) throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
+  const list = typeof tags === 'string' ? tags.split(',') : tags;
+  return list?.map((tag) => tag.trim()).filter((tag) => tag !== '');
 }
 
-export function queueIn(fields: Fields, name: string): QueueDeclaration {
+export function queueIn(body: Body, name: string): QueueDeclaration {
   if (name === '') throw new HttpError(400, 'a queue needs a name');
-  if (flagField(fields, 'exclusive')) throw new HttpError(400, 'an exclusive queue needs an AMQP connection');
-  return {
-    name,
-    durable: flagField(fields, 'durable'),
-    autoDelete: flagField(fields, 'auto_delete'),
-    exclusive: false,
-    arguments: argumentsFromJson(fields.body.arguments ?? {}),
-  };
+  const fields = { exclusive: flag, durable: flag, auto_delete: flag };
+  const { exclusive, durable, auto_delete: autoDelete } = fieldsIn(body, fields);
+  if (exclusive) throw new HttpError(400, 'an exclusive queue needs an AMQP connection');
+  return { name, durable, autoDelete, exclusive, arguments: argumentsFromJson(body.arguments ?? {}) };
 }
 
-export function exchangeIn(fields: Fields, name: string): ExchangeDeclaration {
-  return {
-    name,
-    kind: textField(fields, 'type') ?? 'direct',
-    durable: flagField(fields, 'durable'),
-    autoDelete: flagField(fields, 'auto_delete'),
-    internal: flagField(fields, 'internal'),
-    arguments: argumentsFromJson(fields.body.arguments ?? {}),
-  };
+export function exchangeIn(body: Body, name: string): ExchangeDeclaration {
+  const fields = { type: text, durable: flag, auto_delete: flag, internal: flag };
+  const { type: kind = 'direct', durable, auto_delete: autoDelete, internal } = fieldsIn(body, fields);
+  return { name, kind, durable, autoDelete, internal, arguments: argumentsFromJson(body.arguments ?? {}) };
 }
 
-export function userIn(fields: Fields): UserChange {
+export function userIn(body: Body): UserChange {
   // RabbitMQ 2.5 and before had this flag in place of tags.
-  const flagged =
-    'administrator' in fields.body
-      ? flagField(fields, 'administrator')
-        ? [Tag.administrator]
-        : []
-      : undefined;
-  const tags = tagsIn(fields) ?? flagged;
-  const [password, base64] = [nullableText(fields, 'password'), nullableText(fields, 'password_hash')];
+  const { administrator } = fieldsIn(body, { administrator: v.optional(boolean) });
+  const tags = tagsIn(body) ?? (administrator === undefined ? undefined : administrator ? [Tag.administrator] : []);
+  const given = fieldsIn(body, { password: nullableText, password_hash: nullableText });
+  const [password, base64] = [given.password ?? undefined, given.password_hash ?? undefined];
   if (password !== undefined && base64) throw new HttpError(400, 'give password or password_hash, not both');
   if (base64 === undefined || password !== undefined) return { password, tags };
+  const { hashing_algorithm: named } = fieldsIn(body, { hashing_algorithm: nullableText });
   const unnamed = UNNAMED_HASHING[Buffer.from(base64, 'base64').length] ?? 'sha256';
-  const algorithm = nullableText(fields, 'hashing_algorithm') || `rabbit_password_hashing_${unnamed}`;
-  return { hash: { algorithm, base64 }, tags };
+  return { hash: { algorithm: named || `rabbit_password_hashing_${unnamed}`, base64 }, tags };
 }
 
-export function vhostIn(fields: Fields): VhostChange {
-  const type = nullableText(fields, 'default_queue_type') ?? nullableText(fields, 'defaultqueuetype');
+export function vhostIn(body: Body): VhostChange {
+  const given = fieldsIn(body, {
+    default_queue_type: nullableText,
+    defaultqueuetype: nullableText,
+    description: nullableText,
+    protected_from_deletion: v.optional(boolean),
+  });
+  const type = given.default_queue_type ?? given.defaultqueuetype;
   return {
-    description: nullableText(fields, 'description'),
-    tags: tagsIn(fields),
-    // RabbitMQ writes "undefined" where there is none, and some versions the name of a module.
-    defaultQueueType:
-      type === 'undefined' || type === '' ? undefined : type?.replace(/^rabbit_(\w+)_queue$/, '$1'),
-    protectedFromDeletion:
-      fields.body.protected_from_deletion === undefined
-        ? undefined
-        : flagField(fields, 'protected_from_deletion'),
+    description: given.description ?? undefined,
+    tags: tagsIn(body),
+    // RabbitMQ writes "undefined" where there is none, and some versions write the name of an Erlang module.
+    defaultQueueType: !type || type === 'undefined' ? undefined : type.replace(/^rabbit_(\w+)_queue$/, '$1'),
+    protectedFromDeletion: given.protected_from_deletion,
   };
 }
 
-export function topicPermissionIn(fields: Fields, vhost: string, user: string): TopicPermission {
-  const [exchange, write, read] = ['exchange', 'write', 'read'].map((name) => textField(fields, name));
+export function topicPermissionIn(body: Body, vhost: string, user: string): TopicPermission {
+  const { exchange, write, read } = fieldsIn(body, { exchange: text, write: text, read: text });
   if (exchange === undefined || write === undefined || read === undefined)
     throw new HttpError(400, 'give exchange, and write and read, each a regular expression');
   return { vhost, user, exchange, write, read };
 }
 
-export function patternsIn(fields: Fields): Patterns {
-  const [configure, write, read] = ['configure', 'write', 'read'].map((name) => textField(fields, name));
+export function patternsIn(body: Body): Patterns {
+  const { configure, write, read } = fieldsIn(body, { configure: text, write: text, read: text });
   if (configure === undefined || write === undefined || read === undefined)
     throw new HttpError(400, 'give configure, write and read, each a regular expression');
   return { configure, write, read };
 }
 
-export function policyIn(fields: Fields, vhost: string, name: string): Policy {
-  const { definition, priority = 0 } = fields.body;
-  const pattern = textField(fields, 'pattern');
-  if (pattern === undefined || typeof definition !== 'object' || definition === null)
+export function policyIn(body: Body, vhost: string, name: string): Policy {
+  const fields = { pattern: text, priority: v.optional(v.number(), 0), 'apply-to': text };
+  const { pattern, priority, 'apply-to': applyTo = 'all' } = fieldsIn(body, fields);
+  if (pattern === undefined || !v.is(v.object({}), body.definition))
     throw new HttpError(400, 'give pattern, a regular expression, and definition, an object');
-  if (typeof priority !== 'number') throw new HttpError(400, 'priority must be a number');
-  const applyTo = textField(fields, 'apply-to') ?? 'all';
-  return { vhost, name, pattern, applyTo, priority, definition: argumentsFromJson(definition) };
+  return { vhost, name, pattern, applyTo, priority, definition: argumentsFromJson(body.definition) };
 }

@@ -9,4 +9,5 @@ export {
   vhostIn,
 } from './declarations.ts';
 export { argumentsFromJson, argumentsToJson, tableToJson } from './tables.ts';
-export { messageIn, messageRow, propertiesFrom } from './messages.ts';
+export { messageIn, propertiesFrom, propertiesToJson } from './messages.ts';
+export { fieldsIn, text, textField } from './fields.ts';

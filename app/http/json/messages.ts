@@ -1,5 +1,5 @@
 /** Messages as RabbitMQ's API writes them in JSON. */
-import { isUtf8 } from 'node:buffer';
+import * as v from 'valibot';
 import {
   decodeProperties,
   encodeProperties,
@@ -9,15 +9,16 @@ import {
   NO_TTL,
   type Properties,
 } from '../../../broker/index.ts';
-import type { Sample } from '../../operator/index.ts';
 import { argumentsFromJson, tableToJson } from './tables.ts';
-import { type Call, HttpError, textField } from '../route.ts';
+import { type Call, HttpError } from '../route.ts';
+import { fieldsIn, text } from './fields.ts';
 
 const LONGEST_TEXT_BYTES = 255;
 /** What fits in the frame that a 0-9-1 consumer gets them in. */
 const LARGEST_PROPERTIES_BYTES = 128 * 1024 - 20;
 const LONGEST_EXPIRATION_MS = 315_360_000_000;
 const BASE64 = /^[\w+/\s-]*(=\s*){0,2}$/;
+const ENCODING = v.optional(v.picklist(['string', 'base64'], 'must be string or base64'));
 
 const TEXTS = {
   content_type: 'contentType',
@@ -33,14 +34,14 @@ const TEXTS = {
 } as const;
 
 function shortText(name: string, value: unknown): string {
-  const text = typeof value === 'number' ? String(value) : value;
-  if (typeof text === 'string' && Buffer.byteLength(text) <= LONGEST_TEXT_BYTES) return text;
+  const given = typeof value === 'number' ? String(value) : value;
+  if (v.is(v.pipe(v.string(), v.maxBytes(LONGEST_TEXT_BYTES)), given)) return given;
   throw new HttpError(400, `${name} must be a string of at most ${LONGEST_TEXT_BYTES} bytes`);
 }
 
 function wholeNumber(name: string, value: unknown, most: number): number {
   const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
-  if (typeof number === 'number' && Number.isInteger(number) && number >= 0 && number <= most) return number;
+  if (v.is(v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(most)), number)) return number;
   throw new HttpError(400, `${name} must be a whole number from 0 to ${most}`);
 }
 
@@ -61,11 +62,8 @@ export function propertiesFrom(json: unknown): Properties {
 }
 
 function bodyIn(call: Call): Buffer {
-  const payload = textField(call, 'payload');
-  const encoding = textField(call, 'payload_encoding') ?? 'string';
+  const { payload, payload_encoding: encoding } = fieldsIn(call.body, { payload: text, payload_encoding: ENCODING });
   if (payload === undefined) throw new HttpError(400, 'give payload, a string');
-  if (encoding !== 'string' && encoding !== 'base64')
-    throw new HttpError(400, 'payload_encoding must be string or base64');
   if (encoding === 'base64' && !BASE64.test(payload)) throw new HttpError(400, 'the payload is not base64');
   const body = Buffer.from(payload, encoding === 'base64' ? 'base64' : 'utf8');
   if (body.length > MAX_BODY_BYTES)
@@ -96,7 +94,7 @@ export function messageIn(call: Call, exchange: string, impersonates = false): M
   );
 }
 
-function propertiesToJson(encoded: Buffer): object {
+export function propertiesToJson(encoded: Buffer): object {
   const properties = decodeProperties(encoded);
   const { headers, deliveryMode, priority, timestamp } = properties;
   return {
@@ -105,20 +103,5 @@ function propertiesToJson(encoded: Buffer): object {
     priority,
     timestamp: timestamp === undefined ? undefined : Number(timestamp),
     headers: headers && tableToJson(headers),
-  };
-}
-
-export function messageRow(sample: Sample, alwaysBase64: boolean): object {
-  const body = Buffer.from(sample.body, 'base64');
-  const isText = !alwaysBase64 && isUtf8(body);
-  return {
-    exchange: sample.exchange,
-    routing_key: sample.routingKey,
-    redelivered: sample.redelivered,
-    message_count: sample.behind,
-    properties: propertiesToJson(Buffer.from(sample.properties, 'base64')),
-    payload_bytes: sample.bodyBytes,
-    payload: isText ? body.toString() : sample.body,
-    payload_encoding: isText ? 'string' : 'base64',
   };
 }

@@ -1,9 +1,11 @@
 /** What the server reads from a request, and what it refuses to. */
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
+import * as v from 'valibot';
 import { type Caller, callerOf, type StagedBody, type StagingAccount } from '../../../broker/index.ts';
 import { decodeText, isLoopback, isText } from '../../../runtime/index.ts';
-import { HttpError, type Route } from '../route.ts';
+import { anObject } from '../../../runtime/shapes/index.ts';
+import { type Body, HttpError, type Route } from '../route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
 const MOST_LARGE_BODIES = 4;
@@ -84,7 +86,7 @@ export async function readObject(
   request: IncomingMessage,
   refusalAt = overLimit,
   parse: (text: string) => unknown = JSON.parse,
-): Promise<Record<string, unknown>> {
+): Promise<Body> {
   const chunks: Buffer[] = [];
   await readChunks(request, refusalAt, (chunk) => void chunks.push(chunk));
   return objectIn(textIn(request, Buffer.concat(chunks.splice(0))), parse);
@@ -97,7 +99,7 @@ async function readStagedObject(
   account: StagingAccount,
   mostBytes: number,
   parse: Route['parse'],
-): Promise<Record<string, unknown>> {
+): Promise<Body> {
   const body = account.begin(Math.min(Number(request.headers['content-length'] ?? 0), mostBytes), mostBytes);
   await readChunks(request, refusalAt, (chunk) => body.append(chunk));
   if (body.length > 0) await body.load();
@@ -114,7 +116,7 @@ function stagedObjectIn(
   body: StagedBody,
   { staging }: StagingAccount,
   parse: Route['parse'],
-): Record<string, unknown> {
+): Body {
   const text = textIn(request, body);
   staging.look(body.length);
   return objectIn(text, parse);
@@ -137,7 +139,7 @@ function textIn(request: IncomingMessage, body: Buffer | StagedBody): string {
   return new TextDecoder().decode(bytes);
 }
 
-function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): Record<string, unknown> {
+function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): Body {
   let body: unknown;
   try {
     if (/\\ud[89a-f]/i.test(text)) JSON.parse(text, refuseHalfPairs);
@@ -145,9 +147,8 @@ function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): 
   } catch (error) {
     throw error instanceof HttpError ? error : new HttpError(400, 'the body is not valid JSON');
   }
-  if (typeof body !== 'object' || body === null || Array.isArray(body))
-    throw new HttpError(400, 'the body must be a JSON object');
-  return body as Record<string, unknown>;
+  if (!v.is(anObject, body)) throw new HttpError(400, 'the body must be a JSON object');
+  return body;
 }
 
 /** Lets a few requests at a time have a body beyond the usual limit. */
@@ -161,7 +162,7 @@ export class LargeBodies {
       parse,
       stage,
     }: Pick<Route, 'largestBodyBytes' | 'parse' | 'stage'>,
-    work: (body: Record<string, unknown>) => Result | Promise<Result>,
+    work: (body: Body) => Result | Promise<Result>,
   ): Promise<Result> {
     const refusalAt = (bytes: number): HttpError | undefined =>
       overLimit(bytes, largestBodyBytes) ?? this.admit(request, bytes);

@@ -30,8 +30,8 @@ export class AccessImport {
   ) {}
 
   async user(entry: Entry): Promise<void> {
-    const name = required(entry, 'name');
-    const { password, hash, tags } = userIn({ body: entry });
+    const [name] = required(entry, 'name');
+    const { password, hash, tags } = userIn(entry);
     if ((password ?? hash ?? tags) === undefined) refuse('it has neither a password nor tags');
     const isGuest = name === 'guest';
     if (
@@ -53,26 +53,17 @@ export class AccessImport {
   }
 
   async vhost(entry: Entry): Promise<void> {
-    const name = required(entry, 'name');
-    const change = vhostIn({ body: { ...entry, ...(isEntry(entry.metadata) && entry.metadata) } });
+    const [name] = required(entry, 'name');
+    const change = vhostIn({ ...entry, ...(isEntry(entry.metadata) && entry.metadata) });
     const isStream = change.defaultQueueType === 'stream';
-    await this.management.putVhost(
-      this.actor,
-      name,
-      isStream ? { ...change, defaultQueueType: 'classic' } : change,
-    );
-    if (isStream)
-      leaveOut(
-        this.report,
-        'default queue type',
-        entry,
-        'a queue that names no type is classic, not a stream',
-      );
+    await this.management.putVhost(this.actor, name, { ...change, ...(isStream && { defaultQueueType: 'classic' }) });
+    const reason = 'a queue that names no type is classic, not a stream';
+    if (isStream) leaveOut(this.report, 'default queue type', entry, reason);
   }
 
   /** As in RabbitMQ, a vhost that is imported into keeps its own settings. The file's are listed if they matter. */
   compareVhost(name: string, metadata: unknown): void {
-    const given = vhostIn({ body: isEntry(metadata) ? metadata : {} });
+    const given = vhostIn(isEntry(metadata) ? metadata : {});
     const kept = this.management.vhostSettings(name);
     const { defaultQueueType: type } = kept;
     if ((given.defaultQueueType ?? type) !== type)
@@ -82,22 +73,18 @@ export class AccessImport {
   }
 
   async permission(entry: Entry): Promise<'ignored' | undefined> {
-    const [vhost, user] = [required(entry, 'vhost'), required(entry, 'user')];
+    const [vhost, user] = required(entry, 'vhost', 'user');
     if (user === 'guest' && this.hasDefaultGuest) return 'ignored';
-    await this.management.putPermission(this.actor, { vhost, user, ...patternsIn({ body: entry }) });
+    await this.management.putPermission(this.actor, { vhost, user, ...patternsIn(entry) });
     return undefined;
   }
 
   /** Leaving one out would allow every routing key, so one that can't be read allows none. */
   async topicPermission(entry: Entry): Promise<'ignored' | undefined> {
-    const [vhost, user, exchange] = [
-      required(entry, 'vhost'),
-      required(entry, 'user'),
-      required(entry, 'exchange'),
-    ];
+    const [vhost, user, exchange] = required(entry, 'vhost', 'user', 'exchange');
     if (user === 'guest' && this.hasDefaultGuest) return 'ignored';
     try {
-      await this.management.putTopicPermission(this.actor, topicPermissionIn({ body: entry }, vhost, user));
+      await this.management.putTopicPermission(this.actor, topicPermissionIn(entry, vhost, user));
       return undefined;
     } catch (error) {
       const closed = { vhost, user, exchange, write: MATCHES_NOTHING, read: MATCHES_NOTHING };

@@ -1,6 +1,9 @@
 /** The shape of a definitions file. One that doesn't have it is refused before anything changes. */
+import * as v from 'valibot';
+import { anObject } from '../../../../runtime/shapes/index.ts';
 import { closest } from '../../../settings/index.ts';
-import { type Fields, HttpError, textField } from '../../route.ts';
+import { fieldsIn, textField } from '../../json/index.ts';
+import { type Body, HttpError } from '../../route.ts';
 
 /** In the order in which they are imported, each with the word for one of its entries. */
 export const SECTIONS = {
@@ -19,28 +22,29 @@ export const SECTIONS = {
 export type Section = keyof typeof SECTIONS;
 export const SECTION_NAMES = Object.keys(SECTIONS) as Section[];
 
-export type Entry = Fields['body'];
+export type Entry = Body;
 
 export function isEntry(value: unknown): value is Entry {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
+  return v.is(anObject, value);
 }
 
 export function refuse(reason: string): never {
   throw new HttpError(400, reason);
 }
 
-export function required(entry: Entry, name: string): string {
-  return textField({ body: entry }, name) ?? refuse(`it has no ${name}`);
+/** Returns the entry's text fields of these names, in their order. The entry is refused if it lacks one. */
+export function required<const Names extends string[]>(entry: Entry, ...names: Names): { [At in keyof Names]: string } {
+  const values = names.map((name) => textField(entry, name) ?? refuse(`it has no ${name}`));
+  return values as { [At in keyof Names]: string };
 }
 
 export function sectionsOf(file: Entry): Record<Section, Entry[]> {
   if (!SECTION_NAMES.some((name) => name in file))
-    throw new HttpError(400, `these are no definitions: they have none of ${SECTION_NAMES.join(', ')}`);
+    refuse(`these are no definitions: they have none of ${SECTION_NAMES.join(', ')}`);
   const lists = SECTION_NAMES.map((name) => {
-    const list = file[name] ?? [];
-    if (!Array.isArray(list)) throw new HttpError(400, `${name} must be a list`);
+    const list = fieldsIn(file, { [name]: v.nullish(v.array(v.unknown())) })[name] ?? [];
     const odd = list.findIndex((entry) => !isEntry(entry));
-    if (odd >= 0) throw new HttpError(400, `entry ${odd + 1} of ${name} must be an object`);
+    if (odd >= 0) refuse(`entry ${odd + 1} of ${name} must be an object`);
     return [name, list];
   });
   return Object.fromEntries(lists) as Record<Section, Entry[]>;

@@ -1,11 +1,9 @@
 /** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
-import { type Client, type Management, textOf, type User } from '../../../../broker/index.ts';
-import { argumentsFromJson, exchangeIn, queueIn, tableToJson } from '../../json/index.ts';
+import { type Client, type RunningCore, textOf, type User } from '../../../../broker/index.ts';
+import { argumentsFromJson, exchangeIn, queueIn, tableToJson, textField } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
 import { spellingOf } from '../../exact-numbers.ts';
 import type { ApiExtension } from '../extension.ts';
-import type { Parts } from '../parts.ts';
-import { textField } from '../../route.ts';
 import { AccessImport } from './access.ts';
 import {
   type Entry,
@@ -50,86 +48,67 @@ function bindingIdentity(entry: object): string {
   );
 }
 
-class Import {
+class DefinitionsImport {
   readonly report: ImportReport = { imported: {}, left_out: [] };
   readonly access: AccessImport;
-  private readonly management: Management;
-  private readonly actor: User;
   private readonly clients = new Map<string, Client>();
   private readonly bound: ReadonlySet<string>;
-  private readonly policyImport: PolicyImport;
-  private readonly operatorPolicyImport: PolicyImport;
+  private readonly operatorPolicies: PolicyImport;
+  private readonly importers: Record<Section, (entry: Entry) => Promise<'ignored' | void>>;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly core: RunningCore,
     private readonly features: readonly ApiExtension[],
     administrator: User,
     isFromRabbitMq: boolean,
   ) {
-    this.management = parts.core.management;
-    this.actor = this.management.importer(administrator);
-    this.access = new AccessImport(this.management, this.actor, this.report, isFromRabbitMq);
-    this.policyImport = new PolicyImport(this.management, this.actor, this.report, 'policies');
-    this.operatorPolicyImport = new PolicyImport(
-      this.management,
-      this.actor,
-      this.report,
-      'operator-policies',
-    );
-    this.bound = new Set(this.management.bindings(this.actor).map(bindingEntry).map(bindingIdentity));
+    const { management } = core;
+    const actor = management.importer(administrator);
+    const policies = new PolicyImport(management, actor, this.report, 'policies');
+    this.operatorPolicies = new PolicyImport(management, actor, this.report, 'operator-policies');
+    this.access = new AccessImport(management, actor, this.report, isFromRabbitMq);
+    this.bound = new Set(management.bindings(actor).map(bindingEntry).map(bindingIdentity));
+    this.importers = {
+      users: (entry) => this.access.user(entry),
+      vhosts: (entry) => this.access.vhost(entry),
+      topic_permissions: (entry) => this.access.topicPermission(entry),
+      permissions: (entry) => this.access.permission(entry),
+      policies: (entry) => policies.policy(entry),
+      exchanges: (entry) => this.exchange(entry),
+      queues: (entry) => this.queue(entry),
+      bindings: (entry) => this.binding(entry),
+      parameters: (entry) => this.parameter(entry),
+      global_parameters: async ({ name }) => LABELS.includes(name) ? 'ignored' : refuse('there are no global parameters'),
+    };
   }
 
   async section(section: Section, entries: readonly Entry[]): Promise<void> {
     const one = async (entry: Entry): Promise<void> => {
       try {
-        if ((await this[section](entry)) === 'ignored') return;
+        if ((await this.importers[section](entry)) === 'ignored') return;
         this.report.imported[section] = (this.report.imported[section] ?? 0) + 1;
       } catch (error) {
-        this.leaveOut(SECTIONS[section], entry, reasonOf(error));
+        leaveOut(this.report, SECTIONS[section], entry, reasonOf(error));
       }
     };
     for (let at = 0; at < entries.length; at += AT_ONCE)
       await Promise.all(entries.slice(at, at + AT_ONCE).map(one));
   }
 
-  leaveOut(kind: string, entry: Entry, reason: string): void {
-    leaveOut(this.report, kind, entry, reason);
-  }
-
   close(): void {
     for (const client of this.clients.values()) client.close();
   }
 
-  users(entry: Entry): Promise<void> {
-    return this.access.user(entry);
-  }
-
-  vhosts(entry: Entry): Promise<void> {
-    return this.access.vhost(entry);
-  }
-
-  permissions(entry: Entry): Promise<'ignored' | undefined> {
-    return this.access.permission(entry);
-  }
-
-  topic_permissions(entry: Entry): Promise<'ignored' | undefined> {
-    return this.access.topicPermission(entry);
-  }
-
-  policies(entry: Entry): Promise<void> {
-    return this.policyImport.policy(entry);
-  }
-
-  async exchanges(entry: Entry): Promise<'ignored' | undefined> {
-    const name = required(entry, 'name');
+  private async exchange(entry: Entry): Promise<'ignored' | undefined> {
+    const [name] = required(entry, 'name');
     // rabbitmqctl exports RabbitMQ's own, such as its log, and no import declares them.
     if (name.startsWith('amq.rabbitmq.')) return 'ignored';
-    await this.clientFor(entry).declareExchange(exchangeIn({ body: durableByDefault(entry) }, name));
+    await this.clientFor(entry).declareExchange(exchangeIn(durableByDefault(entry), name));
     return undefined;
   }
 
-  async queues(entry: Entry): Promise<void> {
-    const queue = queueIn({ body: durableByDefault(entry) }, required(entry, 'name'));
+  private async queue(entry: Entry): Promise<void> {
+    const queue = queueIn(durableByDefault(entry), ...required(entry, 'name'));
     const table = new Map(queue.arguments);
     const type = textOf(table.get('x-queue-type'));
     if (type === 'stream') refuse('there are no streams');
@@ -138,16 +117,11 @@ class Import {
     await this.clientFor(entry).declareQueue({ ...queue, arguments: table });
   }
 
-  async bindings(entry: Entry): Promise<void> {
-    const [vhost, source, destination] = [
-      required(entry, 'vhost'),
-      required(entry, 'source'),
-      required(entry, 'destination'),
-    ];
-    const destinationKind = required(entry, 'destination_type');
+  private async binding(entry: Entry): Promise<void> {
+    const [vhost, source, destination, destinationKind] = required(entry, 'vhost', 'source', 'destination', 'destination_type');
     if (destinationKind !== 'queue' && destinationKind !== 'exchange')
       refuse('destination_type must be queue or exchange');
-    const routingKey = textField({ body: entry }, 'routing_key') ?? '';
+    const routingKey = textField(entry, 'routing_key') ?? '';
     const table = argumentsFromJson(entry.arguments ?? {});
     const same = {
       vhost,
@@ -162,23 +136,20 @@ class Import {
     await this.clientFor(entry).bind({ source, destinationKind, destination, routingKey, arguments: table });
   }
 
-  async parameters(entry: Entry): Promise<void> {
-    const component = required(entry, 'component');
-    if (component === 'operator_policy') return this.operatorPolicyImport.policy(entry);
+  private async parameter(entry: Entry): Promise<void> {
+    const [component] = required(entry, 'component');
+    if (component === 'operator_policy') return this.operatorPolicies.policy(entry);
     if (component === 'vhost-limits')
-      return this.access.limits('vhost', required(entry, 'vhost'), entry.value);
+      return this.access.limits('vhost', ...required(entry, 'vhost'), entry.value);
     const importers = new Map(this.features.flatMap((each) => Object.entries(each.importParameter ?? {})));
     const put = importers.get(component) ?? refuse(`there is no component ${component}`);
-    await put({ component, vhost: required(entry, 'vhost'), name: required(entry, 'name'), value: entry.value });
-  }
-
-  async global_parameters(entry: Entry): Promise<'ignored'> {
-    return LABELS.includes(entry.name) ? 'ignored' : refuse('there are no global parameters');
+    const [vhost, name] = required(entry, 'vhost', 'name');
+    await put({ component, vhost, name, value: entry.value });
   }
 
   private clientFor(entry: Entry): Client {
-    const vhost = required(entry, 'vhost');
-    const client = this.clients.get(vhost) ?? this.parts.core.connectAsBroker(vhost);
+    const [vhost] = required(entry, 'vhost');
+    const client = this.clients.get(vhost) ?? this.core.connectAsBroker(vhost);
     this.clients.set(vhost, client);
     return client;
   }
@@ -196,14 +167,14 @@ function roundsOf(section: Section, entries: Entry[]): Entry[][] {
 
 /** With `only`, everything goes into that vhost. Otherwise the file of one vhost goes into the one that it names. */
 export async function importDefinitions(
-  parts: Parts,
+  core: RunningCore,
   features: readonly ApiExtension[],
   administrator: User,
   file: Entry,
   only: string | undefined,
 ): Promise<ImportReport> {
   const sections = sectionsOf(file);
-  const original = textField({ body: file }, 'original_vhost_name');
+  const original = textField(file, 'original_vhost_name');
   const vhosts = new Set(
     Object.values(sections).flatMap((entries) => entries.flatMap(({ vhost }) => vhost ?? [])),
   );
@@ -211,9 +182,9 @@ export async function importDefinitions(
     refuse(`these are the definitions of ${vhosts.size} vhosts, and can't go into one`);
   if (only === undefined && original !== undefined)
     sections.vhosts.push({ name: original, metadata: file.metadata });
-  const job = new Import(parts, features, administrator, file.product_name !== 'oigy');
+  const job = new DefinitionsImport(core, features, administrator, file.product_name !== 'oigy');
   try {
-    for (const [name, reason] of unknownSections(file)) job.leaveOut('section', { name }, reason);
+    for (const [name, reason] of unknownSections(file)) leaveOut(job.report, 'section', { name }, reason);
     if (only !== undefined) job.access.compareVhost(only, file.metadata);
     for (const section of SECTION_NAMES) {
       const isWide = FEDERATION_WIDE.includes(section);
@@ -221,7 +192,7 @@ export async function importDefinitions(
         isWide ? entry : { ...entry, vhost: only ?? entry.vhost ?? original };
       if (isWide && only !== undefined) {
         for (const entry of sections[section])
-          job.leaveOut(SECTIONS[section], entry, 'only one vhost is being imported');
+          leaveOut(job.report, SECTIONS[section], entry, 'only one vhost is being imported');
       } else {
         for (const entries of roundsOf(section, sections[section]))
           await job.section(section, entries.map(placed));

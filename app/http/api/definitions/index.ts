@@ -19,7 +19,7 @@ export function definitionRoutes(parts: Parts, features: readonly ApiExtension[]
       ok((await import('./export.ts')).exportDefinitions(parts, features, user, only)),
     ),
     ...perVhost(parts, IMPORT, async ({ user, body }, _, only) =>
-      ok(await (await import('./import.ts')).importDefinitions(parts, features, user, body, only)),
+      ok(await (await import('./import.ts')).importDefinitions(parts.core, features, user, body, only)),
     ),
   ];
 }

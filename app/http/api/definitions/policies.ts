@@ -66,14 +66,14 @@ export class PolicyImport {
 
   /** Finish each group of `byPriority` before the next. */
   async policy(entry: Entry): Promise<void> {
-    const [vhost, name, priority] = [required(entry, 'vhost'), required(entry, 'name'), priorityOf(entry)];
+    const [vhost, name, priority] = [...required(entry, 'vhost', 'name'), priorityOf(entry)];
     const above = this.refused.get(vhost);
     if (above !== undefined && above.priority > priority)
       refuse(
         `without the policy ${above.name}, which outranks it, it might reach more queues than it should`,
       );
     try {
-      await this.put(entry, policyIn({ body: fieldsOf(entry) }, vhost, name));
+      await this.put(entry, policyIn(fieldsOf(entry), vhost, name));
     } catch (error) {
       this.refused.set(vhost, { name, priority });
       throw error;
@@ -84,12 +84,7 @@ export class PolicyImport {
     const definition = withinLongestTime(policy.definition);
     await this.management.putPolicy(this.actor, { ...policy, definition }, this.kind);
     const unknown = unknownPolicyKeys(definition, this.kind).join(', ');
-    if (unknown !== '')
-      leaveOut(
-        this.report,
-        'policy setting',
-        entry,
-        `the policy is imported, but these do nothing: ${unknown}`,
-      );
+    const reason = `the policy is imported, but these do nothing: ${unknown}`;
+    if (unknown !== '') leaveOut(this.report, 'policy setting', entry, reason);
   }
 }
