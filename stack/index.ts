@@ -55,11 +55,18 @@ export function startStack(options: StackOptions, onStarted?: (part: { stop(): u
   const base = { runtime, mesh: topology, store };
   const federation = startFederation({ ...base, maxMemoryBytes, settingsOf: queueSettingsFor(claims) });
   onStarted?.(federation);
-  const core = createCore({ ...base, federation, claims, administrator, nameOf: (id) => nameOf(topology, id) });
+  const core = createCore({
+    ...base,
+    federation,
+    claims,
+    administrator,
+    nameOf: (id) => nameOf(topology, id),
+  });
   onStarted?.(core);
   const demands = plugins.find((plugin) => plugin.demands)?.demands?.(core);
   const agent = { runtime, topology, entities: federation.entities, demands, backstop };
-  const recovery = options.mode === 'landmark' ? startLandmark(agent) : startProposer({ ...agent, proposers });
+  const recovery =
+    options.mode === 'landmark' ? startLandmark(agent) : startProposer({ ...agent, proposers });
   onStarted?.(recovery);
   return { federation, core, recovery };
 }

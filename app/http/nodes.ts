@@ -1,1 +1,2 @@
 export * from './api/nodes.ts';
+export type { NodeRow } from './rows/index.ts';

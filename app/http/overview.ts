@@ -1,1 +1,2 @@
 export * from './api/overview.ts';
+export type { Overview } from './rows/index.ts';

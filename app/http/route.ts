@@ -52,6 +52,8 @@ export interface Reply {
   readonly headers?: Readonly<Record<string, string>>;
 }
 
+export type Handler = (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
+
 export interface Route {
   readonly method: 'GET' | 'PUT' | 'POST' | 'DELETE';
   /** Each `*` stands for one segment, which the handler gets decoded. */
@@ -66,7 +68,18 @@ export interface Route {
   readonly parse?: (text: string) => unknown;
   /** For a route whose body is a message. It is called before the body is read, and may refuse the request. */
   readonly stage?: () => Promise<StagingAccount>;
-  readonly handle: (call: Call, ...segments: string[]) => Reply | Promise<Reply>;
+  readonly handle: Handler;
+}
+
+/** Handlers by their method and path, such as `'GET /api/users/*'`. */
+export type RouteTable = Readonly<Record<`${Route['method']} /${string}`, Handler>>;
+
+/** Makes the routes of a table, all for one audience. Administrators may call every route. */
+export function routesFor(audience: 'administrators' | 'monitors' | 'all', table: RouteTable): Route[] {
+  return Object.entries(table).map(([key, handle]) => {
+    const [method, path] = key.split(' ') as [Route['method'], string];
+    return { method, path, forAll: audience === 'all', forMonitors: audience === 'monitors', handle };
+  });
 }
 
 export const DONE: Reply = { status: 204 };
@@ -79,7 +92,7 @@ export async function stored(isNew: Promise<boolean>): Promise<Reply> {
   return { status: (await isNew) ? 201 : 204 };
 }
 
-export async function deleted(gone: Promise<void>): Promise<Reply> {
+export async function deleted(gone: Promise<unknown>): Promise<Reply> {
   await gone;
   return DONE;
 }

@@ -1,22 +1,6 @@
 /** Whether a broker is well, from what it knows itself. Anyone may ask, so the reasons name nothing. */
+import type { Health, Reason } from '../http/rows/index.ts';
 import type { Sources } from './sources.ts';
-
-export interface Reason {
-  readonly kind:
-    | 'island'
-    | 'brokers_down'
-    | 'brokers_low'
-    | 'queues_down'
-    | 'queues_incomplete'
-    | 'too_few_copies'
-    | 'low_disk'
-    | 'low_memory'
-    | 'draining';
-  readonly detail: string;
-}
-
-export type Health =
-  { readonly status: 'ok' } | { readonly status: 'degraded'; readonly reasons: readonly Reason[] };
 
 const counted = (count: number): string => (count === 1 ? '1 queue' : `${count} queues`);
 const queues = (count: number): string => `${counted(count)} ${count === 1 ? 'has' : 'have'}`;

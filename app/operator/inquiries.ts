@@ -27,7 +27,10 @@ export class Inquiries {
   }
 
   /** Sets how this broker answers questions on a topic, and returns the function that asks them. */
-  topic<Given, Answer>(topic: string, answer: (given: Given) => Answer | Promise<Answer>): Ask<Given, Answer> {
+  topic<Given, Answer>(
+    topic: string,
+    answer: (given: Given) => Answer | Promise<Answer>,
+  ): Ask<Given, Answer> {
     this.topics.set(topic, answer);
     return async (broker, given) => {
       if (broker === this.mesh.self.id) return answer(given);

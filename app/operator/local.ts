@@ -1,7 +1,8 @@
 /** What only this broker can say or do: about itself, and about the queues that are homed on it. */
 import { isHiddenQueue, type Tally } from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
-import { type MessageStats, Rates } from './rates.ts';
+import type { MessageStats, NodeReport } from '../http/rows/index.ts';
+import { Rates } from './rates.ts';
 import { type Sample, Samples } from './samples.ts';
 import type { Sources } from './sources.ts';
 
@@ -14,24 +15,6 @@ export interface QueueFigures {
   readonly messages_unacknowledged: number;
   readonly message_bytes: number;
   readonly consumers: number;
-  readonly message_stats: MessageStats;
-}
-
-export interface NodeReport {
-  readonly version: string;
-  readonly uptime: number;
-  readonly mem_used: number | null;
-  readonly mem_limit: number | null;
-  readonly mem_alarm: boolean;
-  readonly disk_free: number | null;
-  readonly disk_free_limit: number | null;
-  readonly disk_free_alarm: boolean;
-  readonly connections: number;
-  readonly channels: number;
-  readonly consumers: number;
-  /** In the queues that are homed on it. */
-  readonly messages_ready: number;
-  readonly messages_unacknowledged: number;
   readonly message_stats: MessageStats;
 }
 

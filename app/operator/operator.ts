@@ -1,5 +1,6 @@
 import type { ExchangeRecord, QueueRecord } from '../../broker/index.ts';
 import type { BrokerId } from '../../topology/index.ts';
+import type { Health, NodeReport } from '../http/rows/index.ts';
 import {
   type Closing,
   type ConnectionRow,
@@ -8,9 +9,9 @@ import {
   connectionRows,
   consumerRows,
 } from './clients.ts';
-import { type Health, healthOf } from './health.ts';
+import { healthOf } from './health.ts';
 import { type Ask, Inquiries } from './inquiries.ts';
-import { LocalBroker, type Look, type NodeReport, type QueueFigures } from './local.ts';
+import { LocalBroker, type Look, type QueueFigures } from './local.ts';
 import type { Sample } from './samples.ts';
 import type { Sources } from './sources.ts';
 
@@ -55,7 +56,8 @@ export class Operator {
    */
   shareRows<Row>(topic: string, ownRows: () => Row[]): () => Promise<Row[]> {
     const ask = this.inquiries.topic<void, Row[]>(topic, ownRows);
-    return async () => (await Promise.all(this.reachable().map((id) => ask(id)))).flatMap((rows) => rows ?? []);
+    return async () =>
+      (await Promise.all(this.reachable().map((id) => ask(id)))).flatMap((rows) => rows ?? []);
   }
 
   stop(): void {
@@ -89,7 +91,8 @@ export class Operator {
           if (figures !== null) found.set(homed[at + index] as QueueRecord, figures);
       }
     };
-    const homedAt = (home: BrokerId): QueueRecord[] => queues.filter(({ placement }) => placement.home === home);
+    const homedAt = (home: BrokerId): QueueRecord[] =>
+      queues.filter(({ placement }) => placement.home === home);
     const homes = new Set(queues.map(({ placement }) => placement.home));
     await Promise.all(Array.from(homes, (home) => askHome(home, homedAt(home))));
     return found;

@@ -1,5 +1,6 @@
 import { Tally } from '../../broker/index.ts';
 import type { Clock, Timer } from '../../runtime/index.ts';
+import type { Counter, MessageStats } from '../http/rows/index.ts';
 
 /** A rate is over the last one to two of these. */
 const SAMPLE_MS = 2500;
@@ -12,11 +13,9 @@ const NAMES = {
   redeliver: 'redelivered',
   ack: 'acknowledged',
 } as const;
-type Name = keyof typeof NAMES;
-export type MessageStats = Record<Name, number> & Record<`${Name}_details`, { readonly rate: number }>;
 
-function statsFrom(figuresOf: (name: Name) => [count: number, rate: number]): MessageStats {
-  const fields = (Object.keys(NAMES) as Name[]).flatMap((name) => {
+function statsFrom(figuresOf: (name: Counter) => [count: number, rate: number]): MessageStats {
+  const fields = (Object.keys(NAMES) as Counter[]).flatMap((name) => {
     const [count, rate] = figuresOf(name);
     return [
       [name, count],

@@ -44,16 +44,23 @@ export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
   return { cacheBytes: Math.round(16 * MIB * share), congestionBytes: Math.round(4 * MIB * share) };
 }
 
-let collect: ((options?: { type: 'minor' }) => void) | undefined;
+let gc: ((options?: { type: 'minor' }) => void) | undefined;
+
+/** Runs V8's garbage collector now, without the process having been started with `--expose-gc`. */
+export function forceCollection(options?: { type: 'minor' }): void {
+  if (gc === undefined) setFlagsFromString('--expose-gc');
+  gc ??= runInNewContext('gc') as () => void;
+  // V8 takes any argument, even undefined, for a request to collect only the young generation.
+  if (options === undefined) gc();
+  else gc(options);
+}
 
 function collectGarbage(): void {
-  if (collect === undefined) setFlagsFromString('--expose-gc');
-  collect ??= runInNewContext('gc') as () => void;
   // The engine keeps the subject of the latest match, which may be the whole payload of an HTTP publish.
   /./.test('.');
-  collect();
+  forceCollection();
   // Dead buffers are freed on another thread. The next collection, however small, waits for that.
-  collect({ type: 'minor' });
+  forceCollection({ type: 'minor' });
 }
 
 /**

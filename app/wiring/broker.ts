@@ -108,13 +108,25 @@ async function listenForHttps(
 }
 
 /** Starts the federation, the core and recovery on a topology that has just started. */
-function startStackOn(start: Start, given: Pick<StackOptions, 'topology' | 'store' | 'administrator'>): Stack {
+function startStackOn(
+  start: Start,
+  given: Pick<StackOptions, 'topology' | 'store' | 'administrator'>,
+): Stack {
   const { settings, runtime, plugins, teardown } = start;
   const { recovery: mode, proposers } = settings;
   if (settings.landmark && mode !== 'landmark')
     runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
-  const options = { runtime, plugins, mode, proposers, backstop: true, maxMemoryBytes: maxMemoryBytes(settings) };
-  const { federation, core, recovery } = startStack({ ...options, ...given }, (part) => teardown.add(() => part.stop()));
+  const options = {
+    runtime,
+    plugins,
+    mode,
+    proposers,
+    backstop: true,
+    maxMemoryBytes: maxMemoryBytes(settings),
+  };
+  const { federation, core, recovery } = startStack({ ...options, ...given }, (part) =>
+    teardown.add(() => part.stop()),
+  );
   teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
   return { federation, core, recovery };
 }
@@ -131,7 +143,13 @@ function serveApi({ plugins, teardown }: Start, server: ApiServer, given: Omit<P
     return feature;
   });
   const routes = routesOf(parts, features);
-  server.serve({ core, clients, routes, sessions: sessionsOf(runtime, core), health: () => operator.health() });
+  server.serve({
+    core,
+    clients,
+    routes,
+    sessions: sessionsOf(runtime, core),
+    health: () => operator.health(),
+  });
   teardown.add(() => server.serve(undefined));
 }
 
@@ -226,7 +244,11 @@ async function assemble(start: Start): Promise<Broker> {
 }
 
 /** Resolves once clients can connect. If it rejects, nothing is left open. */
-export async function startBroker(settings: Settings, log: Log, features: readonly Feature[] = Object.values(builtIn)): Promise<Broker> {
+export async function startBroker(
+  settings: Settings,
+  log: Log,
+  features: readonly Feature[] = Object.values(builtIn),
+): Promise<Broker> {
   const teardown = new Teardown(log);
   try {
     const plugins = await Promise.all(features.map((feature) => feature.load()));

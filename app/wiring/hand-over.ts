@@ -4,7 +4,11 @@ import type { HandOver } from '../http/api/index.ts';
 import { within } from './teardown.ts';
 
 /** Starts draining and waits, at most so long, for the entities to move. With nobody to take them, does nothing. */
-export async function handOver(topology: Topology, federation: RunningFederation, withinMs: number): Promise<HandOver> {
+export async function handOver(
+  topology: Topology,
+  federation: RunningFederation,
+  withinMs: number,
+): Promise<HandOver> {
   const self = topology.self.id;
   const hasTaker = topology
     .members()

@@ -3,7 +3,14 @@ import type { Plugin } from '../../app/feature/index.ts';
 import type { Metrics, MetricValues } from '../../app/http/api/index.ts';
 import { windowShare } from '../../runtime/index.ts';
 import { claims } from './claims.ts';
-import { type BridgeFigures, BridgeRunner, bridgesIn, forgetBridgesIn, importShovel, putBridge } from './control/index.ts';
+import {
+  type BridgeFigures,
+  BridgeRunner,
+  bridgesIn,
+  forgetBridgesIn,
+  importShovel,
+  putBridge,
+} from './control/index.ts';
 import { bridgeRoutes } from './routes.ts';
 
 function bridgeMetrics(figures: readonly BridgeFigures[]): Metrics {

@@ -1,7 +1,16 @@
 /** The HTTP routes that list, add and delete bridges. */
 import { checkVhost, type Parts, perVhost } from '../../app/http/api/index.ts';
-import { byFields, deleted, found, ok, type Route, stored } from '../../app/http/index.ts';
-import { type BridgeDefinition, type BridgeFigures, bridgesIn, deleteBridge, ownQueueOf, putBridge, shownEnd, sourceOf } from './control/index.ts';
+import { byFields, deleted, found, ok, type Route, routesFor, stored } from '../../app/http/index.ts';
+import {
+  type BridgeDefinition,
+  type BridgeFigures,
+  bridgesIn,
+  deleteBridge,
+  ownQueueOf,
+  putBridge,
+  shownEnd,
+  sourceOf,
+} from './control/index.ts';
 
 export interface BridgeRow {
   readonly vhost: string;
@@ -17,7 +26,13 @@ export interface BridgeRow {
   readonly looped: number | null;
 }
 
-const DOWN = { state: 'down', reason: "its home doesn't answer", forwarded: null, refused: null, looped: null };
+const DOWN = {
+  state: 'down',
+  reason: "its home doesn't answer",
+  forwarded: null,
+  refused: null,
+  looped: null,
+};
 
 function rowOf({ federation, topology }: Parts, bridge: BridgeDefinition, all: BridgeFigures[]): BridgeRow {
   const { vhost, name, prefetch } = bridge;
@@ -31,25 +46,25 @@ function rowOf({ federation, topology }: Parts, bridge: BridgeDefinition, all: B
 
 /** `allFigures` asks every broker for the state of the bridges that it runs. */
 export function bridgeRoutes(parts: Parts, allFigures: () => Promise<BridgeFigures[]>): Route[] {
-  const path = '/api/bridges/*/*';
   const rowsOf = async (isWanted: (bridge: BridgeDefinition) => boolean): Promise<BridgeRow[]> => {
     const bridges = bridgesIn(parts.federation.catalog).filter(isWanted);
     const figures = bridges.length === 0 ? [] : await allFigures();
     return bridges.sort(byFields('vhost', 'name')).map((bridge) => rowOf(parts, bridge, figures));
   };
-  const one: Route['handle'] = async ({ user }, vhost, name) => {
-    checkVhost(parts, user, vhost);
-    const [row] = await rowsOf((bridge) => bridge.vhost === vhost && bridge.name === name);
-    return ok(found(row, `bridge ${name}`));
-  };
-  const put: Route['handle'] = ({ user, body }, vhost, name) => {
-    checkVhost(parts, user, vhost);
-    return stored(putBridge(parts, vhost, name, body));
-  };
-  return [
-    ...perVhost(parts, { method: 'GET', path: '/api/bridges', forMonitors: true }, async (_, isWanted) => ok(await rowsOf(isWanted))),
-    { method: 'GET', path, handle: one, forMonitors: true },
-    { method: 'PUT', path, handle: put },
-    { method: 'DELETE', path, handle: (_, vhost, name) => deleted(deleteBridge(parts, vhost, name)) },
-  ];
+  const reads = routesFor('monitors', {
+    ...perVhost(parts, 'GET /api/bridges', async (_, isWanted) => ok(await rowsOf(isWanted))),
+    'GET /api/bridges/*/*': async ({ user }, vhost, name) => {
+      checkVhost(parts, user, vhost);
+      const [row] = await rowsOf((bridge) => bridge.vhost === vhost && bridge.name === name);
+      return ok(found(row, `bridge ${name}`));
+    },
+  });
+  const changes = routesFor('administrators', {
+    'PUT /api/bridges/*/*': ({ user, body }, vhost, name) => {
+      checkVhost(parts, user, vhost);
+      return stored(putBridge(parts, vhost, name, body));
+    },
+    'DELETE /api/bridges/*/*': (_, vhost, name) => deleted(deleteBridge(parts, vhost, name)),
+  });
+  return [...reads, ...changes];
 }

@@ -1,6 +1,6 @@
 /** The HTTP route that lists content topics, with how many messages each has matched. */
 import { listed, type Parts, perVhost } from '../../app/http/api/index.ts';
-import { byFields, type Route } from '../../app/http/index.ts';
+import { byFields, type Route, routesFor } from '../../app/http/index.ts';
 import type { BindingDefinition } from '../../broker/index.ts';
 import { type ContentCounts, contentCounts, describeTopic } from './topics.ts';
 
@@ -18,7 +18,7 @@ function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCount
 export function topicRoutes(parts: Parts): Route[] {
   const { core, federation, operator } = parts;
   const allCounts = operator.shareRows('contentCounts', () => contentCounts(federation.catalog, core));
-  return perVhost(parts, { method: 'GET', path: '/api/topics', forAll: true }, async ({ user, query }, isWanted) => {
+  const table = perVhost(parts, 'GET /api/topics', async ({ user, query }, isWanted) => {
     const items = core.management
       .bindings(user)
       .filter(isWanted)
@@ -38,4 +38,5 @@ export function topicRoutes(parts: Parts): Route[] {
     });
     return listed(query, { items, nameOf: ({ topic }) => topic.name, rowsOf: (some) => some.map(rowOf) });
   });
+  return routesFor('all', table);
 }

@@ -13,10 +13,7 @@ export function subscriptionMetrics(own: readonly SubscriptionListing[], most: n
       const { vhost, queue, consumer_tag } = row;
       return value === null ? [] : [[{ vhost, queue, consumer_tag }, value] as const];
     });
-  const inState = (state: string): Series => [
-    { state },
-    own.filter((row) => row.state === state).length,
-  ];
+  const inState = (state: string): Series => [{ state }, own.filter((row) => row.state === state).length];
   return {
     oigy_subscriptions: ['Consumers here that have a QoS contract', ['admitted', 'degraded'].map(inState)],
     oigy_subscription_delivered_total: ['Messages delivered to one', each(({ delivered }) => delivered)],

@@ -1,6 +1,10 @@
-/** What the page reads from the HTTP API's general routes. docs/reference/http-api.md has the whole of each. */
+/**
+ * The JSON that the page reads from the HTTP API: the types that it shares with the broker, and those that only it
+ * needs.
+ */
+import type { Arguments, EntityRow } from '../../http/rows/index.ts';
 
-export type Arguments = Readonly<Record<string, unknown>>;
+export type * from '../../http/rows/index.ts';
 
 export interface Page<Row> {
   readonly items: readonly Row[];
@@ -10,74 +14,8 @@ export interface Page<Row> {
   readonly total_count: number;
 }
 
-export interface Health {
-  readonly status: string;
-  readonly reasons?: readonly { readonly kind: string; readonly detail: string }[];
-}
-
-export type MessageStats = Partial<
-  Record<`${'publish' | 'deliver_get' | 'ack'}_details`, { readonly rate: number }>
->;
-
-export interface Overview {
-  readonly node: string;
-  readonly message_stats?: MessageStats;
-  readonly queue_totals?: { readonly messages: number };
-  readonly object_totals?: {
-    readonly queues: number;
-    readonly connections: number;
-    readonly consumers: number;
-  };
-}
-
-/** A row of `/api/nodes`. A broker that didn't answer has only `id`. */
-export interface Node {
-  readonly id: string;
-  readonly version?: string;
-  readonly uptime?: number;
-  readonly connections?: number;
-  readonly mem_used?: number | null;
-  readonly mem_limit?: number | null;
-  readonly mem_alarm?: boolean;
-  readonly disk_free?: number | null;
-  readonly disk_free_alarm?: boolean;
-}
-
 /** An entity with its home (`node`) and all its holders (`members`), the home first. */
-export interface Placed {
-  readonly name: string;
-  readonly vhost: string;
-  readonly node: string;
-  readonly members: readonly string[];
-}
-
-interface Declared extends Placed {
-  readonly durable: boolean;
-  readonly auto_delete: boolean;
-  readonly arguments: Arguments;
-  readonly policy?: string;
-}
-
-export interface Queue extends Declared {
-  readonly state: string;
-  /** The brokers out of reach that may have messages which no other has. */
-  readonly stranded_on?: readonly string[];
-  readonly exclusive: boolean;
-  /** The holders that can be reached, and how many it should have. */
-  readonly online: readonly string[];
-  readonly copies: number;
-  readonly messages_ready: number | null;
-  readonly messages_unacknowledged: number | null;
-  readonly consumers: number | null;
-  readonly message_stats?: MessageStats;
-  readonly effective_policy_definition?: Arguments;
-}
-
-export interface Exchange extends Declared {
-  readonly type: string;
-  readonly internal: boolean;
-  readonly built_in: boolean;
-}
+export type Placed = Pick<EntityRow, 'name' | 'vhost' | 'node' | 'members'>;
 
 export interface Binding {
   readonly vhost: string;

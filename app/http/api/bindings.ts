@@ -4,7 +4,18 @@ import { type BindingDefinition, decodeTable } from '../../../broker/index.ts';
 import { argumentsFromJson, argumentsToJson, tableToJson, textField } from '../json/index.ts';
 import { listed } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, type Call, DONE, found, ok, type Route } from '../route.ts';
+import {
+  byFields,
+  type Call,
+  DONE,
+  found,
+  type Handler,
+  ok,
+  type Reply,
+  type Route,
+  type RouteTable,
+  routesFor,
+} from '../route.ts';
 import { asClient, checkVhost, exchangeNamed } from './scope.ts';
 
 type Ends = Pick<BindingDefinition, 'vhost' | 'source' | 'destinationKind' | 'destination'>;
@@ -41,18 +52,18 @@ function matching(parts: Parts, { user }: Call, filter: Filter): BindingDefiniti
     .sort(byFields('vhost', 'source', 'destination', 'routingKey'));
 }
 
-function listRoute(parts: Parts, path: string, filterOf: (...segments: string[]) => Filter): Route {
-  const handle: Route['handle'] = (call, ...segments) =>
-    listed(call.query, {
-      items: matching(parts, call, filterOf(...segments)),
-      nameOf: ({ source }) => source,
-      rowsOf: (items) => items.map(bindingRow),
-    });
-  return { method: 'GET', path, forAll: true, handle };
+function list(parts: Parts, call: Call, filter: Filter): Promise<Reply> {
+  const items = matching(parts, call, filter);
+  return listed(call.query, {
+    items,
+    nameOf: ({ source }) => source,
+    rowsOf: (some) => some.map(bindingRow),
+  });
 }
 
-function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): Route[] {
-  const path = `/api/bindings/*/e/*/${destinationKind[0]}/*`;
+/** The routes for the bindings from one exchange to one queue, or to one exchange. */
+function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): RouteTable {
+  const path = `/api/bindings/*/e/*/${destinationKind[0]}/*` as const;
   const endsOf = (vhost: string, source: string, destination: string): Ends => ({
     vhost,
     source: exchangeNamed(source),
@@ -64,7 +75,7 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
       matching(parts, call, ends).find((binding) => propertiesKey(binding) === key),
       'such binding',
     );
-  const bind: Route['handle'] = async (call, vhost, source, destination) => {
+  const bind: Handler = async (call, vhost, source, destination) => {
     const routingKey = textField(call.body, 'routing_key') ?? '';
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
@@ -79,42 +90,36 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
     const headers: Record<string, string> = place === undefined ? {} : { location: place };
     return { status: 201, headers };
   };
-  const show: Route['handle'] = (call, vhost, source, destination, key) =>
+  const show: Handler = (call, vhost, source, destination, key) =>
     ok(bindingRow(one(call, endsOf(vhost, source, destination), key)));
-  const unbind: Route['handle'] = async (call, vhost, source, destination, key) => {
+  const unbind: Handler = async (call, vhost, source, destination, key) => {
     const binding = one(call, endsOf(vhost, source, destination), key);
     await asClient(parts, call.user, vhost, (client) =>
       client.unbind({ ...binding, arguments: decodeTable(binding.arguments) }),
     );
     return DONE;
   };
-  return [
-    listRoute(parts, path, endsOf),
-    { method: 'POST', path, forAll: true, handle: bind },
-    { method: 'GET', path: `${path}/*`, forAll: true, handle: show },
-    { method: 'DELETE', path: `${path}/*`, forAll: true, handle: unbind },
-  ];
+  const between: Handler = (call, vhost, source, destination) =>
+    list(parts, call, endsOf(vhost, source, destination));
+  return {
+    [`GET ${path}`]: between,
+    [`POST ${path}`]: bind,
+    [`GET ${path}/*`]: show,
+    [`DELETE ${path}/*`]: unbind,
+  };
 }
 
 export function bindingRoutes(parts: Parts): Route[] {
-  return [
-    listRoute(parts, '/api/bindings', () => ({})),
-    listRoute(parts, '/api/bindings/*', (vhost) => ({ vhost })),
-    listRoute(parts, '/api/queues/*/*/bindings', (vhost, destination) => ({
-      vhost,
-      destination,
-      destinationKind: 'queue',
-    })),
-    listRoute(parts, '/api/exchanges/*/*/bindings/source', (vhost, name) => ({
-      vhost,
-      source: exchangeNamed(name),
-    })),
-    listRoute(parts, '/api/exchanges/*/*/bindings/destination', (vhost, destination) => ({
-      vhost,
-      destination,
-      destinationKind: 'exchange',
-    })),
+  return routesFor('all', {
+    'GET /api/bindings': (call) => list(parts, call, {}),
+    'GET /api/bindings/*': (call, vhost) => list(parts, call, { vhost }),
+    'GET /api/queues/*/*/bindings': (call, vhost, destination) =>
+      list(parts, call, { vhost, destination, destinationKind: 'queue' }),
+    'GET /api/exchanges/*/*/bindings/source': (call, vhost, name) =>
+      list(parts, call, { vhost, source: exchangeNamed(name) }),
+    'GET /api/exchanges/*/*/bindings/destination': (call, vhost, destination) =>
+      list(parts, call, { vhost, destination, destinationKind: 'exchange' }),
     ...routesBetween(parts, 'queue'),
     ...routesBetween(parts, 'exchange'),
-  ];
+  });
 }

@@ -1,9 +1,20 @@
 /** Connections and consumers, on all brokers. One who doesn't monitor sees only its own. */
 import type { User } from '../../../broker/index.ts';
 import type { ConnectionRow } from '../../operator/index.ts';
-import { listedRows, withColumns } from './listing.ts';
+import { listed, listedRows, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, type Call, DONE, found, HttpError, ok, type Route } from '../route.ts';
+import {
+  byFields,
+  type Call,
+  DONE,
+  found,
+  type Handler,
+  HttpError,
+  ok,
+  type Reply,
+  type Route,
+  routesFor,
+} from '../route.ts';
 import { checkVhost, perVhost } from './scope.ts';
 
 const LONGEST_REASON = 200;
@@ -22,46 +33,36 @@ export function clientRoutes(parts: Parts): Route[] {
   const visible = async (user: User): Promise<ConnectionRow[]> =>
     (await operator.connections()).filter((row) => maySee(user, row.user)).sort(byFields('node', 'name'));
   const listOf =
-    (field: 'user' | 'vhost'): Route['handle'] =>
+    (field: 'user' | 'vhost'): Handler =>
     async ({ user, query }, wanted?: string) => {
       if (field === 'vhost' && wanted !== undefined) checkVhost(parts, user, wanted);
       const rows = (await visible(user)).filter((row) => wanted === undefined || row[field] === wanted);
-      return listedRows(query, rows, ({ name }) => name);
+      return listedRows(query, rows);
     };
   const one = async (user: User, name: string): Promise<ConnectionRow> =>
     found(
       (await visible(user)).find((row) => row.name === name),
       `connection ${name}`,
     );
-  const close = async (call: Call, user: string, name?: string): Promise<typeof DONE> => {
+  const close = async (call: Call, user: string, name?: string): Promise<Reply> => {
     if (!call.user.administrator && user !== call.user.name)
       throw new HttpError(403, "closing another user's connections takes an administrator");
     await operator.close({ name, user, reason: reasonOf(call) });
     return DONE;
   };
   const order = byFields('vhost', 'name');
-  const consumers = perVhost(parts, { method: 'GET', path: '/api/consumers' }, async (call, isWanted) => {
-    const rows = (await operator.consumers())
-      .filter((row) => maySee(call.user, row.channel_details.user) && isWanted(row.queue))
-      .sort((a, b) => order(a.queue, b.queue));
-    return listedRows(call.query, rows, ({ queue }) => queue.name);
+  return routesFor('all', {
+    'GET /api/connections': listOf('vhost'),
+    'GET /api/vhosts/*/connections': listOf('vhost'),
+    'GET /api/connections/username/*': listOf('user'),
+    'DELETE /api/connections/username/*': (call, user) => close(call, user),
+    'GET /api/connections/*': async ({ user, query }, name) => ok(withColumns(query, await one(user, name))),
+    'DELETE /api/connections/*': async (call, name) => close(call, (await one(call.user, name)).user, name),
+    ...perVhost(parts, 'GET /api/consumers', async ({ user, query }, isWanted) => {
+      const items = (await operator.consumers())
+        .filter((row) => maySee(user, row.channel_details.user) && isWanted(row.queue))
+        .sort((a, b) => order(a.queue, b.queue));
+      return listed(query, { items, nameOf: ({ queue }) => queue.name, rowsOf: (rows) => rows });
+    }),
   });
-  const routes: Route[] = [
-    { method: 'GET', path: '/api/connections', handle: listOf('vhost') },
-    { method: 'GET', path: '/api/vhosts/*/connections', handle: listOf('vhost') },
-    { method: 'GET', path: '/api/connections/username/*', handle: listOf('user') },
-    { method: 'DELETE', path: '/api/connections/username/*', handle: (call, user) => close(call, user) },
-    {
-      method: 'GET',
-      path: '/api/connections/*',
-      handle: async ({ user, query }, name) => ok(withColumns(query, await one(user, name))),
-    },
-    {
-      method: 'DELETE',
-      path: '/api/connections/*',
-      handle: async (call, name) => close(call, (await one(call.user, name)).user, name),
-    },
-    ...consumers,
-  ];
-  return routes.map((route) => ({ ...route, forAll: true }));
 }

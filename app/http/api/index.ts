@@ -19,11 +19,10 @@ import type { Route } from '../route.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { ImportReport } from './definitions/index.ts';
-export type { ExchangeRow, QueueRow } from './entities.ts';
+export type { ExchangeRow, NodeRow, Overview, QueueRow } from '../rows/index.ts';
 export type * from './extension.ts';
 export { listed } from './listing.ts';
-export type { NodeRow, QueueName } from './nodes.ts';
-export type { Overview } from './overview.ts';
+export type { QueueName } from './nodes.ts';
 export type * from './parts.ts';
 export { asWaitingClient, checkVhost, perVhost } from './scope.ts';
 
@@ -42,6 +41,6 @@ export function routesOf(parts: Parts, features: readonly ApiExtension[]): Route
     policyRoutes,
     definitionRoutes,
     topologyRoutes,
-  ].flatMap((routesFor) => routesFor(parts, features));
+  ].flatMap((routes) => routes(parts, features));
   return [...own, ...features.flatMap(({ routes = [] }) => routes)];
 }

@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import type { Member } from '../../../topology/index.ts';
 import type { Parts } from './parts.ts';
-import { type Call, HttpError, ok, type Reply, type Route } from '../route.ts';
+import { type Call, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 
 const USUAL_VALID_MS = 10 * 60_000;
 const VALID_MS = v.pipe(v.number(), v.gtValue(0), v.maxValue(24 * 3600_000));
@@ -35,15 +35,14 @@ async function rotate(parts: Parts, names: readonly string[]): Promise<Reply> {
 }
 
 function namesIn({ body: { names } }: Call): string[] {
-  if (v.is(v.pipe(v.array(v.string()), v.nonEmpty()), names))
-    return names;
+  if (v.is(v.pipe(v.array(v.string()), v.nonEmpty()), names)) return names;
   throw new HttpError(400, 'names must list the brokers to shut out');
 }
 
 export function keyRoutes(parts: Parts): Route[] {
-  return [
-    { method: 'POST', path: '/api/invitations', handle: (call) => invite(parts, call) },
-    { method: 'POST', path: '/api/rotate-key', handle: () => rotate(parts, []) },
-    { method: 'POST', path: '/api/shut-out', handle: (call) => rotate(parts, namesIn(call)) },
-  ];
+  return routesFor('administrators', {
+    'POST /api/invitations': (call) => invite(parts, call),
+    'POST /api/rotate-key': () => rotate(parts, []),
+    'POST /api/shut-out': (call) => rotate(parts, namesIn(call)),
+  });
 }

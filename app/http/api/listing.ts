@@ -106,11 +106,10 @@ export async function listed<Item>(
   return ok({ items: shown, page, page_size: size, page_count: pageCount, ...counts });
 }
 
-/** The same, for rows that are there already. */
-export function listedRows<Row extends object>(
+/** As `listed`, for rows that are complete and have a `name`. */
+export function listedRows(
   query: URLSearchParams,
-  rows: readonly Row[],
-  nameOf: (row: Row) => string,
+  rows: readonly { readonly name: string }[],
 ): Promise<Reply> {
-  return listed(query, { items: rows, nameOf, rowsOf: (some) => some });
+  return listed(query, { items: rows, nameOf: ({ name }) => name, rowsOf: (some) => some });
 }

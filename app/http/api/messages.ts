@@ -14,7 +14,7 @@ import { type Sample, Samples } from '../../operator/index.ts';
 import { parseExactly } from '../exact-numbers.ts';
 import { fieldsIn, messageIn, propertiesToJson } from '../json/index.ts';
 import type { Parts } from './parts.ts';
-import { HttpError, ok, type Route } from '../route.ts';
+import { type Handler, HttpError, ok, type Route } from '../route.ts';
 import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
 const CONFIRM_PATIENCE_MS = 30_000;
@@ -30,7 +30,12 @@ const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false
 function wholeNumberFrom(least: number): v.GenericSchema<unknown, number> {
   const message = `must be a whole number from ${least}`;
   const number = v.union([v.number(), v.string()], message);
-  return v.pipe(number, v.transform<string | number, number>(Number), v.integer(message), v.minValue(least, message));
+  return v.pipe(
+    number,
+    v.transform<string | number, number>(Number),
+    v.integer(message),
+    v.minValue(least, message),
+  );
 }
 
 const GET_FIELDS = {
@@ -118,7 +123,7 @@ async function take(client: Client, queue: string, count: number, samples: Sampl
   }
 }
 
-function getRoute(parts: Parts): Route['handle'] {
+function getRoute(parts: Parts): Handler {
   return async (call, vhost, name) => {
     const record = queueAt(parts, call.user, vhost, name);
     if (!parts.core.management.mayRead(call.user, record.definition))
@@ -145,7 +150,7 @@ function getRoute(parts: Parts): Route['handle'] {
 }
 
 export function messageRoutes(parts: Parts): Route[] {
-  const send: Route['handle'] = async (call, vhost, exchange) => {
+  const send: Handler = async (call, vhost, exchange) => {
     const impersonates = parts.core.management.tagsOf(call.user).includes(Tag.impersonator);
     const message = messageIn(call, exchangeNamed(exchange), impersonates);
     return ok({

@@ -142,7 +142,11 @@ function highestOfEach(series: readonly Series[]): Iterable<Series> {
   return highest.values();
 }
 
-export async function scrape(parts: Parts, features: readonly ApiExtension[], mostQueues: number): Promise<Reply> {
+export async function scrape(
+  parts: Parts,
+  features: readonly ApiExtension[],
+  mostQueues: number,
+): Promise<Reply> {
   const registry = new Registry();
   const metrics = {
     ...processMetrics(parts),

@@ -1,30 +1,14 @@
 import type { Member, Topology } from '../../../topology/index.ts';
-import type { NodeReport } from '../../operator/index.ts';
+import type { NodeReport, NodeRow } from '../rows/index.ts';
 import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
 import type { ApiExtension } from './extension.ts';
 import type { Parts } from './parts.ts';
-import { byFields, DONE, found, HttpError, ok, type Reply, type Route } from '../route.ts';
+import { byFields, DONE, found, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 
 const DRAIN_PATIENCE_MS = 60_000;
 const MOST_NAMED_QUEUES = 50;
 const USUAL_QUEUE_SERIES = 100;
 const MOST_QUEUE_SERIES = 10_000;
-
-/** With what the broker says of itself, if it answered. */
-export interface NodeRow extends Partial<NodeReport> {
-  readonly name: string;
-  readonly running: boolean;
-  readonly id: string;
-  readonly subnet: string;
-  readonly zone: string;
-  readonly landmark: boolean;
-  readonly being_drained: boolean;
-  readonly addresses: readonly string[];
-  readonly amqp_address: string;
-  readonly amqps_address: string | null;
-  readonly hops: number | null;
-  readonly round_trip_ms: number | null;
-}
 
 function nodeRow(topology: Topology, member: Member, report: NodeReport | undefined): NodeRow {
   const { id, name, subnet, zone, landmark, draining, addresses } = member;
@@ -96,31 +80,27 @@ async function drain({ topology, handOver }: Parts): Promise<Reply> {
 
 export function nodeRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
   const { topology, recovery, operator } = parts;
-  const all: Route['handle'] = async ({ query }) => {
-    const reports = await operator.reports();
-    const rows = topology.members().map((member) => nodeRow(topology, member, reports.get(member.id)));
-    return listedRows(query, rows.sort(byFields('name')), ({ name }) => name);
-  };
-  const one: Route['handle'] = async ({ query }, name) => {
-    const members = named(topology, name);
-    const member = members.find(({ id }) => topology.reachable(id)) ?? (members[0] as Member);
-    const reports = await operator.reports([member.id]);
-    return ok(withColumns(query, nodeRow(topology, member, reports.get(member.id))));
-  };
-  const metrics: Route['handle'] = async ({ query }) => {
-    const mostQueues = wholeNumberIn(query, 'queues', 0, MOST_QUEUE_SERIES) ?? USUAL_QUEUE_SERIES;
-    return (await import('./metrics.ts')).scrape(parts, features, mostQueues);
-  };
-  return [
-    { method: 'GET', path: '/api/nodes', forMonitors: true, handle: all },
-    { method: 'GET', path: '/api/nodes/*', forMonitors: true, handle: one },
-    {
-      method: 'DELETE',
-      path: '/api/nodes/*',
-      handle: ({ query }, name) => forget(parts, name, query.get('force') === 'true'),
+  const reads = routesFor('monitors', {
+    'GET /api/nodes': async ({ query }) => {
+      const reports = await operator.reports();
+      const rows = topology.members().map((member) => nodeRow(topology, member, reports.get(member.id)));
+      return listedRows(query, rows.sort(byFields('name')));
     },
-    { method: 'PUT', path: '/api/drain', handle: () => drain(parts) },
-    { method: 'GET', path: '/api/recoveries', forMonitors: true, handle: () => ok(recovery.records()) },
-    { method: 'GET', path: '/metrics', forMonitors: true, handle: metrics },
-  ];
+    'GET /api/nodes/*': async ({ query }, name) => {
+      const members = named(topology, name);
+      const member = members.find(({ id }) => topology.reachable(id)) ?? (members[0] as Member);
+      const reports = await operator.reports([member.id]);
+      return ok(withColumns(query, nodeRow(topology, member, reports.get(member.id))));
+    },
+    'GET /api/recoveries': () => ok(recovery.records()),
+    'GET /metrics': async ({ query }) => {
+      const mostQueues = wholeNumberIn(query, 'queues', 0, MOST_QUEUE_SERIES) ?? USUAL_QUEUE_SERIES;
+      return (await import('./metrics.ts')).scrape(parts, features, mostQueues);
+    },
+  });
+  const changes = routesFor('administrators', {
+    'DELETE /api/nodes/*': ({ query }, name) => forget(parts, name, query.get('force') === 'true'),
+    'PUT /api/drain': () => drain(parts),
+  });
+  return [...reads, ...changes];
 }

@@ -1,10 +1,11 @@
 /** The federation at a glance, and the checks that RabbitMQ's tools and probes call. */
 import { EXCHANGE_KINDS, type User } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
-import { type Health, type MessageStats, sumOfStats } from '../../operator/index.ts';
+import { sumOfStats } from '../../operator/index.ts';
+import type { Overview } from '../rows/index.ts';
 import { withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { ok, type Reply, type Route } from '../route.ts';
+import { ok, type Reply, type Route, routesFor } from '../route.ts';
 import { checkVhost } from './scope.ts';
 
 const CLUSTER_NAME = 'oigy';
@@ -13,21 +14,6 @@ const RABBITMQ_VERSION = '4.2.0';
 /** RabbitMQ's names for the optional features that oigy has too. */
 const FEATURE_FLAGS = ['implicit_default_bindings', 'quorum_queue', 'user_limits', 'virtual_host_metadata'];
 const PASSED = ok({ status: 'ok' });
-
-export interface Overview {
-  readonly product_name: string;
-  readonly product_version: string;
-  readonly rabbitmq_version: string;
-  readonly disable_stats: false;
-  readonly cluster_name: string;
-  readonly node: string;
-  readonly health: Health;
-  readonly object_totals: Record<'connections' | 'channels' | 'consumers' | 'exchanges' | 'queues', number>;
-  readonly queue_totals: Record<'messages' | 'messages_ready' | 'messages_unacknowledged', number>;
-  readonly message_stats: MessageStats;
-  readonly listeners: readonly { node: string; protocol: string; ip_address: string; port: number }[];
-  readonly exchange_types: readonly { name: string; enabled: true }[];
-}
 
 function sum<Name extends string>(rows: readonly Readonly<Record<Name, number>>[], name: Name): number {
   return rows.reduce((total, row) => total + row[name], 0);
@@ -85,7 +71,7 @@ function checked(problems: readonly string[]): Reply {
 }
 
 export function overviewRoutes(parts: Parts): Route[] {
-  const { operator, topology, core } = parts;
+  const { operator, topology, core, listeners } = parts;
   const alarms = async (brokers?: string[]): Promise<Reply> =>
     checked(
       Array.from(await operator.reports(brokers)).flatMap(([id, { mem_alarm, disk_free_alarm }]) =>
@@ -94,34 +80,24 @@ export function overviewRoutes(parts: Parts): Route[] {
         ),
       ),
     );
-  const listens: Route['handle'] = (_, port) =>
-    checked(
-      parts.listeners.some((each) => String(each.port) === port)
-        ? []
-        : [`nothing listens on port ${port}`],
-    );
-  const alive: Route['handle'] = ({ user }, vhost) => {
-    checkVhost(parts, user, vhost);
-    return PASSED;
-  };
-  const handlers: Record<string, Route['handle']> = {
-    overview: async ({ user, query }) => ok(withColumns(query, await overviewFor(parts, user))),
-    whoami: ({ user }) => ok({ name: user.name, tags: core.management.tagsOf(user) }),
-    'cluster-name': () => ok({ name: CLUSTER_NAME }),
-    'feature-flags': () =>
+  return routesFor('all', {
+    'GET /api/overview': async ({ user, query }) => ok(withColumns(query, await overviewFor(parts, user))),
+    'GET /api/whoami': ({ user }) => ok({ name: user.name, tags: core.management.tagsOf(user) }),
+    'GET /api/cluster-name': () => ok({ name: CLUSTER_NAME }),
+    'GET /api/feature-flags': () =>
       ok(FEATURE_FLAGS.map((name) => ({ name, state: 'enabled', stability: 'required' }))),
-    'health/checks/alarms': () => alarms(),
-    'health/checks/local-alarms': () => alarms([topology.self.id]),
-    'health/checks/port-listener/*': listens,
-    // The server answers 503 for these while the broker starts or stops.
-    'health/checks/is-in-service': () => PASSED,
-    'health/checks/ready-to-serve-clients': () => PASSED,
-    'aliveness-test/*': alive,
-  };
-  return Object.entries(handlers).map(([path, handle]) => ({
-    method: 'GET',
-    path: `/api/${path}`,
-    forAll: true,
-    handle,
-  }));
+    'GET /api/health/checks/alarms': () => alarms(),
+    'GET /api/health/checks/local-alarms': () => alarms([topology.self.id]),
+    'GET /api/health/checks/port-listener/*': (_, port) =>
+      checked(
+        listeners.some((each) => String(each.port) === port) ? [] : [`nothing listens on port ${port}`],
+      ),
+    // These two always pass here: while the broker starts or stops, the server answers 503 without calling a route.
+    'GET /api/health/checks/is-in-service': () => PASSED,
+    'GET /api/health/checks/ready-to-serve-clients': () => PASSED,
+    'GET /api/aliveness-test/*': ({ user }, vhost) => {
+      checkVhost(parts, user, vhost);
+      return PASSED;
+    },
+  });
 }

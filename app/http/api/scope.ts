@@ -1,7 +1,7 @@
 /** The vhosts, queues and exchanges that a path names, as far as its user may know of them. */
 import type { Client, ExchangeListing, QueueRecord, User } from '../../../broker/index.ts';
 import type { Parts } from './parts.ts';
-import { type Call, found, type Reply, type Route } from '../route.ts';
+import { type Call, found, type Handler, type Reply, type RouteTable } from '../route.ts';
 
 /** The default exchange has no name, so paths call it this. */
 export function exchangeNamed(segment: string): string {
@@ -16,19 +16,23 @@ export function checkVhost({ core }: Parts, user: User, vhost: string): void {
 }
 
 /**
- * Makes the two forms of a route: `path` for all vhosts, and `path/*` for the one that it names. The handler gets a test
- * of whether an item is in the vhosts asked for, and the vhost's name if there is one.
+ * Makes the two entries of a route table for a listing: `key` for all vhosts, and `key/*` for the one that the path
+ * names. `answer` gets a test of whether an item is in the vhosts asked for, and the vhost's name if there is one.
  */
 export function perVhost(
   parts: Parts,
-  route: Omit<Route, 'handle'>,
-  answer: (call: Call, isWanted: (item: { vhost: string }) => boolean, only?: string) => Reply | Promise<Reply>,
-): Route[] {
-  const handle: Route['handle'] = (call, only?: string) => {
+  key: keyof RouteTable,
+  answer: (
+    call: Call,
+    isWanted: (item: { vhost: string }) => boolean,
+    only?: string,
+  ) => Reply | Promise<Reply>,
+): RouteTable {
+  const handle: Handler = (call, only?: string) => {
     if (only !== undefined) checkVhost(parts, call.user, only);
     return answer(call, ({ vhost }) => only === undefined || vhost === only, only);
   };
-  return [route.path, `${route.path}/*`].map((path) => ({ ...route, path, handle }));
+  return { [key]: handle, [`${key}/*`]: handle };
 }
 
 export function queueAt(parts: Parts, user: User, vhost: string, name: string): QueueRecord {

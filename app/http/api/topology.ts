@@ -5,7 +5,7 @@ import type { Clock } from '../../../runtime/index.ts';
 import type { BrokerId, Member, Topology } from '../../../topology/index.ts';
 import type { BrokerRow, LinkRow, TopologyView } from '../../console/index.ts';
 import type { Parts } from './parts.ts';
-import { byFields, ok, type Route } from '../route.ts';
+import { byFields, ok, type Route, routesFor } from '../route.ts';
 
 interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
   readonly clock: Clock;
@@ -122,5 +122,5 @@ export function startCharting(sources: Sources): () => Promise<TopologyView> {
 
 export function topologyRoutes({ topology, recovery, federation, runtime }: Parts): Route[] {
   const look = startCharting({ topology, recovery, catalog: federation.catalog, clock: runtime.clock });
-  return [{ method: 'GET', path: '/api/topology', forMonitors: true, handle: async () => ok(await look()) }];
+  return routesFor('monitors', { 'GET /api/topology': async () => ok(await look()) });
 }

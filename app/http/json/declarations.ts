@@ -29,7 +29,8 @@ const TAGS = v.nullish(v.union([v.string(), v.array(v.string())]));
 
 /** As in RabbitMQ, only commas separate tags, so "not administrator" is one tag that means nothing. */
 function tagsIn({ tags }: Body): string[] | undefined {
-  if (!v.is(TAGS, tags)) throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
+  if (!v.is(TAGS, tags))
+    throw new HttpError(400, 'tags must be a list of strings, or one string with commas');
   const list = typeof tags === 'string' ? tags.split(',') : tags;
   return list?.map((tag) => tag.trim()).filter((tag) => tag !== '');
 }
@@ -51,7 +52,8 @@ export function exchangeIn(body: Body, name: string): ExchangeDeclaration {
 export function userIn(body: Body): UserChange {
   // RabbitMQ 2.5 and before had this flag in place of tags.
   const { administrator } = fieldsIn(body, { administrator: v.optional(boolean) });
-  const tags = tagsIn(body) ?? (administrator === undefined ? undefined : administrator ? [Tag.administrator] : []);
+  const tags =
+    tagsIn(body) ?? (administrator === undefined ? undefined : administrator ? [Tag.administrator] : []);
   const given = fieldsIn(body, { password: nullableText, password_hash: nullableText });
   const [password, base64] = [given.password ?? undefined, given.password_hash ?? undefined];
   if (password !== undefined && base64) throw new HttpError(400, 'give password or password_hash, not both');

@@ -62,7 +62,10 @@ export function propertiesFrom(json: unknown): Properties {
 }
 
 function bodyIn(call: Call): Buffer {
-  const { payload, payload_encoding: encoding } = fieldsIn(call.body, { payload: text, payload_encoding: ENCODING });
+  const { payload, payload_encoding: encoding } = fieldsIn(call.body, {
+    payload: text,
+    payload_encoding: ENCODING,
+  });
   if (payload === undefined) throw new HttpError(400, 'give payload, a string');
   if (encoding === 'base64' && !BASE64.test(payload)) throw new HttpError(400, 'the payload is not base64');
   const body = Buffer.from(payload, encoding === 'base64' ? 'base64' : 'utf8');

@@ -2,6 +2,7 @@
 import { decodeTable, type Field, type Table } from '../../../broker/index.ts';
 import { spellingOf } from '../exact-numbers.ts';
 import { HttpError } from '../route.ts';
+import type { Arguments } from '../rows/index.ts';
 
 const DEEPEST = 16;
 const LONGEST_NAME_BYTES = 255;
@@ -25,11 +26,11 @@ function fieldToJson(field: Field): unknown {
   }
 }
 
-export function tableToJson(table: Table): object {
+export function tableToJson(table: Table): Arguments {
   return Object.fromEntries(Array.from(table, ([name, field]) => [name, fieldToJson(field)]));
 }
 
-export function argumentsToJson(encoded: Buffer): object {
+export function argumentsToJson(encoded: Buffer): Arguments {
   return tableToJson(decodeTable(encoded));
 }
 

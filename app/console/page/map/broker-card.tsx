@@ -4,13 +4,13 @@ import { useEffect, useRef } from 'preact/hooks';
 import type { BrokerRow, TopologyView } from '../../shapes.ts';
 import { ago, bytes, count, duration, plural, span } from '../format.ts';
 import { Badge, BrokerName, BrokerNames, Card, Facts, Icon } from '../parts/index.ts';
-import type { Node } from '../rows.ts';
+import type { NodeRow } from '../rows.ts';
 import { troublesOf } from './condition.ts';
 import type { Scene } from './strokes.ts';
 
 type Known = Record<string, ComponentChildren>;
 
-function resources(report: Node | undefined): Known {
+function resources(report: NodeRow | undefined): Known {
   if (report?.uptime === undefined) return {};
   return {
     Up: `${span(report.uptime)}, version ${report.version}`,

@@ -1,9 +1,9 @@
 /** Works out what is wrong with a broker, for the map, the broker's card and the verdict. */
 import type { BrokerRow } from '../../shapes.ts';
-import type { Node } from '../rows.ts';
+import type { NodeRow } from '../rows.ts';
 
 /** Each broker's report on itself, by its id. */
-export type Reports = ReadonlyMap<string, Node>;
+export type Reports = ReadonlyMap<string, NodeRow>;
 
 export type Trouble = 'unreachable' | 'low on disk' | 'low on memory' | 'draining';
 

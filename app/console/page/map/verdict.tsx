@@ -38,7 +38,9 @@ function headline(total: number, lost: number): string {
 export function Verdict({ scene, health }: { scene: Scene; health: Health | undefined }): JSX.Element {
   const { brokers } = scene.topology;
   const lost = brokers.filter(({ running }) => !running).length;
-  const reasons = (health?.reasons ?? []).filter(({ kind }) => !TOLD_BY_NAME.includes(kind));
+  const reasons = (health?.status === 'degraded' ? health.reasons : []).filter(
+    ({ kind }) => !TOLD_BY_NAME.includes(kind),
+  );
   const findings = [...findingsIn(scene), ...reasons.map(({ detail }) => sentence(detail))];
   const tone = lost > 0 ? 'bad' : findings.length > 0 ? 'warn' : 'good';
   return (

@@ -15,22 +15,22 @@ import {
   Pairs,
   Waiting,
 } from '../parts/index.ts';
-import type { Exchange } from '../rows.ts';
+import type { ExchangeRow } from '../rows.ts';
 import { Bindings } from './bindings.tsx';
 import { Publish } from './publish.tsx';
 import type { ViewProps } from '../section.ts';
 
-function Home({ exchange: { built_in: isBuiltIn, node } }: { exchange: Exchange }): JSX.Element {
+function Home({ exchange: { built_in: isBuiltIn, node } }: { exchange: ExchangeRow }): JSX.Element {
   return isBuiltIn ? <span class="quiet">Every broker</span> : <BrokerName name={node} />;
 }
 
-function traitsOf({ durable, auto_delete: autoDelete, internal }: Exchange): string {
+function traitsOf({ durable, auto_delete: autoDelete, internal }: ExchangeRow): string {
   return [durable ? 'durable' : 'transient', autoDelete && 'auto-delete', internal && 'internal']
     .filter(Boolean)
     .join(', ');
 }
 
-const COLUMNS: readonly Column<Exchange>[] = [
+const COLUMNS: readonly Column<ExchangeRow>[] = [
   { title: 'Exchange', cell: (exchange) => <EntityLink section="exchanges" {...exchange} /> },
   { title: 'Type', cell: ({ type }) => <Badge>{type}</Badge> },
   { title: 'Home', cell: (exchange) => <Home exchange={exchange} /> },
@@ -40,7 +40,7 @@ const COLUMNS: readonly Column<Exchange>[] = [
 
 function OneExchange({ vhost, name }: { vhost: string; name: string }): JSX.Element {
   const route = path`exchanges/${vhost}/${name}`;
-  const polled = usePoll<Exchange>(route);
+  const polled = usePoll<ExchangeRow>(route);
   const exchange = polled.data;
   return (
     <>

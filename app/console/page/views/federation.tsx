@@ -14,7 +14,7 @@ import {
   Verdict,
 } from '../map/index.ts';
 import { Card, Choice, Empty, Stat, Waiting } from '../parts/index.ts';
-import type { Node } from '../rows.ts';
+import type { NodeRow } from '../rows.ts';
 import { type AgedRecovery, useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
 import type { ViewProps } from '../section.ts';
@@ -43,10 +43,10 @@ function Totals({ overview: { data, at } }: Pick<ViewProps, 'overview'>): JSX.El
   const stats = data?.message_stats;
   return (
     <dl class="stats">
-      <Stat label="Published" unit="/s" value={stats?.publish_details?.rate} at={at} />
-      <Stat label="Delivered" unit="/s" value={stats?.deliver_get_details?.rate} at={at} />
-      <Stat label="Messages queued" value={data?.queue_totals?.messages} at={at} />
-      <Stat label="Connections" value={data?.object_totals?.connections} />
+      <Stat label="Published" unit="/s" value={stats?.publish_details.rate} at={at} />
+      <Stat label="Delivered" unit="/s" value={stats?.deliver_get_details.rate} at={at} />
+      <Stat label="Messages queued" value={data?.queue_totals.messages} at={at} />
+      <Stat label="Connections" value={data?.object_totals.connections} />
     </dl>
   );
 }
@@ -70,7 +70,7 @@ function Story({ recovery }: { recovery: AgedRecovery | undefined }): JSX.Elemen
 export function Federation({ visitor, health, overview, place: [wanted] }: ViewProps): JSX.Element {
   const polled = usePoll<TopologyView>('topology', 1000);
   const demo = usePoll<DemoState>(visitor.demo && visitor.administrator ? 'demo' : undefined, 400).data;
-  const nodes = usePoll<Node[]>('nodes', 3000).data ?? [];
+  const nodes = usePoll<NodeRow[]>('nodes', 3000).data ?? [];
   const topology = polled.data;
   const recoveries = useRecoveries(topology);
   const [layer, setLayer] = useState<Layer>('links');

@@ -19,20 +19,20 @@ import {
   Stat,
   Waiting,
 } from '../parts/index.ts';
-import type { Queue } from '../rows.ts';
+import type { QueueRow } from '../rows.ts';
 import { Bindings } from './bindings.tsx';
 import { Messages } from './messages.tsx';
 import { Publish } from './publish.tsx';
 import type { ViewProps } from '../section.ts';
 
-function Trouble({ queue }: { queue: Queue }): JSX.Element | null {
+function Trouble({ queue }: { queue: QueueRow }): JSX.Element | null {
   if (queue.state !== 'running') return <Badge tone="bad">{queue.state}</Badge>;
   return queue.online.length < queue.copies ? (
     <Badge tone="warn">{`${queue.online.length} of ${queue.copies} copies`}</Badge>
   ) : null;
 }
 
-const COLUMNS: readonly Column<Queue>[] = [
+const COLUMNS: readonly Column<QueueRow>[] = [
   {
     title: 'Queue',
     cell: (queue) => (
@@ -55,17 +55,17 @@ const COLUMNS: readonly Column<Queue>[] = [
     title: 'In',
     sort: 'message_stats.publish_details.rate',
     kind: 'figure',
-    cell: (queue) => rate(queue.message_stats?.publish_details?.rate),
+    cell: (queue) => rate(queue.message_stats?.publish_details.rate),
   },
   {
     title: 'Out',
     sort: 'message_stats.deliver_get_details.rate',
     kind: 'figure',
-    cell: (queue) => rate(queue.message_stats?.deliver_get_details?.rate),
+    cell: (queue) => rate(queue.message_stats?.deliver_get_details.rate),
   },
 ];
 
-function Details({ queue }: { queue: Queue }): JSX.Element {
+function Details({ queue }: { queue: QueueRow }): JSX.Element {
   const traits = [
     queue.durable ? 'durable' : 'transient',
     queue.exclusive && 'exclusive',
@@ -74,7 +74,7 @@ function Details({ queue }: { queue: Queue }): JSX.Element {
   const facts = {
     Home: <BrokerName name={queue.node} />,
     'Other holders': <Standbys of={queue} />,
-    'More may be on': queue.stranded_on?.length ? <BrokerNames names={queue.stranded_on} /> : undefined,
+    'More may be on': queue.stranded_on.length > 0 ? <BrokerNames names={queue.stranded_on} /> : undefined,
     Consumers: count(queue.consumers),
     Vhost: queue.vhost,
     Kind: traits.filter(Boolean).join(', '),
@@ -94,7 +94,7 @@ function Details({ queue }: { queue: Queue }): JSX.Element {
 
 function OneQueue({ vhost, name }: { vhost: string; name: string }): JSX.Element {
   const route = path`queues/${vhost}/${name}`;
-  const polled = usePoll<Queue>(route, 1000);
+  const polled = usePoll<QueueRow>(route, 1000);
   const { data: queue, at } = polled;
   return (
     <>
@@ -108,13 +108,8 @@ function OneQueue({ vhost, name }: { vhost: string; name: string }): JSX.Element
           <dl class="stats">
             <Stat label="Ready" value={queue.messages_ready} at={at} />
             <Stat label="Unacknowledged" value={queue.messages_unacknowledged} at={at} />
-            <Stat label="Published" unit="/s" value={queue.message_stats?.publish_details?.rate} at={at} />
-            <Stat
-              label="Delivered"
-              unit="/s"
-              value={queue.message_stats?.deliver_get_details?.rate}
-              at={at}
-            />
+            <Stat label="Published" unit="/s" value={queue.message_stats?.publish_details.rate} at={at} />
+            <Stat label="Delivered" unit="/s" value={queue.message_stats?.deliver_get_details.rate} at={at} />
           </dl>
           <div class="columns">
             <div class="stack">

@@ -56,7 +56,10 @@ export class AccessImport {
     const [name] = required(entry, 'name');
     const change = vhostIn({ ...entry, ...(isEntry(entry.metadata) && entry.metadata) });
     const isStream = change.defaultQueueType === 'stream';
-    await this.management.putVhost(this.actor, name, { ...change, ...(isStream && { defaultQueueType: 'classic' }) });
+    await this.management.putVhost(this.actor, name, {
+      ...change,
+      ...(isStream && { defaultQueueType: 'classic' }),
+    });
     const reason = 'a queue that names no type is classic, not a stream';
     if (isStream) leaveOut(this.report, 'default queue type', entry, reason);
   }

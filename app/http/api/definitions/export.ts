@@ -74,7 +74,12 @@ function vhostFields(management: Management, name: string): object {
 }
 
 /** In a fixed order, so that two exports can be compared. Those of one vhost don't name it in their entries. */
-export function exportDefinitions(parts: Parts, features: readonly ApiExtension[], actor: User, only: string | undefined): object {
+export function exportDefinitions(
+  parts: Parts,
+  features: readonly ApiExtension[],
+  actor: User,
+  only: string | undefined,
+): object {
   const { management } = parts.core;
   const section = <Item extends { readonly vhost: string }>(
     items: Item[],

@@ -33,7 +33,10 @@ export function refuse(reason: string): never {
 }
 
 /** Returns the entry's text fields of these names, in their order. The entry is refused if it lacks one. */
-export function required<const Names extends string[]>(entry: Entry, ...names: Names): { [At in keyof Names]: string } {
+export function required<const Names extends string[]>(
+  entry: Entry,
+  ...names: Names
+): { [At in keyof Names]: string } {
   const values = names.map((name) => textField(entry, name) ?? refuse(`it has no ${name}`));
   return values as { [At in keyof Names]: string };
 }

@@ -78,7 +78,8 @@ class DefinitionsImport {
       queues: (entry) => this.queue(entry),
       bindings: (entry) => this.binding(entry),
       parameters: (entry) => this.parameter(entry),
-      global_parameters: async ({ name }) => LABELS.includes(name) ? 'ignored' : refuse('there are no global parameters'),
+      global_parameters: async ({ name }) =>
+        LABELS.includes(name) ? 'ignored' : refuse('there are no global parameters'),
     };
   }
 
@@ -118,7 +119,13 @@ class DefinitionsImport {
   }
 
   private async binding(entry: Entry): Promise<void> {
-    const [vhost, source, destination, destinationKind] = required(entry, 'vhost', 'source', 'destination', 'destination_type');
+    const [vhost, source, destination, destinationKind] = required(
+      entry,
+      'vhost',
+      'source',
+      'destination',
+      'destination_type',
+    );
     if (destinationKind !== 'queue' && destinationKind !== 'exchange')
       refuse('destination_type must be queue or exchange');
     const routingKey = textField(entry, 'routing_key') ?? '';

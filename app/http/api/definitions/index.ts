@@ -3,23 +3,22 @@
  * for each direction is loaded on first use.
  */
 import { parseDefinitions } from '../../exact-numbers.ts';
-import { ok, type Route } from '../../route.ts';
+import { ok, type Route, routesFor } from '../../route.ts';
 import type { ApiExtension } from '../extension.ts';
 import type { Parts } from '../parts.ts';
 import { perVhost } from '../scope.ts';
 
 export type { ImportReport } from './report.ts';
 
-const path = '/api/definitions';
-const IMPORT = { method: 'POST', path, largestBodyBytes: 32 * 1024 * 1024, parse: parseDefinitions } as const;
+const LARGEST_FILE_BYTES = 32 * 1024 * 1024;
 
 export function definitionRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
-  return [
-    ...perVhost(parts, { method: 'GET', path }, async ({ user }, _, only) =>
+  return routesFor('administrators', {
+    ...perVhost(parts, 'GET /api/definitions', async ({ user }, _, only) =>
       ok((await import('./export.ts')).exportDefinitions(parts, features, user, only)),
     ),
-    ...perVhost(parts, IMPORT, async ({ user, body }, _, only) =>
+    ...perVhost(parts, 'POST /api/definitions', async ({ user, body }, _, only) =>
       ok(await (await import('./import.ts')).importDefinitions(parts.core, features, user, body, only)),
     ),
-  ];
+  }).map((route) => ({ ...route, largestBodyBytes: LARGEST_FILE_BYTES, parse: parseDefinitions }));
 }
