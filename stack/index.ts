@@ -16,7 +16,7 @@ import { startLandmark } from '../landmark/index.ts';
 import { startProposer } from '../proposer/index.ts';
 import type { Demands, Recovery } from '../recovery/index.ts';
 import type { Runtime } from '../runtime/index.ts';
-import { nameOf, type Topology } from '../topology/index.ts';
+import type { Topology } from '../topology/index.ts';
 
 /** A feature's share in these parts. app/feature has the rest of a feature. */
 export interface StackPlugin {
@@ -55,13 +55,7 @@ export function startStack(options: StackOptions, onStarted?: (part: { stop(): u
   const base = { runtime, mesh: topology, store };
   const federation = startFederation({ ...base, maxMemoryBytes, settingsOf: queueSettingsFor(claims) });
   onStarted?.(federation);
-  const core = createCore({
-    ...base,
-    federation,
-    claims,
-    administrator,
-    nameOf: (id) => nameOf(topology, id),
-  });
+  const core = createCore({ ...base, federation, claims, administrator });
   onStarted?.(core);
   const demands = plugins.find((plugin) => plugin.demands)?.demands?.(core);
   const agent = { runtime, topology, entities: federation.entities, demands, backstop };

@@ -50,7 +50,6 @@ let gc: ((options?: { type: 'minor' }) => void) | undefined;
 export function forceCollection(options?: { type: 'minor' }): void {
   if (gc === undefined) setFlagsFromString('--expose-gc');
   gc ??= runInNewContext('gc') as () => void;
-  // V8 takes any argument, even undefined, for a request to collect only the young generation.
   if (options === undefined) gc();
   else gc(options);
 }

@@ -2,7 +2,7 @@
 import { request } from 'node:http';
 import amqplib from 'amqplib';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { Floods } from '../../broker/core/publish/floods.ts';
+import { BackPressure } from '../../broker/core/publish/back-pressure.ts';
 import { realClock } from '../../runtime/index.ts';
 import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
@@ -27,7 +27,7 @@ beforeAll(async () => {
 /** What came of each look at whether the queue can take a message. */
 function watchWaits() {
   onTestFinished(() => void vi.restoreAllMocks());
-  const { results } = vi.spyOn(Floods.prototype, 'wait').mock;
+  const { results } = vi.spyOn(BackPressure.prototype, 'holdBack').mock;
   return () => results.map(({ type }) => (type === 'throw' ? 'dropped' : 'waits'));
 }
 

@@ -1,5 +1,5 @@
 /** Listings of queues and exchanges. */
-import { type ExchangeListing, type QueueRecord, queueSettings } from '../../../broker/index.ts';
+import { type ExchangeListing, type QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';
 import type { EntityRow, ExchangeRow, QueueRow } from '../rows/index.ts';
@@ -75,7 +75,7 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
     operator_policy: policies.operatorPolicy,
     effective_policy_definition: policies.definition && tableToJson(policies.definition),
     delivery_limit: isQuorum
-      ? (queueSettings(definition, parts.federation.catalog).deliveryLimit ?? 'unlimited')
+      ? (parts.core.management.queueSettings(definition).deliveryLimit ?? 'unlimited')
       : undefined,
   };
 }

@@ -1,5 +1,5 @@
 /** The federation at a glance, and the checks that RabbitMQ's tools and probes call. */
-import { EXCHANGE_KINDS, type User } from '../../../broker/index.ts';
+import type { User } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import { sumOfStats } from '../../operator/index.ts';
 import type { Overview } from '../rows/index.ts';
@@ -60,7 +60,7 @@ async function overviewFor(parts: Parts, user: User): Promise<Overview> {
     health: parts.operator.health(),
     ...(await totalsFor(parts, user)),
     listeners: listeners.map(({ protocol, host, port }) => ({ node, protocol, ip_address: host, port })),
-    exchange_types: Array.from(EXCHANGE_KINDS.keys(), (name) => ({ name, enabled: true })),
+    exchange_types: Array.from(parts.core.exchangeTypes.keys(), (name) => ({ name, enabled: true })),
   };
 }
 
