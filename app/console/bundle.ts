@@ -14,7 +14,7 @@ function entryIn(root: string): string {
     .map((folder) => `./features/${folder}/view.tsx`)
     .filter((view) => existsSync(join(root, view)));
   return [
-    "import { main } from './app/console/page/main.tsx';",
+    `import { main } from ${JSON.stringify(join(root, 'app/console/page/main.tsx'))};`,
     ...views.map((view, index) => `import { section as section${index} } from '${view}';`),
     `await main([${views.map((_, index) => `section${index}`).join()}]);`,
   ].join('\n');

@@ -3,7 +3,7 @@ import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
 import type { AuthorityKeeper } from '../authority/index.ts';
 import type { KeyAdmin } from '../http/api/index.ts';
 import type { Settings } from '../settings/index.ts';
-import { encodeTerms, formatToken } from '../setup/token.ts';
+import { encodeTerms, formatToken } from '../setup/index.ts';
 import { saveKeyring } from '../data-directory/index.ts';
 
 /** For routes that led through a broker that is shut out to be replaced. */

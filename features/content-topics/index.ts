@@ -6,6 +6,6 @@ import type { Feature } from '../../app/feature/index.ts';
 
 export const contentTopics: Feature = {
   name: 'content-topics',
-  load: async () => (await import('./plugin.ts')).plugin,
+  load: async () => (await import('./definitions.ts')).plugin,
   benchmarks: async () => (await import('./bench/index.ts')).benchmarks,
 };
