@@ -10,7 +10,8 @@ export {
   loadXPath,
   type Question,
 } from './languages.ts';
-export { ExpressionError, OverBudget, OverLimit } from './limits.ts';
+export { ExpressionError } from './expression.ts';
+export { OverBudget, OverLimit } from './limits.ts';
 export { type QueryPacer, pacerFor } from './pacer.ts';
 export type { Reading, Verdict } from './reading.ts';
 export type { XPath } from './xpath/index.ts';

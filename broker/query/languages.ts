@@ -2,9 +2,10 @@
 import { DecodeError } from '../../runtime/index.ts';
 import { Code, Sections } from '../codec/amqp10/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
-import { namesIn, parseSelector, SelectorError } from './selector/index.ts';
+import { namesIn, parseSelector } from './selector/index.ts';
 import { openingOf } from './encoding.ts';
-import { BodyError, type WorkBudget, ExpressionError, OverLimit } from './limits.ts';
+import { ExpressionError } from './expression.ts';
+import { BodyError, type WorkBudget, OverLimit } from './limits.ts';
 
 export type LanguageName = 'xpath' | 'jsonpath' | 'selector';
 
@@ -19,7 +20,7 @@ export type Test<Subject = unknown> = (subject: Subject, budget: WorkBudget) => 
 export interface Language<Subject = unknown> {
   /** What its tests look at. Throws a `BodyError` or a `DecodeError`. */
   read(message: Message): Subject;
-  /** Throws an `ExpressionError` or a `SelectorError`. */
+  /** Throws an `ExpressionError`. */
   compile(question: Question): Test<Subject>;
 }
 
@@ -40,19 +41,23 @@ function bodyOf({ format, body }: Message): Buffer | string {
   throw new BodyError('the body is neither data nor a string');
 }
 
-/** A body that doesn't even start as the language's do, such as a photo, is malformed whatever limit it is over. */
-function parsed<Subject>(
-  message: Message,
+/** Makes a language that looks at a message's body. `start` matches the way in which its documents begin. */
+function bodyLanguage<Subject>(
   parse: (body: Buffer | string) => Subject,
   start: RegExp,
-): Subject {
-  const body = bodyOf(message);
-  try {
-    return parse(body);
-  } catch (error) {
-    if (error instanceof OverLimit && !start.test(openingOf(body))) throw new BodyError(error.message);
-    throw error;
-  }
+  compile: Language<Subject>['compile'],
+): Language {
+  const read = (message: Message): Subject => {
+    const body = bodyOf(message);
+    try {
+      return parse(body);
+    } catch (error) {
+      // A body in some other format, such as a photo, counts as malformed even if it is also over a limit.
+      if (error instanceof OverLimit && !start.test(openingOf(body))) throw new BodyError(error.message);
+      throw error;
+    }
+  };
+  return { read, compile } as Language;
 }
 
 const selector: Language<ReturnType<typeof namesIn>> = {
@@ -70,26 +75,18 @@ const selector: Language<ReturnType<typeof namesIn>> = {
 
 async function xpath(): Promise<Language> {
   const { compileXPath, parseXml } = await loadXPath();
-  const language: Language<ReturnType<typeof parseXml>> = {
-    read: (message) => parsed(message, parseXml, XML_START),
-    compile({ expression, namespaces }) {
-      const path = compileXPath(expression, namespaces);
-      return (document, budget) => path.matches(document, budget);
-    },
-  };
-  return language as Language;
+  return bodyLanguage(parseXml, XML_START, ({ expression, namespaces }) => {
+    const path = compileXPath(expression, namespaces);
+    return (document, budget) => path.matches(document, budget);
+  });
 }
 
 async function jsonpath(): Promise<Language> {
   const { compileJsonPath, parseJson } = await import('./jsonpath/index.ts');
-  const language: Language<ReturnType<typeof parseJson>> = {
-    read: (message) => parsed(message, parseJson, JSON_START),
-    compile({ expression }) {
-      const path = compileJsonPath(expression);
-      return (root, budget) => path.select(root, budget).length > 0;
-    },
-  };
-  return language as Language;
+  return bodyLanguage(parseJson, JSON_START, ({ expression }) => {
+    const path = compileJsonPath(expression);
+    return (root, budget) => path.select(root, budget).length > 0;
+  });
 }
 
 export async function loadLanguage(name: LanguageName): Promise<Language> {
@@ -97,8 +94,7 @@ export async function loadLanguage(name: LanguageName): Promise<Language> {
   return name === 'xpath' ? xpath() : jsonpath();
 }
 
-export const isBadExpression = (error: unknown): error is Error =>
-  error instanceof ExpressionError || error instanceof SelectorError;
+export const isBadExpression = (error: unknown): error is Error => error instanceof ExpressionError;
 
 export const isBadBody = (error: unknown): error is Error =>
   error instanceof BodyError || error instanceof DecodeError;

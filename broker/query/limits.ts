@@ -4,27 +4,11 @@ export const MAX_BODY_BYTES = 4 * 1024 * 1024;
 /** Of elements in XML, and of arrays and objects in JSON. */
 export const MAX_DEPTH = 256;
 export const MAX_NODES = 250_000;
-export const MAX_EXPRESSION_LENGTH = 4096;
-/** Of brackets in an expression. */
-export const MAX_NESTING = 32;
 
 const BASE_STEPS = 50_000;
 const STEPS_PER_BYTE = 8;
 const MAX_STEPS = 3_000_000;
 const CHARACTERS_PER_STEP = 8;
-
-/** Why a text is no expression. */
-export class ExpressionError extends Error {
-  override readonly name = 'ExpressionError';
-
-  /** `offset` counts from 0, and the message from 1. */
-  constructor(
-    problem: string,
-    readonly offset: number,
-  ) {
-    super(`${problem} at position ${offset + 1}`);
-  }
-}
 
 /** Why a body can't be searched. */
 export class BodyError extends Error {
@@ -61,14 +45,6 @@ export class WorkBudget {
   scan(characters: number): void {
     this.spend(Math.ceil(characters / CHARACTERS_PER_STEP));
   }
-}
-
-export function checkExpressionLength(text: string): void {
-  if (text.length > MAX_EXPRESSION_LENGTH)
-    throw new ExpressionError(
-      `the expression passes the limit of ${MAX_EXPRESSION_LENGTH} characters`,
-      MAX_EXPRESSION_LENGTH,
-    );
 }
 
 export function checkBodySize(body: Buffer | string): void {

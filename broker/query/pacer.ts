@@ -7,7 +7,7 @@ const SLICE_STEPS = 200_000;
 /** A parsed body takes many times its size, so only this many wait in that form. */
 const MAX_PARSED = 4;
 /** How long a resumed reading waits for its publisher, who may be gone. */
-const PATIENCE_MS = 1000;
+const RESUME_TIMEOUT_MS = 1000;
 
 interface Suspended {
   readonly reading: Reading;
@@ -25,7 +25,7 @@ export class QueryPacer {
   private readonly suspended: Suspended[] = [];
   /** The reading that has this turn's second slice. */
   private resumed: Reading | undefined;
-  private patience: Timer | undefined;
+  private resumeTimer: Timer | undefined;
   private scheduled = false;
 
   constructor(private readonly clock: Clock) {}
@@ -47,16 +47,16 @@ export class QueryPacer {
   }
 
   end(reading: Reading): void {
-    if (reading === this.resumed) this.hand(undefined);
+    if (reading === this.resumed) this.setResumed(undefined);
     else this.left -= reading.spent;
   }
 
-  private hand(reading: Reading | undefined): void {
-    this.patience?.cancel();
+  private setResumed(reading: Reading | undefined): void {
+    this.resumeTimer?.cancel();
     this.resumed = reading;
     if (reading === undefined) return;
     reading.spent = 0;
-    this.patience = this.clock.after(PATIENCE_MS, () => this.hand(undefined));
+    this.resumeTimer = this.clock.after(RESUME_TIMEOUT_MS, () => this.setResumed(undefined));
   }
 
   private schedule(): void {
@@ -70,7 +70,7 @@ export class QueryPacer {
     this.slice = Slices.of(this.clock).size(SLICE_STEPS);
     this.left = this.slice;
     const next = this.suspended.shift();
-    if (next !== undefined) this.hand(next.reading);
+    if (next !== undefined) this.setResumed(next.reading);
     next?.resume();
     this.waiting.shift()?.();
     if (next !== undefined || this.waiting.length > 0) this.schedule();

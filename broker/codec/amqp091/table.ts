@@ -145,48 +145,37 @@ function writeArray(out: WireWriter, fields: readonly Field[]): void {
   out.endSection(start);
 }
 
-function writeField(out: WireWriter, field: Field): void {
+function writeField(out: WireWriter, field: Field): unknown {
   out.u8(field.type.charCodeAt(0));
   switch (field.type) {
     case 't':
-      out.u8(field.value ? 1 : 0);
-      break;
+      return out.u8(field.value ? 1 : 0);
     case 'b':
     case 'B':
-      out.u8(field.value);
-      break;
+      return out.u8(field.value);
     case 's':
     case 'u':
-      out.u16(field.value);
-      break;
+      return out.u16(field.value);
     case 'I':
     case 'i':
-      out.u32(field.value);
-      break;
+      return out.u32(field.value);
     case 'f':
-      out.float(field.value);
-      break;
+      return out.float(field.value);
     case 'd':
-      out.double(field.value);
-      break;
+      return out.double(field.value);
     case 'l':
     case 'T':
-      out.big(field.value);
-      break;
+      return out.big(field.value);
     case 'D':
-      out.u8(field.value.scale).u32(field.value.digits);
-      break;
+      return out.u8(field.value.scale).u32(field.value.digits);
     case 'S':
     case 'x':
-      out.longBytes(field.value);
-      break;
+      return out.longBytes(field.value);
     case 'A':
-      writeArray(out, field.value);
-      break;
+      return writeArray(out, field.value);
     case 'F':
-      writeTable(out, field.value);
-      break;
+      return writeTable(out, field.value);
     case 'V':
-      break;
+      return out;
   }
 }

@@ -1,8 +1,10 @@
 /** A dead-lettered message's history, as each protocol writes it. The field names are RabbitMQ's. */
 import { decodeText } from '../../../runtime/index.ts';
 import type { Field } from '../amqp091/index.ts';
+import { type Entry, type Value, values } from '../amqp10/index.ts';
 import { textField } from './fields.ts';
-import { type Entry, lookUp, map, string, symbol, textOf, uint, ulong, type Value } from '../amqp10/value.ts';
+
+const { lookUp, map, string, symbol, textOf, uint, ulong } = values;
 
 export const DEATHS_HEADER = 'x-death';
 export const DEATHS_ANNOTATION = 'x-opt-deaths';

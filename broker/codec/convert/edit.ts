@@ -8,6 +8,7 @@
 import { DecodeError } from '../../../runtime/index.ts';
 import { Message, MessageFormat } from '../../model/index.ts';
 import { changeProperties, decodeProperties, type Field } from '../amqp091/index.ts';
+import { Code, encodeValues, type Entry, HeaderField, Sections, values } from '../amqp10/index.ts';
 import {
   DEATHS_ANNOTATION,
   DEATHS_HEADER,
@@ -16,23 +17,21 @@ import {
   fieldOfDeaths,
   valueOfDeaths,
 } from './deaths.ts';
-import { Code } from '../amqp10/descriptors.ts';
 import { valueOf } from './fields.ts';
-import { HeaderField, Sections } from '../amqp10/sections.ts';
 import { CC_ANNOTATION } from './to-amqp091.ts';
-import { composite, described, type Entry, map, NULL, symbol, textOf } from '../amqp10/value.ts';
-import { encodeValues } from '../amqp10/writer.ts';
+
+const { composite, described, map, NULL, symbol, textOf } = values;
 
 /** By the names that `headersOf` gives. Undefined removes. */
-export type HeaderChanges = ReadonlyMap<string, Field | undefined>;
+type HeaderChanges = ReadonlyMap<string, Field | undefined>;
 
 /** Part of the history's name in both protocols. */
 const DEATH_BYTES = Buffer.from('-death');
 /** No history that a broker could take for its own fits in fewer, so most messages needn't be searched. */
 const LEAST_HISTORY_BYTES = 80;
 
-export function withProperties(message: Message, properties: Buffer): Message {
-  const { format, exchange, routingKey, persistent, priority, ttlMs, body } = message;
+export function withProperties(message: Message, properties: Buffer, body = message.body): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 

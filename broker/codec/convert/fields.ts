@@ -2,17 +2,9 @@
 import { isUtf8 } from 'node:buffer';
 import { encodeText, isText } from '../../../runtime/index.ts';
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../amqp091/index.ts';
-import {
-  binary,
-  boolean,
-  type Entry,
-  map,
-  NULL,
-  string,
-  symbol,
-  textOf,
-  type Value,
-} from '../amqp10/value.ts';
+import { type Entry, type Value, values } from '../amqp10/index.ts';
+
+const { binary, boolean, map, NULL, string, symbol, textOf } = values;
 
 const FIELD_TYPES = { byte: 'b', ubyte: 'B', short: 's', ushort: 'u', int: 'I', uint: 'i' } as const;
 const VALUE_TYPES = { b: 'byte', B: 'ubyte', s: 'short', u: 'ushort', I: 'int', i: 'uint' } as const;

@@ -1,12 +1,12 @@
 import { isUtf8 } from 'node:buffer';
 import { Message, MessageFormat, NO_TTL } from '../../model/index.ts';
 import { decodeProperties, encodeProperties, type Field, type Table } from '../amqp091/index.ts';
+import { Code, HeaderField, Property, Sections, type Value, values } from '../amqp10/index.ts';
 import { queueOfAddress } from './address.ts';
 import { DEATHS_ANNOTATION, DEATHS_HEADER, deathsIn, fieldOfDeaths } from './deaths.ts';
-import { Code } from '../amqp10/descriptors.ts';
 import { fieldOf, fitsShortText, tableOf, uuidText } from './fields.ts';
-import { HeaderField, Property, Sections } from '../amqp10/sections.ts';
-import { lookUp, textOf, type Value } from '../amqp10/value.ts';
+
+const { lookUp, textOf } = values;
 
 /** The `type` of a 0-9-1 message whose body is encoded 1.0 sections. */
 export const ENCODED_BODY_TYPE = 'amqp-1.0';
@@ -46,16 +46,8 @@ export function toAmqp091(message: Message): Message {
   });
   const body = encoded ? message.body.subarray(bare.bodyStart) : bare.data();
   const { exchange, routingKey, persistent, priority, ttlMs } = message;
-  return new Message(
-    MessageFormat.amqp091,
-    exchange,
-    routingKey,
-    persistent,
-    priority,
-    ttlMs,
-    properties,
-    body,
-  );
+  const format = MessageFormat.amqp091;
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 
 /** What routing sees of a message. For 1.0: its application properties and its `x-` annotations. */

@@ -1,30 +1,28 @@
 import { DecodeError, encodeText, isText } from '../../../runtime/index.ts';
 import { type Message, MessageFormat } from '../../model/index.ts';
 import { decodeProperties, type Properties } from '../amqp091/index.ts';
+import {
+  Code,
+  encodeValues,
+  type Entry,
+  HeaderField,
+  Property,
+  Sections,
+  type Value,
+  values,
+} from '../amqp10/index.ts';
 import { queueAddress } from './address.ts';
 import { DEATHS_ANNOTATION, DEATHS_HEADER, deathsIn, valueOfDeaths } from './deaths.ts';
-import { Code } from '../amqp10/descriptors.ts';
 import { valueOf } from './fields.ts';
-import { HeaderField, Property, Sections } from '../amqp10/sections.ts';
 import { CC_ANNOTATION, ENCODED_BODY_TYPE, TYPE_ANNOTATION } from './to-amqp091.ts';
-import {
-  binary,
-  composite,
-  described,
-  type Entry,
-  map,
-  string,
-  stringOrBinary,
-  symbol,
-  type Value,
-} from '../amqp10/value.ts';
-import { encodeValues } from '../amqp10/writer.ts';
+
+const { binary, composite, described, map, string, stringOrBinary, symbol } = values;
 
 const UUID_URN = /^urn:uuid:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const DATA_START_BYTES = 8;
 
 /** What a 1.0 consumer gets of a message, less what each delivery adds. */
-export interface Amqp10Parts {
+interface Amqp10Parts {
   /** What the publisher said. A quorum queue stores a message as persistent whatever that was. */
   readonly durable: boolean;
   /** Undefined if the publisher set none: 1.0's default is 4, and 0-9-1's is 0. */
@@ -38,12 +36,8 @@ export function toAmqp10(message: Message): Amqp10Parts {
   if (message.format === MessageFormat.amqp10) {
     const { header, annotations } = new Sections(message.properties);
     const priority = header[HeaderField.priority]?.type === 'ubyte' ? message.priority : undefined;
-    return {
-      durable: header[HeaderField.durable]?.value === true,
-      priority,
-      annotations,
-      bare: [message.body],
-    };
+    const durable = header[HeaderField.durable]?.value === true;
+    return { durable, priority, annotations, bare: [message.body] };
   }
   const properties = decodeProperties(message.properties);
   const annotations: Entry[] = [];
@@ -72,11 +66,7 @@ export function toAmqp10(message: Message): Amqp10Parts {
 
 function propertiesSection(properties: Properties): Value | undefined {
   const fields: (Value | undefined)[] = [];
-  const set = <Source>(
-    index: number,
-    source: Source | undefined,
-    convert: (source: Source) => Value,
-  ): void => {
+  const set = <From>(index: number, source: From | undefined, convert: (source: From) => Value): void => {
     if (source !== undefined) fields[index] = convert(source);
   };
   set(Property.messageId, properties.messageId, convertId);

@@ -1,44 +1,31 @@
 import type { Socket } from 'node:net';
-import { type Runtime, Slices, type Timer } from '../../../runtime/index.ts';
+import { Slices } from '../../../runtime/index.ts';
 import type { ConnectionState } from '../../core/index.ts';
 import type { WireReader } from '../../codec/amqp091/index.ts';
-import { Channels } from './channels.ts';
+import { ClientConnection, type ServeOptions } from '../common/index.ts';
+import { Channels } from './channel/index.ts';
 import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
 import { FrameReader, FrameType } from './frame-reader.ts';
-import { FrameWriter } from './frame-writer.ts';
-import { type Agreement, Handshake, type ServeOptions } from './handshake.ts';
+import { FrameEncoder } from './frame-encoder.ts';
+import { type Negotiated, Amqp091Handshake } from './handshake.ts';
 import { Heartbeat } from './heartbeat.ts';
-import {
-  CLOSE_MS,
-  FRAME_COST_BYTES,
-  HANDSHAKE_MS,
-  MAX_FRAME_BYTES,
-  SLICE_BYTES,
-  SLOW_CLOSE_MS,
-} from './limits.ts';
+import { CLOSE_MS, FRAME_COST_BYTES, MAX_FRAME_BYTES, SLICE_BYTES, SLOW_CLOSE_MS } from './limits.ts';
 import { CONNECTION_CLASS, decode, encode, Method, NO_METHOD } from './methods.ts';
-import { Outbox } from './socket-writer.ts';
+import { SocketWriter } from './socket-writer.ts';
 
 /** One client's socket: when it is read and written, the methods of channel 0, and how it ends. */
-export class Connection {
-  /** Resolves once the socket is closed and all that the connection held has been given back. */
+export class Amqp091Connection extends ClientConnection<Socket> {
   readonly closed: Promise<void>;
 
-  private readonly runtime: Runtime;
   private readonly frames = new FrameReader();
-  private readonly outbox: Outbox;
-  private readonly writer: FrameWriter;
+  private readonly output: SocketWriter;
+  private readonly writer: FrameEncoder;
   /** The first until the connection is open, the second from then on. */
-  private handshake: Handshake | undefined;
+  private handshake: Amqp091Handshake | undefined;
   private channels: Channels | undefined = undefined;
   private heartbeat: Heartbeat | undefined = undefined;
-  /** For the handshake, and later for the close. */
-  private deadline: Timer;
   /** `closing`: the broker has sent `connection.close` and looks for the answer. `done`: input is dropped. */
   private phase: 'serving' | 'closing' | 'done' = 'serving';
-  /** A login, or a write to the spool, must end before the next frame is read. */
-  private isPaused = false;
-  private inputEnded = false;
   /** The method that is being read, for an error to name. */
   private method = NO_METHOD;
   private readonly slices: Slices;
@@ -47,36 +34,25 @@ export class Connection {
   private wholeSliceBytes = SLICE_BYTES;
   private turnScheduled = false;
   private releasing = false;
-  private readonly released: Promise<void>;
   private onReleased = (): void => {};
+  private readonly released = new Promise<void>((resolve) => (this.onReleased = resolve));
 
-  constructor(
-    private readonly socket: Socket,
-    options: ServeOptions,
-  ) {
-    this.runtime = options.runtime;
+  constructor(socket: Socket, options: ServeOptions) {
+    super(socket, options);
     this.slices = Slices.of(options.runtime.clock);
-    this.outbox = new Outbox(socket, this);
-    this.writer = new FrameWriter(this.outbox);
-    this.handshake = new Handshake(options, this.writer);
-    this.deadline = this.runtime.clock.after(HANDSHAKE_MS, () => {
-      const detail = `the handshake took longer than the limit of ${HANDSHAKE_MS} ms`;
-      this.fail(new ProtocolError('CONNECTION_FORCED', detail), NO_METHOD);
-      this.hangUp();
-    });
+    this.output = new SocketWriter(socket, this);
+    this.writer = new FrameEncoder(this.output);
+    this.handshake = new Amqp091Handshake(options, this.writer);
     // What the client sent before its FIN may still have to be carried out and answered.
     socket.allowHalfOpen = true;
     socket.on('data', (chunk: Buffer) => this.receive(chunk));
     socket.on('end', () => this.endInput());
     socket.on('error', (error) => this.runtime.log.debug({ err: error }, 'a client socket failed'));
-    this.released = new Promise((resolve) => {
-      this.onReleased = resolve;
-    });
     this.closed = new Promise((resolve) => {
       socket.on('close', () => {
         this.writer.channelsMuted = true;
         this.endInput();
-        this.deadline.cancel();
+        this.cancelTimer();
         resolve(this.released);
       });
     });
@@ -88,7 +64,6 @@ export class Connection {
     return this.phase === 'serving' ? this.channels?.state() : undefined;
   }
 
-  /** For the broker's shutdown, or with an operator's reason. */
   close(reason = 'broker shutdown'): void {
     this.fail(new ProtocolError('CONNECTION_FORCED', reason), NO_METHOD);
     this.channels?.abandon();
@@ -103,7 +78,7 @@ export class Connection {
     this.release();
     if (this.handshake?.silent) return this.hangUp();
     this.writer.method(0, error.encodeAs(Method.connectionClose, method));
-    this.limitClose();
+    this.destroyAfter(this.closeMs);
   }
 
   scheduleTurn(): void {
@@ -112,18 +87,8 @@ export class Connection {
     this.runtime.clock.defer(this.endTurn);
   }
 
-  pauseFor(work: Promise<void>, method: number): void {
-    this.isPaused = true;
-    void work
-      .catch((error: unknown) => this.fail(toProtocolError(error, method, this.runtime.log), method))
-      .then(() => {
-        this.isPaused = false;
-        this.scheduleTurn();
-      });
-  }
-
-  readAheadBytes(): number {
-    return this.frames.heldBytes + this.socket.readableLength;
+  pauseMethod(work: Promise<void>, method: number): void {
+    this.pauseFor(work, (error) => this.fail(toProtocolError(error, method, this.runtime.log), method));
   }
 
   drained(): void {
@@ -132,7 +97,7 @@ export class Connection {
   }
 
   get heldBack(): boolean {
-    return this.socket.isPaused() && !this.outbox.overflowing;
+    return this.socket.isPaused() && !this.output.overflowing;
   }
 
   missedHeartbeats(): void {
@@ -141,10 +106,19 @@ export class Connection {
     this.hangUp();
   }
 
+  protected failHandshake(reason: string): void {
+    this.close(reason);
+    this.hangUp();
+  }
+
+  protected resumeReading(): void {
+    this.scheduleTurn();
+  }
+
   private readonly endTurn = (): void => {
     this.channels?.flush();
     this.turnScheduled = false;
-    this.outbox.flush();
+    this.output.flush();
     this.sliceBytes = this.wholeSliceBytes = this.slices.size(SLICE_BYTES);
     this.read();
   };
@@ -160,7 +134,7 @@ export class Connection {
   private get mayRead(): boolean {
     if (this.phase === 'done' || this.sliceBytes <= 0) return false;
     if (this.phase === 'closing') return true;
-    return !this.isPaused && !this.outbox.overflowing && this.channels?.backlogged !== true;
+    return this.pauses === 0 && !this.output.overflowing && this.channels?.backlogged !== true;
   }
 
   private read(): void {
@@ -223,7 +197,7 @@ export class Connection {
       if (method === Method.connectionCloseOk) this.hangUp();
     } else if (this.handshake !== undefined) {
       const step = this.handshake.receive(method, args);
-      if (step instanceof Promise) this.pauseFor(step, Method.connectionStartOk);
+      if (step instanceof Promise) this.pauseMethod(step, Method.connectionStartOk);
       else if (step !== undefined) this.open(step);
     } else if (method === Method.connectionUpdateSecret) {
       // Passwords don't expire, so there is nothing to renew.
@@ -236,16 +210,16 @@ export class Connection {
     }
   }
 
-  private open(agreement: Agreement): void {
+  private open(negotiated: Negotiated): void {
     const { runtime, writer } = this;
-    this.deadline.cancel();
+    this.cancelTimer();
     this.handshake = undefined;
-    this.frames.maxFrameBytes = agreement.maxFrameBytes;
-    writer.maxFrameBytes = agreement.maxFrameBytes;
-    this.channels = new Channels(runtime, writer, this, agreement);
+    this.frames.maxFrameBytes = negotiated.maxFrameBytes;
+    writer.maxFrameBytes = negotiated.maxFrameBytes;
+    this.channels = new Channels(this.options, negotiated, writer, this.openAccount(this.frames), this);
     if (this.inputEnded) this.channels.abandon();
-    else if (agreement.heartbeatSeconds > 0) {
-      this.heartbeat = new Heartbeat(runtime.clock, agreement.heartbeatSeconds * 1000, writer, this);
+    else if (negotiated.heartbeatSeconds > 0) {
+      this.heartbeat = new Heartbeat(runtime.clock, negotiated.heartbeatSeconds * 1000, writer, this);
     }
   }
 
@@ -271,25 +245,20 @@ export class Connection {
     if (this.inputEnded) return;
     this.inputEnded = true;
     this.heartbeat?.stop();
-    this.limitClose();
+    this.destroyAfter(this.closeMs);
     this.channels?.abandon();
     this.read();
   }
 
-  /** Sends FIN, and reads on until the client's: closing with unread input would send a reset. */
   private hangUp(): void {
     this.phase = 'done';
     this.heartbeat?.stop();
     this.release();
-    this.outbox.end();
-    this.socket.resume();
-    this.limitClose();
+    this.output.end();
+    this.endSocket(this.closeMs);
   }
 
-  private limitClose(): void {
-    this.deadline.cancel();
-    if (this.socket.destroyed) return;
-    const delayMs = this.socket.writableLength > 0 ? SLOW_CLOSE_MS : CLOSE_MS;
-    this.deadline = this.runtime.clock.after(delayMs, () => this.socket.destroy());
+  private get closeMs(): number {
+    return this.socket.writableLength > 0 ? SLOW_CLOSE_MS : CLOSE_MS;
   }
 }

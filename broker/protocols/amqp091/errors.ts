@@ -41,6 +41,9 @@ export class ProtocolError extends Error {
   }
 }
 
+/** The commonest refusal: a well-formed request that isn't allowed in the channel's or the queue's state. */
+export const failedPrecondition = (detail: string) => new ProtocolError('PRECONDITION_FAILED', detail);
+
 /** Marks a text that has to be cut to fit a close. Clients decode it, so a name in it that isn't UTF-8 gets U+FFFD. */
 function abridge(text: string): string {
   if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return Buffer.from(text).toString();

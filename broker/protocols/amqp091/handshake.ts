@@ -1,40 +1,18 @@
-import type { Runtime } from '../../../runtime/index.ts';
-import {
-  type Alarm,
-  BrokerError,
-  type Caller,
-  type Client,
-  type Core,
-  introduction,
-  type User,
-} from '../../core/index.ts';
+import { BrokerError, type Client, introduction, type User } from '../../core/index.ts';
+import type { ServeOptions } from '../common/index.ts';
 import { type Field, type Table, type WireReader, writeTable } from '../../codec/amqp091/index.ts';
 import { ProtocolError, unexpectedMethod } from './errors.ts';
-import type { FrameWriter } from './frame-writer.ts';
+import type { FrameEncoder } from './frame-encoder.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from './limits.ts';
 import { decode, encode, Method } from './methods.ts';
 import { credentialsOf, EXTERNAL, mechanismNames } from './sasl.ts';
 
-export interface ServeOptions {
-  readonly runtime: Runtime;
-  readonly core: Core;
-  readonly caller: Caller;
-  readonly alarm?: Alarm;
-  /** How long a delivery may stay unacknowledged, unless its queue says. 0 or absent: for ever. */
-  readonly consumerTimeoutMs?: number | undefined;
-  /** This broker's name and version, as clients are told. */
-  readonly node: string;
-  readonly version: string;
-}
-
 /** What client and broker have settled on when the connection opens. */
-export interface Agreement {
+export interface Negotiated {
   readonly client: Client;
   readonly properties: Buffer;
   readonly cancelNotify: boolean;
   readonly blockedNotify: boolean;
-  readonly alarm: Alarm | undefined;
-  readonly consumerTimeoutMs: number | undefined;
   readonly maxChannels: number;
   readonly maxFrameBytes: number;
   /** 0: none. */
@@ -54,7 +32,7 @@ const CAPABILITIES = [
 ];
 
 /** From `connection.start` to `connection.open-ok`. */
-export class Handshake {
+export class Amqp091Handshake {
   /** Set when a login was refused to a client that expects the socket just to close. */
   silent = false;
 
@@ -67,7 +45,7 @@ export class Handshake {
 
   constructor(
     private readonly options: ServeOptions,
-    private readonly writer: FrameWriter,
+    private readonly writer: FrameEncoder,
   ) {}
 
   start(): void {
@@ -78,13 +56,11 @@ export class Handshake {
     this.writer.method(0, start);
   }
 
-  /** After a promise, the next method has to wait for it. An agreement ends the handshake. */
-  receive(method: number, args: WireReader): Promise<void> | Agreement | undefined {
+  /** After a promise, the next method has to wait for it. An negotiated ends the handshake. */
+  receive(method: number, args: WireReader): Promise<void> | Negotiated | undefined {
     if (method !== this.expected) throw unexpectedMethod(method, 'during the handshake');
     if (this.user === undefined) return this.login(args);
-    if (method === Method.connectionOpen) return this.open(this.user, args);
-    this.tune(args);
-    return undefined;
+    return method === Method.connectionOpen ? this.open(this.user, args) : this.tune(args);
   }
 
   private async login(args: WireReader): Promise<void> {
@@ -110,7 +86,7 @@ export class Handshake {
     this.writer.method(0, tune.u16(HEARTBEAT_SECONDS));
   }
 
-  private tune(args: WireReader): void {
+  private tune(args: WireReader): undefined {
     const [maxChannels, maxFrameBytes, heartbeatSeconds] = decode(args, 'u16', 'u32', 'u16');
     checkTuned('channel_max', maxChannels, 1, MAX_CHANNELS);
     checkTuned('frame_max', maxFrameBytes, MIN_FRAME_BYTES, MAX_FRAME_BYTES);
@@ -118,13 +94,12 @@ export class Handshake {
     this.expected = Method.connectionOpen;
   }
 
-  private open(user: User, args: WireReader): Agreement {
+  private open(user: User, args: WireReader): Negotiated {
     const [vhost] = decode(args, 'text', 'text', 'flags');
     const client = this.options.core.connect(user, vhost);
     this.writer.method(0, encode(Method.connectionOpenOk).shortText(''));
     const { properties, cancelNotify, blockedNotify } = this;
-    const { alarm, consumerTimeoutMs } = this.options;
-    return { client, properties, cancelNotify, blockedNotify, alarm, consumerTimeoutMs, ...this.tuning };
+    return { client, properties, cancelNotify, blockedNotify, ...this.tuning };
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
-import type { FrameWriter } from './frame-writer.ts';
+import type { FrameEncoder } from './frame-encoder.ts';
 
 /** Ticks come every half interval, so this is two intervals. */
 const SILENT_TICKS = 4;
@@ -19,7 +19,7 @@ export class Heartbeat {
   constructor(
     private readonly clock: Clock,
     private readonly intervalMs: number,
-    private readonly writer: FrameWriter,
+    private readonly writer: FrameEncoder,
     private readonly peer: Peer,
   ) {
     this.timer = this.schedule();
@@ -40,11 +40,11 @@ export class Heartbeat {
   private tick(): void {
     if (this.peer.heldBack) this.heard();
     if (++this.silentTicks > SILENT_TICKS) return this.peer.missedHeartbeats();
-    const { outbox } = this.writer;
-    const idle = outbox.writes <= this.writesSeen;
-    if (idle && !outbox.full) this.writer.heartbeat();
+    const { output } = this.writer;
+    const idle = output.writes <= this.writesSeen;
+    if (idle && !output.full) this.writer.heartbeat();
     // The heartbeat's own write doesn't count as traffic.
-    this.writesSeen = outbox.writes + (idle ? 1 : 0);
+    this.writesSeen = output.writes + (idle ? 1 : 0);
     this.timer = this.schedule();
   }
 }

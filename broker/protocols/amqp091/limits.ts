@@ -10,8 +10,6 @@ export const HEARTBEAT_SECONDS = 60;
 export const MIN_FRAME_BYTES = 4 * KIB;
 export const HANDSHAKE_FRAME_BYTES = 8 * KIB;
 
-/** From the protocol header to `connection.open`. */
-export const HANDSHAKE_MS = 10_000;
 /** How long a closing connection waits for the client's part, and how long if output is still queued for it. */
 export const CLOSE_MS = 3000;
 export const SLOW_CLOSE_MS = 30_000;

@@ -11,15 +11,15 @@ const spareBlocks: Buffer[] = [];
 /** From this size on it is cheaper to hand a buffer to the socket than to copy it. */
 const BY_REFERENCE_BYTES = 4096;
 
-export interface OutboxOwner {
+interface WriterOwner {
   /** Asks for a `flush` at the end of this turn. */
   scheduleTurn(): void;
-  /** The outbox was full, and has room again. */
+  /** The output was full, and has room again. */
   drained(): void;
 }
 
-/** A connection's unsent bytes. They leave at the end of the turn, and an idle outbox holds no buffer. */
-export class Outbox {
+/** A connection's unsent bytes. They leave at the end of the turn, and an idle output holds no buffer. */
+export class SocketWriter {
   /** Whoever calls `reserve` writes into `block` from `at`, and moves `at` past what it wrote. */
   block: Buffer = NOTHING;
   at = 0;
@@ -39,7 +39,7 @@ export class Outbox {
 
   constructor(
     private readonly socket: Socket,
-    private readonly owner: OutboxOwner,
+    private readonly owner: WriterOwner,
   ) {}
 
   get full(): boolean {
@@ -91,7 +91,7 @@ export class Outbox {
     if (this.writingBytes === 0) this.write();
   }
 
-  /** Empties a full outbox before the end of the turn, if the socket has taken all so far. */
+  /** Empties a full output before the end of the turn, if the socket has taken all so far. */
   makeRoom(): void {
     if (this.writingBytes > this.goneBytes || this.goneBytes >= EXTRA_OUTPUT_BYTES) return;
     this.write();
@@ -103,7 +103,6 @@ export class Outbox {
     if (this.ended) return;
     this.write();
     this.ended = true;
-    this.socket.end();
   }
 
   private cut(): void {

@@ -49,7 +49,7 @@ export class ConsumerLink implements Link, Sink, Sender {
   start(): void {
     const cancelled = this.state === 'cancelled';
     this.state = 'attached';
-    this.host.outbox.senders.add(this);
+    this.host.deliveries.senders.add(this);
     if (cancelled) this.cancelled();
   }
 
@@ -70,7 +70,7 @@ export class ConsumerLink implements Link, Sink, Sender {
     if (this.state === 'released') return;
     this.state = 'released';
     void this.subscription?.cancel();
-    this.host.outbox.drop(this);
+    this.host.deliveries.drop(this);
   }
 
   wake(): void {
@@ -85,11 +85,11 @@ export class ConsumerLink implements Link, Sink, Sender {
   }
 
   credit(): number {
-    return this.host.outbox.room(this.linkCredit);
+    return this.host.deliveries.room(this.linkCredit);
   }
 
   deliver(delivery: Delivery): void {
-    // The queue may stop for want of room in the outbox, or for a dropped message, and not for want of more.
+    // The queue may stop for want of room in the deliveries, or for a dropped message, and not for want of more.
     if (this.drainStep === 'asking') this.drainStep = 'stale';
     if (this.dropsUnless?.(delivery.message) === false) return delivery.ack();
     const pieces = this.envelopes.wrap(delivery);
@@ -103,7 +103,7 @@ export class ConsumerLink implements Link, Sink, Sender {
     }
     this.linkCredit--;
     this.deliveryCount = (this.deliveryCount + 1) >>> 0;
-    this.host.outbox.send(this, delivery, pieces, bytes);
+    this.host.deliveries.send(this, delivery, pieces, bytes);
   }
 
   cancelled(): void {
@@ -132,9 +132,9 @@ export class ConsumerLink implements Link, Sink, Sender {
     this.owesFlow = true;
   }
 
-  /** A flow counts deliveries that are still in the outbox, so it mustn't overtake them. */
+  /** A flow counts deliveries that are still in the deliveries, so it mustn't overtake them. */
   private answer(): void {
-    if (!this.owesFlow || this.state !== 'attached' || !this.host.outbox.caughtUp()) return;
+    if (!this.owesFlow || this.state !== 'attached' || !this.host.deliveries.caughtUp()) return;
     this.owesFlow = false;
     const { handle, deliveryCount, linkCredit: credit, drains: drain } = this;
     this.host.sendFlow({ handle, deliveryCount, credit, drain });

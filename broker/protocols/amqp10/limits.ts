@@ -22,7 +22,6 @@ export const MAX_UNSETTLED = 65_536;
 /** A connection's share of a turn of the event loop, in frames. */
 export const SLICE_FRAMES = 2048;
 
-export const HANDSHAKE_TIMEOUT_MS = 10_000;
 /** The silence that ends a connection. Clients are told half of it, as the specification advises. */
 export const IDLE_TIMEOUT_MS = 60_000;
 /** A client that asks for less would keep the broker busy with heartbeats. */

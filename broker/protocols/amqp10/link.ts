@@ -1,8 +1,8 @@
 import type { AmqpError } from './errors.ts';
 import type { Frame } from './frame-reader.ts';
-import type { Outbox } from './session-deliveries.ts';
+import type { SessionDeliveries } from './session-deliveries.ts';
 import type { LinkFlow } from './output.ts';
-import type { Peer } from './peer.ts';
+import type { SessionHost } from './session-host.ts';
 
 export const FlowField = {
   nextIncomingId: 0,
@@ -24,8 +24,8 @@ export interface Link {
 
 /** A session, as its links see it. */
 export interface LinkHost {
-  readonly peer: Peer;
-  readonly outbox: Outbox;
+  readonly connection: SessionHost;
+  readonly deliveries: SessionDeliveries;
   sendFlow(link: LinkFlow): void;
   /** Tells a publisher the outcome of a delivery. */
   confirm(id: number, state: Buffer, settled: boolean): void;

@@ -11,9 +11,10 @@ import type { Attach, Terminus } from './rhea/index.ts';
 import { ensureBareName, FixedTarget, RelayTarget } from './targets.ts';
 
 const NO_ARGUMENTS = new Map();
+const OWN_QUEUE = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: NO_ARGUMENTS };
 
 /** One link's node. */
-export class Node {
+export class LinkNode {
   /** What the answer to the attach says. */
   address: string | undefined;
   readonly filters: Filter[] = [];
@@ -87,14 +88,7 @@ export class Node {
   }
 
   private async makeOwnQueue(): Promise<string> {
-    const declaration = {
-      name: '',
-      durable: false,
-      exclusive: true,
-      autoDelete: false,
-      arguments: NO_ARGUMENTS,
-    };
-    this.ownQueue = (await this.client.declareQueue(declaration)).name;
+    this.ownQueue = (await this.client.declareQueue(OWN_QUEUE)).name;
     return this.ownQueue;
   }
 }

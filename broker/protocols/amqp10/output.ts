@@ -8,7 +8,7 @@ import { HEADER_BYTES } from './frame-reader.ts';
 /** Deliveries wait while this much is unwritten. */
 const FULL_BYTES = 256 * 1024;
 /** Only answers can take it this far past full: then the client's frames wait too. */
-const CLOGGED_BYTES = 4 * FULL_BYTES;
+const OVERFLOW_BYTES = 4 * FULL_BYTES;
 /** A longer piece goes to the socket as it is, without a copy. */
 const MAX_COPIED_BYTES = 4096;
 
@@ -19,6 +19,8 @@ const NULL = 0x40;
 const TRUE = 0x41;
 const FALSE = 0x42;
 const SHORT_BINARY = 0xa0;
+const LIST8 = 0xc0;
+const LIST32 = 0xd0;
 /** A descriptor, and a list's code, size and count. */
 const PERFORMATIVE_BYTES = 6;
 const TRANSFER_FIELD_BYTES = 2 * UINT_BYTES + 6 + 3;
@@ -38,7 +40,7 @@ export interface LinkFlow {
   readonly drain: boolean;
 }
 
-export interface Transfer {
+interface Transfer {
   readonly handle: number;
   readonly id: number;
   readonly settled: boolean;
@@ -47,7 +49,7 @@ export interface Transfer {
 export interface Disposition {
   readonly asReceiver: boolean;
   readonly first: number;
-  readonly last: number;
+  last: number;
   readonly settled: boolean;
   /** Encoded, and short. */
   readonly state: Buffer;
@@ -64,7 +66,7 @@ export class Output {
   constructor(
     private readonly socket: Duplex,
     private readonly clock: Clock,
-    /** Called after a write, if it was found full or clogged since the last call. */
+    /** Called after a write, if it was found full or overflowing since the last call. */
     private readonly onRoom: () => void,
   ) {}
 
@@ -72,8 +74,8 @@ export class Output {
     return this.holds(FULL_BYTES);
   }
 
-  get clogged(): boolean {
-    return this.holds(CLOGGED_BYTES);
+  get overflowing(): boolean {
+    return this.holds(OVERFLOW_BYTES);
   }
 
   /** Runs a task at the end of this turn, in time for its frames to go with the others. */
@@ -102,8 +104,8 @@ export class Output {
 
   flow(channel: number, windows: Windows, link: LinkFlow | undefined): void {
     const out = link
-      ? this.start(channel, Code.flow, 9, 7 * UINT_BYTES + 2, 0)
-      : this.start(channel, Code.flow, 4, 4 * UINT_BYTES, 0);
+      ? this.start(channel, Code.flow, 9, 7 * UINT_BYTES + 2)
+      : this.start(channel, Code.flow, 4, 4 * UINT_BYTES);
     out.u8(UINT).u32(windows.nextIncomingId).u8(UINT).u32(windows.incomingWindow);
     out.u8(UINT).u32(windows.nextOutgoingId).u8(UINT).u32(windows.outgoingWindow);
     if (link === undefined) return;
@@ -112,7 +114,7 @@ export class Output {
   }
 
   disposition(channel: number, { asReceiver, first, last, settled, state }: Disposition): void {
-    const out = this.start(channel, Code.disposition, 5, 2 * UINT_BYTES + 2 + state.length, 0);
+    const out = this.start(channel, Code.disposition, 5, 2 * UINT_BYTES + 2 + state.length);
     out.u8(asReceiver ? TRUE : FALSE);
     out.u8(UINT).u32(first).u8(UINT).u32(last);
     out.u8(settled ? TRUE : FALSE).raw(state);
@@ -144,27 +146,14 @@ export class Output {
     this.onRoom();
   };
 
-  private start(
-    channel: number,
-    code: number,
-    fields: number,
-    fieldBytes: number,
-    payloadBytes: number,
-  ): WireWriter {
+  private start(channel: number, code: number, fields: number, fieldBytes: number, payload = 0): WireWriter {
     const short = fieldBytes < 255;
     const bytes = HEADER_BYTES + PERFORMATIVE_BYTES + (short ? 0 : 6) + fieldBytes;
-    const out = this.room(bytes).u32(bytes + payloadBytes);
+    const out = this.room(bytes).u32(bytes + payload);
     // The body starts at the second word of an AMQP frame, with a descriptor that is a small ulong.
     out.u16(0x02_00).u16(channel).u16(0x00_53).u8(code);
-    if (short)
-      return out
-        .u8(0xc0)
-        .u8(fieldBytes + 1)
-        .u8(fields);
-    return out
-      .u8(0xd0)
-      .u32(fieldBytes + 4)
-      .u32(fields);
+    out.u8(short ? LIST8 : LIST32);
+    return short ? out.u8(fieldBytes + 1).u8(fields) : out.u32(fieldBytes + 4).u32(fields);
   }
 
   private room(bytes: number): WireWriter {

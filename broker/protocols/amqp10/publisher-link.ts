@@ -2,6 +2,7 @@
 import { Code, Sections } from '../../codec/amqp10/index.ts';
 import type { Alarm, PublishResult, StagedBody } from '../../core/index.ts';
 import type { Receipt } from '../../federation/index.ts';
+import { type Attempt, Congestion, retryPublish } from '../common/index.ts';
 import { AmqpError, noTransactions, queueDeleted, refusalOf } from './errors.ts';
 import type { Frame } from './frame-reader.ts';
 import { MAX_MESSAGE_BYTES, PUBLISHER_WINDOW } from './limits.ts';
@@ -54,7 +55,7 @@ export class PublisherLink implements Link {
   /** Deliveries that have begun and have no outcome yet. */
   private unfinished = 0;
   private partial: Incoming | undefined = undefined;
-  private congested = false;
+  private readonly congestion: Congestion;
   private grantDue = false;
   private released = false;
 
@@ -66,11 +67,12 @@ export class PublisherLink implements Link {
     this.handle = attach.handle;
     this.settlesSecond = attach.settlesSecond;
     this.deliveryCount = attach.deliveryCount;
-    this.alarm = target.ignoresAlarm ? undefined : host.peer.alarm;
+    this.alarm = target.ignoresAlarm ? undefined : host.connection.alarm;
+    this.congestion = new Congestion(host.connection.client, () => this.grantSoon());
   }
 
   start(): void {
-    if (!this.released) this.stopWatching = this.alarm?.changed.on(() => this.heedAlarm());
+    if (!this.released) this.stopWatching = this.alarm?.changed.on(() => this.onAlarmChange());
     this.grant();
   }
 
@@ -100,25 +102,23 @@ export class PublisherLink implements Link {
       this.unfinished--;
       this.grantSoon();
     } else if (incoming.bytes + frame.payload.length > MAX_MESSAGE_BYTES) {
-      this.fail(
-        'amqp:link:message-size-exceeded',
-        `a message is over the limit of ${MAX_MESSAGE_BYTES} bytes`,
-      );
+      const description = `a message is over the limit of ${MAX_MESSAGE_BYTES} bytes`;
+      this.fail('amqp:link:message-size-exceeded', description);
     } else if (this.partial === undefined && !frame.flag(TransferField.more)) {
       incoming.bytes = frame.payload.length;
-      this.host.peer.countUnstored(incoming.bytes);
+      this.host.connection.countUnstored(incoming.bytes);
       this.publishFrame(incoming, frame.payload);
     } else {
       this.extend(incoming, frame.payload);
       if (frame.flag(TransferField.more)) return;
-      this.host.peer.countUnstored(incoming.bytes);
+      this.host.connection.countUnstored(incoming.bytes);
       this.publishStaged(incoming, this.takePartial() as StagedBody);
     }
   }
 
   finish(incoming: Incoming, state: Buffer): void {
     this.unfinished--;
-    this.host.peer.countUnstored(-incoming.bytes);
+    this.host.connection.countUnstored(-incoming.bytes);
     if (this.released) return;
     if (!incoming.presettled) this.host.confirm(incoming.id, state, !this.settlesSecond);
     this.grantSoon();
@@ -144,11 +144,11 @@ export class PublisherLink implements Link {
 
   private extend(incoming: Incoming, payload: Buffer): void {
     this.partial = incoming;
-    const { peer } = this.host;
-    const writing = (incoming.staged ??= peer.account.begin(0, MAX_MESSAGE_BYTES)).append(payload);
-    if (writing !== undefined) peer.hold(writing);
+    const { connection } = this.host;
+    const writing = (incoming.staged ??= connection.account.begin(0, MAX_MESSAGE_BYTES)).append(payload);
+    if (writing !== undefined) connection.hold(writing);
     incoming.bytes += payload.length;
-    peer.countPartial(payload.length);
+    connection.countPartial(payload.length);
   }
 
   private takePartial(): StagedBody | undefined {
@@ -157,48 +157,34 @@ export class PublisherLink implements Link {
     const { staged } = partial;
     this.partial = undefined;
     partial.staged = undefined;
-    this.host.peer.countPartial(-partial.bytes);
+    this.host.connection.countPartial(-partial.bytes);
     return staged;
   }
 
   private publishFrame(incoming: Incoming, payload: Buffer): void {
-    const asking = this.publish(incoming, payload);
-    if (asking === undefined) return;
-    const { account } = this.host.peer;
+    const waiting = this.publish(incoming, payload);
+    if (waiting === undefined) return;
+    const { account } = this.host.connection;
     account.count(payload.length);
     const done = (): void => account.count(-payload.length);
-    this.retry(incoming, asking, () => this.publishFrame(incoming, payload), done);
+    this.retry(incoming, waiting, () => this.publish(incoming, payload), done);
   }
 
   private publishStaged(incoming: Incoming, staged: StagedBody): void {
-    const { bytes } = staged;
-    const waiting = bytes === undefined ? staged.load() : this.publish(incoming, bytes);
-    if (waiting === undefined) return staged.release();
-    const done = (isRetried: boolean): void => {
-      if (!isRetried) staged.release();
+    const attempt: Attempt = () => {
+      const { bytes } = staged;
+      return bytes === undefined ? staged.load() : this.publish(incoming, bytes);
     };
-    this.retry(incoming, waiting, () => this.publishStaged(incoming, staged), done);
+    const waiting = attempt();
+    if (waiting === undefined) staged.release();
+    else this.retry(incoming, waiting, attempt, () => staged.release());
   }
 
-  /** The connection's later frames wait meanwhile. `done` is called when the wait is over, however it ends. */
-  private retry(
-    incoming: Incoming,
-    waiting: Promise<void>,
-    again: () => void,
-    done: (isRetried: boolean) => void,
-  ): void {
-    const retried = waiting.then(
-      () => {
-        done(!this.released);
-        if (this.released) this.finish(incoming, RELEASED);
-        else again();
-      },
-      (error: unknown) => {
-        done(false);
-        this.refuse(incoming, error);
-      },
-    );
-    this.host.peer.hold(retried);
+  /** The connection's later frames wait meanwhile. `done` frees the message's memory, however the retries end. */
+  private retry(incoming: Incoming, waiting: Promise<void>, attempt: Attempt, done: () => void): void {
+    const again: Attempt = () => (this.released ? void this.finish(incoming, RELEASED) : attempt());
+    const retried = retryPublish(waiting, again).finally(done);
+    this.host.connection.hold(retried.catch((error: unknown) => this.refuse(incoming, error)));
   }
 
   /** A promise means that nothing was published. */
@@ -212,7 +198,7 @@ export class PublisherLink implements Link {
       return undefined;
     }
     if (result === 'unroutable') this.giveBack(incoming);
-    else if (result === 'congested') this.awaitRoom();
+    else if (result === 'congested') this.congestion.begin();
     return typeof result === 'string' ? undefined : result;
   }
 
@@ -233,16 +219,7 @@ export class PublisherLink implements Link {
     return undefined;
   }
 
-  private awaitRoom(): void {
-    if (this.congested) return;
-    this.congested = true;
-    this.host.peer.client.whenRoom(() => {
-      this.congested = false;
-      this.grantSoon();
-    });
-  }
-
-  private heedAlarm(): void {
+  private onAlarmChange(): void {
     if (this.alarm?.reason === undefined) return this.grantSoon();
     if (this.credit === 0) return;
     this.revoked += this.credit;
@@ -251,7 +228,7 @@ export class PublisherLink implements Link {
   }
 
   private get grantable(): number {
-    const stopped = this.congested || this.released || this.alarm?.reason !== undefined;
+    const stopped = this.congestion.isActive || this.released || this.alarm?.reason !== undefined;
     return stopped ? 0 : PUBLISHER_WINDOW - this.unfinished - this.credit;
   }
 
@@ -259,7 +236,7 @@ export class PublisherLink implements Link {
   private grantSoon(): void {
     if (this.grantDue || this.grantable < MIN_GRANT) return;
     this.grantDue = true;
-    this.host.peer.output.beforeFlush(() => this.grant());
+    this.host.connection.output.beforeFlush(() => this.grant());
   }
 
   private grant(): void {

@@ -13,11 +13,11 @@ export interface Sender {
   readonly presettled: boolean;
   /** For a delivery that the client settles without an outcome. */
   readonly defaultAction: Action;
-  /** The outbox has room again, or has caught up. */
+  /** The deliveries has room again, or has caught up. */
   wake(): void;
 }
 
-export class Outgoing {
+class Outgoing {
   /** Set when its first frame goes: ids must have no gaps, and a delivery may be dropped before that. */
   id = -1;
   readonly handle: number;
@@ -40,7 +40,7 @@ export class Outgoing {
   }
 }
 
-export class Outbox {
+export class SessionDeliveries {
   readonly senders = new Set<Sender>();
   nextTransferId: number;
   budget = new UnackedBudget();

@@ -8,14 +8,16 @@ import type { Frame } from './frame-reader.ts';
 import { MAX_HANDLE } from './limits.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
 import { ManagementPairs } from './management/index.ts';
-import { Node } from './nodes.ts';
-import { Outbox, type Sender } from './session-deliveries.ts';
+import { LinkNode } from './nodes.ts';
+import { SessionDeliveries, type Sender } from './session-deliveries.ts';
 import { actionOf, echoOf } from './outcomes.ts';
-import type { LinkFlow, Windows } from './output.ts';
-import type { Peer } from './peer.ts';
+import type { Disposition, LinkFlow, Windows } from './output.ts';
+import type { SessionHost } from './session-host.ts';
 import { PublisherLink } from './publisher-link.ts';
 import * as control from './rhea/index.ts';
 
+const BeginField = { remoteChannel: 0, nextOutgoingId: 1, incomingWindow: 2 } as const;
+const DetachField = { handle: 0, closed: 1 } as const;
 const DispositionField = { fromReceiver: 0, first: 1, last: 2, settled: 3, state: 4 } as const;
 /** Frames are handled as they are read, so the socket holds a publisher back and this window needn't. */
 const INCOMING_WINDOW = 65_535;
@@ -23,46 +25,48 @@ const OUTGOING_WINDOW = 2 ** 31 - 1;
 
 interface Attached {
   readonly link: Link;
-  readonly node: Node;
+  readonly node: LinkNode;
 }
 
-/** Consecutive deliveries with one outcome, which go in one disposition. */
-interface Run {
-  readonly asReceiver: true;
-  readonly first: number;
-  last: number;
-  readonly state: Buffer;
-  readonly settled: boolean;
-}
-
-export class Session implements LinkHost {
-  readonly outbox: Outbox;
+export class Amqp10Session implements LinkHost {
+  readonly deliveries: SessionDeliveries;
   private readonly channel: number;
   /** `detached`: by the broker. The handle stays taken until the client's own detach. */
   private readonly links = new Map<number, Attached | 'detached'>();
   private readonly management: ManagementPairs;
   private nextIncomingId: number;
   private framesSinceFlow = 0;
-  private run: Run | undefined = undefined;
+  /** Confirms of consecutive deliveries with one outcome, which are collected to go in one disposition. */
+  private run: Disposition | undefined = undefined;
   private ended = false;
 
   constructor(
-    readonly peer: Peer,
+    readonly connection: SessionHost,
     frame: Frame,
   ) {
-    const begin = control.decodeBegin(frame);
-    if (begin.answers)
+    if (frame.fields[BeginField.remoteChannel]?.type === 'ushort')
       throw new AmqpError('amqp:illegal-state', 'a begin answers one that the broker never sent');
     this.channel = frame.channel;
-    this.nextIncomingId = begin.nextOutgoingId;
-    this.outbox = new Outbox(peer.output, frame.channel, peer.maxFrameBytes, begin.incomingWindow);
-    if (peer.alarm?.unacked) this.outbox.budget = peer.alarm.unacked;
-    this.outbox.deadlines = new AckDeadlines(peer.runtime.clock, peer.client, peer.consumerTimeoutMs, {
-      awaited: () => this.outbox.awaited(),
-      timedOut: ({ sender }, timeoutMs) => this.timeOut(sender, timeoutMs),
-    });
-    this.management = new ManagementPairs(peer);
-    peer.output.raw(control.encodeBegin(this.channel, this.windows));
+    this.nextIncomingId = frame.uint(BeginField.nextOutgoingId) ?? 0;
+    const window = frame.uint(BeginField.incomingWindow) ?? 0;
+    this.deliveries = new SessionDeliveries(
+      connection.output,
+      frame.channel,
+      connection.maxFrameBytes,
+      window,
+    );
+    if (connection.alarm?.unacked) this.deliveries.budget = connection.alarm.unacked;
+    this.deliveries.deadlines = new AckDeadlines(
+      connection.runtime.clock,
+      connection.client,
+      connection.consumerTimeoutMs,
+      {
+        awaited: () => this.deliveries.awaited(),
+        timedOut: ({ sender }, timeoutMs) => this.timeOut(sender, timeoutMs),
+      },
+    );
+    this.management = new ManagementPairs(connection);
+    connection.output.raw(control.encodeBegin(this.channel, this.windows));
   }
 
   handle(frame: Frame): void {
@@ -72,7 +76,7 @@ export class Session implements LinkHost {
     else if (frame.code === Code.disposition) this.onDisposition(frame);
     else if (frame.code === Code.flow) this.onFlow(frame);
     else if (frame.code === Code.attach) this.onAttach(control.decodeAttach(frame));
-    else if (frame.code === Code.detach) this.onDetach(control.decodeDetach(frame));
+    else if (frame.code === Code.detach) this.onDetach(frame);
     else this.end(undefined);
   }
 
@@ -81,14 +85,14 @@ export class Session implements LinkHost {
     this.sendRun();
     this.ended = true;
     // A requeue mustn't find credit on the next link that is about to go.
-    this.outbox.shut();
-    this.outbox.deadlines?.stop();
+    this.deliveries.shut();
+    this.deliveries.deadlines?.stop();
     for (const handle of this.links.keys()) this.releaseLink(handle);
   }
 
   sendFlow(link: LinkFlow | undefined): void {
     this.framesSinceFlow = 0;
-    this.peer.output.flow(this.channel, this.windows, link);
+    this.connection.output.flow(this.channel, this.windows, link);
   }
 
   confirm(id: number, state: Buffer, settled: boolean): void {
@@ -98,7 +102,7 @@ export class Session implements LinkHost {
       run.last = id;
       return;
     }
-    if (run === undefined) this.peer.output.beforeFlush(() => this.sendRun());
+    if (run === undefined) this.connection.output.beforeFlush(() => this.sendRun());
     this.sendRun();
     this.run = { asReceiver: true, first: id, last: id, state, settled };
   }
@@ -112,14 +116,14 @@ export class Session implements LinkHost {
     return {
       nextIncomingId: this.nextIncomingId,
       incomingWindow: INCOMING_WINDOW,
-      nextOutgoingId: this.outbox.nextTransferId,
+      nextOutgoingId: this.deliveries.nextTransferId,
       outgoingWindow: OUTGOING_WINDOW,
     };
   }
 
   /** Ending the link puts all that it holds back in the queue. */
   private timeOut({ handle, queue }: Sender, timeoutMs: number): void {
-    const { runtime, client } = this.peer;
+    const { runtime, client } = this.connection;
     const fields = { vhost: client.vhost, queue, user: client.user.name, timeoutMs };
     runtime.log.warn(fields, 'ending a link whose consumer has not settled a delivery in time');
     const description = `a delivery was not settled within the consumer timeout of ${timeoutMs} ms`;
@@ -141,32 +145,29 @@ export class Session implements LinkHost {
     const first = frame.uint(DispositionField.first) ?? 0;
     const last = frame.uint(DispositionField.last) ?? first;
     if (((last - first) | 0) < 0) {
-      return this.end(
-        new AmqpError('amqp:invalid-field', `a disposition runs backwards, from ${first} to ${last}`),
-      );
+      const description = `a disposition runs backwards, from ${first} to ${last}`;
+      return this.end(new AmqpError('amqp:invalid-field', description));
     }
     const state = frame.fields[DispositionField.state];
     const action = actionOf(state);
     if (!frame.flag(DispositionField.settled)) {
       if (action === undefined) return;
-      this.peer.output.disposition(this.channel, {
-        asReceiver: false,
-        first,
-        last,
-        settled: true,
-        state: echoOf(state),
-      });
+      const echo = { asReceiver: false, first, last, settled: true, state: echoOf(state) };
+      this.connection.output.disposition(this.channel, echo);
     }
-    this.outbox.settle(first, last, action);
+    this.deliveries.settle(first, last, action);
   }
 
   private onFlow(frame: Frame): void {
     const handle = frame.uint(FlowField.handle);
-    this.outbox.setWindow(frame.uint(FlowField.nextIncomingId), frame.uint(FlowField.incomingWindow) ?? 0);
+    this.deliveries.setWindow(
+      frame.uint(FlowField.nextIncomingId),
+      frame.uint(FlowField.incomingWindow) ?? 0,
+    );
     if (handle !== undefined) this.linkAt(handle)?.flow(frame);
     else if (frame.flag(FlowField.echo)) this.sendFlow(undefined);
     // Last, as the same frame may open the window and take a link's credit away.
-    this.outbox.useRoom();
+    this.deliveries.useRoom();
   }
 
   private onAttach(attach: control.Attach): void {
@@ -174,7 +175,7 @@ export class Session implements LinkHost {
     if (handle > MAX_HANDLE) throw framingError(`link handle ${handle} is over ${MAX_HANDLE}`);
     if (this.links.has(handle))
       return this.end(new AmqpError('amqp:session:handle-in-use', `handle ${handle} is in use`));
-    const { output } = this.peer;
+    const { output } = this.connection;
     const answered = this.openLink(attach).then(
       (attached) => {
         this.links.set(handle, attached);
@@ -189,7 +190,7 @@ export class Session implements LinkHost {
         this.closeLink(handle, true, refusal);
       },
     );
-    this.peer.hold(answered);
+    this.connection.hold(answered);
   }
 
   private async openLink(attach: control.Attach): Promise<Attached> {
@@ -197,14 +198,9 @@ export class Session implements LinkHost {
     if (terminus === 'coordinator') throw noTransactions();
     if (terminus === undefined && attach.clientReceives)
       throw new AmqpError('amqp:not-found', 'the link has no source');
-    const asked = terminus ?? {
-      address: undefined,
-      dynamic: false,
-      browses: false,
-      defaultOutcome: undefined,
-    };
+    const asked = terminus ?? { dynamic: false, browses: false };
     const manages = asked.address === MANAGEMENT_ADDRESS;
-    const node = new Node(this.peer.client, asked);
+    const node = new LinkNode(this.connection.client, asked);
     try {
       if (!attach.clientReceives) {
         const target = manages ? this.management.target(attach.name) : await node.openTarget();
@@ -221,8 +217,9 @@ export class Session implements LinkHost {
     }
   }
 
-  private onDetach({ handle, closed }: { handle: number; closed: boolean }): void {
-    if (this.linkAt(handle)) this.closeLink(handle, closed, undefined);
+  private onDetach(frame: Frame): void {
+    const handle = frame.uint(DetachField.handle) ?? 0;
+    if (this.linkAt(handle)) this.closeLink(handle, frame.flag(DetachField.closed), undefined);
     this.links.delete(handle);
   }
 
@@ -237,9 +234,9 @@ export class Session implements LinkHost {
   private closeLink(handle: number, closed: boolean, error: AmqpError | undefined): void {
     this.sendRun();
     this.releaseLink(handle);
-    this.peer.output.raw(control.encodeDetach(this.channel, handle, closed, error));
+    this.connection.output.raw(control.encodeDetach(this.channel, handle, closed, error));
     // Its delivery may have been the one that others waited behind.
-    this.peer.output.beforeFlush(() => this.outbox.useRoom());
+    this.connection.output.beforeFlush(() => this.deliveries.useRoom());
   }
 
   private releaseLink(handle: number): void {
@@ -248,16 +245,16 @@ export class Session implements LinkHost {
     if (typeof attached !== 'object') return;
     attached.link.release();
     const deleted = attached.node.close();
-    if (deleted) this.peer.hold(deleted);
+    if (deleted) this.connection.hold(deleted);
   }
 
   private end(error: AmqpError | undefined): void {
     this.release();
-    this.peer.output.raw(control.encodeEnd(this.channel, error));
+    this.connection.output.raw(control.encodeEnd(this.channel, error));
   }
 
   private sendRun(): void {
-    if (this.run !== undefined) this.peer.output.disposition(this.channel, this.run);
+    if (this.run !== undefined) this.connection.output.disposition(this.channel, this.run);
     this.run = undefined;
   }
 }

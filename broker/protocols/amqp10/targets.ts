@@ -46,10 +46,8 @@ export class RelayTarget implements Target {
   publish(sections: Sections, receipt: Receipt): PublishResult {
     const to = values.textOf(sections.properties[Property.to]);
     if (to === undefined) {
-      throw new AmqpError(
-        'amqp:precondition-failed',
-        "a message on a link without a target needs a 'to' address",
-      );
+      const description = "a message on a link without a target needs a 'to' address";
+      throw new AmqpError('amqp:precondition-failed', description);
     }
     if (this.last?.to !== to) this.last = { to, address: parseAddress(to) };
     const { address } = this.last;
@@ -69,33 +67,23 @@ function subjectKey(properties: Sections['properties']): string {
 function messageOf(sections: Sections, address: Address, client: Client): Message {
   const { bareStart, properties } = sections;
   if (bareStart > MAX_OUTER_BYTES) {
-    throw new AmqpError(
-      'amqp:resource-limit-exceeded',
-      `a message's header and annotations are over the limit of ${MAX_OUTER_BYTES} bytes`,
-    );
+    const description = `a message's header and annotations are over the limit of ${MAX_OUTER_BYTES} bytes`;
+    throw new AmqpError('amqp:resource-limit-exceeded', description);
   }
   const userId = properties[Property.userId];
   const { user } = client;
   const isClaimed = userId?.type === 'binary' && userId.value.length > 0;
   if (isClaimed && decodeText(userId.value) !== user.name && !client.impersonates) {
-    throw new AmqpError(
-      'amqp:unauthorized-access',
-      `a message's user-id must be the login name, '${user.name}'`,
-    );
+    const description = `a message's user-id must be the login name, '${user.name}'`;
+    throw new AmqpError('amqp:unauthorized-access', description);
   }
-  return messageIn(
-    sections,
-    address.exchange,
-    address.bySubject ? subjectKey(properties) : address.routingKey,
-  );
+  const routingKey = address.bySubject ? subjectKey(properties) : address.routingKey;
+  return messageIn(sections, address.exchange, routingKey);
 }
 
 /** A 1.0 message as the broker keeps it. */
-export function messageIn(
-  { bytes, bareStart, header }: Sections,
-  exchange: string,
-  routingKey: string,
-): Message {
+export function messageIn(sections: Sections, exchange: string, routingKey: string): Message {
+  const { bytes, bareStart, header } = sections;
   const priority = header[HeaderField.priority];
   const ttl = header[HeaderField.ttl];
   return new Message(

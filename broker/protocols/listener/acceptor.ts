@@ -1,13 +1,20 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { PendingConnections } from '../../../runtime/index.ts';
-import { type ServeOptions, serveAmqp091 } from '../amqp091/index.ts';
+import { serveAmqp091 } from '../amqp091/index.ts';
 import type { Amqp10Options } from '../amqp10/index.ts';
 import { BrokerError, type ConnectionState, type Core } from '../../core/index.ts';
-import { AMQP091_HEADER, AMQP10_SASL_HEADER, type Protocol, sniff } from './sniff.ts';
+import {
+  AMQP091_HEADER,
+  AMQP10_SASL_HEADER,
+  type ClientConnection,
+  type Protocol,
+  type ServeOptions,
+  sniff,
+} from '../common/index.ts';
 import { closeStalledReaders } from './stalled-readers.ts';
 
-export interface ReceptionOptions extends Omit<ServeOptions, 'caller'> {
+export interface AcceptorOptions extends Omit<ServeOptions, 'caller'> {
   /** Of both protocols together, counting those that haven't logged in yet. */
   readonly maxConnections: number;
   /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
@@ -32,33 +39,26 @@ export interface OpenConnection extends ConnectionState {
 /** How long a new socket may take to send its protocol header. */
 const HEADER_MS = 10_000;
 /** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
-const FAREWELL_MS = 3000;
+const SHUTDOWN_MS = 3000;
 const REFUSAL_LOG_MS = 10_000;
-
-interface Served {
-  close(reason?: string): void;
-  state(): ConnectionState | undefined;
-  /** Resolves when the adapter has given back what the client held, if that can be later than the socket's close. */
-  readonly closed?: Promise<void>;
-}
 
 type Admitted = Pick<OpenConnection, 'protocol' | 'socket' | 'overWebSocket' | 'sinceMs'>;
 
 /** Takes connected sockets, plain or TLS, and the streams of WebSockets, and hands each to the adapter for its protocol. */
-export class Reception {
+export class Acceptor {
   /** No adapter yet while the header is awaited. */
-  private readonly clients = new Map<Duplex, Served | undefined>();
+  private readonly clients = new Map<Duplex, ClientConnection | undefined>();
   private readonly admitted = new WeakMap<Duplex, Admitted>();
   /** Those with a place that weren't known to have logged in when last looked at. */
-  private readonly strangers: PendingConnections<Duplex>;
+  private readonly unauthenticated: PendingConnections<Duplex>;
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
   private refusalLoggedAt = Number.NEGATIVE_INFINITY;
   private readonly stopWatchingReaders: (() => void) | undefined;
 
-  constructor(private readonly options: ReceptionOptions) {
+  constructor(private readonly options: AcceptorOptions) {
     const { runtime, alarm } = options;
-    this.strangers = new PendingConnections(runtime.clock);
+    this.unauthenticated = new PendingConnections(runtime.clock);
     this.stopWatchingReaders =
       alarm && closeStalledReaders(runtime, alarm, () => this.connections().map(({ socket }) => socket));
   }
@@ -68,16 +68,16 @@ export class Reception {
     // A reset is followed by 'close', and that is all that matters here.
     socket.on('error', () => {});
     const excess = this.clients.size - maxConnections;
-    const hasPlace = excess < 0 || this.dropStranger();
-    if (!hasPlace) this.noteRefusal(maxConnections);
-    if ((!hasPlace && excess >= maxRefusals) || this.closing !== undefined) return void socket.destroy();
-    const core = hasPlace ? this.options.core : refusing(this.options.core, maxConnections);
+    const hasSlot = excess < 0 || this.dropUnauthenticated();
+    if (!hasSlot) this.noteRefusal(maxConnections);
+    if ((!hasSlot && excess >= maxRefusals) || this.closing !== undefined) return void socket.destroy();
+    const core = hasSlot ? this.options.core : refusing(this.options.core, maxConnections);
     this.clients.set(socket, undefined);
-    if (hasPlace) this.strangers.enter(socket);
+    if (hasSlot) this.unauthenticated.enter(socket);
     const deadline = runtime.clock.after(HEADER_MS, () => socket.destroy());
     socket.on('close', () => {
       deadline.cancel();
-      this.strangers.leave(socket);
+      this.unauthenticated.leave(socket);
       void Promise.resolve(this.clients.get(socket)?.closed).then(() => this.forget(socket));
     });
     sniff(socket, (protocol) => {
@@ -111,7 +111,7 @@ export class Reception {
     this.stopWatchingReaders?.();
     this.closing ??= new Promise((resolve) => {
       if (this.clients.size === 0) return resolve();
-      const deadline = this.options.runtime.clock.after(FAREWELL_MS, () => {
+      const deadline = this.options.runtime.clock.after(SHUTDOWN_MS, () => {
         for (const socket of this.clients.keys()) socket.destroy();
         resolve();
       });
@@ -138,8 +138,8 @@ export class Reception {
   }
 
   /** Makes a place, so that sockets which never log in can't keep clients out. */
-  private dropStranger(): boolean {
-    for (let socket = this.strangers.takeOldest(); socket; socket = this.strangers.takeOldest()) {
+  private dropUnauthenticated(): boolean {
+    for (let socket = this.unauthenticated.takeOldest(); socket; socket = this.unauthenticated.takeOldest()) {
       if (this.clients.get(socket)?.state() !== undefined) continue;
       socket.destroy();
       return true;

@@ -8,7 +8,7 @@ import { type CertificateFiles, type Credentials, readCredentials, readIdentity 
 const POLL_MS = 2000;
 /** From the connect. Node's own limit counts only silence. */
 const HANDSHAKE_MS = 10_000;
-const COMPLAINT_LOG_MS = 10_000;
+const WARNING_INTERVAL_MS = 10_000;
 
 /** The same for a socket and for the TLS socket on top of it. */
 function endsOf({ remoteAddress, remotePort, localAddress, localPort }: Socket): string {
@@ -17,10 +17,8 @@ function endsOf({ remoteAddress, remotePort, localAddress, localPort }: Socket):
 
 /** Differs once any of the files has changed. */
 async function stampOf(files: CertificateFiles): Promise<string> {
-  const paths = [
-    ...('issued' in files ? [] : [files.cert, files.key]),
-    ...(files.ca === undefined ? [] : [files.ca]),
-  ];
+  const paths = 'issued' in files ? [] : [files.cert, files.key];
+  if (files.ca !== undefined) paths.push(files.ca);
   const stats = await Promise.all(paths.map((path) => stat(path).catch(() => undefined)));
   return stats.map((each) => `${each?.ino} ${each?.size} ${each?.mtimeMs} ${each?.ctimeMs}`).join();
 }
@@ -33,7 +31,7 @@ export class Certificates {
   private reading: Promise<void> = Promise.resolve();
   private timer: Timer;
   private stopped = false;
-  private complainedAt = Number.NEGATIVE_INFINITY;
+  private warnedAt = Number.NEGATIVE_INFINITY;
 
   static async load(files: CertificateFiles, runtime: Runtime, maxHandshakes: number): Promise<Certificates> {
     const stamp = await stampOf(files);
@@ -49,7 +47,7 @@ export class Certificates {
   ) {
     this.waiting = new PendingConnections(runtime.clock);
     this.timer = runtime.clock.after(POLL_MS, () => void this.poll());
-    this.announce('loaded the TLS certificate');
+    this.logCertificate('loaded the TLS certificate');
   }
 
   /** Returns the function that takes a port's new sockets. `accept` gets those that finish their handshake. */
@@ -58,11 +56,9 @@ export class Certificates {
     accept: (socket: TLSSocket, certifiedName: string | undefined) => void,
   ): (socket: Socket) => void {
     // A client without a good certificate may still have a password.
-    const clients = {
-      requestCert: asksForCertificate && this.files.ca !== undefined,
-      rejectUnauthorized: false,
-    };
-    const server = createServer({ ...this.credentials.context, ...clients }, (socket) => {
+    const requestCert = asksForCertificate && this.files.ca !== undefined;
+    const options = { ...this.credentials.context, requestCert, rejectUnauthorized: false };
+    const server = createServer(options, (socket) => {
       if (!this.endHandshake(endsOf(socket))) return void socket.destroy();
       // It could change the certificate behind the login, and costs the broker more than the client.
       socket.disableRenegotiation();
@@ -71,7 +67,7 @@ export class Certificates {
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
       // Health checks connect and hang up.
       if (error.code !== 'ECONNRESET')
-        this.complain(socket, error.code ?? error.message, 'a TLS handshake failed');
+        this.logProblem(socket, error.code ?? error.message, 'a TLS handshake failed');
       socket.destroy();
     });
     this.servers.push(server);
@@ -84,7 +80,7 @@ export class Certificates {
       try {
         this.stamp = await stampOf(this.files);
         this.use(await readCredentials(this.files));
-        this.announce('reloaded the TLS certificate');
+        this.logCertificate('reloaded the TLS certificate');
       } catch (error) {
         this.runtime.log.error({ reason: messageOf(error) }, 'keeping the old TLS certificate');
       }
@@ -150,19 +146,19 @@ export class Certificates {
     const name: unknown = subject?.CN;
     if (socket.authorized && typeof name === 'string') return name;
     const reason = socket.authorized ? 'it must have one common name' : String(socket.authorizationError);
-    this.complain(socket, reason, "ignoring a client's certificate");
+    this.logProblem(socket, reason, "ignoring a client's certificate");
     return undefined;
   }
 
-  private announce(text: string): void {
+  private logCertificate(text: string): void {
     const { subject, validTo } = this.credentials.certificate;
     this.runtime.log.info({ subject, validTo }, text);
   }
 
-  private complain(socket: Socket, reason: string, text: string): void {
+  private logProblem(socket: Socket, reason: string, text: string): void {
     const { clock, log } = this.runtime;
-    const isDue = clock.now() - this.complainedAt >= COMPLAINT_LOG_MS;
-    if (isDue) this.complainedAt = clock.now();
+    const isDue = clock.now() - this.warnedAt >= WARNING_INTERVAL_MS;
+    if (isDue) this.warnedAt = clock.now();
     log[isDue ? 'warn' : 'debug']({ client: socket.remoteAddress, reason }, text);
   }
 }

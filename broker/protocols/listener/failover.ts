@@ -11,7 +11,7 @@ import { unmapped } from './caller.ts';
 /** They fit the smallest frames that common clients ask for. */
 const MAX_SERVERS = 16;
 
-export interface Approach {
+interface Approach {
   /** Whether the client is on this machine. */
   readonly local: boolean;
   /** Whether it came by the TLS port. */
@@ -35,7 +35,7 @@ function isForwarded({ local, arrivedAt, hostname = '' }: Approach): boolean {
 }
 
 /** Nearest first, then those that are leaving, then those that are down: they may be back when they are needed. */
-function byPromise(mesh: Mesh, members: readonly Member[]): Member[] {
+function byPreference(mesh: Mesh, members: readonly Member[]): Member[] {
   const ms = ({ id }: Member): number => mesh.distance(id)?.ms ?? 0;
   const rank = ({ id, draining }: Member): number => (mesh.reachable(id) ? Number(draining) : 2);
   return members.toSorted((a, b) => rank(a) - rank(b) || ms(a) - ms(b));
@@ -51,7 +51,7 @@ export function failoverServers(mesh: Mesh, approach: Approach): FailoverServer[
     addresses.every((each) => isLoopback(split(each).host)),
   );
   const others = members.filter(({ id }) => id !== mesh.self.id);
-  const servers = byPromise(mesh, others).map(({ clientAddress, secureAddress = '' }) =>
+  const servers = byPreference(mesh, others).map(({ clientAddress, secureAddress = '' }) =>
     split(approach.secure ? secureAddress : clientAddress),
   );
   if (approach.local && oneMachine) return servers.slice(0, MAX_SERVERS);

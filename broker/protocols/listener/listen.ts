@@ -5,7 +5,7 @@ import type { Caller } from '../../core/index.ts';
 import { callerOf, unmapped } from './caller.ts';
 import type { Certificates } from './certificates.ts';
 import { failoverServers } from './failover.ts';
-import { type Arrival, type OpenConnection, Reception, type ReceptionOptions } from './acceptor.ts';
+import { type Arrival, type OpenConnection, Acceptor, type AcceptorOptions } from './acceptor.ts';
 
 interface OpenPort {
   readonly address: { readonly port: number };
@@ -17,7 +17,7 @@ interface Port {
   listen(accept: (socket: Socket) => void): Promise<OpenPort>;
 }
 
-export interface ListenOptions extends ReceptionOptions, Port {
+export interface ListenOptions extends AcceptorOptions, Port {
   /** A second port, for TLS. */
   readonly tls?: (Port & { readonly certificates: Certificates }) | undefined;
   /** Whose members AMQP 1.0 clients are told to fail over to. */
@@ -36,19 +36,19 @@ export interface ClientListener {
 
 export async function listenForClients(options: ListenOptions): Promise<ClientListener> {
   const { tls, mesh } = options;
-  const reception = new Reception(options);
-  const plain = await options.listen((socket) =>
-    reception.accept(socket, arrivalOf(socket, callerOf(socket), mesh)),
-  );
+  const acceptor = new Acceptor(options);
+  const accept = (socket: Socket, caller = callerOf(socket)): void =>
+    acceptor.accept(socket, arrivalOf(socket, caller, mesh));
+  const plain = await options.listen((socket) => accept(socket));
   const servers = [plain];
   const close = (): Promise<void> => {
     for (const server of servers) server.close();
-    return reception.close();
+    return acceptor.close();
   };
   try {
     if (tls !== undefined) {
       const secure = tls.certificates.secure({ asksForCertificate: true }, (socket, certifiedName) =>
-        reception.accept(socket, arrivalOf(socket, { ...callerOf(socket), certifiedName }, mesh)),
+        accept(socket, { ...callerOf(socket), certifiedName }),
       );
       servers.push(await tls.listen(secure));
     }
@@ -60,19 +60,16 @@ export async function listenForClients(options: ListenOptions): Promise<ClientLi
     port: plain.address.port,
     async acceptWebSocket(request, head, caller) {
       const { upgrade } = await import('./websocket.ts');
-      upgrade(request, head, (stream) => reception.accept(stream, { caller, carrier: request.socket }));
+      upgrade(request, head, (stream) => acceptor.accept(stream, { caller, carrier: request.socket }));
     },
-    connections: () => reception.connections(),
+    connections: () => acceptor.connections(),
     close,
   };
 }
 
 function arrivalOf(socket: Socket, caller: Caller, mesh: Mesh | undefined): Arrival {
   if (mesh === undefined) return { caller };
-  const approach = {
-    local: caller.local,
-    secure: 'encrypted' in socket,
-    arrivedAt: unmapped(socket.localAddress),
-  };
+  const arrivedAt = unmapped(socket.localAddress);
+  const approach = { local: caller.local, secure: 'encrypted' in socket, arrivedAt };
   return { caller, failoverServers: (hostname) => failoverServers(mesh, { ...approach, hostname }) };
 }

@@ -25,6 +25,8 @@ export interface Credentials {
   readonly certificate: X509Certificate;
 }
 
+type Chain = [X509Certificate, ...X509Certificate[]];
+
 const LARGEST_FILE_BYTES = 1024 * 1024;
 /** It takes in a block that is cut off, as in a file that is being written, so that this is found to be bad. */
 const CERTIFICATE_BLOCK = /-----BEGIN CERTIFICATE-----[^-]*(?:-----END CERTIFICATE-----)?/g;
@@ -46,10 +48,7 @@ async function readText(source: string, path: string): Promise<string> {
   }
 }
 
-async function readCertificates(
-  flag: string,
-  path: string,
-): Promise<[X509Certificate, ...X509Certificate[]]> {
+async function readCertificates(flag: string, path: string): Promise<Chain> {
   const source = `${flag} ${path}`;
   const [first, ...rest] = (await readText(source, path)).match(CERTIFICATE_BLOCK) ?? [];
   if (first === undefined)
@@ -92,11 +91,6 @@ async function readOwnFiles(files: OwnFiles): Promise<Credentials> {
   return { context, certificate };
 }
 
-/** The authorities of `tls-ca`, as PEM. */
-async function readAuthorities(path: string | undefined): Promise<string[]> {
-  return path === undefined ? [] : (await readCertificates('--tls-ca', path)).map(String);
-}
-
 export async function readIdentity(files: CertificateFiles): Promise<Credentials> {
   if (!('issued' in files)) return readOwnFiles(files);
   const { pem } = files.issued;
@@ -105,5 +99,6 @@ export async function readIdentity(files: CertificateFiles): Promise<Credentials
 
 export async function readCredentials(files: CertificateFiles): Promise<Credentials> {
   const { context, certificate } = await readIdentity(files);
-  return { context: { ...context, ca: await readAuthorities(files.ca), minVersion: 'TLSv1.2' }, certificate };
+  const ca = files.ca === undefined ? [] : (await readCertificates('--tls-ca', files.ca)).map(String);
+  return { context: { ...context, ca, minVersion: 'TLSv1.2' }, certificate };
 }

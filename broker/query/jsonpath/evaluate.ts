@@ -1,6 +1,7 @@
 /** Turns json-p3's syntax tree into code that counts its steps, which the library's own evaluation can't. */
 import { type JSONPathQuery, jsonpath, TokenKind } from 'json-p3';
-import { type WorkBudget, ExpressionError } from '../limits.ts';
+import { ExpressionError } from '../expression.ts';
+import type { WorkBudget } from '../limits.ts';
 import { COMPARISONS, childrenOf, isArray, memberOf } from './compare.ts';
 import type { Json } from './document.ts';
 import { compilePattern, MAX_PATTERN_SIZE } from './pattern.ts';
@@ -25,11 +26,8 @@ function sliceOf({ start, stop, step = 1 }: jsonpath.selectors.SliceSelector): S
     if (!isArray(current) || step === 0) return [];
     const { length } = current;
     const [first, beyond] = step > 0 ? [0, length] : [length - 1, -1];
-    const within = (index: number): number =>
-      Math.min(
-        Math.max(index < 0 ? length + index : index, Math.min(first, beyond)),
-        Math.max(first, beyond),
-      );
+    const [lowest, highest] = [Math.min(first, beyond), Math.max(first, beyond)];
+    const within = (at: number): number => Math.min(Math.max(at < 0 ? length + at : at, lowest), highest);
     const from = start === undefined ? first : within(start);
     const count = Math.max(Math.ceil(((stop === undefined ? beyond : within(stop)) - from) / step), 0);
     budget.spend(2 * count);
@@ -53,12 +51,11 @@ export function queryOf({ segments }: JSONPathQuery): Select {
   const moves = segments.map((segment) => {
     const selects = segment.selectors.map(selectorOf);
     const descends = segment.token.kind === TokenKind.DDOT;
-    const visit = (node: Json, found: Json[], scope: Scope): void => {
+    return function visit(node: Json, found: Json[], scope: Scope): void {
       scope.budget.spend(2 * selects.length);
       for (const select of selects) for (const each of select(node, scope)) found.push(each);
       if (descends) for (const child of childrenOf(node, scope.budget)) visit(child, found, scope);
     };
-    return visit;
   });
   return (current, scope) => {
     let nodes = [current];

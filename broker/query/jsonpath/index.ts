@@ -1,12 +1,13 @@
 /** JSONPath (RFC 9535) on JSON, within the limits of `../limits.ts`. */
 import { compile, JSONPathError } from 'json-p3';
-import { type WorkBudget, checkExpressionLength, ExpressionError, MAX_NESTING } from '../limits.ts';
+import { checkExpressionLength, ExpressionError, MAX_NESTING } from '../expression.ts';
+import type { WorkBudget } from '../limits.ts';
 import { type Json, parseJson } from './document.ts';
 import { queryOf } from './evaluate.ts';
 
 export { parseJson };
 
-export interface JsonPath {
+interface JsonPath {
   /** The values that it selects. Throws an `OverBudget`. */
   select(root: Json, budget: WorkBudget): readonly Json[];
 }

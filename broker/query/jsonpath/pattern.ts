@@ -1,6 +1,7 @@
 /** The patterns of `match()` and `search()`: I-Regexp (RFC 9485), run by RE2, which never backtracks. */
 import { RE2JS, RE2JSException } from 're2js';
-import { type WorkBudget, MAX_NESTING } from '../limits.ts';
+import { MAX_NESTING } from '../expression.ts';
+import type { WorkBudget } from '../limits.ts';
 
 /** With its repeats written out. */
 export const MAX_PATTERN_SIZE = 2000;

@@ -51,53 +51,23 @@ export const COMPARISONS: ReadonlyMap<string, Operator> = new Map([
 ]);
 
 /** Exact numbers wrap at 64 bits, as Java's do. Dividing one by zero gives unknown. */
-function arithmetic(
-  exact: (a: bigint, b: bigint) => bigint | null,
-  approximate: (a: number, b: number) => number,
-): Operator {
+function arithmetic(apply: (a: number, b: number) => number, divides = false): Operator {
+  // JavaScript's operators take two bigints just as they take two numbers, which TypeScript can't express.
+  const exact = apply as unknown as (a: bigint, b: bigint) => bigint;
   return (left, right) => {
     if (!isNumber(left) || !isNumber(right)) return null;
-    if (typeof left === 'number' || typeof right === 'number')
-      return approximate(Number(left), Number(right));
-    const result = exact(left, right);
-    return result === null ? null : BigInt.asIntN(64, result);
+    if (typeof left === 'number' || typeof right === 'number') return apply(Number(left), Number(right));
+    return divides && right === 0n ? null : BigInt.asIntN(64, exact(left, right));
   };
 }
 
-const add = arithmetic(
-  (a, b) => a + b,
-  (a, b) => a + b,
-);
-const subtract = arithmetic(
-  (a, b) => a - b,
-  (a, b) => a - b,
-);
-
 export const SUMS: ReadonlyMap<string, Operator> = new Map([
-  ['+', add],
-  ['-', subtract],
+  ['+', arithmetic((a, b) => a + b)],
+  ['-', arithmetic((a, b) => a - b)],
 ]);
 
 export const PRODUCTS: ReadonlyMap<string, Operator> = new Map([
-  [
-    '*',
-    arithmetic(
-      (a, b) => a * b,
-      (a, b) => a * b,
-    ),
-  ],
-  [
-    '/',
-    arithmetic(
-      (a, b) => (b === 0n ? null : a / b),
-      (a, b) => a / b,
-    ),
-  ],
-  [
-    '%',
-    arithmetic(
-      (a, b) => (b === 0n ? null : a % b),
-      (a, b) => a % b,
-    ),
-  ],
+  ['*', arithmetic((a, b) => a * b)],
+  ['/', arithmetic((a, b) => a / b, true)],
+  ['%', arithmetic((a, b) => a % b, true)],
 ]);

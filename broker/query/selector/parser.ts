@@ -1,4 +1,5 @@
 /** Recursive descent, from the loosest operator to the tightest. Each rule returns a function that evaluates it. */
+import { MAX_NESTING } from '../expression.ts';
 import { likeTest } from './like.ts';
 import {
   and,
@@ -15,7 +16,6 @@ import {
 } from './operators.ts';
 import { SelectorError, type Token, tokensOf } from './tokens.ts';
 
-const MAX_DEPTH = 32;
 const OR = new Map([['OR', or]]);
 const AND = new Map([['AND', and]]);
 const CONSTANTS = new Map([
@@ -50,7 +50,7 @@ function integerOf({ text, offset }: Token): bigint {
   return value;
 }
 
-class Parser {
+class SelectorParser {
   private index = 0;
   private depth = 0;
 
@@ -87,10 +87,8 @@ class Parser {
   private negation(): Expression {
     const { offset } = this.next;
     if (!this.take('NOT')) return this.predicate();
-    const operand = evaluatorOf(
-      this.nested(offset, () => this.negation()),
-      'condition',
-    );
+    const inner = this.nested(offset, () => this.negation());
+    const operand = evaluatorOf(inner, 'condition');
     return { type: 'condition', offset, evaluate: (lookUp) => not(operand(lookUp)) };
   }
 
@@ -167,10 +165,8 @@ class Parser {
     const { offset } = this.next;
     const sign = this.takeOneOf(SUMS);
     if (sign === undefined) return this.primary();
-    const operand = evaluatorOf(
-      this.nested(offset, () => this.signed()),
-      'number',
-    );
+    const inner = this.nested(offset, () => this.signed());
+    const operand = evaluatorOf(inner, 'number');
     return { type: 'number', offset, evaluate: (lookUp) => sign(0n, operand(lookUp)) };
   }
 
@@ -190,14 +186,13 @@ class Parser {
     if (kind === 'name') return { type: 'any', offset, evaluate: (lookUp) => lookUp(text) };
     if (kind === 'string') return literal('string', text);
     if (kind === 'integer') return literal('number', integerOf(token));
-    return literal(
-      'number',
-      /f$/i.test(text) ? Math.fround(Number.parseFloat(text)) : Number.parseFloat(text),
-    );
+    const number = Number.parseFloat(text);
+    return literal('number', /f$/i.test(text) ? Math.fround(number) : number);
   }
 
   private nested(offset: number, rule: () => Expression): Expression {
-    if (++this.depth > MAX_DEPTH) throw new SelectorError(`the nesting passes ${MAX_DEPTH} levels`, offset);
+    if (++this.depth > MAX_NESTING)
+      throw new SelectorError(`the nesting passes ${MAX_NESTING} levels`, offset);
     const expression = rule();
     this.depth--;
     return expression;
@@ -232,5 +227,5 @@ class Parser {
 
 /** Throws a `SelectorError`. The result never throws. An empty text is true of everything. */
 export function parseSelector(text: string): Evaluate {
-  return new Parser(tokensOf(text)).selector();
+  return new SelectorParser(tokensOf(text)).selector();
 }

@@ -1,16 +1,9 @@
-const MAX_LENGTH = 4096;
+/** Splits a selector's text into tokens for the parser. */
+import { ExpressionError, MAX_EXPRESSION_LENGTH as MAX_LENGTH } from '../expression.ts';
 
-/** Why a text is no selector. */
-export class SelectorError extends Error {
+/** Says why a text isn't a valid selector. */
+export class SelectorError extends ExpressionError {
   override readonly name = 'SelectorError';
-
-  /** `offset` counts from 0, and the message from 1. */
-  constructor(
-    problem: string,
-    readonly offset: number,
-  ) {
-    super(`${problem} at position ${offset + 1}`);
-  }
 }
 
 export interface Token {
@@ -57,10 +50,8 @@ function tokenAt(text: string, offset: number): [Token, end: number] {
       : { kind, text: found, offset };
     return [token, offset + found.length];
   }
-  throw new SelectorError(
-    /\d/.test(first) ? 'a malformed number' : `unexpected ${JSON.stringify(first)}`,
-    offset,
-  );
+  const problem = /\d/.test(first) ? 'a malformed number' : `unexpected ${JSON.stringify(first)}`;
+  throw new SelectorError(problem, offset);
 }
 
 /** The last token is the `end`. */

@@ -7,7 +7,7 @@ type Attributes = ReadonlyMap<string, string>;
 
 const isDeclaration = (name: string): boolean => name === 'xmlns' || name.startsWith('xmlns:');
 
-class Parser {
+class XmlParser {
   private readonly document = new XmlDocument();
   private open = this.document.root;
   private depth = 0;
@@ -164,5 +164,5 @@ class Parser {
 /** Throws a `BodyError`. */
 export function parseXml(body: Buffer | string): XmlDocument {
   checkBodySize(body);
-  return new Parser(new Scanner(xmlText(body))).parse();
+  return new XmlParser(new Scanner(xmlText(body))).parse();
 }

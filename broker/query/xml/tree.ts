@@ -19,7 +19,7 @@ export interface Name {
 }
 
 /** A name in an expression. */
-export interface SoughtName {
+interface SoughtName {
   readonly uri: string;
   readonly local: string;
   readonly key: string;

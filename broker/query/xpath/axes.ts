@@ -1,4 +1,4 @@
-import { type Name, XML_NAMESPACE, XmlNode } from '../xml/tree.ts';
+import { type Name, XML_NAMESPACE, XmlNode } from '../xml/index.ts';
 import type { Nodes, Scope } from './values.ts';
 
 /** The nodes along an axis, the nearest first. It pays for each that it looks at. */
@@ -36,17 +36,27 @@ function namespaces(element: XmlNode, scope: Scope): XmlNode[] {
   return Array.from(inForce)
     .filter(([, uri]) => uri !== '')
     .map(([local, uri], at) => {
-      const node = new XmlNode(
-        'namespace',
-        element.index,
-        element,
-        { uri: '', local, elements: [] },
-        local,
-        uri,
-      );
+      const name = { uri: '', local, elements: [] };
+      const node = new XmlNode('namespace', element.index, element, name, local, uri);
       node.rank = at + 1;
       return node;
     });
+}
+
+const followingSiblings: Axis = (node, scope) =>
+  isAttached(node) ? [] : siblings(node.end, node.parent?.end ?? 0, scope);
+
+const precedingSiblings: Axis = (node, scope) =>
+  isAttached(node) ? [] : siblings((node.parent?.index ?? 0) + 1, node.index, scope).reverse();
+
+function preceding({ index }: XmlNode, scope: Scope): XmlNode[] {
+  const before = range(0, index, scope);
+  return before.filter(({ end }) => end <= index).reverse();
+}
+
+function attributes(node: XmlNode, { budget }: Scope): XmlNode[] {
+  budget.spend(node.attributes.length);
+  return node.attributes.slice();
 }
 
 export const AXES: ReadonlyMap<string, Axis> = new Map<string, Axis>([
@@ -57,30 +67,11 @@ export const AXES: ReadonlyMap<string, Axis> = new Map<string, Axis>([
   ['descendant-or-self', (node, scope) => (isAttached(node) ? [node] : range(node.index, node.end, scope))],
   ['ancestor', (node, scope) => lineage(node.parent, scope)],
   ['ancestor-or-self', lineage],
-  [
-    'following-sibling',
-    (node, scope) => (isAttached(node) ? [] : siblings(node.end, node.parent?.end ?? 0, scope)),
-  ],
-  [
-    'preceding-sibling',
-    (node, scope) =>
-      isAttached(node) ? [] : siblings((node.parent?.index ?? 0) + 1, node.index, scope).reverse(),
-  ],
+  ['following-sibling', followingSiblings],
+  ['preceding-sibling', precedingSiblings],
   ['following', (node, scope) => range(node.end, scope.document.nodes.length, scope)],
-  [
-    'preceding',
-    (node, scope) =>
-      range(0, node.index, scope)
-        .filter(({ end }) => end <= node.index)
-        .reverse(),
-  ],
-  [
-    'attribute',
-    ({ attributes }, { budget }) => {
-      budget.spend(attributes.length);
-      return attributes.slice();
-    },
-  ],
+  ['preceding', preceding],
+  ['attribute', attributes],
   ['namespace', namespaces],
 ]);
 

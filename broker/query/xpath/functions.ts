@@ -1,5 +1,5 @@
 /** The core function library. Each pays for its passes over its arguments. */
-import { XML_NAMESPACE, type XmlNode } from '../xml/tree.ts';
+import { XML_NAMESPACE, type XmlNode } from '../xml/index.ts';
 import { lineage } from './axes.ts';
 import {
   asBoolean,
@@ -17,7 +17,7 @@ import {
   stringValue,
 } from './values.ts';
 
-export interface Builtin {
+interface Builtin {
   /** The fewest and the most arguments. */
   readonly arity: readonly [number, number];
   readonly needsNodes?: boolean;

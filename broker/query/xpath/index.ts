@@ -1,7 +1,6 @@
 /** XPath 1.0 on XML, within the limits of `../limits.ts`. */
 import { BodyError, WorkBudget, OverLimit } from '../limits.ts';
-import { parseXml } from '../xml/parser.ts';
-import type { XmlDocument } from '../xml/tree.ts';
+import { parseXml, type XmlDocument } from '../xml/index.ts';
 import { type Namespaces, parseXPath } from './parser.ts';
 import { asBoolean } from './values.ts';
 

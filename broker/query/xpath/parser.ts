@@ -1,6 +1,6 @@
 /** XPath 1.0's grammar. Each rule returns the code that evaluates it. */
-import { ExpressionError, MAX_NESTING } from '../limits.ts';
-import { type NodeKind, XML_NAMESPACE } from '../xml/tree.ts';
+import { ExpressionError, MAX_NESTING } from '../expression.ts';
+import { type NodeKind, XML_NAMESPACE } from '../xml/index.ts';
 import { AXES } from './axes.ts';
 import { CONTEXT_NODE, FUNCTIONS } from './functions.ts';
 import { OPERATORS } from './operators.ts';
@@ -30,7 +30,7 @@ const CHARACTERS_PER_STEP = 4;
 
 const fromRoot: Run<Nodes> = (_node, scope) => [scope.document.root];
 
-class Parser {
+class XPathParser {
   private at = 0;
   private nesting = 0;
   /** The predicate that is being read calls `position()` or `last()`. */
@@ -245,5 +245,5 @@ class Parser {
 
 /** Throws an `ExpressionError`. */
 export function parseXPath(text: string, namespaces: Namespaces): Expression {
-  return new Parser(tokensOf(text), namespaces).parse();
+  return new XPathParser(tokensOf(text), namespaces).parse();
 }

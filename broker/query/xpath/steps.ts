@@ -1,5 +1,5 @@
 /** Location paths. */
-import { NO_NODES, type NodeKind, soughtName, type XmlNode } from '../xml/tree.ts';
+import { NO_NODES, type NodeKind, soughtName, type XmlNode } from '../xml/index.ts';
 import { AXES, type Axis, childrenNamed, descendantsNamed, REVERSE_AXES } from './axes.ts';
 import { asBoolean, type Expression, inOrder, type Nodes, type Run, type Scope } from './values.ts';
 

@@ -1,5 +1,5 @@
-import { checkExpressionLength, ExpressionError } from '../limits.ts';
-import { LOCAL_NAME } from '../xml/tree.ts';
+import { checkExpressionLength, ExpressionError } from '../expression.ts';
+import { LOCAL_NAME } from '../xml/index.ts';
 
 export interface Token {
   /** Whether a name or a `*` is an operator depends on where it stands, so the parser decides. */

@@ -1,6 +1,6 @@
 /** XPath's four types and the conversions between them. Without variables, every expression has one known type. */
 import type { WorkBudget } from '../limits.ts';
-import type { XmlDocument, XmlNode } from '../xml/tree.ts';
+import type { XmlDocument, XmlNode } from '../xml/index.ts';
 
 /** One evaluation. A predicate sets the position and size, and puts them back. */
 export interface Scope {

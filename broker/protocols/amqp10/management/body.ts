@@ -4,7 +4,7 @@ import type { Table } from '../../../codec/amqp091/index.ts';
 import { RequestError } from './response.ts';
 
 /** The map in a request. A key that is unknown or has the wrong type is refused. */
-export class Body<Key extends string> {
+export class RequestBody<Key extends string> {
   private readonly entries: readonly Entry[];
 
   constructor(body: Value | undefined, keys: readonly Key[]) {

@@ -10,21 +10,23 @@ import {
 import type { Sink, Subscription } from '../../../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
 import { AmqpError } from '../errors.ts';
-import type { Peer } from '../peer.ts';
+import type { SessionHost } from '../session-host.ts';
 import type { Target } from '../publisher-link.ts';
 import { answer } from './requests.ts';
 import type { Response } from './response.ts';
 
-const { composite, described, map, string, textOf } = values;
+const { composite, described, map, string } = values;
 
 /** For one session: replies that the client has given no credit for. */
 const MAX_WAITING_BYTES = 1024 * 1024;
 const NO_SECTIONS = Buffer.alloc(0);
 
 const ignore = (): void => {};
+/** A reply is sent once, whatever outcome the client gives it. */
+const NO_OUTCOMES = { ack: ignore, reject: ignore, requeue: ignore, release: ignore, giveBack: ignore };
 
 /** Stands in for a queue on the link that takes the replies. */
-class Replies implements Subscription {
+class ReplyQueue implements Subscription {
   private readonly waiting = new Deque<Message>();
 
   constructor(
@@ -43,16 +45,7 @@ class Replies implements Subscription {
     for (let message = this.waiting.at(0); message && this.sink.credit() > 0; message = this.waiting.at(0)) {
       this.waiting.shift();
       this.count(-message.size);
-      this.sink.deliver({
-        message,
-        redelivered: false,
-        returns: 0,
-        ack: ignore,
-        reject: ignore,
-        requeue: ignore,
-        release: ignore,
-        giveBack: ignore,
-      });
+      this.sink.deliver({ message, redelivered: false, returns: 0, ...NO_OUTCOMES });
     }
   }
 
@@ -68,16 +61,16 @@ class Replies implements Subscription {
 
 /** A session's pairs of links: requests come on one, and replies go on the other of the same name. */
 export class ManagementPairs {
-  private readonly replies = new Map<string, Replies>();
+  private readonly replies = new Map<string, ReplyQueue>();
   private waitingBytes = 0;
 
-  constructor(private readonly peer: Peer) {}
+  constructor(private readonly connection: SessionHost) {}
 
   source(name: string, sink: Sink): Subscription {
     if (this.replies.has(name))
       throw new AmqpError('amqp:illegal-state', `the link '${name}' is attached already`);
     const count = (bytes: number): void => void (this.waitingBytes += bytes);
-    const replies = new Replies(sink, count, () => this.replies.delete(name));
+    const replies = new ReplyQueue(sink, count, () => this.replies.delete(name));
     this.replies.set(name, replies);
     return replies;
   }
@@ -88,24 +81,20 @@ export class ManagementPairs {
       ignoresAlarm: true,
       publish: (request, receipt) => {
         if (!this.replies.has(name)) {
-          throw new AmqpError(
-            'amqp:precondition-failed',
-            `a request needs a receiver on /management named '${name}'`,
-          );
+          const description = `a request needs a receiver on /management named '${name}'`;
+          throw new AmqpError('amqp:precondition-failed', description);
         }
         if (this.waitingBytes > MAX_WAITING_BYTES) {
           throw new AmqpError('amqp:resource-limit-exceeded', 'too many replies are waiting for credit');
         }
-        this.peer.hold(this.serve(name, request).then(() => receipt.settled(true)));
+        this.connection.hold(this.serve(name, request).then(() => receipt.settled(true)));
         return 'routed';
       },
     };
   }
 
   private async serve(name: string, request: Sections): Promise<void> {
-    const verb = textOf(request.properties[Property.subject]) ?? '';
-    const path = textOf(request.properties[Property.to]) ?? '';
-    const response = await answer(this.peer.client, verb, path, () => request.bodyValue());
+    const response = await answer(this.connection.client, request);
     this.replies.get(name)?.add(replyTo(request, response));
   }
 }

@@ -1,13 +1,13 @@
 /** What each verb does to each path, with RabbitMQ's statuses. */
 import { DecodeError } from '../../../../runtime/index.ts';
-import { type Value, values } from '../../../codec/amqp10/index.ts';
+import { Property, type Sections, type Value, values } from '../../../codec/amqp10/index.ts';
 import { decodeSegment } from '../../../codec/convert/index.ts';
 import { BrokerError, type Client, type ErrorKind, type QueueInfo } from '../../../core/index.ts';
 import { bind, listBindings, unbind } from './bindings.ts';
-import { Body } from './body.ts';
+import { RequestBody } from './body.ts';
 import { argumentsValue, NO_CONTENT, RequestError, type Response, record } from './response.ts';
 
-const { boolean, string, uint, ulong } = values;
+const { boolean, string, textOf, uint, ulong } = values;
 
 const STATUSES: Record<ErrorKind, number> = {
   ACCESS_REFUSED: 403,
@@ -19,14 +19,11 @@ const STATUSES: Record<ErrorKind, number> = {
 };
 const PATH = /^\/(queues|exchanges|bindings)(?:\/([^/?]+))?(\/messages)?(?:\?(.*))?$/s;
 
-export async function answer(
-  client: Client,
-  verb: string,
-  path: string,
-  body: () => Value | undefined,
-): Promise<Response> {
+export async function answer(client: Client, request: Sections): Promise<Response> {
+  const verb = textOf(request.properties[Property.subject]) ?? '';
+  const path = textOf(request.properties[Property.to]) ?? '';
   try {
-    return await route(client, verb, path, body());
+    return await route(client, verb, path, request.bodyValue());
   } catch (error) {
     if (error instanceof RequestError) return { status: error.status, body: string(error.message) };
     if (error instanceof DecodeError) return { status: 400, body: string(error.message) };
@@ -69,7 +66,7 @@ function counted(messages: number): Response {
 }
 
 async function declareQueue(client: Client, name: string, value: Value | undefined): Promise<Response> {
-  const body = new Body(value, ['durable', 'exclusive', 'auto_delete', 'arguments']);
+  const body = new RequestBody(value, ['durable', 'exclusive', 'auto_delete', 'arguments']);
   const existed = client.describeQueue(name) !== undefined;
   const info = await client.declareQueue({
     name,
@@ -101,7 +98,7 @@ function describeQueue(client: Client, { name, messages, consumers }: QueueInfo)
 }
 
 async function declareExchange(client: Client, name: string, value: Value | undefined): Promise<Response> {
-  const body = new Body(value, ['type', 'durable', 'auto_delete', 'internal', 'arguments']);
+  const body = new RequestBody(value, ['type', 'durable', 'auto_delete', 'internal', 'arguments']);
   await client.declareExchange({
     name,
     kind: body.text('type') ?? 'direct',

@@ -21,11 +21,11 @@ const SECOND = 1;
 const OUTCOMES = ['accepted', 'rejected', 'released', 'modified'].map((name) => `amqp:${name}:list`);
 
 export interface Terminus {
-  readonly address: string | undefined;
+  readonly address?: string | undefined;
   readonly dynamic: boolean;
   /** A source that asks for copies, and for the messages to stay. */
   readonly browses: boolean;
-  readonly defaultOutcome: Value | undefined;
+  readonly defaultOutcome?: Value | undefined;
   readonly selector?: Filter | undefined;
   readonly binding?: Filter | undefined;
 }
@@ -77,7 +77,7 @@ interface RheaTerminus {
 }
 
 /**
- * A frame that the gate has read, written anew. rhea ignores the sizes that the gate checks, so it might read
+ * A frame that the frames has read, written anew. rhea ignores the sizes that the frames checks, so it might read
  * the client's own bytes differently; these it can't.
  */
 export function bytesForRhea(frame: Pick<Frame, 'channel' | 'code' | 'fields'>, type: number): Buffer {
@@ -86,39 +86,16 @@ export function bytesForRhea(frame: Pick<Frame, 'channel' | 'code' | 'fields'>, 
   return out.u8(2).u8(type).u16(frame.channel).raw(body).finish();
 }
 
-function decode(frame: Frame): unknown {
-  return frames.read_frame(bytesForRhea(frame, FrameType.amqp)).performative;
-}
-
 function encode(channel: number, performative: unknown): Buffer {
   return frames.write_frame(frames.amqp_frame(channel, performative));
 }
 
-export function errorFields(
-  error: AmqpError | undefined,
-): { condition: string; description: string } | undefined {
+export function errorFields(error?: AmqpError): { condition: string; description: string } | undefined {
   return error && { condition: error.condition, description: error.message };
 }
 
-export function decodeBegin(frame: Frame): {
-  answers: boolean;
-  nextOutgoingId: number;
-  incomingWindow: number;
-} {
-  const begin = decode(frame) as {
-    remote_channel: number | Absent;
-    next_outgoing_id: number;
-    incoming_window: number;
-  };
-  return {
-    answers: typeof begin.remote_channel === 'number',
-    nextOutgoingId: begin.next_outgoing_id,
-    incomingWindow: begin.incoming_window,
-  };
-}
-
 export function decodeAttach(frame: Frame): Attach {
-  const sent = decode(frame) as RheaAttach;
+  const sent = frames.read_frame(bytesForRhea(frame, FrameType.amqp)).performative as RheaAttach;
   const priority = sent.properties?.['rabbitmq:priority'];
   const properties = frame.fields[PROPERTIES_FIELD];
   const maxBytes = sent.max_message_size;
@@ -155,11 +132,6 @@ function nodeOf(frame: Frame, sent: RheaAttach): Attach['node'] {
   };
 }
 
-export function decodeDetach(frame: Frame): { handle: number; closed: boolean } {
-  const detach = decode(frame) as { handle: number; closed: boolean | Absent };
-  return { handle: detach.handle, closed: Boolean(detach.closed) };
-}
-
 export function encodeBegin(channel: number, windows: Windows): Buffer {
   const fields = {
     remote_channel: channel,
@@ -172,11 +144,8 @@ export function encodeBegin(channel: number, windows: Windows): Buffer {
 }
 
 /** The answer to an attach. Without a node it is a refusal, which a detach must follow. */
-export function encodeAttach(
-  channel: number,
-  { sent, clientReceives, node: asked }: Attach,
-  node: Answer | undefined,
-): Buffer {
+export function encodeAttach(channel: number, attach: Attach, node: Answer | undefined): Buffer {
+  const { sent, clientReceives, node: asked } = attach;
   const fields = {
     name: sent.name,
     handle: sent.handle,
@@ -194,10 +163,8 @@ export function encodeAttach(
 
 /** A source states what is in force, so it repeats no durability, and no filter that isn't applied. */
 function answerSource(sent: RheaAttach, { address, filters }: Answer): unknown {
-  const entries = filters.map(({ key, text, descriptor }) => [
-    key,
-    rhea.types.wrap_described(text, descriptor),
-  ]);
+  const { types } = rhea;
+  const entries = filters.map(({ key, text, descriptor }) => [key, types.wrap_described(text, descriptor)]);
   const filter: unknown = entries.length > 0 ? Object.fromEntries(entries) : undefined;
   const { dynamic, default_outcome } = terminus.unwrap(sent.source) as RheaTerminus;
   return terminus

@@ -15,7 +15,7 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** Takes a client's SASL response. True lets it in, false doesn't, and undefined asks it for a response. */
 export type Mechanism = (response: Buffer | undefined) => Promise<boolean | undefined>;
 
-export interface Open {
+interface Open {
   readonly hostname: string | undefined;
   readonly maxFrameBytes: number;
   readonly idleTimeoutMs: number;
@@ -32,7 +32,7 @@ export interface EndpointOwner {
   ended(error: unknown): void;
 }
 
-export interface EndpointSettings {
+interface EndpointSettings {
   readonly node: string;
   readonly properties: Record<string, string>;
   readonly capabilities: readonly string[];
@@ -53,7 +53,7 @@ interface RheaConnection extends EventEmitter {
   _process(): void;
 }
 
-export class Endpoint {
+export class RheaEndpoint {
   private readonly socket: EventEmitter;
   private readonly connection: RheaConnection;
 

@@ -2,12 +2,10 @@
 export {
   type Attach,
   decodeAttach,
-  decodeBegin,
-  decodeDetach,
   encodeAttach,
   encodeBegin,
   encodeDetach,
   encodeEnd,
   type Terminus,
 } from './control.ts';
-export { Endpoint, type EndpointOwner, type FailoverServer, type Mechanism, type Open } from './endpoint.ts';
+export { RheaEndpoint, type EndpointOwner, type FailoverServer, type Mechanism } from './endpoint.ts';

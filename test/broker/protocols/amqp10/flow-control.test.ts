@@ -1,9 +1,6 @@
 import { expect, test } from 'vitest';
-import {
-  HANDSHAKE_TIMEOUT_MS,
-  LINGER_MS,
-  MAX_UNSTORED_BYTES,
-} from '../../../../broker/protocols/amqp10/limits.ts';
+import { LINGER_MS, MAX_UNSTORED_BYTES } from '../../../../broker/protocols/amqp10/limits.ts';
+import { HANDSHAKE_TIMEOUT_MS } from '../../../../broker/protocols/common/index.ts';
 import { AMQP_HEADER, bytesOf, encode, kindOf, RawClient, SASL_HEADER, stateOf } from './raw-client.ts';
 import { serveScripted } from './scripted-core.ts';
 

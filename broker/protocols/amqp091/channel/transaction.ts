@@ -1,46 +1,46 @@
-import type { Receipt } from '../../federation/index.ts';
-import type { Message } from '../../model/index.ts';
-import type { Consumers, Held } from './consumers.ts';
-import { ProtocolError } from './errors.ts';
-import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from './limits.ts';
-import type { Publisher } from './publisher.ts';
-import type { Session } from './session.ts';
+import type { Receipt } from '../../../federation/index.ts';
+import type { Message } from '../../../model/index.ts';
+import { nextTurn, retryPublish } from '../../common/index.ts';
+import type { Consumers, ChannelDelivery } from './consumers.ts';
+import { failedPrecondition } from '../errors.ts';
+import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from '../limits.ts';
+import type { ChannelPublisher } from './publisher.ts';
+import type { ChannelHost } from './host.ts';
 import type { Outcome } from './unacked.ts';
-import { Uncommitted } from './uncommitted.ts';
+import { type Publish, Uncommitted } from './uncommitted.ts';
 
 /** What each further queue of a route takes in memory. */
 const REFERENCE_BYTES = 8;
 
 /** The publishes and acks that a channel holds back until `tx.commit`. */
-export class Transaction implements Receipt {
+export class ChannelTransaction implements Receipt {
   private readonly publishes: Uncommitted;
-  private settles: { readonly entries: readonly Held[]; readonly outcome: Outcome }[] = [];
+  private settles: { readonly entries: readonly ChannelDelivery[]; readonly outcome: Outcome }[] = [];
   private bytes = 0;
   private unsettled = 0;
   private refused = false;
   private resume: (() => void) | undefined = undefined;
 
   constructor(
-    private readonly session: Session,
-    private readonly publisher: Publisher,
+    private readonly host: ChannelHost,
+    private readonly publisher: ChannelPublisher,
     private readonly consumers: Consumers,
   ) {
-    this.publishes = new Uncommitted(session.account);
+    this.publishes = new Uncommitted(host.account);
   }
 
-  /** Routes it now, as RabbitMQ does. A promise means the same as from `Publisher.publish`. */
+  /** Routes it now, as RabbitMQ does. A promise means the same as from `ChannelPublisher.publish`. */
   publish(message: Message, mandatory: boolean): Promise<void> | undefined {
-    const route = this.session.client.route(message);
+    const route = this.host.client.route(message);
     if (route instanceof Promise) return route;
     const bytes = message.size + OPERATION_BYTES + Math.max(0, route.length - 1) * REFERENCE_BYTES;
-    if (this.session.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
-      throw new ProtocolError(
-        'PRECONDITION_FAILED',
+    if (this.host.transactionBytes + bytes > MAX_TRANSACTION_BYTES) {
+      throw failedPrecondition(
         `the open transactions of this connection exceed the limit of ${MAX_TRANSACTION_BYTES} bytes`,
       );
     }
     this.bytes += bytes;
-    this.session.transactionBytes += bytes;
+    this.host.transactionBytes += bytes;
     this.publishes.add(message, mandatory, route);
     return undefined;
   }
@@ -50,16 +50,16 @@ export class Transaction implements Receipt {
     return this.publishes.spoolIfTight();
   }
 
-  settle(entries: readonly Held[], outcome: Outcome): void {
+  settle(entries: readonly ChannelDelivery[], outcome: Outcome): void {
     if (entries.length > 0) this.settles.push({ entries, outcome });
   }
 
   /** The acks take effect only once the publishes are stored: a failure between the two costs a duplicate. */
   async commit(): Promise<void> {
     await this.publishAll();
-    while (this.unsettled > 0 && !this.session.abandoned) await this.change();
+    while (this.unsettled > 0 && !this.host.abandoned) await this.change();
     if (this.refused || this.unsettled > 0) {
-      throw new ProtocolError('PRECONDITION_FAILED', 'partial tx completion');
+      throw failedPrecondition('partial tx completion');
     }
     for (const { entries, outcome } of this.settles) this.consumers.settle(entries, outcome);
     this.clear();
@@ -85,28 +85,26 @@ export class Transaction implements Receipt {
   }
 
   private async publishAll(): Promise<void> {
-    const { publisher, session } = this;
     let count = 0;
     for await (const batch of this.publishes.drain(() => this.whenClear())) {
-      for (const { message, mandatory, route } of batch) {
-        if (++count % SLICE_OPERATIONS === 0) {
-          await new Promise<void>((resolve) => session.runtime.clock.defer(resolve));
-        }
+      for (const publish of batch) {
+        if (++count % SLICE_OPERATIONS === 0) await nextTurn(this.host.runtime.clock);
         this.unsettled++;
-        let waiting: Promise<void> | undefined;
-        do {
-          while (this.mustWait) await this.change();
-          session.blocking.checkClear();
-          // In spite of its route, a message that is retained may have to wait.
-          waiting = publisher.publish(message, mandatory, this, route);
-          if (waiting !== undefined) await waiting;
-        } while (waiting !== undefined);
+        const waiting = this.tryPublish(publish);
+        if (waiting !== undefined) await retryPublish(waiting, this.tryPublish.bind(this, publish));
       }
     }
   }
 
+  private tryPublish({ message, mandatory, route }: Publish): Promise<void> | undefined {
+    if (this.mustWait) return this.change();
+    this.host.blocking.checkClear();
+    // Although it has been routed, a message that is to be retained may still have to wait.
+    return this.publisher.publish(message, mandatory, this, route);
+  }
+
   private get mustWait(): boolean {
-    return this.session.blocking.blocks() || this.publisher.congested;
+    return this.host.blocking.blocks() || this.publisher.congested;
   }
 
   private async whenClear(): Promise<void> {
@@ -120,7 +118,7 @@ export class Transaction implements Receipt {
   }
 
   private clear(): void {
-    this.session.transactionBytes -= this.bytes;
+    this.host.transactionBytes -= this.bytes;
     this.bytes = 0;
     this.publishes.clear();
     this.settles = [];

@@ -1,9 +1,9 @@
-import type { WireReader, WireWriter } from '../../codec/amqp091/index.ts';
+import type { WireReader, WireWriter } from '../../../codec/amqp091/index.ts';
 import { Consumers } from './consumers.ts';
-import { ProtocolError } from './errors.ts';
-import { Publisher } from './publisher.ts';
-import type { Session } from './session.ts';
-import type { Transaction } from './transaction.ts';
+import { ProtocolError } from '../errors.ts';
+import { ChannelPublisher } from './publisher.ts';
+import type { ChannelHost } from './host.ts';
+import type { ChannelTransaction } from './transaction.ts';
 
 /**
  * Carries out one method. It must read `args` before it first waits. The channel's next operation starts when
@@ -13,23 +13,23 @@ export type Handler = (channel: ChannelState, args: WireReader) => Promise<void>
 
 /** What a channel's methods act on. */
 export class ChannelState {
-  readonly publisher: Publisher;
+  readonly publisher: ChannelPublisher;
   readonly consumers: Consumers;
-  transaction: Transaction | undefined = undefined;
+  transaction: ChannelTransaction | undefined = undefined;
   lastQueue = '';
 
   constructor(
-    readonly session: Session,
+    readonly host: ChannelHost,
     readonly id: number,
     onRoom: () => void,
     onTimeout: (error: ProtocolError) => void,
   ) {
-    this.publisher = new Publisher(session, id, onRoom);
-    this.consumers = new Consumers(session, id, onTimeout);
+    this.publisher = new ChannelPublisher(host, id, onRoom);
+    this.consumers = new Consumers(host, id, onTimeout);
   }
 
   reply(method: WireWriter, noWait = false): void {
-    if (!noWait) this.session.writer.method(this.id, method);
+    if (!noWait) this.host.writer.method(this.id, method);
   }
 
   /** The empty name stands for the queue that the channel declared last. */

@@ -1,12 +1,13 @@
-import { decodeName, repeatedView, view } from '../../../runtime/index.ts';
-import type { StagedBody } from '../../core/index.ts';
-import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../model/index.ts';
-import { PropertyScan, type WireReader } from '../../codec/amqp091/index.ts';
-import { ProtocolError } from './errors.ts';
-import type { FrameReader } from './frame-reader.ts';
-import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from './limits.ts';
-import { BASIC_CLASS, expectEnd } from './methods.ts';
-import type { Session } from './session.ts';
+import { decodeName, repeatedView, view } from '../../../../runtime/index.ts';
+import type { StagedBody } from '../../../core/index.ts';
+import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
+import { PropertyScan, type WireReader } from '../../../codec/amqp091/index.ts';
+import { withProperties } from '../../../codec/convert/index.ts';
+import { failedPrecondition, ProtocolError } from '../errors.ts';
+import type { FrameReader } from '../frame-reader.ts';
+import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from '../limits.ts';
+import { BASIC_CLASS, expectEnd, Method } from '../methods.ts';
+import type { ChannelHost } from './host.ts';
 
 const NOTHING = Buffer.alloc(0);
 /** Such a body mostly spans chunks and gets a buffer of its own. Its properties mustn't keep a chunk alive as well. */
@@ -27,9 +28,8 @@ export class StagedMessage {
 
   /** Undefined while the body is in the spool. */
   get whole(): Message | undefined {
-    const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = this.head;
     const { bytes } = this.body;
-    return bytes && new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, bytes);
+    return bytes && withProperties(this.head, this.head.properties, bytes);
   }
 }
 
@@ -48,7 +48,7 @@ export class Assembler {
   /** Only for a body of several frames. */
   private staged: StagedBody | undefined = undefined;
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly host: ChannelHost) {}
 
   expect(frame: Assembler['expected']): void {
     if (this.expected === frame) return;
@@ -103,7 +103,7 @@ export class Assembler {
     if (frame.size === 0) return undefined;
     const staged = (this.staged ??= this.stage());
     const writing = staged.append(frame);
-    if (writing !== undefined) this.session.pauseFor(writing);
+    if (writing !== undefined) this.host.connection.pauseMethod(writing, Method.basicPublish);
     if (staged.length < this.bodyBytes) return undefined;
     this.takeStaged();
     return new StagedMessage(this.finish(NOTHING), staged);
@@ -119,38 +119,33 @@ export class Assembler {
   private checkHeader(): void {
     const { userId, expiration } = this.scan;
     if (this.bodyBytes > MAX_BODY_BYTES) {
-      throw new ProtocolError(
-        'PRECONDITION_FAILED',
+      throw failedPrecondition(
         `message size ${this.bodyBytes} is larger than configured max size ${MAX_BODY_BYTES}`,
       );
     }
-    if (
-      userId !== undefined &&
-      userId !== this.session.client.user.name &&
-      !this.session.client.impersonates
-    ) {
-      throw new ProtocolError(
-        'PRECONDITION_FAILED',
-        `user_id property set to '${userId}' but authenticated user was '${this.session.client.user.name}'`,
+    const { client } = this.host;
+    if (userId !== undefined && userId !== client.user.name && !client.impersonates) {
+      throw failedPrecondition(
+        `user_id property set to '${userId}' but authenticated user was '${client.user.name}'`,
       );
     }
     this.ttlMs = expiration === undefined ? NO_TTL : parseExpiration(expiration);
   }
 
   private stage(): StagedBody {
-    if (this.session.unfinishedBytes + this.bodyBytes > MAX_UNFINISHED_BYTES) {
+    if (this.host.unfinishedBytes + this.bodyBytes > MAX_UNFINISHED_BYTES) {
       throw new ProtocolError(
         'RESOURCE_ERROR',
         `the unfinished messages of this connection exceed the limit of ${MAX_UNFINISHED_BYTES} bytes`,
       );
     }
-    this.session.unfinishedBytes += this.bodyBytes;
-    return this.session.account.begin(this.bodyBytes, this.bodyBytes);
+    this.host.unfinishedBytes += this.bodyBytes;
+    return this.host.account.begin(this.bodyBytes, this.bodyBytes);
   }
 
   private takeStaged(): StagedBody | undefined {
     const { staged } = this;
-    if (staged !== undefined) this.session.unfinishedBytes -= this.bodyBytes;
+    if (staged !== undefined) this.host.unfinishedBytes -= this.bodyBytes;
     this.staged = undefined;
     return staged;
   }
@@ -178,8 +173,7 @@ function readName(input: WireReader): string {
 function parseExpiration(text: string): number {
   const ttlMs = /^[+-]?\d+$/.test(text) ? Number(text) : Number.NaN;
   if (ttlMs >= 0 && ttlMs <= MAX_EXPIRATION_MS) return Math.abs(ttlMs);
-  throw new ProtocolError(
-    'PRECONDITION_FAILED',
+  throw failedPrecondition(
     `invalid expiration '${text}': it must be whole milliseconds from 0 to ${MAX_EXPIRATION_MS}`,
   );
 }

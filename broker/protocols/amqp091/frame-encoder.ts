@@ -4,7 +4,7 @@ import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../../codec/amqp091/index
 import { FRAME_END, FRAME_HEAD_BYTES, FrameType } from './frame-reader.ts';
 import { MIN_FRAME_BYTES } from './limits.ts';
 import { BASIC_CLASS, Method } from './methods.ts';
-import type { Outbox } from './socket-writer.ts';
+import type { SocketWriter } from './socket-writer.ts';
 
 const FRAME_BYTES = FRAME_HEAD_BYTES + 1;
 /** A content header's class, weight and body size. */
@@ -12,13 +12,13 @@ const HEADER_BYTES = 12;
 /** A confirm, or a delivery less its three texts: the method, a tag and an octet of flags. */
 const TAGGED_BYTES = 13;
 
-/** Encodes frames straight into the outbox. */
-export class FrameWriter {
+/** Encodes frames straight into the output. */
+export class FrameEncoder {
   maxFrameBytes = MIN_FRAME_BYTES;
   /** Set once `connection.close` has gone either way: after it, channels must say nothing. */
   channelsMuted = false;
 
-  constructor(readonly outbox: Outbox) {}
+  constructor(readonly output: SocketWriter) {}
 
   /** Sends a method, and the message if it carries one. */
   method(channel: number, method: WireWriter, message?: Message): void {
@@ -26,7 +26,7 @@ export class FrameWriter {
     const payload = method.finish();
     this.frame(FrameType.method, channel, payload);
     if (message !== undefined) this.content(channel, message);
-    this.outbox.countReply(FRAME_BYTES + payload.length + (message?.size ?? 0));
+    this.output.countReply(FRAME_BYTES + payload.length + (message?.size ?? 0));
   }
 
   heartbeat(): void {
@@ -35,25 +35,25 @@ export class FrameWriter {
 
   confirm(channel: number, stored: boolean, tag: number, multiple: boolean): void {
     if (this.channelsMuted) return;
-    const { outbox } = this;
-    outbox.reserve(FRAME_BYTES + TAGGED_BYTES);
-    const { block } = outbox;
-    let at = putHead(block, outbox.at, FrameType.method, channel, TAGGED_BYTES);
+    const { output } = this;
+    output.reserve(FRAME_BYTES + TAGGED_BYTES);
+    const { block } = output;
+    let at = putHead(block, output.at, FrameType.method, channel, TAGGED_BYTES);
     at = put32(block, at, stored ? Method.basicAck : Method.basicNack);
     at = put64(block, at, tag);
     block[at++] = multiple ? 1 : 0;
     block[at++] = FRAME_END;
-    outbox.at = at;
-    outbox.countReply(FRAME_BYTES + TAGGED_BYTES);
+    output.at = at;
+    output.countReply(FRAME_BYTES + TAGGED_BYTES);
   }
 
   deliver(channel: number, consumerTag: string, tag: number, redelivered: boolean, message: Message): void {
-    const { outbox } = this;
+    const { output } = this;
     const { exchange, routingKey } = message;
     // Three lengths, and at most three bytes of UTF-8 for each UTF-16 unit.
     const textBytes = 3 + 3 * (consumerTag.length + exchange.length + routingKey.length);
-    outbox.reserve(FRAME_BYTES + TAGGED_BYTES + Math.min(textBytes, 3 + 3 * MAX_SHORT_TEXT_BYTES));
-    const { block, at: start } = outbox;
+    output.reserve(FRAME_BYTES + TAGGED_BYTES + Math.min(textBytes, 3 + 3 * MAX_SHORT_TEXT_BYTES));
+    const { block, at: start } = output;
     let at = put32(block, start + FRAME_HEAD_BYTES, Method.basicDeliver);
     at = putText(block, at, consumerTag);
     at = put64(block, at, tag);
@@ -62,25 +62,25 @@ export class FrameWriter {
     at = putText(block, at, routingKey);
     putHead(block, start, FrameType.method, channel, at - start - FRAME_HEAD_BYTES);
     block[at++] = FRAME_END;
-    outbox.at = at;
+    output.at = at;
     this.content(channel, message);
   }
 
   private content(channel: number, { properties, body }: Message): void {
-    const { outbox } = this;
+    const { output } = this;
     const bytes = 2 * FRAME_BYTES + HEADER_BYTES + properties.length + body.length;
     if (bytes > MIN_FRAME_BYTES) return this.longContent(channel, properties, body);
-    outbox.reserve(bytes);
-    const { block } = outbox;
-    let at = putEnd(block, putHeader(block, outbox.at, channel, properties, body), properties);
+    output.reserve(bytes);
+    const { block } = output;
+    let at = putEnd(block, putHeader(block, output.at, channel, properties, body), properties);
     if (body.length > 0) at = putEnd(block, putHead(block, at, FrameType.body, channel, body.length), body);
-    outbox.at = at;
+    output.at = at;
   }
 
   private longContent(channel: number, properties: Buffer, body: Buffer): void {
-    const { outbox } = this;
-    outbox.reserve(FRAME_HEAD_BYTES + HEADER_BYTES);
-    outbox.at = putHeader(outbox.block, outbox.at, channel, properties, body);
+    const { output } = this;
+    output.reserve(FRAME_HEAD_BYTES + HEADER_BYTES);
+    output.at = putHeader(output.block, output.at, channel, properties, body);
     this.finishFrame(properties);
 
     const step = this.maxFrameBytes - FRAME_BYTES;
@@ -91,17 +91,17 @@ export class FrameWriter {
   }
 
   private frame(type: number, channel: number, payload: Buffer): void {
-    const { outbox } = this;
-    outbox.reserve(FRAME_HEAD_BYTES);
-    outbox.at = putHead(outbox.block, outbox.at, type, channel, payload.length);
+    const { output } = this;
+    output.reserve(FRAME_HEAD_BYTES);
+    output.at = putHead(output.block, output.at, type, channel, payload.length);
     this.finishFrame(payload);
   }
 
   private finishFrame(rest: Buffer): void {
-    const { outbox } = this;
-    outbox.append(rest);
-    outbox.reserve(1);
-    outbox.block[outbox.at++] = FRAME_END;
+    const { output } = this;
+    output.append(rest);
+    output.reserve(1);
+    output.block[output.at++] = FRAME_END;
   }
 }
 

@@ -1,24 +1,20 @@
-import type { Alarm } from '../../core/index.ts';
-import { ProtocolError } from './errors.ts';
-import type { FrameWriter } from './frame-writer.ts';
-import type { Agreement } from './handshake.ts';
-import { encode, Method } from './methods.ts';
+import type { Alarm } from '../../../core/index.ts';
+import { ProtocolError } from '../errors.ts';
+import type { FrameEncoder } from '../frame-encoder.ts';
+import { encode, Method } from '../methods.ts';
 
 /** Holds a connection's publishes back during an alarm. One that doesn't publish never hears of the alarm. */
 export class Blocking {
-  private readonly alarm: Alarm | undefined;
-  private readonly notifies: boolean;
   private readonly unsubscribe: (() => void) | undefined;
   private told = false;
 
   /** `wake` is called at an alarm's start too, as a publish that already waits for room is blocked by it. */
   constructor(
-    agreement: Agreement,
-    private readonly writer: FrameWriter,
+    private readonly alarm: Alarm | undefined,
+    private readonly notifies: boolean,
+    private readonly writer: FrameEncoder,
     private readonly channels: { readonly abandoned: boolean; wake(): void },
   ) {
-    this.alarm = agreement.alarm;
-    this.notifies = agreement.blockedNotify;
     this.unsubscribe = this.alarm?.changed.on(() => {
       if (this.told && this.alarm?.reason === undefined) {
         this.told = false;

@@ -3,7 +3,7 @@ import type { Alarm, Client, StagingAccount } from '../../core/index.ts';
 import type { Output } from './output.ts';
 
 /** An open connection, as its sessions and links see it. */
-export interface Peer {
+export interface SessionHost {
   readonly runtime: Runtime;
   readonly client: Client;
   readonly account: StagingAccount;
@@ -14,8 +14,6 @@ export interface Peer {
   readonly maxFrameBytes: number;
   /** Leaves the client's later frames unread until the work is done, so that they take effect in order. */
   hold(work: Promise<void>): void;
-  /** Ends the connection: as a refusal if the error is one, else as the broker's fault. */
-  fail(error: unknown): void;
   /** Counts bytes of messages that are partly received. Throws past the limit. */
   countPartial(bytes: number): void;
   /** Counts bytes that are published and not yet stored. Reading stops past the limit. */

@@ -1,8 +1,8 @@
-import { withProperties } from '../../codec/convert/index.ts';
-import { DIRECT_REPLY_TO } from '../../core/index.ts';
-import type { Message } from '../../model/index.ts';
-import { changeProperties, decodeProperties } from '../../codec/amqp091/index.ts';
-import { ProtocolError } from './errors.ts';
+import { withProperties } from '../../../codec/convert/index.ts';
+import { DIRECT_REPLY_TO } from '../../../core/index.ts';
+import type { Message } from '../../../model/index.ts';
+import { changeProperties, decodeProperties } from '../../../codec/amqp091/index.ts';
+import { failedPrecondition } from '../errors.ts';
 
 /** In the first byte of the property flags. */
 const HAS_REPLY_TO = 0x02;
@@ -13,7 +13,6 @@ export function withReplyAddress(message: Message, address: string | undefined):
   const { properties } = message;
   if (((properties[0] ?? 0) & HAS_REPLY_TO) === 0 || !properties.includes(DIRECT_REPLY_BYTES)) return message;
   if (decodeProperties(properties).replyTo !== DIRECT_REPLY_TO) return message;
-  if (address === undefined)
-    throw new ProtocolError('PRECONDITION_FAILED', 'fast reply consumer does not exist');
+  if (address === undefined) throw failedPrecondition('fast reply consumer does not exist');
   return withProperties(message, changeProperties(properties, { replyTo: address }));
 }

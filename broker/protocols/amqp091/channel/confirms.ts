@@ -1,5 +1,5 @@
-import type { Receipt } from '../../federation/index.ts';
-import type { Session } from './session.ts';
+import type { Receipt } from '../../../federation/index.ts';
+import type { ChannelHost } from './host.ts';
 
 /** A publish that the client hasn't heard about yet, in a list in the order of the tags. */
 class Unconfirmed implements Receipt {
@@ -28,7 +28,7 @@ export class Confirms {
   private closed = false;
 
   constructor(
-    private readonly session: Session,
+    private readonly host: ChannelHost,
     private readonly channel: number,
   ) {}
 
@@ -42,16 +42,16 @@ export class Confirms {
   }
 
   report(entry: Unconfirmed): void {
-    if (!this.closed && this.settled.push(entry) === 1) this.session.flushLater(this);
+    if (!this.closed && this.settled.push(entry) === 1) this.host.flushLater(this);
   }
 
   flush(): void {
-    while (this.oldest?.stored !== undefined) this.tellRun(this.oldest);
+    while (this.oldest?.stored !== undefined) this.confirmRun(this.oldest);
     // These overtook a publish to a slower queue, which a cumulative confirm would cover too.
     for (const entry of this.settled) {
       if (entry.told) continue;
       this.remove(entry);
-      this.session.writer.confirm(this.channel, entry.stored === true, entry.tag, false);
+      this.host.writer.confirm(this.channel, entry.stored === true, entry.tag, false);
     }
     this.settled = [];
   }
@@ -64,14 +64,14 @@ export class Confirms {
   }
 
   /** One confirm for the oldest entries that share an outcome. */
-  private tellRun(first: Unconfirmed): void {
+  private confirmRun(first: Unconfirmed): void {
     let last = first;
     this.remove(first);
     while (this.oldest !== undefined && this.oldest.stored === first.stored) {
       last = this.oldest;
       this.remove(last);
     }
-    this.session.writer.confirm(this.channel, first.stored === true, last.tag, last !== first);
+    this.host.writer.confirm(this.channel, first.stored === true, last.tag, last !== first);
   }
 
   private remove(entry: Unconfirmed): void {

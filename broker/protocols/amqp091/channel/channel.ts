@@ -1,16 +1,17 @@
-import type { Message } from '../../model/index.ts';
-import { WireReader } from '../../codec/amqp091/index.ts';
+import type { Message } from '../../../model/index.ts';
+import { WireReader } from '../../../codec/amqp091/index.ts';
+import { nextTurn } from '../../common/index.ts';
 import { Assembler, StagedMessage } from './assembler.ts';
-import { Backlog, type Operation } from './backlog.ts';
+import { OperationBacklog, type Operation } from './backlog.ts';
 import { ChannelState } from './channel-state.ts';
 import { DEFINITION_METHODS } from './definition-methods.ts';
-import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
-import { type FrameReader, FrameType } from './frame-reader.ts';
-import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from './limits.ts';
+import { ProtocolError, toProtocolError, unexpectedMethod } from '../errors.ts';
+import { type FrameReader, FrameType } from '../frame-reader.ts';
+import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from '../limits.ts';
 import { MESSAGE_METHODS } from './message-methods.ts';
-import { encode, Method, NO_METHOD } from './methods.ts';
+import { encode, Method, NO_METHOD } from '../methods.ts';
 import { withReplyAddress } from './reply-to.ts';
-import type { Session } from './session.ts';
+import type { ChannelHost } from './host.ts';
 
 const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
 
@@ -18,10 +19,10 @@ const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
  * Carries out a channel's operations in order. Each runs as it is read, unless an earlier one is still under
  * way: then it joins the backlog, and the connection's other channels go on.
  */
-export class Channel {
+export class ServerChannel {
   private readonly state: ChannelState;
   private readonly assembler: Assembler;
-  private readonly backlog: Backlog;
+  private readonly backlog: OperationBacklog;
   private waiting = false;
   /**
    * `ending`: takes no more operations, and closes after its backlog. `released`: holds nothing any more.
@@ -31,17 +32,17 @@ export class Channel {
   private clientClosed = false;
 
   constructor(
-    private readonly session: Session,
+    private readonly host: ChannelHost,
     readonly id: number,
   ) {
     this.state = new ChannelState(
-      session,
+      host,
       id,
       () => this.advance(),
       (error) => this.timeOut(error),
     );
-    this.backlog = new Backlog(session);
-    this.assembler = new Assembler(session);
+    this.backlog = new OperationBacklog(host);
+    this.assembler = new Assembler(host);
   }
 
   receiveMethod(method: number, args: WireReader): void {
@@ -65,17 +66,15 @@ export class Channel {
     const { mandatory } = this.assembler;
     const { isClear } = this;
     this.backlog.announce(0);
-    if (message instanceof StagedMessage) {
-      this.backlog.push({ kind: 'publish', message, mandatory });
-      if (isClear) this.advance();
-    } else if (!isClear || !this.publish(message, mandatory)) {
-      this.backlog.push({ kind: 'publish', message, mandatory });
-    }
+    const isStaged = message instanceof StagedMessage;
+    if (isClear && !isStaged && this.publish(message, mandatory)) return;
+    this.backlog.push({ kind: 'publish', message, mandatory });
+    if (isClear && isStaged) this.advance();
   }
 
   /** Closes the channel once what it has received is done. */
   end(): void {
-    if (this.phase === 'failed') return this.session.channelClosed(this.id);
+    if (this.phase === 'failed') return this.host.channelClosed(this.id);
     if (this.phase !== 'open') return;
     this.phase = 'ending';
     this.state.consumers.ending = true;
@@ -91,7 +90,7 @@ export class Channel {
   }
 
   private get ready(): boolean {
-    return !this.waiting && !this.session.writer.outbox.overflowing;
+    return !this.waiting && !this.host.writer.output.overflowing;
   }
 
   /** Whether a message that came now would be published at once. */
@@ -100,7 +99,7 @@ export class Channel {
   }
 
   private publishesWait(): boolean {
-    return this.session.blocking.blocks() || this.state.publisher.congested;
+    return this.host.blocking.blocks() || this.state.publisher.congested;
   }
 
   private mayRun(method: number): boolean {
@@ -128,7 +127,7 @@ export class Channel {
 
   /** A body that would only wait isn't read during an alarm, or if it would take half of the room left in staging. */
   private leaveInSocket(bodyBytes: number): void {
-    const { blocking, account } = this.session;
+    const { blocking, account } = this.host;
     if (!this.isClear && (blocking.blocks() || 2 * bodyBytes > account.staging.roomBytes))
       this.backlog.announce(bodyBytes);
   }
@@ -162,10 +161,7 @@ export class Channel {
       }
       if (next.kind === 'publish' && this.publishesWait()) return;
       if (count < SLICE_OPERATIONS) this.runFirst(next);
-      else {
-        const { clock } = this.session.runtime;
-        this.wait(new Promise((resolve) => clock.defer(resolve)), Method.basicPublish);
-      }
+      else this.wait(nextTurn(this.host.runtime.clock), Method.basicPublish);
     }
   }
 
@@ -187,13 +183,13 @@ export class Channel {
   /** False: it has to be tried again when the channel's wait is over. */
   private publish(message: Message, mandatory: boolean): boolean {
     try {
-      this.session.blocking.checkClear();
+      this.host.blocking.checkClear();
       const { transaction, publisher, consumers } = this.state;
       const addressed = withReplyAddress(message, consumers.replies?.address);
-      const asking = (transaction ?? publisher).publish(addressed, mandatory);
-      const work = asking ?? transaction?.spoolIfTight();
+      const retry = (transaction ?? publisher).publish(addressed, mandatory);
+      const work = retry ?? transaction?.spoolIfTight();
       if (work !== undefined) this.wait(work, Method.basicPublish);
-      return asking === undefined;
+      return retry === undefined;
     } catch (error) {
       this.fail(error, Method.basicPublish);
       return true;
@@ -235,19 +231,19 @@ export class Channel {
 
   private closed(): void {
     if (this.clientClosed) this.state.reply(encode(Method.channelCloseOk));
-    this.session.channelClosed(this.id);
+    this.host.channelClosed(this.id);
   }
 
   private fail(cause: unknown, method: number): void {
-    const { session } = this;
-    const { log } = session.runtime;
+    const { host } = this;
+    const { log } = host.runtime;
     const error = toProtocolError(cause, method, log);
     this.phase = 'failed';
     this.assembler.reset();
     this.backlog.clear();
     this.state.release().catch((failure: unknown) => toProtocolError(failure, method, log));
     if (error.soft) this.state.reply(error.encodeAs(Method.channelClose, method));
-    else session.fail(error, method);
-    if (this.clientClosed || session.ending) this.closed();
+    else host.connection.fail(error, method);
+    if (this.clientClosed || host.ending) this.closed();
   }
 }

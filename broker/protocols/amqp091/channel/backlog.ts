@@ -1,9 +1,9 @@
-import { Deque } from '../../../runtime/index.ts';
-import type { Message } from '../../model/index.ts';
+import { Deque } from '../../../../runtime/index.ts';
+import type { Message } from '../../../model/index.ts';
 import { StagedMessage } from './assembler.ts';
-import type { ProtocolError } from './errors.ts';
-import { OPERATION_BYTES, OPERATION_MEMORY_BYTES } from './limits.ts';
-import type { Session } from './session.ts';
+import type { ProtocolError } from '../errors.ts';
+import { OPERATION_BYTES, OPERATION_MEMORY_BYTES } from '../limits.ts';
+import type { ChannelHost } from './host.ts';
 
 export type Operation =
   | { readonly kind: 'publish'; readonly message: Message | StagedMessage; readonly mandatory: boolean }
@@ -12,13 +12,13 @@ export type Operation =
   | { readonly kind: 'refusal'; readonly error: ProtocolError; readonly method: number };
 
 /** The operations that a channel has read and not yet carried out. It counts them for the connection and for staging. */
-export class Backlog {
+export class OperationBacklog {
   /** How many are other than publishes. */
   methods = 0;
   private readonly operations = new Deque<Operation>();
   private announcedBytes = 0;
 
-  constructor(private readonly session: Session) {}
+  constructor(private readonly host: ChannelHost) {}
 
   get isEmpty(): boolean {
     return this.operations.length === 0;
@@ -43,7 +43,7 @@ export class Backlog {
     this.count(operation, -1);
     if (operation.kind === 'publish' && operation.message instanceof StagedMessage)
       operation.message.body.release();
-    this.session.backlogShrank();
+    this.host.connection.scheduleTurn();
   }
 
   clear(): void {
@@ -54,9 +54,9 @@ export class Backlog {
   /** Counts a body that is yet to be read, so that one that would overfill the backlog stays in the socket. 0 undoes it. */
   announce(bytes: number): void {
     if (bytes === this.announcedBytes) return;
-    this.session.backlogBytes += bytes - this.announcedBytes;
+    this.host.backlogBytes += bytes - this.announcedBytes;
     this.announcedBytes = bytes;
-    if (bytes === 0) this.session.backlogShrank();
+    if (bytes === 0) this.host.connection.scheduleTurn();
   }
 
   private count(operation: Operation, sign: 1 | -1): void {
@@ -67,7 +67,7 @@ export class Backlog {
       bytes = operation.message.size;
       if (operation.message instanceof StagedMessage) stagedBytes = operation.message.body.length;
     } else this.methods += sign;
-    this.session.backlogBytes += sign * (OPERATION_BYTES + bytes);
-    this.session.account.count(sign * (OPERATION_MEMORY_BYTES + bytes - stagedBytes));
+    this.host.backlogBytes += sign * (OPERATION_BYTES + bytes);
+    this.host.account.count(sign * (OPERATION_MEMORY_BYTES + bytes - stagedBytes));
   }
 }

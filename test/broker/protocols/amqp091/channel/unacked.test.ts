@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Unacked } from '../../../../broker/protocols/amqp091/unacked.ts';
+import { UnackedList } from '../../../../../broker/protocols/amqp091/channel/unacked.ts';
 
 const step = fc.tuple(fc.constantFrom('deliver', 'deliver', 'one', 'one', 'upTo', 'rollBack'), fc.nat());
 
@@ -14,7 +14,7 @@ function take(unacked, kind, tag) {
 
 test('deliveries are taken by tag as from a plain set, also after a rollback', () => {
   const property = fc.property(fc.array(step, { maxLength: 60, size: 'max' }), (steps) => {
-    const unacked = new Unacked();
+    const unacked = new UnackedList();
     const plain = new Set<number>();
     const gone: number[] = [];
     const [wanted, answers]: unknown[][] = [[], []];

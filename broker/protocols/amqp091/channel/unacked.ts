@@ -1,11 +1,11 @@
-import type { Awaited } from '../../core/index.ts';
-import type { Delivery } from '../../federation/index.ts';
-import { ProtocolError } from './errors.ts';
+import type { Awaited } from '../../../core/index.ts';
+import type { Delivery } from '../../../federation/index.ts';
+import { failedPrecondition } from '../errors.ts';
 
 export type Outcome = 'ack' | 'reject' | 'requeue';
 
 /** A delivery that waits for the client's word. */
-export interface InHand<Owner> extends Awaited {
+export interface UnackedEntry<Owner> extends Awaited {
   readonly tag: number;
   readonly delivery: Delivery;
   /** Undefined after `basic.get`. */
@@ -19,16 +19,16 @@ const SPARE_GAPS = 64;
  * A channel's deliveries, in the order of their tags. Tags come in order and mostly go in order, so a list beats
  * a map. One that is taken leaves a gap, until half the list is gaps.
  */
-export class Unacked<Owner> {
+export class UnackedList<Owner> {
   private tags: number[] = [];
-  private entries: (InHand<Owner> | undefined)[] = [];
+  private entries: (UnackedEntry<Owner> | undefined)[] = [];
   /** All places before this one are gaps. */
   private head = 0;
   private count = 0;
   /** A rollback puts earlier tags back. */
   private inOrder = true;
 
-  add(entry: InHand<Owner>): void {
+  add(entry: UnackedEntry<Owner>): void {
     const { tags } = this;
     if (tags.length > 0 && entry.tag <= (tags[tags.length - 1] as number)) this.inOrder = false;
     tags.push(entry.tag);
@@ -36,7 +36,7 @@ export class Unacked<Owner> {
     this.count++;
   }
 
-  *oldestFirst(): Generator<InHand<Owner>> {
+  *oldestFirst(): Generator<UnackedEntry<Owner>> {
     if (!this.inOrder) this.pack();
     for (let place = this.head; place < this.entries.length; place++) {
       const entry = this.entries[place];
@@ -44,9 +44,9 @@ export class Unacked<Owner> {
     }
   }
 
-  takeOne(tag: number): InHand<Owner> {
+  takeOne(tag: number): UnackedEntry<Owner> {
     const place = this.placeOf(tag);
-    const entry = this.entries[place] as InHand<Owner>;
+    const entry = this.entries[place] as UnackedEntry<Owner>;
     this.entries[place] = undefined;
     if (place === this.head) this.head++;
     this.taken(1);
@@ -54,7 +54,7 @@ export class Unacked<Owner> {
   }
 
   /** Oldest first. Tag 0 stands for all; any other must itself be in hand. */
-  takeUpTo(tag: number): InHand<Owner>[] {
+  takeUpTo(tag: number): UnackedEntry<Owner>[] {
     if (!this.inOrder) this.pack();
     const end = tag === 0 ? this.tags.length : this.placeOf(tag) + 1;
     const taken = this.between(this.head, end);
@@ -75,11 +75,11 @@ export class Unacked<Owner> {
       else high = middle;
     }
     if (tags[low] === tag && this.entries[low] !== undefined) return low;
-    throw new ProtocolError('PRECONDITION_FAILED', `unknown delivery tag ${tag}`);
+    throw failedPrecondition(`unknown delivery tag ${tag}`);
   }
 
-  private between(start: number, end: number): InHand<Owner>[] {
-    const found: InHand<Owner>[] = [];
+  private between(start: number, end: number): UnackedEntry<Owner>[] {
+    const found: UnackedEntry<Owner>[] = [];
     for (let place = start; place < end; place++) {
       const entry = this.entries[place];
       if (entry !== undefined) found.push(entry);

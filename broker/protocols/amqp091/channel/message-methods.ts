@@ -1,10 +1,10 @@
-import { integerOf, TYPE_NAMES } from '../../core/index.ts';
-import type { Field, WireReader } from '../../codec/amqp091/index.ts';
+import { integerOf, TYPE_NAMES } from '../../../core/index.ts';
+import type { Field, WireReader } from '../../../codec/amqp091/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
 import { Confirms } from './confirms.ts';
-import { ProtocolError } from './errors.ts';
-import { decode, encode, expectEnd, Method } from './methods.ts';
-import { Transaction } from './transaction.ts';
+import { failedPrecondition, ProtocolError } from '../errors.ts';
+import { decode, encode, expectEnd, Method } from '../methods.ts';
+import { ChannelTransaction } from './transaction.ts';
 import type { Outcome } from './unacked.ts';
 
 function qos(channel: ChannelState, args: WireReader): void {
@@ -26,16 +26,11 @@ function consume(channel: ChannelState, args: WireReader): Promise<void> {
 }
 
 /** A missing or locked queue is reported first. */
-async function refusePriority(
-  { session: { client } }: ChannelState,
-  queue: string,
-  field: Field,
-): Promise<never> {
-  await client.checkQueue(queue);
+async function refusePriority({ host }: ChannelState, queue: string, field: Field): Promise<never> {
+  await host.client.checkQueue(queue);
   const problem = `"expected integer, got ${TYPE_NAMES[field.type]}"`;
-  throw new ProtocolError(
-    'PRECONDITION_FAILED',
-    `invalid arg 'x-priority' for queue '${queue}' in vhost '${client.vhost}': ${problem}`,
+  throw failedPrecondition(
+    `invalid arg 'x-priority' for queue '${queue}' in vhost '${host.client.vhost}': ${problem}`,
   );
 }
 
@@ -76,18 +71,18 @@ function recovering(noWait: boolean): Handler {
 function selectConfirms(channel: ChannelState, args: WireReader): void {
   const [[noWait]] = decode(args, 'flags');
   if (channel.transaction !== undefined) {
-    throw new ProtocolError('PRECONDITION_FAILED', 'cannot switch from tx to confirm mode');
+    throw failedPrecondition('cannot switch from tx to confirm mode');
   }
-  channel.publisher.confirms ??= new Confirms(channel.session, channel.id);
+  channel.publisher.confirms ??= new Confirms(channel.host, channel.id);
   channel.reply(encode(Method.confirmSelectOk), noWait);
 }
 
 function selectTransactions(channel: ChannelState, args: WireReader): void {
   expectEnd(args);
   if (channel.publisher.confirms !== undefined) {
-    throw new ProtocolError('PRECONDITION_FAILED', 'cannot switch from confirm to tx mode');
+    throw failedPrecondition('cannot switch from confirm to tx mode');
   }
-  channel.transaction ??= new Transaction(channel.session, channel.publisher, channel.consumers);
+  channel.transaction ??= new ChannelTransaction(channel.host, channel.publisher, channel.consumers);
   channel.reply(encode(Method.txSelectOk));
 }
 
@@ -95,7 +90,7 @@ function endingTransaction(action: 'commit' | 'rollback', ok: number): Handler {
   return async (channel, args) => {
     expectEnd(args);
     if (channel.transaction === undefined) {
-      throw new ProtocolError('PRECONDITION_FAILED', 'channel is not transactional');
+      throw failedPrecondition('channel is not transactional');
     }
     await channel.transaction[action]();
     channel.reply(encode(ok));

@@ -1,22 +1,27 @@
-import { Slices } from '../../../runtime/index.ts';
-import { toAmqp091 } from '../../codec/convert/index.ts';
-import { AckDeadlines, type ConsumerTerms, type ConsumerLabel, DIRECT_REPLY_TO } from '../../core/index.ts';
-import type { Delivery, Sink, Subscription } from '../../federation/index.ts';
-import { ProtocolError } from './errors.ts';
-import { encode, Method } from './methods.ts';
+import { Slices } from '../../../../runtime/index.ts';
+import { toAmqp091 } from '../../../codec/convert/index.ts';
+import {
+  AckDeadlines,
+  type ConsumerTerms,
+  type ConsumerLabel,
+  DIRECT_REPLY_TO,
+} from '../../../core/index.ts';
+import type { Delivery, Sink, Subscription } from '../../../federation/index.ts';
+import { failedPrecondition, ProtocolError } from '../errors.ts';
+import { encode, Method } from '../methods.ts';
 import { rotate } from './rotate.ts';
-import type { Session } from './session.ts';
-import { type InHand, type Outcome, Unacked } from './unacked.ts';
+import type { ChannelHost } from './host.ts';
+import { type UnackedEntry, type Outcome, UnackedList } from './unacked.ts';
 
 const UNLIMITED = Number.POSITIVE_INFINITY;
 
-export type Held = InHand<Consumer>;
+export type ChannelDelivery = UnackedEntry<ChannelConsumer>;
 
-class Consumer implements Sink {
+class ChannelConsumer implements Sink {
   /** Set from `basic.consume-ok` until the consumer ends. */
   subscription: Subscription | undefined = undefined;
   queueDeleted = false;
-  inHand = 0;
+  unackedCount = 0;
 
   constructor(
     private readonly consumers: Consumers,
@@ -43,7 +48,7 @@ class Consumer implements Sink {
   }
 }
 
-export interface ConsumeRequest extends ConsumerTerms {
+interface ConsumeRequest extends ConsumerTerms {
   readonly queue: string;
   /** Empty: the broker makes one up. */
   readonly tag: string;
@@ -53,53 +58,48 @@ export interface ConsumeRequest extends ConsumerTerms {
 
 /** A channel's consumers, their prefetch limits, and the deliveries that the client has in hand. */
 export class Consumers {
-  readonly unacked = new Unacked<Consumer>();
+  readonly unacked = new UnackedList<ChannelConsumer>();
   /** The consumer of direct replies, of which a channel has at most one. */
   replies: { readonly consumer: Sink; readonly address: string } | undefined = undefined;
 
   /** Set once the channel is to close. Its client drops deliveries from then on, however long the close waits. */
   ending = false;
 
-  private readonly byTag = new Map<string, Consumer>();
-  private readonly deadlines: AckDeadlines<Held>;
+  private readonly byTag = new Map<string, ChannelConsumer>();
+  private readonly deadlines: AckDeadlines<ChannelDelivery>;
   private lastTag = 0;
   private prefetchEach = UNLIMITED;
   private prefetchAll = UNLIMITED;
   /** What counts against `prefetchAll`: `basic.get` doesn't. */
-  private consumersHold = 0;
+  private consumerUnacked = 0;
   private readonly wakeForBudget = (): void => this.wakeAll();
 
   constructor(
-    private readonly session: Session,
+    private readonly host: ChannelHost,
     private readonly channel: number,
     onTimeout: (error: ProtocolError) => void,
   ) {
-    const { runtime, client, consumerTimeoutMs } = session;
-    this.deadlines = new AckDeadlines(runtime.clock, client, consumerTimeoutMs, {
+    const { runtime, client, options } = host;
+    this.deadlines = new AckDeadlines(runtime.clock, client, options.consumerTimeoutMs, {
       awaited: () => this.unacked.oldestFirst(),
       timedOut({ queue, consumer }, timeoutMs) {
-        const fields = {
-          vhost: client.vhost,
-          queue,
-          user: client.user.name,
-          consumer: consumer?.tag,
-          timeoutMs,
-        };
+        const { vhost, user } = client;
+        const fields = { vhost, queue, user: user.name, consumer: consumer?.tag, timeoutMs };
         runtime.log.warn(fields, 'closing a channel whose consumer has not acknowledged a delivery in time');
         const detail = `delivery acknowledgement on channel ${channel} timed out. Timeout value used: ${timeoutMs} ms`;
         const hint = 'This timeout value can be configured, see consumers doc guide to learn more';
-        onTimeout(new ProtocolError('PRECONDITION_FAILED', `${detail}. ${hint}`));
+        onTimeout(failedPrecondition(`${detail}. ${hint}`));
       },
     });
   }
 
   async consume({ queue, noAck, noWait, tag: asked, ...options }: ConsumeRequest): Promise<void> {
-    const { client, runtime, writer } = this.session;
+    const { client, runtime, writer } = this.host;
     const tag = asked || `amq.ctag-${runtime.random.bytes(16).toString('base64url')}`;
     if (this.byTag.has(tag)) {
       throw new ProtocolError('NOT_ALLOWED', `attempt to reuse consumer tag '${tag}'`);
     }
-    const consumer = new Consumer(this, queue, tag, noAck);
+    const consumer = new ChannelConsumer(this, queue, tag, noAck);
     consumer.subscription = await (queue === DIRECT_REPLY_TO
       ? this.consumeReplies(consumer)
       : client.consume(queue, consumer, options));
@@ -122,16 +122,16 @@ export class Consumers {
   }
 
   /** Its queue is gone. */
-  lose(consumer: Consumer): void {
+  lose(consumer: ChannelConsumer): void {
     this.remove(consumer);
-    if (!this.session.cancelNotify) return;
+    if (!this.host.negotiated.cancelNotify) return;
     const noWait = 1;
     const cancel = encode(Method.basicCancel).shortText(consumer.tag).u8(noWait);
-    this.session.writer.method(this.channel, cancel);
+    this.host.writer.method(this.channel, cancel);
   }
 
   async get(queue: string, noAck: boolean): Promise<void> {
-    const { client, writer } = this.session;
+    const { client, writer } = this.host;
     const found = await client.get(queue);
     if (found === undefined) {
       return writer.method(this.channel, encode(Method.basicGetEmpty).shortText(''));
@@ -142,9 +142,7 @@ export class Consumers {
     // In hand first, so that it is requeued if it can't be converted.
     this.hold(tag, delivery, queue, undefined);
     const message = toAmqp091(delivery.message);
-    const reply = encode(Method.basicGetOk)
-      .u64(tag)
-      .u8(delivery.redelivered ? 1 : 0);
+    const reply = encode(Method.basicGetOk).u64(tag).u8(Number(delivery.redelivered));
     reply.shortText(message.exchange).shortText(message.routingKey).u32(ready);
     writer.method(this.channel, reply, message);
     delivery.forgetMessage?.();
@@ -163,47 +161,47 @@ export class Consumers {
     return { channel: this.channel, prefetch: this.prefetchEach === UNLIMITED ? 0 : this.prefetchEach };
   }
 
-  creditOf(consumer: Consumer): number {
-    const { session } = this;
-    if (this.ending || session.ending || session.abandoned || session.writer.outbox.full) return 0;
+  creditOf(consumer: ChannelConsumer): number {
+    const { host } = this;
+    if (this.ending || host.ending || host.abandoned || host.writer.output.full) return 0;
     // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
-    if (consumer.noAck) return this.consumersHold < this.prefetchAll ? UNLIMITED : 0;
+    if (consumer.noAck) return this.consumerUnacked < this.prefetchAll ? UNLIMITED : 0;
     if (this.prefetchEach === UNLIMITED && this.prefetchAll === UNLIMITED)
-      return session.unackedBudget.room(this.consumersHold, this.wakeForBudget);
-    const own = this.prefetchEach - consumer.inHand;
-    return Math.max(0, Math.min(own, this.prefetchAll - this.consumersHold));
+      return host.unackedBudget.room(this.consumerUnacked, this.wakeForBudget);
+    const own = this.prefetchEach - consumer.unackedCount;
+    return Math.max(0, Math.min(own, this.prefetchAll - this.consumerUnacked));
   }
 
-  deliver(consumer: Consumer, delivery: Delivery): void {
+  deliver(consumer: ChannelConsumer, delivery: Delivery): void {
     const tag = ++this.lastTag;
     const message = toAmqp091(delivery.message);
-    const { writer, runtime } = this.session;
+    const { writer, runtime } = this.host;
     writer.deliver(this.channel, consumer.tag, tag, delivery.redelivered, message);
-    if (writer.outbox.full && !Slices.of(runtime.clock).areShort) writer.outbox.makeRoom();
+    if (writer.output.full && !Slices.of(runtime.clock).areShort) writer.output.makeRoom();
     if (consumer.noAck) return delivery.ack();
     delivery.forgetMessage?.();
     this.hold(tag, delivery, consumer.queue, consumer);
   }
 
   /** Takes entries that have been removed from `unacked`. */
-  settle(entries: readonly Held[], outcome: Outcome): void {
+  settle(entries: readonly ChannelDelivery[], outcome: Outcome): void {
     // Before any credit is freed, so that a requeued message isn't overtaken by the one behind it.
     for (const { delivery } of entries) {
       if (outcome === 'ack') delivery.ack();
       else if (outcome === 'reject') delivery.reject();
       else delivery.requeue();
     }
-    const wasHeldBack = this.session.unackedBudget.forget(this.wakeForBudget);
-    this.session.inHand -= entries.length;
+    const wasHeldBack = this.host.unackedBudget.forget(this.wakeForBudget);
+    this.host.unackedCount -= entries.length;
     for (const { consumer } of entries) {
       if (consumer === undefined) continue;
-      consumer.inHand--;
-      this.consumersHold--;
+      consumer.unackedCount--;
+      this.consumerUnacked--;
     }
-    this.session.unackedBudget.giveBack(entries.length);
+    this.host.unackedBudget.giveBack(entries.length);
     // A limit that the channel's consumers share may have held any of them back.
     if (this.prefetchAll !== UNLIMITED || wasHeldBack) return this.wakeAll();
-    let woken: Consumer | undefined;
+    let woken: ChannelConsumer | undefined;
     for (const { consumer } of entries) {
       if (consumer !== woken) consumer?.subscription?.wake();
       woken = consumer;
@@ -211,7 +209,7 @@ export class Consumers {
   }
 
   /** For a delivery whose ack was rolled back. Its time goes on counting. */
-  restore(entry: Held): void {
+  restore(entry: ChannelDelivery): void {
     this.unacked.add(entry);
     this.deadlines.stamp(entry.queue);
   }
@@ -222,7 +220,7 @@ export class Consumers {
 
   wakeAll(): void {
     // Being first counts as a turn only if another channel hasn't already taken the room.
-    const hadRoom = !this.session.writer.outbox.full;
+    const hadRoom = !this.host.writer.output.full;
     for (const consumer of this.byTag.values()) consumer.subscription?.wake();
     if (hadRoom) rotate(this.byTag);
   }
@@ -235,24 +233,24 @@ export class Consumers {
     await Promise.all(cancels);
   }
 
-  private async consumeReplies(consumer: Consumer): Promise<Subscription> {
-    if (!consumer.noAck) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer cannot acknowledge');
-    if (this.replies) throw new ProtocolError('PRECONDITION_FAILED', 'reply consumer already set');
-    const subscription = await this.session.client.consumeReplies(consumer);
+  private async consumeReplies(consumer: ChannelConsumer): Promise<Subscription> {
+    if (!consumer.noAck) throw failedPrecondition('reply consumer cannot acknowledge');
+    if (this.replies) throw failedPrecondition('reply consumer already set');
+    const subscription = await this.host.client.consumeReplies(consumer);
     this.replies = { consumer, address: subscription.address };
     return subscription;
   }
 
-  private hold(tag: number, delivery: Delivery, queue: string, consumer: Consumer | undefined): void {
+  private hold(tag: number, delivery: Delivery, queue: string, consumer: ChannelConsumer | undefined): void {
     this.unacked.add({ tag, delivery, consumer, queue, sinceTick: this.deadlines.stamp(queue) });
-    this.session.inHand++;
-    this.session.unackedBudget.take();
+    this.host.unackedCount++;
+    this.host.unackedBudget.take();
     if (consumer === undefined) return;
-    consumer.inHand++;
-    this.consumersHold++;
+    consumer.unackedCount++;
+    this.consumerUnacked++;
   }
 
-  private remove(consumer: Consumer): Subscription | undefined {
+  private remove(consumer: ChannelConsumer): Subscription | undefined {
     const { subscription } = consumer;
     consumer.subscription = undefined;
     this.byTag.delete(consumer.tag);

@@ -1,12 +1,12 @@
-import type { BindingDeclaration } from '../../core/index.ts';
-import type { Table, WireReader } from '../../codec/amqp091/index.ts';
+import type { BindingDeclaration } from '../../../core/index.ts';
+import type { Table, WireReader } from '../../../codec/amqp091/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
-import { decode, encode, Method } from './methods.ts';
+import { decode, encode, Method } from '../methods.ts';
 
 async function declareExchange(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, kind, flags, table] = decode(args, 'u16', 'text', 'text', 'flags', 'table');
   const [passive, durable, autoDelete, internal, noWait] = flags;
-  const { client } = channel.session;
+  const { client } = channel.host;
   if (passive) await client.checkExchange(name);
   else await client.declareExchange({ name, kind, durable, autoDelete, internal, arguments: table });
   channel.reply(encode(Method.exchangeDeclareOk), noWait);
@@ -14,7 +14,7 @@ async function declareExchange(channel: ChannelState, args: WireReader): Promise
 
 async function deleteExchange(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, [ifUnused, noWait]] = decode(args, 'u16', 'text', 'flags');
-  await channel.session.client.deleteExchange(name, { ifUnused });
+  await channel.host.client.deleteExchange(name, { ifUnused });
   channel.reply(encode(Method.exchangeDeleteOk), noWait);
 }
 
@@ -22,13 +22,8 @@ function exchangeBinding(action: 'bind' | 'unbind', ok: number): Handler {
   return async (channel, args) => {
     const fields = decode(args, 'u16', 'text', 'text', 'text', 'flags', 'table');
     const [, destination, source, routingKey, [noWait], table] = fields;
-    await channel.session.client[action]({
-      source,
-      destination,
-      destinationKind: 'exchange',
-      routingKey,
-      arguments: table,
-    });
+    const { client } = channel.host;
+    await client[action]({ source, destination, destinationKind: 'exchange', routingKey, arguments: table });
     channel.reply(encode(ok), noWait);
   };
 }
@@ -36,7 +31,7 @@ function exchangeBinding(action: 'bind' | 'unbind', ok: number): Handler {
 async function declareQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, flags, table] = decode(args, 'u16', 'text', 'flags', 'table');
   const [passive, durable, exclusive, autoDelete, noWait] = flags;
-  const { client } = channel.session;
+  const { client } = channel.host;
   const queue = passive
     ? await client.checkQueue(name)
     : await client.declareQueue({ name, durable, exclusive, autoDelete, arguments: table });
@@ -51,39 +46,34 @@ function queueBinding(
   table: Table,
 ): BindingDeclaration {
   const destination = channel.queueNamed(queue);
-  return {
-    source: exchange,
-    destination,
-    destinationKind: 'queue',
-    // With the queue left out, an empty key stands for its name too.
-    routingKey: queue === '' && key === '' ? destination : key,
-    arguments: table,
-  };
+  // When the queue's name is left out, an empty routing key stands for that name too.
+  const routingKey = queue === '' && key === '' ? destination : key;
+  return { source: exchange, destination, destinationKind: 'queue', routingKey, arguments: table };
 }
 
 async function bindQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const fields = decode(args, 'u16', 'text', 'text', 'text', 'flags', 'table');
   const [, queue, exchange, key, [noWait], table] = fields;
-  await channel.session.client.bind(queueBinding(channel, [queue, exchange, key], table));
+  await channel.host.client.bind(queueBinding(channel, [queue, exchange, key], table));
   channel.reply(encode(Method.queueBindOk), noWait);
 }
 
 async function unbindQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, queue, exchange, key, table] = decode(args, 'u16', 'text', 'text', 'text', 'table');
-  await channel.session.client.unbind(queueBinding(channel, [queue, exchange, key], table));
+  await channel.host.client.unbind(queueBinding(channel, [queue, exchange, key], table));
   channel.reply(encode(Method.queueUnbindOk));
 }
 
 async function purgeQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, [noWait]] = decode(args, 'u16', 'text', 'flags');
-  const count = await channel.session.client.purgeQueue(channel.queueNamed(name));
+  const count = await channel.host.client.purgeQueue(channel.queueNamed(name));
   channel.reply(encode(Method.queuePurgeOk).u32(count), noWait);
 }
 
 async function deleteQueue(channel: ChannelState, args: WireReader): Promise<void> {
   const [, given, [ifUnused, ifEmpty, noWait]] = decode(args, 'u16', 'text', 'flags');
   const name = channel.queueNamed(given);
-  const count = await channel.session.client.deleteQueue(name, { ifUnused, ifEmpty });
+  const count = await channel.host.client.deleteQueue(name, { ifUnused, ifEmpty });
   channel.reply(encode(Method.queueDeleteOk).u32(count), noWait);
 }
 

@@ -1,7 +1,8 @@
-import { Deque, Reader, Writer } from '../../../runtime/index.ts';
-import type { Route, StagedBody, StagingAccount } from '../../core/index.ts';
-import { Message, messageCodec } from '../../model/index.ts';
-import { OPERATION_MEMORY_BYTES } from './limits.ts';
+import { Deque, Reader, Writer } from '../../../../runtime/index.ts';
+import type { Route, StagedBody, StagingAccount } from '../../../core/index.ts';
+import { withProperties } from '../../../codec/convert/index.ts';
+import { type Message, messageCodec } from '../../../model/index.ts';
+import { OPERATION_MEMORY_BYTES } from '../limits.ts';
 
 /** Less than this stays in memory, however full staging is. */
 const LEAST_SPOOLED_BYTES = 64 * 1024;
@@ -22,18 +23,8 @@ interface SpooledBatch {
 
 /** A message is a view of the socket's chunk, and would keep all of that alive while it waits. */
 function detach(message: Message): Message {
-  const { format, exchange, routingKey, persistent, priority, ttlMs } = message;
   const own = (view: Buffer): Buffer => (view.length * 2 < view.buffer.byteLength ? Buffer.from(view) : view);
-  return new Message(
-    format,
-    exchange,
-    routingKey,
-    persistent,
-    priority,
-    ttlMs,
-    own(message.properties),
-    own(message.body),
-  );
+  return withProperties(message, own(message.properties), own(message.body));
 }
 
 const memoryOf = ({ message }: Publish): number => OPERATION_MEMORY_BYTES + message.size;
@@ -59,9 +50,8 @@ export class Uncommitted {
 
   /** With a promise, add nothing until it resolves. */
   spoolIfTight(): Promise<void> | undefined {
-    return this.memoryBytes >= LEAST_SPOOLED_BYTES && this.account.staging.roomBytes < 0
-      ? this.spool()
-      : undefined;
+    const isTight = this.memoryBytes >= LEAST_SPOOLED_BYTES && this.account.staging.roomBytes < 0;
+    return isTight ? this.spool() : undefined;
   }
 
   /** Gives the publishes up, oldest first. `ready` resolves when publishing may go on, and is asked before each load. */

@@ -1,7 +1,7 @@
 import type { Duplex } from 'node:stream';
 
 export const AMQP091_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
-const AMQP10_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
+export const AMQP10_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
 export const AMQP10_SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
 /** What clients of 0-9 send, among them some that go on to speak 0-9-1. */
 const AMQP09_HEADER = Buffer.from('AMQP\x01\x01\x00\x09', 'latin1');
