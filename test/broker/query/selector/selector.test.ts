@@ -230,6 +230,7 @@ test("names are a message's headers and JMS's fields", () => {
     messageId: 'ID:m',
     correlationId: 'c',
     timestamp: 2n,
+    deliveryMode: 2,
   });
   const message = new Message(
     MessageFormat.amqp091,
