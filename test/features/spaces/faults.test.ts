@@ -239,7 +239,7 @@ test.for([
   const tuples = Array.from({ length: 8 }, (_, at) => [at, 'x'.repeat(100_000)]);
   await s.finish(s.at(sick, 'write', { tuples }));
   s.faults.fillDisk(sick, sick.minFreeDiskBytes / 2);
-  while (!sick.run.gauge.isOn) await s.wait(10);
+  while (!sick.run.alarm.isOn) await s.wait(10);
   const healthy = s.world.brokers.find((broker) => broker !== sick);
   if (brokers === 3) await s.finish(s.at(healthy, 'write', { tuples: [['a'], ['b']] }), 10_000);
   const cancelled = { template: [7, { $type: 'string' }], requestId: 'cancelled' };
