@@ -1,4 +1,5 @@
 /** A bridge's definition as the catalog stores it, and what is derived from it: its queue, routing keys and URLs. */
+import { BRIDGE_QUEUE_PREFIX } from '../bridged.ts';
 import type { BridgeSpec, End } from './spec.ts';
 
 export interface BridgeDefinition extends BridgeSpec {
@@ -14,7 +15,7 @@ export const keysOf = ({ routing_key: keys = [] }: End): readonly string[] => [k
 export const urlsOf = ({ url = [] }: End): readonly string[] => [url].flat();
 
 /** A bridge runs at the home of this queue. If its source is a local exchange, the messages wait in it too. */
-export const ownQueueOf = ({ name }: { readonly name: string }): string => `oigy.bridge.${name}`;
+export const ownQueueOf = ({ name }: { readonly name: string }): string => BRIDGE_QUEUE_PREFIX + name;
 
 /** Returns the source with its defaults. A source that is an exchange is read through a queue that is bound to it. */
 export function sourceOf(bridge: BridgeDefinition): End {

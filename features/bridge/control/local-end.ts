@@ -1,12 +1,5 @@
 /** Access to this federation's end of a bridge, for the code that sets bridges up and starts them. */
-import {
-  type BindingDeclaration,
-  type Catalog,
-  type Client,
-  queueSettings,
-  type RunningCore,
-  type RunningFederation,
-} from '../../../broker/index.ts';
+import type { BindingDeclaration, Client, RunningCore, RunningFederation } from '../../../broker/index.ts';
 import type { Runtime } from '../../../runtime/index.ts';
 import { type BridgeDefinition, keysOf, sourceOf } from './definition.ts';
 
@@ -42,9 +35,9 @@ export function bindingsOf(bridge: BridgeDefinition | undefined): BindingDeclara
 }
 
 /** The size of the largest message that a queue accepts when it is empty. */
-export function capacityOf(catalog: Catalog, vhost: string, queue: string): number {
-  const record = catalog.queues.get(vhost, queue);
-  const { overflow = 'drop-head', maxBytes = Infinity } =
-    (record && queueSettings(record.definition, catalog)) ?? {};
+export function capacityOf({ core, federation }: BridgeParts, vhost: string, queue: string): number {
+  const record = federation.catalog.queues.get(vhost, queue);
+  if (record === undefined) return Infinity;
+  const { overflow = 'drop-head', maxBytes = Infinity } = core.management.queueSettings(record.definition);
   return overflow === 'drop-head' ? Infinity : maxBytes;
 }

@@ -1,5 +1,6 @@
 import type { Pump } from '../transfer/index.ts';
 import { messageOf, Throttle } from '../../../runtime/index.ts';
+import { BRIDGE_QUEUE_PREFIX } from '../bridged.ts';
 import { configOf } from './config.ts';
 import { type BridgeDefinition, ownQueueOf } from './definition.ts';
 import { type BridgeParts, bindingsOf, capacityOf, connectAs, using } from './local-end.ts';
@@ -56,7 +57,7 @@ export class BridgeRunner {
             parts.runtime.clock.defer(() => void this.rebind(bridge));
       }),
       catalog.queues.changed.on(({ item }) => {
-        if (item.definition.name.startsWith(ownQueueOf({ name: '' }))) this.reviews.request();
+        if (item.definition.name.startsWith(BRIDGE_QUEUE_PREFIX)) this.reviews.request();
       }),
     ];
     void catalog.caughtUp.then(() => {
@@ -90,7 +91,7 @@ export class BridgeRunner {
     }
   }
 
-/** Stops the bridges that have changed or moved away, and starts those that should run here. */
+  /** Stops the bridges that have changed or moved away, and starts those that should run here. */
   private review(): void {
     const { catalog, self } = this.parts.federation;
     const { log } = this.parts.runtime;
@@ -123,7 +124,7 @@ export class BridgeRunner {
       runtime,
       offsets: running.offset,
       windowShare: this.parts.windowShare,
-      capacityOf: (queue: string) => capacityOf(federation.catalog, vhost, queue),
+      capacityOf: (queue: string) => capacityOf(this.parts, vhost, queue),
       localSite: () => `${core.federationId()} ${vhost}`,
       connect: (user?: string) => connectAs(this.parts, vhost, user),
       changed: (): void => {

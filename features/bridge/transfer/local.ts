@@ -1,8 +1,9 @@
 /** The source and the target in this federation. They use the core's client API directly, without a socket. */
 import { textField, withHeaders } from '../../../broker/codec/convert/index.ts';
-import { ARRIVAL_HEADER, BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
+import { BrokerError, type Client, ensureQueue } from '../../../broker/core/index.ts';
 import type { Delivery } from '../../../broker/federation/index.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
+import { ARRIVAL_HEADER } from '../bridged.ts';
 import type { Attempt } from './attempt.ts';
 import { isOwnRouteRefused, type EndConfig, type Outcome, type Target, type Receive } from './ends.ts';
 

@@ -6,9 +6,10 @@ import { createHash } from 'node:crypto';
 import { loginOf } from '../../../runtime/index.ts';
 import { Code, encodeValues, Property, Sections, values } from '../../../broker/codec/amqp10/index.ts';
 import { headersOf, textField, toAmqp091, withHeaders } from '../../../broker/codec/convert/index.ts';
-import { ARRIVAL_HEADER, COPY_ID_HEADER, textOf } from '../../../broker/core/index.ts';
+import { textOf } from '../../../broker/core/index.ts';
 import { Message, MessageFormat } from '../../../broker/model/index.ts';
 import { changeProperties, type Properties } from '../../../broker/codec/amqp091/index.ts';
+import { ARRIVAL_HEADER, COPY_ID_HEADER } from '../bridged.ts';
 import { type EndConfig, type Peer, type Refusal, routeOf } from './ends.ts';
 
 const VIA = 'x-oigy-via';

@@ -40,8 +40,7 @@ interface SubscribeRequest {
   readonly contract: Contract;
   readonly consumerTag: string;
   readonly user: string;
-  readonly deadlineQueue?: DeadlineQueue;
-  readonly lineup?: DeadlineQueue;
+  readonly deadlineQueue: DeadlineQueue;
   readonly sink: Sink;
   readonly options: ConsumeOptions;
 }
@@ -103,8 +102,7 @@ export class Qos implements ReservationHost {
 
   /** Rejects with an `AdmissionRefusal`, a `ContractError` or a `QueueRefusal`, and then leaves nothing reserved. */
   async subscribe(subscriber: SubscribeRequest): Promise<Subscription> {
-    const { record, contract, consumerTag, user, sink, options } = subscriber;
-    const deadlineQueue = (subscriber.deadlineQueue ?? subscriber.lineup) as DeadlineQueue;
+    const { record, contract, consumerTag, user, deadlineQueue, sink, options } = subscriber;
     const { vhost, name: queue } = record.definition;
     const origins = this.originsOf(contract);
     this.checkCount(contract);

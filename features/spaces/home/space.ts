@@ -183,4 +183,3 @@ export class SpaceHome implements Extension {
     return encode({ refusal: { problem: 'unavailable', message } });
   }
 }
-export { SpaceHome as Space };

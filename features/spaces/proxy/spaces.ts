@@ -191,4 +191,3 @@ export class SpaceGateway {
     });
   }
 }
-export { SpaceGateway as Spaces };

@@ -1,1 +1,0 @@
-export { DeadlineQueue as Lineup } from './subscriptions/index.ts';

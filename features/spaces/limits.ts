@@ -1,1 +1,0 @@
-export { type Problem, SpaceRefusal as SpaceError } from './model/index.ts';
