@@ -4,10 +4,10 @@ import type { BrokerId, Topology } from '../topology/index.ts';
 import { succession } from './election.ts';
 import { type DistanceTable, type Pair, sweep } from './table.ts';
 
-/** One pair at a time, so the traffic is the same in a subnet of any size, and a sweep takes longer. */
+/** One pair is pinged at a time, so the traffic is the same in a subnet of any size, and a sweep takes longer. */
 const PAIR_INTERVAL_MS = 1000;
 
-/** While this broker is the landmark, has its brokers ping each other in both directions. */
+/** Fills the distance table: while this broker is the landmark, it has its subnet's brokers ping each other. */
 export class Pinger {
   private pairs: Iterator<Pair, undefined> = [].values();
   private timer: Timer;

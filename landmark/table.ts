@@ -4,10 +4,7 @@ import type { BrokerId, Distance } from '../topology/index.ts';
 export type Pair = readonly [BrokerId, BrokerId];
 type WillOf = (author: BrokerId) => Will | undefined;
 
-/**
- * The pairs that a landmark has pinged in one sweep: every two brokers of its subnet, and each backbone
- * broker with its neighbours in other subnets.
- */
+/** The pairs to ping in one sweep: every two brokers of the subnet, and each with its neighbours in other subnets. */
 export function* sweep(
   subnet: readonly BrokerId[],
   linksOf: (id: BrokerId) => readonly BrokerId[],
@@ -15,7 +12,7 @@ export function* sweep(
   for (const id of subnet) {
     for (const neighbour of linksOf(id)) if (!subnet.includes(neighbour)) yield [id, neighbour];
   }
-  // By growing offset, so that the pings go round the subnet and don't dwell on one broker.
+  // Pairs go by growing offset, so that the pings go round the subnet and don't dwell on one broker.
   for (let offset = 1; offset < subnet.length; offset++) {
     for (const [index, id] of subnet.slice(offset).entries()) yield [subnet[index] as BrokerId, id];
   }
@@ -23,11 +20,14 @@ export function* sweep(
 
 interface Measurement {
   readonly distance: Distance;
-  /** What the broker's will said at the time. If that has changed since, the will is the newer word. */
+  /** The distance in the broker's will at the time of the ping. If that has changed since, the will is newer. */
   readonly told: Distance | undefined;
 }
 
-/** The landmark's distance vectors: a row for each broker, so the two directions of a pair are kept apart. */
+/**
+ * The distances between brokers that a landmark plans with. Each direction comes from a ping or a will, whichever is
+ * newer.
+ */
 export class DistanceTable {
   private readonly rows = new Map<BrokerId, Map<BrokerId, Measurement>>();
 
@@ -39,7 +39,7 @@ export class DistanceTable {
     return measurement !== undefined && measurement.told === told ? measurement.distance : told;
   }
 
-  /** Undefined: the ping got no answer. */
+  /** `distance` is undefined if the ping got no answer. */
   set(from: BrokerId, to: BrokerId, distance: Distance | undefined): void {
     const row = this.rows.get(from) ?? new Map<BrokerId, Measurement>();
     this.rows.set(from, row);

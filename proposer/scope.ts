@@ -1,6 +1,6 @@
 import type { BrokerId, Distance, Member } from '../topology/index.ts';
 
-/** Round-trip times up to this are all as near as can be. Each further band ends at twice the last. */
+/** Distances are compared in bands. The first ends at this round-trip time, and each next one at twice the last. */
 const NEAREST_BAND_MS = 4;
 
 /** A broker leaves its band only when its distance is beyond it by this factor. */
@@ -10,15 +10,15 @@ function bandOf(ms: number): number {
   return Math.ceil(Math.log2(Math.max(1, ms / NEAREST_BAND_MS)));
 }
 
-/** Chooses a broker's proposers, and so puts it in their scopes. */
+/** Chooses the proposers that watch this broker. The brokers that a proposer watches are its scope. */
 export class ProposerChoice {
   private bands = new Map<BrokerId, number>();
 
   constructor(private readonly count: number) {}
 
   /**
-   * The nearest of the most suitable: not draining, in the same subnet, in another failure zone. Among the
-   * equally near, those that follow `self` in id order, which keeps the scopes even as brokers come and go.
+   * Prefers brokers that aren't draining, are in the same subnet and in another zone, and then near ones. Ties go to
+   * those that follow `self` in id order, which keeps the scopes even as brokers come and go.
    */
   choose(self: Member, members: readonly Member[], distances: ReadonlyMap<BrokerId, Distance>): BrokerId[] {
     const bands = new Map<BrokerId, number>();

@@ -2,7 +2,7 @@ import type { BrokerId } from '../topology/index.ts';
 import type { Proposal, Verdict } from './messages.ts';
 import { answerMs, collectingMs } from './timing.ts';
 
-/** What the arbitrator's own broker knows. */
+/** What the arbitrator needs to know from the broker that it runs on. */
 export interface ArbitratorView {
   steady(): boolean;
   /** Undefined while the broker is unreachable. */
@@ -24,11 +24,11 @@ interface Session {
 interface Decision {
   readonly winner: BrokerId;
   readonly sample: Proposal['sample'];
-  /** Until then the winner has the field to itself. */
+  /** Until then, other proposals for this failure are declined. */
   readonly standsUntilMs: number;
 }
 
-/** Those with the will know the entities' users, so they go first. Then the fuller plan, then the better. */
+/** Orders proposals: first those made with the will, which names the entities' users; then by moves; then by score. */
 function byMerit([idA, a]: [BrokerId, Proposal], [idB, b]: [BrokerId, Proposal]): number {
   return (
     Math.sign(b.watchers.length) - Math.sign(a.watchers.length) ||
@@ -38,7 +38,7 @@ function byMerit([idA, a]: [BrokerId, Proposal], [idB, b]: [BrokerId, Proposal])
   );
 }
 
-/** Picks one proposal for each failure. Takes proposals and the time, and returns the answers to send. */
+/** Picks one of the proposers' plans for each failure. It does no I/O: it returns the verdicts for its caller to send. */
 export class Arbitrator {
   private readonly sessions = new Map<BrokerId, Session>();
   private readonly decisions = new Map<BrokerId, Decision>();
@@ -57,7 +57,7 @@ export class Arbitrator {
     const slowestMs = Math.max(0, ...proposal.watchers.map((id) => this.view.roundTripMs(id) ?? 0));
     const session = this.sessions.get(proposal.failed) ?? {
       proposals: new Map(),
-      // What is left over after a first decision is often seen by one proposer only.
+      // After a first decision there is no wait, since often only one proposer sees the entities that are left over.
       endsAtMs: nowMs + (this.decisions.has(proposal.failed) ? 0 : collectingMs(slowestMs)),
     };
     this.sessions.set(proposal.failed, session);
@@ -65,7 +65,7 @@ export class Arbitrator {
     return this.review(nowMs);
   }
 
-  /** Decides where every proposer that is still reachable has been heard, or the time is up. */
+  /** Decides each failure for which every reachable proposer has been heard, or the time is up. */
   review(nowMs: number): Answer[] {
     const answers: Answer[] = [];
     for (const [failed, { proposals, endsAtMs }] of this.sessions) {
@@ -79,7 +79,7 @@ export class Arbitrator {
     return answers;
   }
 
-  /** The broker is back, or gone for good: a later failure is a new matter. */
+  /** Called when the broker is back or has been forgotten, so that a later failure is decided afresh. */
   forget(failed: BrokerId): void {
     this.decisions.delete(failed);
   }
@@ -105,7 +105,7 @@ export class Arbitrator {
     return !this.view.steady() || skipped.some((id) => this.isAlive(id)) ? 'invalid' : undefined;
   }
 
-  /** Turns a latecomer away while an earlier winner is at work, so that one plan is carried out. */
+  /** Declines a late proposal while an earlier winner is at work, so that only one plan is carried out. */
   private precedent(from: BrokerId, proposal: Proposal, nowMs: number): 'declined' | undefined {
     const decision = this.decisions.get(proposal.failed);
     if (decision === undefined || decision.winner === from || !this.isAlive(decision.winner))

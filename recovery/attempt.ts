@@ -50,7 +50,10 @@ type Phase =
   | { readonly name: 'proposing'; readonly arbitrator: BrokerId; readonly round: number; verdict?: Verdict }
   | { readonly name: 'executing'; readonly plan: FullPlan; readonly ruling: Ruling };
 
-/** One pass through a recovery: check, plan, propose, carry out, record. It moves on only in `advance`. */
+/**
+ * One try at recovering a failed broker: check that it has failed, plan, propose the plan to the arbitrator (a landmark
+ * skips that), carry it out and record it. This is a state machine that its `Outage` drives by `advance`.
+ */
 export class Attempt {
   readonly survey: DistanceSurvey;
   private readonly check: FailureCheck;
@@ -69,7 +72,7 @@ export class Attempt {
     this.survey = new DistanceSurvey(parts, task.failed, task.entities());
   }
 
-  /** When `advance` may have more to do, even if nothing happens. Probes end by themselves. */
+  /** The times at which `advance` must be called even if no event comes. Probes have their own time-outs. */
   get deadlinesMs(): number[] {
     return this.phase.name === 'checking'
       ? [this.survey.endsAtMs, this.check.dialsEndAtMs]
@@ -82,7 +85,7 @@ export class Attempt {
       phase.verdict = verdict;
   }
 
-  /** Undefined while it goes on. */
+  /** Returns undefined while the attempt goes on. */
   advance(): Ending | undefined {
     const { phase } = this;
     if (phase.name === 'checking') return this.awaitEvidence();
@@ -151,7 +154,7 @@ export class Attempt {
       return verdict.outcome === 'invalid' || verdict.alive.length > 0 ? 'failed' : 'yielded';
     }
     this.lap('arbitration');
-    // Planned afresh, as a candidate may have failed or an entity moved in the meantime.
+    // Plan again, since a candidate may have failed or an entity moved in the meantime.
     const plan = this.plan();
     if (plan === undefined) return 'done';
     return verdict ? this.execute(plan, { arbitrator, proposals: verdict.proposals }) : this.propose(plan);
@@ -220,7 +223,7 @@ export class Attempt {
     });
   }
 
-  /** Books the time since the last lap to a phase. */
+  /** Adds the time since the last call to a phase, for the record. */
   private lap(phase: keyof Attempt['spentMs']): void {
     const { nowMs } = this;
     this.spentMs[phase] = rounded(this.spentMs[phase] + nowMs - this.lapStartMs);

@@ -17,11 +17,11 @@ export interface SurveyParts {
 }
 
 /**
- * The distances that a plan needs. Where an entity has a choice of homes, the brokers that use it are asked
- * for their distance vectors, unless those are at hand. This runs alongside the check.
+ * Gathers the distances that a plan needs, while the failure is being checked. Where an entity has a choice of homes,
+ * the brokers that use it are asked for their distance vectors, unless their wills are kept here.
  */
 export class DistanceSurvey {
-  /** Answers that take longer are done without. */
+  /** After this time, planning goes on without the missing answers. */
   readonly endsAtMs: number;
   private readonly asked: readonly BrokerId[];
   private readonly answers = new Map<BrokerId, DistanceVector>();

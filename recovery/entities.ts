@@ -1,7 +1,7 @@
 import type { Signal } from '../runtime/index.ts';
 import type { BrokerId } from '../topology/index.ts';
 
-/** Something with a home. Recovery moves it without knowing what it is. */
+/** Anything that has a home broker, such as a queue or an exchange. Recovery moves it without knowing what it is. */
 export interface Entity {
   readonly key: string;
   /** For people, such as `queue alerts`. */
@@ -22,7 +22,7 @@ export interface Move {
   readonly to: BrokerId;
 }
 
-/** All that recovery knows of the broker. */
+/** Recovery's whole view of the broker. The federation implements it. */
 export interface Entities {
   /** The entities that this broker believes to be homed there. */
   homedAt(broker: BrokerId): Entity[];
@@ -33,6 +33,6 @@ export interface Entities {
   needed(): Entity[];
   /** Issues the new placements and spreads them. */
   rehome(moves: readonly Move[]): void;
-  /** An entity came, went or moved, its holders or users changed, or one is newly needed. Once a turn. */
+  /** Fires at most once a turn when an entity came, went, moved, changed holders or users, or is newly needed. */
   readonly changed: Signal;
 }

@@ -17,9 +17,9 @@ export interface CheckParts {
 }
 
 /**
- * Finds out whether an unreachable broker has failed. It is probed from here and by witnesses. A broker
- * that may merely be hidden behind a failure is dialled: the suspect, if no reachable broker had a link to
- * it, and those of its neighbours that vanished with it.
+ * Confirms that an unreachable broker, the suspect, has failed, by probing it from here and from witnesses. It also
+ * dials brokers that may only have lost their route: the suspect, if no reachable broker had a link to it, and those of
+ * its neighbours that vanished with it.
  */
 export class FailureCheck {
   readonly probes: Evidence['probes'][number][] = [];
@@ -48,7 +48,7 @@ export class FailureCheck {
     for (const prober of this.probing) void this.probe(suspect, prober);
   }
 
-  /** Undefined while it is still open. */
+  /** Returns undefined while probes or dials are still under way. */
   finding(): 'alive' | 'failed' | undefined {
     const { topology, runtime } = this.parts;
     if (this.answered) return 'alive';
@@ -65,7 +65,7 @@ export class FailureCheck {
     return this.dialled.filter((id) => neighbours.includes(id)).map((to) => ({ from: topology.self.id, to }));
   }
 
-  /** The suspect's nearest neighbours, or else this broker's. */
+  /** Chooses the witnesses: the suspect's nearest neighbours, or else this broker's. */
   private witnesses(links: readonly BrokerId[]): BrokerId[] {
     const { topology } = this.parts;
     const others = links.filter((id) => id !== topology.self.id && topology.reachable(id));

@@ -7,12 +7,12 @@ const MOST_RECORDS = 100;
 
 interface Entry {
   readonly record: RecoveryRecord;
-  /** On this broker's clock. Records travel with their age. */
+  /** When the recovery ended, on this broker's clock. Clocks differ, so a record is sent with its age. */
   readonly atMs: number;
   readonly own: boolean;
 }
 
-/** The latest recoveries of the federation. The broker that carried one out tells the others. */
+/** The records of the federation's latest recoveries, for operators. The broker that carried one out tells the others. */
 export class RecoveryHistory {
   readonly recorded = new Signal<RecoveryRecord>();
   private entries: Entry[] = [];

@@ -1,3 +1,4 @@
+/** The messages that brokers exchange for recovery. The order of variants and fields is the link format. */
 import { schema } from '../runtime/index.ts';
 import { proposalSummaryCodec, recordCodec } from './record.ts';
 
@@ -37,14 +38,13 @@ const verdictCodec = struct({
   failed: text,
   round: uint,
   outcome: oneOf('accepted', 'declined', 'expired', 'invalid'),
-  /** The current topology, as far as it matters: those that the proposal took for dead and that are not. */
+  /** The brokers that the proposal took for dead, but that the arbitrator can reach. */
   alive: ids,
   /** What the arbitrator chose from, the best first. */
   proposals: list(proposalSummaryCodec),
 });
 export type Verdict = schema.ValueOf<typeof verdictCodec>;
 
-/** What brokers say on the recovery service. The order of variants and fields is the link format. */
 export const messageCodec = union({
   willHead: { head: willHeadCodec },
   willDistances: { changed: distances, gone: ids },

@@ -6,8 +6,8 @@ import type { WillKeeper } from './will/index.ts';
 const deaf: LaneHandler = { onFrame() {}, onDrain() {}, onClose() {} };
 
 /**
- * Carries single messages between brokers, each on a lane of its own, so that nothing is kept per peer.
- * A message to a broker that is unreachable is lost: whoever needs an answer asks again.
+ * Sends and receives recovery's messages, each on a lane of its own, so that no state is kept per peer. A message to an
+ * unreachable broker is lost, and a sender that needs an answer asks again.
  */
 export class Messenger {
   readonly received = new Signal<{ readonly from: BrokerId; readonly message: Message }>();

@@ -1,7 +1,7 @@
 import type { BrokerId, Distance } from '../topology/index.ts';
 import type { WillHead } from './messages.ts';
 
-/** What sets landmark mode and proposer mode apart. */
+/** What landmark/ and proposer/ each supply to a `RecoveryAgent`: all that differs between the two modes. */
 export interface Mode {
   /** `landmark`: the watcher decides alone. `proposer`: the watchers propose to an arbitrator. */
   readonly name: WillHead['mode'];

@@ -5,15 +5,18 @@ import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
 import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS } from './timing.ts';
 
-/** The first pause after each kind of ending. Another's plan needs time to show, a refusal only a moment. */
+/**
+ * The first back-off after each kind of ending. It is longest after yielding, to let the other broker's plan take
+ * effect.
+ */
 const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
 
 export type OutageParts = AttemptParts & { readonly backstop: boolean };
 export type TimedSuspicion = Suspicion & { readonly atMs: number };
 
 /**
- * One broker's time out of reach, as this broker sees it. Decides whether it is this broker's turn to act,
- * and starts attempts for as long as entities that it should take are homed there, whenever they turn up.
+ * Follows one other broker for as long as it is unreachable. It decides whether this broker should act, and starts
+ * attempts while entities that this broker should move are homed there, including any that turn up late.
  */
 export class Outage {
   attempt: Attempt | undefined;
@@ -32,19 +35,19 @@ export class Outage {
     this.sinceMs = this.nowMs;
   }
 
-  /** Returns whether this is news. */
+  /** Makes this broker responsible for the recovery although it has no will. Returns false if it already was. */
   adopt(): boolean {
     if (Number.isFinite(this.adoptedAtMs)) return false;
     this.adoptedAtMs = this.nowMs;
     return true;
   }
 
-  /** Another broker has failed, perhaps the one that this broker was waiting for. */
+  /** Ends the back-off, because another broker has failed: perhaps the one that this broker had yielded to. */
   hurry(): void {
     this.pausedUntilMs = Number.NEGATIVE_INFINITY;
   }
 
-  /** Takes the keys that clients here wait for. Returns when it is due again, if nothing else happens. */
+  /** `needs` has the keys that clients here wait for. Returns when to call again if no event comes, or Infinity. */
   advance(needs: ReadonlySet<string>): number {
     const startMs = this.nowMs;
     this.needs = needs;
@@ -82,8 +85,8 @@ export class Outage {
   }
 
   /**
-   * Then there is no watcher to wait for. A broker that had no link to the failed one waits all the same: that one
-   * may only be hidden behind a failed relay, whose watchers are about to link the two anew.
+   * A broker that has lost all its links has no watcher to wait for. One that had no link to the failed broker still
+   * waits: that broker may only be hidden behind a failed relay, whose watchers are about to link the two again.
    */
   private isLeftAlone(): boolean {
     return this.suspicion !== undefined && this.parts.topology.neighbours().length === 0;

@@ -1,3 +1,4 @@
+/** The record of one recovery, which operators see in the API and the console. It names brokers by their names. */
 import { schema } from '../runtime/index.ts';
 
 const { bool, float, list, oneOf, struct, text, uint } = schema;
@@ -46,7 +47,7 @@ export const recordCodec = struct({
   total_ms: float,
 });
 
-/** The story of one recovery, as plain JSON that names brokers by their names. See docs/internals/recovery.md. */
+/** A record is plain JSON. docs/internals/recovery.md explains its fields. */
 export type RecoveryRecord = schema.ValueOf<typeof recordCodec>;
 
 /** Figures in a record have two decimals at most. */

@@ -33,14 +33,14 @@ export interface RecoveryOptions {
   readonly backstop: boolean;
 }
 
-/** A link that failed longer ago than this was routed around, and says nothing about a later loss. */
+/** A suspicion older than this is ignored: that link was routed around, and says nothing about a later loss. */
 const SUSPICION_LIFE_MS = 5000;
 
 const NO_NEEDS: ReadonlySet<string> = new Set();
 
 /**
- * One broker's part in recovery: author of a will, watcher, arbitrator and backstop. Events only ask for a
- * review, which compares what is with what should be, so none can be missed or come in the wrong order.
+ * One broker's part in recovery, as the author of a will, a watcher, an arbitrator and the backstop. Events only
+ * schedule a `review`, which acts on the present state, so that their order doesn't matter and none can be missed.
  */
 export class RecoveryAgent implements Recovery {
   readonly recorded: Signal<RecoveryRecord>;
@@ -173,7 +173,7 @@ export class RecoveryAgent implements Recovery {
       for (const home of needs.keys()) this.open(home);
       for (const [id, outage] of this.outages) deadlinesMs.push(outage.advance(needs.get(id) ?? NO_NEEDS));
     } else {
-      // What this broker saw may be its own fault. Once it is steady, every wait starts anew.
+      // The losses may be due to this broker's own stall. Once it is steady, every wait starts again.
       this.outages.clear();
       this.suspicions.clear();
     }

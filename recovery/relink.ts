@@ -7,8 +7,8 @@ export interface NewLink {
 }
 
 /**
- * Closes the gap that a failed broker leaves. The former neighbour nearest to this broker links to each of
- * the others that is orphaned: the way to it has more hops than it had through the failed broker, as in a
+ * Plans the links that close the gap which a failed broker leaves. Its former neighbour nearest to this broker, the
+ * anchor, links to each other one that is orphaned: now more hops away than it was through the failed broker, as in a
  * broken ring. That shows in this broker's own routes, or in the links that the two brokers' wills name.
  */
 export function planLinks(

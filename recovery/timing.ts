@@ -1,4 +1,4 @@
-/** How long a need waits for the failed broker's watchers. Both modes are done well within it. */
+/** Recovery's waits and time-outs. Most grow with the round-trip time to the brokers involved. */
 export const BACKSTOP_WAIT_MS = 1500;
 
 /** How long the watchers of a silent arbitrator get, before a proposer without its will steps in. */
@@ -19,7 +19,7 @@ export function answerMs(roundTripMs: number): number {
   return 1000 + 8 * roundTripMs;
 }
 
-/** How long a dial gets: a connection, the handshakes and the news of the link. */
+/** The time allowed for a dial: the connection, its handshakes, and flooding the new link. */
 export function dialMs(roundTripMs: number): number {
   return 300 + 8 * roundTripMs;
 }

@@ -10,7 +10,7 @@ const TIMEOUT_MS = 300;
 /** How a broker has arranged to be recovered. */
 export type Watch = Pick<WillHead, 'mode' | 'watchers'>;
 
-/** Who watches whom, for the operator. Only a broker and its watchers know that, so each is asked. */
+/** Asks every broker for its mode and watchers, to show operators. Only a broker and its watchers know those. */
 export class WatcherQuery {
   private readonly answers = new Map<BrokerId, Watch>();
   private readonly awaited = new Set<BrokerId>();

@@ -11,16 +11,18 @@ const EMPTY = Buffer.alloc(0);
 const SMALLEST_BUFFER_BYTES = 256;
 /** Up to this length, a loop beats the call into Node's UTF-8 encoder. */
 const SHORT_TEXT = 32;
-/** What four bytes of a `uint` hold. Either side of this split is a small integer to the engine. */
+/** The range of a `uint`'s first four bytes. Split here, both halves are small integers, which V8 handles fastest. */
 const LOW_PART = 2 ** 28;
 const LARGEST_GUESS_BYTES = 64 * 1024;
 const LARGEST_KEPT_BYTES = 512 * 1024;
 
-/** Appends to a buffer that grows as needed. */
+/**
+ * Encodes integers, texts and bytes into a buffer that grows as needed. Link frames and stored records are built on it.
+ */
 export class Writer {
   private buffer: Buffer = EMPTY;
   private end = 0;
-  /** The next piece is likely to be as long as the last, and is given that much room from the start. */
+  /** The next output is likely to be as long as the last, so that much is allocated from the start. */
   private guessBytes = 0;
   private isLarge = false;
 
@@ -154,12 +156,12 @@ export class Reader {
     return length === 0 ? '' : decodeText(this.buffer, this.advance(length), this.offset);
   }
 
-  /** Bytes that are likely to be those of the last such call. */
+  /** Like `bytes`, but reuses the previous call's view if the bytes are equal. */
   repeatedBytes(): Buffer {
     return repeatedView(this.buffer, this.advance(this.uint()), this.offset);
   }
 
-  /** A text that is likely to have come before. */
+  /** Like `text`, but looks the string up among recent ones first. */
   name(): string {
     return decodeName(this.buffer, this.advance(this.uint()), this.offset);
   }

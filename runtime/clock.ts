@@ -1,11 +1,11 @@
-// The global is a getter, which costs as much as the reading.
+// `performance` is imported because the global one is a getter, which costs as much as reading the time.
 import { performance } from 'node:perf_hooks';
 
 export interface Timer {
   cancel(): void;
 }
 
-/** Monotonic time. No decision in a broker reads the wall clock: an edge device's can't be trusted. */
+/** Monotonic time and timers. Brokers decide by this and not by the wall clock, which an edge device may have wrong. */
 export interface Clock {
   /** Milliseconds since an arbitrary start. */
   now(): number;

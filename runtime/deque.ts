@@ -1,5 +1,5 @@
 const SMALLEST_RING = 4;
-/** A ring up to this size stays when it empties: most lists fill and empty with every batch. */
+/** A ring up to this size doesn't shrink, since most lists fill and empty with every batch. */
 const KEPT_RING = 64;
 const NO_RING: undefined[] = [];
 

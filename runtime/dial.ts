@@ -13,7 +13,7 @@ import { connect, type LookupFunction, type Socket } from 'node:net';
 const HEAD_START_MS = 250;
 const RACE_MS = 30_000;
 const MAX_ADDRESSES = 16;
-/** A machine's own list may have only one of the two, and a server may listen on only the other. */
+/** The hosts file may list only one of these, and a server may listen on only the other. */
 const LOCALHOST = [
   { address: '127.0.0.1', family: 4 },
   { address: '::1', family: 6 },
@@ -67,7 +67,7 @@ function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): P
         sockets.delete(socket);
         errors.push(error);
         tryNext();
-        // That this machine has no route for one family says less than what happened in the other.
+        // ENETUNREACH only means that this machine lacks one address family, so another error is more useful.
         if (sockets.size === 0) end(errors.find(({ code }) => code !== 'ENETUNREACH') ?? error);
       });
       sockets.add(socket);

@@ -3,7 +3,7 @@ export class SetupError extends Error {
   override readonly name = 'SetupError';
 }
 
-/** Node's own error for a host name whose addresses all refused has no message, only its causes. */
+/** The text of anything thrown. If all addresses of a host refuse, Node's error has no message, only causes. */
 export function messageOf(error: unknown): string {
   if (error instanceof AggregateError && error.message === '') return error.errors.map(messageOf).join('; ');
   return error instanceof Error ? error.message : String(error);

@@ -1,6 +1,6 @@
 /**
- * What every part stands on: time, randomness and logging as things that are passed in, so that the
- * same code runs on a real machine and in the simulator, and the encoding of frames and records.
+ * The base of every part: the clock, randomness and log, which are passed in so that the same code runs on a real
+ * machine and in the simulator; binary encodings; and a few small data structures.
  */
 export { type Login, loginOf } from './amqp-url.ts';
 export { DecodeError, Reader, Writer } from './bytes.ts';

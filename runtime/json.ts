@@ -1,4 +1,4 @@
-/** JSON integers that are too long for a double, which `JSON.parse` rounds without a word. */
+/** Finds JSON integers that are too long for a double, which `JSON.parse` rounds silently. */
 
 /** Every integer of up to 15 digits is exact. */
 const MANY_DIGITS = /\d{16}/;

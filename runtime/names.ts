@@ -6,8 +6,8 @@ const LONGEST_BYTES = 255;
 const recent = Array.from({ length: SLOTS }, () => '');
 
 /**
- * As `decodeText`, for what is likely to have come before, as exchanges and routing keys have. Returning the same
- * string again saves decoding it, and saves hashing it in every map that routing looks it up in.
+ * Like `decodeText`, with a cache of recent strings, for texts that repeat, such as exchanges and routing keys.
+ * Returning the same string again saves decoding it, and saves hashing it in every map that routing looks it up in.
  */
 export function decodeName(buffer: Buffer, start: number, end: number): string {
   if (start === end) return '';

@@ -1,9 +1,9 @@
 import type { Clock } from './clock.ts';
 
-/** Longer than a client that means business takes to say who it is. */
+/** A connection is never evicted before this age, which is enough for a real client to authenticate. */
 const GRACE_MS = 1000;
 
-/** Connections that are doing nothing of use. A port that is full gives the place of the oldest to a newcomer. */
+/** Tracks a port's idle or unauthenticated connections, so that a full port can evict the oldest for a new one. */
 export class PendingConnections<Connection> {
   private readonly sinceMs = new Map<Connection, number>();
 
@@ -22,7 +22,7 @@ export class PendingConnections<Connection> {
     this.sinceMs.delete(connection);
   }
 
-  /** Takes out the one that has been here longest, of those that are wanted and have had their time. */
+  /** Removes and returns the oldest connection that is past the grace time and that `isWanted` accepts. */
   takeOldest(isWanted: (connection: Connection) => boolean = () => true): Connection | undefined {
     const latestMs = this.clock.now() - GRACE_MS;
     for (const [connection, sinceMs] of this.sinceMs) {

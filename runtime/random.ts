@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 
+/** A source of randomness. It is passed in, so that the simulator can replay a run from its seed. */
 export interface Random {
   /** Uniform in [0, 1), with 53 random bits. */
   float(): number;

@@ -15,6 +15,7 @@ const ignore: LogLine = () => {};
 
 export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
+/** What a part gets from outside in place of globals. The simulator passes in virtual versions of all three. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;

@@ -11,7 +11,7 @@ export class Signal<Value = void> {
   }
 
   emit(value: Value): void {
-    // Over a snapshot, so that a listener that adds itself again doesn't run for ever.
+    // The loop is over a snapshot, so that a listener that adds itself again doesn't run for ever.
     for (const listener of Array.from(this.listeners)) {
       if (this.listeners.has(listener)) listener(value);
     }

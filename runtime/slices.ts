@@ -8,9 +8,9 @@ const SMALLEST_SCALE = 1 / 256;
 const ofClock = new WeakMap<Clock, Slices>();
 
 /**
- * How much of a turn of the event loop one connection or queue may take. Long slices are efficient, and are the
- * rule. While a deadline depends on the loop, all slices shrink alike until it comes round in time, whether many
- * clients, costly messages or a slow processor were the cause. A small sender then never waits for a large one.
+ * Sets the time slice: how much of one turn of the event loop a connection or queue may take. Long slices are
+ * efficient, and are the default. While a real-time deadline depends on the loop, all slices shrink alike until a turn
+ * is short enough, so that a small sender never waits for a large one.
  */
 export class Slices {
   private deadlines = 0;
@@ -19,7 +19,7 @@ export class Slices {
 
   private constructor(private readonly clock: Clock) {}
 
-  /** A clock stands for one event loop. */
+  /** Returns the one instance for this clock, since a clock stands for one event loop. */
   static of(clock: Clock): Slices {
     const slices = ofClock.get(clock) ?? new Slices(clock);
     ofClock.set(clock, slices);
@@ -30,7 +30,7 @@ export class Slices {
     return this.deadlines > 0;
   }
 
-  /** Returns what ends it. */
+  /** Keeps slices short until the returned function is called. */
   shorten(): () => void {
     if (this.deadlines++ === 0) this.scale = LARGEST_SCALE / 8;
     return () => {
@@ -45,7 +45,7 @@ export class Slices {
     return Math.ceil(usual * this.scale);
   }
 
-  /** A timer is as late as the turn in which it fell due was long. */
+  /** Measures the length of a turn by how late a timer fires, and adjusts the scale to it. */
   private measure(): void {
     const dueMs = this.clock.now() + TURN_MS;
     this.measuring = true;

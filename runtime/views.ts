@@ -1,10 +1,10 @@
+/** Cheap views of buffers, for the decoders on the path of a message. */
 type ViewClass = new (memory: ArrayBufferLike, offset: number, length: number) => Buffer;
 
 /** The class of all buffers, which `subarray` ends up calling. */
 const View = (Buffer as unknown as { [Symbol.species]: ViewClass })[Symbol.species];
-/** The latest buffer is kept alive, so it must be a small one. */
+/** `view` keeps its latest buffer alive, so it caches only buffers, and underlying allocations, up to these sizes. */
 const LARGEST_KEPT_BYTES = 256 * 1024;
-/** The same for the allocation that it is a view of. */
 const LARGEST_PINNED_BYTES = 1024 * 1024;
 
 let latest: Buffer = Buffer.alloc(0);
@@ -12,8 +12,8 @@ let memory = latest.buffer;
 let base = 0;
 
 /**
- * As `subarray`, for a range that lies within the buffer. That asks the engine for the buffer's memory each time,
- * which in Node 20 costs more than making the view. This asks once for a run of views of one buffer.
+ * Like `subarray`, for a range within the buffer. `subarray` reads the buffer's `ArrayBuffer` each time, which in Node
+ * 20 costs more than making the view. This reads it once for a run of views of one buffer.
  */
 export function view(buffer: Buffer, start: number, end: number): Buffer {
   if (buffer !== latest) {
@@ -33,8 +33,8 @@ let repeated: Buffer = latest;
 let repeatedFrom = latest;
 
 /**
- * The same, for bytes that are often those of the last call, as a publisher's properties are. A run of messages from
- * one buffer then shares one view, and is a quarter less for the garbage collector to move.
+ * Like `view`, but returns the previous view if its bytes are equal, as a publisher's properties often are. A run of
+ * messages from one buffer then shares one view, and is a quarter less for the garbage collector to move.
  */
 export function repeatedView(buffer: Buffer, start: number, end: number): Buffer {
   const length = end - start;
@@ -43,7 +43,7 @@ export function repeatedView(buffer: Buffer, start: number, end: number): Buffer
   while (unmatched > 0 && buffer[start + unmatched - 1] === repeated[unmatched - 1]) unmatched--;
   if (unmatched !== 0) {
     const made = view(buffer, start, end);
-    // Only what `view` has seen fit to keep alive.
+    // Remember the view only if `view` found its buffer small enough to keep alive.
     if (buffer !== latest) return made;
     repeated = made;
     repeatedFrom = buffer;

@@ -2,7 +2,7 @@
 const AMPLE_BYTES = 1024 * 1024 * 1024;
 const LEAST_SHARE = 1 / 64;
 
-/** What share of their full size a broker's windows and caches have, under this limit on its memory. */
+/** The factor by which a broker scales down its flow-control windows and caches under this memory limit. */
 export function windowShare(maxMemoryBytes = Number.POSITIVE_INFINITY): number {
   return Math.min(1, Math.max(LEAST_SHARE, maxMemoryBytes / AMPLE_BYTES));
 }

@@ -1,3 +1,4 @@
+/** Parses and formats network addresses as HOST:PORT, with an IPv6 host in brackets. */
 import { isIPv6 } from 'node:net';
 import { SetupError } from '../runtime/index.ts';
 

@@ -1,11 +1,11 @@
-/** What a link can carry, and what carrying costs. Admission and the link's scheduler count alike. */
+/** A link's capacity, and what data costs on the wire. Real-time admission and the link's pacer share these formulas. */
 import type { Member } from './mesh.ts';
 
 /** A paced link is written a little slower than it drains, so that a queue below it empties again. */
 export const PACED_SHARE = 0.97;
 /** How far ahead of the wire a paced link writes, so that a late timer doesn't leave it idle. */
 export const LEAD_MS = 3;
-/** The time that a chunk holds the wire. Shorter chunks make way sooner, and spend more on headers. */
+/** How long a chunk occupies the wire. Shorter chunks delay urgent data less, and spend more on headers. */
 const CHUNK_MS = 6;
 const SMALLEST_CHUNK_BYTES = 256;
 const LARGEST_CHUNK_BYTES = 16_000;
@@ -23,7 +23,7 @@ function declaredBy({ capacity }: Member, peer: Member): number {
   return (named?.bytesPerSecond ?? capacity?.linkBytesPerSecond) || Infinity;
 }
 
-/** In bytes a second each way: the lower of what its two ends say. Undefined if neither says. */
+/** A link's bytes a second each way: the lower of what its two ends declare. Undefined if neither does. */
 export function linkCapacity(a: Member, b: Member): number | undefined {
   const least = Math.min(declaredBy(a, b), declaredBy(b, a));
   return least === Infinity ? undefined : least;

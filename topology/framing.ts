@@ -1,3 +1,4 @@
+/** Length-prefixed frames in a byte stream, as both links and lanes use them. */
 import { DecodeError, schema, Writer } from '../runtime/index.ts';
 import { type FrameOf, type LinkFrame, linkFrame, type Packet, packet } from './wire.ts';
 
@@ -20,7 +21,7 @@ export function writeLinkFrame(out: Writer, frame: LinkFrame): void {
 /** Boot ids, from the sender to the receiver. */
 export type Path = readonly number[];
 
-/** A routed frame up to its payload. */
+/** Encodes all of a routed frame but its payload. */
 export function routedHeader(
   { urgency, path, tag }: Omit<FrameOf<'routed'>, 'type'>,
   content: Packet,

@@ -1,6 +1,6 @@
 /**
- * Who is there and how far: links, pings, distance vectors, routes, and sessions with lanes. All but
- * libp2p/ runs on any `Transport`, and so in the simulator. docs/internals/topology.md explains the parts.
+ * The network of brokers: membership, links, failure detection, routes, and the lanes on which other parts talk. Start
+ * at mesh.ts. All but libp2p/ runs on any `Transport`, and so in the simulator. See docs/internals/topology.md.
  */
 export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
 export {

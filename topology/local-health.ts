@@ -1,10 +1,13 @@
-/** Long enough to dial and greet a peer, and short enough for an island to get to work. */
+/** A doubt ends after this time anyway. It is enough to dial a peer, and lets an isolated broker get to work. */
 const DOUBT_MS = 2000;
 
 /** Whether something that was in doubt has been confirmed since that time. */
 type Check = (sinceMs: number) => boolean;
 
-/** Whether this broker's view can be trusted: after a start or a stall, not until its peers have answered. */
+/**
+ * Tracks whether this broker's view of the others can be trusted (`Mesh.steady`). After a start or a stall, each peer
+ * is in doubt until it has answered, since it may look dead only through this broker's own fault.
+ */
 export class LocalHealth {
   private readonly checks = new Map<string, Check>();
   private sinceMs = 0;

@@ -1,3 +1,4 @@
+/** The interfaces through which the rest of the broker uses the topology: `Mesh`, `Lane` and `Topology`. */
 import type { Signal } from '../runtime/index.ts';
 
 /** A broker's libp2p peer id. It stays the same when its name or addresses change. */
@@ -7,7 +8,7 @@ export type BrokerId = string;
 export interface Member {
   readonly id: BrokerId;
   readonly name: string;
-  /** Drawn anew at each start. */
+  /** The boot id: a random number drawn at each start, which tells one run of the broker from the next. */
   readonly boot: number;
   readonly subnet: string;
   /** Brokers in one failure zone may fail together. Empty: a zone of its own. */
@@ -20,13 +21,13 @@ export interface Member {
   readonly addresses: readonly string[];
   /** Where AMQP clients reach it, as HOST:PORT. */
   readonly clientAddress: string;
-  /** The same over TLS, if its certificate there is from the federation's authority. */
+  /** Where AMQP clients reach it over TLS, if its certificate there is from the federation's authority. */
   readonly secureAddress?: string | undefined;
   readonly capacity?: Capacity | undefined;
   readonly room?: Room | undefined;
 }
 
-/** What a broker has for the copies of queues. */
+/** The space that a broker has for copies of queues. Placement goes by it. */
 export interface Room {
   /** It is low on disk or memory, so its queues should be kept elsewhere. */
   readonly hasAlarm: boolean;
@@ -34,11 +35,13 @@ export interface Room {
   readonly spareBytes: number;
 }
 
-/** What a broker has for reservations. Pings can't measure a link's capacity, so the operator states it. */
+/**
+ * The resources that a broker offers to reservations. Pings can't measure a link's capacity, so the operator states it.
+ */
 export interface Capacity {
   /** For each of its links, each way. 0: not stated. */
   readonly linkBytesPerSecond: number;
-  /** In place of that, for the links to the brokers of these names. */
+  /** Overrides `linkBytesPerSecond` for the links to the brokers of these names. */
   readonly peers: readonly { readonly name: string; readonly bytesPerSecond: number }[];
   readonly messagesPerSecond: number;
   readonly memoryBytes: number;
@@ -52,10 +55,10 @@ export interface Hop {
   readonly rttMs: number;
 }
 
-/** The tag of a lane that no share is for. */
+/** The tag of a lane that has no reserved share. */
 export const NO_TAG = 0;
 
-/** What the lanes of one tag are owed on a link, in bytes on the wire. */
+/** The bandwidth reserved on a link for the lanes of one tag: so many bytes on the wire in each period. */
 export interface Share {
   readonly tag: number;
   readonly hard: boolean;
@@ -71,7 +74,7 @@ export interface Distance {
   readonly ms: number;
 }
 
-/** Who listens at the other end. The numbers are part of the link protocol. */
+/** The service that a lane is opened to, like a port. The numbers are part of the link protocol. */
 export const Service = {
   catalog: 1,
   queues: 2,
@@ -136,7 +139,7 @@ export interface Mesh {
   readonly found: Signal<BrokerId>;
   /** A broker became unreachable. Its lanes have closed. */
   readonly lost: Signal<BrokerId>;
-  /** Members, neighbours, reachability or `steady` changed, or a distance did so markedly. Once a turn. */
+  /** Fires at most once a turn when members, neighbours, reachability or `steady` changed, or a distance did markedly. */
   readonly changed: Signal;
 
   /**
@@ -158,11 +161,12 @@ export interface Mesh {
   isForgotten(id: BrokerId): boolean;
 }
 
-/** A broker that has been forgotten has only its id. */
+/** A broker's name for display, or its id if it has been forgotten. */
 export function nameOf(mesh: Mesh, id: BrokerId): string {
   return mesh.member(id)?.name ?? id;
 }
 
+/** Evidence that a neighbour has failed: this broker's last working link to it ended. */
 export interface Suspicion {
   readonly broker: BrokerId;
   readonly cause: 'closed' | 'silent';

@@ -1,10 +1,10 @@
 import type { Clock, Timer } from '../runtime/index.ts';
 import { Lateness, PING_INTERVAL_MS } from './timing.ts';
 
-/** A tick this late means that the peers may have given this broker up. */
+/** A tick this late counts as a stall: the peers may have taken this broker for dead. */
 const STALL_MS = 200;
 
-/** The topology's one periodic timer. By its lateness the broker notices its own stalls. */
+/** The topology's one periodic timer, which drives pings. A late tick shows that this broker's own event loop stalled. */
 export class Ticker {
   readonly lateness = new Lateness();
   /** When the latest stall ended. */

@@ -1,15 +1,15 @@
+/** The failure detector's timing: how often links ping, and how long one may be silent before it counts as failed. */
 import type { Pace } from '../runtime/index.ts';
 
-/** The rules by which a link's timing is judged. */
 
 /** Pings are nearly all the work of an idle broker. Fewer would lengthen the shortest silence. */
 export const PING_INTERVAL_MS = 200;
-/** Silence on a quick, calm link: a ping interval and room for one TCP retransmission. */
+/** The silence allowed on a fast, calm link: a ping interval and room for one TCP retransmission. */
 const SHORTEST_SILENCE_MS = 450;
 const LONGEST_SILENCE_MS = 10_000;
 /** Lateness up to this is ordinary scheduling, and the shortest silence covers it. */
 const ORDINARY_LATENESS_MS = 40;
-/** One long freeze must not blunt the detector. */
+/** Lateness is capped, so that one long freeze doesn't make the detector slow afterwards. */
 const WORST_LATENESS_MS = 500;
 const LATENESS_HALF_LIFE_MS = 5000;
 const FIRST_PERIOD_SAMPLES = 4;
@@ -38,6 +38,7 @@ export function differsMarkedly(announcedMs: number, measuredMs: number): boolea
   return measuredMs < announcedMs * 0.6 - 0.5;
 }
 
+/** Estimates a link's round-trip time from its pings: a base value for routing, and a mean and deviation as in TCP. */
 export class RoundTrips {
   /** The link's round-trip time without queues: the least of a period, changed only markedly. */
   baseMs: number;
@@ -73,7 +74,7 @@ export class RoundTrips {
   }
 }
 
-/** How often to flood announcements and to recompute routes. Both cost more, and are needed more, in a large federation. */
+/** How often to flood records and recompute routes. In a large federation, both cost more and are needed more often. */
 export function updatePace(members: number): Pace {
   return members <= 32 ? { burst: 16, intervalMs: 50 } : { burst: 4, intervalMs: 100 };
 }

@@ -41,7 +41,7 @@ export interface KeyedTopology extends Topology {
   setWhereabouts(whereabouts: Whereabouts): void;
 }
 
-/** Boot ids are the addresses on routes, so the id goes in: two brokers with equal randomness still differ. */
+/** Boot ids address brokers on routes, so the broker's id is hashed in: two with equal randomness still differ. */
 function drawBoot({ runtime, transport }: TopologyOptions): number {
   return createHash('sha256').update(transport.id).update(runtime.random.bytes(16)).digest().readUIntBE(0, 6);
 }
@@ -51,7 +51,10 @@ function onlyIn(a: ReadonlyMap<BrokerId, Route>, b: typeof a): Route[] {
   return [...a.values()].filter(({ id, boot }) => b.get(id)?.boot !== boot);
 }
 
-/** Turns the records that the links gather into routes and signals, and packets into lanes and probes. */
+/**
+ * Implements `Topology`: computes routes from the flooded records, reports brokers found and lost, and dispatches
+ * packets.
+ */
 class RunningTopology implements KeyedTopology {
   readonly found = new Signal<BrokerId>();
   readonly lost = new Signal<BrokerId>();
@@ -62,6 +65,7 @@ class RunningTopology implements KeyedTopology {
   private readonly ticker: Ticker;
   private readonly links: LinkManager;
   private readonly directory: Directory;
+  /** This broker's links, by neighbour. */
   private readonly linked = new Neighbours();
   private readonly sessions: PeerSessions;
   private readonly probes: Probes;
@@ -243,7 +247,7 @@ class RunningTopology implements KeyedTopology {
     );
   }
 
-  /** A restarted broker's old boot can't answer, and is mostly unreachable already. */
+  /** Tells a clone from a restart by probing the peer's known boot. After a restart, that can't answer. */
   private checkClone(peer: BrokerId, boot: number, done: (isClone: boolean) => void): void {
     if ((this.routes.get(peer)?.boot ?? boot) === boot) done(false);
     else this.probes.probe(peer, undefined, (distance) => done(distance !== undefined));
@@ -257,7 +261,7 @@ class RunningTopology implements KeyedTopology {
   }
 
   private onSuspicion(suspicion: Suspicion): void {
-    // Listeners see the routes without the link.
+    // Reroute first, so that listeners see the routes without the link.
     this.links.gossip.announce();
     this.rerouting.flush();
     const justStalled = this.ticker.overdue || (!this.steady && this.ticker.resumedMs > -Infinity);
@@ -284,13 +288,13 @@ class RunningTopology implements KeyedTopology {
     return route?.boot === boot ? route : undefined;
   }
 
-  /** A restarted broker is unreachable while it is reported lost, so there are two steps. */
+  /** Recomputes the routes. Losses are adopted and reported first, so that a restarted broker is lost and then found. */
   private reroute(): void {
     const before = this.routes;
     const after = findRoutes(this.directory, this.self.id);
     const lost = onlyIn(before, after);
     const found = after.size === before.size - lost.length ? [] : onlyIn(after, before);
-    // Before any lane that a listener opens, so that the peers know the way back.
+    // Records go out before any lane that a listener opens, so that the peers know the way back.
     this.links.gossip.flush();
     if (lost.length > 0) {
       this.adopt(new Map([...after].filter(([id, { boot }]) => before.get(id)?.boot === boot)));

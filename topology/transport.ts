@@ -1,9 +1,10 @@
+/** The network below the topology. libp2p/ implements it for real brokers, and the simulator has its own. */
 import type { Signal } from '../runtime/index.ts';
 import type { BrokerId } from './mesh.ts';
 
 /** Never called from inside a method of the connection, nor after `close` or `onClose`. */
 export interface ConnectionHandler {
-  /** Bytes come in order, cut anywhere. None at all means that some have come but can't be read yet. */
+  /** Bytes come in order, cut anywhere. An empty buffer is a sign of life: bytes have come but can't be decrypted yet. */
   onData(bytes: Buffer): void;
   onDrain(): void;
   onClose(): void;
@@ -42,7 +43,7 @@ export interface Transport {
   readonly addresses: readonly string[];
   /** A connection that nobody attaches to is closed. */
   readonly accepted: Signal<Connection>;
-  /** Repeats for as long as the peer is there. */
+  /** A peer was found on the local network. It fires again and again while the peer is there. */
   readonly discovered: Signal<Discovery>;
   /** Calls back once, in a later turn. A dial that gets no answer may wait until it is cancelled. */
   dial(address: string, done: (result: Connection | Error) => void): Dial;

@@ -8,7 +8,7 @@ export type Refusal = schema.ValueOf<typeof refusal>;
 const rejection = oneOf('unknown', 'used', 'expired');
 export type Rejection = schema.ValueOf<typeof rejection>;
 
-/** What two neighbours say to each other. */
+/** The frames that two neighbours exchange on a link. */
 export const linkFrame = union({
   challenge: { nonce: bytes },
   proof: { macs: bytes },
@@ -29,7 +29,7 @@ export const linkFrame = union({
   /** Followed by a `packet`. The path lists boot ids from the sender to the receiver. `tag` is its lane's. */
   routed: { urgency: oneOf('control', 'live', 'bulk'), path: list(uint), tag: uint },
   keys: { ring: bytes },
-  /** In place of a challenge, from the holder of an invitation. It is answered by one of the next two. */
+  /** A join request, sent in place of a challenge by the holder of an invitation. `admit` or `reject` answers it. */
   knock: { mac: bytes },
   admit: { mac: bytes, key: bytes, terms: bytes },
   reject: { reason: rejection },
@@ -37,7 +37,7 @@ export const linkFrame = union({
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;
 export type FrameOf<Type> = Extract<LinkFrame, { type: Type }>;
 
-/** What two brokers say to each other over a route. */
+/** The packets that travel along a route, inside `routed` frames. */
 export const packet = union({
   /** Followed by the lane's bytes from `offset` on. `opening` is there until the first `ack`. */
   data: {
@@ -58,7 +58,7 @@ export const packet = union({
 export type Packet = schema.ValueOf<typeof packet>;
 export type PacketOf<Type> = Extract<Packet, { type: Type }>;
 
-/** A record's body, which is what a broker floods about itself, is its standing and then its links. */
+/** The first part of the record that a broker floods about itself. `linkList` and `appendix` follow it. */
 export const standing = struct({
   id: text,
   name: text,

@@ -1,3 +1,4 @@
+/** The interfaces through which the federation uses the store: `Store`, `Copy` and `Meta`. */
 import type { Signal } from '../../runtime/index.ts';
 import type { Message, Placement, ReadonlyIdSet } from '../model/index.ts';
 
@@ -76,7 +77,7 @@ export interface Meta {
   /** The entries whose keys start with `prefix`. */
   entries(prefix: string): [key: string, value: Buffer][];
   put(key: string, value: Buffer): void;
-  /** The same, and starts a sync at once. */
+  /** Like `put`, and starts a sync at once. */
   putNow(key: string, value: Buffer): void;
   delete(key: string): void;
 }
@@ -113,7 +114,7 @@ export interface Store {
   readonly fullChanged: Signal;
   /** The copy with this key has dropped messages that its disk had damaged. Another holder may have them. */
   readonly damaged: Signal<string>;
-  /** Messages have become older at a stroke: the wall clock was set, and told how long the store had been closed. */
+  /** Messages have aged at once, because the wall clock was set and showed how long the store had been closed. */
   readonly aged: Signal;
   /** A write or a sync failed, other than for want of space. The store calls no `afterSync` back from then on. */
   readonly failed: Signal<Error>;

@@ -22,6 +22,7 @@ import {
 } from './memory/index.ts';
 import type { AddRecord, Change, Outline, Segment } from './log/index.ts';
 
+/** What all copies of one store share. */
 export interface CopyParts {
   readonly locator: MessageLocator;
   readonly deferred: DeferredWrites;
@@ -37,7 +38,7 @@ function isWhole(value: number): boolean {
   return value >= 0 && Number.isSafeInteger(value);
 }
 
-/** Checked before anything changes: half a record would spoil the frame that it is in. */
+/** Runs before anything changes, since a record that failed half-way would spoil its frame. */
 function checkNumbers(source: number, counter: number, stamped: Stamped, ttlMs: number): void {
   const isStamp = isWhole(stamped.epoch) && isWhole(stamped.sequence) && isWhole(stamped.returns);
   const isTime = isWhole(stamped.ageMs) && (ttlMs === NO_TTL || (ttlMs >= 0 && isWhole(ttlMs + 1)));
@@ -47,6 +48,7 @@ function checkNumbers(source: number, counter: number, stamped: Stamped, ttlMs: 
   );
 }
 
+/** Implements `Copy`. It keeps the sets of ids, gives each message a slot in the index, and journals each change. */
 export class StoredCopy implements Copy {
   record: Placement | undefined;
   readonly held = new IdSet();
@@ -59,7 +61,7 @@ export class StoredCopy implements Copy {
   private readonly persistent = new IdSet();
   /** Persistent ids whose stamp or returns changed after they were added. Checkpoints carry the change on. */
   private amended: IdSet | undefined;
-  /** Settled transient ids. They ride with the next settle that must be written, to close its gaps. */
+  /** Settled transient ids. They are written only with the next persistent settle, to close the gaps in its ranges. */
   private unrecorded: IdSet | undefined;
   private destroyed = false;
 
@@ -105,7 +107,7 @@ export class StoredCopy implements Copy {
     return true;
   }
 
-  /** Takes in a message that recovery found. Of two records of an id, the later one counts. */
+  /** Adds a message found in the journal at start-up. Of two records of an id, the later one counts. */
   restore(record: AddRecord, bodyBytes: number, segment: Segment, writtenAtMs: number): void {
     const { source } = record.stream;
     if (this.settled.has(source, record.counter)) return;
@@ -135,7 +137,7 @@ export class StoredCopy implements Copy {
     this.amend(source, counter, { epoch: Infinity, sequence: 0, returns });
   }
 
-  /** Makes those of the ids older whose records lie before this place in the journal, and returns them. It writes nothing. */
+  /** Ages the ids whose records lie before this place in the journal, and returns them. It writes nothing. */
   age(ids: ReadonlyIdSet, byMs: number, before: { segment: number; offset: number }): IdSet {
     const aged = new IdSet();
     ids.intersect(this.persistent).forEach((source, counter) => {

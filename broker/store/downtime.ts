@@ -18,7 +18,10 @@ const EARLIEST_MS = Date.UTC(2025, 0, 1);
 const LONGEST_MS = 365 * 24 * 3600 * 1000;
 /** A smaller change of the offset is drift. A larger one means that the clock was set. */
 const STEP_MS = 2000;
-/** A clock that counted this much ran while the power was off. One that is restored from a file at boot counts less. */
+/**
+ * A clock that advanced this much while the store was closed really ran. One restored from a file at boot advances
+ * less.
+ */
 const PROOF_MS = 10 * 60_000;
 const LOOK_MS = 1000;
 const MOST_CORRECTIONS = 32;
@@ -54,7 +57,7 @@ export class Downtime {
   private offsetMs: number | undefined;
   private waiting: State['waiting'];
   private corrections: Correction[] = [];
-  /** Since the last look at the clock, by the key of their copy. */
+  /** The ids dropped since the last look at the clock, by the key of their copy. */
   private readonly dropped = new Map<string, IdSet>();
   private timer: Timer | undefined;
 
@@ -134,7 +137,9 @@ export class Downtime {
     this.save();
   }
 
-  /** The clock doesn't fit the offset that it had. Messages that wait for an earlier offset than that go on waiting. */
+  /**
+   * Called when the clock doesn't fit its last offset: the held messages wait for it to be set, unless some already do.
+   */
   private distrust(lastMs: number | undefined, replacesWaiting: boolean): void {
     if (lastMs === undefined) return;
     if (this.waiting === undefined || replacesWaiting)
@@ -165,7 +170,7 @@ export class Downtime {
       this.corrections = [...this.corrections, { ...correction, messages }].slice(-MOST_CORRECTIONS);
   }
 
-  /** A message that was dropped may come back from another broker, with its whole age. */
+  /** Takes dropped messages off the waiting list. If they come back from another broker, their age is right already. */
   private excludeDropped(): void {
     const { waiting, dropped } = this;
     if (waiting !== undefined && dropped.size > 0) {

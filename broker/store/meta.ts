@@ -2,6 +2,7 @@ import { Signal } from '../../runtime/index.ts';
 import type { Meta } from './api.ts';
 import type { Change, SegmentLog, Uptime } from './log/index.ts';
 
+/** Implements `Meta`: the named values are kept in memory, and each change is written to the journal. */
 export class StoredMeta implements Meta {
   /** Values are Latin-1 strings: a third of a small `Buffer`'s size, and they pin nothing. */
   private readonly values = new Map<string, string>();

@@ -31,6 +31,7 @@ export interface StoreOptions {
   readonly isExpected?: boolean;
 }
 
+/** Implements `Store`. It builds the store's parts, opens them, and handles back-pressure, failure and closing. */
 class SegmentStore implements Store {
   readonly copies = new Map<string, StoredCopy>();
   readonly meta: StoredMeta;

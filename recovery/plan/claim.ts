@@ -1,8 +1,11 @@
+/** Decides which of a failed broker's entities this side of a possible network split should take. */
 import type { BrokerId, Member } from '../../topology/index.ts';
 import type { Entity } from '../entities.ts';
 import type { Will } from '../will/index.ts';
 
-/** A small island that may be all that is left takes what nobody there holds or needs after this long. */
+/**
+ * After this long, a small island that may be all that is left also takes the entities that it neither holds nor needs.
+ */
 export const ISLAND_PATIENCE_MS = 30_000;
 
 /** How a failure looks from the brokers that can still reach each other. */
@@ -38,7 +41,7 @@ export type Claim = 'all' | 'held' | 'needed';
 export interface Circumstances {
   readonly island: Island;
   readonly backstop: boolean;
-  /** The failed broker's end of the link closed, which a cut doesn't bring about. */
+  /** The failed broker's end closed the link. A network cut doesn't do that, so the broker has really stopped. */
   readonly closed: boolean;
   readonly tolerance: number;
   readonly goneMs: number;

@@ -1,12 +1,12 @@
 import type { BrokerId, Distance } from '../../topology/index.ts';
 
-/** The round-trip time from one broker to another, where a distance vector at hand gives it. */
+/** Gives the round-trip time from one broker to another, if a known distance vector has it. */
 export type KnownMs = (from: BrokerId, to: BrokerId) => number | undefined;
 
 export type DistanceVector = ReadonlyMap<BrokerId, Distance>;
 
 /**
- * The round-trip time between two brokers: the mean of the directions that are known. Failing that, the
+ * Estimates the round-trip time between two brokers for a plan: the mean of the directions that are known, or else the
  * middle of what the triangle inequality allows, as seen from the `viewpoints`.
  */
 export function estimateMs(

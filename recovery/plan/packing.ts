@@ -1,4 +1,4 @@
-/** Fits the entities that have reservations on to the survivors, by Toyoda's heuristic for knapsacks of many dimensions. */
+/** Fits entities that have reservations on to the surviving brokers, by Toyoda's multidimensional knapsack heuristic. */
 import type { BrokerId } from '../../topology/index.ts';
 
 /** Shares of capacities, from 0 to 1, by a name for the resource: a link's bandwidth, a broker's memory or disk. */
@@ -33,8 +33,8 @@ function fits(needs: Usage, used: Usage): boolean {
 }
 
 /**
- * The needs, projected on what is used already: the fuller a resource, the dearer. Toyoda's first step, which has
- * nothing to project on, weighs all alike. A little of that stays, so that an unused resource isn't free.
+ * Toyoda's penalty: each need is weighted by how full its resource is already. The small constant weighs all resources
+ * alike while none is used, and keeps an unused one from being free.
  */
 function penalty(needs: Usage, used: Usage): number {
   let sum = 0;
@@ -42,7 +42,7 @@ function penalty(needs: Usage, used: Usage): number {
   return sum;
 }
 
-/** One that has the data, if any of those fits. */
+/** The cheapest option that fits. One that has the data beats any that hasn't. */
 function bestOption({ options }: Item, used: Usage): { option: Option; penalty: number } | undefined {
   let best: { option: Option; penalty: number } | undefined;
   for (const option of options) {
@@ -54,7 +54,7 @@ function bestOption({ options }: Item, used: Usage): { option: Option; penalty: 
   return best;
 }
 
-/** Again and again it places the item that costs least, all hard ones first. Those that fit nowhere are left out. */
+/** Repeatedly places the item that costs least, all hard ones first. Items that fit nowhere are left out. */
 export function pack(items: readonly Item[], taken: Usage): Map<string, BrokerId> {
   const used = new Map(taken);
   const homes = new Map<string, BrokerId>();

@@ -32,7 +32,7 @@ interface CandidateTally {
   scoreSum: number;
 }
 
-/** Each costs a survey of the paths, and a recovery is in a hurry. */
+/** Limits the homes tried for an entity with reservations, since each needs all its routes worked out. */
 const MOST_PACKED_HOMES = 16;
 
 type BetweenMs = (a: BrokerId, b: BrokerId) => number;
@@ -70,8 +70,9 @@ function packed(
 }
 
 /**
- * An entity with reservations goes where those fit. Any other gets the best of its holders. One without any goes
- * to the best of its users and the failed broker's subnet. Each move adds to its candidate's load, which spreads the entities that follow.
+ * Chooses a new home for each entity. One with reservations goes where those fit. Any other goes to its best-scoring
+ * holder or, if it has none, to the best among its users and the failed broker's subnet. Each move adds to its
+ * candidate's load, which spreads the entities that follow.
  */
 export function planMoves(
   entities: readonly Entity[],

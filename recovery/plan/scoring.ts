@@ -1,4 +1,4 @@
-/** What speaks for one broker as the new home of one entity. */
+/** What a broker is scored by, as a candidate for the new home of one entity. */
 export interface Merits {
   readonly hasData: boolean;
   /** The mean round-trip time to the brokers whose clients use the entity. */
@@ -13,7 +13,7 @@ const FULL_LOAD_MS = 4;
 /** The distance that halves a candidate's nearness. */
 const HALF_NEARNESS_MS = 50;
 
-/** Above 0 and at most 100. Higher is better, and having the data outweighs any distance and load. */
+/** Scores a candidate above 0 and up to 100. Higher is better, and having the data outweighs any distance and load. */
 export function score({ hasData, distanceMs, load }: Merits): number {
   const nearness = HALF_NEARNESS_MS / (HALF_NEARNESS_MS + distanceMs + FULL_LOAD_MS * load);
   return 50 * (Number(hasData) + nearness);

@@ -4,7 +4,7 @@ import type { WillEntry, Will } from './will.ts';
 
 const ENTITIES_PER_FRAME = 500;
 
-/** Takes up to `limit` of the differences between two maps into `sent`, and returns them. */
+/** Applies to `sent` up to `limit` of its differences from `current`, and returns them. */
 function catchUp<Value>(
   sent: Map<string, Value>,
   current: ReadonlyMap<string, Value>,
@@ -39,7 +39,7 @@ function grouped(entities: readonly [string, WillEntry][]): (WillEntry & { keys:
   return [...groups.values()];
 }
 
-/** One watcher's copy of this broker's will. It is sent what it lacks, as fast as its lane allows. */
+/** The author's end of one watcher's copy of the will. It sends the changes, as fast as the lane allows. */
 export class WillCopy {
   /** Whether the watcher has said that it keeps the will. */
   kept = false;
@@ -50,14 +50,14 @@ export class WillCopy {
   private readonly distances = new Map<BrokerId, Distance>();
   private readonly entities = new Map<string, WillEntry>();
 
-  /** A part of `will` that changes is replaced by another object. `notify` tells of `kept` and `closed`. */
+  /** Changes in a will are found by object identity. `notify` is called when `kept` or `closed` changes. */
   constructor(
     mesh: Mesh,
     watcher: BrokerId,
     private will: Will,
     notify: () => void,
   ) {
-    // Not `control`: a long will must not hold up pings and proposals on a slow link.
+    // The lane is `live`, not `control`, so that a long will doesn't hold up proposals on a slow link.
     this.lane = mesh.open(watcher, Service.recovery, 'live', {
       onFrame: () => {
         this.kept = true;
@@ -89,7 +89,7 @@ export class WillCopy {
     this.close();
   }
 
-  /** The watcher keeps what it has. */
+  /** Stops the updates. Unlike after `revoke`, the watcher keeps the will. */
   close(): void {
     this.lane.close();
   }

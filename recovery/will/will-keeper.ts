@@ -15,7 +15,7 @@ interface KeptWill {
   lapsesAtMs?: number | undefined;
 }
 
-/** The wills of the brokers that this one watches: its scope. A will outlasts its author. */
+/** The watcher's end: keeps the wills of the brokers that this one watches, also after their authors have failed. */
 export class WillKeeper {
   /** A will came or went, or its head changed. */
   readonly changed = new Signal();

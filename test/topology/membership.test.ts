@@ -45,8 +45,8 @@ describe('joining', () => {
     const world = new World();
     expect(world.start('a').topology.steady).toBe(true);
     world.network.isolate('d');
-    const [b, c, d] = ['a:7400', 'nowhere:1', 'a:7400'].map((inviter, index) =>
-      world.start('bcd'[index], { join: [inviter] }),
+    const [b, c, d] = ['a:7400', 'nowhere:1', 'a:7400'].map((peer, index) =>
+      world.start('bcd'[index], { join: [peer] }),
     );
     expect([b, c, d].map(({ topology }) => topology.steady)).toEqual([false, false, false]);
     await world.until(() => b.topology.steady, 50);
@@ -215,7 +215,7 @@ describe('refusing', () => {
   test.each(['b', 'c'])('a clone that dials %s is refused until the original has gone', async (peer) => {
     const world = new World();
     const { a, c } = await world.form('abc', ['ab', 'bc']);
-    world.network.heal('a', inviter);
+    world.network.heal('a', peer);
     world.network.refuse('c', 'a');
     a.process.kill();
     const original = world.start('a', { listen: [], peerStore: newPeerStore(), join: ['b:7400'] });
@@ -224,7 +224,7 @@ describe('refusing', () => {
     const clone = world.start('a', { as: 'copy', join: [`${peer}:7400`] });
     await world.run(30_000);
     expect(clone.complaints).toEqual([expect.stringContaining("this broker's identity")]);
-    expect(world.brokers[inviter].complaints).toEqual([expect.stringContaining('identity of another')]);
+    expect(world.brokers[peer].complaints).toEqual([expect.stringContaining('identity of another')]);
     expect(world.events()).toEqual([]);
     original.process.kill();
     await world.until(() => c.topology.member('a').name === 'copy' && c.topology.reachable('a'), 4500);
@@ -235,7 +235,7 @@ describe('refusing', () => {
     world.network.cut('b', 'c');
     const b = world.start('b', { join: ['c:7400'] });
     world.start('c');
-    const twins = ['b', 'c'].map((inviter) => world.start('a', { as: `a${peer}`, join: [`${inviter}:7400`] }));
+    const twins = ['b', 'c'].map((peer) => world.start('a', { as: `a${peer}`, join: [`${peer}:7400`] }));
     await world.run(2000);
     world.network.healAll();
     await world.run(15_000);

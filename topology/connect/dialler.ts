@@ -4,7 +4,7 @@ import type { Connection, Dial, Transport } from '../transport.ts';
 import type { Handshaker } from './handshaker.ts';
 
 const FIRST_RETRY_MS = 50;
-/** The pace while a cut may be about to heal. */
+/** The longest pause between dials for the first ten minutes, while a network cut may be about to heal. */
 const FAST_RETRY_MS = 800;
 const FAST_RETRY_FOR_MS = 10 * 60_000;
 const SLOW_RETRY_MS = 3000;
@@ -30,7 +30,7 @@ interface Target {
   timer?: Timer;
 }
 
-/** Dials each wanted address again and again, until it is no longer wanted. */
+/** Dials each address that the link planner wants, with back-off, until it is no longer wanted. */
 export class Dialler {
   private readonly targets = new Map<string, Target>();
   private stopped = false;

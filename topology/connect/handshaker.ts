@@ -18,7 +18,7 @@ const WARNINGS = {
 };
 type Warning = keyof typeof WARNINGS;
 
-/** Runs the handshakes, and tells the operator once about each peer that can't be linked. */
+/** Runs the handshake on each dialled or accepted connection, and warns once about each peer that can't be linked. */
 export class Handshaker {
   private readonly handshakes = new Set<LinkHandshake>();
   private readonly warned = new Map<BrokerId, Warning>();
@@ -30,7 +30,7 @@ export class Handshaker {
   ) {}
 
   accept(connection: Connection): void {
-    // The oldest goes, so that strangers who say nothing can't keep members out.
+    // At the limit the oldest handshake is dropped, so that silent connections can't keep members out.
     const [oldest] = this.handshakes;
     if (this.handshakes.size >= MAX_INCOMING_HANDSHAKES) oldest?.onClose();
     this.run(connection);

@@ -1,4 +1,7 @@
-/** What a program that is no running broker can ask at a link port. Neither visit makes a link. */
+/**
+ * What `oigy join` and `oigy doctor` ask at a broker's link port: to redeem an invitation, or to check the key and
+ * version.
+ */
 import { DecodeError, type Runtime } from '../../runtime/index.ts';
 import { agreedVersion, LinkChannel, NONCE_BYTES, Proofs, VERSIONS, type Versions } from '../link/index.ts';
 import { invitationProof, isSameProof, KEY_BYTES, type Keyring, keysFor } from '../keys/index.ts';
@@ -13,7 +16,7 @@ export interface Contact {
   readonly patienceMs: number;
 }
 
-/** Sends the first frames, and returns what to do with each that comes. A result ends the visit. */
+/** Sends the first frames, and returns the handler of the peer's frames. A result from that ends the connection. */
 type Script<Result> = (
   peer: BrokerId,
   send: (frame: LinkFrame) => void,
@@ -57,7 +60,9 @@ export interface Admission {
   readonly terms: Buffer;
 }
 
-/** Trades an invitation for the key. An `impostor` gave one without knowing the invitation. */
+/**
+ * Trades an invitation for the federation key. `impostor` means that the peer answered without knowing the invitation.
+ */
 export function requestJoin(at: Contact, secret: Buffer): Promise<Admission | Rejection | 'impostor'> {
   const self = at.transport.id;
   return converse(at, (peer, send) => {
@@ -78,7 +83,10 @@ export type Examination = { readonly peer: BrokerId } & (
   | { readonly outcome: 'version'; readonly ours: Versions; readonly theirs: Versions }
 );
 
-/** Goes through a link's handshake as far as the peer's hello. Its own would make it a clone of the broker. */
+/**
+ * Runs a link's handshake up to the peer's hello. It sends no hello, which would look like a clone of the running
+ * broker.
+ */
 export function examine(at: Contact, ring: Keyring | undefined): Promise<Examination> {
   return converse<Examination>(at, (peer, send) => {
     const nonce = at.runtime.random.bytes(NONCE_BYTES);

@@ -41,7 +41,7 @@ export interface LinkManagerOwner extends Pick<HandshakeHost, 'checkClone'> {
   onSuspicion(suspicion: Suspicion): void;
 }
 
-/** All that happens between neighbours: links are made, checked, announced and ended. */
+/** Owns this broker's links from dial to close, and passes their frames to the router, the gossip and the key manager. */
 export class LinkManager implements LinkOwner {
   readonly joins: JoinAddresses;
   readonly gossip: Gossip;
@@ -109,7 +109,7 @@ export class LinkManager implements LinkOwner {
     this.keys.tick(nowMs);
   }
 
-  /** Also to be called when a neighbour's record has come, as that has its capacity. */
+  /** Applies reserved shares to the links. Call it again when a neighbour's record comes, since that has its capacity. */
   setShares(shares = this.shares): void {
     if (shares.size + this.shares.size === 0) return;
     this.shares = shares;
@@ -170,7 +170,7 @@ export class LinkManager implements LinkOwner {
     this.planner.update();
   }
 
-  /** Once its links are gone, the others refuse this broker for as long as its rival lives. */
+  /** Yields to a clone by ending all links. The others then refuse this broker for as long as the clone runs. */
   private giveWay(): void {
     this.handshaker.warnOnce('self-is-clone', this.gossip.self.id);
     for (const link of this.neighbours.all()) link.end('retired');

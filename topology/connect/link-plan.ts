@@ -10,8 +10,8 @@ function around<Item>(ring: readonly Item[], index: number): Item {
 }
 
 /**
- * Which of these members should have links. It depends on nothing but the list, so both ends of a link
- * agree. Near links make each subnet a ring with chords, and far ones make a ring of the subnets.
+ * Works out which members should have links. It depends only on the member list, so both ends of a link agree without
+ * negotiating. Each subnet becomes a ring with chords, and backbone links join the subnets in a ring.
  */
 export class LinkPlan {
   private readonly subnets: BrokerId[][];

@@ -18,7 +18,9 @@ const MAX_ADDRESSES = 16;
 const SAMPLED = 2;
 /** Of two brokers that want a link, the higher id waits, which mostly saves a second handshake. */
 const FIRST_DELAY_MS = { lower: 10, higher: 150 };
-/** While many brokers come or go, most links that the plan names are out of it again within this time. */
+/**
+ * An extra wait in a large federation. While many brokers come or go, most planned links are unplanned again within it.
+ */
 const SETTLING_MS = 600;
 
 interface Plans {
@@ -29,7 +31,9 @@ interface Plans {
   readonly planned: Iterable<BrokerId>;
 }
 
-/** Decides whom to dial and which links to retire. */
+/**
+ * Decides which addresses to dial and which links to retire, from the link plan, join addresses, mDNS and pinned peers.
+ */
 export class LinkPlanner {
   /** The addresses that mDNS has given for each broker, and until when. Each of its networks gives its own. */
   private readonly discovered = new Map<BrokerId, Map<string, number>>();
@@ -60,6 +64,7 @@ export class LinkPlanner {
     if (isNew) this.update();
   }
 
+  /** Keeps a link to this member for a while, whatever the plan says. */
   pin(id: BrokerId): void {
     if (id === this.gossip.self.id || this.gossip.directory.member(id) === undefined) return;
     this.pinnedUntilMs.set(id, this.runtime.clock.now() + PIN_MS);
@@ -131,7 +136,10 @@ export class LinkPlanner {
     return this.gossip.directory.member(id)?.addresses.slice(0, MAX_ADDRESSES) ?? [];
   }
 
-  /** A link to each of a neighbour's addresses, so that one is ready when a network fails. One end dials them. */
+  /**
+   * Wants a spare link to each of a neighbour's addresses, in case a network fails. Only one of the two ends dials
+   * them.
+   */
   private requestSpares(id: BrokerId, requests: Map<string, DialRequest>): void {
     const { self } = this.gossip;
     const addresses = this.advertisedBy(id);
@@ -143,7 +151,7 @@ export class LinkPlanner {
     }
   }
 
-  /** The planned links between two islands may be impossible, so every pair gets its turn. */
+  /** Picks random unreachable brokers to dial, since the planned links between two islands may be impossible. */
   private sampleUnreachable(): void {
     const members = this.gossip.directory.members().map(({ id }) => id);
     const missing = [...new Set([...members, ...this.discovered.keys()])].filter((id) => !this.reachable(id));
@@ -153,7 +161,7 @@ export class LinkPlanner {
     }
   }
 
-  /** Only if planned links, which nobody retires, lead to that neighbour. The end that dialled decides. */
+  /** Retires unplanned links that this end dialled, but only to neighbours that planned links still lead to. */
   private retireSurplus(plan: LinkPlan, nowMs: number): void {
     const planned = plan.peersOf(this.gossip.self.id);
     const surplus = this.neighbours

@@ -1,6 +1,6 @@
 /**
- * An invitation lives only in the memory of the broker that made it. So no other broker, restart or restored disk
- * can honour it a second time, and its life is measured without a wall clock.
+ * Single-use secrets with which a new broker obtains the federation key. An invitation lives only in the memory of the
+ * broker that made it. So no other broker, restart or restored disk can honour it twice, and it needs no wall clock.
  */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import type { Runtime } from '../../runtime/index.ts';
@@ -8,7 +8,7 @@ import type { BrokerId } from '../mesh.ts';
 import type { Rejection } from '../wire.ts';
 
 export const SECRET_BYTES = 16;
-/** Spent ones are kept too, so that whoever comes late is told why. */
+/** Used and expired invitations are kept too, so that a newcomer can be told why it is refused. */
 const MAX_INVITATIONS = 256;
 
 export interface Invitation {
@@ -19,7 +19,10 @@ export interface Invitation {
   usedBy?: BrokerId;
 }
 
-/** The transport has proved both ids, so a proof is of no use to anybody in between. */
+/**
+ * Proves knowledge of the secret. It covers both ids, which the transport has verified, so it is useless to a third
+ * party.
+ */
 export function invitationProof(
   secret: Buffer,
   frame: 'knock' | 'admit',

@@ -16,13 +16,13 @@ import {
   withHolders,
 } from './keyring.ts';
 
-/** A broker that was shut out is first recovered like one that failed, which takes its record. */
+/** A broker that is shut out is forgotten only after this time, since recovering its entities needs its record. */
 const FORGET_AFTER_MS = 3000;
 
-/** Who may get a link, as the operator sees it. */
+/** The operator's controls over who may get a link. */
 export interface Keys {
   readonly ring: Keyring;
-  /** The ring is to be saved. */
+  /** The ring has changed, and must be saved. */
   readonly changed: Signal;
   /** Members and forgotten brokers: all that may have a key. */
   known(): readonly Member[];
@@ -33,8 +33,8 @@ export interface Keys {
 }
 
 /**
- * Keeps the ring the same on all brokers. It goes from neighbour to neighbour, never over a route, and ahead of all
- * else on a new link. So every neighbour has this broker's key in force, and no relay sees one that isn't its own.
+ * Keeps the keyring the same on all brokers. The ring goes from neighbour to neighbour, never over a route, and first
+ * on a new link. So every neighbour has this broker's current key, and no relay sees a key that isn't its own.
  */
 export class KeyManager implements Keys {
   readonly changed = new Signal();
@@ -119,7 +119,7 @@ export class KeyManager implements Keys {
       this.runtime.log.info({ generation: ring[0].generation }, 'the federation key was replaced');
     const stays = ({ peer }: Link): boolean => peer === from?.peer || this.admits(peer, before[0].key);
     const links = this.neighbours.all();
-    // Before the end of a link is announced: whoever hears of that has the ring already.
+    // The ring goes out before any link is ended, so that whoever hears of the end has the new ring already.
     for (const link of links) if (stays(link)) link.send({ type: 'keys', ring: encoded });
     for (const link of links.filter((each) => !stays(each))) {
       const name = this.gossip.directory.get(link.peer)?.member.name;

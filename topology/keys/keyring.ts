@@ -13,9 +13,9 @@ export const MAX_KEYS = 32;
 export interface KeyEntry {
   readonly key: Buffer;
   readonly generation: number;
-  /** Whom it admits once it is replaced. */
+  /** The brokers that this key still admits once it has been replaced. */
   readonly holders: readonly BrokerId[];
-  /** If it was made to shut brokers out: all who may stay. */
+  /** Set if the key was made to shut brokers out: all the brokers that may stay. */
   readonly kept: readonly BrokerId[] | undefined;
 }
 
@@ -99,7 +99,7 @@ function newestFirst(a: KeyEntry, b: KeyEntry): number {
   return b.generation - a.generation || b.key.compare(a.key);
 }
 
-/** A broker that was given a key by hand knows neither its generation nor what it was made for. */
+/** Merges entries of the same key. A broker that was given a key by hand knows neither its generation nor its `kept`. */
 function combined(entries: readonly KeyEntry[]): KeyEntry[] {
   const all: KeyEntry[] = [];
   for (const entry of entries.toSorted(newestFirst)) {
@@ -116,8 +116,8 @@ function combined(entries: readonly KeyEntry[]): KeyEntry[] {
 }
 
 /**
- * The same on both ends of a link. A ring that lacks the key of a shut-out may be known to whoever was shut out:
- * its holders count only if they were kept, and its key must not stay in force.
+ * Merges two rings, with the same result at both ends of a link. A ring that lacks the key of a shut-out may be known
+ * to whoever was shut out: its holders count only if they were kept, and its key must not stay in force.
  */
 export function merged(a: Keyring, b: Keyring): Keyring {
   const all = combined([...a, ...b]);
@@ -133,7 +133,7 @@ export function merged(a: Keyring, b: Keyring): Keyring {
   const [newer, older] = newestFirst(a[0], b[0]) < 0 ? [a, b] : [b, a];
   if (missedBy(newer).length === 0 && entryOf(older, newer[0].key) === undefined)
     return headed(newer[0].key, entries);
-  // Only those who know both keys can work this one out.
+  // Neither key is safe to keep, so derive one that only brokers which know both can work out.
   const key = createHmac('sha256', newer[0].key).update('oigy merge\0').update(older[0].key).digest();
   const generation = (entries[0] as KeyEntry).generation + 1;
   return [{ key, generation, holders: [], kept: undefined }, ...entries.slice(0, MAX_KEYS - 1)];

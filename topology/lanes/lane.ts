@@ -17,11 +17,11 @@ export const CREDIT_BYTES = 2 * 1024 * 1024;
 /** A sender that ignores its credit this far loses the lane. */
 const BUFFER_LIMIT_BYTES = 256 * 1024 * 1024;
 const ACK_EVERY_BYTES = 32 * 1024;
-/** Through relays, a lane starts with this much in flight, adds to it with each ack and halves it at a loss. */
+/** The congestion window of a relayed lane starts at this, grows with each ack, and halves at a loss. */
 const SMALLEST_FLIGHT_BYTES = 2 * ACK_EVERY_BYTES;
 /** A relay passes a chunk on only when it has all of it. */
 const RELAYED_CHUNK_BYTES = 16 * 1024;
-/** How often a tagged lane that gets its answers asks where it stands. More would eat into a thin link. */
+/** How often a tagged lane polls while its acks keep coming. Polling more would eat into a slow link's reservation. */
 const TAGGED_POLL_MS = 1000;
 
 export interface Precedence {
@@ -48,9 +48,9 @@ export function checkFrameSize(frame: Buffer): void {
 }
 
 /**
- * One end of a lane. Links are reliable, so bytes go missing only when a route breaks or a relay is full.
- * A lane therefore never sends data again on a mere time-out, which would swamp a slow link: it sends an
- * empty chunk after its data, and goes back only if the peer reports a gap. Each going back is a round.
+ * One end of a lane to another broker, with go-back-N retransmission. Links are reliable, so bytes go missing only when
+ * a route breaks or a relay is full. A time-out therefore never resends data, which would swamp a slow link. The lane
+ * polls with an empty chunk, and goes back only if the peer reports a gap. Each going back starts a new round.
  */
 export class SessionLane implements Lane, Source {
   readonly peer: BrokerId;
@@ -147,7 +147,7 @@ export class SessionLane implements Lane, Source {
     handler?.onClose();
   }
 
-  /** Asks the peer where the lane stands, by the present route. */
+  /** Asks the peer for an ack, or repeats the close, by the present route. */
   poll(): void {
     this.quietUntilMs = 0;
     this.session.watch(this);
@@ -156,7 +156,7 @@ export class SessionLane implements Lane, Source {
     this.schedule();
   }
 
-  /** The same, because time has passed. */
+  /** Polls on the session's timer, unless this is a tagged lane that had an ack recently. */
   pollIfDue(): void {
     const isQuiet = this.state === 'open' && this.session.runtime.clock.now() < this.quietUntilMs;
     if (isQuiet) this.session.watch(this);

@@ -3,7 +3,7 @@ import { CREDIT_BYTES, checkFrameSize } from './lane.ts';
 import { type BrokerId, type Lane, type LaneHandler, NO_TAG } from '../mesh.ts';
 import type { Acceptor } from './session.ts';
 
-/** One end of a lane that never leaves this broker: to itself, or to nowhere. */
+/** One end of a lane that never leaves this broker: a lane to itself, or one to an unreachable broker. */
 class LocalLane implements Lane {
   readonly tag = NO_TAG;
   handler: LaneHandler | undefined;

@@ -19,8 +19,8 @@ function mirror(key: number): number {
 }
 
 /**
- * The lanes to one boot of one broker. It outlasts a loss of the route, in order to tell a peer that never
- * noticed the loss which lanes have closed. It has a timer only while a lane waits for an answer.
+ * Holds the lanes to one boot of one broker. It outlasts a loss of the route, so that it can tell a peer that never
+ * noticed the loss which lanes have closed. It runs a timer only while a lane waits for an answer.
  */
 export class PeerSession implements LaneSession {
   path: Path | undefined;
@@ -46,7 +46,7 @@ export class PeerSession implements LaneSession {
     return this.path && this.router.firstLink(this.path)?.scheduler;
   }
 
-  /** Whatever was in flight may have been on a link that is gone, so the lanes ask. */
+  /** Moves to a new route. The lanes poll, since their data in flight may have been on a link that is gone. */
   follow(route: Route): void {
     this.path = pathOf(route);
     this.rttMs = route.distance.ms;
@@ -54,7 +54,7 @@ export class PeerSession implements LaneSession {
     for (const lane of this.unanswered()) lane.poll();
   }
 
-  /** Returns the lanes, whose handlers have yet to be told. */
+  /** Closes all lanes because the route is lost, and returns them. The caller must notify their handlers. */
   sever(): SessionLane[] {
     if (this.path === undefined) return [];
     this.path = undefined;

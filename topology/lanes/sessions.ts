@@ -8,7 +8,7 @@ import { type Acceptor, PeerSession } from './session.ts';
 /** A stale record or a clone can make a live boot look replaced for a moment, so its session is kept. */
 const BOOTS_KEPT = 3;
 
-/** This broker's sessions, made on demand. */
+/** Opens lanes, and keeps a session for each boot of each peer that this broker has had lanes to. */
 export class PeerSessions {
   readonly acceptors = new Map<number, Acceptor>();
   private readonly byPeer = new Map<BrokerId, Map<number, PeerSession>>();
@@ -39,7 +39,7 @@ export class PeerSessions {
     return session;
   }
 
-  /** Moves each session to its present route. Returns what tells the handlers of the lanes that closed. */
+  /** Moves each session to its present route. Returns the lanes that closed, whose handlers the caller must notify. */
   onRoutesChange(): SessionLane[] {
     return [...this.byPeer].flatMap(([id, boots]) => {
       const route = this.routeTo(id);

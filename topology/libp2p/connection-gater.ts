@@ -2,8 +2,8 @@ import type { ConnectionGater, MultiaddrConnection } from '@libp2p/interface';
 import { type Clock, PendingConnections } from '../../runtime/index.ts';
 
 /**
- * Bounds the sockets that have yet to get through Noise. libp2p's own bound turns the newcomer away, so that a few
- * hundred sockets that say nothing would keep every member out.
+ * Bounds the sockets that haven't finished the Noise handshake, by evicting the oldest. libp2p's own bound refuses the
+ * newest, so a few hundred silent sockets would keep every member out.
  */
 export function connectionGater(clock: Clock, mostSockets: number): ConnectionGater {
   const waiting = new PendingConnections<MultiaddrConnection>(clock);

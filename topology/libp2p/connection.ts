@@ -4,7 +4,7 @@ import { NO_BYTES } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
 import { batchWindowUpdates, gatherWrites } from './tuning.ts';
 
-/** The one stream of a libp2p connection. The two end together. */
+/** Adapts a libp2p connection with its single stream to `Connection`. When either of the two ends, so does the other. */
 export class StreamConnection implements Connection {
   readonly peer: string;
   private handler: ConnectionHandler | undefined;
@@ -31,7 +31,7 @@ export class StreamConnection implements Connection {
         this.handler?.onData(Buffer.from(part.buffer, part.byteOffset, part.byteLength));
       }
     });
-    // Not `stream.onDrain()`, which waits only the first time.
+    // `stream.onDrain()` is no use here, since it waits only the first time.
     this.stream.addEventListener('drain', () => this.clock.defer(() => this.handler?.onDrain()));
     this.stream.addEventListener('close', () => this.ended());
     this.stream.addEventListener('remoteCloseWrite', () => this.ended());
@@ -54,7 +54,7 @@ export class StreamConnection implements Connection {
     this.clock.defer(() => this.connection.abort(new Error('the link was closed')));
   }
 
-  /** libp2p reports a failed write from inside `send`. */
+  /** Tells the handler in a later turn, because libp2p reports a failed write from inside `send`. */
   private ended(): void {
     this.clock.defer(() => {
       const { handler } = this;

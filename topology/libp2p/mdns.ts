@@ -17,7 +17,7 @@ const ANSWER_PACE = { burst: 1, intervalMs: 1000 };
 const TTL_SECONDS = 120;
 /** So many fit one Ethernet frame. */
 const MAX_ANSWERS = 6;
-/** Each takes a file descriptor, and a host of containers may have hundreds of interfaces. */
+/** Each socket takes a file descriptor, and a host of containers may have hundreds of interfaces. */
 const MAX_SOCKETS = 16;
 const RECORD = /^dnsaddr=\/ip[46]\/([^/]+)\/tcp\/(\d{1,5})\/p2p\/(\w+)$/;
 
@@ -104,6 +104,7 @@ class Responder {
   }
 }
 
+/** Keeps one responder for each network interface and address family, and has each query periodically. */
 export class Mdns {
   /** By the JSON of their attachments. */
   private readonly responders = new Map<string, Responder>();

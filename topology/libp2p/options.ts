@@ -1,3 +1,4 @@
+/** The libp2p transport's types, kept apart so that using them doesn't load libp2p. */
 import type { Runtime } from '../../runtime/index.ts';
 import type { Address } from '../address.ts';
 import type { Transport } from '../transport.ts';

@@ -19,7 +19,7 @@ const PROTOCOL = '/oigy/link';
 const STREAM_WINDOW_BYTES = 4 * 1024 * 1024;
 /** A listener on :: takes IPv4 too, like the ports for clients. libp2p passes this on to Node without declaring it. */
 const DUAL_STACK: object = { ipv6Only: false };
-/** For a peer that has connected to open its stream. */
+/** How long a peer that has connected may take to open its stream. */
 const STREAM_WAIT_MS = 10_000;
 
 /**
@@ -83,6 +83,7 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
   });
 }
 
+/** The `Transport` of real brokers. Each connection is TCP with Noise and yamux, and carries one link on one stream. */
 export class Libp2pTransport implements BoundTransport {
   readonly id: string;
   readonly accepted = new Signal<Connection>();
@@ -168,7 +169,7 @@ export class Libp2pTransport implements BoundTransport {
     return { address: { host: address.host, port }, close: () => void server.close() };
   }
 
-  /** Anybody can get through Noise, but may not stay without going on to prove the key. */
+  /** Closes a connection that opens no stream. Anybody can finish the Noise handshake, but only members may stay. */
   private expectStream(connection: PeerConnection): void {
     const timer = this.clock.after(STREAM_WAIT_MS, () => {
       if (!connection.streams.some((stream) => stream.protocol === PROTOCOL))

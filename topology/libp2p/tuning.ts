@@ -1,6 +1,6 @@
 /**
- * What libp2p has no settings for. This reaches into the pinned versions: with others a link would
- * still work, only slower, and the transport's tests say so.
+ * Tunes what libp2p has no settings for, by reaching into the internals of the pinned versions. With other versions a
+ * link would still work, only slower, and the transport's tests would fail.
  */
 import { Socket } from 'node:net';
 import type { Connection, Stream } from '@libp2p/interface';

@@ -3,7 +3,7 @@ import { Unframer, writeLinkFrame } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
 import { type LinkFrame, linkFrame } from '../wire.ts';
 
-/** All that a peer can make this broker hold before it has proved the key. */
+/** The largest frame accepted before the peer has proved the key, which bounds the memory that a stranger can take. */
 const UNAUTHENTICATED_FRAME_BYTES = 2048;
 const MEMBER_FRAME_BYTES = 1024 * 1024;
 
@@ -28,11 +28,12 @@ export class LinkChannel implements ConnectionHandler {
     connection.attach(this);
   }
 
+  /** Raises the limit on frames, once the peer has proved the key. */
   trust(): void {
     this.unframer.maxFrameBytes = MEMBER_FRAME_BYTES;
   }
 
-  /** At once, in a write of its own. A link batches its frames instead. */
+  /** Sends a frame at once, in a write of its own. Only handshakes do this: a link batches its frames. */
   send(frame: LinkFrame): void {
     const out = new Writer();
     writeLinkFrame(out, frame);

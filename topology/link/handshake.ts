@@ -6,7 +6,7 @@ import type { Connection } from '../transport.ts';
 import type { FrameOf, LinkFrame, Refusal } from '../wire.ts';
 
 const HANDSHAKE_MS = 10_000;
-/** A close may overtake the last frame, which tells the peer why. */
+/** After a refusal the connection stays open this long, since a close could overtake the frame that gives the reason. */
 const LINGER_MS = 1000;
 
 export type Failure = 'closed' | 'duplicate' | 'wrong-key' | 'version' | 'peer-is-clone' | 'self-is-clone';
@@ -135,7 +135,7 @@ export class LinkHandshake implements ChannelHandler {
     });
   }
 
-  /** Once for this end's own check, and once for the peer's welcome. */
+  /** Completes the handshake at its second call. One comes from the clone check, and one from the peer's welcome. */
   private approve(): void {
     if (++this.approvals < 2) return;
     if (this.host.id < this.peer) {

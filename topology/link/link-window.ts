@@ -1,7 +1,7 @@
 import { DecodeError, Deque } from '../../runtime/index.ts';
 
 const SMALLEST_BYTES = 4 * 1024;
-/** Pacing keeps the queue short, and a smaller window's receipts would take more of the way back than admission allows for. */
+/** A paced link has a larger minimum: with less, receipts would take more bandwidth than admission allows for. */
 const SMALLEST_PACED_BYTES = 16 * 1024;
 const LARGEST_BYTES = 2 * 1024 * 1024;
 /** With yamux's header and Noise's tag, this fits one Noise message. */
@@ -14,9 +14,9 @@ interface Mark {
 }
 
 /**
- * Limits the bytes in flight on a link to what it carries in a short time. A backlog then waits in the
- * outbox, where urgent frames can pass it, and not in socket buffers, where they can't. The link puts a
- * mark into its stream four times a window, and the peer answers each with a receipt.
+ * Limits the bytes in flight on a link to what it carries in a short time. A backlog then waits in the link's
+ * scheduler, where urgent frames can pass it, and not in socket buffers, where they can't. The link puts a mark into
+ * its stream four times a window, and the peer answers each with a receipt.
  */
 export class LinkWindow {
   bytes = 2 * SMALLEST_BYTES;

@@ -19,7 +19,7 @@ import type { FrameOf, LinkFrame } from '../wire.ts';
 
 /** How long bytes may queue below the link. Less would starve a link between two busy event loops. */
 const QUEUEING_MS = 100;
-/** The same, where a deadline depends on the link or on the receiver's event loop. */
+/** The queueing time when the peer has real-time deadlines to keep. */
 const SHORT_QUEUEING_MS = 6;
 /** A peer that talks but leaves this much unread is broken. */
 const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
@@ -35,7 +35,9 @@ export interface LinkOwner {
   onEnd(link: Link, ending: Ending, malformed?: DecodeError): void;
 }
 
-/** A connection to a neighbour that has proved the key: its pings, its silence, and its writes. */
+/**
+ * A connection to a neighbour that has proved the key. It pings, detects silence, and writes what its scheduler picks.
+ */
 export class Link implements ChannelHandler {
   readonly peer: BrokerId;
   readonly boot: number;
@@ -83,7 +85,7 @@ export class Link implements ChannelHandler {
     this.startMs = this.heardMs = this.confirmedMs = clock.now();
   }
 
-  /** Sends at the end of this turn, ahead of all that waits in the outbox. */
+  /** Sends at the end of this turn, ahead of all that waits in the scheduler. */
   send(frame: LinkFrame | Buffer): void {
     if (this.ended) return;
     if (Buffer.isBuffer(frame)) writeFrame(this.out, frame);
@@ -233,7 +235,7 @@ export class Link implements ChannelHandler {
     });
   }
 
-  /** Control lanes may go beyond a window that others have filled, but not without limit. A hard share is its own limit. */
+  /** Takes one frame from the scheduler. Control lanes may exceed the window by half, and hard shares ignore it. */
   private pull(maxBytes: number): boolean {
     const { inFlightBytes, bytes } = this.window;
     const allowance = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';

@@ -3,10 +3,10 @@ import type { Link } from './link.ts';
 import type { BrokerId } from '../mesh.ts';
 import type { LinkList } from '../wire.ts';
 
-/** Links to one neighbour, over different networks. */
+/** The most links to one neighbour, over different networks. */
 const MAX_LINKS = 4;
 
-/** This broker's links. A link works once the peer's records have come over it. */
+/** This broker's links, by neighbour. A link counts as working once the peer's records have come over it. */
 export class Neighbours {
   /** The link that carries a neighbour's traffic has changed. */
   readonly changed = new Signal();

@@ -1,4 +1,4 @@
-/** The two things that the ends of a link must have in common: a key and a version. */
+/** Checks the two things that the ends of a link must have in common: a federation key and a protocol version. */
 import { createHmac, timingSafeEqual } from 'node:crypto';
 import { DecodeError } from '../../runtime/index.ts';
 import type { BrokerId } from '../mesh.ts';
@@ -31,7 +31,7 @@ function mac(key: Buffer, prover: End, verifier: End): Buffer {
   return hmac.update(prover.nonce).update(verifier.nonce).digest();
 }
 
-/** Each end proves every key that it would take from the other. One in common is enough. */
+/** The HMAC proofs of one handshake. Each end proves every key that it would accept, and one in common is enough. */
 export class Proofs {
   constructor(
     private readonly keys: readonly Buffer[],

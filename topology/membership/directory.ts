@@ -36,10 +36,10 @@ function readAppendix(input: Reader): Pick<Member, 'room' | 'secureAddress'> {
   return input.remaining > 0 ? appendix.read(input) : {};
 }
 
-/** Mostly only the links differ from the `earlier` record of that boot, whose member is then kept. */
+/** Decodes a record. Usually only its links differ from the `earlier` one of that boot, whose `Member` is then reused. */
 export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): MemberRecord {
   const { boot, sequence } = encoded;
-  // A view would keep the whole buffer that it came in.
+  // The body is copied, since a view would keep alive the whole buffer that it came in.
   const body = Buffer.from(encoded.body);
   if (earlier && body.subarray(0, earlier.linksOffset).compare(earlier.body, 0, earlier.linksOffset) === 0) {
     const { member, forgotten, linksOffset } = earlier;
@@ -65,7 +65,7 @@ export function encodeBody(member: Member, forgotten: boolean, links: LinkList):
   return out.take();
 }
 
-/** One record for each broker that this one has heard of, itself included, and the graph that they make. */
+/** The link-state database: the latest record of each known broker, this one included, and the graph that they make. */
 export class Directory {
   private readonly byId = new Map<BrokerId, Vertex>();
   private readonly byBoot = new Map<number, Vertex>();
@@ -119,7 +119,7 @@ export class Directory {
     return edges;
   }
 
-  /** By one end's word alone. */
+  /** The links in one broker's record, whether or not the other end confirms them. */
   announcedLinks(id: BrokerId): { readonly to: BrokerId; readonly rttMs: number }[] {
     return (this.get(id)?.links ?? []).flatMap(({ boot, rttUs }) => {
       const other = this.ofBoot(boot);
@@ -144,7 +144,7 @@ export class Directory {
     return true;
   }
 
-  /** Of the neighbours that one version of a record names and the other doesn't. */
+  /** Clears the cached edges of the neighbours that one version of a record names and the other doesn't. */
   private dropEdges(record: MemberRecord, other: MemberRecord | undefined): void {
     for (const { boot } of record.links) {
       if (other?.boot === record.boot && other.links.some((link) => link.boot === boot)) continue;

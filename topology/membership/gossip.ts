@@ -7,15 +7,15 @@ import { nameAtStart } from './names.ts';
 import { updatePace } from '../timing.ts';
 import { type FrameOf, linkFrame, type LinkList } from '../wire.ts';
 
-/** A start, or a forgetting, leaps over records of that broker which the leaper may not have seen. */
+/** Starting and forgetting raise the sequence by a large step, to supersede records that this broker hasn't seen. */
 const START_INCREMENT = 2 ** 24;
 const FORGET_INCREMENT = 2 ** 20;
-/** It would take 2^28 starts to get here, and it leaves room for as many more below 2^53, where encoding ends. */
+/** Reaching this takes 2^28 starts, and leaves room for as many more below 2^53, the limit of the encoding. */
 const HIGHEST_SEQUENCE = 2 ** 52;
-/** A dead boot can be outbid for good. One that outbids this broker so often is alive. */
+/** A boot that supersedes this broker's record so many times is a running clone. A dead one can do so only once. */
 const RIVAL_BIDS = 3;
 const SAVING_PACE = { burst: 4, intervalMs: 1000 };
-/** Each of this many first members is saved as it is met. */
+/** While fewer members than this are known, each new one is saved at once. */
 const PROMPTLY_SAVED_MEMBERS = 16;
 
 export interface GossipOwner {
@@ -90,7 +90,7 @@ export class Gossip {
   onRecord(link: Link, encoded: EncodedRecord): void {
     if (encoded.sequence > HIGHEST_SEQUENCE)
       throw new DecodeError(`a record's sequence, ${encoded.sequence}, is over the limit`);
-    // Most of a flood is repeats, which are told without decoding.
+    // Most flooded records are repeats, which are recognised without decoding.
     const held = this.directory.ofBoot(encoded.boot);
     if (held !== undefined && held.sequence >= encoded.sequence) {
       if (held.sequence === encoded.sequence) this.unflooded.get(held.member.id)?.push(link);
@@ -120,7 +120,7 @@ export class Gossip {
     this.adopt(this.makeRecord(old.member, old.sequence + FORGET_INCREMENT, true, []), []);
   }
 
-  /** Sends the news now. */
+  /** Floods the waiting records now. */
   flush(): void {
     this.flooding.flush();
   }
@@ -148,7 +148,7 @@ export class Gossip {
     this.owner.onRecord(restarted);
   }
 
-  /** The record is from an earlier start, or says that this broker was forgotten, or is a clone's. */
+  /** Supersedes a record about this broker that it didn't just issue: from an earlier start, a forgetting or a clone. */
   private outbid(record: MemberRecord): void {
     this.rival = { boot: record.boot, bids: this.rival.boot === record.boot ? this.rival.bids + 1 : 1 };
     if (this.rival.bids >= RIVAL_BIDS && record.boot > this.self.boot) {

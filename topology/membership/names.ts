@@ -7,7 +7,7 @@ import { type Runtime, schema, type Timer } from '../../runtime/index.ts';
 import type { Directory } from './directory.ts';
 import { type BrokerId, type Member, type Mesh, Service } from '../mesh.ts';
 
-/** A lane that closes this often before its answer leads to an older broker, which can't give way. */
+/** A namesake that closes the lane this often without answering runs an older version, which can't give way. */
 const MAX_ASKS = 3;
 const RETRY_MS = 200;
 const LONGEST_NAME = 64;
@@ -33,7 +33,7 @@ export class NameArbiter {
   private readonly asks = new Map<number, number>();
   private readonly retries = new Set<Timer>();
   private readonly startMs: number;
-  /** It stands still during a dispute, so that both brokers compare the same two numbers. */
+  /** The uptime that this broker claims. It is frozen during a dispute, so that both brokers compare the same numbers. */
   private claimedMs: number | undefined;
 
   constructor(

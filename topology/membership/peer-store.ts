@@ -2,7 +2,7 @@ import { crc32 } from 'node:zlib';
 import { DecodeError, type Log, messageOf, schema } from '../../runtime/index.ts';
 import { decodeRecord, type MemberRecord } from './directory.ts';
 
-/** Where the known members are kept across restarts. */
+/** Where the known members are kept across restarts, so that a broker finds its federation again without `--join`. */
 export interface PeerStore {
   load(): Buffer | undefined;
   save(bytes: Buffer): void;
@@ -13,7 +13,7 @@ const FORMAT = 1;
 const envelope = struct({ format: uint, checksum: uint, content: bytes });
 const content = list(struct({ boot: uint, sequence: uint, body: bytes }));
 
-/** A damaged memory is no reason not to start: one reachable member restores it. */
+/** Returns no members if the store is damaged. The broker still starts, and one reachable member restores the list. */
 export function loadMembers(peerStore: PeerStore, log: Log): MemberRecord[] {
   try {
     const saved = peerStore.load();

@@ -19,7 +19,7 @@ interface Probe {
   readonly target: BrokerId | undefined;
 }
 
-/** Routed round trips, this broker's own and those that it makes for others. */
+/** Measures round trips along routes (`Topology.probe`), for this broker and on the request of others. */
 export class Probes {
   private readonly pending: Requests<Distance, Probe>;
 

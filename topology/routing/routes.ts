@@ -1,3 +1,7 @@
+/**
+ * Computes routes from the directory's graph of links. A route's cost is its round-trip time plus a charge for each
+ * hop.
+ */
 import type { Directory, Vertex } from '../membership/index.ts';
 import type { BrokerId, Distance, Hop } from '../mesh.ts';
 

@@ -9,9 +9,10 @@ interface Job {
 }
 
 /**
- * Polices one share of a link. Waiting bytes become jobs as far as the budget goes, and what they cost comes back
- * one period later. So no span of one period ever has more than the share's bytes, which is what admission assumes.
- * The bytes beyond it have no deadline, and wait for slack or for the budget.
+ * Polices one reserved share of a link, like a sporadic server. Waiting bytes become jobs with a deadline as far as the
+ * budget goes, and their cost returns to the budget one period later. So no span of one period has more than the
+ * share's bytes, which admission assumes. Bytes beyond the budget have no deadline, and wait for slack or for the
+ * refill.
  */
 export class Budget {
   private readonly jobs = new Deque<Job>();

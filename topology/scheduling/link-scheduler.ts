@@ -6,7 +6,7 @@ import { ShareScheduler, type Turn } from './share-scheduler.ts';
 /** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
 const LIVE_SHARE = 4;
 
-/** Something with frames for a link. It is asked for each only when the link can take it. */
+/** A lane or relay queue with frames for a link. It is asked for each frame only when the link can take it. */
 export interface Source {
   readonly urgency: Urgency;
   readonly tag: number;
@@ -47,7 +47,7 @@ class TagQueue implements Source {
   }
 }
 
-/** `hard`: only what hard shares pay for. `control`: that and control lanes. */
+/** What the link's window has room for: only hard shares, those and control lanes, or everything. */
 export type Allowance = 'hard' | 'control' | 'all';
 
 /** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
@@ -58,7 +58,7 @@ export class LinkScheduler {
     bulk: new Deque<Source>(),
   };
   private readonly relayed: Partial<Record<Urgency, RelayQueue>> = {};
-  /** Each is waiting as `live`. */
+  /** The queue of each tag that has data. Each is also in `waiting.live`, to use the link beyond its share. */
   private readonly tagged = new Map<number, TagQueue>();
   private shareScheduler: ShareScheduler | undefined;
   /** Bytes that `live` has sent beyond its share while `bulk` waited. */
@@ -87,7 +87,7 @@ export class LinkScheduler {
     this.grew(source);
   }
 
-  /** A source that is waiting here has more. */
+  /** Called when a source that is already waiting here gets more data. */
   grew({ tag }: Source): void {
     if (tag !== NO_TAG) this.shareScheduler?.grew(tag, this.clock.now());
     this.wake();

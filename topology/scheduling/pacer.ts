@@ -1,6 +1,6 @@
 import { blockingMs, chunkBytesAt, LEAD_MS, PACED_SHARE, wireBytes } from '../capacity.ts';
 
-/** Holds a link's writes to its capacity, so that queues form in the outbox, where they can be reordered. */
+/** Holds a link's writes to its capacity, so that queues form in its scheduler, where they can be reordered. */
 export class Pacer {
   readonly chunkBytes: number;
   readonly blockingMs: number;

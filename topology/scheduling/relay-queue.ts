@@ -3,7 +3,7 @@ import { routedHeader, writeFrame, writeLength } from '../framing.ts';
 import type { Urgency } from '../mesh.ts';
 import { type FrameOf, linkFrame, type Packet, packet } from '../wire.ts';
 
-/** Per link, and urgency or tag. Beyond it a relay drops, and the lanes slow down and send again. */
+/** The limit for each link and urgency or tag. Beyond it a relay drops frames, and their lanes slow down and resend. */
 const RELAY_BYTES = 4 * 1024 * 1024;
 
 /** A routed frame, or what is left of it. */

@@ -18,8 +18,8 @@ export interface Turn {
 }
 
 /**
- * The shares of one link. Hard ones go by earliest deadline. Soft ones get what those leave, in proportion to their
- * rates, down to a floor for best-effort traffic.
+ * Schedules the reserved shares of one link. Hard ones go by earliest deadline. Soft ones get what those leave, in
+ * proportion to their rates, down to a floor for best-effort traffic.
  */
 export class ShareScheduler {
   private readonly entries = new Map<number, Entry>();
@@ -63,7 +63,8 @@ export class ShareScheduler {
       else if (budget.share.hard && budget.dueMs < (best?.dueMs ?? Infinity)) best = budget;
     }
     if (best === undefined) return undefined;
-    // Without a rival it goes as slack, which costs it nothing and so puts it back in step.
+    // Shares borrow only against a rival. Without one, their bytes go as slack, which costs no budget and puts them
+    // back in step.
     for (const { budget } of this.busy) {
       if (!budget.share.hard) continue;
       budget.borrowBefore(best.dueMs, nowMs);
@@ -93,7 +94,7 @@ export class ShareScheduler {
     return { tag: best.budget.share.tag, bytes: best.budget.grantedBytes };
   }
 
-  /** A turn was taken, for so many of the lane's bytes. */
+  /** Accounts for a turn in which so many of the lane's bytes were sent. */
   served(tag: number, bytes: number): void {
     const entry = this.entries.get(tag) as Entry;
     const { share } = entry.budget;

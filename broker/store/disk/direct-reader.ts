@@ -7,7 +7,7 @@ const WINDOW_BYTES = 16 * BLOCK_BYTES;
 /** Every buffer starts at a multiple of this. */
 const ALLOCATION_BYTES = 8;
 
-/** Reads files from the device itself. The kernel's cache may hold sound bytes long after those on the device have rotted. */
+/** Reads with O_DIRECT, for the scrubber. The kernel's cache may hold sound bytes long after the device's have rotted. */
 export class DirectReader {
   private window: Buffer | undefined;
   private isRefused = constants.O_DIRECT === undefined;

@@ -7,8 +7,8 @@ export interface Appender {
 }
 
 /**
- * One flat directory. A power cut may lose, tear or reorder whatever wasn't synced, names included.
- * Errors carry the system's `code`, such as ENOENT, ENOSPC or EIO.
+ * All the store's I/O: one flat directory, real or simulated. A power cut may lose, tear or reorder whatever wasn't
+ * synced, names included. Errors carry the system's `code`, such as ENOENT, ENOSPC or EIO.
  */
 export interface Disk {
   /** Where it is, for messages to the operator. */

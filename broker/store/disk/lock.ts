@@ -37,7 +37,7 @@ async function answers(path: string): Promise<boolean> {
   }
 }
 
-/** Removes the sockets of processes that have ended, on the way. */
+/** Whether another process holds or wants the lock. It also removes the sockets of processes that have ended. */
 async function hasRival(directory: string, ownName: string): Promise<boolean> {
   for (const name of await readdir(directory)) {
     if (name === ownName || !LOCK_NAME.test(name)) continue;

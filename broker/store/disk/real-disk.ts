@@ -9,7 +9,10 @@ import { lockDirectory } from './lock.ts';
 const DESCRIPTOR_WAIT_MS = 30_000;
 const DESCRIPTOR_RETRY_MS = 50;
 
-/** A crowd of clients can take every descriptor for a while, and that is no fault of the disk. */
+/**
+ * Retries while there is no free file descriptor. Many clients can take them all for a while, and that is no disk
+ * failure.
+ */
 async function openForWriting(path: string): Promise<FileHandle> {
   const untilMs = realClock.now() + DESCRIPTOR_WAIT_MS;
   for (;;) {
@@ -32,7 +35,7 @@ async function using<Result>(path: string, use: (file: FileHandle) => Promise<Re
   }
 }
 
-/** What root makes in a service's directory goes to that service's user, who could not open it otherwise. */
+/** When run as root, gives a new file to the owner of its directory. A service's user could not open it otherwise. */
 async function inheritOwner(path: string): Promise<void> {
   if (process.getuid?.() !== 0) return;
   const { uid, gid } = await stat(dirname(path));
@@ -57,6 +60,7 @@ function appender(file: FileHandle, start: number): Appender {
   };
 }
 
+/** The `Disk` of a real broker: a locked directory of the file system. */
 class RealDisk implements Disk {
   private readonly direct = new DirectReader();
   private closed: Promise<void> | undefined;

@@ -9,8 +9,8 @@ function meansFull(error: unknown): boolean {
 }
 
 /**
- * A disk on which a call that finds no space waits until there is some. A write is then made anew, from its start.
- * After a failed sync the kernel may have given up the bytes, so the write before it is made anew as well.
+ * Wraps a disk so that a call that finds it full waits for space and tries again. A write is repeated from its start.
+ * After a failed sync the kernel may have dropped the bytes, so the write before it is repeated as well.
  */
 export class RetryingDisk implements WritableDisk {
   readonly changed = new Signal();
@@ -29,7 +29,7 @@ export class RetryingDisk implements WritableDisk {
     return this.waiting > 0;
   }
 
-  /** Calls that wait have one more try, and later ones only their first. */
+  /** Ends the retrying, for a close or a failure. Calls that are waiting get one more try. */
   giveUp(): void {
     this.hasGivenUp = true;
     for (const wake of this.sleepers.values()) wake();

@@ -2,8 +2,8 @@
 const MOST_SPARE_BLOCKS = 20;
 
 /**
- * Buffers for bytes on their way to the disk. They live just long enough to reach the old heap, where
- * the collector would let tens of megabytes of them pile up, so they are used again.
+ * A pool of the buffers that hold bytes on their way to the disk. These live just long enough to reach V8's old
+ * generation, where tens of megabytes of them would pile up if they weren't reused.
  */
 export class BlockPool {
   private readonly spare: Buffer[] = [];

@@ -1,6 +1,6 @@
 /**
- * A checkpoint stands for every change before some segment, except the messages: it lists which are held,
- * and which older segments have them. That is what lets all other older segments go.
+ * A checkpoint replaces every record before some segment, except the messages: it lists which are held, and which older
+ * segments have them. All other older segments can then be deleted.
  */
 import { BlockPool } from './blocks.ts';
 import { type WritableDisk, writeSynced } from '../disk/index.ts';
@@ -34,7 +34,7 @@ export function encodeCheckpoint(
   return records.take().buffers;
 }
 
-/** Undefined unless it is whole. */
+/** Returns undefined if the file is torn or damaged. */
 export function decodeCheckpoint(file: Buffer): Checkpoint | undefined {
   const header = decodeFileHeader(file);
   if (header === undefined) return undefined;

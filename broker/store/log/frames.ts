@@ -1,4 +1,4 @@
-/** A frame is the unit that is checksummed: whole records behind a header. See docs/internals/storage.md. */
+/** Writes and finds frames. A frame is a header and whole records, under one checksum. See docs/internals/storage.md. */
 import { crc32 } from 'node:zlib';
 import { encodeText, isText } from '../../../runtime/index.ts';
 import type { BlockPool } from './blocks.ts';
@@ -22,7 +22,9 @@ export interface Batch {
   readonly blocks: Buffer[];
 }
 
-/** Lays out the bytes that go at the end of one file. Its writes check nothing: `ready` makes their room. */
+/**
+ * Encodes frames for the end of one file, into pooled blocks. For speed its writes check no bounds: call `ready` first.
+ */
 export class LogFrameWriter {
   private batch: Batch = { buffers: [], blocks: [] };
   private block: Buffer = NO_BLOCK;

@@ -28,8 +28,9 @@ interface Part extends Batch {
 }
 
 /**
- * A row of segments, written with group commit. One commit is under way at a time, and the next gathers
- * meanwhile. So only a journal's last commit can be torn, which is how recovery tells a tear from damage.
+ * An append-only log in segment files, written with group commit. The store has two: the journal and the spill. One
+ * commit is under way at a time while the next gathers. So only the journal's last commit can be torn, which is how
+ * start-up tells a torn write from damage.
  */
 export class SegmentLog {
   readonly segments = new Map<number, Segment>();
@@ -133,7 +134,7 @@ export class SegmentLog {
     else if (this.underWay === undefined) this.askTurn();
   }
 
-  /** The same as a promise, which is false if the log stopped first. */
+  /** `afterCommit` as a promise, which resolves with false if the log stopped first. */
   flush(): Promise<boolean> {
     if (this.state !== 'open') return Promise.resolve(false);
     return new Promise((resolve) => {
@@ -247,7 +248,7 @@ export class SegmentLog {
     }
   }
 
-  /** After a failed sync the kernel still shows the bytes, and would let the next run sync them "well". */
+  /** Cuts off a failed write. The kernel would still show its bytes, and the next run's sync would wrongly succeed. */
   private async takeBack(segment: Segment): Promise<void> {
     await (await this.options.disk.append(segment.name, segment.writtenBytes)).close();
     await this.closeFile();

@@ -1,6 +1,6 @@
 /**
- * The records inside frames. A frame names its own copies and time, so damage to one costs only what it held.
- * All of this is format 1, as are the codecs that it borrows. See docs/internals/storage.md.
+ * Writes and reads the records inside frames. Each frame names its own copies and time, so damage to one costs only
+ * what it held. All of this is format 1, as are the codecs that it imports. See docs/internals/storage.md.
  */
 import { DecodeError, Reader, schema, Writer } from '../../../runtime/index.ts';
 import {
@@ -55,7 +55,7 @@ const changeCodec = schema.union({
 
 export type Change = schema.ValueOf<typeof changeCodec>;
 
-/** Without any other kind, a copy merely has more messages or earlier counts, or is made by its next record. */
+/** Whether losing this change loses data. Losing any other kind only brings messages back or lowers their counts. */
 export function isVital({ type }: Change): boolean {
   return type === 'put' || type === 'delete' || type === 'hold' || type === 'destroy';
 }
@@ -203,7 +203,7 @@ function skipBytes(input: Reader): number {
   return length;
 }
 
-/** Moves on to a message's properties, making nothing. */
+/** Skips to a message's properties without allocating. */
 function skipToProperties(input: Reader): void {
   input.byte();
   skipBytes(input);
@@ -226,7 +226,7 @@ export function bodyBytesAt(frame: Frame, offset: number): number {
   return input.uint();
 }
 
-/** Buffers in what it is given are views of the frame. */
+/** Receives the records of a frame. The buffers in them are views of the frame. */
 export interface RecordVisitor {
   time(nowMs: number): void;
   change(change: Change, encodedBytes: number): void;

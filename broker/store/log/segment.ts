@@ -3,7 +3,7 @@ import { indexAt } from './frames.ts';
 
 /** About what a queue's reference to a body takes on disk. */
 export const REFERENCE_BYTES = 32;
-/** Small frames are read back in runs of at least this, which bounds the list of their offsets. */
+/** Small frames are read back in blocks of at least this size, so that only each block's offset is kept. */
 const BLOCK_BYTES = 8 * 1024;
 
 /** What is known of one file of a log: where its frames are, and how much of it is still needed. */
@@ -13,13 +13,13 @@ export class Segment implements FileIdentity {
   writtenBytes = 0;
   /** The bytes of records that aren't about messages. A checkpoint makes them all needless. */
   changeBytes = 0;
-  /** The sizes of all the bodies that were put here, plus `REFERENCE_BYTES` for each reference. */
+  /** The sizes of all the bodies that were written here, plus `REFERENCE_BYTES` for each reference. */
   addedWeight = 0;
-  /** The same for what is still held, but with a shared body counted for each of its references. */
+  /** The same sum for the messages still held, but with a shared body counted once for each reference. */
   weight = 0;
   sharesBodies = false;
   damaged = false;
-  /** Where its last record is whose loss would cost more than a duplicate, and that no checkpoint stands for. */
+  /** The offset of its last vital record (see `isVital`) that no checkpoint covers yet. */
   lastVitalOffset: number | undefined = undefined;
   /** Messages have been moved out of it, and may not be synced in their new place. */
   isMoving = false;

@@ -1,8 +1,8 @@
 import type { Clock } from '../../../runtime/index.ts';
 
 /**
- * Whole milliseconds that the store has been open, over all its runs, and closed between them as far as that is
- * known. Ages are measured on it.
+ * The store's own clock, on which messages' ages are measured: whole milliseconds that it has been open over all its
+ * runs, plus the time between the runs as far as that is known.
  */
 export class Uptime {
   private offsetMs: number;
@@ -12,7 +12,7 @@ export class Uptime {
     this.offsetMs = -clock.now();
   }
 
-  /** Read once in a turn of the event loop: the clock would be a fifth of what a message costs. */
+  /** Reads the clock once a turn of the event loop, since reading it would be a fifth of what storing a message costs. */
   now(): number {
     if (this.turnMs < 0) {
       this.turnMs = this.exactly();

@@ -1,12 +1,12 @@
 /**
- * The messages in memory, within a budget. Their buffers are views of larger ones, such as a socket's, so
- * the budget counts what they pin. They are counted in generations, which are let go whole, oldest first.
+ * Keeps messages in memory, within a budget. Their buffers are views of larger ones, such as a socket's, so the budget
+ * counts all that they keep alive. Messages are grouped in generations, which are evicted whole, oldest first.
  */
 import type { Message } from '../../model/index.ts';
 import { locationOf, repack } from './location.ts';
 import { type Account, MessagesInMemory, rowOf, type Slab, type Slots } from './slots.ts';
 
-/** What a `Message`, its two `Buffer`s and its note take on the heap. */
+/** What a `Message`, its two `Buffer`s and its `Location` take on the heap. */
 export const MESSAGE_OVERHEAD_BYTES = 320;
 const SLOT_OVERHEAD_BYTES = 24;
 const SHORT_BODY_BYTES = 512;
@@ -18,8 +18,8 @@ const GENERATIONS = 8;
 const POOL_BYTES = 8192;
 
 /**
- * How much of its memory a message of this size is charged. Large ones pass so quickly that the budget would last a
- * consumer's pause of some milliseconds, and once they go by way of the disk it is hard to catch up.
+ * The share of its size that a message is charged. Large ones get a discount: at full price the budget would cover only
+ * milliseconds of a consumer's pause, and once they go by way of the disk it is hard to catch up.
  */
 export function chargedShare(messageBytes: number): number {
   return messageBytes >= 32 * 1024 && messageBytes <= 1024 * 1024 ? 1 / 4 : 1;
@@ -140,7 +140,7 @@ export class Cache {
     }
   }
 
-  /** Messages that are on no disk are spilled if they fill the generation. Stragglers stay, packed tight. */
+  /** Evicts a generation. Its messages that are on no disk are spilled if there are many, or else copied and kept. */
   private retire(generation: Generation): void {
     const unwritten = this.evict(generation);
     const distinct = new Set(unwritten.values());

@@ -23,16 +23,17 @@ class DeferredMessage implements Account {
 }
 
 /**
- * While some copy is urgent, the messages of the others enter the journal a slice at a time, and the rest wait here.
- * Other records overtake them. That is harmless: a message is written as it is when its turn comes, or not at all.
+ * Lets urgent copies (`Store.expedite`) overtake the others. While any copy is urgent, the others' messages enter the
+ * journal a slice at a time, and the rest wait here. Other records may overtake them safely, since a message is written
+ * in the state that it has when its turn comes, or not at all.
  */
 export class DeferredWrites {
-  /** What waits here. */
+  /** The size of the messages that wait here. */
   bytes = 0;
   /** Less waits here than before. */
   readonly shrank = new Signal();
   private readonly urgent = new Map<string, number>();
-  /** Messages, and those who wait for all before them to be synced. */
+  /** The waiting messages, and among them the `afterSync` callbacks that must follow them. */
   private readonly line = new Deque<DeferredMessage | (() => void)>();
   private feeding = false;
   private latest: Message | undefined;

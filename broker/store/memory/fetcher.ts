@@ -18,7 +18,7 @@ interface Read {
   readonly offsets: number[];
 }
 
-/** The reads for some messages, within a budget. */
+/** Collects messages to read from disk, and merges their places into a few reads within a budget of bytes. */
 export class ReadPlan {
   readonly reads: Read[] = [];
   bytes = 0;
@@ -66,7 +66,7 @@ export function decodeAt(frames: readonly Frame[], offset: number): Message | un
   }
 }
 
-/** Reads messages back and checks them. Those that are damaged are reported and dropped. */
+/** Reads and checks messages from disk, for the loader and the compactor. Damaged ones are reported and dropped. */
 export class Fetcher {
   /** With the key of each copy that has lost messages. */
   readonly foundDamage = new Signal<string>();

@@ -20,7 +20,7 @@ interface Request {
   readonly done: () => void;
 }
 
-/** Brings messages back into memory, with those that follow them. */
+/** Implements `Copy.load`: reads a message back into the cache, and reads ahead those that follow it. */
 export class Loader {
   private readonly waiting = new Deque<Request>();
   /** The loads under way, by the slot that each is for, with the requests that it will answer. */
@@ -109,7 +109,7 @@ export class Loader {
     }
   }
 
-  /** It is empty if the first message isn't written yet. */
+  /** Plans the reads for a request. The plan is empty if the first message isn't written yet. */
   private plan(slot: number, request: Request): ReadPlan {
     const plan = new ReadPlan(this.locator, this.budgetBytes);
     for (const each of this.absentFrom(slot, request)) if (!plan.include(each)) break;
@@ -134,7 +134,10 @@ export class Loader {
     return messages;
   }
 
-  /** The messages are views of `pinnedBytes`. Leaves in `requests` those that it couldn't answer. */
+  /**
+   * Caches messages that are views of `pinnedBytes`, and answers the requests. Those it can't answer stay in
+   * `requests`.
+   */
   private deliver(
     messages: Map<number, Message>,
     pinnedBytes: number,

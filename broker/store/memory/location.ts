@@ -2,7 +2,7 @@ import { Message } from '../../model/index.ts';
 import type { Segment } from '../log/index.ts';
 import type { Account } from './slots.ts';
 
-/** What the store leaves on a `Message`, to know it again when it is added to another copy. */
+/** Where a `Message` object is already cached and written, so that adding it to another copy shares its body. */
 export class Location {
   account: Account | undefined = undefined;
   segment: Segment | undefined = undefined;

@@ -7,7 +7,10 @@ import { rowOf, type Slab, Slots, SlotState } from './slots.ts';
 
 const BACKLOG_SHARE = 1 / 8;
 
-/** Where the messages of all copies are: in memory, in the journal or in the spill. */
+/**
+ * Tracks where each held message is, and puts it there: in a cache, in the journal, or in the spill, which is the log
+ * for transient messages that don't fit in memory.
+ */
 export class MessageLocator {
   readonly slots = new Slots();
   readonly uptime: Uptime;

@@ -1,6 +1,6 @@
 /**
- * The index of held messages, at about 30 bytes each and with no object for any. A message has a slot: a
- * number that picks a slab of columns and a row in it. Streams take slots in pages of consecutive counters.
+ * The index of held messages, at about 30 bytes each and with no object for any. A message has a slot: a number that
+ * picks a slab of columns and a row in it. Each `SourceIndex` takes its slots in pages of consecutive counters.
  */
 import type { Message } from '../../model/index.ts';
 import type { Copy, Stamped } from '../api.ts';
@@ -10,7 +10,7 @@ export const PAGE_SLOTS = 32;
 const SLAB_BITS = 10;
 const SLAB_SLOTS = 1 << SLAB_BITS;
 const SLAB_PAGES = SLAB_SLOTS / PAGE_SLOTS;
-/** So many slabs are kept when empty, and a page for each stream, so that steady traffic allocates none. */
+/** So many empty slabs are kept, plus a page for each source index, so that steady traffic allocates none. */
 const KEPT_SLABS = 16;
 /** Copying this is far quicker than making one. */
 const NO_ITEMS: unknown[] = Array.from({ length: SLAB_SLOTS });
@@ -52,7 +52,7 @@ export interface PageOwner extends StreamName {
   find(counter: number): number;
 }
 
-/** What a cached message is counted against. */
+/** What a message in memory is charged to: a generation of a cache, or its place among the deferred writes. */
 export interface Account {
   release(): void;
 }

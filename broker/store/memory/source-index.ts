@@ -1,9 +1,9 @@
 import { NO_SLOT, PAGE_SLOTS, pageOf, type PageOwner, rowOf, SlotState, type Slots } from './slots.ts';
 
-/** The slots of one source in one copy, by counter. */
+/** Maps the counters of one source's messages in one copy to their slots. */
 export class SourceIndex implements PageOwner {
   readonly key: string;
-  /** The first slot of each page, by its counters divided by `PAGE_SLOTS`. While there is one at most, it is the recent one. */
+  /** Each page's first slot, by page number. It is undefined while `recentPage` is the only page. */
   private pages: Map<number, number> | undefined = undefined;
   private recentPage = -1;
   private recentSlot = NO_SLOT;
@@ -63,7 +63,7 @@ export class SourceIndex implements PageOwner {
   }
 }
 
-/** A copy's streams. The last to run empty is kept: a queue that keeps up would else make one for each message. */
+/** A copy's source indexes. The last to run empty is kept, or a queue that keeps up would make one for each message. */
 export class SourceIndexes {
   private readonly bySource = new Map<number, SourceIndex>();
   private recent: SourceIndex | undefined = undefined;
@@ -88,7 +88,7 @@ export class SourceIndexes {
     return index;
   }
 
-  /** With undefined, none is kept. */
+  /** Keeps this empty index, if one is given, and discards the one kept before. */
   keepOnly(emptied: SourceIndex | undefined): void {
     const { idle } = this;
     this.idle = emptied;

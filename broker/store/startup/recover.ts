@@ -1,4 +1,7 @@
-/** Opening a data directory: what a crash left is tidied in silence, and damage is reported and worked round. */
+/**
+ * Brings a data directory into a state fit for writing. What a crash left is tidied, and damage is reported and
+ * skipped.
+ */
 import type { Runtime } from '../../../runtime/index.ts';
 import {
   CHECKPOINT_NAMES,
@@ -21,7 +24,7 @@ import { type DirectoryScan, FileReader } from './scan.ts';
 
 export interface Recovered {
   readonly checkpointBytes: number;
-  /** Something was missing or damaged, and a new checkpoint will put that behind. */
+  /** Something was missing or damaged, so a new checkpoint is needed that no longer refers to it. */
   readonly needsCheckpoint: boolean;
   /** Changes to the named values may be among what was lost. */
   readonly mayLackValues: boolean;
@@ -54,9 +57,10 @@ export class StartupRecovery {
     this.needsCheckpoint = !found.hasBothCheckpoints;
   }
 
+  /** Fills the index by replaying the journal, and leaves both logs ready for writing. */
   async run(): Promise<Recovered> {
     const { checkpoint, mirror, numbers, salt } = this.found;
-    // A killed process leaves what it never synced in view. Nothing may be built on that until it is.
+    // A killed process's unsynced changes are still visible. They must be synced before anything builds on them.
     await this.disk.syncDirectory();
     await this.setAsideCheckpoints();
     this.replay.begin(checkpoint, mirror);
@@ -187,7 +191,7 @@ export class StartupRecovery {
     );
   }
 
-  /** The mirror is written after the journal, and has a later time. */
+  /** The mirror is written after the journal, so if it has a later time, the journal's end has been lost. */
   private reportCutShort(): void {
     this.mayLackValues = true;
     this.needsCheckpoint = true;

@@ -15,7 +15,7 @@ import {
 import { type CopyParts, StoredCopy } from '../copy.ts';
 import type { StoredMeta } from '../meta.ts';
 
-/** Rebuilds the copies and the meta values: from a checkpoint, the segments before it, and those after it. */
+/** Rebuilds the copies and named values at start-up: from a checkpoint, the segments before it, and those after it. */
 export class JournalReplay {
   /** The latest time on the disk. */
   uptimeMs = 0;
@@ -34,7 +34,7 @@ export class JournalReplay {
     private readonly meta: StoredMeta,
   ) {}
 
-  /** Comes first. The named values are taken from the newer of the two. */
+  /** Call this first. The named values are taken from the newer of the checkpoint and the mirror. */
   begin(checkpoint: Checkpoint | undefined, mirror: Checkpoint | undefined): void {
     const newer = (mirror?.uptimeMs ?? -1) > (checkpoint?.uptimeMs ?? -1) ? mirror : checkpoint;
     if (newer === mirror) this.mirroredUpToMs = mirror?.uptimeMs ?? 0;
@@ -46,7 +46,7 @@ export class JournalReplay {
     }
   }
 
-  /** Comes between the segments before the checkpoint and those after it. */
+  /** Call this between the segments before the checkpoint and those after it. */
   catchUp(): void {
     this.heldAtCheckpoint = undefined;
     for (const change of this.amendments.splice(0)) this.apply(change);

@@ -73,7 +73,7 @@ async function readHeaders(disk: Disk, names: readonly string[]): Promise<FileHe
   return headers;
 }
 
-/** Throws a `SetupError` if a newer version wrote any of it. */
+/** The first step of opening a store. Throws a `SetupError` if a newer version wrote any of its files. */
 export async function scanDirectory(disk: Disk, log: Log): Promise<DirectoryScan> {
   const lengths = await disk.list();
   const numbers = segmentNumbers('journal', lengths.keys());

@@ -50,7 +50,7 @@ export class Compactor {
     }
   }
 
-  /** With each shared body counted once. */
+  /** The segment's weight with each shared body counted once. */
   private trueWeight(segment: Segment): number {
     let weight = 0;
     let previousOffset = -1;

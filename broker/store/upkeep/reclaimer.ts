@@ -22,7 +22,7 @@ const DRAINING_SHARE = 0.9;
 const CHECKPOINT_PAYOFF = 8;
 /** Less than this part of a segment's size isn't worth any writing. */
 const NEGLIGIBLE_SHARE = 1 / 128;
-/** What `makeRoom` couldn't cut off a backlog is kept to about this many segments. */
+/** A checkpoint is also due when about this many segments hold vital records, which `makeRoom` can't cut off. */
 const VITAL_SEGMENTS = 2;
 
 export interface ReclaimerOptions {
@@ -31,12 +31,15 @@ export interface ReclaimerOptions {
   readonly locator: MessageLocator;
   readonly compactor: Compactor;
   readonly segmentBytes: number;
-  /** All that a checkpoint holds. */
+  /** The named values and the copies, which a checkpoint summarizes. */
   readonly contents: () => Iterable<Summarized>;
   readonly fail: (error: unknown) => void;
 }
 
-/** Gives disk space back, in passes that go on until one finds nothing changed. */
+/**
+ * Frees disk space in the background. Each pass compacts sparse segments, writes a checkpoint if that pays, and deletes
+ * the segments that nothing needs. Passes go on until one finds nothing changed.
+ */
 export class Reclaimer {
   readonly job: BackgroundJob;
   private readonly seen = new WeakMap<Segment, { readonly weight: number; readonly bytes: number }>();

@@ -13,7 +13,7 @@ import {
 import { type Disk, unlessLost } from '../disk/index.ts';
 import { BackgroundJob } from './background-job.ts';
 
-/** Between the end of one pass and the start of the next. Opening the store has just read everything. */
+/** The pause between passes, and before the first, since opening the store has just read everything. */
 const REST_MS = 5 * 60_000;
 /** A pass takes about four hours for each gigabyte. */
 const BYTES_PER_MS = 64;
