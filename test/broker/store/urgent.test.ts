@@ -83,7 +83,7 @@ test.each([true, false])(
     for (let sent = 0; sent < 120; sent++) {
       const { message, name } = s.audit.publish(home.run!, QUEUES.jobs, true);
       Object.assign(message, { body: Buffer.from(name.padEnd(BULK.bytes)) });
-      s.door(home, 'jobs').publish(message, undefined);
+      s.proxy(home, 'jobs').publish(message, undefined);
     }
     await s.wait(900);
     const [alert] = s.send(home, alerts, 1);
