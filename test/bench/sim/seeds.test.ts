@@ -2,25 +2,13 @@ import { expect, test } from 'vitest';
 import { simulate } from '../../../bench/sim/simulate.ts';
 import { benchmarks } from '../../../features/realtime/bench/index.ts';
 
-const SEEDS_PER_TEST = 25;
-
-test.for([1, 26, 51, 76, 101, 126, 151, 176])('the promises hold in the seeds from %i', async (first) => {
+test.for([
+  ['ordinary consumers', undefined],
+  ['real-time contracts', benchmarks.simulation],
+] as const)('the promises hold in two seeds with %s', async ([, extension]) => {
   let recoveries = 0;
-  for (let seed = first; seed < first + SEEDS_PER_TEST; seed++)
-    recoveries += (await simulate(seed)).recoveries;
+  for (const seed of [1, 2]) recoveries += (await simulate(seed, { extension })).recoveries;
   expect(recoveries).toBeGreaterThan(0);
-});
-
-test('the promises hold for consumers with real-time contracts, and no reservation is left behind', async () => {
-  let recoveries = 0;
-  for (let seed = 1; seed <= 15; seed++)
-    recoveries += (await simulate(seed, { extension: benchmarks.simulation })).recoveries;
-  expect(recoveries).toBeGreaterThan(0);
-});
-
-test('the promises hold through storms that strike while tombstones are collected', async () => {
-  for (const seed of [1, 2])
-    expect((await simulate(seed, { faultPhases: 6 })).virtualMs).toBeGreaterThan(120_000);
 });
 
 test('a seed replays exactly', async () => {

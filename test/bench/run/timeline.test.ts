@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { Timeline } from '../../bench/run/timeline.ts';
-import { readScenario } from '../../bench/scenario/read.ts';
-import { Scheduler } from '../../bench/sim/scheduler.ts';
+import { Timeline } from '../../../bench/run/timeline.ts';
+import { readScenario } from '../../../bench/scenario/read.ts';
+import { Scheduler } from '../../../bench/sim/scheduler.ts';
 
 const CRASH = expect.stringContaining('broker a ended by itself');
 

@@ -2,9 +2,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
-import { waitFor } from '../../bench/index.ts';
-import { temporaryDirectory } from '../support/directory.ts';
-import { launch, PROGRAM, ROOT } from '../support/program.ts';
+import { waitFor } from '../../../bench/index.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
+import { launch, PROGRAM, ROOT } from '../../support/program.ts';
 
 const PARENT = `
 import { Cluster } from './bench/cluster/cluster.ts';

@@ -1,20 +1,17 @@
 /** The failover tests pass when the workload sees nothing wrong, so it must be formatNumber to see what is. */
-import amqplib from 'amqplib';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { brokenPromises } from '../../app/demo/story.ts';
-import { declareDurableQueue, startWorkload } from '../../bench/index.ts';
-import { receive } from '../../bench/load/connections.ts';
-import { channelTo } from '../support/clients.ts';
-import { startTestBrokers } from '../support/brokers.ts';
+import { brokenPromises } from '../../../app/demo/story.ts';
+import { declareDurableQueue, startWorkload } from '../../../bench/index.ts';
+import { receive } from '../../../bench/load/connections.ts';
+import { channelTo } from '../../support/clients.ts';
+import { startTestBrokers } from '../../support/brokers.ts';
 
 const queue = 'watched';
 
-async function loneBroker() {
+async function singleBroker() {
   const [broker] = await startTestBrokers(1);
   await declareDurableQueue(broker.amqpUrl, queue);
-  const connection = await amqplib.connect(broker.amqpUrl);
-  connection.on('error', () => {});
-  return { ...broker, channel: await connection.createConfirmChannel() };
+  return { ...broker, channel: await channelTo(broker.amqpUrl) };
 }
 
 async function workloadOn({ amqpUrl }, consumerProtocol) {
@@ -31,7 +28,7 @@ async function workloadOn({ amqpUrl }, consumerProtocol) {
 }
 
 test('purged messages are reported as lost, which fails the demo', async () => {
-  const broker = await loneBroker();
+  const broker = await singleBroker();
   const workload = await workloadOn(broker, '0-9-1');
   const { messageCount } = await broker.channel.purgeQueue(queue);
   const report = await workload.finish(200);
@@ -49,7 +46,7 @@ test('a backlog that is not taken says why', async () => {
 
 describe.each(['0-9-1', '1.0'])('over AMQP %s', (protocol) => {
   test('dropped clients are reported', async () => {
-    const broker = await loneBroker();
+    const broker = await singleBroker();
     const workload = await workloadOn(broker, protocol);
     await broker.stop();
     await expect(workload.advance(1000)).rejects.toThrow('was dropped');
@@ -60,7 +57,7 @@ describe.each(['0-9-1', '1.0'])('over AMQP %s', (protocol) => {
   });
 
   test('a redelivery is told from a first delivery', async () => {
-    const { amqpUrl: url, channel } = await loneBroker();
+    const { amqpUrl: url, channel } = await singleBroker();
     channel.sendToQueue(queue, Buffer.from('again'));
     await channel.waitForConfirms();
     const seen = [];

@@ -2,8 +2,8 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { ProxiedNetwork } from '../../bench/cluster/network.ts';
-import { seededRandom } from '../../runtime/index.ts';
+import { ProxiedNetwork } from '../../../bench/cluster/network.ts';
+import { seededRandom } from '../../../runtime/index.ts';
 
 function end(socket) {
   const chunks = [];

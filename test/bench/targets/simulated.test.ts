@@ -1,18 +1,7 @@
 /** Scenarios on virtual time, where times can be asserted. */
-import { expect, onTestFinished, test, vi } from 'vitest';
-import { runScenario, STUDIES, textOf } from '../../bench/command.ts';
-import { htmlOf } from '../../bench/report/html.ts';
-import { TrialFederation } from '../../bench/studies/mode-trials.ts';
-
-const OPTIONS = { only: [], urls: [], simulate: true, screen: { write() {} } };
-const simulate = (text, options = {}) => runScenario('test', text, { ...OPTIONS, ...options });
-const runOf = async (text) => (await simulate(text)).runs[0];
-const ms = (flow, percent) => flow.latency.find((each) => each.percent === percent).ms;
-
-const FAILOVER = `duration = "4s"\n[topology]\nbrokers = 3
-  [[flow]]\nfrom = "b"\nhome = "a"\nstandby = "b"\nto = "c"\nrate = 100\ndeadline = "50ms"\n`;
-const PAIR = `duration = "4s"\n[topology]\nbrokers = 2\n[[flow]]\nto = "b"\ncopies = 1\n`;
-const fault = (kind, more) => `[[fault]]\nat = "2s"\ndo = "${kind}"\n${more.split('; ').join('\n')}\n`;
+import { expect, test } from 'vitest';
+import { htmlOf, textOf } from '../../../bench/report/index.ts';
+import { FAILOVER, fault, ms, PAIR, runOf, simulate } from './simulate.ts';
 
 test('a frozen home shows as a pause, a recovery, and missed deadlines until then', async () => {
   const { flows, effects, recoveries, problems } = await runOf(FAILOVER + fault('freeze', 'broker = "a"'));
@@ -33,24 +22,6 @@ test("latency counts from when a message was due, also while the publisher's win
   );
   // A third of the messages were due during the freeze, and only one of them was sent then.
   expect(ms(flows[0], 90)).toBeGreaterThan(500);
-});
-
-let calm;
-test.each([
-  ['kill', 'broker = "a"'],
-  ['stop', 'broker = "a"; for = "1s"'],
-  ['restart', 'broker = ["a", "c"]'],
-  ['wipe', 'broker = "a"; for = "500ms"'],
-  ['cut', 'broker = "a"; for = "1s"'],
-  ['cut-one-way', 'link = "a-c"'],
-  ['flap', 'broker = "a"; every = "1500ms"'],
-])('a %s of %s is felt, and loses nothing', async (kind, more) => {
-  const { flows, problems } = await runOf(FAILOVER + fault(kind, more));
-  expect([problems, flows[0].delivered]).toEqual([[], 400]);
-  // With the same seed, only the fault can make a difference.
-  calm ??= await runOf(FAILOVER);
-  expect(flows[0].steps.slice(0, 19)).toEqual(calm.flows[0].steps.slice(0, 19));
-  expect(flows[0].steps).not.toEqual(calm.flows[0].steps);
 });
 
 test('a delay ends when its time is up', async () => {
@@ -96,14 +67,6 @@ test('wiping both holders of a backlog is a loss', async () => {
   expect(textOf(report, '')).toContain('FAILED');
 });
 
-test('a seed replays a run with random faults, and the next run has the next seed', async () => {
-  const text = `${FAILOVER.replace('3', '5\nshape = "ring"')}[random]\ndo = ["kill", "freeze", "cut"]\nevery = "700ms"\nfor = "600ms"`;
-  const [first, second] = (await simulate(text, { runs: 2 })).runs;
-  expect((await simulate(text, { seed: 2 })).runs).toEqual([second]);
-  expect(first.faults).not.toEqual(second.faults);
-  expect([first.problems, second.problems]).toEqual([[], []]);
-});
-
 test('the report marks faults and phases, and keeps a title as text', async () => {
   const html = htmlOf(
     await simulate(`title = "<img src=x>"\n${FAILOVER}${fault('freeze', 'broker = "a"')}`),
@@ -117,24 +80,4 @@ test('the report marks faults and phases, and keeps a title as text', async () =
   ])
     expect(html).toContain(text);
   expect(html).not.toMatch(/<img|<script|NaN|undefined|Infinity/);
-});
-
-test('N proposers survive N failures at once, and a landmark one', async () => {
-  const { figures } = await STUDIES.get('modes').run({ ...OPTIONS, only: ['10'], runs: 1 });
-  const survived = figures.map((each) => each.survived);
-  expect([1, 1, 2, 3].map((least, at) => survived[at] >= least)).toEqual([true, true, true, true]);
-  // The trials are hard enough to find a limit.
-  expect(Math.min(...survived)).toBeLessThan(3);
-});
-
-test('an interruption is heard between two trials of the modes', async () => {
-  onTestFinished(() => void vi.restoreAllMocks());
-  for (const step of ['form', 'undoFaults'])
-    vi.spyOn(TrialFederation.prototype, step).mockResolvedValue(undefined);
-  const fail = vi.spyOn(TrialFederation.prototype, 'fail').mockResolvedValue({ recovered: true });
-  // Like a signal, it needs a turn of the real event loop.
-  const stop = new Promise((_, reject) => setImmediate(() => reject(new Error('interrupted'))));
-  stop.catch(() => {});
-  await expect(STUDIES.get('modes').run({ ...OPTIONS, only: ['10'], stop })).rejects.toThrow('interrupted');
-  expect(fail).toHaveBeenCalledOnce();
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Ledger } from '../../bench/load/ledger.ts';
+import { Ledger } from '../../../bench/load/ledger.ts';
 
 function withSent(count) {
   const ledger = new Ledger();

@@ -1,12 +1,7 @@
 import { expect, test } from 'vitest';
-import { BUILT_IN } from '../../bench/scenario/built-in.ts';
-import { readScenario } from '../../bench/scenario/read.ts';
-import { shapesLinks } from '../../bench/scenario/scenario.ts';
-import { settingsFromOptions } from '../../app/settings/index.ts';
-import { SetupError, seededRandom } from '../../runtime/index.ts';
+import { shapesLinks } from '../../../bench/scenario/index.ts';
+import { BUILT_IN, read } from './read.ts';
 
-const checkSetting = (name, value) => void settingsFromOptions({ [name]: value });
-const read = (text, overrides = {}) => readScenario('s.toml', text, { checkSetting, ...overrides });
 const only = (text, overrides = {}) => read(text, overrides).variants[0];
 const THREE = '[topology]\nbrokers = 3\n';
 
@@ -94,37 +89,4 @@ test('random faults follow from the seed, and no more than at-once overlap', () 
   const openAt = (ms) => faults.filter(({ atMs, forMs }) => atMs <= ms && ms < atMs + forMs).length;
   expect(Math.max(...faults.map(({ atMs }) => openAt(atMs)))).toBe(2);
   expect(new Set(faults.map(({ kind }) => kind)).size).toBe(4);
-});
-
-test('a damaged scenario is read, or refused with its line', () => {
-  const random = seededRandom(1);
-  const pick = (items) => items[random.below(items.length)];
-  const values = [
-    '0',
-    '-1',
-    '1e99',
-    'nan',
-    '""',
-    '[]',
-    '[[]]',
-    '{}',
-    '{ a = {} }',
-    'true',
-    '"a"',
-    '"1ms"',
-    '2020-01-01',
-  ];
-  let refused = 0;
-  for (let round = 0; round < 1000; round++) {
-    const lines = pick([...BUILT_IN.values()]).split('\n');
-    const at = random.below(lines.length);
-    lines[at] = pick([lines[at].replace(/=.*/, `= ${pick(values)}`), lines[at].slice(1), pick(lines), '']);
-    try {
-      read(lines.join('\n'));
-    } catch (error) {
-      if (!(error instanceof SetupError && /^s\.toml line \d+: /.test(error.message))) throw error;
-      refused++;
-    }
-  }
-  expect(refused).toBeGreaterThan(300);
 });
