@@ -1,4 +1,5 @@
 #!/usr/bin/env node
+/** The entry of the `oigy` program. It runs the command line with the built-in features, flushes the output and exits. */
 import { fileURLToPath } from 'node:url';
 import * as features from '../features/index.ts';
 import { run } from './cli/index.ts';
@@ -10,18 +11,19 @@ const RUNS_A_BROKER = ['start', 'join'];
 const flushed = (output: NodeJS.WriteStream): Promise<unknown> =>
   new Promise((resolve) => output.write('', resolve));
 
-// A reader that went away is no reason for a broker to stop.
+// Ignore write errors such as EPIPE: a broker must keep running when the reader of its log goes away.
 for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
 
 const words = process.argv.slice(2);
 const status = await run(words, fileURLToPath(import.meta.url), Object.values(features));
 
-// A broker must stop even if nobody reads its log. Any other command's output is its result, however slow the reader.
+// A broker must exit even if nobody reads its log. Any other command's output is its result, so it waits for a slow
+// reader.
 const isBroker = RUNS_A_BROKER.includes(words[0] ?? '');
 if (isBroker) setTimeout(() => process.exit(status), LAST_LOG_LINES_MS);
 await flushed(process.stdout);
 const failure = isBroker || status === 1 ? undefined : failureToSay();
 if (failure !== undefined) complain(failure.message);
 await flushed(process.stderr);
-// Libraries' timers would keep the process a while.
+// Exit explicitly, since timers that libraries have left behind would keep the process alive for a while.
 process.exit(failure === undefined ? status : 1);

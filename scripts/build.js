@@ -32,7 +32,7 @@ async function bundle() {
     format: 'esm',
     platform: 'node',
     target: 'node20.20',
-    // Node keeps the source in memory, so it is made small. Names stay, for stack traces.
+    // Node keeps the source in memory, so it is minified. Names are kept for stack traces.
     minifyWhitespace: true,
     minifySyntax: true,
     lineLimit: 200,
@@ -82,7 +82,7 @@ for (const file of files)
     replace(file.path, file.contents, file.text.startsWith('#!') ? 0o755 : 0o644);
 removeOldChunks(new Set(files.map((file) => basename(file.path))));
 replace(join(dist, 'THIRD-PARTY-NOTICES.txt'), Buffer.from(noticesOf(root, metafiles)));
-// So that a copy of dist/ runs by itself, wherever it is put.
+// With this file, a copy of dist/ runs by itself wherever it is put.
 replace(join(dist, 'package.json'), Buffer.from('{ "type": "module" }\n'));
 
 if (process.argv.includes('--package')) {

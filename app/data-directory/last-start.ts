@@ -1,4 +1,7 @@
-/** What a broker keeps in its store's meta of itself and the other members, and what a restore learns from that. */
+/**
+ * A broker records its members and some of its settings in the store's metadata. A restore from a backup reads the
+ * settings back from there.
+ */
 import type { Store } from '../../broker/index.ts';
 import { silentLog } from '../../runtime/index.ts';
 import { idOf, type Memory, recall } from '../../topology/index.ts';
@@ -11,11 +14,14 @@ export type LastStart = Partial<
   Pick<Settings, 'name' | 'subnet' | 'zone' | 'landmark' | 'recovery' | 'proposers'>
 >;
 
+/** The place in the store where the topology keeps its list of members. */
 export function memoryIn({ meta }: Store): Memory {
   return { load: () => meta.get(MEMBERS_KEY), save: (bytes) => meta.putNow(MEMBERS_KEY, bytes) };
 }
 
-/** The broker's other settings that a restore needs are in its own record among the members. */
+/**
+ * Records the settings for recovery. The others that a restore needs are in the broker's own entry among the members.
+ */
 export function recordStart({ meta }: Store, { recovery, proposers }: Settings): void {
   meta.put(RECOVERY_KEY, Buffer.from(JSON.stringify({ recovery, proposers })));
 }

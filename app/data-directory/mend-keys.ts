@@ -1,4 +1,7 @@
-/** `key` and `keyring` both hold the key in force, so a start can make either again from the other. */
+/**
+ * Repairs the files `key` and `keyring` at a broker's start. Both hold the key in force, so either can be made again
+ * from the other.
+ */
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Log, SetupError } from '../../runtime/index.ts';
@@ -7,7 +10,9 @@ import { readIfThere, readKey, readSavedRing, saveKeyring, writePrivate } from '
 
 const DAMAGED = 'damaged';
 
-/** A file that can't be read at all is the operator's to mend, and throws. */
+/**
+ * Returns `DAMAGED` if the file's contents are bad. A file that can't be read at all throws, for the operator to fix.
+ */
 async function readOrDamaged<Value>(
   directory: string,
   name: string,
@@ -20,12 +25,15 @@ async function readOrDamaged<Value>(
   });
 }
 
-/** A key that an operator has put there is another throughout. */
+/** Tells a damaged key from one that an operator put there on purpose, which differs in nearly every byte. */
 function isNearly(a: Buffer, b: Buffer): boolean {
   return a.filter((byte, index) => byte !== b[index]).length <= a.length / 4;
 }
 
-/** Returns the key in force if the ring that would tell it from a replaced one is gone. */
+/**
+ * Sets a damaged file aside. If that was the keyring, resolves with the key from `key`. It then outranks OIGY_KEY,
+ * which without the ring can't be told from a replaced key.
+ */
 export async function mendKeys(directory: string, log: Log): Promise<Buffer | undefined> {
   const key = await readOrDamaged(directory, 'key', readKey);
   const ring = await readOrDamaged(directory, 'keyring', readSavedRing);

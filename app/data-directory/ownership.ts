@@ -1,4 +1,6 @@
-/** What root makes for a service must belong to that service's user, or its broker can't read it. */
+/**
+ * Gives files to a service's user. When root runs a set-up or a restore, the broker could not read them otherwise.
+ */
 import { lchown, mkdir, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 
@@ -16,7 +18,7 @@ export async function ownerAt(path: string): Promise<Owner | undefined> {
   return found.uid === 0 ? undefined : { uid: found.uid, gid: found.gid };
 }
 
-/** Does nothing unless root runs this. A file system without owners, as on a FAT card, refuses, which does no harm. */
+/** Changes a path's owner if root runs this. A refusal by a file system without owners, such as FAT, is ignored. */
 export async function giveTo(owner: Owner | undefined, path: string): Promise<void> {
   if (owner === undefined || !isRoot()) return;
   await lchown(path, owner.uid, owner.gid).catch((error: NodeJS.ErrnoException) => {

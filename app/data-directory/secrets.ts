@@ -1,4 +1,4 @@
-/** The files `identity`, `key` and `keyring` of a data directory, and how files with secrets are written. */
+/** Reads and writes the secret files of a data directory: `identity`, `key` and `keyring`. */
 import { randomBytes } from 'node:crypto';
 import { type FileHandle, open, readFile, rename, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -40,7 +40,9 @@ async function synced(
   }
 }
 
-/** After a power cut the file is there whole, or as it was before. */
+/**
+ * Writes a file that only its owner can read, atomically: after a power cut it is either whole or as it was before.
+ */
 export async function writePrivate(directory: string, name: string, contents: Buffer): Promise<void> {
   const path = join(directory, name);
   try {
@@ -62,7 +64,7 @@ export function readIdentity(directory: string): Promise<Buffer | undefined> {
   return readIfThere(join(directory, 'identity'));
 }
 
-/** The broker's libp2p key, made at the first start. */
+/** Loads the broker's libp2p key, or makes one at the first start. */
 export async function loadIdentity(directory: string): Promise<Buffer> {
   const kept = await readIdentity(directory);
   if (kept !== undefined) return kept;
@@ -104,8 +106,8 @@ export async function readSavedRing(directory: string): Promise<Keyring | undefi
 }
 
 /**
- * The ring of the given key, else of the one in the file `key`. A key that has been replaced selects the ring that
- * replaced it: an old OIGY_KEY in a unit file must not undo a rotation.
+ * Reads the keyring for the given key, or else for the one in the file `key`. A key that has been replaced selects
+ * the ring that replaced it, so that an old OIGY_KEY in a unit file can't undo a rotation.
  */
 export async function readKeyring(
   directory: string,
@@ -117,7 +119,7 @@ export async function readKeyring(
   return saved !== undefined && entryOf(saved, key) !== undefined ? saved : newKeyring(key);
 }
 
-/** The ring first: with it, the old `key` is as good as the new. */
+/** Writes `keyring` before `key`. After a crash between the two, the old key still selects the new ring. */
 export async function saveKeyring(directory: string, ring: Keyring): Promise<void> {
   const files = {
     keyring: withChecksum(encodeKeyring(ring)),
@@ -129,7 +131,7 @@ export async function saveKeyring(directory: string, ring: Keyring): Promise<voi
   }
 }
 
-/** As `readKeyring`, or else a new one. It is kept for the next start. */
+/** As `readKeyring`, but makes a new ring if there is none, and saves the ring for the next start. */
 export async function loadKeyring(
   directory: string,
   given: Buffer | undefined,

@@ -1,3 +1,4 @@
+/** What an HTTP route is: its request, its reply and its refusals, and how a request finds its route. */
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import type { StagingAccount, User } from '../../broker/index.ts';
@@ -16,7 +17,7 @@ const ERROR_NAMES = {
   503: 'unavailable',
 } as const;
 
-/** A refusal. Its body has RabbitMQ's two fields. */
+/** Thrown to refuse a request. The answer's body has RabbitMQ's two fields, `error` and `reason`. */
 export class HttpError extends Error {
   constructor(
     readonly status: keyof typeof ERROR_NAMES,
@@ -40,14 +41,14 @@ export interface Call {
   readonly user: User;
   readonly query: URLSearchParams;
   readonly headers: IncomingHttpHeaders;
-  /** For a route that waits, and must stop when its client goes. */
+  /** The connection, for a route that waits and must stop when its client hangs up. */
   readonly socket?: Socket;
 }
 
 export interface Reply {
   readonly status: number;
   readonly body?: unknown;
-  /** A body that isn't JSON, in its place. `headers` then gives its type. */
+  /** A body that isn't JSON, in place of `body`. `headers` must then give its type. */
   readonly raw?: string | Buffer;
   readonly headers?: Readonly<Record<string, string>>;
 }
@@ -62,11 +63,14 @@ export interface Route {
   readonly forAll?: boolean;
   /** Whether a user with the tag `monitoring` may too. */
   readonly forMonitors?: boolean;
-  /** For a route that takes more than the usual 1 MiB. */
+  /** Raises the usual limit of 1 MiB on the body. */
   readonly largestBodyBytes?: number;
-  /** For a route that needs more from its body than `JSON.parse` keeps. */
+  /** Replaces `JSON.parse`, for a body whose numbers must stay exact. */
   readonly parse?: (text: string) => unknown;
-  /** For a route whose body is a message. It is called before the body is read, and may refuse the request. */
+  /**
+   * For a body that is a message: opens the account that it counts against. It is called before the body is read, and
+   * may refuse the request.
+   */
   readonly stage?: () => Promise<StagingAccount>;
   readonly handle: Handler;
 }
@@ -97,6 +101,7 @@ export async function deleted(gone: Promise<unknown>): Promise<Reply> {
   return DONE;
 }
 
+/** Returns the item, or refuses the request with a 404 if there is none. */
 export function found<Item>(item: Item | undefined, what: string): Item {
   if (item === undefined) throw new HttpError(404, `there is no ${what}`);
   return item;
@@ -133,7 +138,7 @@ export function findRoute(
   throw new HttpError(405, `this route takes ${allow}`, { allow });
 }
 
-/** An order for listings. */
+/** Makes a comparison for `sort`, by the first of these text fields that differs. */
 export function byFields<Name extends string>(
   ...names: Name[]
 ): (a: Readonly<Record<Name, string>>, b: Readonly<Record<Name, string>>) => number {

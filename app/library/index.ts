@@ -1,4 +1,7 @@
-/** What `import … from 'oigy'` gives. Its declarations are shipped alone, so they name no type of another file. */
+/**
+ * The library that `import … from 'oigy'` gives: it runs a broker inside another program. Its type declarations are
+ * shipped alone, so they may name no type of another file.
+ */
 import { randomBytes } from 'node:crypto';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -56,7 +59,7 @@ function logTo(write: BrokerOptions['log'], least: (typeof LEVELS)[number]): Log
   const at =
     (level: keyof Log): Log[keyof Log] =>
     (fields, text) => {
-      // Later, so that the host's code never runs, or throws, in the middle of the broker's.
+      // Call the host later, so that its code never runs, or throws, in the middle of the broker's.
       if (LEVELS.indexOf(level) >= LEVELS.indexOf(least)) queueMicrotask(() => write(level, text, fields));
     };
   return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
@@ -64,7 +67,7 @@ function logTo(write: BrokerOptions['log'], least: (typeof LEVELS)[number]): Log
 
 async function run(options: BrokerOptions, scratch: string | undefined): Promise<Broker> {
   const { settings: others, log, ...named } = options;
-  // The process's memory is mostly the host's, which is no reason to block publishers.
+  // The limit is 100% because the process's memory is mostly the host's, which is no reason to block publishers.
   const defaults = { amqp: 0, http: 0, listen: 0, 'max-memory': '100%', data: scratch };
   const name = `broker-${randomBytes(3).toString('hex')}`;
   const settings = settingsFromOptions({ name, ...defaults }, others ?? {}, named);

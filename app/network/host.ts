@@ -1,7 +1,8 @@
+/** Reads this machine's name and addresses, and watches them for changes. */
 import { hostname, networkInterfaces } from 'node:os';
 import { type Runtime, Signal, type Timer } from '../../runtime/index.ts';
 
-/** Node has no event for a change of addresses. One look costs a few system calls. */
+/** Node has no event for a change of addresses, so they are polled. One poll costs a few system calls. */
 const POLL_MS = 1000;
 
 export interface HostAddress {

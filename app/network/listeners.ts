@@ -1,4 +1,7 @@
-/** Keeps a broker listening where its settings say, also at an address that the host gets only after the start. */
+/**
+ * Opens a broker's ports where its settings say. If the machine gets an address only after the start, as at boot or
+ * from DHCP, the port is opened then.
+ */
 import { readFileSync } from 'node:fs';
 import { isIP, type Socket } from 'node:net';
 import type { Store } from '../../broker/index.ts';
@@ -7,17 +10,18 @@ import { type Address, formatAddress, isWildcard, LOOPBACK } from '../settings/i
 import type { HostWatcher } from './host.ts';
 import { type Bound, bindClientPort, bindOnce, listenFailure } from './ports.ts';
 
-/** Where in the store's meta the hosts are at which this broker has listened. */
+/** The key in the store's metadata for the hosts at which this broker has listened before. */
 const MEMORY_KEY = 'listened';
 const MAX_REMEMBERED = 32;
 const RETRY_MS = 1000;
+/** The error codes which mean that the machine doesn't have the address, or the name, at the moment. */
 const ABSENT = ['EADDRNOTAVAIL', 'ENOTFOUND', 'EAI_AGAIN'];
 
 type Bind = (address: Address) => Promise<Bound>;
 
-/** A port for clients that is known to work, or to be waiting for its address. */
+/** A port for clients that is known to work, or that is waiting for its address. */
 export interface ClientPort {
-  /** With its host name and a port of 0 resolved. */
+  /** The address, with a host name and a port of 0 resolved. */
   readonly address: Address;
   /** Starts to take connections. */
   listen(this: void, accept: (socket: Socket) => void): Promise<Bound>;
@@ -35,7 +39,10 @@ async function resolved({ host, port }: Address): Promise<Address> {
   return { host: isIP(host) === 0 ? ((await lookUp(host))[0]?.address ?? host) : host, port };
 }
 
-/** Node lists only the interfaces that are up and have an address. Linux lists all, after two lines of headings. */
+/**
+ * Whether the machine has any interface but loopback. Node lists only those that are up, so this reads Linux's list,
+ * which has two lines of headings.
+ */
 function hasOutsideInterface(): boolean {
   try {
     return readFileSync('/proc/net/dev', 'latin1').trim().split('\n').length > 3;
@@ -44,14 +51,15 @@ function hasOutsideInterface(): boolean {
   }
 }
 
+/** All ports of one broker. */
 export class Listeners {
-  /** A listener has been opened late, or has moved to another address. */
+  /** Fires when a port has been opened late, or has moved to another address. */
   readonly changed = new Signal();
   private readonly open = new Set<Bound>();
 
   constructor(private readonly options: ListenersOptions) {}
 
-  /** Rejects with a `SetupError` if the address can't be used. It is not kept. */
+  /** Binds an address and lets it go again. Rejects with a `SetupError` if it can't be used. */
   private async check(flag: string, wanted: Address): Promise<Address> {
     const bound = await this.first(flag, wanted, bindOnce);
     bound?.close();
@@ -59,8 +67,8 @@ export class Listeners {
   }
 
   /**
-   * A broker tells others its addresses before it serves them, and must not join if it can't. A port that the
-   * system chose is held meanwhile. A named one is let go at once, as scripts wait for it to open.
+   * Makes sure that a port for clients will work, before the broker joins and announces it. A port that the system
+   * chose is held from now on. A fixed one is let go until `listen`, since scripts take an open port to mean ready.
    */
   async claim(flag: string, wanted: Address): Promise<ClientPort> {
     let accept = (socket: Socket): void => void socket.destroy();
@@ -80,7 +88,7 @@ export class Listeners {
     };
   }
 
-  /** Binds now, or else as soon as the host has the address. A host name is followed to the host's new address. */
+  /** Binds now, or as soon as the machine has the address. A host name is followed when its address changes. */
   async keep(flag: string, wanted: Address, bind: Bind): Promise<Bound> {
     const { clock, log } = this.options.runtime;
     const fields = { setting: flag, address: formatAddress(wanted) };
@@ -100,7 +108,7 @@ export class Listeners {
     const move = async (): Promise<void> => {
       const address = await resolved({ host: wanted.host, port: kept.address.port });
       if (address.host === bound?.address.host || !this.open.has(kept)) return;
-      // libp2p keeps every listener that has failed, so a plain socket tries first.
+      // Try a plain socket first, since libp2p never frees a listener that has failed.
       (await bindOnce(address)).close();
       const next = await bind(address);
       if (!this.open.has(kept)) return next.close();
@@ -120,7 +128,8 @@ export class Listeners {
       if (this.open.has(kept)) watch();
     };
     const watch = (): void => {
-      // A socket on an IP address outlasts the loss of that address, and serves again when it is back.
+      // A bound IP address needs no watching: its socket outlasts the loss of the address, and works again when it is
+      // back.
       if (bound === undefined || (isIP(wanted.host) === 0 && wanted.host !== 'localhost'))
         timer = clock.after(RETRY_MS, () => void review());
     };
@@ -135,7 +144,7 @@ export class Listeners {
     for (const bound of this.open) bound.close();
   }
 
-  /** Undefined if the address is still to come. */
+  /** The first attempt to bind. Resolves with undefined if the address may still come. */
   private async first(flag: string, wanted: Address, bind: Bind): Promise<Bound | undefined> {
     try {
       const bound = await bind(await resolved(wanted));
@@ -148,7 +157,10 @@ export class Listeners {
     }
   }
 
-  /** Tells a late address from a mistyped one: the broker has listened there before, or the network isn't up. */
+  /**
+   * Tells a late address from a mistyped one: either the broker has listened there before, or the network isn't up
+   * yet.
+   */
   private mayComeLate({ host, port }: Address): boolean {
     if (port === 0 || isLoopback(host) || isWildcard(host)) return false;
     const family = isIP(host) === 6 ? 'IPv6' : 'IPv4';

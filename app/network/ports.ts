@@ -1,3 +1,4 @@
+/** Binds TCP ports, explains why a bind failed, and works out at which addresses a port can be reached. */
 import { once } from 'node:events';
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { type Log, messageOf, SetupError } from '../../runtime/index.ts';
@@ -14,20 +15,21 @@ const REMEDIES: Readonly<Record<string, string>> = {
   EAI_AGAIN: UNKNOWN_HOST,
 };
 
-/** Finds dead clients among those that turned heartbeats off. */
+/** TCP keep-alive finds the dead clients among those that have turned heartbeats off. */
 const KEEP_ALIVE_MS = 60_000;
-/** Room for a site's clients all reconnecting at once. */
+/** Large enough for all of a site's clients to reconnect at once. */
 const ACCEPT_BACKLOG = 4096;
 const IPV6_LOOPBACK = '::1';
 
+/** A port that is open. */
 export interface Bound {
-  /** With the real port in place of a 0. */
+  /** The address, with the real port in place of a 0. */
   readonly address: Address;
   /** Stops listening. */
   close(): void;
 }
 
-/** The error for the operator, out of the system's. */
+/** Turns the system's error into one that names the flag and says what to do. */
 export function listenFailure(flag: string, address: Address, error: unknown): SetupError {
   const remedy = REMEDIES[(error as NodeJS.ErrnoException).code ?? ''];
   const problem = remedy ?? `can't be used (${messageOf(error)}): choose another address`;
@@ -48,7 +50,7 @@ export function bindOnce(address: Address): Promise<Bound> {
   );
 }
 
-/** For some clients `localhost` is ::1 and nothing else, so a port that is open on 127.0.0.1 is opened there too. */
+/** Opens a port for clients. Some resolve `localhost` only to ::1, so a port on 127.0.0.1 is opened there too. */
 export async function bindClientPort(
   address: Address,
   accept: (socket: Socket) => void,
@@ -78,7 +80,7 @@ export async function bindClientPort(
   };
 }
 
-/** The host's outside addresses at which a listener takes connections. One on :: takes IPv4 too. */
+/** The machine's outside addresses at which a listener takes connections. A listener on :: takes IPv4 too. */
 export function coveredBy({ host }: Address, { addresses }: Host): HostAddress[] {
   return addresses.filter(
     ({ address, family }) => host === address || host === '::' || (host === '0.0.0.0' && family === 'IPv4'),

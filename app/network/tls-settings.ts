@@ -7,7 +7,7 @@ export function issuesItsOwn({ amqps, https, 'tls-cert': cert }: Settings): bool
   return (amqps ?? https) !== undefined && cert === undefined;
 }
 
-/** Half a set-up is refused: whoever made it believes that there is TLS, or that it has another certificate. */
+/** Refuses incomplete TLS settings. Whoever wrote them expects TLS, or another certificate, and would not get it. */
 export function refuseHalfTls(settings: Settings): void {
   const { amqps, https, 'tls-cert': cert, 'tls-key': key, 'tls-ca': ca, 'tls-names': names } = settings;
   if (amqps === undefined && https === undefined) {

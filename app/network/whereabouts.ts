@@ -1,4 +1,7 @@
-/** What a broker tells the others of where it is. All of it is worked out anew when the host's addresses change. */
+/**
+ * Chooses the addresses that a broker announces: those for other brokers, and those for clients. They are chosen
+ * again whenever the machine's addresses or the members change.
+ */
 import { BlockList, isIP } from 'node:net';
 import { isLoopback } from '../../runtime/index.ts';
 import type { Attachment, Member, Whereabouts } from '../../topology/index.ts';
@@ -6,6 +9,7 @@ import { type Address, formatAddress, isWildcard } from '../settings/index.ts';
 import type { Host, HostAddress } from './host.ts';
 import { coveredBy, reachableAt } from './ports.ts';
 
+/** Where a broker listens, and the setting `advertise`. */
 export interface Listening {
   readonly links: readonly Address[];
   readonly advertise: readonly Address[];
@@ -20,7 +24,10 @@ function hostsOf(others: readonly Member[]): string[] {
     .map((address) => address.slice(0, address.lastIndexOf(':')).replace(/[[\]]/g, ''));
 }
 
-/** Whether other members are on this address's network. One that they have too, as Docker's bridge, is private. */
+/**
+ * Whether other members are on this address's network. An address that they also have, such as Docker's bridge, is
+ * private to each machine and doesn't count.
+ */
 function isShared({ address, family, cidr }: HostAddress, peers: readonly string[]): boolean {
   const type = family === 'IPv4' ? 'ipv4' : 'ipv6';
   const network = new BlockList();
@@ -51,7 +58,7 @@ export function whereaboutsOf(listening: Listening, host: Host, others: readonly
   };
 }
 
-/** The interfaces on which the broker listens for links. mDNS keeps to those. */
+/** Lists the interfaces on which the broker listens for links. mDNS uses only those. */
 export function attachmentsOf(links: readonly Address[], host: Host): Attachment[] {
   return links.flatMap((link) =>
     coveredBy(link, host).map((each) => ({ interface: each.interface, host: each.address, port: link.port })),

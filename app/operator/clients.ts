@@ -1,4 +1,4 @@
-/** This broker's connections and consumers, as the HTTP API lists them. */
+/** Lists this broker's connections and consumers in the JSON of the HTTP API, and closes connections on request. */
 import { decodeTable, type OpenConnection } from '../../broker/index.ts';
 import { tableToJson } from '../http/json/index.ts';
 import { formatAddress } from '../settings/index.ts';
@@ -41,7 +41,9 @@ function endsOf({ socket }: OpenConnection): Ends {
   return { peer_host, peer_port: socket.remotePort ?? 0, host, port: socket.localPort ?? 0 };
 }
 
-/** RabbitMQ's name for it. Two brokers' local clients can have the same addresses, so the broker is named too. */
+/**
+ * Names a connection as RabbitMQ does, but adds the broker: local clients of two brokers can have the same addresses.
+ */
 function nameOf({ topology }: Sources, connection: OpenConnection): string {
   const { peer_host, peer_port, host, port } = endsOf(connection);
   const peer = formatAddress({ host: peer_host, port: peer_port });
@@ -99,7 +101,7 @@ export function consumerRows(sources: Sources): ConsumerRow[] {
 }
 
 export interface Closing {
-  /** With neither, all. */
+  /** The connection's name, and its user's. If both are left out, every connection is closed. */
   readonly name?: string | undefined;
   readonly user?: string | undefined;
   readonly reason: string;

@@ -1,4 +1,7 @@
-/** Whether a broker is well, from what it knows itself. Anyone may ask, so the reasons name nothing. */
+/**
+ * Judges the federation's health for `/api/health`, from what this broker knows. That route needs no login, so the
+ * reasons name no broker and no queue.
+ */
 import type { Health, Reason } from '../http/rows/index.ts';
 import type { Sources } from './sources.ts';
 
@@ -9,7 +12,7 @@ function membership({ topology }: Sources): Reason[] {
   const members = topology.members().length;
   const reached = topology.members().filter(({ id }) => topology.reachable(id)).length;
   if (reached === members) return [];
-  // From here, brokers that are down and brokers that are cut off look the same.
+  // One broker can't tell whether the others are down or it is cut off, so it goes by which side has the majority.
   return reached * 2 > members
     ? [{ kind: 'brokers_down', detail: `${members - reached} of ${members} brokers can't be reached` }]
     : [{ kind: 'island', detail: `this broker reaches ${reached - 1} of the ${members - 1} others` }];
@@ -25,7 +28,10 @@ function othersLow({ topology }: Sources): Reason[] {
   return [{ kind: 'brokers_low', detail }];
 }
 
-/** How many queues have no home in reach. Of the others: how many have messages out of reach, and too few holders. */
+/**
+ * Counts the queues whose home can't be reached. Of the rest, it counts those with messages out of reach, and those
+ * with too few holders.
+ */
 export function queuesAtRisk({
   topology,
   federation,

@@ -1,6 +1,6 @@
 /**
- * What an operator asks of the federation. Some of it only one broker knows, such as its connections, its memory
- * and the queues that are homed on it, so the broker that is asked asks the others.
+ * Answers an operator's questions about the federation, for the HTTP API. Some facts only one broker knows, such as
+ * its connections, its memory and the queues homed on it, so the broker that is asked asks the others.
  */
 export type { ConnectionRow, ConsumerRow } from './clients.ts';
 export { queuesAtRisk } from './health.ts';

@@ -1,4 +1,3 @@
-/** What only this broker can say or do: about itself, and about the queues that are homed on it. */
 import { isHiddenQueue, type Tally } from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import type { MessageStats, NodeReport } from '../http/rows/index.ts';
@@ -6,10 +5,11 @@ import { Rates } from './rates.ts';
 import { type Sample, Samples } from './samples.ts';
 import type { Sources } from './sources.ts';
 
-/** A home that has just been named first hears of it, and then gathers the other copies' summaries. */
+/** How long to wait for a new home, which must first hear of its role and then gather the other copies' summaries. */
 const NEW_HOME_MS = 1000;
 const LOOK_MS = 20;
 
+/** A queue's counts, as its home reports them. This JSON also crosses links. */
 export interface QueueFigures {
   readonly messages_ready: number;
   readonly messages_unacknowledged: number;
@@ -18,12 +18,14 @@ export interface QueueFigures {
   readonly message_stats: MessageStats;
 }
 
+/** A request for the next `count` messages of a queue, with each body cut at `truncate` bytes. */
 export interface Look {
   readonly key: string;
   readonly count: number;
   readonly truncate: number;
 }
 
+/** This broker's answers to the `Operator`'s questions: about itself, and about the queues that are homed on it. */
 export class LocalBroker {
   private readonly rates: Rates;
   private readonly startedMs: number;
@@ -65,7 +67,7 @@ export class LocalBroker {
     };
   }
 
-  /** Null for a queue whose home isn't here. */
+  /** Gives null for a queue whose home isn't here. */
   async figures(keys: readonly string[]): Promise<(QueueFigures | null)[]> {
     const { inspector } = this.sources.federation;
     await this.awaitHomes(keys);
@@ -104,7 +106,9 @@ export class LocalBroker {
     return record.placement.home === this.sources.topology.self.id;
   }
 
-  /** Publishes count where clients make them, once each; the rest, at the homes. */
+  /**
+   * This broker's counters. A publish counts once, at its origin. Deliveries and acknowledgements count at the homes.
+   */
   private total(): Tally {
     const total = this.sources.federation.inspector.total();
     total.published = this.sources.core.management.traffic().published;

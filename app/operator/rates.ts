@@ -2,7 +2,7 @@ import { Tally } from '../../broker/index.ts';
 import type { Clock, Timer } from '../../runtime/index.ts';
 import type { Counter, MessageStats } from '../http/rows/index.ts';
 
-/** A rate is over the last one to two of these. */
+/** A rate is averaged over the last one to two of these intervals. */
 const SAMPLE_MS = 2500;
 const NOTHING: Readonly<Tally> = new Tally();
 
@@ -43,7 +43,7 @@ export class Rates {
   private newer: Snapshot;
   private timer: Timer;
 
-  /** `read` gives each subject that is counted, and its tally now. One that is new counts from nothing. */
+  /** `read` gives each subject that is counted, with its counters. A new subject counts from zero. */
   constructor(
     private readonly clock: Clock,
     private readonly read: () => Iterable<readonly [subject: object, tally: Readonly<Tally>]>,

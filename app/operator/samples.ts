@@ -8,15 +8,15 @@ export interface Sample {
   readonly exchange: string;
   readonly routingKey: string;
   readonly redelivered: boolean;
-  /** How many were ready behind it. */
+  /** How many messages were ready behind it. */
   readonly behind: number;
   readonly properties: string;
   readonly body: string;
-  /** Before it was cut. */
+  /** The size of the whole body, of which `body` may be only the start. */
   readonly bodyBytes: number;
 }
 
-/** The messages of one answer. */
+/** Collects the messages for one answer of the HTTP API's `get`, up to a limit on their size. */
 export class Samples {
   readonly all: Sample[] = [];
   private bytes = 0;

@@ -6,7 +6,7 @@ import type { Address } from '../settings/index.ts';
 import type { ResourceAlarm } from '../resources/index.ts';
 
 export interface Listener extends Address {
-  /** As RabbitMQ names them. */
+  /** The protocol, by RabbitMQ's name for it. */
   readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'clustering';
 }
 
@@ -24,7 +24,7 @@ export function listenersOf(ports: Ports & { readonly listen: readonly Address[]
   ];
 }
 
-/** The parts of this broker that an operator's questions are answered from. */
+/** The running parts of this broker from which the `Operator` answers. */
 export interface Sources {
   readonly runtime: Runtime;
   readonly topology: Topology;

@@ -1,4 +1,3 @@
-/** Watches the data directory's free space and the process's memory, rarely while both are ample. */
 import { statfs } from 'node:fs/promises';
 import {
   type Alarm,
@@ -13,7 +12,10 @@ import type { Settings } from '../settings/index.ts';
 import { bytesOf, MemoryGauge, maxMemoryBytes, type Reading } from './memory.ts';
 import { spoolFileIn } from './spool-file.ts';
 
-/** More than a broker takes in. The next look comes before this could use up what is left. */
+/**
+ * A rate higher than any broker takes data in. The next check comes before this rate could use up the room that is
+ * left.
+ */
 const FILL_BYTES_PER_MS = 500_000;
 const SHORTEST_INTERVAL_MS = 100;
 const LONGEST_INTERVAL_MS = 2000;
@@ -22,12 +24,15 @@ const DISK_ALARM_INTERVAL_MS = 500;
 type WatchedStore = Pick<Store, 'full' | 'fullChanged'> &
   Partial<Pick<Store, 'congested' | 'relieved' | 'emptyCaches'>>;
 
-/** Neither reading counts what is in staging, since blocking publishers would keep that there. */
+/**
+ * Raises the alarm that blocks publishers while the disk or the memory is short. It checks rarely while both are
+ * ample. Neither reading counts publishes that wait in staging, since the alarm itself keeps them there.
+ */
 export class ResourceAlarm implements Alarm, StagingHost {
   reason: string | undefined = undefined;
-  /** As of the last look. */
+  /** The readings of the last check. */
   readings: { readonly disk?: Reading | undefined; readonly memory?: Reading } = {};
-  /** What publishers are blocked for. The disk may be short although its reading has room. */
+  /** What publishers are blocked for. The disk also counts as short when a write has failed, whatever its reading. */
   isShortOf = { disk: false, memory: false };
   readonly changed = new Signal();
   readonly maxMemoryBytes: number;
@@ -62,7 +67,7 @@ export class ResourceAlarm implements Alarm, StagingHost {
     return disk === undefined ? Number.POSITIVE_INFINITY : disk.roomBytes + disk.limitBytes;
   }
 
-  /** Resolves after the first look. */
+  /** Checks disk and memory now, and schedules the next check. Resolves after this one. */
   async watch(): Promise<void> {
     const disk = await this.readDisk();
     if (this.stopped) return;
@@ -81,7 +86,10 @@ export class ResourceAlarm implements Alarm, StagingHost {
     this.timer?.cancel();
   }
 
-  /** An extra look never puts off the next regular one, which also reads the disk. */
+  /**
+   * Reads the memory and updates the alarm. An extra check never postpones the regular one, which also reads the
+   * disk.
+   */
   private look(disk: Reading | undefined, isExtra = false): void {
     const memory = this.memory.read();
     const wasShort = this.isShortOf.memory;
@@ -100,7 +108,8 @@ export class ResourceAlarm implements Alarm, StagingHost {
     if (reason === this.reason) return;
     this.reason = reason;
     this.report(disk, memory);
-    // Not at once: staging looks in the middle of reading a frame, and listeners publish and close channels.
+    // Deferred, because staging calls this in the middle of reading a frame, and listeners publish and close
+    // channels.
     this.runtime.clock.defer(() => this.changed.emit());
     this.staging.wake();
   }
@@ -144,7 +153,10 @@ export class ResourceAlarm implements Alarm, StagingHost {
   }
 }
 
-/** A memory alarm often lasts only until one large message is on disk, so its end is looked for sooner. */
+/**
+ * The pause until the next check. It is short during a memory alarm, which often lasts only until one large message
+ * is on disk.
+ */
 function intervalMs(disk: Reading | undefined, memory: Reading): number {
   const diskRoomBytes = disk?.roomBytes ?? Number.POSITIVE_INFINITY;
   if (diskRoomBytes < 0) return DISK_ALARM_INTERVAL_MS;

@@ -7,7 +7,10 @@ const LOOK_MS = 30_000;
 /** The rest of the memory limit is for the broker itself and for best-effort traffic. */
 const RESERVABLE_MEMORY = 0.5;
 
-/** Tells the other brokers what this one has for reservations, and again when its free disk has halved or doubled. */
+/**
+ * Announces to the other brokers what this one has for reservations, and again whenever its free disk has halved or
+ * doubled. Returns the function that stops that.
+ */
 export function announceCapacity(
   topology: Topology,
   alarm: ResourceAlarm,

@@ -1,4 +1,7 @@
-/** Shares the process's file descriptors out among the ports, so that no crowd of sockets can take the store's. */
+/**
+ * Divides the process's file descriptors among the ports, so that a flood of connections can't take those that the
+ * store needs.
+ */
 import { readFile } from 'node:fs/promises';
 import type { Log } from '../../runtime/index.ts';
 import type { Settings } from '../settings/index.ts';
@@ -10,16 +13,17 @@ export interface SocketLimits {
   readonly refusals: number;
   readonly http: number;
   readonly tlsHandshakes: number;
-  /** Those that other brokers have dialled. */
+  /** Links that other brokers have dialled. */
   readonly links: number;
 }
 
 const USUAL: SocketLimits = { amqp: 10_000, refusals: 100, http: 1024, tlsHandshakes: 4096, links: 1280 };
 const LEAST_SOCKETS = 16;
-/** For Node itself, the store's files, and the links and bridges that this broker dials. */
+/** The bounds on what is kept back for Node itself, the store's files, and the connections that this broker dials. */
 const LEAST_KEPT = 128;
 const MOST_KEPT = 512;
 
+/** Gives each kind of socket its usual limit, scaled down alike if there are too few descriptors. */
 export function shareDescriptors(descriptors: number, hasTls: boolean): SocketLimits {
   const usual = hasTls ? USUAL : { ...USUAL, tlsHandshakes: 0 };
   const kept = Math.min(Math.max(descriptors / 8, LEAST_KEPT), MOST_KEPT);
@@ -37,7 +41,10 @@ export function shareDescriptors(descriptors: number, hasTls: boolean): SocketLi
   };
 }
 
-/** Node has raised the soft limit to the hard one by now. Only Linux tells it cheaply. */
+/**
+ * Reads `ulimit -n`, which Node has raised to the hard limit by now. Only Linux tells it cheaply: elsewhere there is
+ * no limit.
+ */
 async function descriptorLimit(): Promise<number> {
   const limits = await readFile('/proc/self/limits', 'latin1').catch(() => '');
   return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);

@@ -1,3 +1,4 @@
+/** Works out a broker's memory limit from its settings, and measures the process against it. */
 import { totalmem } from 'node:os';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
@@ -6,15 +7,20 @@ import type { Amount, Settings } from '../settings/index.ts';
 
 const MIB = 1024 * 1024;
 const LONGEST_COLLECT_INTERVAL_MS = 5000;
-/** After a collection, the broker works for this many times as long before the next. */
+/** After a forced collection, the next one waits this many times as long as it took. */
 const PAUSE_PER_COLLECTION = 2;
-/** It doesn't wait for that if its use has grown by this share of the limit, and these bytes, since the last. */
+/** The next collection comes at once if the memory in use has grown by this share of the limit plus these bytes. */
 const GROWTH_SHARE = 1 / 16;
 const LEAST_GROWTH_BYTES = 8 * MIB;
-/** With less than this share of what the program itself leaves of the limit in use, the rest is the allocator's, waiting to be used again. */
+/**
+ * Resident memory over the limit is excused while the heap and buffers use less than this share of what the limit
+ * leaves them. The rest is then free memory that the allocator will use again.
+ */
 const EASY_SHARE = 0.75;
+/** Excused memory may grow by this factor before it is judged again. */
 const SLACK = 1.02;
 
+/** A measurement of disk or memory against its limit. */
 export interface Reading {
   readonly bytes: number;
   readonly limitBytes: number;
@@ -22,7 +28,10 @@ export interface Reading {
   readonly roomBytes: number;
 }
 
-/** The machine's, or the control group's if that is less. Without a group, Node says 0 or a huge number. */
+/**
+ * The machine's memory, or the control group's limit if that is less. Without a group, Node reports 0 or a huge
+ * number.
+ */
 export function ramBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
@@ -35,7 +44,10 @@ export function maxMemoryBytes(settings: Pick<Settings, 'max-memory'>): number {
   return bytesOf(settings['max-memory'], ramBytes());
 }
 
-/** The store's cache, and what may wait for its disk. Both are small already, so they shrink later than the windows. */
+/**
+ * Sizes the store's cache and its write backlog. Both are small, so they shrink only at half the limit at which the
+ * windows do.
+ */
 export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
   cacheBytes: number;
   congestionBytes: number;
@@ -55,7 +67,8 @@ export function forceCollection(options?: { type: 'minor' }): void {
 }
 
 function collectGarbage(): void {
-  // The engine keeps the subject of the latest match, which may be the whole payload of an HTTP publish.
+  // V8 keeps the subject of the latest regular expression match alive, and that may be the payload of an HTTP
+  // publish.
   /./.test('.');
   forceCollection();
   // Dead buffers are freed on another thread. The next collection, however small, waits for that.
@@ -63,13 +76,13 @@ function collectGarbage(): void {
 }
 
 /**
- * Resident memory against a limit. It doesn't fall by itself: a blocked broker allocates too little to collect its
- * garbage, the allocator keeps much of what is freed, and blocked publishes stay where they are. Each would keep
- * publishers blocked for ever. So garbage is collected here, and memory that is resident but free, or that holds
- * waiting publishes, is excused for as long as it doesn't grow.
+ * Measures resident memory against a limit, for the alarm. Resident memory doesn't fall by itself: a blocked broker
+ * allocates too little to trigger a collection, the allocator keeps much of what is freed, and blocked publishes stay
+ * where they are. Each of those would block publishers for ever. So the gauge forces collections, and excuses memory
+ * that is resident but free, or that holds waiting publishes, for as long as it doesn't grow.
  */
 export class MemoryGauge {
-  /** The program itself. */
+  /** The memory outside the heap and buffers at the start: Node and the program's code. */
   private readonly fixedBytes: number;
   private excusedBytes = 0;
   private overSinceMs: number | undefined = undefined;
@@ -79,7 +92,7 @@ export class MemoryGauge {
   constructor(
     private readonly clock: Clock,
     private readonly limitBytes: number,
-    /** The memory that only publishing can free. */
+    /** Gives the size of the publishes that wait, which only the end of the alarm can free. */
     private readonly waitingBytes: () => number = () => 0,
   ) {
     const { heapTotal, external } = process.memoryUsage();
@@ -101,7 +114,7 @@ export class MemoryGauge {
     return { bytes, limitBytes, roomBytes };
   }
 
-  /** Whether there would be no cause for an alarm if so much were freed. */
+  /** Whether there would be no cause for an alarm if `bytes` were freed. */
   fitsWithout(bytes: number): boolean {
     return this.bytesInUse() - bytes - this.fixedBytes < (this.limitBytes - this.fixedBytes) * EASY_SHARE;
   }
@@ -112,7 +125,7 @@ export class MemoryGauge {
     return this.fixedBytes + heapUsed + external - this.waitingBytes();
   }
 
-  /** The longer collections have been in vain, the rarer they get, unless there is much new garbage to be had. */
+  /** Backs off the longer collections have failed to help, unless much new garbage has built up. */
   private collectIfDue(): void {
     const startMs = this.clock.now();
     const hasGrown =

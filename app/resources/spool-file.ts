@@ -2,14 +2,17 @@ import { type FileHandle, open, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SpoolFile } from '../../broker/index.ts';
 
-/** Removes its name at once, so that the space comes back however the process ends. */
+/** Opens a file and unlinks it at once, so that its space comes back however the process ends. */
 async function openNameless(path: string): Promise<FileHandle> {
   const handle = await open(path, 'w+', 0o600);
   await rm(path, { force: true }).catch(() => {});
   return handle;
 }
 
-/** The spool file in a data directory. It is open only while it holds something. */
+/**
+ * The file in which the core's staging keeps publishes that don't fit in memory. It is open only while it holds
+ * something.
+ */
 export function spoolFileIn(directory: string): SpoolFile {
   let opened: Promise<FileHandle> | undefined;
   const handle = (): Promise<FileHandle> =>

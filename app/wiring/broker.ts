@@ -1,3 +1,7 @@
+/**
+ * `startBroker`, which `oigy start`, the library and the tests call. It constructs a broker's parts in order, and
+ * registers each with a `Teardown` that stops them in reverse.
+ */
 import { existsSync } from 'node:fs';
 import type { Server } from 'node:http';
 import { join } from 'node:path';
@@ -35,30 +39,31 @@ import { Teardown } from './teardown.ts';
 import { givenCertificates, issuedCertificates } from './tls.ts';
 import { joinMesh } from './topology.ts';
 
+/** A running broker, as the program that started it sees it. */
 export interface Broker {
-  /** Where it listens, with the real port in place of a 0. */
+  /** The addresses at which it listens, with the real port in place of a 0. */
   readonly amqp: Address;
   readonly http: Address;
   readonly amqps: Address | undefined;
   readonly https: Address | undefined;
   readonly listen: readonly Address[];
   readonly mesh: Mesh;
-  /** The size of the messages in all its copies. */
+  /** Returns the size of all messages that it has a copy of. */
   readonly heldBytes: () => number;
   /** The memory above which publishers are blocked. */
   readonly maxMemoryBytes: number;
-  /** The federation key in force. */
+  /** Returns the federation key that is in force. */
   key(this: void): Buffer;
-  /** Resolves if the disk fails. The broker confirms nothing more then, and has closed itself. */
+  /** Resolves if the disk fails. By then the broker has stopped confirming, and has closed itself. */
   readonly failed: Promise<Error>;
-  /** Moves its entities to other brokers, as far as a bounded time allows. */
+  /** Moves its queues and exchanges to other brokers, for at most the setting `hand-over-time`. */
   handOver(): Promise<void>;
-  /** Reads the TLS files again. Bad ones are logged, and leave the old certificate in use. */
+  /** Reads the TLS files again. If they are bad, that is logged and the old certificate stays in use. */
   reloadCertificates(): Promise<void>;
   close(): Promise<void>;
 }
 
-/** What each step of the start needs. */
+/** What the steps of a start share. */
 interface Start {
   readonly settings: Settings;
   readonly runtime: Runtime;
@@ -70,7 +75,7 @@ interface Start {
 
 async function openData({ settings, runtime, teardown }: Start): Promise<Store> {
   const disk = await openRealDisk(join(settings.data, 'store'));
-  // A broker that has an identity and no store may have lost its store.
+  // A broker that has an identity has run before, so a missing store was lost and is not just new.
   const isExpected = existsSync(join(settings.data, 'identity'));
   const store = await openStore({
     runtime,
@@ -86,7 +91,7 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
 async function listenForHttp({ runtime, sockets, teardown }: Start, port: ClientPort): Promise<ApiServer> {
   const api = new ApiServer(runtime, sockets.http);
   const server = api.http;
-  // The ports hand it their sockets. It starts to track those, and to time them out, at this event.
+  // The server never listens itself: the ports pass it their sockets. Node starts its time-outs only at this event.
   server.emit('listening');
   teardown.add(() => server.close().closeAllConnections());
   const open = await port.listen((socket) => server.emit('connection', socket));
@@ -100,7 +105,7 @@ async function listenForHttps(
   certificates: Certificates,
   server: Server,
 ): Promise<void> {
-  // A browser that is asked for a certificate asks its user.
+  // Ask for no client certificate, since a browser would prompt its user for one.
   const open = await port.listen(
     certificates.secure({ asksForCertificate: false }, (socket) => server.emit('connection', socket)),
   );
@@ -156,7 +161,7 @@ function serveApi({ plugins, teardown }: Start, server: ApiServer, given: Omit<P
 async function assemble(start: Start): Promise<Broker> {
   const { settings, runtime, sockets, teardown } = start;
 
-  // Whatever the operator can get wrong comes first, before other brokers hear of this one.
+  // Every step that a bad setting can fail comes first, before other brokers hear of this one.
   const given = await givenCertificates(start);
   const { user: name, password } = settings;
   const login = name === undefined || password === undefined ? undefined : { name, password };
@@ -243,7 +248,7 @@ async function assemble(start: Start): Promise<Broker> {
   };
 }
 
-/** Resolves once clients can connect. If it rejects, nothing is left open. */
+/** Starts a broker, and resolves once clients can connect. If it rejects, nothing is left open. */
 export async function startBroker(
   settings: Settings,
   log: Log,

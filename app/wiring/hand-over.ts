@@ -3,7 +3,10 @@ import type { Topology } from '../../topology/index.ts';
 import type { HandOver } from '../http/api/index.ts';
 import { within } from './teardown.ts';
 
-/** Starts draining and waits, at most so long, for the entities to move. With nobody to take them, does nothing. */
+/**
+ * Marks this broker as draining, and waits up to `withinMs` for its queues and exchanges to move to other brokers. It
+ * does nothing if no broker could take them. Both a stop and `oigy drain` use it.
+ */
 export async function handOver(
   topology: Topology,
   federation: RunningFederation,

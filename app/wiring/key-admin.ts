@@ -6,12 +6,12 @@ import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/index.ts';
 import { saveKeyring } from '../data-directory/index.ts';
 
-/** For routes that led through a broker that is shut out to be replaced. */
+/** The time for the mesh to replace routes that led through a broker that was shut out. */
 const REROUTING_MS = 500;
-/** A busy broker may miss some. */
+/** A busy broker may leave some probes unanswered. */
 const MOST_PROBES = 10;
 
-/** Keeps the keyring on disk, and does what the operator asks of it. */
+/** Carries out invitations and key rotations for the HTTP API, and saves the keyring whenever it changes. */
 export class RunningKeyAdmin implements KeyAdmin {
   private saving: Promise<void> = Promise.resolve();
 
@@ -67,7 +67,7 @@ export class RunningKeyAdmin implements KeyAdmin {
     };
   }
 
-  /** On every link a probe travels behind the ring, so whoever answers one has it. */
+  /** Whether a broker has the new keyring. On every link a probe travels behind the ring, so an answer proves it. */
   private async hasRing(id: BrokerId): Promise<boolean> {
     const { topology, runtime } = this;
     if (id === topology.self.id) return true;

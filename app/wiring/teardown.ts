@@ -1,9 +1,9 @@
 import { type Log, realClock, type Timer } from '../../runtime/index.ts';
 
-/** No part that hangs, on a dead disk say, may keep the others open. */
+/** A part that hangs, for example on a dead disk, must not keep the others open. */
 const STEP_PATIENCE_MS = 10_000;
 
-/** Waits for the work, but no longer than that. Says whether it finished. */
+/** Waits for `work` for at most `patienceMs`, and resolves with whether it finished. */
 export async function within(patienceMs: number, work: unknown): Promise<boolean> {
   let timer: Timer | undefined;
   const late = new Promise<boolean>((resolve) => {
@@ -16,7 +16,7 @@ export async function within(patienceMs: number, work: unknown): Promise<boolean
   }
 }
 
-/** Undoes the steps of a start, the last one first. */
+/** Collects what stops each part of a broker while it starts, and runs those steps in reverse when it closes. */
 export class Teardown {
   private readonly steps: (() => unknown)[] = [];
   private running: Promise<void> | undefined;

@@ -1,3 +1,6 @@
+/**
+ * Gets the certificate for a starting broker's TLS ports: from the user's files, or from the federation's authority.
+ */
 import { type Certificates, loadCertificates } from '../../broker/index.ts';
 import { OwnCertificate, type Sources } from '../authority/index.ts';
 import { issuesItsOwn, refuseHalfTls } from '../network/index.ts';
@@ -8,7 +11,7 @@ interface Start extends Pick<Sources, 'settings' | 'runtime' | 'host'> {
   readonly teardown: Teardown;
 }
 
-/** The user's own certificate, if the settings name one. */
+/** Loads the user's own certificate, if the settings name one. */
 export async function givenCertificates({
   settings,
   runtime,
@@ -23,7 +26,7 @@ export async function givenCertificates({
   return certificates;
 }
 
-/** A certificate from the federation's authority, if a port needs one. */
+/** Has the federation's authority issue a certificate and keep it renewed, if a port needs one. */
 export async function issuedCertificates(
   start: Start,
   authority: Sources['authority'],
@@ -39,7 +42,7 @@ export async function issuedCertificates(
   );
   teardown.add(() => certificates.stop());
   issued.changed.on(() => certificates.renew());
-  // It may have been issued again meanwhile.
+  // The certificate may have been issued again while it was being loaded.
   certificates.renew();
   return certificates;
 }

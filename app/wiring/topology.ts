@@ -1,3 +1,4 @@
+/** The step of a broker's start that joins the mesh: its identity and key, its ports for links, and mDNS. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Store } from '../../broker/index.ts';
 import { isLoopback, type Runtime } from '../../runtime/index.ts';
@@ -37,7 +38,7 @@ interface Joining {
 
 interface Joined {
   readonly topology: KeyedTopology;
-  /** Those of `listen`, each with the port that it got. */
+  /** The addresses of the setting `listen`, each with the port that it got. */
   readonly links: Address[];
 }
 
@@ -75,7 +76,7 @@ async function discover(joining: Joining, transport: Transport, listening: () =>
   follow(joining, serve);
 }
 
-/** Listens for other brokers, starts to look for them, and keeps them told of where this one is. */
+/** Listens for other brokers, starts to look for them, and tells them whenever this one's addresses change. */
 export async function joinMesh(joining: Joining): Promise<Joined> {
   const { settings, runtime, store, host, listeners, teardown } = joining;
   const { name, subnet, zone, landmark, advertise, listen } = settings;

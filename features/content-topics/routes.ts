@@ -4,7 +4,7 @@ import { byFields, type Route, routesFor } from '../../app/http/index.ts';
 import type { BindingDefinition } from '../../broker/index.ts';
 import { type ContentCounts, contentCounts, describeTopic } from './topics.ts';
 
-/** Messages are matched where they are published, so each figure is a sum over the brokers. */
+/** Messages are matched at the broker where they are published, so each figure is a sum over all brokers. */
 function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCounts[]): object {
   const topics = ofExchange.flatMap((counts) => counts.topics[binding.arguments.toString('base64')] ?? []);
   return {

@@ -1,4 +1,4 @@
-// The console's page is bundled for browsers first, and goes into the product as text in a chunk of its own.
+// Bundles the console's page for browsers, and puts it into the product as text, in a chunk of its own.
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { build, transform } from 'esbuild';

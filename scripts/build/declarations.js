@@ -1,4 +1,4 @@
-// The type declarations of the libraries' entries, and of just those files that they refer to.
+// Makes the type declarations of the libraries' entries, and of just those files that they refer to.
 import { spawnSync } from 'node:child_process';
 import { existsSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';

@@ -1,4 +1,4 @@
-// The licences of the packages whose code is in the bundle.
+// Writes THIRD-PARTY-NOTICES.txt: the licences of the packages whose code is in the bundle.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 

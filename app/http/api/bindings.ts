@@ -1,3 +1,4 @@
+/** The routes that list, add and remove bindings. */
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type BindingDefinition, decodeTable } from '../../../broker/index.ts';
@@ -21,7 +22,7 @@ import { asClient, checkVhost, exchangeNamed } from './scope.ts';
 type Ends = Pick<BindingDefinition, 'vhost' | 'source' | 'destinationKind' | 'destination'>;
 type Filter = Partial<Ends>;
 
-/** Tells the bindings between two ends apart in a path: the routing key, and a digest of any arguments. */
+/** Identifies one of the bindings between two ends in a path: its routing key, and a digest of any arguments. */
 function propertiesKey({ routingKey, arguments: table }: BindingDefinition): string {
   const key = encodeURIComponent(routingKey).replaceAll('~', '%7E');
   if (table.length === 0) return key === '' ? '~' : key;
@@ -80,7 +81,7 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
     await asClient(parts, call.user, vhost, (client) => client.bind(binding));
-    // Clients read the new binding's key from here.
+    // RabbitMQ's clients read the new binding's key from the `location` header.
     const made = matching(parts, call, endsOf(vhost, source, destination)).find(
       (each) =>
         each.routingKey === routingKey &&

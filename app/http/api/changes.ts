@@ -1,4 +1,4 @@
-/** Declaring, purging, moving and deleting queues and exchanges. */
+/** The routes that declare, purge, move and delete queues and exchanges. */
 import type { ExchangeRecord, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import { exchangeIn, queueIn, textField } from '../json/index.ts';

@@ -1,4 +1,4 @@
-/** Connections and consumers, on all brokers. One who doesn't monitor sees only its own. */
+/** The routes for the connections and consumers of all brokers. A user who doesn't monitor sees only its own. */
 import type { User } from '../../../broker/index.ts';
 import type { ConnectionRow } from '../../operator/index.ts';
 import { listed, listedRows, withColumns } from './listing.ts';

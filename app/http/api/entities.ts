@@ -1,4 +1,4 @@
-/** Listings of queues and exchanges. */
+/** The routes that list and show queues and exchanges. A queue's counts are fetched from its home. */
 import { type ExchangeListing, type QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';

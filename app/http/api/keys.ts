@@ -1,4 +1,6 @@
-/** Who gets into the federation: invitations, and changes of its key. */
+/**
+ * The routes that decide which brokers get into the federation: invitations, key rotation and shutting a broker out.
+ */
 import * as v from 'valibot';
 import type { Member } from '../../../topology/index.ts';
 import type { Parts } from './parts.ts';

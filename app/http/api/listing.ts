@@ -1,4 +1,7 @@
-/** What RabbitMQ's query strings do to a listing: `name`, `sort`, `sort_reverse`, `page`, `page_size`, `columns`. */
+/**
+ * Filters, sorts and pages a listing by RabbitMQ's query parameters: `name`, `use_regex`, `sort`, `sort_reverse`,
+ * `page`, `page_size` and `columns`.
+ */
 import { nameTest } from '../../../broker/index.ts';
 import { messageOf } from '../../../runtime/index.ts';
 import { HttpError, ok, type Reply } from '../route.ts';
@@ -22,7 +25,7 @@ export function wholeNumberIn(
   throw new HttpError(400, `${name} must be a whole number from ${least} to ${most}`);
 }
 
-/** By a path such as `message_stats.publish_details.rate`. */
+/** Gets a nested field by a path such as `message_stats.publish_details.rate`. */
 function fieldAt(row: unknown, path: readonly string[]): unknown {
   return path.reduce(
     (value, name) => (isObject(value) && Object.hasOwn(value, name) ? value[name] : undefined),
@@ -60,7 +63,7 @@ function nameTestIn(query: URLSearchParams): (name: string) => boolean {
   }
 }
 
-/** Numbers by size, the rest as text, and what is missing first. */
+/** Orders numbers by size and the rest as text. Missing values come first. */
 function compare(a: unknown, b: unknown): number {
   if (a === undefined || a === null || b === undefined || b === null)
     return Number(a !== undefined && a !== null) - Number(b !== undefined && b !== null);
@@ -71,10 +74,13 @@ function compare(a: unknown, b: unknown): number {
 }
 
 export interface Listing<Item> {
-  /** In their usual order. */
+  /** The items in their default order. */
   readonly items: readonly Item[];
   readonly nameOf: (item: Item) => string;
-  /** Called for one page only, unless the rows decide the order. */
+  /**
+   * Makes the rows, which may be costly. It is called for one page only, unless the listing is sorted by a field of
+   * the rows.
+   */
   readonly rowsOf: (items: readonly Item[]) => readonly object[] | Promise<readonly object[]>;
 }
 

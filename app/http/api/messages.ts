@@ -1,4 +1,4 @@
-/** Publishing a message, and looking at or taking a queue's messages. */
+/** The routes that publish a message, and that look at or take a queue's messages. */
 import { isUtf8 } from 'node:buffer';
 import * as v from 'valibot';
 import {
@@ -22,7 +22,7 @@ const CONFIRM_PATIENCE_MS = 30_000;
 const MEMORY_PATIENCE_MS = 3000;
 const MEMORY_POLL_MS = 50;
 const MOST_MESSAGES = 1000;
-/** The largest message in base64, and its properties. */
+/** Enough for the largest message in base64, with its properties. */
 const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
 const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
 
@@ -54,7 +54,10 @@ async function refuseDuringAlarm({ runtime, alarm }: Parts): Promise<void> {
   }
 }
 
-/** An alarm refuses the request before its body is read. One that begins later is waited for, but not for ever. */
+/**
+ * Opens the staging account for a publish. A standing alarm refuses the request before its body is read. One that
+ * begins later is waited for, up to a time limit.
+ */
 async function stage(parts: Parts): Promise<StagingAccount> {
   await refuseDuringAlarm(parts);
   const account = new StagingAccount(parts.alarm.staging);
@@ -62,14 +65,14 @@ async function stage(parts: Parts): Promise<StagingAccount> {
   return account;
 }
 
-/** Resolves with whether a queue took it, once it is confirmed. */
+/** Publishes a message and waits for its confirm. Resolves with false if it reached no queue. */
 async function publish(parts: Parts, client: Client, message: Message): Promise<boolean> {
   let settled = (_stored: boolean | undefined, _cause?: string): void => {};
   const outcome = new Promise<[stored: boolean | undefined, cause: string | undefined]>((resolve) => {
     settled = (stored, cause) => resolve([stored, cause]);
   });
   const timer = parts.runtime.clock.after(CONFIRM_PATIENCE_MS, () => {
-    // If it still waits for room in a stuck queue, its next try throws.
+    // If the publish still waits for room in a stuck queue, this makes its next attempt throw.
     client.abandon();
     settled(undefined);
   });
@@ -106,7 +109,7 @@ function messageRow(sample: Sample, alwaysBase64: boolean): object {
   };
 }
 
-/** Nothing is settled unless all went well. */
+/** Takes up to `count` messages, for the caller to settle. After an error, all of them go back to the queue. */
 async function take(client: Client, queue: string, count: number, samples: Samples): Promise<Delivery[]> {
   const deliveries: Delivery[] = [];
   try {

@@ -1,4 +1,7 @@
-/** This broker's own figures for Prometheus. Each broker is scraped, and sums over them are the federation's. */
+/**
+ * Answers `/metrics` with this broker's own figures, for Prometheus. Each broker is scraped, and sums over them give
+ * the federation's. It is loaded at the first scrape.
+ */
 import { Counter, Gauge, Registry } from 'prom-client';
 import { isHiddenQueue } from '../../../broker/index.ts';
 import { queuesAtRisk } from '../../operator/index.ts';
@@ -94,7 +97,7 @@ function federationMetrics(parts: Parts): Metrics {
   };
 }
 
-/** Only the longest get series of their own, and none that has a made-up name. */
+/** Only the `most` longest queues get series of their own. Exclusive and server-named queues get none. */
 function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
   const homed = Array.from(federation.catalog.queues.all()).flatMap((record) => {
     const { key, definition, placement } = record;
@@ -160,7 +163,8 @@ export async function scrape(
     if (series[0] === undefined) continue;
     const options = { name, help, labelNames: Object.keys(series[0][0]), registers: [registry] };
     const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options);
-    // A consumer tag is unique only on its channel, so labels may repeat. Counts add up then, but latencies don't.
+    // Labels may repeat, as a consumer tag is unique only on its channel. Counters then add up, and gauges take the
+    // highest.
     if (metric instanceof Counter) for (const [labels, value] of series) metric.inc(labels, value);
     else for (const [labels, value] of highestOfEach(series)) metric.set(labels, value);
   }

@@ -1,4 +1,4 @@
-/** The federation at a glance, and the checks that RabbitMQ's tools and probes call. */
+/** The routes for the federation's totals, and for the health checks that RabbitMQ's tools and probes call. */
 import type { User } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import { sumOfStats } from '../../operator/index.ts';
@@ -9,7 +9,7 @@ import { ok, type Reply, type Route, routesFor } from '../route.ts';
 import { checkVhost } from './scope.ts';
 
 const CLUSTER_NAME = 'oigy';
-/** Tools ask for it to learn which routes and queue types they may use. */
+/** The version that oigy claims. Tools read it to learn which routes and queue types they may use. */
 const RABBITMQ_VERSION = '4.2.0';
 /** RabbitMQ's names for the optional features that oigy has too. */
 const FEATURE_FLAGS = ['implicit_default_bindings', 'quorum_queue', 'user_limits', 'virtual_host_metadata'];
@@ -19,7 +19,9 @@ function sum<Name extends string>(rows: readonly Readonly<Record<Name, number>>[
   return rows.reduce((total, row) => total + row[name], 0);
 }
 
-/** Brokers keep totals of everything. A user who may not see everything gets the sums of its own part. */
+/**
+ * A monitor gets the sums of the brokers' totals. Any other user gets the sums over its own queues and connections.
+ */
 async function totalsFor(
   { core, operator }: Parts,
   user: User,

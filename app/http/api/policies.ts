@@ -1,3 +1,4 @@
+/** The routes for policies and operator policies. */
 import type { Policy, PolicyKind } from '../../../broker/index.ts';
 import { policyIn, tableToJson } from '../json/index.ts';
 import type { Parts } from './parts.ts';

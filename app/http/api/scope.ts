@@ -1,9 +1,12 @@
-/** The vhosts, queues and exchanges that a path names, as far as its user may know of them. */
+/**
+ * Looks up the vhost, queue or exchange that a path names. One that the user may not know of is a 404, like one that
+ * doesn't exist.
+ */
 import type { Client, ExchangeListing, QueueRecord, User } from '../../../broker/index.ts';
 import type { Parts } from './parts.ts';
 import { type Call, found, type Handler, type Reply, type RouteTable } from '../route.ts';
 
-/** The default exchange has no name, so paths call it this. */
+/** The default exchange has the empty name, so paths call it `amq.default`. */
 export function exchangeNamed(segment: string): string {
   return segment === 'amq.default' ? '' : segment;
 }
@@ -45,7 +48,7 @@ export function exchangeAt(parts: Parts, user: User, vhost: string, segment: str
   return found(parts.core.management.exchange(user, vhost, exchangeNamed(segment)), `exchange ${segment}`);
 }
 
-/** Changes go the way that an AMQP client's do, under the same permissions. */
+/** Runs `act` with a client of the core, so that a change has the same checks and permissions as one over AMQP. */
 export async function asClient<Result>(
   parts: Parts,
   user: User,
@@ -61,7 +64,10 @@ export async function asClient<Result>(
   }
 }
 
-/** For what may wait long. `atHangUp` names the client's method that ends the wait. */
+/**
+ * As `asClient`, for a request that may wait long. `atHangUp` names the client's method that ends the wait if the
+ * caller hangs up.
+ */
 export function asWaitingClient<Result>(
   parts: Parts,
   { user, socket }: Call,

@@ -1,4 +1,4 @@
-/** The federation as a graph, for the console's map. */
+/** The route `/api/topology`, which gives the federation as a graph for the console's map. */
 import { succession } from '../../../landmark/index.ts';
 import type { Watch } from '../../../recovery/index.ts';
 import type { Clock } from '../../../runtime/index.ts';
@@ -14,7 +14,10 @@ interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
 
 const hundredths = (value: number): number => Math.round(value * 100) / 100;
 
-/** Between reachable brokers a link that only one end names is just opening or closing, and is left out. */
+/**
+ * Pairs up the links that each broker announces. One that only one end names, between reachable brokers, is just
+ * opening or closing and is left out.
+ */
 function linksIn(topology: Topology): LinkRow[] {
   const announced = new Map(topology.members().map(({ id }) => [id, topology.linksOf(id)]));
   return [...announced].flatMap(([from, links]) =>
@@ -30,7 +33,7 @@ function linksIn(topology: Topology): LinkRow[] {
   );
 }
 
-/** Numbers the groups that links hold together, this broker's first. */
+/** Numbers the connected groups of brokers. The group that this broker reaches is 0. */
 function islandsIn(topology: Topology, links: readonly LinkRow[]): Map<BrokerId, number> {
   const ids = topology.members().map(({ id }) => id);
   const islands = new Map(ids.filter((id) => topology.reachable(id)).map((id) => [id, 0]));
@@ -51,7 +54,7 @@ function islandsIn(topology: Topology, links: readonly LinkRow[]): Map<BrokerId,
   return islands;
 }
 
-/** The broker that has the role now, in each subnet where a broker relies on one. */
+/** Finds the acting landmark of each subnet in which some broker relies on one. */
 function landmarksIn(topology: Topology, watches: ReadonlyMap<BrokerId, Watch>): Set<BrokerId | undefined> {
   const reliant = topology.members().filter(({ id }) => watches.get(id)?.mode === 'landmark');
   const subnets = new Set(reliant.map(({ subnet }) => subnet));
@@ -105,7 +108,7 @@ async function viewOf(
   return { self: topology.self.id, brokers, links, recoveries };
 }
 
-/** Notes from now on when brokers are lost, and returns the way to look. */
+/** Starts to record when brokers are lost, and returns the function that builds the view. */
 export function startCharting(sources: Sources): () => Promise<TopologyView> {
   const { clock, topology } = sources;
   const lostAtMs = new Map<BrokerId, number>();

@@ -1,4 +1,7 @@
-/** Queues, exchanges, users, vhosts and policies as JSON gives them, in a request or in a definitions file. */
+/**
+ * Reads queues, exchanges, users, vhosts, permissions and policies from JSON, for both requests and definitions
+ * files.
+ */
 import * as v from 'valibot';
 import {
   type ExchangeDeclaration,
@@ -14,7 +17,10 @@ import { argumentsFromJson } from './tables.ts';
 import { type Body, HttpError } from '../route.ts';
 import { fieldsIn, text } from './fields.ts';
 
-/** By the length of the salted hash. Old exports name no algorithm, also for the MD5 of RabbitMQ 3.5 and before. */
+/**
+ * The hashing algorithm by the length of a salted hash. Old exports name none, not even for the MD5 of RabbitMQ 3.5
+ * and before.
+ */
 const UNNAMED_HASHING: Readonly<Record<number, string>> = { 20: 'md5', 68: 'sha512' };
 
 /** RabbitMQ's own pages send booleans as text. */

@@ -1,4 +1,4 @@
-/** Messages as RabbitMQ's API writes them in JSON. */
+/** Reads a message from the JSON of a publish in RabbitMQ's API, and writes a message's properties as JSON. */
 import * as v from 'valibot';
 import {
   decodeProperties,
@@ -14,7 +14,7 @@ import { type Call, HttpError } from '../route.ts';
 import { fieldsIn, text } from './fields.ts';
 
 const LONGEST_TEXT_BYTES = 255;
-/** What fits in the frame that a 0-9-1 consumer gets them in. */
+/** The most that fits in the one frame in which a 0-9-1 consumer gets the properties. */
 const LARGEST_PROPERTIES_BYTES = 128 * 1024 - 20;
 const LONGEST_EXPIRATION_MS = 315_360_000_000;
 const BASE64 = /^[\w+/\s-]*(=\s*){0,2}$/;

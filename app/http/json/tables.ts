@@ -1,4 +1,4 @@
-/** Field tables as JSON, and back. */
+/** Converts AMQP field tables, such as arguments and headers, to JSON and back. */
 import { decodeTable, type Field, type Table } from '../../../broker/index.ts';
 import { spellingOf } from '../exact-numbers.ts';
 import { HttpError } from '../route.ts';

@@ -1,25 +1,31 @@
-/** Which connections the server takes, and which requests leave it as WebSockets. */
 import { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { type Clock, PendingConnections } from '../../../runtime/index.ts';
 import { HttpError } from '../route.ts';
 
-/** Node stops reading a client only once answers pile up, which those that take their time never do. */
+/**
+ * Node stops reading a client only once answers pile up. Slow routes give none, so their requests need a limit of
+ * their own.
+ */
 const MOST_PIPELINED = 128;
 
-/** Written by hand and at once, as there is no descriptor to spare for waiting until the request has come. */
+/** Writes a 503 without reading the request, as there is no descriptor to spare for waiting until it has come. */
 function turnAway(socket: Socket, reason: string): void {
   const body = `${JSON.stringify({ error: 'unavailable', reason })}\n`;
   const headers = `content-type: application/json\r\ncontent-length: ${body.length}\r\nconnection: close`;
   socket.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`, () => socket.destroy());
 }
 
+/**
+ * Limits the server's connections, in all and for each address. At a limit, an idle connection makes way for the new
+ * one.
+ */
 export class Connections {
   private readonly addresses = new Map<Socket, string>();
   private readonly counts = new Map<string, number>();
-  /** How many answers each is owed. */
+  /** The number of unanswered requests on each connection. */
   private readonly owed = new WeakMap<Socket, number>();
-  /** Those that are owed none. */
+  /** The connections without any unanswered request. */
   private readonly idle: PendingConnections<Socket>;
   /** A failed login holds its connection for a while, so one guesser must not be able to have them all. */
   private readonly mostPerAddress: number;
@@ -50,7 +56,7 @@ export class Connections {
     return this.addresses.has(socket);
   }
 
-  /** The connection keeps its place until the answer is there. */
+  /** Answers a request. Its connection doesn't count as idle meanwhile, so it can't be dropped. */
   async serve<Answer>(socket: Socket, answer: () => Promise<Answer>): Promise<Answer> {
     const owed = this.owed.get(socket) ?? 0;
     if (owed >= MOST_PIPELINED)
@@ -87,8 +93,8 @@ export class Connections {
 }
 
 /**
- * Node gives up a connection whose request has `upgrade` set, whatever the protocol. Some clients offer HTTP/2
- * that way with every request, and must be answered as if they hadn't.
+ * A request that counts as an upgrade only if it asks for a WebSocket. Node takes any upgrade out of HTTP, but some
+ * clients offer HTTP/2 that way with every request, and must be answered as usual.
  */
 export class Request extends IncomingMessage {
   declare private offersUpgrade: boolean;

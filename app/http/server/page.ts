@@ -1,4 +1,4 @@
-/** Serves the console's few files, which are loaded when the first is asked for. They need no login. */
+/** Serves the console's few files. They need no login, and are loaded when the first one is asked for. */
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { gzipSync } from 'node:zlib';
@@ -48,7 +48,10 @@ async function load(): Promise<Map<string, File>> {
 
 const nameAt = (path: string): string => path.slice(1) || 'index.html';
 
-/** Browsers ask for favicon.ico by themselves, and must not be asked for a password in return. */
+/**
+ * Browsers request favicon.ico by themselves. It counts as a page path so that they get a 404, and no password
+ * prompt.
+ */
 export function isPagePath(path: string): boolean {
   return Object.hasOwn(TYPES, nameAt(path)) || path === '/favicon.ico';
 }

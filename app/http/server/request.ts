@@ -1,4 +1,4 @@
-/** What the server reads from a request, and what it refuses to. */
+/** Reads a request's credentials, origin and JSON body, and refuses what is too large or malformed. */
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
 import * as v from 'valibot';
@@ -24,8 +24,8 @@ export function credentials(request: IncomingMessage): [name: string, password: 
 }
 
 /**
- * The Host header counts too: a web page that points its own name at 127.0.0.1 also connects from loopback,
- * and knows guest's password.
+ * Says where a request comes from. To count as local it must also name a loopback host, because of DNS rebinding: a
+ * web page that points its own name at 127.0.0.1 connects from loopback too, and knows guest's password.
  */
 export function requesterOf(request: IncomingMessage): Caller {
   const { address, local } = callerOf(request.socket);
@@ -33,14 +33,14 @@ export function requesterOf(request: IncomingMessage): Caller {
   return { address, local: local && isLoopback(host) };
 }
 
-/** A browser says which page made a request, and a page can't forge that. */
+/** Whether another site's page made the request. The browser sets these headers, and a page can't forge them. */
 export function isCrossSite(request: IncomingMessage): boolean {
   const { origin, host, 'sec-fetch-site': site } = request.headers;
   if (site !== undefined) return site !== 'same-origin' && site !== 'none';
   return origin !== undefined && origin.replace(/^https?:\/\//, '') !== host;
 }
 
-/** A browser adds a remembered login to any page's requests. */
+/** Guards against cross-site request forgery: a browser adds a remembered login to any page's requests. */
 export function refuseCrossSite(request: IncomingMessage): void {
   if (isCrossSite(request)) throw new HttpError(403, "another site's page may not change anything here");
 }
@@ -92,7 +92,7 @@ export async function readObject(
   return objectIn(textIn(request, Buffer.concat(chunks.splice(0))), parse);
 }
 
-/** The same by way of staging, which keeps the body on disk while memory has no room for it. */
+/** As `readObject`, but through the core's staging, which keeps the body on disk while memory has no room for it. */
 async function readStagedObject(
   request: IncomingMessage,
   refusalAt: (bytes: number) => HttpError | undefined,
@@ -103,14 +103,15 @@ async function readStagedObject(
   const body = account.begin(Math.min(Number(request.headers['content-length'] ?? 0), mostBytes), mostBytes);
   await readChunks(request, refusalAt, (chunk) => body.append(chunk));
   if (body.length > 0) await body.load();
-  // The text, and then the object, take the body's place until the request is answered. Each step leaves as much
-  // garbage as the body is long, which a look at the memory collects if need be.
+  // The text, and then the object, are counted in the body's place until the request is answered. Each step leaves
+  // garbage of the body's size, so each is followed by a check of the memory, which collects it if need be.
   account.count(body.length);
   const object = stagedObjectIn(request, body, account, parse);
   account.staging.look(body.length);
   return object;
 }
 
+/** A function of its own, so that the text is garbage once it returns. */
 function stagedObjectIn(
   request: IncomingMessage,
   body: StagedBody,
@@ -132,7 +133,7 @@ function refuseHalfPairs(name: string, value: unknown): unknown {
 function textIn(request: IncomingMessage, body: Buffer | StagedBody): string {
   const bytes = Buffer.isBuffer(body) ? body : body.take();
   if (bytes.length === 0) return '{}';
-  // An HTML form can't send this type.
+  // Requiring this type keeps out HTML forms, which can't send it.
   if (!/^application\/json\b/i.test(request.headers['content-type'] ?? ''))
     throw new HttpError(415, 'send the body with content-type: application/json');
   if (!isUtf8(bytes)) throw new HttpError(400, 'the body is not valid UTF-8');
@@ -151,7 +152,7 @@ function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): 
   return body;
 }
 
-/** Lets a few requests at a time have a body beyond the usual limit. */
+/** Reads requests' bodies, and lets only a few at a time be larger than the usual limit. */
 export class LargeBodies {
   private readonly holders = new Set<IncomingMessage>();
 

@@ -1,3 +1,7 @@
+/**
+ * Takes an HTTP request from its socket to its answer: it authenticates the user, finds the route, checks who may
+ * call it, and turns errors into statuses. WebSockets go on to the AMQP listener.
+ */
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import {
   BrokerError,
@@ -21,7 +25,7 @@ import { type Call, findRoute, HttpError, ok, type Reply, type Route } from '../
 import { namesSession, Sessions } from './sessions.ts';
 
 const TIMEOUTS = { headersTimeout: 10_000, requestTimeout: 30_000, connectionsCheckingInterval: 5000 };
-/** Longer than any route takes to answer. */
+/** How long a connection may be silent. It is longer than any route takes to answer. */
 const IDLE_PATIENCE_MS = 90_000;
 
 const HEADERS = {
@@ -30,6 +34,7 @@ const HEADERS = {
   'content-security-policy': "default-src 'none'; frame-ancestors 'none'",
 };
 
+/** What the server needs of a broker that has started. */
 export interface Api {
   readonly core: RunningCore;
   readonly health: () => object;
@@ -98,7 +103,10 @@ function send(response: ServerResponse, { status, body, raw, headers }: Reply): 
   response.writeHead(status, { ...HEADERS, ...type, ...headers }).end(raw ?? json);
 }
 
-/** Any page may connect, and log in with a password that it was given. Only guest's is known to them all. */
+/**
+ * Passes a WebSocket to the AMQP listener. Any site's page may connect with a password that it was given. Every site
+ * knows guest's, so such a page doesn't count as local.
+ */
 async function upgrade(api: Api | undefined, request: IncomingMessage, head: Buffer): Promise<void> {
   const { socket } = request;
   socket.on('error', () => {});

@@ -1,6 +1,7 @@
 /**
- * The console's logins. A session has two halves. Browsers send a cookie to every port of a host, so the cookie
- * alone is worth nothing: the page keeps the other half, where only its own origin can read it.
+ * The console's logins. A session's secret has two halves: a cookie, and a token that the page sends in a header.
+ * Browsers send a cookie to every port of a host, so it must be worthless alone. Only the page's origin can read the
+ * token.
  */
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
@@ -12,7 +13,7 @@ import { HttpError, ok, type Reply } from '../route.ts';
 const IDLE_MS = 3600 * 1000;
 const LIFE_MS = 12 * 3600 * 1000;
 const MOST_SESSIONS = 1024;
-/** So that one user can't push out everybody else's. */
+/** This keeps one user from pushing out everybody else's sessions. */
 const MOST_SESSIONS_PER_USER = 16;
 const HALF_BYTES = 24;
 
@@ -43,7 +44,7 @@ function setCookie(request: IncomingMessage, value: string, lifeMs: number): Rec
   return { 'set-cookie': `${cookieName(request)}=${value}; ${attributes}` };
 }
 
-/** A digest, so that the time that a look-up takes says nothing about the secrets. */
+/** Sessions are kept by a digest of both halves, so that the time of a look-up says nothing about the secrets. */
 function keyOf(cookie: string, token: string): string {
   return createHash('sha256').update(`${cookie} ${token}`).digest('base64');
 }
@@ -58,9 +59,12 @@ export function namesSession(request: IncomingMessage): boolean {
   return request.headers[SESSION_HEADER] !== undefined;
 }
 
-/** No refusal from here has a `www-authenticate`, which would make the browser ask for a password itself. */
+/**
+ * The open sessions of a broker, or of the demo. Its refusals have no `www-authenticate`, which would make the
+ * browser prompt for a password.
+ */
 export class Sessions<Who> {
-  /** The oldest first. */
+  /** The sessions by `keyOf`, the oldest first. */
   private readonly open = new Map<string, Session<Who>>();
 
   constructor(
@@ -68,7 +72,7 @@ export class Sessions<Who> {
     private readonly logins: Logins<Who>,
   ) {}
 
-  /** Throws unless the request belongs to a session that still holds. */
+  /** Returns the user of the request's session. Throws a 401 if it has none, or if that has ended. */
   whoIs(request: IncomingMessage): Who {
     refuseCrossSite(request);
     const key = keyIn(request);

@@ -1,4 +1,7 @@
-/** Imports users, vhosts and permissions. What can't be carried over must not leave a user with more rights. */
+/**
+ * Imports users, vhosts and permissions. An entry that can't be imported must never leave a user with more rights
+ * than the file gives it.
+ */
 import {
   type LimitScope,
   type LimitValues,
@@ -82,7 +85,10 @@ export class AccessImport {
     return undefined;
   }
 
-  /** Leaving one out would allow every routing key, so one that can't be read allows none. */
+  /**
+   * Without its topic permission a user could use every routing key, so one that can't be read is replaced by one
+   * that allows none.
+   */
   async topicPermission(entry: Entry): Promise<'ignored' | undefined> {
     const [vhost, user, exchange] = required(entry, 'vhost', 'user', 'exchange');
     if (user === 'guest' && this.hasDefaultGuest) return 'ignored';
@@ -96,7 +102,7 @@ export class AccessImport {
     }
   }
 
-  /** One by one, so that a limit that oigy doesn't have leaves the others in force. */
+  /** Sets the limits one by one, so that a limit that oigy doesn't have leaves the others in force. */
   async limits(scope: LimitScope, name: string, value: unknown): Promise<void> {
     await Promise.all(
       Object.entries(limitsIn(value)).map(([limit, most]) =>

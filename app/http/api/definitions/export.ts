@@ -1,3 +1,4 @@
+/** Writes the definitions of the federation, or of one vhost. */
 import type {
   ExchangeDefinition,
   Management,
@@ -63,7 +64,10 @@ function access({ core: { management } }: Parts, actor: User): object {
   };
 }
 
-/** Without its description and tags, which wouldn't fit a vhost of another name. */
+/**
+ * The fields that head one vhost's file. Its description and tags are left out, as they wouldn't fit a vhost of
+ * another name.
+ */
 function vhostFields(management: Management, name: string): object {
   const metadata = {
     ...vhostMetadata(management.vhostSettings(name)),
@@ -73,7 +77,7 @@ function vhostFields(management: Management, name: string): object {
   return { original_vhost_name: name, metadata };
 }
 
-/** In a fixed order, so that two exports can be compared. Those of one vhost don't name it in their entries. */
+/** Entries are sorted, so that two exports can be compared. With `only`, the entries don't name their vhost. */
 export function exportDefinitions(
   parts: Parts,
   features: readonly ApiExtension[],

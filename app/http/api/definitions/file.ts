@@ -1,15 +1,15 @@
-/** The shape of a definitions file. One that doesn't have it is refused before anything changes. */
+/** Checks the outline of a definitions file. A file with a bad outline is refused before anything changes. */
 import * as v from 'valibot';
 import { anObject } from '../../../../runtime/shapes/index.ts';
 import { closest } from '../../../settings/index.ts';
 import { fieldsIn, textField } from '../../json/index.ts';
 import { type Body, HttpError } from '../../route.ts';
 
-/** In the order in which they are imported, each with the word for one of its entries. */
+/** The sections in the order of their import, each with the word for one of its entries. */
 export const SECTIONS = {
   users: 'user',
   vhosts: 'vhost',
-  // These come first, since a user with a permission and without them may use any routing key.
+  // Topic permissions come before permissions, since a user who has only the latter may use any routing key.
   topic_permissions: 'topic permission',
   permissions: 'permission',
   policies: 'policy',
@@ -53,7 +53,9 @@ export function sectionsOf(file: Entry): Record<Section, Entry[]> {
   return Object.fromEntries(lists) as Record<Section, Entry[]>;
 }
 
-/** Lists of entries under other names, such as a misspelt section, with what to say of each. */
+/**
+ * Finds lists of entries under unknown names, such as a misspelt section, and gives the reason to report for each.
+ */
 export function unknownSections(file: Entry): [name: string, reason: string][] {
   return Object.entries(file)
     .filter(([name, value]) => !Object.hasOwn(SECTIONS, name) && Array.isArray(value) && value.some(isEntry))

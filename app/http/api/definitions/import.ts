@@ -1,4 +1,7 @@
-/** Adds a file's definitions to those there are. Each entry that can't be carried over is listed, and the rest go on. */
+/**
+ * Adds a file's definitions to the existing ones. Each entry that can't be imported is reported, and the others go
+ * on.
+ */
 import { type Client, type RunningCore, textOf, type User } from '../../../../broker/index.ts';
 import { argumentsFromJson, exchangeIn, queueIn, tableToJson, textField } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
@@ -28,7 +31,7 @@ const FEDERATION_WIDE: readonly Section[] = [
   'topic_permissions',
   'global_parameters',
 ];
-/** These say which RabbitMQ cluster wrote the file, and set nothing. */
+/** Global parameters that only say which RabbitMQ cluster wrote the file. They are ignored without a report. */
 const LABELS: readonly unknown[] = [
   'internal_cluster_id',
   'cluster_name',
@@ -41,7 +44,10 @@ function durableByDefault(entry: Entry): Entry {
   return { ...entry, durable: entry.durable ?? true };
 }
 
-/** JSON has one kind of number, so a binding that came back from an export may differ in its bytes and be the same. */
+/**
+ * A text by which bindings are compared. JSON has one kind of number, so an exported binding may come back with other
+ * bytes, and must not be added twice.
+ */
 function bindingIdentity(entry: object): string {
   return JSON.stringify(entry, (_, value: unknown) =>
     isEntry(value) ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1))) : value,
@@ -162,7 +168,7 @@ class DefinitionsImport {
   }
 }
 
-/** A section's entries in their order. Each round is finished before the next begins. */
+/** Splits a section's entries into rounds, each of which is finished before the next begins. */
 function roundsOf(section: Section, entries: Entry[]): Entry[][] {
   if (section === 'policies' || section === 'parameters') return byPriority(entries);
   if (section !== 'users') return [entries];

@@ -14,7 +14,7 @@ import { policyIn } from '../../json/index.ts';
 import { type Entry, isEntry, refuse, required } from './file.ts';
 import { type ImportReport, leaveOut } from './report.ts';
 
-/** The longest time that a queue takes. */
+/** The longest time that a queue's arguments may give. */
 const TEN_YEARS_MS = 315_360_000_000n;
 
 /** An operator policy is a parameter, whose fields are in its value. */
@@ -22,15 +22,15 @@ function fieldsOf(entry: Entry): Entry {
   return isEntry(entry.value) ? entry.value : entry;
 }
 
-/** Also of an entry that will be refused for giving it as text. */
+/** Also gives the priority of an entry that will be refused for writing it as text. */
 function priorityOf(entry: Entry): number {
   const { priority } = fieldsOf(entry);
   return typeof priority === 'object' ? 0 : Number(priority) || 0;
 }
 
 /**
- * A group for each priority, the highest first. Otherwise a queue would be under a lower policy for a moment, and
- * lose messages to its limits.
+ * Groups entries by priority, the highest first. In any other order a queue could be under a lower policy for a
+ * moment, and lose messages to its limits.
  */
 export function byPriority(entries: readonly Entry[]): Entry[][] {
   const groups = new Map<number, Entry[]>();
@@ -42,7 +42,7 @@ export function byPriority(entries: readonly Entry[]): Entry[][] {
   return [...groups].sort(([a], [b]) => b - a).map(([, group]) => group);
 }
 
-/** RabbitMQ takes any time in a policy, and users write a huge one for "never". */
+/** Caps a policy's times. RabbitMQ takes any time there, and users write a huge one for "never". */
 function withinLongestTime(definition: Table): Table {
   const capped = new Map(definition);
   for (const key of ['message-ttl', 'expires']) {
@@ -54,7 +54,10 @@ function withinLongestTime(definition: Table): Table {
 }
 
 export class PolicyImport {
-  /** By vhost, the highest policy that was refused. Any queue might be one that it would have shielded. */
+  /**
+   * The highest refused policy of each vhost. Lower ones are refused too, since they might reach queues that it would
+   * have shielded.
+   */
   private readonly refused = new Map<string, { readonly name: string; readonly priority: number }>();
 
   constructor(
@@ -64,7 +67,7 @@ export class PolicyImport {
     private readonly kind: PolicyKind,
   ) {}
 
-  /** Finish each group of `byPriority` before the next. */
+  /** The caller must finish each group of `byPriority` before it starts the next. */
   async policy(entry: Entry): Promise<void> {
     const [vhost, name, priority] = [...required(entry, 'vhost', 'name'), priorityOf(entry)];
     const above = this.refused.get(vhost);

@@ -1,3 +1,6 @@
+/**
+ * The answer to an import of definitions: how many entries were imported, and why each of the others was left out.
+ */
 import { BrokerError } from '../../../../broker/index.ts';
 import { HttpError } from '../../route.ts';
 import type { Entry, Section } from './file.ts';
@@ -27,7 +30,7 @@ export function leaveOut(report: ImportReport, kind: string, entry: Entry, reaso
   report.left_out.push({ kind, vhost, name: nameOf(entry), reason });
 }
 
-/** Why an entry was refused. Any other error is thrown again. */
+/** Returns the reason for which an entry was refused. An error that is no refusal is thrown again. */
 export function reasonOf(error: unknown): string {
   if (error instanceof BrokerError || error instanceof HttpError) return error.message;
   throw error;
