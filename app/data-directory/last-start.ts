@@ -4,7 +4,7 @@
  */
 import type { Store } from '../../broker/index.ts';
 import { silentLog } from '../../runtime/index.ts';
-import { idOf, type Memory, recall } from '../../topology/index.ts';
+import { idOf, type PeerStore, loadMembers } from '../../topology/index.ts';
 import type { Settings } from '../settings/index.ts';
 
 const MEMBERS_KEY = 'topology';
@@ -15,7 +15,7 @@ export type LastStart = Partial<
 >;
 
 /** The place in the store where the topology keeps its list of members. */
-export function memoryIn({ meta }: Store): Memory {
+export function memoryIn({ meta }: Store): PeerStore {
   return { load: () => meta.get(MEMBERS_KEY), save: (bytes) => meta.putNow(MEMBERS_KEY, bytes) };
 }
 
@@ -28,7 +28,7 @@ export function recordStart({ meta }: Store, { recovery, proposers }: Settings):
 
 export async function settingsOfLastStart(store: Store, identity: Buffer | undefined): Promise<LastStart> {
   const id = identity && (await idOf(identity).catch(() => undefined));
-  const self = recall(memoryIn(store), silentLog).find(({ member }) => member.id === id)?.member;
+  const self = loadMembers(memoryIn(store), silentLog).find(({ member }) => member.id === id)?.member;
   return {
     ...(self && { name: self.name, subnet: self.subnet, zone: self.zone, landmark: self.landmark }),
     ...(JSON.parse(store.meta.get(RECOVERY_KEY)?.toString() ?? '{}') as LastStart),

@@ -104,7 +104,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
     profile: { name, subnet, zone, landmark, ...told },
     key,
     join: settings.join.map(formatAddress),
-    memory: memoryIn(store),
+    peerStore: memoryIn(store),
   });
   let members = topology.members();
   const tell = (): void => {
