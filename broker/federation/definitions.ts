@@ -61,11 +61,6 @@ export const isQueue = (record: AnyRecord): record is QueueRecord => 'owner' in 
 export const isMovable = (record: AnyRecord): boolean =>
   !isQueue(record) || record.definition.owner === undefined;
 
-/** A queue whose name starts so keeps an exchange's retained messages. They go with it, and are never salvaged. */
-export const RETENTION_PREFIX = 'amq.retained.';
-
-export const isRetentionQueue = (name: string): boolean => name.startsWith(RETENTION_PREFIX);
-
 /** What a queue's arguments and policy mean for the federation. They are read anew when a policy may have changed. */
 export interface QueueSettings {
   /** How many brokers keep its persistent messages. */

@@ -7,11 +7,9 @@ export {
   type BindingDefinition,
   type ExchangeDefinition,
   type ExchangeRecord,
-  isRetentionQueue,
   type QueueDefinition,
   type QueueRecord,
   type QueueSettings,
-  RETENTION_PREFIX,
 } from './definitions.ts';
 export { type Apart, tagOf } from './flow/index.ts';
 export { Tally } from './home/index.ts';

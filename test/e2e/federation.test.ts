@@ -1,17 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import amqplib from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import { declareDurableQueue, Ledger, startConsumer, startPublisher, waitFor } from '../../bench/index.ts';
+import { channelTo } from '../support/clients.ts';
 import { startCluster } from '../support/program.ts';
 
 const EXACTLY_ONCE = { lost: 0, duplicates: 0, reordered: 0, corrupt: 0 };
-
-async function channelOn(broker) {
-  const connection = await amqplib.connect(broker.amqpUrl, { noDelay: true });
-  connection.on('error', () => {});
-  onTestFinished(() => connection.close().catch(() => {}));
-  return connection.createConfirmChannel();
-}
 
 async function publishConfirmed(broker, queue, ledger, count) {
   const publisher = await startPublisher(broker.amqpUrl, queue, ledger);
@@ -75,7 +68,7 @@ test('a binding made on one broker routes the very next publish on another', asy
   });
   // Slow links make the binding lose any race that bind-ok doesn't wait for.
   for (const [from, to] of ['ab', 'bc', 'ac']) cluster.network.shape(from, to, { delayMs: 10 });
-  const channels = await Promise.all(cluster.brokers.map(channelOn));
+  const channels = await Promise.all(cluster.brokers.map(({ amqpUrl }) => channelTo(amqpUrl)));
   await channels[0].assertExchange('alerts', 'topic');
   await channels[1].assertQueue('inbox');
   const keys = Array.from({ length: 12 }, (_, index) => `area.${index}`);
@@ -133,7 +126,7 @@ test('a broker with the wrong key gets no link and sees no data, and its log say
   for (const broker of [member, stranger])
     expect(await broker.get('/api/nodes')).toMatchObject([{ name: broker.name }]);
   expect(await stranger.get('/api/queues')).toEqual([]);
-  const channel = await channelOn(stranger);
+  const channel = await channelTo(stranger.amqpUrl);
   channel.on('error', () => {});
   await expect(channel.get('private')).rejects.toThrow(/NOT_FOUND/);
 });

@@ -2,7 +2,7 @@ import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Needs } from '../parts.ts';
-import { isRetentionQueue, type QueueRecord } from '../definitions.ts';
+import type { QueueRecord } from '../definitions.ts';
 import type { QueueProxies, QueueProxy } from '../proxy/index.ts';
 import { walk } from '../holder/index.ts';
 
@@ -34,10 +34,7 @@ export class Salvage {
     const deletionMarker = this.parts.catalog.deletionMarker(this.copy.key);
     if (deletionMarker !== undefined) this.copy.settle(deletionMarker);
     const { name } = this.parts.catalog.nameOf(this.copy.key);
-    if (
-      !(this.parts.rules.isDisposable?.(name) ?? isRetentionQueue(name)) &&
-      this.copy.persistentIds().size > 0
-    ) {
+    if (!this.parts.rules.isDisposable?.(name) && this.copy.persistentIds().size > 0) {
       this.timer ??= this.parts.scheduler.after(MARKER_WAIT_MS, () => void this.start());
       return;
     }

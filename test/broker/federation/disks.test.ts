@@ -160,8 +160,8 @@ test('each holder writes under twice the payload, and an old unacked message pin
   const [home] = s.brokers;
   await s.declare(home, jobs);
   await s.confirmed(home, jobs, 1);
-  const door = s.proxy(home, 'jobs');
-  expect(await s.finish(door.get())).toBeDefined();
+  const proxy = s.proxy(home, 'jobs');
+  expect(await s.finish(proxy.get())).toBeDefined();
   s.consume(home, 'jobs');
   for (let sent = 0; sent < 3000; sent++) {
     s.send(home, jobs, 1, true, 1024);

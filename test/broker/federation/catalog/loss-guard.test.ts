@@ -1,9 +1,9 @@
 /** A broker that has lost part of its store starts before the healthy ones, and is used while it is alone. */
 import { describe, expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { declare, type QueueKind } from '../../../bench/sim/queues.ts';
-import { silentLog } from '../../../runtime/index.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { declare, type QueueKind } from '../../../../bench/sim/queues.ts';
+import { silentLog } from '../../../../runtime/index.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 const { jobs, churn } = QUEUES;
 const FIRST = 'journal-0000000001';

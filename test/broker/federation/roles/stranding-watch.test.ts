@@ -1,7 +1,7 @@
 /** Whether the federation knows that a queue's messages are only on brokers out of reach. */
 import { expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 const { jobs } = QUEUES;
 

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Backlog } from '../../../broker/federation/home/backlog.ts';
-import { TaskScheduler } from '../../../broker/federation/scheduler.ts';
-import { IdSet } from '../../../broker/model/index.ts';
+import { Backlog } from '../../../../broker/federation/home/backlog.ts';
+import { TaskScheduler } from '../../../../broker/federation/scheduler.ts';
+import { IdSet } from '../../../../broker/model/index.ts';
 
 const step = fc.tuple(fc.constantFrom('publish', 'take', 'take', 'requeue'), fc.nat(3), fc.nat(5));
 

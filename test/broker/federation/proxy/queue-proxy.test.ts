@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import type { Delivery, Queue } from '../../../broker/federation/index.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { Delivery, Queue } from '../../../../broker/federation/index.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 type Stage = Awaited<ReturnType<typeof stage>>;
 const NO_ARGUMENTS = Buffer.alloc(0);
@@ -45,16 +45,16 @@ test('a body that goes to ten queues crosses the link once, and is stored once o
 test('a publisher is stopped when its window is full, and goes on when the queue confirms', async () => {
   const s = await stage({ brokers: 2 });
   await s.declare(s.brokers[0], QUEUES.fleeting);
-  const door = s.proxy(s.brokers[1], 'fleeting');
+  const proxy = s.proxy(s.brokers[1], 'fleeting');
   let sent = 1;
   while (
     sent < 100_000 &&
-    door.publish(s.audit.publish(s.brokers[1].run!, QUEUES.fleeting, false).message, undefined)
+    proxy.publish(s.audit.publish(s.brokers[1].run!, QUEUES.fleeting, false).message, undefined)
   )
     sent++;
   expect(sent).toBeLessThan(20_000);
-  await s.finish(new Promise<void>((resolve) => door.whenRoom(resolve)));
-  expect(await s.finish(door.status())).toMatchObject({ ready: sent });
+  await s.finish(new Promise<void>((resolve) => proxy.whenRoom(resolve)));
+  expect(await s.finish(proxy.status())).toMatchObject({ ready: sent });
 });
 
 test('deliveries that a consumer has no credit for after all go to another, unflagged', async () => {

@@ -1,7 +1,7 @@
 /** What a broker remembers of things that are gone must not grow with the faults that it has seen. */
 import { expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 type Stage = Awaited<ReturnType<typeof stage>>;
 
@@ -81,13 +81,13 @@ test('the gaps that lost transient messages leave among the settled ids are forg
   const s = await stage({ brokers: 3 });
   const [origin, other] = s.brokers;
   await s.declare(other, QUEUES.jobs);
-  const door = s.proxy(origin, 'jobs');
+  const proxy = s.proxy(origin, 'jobs');
   for (let loss = 0; loss < 6; loss++) {
     other.run!.federation.inspector.takeOver(s.record(other, 'jobs')!);
     await s.merged();
     await s.confirmed(origin, QUEUES.jobs, 1);
     await s.confirmed(origin, QUEUES.jobs, 1, false);
-    const { delivery } = (await s.finish(door.get()))!;
+    const { delivery } = (await s.finish(proxy.get()))!;
     s.audit.deliver(delivery).acked = true;
     delivery.ack();
     await s.wait(500);

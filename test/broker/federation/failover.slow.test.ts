@@ -45,7 +45,7 @@ describe.for(['proposer', 'landmark'] as const)('in %s mode', (mode) => {
   });
 });
 
-test('what a consumer has in hand is not given to another by the new home, and its ack still counts', async () => {
+test('what a consumer has not acknowledged is not given to another by the new home, and its ack still counts', async () => {
   const s = await stage({ brokers: 4 });
   const [home, , first, second] = s.brokers;
   await s.declare(home, queue);

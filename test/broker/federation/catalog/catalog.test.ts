@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { declare } from '../../../bench/sim/queues.ts';
-import { type Entry, entryCodec, mergeEntries } from '../../../broker/federation/catalog/entry.ts';
-import { gossipCodec } from '../../../broker/federation/catalog/peer.ts';
-import { schema } from '../../../runtime/index.ts';
-import { Service } from '../../../topology/index.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { declare } from '../../../../bench/sim/queues.ts';
+import { type Entry, entryCodec, mergeEntries } from '../../../../broker/federation/catalog/entry.ts';
+import { gossipCodec } from '../../../../broker/federation/catalog/peer.ts';
+import { schema } from '../../../../runtime/index.ts';
+import { Service } from '../../../../topology/index.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 const small = fc.integer({ min: 0, max: 2 });
 const broker = fc.constantFrom('a', 'b');
@@ -60,7 +60,7 @@ test.each([
   ['a definition that is cut short', { key: 'q["/","cut"]', value: Buffer.of(9) }],
   ["another queue's definition", { key: 'q["/","other"]' }],
   ['a key that is no JSON', { key: 'v["users' }],
-  ['a grave without ids', { key: 'g["q"]', value: Buffer.of(9) }],
+  ['a deletion marker without ids', { key: 'g["q"]', value: Buffer.of(9) }],
   [
     'an epoch that cannot be raised',
     { placement: { epoch: 2 ** 53 - 1, home: 'b1', revision: 0, holders: ['b1'] } },

@@ -1,10 +1,10 @@
 /** A cut delays what is published for a connected subscriber, and doesn't drop it. In the simulator. */
 import { describe, expect, test, vi } from 'vitest';
-import type { QueueKind } from '../../../bench/sim/queues.ts';
-import { EXCLUSIVE, QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { QueueKind } from '../../../../bench/sim/queues.ts';
+import { EXCLUSIVE, QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 // A day of pings would take minutes to simulate.
-vi.mock('../../../broker/federation/timing.ts', async (original) => ({
+vi.mock('../../../../broker/federation/timing.ts', async (original) => ({
   ...(await original()),
   MAY_BE_ALIVE_MS: 200_000,
 }));

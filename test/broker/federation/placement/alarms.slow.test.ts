@@ -1,8 +1,8 @@
 /** Brokers that are short of disk or memory, in the simulator. An alarm must end, and must stay with its broker. */
 import { describe, expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import type { QueueKind } from '../../../bench/sim/queues.ts';
-import { EXCLUSIVE, QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import type { QueueKind } from '../../../../bench/sim/queues.ts';
+import { EXCLUSIVE, QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 type Stage = Awaited<ReturnType<typeof stage>>;
 const MB = 1e6;

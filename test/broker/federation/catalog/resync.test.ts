@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { declare } from '../../../bench/sim/queues.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { declare } from '../../../../bench/sim/queues.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
 
 type Stage = Awaited<ReturnType<typeof stage>>;
 

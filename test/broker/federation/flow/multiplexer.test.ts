@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Multiplexer } from '../../../broker/federation/flow/multiplexer.ts';
-import { DecodeError, Writer } from '../../../runtime/index.ts';
+import { Multiplexer } from '../../../../broker/federation/flow/multiplexer.ts';
+import { DecodeError, Writer } from '../../../../runtime/index.ts';
 
 test("a peer can't use up the numbers of a wire's flows", () => {
   const wire = new Multiplexer(
