@@ -3,7 +3,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openSpace } from '../../features/spaces/client/index.ts';
-import { connectToSpace } from '../../bench/index.ts';
+import { connectToSpace } from '../../features/spaces/bench/caller.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, ROOT, startCluster } from '../support/program.ts';
 

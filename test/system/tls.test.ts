@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { Lan } from '../../bench/cluster/lan.ts';
+import { Lan } from '../support/lan.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { launch, PROGRAM, ROOT } from '../support/program.ts';
 import { outputOf, PYTHON } from './clients/support.ts';

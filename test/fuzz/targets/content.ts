@@ -1,6 +1,7 @@
 /** Expressions, and the bodies that they are asked about. What compiles is also run. */
 import { compileJsonPath, parseJson } from '../../../broker/query/jsonpath/index.ts';
-import { BodyError, WorkBudget, ExpressionError, OverBudget } from '../../../broker/query/limits.ts';
+import { ExpressionError } from '../../../broker/query/index.ts';
+import { BodyError, OverBudget, WorkBudget } from '../../../broker/query/limits.ts';
 import { compileXPath, parseXml } from '../../../broker/query/xpath/index.ts';
 import { parseSelector, SelectorError } from '../../../broker/query/selector/index.ts';
 import { mutateBytes, pick, textMutator } from '../mutate.ts';

@@ -11,7 +11,7 @@ import { DeadlineQueue } from '../../../features/realtime/subscriptions/index.ts
 import { messageCodec as reservationCodec } from '../../../features/realtime/reservations/messages.ts';
 import { messageCodec as recoveryCodec } from '../../../recovery/messages.ts';
 import { DecodeError, Reader, schema, silentLog, Writer } from '../../../runtime/index.ts';
-import { Channel } from '../../../topology/link/channel.ts';
+import { LinkChannel } from '../../../topology/link/channel.ts';
 import { Unframer, writeFrame } from '../../../topology/framing.ts';
 import { Service } from '../../../topology/index.ts';
 import { linkFrame, linkList, packet, standing } from '../../../topology/wire.ts';
@@ -61,9 +61,9 @@ function install(world: World, tap: Tap) {
       topology.setCapacity(ROOMY);
     });
   }
-  const unframers = new WeakMap<Channel, Unframer>();
+  const unframers = new WeakMap<LinkChannel, Unframer>();
   const strictHandlers = new WeakSet<object>();
-  Channel.prototype.onData = function (bytes) {
+  LinkChannel.prototype.onData = function (bytes) {
     const unframer = unframers.get(this) ?? new Unframer(2 ** 20);
     const out = new Writer();
     unframers.set(this, unframer);
@@ -78,7 +78,7 @@ function install(world: World, tap: Tap) {
     onData.call(this, out.take());
   };
 }
-const onData = Object.getOwnPropertyDescriptor(Channel.prototype, 'onData')!.value;
+const onData = Object.getOwnPropertyDescriptor(LinkChannel.prototype, 'onData')!.value;
 
 /** Three brokers declare, publish, consume and reserve, and one is killed and comes back. */
 export async function story(seed: number, tap: Tap) {

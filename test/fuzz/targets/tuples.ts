@@ -3,7 +3,7 @@ import { ok } from 'node:assert';
 import { compileXPath } from '../../../broker/query/xpath/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { parseRequest } from '../../../features/spaces/proxy/request.ts';
-import { bad, MAX_REQUEST_BYTES, SpaceRefusal } from '../../../features/spaces/model/limits.ts';
+import { bad, LIMITS, SpaceRefusal } from '../../../features/spaces/model/limits.ts';
 import { compileTemplate } from '../../../features/spaces/model/template.ts';
 import { isObject, jsonIn, jsonMessage, tupleIn } from '../../../features/spaces/model/tuple.ts';
 import { textMutator } from '../mutate.ts';
@@ -30,7 +30,7 @@ function handle(text: string) {
     Buffer.alloc(2),
     Buffer.from(text),
   );
-  const json = jsonIn(message, MAX_REQUEST_BYTES);
+  const json = jsonIn(message, LIMITS.requestBytes);
   if (!isObject(json)) throw bad('no object');
   const { op, ...body } = json;
   const { matches, writes } = parseRequest(op, body, compileXPath);

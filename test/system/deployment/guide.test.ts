@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { Lan } from '../../../bench/cluster/lan.ts';
+import { Lan } from '../../support/lan.ts';
 import { temporaryDirectory } from '../../support/directory.ts';
 import { launch, ROOT } from '../../support/program.ts';
 import { Box } from './box.ts';
