@@ -9,7 +9,7 @@ import { Property, Sections, values } from '../../../broker/codec/amqp10/index.t
 import { encodeSegment, fitsShortText, queueAddress } from '../../../broker/codec/convert/index.ts';
 import { type Message, MessageFormat } from '../../../broker/model/index.ts';
 import { dial, HEARTBEAT_MS, peerOf } from './dial.ts';
-import type { Attempt } from './attempt.ts';
+import type { BridgeAttempt } from './attempt.ts';
 import type { Source, EndConfig, Offset, Outcome, Target, Peer, Remote, Receive } from './ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, rawMessage } from './assembler.ts';
 
@@ -48,7 +48,7 @@ interface Opened {
 
 async function open(
   remote: Remote,
-  attempt: Attempt,
+  attempt: BridgeAttempt,
   isByMessage: (reason: string) => boolean,
 ): Promise<Opened> {
   const { host, port, username, password, vhost } = loginOf(remote.url);
@@ -139,7 +139,7 @@ function offsetFilter(offset: Offset): object {
 export async function openSource(
   remote: Remote,
   end: EndConfig,
-  attempt: Attempt,
+  attempt: BridgeAttempt,
   take: Receive,
 ): Promise<Source> {
   const { session, socket, peer, hasPartialFrame } = await open(remote, attempt, () => false);
@@ -213,7 +213,7 @@ function lacksBody({ format, body }: Message): boolean {
   return format === MessageFormat.amqp10 && new Sections(body).bodyCode === 0;
 }
 
-export async function openTarget(remote: Remote, end: EndConfig, attempt: Attempt): Promise<Target> {
+export async function openTarget(remote: Remote, end: EndConfig, attempt: BridgeAttempt): Promise<Target> {
   const target = addressOf(end);
   const isBySubject = BY_SUBJECT.test(target);
   const isByMessage = (reason: string): boolean =>

@@ -6,7 +6,7 @@ interface Window {
 }
 
 /** One connection attempt of a bridge, from dialling to the next failure. It owns all that is opened for it. */
-export class Attempt implements Window {
+export class BridgeAttempt implements Window {
   readonly window: number;
   readonly windowBytes: number;
   /** Nothing more is read after a failure. Both ends stay open until `isOver`, to settle the last messages. */
@@ -53,12 +53,12 @@ export class Attempt implements Window {
 /** Runs one job in an attempt of its own, and rejects if that attempt fails. The attempt ends with the job. */
 export async function withAttempt<Result>(
   window: Window,
-  job: (attempt: Attempt) => Promise<Result>,
+  job: (attempt: BridgeAttempt) => Promise<Result>,
 ): Promise<Result> {
-  let attempt: Attempt | undefined;
+  let attempt: BridgeAttempt | undefined;
   try {
     return await new Promise((resolve, reject) => {
-      attempt = new Attempt(window, reject);
+      attempt = new BridgeAttempt(window, reject);
       job(attempt).then(resolve, reject);
     });
   } finally {

@@ -2,7 +2,7 @@
 import { connect, isIP, type Socket } from 'node:net';
 import { connect as connectSecurely } from 'node:tls';
 import { dialOptions, loginOf } from '../../../runtime/index.ts';
-import type { Attempt } from './attempt.ts';
+import type { BridgeAttempt } from './attempt.ts';
 import type { Peer, Remote } from './ends.ts';
 
 export const CONNECT_MS = 10_000;
@@ -13,7 +13,7 @@ const CLOSE_MS = 1000;
 const SILENT_TICKS = 4;
 
 /** Returns a socket that is still connecting. An error or silence fails the attempt, whose end destroys the socket. */
-export function dial({ url, ca }: Remote, attempt: Attempt): Socket {
+export function dial({ url, ca }: Remote, attempt: BridgeAttempt): Socket {
   const { isSecure, host, port } = loginOf(url);
   const dialling = new AbortController();
   const where = { host, port, ...dialOptions(port, dialling.signal) };

@@ -4,7 +4,7 @@ import { BrokerError, type Client, ensureQueue } from '../../../broker/core/inde
 import type { Delivery } from '../../../broker/federation/index.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';
 import { ARRIVAL_HEADER } from '../bridged.ts';
-import type { Attempt } from './attempt.ts';
+import type { BridgeAttempt } from './attempt.ts';
 import { isOwnRouteRefused, type EndConfig, type Outcome, type Target, type Receive } from './ends.ts';
 
 async function findQueue(client: Client, queue: string, end: EndConfig): Promise<void> {
@@ -14,7 +14,7 @@ async function findQueue(client: Client, queue: string, end: EndConfig): Promise
 export async function openLocalSource(
   client: Client,
   end: EndConfig,
-  attempt: Attempt,
+  attempt: BridgeAttempt,
   take: Receive,
 ): Promise<void> {
   const { queue = '', exchange } = end;
@@ -63,7 +63,11 @@ async function publish(
 }
 
 /** This target ignores back-pressure, as the bridge's window bounds what it publishes. Each message gets an outcome. */
-export async function openLocalTarget(client: Client, end: EndConfig, attempt: Attempt): Promise<Target> {
+export async function openLocalTarget(
+  client: Client,
+  end: EndConfig,
+  attempt: BridgeAttempt,
+): Promise<Target> {
   const { queue, exchange } = end;
   if (queue !== undefined) await findQueue(client, queue, end);
   else if (exchange) await client.checkExchange(exchange);

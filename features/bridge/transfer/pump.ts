@@ -2,7 +2,7 @@ import { DecodeError, messageOf, type Runtime, type Timer } from '../../../runti
 import { toAmqp091 } from '../../../broker/codec/convert/index.ts';
 import type { Client } from '../../../broker/core/index.ts';
 import type { Message } from '../../../broker/model/index.ts';
-import { Attempt } from './attempt.ts';
+import { BridgeAttempt } from './attempt.ts';
 import { Forwarder, type ForwarderHost } from './forwarder.ts';
 import { CONNECT_MS } from './dial.ts';
 import type { BridgeConfig, Peer, Received, Source, Target } from './ends.ts';
@@ -34,7 +34,7 @@ interface PumpHost {
 
 /** An attempt, and its parts as they are opened. */
 interface Run {
-  readonly attempt: Attempt;
+  readonly attempt: BridgeAttempt;
   forwarder?: Forwarder;
   sourceEnd?: Source;
 }
@@ -48,7 +48,7 @@ export class Pump {
   private urlIndex = 0;
   /** How many URLs have failed in a row since the last pause. */
   private deadUrls = 0;
-  private attempt: Attempt | undefined;
+  private attempt: BridgeAttempt | undefined;
   private timer: Timer | undefined;
   private retryMs = FIRST_RETRY_MS;
   /** How many attempts in a row were sent a message by the remote broker, and forwarded none. */
@@ -77,7 +77,7 @@ export class Pump {
 
   private begin(): void {
     const { window, direction, remote } = this.config;
-    const attempt: Attempt = new Attempt(
+    const attempt: BridgeAttempt = new BridgeAttempt(
       { window, windowBytes: WINDOW_BYTES * (this.host.windowShare ?? 1) },
       (error, byMessage) => void this.failed(run, error, byMessage),
       () => this.resume(attempt),
@@ -134,7 +134,7 @@ export class Pump {
     return forwarder;
   }
 
-  private forwarderHost(attempt: Attempt, targetEnd: Target): ForwarderHost {
+  private forwarderHost(attempt: BridgeAttempt, targetEnd: Target): ForwarderHost {
     const { host, config } = this;
     const { direction, source, target } = config;
     let remoteSite: Site | undefined;
@@ -238,7 +238,7 @@ export class Pump {
     return delayMs;
   }
 
-  private resume({ blockedBy }: Attempt): void {
+  private resume({ blockedBy }: BridgeAttempt): void {
     this.setState(blockedBy === undefined ? 'running' : 'waiting', blockedBy);
   }
 

@@ -1,6 +1,6 @@
 /** Tracks the position in a RabbitMQ stream, which keeps its messages and doesn't remember what a consumer has read. */
 import { type Clock, sleep } from '../../../runtime/index.ts';
-import { withAttempt, type Attempt } from './attempt.ts';
+import { withAttempt, type BridgeAttempt } from './attempt.ts';
 import type { Source, Offset, Receive, Received } from './ends.ts';
 
 const LEAST_QUIET_MS = 1000;
@@ -12,7 +12,7 @@ export interface OffsetStore {
 }
 
 /** Opens a connection to the source. */
-export type Reader = (offset: Offset, attempt: Attempt, take: Receive) => Promise<Source>;
+export type Reader = (offset: Offset, attempt: BridgeAttempt, take: Receive) => Promise<Source>;
 
 /** Reads a remote source for one attempt. If it is a stream, the oldest unsettled offset is saved as it advances. */
 export class SourceReader {
@@ -24,7 +24,7 @@ export class SourceReader {
   constructor(
     private readonly clock: Clock,
     private readonly store: OffsetStore | undefined,
-    private readonly attempt: Attempt,
+    private readonly attempt: BridgeAttempt,
     private readonly read: Reader,
   ) {}
 

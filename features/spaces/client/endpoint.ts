@@ -39,7 +39,7 @@ function loginIn({ username, password }: URL): string {
 }
 
 /** An HTTP client for one space at one broker. It turns every failure into a `SpaceError`. */
-export class SpaceEndpoint {
+export class HttpEndpoint {
   /** Whether any request may have reached the broker. If none has, the URL is probably wrong. */
   wasReached = false;
   private readonly url: URL;

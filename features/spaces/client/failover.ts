@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Answer, SpaceEndpoint } from './endpoint.ts';
+import { type Answer, HttpEndpoint } from './endpoint.ts';
 import { SpaceError, type SpaceOptions } from './types.ts';
 
 const DEFAULT_URL = 'http://127.0.0.1:15672';
@@ -16,7 +16,7 @@ export interface Call {
   readonly untilMs?: number | undefined;
   readonly signal?: AbortSignal | undefined;
   /** Pins the call to one broker. A transaction needs this, since only the broker that began it knows it. */
-  readonly only?: SpaceEndpoint | undefined;
+  readonly only?: HttpEndpoint | undefined;
   /** Lets the call run after `close`, to undo a take that `close` has cut short. */
   readonly outlastsClose?: boolean | undefined;
 }
@@ -36,23 +36,23 @@ function refuseLossy(this: unknown, _key: string, value: unknown): unknown {
 /** Sends each call to the broker that answered last, and fails over to the next. Every call is safe to repeat. */
 export class FailoverClient {
   isClosed = false;
-  private readonly endpoints: readonly SpaceEndpoint[];
+  private readonly endpoints: readonly HttpEndpoint[];
   private readonly retryMs: number;
   private current = 0;
 
   constructor(space: string, options: SpaceOptions) {
     const { url = DEFAULT_URL, retryMs = DEFAULT_RETRY_MS } = options;
-    this.endpoints = [url].flat().map((each) => new SpaceEndpoint(each, space, options));
+    this.endpoints = [url].flat().map((each) => new HttpEndpoint(each, space, options));
     if (this.endpoints.length === 0) throw new SpaceError('bad_request', 'url names no broker');
     this.retryMs = retryMs;
   }
 
-  async call(call: Call): Promise<{ answer: Answer; from: SpaceEndpoint }> {
+  async call(call: Call): Promise<{ answer: Answer; from: HttpEndpoint }> {
     const { op, body, untilMs, signal, only, outlastsClose } = call;
     let giveUpMs: number | undefined;
     for (let failures = 1; ; failures++) {
       if (this.isClosed && !outlastsClose) throw new SpaceError('unavailable', 'this client has been closed');
-      const from = only ?? (this.endpoints[this.current] as SpaceEndpoint);
+      const from = only ?? (this.endpoints[this.current] as HttpEndpoint);
       const leftMs = Math.ceil((untilMs ?? 0) - performance.now());
       const waitMs = leftMs > 0 ? Math.min(leftMs, MAX_WAIT_MS) : undefined;
       const json = JSON.stringify({ ...body, waitMs }, refuseLossy);

@@ -12,7 +12,7 @@ import { textOf } from '../../../../broker/core/index.ts';
 import { MAX_BODY_BYTES } from '../../../../broker/model/index.ts';
 import { encodeTable, type Field, type Table } from '../../../../broker/codec/amqp091/index.ts';
 import { dial, HEARTBEAT_MS, peerOf } from '../dial.ts';
-import type { Attempt } from '../attempt.ts';
+import type { BridgeAttempt } from '../attempt.ts';
 import type { EndConfig, Peer, Remote } from '../ends.ts';
 import { RemoteChannel, CloseError, FrameOutput, NOT_FOUND } from './channel.ts';
 
@@ -49,7 +49,7 @@ export class RemoteConnection {
 
   constructor(
     private readonly remote: Remote,
-    private readonly attempt: Attempt,
+    private readonly attempt: BridgeAttempt,
   ) {
     this.socket = dial(remote, attempt).on('data', (chunk: Buffer) => this.receive(chunk));
     this.input.maxFrameBytes = MAX_FRAME_BYTES;

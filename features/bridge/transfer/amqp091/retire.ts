@@ -1,13 +1,13 @@
 /** Cleans up the queue that a bridge declared on the remote broker, once the bridge is deleted or reads another. */
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
-import { type Attempt, withAttempt } from '../attempt.ts';
+import { type BridgeAttempt, withAttempt } from '../attempt.ts';
 import type { BridgeConfig, EndConfig, Remote } from '../ends.ts';
 import { RemoteConnection } from './connection.ts';
 import { changeBindings } from './source.ts';
 
 const IF_UNUSED_AND_EMPTY = 3;
 
-async function retire(remote: Remote, end: EndConfig, attempt: Attempt): Promise<number> {
+async function retire(remote: Remote, end: EndConfig, attempt: BridgeAttempt): Promise<number> {
   const { queue = '', exchange = '', routingKeys, formerBindings = [] } = end;
   const connection = new RemoteConnection(remote, attempt);
   await connection.open();

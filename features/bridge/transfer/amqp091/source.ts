@@ -5,7 +5,7 @@ import { textField } from '../../../../broker/codec/convert/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
 import { encodeTable, PropertyScan, type Table, WireReader } from '../../../../broker/codec/amqp091/index.ts';
 import { HEARTBEAT_MS } from '../dial.ts';
-import type { Attempt } from '../attempt.ts';
+import type { BridgeAttempt } from '../attempt.ts';
 import type { Source, EndConfig, Offset, Remote, Receive } from '../ends.ts';
 import { MessageAssembler, MAX_PROPERTY_BYTES, NO_BODY, OFFSET_HEADER, rawMessage } from '../assembler.ts';
 import { type RemoteChannel, CloseError, PRECONDITION_FAILED } from './channel.ts';
@@ -95,7 +95,7 @@ export function changeBindings(channel: RemoteChannel, end: EndConfig): void {
 export async function openSource(
   remote: Remote,
   end: EndConfig,
-  attempt: Attempt,
+  attempt: BridgeAttempt,
   take: Receive,
 ): Promise<Source> {
   const { queue = '', offset = 'next' } = end;

@@ -1,7 +1,7 @@
 /** Publishes to a queue or exchange of the remote broker over AMQP 0-9-1, with confirms. */
 import { encode, Method } from '../../../../broker/protocols/amqp091/index.ts';
 import { encodeTable, type WireReader } from '../../../../broker/codec/amqp091/index.ts';
-import type { Attempt } from '../attempt.ts';
+import type { BridgeAttempt } from '../attempt.ts';
 import { isOwnRouteRefused, type EndConfig, type Outcome, type Target, type Remote } from '../ends.ts';
 import { ACCESS_REFUSED, type CloseError, NOT_FOUND, PRECONDITION_FAILED } from './channel.ts';
 import { RemoteConnection } from './connection.ts';
@@ -10,7 +10,7 @@ import { RouteProbe } from './route-probe.ts';
 /** AMQP 0-9-1 doesn't announce a broker's limit on a body's size. No broker's is assumed to be lower than this. */
 const SAFE_BODY_BYTES = 256;
 
-export async function openTarget(remote: Remote, end: EndConfig, attempt: Attempt): Promise<Target> {
+export async function openTarget(remote: Remote, end: EndConfig, attempt: BridgeAttempt): Promise<Target> {
   const { queue, exchange } = end;
   const connection = new RemoteConnection(remote, attempt);
   const peer = await connection.open();

@@ -1,7 +1,7 @@
 /** What must hold for a bridge whether the other broker is oigy or RabbitMQ. */
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { openSource } from '../../../../features/bridge/transfer/amqp091/index.ts';
-import { Attempt } from '../../../../features/bridge/transfer/attempt.ts';
+import { BridgeAttempt } from '../../../../features/bridge/transfer/attempt.ts';
 import { decodeProperties } from '../../../../broker/codec/amqp091/index.ts';
 import { channelTo } from '../../../support/clients.ts';
 import { apiOf, fill, numbered } from '../../../support/api.ts';
@@ -13,7 +13,7 @@ const typed = (type: string, value: unknown) => ({ '!': type, value });
 /** The headers of a queue's next message, with their types, which amqplib doesn't tell. */
 function typedHeadersIn(broker, queue: string) {
   return new Promise((resolve, reject) => {
-    const attempt = new Attempt({ window: 1, windowBytes: Infinity }, reject);
+    const attempt = new BridgeAttempt({ window: 1, windowBytes: Infinity }, reject);
     onTestFinished(() => attempt.end());
     const take = ({ message }) => resolve(Object.fromEntries(decodeProperties(message.properties).headers));
     openSource(
