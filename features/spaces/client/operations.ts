@@ -18,6 +18,7 @@ export type TakeGuard = <Found>(
 export function operationsOn(send: Send, guard: TakeGuard = (_body, take) => take()): Tuples {
   const change = (op: string, body: object): Promise<Answer> =>
     send({ op, body: { ...body, requestId: randomUUID() } });
+  const write = (body: object): Promise<void> => change('write', body).then(() => {});
 
   async function find<Found>(op: string, body: object, field: string, options?: WaitOptions): Promise<Found> {
     const { waitMs = 0, signal } = options ?? {};
@@ -36,8 +37,8 @@ export function operationsOn(send: Send, guard: TakeGuard = (_body, take) => tak
   }
 
   return {
-    write: async (tuple, options) => void (await change('write', { tuple, ttlMs: options?.ttlMs })),
-    writeAll: async (tuples, options) => void (await change('write', { tuples, ttlMs: options?.ttlMs })),
+    write: (tuple, options) => write({ tuple, ttlMs: options?.ttlMs }),
+    writeAll: (tuples, options) => write({ tuples, ttlMs: options?.ttlMs }),
     read: (template, options) => find('read', { template }, 'tuple', options),
     take(template, options) {
       const body = { template, requestId: randomUUID() };

@@ -39,9 +39,11 @@ export class OpenRequests {
   /** Handles an `end` command. Returns the request that must stop waiting, if it is still open. */
   end({ id }: Command, call: Question): OpenRequest | undefined {
     const request = this.byId.get(id);
-    if (request === undefined) return void call.answer(NOTHING);
-    request.waits = false;
-    this.endCalls.set(request, call);
+    if (request === undefined) call.answer(NOTHING);
+    else {
+      request.waits = false;
+      this.endCalls.set(request, call);
+    }
     return request;
   }
 
