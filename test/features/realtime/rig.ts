@@ -131,8 +131,8 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
 
   async function consume(at: SimBroker, name: string) {
     const sink = sinkOf();
-    const door = at.run!.federation.queue(record(at, name));
-    (await finish(door.consume(sink, { exclusive: false, priority: 0 }))).wake();
+    const proxy = at.run!.federation.queue(record(at, name));
+    (await finish(proxy.consume(sink, { exclusive: false, priority: 0 }))).wake();
     return sink.got;
   }
 
@@ -165,3 +165,9 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
     wait: (ms: number) => scheduler.run(ms),
   };
 }
+
+export const THIN = () => ({ bytesPerSecond: 2 * MBIT });
+export const ALERT = hard(200, 20, { deadlineMs: 50, from: ['b0'] });
+export const pair = (line = THIN) => rig({ brokers: 2, shape: 'line' }, line);
+/** Takes 46% of a thin link. */
+export const HALF = hard(10_000, 100, { deadlineMs: 200, from: ['b0'] });

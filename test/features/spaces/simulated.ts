@@ -13,7 +13,7 @@ const NAME = 'space';
 
 export async function simulatedSpace(seed: number, brokers = 3) {
   const { compileXPath } = await loadXPath();
-  // So small a cache that a new home reads tuples and notes from its disk.
+  // So small a cache that a new home reads tuples and intents from its disk.
   const world = new World(
     seed,
     { brokers, cacheBytes: 4096 },
@@ -21,7 +21,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
   );
   const { scheduler } = world;
   const faults = new Faults(world, new FaultHistory(world));
-  const doors = new Map();
+  const gateways = new Map();
   for (const broker of world.brokers) {
     broker.started.on((run) => {
       const runtime = {
@@ -32,7 +32,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
       run.federation.useRules({
         extension: async () => (queue) => new SpaceHome(queue, runtime, compileXPath),
       });
-      doors.set(run, new SpaceGateway(runtime, run.federation, compileXPath));
+      gateways.set(run, new SpaceGateway(runtime, run.federation, compileXPath));
     });
   }
   await world.form();
@@ -74,7 +74,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
       signal,
     };
     try {
-      return await Promise.race([doors.get(run).perform(access, op, body), lost()]);
+      return await Promise.race([gateways.get(run).perform(access, op, body), lost()]);
     } finally {
       answered = true;
     }

@@ -2,13 +2,12 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { expect, onTestFinished } from 'vitest';
-import { channelTo } from '../../../support/clients.ts';
+import { channelTo, freshName } from '../../../support/clients.ts';
 import { apiOf } from '../../../support/api.ts';
 
 export const PROTOCOLS = ['0-9-1', '1.0'];
 
-let count = 0;
-export const fresh = (word: string) => `${word}-${++count}`;
+export const fresh = (word: string) => `${word}-${freshName()}`;
 
 /** It lasts as long as the test. */
 export async function bridgeAt(broker, body: object) {

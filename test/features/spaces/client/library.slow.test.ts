@@ -1,11 +1,11 @@
 import { EventEmitter, once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { openSpace } from '../../../features/spaces/client/index.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
-import { oigy } from '../../support/program.ts';
-import { freshName } from '../../support/clients.ts';
-import { ANY, INTEGER } from './support.ts';
+import { openSpace } from '../../../../features/spaces/client/index.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { oigy } from '../../../support/program.ts';
+import { freshName } from '../../../support/clients.ts';
+import { ANY, INTEGER } from '../support.ts';
 
 let a;
 let b;

@@ -6,11 +6,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import rhea from 'rhea';
 import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { openTarget } from '../../../features/bridge/transfer/amqp10.ts';
-import { newAuthority, writePems } from '../../broker/protocols/listener/certificates.ts';
-import { channelTo } from '../../support/clients.ts';
-import { apiOf, fill } from '../../support/api.ts';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
+import { openTarget } from '../../../../features/bridge/transfer/amqp10.ts';
+import { newAuthority, writePems } from '../../../broker/protocols/listener/certificates.ts';
+import { channelTo } from '../../../support/clients.ts';
+import { apiOf, fill } from '../../../support/api.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { reader } from '../support/tools.ts';
 
 const [authority, stranger] = await Promise.all([newAuthority(), newAuthority()]);
 let edge: TestBroker;
@@ -32,13 +33,7 @@ async function bridge(name: string, body: object) {
   return { row: () => apiOf(edge).get(path), remove: () => apiOf(edge).delete(path) };
 }
 
-async function bodiesIn(broker: TestBroker, queue: string) {
-  const channel = await channelTo(broker.amqpUrl);
-  await channel.assertQueue(queue);
-  const bodies: string[] = [];
-  await channel.consume(queue, ({ content }) => bodies.push(String(content)), { noAck: true });
-  return () => bodies;
-}
+const bodiesIn = async (broker: TestBroker, queue: string) => (await reader(broker, queue)).bodies;
 
 describe.each(['0-9-1', '1.0'])('over AMQP %s and TLS', (protocol) => {
   const queue = `secure-${protocol}`;

@@ -1,10 +1,10 @@
 /** Bridges between federations: on poor links, to targets that refuse, and in rings and diamonds. */
 import { beforeAll, describe, expect, test } from 'vitest';
-import { channelTo } from '../../support/clients.ts';
-import { apiOf, fill, numbered } from '../../support/api.ts';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { testFaults } from './support/faults.ts';
-import { bridgeAt, fresh, gateTo, reader, subscriber } from './support/tools.ts';
+import { channelTo } from '../../../support/clients.ts';
+import { apiOf, fill, numbered } from '../../../support/api.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { testFaults } from '../support/faults.ts';
+import { bridgeAt, fresh, gateTo, reader, subscriber } from '../support/tools.ts';
 
 let sites: TestBroker[];
 

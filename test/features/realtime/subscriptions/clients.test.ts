@@ -1,9 +1,10 @@
 /** Real clients of both protocols on real brokers. Nothing here depends on how fast the machine is. */
 import { once } from 'node:events';
-import amqp from 'amqplib';
-import rhea from 'rhea';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
+import { startRhea } from '../../../broker/protocols/amqp10/clients.ts';
+import { apiOf } from '../../../support/api.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { connectAmqplib } from '../../../support/clients.ts';
 
 let a: TestBroker;
 let b: TestBroker;
@@ -22,20 +23,14 @@ beforeAll(async () => {
 });
 
 async function connect(url: string) {
-  const connection = await amqp.connect(url);
-  const close = () => connection.close().catch(() => {});
-  onTestFinished(close);
+  const connection = await connectAmqplib(url);
+  const close = () => connection.close();
   const channel = async () => (await connection.createConfirmChannel()).on('error', () => {});
   return { channel, close };
 }
 
-function api(path: string, method = 'GET', body?: object) {
-  const headers = { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' };
-  return fetch(`${a.httpUrl}/api/${path}`, { method, headers, body: body && JSON.stringify(body) });
-}
-
 const listed = async (queue: string) =>
-  (await (await api('subscriptions')).json()).filter((row) => row.queue === queue);
+  (await apiOf(a).get('subscriptions')).filter((row) => row.queue === queue);
 
 async function declare(name: string, args = {}) {
   const channel = await (await connect(a.amqpUrl)).channel();
@@ -58,12 +53,7 @@ async function consume(url: string, queue: string, args = {}, noAck = true) {
 }
 
 async function attach(queue: string, properties: object) {
-  const connection = rhea
-    .create_container()
-    .connect({ host: '127.0.0.1', port: b.amqpPort, username: 'guest', password: 'guest', reconnect: false });
-  connection.on('disconnected', () => {});
-  onTestFinished(() => connection.close());
-  const receiver = connection.open_receiver({ source: `/queues/${queue}`, properties });
+  const receiver = startRhea(b).open_receiver({ source: `/queues/${queue}`, properties });
   const got = [];
   receiver.on('message', ({ message }) => got.push(message)).on('receiver_error', () => {});
   return { receiver, got };
@@ -244,9 +234,9 @@ test('a hard subscriber keeps its prefetch, and what was taken ahead for it goes
 
 test('reserving takes a permission, and ends with it', async () => {
   await declare('guarded');
-  await api('users/sensor', 'PUT', { password: 'secret', tags: [] });
+  await apiOf(a).put('users/sensor', { password: 'secret', tags: [] });
   const permit = (configure: string) =>
-    api('permissions/%2F/sensor', 'PUT', { configure, write: '', read: '.*' });
+    apiOf(a).put('permissions/%2F/sensor', { configure, write: '', read: '.*' });
   const url = b.amqpUrl.replace('guest:guest', 'sensor:secret');
   await permit('');
   await expect(consume(url, 'guarded', HALF)).rejects.toThrow(/403.*configure access to 'oigy.qos'/);

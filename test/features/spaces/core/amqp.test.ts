@@ -1,10 +1,10 @@
 import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
-import { close, declare, get, publish, RawClient } from '../../broker/protocols/amqp091/raw-client.ts';
-import { connectRhea, openReceiver, openSender } from '../../broker/protocols/amqp10/clients.ts';
-import { channelTo, freshName, nextIn } from '../../support/clients.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
-import { ANY, INTEGER, over } from './support.ts';
+import { close, declare, get, publish, RawClient } from '../../../broker/protocols/amqp091/raw-client.ts';
+import { connectRhea, openReceiver, openSender } from '../../../broker/protocols/amqp10/clients.ts';
+import { channelTo, freshName, nextIn } from '../../../support/clients.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { ANY, INTEGER, over } from '../support.ts';
 
 const DIRECT = 'amq.rabbitmq.reply-to';
 const json = (value) => Buffer.from(typeof value === 'string' ? value : JSON.stringify(value));
@@ -158,7 +158,7 @@ test('a space is a queue: publishes write, consumers take, and expired tuples ar
     await client.post('', body, { persistent: true });
   await client.post('', ['brief'], { expiration: 1 });
   expect((await nextIn(client, dead)).content.toString()).toBe('["brief"]');
-  await http.ok('update', { template: ['job', 2], tuple: ['job', 3], requestId: 'leaves a note' });
+  await http.ok('update', { template: ['job', 2], tuple: ['job', 3], requestId: 'leaves an intent' });
 
   const first = await client.get(name);
   expect(await http.all()).toEqual([['job', 3]]);

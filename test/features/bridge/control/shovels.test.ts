@@ -1,13 +1,13 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
-import { newAuthority } from '../../broker/protocols/listener/certificates.ts';
-import { channelTo } from '../../support/clients.ts';
-import { apiOf, fill } from '../../support/api.ts';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { temporaryDirectory } from '../../support/directory.ts';
-import { expectedOf, newUser, runShovel, SHOVEL_CASES, shovelFile } from './support/shovels.ts';
-import { fresh, reader } from './support/tools.ts';
+import { newAuthority } from '../../../broker/protocols/listener/certificates.ts';
+import { channelTo } from '../../../support/clients.ts';
+import { apiOf, fill } from '../../../support/api.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { temporaryDirectory } from '../../../support/directory.ts';
+import { expectedOf, newUser, runShovel, SHOVEL_CASES, shovelFile } from '../support/shovels.ts';
+import { fresh, reader } from '../support/tools.ts';
 
 let here: TestBroker;
 let far: TestBroker;

@@ -2,14 +2,14 @@
 import { once } from 'node:events';
 import rhea from 'rhea';
 import { expect, onTestFinished, test } from 'vitest';
-import { Scheduler } from '../../../bench/sim/scheduler.ts';
-import { Pump } from '../../../features/bridge/transfer/index.ts';
-import { listenForClients } from '../../../broker/protocols/listener/index.ts';
-import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
-import { realRandom, Signal, silentLog } from '../../../runtime/index.ts';
-import { startScriptedBroker } from '../../broker/protocols/amqp091/scripted-broker.ts';
-import { gateTo } from './support/tools.ts';
+import { Scheduler } from '../../../../bench/sim/scheduler.ts';
+import { Pump } from '../../../../features/bridge/transfer/index.ts';
+import { listenForClients } from '../../../../broker/protocols/listener/index.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
+import { encodeProperties } from '../../../../broker/codec/amqp091/index.ts';
+import { realRandom, Signal, silentLog } from '../../../../runtime/index.ts';
+import { startScriptedBroker } from '../../../broker/protocols/amqp091/scripted-broker.ts';
+import { gateTo } from '../support/tools.ts';
 
 function startPump(port: number, protocol: '0-9-1' | '1.0', direction: 'in' | 'out' = 'out') {
   const clock = new Scheduler();

@@ -1,8 +1,8 @@
 /** Random federations and random requests, on virtual time. QOS_SEEDS=200 runs more of them. */
 import { expect, test } from 'vitest';
-import { AdmissionRefusal } from '../../../features/realtime/subscriptions/index.ts';
-import { seededRandom } from '../../../runtime/index.ts';
-import { hard, MBIT, rig } from './rig.ts';
+import { AdmissionRefusal } from '../../../../features/realtime/subscriptions/index.ts';
+import { seededRandom } from '../../../../runtime/index.ts';
+import { hard, MBIT, rig } from '../rig.ts';
 
 const SEEDS = Array.from({ length: Number(process.env.QOS_SEEDS ?? 8) }, (_, index) => index + 1);
 
