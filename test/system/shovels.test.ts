@@ -1,4 +1,4 @@
-/** Has RabbitMQ's own shovel run the cases that test/features/bridge/shovels.test.ts imports into oigy, so both must do the same. */
+/** Has RabbitMQ's own shovel run the cases that test/features/bridge/control/shovels.test.ts imports into oigy, so both must do the same. */
 import { beforeAll, expect, test } from 'vitest';
 import {
   expectedOf,
