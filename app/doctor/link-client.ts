@@ -10,7 +10,12 @@ import {
   SetupError,
   silentLog,
 } from '../../runtime/index.ts';
-import { OwnIdentityError, startLibp2pTransport, type Transport, type Visit } from '../../topology/index.ts';
+import {
+  OwnIdentityError,
+  startLibp2pTransport,
+  type Transport,
+  type Contact,
+} from '../../topology/index.ts';
 import { parseRemoteAddress, USUAL_PORTS } from '../settings/index.ts';
 
 const CONNECT_MS = 5000;
@@ -44,7 +49,7 @@ export class LinkClient {
   }
 
   /** Rejects with an `OwnIdentityError`, or with a `SetupError` that names the step which failed. */
-  async dial<Result>(address: string, act: (at: Visit) => Promise<Result>): Promise<Result> {
+  async dial<Result>(address: string, act: (at: Contact) => Promise<Result>): Promise<Result> {
     (await this.connect(address)).destroy();
     try {
       return await act({ runtime, transport: this.transport, address, patienceMs: ANSWER_MS });

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join as joinPath } from 'node:path';
 import { openRealDisk } from '../../broker/index.ts';
 import { SetupError, silentLog } from '../../runtime/index.ts';
-import { type Admission, alternativeName, knock, newKeyring } from '../../topology/index.ts';
+import { type Admission, alternativeName, requestJoin, newKeyring } from '../../topology/index.ts';
 import { adopting, readOrSetAside } from '../authority/index.ts';
 import { printable, say } from '../cli/output/index.ts';
 import { LinkClient } from '../doctor/index.ts';
@@ -35,7 +35,7 @@ type JoinFlags = Flags & { readonly again?: boolean; readonly start?: boolean };
 async function redeem(client: LinkClient, { secret, addresses }: Token): Promise<Admitted> {
   const refusals: string[] = [];
   const ask = async (address: string): Promise<Admitted> => {
-    const answer = await client.dial(address, (at) => knock(at, secret));
+    const answer = await client.dial(address, (at) => requestJoin(at, secret));
     if (typeof answer !== 'string') return { ...answer, address };
     refusals.push(`${address} ${REFUSALS[answer]}`);
     throw new Error(answer);
