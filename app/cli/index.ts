@@ -2,8 +2,8 @@
 import { Command, CommanderError } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { messageOf } from '../../runtime/index.ts';
+import type { Feature } from '../feature/index.ts';
 import { declareCommands } from './commands/index.ts';
-import type { FeatureCommands } from './declare/index.ts';
 import { complain } from './output/index.ts';
 
 /** Commander's own complaints are reworded to look like all the others. */
@@ -15,7 +15,7 @@ function outputError(text: string): void {
 export async function run(
   words: readonly string[],
   path: string,
-  features: readonly { commands?: FeatureCommands }[],
+  features: readonly Feature[],
 ): Promise<number> {
   const program = new Command('oigy')
     .description(manifest.description)
@@ -23,11 +23,7 @@ export async function run(
     .exitOverride()
     .configureOutput({ outputError });
   try {
-    declareCommands(
-      program,
-      path,
-      features.flatMap(({ commands }) => commands ?? []),
-    );
+    declareCommands(program, path, features);
     await program.parseAsync(words, { from: 'user' });
     return 0;
   } catch (error) {

@@ -1,5 +1,6 @@
 /** What `oigy init`, `invite`, `join`, `ca`, `doctor` and `demo` do. Most only load the folder that does the work. */
 import { isLoopback, SetupError } from '../../../runtime/index.ts';
+import type { Feature } from '../../feature/index.ts';
 import { durationNamed } from '../../settings/index.ts';
 import { flagsOf, type RemoteFlags, settingsOf } from '../declare/index.ts';
 import { durationText, printable, say, show, showTable } from '../output/index.ts';
@@ -42,11 +43,12 @@ async function tokenIn(words: readonly string[]): Promise<string> {
 }
 
 export async function join(
+  features: readonly Feature[],
   words: string[],
   flags: RemoteFlags & { readonly start: boolean },
 ): Promise<number> {
   const settings = await (await import('../../setup/join.ts')).join(await tokenIn(words), flagsOf(flags));
-  return flags.start ? (await import('../start/index.ts')).runBroker(settings) : 0;
+  return flags.start ? (await import('../start/index.ts')).runBroker(settings, features) : 0;
 }
 
 export async function printAuthority(flags: { readonly json?: boolean }): Promise<void> {

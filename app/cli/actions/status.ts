@@ -1,7 +1,8 @@
 /** What `oigy status` and `oigy health` do: they sum up the federation's state, or ask for one broker's. */
+import type { Feature } from '../../feature/index.ts';
 import type { NodeRow, Overview } from '../../http/api/index.ts';
 import type { Reason } from '../../operator/index.ts';
-import type { FeatureCommands, RemoteFlags } from '../declare/index.ts';
+import type { RemoteFlags } from '../declare/index.ts';
 import { AMISS, counted, paint, printable, say, show } from '../output/index.ts';
 import { ask, Refusal, remoteOf } from '../remote/index.ts';
 import { nodeTable } from './views.ts';
@@ -44,7 +45,7 @@ export async function health(flags: RemoteFlags): Promise<void> {
   show(flags, answer, () => say(printable(answer.status)));
 }
 
-export async function status(features: readonly FeatureCommands[], flags: RemoteFlags): Promise<number> {
+export async function status(features: readonly Feature[], flags: RemoteFlags): Promise<number> {
   const remote = await remoteOf(flags);
   const overview = await remote.get<Overview>('/api/overview');
   const nodes = await remote.get<NodeRow[]>('/api/nodes').catch((error: unknown) => {
@@ -53,7 +54,7 @@ export async function status(features: readonly FeatureCommands[], flags: Remote
     throw error;
   });
   const reasons: { kind: string; detail: string }[] = reasonsOf(overview, nodes);
-  for (const commands of features) reasons.push(...((await commands.problems?.(remote)) ?? []));
+  for (const { commands } of features) reasons.push(...((await commands?.problems?.(remote)) ?? []));
   const verdict = reasons.length === 0 ? 'ok' : 'degraded';
   const { node, object_totals, queue_totals, message_stats } = overview;
   show(flags, { status: verdict, reasons, node, nodes, object_totals, queue_totals, message_stats }, () => {

@@ -1,6 +1,7 @@
 /** Declares the built-in commands: their names, flags and help. What they do is in ../actions. */
 import type { Command } from 'commander';
-import { type FeatureCommands, HELP_GROUPS } from '../declare/index.ts';
+import type { Feature } from '../../feature/index.ts';
+import { HELP_GROUPS } from '../declare/index.ts';
 import { declareAccess } from './access.ts';
 import { declareBench } from './bench.ts';
 import { declareEntities } from './entities.ts';
@@ -12,14 +13,14 @@ import { declareStart } from './start.ts';
 import { declareViews } from './views.ts';
 
 /** The order here is that of `oigy --help`. `path` is the program's own file, which some commands start again. */
-export function declareCommands(program: Command, path: string, features: readonly FeatureCommands[]): void {
-  declareStart(program.commandsGroup('Setting up and running:'));
-  declareSetup(program, path);
+export function declareCommands(program: Command, path: string, features: readonly Feature[]): void {
+  declareStart(program.commandsGroup('Setting up and running:'), features);
+  declareSetup(program, path, features);
   declareBench(program, path);
   declareViews(program.commandsGroup(HELP_GROUPS.looking), features);
   declareEntities(program.commandsGroup(HELP_GROUPS.working));
   declareMessages(program);
-  for (const commands of features) commands.declare(program);
+  for (const { commands } of features) commands?.declare(program);
   declareAccess(program.commandsGroup('Managing access:'));
   declareFiles(program.commandsGroup('Saving and loading:'));
   declareMembership(program.commandsGroup('Changing the members:'));

@@ -1,6 +1,7 @@
 /** Declares `oigy init`, `invite`, `join`, `ca`, `doctor` and `demo`. */
 /** `init`, `invite`, `join` and `ca`. */
 import { type Command, Option } from 'commander';
+import type { Feature } from '../../feature/index.ts';
 import { USUAL_FILE, USUAL_PORTS } from '../../settings/index.ts';
 import { setup } from '../actions/index.ts';
 import { examples, remoteCommand, repeatable } from '../declare/index.ts';
@@ -32,7 +33,7 @@ function withSettings(command: Command): Command {
     .option('--config <file>', `the file to write (default: ${USUAL_FILE})`);
 }
 
-export function declareSetup(program: Command, path: string): void {
+export function declareSetup(program: Command, path: string, features: readonly Feature[]): void {
   withSettings(program.command('init'))
     .description(
       'set up the first broker of a federation: its settings, a key, a certificate authority and an administrator',
@@ -65,7 +66,7 @@ export function declareSetup(program: Command, path: string): void {
         'ssh gate oigy invite | oigy join - --no-start',
       ),
     )
-    .action(setup('join'));
+    .action(setup('join', features));
   program
     .command('ca')
     .description("print the federation's certificate authority, for clients and browsers to trust")

@@ -1,5 +1,6 @@
 /** Declares `oigy start`. Its flags are passed on as text, and app/settings reads them. */
 import { type Command, Option } from 'commander';
+import type { Feature } from '../../feature/index.ts';
 import { USUAL_PORTS } from '../../settings/index.ts';
 import { actionsOf, repeatable } from '../declare/index.ts';
 
@@ -15,7 +16,7 @@ Example:
   OIGY_KEY=$(cat a/key) oigy start --name b --data b \\
     --amqp 5673 --listen 7401 --http 15673 --join 127.0.0.1:7400`;
 
-export function declareStart(program: Command): void {
+export function declareStart(program: Command, features: readonly Feature[]): void {
   program
     .command('start')
     .description('run a broker')
@@ -61,5 +62,5 @@ export function declareStart(program: Command): void {
     .option('--hand-over-time <time>', 'how long a stop may spend on moving queues (default: 8s)')
     .option('--log-level <level>', 'debug, info, warn, error or silent (default: info)')
     .addHelpText('after', START_HELP)
-    .action(actionsOf(() => import('../start/index.ts'))('start'));
+    .action(actionsOf(() => import('../start/index.ts'))('start', features));
 }

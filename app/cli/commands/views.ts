@@ -1,9 +1,10 @@
 /** Declares `oigy status`, `health`, `nodes`, `recoveries` and `connections`. */
 import type { Command } from 'commander';
+import type { Feature } from '../../feature/index.ts';
 import { status, views } from '../actions/index.ts';
-import { type FeatureCommands, listCommand, parentCommand, remoteCommand } from '../declare/index.ts';
+import { listCommand, parentCommand, remoteCommand } from '../declare/index.ts';
 
-export function declareViews(program: Command, features: readonly FeatureCommands[]): void {
+export function declareViews(program: Command, features: readonly Feature[]): void {
   remoteCommand(
     program,
     'status',

@@ -3,28 +3,21 @@
  * generation, and would run a full collection every hundred messages, which doubles the work. Nearly all of them die
  * young, so collecting the young generation in time costs far less.
  */
-import { getHeapStatistics, setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
+import { getHeapStatistics } from 'node:v8';
 
 const COLLECT_EVERY_BYTES = 8 * 1024 * 1024;
 const POLL_MS = 2;
 /** The watch ends if buffers grow by less than `COLLECT_EVERY_BYTES` in this time. V8 copes with that rate. */
 const GIVE_UP_MS = 250;
 
-type Collect = (options: { type: 'minor' }) => void;
-
-function collector(): Collect {
-  setFlagsFromString('--expose-gc');
-  return runInNewContext('gc') as Collect;
-}
-
 export class BufferWatch {
   /** Whether buffers are growing fast enough to need forced collections. */
   isBusy = false;
   private timer: NodeJS.Timeout | undefined;
-  private collect: Collect | undefined;
   private leastBytes = 0;
   private pollsLeft = 0;
+
+  constructor(private readonly collectYoung: () => void) {}
 
   /** Starts polling. It is called after each full collection, which buffers may have caused, and stops by itself. */
   begin(): void {
@@ -44,7 +37,7 @@ export class BufferWatch {
     const bytes = getHeapStatistics().external_memory;
     this.leastBytes = Math.min(this.leastBytes, bytes);
     if (bytes - this.leastBytes >= COLLECT_EVERY_BYTES) {
-      (this.collect ??= collector())({ type: 'minor' });
+      this.collectYoung();
       this.collected();
       this.pollsLeft = GIVE_UP_MS / POLL_MS;
       this.isBusy = true;

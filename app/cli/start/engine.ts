@@ -44,10 +44,10 @@ export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
 }
 
 /** Applies `HeapPolicy` after each garbage collection. `heldBytes` gives the size of the broker's messages. */
-export function sizeHeap(heldBytes: () => number, maxMemoryBytes?: number): void {
+export function sizeHeap(collectYoung: () => void, heldBytes: () => number, maxMemoryBytes?: number): void {
   const policy = new HeapPolicy(maxMemoryBytes);
   let flags = '';
-  const buffers = new BufferWatch();
+  const buffers = new BufferWatch(collectYoung);
   const adjust = (): void => {
     const spaces = new Map(getHeapSpaceStatistics().map((space) => [space.space_name, space]));
     const young = spaces.get('new_space');

@@ -2,30 +2,34 @@
  * `oigy start`: makes this process a broker, with its log, its signal handlers and V8's tuning. The broker itself is
  * put together in app/wiring, which programs that embed one use too.
  */
+import type { Feature } from '../../feature/index.ts';
 import { type Settings, formatAddress, misspeltVariables } from '../../settings/index.ts';
 import { settingsOf } from '../declare/index.ts';
 import { complain, interrupted } from '../output/index.ts';
 import { paceOptimiser, prepareEngine, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
 
-export const start = async (flags: object): Promise<number> => runBroker(await settingsOf(flags));
+export const start = async (features: readonly Feature[], flags: object): Promise<number> =>
+  runBroker(await settingsOf(flags), features);
 
 /** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
-export async function runBroker(settings: Settings): Promise<number> {
+export async function runBroker(settings: Settings, features: readonly Feature[]): Promise<number> {
   prepareEngine();
   const log = createLog(settings['log-level']);
   for (const fields of misspeltVariables(process.env))
     log.warn(fields, 'ignored a variable that is no setting, but looks like one');
   const signal = interrupted();
   const { startBroker } = await import('../../wiring/index.ts');
-  const starting = startBroker(settings, log);
+  // This is imported late, like the wiring, because it loads the broker's code, which must follow `prepareEngine`.
+  const { forceCollection } = await import('../../resources/index.ts');
+  const starting = startBroker(settings, log, features);
   const reloadCertificates = async (): Promise<unknown> =>
     (await starting.catch(() => undefined))?.reloadCertificates();
   // The handler is set before the broker has started, since a SIGHUP without a listener would end the process.
   if ((settings['tls-cert'] ?? settings['tls-ca']) !== undefined)
     process.on('SIGHUP', () => void reloadCertificates());
   const broker = await starting;
-  sizeHeap(broker.heldBytes, broker.maxMemoryBytes);
+  sizeHeap(() => forceCollection({ type: 'minor' }), broker.heldBytes, broker.maxMemoryBytes);
   paceOptimiser(broker.mesh);
   const addresses = {
     amqp: formatAddress(broker.amqp),

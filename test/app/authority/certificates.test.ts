@@ -9,7 +9,7 @@ import { hostsOf } from '../../../app/authority/hosts.ts';
 import { OwnCertificate } from '../../../app/authority/index.ts';
 import { perform } from '../../../app/authority/issue.ts';
 import { settingsFromOptions } from '../../../app/settings/index.ts';
-import { realClock, Signal } from '../../../runtime/index.ts';
+import { realClock, Signal, silentLog } from '../../../runtime/index.ts';
 import { newKeyring, rotated } from '../../../topology/keys/keyring.ts';
 import { temporaryDirectory } from '../../support/directory.ts';
 

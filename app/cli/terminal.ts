@@ -1,1 +1,0 @@
-export { complain, failureToSay } from './output/index.ts';
