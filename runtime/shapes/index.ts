@@ -18,6 +18,15 @@ export const anObject = v.custom<Record<string, unknown>>(
   'must be an object',
 );
 
+/** An integer within inclusive bounds. Every way of being wrong gets the same message. */
+export function wholeNumber(
+  least: number,
+  most: number,
+  message = `must be a whole number from ${least} to ${most}`,
+): v.GenericSchema<number> {
+  return v.pipe(v.number(message), v.integer(message), v.minValue(least, message), v.maxValue(most, message));
+}
+
 /** Used where a schema has no message. Unlike valibot's own, it never quotes the value, which may be a secret. */
 function defaultMessage({ expected, received }: v.BaseIssue<unknown>): string {
   if (expected === 'never') return 'is not a known field';

@@ -1,6 +1,6 @@
 import * as v from 'valibot';
 import { expect, test } from 'vitest';
-import { anObject, checkShape } from '../../../runtime/shapes/index.ts';
+import { anObject, checkShape, wholeNumber } from '../../../runtime/shapes/index.ts';
 
 const schema = v.pipe(
   anObject,
@@ -27,3 +27,10 @@ test.each([
   [{ password: 'x', queues: [{ name: 'a' }, {}] }, 'queues.1.name is missing'],
   [{ password: 'x', prot: 1 }, 'prot is not a known field'],
 ])('%j is refused: %s', (value, message) => expect(() => check(value)).toThrow(new RangeError(message)));
+
+test('a whole number has inclusive bounds, and one message for every mistake', () => {
+  const read = (value: unknown) => checkShape(wholeNumber(1, 8), value, 'n', (message) => new Error(message));
+  expect([1, 8].map(read)).toEqual([1, 8]);
+  for (const value of [0, 9, 1.5, '2'])
+    expect(() => read(value)).toThrow('n must be a whole number from 1 to 8');
+});
