@@ -3,6 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll } from 'vitest';
+import type { Feature } from '../../app/feature/index.ts';
 import { loadSettings } from '../../app/settings/index.ts';
 import { startBroker } from '../../app/wiring/broker.ts';
 import { waitFor } from '../../bench/wait.ts';
@@ -35,9 +36,10 @@ function logOf(name: string) {
 
 /**
  * Starts brokers a, b, c… in this process, and resolves once they have federated. They are stopped when
- * the test file ends. `settings` are those of the configuration file. TEST_LOG=1 prints their logs.
+ * the test file ends. `settings` are those of the configuration file, and `features` replace the built-in ones.
+ * TEST_LOG=1 prints their logs.
  */
-export async function startTestBrokers(count: number, settings = {}): Promise<TestBroker[]> {
+export async function startTestBrokers(count: number, settings = {}, features?: Feature[]): Promise<TestBroker[]> {
   const directory = await mkdtemp(join(tmpdir(), 'oigy-test-'));
   cleanUps.push(() => rm(directory, { recursive: true, force: true }));
   const common = { key: randomBytes(32).toString('hex'), amqp: '0', http: '0', listen: '0', ...settings };
@@ -46,7 +48,7 @@ export async function startTestBrokers(count: number, settings = {}): Promise<Te
     const name = String.fromCharCode(97 + index);
     const first = started[0]?.broker.listen[0].port;
     const own = await loadSettings({ ...common, name, data: join(directory, name), join: first }, {});
-    const broker = await startBroker(own, logOf(name));
+    const broker = await startBroker(own, logOf(name), features);
     cleanUps.push(() => broker.close());
     started.push({ name, broker });
   }
