@@ -24,10 +24,7 @@ interface Measurement {
   readonly told: Distance | undefined;
 }
 
-/**
- * The distances between brokers that a landmark plans with. Each direction comes from a ping or a will, whichever is
- * newer.
- */
+/** The distances that a landmark plans with. Each direction comes from a ping or a will, whichever is newer. */
 export class DistanceTable {
   private readonly rows = new Map<BrokerId, Map<BrokerId, Measurement>>();
 

@@ -6,7 +6,7 @@ import { type Recovery, RecoveryAgent, type RecoveryOptions } from '../recovery/
 import { SetupError } from '../runtime/index.ts';
 import { ProposerChoice } from './scope.ts';
 
-export interface ProposerOptions extends RecoveryOptions {
+interface ProposerOptions extends RecoveryOptions {
   /** How many brokers watch this one, which is how many concurrent failures are survived. */
   readonly proposers: number;
 }

@@ -3,7 +3,7 @@ import type { Proposal, Verdict } from './messages.ts';
 import { answerMs, collectingMs } from './timing.ts';
 
 /** What the arbitrator needs to know from the broker that it runs on. */
-export interface ArbitratorView {
+interface ArbitratorView {
   steady(): boolean;
   /** Undefined while the broker is unreachable. */
   roundTripMs(id: BrokerId): number | undefined;

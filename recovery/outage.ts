@@ -5,10 +5,7 @@ import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
 import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS } from './timing.ts';
 
-/**
- * The first back-off after each kind of ending. It is longest after yielding, to let the other broker's plan take
- * effect.
- */
+/** The first back-off after each kind of ending. After yielding, the other broker's plan needs time to show. */
 const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
 
 export type OutageParts = AttemptParts & { readonly backstop: boolean };

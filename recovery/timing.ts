@@ -1,4 +1,6 @@
 /** Recovery's waits and time-outs. Most grow with the round-trip time to the brokers involved. */
+
+/** How long the backstop leaves a needed entity to the failed broker's watchers. Both modes finish well within it. */
 export const BACKSTOP_WAIT_MS = 1500;
 
 /** How long the watchers of a silent arbitrator get, before a proposer without its will steps in. */

@@ -16,9 +16,7 @@ const LOW_PART = 2 ** 28;
 const LARGEST_GUESS_BYTES = 64 * 1024;
 const LARGEST_KEPT_BYTES = 512 * 1024;
 
-/**
- * Encodes integers, texts and bytes into a buffer that grows as needed. Link frames and stored records are built on it.
- */
+/** Encodes integers, texts and bytes into a growing buffer, for link frames and stored records. */
 export class Writer {
   private buffer: Buffer = EMPTY;
   private end = 0;

@@ -79,7 +79,7 @@ function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): P
   });
 }
 
-export interface DialOptions {
+interface DialOptions {
   readonly lookup: LookupFunction;
   readonly autoSelectFamily: true;
   readonly autoSelectFamilyAttemptTimeout: number;

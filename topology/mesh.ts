@@ -35,9 +35,7 @@ export interface Room {
   readonly spareBytes: number;
 }
 
-/**
- * The resources that a broker offers to reservations. Pings can't measure a link's capacity, so the operator states it.
- */
+/** What a broker offers to reservations. Pings can't measure a link's capacity, so the operator states it. */
 export interface Capacity {
   /** For each of its links, each way. 0: not stated. */
   readonly linkBytesPerSecond: number;

@@ -1,7 +1,6 @@
 /** The failure detector's timing: how often links ping, and how long one may be silent before it counts as failed. */
 import type { Pace } from '../runtime/index.ts';
 
-
 /** Pings are nearly all the work of an idle broker. Fewer would lengthen the shortest silence. */
 export const PING_INTERVAL_MS = 200;
 /** The silence allowed on a fast, calm link: a ping interval and room for one TCP retransmission. */

@@ -51,10 +51,7 @@ function onlyIn(a: ReadonlyMap<BrokerId, Route>, b: typeof a): Route[] {
   return [...a.values()].filter(({ id, boot }) => b.get(id)?.boot !== boot);
 }
 
-/**
- * Implements `Topology`: computes routes from the flooded records, reports brokers found and lost, and dispatches
- * packets.
- */
+/** Implements `Topology`: turns flooded records into routes and signals, and passes packets to lanes and probes. */
 class RunningTopology implements KeyedTopology {
   readonly found = new Signal<BrokerId>();
   readonly lost = new Signal<BrokerId>();

@@ -18,10 +18,7 @@ const EARLIEST_MS = Date.UTC(2025, 0, 1);
 const LONGEST_MS = 365 * 24 * 3600 * 1000;
 /** A smaller change of the offset is drift. A larger one means that the clock was set. */
 const STEP_MS = 2000;
-/**
- * A clock that advanced this much while the store was closed really ran. One restored from a file at boot advances
- * less.
- */
+/** A clock that advanced this much really ran while the power was off. One restored from a file advances less. */
 const PROOF_MS = 10 * 60_000;
 const LOOK_MS = 1000;
 const MOST_CORRECTIONS = 32;
@@ -137,9 +134,7 @@ export class Downtime {
     this.save();
   }
 
-  /**
-   * Called when the clock doesn't fit its last offset: the held messages wait for it to be set, unless some already do.
-   */
+  /** The clock doesn't fit its last offset, so the held messages wait for it to be set, unless some already do. */
   private distrust(lastMs: number | undefined, replacesWaiting: boolean): void {
     if (lastMs === undefined) return;
     if (this.waiting === undefined || replacesWaiting)

@@ -3,9 +3,7 @@ import type { BrokerId, Member } from '../../topology/index.ts';
 import type { Entity } from '../entities.ts';
 import type { Will } from '../will/index.ts';
 
-/**
- * After this long, a small island that may be all that is left also takes the entities that it neither holds nor needs.
- */
+/** After this long, a small island that may be all that is left also takes what it neither holds nor needs. */
 export const ISLAND_PATIENCE_MS = 30_000;
 
 /** How a failure looks from the brokers that can still reach each other. */
@@ -36,9 +34,9 @@ export function islandOf(
  * those that it needs. Taking an entity whose home is alive beyond a cut costs a merge later, so a small
  * island, which is more likely the one cut off, holds back.
  */
-export type Claim = 'all' | 'held' | 'needed';
+type Claim = 'all' | 'held' | 'needed';
 
-export interface Circumstances {
+interface Circumstances {
   readonly island: Island;
   readonly backstop: boolean;
   /** The failed broker's end closed the link. A network cut doesn't do that, so the broker has really stopped. */

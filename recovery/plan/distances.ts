@@ -1,7 +1,7 @@
 import type { BrokerId, Distance } from '../../topology/index.ts';
 
 /** Gives the round-trip time from one broker to another, if a known distance vector has it. */
-export type KnownMs = (from: BrokerId, to: BrokerId) => number | undefined;
+type KnownMs = (from: BrokerId, to: BrokerId) => number | undefined;
 
 export type DistanceVector = ReadonlyMap<BrokerId, Distance>;
 

@@ -4,14 +4,14 @@ import { type Demands, type Item, pack } from './packing.ts';
 import { score } from './scoring.ts';
 
 /** A broker that may take entities: reachable, and not draining. */
-export interface Candidate {
+interface Candidate {
   readonly id: BrokerId;
   readonly load: number;
   /** Whether it is in the failed broker's subnet. */
   readonly local: boolean;
 }
 
-export interface PlannedMove extends Move {
+interface PlannedMove extends Move {
   readonly label: string;
   readonly hasData: boolean;
   readonly score: number;

@@ -1,5 +1,5 @@
 /** What a broker is scored by, as a candidate for the new home of one entity. */
-export interface Merits {
+interface Merits {
   readonly hasData: boolean;
   /** The mean round-trip time to the brokers whose clients use the entity. */
   readonly distanceMs: number;

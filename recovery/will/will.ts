@@ -1,11 +1,9 @@
 import type { BrokerId, Distance, Member } from '../../topology/index.ts';
+import type { Entity } from '../entities.ts';
 import type { WillHead } from '../messages.ts';
 
 /** What a will says of one entity. */
-export interface WillEntry {
-  readonly holders: readonly BrokerId[];
-  readonly users: readonly BrokerId[];
-}
+export type WillEntry = Pick<Entity, 'holders' | 'users'>;
 
 /** What a broker leaves with its watchers, so that they can recover it. */
 export interface Will {

@@ -1,7 +1,4 @@
-/**
- * What `oigy join` and `oigy doctor` ask at a broker's link port: to redeem an invitation, or to check the key and
- * version.
- */
+/** How `oigy join` redeems an invitation at a broker's link port, and `oigy doctor` checks its key and version. */
 import { DecodeError, type Runtime } from '../../runtime/index.ts';
 import { agreedVersion, LinkChannel, NONCE_BYTES, Proofs, VERSIONS, type Versions } from '../link/index.ts';
 import { invitationProof, isSameProof, KEY_BYTES, type Keyring, keysFor } from '../keys/index.ts';
@@ -60,9 +57,7 @@ export interface Admission {
   readonly terms: Buffer;
 }
 
-/**
- * Trades an invitation for the federation key. `impostor` means that the peer answered without knowing the invitation.
- */
+/** Trades an invitation for the federation key. An `impostor` is a peer that answered without knowing it. */
 export function requestJoin(at: Contact, secret: Buffer): Promise<Admission | Rejection | 'impostor'> {
   const self = at.transport.id;
   return converse(at, (peer, send) => {
@@ -83,10 +78,7 @@ export type Examination = { readonly peer: BrokerId } & (
   | { readonly outcome: 'version'; readonly ours: Versions; readonly theirs: Versions }
 );
 
-/**
- * Runs a link's handshake up to the peer's hello. It sends no hello, which would look like a clone of the running
- * broker.
- */
+/** Runs a handshake up to the peer's hello. Sending a hello too would look like a clone of the running broker. */
 export function examine(at: Contact, ring: Keyring | undefined): Promise<Examination> {
   return converse<Examination>(at, (peer, send) => {
     const nonce = at.runtime.random.bytes(NONCE_BYTES);

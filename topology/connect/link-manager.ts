@@ -35,7 +35,7 @@ export interface LinkManagerOptions {
   readonly memory?: PeerStore;
 }
 
-export interface LinkManagerOwner extends Pick<HandshakeHost, 'checkClone'> {
+interface LinkManagerOwner extends Pick<HandshakeHost, 'checkClone'> {
   reachable(this: void, id: BrokerId): boolean;
   onRecord(restarted: boolean): void;
   onSuspicion(suspicion: Suspicion): void;

@@ -18,9 +18,7 @@ const MAX_ADDRESSES = 16;
 const SAMPLED = 2;
 /** Of two brokers that want a link, the higher id waits, which mostly saves a second handshake. */
 const FIRST_DELAY_MS = { lower: 10, higher: 150 };
-/**
- * An extra wait in a large federation. While many brokers come or go, most planned links are unplanned again within it.
- */
+/** A large federation waits this long to dial, since the plan keeps changing while many brokers come or go. */
 const SETTLING_MS = 600;
 
 interface Plans {
@@ -31,9 +29,7 @@ interface Plans {
   readonly planned: Iterable<BrokerId>;
 }
 
-/**
- * Decides which addresses to dial and which links to retire, from the link plan, join addresses, mDNS and pinned peers.
- */
+/** Decides whom to dial and which links to retire, from the link plan, join addresses, mDNS and pinned peers. */
 export class LinkPlanner {
   /** The addresses that mDNS has given for each broker, and until when. Each of its networks gives its own. */
   private readonly discovered = new Map<BrokerId, Map<string, number>>();
@@ -136,10 +132,7 @@ export class LinkPlanner {
     return this.gossip.directory.member(id)?.addresses.slice(0, MAX_ADDRESSES) ?? [];
   }
 
-  /**
-   * Wants a spare link to each of a neighbour's addresses, in case a network fails. Only one of the two ends dials
-   * them.
-   */
+  /** Wants a spare link to each of a neighbour's addresses, in case a network fails. Only one end dials them. */
   private requestSpares(id: BrokerId, requests: Map<string, DialRequest>): void {
     const { self } = this.gossip;
     const addresses = this.advertisedBy(id);

@@ -19,10 +19,7 @@ export interface Invitation {
   usedBy?: BrokerId;
 }
 
-/**
- * Proves knowledge of the secret. It covers both ids, which the transport has verified, so it is useless to a third
- * party.
- */
+/** Proves knowledge of the secret. It covers both ids, which the transport has verified, so it can't be relayed. */
 export function invitationProof(
   secret: Buffer,
   frame: 'knock' | 'admit',

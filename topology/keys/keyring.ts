@@ -10,7 +10,7 @@ export const KEY_BYTES = 32;
 /** A broker that was away for this many rotations has to be invited again. */
 export const MAX_KEYS = 32;
 
-export interface KeyEntry {
+interface KeyEntry {
   readonly key: Buffer;
   readonly generation: number;
   /** The brokers that this key still admits once it has been replaced. */

@@ -24,10 +24,7 @@ const RELAYED_CHUNK_BYTES = 16 * 1024;
 /** How often a tagged lane polls while its acks keep coming. Polling more would eat into a slow link's reservation. */
 const TAGGED_POLL_MS = 1000;
 
-export interface Precedence {
-  readonly urgency: Urgency;
-  readonly tag: number;
-}
+export type Precedence = Pick<Source, 'urgency' | 'tag'>;
 
 /** What a lane needs of its session. */
 export interface LaneSession {
@@ -37,7 +34,7 @@ export interface LaneSession {
   readonly path: Path | undefined;
   readonly scheduler: LinkScheduler | undefined;
   send(content: Packet): void;
-  /** The lane waits for an answer, and is to be nudged until it has had one. */
+  /** The lane waits for an answer, and is to be polled until it has had one. */
   watch(lane: SessionLane): void;
   lowestOpening(): number;
 }

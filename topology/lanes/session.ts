@@ -11,7 +11,7 @@ const LONGEST_POLL_MS = 800;
 const MAX_LANES = 65_536;
 
 export type Acceptor = (lane: Lane) => LaneHandler;
-export type LanePacket = PacketOf<'data' | 'ack' | 'close' | 'closed'>;
+type LanePacket = PacketOf<'data' | 'ack' | 'close' | 'closed'>;
 
 /** The key that the other end has for a lane. */
 function mirror(key: number): number {

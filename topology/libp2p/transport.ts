@@ -94,8 +94,10 @@ export class Libp2pTransport implements BoundTransport {
   private stopped: Promise<void> | undefined;
 
   static async start(options: Libp2pOptions): Promise<BoundTransport> {
-    const transport = new Libp2pTransport(options.runtime.clock, await createNode(options));
-    await transport.serve();
+    const node = await createNode(options);
+    const transport = new Libp2pTransport(options.runtime.clock, node);
+    await node.handle(PROTOCOL, (stream, peer) => transport.accept(stream, peer), { maxInboundStreams: 1 });
+    node.addEventListener('connection:open', ({ detail }) => transport.expectStream(detail));
     return transport;
   }
 
@@ -148,13 +150,6 @@ export class Libp2pTransport implements BoundTransport {
       stopAddressUpdates(this.node.services.below.addresses),
     );
     return this.stopped;
-  }
-
-  private async serve(): Promise<void> {
-    await this.node.handle(PROTOCOL, (stream, connection) => this.accept(stream, connection), {
-      maxInboundStreams: 1,
-    });
-    this.node.addEventListener('connection:open', ({ detail }) => this.expectStream(detail));
   }
 
   private async bind(address: Address): ReturnType<BoundTransport['listen']> {

@@ -35,9 +35,7 @@ export interface LinkOwner {
   onEnd(link: Link, ending: Ending, malformed?: DecodeError): void;
 }
 
-/**
- * A connection to a neighbour that has proved the key. It pings, detects silence, and writes what its scheduler picks.
- */
+/** A connection to an authenticated neighbour. It pings, detects silence, and writes what its scheduler picks. */
 export class Link implements ChannelHandler {
   readonly peer: BrokerId;
   readonly boot: number;

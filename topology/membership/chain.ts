@@ -16,10 +16,7 @@ function treeFrom(directory: Directory, root: BrokerId): Map<BrokerId, BrokerId 
   return parents;
 }
 
-/**
- * Computes `Topology.chain`. The tree's root is the lowest id that the subnet's links reach, so equal views give equal
- * trees.
- */
+/** Computes `Topology.chain`. The root is the lowest id that the subnet's links reach, so equal views agree. */
 export function chainOf(directory: Directory, self: BrokerId): BrokerId[] {
   const root = [...treeFrom(directory, self).keys()].sort()[0] as BrokerId;
   const parents = treeFrom(directory, root);

@@ -27,7 +27,7 @@ export interface Vertex {
   edges: readonly Edge[] | undefined;
 }
 
-export interface Edge {
+interface Edge {
   readonly to: Vertex;
   readonly rttMs: number;
 }

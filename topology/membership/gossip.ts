@@ -18,7 +18,7 @@ const SAVING_PACE = { burst: 4, intervalMs: 1000 };
 /** While fewer members than this are known, each new one is saved at once. */
 const PROMPTLY_SAVED_MEMBERS = 16;
 
-export interface GossipOwner {
+interface GossipOwner {
   /** `restarted`: the record is of another boot than the one before. */
   onRecord(restarted: boolean): void;
   /** Another live broker has this one's identity, and this one must give way. */

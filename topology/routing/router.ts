@@ -4,9 +4,7 @@ import { NO_TAG } from '../mesh.ts';
 import { type Path, routedHeader } from '../framing.ts';
 import { type FrameOf, type Packet, packet } from '../wire.ts';
 
-/**
- * Sends, relays and delivers packets. Each carries the path that its sender chose, so none loops however views differ.
- */
+/** Sends, relays and delivers packets. Each carries its sender's path, so none loops however views differ. */
 export class Router {
   constructor(
     private readonly boot: number,

@@ -1,7 +1,4 @@
-/**
- * Computes routes from the directory's graph of links. A route's cost is its round-trip time plus a charge for each
- * hop.
- */
+/** Computes routes from the directory's graph. A route costs its round-trip time plus a charge for each hop. */
 import type { Directory, Vertex } from '../membership/index.ts';
 import type { BrokerId, Distance, Hop } from '../mesh.ts';
 

@@ -48,7 +48,7 @@ class TagQueue implements Source {
 }
 
 /** What the link's window has room for: only hard shares, those and control lanes, or everything. */
-export type Allowance = 'hard' | 'control' | 'all';
+type Allowance = 'hard' | 'control' | 'all';
 
 /** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
 export class LinkScheduler {

@@ -9,10 +9,7 @@ import { lockDirectory } from './lock.ts';
 const DESCRIPTOR_WAIT_MS = 30_000;
 const DESCRIPTOR_RETRY_MS = 50;
 
-/**
- * Retries while there is no free file descriptor. Many clients can take them all for a while, and that is no disk
- * failure.
- */
+/** Waits for a free file descriptor. Many clients can take them all for a while, and that is no disk failure. */
 async function openForWriting(path: string): Promise<FileHandle> {
   const untilMs = realClock.now() + DESCRIPTOR_WAIT_MS;
   for (;;) {

@@ -22,9 +22,7 @@ export interface Batch {
   readonly blocks: Buffer[];
 }
 
-/**
- * Encodes frames for the end of one file, into pooled blocks. For speed its writes check no bounds: call `ready` first.
- */
+/** Encodes frames for the end of one file, in pooled blocks. Its writes check no bounds: call `ready` first. */
 export class LogFrameWriter {
   private batch: Batch = { buffers: [], blocks: [] };
   private block: Buffer = NO_BLOCK;

@@ -212,12 +212,6 @@ function skipToProperties(input: Reader): void {
   input.uint();
 }
 
-/** Returns the message's size. */
-function skipMessage(input: Reader): number {
-  skipToProperties(input);
-  return skipBytes(input) + skipBytes(input);
-}
-
 /** The length of the body of the message at this offset in the file. */
 export function bodyBytesAt(frame: Frame, offset: number): number {
   const input = new Reader(frame.records, offset - frame.recordsStart);
@@ -259,7 +253,8 @@ function visitAll(frame: Frame, visitor: RecordVisitor): void {
     const start = input.offset;
     const tag = input.byte();
     if (tag === BODY) {
-      const size = skipMessage(input);
+      skipToProperties(input);
+      const size = skipBytes(input) + skipBytes(input);
       visitor.body?.(size);
     } else if (tag === ADD) {
       const record = readAdd(input, streams, frame.recordsStart + start);

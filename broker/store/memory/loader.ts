@@ -134,10 +134,7 @@ export class Loader {
     return messages;
   }
 
-  /**
-   * Caches messages that are views of `pinnedBytes`, and answers the requests. Those it can't answer stay in
-   * `requests`.
-   */
+  /** Caches messages, which are views of `pinnedBytes`. The `requests` that this answers are taken out. */
   private deliver(
     messages: Map<number, Message>,
     pinnedBytes: number,

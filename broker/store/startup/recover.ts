@@ -1,7 +1,4 @@
-/**
- * Brings a data directory into a state fit for writing. What a crash left is tidied, and damage is reported and
- * skipped.
- */
+/** Makes a data directory fit for writing. What a crash left is tidied, and damage is reported and skipped. */
 import type { Runtime } from '../../../runtime/index.ts';
 import {
   CHECKPOINT_NAMES,

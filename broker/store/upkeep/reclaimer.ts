@@ -25,7 +25,7 @@ const NEGLIGIBLE_SHARE = 1 / 128;
 /** A checkpoint is also due when about this many segments hold vital records, which `makeRoom` can't cut off. */
 const VITAL_SEGMENTS = 2;
 
-export interface ReclaimerOptions {
+interface ReclaimerOptions {
   readonly clock: Clock;
   readonly disk: WritableDisk;
   readonly locator: MessageLocator;

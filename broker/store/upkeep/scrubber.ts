@@ -19,7 +19,7 @@ const REST_MS = 5 * 60_000;
 const BYTES_PER_MS = 64;
 const READ_BYTES = 256 * 1024;
 
-export interface ScrubberOptions {
+interface ScrubberOptions {
   readonly runtime: Runtime;
   readonly disk: Disk;
   readonly journal: SegmentLog;

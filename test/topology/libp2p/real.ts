@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest';
-import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
-import { parseAddress } from '../../topology/address.ts';
-import { newIdentity, startLibp2pTransport } from '../../topology/index.ts';
+import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
+import { parseAddress } from '../../../topology/address.ts';
+import { newIdentity, startLibp2pTransport } from '../../../topology/index.ts';
 
 /** A libp2p transport on loopback, stopped when the test ends. */
 export async function realTransport({ listen = ['127.0.0.1:0'], identity } = {}) {

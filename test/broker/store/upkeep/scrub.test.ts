@@ -2,9 +2,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { openRealDisk } from '../../../broker/store/index.ts';
-import { temporaryDirectory } from '../../support/directory.ts';
-import { fill, Rig, range } from './rig.ts';
+import { openRealDisk } from '../../../../broker/store/index.ts';
+import { temporaryDirectory } from '../../../support/directory.ts';
+import { fill, Rig, range } from '../rig.ts';
 
 const PASS_MS = 6 * 60_000;
 

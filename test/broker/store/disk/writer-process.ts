@@ -1,7 +1,7 @@
 /** Adds and settles messages in a data directory until it is killed, and prints each counter that is synced. */
-import { IdSet, Message, NO_TTL } from '../../../broker/model/index.ts';
-import { openRealDisk, openStore } from '../../../broker/store/index.ts';
-import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
+import { IdSet, Message, NO_TTL } from '../../../../broker/model/index.ts';
+import { openRealDisk, openStore } from '../../../../broker/store/index.ts';
+import { realClock, realRandom, silentLog } from '../../../../runtime/index.ts';
 
 const [directory, source] = [process.argv[2], Number(process.argv[3])];
 const runtime = { clock: realClock, random: realRandom, log: silentLog };

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { IdSet } from '../../../broker/model/index.ts';
-import { QUEUES, stage } from '../../bench/sim/stage.ts';
-import { fill, Rig, range, SOURCE } from './rig.ts';
+import { IdSet } from '../../../../broker/model/index.ts';
+import { QUEUES, stage } from '../../../bench/sim/stage.ts';
+import { fill, Rig, range, SOURCE } from '../rig.ts';
 
 const KIB = 1024;
 const BULK = { bytes: 64 * KIB };

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { Service } from '../../topology/index.ts';
-import { profileOf, World } from './harness.ts';
+import { Service } from '../../../topology/index.ts';
+import { profileOf, World } from '../harness.ts';
 
 const named = (world, id, name, options = {}) =>
   world.start(id, { ...options, profile: profileOf(name, [`${id}:7400`]) });

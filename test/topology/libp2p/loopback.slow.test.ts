@@ -1,8 +1,8 @@
 import { connect, createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
-import { realClock, realRandom } from '../../runtime/index.ts';
-import { MAX_FRAME_BYTES, newIdentity } from '../../topology/index.ts';
-import { newPeerStore, observe, profileOf, pump } from './harness.ts';
+import { realClock, realRandom } from '../../../runtime/index.ts';
+import { MAX_FRAME_BYTES, newIdentity } from '../../../topology/index.ts';
+import { newPeerStore, observe, profileOf, pump } from '../harness.ts';
 import { realTransport } from './real.ts';
 
 async function start(name, { identity, advertise, peerStore = newPeerStore(), ...options } = {}) {

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from '../../recovery/plan/claim.ts';
-import { estimateMs } from '../../recovery/plan/distances.ts';
-import { planMoves } from '../../recovery/plan/plan.ts';
-import { planLinks } from '../../recovery/relink.ts';
-import { score } from '../../recovery/plan/scoring.ts';
-import { chainOf } from '../../recovery/will/will.ts';
+import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from '../../../recovery/plan/claim.ts';
+import { estimateMs } from '../../../recovery/plan/distances.ts';
+import { planMoves } from '../../../recovery/plan/plan.ts';
+import { planLinks } from '../../../recovery/relink.ts';
+import { score } from '../../../recovery/plan/scoring.ts';
+import { chainOf } from '../../../recovery/will/will.ts';
 
 const entity = (key, holders = [], users = []) => ({ key, label: key, epoch: 3, home: 'v', holders, users });
 const candidate = (id, load = 0, local = true) => ({ id, load, local });

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { pump, World } from './harness.ts';
+import { pump, World } from '../harness.ts';
 
 describe('finding failures', () => {
   test('a kill is reported as soon as the closes have crossed, after the lanes have closed', async () => {

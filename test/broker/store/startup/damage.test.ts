@@ -1,8 +1,8 @@
 import { crc32 } from 'node:zlib';
 import { describe, expect, test, vi } from 'vitest';
-import { IdSet } from '../../../broker/model/index.ts';
-import { SetupError } from '../../../runtime/index.ts';
-import { fill, Rig, range, SOURCE } from './rig.ts';
+import { IdSet } from '../../../../broker/model/index.ts';
+import { SetupError } from '../../../../runtime/index.ts';
+import { fill, Rig, range, SOURCE } from '../rig.ts';
 
 const ALL = range(0, 40);
 const PAGE_BYTES = 4096;

@@ -1,10 +1,10 @@
 import { createHmac } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { SimProcess } from '../../bench/sim/process.ts';
-import { schema, Writer } from '../../runtime/index.ts';
-import { writeFrame } from '../../topology/framing.ts';
-import { linkFrame } from '../../topology/wire.ts';
-import { KEY, newPeerStore, World } from './harness.ts';
+import { SimProcess } from '../../../bench/sim/process.ts';
+import { schema, Writer } from '../../../runtime/index.ts';
+import { writeFrame } from '../../../topology/framing.ts';
+import { linkFrame } from '../../../topology/wire.ts';
+import { KEY, newPeerStore, World } from '../harness.ts';
 
 const idsOf = ({ topology }) => topology.members().map(({ id }) => id);
 

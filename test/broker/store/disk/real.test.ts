@@ -6,11 +6,11 @@ import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { expect, onTestFinished, test } from 'vitest';
-import { IdSet, MessageFormat } from '../../../broker/model/index.ts';
-import { openRealDisk, openStore } from '../../../broker/store/index.ts';
-import { realClock, realRandom, SetupError, silentLog } from '../../../runtime/index.ts';
-import { temporaryDirectory } from '../../support/directory.ts';
-import { fill, range, read, readable, SOURCE, synced } from './rig.ts';
+import { IdSet, MessageFormat } from '../../../../broker/model/index.ts';
+import { openRealDisk, openStore } from '../../../../broker/store/index.ts';
+import { realClock, realRandom, SetupError, silentLog } from '../../../../runtime/index.ts';
+import { temporaryDirectory } from '../../../support/directory.ts';
+import { fill, range, read, readable, SOURCE, synced } from '../rig.ts';
 
 async function open(directory: string, sizes = {}) {
   const errors: unknown[] = [];

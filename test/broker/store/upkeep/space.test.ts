@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { IdSet } from '../../../broker/model/index.ts';
-import { fill, messageOf, Rig, range, SOURCE, stampOf } from './rig.ts';
+import { IdSet } from '../../../../broker/model/index.ts';
+import { fill, messageOf, Rig, range, SOURCE, stampOf } from '../rig.ts';
 
 const KB = { bytes: 1024 };
 const SIZES = { segmentBytes: 64 * 1024, cacheBytes: 64 * 1024 };

@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { SimDisk } from '../../../bench/sim/disk.ts';
-import { SimProcess } from '../../../bench/sim/process.ts';
-import { Scheduler } from '../../../bench/sim/scheduler.ts';
-import { type Disk, openRealDisk } from '../../../broker/store/index.ts';
-import { seededRandom } from '../../../runtime/index.ts';
-import { temporaryDirectory } from '../../support/directory.ts';
-import { range } from './rig.ts';
+import { SimDisk } from '../../../../bench/sim/disk.ts';
+import { SimProcess } from '../../../../bench/sim/process.ts';
+import { Scheduler } from '../../../../bench/sim/scheduler.ts';
+import { type Disk, openRealDisk } from '../../../../broker/store/index.ts';
+import { seededRandom } from '../../../../runtime/index.ts';
+import { temporaryDirectory } from '../../../support/directory.ts';
+import { range } from '../rig.ts';
 
 function simulated(seed = 1) {
   const scheduler = new Scheduler();

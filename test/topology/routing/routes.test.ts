@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { World } from './harness.ts';
+import { World } from '../harness.ts';
 
 describe('routes', () => {
   test('a line gives hops, summed delays, a chain along the tree, and probes through helpers', async () => {

@@ -1,7 +1,7 @@
 /** Takes every file descriptor for a while, as a crowd of clients would, and meanwhile fills several segments. */
 import { closeSync, openSync } from 'node:fs';
-import { openRealDisk, openStore } from '../../../broker/store/index.ts';
-import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
+import { openRealDisk, openStore } from '../../../../broker/store/index.ts';
+import { realClock, realRandom, silentLog } from '../../../../runtime/index.ts';
 
 const runtime = { clock: realClock, random: realRandom, log: silentLog };
 const store = await openStore({ runtime, disk: await openRealDisk(process.argv[2]), segmentBytes: 1000 });

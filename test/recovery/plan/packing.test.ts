@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { pack } from '../../recovery/plan/packing.ts';
+import { pack } from '../../../recovery/plan/packing.ts';
 
 /** Options as `{ broker: { resource: share } }`. A broker in capitals has the data. */
 function item(key: string, options: Record<string, Record<string, number>>, isHard = true) {

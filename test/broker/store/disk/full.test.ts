@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
-import { IdSet } from '../../../broker/model/index.ts';
-import { fill, Rig, range, read, SOURCE } from './rig.ts';
+import { IdSet } from '../../../../broker/model/index.ts';
+import { fill, Rig, range, read, SOURCE } from '../rig.ts';
 
 const SIZES = { segmentBytes: 4000, cacheBytes: 4000 };
 

@@ -1,8 +1,8 @@
 import { networkInterfaces } from 'node:os';
 import { describe, expect, test } from 'vitest';
-import { SimProcess } from '../../bench/sim/process.ts';
-import { newIdentity, OwnIdentityError } from '../../topology/index.ts';
-import { World } from './harness.ts';
+import { SimProcess } from '../../../bench/sim/process.ts';
+import { newIdentity, OwnIdentityError } from '../../../topology/index.ts';
+import { World } from '../harness.ts';
 import { realTransport } from './real.ts';
 
 function simulated() {

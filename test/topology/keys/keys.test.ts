@@ -1,11 +1,11 @@
 import { describe, expect, test } from 'vitest';
-import { SimProcess } from '../../bench/sim/process.ts';
-import { schema, silentLog, Writer } from '../../runtime/index.ts';
-import { writeFrame } from '../../topology/framing.ts';
-import { decodeKeyring, encodeKeyring, examine, requestJoin, newKeyring } from '../../topology/index.ts';
-import { MAX_KEYS } from '../../topology/keys/keyring.ts';
-import { linkFrame } from '../../topology/wire.ts';
-import { KEY, World } from './harness.ts';
+import { SimProcess } from '../../../bench/sim/process.ts';
+import { schema, silentLog, Writer } from '../../../runtime/index.ts';
+import { writeFrame } from '../../../topology/framing.ts';
+import { decodeKeyring, encodeKeyring, examine, requestJoin, newKeyring } from '../../../topology/index.ts';
+import { MAX_KEYS } from '../../../topology/keys/keyring.ts';
+import { linkFrame } from '../../../topology/wire.ts';
+import { KEY, World } from '../harness.ts';
 
 const keyOf = ({ topology }) => topology.keys.ring[0].key;
 const keysOf = (...brokers) => new Set(brokers.map((broker) => keyOf(broker).toString('hex')));

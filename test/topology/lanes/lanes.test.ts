@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { MAX_FRAME_BYTES, Service } from '../../topology/index.ts';
-import { pump, World } from './harness.ts';
+import { MAX_FRAME_BYTES, Service } from '../../../topology/index.ts';
+import { pump, World } from '../harness.ts';
 
 const texts = (end) => end.frames.map(String);
 
