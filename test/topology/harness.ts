@@ -1,3 +1,4 @@
+import { expect } from 'vitest';
 import { SimNetwork } from '../../bench/sim/network.ts';
 import { SimProcess } from '../../bench/sim/process.ts';
 import { Scheduler } from '../../bench/sim/scheduler.ts';
@@ -142,4 +143,22 @@ export class World {
   async until(done, limitMs) {
     if (!(await this.scheduler.until(done, limitMs))) throw new Error(`not within ${limitMs} ms: ${done}`);
   }
+}
+
+/** Starts so many brokers, spread over subnets that are far apart, and runs until they are whole. */
+export async function federation(count, subnets) {
+  const world = new World();
+  const subnetOf = (id) => `s${Number(id.slice(1)) % subnets}`;
+  const [near, far] = [
+    { delayMs: 0.5, jitterMs: 0.2 },
+    { delayMs: 20, jitterMs: 2 },
+  ];
+  world.network.quality = (from, to) => (subnetOf(from) === subnetOf(to) ? near : far);
+  for (let index = 0; index < count; index++) {
+    const id = `n${String(index).padStart(3, '0')}`;
+    world.start(id, { subnet: subnetOf(id), join: ['n000:7400'] });
+  }
+  await world.run(12_000);
+  expect(world.whole()).toBe(true);
+  return world;
 }

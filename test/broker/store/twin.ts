@@ -6,7 +6,6 @@ import { comparePlacements, IdSet, type Message, NO_TTL } from '../../../broker/
 import type { Store } from '../../../broker/store/index.ts';
 import { messageOf, Rig, read } from './rig.ts';
 
-const SEEDS = Number(process.env.OIGY_STORE_SEEDS ?? 48);
 const KEYS = ['a', 'b', 'ü'];
 const SOURCES = [0, 2 ** 53 - 1];
 
@@ -91,7 +90,7 @@ function difference(store: Store, twin: Twin, restarted: boolean) {
   return undefined;
 }
 
-class Run {
+export class Run {
   readonly rig;
   twin: Twin = { copies: new Map(), meta: new Map() };
   /** The states that a crash may leave: the last that is known to be synced, and all since. */
@@ -277,24 +276,18 @@ class Run {
   }
 }
 
-test.each(Array.from({ length: SEEDS }, (_, seed) => seed))(
-  'seed %i: the store matches its twin, and after a kill some state since the last sync',
-  async (seed) => {
-    const run = new Run(seed);
-    await run.play();
-    expect(run.wrongLoads).toEqual([]);
-    expect(run.rig.errors).toEqual([]);
-    const { counts } = run.rig.disk;
-    const before = { ...counts };
-    await run.rig.rest();
-    expect(counts).toEqual(before);
-  },
-);
-
-test('a run replays exactly from its seed', async () => {
-  const [first, second] = [new Run(5), new Run(5)];
-  await first.play();
-  await second.play();
-  expect(second.rig.disk.counts).toEqual(first.rig.disk.counts);
-  expect(isDeepStrictEqual(second.rig.disk.files(), first.rig.disk.files())).toBe(true);
-});
+export function testTwin(seeds: number[]) {
+  test.each(seeds)(
+    'seed %i: the store matches its twin, and after a kill some state since the last sync',
+    async (seed) => {
+      const run = new Run(seed);
+      await run.play();
+      expect(run.wrongLoads).toEqual([]);
+      expect(run.rig.errors).toEqual([]);
+      const { counts } = run.rig.disk;
+      const before = { ...counts };
+      await run.rig.rest();
+      expect(counts).toEqual(before);
+    },
+  );
+}

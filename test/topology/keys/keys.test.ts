@@ -6,19 +6,13 @@ import { decodeKeyring, encodeKeyring, examine, requestJoin, newKeyring } from '
 import { MAX_KEYS } from '../../../topology/keys/keyring.ts';
 import { linkFrame } from '../../../topology/wire.ts';
 import { KEY, World } from '../harness.ts';
+import { keyOf, knows, reached, split } from './helpers.ts';
 
-const keyOf = ({ topology }) => topology.keys.ring[0].key;
 const keysOf = (...brokers) => new Set(brokers.map((broker) => keyOf(broker).toString('hex')));
-const knows = ({ topology }, key) => topology.keys.ring.some((each) => each.key.equals(key));
-const reached = ({ topology }) => [...topology.distanceVector().keys()].map(String).sort().join('');
 const everyAddress = (ids) => [...ids].map((id) => `${id}:7400`);
 
 function restart(world, id) {
   return world.start(id, { key: decodeKeyring(encodeKeyring(world.brokers[id].topology.keys.ring)) });
-}
-
-function split(world, left, right) {
-  for (const a of left) for (const b of right) world.network.cut(a, b);
 }
 
 /** Makes a visit as `id`, and runs the world until it is over. */
@@ -119,35 +113,12 @@ describe('shutting out', () => {
     expect([reached(a), reached(s), keysOf(a, b, s).size]).toEqual(['abs', 'abs', 1]);
     expect([knows(t, keyOf(a)), knows(disguised, keyOf(a))]).toEqual([false, false]);
   });
-
-  test.each(Array.from({ length: 12 }, (_, seed) => seed))(
-    'three islands that each change the key agree on one that nobody shut out knows (seed %i)',
-    async (seed) => {
-      const world = new World(seed);
-      const brokers = await world.form('abcdefxyz');
-      const islands = ['abx', 'cdy', 'efz'];
-      for (const [index, island] of islands.entries()) split(world, island, islands[(index + 1) % 3]);
-      await world.run(2000);
-      const out = new Set();
-      for (let round = 0; round < 6; round++) {
-        const named = 'xyz'.split('').filter(() => world.random.below(5) === 0);
-        brokers['abcdef'[world.random.below(6)]].topology.keys.rotate(named);
-        for (const id of named) out.add(id);
-        await world.run(world.random.below(3));
-      }
-      world.network.healAll();
-      await world.run(12_000);
-      const staying = 'abcdefxyz'.split('').filter((id) => !out.has(id));
-      const rings = staying.map((id) => encodeKeyring(brokers[id].topology.keys.ring).toString('hex'));
-      expect([reached(brokers.a), new Set(rings).size]).toEqual([staying.join(''), 1]);
-      expect([...out].filter((id) => knows(brokers[id], keyOf(brokers.a)))).toEqual([]);
-    },
-  );
 });
 
 describe('inviting', () => {
   const invite = ({ topology }) => topology.keys.invite(60_000, (id) => Buffer.from(`hello ${id}`));
-  const redeem = (world, id, inviter, secret) => visit(world, id, `${inviter}:7400`, (at) => requestJoin(at, secret));
+  const redeem = (world, id, inviter, secret) =>
+    visit(world, id, `${inviter}:7400`, (at) => requestJoin(at, secret));
 
   test('an invitation admits one identity, at the broker that made it', async () => {
     const world = new World();
