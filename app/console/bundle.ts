@@ -20,10 +20,7 @@ function entryIn(root: string): string {
   ].join('\n');
 }
 
-/**
- * Bundles page/ and the features' views for browsers. The build script loads this file by itself, so it may import
- * only Node's modules.
- */
+/** Bundles page/ and the features' views. The build loads this file alone, so it imports only Node's modules. */
 export async function bundlePage(build: typeof esbuild, root: string): Promise<Page> {
   const directory = join(root, 'app', 'console', 'page');
   const { outputFiles, metafile } = await build({

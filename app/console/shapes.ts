@@ -28,10 +28,7 @@ export interface BrokerRow {
 export interface LinkRow {
   readonly from: string;
   readonly to: string;
-  /**
-   * `down` if the end that can be reached has given it up. `unknown` if nothing was heard of it since an end was
-   * lost.
-   */
+  /** `down` if its reachable end has given it up. `unknown` if nothing was heard of it since an end was lost. */
   readonly state: 'up' | 'down' | 'unknown';
   readonly round_trip_ms: number | null;
 }

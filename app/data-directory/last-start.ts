@@ -1,7 +1,4 @@
-/**
- * A broker records its members and some of its settings in the store's metadata. A restore from a backup reads the
- * settings back from there.
- */
+/** Records a broker's members and some of its settings in the store's metadata, where a restore reads them back. */
 import type { Store } from '../../broker/index.ts';
 import { silentLog } from '../../runtime/index.ts';
 import { idOf, type PeerStore, loadMembers } from '../../topology/index.ts';
@@ -19,9 +16,7 @@ export function memoryIn({ meta }: Store): PeerStore {
   return { load: () => meta.get(MEMBERS_KEY), save: (bytes) => meta.putNow(MEMBERS_KEY, bytes) };
 }
 
-/**
- * Records the settings for recovery. The others that a restore needs are in the broker's own entry among the members.
- */
+/** Records the settings for recovery. The others that a restore needs are in the broker's entry among the members. */
 export function recordStart({ meta }: Store, { recovery, proposers }: Settings): void {
   meta.put(RECOVERY_KEY, Buffer.from(JSON.stringify({ recovery, proposers })));
 }

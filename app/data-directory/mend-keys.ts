@@ -1,7 +1,4 @@
-/**
- * Repairs the files `key` and `keyring` at a broker's start. Both hold the key in force, so either can be made again
- * from the other.
- */
+/** Repairs `key` and `keyring` at a start. Both files hold the key in force, so either can be made from the other. */
 import { rename } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Log, SetupError } from '../../runtime/index.ts';
@@ -10,9 +7,7 @@ import { readIfThere, readKey, readSavedRing, saveKeyring, writePrivate } from '
 
 const DAMAGED = 'damaged';
 
-/**
- * Returns `DAMAGED` if the file's contents are bad. A file that can't be read at all throws, for the operator to fix.
- */
+/** Returns `DAMAGED` if the contents are bad. A file that can't be read at all throws, for the operator to fix. */
 async function readOrDamaged<Value>(
   directory: string,
   name: string,

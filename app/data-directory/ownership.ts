@@ -1,6 +1,4 @@
-/**
- * Gives files to a service's user. When root runs a set-up or a restore, the broker could not read them otherwise.
- */
+/** Gives the files that root makes in a set-up or a restore to the service's user, whose broker must read them. */
 import { lchown, mkdir, stat } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 

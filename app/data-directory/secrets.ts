@@ -40,9 +40,7 @@ async function synced(
   }
 }
 
-/**
- * Writes a file that only its owner can read, atomically: after a power cut it is either whole or as it was before.
- */
+/** Writes a file that only its owner can read. After a power cut it is either whole or as it was before. */
 export async function writePrivate(directory: string, name: string, contents: Buffer): Promise<void> {
   const path = join(directory, name);
   try {

@@ -1,7 +1,4 @@
-/**
- * JSON parsers for request bodies in which `JSON.parse` would change a number: it turns 2.0 into 2, and rounds
- * integers beyond 2^53.
- */
+/** Parsers for bodies whose numbers must stay exact. `JSON.parse` turns 2.0 into 2, and rounds beyond 2^53. */
 import { whyRounded } from '../../runtime/index.ts';
 import { HttpError } from './route.ts';
 

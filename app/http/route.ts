@@ -67,10 +67,7 @@ export interface Route {
   readonly largestBodyBytes?: number;
   /** Replaces `JSON.parse`, for a body whose numbers must stay exact. */
   readonly parse?: (text: string) => unknown;
-  /**
-   * For a body that is a message: opens the account that it counts against. It is called before the body is read, and
-   * may refuse the request.
-   */
+  /** For a body that is a message: opens its staging account before it is read. It may refuse the request. */
   readonly stage?: () => Promise<StagingAccount>;
   readonly handle: Handler;
 }

@@ -38,19 +38,15 @@ export function readHost(interfaces = networkInterfaces()): Host {
 export class HostWatcher {
   /** Fires within a second of a change, with the new value of `current`. */
   readonly changed = new Signal<Host>();
-  private host: Host;
+  current: Host;
   private timer: Timer;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly read: () => Host = readHost,
   ) {
-    this.host = read();
+    this.current = read();
     this.timer = runtime.clock.after(POLL_MS, () => this.poll());
-  }
-
-  get current(): Host {
-    return this.host;
   }
 
   stop(): void {
@@ -67,8 +63,8 @@ export class HostWatcher {
       this.runtime.log.debug({ error }, "could not read the host's addresses");
       return;
     }
-    if (JSON.stringify(host) === JSON.stringify(this.host)) return;
-    this.host = host;
+    if (JSON.stringify(host) === JSON.stringify(this.current)) return;
+    this.current = host;
     this.changed.emit(host);
   }
 }

@@ -59,13 +59,6 @@ export class Listeners {
 
   constructor(private readonly options: ListenersOptions) {}
 
-  /** Binds an address and lets it go again. Rejects with a `SetupError` if it can't be used. */
-  private async check(flag: string, wanted: Address): Promise<Address> {
-    const bound = await this.first(flag, wanted, bindOnce);
-    bound?.close();
-    return bound?.address ?? wanted;
-  }
-
   /**
    * Makes sure that a port for clients will work, before the broker joins and announces it. A port that the system
    * chose is held from now on. A fixed one is let go until `listen`, since scripts take an open port to mean ready.
@@ -74,7 +67,9 @@ export class Listeners {
     let accept = (socket: Socket): void => void socket.destroy();
     const bind: Bind = (at) => bindClientPort(at, (socket) => accept(socket), this.options.runtime.log);
     const held = wanted.port === 0 ? await this.keep(flag, wanted, bind) : undefined;
-    const address = held?.address ?? (await this.check(flag, wanted));
+    const tried = held ?? (await this.first(flag, wanted, bindOnce));
+    if (tried !== held) tried?.close();
+    const address = tried?.address ?? wanted;
     let serving = held;
     return {
       get address() {
@@ -157,10 +152,7 @@ export class Listeners {
     }
   }
 
-  /**
-   * Tells a late address from a mistyped one: either the broker has listened there before, or the network isn't up
-   * yet.
-   */
+  /** Tells a late address from a mistyped one: the broker has listened there before, or the network isn't up yet. */
   private mayComeLate({ host, port }: Address): boolean {
     if (port === 0 || isLoopback(host) || isWildcard(host)) return false;
     const family = isIP(host) === 6 ? 'IPv6' : 'IPv4';

@@ -44,10 +44,8 @@ async function bind(server: Server, { host, port }: Address): Promise<Bound> {
 
 /** Binds an address and serves nobody, to see whether it can be used. */
 export function bindOnce(address: Address): Promise<Bound> {
-  return bind(
-    createServer((socket) => socket.destroy()),
-    address,
-  );
+  const server = createServer((socket) => socket.destroy());
+  return bind(server, address);
 }
 
 /** Opens a port for clients. Some resolve `localhost` only to ::1, so a port on 127.0.0.1 is opened there too. */

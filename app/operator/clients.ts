@@ -1,7 +1,7 @@
 /** Lists this broker's connections and consumers in the JSON of the HTTP API, and closes connections on request. */
 import { decodeTable, type OpenConnection } from '../../broker/index.ts';
 import { tableToJson } from '../http/json/index.ts';
-import { formatAddress } from '../settings/index.ts';
+import { type Address, formatAddress } from '../settings/index.ts';
 import type { Sources } from './sources.ts';
 
 export interface ConnectionRow {
@@ -27,23 +27,14 @@ export interface ConsumerRow {
   readonly [more: string]: unknown;
 }
 
-interface Ends {
-  readonly peer_host: string;
-  readonly peer_port: number;
-  readonly host: string;
-  readonly port: number;
-}
-
 const unmapped = (address = ''): string => address.replace(/^::ffff:(?=\d+\.)/, '');
 
-function endsOf({ socket }: OpenConnection): Ends {
+function endsOf({ socket }: OpenConnection): Address & Pick<ConnectionRow, 'peer_host' | 'peer_port'> {
   const [peer_host, host] = [unmapped(socket.remoteAddress), unmapped(socket.localAddress)];
   return { peer_host, peer_port: socket.remotePort ?? 0, host, port: socket.localPort ?? 0 };
 }
 
-/**
- * Names a connection as RabbitMQ does, but adds the broker: local clients of two brokers can have the same addresses.
- */
+/** Names a connection as RabbitMQ does, but adds the broker: two brokers' local clients can have equal addresses. */
 function nameOf({ topology }: Sources, connection: OpenConnection): string {
   const { peer_host, peer_port, host, port } = endsOf(connection);
   const peer = formatAddress({ host: peer_host, port: peer_port });

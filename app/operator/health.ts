@@ -1,41 +1,13 @@
-/**
- * Judges the federation's health for `/api/health`, from what this broker knows. That route needs no login, so the
- * reasons name no broker and no queue.
- */
+/** Judges health from what this broker knows. `/api/health` needs no login, so the reasons name nothing. */
 import type { Health, Reason } from '../http/rows/index.ts';
 import type { Sources } from './sources.ts';
 
 const counted = (count: number): string => (count === 1 ? '1 queue' : `${count} queues`);
 const queues = (count: number): string => `${counted(count)} ${count === 1 ? 'has' : 'have'}`;
 
-function membership({ topology }: Sources): Reason[] {
-  const members = topology.members().length;
-  const reached = topology.members().filter(({ id }) => topology.reachable(id)).length;
-  if (reached === members) return [];
-  // One broker can't tell whether the others are down or it is cut off, so it goes by which side has the majority.
-  return reached * 2 > members
-    ? [{ kind: 'brokers_down', detail: `${members - reached} of ${members} brokers can't be reached` }]
-    : [{ kind: 'island', detail: `this broker reaches ${reached - 1} of the ${members - 1} others` }];
-}
-
-function othersLow({ topology }: Sources): Reason[] {
-  const members = topology.members();
-  const low = members.filter(
-    ({ id, room }) => room?.hasAlarm && id !== topology.self.id && topology.reachable(id),
-  );
-  if (low.length === 0) return [];
-  const detail = `${low.length} of ${members.length} brokers can take no new copies, for want of disk or memory`;
-  return [{ kind: 'brokers_low', detail }];
-}
-
-/**
- * Counts the queues whose home can't be reached. Of the rest, it counts those with messages out of reach, and those
- * with too few holders.
- */
-export function queuesAtRisk({
-  topology,
-  federation,
-}: Sources): Record<'down' | 'incomplete' | 'short', number> {
+/** Counts the queues with no home in reach, and of the rest those with stranded messages or too few holders. */
+export function queuesAtRisk(sources: Sources): Record<'down' | 'incomplete' | 'short', number> {
+  const { topology, federation } = sources;
   const counts = { down: 0, incomplete: 0, short: 0 };
   const reached = new Set(topology.members().flatMap(({ id }) => (topology.reachable(id) ? [id] : [])));
   for (const record of federation.catalog.queues.all()) {
@@ -52,20 +24,29 @@ export function queuesAtRisk({
 }
 
 export function healthOf(sources: Sources): Health {
-  const { disk, memory } = sources.alarm.isShortOf;
+  const { topology, alarm } = sources;
+  const all = topology.members().length;
+  const others = topology.members().filter(({ id }) => id !== topology.self.id && topology.reachable(id));
+  const lost = all - others.length - 1;
+  const low = others.filter(({ room }) => room?.hasAlarm).length;
+  // One broker can't tell whether the others are down or it is cut off, so it goes by which side has the majority.
+  const isIsland = lost * 2 >= all;
   const { down, incomplete, short } = queuesAtRisk(sources);
-  const reasons = [...membership(sources), ...othersLow(sources)];
-  if (down > 0) reasons.push({ kind: 'queues_down', detail: `${queues(down)} no home in reach` });
-  if (incomplete > 0)
-    reasons.push({
-      kind: 'queues_incomplete',
-      detail: `${counted(incomplete)} may have messages only on brokers out of reach`,
-    });
-  if (short > 0) reasons.push({ kind: 'too_few_copies', detail: `${queues(short)} too few copies` });
-  if (disk) reasons.push({ kind: 'low_disk', detail: 'this broker is low on disk, and blocks publishers' });
-  if (memory)
-    reasons.push({ kind: 'low_memory', detail: 'this broker is low on memory, and blocks publishers' });
-  if (sources.topology.self.draining)
-    reasons.push({ kind: 'draining', detail: 'this broker takes no queues from others until it restarts' });
+  const checks: [kind: Reason['kind'], holds: boolean, detail: string][] = [
+    ['island', isIsland, `this broker reaches ${others.length} of the ${all - 1} others`],
+    ['brokers_down', lost > 0 && !isIsland, `${lost} of ${all} brokers can't be reached`],
+    ['brokers_low', low > 0, `${low} of ${all} brokers can take no new copies, for want of disk or memory`],
+    ['queues_down', down > 0, `${queues(down)} no home in reach`],
+    [
+      'queues_incomplete',
+      incomplete > 0,
+      `${counted(incomplete)} may have messages only on brokers out of reach`,
+    ],
+    ['too_few_copies', short > 0, `${queues(short)} too few copies`],
+    ['low_disk', alarm.isShortOf.disk, 'this broker is low on disk, and blocks publishers'],
+    ['low_memory', alarm.isShortOf.memory, 'this broker is low on memory, and blocks publishers'],
+    ['draining', topology.self.draining, 'this broker takes no queues from others until it restarts'],
+  ];
+  const reasons = checks.flatMap(([kind, holds, detail]) => (holds ? [{ kind, detail }] : []));
   return reasons.length === 0 ? { status: 'ok' } : { status: 'degraded', reasons };
 }

@@ -106,9 +106,7 @@ export class LocalBroker {
     return record.placement.home === this.sources.topology.self.id;
   }
 
-  /**
-   * This broker's counters. A publish counts once, at its origin. Deliveries and acknowledgements count at the homes.
-   */
+  /** This broker's counters. A publish counts once, at its origin. Deliveries and acks count at the homes. */
   private total(): Tally {
     const total = this.sources.federation.inspector.total();
     total.published = this.sources.core.management.traffic().published;

@@ -12,10 +12,7 @@ import type { Settings } from '../settings/index.ts';
 import { bytesOf, MemoryGauge, maxMemoryBytes, type Reading } from './memory.ts';
 import { spoolFileIn } from './spool-file.ts';
 
-/**
- * A rate higher than any broker takes data in. The next check comes before this rate could use up the room that is
- * left.
- */
+/** Faster than any broker takes data in. The next check comes before this rate could use up what is left. */
 const FILL_BYTES_PER_MS = 500_000;
 const SHORTEST_INTERVAL_MS = 100;
 const LONGEST_INTERVAL_MS = 2000;
@@ -86,10 +83,7 @@ export class ResourceAlarm implements Alarm, StagingHost {
     this.timer?.cancel();
   }
 
-  /**
-   * Reads the memory and updates the alarm. An extra check never postpones the regular one, which also reads the
-   * disk.
-   */
+  /** Reads the memory and updates the alarm. An extra check never postpones the regular one, which reads the disk. */
   private look(disk: Reading | undefined, isExtra = false): void {
     const memory = this.memory.read();
     const wasShort = this.isShortOf.memory;
@@ -153,10 +147,7 @@ export class ResourceAlarm implements Alarm, StagingHost {
   }
 }
 
-/**
- * The pause until the next check. It is short during a memory alarm, which often lasts only until one large message
- * is on disk.
- */
+/** The pause until the next check. A memory alarm often lasts only until one message is on disk, so it gets the least. */
 function intervalMs(disk: Reading | undefined, memory: Reading): number {
   const diskRoomBytes = disk?.roomBytes ?? Number.POSITIVE_INFINITY;
   if (diskRoomBytes < 0) return DISK_ALARM_INTERVAL_MS;

@@ -1,7 +1,4 @@
-/**
- * Divides the process's file descriptors among the ports, so that a flood of connections can't take those that the
- * store needs.
- */
+/** Divides the file descriptors among the ports, so that a flood of connections can't take the store's. */
 import { readFile } from 'node:fs/promises';
 import type { Log } from '../../runtime/index.ts';
 import type { Settings } from '../settings/index.ts';
@@ -32,19 +29,12 @@ export function shareDescriptors(descriptors: number, hasTls: boolean): SocketLi
   const part = (descriptors - kept - least) / (kinds.reduce((sum, most) => sum + most) - least);
   const share = (most: number): number =>
     most && LEAST_SOCKETS + Math.floor((most - LEAST_SOCKETS) * Math.min(Math.max(part, 0), 1));
-  return {
-    amqp: share(usual.amqp),
-    refusals: share(usual.refusals),
-    http: share(usual.http),
-    tlsHandshakes: share(usual.tlsHandshakes),
-    links: share(usual.links),
-  };
+  const limits = { ...usual };
+  for (const kind of Object.keys(limits) as (keyof SocketLimits)[]) limits[kind] = share(usual[kind]);
+  return limits;
 }
 
-/**
- * Reads `ulimit -n`, which Node has raised to the hard limit by now. Only Linux tells it cheaply: elsewhere there is
- * no limit.
- */
+/** Reads `ulimit -n`, which Node has raised to the hard limit. Only Linux tells it cheaply, so others get none. */
 async function descriptorLimit(): Promise<number> {
   const limits = await readFile('/proc/self/limits', 'latin1').catch(() => '');
   return Number(/^Max open files +(\d+)/m.exec(limits)?.[1] ?? Infinity);

@@ -28,10 +28,7 @@ export interface Reading {
   readonly roomBytes: number;
 }
 
-/**
- * The machine's memory, or the control group's limit if that is less. Without a group, Node reports 0 or a huge
- * number.
- */
+/** The machine's memory, or its control group's if that is less. Without a group, Node says 0 or a huge number. */
 export function ramBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
@@ -44,10 +41,7 @@ export function maxMemoryBytes(settings: Pick<Settings, 'max-memory'>): number {
   return bytesOf(settings['max-memory'], ramBytes());
 }
 
-/**
- * Sizes the store's cache and its write backlog. Both are small, so they shrink only at half the limit at which the
- * windows do.
- */
+/** Sizes the store's cache and its write backlog. Both are small, so they start to shrink later than the windows. */
 export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
   cacheBytes: number;
   congestionBytes: number;

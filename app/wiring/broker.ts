@@ -3,10 +3,9 @@
  * registers each with a `Teardown` that stops them in reverse.
  */
 import { existsSync } from 'node:fs';
-import type { Server } from 'node:http';
+import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import {
-  type Certificates,
   firstAdministrator,
   listenForClients,
   openRealDisk,
@@ -16,7 +15,7 @@ import {
 import * as builtIn from '../../features/index.ts';
 import manifest from '../../package.json' with { type: 'json' };
 import { type Log, realClock, realRandom, type Runtime } from '../../runtime/index.ts';
-import { type Stack, type StackOptions, startStack } from '../../stack/index.ts';
+import { startStack } from '../../stack/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
 import type { Feature, Plugin } from '../feature/index.ts';
@@ -77,84 +76,28 @@ async function openData({ settings, runtime, teardown }: Start): Promise<Store> 
   const disk = await openRealDisk(join(settings.data, 'store'));
   // A broker that has an identity has run before, so a missing store was lost and is not just new.
   const isExpected = existsSync(join(settings.data, 'identity'));
-  const store = await openStore({
-    runtime,
-    disk,
-    isExpected,
-    wallClock: () => Date.now(),
-    ...storeSizes(settings),
-  });
+  const options = { runtime, disk, isExpected, wallClock: () => Date.now() };
+  const store = await openStore({ ...options, ...storeSizes(settings) });
   teardown.add(() => store.close());
   return store;
 }
 
-async function listenForHttp({ runtime, sockets, teardown }: Start, port: ClientPort): Promise<ApiServer> {
-  const api = new ApiServer(runtime, sockets.http);
-  const server = api.http;
-  // The server never listens itself: the ports pass it their sockets. Node starts its time-outs only at this event.
-  server.emit('listening');
-  teardown.add(() => server.close().closeAllConnections());
-  const open = await port.listen((socket) => server.emit('connection', socket));
-  teardown.add(() => open.close());
-  return api;
-}
-
-async function listenForHttps(
+async function serveOn(
   { teardown }: Start,
   port: ClientPort,
-  certificates: Certificates,
-  server: Server,
+  accept: (socket: Socket) => void,
 ): Promise<void> {
-  // Ask for no client certificate, since a browser would prompt its user for one.
-  const open = await port.listen(
-    certificates.secure({ asksForCertificate: false }, (socket) => server.emit('connection', socket)),
-  );
+  const open = await port.listen(accept);
   teardown.add(() => open.close());
-}
-
-/** Starts the federation, the core and recovery on a topology that has just started. */
-function startStackOn(
-  start: Start,
-  given: Pick<StackOptions, 'topology' | 'store' | 'administrator'>,
-): Stack {
-  const { settings, runtime, plugins, teardown } = start;
-  const { recovery: mode, proposers } = settings;
-  if (settings.landmark && mode !== 'landmark')
-    runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
-  const options = {
-    runtime,
-    plugins,
-    mode,
-    proposers,
-    backstop: true,
-    maxMemoryBytes: maxMemoryBytes(settings),
-  };
-  const { federation, core, recovery } = startStack({ ...options, ...given }, (part) =>
-    teardown.add(() => part.stop()),
-  );
-  teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
-  return { federation, core, recovery };
 }
 
 /** Starts the operator and the features, and opens the HTTP API on them. */
 function serveApi({ plugins, teardown }: Start, server: ApiServer, given: Omit<Parts, 'operator'>): void {
   const { runtime, core, clients } = given;
-  const operator = new Operator(given);
-  teardown.add(() => operator.stop());
-  const parts = { ...given, operator };
-  const features = plugins.map((plugin) => {
-    const feature = plugin.start?.(parts) ?? {};
-    teardown.add(() => feature.stop?.());
-    return feature;
-  });
-  const routes = routesOf(parts, features);
-  server.serve({
-    core,
-    clients,
-    routes,
-    sessions: sessionsOf(runtime, core),
-    health: () => operator.health(),
-  });
+  const parts = { ...given, operator: teardown.own(new Operator(given)) };
+  const features = plugins.map((plugin) => teardown.own(plugin.start?.(parts) ?? {}));
+  const [routes, sessions] = [routesOf(parts, features), sessionsOf(runtime, core)];
+  server.serve({ core, clients, routes, sessions, health: () => parts.operator.health() });
   teardown.add(() => server.serve(undefined));
 }
 
@@ -172,7 +115,8 @@ async function assemble(start: Start): Promise<Broker> {
   const listeners = new Listeners({ ...start, store });
   teardown.add(() => listeners.close());
   const http = await listeners.claim('--http', settings.http);
-  const server = await listenForHttp(start, http);
+  const server = teardown.own(new ApiServer(runtime, sockets.http));
+  await serveOn(start, http, server.accept);
   const https = settings.https && (await listeners.claim('--https', settings.https));
   const amqp = await listeners.claim('--amqp', settings.amqp);
   const amqps = settings.amqps && (await listeners.claim('--amqps', settings.amqps));
@@ -188,15 +132,27 @@ async function assemble(start: Start): Promise<Broker> {
   const authority = new AuthorityKeeper(runtime, topology, settings.data, kept);
   const keys = new RunningKeyAdmin(topology, settings, runtime, authority);
   teardown.add(() => topology.stop().then(() => Promise.all([keys.saved(), authority.stop()])));
-  const stack = startStackOn(start, { topology, store, administrator });
-  const { federation, core } = stack;
+  const { recovery: mode, proposers } = settings;
+  if (settings.landmark && mode !== 'landmark')
+    runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
+  const options = {
+    mode,
+    proposers,
+    backstop: true,
+    administrator,
+    maxMemoryBytes: maxMemoryBytes(settings),
+  };
+  const stack = startStack({ ...start, ...options, topology, store }, (part) => teardown.own(part));
+  const { federation, core, recovery } = stack;
+  teardown.add(recovery.recorded.on((record) => core.management.announce('recovery.completed', record)));
 
-  const alarm = new ResourceAlarm(settings, runtime, store, federation);
-  teardown.add(() => alarm.stop());
+  const alarm = teardown.own(new ResourceAlarm(settings, runtime, store, federation));
   await alarm.watch();
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
   const certificates = given ?? (await issuedCertificates(start, authority));
-  if (https && certificates) await listenForHttps(start, https, certificates, server.http);
+  // Ask for no client certificate over HTTPS, since a browser would prompt its user for one.
+  if (https && certificates)
+    await serveOn(start, https, certificates.secure({ asksForCertificate: false }, server.accept));
   const tls = amqps && certificates && { listen: amqps.listen, certificates };
   const { version } = manifest;
   const clients = await listenForClients({
@@ -259,8 +215,7 @@ export async function startBroker(
     const plugins = await Promise.all(features.map((feature) => feature.load()));
     const sockets = await socketLimits(settings, log);
     const runtime = { clock: realClock, random: realRandom, log };
-    const host = new HostWatcher(runtime);
-    teardown.add(() => host.stop());
+    const host = teardown.own(new HostWatcher(runtime));
     return await assemble({ settings, runtime, plugins, host, sockets, teardown });
   } catch (error) {
     await teardown.run();

@@ -27,6 +27,12 @@ export class Teardown {
     this.steps.push(step);
   }
 
+  /** Adds the step that stops a part, and returns the part. */
+  own<Part extends { stop?(): unknown }>(part: Part): Part {
+    this.add(() => part.stop?.());
+    return part;
+  }
+
   /** Runs once, however often it is called. Never rejects. */
   run(): Promise<void> {
     this.running ??= this.runSteps();

@@ -65,12 +65,8 @@ function follow({ host, listeners, teardown }: Joining, update: () => void): voi
 async function discover(joining: Joining, transport: Transport, listening: () => Listening): Promise<void> {
   const { settings, runtime, host, teardown } = joining;
   if (!settings.mdns || settings.listen.every((address) => isLoopback(address.host))) return;
-  const mdns = await startMdns({
-    runtime,
-    id: transport.id,
-    onDiscovery: (discovery) => transport.discovered.emit(discovery),
-  });
-  teardown.add(() => mdns.stop());
+  const onDiscovery = transport.discovered.emit.bind(transport.discovered);
+  const mdns = teardown.own(await startMdns({ runtime, id: transport.id, onDiscovery }));
   const serve = (): void => mdns.serve(attachmentsOf(listening().links, host.current));
   serve();
   follow(joining, serve);
@@ -83,8 +79,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
   const identity = await loadIdentity(settings.data);
   const key = await keyringOf(joining);
   const maxSockets = Math.floor(joining.maxSockets / listen.length);
-  const transport = await startLibp2pTransport({ runtime, identity, maxSockets });
-  teardown.add(() => transport.stop());
+  const transport = teardown.own(await startLibp2pTransport({ runtime, identity, maxSockets }));
   const bound: Bound[] = [];
   for (const address of listen)
     bound.push(await listeners.keep('--listen', address, (at) => transport.listen(at)));

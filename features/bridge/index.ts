@@ -7,6 +7,6 @@ import { commands } from './commands.ts';
 
 export const bridge: Feature = {
   name: 'bridge',
-  load: async () => (await import('./definitions.ts')).plugin,
+  load: async () => (await import('./plugin.ts')).plugin,
   commands,
 };

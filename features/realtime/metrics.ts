@@ -1,10 +1,7 @@
 import type { Metrics, MetricValues, Series } from '../../app/http/api/index.ts';
 import type { SubscriptionListing } from './subscriptions/index.ts';
 
-/**
- * The Prometheus metrics of this broker's subscriptions. Only the `most` with the most misses get series of their
- * own.
- */
+/** The metrics of this broker's subscriptions. Only the `most` with the most misses get series of their own. */
 export function subscriptionMetrics(own: readonly SubscriptionListing[], most: number): Metrics {
   const shown = own.toSorted((a, b) => (b.missed ?? 0) - (a.missed ?? 0)).slice(0, most);
   const each = (valueOf: (row: SubscriptionListing) => number | null): MetricValues =>

@@ -1,6 +1,4 @@
-/**
- * The console's list of real-time subscriptions: each one's budget and path, and its latency against its deadline.
- */
+/** The console's list of real-time subscriptions, with each one's budget, path, latency and deadline. */
 import type { JSX } from 'preact';
 import {
   Badge,

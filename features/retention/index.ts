@@ -6,5 +6,5 @@ import type { Feature } from '../../app/feature/index.ts';
 
 export const retention: Feature = {
   name: 'retention',
-  load: async () => (await import('./definitions.ts')).plugin,
+  load: async () => ({ claims: (await import('./claims.ts')).claims }),
 };

@@ -7,7 +7,7 @@ import { commands } from './commands.ts';
 
 export const spaces: Feature = {
   name: 'spaces',
-  load: async () => (await import('./definitions.ts')).plugin,
+  load: async () => (await import('./plugin.ts')).plugin,
   commands,
   benchmarks: async () => (await import('./bench/index.ts')).benchmarks,
 };

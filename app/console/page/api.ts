@@ -1,7 +1,4 @@
-/**
- * The page's client for the HTTP API, with its login. Addresses are relative, so that a proxy can serve the console
- * under a prefix.
- */
+/** The page's client for the HTTP API. Addresses are relative, so that a proxy can serve it under a prefix. */
 import { SESSION_HEADER, VIEWPOINT_HEADER, type Visitor } from '../shapes.ts';
 
 const PATIENCE_MS = 15_000;

@@ -11,9 +11,7 @@ export interface Polled<Data> {
   readonly at?: number;
 }
 
-/**
- * Polls a route. The pause counts from each answer, so a slow broker is asked less often. A hidden tab doesn't poll.
- */
+/** Polls a route. The pause counts from each answer, so a slow broker is asked less. A hidden tab doesn't poll. */
 export function usePoll<Data>(
   address: string | undefined,
   everyMs = 2000,

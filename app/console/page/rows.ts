@@ -1,7 +1,4 @@
-/**
- * The JSON that the page reads from the HTTP API: the types that it shares with the broker, and those that only it
- * needs.
- */
+/** The JSON that the page reads from the HTTP API, beyond the types that it shares with the broker. */
 import type { Arguments, EntityRow } from '../../http/rows/index.ts';
 
 export type * from '../../http/rows/index.ts';

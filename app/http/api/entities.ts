@@ -1,5 +1,5 @@
 /** The routes that list and show queues and exchanges. A queue's counts are fetched from its home. */
-import { type ExchangeListing, type QueueRecord } from '../../../broker/index.ts';
+import type { ExchangeDefinition, ExchangeListing, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';
 import type { EntityRow, ExchangeRow, QueueRow } from '../rows/index.ts';
@@ -27,20 +27,18 @@ function placementFields(
   };
 }
 
+/** The fields that an exchange has both in a listing and in a definitions file. */
+export function exchangeEntry(
+  definition: ExchangeDefinition,
+): Omit<ExchangeRow, 'node' | 'members' | 'built_in' | 'policy'> {
+  const { name, vhost, kind: type, durable, autoDelete, internal } = definition;
+  const table = argumentsToJson(definition.arguments);
+  return { name, vhost, type, durable, auto_delete: autoDelete, internal, arguments: table };
+}
+
 function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): ExchangeRow {
-  const { name, vhost, kind, durable, autoDelete, internal } = definition;
-  return {
-    name,
-    vhost,
-    ...placementFields(parts, placement),
-    type: kind,
-    durable,
-    auto_delete: autoDelete,
-    internal,
-    built_in: placement === undefined,
-    arguments: argumentsToJson(definition.arguments),
-    policy: parts.core.management.exchangePolicy(definition)?.name,
-  };
+  const policy = parts.core.management.exchangePolicy(definition)?.name;
+  return { ...exchangeEntry(definition), ...placementFields(parts, placement), built_in: !placement, policy };
 }
 
 function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | undefined): QueueRow {

@@ -1,6 +1,4 @@
-/**
- * The routes that decide which brokers get into the federation: invitations, key rotation and shutting a broker out.
- */
+/** The routes that decide which brokers get into the federation: invitations, key rotation and shut-outs. */
 import * as v from 'valibot';
 import type { Member } from '../../../topology/index.ts';
 import type { Parts } from './parts.ts';

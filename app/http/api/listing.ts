@@ -1,7 +1,4 @@
-/**
- * Filters, sorts and pages a listing by RabbitMQ's query parameters: `name`, `use_regex`, `sort`, `sort_reverse`,
- * `page`, `page_size` and `columns`.
- */
+/** Filters, sorts and pages a listing, and picks its columns, by the query parameters of RabbitMQ's API. */
 import { nameTest } from '../../../broker/index.ts';
 import { messageOf } from '../../../runtime/index.ts';
 import { HttpError, ok, type Reply } from '../route.ts';
@@ -77,10 +74,7 @@ export interface Listing<Item> {
   /** The items in their default order. */
   readonly items: readonly Item[];
   readonly nameOf: (item: Item) => string;
-  /**
-   * Makes the rows, which may be costly. It is called for one page only, unless the listing is sorted by a field of
-   * the rows.
-   */
+  /** Makes the rows, which may be costly. It gets one page only, unless a field of the rows decides the order. */
   readonly rowsOf: (items: readonly Item[]) => readonly object[] | Promise<readonly object[]>;
 }
 

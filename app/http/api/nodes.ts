@@ -1,7 +1,4 @@
-/**
- * The routes about brokers, which RabbitMQ calls nodes: listing, draining and forgetting them, their recoveries and
- * metrics.
- */
+/** The routes about brokers ("nodes" in RabbitMQ): their list, draining, forgetting, recoveries and metrics. */
 import type { Member, Topology } from '../../../topology/index.ts';
 import type { NodeReport, NodeRow } from '../rows/index.ts';
 import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
@@ -34,10 +31,7 @@ function nodeRow(topology: Topology, member: Member, report: NodeReport | undefi
   };
 }
 
-/**
- * Finds the members with a name or an id. There may be several: a broker that is set up afresh often keeps its old
- * name.
- */
+/** Finds the members with a name or an id. There may be several, as a broker that is set up afresh keeps its name. */
 export function named(topology: Topology, name: string): Member[] {
   const members = topology.members().filter((member) => member.name === name || member.id === name);
   found(members[0], `broker named ${name}`);
@@ -57,9 +51,7 @@ function queueList(queues: readonly QueueName[]): string {
   return `${queues.length === 1 ? 'the queue' : 'the queues'} ${names.join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
 }
 
-/**
- * Forgets a broker that is down. Unless forced, it refuses if that broker may have the only copies of some messages.
- */
+/** Forgets a broker that is down. Unless forced, it refuses if that one may have the only copies of messages. */
 function forget({ topology, federation }: Parts, name: string, isForced: boolean): Reply {
   const [gone, ...others] = named(topology, name).filter(({ id }) => !topology.reachable(id));
   if (gone === undefined) throw new HttpError(409, `${name} is running: drain it and stop it first`);

@@ -19,9 +19,7 @@ function sum<Name extends string>(rows: readonly Readonly<Record<Name, number>>[
   return rows.reduce((total, row) => total + row[name], 0);
 }
 
-/**
- * A monitor gets the sums of the brokers' totals. Any other user gets the sums over its own queues and connections.
- */
+/** A monitor gets the sums of the brokers' totals. Other users get the sums over their queues and connections. */
 async function totalsFor(
   { core, operator }: Parts,
   user: User,

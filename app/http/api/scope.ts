@@ -1,7 +1,4 @@
-/**
- * Looks up the vhost, queue or exchange that a path names. One that the user may not know of is a 404, like one that
- * doesn't exist.
- */
+/** Looks up the vhost, queue or exchange that a path names. One that the user may not know of is a 404 too. */
 import type { Client, ExchangeListing, QueueRecord, User } from '../../../broker/index.ts';
 import type { Parts } from './parts.ts';
 import { type Call, found, type Handler, type Reply, type RouteTable } from '../route.ts';
@@ -64,10 +61,7 @@ export async function asClient<Result>(
   }
 }
 
-/**
- * As `asClient`, for a request that may wait long. `atHangUp` names the client's method that ends the wait if the
- * caller hangs up.
- */
+/** As `asClient`, for a long wait. `atHangUp` names the client's method that ends it if the caller hangs up. */
 export function asWaitingClient<Result>(
   parts: Parts,
   { user, socket }: Call,

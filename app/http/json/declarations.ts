@@ -1,7 +1,4 @@
-/**
- * Reads queues, exchanges, users, vhosts, permissions and policies from JSON, for both requests and definitions
- * files.
- */
+/** Reads queues, exchanges, users, vhosts, permissions and policies from a request or a definitions file. */
 import * as v from 'valibot';
 import {
   type ExchangeDeclaration,
@@ -17,10 +14,7 @@ import { argumentsFromJson } from './tables.ts';
 import { type Body, HttpError } from '../route.ts';
 import { fieldsIn, text } from './fields.ts';
 
-/**
- * The hashing algorithm by the length of a salted hash. Old exports name none, not even for the MD5 of RabbitMQ 3.5
- * and before.
- */
+/** The algorithm by the length of a salted hash. Old exports name none, even for the MD5 of RabbitMQ up to 3.5. */
 const UNNAMED_HASHING: Readonly<Record<number, string>> = { 20: 'md5', 68: 'sha512' };
 
 /** RabbitMQ's own pages send booleans as text. */

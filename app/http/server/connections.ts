@@ -3,10 +3,7 @@ import type { Socket } from 'node:net';
 import { type Clock, PendingConnections } from '../../../runtime/index.ts';
 import { HttpError } from '../route.ts';
 
-/**
- * Node stops reading a client only once answers pile up. Slow routes give none, so their requests need a limit of
- * their own.
- */
+/** Node stops reading a client only once answers pile up, so requests that are slow to answer need this limit. */
 const MOST_PIPELINED = 128;
 
 /** Writes a 503 without reading the request, as there is no descriptor to spare for waiting until it has come. */
@@ -16,10 +13,7 @@ function turnAway(socket: Socket, reason: string): void {
   socket.end(`HTTP/1.1 503 Service Unavailable\r\n${headers}\r\n\r\n${body}`, () => socket.destroy());
 }
 
-/**
- * Limits the server's connections, in all and for each address. At a limit, an idle connection makes way for the new
- * one.
- */
+/** Limits the server's connections, in all and for each address. At a limit, an idle one makes way for a new one. */
 export class Connections {
   private readonly addresses = new Map<Socket, string>();
   private readonly counts = new Map<string, number>();

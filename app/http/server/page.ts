@@ -48,10 +48,7 @@ async function load(): Promise<Map<string, File>> {
 
 const nameAt = (path: string): string => path.slice(1) || 'index.html';
 
-/**
- * Browsers request favicon.ico by themselves. It counts as a page path so that they get a 404, and no password
- * prompt.
- */
+/** Browsers request favicon.ico by themselves. As a page path it gets a 404, and causes no password prompt. */
 export function isPagePath(path: string): boolean {
   return Object.hasOwn(TYPES, nameAt(path)) || path === '/favicon.ico';
 }

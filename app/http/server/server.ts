@@ -3,6 +3,7 @@
  * call it, and turns errors into statuses. WebSockets go on to the AMQP listener.
  */
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
+import type { Socket } from 'node:net';
 import {
   BrokerError,
   type ClientListener,
@@ -125,8 +126,7 @@ export function respond(response: ServerResponse, reply: Promise<Reply>, log: Lo
 
 /** The server of the HTTP API. It opens before the broker has started, and answers 503 until it is given an `Api`. */
 export class ApiServer {
-  /** Node's server, not yet listening. */
-  readonly http: Server;
+  private readonly http: Server;
   private api: Api | undefined;
 
   constructor({ clock, log }: Runtime, mostConnections: number) {
@@ -137,6 +137,8 @@ export class ApiServer {
       const reply = connections.serve(request.socket, () => answer(this.api, request, bodies));
       respond(response, reply, log);
     }).setTimeout(IDLE_PATIENCE_MS);
+    // Node's server never listens itself, but it starts to time connections out only at this event.
+    this.http.emit('listening');
     this.http.on('connection', (socket) => connections.admit(socket));
     this.http.on('upgrade', (request, socket, head) => {
       if (!connections.has(request.socket)) return void socket.destroy();
@@ -152,5 +154,12 @@ export class ApiServer {
   /** Answers requests from `api` from now on, or with 503 again if it is undefined. */
   serve(api: Api | undefined): void {
     this.api = api;
+  }
+
+  /** Takes a connection from the HTTP or the HTTPS port. */
+  readonly accept = (socket: Socket): void => void this.http.emit('connection', socket);
+
+  stop(): void {
+    this.http.close().closeAllConnections();
   }
 }

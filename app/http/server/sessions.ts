@@ -59,10 +59,7 @@ export function namesSession(request: IncomingMessage): boolean {
   return request.headers[SESSION_HEADER] !== undefined;
 }
 
-/**
- * The open sessions of a broker, or of the demo. Its refusals have no `www-authenticate`, which would make the
- * browser prompt for a password.
- */
+/** The open sessions. Refusals have no `www-authenticate`, which would make the browser prompt for a password. */
 export class Sessions<Who> {
   /** The sessions by `keyOf`, the oldest first. */
   private readonly open = new Map<string, Session<Who>>();

@@ -91,10 +91,7 @@ export class Curve {
     return `M${a}Q${b} ${c}`;
   }
 
-  /**
-   * De Casteljau's algorithm. Equal arguments give a point on the curve, and unequal ones the control point of the
-   * piece between them.
-   */
+  /** De Casteljau's algorithm. Equal arguments give a point on the curve; others give that piece's control point. */
   private blend(first: number, second: number): Point {
     return between(between(this.from, this.control, first), between(this.control, this.to, first), second);
   }

@@ -42,10 +42,7 @@ export interface Stroke {
   readonly label: (Box & { readonly text: string }) | undefined;
 }
 
-/**
- * Finds a broker that a recovery's record names. A new broker may have taken a dead one's name, so `isRunning` says
- * which to prefer.
- */
+/** Finds a broker by a name in a record. A dead and a new broker may share it: `isRunning` says which to prefer. */
 export function brokerNamed(topology: TopologyView, name: string, isRunning = true): BrokerRow | undefined {
   const named = topology.brokers.filter((broker) => broker.name === name);
   return named.find(({ running }) => running === isRunning) ?? named[0];
@@ -95,9 +92,7 @@ function watchLines({ topology }: Scene, byId: ReadonlyMap<string, BrokerRow>): 
     );
 }
 
-/**
- * Tries a few curves, and takes the first that passes behind the fewest other brokers, where it would seem to end.
- */
+/** Tries a few curves, and takes the one that passes behind the fewest brokers, where it would seem to end. */
 function curveOf({ kind, from, to }: Line, layout: Layout, isAside: boolean, isLit: boolean): Curve {
   const [start, end] = [layout.spots.get(from.id) as Box, layout.spots.get(to.id) as Box];
   const gap = kind === 'move' || kind === 'watch' ? 4 : -8;

@@ -1,6 +1,4 @@
-/**
- * Small components that many views share: headings, cards, badges, notices, and the names of brokers and entities.
- */
+/** Small components that many views share: headings, cards, badges, notices, and names of brokers and entities. */
 import { type ComponentChildren, Fragment, type JSX } from 'preact';
 import { asText, clipped, sentence } from '../format.ts';
 import type { Polled } from '../hooks.ts';

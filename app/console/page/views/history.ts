@@ -7,10 +7,7 @@ export interface AgedRecovery extends Recovery {
   readonly ageMs: number;
 }
 
-/**
- * Fetches the records of the recoveries that the topology lists, the oldest first. Records never change, so only a
- * new id causes a request.
- */
+/** Fetches the recoveries that the topology lists. Records never change, so only a new id causes a request. */
 export function useRecoveries(topology: TopologyView | undefined): AgedRecovery[] {
   const [records, setRecords] = useState<ReadonlyMap<string, Recovery>>(new Map());
   const [attempt, setAttempt] = useState(0);

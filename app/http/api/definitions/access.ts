@@ -1,7 +1,4 @@
-/**
- * Imports users, vhosts and permissions. An entry that can't be imported must never leave a user with more rights
- * than the file gives it.
- */
+/** Imports users, vhosts and permissions. An entry that is left out must never leave a user with more rights. */
 import {
   type LimitScope,
   type LimitValues,
@@ -85,10 +82,7 @@ export class AccessImport {
     return undefined;
   }
 
-  /**
-   * Without its topic permission a user could use every routing key, so one that can't be read is replaced by one
-   * that allows none.
-   */
+  /** A user without a topic permission may use every routing key, so a bad one is replaced by one that allows none. */
   async topicPermission(entry: Entry): Promise<'ignored' | undefined> {
     const [vhost, user, exchange] = required(entry, 'vhost', 'user', 'exchange');
     if (user === 'guest' && this.hasDefaultGuest) return 'ignored';

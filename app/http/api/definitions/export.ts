@@ -1,14 +1,9 @@
 /** Writes the definitions of the federation, or of one vhost. */
-import type {
-  ExchangeDefinition,
-  Management,
-  Policy,
-  QueueDefinition,
-  User,
-} from '../../../../broker/index.ts';
+import type { Management, Policy, QueueDefinition, User } from '../../../../broker/index.ts';
 import { vhostMetadata } from '../access.ts';
 import { argumentsToJson } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
+import { exchangeEntry } from '../entities.ts';
 import type { ApiExtension } from '../extension.ts';
 import type { Parts } from '../parts.ts';
 import { policyRow } from '../policies.ts';
@@ -24,19 +19,6 @@ function queueEntry(management: Management, definition: QueueDefinition): object
   const type =
     management.vhostSettings(vhost).defaultQueueType === 'classic' ? {} : { 'x-queue-type': 'classic' };
   return { name, vhost, durable, auto_delete: autoDelete, arguments: { ...type, ...argumentsToJson(table) } };
-}
-
-function exchangeEntry(definition: ExchangeDefinition): object {
-  const { name, vhost, kind, durable, autoDelete, internal, arguments: table } = definition;
-  return {
-    name,
-    vhost,
-    type: kind,
-    durable,
-    auto_delete: autoDelete,
-    internal,
-    arguments: argumentsToJson(table),
-  };
 }
 
 function operatorPolicyEntry(policy: Policy): object {
@@ -64,10 +46,7 @@ function access({ core: { management } }: Parts, actor: User): object {
   };
 }
 
-/**
- * The fields that head one vhost's file. Its description and tags are left out, as they wouldn't fit a vhost of
- * another name.
- */
+/** The fields that head one vhost's file, without its description and tags, which wouldn't fit another vhost. */
 function vhostFields(management: Management, name: string): object {
   const metadata = {
     ...vhostMetadata(management.vhostSettings(name)),

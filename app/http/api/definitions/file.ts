@@ -53,9 +53,7 @@ export function sectionsOf(file: Entry): Record<Section, Entry[]> {
   return Object.fromEntries(lists) as Record<Section, Entry[]>;
 }
 
-/**
- * Finds lists of entries under unknown names, such as a misspelt section, and gives the reason to report for each.
- */
+/** Finds lists of entries under unknown names, such as a misspelt section, with the reason to report for each. */
 export function unknownSections(file: Entry): [name: string, reason: string][] {
   return Object.entries(file)
     .filter(([name, value]) => !Object.hasOwn(SECTIONS, name) && Array.isArray(value) && value.some(isEntry))

@@ -1,7 +1,4 @@
-/**
- * Adds a file's definitions to the existing ones. Each entry that can't be imported is reported, and the others go
- * on.
- */
+/** Adds a file's definitions to the existing ones. An entry that can't be imported is reported, and the rest go on. */
 import { type Client, type RunningCore, textOf, type User } from '../../../../broker/index.ts';
 import { argumentsFromJson, exchangeIn, queueIn, tableToJson, textField } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';

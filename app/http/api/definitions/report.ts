@@ -1,6 +1,4 @@
-/**
- * The answer to an import of definitions: how many entries were imported, and why each of the others was left out.
- */
+/** The answer to an import of definitions: how many entries were imported, and why the others were left out. */
 import { BrokerError } from '../../../../broker/index.ts';
 import { HttpError } from '../../route.ts';
 import type { Entry, Section } from './file.ts';

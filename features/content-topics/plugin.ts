@@ -1,7 +1,9 @@
-/** The HTTP route that lists content topics, with how many messages each has matched. */
+/** The content topics' part in a broker: their exchange type, and the HTTP route that lists and counts them. */
+import type { Plugin } from '../../app/feature/index.ts';
 import { listed, type Parts, perVhost } from '../../app/http/api/index.ts';
 import { byFields, type Route, routesFor } from '../../app/http/index.ts';
 import type { BindingDefinition } from '../../broker/index.ts';
+import { claims } from './claims.ts';
 import { type ContentCounts, contentCounts, describeTopic } from './topics.ts';
 
 /** Messages are matched at the broker where they are published, so each figure is a sum over all brokers. */
@@ -15,7 +17,7 @@ function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCount
   };
 }
 
-export function topicRoutes(parts: Parts): Route[] {
+function topicRoutes(parts: Parts): Route[] {
   const { core, federation, operator } = parts;
   const allCounts = operator.shareRows('contentCounts', () => contentCounts(federation.catalog, core));
   const table = perVhost(parts, 'GET /api/topics', async ({ user, query }, isWanted) => {
@@ -40,3 +42,5 @@ export function topicRoutes(parts: Parts): Route[] {
   });
   return routesFor('all', table);
 }
+
+export const plugin: Plugin = { claims, start: (parts) => ({ routes: topicRoutes(parts) }) };

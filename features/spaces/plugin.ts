@@ -1,9 +1,13 @@
-/** The HTTP routes of tuple spaces. `callSpace` checks each request, since the same requests also come over AMQP. */
+/**
+ * The tuple spaces' part in a broker: their claims in the core, and their HTTP routes. `callSpace` checks each
+ * request, since the same requests also come over AMQP.
+ */
+import type { Plugin } from '../../app/feature/index.ts';
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
-import { byFields, type Call, ok, parseExactly, type Reply, type Route } from '../../app/http/index.ts';
+import { byFields, type Call, ok, parseExactly, type Reply, routesFor } from '../../app/http/index.ts';
 import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
-import { callSpace } from './claims.ts';
+import { callSpace, claims } from './claims.ts';
 
 const STATUSES = {
   bad_request: 400,
@@ -41,15 +45,12 @@ async function operate(parts: Parts, call: Call, name: string, op: string): Prom
   return 'result' in reply ? ok(reply.result) : { status: STATUSES[reply.error], body: reply };
 }
 
-export function spaceRoutes(parts: Parts): Route[] {
-  return [
-    { method: 'GET', path: '/api/spaces', forAll: true, handle: (call) => list(parts, call) },
-    {
-      method: 'POST',
-      path: '/api/spaces/*/*',
-      forAll: true,
-      parse: parseExactly,
-      handle: (call, name, op) => operate(parts, call, name, op),
-    },
-  ];
-}
+export const plugin: Plugin = {
+  claims,
+  start: (parts) => ({
+    routes: routesFor('all', {
+      'GET /api/spaces': (call) => list(parts, call),
+      'POST /api/spaces/*/*': (call, name, op) => operate(parts, call, name, op),
+    }).map((route) => ({ ...route, parse: parseExactly })),
+  }),
+};

@@ -1,1 +1,0 @@
-export * from '../api/definitions/report.ts';

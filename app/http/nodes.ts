@@ -1,2 +1,0 @@
-export * from './api/nodes.ts';
-export type { NodeRow } from './rows/index.ts';

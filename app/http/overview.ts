@@ -1,2 +1,0 @@
-export * from './api/overview.ts';
-export type { Overview } from './rows/index.ts';

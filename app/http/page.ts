@@ -1,1 +1,0 @@
-export * from './server/page.ts';

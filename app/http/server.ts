@@ -1,1 +1,0 @@
-export * from './server/server.ts';

@@ -1,1 +1,0 @@
-export * from '../data-directory/last-start.ts';

@@ -1,1 +1,0 @@
-export * from '../resources/spool-file.ts';
