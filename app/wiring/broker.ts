@@ -17,7 +17,7 @@ import manifest from '../../package.json' with { type: 'json' };
 import { type Log, realClock, realRandom, type Runtime } from '../../runtime/index.ts';
 import { startStack } from '../../stack/index.ts';
 import type { Mesh } from '../../topology/index.ts';
-import { AuthorityKeeper, readOrSetAside } from '../authority/index.ts';
+import { AuthorityReplica, readOrSetAside } from '../authority/index.ts';
 import type { Feature, Plugin } from '../feature/index.ts';
 import { type HandOver, type Parts, routesOf } from '../http/api/index.ts';
 import { ApiServer, sessionsOf } from '../http/server/index.ts';
@@ -129,7 +129,7 @@ async function assemble(start: Start): Promise<Broker> {
     secureAmqp: given === undefined ? amqps : undefined,
     maxSockets: sockets.links,
   });
-  const authority = new AuthorityKeeper(runtime, topology, settings.data, kept);
+  const authority = new AuthorityReplica(runtime, topology, settings.data, kept);
   const keys = new RunningKeyAdmin(topology, settings, runtime, authority);
   teardown.add(() => topology.stop().then(() => Promise.all([keys.saved(), authority.stop()])));
   const { recovery: mode, proposers } = settings;

@@ -1,6 +1,6 @@
 import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
 import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
-import type { AuthorityKeeper } from '../authority/index.ts';
+import type { AuthorityReplica } from '../authority/index.ts';
 import type { KeyAdmin } from '../http/api/index.ts';
 import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/index.ts';
@@ -19,7 +19,7 @@ export class RunningKeyAdmin implements KeyAdmin {
     private readonly topology: KeyedTopology,
     private readonly settings: Settings,
     private readonly runtime: Runtime,
-    private readonly authority: AuthorityKeeper,
+    private readonly authority: AuthorityReplica,
   ) {
     topology.keys.changed.on(() => {
       this.saving = this.saved().then(() => saveKeyring(settings.data, topology.keys.ring));
