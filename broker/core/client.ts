@@ -1,9 +1,9 @@
-import type { QueueRecord, Receipt, Sink, Subscription } from '../federation/index.ts';
+import type { Delivery, QueueRecord, Receipt, Sink, Subscription } from '../federation/index.ts';
 import type { Message } from '../model/index.ts';
 import type { Rights } from './access/index.ts';
 import type * as api from './api.ts';
-import { Consumer, forClient, Replies } from './consume/index.ts';
-import { Bindings, type DeclareParts, Exchanges, Queues } from './declare/index.ts';
+import { ClientConsumer, forClient, Replies } from './consume/index.ts';
+import { Bindings, type DeclareParts, type DeleteConditions, Exchanges, Queues } from './declare/index.ts';
 import { invalid } from './errors.ts';
 import { firstAnswer, type ReservedAddress } from './feature.ts';
 import { integerOf } from './fields.ts';
@@ -18,8 +18,11 @@ interface SharedParts extends DeclareParts, PublisherParts {
   readonly traffic: { published: number; unroutable: number };
 }
 
-/** One connection's `Client`. It checks the permissions to publish and consume, and passes the rest on to its parts. */
-export class CoreClient implements api.Client {
+/**
+ * One connection's access to a vhost. The protocols and the HTTP API do everything through it. It checks the
+ * permissions to publish and consume, and passes declares on to declare/. Refusals are thrown as a `BrokerError`.
+ */
+export class Client {
   readonly user: api.User;
   readonly vhost: string;
   private readonly exchanges: Exchanges;
@@ -27,7 +30,7 @@ export class CoreClient implements api.Client {
   private readonly bindings: Bindings;
   private readonly publisher: Publisher;
   private readonly replies: Replies;
-  private readonly consumers = new Set<Consumer>();
+  private readonly consumers = new Set<ClientConsumer>();
   private readonly addresses: readonly ReservedAddress[];
   private readonly endpoints = new Map<ReservedAddress, api.Endpoint>();
   private isAbandoned = false;
@@ -55,10 +58,12 @@ export class CoreClient implements api.Client {
     });
   }
 
+  /** Whether the user may publish with another user's name as `user_id`. */
   get impersonates(): boolean {
     return this.rights.impersonates;
   }
 
+  /** Tells how many channels the connection is about to have. Throws if that is over its user's limit. */
   countChannels(open: number): void {
     this.rights.quota?.countChannels(open);
   }
@@ -67,6 +72,7 @@ export class CoreClient implements api.Client {
     return this.exchanges.declare(declaration);
   }
 
+  /** A passive declare, as is `checkQueue`. */
   checkExchange(name: string): Promise<void> {
     return this.addressOf(name) ? Promise.resolve() : this.exchanges.check(name);
   }
@@ -76,15 +82,15 @@ export class CoreClient implements api.Client {
   }
 
   declareQueue(declaration: api.QueueDeclaration): Promise<api.QueueInfo> {
-    return isReplyAddress(declaration.name)
-      ? this.replies.check(declaration.name)
-      : this.queues.declare(declaration);
+    if (isReplyAddress(declaration.name)) return this.replies.check(declaration.name);
+    return this.queues.declare(declaration);
   }
 
   checkQueue(name: string): Promise<api.QueueInfo> {
     return (isReplyAddress(name) ? this.replies : this.queues).check(name);
   }
 
+  /** Answers from this broker's catalog. Call `checkQueue` first to have the other brokers asked. */
   describeQueue(name: string): api.QueueDescription | undefined {
     return this.queues.describe(name);
   }
@@ -93,10 +99,7 @@ export class CoreClient implements api.Client {
     return this.queues.use(this.readable(name), (queue) => queue.purge());
   }
 
-  deleteQueue(
-    name: string,
-    conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean },
-  ): Promise<number> {
+  deleteQueue(name: string, conditions: DeleteConditions): Promise<number> {
     return this.queues.delete(name, conditions);
   }
 
@@ -112,6 +115,7 @@ export class CoreClient implements api.Client {
     return this.bindings.from(exchange);
   }
 
+  /** Checks that an exchange exists and may be published to. For the default exchange, the key's queue must exist. */
   async checkTarget(exchange: string, routingKey: string): Promise<void> {
     if (this.addressOf(exchange)) return;
     this.rights.checkPublish(exchange);
@@ -120,6 +124,7 @@ export class CoreClient implements api.Client {
     else await this.queues.checkExists(routingKey);
   }
 
+  /** Routes a message for a later publish. It throws, or returns a promise, where `publish` would. */
   route(message: Message): api.Route | Promise<void> {
     const address = this.addressOf(message.exchange);
     if (address !== undefined) throw invalid(`${address.noun} can't be part of a channel's transaction`);
@@ -127,6 +132,7 @@ export class CoreClient implements api.Client {
     return this.publisher.plan(message, true);
   }
 
+  /** With a route, the message goes to those queues whatever the bindings are by now. A deleted one refuses it. */
   publish(message: Message, receipt: Receipt | undefined, route?: api.Route): api.PublishResult {
     const address = this.addressOf(message.exchange);
     if (address !== undefined) {
@@ -143,44 +149,35 @@ export class CoreClient implements api.Client {
     return result;
   }
 
+  /** Call this right after a `congested` publish. It calls back, never synchronously, once those queues have room. */
   whenRoom(resume: () => void): void {
     this.publisher.backPressure.whenRelieved(resume);
   }
 
-  async consume(
-    name: string,
-    sink: Sink,
-    { arguments: consumerArguments, ...options }: api.ConsumerTerms,
-  ): Promise<Subscription> {
+  async consume(name: string, sink: api.LabelledSink, terms: api.ConsumerTerms): Promise<Subscription> {
     const { rights, parts } = this;
-    const consumer = new Consumer(this.readable(name), sink, this.consumers);
-    await this.queues.use(consumer.queue, (queue, record) => {
+    const { arguments: consumerArguments, ...options } = terms;
+    const queue = this.readable(name);
+    const consumer = new ClientConsumer(queue, sink, this.consumers);
+    await this.queues.use(queue, (proxy, record) => {
       const queueArguments = parts.policies.queueArguments(record.definition);
-      const consumerTag = consumer.sink.label?.().tag ?? '';
-      const request = {
-        rights,
-        queue: consumer.queue,
-        record,
-        queueArguments,
-        consumerArguments,
-        consumerTag,
-      };
+      const request = { rights, queue, record, queueArguments, consumerArguments, label: sink.label?.() };
       consumer.hook = firstAnswer(parts.hooks, (each) => each.consume?.(request));
-      return consumer.start(consumer.hook ?? queue, options, this.isQuorum(record));
+      return consumer.start(consumer.hook ?? proxy, options, this.isQuorum(record));
     });
     // The permission may have gone while the queue's home was being asked.
     if (!this.mayGoOn(consumer)) void consumer.cancel();
-    rights.check('read', consumer.queue);
+    rights.check('read', queue);
     const refusal = consumer.hook?.refusal();
     if (refusal !== undefined) throw refusal;
     return consumer;
   }
 
+  /** How long a delivery from this queue may stay unacknowledged, if an argument or a policy says. */
   consumerTimeoutMs(name: string): number | undefined {
-    const record = this.parts.federation.catalog.queues.get(this.vhost, name);
-    return (
-      record && integerOf(this.parts.policies.queueArguments(record.definition).get('x-consumer-timeout'))
-    );
+    const { catalog, policies } = this.parts;
+    const record = catalog.queues.get(this.vhost, name);
+    return record && integerOf(policies.queueArguments(record.definition).get('x-consumer-timeout'));
   }
 
   listConsumers(): api.ConsumerListing[] {
@@ -189,11 +186,12 @@ export class CoreClient implements api.Client {
     );
   }
 
+  /** Consumes from `DIRECT_REPLY_TO`. The sink must ack each delivery at once. */
   consumeReplies(sink: Sink): Promise<api.ReplySubscription> {
     return this.replies.consume(sink, this.consumers);
   }
 
-  async get(name: string): ReturnType<api.Client['get']> {
+  async get(name: string): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined> {
     const answer = await this.queues.use(this.readable(name), async (queue, record) => {
       const next = await queue.get();
       return { next: next && { ...next, delivery: forClient(next.delivery, this.isQuorum(record)) } };
@@ -201,6 +199,7 @@ export class CoreClient implements api.Client {
     return answer.next;
   }
 
+  /** This client's endpoint at a reserved address, for a feature that also takes requests over HTTP. */
   async endpoint(name: string): Promise<api.Endpoint> {
     const address = this.addressOf(name);
     if (address === undefined) throw notFound(this.rights.resource('exchange', name));
@@ -208,12 +207,14 @@ export class CoreClient implements api.Client {
     return endpoint instanceof Promise ? endpoint.then(() => this.endpoint(name)) : endpoint;
   }
 
+  /** The client has hung up. Its remaining publishes are refused where they would wait for an overloaded queue. */
   abandon(): void {
     this.isAbandoned = true;
     this.publisher.backPressure.abandon();
     for (const endpoint of this.endpoints.values()) endpoint.abandon();
   }
 
+  /** Deletes the exclusive queues. The protocol must first cancel the consumers and requeue their deliveries. */
   close(): void {
     this.abandon();
     this.publisher.backPressure.close();
@@ -254,7 +255,7 @@ export class CoreClient implements api.Client {
     return queueType(this.parts.policies.queueArguments(definition)) === 'quorum';
   }
 
-  private mayGoOn({ queue, hook }: Consumer): boolean {
+  private mayGoOn({ queue, hook }: ClientConsumer): boolean {
     return this.rights.allows('read', queue) && hook?.refusal() === undefined;
   }
 

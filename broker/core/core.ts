@@ -5,16 +5,17 @@ import type { Catalog, QueueRules, RunningFederation } from '../federation/index
 import { matcherOf, SelectorError } from '../query/selector/index.ts';
 import type { Store } from '../store/index.ts';
 import { Accounts, ALL_PATTERNS, IMPORTER, Logins, Passwords, Rights } from './access/index.ts';
-import type { Client, Core, User } from './api.ts';
-import { CoreClient } from './client.ts';
+import type { Caller, User } from './api.ts';
+import { Client } from './client.ts';
 import { Commits } from './commits.ts';
 import { AutoDelete, DEFAULT_LIMITS, type Limits } from './declare/index.ts';
+import { unless } from './errors.ts';
 import { type Claims, firstAnswer, type Hooks } from './feature.ts';
 import { argumentsOf } from './fields.ts';
 import { type FirstAdministrator, Management } from './management/index.ts';
 import { DEFAULT_VHOST, isFeatureQueue } from './names.ts';
 import { Policies } from './policies/index.ts';
-import { DeadLetters, Events } from './publish/index.ts';
+import { DeadLetterPublisher, Events } from './publish/index.ts';
 import {
   type ExchangeType,
   exchangeTypesWith,
@@ -36,7 +37,28 @@ export interface CoreOptions {
   readonly limits?: Limits;
 }
 
-/** The core as the rest of the program sees it. The protocols need only `Core`. */
+/** The core as a protocol sees it. */
+export interface Core {
+  /** Rejects with ACCESS_REFUSED, after a delay that slows down guessing. */
+  login(name: string, password: string, caller: Caller): Promise<User>;
+  /** Logs in as the user that the caller's certificate names. */
+  loginCertified(caller: Caller): Promise<User>;
+  /** Throws NOT_ALLOWED for a vhost that doesn't exist or isn't the user's. */
+  connect(user: User, vhost: string): Client;
+  /** An id by which clients can recognise the federation at any of its addresses. Undefined while the broker starts. */
+  federationId?(): string | undefined;
+}
+
+/** An open connection, as a protocol describes it for operators. */
+export interface ConnectionState {
+  readonly client: Client;
+  /** What the client said about itself, as an encoded table. */
+  readonly properties: Buffer;
+  /** In AMQP 1.0, the number of sessions. */
+  readonly channels: number;
+}
+
+/** The core as the rest of the program sees it. */
 export interface RunningCore extends Core {
   readonly management: Management;
   readonly exchangeTypes: ReadonlyMap<string, ExchangeType>;
@@ -60,14 +82,9 @@ function federationIdOf(catalog: Catalog, { random }: Runtime): string {
 }
 
 const matcher: QueueRules['matcher'] = (selector) => {
-  try {
-    const matches = matcherOf(selector);
-    return (message) => matches(withoutBlindKeys(message));
-  } catch (error) {
-    // A client's bad selector is refused at its own broker, so this one came over a link.
-    if (error instanceof SelectorError) return () => false;
-    throw error;
-  }
+  // A client's bad selector is refused at its own broker, so one that fails here came over a link.
+  const matches = unless([SelectorError], () => matcherOf(selector));
+  return (message) => matches?.(withoutBlindKeys(message)) ?? false;
 };
 
 /** Returns before the catalog has caught up. Logins wait for that, since only then is it known who the users are. */
@@ -78,6 +95,7 @@ export function createCore(options: CoreOptions): RunningCore {
   const commits = new Commits(catalog);
   const policies = new Policies(claims, catalog);
   const exchangeTypes = exchangeTypesWith(claims);
+  // Events are routed, and routing needs the features' hooks. So features get a signal, and `Events` listens to it.
   const announced = new Signal<[routingKey: string, json: object]>();
   const announce = (routingKey: string, json: object): void => announced.emit([routingKey, json]);
   const base = { runtime, federation, mesh, store, commits, exchangeTypes, announce };
@@ -93,7 +111,8 @@ export function createCore(options: CoreOptions): RunningCore {
   accounts.changed.on(() => tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
   const logins = new Logins(runtime, accounts, passwords);
   const parts = {
-    ...{ ...base, claims, hooks, limits, policies, tables, autoDelete, accounts, passwords },
+    ...base,
+    ...{ catalog, claims, hooks, limits, policies, tables, autoDelete, accounts, passwords },
     walk: new Walk(clock, log),
     negativeCache: new NegativeCache(clock, catalog),
     traffic: { published: 0, unroutable: 0 },
@@ -101,7 +120,7 @@ export function createCore(options: CoreOptions): RunningCore {
   };
   const events = new Events(parts);
   announced.on((event) => events.publish(...event));
-  const deadLetters = new DeadLetters(parts);
+  const deadLetters = new DeadLetterPublisher(parts);
   federation.useRules({
     deadLetter: (queue, dead) => deadLetters.publish(queue, dead),
     matcher,
@@ -120,7 +139,8 @@ export function createCore(options: CoreOptions): RunningCore {
   let connections = 0;
   let isStopped = false;
   let isCaughtUp = false;
-  const clientWith = (rights: Rights): Client => new CoreClient(parts, rights, ++connections);
+  const clientWith = (user: User, vhost: string, isCounted = false): Client =>
+    new Client(parts, new Rights(accounts, user, vhost, isCounted), ++connections);
   const ready = catalog.caughtUp.then(async () => {
     isCaughtUp = true;
     if (isStopped || administrator === undefined || accounts.hasAdministrator) return;
@@ -138,9 +158,9 @@ export function createCore(options: CoreOptions): RunningCore {
     loginCertified: (caller) => ready.then(() => logins.loginCertified(caller)),
     federationId: () => (isCaughtUp ? federationIdOf(catalog, runtime) : undefined),
     remember: (user) => logins.remember(user),
-    connect: (user, vhost) => clientWith(new Rights(accounts, user, vhost).counted()),
-    connectForRequest: (user, vhost) => clientWith(new Rights(accounts, user, vhost)),
-    connectAsBroker: (vhost) => clientWith(new Rights(accounts, IMPORTER, vhost)),
+    connect: (user, vhost) => clientWith(user, vhost, true),
+    connectForRequest: (user, vhost) => clientWith(user, vhost),
+    connectAsBroker: (vhost) => clientWith(IMPORTER, vhost),
     stop() {
       isStopped = true;
       for (const part of [logins, deadLetters, accounts, ...hooks, autoDelete, tables]) part.stop?.();

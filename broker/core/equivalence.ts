@@ -1,4 +1,4 @@
-/** Whether a declare says the same as the definition that exists, and RabbitMQ's words if it doesn't. */
+/** Compares a repeated declare with the definition that exists, and refuses a difference in RabbitMQ's words. */
 import type { Field, Table } from '../codec/amqp091/index.ts';
 import { type BrokerError, invalid } from './errors.ts';
 import { display, fingerprint, TYPE_NAMES } from './fields.ts';
@@ -10,25 +10,16 @@ function inequivalent(resource: Resource, name: string, received: string, curren
   );
 }
 
-export function checkSameProperty<Value extends string | boolean>(
-  resource: Resource,
-  name: string,
-  received: Value,
-  current: Value,
-): void {
-  if (received !== current) throw inequivalent(resource, name, `'${received}'`, `'${current}'`);
+export function checkSameProperty<Value>(resource: Resource, name: string, received: Value, current: Value) {
+  if (received !== current)
+    throw inequivalent(resource, name, `'${String(received)}'`, `'${String(current)}'`);
 }
 
 function withType(field: Field | undefined): string {
   return field === undefined ? 'none' : `the value '${display(field)}' of type '${TYPE_NAMES[field.type]}'`;
 }
 
-export function checkSameArguments(
-  resource: Resource,
-  names: Iterable<string>,
-  received: Table,
-  current: Table,
-): void {
+export function checkSameArguments(resource: Resource, names: string[], received: Table, current: Table) {
   for (const name of names) {
     const ours = current.get(name);
     const theirs = received.get(name);

@@ -7,6 +7,8 @@ export type ErrorKind =
   | 'NOT_ALLOWED'
   | 'RESOURCE_ERROR';
 
+type ErrorClass = abstract new (...parameters: never[]) => Error;
+
 /** A refused operation. Each protocol turns the kind into its own code; the message is for the client. */
 export class BrokerError extends Error {
   override readonly name = 'BrokerError';
@@ -19,7 +21,7 @@ export class BrokerError extends Error {
   }
 }
 
-/** A reservation that doesn't fit. AMQP 1.0 has a condition of its own for that. */
+/** The broker lacks the capacity for what a client asks. AMQP 1.0 has an error condition of its own for that. */
 export class CapacityError extends BrokerError {
   constructor(message: string) {
     super('PRECONDITION_FAILED', message);
@@ -28,3 +30,13 @@ export class CapacityError extends BrokerError {
 
 /** The most common refusal: a name, an argument or a request is not valid. */
 export const invalid = (reason: string): BrokerError => new BrokerError('PRECONDITION_FAILED', reason);
+
+/** Returns undefined if `task` throws one of the `expected` errors. Any other error is a bug, and is passed on. */
+export function unless<Result>(expected: readonly ErrorClass[], task: () => Result): Result | undefined {
+  try {
+    return task();
+  } catch (error) {
+    if (expected.some((each) => error instanceof each)) return undefined;
+    throw error;
+  }
+}

@@ -18,7 +18,7 @@ import type {
 import type { Message } from '../model/index.ts';
 import type { Store } from '../store/index.ts';
 import type { Rights } from './access/index.ts';
-import type { Endpoint, LabelledSink, PublishResult, QueueDeclaration, Route } from './api.ts';
+import type { ConsumerLabel, Endpoint, LabelledSink, PublishResult, QueueDeclaration, Route } from './api.ts';
 import type { Commits } from './commits.ts';
 import type { BrokerError } from './errors.ts';
 import type { Resource } from './names.ts';
@@ -70,7 +70,7 @@ export interface Hooks {
   bind?(request: BindRequest): Promise<void> | undefined;
   /** A client of this broker has made a binding, and every reachable broker has it. */
   bound?(binding: BindingDefinition): void;
-  /** Returns a subscriber to take over a new consumer, or throws a `BrokerError` to refuse it. */
+  /** Returns a hook to take over a new consumer, or throws a `BrokerError` to refuse it. */
   consume?(request: ConsumeRequest): ConsumerHook | undefined;
   readonly address?: ReservedAddress;
   readonly interceptor?: Interceptor;
@@ -97,7 +97,7 @@ export interface ConsumeRequest {
   /** The queue's arguments, merged with its policies. */
   readonly queueArguments: Table;
   readonly consumerArguments: Table | undefined;
-  readonly consumerTag: string;
+  readonly label: ConsumerLabel | undefined;
 }
 
 export interface ConsumerHook {
@@ -126,7 +126,7 @@ export interface ClientParts {
   };
 }
 
-/** See `Queues`, in declare/. */
+/** The client's `Queues`, which documents these methods. */
 export interface QueueAccess {
   find(queue: Resource): QueueRecord | undefined;
   lookUp(queue: Resource): Promise<QueueRecord | undefined>;
@@ -134,27 +134,17 @@ export interface QueueAccess {
   outlasting<Result>(task: (queues: QueueAccess) => Promise<Result>): Promise<Result>;
 }
 
+export type Onward = (message: Message) => PublishResult;
+
 /** Changes or drops some published messages before they are routed. */
 export interface Interceptor {
   /** Runs for every publish, so it must be cheap. */
   takes(message: Message): boolean;
   /** Either passes a message to `route`, or settles the receipt itself. */
-  publish(
-    vhost: string,
-    message: Message,
-    receipt: Receipt | undefined,
-    route: (message: Message) => PublishResult,
-  ): PublishResult;
+  publish(vhost: string, message: Message, receipt: Receipt | undefined, route: Onward): PublishResult;
 }
 
 /** The first answer that any feature gives. */
-export function firstAnswer<Answer>(
-  features: readonly Hooks[],
-  ask: (hooks: Hooks) => Answer | undefined,
-): Answer | undefined {
-  for (const hooks of features) {
-    const answer = ask(hooks);
-    if (answer !== undefined) return answer;
-  }
-  return undefined;
+export function firstAnswer<Answer>(all: readonly Hooks[], ask: (hooks: Hooks) => Answer | undefined) {
+  return all.reduce<Answer | undefined>((answer, hooks) => answer ?? ask(hooks), undefined);
 }

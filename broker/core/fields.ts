@@ -3,12 +3,12 @@ import { DecodeError, decodeText } from '../../runtime/index.ts';
 import { headersOf } from '../codec/convert/index.ts';
 import type { Message } from '../model/index.ts';
 import { decodeTable, encodeTable, type Field, type Table } from '../codec/amqp091/index.ts';
-import { invalid } from './errors.ts';
+import { invalid, unless } from './errors.ts';
 
 const MAX_ARGUMENTS_BYTES = 64 * 1024;
 const NO_ARGUMENTS: Table = new Map();
 
-/** As RabbitMQ calls them in its replies. */
+/** The names of the field types in RabbitMQ's error texts. */
 export const TYPE_NAMES: Readonly<Record<Field['type'], string>> = {
   t: 'bool',
   b: 'byte',
@@ -37,7 +37,7 @@ export function integerOf(field: Field | undefined): number | undefined {
   return field !== undefined && 'bBsuIil'.includes(field.type) ? Number(field.value) : undefined;
 }
 
-/** Equal for equal values, whatever their width on the wire. */
+/** A string that is equal for equal values, whatever their width on the wire. */
 export function fingerprint(field: Field): string {
   switch (field.type) {
     case 'S':
@@ -57,7 +57,7 @@ export function fingerprint(field: Field): string {
   }
 }
 
-/** Lengths and not quotes, whose escapes would double at each level of nesting. */
+/** Each part is prefixed with its length. Quoting would double the escapes at each level of nesting. */
 function sequence(parts: readonly string[]): string {
   return parts.map((part) => `${part.length}:${part}`).join('');
 }
@@ -71,7 +71,7 @@ function sortedEntries(table: Table): [string, Field][] {
   return [...table].sort(([a], [b]) => (a < b ? -1 : 1));
 }
 
-/** In the order of the names, so that equal tables have equal bytes. */
+/** Encodes the entries in the order of their names, so that equal tables have equal bytes. */
 export function encodeArguments(table: Table): Buffer {
   const encoded = encodeTable(new Map(sortedEntries(table)));
   if (encoded.length > MAX_ARGUMENTS_BYTES)
@@ -79,17 +79,13 @@ export function encodeArguments(table: Table): Buffer {
   return encoded;
 }
 
-/** Bytes that are no table count as none. Only a faulty member writes such, and the entry is on every disk by then. */
+/** Decodes a definition's arguments. Bad bytes, which only a faulty broker writes, count as no arguments. */
 export function argumentsOf(definition: { readonly arguments: Buffer }): Table {
-  try {
-    return definition.arguments.length === 0 ? NO_ARGUMENTS : decodeTable(definition.arguments);
-  } catch (error) {
-    if (error instanceof DecodeError) return NO_ARGUMENTS;
-    throw error;
-  }
+  if (definition.arguments.length === 0) return NO_ARGUMENTS;
+  return unless([DecodeError], () => decodeTable(definition.arguments)) ?? NO_ARGUMENTS;
 }
 
-/** Properties travel as opaque bytes, so this may be the first look at them. */
+/** Properties travel as opaque bytes, so this may be the first time that they turn out to be malformed. */
 export function readHeaders(message: Message): Table {
   try {
     return headersOf(message);

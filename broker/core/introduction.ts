@@ -2,7 +2,7 @@ import { encodeTable, type Table } from '../codec/amqp091/index.ts';
 
 const LONGEST_BYTES = 4096;
 
-/** A client's properties, to be kept while it is connected: as many as fit in a few kilobytes. */
+/** Encodes what a client says about itself, to be kept for listings. Properties beyond a few kilobytes are left out. */
 export function introduction(properties: Table): Buffer {
   let roomBytes = LONGEST_BYTES;
   const kept = Array.from(properties).filter((entry) => {

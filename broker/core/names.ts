@@ -18,29 +18,23 @@ export const RESERVED_PREFIX = 'amq.';
 export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
 const REPLY_QUEUE_PREFIX = `${DIRECT_REPLY_TO}.`;
 const SERVER_MADE_PREFIX = 'amq.gen-';
-/** What a 0-9-1 short string holds. */
+/** The longest short string of AMQP 0-9-1. */
 const MAX_NAME_BYTES = 255;
 
-const STANDARD_EXCHANGES = [
-  ['', 'direct'],
-  ['amq.direct', 'direct'],
-  ['amq.fanout', 'fanout'],
-  ['amq.headers', 'headers'],
-  ['amq.match', 'headers'],
-  ['amq.topic', 'topic'],
-] as const;
+const STANDARD_EXCHANGES = {
+  '': 'direct',
+  'amq.direct': 'direct',
+  'amq.fanout': 'fanout',
+  'amq.headers': 'headers',
+  'amq.match': 'headers',
+  'amq.topic': 'topic',
+};
+const BUILT_IN = { durable: true, autoDelete: false, internal: false, arguments: Buffer.alloc(0) };
 
+/** The exchanges that every broker has in a vhost. They aren't in the catalog. */
 export function builtInExchanges(vhost: string): ExchangeDefinition[] {
-  const events = vhost === DEFAULT_VHOST ? [[EVENTS_EXCHANGE, 'topic'] as const] : [];
-  return [...STANDARD_EXCHANGES, ...events].map(([name, kind]) => ({
-    vhost,
-    name,
-    kind,
-    durable: true,
-    autoDelete: false,
-    internal: false,
-    arguments: Buffer.alloc(0),
-  }));
+  const kinds = { ...STANDARD_EXCHANGES, ...(vhost === DEFAULT_VHOST && { [EVENTS_EXCHANGE]: 'topic' }) };
+  return Object.entries(kinds).map(([name, kind]) => ({ vhost, name, kind, ...BUILT_IN }));
 }
 
 export function isEventsExchange(vhost: string, name: string): boolean {
@@ -51,7 +45,7 @@ export function makeQueueName(random: Random): string {
   return SERVER_MADE_PREFIX + random.bytes(16).toString('base64url');
 }
 
-/** In the shape of RabbitMQ's, two parts with padding, which some clients match. */
+/** The name has the shape of RabbitMQ's, two parts with padding, because some clients match on that. */
 export function makeReplyQueueName(random: Random): string {
   const token = random.bytes(16).toString('base64url');
   return `${REPLY_QUEUE_PREFIX}${token.slice(0, 8)}.${token.slice(8)}==`;
@@ -92,7 +86,7 @@ export function invalidArgument(resource: Resource, name: string, problem: strin
   return invalid(`invalid arg '${name}' for ${describe(resource)}: ${problem}`);
 }
 
-/** For what goes into the catalog, where a name must also be text: it is shown and exported as JSON. */
+/** Checks a name that goes into the catalog. It must also be valid text, since it is shown and exported as JSON. */
 export function checkLength(what: string, name: string): void {
   if (!isText(name)) throw invalid(`${what} must be valid UTF-8`);
   if (Buffer.byteLength(name) > MAX_NAME_BYTES)

@@ -16,7 +16,7 @@ const MAX_COPIES = 7;
 /** Ten years, as in RabbitMQ. */
 const MAX_TTL_MS = 315_360_000_000;
 
-/** Says what is wrong with a value, in RabbitMQ's words. */
+/** Returns what is wrong with an argument's value, in RabbitMQ's words, or undefined if it is valid. */
 type Check = (field: Field, all: Table) => string | undefined;
 
 const wrongType = (field: Field): string => `{unacceptable_type,${TYPE_NAMES[field.type]}}`;
@@ -56,7 +56,7 @@ const version: Check = (field, all) => {
 
 interface Argument {
   readonly check: Check;
-  /** The one queue type that takes it, as in RabbitMQ. */
+  /** The only queue type that takes the argument, as in RabbitMQ. */
   readonly only?: 'classic' | 'quorum' | 'stream';
   /** A declare may give a value that fails the check, which then means the default. A policy may not. */
   readonly lenient?: boolean;
@@ -64,14 +64,14 @@ interface Argument {
   readonly uncompared?: boolean;
 }
 
+const strategy = oneOf('invalid_dlx_strategy', 'at-most-once', 'at-least-once');
+const locator = oneOf('invalid_queue_locator_arg', 'client-local', 'balanced', 'random', 'least-leaders');
+
 const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-expires', { check: integer(1, MAX_TTL_MS) }],
   ['x-message-ttl', { check: integer(0, MAX_TTL_MS) }],
   [DEAD_LETTER_KEY, { check: deadLetterKey }],
-  [
-    'x-dead-letter-strategy',
-    { check: oneOf('invalid_dlx_strategy', 'at-most-once', 'at-least-once'), only: 'quorum' },
-  ],
+  ['x-dead-letter-strategy', { check: strategy, only: 'quorum' }],
   ['x-max-length', { check: integer(0) }],
   ['x-max-length-bytes', { check: integer(0) }],
   ['x-max-priority', { check: integer(0, 255, 'max_value_exceeded'), only: 'classic' }],
@@ -81,10 +81,7 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-single-active-consumer', { check: flag }],
   ['x-delivery-limit', { check: integer(-Infinity), only: 'quorum', lenient: true }],
   ['x-quorum-initial-group-size', { check: integer(1), only: 'quorum' }],
-  [
-    'x-queue-leader-locator',
-    { check: oneOf('invalid_queue_locator_arg', 'client-local', 'balanced', 'random', 'least-leaders') },
-  ],
+  ['x-queue-leader-locator', { check: locator }],
   ['x-max-age', { check: wrongType, only: 'stream' }],
   ['x-stream-max-segment-size-bytes', { check: wrongType, only: 'stream' }],
   ['x-consumer-timeout', { check: integer(0), lenient: true, uncompared: true }],
@@ -113,7 +110,7 @@ function copiesFrom(table: Table, durable: boolean, exclusive: boolean): QueueSe
   };
 }
 
-/** `table` is the queue's arguments, with its policy. */
+/** Translates a queue's arguments, merged with its policies, into what the federation needs to know. */
 export function settingsFrom(table: Table, { durable, owner }: QueueDefinition): QueueSettings {
   const quorum = queueType(table) === 'quorum';
   const kept = copiesFrom(table, durable, owner !== undefined);
@@ -121,7 +118,7 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
   const overflow = textOf(table.get('x-overflow')) as QueueSettings['overflow'];
   return {
     ...kept,
-    // A policy may lower the copies under an argument's minimum, and no confirm would ever come.
+    // A policy may lower the copies below an argument's minimum. Without this cap, no confirm would ever come.
     minCopies: Math.min(kept.minCopies, kept.copies),
     minCopiesAlone: Math.min(kept.minCopiesAlone, kept.copies),
     isQuorum: quorum || undefined,
@@ -139,12 +136,12 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
   };
 }
 
-/** What is wrong with a value for an argument, whatever the others are. */
+/** Checks one argument by itself. The made-up table lets a dead-letter key pass without its exchange. */
 export function problemWith(name: string, field: Field): string | undefined {
   return ARGUMENTS.get(name)?.check(field, new Map([[DEAD_LETTER_EXCHANGE, field]]));
 }
 
-/** Without the values that their checks refuse. Only a faulty member or disk puts such in the catalog. */
+/** Leaves out the values that fail their checks. Only a faulty broker or disk puts such values in the catalog. */
 export function soundArguments(table: Table): Table {
   const sound = [...table].filter(([name, field]) => problemWith(name, field) === undefined);
   return sound.length === table.size ? table : new Map(sound);
@@ -160,7 +157,7 @@ function checkValue(queue: Resource, table: Table, name: string, check: Check): 
 export const checkFlag = (queue: Resource, table: Table, name: string): void =>
   checkValue(queue, table, name, flag);
 
-/** For a new queue. A later declare is only compared with it. */
+/** Validates the declare of a new queue. A repeated declare is only compared with it, by `checkSameQueue`. */
 export function checkNewQueue(queue: Resource, declaration: QueueDeclaration): void {
   const table = declaration.arguments;
   const type = queueType(table);

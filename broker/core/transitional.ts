@@ -12,7 +12,7 @@ import type { Qos } from '../../features/realtime/subscriptions/index.ts';
 import { claims as retention } from '../../features/retention/claims.ts';
 import { callSpace, type SpaceReply, claims as spaces } from '../../features/spaces/claims.ts';
 import type { BindingDefinition, Catalog, QueueDefinition } from '../federation/index.ts';
-import { CoreClient } from './client.ts';
+import { Client } from './client.ts';
 import { type CoreOptions, createCore, type RunningCore } from './core.ts';
 import type { Claims } from './feature.ts';
 import { firstAdministrator } from './management/index.ts';
@@ -22,13 +22,8 @@ export { ARRIVAL_HEADER, COPY_ID_HEADER } from '../../features/bridge/bridged.ts
 export type { ContentCounts, SpaceReply };
 
 type Call = [name: string, op: string, body: Readonly<Record<string, unknown>>];
-declare module './api.ts' {
-  interface Client {
-    callSpace(...call: Call): Promise<SpaceReply>;
-  }
-}
 declare module './client.ts' {
-  interface CoreClient {
+  interface Client {
     callSpace(...call: Call): Promise<SpaceReply>;
   }
 }
@@ -72,7 +67,7 @@ export async function startCore({
     describe: (binding) => describeTopic(catalog, binding),
     counts: () => contentCounts(catalog, core),
   };
-  CoreClient.prototype.callSpace = function (...call) {
+  Client.prototype.callSpace = function (...call) {
     return callSpace(this, ...call);
   };
   return core;

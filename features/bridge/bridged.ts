@@ -1,13 +1,19 @@
 /**
- * What a broker does for bridges, its own and other federations'. It gives its federation an id, by which a bridge
- * knows where a message has been. And where several routes of bridges lead from one exchange to the same place, it
- * lets only one copy of a message in.
+ * What every broker does for bridges, its own and other federations'. Where several routes of bridges lead from one
+ * exchange to the same place, only one copy of a message is let in. The sending broker gives the copies one id, and the
+ * receiving broker drops the spare ones.
  */
 import type { Random } from '../../runtime/index.ts';
 import { headersOf, textField, withHeaders } from '../../broker/codec/convert/index.ts';
 import type { QueueRecord, Receipt } from '../../broker/federation/index.ts';
 import type { Message } from '../../broker/model/index.ts';
-import { type Interceptor, type PublishResult, textOf, withoutBlindKeys } from '../../broker/core/index.ts';
+import {
+  type Interceptor,
+  type Onward,
+  type PublishResult,
+  textOf,
+  withoutBlindKeys,
+} from '../../broker/core/index.ts';
 
 export const BRIDGE_QUEUE_PREFIX = 'oigy.bridge.';
 /** A random id that all copies of one publish share. Only a message that enters several bridges gets it. */
@@ -25,7 +31,7 @@ const REMEMBERED_COPIES = 16;
 const isBridgeQueue = ({ definition }: QueueRecord): boolean =>
   definition.name.startsWith(BRIDGE_QUEUE_PREFIX);
 
-/** The message as the queues of bridges are to get it, if it goes to several. Otherwise undefined. */
+/** If a message goes to the queues of several bridges, returns a function that gives those queues a copy with an id. */
 export function withCopyId(
   records: readonly QueueRecord[],
   stored: Message,
@@ -46,7 +52,7 @@ export function withCopyId(
 const countOf = (routes: readonly string[], route: string): number =>
   routes.filter((each) => each === route).length;
 
-/** Remembers by which routes the latest messages came. */
+/** Drops the spare copies of bridged messages. It remembers by which routes the latest messages came. */
 export class Arrivals implements Interceptor {
   /** Two generations, so that the older half can be forgotten at once. */
   private newer = new Map<string, readonly string[]>();
@@ -60,12 +66,7 @@ export class Arrivals implements Interceptor {
    * A copy is dropped only if another route has brought more copies than its own. So a bridge that sends a message
    * again, because it wasn't stored, always gets it in, and dropping needn't wait for the first copy to be stored.
    */
-  publish(
-    vhost: string,
-    message: Message,
-    receipt: Receipt | undefined,
-    publish: (message: Message) => PublishResult,
-  ): PublishResult {
+  publish(vhost: string, message: Message, receipt: Receipt | undefined, publish: Onward): PublishResult {
     const [, digest, route] = ARRIVAL_VALUE.exec(textOf(headersOf(message).get(ARRIVAL_HEADER)) ?? '') ?? [];
     if (digest === undefined || route === undefined) return publish(message);
     const key = `${digest}${vhost}`;

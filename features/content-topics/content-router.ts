@@ -3,7 +3,7 @@ import type { Question } from '../../broker/query/index.ts';
 import { ContentReader } from './content-reader.ts';
 import { engineFor, questionOf } from './content-topic.ts';
 
-/** Bindings with the same arguments share one, which is evaluated once. The counts are of this broker's publishes. */
+/** Bindings with the same arguments share one topic, which is evaluated once. It counts this broker's publishes. */
 export interface Topic<Bound> {
   readonly question: Question;
   readonly bindings: Set<Bound>;
@@ -15,9 +15,10 @@ const OVER_BUDGET = 'its expression takes too many steps';
 
 const keyOf = (binding: Rule): string => binding.arguments.toString('base64');
 
+/** Routes for an `x-content` exchange, by evaluating each binding's XPath, JSONPath or selector on the message. */
 export class ContentRouter<Bound extends Rule> implements Router<Bound> {
   readonly readsKey = false;
-  /** The bodies that none of its bindings' languages could parse, and what was wrong with the last. */
+  /** How many bodies none of the bindings' languages could parse, and what was wrong with the last one. */
   unparsable = 0;
   problem: string | undefined = undefined;
   readonly topics = new Map<string, Topic<Bound>>();

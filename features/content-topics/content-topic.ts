@@ -1,7 +1,7 @@
-/** What a binding of an `x-content` exchange asks, and the code that answers it, which is loaded on first use. */
+/** The question that a binding of an `x-content` exchange asks, and the loading of the query engine that answers it. */
 import type { Language, LanguageName, Question } from '../../broker/query/index.ts';
 import type { Field, Table } from '../../broker/codec/amqp091/index.ts';
-import { BrokerError, TYPE_NAMES, textOf } from '../../broker/core/index.ts';
+import { BrokerError, invalid as refusal, TYPE_NAMES, textOf, unless } from '../../broker/core/index.ts';
 
 export const CONTENT_KIND = 'x-content';
 const LANGUAGES: readonly LanguageName[] = ['xpath', 'jsonpath', 'selector'];
@@ -24,15 +24,13 @@ async function load(name: LanguageName): Promise<void> {
   }
 }
 
-/** A promise means: ask again when it resolves. All who wait get the same one, so they go on in their order. */
+/** Returns a promise while the language loads. All who wait get the same one, so they go on in their order. */
 export function engineFor(name: LanguageName): Engine | Promise<void> {
   if (!engines.has(name)) engines.set(name, load(name));
   return engines.get(name) as Engine | Promise<void>;
 }
 
-function invalid(name: string, problem: string): BrokerError {
-  return new BrokerError('PRECONDITION_FAILED', `invalid ${name}: ${problem}`);
-}
+const invalid = (name: string, problem: string): BrokerError => refusal(`invalid ${name}: ${problem}`);
 
 function textIn(name: string, field: Field): string {
   const text = textOf(field);
@@ -49,7 +47,7 @@ function namespacesIn(field: Field | undefined): Map<string, string> {
   );
 }
 
-/** Throws a `BrokerError`. The expression itself isn't checked. */
+/** Reads a binding's arguments, and throws a `BrokerError` for bad ones. The expression itself isn't checked here. */
 function questionIn(table: Table): Question {
   const [language, another] = LANGUAGES.filter((name) => table.has(`x-${name}`));
   if (language === undefined || another !== undefined)
@@ -64,12 +62,7 @@ function questionIn(table: Table): Question {
 
 /** Undefined for a binding that was made while the exchange was of another type. */
 export function questionOf(table: Table): Question | undefined {
-  try {
-    return questionIn(table);
-  } catch (error) {
-    if (error instanceof BrokerError) return undefined;
-    throw error;
-  }
+  return unless([BrokerError], () => questionIn(table));
 }
 
 export async function checkContentBinding(table: Table): Promise<void> {

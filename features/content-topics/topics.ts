@@ -18,7 +18,7 @@ export interface TopicListing {
   readonly replay: boolean;
 }
 
-/** Of one broker's publishes to one exchange. `topics` is by the bindings' arguments, in base64. */
+/** Statistics of one broker's publishes to one exchange. The keys of `topics` are the bindings' arguments in base64. */
 export interface ContentCounts {
   readonly vhost: string;
   readonly exchange: string;

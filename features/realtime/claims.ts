@@ -46,20 +46,17 @@ function reading<Result>(queue: Resource, read: () => Result): Result {
 }
 
 function refusalOf(rights: Rights, contract: Contract): BrokerError | undefined {
-  if (
-    contract.class === 'best-effort' ||
-    rights.allows('configure', rights.resource('exchange', RESERVATIONS))
-  )
-    return undefined;
+  const mayReserve = rights.allows('configure', rights.resource('exchange', RESERVATIONS));
+  if (mayReserve || contract.class === 'best-effort') return undefined;
   return new BrokerError(
     'ACCESS_REFUSED',
     `reserving takes configure access to '${RESERVATIONS}' in vhost '${rights.vhost}', which user '${rights.user.name}' lacks`,
   );
 }
 
-/** Undefined for an ordinary consumer. */
+/** Takes over a consumer that has a contract, and returns undefined for an ordinary one. */
 function hookFor(qos: Qos, request: ConsumeRequest): ConsumerHook | undefined {
-  const { rights, queue, record, queueArguments, consumerArguments, consumerTag } = request;
+  const { rights, queue, record, queueArguments, consumerArguments, label } = request;
   const contract = reading(queue, () => contractOf(consumerArguments, queueArguments));
   if (contract === undefined) return undefined;
   if (contract.late === 'dead-letter' && !queueArguments.has(DEAD_LETTER_EXCHANGE))
@@ -68,7 +65,7 @@ function hookFor(qos: Qos, request: ConsumeRequest): ConsumerHook | undefined {
   if (refusal !== undefined) throw refusal;
   const deadlineQueue = deadlineQueues.get(rights) ?? new DeadlineQueue();
   deadlineQueues.set(rights, deadlineQueue);
-  const terms = { record, contract, consumerTag, user: rights.user.name, deadlineQueue };
+  const terms = { record, contract, consumerTag: label?.tag ?? '', user: rights.user.name, deadlineQueue };
   return {
     refusal: () => refusalOf(rights, contract),
     consume: (sink, options) =>
@@ -88,14 +85,11 @@ export const claims: Claims<Hooks & { readonly qos: Qos }> = {
   start(core) {
     const qos = new Qos(core);
     const unsubscribe = qos.events.on(({ kind, subscription }) => core.announce(`qos.${kind}`, subscription));
-    return {
-      qos,
-      consume: (request) => hookFor(qos, request),
-      stop() {
-        unsubscribe();
-        qos.stop();
-      },
+    const stop = (): void => {
+      unsubscribe();
+      qos.stop();
     };
+    return { qos, consume: (request) => hookFor(qos, request), stop };
   },
 };
 /** Transitional. */

@@ -2,7 +2,7 @@
  * What retention claims in the core. An exchange with `x-retain` copies each message to a hidden queue, its *retained
  * queue*. A binding with `x-replay` gets the messages in that queue before it gets live ones.
  */
-import { argumentsOf, type Claims, type Hooks } from '../../broker/core/index.ts';
+import type { Claims, Hooks } from '../../broker/core/index.ts';
 import { RetainedQueues } from './retained-queues.ts';
 import {
   checkReplay,
@@ -11,7 +11,7 @@ import {
   isRetainedQueue,
   REPLAY,
   RETENTION_ARGUMENTS,
-  retentionIn,
+  retainedQueueOf,
 } from './settings.ts';
 
 let loading: Promise<typeof import('./replay/index.ts')> | undefined;
@@ -41,8 +41,7 @@ export const claims: Claims = {
       },
       bind(request) {
         const { exchange, binding } = request;
-        if (!isReplaying(binding) || retentionIn(argumentsOf(exchange.definition)) === undefined)
-          return undefined;
+        if (!isReplaying(binding) || retainedQueueOf(exchange) === undefined) return undefined;
         return loadReplay().then(({ Replay }) => {
           const retained = queues.provide(exchange);
           return retained === undefined ? request.bind() : new Replay(core, retained, request).run();

@@ -4,7 +4,7 @@ import { type Clock, schema } from '../../runtime/index.ts';
 import { COPIES, exchangeNameOf, isRetainedQueue, retainedQueueOf } from './settings.ts';
 
 const DEFAULT_COPIES = 2;
-/** The question that a keeper answers once all that came before it is stored. */
+/** The call that a retained queue's home answers once all that came before it is stored. */
 export const STORED = Buffer.alloc(0);
 
 interface Pause {
@@ -15,20 +15,20 @@ interface Pause {
 
 const nameCodec = schema.struct({ vhost: schema.text, name: schema.text });
 
-/** What to summon the brokers with, to have them pause their publishes to a keeper. */
-export const pauseSubject = (keeper: QueueRecord): Buffer => schema.encode(nameCodec, keeper.definition);
+/** The subject of the barrier at which every broker pauses its publishes to a retained queue. */
+export const pauseSubject = (queue: QueueRecord): Buffer => schema.encode(nameCodec, queue.definition);
 
 /**
- * An exchange's retained messages are in a hidden queue, its *keeper*, which is replicated, recovered and merged like
- * any other. This makes each keeper come and go with its exchange, and says when a publish may go to it.
+ * An exchange's retained messages are in a hidden queue, which is replicated, recovered and merged like any other. This
+ * class makes that queue come and go with its exchange, and pauses publishes to it at the end of a replay.
  */
 export class RetainedQueues {
-  /** By the keeper's vhost and name. */
+  /** The barriers that are open here, by the retained queue's vhost and name. */
   private readonly pauses = new Map<string, Pause>();
   private readonly missing = new Map<ExchangeRecord, Promise<void>>();
-  /** Those that this broker has published to. */
+  /** The retained queues that this broker has published to. */
   private readonly used = new WeakSet<QueueRecord>();
-  private readonly doubted = new Set<QueueRecord>();
+  private readonly sweeping = new Set<QueueRecord>();
   private readonly unsubscribe: readonly (() => void)[];
   private stopped = false;
 
@@ -42,8 +42,8 @@ export class RetainedQueues {
       queues.changed.on(({ item, present }) => present && this.check(item)),
       exchanges.changed.on(({ item }) => {
         const name = retainedQueueOf(item);
-        const keeper = name === undefined ? undefined : queues.get(item.definition.vhost, name);
-        if (keeper !== undefined) this.check(keeper);
+        const queue = name === undefined ? undefined : queues.get(item.definition.vhost, name);
+        if (queue !== undefined) this.check(queue);
       }),
     ];
   }
@@ -54,7 +54,9 @@ export class RetainedQueues {
     return exchange && retainedQueueOf(exchange) === name ? exchange : undefined;
   }
 
-  /** Declares it if it isn't there. Undefined if the exchange retains nothing. */
+  /**
+   * Returns an exchange's retained queue, and declares it if it is missing. Undefined if the exchange retains nothing.
+   */
   provide(exchange: ExchangeRecord): QueueRecord | undefined {
     const { catalog } = this.federation;
     const { vhost, durable } = exchange.definition;
@@ -71,12 +73,11 @@ export class RetainedQueues {
 
   sideQueueOf(exchange: ExchangeRecord): SideQueue | undefined {
     const name = retainedQueueOf(exchange);
-    return name === undefined
-      ? undefined
-      : { name, admit: (queue) => (queue ? this.admit(queue) : this.awaitQueue(exchange)) };
+    if (name === undefined) return undefined;
+    return { name, admit: (queue) => (queue ? this.admit(queue) : this.awaitQueue(exchange)) };
   }
 
-  /** For an exchange whose keeper is unknown here. Most likely it is the next entry to arrive. */
+  /** Waits for a retained queue that is unknown here. Most likely it is the next catalog entry to arrive. */
   private awaitQueue(exchange: ExchangeRecord): Promise<void> {
     const asking =
       this.missing.get(exchange) ??
@@ -89,23 +90,25 @@ export class RetainedQueues {
   }
 
   /** A promise means that a replay is changing over to live messages: publish when it resolves. */
-  private admit(keeper: QueueRecord): Promise<void> | undefined {
-    this.used.add(keeper);
-    const { vhost, name } = keeper.definition;
+  private admit(queue: QueueRecord): Promise<void> | undefined {
+    this.used.add(queue);
+    const { vhost, name } = queue.definition;
     return this.pauses.size === 0 ? undefined : this.pauses.get(JSON.stringify([vhost, name]))?.over;
   }
 
-  /** Pauses this broker's publishes to a keeper, and is ready when the keeper has stored the earlier ones. */
+  /**
+   * Pauses this broker's publishes to a retained queue. The hold is ready once the queue has stored the earlier ones.
+   */
   pause(subject: Buffer): BarrierHold {
     const { vhost, name } = schema.decode(nameCodec, subject);
     const key = JSON.stringify([vhost, name]);
     const pause = this.pauses.get(key) ?? newPause();
     this.pauses.set(key, pause);
     pause.count++;
-    const keeper = this.federation.catalog.queues.get(vhost, name);
-    const isUsed = keeper !== undefined && this.used.has(keeper);
+    const queue = this.federation.catalog.queues.get(vhost, name);
+    const isUsed = queue !== undefined && this.used.has(queue);
     return {
-      ready: isUsed ? this.federation.queue(keeper).consult(STORED, 0) : Promise.resolve(),
+      ready: isUsed ? this.federation.queue(queue).consult(STORED, 0) : Promise.resolve(),
       leave: () => {
         if (--pause.count > 0) return;
         this.pauses.delete(key);
@@ -119,16 +122,16 @@ export class RetainedQueues {
     for (const unsubscribe of this.unsubscribe) unsubscribe();
   }
 
-  /** Only its home deletes a keeper: any other broker may just not have heard of the exchange yet. */
+  /** Only its home deletes a retained queue, since any other broker may just not have heard of the exchange yet. */
   private isOrphan(queue: QueueRecord): boolean {
     const isHere = queue.placement.home === this.federation.self.broker;
     return isHere && isRetainedQueue(queue.definition.name) && this.exchangeOf(queue) === undefined;
   }
 
   private check(queue: QueueRecord): void {
-    if (!this.isOrphan(queue) || this.doubted.has(queue)) return;
-    this.doubted.add(queue);
-    // The catalog is in the middle of a change.
+    if (!this.isOrphan(queue) || this.sweeping.has(queue)) return;
+    this.sweeping.add(queue);
+    // The sweep is deferred because the catalog is in the middle of a change.
     this.clock.defer(() => void this.sweep(queue));
   }
 
@@ -136,7 +139,7 @@ export class RetainedQueues {
     const { catalog } = this.federation;
     await catalog.caughtUp;
     await catalog.flush();
-    this.doubted.delete(queue);
+    this.sweeping.delete(queue);
     if (!this.stopped && this.isOrphan(queue)) this.federation.discard(queue);
   }
 }

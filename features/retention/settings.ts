@@ -15,7 +15,7 @@ import { type ExchangeRecord, generationOf } from '../../broker/federation/index
 const QUEUE_PREFIX = 'amq.retained.';
 export const REPLAY = 'x-replay';
 export const COPIES = 'x-copies';
-/** Over all keys, since the home has an entry in memory for each. */
+/** The limit on an exchange's retained messages over all keys, since the home has an entry in memory for each. */
 export const MAX_RETAINED = 250_000;
 
 const LARGEST = new Map([
@@ -28,11 +28,11 @@ export const RETENTION_ARGUMENTS = [...LARGEST.keys()];
 export interface Retention {
   readonly perKey: number;
   readonly maxAgeMs: number;
-  /** Of all bodies together. */
+  /** The limit on the size of all bodies together. */
   readonly maxBytes: number;
 }
 
-/** Undefined also for a value that is out of range, which only a faulty member or disk puts in the catalog. */
+/** A value that is out of range counts as absent. Only a faulty broker or disk puts one in the catalog. */
 function limitIn(table: Table, name: string, largest: number): number | undefined {
   const value = integerOf(table.get(name));
   return value !== undefined && value >= 1 && value <= largest ? value : undefined;
@@ -67,7 +67,7 @@ export function checkReplay(table: Table): void {
 export const isReplaying = (binding: { readonly arguments: Buffer }): boolean =>
   argumentsOf(binding).get(REPLAY)?.value === true;
 
-/** The name of the queue that keeps its retained messages, if it retains any. A later exchange of its name has another. */
+/** The name of an exchange's retained queue, if it retains. A later exchange of the same name gets another queue. */
 export function retainedQueueOf(exchange: ExchangeRecord): string | undefined {
   if (retentionIn(argumentsOf(exchange.definition)) === undefined) return undefined;
   return `${QUEUE_PREFIX}${exchange.definition.name}.${generationOf(exchange.key).replace('.', '-')}`;

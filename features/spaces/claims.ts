@@ -45,11 +45,6 @@ export const claims: Claims = {
 };
 
 /** Performs one operation on a space, as the HTTP API does. A wait ends when the client is closed. */
-export async function callSpace(
-  client: Client,
-  name: string,
-  op: string,
-  body: Readonly<Record<string, unknown>>,
-): Promise<SpaceReply> {
-  return ((await client.endpoint(ADDRESS)) as SpaceEndpoint).call(name, op, body);
+export async function callSpace(client: Client, ...call: Parameters<SpaceEndpoint['call']>) {
+  return ((await client.endpoint(ADDRESS)) as SpaceEndpoint).call(...call);
 }

@@ -3,32 +3,19 @@ import { type Log, Signal, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import type { User } from '../api.ts';
 import { BrokerError } from '../errors.ts';
-import type { Patterns, Permission, TopicPermission, VhostSettings } from './types.ts';
 import { DEFAULT_VHOST } from '../names.ts';
 import { type PasswordHash, passwordHashCodec } from './passwords.ts';
-import { everything, type NameTest, nameTest, nothing } from './pattern.ts';
+import { everything, type NameTest, nameTest, nothing, topicPattern } from './pattern.ts';
 import { Quotas } from './quotas.ts';
-import { Section } from './section.ts';
-import { Tag } from './tags.ts';
-import {
-  type TopicOperation,
-  topicPattern,
-  topicPermissionCodec,
-  topicPermissionKey,
-} from './topic-permissions.ts';
+import { keyOf, Section } from './section.ts';
+import type { Patterns, Permission, TopicOperation, TopicPermission, VhostSettings } from './types.ts';
+import { permissionCodec, Tag, topicCodec, vhostSettingsCodec } from './types.ts';
 
-const { bool, bytes, list, optional, struct, text } = schema;
+const { bytes, list, optional, struct, text } = schema;
 
-/** The hash is encoded apart, so that a user with a kind that this version doesn't know still counts. */
+/** The hash is encoded separately, so that a user whose kind of hash this version doesn't know still exists. */
 const accountCodec = struct({ tags: list(text), passwordHash: optional(bytes) });
 export type Account = schema.ValueOf<typeof accountCodec>;
-const permissionCodec = struct({ vhost: text, user: text, configure: text, write: text, read: text });
-const vhostSettingsCodec = struct({
-  description: text,
-  tags: list(text),
-  defaultQueueType: text,
-  protectedFromDeletion: bool,
-});
 const PLAIN_VHOST: VhostSettings = {
   description: '',
   tags: [],
@@ -36,11 +23,10 @@ const PLAIN_VHOST: VhostSettings = {
   protectedFromDeletion: false,
 };
 
-export const ADMINISTRATOR_TAG = Tag.administrator;
 export const ALL_PATTERNS: Patterns = { configure: '.*', write: '.*', read: '.*' };
-/** Not a stored user, and told from one of that name by identity. */
+/** The login that works until there is an administrator. It isn't stored, and is recognised by object identity. */
 export const GUEST: User = { name: 'guest', administrator: true };
-/** The same. Nobody logs in as it: see `Management.importer`. */
+/** An unstored user with every right, for imports and the broker's own work. Nobody can log in as it. */
 export const IMPORTER: User = { name: 'importer', administrator: true };
 
 export type Operation = keyof Patterns;
@@ -48,24 +34,21 @@ export type Grant = Readonly<Record<Operation, NameTest>>;
 export type TopicGrant = Readonly<Record<TopicOperation, NameTest>>;
 const FULL_GRANT: Grant = { configure: everything, write: everything, read: everything };
 
-export function permissionKey(vhost: string, user: string): string {
-  return JSON.stringify([vhost, user]);
-}
-
 export function isAdministrator(account: Account | undefined): boolean {
-  return account?.tags.includes(ADMINISTRATOR_TAG) ?? false;
+  return account?.tags.includes(Tag.administrator) ?? false;
 }
 
 export function newAccount(tags: readonly string[], hash: PasswordHash | undefined): Account {
   return { tags, passwordHash: hash && schema.encode(passwordHashCodec, hash) };
 }
 
+/** Every broker's decoded view of the users, vhosts and permissions, kept current as the catalog changes. */
 export class Accounts {
   readonly users: Section<Account>;
   readonly vhosts: Section<object>;
   readonly permissions: Section<Permission>;
   readonly topicPermissions: Section<TopicPermission>;
-  /** Apart from `vhosts`, which doesn't list "/". */
+  /** Separate from `vhosts`, which doesn't list "/". */
   readonly vhostSettings: Section<VhostSettings>;
   readonly quotas: Quotas;
   readonly changed = new Signal();
@@ -81,7 +64,7 @@ export class Accounts {
     this.users = new Section(catalog, log, 'users', accountCodec);
     this.vhosts = new Section<object>(catalog, log, 'vhosts', struct({}));
     this.permissions = new Section(catalog, log, 'permissions', permissionCodec);
-    this.topicPermissions = new Section(catalog, log, 'topic-permissions', topicPermissionCodec);
+    this.topicPermissions = new Section(catalog, log, 'topic-permissions', topicCodec);
     this.vhostSettings = new Section(catalog, log, 'vhost-settings', vhostSettingsCodec);
     this.quotas = new Quotas(catalog, log);
     const { users, vhosts, permissions, topicPermissions, vhostSettings, quotas } = this;
@@ -118,11 +101,11 @@ export class Accounts {
     return user === GUEST ? !this.hasAdministrator : isAdministrator(this.users.entries.get(user.name));
   }
 
-  /** Undefined if the vhost isn't the user's. The object stays the same while the permission does. */
+  /** The user's compiled patterns in a vhost, if it has any. The object stays the same while the permission does. */
   grant(user: User, vhost: string): Grant | undefined {
     if (!this.exists(user) || !this.hasVhost(vhost)) return undefined;
     if (user === GUEST || user === IMPORTER) return FULL_GRANT;
-    const permission = this.permissions.entries.get(permissionKey(vhost, user.name));
+    const permission = this.permissions.entries.get(keyOf(vhost, user.name));
     if (permission === undefined) return undefined;
     const grant = this.grants.get(permission) ?? {
       configure: this.compile(permission, permission.configure),
@@ -136,7 +119,7 @@ export class Accounts {
   /** Undefined if the user may use any routing key on that exchange. */
   topicGrant(user: User, vhost: string, exchange: string): TopicGrant | undefined {
     if (user === GUEST || user === IMPORTER || this.topicPermissions.entries.size === 0) return undefined;
-    const permission = this.topicPermissions.entries.get(topicPermissionKey(vhost, user.name, exchange));
+    const permission = this.topicPermissions.entries.get(keyOf(vhost, user.name, exchange));
     if (permission === undefined) return undefined;
     const grant = this.topicGrants.get(permission) ?? {
       write: this.compile(permission, topicPattern(permission, 'write')),
@@ -147,12 +130,12 @@ export class Accounts {
   }
 
   permit(permission: Permission): void {
-    this.permissions.set(permissionKey(permission.vhost, permission.user), permission);
+    this.permissions.set(keyOf(permission.vhost, permission.user), permission);
   }
 
   /** Deletes the permissions and limits of one user, or of one vhost. */
   forbid(field: 'user' | 'vhost', name: string): void {
-    // In this order, since a user without topic permissions may use any routing key.
+    // Topic permissions go last, since a user who has none may use any routing key.
     for (const section of [this.permissions, this.topicPermissions]) {
       const matching = [...section.entries].filter(([, permission]) => permission[field] === name);
       for (const [key] of matching) section.set(key, undefined);

@@ -1,6 +1,6 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
 
-/** Room for a site's clients all reconnecting at once from behind one address. */
+/** This is enough for all the clients of a site to reconnect at once from behind one address. */
 const MAX_WAITING_PER_KEY = 4096;
 
 interface Waiter {
@@ -13,7 +13,9 @@ interface Line {
   readonly waiting: Set<Waiter>;
 }
 
-/** Lets a few in at a time for each key, in the order in which they came. A key that nobody uses costs nothing. */
+/**
+ * A first-come, first-served semaphore for each key, used to limit logins. A key that is not in use takes no memory.
+ */
 export class KeyedSemaphore {
   private readonly lines = new Map<string, Line>();
 
@@ -22,7 +24,7 @@ export class KeyedSemaphore {
     private readonly places: number,
   ) {}
 
-  /** Undefined, and the work is not done, if no place was free by the clock's time `until`. */
+  /** Runs `work` once a place is free. If none is by the clock's time `until`, it returns undefined instead. */
   async pass<Result>(key: string, until: number, work: () => Promise<Result>): Promise<Result | undefined> {
     const line = this.lines.get(key) ?? { inside: 0, waiting: new Set() };
     this.lines.set(key, line);

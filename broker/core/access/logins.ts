@@ -3,20 +3,28 @@ import type { Caller, User } from '../api.ts';
 import { BrokerError } from '../errors.ts';
 import { type Accounts, GUEST, isAdministrator } from './accounts.ts';
 import { type Passwords, passwordHashCodec } from './passwords.ts';
-import { Tag } from './tags.ts';
+import { Tag } from './types.ts';
 import { KeyedSemaphore } from './keyed-semaphore.ts';
 
-/** Counted from the attempt's turn, and longer than a hash, so that the time doesn't tell whether the user exists. */
+/**
+ * A failed login is answered this late. That is longer than a hash, so the time doesn't tell whether the user exists.
+ */
 const FAILURE_DELAY_MS = 500;
 const LONGEST_NAME = 255;
-/** More than one, so that a program with an old password doesn't hold up its neighbours. */
+const TOO_MANY = 'too many logins from this address are waiting: try again later';
+const REFUSED = 'Login was refused. For details see the broker logfile.';
+/** This is more than one, so that a program with an old password doesn't hold up others at its address. */
 const USERS_AT_ONCE_PER_ADDRESS = 4;
-/** Less than a handshake may take, so that the client still hears of the refusal. */
+/** How long a login waits for its turn. It is less than a handshake may take, so the client still hears the refusal. */
 const TURN_PATIENCE_MS = 8000;
 
+/** The user, or the reason for a refusal, which goes only to the log. */
+type Outcome = User | string;
+
 /**
- * Attempts from one address at one user take turns, and one that fails keeps its turn for the delay. So guesses
- * gain nothing by coming in parallel, by hanging up early or by changing protocol, and other addresses don't wait.
+ * Checks logins and slows down guessing. Attempts from one address at one user take turns, and one that fails keeps its
+ * turn for the delay. So guesses gain nothing by coming in parallel, by hanging up early or by changing protocol, and
+ * other addresses don't wait.
  */
 export class Logins {
   private readonly delayed = new Map<Timer, () => void>();
@@ -79,11 +87,7 @@ export class Logins {
     return !local && this.accounts.users.entries.get(name)?.tags.includes(Tag.loopback) === true;
   }
 
-  private async attempt(
-    name: string,
-    { address }: Caller,
-    check: () => Promise<User | string>,
-  ): Promise<User> {
+  private async attempt(name: string, { address }: Caller, check: () => Promise<Outcome>): Promise<User> {
     const { clock, log } = this.runtime;
     const who = { user: name.slice(0, LONGEST_NAME), client: address };
     const until = clock.now() + TURN_PATIENCE_MS;
@@ -98,16 +102,10 @@ export class Logins {
       }),
     );
     if (typeof outcome === 'object') return outcome;
-    throw new BrokerError(
-      'ACCESS_REFUSED',
-      outcome === undefined
-        ? 'too many logins from this address are waiting: try again later'
-        : 'Login was refused. For details see the broker logfile.',
-    );
+    throw new BrokerError('ACCESS_REFUSED', outcome === undefined ? TOO_MANY : REFUSED);
   }
 
-  /** The user, or why not. */
-  private async verify(name: string, password: string): Promise<User | string> {
+  private async verify(name: string, password: string): Promise<Outcome> {
     const { entries } = this.accounts.users;
     const stored = entries.get(name)?.passwordHash;
     if (stored === undefined) return entries.has(name) ? 'the user has no password' : 'no such user';

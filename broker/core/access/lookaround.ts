@@ -7,14 +7,14 @@
  */
 import { RE2JS } from 're2js';
 
-/** Quoted text, an escape, a class, the opening of a group, a repeat, or one character. */
+/** One token of a pattern: quoted text, an escape, a class, the opening of a group, a repeat, or one character. */
 const TOKEN =
   /\\Q.*?(?:\\E|$)|\\[pPx]\{[^}]*\}|\\x\w\w|\\[pP].|\\[0-7]{1,3}|\\.|\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\]|\(\?(?:<?[=!]|P?<\w+>|[imsU-]*[:)])|(?:[*+?]|\{\d+(?:,\d*)?\})\??|./gsu;
 const LOOKAROUND = /^\(\?<?[=!]$/;
 const REPEAT = /^(?:([*+?])|\{(\d+)(,?)(\d*)\})\??$/;
 const FLAGS = /^\(\?([imsU]*)-?([imsU]*)[:)]$/;
 
-/** Says whether it holds between the characters `at - 1` and `at`. */
+/** A zero-width assertion. For a name, it tells whether it holds between the characters `at - 1` and `at`. */
 type Condition = (name: readonly string[]) => (at: number) => boolean;
 
 type Term =
@@ -32,7 +32,7 @@ interface State {
 
 const isWord = (character = ''): boolean => /\w/.test(character);
 const atStart: Condition = () => (at) => at === 0;
-/** As in PCRE, this is also before a last line feed. */
+/** As in PCRE, the end also matches before a final line feed. */
 const atEnd: Condition = (name) => (at) =>
   at === name.length || (at === name.length - 1 && name[at] === '\n');
 const ANCHORS = new Map<string, Condition>([
@@ -85,7 +85,7 @@ function flagsAfter(token: string, flags: string): string {
   return ['i', 'm', 's'].filter((flag) => (flags + on).includes(flag) && !off.includes(flag)).join('');
 }
 
-/** Takes tokens up to the end of the group that has just been opened. */
+/** Parses and removes tokens up to the end of the group that has just been opened. */
 function parseGroup(tokens: string[], outerFlags: string): Term {
   let flags = outerFlags;
   let terms: Term[] = [];

@@ -1,13 +1,15 @@
-import { createHash, createHmac, scrypt, timingSafeEqual } from 'node:crypto';
+import { createHash, createHmac, type ScryptOptions, scrypt, timingSafeEqual } from 'node:crypto';
+import { promisify } from 'node:util';
 import { type Random, schema } from '../../../runtime/index.ts';
 import { BrokerError } from '../errors.ts';
 
 const { bytes, oneOf, uint, union } = schema;
+const deriveKey = promisify<string, Buffer, number, ScryptOptions, Buffer>(scrypt);
 
-/** A stored format: another kind of hash is a new variant, at the end. */
+/** This is a stored format, so a new kind of hash must be added at the end. */
 export const passwordHashCodec = union({
   scrypt: { cost: uint, blockSize: uint, parallelization: uint, salt: bytes, key: bytes },
-  /** RabbitMQ's: one digest of the salt and the password. Only ever imported. */
+  /** RabbitMQ's kind: one digest of the salt and the password. Such hashes only come from imports. */
   salted: { digest: oneOf('sha256', 'sha512', 'md5'), salt: bytes, key: bytes },
 });
 export type PasswordHash = schema.ValueOf<typeof passwordHashCodec>;
@@ -15,27 +17,24 @@ type ScryptSettings = Omit<Extract<PasswordHash, { type: 'scrypt' }>, 'type' | '
 
 export const DIGEST_BYTES = { sha256: 32, sha512: 64, md5: 16 };
 
-/** 16 MiB for each hash, which a small device can spare. */
+/** These settings take 16 MiB for each hash, which a small device can spare. */
 const SCRYPT = { cost: 2 ** 14, blockSize: 8, parallelization: 1 };
 const SALT_BYTES = 16;
 const KEY_BYTES = 32;
 const MAX_REMEMBERED = 10_000;
 const MAX_WAITING = 2048;
 
-/** For a hash from outside: another cost could take any time and memory to check. */
+/** Whether an imported hash may be stored. With other scrypt settings, a check could take any time and memory. */
 export function isUsable(hash: PasswordHash): boolean {
   if (hash.type === 'salted') return hash.key.length === DIGEST_BYTES[hash.digest];
   const names = Object.keys(SCRYPT) as (keyof typeof SCRYPT)[];
-  return (
-    names.every((name) => hash[name] === SCRYPT[name]) &&
-    hash.salt.length === SALT_BYTES &&
-    hash.key.length === KEY_BYTES
-  );
+  const hasOurCost = names.every((name) => hash[name] === SCRYPT[name]);
+  return hasOurCost && hash.salt.length === SALT_BYTES && hash.key.length === KEY_BYTES;
 }
 
-/** Hashes in the thread pool, one at a time: the disk's writes need the other threads. */
+/** Hashes and verifies passwords. It uses one thread of the pool at a time, since the disk's writes need the others. */
 export class Passwords {
-  /** Checks under way and checks that succeeded, oldest first, under a keyed digest of hash and password. */
+  /** Running and successful checks, oldest first, so that a repeated login costs no hash. No key reveals a password. */
   private readonly checks = new Map<string, Promise<boolean>>();
   private waiting = 0;
   private last: Promise<unknown> = Promise.resolve();
@@ -72,21 +71,12 @@ export class Passwords {
     if (this.waiting >= MAX_WAITING)
       throw new BrokerError('ACCESS_REFUSED', 'too many logins are waiting: try again later');
     this.waiting++;
-    try {
-      return timingSafeEqual(await this.derive(password, hash), hash.key);
-    } finally {
-      this.waiting--;
-    }
+    return timingSafeEqual(await this.derive(password, hash).finally(() => this.waiting--), hash.key);
   }
 
   private derive(password: string, settings: ScryptSettings): Promise<Buffer> {
     const { salt, cost, blockSize, parallelization } = settings;
-    const run = (): Promise<Buffer> =>
-      new Promise((resolve, reject) => {
-        scrypt(password, salt, KEY_BYTES, { cost, blockSize, parallelization }, (error, key) =>
-          error === null ? resolve(key) : reject(error),
-        );
-      });
+    const run = () => deriveKey(password, salt, KEY_BYTES, { cost, blockSize, parallelization });
     const key = this.last.then(run, run);
     this.last = key;
     return key;

@@ -1,7 +1,9 @@
+/** Compiles the regular expressions of permissions and policies into tests whose cost is bounded. */
 import { RE2JS } from 're2js';
 import { messageOf } from '../../../runtime/index.ts';
 import { type BrokerError, invalid } from '../errors.ts';
 import { lookaroundTest, withoutLookaround } from './lookaround.ts';
+import type { TopicOperation, TopicPermission } from './types.ts';
 
 const MAX_PATTERN_LENGTH = 1024;
 /** A match costs at most the program's size times the name's length. Counted repeats multiply the size. */
@@ -55,4 +57,14 @@ export function nameTest(pattern: string): NameTest {
     answers.set(name, answer);
     return answer;
   };
+}
+
+/**
+ * A topic permission's pattern, with its variables filled in. The values are quoted, so that the user `a.b` doesn't
+ * get the keys of `a-b`. As in RabbitMQ, the empty pattern matches only the empty key.
+ */
+export function topicPattern(permission: TopicPermission, operation: TopicOperation): string {
+  return (permission[operation] || '^$').replace(/\{(username|vhost)\}/g, (_, name) =>
+    RE2JS.quote(name === 'vhost' ? permission.vhost : permission.user),
+  );
 }

@@ -1,6 +1,6 @@
-/** Password hashes as definitions files have them. */
+/** Converts password hashes to and from the form that they have in RabbitMQ's definitions files. */
 import { DecodeError, schema } from '../../../runtime/index.ts';
-import { invalid } from '../errors.ts';
+import { invalid, unless } from '../errors.ts';
 import type { PortableHash } from './types.ts';
 import { DIGEST_BYTES, isUsable, type PasswordHash, passwordHashCodec } from './passwords.ts';
 
@@ -8,23 +8,14 @@ const OWN = 'oigy_scrypt';
 const RABBITMQ = 'rabbit_password_hashing_';
 const RABBITMQ_SALT_BYTES = 4;
 
-function decoded(bytes: Buffer): PasswordHash | undefined {
-  try {
-    return schema.decode(passwordHashCodec, bytes);
-  } catch (error) {
-    if (error instanceof DecodeError) return undefined;
-    throw error;
-  }
-}
+const decoded = (bytes: Buffer) => unless([DecodeError], () => schema.decode(passwordHashCodec, bytes));
 
 export function toPortable(stored: Buffer | undefined): PortableHash {
   if (stored === undefined) return { algorithm: `${RABBITMQ}sha256`, base64: '' };
   const hash = decoded(stored);
   if (hash?.type !== 'salted') return { algorithm: OWN, base64: stored.toString('base64') };
-  return {
-    algorithm: RABBITMQ + hash.digest,
-    base64: Buffer.concat([hash.salt, hash.key]).toString('base64'),
-  };
+  const base64 = Buffer.concat([hash.salt, hash.key]).toString('base64');
+  return { algorithm: RABBITMQ + hash.digest, base64 };
 }
 
 /** Undefined for the empty hash, which is that of a user who has no password. */

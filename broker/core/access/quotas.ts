@@ -3,7 +3,7 @@ import { type Log, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { BrokerError, invalid } from '../errors.ts';
 import type { LimitScope, LimitValues } from './types.ts';
-import { Section } from './section.ts';
+import { keyOf, Section } from './section.ts';
 
 const { list, struct, text, uint } = schema;
 
@@ -15,11 +15,9 @@ const LIMIT_NAMES = {
 } as const;
 type LimitName = (typeof LIMIT_NAMES)[LimitScope][number];
 
-const keyOf = (...parts: string[]): string => JSON.stringify(parts);
-
 export class Quotas {
   readonly section: Section<schema.ValueOf<typeof limitsCodec>>;
-  /** Counted whether or not there is a limit, since one may be set later. */
+  /** Use is counted whether or not there is a limit, since one may be set later. */
   private readonly used = new Map<string, number>();
 
   constructor(catalog: Catalog, log: Log) {
@@ -48,7 +46,7 @@ export class Quotas {
     this.section.set(keyOf(scope, owner), undefined);
   }
 
-  /** The limit, if there is no room under it for one more. */
+  /** Returns the limit if it has been reached, and otherwise undefined. */
   reached(scope: LimitScope, owner: string, name: LimitName): number | undefined {
     const most = this.limits(scope, owner)[name];
     return (this.used.get(keyOf(scope, owner, name)) ?? 0) >= (most ?? Infinity) ? most : undefined;
@@ -62,6 +60,9 @@ export class Quotas {
   }
 }
 
+const overLimit = (what: string, user: string, limit: string): BrokerError =>
+  new BrokerError('NOT_ALLOWED', `${what} refused for user '${user}': ${limit} is reached`);
+
 /** One AMQP connection's share of its user's and its vhost's limits. The refusals are in RabbitMQ's words. */
 export class ConnectionQuota {
   private channels = 0;
@@ -74,15 +75,8 @@ export class ConnectionQuota {
     const ofVhost = quotas.reached('vhost', vhost, 'max-connections');
     const ofUser = quotas.reached('user', user, 'max-connections');
     if (ofVhost !== undefined)
-      throw new BrokerError(
-        'NOT_ALLOWED',
-        `access to vhost '${vhost}' refused for user '${user}': connection limit (${ofVhost}) is reached`,
-      );
-    if (ofUser !== undefined)
-      throw new BrokerError(
-        'NOT_ALLOWED',
-        `connection refused for user '${user}': user connection limit (${ofUser}) is reached`,
-      );
+      throw overLimit(`access to vhost '${vhost}'`, user, `connection limit (${ofVhost})`);
+    if (ofUser !== undefined) throw overLimit('connection', user, `user connection limit (${ofUser})`);
     this.useConnections(1);
   }
 

@@ -1,18 +1,16 @@
 import { Signal } from '../../../runtime/index.ts';
 import type { Table } from '../../codec/amqp091/index.ts';
 import type { User } from '../api.ts';
-import { BrokerError, invalid } from '../errors.ts';
+import { BrokerError, type ErrorKind, invalid } from '../errors.ts';
 import { TYPE_NAMES } from '../fields.ts';
 import { describe, isEventsExchange, type Resource, type ResourceKind } from '../names.ts';
-import type { LimitValues, VhostSettings } from './types.ts';
-import { type Accounts, type Grant, type Operation, type TopicGrant } from './accounts.ts';
+import type { Accounts, Grant, Operation, TopicGrant } from './accounts.ts';
 import { ConnectionQuota } from './quotas.ts';
-import { Tag } from './tags.ts';
-import type { TopicOperation } from './topic-permissions.ts';
+import { type LimitValues, Tag, type TopicOperation, type VhostSettings } from './types.ts';
 
 const MAX_REMEMBERED_EXCHANGES = 64;
 
-/** The default exchange has a name for permissions. */
+/** Permission patterns know the default exchange as `amq.default`. */
 function nameInPatterns(kind: ResourceKind, name: string): string {
   return name === '' && kind === 'exchange' ? 'amq.default' : name;
 }
@@ -23,13 +21,13 @@ export function maySee(grant: Grant | undefined, kind: ResourceKind, name: strin
   return grant !== undefined && (grant.configure(matched) || grant.write(matched) || grant.read(matched));
 }
 
-/** What one connection may do, as the permissions stand now. */
+/** Checks what one connection may do. It follows changes of the user's permissions, and signals them in `changed`. */
 export class Rights {
   readonly changed = new Signal();
-  /** Only an AMQP connection has one. */
+  /** Set if the connection counts against its user's and its vhost's limits, as an AMQP connection does. */
   quota: ConnectionQuota | undefined;
   private grant: Grant | undefined;
-  /** By exchange, so that a publish needn't build a key. */
+  /** Cached by exchange, so that a publish needn't build a key. */
   private readonly topicGrants = new Map<string, TopicGrant | undefined>();
   private readonly unsubscribe: () => void;
 
@@ -37,31 +35,22 @@ export class Rights {
     private readonly accounts: Accounts,
     readonly user: User,
     readonly vhost: string,
+    isCounted = false,
   ) {
     // Only an administrator may learn which vhosts exist.
     if (!accounts.hasVhost(vhost) && accounts.administers(user))
       throw new BrokerError('NOT_ALLOWED', `vhost ${vhost} not found`);
     this.grant = accounts.grant(user, vhost);
     this.checkVhost();
+    this.quota = isCounted ? new ConnectionQuota(accounts.quotas, user.name, vhost) : undefined;
     this.unsubscribe = accounts.changed.on(() => {
-      // For good: a later user or vhost of the same name is another one.
+      // The rights end for good, since a later user or vhost of the same name is a different one.
       if (!accounts.exists(user) || !accounts.hasVhost(vhost)) this.unsubscribe();
       this.topicGrants.clear();
       const before = this.grant;
       this.grant = accounts.grant(user, vhost);
       if (this.grant !== before) this.changed.emit();
     });
-  }
-
-  /** Counts the connection against its user's and its vhost's limits, or refuses it. */
-  counted(): this {
-    try {
-      this.quota = new ConnectionQuota(this.accounts.quotas, this.user.name, this.vhost);
-      return this;
-    } catch (error) {
-      this.close();
-      throw error;
-    }
   }
 
   get administers(): boolean {
@@ -89,11 +78,7 @@ export class Rights {
   }
 
   checkVhost(): void {
-    if (!this.hasVhost)
-      throw new BrokerError(
-        'NOT_ALLOWED',
-        `access to vhost '${this.vhost}' refused for user '${this.user.name}'`,
-      );
+    if (!this.hasVhost) throw this.refused('NOT_ALLOWED', `access to vhost '${this.vhost}'`);
   }
 
   allows(operation: Operation, { kind, name }: Resource): boolean {
@@ -112,7 +97,7 @@ export class Rights {
     if (!this.maySee(resource.kind, resource.name)) throw this.refusal('configure', resource);
   }
 
-  /** The same as `check`, without an allocation. */
+  /** Like `check('write', exchange)`, but it allocates nothing, since it runs for every publish. */
   checkPublish(exchange: string): void {
     if (!this.grant?.write(nameInPatterns('exchange', exchange)))
       throw this.refusal('write', this.resource('exchange', exchange));
@@ -132,17 +117,14 @@ export class Rights {
     return this.topicGrants.get(exchange);
   }
 
-  /** For an exchange of the type `topic`. */
+  /** Checks a routing key against the topic permission. Call it only for an exchange of the type `topic`. */
   checkTopic(operation: TopicOperation, exchange: string, routingKey: string): void {
     if (this.topicGrant(exchange)?.[operation](routingKey) !== false) return;
     const named = describe(this.resource('exchange', exchange));
-    throw new BrokerError(
-      'ACCESS_REFUSED',
-      `${operation} access to topic '${routingKey}' in ${named} refused for user '${this.user.name}'`,
-    );
+    throw this.refused('ACCESS_REFUSED', `${operation} access to topic '${routingKey}' in ${named}`);
   }
 
-  /** For having the broker pass messages on from `source` to an exchange. */
+  /** Checks that the user may have the broker forward messages from `source` to an exchange. */
   checkForwarding(source: Resource, exchange: string): void {
     const target = this.resource('exchange', exchange);
     this.check('read', source);
@@ -151,18 +133,16 @@ export class Rights {
       throw new BrokerError('ACCESS_REFUSED', `only the broker publishes to ${describe(target)}`);
   }
 
-  /** The same, if the argument names such an exchange. */
+  /** Calls `checkForwarding` for the exchange that an argument names, if the argument is given. */
   checkForwardingArgument(source: Resource, table: Table, argument: string): void {
     const field = table.get(argument);
     if (field === undefined) return;
-    if (field.type !== 'S') {
-      const problem = `invalid type '${TYPE_NAMES[field.type]}' for arg '${argument}' in ${describe(source)}`;
-      throw invalid(problem);
-    }
+    if (field.type !== 'S')
+      throw invalid(`invalid type '${TYPE_NAMES[field.type]}' for arg '${argument}' in ${describe(source)}`);
     this.checkForwarding(source, field.value.toString());
   }
 
-  /** The same rights, which follow the permissions until they are closed themselves. */
+  /** Returns the same rights as a separate object, which stays valid when this one is closed. */
   copy(): Rights {
     this.checkVhost();
     return new Rights(this.accounts, this.user, this.vhost);
@@ -178,9 +158,10 @@ export class Rights {
 
   private refusal(operation: Operation, resource: Resource): BrokerError {
     const named = describe({ ...resource, name: nameInPatterns(resource.kind, resource.name) });
-    return new BrokerError(
-      'ACCESS_REFUSED',
-      `${operation} access to ${named} refused for user '${this.user.name}'`,
-    );
+    return this.refused('ACCESS_REFUSED', `${operation} access to ${named}`);
+  }
+
+  private refused(kind: ErrorKind, what: string): BrokerError {
+    return new BrokerError(kind, `${what} refused for user '${this.user.name}'`);
   }
 }

@@ -1,19 +1,18 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
-import type { Client } from '../api.ts';
 
 const TICK_MS = 1000;
 
 /** A delivery that a client has not settled yet. */
 export interface Awaited {
   readonly queue: string;
-  /** From `AckDeadlines.stamp`. */
+  /** What `AckDeadlines.stamp` returned when it was sent. */
   readonly sinceTick: number;
 }
 
 export interface AckDeadlinesOwner<Entry> {
   /** The unsettled deliveries, oldest first. */
   awaited(): Iterable<Entry>;
-  /** Must take the entry, and any others that go with it, out of those that are awaited. */
+  /** This must remove the entry, and any others that fail with it, from `awaited`. */
   timedOut(entry: Entry, timeoutMs: number): void;
 }
 
@@ -24,14 +23,14 @@ export interface AckDeadlinesOwner<Entry> {
 export class AckDeadlines<Entry extends Awaited> {
   private ticks = 0;
   private timer: Timer | undefined = undefined;
-  /** Those that have delivered since the latest tick that found nothing unsettled. */
+  /** The queues that have delivered since the latest tick that found nothing unsettled. */
   private readonly queues = new Set<string>();
   private latestQueue: string | undefined = undefined;
 
   constructor(
     private readonly clock: Clock,
-    private readonly client: Client,
-    /** For queues that have no timeout of their own. 0 or undefined: none. */
+    private readonly client: { consumerTimeoutMs?(queue: string): number | undefined },
+    /** The timeout for queues that have none of their own. 0 or undefined means no timeout. */
     private readonly defaultMs: number | undefined,
     private readonly owner: AckDeadlinesOwner<Entry>,
   ) {}
@@ -56,7 +55,7 @@ export class AckDeadlines<Entry extends Awaited> {
     this.ticks++;
     this.timer = this.clock.after(TICK_MS, () => this.tick());
     if (this.owner.awaited()[Symbol.iterator]().next().done) return this.stop();
-    // They are looked up each time, so that a new policy also reaches what was delivered before it.
+    // The timeouts are looked up at each tick, so that a new policy also applies to earlier deliveries.
     const timeouts = new Map(Array.from(this.queues, (queue) => [queue, this.timeoutOf(queue)]));
     for (let late = this.firstLate(timeouts); late !== undefined; late = this.firstLate(timeouts))
       this.owner.timedOut(late, timeouts.get(late.queue) as number);

@@ -5,7 +5,7 @@ import type { Resource } from '../names.ts';
 import { forClient } from './for-client.ts';
 
 /** Stands between a protocol's sink and its queue, so that the broker can end it when its user loses the queue. */
-export class Consumer implements Sink, Subscription {
+export class ClientConsumer implements Sink, Subscription {
   exclusive = false;
   /** Set if a feature has taken the consumer over. */
   hook: ConsumerHook | undefined = undefined;
@@ -13,11 +13,11 @@ export class Consumer implements Sink, Subscription {
   private showsCount = false;
   private isQueueDeleted = false;
 
-  /** It is in `live` from its start to its end. */
+  /** The consumer keeps itself in the set `live` from its start to its end. */
   constructor(
     readonly queue: Resource,
     readonly sink: LabelledSink,
-    private readonly live: Set<Consumer>,
+    private readonly live: Set<ClientConsumer>,
   ) {}
 
   async start(queue: Pick<Queue, 'consume'>, options: ConsumeOptions, showsCount: boolean): Promise<this> {
@@ -28,7 +28,7 @@ export class Consumer implements Sink, Subscription {
     return this;
   }
 
-  /** To the client, it is as if the queue was deleted. */
+  /** Ends the consumer for lack of permission. To the client, it looks as if the queue was deleted. */
   revoke(): void {
     void this.cancel();
     this.sink.cancelled();

@@ -2,10 +2,7 @@ import { withHeaders } from '../../codec/convert/index.ts';
 import { type Delivery, withMessage } from '../../federation/index.ts';
 import { withoutBlindKeys } from '../routing/index.ts';
 
-/**
- * A delivery as clients get it: without its `BCC` keys. A quorum queue's says in a header how often the message
- * has come back, if it has.
- */
+/** A delivery as clients get it: without its BCC keys, and for a quorum queue with a header that counts its returns. */
 export function forClient(delivery: Delivery, showsCount: boolean): Delivery {
   const { returns } = delivery;
   let message = withoutBlindKeys(delivery.message);

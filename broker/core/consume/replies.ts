@@ -8,9 +8,9 @@ import type { Rights } from '../access/index.ts';
 import type { QueueInfo, ReplySubscription } from '../api.ts';
 import { unlessDeleted } from '../declare/index.ts';
 import { DIRECT_REPLY_TO, makeReplyQueueName, notFound } from '../names.ts';
-import { Consumer } from './consumer.ts';
+import { ClientConsumer } from './consumer.ts';
 
-class ReplyConsumer extends Consumer implements ReplySubscription {
+class ReplyConsumer extends ClientConsumer implements ReplySubscription {
   discard = (): void => {};
 
   get address(): string {
@@ -24,7 +24,7 @@ class ReplyConsumer extends Consumer implements ReplySubscription {
   }
 }
 
-/** One client's part in it, as a requester and as a responder. */
+/** One client's use of direct reply-to, as a requester and as a responder. */
 export class Replies {
   private readonly owned = new Set<QueueRecord>();
 
@@ -34,7 +34,7 @@ export class Replies {
     private readonly connection: number,
   ) {}
 
-  async consume(sink: Sink, live: Set<Consumer>): Promise<ReplySubscription> {
+  async consume(sink: Sink, live: Set<ClientConsumer>): Promise<ReplySubscription> {
     const { federation, runtime } = this.parts;
     const queue = this.rights.resource('queue', makeReplyQueueName(runtime.random));
     this.rights.checkVhost();
@@ -62,7 +62,7 @@ export class Replies {
       return name === DIRECT_REPLY_TO || (record !== undefined && federation.isAlive(record));
     };
     this.rights.checkVhost();
-    // Also if it is known: nobody waited for the news of its end to spread.
+    // Even a known address is asked about, since the deletion of a reply queue isn't flushed to the other brokers.
     if (name !== DIRECT_REPLY_TO) await federation.catalog.flush();
     if (!exists()) throw notFound(this.rights.resource('queue', name));
     return { name, messages: 0, consumers: 1 };

@@ -1,4 +1,4 @@
-/** A delivery that awaits its ack takes 150 to 300 bytes, so this gives them a sixth to a third of the memory limit. */
+/** An unacknowledged delivery takes 150 to 300 bytes, so this gives them a sixth to a third of the memory limit. */
 const LIMIT_BYTES_PER_DELIVERY = 1024;
 /** What a channel or session may hold whatever the others do. RabbitMQ's quorum queues stop here without a prefetch. */
 const ASSURED_DELIVERIES = 2000;
@@ -13,7 +13,7 @@ export class UnackedBudget {
     this.most = Math.floor(maxMemoryBytes / LIMIT_BYTES_PER_DELIVERY);
   }
 
-  /** How many more a holder of `own` may take. If none, `wake` is called once a quarter of the budget is free. */
+  /** How many more deliveries a channel that has `own` may take. If none, `wake` is called once a quarter is free. */
   room(own: number, wake: () => void): number {
     const room = Math.max(this.most - this.held, ASSURED_DELIVERIES - own, 0);
     if (room === 0) this.waiting.add(wake);
@@ -32,7 +32,7 @@ export class UnackedBudget {
     for (const wake of waiting) wake();
   }
 
-  /** For a holder that settles or closes, and so looks again by itself. Returns whether it was waiting. */
+  /** Cancels a wait, for a channel that settles or closes and so looks again by itself. Returns whether it waited. */
   forget(wake: () => void): boolean {
     return this.waiting.size > 0 && this.waiting.delete(wake);
   }

@@ -37,7 +37,7 @@ export class AutoDelete {
     });
   }
 
-  /** Takes exchanges that have just lost a binding. A deleted one may in turn be the last binding of others. */
+  /** Deletes those of these exchanges that are auto-delete and unbound. That may leave further exchanges unbound. */
   deleteUnbound(exchanges: Iterable<ExchangeRecord>): void {
     const candidates = [...exchanges];
     for (const exchange of candidates) {
@@ -61,10 +61,10 @@ export class AutoDelete {
   }
 
   private async sweep(exchanges: ReadonlySet<ExchangeRecord>): Promise<void> {
-    // The catalog is in the middle of a change, which may unbind more.
+    // The catalog is in the middle of a change, which may unbind more exchanges, so let it finish.
     await Promise.resolve();
     this.unbound = undefined;
-    // When islands merge, the end of one binding may arrive before the start of another.
+    // When islands merge, the removal of one binding may arrive before the creation of another.
     await this.federation.catalog.flush();
     if (!this.stopped) this.deleteUnbound(exchanges);
   }

@@ -1,4 +1,4 @@
-import type { BindingDefinition, Catalog } from '../../federation/index.ts';
+import type { BindingDefinition } from '../../federation/index.ts';
 import type { Rights } from '../access/index.ts';
 import type { BindingDeclaration } from '../api.ts';
 import { firstAnswer } from '../feature.ts';
@@ -15,18 +15,16 @@ interface Ends {
   readonly definition: BindingDefinition;
 }
 
-/** What one client does to bindings. */
+/**
+ * One client's binds and unbinds. Each checks the permissions, changes the catalog, and waits for the other brokers.
+ */
 export class Bindings {
-  private readonly catalog: Catalog;
-
   constructor(
     private readonly parts: DeclareParts,
     private readonly rights: Rights,
     private readonly exchanges: Exchanges,
     private readonly queues: Queues,
-  ) {
-    this.catalog = parts.federation.catalog;
-  }
+  ) {}
 
   async bind(declaration: BindingDeclaration): Promise<void> {
     const { tables, walk, claims, hooks, exchangeTypes } = this.parts;
@@ -37,14 +35,14 @@ export class Bindings {
     const { record, definition: exchange } = this.check(ends);
     for (const each of claims) each.bindingArguments?.check(declaration.arguments, source);
     await exchangeTypes.get(exchange?.kind ?? '')?.checkBinding?.(declaration.arguments);
-    // Again after each wait: the client may have closed, or either end be gone.
+    // This is repeated after each wait, since the client may have closed, or either end may have been deleted.
     const check = (): void => {
       if (this.check(ends).record !== record) throw notFound(source);
     };
     const bind = async (): Promise<void> => {
       check();
       const isNew = !tables.has(definition);
-      this.catalog.bind(definition);
+      this.parts.catalog.bind(definition);
       await this.parts.commits.commit();
       if (isNew) for (const each of hooks) each.bound?.(definition);
     };
@@ -59,25 +57,22 @@ export class Bindings {
       await this.queues.lookUp(destination);
     if (this.parts.tables.has(definition)) {
       const exchange = this.exchanges.find(source)?.record;
-      this.catalog.unbind(definition);
+      this.parts.catalog.unbind(definition);
       if (exchange !== undefined) this.parts.autoDelete.deleteUnbound([exchange]);
     }
     await this.parts.commits.commit();
   }
 
+  /** An exchange's bindings to the destinations that the user may know of. */
   from(source: string): BindingDeclaration[] {
     const exchange = this.rights.resource('exchange', source);
     this.rights.checkAny(exchange);
-    return Array.from(
-      this.exchanges.find(exchange)?.outgoing.values() ?? [],
-      (binding): BindingDeclaration => ({
-        source,
-        destinationKind: binding.destination.isQueue ? 'queue' : 'exchange',
-        destination: binding.destination.name,
-        routingKey: binding.routingKey,
-        arguments: argumentsOf(binding),
-      }),
-    ).filter(({ destinationKind, destination }) => this.rights.maySee(destinationKind, destination));
+    return [...(this.exchanges.find(exchange)?.outgoing.values() ?? [])].flatMap((binding) => {
+      const [{ routingKey }, { isQueue, name: destination }] = [binding, binding.destination];
+      const destinationKind = isQueue ? 'queue' : 'exchange';
+      if (!this.rights.maySee(destinationKind, destination)) return [];
+      return { source, destinationKind, destination, routingKey, arguments: argumentsOf(binding) } as const;
+    });
   }
 
   /** Checks that the client may touch the two ends, and asks the other brokers about an unknown one. */
@@ -98,7 +93,7 @@ export class Bindings {
       routingKey,
       arguments: encodeArguments(declaration.arguments),
     };
-    if (!this.exists(source) || !this.exists(destination)) await this.catalog.flush();
+    if (!this.exists(source) || !this.exists(destination)) await this.parts.catalog.flush();
     this.checkKey(source, routingKey);
     return { source, destination, definition };
   }

@@ -1,4 +1,3 @@
-import type { Catalog } from '../../federation/index.ts';
 import type { Rights } from '../access/index.ts';
 import type { ExchangeDeclaration } from '../api.ts';
 import { BrokerError, invalid } from '../errors.ts';
@@ -19,16 +18,12 @@ import { ALTERNATE_EXCHANGE } from '../policies/index.ts';
 import type { ExchangeNode } from '../routing/index.ts';
 import { checkLimit, type DeclareParts } from './parts.ts';
 
-/** What one client does to exchanges. */
+/** One client's declares and deletes of exchanges. A name that is unknown here is first looked for at other brokers. */
 export class Exchanges {
-  private readonly catalog: Catalog;
-
   constructor(
     private readonly parts: DeclareParts,
     private readonly rights: Rights,
-  ) {
-    this.catalog = parts.federation.catalog;
-  }
+  ) {}
 
   async declare(declaration: ExchangeDeclaration): Promise<void> {
     if (!this.parts.exchangeTypes.has(declaration.kind))
@@ -38,7 +33,7 @@ export class Exchanges {
     await this.parts.autoDelete.swept;
     this.rights.check('configure', exchange);
     await (this.find(exchange) ? this.parts.commits.latest : this.create(exchange, declaration));
-    // Compared also after creating it, since a declare on another broker may have won.
+    // Even a new exchange is compared, since a simultaneous declare on another broker may have won.
     const current = this.find(exchange)?.definition;
     if (current === undefined) return;
     checkSameProperty(exchange, 'type', declaration.kind, current.kind);
@@ -46,12 +41,8 @@ export class Exchanges {
     checkSameProperty(exchange, 'auto_delete', declaration.autoDelete, current.autoDelete);
     checkSameProperty(exchange, 'internal', declaration.internal, current.internal);
     const claimed = this.parts.claims.flatMap((each) => each.exchangeArguments?.names ?? []);
-    checkSameArguments(
-      exchange,
-      [ALTERNATE_EXCHANGE, ...claimed],
-      declaration.arguments,
-      argumentsOf(current),
-    );
+    const names = [ALTERNATE_EXCHANGE, ...claimed];
+    checkSameArguments(exchange, names, declaration.arguments, argumentsOf(current));
   }
 
   async check(name: string): Promise<void> {
@@ -59,7 +50,7 @@ export class Exchanges {
     checkNotDefault(exchange);
     this.rights.checkAny(exchange);
     await this.parts.autoDelete.swept;
-    if (!this.find(exchange)) await this.catalog.flush();
+    if (!this.find(exchange)) await this.parts.catalog.flush();
     if (!this.find(exchange)) throw notFound(exchange);
   }
 
@@ -70,12 +61,12 @@ export class Exchanges {
     if (exchange.name.startsWith(RESERVED_PREFIX) || isEventsExchange(exchange.vhost, exchange.name))
       throw new BrokerError('ACCESS_REFUSED', `deletion of system ${describe(exchange)} not allowed`);
     this.rights.check('configure', exchange);
-    if (!this.find(exchange)) await this.catalog.flush();
+    if (!this.find(exchange)) await this.parts.catalog.flush();
     const node = this.find(exchange);
     if (node?.record === undefined) return;
     if (ifUnused && node.outgoing.size > 0) throw invalid(`${describe(exchange)} in use`);
     const sources = tables.sourcesOf(exchange);
-    this.catalog.deleteExchange(node.record);
+    this.parts.catalog.deleteExchange(node.record);
     autoDelete.deleteUnbound(sources);
     await this.parts.commits.commit();
   }
@@ -92,11 +83,10 @@ export class Exchanges {
     for (const each of this.parts.claims) each.exchangeArguments?.check(declaration.arguments, exchange);
     checkLimit(this.parts, 'exchange');
     const { kind, durable, autoDelete, internal } = declaration;
-    const definition = { vhost: exchange.vhost, name: exchange.name, kind, durable, autoDelete, internal };
-    const record = this.catalog.declareExchange({
-      ...definition,
-      arguments: encodeArguments(declaration.arguments),
-    });
+    const { vhost, name } = exchange;
+    const table = encodeArguments(declaration.arguments);
+    const definition = { vhost, name, kind, durable, autoDelete, internal, arguments: table };
+    const record = this.parts.catalog.declareExchange(definition);
     for (const each of this.parts.hooks) each.exchangeDeclared?.(record);
     return this.parts.commits.commit();
   }

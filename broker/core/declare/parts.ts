@@ -1,6 +1,6 @@
 /** What the declares of all clients share, and the limit on how much they may declare. */
 import type { Runtime } from '../../../runtime/index.ts';
-import type { Federation } from '../../federation/index.ts';
+import type { Catalog, Federation } from '../../federation/index.ts';
 import type { Commits } from '../commits.ts';
 import { invalid } from '../errors.ts';
 import type { Claims, Hooks } from '../feature.ts';
@@ -16,6 +16,7 @@ export const DEFAULT_LIMITS: Limits = { queue: 100_000, exchange: 100_000, bindi
 export interface DeclareParts {
   readonly runtime: Runtime;
   readonly federation: Federation;
+  readonly catalog: Catalog;
   readonly commits: Commits;
   readonly policies: Policies;
   readonly exchangeTypes: ReadonlyMap<string, ExchangeType>;

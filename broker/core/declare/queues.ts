@@ -1,10 +1,4 @@
-import {
-  type Catalog,
-  type Queue,
-  type QueueRecord,
-  QueueRefusal,
-  type RefusalReason,
-} from '../../federation/index.ts';
+import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '../../federation/index.ts';
 import type { Rights } from '../access/index.ts';
 import type { QueueDeclaration, QueueDescription, QueueInfo } from '../api.ts';
 import { BrokerError, invalid } from '../errors.ts';
@@ -26,7 +20,7 @@ import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
 /** A declare starts again when the queue that it found is deleted under it. */
 const DECLARE_ATTEMPTS = 3;
 
-type DeleteConditions = Parameters<Queue['delete']>[0];
+export type DeleteConditions = Parameters<Queue['delete']>[0];
 
 function errorFor(reason: Exclude<RefusalReason, 'deleted'>, queue: Resource): BrokerError {
   switch (reason) {
@@ -49,21 +43,19 @@ function locked(queue: Resource): BrokerError {
   );
 }
 
-/** What one client does to queues. */
+/**
+ * One client's declares, look-ups and deletes of queues. It also tracks the exclusive queues that go with the client.
+ */
 export class Queues {
-  /** The names of its exclusive queues. */
+  /** The names of this client's exclusive queues. */
   private readonly owned = new Set<string>();
   private pruneAtSize = 0;
-
-  private readonly catalog: Catalog;
 
   constructor(
     private readonly parts: DeclareParts,
     private readonly rights: Rights,
     private readonly connection: number,
-  ) {
-    this.catalog = parts.federation.catalog;
-  }
+  ) {}
 
   async declare(asked: QueueDeclaration): Promise<QueueInfo> {
     const given = withoutLineBreaks(asked.name);
@@ -86,10 +78,10 @@ export class Queues {
     return this.use(queue, (found) => infoOf(queue, found));
   }
 
-  /** For a publisher, who needs no permission on the queue, and may reach an exclusive one. */
+  /** Checks a publisher's target. A publisher needs no permission on the queue, and may reach an exclusive one. */
   async checkExists(name: string): Promise<void> {
     const queue = this.rights.resource('queue', name);
-    if (this.find(queue) === undefined) await this.catalog.flush();
+    if (this.find(queue) === undefined) await this.parts.catalog.flush();
     if (this.find(queue) === undefined) throw notFound(queue);
   }
 
@@ -98,18 +90,14 @@ export class Queues {
     this.rights.checkAny(queue);
     const record = this.find(queue);
     if (record === undefined) return undefined;
-    const { nameOf } = this.parts;
     const { definition, placement } = record;
     const { durable, autoDelete, owner } = definition;
-    return {
-      name,
-      durable,
-      autoDelete,
-      exclusive: owner !== undefined,
-      arguments: argumentsOf(definition),
-      node: nameOf(placement.home),
-      members: placement.holders.map(nameOf),
+    const where = {
+      node: this.parts.nameOf(placement.home),
+      members: placement.holders.map(this.parts.nameOf),
     };
+    const exclusive = owner !== undefined;
+    return { name, durable, autoDelete, exclusive, arguments: argumentsOf(definition), ...where };
   }
 
   async delete(name: string, conditions: DeleteConditions): Promise<number> {
@@ -121,13 +109,13 @@ export class Queues {
     const sources = tables.sourcesOf(queue);
     const messages = await unlessDeleted(queue, federation.queue(record).delete(conditions));
     // If its home is elsewhere, the delete may not have reached this broker's catalog yet.
-    if (this.find(queue) === record) await this.catalog.flush();
+    if (this.find(queue) === record) await this.parts.catalog.flush();
     autoDelete.deleteUnbound(sources);
     await this.parts.commits.commit();
     return messages ?? 0;
   }
 
-  /** Runs an operation that resolves with a value on a queue that must exist. */
+  /** Runs an operation on a queue that must exist, and turns the refusals of its home into errors for the client. */
   async use<Result extends object | number>(
     queue: Resource,
     operation: (found: Queue, record: QueueRecord) => Promise<Result>,
@@ -139,38 +127,35 @@ export class Queues {
     return result;
   }
 
-  /** Asks the other brokers before it finds the queue missing or locked. */
+  /**
+   * Like `find`, but it asks the other brokers about a missing queue, and throws for another client's exclusive one.
+   */
   async lookUp(queue: Resource): Promise<QueueRecord | undefined> {
     const known = this.find(queue);
-    if (known === undefined || this.isLocked(known)) await this.catalog.flush();
+    if (known === undefined || this.isLocked(known)) await this.parts.catalog.flush();
     const record = this.find(queue);
     if (record !== undefined && this.isLocked(record)) throw locked(queue);
     return record;
   }
 
-  /** An exclusive queue whose broker is gone counts as missing, and so do the broker's own queues. */
+  /** Looks in this broker's catalog. Hidden queues count as missing, as do exclusive ones whose broker is gone. */
   find({ vhost, name }: Resource): QueueRecord | undefined {
-    const record = isHiddenQueue(name) ? undefined : this.catalog.queues.get(vhost, name);
-    return record?.definition.owner === undefined || this.parts.federation.isAlive(record)
-      ? record
-      : undefined;
+    const record = isHiddenQueue(name) ? undefined : this.parts.catalog.queues.get(vhost, name);
+    const isAbandoned = record?.definition.owner !== undefined && !this.parts.federation.isAlive(record);
+    return isAbandoned ? undefined : record;
   }
 
-  /** For a task that is to be finished even if the client closes meanwhile. It must declare no exclusive queue. */
+  /** Runs a task that must finish even if the client closes meanwhile. It must declare no exclusive queue. */
   async outlasting<Result>(task: (queues: Queues) => Promise<Result>): Promise<Result> {
     const rights = this.rights.copy();
-    try {
-      return await task(new Queues(this.parts, rights, this.connection));
-    } finally {
-      rights.close();
-    }
+    return task(new Queues(this.parts, rights, this.connection)).finally(() => rights.close());
   }
 
   discardOwned(): void {
     const { federation, tables, autoDelete } = this.parts;
     for (const name of this.owned) {
       const queue = this.rights.resource('queue', name);
-      const record = this.catalog.queues.get(queue.vhost, name);
+      const record = this.parts.catalog.queues.get(queue.vhost, name);
       if (record === undefined || !this.owns(record)) continue;
       const sources = tables.sourcesOf(queue);
       federation.discard(record);
@@ -182,10 +167,10 @@ export class Queues {
   private async tryDeclare(queue: Resource, declaration: QueueDeclaration): Promise<QueueInfo | undefined> {
     const known = this.find(queue);
     // The owner may just have closed its connection to another broker.
-    if (known !== undefined && this.isLocked(known)) await this.catalog.flush();
+    if (known !== undefined && this.isLocked(known)) await this.parts.catalog.flush();
     const isNew = this.find(queue) === undefined;
     await (isNew ? this.create(queue, declaration) : this.parts.commits.latest);
-    // Compared also after creating it, since a declare on another broker may have won.
+    // Even a new queue is compared, since a simultaneous declare on another broker may have won.
     const record = this.find(queue);
     if (record === undefined) return undefined;
     if (this.isLocked(record) || declaration.exclusive !== this.owns(record)) throw locked(queue);
@@ -200,19 +185,19 @@ export class Queues {
     const { vhost, name } = queue;
     const { autoDelete, exclusive } = declaration;
     const durable = declaration.durable && !exclusive;
-    // Again, as the client may have closed while it waited, and would leave an exclusive queue behind.
+    // This is checked again because the client may have closed while it waited, and would leave an exclusive queue.
     this.rights.check('configure', queue);
     this.rights.checkForwardingArgument(queue, declaration.arguments, DEAD_LETTER_EXCHANGE);
     checkNewQueue(queue, declaration);
     for (const each of claims) each.queueArguments?.check(declaration.arguments, queue);
     const table = encodeArguments(declaration.arguments);
-    const abandoned = this.catalog.queues.get(vhost, name);
+    const abandoned = this.parts.catalog.queues.get(vhost, name);
     if (abandoned !== undefined) federation.discard(abandoned);
     checkLimit(this.parts, 'queue');
     const owner = exclusive ? { ...federation.self, connection: this.connection } : undefined;
-    this.catalog.declareQueue({ vhost, name, durable, autoDelete, owner, arguments: table });
+    this.parts.catalog.declareQueue({ vhost, name, durable, autoDelete, owner, arguments: table });
     if (exclusive) this.own(name);
-    // Nobody else can declare a made-up name, and a broker that meets it asks.
+    // An exclusive queue with a made-up name needs no commit: no declare can conflict, and a broker that meets it asks.
     if (!exclusive || declaration.name !== '') await this.parts.commits.commit();
   }
 
@@ -221,7 +206,7 @@ export class Queues {
     this.owned.add(name);
     if (this.owned.size < this.pruneAtSize) return;
     for (const each of this.owned) {
-      if (this.catalog.queues.get(this.rights.vhost, each) === undefined) this.owned.delete(each);
+      if (this.parts.catalog.queues.get(this.rights.vhost, each) === undefined) this.owned.delete(each);
     }
     this.pruneAtSize = 2 * this.owned.size;
   }
@@ -241,7 +226,7 @@ async function infoOf({ name }: Resource, queue: Queue): Promise<QueueInfo> {
   return { name, messages: ready, consumers };
 }
 
-/** Undefined if the queue was deleted. Its other refusals become errors for the client. */
+/** Resolves with undefined if the queue was deleted. The home's other refusals become errors for the client. */
 export async function unlessDeleted<Result>(
   queue: Resource,
   answer: Promise<Result>,

@@ -9,8 +9,8 @@ import type { DeclareParts } from './parts.ts';
 const QUEUE_TYPE = 'x-queue-type';
 
 /**
- * As in RabbitMQ, a queue that can't be a quorum queue stays classic. So do the broker's own, whose messages a
- * quorum queue's delivery limit could discard.
+ * Adds the vhost's default queue type. As in RabbitMQ, a queue that can't be a quorum queue stays classic. So do the
+ * broker's own queues and those of features, whose messages a quorum queue's delivery limit could discard.
  */
 export function withDefaultType(
   { policies }: DeclareParts,
@@ -21,23 +21,21 @@ export function withDefaultType(
   const type = rights.vhostSettings.defaultQueueType;
   if (type === 'classic' || table.has(QUEUE_TYPE) || !durable || exclusive || autoDelete) return declaration;
   if (policies.isOwnQueue(name) || policies.featureOf(name, table)) return declaration;
-  return {
-    ...declaration,
-    arguments: new Map(table).set(QUEUE_TYPE, { type: 'S', value: Buffer.from(type) }),
-  };
+  const typed = new Map(table).set(QUEUE_TYPE, { type: 'S', value: Buffer.from(type) });
+  return { ...declaration, arguments: typed };
 }
 
 /** The broker's own queues are exempt from the vhost's restrictions, so a user mustn't escape those by such a name. */
-function checkOwnName({ federation }: DeclareParts, rights: Rights, name: string): void {
+function checkOwnName({ catalog }: DeclareParts, rights: Rights, name: string): void {
   const { vhost } = rights;
   const isRestricted =
     'max-queues' in rights.vhostLimits ||
-    policiesIn(federation.catalog, 'operator-policies').some((each) => each.vhost === vhost);
-  if (isRestricted && !rights.administers)
-    throw new BrokerError(
-      'ACCESS_REFUSED',
-      `queue name '${name}' is reserved for the broker in vhost '${vhost}'`,
-    );
+    policiesIn(catalog, 'operator-policies').some((each) => each.vhost === vhost);
+  if (!isRestricted || rights.administers) return;
+  throw new BrokerError(
+    'ACCESS_REFUSED',
+    `queue name '${name}' is reserved for the broker in vhost '${vhost}'`,
+  );
 }
 
 /** Throws if the queue is new, and its vhost has as many as it may. Call it in the same turn as the declare. */

@@ -30,7 +30,7 @@ import {
 const MAX_PASSWORD_BYTES = 1024;
 const MAX_TAGS = 16;
 const MAX_DESCRIPTION_BYTES = 4096;
-/** Each is tried against every queue and exchange of its vhost whenever one changes. */
+/** Policies are limited because each is tried against every queue and exchange of its vhost whenever one changes. */
 const MAX_POLICIES = 1000;
 
 /** What is left out stays as it is. */
@@ -38,19 +38,21 @@ export type VhostChange = { readonly [Name in keyof VhostSettings]?: VhostSettin
 
 export interface UserListing {
   readonly name: string;
-  /** See `Tag`. Others are only kept. */
+  /** Those that have a meaning are listed in `Tag`. */
   readonly tags: readonly string[];
-  /** Only if it has any. */
+  /** Left out if the user has no limits. */
   readonly limits?: LimitValues;
 }
 
 export interface UserChange {
-  /** A new user needs one, or a hash. Left out, the password stays as it is. */
+  /** A new user needs a password or a hash. If both are left out, the password stays as it is. */
   readonly password?: string | undefined;
   readonly hash?: PortableHash | undefined;
   /** Left out, the tags stay as they are. */
   readonly tags?: readonly string[] | undefined;
 }
+
+type Credentials = Readonly<Record<'name' | 'password', string>>;
 
 export interface FirstAdministrator {
   readonly name: string;
@@ -60,6 +62,7 @@ export interface FirstAdministrator {
 export interface AdministrationParts {
   readonly runtime: Runtime;
   readonly federation: Federation;
+  readonly catalog: Catalog;
   readonly commits: Commits;
   readonly accounts: Accounts;
   readonly passwords: access.Passwords;
@@ -98,10 +101,8 @@ function checkUser(name: string, { password, tags = [] }: UserChange): void {
 }
 
 /** Checks and hashes the credentials for `CoreOptions.administrator`. */
-export async function firstAdministrator(
-  { name, password }: { readonly name: string; readonly password: string },
-  random: Random,
-): Promise<FirstAdministrator> {
+export async function firstAdministrator(given: Credentials, random: Random): Promise<FirstAdministrator> {
+  const { name, password } = given;
   try {
     checkUser(name, { password });
   } catch (error) {
@@ -114,11 +115,9 @@ export async function firstAdministrator(
 /** The part of `Management` that only administrators may use. Each `put` resolves with true if it created something. */
 export class Administration<Parts extends AdministrationParts> {
   protected readonly accounts: Accounts;
-  protected readonly catalog: Catalog;
 
   constructor(protected readonly parts: Parts) {
     this.accounts = parts.accounts;
-    this.catalog = parts.federation.catalog;
   }
 
   users(actor: User): UserListing[] {
@@ -194,18 +193,18 @@ export class Administration<Parts extends AdministrationParts> {
 
   /** Deletes its queues, exchanges, permissions and policies too. The caller must check `protectedFromDeletion`. */
   async deleteVhost(actor: User, name: string): Promise<void> {
-    const { catalog } = this;
+    const { catalog } = this.parts;
     this.authorize(actor);
     this.checkVhostExists(name);
     if (name === DEFAULT_VHOST) throw invalid(`the vhost '${DEFAULT_VHOST}' can't be deleted`);
     this.accounts.vhosts.set(name, undefined);
     this.clearVhost(name);
-    // After this, no client can declare in it.
+    // Once every broker knows that the vhost is gone, no client can declare in it any more.
     await this.parts.commits.commit();
     const exchanges = [...catalog.exchanges.all()].filter(({ definition }) => definition.vhost === name);
     const queues = [...catalog.queues.all()].filter(({ definition }) => definition.vhost === name);
     for (const exchange of exchanges) catalog.deleteExchange(exchange);
-    // Those between built-in exchanges have no end to go with.
+    // A binding between built-in exchanges has no end whose deletion would remove it.
     for (const binding of [...catalog.bindings()])
       if (binding.vhost === name && binding.destinationKind === 'exchange') catalog.unbind(binding);
     await Promise.all(queues.map((queue) => this.deleteQueue(queue)));
@@ -222,9 +221,7 @@ export class Administration<Parts extends AdministrationParts> {
     this.checkVhostExists(permission.vhost);
     this.checkUserExists(permission.user);
     for (const pattern of [permission.configure, permission.write, permission.read]) access.nameTest(pattern);
-    const isNew = !this.accounts.permissions.entries.has(
-      access.permissionKey(permission.vhost, permission.user),
-    );
+    const isNew = !this.accounts.permissions.entries.has(access.keyOf(permission.vhost, permission.user));
     this.accounts.permit(permission);
     await this.parts.commits.commit();
     return isNew;
@@ -232,7 +229,7 @@ export class Administration<Parts extends AdministrationParts> {
 
   async deletePermission(actor: User, vhost: string, user: string): Promise<void> {
     this.authorize(actor);
-    const key = access.permissionKey(vhost, user);
+    const key = access.keyOf(vhost, user);
     if (!this.accounts.permissions.entries.has(key))
       throw new BrokerError('NOT_FOUND', `user '${user}' has no permission in vhost '${vhost}'`);
     this.accounts.permissions.set(key, undefined);
@@ -252,7 +249,7 @@ export class Administration<Parts extends AdministrationParts> {
     checkLength('an exchange name', permission.exchange);
     for (const operation of ['write', 'read'] as const)
       access.nameTest(access.topicPattern(permission, operation));
-    const key = access.topicPermissionKey(permission.vhost, permission.user, permission.exchange);
+    const key = access.keyOf(permission.vhost, permission.user, permission.exchange);
     const isNew = !topicPermissions.entries.has(key);
     topicPermissions.set(key, permission);
     await this.parts.commits.commit();
@@ -262,10 +259,9 @@ export class Administration<Parts extends AdministrationParts> {
   /** Without an exchange, this deletes all the topic permissions that the user has in the vhost. */
   async deleteTopicPermissions(actor: User, vhost: string, user: string, exchange?: string): Promise<void> {
     const keys = this.topicPermissions(actor)
-      .filter(
-        (each) => each.vhost === vhost && each.user === user && each.exchange === (exchange ?? each.exchange),
-      )
-      .map((each) => access.topicPermissionKey(vhost, user, each.exchange));
+      .filter((each) => each.vhost === vhost && each.user === user)
+      .filter((each) => exchange === undefined || each.exchange === exchange)
+      .map((each) => access.keyOf(vhost, user, each.exchange));
     if (keys.length === 0)
       throw new BrokerError('NOT_FOUND', `user '${user}' has no such topic permission in vhost '${vhost}'`);
     for (const key of keys) this.accounts.topicPermissions.set(key, undefined);
@@ -287,7 +283,7 @@ export class Administration<Parts extends AdministrationParts> {
 
   policies(actor: User, kind: PolicyKind = 'policies'): Policy[] {
     this.authorize(actor);
-    return policiesIn(this.catalog, kind);
+    return policiesIn(this.parts.catalog, kind);
   }
 
   async putPolicy(actor: User, policy: Policy, kind: PolicyKind = 'policies'): Promise<boolean> {
@@ -298,20 +294,20 @@ export class Administration<Parts extends AdministrationParts> {
     checkPolicy(policy);
     const isNew = !all.some(({ vhost, name }) => vhost === policy.vhost && name === policy.name);
     if (isNew && all.length >= MAX_POLICIES) throw invalid(`the policy limit (${MAX_POLICIES}) is reached`);
-    storePolicy(this.catalog, policy, kind);
+    storePolicy(this.parts.catalog, policy, kind);
     await this.parts.commits.commit();
     return isNew;
   }
 
   async deletePolicy(actor: User, vhost: string, name: string, kind: PolicyKind = 'policies'): Promise<void> {
     this.authorize(actor);
-    if (!removePolicy(this.catalog, vhost, name, kind))
+    if (!removePolicy(this.parts.catalog, vhost, name, kind))
       throw new BrokerError('NOT_FOUND', `no policy '${name}' in vhost '${vhost}'`);
     await this.parts.commits.commit();
   }
 
   private clearVhost(vhost: string): void {
-    const { catalog } = this;
+    const { catalog } = this.parts;
     this.accounts.forbid('vhost', vhost);
     this.accounts.vhostSettings.set(vhost, undefined);
     for (const kind of POLICY_KINDS)
@@ -322,13 +318,10 @@ export class Administration<Parts extends AdministrationParts> {
   private replaceUser(name: string, account: Account | undefined): void {
     const { users } = this.accounts;
     const before = users.entries.get(name);
-    if (access.isAdministrator(before) && !access.isAdministrator(account)) {
-      // Without one, guest would be let in again.
-      const others = [...users.entries].some(
-        ([other, each]) => other !== name && access.isAdministrator(each),
-      );
-      if (!others) throw invalid(`'${name}' is the last administrator`);
-    }
+    const administrators = [...users.entries.values()].filter(access.isAdministrator);
+    // Without an administrator, guest would be let in again.
+    if (administrators.length === 1 && administrators[0] === before && !access.isAdministrator(account))
+      throw invalid(`'${name}' is the last administrator`);
     // A new user doesn't inherit a permission that was set on one island while another deleted the name.
     if (before === undefined || account === undefined) this.accounts.forbid('user', name);
     users.set(name, account);

@@ -1,9 +1,4 @@
 /** The core as operators see it, through the HTTP API: listings, and changes to users, vhosts, permissions and policies. */
-export {
-  type FirstAdministrator,
-  firstAdministrator,
-  type UserChange,
-  type UserListing,
-  type VhostChange,
-} from './administration.ts';
+export type * from './administration.ts';
+export { firstAdministrator } from './administration.ts';
 export { type ExchangeListing, Management } from './management.ts';

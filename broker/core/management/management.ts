@@ -34,6 +34,9 @@ interface ManagementParts extends AdministrationParts {
  * resolves once every reachable broker has it.
  */
 export class Management extends Administration<ManagementParts> {
+  /** Publishes a transient event as JSON on `oigy.events` in the vhost "/". */
+  readonly announce = this.parts.announce;
+
   tagsOf(actor: User): readonly string[] {
     return actor === GUEST ? [Tag.administrator] : (this.accounts.users.entries.get(actor.name)?.tags ?? []);
   }
@@ -56,13 +59,13 @@ export class Management extends Administration<ManagementParts> {
     const builtIn = this.vhosts(actor).flatMap(builtInExchanges);
     return [
       ...builtIn.map((definition) => ({ definition, placement: undefined })),
-      ...this.catalog.exchanges.all(),
+      ...this.parts.catalog.exchanges.all(),
     ].filter(({ definition }) => visible('exchange', definition.vhost, definition.name));
   }
 
   queues(actor: User): QueueRecord[] {
     const visible = this.visibleTo(actor);
-    return [...this.catalog.queues.all()].filter(
+    return [...this.parts.catalog.queues.all()].filter(
       ({ definition: { vhost, name } }) => !isHiddenQueue(name) && visible('queue', vhost, name),
     );
   }
@@ -70,18 +73,18 @@ export class Management extends Administration<ManagementParts> {
   exchange(actor: User, vhost: string, name: string): ExchangeListing | undefined {
     if (!this.accounts.hasVhost(vhost) || !this.visibleTo(actor)('exchange', vhost, name)) return undefined;
     const definition = builtInExchanges(vhost).find((each) => each.name === name);
-    return definition ? { definition, placement: undefined } : this.catalog.exchanges.get(vhost, name);
+    return definition ? { definition, placement: undefined } : this.parts.catalog.exchanges.get(vhost, name);
   }
 
   queue(actor: User, vhost: string, name: string): QueueRecord | undefined {
     const isVisible = !isHiddenQueue(name) && this.visibleTo(actor)('queue', vhost, name);
-    return isVisible ? this.catalog.queues.get(vhost, name) : undefined;
+    return isVisible ? this.parts.catalog.queues.get(vhost, name) : undefined;
   }
 
   /** The bindings whose two ends the user may see. Those of the default exchange aren't listed. */
   bindings(actor: User): BindingDefinition[] {
     const visible = this.visibleTo(actor);
-    return [...this.catalog.bindings()].filter(
+    return [...this.parts.catalog.bindings()].filter(
       ({ vhost, source, destinationKind, destination }) =>
         visible('exchange', vhost, source) && visible(destinationKind, vhost, destination),
     );
@@ -111,11 +114,6 @@ export class Management extends Administration<ManagementParts> {
   /** This broker's router for an exchange, for a feature whose routers keep statistics. */
   routerOf({ vhost, name }: ExchangeDefinition): Router<Rule> | undefined {
     return this.parts.tables.graph(vhost).exchanges.get(name)?.router;
-  }
-
-  /** Publishes a transient event as JSON on `oigy.events` in the vhost "/". */
-  announce(routingKey: string, json: object): void {
-    this.parts.announce(routingKey, json);
   }
 
   private visibleTo(actor: User): Visible {

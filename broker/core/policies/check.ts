@@ -1,3 +1,4 @@
+/** Validates a policy that an administrator sets or imports. */
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../../codec/amqp091/index.ts';
 import { invalid } from '../errors.ts';
 import { display, integerOf, textOf } from '../fields.ts';
@@ -25,7 +26,7 @@ function problemWithValue(vhost: string, key: string, field: Field): string | un
   return isEventsExchange(vhost, exchange) ? 'only the broker publishes there' : undefined;
 }
 
-/** An import skips this check. It keeps every key, since they decide which queues a policy matches and shields. */
+/** Refuses unknown keys. An import skips this and keeps them, since they decide which queues a policy matches. */
 export function checkPolicyKeys({ definition }: Policy, kind: PolicyKind): void {
   const unknown = unknownPolicyKeys(definition, kind);
   if (unknown.length > 0)

@@ -1,4 +1,4 @@
-/** The keys of a policy's definition. A queue's key means what the argument of that name with `x-` does. */
+/** What a policy is, and the keys of its definition. A queue's key means the same as the argument `x-KEY`. */
 import type { Field, Table } from '../../codec/amqp091/index.ts';
 import { integerOf } from '../fields.ts';
 
@@ -18,7 +18,7 @@ export interface Policy {
 
 export const ALTERNATE_EXCHANGE = 'alternate-exchange';
 
-/** Which holds, if a queue has both. */
+/** Chooses the value that applies when a queue's argument and its policy both give one. */
 type Precedence = (argument: Field, policy: Field, quorum: boolean) => Field;
 
 const numberOf = (field: Field): number => integerOf(field) ?? 0;
@@ -26,7 +26,7 @@ const argumentWins: Precedence = (argument) => argument;
 const lowerWins: Precedence = (argument, policy) =>
   numberOf(policy) < numberOf(argument) ? policy : argument;
 
-/** A negative limit is none, and so gives way to any other. So does one that isn't an integer. */
+/** A limit that is negative or not an integer means no limit, and so gives way to any other. */
 const stricterWins: Precedence = (argument, policy, quorum) => {
   if ((integerOf(argument) ?? -1) < 0) return policy;
   return numberOf(policy) < 0 ? argument : lowerWins(argument, policy, quorum);
@@ -34,7 +34,7 @@ const stricterWins: Precedence = (argument, policy, quorum) => {
 
 interface QueueKey {
   readonly precedence: Precedence;
-  /** Whether it only says how messages are kept, and so can't discard or divert any. */
+  /** Whether the key only says how messages are kept, and so can't discard or divert any. */
   readonly onlyKeeps?: boolean;
 }
 
@@ -56,7 +56,7 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
 
 export const POLICY_KEYS: readonly string[] = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];
 
-/** The keys that an operator policy may have, and which holds if an ordinary policy has the key too. */
+/** The keys that an operator policy may have, each with the rule for when an ordinary policy has the key too. */
 export const OPERATOR_KEYS: ReadonlyMap<string, Precedence> = new Map<string, Precedence>([
   ['message-ttl', lowerWins],
   ['expires', lowerWins],
@@ -85,14 +85,14 @@ const TUNING_KEYS: readonly string[] = [
   'target-group-size',
 ];
 
-/** Those that ask for something that oigy doesn't do, or are misspelt. */
+/** The keys of a definition that are misspelt, or ask for something that oigy doesn't do. */
 export function unknownPolicyKeys(definition: Table, kind: PolicyKind): string[] {
   return [...definition.keys()].filter((key) => !keysOf(kind).includes(key) && !TUNING_KEYS.includes(key));
 }
 
 export type PolicyTarget = 'exchange' | 'classic' | 'quorum';
 
-/** By the value of `apply-to`, the widest first. */
+/** What each value of `apply-to` applies to. The widest comes first. */
 export const TARGETS: ReadonlyMap<string, readonly PolicyTarget[]> = new Map<string, PolicyTarget[]>([
   ['all', ['exchange', 'classic', 'quorum']],
   ['queues', ['classic', 'quorum']],

@@ -2,17 +2,17 @@
 import { DecodeError, schema } from '../../../runtime/index.ts';
 import type { Catalog } from '../../federation/index.ts';
 import { decodeTable } from '../../codec/amqp091/index.ts';
-import { type NameTest, nameTest } from '../access/index.ts';
-import { BrokerError } from '../errors.ts';
+import { keyOf, type NameTest, nameTest } from '../access/index.ts';
+import { BrokerError, unless } from '../errors.ts';
 import { encodeArguments } from '../fields.ts';
 import { type Policy, type PolicyKind, type PolicyTarget, TARGETS, targetsOf } from './keys.ts';
 
 const { bytes, float, struct, text } = schema;
 
-/** Each kind has the section of its name. */
+/** Each kind of policy is stored in the catalog section of that name. */
 export const POLICY_KINDS: readonly PolicyKind[] = ['policies', 'operator-policies'];
 
-/** A last field, which version 0.1 neither writes nor reads. */
+/** An optional last field, which version 0.1 neither writes nor reads. */
 const appendedText: schema.Codec<string | undefined> = {
   write: (out, value = '') => text.write(out, value),
   read: (input) => (input.remaining > 0 ? text.read(input) : undefined),
@@ -37,12 +37,8 @@ export interface StoredPolicy extends Policy {
   readonly targets: readonly PolicyTarget[];
 }
 
-/** By the catalog's own buffer, so that nothing has to be told of a change. */
+/** A cache by the identity of the catalog's buffer. A changed policy has a new buffer, so no entry goes stale. */
 const decoded = new WeakMap<Buffer, StoredPolicy | undefined>();
-
-function policyKey(vhost: string, name: string): string {
-  return JSON.stringify([vhost, name]);
-}
 
 /** Unlike a permission's, a policy's empty pattern matches every name. */
 export function policyPattern(pattern: string): NameTest {
@@ -50,18 +46,15 @@ export function policyPattern(pattern: string): NameTest {
 }
 
 function decode(value: Buffer): StoredPolicy | undefined {
-  try {
+  return unless([DecodeError, BrokerError], () => {
     const { narrowedApplyTo, applyTo = narrowedApplyTo, ...policy } = schema.decode(policyCodec, value);
     const definition = decodeTable(policy.definition);
     const [matches, targets] = [policyPattern(policy.pattern), targetsOf(applyTo, definition)];
     return { ...policy, applyTo, definition, matches, targets };
-  } catch (error) {
-    if (error instanceof DecodeError || error instanceof BrokerError) return undefined;
-    throw error;
-  }
+  });
 }
 
-/** Without those that this version can't read. */
+/** The policies of a kind in all vhosts, without those that this version can't read. */
 export function policiesIn(catalog: Catalog, kind: PolicyKind): StoredPolicy[] {
   return catalog.values(kind).flatMap(([, value]) => {
     if (!decoded.has(value)) decoded.set(value, decode(value));
@@ -76,17 +69,14 @@ function narrowed({ applyTo, definition }: Policy): string {
 }
 
 export function storePolicy(catalog: Catalog, policy: Policy, kind: PolicyKind = 'policies'): void {
-  const stored = {
-    ...policy,
-    narrowedApplyTo: narrowed(policy),
-    definition: encodeArguments(policy.definition),
-  };
-  catalog.setValue(kind, policyKey(policy.vhost, policy.name), schema.encode(policyCodec, stored));
+  const definition = encodeArguments(policy.definition);
+  const stored = { ...policy, narrowedApplyTo: narrowed(policy), definition };
+  catalog.setValue(kind, keyOf(policy.vhost, policy.name), schema.encode(policyCodec, stored));
 }
 
-/** Returns whether there was one. */
+/** Returns whether the policy existed. */
 export function removePolicy(catalog: Catalog, vhost: string, name: string, kind: PolicyKind): boolean {
-  const existed = catalog.value(kind, policyKey(vhost, name)) !== undefined;
-  catalog.setValue(kind, policyKey(vhost, name), undefined);
+  const existed = catalog.value(kind, keyOf(vhost, name)) !== undefined;
+  catalog.setValue(kind, keyOf(vhost, name), undefined);
   return existed;
 }

@@ -10,9 +10,9 @@ import { DEAD_LETTER_EXCHANGE, DEAD_LETTER_KEY } from '../queue-arguments.ts';
 import { blindKeysOf, carbonCopies, withBlindKeys, withoutBlindKeys } from '../routing/index.ts';
 import { type PublisherParts, receiptForEach } from './publisher.ts';
 
-/** A history has one entry for each queue and reason, and forgets the oldest beyond this. */
+/** A message's history of deaths has one entry for each queue and reason, and forgets the oldest beyond this. */
 const MAX_DEATHS = 100;
-/** Of an entry. With more, a full history could outgrow what a link carries and what a reader allows. */
+/** The CC keys kept in one entry. With more, a full history could outgrow what a link carries and a reader allows. */
 const MAX_RECORDED_COPIES = 64;
 
 /** How often an at-least-once dead letter that found no place is offered again. */
@@ -20,7 +20,7 @@ const RETRY_MS = 1000;
 
 interface DeadLetter {
   readonly message: Message;
-  /** The same, as queues keep it. */
+  /** The message with its BCC keys, as queues store it. */
   readonly stored: Message;
   readonly moreKeys: readonly string[];
   readonly deaths: readonly Death[];
@@ -49,10 +49,10 @@ function deadLetter(
 ): DeadLetter {
   const message = withoutBlindKeys(stored);
   const earlier = deathsOf(message);
-  // The header stays when a death replaces the routing key, but it routes no more.
+  // The CC header stays when a death replaces the routing key, but from then on it no longer routes.
   const hasOwnKey = earlier.every(({ routingKeys }) => routingKeys[0] === message.routingKey);
   const copies = (hasOwnKey && carbonCopies(message)?.keys) || [];
-  // Only shown to consumers: nothing is decided by it.
+  // The wall clock is only shown to consumers. Nothing is decided by it.
   const nowMs = Date.now();
   const deaths = withDeath(earlier, {
     queue,
@@ -70,61 +70,46 @@ function deadLetter(
     changes.set(`x-${which}-death-queue`, textField(queue));
     changes.set(`x-${which}-death-reason`, textField(reason));
   }
-  const { format, routingKey, persistent, priority, body } = message;
-  const properties = deadProperties(message, deaths, changes);
-  const dead = new Message(
-    format,
-    exchange,
-    key ?? routingKey,
-    persistent,
-    priority,
-    NO_TTL,
-    properties,
-    body,
-  );
+  const { format, persistent, priority, body } = message;
+  const [routingKey, properties] = [key ?? message.routingKey, deadProperties(message, deaths, changes)];
+  const dead = new Message(format, exchange, routingKey, persistent, priority, NO_TTL, properties, body);
   if (key !== undefined) return { message: dead, stored: dead, moreKeys: [], deaths };
-  const blindKeys = blindKeysOf(stored);
-  return {
-    message: dead,
-    stored: withBlindKeys(dead, blindKeys),
-    moreKeys: [...copies, ...blindKeys],
-    deaths,
-  };
+  const blind = blindKeysOf(stored);
+  return { message: dead, stored: withBlindKeys(dead, blind), moreKeys: [...copies, ...blind], deaths };
 }
 
-/** A message that has died, and that its queue keeps until the receipt is told. */
-interface Dead extends DeadMessage {
+/** A message that has died. Its queue keeps it until the receipt is settled. */
+interface Pending extends DeadMessage {
   readonly source: QueueRecord;
-  /** The source's epoch when it died. The next home starts over. */
+  /** The source queue's epoch when the message died. After a change of home, the new home starts over. */
   readonly epoch: number;
   /** The keys of the queues that have it, so that a retry doesn't give it to them again. */
   readonly taken: Set<string>;
 }
 
-/** Its dead letter, on its way. */
-interface Errand extends Dead {
+/** A dead message together with the dead letter that has been made from it. */
+interface Attempt extends Pending {
   readonly letter: DeadLetter;
-  /** The source's arguments that addressed it. */
+  /** The source queue's arguments from which the dead letter was made. */
   readonly table: Table;
 }
 
-/** Publishes the dead messages of the queues that are at home here. */
-export class DeadLetters {
+/** Publishes the rejected, expired and dropped messages of the queues at home here to their dead-letter exchanges. */
+export class DeadLetterPublisher {
   /** The queues whose dropped messages have been logged, which is done once. */
   private readonly warned = new WeakSet<QueueDefinition>();
 
-  /** No more than the homes have on their way, which they bound. */
-  private readonly retries: Errand[] = [];
-  /** For each queue whose next dead letter waits to be routed, that one and those behind it. */
-  private readonly held = new Map<QueueRecord, Errand[]>();
+  /** This is bounded, since each home limits how many of its dead messages are on their way. */
+  private readonly retries: Attempt[] = [];
+  /** For each queue whose next dead letter waits for a router, that letter and those behind it, to keep their order. */
+  private readonly held = new Map<QueueRecord, Attempt[]>();
   private timer: Timer | undefined;
   private stopped = false;
 
   constructor(private readonly parts: Omit<PublisherParts, 'hooks'> & { readonly policies: Policies }) {}
 
-  publish(source: QueueRecord, { message, reason, isRepeat, receipt }: DeadMessage): void {
-    const { epoch } = source.placement;
-    this.address({ source, epoch, message, reason, isRepeat, receipt, taken: new Set() });
+  publish(source: QueueRecord, dead: DeadMessage): void {
+    this.address({ ...dead, source, epoch: source.placement.epoch, taken: new Set() });
   }
 
   stop(): void {
@@ -132,7 +117,8 @@ export class DeadLetters {
     this.timer?.cancel();
   }
 
-  private address({ source, epoch, message, reason, isRepeat, receipt, taken }: Dead): void {
+  private address(pending: Pending): void {
+    const { source, message, reason, receipt } = pending;
     const table = this.parts.policies.queueArguments(source.definition);
     const exchange = textOf(table.get(DEAD_LETTER_EXCHANGE));
     if (exchange === undefined) return receipt.settled(true);
@@ -142,53 +128,48 @@ export class DeadLetters {
     try {
       letter = deadLetter(message, { queue, reason }, exchange, key);
     } catch (error) {
-      // Without a history nothing would end a cycle. It stays in the queue's copies, and the next home tries again.
-      this.parts.runtime.log.error(
-        { queue, cause: messageOf(error) },
-        "a dead message's history couldn't be written",
-      );
-      return;
+      // Without a history nothing would end a cycle. The message stays in its queue, and the next home tries again.
+      const fields = { queue, cause: messageOf(error) };
+      return this.parts.runtime.log.error(fields, "a dead message's history couldn't be written");
     }
-    this.route({ source, epoch, message, reason, isRepeat, receipt, taken, letter, table });
+    this.route({ ...pending, letter, table });
   }
 
-  /** A policy may have changed where it is to go. */
-  private retry(errand: Errand): void {
-    if (errand.table === this.parts.policies.queueArguments(errand.source.definition)) this.route(errand);
-    else this.address(errand);
+  /** The dead letter is made anew if a policy has changed where it is to go. */
+  private retry(attempt: Attempt): void {
+    if (attempt.table === this.parts.policies.queueArguments(attempt.source.definition)) this.route(attempt);
+    else this.address(attempt);
   }
 
-  private route(errand: Errand): void {
+  private route(attempt: Attempt): void {
     const { tables, walk, negativeCache } = this.parts;
-    if (this.held.get(errand.source)?.push(errand)) return;
-    const source = errand.source.definition;
-    const { message, moreKeys, deaths } = errand.letter;
+    if (this.held.get(attempt.source)?.push(attempt)) return;
+    const source = attempt.source.definition;
+    const { message, moreKeys, deaths } = attempt.letter;
     const graph = tables.graph(source.vhost);
     const exchange = graph.exchanges.get(message.exchange);
     if (exchange?.definition === undefined || isEventsExchange(source.vhost, message.exchange)) {
-      if (!this.insists(source)) this.warn(source, 'its dead-letter exchange does not exist');
-      return this.failed(errand);
+      if (!this.isAtLeastOnce(source)) this.warn(source, 'its dead-letter exchange does not exist');
+      return this.failed(attempt);
     }
     walk.run(graph, exchange, message, moreKeys);
     const asking = walk.unknownQueues && negativeCache.ask('queue', source.vhost, walk.unknownQueues);
     const waiting = walk.waiting ?? asking;
-    if (waiting !== undefined) return this.hold(errand, waiting);
+    if (waiting !== undefined) return this.hold(attempt, waiting);
     const reached = walk.reached();
-    if (reached.length === 0) return this.failed(errand);
+    if (reached.length === 0) return this.failed(attempt);
     const targets = reached.filter(({ definition }) => !wouldCycle(deaths, definition.name));
     if (targets.length < reached.length) this.warn(source, 'they would go round in a cycle');
-    this.send(
-      errand,
-      targets.filter(({ key }) => !errand.taken.has(key)),
-    );
+    const lacking = targets.filter(({ key }) => !attempt.taken.has(key));
+    this.send(attempt, lacking);
   }
 
-  private hold(errand: Errand, until: Promise<void>): void {
-    const errands = [errand];
-    this.held.set(errand.source, errands);
-    const release = (next: (errand: Errand) => void): void => {
-      this.held.delete(errand.source);
-      if (!this.stopped) for (const each of errands) next(each);
+  private hold(attempt: Attempt, until: Promise<void>): void {
+    const attempts = [attempt];
+    this.held.set(attempt.source, attempts);
+    const release = (next: (attempt: Attempt) => void): void => {
+      this.held.delete(attempt.source);
+      if (!this.stopped) for (const each of attempts) next(each);
     };
     until.then(
       () => release((each) => this.route(each)),
@@ -196,23 +177,23 @@ export class DeadLetters {
     );
   }
 
-  private send(errand: Errand, targets: readonly QueueRecord[]): void {
-    if (targets.length === 0) return errand.receipt.settled(true);
+  private send(attempt: Attempt, targets: readonly QueueRecord[]): void {
+    if (targets.length === 0) return attempt.receipt.settled(true);
     const all = receiptForEach(
-      { settled: (stored) => (stored ? errand.receipt.settled(true) : this.failed(errand)) },
+      { settled: (stored) => (stored ? attempt.receipt.settled(true) : this.failed(attempt)) },
       targets.length,
     );
     for (const target of targets) {
       const settled = (stored: boolean): void => {
-        if (stored) errand.taken.add(target.key);
+        if (stored) attempt.taken.add(target.key);
         all.settled(stored);
       };
-      this.parts.federation.queue(target).publish(errand.letter.stored, { settled }, errand.isRepeat);
+      this.parts.federation.queue(target).publish(attempt.letter.stored, { settled }, attempt.isRepeat);
     }
   }
 
   /** As in RabbitMQ, at-least-once needs a queue that refuses publishes when it is full. */
-  private insists(source: QueueDefinition): boolean {
+  private isAtLeastOnce(source: QueueDefinition): boolean {
     const table = this.parts.policies.queueArguments(source);
     return (
       textOf(table.get('x-dead-letter-strategy')) === 'at-least-once' &&
@@ -220,15 +201,15 @@ export class DeadLetters {
     );
   }
 
-  private failed(errand: Errand): void {
-    const { source, epoch, receipt } = errand;
+  private failed(attempt: Attempt): void {
+    const { source, epoch, receipt } = attempt;
     const { vhost, name } = source.definition;
     const isCurrent =
       this.parts.federation.catalog.queues.get(vhost, name) === source && source.placement.epoch === epoch;
-    if (!this.insists(source.definition)) return receipt.settled(false);
-    // Left unsettled, it is the next home's to send.
+    if (!this.isAtLeastOnce(source.definition)) return receipt.settled(false);
+    // The message stays unsettled, so the queue's next home sends it.
     if (!isCurrent || this.stopped) return;
-    this.retries.push(errand);
+    this.retries.push(attempt);
     this.timer ??= this.parts.runtime.clock.after(RETRY_MS, () => {
       this.timer = undefined;
       for (const each of this.retries.splice(0)) this.retry(each);

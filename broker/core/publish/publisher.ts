@@ -33,7 +33,7 @@ export interface PublisherParts {
   readonly hooks: readonly Hooks[];
 }
 
-/** Tells the publisher once, after the last of several queues. */
+/** Settles a publisher's receipt once, after the last of several queues has answered. */
 class JointReceipt implements Receipt {
   private stored = true;
 
@@ -61,6 +61,7 @@ function missed(message: Message, receipt: Receipt | undefined): PublishResult {
   return 'routed';
 }
 
+/** The message as routers and consumers see it. `stored` adds the BCC keys that only queues keep. */
 function visible(published: Message, copies: CarbonCopies | undefined): Message {
   return withoutOwnDeaths(copies?.message ?? published);
 }

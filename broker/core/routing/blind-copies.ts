@@ -7,7 +7,7 @@ import { type Message, MessageFormat } from '../../model/index.ts';
 import { WireReader, WireWriter } from '../../codec/amqp091/index.ts';
 
 const BLIND_FLAG = 0x0002;
-/** The flags, and the length of the keys. */
+/** The prefix is two bytes of flags and four for the length of the keys. */
 const PREFIX_BYTES = 6;
 
 function hasBlindKeys({ format, properties }: Message): boolean {
@@ -16,7 +16,7 @@ function hasBlindKeys({ format, properties }: Message): boolean {
 
 const endOfKeys = (properties: Buffer): number => PREFIX_BYTES + properties.readUInt32BE(2);
 
-/** Only queues may be given the result. */
+/** Makes the stored form of a message. It is not valid AMQP, so only queues may be given it. */
 export function withBlindKeys(message: Message, keys: readonly string[]): Message {
   if (keys.length === 0) return message;
   const list = new WireWriter();
@@ -26,7 +26,7 @@ export function withBlindKeys(message: Message, keys: readonly string[]): Messag
   return withProperties(message, Buffer.concat([prefix, bytes, message.properties]));
 }
 
-/** For every message that comes out of a queue. */
+/** Every message that comes out of a queue must pass through this before its properties are read. */
 export function withoutBlindKeys(stored: Message): Message {
   if (!hasBlindKeys(stored)) return stored;
   return withProperties(stored, stored.properties.subarray(endOfKeys(stored.properties)));

@@ -5,7 +5,7 @@ import type { Table } from '../../codec/amqp091/index.ts';
 import { invalid } from '../errors.ts';
 import { readHeaders, TYPE_NAMES, textOf } from '../fields.ts';
 
-/** Each key is one more pass through every router that the message meets. */
+/** The keys are limited because each costs one more pass through every router that the message meets. */
 const MAX_KEYS = 1000;
 const HAS_HEADERS = 0x20;
 const LETTER_C = 0x43;
@@ -13,9 +13,9 @@ const ANNOTATION = Buffer.from('x-cc');
 
 export interface CarbonCopies {
   readonly keys: readonly string[];
-  /** Those of them that are from BCC, and that a binding's key could equal. */
+  /** The keys that come from BCC, without any that are too long to equal a binding's key. */
   readonly blindKeys: readonly string[];
-  /** As consumers get it: without BCC. */
+  /** The message as consumers get it, without its BCC header. */
   readonly message: Message;
 }
 
@@ -41,10 +41,7 @@ function keysIn(headers: Table, name: string): string[] {
   return field.value.map(textOf).filter((key) => key !== undefined);
 }
 
-function withoutBcc(message: Message, headers: Table): Message {
-  return headers.has('BCC') ? withHeaders(message, new Map([['BCC', undefined]])) : message;
-}
-
+/** Returns undefined for nearly every message: one that has no extra routing keys. */
 export function carbonCopies(message: Message): CarbonCopies | undefined {
   const { properties } = message;
   if (message.format === MessageFormat.amqp10) {
@@ -54,9 +51,6 @@ export function carbonCopies(message: Message): CarbonCopies | undefined {
   if (!mayHaveHeader(properties)) return undefined;
   const headers = readHeaders(message);
   const [open, blind] = [keysIn(headers, 'CC'), keysIn(headers, 'BCC')];
-  return {
-    keys: [...open, ...blind],
-    blindKeys: blind.filter(fitsShortText),
-    message: withoutBcc(message, headers),
-  };
+  const visible = headers.has('BCC') ? withHeaders(message, new Map([['BCC', undefined]])) : message;
+  return { keys: [...open, ...blind], blindKeys: blind.filter(fitsShortText), message: visible };
 }

@@ -39,6 +39,7 @@ function holds({ any, terms }: Condition, headers: ReadonlyMap<string, string>):
   return !any;
 }
 
+/** Routes for a `headers` exchange: a binding matches if all, or any, of its arguments equal the message's headers. */
 export class HeadersRouter<Bound extends Rule> implements Router<Bound> {
   readonly readsKey = false;
   private readonly conditions = new Map<Bound, Condition>();

@@ -4,18 +4,19 @@ import { isServerMade, type ResourceKind } from '../names.ts';
 
 const REMEMBER_MS = 1000;
 const MAX_REMEMBERED = 4096;
-/** With this many fresh misses, a publisher is streaming unroutable messages under ever new names. */
+/** With this many recent misses, a publisher is streaming messages to ever new names, and the asking stops. */
 const STREAM_OF_MISSES = 32;
-/** Fewer than are remembered, or a message with many unknown keys would be asked about for ever. */
+/** This must be less than `MAX_REMEMBERED`, or a message with many unknown keys would be asked about for ever. */
 const NAMES_PER_MESSAGE = 64;
 
 /**
- * The names that the other brokers were just asked about in vain. Remembering them hides no later declare: that
- * is answered only once this broker has it. The exception is an exclusive queue with a server-made name, so
- * each such name is asked about once; nobody can have missed it before it was made.
+ * Before a publish gives up on an unknown queue or exchange, the other brokers are asked about it. This remembers the
+ * names that they didn't know either, so that each message needn't ask again. That hides no later declare, since a
+ * declare is answered only once this broker has it. The exception is an exclusive queue with a server-made name, so
+ * such a name is always asked about once.
  */
 export class NegativeCache {
-  /** When each is forgotten, soonest first. */
+  /** The time at which each name is forgotten, soonest first. */
   private readonly until = new Map<string, number>();
 
   constructor(

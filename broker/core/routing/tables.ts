@@ -1,6 +1,6 @@
 /**
- * The catalog's exchanges, queues and bindings as a graph that a publish walks without looking up names. A node
- * stands for a name, and stays while the name is defined or bound, so the signals may come in any order.
+ * A mirror of the catalog's exchanges, queues and bindings, as a graph that a publish walks without looking up names. A
+ * node stands for a name. It stays while the name is defined or bound, so the catalog's changes may come in any order.
  */
 import { Signal } from '../../../runtime/index.ts';
 import type {
@@ -29,7 +29,7 @@ export interface Binding extends Rule {
 
 export class QueueNode {
   readonly isQueue = true;
-  /** The last walk that reached it. */
+  /** The number of the last `Walk` that reached this node. */
   walk = 0;
   record: QueueRecord | undefined = undefined;
   readonly incoming = new Set<Binding>();
@@ -63,7 +63,7 @@ export class Graph {
     return this.queues.size === 0 && [...this.exchanges.values()].every(isBare);
   }
 
-  /** Makes the node if there is none, as does `queue`. */
+  /** Returns the node of a name, and creates it if there is none. So does `queue`. */
   exchange(name: string): ExchangeNode {
     const node = this.exchanges.get(name) ?? new ExchangeNode(name);
     this.exchanges.set(name, node);
@@ -84,21 +84,17 @@ export class Graph {
   }
 }
 
-/** Unique among the bindings of one source. */
+/** A key that is unique among the bindings of one exchange. */
 function bindingKey(binding: BindingDefinition): string {
   const { destinationKind, destination, routingKey } = binding;
-  return JSON.stringify([
-    Number(destinationKind !== 'queue'),
-    destination,
-    routingKey,
-    binding.arguments.toString('base64'),
-  ]);
+  const table = binding.arguments.toString('base64');
+  return JSON.stringify([destinationKind === 'queue' ? 0 : 1, destination, routingKey, table]);
 }
 
 export class RoutingTables {
-  /** Over all vhosts, without the built-in exchanges. */
+  /** How many there are over all vhosts, without the built-in exchanges. */
   readonly counts = { queue: 0, exchange: 0, binding: 0 };
-  /** A declared exchange has lost its last binding, which led to this queue if to any. */
+  /** A declared exchange has lost its last binding. `queue` is set if that binding led to a queue. */
   readonly unbound = new Signal<{ exchange: ExchangeRecord; queue: QueueRecord | undefined }>();
   private readonly graphs = new Map<string, Graph>();
   private readonly unsubscribe: readonly (() => void)[];
@@ -116,9 +112,7 @@ export class RoutingTables {
       catalog.exchanges.changed.on((change) => this.exchangeChanged(change)),
       catalog.queues.changed.on((change) => this.queueChanged(change)),
       catalog.bindingChanged.on(({ item, present }) => (present ? this.add(item) : this.remove(item))),
-      catalog.valueChanged.on(
-        ({ section }) => POLICY_KINDS.some((kind) => kind === section) && this.applyPolicies(),
-      ),
+      catalog.valueChanged.on(({ section }) => this.applyPolicies(section)),
     ];
   }
 
@@ -133,9 +127,8 @@ export class RoutingTables {
   }
 
   has(binding: BindingDefinition): boolean {
-    return (
-      this.graph(binding.vhost).exchanges.get(binding.source)?.outgoing.has(bindingKey(binding)) ?? false
-    );
+    const source = this.graph(binding.vhost).exchanges.get(binding.source);
+    return source?.outgoing.has(bindingKey(binding)) ?? false;
   }
 
   find({ kind, vhost, name }: Resource): QueueNode | ExchangeNode | undefined {
@@ -149,7 +142,7 @@ export class RoutingTables {
     return [...sources].filter((record) => record !== undefined);
   }
 
-  /** Only of vhosts that are gone, since a client keeps the graph of its vhost. */
+  /** Frees the graphs of deleted vhosts. Those of other vhosts must stay, since clients keep references to them. */
   dropEmptyGraphs(exists: (vhost: string) => boolean): void {
     for (const [vhost, graph] of this.graphs) if (!exists(vhost) && graph.isEmpty) this.graphs.delete(vhost);
   }
@@ -158,7 +151,8 @@ export class RoutingTables {
     for (const unsubscribe of this.unsubscribe) unsubscribe();
   }
 
-  private applyPolicies(): void {
+  private applyPolicies(changedSection: string): void {
+    if (!POLICY_KINDS.some((kind) => kind === changedSection)) return;
     this.policies.clearCache();
     for (const graph of this.graphs.values())
       for (const node of graph.exchanges.values()) this.define(node, node.definition);
@@ -187,7 +181,7 @@ export class RoutingTables {
     const graph = this.graph(change.item.definition.vhost);
     const node = graph.queue(change.item.definition.name);
     const added = apply(node, change);
-    // They take no permission, so they mustn't use up the limit. Each channel or exchange has at most one.
+    // Hidden queues need no permission, so they mustn't use up the limit. A channel or exchange has at most one.
     if (!isHiddenQueue(node.name)) this.counts.queue += added;
     graph.dropIfUnused(node);
   }
@@ -219,14 +213,15 @@ export class RoutingTables {
     graph.dropIfUnused(source);
     graph.dropIfUnused(destination);
     if (source.outgoing.size > 0 || source.record === undefined) return;
-    this.unbound.emit({
-      exchange: source.record,
-      queue: destination.isQueue ? destination.record : undefined,
-    });
+    const queue = destination.isQueue ? destination.record : undefined;
+    this.unbound.emit({ exchange: source.record, queue });
   }
 }
 
-/** Returns how the number of defined names changes. The end of an older generation leaves a newer one be. */
+/**
+ * Updates a node's record, and returns the change in the number of defined names. The deletion of an older entity of
+ * the same name may arrive late, and mustn't remove the current one.
+ */
 function apply<Item>(node: { record: Item | undefined }, { item, present }: Change<Item>): number {
   const before = node.record;
   if (present) node.record = item;

@@ -1,18 +1,18 @@
 import type { Router, Routing, Rule } from './router.ts';
 
-/** A place in the trie. Most have one word or one binding, which is kept in the node: a lookup has less to fetch. */
-class Node<Bound> {
-  firstWord: Node<Bound> | undefined = undefined;
-  words: Map<string, Node<Bound>> | undefined = undefined;
-  star: Node<Bound> | undefined = undefined;
-  hash: Node<Bound> | undefined = undefined;
+/** A node of the trie. Most have one child and one binding, which are kept inline to save memory accesses. */
+class TrieNode<Bound> {
+  firstWord: TrieNode<Bound> | undefined = undefined;
+  words: Map<string, TrieNode<Bound>> | undefined = undefined;
+  star: TrieNode<Bound> | undefined = undefined;
+  hash: TrieNode<Bound> | undefined = undefined;
   firstBinding: Bound | undefined = undefined;
   bindings: Set<Bound> | undefined = undefined;
-  /** The last step that reached it. */
+  /** The number of the last step that reached this node, so that no step adds it twice. */
   step = 0;
 
   constructor(
-    readonly parent: Node<Bound> | undefined,
+    readonly parent: TrieNode<Bound> | undefined,
     readonly word: string,
   ) {}
 
@@ -21,7 +21,7 @@ class Node<Bound> {
     return !isBound && !this.firstWord && !this.words?.size && !this.star && !this.hash;
   }
 
-  after(word: string): Node<Bound> | undefined {
+  after(word: string): TrieNode<Bound> | undefined {
     return this.firstWord?.word === word ? this.firstWord : this.words?.get(word);
   }
 
@@ -36,13 +36,13 @@ class Node<Bound> {
     if (this.bindings?.size === 0) this.bindings = undefined;
   }
 
-  /** Makes the child if there is none. */
-  child(word: string): Node<Bound> {
-    if (word === '*') return (this.star ??= new Node(this, word));
-    if (word === '#') return (this.hash ??= new Node(this, word));
+  /** Returns the child for a word of a pattern, and creates it if there is none. */
+  child(word: string): TrieNode<Bound> {
+    if (word === '*') return (this.star ??= new TrieNode(this, word));
+    if (word === '#') return (this.hash ??= new TrieNode(this, word));
     const known = this.after(word);
     if (known !== undefined) return known;
-    const child = new Node(this, word);
+    const child = new TrieNode(this, word);
     if (this.firstWord === undefined) this.firstWord = child;
     else (this.words ??= new Map()).set(word, child);
     return child;
@@ -57,16 +57,18 @@ class Node<Bound> {
 }
 
 /**
- * A trie of patterns, run as an automaton: each word of the key moves a set of nodes one step, and a node is in
- * the set once. Nothing backtracks, so `#.#.#` costs no more than its three nodes. The empty key has no words.
+ * Routes for a `topic` exchange. The patterns form a trie, which is run as an automaton: each word of the key moves a
+ * set of nodes one step. Nothing backtracks, so `#.#.#` costs no more than its three nodes. The empty key has no words.
  */
 export class TopicRouter<Bound extends Rule> implements Router<Bound> {
   readonly readsKey = true;
-  private readonly root = new Node<Bound>(undefined, '');
+  private readonly root = new TrieNode<Bound>(undefined, '');
   private step = 0;
-  /** The set being built, which is its first `count` items, and the previous step's array. Both are reused. */
-  private reached: Node<Bound>[] = [];
-  private spare: Node<Bound>[] = [];
+  /**
+   * The current set is the first `count` items of `reached`. It swaps with `spare` at each step, to allocate nothing.
+   */
+  private reached: TrieNode<Bound>[] = [];
+  private spare: TrieNode<Bound>[] = [];
   private count = 0;
 
   add(binding: Bound): void {
@@ -90,16 +92,15 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
       start = end + 1;
     }
     for (let index = 0; index < this.count; index++) {
-      const { firstBinding, bindings } = this.reached[index] as Node<Bound>;
+      const { firstBinding, bindings } = this.reached[index] as TrieNode<Bound>;
       if (firstBinding !== undefined) routing.matched(firstBinding);
       if (bindings !== undefined) for (const binding of bindings) routing.matched(binding);
     }
   }
 
-  private nodeOf(pattern: string): Node<Bound> {
-    return pattern === ''
-      ? this.root
-      : pattern.split('.').reduce((node, word) => node.child(word), this.root);
+  private nodeOf(pattern: string): TrieNode<Bound> {
+    const words = pattern === '' ? [] : pattern.split('.');
+    return words.reduce((node, word) => node.child(word), this.root);
   }
 
   private beginStep(): void {
@@ -114,7 +115,7 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
     const { reached, count } = this;
     this.beginStep();
     for (let index = 0; index < count; index++) {
-      const node = reached[index] as Node<Bound>;
+      const node = reached[index] as TrieNode<Bound>;
       if (node.parent?.hash === node) this.reach(node);
       this.reach(node.star);
       this.reach(node.after(word));
@@ -122,7 +123,7 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
   }
 
   /** A `#` also matches no word, so the ones below a node are reached with it. */
-  private reach(first: Node<Bound> | undefined): void {
+  private reach(first: TrieNode<Bound> | undefined): void {
     for (let node = first; node !== undefined && node.step !== this.step; node = node.hash) {
       node.step = this.step;
       this.reached[this.count++] = node;

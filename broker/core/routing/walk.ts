@@ -8,30 +8,24 @@ import type { Binding, ExchangeNode, Graph, QueueNode, SideQueue } from './table
 /** An exchange's undecided messages are logged at most this often. */
 const WARNING_MS = 10_000;
 
-/** A binding of which it can't be told whether it matches the message. */
-interface Doubt {
-  readonly binding: Binding;
-  readonly cause: string;
-}
-
 /**
- * Finds the queues that a message reaches. A node is marked with the number of the walk that reached it, which
- * ends cycles and gives each queue the message once. One object serves every walk over the same tables, so its
- * results hold only until the next.
+ * Takes one message through the routing tables, and finds the queues that it reaches. Each node is marked with the
+ * number of the walk that reached it, which ends cycles and gives each queue the message once. One object serves all of
+ * a broker's messages, so its results hold only until the next `run`.
  */
 export class Walk extends Routing<Binding> {
-  /** The first `count` are the result. The array isn't shortened, as V8 would free it each time. */
+  /** The result is the first `count` of these. The array is never shortened, since V8 would free it each time. */
   readonly queues: QueueRecord[] = [];
   count = 0;
   /** The names that the default exchange had no queue for. */
   unknownQueues: string[] | undefined = undefined;
-  /** Set if a binding that might match got nothing, and no alternate exchange took the message in its place. */
+  /** Why the publish must be refused: an undecided binding got nothing, and no alternate exchange took the message. */
   refusal: string | undefined = undefined;
   private number = 0;
   private matches = 0;
   private readonly pending: ExchangeNode[] = [];
-  /** Those of the exchanges that have been visited, one or more for each. */
-  private readonly doubts: Doubt[] = [];
+  /** The bindings whose routers couldn't tell whether they match. See `Routing.undecided`. */
+  private readonly doubts: { readonly binding: Binding; readonly cause: string }[] = [];
   private readonly warnedMs = new WeakMap<ExchangeNode, number>();
   private moreKeys: readonly string[] | undefined = undefined;
 
@@ -47,7 +41,7 @@ export class Walk extends Routing<Binding> {
     return this.queues.slice(0, this.count);
   }
 
-  /** `passed` is an exchange that the message has been through already. */
+  /** `moreKeys` are from CC and BCC. `passed` is an exchange that the message has been through, and mustn't enter. */
   run(
     graph: Graph,
     start: ExchangeNode,
@@ -86,7 +80,7 @@ export class Walk extends Routing<Binding> {
   private visit(graph: Graph, first: ExchangeNode | undefined): void {
     const { message, moreKeys, doubts } = this;
     for (let exchange = first; exchange; exchange = this.pending.pop()) {
-      const earlierDoubts = doubts.length;
+      const earlier = doubts.length;
       this.matches = 0;
       this.isUnparsable = false;
       this.follow(graph, exchange, message.routingKey);
@@ -95,12 +89,15 @@ export class Walk extends Routing<Binding> {
       if (exchange.sideQueue !== undefined && this.waiting === undefined)
         this.copyTo(graph, exchange.sideQueue);
       if (this.waiting !== undefined) return;
-      if (this.matches === 0 && exchange.alternate !== undefined && doubts.length === earlierDoubts)
+      if (this.matches === 0 && exchange.alternate !== undefined && doubts.length === earlier)
         this.reach(graph.exchanges.get(exchange.alternate));
     }
   }
 
-  /** Alternate exchanges are visited last, so that it shows whether they lead to a queue. They may add doubts. */
+  /**
+   * Gives the message to the alternate exchanges of undecided bindings. They are visited last, so that it shows whether
+   * they lead to a queue. A visit may add further undecided bindings, which this loop then reaches too.
+   */
   private resolveDoubts(graph: Graph): void {
     const resolved = new Set<ExchangeNode>();
     for (const { binding, cause } of this.doubts) {
@@ -122,11 +119,8 @@ export class Walk extends Routing<Binding> {
     const nowMs = this.clock.now();
     if (nowMs - (this.warnedMs.get(exchange) ?? -Infinity) < WARNING_MS) return;
     this.warnedMs.set(exchange, nowMs);
-    const vhost = exchange.definition?.vhost;
-    this.log.warn(
-      { vhost, exchange: exchange.name, destination, cause },
-      'a topic may have missed a message',
-    );
+    const fields = { vhost: exchange.definition?.vhost, exchange: exchange.name, destination, cause };
+    this.log.warn(fields, 'a topic may have missed a message');
   }
 
   private copyTo(graph: Graph, sideQueue: SideQueue): void {

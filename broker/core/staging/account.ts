@@ -2,9 +2,9 @@ import type { Timer } from '../../../runtime/index.ts';
 import { StagedBody } from './body.ts';
 import type { Staging } from './staging.ts';
 
-/** What one connection, or one HTTP request, has in staging. */
+/** The bodies and the memory that one connection or HTTP request has in staging. Closing it frees them all. */
 export class StagingAccount {
-  /** Its client has gone, so its bodies fail where they would wait for an alarm to end or for room in the spool. */
+  /** Set once the client has gone. Its bodies then fail where they would wait for an alarm's end or for the spool. */
   isAbandoned = false;
   readonly bodies = new Set<StagedBody>();
   private countedBytes = 0;
@@ -13,7 +13,7 @@ export class StagingAccount {
 
   constructor(
     readonly staging: Staging,
-    /** What has been read from the socket and not yet looked at. */
+    /** Returns how many bytes have been read from the socket and not yet parsed. */
     readonly readAheadBytes: () => number = () => 0,
   ) {
     staging.accounts.add(this);

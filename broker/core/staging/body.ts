@@ -1,12 +1,19 @@
 import { messageOf } from '../../../runtime/index.ts';
 import { BrokerError } from '../errors.ts';
-import type { StagingAccount } from './account.ts';
-import type { Staging } from './staging.ts';
+import type { Account, Staging } from './staging.ts';
 
 /** Bytes that may lie in several buffers, as a frame's payload does. */
 export interface BodyPart {
   readonly size: number;
   copyPayload(target: Buffer, at: number): void;
+}
+
+/** What a body needs of its `StagingAccount`. */
+interface BodyOwner extends Account {
+  readonly staging: Staging;
+  readonly bodies: Set<StagedBody>;
+  readonly isAbandoned: boolean;
+  count(bytes: number): void;
 }
 
 function copyOf(part: BodyPart): Buffer {
@@ -23,7 +30,7 @@ export class StagedBody {
   length = 0;
   private readonly staging: Staging;
   private buffer: Buffer | undefined = undefined;
-  /** Its blocks in the spool, once it has been written to that. */
+  /** The body's blocks in the spool file, once it has been written there. */
   private blocks: number[] | undefined = undefined;
   /** The latest write or read. Blocks mustn't go to another body while it is under way. */
   private busy: Promise<void> | undefined = undefined;
@@ -31,7 +38,7 @@ export class StagedBody {
   private isReleased = false;
 
   constructor(
-    private readonly account: StagingAccount,
+    private readonly account: BodyOwner,
     private readonly leastBytes: number,
     private readonly mostBytes: number,
   ) {
@@ -42,14 +49,14 @@ export class StagedBody {
     return this.blocks !== undefined;
   }
 
-  /** Undefined while it isn't all in memory: `load` it. Don't keep it across a wait, as it may be unloaded again. */
+  /** The body, or undefined if `load` is needed first. Don't keep it across a wait, since it may be unloaded again. */
   get bytes(): Buffer | undefined {
     return this.isReading || this.buffer === undefined || this.buffer.length < this.length
       ? undefined
       : this.buffer.subarray(0, this.length);
   }
 
-  /** With a promise, read no more from the client until it resolves. */
+  /** Adds the next part. If this returns a promise, read no more from the client until it resolves. */
   append(part: Buffer | BodyPart): Promise<void> | undefined {
     const offset = this.length;
     const isBuffer = Buffer.isBuffer(part);
@@ -79,7 +86,7 @@ export class StagedBody {
     return bytes;
   }
 
-  /** Frees its memory. It is still in the spool. */
+  /** Frees the body's memory. Its bytes are still in the spool. */
   unload(): void {
     this.staging.endLoad(this);
     this.setBuffer(undefined);
@@ -98,7 +105,7 @@ export class StagedBody {
     this.busy?.then(free, free);
   }
 
-  /** A buffer of `length` or more that has the first `filled` bytes, if memory allows. */
+  /** Returns a buffer that holds `length` bytes and starts with the `filled` ones so far, if memory allows. */
   private roomFor(filled: number): Buffer | undefined {
     const old = this.buffer;
     if (old !== undefined && old.length >= this.length) return old;

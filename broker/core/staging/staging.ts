@@ -1,6 +1,4 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
-import type { StagingAccount } from './account.ts';
-import type { StagedBody } from './body.ts';
 import { Spool, type SpoolFile } from './spool.ts';
 
 /** What staging needs to know of the machine. Call `Staging.wake` when any of it has changed. */
@@ -9,11 +7,15 @@ export interface StagingHost {
   readonly isShortOf: { readonly disk: boolean; readonly memory: boolean };
   /** Whether the store has so much to write that it should be given no more. */
   readonly isStoreBehind: boolean;
-  /** As if the spool file were empty. */
+  /** The free space that the disk would have if the spool file were empty. */
   readonly freeDiskBytes: number;
   /** Measures the memory now, and brings `isShortOf` up to date. */
   lookAtMemory(): void;
 }
+
+/** What `Staging` needs of a `StagingAccount`, and of a `StagedBody`. */
+export type Account = { readonly hasSpooled: boolean; readAheadBytes(): number };
+type Body = { readonly length: number; unload(): void };
 
 const MIB = 1024 * 1024;
 /** The budget of memory is this share of the limit, but always holds the largest message and some small ones. */
@@ -29,15 +31,15 @@ const LOADED_PATIENCE_MS = 1000;
 /** One broker's staging: decides whether a body goes to memory or to the spool, and when it may come back. */
 export class Staging {
   readonly spool: Spool;
-  readonly accounts = new Set<StagingAccount>();
+  readonly accounts = new Set<Account>();
   /** What all accounts have counted against the budget. */
   memoryBytes = 0;
   private readonly budgetBytes: number;
   private bytesSinceLook = 0;
   /** The one account that may write to a full spool. Without it, half-written bodies could all wait for each other. */
-  private overdrawn: StagingAccount | undefined = undefined;
+  private overdrawn: Account | undefined = undefined;
   /** Spooled bodies come back into memory one at a time. */
-  private loaded: { readonly body: StagedBody; timer?: Timer; isOverdue: boolean } | undefined = undefined;
+  private loaded: { readonly body: Body; timer?: Timer; isOverdue: boolean } | undefined = undefined;
   private waiting: (() => void)[] = [];
 
   constructor(
@@ -54,7 +56,7 @@ export class Staging {
     return this.budgetBytes - this.memoryBytes;
   }
 
-  /** The memory that only publishing can free. It walks all connections. */
+  /** The memory that only publishing can free. This visits every connection, so don't call it for each message. */
   waitingBytes(): number {
     let bytes = this.memoryBytes;
     for (const account of this.accounts) bytes += account.readAheadBytes();
@@ -67,7 +69,7 @@ export class Staging {
     return !this.host.isShortOf.memory;
   }
 
-  mayWrite(account: StagingAccount): boolean {
+  mayWrite(account: Account): boolean {
     const { isShortOf, freeDiskBytes } = this.host;
     if (isShortOf.disk) return false;
     if (this.spool.usedBytes < Math.min(MOST_SPOOL_BYTES, freeDiskBytes * SPOOL_SHARE_OF_FREE_DISK))
@@ -76,8 +78,8 @@ export class Staging {
     return this.overdrawn === account;
   }
 
-  /** If it may, the turn is this body's until `endLoad`. */
-  mayLoad(body: StagedBody): boolean {
+  /** Whether a spooled body may be read back now. If so, no other may until `endLoad` is called for this one. */
+  mayLoad(body: Body): boolean {
     const { host, loaded } = this;
     if (host.isShortOf.memory || host.isStoreBehind || loaded?.isOverdue === false) return false;
     loaded?.body.unload();
@@ -87,7 +89,7 @@ export class Staging {
     return true;
   }
 
-  /** The body whose turn it is has been read. */
+  /** Starts the time within which the body that has just been read back must be published. */
   hasLoaded(): void {
     const { loaded } = this;
     if (loaded === undefined) return;
@@ -97,7 +99,7 @@ export class Staging {
     });
   }
 
-  endLoad(body: StagedBody): void {
+  endLoad(body: Body): void {
     if (this.loaded?.body !== body) return;
     this.loaded.timer?.cancel();
     this.loaded = undefined;
@@ -108,7 +110,9 @@ export class Staging {
     return new Promise((resolve) => this.waiting.push(resolve));
   }
 
-  /** It takes effect after this turn, so that a message that has just been published has reached the store. */
+  /**
+   * Has all who wait look again. That happens after this turn, so that a message just published has reached the store.
+   */
   wake(): void {
     if (this.waiting.length === 0) return;
     const { waiting } = this;

@@ -2,26 +2,27 @@ import type { Timer } from '../../../runtime/index.ts';
 import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
 import { IdSet, Message, NO_TTL } from '../../../broker/model/index.ts';
 import type { Answer, Request } from './protocol.ts';
-import type { Kept } from './retained-index.ts';
-import type { Sieve } from './replay-filter.ts';
+import type { Retained } from './retained-index.ts';
+import type { ReplayFilter } from './replay-filter.ts';
 
-/** Of the messages that are looked at for one answer. */
+/** The limits on the messages that are examined for one answer. */
 const BATCH_MESSAGES = 1024;
 const BATCH_BYTES = 1024 * 1024;
 
-/** One replay, as the keeper's home sees it. */
-export class Reader {
-  /** What it needn't be sent. Undefined until it has been let in. */
+/** The position of one replay, as the retained queue's home keeps it. It reads the replay's next batch of messages. */
+export class ReplayCursor {
+  /** The ids that the replay needn't be sent. Undefined until it has been admitted. */
   seen: IdSet | undefined;
-  /** What the last answer covered. It counts as seen once the next question shows that the answer arrived. */
+  /** The ids in the last answer. They count as seen once the next call shows that the answer arrived. */
   sent = new IdSet();
+  /** The call that waits for its answer. */
   open: { readonly request: Request; readonly question: Question } | undefined;
   hasTurn = false;
   isOverrun = false;
-  /** Runs while its door is away. */
+  /** Runs while the replaying broker's queue proxy is detached. */
   absence: Timer | undefined;
   /** What is left of the round, the newest first. */
-  round: Kept[] = [];
+  round: Retained[] = [];
 
   constructor(
     private readonly queue: ExtendedQueue,
@@ -29,7 +30,7 @@ export class Reader {
     readonly destination: string,
   ) {}
 
-  async nextBatch(sieve: Sieve): Promise<Answer> {
+  async nextBatch(filter: ReplayFilter): Promise<Answer> {
     const messages: Message[] = [];
     const seen = new IdSet();
     let bytes = 0;
@@ -40,8 +41,8 @@ export class Reader {
       const message = await this.read(next);
       if (message === undefined) continue;
       bytes += message.size;
-      let isTaken = sieve.takes(message);
-      for (; typeof isTaken !== 'boolean'; isTaken = sieve.takes(message)) await isTaken;
+      let isTaken = filter.takes(message);
+      for (; typeof isTaken !== 'boolean'; isTaken = filter.takes(message)) await isTaken;
       const aged = isTaken ? this.aged(message, next) : undefined;
       if (aged !== undefined) messages.push(aged);
     }
@@ -49,7 +50,7 @@ export class Reader {
     return { type: 'progress', seen, messages, more: this.round.length > 0 };
   }
 
-  private read({ source, counter }: Kept): Promise<Message | undefined> {
+  private read({ source, counter }: Retained): Promise<Message | undefined> {
     const { copy } = this.queue;
     const isHeld = (): boolean => copy.held.has(source, counter);
     const peek = (): Message | undefined => (isHeld() ? copy.peek(source, counter) : undefined);
@@ -60,8 +61,8 @@ export class Reader {
     });
   }
 
-  /** With what is left of its own TTL. Undefined if that is nothing. */
-  private aged(message: Message, { bornMs }: Kept): Message | undefined {
+  /** Returns the message with what is left of its own TTL, or undefined if it has expired. */
+  private aged(message: Message, { bornMs }: Retained): Message | undefined {
     if (message.ttlMs === NO_TTL) return message;
     const { format, exchange, routingKey, persistent, priority, properties, body } = message;
     const leftMs = Math.min(Math.floor(message.ttlMs - (this.queue.now() - bornMs)), message.ttlMs);

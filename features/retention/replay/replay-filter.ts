@@ -18,8 +18,8 @@ export function asPublished(stored: Message): { readonly message: Message; reado
 }
 
 /** Picks the messages that a new binding matches, less those that its destination has had through other bindings. */
-export class Sieve extends Routing<Rule> {
-  /** Why it couldn't tell of some message whether the new binding matches it. */
+export class ReplayFilter extends Routing<Rule> {
+  /** Set to the reason if the router couldn't tell whether the new binding matches some message. */
   doubt: string | undefined;
   private readonly router: Router<Rule> | undefined;
   private readonly found = new Set<Rule>();
@@ -35,7 +35,7 @@ export class Sieve extends Routing<Rule> {
     for (const rule of [wanted, ...covered]) this.router?.add(rule);
   }
 
-  /** A promise means: ask again when it resolves. */
+  /** Whether to replay a message. If this returns a promise, ask again when it resolves. */
   takes(stored: Message): boolean | Promise<void> {
     this.found.clear();
     this.waiting = undefined;
@@ -45,7 +45,7 @@ export class Sieve extends Routing<Rule> {
       for (const key of [message.routingKey, ...(this.router?.readsKey ? moreKeys : [])])
         this.router?.route(key, this);
     } catch (error) {
-      // Its headers can't be read. A live one would have been refused.
+      // The message's headers can't be read. A live message like it would have been refused.
       if (error instanceof BrokerError) return false;
       throw error;
     } finally {

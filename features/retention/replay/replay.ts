@@ -1,8 +1,8 @@
 /**
- * The binder's side of a replay. It copies the retained messages to the destination while publishers go on, and the
- * keeper drops nothing that it hasn't seen. Then every broker pauses its publishes to the exchange, it copies the
- * last few, and the binding is made. So each message is either copied or routed by the binding, and the copies come
- * first. A binder that dies leaves no binding, and the client's next try replays all again.
+ * One replay, at the broker whose client makes the binding. It copies the retained messages to the destination while
+ * publishers go on, and the retained queue drops nothing that it hasn't seen. Then every broker pauses its publishes to
+ * the exchange, the last few are copied, and the binding is made. So each message is either copied or routed by the
+ * binding, and the copies come first. If this broker dies, there is no binding, and the client's next try starts over.
  */
 import { schema } from '../../../runtime/index.ts';
 import { type QueueRecord, QueueRefusal } from '../../../broker/federation/index.ts';
@@ -22,10 +22,10 @@ import { type Answer, answerCodec, type Request, requestCodec } from './protocol
 import { isReplaying } from '../settings.ts';
 import { asPublished } from './replay-filter.ts';
 
-/** How much longer than for any answer a replay waits for others to finish. */
+/** How much longer than an ordinary call a replay waits while it queues behind other replays. */
 const QUEUING_MS = 60_000;
 const CONFIRM_MS = 30_000;
-/** Rounds of catching up before the pause, which end early when one is as short as this. */
+/** A replay catches up in at most this many rounds before the pause, and stops early after a short one. */
 const ROUNDS = 4;
 const SHORT_ROUND = 256;
 
@@ -39,7 +39,7 @@ export class Replay {
 
   constructor(
     private readonly core: Pick<CoreParts, 'runtime' | 'federation'>,
-    private readonly keeper: QueueRecord,
+    private readonly retained: QueueRecord,
     private readonly request: BindRequest,
   ) {
     const { vhost, source, destinationKind, destination } = request.binding;
@@ -59,19 +59,19 @@ export class Replay {
       for (let round = 0; round < ROUNDS && (await this.copyRound()) > SHORT_ROUND; ) round++;
       await this.changeOver();
     } finally {
-      this.consult({ type: 'leave', replay }).catch(() => {});
+      this.call({ type: 'leave', replay }).catch(() => {});
     }
   }
 
   private async changeOver(): Promise<void> {
     const { federation } = this.core;
-    const pause = await federation.summon(pauseSubject(this.keeper));
+    const pause = await federation.summon(pauseSubject(this.retained));
     try {
       await this.copyRound();
       await this.request.bind();
       if (pause.isWhole()) return;
-      // Some broker went on publishing, and it isn't known since when it has had the binding. Better twice than never.
-      (await federation.summon(pauseSubject(this.keeper))).dismiss();
+      // Some broker went on publishing, and may have got the binding late. So copy again, at the risk of duplicates.
+      (await federation.summon(pauseSubject(this.retained))).dismiss();
       await this.copyRound(true);
     } finally {
       pause.dismiss();
@@ -80,14 +80,10 @@ export class Replay {
 
   /** Returns how many messages were looked at. With `isRepeat`, the binding may have routed them already. */
   private async copyRound(isRepeat = false): Promise<number> {
+    const wanted = this.request.binding;
     let count = 0;
     for (let more = true; more; ) {
-      const batch = await this.ask({
-        type: 'read',
-        replay: this.replay,
-        wanted: this.request.binding,
-        covered: this.covered(),
-      });
+      const batch = await this.ask({ type: 'read', replay: this.replay, wanted, covered: this.covered() });
       await this.deliver(batch.messages, isRepeat);
       count += batch.seen.size;
       more = batch.more;
@@ -95,7 +91,7 @@ export class Replay {
     return count;
   }
 
-  /** The destination has had all that these match, replayed or live. */
+  /** The destination's other replaying bindings. It has had all the messages that they match, replayed or live. */
   private covered(): Rule[] {
     const incoming = this.request.tables.find(this.destination)?.incoming ?? [];
     const isOwn = ({ routingKey, arguments: table }: Rule): boolean =>
@@ -105,7 +101,7 @@ export class Replay {
     );
   }
 
-  /** Resolves when the queues have stored them. */
+  /** Publishes replayed messages to the destination, and resolves when its queues have stored them. */
   private async deliver(messages: readonly Message[], isRepeat: boolean): Promise<void> {
     const { federation, runtime } = this.core;
     const confirms: Promise<boolean>[] = [];
@@ -148,27 +144,26 @@ export class Replay {
   }
 
   private async ask(request: Request): Promise<Progress> {
-    let answer = await this.consult(request);
+    let answer = await this.call(request);
     while (answer.type === 'unknown') {
-      await this.consult(this.joining());
-      answer = await this.consult(request);
+      await this.call(this.joining());
+      answer = await this.call(request);
     }
     if (answer.type === 'overrun') throw this.failed("it can't keep up with the publishers");
     (this.seen ??= new IdSet()).addAll(answer.seen);
     return answer;
   }
 
-  private async consult(request: Request): Promise<Answer> {
-    const queue = this.core.federation.queue(this.keeper);
+  private async call(request: Request): Promise<Answer> {
+    const queue = this.core.federation.queue(this.retained);
     const waitMs = request.type === 'join' || request.type === 'turn' ? QUEUING_MS : 0;
     try {
-      const advice = await queue.consult(schema.encode(requestCodec, request), waitMs);
-      return schema.decode(answerCodec, advice.body);
+      const answer = await queue.consult(schema.encode(requestCodec, request), waitMs);
+      return schema.decode(answerCodec, answer.body);
     } catch (error) {
       if (!(error instanceof QueueRefusal)) throw error;
-      throw error.reason === 'deleted'
-        ? notFound(this.source)
-        : this.failed('its home gave no answer in time');
+      if (error.reason === 'deleted') throw notFound(this.source);
+      throw this.failed('its home gave no answer in time');
     }
   }
 

@@ -2,10 +2,10 @@ import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import { Heap } from '../../../runtime/index.ts';
 import { MAX_RETAINED, type Retention } from '../settings.ts';
 
-/** Ages that two holders have of the same message differ by less than this. */
+/** Two holders' figures for the age of the same message differ by less than this. */
 const AGE_ERROR_MS = 1000;
 
-export interface Kept {
+export interface Retained {
   readonly source: number;
   readonly counter: number;
   readonly epoch: number;
@@ -16,21 +16,21 @@ export interface Kept {
   readonly bytes: number;
 }
 
-interface Entry extends Kept {
+interface Entry extends Retained {
   inKey: number;
   inAll: number;
 }
 
-/** The oldest first. Stamps alone would put all of one island's messages after all of the other's. */
-function byAge(a: Kept, b: Kept): number {
+/** Orders the oldest first. By stamps alone, all of one island's messages would come after all of the other's. */
+function byAge(a: Retained, b: Retained): number {
   if (a.source === b.source) return a.counter - b.counter;
   const apartMs = a.bornMs - b.bornMs;
   if (a.epoch === b.epoch && Math.abs(apartMs) < AGE_ERROR_MS) return a.sequence - b.sequence || apartMs;
   return apartMs || a.epoch - b.epoch;
 }
 
-/** Decides which of a keeper's messages are retained. The others are stale, and stay only until they are settled. */
-export class Shelf {
+/** Decides which messages of a retained queue are still retained. The others are *stale*, and stay until settled. */
+export class RetainedIndex {
   readonly ids = new IdSet();
   readonly stale = new IdSet();
   private bytes = 0;
@@ -43,7 +43,10 @@ export class Shelf {
     return this.all.least?.bornMs ?? Infinity;
   }
 
-  add({ source, counter, epoch, sequence, bornMs, key, bytes }: Kept, { perKey, maxBytes }: Retention): void {
+  add(
+    { source, counter, epoch, sequence, bornMs, key, bytes }: Retained,
+    { perKey, maxBytes }: Retention,
+  ): void {
     const entry = { source, counter, epoch, sequence, bornMs, key, bytes, inKey: 0, inAll: 0 };
     const ofKey = this.byKey.get(key) ?? new Heap<'inKey', Entry>('inKey', byAge);
     this.entries.set(source, (this.entries.get(source) ?? new Map<number, Entry>()).set(counter, entry));
@@ -53,7 +56,7 @@ export class Shelf {
     this.all.add(entry);
     this.bytes += bytes;
     while (ofKey.size > perKey) this.retire(ofKey.least as Entry);
-    // It would push out every other message, and then itself.
+    // A message that is over the limit by itself would push out every other message, and then go too.
     if (bytes > maxBytes && !this.stale.has(source, counter)) this.retire(entry);
   }
 
@@ -77,9 +80,9 @@ export class Shelf {
     this.stale.removeAll(known);
   }
 
-  /** Those that aren't among `seen`, stale or not, the oldest first. */
-  unseen(seen: ReadonlyIdSet): Kept[] {
-    const bySource = new Map<number, Kept[]>();
+  /** The messages that aren't in `seen`, stale or not, the oldest first. */
+  unseen(seen: ReadonlyIdSet): Retained[] {
+    const bySource = new Map<number, Retained[]>();
     this.ids.without(seen).forEach((source, counter) => {
       const ofSource = bySource.get(source) ?? [];
       bySource.set(source, ofSource);
@@ -88,7 +91,7 @@ export class Shelf {
     const sorted = Array.from(bySource.values()).flat().sort(byAge);
     // Around a change of home, ages and stamps can contradict each other. A publisher's order must hold anyway.
     for (const ofSource of bySource.values()) ofSource.reverse();
-    return sorted.map(({ source }) => bySource.get(source)?.pop() as Kept);
+    return sorted.map(({ source }) => bySource.get(source)?.pop() as Retained);
   }
 
   private retire(entry: Entry): void {

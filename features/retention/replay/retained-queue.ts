@@ -12,14 +12,14 @@ import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import { argumentsOf, type CoreParts } from '../../../broker/core/index.ts';
 import { STORED } from '../retained-queues.ts';
 import { type Answer, answerCodec, type Request, requestCodec } from './protocol.ts';
-import { Reader } from './replay-cursor.ts';
+import { ReplayCursor } from './replay-cursor.ts';
 import { exchangeNameOf, MAX_RETAINED, type Retention, retentionIn } from '../settings.ts';
-import { Shelf } from './retained-index.ts';
-import { Sieve } from './replay-filter.ts';
+import { RetainedIndex } from './retained-index.ts';
+import { ReplayFilter } from './replay-filter.ts';
 
-/** How long stale messages are kept for a replay whose door is away, or that an earlier home may have had. */
+/** How long stale messages are kept for a replay whose broker is away, or that an earlier home may have served. */
 const GRACE_MS = 5000;
-/** Messages put on the shelf before other queues have their turn. */
+/** How many messages are indexed before other queues have their turn. */
 const SLICE = 1024;
 const RETRY_MS = 100;
 
@@ -30,14 +30,16 @@ const progress = (seen: ReadonlyIdSet = new IdSet()): Answer => ({
   more: false,
 });
 
-/** Runs at a keeper's home: settles the messages that aren't retained any more, and serves replays. */
+/**
+ * The extension at a retained queue's home. It settles the messages that are no longer retained, and serves replays.
+ */
 export class RetainedQueueHome implements Extension {
-  private readonly shelf = new Shelf();
-  private readonly unshelved = new IdSet();
-  private readonly readers = new Map<number, Reader>();
+  private readonly index = new RetainedIndex();
+  private readonly unindexed = new IdSet();
+  private readonly cursors = new Map<number, ReplayCursor>();
   private readonly graceEndsMs: number;
-  private alarm: { readonly atMs: number; readonly timer: Timer } | undefined;
-  /** Since the last slice, which grows by as many, or a fast publisher could outrun it. */
+  private wakeUp: { readonly atMs: number; readonly timer: Timer } | undefined;
+  /** The arrivals since the last slice. The next slice grows by as many, or a fast publisher could outrun the index. */
   private arrivals = 0;
   private scheduled = false;
   private loading = false;
@@ -61,15 +63,15 @@ export class RetainedQueueHome implements Extension {
   }
 
   enter(ids: ReadonlyIdSet): void {
-    this.unshelved.addAll(ids.without(this.shelf.ids));
+    this.unindexed.addAll(ids.without(this.index.ids));
     this.arrivals++;
     this.update();
   }
 
   leave(ids: ReadonlyIdSet): void {
-    this.unshelved.removeAll(ids);
-    this.shelf.remove(ids);
-    if (this.readers.size > 0) this.update();
+    this.unindexed.removeAll(ids);
+    this.index.remove(ids);
+    if (this.cursors.size > 0) this.update();
   }
 
   consult(question: Question): void {
@@ -77,22 +79,22 @@ export class RetainedQueueHome implements Extension {
     const request = schema.decode(requestCodec, question.body);
     if (request.type === 'join' || request.type === 'leave') this.dismiss(request.replay);
     if (request.type === 'join') {
-      const reader = new Reader(this.queue, question.asker, request.destination);
-      reader.seen = request.seen?.clone();
-      this.readers.set(request.replay, reader);
+      const cursor = new ReplayCursor(this.queue, question.asker, request.destination);
+      cursor.seen = request.seen?.clone();
+      this.cursors.set(request.replay, cursor);
     }
-    const reader = this.readers.get(request.replay);
-    if (reader?.asker !== question.asker) return this.answer(question, { type: 'unknown' });
-    reader.seen?.addAll(reader.sent);
-    reader.open = { request, question };
+    const cursor = this.cursors.get(request.replay);
+    if (cursor?.asker !== question.asker) return this.answer(question, { type: 'unknown' });
+    cursor.seen?.addAll(cursor.sent);
+    cursor.open = { request, question };
     this.update();
   }
 
   left(asker: Asker): void {
-    for (const [replay, reader] of this.readers) {
-      if (reader.asker !== asker) continue;
-      reader.open = undefined;
-      reader.absence = this.queue.after(GRACE_MS, () => this.dismiss(replay));
+    for (const [replay, cursor] of this.cursors) {
+      if (cursor.asker !== asker) continue;
+      cursor.open = undefined;
+      cursor.absence = this.queue.after(GRACE_MS, () => this.dismiss(replay));
     }
   }
 
@@ -104,16 +106,16 @@ export class RetainedQueueHome implements Extension {
 
   stop(): void {
     this.stopped = true;
-    this.alarm?.timer.cancel();
-    for (const replay of this.readers.keys()) this.dismiss(replay);
+    this.wakeUp?.timer.cancel();
+    for (const replay of this.cursors.keys()) this.dismiss(replay);
   }
 
   private dismiss(replay: number): void {
-    const reader = this.readers.get(replay);
-    if (reader === undefined) return;
-    reader.absence?.cancel();
-    reader.round = [];
-    this.readers.delete(replay);
+    const cursor = this.cursors.get(replay);
+    if (cursor === undefined) return;
+    cursor.absence?.cancel();
+    cursor.round = [];
+    this.cursors.delete(replay);
     this.update();
   }
 
@@ -127,29 +129,29 @@ export class RetainedQueueHome implements Extension {
     const nowMs = this.queue.now();
     const exchange = this.exchange()?.definition;
     const retention = exchange && retentionIn(argumentsOf(exchange));
-    // The exchange is about to arrive, or the keeper to go.
+    // Either the exchange's catalog entry is about to arrive, or this queue is about to be deleted.
     if (exchange === undefined || retention === undefined) return this.wakeAt(nowMs + RETRY_MS);
-    const isComplete = this.shelve(retention);
-    // Sooner, the messages that have been superseded by ones still to be shelved would push others out.
-    if (isComplete) this.shelf.trim(retention, nowMs);
-    if (isComplete && this.readers.size > 0) this.serve(exchange.kind);
+    const isComplete = this.indexNew(retention);
+    // Trimming waits for a complete index. Before that, messages that newer ones supersede would push others out.
+    if (isComplete) this.index.trim(retention, nowMs);
+    if (isComplete && this.cursors.size > 0) this.serve(exchange.kind);
     this.settleStale(nowMs);
-    if (isComplete) this.wakeAt(this.shelf.oldestMs + retention.maxAgeMs);
+    if (isComplete) this.wakeAt(this.index.oldestMs + retention.maxAgeMs);
   }
 
-  /** Returns whether every message that the home knows of is on the shelf. */
-  private shelve(retention: Retention): boolean {
+  /** Indexes a slice of the new messages, and returns whether every message that the home knows of is indexed. */
+  private indexNew(retention: Retention): boolean {
     if (this.loading) return false;
     const { copy } = this.queue;
     let left = Slices.of(this.core.runtime.clock).size(SLICE) + this.arrivals;
     this.arrivals = 0;
     const outcome = walk(
       copy,
-      this.unshelved,
+      this.unindexed,
       (source, counter, { routingKey: key, body }) => {
         const { epoch, sequence, ageMs } = copy.stamped(source, counter);
         const bornMs = this.queue.now() - ageMs;
-        this.shelf.add({ source, counter, epoch, sequence, bornMs, key, bytes: body.length }, retention);
+        this.index.add({ source, counter, epoch, sequence, bornMs, key, bytes: body.length }, retention);
         return --left > 0;
       },
       () => {
@@ -165,65 +167,72 @@ export class RetainedQueueHome implements Extension {
     return false;
   }
 
+  /** Answers the open calls. Replays to one destination go one at a time, and the turn to pause goes to one group. */
   private serve(kind: string): void {
-    const readers = Array.from(this.readers.values());
-    const isTurnFree = !readers.some((reader) => reader.hasTurn);
-    const busy = new Set(readers.filter(({ seen }) => seen !== undefined).map((each) => each.destination));
-    for (const reader of readers) {
-      if (reader.open === undefined) continue;
-      const { request, question } = reader.open;
-      if (request.type === 'turn' ? !isTurnFree : !reader.seen && busy.has(reader.destination)) continue;
-      busy.add(reader.destination);
-      reader.open = undefined;
-      this.perform(reader, request, kind).then(
+    const cursors = Array.from(this.cursors.values());
+    const isTurnFree = !cursors.some((cursor) => cursor.hasTurn);
+    const busy = new Set(cursors.filter(({ seen }) => seen !== undefined).map((each) => each.destination));
+    for (const cursor of cursors) {
+      if (cursor.open === undefined) continue;
+      const { request, question } = cursor.open;
+      if (request.type === 'turn' ? !isTurnFree : !cursor.seen && busy.has(cursor.destination)) continue;
+      busy.add(cursor.destination);
+      cursor.open = undefined;
+      this.perform(cursor, request, kind).then(
         (answer) => this.answer(question, answer),
         (error: unknown) => this.core.runtime.log.error({ cause: messageOf(error) }, 'a replay failed'),
       );
     }
   }
 
-  private async perform(reader: Reader, request: Request, kind: string): Promise<Answer> {
-    if (reader.isOverrun) return { type: 'overrun' };
-    if (reader.seen === undefined) {
-      reader.seen = this.queue.copy.settled.clone();
-      reader.seen.addAll(this.shelf.stale);
-      return progress(reader.seen.clone());
+  private async perform(cursor: ReplayCursor, request: Request, kind: string): Promise<Answer> {
+    if (cursor.isOverrun) return { type: 'overrun' };
+    if (cursor.seen === undefined) {
+      cursor.seen = this.queue.copy.settled.clone();
+      cursor.seen.addAll(this.index.stale);
+      return progress(cursor.seen.clone());
     }
-    reader.hasTurn ||= request.type === 'turn';
+    cursor.hasTurn ||= request.type === 'turn';
     if (request.type !== 'read') return progress();
-    if (reader.round.length === 0) reader.round = this.shelf.unseen(reader.seen).reverse();
+    if (cursor.round.length === 0) cursor.round = this.index.unseen(cursor.seen).reverse();
     const { clock, log } = this.core.runtime;
-    const sieve = new Sieve(clock, this.core.exchangeTypes.get(kind), request.wanted, request.covered);
-    const batch = await reader.nextBatch(sieve);
-    if (sieve.doubt !== undefined) {
+    const filter = new ReplayFilter(
+      clock,
+      this.core.exchangeTypes.get(kind),
+      request.wanted,
+      request.covered,
+    );
+    const batch = await cursor.nextBatch(filter);
+    if (filter.doubt !== undefined) {
       const { vhost, name } = this.record.definition;
-      const fields = { vhost, exchange: exchangeNameOf(name), destination: reader.destination };
-      log.warn({ ...fields, cause: sieve.doubt }, 'a replay left out a message that its topic may match');
+      const fields = { vhost, exchange: exchangeNameOf(name), destination: cursor.destination };
+      log.warn({ ...fields, cause: filter.doubt }, 'a replay left out a message that its topic may match');
     }
     return batch;
   }
 
+  /** Settles the stale messages that every replay has seen. A replay that holds back too many is marked as overrun. */
   private settleStale(nowMs: number): void {
-    const { stale } = this.shelf;
+    const { stale } = this.index;
     if (stale.size === 0) return;
     const isTooMuch = stale.size > MAX_RETAINED;
     if (nowMs < this.graceEndsMs && !isTooMuch) return this.wakeAt(this.graceEndsMs);
     let unwanted = stale.clone();
-    for (const reader of this.readers.values()) {
-      if (reader.seen === undefined || reader.isOverrun) continue;
-      reader.isOverrun = isTooMuch && stale.without(reader.seen).size > MAX_RETAINED;
-      if (!reader.isOverrun) unwanted = unwanted.intersect(reader.seen);
+    for (const cursor of this.cursors.values()) {
+      if (cursor.seen === undefined || cursor.isOverrun) continue;
+      cursor.isOverrun = isTooMuch && stale.without(cursor.seen).size > MAX_RETAINED;
+      if (!cursor.isOverrun) unwanted = unwanted.intersect(cursor.seen);
     }
     this.queue.settle(unwanted);
   }
 
   private wakeAt(atMs: number): void {
-    if (atMs >= (this.alarm?.atMs ?? Infinity)) return;
-    this.alarm?.timer.cancel();
+    if (atMs >= (this.wakeUp?.atMs ?? Infinity)) return;
+    this.wakeUp?.timer.cancel();
     const timer = this.queue.after(Math.max(Math.ceil(atMs - this.queue.now()), 1), () => {
-      this.alarm = undefined;
+      this.wakeUp = undefined;
       this.update();
     });
-    this.alarm = { atMs, timer };
+    this.wakeUp = { atMs, timer };
   }
 }

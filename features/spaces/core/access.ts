@@ -20,7 +20,7 @@ const SPACE_ARGUMENTS: Table = new Map([[SPACE, { type: 't', value: true }]]);
 /** The spaces that every reachable broker knows of, and that any client may use. */
 const established = new WeakSet<QueueDefinition>();
 
-/** A space's permissions are those of its queue. */
+/** One request's access to a space. It checks the permissions of the space's queue, and finds or creates that queue. */
 export class SpaceAccess implements Access {
   readonly user: string;
   readonly vhost: string;
@@ -76,7 +76,9 @@ export class SpaceAccess implements Access {
     throw invalid(`${describe(this.queue)} is not a space: it has no ${SPACE} argument`);
   }
 
-  /** A write is made even if its client closes right after it, so the space is too. */
+  /**
+   * Creates the space even if the client closes meanwhile, since a write counts even if its client closes right after.
+   */
   async findOrCreate(): Promise<QueueRecord> {
     const known = this.queues.find(this.queue);
     if (known !== undefined && established.has(known.definition)) return known;

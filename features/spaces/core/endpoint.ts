@@ -18,16 +18,10 @@ import { SpaceAccess } from './access.ts';
 /** Past this many unanswered requests, or bytes of unconfirmed replies, a connection's next request waits. */
 const MOST_OPEN = 1024;
 const MOST_REPLY_BYTES = 8 * 1024 * 1024;
-/** Without an answer, these would do nothing, or lose what they took. */
-const UNANSWERED_OPS: readonly unknown[] = [
-  'write',
-  'update',
-  'delete',
-  'cancel',
-  'renew',
-  'commit',
-  'abort',
-];
+/**
+ * The operations that need no reply address. Without an answer, the others would do nothing, or lose what they took.
+ */
+const ONE_WAY_OPS = new Set<unknown>(['write', 'update', 'delete', 'cancel', 'renew', 'commit', 'abort']);
 const PROBLEMS = {
   ACCESS_REFUSED: 'forbidden',
   NOT_ALLOWED: 'forbidden',
@@ -44,13 +38,13 @@ export type SpaceReply =
 
 type Body = Readonly<Record<string, unknown>>;
 
-/** What one client does to spaces: by calls, as over HTTP, or by messages, as over AMQP. */
+/** Takes one client's requests to spaces, as calls over HTTP or as messages over AMQP, and sends the replies. */
 export class SpaceEndpoint implements Endpoint {
   private readonly closing = new AbortController();
   private readonly open = new Set<AbortController>();
   private replyBytes = 0;
   private isAbandoned = false;
-  private readonly awaitingRoom: (() => void)[] = [];
+  private readonly heldBack: (() => void)[] = [];
 
   constructor(
     private readonly core: CoreParts,
@@ -60,38 +54,35 @@ export class SpaceEndpoint implements Endpoint {
     setMaxListeners(0, this.closing.signal);
   }
 
-  /** Its transactions outlast the client, by their lease. */
+  /** Performs a request from the HTTP API. A transaction begun this way outlasts the client, until its lease ends. */
   call(name: string, op: string, body: Body): Promise<SpaceReply> {
     return this.perform(name, () => ({ op, body }), new AbortController(), undefined);
   }
 
   /** A request with a reply address is confirmed at once. One without is confirmed when it has succeeded. */
   receive(message: Message, receipt: Receipt | undefined): PublishResult {
-    if (this.open.size >= MOST_OPEN || this.replyBytes >= MOST_REPLY_BYTES) return this.awaitRoom();
+    if (this.open.size >= MOST_OPEN || this.replyBytes >= MOST_REPLY_BYTES) return this.holdBack();
+    const space = message.routingKey;
     const envelope = new Envelope(message);
     if (envelope.replyTo !== undefined) this.parts.rights.checkPublish('');
     const read = (): { op: unknown; body: Body } => {
       const { op, ...body } = envelope.open();
-      if (envelope.replyTo !== undefined || UNANSWERED_OPS.includes(op)) return { op, body };
+      if (envelope.replyTo !== undefined || ONE_WAY_OPS.has(op)) return { op, body };
       throw invalid('this request needs a reply-to address');
     };
     if (envelope.replyTo === undefined) {
-      const done = this.perform(message.routingKey, read, new AbortController(), this.closing.signal);
-      void done.then((reply) => this.confirm(message.routingKey, reply, receipt));
+      const done = this.perform(space, read, new AbortController(), this.closing.signal);
+      void done.then((reply) => this.confirm(space, reply, receipt));
       return 'routed';
     }
     const route = this.parts.publisher.plan(envelope.reply({}));
     if (route instanceof Promise) return route;
     const [queue] = route;
     if (queue === undefined) {
-      this.confirm(
-        message.routingKey,
-        { error: 'not_found', reason: 'its reply queue does not exist' },
-        receipt,
-      );
+      this.confirm(space, { error: 'not_found', reason: 'its reply queue does not exist' }, receipt);
       return 'routed';
     }
-    // Its channel may close, or its reply queue be deleted, while its connection lives.
+    // The request ends when its reply queue is deleted, which can happen while the connection lives on.
     const ending = new AbortController();
     const unsubscribe = this.core.federation.catalog.queues.changed.on(({ item, present }) => {
       if (item === queue && !present) ending.abort();
@@ -100,7 +91,7 @@ export class SpaceEndpoint implements Endpoint {
     const undoWith = (given: () => void): void => {
       undo = given;
     };
-    void this.perform(message.routingKey, read, ending, this.closing.signal, undoWith).then((reply) => {
+    void this.perform(space, read, ending, this.closing.signal, undoWith).then((reply) => {
       unsubscribe();
       // A take that its client gave up is undone, unless a retry can ask for it.
       if (this.closing.signal.aborted || (ending.signal.aborted && 'result' in reply)) return undo();
@@ -120,25 +111,28 @@ export class SpaceEndpoint implements Endpoint {
     for (const request of this.open) request.abort();
   }
 
-  /** Has the requests that wait for room look again. */
+  /** Lets the requests that are held back try again. */
   private resume(): void {
-    for (const resume of this.awaitingRoom.splice(0)) resume();
+    for (const resume of this.heldBack.splice(0)) resume();
   }
 
-  /** A client that has gone is closed only after its last request, so that one mustn't wait for what a close ends. */
-  private awaitRoom(): Promise<void> {
+  /**
+   * Back-pressure on requests. A client that has hung up is closed only after its last request has been taken, so that
+   * request mustn't wait for others that only the close would end.
+   */
+  private holdBack(): Promise<void> {
     if (this.isAbandoned) {
       if (this.replyBytes >= MOST_REPLY_BYTES)
         throw new BrokerError('RESOURCE_ERROR', 'dropped requests to spaces: their reply queue is stuck');
       for (const request of this.open) request.abort();
     }
-    return new Promise((resume) => this.awaitingRoom.push(resume));
+    return new Promise((resume) => this.heldBack.push(resume));
   }
 
   private send(route: Route, reply: Message, refused: () => void): void {
     this.replyBytes += reply.size;
     const settled = (stored: boolean): void => {
-      // A queue may call this from inside its own work.
+      // The undo is deferred, since a queue may call this from inside its own work.
       if (!stored) queueMicrotask(refused);
       this.replyBytes -= reply.size;
       this.resume();
@@ -148,11 +142,8 @@ export class SpaceEndpoint implements Endpoint {
 
   private confirm(space: string, reply: SpaceReply, receipt: Receipt | undefined): void {
     const { user, vhost } = this.parts.rights;
-    if ('error' in reply)
-      this.core.runtime.log.debug(
-        { user: user.name, vhost, space, ...reply },
-        'refused a request to a space',
-      );
+    const fields = { user: user.name, vhost, space, ...reply };
+    if ('error' in reply) this.core.runtime.log.debug(fields, 'refused a request to a space');
     receipt?.settled(!('error' in reply));
   }
 
