@@ -3,9 +3,9 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { memoryIn } from '../../../app/wiring/last-start.ts';
-import { loadIdentity } from '../../../app/wiring/secrets.ts';
-import { queueSettings, startCore } from '../../../broker/core/index.ts';
+import { memoryIn } from '../../../app/data-directory/last-start.ts';
+import { loadIdentity } from '../../../app/data-directory/secrets.ts';
+import { createCore, firstAdministrator, queueSettingsFor } from '../../../broker/core/index.ts';
 import { startFederation } from '../../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
@@ -37,8 +37,10 @@ async function startLoneCore(options = {}, directory?: string) {
     join: [],
     memory: memoryIn(store),
   });
-  const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettings });
-  const core = await startCore({ runtime, federation, nameOf: (id) => mesh.member(id).name, ...options });
+  const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettingsFor([]) });
+  const administrator =
+    options.administrator && (await firstAdministrator(options.administrator, realRandom));
+  const core = createCore({ runtime, federation, mesh, store, claims: [], ...options, administrator });
   let closed;
   const close = () =>
     (closed ??= (async () => {
@@ -206,7 +208,7 @@ test('the routing graphs of deleted vhosts are dropped, and a vhost of the same 
     await core.management.deleteVhost(user, vhost);
   }
   await useVhost('c');
-  expect([...core.management.context.tables.graphs.keys()]).toEqual(['/', 'c']);
+  expect([...core.management.parts.tables.graphs.keys()]).toEqual(['/', 'c']);
 });
 
 test('the log tells a user without a password from no user', async () => {

@@ -5,11 +5,12 @@ import { Faults } from '../../../bench/sim/faults.ts';
 import { FaultHistory } from '../../../bench/sim/fault-history.ts';
 import { World } from '../../../bench/sim/world.ts';
 import { GUEST } from '../../../broker/core/access/accounts.ts';
-import { Keepers, loadRetention } from '../../../features/retention/retained-queues.ts';
+import { loadReplay } from '../../../features/retention/claims.ts';
+import { RetainedQueues } from '../../../features/retention/retained-queues.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 
 // Virtual time would run on while the module loads.
-beforeAll(loadRetention);
+beforeAll(loadReplay);
 
 const SEEDS = Number(process.env.SEEDS ?? 4);
 const seeds = Array.from({ length: SEEDS }, (_, at) => at + 1);
@@ -130,11 +131,11 @@ async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durabl
     return { publishers, stop };
   }
 
-  const keeper = (broker) =>
+  const retainedQueue = (broker) =>
     [...broker.run.federation.catalog.queues.all()].find(({ definition }) =>
       definition.name.includes('retained'),
     );
-  return { ...s, clientOf, publisher, publish, subscribe, replayed, traffic, keeper };
+  return { ...s, clientOf, publisher, publish, subscribe, replayed, traffic, retainedQueue };
 }
 
 const numbersOf = (bodies, key) =>
@@ -160,7 +161,7 @@ test.for(seeds)(
         expect(numbers[0]).toBeLessThanOrEqual(sentByThen[at] - 3);
       }
     }
-    expect(s.brokers[0].run.store.copies.get(s.keeper(s.brokers[0]).key).held.size).toBe(9);
+    expect(s.brokers[0].run.store.copies.get(s.retainedQueue(s.brokers[0]).key).held.size).toBe(9);
   },
 );
 
@@ -190,7 +191,7 @@ test.for(seeds)('seed %i: publishers go on when the binder’s broker dies', asy
   await s.wait(500);
   await stop();
   await s.wait(6000);
-  expect(s.brokers[0].run.store.copies.get(s.keeper(s.brokers[0]).key).held.size).toBe(6);
+  expect(s.brokers[0].run.store.copies.get(s.retainedQueue(s.brokers[0]).key).held.size).toBe(6);
   expect(await s.replayed(s.brokers[2])).toHaveLength(6);
 });
 
@@ -200,10 +201,10 @@ test('what comes twice, because a broker dropped out of the pause, is flagged as
   const sender = await s.publisher(origin, 'k');
   const streaming = sender.stream();
   // Each broker drops out of the first pause at once, as one does that loses the binder for a moment.
-  const attend = vi.spyOn(Keepers.prototype, 'attend');
-  onTestFinished(() => attend.mockRestore());
+  const pause = vi.spyOn(RetainedQueues.prototype, 'pause');
+  onTestFinished(() => pause.mockRestore());
   for (const _ of s.brokers)
-    attend.mockImplementationOnce(() => ({ ready: Promise.reject(new Error('lost')), leave() {} }));
+    pause.mockImplementationOnce(() => ({ ready: Promise.reject(new Error('lost')), leave() {} }));
   s.faults.delay([home, slow], 50);
   const bodies = await s.finish(s.subscribe(home));
   sender.running = false;
@@ -239,7 +240,7 @@ test.for([true, false])(
     await s.publish(s.brokers[1], 'k', [1, 2, 3], { persistent: false });
     for (let deaths = 0; deaths < 2; deaths++) {
       const survivor = s.brokers.find(({ run }) => run !== undefined);
-      s.faults.crash(s.brokers.find(({ id }) => id === s.keeper(survivor).placement.home));
+      s.faults.crash(s.brokers.find(({ id }) => id === s.retainedQueue(survivor).placement.home));
       await s.wait(3000);
       expect(await s.replayed(s.brokers.find(({ run }) => run !== undefined))).toEqual(['k 2', 'k 3']);
     }

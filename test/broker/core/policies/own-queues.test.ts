@@ -1,7 +1,7 @@
 /** Policies and vhost settings that were written for an application must leave the broker's own queues alone. */
 import { beforeAll, expect, test } from 'vitest';
-import { apiOf } from '../../support/api.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
+import { apiOf } from '../../../support/api.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
 
 const OWN = ['oigy.bridge.up', 'oigy.bridge.up.refused', 'oigy.lost-found', 'oigy.lost-found.2'];
 const DISCARDING = { expires: 3_600_000, 'message-ttl': 0, 'max-length': 0, overflow: 'drop-head' };

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
-import { nameTest } from '../../../broker/core/access/pattern.ts';
+import { describe, expect, test } from 'vitest';
+import { nameTest } from '../../../../broker/core/access/pattern.ts';
 
 test.each([
   ['^(?!amq\\.).*', ['orders', 'amq', 'x.amq.y'], ['amq.', 'amq.gen-1']],
@@ -50,4 +50,22 @@ test("random patterns match as JavaScript's own do", () => {
     }),
     { numRuns: 2000, seed: 1 },
   );
+});
+
+describe('permission patterns', () => {
+  test.each([
+    ['', 'a', false],
+    ['^$', 'a', false],
+    ['log', 'a.log.b', true],
+    ['^log', 'a.log.b', false],
+    ['^(amq\\.gen.*|amq\\.default)$', 'amq.default', true],
+    ['^(a+)+$', `${'a'.repeat(250)}!`, false],
+  ])('%j on %j', (pattern, name, expected) => {
+    const matches = nameTest(pattern);
+    expect([matches(name), matches(name)]).toEqual([expected, expected]);
+  });
+
+  test.each(['(', '^(?!amq', '(a)\\1', 'a'.repeat(1025), '.{1000}'.repeat(3)])('%# is refused', (pattern) => {
+    expect(() => nameTest(pattern)).toThrow(/^invalid pattern/);
+  });
 });

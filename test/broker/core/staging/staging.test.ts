@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { spoolFileIn } from '../../../app/wiring/spool-file.ts';
-import { Staging, StagingAccount } from '../../../broker/core/index.ts';
-import { realClock } from '../../../runtime/index.ts';
-import { temporaryDirectory } from '../../support/directory.ts';
+import { spoolFileIn } from '../../../../app/resources/spool-file.ts';
+import { Staging, StagingAccount } from '../../../../broker/core/index.ts';
+import { realClock } from '../../../../runtime/index.ts';
+import { temporaryDirectory } from '../../../support/directory.ts';
 
 const MIB = 1024 * 1024;
 

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { connectRhea, openReceiver, openSender } from '../protocols/amqp10/clients.ts';
-import { channelTo, freshName, nextIn, outcome } from '../../support/clients.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { connectRhea, openReceiver, openSender } from '../../protocols/amqp10/clients.ts';
+import { channelTo, freshName, nextIn, outcome } from '../../../support/clients.ts';
 
 let brokers: TestBroker[];
 

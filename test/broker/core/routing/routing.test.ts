@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { startTestBrokers } from '../../support/brokers.ts';
-import { channelTo, freshName, outcome } from '../../support/clients.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { channelTo, freshName, outcome } from '../../../support/clients.ts';
 
 describe.each([1, 3])('routing with %i brokers', (count) => {
   let declaring: string;

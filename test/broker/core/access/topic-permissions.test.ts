@@ -1,9 +1,9 @@
 /** Topic permissions and limits: the ways that RabbitMQ doesn't have, and changes under open connections. */
 import { beforeAll, expect, test, vi } from 'vitest';
-import { apiOf } from '../../support/api.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
-import { connectRhea, openReceiver, refusalOf } from '../protocols/amqp10/clients.ts';
-import { channelTo, freshName, outcome } from '../../support/clients.ts';
+import { apiOf } from '../../../support/api.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { connectRhea, openReceiver, refusalOf } from '../../protocols/amqp10/clients.ts';
+import { channelTo, freshName, outcome } from '../../../support/clients.ts';
 
 const OWN = '^{username}\\.';
 let api;

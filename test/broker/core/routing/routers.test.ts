@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { HeadersRouter } from '../../../broker/core/routing/headers-router.ts';
-import { DirectRouter, FanoutRouter } from '../../../broker/core/routing/router.ts';
-import { TopicRouter } from '../../../broker/core/routing/topic-router.ts';
-import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
+import { HeadersRouter } from '../../../../broker/core/routing/headers-router.ts';
+import { DirectRouter, FanoutRouter } from '../../../../broker/core/routing/router.ts';
+import { TopicRouter } from '../../../../broker/core/routing/topic-router.ts';
+import { encodeTable } from '../../../../broker/codec/amqp091/index.ts';
 
 const SEEDED = { seed: 20_912, numRuns: 400 };
 

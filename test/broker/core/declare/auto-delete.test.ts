@@ -1,7 +1,7 @@
 /** An auto-delete exchange must not vanish under a subscriber that another broker serves. */
 import { expect, test } from 'vitest';
-import type { SimBroker } from '../../../bench/sim/broker.ts';
-import { stage } from '../../bench/sim/stage.ts';
+import type { SimBroker } from '../../../../bench/sim/broker.ts';
+import { stage } from '../../../bench/sim/stage.ts';
 
 const NO_ARGUMENTS = new Map();
 const NEWS = {

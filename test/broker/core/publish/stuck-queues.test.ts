@@ -1,8 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { publish, RawClient } from '../protocols/amqp091/raw-client.ts';
-import { connectRhea, openSender } from '../protocols/amqp10/clients.ts';
-import { channelTo, freshName } from '../../support/clients.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { publish, RawClient } from '../../protocols/amqp091/raw-client.ts';
+import { connectRhea, openSender } from '../../protocols/amqp10/clients.ts';
+import { channelTo, freshName } from '../../../support/clients.ts';
 
 /** One of these fills a queue's window. */
 const LARGE = Buffer.alloc(8 * 1024 * 1024);

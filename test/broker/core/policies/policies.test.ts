@@ -1,10 +1,11 @@
 import { beforeAll, expect, test } from 'vitest';
-import { queueSettings } from '../../../broker/core/index.ts';
-import { policiesIn, storePolicy } from '../../../broker/core/policies/stored.ts';
-import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
-import { schema } from '../../../runtime/index.ts';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { apiOf, channelTo, freshName, nextIn } from '../../support/clients.ts';
+import { queueSettingsFor } from '../../../../broker/core/index.ts';
+import { policiesIn, storePolicy } from '../../../../broker/core/policies/stored.ts';
+import { encodeTable } from '../../../../broker/codec/amqp091/index.ts';
+import { schema } from '../../../../runtime/index.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { apiOf, channelTo, freshName, nextIn } from '../../../support/clients.ts';
+import { tableOf } from '../tables.ts';
 
 let brokers: TestBroker[];
 let api;
@@ -16,9 +17,6 @@ beforeAll(async () => {
 });
 
 const QUORUM = { 'x-queue-type': 'quorum' };
-const field = (value) =>
-  typeof value === 'string' ? { type: 'S', value: Buffer.from(value) } : { type: 'I', value };
-const tableOf = (values) => new Map(Object.entries(values).map(([name, value]) => [name, field(value)]));
 
 function settingsUnder(own, ...policies) {
   const values = new Map();
@@ -26,7 +24,7 @@ function settingsUnder(own, ...policies) {
   const common = { vhost: '/', name: 'p', pattern: '', applyTo: 'all', priority: 0 };
   for (const policy of policies)
     storePolicy(catalog, { ...common, ...policy, definition: tableOf(policy.definition) });
-  return queueSettings(
+  return queueSettingsFor([])(
     { vhost: '/', name: 'orders', durable: true, arguments: encodeTable(tableOf(own)) },
     catalog,
   );

@@ -7,10 +7,16 @@ import { once } from 'node:events';
 import amqp from 'amqplib';
 import rhea from 'rhea';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { connectRhea, openReceiver, openSender, refusalOf, startRhea } from '../protocols/amqp10/clients.ts';
-import { encode, RawClient, SASL_HEADER } from '../protocols/amqp10/raw-client.ts';
-import { apiOf, channelTo, nextIn, outcome } from '../../support/clients.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import {
+  connectRhea,
+  openReceiver,
+  openSender,
+  refusalOf,
+  startRhea,
+} from '../../protocols/amqp10/clients.ts';
+import { encode, RawClient, SASL_HEADER } from '../../protocols/amqp10/raw-client.ts';
+import { apiOf, channelTo, nextIn, outcome } from '../../../support/clients.ts';
 
 const OWN = '^(mine\\.|amq\\.gen-)';
 const DIRECT = 'amq.rabbitmq.reply-to';

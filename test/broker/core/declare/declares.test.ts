@@ -1,6 +1,6 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { startTestBrokers } from '../../support/brokers.ts';
-import { channelTo, freshName, outcome } from '../../support/clients.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { channelTo, freshName, outcome } from '../../../support/clients.ts';
 
 const QUORUM = { 'x-queue-type': 'quorum' };
 

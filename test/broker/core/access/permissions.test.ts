@@ -1,7 +1,7 @@
 import amqp from 'amqplib';
 import { beforeAll, expect, test } from 'vitest';
-import { startTestBrokers, type TestBroker } from '../../support/brokers.ts';
-import { channelTo, freshName, outcome, type TestChannel } from '../../support/clients.ts';
+import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
+import { channelTo, freshName, outcome, type TestChannel } from '../../../support/clients.ts';
 
 // Accounts are managed through the first broker and used through the last.
 let brokers: TestBroker[];

@@ -1,1 +1,0 @@
-export { Replay as replayAndBind } from './replay/replay.ts';

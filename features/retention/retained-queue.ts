@@ -1,1 +1,0 @@
-export { RetainedQueueHome as KeeperHome } from './replay/retained-queue.ts';
