@@ -150,7 +150,10 @@ export class SimBroker implements MachineResources {
       },
       key: KEY,
       join,
-      memory: { load: () => store.meta.get(MEMBERS), save: (members) => store.meta.putNow(MEMBERS, members) },
+      peerStore: {
+        load: () => store.meta.get(MEMBERS),
+        save: (members) => store.meta.putNow(MEMBERS, members),
+      },
     });
     const { maxMemoryBytes } = this;
     const federation = startFederation({
