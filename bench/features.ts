@@ -1,7 +1,7 @@
 /** How features add to the benchmarks. bench/ is given the list of features, and knows no single one. */
 import type { Options } from './options.ts';
 import type { Report } from './report/index.ts';
-import type { SimExtension } from './sim/index.ts';
+import type { SimExtension, SimFeature } from './sim/index.ts';
 
 /** A benchmark that is written as code, because no scenario file can describe it. */
 export interface Study {
@@ -9,7 +9,7 @@ export interface Study {
   run(options: Options): Promise<Report>;
 }
 
-/** What one feature adds. The two fields from `Options` tell the reports about its contracts. */
+/** What one feature adds. `deadlineOf` and `reservedBytesPerSecond` let the reports take its contracts into account. */
 export interface Benchmarks extends Pick<Options, 'deadlineOf' | 'reservedBytesPerSecond'> {
   /** Built-in scenarios, as TOML text by name. */
   readonly scenarios?: Readonly<Record<string, string>>;
@@ -18,8 +18,8 @@ export interface Benchmarks extends Pick<Options, 'deadlineOf' | 'reservedBytesP
   readonly simulation?: SimExtension;
 }
 
-export interface BenchFeature {
-  readonly benchmarks?: () => Promise<Benchmarks>;
+export interface BenchFeature extends SimFeature {
+  benchmarks?(): Promise<Benchmarks>;
 }
 
 export function benchmarksOf(features: readonly BenchFeature[]): Promise<Benchmarks[]> {

@@ -3,9 +3,12 @@ import { messageOf, SetupError } from '../runtime/index.ts';
 import { Progress, type Screen, titleOf } from './report/index.ts';
 import { type RunResult, runVariant } from './run/index.ts';
 import type { Overrides, Variant } from './scenario/index.ts';
+import type { SimFeature } from './sim/index.ts';
 import type { Programs, Target } from './targets/index.ts';
 
 export interface Options extends Programs, Overrides {
+  /** The features that simulated brokers run with. */
+  readonly features: readonly SimFeature[];
   /** The variants or rows to run. Empty: all. */
   readonly only: readonly string[];
   readonly runs: number | undefined;

@@ -1,11 +1,6 @@
-import { queueSettings, type RunningCore, startCore } from '../../broker/core/index.ts';
-import { type RunningFederation, startFederation } from '../../broker/federation/index.ts';
-import { Qos } from '../../features/realtime/subscriptions/index.ts';
 import { openStore, type Store } from '../../broker/store/index.ts';
-import { startLandmark } from '../../landmark/index.ts';
-import { startProposer } from '../../proposer/index.ts';
-import type { Recovery } from '../../recovery/index.ts';
 import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
+import { type Stack, type StackOptions, startStack } from '../../stack/index.ts';
 import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
 import { SimDisk } from './disk.ts';
 import { type MachineResources, SimAlarm } from './alarm.ts';
@@ -17,14 +12,11 @@ const KEY = Buffer.alloc(32, 7);
 const MEMBERS = 'topology';
 
 /** A simulated broker's settings. */
-export interface BrokerPlan {
+export interface BrokerPlan extends Pick<StackOptions, 'mode' | 'proposers' | 'backstop' | 'plugins'> {
   readonly name: string;
   readonly subnet: string;
   readonly zone: string;
   readonly join: readonly string[];
-  readonly mode: 'proposer' | 'landmark';
-  readonly proposers: number;
-  readonly backstop: boolean;
   readonly landmark?: boolean;
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
   readonly segmentBytes: number;
@@ -42,15 +34,11 @@ export interface BrokerEnvironment {
 }
 
 /** The running parts of a simulated broker, from one start until it is killed. */
-export interface Run {
+export interface Run extends Stack {
   readonly broker: SimBroker;
   readonly process: SimProcess;
   readonly store: Store;
   readonly topology: Topology;
-  readonly federation: RunningFederation;
-  readonly qos: Qos;
-  readonly core: Promise<RunningCore>;
-  readonly recovery: Recovery;
   readonly alarm: SimAlarm;
 }
 
@@ -134,7 +122,7 @@ export class SimBroker implements MachineResources {
   }
 
   private wire(process: SimProcess, runtime: Runtime, store: Store): void {
-    const { name, subnet, zone, join, mode, proposers, backstop } = this.plan;
+    const { name, subnet, zone, join } = this.plan;
     this.lastStore = store;
     this.opened.emit(store);
     const topology = startTopology({
@@ -155,31 +143,9 @@ export class SimBroker implements MachineResources {
         save: (members) => store.meta.putNow(MEMBERS, members),
       },
     });
-    const { maxMemoryBytes } = this;
-    const federation = startFederation({
-      runtime,
-      mesh: topology,
-      store,
-      maxMemoryBytes,
-      settingsOf: queueSettings,
-    });
-    // The random runs need only its dead-lettering: their clients use the federation directly.
-    const core = startCore({ runtime, federation });
-    const qos = new Qos({ runtime, mesh: topology, federation, store });
-    const options = { runtime, topology, entities: federation.entities, demands: qos.demands, backstop };
-    const recovery = mode === 'landmark' ? startLandmark(options) : startProposer({ ...options, proposers });
-    const alarm = new SimAlarm(this, process, store, federation);
-    this.run = {
-      broker: this,
-      process,
-      store,
-      topology,
-      federation,
-      core,
-      qos,
-      recovery,
-      alarm,
-    };
+    const stack = startStack({ ...this.plan, runtime, topology, store, maxMemoryBytes: this.maxMemoryBytes });
+    const alarm = new SimAlarm(this, process, store, stack.federation);
+    this.run = { ...stack, broker: this, process, store, topology, alarm };
     this.started.emit(this.run);
     alarm.check();
   }

@@ -2,8 +2,7 @@
  * The conditions that must come to hold once the faults are over. Each function says why its condition doesn't hold
  * yet, or returns undefined, as `World.expect` wants.
  */
-import { type QueueRecord, type QueueSettings } from '../../broker/federation/index.ts';
-import { queueSettings } from '../../broker/core/index.ts';
+import type { QueueRecord, QueueSettings } from '../../broker/federation/index.ts';
 import type { Run } from './broker.ts';
 import type { World } from './world.ts';
 
@@ -49,13 +48,14 @@ function whyNotKept(
 
 /** Every queue has its holders, they have the same messages, and nobody else has any. */
 export function whyNotMerged(world: World): string | undefined {
-  const queues = Array.from((world.runs[0] as Run).federation.catalog.queues.all());
+  const { federation, core } = world.runs[0] as Run;
+  const queues = Array.from(federation.catalog.queues.all());
   for (const { broker, store } of world.runs) {
     const left = Array.from(store.copies.keys()).find((key) => !queues.some((queue) => queue.key === key));
     if (left !== undefined) return `${broker.name} still has a copy of the deleted ${left}`;
   }
   for (const queue of queues) {
-    const whyNot = whyNotKept(world, queue, queueSettings(queue.definition));
+    const whyNot = whyNotKept(world, queue, core.management.queueSettings(queue.definition));
     if (whyNot !== undefined) return whyNot;
   }
   return undefined;

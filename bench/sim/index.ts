@@ -9,4 +9,4 @@ export { LAN_LINK } from './network.ts';
 export { declare, plainMessage, type QueueKind, QUEUES, VHOST } from './queues.ts';
 export type { SimExtension } from './simulate.ts';
 export type { ConsumerExtension } from './workload.ts';
-export { type TimedRecovery, World } from './world.ts';
+export { pluginsOf, type SimFeature, type TimedRecovery, World } from './world.ts';

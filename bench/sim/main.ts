@@ -3,10 +3,13 @@
  */
 import { parseArgs } from 'node:util';
 import { messageOf } from '../../runtime/index.ts';
-import { benchmarks } from '../../features/realtime/bench/index.ts';
+import * as builtIn from '../../features/index.ts';
+import { benchmarksOf } from '../features.ts';
 import { simulate } from './simulate.ts';
+import { pluginsOf } from './world.ts';
 
-const extensions = [benchmarks].flatMap(({ simulation }) => simulation ?? []);
+const features = Object.values(builtIn);
+const extensions = (await benchmarksOf(features)).flatMap(({ simulation }) => simulation ?? []);
 const { values } = parseArgs({
   options: {
     seed: { type: 'string' },
@@ -23,6 +26,7 @@ function whole(name: string, text: string): number {
 }
 
 const variation = {
+  plugins: await pluginsOf(features),
   extension: extensions.find(({ flag }) => flag in values),
   faultPhases: whole('storms', values.storms),
 };

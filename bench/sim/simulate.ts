@@ -136,7 +136,7 @@ export interface SimExtension {
   attach(world: World): ConsumerExtension;
 }
 
-export interface Variation {
+export interface Variation extends Pick<WorldPlan, 'plugins'> {
   readonly trace?: Trace;
   readonly extension?: SimExtension | undefined;
   /** The flag `--storms`. */
@@ -145,9 +145,9 @@ export interface Variation {
 
 /** Runs one seed. If a guarantee is broken, it throws an error that has the command to replay the run. */
 export async function simulate(seed: number, variation: Variation = {}): Promise<Outcome> {
-  const { trace, extension, faultPhases = 1 } = variation;
+  const { trace, extension, plugins = [], faultPhases = 1 } = variation;
   const plan = planFor(seed);
-  const world = new World(seed, plan, trace);
+  const world = new World(seed, { ...plan, plugins }, trace);
   const history = new FaultHistory(world);
   const audit = new Audit(world, history);
   const faults = new Faults(world, history);

@@ -1,6 +1,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { RecoveryRecord } from '../../recovery/index.ts';
 import { type Log, type Random, seededRandom } from '../../runtime/index.ts';
+import type { StackPlugin } from '../../stack/index.ts';
 import { addressOf, type BrokerPlan, type Run, SimBroker, type BrokerEnvironment } from './broker.ts';
 import { SimNetwork } from './network.ts';
 import { Scheduler } from './scheduler.ts';
@@ -20,6 +21,16 @@ export interface WorldPlan extends Partial<Omit<BrokerPlan, 'name' | 'subnet' | 
   readonly adjacent?: (a: string, b: string) => boolean;
 }
 
+/** A feature, as far as the simulator knows it. */
+export interface SimFeature {
+  load(): Promise<StackPlugin>;
+}
+
+/** Loads what a `WorldPlan` needs of the features. That takes real time, so it is done before virtual time starts. */
+export function pluginsOf(features: readonly SimFeature[]): Promise<StackPlugin[]> {
+  return Promise.all(features.map((feature) => feature.load()));
+}
+
 export interface TimedRecovery {
   readonly endMs: number;
   readonly record: RecoveryRecord;
@@ -30,6 +41,7 @@ const DEFAULTS = {
   mode: 'proposer',
   proposers: 2,
   backstop: true,
+  plugins: [],
   segmentBytes: 65_536,
   cacheBytes: 1 << 20,
 } as const;

@@ -44,7 +44,7 @@ export class TrialFederation {
   private readonly world: World;
   private queues = 0;
 
-  constructor(brokers: number, mode: Mode, seed: number) {
+  constructor(brokers: number, mode: Mode, seed: number, plugins: BrokerPlan['plugins']) {
     const subnetOf = (index: number): number => Math.floor(index / SUBNET_BROKERS);
     // Each broker joins the first of its subnet, which itself joins the first of all.
     const gateOf = (index: number): number =>
@@ -54,7 +54,7 @@ export class TrialFederation {
       join: index === 0 ? [] : [addressOf(`b${gateOf(index)}`)],
     });
     // The backstop would recover what the mode doesn't, and hide the difference.
-    this.world = new World(seed, { brokers, ...mode, backstop: false, each });
+    this.world = new World(seed, { brokers, ...mode, backstop: false, plugins, each });
     const subnets = new Map(this.world.brokers.map(({ id, plan }) => [id, plan.subnet]));
     this.world.network.quality = (a, b) => (subnets.get(a) === subnets.get(b) ? LAN_LINK : BACKBONE_LINK);
   }

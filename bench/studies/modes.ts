@@ -5,6 +5,7 @@ import { setImmediate } from 'node:timers/promises';
 import { SetupError } from '../../runtime/index.ts';
 import { chosen, type Options } from '../options.ts';
 import { median, most, panels, type Report, sum, summary, tableOf } from '../report/index.ts';
+import { pluginsOf } from '../sim/index.ts';
 import { unlessStopped } from '../wait.ts';
 import { type Mode, type Trial, TrialFederation } from './mode-trials.ts';
 
@@ -33,9 +34,9 @@ interface Finding {
 async function examine(
   brokers: number,
   mode: string,
-  { runs = DEFAULT_TRIALS, seed = 1, stop }: Options,
+  { runs = DEFAULT_TRIALS, seed = 1, features, stop }: Options,
 ): Promise<Finding> {
-  const federation = new TrialFederation(brokers, MODES[mode] as Mode, seed);
+  const federation = new TrialFederation(brokers, MODES[mode] as Mode, seed, await pluginsOf(features));
   await unlessStopped(federation.form(), stop);
   const singles: Trial[] = [];
   let survived = 0;

@@ -9,6 +9,8 @@ import {
   addressOf,
   type BrokerPlan,
   LAN_LINK,
+  pluginsOf,
+  type SimFeature,
   type Run,
   type SimBroker,
   type TimedRecovery,
@@ -52,11 +54,12 @@ class SimulatedDeployment implements Deployment {
   private readonly ways = new Map<string, { from: string; to: string; conditions: Conditions }>();
   private closed = false;
 
-  constructor(variant: Variant) {
+  constructor(variant: Variant, plugins: BrokerPlan['plugins']) {
     const { brokers, links, conditions } = variant.layout;
     const linked = new Set(links.flatMap(([a, b]) => [`${a} ${b}`, `${b} ${a}`]));
     this.world = new World(variant.seed, {
       brokers: brokers.length,
+      plugins,
       segmentBytes: 1 << 20,
       each: (index) => planOf(variant, index),
       adjacent: (a, b) => linked.has(`${a} ${b}`),
@@ -153,7 +156,7 @@ class SimulatedDeployment implements Deployment {
   }
 }
 
-export const simulatedTarget: Target = {
+export const simulatedTarget = (features: readonly SimFeature[]): Target => ({
   name: 'the simulator',
   whyUnsupported({ flows, settings, idleConnections, churnPerSecond }) {
     const stray = [...settings.values()].flatMap(Object.keys).find((name) => !SETTINGS.includes(name));
@@ -165,8 +168,8 @@ export const simulatedTarget: Target = {
     return idleConnections + churnPerSecond > 0 ? 'it has no AMQP connections, so no [clients]' : undefined;
   },
   async start(variant) {
-    const deployment = new SimulatedDeployment(variant);
+    const deployment = new SimulatedDeployment(variant, await pluginsOf(features));
     await deployment.world.form();
     return deployment;
   },
-};
+});

@@ -1,7 +1,8 @@
 import type { ConsumerExtension, QueueKind, Run, Subscribe, World } from '../../../bench/sim/index.ts';
 import type { Sink, Subscription, QueueRecord } from '../../../broker/federation/index.ts';
+import { claims } from '../claims.ts';
 import type { Contract } from '../contract/index.ts';
-import { AdmissionRefusal, DeadlineQueue } from '../subscriptions/index.ts';
+import { AdmissionRefusal, DeadlineQueue, type Qos } from '../subscriptions/index.ts';
 
 const CAPACITY = {
   linkBytesPerSecond: 1_250_000,
@@ -12,6 +13,9 @@ const CAPACITY = {
 };
 /** Late messages are delivered and none is sampled, so the audit holds as it does for any consumer. */
 const TERMS = { bytes: 2000, periodMs: 100, deadlineMs: 1000, late: 'deliver', sample: false } as const;
+
+/** The real-time subscriptions of a simulated broker. */
+export const qosOf = ({ core }: Run): Qos => core.hooksOf(claims).qos;
 
 /**
  * `npm run simulate -- --contracts`: gives the simulated consumers real-time contracts. That brings admission, lanes of
@@ -42,7 +46,7 @@ export class SimContracts implements ConsumerExtension {
     const client = { consumerTag: '', user: '', deadlineQueue: new DeadlineQueue(), sink };
     const options = { exclusive: false, priority: 0 };
     try {
-      const subscription = await run.qos.subscribe({ record, contract, ...client, options });
+      const subscription = await qosOf(run).subscribe({ record, contract, ...client, options });
       this.live.set(subscription, run);
       return subscription;
     } catch (error) {
@@ -65,12 +69,14 @@ export class SimContracts implements ConsumerExtension {
   private async expectListed(count: number, limitMs: number): Promise<void> {
     const { world } = this;
     const endMs = world.nowMs + limitMs;
-    for (const { broker, qos } of world.runs) {
+    for (const run of world.runs) {
       for (;;) {
-        const rows = await world.scheduler.finish(qos.list());
+        const rows = await world.scheduler.finish(qosOf(run).list());
         if (rows.length === count && rows.every(({ state }) => state === 'admitted')) break;
         if (world.nowMs >= endMs)
-          throw new Error(`${broker.name} should list ${count} as admitted, and has ${JSON.stringify(rows)}`);
+          throw new Error(
+            `${run.broker.name} should list ${count} as admitted, and has ${JSON.stringify(rows)}`,
+          );
         await world.scheduler.run(100);
       }
     }

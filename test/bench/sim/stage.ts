@@ -7,13 +7,14 @@ import { settleDown } from '../../../bench/sim/simulate.ts';
 import { FaultHistory } from '../../../bench/sim/fault-history.ts';
 import { World, type WorldPlan } from '../../../bench/sim/world.ts';
 import type { SimBroker } from '../../../bench/sim/broker.ts';
+import { plugins } from './features.ts';
 
 export { QUEUES };
 export const EXCLUSIVE: QueueKind = { ...QUEUES.fleeting, name: 'exclusive', exclusive: true };
 
 /** A formed federation in the simulator, under the same audit as the random runs, for tests that script the faults. */
 export async function stage(plan: WorldPlan, seed = 1) {
-  const world = new World(seed, plan, process.env.TEST_LOG ? console.log : undefined);
+  const world = new World(seed, { plugins, ...plan }, process.env.TEST_LOG ? console.log : undefined);
   const history = new FaultHistory(world);
   const audit = new Audit(world, history);
   const faults = new Faults(world, history);

@@ -5,6 +5,7 @@ import { simulate } from '../../../bench/sim/simulate.ts';
 import * as rules from '../../../broker/federation/holder/copy-rules.ts';
 import * as store from '../../../broker/store/index.ts';
 import { QUEUES, stage } from './stage.ts';
+import { plugins } from './features.ts';
 
 vi.mock('../../../broker/federation/holder/copy-rules.ts', { spy: true });
 vi.mock('../../../broker/store/index.ts', { spy: true });
@@ -108,7 +109,7 @@ test('a confirm before the sync is caught, with a seed that replays it', async (
     return opened;
   });
   const firstFailure = async () => {
-    for (let seed = 1; seed <= 10; seed++) await simulate(seed);
+    for (let seed = 1; seed <= 10; seed++) await simulate(seed, { plugins });
   };
   await expect(firstFailure()).rejects.toThrow(/--seed \d+\): .* was confirmed on \d disks, not \d/);
 });

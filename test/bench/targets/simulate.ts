@@ -1,7 +1,8 @@
 /** Runs scenarios in the simulator, and has the pieces of their text that tests share. */
 import { runScenario } from '../../../bench/command.ts';
+import { features } from '../sim/features.ts';
 
-export const OPTIONS = { only: [], urls: [], simulate: true, screen: { write() {} } };
+export const OPTIONS = { features, only: [], urls: [], simulate: true, screen: { write() {} } };
 export const simulate = (text, options = {}) => runScenario('test', text, { ...OPTIONS, ...options });
 export const runOf = async (text) => (await simulate(text)).runs[0];
 export const ms = (flow, percent) => flow.latency.find((each) => each.percent === percent).ms;
