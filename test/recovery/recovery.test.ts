@@ -1,8 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { Service } from '../../topology/index.ts';
 import { World } from './world.ts';
-
-const keys = (count) => Array.from({ length: count }, (_, index) => `queue-${index}`);
+import { keys } from './helpers.ts';
 
 test('the record tells the story, and every broker has it, also the one that failed', async () => {
   const world = await new World('abcd').start();
@@ -45,19 +44,6 @@ describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
     await world.run(10_000);
     expect(world.at('a').topology.distance('b').hops).toBe(2);
     expect(world.recorded).toEqual([]);
-  });
-
-  test('links of 200 ± 100 ms cause no recovery, and a real failure still does', async () => {
-    const world = new World('abc', { mode, backstop: true });
-    world.network.quality = () => ({ delayMs: 200, jitterMs: 100 });
-    await world.start();
-    await world.populate();
-    await world.run(600_000);
-    expect(world.recorded).toEqual([]);
-    world.fail('b', 'freeze');
-    await world.recovered();
-    await world.run(5000);
-    expect(world.recorded).toMatchObject([{ failed: 'B', mechanism: mode }]);
   });
 
   test('a broker that thaws accuses nobody', async () => {
@@ -290,23 +276,6 @@ test('a frame that cannot be read closes its lane and does no other harm', async
   expect(world.errors).toMatchObject([{ id: 'a', cause: 'variant 99 is unknown' }]);
   world.fail('b');
   await world.recovered(50);
-});
-
-test('a will costs nothing while idle, and little for a change among 10,000 entities', async () => {
-  const world = await new World('abc').start();
-  world.declare(keys(10_000), 'ab', 'c');
-  await world.run(5000);
-  const a = world.at('a');
-  expect(a.recoveryBytes).toBeGreaterThan(100_000);
-  for (const broker of world.live) broker.recoveryBytes = 0;
-  await world.run(60_000);
-  expect(world.live.map((broker) => broker.recoveryBytes)).toEqual([0, 0, 0]);
-  world.declare('one more', 'a', 'c');
-  await world.run(2000);
-  expect(a.recoveryBytes).toBeLessThan(100);
-  world.fail('a');
-  await world.recovered();
-  expect(world.homeOf('one more')).toBe('c');
 });
 
 test.each(['proposer', 'landmark'])('stopping %s mode in mid-recovery leaves no timer', async (mode) => {

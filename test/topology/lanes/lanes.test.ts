@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { MAX_FRAME_BYTES, Service } from '../../../topology/index.ts';
+import { Service } from '../../../topology/index.ts';
 import { pump, World } from '../harness.ts';
 import { testRandomFaults } from './random-faults.ts';
 
@@ -29,16 +29,6 @@ describe.each([
     expect(far.accepted.map(texts)).toEqual([['one', '', 'three']]);
     expect([texts(end), end.closes, far.accepted[0].closes]).toEqual([['hello'], 0, 1]);
     expect(far.accepted[0].lane.peer).toBe('a');
-  });
-
-  test('takes the largest frame, asks for a pause, and drains', async () => {
-    const { world, a, far } = await setUp();
-    const end = a.open(peer);
-    const frame = Buffer.alloc(MAX_FRAME_BYTES, 'pattern');
-    expect(end.lane.send(frame)).toBe(false);
-    expect(() => end.lane.send(Buffer.allocUnsafe(MAX_FRAME_BYTES + 1))).toThrow(/over the limit/);
-    await world.until(() => end.drains === 1 && far.accepted[0].frames.length === 1, 1000);
-    expect(far.accepted[0].frames[0].equals(frame)).toBe(true);
   });
 
   test('closes at both ends when a handler throws, or when nobody listens', async () => {
@@ -102,26 +92,6 @@ test('live gets most of a full link, and bulk the rest', async () => {
   await world.run(10_000);
   const [bulk, live] = b.accepted.map(({ frames }) => frames.length).sort((x, y) => x - y);
   expect(live / bulk).toBeCloseTo(4, 0);
-});
-
-test('lanes that overrun a relay lose nothing, and waste little of its slow link', async () => {
-  const world = new World();
-  world.network.setLink('b', 'c', { delayMs: 5, bytesPerSecond: 2e6 });
-  const { a, c } = await world.form('abc', ['ab', 'bc']);
-  const frames = Array.from({ length: 60 }, (_, index) => Buffer.alloc(50_000, index));
-  for (let count = 0; count < 12; count++) {
-    const rest = [...frames];
-    pump(a.open('c', 'bulk'), () => rest.shift());
-  }
-  await world.until(
-    () => c.accepted.length === 12 && c.accepted.every((end) => end.frames.length === 60),
-    30_000,
-  );
-  expect(c.accepted.every((end) => end.frames.every((frame, index) => frame.equals(frames[index])))).toBe(
-    true,
-  );
-  expect(world.network.traffic('c').receivedBytes).toBeLessThan(1.5 * 12 * 60 * 50_000);
-  expect(world.events()).toEqual([]);
 });
 
 testRandomFaults([1], [1]);

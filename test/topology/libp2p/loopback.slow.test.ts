@@ -34,7 +34,7 @@ async function startProxy(target) {
   return { address: `127.0.0.1:${server.address().port}`, close };
 }
 
-test('brokers join by one address, and a restarted one returns from memory on a new port', async () => {
+test('brokers join by one address, and a restarted one returns from its peer store on a new port', async () => {
   const identity = await newIdentity();
   const a = await start('a');
   const b = await start('b', { join: [a.address] });

@@ -64,7 +64,7 @@ describe('joining', () => {
     expect(world.whole()).toBe(true);
   });
 
-  test('a restart from memory is unsteady until the peers are back, or for two seconds', async () => {
+  test('a restart from the peer store is unsteady until the peers are back, or for two seconds', async () => {
     const world = new World();
     const { a, b } = await world.form('ab');
     a.process.kill();
@@ -108,7 +108,7 @@ describe('joining', () => {
     expect([...a.complaints, ...again.complaints]).toEqual([]);
   });
 
-  test('a damaged memory is reported, and the broker still starts', async () => {
+  test('a damaged peer store is reported, and the broker still starts', async () => {
     const world = new World();
     const { a } = await world.form('ab');
     a.process.kill();

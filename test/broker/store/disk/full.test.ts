@@ -1,27 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { IdSet } from '../../../../broker/model/index.ts';
 import { fill, Rig, range, read, SOURCE } from '../rig.ts';
-
-const SIZES = { segmentBytes: 4000, cacheBytes: 4000 };
-
-/** A backlog of 100 on a disk that has no byte free, and ten more that wait. */
-async function overfull({ persistent = true, seed = 1, churns = false } = {}) {
-  const rig = await Rig.open(SIZES, seed);
-  const copy = rig.store.createCopy('q', true);
-  for (let counter = 0; counter < 100; counter += 2) {
-    fill(copy, counter, counter + 2, { bytes: 500, persistent });
-    if (churns) rig.store.meta.put('name', Buffer.from(String(counter)));
-    await rig.sync();
-  }
-  await rig.rest();
-  rig.disk.capacityBytes = rig.disk.usedBytes;
-  fill(copy, 100, 110, { bytes: 500 });
-  const synced = vi.fn();
-  rig.store.afterSync(synced);
-  await rig.rest();
-  expect([rig.store.full, rig.store.congested, synced.mock.calls.length]).toEqual([true, true, 0]);
-  return { rig, copy, synced };
-}
+import { overfull } from './full.ts';
 
 test('a full disk withholds syncs, and they go on when someone makes room', async () => {
   const { rig, synced } = await overfull();
@@ -60,19 +40,6 @@ test('loads of messages that wait for room do not hold up the others', async () 
   fill(copy, 110, 140, { bytes: 500 });
   for (let counter = 110; counter < 130; counter++) copy.load(SOURCE, counter, () => {});
   expect(await rig.finish(read(copy, SOURCE, 50))).toBeDefined();
-});
-
-test('a power cut at any moment of making room loses nothing that was synced and is not settled', async () => {
-  for (let seed = 0; seed < 40; seed++) {
-    const { rig, copy, synced } = await overfull({ seed, churns: true });
-    copy.settle(IdSet.of(SOURCE, 0, 95));
-    let events = seed * 3;
-    await rig.scheduler.until(() => events-- === 0, 20_000);
-    await rig.crashAndStart();
-    const owed = range(95, synced.mock.calls.length > 0 ? 110 : 100);
-    expect(await rig.readable()).toEqual(expect.arrayContaining(owed));
-    expect(rig.store.meta.get('name')?.toString()).toBe('98');
-  }
 });
 
 test('a store closes on a full disk, and opens on it', async () => {

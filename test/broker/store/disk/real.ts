@@ -1,6 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
 import { openRealDisk, openStore } from '../../../../broker/store/index.ts';
-import { realClock, realRandom, SetupError } from '../../../../runtime/index.ts';
+import { realClock, realRandom, SetupError, silentLog } from '../../../../runtime/index.ts';
 
 export async function open(directory: string, sizes = {}) {
   const errors: unknown[] = [];

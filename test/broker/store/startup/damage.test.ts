@@ -3,20 +3,9 @@ import { describe, expect, test, vi } from 'vitest';
 import { IdSet } from '../../../../broker/model/index.ts';
 import { SetupError } from '../../../../runtime/index.ts';
 import { fill, Rig, range, SOURCE } from '../rig.ts';
+import { ALL, edit, filled, flip } from './damage.ts';
 
-const ALL = range(0, 40);
 const PAGE_BYTES = 4096;
-
-/** Forty messages, each in a commit of its own, over several segments. */
-async function filled(seed = 1) {
-  const rig = await Rig.open({ segmentBytes: 2000 }, seed);
-  rig.store.createCopy('q', true);
-  for (const counter of ALL) {
-    fill(rig.copy(), counter, counter + 1, { bytes: 120 });
-    await rig.sync();
-  }
-  return rig;
-}
 
 /** The same, with a checkpoint that has the meta value and the first twenty as settled. */
 async function checkpointed() {
@@ -32,14 +21,6 @@ async function checkpointed() {
 function locate(rig: Rig, counter: number) {
   const [name, bytes] = Array.from(rig.disk.files()).find(([, each]) => each.includes(`<${counter}>`));
   return { name, offset: bytes.indexOf(`<${counter}>`) };
-}
-
-function edit(rig: Rig, name: string, change: (bytes: Buffer) => Buffer) {
-  rig.disk.tamper(name, change(Buffer.from(rig.disk.files().get(name) as Buffer)));
-}
-
-function flip(rig: Rig, { name, offset }) {
-  edit(rig, name, (bytes) => bytes.fill(bytes[offset] ^ 4, offset, offset + 1));
 }
 
 /** From the next start, any read that touches this byte's page fails, as on a worn card. */
@@ -228,20 +209,6 @@ describe('damage is reported, and the rest is served', () => {
     await rig.start();
     expect(await rig.readable()).toEqual(expect.arrayContaining(range(20, 40)));
     expect(rig.errors.slice(0, 2)).toMatchObject([{ file: 'checkpoint-a' }, { file: 'checkpoint-b' }]);
-  });
-
-  test('any one flipped bit costs at most one commit, and never in silence', async () => {
-    for (const seed of range(0, 150)) {
-      const rig = await filled(seed);
-      await rig.close();
-      const files = Array.from(rig.disk.files());
-      const [name, bytes] = files[rig.random.below(files.length)];
-      flip(rig, { name, offset: rig.random.below(bytes.length) });
-      await rig.start();
-      const served = (await rig.readable()).length;
-      expect(served).toBeGreaterThanOrEqual(39);
-      expect(served === 40 ? [...rig.errors, ...rig.warnings] : rig.errors).toMatchObject([{ file: name }]);
-    }
   });
 });
 

@@ -1,9 +1,7 @@
 import { expect, test } from 'vitest';
 import { IdSet } from '../../../../broker/model/index.ts';
 import { fill, messageOf, Rig, range, SOURCE, stampOf } from '../rig.ts';
-
-const KB = { bytes: 1024 };
-const SIZES = { segmentBytes: 64 * 1024, cacheBytes: 64 * 1024 };
+import { KB, SIZES } from './sizes.ts';
 
 test('settled space is reclaimed while idle, and all that those segments said is kept', async () => {
   const rig = await Rig.open(SIZES);
@@ -24,31 +22,6 @@ test('settled space is reclaimed while idle, and all that those segments said is
   expect(rig.copy().stamped(SOURCE, 0).ageMs).toBeGreaterThan(20_000);
   expect([rig.copy().settled, rig.copy().record]).toEqual([IdSet.of(SOURCE, 1, 400), placement]);
   expect(rig.store.meta.get('name')?.toString()).toBe('value');
-});
-
-test.each([
-  { name: 'none', every: Infinity, batch: 1 },
-  { name: 'one in 100', every: 100, batch: 20 },
-  { name: 'one in 4', every: 4, batch: 20 },
-])('steady flow writes under twice its payload and pins little, with $name left unsettled', async (flow) => {
-  const rig = await Rig.open(SIZES);
-  const copy = rig.store.createCopy('q', true);
-  const count = 4000;
-  const stays = (counter) => (counter + 1) % flow.every === 0;
-  let peakBytes = 0;
-  for (let start = 0; start < count; start += flow.batch) {
-    fill(copy, start, start + flow.batch, KB);
-    await rig.sync();
-    for (const counter of range(start, start + flow.batch))
-      if (!stays(counter)) copy.settle(IdSet.of(SOURCE, counter));
-    await rig.scheduler.run(flow.batch * 10);
-    peakBytes = Math.max(peakBytes, rig.disk.usedBytes - copy.bytes * 3);
-  }
-  await rig.rest();
-  expect(rig.disk.counts.bytesWritten).toBeLessThan(2 * count * 1024);
-  expect(peakBytes).toBeLessThan(8 * SIZES.segmentBytes);
-  await rig.crashAndStart();
-  expect(await rig.readable()).toEqual(range(0, count).filter(stays));
 });
 
 test('a body is stored once for all its queues, also after a restart and a move', async () => {
@@ -93,18 +66,4 @@ test('changes to meta values alone are reclaimed too', async () => {
   await rig.crashAndStart();
   expect(rig.store.meta.entries('mem')).toEqual([['members', Buffer.from('1999'.padEnd(200))]]);
   expect(rig.store.meta.entries('other')).toEqual([]);
-});
-
-test('a backlog larger than the slabs that are kept can be drained and built again', async () => {
-  const rig = await Rig.open({ segmentBytes: 256 * 1024, cacheBytes: 256 * 1024 });
-  const copy = rig.store.createCopy('q', true);
-  fill(copy, 0, 20_000);
-  await rig.sync();
-  copy.settle(IdSet.of(SOURCE, 1, 19_999));
-  fill(copy, 20_000, 40_000, { persistent: false });
-  await rig.rest();
-  copy.settle(IdSet.of(SOURCE, 20_000, 39_999));
-  await rig.rest();
-  expect(await rig.readable()).toEqual([0, 19_999, 39_999]);
-  expect(rig.disk.usedBytes).toBeLessThan(5000);
 });

@@ -1,0 +1,1 @@
+export const keys = (count) => Array.from({ length: count }, (_, index) => `queue-${index}`);
