@@ -1,6 +1,6 @@
 /** The expected values are RabbitMQ's: test/system/definitions.test.ts runs the same cases against both brokers. */
 import { beforeAll, expect, test } from 'vitest';
-import { startTestBrokers } from '../../support/brokers.ts';
+import { startTestBrokers } from '../../../../support/brokers.ts';
 import { ACCESS_CASES } from './access-cases.ts';
 import { QUEUE_CASES } from './queue-cases.ts';
 import { observed } from './site.ts';

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
-import { Sessions } from '../../../app/http/server/sessions.ts';
-import { seededRandom } from '../../../runtime/index.ts';
-import { apiOf } from '../../support/api.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
+import { Sessions } from '../../../../app/http/server/sessions.ts';
+import { seededRandom } from '../../../../runtime/index.ts';
+import { apiOf } from '../../../support/api.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
 
 const [broker] = await startTestBrokers(1, { user: 'admin', password: 'secret' });
 const admin = apiOf(broker, 'admin:secret');

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { within } from '../../app/wiring/teardown.ts';
+import { within } from '../../../app/wiring/teardown.ts';
 
 const DAY_MS = 86_400_000;
 

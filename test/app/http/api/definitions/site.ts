@@ -2,8 +2,8 @@
 import { once } from 'node:events';
 import amqplib from 'amqplib';
 import { onTestFinished } from 'vitest';
-import { openSender, startRhea } from '../../broker/protocols/amqp10/clients.ts';
-import { apiOf } from '../../support/api.ts';
+import { openSender, startRhea } from '../../../../broker/protocols/amqp10/clients.ts';
+import { apiOf } from '../../../../support/api.ts';
 
 export const PASSWORD = 'a password';
 const ALL = { configure: '.*', write: '.*', read: '.*' };

@@ -2,10 +2,10 @@
 import { request } from 'node:http';
 import amqplib from 'amqplib';
 import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { BackPressure } from '../../broker/core/publish/back-pressure.ts';
-import { realClock } from '../../runtime/index.ts';
-import { apiOf } from '../support/api.ts';
-import { startTestBrokers } from '../support/brokers.ts';
+import { BackPressure } from '../../../../broker/core/publish/back-pressure.ts';
+import { realClock } from '../../../../runtime/index.ts';
+import { apiOf } from '../../../support/api.ts';
+import { startTestBrokers } from '../../../support/brokers.ts';
 
 const ROUTE = 'exchanges/%2F/amq.default/publish';
 const MESSAGE = { routing_key: 'stuck', payload: 'late' };

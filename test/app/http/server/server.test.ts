@@ -1,8 +1,10 @@
+/** Requests from end to end over plain node:http: logins, refusals, paths and headers. */
 import { request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import amqplib from 'amqplib';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
-import { startTestBrokers } from '../support/brokers.ts';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { startTestBrokers } from '../../../support/brokers.ts';
+import { channelTo } from '../../../support/clients.ts';
 
 let a;
 let b;
@@ -26,12 +28,6 @@ async function call(method, path, { on = a, auth = 'guest:guest', body, headers 
 const get = async (path, options = {}) => (await call('GET', path, options)).body;
 const statusOf = async (method, path, options = {}) => (await call(method, path, options)).status;
 
-async function channelOn(broker) {
-  const connection = await amqplib.connect(broker.amqpUrl);
-  onTestFinished(() => connection.close());
-  return connection.createConfirmChannel();
-}
-
 test('only health answers without a login', async () => {
   expect(await call('GET', '/api/health', { auth: '' })).toMatchObject({
     status: 200,
@@ -53,7 +49,7 @@ test('nodes are listed by name', async () => {
 
 test('queues and exchanges show their home and holders, in all three forms', async () => {
   const name = '<b>/é ?';
-  const channel = await channelOn(b);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertExchange(name, 'fanout');
   await channel.assertQueue(name, { arguments: { note: { list: [1, 'two', true] } } });
   channel.sendToQueue(name, Buffer.from('one'), { persistent: true });
@@ -73,7 +69,7 @@ test('queues and exchanges show their home and holders, in all three forms', asy
 });
 
 test('a binding made over HTTP routes, is listed, and can be deleted', async () => {
-  const channel = await channelOn(b);
+  const channel = await channelTo(b.amqpUrl);
   await channel.assertQueue('bound');
   const path = '/api/bindings/%2F/e/amq.topic/q/bound';
   for (const body of [{ routing_key: 'a.#' }, { routing_key: 'a.#', arguments: { n: 1 } }]) {
@@ -94,7 +90,7 @@ test('a binding made over HTTP routes, is listed, and can be deleted', async () 
 });
 
 test('a user made on one broker sees on another only what its permissions allow', async () => {
-  const channel = await channelOn(a);
+  const channel = await channelTo(a.amqpUrl);
   for (const queue of ['field.one', 'secret']) await channel.assertQueue(queue);
   const patterns = { configure: '', write: '', read: '^field\\.' };
   expect(await statusOf('PUT', '/api/vhosts/other')).toBe(201);
@@ -159,7 +155,7 @@ test('a recovery is listed on each survivor and announced on oigy.events', async
   const owner = await amqplib.connect(victim.amqpUrl);
   await (await owner.createChannel()).assertQueue('orphan');
   await owner.close();
-  const channel = await channelOn(survivors[0]);
+  const channel = await channelTo(survivors[0].amqpUrl);
   const { queue } = await channel.assertQueue('', { exclusive: true });
   await channel.bindQueue(queue, 'oigy.events', 'recovery.#');
   const events = [];

@@ -1,11 +1,11 @@
 /** Everything that has a TTL, through a real broker that is off for an hour by its wall clock. */
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { loadSettings } from '../../app/settings/index.ts';
-import { startBroker } from '../../app/wiring/broker.ts';
-import { silentLog } from '../../runtime/index.ts';
-import { channelTo } from '../support/clients.ts';
-import { apiOf } from '../support/api.ts';
-import { temporaryDirectory } from '../support/directory.ts';
+import { loadSettings } from '../../../app/settings/index.ts';
+import { startBroker } from '../../../app/wiring/broker.ts';
+import { silentLog } from '../../../runtime/index.ts';
+import { channelTo } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
 
 const HOUR = 3_600_000;
 const TTLS = { stale: HOUR / 2, good: 2 * HOUR };

@@ -1,8 +1,8 @@
 /** What an import does where oigy can't do as RabbitMQ does. It must err towards keeping messages and refusing users. */
 import { get } from 'node:http';
 import { beforeAll, expect, test } from 'vitest';
-import { apiOf } from '../../support/api.ts';
-import { startTestBrokers } from '../../support/brokers.ts';
+import { apiOf } from '../../../../support/api.ts';
+import { startTestBrokers } from '../../../../support/brokers.ts';
 import { PASSWORD, permission, QUORUM, queue, Site, user } from './site.ts';
 
 const BACKREFERENCE = '^(\\w+)\\.\\1$';

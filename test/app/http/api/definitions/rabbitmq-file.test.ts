@@ -1,9 +1,9 @@
 /** The fixture is what RabbitMQ 4.2.5 answered to GET /api/definitions. Its users' passwords are below. */
 import { beforeAll, expect, test } from 'vitest';
-import { channelTo } from '../support/clients.ts';
-import { apiOf } from '../support/api.ts';
-import { startTestBrokers } from '../support/brokers.ts';
-import fixture from './fixtures/rabbitmq-4.2.5-definitions.json' with { type: 'json' };
+import { channelTo } from '../../../../support/clients.ts';
+import { apiOf } from '../../../../support/api.ts';
+import { startTestBrokers } from '../../../../support/brokers.ts';
+import fixture from './rabbitmq-4.2.5-definitions.json' with { type: 'json' };
 
 const OPS = 'ops:ops-pässword';
 let a;

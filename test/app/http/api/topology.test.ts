@@ -1,7 +1,7 @@
 /** What the map is drawn from, on a simulated network. Ids are lower case, and names upper case. */
 import { expect, test } from 'vitest';
-import { startCharting } from '../../../app/http/api/topology.ts';
-import { World } from '../../recovery/world.ts';
+import { startCharting } from '../../../../app/http/api/topology.ts';
+import { World } from '../../../recovery/world.ts';
 
 const NOTHING = { all: () => [] };
 

@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { createServer, Server } from 'node:net';
 import amqplib from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { newAuthority, writePems } from '../broker/protocols/listener/certificates.ts';
-import { startTestBrokers } from '../support/brokers.ts';
-import { temporaryDirectory } from '../support/directory.ts';
+import { newAuthority, writePems } from '../../broker/protocols/listener/certificates.ts';
+import { startTestBrokers } from '../../support/brokers.ts';
+import { temporaryDirectory } from '../../support/directory.ts';
 
 /** Plays another program, which is given each port the moment that it is free. */
 function takeFreedPorts() {
