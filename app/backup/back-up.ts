@@ -1,7 +1,7 @@
 /** Makes a backup of a broker's data directory and settings file, for `oigy backup`. */
 import { dirname, join, resolve } from 'node:path';
 import about from '../../package.json' with { type: 'json' };
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { failure, SetupError } from '../../runtime/index.ts';
 import { encodeArchive } from './archive.ts';
 import { replaceFile } from './files.ts';
 import type { Manifest } from './manifest.ts';
@@ -13,11 +13,10 @@ function take(snapshot: Snapshot, directory: string): Pinned[] {
   try {
     return snapshot.take();
   } catch (error) {
-    if (error instanceof SetupError) throw error;
     const { code } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'ENOTDIR')
       throw new SetupError(`${directory} is not a broker's data directory: check --data`);
-    throw new SetupError(`can't read ${directory} (${messageOf(error)}): run oigy as the user who owns it`);
+    return failure(`can't read ${directory}`, 'run oigy as the user who owns it')(error);
   }
 }
 

@@ -2,7 +2,7 @@
 import { lstatSync } from 'node:fs';
 import { open, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname } from 'node:path';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { failure } from '../../runtime/index.ts';
 
 /** Makes a new file that only its owner may read, and syncs it. */
 export async function writeNew(
@@ -35,6 +35,6 @@ export async function replaceFile(path: string, contents: AsyncIterable<Buffer> 
     await syncDirectory(dirname(path));
   } catch (error) {
     await rm(partial, { force: true }).catch(() => {});
-    throw error instanceof SetupError ? error : new SetupError(`can't write ${path} (${messageOf(error)})`);
+    failure(`can't write ${path}`)(error);
   }
 }

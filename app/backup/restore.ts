@@ -5,7 +5,7 @@
 import { type FileHandle, mkdir, open, readdir, rename, rm, rmdir } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { openRealDisk, openStore } from '../../broker/index.ts';
-import { messageOf, realClock, realRandom, SetupError, silentLog } from '../../runtime/index.ts';
+import { failure, messageOf, realClock, realRandom, SetupError, silentLog } from '../../runtime/index.ts';
 import { RESTORED_FILE, USUAL_FILE } from '../settings/index.ts';
 import { giveTo, type LastStart, readIdentity, settingsOfLastStart } from '../data-directory/index.ts';
 import { checkArchive, chunksOf } from './archive.ts';
@@ -142,9 +142,7 @@ async function spooled(stage: string, input: AsyncIterable<Buffer>): Promise<Fil
 
 async function opened(source: string | AsyncIterable<Buffer>, stage: string): Promise<FileHandle> {
   if (typeof source !== 'string') return spooled(stage, source);
-  const file = await open(source, 'r').catch((error: unknown) => {
-    throw new SetupError(`can't read ${source} (${messageOf(error)})`);
-  });
+  const file = await open(source, 'r').catch(failure(`can't read ${source}`));
   return (await file.stat()).isFIFO() ? spooled(stage, file.createReadStream()) : file;
 }
 
@@ -172,8 +170,6 @@ export async function restore(
       if (created !== undefined) await removeIfEmpty(directory, created);
     }
   } catch (error) {
-    throw error instanceof SetupError
-      ? error
-      : new SetupError(`can't restore ${name} to ${directory} (${messageOf(error)})`);
+    return failure(`can't restore ${name} to ${directory}`)(error);
   }
 }

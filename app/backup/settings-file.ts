@@ -2,7 +2,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { readFile, realpath, rm } from 'node:fs/promises';
 import { basename, dirname, join, relative, resolve } from 'node:path';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { failure } from '../../runtime/index.ts';
 import { givenInLines, pathFrom, tomlLine, tomlLines } from '../settings/file/index.ts';
 import { type Settings, settingsFrom, USUAL_FILE } from '../settings/index.ts';
 import { giveTo, makeDirectoryFor, type Owner } from '../data-directory/index.ts';
@@ -51,9 +51,7 @@ export async function packSettings(path: string, directory: string): Promise<Car
   const folder = dirname(path);
   if (folder === directory || isNoFile(path)) return undefined;
   const read = (file: string): Promise<Buffer> =>
-    readFile(file).catch((error: unknown) => {
-      throw new SetupError(`can't read ${file} (${messageOf(error)}): run oigy as the user who owns it`);
-    });
+    readFile(file).catch(failure(`can't read ${file}`, 'run oigy as the user who owns it'));
   const contents = await read(path);
   const stated = statedIn(path, contents);
   const tls: CarriedSettings['tls'] = [];
@@ -116,9 +114,7 @@ export async function unpackSettings(
     for (const each of tls) await put(join(dirname(path), each.path), Buffer.from(each.base64, 'base64'));
   } catch (error) {
     await undo();
-    throw new SetupError(
-      `can't write the settings to ${path} (${messageOf(error)}): give a place as --config`,
-    );
+    failure(`can't write the settings to ${path}`, 'give a place as --config')(error);
   }
   const stated = statedIn(path, contents);
   const notes = (): string[] =>

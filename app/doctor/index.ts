@@ -2,11 +2,11 @@
 import { isLoopback, messageOf } from '../../runtime/index.ts';
 import { newIdentity } from '../../topology/index.ts';
 import type { Remote } from '../cli/remote/index.ts';
+import type { Health, NodeRow } from '../http/rows/index.ts';
 import { formatAddress, linkAddress, LOOPBACK, type Settings } from '../settings/index.ts';
 import { reachableAt } from '../network/index.ts';
 import { readIdentity, readKeyring } from '../data-directory/index.ts';
-import type { Finding, NodeSummary } from './findings.ts';
-import { type Examiner, examinePeer, type Peer } from './peers.ts';
+import { type Examiner, examinePeer, type Finding, type Peer } from './peers.ts';
 import { LinkClient } from './link-client.ts';
 
 export { LinkClient };
@@ -14,10 +14,6 @@ export { LinkClient };
 const SELF = 'this machine';
 const PEERS_AT_ONCE = 32;
 const BROKER_TIMEOUT_MS = 10_000;
-
-interface Health {
-  readonly reasons?: readonly { readonly detail: string }[];
-}
 
 /** Collects the findings, starting with those about this machine. */
 class LocalFindings {
@@ -45,7 +41,7 @@ function withTimeout<Value>(step: Promise<Value>): Promise<Value> {
   });
 }
 
-async function askBroker(remote: Remote, report: LocalFindings): Promise<readonly NodeSummary[]> {
+async function askBroker(remote: Remote, report: LocalFindings): Promise<readonly NodeRow[]> {
   const health = await report.attempt(
     'problem',
     withTimeout(remote.get<Health>('/api/health')),
@@ -53,12 +49,13 @@ async function askBroker(remote: Remote, report: LocalFindings): Promise<readonl
   );
   if (health === undefined) return [];
   report.add('ok', `a broker runs, with its HTTP API at ${remote.address}`);
-  for (const { detail } of health.reasons ?? []) report.add('note', `it is degraded: ${detail}`);
-  const nodes = withTimeout(remote.get<NodeSummary[]>('/api/nodes'));
+  for (const { detail } of health.status === 'degraded' ? health.reasons : [])
+    report.add('note', `it is degraded: ${detail}`);
+  const nodes = withTimeout(remote.get<NodeRow[]>('/api/nodes'));
   return (await report.attempt('note', nodes, "its list of brokers can't be read: ")) ?? [];
 }
 
-function peersOf(settings: Settings, nodes: readonly NodeSummary[], asked: readonly string[]): Peer[] {
+function peersOf(settings: Settings, nodes: readonly NodeRow[], asked: readonly string[]): Peer[] {
   const members = nodes
     .filter(({ hops }) => hops !== 0)
     .map((member) => ({ subject: member.name, addresses: member.addresses, member }));
@@ -73,7 +70,7 @@ function peersOf(settings: Settings, nodes: readonly NodeSummary[], asked: reado
   return [...members, ...configured.map(at)];
 }
 
-function ownAddresses({ listen, advertise }: Settings, nodes: readonly NodeSummary[]): Set<string> {
+function ownAddresses({ listen, advertise }: Settings, nodes: readonly NodeRow[]): Set<string> {
   const local = listen.flatMap(({ port }) => [LOOPBACK, 'localhost'].map((host) => ({ host, port })));
   const configured = [...local, ...listen.flatMap((address) => reachableAt(address)), ...advertise];
   return new Set([

@@ -1,14 +1,22 @@
 /** The doctor's check of one peer: it dials each of its addresses, and turns the outcomes into findings. */
 import { messageOf } from '../../runtime/index.ts';
 import { type Examination, examine, type Keyring, OwnIdentityError } from '../../topology/index.ts';
-import type { Finding, NodeSummary } from './findings.ts';
+import type { NodeRow } from '../http/rows/index.ts';
 import type { LinkClient } from './link-client.ts';
+
+/** One row of the report of `oigy doctor`, about this machine or about a peer. */
+export interface Finding {
+  /** Only a problem makes the command fail. */
+  readonly level: 'ok' | 'note' | 'problem';
+  readonly subject: string;
+  readonly text: string;
+}
 
 /** A member, or an address at which any broker will do. */
 export interface Peer {
   readonly subject: string;
   readonly addresses: readonly string[];
-  readonly member?: NodeSummary;
+  readonly member?: NodeRow;
 }
 
 export interface Examiner {
@@ -22,7 +30,7 @@ type Verdict = Pick<Finding, 'level' | 'text'>;
 
 const problem = (text: string): Verdict => ({ level: 'problem', text });
 
-function judge(found: Examination, member: NodeSummary | undefined): Verdict {
+function judge(found: Examination, member: NodeRow | undefined): Verdict {
   if (member !== undefined && found.peer !== member.id)
     return problem(
       `a broker with another identity answers there: if ${member.name} was set up afresh, run oigy forget ${member.id}`,
@@ -46,7 +54,7 @@ function judge(found: Examination, member: NodeSummary | undefined): Verdict {
 async function tryAddress(
   examiner: Examiner,
   address: string,
-  member: NodeSummary | undefined,
+  member: NodeRow | undefined,
 ): Promise<Verdict> {
   try {
     return judge(await examiner.client.dial(address, (at) => examine(at, examiner.ring)), member);

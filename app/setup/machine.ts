@@ -1,6 +1,6 @@
 /** The steps that `init` and `join` share: choosing settings and free ports, and writing the files. */
 import { basename, dirname, join } from 'node:path';
-import { isLoopback, messageOf, SetupError } from '../../runtime/index.ts';
+import { failure, isLoopback } from '../../runtime/index.ts';
 import type { Keyring } from '../../topology/index.ts';
 import { type Authority, saveAuthority, saveRoot } from '../authority/index.ts';
 import {
@@ -80,13 +80,10 @@ export async function installAuthority(
 }
 
 export async function makeDirectory(path: string, mode?: number): Promise<void> {
-  try {
-    const owner = await ownerAt(path);
-    await makeDirectoryFor(owner, dirname(path));
-    await makeDirectoryFor(owner, path, mode);
-  } catch (error) {
-    throw new SetupError(`can't make the directory ${path} (${messageOf(error)})`);
-  }
+  const failed = failure(`can't make the directory ${path}`);
+  const owner = await ownerAt(path).catch(failed);
+  await makeDirectoryFor(owner, dirname(path)).catch(failed);
+  await makeDirectoryFor(owner, path, mode).catch(failed);
 }
 
 /** Writes the file so that only its owner can read it, as it may hold a password. */

@@ -1,7 +1,7 @@
 /** What `oigy bridges` does: it lists, adds and deletes bridges through a broker's HTTP API. */
 import { readFile } from 'node:fs/promises';
 import { fileText } from '../../runtime/file-text/index.ts';
-import { messageOf, SetupError } from '../../runtime/index.ts';
+import { failure, SetupError } from '../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../../app/cli/declare/index.ts';
 import { newPassword } from '../../app/cli/input/index.ts';
 import { showTable, tell, vhostColumn } from '../../app/cli/output/index.ts';
@@ -56,11 +56,7 @@ export async function add(name: string, flags: BridgeFlags): Promise<void> {
   const { protocol, prefetch, vhost } = flags;
   if ((flags.from === undefined) === (flags.to === undefined))
     throw new SetupError("give the other broker's URL as either --from or --to");
-  const ca =
-    flags.ca &&
-    (await readFile(flags.ca).then(fileText, (error: unknown) => {
-      throw new SetupError(`can't read --ca ${flags.ca} (${messageOf(error)})`);
-    }));
+  const ca = flags.ca && (await readFile(flags.ca).then(fileText, failure(`can't read --ca ${flags.ca}`)));
   const given = (flags.from ?? flags.to) as string;
   const url = flags.askPassword ? await withPassword(given) : given;
   const endOf = (side: Side): object => ({

@@ -1,7 +1,7 @@
 /** How `publish` and `consume` reach a broker: over AMQP, where a message is confirmed and acknowledged. */
 import { type ChannelModel, connect } from 'amqplib';
 import { dialOptions, isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
-import type { Overview } from '../../http/api/index.ts';
+import type { Overview } from '../../http/rows/index.ts';
 import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { settingsOf, type VhostFlags } from '../declare/index.ts';
 import { loadTrust, remoteOf } from '../remote/index.ts';

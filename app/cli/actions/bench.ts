@@ -3,7 +3,7 @@ import { accessSync, constants, existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { loadCommand } from '../../../bench/index.ts';
-import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { failure, SetupError } from '../../../runtime/index.ts';
 import { readTomlLines } from '../../settings/file/index.ts';
 import { closest, settingsFromOptions } from '../../settings/index.ts';
 import { interrupted, jsonText, printable, say, showTable } from '../output/index.ts';
@@ -104,11 +104,7 @@ async function sourceOf({ BUILT_IN, STUDIES }: Bench, name: string): Promise<str
   if (builtIn !== undefined) return builtIn;
   if (!existsSync(name))
     throw unknown(name, [...BUILT_IN.keys(), ...STUDIES.keys()], 'neither a file nor a built-in scenario');
-  try {
-    return (await readTomlLines(name)).join('\n');
-  } catch (error) {
-    throw new SetupError(`can't read the scenario ${name} (${messageOf(error)})`);
-  }
+  return (await readTomlLines(name).catch(failure(`can't read the scenario ${name}`))).join('\n');
 }
 
 export async function bench(program: string, name: string | undefined, flags: BenchFlags): Promise<number> {

@@ -2,7 +2,7 @@
 import { createReadStream } from 'node:fs';
 import * as v from 'valibot';
 import { fileText } from '../../../runtime/file-text/index.ts';
-import { messageOf, SetupError } from '../../../runtime/index.ts';
+import { failure, messageOf, SetupError } from '../../../runtime/index.ts';
 import { anObject } from '../../../runtime/shapes/index.ts';
 import { replaceFile } from '../../backup/index.ts';
 import type { ImportReport } from '../../http/api/definitions/index.ts';
@@ -68,9 +68,7 @@ async function readDefinitions(file: string): Promise<object> {
     file === '-' ? process.stdin : createReadStream(file),
     name,
     LARGEST_FILE_BYTES,
-  ).catch((error: unknown) => {
-    throw error instanceof SetupError ? error : new SetupError(`can't read ${name} (${messageOf(error)})`);
-  });
+  ).catch(failure(`can't read ${name}`));
   return parsed(name, fileText(bytes));
 }
 

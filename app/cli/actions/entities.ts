@@ -1,7 +1,7 @@
 /** What `oigy queues`, `oigy exchanges` and `oigy move` do, through a broker's HTTP API. */
 import { isDeepStrictEqual } from 'node:util';
 import { SetupError } from '../../../runtime/index.ts';
-import type { ExchangeRow, QueueRow } from '../../http/api/index.ts';
+import type { ExchangeRow, QueueRow } from '../../http/rows/index.ts';
 import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
 import { bytesText, type Cell, showTable, tell, vhostColumn } from '../output/index.ts';
 import { ask, path, Refusal, remoteOf } from '../remote/index.ts';

@@ -1,7 +1,6 @@
 /** What `oigy status` and `oigy health` do: they sum up the federation's state, or ask for one broker's. */
 import type { Feature } from '../../feature/index.ts';
-import type { NodeRow, Overview } from '../../http/api/index.ts';
-import type { Reason } from '../../operator/index.ts';
+import type { Health, NodeRow, Overview, Reason } from '../../http/rows/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import { AMISS, counted, paint, printable, say, show } from '../output/index.ts';
 import { ask, Refusal, remoteOf } from '../remote/index.ts';
@@ -41,7 +40,7 @@ function tellTotals(overview: Overview): void {
 
 /** Succeeds on any answer, since a supervisor that calls it must not restart a broker that is only degraded. */
 export async function health(flags: RemoteFlags): Promise<void> {
-  const answer = await ask<Overview['health']>(flags, 'GET', '/api/health');
+  const answer = await ask<Health>(flags, 'GET', '/api/health');
   show(flags, answer, () => say(printable(answer.status)));
 }
 

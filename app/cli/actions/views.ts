@@ -2,7 +2,7 @@
 import type { RecoveryRecord } from '../../../recovery/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import type { TopologyView } from '../../console/index.ts';
-import type { NodeRow } from '../../http/api/index.ts';
+import type { NodeRow } from '../../http/rows/index.ts';
 import type { ConnectionRow } from '../../operator/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import {

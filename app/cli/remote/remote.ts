@@ -1,7 +1,7 @@
 /** The client of a broker's HTTP API, which nearly every command uses. */
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
-import { dialOptions, isLoopback, messageOf, SetupError } from '../../../runtime/index.ts';
+import { dialOptions, failure, isLoopback, SetupError } from '../../../runtime/index.ts';
 import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { type RemoteFlags, settingsOf } from '../declare/index.ts';
 
@@ -55,16 +55,12 @@ export class Remote {
   /** Resolves with a successful answer, still to be read. It fails if the broker falls silent for long. */
   async open(method: Method, route: string, body?: object): Promise<IncomingMessage> {
     const { user = 'guest', password = 'guest' } = this.settings;
-    const response = await this.send(method, route, `${user}:${password}`, body).catch((error: unknown) => {
-      if (error instanceof SetupError) throw error;
-      const isFarAndPlain = this.settings.https === undefined && !isLoopback(this.target.host);
-      const hint = isFarAndPlain
-        ? '. From another machine, brokers usually take only --https, with --tls-ca'
-        : '';
-      throw new SetupError(
-        `no HTTP API answers at ${this.address} (${messageOf(error)}): check ${this.flag}${hint}`,
-      );
-    });
+    const isFarAndPlain = this.settings.https === undefined && !isLoopback(this.target.host);
+    const hint = isFarAndPlain
+      ? '. From another machine, brokers usually take only --https, with --tls-ca'
+      : '';
+    const unanswered = failure(`no HTTP API answers at ${this.address}`, `check ${this.flag}${hint}`);
+    const response = await this.send(method, route, `${user}:${password}`, body).catch(unanswered);
     const status = response.statusCode ?? 0;
     if (status < 300) return response;
     const { reason } = { ...(parsed(await this.textOf(response)) as { reason?: unknown }) };
@@ -78,9 +74,7 @@ export class Remote {
   }
 
   private textOf(response: IncomingMessage): Promise<string> {
-    return text(response).catch((error: unknown) => {
-      throw new SetupError(`the answer of ${this.address} was cut off (${messageOf(error)})`);
-    });
+    return text(response).catch(failure(`the answer of ${this.address} was cut off`));
   }
 
   private async send(method: Method, route: string, auth: string, body?: object): Promise<IncomingMessage> {

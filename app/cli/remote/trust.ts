@@ -5,7 +5,7 @@ import { readFile } from 'node:fs/promises';
 import { isIP } from 'node:net';
 import { type ConnectionOptions, connect, rootCertificates, type TLSSocket } from 'node:tls';
 import { fileText } from '../../../runtime/file-text/index.ts';
-import { dialOptions, messageOf, SetupError } from '../../../runtime/index.ts';
+import { dialOptions, failure, SetupError } from '../../../runtime/index.ts';
 import { inForce, readKept, rootCertificate, savedRoot } from '../../authority/index.ts';
 import { type Address, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { readKeyring } from '../../data-directory/index.ts';
@@ -17,14 +17,10 @@ interface Pem {
 
 async function readPem(flag: string, path: string | undefined): Promise<Pem | undefined> {
   if (path === undefined) return undefined;
-  try {
-    const text = fileText(await readFile(path));
-    return { text, first: new X509Certificate(text) };
-  } catch (error) {
-    throw new SetupError(
-      `${flag} ${path} can't be read as a certificate (${messageOf(error)}): check the file`,
-    );
-  }
+  return readFile(path)
+    .then(fileText)
+    .then((text) => ({ text, first: new X509Certificate(text) }))
+    .catch(failure(`${flag} ${path} can't be read as a certificate`, 'check the file'));
 }
 
 /** The certificate of the federation's authority, as PEM, if that data directory has one. */
