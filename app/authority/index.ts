@@ -13,5 +13,5 @@ export {
   savedRoot,
   saveRoot,
 } from './files.ts';
-export { AuthorityReplica, AuthorityReplica as AuthorityKeeper } from './replica.ts';
+export { AuthorityReplica } from './replica.ts';
 export { OwnCertificate, type Sources } from './own-certificate.ts';

@@ -2,8 +2,9 @@
 import { accessSync, constants, existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
-import { loadCommand } from '../../../bench/index.ts';
+import { type BenchFeature, loadCommand, type Options } from '../../../bench/index.ts';
 import { failure, SetupError } from '../../../runtime/index.ts';
+import { BadValue } from '../../../runtime/units/index.ts';
 import { readTomlLines } from '../../settings/file/index.ts';
 import { closest, settingsFromOptions } from '../../settings/index.ts';
 import { interrupted, jsonText, printable, say, showTable } from '../output/index.ts';
@@ -27,7 +28,7 @@ interface BenchFlags {
 }
 
 type Bench = Awaited<ReturnType<typeof loadCommand>>;
-type Options = Parameters<Bench['runScenario']>[2];
+type Catalogue = Awaited<ReturnType<Bench['catalogueOf']>>;
 
 const linesOf = (text: string): string => text.split('\n').map(printable).join('\n');
 
@@ -52,7 +53,7 @@ function demandAccess(flag: string, path: string, mode: number): void {
   }
 }
 
-function optionsOf({ BadValue, period, whole }: Bench, flags: BenchFlags, program: string): Options {
+function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string): Omit<Options, 'features'> {
   const read = (
     flag: 'runs' | 'seed' | 'duration',
     parse: (value: unknown) => number,
@@ -99,34 +100,40 @@ function unknown(name: string, known: readonly string[], what: string): SetupErr
   );
 }
 
-async function sourceOf({ BUILT_IN, STUDIES }: Bench, name: string): Promise<string> {
-  const builtIn = BUILT_IN.get(name);
+async function sourceOf({ scenarios, studies }: Catalogue, name: string): Promise<string> {
+  const builtIn = scenarios.get(name);
   if (builtIn !== undefined) return builtIn;
   if (!existsSync(name))
-    throw unknown(name, [...BUILT_IN.keys(), ...STUDIES.keys()], 'neither a file nor a built-in scenario');
+    throw unknown(name, [...scenarios.keys(), ...studies.keys()], 'neither a file nor a built-in scenario');
   return (await readTomlLines(name).catch(failure(`can't read the scenario ${name}`))).join('\n');
 }
 
-export async function bench(program: string, name: string | undefined, flags: BenchFlags): Promise<number> {
+export async function bench(
+  program: string,
+  features: readonly BenchFeature[],
+  name: string | undefined,
+  flags: BenchFlags,
+): Promise<number> {
   const command = await loadCommand();
+  const catalogue = await command.catalogueOf(features);
   if (flags.generator) {
     await command.serveGenerator();
   } else if (flags.show !== undefined) {
-    const text = command.BUILT_IN.get(flags.show);
+    const text = catalogue.scenarios.get(flags.show);
     if (text === undefined)
-      throw unknown(flags.show, [...command.BUILT_IN.keys()], 'not a built-in scenario with a text');
+      throw unknown(flags.show, [...catalogue.scenarios.keys()], 'not a built-in scenario with a text');
     say(text.trimEnd());
   } else if (flags.list) {
-    const rows = command.catalogue();
+    const rows = catalogue.list();
     showTable(flags, rows, { scenario: (row) => row.name, 'what happens': (row) => row.title }, '');
   } else {
     if (name === undefined)
       throw new SetupError('name a scenario, such as failover: oigy bench --list shows them all');
-    const options = optionsOf(command, flags, program);
+    const options = { ...optionsOf(command, flags, program), features };
     const machine = command.describeMachine();
-    const study = command.STUDIES.get(name);
+    const study = catalogue.studies.get(name);
     const report = await (study?.run(options) ??
-      command.runScenario(name, await sourceOf(command, name), options));
+      command.runScenario(name, await sourceOf(catalogue, name), options));
     say(
       flags.json
         ? jsonText(command.jsonOf(report, machine))

@@ -1,10 +1,10 @@
 /** Declares `oigy bench`. `path` is the program's own file, which the benchmark starts its brokers from. */
 import { type Command, Option } from 'commander';
+import type { Feature } from '../../feature/index.ts';
 import { bench } from '../actions/index.ts';
 import { examples, repeatable } from '../declare/index.ts';
 
-/** `path` is the program's own file. */
-export function declareBench(program: Command, path: string): void {
+export function declareBench(program: Command, path: string, features: readonly Feature[]): void {
   program
     .command('bench')
     .description('run a benchmark with faults; the status is 1 if a message is lost')
@@ -42,5 +42,5 @@ export function declareBench(program: Command, path: string): void {
         'oigy bench --show disaster > mine.toml && oigy bench mine.toml',
       ),
     )
-    .action(bench('bench', path));
+    .action(bench('bench', path, features));
 }

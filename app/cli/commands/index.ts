@@ -16,7 +16,7 @@ import { declareViews } from './views.ts';
 export function declareCommands(program: Command, path: string, features: readonly Feature[]): void {
   declareStart(program.commandsGroup('Setting up and running:'), features);
   declareSetup(program, path, features);
-  declareBench(program, path);
+  declareBench(program, path, features);
   declareViews(program.commandsGroup(HELP_GROUPS.looking), features);
   declareEntities(program.commandsGroup(HELP_GROUPS.working));
   declareMessages(program);
