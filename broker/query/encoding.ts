@@ -1,4 +1,4 @@
-/** From a body's bytes to its text. */
+/** Decodes the bytes of an XML or JSON message body to text, by its byte order mark or its XML declaration. */
 import { isUtf8 } from 'node:buffer';
 import { BodyError, OverLimit } from './limits.ts';
 
@@ -13,7 +13,7 @@ function decode(bytes: Buffer, encoding: string): string {
   if (encoding === 'utf-8' && isUtf8(bytes)) return bytes.toString();
   try {
     const decoder = new TextDecoder(encoding, { fatal: true, ignoreBOM: true });
-    // As a stream, since some versions of Node otherwise read windows-1252 as Latin-1.
+    // The bytes are decoded as a stream, since some versions of Node otherwise read windows-1252 as Latin-1.
     return decoder.decode(bytes, { stream: true }) + decoder.decode();
   } catch (error) {
     if (error instanceof RangeError) throw new OverLimit(`the encoding ${encoding} is unknown`);
@@ -27,7 +27,7 @@ function unicodeOf([first, second]: Buffer): string {
   return (first === 0xfe && second === 0xff) || first === 0 ? 'utf-16be' : 'utf-8';
 }
 
-/** Without a byte order mark. A string has been decoded already, whatever it declares. */
+/** Decodes UTF-8 or UTF-16, and drops a byte order mark. A string is taken as it is, whatever it declares. */
 export function unicodeText(body: Buffer | string): string {
   const text = typeof body === 'string' ? body : decode(body, unicodeOf(body));
   return text.startsWith('\ufeff') ? text.slice(1) : text;
@@ -40,7 +40,7 @@ export function xmlText(body: Buffer | string): string {
   return LATIN_1.test(declared) ? body.toString('latin1') : decode(body, declared);
 }
 
-/** How a body of any size starts, after its byte order mark and white space. */
+/** Returns the start of a body, after its byte order mark and white space. It is cheap for a body of any size. */
 export function openingOf(body: Buffer | string): string {
   if (typeof body === 'string') return body.slice(0, OPENING_BYTES).trimStart();
   return new TextDecoder(unicodeOf(body)).decode(body.subarray(0, OPENING_BYTES)).trimStart();

@@ -1,6 +1,7 @@
 /**
- * Questions about what a message says, with bounds on size, depth and work. Load this part with `import()`: a
- * broker that has no use for it then doesn't pay for it. It loads each language in the same way.
+ * Matches messages against XPath, JSONPath and selector expressions, for content topics and spaces, within bounds on
+ * size, depth and work. Load this folder with `import()`, so that a broker without such features doesn't pay for it. It
+ * loads each language in the same way. Only selector/ is loaded at the start.
  */
 export {
   isBadExpression,

@@ -1,4 +1,4 @@
-/** The three ways to ask about a message, behind one interface. */
+/** Puts XPath, JSONPath and selectors behind one interface, and loads each of them on first use. */
 import { DecodeError } from '../../runtime/index.ts';
 import { Code, Sections } from '../codec/amqp10/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
@@ -9,6 +9,7 @@ import { BodyError, type WorkBudget, OverLimit } from './limits.ts';
 
 export type LanguageName = 'xpath' | 'jsonpath' | 'selector';
 
+/** An expression to match messages against. Its compiled form is cached by the identity of this object. */
 export interface Question {
   readonly language: LanguageName;
   readonly expression: string;
@@ -18,20 +19,20 @@ export interface Question {
 export type Test<Subject = unknown> = (subject: Subject, budget: WorkBudget) => boolean;
 
 export interface Language<Subject = unknown> {
-  /** What its tests look at. Throws a `BodyError` or a `DecodeError`. */
+  /** Parses the part of a message that the language looks at. Throws a `BodyError` or a `DecodeError`. */
   read(message: Message): Subject;
   /** Throws an `ExpressionError`. */
   compile(question: Question): Test<Subject>;
 }
 
-/** LIKE takes about this long over each character of a value. */
+/** A selector is charged this much for each character of a string that it reads, which is about what LIKE takes. */
 const STEPS_PER_CHARACTER = 4;
 const XML_START = /^(?:<|$)/;
 const JSON_START = /^(?:[{[]|$)/;
 
 export const loadXPath = (): Promise<typeof import('./xpath/index.ts')> => import('./xpath/index.ts');
 
-/** In 1.0: the data sections, or the string or binary in an amqp-value. */
+/** Returns a message's content. In 1.0 that is the data sections, or the string or binary in an amqp-value. */
 function bodyOf({ format, body }: Message): Buffer | string {
   if (format === MessageFormat.amqp091) return body;
   const sections = new Sections(body);

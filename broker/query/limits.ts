@@ -1,7 +1,7 @@
-/** What bounds the time and memory that one body, or one expression on it, can take. */
+/** The limits on the time and memory that parsing one body, and evaluating one expression on it, can take. */
 
 export const MAX_BODY_BYTES = 4 * 1024 * 1024;
-/** Of elements in XML, and of arrays and objects in JSON. */
+/** How deep elements may nest in XML, and arrays and objects in JSON. */
 export const MAX_DEPTH = 256;
 export const MAX_NODES = 250_000;
 
@@ -10,7 +10,7 @@ const STEPS_PER_BYTE = 8;
 const MAX_STEPS = 3_000_000;
 const CHARACTERS_PER_STEP = 8;
 
-/** Why a body can't be searched. */
+/** Says why a body can't be parsed. */
 export class BodyError extends Error {
   override readonly name = 'BodyError';
 }
@@ -23,8 +23,8 @@ export class OverBudget extends Error {
 }
 
 /**
- * The work that one expression may do on one body. A step is about a look at one node. Counting, unlike a timer,
- * gives the same verdict on every broker and under any load.
+ * The work that one expression may do on one body, in steps of about one look at a node. Steps are counted, and not
+ * timed, so that the verdict is the same on every broker and under any load.
  */
 export class WorkBudget {
   spent = 0;
@@ -34,14 +34,14 @@ export class WorkBudget {
     this.steps = Math.min(BASE_STEPS + STEPS_PER_BYTE * bodyBytes, MAX_STEPS);
   }
 
-  /** Call it before the work. Throws an `OverBudget`. */
+  /** Charges for work that is about to be done. Throws an `OverBudget` if too little is left. */
   spend(steps: number): void {
     if (this.spent + steps > this.steps)
       throw new OverBudget(`the expression takes over ${this.steps} steps on this body`);
     this.spent += steps;
   }
 
-  /** For one pass over a text. */
+  /** Charges for one pass over a text. */
   scan(characters: number): void {
     this.spend(Math.ceil(characters / CHARACTERS_PER_STEP));
   }

@@ -2,11 +2,11 @@ import { type Clock, Deque, Slices, type Timer } from '../../runtime/index.ts';
 import type { Message } from '../model/index.ts';
 import { Reading } from './reading.ts';
 
-/** A few milliseconds, and less while a deadline depends on the event loop. */
+/** The matching work of one turn, which takes a few milliseconds. `Slices` shortens it while a deadline is at stake. */
 const SLICE_STEPS = 200_000;
-/** A parsed body takes many times its size, so only this many wait in that form. */
+/** A parsed body takes many times its size, so only this many suspended readings keep theirs. */
 const MAX_PARSED = 4;
-/** How long a resumed reading waits for its publisher, who may be gone. */
+/** How long a resumed reading waits for its publisher to try again. The publisher may have disconnected. */
 const RESUME_TIMEOUT_MS = 1000;
 
 interface Suspended {
@@ -15,8 +15,8 @@ interface Suspended {
 }
 
 /**
- * Shares the event loop between matching and everything else. Each turn has one slice for ordinary messages, and
- * one for a message that needs several. A publish that gets no share waits, and is tried again.
+ * Keeps the matching of message content from stalling the event loop. Each turn has one slice of work for ordinary
+ * messages, and one for a message that needs several. A publish that gets no share waits, and is tried again.
  */
 export class QueryPacer {
   private slice = SLICE_STEPS;
@@ -30,14 +30,14 @@ export class QueryPacer {
 
   constructor(private readonly clock: Clock) {}
 
-  /** Goes on with the message's reading, if that was suspended. A promise means: not in this turn. */
+  /** Starts a message's reading, or continues it if it was suspended. After a promise, call it again. */
   begin(message: Message): Reading | Promise<void> {
     this.schedule();
     if (this.resumed?.isOf(message)) return this.resumed;
     return this.left > 0 ? new Reading(message) : new Promise((resume) => this.waiting.push(resume));
   }
 
-  /** To be asked before each expression. A promise means that the reading has had its slice. */
+  /** Call it before each expression. A promise means that the reading has used its slice and has been suspended. */
   interrupt(reading: Reading): Promise<void> | undefined {
     if (reading.spent < this.slice) return undefined;
     return new Promise((resume) => {
@@ -79,7 +79,7 @@ export class QueryPacer {
 
 const pacers = new WeakMap<Clock, QueryPacer>();
 
-/** One for each event loop, which is what a clock stands for. */
+/** Returns the pacer of an event loop. Each broker has one clock, so the clock identifies the loop. */
 export function pacerFor(clock: Clock): QueryPacer {
   const pacer = pacers.get(clock) ?? new QueryPacer(clock);
   pacers.set(clock, pacer);

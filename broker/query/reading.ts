@@ -5,7 +5,7 @@ import { WorkBudget, OverBudget, OverLimit } from './limits.ts';
 /** With `over-budget` and `over-limit`, it isn't known whether the message matches. */
 export type Verdict = 'match' | 'miss' | 'over-budget' | 'over-limit' | 'unparsable';
 
-/** What it costs to get as far as an expression's first step, and to compile one of its characters. */
+/** The steps that are charged for starting an evaluation and, below, for compiling each character of an expression. */
 const STEPS_PER_TEST = 8;
 const COMPILE_STEPS = 200;
 
@@ -15,13 +15,13 @@ function testOf(question: Question, language: Language): Test {
   try {
     return language.compile(question);
   } catch (error) {
-    // It was bound on an island where the exchange was of another type, so nobody has checked it.
+    // A binding that was made during a partition, where the exchange had another type, was never checked.
     if (isBadExpression(error)) return () => false;
     throw error;
   }
 }
 
-/** What has been found out about one message. It is parsed once for each language, whatever is asked. */
+/** The state of matching one message: its body, parsed once for each language, and the verdicts reached so far. */
 export class Reading {
   /** The steps taken since this was last set to 0. */
   spent = 0;
@@ -34,7 +34,7 @@ export class Reading {
 
   constructor(private readonly message: Message) {}
 
-  /** By its bytes, since a protocol may build a message anew when it tries again. */
+  /** Whether this is the reading of a message. Bytes are compared, since a retry may come with a new object. */
   isOf({ format, persistent, priority, properties, body }: Message): boolean {
     const own = this.message;
     const isAlike = own.format === format && own.persistent === persistent && own.priority === priority;

@@ -1,4 +1,4 @@
-/** A value of a 0-9-1 field table, tagged with its wire type as RabbitMQ has them, so that it encodes as it came. */
+/** A value in a 0-9-1 field table. It carries RabbitMQ's letter for its wire type, so that it encodes as it came. */
 export type Field =
   | { readonly type: 't'; readonly value: boolean }
   /** Signed and unsigned integers of 8 (b, B), 16 (s, u) and 32 (I, i) bits, then float and double. */

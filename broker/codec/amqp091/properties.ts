@@ -1,3 +1,4 @@
+/** The codec of a 0-9-1 message's properties. Messages keep them as bytes, which are decoded only when needed. */
 import { DecodeError } from '../../../runtime/index.ts';
 import type { Table } from './field.ts';
 import { readTable, skipTable, writeTable } from './table.ts';
@@ -8,7 +9,7 @@ export interface Properties {
   contentType?: string | undefined;
   contentEncoding?: string | undefined;
   headers?: Table | undefined;
-  /** 2 is persistent. */
+  /** 2 marks a persistent message. */
   deliveryMode?: number | undefined;
   priority?: number | undefined;
   correlationId?: string | undefined;
@@ -24,7 +25,7 @@ export interface Properties {
   clusterId?: string | undefined;
 }
 
-/** In wire order. The first has the highest bit of the flags. */
+/** The properties in wire order. The highest bit of the flags says whether the first is present. */
 const NAMES = [
   'contentType',
   'contentEncoding',
@@ -47,7 +48,7 @@ const FIRST_FLAG = 0x8000;
 const UNKNOWN_FLAGS = 0x0003;
 const NO_PROPERTIES = Buffer.alloc(2);
 
-/** Takes the property flags and list. Throws a `DecodeError`. */
+/** Decodes the property flags and list of a content header. Throws a `DecodeError` if they are malformed. */
 export function decodeProperties(buffer: Buffer): Properties {
   const input = new WireReader(buffer);
   const flags = readFlags(input);
@@ -91,7 +92,7 @@ export function changeProperties(buffer: Buffer, changes: Properties): Buffer {
   return encoded;
 }
 
-/** The properties that a broker acts on at every publish. One object serves many scans. */
+/** Picks out the properties that the broker acts on at every publish. A channel reuses one, to save allocations. */
 export class PropertyScan {
   persistent = false;
   priority = 0;

@@ -1,3 +1,4 @@
+/** The codec of 0-9-1's field tables, in which the broker also stores arguments and headers. */
 import { DecodeError } from '../../../runtime/index.ts';
 import type { Field, Table } from './field.ts';
 import { WireReader, WireWriter } from './wire.ts';
@@ -5,14 +6,14 @@ import { WireReader, WireWriter } from './wire.ts';
 /** How deep tables and arrays may nest. It bounds the stack that a client's bytes can use. */
 export const MAX_TABLE_DEPTH = 32;
 
-/** A table's entries, without the length that precedes them on the wire. */
+/** Encodes a table's entries, without the length that precedes them on the wire. */
 export function encodeTable(table: Table): Buffer {
   const out = new WireWriter();
   writeEntries(out, table);
   return out.finish();
 }
 
-/** The reverse of `encodeTable`. Values are copies. Throws a `DecodeError`. */
+/** The reverse of `encodeTable`. The values are copied out of the buffer. Throws a `DecodeError`. */
 export function decodeTable(buffer: Buffer): Table {
   return readEntries(new WireReader(buffer), 1);
 }
@@ -50,7 +51,7 @@ function readEntries(input: WireReader, depth: number): Table {
   while (input.remaining > 0) {
     const name = input.shortText();
     const field = readField(input, depth);
-    // Of two entries with one name, RabbitMQ looks at the first.
+    // If two entries have the same name, the first counts, as in RabbitMQ.
     if (!table.has(name)) table.set(name, field);
   }
   return table;

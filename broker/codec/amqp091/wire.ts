@@ -37,7 +37,7 @@ export class WireReader {
     return this.u16() * 0x1_0000 + this.u16();
   }
 
-  /** Exact up to 2^53, which no count or size reaches. */
+  /** The result is exact up to 2^53, which no count or size reaches. */
   u64(): number {
     return this.u32() * 0x1_0000_0000 + this.u32();
   }
@@ -51,20 +51,20 @@ export class WireReader {
     return decodeText(this.buffer, start, this.offset);
   }
 
-  /** A copy, so that keeping it doesn't keep the whole buffer. */
+  /** Returns a copy, so that keeping the value doesn't keep the whole input alive. */
   longBytes(): Buffer {
     const start = this.skip(this.u32());
     return Buffer.from(this.buffer.subarray(start, this.offset));
   }
 
-  /** A reader for the next value that has a 32-bit length before it. */
+  /** Steps over a value that follows its 32-bit length, and returns a reader of just that value. */
   section(): WireReader {
     const start = this.skip(this.u32());
     return new WireReader(this.buffer, start, this.offset);
   }
 }
 
-/** Writes the same values into a buffer that grows. Negative integers are written as two's complement. */
+/** Writes the values that `WireReader` reads into a growing buffer. Negative integers become two's complement. */
 export class WireWriter {
   private buffer = Buffer.allocUnsafe(128);
   private length = 0;

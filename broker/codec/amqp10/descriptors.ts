@@ -1,6 +1,6 @@
 import type { Value } from './value.ts';
 
-/** The numbers of the specification's described types. */
+/** The numeric descriptors that tell AMQP 1.0's kinds of frame, outcome and message section apart. */
 export const Code = {
   open: 0x10,
   begin: 0x11,
@@ -40,7 +40,7 @@ const CODES_BY_NAME = new Map<string, number>(
   Object.entries(Code).map(([name, code]) => [name.replace(/[A-Z]/g, '-$&').toLowerCase(), code]),
 );
 
-/** A descriptor is a number, or a symbol such as `amqp:open:list` that stands for one. */
+/** Returns a descriptor's number. A client may send the number itself, or a symbol such as `amqp:open:list`. */
 export function codeOf(descriptor: Value): number {
   if (descriptor.type === 'ulong') return Number(descriptor.value);
   if (descriptor.type !== 'symbol') return UNKNOWN_CODE;

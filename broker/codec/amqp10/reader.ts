@@ -3,14 +3,14 @@ import { WireReader } from '../amqp091/index.ts';
 import { codeOf } from './descriptors.ts';
 import { type Entry, FALSE, NULL, type PlainType, TRUE, type Value, WIDE_CODES } from './value.ts';
 
-/** Less than a field table's limit, so that whatever is read here can become one. */
+/** This is below a field table's depth limit, so that any value read here can be converted to 0-9-1. */
 const MAX_DEPTH = 24;
 const MAX_VALUES = 65_536;
-/** An array's items may take no bytes at all, so that a few bytes could otherwise cost a lot of time. */
+/** An array's items may take no bytes at all. Without this limit, a few bytes could cost a lot of time. */
 const MAX_EMPTY_ITEMS = 64;
 
 const SMALL_ULONG = 0x53;
-/** By the high half of a format code, from 0x4 to 0x9. */
+/** The sizes of the fixed-width types, indexed by the high four bits of a format code, from 0x4 to 0x9. */
 const FIXED_BYTES = [0, 1, 2, 4, 8, 16];
 
 const TYPES_BY_CODE = new Map<number, PlainType>([
@@ -49,7 +49,7 @@ export class ValueReader extends WireReader {
     return { type: 'described', descriptor: this.value(depth + 1), value: this.value(depth + 1) };
   }
 
-  /** Reads the start of a described value, and leaves the value itself. */
+  /** Reads the descriptor of a described value and returns its code. The value itself is left to be read. */
   descriptor(): number {
     if (this.u8() !== 0) throw new DecodeError('a value lacks its descriptor');
     if (this.buffer[this.offset] !== SMALL_ULONG) return codeOf(this.value());
@@ -85,11 +85,12 @@ export class ValueReader extends WireReader {
     return type;
   }
 
-  /** A size or a count. Each variable-width type has a code for one byte of it, and 0x10 higher for four. */
+  /** Reads a size or a count, which takes four bytes if the format code has the bit 0x10, and otherwise one. */
   private size(code: number): number {
     return code & 0x10 ? this.u32() : this.u8();
   }
 
+  /** Reads the value that follows a format code. */
   private after(code: number, depth: number): Value {
     switch (code) {
       case 0x40:

@@ -3,7 +3,7 @@ import { Code } from './descriptors.ts';
 import { ValueReader } from './reader.ts';
 import type { Entry, Value } from './value.ts';
 
-/** Where the fields of the header and of the properties are in their lists. */
+/** The positions of fields in a message's header section and, below, in its properties section. */
 export const HeaderField = { durable: 0, priority: 1, ttl: 2, firstAcquirer: 3, deliveryCount: 4 } as const;
 export const Property = {
   messageId: 0,
@@ -19,12 +19,12 @@ export const Property = {
 } as const;
 
 const NONE: readonly never[] = [];
-/** Joining data sections takes memory for each, however empty it is. */
+/** Joining a body's data sections takes memory for each of them, even an empty one, so their number is limited. */
 const MAX_SECTIONS = 16_384;
 
 class OrderError extends DecodeError {}
 
-/** `count` says which of its message's sections this is. */
+/** Reads the descriptor of a message's next section. `count` is the number of that section, from 1. */
 function sectionCode(input: ValueReader, count: number): number {
   if (count > MAX_SECTIONS) throw new DecodeError(`a message has over ${MAX_SECTIONS} sections`);
   const code = input.descriptor();
@@ -32,7 +32,7 @@ function sectionCode(input: ValueReader, count: number): number {
   return code;
 }
 
-/** The sort is stable, so the sections of a body keep their order. */
+/** Puts sections in the specification's order. The sort is stable, so those of a body keep their own order. */
 function sorted(bytes: Buffer): Buffer {
   const input = new ValueReader(bytes);
   const sections: { code: number; bytes: Buffer }[] = [];
@@ -45,13 +45,13 @@ function sorted(bytes: Buffer): Buffer {
   return Buffer.concat(sections.sort((a, b) => a.code - b.code).map((section) => section.bytes));
 }
 
-/** A 1.0 message, or a run of its sections, read as far as the body. An absent section is empty. */
+/** Parses a 1.0 message, or a run of its sections, without decoding the body. An absent section reads as empty. */
 export class Sections {
   header: readonly Value[] = NONE;
   annotations: readonly Entry[] = NONE;
   properties: readonly Value[] = NONE;
   applicationProperties: readonly Entry[] = NONE;
-  /** The offset of the bare message: what a broker must pass on unchanged. */
+  /** The offset of the bare message, which is the part that a broker must pass on unchanged. */
   bareStart = 0;
   bodyStart = 0;
   /** The code of the body's sections, or 0 if there are none. */
@@ -75,8 +75,9 @@ export class Sections {
   }
 
   /**
-   * For what a client sent. Some put their properties before their annotations, which RabbitMQ takes. The sections
-   * of such a message are sorted, each with its own bytes, so that what is stored and delivered is in order.
+   * Parses what a client sent. Some clients put the properties before the annotations, which RabbitMQ accepts. The
+   * sections of such a message are sorted, with their bytes unchanged, so that what is stored and delivered is in
+   * order.
    */
   static inAnyOrder(bytes: Buffer): Sections {
     try {
@@ -95,7 +96,7 @@ export class Sections {
     return (parts.length === 1 ? parts[0] : undefined) ?? Buffer.concat(parts);
   }
 
-  /** What an amqp-value body holds. Unlike the sections before it, this may still be malformed. */
+  /** Decodes an amqp-value body. The constructor only stepped over it, so this may still throw a `DecodeError`. */
   bodyValue(): Value | undefined {
     if (this.bodyCode !== Code.amqpValue) return undefined;
     const input = new ValueReader(this.bytes, this.bodyStart);

@@ -59,7 +59,7 @@ export const ulong = (value: number): Value => ({ type: 'ulong', value: BigInt(v
 export const string = (value: string): Value => ({ type: 'string', value });
 export const symbol = (value: string): Value => ({ type: 'symbol', value });
 export const binary = (value: Buffer): Value => ({ type: 'binary', value });
-/** For a short string of 0-9-1, which needn't be UTF-8 as a string of 1.0 must. */
+/** Converts a short string of 0-9-1, which may hold any bytes. A 1.0 string must be UTF-8, so others become binary. */
 export const stringOrBinary = (value: string): Value =>
   isText(value) ? string(value) : binary(encodeText(value));
 export const map = (value: readonly Entry[]): Value => ({ type: 'map', value });
@@ -68,7 +68,7 @@ export function described(code: number, value: Value): Value {
   return { type: 'described', descriptor: ulong(code), value };
 }
 
-/** A described list. An undefined field is null, and nulls at the end are left out. */
+/** Builds a described list. An undefined field becomes null, and nulls at the end are left out. */
 export function composite(code: number, fields: readonly (Value | undefined)[]): Value {
   const value = fields.map((field) => field ?? NULL);
   while (value.at(-1)?.type === 'null') value.pop();

@@ -4,7 +4,7 @@ import { type Value, WIDE_CODES } from './value.ts';
 /** A variable-width type's code for a one-byte size is this much below its code for four bytes. */
 const NARROWER = 0x10;
 
-/** The values one after the other. Undefined ones are left out. */
+/** Encodes AMQP 1.0 values one after the other, leaving out any that are undefined. */
 export function encodeValues(...values: (Value | undefined)[]): Buffer {
   const out = new WireWriter();
   for (const value of values) if (value !== undefined) writeValue(out, value);
@@ -20,7 +20,7 @@ function writeValue(out: WireWriter, value: Value): void {
   }
 }
 
-/** Writes a value that has a shorter form than the wide one, and says whether it did. */
+/** Writes the value in its short encoding, if it has one that fits, and returns whether it did. */
 function writeNarrow(out: WireWriter, value: Value): boolean {
   switch (value.type) {
     case 'boolean':
@@ -46,7 +46,7 @@ function writeNarrow(out: WireWriter, value: Value): boolean {
   }
 }
 
-/** What follows the type's wide code. */
+/** Writes the bytes that follow the wide format code of the value's type. */
 function writeWide(out: WireWriter, value: Value): unknown {
   switch (value.type) {
     case 'null':

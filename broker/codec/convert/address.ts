@@ -1,3 +1,4 @@
+/** Converts between queue names, which 0-9-1 uses as reply addresses, and AMQP 1.0's `/queues/NAME` paths. */
 import { encodeText, isText } from '../../../runtime/index.ts';
 
 const QUEUES = '/queues/';
@@ -11,7 +12,7 @@ export function encodeSegment(name: string): string {
   );
 }
 
-/** Undefined if the escapes aren't those of UTF-8 text. */
+/** Reverses `encodeSegment`. Returns undefined if the escapes don't spell UTF-8 text. */
 export function decodeSegment(segment: string): string | undefined {
   try {
     return decodeURIComponent(segment);
@@ -24,7 +25,7 @@ export function queueAddress(queue: string): string {
   return QUEUES + encodeSegment(queue);
 }
 
-/** The queue that an address names. Any other address is returned as it is. */
+/** Returns the name of the queue in a `/queues/` address. Any other address is returned as it is. */
 export function queueOfAddress(address: string): string {
   return (address.startsWith(QUEUES) ? decodeSegment(address.slice(QUEUES.length)) : undefined) ?? address;
 }

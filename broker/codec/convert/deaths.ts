@@ -1,4 +1,4 @@
-/** A dead-lettered message's history, as each protocol writes it. The field names are RabbitMQ's. */
+/** Reads and writes a dead-lettered message's history in either protocol's form. The field names are RabbitMQ's. */
 import { decodeText } from '../../../runtime/index.ts';
 import type { Field } from '../amqp091/index.ts';
 import { type Entry, type Value, values } from '../amqp10/index.ts';
@@ -10,15 +10,15 @@ export const DEATHS_HEADER = 'x-death';
 export const DEATHS_ANNOTATION = 'x-opt-deaths';
 const MAX_UINT = 0xffff_ffff;
 
-/** All the times that a message died in one queue for one reason. */
+/** Sums up all the times that a message was dead-lettered from one queue for one reason. */
 export interface Death {
   readonly queue: string;
   readonly reason: string;
   readonly count: number;
-  /** Since 1970. 0-9-1 keeps only the first, in seconds. */
+  /** The first and the last time, since 1970. 0-9-1 records only the first, in whole seconds. */
   readonly firstMs: number;
   readonly lastMs: number;
-  /** These three are as they were the first time. */
+  /** The exchange, routing keys and TTL are those that the message had the first time. */
   readonly exchange: string;
   readonly routingKeys: readonly string[];
   readonly ttlMs: number | undefined;
@@ -58,8 +58,8 @@ export function valueOfDeaths(deaths: readonly Death[]): Value {
 }
 
 /**
- * Reads either protocol's form: for 0-9-1's, pass `valueOf` the header. Undefined if it is something else, as
- * a publisher may put anything under the name.
+ * Reads a history in either protocol's form: for 0-9-1's, pass `valueOf(header)`. Returns undefined if the value is
+ * something else, since a publisher may put anything under that name.
  */
 export function deathsIn(history: Value | undefined): Death[] | undefined {
   const deaths = itemsOf(history)?.map(deathIn);

@@ -1,9 +1,10 @@
 /**
- * What a broker changes in a message: 0-9-1's headers, or 1.0's annotations and never its bare message.
+ * The changes that a broker makes to a message. They touch 0-9-1's headers or 1.0's annotations, never 1.0's bare
+ * message.
  *
- * Only a history of deaths that a broker wrote is continued and searched for cycles. A publisher's, which is
- * often copied from a delivery, is passed on but means nothing. The two are told apart by place, which clients
- * give no meaning to: a broker's is the last of several entries, and a publisher's is moved to the front.
+ * A dead-letter history (`x-death`) is continued, and searched for cycles, only if a broker wrote it. One that a
+ * publisher sent, often copied from a delivery, is passed on but ignored. They are told apart by position, to which
+ * clients give no meaning: a broker's history is the last of several entries, and a publisher's is moved to the front.
  */
 import { DecodeError } from '../../../runtime/index.ts';
 import { Message, MessageFormat } from '../../model/index.ts';
@@ -22,12 +23,12 @@ import { CC_ANNOTATION } from './to-amqp091.ts';
 
 const { composite, described, map, NULL, symbol, textOf } = values;
 
-/** By the names that `headersOf` gives. Undefined removes. */
+/** New values for headers, under the names that `headersOf` gives them. Undefined removes a header. */
 type HeaderChanges = ReadonlyMap<string, Field | undefined>;
 
-/** Part of the history's name in both protocols. */
+/** These bytes are part of the history's name in both protocols. */
 const DEATH_BYTES = Buffer.from('-death');
-/** No history that a broker could take for its own fits in fewer, so most messages needn't be searched. */
+/** A history that could pass for a broker's takes at least this much, so most messages needn't be searched. */
 const LEAST_HISTORY_BYTES = 80;
 
 export function withProperties(message: Message, properties: Buffer, body = message.body): Message {
@@ -45,7 +46,7 @@ export function withHeaders(message: Message, changes: HeaderChanges): Message {
   );
 }
 
-/** The properties of a message once it has died: with the history and the changes, and without an expiration. */
+/** Returns a dead-lettered message's properties: with its history and the changes, and without an expiration. */
 export function deadProperties(message: Message, deaths: readonly Death[], changes: HeaderChanges): Buffer {
   const { format, properties } = message;
   if (format === MessageFormat.amqp10)
@@ -65,13 +66,13 @@ export function deathsOf({ format, properties }: Message): Death[] {
   return (name === DEATHS_HEADER && field && deathsIn(valueOf(field))) || [];
 }
 
-/** For every message that a client publishes. */
+/** Moves a history that the publisher sent to the front, so that `deathsOf` ignores it. Called at every publish. */
 export function withoutOwnDeaths(message: Message): Message {
   const { format, properties } = message;
   if (!mayHaveHistory(properties) || deathsOf(message).length === 0) return message;
   if (format === MessageFormat.amqp10) {
     const sections = new Sections(properties);
-    // By name, as a map on the wire can repeat one.
+    // The history is filtered out by name and not by position, because a map on the wire can repeat a key.
     const others = sections.annotations.filter(([key]) => textOf(key) !== DEATHS_ANNOTATION);
     return withProperties(message, encodeOuter(sections, [...sections.annotations.slice(-1), ...others]));
   }
@@ -112,12 +113,13 @@ function changeAnnotations(properties: Buffer, changes: HeaderChanges, last: rea
     return new Sections(encodeOuter(sections, [...kept, ...added, ...last])).bytes;
   } catch (error) {
     if (!(error instanceof DecodeError)) throw error;
-    // The publisher's annotations were so near the reader's limits that no consumer could have the message.
+    // The additions take the publisher's annotations past the reader's limits, so that no consumer could get the
+    // message. The publisher's are dropped.
     return encodeOuter(sections, [...added, ...last]);
   }
 }
 
-/** Only the header's own fields are kept: anything else in it could use up the values that a reader allows. */
+/** Encodes a header and annotations. Non-standard header fields are dropped: they could exceed the reader's limits. */
 function encodeOuter({ header }: Sections, annotations: readonly Entry[]): Buffer {
   const fields = header
     .slice(0, HeaderField.deliveryCount + 1)

@@ -1,4 +1,4 @@
-/** Single values, between 0-9-1's field types and 1.0's types. */
+/** Converts single values between 0-9-1's field types and 1.0's types. */
 import { isUtf8 } from 'node:buffer';
 import { encodeText, isText } from '../../../runtime/index.ts';
 import { type Field, MAX_SHORT_TEXT_BYTES, type Table } from '../amqp091/index.ts';
@@ -65,7 +65,7 @@ export function fieldOf(value: Value): Field {
   }
 }
 
-/** Entries whose key can't name a field are left out. */
+/** Converts a 1.0 map. Entries whose key isn't a text of at most 255 bytes are left out. */
 export function tableOf(entries: readonly Entry[]): Map<string, Field> {
   const table = new Map<string, Field>();
   for (const [key, value] of entries) {

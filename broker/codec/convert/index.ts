@@ -1,6 +1,6 @@
 /**
- * Messages between AMQP 0-9-1 and 1.0. A message is stored as it came and converted only for a consumer of
- * the other protocol. 1.0's values are read and written here, in bounded space and with their types kept.
+ * Converts messages between AMQP 0-9-1 and 1.0, and reads and edits the headers of either. A message is stored as it
+ * came, and is converted only for a consumer of the other protocol.
  */
 export { decodeSegment, encodeSegment, queueAddress, queueOfAddress } from './address.ts';
 export type { Death } from './deaths.ts';

@@ -10,14 +10,14 @@ const { lookUp, textOf } = values;
 
 /** The `type` of a 0-9-1 message whose body is encoded 1.0 sections. */
 export const ENCODED_BODY_TYPE = 'amqp-1.0';
-/** The annotations that carry what 1.0 has no other place for. */
+/** The annotations that carry 0-9-1's `type` property and `CC` header, for which 1.0 has no other place. */
 export const TYPE_ANNOTATION = 'x-basic-type';
 export const CC_ANNOTATION = 'x-cc';
 
 const NO_HEADERS: Table = new Map();
 const NO_SECTIONS = new Sections(Buffer.alloc(0));
 
-/** A message as a 0-9-1 consumer gets it. */
+/** Returns a message as a 0-9-1 consumer gets it. One that was published over 1.0 is converted. */
 export function toAmqp091(message: Message): Message {
   if (message.format === MessageFormat.amqp091) return message;
   const outer = new Sections(message.properties);
@@ -50,14 +50,14 @@ export function toAmqp091(message: Message): Message {
   return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
 }
 
-/** What routing sees of a message. For 1.0: its application properties and its `x-` annotations. */
+/** Returns the headers that routing sees. For 1.0 they are the application properties and `x-` annotations. */
 export function headersOf(message: Message): Table {
   if (message.format === MessageFormat.amqp091)
     return decodeProperties(message.properties).headers ?? NO_HEADERS;
   return headersIn(new Sections(message.properties), new Sections(message.body));
 }
 
-/** A 1.0 message's `headersOf`, less its application properties, which may have any name. */
+/** Like `headersOf` for a 1.0 message, but without its application properties, which may have any name, even `CC`. */
 export function annotationsOf(message: Message): Table {
   return headersIn(new Sections(message.properties), NO_SECTIONS);
 }

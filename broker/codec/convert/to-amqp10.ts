@@ -21,9 +21,9 @@ const { binary, composite, described, map, string, stringOrBinary, symbol } = va
 const UUID_URN = /^urn:uuid:[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
 const DATA_START_BYTES = 8;
 
-/** What a 1.0 consumer gets of a message, less what each delivery adds. */
+/** The parts of a message for a 1.0 consumer. The adapter adds what differs between deliveries, such as their count. */
 interface Amqp10Parts {
-  /** What the publisher said. A quorum queue stores a message as persistent whatever that was. */
+  /** What the publisher asked for. `Message.persistent` can differ, as a quorum queue stores every message. */
   readonly durable: boolean;
   /** Undefined if the publisher set none: 1.0's default is 4, and 0-9-1's is 0. */
   readonly priority: number | undefined;
@@ -32,6 +32,7 @@ interface Amqp10Parts {
   readonly bare: readonly Buffer[];
 }
 
+/** Prepares a message for a 1.0 consumer or a selector. One that was published over 0-9-1 is converted. */
 export function toAmqp10(message: Message): Amqp10Parts {
   if (message.format === MessageFormat.amqp10) {
     const { header, annotations } = new Sections(message.properties);
@@ -43,7 +44,7 @@ export function toAmqp10(message: Message): Amqp10Parts {
   const annotations: Entry[] = [];
   const application: Entry[] = [];
   for (const [name, field] of properties.headers ?? []) {
-    // No key of an annotation or an application property can hold such a name.
+    // A name that isn't UTF-8 can't be the key of an annotation or an application property.
     if (!isText(name)) continue;
     const deaths =
       name === DEATHS_HEADER && !properties.headers?.has(DEATHS_ANNOTATION) && deathsIn(valueOf(field));
@@ -73,7 +74,7 @@ function propertiesSection(properties: Properties): Value | undefined {
   set(Property.userId, properties.userId, (name) => binary(encodeText(name)));
   set(Property.replyTo, properties.replyTo, (queue) => string(queueAddress(queue)));
   set(Property.correlationId, properties.correlationId, convertId);
-  // These have no binary form in 1.0.
+  // The content type, encoding and group id have no binary form in 1.0, so they are dropped unless they are UTF-8.
   const ifText = (text: string | undefined): string | undefined => (text && !isText(text) ? undefined : text);
   set(Property.contentType, ifText(properties.contentType), symbol);
   set(Property.contentEncoding, ifText(properties.contentEncoding), symbol);
@@ -87,7 +88,7 @@ function convertId(id: string): Value {
   return { type: 'uuid', value: Buffer.from(id.slice('urn:uuid:'.length).replaceAll('-', ''), 'hex') };
 }
 
-/** A publisher may claim the type for any bytes. Those that aren't a 1.0 body go as data. */
+/** Any publisher can set the type `amqp-1.0`, so the body is checked. One that isn't 1.0 sections is sent as data. */
 function isEncodedBody(body: Buffer): boolean {
   try {
     const { bodyStart, bodyCode } = new Sections(body);
@@ -100,7 +101,7 @@ function isEncodedBody(body: Buffer): boolean {
 
 function dataStart(bytes: number): Buffer {
   const start = Buffer.allocUnsafe(DATA_START_BYTES);
-  // The descriptor, then the code of a binary with a four-byte size.
+  // A data section starts with its descriptor, and then the format code of a binary with a four-byte size.
   start.writeUInt32BE(0x00_53_00_b0 | (Code.data << 8));
   start.writeUInt32BE(bytes, 4);
   return start;

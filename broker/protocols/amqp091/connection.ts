@@ -13,23 +13,26 @@ import { CLOSE_MS, FRAME_COST_BYTES, MAX_FRAME_BYTES, SLICE_BYTES, SLOW_CLOSE_MS
 import { CONNECTION_CLASS, decode, encode, Method, NO_METHOD } from './methods.ts';
 import { SocketWriter } from './socket-writer.ts';
 
-/** One client's socket: when it is read and written, the methods of channel 0, and how it ends. */
+/**
+ * One 0-9-1 client's connection. It reads frames for as long as its share of the turn and back-pressure allow, handles
+ * the methods of channel 0 itself, passes the other frames to `Channels`, and runs the closing handshake.
+ */
 export class Amqp091Connection extends ClientConnection<Socket> {
   readonly closed: Promise<void>;
 
   private readonly frames = new FrameReader();
   private readonly output: SocketWriter;
   private readonly writer: FrameEncoder;
-  /** The first until the connection is open, the second from then on. */
+  /** `handshake` is set until the connection is open, and `channels` from then on. */
   private handshake: Amqp091Handshake | undefined;
   private channels: Channels | undefined = undefined;
   private heartbeat: Heartbeat | undefined = undefined;
-  /** `closing`: the broker has sent `connection.close` and looks for the answer. `done`: input is dropped. */
+  /** `closing`: the broker has sent `connection.close` and awaits the answer. `done`: all input is dropped. */
   private phase: 'serving' | 'closing' | 'done' = 'serving';
-  /** The method that is being read, for an error to name. */
+  /** The method that is being handled, which a resulting `connection.close` has to name. */
   private method = NO_METHOD;
   private readonly slices: Slices;
-  /** What is left of this turn's slice, and what it began with. */
+  /** How much more input the connection may handle in this turn of the event loop, and how much it began with. */
   private sliceBytes = SLICE_BYTES;
   private wholeSliceBytes = SLICE_BYTES;
   private turnScheduled = false;
@@ -144,12 +147,12 @@ export class Amqp091Connection extends ClientConnection<Socket> {
     if (this.sliceBytes < this.wholeSliceBytes) this.scheduleTurn();
     if (this.phase === 'done') frames.clear();
     else if (starved && this.inputEnded) this.hangUp();
-    // Reading a little ahead lets a FIN be seen while the channels wait.
+    // The socket is read a little ahead, so that the client's FIN is noticed even while the channels wait.
     if (!starved && frames.buffered > (this.channels?.isTight ? 0 : MAX_FRAME_BYTES)) socket.pause();
     else if (socket.isPaused()) socket.resume();
   }
 
-  /** False if the next frame isn't here yet. */
+  /** Handles one frame. Returns false if the next one hasn't fully arrived. */
   private readFrame(): boolean {
     let framed = false;
     this.method = NO_METHOD;
@@ -160,7 +163,7 @@ export class Amqp091Connection extends ClientConnection<Socket> {
       this.dispatch(this.frames);
     } catch (error) {
       this.fail(toProtocolError(error, this.method, this.runtime.log), this.method);
-      // Where frames begin is lost, so the client's answer could not be found.
+      // After a framing error the start of the next frame is unknown, so the client's close-ok can't be awaited.
       if (!framed) this.hangUp();
     }
     return true;
@@ -223,7 +226,7 @@ export class Amqp091Connection extends ClientConnection<Socket> {
     }
   }
 
-  /** The answer tells the client that all it sent before has taken effect. */
+  /** `close-ok` tells the client that all it sent before has taken effect, so it waits for the channels to finish. */
   private answerClose(): void {
     this.phase = 'done';
     this.release();
@@ -240,7 +243,7 @@ export class Amqp091Connection extends ClientConnection<Socket> {
     else this.channels.end(this.onReleased);
   }
 
-  /** Nothing more will come. What has come is still carried out, and then `read` hangs up. */
+  /** Notes that no more input will come. What is buffered is still carried out, and then `read` hangs up. */
   private endInput(): void {
     if (this.inputEnded) return;
     this.inputEnded = true;

@@ -20,7 +20,7 @@ const REPLY_CODES = {
   INTERNAL_ERROR: 541,
 } as const;
 
-/** The reason for which the broker closes a channel or a connection. */
+/** An error with an AMQP reply code, with which the broker closes a 0-9-1 channel or connection. */
 export class ProtocolError extends Error {
   override readonly name = 'ProtocolError';
   readonly code: number;
@@ -35,7 +35,7 @@ export class ProtocolError extends Error {
     return this.code >= 400 && this.code < 500;
   }
 
-  /** As `channel.close` or `connection.close`, naming the method that caused it. */
+  /** Encodes the error as `channel.close` or `connection.close`. `cause` is the method that failed. */
   encodeAs(close: number, cause: number): WireWriter {
     return encode(close).u16(this.code).shortText(abridge(this.message)).u32(cause);
   }
@@ -44,14 +44,14 @@ export class ProtocolError extends Error {
 /** The commonest refusal: a well-formed request that isn't allowed in the channel's or the queue's state. */
 export const failedPrecondition = (detail: string) => new ProtocolError('PRECONDITION_FAILED', detail);
 
-/** Marks a text that has to be cut to fit a close. Clients decode it, so a name in it that isn't UTF-8 gets U+FFFD. */
+/** Cuts a reply text to 255 bytes, marking the cut with dots. Clients decode it, so non-UTF-8 bytes become U+FFFD. */
 function abridge(text: string): string {
   if (Buffer.byteLength(text) <= MAX_SHORT_TEXT_BYTES) return Buffer.from(text).toString();
   const room = Buffer.alloc(MAX_SHORT_TEXT_BYTES - '...'.length);
   return `${room.toString('utf8', 0, room.write(text))}...`;
 }
 
-/** Whatever was thrown while `method` was handled, as the client is to hear it. */
+/** Turns whatever was thrown while `method` was handled into the client's error. An unexpected one is logged. */
 export function toProtocolError(error: unknown, method: number, log: Log): ProtocolError {
   if (error instanceof ProtocolError) return error;
   if (error instanceof BrokerError) return new ProtocolError(error.kind, error.message);
@@ -63,7 +63,7 @@ export function toProtocolError(error: unknown, method: number, log: Log): Proto
   return new ProtocolError('INTERNAL_ERROR', "the cause is in the broker's log");
 }
 
-/** For a method that doesn't exist, or that has no place where it came. */
+/** The error for a method that doesn't exist, or that isn't allowed at the point where it came. */
 export function unexpectedMethod(method: number, where: string): ProtocolError {
   const name = methodName(method);
   return name === undefined

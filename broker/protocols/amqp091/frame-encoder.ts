@@ -7,15 +7,15 @@ import { BASIC_CLASS, Method } from './methods.ts';
 import type { SocketWriter } from './socket-writer.ts';
 
 const FRAME_BYTES = FRAME_HEAD_BYTES + 1;
-/** A content header's class, weight and body size. */
+/** The size of a content header's class, weight and body size. */
 const HEADER_BYTES = 12;
-/** A confirm, or a delivery less its three texts: the method, a tag and an octet of flags. */
+/** The size of a method id, a delivery tag and flags: a whole confirm, or a delivery without its three texts. */
 const TAGGED_BYTES = 13;
 
-/** Encodes frames straight into the output. */
+/** Encodes a connection's outgoing frames straight into the blocks of its `SocketWriter`, to save a copy for each. */
 export class FrameEncoder {
   maxFrameBytes = MIN_FRAME_BYTES;
-  /** Set once `connection.close` has gone either way: after it, channels must say nothing. */
+  /** Set once either side has sent `connection.close`, after which no frame may be sent on a channel. */
   channelsMuted = false;
 
   constructor(readonly output: SocketWriter) {}
@@ -50,7 +50,7 @@ export class FrameEncoder {
   deliver(channel: number, consumerTag: string, tag: number, redelivered: boolean, message: Message): void {
     const { output } = this;
     const { exchange, routingKey } = message;
-    // Three lengths, and at most three bytes of UTF-8 for each UTF-16 unit.
+    // Each of the three texts takes a length byte, and at most three bytes of UTF-8 for each UTF-16 unit.
     const textBytes = 3 + 3 * (consumerTag.length + exchange.length + routingKey.length);
     output.reserve(FRAME_BYTES + TAGGED_BYTES + Math.min(textBytes, 3 + 3 * MAX_SHORT_TEXT_BYTES));
     const { block, at: start } = output;
@@ -112,13 +112,13 @@ function putHead(block: Buffer, at: number, type: number, channel: number, size:
   return put32(block, at + 3, size);
 }
 
-/** A content header, up to its properties. */
+/** Writes a content header up to its properties. Like every `put` function, it returns the offset after its bytes. */
 function putHeader(block: Buffer, at: number, channel: number, properties: Buffer, body: Buffer): number {
   const payloadAt = putHead(block, at, FrameType.header, channel, HEADER_BYTES + properties.length);
   return put64(block, put32(block, payloadAt, BASIC_CLASS << 16), body.length);
 }
 
-/** The rest of a frame's payload, and its end. */
+/** Writes the rest of a frame's payload, and the octet that ends the frame. */
 function putEnd(block: Buffer, at: number, rest: Buffer): number {
   block.set(rest, at);
   block[at + rest.length] = FRAME_END;

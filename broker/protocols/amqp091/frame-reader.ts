@@ -3,7 +3,7 @@ import { ProtocolError } from './errors.ts';
 import { HANDSHAKE_FRAME_BYTES } from './limits.ts';
 
 export const FrameType = { method: 1, header: 2, body: 3, heartbeat: 8 } as const;
-/** Type, channel and size. */
+/** A frame starts with its type, channel and size. */
 export const FRAME_HEAD_BYTES = 7;
 export const FRAME_END = 0xce;
 
@@ -15,14 +15,14 @@ function u16At(buffer: Buffer, at: number): number {
   return ((buffer[at] as number) << 8) | (buffer[at + 1] as number);
 }
 
-/** Cuts a socket's chunks into frames. A frame is copied only if it lies in several chunks. */
+/** Cuts a socket's chunks into 0-9-1 frames, for the server and bridges. Only a frame that spans chunks is copied. */
 export class FrameReader {
   maxFrameBytes = HANDSHAKE_FRAME_BYTES;
-  /** The current frame, after `next` has returned true. */
+  /** `type`, `channel` and `size` describe the current frame, once `next` has returned true. */
   type = 0;
   channel = 0;
   size = 0;
-  /** Bytes after the current frame. */
+  /** How many bytes have arrived beyond the current frame. */
   buffered = 0;
 
   private chunk: Buffer = NOTHING;
@@ -32,7 +32,7 @@ export class FrameReader {
   private nextAt = 0;
   private readonly reader = new WireReader(NOTHING);
 
-  /** The memory that its chunks take. */
+  /** The memory that the buffered chunks take, including their parts that have been read. */
   get heldBytes(): number {
     return this.nextAt + this.buffered;
   }
@@ -64,7 +64,7 @@ export class FrameReader {
     return true;
   }
 
-  /** The reader serves every frame in turn, but the bytes under it are never overwritten. */
+  /** Returns a reader of the payload. It is reused for the next frame, but the bytes under it are never overwritten. */
   payload(): WireReader {
     const { reader, payloadAt, size } = this;
     const whole = payloadAt + size <= this.chunk.length;

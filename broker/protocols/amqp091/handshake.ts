@@ -7,15 +7,16 @@ import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } fro
 import { decode, encode, Method } from './methods.ts';
 import { credentialsOf, EXTERNAL, mechanismNames } from './sasl.ts';
 
-/** What client and broker have settled on when the connection opens. */
+/** What the client and the broker have agreed on by the time that the connection opens. */
 export interface Negotiated {
   readonly client: Client;
   readonly properties: Buffer;
+  /** Whether the client understands `basic.cancel` from the broker and, below, `connection.blocked`. */
   readonly cancelNotify: boolean;
   readonly blockedNotify: boolean;
   readonly maxChannels: number;
   readonly maxFrameBytes: number;
-  /** 0: none. */
+  /** 0 turns heartbeats off. */
   readonly heartbeatSeconds: number;
 }
 
@@ -31,9 +32,9 @@ const CAPABILITIES = [
   'direct_reply_to',
 ];
 
-/** From `connection.start` to `connection.open-ok`. */
+/** Runs a connection's opening, from `connection.start` through the login and tuning to `connection.open-ok`. */
 export class Amqp091Handshake {
-  /** Set when a login was refused to a client that expects the socket just to close. */
+  /** Set when a login was refused to a client that expects no explanation, only the close of its socket. */
   silent = false;
 
   private expected: number = Method.connectionStartOk;
@@ -56,7 +57,7 @@ export class Amqp091Handshake {
     this.writer.method(0, start);
   }
 
-  /** After a promise, the next method has to wait for it. An negotiated ends the handshake. */
+  /** Handles a method. Returns a promise if the next one must wait for the login, and the result after the last. */
   receive(method: number, args: WireReader): Promise<void> | Negotiated | undefined {
     if (method !== this.expected) throw unexpectedMethod(method, 'during the handshake');
     if (this.user === undefined) return this.login(args);

@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
 import type { FrameEncoder } from './frame-encoder.ts';
 
-/** Ticks come every half interval, so this is two intervals. */
+/** A client is given up after two intervals of silence. There is a tick every half interval. */
 const SILENT_TICKS = 4;
 
 interface Peer {
@@ -10,7 +10,10 @@ interface Peer {
   missedHeartbeats(): void;
 }
 
-/** Keeps an idle connection audible, and notices a silent client. It counts ticks, so a stall here blames nobody. */
+/**
+ * Sends heartbeats on an idle connection, and notices a client that has gone silent. It counts ticks instead of reading
+ * the clock, so that a stall of the broker's own event loop isn't blamed on the client.
+ */
 export class Heartbeat {
   private silentTicks = 0;
   private writesSeen = 0;

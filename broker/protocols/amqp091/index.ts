@@ -1,6 +1,6 @@
 /**
- * AMQP 0-9-1 as RabbitMQ speaks it, as an adapter over the core. A `Amqp091Connection` reads frames and hands them to
- * its channels, each of which carries out its operations in order. Properties and bodies stay opaque bytes.
+ * AMQP 0-9-1 as RabbitMQ speaks it, as an adapter over the core. A connection reads frames and hands them to its
+ * channels, each of which carries out its operations in order. Properties and bodies stay opaque bytes.
  */
 import type { Socket } from 'node:net';
 import type { ClientConnection, ServeOptions } from '../common/index.ts';

@@ -1,9 +1,10 @@
+/** The ids of AMQP 0-9-1's methods, and helpers that encode and decode their arguments. Bridges use them too. */
 import { DecodeError } from '../../../runtime/index.ts';
 import { readTable, type WireReader, WireWriter } from '../../codec/amqp091/index.ts';
 
 const id = (classId: number, methodId: number): number => classId * 0x1_0000 + methodId;
 
-/** A method's class and number as the one 32-bit value that starts its frame. */
+/** Each method's class and number, joined into the 32-bit value that starts its frame. */
 export const Method = {
   connectionStart: id(10, 10),
   connectionStartOk: id(10, 11),
@@ -78,7 +79,7 @@ export const NO_METHOD = 0;
 export const CONNECTION_CLASS = 10;
 export const BASIC_CLASS = 60;
 
-/** As the specification writes it, such as `queue.declare-ok`. Undefined if there is no such method. */
+/** Returns a method's name as the specification writes it, such as `queue.declare-ok`, or undefined if it has none. */
 export function methodName(method: number): string | undefined {
   const key = Object.entries(Method).find(([, value]) => value === method)?.[0];
   return key
@@ -87,7 +88,7 @@ export function methodName(method: number): string | undefined {
     .toLowerCase();
 }
 
-/** Begins a method, for its arguments to be added. */
+/** Starts the payload of a method frame. The caller appends the arguments. */
 export function encode(method: number): WireWriter {
   return new WireWriter().u32(method);
 }
@@ -110,7 +111,7 @@ type Values<Kinds extends Kind[]> = {
   [Index in keyof Kinds]: ReturnType<(typeof READERS)[Kinds[Index]]>;
 };
 
-/** Reads all of a method's arguments. The methods that come with every message read their own. */
+/** Reads all of a method's arguments. Publishes and acks are too frequent for this, and read their own. */
 export function decode<Kinds extends Kind[]>(args: WireReader, ...kinds: Kinds): Values<Kinds> {
   const values = kinds.map((kind) => READERS[kind](args));
   expectEnd(args);

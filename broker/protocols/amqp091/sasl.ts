@@ -1,3 +1,4 @@
+/** The SASL mechanisms of the 0-9-1 handshake: which are offered, and how each carries a name and a password. */
 import { decodeText, isText } from '../../../runtime/index.ts';
 import { textOf } from '../../core/index.ts';
 import { decodeTable } from '../../codec/amqp091/index.ts';
@@ -5,7 +6,7 @@ import { ProtocolError } from './errors.ts';
 
 type Credentials = readonly [name: string | undefined, password: string | undefined];
 
-/** How each mechanism's response holds the credentials. Clients take the first that they know. */
+/** Reads the credentials from each mechanism's response. The order matters: clients take the first that they know. */
 const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
   [
     'PLAIN',
@@ -24,7 +25,7 @@ const MECHANISMS = new Map<string, (response: Buffer) => Credentials>([
   ['ANONYMOUS', () => ['guest', 'guest']],
 ]);
 
-/** It has no credentials: the client's certificate says who it is. */
+/** This mechanism has no credentials: the client's TLS certificate says who it is. */
 export const EXTERNAL = 'EXTERNAL';
 
 export function mechanismNames(certified: boolean): string {

@@ -3,7 +3,7 @@ import { view } from '../../../runtime/index.ts';
 import { EXTRA_OUTPUT_BYTES, OUTPUT_BYTES, UNREAD_REPLY_BYTES } from './limits.ts';
 
 const NOTHING = Buffer.alloc(0);
-/** A batch starts small, because most are, and goes on in large blocks that all connections share. */
+/** Most batches are small, so each starts in a small buffer. It continues in large blocks shared by all sockets. */
 const FIRST_BLOCK_BYTES = 1024;
 const BLOCK_BYTES = 64 * 1024;
 const MAX_SPARE_BLOCKS = 32;
@@ -14,11 +14,11 @@ const BY_REFERENCE_BYTES = 4096;
 interface WriterOwner {
   /** Asks for a `flush` at the end of this turn. */
   scheduleTurn(): void;
-  /** The output was full, and has room again. */
+  /** Called when the writer was full or overflowing, and has room again. */
   drained(): void;
 }
 
-/** A connection's unsent bytes. They leave at the end of the turn, and an idle output holds no buffer. */
+/** Batches a connection's output, and writes it at the end of the turn. While idle, it holds no buffer. */
 export class SocketWriter {
   /** Whoever calls `reserve` writes into `block` from `at`, and moves `at` past what it wrote. */
   block: Buffer = NOTHING;
@@ -26,7 +26,7 @@ export class SocketWriter {
   /** Counts up with every write to the socket. */
   writes = 0;
 
-  /** Where the part of `block` starts that isn't in `parts` yet. */
+  /** The offset in `block` of the bytes that aren't in `parts` yet. */
   private from = 0;
   private parts: Buffer[] = [];
   private partBytes = 0;
@@ -46,7 +46,7 @@ export class SocketWriter {
     return this.writingBytes - this.goneBytes + this.partBytes + this.at - this.from >= OUTPUT_BYTES;
   }
 
-  /** The client asks for more than it reads. Deliveries don't count: they stop by themselves. */
+  /** Whether the client has left too many replies unread. Deliveries don't count, since they stop at `full`. */
   get overflowing(): boolean {
     return this.replyBytes >= UNREAD_REPLY_BYTES;
   }
@@ -73,7 +73,7 @@ export class SocketWriter {
     this.at = 0;
   }
 
-  /** The bytes must not change afterwards. */
+  /** Queues some bytes. The caller must not change them afterwards, as a large buffer isn't copied. */
   append(bytes: Buffer): void {
     if (bytes.length >= BY_REFERENCE_BYTES) {
       this.cut();
@@ -91,14 +91,14 @@ export class SocketWriter {
     if (this.writingBytes === 0) this.write();
   }
 
-  /** Empties a full output before the end of the turn, if the socket has taken all so far. */
+  /** Writes a full batch before the end of the turn, if the socket has taken all of the earlier ones. */
   makeRoom(): void {
     if (this.writingBytes > this.goneBytes || this.goneBytes >= EXTRA_OUTPUT_BYTES) return;
     this.write();
     if (this.socket.writable && this.socket.writableLength === 0) this.goneBytes = this.writingBytes;
   }
 
-  /** Sends what is left, then FIN. Whatever comes later is dropped. */
+  /** Writes what is left, before the connection closes the socket. Whatever comes later is dropped. */
   end(): void {
     if (this.ended) return;
     this.write();

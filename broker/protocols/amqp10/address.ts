@@ -1,3 +1,4 @@
+/** Parses the addresses of 1.0 links and messages: RabbitMQ 4's paths, RabbitMQ 3's, Qpid's names and bare names. */
 import { decodeSegment, fitsShortText } from '../../codec/convert/index.ts';
 import { AmqpError } from './errors.ts';
 
@@ -5,7 +6,7 @@ export const MANAGEMENT_ADDRESS = '/management';
 
 /** Where an address leads. A queue is reached as in 0-9-1: through the default exchange, by its name. */
 export interface Address {
-  /** `name` is a queue that is made on first use. */
+  /** `name` is a bare name, which stands for a queue that is declared on first use. */
   readonly kind: 'queue' | 'name' | 'exchange';
   readonly exchange: string;
   readonly routingKey: string;
@@ -13,7 +14,7 @@ export interface Address {
   readonly bySubject?: boolean;
 }
 
-/** As Qpid's brokers write the built-in exchanges. No queue can have such a name. */
+/** Matches a built-in exchange with an optional key, as Qpid's brokers write it. No queue can have such a name. */
 const QPID_EXCHANGE = /^(amq\.(?:direct|fanout|topic|headers|match))(?:\/(.*))?$/s;
 /** The paths of RabbitMQ 3, which version 4 still takes. */
 const OLD_PATH = /^\/(queue|amq\/queue|topic|exchange)\/([^/]+)(?:\/([^/]*))?$/;
@@ -40,7 +41,7 @@ function onExchange(exchange: string, key: string | undefined): Address {
 
 function parseOldPath(path: string): Address | undefined {
   const [, kind, ...parts] = OLD_PATH.exec(path) ?? [];
-  // The slash is all that these escape.
+  // These paths escape only the slash.
   const [name, key] = parts.map((part: string | undefined) => part?.replaceAll('%2F', '/'));
   if (name === undefined || !fitsShortText(name) || !fitsShortText(key ?? '')) return undefined;
   if (kind === 'exchange') return onExchange(name, key);

@@ -1,4 +1,4 @@
-/** One client's socket: reads its frames in order, hands them to sessions, and cleans up when it ends. */
+/** One 1.0 client's connection: it reads frames in order, hands them to sessions, and cleans up when it ends. */
 import type { Duplex } from 'node:stream';
 import { messageOf, Slices, windowShare } from '../../../runtime/index.ts';
 import { Code, UNKNOWN_CODE } from '../../codec/amqp10/index.ts';
@@ -32,7 +32,7 @@ class Amqp10Connection extends ClientConnection {
   private readonly sessions = new Map<number, Amqp10Session>();
   private properties: Buffer = Buffer.alloc(0);
   private connection: SessionHost | undefined = undefined;
-  /** The handshake's wait for more bytes. True once it has what it wants. */
+  /** Set while the handshake waits for more bytes. It returns true once it has read what it wanted. */
   private awaited: (() => boolean) | undefined = undefined;
   private sliceFrames = 64;
   private partialBytes = 0;
@@ -109,7 +109,7 @@ class Amqp10Connection extends ClientConnection {
     socket.on('close', () => this.onClose());
   }
 
-  /** Frames that came before the socket closed still count, if what they wait behind ends soon. */
+  /** Frames that arrived before the socket closed are still handled, if the work that they wait behind ends soon. */
   private onClose(): void {
     this.cancelTimer();
     this.inputEnded = true;
@@ -149,7 +149,7 @@ class Amqp10Connection extends ClientConnection {
     this.resumeReading();
   }
 
-  /** A client that we keep waiting isn't idle. One that doesn't read its socket has no such excuse. */
+  /** Keeps the idle timeout from ending a client that the broker has paused. One that doesn't read still times out. */
   private keepAliveWhilePaused(): void {
     if (this.waitsForBroker) this.handshake.heardFromClient();
     this.setTimer(this.idleTimeoutMs / 4, () => this.keepAliveWhilePaused());
@@ -176,7 +176,7 @@ class Amqp10Connection extends ClientConnection {
     else this.socket.resume();
   }
 
-  /** False if more bytes are needed. */
+  /** Handles one frame, or feeds the handshake. Returns false if there is nothing more to do for now. */
   private step(): boolean {
     if (this.connection === undefined) {
       if (this.awaited?.()) this.awaited = undefined;
@@ -231,7 +231,7 @@ class Amqp10Connection extends ClientConnection {
   private countUnstored(bytes: number): void {
     const waited = this.waitsForBroker;
     this.unstoredBytes += bytes;
-    // Not at once: a receipt comes from inside the core, and the next frame would call back into it.
+    // Reading resumes later, because a receipt comes from inside the core, and the next frame would call back into it.
     if (waited && !this.waitsForBroker) this.runtime.clock.defer(() => this.resumeReading());
   }
 

@@ -1,4 +1,4 @@
-/** A link on which the client receives: its credit, drain and echo. */
+/** A link on which the client receives. It consumes from a queue within its credit, and answers drain and echo. */
 import type { ConsumerLabel } from '../../core/index.ts';
 import type { Delivery, Sink, Subscription } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
@@ -14,8 +14,9 @@ export class ConsumerLink implements Link, Sink, Sender {
   readonly handle: number;
   readonly presettled: boolean;
   readonly defaultAction: Action;
-  /** Empty for a link to `/management`. */
+  /** The queue's name, which is empty for a link to `/management`. */
   queue = '';
+  /** The selector of a link that has a queue to itself. Messages that don't match are acked unsent. */
   dropsUnless: ((message: Message) => boolean) | undefined = undefined;
   private readonly name: string;
   private readonly maxMessageBytes: number;
@@ -26,7 +27,7 @@ export class ConsumerLink implements Link, Sink, Sender {
   private linkCredit = 0;
   /** The drain mode of the client's last flow. */
   private drains = false;
-  /** `asking`: the queue is being drained. `stale`: and since then, what it will answer has lost its meaning. */
+  /** `asking`: the queue is being asked for all that it has. `stale`: a later flow or delivery voids its answer. */
   private drainStep: 'none' | 'due' | 'asking' | 'stale' = 'none';
   private owesFlow = false;
 
@@ -89,7 +90,7 @@ export class ConsumerLink implements Link, Sink, Sender {
   }
 
   deliver(delivery: Delivery): void {
-    // The queue may stop for want of room in the deliveries, or for a dropped message, and not for want of more.
+    // A drain that delivers may then stop for lack of room, or at a dropped message, with more left: ask again.
     if (this.drainStep === 'asking') this.drainStep = 'stale';
     if (this.dropsUnless?.(delivery.message) === false) return delivery.ack();
     const pieces = this.envelopes.wrap(delivery);
@@ -111,7 +112,7 @@ export class ConsumerLink implements Link, Sink, Sender {
     else this.host.detach(this.handle, queueDeleted());
   }
 
-  /** Credit is used up only after a whole round in which there was room and the queue sent nothing. */
+  /** Asks the queue for all that it has. Unused credit is given up only after a round with room and no delivery. */
   private drain(): void {
     if (this.linkCredit === 0) return this.drained();
     if (this.credit() === 0) return;
@@ -121,7 +122,7 @@ export class ConsumerLink implements Link, Sink, Sender {
       else this.drainStep = this.drains ? 'due' : 'none';
       this.wake();
     };
-    // It fails if the queue is gone or out of reach. Either way nothing is available now.
+    // The drain fails if the queue is gone or out of reach. In both cases no message is available now.
     this.subscription?.drain().then(done, done);
   }
 
@@ -132,7 +133,7 @@ export class ConsumerLink implements Link, Sink, Sender {
     this.owesFlow = true;
   }
 
-  /** A flow counts deliveries that are still in the deliveries, so it mustn't overtake them. */
+  /** Sends the flow frame that is owed. Its delivery count includes unwritten deliveries, so it waits for those. */
   private answer(): void {
     if (!this.owesFlow || this.state !== 'attached' || !this.host.deliveries.caughtUp()) return;
     this.owesFlow = false;

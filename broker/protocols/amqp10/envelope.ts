@@ -1,4 +1,4 @@
-/** The sections that the broker puts before a bare message: its own header, and the annotations. */
+/** Builds the envelope of a 1.0 delivery: the header and annotations that the broker puts before the bare message. */
 import { Code, encodeValues, values } from '../../codec/amqp10/index.ts';
 import { toAmqp10 } from '../../codec/convert/index.ts';
 import type { Delivery } from '../../federation/index.ts';
@@ -12,7 +12,7 @@ const ROUTING_KEY = 'x-routing-key';
 
 type Shown = Pick<Delivery, 'message' | 'redelivered' | 'returns'>;
 
-/** What an envelope was made from. It leaves out the message's body, which it mustn't keep alive. */
+/** An envelope and what it was built from. The message's body is left out, so that the cache doesn't keep it alive. */
 interface Made {
   readonly envelope: Buffer;
   readonly properties: Buffer;
@@ -23,11 +23,11 @@ interface Made {
   readonly returns: number;
 }
 
-/** One for each link. A stream of 1.0 messages mostly needs the same envelope again and again. */
+/** Builds one link's envelopes. It caches the last, since a stream of 1.0 messages mostly needs the same one. */
 export class Envelopes {
   private last: Made | undefined = undefined;
 
-  /** A delivery's bytes, in pieces. */
+  /** Returns a delivery's bytes in several buffers, so that the body isn't copied. */
   wrap(delivery: Shown): Buffer[] {
     const { message, redelivered, returns } = delivery;
     const { exchange, routingKey, ttlMs } = message;

@@ -1,10 +1,11 @@
+/** The errors that the 1.0 adapter sends to clients, and how the core's errors map to them. */
 import { DecodeError } from '../../../runtime/index.ts';
 import { BrokerError, CapacityError, type ErrorKind } from '../../core/index.ts';
 
 /** Descriptions quote what clients sent, and must fit the smallest frame that a client may ask for. */
 const MAX_DESCRIPTION_BYTES = 400;
 
-/** A refusal as 1.0 has it. Whoever catches it decides whether it ends a delivery, a link or the connection. */
+/** A refusal with a 1.0 error condition. Whoever catches it decides if it ends a delivery, a link or the connection. */
 export class AmqpError extends Error {
   override readonly name = 'AmqpError';
 
@@ -25,7 +26,7 @@ const CONDITIONS: Record<ErrorKind, AmqpError['condition']> = {
   RESOURCE_ERROR: 'amqp:resource-limit-exceeded',
 };
 
-/** What to tell the client. Any error that isn't a refusal is the broker's own fault, and is thrown on. */
+/** Returns what to tell the client. An error that is no refusal is the broker's own fault, and is rethrown. */
 export function refusalOf(error: unknown): AmqpError {
   if (error instanceof AmqpError) return error;
   if (error instanceof CapacityError) return new AmqpError('amqp:resource-limit-exceeded', error.message);

@@ -1,10 +1,10 @@
-/** The filters that the broker applies. A source's other filters are left out of the answer to its attach. */
+/** Reads a source's selector and binding filters. Others are ignored, and left out of the answer to the attach. */
 import { type Value, values } from '../../codec/amqp10/index.ts';
 import type { Message } from '../../model/index.ts';
 import { matcherOf, SelectorError } from '../../query/selector/index.ts';
 import { AmqpError } from './errors.ts';
 
-/** Each kind's descriptors, as names and as codes. */
+/** The descriptors of each kind of filter, as names and as codes. */
 const DESCRIPTORS = {
   selector: ['apache.org:selector-filter:string', 0x0000_468c_0000_0004n],
   /** The key with which a source on an exchange is bound. */
@@ -17,7 +17,7 @@ const DESCRIPTORS = {
 };
 
 export interface Filter {
-  /** The client's own name for it, and the form in which it wrote the descriptor. */
+  /** The client's name for the filter and, below, the form in which it wrote the descriptor. The broker echoes both. */
   readonly key: string;
   readonly descriptor: string | number;
   readonly text: string;

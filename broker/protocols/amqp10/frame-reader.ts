@@ -1,10 +1,10 @@
-/** Cuts a client's bytes into frames, and lets through only those of a sound size, encoding and shape. */
+/** Cuts a 1.0 client's bytes into frames, and passes only those whose size, encoding and field types are valid. */
 import { Deque, view } from '../../../runtime/index.ts';
 import { Code, codeOf, UNKNOWN_CODE, type Value, ValueReader } from '../../codec/amqp10/index.ts';
 import { framingError } from './errors.ts';
 import { checkShape } from './shapes.ts';
 
-/** Of a frame's header, and of the protocol header too. */
+/** The size of a frame's header, and also of the protocol header. */
 export const HEADER_BYTES = 8;
 export const FrameType = { amqp: 0, sasl: 1 } as const;
 
@@ -40,12 +40,12 @@ export class Amqp10FrameReader {
   /** How much of the first chunk is used up. */
   private offset = 0;
   private buffered = 0;
-  /** From the header of the frame whose body is awaited. */
+  /** `size`, `bodyStart` and `channel` come from the header of the frame whose body is awaited. */
   private size: number | undefined = undefined;
   private bodyStart = 0;
   private channel = 0;
 
-  /** The memory that its chunks take. */
+  /** The memory that the buffered chunks take, including their parts that have been read. */
   get heldBytes(): number {
     return this.offset + this.buffered;
   }
@@ -59,7 +59,7 @@ export class Amqp10FrameReader {
     return this.take(HEADER_BYTES);
   }
 
-  /** The next frame, if it has all come. Throws an `AmqpError` or a `DecodeError`. */
+  /** Returns the next frame if all of it has arrived. Throws an `AmqpError` or a `DecodeError`. */
   frame(type: number, maxBytes: number): Frame | undefined {
     if (this.size === undefined && !this.readHeader(type, maxBytes)) return undefined;
     const rest = this.take((this.size as number) - HEADER_BYTES);
@@ -68,7 +68,7 @@ export class Amqp10FrameReader {
     return readFrame(type, this.channel, new ValueReader(rest, this.bodyStart - HEADER_BYTES));
   }
 
-  /** In place, unless it came in pieces. False if it hasn't all come. */
+  /** Reads a frame's header, without a copy unless it spans chunks. Returns false if it hasn't fully arrived. */
   private readHeader(type: number, maxBytes: number): boolean {
     if (this.buffered < HEADER_BYTES) return false;
     const chunk = this.chunks.at(0) as Buffer;
@@ -93,7 +93,7 @@ export class Amqp10FrameReader {
     return true;
   }
 
-  /** A view if the bytes came in one chunk, else a copy. */
+  /** Consumes some bytes. The result is a view if they came in one chunk, and otherwise a copy. */
   private take(bytes: number): Buffer | undefined {
     if (bytes > this.buffered) return undefined;
     this.buffered -= bytes;

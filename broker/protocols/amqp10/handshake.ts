@@ -1,4 +1,4 @@
-/** From a connection's first byte to its `open`: protocol headers, SASL, the login and the vhost. */
+/** Runs a 1.0 connection from its first byte to its `open`: protocol headers, SASL, the login and the vhost. */
 import { isUtf8 } from 'node:buffer';
 import { type Client, introduction, type User } from '../../core/index.ts';
 import { AMQP10_HEADER, AMQP10_SASL_HEADER, nextTurn, type ServeOptions } from '../common/index.ts';
@@ -16,7 +16,7 @@ const GUEST = 'guest';
 /** RabbitMQ's own clients read `version` as RabbitMQ's, and refuse a broker below 4.0.0. */
 const RABBITMQ_VERSION = '4.0.0';
 
-/** The other brokers to tell a client of, given the host name that its `open` has. */
+/** Lists the other brokers that a client can fail over to, given the host name in its `open`. */
 export type FailoverServers = (hostname: string | undefined) => readonly FailoverServer[];
 
 interface HandshakeHost extends ServeOptions, EndpointOwner {
@@ -34,7 +34,7 @@ export interface Opened {
 
 export class Amqp10Handshake {
   private endpoint: RheaEndpoint | undefined = undefined;
-  /** Whether the SASL layer is behind us, so that a `close` can be sent. */
+  /** Whether the SASL exchange is over, so that a `close` frame can be sent. */
   private speaksAmqp = false;
   private user: User | undefined = undefined;
   /** The login that rhea has started for the last SASL frame. */
@@ -104,7 +104,7 @@ export class Amqp10Handshake {
     return this.user;
   }
 
-  /** A header that isn't the one due is answered with the one that is. */
+  /** Checks a protocol header. A wrong one is answered with the expected one, as the specification asks. */
   private expectHeader(header: Buffer, due: Buffer): void {
     if (header.equals(due)) return;
     this.host.write(due);
@@ -117,7 +117,7 @@ export class Amqp10Handshake {
     this.attempt = Promise.resolve(false);
     endpoint.sasl(frame);
     const outcome = await this.attempt;
-    // rhea answers a few promises later.
+    // rhea writes the outcome a few promises later, and that must go out before the handshake continues.
     await nextTurn(this.host.runtime.clock);
     return outcome;
   }

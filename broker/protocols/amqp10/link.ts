@@ -1,3 +1,4 @@
+/** The interfaces between a 1.0 session and its links, which are `PublisherLink` and `ConsumerLink`. */
 import type { AmqpError } from './errors.ts';
 import type { Frame } from './frame-reader.ts';
 import type { SessionDeliveries } from './session-deliveries.ts';
@@ -15,10 +16,10 @@ export const FlowField = {
 } as const;
 
 export interface Link {
-  /** Call once the attach is answered. */
+  /** Called once the attach has been answered. */
   start(): void;
   flow(frame: Frame): void;
-  /** Gives back what it holds, and sends nothing more. */
+  /** Gives back what the link holds. It sends nothing afterwards. */
   release(): void;
 }
 

@@ -1,4 +1,3 @@
-/** Finds or makes the queue or exchange at the broker's end of a link. */
 import { queueAddress } from '../../codec/convert/index.ts';
 import type { Client } from '../../core/index.ts';
 import type { Subscription } from '../../federation/index.ts';
@@ -13,9 +12,12 @@ import { ensureBareName, FixedTarget, RelayTarget } from './targets.ts';
 const NO_ARGUMENTS = new Map();
 const OWN_QUEUE = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: NO_ARGUMENTS };
 
-/** One link's node. */
+/**
+ * Finds or declares the node at the broker's end of one link: the queue or exchange that its address names. A dynamic
+ * link, and a consumer of an exchange, get a queue of their own, which is deleted with the link.
+ */
 export class LinkNode {
-  /** What the answer to the attach says. */
+  /** The address and filters in force, which the answer to the attach states. */
   address: string | undefined;
   readonly filters: Filter[] = [];
   /** The queue that was made for this link alone. */
@@ -52,7 +54,7 @@ export class LinkNode {
     link.queue = address.kind === 'exchange' ? await this.subscribe(address) : address.routingKey;
     if (address.kind !== 'exchange')
       return this.client.consume(link.queue, link, { ...options, selector: selector?.text });
-    // Nobody else reads this queue, so what the selector leaves would stay for ever.
+    // No other consumer reads this queue, so messages that the selector skips are dropped, or they would stay for ever.
     link.dropsUnless = matcher;
     return this.client.consume(link.queue, link, options);
   }
@@ -63,7 +65,7 @@ export class LinkNode {
     if (ownQueue === undefined) return undefined;
     this.ownQueue = undefined;
     const done = (): void => {};
-    // If this fails, the queue still goes with the connection.
+    // If the delete fails, the queue is still deleted with the connection, being exclusive.
     return this.client.deleteQueue(ownQueue, { ifUnused: false, ifEmpty: false }).then(done, done);
   }
 

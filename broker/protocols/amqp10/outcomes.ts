@@ -1,3 +1,4 @@
+/** AMQP 1.0's outcomes: the encoded ones that publishers are sent, and what a consumer's outcome does to a delivery. */
 import { Code, codeOf, encodeValues, type Value, values } from '../../codec/amqp10/index.ts';
 import type { AmqpError } from './errors.ts';
 
@@ -17,10 +18,10 @@ export function rejected(error: AmqpError): Buffer {
   return encodeValues(composite(Code.rejected, [reason]));
 }
 
-/** The name of a `Delivery`'s method. */
+/** The method of `Delivery` that an outcome calls. */
 export type Action = 'ack' | 'reject' | 'requeue' | 'release';
 
-/** What a consumer's outcome does to a delivery. Undefined for a state that is no outcome. */
+/** Returns undefined for a delivery state that is no outcome, such as `received`. */
 export function actionOf(state: Value | undefined): Action | undefined {
   if (state?.type !== 'described' || state.value.type !== 'list') return undefined;
   switch (codeOf(state.descriptor)) {
@@ -39,7 +40,7 @@ export function actionOf(state: Value | undefined): Action | undefined {
   }
 }
 
-/** An outcome as the broker repeats it to a consumer that settles second. */
+/** Encodes a consumer's outcome for the broker to repeat, which a consumer that settles second waits for. */
 export function echoOf(state: Value | undefined): Buffer {
   return state?.type === 'described' ? withoutFields(codeOf(state.descriptor)) : RELEASED;
 }

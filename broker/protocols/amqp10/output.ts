@@ -1,4 +1,4 @@
-/** A connection's outgoing frames, written to the socket once for each turn of the event loop. */
+/** Encodes a 1.0 connection's outgoing frames, and writes them to the socket once in each turn of the event loop. */
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../../../runtime/index.ts';
 import { Code } from '../../codec/amqp10/index.ts';
@@ -7,7 +7,7 @@ import { HEADER_BYTES } from './frame-reader.ts';
 
 /** Deliveries wait while this much is unwritten. */
 const FULL_BYTES = 256 * 1024;
-/** Only answers can take it this far past full: then the client's frames wait too. */
+/** Only answers to the client can make the output grow this far. The client's frames then aren't read either. */
 const OVERFLOW_BYTES = 4 * FULL_BYTES;
 /** A longer piece goes to the socket as it is, without a copy. */
 const MAX_COPIED_BYTES = 4096;
@@ -21,7 +21,7 @@ const FALSE = 0x42;
 const SHORT_BINARY = 0xa0;
 const LIST8 = 0xc0;
 const LIST32 = 0xd0;
-/** A descriptor, and a list's code, size and count. */
+/** The size of a performative's start: its descriptor, and a short list's format code, size and count. */
 const PERFORMATIVE_BYTES = 6;
 const TRANSFER_FIELD_BYTES = 2 * UINT_BYTES + 6 + 3;
 export const TRANSFER_OVERHEAD_BYTES = HEADER_BYTES + PERFORMATIVE_BYTES + TRANSFER_FIELD_BYTES;
@@ -51,7 +51,7 @@ export interface Disposition {
   readonly first: number;
   last: number;
   readonly settled: boolean;
-  /** Encoded, and short. */
+  /** The encoded outcome. */
   readonly state: Buffer;
 }
 
@@ -66,7 +66,7 @@ export class Output {
   constructor(
     private readonly socket: Duplex,
     private readonly clock: Clock,
-    /** Called after a write, if it was found full or overflowing since the last call. */
+    /** Called after a write, if a caller has seen `full` or `overflowing` true since the last call. */
     private readonly onRoom: () => void,
   ) {}
 
@@ -95,7 +95,7 @@ export class Output {
     this.schedule();
   }
 
-  /** The frame up to its payload, which must follow through `raw`. The delivery's id is also its tag. */
+  /** Writes a transfer frame up to its payload, which must follow through `raw`. The delivery's id is also its tag. */
   transfer(channel: number, { handle, id, settled }: Transfer, payloadBytes: number, more: boolean): void {
     const out = this.start(channel, Code.transfer, 6, TRANSFER_FIELD_BYTES, payloadBytes);
     out.u8(UINT).u32(handle).u8(UINT).u32(id).u8(SHORT_BINARY).u8(4).u32(id).u8(UINT_ZERO);

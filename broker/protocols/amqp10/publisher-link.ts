@@ -1,4 +1,4 @@
-/** A link on which the client sends: joins its frames into messages, and gives credit as they are stored. */
+/** A link on which the client sends. It publishes the messages in its frames, and grants credit as they are stored. */
 import { Code, Sections } from '../../codec/amqp10/index.ts';
 import type { Alarm, PublishResult, StagedBody } from '../../core/index.ts';
 import type { Receipt } from '../../federation/index.ts';
@@ -15,11 +15,11 @@ const TransferField = { id: 1, format: 3, settled: 4, more: 5, state: 7, aborted
 const MIN_GRANT = PUBLISHER_WINDOW / 4;
 const NOT_STORED = rejected(new AmqpError('amqp:resource-limit-exceeded', 'a queue refused the message'));
 
-/** Where a link's messages go. `publish` is as the core's, and refuses a message by throwing. */
+/** Where a link's messages go. `publish` answers as the core's does, and refuses a message by throwing. */
 export interface Target {
-  /** Whether it is one queue, so that a message is unroutable only once that is deleted. */
+  /** Whether the target is a single queue, in which case an unroutable message means that the queue was deleted. */
   readonly isQueue: boolean;
-  /** For a target that stores nothing, and that may be needed to end the alarm. */
+  /** True of `/management`, which stores nothing and may be needed to end an alarm. */
   readonly ignoresAlarm?: boolean;
   publish(message: Sections, receipt: Receipt): PublishResult;
 }
@@ -77,7 +77,7 @@ export class PublisherLink implements Link {
   }
 
   flow(frame: Frame): void {
-    // A sender may give up credit by counting ahead.
+    // A sender may give up credit by advancing its delivery count.
     const skipped = ((frame.uint(FlowField.deliveryCount) ?? this.deliveryCount) - this.deliveryCount) | 0;
     if (skipped > 0 && this.partial === undefined) {
       this.deliveryCount = (this.deliveryCount + skipped) >>> 0;
@@ -187,7 +187,7 @@ export class PublisherLink implements Link {
     this.host.connection.hold(retried.catch((error: unknown) => this.refuse(incoming, error)));
   }
 
-  /** A promise means that nothing was published. */
+  /** Makes one attempt. A promise means that nothing was published, and that it must be tried again. */
   private publish(incoming: Incoming, payload: Buffer): Promise<void> | undefined {
     let result: PublishResult;
     try {
@@ -219,6 +219,7 @@ export class PublisherLink implements Link {
     return undefined;
   }
 
+  /** Takes the link's credit back when an alarm starts, and grants it again when the alarm ends. */
   private onAlarmChange(): void {
     if (this.alarm?.reason === undefined) return this.grantSoon();
     if (this.credit === 0) return;
@@ -232,7 +233,7 @@ export class PublisherLink implements Link {
     return stopped ? 0 : PUBLISHER_WINDOW - this.unfinished - this.credit;
   }
 
-  /** Not at once: a receipt may come from inside a publish that then says `congested`. */
+  /** Grants credit at the end of the turn, since a receipt may come from inside a publish that returns `congested`. */
   private grantSoon(): void {
     if (this.grantDue || this.grantable < MIN_GRANT) return;
     this.grantDue = true;

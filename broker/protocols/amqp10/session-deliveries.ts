@@ -1,4 +1,7 @@
-/** A session's deliveries to its client: cut into frames, paced by the window and the socket, and kept until settled. */
+/**
+ * Sends a 1.0 session's deliveries. It cuts them into frames, paces those by the client's window and by the socket, and
+ * keeps each delivery until the client settles it.
+ */
 import { Deque } from '../../../runtime/index.ts';
 import { type AckDeadlines, UnackedBudget } from '../../core/index.ts';
 import type { Delivery } from '../../federation/index.ts';
@@ -11,14 +14,14 @@ export interface Sender {
   readonly handle: number;
   readonly queue: string;
   readonly presettled: boolean;
-  /** For a delivery that the client settles without an outcome. */
+  /** What happens to a delivery that the client settles without an outcome. */
   readonly defaultAction: Action;
-  /** The deliveries has room again, or has caught up. */
+  /** Called when there is room for deliveries again, or when all of them have been written. */
   wake(): void;
 }
 
 class Outgoing {
-  /** Set when its first frame goes: ids must have no gaps, and a delivery may be dropped before that. */
+  /** The id is set when the first frame is sent: ids must have no gaps, and a delivery may be dropped before that. */
   id = -1;
   readonly handle: number;
   readonly settled: boolean;
@@ -57,7 +60,7 @@ export class SessionDeliveries {
     private readonly output: Output,
     private readonly channel: number,
     private readonly maxFrameBytes: number,
-    /** How many more frames the client takes. */
+    /** How many more transfer frames the client's session accepts. */
     private window: number,
     private readonly firstId = 0,
   ) {
@@ -65,7 +68,7 @@ export class SessionDeliveries {
     this.nextDeliveryId = firstId;
   }
 
-  /** How many deliveries it takes now, at most `wanted`. If that is fewer, the senders are woken later. */
+  /** How many deliveries can be sent now, at most `wanted`. If that is fewer, the senders are woken later. */
   room(wanted: number): number {
     const blocked = this.waiting.length > 0 || this.output.full;
     const { size } = this.unsettled;
@@ -97,7 +100,7 @@ export class SessionDeliveries {
     for (const outgoing of this.waiting) if (outgoing.id < 0 && !outgoing.settled) yield outgoing;
   }
 
-  /** From a flow frame. Without an id, the client hasn't seen our `begin` yet. `useRoom` must follow. */
+  /** Applies a flow frame's window. The id is absent until the client has seen `begin`. Call `useRoom` afterwards. */
   setWindow(nextIncomingId: number | undefined, incomingWindow: number): void {
     if (this.isShut) return;
     const inFlight = (this.nextTransferId - (nextIncomingId ?? this.firstId)) >>> 0;
@@ -112,20 +115,20 @@ export class SessionDeliveries {
     }
     if (!this.wanted) return;
     this.wanted = false;
-    // The first goes last, so that a busy link can't take all the room each time.
+    // The first sender moves to the back, so that a busy link can't take all the room each time.
     const senders = [...this.senders];
     const [first] = senders;
     if (first !== undefined && this.senders.delete(first)) this.senders.add(first);
     for (const sender of senders) sender.wake();
   }
 
-  /** Ids wrap, and a range may be far longer than what is unsettled: the shorter of the two is walked. */
+  /** Settles a range of ids, which may wrap. The range may be huge, so the shorter of it and `unsettled` is walked. */
   settle(first: number, last: number, action: Action | undefined): void {
     const span = (last - first) >>> 0;
     if (span < this.unsettled.size) {
       for (let step = 0; step <= span; step++) this.settleOne((first + step) >>> 0, action);
     } else {
-      // A snapshot, since settling may bring new deliveries at once.
+      // The ids are copied first, since settling one delivery may bring new ones at once.
       for (const id of Array.from(this.unsettled.keys())) {
         if ((id - first) >>> 0 <= span) this.settleOne(id, action);
       }
@@ -133,7 +136,7 @@ export class SessionDeliveries {
     if (this.wanted) this.useRoom();
   }
 
-  /** Nothing more is written. */
+  /** Stops all writing, because the session or its socket has ended. */
   shut(): void {
     this.isShut = true;
     this.window = 0;

@@ -7,15 +7,15 @@ export interface SessionHost {
   readonly runtime: Runtime;
   readonly client: Client;
   readonly account: StagingAccount;
-  /** For queues that have none of their own. */
+  /** The consumer timeout of queues that set none of their own. */
   readonly consumerTimeoutMs: number | undefined;
   readonly output: Output;
   readonly alarm: Alarm | undefined;
   readonly maxFrameBytes: number;
   /** Leaves the client's later frames unread until the work is done, so that they take effect in order. */
   hold(work: Promise<void>): void;
-  /** Counts bytes of messages that are partly received. Throws past the limit. */
+  /** Adds to the bytes of partly received messages. Throws if they pass their limit. */
   countPartial(bytes: number): void;
-  /** Counts bytes that are published and not yet stored. Reading stops past the limit. */
+  /** Adds to the bytes that are published but not yet stored. Reading stops while they are over their limit. */
   countUnstored(bytes: number): void;
 }

@@ -1,4 +1,7 @@
-/** A session: its links by handle, its windows, and outcomes in both directions. It uses the client's numbers. */
+/**
+ * One 1.0 session. It attaches and detaches links, keeps the transfer windows, and carries outcomes in both directions.
+ * The broker's side uses the same channel number and link handles as the client's.
+ */
 import { Code } from '../../codec/amqp10/index.ts';
 import { AckDeadlines } from '../../core/index.ts';
 import { MANAGEMENT_ADDRESS } from './address.ts';
@@ -19,7 +22,7 @@ import * as control from './rhea/index.ts';
 const BeginField = { remoteChannel: 0, nextOutgoingId: 1, incomingWindow: 2 } as const;
 const DetachField = { handle: 0, closed: 1 } as const;
 const DispositionField = { fromReceiver: 0, first: 1, last: 2, settled: 3, state: 4 } as const;
-/** Frames are handled as they are read, so the socket holds a publisher back and this window needn't. */
+/** The window can be wide: frames are handled as they are read, so it is the socket that holds a publisher back. */
 const INCOMING_WINDOW = 65_535;
 const OUTGOING_WINDOW = 2 ** 31 - 1;
 
@@ -31,7 +34,7 @@ interface Attached {
 export class Amqp10Session implements LinkHost {
   readonly deliveries: SessionDeliveries;
   private readonly channel: number;
-  /** `detached`: by the broker. The handle stays taken until the client's own detach. */
+  /** The links by handle. One that the broker has `detached` keeps its handle taken until the client's own detach. */
   private readonly links = new Map<number, Attached | 'detached'>();
   private readonly management: ManagementPairs;
   private nextIncomingId: number;
@@ -70,7 +73,7 @@ export class Amqp10Session implements LinkHost {
   }
 
   handle(frame: Frame): void {
-    // After the broker's end, the client's frames mean nothing until its own.
+    // Once the broker has ended the session, the client's frames are ignored until its own `end`.
     if (this.ended) return;
     if (frame.code === Code.transfer) this.onTransfer(frame);
     else if (frame.code === Code.disposition) this.onDisposition(frame);
@@ -80,11 +83,11 @@ export class Amqp10Session implements LinkHost {
     else this.end(undefined);
   }
 
-  /** Gives back what its links hold, and sends nothing more. */
+  /** Releases all links, which requeues their deliveries. The session sends nothing afterwards. */
   release(): void {
     this.sendRun();
     this.ended = true;
-    // A requeue mustn't find credit on the next link that is about to go.
+    // Writing stops first, so that a requeued message isn't delivered to another link that is about to be released.
     this.deliveries.shut();
     this.deliveries.deadlines?.stop();
     for (const handle of this.links.keys()) this.releaseLink(handle);
@@ -121,7 +124,7 @@ export class Amqp10Session implements LinkHost {
     };
   }
 
-  /** Ending the link puts all that it holds back in the queue. */
+  /** Detaches a link whose consumer timeout has passed, which requeues all of its deliveries. */
   private timeOut({ handle, queue }: Sender, timeoutMs: number): void {
     const { runtime, client } = this.connection;
     const fields = { vhost: client.vhost, queue, user: client.user.name, timeoutMs };
@@ -223,7 +226,7 @@ export class Amqp10Session implements LinkHost {
     this.links.delete(handle);
   }
 
-  /** Undefined if the link is detached, or if there is none, which ends the session. */
+  /** Returns undefined if the link is detached. A handle without any link ends the session. */
   private linkAt(handle: number): Link | undefined {
     const attached = this.links.get(handle);
     if (attached === undefined)
@@ -235,7 +238,7 @@ export class Amqp10Session implements LinkHost {
     this.sendRun();
     this.releaseLink(handle);
     this.connection.output.raw(control.encodeDetach(this.channel, handle, closed, error));
-    // Its delivery may have been the one that others waited behind.
+    // Other links' deliveries may have been waiting behind one of this link's.
     this.connection.output.beforeFlush(() => this.deliveries.useRoom());
   }
 

@@ -1,4 +1,4 @@
-/** The fields of each kind of frame, so that neither rhea nor a session meets a value of the wrong type. */
+/** Checks the field types of each kind of frame, so that neither rhea nor a session meets a value of the wrong type. */
 import { DecodeError, isText } from '../../../runtime/index.ts';
 import { Code, codeOf, type Value } from '../../codec/amqp10/index.ts';
 
@@ -10,7 +10,7 @@ interface Shape {
   readonly fields: readonly { readonly type: FieldType; readonly required: boolean }[];
 }
 
-/** Types in field order. One that ends in `!` is required. */
+/** The types of each list's fields, in order. A type that ends in `!` marks a required field. */
 const FIELD_TYPES: Partial<Record<keyof typeof Code, string>> = {
   saslInit: 'symbol! binary string',
   saslResponse: 'binary!',

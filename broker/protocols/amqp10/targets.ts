@@ -1,4 +1,4 @@
-/** Turns a 1.0 message into a publish to the core. */
+/** The targets of publishing links. They turn a 1.0 message into the broker's `Message`, and publish it to the core. */
 import { decodeText, view } from '../../../runtime/index.ts';
 import { HeaderField, Property, type Sections, values } from '../../codec/amqp10/index.ts';
 import { fitsShortText } from '../../codec/convert/index.ts';
@@ -10,7 +10,7 @@ import { AmqpError, isKind } from './errors.ts';
 import { MAX_OUTER_BYTES } from './limits.ts';
 import type { Target } from './publisher-link.ts';
 
-/** Makes the queue that a bare name stands for. It may be another connection's private one, which anybody can send to. */
+/** Declares the queue that a bare name stands for. It may exist as another's exclusive queue, which is fine. */
 export async function ensureBareName(client: Client, name: string): Promise<void> {
   try {
     await ensureQueue(client, name);
@@ -19,6 +19,7 @@ export async function ensureBareName(client: Client, name: string): Promise<void
   }
 }
 
+/** The target of a link that was attached to one queue or exchange. */
 export class FixedTarget implements Target {
   constructor(
     private readonly client: Client,
@@ -34,11 +35,11 @@ export class FixedTarget implements Target {
   }
 }
 
-/** A link without a target: each message's `to` says where it goes. */
+/** The target of a link without an address, which routes each message by its `to` property. */
 export class RelayTarget implements Target {
   readonly isQueue = false;
   private last: { readonly to: string; readonly address: Address } | undefined = undefined;
-  /** The receipt of the message that a queue was last made for, so that no message has that done twice. */
+  /** The receipt of the last message for which a queue was declared, so that its retry doesn't declare it again. */
   private madeFor: Receipt | undefined = undefined;
 
   constructor(private readonly client: Client) {}
@@ -81,7 +82,7 @@ function messageOf(sections: Sections, address: Address, client: Client): Messag
   return messageIn(sections, address.exchange, routingKey);
 }
 
-/** A 1.0 message as the broker keeps it. */
+/** Wraps a 1.0 message as the broker stores it, without copying its bytes. Bridges use this too. */
 export function messageIn(sections: Sections, exchange: string, routingKey: string): Message {
   const { bytes, bareStart, header } = sections;
   const priority = header[HeaderField.priority];

@@ -3,7 +3,7 @@ import type { Duplex } from 'node:stream';
 export const AMQP091_HEADER = Buffer.from('AMQP\x00\x00\x09\x01', 'latin1');
 export const AMQP10_HEADER = Buffer.from('AMQP\x00\x01\x00\x00', 'latin1');
 export const AMQP10_SASL_HEADER = Buffer.from('AMQP\x03\x01\x00\x00', 'latin1');
-/** What clients of 0-9 send, among them some that go on to speak 0-9-1. */
+/** The header of AMQP 0-9. Some clients send it and then go on to speak 0-9-1. */
 const AMQP09_HEADER = Buffer.from('AMQP\x01\x01\x00\x09', 'latin1');
 const HEADER_BYTES = 8;
 
@@ -17,8 +17,8 @@ const HEADERS: readonly (readonly [Buffer, Protocol])[] = [
 ];
 
 /**
- * Calls back as soon as the first bytes tell the protocol, with the socket paused. A 1.0 header is left to be
- * read again, as that protocol's own negotiation starts with it.
+ * Detects the protocol from a new socket's first bytes, and calls `found` with the socket paused. A 0-9-1 header is
+ * consumed. A 1.0 header is put back, because that protocol's own negotiation starts with it.
  */
 export function sniff(socket: Duplex, found: (protocol: Protocol) => void): void {
   let seen: Buffer = Buffer.alloc(0);

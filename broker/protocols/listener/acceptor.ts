@@ -15,13 +15,13 @@ import {
 import { closeStalledReaders } from './stalled-readers.ts';
 
 export interface AcceptorOptions extends Omit<ServeOptions, 'caller'> {
-  /** Of both protocols together, counting those that haven't logged in yet. */
+  /** The limit on connections of both protocols together, counting those that haven't logged in yet. */
   readonly maxConnections: number;
   /** How many sockets over the limit may wait to be told so. Further ones are just closed. */
   readonly maxRefusals: number;
 }
 
-/** What follows from the way that a client came in. */
+/** What is known of a client from the port and address at which it arrived. */
 export interface Arrival extends Pick<Amqp10Options, 'caller' | 'failoverServers'> {
   /** The socket under a WebSocket. */
   readonly carrier?: Socket;
@@ -31,25 +31,28 @@ export interface OpenConnection extends ConnectionState {
   readonly protocol: Protocol;
   readonly socket: Socket;
   readonly overWebSocket: boolean;
-  /** On the broker's clock. */
+  /** When the client sent its protocol header, on the broker's monotonic clock. */
   readonly sinceMs: number;
   close(reason: string): void;
 }
 
 /** How long a new socket may take to send its protocol header. */
 const HEADER_MS = 10_000;
-/** How long a socket that is being turned away, or closed at shutdown, has to close its own end. */
+/** How long a shutdown waits for clients to close their sockets. */
 const SHUTDOWN_MS = 3000;
 const REFUSAL_LOG_MS = 10_000;
 
 type Admitted = Pick<OpenConnection, 'protocol' | 'socket' | 'overWebSocket' | 'sinceMs'>;
 
-/** Takes connected sockets, plain or TLS, and the streams of WebSockets, and hands each to the adapter for its protocol. */
+/**
+ * Takes new client streams, whether plain, TLS or WebSocket, and hands each to the adapter for its protocol. It
+ * enforces the connection limit, lists the open connections, and closes them all at shutdown.
+ */
 export class Acceptor {
-  /** No adapter yet while the header is awaited. */
+  /** Each stream's connection, which is undefined until its protocol header has arrived. */
   private readonly clients = new Map<Duplex, ClientConnection | undefined>();
   private readonly admitted = new WeakMap<Duplex, Admitted>();
-  /** Those with a place that weren't known to have logged in when last looked at. */
+  /** The streams within the limit that may not have logged in yet. Any that have are removed when a slot is sought. */
   private readonly unauthenticated: PendingConnections<Duplex>;
   private onEmpty: (() => void) | undefined = undefined;
   private closing: Promise<void> | undefined = undefined;
@@ -65,7 +68,7 @@ export class Acceptor {
 
   accept(socket: Duplex, arrival: Arrival): void {
     const { runtime, maxConnections, maxRefusals } = this.options;
-    // A reset is followed by 'close', and that is all that matters here.
+    // A socket's error is always followed by 'close', which does the cleaning up.
     socket.on('error', () => {});
     const excess = this.clients.size - maxConnections;
     const hasSlot = excess < 0 || this.dropUnauthenticated();
@@ -137,7 +140,7 @@ export class Acceptor {
     if (!socket.destroyed) this.clients.set(socket, serveAmqp10(socket, options));
   }
 
-  /** Makes a place, so that sockets which never log in can't keep clients out. */
+  /** Frees a slot by closing the oldest socket that hasn't logged in, so that such sockets can't keep clients out. */
   private dropUnauthenticated(): boolean {
     for (let socket = this.unauthenticated.takeOldest(); socket; socket = this.unauthenticated.takeOldest()) {
       if (this.clients.get(socket)?.state() !== undefined) continue;
@@ -160,7 +163,7 @@ export class Acceptor {
   }
 }
 
-/** Lets a client go through its handshake as far as the point where its protocol can tell it why it is refused. */
+/** Wraps the core for a client over the limit. It may log in, since only then can it be told why it is refused. */
 function refusing(core: Core, limit: number): Core {
   return {
     login: (name, password, caller) => core.login(name, password, caller),

@@ -4,18 +4,18 @@ import { createServer, type Server, type TLSSocket } from 'node:tls';
 import { PendingConnections, messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
 import { type CertificateFiles, type Credentials, readCredentials, readIdentity } from './pem.ts';
 
-/** Polled, because watching a file misses one that is renamed over it, and a link that is pointed elsewhere. */
+/** The files are polled, because a file watcher misses a rename over a file, and a symbolic link that is changed. */
 const POLL_MS = 2000;
-/** From the connect. Node's own limit counts only silence. */
+/** How long a TLS handshake may take in all. Node's own limit counts only silence. */
 const HANDSHAKE_MS = 10_000;
 const WARNING_INTERVAL_MS = 10_000;
 
-/** The same for a socket and for the TLS socket on top of it. */
+/** Identifies a connection by its two ends, which are the same for a socket and for the TLS socket on top of it. */
 function endsOf({ remoteAddress, remotePort, localAddress, localPort }: Socket): string {
   return `${remoteAddress} ${remotePort} ${localAddress} ${localPort}`;
 }
 
-/** Differs once any of the files has changed. */
+/** Returns a text that changes whenever any of the files does. */
 async function stampOf(files: CertificateFiles): Promise<string> {
   const paths = 'issued' in files ? [] : [files.cert, files.key];
   if (files.ca !== undefined) paths.push(files.ca);
@@ -23,7 +23,10 @@ async function stampOf(files: CertificateFiles): Promise<string> {
   return stats.map((each) => `${each?.ino} ${each?.size} ${each?.mtimeMs} ${each?.ctimeMs}`).join();
 }
 
-/** The broker's side of TLS on all its ports. New files are used for new connections, and leave open ones alone. */
+/**
+ * The broker's side of TLS on all its ports. It runs handshakes, within limits on their number and time, and reloads
+ * the certificate when its files change. New connections get the new certificate, and open ones are left alone.
+ */
 export class Certificates {
   private readonly servers: Server[] = [];
   private readonly handshakes = new Map<string, { readonly socket: Socket; readonly deadline: Timer }>();
@@ -55,17 +58,17 @@ export class Certificates {
     { asksForCertificate }: { readonly asksForCertificate: boolean },
     accept: (socket: TLSSocket, certifiedName: string | undefined) => void,
   ): (socket: Socket) => void {
-    // A client without a good certificate may still have a password.
+    // A client without a valid certificate isn't rejected, since it may still log in with a password.
     const requestCert = asksForCertificate && this.files.ca !== undefined;
     const options = { ...this.credentials.context, requestCert, rejectUnauthorized: false };
     const server = createServer(options, (socket) => {
       if (!this.endHandshake(endsOf(socket))) return void socket.destroy();
-      // It could change the certificate behind the login, and costs the broker more than the client.
+      // Renegotiation could change the certificate after the login, and costs the broker more than the client.
       socket.disableRenegotiation();
       accept(socket, this.certifiedName(socket));
     });
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
-      // Health checks connect and hang up.
+      // A reset isn't logged, because health checks connect and hang up.
       if (error.code !== 'ECONNRESET')
         this.logProblem(socket, error.code ?? error.message, 'a TLS handshake failed');
       socket.destroy();
@@ -74,7 +77,7 @@ export class Certificates {
     return (socket) => this.beginHandshake(server, socket);
   }
 
-  /** Never rejects: bad files leave the old certificate in use. */
+  /** Reads the files again. It never rejects: if they are bad, the old certificate stays in use. */
   reload(): Promise<void> {
     this.reading = this.reading.then(async () => {
       try {
@@ -88,7 +91,7 @@ export class Certificates {
     return this.reading;
   }
 
-  /** Takes up a newly issued certificate, also while the file of clients' authorities is bad. */
+  /** Starts using a newly issued certificate. The `tls-ca` file isn't read again, so a bad one can't prevent this. */
   renew(): void {
     this.reading = this.reading.then(async () => {
       const { context, certificate } = await readIdentity(this.files);
@@ -142,7 +145,7 @@ export class Certificates {
   private certifiedName(socket: TLSSocket): string | undefined {
     const { subject, raw } = socket.getPeerCertificate() ?? {};
     if (raw === undefined) return undefined;
-    // Several common names come as a list.
+    // Node gives an array if the certificate has several common names.
     const name: unknown = subject?.CN;
     if (socket.authorized && typeof name === 'string') return name;
     const reason = socket.authorized ? 'it must have one common name' : String(socket.authorizationError);

@@ -1,6 +1,6 @@
 /**
- * The other brokers, as a 1.0 client can dial them in the way that it came. Some clients replace their own list with
- * this one, so where it would be wrong there is none.
+ * Builds the `failover-server-list` for a 1.0 client: the other brokers, at addresses that it can dial as it dialled
+ * this one. Some clients replace their own list with it, so it is left empty wherever it might be wrong.
  */
 import { isIP } from 'node:net';
 import { isLoopback } from '../../../runtime/index.ts';
@@ -8,9 +8,10 @@ import type { Member, Mesh } from '../../../topology/index.ts';
 import type { FailoverServer } from '../amqp10/index.ts';
 import { unmapped } from './caller.ts';
 
-/** They fit the smallest frames that common clients ask for. */
+/** A list of this length fits the smallest frames that common clients ask for. */
 const MAX_SERVERS = 16;
 
+/** How a client reached this broker. */
 interface Approach {
   /** Whether the client is on this machine. */
   readonly local: boolean;
@@ -27,14 +28,14 @@ function split(address: string): FailoverServer {
   return { host: address.slice(0, colon).replace(/[[\]]/g, ''), port: Number(address.slice(colon + 1)) };
 }
 
-/** Such a client, behind a tunnel or a container's published port, has addresses of its own for the brokers. */
+/** Whether the client came by a tunnel or a container's published port, and so has its own addresses for brokers. */
 function isForwarded({ local, arrivedAt, hostname = '' }: Approach): boolean {
   const dialled = unmapped(hostname.replace(/^\[(.*)\](:\d+)?$|^([^:]*):\d+$/, '$1$3'));
   if (isLoopback(dialled)) return !local;
   return isIP(dialled) !== 0 && dialled !== arrivedAt;
 }
 
-/** Nearest first, then those that are leaving, then those that are down: they may be back when they are needed. */
+/** Sorts brokers: the nearest first, then those that are draining, then those that are down, which may come back. */
 function byPreference(mesh: Mesh, members: readonly Member[]): Member[] {
   const ms = ({ id }: Member): number => mesh.distance(id)?.ms ?? 0;
   const rank = ({ id, draining }: Member): number => (mesh.reachable(id) ? Number(draining) : 2);
@@ -46,7 +47,7 @@ export function failoverServers(mesh: Mesh, approach: Approach): FailoverServer[
   const members = mesh.members();
   // A client that trusts one broker's certificate is known to trust another's only if one authority signed both.
   if (approach.secure && members.some(({ secureAddress }) => secureAddress === undefined)) return [];
-  // Only then is it known that another broker's loopback is this machine's.
+  // Another broker's loopback address is known to be this machine's only if the whole federation is on loopback.
   const oneMachine = members.every(({ addresses }) =>
     addresses.every((each) => isLoopback(split(each).host)),
   );
@@ -56,6 +57,6 @@ export function failoverServers(mesh: Mesh, approach: Approach): FailoverServer[
   );
   if (approach.local && oneMachine) return servers.slice(0, MAX_SERVERS);
   const outside = servers.filter(({ host }) => !isLoopback(host));
-  // A local client may know better than we do which of the loopback ones are here.
+  // If some brokers have loopback addresses, a local client's own list may be better than one without them.
   return approach.local && outside.length < servers.length ? [] : outside.slice(0, MAX_SERVERS);
 }

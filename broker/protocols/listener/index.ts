@@ -1,6 +1,6 @@
 /**
- * The ways in for clients: a plain port, a TLS port, and WebSockets that the HTTP server hands over. A stream's
- * first bytes say which of the two protocols it speaks. TLS and WebSocket are loaded on first use.
+ * Accepts clients on a plain port, on a TLS port, and over WebSockets that the HTTP server hands over. A stream's first
+ * bytes say which of the two protocols it speaks. The code for TLS and for WebSocket is loaded on first use.
  */
 import type { Runtime } from '../../../runtime/index.ts';
 import type { Certificates } from './certificates.ts';
@@ -11,7 +11,7 @@ export { type ClientListener, listenForClients, type ListenOptions } from './lis
 export type { OpenConnection } from './acceptor.ts';
 export type { Certificates };
 
-/** Rejects with a `SetupError` that names the file at fault. */
+/** Loads the broker's TLS files, and watches them for changes. Rejects with a `SetupError` that names a bad file. */
 export async function loadCertificates(
   files: CertificateFiles,
   runtime: Runtime,

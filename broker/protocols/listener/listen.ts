@@ -13,14 +13,14 @@ interface OpenPort {
 }
 
 interface Port {
-  /** Opens it, and hands over each connection that comes. */
+  /** Opens the port, and calls `accept` with each new socket. */
   listen(accept: (socket: Socket) => void): Promise<OpenPort>;
 }
 
 export interface ListenOptions extends AcceptorOptions, Port {
   /** A second port, for TLS. */
   readonly tls?: (Port & { readonly certificates: Certificates }) | undefined;
-  /** Whose members AMQP 1.0 clients are told to fail over to. */
+  /** The federation, whose other members AMQP 1.0 clients are told to fail over to. */
   readonly mesh?: Mesh;
 }
 
@@ -28,12 +28,13 @@ export interface ClientListener {
   readonly port: number;
   /** Takes over an HTTP request to upgrade. `head` is what came after the request. */
   acceptWebSocket(request: IncomingMessage, head: Buffer, caller: Caller): Promise<void>;
-  /** Those that have logged in and aren't closing. */
+  /** Lists the connections that have logged in and aren't closing. */
   connections(): OpenConnection[];
   /** Stops listening, tells each client that the broker is shutting down, and waits a bounded time for them. */
   close(): Promise<void>;
 }
 
+/** Opens the broker's AMQP ports, and feeds their sockets to one `Acceptor`. It is called once, at the start. */
 export async function listenForClients(options: ListenOptions): Promise<ClientListener> {
   const { tls, mesh } = options;
   const acceptor = new Acceptor(options);

@@ -1,4 +1,4 @@
-/** Reads and checks the files of TLS, so that a bad one is named before any client meets it. */
+/** Reads and checks the PEM files for TLS, so that a bad file is reported before any client meets it. */
 import { createPrivateKey, type KeyObject, X509Certificate } from 'node:crypto';
 import { readFile, stat } from 'node:fs/promises';
 import { createSecureContext, type SecureContextOptions } from 'node:tls';
@@ -28,7 +28,7 @@ export interface Credentials {
 type Chain = [X509Certificate, ...X509Certificate[]];
 
 const LARGEST_FILE_BYTES = 1024 * 1024;
-/** It takes in a block that is cut off, as in a file that is being written, so that this is found to be bad. */
+/** This also matches a block that is cut off, as in a half-written file, so that it is reported and not skipped. */
 const CERTIFICATE_BLOCK = /-----BEGIN CERTIFICATE-----[^-]*(?:-----END CERTIFICATE-----)?/g;
 const REMEDIES: Readonly<Record<string, string>> = {
   ENOENT: 'is missing: check the path',

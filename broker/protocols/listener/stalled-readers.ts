@@ -13,8 +13,8 @@ interface Handle {
 }
 
 /**
- * Changes whenever the client has read something. The stream counts a write as unsent until all of it has gone, which
- * for a large message on a slow link takes minutes, so the handle is asked too, as Node's own socket timeout does.
+ * Returns a text that changes whenever the client has read something. A stream counts a write as unsent until all of it
+ * has gone, which can take minutes on a slow link, so the socket's handle is asked too, as Node's own timeout does.
  */
 function progressOf(socket: Socket): string {
   const handle = (socket as { _handle?: Handle | null })._handle;
@@ -22,8 +22,8 @@ function progressOf(socket: Socket): string {
 }
 
 /**
- * What has been given to a socket stays in memory until its client reads it, so a few clients that never read could
- * keep a memory alarm on. This closes those that read nothing through `STALL_MS` of one. Returns the way to stop.
+ * Closes the connections that read nothing for `STALL_MS` of a memory alarm. Output stays in memory until its client
+ * reads it, so a few such clients could keep the alarm on for ever. Returns a function that stops the watching.
  */
 export function closeStalledReaders(
   { clock, log }: Runtime,

@@ -1,12 +1,12 @@
-/** AMQP 1.0's WebSocket binding: binary messages carry the bytes that a socket would, cut anywhere. */
+/** AMQP 1.0's WebSocket binding. Binary messages carry the bytes that a socket would, and may be cut at any point. */
 import type { IncomingMessage } from 'node:http';
 import { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 
 const SUBPROTOCOL = 'amqp';
-/** Eight of the largest AMQP frames. */
+/** A received WebSocket message may be as long as eight of the largest AMQP frames. */
 const MAX_MESSAGE_BYTES = 1024 * 1024;
-/** Clients have limits of their own, often 64 KiB. */
+/** Sent messages are kept short, because clients have limits of their own, often 64 KiB. */
 const SENT_MESSAGE_BYTES = 60 * 1024;
 const HEADER_BYTES = 8;
 const CloseCode = { normal: 1000, unsupportedData: 1003 } as const;
@@ -24,14 +24,14 @@ const server = new WebSocketServer({
   },
 });
 
-/** A protocol header goes in a message of its own. */
+/** Cuts output into WebSocket messages. A protocol header goes in a message of its own. */
 function* messagesOf(bytes: Buffer): Generator<Buffer> {
   let at = bytes.toString('latin1', 0, 4) === 'AMQP' ? HEADER_BYTES : 0;
   if (at > 0) yield bytes.subarray(0, at);
   for (; at < bytes.length; at += SENT_MESSAGE_BYTES) yield bytes.subarray(at, at + SENT_MESSAGE_BYTES);
 }
 
-/** A write is done when the socket has taken it, and the socket is read only while the stream is. */
+/** A WebSocket as a byte stream for the 1.0 adapter. It passes back-pressure on in both directions. */
 class WebSocketStream extends Duplex {
   private ponging = false;
 
@@ -55,7 +55,7 @@ class WebSocketStream extends Duplex {
     const messages = [...messagesOf(Buffer.concat(chunks.map(({ chunk }) => chunk)))];
     const last = messages.pop();
     for (const message of messages) this.socket.send(message);
-    // A failed write is followed by 'close'.
+    // The error of a failed send is ignored, since 'close' follows it.
     if (last === undefined) done();
     else this.socket.send(last, () => done());
   }
@@ -70,7 +70,7 @@ class WebSocketStream extends Duplex {
     done(error);
   }
 
-  /** One at a time, or a client that pings and doesn't read would pile them up. */
+  /** Answers a ping unless a pong is still unsent, or a client that pings and doesn't read would pile them up. */
   private pong(data: Buffer): void {
     if (this.ponging) return;
     this.ponging = true;
@@ -80,7 +80,7 @@ class WebSocketStream extends Duplex {
   }
 }
 
-/** Answers the request, and calls `accept` unless it was a bad one. */
+/** Answers an HTTP request to upgrade, and calls `accept` with the new stream unless the request was a bad one. */
 export function upgrade(request: IncomingMessage, head: Buffer, accept: (stream: Duplex) => void): void {
   server.handleUpgrade(request, request.socket, head, (socket) => accept(new WebSocketStream(socket)));
 }

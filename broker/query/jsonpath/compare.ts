@@ -1,4 +1,4 @@
-/** The comparisons of RFC 9535, section 2.3.5.2.2. Undefined is the RFC's Nothing. */
+/** JSONPath's comparisons (RFC 9535, section 2.3.5.2.2), and access to members. Undefined is the RFC's Nothing. */
 import type { WorkBudget } from '../limits.ts';
 import type { Json } from './document.ts';
 
@@ -6,7 +6,7 @@ type Value = Json | undefined;
 type Comparison = (a: Value, b: Value, budget: WorkBudget) => boolean;
 
 const STEPS_PER_MEMBER = 4;
-/** V8 sorts the names of a large object each time that they are listed, so that is done once. */
+/** V8 sorts the names of a large object each time that they are listed, so the list is cached above this size. */
 const LARGE = 16;
 const largeNames = new WeakMap<object, string[]>();
 
@@ -44,7 +44,7 @@ function equal(a: Value, b: Value, budget: WorkBudget): boolean {
   return namesOf(a).every((name) => equal(a[name], memberOf(b, name), budget));
 }
 
-/** Strings go by their code points, which isn't the order of their UTF-16 halves. */
+/** Strings are ordered by code points, which differs from JavaScript's order by UTF-16 units. */
 function less(a: Value, b: Value, budget: WorkBudget): boolean {
   if (isNumber(a) && isNumber(b)) return a < b;
   if (typeof a !== 'string' || typeof b !== 'string') return false;

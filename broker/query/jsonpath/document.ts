@@ -1,3 +1,4 @@
+/** Parses a JSON body for JSONPath, within the limits on size, depth and nodes, and keeping long integers exact. */
 import { messageOf, replaceLongIntegers } from '../../../runtime/index.ts';
 import { unicodeText } from '../encoding.ts';
 import { BodyError, checkBodySize, MAX_DEPTH, MAX_NODES, OverLimit } from '../limits.ts';
@@ -7,10 +8,10 @@ export type Json =
   null | boolean | number | bigint | string | readonly Json[] | { readonly [name: string]: Json };
 
 const [QUOTE, BACKSLASH, COMMA] = [0x22, 0x5c, 0x2c];
-/** With this bit set, square brackets are braces. */
+/** Setting this bit turns the code of a square bracket into that of a brace, so one comparison finds both. */
 const [BRACE_BIT, OPEN, CLOSE] = [0x20, 0x7b, 0x7d];
 
-/** Before the text is parsed, which would take the memory. */
+/** Checks the depth and the number of nodes before the text is parsed, since parsing is what takes the memory. */
 function checkShape(text: string): void {
   let [depth, nodes, inString] = [0, 1, false];
   for (let at = 0; at < text.length; at++) {
@@ -27,7 +28,10 @@ function checkShape(text: string): void {
   if (nodes > MAX_NODES) throw new OverLimit(`the body has over ${MAX_NODES} nodes`);
 }
 
-/** `quoted` is the same value with strings in place of its long integers. Node 20's parser doesn't show their digits. */
+/**
+ * Puts exact long integers into a parsed value. `quoted` is the same value, parsed with those integers written as
+ * strings, because Node 20's parser doesn't expose their digits.
+ */
 function withExactIntegers(value: Json, quoted: Json): Json {
   if (typeof value === 'number' && typeof quoted === 'string') return BigInt(quoted);
   if (typeof value !== 'object' || value === null) return value;

@@ -1,4 +1,4 @@
-/** Turns json-p3's syntax tree into code that counts its steps, which the library's own evaluation can't. */
+/** Compiles the library json-p3's syntax tree into functions that count their steps, which its evaluator can't. */
 import { type JSONPathQuery, jsonpath, TokenKind } from 'json-p3';
 import { ExpressionError } from '../expression.ts';
 import type { WorkBudget } from '../limits.ts';
@@ -114,7 +114,7 @@ function patternTest({ name, args, token }: Call): Run<boolean> {
   const [subject, given] = args as [Expression, Expression];
   const [textOf, sourceOf, whole] = [valueOf(subject), valueOf(given), name === 'match'];
   const fixed = given instanceof expressions.StringLiteral && compilePattern(given.value, whole);
-  // The RFC would have it match nothing, which nobody binds on purpose.
+  // By the RFC an invalid pattern matches nothing. Nobody binds that on purpose, so it is refused.
   if (fixed === undefined)
     throw new ExpressionError(
       `expected an I-Regexp (RFC 9485) of at most ${MAX_PATTERN_SIZE} characters with its repeats written out`,

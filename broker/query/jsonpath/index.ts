@@ -1,4 +1,4 @@
-/** JSONPath (RFC 9535) on JSON, within the limits of `../limits.ts`. */
+/** JSONPath (RFC 9535) on JSON bodies. The library json-p3 parses expressions, and this folder evaluates them. */
 import { compile, JSONPathError } from 'json-p3';
 import { checkExpressionLength, ExpressionError, MAX_NESTING } from '../expression.ts';
 import type { WorkBudget } from '../limits.ts';
@@ -8,7 +8,7 @@ import { queryOf } from './evaluate.ts';
 export { parseJson };
 
 interface JsonPath {
-  /** The values that it selects. Throws an `OverBudget`. */
+  /** Returns the values that the path selects. Throws an `OverBudget`. */
   select(root: Json, budget: WorkBudget): readonly Json[];
 }
 
@@ -19,10 +19,10 @@ const STRINGS_AND_FRACTIONS = new RegExp(
   'gs',
 );
 const MAX_PATTERNS = 16;
-/** What the library appends to its messages. */
+/** Matches the excerpt of the expression that the library appends to its error messages. */
 const EXCERPT = / \('.{0,9}':\d+\)$/s;
 
-/** The library's parser would go as deep as the text does, and each pattern takes time to compile. */
+/** Limits nesting, on which the library's parser recurses, and the number of patterns, which are slow to compile. */
 function checkShape(expression: string): void {
   let [depth, patterns] = [0, 0];
   for (const { 0: mark, index } of expression.matchAll(STRINGS_AND_MARKS)) {
@@ -50,7 +50,7 @@ export function compileJsonPath(expression: string): JsonPath {
   checkExpressionLength(expression);
   checkShape(expression);
   try {
-    // The first is only checked. It has the same length, so an error's position is that in the user's text.
+    // `checked` is compiled only for its errors. It has the length of the user's text, so their positions are right.
     const checked = withFractions(expression, (literal) => `1${literal.slice(1)}`);
     if (checked !== expression) queryOf(compile(checked));
     const select = queryOf(compile(withFractions(expression, withoutLeadingZero)));

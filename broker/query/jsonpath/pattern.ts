@@ -3,7 +3,7 @@ import { RE2JS, RE2JSException } from 're2js';
 import { MAX_NESTING } from '../expression.ts';
 import type { WorkBudget } from '../limits.ts';
 
-/** With its repeats written out. */
+/** The longest pattern, measured with its counted repeats written out. */
 export const MAX_PATTERN_SIZE = 2000;
 const COMPILE_STEPS = 200;
 /** A class such as `\p{L}` has hundreds of ranges, which are copied when it is compiled. */
@@ -21,7 +21,7 @@ export interface Pattern {
   test(text: string, budget: WorkBudget): boolean;
 }
 
-/** In RE2's syntax. Undefined if it is no I-Regexp, or too large. */
+/** Translates a pattern to RE2's syntax. Returns undefined if it is no I-Regexp, or is too large. */
 function translate(pattern: string): { readonly source: string; readonly size: number } | undefined {
   const outer: number[] = [];
   let [source, size, at] = ['', 0, 0];
@@ -53,7 +53,7 @@ function translate(pattern: string): { readonly source: string; readonly size: n
   return outer.length === 0 ? { source, size } : undefined;
 }
 
-/** Undefined if it is no I-Regexp, or too large. One that comes from a body is paid for from `budget`. */
+/** Returns undefined if the pattern is no I-Regexp, or is too large. Pass `budget` for one that comes from a body. */
 export function compilePattern(pattern: string, whole: boolean, budget?: WorkBudget): Pattern | undefined {
   budget?.spend(pattern.length);
   const translated = pattern.length > MAX_PATTERN_SIZE ? undefined : translate(pattern);
@@ -65,7 +65,8 @@ export function compilePattern(pattern: string, whole: boolean, budget?: WorkBud
     return {
       test(text, running) {
         running.spend(Math.ceil(((text.length + 8) * (size + 4)) / 4));
-        // A matcher, since the shortcuts keep an automaton for each pattern that grows with what it has read.
+        // RE2JS's shortcuts are avoided: they keep an automaton for each pattern, which grows with the text it has
+        // read.
         const matcher = compiled.matcher(text);
         return whole ? matcher.matches() : matcher.find();
       },

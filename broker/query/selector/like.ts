@@ -1,14 +1,14 @@
 /**
- * LIKE, by the shift-and method: bit N of the state says that the pattern's first N characters can have matched.
- * Each character of the value is looked at once, so no pattern can make it slow.
+ * A selector's LIKE, by the shift-and algorithm: bit N of the state says that the pattern's first N characters can have
+ * matched. Each character of the value is looked at once, so no pattern can make it slow.
  */
 import { SelectorError, type Token } from './tokens.ts';
 
 interface Pattern {
-  /** The places that take any character, and those that take a certain one. */
+  /** Bit masks of the positions in the pattern that match any character and, below, those that match each given one. */
   readonly any: bigint;
   readonly exact: ReadonlyMap<string, bigint>;
-  /** The places that a `%` follows. */
+  /** The mask of the positions that a `%` follows. */
   readonly repeating: bigint;
   readonly last: bigint;
 }

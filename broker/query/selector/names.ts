@@ -1,6 +1,6 @@
 /**
- * What the names in a selector stand for. A message of either protocol is read as a 1.0 consumer would get it,
- * and the JMS names as the AMQP JMS mapping has them.
+ * Looks up the names in a selector. A message of either protocol is read as a 1.0 consumer would get it, and names such
+ * as `JMSPriority` follow the AMQP JMS mapping.
  */
 import { Property, Sections, type Value, values } from '../../codec/amqp10/index.ts';
 import { TYPE_ANNOTATION, toAmqp10, uuidText } from '../../codec/convert/index.ts';
@@ -40,7 +40,7 @@ function idOf(id: Value | undefined, plainPrefix: string): Scalar {
 
 export function namesIn(message: Message): LookUp {
   const { durable, priority, annotations, bare } = toAmqp10(message);
-  // The first piece has all that comes before the body.
+  // The first buffer of the bare message holds all the sections before the body.
   const { properties, applicationProperties } = new Sections(bare[0] as Buffer);
   return (name) => {
     switch (name) {

@@ -1,6 +1,6 @@
-/** SQL's three-valued logic and JMS's rules for types. */
+/** The operators of selectors, which follow SQL's three-valued logic and JMS's rules for types. */
 
-/** A `bigint` is an exact number. Null is a missing value, or unknown. A symbol is one of no type that has literals. */
+/** A `bigint` is an exact number, and null is missing or unknown. A symbol stands for a type that has no literals. */
 export type Scalar = string | bigint | number | boolean | null | symbol;
 export type Operator = (left: Scalar, right: Scalar) => Scalar;
 

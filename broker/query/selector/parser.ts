@@ -1,4 +1,4 @@
-/** Recursive descent, from the loosest operator to the tightest. Each rule returns a function that evaluates it. */
+/** Parses a selector by recursive descent, loosest operator first. Each rule returns a function that evaluates it. */
 import { MAX_NESTING } from '../expression.ts';
 import { likeTest } from './like.ts';
 import {
@@ -26,7 +26,7 @@ const CONSTANTS = new Map([
 
 export type LookUp = (name: string) => Scalar;
 type Evaluate = (lookUp: LookUp) => Scalar;
-/** `any`: only known from the message. */
+/** `any` is the type of a name, which is known only from the message. */
 type Type = 'condition' | 'number' | 'string' | 'any';
 
 interface Expression {
@@ -41,7 +41,7 @@ function evaluatorOf({ type, offset, evaluate }: Expression, wanted: Type): Eval
   return evaluate;
 }
 
-/** A leading zero means octal, as in Java. 2 to the 63rd is let through for the sake of its negative. */
+/** Parses an integer. A leading zero means octal, as in Java. 2^63 is allowed so that -2^63 can be written. */
 function integerOf({ text, offset }: Token): bigint {
   const digits = text.replace(/l$/i, '');
   if (/^0\d*[89]/.test(digits)) throw new SelectorError('a malformed octal number', offset);
@@ -71,7 +71,7 @@ class SelectorParser {
     return this.chain(OR, 'condition', () => this.chain(AND, 'condition', () => this.negation()));
   }
 
-  /** Operands with operators of one precedence between them. A loop, so that length costs no stack. */
+  /** Parses operands that are joined by operators of one precedence. It loops, so that a long chain costs no stack. */
   private chain(operators: ReadonlyMap<string, Operator>, type: Type, operand: () => Expression): Expression {
     const first = operand();
     const rest: [Operator, Evaluate][] = [];
@@ -225,7 +225,7 @@ class SelectorParser {
   }
 }
 
-/** Throws a `SelectorError`. The result never throws. An empty text is true of everything. */
+/** Compiles a selector, or throws a `SelectorError`. The result never throws. An empty text matches everything. */
 export function parseSelector(text: string): Evaluate {
   return new SelectorParser(tokensOf(text)).selector();
 }

@@ -16,7 +16,7 @@ export interface Token {
 const KEYWORDS = /^(?:not|and|or|between|like|in|is|escape|null|true|false)$/i;
 const SPACE = /\s*/y;
 
-/** Tried in order. Each says where it must end, so that `1x` is not two tokens. */
+/** The patterns are tried in order. Those of numbers say what may not follow, so that `1x` isn't two tokens. */
 const PATTERNS: readonly (readonly [Token['kind'], RegExp])[] = [
   ['integer', /(?:0x[\da-f]+|\d+)l?(?![\p{L}\d_$.])/iuy],
   ['float', /(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?[fd]?(?![\p{L}\d_$.])/iuy],
@@ -29,7 +29,7 @@ function matchAt(pattern: RegExp, text: string, offset: number): string | undefi
   return pattern.exec(text)?.[0];
 }
 
-/** Inside, the quote is written twice. */
+/** Reads a string in single quotes or a name in double quotes. A quote inside either is written twice. */
 function quoted(text: string, offset: number, quote: string): [Token, end: number] {
   const kind = quote === "'" ? 'string' : 'name';
   let close = text.indexOf(quote, offset + 1);

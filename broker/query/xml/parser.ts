@@ -7,6 +7,7 @@ type Attributes = ReadonlyMap<string, string>;
 
 const isDeclaration = (name: string): boolean => name === 'xmlns' || name.startsWith('xmlns:');
 
+/** Builds the tree of an XML document in one pass and without recursion, resolving namespaces as it goes. */
 class XmlParser {
   private readonly document = new XmlDocument();
   private open = this.document.root;
@@ -134,7 +135,7 @@ class XmlParser {
     for (const [name, value] of attributes) {
       if (isDeclaration(name)) continue;
       const node = new XmlNode('attribute', element.index, element, this.nameOf(name, false), name, value);
-      // The ranks below are for the element's namespaces.
+      // Attributes sort after their element's namespace nodes, for which the lower ranks are left free.
       node.rank = 2 * MAX_NODES + nodes.push(node);
     }
     return nodes;

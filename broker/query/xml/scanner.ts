@@ -22,7 +22,7 @@ function isCharacter(code: number): boolean {
   return code < 0xd800 || (code >= 0xe000 && code <= 0xfffd) || (code >= 0x10000 && code <= 0x10ffff);
 }
 
-/** Line ends become LF, or with `flat` they and tabs become spaces. `replace` takes a second over a body full of them. */
+/** Turns line ends into LF or, if `flat`, them and tabs into spaces. `replace` could take a second for this. */
 function normalised(text: string, flat: boolean): string {
   const bytes = Buffer.from(text, 'utf16le');
   let length = 0;
@@ -36,7 +36,7 @@ function normalised(text: string, flat: boolean): string {
   return bytes.toString('utf16le', 0, length);
 }
 
-/** The words of an XML text. It only moves forward, so a text takes time in proportion to its length. */
+/** Reads the tokens of an XML text for the parser. It only moves forward, so it takes linear time. */
 export class Scanner {
   readonly text: string;
   at = 0;
@@ -51,7 +51,7 @@ export class Scanner {
     throw new BodyError(`${problem} at character ${at + 1}`);
   }
 
-  /** For what XML allows, and this parser doesn't. */
+  /** Refuses something that XML allows but this parser doesn't. */
   overLimit(problem: string, at = this.at): never {
     throw new OverLimit(`${problem} at character ${at + 1}`);
   }
@@ -66,7 +66,7 @@ export class Scanner {
     if (!this.take(word)) this.fail(`expected "${word}"`);
   }
 
-  /** Returns whether there was any. */
+  /** Skips white space, and returns whether there was any. */
   skipSpace(): boolean {
     const from = this.at;
     for (let code = this.text.charCodeAt(from); code <= SPACE; ) code = this.text.charCodeAt(++this.at);
@@ -108,7 +108,7 @@ export class Scanner {
     return this.resolve(/[\t\n]/.test(raw) ? normalised(raw, true) : raw, from);
   }
 
-  /** What a document type declares is never used, so nothing is expanded or fetched. */
+  /** Skips a DOCTYPE. What it declares is never used, so no entity is expanded or fetched. */
   skipDocumentType(): void {
     let inSubset = false;
     while (this.at < this.text.length) {

@@ -1,4 +1,4 @@
-/** An XML document as XPath sees it. */
+/** The tree of an XML document as XPath sees it. Its nodes lie in one array, where each subtree is a range. */
 
 export const XML_NAMESPACE = 'http://www.w3.org/XML/1998/namespace';
 
@@ -25,7 +25,7 @@ interface SoughtName {
   readonly key: string;
 }
 
-/** As a property's name the key is interned, so looking it up compares addresses and not the characters of a URI. */
+/** Using the key as a property name makes V8 intern it, so look-ups compare addresses and not a URI's characters. */
 export function soughtName(uri: string, local: string): SoughtName {
   return { uri, local, key: Object.keys({ [`${local} ${uri}`]: true })[0] as string };
 }
@@ -44,7 +44,7 @@ export class XmlNode {
 
   constructor(
     readonly kind: NodeKind,
-    /** Its place in `XmlDocument.nodes`. */
+    /** The node's index in `XmlDocument.nodes`. */
     readonly index: number,
     readonly parent: XmlNode | undefined,
     readonly name: Name,
@@ -59,12 +59,12 @@ export class XmlNode {
 
 export class XmlDocument {
   readonly root = new XmlNode('root', 0, undefined, NO_NAME, '', '');
-  /** In document order, without attributes and namespaces. */
+  /** All nodes in document order, except attributes and namespaces. */
   readonly nodes = [this.root];
   private readonly names = new Map<string, Map<string, Name>>();
   private readonly found = new Map<string, Name>();
 
-  /** `NO_NAME` if nothing in the document has that name. */
+  /** Returns the document's object for a name, or `NO_NAME` if nothing in it has that name. */
   find({ uri, local, key }: SoughtName): Name {
     let name = this.found.get(key);
     if (name === undefined) this.found.set(key, (name = this.names.get(uri)?.get(local) ?? NO_NAME));

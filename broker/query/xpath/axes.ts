@@ -1,9 +1,11 @@
+/** XPath's thirteen axes, and faster forms of `child` and `descendant` for a step that names an element. */
 import { type Name, XML_NAMESPACE, XmlNode } from '../xml/index.ts';
 import type { Nodes, Scope } from './values.ts';
 
-/** The nodes along an axis, the nearest first. It pays for each that it looks at. */
+/** Returns the nodes along an axis, the nearest first, and charges the budget for each that it looks at. */
 export type Axis = (node: XmlNode, scope: Scope) => XmlNode[];
 
+/** Whether a node is an attribute or a namespace, which has a parent but neither siblings nor descendants. */
 const isAttached = (node: XmlNode): boolean => node.rank > 0;
 
 function range(from: number, to: number, { document, budget }: Scope): XmlNode[] {
@@ -88,7 +90,7 @@ function countBefore(nodes: Nodes, index: number): number {
   return low;
 }
 
-/** From the document's list of the elements of that name, without a walk through the others. */
+/** Finds descendants by binary search in the document's list of the elements of that name, without visiting others. */
 export function descendantsNamed(node: XmlNode, { elements }: Name, { budget }: Scope): XmlNode[] {
   const [from, to] = [countBefore(elements, node.index + 1), countBefore(elements, node.end)];
   budget.spend(to - from);

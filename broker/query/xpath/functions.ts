@@ -1,4 +1,4 @@
-/** The core function library. Each pays for its passes over its arguments. */
+/** XPath 1.0's core function library. Each function charges the budget for its passes over its arguments. */
 import { XML_NAMESPACE, type XmlNode } from '../xml/index.ts';
 import { lineage } from './axes.ts';
 import {
@@ -34,7 +34,7 @@ function wordsIn(text: string, { budget }: Scope): string[] {
   return text.match(/[^ \t\r\n]+/g) ?? [];
 }
 
-/** XPath counts characters, and JavaScript their UTF-16 halves. */
+/** Splits a text into characters, which XPath counts where JavaScript counts UTF-16 units. */
 function charactersIn(text: string, { budget }: Scope): string[] {
   budget.spend(text.length);
   return Array.from(text);

@@ -1,4 +1,4 @@
-/** XPath 1.0 on XML, within the limits of `../limits.ts`. */
+/** XPath 1.0 on XML bodies. An expression is compiled once, to functions that charge their work to a `WorkBudget`. */
 import { BodyError, WorkBudget, OverLimit } from '../limits.ts';
 import { parseXml, type XmlDocument } from '../xml/index.ts';
 import { type Namespaces, parseXPath } from './parser.ts';
@@ -9,7 +9,7 @@ export { parseXml };
 export interface XPath {
   /** Whether the result is true, or not empty or zero. Throws an `OverBudget`. */
   matches(document: XmlDocument, budget: WorkBudget): boolean;
-  /** The same for a text, and false if that is no XML. Throws an `OverBudget` or an `OverLimit`. */
+  /** Parses a text and matches it. Returns false if it is no XML. Throws an `OverBudget` or an `OverLimit`. */
   test(text: string): boolean;
 }
 

@@ -1,3 +1,4 @@
+/** XPath's binary operators. Each picks its conversions when it is compiled, since both sides' types are known. */
 import {
   asBoolean,
   asNumber,
@@ -14,7 +15,7 @@ type Operator = (left: Expression, right: Expression) => Expression;
 type Scalar = string | number | boolean;
 type Test = (a: Scalar, b: Scalar) => boolean;
 
-/** A node-set stands for each of its nodes' values. */
+/** Returns the way to read a node's value for a comparison, in which a node-set stands for the values of its nodes. */
 function valueReader(numeric: boolean): Run<Scalar> {
   return numeric ? (node, scope) => numberIn(stringValue(node, scope)) : stringValue;
 }
@@ -72,7 +73,7 @@ function logical(decisive: boolean): Operator {
   };
 }
 
-/** From the loosest binding to the tightest. */
+/** The operators by precedence, from the loosest to the tightest. */
 export const OPERATORS: readonly ReadonlyMap<string, Operator>[] = [
   { or: logical(true) },
   { and: logical(false) },

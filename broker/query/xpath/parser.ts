@@ -1,4 +1,4 @@
-/** XPath 1.0's grammar. Each rule returns the code that evaluates it. */
+/** Parses XPath 1.0 by recursive descent. Each rule returns the function that evaluates what it has read. */
 import { ExpressionError, MAX_NESTING } from '../expression.ts';
 import { type NodeKind, XML_NAMESPACE } from '../xml/index.ts';
 import { AXES } from './axes.ts';
@@ -33,7 +33,7 @@ const fromRoot: Run<Nodes> = (_node, scope) => [scope.document.root];
 class XPathParser {
   private at = 0;
   private nesting = 0;
-  /** The predicate that is being read calls `position()` or `last()`. */
+  /** Whether the predicate that is being parsed calls `position()` or `last()`. */
   private readsPosition = false;
 
   constructor(

@@ -1,9 +1,9 @@
-/** Location paths. */
+/** Compiles XPath's location paths. Each step follows an axis, tests its nodes, and filters them by predicates. */
 import { NO_NODES, type NodeKind, soughtName, type XmlNode } from '../xml/index.ts';
 import { AXES, type Axis, childrenNamed, descendantsNamed, REVERSE_AXES } from './axes.ts';
 import { asBoolean, type Expression, inOrder, type Nodes, type Run, type Scope } from './values.ts';
 
-/** What it leaves out can be anything. */
+/** The nodes that a step wants. A field that is left out matches anything. */
 export interface NodeTest {
   readonly kind?: NodeKind | undefined;
   readonly uri?: string;
@@ -12,9 +12,9 @@ export interface NodeTest {
 
 export interface Predicate {
   readonly holds: Run<boolean>;
-  /** It depends on a node's place among the others. */
+  /** Whether the predicate depends on a node's position among the others. */
   readonly isPositional: boolean;
-  /** The steps that its own operators and literals cost, each time. */
+  /** What each evaluation is charged for the predicate's own operators and literals. */
   readonly weight: number;
 }
 
@@ -90,7 +90,7 @@ function compileStep(step: Step): (nodes: Nodes, scope: Scope) => Nodes {
   };
 }
 
-/** `//a[b]` is `/descendant::a[b]`, which needn't visit every node. `//a[1]` isn't. */
+/** Rewrites `//a[b]` as `/descendant::a[b]`, which needn't visit every node. That would be wrong for `//a[1]`. */
 function shortened(steps: readonly Step[]): Step[] {
   const short: Step[] = [];
   for (const step of steps) {

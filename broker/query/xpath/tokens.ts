@@ -1,16 +1,17 @@
+/** Splits the text of an XPath expression into tokens for the parser. */
 import { checkExpressionLength, ExpressionError } from '../expression.ts';
 import { LOCAL_NAME } from '../xml/index.ts';
 
 export interface Token {
   /** Whether a name or a `*` is an operator depends on where it stands, so the parser decides. */
   readonly kind: 'number' | 'string' | 'name' | 'mark' | 'end';
-  /** As written: a string has its quotes. */
+  /** The token as it was written, so a string has its quotes. */
   readonly text: string;
   readonly offset: number;
 }
 
 const KINDS = ['number', 'string', 'name', 'mark'] as const;
-/** One group for each kind. */
+/** Matches one token, with a capturing group for each of `KINDS`. */
 const TOKEN = new RegExp(
   [
     String.raw`(\d+(?:\.\d*)?|\.\d+)`,

@@ -2,7 +2,7 @@
 import type { WorkBudget } from '../limits.ts';
 import type { XmlDocument, XmlNode } from '../xml/index.ts';
 
-/** One evaluation. A predicate sets the position and size, and puts them back. */
+/** The state of one evaluation. A predicate sets the position and size, and restores them afterwards. */
 export interface Scope {
   readonly document: XmlDocument;
   readonly budget: WorkBudget;
@@ -10,7 +10,7 @@ export interface Scope {
   size: number;
 }
 
-/** In document order, each once. */
+/** A node-set, in document order and without duplicates. */
 export type Nodes = readonly XmlNode[];
 export type Run<Value> = (node: XmlNode, scope: Scope) => Value;
 
@@ -27,7 +27,7 @@ export const ofBoolean = (run: Run<boolean>): Expression => ({ type: 'boolean', 
 
 const NUMBER = /^[ \t\r\n]*-?(?:\d+(?:\.\d*)?|\.\d+)[ \t\r\n]*$/;
 
-/** Pays for one pass over the result too. */
+/** Returns a node's string-value. The charge covers one pass over the result too, so callers needn't add that. */
 export function stringValue(node: XmlNode, { document, budget }: Scope): string {
   let text = node.value;
   budget.spend(node.end - node.index);
@@ -43,7 +43,7 @@ export function numberIn(text: string): number {
   return NUMBER.test(text) ? Number(text) : Number.NaN;
 }
 
-/** XPath writes no exponents. */
+/** Formats a number without an exponent, as XPath requires. */
 function numberText(number: number): string {
   const [mantissa = '', exponent] = String(Math.abs(number)).split('e');
   if (exponent === undefined) return String(number);

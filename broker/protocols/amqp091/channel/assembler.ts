@@ -10,12 +10,12 @@ import { BASIC_CLASS, expectEnd, Method } from '../methods.ts';
 import type { ChannelHost } from './host.ts';
 
 const NOTHING = Buffer.alloc(0);
-/** Such a body mostly spans chunks and gets a buffer of its own. Its properties mustn't keep a chunk alive as well. */
+/** A body this long mostly gets its own buffer. Its properties are then copied, so that they keep no chunk alive. */
 const LONG_BODY_BYTES = 32 * 1024;
 const MANDATORY = 1;
 const IMMEDIATE = 2;
 
-/** A complete message whose body is in staging. */
+/** A complete message whose body came in several frames. The body is in staging: in memory, or in the spool on disk. */
 export class StagedMessage {
   constructor(
     private readonly head: Message,
@@ -26,7 +26,7 @@ export class StagedMessage {
     return this.head.size + this.body.length;
   }
 
-  /** Undefined while the body is in the spool. */
+  /** The message with its body, or undefined while the body is in the spool. */
   get whole(): Message | undefined {
     const { bytes } = this.body;
     return bytes && withProperties(this.head, this.head.properties, bytes);
@@ -35,7 +35,7 @@ export class StagedMessage {
 
 /** Puts a channel's `basic.publish`, content header and body frames together as a message. */
 export class Assembler {
-  /** Of the latest publish. */
+  /** `mandatory` and `bodyBytes` describe the latest publish. */
   mandatory = false;
   bodyBytes = 0;
 
@@ -45,7 +45,7 @@ export class Assembler {
   private readonly scan = new PropertyScan();
   private ttlMs = NO_TTL;
   private properties: Buffer = NOTHING;
-  /** Only for a body of several frames. */
+  /** The parts so far of a body that comes in several frames. */
   private staged: StagedBody | undefined = undefined;
 
   constructor(private readonly host: ChannelHost) {}
@@ -66,7 +66,7 @@ export class Assembler {
     this.expected = 'content header';
   }
 
-  /** Returns the message if it has no body. */
+  /** Takes a content header. Returns the message if it has no body, and so is complete. */
   header(input: WireReader): Message | undefined {
     this.expect('content header');
     const classId = input.u16();
@@ -87,7 +87,7 @@ export class Assembler {
     return this.bodyBytes === 0 ? this.finish(NOTHING) : undefined;
   }
 
-  /** Returns the message once it is complete. One whose body came in several frames is still in staging. */
+  /** Takes a body frame, and returns the message if that was its last one. */
   body(frame: FrameReader): Message | StagedMessage | undefined {
     this.expect('content body');
     if ((this.staged?.length ?? 0) + frame.size > this.bodyBytes) {
@@ -109,7 +109,7 @@ export class Assembler {
     return new StagedMessage(this.finish(NOTHING), staged);
   }
 
-  /** Forgets the message under way. */
+  /** Drops the message that is being assembled. */
   reset(): void {
     this.takeStaged()?.release();
     this.properties = NOTHING;

@@ -8,12 +8,15 @@ import type { ChannelHost } from './host.ts';
 export type Operation =
   | { readonly kind: 'publish'; readonly message: Message | StagedMessage; readonly mandatory: boolean }
   | { readonly kind: 'method'; readonly method: number; readonly args: Buffer }
-  /** The channel closes with this error when its turn comes. */
+  /** An error that closes the channel once the operations before it are done. */
   | { readonly kind: 'refusal'; readonly error: ProtocolError; readonly method: number };
 
-/** The operations that a channel has read and not yet carried out. It counts them for the connection and for staging. */
+/**
+ * The operations that a channel has read but can't carry out yet, because an earlier one or back-pressure holds them
+ * up. Their size is reported to the connection, which stops reading at a limit, and to the broker's staging.
+ */
 export class OperationBacklog {
-  /** How many are other than publishes. */
+  /** How many of the operations aren't publishes. */
   methods = 0;
   private readonly operations = new Deque<Operation>();
   private announcedBytes = 0;
@@ -51,7 +54,7 @@ export class OperationBacklog {
     this.announce(0);
   }
 
-  /** Counts a body that is yet to be read, so that one that would overfill the backlog stays in the socket. 0 undoes it. */
+  /** Counts a body before it is read, so that one that would overfill the backlog stays in the socket. 0 undoes it. */
   announce(bytes: number): void {
     if (bytes === this.announcedBytes) return;
     this.host.backlogBytes += bytes - this.announcedBytes;
@@ -61,7 +64,7 @@ export class OperationBacklog {
 
   private count(operation: Operation, sign: 1 | -1): void {
     let bytes = operation.kind === 'method' ? operation.args.length : 0;
-    // A staged body counts its own memory.
+    // A staged body is left out of the count for staging, where it is counted already.
     let stagedBytes = 0;
     if (operation.kind === 'publish') {
       bytes = operation.message.size;

@@ -3,12 +3,15 @@ import { ProtocolError } from '../errors.ts';
 import type { FrameEncoder } from '../frame-encoder.ts';
 import { encode, Method } from '../methods.ts';
 
-/** Holds a connection's publishes back during an alarm. One that doesn't publish never hears of the alarm. */
+/**
+ * Holds a connection's publishes back during a memory or disk alarm, and sends `connection.blocked` and `unblocked`. A
+ * client that doesn't publish never hears of the alarm.
+ */
 export class Blocking {
   private readonly unsubscribe: (() => void) | undefined;
   private told = false;
 
-  /** `wake` is called at an alarm's start too, as a publish that already waits for room is blocked by it. */
+  /** Channels are woken at an alarm's start too, so that a publisher that already waits is told that it is blocked. */
   constructor(
     private readonly alarm: Alarm | undefined,
     private readonly notifies: boolean,
@@ -24,7 +27,7 @@ export class Blocking {
     });
   }
 
-  /** Ask only with a message to publish. True: it must wait for `wake`. */
+  /** Whether a publish must wait. Ask only when there is one, since this tells the client that it is blocked. */
   blocks(): boolean {
     const reason = this.alarm?.reason;
     if (reason === undefined || this.channels.abandoned) return false;
@@ -35,7 +38,7 @@ export class Blocking {
     return true;
   }
 
-  /** An abandoned connection doesn't wait. If its messages were let through, hanging up would defeat the alarm. */
+  /** Throws during an alarm. An abandoned connection doesn't wait, but hanging up mustn't defeat the alarm. */
   checkClear(): void {
     const reason = this.alarm?.reason;
     if (reason !== undefined)

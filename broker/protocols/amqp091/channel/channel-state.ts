@@ -6,12 +6,12 @@ import type { ChannelHost } from './host.ts';
 import type { ChannelTransaction } from './transaction.ts';
 
 /**
- * Carries out one method. It must read `args` before it first waits. The channel's next operation starts when
- * it has finished.
+ * Carries out one method. It must read `args` before its first `await`, because the reader is reused for the next
+ * frame. The channel's next operation starts when the handler has finished.
  */
 export type Handler = (channel: ChannelState, args: WireReader) => Promise<void> | void;
 
-/** What a channel's methods act on. */
+/** The state of one channel that the handlers of its methods act on: its publisher, consumers and transaction. */
 export class ChannelState {
   readonly publisher: ChannelPublisher;
   readonly consumers: Consumers;
@@ -39,7 +39,7 @@ export class ChannelState {
     return this.lastQueue;
   }
 
-  /** Gives back all that the channel holds. */
+  /** Sends the last confirms, rolls back an open transaction, cancels the consumers and requeues their deliveries. */
   release(): Promise<void> {
     this.publisher.confirms?.close();
     this.transaction?.rollback();

@@ -16,8 +16,8 @@ import type { ChannelHost } from './host.ts';
 const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
 
 /**
- * Carries out a channel's operations in order. Each runs as it is read, unless an earlier one is still under
- * way: then it joins the backlog, and the connection's other channels go on.
+ * The broker's end of one 0-9-1 channel. It carries out the client's operations in order. Each runs as soon as it is
+ * read, unless an earlier one is still under way: then it joins the backlog, and the connection's other channels go on.
  */
 export class ServerChannel {
   private readonly state: ChannelState;
@@ -25,8 +25,8 @@ export class ServerChannel {
   private readonly backlog: OperationBacklog;
   private waiting = false;
   /**
-   * `ending`: takes no more operations, and closes after its backlog. `released`: holds nothing any more.
-   * `failed`: the same, and waits for the answer to the broker's `channel.close`.
+   * `ending`: the channel takes no more operations, and closes after its backlog. `released`: it holds nothing any
+   * more. `failed`: it holds nothing, and waits for the client's answer to the broker's `channel.close`.
    */
   private phase: 'open' | 'ending' | 'released' | 'failed' = 'open';
   private clientClosed = false;
@@ -83,7 +83,7 @@ export class ServerChannel {
     this.advance();
   }
 
-  /** The socket has room again, or the connection is closing. */
+  /** Called when the socket has room again, an alarm starts or ends, or the connection is abandoned. */
   wake(): void {
     this.state.consumers.wakeAll();
     this.advance();
@@ -105,7 +105,7 @@ export class ServerChannel {
   private mayRun(method: number): boolean {
     if (!this.ready) return false;
     if (this.backlog.isEmpty) return true;
-    // Acks overtake publishes that wait for room, because they may be what makes room.
+    // Acks may overtake publishes that wait for room in a queue, because the acks may be what makes that room.
     const settles =
       method === Method.basicAck || method === Method.basicNack || method === Method.basicReject;
     return settles && this.backlog.methods === 0 && this.state.transaction === undefined;
@@ -125,14 +125,14 @@ export class ServerChannel {
     }
   }
 
-  /** A body that would only wait isn't read during an alarm, or if it would take half of the room left in staging. */
+  /** A body that would only wait is left unread during an alarm, or if it would take half of staging's free room. */
   private leaveInSocket(bodyBytes: number): void {
     const { blocking, account } = this.host;
     if (!this.isClear && (blocking.blocks() || 2 * bodyBytes > account.staging.roomBytes))
       this.backlog.announce(bodyBytes);
   }
 
-  /** The deliveries go back at once, even if the channel is blocked, and it closes as soon as it can. */
+  /** Handles a consumer timeout. Deliveries are requeued at once, even if the channel is blocked and closes later. */
   private timeOut(error: ProtocolError): void {
     this.state.consumers.ending = true;
     void this.state.consumers.close();
@@ -148,6 +148,7 @@ export class ServerChannel {
     if (this.phase === 'failed') this.closed();
   }
 
+  /** Works through the backlog until it is empty or something has to wait. */
   private advance(): void {
     const { publisher, transaction } = this.state;
     transaction?.wake();
@@ -155,7 +156,8 @@ export class ServerChannel {
       const next = this.backlog.first;
       if (next === undefined) {
         if (this.backlog.isAnnounced && !this.publishesWait()) this.backlog.announce(0);
-        // A close waits for room too, or a channel for each message would escape the back-pressure.
+        // A close waits for the congestion to end, or a client could escape back-pressure with a channel for each
+        // message.
         if (this.phase === 'ending' && !publisher.congested) this.close();
         return;
       }
@@ -180,7 +182,7 @@ export class ServerChannel {
     else if (this.publish(whole, mandatory)) this.backlog.dropFirst();
   }
 
-  /** False: it has to be tried again when the channel's wait is over. */
+  /** Returns false if nothing was published, and the message must be tried again after the channel's wait. */
   private publish(message: Message, mandatory: boolean): boolean {
     try {
       this.host.blocking.checkClear();

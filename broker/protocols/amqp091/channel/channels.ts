@@ -11,7 +11,7 @@ import { ChannelHost } from './host.ts';
 /** The channels of an open connection. It opens them, hands each its frames, and closes them all at the end. */
 export class Channels extends ChannelHost {
   private readonly byId = new Map<number, ServerChannel>();
-  /** Frames come in runs for one channel. */
+  /** The channel of the last frame. Frames come in runs for one channel, so this saves most look-ups. */
   private latest: ServerChannel | undefined = undefined;
   private readonly batches: { flush(): void }[] = [];
   private onEnded: (() => void) | undefined = undefined;
@@ -20,13 +20,14 @@ export class Channels extends ChannelHost {
     return { client: this.client, properties: this.negotiated.properties, channels: this.byId.size };
   }
 
-  /** Whether the channels hold as much as they may, so that the socket must wait. */
+  /** Whether the channels' backlogs have reached their limit, so that the socket must not be read. */
   get backlogged(): boolean {
     if (this.backlogBytes === 0) return false;
     const share = this.isTight ? TIGHT_BACKLOG_SHARE : 1;
     return this.backlogBytes >= (this.unackedCount > 0 ? CONSUMER_BACKLOG_BYTES : BACKLOG_BYTES) * share;
   }
 
+  /** Whether the waiting publishes of all connections fill the broker's staging. */
   get isTight(): boolean {
     return this.account.staging.roomBytes < 0;
   }
@@ -57,7 +58,7 @@ export class Channels extends ChannelHost {
     rotate(this.byId);
   }
 
-  /** The client is gone, or the broker is going. */
+  /** Stops waiting for back-pressure, because the client is gone or the broker is shutting down. */
   abandon(): void {
     this.abandoned = true;
     this.client.abandon();

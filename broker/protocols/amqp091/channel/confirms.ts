@@ -1,7 +1,7 @@
 import type { Receipt } from '../../../federation/index.ts';
 import type { ChannelHost } from './host.ts';
 
-/** A publish that the client hasn't heard about yet, in a list in the order of the tags. */
+/** A publish that hasn't been confirmed to the client yet. It is an entry of a linked list in the order of the tags. */
 class Unconfirmed implements Receipt {
   stored: boolean | undefined = undefined;
   told = false;
@@ -19,7 +19,7 @@ class Unconfirmed implements Receipt {
   }
 }
 
-/** A channel's publisher confirms. Those of one turn go out together, as few as the order of tags allows. */
+/** Sends a channel's publisher confirms. Those of one turn are merged as far as the order of their tags allows. */
 export class Confirms {
   private lastTag = 0;
   private oldest: Unconfirmed | undefined = undefined;
@@ -32,7 +32,7 @@ export class Confirms {
     private readonly channel: number,
   ) {}
 
-  /** The receipt for the channel's next publish. */
+  /** Returns the receipt for the channel's next publish, which gets the next tag. */
   add(): Receipt {
     const entry = new Unconfirmed(this, ++this.lastTag, this.newest);
     if (this.newest === undefined) this.oldest = entry;
@@ -47,7 +47,7 @@ export class Confirms {
 
   flush(): void {
     while (this.oldest?.stored !== undefined) this.confirmRun(this.oldest);
-    // These overtook a publish to a slower queue, which a cumulative confirm would cover too.
+    // The rest overtook a publish to a slower queue. A cumulative confirm would cover that too, so they go singly.
     for (const entry of this.settled) {
       if (entry.told) continue;
       this.remove(entry);
@@ -56,14 +56,14 @@ export class Confirms {
     this.settled = [];
   }
 
-  /** Sends what is settled, and nothing afterwards: the channel's number may be used again. */
+  /** Sends the confirms that are due, and none afterwards, because the channel's number may be used again. */
   close(): void {
     this.flush();
     this.closed = true;
     this.oldest = undefined;
   }
 
-  /** One confirm for the oldest entries that share an outcome. */
+  /** Sends one confirm for the run of oldest entries that share an outcome. */
   private confirmRun(first: Unconfirmed): void {
     let last = first;
     this.remove(first);

@@ -17,6 +17,7 @@ const UNLIMITED = Number.POSITIVE_INFINITY;
 
 export type ChannelDelivery = UnackedEntry<ChannelConsumer>;
 
+/** One `basic.consume`, as its queue sees it. It leaves credit and deliveries to its channel's `Consumers`. */
 class ChannelConsumer implements Sink {
   /** Set from `basic.consume-ok` until the consumer ends. */
   subscription: Subscription | undefined = undefined;
@@ -50,19 +51,19 @@ class ChannelConsumer implements Sink {
 
 interface ConsumeRequest extends ConsumerTerms {
   readonly queue: string;
-  /** Empty: the broker makes one up. */
+  /** If the tag is empty, the broker makes one up. */
   readonly tag: string;
   readonly noAck: boolean;
   readonly noWait: boolean;
 }
 
-/** A channel's consumers, their prefetch limits, and the deliveries that the client has in hand. */
+/** A channel's consumers, their prefetch limits, and the deliveries that the client hasn't acknowledged yet. */
 export class Consumers {
   readonly unacked = new UnackedList<ChannelConsumer>();
   /** The consumer of direct replies, of which a channel has at most one. */
   replies: { readonly consumer: Sink; readonly address: string } | undefined = undefined;
 
-  /** Set once the channel is to close. Its client drops deliveries from then on, however long the close waits. */
+  /** Set once the channel is to close. Clients drop any delivery from then on, so no more are sent. */
   ending = false;
 
   private readonly byTag = new Map<string, ChannelConsumer>();
@@ -70,7 +71,7 @@ export class Consumers {
   private lastTag = 0;
   private prefetchEach = UNLIMITED;
   private prefetchAll = UNLIMITED;
-  /** What counts against `prefetchAll`: `basic.get` doesn't. */
+  /** The unacknowledged deliveries that count against `prefetchAll`. Those of `basic.get` don't. */
   private consumerUnacked = 0;
   private readonly wakeForBudget = (): void => this.wakeAll();
 
@@ -115,13 +116,13 @@ export class Consumers {
     await this.byTag.get(tag)?.subscription?.drain(once);
   }
 
-  /** What the consumer has in hand stays there. An unknown tag is no error. */
+  /** Cancels a consumer. Its deliveries stay unacknowledged, and an unknown tag is no error. */
   async cancel(tag: string): Promise<void> {
     const consumer = this.byTag.get(tag);
     if (consumer !== undefined) await this.remove(consumer)?.cancel();
   }
 
-  /** Its queue is gone. */
+  /** Removes a consumer whose queue was deleted, and tells the client if it understands that. */
   lose(consumer: ChannelConsumer): void {
     this.remove(consumer);
     if (!this.host.negotiated.cancelNotify) return;
@@ -139,7 +140,7 @@ export class Consumers {
     const { delivery, ready } = found;
     if (writer.channelsMuted) return delivery.requeue();
     const tag = ++this.lastTag;
-    // In hand first, so that it is requeued if it can't be converted.
+    // The delivery is recorded as unacknowledged first, so that it is requeued if it can't be converted.
     this.hold(tag, delivery, queue, undefined);
     const message = toAmqp091(delivery.message);
     const reply = encode(Method.basicGetOk).u64(tag).u8(Number(delivery.redelivered));
@@ -164,7 +165,7 @@ export class Consumers {
   creditOf(consumer: ChannelConsumer): number {
     const { host } = this;
     if (this.ending || host.ending || host.abandoned || host.writer.output.full) return 0;
-    // As in RabbitMQ, it uses none of the channel's limit, but waits while others have used it all.
+    // As in RabbitMQ, a no-ack consumer uses none of the channel's limit, but waits while others have used it all.
     if (consumer.noAck) return this.consumerUnacked < this.prefetchAll ? UNLIMITED : 0;
     if (this.prefetchEach === UNLIMITED && this.prefetchAll === UNLIMITED)
       return host.unackedBudget.room(this.consumerUnacked, this.wakeForBudget);
@@ -183,9 +184,9 @@ export class Consumers {
     this.hold(tag, delivery, consumer.queue, consumer);
   }
 
-  /** Takes entries that have been removed from `unacked`. */
+  /** Acks, rejects or requeues deliveries that the caller has taken out of `unacked`, and frees their credit. */
   settle(entries: readonly ChannelDelivery[], outcome: Outcome): void {
-    // Before any credit is freed, so that a requeued message isn't overtaken by the one behind it.
+    // The queues hear before any credit is freed, so that a requeued message isn't overtaken by the one behind it.
     for (const { delivery } of entries) {
       if (outcome === 'ack') delivery.ack();
       else if (outcome === 'reject') delivery.reject();
@@ -208,7 +209,7 @@ export class Consumers {
     }
   }
 
-  /** For a delivery whose ack was rolled back. Its time goes on counting. */
+  /** Makes a delivery unacknowledged again after its ack was rolled back. Its consumer timeout isn't restarted. */
   restore(entry: ChannelDelivery): void {
     this.unacked.add(entry);
     this.deadlines.stamp(entry.queue);
@@ -219,13 +220,13 @@ export class Consumers {
   }
 
   wakeAll(): void {
-    // Being first counts as a turn only if another channel hasn't already taken the room.
+    // The first consumer moves to the back only if it had its chance: another channel may have filled the output.
     const hadRoom = !this.host.writer.output.full;
     for (const consumer of this.byTag.values()) consumer.subscription?.wake();
     if (hadRoom) rotate(this.byTag);
   }
 
-  /** Cancels first, so that what is requeued doesn't come straight back. Resolves once the homes know. */
+  /** Cancels the consumers before requeuing, so that nothing comes straight back. Resolves once the homes know. */
   async close(): Promise<void> {
     const cancels = Array.from(this.byTag.keys(), (tag) => this.cancel(tag));
     this.requeueAll();

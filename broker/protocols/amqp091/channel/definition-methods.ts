@@ -1,3 +1,4 @@
+/** The handlers of the methods that declare, bind, purge and delete exchanges and queues. Each calls the core. */
 import type { BindingDeclaration } from '../../../core/index.ts';
 import type { Table, WireReader } from '../../../codec/amqp091/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
@@ -77,7 +78,6 @@ async function deleteQueue(channel: ChannelState, args: WireReader): Promise<voi
   channel.reply(encode(Method.queueDeleteOk).u32(count), noWait);
 }
 
-/** The methods that change exchanges, queues and bindings. */
 export const DEFINITION_METHODS: readonly (readonly [number, Handler])[] = [
   [Method.exchangeDeclare, declareExchange],
   [Method.exchangeDelete, deleteExchange],

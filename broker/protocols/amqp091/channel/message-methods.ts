@@ -1,3 +1,4 @@
+/** The handlers of the methods for consuming, acknowledging, confirms and transactions. Publishing is in channel.ts. */
 import { integerOf, TYPE_NAMES } from '../../../core/index.ts';
 import type { Field, WireReader } from '../../../codec/amqp091/index.ts';
 import type { ChannelState, Handler } from './channel-state.ts';
@@ -25,7 +26,7 @@ function consume(channel: ChannelState, args: WireReader): Promise<void> {
   return channel.consumers.consume({ queue, tag, noAck, noWait, exclusive, priority, arguments: table });
 }
 
-/** A missing or locked queue is reported first. */
+/** Refuses a bad `x-priority`. A missing or locked queue is reported in its place, as in RabbitMQ. */
 async function refusePriority({ host }: ChannelState, queue: string, field: Field): Promise<never> {
   await host.client.checkQueue(queue);
   const problem = `"expected integer, got ${TYPE_NAMES[field.type]}"`;
@@ -47,7 +48,7 @@ function get(channel: ChannelState, args: WireReader): Promise<void> {
   return channel.consumers.get(channel.queueNamed(name), noAck);
 }
 
-/** `basic.ack`, `basic.reject` and `basic.nack` differ in which flags they have. */
+/** Makes the handler of `basic.ack`, `basic.reject` or `basic.nack`, which differ in the flags that they have. */
 function settling(multipleFlag: number, requeueFlag: number, otherwise: Outcome): Handler {
   return ({ consumers, transaction }, args) => {
     const tag = args.u64();
@@ -103,13 +104,12 @@ function flow(channel: ChannelState, args: WireReader): void {
   channel.reply(encode(Method.channelFlowOk).u8(1));
 }
 
-/** Left from 0-8. Some clients still ask for a ticket, which nothing looks at. */
+/** `access.request` is left over from AMQP 0-8. Some clients still ask for a ticket, which is never checked. */
 function requestAccess(channel: ChannelState, args: WireReader): void {
   decode(args, 'text', 'flags');
   channel.reply(encode(Method.accessRequestOk).u16(1));
 }
 
-/** The methods that govern how messages come and go on a channel. */
 export const MESSAGE_METHODS: readonly (readonly [number, Handler])[] = [
   [Method.basicQos, qos],
   [Method.basicConsume, consume],

@@ -9,12 +9,12 @@ import type { ChannelHost } from './host.ts';
 
 const NO_ROUTE = 312;
 
-/** Hands a channel's messages to the core, returns those that no queue takes, and notes congestion. */
+/** Hands a channel's messages to the core, and returns the mandatory ones that no queue takes to the client. */
 export class ChannelPublisher {
   confirms: Confirms | undefined = undefined;
 
   private readonly congestion: Congestion;
-  /** The receipt of a publish that is to be tried again, which keeps its tag. */
+  /** The receipt of a publish that is to be tried again. It is kept so that the retry has the same confirm tag. */
   private kept: Receipt | undefined = undefined;
 
   constructor(
@@ -25,7 +25,7 @@ export class ChannelPublisher {
     this.congestion = new Congestion(host.client, onRoom);
   }
 
-  /** While this is true, nothing more should be published. `onRoom` says when it is over. */
+  /** While this is true, nothing more should be published. The constructor's `onRoom` is called when it ends. */
   get congested(): boolean {
     return this.congestion.isActive && !this.host.abandoned;
   }
@@ -40,7 +40,7 @@ export class ChannelPublisher {
     else if (result === 'unroutable') {
       if (mandatory) this.returnToClient(message);
       receipt?.settled(true);
-      // At once and by itself, as from RabbitMQ: some clients wait for one frame for each such publish.
+      // The confirm goes at once and alone, as from RabbitMQ: some clients expect a frame for each such publish.
       this.confirms?.flush();
     } else {
       if (own === undefined) this.kept = receipt;

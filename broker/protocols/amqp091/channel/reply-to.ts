@@ -4,11 +4,11 @@ import type { Message } from '../../../model/index.ts';
 import { changeProperties, decodeProperties } from '../../../codec/amqp091/index.ts';
 import { failedPrecondition } from '../errors.ts';
 
-/** In the first byte of the property flags. */
+/** The bit in the first byte of the property flags that says whether `reply-to` is present. */
 const HAS_REPLY_TO = 0x02;
 const DIRECT_REPLY_BYTES = Buffer.from(DIRECT_REPLY_TO);
 
-/** A request that asks for a direct reply gets the address of its channel's reply consumer. */
+/** Direct reply-to: replaces `amq.rabbitmq.reply-to` in a request by the address of its channel's reply consumer. */
 export function withReplyAddress(message: Message, address: string | undefined): Message {
   const { properties } = message;
   if (((properties[0] ?? 0) & HAS_REPLY_TO) === 0 || !properties.includes(DIRECT_REPLY_BYTES)) return message;

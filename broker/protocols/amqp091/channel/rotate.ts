@@ -1,4 +1,4 @@
-/** Moves a map's first entry to its end. Whoever is woken first may take all the room, so they take turns. */
+/** Moves a map's first entry to its end, for fairness: the channel or consumer that wakes first may fill the output. */
 export function rotate<Key, Value>(map: Map<Key, Value>): void {
   if (map.size < 2) return;
   for (const [key, value] of map) {

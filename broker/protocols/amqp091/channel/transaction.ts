@@ -9,7 +9,7 @@ import type { ChannelHost } from './host.ts';
 import type { Outcome } from './unacked.ts';
 import { type Publish, Uncommitted } from './uncommitted.ts';
 
-/** What each further queue of a route takes in memory. */
+/** The memory that a route takes for each queue after its first. */
 const REFERENCE_BYTES = 8;
 
 /** The publishes and acks that a channel holds back until `tx.commit`. */
@@ -29,7 +29,7 @@ export class ChannelTransaction implements Receipt {
     this.publishes = new Uncommitted(host.account);
   }
 
-  /** Routes it now, as RabbitMQ does. A promise means the same as from `ChannelPublisher.publish`. */
+  /** Routes a message now, as RabbitMQ does, and keeps it for the commit. After a promise, call it again. */
   publish(message: Message, mandatory: boolean): Promise<void> | undefined {
     const route = this.host.client.route(message);
     if (route instanceof Promise) return route;
@@ -45,7 +45,7 @@ export class ChannelTransaction implements Receipt {
     return undefined;
   }
 
-  /** Call it after each publish. With a promise, the channel must wait for it. */
+  /** Call it after each publish. If it returns a promise, the channel must wait for that. */
   spoolIfTight(): Promise<void> | undefined {
     return this.publishes.spoolIfTight();
   }
@@ -54,7 +54,7 @@ export class ChannelTransaction implements Receipt {
     if (entries.length > 0) this.settles.push({ entries, outcome });
   }
 
-  /** The acks take effect only once the publishes are stored: a failure between the two costs a duplicate. */
+  /** The acks take effect only once the publishes are stored, so a failure in between duplicates but never loses. */
   async commit(): Promise<void> {
     await this.publishAll();
     while (this.unsettled > 0 && !this.host.abandoned) await this.change();
@@ -65,7 +65,7 @@ export class ChannelTransaction implements Receipt {
     this.clear();
   }
 
-  /** Deliveries that were acked in the transaction are in hand again. */
+  /** Drops the publishes. The deliveries that were acked in the transaction become unacknowledged again. */
   rollback(): void {
     for (const { entries } of this.settles) {
       for (const entry of entries) this.consumers.restore(entry);
@@ -78,7 +78,7 @@ export class ChannelTransaction implements Receipt {
     if (--this.unsettled === 0) this.wake();
   }
 
-  /** Has a commit look again at what it waits for. */
+  /** Makes a waiting commit check again whether it can go on. */
   wake(): void {
     this.resume?.();
     this.resume = undefined;

@@ -4,20 +4,20 @@ import { failedPrecondition } from '../errors.ts';
 
 export type Outcome = 'ack' | 'reject' | 'requeue';
 
-/** A delivery that waits for the client's word. */
+/** A delivery that the client has yet to ack, reject or nack. */
 export interface UnackedEntry<Owner> extends Awaited {
   readonly tag: number;
   readonly delivery: Delivery;
-  /** Undefined after `basic.get`. */
+  /** Undefined for a delivery that answered `basic.get`. */
   readonly consumer: Owner | undefined;
 }
 
-/** Gaps that are put up with, however few deliveries are left. */
+/** This many gaps are tolerated however few deliveries are left, so that a short list isn't packed all the time. */
 const SPARE_GAPS = 64;
 
 /**
- * A channel's deliveries, in the order of their tags. Tags come in order and mostly go in order, so a list beats
- * a map. One that is taken leaves a gap, until half the list is gaps.
+ * A channel's unacknowledged deliveries, in the order of their tags. Tags are added in order and mostly acked in order,
+ * so an array is faster than a map. A removed entry leaves a gap, and the array is packed once half of it is gaps.
  */
 export class UnackedList<Owner> {
   private tags: number[] = [];
@@ -25,7 +25,7 @@ export class UnackedList<Owner> {
   /** All places before this one are gaps. */
   private head = 0;
   private count = 0;
-  /** A rollback puts earlier tags back. */
+  /** False after a rollback has put earlier tags back, until `pack` sorts them in. */
   private inOrder = true;
 
   add(entry: UnackedEntry<Owner>): void {
@@ -53,7 +53,7 @@ export class UnackedList<Owner> {
     return entry;
   }
 
-  /** Oldest first. Tag 0 stands for all; any other must itself be in hand. */
+  /** Removes all deliveries up to a tag, which must itself be unacknowledged, oldest first. Tag 0 means all. */
   takeUpTo(tag: number): UnackedEntry<Owner>[] {
     if (!this.inOrder) this.pack();
     const end = tag === 0 ? this.tags.length : this.placeOf(tag) + 1;

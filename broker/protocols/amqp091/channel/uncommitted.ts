@@ -4,9 +4,9 @@ import { withProperties } from '../../../codec/convert/index.ts';
 import { type Message, messageCodec } from '../../../model/index.ts';
 import { OPERATION_MEMORY_BYTES } from '../limits.ts';
 
-/** Less than this stays in memory, however full staging is. */
+/** A transaction with less than this in memory isn't spooled, however full staging is. */
 const LEAST_SPOOLED_BYTES = 64 * 1024;
-/** A batch is read back whole, so it ends after the message that takes it past this. */
+/** A spooled batch is read back whole, so it ends with the message that takes it past this size. */
 const BATCH_BYTES = 1024 * 1024;
 
 export interface Publish {
@@ -16,12 +16,12 @@ export interface Publish {
 }
 
 interface SpooledBatch {
-  /** Each publish's `mandatory` and message. */
+  /** Holds the `mandatory` flag and the message of each publish. */
   readonly body: StagedBody;
   readonly routes: readonly Route[];
 }
 
-/** A message is a view of the socket's chunk, and would keep all of that alive while it waits. */
+/** Copies a message out of the socket's chunk, all of which it would otherwise keep alive until the commit. */
 function detach(message: Message): Message {
   const own = (view: Buffer): Buffer => (view.length * 2 < view.buffer.byteLength ? Buffer.from(view) : view);
   return withProperties(message, own(message.properties), own(message.body));
@@ -48,13 +48,13 @@ export class Uncommitted {
     this.count(memoryOf(publish));
   }
 
-  /** With a promise, add nothing until it resolves. */
+  /** Spools what is in memory if staging is full. If it returns a promise, add nothing until that resolves. */
   spoolIfTight(): Promise<void> | undefined {
     const isTight = this.memoryBytes >= LEAST_SPOOLED_BYTES && this.account.staging.roomBytes < 0;
     return isTight ? this.spool() : undefined;
   }
 
-  /** Gives the publishes up, oldest first. `ready` resolves when publishing may go on, and is asked before each load. */
+  /** Yields the publishes in batches, oldest first. Before it loads a spooled batch, it waits for `ready`. */
   async *drain(ready: () => Promise<void>): AsyncGenerator<Iterable<Publish>> {
     for (const { body, routes } of this.spooled) {
       await ready();

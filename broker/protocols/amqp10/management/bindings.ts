@@ -1,4 +1,7 @@
-/** A binding's path is `/bindings/src=X;dstq=Q;key=K;args=HASH`, with `dste` for an exchange. */
+/**
+ * The management requests for bindings. A binding's path is `/bindings/src=X;dstq=Q;key=K;args=HASH`, with `dste` in
+ * place of `dstq` if it leads to an exchange.
+ */
 import { createHash } from 'node:crypto';
 import { type Value, values } from '../../../codec/amqp10/index.ts';
 import { decodeSegment, encodeSegment } from '../../../codec/convert/index.ts';

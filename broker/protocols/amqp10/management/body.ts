@@ -3,7 +3,7 @@ import { tableOf } from '../../../codec/convert/index.ts';
 import type { Table } from '../../../codec/amqp091/index.ts';
 import { RequestError } from './response.ts';
 
-/** The map in a request. A key that is unknown or has the wrong type is refused. */
+/** Reads the map in the body of a management request. An unknown key, or a value of the wrong type, is refused. */
 export class RequestBody<Key extends string> {
   private readonly entries: readonly Entry[];
 

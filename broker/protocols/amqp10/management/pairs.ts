@@ -17,7 +17,7 @@ import type { Response } from './response.ts';
 
 const { composite, described, map, string } = values;
 
-/** For one session: replies that the client has given no credit for. */
+/** A session's requests are refused while this much of its replies waits for the client's credit. */
 const MAX_WAITING_BYTES = 1024 * 1024;
 const NO_SECTIONS = Buffer.alloc(0);
 
@@ -25,7 +25,7 @@ const ignore = (): void => {};
 /** A reply is sent once, whatever outcome the client gives it. */
 const NO_OUTCOMES = { ack: ignore, reject: ignore, requeue: ignore, release: ignore, giveBack: ignore };
 
-/** Stands in for a queue on the link that takes the replies. */
+/** Holds replies until the client gives credit. The link that receives them consumes from this as from a queue. */
 class ReplyQueue implements Subscription {
   private readonly waiting = new Deque<Message>();
 
@@ -59,7 +59,7 @@ class ReplyQueue implements Subscription {
   }
 }
 
-/** A session's pairs of links: requests come on one, and replies go on the other of the same name. */
+/** A session's links to `/management`. They come in pairs of one name: one carries requests, and the other replies. */
 export class ManagementPairs {
   private readonly replies = new Map<string, ReplyQueue>();
   private waitingBytes = 0;

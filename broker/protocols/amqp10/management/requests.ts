@@ -1,4 +1,4 @@
-/** What each verb does to each path, with RabbitMQ's statuses. */
+/** Carries out management requests. Each verb and path maps to a call of the core, and the statuses are RabbitMQ's. */
 import { DecodeError } from '../../../../runtime/index.ts';
 import { Property, type Sections, type Value, values } from '../../../codec/amqp10/index.ts';
 import { decodeSegment } from '../../../codec/convert/index.ts';

@@ -1,4 +1,4 @@
-/** The frames that begin and end sessions and links, through rhea's codec. */
+/** Decodes attaches, and encodes the frames that begin and end sessions and links, with rhea's codec. */
 import rhea from 'rhea';
 import frames from 'rhea/lib/frames.js';
 import terminus from 'rhea/lib/terminus.js';
@@ -20,17 +20,18 @@ const SETTLED = 1;
 const SECOND = 1;
 const OUTCOMES = ['accepted', 'rejected', 'released', 'modified'].map((name) => `amqp:${name}:list`);
 
+/** What a client's attach asks of the source or target at the broker's end of the link. */
 export interface Terminus {
   readonly address?: string | undefined;
   readonly dynamic: boolean;
-  /** A source that asks for copies, and for the messages to stay. */
+  /** Whether a source asks for copies of the messages, which are to stay in the queue. */
   readonly browses: boolean;
   readonly defaultOutcome?: Value | undefined;
   readonly selector?: Filter | undefined;
   readonly binding?: Filter | undefined;
 }
 
-/** What is in force at the broker's end. */
+/** The address and filters that the broker has applied to a link. */
 interface Answer {
   readonly address: string | undefined;
   readonly filters: readonly Filter[];
@@ -50,7 +51,7 @@ export interface Attach {
   readonly maxMessageBytes: number;
   readonly priority: number;
   readonly properties: Table | undefined;
-  /** As rhea read it, for the answer to repeat. */
+  /** The attach as rhea decoded it, parts of which the answer repeats. */
   readonly sent: RheaAttach;
 }
 
@@ -77,8 +78,8 @@ interface RheaTerminus {
 }
 
 /**
- * A frame that the frames has read, written anew. rhea ignores the sizes that the frames checks, so it might read
- * the client's own bytes differently; these it can't.
+ * Re-encodes a checked frame for rhea. rhea ignores the sizes inside compound values, which the frame reader relies on,
+ * so it might read the client's own bytes differently from how they were checked.
  */
 export function bytesForRhea(frame: Pick<Frame, 'channel' | 'code' | 'fields'>, type: number): Buffer {
   const body = encodeValues(values.composite(frame.code, frame.fields));
@@ -143,7 +144,7 @@ export function encodeBegin(channel: number, windows: Windows): Buffer {
   return encode(channel, frames.begin(fields));
 }
 
-/** The answer to an attach. Without a node it is a refusal, which a detach must follow. */
+/** Encodes the answer to an attach. Without a node it is a refusal, which a detach must follow. */
 export function encodeAttach(channel: number, attach: Attach, node: Answer | undefined): Buffer {
   const { sent, clientReceives, node: asked } = attach;
   const fields = {
@@ -161,7 +162,7 @@ export function encodeAttach(channel: number, attach: Attach, node: Answer | und
   return encode(channel, frames.attach(fields));
 }
 
-/** A source states what is in force, so it repeats no durability, and no filter that isn't applied. */
+/** The answer's source must state what is in force, so it leaves out durability and any filter that isn't applied. */
 function answerSource(sent: RheaAttach, { address, filters }: Answer): unknown {
   const { types } = rhea;
   const entries = filters.map(({ key, text, descriptor }) => [key, types.wrap_described(text, descriptor)]);

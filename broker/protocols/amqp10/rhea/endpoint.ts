@@ -1,4 +1,4 @@
-/** A rhea connection on a socket of our own making: it gets checked frames, one at a time, and no others. */
+/** Runs rhea's SASL, open, close and heartbeats on a stand-in socket, which is fed only checked frames. */
 import { EventEmitter } from 'node:events';
 import rhea from 'rhea';
 import { values } from '../../../codec/amqp10/index.ts';
@@ -12,7 +12,7 @@ const IDLE_FIELD = 4;
 /** Node would fire a longer timer at once, and rhea would then send heartbeats without a pause. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** Takes a client's SASL response. True lets it in, false doesn't, and undefined asks it for a response. */
+/** Checks a client's SASL response. True accepts it, false refuses it, and undefined asks the client for a response. */
 export type Mechanism = (response: Buffer | undefined) => Promise<boolean | undefined>;
 
 interface Open {
@@ -49,7 +49,7 @@ interface RheaConnection extends EventEmitter {
   accept(socket: EventEmitter): void;
   open(): void;
   close(error: unknown): void;
-  /** Writes what is due, which rhea would otherwise leave to the next tick, behind our own frames. */
+  /** Writes rhea's pending frames now. rhea would leave them to the next tick, behind the broker's own frames. */
   _process(): void;
 }
 
@@ -89,7 +89,7 @@ export class RheaEndpoint {
     this.socket.emit('data', bytesForRhea(frame, FrameType.sasl));
   }
 
-  /** Call it before `open`. */
+  /** Adds the other brokers' addresses to the properties of the broker's `open`, so call it before `open`. */
   offerFailover(servers: readonly FailoverServer[]): void {
     if (servers.length === 0) return;
     const { types } = rhea;
@@ -114,7 +114,7 @@ export class RheaEndpoint {
     };
   }
 
-  /** rhea times the client's silence, and doesn't see most of its frames. */
+  /** Resets rhea's idle timer with a heartbeat, since rhea doesn't see most of the client's frames. */
   heardFromClient(): void {
     this.socket.emit('data', HEARTBEAT);
   }
@@ -133,7 +133,7 @@ export class RheaEndpoint {
 }
 
 function rheaMechanisms(mechanisms: Record<string, Mechanism>): Record<string, unknown> {
-  // No prototype: rhea looks the client's choice up in it, and that might be `constructor`.
+  // The table has no prototype, because rhea looks the client's choice up in it, and that might be `constructor`.
   const table: Record<string, unknown> = Object.create(null);
   for (const [name, check] of Object.entries(mechanisms)) {
     const step = async (response: Buffer | null | undefined): Promise<Buffer> => {

@@ -1,4 +1,4 @@
-/** The only code of the server that knows rhea. */
+/** The wrapper around the library rhea. No other code of the 1.0 server uses rhea directly. */
 export {
   type Attach,
   decodeAttach,
