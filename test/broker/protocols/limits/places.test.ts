@@ -1,5 +1,6 @@
 /** Who gets a place on a full port. The clock stands still, so no time-out can make the room. */
 import { once } from 'node:events';
+import { createServer } from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { ApiServer } from '../../../../app/http/server/index.ts';
 import { shareDescriptors } from '../../../../app/resources/descriptors.ts';
@@ -36,9 +37,12 @@ async function serveHttp(mostConnections: number) {
   const api = { core, health: () => ({ status: 'ok' }), routes: [] };
   const apiServer = new ApiServer(runtime, mostConnections);
   apiServer.serve(api);
-  const server = apiServer.http;
+  const server = createServer(apiServer.accept);
   await once(server.listen(0, '127.0.0.1'), 'listening');
-  onTestFinished(() => server.close().closeAllConnections());
+  onTestFinished(() => {
+    server.close();
+    apiServer.stop();
+  });
   return { port: server.address().port, clock: runtime.clock, logins };
 }
 const SLOW = 'GET /api/x HTTP/1.1\r\nhost: localhost\r\nauthorization: Basic YTpi\r\n\r\n';
