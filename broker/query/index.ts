@@ -16,4 +16,3 @@ export { OverBudget, OverLimit } from './limits.ts';
 export { type QueryPacer, pacerFor } from './pacer.ts';
 export type { Reading, Verdict } from './reading.ts';
 export type { XPath } from './xpath/index.ts';
-export type { QueryPacer as Pacer } from './pacer.ts';

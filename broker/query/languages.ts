@@ -2,10 +2,10 @@
 import { DecodeError } from '../../runtime/index.ts';
 import { Code, Sections } from '../codec/amqp10/index.ts';
 import { type Message, MessageFormat } from '../model/index.ts';
-import { namesIn, parseSelector } from './selector/index.ts';
 import { openingOf } from './encoding.ts';
 import { ExpressionError } from './expression.ts';
 import { BodyError, type WorkBudget, OverLimit } from './limits.ts';
+import { namesIn, parseSelector } from './selector/index.ts';
 
 export type LanguageName = 'xpath' | 'jsonpath' | 'selector';
 

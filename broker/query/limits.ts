@@ -50,4 +50,3 @@ export class WorkBudget {
 export function checkBodySize(body: Buffer | string): void {
   if (body.length > MAX_BODY_BYTES) throw new OverLimit(`the body is over ${MAX_BODY_BYTES} bytes`);
 }
-export { WorkBudget as Budget };

@@ -4,13 +4,7 @@
  */
 export { decodeSegment, encodeSegment, queueAddress, queueOfAddress } from './address.ts';
 export type { Death } from './deaths.ts';
-export { Code, codeOf, UNKNOWN_CODE } from '../amqp10/descriptors.ts';
 export { deadProperties, deathsOf, withHeaders, withoutOwnDeaths, withProperties } from './edit.ts';
 export { fitsShortText, tableOf, textField, uuidText, valueOf } from './fields.ts';
-export { ValueReader } from '../amqp10/reader.ts';
-export { HeaderField, Property, Sections } from '../amqp10/sections.ts';
 export { toAmqp10 } from './to-amqp10.ts';
 export { annotationsOf, headersOf, TYPE_ANNOTATION, toAmqp091 } from './to-amqp091.ts';
-export type { Entry, Value } from '../amqp10/value.ts';
-export * as values from '../amqp10/value.ts';
-export { encodeValues } from '../amqp10/writer.ts';

@@ -1,12 +1,12 @@
 import type { Socket } from 'node:net';
 import { Slices } from '../../../runtime/index.ts';
-import type { ConnectionState } from '../../core/index.ts';
 import type { WireReader } from '../../codec/amqp091/index.ts';
+import type { ConnectionState } from '../../core/index.ts';
 import { ClientConnection, type ServeOptions } from '../common/index.ts';
 import { Channels } from './channel/index.ts';
 import { ProtocolError, toProtocolError, unexpectedMethod } from './errors.ts';
-import { FrameReader, FrameType } from './frame-reader.ts';
 import { FrameEncoder } from './frame-encoder.ts';
+import { FrameReader, FrameType } from './frame-reader.ts';
 import { type Negotiated, Amqp091Handshake } from './handshake.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { CLOSE_MS, FRAME_COST_BYTES, MAX_FRAME_BYTES, SLICE_BYTES, SLOW_CLOSE_MS } from './limits.ts';

@@ -1,6 +1,6 @@
 import { DecodeError, type Log } from '../../../runtime/index.ts';
-import { BrokerError } from '../../core/index.ts';
 import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../../codec/amqp091/index.ts';
+import { BrokerError } from '../../core/index.ts';
 import { encode, methodName } from './methods.ts';
 
 const REPLY_CODES = {
@@ -42,7 +42,8 @@ export class ProtocolError extends Error {
 }
 
 /** The commonest refusal: a well-formed request that isn't allowed in the channel's or the queue's state. */
-export const failedPrecondition = (detail: string) => new ProtocolError('PRECONDITION_FAILED', detail);
+export const failedPrecondition = (detail: string): ProtocolError =>
+  new ProtocolError('PRECONDITION_FAILED', detail);
 
 /** Cuts a reply text to 255 bytes, marking the cut with dots. Clients decode it, so non-UTF-8 bytes become U+FFFD. */
 function abridge(text: string): string {

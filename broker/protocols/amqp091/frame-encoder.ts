@@ -1,6 +1,6 @@
 import { encodeText, isText } from '../../../runtime/index.ts';
-import type { Message } from '../../model/index.ts';
 import { MAX_SHORT_TEXT_BYTES, type WireWriter } from '../../codec/amqp091/index.ts';
+import type { Message } from '../../model/index.ts';
 import { FRAME_END, FRAME_HEAD_BYTES, FrameType } from './frame-reader.ts';
 import { MIN_FRAME_BYTES } from './limits.ts';
 import { BASIC_CLASS, Method } from './methods.ts';

@@ -1,6 +1,7 @@
+import { type Field, type Table, type WireReader, writeTable } from '../../codec/amqp091/index.ts';
+import { textField } from '../../codec/convert/index.ts';
 import { BrokerError, type Client, introduction, type User } from '../../core/index.ts';
 import type { ServeOptions } from '../common/index.ts';
-import { type Field, type Table, type WireReader, writeTable } from '../../codec/amqp091/index.ts';
 import { ProtocolError, unexpectedMethod } from './errors.ts';
 import type { FrameEncoder } from './frame-encoder.ts';
 import { HEARTBEAT_SECONDS, MAX_CHANNELS, MAX_FRAME_BYTES, MIN_FRAME_BYTES } from './limits.ts';
@@ -105,15 +106,14 @@ export class Amqp091Handshake {
 }
 
 function serverProperties({ node, version, core }: ServeOptions): Table {
-  const text = (value: string): Field => ({ type: 'S', value: Buffer.from(value) });
   const yes: Field = { type: 't', value: true };
   return new Map<string, Field>([
     ['capabilities', { type: 'F', value: new Map(CAPABILITIES.map((name) => [name, yes])) }],
-    ['product', text('oigy')],
-    ['version', text(version)],
-    ['platform', text('Node.js')],
-    ['node', text(node)],
-    ['federation_id', text(core.federationId?.() ?? '')],
+    ['product', textField('oigy')],
+    ['version', textField(version)],
+    ['platform', textField('Node.js')],
+    ['node', textField(node)],
+    ['federation_id', textField(core.federationId?.() ?? '')],
   ]);
 }
 

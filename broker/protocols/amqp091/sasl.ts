@@ -1,7 +1,7 @@
 /** The SASL mechanisms of the 0-9-1 handshake: which are offered, and how each carries a name and a password. */
 import { decodeText, isText } from '../../../runtime/index.ts';
-import { textOf } from '../../core/index.ts';
 import { decodeTable } from '../../codec/amqp091/index.ts';
+import { textOf } from '../../core/index.ts';
 import { ProtocolError } from './errors.ts';
 
 type Credentials = readonly [name: string | undefined, password: string | undefined];

@@ -6,9 +6,9 @@ import { Envelopes } from './envelope.ts';
 import { AmqpError, queueDeleted } from './errors.ts';
 import type { Frame } from './frame-reader.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
-import type { Sender } from './session-deliveries.ts';
 import { type Action, actionOf } from './outcomes.ts';
 import type { Attach, Terminus } from './rhea/index.ts';
+import type { Sender } from './session-deliveries.ts';
 
 export class ConsumerLink implements Link, Sink, Sender {
   readonly handle: number;

@@ -132,4 +132,3 @@ function readFrame(type: number, channel: number, input: ValueReader): Frame {
   if (code !== Code.transfer) throw framingError('a frame other than a transfer has a payload');
   return new Frame(channel, code, fields, view(input.buffer, input.offset, input.end));
 }
-export { Amqp10FrameReader as Gate };

@@ -1,9 +1,9 @@
 /** Runs a 1.0 connection from its first byte to its `open`: protocol headers, SASL, the login and the vhost. */
 import { isUtf8 } from 'node:buffer';
-import { type Client, introduction, type User } from '../../core/index.ts';
-import { AMQP10_HEADER, AMQP10_SASL_HEADER, nextTurn, type ServeOptions } from '../common/index.ts';
 import { Code, UNKNOWN_CODE } from '../../codec/amqp10/index.ts';
 import { tableOf } from '../../codec/convert/index.ts';
+import { type Client, introduction, type User } from '../../core/index.ts';
+import { AMQP10_HEADER, AMQP10_SASL_HEADER, nextTurn, type ServeOptions } from '../common/index.ts';
 import { AmqpError, framingError, isKind } from './errors.ts';
 import { type Frame, FrameType, type Amqp10FrameReader } from './frame-reader.ts';
 import { MAX_EARLY_FRAME_BYTES, MAX_FRAME_BYTES, MIN_CLIENT_IDLE_MS, MIN_FRAME_BYTES } from './limits.ts';

@@ -1,8 +1,8 @@
 /** The interfaces between a 1.0 session and its links, which are `PublisherLink` and `ConsumerLink`. */
 import type { AmqpError } from './errors.ts';
 import type { Frame } from './frame-reader.ts';
-import type { SessionDeliveries } from './session-deliveries.ts';
 import type { LinkFlow } from './output.ts';
+import type { SessionDeliveries } from './session-deliveries.ts';
 import type { SessionHost } from './session-host.ts';
 
 export const FlowField = {

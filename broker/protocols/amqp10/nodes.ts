@@ -79,13 +79,8 @@ export class LinkNode {
     if (binding !== undefined) this.filters.push(binding);
     await this.client.checkExchange(exchange);
     const destination = await this.makeOwnQueue();
-    await this.client.bind({
-      source: exchange,
-      destinationKind: 'queue',
-      destination,
-      routingKey: binding?.text ?? routingKey,
-      arguments: NO_ARGUMENTS,
-    });
+    const ends = { source: exchange, destinationKind: 'queue', destination } as const;
+    await this.client.bind({ ...ends, routingKey: binding?.text ?? routingKey, arguments: NO_ARGUMENTS });
     return destination;
   }
 

@@ -1,8 +1,8 @@
 /** Encodes a 1.0 connection's outgoing frames, and writes them to the socket once in each turn of the event loop. */
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../../../runtime/index.ts';
-import { Code } from '../../codec/amqp10/index.ts';
 import { WireWriter } from '../../codec/amqp091/index.ts';
+import { Code } from '../../codec/amqp10/index.ts';
 import { HEADER_BYTES } from './frame-reader.ts';
 
 /** Deliveries wait while this much is unwritten. */

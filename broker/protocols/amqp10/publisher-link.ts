@@ -116,7 +116,7 @@ export class PublisherLink implements Link {
     }
   }
 
-  finish(incoming: Incoming, state: Buffer): void {
+  finish(incoming: Incoming, state: Buffer): undefined {
     this.unfinished--;
     this.host.connection.countUnstored(-incoming.bytes);
     if (this.released) return;
@@ -182,7 +182,7 @@ export class PublisherLink implements Link {
 
   /** The connection's later frames wait meanwhile. `done` frees the message's memory, however the retries end. */
   private retry(incoming: Incoming, waiting: Promise<void>, attempt: Attempt, done: () => void): void {
-    const again: Attempt = () => (this.released ? void this.finish(incoming, RELEASED) : attempt());
+    const again: Attempt = () => (this.released ? this.finish(incoming, RELEASED) : attempt());
     const retried = retryPublish(waiting, again).finally(done);
     this.host.connection.hold(retried.catch((error: unknown) => this.refuse(incoming, error)));
   }

@@ -12,12 +12,12 @@ import { MAX_HANDLE } from './limits.ts';
 import { FlowField, type Link, type LinkHost } from './link.ts';
 import { ManagementPairs } from './management/index.ts';
 import { LinkNode } from './nodes.ts';
-import { SessionDeliveries, type Sender } from './session-deliveries.ts';
 import { actionOf, echoOf } from './outcomes.ts';
 import type { Disposition, LinkFlow, Windows } from './output.ts';
-import type { SessionHost } from './session-host.ts';
 import { PublisherLink } from './publisher-link.ts';
 import * as control from './rhea/index.ts';
+import { SessionDeliveries, type Sender } from './session-deliveries.ts';
+import type { SessionHost } from './session-host.ts';
 
 const BeginField = { remoteChannel: 0, nextOutgoingId: 1, incomingWindow: 2 } as const;
 const DetachField = { handle: 0, closed: 1 } as const;

@@ -1,9 +1,9 @@
 import { Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { PendingConnections } from '../../../runtime/index.ts';
+import { BrokerError, type ConnectionState, type Core } from '../../core/index.ts';
 import { serveAmqp091 } from '../amqp091/index.ts';
 import type { Amqp10Options } from '../amqp10/index.ts';
-import { BrokerError, type ConnectionState, type Core } from '../../core/index.ts';
 import {
   AMQP091_HEADER,
   AMQP10_SASL_HEADER,
@@ -90,12 +90,8 @@ export class Acceptor {
         return void socket.end(isSocket ? AMQP091_HEADER : AMQP10_SASL_HEADER).resume();
       deadline.cancel();
       const carrier = arrival.carrier ?? (socket as Socket);
-      this.admitted.set(socket, {
-        protocol,
-        socket: carrier,
-        overWebSocket: !isSocket,
-        sinceMs: runtime.clock.now(),
-      });
+      const sinceMs = runtime.clock.now();
+      this.admitted.set(socket, { protocol, socket: carrier, overWebSocket: !isSocket, sinceMs });
       this.serve(socket, protocol, { ...this.options, ...arrival, core }).catch((error: unknown) => {
         runtime.log.error({ err: error, protocol }, 'could not serve a client');
         socket.destroy();

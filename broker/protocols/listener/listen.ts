@@ -2,10 +2,10 @@ import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import type { Mesh } from '../../../topology/index.ts';
 import type { Caller } from '../../core/index.ts';
+import { type Arrival, type OpenConnection, Acceptor, type AcceptorOptions } from './acceptor.ts';
 import { callerOf, unmapped } from './caller.ts';
 import type { Certificates } from './certificates.ts';
 import { failoverServers } from './failover.ts';
-import { type Arrival, type OpenConnection, Acceptor, type AcceptorOptions } from './acceptor.ts';
 
 interface OpenPort {
   readonly address: { readonly port: number };

@@ -1,8 +1,8 @@
 import { decodeName, repeatedView, view } from '../../../../runtime/index.ts';
-import type { StagedBody } from '../../../core/index.ts';
-import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
 import { PropertyScan, type WireReader } from '../../../codec/amqp091/index.ts';
 import { withProperties } from '../../../codec/convert/index.ts';
+import type { StagedBody } from '../../../core/index.ts';
+import { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
 import { failedPrecondition, ProtocolError } from '../errors.ts';
 import type { FrameReader } from '../frame-reader.ts';
 import { MAX_EXPIRATION_MS, MAX_UNFINISHED_BYTES } from '../limits.ts';

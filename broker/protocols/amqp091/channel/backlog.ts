@@ -1,8 +1,8 @@
 import { Deque } from '../../../../runtime/index.ts';
 import type { Message } from '../../../model/index.ts';
-import { StagedMessage } from './assembler.ts';
 import type { ProtocolError } from '../errors.ts';
 import { OPERATION_BYTES, OPERATION_MEMORY_BYTES } from '../limits.ts';
+import { StagedMessage } from './assembler.ts';
 import type { ChannelHost } from './host.ts';
 
 export type Operation =

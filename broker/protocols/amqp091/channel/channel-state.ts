@@ -1,8 +1,8 @@
 import type { WireReader, WireWriter } from '../../../codec/amqp091/index.ts';
-import { Consumers } from './consumers.ts';
 import { ProtocolError } from '../errors.ts';
-import { ChannelPublisher } from './publisher.ts';
+import { Consumers } from './consumers.ts';
 import type { ChannelHost } from './host.ts';
+import { ChannelPublisher } from './publisher.ts';
 import type { ChannelTransaction } from './transaction.ts';
 
 /**

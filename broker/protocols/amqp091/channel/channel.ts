@@ -1,17 +1,17 @@
-import type { Message } from '../../../model/index.ts';
 import { WireReader } from '../../../codec/amqp091/index.ts';
+import type { Message } from '../../../model/index.ts';
 import { nextTurn } from '../../common/index.ts';
+import { ProtocolError, toProtocolError, unexpectedMethod } from '../errors.ts';
+import { type FrameReader, FrameType } from '../frame-reader.ts';
+import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from '../limits.ts';
+import { encode, Method, NO_METHOD } from '../methods.ts';
 import { Assembler, StagedMessage } from './assembler.ts';
 import { OperationBacklog, type Operation } from './backlog.ts';
 import { ChannelState } from './channel-state.ts';
 import { DEFINITION_METHODS } from './definition-methods.ts';
-import { ProtocolError, toProtocolError, unexpectedMethod } from '../errors.ts';
-import { type FrameReader, FrameType } from '../frame-reader.ts';
-import { LARGE_BODY_BYTES, SLICE_OPERATIONS } from '../limits.ts';
-import { MESSAGE_METHODS } from './message-methods.ts';
-import { encode, Method, NO_METHOD } from '../methods.ts';
-import { withReplyAddress } from './reply-to.ts';
 import type { ChannelHost } from './host.ts';
+import { MESSAGE_METHODS } from './message-methods.ts';
+import { withReplyAddress } from './reply-to.ts';
 
 const HANDLERS = new Map([...DEFINITION_METHODS, ...MESSAGE_METHODS]);
 
@@ -35,12 +35,8 @@ export class ServerChannel {
     private readonly host: ChannelHost,
     readonly id: number,
   ) {
-    this.state = new ChannelState(
-      host,
-      id,
-      () => this.advance(),
-      (error) => this.timeOut(error),
-    );
+    const advance = (): void => this.advance();
+    this.state = new ChannelState(host, id, advance, (error) => this.timeOut(error));
     this.backlog = new OperationBacklog(host);
     this.assembler = new Assembler(host);
   }
@@ -225,10 +221,8 @@ export class ServerChannel {
 
   private close(): void {
     this.phase = 'released';
-    this.wait(
-      this.state.release().then(() => this.closed()),
-      Method.channelClose,
-    );
+    const closed = this.state.release().then(() => this.closed());
+    this.wait(closed, Method.channelClose);
   }
 
   private closed(): void {

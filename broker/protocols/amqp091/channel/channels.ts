@@ -1,12 +1,12 @@
-import type { ConnectionState } from '../../../core/index.ts';
 import type { WireReader } from '../../../codec/amqp091/index.ts';
-import { ServerChannel } from './channel.ts';
+import type { ConnectionState } from '../../../core/index.ts';
 import { ProtocolError } from '../errors.ts';
 import type { FrameReader } from '../frame-reader.ts';
 import { BACKLOG_BYTES, CONSUMER_BACKLOG_BYTES, TIGHT_BACKLOG_SHARE } from '../limits.ts';
 import { decode, encode, Method } from '../methods.ts';
-import { rotate } from './rotate.ts';
+import { ServerChannel } from './channel.ts';
 import { ChannelHost } from './host.ts';
+import { rotate } from './rotate.ts';
 
 /** The channels of an open connection. It opens them, hands each its frames, and closes them all at the end. */
 export class Channels extends ChannelHost {

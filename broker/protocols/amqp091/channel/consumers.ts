@@ -9,8 +9,8 @@ import {
 import type { Delivery, Sink, Subscription } from '../../../federation/index.ts';
 import { failedPrecondition, ProtocolError } from '../errors.ts';
 import { encode, Method } from '../methods.ts';
-import { rotate } from './rotate.ts';
 import type { ChannelHost } from './host.ts';
+import { rotate } from './rotate.ts';
 import { type UnackedEntry, type Outcome, UnackedList } from './unacked.ts';
 
 const UNLIMITED = Number.POSITIVE_INFINITY;

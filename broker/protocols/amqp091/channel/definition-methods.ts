@@ -1,8 +1,8 @@
 /** The handlers of the methods that declare, bind, purge and delete exchanges and queues. Each calls the core. */
-import type { BindingDeclaration } from '../../../core/index.ts';
 import type { Table, WireReader } from '../../../codec/amqp091/index.ts';
-import type { ChannelState, Handler } from './channel-state.ts';
+import type { BindingDeclaration } from '../../../core/index.ts';
 import { decode, encode, Method } from '../methods.ts';
+import type { ChannelState, Handler } from './channel-state.ts';
 
 async function declareExchange(channel: ChannelState, args: WireReader): Promise<void> {
   const [, name, kind, flags, table] = decode(args, 'u16', 'text', 'text', 'flags', 'table');

@@ -1,10 +1,10 @@
 /** The handlers of the methods for consuming, acknowledging, confirms and transactions. Publishing is in channel.ts. */
-import { integerOf, TYPE_NAMES } from '../../../core/index.ts';
 import type { Field, WireReader } from '../../../codec/amqp091/index.ts';
-import type { ChannelState, Handler } from './channel-state.ts';
-import { Confirms } from './confirms.ts';
+import { integerOf, TYPE_NAMES } from '../../../core/index.ts';
 import { failedPrecondition, ProtocolError } from '../errors.ts';
 import { decode, encode, expectEnd, Method } from '../methods.ts';
+import type { ChannelState, Handler } from './channel-state.ts';
+import { Confirms } from './confirms.ts';
 import { ChannelTransaction } from './transaction.ts';
 import type { Outcome } from './unacked.ts';
 

@@ -3,8 +3,8 @@ import type { Route } from '../../../core/index.ts';
 import type { Receipt } from '../../../federation/index.ts';
 import type { Message } from '../../../model/index.ts';
 import { Congestion } from '../../common/index.ts';
-import type { Confirms } from './confirms.ts';
 import { encode, Method } from '../methods.ts';
+import type { Confirms } from './confirms.ts';
 import type { ChannelHost } from './host.ts';
 
 const NO_ROUTE = 312;

@@ -1,7 +1,7 @@
+import { changeProperties, decodeProperties } from '../../../codec/amqp091/index.ts';
 import { withProperties } from '../../../codec/convert/index.ts';
 import { DIRECT_REPLY_TO } from '../../../core/index.ts';
 import type { Message } from '../../../model/index.ts';
-import { changeProperties, decodeProperties } from '../../../codec/amqp091/index.ts';
 import { failedPrecondition } from '../errors.ts';
 
 /** The bit in the first byte of the property flags that says whether `reply-to` is present. */

@@ -1,11 +1,11 @@
 import type { Receipt } from '../../../federation/index.ts';
 import type { Message } from '../../../model/index.ts';
 import { nextTurn, retryPublish } from '../../common/index.ts';
-import type { Consumers, ChannelDelivery } from './consumers.ts';
 import { failedPrecondition } from '../errors.ts';
 import { MAX_TRANSACTION_BYTES, OPERATION_BYTES, SLICE_OPERATIONS } from '../limits.ts';
-import type { ChannelPublisher } from './publisher.ts';
+import type { Consumers, ChannelDelivery } from './consumers.ts';
 import type { ChannelHost } from './host.ts';
+import type { ChannelPublisher } from './publisher.ts';
 import type { Outcome } from './unacked.ts';
 import { type Publish, Uncommitted } from './uncommitted.ts';
 

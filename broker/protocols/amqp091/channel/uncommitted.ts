@@ -1,6 +1,6 @@
 import { Deque, Reader, Writer } from '../../../../runtime/index.ts';
-import type { Route, StagedBody, StagingAccount } from '../../../core/index.ts';
 import { withProperties } from '../../../codec/convert/index.ts';
+import type { Route, StagedBody, StagingAccount } from '../../../core/index.ts';
 import { type Message, messageCodec } from '../../../model/index.ts';
 import { OPERATION_MEMORY_BYTES } from '../limits.ts';
 

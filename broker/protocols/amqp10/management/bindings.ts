@@ -3,10 +3,10 @@
  * place of `dstq` if it leads to an exchange.
  */
 import { createHash } from 'node:crypto';
+import { encodeTable, type Table } from '../../../codec/amqp091/index.ts';
 import { type Value, values } from '../../../codec/amqp10/index.ts';
 import { decodeSegment, encodeSegment } from '../../../codec/convert/index.ts';
 import type { BindingDeclaration, Client } from '../../../core/index.ts';
-import { encodeTable, type Table } from '../../../codec/amqp091/index.ts';
 import { RequestBody } from './body.ts';
 import { argumentsValue, NO_CONTENT, RequestError, type Response, record } from './response.ts';
 

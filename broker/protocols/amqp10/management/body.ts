@@ -1,6 +1,6 @@
+import type { Table } from '../../../codec/amqp091/index.ts';
 import { type Entry, type Value, values } from '../../../codec/amqp10/index.ts';
 import { tableOf } from '../../../codec/convert/index.ts';
-import type { Table } from '../../../codec/amqp091/index.ts';
 import { RequestError } from './response.ts';
 
 /** Reads the map in the body of a management request. An unknown key, or a value of the wrong type, is refused. */

@@ -10,8 +10,8 @@ import {
 import type { Sink, Subscription } from '../../../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../model/index.ts';
 import { AmqpError } from '../errors.ts';
-import type { SessionHost } from '../session-host.ts';
 import type { Target } from '../publisher-link.ts';
+import type { SessionHost } from '../session-host.ts';
 import { answer } from './requests.ts';
 import type { Response } from './response.ts';
 

@@ -1,7 +1,7 @@
 /** The answer to a management request, which is an HTTP status and a 1.0 value, and helpers that build such values. */
+import type { Table } from '../../../codec/amqp091/index.ts';
 import { type Value, values } from '../../../codec/amqp10/index.ts';
 import { valueOf } from '../../../codec/convert/index.ts';
-import type { Table } from '../../../codec/amqp091/index.ts';
 
 export interface Response {
   readonly status: number;

@@ -2,9 +2,9 @@
 import rhea from 'rhea';
 import frames from 'rhea/lib/frames.js';
 import terminus from 'rhea/lib/terminus.js';
+import { type Table, WireWriter } from '../../../codec/amqp091/index.ts';
 import { Code, codeOf, encodeValues, type Value, values } from '../../../codec/amqp10/index.ts';
 import { tableOf } from '../../../codec/convert/index.ts';
-import { type Table, WireWriter } from '../../../codec/amqp091/index.ts';
 import type { AmqpError } from '../errors.ts';
 import { type Filter, filterIn } from '../filter.ts';
 import { type Frame, FrameType, HEADER_BYTES } from '../frame-reader.ts';
