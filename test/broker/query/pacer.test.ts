@@ -25,8 +25,13 @@ function stage() {
   };
   async function publish(name, messages, expressions) {
     const questions = Array.from({ length: expressions }, () => ({ language: 'xpath', expression: '' }));
-    const reader = new ContentReader(clock, () => messageOf(name));
     for (let routed = 0; routed < messages; ) {
+      const cleanUps = [];
+      const reader = ContentReader.of({
+        clock,
+        message: messageOf(name),
+        onEnd: (run) => cleanUps.push(run),
+      });
       let waiting;
       for (const question of questions) {
         const verdict = reader.ask(question, { part, language });
@@ -34,7 +39,7 @@ function stage() {
         waiting = verdict;
         break;
       }
-      reader.end(waiting === undefined);
+      for (const cleanUp of cleanUps) cleanUp();
       if (waiting === undefined) routed++;
       else await waiting;
     }

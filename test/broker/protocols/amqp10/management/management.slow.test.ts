@@ -1,9 +1,9 @@
 import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
-import { startTestBrokers } from '../../../support/brokers.ts';
-import { channelTo, freshName } from '../../../support/clients.ts';
-import { connectRhea, openSender } from './clients.ts';
-import { encode, RawClient } from './raw-client.ts';
+import { startTestBrokers } from '../../../../support/brokers.ts';
+import { channelTo, freshName } from '../../../../support/clients.ts';
+import { connectRhea, openSender } from '../clients.ts';
+import { encode, RawClient } from '../raw-client.ts';
 
 let broker;
 beforeAll(async () => {

@@ -1,9 +1,9 @@
 /** The built broker, short of descriptors, among sockets that are silent, slow or deaf. */
 import { readdirSync } from 'node:fs';
-import amqp from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import * as say from '../amqp091/raw-client.ts';
 import * as say10 from '../amqp10/raw-client.ts';
+import { channelTo } from '../../../support/clients.ts';
 import { launch, PROGRAM } from '../../../support/program.ts';
 import { HEALTH, openSocket, openSockets } from './sockets.ts';
 
@@ -28,13 +28,6 @@ async function start(name: string, ...more: string[]) {
   return { amqp, http, listen, clients, descriptors: () => readdirSync(`/proc/${child.pid}/fd`).length };
 }
 
-async function channelTo(port: number) {
-  const connection = await amqp.connect(`amqp://127.0.0.1:${port}`);
-  connection.on('error', () => {});
-  onTestFinished(() => connection.close().catch(() => {}));
-  return connection.createConfirmChannel();
-}
-
 /** Sends each socket the next of these bytes once a second. */
 function trickle(sockets: Awaited<ReturnType<typeof openSockets>>, bytes: Buffer, from: number) {
   let at = from;
@@ -54,7 +47,7 @@ test.runIf(process.platform === 'linux')(
   'crowds on every port starve neither the store nor newcomers',
   async () => {
     const broker = await start('a');
-    const channel = await channelTo(broker.amqp);
+    const channel = await channelTo(`amqp://127.0.0.1:${broker.amqp}`);
     await channel.assertQueue('kept');
     const open10 = Buffer.concat([
       say10.AMQP_HEADER,
@@ -76,7 +69,7 @@ test.runIf(process.platform === 'linux')(
     for (let count = 0; count < 12; count++)
       channel.sendToQueue('kept', Buffer.alloc(2 ** 20), { persistent: true });
     await channel.waitForConfirms();
-    await eventually(() => channelTo(broker.amqp));
+    await eventually(() => channelTo(`amqp://127.0.0.1:${broker.amqp}`));
     await eventually(() => say10.RawClient.open(broker.amqp));
     await eventually(async () => {
       const response = await fetch(`http://127.0.0.1:${broker.http}/api/health`);
@@ -103,7 +96,7 @@ test.runIf(process.platform === 'linux')(
   async () => {
     const [messages, body] = [96, Buffer.alloc(2 ** 19)];
     const broker = await start('a');
-    const channel = await channelTo(broker.amqp);
+    const channel = await channelTo(`amqp://127.0.0.1:${broker.amqp}`);
     await channel.assertQueue('work', { durable: false });
     const deaf091 = await say.RawClient.open(broker.amqp);
     await deaf091.send(say.consume(1, 'work', 't')).expect('basic.consume-ok');

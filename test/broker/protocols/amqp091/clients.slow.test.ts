@@ -1,9 +1,9 @@
-import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { type Channel, type ConsumeMessage, connect, type Options } from 'amqplib';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { type Channel, type ConsumeMessage, type Options } from 'amqplib';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { seededRandom } from '../../../../runtime/index.ts';
 import { startTestBrokers } from '../../../support/brokers.ts';
+import { connectAmqplib, freshName } from '../../../support/clients.ts';
 
 const bodies = (messages: ConsumeMessage[]) => messages.map((message) => message.content.toString());
 
@@ -17,15 +17,14 @@ describe.each([
   });
 
   async function open(index: number) {
-    const connection = await connect(urls[index % count]!, { noDelay: true });
-    onTestFinished(() => connection.close().catch(() => {}));
+    const connection = await connectAmqplib(urls[index % count]!);
     return { connection, channel: await connection.createConfirmChannel() };
   }
 
   /** A new queue that holds these messages. */
   async function setUp(texts: string[] = [], options: Options.AssertQueue = {}) {
     const [home, publisher, consumer] = await Promise.all([open(0), open(1), open(2)]);
-    const { queue } = await home.channel.assertQueue(randomUUID(), options);
+    const { queue } = await home.channel.assertQueue(freshName(), options);
     for (const text of texts) publisher.channel.sendToQueue(queue, Buffer.from(text), { persistent: true });
     await publisher.channel.waitForConfirms();
     const ready = async () => (await home.channel.checkQueue(queue)).messageCount;

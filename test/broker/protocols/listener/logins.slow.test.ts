@@ -33,12 +33,17 @@ async function timed(attempts) {
   return { results: await Promise.all(attempts()), ms: performance.now() - started };
 }
 
-test('parallel guesses take turns, whichever doors they come by', async () => {
-  const doors = [overHttp, over091, over10, overWebSocket];
-  const wrong = await timed(() => doors.map((door, index) => door('admin', `guess${index}`)));
+test('parallel guesses take turns, whichever protocols they come over', async () => {
+  const logins = [overHttp, over091, over10, overWebSocket];
+  const wrong = await timed(() => logins.map((logIn, index) => logIn('admin', `guess${index}`)));
   expect(wrong.results).toEqual([false, false, false, false]);
   expect(wrong.ms).toBeGreaterThan(4 * DELAY_MS);
-  expect(await Promise.all(doors.map((door) => door('admin', 'secret')))).toEqual([true, true, true, true]);
+  expect(await Promise.all(logins.map((logIn) => logIn('admin', 'secret')))).toEqual([
+    true,
+    true,
+    true,
+    true,
+  ]);
 });
 
 test('guesses spread over many users are slowed too', async () => {

@@ -39,7 +39,7 @@ test('messages of any size go both ways, and to the other protocol', async () =>
   expect((await receiver.take()).message.body === body).toBe(true);
 });
 
-test('what a vanished page had in hand is delivered again', async () => {
+test('what a vanished page had not settled is delivered again', async () => {
   let socket;
   const connection = startOverWebSocket(
     broker.httpUrl,
