@@ -1,35 +1,22 @@
 /** Builds the core of one broker: constructs its parts in order, starts the features and connects clients. */
 import { type Runtime, Signal } from '../../runtime/index.ts';
-import { type Mesh, nameOf } from '../../topology/index.ts';
-import type { Catalog, QueueRules, RunningFederation } from '../federation/index.ts';
+import type { Catalog, QueueRules } from '../federation/index.ts';
 import { matcherOf, SelectorError } from '../query/selector/index.ts';
-import type { Store } from '../store/index.ts';
 import { Accounts, ALL_PATTERNS, IMPORTER, Logins, Passwords, Rights } from './access/index.ts';
 import type { Caller, User } from './api.ts';
 import { Client } from './client.ts';
 import { Commits } from './commits.ts';
 import { AutoDelete, DEFAULT_LIMITS, type Limits } from './declare/index.ts';
 import { unless } from './errors.ts';
-import { type Claims, firstAnswer, type Hooks } from './feature.ts';
+import { type Claims, type CoreParts, firstAnswer, type Hooks } from './feature.ts';
 import { argumentsOf } from './fields.ts';
 import { type FirstAdministrator, Management } from './management/index.ts';
 import { DEFAULT_VHOST, isFeatureQueue } from './names.ts';
 import { Policies } from './policies/index.ts';
 import { DeadLetterPublisher, Events } from './publish/index.ts';
-import {
-  type ExchangeType,
-  exchangeTypesWith,
-  NegativeCache,
-  RoutingTables,
-  Walk,
-  withoutBlindKeys,
-} from './routing/index.ts';
+import { exchangeTypesWith, NegativeCache, RoutingTables, Walk, withoutBlindKeys } from './routing/index.ts';
 
-export interface CoreOptions {
-  readonly runtime: Runtime;
-  readonly federation: RunningFederation;
-  readonly mesh: Mesh;
-  readonly store: Store;
+export interface CoreOptions extends Pick<CoreParts, 'runtime' | 'federation' | 'mesh' | 'store'> {
   /** One entry for each feature. The federation must have been given `queueSettingsFor` the same list. */
   readonly claims: readonly Claims[];
   /** Created, with all permissions in "/", if the federation has no administrator. */
@@ -61,7 +48,7 @@ export interface ConnectionState {
 /** The core as the rest of the program sees it. */
 export interface RunningCore extends Core {
   readonly management: Management;
-  readonly exchangeTypes: ReadonlyMap<string, ExchangeType>;
+  readonly exchangeTypes: CoreParts['exchangeTypes'];
   /** What the `start` of these claims returned. A feature's routes reach its running part through this. */
   hooksOf<Running extends Hooks>(claims: Claims<Running>): Running;
   federationId(): string | undefined;
@@ -110,14 +97,10 @@ export function createCore(options: CoreOptions): RunningCore {
   const accounts = new Accounts(catalog, log);
   accounts.changed.on(() => tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
   const logins = new Logins(runtime, accounts, passwords);
-  const parts = {
-    ...base,
-    ...{ catalog, claims, hooks, limits, policies, tables, autoDelete, accounts, passwords },
-    walk: new Walk(clock, log),
-    negativeCache: new NegativeCache(clock, catalog),
-    traffic: { published: 0, unroutable: 0 },
-    nameOf: (broker: string) => nameOf(mesh, broker),
-  };
+  const [walk, negativeCache] = [new Walk(clock, log), new NegativeCache(clock, catalog)];
+  const routing = { policies, tables, walk, negativeCache, traffic: { published: 0, unroutable: 0 } };
+  // Each part that is given this object declares, in its own type, the members that it uses.
+  const parts = { ...base, ...routing, catalog, claims, hooks, limits, autoDelete, accounts, passwords };
   const events = new Events(parts);
   announced.on((event) => events.publish(...event));
   const deadLetters = new DeadLetterPublisher(parts);

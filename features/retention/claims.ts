@@ -5,12 +5,10 @@
 import type { Claims, Hooks } from '../../broker/core/index.ts';
 import { RetainedQueues } from './retained-queues.ts';
 import {
-  checkReplay,
-  checkRetention,
+  bindingArguments,
+  exchangeArguments,
   isReplaying,
   isRetainedQueue,
-  REPLAY,
-  RETENTION_ARGUMENTS,
   retainedQueueOf,
 } from './settings.ts';
 
@@ -27,8 +25,8 @@ export function loadReplay(): Promise<typeof import('./replay/index.ts')> {
 
 export const claims: Claims = {
   queueKind: { matches: isRetainedQueue, settings: { extended: true, copiesTransient: true } },
-  exchangeArguments: { names: RETENTION_ARGUMENTS, check: checkRetention },
-  bindingArguments: { names: [REPLAY], check: checkReplay },
+  exchangeArguments,
+  bindingArguments,
   start(core): Hooks {
     const queues = new RetainedQueues(core.federation, core.runtime.clock);
     return {

@@ -13,7 +13,7 @@ import {
 import { type ExchangeRecord, generationOf } from '../../broker/federation/index.ts';
 
 const QUEUE_PREFIX = 'amq.retained.';
-export const REPLAY = 'x-replay';
+const REPLAY = 'x-replay';
 export const COPIES = 'x-copies';
 /** The limit on an exchange's retained messages over all keys, since the home has an entry in memory for each. */
 export const MAX_RETAINED = 250_000;
@@ -23,7 +23,6 @@ const LARGEST = new Map([
   ['x-retain-ms', Number.MAX_SAFE_INTEGER],
   ['x-retain-bytes', Number.MAX_SAFE_INTEGER],
 ]);
-export const RETENTION_ARGUMENTS = [...LARGEST.keys()];
 
 export interface Retention {
   readonly perKey: number;
@@ -45,7 +44,7 @@ export function retentionIn(table: Table): Retention | undefined {
   return perKey === undefined ? undefined : { perKey, maxAgeMs, maxBytes };
 }
 
-export function checkRetention(table: Table, exchange: Resource): void {
+function checkRetention(table: Table, exchange: Resource): void {
   for (const [name, largest] of LARGEST) {
     const field = table.get(name);
     if (field === undefined) continue;
@@ -59,10 +58,13 @@ export function checkRetention(table: Table, exchange: Resource): void {
   if (problem !== undefined) throw invalidArgument(exchange, COPIES, problem);
 }
 
-export function checkReplay(table: Table): void {
+function checkReplay(table: Table): void {
   const { type = 't' } = table.get(REPLAY) ?? {};
   if (type !== 't') throw invalid(`invalid ${REPLAY}: expected a boolean, got ${TYPE_NAMES[type]}`);
 }
+
+export const exchangeArguments = { names: [...LARGEST.keys()], check: checkRetention };
+export const bindingArguments = { names: [REPLAY], check: checkReplay };
 
 export const isReplaying = (binding: { readonly arguments: Buffer }): boolean =>
   argumentsOf(binding).get(REPLAY)?.value === true;

@@ -1,3 +1,4 @@
+import { nameOf } from '../../../topology/index.ts';
 import { type Queue, type QueueRecord, QueueRefusal, type RefusalReason } from '../../federation/index.ts';
 import type { Rights } from '../access/index.ts';
 import type { QueueDeclaration, QueueDescription, QueueInfo } from '../api.ts';
@@ -92,10 +93,8 @@ export class Queues {
     if (record === undefined) return undefined;
     const { definition, placement } = record;
     const { durable, autoDelete, owner } = definition;
-    const where = {
-      node: this.parts.nameOf(placement.home),
-      members: placement.holders.map(this.parts.nameOf),
-    };
+    const nameIn = (broker: string): string => nameOf(this.parts.mesh, broker);
+    const where = { node: nameIn(placement.home), members: placement.holders.map(nameIn) };
     const exclusive = owner !== undefined;
     return { name, durable, autoDelete, exclusive, arguments: argumentsOf(definition), ...where };
   }

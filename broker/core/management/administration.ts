@@ -1,20 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, type Random, type Runtime, SetupError } from '../../../runtime/index.ts';
-import { type Catalog, type Federation, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
+import { messageOf, type Random, SetupError } from '../../../runtime/index.ts';
+import { type Catalog, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import * as access from '../access/index.ts';
-import type {
-  Account,
-  Accounts,
-  LimitScope,
-  LimitValues,
-  Permission,
-  PortableHash,
-  TopicPermission,
-  VhostSettings,
-} from '../access/index.ts';
+import type { LimitScope, LimitValues, Permission, TopicPermission, VhostSettings } from '../access/index.ts';
 import type { User } from '../api.ts';
-import type { Commits } from '../commits.ts';
 import { BrokerError, invalid } from '../errors.ts';
+import type { CoreParts } from '../feature.ts';
 import { checkLength, DEFAULT_VHOST } from '../names.ts';
 import {
   checkPolicy,
@@ -47,7 +38,7 @@ export interface UserListing {
 export interface UserChange {
   /** A new user needs a password or a hash. If both are left out, the password stays as it is. */
   readonly password?: string | undefined;
-  readonly hash?: PortableHash | undefined;
+  readonly hash?: access.PortableHash | undefined;
   /** Left out, the tags stay as they are. */
   readonly tags?: readonly string[] | undefined;
 }
@@ -56,15 +47,12 @@ type Credentials = Readonly<Record<'name' | 'password', string>>;
 
 export interface FirstAdministrator {
   readonly name: string;
-  readonly account: Account;
+  readonly account: access.Account;
 }
 
-export interface AdministrationParts {
-  readonly runtime: Runtime;
-  readonly federation: Federation;
+export interface AdministrationParts extends Pick<CoreParts, 'runtime' | 'federation' | 'commits'> {
   readonly catalog: Catalog;
-  readonly commits: Commits;
-  readonly accounts: Accounts;
+  readonly accounts: access.Accounts;
   readonly passwords: access.Passwords;
 }
 
@@ -114,7 +102,7 @@ export async function firstAdministrator(given: Credentials, random: Random): Pr
 
 /** The part of `Management` that only administrators may use. Each `put` resolves with true if it created something. */
 export class Administration<Parts extends AdministrationParts> {
-  protected readonly accounts: Accounts;
+  protected readonly accounts: access.Accounts;
 
   constructor(protected readonly parts: Parts) {
     this.accounts = parts.accounts;
@@ -129,13 +117,13 @@ export class Administration<Parts extends AdministrationParts> {
     });
   }
 
-  passwordHash(actor: User, name: string): PortableHash {
+  passwordHash(actor: User, name: string): access.PortableHash {
     this.authorize(actor);
     this.checkUserExists(name);
     return access.toPortable(this.accounts.users.entries.get(name)?.passwordHash);
   }
 
-  async isHashOf(actor: User, password: string, portable: PortableHash): Promise<boolean> {
+  async isHashOf(actor: User, password: string, portable: access.PortableHash): Promise<boolean> {
     this.authorize(actor);
     const hash = access.fromPortable(portable);
     return hash !== undefined && this.parts.passwords.verify(password, hash);
@@ -315,7 +303,7 @@ export class Administration<Parts extends AdministrationParts> {
         if (policy.vhost === vhost) removePolicy(catalog, vhost, policy.name, kind);
   }
 
-  private replaceUser(name: string, account: Account | undefined): void {
+  private replaceUser(name: string, account: access.Account | undefined): void {
     const { users } = this.accounts;
     const before = users.entries.get(name);
     const administrators = [...users.entries.values()].filter(access.isAdministrator);

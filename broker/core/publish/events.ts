@@ -1,10 +1,8 @@
-import type { Runtime } from '../../../runtime/index.ts';
 import { encodeProperties } from '../../codec/amqp091/index.ts';
-import type { Federation } from '../../federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../model/index.ts';
 import { DEFAULT_VHOST, EVENTS_EXCHANGE } from '../names.ts';
-import type { RoutingTables, Walk } from '../routing/index.ts';
 import { BackPressure } from './back-pressure.ts';
+import type { PublisherParts } from './publisher.ts';
 
 /** At most this many events wait for a router. Further ones are dropped. */
 const MAX_DELAYED = 1024;
@@ -14,9 +12,7 @@ export class Events {
   private readonly backPressure: BackPressure;
   private delayed = 0;
 
-  constructor(
-    private readonly parts: { runtime: Runtime; federation: Federation; tables: RoutingTables; walk: Walk },
-  ) {
+  constructor(private readonly parts: Omit<PublisherParts, 'hooks' | 'negativeCache'>) {
     this.backPressure = new BackPressure(parts.runtime.clock, parts.federation);
   }
 

@@ -1,10 +1,9 @@
-import type { Runtime } from '../../../runtime/index.ts';
 import { withoutOwnDeaths } from '../../codec/convert/index.ts';
-import type { Federation, Queue, QueueRecord, Receipt } from '../../federation/index.ts';
+import type { Queue, QueueRecord, Receipt } from '../../federation/index.ts';
 import type { Message } from '../../model/index.ts';
 import type { PublishResult, Route } from '../api.ts';
 import { BrokerError, invalid } from '../errors.ts';
-import type { Hooks, Interceptor } from '../feature.ts';
+import type { CoreParts, Hooks, Interceptor } from '../feature.ts';
 import {
   describe,
   isEventsExchange,
@@ -24,9 +23,7 @@ import {
 } from '../routing/index.ts';
 import { BackPressure } from './back-pressure.ts';
 
-export interface PublisherParts {
-  readonly runtime: Runtime;
-  readonly federation: Federation;
+export interface PublisherParts extends Pick<CoreParts, 'runtime' | 'federation'> {
   readonly tables: RoutingTables;
   readonly walk: Walk;
   readonly negativeCache: NegativeCache;
@@ -119,12 +116,7 @@ export class Publisher {
   }
 
   /** This is apart from `publish`, where its closure would cost every message an allocation. */
-  private intercept(
-    by: Interceptor,
-    message: Message,
-    receipt: Receipt | undefined,
-    mayHoldBack: boolean,
-  ): PublishResult {
+  private intercept(by: Interceptor, message: Message, receipt: Receipt | undefined, mayHoldBack: boolean) {
     return by.publish(this.vhost, message, receipt, (next) => this.routeAndSend(next, receipt, mayHoldBack));
   }
 

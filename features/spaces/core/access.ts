@@ -2,13 +2,13 @@ import type { Table } from '../../../broker/codec/amqp091/index.ts';
 import {
   argumentsOf,
   BrokerError,
+  type ClientParts,
   type CoreParts,
   checkLength,
   describe,
   invalid,
   type QueueAccess,
   type Resource,
-  type Rights,
 } from '../../../broker/core/index.ts';
 import type { QueueDefinition, QueueRecord } from '../../../broker/federation/index.ts';
 import type { Access } from '../proxy/index.ts';
@@ -28,9 +28,8 @@ export class SpaceAccess implements Access {
   private reads = false;
 
   constructor(
-    private readonly commits: CoreParts['commits'],
-    private readonly rights: Rights,
-    private readonly queues: QueueAccess,
+    private readonly core: Pick<CoreParts, 'commits'>,
+    private readonly client: ClientParts,
     readonly name: string,
     readonly signal: AbortSignal,
     readonly connection: AbortSignal | undefined,
@@ -39,35 +38,35 @@ export class SpaceAccess implements Access {
     checkLength("a space's name", name);
     if (name === '' || /[\r\n]/.test(name))
       throw invalid("a space's name can't be empty or have a line break");
-    this.user = rights.user.name;
-    this.vhost = rights.vhost;
-    this.queue = rights.resource('queue', name);
+    this.user = client.rights.user.name;
+    this.vhost = client.rights.vhost;
+    this.queue = client.rights.resource('queue', name);
   }
 
   /** Whether the user has lost the permission to see what it asked for. */
   get isRevoked(): boolean {
-    return this.reads && !this.rights.allows('read', this.queue);
+    return this.reads && !this.client.rights.allows('read', this.queue);
   }
 
   check(operation: 'read' | 'write'): void {
-    this.rights.check(operation, this.queue);
+    this.client.rights.check(operation, this.queue);
     this.reads ||= operation === 'read';
   }
 
   checkAny(): void {
-    this.rights.checkAny(this.queue);
+    this.client.rights.checkAny(this.queue);
   }
 
   checkAgain(): void {
-    if (this.reads) this.rights.check('read', this.queue);
+    if (this.reads) this.client.rights.check('read', this.queue);
   }
 
   async find(): Promise<QueueRecord | undefined> {
-    const known = this.queues.find(this.queue);
+    const known = this.client.queues.find(this.queue);
     if (known !== undefined && established.has(known.definition)) return known;
     // A space that is being declared here may yet lose to one that is being declared elsewhere.
-    await this.commits.latest;
-    const record = await this.queues.lookUp(this.queue);
+    await this.core.commits.latest;
+    const record = await this.client.queues.lookUp(this.queue);
     if (record === undefined) return undefined;
     if (argumentsOf(record.definition).get(SPACE)?.value === true) {
       if (record.definition.owner === undefined && record === known) established.add(record.definition);
@@ -80,9 +79,9 @@ export class SpaceAccess implements Access {
    * Creates the space even if the client closes meanwhile, since a write counts even if its client closes right after.
    */
   async findOrCreate(): Promise<QueueRecord> {
-    const known = this.queues.find(this.queue);
+    const known = this.client.queues.find(this.queue);
     if (known !== undefined && established.has(known.definition)) return known;
-    return this.queues.outlasting((queues) => this.findOrDeclare(queues));
+    return this.client.queues.outlasting((queues) => this.findOrDeclare(queues));
   }
 
   private async findOrDeclare(queues: QueueAccess): Promise<QueueRecord> {
@@ -92,7 +91,7 @@ export class SpaceAccess implements Access {
       await queues.declare({ ...NEW_SPACE, name: this.name, arguments: SPACE_ARGUMENTS });
     } catch (error) {
       // Another client may have declared it meanwhile, with arguments of its own.
-      if (this.queues.find(this.queue) === undefined) throw error;
+      if (this.client.queues.find(this.queue) === undefined) throw error;
     }
     const record = await this.find();
     if (record !== undefined) return record;

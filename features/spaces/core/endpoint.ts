@@ -18,9 +18,7 @@ import { SpaceAccess } from './access.ts';
 /** Past this many unanswered requests, or bytes of unconfirmed replies, a connection's next request waits. */
 const MOST_OPEN = 1024;
 const MOST_REPLY_BYTES = 8 * 1024 * 1024;
-/**
- * The operations that need no reply address. Without an answer, the others would do nothing, or lose what they took.
- */
+/** These need no reply address. Without an answer, the other operations would do nothing, or lose what they took. */
 const ONE_WAY_OPS = new Set<unknown>(['write', 'update', 'delete', 'cancel', 'renew', 'commit', 'abort']);
 const PROBLEMS = {
   ACCESS_REFUSED: 'forbidden',
@@ -154,20 +152,12 @@ export class SpaceEndpoint implements Endpoint {
     connection: AbortSignal | undefined,
     undoWith?: (undo: () => void) => void,
   ): Promise<SpaceReply> {
-    const { rights, queues } = this.parts;
+    const { core, parts } = this;
     let unsubscribe = (): void => {};
     this.open.add(ending);
     try {
-      const access = new SpaceAccess(
-        this.core.commits,
-        rights,
-        queues,
-        name,
-        ending.signal,
-        connection,
-        undoWith,
-      );
-      unsubscribe = rights.changed.on(() => access.isRevoked && ending.abort());
+      const access = new SpaceAccess(core, parts, name, ending.signal, connection, undoWith);
+      unsubscribe = parts.rights.changed.on(() => access.isRevoked && ending.abort());
       const { op, body } = read();
       const result = await this.gateway.perform(access, op, body);
       if (ending.signal.aborted) access.checkAgain();

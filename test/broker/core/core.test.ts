@@ -10,6 +10,7 @@ import { startFederation } from '../../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
 import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
+import { claims as spaces } from '../../../features/spaces/claims.ts';
 import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
 import { startLibp2pTransport, startTopology } from '../../../topology/index.ts';
 import { KEY, profileOf } from '../../topology/harness.ts';
@@ -35,9 +36,14 @@ async function startLoneCore(options = {}, directory?: string) {
     profile: profileOf('lone', []),
     key: KEY,
     join: [],
-    memory: memoryIn(store),
+    peerStore: memoryIn(store),
   });
-  const federation = startFederation({ runtime, mesh, store, settingsOf: queueSettingsFor([]) });
+  const federation = startFederation({
+    runtime,
+    mesh,
+    store,
+    settingsOf: queueSettingsFor(options.claims ?? []),
+  });
   const administrator =
     options.administrator && (await firstAdministrator(options.administrator, realRandom));
   const core = createCore({ runtime, federation, mesh, store, claims: [], ...options, administrator });
@@ -218,4 +224,13 @@ test('the log tells a user without a password from no user', async () => {
   await core.management.putUser(client.user, 'device', { hash: { algorithm: '', base64: '' } });
   await Promise.allSettled(['device', 'nobody'].map((name) => core.login(name, 'secret', REMOTE)));
   expect(reasons).toEqual(['the user has no password', 'no such user']);
+});
+
+test("a space that is written to as its client closes still counts against the vhost's limit", async () => {
+  const { core, client } = await startGuest({ claims: [spaces] });
+  await core.management.putLimits(client.user, 'vhost', '/', { 'max-queues': 0 });
+  const writing = (await client.endpoint('amq.spaces')).call('space', 'write', { tuple: ['a'] });
+  client.close();
+  expect(await writing).toMatchObject({ reason: expect.stringContaining('queue limit') });
+  expect(core.management.queues(client.user)).toEqual([]);
 });
