@@ -4,22 +4,28 @@ import { type BrokerError, invalid } from './errors.ts';
 import { display, fingerprint, TYPE_NAMES } from './fields.ts';
 import { describe, type Resource } from './names.ts';
 
+type Property = string | boolean;
+
 function inequivalent(resource: Resource, name: string, received: string, current: string): BrokerError {
   return invalid(
     `inequivalent arg '${name}' for ${describe(resource)}: received ${received} but current is ${current}`,
   );
 }
 
-export function checkSameProperty<Value>(resource: Resource, name: string, received: Value, current: Value) {
-  if (received !== current)
-    throw inequivalent(resource, name, `'${String(received)}'`, `'${String(current)}'`);
+export function checkSameProperty(of: Resource, name: string, received: Property, current: Property): void {
+  if (received !== current) throw inequivalent(of, name, `'${received}'`, `'${current}'`);
 }
 
 function withType(field: Field | undefined): string {
   return field === undefined ? 'none' : `the value '${display(field)}' of type '${TYPE_NAMES[field.type]}'`;
 }
 
-export function checkSameArguments(resource: Resource, names: string[], received: Table, current: Table) {
+export function checkSameArguments(
+  resource: Resource,
+  names: string[],
+  received: Table,
+  current: Table,
+): void {
   for (const name of names) {
     const ours = current.get(name);
     const theirs = received.get(name);

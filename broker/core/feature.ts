@@ -145,6 +145,6 @@ export interface Interceptor {
 }
 
 /** The first answer that any feature gives. */
-export function firstAnswer<Answer>(all: readonly Hooks[], ask: (hooks: Hooks) => Answer | undefined) {
-  return all.reduce<Answer | undefined>((answer, hooks) => answer ?? ask(hooks), undefined);
+export function firstAnswer<T>(all: readonly Hooks[], ask: (hooks: Hooks) => T | undefined): T | undefined {
+  return all.reduce<T | undefined>((answer, hooks) => answer ?? ask(hooks), undefined);
 }

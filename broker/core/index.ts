@@ -20,4 +20,3 @@ export { type Policy, type PolicyKind, queueSettingsFor, unknownPolicyKeys } fro
 export { checkFlag, DEAD_LETTER_EXCHANGE, problemWith } from './queue-arguments.ts';
 export * from './routing/index.ts';
 export * from './staging/index.ts';
-export * from './transitional.ts';

@@ -92,5 +92,3 @@ export const claims: Claims<Hooks & { readonly qos: Qos }> = {
     return { qos, consume: (request) => hookFor(qos, request), stop };
   },
 };
-/** Transitional. */
-export { hookFor };

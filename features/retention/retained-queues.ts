@@ -54,9 +54,7 @@ export class RetainedQueues {
     return exchange && retainedQueueOf(exchange) === name ? exchange : undefined;
   }
 
-  /**
-   * Returns an exchange's retained queue, and declares it if it is missing. Undefined if the exchange retains nothing.
-   */
+  /** Returns an exchange's retained queue, declaring it if need be, or undefined if the exchange retains nothing. */
   provide(exchange: ExchangeRecord): QueueRecord | undefined {
     const { catalog } = this.federation;
     const { vhost, durable } = exchange.definition;
@@ -96,9 +94,7 @@ export class RetainedQueues {
     return this.pauses.size === 0 ? undefined : this.pauses.get(JSON.stringify([vhost, name]))?.over;
   }
 
-  /**
-   * Pauses this broker's publishes to a retained queue. The hold is ready once the queue has stored the earlier ones.
-   */
+  /** Pauses this broker's publishes to a retained queue. The hold is ready once the earlier ones are stored. */
   pause(subject: Buffer): BarrierHold {
     const { vhost, name } = schema.decode(nameCodec, subject);
     const key = JSON.stringify([vhost, name]);

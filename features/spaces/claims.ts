@@ -7,6 +7,7 @@ import { type Claims, type Client, checkFlag, type Hooks } from '../../broker/co
 import type { RunningSpaces, SpaceEndpoint, SpaceReply } from './core/index.ts';
 
 export type { SpaceReply };
+type Call = Parameters<SpaceEndpoint['call']>;
 
 const SPACE = 'x-space';
 const ADDRESS = 'amq.spaces';
@@ -45,6 +46,6 @@ export const claims: Claims = {
 };
 
 /** Performs one operation on a space, as the HTTP API does. A wait ends when the client is closed. */
-export async function callSpace(client: Client, ...call: Parameters<SpaceEndpoint['call']>) {
+export async function callSpace(client: Client, ...call: Call): Promise<SpaceReply> {
   return ((await client.endpoint(ADDRESS)) as SpaceEndpoint).call(...call);
 }

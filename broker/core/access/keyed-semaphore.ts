@@ -13,9 +13,7 @@ interface Line {
   readonly waiting: Set<Waiter>;
 }
 
-/**
- * A first-come, first-served semaphore for each key, used to limit logins. A key that is not in use takes no memory.
- */
+/** A first-come, first-served semaphore for each key, used to limit logins. An unused key takes no memory. */
 export class KeyedSemaphore {
   private readonly lines = new Map<string, Line>();
 

@@ -6,9 +6,7 @@ import { type Passwords, passwordHashCodec } from './passwords.ts';
 import { Tag } from './types.ts';
 import { KeyedSemaphore } from './keyed-semaphore.ts';
 
-/**
- * A failed login is answered this late. That is longer than a hash, so the time doesn't tell whether the user exists.
- */
+/** How long a failed login takes. It is longer than a hash, so the time doesn't tell whether the user exists. */
 const FAILURE_DELAY_MS = 500;
 const LONGEST_NAME = 255;
 const TOO_MANY = 'too many logins from this address are waiting: try again later';

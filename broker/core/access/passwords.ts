@@ -76,7 +76,8 @@ export class Passwords {
 
   private derive(password: string, settings: ScryptSettings): Promise<Buffer> {
     const { salt, cost, blockSize, parallelization } = settings;
-    const run = () => deriveKey(password, salt, KEY_BYTES, { cost, blockSize, parallelization });
+    const run = (): Promise<Buffer> =>
+      deriveKey(password, salt, KEY_BYTES, { cost, blockSize, parallelization });
     const key = this.last.then(run, run);
     this.last = key;
     return key;

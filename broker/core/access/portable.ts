@@ -8,7 +8,8 @@ const OWN = 'oigy_scrypt';
 const RABBITMQ = 'rabbit_password_hashing_';
 const RABBITMQ_SALT_BYTES = 4;
 
-const decoded = (bytes: Buffer) => unless([DecodeError], () => schema.decode(passwordHashCodec, bytes));
+const decoded = (bytes: Buffer): PasswordHash | undefined =>
+  unless([DecodeError], () => schema.decode(passwordHashCodec, bytes));
 
 export function toPortable(stored: Buffer | undefined): PortableHash {
   if (stored === undefined) return { algorithm: `${RABBITMQ}sha256`, base64: '' };

@@ -15,9 +15,7 @@ interface Ends {
   readonly definition: BindingDefinition;
 }
 
-/**
- * One client's binds and unbinds. Each checks the permissions, changes the catalog, and waits for the other brokers.
- */
+/** One client's binds and unbinds. Each checks permissions, changes the catalog and waits for other brokers. */
 export class Bindings {
   constructor(
     private readonly parts: DeclareParts,

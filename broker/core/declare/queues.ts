@@ -44,9 +44,7 @@ function locked(queue: Resource): BrokerError {
   );
 }
 
-/**
- * One client's declares, look-ups and deletes of queues. It also tracks the exclusive queues that go with the client.
- */
+/** One client's declares, look-ups and deletes of queues. It also tracks the client's exclusive queues. */
 export class Queues {
   /** The names of this client's exclusive queues. */
   private readonly owned = new Set<string>();
@@ -126,9 +124,7 @@ export class Queues {
     return result;
   }
 
-  /**
-   * Like `find`, but it asks the other brokers about a missing queue, and throws for another client's exclusive one.
-   */
+  /** Like `find`, but asks other brokers about a missing queue, and throws for another client's exclusive one. */
   async lookUp(queue: Resource): Promise<QueueRecord | undefined> {
     const known = this.find(queue);
     if (known === undefined || this.isLocked(known)) await this.parts.catalog.flush();

@@ -149,8 +149,9 @@ export class Policies {
   }
 }
 
+type SettingsOf = (queue: QueueDefinition, catalog?: Catalog) => QueueSettings;
+
 /** Makes the federation's `settingsOf`, which is needed before the core exists. */
-export function queueSettingsFor(claims: readonly QueueClaims[]) {
-  return (queue: QueueDefinition, catalog?: Catalog): QueueSettings =>
-    new Policies(claims, catalog).queueSettings(queue);
+export function queueSettingsFor(claims: readonly QueueClaims[]): SettingsOf {
+  return (queue, catalog) => new Policies(claims, catalog).queueSettings(queue);
 }

@@ -116,7 +116,12 @@ export class Publisher {
   }
 
   /** This is apart from `publish`, where its closure would cost every message an allocation. */
-  private intercept(by: Interceptor, message: Message, receipt: Receipt | undefined, mayHoldBack: boolean) {
+  private intercept(
+    by: Interceptor,
+    message: Message,
+    receipt: Receipt | undefined,
+    mayHoldBack: boolean,
+  ): PublishResult {
     return by.publish(this.vhost, message, receipt, (next) => this.routeAndSend(next, receipt, mayHoldBack));
   }
 

@@ -64,9 +64,7 @@ export class TopicRouter<Bound extends Rule> implements Router<Bound> {
   readonly readsKey = true;
   private readonly root = new TrieNode<Bound>(undefined, '');
   private step = 0;
-  /**
-   * The current set is the first `count` items of `reached`. It swaps with `spare` at each step, to allocate nothing.
-   */
+  /** The current set is the first `count` of `reached`, which swaps with `spare` at each step to save allocations. */
   private reached: TrieNode<Bound>[] = [];
   private spare: TrieNode<Bound>[] = [];
   private count = 0;

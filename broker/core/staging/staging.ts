@@ -110,9 +110,7 @@ export class Staging {
     return new Promise((resolve) => this.waiting.push(resolve));
   }
 
-  /**
-   * Has all who wait look again. That happens after this turn, so that a message just published has reached the store.
-   */
+  /** Wakes all who wait. It does so after this turn, when a message that was just published has reached the store. */
   wake(): void {
     if (this.waiting.length === 0) return;
     const { waiting } = this;

@@ -12,10 +12,7 @@ export const requestCodec = union({
    * replay hasn't seen. With `seen`, it resumes a replay that this home doesn't know.
    */
   join: { replay: uint, destination: text, seen: optional(idSetCodec) },
-  /**
-   * Asks for the next messages that match `wanted` and none of `covered`. A round ends with what was there at its
-   * start.
-   */
+  /** Gets more messages that match `wanted` and none of `covered`. A round covers what was there at its start. */
   read: { replay: uint, wanted: rule, covered: list(rule) },
   /** Waits for leave to pause the publishers. All waiting replays get it together, so publishers run between pauses. */
   turn: { replay: uint },

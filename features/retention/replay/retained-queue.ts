@@ -30,9 +30,7 @@ const progress = (seen: ReadonlyIdSet = new IdSet()): Answer => ({
   more: false,
 });
 
-/**
- * The extension at a retained queue's home. It settles the messages that are no longer retained, and serves replays.
- */
+/** The extension at a retained queue's home. It settles messages that are no longer retained, and serves replays. */
 export class RetainedQueueHome implements Extension {
   private readonly index = new RetainedIndex();
   private readonly unindexed = new IdSet();

@@ -75,9 +75,7 @@ export class SpaceAccess implements Access {
     throw invalid(`${describe(this.queue)} is not a space: it has no ${SPACE} argument`);
   }
 
-  /**
-   * Creates the space even if the client closes meanwhile, since a write counts even if its client closes right after.
-   */
+  /** The space is created even if the client closes meanwhile, since a write counts even if a close follows it. */
   async findOrCreate(): Promise<QueueRecord> {
     const known = this.client.queues.find(this.queue);
     if (known !== undefined && established.has(known.definition)) return known;

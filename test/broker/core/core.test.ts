@@ -1,79 +1,19 @@
-/** What no protocol shows directly, on the core of a lone broker with a real store and topology. */
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
-import { memoryIn } from '../../../app/data-directory/last-start.ts';
-import { loadIdentity } from '../../../app/data-directory/secrets.ts';
-import { createCore, firstAdministrator, queueSettingsFor } from '../../../broker/core/index.ts';
-import { startFederation } from '../../../broker/federation/index.ts';
-import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
-import { openRealDisk, openStore } from '../../../broker/store/index.ts';
-import { encodeProperties } from '../../../broker/codec/amqp091/index.ts';
+/** What no protocol shows directly, on the core of a lone broker. */
+import { expect, test } from 'vitest';
 import { claims as spaces } from '../../../features/spaces/claims.ts';
-import { realClock, realRandom, silentLog } from '../../../runtime/index.ts';
-import { startLibp2pTransport, startTopology } from '../../../topology/index.ts';
-import { KEY, profileOf } from '../../topology/harness.ts';
-
-const runtime = { clock: realClock, random: realRandom, log: silentLog };
-const LOCAL = { address: '127.0.0.1', local: true };
-const REMOTE = { address: '192.0.2.7', local: false };
-const plain = { durable: true, exclusive: false, autoDelete: false, internal: false, arguments: new Map() };
-
-async function newDirectory() {
-  const data = await mkdtemp(join(tmpdir(), 'oigy-core-'));
-  onTestFinished(() => rm(data, { recursive: true, force: true }));
-  return data;
-}
-
-async function startLoneCore(options = {}, directory?: string) {
-  const data = directory ?? (await newDirectory());
-  const store = await openStore({ runtime, disk: await openRealDisk(join(data, 'store')) });
-  const transport = await startLibp2pTransport({ runtime, identity: await loadIdentity(data) });
-  const mesh = startTopology({
-    runtime,
-    transport,
-    profile: profileOf('lone', []),
-    key: KEY,
-    join: [],
-    peerStore: memoryIn(store),
-  });
-  const federation = startFederation({
-    runtime,
-    mesh,
-    store,
-    settingsOf: queueSettingsFor(options.claims ?? []),
-  });
-  const administrator =
-    options.administrator && (await firstAdministrator(options.administrator, realRandom));
-  const core = createCore({ runtime, federation, mesh, store, claims: [], ...options, administrator });
-  let closed;
-  const close = () =>
-    (closed ??= (async () => {
-      core.stop();
-      federation.stop();
-      await mesh.stop();
-      await store.close();
-    })());
-  onTestFinished(close);
-  return { ...core, close };
-}
-
-async function startGuest(options = {}) {
-  const core = await startLoneCore(options);
-  return { core, client: core.connect(await core.login('guest', 'guest', LOCAL), '/') };
-}
-
-const binding = (source, destination, routingKey = '') => ({
-  source,
-  destinationKind: 'queue',
-  destination,
-  routingKey,
-  arguments: new Map(),
-});
-
-const messageTo = (exchange, properties = encodeProperties({}), body = Buffer.from('body')) =>
-  new Message(MessageFormat.amqp091, exchange, 'key', true, 0, NO_TTL, properties, body);
+import { realClock, silentLog } from '../../../runtime/index.ts';
+import {
+  binding,
+  LOCAL,
+  messageTo,
+  newDirectory,
+  plain,
+  REMOTE,
+  runtime,
+  startGuest,
+  startLoneCore,
+} from './lone-core.ts';
+import { tableOf } from './tables.ts';
 
 test('guest works from loopback until there is an administrator', async () => {
   const { core, client } = await startGuest();
@@ -233,4 +173,26 @@ test("a space that is written to as its client closes still counts against the v
   client.close();
   expect(await writing).toMatchObject({ reason: expect.stringContaining('queue limit') });
   expect(core.management.queues(client.user)).toEqual([]);
+});
+
+test('a rejected message goes to its dead-letter exchange', async () => {
+  const { client } = await startGuest();
+  await client.declareQueue({
+    ...plain,
+    name: 'key',
+    arguments: tableOf({ 'x-dead-letter-exchange': 'amq.fanout' }),
+  });
+  await client.declareQueue({ ...plain, name: 'dead' });
+  await client.bind(binding('amq.fanout', 'dead'));
+  await client.publish(messageTo(''), undefined);
+  (await client.get('key')).delivery.reject();
+  await expect.poll(async () => (await client.get('dead'))?.delivery.message.exchange).toBe('amq.fanout');
+});
+
+test('a direct reply address exists until its consumer is cancelled', async () => {
+  const { client } = await startGuest();
+  const replies = await client.consumeReplies({ credit: () => 1, deliver() {}, cancelled() {} });
+  expect(await client.checkQueue(replies.address)).toMatchObject({ consumers: 1 });
+  await replies.cancel();
+  await expect(client.checkQueue(replies.address)).rejects.toMatchObject({ kind: 'NOT_FOUND' });
 });

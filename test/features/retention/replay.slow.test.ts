@@ -41,7 +41,7 @@ async function stage(plan, seed) {
 /** The exchange is at home on the first broker. */
 async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durable = true } = {}) {
   const s = await stage({ brokers, shape }, seed);
-  const clientOf = async (broker) => (await broker.run.core).connect(GUEST, '/');
+  const clientOf = async (broker) => broker.run.core.connect(GUEST, '/');
   const table = new Map([['x-retain', { type: 'I', value: perKey }]]);
   const declaration = {
     name: 'x',

@@ -15,8 +15,7 @@ const NEWS = {
 
 async function threeBrokers() {
   const s = await stage({ brokers: 3 });
-  const cores = await s.finish(Promise.all(s.brokers.map(({ run }) => run!.core)));
-  const clients = cores.map((core) => core.connectAsBroker('/'));
+  const clients = s.brokers.map(({ run }) => run!.core.connectAsBroker('/'));
   const binding = (queue: string) =>
     ({
       source: 'news',
