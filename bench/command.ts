@@ -9,13 +9,12 @@ import type { RunResult } from './run/index.ts';
 import { readScenario, scenariosWith, type Variant } from './scenario/index.ts';
 import { modes, suite } from './studies/index.ts';
 import { oigyTarget, rabbitMqTarget, simulatedTarget, type Target, urlTarget } from './targets/index.ts';
-import * as builtIn from '../features/index.ts';
 
 export { serveGenerator } from './generator/index.ts';
 export { describeMachine, htmlOf, jsonOf, textOf } from './report/index.ts';
-export { BadValue, period, whole } from './scenario/index.ts';
+export { period, whole } from './scenario/index.ts';
 
-export type CommandOptions = Omit<Options, 'features'> & { readonly features?: readonly BenchFeature[] };
+type CommandOptions = Options & { readonly features: readonly BenchFeature[] };
 
 /** All that can be run by name. */
 export interface Catalogue {
@@ -43,17 +42,6 @@ export async function catalogueOf(features: readonly BenchFeature[]): Promise<Ca
   return { scenarios, studies, list };
 }
 
-const LISTED = Object.values(builtIn);
-const listed = await catalogueOf(LISTED);
-export const BUILT_IN = listed.scenarios;
-export const STUDIES = new Map(
-  Array.from(listed.studies, ([name, study]) => [
-    name,
-    { run: (given: CommandOptions) => study.run({ features: LISTED, ...given }) },
-  ]),
-);
-export const catalogue = (): ReturnType<Catalogue['list']> => listed.list();
-
 function targetsOf(options: Options): Target[] {
   if (options.simulate) return [simulatedTarget(options.features)];
   const first = options.urls.length > 0 ? urlTarget(options, options.urls) : oigyTarget(options);
@@ -62,9 +50,8 @@ function targetsOf(options: Options): Target[] {
 
 /** Runs a scenario. Its variants and targets take turns, so that a change in the machine's load affects all alike. */
 export async function runScenario(name: string, source: string, given: CommandOptions): Promise<Report> {
-  const added = await benchmarksOf(given.features ?? LISTED);
+  const added = await benchmarksOf(given.features);
   const options = {
-    features: LISTED,
     ...given,
     deadlineOf: added.find((each) => each.deadlineOf)?.deadlineOf,
     reservedBytesPerSecond: added.find((each) => each.reservedBytesPerSecond)?.reservedBytesPerSecond,

@@ -25,11 +25,14 @@ export interface Site {
 
 export const LOOPBACK: Site = { prefix: [], addresses: ['127.0.0.1'] };
 
-export interface Launch {
+export interface Executable {
   /** The path of the `oigy` program. */
   readonly program: string;
-  /** The Node that runs it. */
-  readonly node: string;
+  /** The Node that runs it, if not this one. */
+  readonly node?: string | undefined;
+}
+
+interface Launch extends Executable {
   readonly directory: string;
   readonly key: string;
   readonly reaper: Reaper;
@@ -97,7 +100,7 @@ export class BrokerProcess extends ManagedProcess {
     }
   }
 
-  /** How often its log has had this `msg`, over all its starts. */
+  /** How many log lines have had this `msg`, over all its starts. */
   timesLogged(message: string): number {
     return this.logCounts.get(message) ?? 0;
   }
@@ -128,7 +131,7 @@ export class BrokerProcess extends ManagedProcess {
   }
 
   private spawn(flags: string[]): void {
-    const { node, program, key, reaper, site } = this.launch;
+    const { node = process.execPath, program, key, reaper, site } = this.launch;
     const [command, ...words] = [...site().prefix, node, program, 'start', ...flags];
     this.spawnedAtMs = performance.now();
     // The user's own settings must not reach these brokers.

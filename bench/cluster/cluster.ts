@@ -5,16 +5,12 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { seededRandom } from '../../runtime/index.ts';
 import { waitFor } from '../wait.ts';
-import { BrokerProcess, LOOPBACK, type Ports, type Site } from './broker-process.ts';
+import { BrokerProcess, type Executable, LOOPBACK, type Ports, type Site } from './broker-process.ts';
 import { type Link, ProxiedNetwork } from './network.ts';
 import { Reaper } from './reaper.ts';
 import type { Conditions } from './link-shaper.ts';
 
-export interface ClusterOptions {
-  /** The path of the `oigy` program. */
-  readonly program: string;
-  /** The Node that runs it, if not this one. */
-  readonly node?: string | undefined;
+export interface ClusterOptions extends Executable {
   readonly names: readonly string[];
   /** If given, brokers reach each other only over these links, through fault proxies. Otherwise they link directly. */
   readonly links?: readonly Link[];
@@ -22,7 +18,7 @@ export interface ClusterOptions {
   readonly conditions?: Partial<Conditions>;
   /** Where a broker runs, if not on loopback. System tests put each into a network namespace. */
   readonly siteOf?: (name: string) => Site;
-  /** The ports to try first, for the broker at this place in `names`. */
+  /** The ports to try first, for the broker with this index in `names`. */
   readonly ports?: (index: number) => Ports;
   /** Further flags of `oigy start`. */
   readonly flags?: (name: string) => readonly string[];
@@ -86,7 +82,7 @@ export class Cluster {
     if (configuration !== undefined) writeFileSync(file, configuration);
     const broker = new BrokerProcess(name, ports, {
       program: this.options.program,
-      node: this.options.node ?? process.execPath,
+      node: this.options.node,
       directory: join(this.directory, String(this.brokers.length)),
       key,
       reaper: this.reaper,

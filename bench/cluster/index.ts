@@ -3,7 +3,7 @@
  * proxies that inject faults, or run between network namespaces.
  */
 export type { BrokerProcess } from './broker-process.ts';
-export { Cluster } from './cluster.ts';
+export { Cluster, type ClusterOptions } from './cluster.ts';
 export { type Conditions, PERFECT } from './link-shaper.ts';
 export { ManagedProcess } from './managed-process.ts';
 export type { Link } from './network.ts';

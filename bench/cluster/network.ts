@@ -9,7 +9,7 @@ export type Link = readonly [string, string];
  * advertises a port that hangs up, so no broker can learn an address that bypasses the faults.
  */
 export class ProxiedNetwork {
-  private readonly shapers = new Map<string, Map<string, LinkShaper>>();
+  private readonly shapers = new Map<string, LinkShaper>();
   private readonly proxies: { readonly from: string; readonly proxy: Proxy }[] = [];
 
   private constructor(private readonly deadEnd: Proxy) {}
@@ -20,15 +20,8 @@ export class ProxiedNetwork {
     random: Random,
   ): Promise<ProxiedNetwork> {
     const network = new ProxiedNetwork(await startProxy());
-    const directions = links.flatMap(([a, b]): Link[] => [
-      [a, b],
-      [b, a],
-    ]);
-    for (const [from, to] of directions)
-      network.shapers.set(
-        from,
-        (network.shapers.get(from) ?? new Map<string, LinkShaper>()).set(to, new LinkShaper(random)),
-      );
+    const directions = links.flatMap(([a, b]): Link[] => [[a, b] as const, [b, a] as const]);
+    for (const [from, to] of directions) network.shapers.set(`${from}\0${to}`, new LinkShaper(random));
     for (const [from, to] of directions) {
       const route = {
         port: () => portOf(to),
@@ -68,7 +61,7 @@ export class ProxiedNetwork {
   }
 
   private shaper(from: string, to: string): LinkShaper {
-    const shaper = this.shapers.get(from)?.get(to);
+    const shaper = this.shapers.get(`${from}\0${to}`);
     if (shaper === undefined) throw new Error(`there is no link between ${from} and ${to}`);
     return shaper;
   }

@@ -10,11 +10,6 @@ import { createServer, type Server } from 'node:net';
 const FIRST_PORT = 21_000;
 const PAIRS = 2000;
 
-export interface ReservedPorts {
-  readonly ports: readonly number[];
-  readonly release: () => void;
-}
-
 function tryListening(port: number): Promise<Server | undefined> {
   const server = createServer((socket) => socket.destroy()).unref();
   return once(server.listen(port, '127.0.0.1'), 'listening').then(
@@ -27,7 +22,7 @@ function tryListening(port: number): Promise<Server | undefined> {
  * Finds free ports that no other caller gets, in any process. Ports come in pairs: listening on the even one locks the
  * odd one, which is handed out.
  */
-export async function reservePorts(count: number): Promise<ReservedPorts> {
+export async function reservePorts(count: number): Promise<{ ports: number[]; release: () => void }> {
   const ports: number[] = [];
   const guards: Server[] = [];
   const release = (): void => {

@@ -136,7 +136,7 @@ interface Link {
 }
 
 class Receiver10 extends RawConnection10 implements Receiver {
-  /** By the broker's handle. */
+  /** The links, by the handle that the broker gave each. */
   private readonly links = new Map<number, Link>();
   private transfers = 0;
   private readonly pendingAcks: number[] = [];

@@ -11,7 +11,7 @@ const NO_ACK = 2;
 /** A visit is one short-lived client: it connects, sends itself a message and leaves. */
 export interface ChurnCounts {
   readonly visits: number;
-  /** Those that met a broker that was down, or didn't get their message. */
+  /** The visits that met a broker that was down, or did not get their message. */
   readonly failed: number;
 }
 

@@ -19,7 +19,7 @@ for (;;) {
   if (leftMs > 0) Atomics.wait(turn, 0, seen, leftMs);
   else { parentPort.postMessage(0); Atomics.wait(turn, 0, seen); }
 }`;
-/** Timers closer than this fire together, or a high rate would be spent on waking up. */
+/** Timers that are closer than this fire together. Otherwise a high rate would spend its time on waking up. */
 const MIN_GAP_MS = 0.5;
 
 /**

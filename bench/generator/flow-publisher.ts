@@ -55,8 +55,7 @@ export class FlowPublisher {
     this.reached = this.ledgers.map(() => 0);
     this.backlog = index === 0 ? flow.backlog : 0;
     this.pauses = new Pauses(minPauseMs(flow));
-    const answered = (first: number, last: number, accepted: boolean): void =>
-      this.answer(first, last, accepted);
+    const answered = this.answer.bind(this);
     this.connection = new ReconnectingClient(
       environment,
       flow.from[index] as string,
@@ -119,11 +118,8 @@ export class FlowPublisher {
     if (sender === undefined || this.phase === 'stopped') return;
     const nowMs = this.environment.clock.now();
     for (;;) {
-      const count = Math.min(
-        this.allowed(nowMs) - this.sent,
-        this.flow.inFlight - this.unanswered,
-        sender.sendable(),
-      );
+      const due = this.allowed(nowMs) - this.sent;
+      const count = Math.min(due, this.flow.inFlight - this.unanswered, sender.sendable());
       if (count <= 0) break;
       this.send(sender, count, nowMs);
     }
@@ -136,10 +132,8 @@ export class FlowPublisher {
     const { durationMs } = this.times;
     if (this.phase === 'filling') return this.backlog;
     if (rate === 0) return 0;
-    if (rate !== Infinity)
-      return (
-        this.backlog + Math.min(Math.floor((nowMs * rate) / 1000) + 1, Math.ceil((durationMs * rate) / 1000))
-      );
+    const total = Math.ceil((durationMs * rate) / 1000);
+    if (rate !== Infinity) return this.backlog + Math.min(Math.floor((nowMs * rate) / 1000) + 1, total);
     if (nowMs >= durationMs) return 0;
     return to.length === 0
       ? Infinity

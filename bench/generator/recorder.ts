@@ -102,12 +102,8 @@ export class LatencyRecorder {
     const { steps, step, stepMs } = this;
     while ((steps.length + 1) * stepMs <= Math.min(nowMs, this.times.durationMs)) {
       const [p50Ms, p99Ms] = [millisecondsAt(step, 50), millisecondsAt(step, 99)];
-      steps.push({
-        atMs: (steps.length + 0.5) * stepMs,
-        perSecond: (step.count * 1000) / stepMs,
-        p50Ms,
-        p99Ms,
-      });
+      const atMs = (steps.length + 0.5) * stepMs;
+      steps.push({ atMs, perSecond: (step.count * 1000) / stepMs, p50Ms, p99Ms });
       step.reset();
     }
   }

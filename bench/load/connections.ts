@@ -1,7 +1,7 @@
 /** Opens amqplib and rhea connections, reduced to what a workload needs. None of them reconnects. */
 import amqplib, { type ChannelModel } from 'amqplib';
 import rhea, { type EventContext } from 'rhea';
-import { loginOf, messageOf } from '../../runtime/index.ts';
+import { loginOf, messageOf, Signal } from '../../runtime/index.ts';
 
 /** Opening needs a timeout, because a frozen broker accepts the connection and never answers. */
 const OPENING_TIMEOUT_MS = 60_000;
@@ -19,17 +19,20 @@ export interface Receiving {
 export class WatchedConnection {
   /** Why the broker ended the connection, its channel or its consumer. Undefined while all is well. */
   dropped: string | undefined;
-  private closing = false;
+  /** Fires when this side starts to close it. */
+  readonly closing = new Signal();
+  private isClosing = false;
 
   constructor(private readonly end: () => Promise<void>) {}
 
   readonly drop = (reason?: unknown): void => {
-    if (!this.closing) this.dropped ??= reason === undefined ? 'closed by the broker' : messageOf(reason);
+    if (!this.isClosing) this.dropped ??= reason === undefined ? 'closed by the broker' : messageOf(reason);
   };
 
   async close(): Promise<void> {
-    if (this.closing) return;
-    this.closing = true;
+    if (this.isClosing) return;
+    this.isClosing = true;
+    this.closing.emit();
     // A dead or frozen broker never answers the close.
     await Promise.race([
       this.end().catch(() => undefined),

@@ -10,7 +10,7 @@ export interface ConsumerOptions {
   readonly perSecond?: number;
 }
 
-export interface Consumer extends Pick<WatchedConnection, 'dropped' | 'close'> {
+export interface Consumer extends WatchedConnection {
   /** Acknowledges at once from now on. */
   hurry(): void;
 }
@@ -42,20 +42,15 @@ export async function startConsumer(
   }
 
   const stopPacing = perSecond === undefined ? undefined : pace(perSecond, ackOne);
-  return {
-    get dropped() {
-      return connection.dropped;
-    },
-    hurry() {
-      stopPacing?.();
-      paced = false;
-      while (ackOne());
-    },
-    close() {
-      stopPacing?.();
-      // amqplib throws on an ack for a closing channel.
-      paced = true;
-      return connection.close();
-    },
+  connection.closing.on(() => {
+    stopPacing?.();
+    // Later acks are held back for good, because amqplib throws on an ack for a closing channel.
+    paced = true;
+  });
+  const hurry = (): void => {
+    stopPacing?.();
+    paced = false;
+    while (ackOne());
   };
+  return Object.assign(connection, { hurry });
 }

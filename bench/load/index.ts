@@ -5,7 +5,7 @@
 export { Bodies, MIN_BODY_BYTES, publisherIndexOf } from './bodies.ts';
 export { connect091, declareDurableQueue } from './connections.ts';
 export { startConsumer } from './consumer.ts';
-export { Ledger, type LedgerReport, ZERO_COUNTS } from './ledger.ts';
+export { Ledger, ZERO_COUNTS } from './ledger.ts';
 export { startPublisher } from './publisher.ts';
 export { queueOn } from './queue-placement.ts';
 export { startWorkload, Workload, type WorkloadReport } from './workload.ts';

@@ -4,11 +4,11 @@ import { pace } from './pace.ts';
 
 const MAX_IN_FLIGHT = 5000;
 
-export interface Publisher extends Pick<WatchedConnection, 'dropped' | 'close'> {
+export interface Publisher extends WatchedConnection {
   readonly unconfirmed: number;
   /** The most publishes that ever waited for a confirm at once. */
   readonly mostUnconfirmed: number;
-  /** Publishes so many at once. */
+  /** Publishes up to `count` messages at once, as far as the limit on unconfirmed ones allows. */
   burst(count: number): void;
   /** Publishes at this rate from now on. 0 stops. */
   setRate(perSecond: number): void;
@@ -34,12 +34,9 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
     return true;
   }
 
-  const publisher = {
+  const publisher = Object.assign(watched, {
     unconfirmed: 0,
     mostUnconfirmed: 0,
-    get dropped(): string | undefined {
-      return watched.dropped;
-    },
     burst(count: number): void {
       for (let left = count; left > 0 && publish(); ) left--;
     },
@@ -47,10 +44,7 @@ export async function startPublisher(url: string, queue: string, ledger: Ledger)
       stopPacing?.();
       stopPacing = perSecond > 0 ? pace(perSecond, publish) : undefined;
     },
-    close(): Promise<void> {
-      publisher.setRate(0);
-      return watched.close();
-    },
-  };
+  });
+  watched.closing.on(() => publisher.setRate(0));
   return publisher;
 }

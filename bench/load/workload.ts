@@ -43,11 +43,6 @@ export class Workload {
     );
   }
 
-  /** Whether every publish has been answered, and every confirmed message delivered. */
-  get isDrained(): boolean {
-    return this.publishers.every(({ unconfirmed }) => unconfirmed === 0) && this.ledger.counts.lost === 0;
-  }
-
   async publishAt(url: string, perSecond: number): Promise<Publisher> {
     const publisher = await startPublisher(url, this.queue, this.ledger);
     this.publishers.push(publisher);
@@ -75,14 +70,12 @@ export class Workload {
     });
   }
 
-  stopPublishing(): void {
-    for (const publisher of this.publishers) publisher.setRate(0);
-  }
-
   /** Stops publishing and waits for the outstanding messages. Those still missing afterwards count as lost. */
   async drain(timeoutMs = DRAIN_TIMEOUT_MS): Promise<void> {
-    this.stopPublishing();
-    await poll(() => this.isDrained || this.dropped.length > 0, timeoutMs);
+    for (const publisher of this.publishers) publisher.setRate(0);
+    const isDrained = (): boolean =>
+      this.ledger.counts.lost === 0 && this.publishers.every(({ unconfirmed }) => unconfirmed === 0);
+    await poll(() => isDrained() || this.dropped.length > 0, timeoutMs);
   }
 
   /** Lets the consumers take the backlog at full speed, drains, and disconnects. */

@@ -1,14 +1,5 @@
 /** Presents the results of runs: progress on the terminal, tables as text, JSON, and an HTML page with plots. */
-export {
-  cpuSecondsPerMillion,
-  generatorCpuPercent,
-  latencyMs,
-  most,
-  peakMegabytes,
-  perSecond,
-  residentMegabytes,
-  sum,
-} from './figures.ts';
+export * from './figures.ts';
 export { htmlOf } from './html.ts';
 export { panels } from './plot.ts';
 export { Progress, type Screen } from './progress.ts';

@@ -16,10 +16,12 @@ import {
 } from './figures.ts';
 import { summary, type Table, tableOf } from './table.ts';
 
-/** Beyond so many events in a run, as with random faults, those of a kind share a row. */
+/** In a run with more events than this, as with random faults, the events of one kind share a row. */
 const MAX_EVENTS = 12;
 
-/** A heading that ends in `*` shows the least and the greatest too, and one in `+` the sum over the runs. */
+/**
+ * Columns by heading. A cell is the median, with the range if the heading ends in `*`, or the sum if it ends in `+`.
+ */
 type Columns<Item> = Readonly<Record<string, (item: Item) => number | null>>;
 
 /** One row for each different list of keys, with the medians of its items. */

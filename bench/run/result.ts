@@ -106,10 +106,8 @@ export function effectsOf(
           ? undefined
           : ours.reduce((a, b) => (lengthOf(b) > lengthOf(a) ? b : a), NO_PAUSE);
       };
-      const [deliveries, confirms] = [
-        longest('consumer'),
-        variant.flows[at]?.confirm ? longest('publisher') : undefined,
-      ];
+      const deliveries = longest('consumer');
+      const confirms = variant.flows[at]?.confirm ? longest('publisher') : undefined;
       const late = lateSpells.findLast(
         ({ fromMs, toMs }) => toMs > atMs && fromMs < Math.min(atMs + ONSET_MS, untilMs),
       );

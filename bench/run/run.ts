@@ -115,9 +115,8 @@ class VariantRun {
       await generator.prepare({
         ...{ warmUpMs, durationMs, urls: deployment.urls() },
         flows: flows.filter(({ flow }) => flow.process === process),
-        ...(process === CHURN_PROCESS
-          ? { idleConnections, churnPerSecond }
-          : { idleConnections: 0, churnPerSecond: 0 }),
+        idleConnections: process === CHURN_PROCESS ? idleConnections : 0,
+        churnPerSecond: process === CHURN_PROCESS ? churnPerSecond : 0,
       });
     }
   }
@@ -126,7 +125,7 @@ class VariantRun {
   private async play(meters: readonly ResourceMeter[]): Promise<(number | undefined)[]> {
     const { deployment } = this;
     const { durationMs, warmUpMs, churnPerSecond } = this.variant;
-    // Answering costs a broker time and memory, which would show in a short measurement.
+    // Short runs skip the garbage counts, because asking costs a broker time and memory that would show in the figures.
     const asksForGarbageCounts = durationMs >= MIN_LEVEL_MS || churnPerSecond > 0;
     const sent = (): (number | undefined)[] =>
       Array.from(deployment.machines.keys(), (name) => deployment.sentBytes?.(name));
@@ -174,11 +173,9 @@ class VariantRun {
     };
     await this.all((generator) => generator.end());
     this.observer.event('waiting for the last messages', this.nowMs);
-    // The last messages get their whole deadline, on the links as they were.
-    await sleep(
-      deployment.clock,
-      Math.min(GRACE_MS, Math.max(0, ...variant.flows.map(({ deadlineMs = 0 }) => deadlineMs))),
-    );
+    // Before any fault is undone, the last messages get their whole deadline to arrive.
+    const longestMs = Math.max(0, ...variant.flows.map(({ deadlineMs = 0 }) => deadlineMs));
+    await sleep(deployment.clock, Math.min(GRACE_MS, longestMs));
     const before = timeline.hasNoActiveFault ? 0 : await wait(Math.min(GRACE_MS, variant.drainMs));
     if (!timeline.hasNoActiveFault && before === 0) return 0;
     if (before > 0)

@@ -2,5 +2,4 @@
 export { BUILT_IN, scenariosWith } from './built-in.ts';
 export { checkOverrides, type Overrides, readScenario } from './read.ts';
 export { type Arguments, type Fault, type Flow, shapesLinks, type Variant } from './scenario.ts';
-export { BadValue } from '../../runtime/units/index.ts';
 export { period, whole } from './units.ts';

@@ -18,6 +18,7 @@ const DOTTED = String.raw`${KEY}(?:\s*\.\s*${KEY})*`;
 const HEADER = new RegExp(String.raw`^\s*(\[\[?)\s*(${DOTTED})\s*\]`);
 const ASSIGNMENT = new RegExp(String.raw`^\s*(${DOTTED})\s*=`);
 
+const headerOf = (path: Path): string => path.filter((step) => typeof step === 'string').join('.');
 const isTable = (value: unknown): value is Values => v.is(anObject, value);
 
 /** The parser keeps no positions, so the line of each table and key is found by reading the text again. */
@@ -100,11 +101,9 @@ export class ScenarioTable {
       .filter(({ values }) => Object.hasOwn(values, key))
       .map(({ path, values }) => {
         const inner = values[key];
-        if (isTable(inner)) return { path: [...path, key], values: inner };
-        return this.failAt(
-          [...path, key],
-          `${key} must be one table: write it as [${this.headerOf(path, key)}]`,
-        );
+        const own = [...path, key];
+        if (isTable(inner)) return { path: own, values: inner };
+        return this.failAt(own, `${key} must be one table: write it as [${headerOf(own)}]`);
       });
     return new ScenarioTable(this.file, layers, layers[0]?.path ?? this.place);
   }
@@ -114,35 +113,26 @@ export class ScenarioTable {
     const layer = this.layerOf(key);
     if (layer === undefined) return [];
     const items = layer.values[key];
+    const path = [...layer.path, key];
     if (!Array.isArray(items) || !items.every(isTable))
-      return this.fail(
-        key,
-        `${key} must be a list of tables: start each with [[${this.headerOf(layer.path, key)}]]`,
-      );
-    return items.map((values, index) => {
-      const path = [...layer.path, key, index];
-      return new ScenarioTable(this.file, [{ path, values }], path);
-    });
+      return this.fail(key, `${key} must be a list of tables: start each with [[${headerOf(path)}]]`);
+    return items.map(
+      (values, at) => new ScenarioTable(this.file, [{ path: [...path, at], values }], [...path, at]),
+    );
   }
 
   /** This table's values over those of another. */
   over(base: ScenarioTable): ScenarioTable {
-    return new ScenarioTable(
-      this.file,
-      [...this.layers, ...base.layers],
-      this.layers.length > 0 ? this.place : base.place,
-    );
+    const place = this.layers.length > 0 ? this.place : base.place;
+    return new ScenarioTable(this.file, [...this.layers, ...base.layers], place);
   }
 
   /** Refuses any key that wasn't read and isn't among `others`. `what` names the table in the error. */
   end(what: string, ...others: string[]): void {
-    const known = [...this.asked, ...others];
+    const known = [...new Set([...this.asked, ...others])];
     const stray = this.keys.find((key) => !known.includes(key));
-    if (stray !== undefined)
-      this.fail(
-        stray,
-        `${JSON.stringify(stray)} is not a key of ${what}, which takes ${[...new Set(known)].join(', ')}`,
-      );
+    if (stray === undefined) return;
+    this.fail(stray, `${JSON.stringify(stray)} is not a key of ${what}, which takes ${known.join(', ')}`);
   }
 
   fail(key: string, problem: string): never {
@@ -153,10 +143,6 @@ export class ScenarioTable {
     const layer = this.layers.find(({ values }) => Object.hasOwn(values, key));
     this.asked.add(key);
     return layer;
-  }
-
-  private headerOf(path: Path, key: string): string {
-    return [...path.filter((step) => typeof step === 'string'), key].join('.');
   }
 
   private failAt(path: Path, problem: string): never {

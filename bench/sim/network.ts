@@ -87,7 +87,7 @@ export class SimNetwork {
     this.direction(from, to).cut = true;
   }
 
-  /** Cuts a broker off from all others. Before a kill, it makes a power failure: no close gets out. */
+  /** Cuts a broker off from all others. Followed by a kill, this is a power failure, as no close reaches its peers. */
   isolate(id: BrokerId): void {
     this.isolated.add(id);
   }

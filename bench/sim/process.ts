@@ -7,7 +7,7 @@ import type { Scheduler } from './scheduler.ts';
  */
 export class SimProcess implements Clock {
   state: 'running' | 'frozen' | 'dead' = 'running';
-  /** The network closes the process's connections on this, and the disk loses what wasn't synced. */
+  /** Fires at a kill. The network then closes its connections, and the disk may lose what was not synced. */
   readonly killed = new Signal();
   private readonly heldBack = new Deque<() => void>();
 
@@ -67,7 +67,7 @@ export class SimProcess implements Clock {
     this.offsetMs += aheadMs;
   }
 
-  /** One held event at a time, so that promises settle between them as they would on a real event loop. */
+  /** Runs the held events one at a time, so that promises settle between them as on a real event loop. */
   private catchUp(): void {
     this.scheduler.defer(() => {
       if (this.state !== 'running') return;

@@ -93,6 +93,7 @@ export class SimWorkload {
     // Promise 7: however many brokers have an alarm, one that has none goes on confirming.
     if (this.history.wasAlarmed(origin.broker, publishedMs)) return;
     const reachable = this.history.reachableSince(origin.broker, publishedMs);
+    // A quorum queue works only on the side that has a majority.
     if (queue.minCopies > 1 && reachable.length * 2 <= this.world.brokers.length + this.history.disksLost)
       return;
     if (!tracked.confirmed)

@@ -64,11 +64,8 @@ export class World implements BrokerEnvironment {
     this.network = new SimNetwork(this.scheduler, seededRandom(this.random.below(2 ** 53)));
     const names = Array.from({ length: plan.brokers }, (_, index) => `b${index}`);
     this.brokers = names.map((name, index) => {
-      const beside = [
-        names[index - 1],
-        plan.shape === undefined || plan.shape === 'mesh' ? undefined : names[index + 1],
-      ];
-      const join = beside.filter((other) => other !== undefined).map(addressOf);
+      const next = (plan.shape ?? 'mesh') === 'mesh' ? undefined : names[index + 1];
+      const join = [names[index - 1], next].filter((other) => other !== undefined).map(addressOf);
       const subnet = `s${Math.floor((index * (plan.subnets ?? 1)) / plan.brokers)}`;
       const zone = plan.zones?.[index % plan.zones.length] ?? '';
       return new SimBroker({ ...DEFAULTS, ...plan, name, subnet, zone, join, ...plan.each?.(index) }, this);
@@ -163,12 +160,8 @@ export class World implements BrokerEnvironment {
     const isExcused = (text: string): boolean =>
       text.includes('damaged') &&
       this.brokers.some((broker) => broker.name === name && broker.disk.hasBeenFull);
-    return {
-      debug: write,
-      info: write,
-      warn,
-      error: (fields, text) => (isExcused(text) ? write : error)(fields, text),
-    };
+    const unlessExcused: typeof write = (fields, text) => (isExcused(text) ? write : error)(fields, text);
+    return { debug: write, info: write, warn, error: unlessExcused };
   }
 
   chance(probability: number): boolean {

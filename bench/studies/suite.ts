@@ -87,7 +87,9 @@ function variantOf(path: string, options: Options): Variant {
   return { ...(variants.find((each) => each.name === name) as Variant), name: path };
 }
 
-/** Takes turns at oigy and RabbitMQ, so that a change in the machine's load falls on both alike. */
+/**
+ * Runs jobs that share RabbitMQ's nodes. oigy and RabbitMQ take turns, so that the machine's load affects both alike.
+ */
 async function runGroup(
   variants: readonly Job[],
   sharedNodes: number,

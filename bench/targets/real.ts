@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { stringify } from 'smol-toml';
 import type { RecoveryRecord } from '../../recovery/index.ts';
-import { type BrokerProcess, Cluster } from '../cluster/index.ts';
+import { type BrokerProcess, Cluster, type ClusterOptions } from '../cluster/index.ts';
 import { forkGenerator, type GeneratorProcess, type Route, sharedClock } from '../generator/index.ts';
 import { queueOn } from '../load/index.ts';
 import { findPrefix, type RabbitMqCluster, startRabbitMqCluster } from '../rabbitmq/index.ts';
@@ -14,13 +14,7 @@ import type { Deployment, GarbageCounts, Machine, Target } from './target.ts';
 
 const MAX_PROCESSES = 50;
 
-export interface Programs {
-  /** The path of the `oigy` program. */
-  readonly program: string;
-  /** The Node that runs the brokers, if not this one. */
-  readonly node?: string | undefined;
-  /** Takes each line that a broker logs. */
-  readonly onLog?: ((broker: string, line: string) => void) | undefined;
+export interface Programs extends Pick<ClusterOptions, 'program' | 'node' | 'onLog'> {
   /** See `Deployment`. It comes from the feature that makes reservations. */
   readonly reservedBytesPerSecond?: ((broker: BrokerProcess) => Promise<number>) | undefined;
 }

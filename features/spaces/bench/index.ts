@@ -109,12 +109,8 @@ async function measureSpaces(options: Options): Promise<Report> {
     row('One take at a time, ms', 'loneTakeMs'),
     row('RSS, MB', 'residentMegabytes'),
   ];
-  const table = tableOf(
-    'Random values, one broker, synced',
-    ['Tuples', ...SIZES.map(formatNumber), 'Ratio'],
-    rows,
-    1,
-  );
+  const headings = ['Tuples', ...SIZES.map(formatNumber), 'Ratio'];
+  const table = tableOf('Random values, one broker, synced', headings, rows, 1);
   return { title: TITLE, tables: [table], runs: [], problems: [], figures };
 }
 

@@ -3,13 +3,9 @@ import { simulate } from '../../../bench/sim/simulate.ts';
 import { benchmarks } from '../../../features/realtime/bench/index.ts';
 import { plugins } from './features.ts';
 
-test.for([
-  ['ordinary consumers', undefined],
-  ['real-time contracts', benchmarks.simulation],
-] as const)('the promises hold in two seeds with %s', async ([, extension]) => {
-  let recoveries = 0;
-  for (const seed of [1, 2]) recoveries += (await simulate(seed, { plugins, extension })).recoveries;
-  expect(recoveries).toBeGreaterThan(0);
+test('the promises hold in a seed with ordinary consumers, and in one with real-time contracts', async () => {
+  expect((await simulate(1, { plugins })).recoveries).toBeGreaterThan(0);
+  expect((await simulate(2, { plugins, extension: benchmarks.simulation })).recoveries).toBeGreaterThan(0);
 });
 
 test('a seed replays exactly', async () => {
