@@ -5,6 +5,8 @@ import { Message, NO_TTL } from '../../../broker/model/index.ts';
 import type { Contract } from '../../../features/realtime/contract/index.ts';
 import { DeadlineQueue } from '../../../features/realtime/subscriptions/index.ts';
 import { encodeTable } from '../../../broker/codec/amqp091/index.ts';
+import { qosOf } from '../../../features/realtime/bench/contracts.ts';
+import { plugins } from '../../bench/sim/features.ts';
 
 export const MBIT = 125_000;
 const ROOMY = { messagesPerSecond: 1e6, memoryBytes: 1e12, diskBytes: 1e12 };
@@ -33,7 +35,7 @@ export function hard(bytes: number, periodMs: number, more: Partial<Contract> = 
 export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Line, seed = 1) {
   const world = new World(
     seed,
-    { cacheBytes: 64 << 20, segmentBytes: 4 << 20, ...plan },
+    { plugins, cacheBytes: 64 << 20, segmentBytes: 4 << 20, ...plan },
     process.env.TEST_LOG ? console.log : undefined,
   );
   const { brokers, scheduler } = world;
@@ -46,9 +48,9 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
       world.network.setLink(broker.id, other.id, { bytesPerSecond, delayMs });
       return [{ name: other.name, bytesPerSecond: stated }];
     });
-    broker.started.on(({ topology, qos }) => {
-      topology.setCapacity({ ...ROOMY, linkBytesPerSecond: 0, peers });
-      qos.events.on(({ kind, subscription }) => events.push(`${kind} ${subscription.queue}`));
+    broker.started.on((run) => {
+      run.topology.setCapacity({ ...ROOMY, linkBytesPerSecond: 0, peers });
+      qosOf(run).events.on(({ kind, subscription }) => events.push(`${kind} ${subscription.queue}`));
     });
   }
   await world.form();
@@ -115,7 +117,7 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
 
   async function request(at: SimBroker, name: string, contract: Contract) {
     const sink = sinkOf();
-    const subscription = await at.run!.qos.subscribe({
+    const subscription = await qosOf(at.run!).subscribe({
       record: record(at, name),
       contract,
       consumerTag: name,
@@ -161,7 +163,7 @@ export async function rig(plan: WorldPlan, lineOf: (a: number, b: number) => Lin
     flood,
     request,
     subscribe: (at: SimBroker, name: string, contract: Contract) => finish(request(at, name, contract)),
-    list: (at: SimBroker) => finish(at.run!.qos.list()),
+    list: (at: SimBroker) => finish(qosOf(at.run!).list()),
     wait: (ms: number) => scheduler.run(ms),
   };
 }

@@ -8,6 +8,7 @@ import { Faults } from '../../../bench/sim/faults.ts';
 import { FaultHistory } from '../../../bench/sim/fault-history.ts';
 import { World } from '../../../bench/sim/world.ts';
 import { seededRandom, sleep } from '../../../runtime/index.ts';
+import { plugins } from '../../bench/sim/features.ts';
 
 const NAME = 'space';
 
@@ -16,7 +17,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
   // So small a cache that a new home reads tuples and intents from its disk.
   const world = new World(
     seed,
-    { brokers, cacheBytes: 4096 },
+    { plugins, brokers, cacheBytes: 4096 },
     process.env.TEST_LOG ? console.log : undefined,
   );
   const { scheduler } = world;
