@@ -7,7 +7,7 @@ import { apiOf } from '../../../support/api.ts';
 
 export const PROTOCOLS = ['0-9-1', '1.0'];
 
-export const fresh = (word: string) => `${word}-${freshName()}`;
+export const fresh = (word: string) => freshName().replace('name', word);
 
 /** It lasts as long as the test. */
 export async function bridgeAt(broker, body: object) {

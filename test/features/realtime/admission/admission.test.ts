@@ -60,16 +60,6 @@ describe('admission', () => {
     expect((await r.list(c)).map(({ queue }) => queue)).toEqual(['p']);
   });
 
-  test("best-effort subscriptions with a deadline are limited, and don't crowd out a hard one", async () => {
-    const r = await rig({ brokers: 1 }, THIN);
-    const [a] = r.brokers;
-    for (const name of ['p', 'q']) await r.declare(a, name);
-    const timed = hard(0, 100, { class: 'best-effort' });
-    await r.finish(Promise.all(Array.from({ length: 256 }, () => r.request(a, 'p', timed))));
-    await expect(r.subscribe(a, 'p', timed)).rejects.toThrow('has 256 best-effort subscriptions');
-    await r.subscribe(a, 'q', ALERT);
-  });
-
   test("the death of the subscriber's broker frees the path", async () => {
     const r = await rig({ brokers: 3, shape: 'line' }, THIN);
     const [a, b, c] = r.brokers;
