@@ -3,7 +3,7 @@
  * refusal shows a URL, which may hold a password. Only types are imported from here eagerly, since it loads valibot.
  */
 import * as v from 'valibot';
-import { anObject, checkShape } from '../../../runtime/shapes/index.ts';
+import { anObject, checkShape, wholeNumber } from '../../../runtime/shapes/index.ts';
 import { argumentsFromJson, propertiesFrom } from '../../../app/http/json/index.ts';
 import { closest } from '../../../app/settings/index.ts';
 import { MAX_CA_BYTES, MAX_WINDOW, refuse } from './limits.ts';
@@ -12,15 +12,11 @@ const MAX_NAME_BYTES = 200;
 const MAX_URLS = 16;
 const DEFAULT_WINDOW = 200;
 const BAD_OFFSET = 'must be "first", "last", "next" or a whole number';
-const BAD_PREFETCH = `must be a whole number from 1 to ${MAX_WINDOW}`;
 
 function text(least: number, most: number): v.GenericSchema<string> {
   const message = `must be a string of ${least} to ${most} bytes`;
   return v.pipe(v.string(message), v.minLength(least, message), v.maxBytes(most, message));
 }
-
-const integer = (least: number, most: number, message: string): v.GenericSchema<number> =>
-  v.pipe(v.number(message), v.integer(message), v.minValue(least, message), v.maxValue(most, message));
 
 const oneOrMany = (item: v.GenericSchema<string>): v.GenericSchema<string | string[]> =>
   v.lazy((input) => (Array.isArray(input) ? v.array(item) : item));
@@ -39,14 +35,14 @@ const COMMON = {
   user: text(1, 255),
 };
 const OFFSET = v.union(
-  [v.picklist(['first', 'last', 'next']), integer(0, Number.MAX_SAFE_INTEGER, BAD_OFFSET)],
+  [v.picklist(['first', 'last', 'next']), wholeNumber(0, Number.MAX_SAFE_INTEGER, BAD_OFFSET)],
   BAD_OFFSET,
 );
 const ENDS = {
   source: { ...COMMON, offset: OFFSET },
   target: { ...COMMON, exchange: text(0, 255), keep_exchange: v.boolean(), properties: v.unknown() },
 };
-const BRIDGE = { source: v.unknown(), target: v.unknown(), prefetch: integer(1, MAX_WINDOW, BAD_PREFETCH) };
+const BRIDGE = { source: v.unknown(), target: v.unknown(), prefetch: wholeNumber(1, MAX_WINDOW) };
 
 type Role = keyof typeof ENDS;
 type Fields<Entries extends v.ObjectEntries> = {

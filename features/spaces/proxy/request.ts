@@ -1,6 +1,6 @@
 /** Validates a client's request to a space. Its JSON is the same over HTTP and AMQP. */
 import * as v from 'valibot';
-import { checkShape } from '../../../runtime/shapes/index.ts';
+import { checkShape, wholeNumber } from '../../../runtime/shapes/index.ts';
 import type { CompileXPath, Template, Tuple, Write } from '../model/index.ts';
 import { bad, checkTuple, compileTemplate, isTuple, LIMITS } from '../model/index.ts';
 
@@ -21,11 +21,6 @@ const FIELDS = {
   abort: 'transaction!',
 } as const;
 
-function integer(least: number, most: number): v.GenericSchema<number> {
-  const message = `must be a whole number from ${least} to ${most}`;
-  return v.pipe(v.number(message), v.integer(message), v.minValue(least, message), v.maxValue(most, message));
-}
-
 const BAD_ID = `must be a string of 1 to ${LIMITS.idLength} characters`;
 const BAD_ON = 'must be "write", "delete" or a list of them';
 const id = v.pipe(v.string(BAD_ID), v.nonEmpty(BAD_ID), v.maxLength(LIMITS.idLength, BAD_ID));
@@ -33,10 +28,10 @@ const eventType = v.picklist(['write', 'delete']);
 /** The fields other than tuples and templates, which `checkTuple` checks. */
 const OPTIONS = v.partial(
   v.object({
-    ttlMs: integer(1, LIMITS.ttlMs),
-    waitMs: integer(0, LIMITS.waitMs),
-    limit: integer(1, LIMITS.results),
-    leaseMs: integer(1, LIMITS.leaseMs),
+    ttlMs: wholeNumber(1, LIMITS.ttlMs),
+    waitMs: wholeNumber(0, LIMITS.waitMs),
+    limit: wholeNumber(1, LIMITS.results),
+    leaseMs: wholeNumber(1, LIMITS.leaseMs),
     requestId: id,
     transaction: id,
     cursor: id,
