@@ -120,7 +120,7 @@ export class OwnCertificate {
     if (kept !== undefined && !isDue(kept.end)) this.issued = kept;
     else await this.issue(wanted);
     this.hasFailed = false;
-    await saveRoot(settings.data, wanted.authority).catch((error: unknown) => this.noteUnsaved(error));
+    await saveRoot(settings.data, wanted.authority).catch(this.noteUnsaved);
   }
 
   private async issue(wanted: Wanted): Promise<void> {
@@ -136,16 +136,14 @@ export class OwnCertificate {
     this.file = headOf(wanted, pem) + pem;
     this.sources.runtime.log.info({ hosts }, 'issued a TLS certificate');
     this.changed.emit();
-    await writePrivate(this.sources.settings.data, FILE, Buffer.from(this.file)).catch((error: unknown) =>
-      this.noteUnsaved(error),
-    );
+    await writePrivate(this.sources.settings.data, FILE, Buffer.from(this.file)).catch(this.noteUnsaved);
   }
 
   /** A failed write is only logged: a full disk must not keep out the consumers that would empty it. */
-  private noteUnsaved(error: unknown): void {
+  private readonly noteUnsaved = (error: unknown): void => {
     this.sources.runtime.log.warn(
       { cause: messageOf(error) },
       "a certificate can't be saved, and is kept in memory",
     );
-  }
+  };
 }

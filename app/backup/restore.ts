@@ -12,7 +12,7 @@ import { checkArchive, chunksOf } from './archive.ts';
 import { syncDirectory, writeNew } from './files.ts';
 import type { Manifest } from './manifest.ts';
 import { ownerFor } from './owner.ts';
-import { isNoFile, type UnpackedSettings, unpackSettings, usualPlaceOf } from './settings-file.ts';
+import { isNoFile, type Stated, unpackSettings, usualPlaceOf } from './settings-file.ts';
 import { STORE } from './snapshot.ts';
 
 /** The staging folder is inside the data directory, which may be a disk of its own that a rename can't cross. */
@@ -85,9 +85,8 @@ async function removeIfEmpty(directory: string, top: string): Promise<void> {
 async function keepLastStart(
   stage: string,
   lastStart: LastStart,
-  settings: UnpackedSettings | undefined,
+  { zone, landmark }: Partial<Stated> = {},
 ): Promise<void> {
-  const { zone, landmark } = settings?.stated ?? {};
   const kept = {
     ...lastStart,
     ...(zone !== undefined && { zone: undefined }),
@@ -113,7 +112,7 @@ async function unpack(job: Job, file: FileHandle): Promise<Restored> {
   const config = carried && (job.config ?? usualPlaceOf(carried, directory));
   const settings = carried && config ? await unpackSettings(carried, config, directory, owner) : undefined;
   try {
-    await keepLastStart(stage, lastStart, settings);
+    await keepLastStart(stage, lastStart, settings?.stated);
     for (const path of await readdir(stage, { recursive: true })) await giveTo(owner, join(stage, path));
     // A broker may have been started there meanwhile.
     await checkEmpty(directory);

@@ -11,7 +11,9 @@ import { type CarriedSettings, isBelow } from './manifest.ts';
 
 const TLS_FILES = ['tls-cert', 'tls-key', 'tls-ca'] as const;
 
-type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & { data: string };
+export type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & {
+  data: string;
+};
 
 /** The paths, zone and landmark that a settings file with these contents would state if it were at `path`. */
 function statedIn(path: string, contents: Buffer): Stated {
@@ -78,7 +80,7 @@ function pointingAt(directory: string, path: string, contents: Buffer): Buffer {
   return Buffer.from((at < 0 ? [data, ...lines] : lines.with(at, data)).join('\n'));
 }
 
-export interface UnpackedSettings {
+interface UnpackedSettings {
   readonly stated: Stated;
   /** What the operator has to look at. */
   notes(): string[];

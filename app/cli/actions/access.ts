@@ -4,7 +4,7 @@ import { messageOf, SetupError } from '../../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
 import { newPassword } from '../input/index.ts';
 import { counted, say, show, showTable, table, tell } from '../output/index.ts';
-import { ask, path, Refusal, Remote, remoteOf } from '../remote/index.ts';
+import { ask, path, Remote, remoteOf } from '../remote/index.ts';
 import { checkedPattern, KNOWN_TAGS, tagsIn } from './access-checks.ts';
 
 export const GUEST_ENDS =
@@ -34,19 +34,12 @@ function sentenceOf({ user, vhost, ...patterns }: Permission): string {
   return `In the vhost ${vhost}, ${user} may ${rights || 'only connect'}`;
 }
 
-/** Brokers of version 0.1.0 have no route for topic permissions, and answer 404. */
-function noneIfMissing(error: unknown): [] {
-  if (error instanceof Refusal && error.status === 404) return [];
-  throw error;
-}
-
 export async function users(flags: RemoteFlags): Promise<void> {
   const remote = await remoteOf(flags);
-  const [all, granted, topics] = [
-    await remote.get<UserListing[]>('/api/users'),
-    await remote.get<Permission[]>('/api/permissions'),
-    await remote.get<TopicPermission[]>('/api/topic-permissions').catch(noneIfMissing),
-  ];
+  const all = await remote.get<UserListing[]>('/api/users');
+  const granted = await remote.get<Permission[]>('/api/permissions');
+  // Brokers of version 0.1.0 have no route for topic permissions.
+  const topics = await remote.listUnless<TopicPermission>(404, '/api/topic-permissions');
   const listed = all.map((user) => ({
     ...user,
     permissions: granted.filter((each) => each.user === user.name),
@@ -90,12 +83,11 @@ export async function add(name: string, flags: GrantFlags): Promise<void> {
   const isAdministrator = tags.includes('administrator');
   const onlyLooks = tags.includes('monitoring') && !isAdministrator && !hasPatterns(flags);
   // People often expect a tag to restrict a user. An unknown tag would leave the user with every permission.
-  if (flags.tags !== undefined && !hasPatterns(flags) && !onlyLooks && !isAdministrator) {
-    if (tags.length === 0 || tags.some((each) => !KNOWN_TAGS.includes(each)))
-      throw new SetupError(
-        `--tags "${tags.join(',')}" gives no role, so ${name} could do everything in the vhost: give ${KNOWN_TAGS.join(', ')}, or the patterns --configure, --write and --read`,
-      );
-  }
+  const isUnknown = tags.length === 0 || tags.some((each) => !KNOWN_TAGS.includes(each));
+  if (flags.tags !== undefined && isUnknown && !hasPatterns(flags) && !onlyLooks && !isAdministrator)
+    throw new SetupError(
+      `--tags "${tags.join(',')}" gives no role, so ${name} could do everything in the vhost: give ${KNOWN_TAGS.join(', ')}, or the patterns --configure, --write and --read`,
+    );
   const remote = await remoteOf(flags);
   const all = await remote.get<UserListing[]>('/api/users');
   if (all.some((user) => user.name === name))
@@ -185,6 +177,8 @@ export async function remove(name: string, flags: RemoteFlags): Promise<void> {
   tell(flags, { name }, `Deleted ${name}.`);
 }
 
+type ChangeVhostFlags = RemoteFlags & { readonly defaultQueueType?: string; readonly force?: boolean };
+
 interface VhostRow {
   readonly name: string;
   readonly default_queue_type?: string;
@@ -205,10 +199,7 @@ export async function vhosts(flags: RemoteFlags): Promise<void> {
   );
 }
 
-export async function addVhost(
-  name: string,
-  flags: RemoteFlags & { readonly defaultQueueType?: string },
-): Promise<void> {
+export async function addVhost(name: string, flags: ChangeVhostFlags): Promise<void> {
   const body = { default_queue_type: flags.defaultQueueType };
   await ask(flags, 'PUT', path`/api/vhosts/${name}`, body);
   tell(flags, { name }, `The vhost ${name} is there.`);
@@ -223,10 +214,7 @@ export async function protectVhost(isProtected: boolean, name: string, flags: Re
   );
 }
 
-export async function removeVhost(
-  name: string,
-  flags: RemoteFlags & { readonly force?: boolean },
-): Promise<void> {
+export async function removeVhost(name: string, flags: ChangeVhostFlags): Promise<void> {
   const remote = await remoteOf(flags);
   const { total_count: queues } = await remote.get<{ total_count: number }>(
     path`/api/queues/${name}?page=1&page_size=1`,

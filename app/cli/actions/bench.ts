@@ -54,10 +54,7 @@ function demandAccess(flag: string, path: string, mode: number): void {
 }
 
 function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string): Omit<Options, 'features'> {
-  const read = (
-    flag: 'runs' | 'seed' | 'duration',
-    parse: (value: unknown) => number,
-  ): number | undefined => {
+  const read = (flag: 'runs' | 'seed' | 'duration', parse: typeof period): number | undefined => {
     const given = flags[flag];
     try {
       return given === undefined ? undefined : parse(/^\d+$/.test(given) ? Number(given) : given);

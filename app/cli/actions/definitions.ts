@@ -62,18 +62,10 @@ function parsed(name: string, text: string): object {
   throw new SetupError(`${name} must hold a JSON object, with lists such as "queues" in it`);
 }
 
-async function readDefinitions(file: string): Promise<object> {
-  const name = file === '-' ? 'standard input' : file;
-  const bytes = await readAll(
-    file === '-' ? process.stdin : createReadStream(file),
-    name,
-    LARGEST_FILE_BYTES,
-  ).catch(failure(`can't read ${name}`));
-  return parsed(name, fileText(bytes));
-}
-
 export async function importFrom(file: string, flags: Flags): Promise<number> {
-  const definitions = await readDefinitions(file);
+  const [name, input] = file === '-' ? ['standard input', process.stdin] : [file, createReadStream(file)];
+  const bytes = await readAll(input, name, LARGEST_FILE_BYTES).catch(failure(`can't read ${name}`));
+  const definitions = parsed(name, fileText(bytes));
   const remote = await remoteOf(flags);
   const report = await remote.call<ImportReport>('POST', routeOf(flags), definitions);
   const isLockedOut = await remote.get('/api/whoami').then(

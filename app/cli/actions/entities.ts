@@ -12,7 +12,10 @@ const SHOWN_BYTES = 80;
 
 type Kind = 'queue' | 'exchange';
 type ListFlags = RemoteFlags & { readonly vhost?: string; readonly name?: string };
-type DeclareFlags = VhostFlags & {
+/** Each subcommand has only some of these. */
+type EntityFlags = VhostFlags & {
+  readonly force?: boolean;
+  readonly exchange?: boolean;
   readonly arg?: string[];
   readonly transient?: boolean;
   readonly type?: string;
@@ -84,18 +87,14 @@ export async function exchanges(flags: ListFlags): Promise<void> {
   );
 }
 
-export async function declare(kind: Kind, name: string, flags: DeclareFlags): Promise<void> {
+export async function declare(kind: Kind, name: string, flags: EntityFlags): Promise<void> {
   const { vhost, type, transient } = flags;
   const body = { type, durable: !transient, arguments: tableFrom('--arg', flags.arg) };
   await ask(flags, 'PUT', routeOf(kind, vhost, name), body);
   tell(flags, { vhost, name }, `The ${kind} ${name} is declared.`);
 }
 
-export async function remove(
-  kind: Kind,
-  name: string,
-  flags: VhostFlags & { readonly force?: boolean },
-): Promise<void> {
+export async function remove(kind: Kind, name: string, flags: EntityFlags): Promise<void> {
   const { vhost, force } = flags;
   const route = routeOf(kind, vhost, name) + (force ? '' : '?if-empty=true&if-unused=true');
   await ask(flags, 'DELETE', route).catch((error: unknown) => {
@@ -110,11 +109,7 @@ export async function purge(name: string, flags: VhostFlags): Promise<void> {
   tell(flags, { vhost: flags.vhost, name }, `The queue ${name} is purged.`);
 }
 
-export async function move(
-  name: string,
-  to: string,
-  flags: VhostFlags & { readonly exchange?: boolean },
-): Promise<void> {
+export async function move(name: string, to: string, flags: EntityFlags): Promise<void> {
   const route = `${routeOf(flags.exchange ? 'exchange' : 'queue', flags.vhost, name)}/home`;
   const moved = await ask<{ from: string; node: string }>(flags, 'PUT', route, {
     node: to,
@@ -130,13 +125,13 @@ export async function move(
 const bindingsRoute = (vhost: string, exchange: string, queue: string): string =>
   path`/api/bindings/${vhost}/e/${exchange}/q/${queue}`;
 
-export async function bind(queue: string, exchange: string, key = '', flags: DeclareFlags): Promise<void> {
+export async function bind(queue: string, exchange: string, key = '', flags: EntityFlags): Promise<void> {
   const body = { routing_key: key, arguments: tableFrom('--arg', flags.arg) };
   await ask(flags, 'POST', bindingsRoute(flags.vhost, exchange, queue), body);
   tell(flags, body, `${queue} is bound to ${exchange}.`);
 }
 
-export async function unbind(queue: string, exchange: string, key = '', flags: DeclareFlags): Promise<void> {
+export async function unbind(queue: string, exchange: string, key = '', flags: EntityFlags): Promise<void> {
   const remote = await remoteOf(flags);
   const route = bindingsRoute(flags.vhost, exchange, queue);
   const wanted = tableFrom('--arg', flags.arg);

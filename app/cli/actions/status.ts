@@ -3,7 +3,7 @@ import type { Feature } from '../../feature/index.ts';
 import type { Health, NodeRow, Overview, Reason } from '../../http/rows/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import { AMISS, counted, paint, printable, say, show } from '../output/index.ts';
-import { ask, Refusal, remoteOf } from '../remote/index.ts';
+import { ask, remoteOf } from '../remote/index.ts';
 import { nodeTable } from './views.ts';
 
 /** Why the federation is degraded. A broker's health covers only itself, so the others' alarms come from `nodes`. */
@@ -47,11 +47,8 @@ export async function health(flags: RemoteFlags): Promise<void> {
 export async function status(features: readonly Feature[], flags: RemoteFlags): Promise<number> {
   const remote = await remoteOf(flags);
   const overview = await remote.get<Overview>('/api/overview');
-  const nodes = await remote.get<NodeRow[]>('/api/nodes').catch((error: unknown) => {
-    // Not every user may list the brokers, but the rest of the status is open to all.
-    if (error instanceof Refusal && error.status === 403) return [];
-    throw error;
-  });
+  // Not every user may list the brokers, but the rest of the status is open to all.
+  const nodes = await remote.listUnless<NodeRow>(403, '/api/nodes');
   const reasons: { kind: string; detail: string }[] = reasonsOf(overview, nodes);
   for (const { commands } of features) reasons.push(...((await commands?.problems?.(remote)) ?? []));
   const verdict = reasons.length === 0 ? 'ok' : 'degraded';

@@ -43,6 +43,14 @@ export class Remote {
     return this.call('GET', route);
   }
 
+  /** Gets a list, which counts as empty if the broker refuses with this status. */
+  listUnless<Row>(status: number, route: string): Promise<Row[]> {
+    return this.get<Row[]>(route).catch((error: unknown) => {
+      if (error instanceof Refusal && error.status === status) return [];
+      throw error;
+    });
+  }
+
   /** Resolves with the JSON of the answer, or with undefined if it has no body. */
   async call<Answer = undefined>(method: Method, route: string, body?: object): Promise<Answer> {
     const answer = await this.textOf(await this.open(method, route, body));
@@ -53,7 +61,7 @@ export class Remote {
   }
 
   /** Resolves with a successful answer, still to be read. It fails if the broker falls silent for long. */
-  async open(method: Method, route: string, body?: object): Promise<IncomingMessage> {
+  private async open(method: Method, route: string, body?: object): Promise<IncomingMessage> {
     const { user = 'guest', password = 'guest' } = this.settings;
     const isFarAndPlain = this.settings.https === undefined && !isLoopback(this.target.host);
     const hint = isFarAndPlain

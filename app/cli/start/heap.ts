@@ -14,7 +14,7 @@ const ROOMY_MEMORY_BYTES = 512 * MIB;
 /** Traffic without a backlog must last for this many collections, a fraction of a second at full speed. */
 const STEADY_COLLECTIONS = 48;
 
-export interface HeapState {
+interface HeapState {
   readonly semiSpaceBytes: number;
   /** In use in the old generation. */
   readonly oldBytes: number;
