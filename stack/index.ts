@@ -23,7 +23,7 @@ export interface StackPlugin {
   /** What the feature claims in the core: exchange types, kinds of queue, arguments and hooks. */
   readonly claims?: Claims;
   /** Gives the reservations that a recovery must find room for. Only one feature may have any. */
-  demands?(core: RunningCore): Demands;
+  readonly demands?: (core: RunningCore) => Demands;
 }
 
 export interface StackOptions extends Pick<CoreOptions, 'administrator'> {

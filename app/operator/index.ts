@@ -9,4 +9,3 @@ export { Operator } from './operator.ts';
 export { sumOfStats } from './rates.ts';
 export { type Sample, Samples } from './samples.ts';
 export { listenersOf, type Sources } from './sources.ts';
-export type { Reason } from '../http/rows/index.ts';

@@ -29,7 +29,7 @@ export interface Reading {
 }
 
 /** The machine's memory, or its control group's if that is less. Without a group, Node says 0 or a huge number. */
-export function ramBytes(): number {
+function ramBytes(): number {
   return Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY);
 }
 

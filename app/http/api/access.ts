@@ -1,6 +1,5 @@
 /** The routes for users, vhosts, permissions and limits. The core's `Management` checks and stores each change. */
 import type { LimitScope, Management, TopicPermission, VhostSettings } from '../../../broker/index.ts';
-import { patternsIn, topicPermissionIn, userIn, vhostIn } from '../json/index.ts';
 import {
   byFields,
   type Call,
@@ -17,7 +16,7 @@ import {
 } from '../route.ts';
 import type { ApiExtension } from './extension.ts';
 import { listedRows } from './listing.ts';
-import type { Parts } from './parts.ts';
+import { bodies, type Parts } from './parts.ts';
 import { checkVhost } from './scope.ts';
 
 const NO_LIMIT = -1;
@@ -31,7 +30,8 @@ function userRoutes(management: Management): RouteTable {
   return {
     'GET /api/users': ({ user, query }) => listedRows(query, management.users(user).sort(byFields('name'))),
     'GET /api/users/*': (call, name) => ok(one(call, name)),
-    'PUT /api/users/*': ({ user, body }, name) => stored(management.putUser(user, name, userIn(body))),
+    'PUT /api/users/*': async ({ user, body }, name) =>
+      stored(management.putUser(user, name, (await bodies()).userIn(body))),
     'DELETE /api/users/*': ({ user }, name) => deleted(management.deleteUser(user, name)),
     'GET /api/users/*/permissions': (call, name) => {
       one(call, name);
@@ -70,7 +70,8 @@ function vhostRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
     },
   });
   const changes = routesFor('administrators', {
-    'PUT /api/vhosts/*': ({ user, body }, name) => stored(management.putVhost(user, name, vhostIn(body))),
+    'PUT /api/vhosts/*': async ({ user, body }, name) =>
+      stored(management.putVhost(user, name, (await bodies()).vhostIn(body))),
     'DELETE /api/vhosts/*': async ({ user }, name) => {
       if (management.vhostSettings(name).protectedFromDeletion)
         throw new HttpError(412, `the vhost '${name}' is protected from deletion`);
@@ -95,8 +96,8 @@ function permissionRoutes(management: Management): RouteTable {
       const one = management.permissions(user).find((each) => each.vhost === vhost && each.user === name);
       return ok(found(one, 'such permission'));
     },
-    'PUT /api/permissions/*/*': ({ user, body }, vhost, name) =>
-      stored(management.putPermission(user, { vhost, user: name, ...patternsIn(body) })),
+    'PUT /api/permissions/*/*': async ({ user, body }, vhost, name) =>
+      stored(management.putPermission(user, { vhost, user: name, ...(await bodies()).patternsIn(body) })),
     'DELETE /api/permissions/*/*': ({ user }, vhost, name) =>
       deleted(management.deletePermission(user, vhost, name)),
   };
@@ -120,8 +121,10 @@ function topicPermissionRoutes(management: Management): RouteTable {
     'GET /api/topic-permissions': (call) => ok(matching(call, {})),
     'GET /api/users/*/topic-permissions': (call, user) => ok(matching(call, { user })),
     'GET /api/vhosts/*/topic-permissions': (call, vhost) => ok(matching(call, { vhost })),
-    'PUT /api/topic-permissions/*/*': (call, vhost, user) =>
-      stored(management.putTopicPermission(call.user, topicPermissionIn(call.body, vhost, user))),
+    'PUT /api/topic-permissions/*/*': async (call, vhost, user) =>
+      stored(
+        management.putTopicPermission(call.user, (await bodies()).topicPermissionIn(call.body, vhost, user)),
+      ),
     'GET /api/topic-permissions/*/*': some,
     'DELETE /api/topic-permissions/*/*': remove,
     'GET /api/topic-permissions/*/*/*': some,

@@ -2,9 +2,9 @@
 import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type BindingDefinition, decodeTable } from '../../../broker/index.ts';
-import { argumentsFromJson, argumentsToJson, tableToJson, textField } from '../json/index.ts';
+import { argumentsFromJson, argumentsToJson, tableToJson } from '../json/index.ts';
 import { listed } from './listing.ts';
-import type { Parts } from './parts.ts';
+import { bodies, type Parts } from './parts.ts';
 import {
   byFields,
   type Call,
@@ -77,7 +77,7 @@ function routesBetween(parts: Parts, destinationKind: Ends['destinationKind']): 
       'such binding',
     );
   const bind: Handler = async (call, vhost, source, destination) => {
-    const routingKey = textField(call.body, 'routing_key') ?? '';
+    const routingKey = (await bodies()).textField(call.body, 'routing_key') ?? '';
     const table = argumentsFromJson(call.body.arguments ?? {});
     const binding = { ...endsOf(vhost, source, destination), routingKey, arguments: table };
     await asClient(parts, call.user, vhost, (client) => client.bind(binding));

@@ -1,9 +1,8 @@
 /** The routes that declare, purge, move and delete queues and exchanges. */
 import type { ExchangeRecord, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
-import { exchangeIn, queueIn, textField } from '../json/index.ts';
 import { named } from './nodes.ts';
-import type { Parts } from './parts.ts';
+import { bodies, type Parts } from './parts.ts';
 import { type Call, deleted, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 import { asClient, exchangeAt, exchangeNamed, queueAt } from './scope.ts';
 
@@ -11,7 +10,7 @@ const isSet = ({ query }: Call, name: string): boolean => query.get(name) === 't
 
 async function move(parts: Parts, call: Call, record: QueueRecord | ExchangeRecord): Promise<Reply> {
   const { topology, operator } = parts;
-  const wanted = textField(call.body, 'node');
+  const wanted = (await bodies()).textField(call.body, 'node');
   if (wanted === undefined) throw new HttpError(400, 'give node, the name of the broker to move it to');
   const [to, ...others] = named(topology, wanted).filter(({ id }) => topology.reachable(id));
   if (to === undefined) throw new HttpError(409, `${wanted} is not running`);
@@ -27,6 +26,7 @@ export function changeRoutes(parts: Parts): Route[] {
   const { catalog } = parts.federation;
   const changes = routesFor('all', {
     'PUT /api/queues/*/*': async ({ user, body }, vhost, name) => {
+      const { queueIn } = await bodies();
       const isNew = catalog.queues.get(vhost, name) === undefined;
       await asClient(parts, user, vhost, (client) => client.declareQueue(queueIn(body, name)));
       return { status: isNew ? 201 : 204 };
@@ -41,6 +41,7 @@ export function changeRoutes(parts: Parts): Route[] {
       return deleted(asClient(parts, user, vhost, (client) => client.purgeQueue(name)));
     },
     'PUT /api/exchanges/*/*': async ({ user, body }, vhost, segment) => {
+      const { exchangeIn } = await bodies();
       const name = exchangeNamed(segment);
       const isNew = parts.core.management.exchange(user, vhost, name) === undefined;
       await asClient(parts, user, vhost, (client) => client.declareExchange(exchangeIn(body, name)));

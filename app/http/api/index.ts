@@ -19,11 +19,10 @@ import type { Route } from '../route.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { ImportReport } from './definitions/index.ts';
-export type { ExchangeRow, NodeRow, Overview, QueueRow } from '../rows/index.ts';
 export type * from './extension.ts';
 export { listed } from './listing.ts';
 export type { QueueName } from './nodes.ts';
-export type * from './parts.ts';
+export type { HandOver, KeyAdmin, Parts } from './parts.ts';
 export { asWaitingClient, checkVhost, perVhost } from './scope.ts';
 
 /** All routes of the API: the broker's own, then those of the features. */

@@ -1,18 +1,7 @@
 /** The routes that decide which brokers get into the federation: invitations, key rotation and shut-outs. */
-import * as v from 'valibot';
 import type { Member } from '../../../topology/index.ts';
-import type { Parts } from './parts.ts';
-import { type Call, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
-
-const USUAL_VALID_MS = 10 * 60_000;
-const VALID_MS = v.pipe(v.number(), v.gtValue(0), v.maxValue(24 * 3600_000));
-
-function invite({ keys }: Parts, { body }: Call): Reply {
-  const { valid_ms: validMs = USUAL_VALID_MS } = body;
-  if (!v.is(VALID_MS, validMs))
-    throw new HttpError(400, `an invitation is valid for more than 0 ms, and at most 24 h (valid_ms)`);
-  return { status: 201, body: { token: keys.invite(validMs), valid_ms: validMs } };
-}
+import { bodies, type Parts } from './parts.ts';
+import { HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 
 function toShutOut({ keys, topology }: Parts, name: string): Member[] {
   const all = keys.known().filter((each) => each.name === name || each.id === name);
@@ -34,15 +23,13 @@ async function rotate(parts: Parts, names: readonly string[]): Promise<Reply> {
   return ok({ told: namesOf(told), away: namesOf(away), shut_out: [...new Set(namesOf(out))] });
 }
 
-function namesIn({ body: { names } }: Call): string[] {
-  if (v.is(v.pipe(v.array(v.string()), v.nonEmpty()), names)) return names;
-  throw new HttpError(400, 'names must list the brokers to shut out');
-}
-
 export function keyRoutes(parts: Parts): Route[] {
   return routesFor('administrators', {
-    'POST /api/invitations': (call) => invite(parts, call),
+    'POST /api/invitations': async ({ body }) => {
+      const validMs = (await bodies()).validMsIn(body);
+      return { status: 201, body: { token: parts.keys.invite(validMs), valid_ms: validMs } };
+    },
     'POST /api/rotate-key': () => rotate(parts, []),
-    'POST /api/shut-out': (call) => rotate(parts, namesIn(call)),
+    'POST /api/shut-out': async ({ body }) => rotate(parts, (await bodies()).namesIn(body)),
   });
 }

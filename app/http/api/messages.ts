@@ -1,6 +1,5 @@
 /** The routes that publish a message, and that look at or take a queue's messages. */
 import { isUtf8 } from 'node:buffer';
-import * as v from 'valibot';
 import {
   type Client,
   type Delivery,
@@ -12,8 +11,8 @@ import {
 import { sleep } from '../../../runtime/index.ts';
 import { type Sample, Samples } from '../../operator/index.ts';
 import { parseExactly } from '../exact-numbers.ts';
-import { fieldsIn, messageIn, propertiesToJson } from '../json/index.ts';
-import type { Parts } from './parts.ts';
+import { messageIn, propertiesToJson } from '../json/index.ts';
+import { bodies, type Parts } from './parts.ts';
 import { type Handler, HttpError, ok, type Route } from '../route.ts';
 import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
@@ -24,26 +23,6 @@ const MEMORY_POLL_MS = 50;
 const MOST_MESSAGES = 1000;
 /** Enough for the largest message in base64, with its properties. */
 const LARGEST_PUBLISH_BYTES = MAX_BODY_BYTES * 1.5;
-const ACK_MODES = ['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false'];
-
-/** RabbitMQ's own pages send numbers as text. */
-function wholeNumberFrom(least: number): v.GenericSchema<unknown, number> {
-  const message = `must be a whole number from ${least}`;
-  const number = v.union([v.number(), v.string()], message);
-  return v.pipe(
-    number,
-    v.transform<string | number, number>(Number),
-    v.integer(message),
-    v.minValue(least, message),
-  );
-}
-
-const GET_FIELDS = {
-  count: v.nullish(wholeNumberFrom(1), 1),
-  truncate: v.nullish(wholeNumberFrom(0), MAX_BODY_BYTES),
-  ackmode: v.optional(v.picklist(ACK_MODES, `must be one of ${ACK_MODES.join(', ')}`), 'ack_requeue_true'),
-  encoding: v.optional(v.picklist(['auto', 'base64'], 'must be auto or base64')),
-};
 
 async function refuseDuringAlarm({ runtime, alarm }: Parts): Promise<void> {
   const untilMs = runtime.clock.now() + MEMORY_PATIENCE_MS;
@@ -136,6 +115,7 @@ function getRoute(parts: Parts): Handler {
       );
     if (record.definition.owner !== undefined)
       throw new HttpError(400, `${name} is exclusive to its connection`);
+    const { fieldsIn, GET_FIELDS } = await bodies();
     const { count: wanted, truncate, ackmode: mode, encoding } = fieldsIn(call.body, GET_FIELDS);
     const count = Math.min(wanted, MOST_MESSAGES);
     if (mode.endsWith('true')) {

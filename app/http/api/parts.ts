@@ -25,3 +25,6 @@ export interface Parts extends Sources {
   readonly keys: KeyAdmin;
   readonly handOver: (withinMs: number) => Promise<HandOver>;
 }
+
+/** Loads the readers of request bodies, which a broker that nobody configures over HTTP never needs. */
+export const bodies = (): Promise<typeof import('../bodies/index.ts')> => import('../bodies/index.ts');

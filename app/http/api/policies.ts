@@ -1,7 +1,7 @@
 /** The routes for policies and operator policies. */
 import type { Policy, PolicyKind } from '../../../broker/index.ts';
-import { policyIn, tableToJson } from '../json/index.ts';
-import type { Parts } from './parts.ts';
+import { tableToJson } from '../json/index.ts';
+import { bodies, type Parts } from './parts.ts';
 import {
   byFields,
   type Call,
@@ -28,8 +28,8 @@ function routesOfKind(parts: Parts, kind: PolicyKind): RouteTable {
     const policy = all(call).find((each) => each.vhost === vhost && each.name === name);
     return ok(policyRow(found(policy, `policy ${name}`)));
   };
-  const put: Handler = ({ user, body }, vhost, name) =>
-    stored(management.putPolicy(user, policyIn(body, vhost, name), kind));
+  const put: Handler = async ({ user, body }, vhost, name) =>
+    stored(management.putPolicy(user, (await bodies()).policyIn(body, vhost, name), kind));
   const remove: Handler = ({ user }, vhost, name) =>
     deleted(management.deletePolicy(user, vhost, name, kind));
   return {

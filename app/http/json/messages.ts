@@ -1,5 +1,7 @@
-/** Reads a message from the JSON of a publish in RabbitMQ's API, and writes a message's properties as JSON. */
-import * as v from 'valibot';
+/**
+ * Reads a message from the JSON of a publish, and writes a message's properties as JSON. This is on the path of a
+ * message and is loaded at every start, so it checks its fields without a schema library.
+ */
 import {
   decodeProperties,
   encodeProperties,
@@ -10,15 +12,13 @@ import {
   type Properties,
 } from '../../../broker/index.ts';
 import { argumentsFromJson, tableToJson } from './tables.ts';
-import { type Call, HttpError } from '../route.ts';
-import { fieldsIn, text } from './fields.ts';
+import { type Body, type Call, HttpError } from '../route.ts';
 
 const LONGEST_TEXT_BYTES = 255;
 /** The most that fits in the one frame in which a 0-9-1 consumer gets the properties. */
 const LARGEST_PROPERTIES_BYTES = 128 * 1024 - 20;
 const LONGEST_EXPIRATION_MS = 315_360_000_000;
 const BASE64 = /^[\w+/\s-]*(=\s*){0,2}$/;
-const ENCODING = v.optional(v.picklist(['string', 'base64'], 'must be string or base64'));
 
 const TEXTS = {
   content_type: 'contentType',
@@ -35,13 +35,13 @@ const TEXTS = {
 
 function shortText(name: string, value: unknown): string {
   const given = typeof value === 'number' ? String(value) : value;
-  if (v.is(v.pipe(v.string(), v.maxBytes(LONGEST_TEXT_BYTES)), given)) return given;
+  if (typeof given === 'string' && Buffer.byteLength(given) <= LONGEST_TEXT_BYTES) return given;
   throw new HttpError(400, `${name} must be a string of at most ${LONGEST_TEXT_BYTES} bytes`);
 }
 
 function wholeNumber(name: string, value: unknown, most: number): number {
   const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value;
-  if (v.is(v.pipe(v.number(), v.integer(), v.minValue(0), v.maxValue(most)), number)) return number;
+  if (typeof number === 'number' && Number.isInteger(number) && number >= 0 && number <= most) return number;
   throw new HttpError(400, `${name} must be a whole number from 0 to ${most}`);
 }
 
@@ -61,12 +61,11 @@ export function propertiesFrom(json: unknown): Properties {
   return properties;
 }
 
-function bodyIn(call: Call): Buffer {
-  const { payload, payload_encoding: encoding } = fieldsIn(call.body, {
-    payload: text,
-    payload_encoding: ENCODING,
-  });
+function bodyIn({ payload, payload_encoding: encoding = 'string' }: Body): Buffer {
   if (payload === undefined) throw new HttpError(400, 'give payload, a string');
+  if (typeof payload !== 'string') throw new HttpError(400, 'payload must be a string');
+  if (encoding !== 'string' && encoding !== 'base64')
+    throw new HttpError(400, 'payload_encoding must be string or base64');
   if (encoding === 'base64' && !BASE64.test(payload)) throw new HttpError(400, 'the payload is not base64');
   const body = Buffer.from(payload, encoding === 'base64' ? 'base64' : 'utf8');
   if (body.length > MAX_BODY_BYTES)
@@ -93,7 +92,7 @@ export function messageIn(call: Call, exchange: string, impersonates = false): M
     priority,
     ttlMs,
     encoded,
-    bodyIn(call),
+    bodyIn(call.body),
   );
 }
 

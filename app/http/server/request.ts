@@ -1,10 +1,8 @@
 /** Reads a request's credentials, origin and JSON body, and refuses what is too large or malformed. */
 import { isUtf8 } from 'node:buffer';
 import type { IncomingMessage } from 'node:http';
-import * as v from 'valibot';
 import { type Caller, callerOf, type StagedBody, type StagingAccount } from '../../../broker/index.ts';
 import { decodeText, isLoopback, isText } from '../../../runtime/index.ts';
-import { anObject } from '../../../runtime/shapes/index.ts';
 import { type Body, HttpError, type Route } from '../route.ts';
 
 const LARGEST_BODY_BYTES = 1024 * 1024;
@@ -148,8 +146,9 @@ function objectIn(text: string, parse: (text: string) => unknown = JSON.parse): 
   } catch (error) {
     throw error instanceof HttpError ? error : new HttpError(400, 'the body is not valid JSON');
   }
-  if (!v.is(anObject, body)) throw new HttpError(400, 'the body must be a JSON object');
-  return body;
+  if (typeof body !== 'object' || body === null || Array.isArray(body))
+    throw new HttpError(400, 'the body must be a JSON object');
+  return body as Body;
 }
 
 /** Reads requests' bodies, and lets only a few at a time be larger than the usual limit. */

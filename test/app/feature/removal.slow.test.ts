@@ -87,7 +87,8 @@ test.each(FEATURES)(
     await channel.send('', 'plain');
     expect(await channel.count('plain')).toBe(1);
     const api = apiOf({ httpUrl: `http://${http}` });
-    for (const [name, isThere] of Object.entries(PROBES))
-      expect(await isThere(api), name).toBe(name !== feature);
+    const present = [];
+    for (const name of FEATURES) if (await PROBES[name](api)) present.push(name);
+    expect(present).toEqual(FEATURES.filter((name) => name !== feature));
   },
 );

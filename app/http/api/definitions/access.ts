@@ -6,7 +6,7 @@ import {
   Tag,
   type User,
 } from '../../../../broker/index.ts';
-import { patternsIn, topicPermissionIn, userIn, vhostIn } from '../../json/index.ts';
+import { patternsIn, topicPermissionIn, userIn, vhostIn } from '../../bodies/index.ts';
 import { type Entry, isEntry, refuse, required } from './file.ts';
 import { type ImportReport, leaveOut, reasonOf } from './report.ts';
 

@@ -2,7 +2,7 @@
 import * as v from 'valibot';
 import { anObject } from '../../../../runtime/shapes/index.ts';
 import { closest } from '../../../settings/index.ts';
-import { fieldsIn, textField } from '../../json/index.ts';
+import { fieldsIn, textField } from '../../bodies/index.ts';
 import { type Body, HttpError } from '../../route.ts';
 
 /** The sections in the order of their import, each with the word for one of its entries. */

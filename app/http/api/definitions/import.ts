@@ -1,6 +1,7 @@
 /** Adds a file's definitions to the existing ones. An entry that can't be imported is reported, and the rest go on. */
 import { type Client, type RunningCore, textOf, type User } from '../../../../broker/index.ts';
-import { argumentsFromJson, exchangeIn, queueIn, tableToJson, textField } from '../../json/index.ts';
+import { exchangeIn, queueIn, textField } from '../../bodies/index.ts';
+import { argumentsFromJson, tableToJson } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
 import { spellingOf } from '../../exact-numbers.ts';
 import type { ApiExtension } from '../extension.ts';

@@ -10,7 +10,7 @@ import {
   unknownPolicyKeys,
   type User,
 } from '../../../../broker/index.ts';
-import { policyIn } from '../../json/index.ts';
+import { policyIn } from '../../bodies/index.ts';
 import { type Entry, isEntry, refuse, required } from './file.ts';
 import { type ImportReport, leaveOut } from './report.ts';
 

@@ -10,7 +10,7 @@ import {
   type UserChange,
   type VhostChange,
 } from '../../../broker/index.ts';
-import { argumentsFromJson } from './tables.ts';
+import { argumentsFromJson } from '../json/index.ts';
 import { type Body, HttpError } from '../route.ts';
 import { fieldsIn, text } from './fields.ts';
 
