@@ -2,8 +2,8 @@ import type { ClientListener, RunningCore, RunningFederation } from '../../broke
 import type { Recovery } from '../../recovery/index.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
-import type { Address } from '../settings/index.ts';
 import type { ResourceAlarm } from '../resources/index.ts';
+import type { Address } from '../settings/index.ts';
 
 export interface Listener extends Address {
   /** The protocol, by RabbitMQ's name for it. */

@@ -21,8 +21,8 @@ import { AuthorityReplica, readOrSetAside } from '../authority/index.ts';
 import type { Feature, Plugin } from '../feature/index.ts';
 import { type HandOver, type Parts, routesOf } from '../http/api/index.ts';
 import { ApiServer, sessionsOf } from '../http/server/index.ts';
+import { type ClientPort, HostWatcher, Listeners } from '../network/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
-import type { Address, Settings } from '../settings/index.ts';
 import {
   announceCapacity,
   maxMemoryBytes,
@@ -31,8 +31,8 @@ import {
   type SocketLimits,
   storeSizes,
 } from '../resources/index.ts';
+import type { Address, Settings } from '../settings/index.ts';
 import { handOver } from './hand-over.ts';
-import { type ClientPort, HostWatcher, Listeners } from '../network/index.ts';
 import { RunningKeyAdmin } from './key-admin.ts';
 import { Teardown } from './teardown.ts';
 import { givenCertificates, issuedCertificates } from './tls.ts';

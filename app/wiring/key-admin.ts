@@ -1,10 +1,10 @@
 import { messageOf, type Runtime, sleep } from '../../runtime/index.ts';
 import type { BrokerId, KeyedTopology, Member } from '../../topology/index.ts';
 import type { AuthorityReplica } from '../authority/index.ts';
+import { saveKeyring } from '../data-directory/index.ts';
 import type { KeyAdmin } from '../http/api/index.ts';
 import type { Settings } from '../settings/index.ts';
 import { encodeTerms, formatToken } from '../setup/index.ts';
-import { saveKeyring } from '../data-directory/index.ts';
 
 /** The time for the mesh to replace routes that led through a broker that was shut out. */
 const REROUTING_MS = 500;

@@ -10,7 +10,7 @@ import {
   startTopology,
   type Transport,
 } from '../../topology/index.ts';
-import { type Address, formatAddress, type Settings } from '../settings/index.ts';
+import { loadIdentity, loadKeyring, memoryIn, mendKeys, recordStart } from '../data-directory/index.ts';
 import {
   attachmentsOf,
   type Bound,
@@ -20,7 +20,7 @@ import {
   type Listening,
   whereaboutsOf,
 } from '../network/index.ts';
-import { loadIdentity, loadKeyring, memoryIn, mendKeys, recordStart } from '../data-directory/index.ts';
+import { type Address, formatAddress, type Settings } from '../settings/index.ts';
 import type { Teardown } from './teardown.ts';
 
 interface Joining {

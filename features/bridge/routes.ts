@@ -26,6 +26,7 @@ export interface BridgeRow {
   readonly looped: number | null;
 }
 
+/** The figures of a bridge that no broker reports on. */
 const DOWN = {
   state: 'down',
   reason: "its home doesn't answer",

@@ -3,10 +3,10 @@
  * request, since the same requests also come over AMQP.
  */
 import type { Plugin } from '../../app/feature/index.ts';
+import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
+import { byFields, type Call, ok, parseExactly, type Reply, routesFor } from '../../app/http/index.ts';
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
-import { byFields, type Call, ok, parseExactly, type Reply, routesFor } from '../../app/http/index.ts';
-import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
 import { callSpace, claims } from './claims.ts';
 
 const STATUSES = {

@@ -3,8 +3,6 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { type BindingDefinition, decodeTable } from '../../../broker/index.ts';
 import { argumentsFromJson, argumentsToJson, tableToJson } from '../json/index.ts';
-import { listed } from './listing.ts';
-import { bodies, type Parts } from './parts.ts';
 import {
   byFields,
   type Call,
@@ -17,6 +15,8 @@ import {
   type RouteTable,
   routesFor,
 } from '../route.ts';
+import { listed } from './listing.ts';
+import { bodies, type Parts } from './parts.ts';
 import { asClient, checkVhost, exchangeNamed } from './scope.ts';
 
 type Ends = Pick<BindingDefinition, 'vhost' | 'source' | 'destinationKind' | 'destination'>;

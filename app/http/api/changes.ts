@@ -1,9 +1,9 @@
 /** The routes that declare, purge, move and delete queues and exchanges. */
 import type { ExchangeRecord, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
+import { type Call, deleted, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 import { named } from './nodes.ts';
 import { bodies, type Parts } from './parts.ts';
-import { type Call, deleted, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
 import { asClient, exchangeAt, exchangeNamed, queueAt } from './scope.ts';
 
 const isSet = ({ query }: Call, name: string): boolean => query.get(name) === 'true';

@@ -1,8 +1,6 @@
 /** The routes for the connections and consumers of all brokers. A user who doesn't monitor sees only its own. */
 import type { User } from '../../../broker/index.ts';
 import type { ConnectionRow } from '../../operator/index.ts';
-import { listed, listedRows, withColumns } from './listing.ts';
-import type { Parts } from './parts.ts';
 import {
   byFields,
   type Call,
@@ -15,6 +13,8 @@ import {
   type Route,
   routesFor,
 } from '../route.ts';
+import { listed, listedRows, withColumns } from './listing.ts';
+import type { Parts } from './parts.ts';
 import { checkVhost, perVhost } from './scope.ts';
 
 const LONGEST_REASON = 200;

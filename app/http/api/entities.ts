@@ -2,11 +2,11 @@
 import type { ExchangeDefinition, ExchangeListing, QueueRecord } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';
-import type { EntityRow, ExchangeRow, QueueRow } from '../rows/index.ts';
 import { argumentsToJson, tableToJson } from '../json/index.ts';
+import { byFields, type Call, ok, type Reply, type Route, routesFor } from '../route.ts';
+import type { EntityRow, ExchangeRow, QueueRow } from '../rows/index.ts';
 import { listed, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { byFields, type Call, ok, type Reply, type Route, routesFor } from '../route.ts';
 import { exchangeAt, perVhost, queueAt } from './scope.ts';
 
 /** A built-in exchange has no placement, and is shown as being on every broker. */
@@ -14,16 +14,13 @@ function placementFields(
   { topology }: Parts,
   placement: ExchangeListing['placement'],
 ): Pick<EntityRow, 'node' | 'members'> {
-  const node = placement ? nameOf(topology, placement.home) : topology.self.name;
-  const holders = placement?.holders.map((id) => nameOf(topology, id));
+  if (placement === undefined) {
+    const names = topology.members().map(({ name }) => name);
+    return { node: topology.self.name, members: names.sort() };
+  }
   return {
-    node,
-    members:
-      holders ??
-      topology
-        .members()
-        .map(({ name }) => name)
-        .sort(),
+    node: nameOf(topology, placement.home),
+    members: placement.holders.map((id) => nameOf(topology, id)),
   };
 }
 

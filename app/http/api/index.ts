@@ -2,6 +2,7 @@
  * The broker's own HTTP routes, and the helpers that features share with them. Paths and fields are those of
  * RabbitMQ's management API wherever they mean the same.
  */
+import type { Route } from '../route.ts';
 import { accessRoutes } from './access.ts';
 import { bindingRoutes } from './bindings.ts';
 import { changeRoutes } from './changes.ts';
@@ -15,7 +16,6 @@ import { nodeRoutes } from './nodes.ts';
 import { overviewRoutes } from './overview.ts';
 import type { Parts } from './parts.ts';
 import { policyRoutes } from './policies.ts';
-import type { Route } from '../route.ts';
 import { topologyRoutes } from './topology.ts';
 
 export type { ImportReport } from './definitions/index.ts';

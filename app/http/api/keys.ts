@@ -1,7 +1,7 @@
 /** The routes that decide which brokers get into the federation: invitations, key rotation and shut-outs. */
 import type { Member } from '../../../topology/index.ts';
-import { bodies, type Parts } from './parts.ts';
 import { HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
+import { bodies, type Parts } from './parts.ts';
 
 function toShutOut({ keys, topology }: Parts, name: string): Member[] {
   const all = keys.known().filter((each) => each.name === name || each.id === name);

@@ -12,8 +12,8 @@ import { sleep } from '../../../runtime/index.ts';
 import { type Sample, Samples } from '../../operator/index.ts';
 import { parseExactly } from '../exact-numbers.ts';
 import { messageIn, propertiesToJson } from '../json/index.ts';
-import { bodies, type Parts } from './parts.ts';
 import { type Handler, HttpError, ok, type Route } from '../route.ts';
+import { bodies, type Parts } from './parts.ts';
 import { asClient, asWaitingClient, exchangeNamed, queueAt } from './scope.ts';
 
 const CONFIRM_PATIENCE_MS = 30_000;

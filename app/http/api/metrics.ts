@@ -5,9 +5,9 @@
 import { Counter, Gauge, Registry } from 'prom-client';
 import { isHiddenQueue } from '../../../broker/index.ts';
 import { queuesAtRisk } from '../../operator/index.ts';
+import type { Reply } from '../route.ts';
 import type { ApiExtension, Metrics, MetricValues, Series } from './extension.ts';
 import type { Parts } from './parts.ts';
-import type { Reply } from '../route.ts';
 
 function processMetrics({ topology, version }: Parts): Metrics {
   const { user, system } = process.cpuUsage();
@@ -60,8 +60,10 @@ function brokerMetrics({ operator, federation, core }: Parts): Metrics {
 
 function federationMetrics(parts: Parts): Metrics {
   const { operator, topology, federation, recovery } = parts;
-  const { catalog } = federation;
   const members = topology.members();
+  const reachable = members.filter(({ id }) => topology.reachable(id));
+  const queues = [...federation.catalog.queues.all()].filter((each) => !isHiddenQueue(each.definition.name));
+  const exchanges = [...federation.catalog.exchanges.all()];
   const { down, incomplete, short } = queuesAtRisk(parts);
   const roundTrips = new Map<string, number>();
   for (const { id, name } of members) {
@@ -72,23 +74,14 @@ function federationMetrics(parts: Parts): Metrics {
   return {
     oigy_degraded: ['Whether /api/health says degraded', Number(operator.health().status !== 'ok')],
     oigy_members: ['Brokers in the federation', members.length],
-    oigy_members_reachable: [
-      'Those that this one reaches, itself included',
-      members.filter(({ id }) => topology.reachable(id)).length,
-    ],
+    oigy_members_reachable: ['Those that this one reaches, itself included', reachable.length],
     oigy_links: ["This broker's working links", topology.neighbours().length],
     oigy_round_trip_seconds: [
       'To each reachable broker',
       Array.from(roundTrips, ([peer, seconds]) => [{ peer }, seconds] as const),
     ],
-    oigy_queues: [
-      'Queues in the federation',
-      Array.from(catalog.queues.all()).filter(({ definition }) => !isHiddenQueue(definition.name)).length,
-    ],
-    oigy_exchanges: [
-      'Exchanges in the federation, without the built-in ones',
-      Array.from(catalog.exchanges.all()).length,
-    ],
+    oigy_queues: ['Queues in the federation', queues.length],
+    oigy_exchanges: ['Exchanges in the federation, without the built-in ones', exchanges.length],
     oigy_queues_down: ['Queues whose home is out of reach', down],
     oigy_queues_incomplete: ['Other queues that may have messages only on brokers out of reach', incomplete],
     oigy_queues_short_of_copies: ['Queues with a home in reach, and too few holders in reach', short],

@@ -1,10 +1,10 @@
 /** The routes about brokers ("nodes" in RabbitMQ): their list, draining, forgetting, recoveries and metrics. */
 import type { Member, Topology } from '../../../topology/index.ts';
-import type { NodeReport, NodeRow } from '../rows/index.ts';
-import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
-import type { ApiExtension } from './extension.ts';
-import type { Parts } from './parts.ts';
 import { byFields, DONE, found, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
+import type { NodeReport, NodeRow } from '../rows/index.ts';
+import type { ApiExtension } from './extension.ts';
+import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
+import type { Parts } from './parts.ts';
 
 const DRAIN_PATIENCE_MS = 60_000;
 const MOST_NAMED_QUEUES = 50;

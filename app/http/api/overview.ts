@@ -2,10 +2,10 @@
 import type { User } from '../../../broker/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import { sumOfStats } from '../../operator/index.ts';
+import { ok, type Reply, type Route, routesFor } from '../route.ts';
 import type { Overview } from '../rows/index.ts';
 import { withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
-import { ok, type Reply, type Route, routesFor } from '../route.ts';
 import { checkVhost } from './scope.ts';
 
 const CLUSTER_NAME = 'oigy';

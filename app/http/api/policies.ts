@@ -1,7 +1,6 @@
 /** The routes for policies and operator policies. */
 import type { Policy, PolicyKind } from '../../../broker/index.ts';
 import { tableToJson } from '../json/index.ts';
-import { bodies, type Parts } from './parts.ts';
 import {
   byFields,
   type Call,
@@ -14,6 +13,7 @@ import {
   routesFor,
   stored,
 } from '../route.ts';
+import { bodies, type Parts } from './parts.ts';
 import { checkVhost, perVhost } from './scope.ts';
 
 export function policyRow({ vhost, name, pattern, applyTo, priority, definition }: Policy): object {

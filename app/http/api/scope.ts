@@ -1,7 +1,7 @@
 /** Looks up the vhost, queue or exchange that a path names. One that the user may not know of is a 404 too. */
 import type { Client, ExchangeListing, QueueRecord, User } from '../../../broker/index.ts';
-import type { Parts } from './parts.ts';
 import { type Call, found, type Handler, type Reply, type RouteTable } from '../route.ts';
+import type { Parts } from './parts.ts';
 
 /** The default exchange has the empty name, so paths call it `amq.default`. */
 export function exchangeNamed(segment: string): string {

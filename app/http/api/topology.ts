@@ -4,8 +4,8 @@ import type { Watch } from '../../../recovery/index.ts';
 import type { Clock } from '../../../runtime/index.ts';
 import type { BrokerId, Member, Topology } from '../../../topology/index.ts';
 import type { BrokerRow, LinkRow, TopologyView } from '../../console/index.ts';
-import type { Parts } from './parts.ts';
 import { byFields, ok, type Route, routesFor } from '../route.ts';
+import type { Parts } from './parts.ts';
 
 interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
   readonly clock: Clock;

@@ -11,8 +11,8 @@ import {
   NO_TTL,
   type Properties,
 } from '../../../broker/index.ts';
-import { argumentsFromJson, tableToJson } from './tables.ts';
 import { type Body, type Call, HttpError } from '../route.ts';
+import { argumentsFromJson, tableToJson } from './tables.ts';
 
 const LONGEST_TEXT_BYTES = 255;
 /** The most that fits in the one frame in which a 0-9-1 consumer gets the properties. */

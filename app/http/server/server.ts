@@ -12,6 +12,7 @@ import {
   type User,
 } from '../../../broker/index.ts';
 import type { Log, Runtime } from '../../../runtime/index.ts';
+import { type Call, findRoute, HttpError, ok, type Reply, type Route } from '../route.ts';
 import { Connections, Request } from './connections.ts';
 import { isPagePath, servePage } from './page.ts';
 import {
@@ -22,7 +23,6 @@ import {
   requesterOf,
   unauthorized,
 } from './request.ts';
-import { type Call, findRoute, HttpError, ok, type Reply, type Route } from '../route.ts';
 import { namesSession, Sessions } from './sessions.ts';
 
 const TIMEOUTS = { headersTimeout: 10_000, requestTimeout: 30_000, connectionsCheckingInterval: 5000 };

@@ -7,8 +7,8 @@ import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { Runtime } from '../../../runtime/index.ts';
 import { SESSION_HEADER, type Visitor } from '../../console/index.ts';
-import { refuseCrossSite } from './request.ts';
 import { HttpError, ok, type Reply } from '../route.ts';
+import { refuseCrossSite } from './request.ts';
 
 const IDLE_MS = 3600 * 1000;
 const LIFE_MS = 12 * 3600 * 1000;

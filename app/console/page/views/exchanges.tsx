@@ -16,9 +16,9 @@ import {
   Waiting,
 } from '../parts/index.ts';
 import type { ExchangeRow } from '../rows.ts';
+import type { ViewProps } from '../section.ts';
 import { Bindings } from './bindings.tsx';
 import { Publish } from './publish.tsx';
-import type { ViewProps } from '../section.ts';
 
 function Home({ exchange: { built_in: isBuiltIn, node } }: { exchange: ExchangeRow }): JSX.Element {
   return isBuiltIn ? <span class="quiet">Every broker</span> : <BrokerName name={node} />;

@@ -15,9 +15,9 @@ import {
 } from '../map/index.ts';
 import { Card, Choice, Empty, Stat, Waiting } from '../parts/index.ts';
 import type { NodeRow } from '../rows.ts';
+import type { ViewProps } from '../section.ts';
 import { type AgedRecovery, useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
-import type { ViewProps } from '../section.ts';
 
 const LAYERS = [
   ['links', 'Links'],

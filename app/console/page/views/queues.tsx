@@ -20,10 +20,10 @@ import {
   Waiting,
 } from '../parts/index.ts';
 import type { QueueRow } from '../rows.ts';
+import type { ViewProps } from '../section.ts';
 import { Bindings } from './bindings.tsx';
 import { Messages } from './messages.tsx';
 import { Publish } from './publish.tsx';
-import type { ViewProps } from '../section.ts';
 
 function Trouble({ queue }: { queue: QueueRow }): JSX.Element | null {
   if (queue.state !== 'running') return <Badge tone="bad">{queue.state}</Badge>;

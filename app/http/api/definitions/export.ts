@@ -1,13 +1,13 @@
 /** Writes the definitions of the federation, or of one vhost. */
 import type { Management, Policy, QueueDefinition, User } from '../../../../broker/index.ts';
-import { vhostMetadata } from '../access.ts';
 import { argumentsToJson } from '../../json/index.ts';
+import { byFields } from '../../route.ts';
+import { vhostMetadata } from '../access.ts';
 import { bindingEntry } from '../bindings.ts';
 import { exchangeEntry } from '../entities.ts';
 import type { ApiExtension } from '../extension.ts';
 import type { Parts } from '../parts.ts';
 import { policyRow } from '../policies.ts';
-import { byFields } from '../../route.ts';
 
 /** An exclusive queue belongs to its connection, and a name that the broker made up can't be declared. */
 const isDeclarable = ({ name, owner }: QueueDefinition): boolean =>

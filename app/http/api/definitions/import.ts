@@ -1,9 +1,9 @@
 /** Adds a file's definitions to the existing ones. An entry that can't be imported is reported, and the rest go on. */
 import { type Client, type RunningCore, textOf, type User } from '../../../../broker/index.ts';
 import { exchangeIn, queueIn, textField } from '../../bodies/index.ts';
+import { spellingOf } from '../../exact-numbers.ts';
 import { argumentsFromJson, tableToJson } from '../../json/index.ts';
 import { bindingEntry } from '../bindings.ts';
-import { spellingOf } from '../../exact-numbers.ts';
 import type { ApiExtension } from '../extension.ts';
 import { AccessImport } from './access.ts';
 import {
@@ -123,13 +123,8 @@ class DefinitionsImport {
   }
 
   private async binding(entry: Entry): Promise<void> {
-    const [vhost, source, destination, destinationKind] = required(
-      entry,
-      'vhost',
-      'source',
-      'destination',
-      'destination_type',
-    );
+    const [vhost, source, destination] = required(entry, 'vhost', 'source', 'destination');
+    const [destinationKind] = required(entry, 'destination_type');
     if (destinationKind !== 'queue' && destinationKind !== 'exchange')
       refuse('destination_type must be queue or exchange');
     const routingKey = textField(entry, 'routing_key') ?? '';
