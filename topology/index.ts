@@ -16,9 +16,7 @@ export { type Attachment, idOf, newIdentity, startLibp2pTransport, startMdns } f
 export {
   alternativeName,
   loadMembers,
-  loadMembers as recall,
   type PeerStore,
-  type PeerStore as Memory,
 } from './membership/index.ts';
 export * from './mesh.ts';
 export { type KeyedTopology, startTopology, type TopologyOptions, type Whereabouts } from './topology.ts';
@@ -26,9 +24,7 @@ export * from './transport.ts';
 export {
   type Admission,
   type Contact,
-  type Contact as Visit,
   type Examination,
   examine,
   requestJoin,
-  requestJoin as knock,
 } from './connect/index.ts';

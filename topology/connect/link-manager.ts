@@ -31,8 +31,7 @@ export interface LinkManagerOptions {
   readonly versions?: Versions;
   /** HOST:PORT of brokers to join. Each is tried for ever. */
   readonly join: readonly string[];
-  readonly peerStore?: PeerStore;
-  readonly memory?: PeerStore;
+  readonly peerStore: PeerStore;
 }
 
 interface LinkManagerOwner extends Pick<HandshakeHost, 'checkClone'> {
@@ -54,15 +53,7 @@ export class LinkManager implements LinkOwner {
   private readonly subscriptions: (() => void)[];
 
   constructor(
-    {
-      runtime,
-      transport,
-      key,
-      versions = VERSIONS,
-      join,
-      memory,
-      peerStore = memory as PeerStore,
-    }: LinkManagerOptions,
+    { runtime, transport, key, versions = VERSIONS, join, peerStore }: LinkManagerOptions,
     self: Member,
     private readonly ticker: Ticker,
     private readonly neighbours: Neighbours,

@@ -69,4 +69,3 @@ export class LinkChannel implements ConnectionHandler {
     this.handler.onClose();
   }
 }
-export { LinkChannel as Channel };
