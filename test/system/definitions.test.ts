@@ -2,9 +2,9 @@
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { reservePorts } from '../../bench/cluster/ports.ts';
 import { startRabbitMq } from '../../bench/rabbitmq/server.ts';
-import { ACCESS_CASES } from '../app/import/access-cases.ts';
-import { QUEUE_CASES } from '../app/import/queue-cases.ts';
-import { observed } from '../app/import/site.ts';
+import { ACCESS_CASES } from '../app/http/api/definitions/access-cases.ts';
+import { QUEUE_CASES } from '../app/http/api/definitions/queue-cases.ts';
+import { observed } from '../app/http/api/definitions/site.ts';
 import { apiOf } from '../support/api.ts';
 import { startTestBrokers } from '../support/brokers.ts';
 
