@@ -110,7 +110,7 @@ export interface ConsumerHook {
 /** An exchange name at which a feature takes requests. No such exchange is listed, and any user may publish to it. */
 export interface ReservedAddress {
   readonly name: string;
-  /** What error messages call a message that is sent there, such as "a request to a space". */
+  /** What error messages call a message that is sent there, with its article: "a request to a …". */
   readonly noun: string;
   /** Called at a client's first request. A promise means that code is loading: the core calls again afterwards. */
   open(client: ClientParts): Endpoint | Promise<void>;

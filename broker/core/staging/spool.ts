@@ -10,7 +10,7 @@ export interface SpoolFile {
 const BLOCK_BYTES = 128 * 1024;
 
 /** Keeps many bodies in one file, each as a list of blocks, so that they take one descriptor. */
-export class Spool {
+export class BodySpool {
   private blockCount = 0;
   private free: number[] = [];
 

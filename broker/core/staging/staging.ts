@@ -1,5 +1,5 @@
 import type { Clock, Timer } from '../../../runtime/index.ts';
-import { Spool, type SpoolFile } from './spool.ts';
+import { BodySpool, type SpoolFile } from './spool.ts';
 
 /** What staging needs to know of the machine. Call `Staging.wake` when any of it has changed. */
 export interface StagingHost {
@@ -30,7 +30,7 @@ const LOADED_PATIENCE_MS = 1000;
 
 /** One broker's staging: decides whether a body goes to memory or to the spool, and when it may come back. */
 export class Staging {
-  readonly spool: Spool;
+  readonly spool: BodySpool;
   readonly accounts = new Set<Account>();
   /** What all accounts have counted against the budget. */
   memoryBytes = 0;
@@ -47,7 +47,7 @@ export class Staging {
     readonly host: StagingHost,
     file: SpoolFile,
   ) {
-    this.spool = new Spool(file);
+    this.spool = new BodySpool(file);
     this.budgetBytes = Math.max(LEAST_MEMORY_BYTES, host.maxMemoryBytes * MEMORY_SHARE);
   }
 

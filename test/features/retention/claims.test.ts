@@ -22,7 +22,9 @@ test('only a binding with x-replay gets the retained messages', async () => {
     arguments: tableOf({ 'x-retain': 2 }),
   });
   for (const body of ['1', '2', '3'])
-    await new Promise((settled) => client.publish(messageTo('x', undefined, Buffer.from(body)), { settled }));
+    await new Promise(
+      (settled) => void client.publish(messageTo('x', undefined, Buffer.from(body)), { settled }),
+    );
   for (const value of [true, false]) {
     await client.declareQueue({ ...plain, name: `${value}` });
     await client.bind({

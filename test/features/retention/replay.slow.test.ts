@@ -5,7 +5,7 @@ import { Faults } from '../../../bench/sim/faults.ts';
 import { FaultHistory } from '../../../bench/sim/fault-history.ts';
 import { World } from '../../../bench/sim/world.ts';
 import { GUEST } from '../../../broker/core/access/accounts.ts';
-import { loadReplay } from '../../../features/retention/claims.ts';
+import { claims, loadReplay } from '../../../features/retention/claims.ts';
 import { RetainedQueues } from '../../../features/retention/retained-queues.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 
@@ -40,7 +40,7 @@ async function stage(plan, seed) {
 
 /** The exchange is at home on the first broker. */
 async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durable = true } = {}) {
-  const s = await stage({ brokers, shape }, seed);
+  const s = await stage({ brokers, shape, plugins: [{ claims }] }, seed);
   const clientOf = async (broker) => broker.run.core.connect(GUEST, '/');
   const table = new Map([['x-retain', { type: 'I', value: perKey }]]);
   const declaration = {
