@@ -8,7 +8,7 @@ import type { Roles } from './roles.ts';
 type Parts = Needs<'catalog' | 'placer'>;
 
 /**
- * Recovery lists thousands of these at a time and reads the label and users of few, so those are computed on demand.
+ * Recovery lists thousands of these at a time and reads the label and client brokers of few, so those are computed on demand.
  */
 class Movable {
   readonly key: string;
@@ -32,6 +32,10 @@ class Movable {
   }
 
   get users(): readonly BrokerId[] {
+    return this.clientBrokers;
+  }
+
+  get clientBrokers(): readonly BrokerId[] {
     return this.roles.get(this.key)?.home?.attachedBrokers() ?? [];
   }
 }
