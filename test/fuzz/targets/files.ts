@@ -2,7 +2,7 @@
 import { givenInLines, tomlLines } from '../../../app/settings/file/index.ts';
 import { settingsFromOptions } from '../../../app/settings/index.ts';
 import { settingsFrom } from '../../../app/settings/settings.ts';
-import { BUILT_IN } from '../../../bench/scenario/built-in.ts';
+import { BUILT_IN } from '../../bench/scenario/read.ts';
 import { readScenario } from '../../../bench/scenario/read.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import { mutateBytes, pick, textMutator } from '../mutate.ts';

@@ -18,6 +18,8 @@ import { linkFrame, linkList, packet, standing } from '../../../topology/wire.ts
 import { hard } from '../../features/realtime/rig.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import { attempt, type Round } from '../target.ts';
+import { qosOf } from '../../../features/realtime/bench/contracts.ts';
+import { plugins } from '../../bench/sim/features.ts';
 
 export const LINK = 0;
 const MESSAGE = new Message(0, '', 'k', true, 0, NO_TTL, Buffer.alloc(2), Buffer.from('body'));
@@ -82,7 +84,7 @@ const onData = Object.getOwnPropertyDescriptor(LinkChannel.prototype, 'onData')!
 
 /** Three brokers declare, publish, consume and reserve, and one is killed and comes back. */
 export async function story(seed: number, tap: Tap) {
-  const world = new World(seed, { brokers: 3, mode: seed % 2 ? 'proposer' : 'landmark' });
+  const world = new World(seed, { plugins, brokers: 3, mode: seed % 2 ? 'proposer' : 'landmark' });
   world.logFor = () => silentLog;
   install(world, tap);
   const sink = {
@@ -109,7 +111,7 @@ export async function story(seed: number, tap: Tap) {
     for (let count = 0; count < 3; count++) door.publish(MESSAGE, undefined);
     const acts = [
       () => door.consume(sink, OPTIONS).then((subscription) => subscription.wake()),
-      () => run.qos.subscribe({ ...terms, sink, options: OPTIONS }),
+      () => qosOf(run).subscribe({ ...terms, sink, options: OPTIONS }),
       () => door.get().then((got) => got?.delivery.ack()),
       () => door.purge(),
       () => door.status(),

@@ -7,6 +7,7 @@ import { BrokerError, type Core } from '../../../broker/core/index.ts';
 import { type Random, silentLog } from '../../../runtime/index.ts';
 import { mutateBytes, pick } from '../mutate.ts';
 import type { Round } from '../target.ts';
+import { plugins } from '../../bench/sim/features.ts';
 
 const VISITS_PER_BROKER = 100;
 const CALLER = { address: '127.0.0.1', local: true };
@@ -63,11 +64,10 @@ export async function visit(protocol: Protocol, core: Core, clock: Scheduler, ra
 /** Many visits to one whole broker, which must then have nothing left in any client's hand. */
 export function visitsToBroker(protocol: Protocol): Round {
   return async (random, tally) => {
-    const world = new World(random.below(2 ** 32), { brokers: 1 });
+    const world = new World(random.below(2 ** 32), { plugins, brokers: 1 });
     const { scheduler } = world;
     await world.form();
-    const [{ core: starting, federation }] = world.runs;
-    const real = await scheduler.finish(starting);
+    const [{ core: real, federation }] = world.runs;
     const guest = await world.drive(real.login('guest', 'guest', CALLER));
     // Passwords are hashed on real time.
     const refuse = () => Promise.reject(new BrokerError('ACCESS_REFUSED', 'no'));
