@@ -14,7 +14,6 @@ export {
   type OpenConnection,
 } from './protocols/listener/index.ts';
 export { MAX_BODY_BYTES, Message, MessageFormat, NO_TTL } from './model/index.ts';
-export { Qos, type SubscriptionListing } from '../features/realtime/subscriptions/index.ts';
 export * from './store/index.ts';
 export {
   decodeProperties,
