@@ -28,7 +28,7 @@ interface Decision {
   readonly standsUntilMs: number;
 }
 
-/** Orders proposals: first those made with the will, which names the entities' users; then by moves; then by score. */
+/** Orders proposals: first those made with the will, which names the entities' client brokers; then by moves; then by score. */
 function byMerit([idA, a]: [BrokerId, Proposal], [idB, b]: [BrokerId, Proposal]): number {
   return (
     Math.sign(b.watchers.length) - Math.sign(a.watchers.length) ||

@@ -33,8 +33,9 @@ export class DistanceSurvey {
   ) {
     const { topology, wills, messenger, runtime } = parts;
     const uses = new Map<BrokerId, number>();
-    for (const { holders, users } of entities) {
-      if (holders.length !== 1) for (const user of users) uses.set(user, (uses.get(user) ?? 0) + 1);
+    for (const { holders, clientBrokers } of entities) {
+      if (holders.length !== 1)
+        for (const clientBroker of clientBrokers) uses.set(clientBroker, (uses.get(clientBroker) ?? 0) + 1);
     }
     this.asked = [...uses]
       .filter(([id]) => id !== topology.self.id && wills.get(id) === undefined)

@@ -12,7 +12,7 @@ export interface Entity {
   /** The brokers that have its data, the home first. */
   readonly holders: readonly BrokerId[];
   /** The brokers whose clients use it. Only its home knows them: elsewhere the list is empty. */
-  readonly users: readonly BrokerId[];
+  readonly clientBrokers: readonly BrokerId[];
 }
 
 export interface Move {
@@ -33,6 +33,6 @@ export interface Entities {
   needed(): Entity[];
   /** Issues the new placements and spreads them. */
   rehome(moves: readonly Move[]): void;
-  /** Fires at most once a turn when an entity came, went, moved, changed holders or users, or is newly needed. */
+  /** Fires at most once a turn when an entity came, went, moved, changed holders or client brokers, or is newly needed. */
   readonly changed: Signal;
 }

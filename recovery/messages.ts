@@ -48,7 +48,10 @@ export type Verdict = schema.ValueOf<typeof verdictCodec>;
 export const messageCodec = union({
   willHead: { head: willHeadCodec },
   willDistances: { changed: distances, gone: ids },
-  willEntities: { changed: list(struct({ holders: ids, users: ids, keys: list(text) })), gone: list(text) },
+  willEntities: {
+    changed: list(struct({ holders: ids, clientBrokers: ids, keys: list(text) })),
+    gone: list(text),
+  },
   willKept: {},
   willRevoked: {},
   askDistances: {},

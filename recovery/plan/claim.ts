@@ -52,8 +52,8 @@ export function claimOf({ island, backstop, closed, tolerance, goneMs }: Circums
 }
 
 /**
- * The entities to move, with their reachable holders and users. The catalog says what is homed at the
- * failed broker, so the will may lag. The will adds the users, and any holder that the catalog lacks.
+ * The entities to move, with their reachable holders and client brokers. The catalog says what is homed at the
+ * failed broker, so the will may lag. The will adds the client brokers, and any holder that the catalog lacks.
  */
 export function claimed(
   homed: readonly Entity[],
@@ -67,9 +67,9 @@ export function claimed(
   for (const { key, label, epoch, home, holders: listed } of homed) {
     const entry = will?.entities.get(key);
     const holders = reachableOf(listed, entry?.holders);
-    const users = reachableOf(here.needs.has(key) ? [here.id] : [], entry?.users);
-    if (claim === 'all' || users.length > 0 || (claim === 'held' && holders.length > 0))
-      entities.push({ key, label, epoch, home, holders, users });
+    const clientBrokers = reachableOf(here.needs.has(key) ? [here.id] : [], entry?.clientBrokers);
+    if (claim === 'all' || clientBrokers.length > 0 || (claim === 'held' && holders.length > 0))
+      entities.push({ key, label, epoch, home, holders, clientBrokers });
   }
   return entities;
 }

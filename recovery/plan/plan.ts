@@ -37,17 +37,21 @@ const MOST_PACKED_HOMES = 16;
 
 type BetweenMs = (a: BrokerId, b: BrokerId) => number;
 
-function meanDistanceMs(tally: CandidateTally, users: readonly BrokerId[], betweenMs: BetweenMs): number {
+function meanDistanceMs(
+  tally: CandidateTally,
+  clientBrokers: readonly BrokerId[],
+  betweenMs: BetweenMs,
+): number {
   let sumMs = 0;
-  for (const user of users) {
-    let ms = tally.distancesMs.get(user);
+  for (const clientBroker of clientBrokers) {
+    let ms = tally.distancesMs.get(clientBroker);
     if (ms === undefined) {
-      ms = betweenMs(tally.candidate.id, user);
-      tally.distancesMs.set(user, ms);
+      ms = betweenMs(tally.candidate.id, clientBroker);
+      tally.distancesMs.set(clientBroker, ms);
     }
     sumMs += ms;
   }
-  return users.length === 0 ? 0 : sumMs / users.length;
+  return clientBrokers.length === 0 ? 0 : sumMs / clientBrokers.length;
 }
 
 /** The new homes of the entities whose reservations fit somewhere. A holder that isn't chosen stays a standby. */
@@ -71,7 +75,7 @@ function packed(
 
 /**
  * Chooses a new home for each entity. One with reservations goes where those fit. Any other goes to its best-scoring
- * holder or, if it has none, to the best among its users and the failed broker's subnet. Each move adds to its
+ * holder or, if it has none, to the best among its client brokers and the failed broker's subnet. Each move adds to its
  * candidate's load, which spreads the entities that follow.
  */
 export function planMoves(
@@ -87,27 +91,27 @@ export function planMoves(
   const among = (ids: readonly BrokerId[]): CandidateTally[] =>
     ids.map((id) => byId.get(id)).filter((tally) => tally !== undefined);
   const local = all.filter((tally) => tally.candidate.local);
-  const withoutData = (users: readonly BrokerId[]): CandidateTally[] =>
-    local.length === 0 ? all : local.concat(among(users).filter((tally) => !tally.candidate.local));
+  const withoutData = (clientBrokers: readonly BrokerId[]): CandidateTally[] =>
+    local.length === 0 ? all : local.concat(among(clientBrokers).filter((tally) => !tally.candidate.local));
   const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
 
-  const homesFor = ({ holders, users }: Entity): BrokerId[] =>
-    [...new Set([...among(holders), ...among(users), ...withoutData(users)])]
+  const homesFor = ({ holders, clientBrokers }: Entity): BrokerId[] =>
+    [...new Set([...among(holders), ...among(clientBrokers), ...withoutData(clientBrokers)])]
       .slice(0, MOST_PACKED_HOMES)
       .map((tally) => tally.candidate.id);
   const fitting = demands && packed(entities, demands, homesFor);
 
   const moves: PlannedMove[] = [];
-  for (const { key, label, epoch, holders, users } of entities) {
+  for (const { key, label, epoch, holders, clientBrokers } of entities) {
     const fit = fitting?.get(key);
     const holding = among(holders);
     const hasData = fit === undefined ? holding.length > 0 : holders.includes(fit);
     const choice = fit === undefined ? undefined : among([fit]);
     let best: CandidateTally | undefined;
     let bestScore = 0;
-    for (const tally of choice ?? (hasData ? holding : withoutData(users))) {
+    for (const tally of choice ?? (hasData ? holding : withoutData(clientBrokers))) {
       const load = (tally.candidate.load + tally.moves) / fullLoad;
-      const points = score({ hasData, distanceMs: meanDistanceMs(tally, users, betweenMs), load });
+      const points = score({ hasData, distanceMs: meanDistanceMs(tally, clientBrokers, betweenMs), load });
       tally.weighed++;
       tally.scoreSum += points;
       if (points <= bestScore) continue;

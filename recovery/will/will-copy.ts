@@ -30,9 +30,9 @@ function catchUp<Value>(
 /** Broker ids are long and most entities share theirs, so each combination is sent once. */
 function grouped(entities: readonly [string, WillEntry][]): (WillEntry & { keys: string[] })[] {
   const groups = new Map<string, WillEntry & { keys: string[] }>();
-  for (const [key, { holders, users }] of entities) {
-    const name = `${holders.join()} ${users.join()}`;
-    const group = groups.get(name) ?? { holders, users, keys: [] };
+  for (const [key, { holders, clientBrokers }] of entities) {
+    const name = `${holders.join()} ${clientBrokers.join()}`;
+    const group = groups.get(name) ?? { holders, clientBrokers, keys: [] };
     groups.set(name, group);
     group.keys.push(key);
   }

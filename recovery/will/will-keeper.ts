@@ -49,8 +49,8 @@ export class WillKeeper {
         return true;
       case 'willEntities':
         for (const key of message.gone) will?.entities.delete(key);
-        for (const { holders, users, keys } of message.changed) {
-          const entry = { holders, users };
+        for (const { holders, clientBrokers, keys } of message.changed) {
+          const entry = { holders, clientBrokers };
           for (const key of keys) will?.entities.set(key, entry);
         }
         return true;

@@ -94,10 +94,11 @@ export class WillWriter {
 
   private writeEntities(): void {
     const entities = new Map<string, WillEntry>();
-    for (const { key, holders, users } of this.entities.homedAt(this.topology.self.id)) {
+    for (const { key, holders, clientBrokers } of this.entities.homedAt(this.topology.self.id)) {
       const told = this.will.entities.get(key);
-      const same = told !== undefined && sameIds(told.holders, holders) && sameIds(told.users, users);
-      entities.set(key, same ? told : { holders: [...holders], users: [...users] });
+      const same =
+        told !== undefined && sameIds(told.holders, holders) && sameIds(told.clientBrokers, clientBrokers);
+      entities.set(key, same ? told : { holders: [...holders], clientBrokers: [...clientBrokers] });
     }
     this.amend({ entities });
   }

@@ -3,7 +3,7 @@ import type { Entity } from '../entities.ts';
 import type { WillHead } from '../messages.ts';
 
 /** What a will says of one entity. */
-export type WillEntry = Pick<Entity, 'holders' | 'users'>;
+export type WillEntry = Pick<Entity, 'holders' | 'clientBrokers'>;
 
 /** What a broker leaves with its watchers, so that they can recover it. */
 export interface Will {

@@ -25,7 +25,7 @@ export class TestEntities {
 
   find(key) {
     const entity = this.placements.get(key);
-    return entity?.home === this.broker.id ? entity : entity && { ...entity, users: [] };
+    return entity?.home === this.broker.id ? entity : entity && { ...entity, clientBrokers: [] };
   }
 
   load(id) {

@@ -135,7 +135,7 @@ export class World {
   }
 
   /** The first holder is the home. */
-  declare(keys, holders, users = []) {
+  declare(keys, holders, clientBrokers = []) {
     const [home] = holders;
     const entity = (key) => ({
       key,
@@ -143,7 +143,7 @@ export class World {
       epoch: 1,
       home,
       holders: [...holders],
-      users: [...users],
+      clientBrokers: [...clientBrokers],
     });
     this.at(home).entities.put([keys].flat().map(entity));
   }

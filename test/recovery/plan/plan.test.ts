@@ -6,7 +6,14 @@ import { planLinks } from '../../../recovery/relink.ts';
 import { score } from '../../../recovery/plan/scoring.ts';
 import { chainOf } from '../../../recovery/will/will.ts';
 
-const entity = (key, holders = [], users = []) => ({ key, label: key, epoch: 3, home: 'v', holders, users });
+const entity = (key, holders = [], clientBrokers = []) => ({
+  key,
+  label: key,
+  epoch: 3,
+  home: 'v',
+  holders,
+  clientBrokers,
+});
 const candidate = (id, load = 0, local = true) => ({ id, load, local });
 const homes = (plan) => plan.moves.map((move) => move.to);
 /** Brokers stand on a line, at the given milliseconds. */
@@ -112,10 +119,10 @@ describe('an island', () => {
       ...['held by will', 'used', 'needed', 'foreign'].map((key) => entity(key, ['v'])),
     ];
     const entities = new Map([
-      ['held by will', { holders: ['v', 'b'], users: [] }],
-      ['used', { holders: ['v'], users: ['b'] }],
-      ['foreign', { holders: ['v', 'x'], users: ['x'] }],
-      ['deleted since', { holders: ['v', 'b'], users: ['b'] }],
+      ['held by will', { holders: ['v', 'b'], clientBrokers: [] }],
+      ['used', { holders: ['v'], clientBrokers: ['b'] }],
+      ['foreign', { holders: ['v', 'x'], clientBrokers: ['x'] }],
+      ['deleted since', { holders: ['v', 'b'], clientBrokers: ['b'] }],
     ]);
     const here = { id: 'a', needs: new Set(['needed']), reachable: (id) => id === 'a' || id === 'b' };
     expect(claimed(homed, { entities }, claim, here).map(({ key }) => key)).toEqual(keys);
