@@ -31,10 +31,6 @@ class Movable {
     return `${isQueue(this.record) ? 'queue' : 'exchange'} ${name}${vhost === '/' ? '' : ` in ${vhost}`}`;
   }
 
-  get users(): readonly BrokerId[] {
-    return this.clientBrokers;
-  }
-
   get clientBrokers(): readonly BrokerId[] {
     return this.roles.get(this.key)?.home?.attachedBrokers() ?? [];
   }
