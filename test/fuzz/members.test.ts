@@ -1,5 +1,8 @@
 /** The frames with which the `members` target has ended brokers. A seed stops replaying one when the brokers change. */
 import { expect, test } from 'vitest';
+import { Kind } from '../../broker/federation/catalog/entry.ts';
+import { gossipCodec } from '../../broker/federation/catalog/peer.ts';
+import { queueDefinition } from '../../broker/federation/definitions.ts';
 import { opCodec } from '../../broker/federation/flow/ops.ts';
 import { SharedBodies } from '../../broker/federation/flow/shared-bodies.ts';
 import { IdSet } from '../../broker/model/index.ts';
@@ -51,6 +54,17 @@ const FORGERIES: Record<string, Tap> = {
       ? { consumers: consumers.map((each) => ({ ...each, selector: '((' })) }
       : undefined,
   ),
+  'an exclusive queue that has a standby': (service, frame) => {
+    const gossip = service === Service.catalog ? schema.decode(gossipCodec, frame) : undefined;
+    if (gossip?.type !== 'entries') return frame;
+    const entries = gossip.entries.map((entry) => {
+      if (entry.key[0] !== Kind.queue || !entry.live) return entry;
+      const owner = { broker: entry.placement.home, boot: 1, connection: 1 };
+      const definition = { ...schema.decode(queueDefinition, entry.value), owner };
+      return { ...entry, value: schema.encode(queueDefinition, definition) };
+    });
+    return schema.encode(gossipCodec, { type: 'entries', entries });
+  },
   'a queue with 33 million priorities': (service, frame) => {
     const name = 'x-max-priorityI';
     const at = service === Service.catalog ? frame.indexOf(name) : -1;

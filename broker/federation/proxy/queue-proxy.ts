@@ -339,12 +339,14 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   private followExclusive(isReachable: boolean): void {
     const { parts, record, publishes } = this;
     const { key, placement } = record;
+    // A holder's copy is not a spool, and is never offered.
+    const isSpooled = parts.store.copies.has(key) && !placement.holders.includes(parts.self);
     if (!isReachable) {
       this.calls.failAll('unavailable');
       if (this.spool !== undefined) return;
       this.spool = new Spool(parts, record, publishes.source, (upTo) => publishes.confirm(upTo));
       publishes.resend(this.spool);
-    } else if (placement.home !== parts.self && parts.store.copies.has(key) && !parts.offered.has(key)) {
+    } else if (isSpooled && !parts.offered.has(key)) {
       // The home must hear of the spooled messages first, or it would deliver later ones before them.
       parts.recheck.emit(key);
     } else {
