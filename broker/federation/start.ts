@@ -117,7 +117,10 @@ export function startFederation(options: FederationOptions): RunningFederation {
     summon: (summons) => summon(parts, summons),
     discard: (record) => catalog.deleteQueue(record),
     unconfirmedBytes: () => proxies.unconfirmedTotal.bytes,
-    setResources: (reading) => resources.update(reading),
+    setResources(reading) {
+      store.setShortOfDisk(reading.isShortOf.disk);
+      resources.update(reading);
+    },
     setApart(queues) {
       const before = flows.apart;
       flows.apart = queues;

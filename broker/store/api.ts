@@ -112,6 +112,8 @@ export interface Store {
   /** A write waits for space on the disk, and the store is `congested`. Reads and settles go on, and make room. */
   readonly full: boolean;
   readonly fullChanged: Signal;
+  /** During a disk alarm, the store also frees space that otherwise isn't worth a checkpoint. */
+  setShortOfDisk(isShort: boolean): void;
   /** The copy with this key has dropped messages that its disk had damaged. Another holder may have them. */
   readonly damaged: Signal<string>;
   /** Messages have aged at once, because the wall clock was set and showed how long the store had been closed. */

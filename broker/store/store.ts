@@ -79,6 +79,10 @@ class SegmentStore implements Store {
     this.aged = this.downtime.corrected;
   }
 
+  setShortOfDisk(isShort: boolean): void {
+    this.reclaimer.setShortOfDisk(isShort);
+  }
+
   async open(): Promise<void> {
     const { locator, parts, reclaimer } = this;
     const { journal, spill } = locator;

@@ -46,6 +46,7 @@ export class Reclaimer {
   private readonly negligibleBytes: number;
   private checkpointBytes = 0;
   private needsCheckpoint = false;
+  private isShortOfDisk = false;
 
   constructor(private readonly options: ReclaimerOptions) {
     this.negligibleBytes = options.segmentBytes * NEGLIGIBLE_SHARE;
@@ -57,6 +58,11 @@ export class Reclaimer {
     this.checkpointBytes = checkpointBytes;
     this.needsCheckpoint = needsCheckpoint;
     this.job.request();
+  }
+
+  setShortOfDisk(isShort: boolean): void {
+    if (isShort && !this.isShortOfDisk) this.job.request();
+    this.isShortOfDisk = isShort;
   }
 
   /** Asks for new checkpoint files soon. */
@@ -169,7 +175,8 @@ export class Reclaimer {
       if (segment.damaged) return true;
       freeBytes += segment.writtenBytes;
     }
-    const payoffBytes = this.checkpointBytes * CHECKPOINT_PAYOFF;
+    // A disk alarm stops the writes that would make a checkpoint pay, so waiting for that could keep the alarm on.
+    const payoffBytes = this.checkpointBytes * (this.isShortOfDisk ? 1 : CHECKPOINT_PAYOFF);
     return (
       this.needsCheckpoint ||
       freeBytes > Math.max(this.negligibleBytes, payoffBytes) ||
