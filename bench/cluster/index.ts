@@ -1,6 +1,6 @@
 /**
  * Starts real brokers as child processes, for benchmarks, the demo and tests. Their links are direct, or pass through
- * proxies that inject faults, or run between network namespaces.
+ * proxies that inject faults.
  */
 export type { BrokerProcess } from './broker-process.ts';
 export { Cluster, type ClusterOptions } from './cluster.ts';

@@ -23,3 +23,14 @@ test('the promises hold through phases of faults that come while tombstones are 
   for (const seed of [1, 2])
     expect((await simulate(seed, { plugins, faultPhases: 6 })).virtualMs).toBeGreaterThan(120_000);
 });
+
+test('a seed replays exactly', async () => {
+  const transcript = async () => {
+    const lines: string[] = [];
+    await simulate(7, { plugins, trace: (line) => lines.push(line) });
+    return lines;
+  };
+  const first = await transcript();
+  expect(first.join('\n')).toContain('FAULT');
+  expect(await transcript()).toEqual(first);
+});

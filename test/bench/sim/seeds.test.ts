@@ -7,14 +7,3 @@ test('the promises hold in a seed with ordinary consumers, and in one with real-
   expect((await simulate(1, { plugins })).recoveries).toBeGreaterThan(0);
   expect((await simulate(2, { plugins, extension: benchmarks.simulation })).recoveries).toBeGreaterThan(0);
 });
-
-test('a seed replays exactly', async () => {
-  const transcript = async () => {
-    const lines: string[] = [];
-    await simulate(7, { plugins, trace: (line) => lines.push(line) });
-    return lines;
-  };
-  const first = await transcript();
-  expect(first.join('\n')).toContain('FAULT');
-  expect(await transcript()).toEqual(first);
-});
