@@ -1,4 +1,4 @@
-import { isHiddenQueue, type Tally } from '../../broker/index.ts';
+import { isHiddenQueue, type MessageCounts } from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import type { MessageStats, NodeReport } from '../http/rows/index.ts';
 import { Rates } from './rates.ts';
@@ -32,7 +32,7 @@ export class LocalBroker {
 
   constructor(private readonly sources: Sources) {
     this.startedMs = sources.runtime.clock.now();
-    this.rates = new Rates(sources.runtime.clock, () => this.tallies());
+    this.rates = new Rates(sources.runtime.clock, () => this.allCounts());
   }
 
   stop(): void {
@@ -79,7 +79,7 @@ export class LocalBroker {
         messages_unacknowledged: figures.unacknowledged,
         message_bytes: figures.bytes,
         consumers: figures.consumers,
-        message_stats: this.rates.stats(figures.tally, figures.tally),
+        message_stats: this.rates.stats(figures.counts, figures.counts),
       };
     });
   }
@@ -107,15 +107,15 @@ export class LocalBroker {
   }
 
   /** This broker's counters. A publish counts once, at its origin. Deliveries and acks count at the homes. */
-  private total(): Tally {
+  private total(): MessageCounts {
     const total = this.sources.federation.inspector.total();
     total.published = this.sources.core.management.traffic().published;
     return total;
   }
 
-  private *tallies(): Iterable<readonly [object, Readonly<Tally>]> {
+  private *allCounts(): Iterable<readonly [object, Readonly<MessageCounts>]> {
     yield [this, this.total()];
-    for (const tally of this.sources.federation.inspector.tallies()) yield [tally, tally];
+    for (const counts of this.sources.federation.inspector.allCounts()) yield [counts, counts];
   }
 
   private async awaitHomes(keys: readonly string[]): Promise<void> {

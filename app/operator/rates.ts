@@ -1,10 +1,10 @@
-import { Tally } from '../../broker/index.ts';
+import { MessageCounts } from '../../broker/index.ts';
 import type { Clock, Timer } from '../../runtime/index.ts';
 import type { Counter, MessageStats } from '../http/rows/index.ts';
 
 /** A rate is averaged over the last one to two of these intervals. */
 const SAMPLE_MS = 2500;
-const NOTHING: Readonly<Tally> = new Tally();
+const NOTHING: Readonly<MessageCounts> = new MessageCounts();
 
 /** RabbitMQ's names for the counters. */
 const NAMES = {
@@ -34,7 +34,7 @@ export function sumOfStats(all: readonly MessageStats[]): MessageStats {
 
 interface Snapshot {
   readonly atMs: number;
-  readonly tallies: ReadonlyMap<object, Readonly<Tally>>;
+  readonly allCounts: ReadonlyMap<object, Readonly<MessageCounts>>;
 }
 
 /** Turns counters into rates by sampling them, so that the data path only ever increments. */
@@ -46,17 +46,17 @@ export class Rates {
   /** `read` gives each subject that is counted, with its counters. A new subject counts from zero. */
   constructor(
     private readonly clock: Clock,
-    private readonly read: () => Iterable<readonly [subject: object, tally: Readonly<Tally>]>,
+    private readonly read: () => Iterable<readonly [subject: object, counts: Readonly<MessageCounts>]>,
   ) {
-    this.newer = { atMs: clock.now(), tallies: new Map() };
+    this.newer = { atMs: clock.now(), allCounts: new Map() };
     this.older = this.newer;
     this.timer = clock.after(SAMPLE_MS, () => this.sample());
   }
 
-  stats(subject: object, tally: Readonly<Tally>): MessageStats {
-    const before = this.older.tallies.get(subject) ?? NOTHING;
+  stats(subject: object, counts: Readonly<MessageCounts>): MessageStats {
+    const before = this.older.allCounts.get(subject) ?? NOTHING;
     const seconds = Math.max(this.clock.now() - this.older.atMs, SAMPLE_MS) / 1000;
-    return statsFrom((name) => [tally[NAMES[name]], (tally[NAMES[name]] - before[NAMES[name]]) / seconds]);
+    return statsFrom((name) => [counts[NAMES[name]], (counts[NAMES[name]] - before[NAMES[name]]) / seconds]);
   }
 
   stop(): void {
@@ -64,12 +64,12 @@ export class Rates {
   }
 
   private sample(): void {
-    const tallies = new Map<object, Readonly<Tally>>();
-    for (const [subject, tally] of this.read())
-      if (tally.published + tally.delivered + tally.acknowledged > 0)
-        tallies.set(subject, new Tally().add(tally));
+    const allCounts = new Map<object, Readonly<MessageCounts>>();
+    for (const [subject, counts] of this.read())
+      if (counts.published + counts.delivered + counts.acknowledged > 0)
+        allCounts.set(subject, new MessageCounts().add(counts));
     this.older = this.newer;
-    this.newer = { atMs: this.clock.now(), tallies };
+    this.newer = { atMs: this.clock.now(), allCounts };
     this.timer = this.clock.after(SAMPLE_MS, () => this.sample());
   }
 }

@@ -104,7 +104,7 @@ export function createCore(options: CoreOptions): RunningCore {
   const events = new Events(parts);
   announced.on((event) => events.publish(...event));
   const deadLetters = new DeadLetterPublisher(parts);
-  federation.useRules({
+  federation.start({
     deadLetter: (queue, dead) => deadLetters.publish(queue, dead),
     matcher,
     isDisposable: isFeatureQueue,
@@ -115,8 +115,11 @@ export function createCore(options: CoreOptions): RunningCore {
       return load?.(record) ?? Promise.reject(new Error('no feature has an extension for the queue'));
     },
     // A broker that lacks the feature has nothing to hold.
-    attend: (subject) =>
-      firstAnswer(hooks, (each) => each.holdAtBarrier?.(subject)) ?? { ready: Promise.resolve(), leave() {} },
+    holdAtBarrier: (subject) =>
+      firstAnswer(hooks, (each) => each.holdAtBarrier?.(subject)) ?? {
+        ready: Promise.resolve(),
+        release() {},
+      },
   });
 
   let connections = 0;

@@ -61,7 +61,7 @@ export interface Hooks {
   /** Loads the code that runs at the home of each queue of the feature's `queueKind`. */
   readonly extension?: QueueRules['extension'];
   /** Does this broker's part in a barrier that the feature has opened on any broker. */
-  readonly holdAtBarrier?: QueueRules['attend'];
+  readonly holdAtBarrier?: QueueRules['holdAtBarrier'];
   /** A client of this broker has created an exchange. Catalog changes made here are committed with it. */
   exchangeDeclared?(exchange: ExchangeRecord): void;
   /** Asked whenever an exchange's definition changes. The answer is kept on its node in the routing tables. */

@@ -163,7 +163,7 @@ export interface Queue {
   /** The next message and how many are ready after it, or undefined if there is none. */
   get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
   /** Calls the queue's extension at its home. `waitMs` lengthens the time-out, for a call that waits on purpose. */
-  consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer>;
+  callExtension(body: Buffer, waitMs: number): Promise<ExtensionAnswer>;
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
   purge(): Promise<number>;
@@ -184,13 +184,13 @@ export interface DeadMessage {
 export interface BarrierHold {
   readonly ready: Promise<unknown>;
   /** Called once: when the barrier is released, its opener is lost, or its lease of ten seconds has run out. */
-  leave(): void;
+  release(): void;
 }
 
 export interface Barrier {
   /** Whether every broker that is reachable now has become ready, and still holds the barrier. */
-  isWhole(): boolean;
-  dismiss(): void;
+  isComplete(): boolean;
+  release(): void;
 }
 
 /** What a queue's home asks of the core, which knows what is inside a message and where exchanges lead. */
@@ -207,24 +207,24 @@ export interface QueueRules {
   /** Loads the extension that runs at the home of a queue whose settings say `extended`. */
   extension?(record: QueueRecord): Promise<(queue: ExtendedQueue) => Extension>;
   /** Enters the state that a barrier with this body asks of every broker. */
-  attend?(summons: Buffer): BarrierHold;
+  holdAtBarrier?(subject: Buffer): BarrierHold;
 }
 
 /** The federation as the core sees it. */
 export interface Federation {
   /** Starts this broker's homes and standbys. Until then, calls to queues that are homed here wait. */
-  useRules(rules: QueueRules): void;
+  start(rules: QueueRules): void;
   /** This broker's id and the id of its present start. They mark the exclusive queues that are declared here. */
   readonly self: { readonly broker: string; readonly boot: number };
   readonly catalog: Catalog;
   /** Returns this broker's proxy for the queue. That is a cheap look-up, and the proxy lasts as long as the queue. */
   queue(record: QueueRecord): Queue;
   /** Finds a queue, among the first `count`, whose unconfirmed publishes are over the hard limit. */
-  flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined;
+  overHardLimit(records: readonly QueueRecord[], count: number): QueueRecord | undefined;
   /** False for an exclusive queue whose broker is unreachable or has restarted. Its name may then be taken over. */
   isAlive(record: QueueRecord): boolean;
   /** Opens a barrier on every reachable broker, including this one. Resolves when they are ready, or after 5 s. */
-  summon(summons: Buffer): Promise<Barrier>;
+  openBarrier(subject: Buffer): Promise<Barrier>;
   /** Deletes a queue without asking its home. It is for queues whose messages needn't outlive them. */
   discard(record: QueueRecord): void;
 }

@@ -15,7 +15,7 @@ const LEASE_MS = 10_000;
 /** After this long the opener goes on without the brokers that aren't ready, while the others' leases still run. */
 const READY_WAIT_MS = 5000;
 
-export async function summon({ mesh, flows, scheduler }: Parts, body: Buffer): Promise<Barrier> {
+export async function openBarrier({ mesh, flows, scheduler }: Parts, body: Buffer): Promise<Barrier> {
   const reachable = (): BrokerId[] => mesh.members().flatMap(({ id }) => (mesh.reachable(id) ? [id] : []));
   const requests = new Requests<boolean>(scheduler);
   const asked = reachable();
@@ -27,24 +27,24 @@ export async function summon({ mesh, flows, scheduler }: Parts, body: Buffer): P
       requests.reply(id, false);
     };
     opened.push(
-      flows.open(peer, { type: 'summon', body }, { onOp: () => requests.reply(id, true), onClose }),
+      flows.open(peer, { type: 'barrier', body }, { onOp: () => requests.reply(id, true), onClose }),
     );
   };
   const answers = await Promise.all(asked.map((peer) => requests.ask(READY_WAIT_MS, (id) => ask(peer, id))));
   return {
-    isWhole: () => !hasLostOne && answers.every(Boolean) && reachable().every((id) => asked.includes(id)),
-    dismiss: () => opened.forEach((flow) => flow.close()),
+    isComplete: () => !hasLostOne && answers.every(Boolean) && reachable().every((id) => asked.includes(id)),
+    release: () => opened.forEach((flow) => flow.close()),
   };
 }
 
 /** The other end of a barrier's flow. A broker that hasn't started yet has no `rules`, and declines. */
-export function attend(
+export function holdAtBarrier(
   scheduler: TaskScheduler,
   rules: QueueRules | undefined,
   flow: Flow,
-  { body }: OpOf<'summon'>,
+  { body }: OpOf<'barrier'>,
 ): void {
-  const hold = rules?.attend?.(body);
+  const hold = rules?.holdAtBarrier?.(body);
   if (hold === undefined) return flow.close();
   let isOver = false;
   const release = (): void => {
@@ -52,7 +52,7 @@ export function attend(
     isOver = true;
     timer.cancel();
     flow.close();
-    hold.leave();
+    hold.release();
   };
   const timer = scheduler.after(LEASE_MS, release);
   flow.handler = { ...IGNORE, onClose: release };

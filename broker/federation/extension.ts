@@ -11,12 +11,12 @@ import type { QueueSettings } from './definitions.ts';
 export const RESERVED_SOURCES = 2 ** 40;
 
 /** One broker's proxy, for as long as it stays attached to this home. */
-export interface Asker {
-  readonly inHand: ReadonlyIdSet;
+export interface ExtensionCaller {
+  readonly unacked: ReadonlyIdSet;
 }
 
-export interface Question {
-  readonly asker: Asker;
+export interface ExtensionCall {
+  readonly caller: ExtensionCaller;
   readonly body: Buffer;
   /** Answers the call, once. The `lent` ids must be ready, and become the caller's unacknowledged messages. */
   answer(body: Buffer, lent?: ReadonlyIdSet): void;
@@ -63,9 +63,9 @@ export interface Extension {
   /** The ids are no longer ready, as they are delivered, dying or settled. It must not change the queue. */
   leave(ids: ReadonlyIdSet): void;
   /** Handles a call. A proxy repeats its unanswered calls whenever it attaches to a home, so one may come twice. */
-  consult(question: Question): void;
+  onCall(call: ExtensionCall): void;
   /** A caller's proxy has detached. Its unacknowledged messages become ready again. */
-  left(asker: Asker): void;
+  left(caller: ExtensionCaller): void;
   /** Called when the settings or the reachable brokers may have changed. */
   update(): void;
   stop(): void;

@@ -11,8 +11,8 @@ export {
   type QueueRecord,
   type QueueSettings,
 } from './definitions.ts';
-export { type Apart, tagOf } from './flow/index.ts';
-export { Tally } from './home/index.ts';
+export { type DedicatedLanes, tagOf } from './flow/index.ts';
+export { MessageCounts } from './home/index.ts';
 export type { Holdings, Inspector } from './roles/index.ts';
 export type { ResourceReading } from './placement/index.ts';
 export * from './extension.ts';

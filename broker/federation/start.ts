@@ -9,8 +9,8 @@ import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.
 import { BacklogGaps, DiskGate, Placer, type ResourceReading, Resources } from './placement/index.ts';
 import { QueueProxies } from './proxy/index.ts';
 import { BrokerEntities, handOver, Inspector, Roles, SettledGc } from './roles/index.ts';
-import { type Apart, Flows } from './flow/index.ts';
-import { summon } from './barrier.ts';
+import { type DedicatedLanes, Flows } from './flow/index.ts';
+import { openBarrier } from './barrier.ts';
 import { TaskScheduler } from './scheduler.ts';
 
 export interface FederationOptions {
@@ -32,7 +32,7 @@ export interface RunningFederation extends Federation {
   /** To be called after each look at the disk and memory, and at least once a second during an alarm. */
   setResources(reading: ResourceReading): void;
   /** Names the queues, by key, that get lanes of their own because their subscribers have deadlines. */
-  setApart(queues: ReadonlyMap<string, Apart>): void;
+  setDedicatedLanes(queues: ReadonlyMap<string, DedicatedLanes>): void;
   /** Ends all work. Stop the topology and close the store afterwards. */
   stop(): void;
 }
@@ -103,7 +103,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
   return {
     self: { broker: mesh.self.id, boot: mesh.self.boot },
     catalog,
-    useRules(rules) {
+    start(rules) {
       void catalog.caughtUp.then(() => {
         roles.start(rules);
         settledGc.plan();
@@ -112,18 +112,18 @@ export function startFederation(options: FederationOptions): RunningFederation {
     entities: new BrokerEntities(parts, roles, proxies, entitiesChanged),
     inspector: new Inspector(parts, roles),
     queue: (record) => proxies.to(record),
-    flooded: (records, count) => proxies.flooded(records, count),
+    overHardLimit: (records, count) => proxies.overHardLimit(records, count),
     isAlive: (record) => isAlive(mesh, record),
-    summon: (summons) => summon(parts, summons),
+    openBarrier: (subject) => openBarrier(parts, subject),
     discard: (record) => catalog.deleteQueue(record),
     unconfirmedBytes: () => proxies.unconfirmedTotal.bytes,
     setResources(reading) {
       store.setShortOfDisk(reading.isShortOf.disk);
       resources.update(reading);
     },
-    setApart(queues) {
-      const before = flows.apart;
-      flows.apart = queues;
+    setDedicatedLanes(queues) {
+      const before = flows.dedicated;
+      flows.dedicated = queues;
       for (const key of new Set([...before.keys(), ...queues.keys()]))
         if (!isDeepStrictEqual(before.get(key), queues.get(key))) roles.reconsider(key);
     },

@@ -104,8 +104,8 @@ export class RetainedQueues {
     const queue = this.federation.catalog.queues.get(vhost, name);
     const isUsed = queue !== undefined && this.used.has(queue);
     return {
-      ready: isUsed ? this.federation.queue(queue).consult(STORED, 0) : Promise.resolve(),
-      leave: () => {
+      ready: isUsed ? this.federation.queue(queue).callExtension(STORED, 0) : Promise.resolve(),
+      release: () => {
         if (--pause.count > 0) return;
         this.pauses.delete(key);
         pause.end();

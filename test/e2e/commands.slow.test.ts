@@ -222,7 +222,10 @@ test('guest adds the first administrator, who imports and exports definitions', 
   );
   const login = { OIGY_USER: 'root', OIGY_PASSWORD: 'se cret' };
   const file = join(temporaryDirectory(), 'definitions.json');
-  const text = readFileSync(join(ROOT, 'test/app/http/api/definitions/rabbitmq-4.2.5-definitions.json'), 'utf8');
+  const text = readFileSync(
+    join(ROOT, 'test/app/http/api/definitions/rabbitmq-4.2.5-definitions.json'),
+    'utf8',
+  );
   writeFileSync(file, `\ufeff${text}`, 'utf16le');
   expect(await run(['definitions', 'import', file], { login })).toMatchObject({
     status: 2,

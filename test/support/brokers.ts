@@ -39,7 +39,11 @@ function logOf(name: string) {
  * the test file ends. `settings` are those of the configuration file, and `features` replace the built-in ones.
  * TEST_LOG=1 prints their logs.
  */
-export async function startTestBrokers(count: number, settings = {}, features?: Feature[]): Promise<TestBroker[]> {
+export async function startTestBrokers(
+  count: number,
+  settings = {},
+  features?: Feature[],
+): Promise<TestBroker[]> {
   const directory = await mkdtemp(join(tmpdir(), 'oigy-test-'));
   cleanUps.push(() => rm(directory, { recursive: true, force: true }));
   const common = { key: randomBytes(32).toString('hex'), amqp: '0', http: '0', listen: '0', ...settings };

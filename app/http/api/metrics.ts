@@ -120,11 +120,11 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
     ],
     oigy_queue_bytes: ['The properties and bodies of both', each(({ bytes }) => bytes)],
     oigy_queue_consumers: ['Consumers, on all brokers', each(({ consumers }) => consumers)],
-    oigy_queue_published_total: ['Messages taken in at this home', each(({ tally }) => tally.published)],
-    oigy_queue_delivered_total: ['Deliveries from this home', each(({ tally }) => tally.delivered)],
+    oigy_queue_published_total: ['Messages taken in at this home', each(({ counts }) => counts.published)],
+    oigy_queue_delivered_total: ['Deliveries from this home', each(({ counts }) => counts.delivered)],
     oigy_queue_acknowledged_total: [
       'Those that consumers have settled',
-      each(({ tally }) => tally.acknowledged),
+      each(({ counts }) => counts.acknowledged),
     ],
   };
 }

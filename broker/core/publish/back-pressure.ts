@@ -68,7 +68,7 @@ export class BackPressure {
 
   /** Returns a promise if one of the first `count` queues is overloaded. Publish again when it resolves. */
   holdBack(records: readonly QueueRecord[], count: number): Promise<void> | undefined {
-    const record = this.federation.flooded(records, count);
+    const record = this.federation.overHardLimit(records, count);
     if (record === undefined) return undefined;
     if (this.isAbandoned)
       throw new BrokerError(

@@ -23,7 +23,7 @@ export function tagOf(key: string, use: 'way' | 'copy'): number {
 }
 
 /** The settings of this broker's proxy for a queue that has dedicated lanes. */
-export interface Apart {
+export interface DedicatedLanes {
   /** Its publishers stop at this many unconfirmed bytes, whatever other queues hold. */
   readonly windowBytes: number | undefined;
   /** Publishers are expected on this broker, so the proxy attaches in advance and the first message doesn't wait. */
@@ -36,7 +36,7 @@ export interface Apart {
  */
 export class Flows {
   /** The queues that have dedicated lanes, by key. */
-  apart: ReadonlyMap<string, Apart> = new Map();
+  dedicated: ReadonlyMap<string, DedicatedLanes> = new Map();
   private readonly loopback: Loopback;
   private readonly multiplexers = {
     live: new Map<BrokerId, Multiplexer>(),
@@ -68,11 +68,11 @@ export class Flows {
 
   /** Whether this flow is on a shared lane although its queue now has dedicated ones, and so must be reopened. */
   isMisplaced(flow: Flow | undefined, key: string): boolean {
-    return this.apart.size > 0 && flow?.isShared === true && this.apart.has(key);
+    return this.dedicated.size > 0 && flow?.isShared === true && this.dedicated.has(key);
   }
 
   private multiplexerFor(peer: BrokerId, first: Op): Multiplexer {
-    if ((first.type !== 'attach' && first.type !== 'hold') || !this.apart.has(first.key))
+    if ((first.type !== 'attach' && first.type !== 'hold') || !this.dedicated.has(first.key))
       return this.sharedMultiplexer(peer, first.type === 'fetch' ? 'bulk' : 'live');
     const tag = tagOf(first.key, first.type === 'attach' ? 'way' : 'copy');
     const connect = (handler: LaneHandler): Lane =>

@@ -39,11 +39,11 @@ const request = union({
   status: {},
   purge: {},
   delete: { ifUnused: bool, ifEmpty: bool },
-  consult: { body: bytes },
+  callExtension: { body: bytes },
 });
 export type Request = schema.ValueOf<typeof request>;
 /** The requests that can leave a proxy with unacknowledged messages. */
-export const TAKING: readonly Request['type'][] = ['consume', 'get', 'consult'];
+export const TAKING: readonly Request['type'][] = ['consume', 'get', 'callExtension'];
 
 /** The ids that a copy holds and has settled, and the highest placement under which it was held. */
 const summary = { held: ids, settled: ids, record: optional(placementCodec) };
@@ -65,7 +65,7 @@ export function opCodec(message: schema.Codec<Message>) {
       key: text,
       epoch: uint,
       source: uint,
-      inHand: ids,
+      unacked: ids,
       settled: ids,
       consumers: list(consumer),
     },
@@ -112,7 +112,7 @@ export function opCodec(message: schema.Codec<Message>) {
       returns: growingCodec,
       message,
     },
-    advice: { call: uint, body: bytes, lent: ids },
+    extensionAnswer: { call: uint, body: bytes, lent: ids },
 
     // Between the home and a standby.
     hold: { key: text, placement: placementCodec },
@@ -143,7 +143,7 @@ export function opCodec(message: schema.Codec<Message>) {
     fetched: {},
 
     /** Opens a barrier. The peer answers `welcome` when it is ready, and holds the barrier until the flow closes. */
-    summon: { body: bytes },
+    barrier: { body: bytes },
   });
 }
 

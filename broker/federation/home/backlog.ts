@@ -4,7 +4,7 @@ import type { QueueSettings } from '../definitions.ts';
 import type { Index } from './indexes.ts';
 import type { Merger } from './merger.ts';
 import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
-import { Tally } from './counters.ts';
+import { MessageCounts } from './message-counts.ts';
 
 export interface Taken extends Id {
   readonly redelivered: boolean;
@@ -18,7 +18,7 @@ export interface Taken extends Id {
  */
 export class Backlog {
   readonly order: Order;
-  readonly tally = new Tally();
+  readonly counts = new MessageCounts();
   private readonly ready: IdSet;
   /** The ids to deliver flagged as redelivered, because some home may have delivered them. Inherited ids all are. */
   private readonly flagged: IdSet;
@@ -174,8 +174,8 @@ export class Backlog {
     const { source, counter } = id;
     this.pass(id);
     const redelivered = this.isFlagged(id);
-    this.tally.delivered++;
-    if (redelivered) this.tally.redelivered++;
+    this.counts.delivered++;
+    if (redelivered) this.counts.redelivered++;
     const returns = redelivered ? this.copy.stamped(source, counter).returns : 0;
     return { source, counter, redelivered, returns, message };
   }

@@ -56,7 +56,7 @@ export class DeadlineSubscriber extends Subscriber {
   override deliver(taken: Taken): void {
     const { source, counter } = taken;
     const stamped = this.state.copy.stamped(source, counter);
-    this.target.inHand.add(source, counter);
+    this.target.unacked.add(source, counter);
     if (this.timing.samplePeriodMs > 0) this.sample(taken, stamped);
     else this.pass(taken, stamped.ageMs);
   }
@@ -115,7 +115,7 @@ export class DeadlineSubscriber extends Subscriber {
       this.sampleBytes -= taken.message.size;
       const overdueMs = Math.max(0, Math.floor(this.scheduler.now() - dueMs));
       // Skip a message that has been settled meanwhile, as after a merge with another copy.
-      if (this.target.inHand.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
+      if (this.target.unacked.has(taken.source, taken.counter)) this.pass(taken, stamped.ageMs + overdueMs);
     }
     this.tell(0, this.untoldSuperseded);
     this.untoldSuperseded = 0;

@@ -78,14 +78,14 @@ export class ExtensionHost implements ExtendedQueue {
     );
   }
 
-  consult(target: DeliveryTarget, call: number, body: Buffer): void {
-    this.extension?.consult({
-      asker: target,
+  callExtension(target: DeliveryTarget, call: number, body: Buffer): void {
+    this.extension?.onCall({
+      caller: target,
       body,
       answer: (answer, lent = NO_IDS) => {
         this.withdraw(lent);
-        target.inHand.addAll(lent);
-        target.flow.send({ type: 'advice', call, body: answer, lent });
+        target.unacked.addAll(lent);
+        target.flow.send({ type: 'extensionAnswer', call, body: answer, lent });
       },
     });
   }
@@ -106,7 +106,7 @@ export class ExtensionHost implements ExtendedQueue {
   withdraw(ids: ReadonlyIdSet): void {
     const before = this.ready.size;
     this.state.backlog.removeAll(ids);
-    this.state.tally.delivered += before - this.ready.size;
+    this.state.counts.delivered += before - this.ready.size;
   }
 
   add(source: number, counter: number, message: Message): void {

@@ -3,7 +3,7 @@ import type { Needs } from '../parts.ts';
 import { isMovable, type QueueRecord } from '../definitions.ts';
 import type { Flow, OpOf } from '../flow/index.ts';
 import { openCopy } from '../holder/index.ts';
-import { QueueState } from './queue-state.ts';
+import { QueueState, type StateParts } from './queue-state.ts';
 import { ExtensionHost } from './extension-host.ts';
 import { TakeoverSync } from './takeover-sync.ts';
 import { Lifetime } from './lifetime.ts';
@@ -11,23 +11,7 @@ import { Offers } from './offers.ts';
 import type { ReplicationHost } from './replication.ts';
 import { ProxySession, type SessionHost } from './proxy-session.ts';
 
-type Parts = Needs<
-  | 'catalog'
-  | 'flows'
-  | 'gaps'
-  | 'gate'
-  | 'log'
-  | 'mesh'
-  | 'placer'
-  | 'recheck'
-  | 'resources'
-  | 'rules'
-  | 'self'
-  | 'settingsOf'
-  | 'store'
-  | 'scheduler'
-  | 'windowShare'
->;
+export type HomeParts = StateParts & Needs<'catalog' | 'gaps' | 'log' | 'recheck'>;
 
 /**
  * When two homes meet, the winner hands the queue over if the loser has most of the messages and at least this many.
@@ -58,7 +42,7 @@ export class Home implements ReplicationHost, SessionHost {
 
   /** `earlierClientBrokers` are the brokers that may have unacknowledged deliveries from an earlier home. */
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: HomeParts,
     private readonly record: QueueRecord,
     earlierClientBrokers: readonly BrokerId[],
     private readonly sessionsChanged: () => void,

@@ -1,5 +1,5 @@
 /** A queue at its home: ordering, delivery, limits, dead letters, replication, and the merging of other copies. */
-export { Tally } from './counters.ts';
+export { MessageCounts } from './message-counts.ts';
 export type { Browsed } from './browse.ts';
 export type { QueueState } from './queue-state.ts';
-export { Home } from './home.ts';
+export { Home, type HomeParts } from './home.ts';

@@ -44,7 +44,7 @@ export interface SessionHost {
  * confirms and answers.
  */
 export class ProxySession implements FlowHandler, DeliveryTarget {
-  readonly inHand: IdSet;
+  readonly unacked: IdSet;
   /** Whether that broker has, or has had, consumers or unacknowledged deliveries. */
   consuming = false;
   readonly source: number;
@@ -67,14 +67,14 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     attach: OpOf<'attach'>,
   ) {
     this.source = attach.source;
-    this.inHand = attach.inHand.clone();
+    this.unacked = attach.unacked.clone();
     this.confirmSoon = parts.scheduler.batch(() => this.confirm());
     flow.handler = this;
     flow.send({ type: 'welcome' });
     state.open(this);
     this.settle(attach.settled);
     for (const options of attach.consumers) this.addSubscriber(options);
-    this.consuming = attach.consumers.length + attach.inHand.size > 0;
+    this.consuming = attach.consumers.length + attach.unacked.size > 0;
   }
 
   get awaitsConfirms(): boolean {
@@ -216,10 +216,10 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
       case 'get':
         this.host.lifetime.used();
         return this.get(call);
-      case 'consult':
+      case 'callExtension':
         this.host.lifetime.used();
         if (this.host.extensionHost === undefined) return reply({}, 'in-use');
-        return this.host.extensionHost.consult(this, call, request.body);
+        return this.host.extensionHost.callExtension(this, call, request.body);
       case 'status':
         this.host.lifetime.used();
         return reply(state.status());
@@ -242,7 +242,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
       isGone: () => this.closed,
       answer: (taken) => {
         if (taken === undefined) return this.flow.send(replyOp(call));
-        this.inHand.add(taken.source, taken.counter);
+        this.unacked.add(taken.source, taken.counter);
         this.flow.send({ type: 'got', call, ready: this.state.ready, ...taken });
       },
     });

@@ -13,10 +13,10 @@ import { Dispatcher } from './dispatcher.ts';
 import { Limits } from './limits.ts';
 import { Merger, type MergerHost } from './merger.ts';
 import { Replication, type ReplicationHost } from './replication.ts';
-import type { Tally } from './counters.ts';
+import type { MessageCounts } from './message-counts.ts';
 import { type DeliveryTarget, Subscribers } from './subscribers.ts';
 
-type Parts = Needs<
+export type StateParts = Needs<
   | 'flows'
   | 'gate'
   | 'mesh'
@@ -38,7 +38,7 @@ export class QueueState implements MergerHost {
   settings: QueueSettings;
   readonly dispatcher: Dispatcher;
   readonly replication: Replication;
-  readonly tally: Tally;
+  readonly counts: MessageCounts;
   readonly backlog: Backlog;
   readonly merger: Merger;
   readonly limits: Limits;
@@ -48,7 +48,7 @@ export class QueueState implements MergerHost {
   private readonly deadLetters: PendingDeadLetters;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: StateParts,
     private readonly record: QueueRecord,
     readonly copy: Copy,
     host: ReplicationHost,
@@ -61,7 +61,7 @@ export class QueueState implements MergerHost {
     this.replication = new Replication(parts, copy, record.placement, host, copiesAll);
     this.merger = new Merger(parts, copy, this, wake);
     this.backlog = new Backlog(copy, this.settings, this.merger, run);
-    this.tally = this.backlog.tally;
+    this.counts = this.backlog.counts;
     this.deadLetters = new PendingDeadLetters(parts, record, copy, (ids) => this.settle(ids));
     this.limits = new Limits(
       copy,
@@ -99,7 +99,7 @@ export class QueueState implements MergerHost {
     // Deliver first: to a client, messages for which a consumer has credit have already left the queue.
     this.dispatcher.run();
     let unacknowledged = 0;
-    for (const { inHand } of this.targets) unacknowledged += inHand.size;
+    for (const { unacked } of this.targets) unacknowledged += unacked.size;
     return { ready: this.ready, unacknowledged, consumers: this.dispatcher.subscribers.size };
   }
 
@@ -122,7 +122,7 @@ export class QueueState implements MergerHost {
   accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>): boolean {
     const { copy, replication } = this;
     const message = this.settings.isQuorum ? asPersistent(published) : published;
-    this.tally.published++;
+    this.counts.published++;
     // A high message may overtake only messages for which no consumer has credit, so deliver those first.
     if (message.priority >= (this.settings.highPriorityFrom ?? Infinity)) this.dispatcher.run();
     const { epoch } = replication.placement;
@@ -170,9 +170,9 @@ export class QueueState implements MergerHost {
     this.deadLetters.maybeRepeated.removeAll(ids);
     settleIn(this.copy, ids);
     for (const target of this.targets) {
-      const before = target.inHand.size;
-      target.inHand.removeAll(ids);
-      this.tally.acknowledged += before - target.inHand.size;
+      const before = target.unacked.size;
+      target.unacked.removeAll(ids);
+      this.counts.acknowledged += before - target.unacked.size;
       target.confirmSettled();
     }
     this.replication.tell({ type: 'settle', ids });
@@ -195,28 +195,28 @@ export class QueueState implements MergerHost {
     const ids = this.merger.expected();
     ids.addAll(this.copy.settled);
     ids.addAll(this.copy.held);
-    for (const { inHand } of this.targets) ids.addAll(inHand);
+    for (const { unacked } of this.targets) ids.addAll(unacked);
     return ids;
   }
 
   /** Registers a broker that has attached. Its unacknowledged ids are no longer ready. */
   open(target: DeliveryTarget): void {
-    target.inHand.removeAll(target.inHand.intersect(this.copy.settled));
+    target.unacked.removeAll(target.unacked.intersect(this.copy.settled));
     this.targets.add(target);
-    this.backlog.removeAll(target.inHand);
+    this.backlog.removeAll(target.unacked);
   }
 
   /** Requeues the deliveries of a broker that is gone. They are flagged, but don't count towards the delivery limit. */
   close(target: DeliveryTarget): void {
-    this.deadLetters.maybeRepeated.addAll(target.inHand);
-    this.requeue(target, target.inHand.clone(), 'released');
+    this.deadLetters.maybeRepeated.addAll(target.unacked);
+    this.requeue(target, target.unacked.clone(), 'released');
     this.targets.delete(target);
   }
 
   requeue(target: DeliveryTarget, returned: ReadonlyIdSet, how: OpOf<'requeue'>['how']): void {
-    const ids = returned.intersect(target.inHand);
+    const ids = returned.intersect(target.unacked);
     if (ids.size === 0) return;
-    target.inHand.removeAll(ids);
+    target.unacked.removeAll(ids);
     const here = ids.intersect(this.copy.held);
     here.addAll(ids.intersect(this.merger.expected()));
     if (how === 'unseen') return this.makeReady(here);
@@ -236,7 +236,7 @@ export class QueueState implements MergerHost {
    * turn up.
    */
   reject(target: DeliveryTarget, ids: ReadonlyIdSet, done: () => void): void {
-    target.inHand.removeAll(ids);
+    target.unacked.removeAll(ids);
     this.backlog.removeAll(ids);
     this.deadLetters.add(ids, 'rejected', done);
   }
@@ -277,7 +277,7 @@ export class QueueState implements MergerHost {
 
   private makeReady(ids: ReadonlyIdSet): void {
     const admitted = this.admit?.(ids) ?? ids;
-    this.backlog.addAll(admitted.without(...Array.from(this.targets, (target) => target.inHand)));
+    this.backlog.addAll(admitted.without(...Array.from(this.targets, (target) => target.unacked)));
     this.dispatcher.wake();
   }
 }

@@ -10,7 +10,7 @@ export interface DeliveryTarget {
   confirmSettled(): void;
   readonly flow: Flow;
   /** The ids that have been delivered to that broker and aren't acknowledged yet. */
-  readonly inHand: IdSet;
+  readonly unacked: IdSet;
 }
 
 /** A consumer at its queue's home: it counts the credit that its proxy has granted, and sends it deliveries. */
@@ -51,7 +51,7 @@ export class Subscriber {
   deliver({ source, counter, redelivered, returns, message }: Taken): void {
     const { consumer } = this.options;
     this.count(message);
-    this.target.inHand.add(source, counter);
+    this.target.unacked.add(source, counter);
     this.target.flow.send({ type: 'deliver', consumer, source, counter, redelivered, returns, message });
   }
 

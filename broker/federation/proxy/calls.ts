@@ -5,7 +5,7 @@ import type { Flow, OpOf, Request } from '../flow/index.ts';
 /** How long a call waits for a home. That is long enough for the slowest kind of recovery. */
 const CALL_MS = 30_000;
 
-export type Answer = OpOf<'reply' | 'got' | 'advice'>;
+export type Answer = OpOf<'reply' | 'got' | 'extensionAnswer'>;
 
 /** A queue proxy's requests that the home hasn't answered yet. They are sent again, in order, to the next home. */
 export class Calls extends Requests<Answer | RefusalReason, Request> {

@@ -1,24 +1,6 @@
-import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import { QueueProxy, type ProxyHost } from './queue-proxy.ts';
-import { FLOOD_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';
-
-type Parts = Needs<
-  | 'catalog'
-  | 'flows'
-  | 'gate'
-  | 'log'
-  | 'mesh'
-  | 'offered'
-  | 'random'
-  | 'recheck'
-  | 'resources'
-  | 'self'
-  | 'settingsOf'
-  | 'store'
-  | 'scheduler'
-  | 'windowShare'
->;
+import { QueueProxy, type ProxyHost, type ProxyParts } from './queue-proxy.ts';
+import { LEAST_HARD_LIMIT_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';
 
 /** This broker's queue proxies, one for each queue that its clients have used. Each is created on first use. */
 export class QueueProxies implements ProxyHost {
@@ -27,7 +9,7 @@ export class QueueProxies implements ProxyHost {
   private readonly waiting = new Set<QueueProxy>();
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: ProxyParts,
     private readonly onNeeded: () => void,
   ) {}
 
@@ -40,9 +22,9 @@ export class QueueProxies implements ProxyHost {
     return proxy;
   }
 
-  flooded(records: readonly QueueRecord[], count: number): QueueRecord | undefined {
-    if (this.unconfirmedTotal.bytes <= FLOOD_BYTES) return undefined;
-    return records.find(({ key }, index) => index < count && this.byKey.get(key)?.isFlooded);
+  overHardLimit(records: readonly QueueRecord[], count: number): QueueRecord | undefined {
+    if (this.unconfirmedTotal.bytes <= LEAST_HARD_LIMIT_BYTES) return undefined;
+    return records.find(({ key }, index) => index < count && this.byKey.get(key)?.isOverHardLimit);
   }
 
   /** Called when a queue's placement has changed or the queue has been deleted. */
@@ -50,7 +32,7 @@ export class QueueProxies implements ProxyHost {
     const { catalog, flows } = this.parts;
     const record = catalog.queues.find(key);
     const proxy =
-      this.byKey.get(key) ?? (record && flows.apart.get(key)?.isOrigin ? this.to(record) : undefined);
+      this.byKey.get(key) ?? (record && flows.dedicated.get(key)?.isOrigin ? this.to(record) : undefined);
     if (proxy === undefined) return;
     if (record === proxy.record) return proxy.follow();
     this.byKey.delete(key);

@@ -30,7 +30,7 @@ import { Unacked } from './unacked.ts';
 import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from './unconfirmed-publishes.ts';
 import { Spool } from './spools.ts';
 
-type Parts = Needs<
+export type ProxyParts = Needs<
   | 'catalog'
   | 'flows'
   | 'gate'
@@ -84,7 +84,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   private readonly tellSoon: () => void;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: ProxyParts,
     readonly record: QueueRecord,
     private readonly host: ProxyHost,
   ) {
@@ -108,8 +108,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     return !this.publishes.isEmpty || this.calls.size > 0 || this.consumers.size > 0;
   }
 
-  get isFlooded(): boolean {
-    return this.publishes.isFlooded;
+  get isOverHardLimit(): boolean {
+    return this.publishes.isOverHardLimit;
   }
 
   publish(message: Message, receipt: Receipt | undefined, sentBefore = false): boolean {
@@ -156,10 +156,11 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     });
   }
 
-  consult(body: Buffer, waitMs: number): Promise<ExtensionAnswer> {
+  callExtension(body: Buffer, waitMs: number): Promise<ExtensionAnswer> {
     return new Promise((resolve, reject) => {
-      const answered = (answer: Answer): void => resolve(this.unacked.borrow(answer as OpOf<'advice'>));
-      this.call({ type: 'consult', body }, answered, reject, waitMs);
+      const answered = (answer: Answer): void =>
+        resolve(this.unacked.borrow(answer as OpOf<'extensionAnswer'>));
+      this.call({ type: 'callExtension', body }, answered, reject, waitMs);
     });
   }
 
@@ -202,15 +203,15 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     if (this.ended) return;
     const { placement, key } = this.record;
     const { flows } = this.parts;
-    const apart = flows.apart.get(key);
-    this.publishes.policedBytes = apart?.windowBytes;
+    const dedicated = flows.dedicated.get(key);
+    this.publishes.policedBytes = dedicated?.windowBytes;
     // Detaching from a replaced home makes the proxy ignore whatever that still sends.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined) return;
     const isReachable = this.parts.mesh.reachable(placement.home);
     if (isReachable) this.closeSpool();
-    if (!(this.isBusy || this.consuming || !this.unacked.isEmpty || apart?.isOrigin)) return;
+    if (!(this.isBusy || this.consuming || !this.unacked.isEmpty || dedicated?.isOrigin)) return;
     if (this.record.definition.owner !== undefined) this.followExclusive(isReachable);
     else if (isReachable) this.attach(placement);
     else if (this.isBusy) this.host.needed(this);
@@ -236,7 +237,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     else if (op.type === 'skipped') this.consumers.get(op.consumer)?.sink.skipped?.(op.late, op.superseded);
     else if (op.type === 'reply') this.calls.reply(op.call, op);
     else if (op.type === 'got' && !this.calls.reply(op.call, op)) this.unacked.take(op).giveBack();
-    else if (op.type === 'advice' && !this.calls.reply(op.call, op)) this.unacked.borrow(op).release();
+    else if (op.type === 'extensionAnswer' && !this.calls.reply(op.call, op))
+      this.unacked.borrow(op).release();
   }
 
   onClose(): void {
@@ -252,7 +254,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     const { key } = this.record;
     const attach = { key, epoch: placement.epoch, source: this.publishes.source, consumers, ...report };
     this.flow = this.parts.flows.open(placement.home, { type: 'attach', ...attach }, this);
-    this.consuming = consumers.length + report.inHand.size > 0;
+    this.consuming = consumers.length + report.unacked.size > 0;
   }
 
   /** Attaches again over a dedicated lane. The home closes the old flow when the new one arrives. */

@@ -78,7 +78,7 @@ export class Unacked {
     return new HeldDelivery(this, source, counter, message, redelivered, returns);
   }
 
-  borrow({ body, lent }: OpOf<'advice'>): ExtensionAnswer {
+  borrow({ body, lent }: OpOf<'extensionAnswer'>): ExtensionAnswer {
     this.held.addAll(lent);
     let open = lent;
     const end = (outcome: Outcome): void => {
@@ -120,10 +120,10 @@ export class Unacked {
   }
 
   /** What a new home must know when the proxy attaches. Open rejects are sent again once it has answered. */
-  report(): { inHand: IdSet; settled: IdSet } {
+  report(): { unacked: IdSet; settled: IdSet } {
     if (this.rejecting.size > 0) this.untold('rejected').addAll(this.rejecting);
     this.held.addAll(this.rejecting);
-    return { inHand: this.held.clone(), settled: this.unstored.clone() };
+    return { unacked: this.held.clone(), settled: this.unstored.clone() };
   }
 
   private untold(outcome: Outcome): IdSet {

@@ -12,12 +12,12 @@ const BROKER_BYTES = 64 * 1024 * 1024;
 const TIGHT_BYTES = 16 * 1024;
 /**
  * Hard limits, for a queue and for the broker. The window pauses a publisher only after its first message, so many
- * new connections can overshoot it. However little memory there is, neither limit is below `FLOOD_BYTES`, which
+ * new connections can overshoot it. However little memory there is, neither limit is below `LEAST_HARD_LIMIT_BYTES`, which
  * covers what a client that hangs up may have left in its socket.
  */
-export const FLOOD_BYTES = 16 * 1024 * 1024;
-const QUEUE_FLOOD_BYTES = 4 * WINDOW_BYTES;
-const BROKER_FLOOD_BYTES = 4 * BROKER_BYTES;
+export const LEAST_HARD_LIMIT_BYTES = 16 * 1024 * 1024;
+const QUEUE_HARD_LIMIT_BYTES = 4 * WINDOW_BYTES;
+const BROKER_HARD_LIMIT_BYTES = 4 * BROKER_BYTES;
 /** The memory that an unconfirmed message takes beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
@@ -69,12 +69,12 @@ export class UnconfirmedPublishes {
     return this.unconfirmed.length === 0;
   }
 
-  get isFlooded(): boolean {
+  get isOverHardLimit(): boolean {
     const isOver = (bytes: number, limit: number): boolean =>
-      bytes > Math.max(FLOOD_BYTES, limit * this.windowShare);
+      bytes > Math.max(LEAST_HARD_LIMIT_BYTES, limit * this.windowShare);
     return (
-      isOver(this.bytes, QUEUE_FLOOD_BYTES) ||
-      (isOver(this.all.bytes, BROKER_FLOOD_BYTES) && !this.isBelow(1))
+      isOver(this.bytes, QUEUE_HARD_LIMIT_BYTES) ||
+      (isOver(this.all.bytes, BROKER_HARD_LIMIT_BYTES) && !this.isBelow(1))
     );
   }
 

@@ -2,7 +2,7 @@ import type { BrokerId } from '../../../topology/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Needs } from '../parts.ts';
 import { type AnyRecord, isMovable, type QueueRecord } from '../definitions.ts';
-import { type Browsed, type QueueState, Tally } from '../home/index.ts';
+import { type Browsed, type QueueState, MessageCounts } from '../home/index.ts';
 import type { Roles } from './roles.ts';
 import { StrandingWatch } from './stranding-watch.ts';
 
@@ -11,7 +11,7 @@ type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'settingsOf' | 'stor
 export interface HomeFigures extends QueueStatus {
   readonly bytes: number;
   /** This stays the same object for as long as the home lasts, so that callers can compute rates from it. */
-  readonly tally: Readonly<Tally>;
+  readonly counts: Readonly<MessageCounts>;
 }
 
 /** Totals over all queues of which this broker has a copy. Under a steady load, none of them should grow. */
@@ -44,7 +44,7 @@ export class Inspector {
   /** Undefined unless the queue's home is on this broker, and has finished its takeover. */
   figures(key: string): HomeFigures | undefined {
     const state = this.informed(key);
-    return state && { ...state.status(), bytes: state.copy.bytes, tally: state.tally };
+    return state && { ...state.status(), bytes: state.copy.bytes, counts: state.counts };
   }
 
   /** The first ready messages, in the order in which they would be delivered. Undefined as for `figures`. */
@@ -53,14 +53,14 @@ export class Inspector {
   }
 
   /** The counters of the homes that are on this broker now. */
-  *tallies(): Iterable<Readonly<Tally>> {
-    for (const { home } of this.roles.all()) if (home !== undefined) yield home.state.tally;
+  *allCounts(): Iterable<Readonly<MessageCounts>> {
+    for (const { home } of this.roles.all()) if (home !== undefined) yield home.state.counts;
   }
 
   /** The sum of the counters of all homes that this broker has had since its start. */
-  total(): Tally {
-    const total = new Tally().add(this.roles.retired);
-    for (const tally of this.tallies()) total.add(tally);
+  total(): MessageCounts {
+    const total = new MessageCounts().add(this.roles.retired);
+    for (const counts of this.allCounts()) total.add(counts);
     return total;
   }
 

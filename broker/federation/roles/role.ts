@@ -4,32 +4,15 @@ import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Flow, OpOf } from '../flow/index.ts';
 import { Donor, openCopy, Standby } from '../holder/index.ts';
-import { Home, type Tally } from '../home/index.ts';
+import { Home, type HomeParts, type MessageCounts } from '../home/index.ts';
 
-type Parts = Needs<
-  | 'catalog'
-  | 'flows'
-  | 'gaps'
-  | 'gate'
-  | 'log'
-  | 'mesh'
-  | 'offered'
-  | 'placer'
-  | 'recheck'
-  | 'resources'
-  | 'rules'
-  | 'self'
-  | 'settingsOf'
-  | 'store'
-  | 'scheduler'
-  | 'windowShare'
->;
+export type RoleParts = HomeParts & Needs<'offered'>;
 
 export type Opening = OpOf<'attach' | 'hold' | 'offer'>;
 
 export interface RoleHost {
   /** The summed counters of the homes that have ended. */
-  readonly retired: Tally;
+  readonly retired: MessageCounts;
   clientBrokersChanged(): void;
 }
 
@@ -44,7 +27,7 @@ export class Role {
   private clientBrokers: readonly BrokerId[] = [];
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: RoleParts,
     readonly record: QueueRecord,
     private readonly host: RoleHost,
   ) {}
@@ -119,7 +102,7 @@ export class Role {
     if (this.home === undefined) return;
     this.clientBrokers = this.home.clientBrokers();
     this.home.stop();
-    this.host.retired.add(this.home.state.tally);
+    this.host.retired.add(this.home.state.counts);
     this.home = undefined;
   }
 

@@ -1,40 +1,22 @@
 import type { QueueRules } from '../api.ts';
-import type { Needs } from '../parts.ts';
 import { isQueue, type QueueRecord } from '../definitions.ts';
 import type { QueueProxies } from '../proxy/index.ts';
 import { type Flow, IGNORE, type Op } from '../flow/index.ts';
 import { serveFetch } from '../holder/index.ts';
 import { Salvage } from './salvage.ts';
-import { Tally } from '../home/index.ts';
-import { type Opening, Role, type RoleHost } from './role.ts';
-import { attend } from '../barrier.ts';
+import { MessageCounts } from '../home/index.ts';
+import { type Opening, Role, type RoleHost, type RoleParts } from './role.ts';
+import { holdAtBarrier } from '../barrier.ts';
 
-type Parts = Needs<
-  | 'catalog'
-  | 'flows'
-  | 'gaps'
-  | 'gate'
-  | 'log'
-  | 'mesh'
-  | 'offered'
-  | 'placer'
-  | 'recheck'
-  | 'resources'
-  | 'self'
-  | 'settingsOf'
-  | 'store'
-  | 'scheduler'
-  | 'windowShare'
->;
-
-type RoleParts = Parts & Needs<'rules'>;
+/** The rules come later, with `start`. */
+type Parts = Omit<RoleParts, 'rules'>;
 
 /** How many entities are updated before sockets and links get their turn. */
 const SLICE = 256;
 
 /** Reconciles this broker's roles and proxies with the catalog, and hands each incoming flow to its queue's role. */
 export class Roles implements RoleHost {
-  readonly retired = new Tally();
+  readonly retired = new MessageCounts();
   private readonly roles = new Map<string, Role>();
   private readonly salvages = new Map<string, Salvage>();
   /**
@@ -92,7 +74,8 @@ export class Roles implements RoleHost {
   }
 
   accept(flow: Flow, first: Op): void {
-    if (first.type === 'summon') return attend(this.parts.scheduler, this.roleParts?.rules, flow, first);
+    if (first.type === 'barrier')
+      return holdAtBarrier(this.parts.scheduler, this.roleParts?.rules, flow, first);
     if (first.type === 'fetch') {
       const record = this.roles.get(first.key)?.record;
       return serveFetch(

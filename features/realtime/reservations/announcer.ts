@@ -33,7 +33,7 @@ export class Announcer {
     this.unsubscribe = mesh.found.on(() => this.connect());
   }
 
-/** Opens lanes to all reachable brokers, or closes them all. */
+  /** Opens lanes to all reachable brokers, or closes them all. */
   want(isWanted: boolean): void {
     this.isWanted = isWanted;
     this.connect();

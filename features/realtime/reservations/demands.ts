@@ -45,7 +45,7 @@ export class ReservedDemands {
     return classes;
   }
 
-/** What a queue's reservations would use with these holders. Undefined if a hard deadline couldn't be kept. */
+  /** What a queue's reservations would use with these holders. Undefined if a hard deadline couldn't be kept. */
   needs(key: string, holders: readonly BrokerId[]): Usage | undefined {
     const loads: Load[] = [];
     for (const { contract, origins, subscriber } of this.reserved().get(key) ?? []) {
@@ -56,7 +56,7 @@ export class ReservedDemands {
     return usageOf(this.mesh, loads);
   }
 
-/** What the guaranteed reservations use, leaving out the queues that are being moved. */
+  /** What the guaranteed reservations use, leaving out the queues that are being moved. */
   taken(except: ReadonlySet<string>): Usage {
     const staying = this.table.all().filter(({ key, guaranteed }) => guaranteed && !except.has(key));
     return usageOf(this.mesh, staying.map(loadOf));

@@ -1,6 +1,6 @@
 import { type Clock, Slices } from '../../../runtime/index.ts';
 import type { BrokerId, Mesh, Share } from '../../../topology/index.ts';
-import type { Apart, RunningFederation } from '../../../broker/federation/index.ts';
+import type { DedicatedLanes, RunningFederation } from '../../../broker/federation/index.ts';
 import type { Store } from '../../../broker/store/index.ts';
 import type { TableEntry } from './reservation-table.ts';
 import { windowBytesOf } from '../admission/index.ts';
@@ -8,7 +8,7 @@ import { windowBytesOf } from '../admission/index.ts';
 export interface EnforcerParts {
   readonly clock: Clock;
   readonly mesh: Mesh;
-  readonly federation: Pick<RunningFederation, 'setApart'>;
+  readonly federation: Pick<RunningFederation, 'setDedicatedLanes'>;
   readonly store: Pick<Store, 'expedite'>;
 }
 
@@ -48,13 +48,16 @@ export class Enforcer {
     const started = entries.filter(({ state }) => state !== 'pending');
     mesh.setShares(sharesFrom(self, started));
 
-    const apart = new Map<string, Apart>();
+    const dedicated = new Map<string, DedicatedLanes>();
     for (const { key, contract, origins } of entries) {
       // Publishers get no window if the queue is sampled, or may have other consumers because it isn't hard.
       const windowBytes = contract.class === 'hard' && !contract.sample ? windowBytesOf(contract) : undefined;
-      apart.set(key, { windowBytes, isOrigin: origins.includes(self) || apart.get(key)?.isOrigin === true });
+      dedicated.set(key, {
+        windowBytes,
+        isOrigin: origins.includes(self) || dedicated.get(key)?.isOrigin === true,
+      });
     }
-    federation.setApart(apart);
+    federation.setDedicatedLanes(dedicated);
 
     const passing = entries.filter(({ footprint }) =>
       footprint.brokers.some(({ broker }) => broker === self),

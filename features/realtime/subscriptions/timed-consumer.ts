@@ -82,7 +82,7 @@ export class TimedConsumer implements Sink, Subscription, DeadlineConsumer {
     return (this.held.at(0)?.publishedAtMs ?? 0) + this.contract.deadlineMs;
   }
 
-/** A hard consumer within its budget has rank 0, a soft or degraded one 1, and any that is over its budget 2. */
+  /** A hard consumer within its budget has rank 0, a soft or degraded one 1, and any that is over its budget 2. */
   rank(): number | undefined {
     if (this.sink.credit() <= 0) return undefined;
     const { contract } = this;

@@ -1,5 +1,5 @@
 import type { Timer } from '../../../runtime/index.ts';
-import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
+import type { ExtensionCaller, ExtendedQueue, ExtensionCall } from '../../../broker/federation/index.ts';
 import { IdSet, Message, NO_TTL } from '../../../broker/model/index.ts';
 import type { Answer, Request } from './protocol.ts';
 import type { Retained } from './retained-index.ts';
@@ -16,7 +16,7 @@ export class ReplayCursor {
   /** The ids in the last answer. They count as seen once the next call shows that the answer arrived. */
   sent = new IdSet();
   /** The call that waits for its answer. */
-  open: { readonly request: Request; readonly question: Question } | undefined;
+  open: { readonly request: Request; readonly call: ExtensionCall } | undefined;
   hasTurn = false;
   isOverrun = false;
   /** Runs while the replaying broker's queue proxy is detached. */
@@ -26,7 +26,7 @@ export class ReplayCursor {
 
   constructor(
     private readonly queue: ExtendedQueue,
-    readonly asker: Asker,
+    readonly caller: ExtensionCaller,
     readonly destination: string,
   ) {}
 

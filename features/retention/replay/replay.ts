@@ -65,16 +65,16 @@ export class Replay {
 
   private async changeOver(): Promise<void> {
     const { federation } = this.core;
-    const pause = await federation.summon(pauseSubject(this.retained));
+    const pause = await federation.openBarrier(pauseSubject(this.retained));
     try {
       await this.copyRound();
       await this.request.bind();
-      if (pause.isWhole()) return;
+      if (pause.isComplete()) return;
       // Some broker went on publishing, and may have got the binding late. So copy again, at the risk of duplicates.
-      (await federation.summon(pauseSubject(this.retained))).dismiss();
+      (await federation.openBarrier(pauseSubject(this.retained))).release();
       await this.copyRound(true);
     } finally {
-      pause.dismiss();
+      pause.release();
     }
   }
 
@@ -158,7 +158,7 @@ export class Replay {
     const queue = this.core.federation.queue(this.retained);
     const waitMs = request.type === 'join' || request.type === 'turn' ? QUEUING_MS : 0;
     try {
-      const answer = await queue.consult(schema.encode(requestCodec, request), waitMs);
+      const answer = await queue.callExtension(schema.encode(requestCodec, request), waitMs);
       return schema.decode(answerCodec, answer.body);
     } catch (error) {
       if (!(error instanceof QueueRefusal)) throw error;

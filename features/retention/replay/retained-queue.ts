@@ -1,10 +1,10 @@
 import { messageOf, Slices, schema, type Timer } from '../../../runtime/index.ts';
 import {
-  type Asker,
+  type ExtensionCaller,
   type ExchangeRecord,
   type ExtendedQueue,
   type Extension,
-  type Question,
+  type ExtensionCall,
   type QueueRecord,
   walk,
 } from '../../../broker/federation/index.ts';
@@ -72,27 +72,27 @@ export class RetainedQueueHome implements Extension {
     if (this.cursors.size > 0) this.update();
   }
 
-  consult(question: Question): void {
-    if (question.body.equals(STORED)) return this.queue.whenStored(() => question.answer(STORED));
-    const request = schema.decode(requestCodec, question.body);
-    if (request.type === 'join' || request.type === 'leave') this.dismiss(request.replay);
+  onCall(call: ExtensionCall): void {
+    if (call.body.equals(STORED)) return this.queue.whenStored(() => call.answer(STORED));
+    const request = schema.decode(requestCodec, call.body);
+    if (request.type === 'join' || request.type === 'leave') this.closeCursor(request.replay);
     if (request.type === 'join') {
-      const cursor = new ReplayCursor(this.queue, question.asker, request.destination);
+      const cursor = new ReplayCursor(this.queue, call.caller, request.destination);
       cursor.seen = request.seen?.clone();
       this.cursors.set(request.replay, cursor);
     }
     const cursor = this.cursors.get(request.replay);
-    if (cursor?.asker !== question.asker) return this.answer(question, { type: 'unknown' });
+    if (cursor?.caller !== call.caller) return this.answer(call, { type: 'unknown' });
     cursor.seen?.addAll(cursor.sent);
-    cursor.open = { request, question };
+    cursor.open = { request, call };
     this.update();
   }
 
-  left(asker: Asker): void {
+  left(caller: ExtensionCaller): void {
     for (const [replay, cursor] of this.cursors) {
-      if (cursor.asker !== asker) continue;
+      if (cursor.caller !== caller) continue;
       cursor.open = undefined;
-      cursor.absence = this.queue.after(GRACE_MS, () => this.dismiss(replay));
+      cursor.absence = this.queue.after(GRACE_MS, () => this.closeCursor(replay));
     }
   }
 
@@ -105,10 +105,10 @@ export class RetainedQueueHome implements Extension {
   stop(): void {
     this.stopped = true;
     this.wakeUp?.timer.cancel();
-    for (const replay of this.cursors.keys()) this.dismiss(replay);
+    for (const replay of this.cursors.keys()) this.closeCursor(replay);
   }
 
-  private dismiss(replay: number): void {
+  private closeCursor(replay: number): void {
     const cursor = this.cursors.get(replay);
     if (cursor === undefined) return;
     cursor.absence?.cancel();
@@ -117,8 +117,8 @@ export class RetainedQueueHome implements Extension {
     this.update();
   }
 
-  private answer(question: Question, answer: Answer): void {
-    if (!this.stopped) question.answer(schema.encode(answerCodec, answer));
+  private answer(call: ExtensionCall, answer: Answer): void {
+    if (!this.stopped) call.answer(schema.encode(answerCodec, answer));
   }
 
   private work(): void {
@@ -172,12 +172,12 @@ export class RetainedQueueHome implements Extension {
     const busy = new Set(cursors.filter(({ seen }) => seen !== undefined).map((each) => each.destination));
     for (const cursor of cursors) {
       if (cursor.open === undefined) continue;
-      const { request, question } = cursor.open;
+      const { request, call } = cursor.open;
       if (request.type === 'turn' ? !isTurnFree : !cursor.seen && busy.has(cursor.destination)) continue;
       busy.add(cursor.destination);
       cursor.open = undefined;
       this.perform(cursor, request, kind).then(
-        (answer) => this.answer(question, answer),
+        (answer) => this.answer(call, answer),
         (error: unknown) => this.core.runtime.log.error({ cause: messageOf(error) }, 'a replay failed'),
       );
     }

@@ -1,4 +1,4 @@
-import type { Asker, Question } from '../../../broker/federation/index.ts';
+import type { ExtensionCaller, ExtensionCall } from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
 import { type Command, encode, full, isFollowUp, LIMITS } from '../model/index.ts';
 import type { OpenRequest } from './operations.ts';
@@ -13,7 +13,7 @@ export class OpenRequests {
   readonly blocked = new Set<OpenRequest>();
   private readonly byId = new Map<string, OpenRequest>();
   /** An `end` is answered only after its request. Otherwise a new home could be resent the wait without its end. */
-  private readonly endCalls = new Map<OpenRequest, Question>();
+  private readonly endCalls = new Map<OpenRequest, ExtensionCall>();
   private bytes = 0;
 
   add(request: OpenRequest): void {
@@ -37,7 +37,7 @@ export class OpenRequests {
   }
 
   /** Handles an `end` command. Returns the request that must stop waiting, if it is still open. */
-  end({ id }: Command, call: Question): OpenRequest | undefined {
+  end({ id }: Command, call: ExtensionCall): OpenRequest | undefined {
     const request = this.byId.get(id);
     if (request === undefined) call.answer(NOTHING);
     else {
@@ -54,8 +54,8 @@ export class OpenRequests {
     this.drop(request);
   }
 
-  left(asker: Asker): void {
-    for (const request of this.byId.values()) if (request.call.asker === asker) this.drop(request);
+  left(caller: ExtensionCaller): void {
+    for (const request of this.byId.values()) if (request.call.caller === caller) this.drop(request);
   }
 
   private drop(request: OpenRequest): void {

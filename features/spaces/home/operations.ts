@@ -1,5 +1,5 @@
 /** Carries out one request against the index and the intent log. `SpaceHome` decides when each request runs. */
-import type { Asker, ExtendedQueue, Question } from '../../../broker/federation/index.ts';
+import type { ExtensionCaller, ExtendedQueue, ExtensionCall } from '../../../broker/federation/index.ts';
 import { IdSet, type ReadonlyIdSet } from '../../../broker/model/index.ts';
 import {
   type Answer,
@@ -29,7 +29,7 @@ import type { Job, JobQueue } from './job-queue.ts';
 
 /** A command that hasn't been answered yet. */
 export interface OpenRequest {
-  readonly call: Question;
+  readonly call: ExtensionCall;
   readonly command: Command;
   readonly template: Template;
   waits: boolean;
@@ -54,7 +54,10 @@ const NO_IDS: ReadonlyIdSet = new IdSet();
 
 export class Operations {
   /** The labelled takes that have borrowed a tuple and not yet claimed it. A retry of one waits for its outcome. */
-  private readonly borrowed = new Map<string, { readonly asker: Asker; readonly ids: ReadonlyIdSet }>();
+  private readonly borrowed = new Map<
+    string,
+    { readonly caller: ExtensionCaller; readonly ids: ReadonlyIdSet }
+  >();
 
   constructor(
     private readonly queue: ExtendedQueue,
@@ -95,8 +98,8 @@ export class Operations {
 
   /** Forgets the takes whose tuples have been settled or given back. */
   sweep(): void {
-    for (const [key, { asker, ids }] of this.borrowed)
-      if (ids.intersect(asker.inHand).size === 0) this.borrowed.delete(key);
+    for (const [key, { caller, ids }] of this.borrowed)
+      if (ids.intersect(caller.unacked).size === 0) this.borrowed.delete(key);
   }
 
   isReady({ source, counter, dueMs }: Entry): boolean {
@@ -176,7 +179,7 @@ export class Operations {
         ? { result: { count: takes.size } }
         : { result: { tuple: last.tuple }, ttlMs: this.index.ownTtlLeftMs(last) };
     if (command.borrows) {
-      if (command.label) this.borrowed.set(command.label.key, { asker: request.call.asker, ids: takes });
+      if (command.label) this.borrowed.set(command.label.key, { caller: request.call.caller, ids: takes });
       return { answer, lent: takes };
     }
     const { writes = [] } = command;
@@ -195,7 +198,7 @@ export class Operations {
     const { writes = [] } = command;
     const takes = idsOf(command.takes ?? []);
     if (takes.size > 0 && this.queue.isPaused) return this.paused(request);
-    if (takes.without(call.asker.inHand).size + takes.intersect(this.intentLog.promised).size > 0) {
+    if (takes.without(call.caller.unacked).size + takes.intersect(this.intentLog.promised).size > 0) {
       const cause = 'the space was deleted, or another client took it while this broker was cut off';
       throw conflict(`a tuple that the transaction took is gone: ${cause}`);
     }

@@ -1,5 +1,10 @@
 import { messageOf, type Runtime } from '../../../runtime/index.ts';
-import type { Asker, ExtendedQueue, Extension, Question } from '../../../broker/federation/index.ts';
+import type {
+  ExtensionCaller,
+  ExtendedQueue,
+  Extension,
+  ExtensionCall,
+} from '../../../broker/federation/index.ts';
 import type { ReadonlyIdSet } from '../../../broker/model/index.ts';
 import type { Command, CompileXPath } from '../model/index.ts';
 import { compileTemplate, encode, sliceMs, SpaceRefusal } from '../model/index.ts';
@@ -65,7 +70,7 @@ export class SpaceHome implements Extension {
     this.intentLog.leave(ids);
   }
 
-  consult(call: Question): void {
+  onCall(call: ExtensionCall): void {
     const command = JSON.parse(call.body.toString()) as Command;
     this.intentLog.received(command.received ?? []);
     if (command.op === 'end') {
@@ -86,8 +91,8 @@ export class SpaceHome implements Extension {
     }
   }
 
-  left(asker: Asker): void {
-    this.requests.left(asker);
+  left(caller: ExtensionCaller): void {
+    this.requests.left(caller);
     this.changed();
   }
 

@@ -182,10 +182,11 @@ export class HomeCaller {
     const release = isFollowUp(fields) ? (): void => {} : this.budget.reserve(body.length);
     this.received.delete(record);
     // The `end` gets the same time-out as the command, or a new home could be resent the wait without its end.
-    const end = (): void => void queue.consult(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
+    const end = (): void =>
+      void queue.callExtension(encode({ op: 'end', id }), waitMs + lateMs).catch(() => {});
     const stopWaiting = waits ? this.after(waitMs, signals, end) : (): void => {};
     try {
-      const loan = await queue.consult(body, waitMs + lateMs);
+      const loan = await queue.callExtension(body, waitMs + lateMs);
       const { result, ttlMs, refusal } = JSON.parse(loan.body.toString()) as Answer;
       if (refusal !== undefined) throw new SpaceRefusal(refusal.problem, refusal.message);
       if (fields.label === undefined && !fields.borrows && (removes(fields.op) || fields.op === 'commit'))

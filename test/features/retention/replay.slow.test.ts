@@ -204,7 +204,7 @@ test('what comes twice, because a broker dropped out of the pause, is flagged as
   const pause = vi.spyOn(RetainedQueues.prototype, 'pause');
   onTestFinished(() => pause.mockRestore());
   for (const _ of s.brokers)
-    pause.mockImplementationOnce(() => ({ ready: Promise.reject(new Error('lost')), leave() {} }));
+    pause.mockImplementationOnce(() => ({ ready: Promise.reject(new Error('lost')), release() {} }));
   s.faults.delay([home, slow], 50);
   const bodies = await s.finish(s.subscribe(home));
   sender.running = false;

@@ -30,7 +30,7 @@ export async function simulatedSpace(seed: number, brokers = 3) {
         random: seededRandom(world.random.below(2 ** 53)),
         log: world.logFor(broker.name),
       };
-      run.federation.useRules({
+      run.federation.start({
         extension: async () => (queue) => new SpaceHome(queue, runtime, compileXPath),
       });
       gateways.set(run, new SpaceGateway(runtime, run.federation, compileXPath));

@@ -22,7 +22,7 @@ test('a publisher resumes when the queues of its own publish have room', () => {
 test('a stuck queue is asked for room once, and keeps nothing of the clients that have gone', async () => {
   const asks = [];
   const queue = { whenRoom: (resume) => asks.push(resume) };
-  const federation = { flooded: ([record]) => record, queue: () => queue };
+  const federation = { overHardLimit: ([record]) => record, queue: () => queue };
   const resumed = [];
   const [gone, staying] = ['gone', 'staying'].map((name) => {
     const backPressure = new BackPressure({ defer: (run) => run() }, federation);

@@ -22,7 +22,7 @@ test('refused publishes do not pile up behind a dead-letter queue that confirms 
   const s = await stage({ brokers: 1 });
   const [home] = s.brokers;
   const waiting: Receipt[] = [];
-  home.run!.federation.useRules({
+  home.run!.federation.start({
     deadLetter: (_queue, { receipt }) => void waiting.push(receipt),
     matcher: () => () => true,
   });
