@@ -7,6 +7,8 @@ import { type DistanceVector, estimateMs } from './plan/index.ts';
 import type { Entity } from './entities.ts';
 
 const MOST_ASKED = 8;
+/** Time for an asked broker to answer, beyond the round trip. */
+const SLACK_MS = 30;
 
 export interface SurveyParts {
   readonly runtime: Runtime;
@@ -18,7 +20,7 @@ export interface SurveyParts {
 
 /**
  * Gathers the distances that a plan needs, while the failure is being checked. Where an entity has a choice of homes,
- * the brokers that use it are asked for their distance vectors, unless their wills are kept here.
+ * the brokers that use it are asked for their distance vectors, unless their wills, which carry those, are here.
  */
 export class DistanceSurvey {
   /** After this time, planning goes on without the missing answers. */
@@ -34,6 +36,7 @@ export class DistanceSurvey {
     const { topology, wills, messenger, runtime } = parts;
     const uses = new Map<BrokerId, number>();
     for (const { holders, clientBrokers } of entities) {
+      // With one holder there is no choice. With none, any broker can become the home.
       if (holders.length !== 1)
         for (const clientBroker of clientBrokers) uses.set(clientBroker, (uses.get(clientBroker) ?? 0) + 1);
     }
@@ -43,7 +46,7 @@ export class DistanceSurvey {
       .slice(0, MOST_ASKED)
       .map(([id]) => id);
     const slowestMs = Math.max(0, ...this.asked.map((id) => topology.distance(id)?.ms ?? 0));
-    this.endsAtMs = runtime.clock.now() + 30 + 2 * slowestMs;
+    this.endsAtMs = runtime.clock.now() + SLACK_MS + 2 * slowestMs;
     for (const id of this.asked) messenger.send(id, { type: 'askDistances' });
   }
 

@@ -9,7 +9,7 @@ import { buffer } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
 import { type Manifest, parseManifest } from './manifest.ts';
-import type { Pinned } from './snapshot.ts';
+import type { PinnedFile } from './snapshot.ts';
 
 const MAGIC = 'oigy backup ';
 const VERSION = 1;
@@ -33,7 +33,10 @@ export async function* chunksOf(
   }
 }
 
-export async function* encodeArchive(manifest: Manifest, files: readonly Pinned[]): AsyncGenerator<Buffer> {
+export async function* encodeArchive(
+  manifest: Manifest,
+  files: readonly PinnedFile[],
+): AsyncGenerator<Buffer> {
   const head = Buffer.from(`${MAGIC}${VERSION}\n${JSON.stringify(manifest)}\n`);
   const checksum = createHash('sha256').update(head);
   yield head;

@@ -12,7 +12,7 @@ async function users(): Promise<RecordedOwner[]> {
   });
 }
 
-export async function recordOwner(directory: string): Promise<RecordedOwner> {
+export async function readOwner(directory: string): Promise<RecordedOwner> {
   const { uid, gid } = await stat(directory);
   return { uid, gid, name: (await users()).find((user) => user.uid === uid)?.name };
 }

@@ -11,7 +11,7 @@ const MOST_ROUNDS = 1000;
 /** Transient messages, unfinished writes and damage that was set aside. A start reads none of them. */
 const NEEDLESS = /^store\/(spill-|lock)|\.(new|damaged|partial)$/;
 
-export interface Pinned {
+export interface PinnedFile {
   readonly path: string;
   readonly descriptor: number;
   readonly bytes: number;
@@ -34,7 +34,7 @@ export class Snapshot {
 
   constructor(private readonly directory: string) {}
 
-  take(): Pinned[] {
+  take(): PinnedFile[] {
     for (let round = 0; round < MOST_ROUNDS; round++) {
       const paths = pathsIn(this.directory);
       if (!paths.every((path) => this.isPinned(path) || this.pin(path))) continue;

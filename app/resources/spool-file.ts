@@ -9,7 +9,7 @@ async function openNameless(path: string): Promise<FileHandle> {
   return handle;
 }
 
-/** The file in which staging keeps publishes that don't fit in memory. It is open only while it holds some. */
+/** The file for accepted publishes that must wait and don't fit in memory. It is open only while it holds some. */
 export function spoolFileIn(directory: string): SpoolFile {
   let opened: Promise<FileHandle> | undefined;
   const handle = (): Promise<FileHandle> =>

@@ -48,14 +48,7 @@ export async function outcome(url: string, act: (channel: TestChannel) => Promis
   }
 }
 
-/** Waits for a queue's next message, and leaves it in hand. */
+/** Waits for a queue's next message, and leaves it unacknowledged. */
 export function nextIn(channel: TestChannel, queue: string) {
   return vi.waitUntil(() => channel.get(queue), { timeout: 30_000, interval: 10 });
-}
-
-/** Calls a broker's HTTP API. `login` is `user:password`. */
-export function apiOf(broker: { httpUrl: string }, login = 'guest:guest') {
-  const headers = { authorization: `Basic ${btoa(login)}`, 'content-type': 'application/json' };
-  return (method: string, path: string, body?: object) =>
-    fetch(`${broker.httpUrl}/api/${path}`, { method, headers, body: body && JSON.stringify(body) });
 }

@@ -34,8 +34,8 @@ const stricterWins: Precedence = (argument, policy, quorum) => {
 
 interface QueueKey {
   readonly precedence: Precedence;
-  /** Whether the key only says how messages are kept, and so can't discard or divert any. */
-  readonly onlyKeeps?: boolean;
+  /** Whether the key only concerns the queue's copies, and so can't discard or divert a message. */
+  readonly cannotDiscard?: boolean;
 }
 
 export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKey>([
@@ -49,9 +49,9 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
   ['dead-letter-strategy', { precedence: argumentWins }],
   ['delivery-limit', { precedence: stricterWins }],
   ['consumer-timeout', { precedence: lowerWins }],
-  ['copies', { precedence: argumentWins, onlyKeeps: true }],
-  ['min-copies', { precedence: argumentWins, onlyKeeps: true }],
-  ['partition-policy', { precedence: argumentWins, onlyKeeps: true }],
+  ['copies', { precedence: argumentWins, cannotDiscard: true }],
+  ['min-copies', { precedence: argumentWins, cannotDiscard: true }],
+  ['partition-policy', { precedence: argumentWins, cannotDiscard: true }],
 ]);
 
 export const POLICY_KEYS: readonly string[] = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];

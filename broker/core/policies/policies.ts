@@ -13,14 +13,14 @@ export interface QueueClaims {
     matches(name: string, table: Table): boolean;
     /** Arguments that count for the queue's settings, unless it or a policy gives another value. */
     readonly defaults?: Table;
-    /** These override all else. With `extended`, the queue's home runs the feature's `Hooks.extension`. */
+    /** These override all else. If they set `extended`, the queue's home runs the feature's `Hooks.extension`. */
     readonly settings?: Partial<QueueSettings>;
   };
   /** A prefix in `oigy.*` for ordinary queues that the feature declares by itself. See `Policies.isOwnQueue`. */
   readonly ownQueuePrefix?: string;
 }
 
-/** The names of a queue's policies, and the keys of both that apply to it. */
+/** The names of a queue's policies, and the keys that apply to it from its policy and its operator policy. */
 export interface QueuePolicies {
   readonly policy: string | undefined;
   readonly operatorPolicy?: string;
@@ -123,29 +123,30 @@ export class Policies {
   /**
    * The one policy of a kind that a queue falls under, with only the keys that apply. A policy written for an
    * application, such as "delete whatever is idle", must not discard the messages of the broker's own queues or of a
-   * feature's. Unless its pattern singles them out, they take only the keys that say how messages are kept.
+   * feature's. Unless its pattern singles them out, they take only keys that can't discard any, such as `copies`.
    */
   private queuePolicy(kind: PolicyKind, queue: QueueDefinition): StoredPolicy | undefined {
-    const [{ name }, own] = [queue, argumentsOf(queue)];
+    const [{ name }, table] = [queue, argumentsOf(queue)];
+    // Clients can't see or name a hidden queue, so no policy can be meant for it.
     if (isHiddenQueue(name)) return undefined;
-    const policies = this.matching(kind, queueType(own) === 'quorum' ? 'quorum' : 'classic', queue);
+    const policies = this.matching(kind, queueType(table) === 'quorum' ? 'quorum' : 'classic', queue);
     const isOwn = this.isOwnQueue(name);
-    const meant = policies.find(({ pattern, matches }) =>
+    const aimedAtQueue = policies.find(({ pattern, matches }) =>
       // For one of the broker's own, the pattern must spell out `oigy`, and match because of it.
       isOwn
         ? pattern.includes('oigy') && !matches(name.replace('oigy', 'user'))
-        : !this.featureOf(name, own) || !matches(ANY_NAME),
+        : !this.featureOf(name, table) || !matches(ANY_NAME),
     );
-    const policy = meant ?? policies[0];
+    const policy = aimedAtQueue ?? policies[0];
     if (policy === undefined) return undefined;
     const applies = (key: string): boolean => {
       if (!(kind === 'policies' ? QUEUE_KEYS : OPERATOR_KEYS).has(key)) return false;
       // The broker's own queues may go without a consumer for a long time, for example during an outage.
       if (isOwn && key === 'expires') return false;
-      return meant !== undefined || QUEUE_KEYS.get(key)?.onlyKeeps === true;
+      return aimedAtQueue !== undefined || QUEUE_KEYS.get(key)?.cannotDiscard === true;
     };
     const definition = new Map([...policy.definition].filter(([key]) => applies(key)));
-    return meant === undefined && definition.size === 0 ? undefined : { ...policy, definition };
+    return aimedAtQueue === undefined && definition.size === 0 ? undefined : { ...policy, definition };
   }
 }
 

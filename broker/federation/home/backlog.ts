@@ -3,7 +3,7 @@ import type { Copy, Stamped } from '../../store/index.ts';
 import type { QueueSettings } from '../definitions.ts';
 import type { Index } from './indexes.ts';
 import type { Merger } from './merger.ts';
-import { type Id, isEarlier, type Order, SharedOrder, StrictOrder } from './priorities.ts';
+import { type Id, isEarlier, type Order, WeightedOrder, StrictOrder } from './priorities.ts';
 import { MessageCounts } from './message-counts.ts';
 
 export interface Taken extends Id {
@@ -39,7 +39,7 @@ export class Backlog {
     this.order =
       highPriorityFrom === undefined
         ? new StrictOrder(this, copy, maxPriority)
-        : new SharedOrder(this, copy, highPriorityFrom);
+        : new WeightedOrder(this, copy, highPriorityFrom);
   }
 
   get ids(): ReadonlyIdSet {
@@ -77,7 +77,7 @@ export class Backlog {
     return this.flagged.size > 0 && this.flagged.has(source, counter);
   }
 
-  hasReturned(id: Id): boolean {
+  wasRequeued(id: Id): boolean {
     const { source, counter } = id;
     return (
       this.isFlagged(id) &&

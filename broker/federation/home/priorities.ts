@@ -13,7 +13,7 @@ interface Ready {
   readonly ids: ReadonlyIdSet;
   index<Kind extends Index>(index: Kind): Kind;
   firstOf(ids: ReadonlyIdSet): Id | undefined;
-  hasReturned(id: Id): boolean;
+  wasRequeued(id: Id): boolean;
 }
 
 export interface Order {
@@ -50,14 +50,14 @@ export class StrictOrder implements Order {
   }
 }
 
-const Level = { returned: 0, high: 1, normal: 2 } as const;
+const Level = { requeued: 0, high: 1, normal: 2 } as const;
 /** In each round of this many deliveries, the last is the oldest message of either priority. */
 const ROUND = 3;
 
-/** The order of RabbitMQ's quorum queues: requeued messages first, then two high messages for each normal one. */
-export class SharedOrder implements Order {
+/** As in RabbitMQ's quorum queues: requeued messages first, then in rounds of two high messages and the oldest. */
+export class WeightedOrder implements Order {
   private levels: PriorityIndex | undefined;
-  private turn = 0;
+  private placeInRound = 0;
 
   constructor(
     private readonly ready: Ready,
@@ -70,23 +70,23 @@ export class SharedOrder implements Order {
     // Build the index only once the queue has a high message, so that other queues don't pay for it.
     if (copy.topPriority < this.highFrom) return ready.firstOf(ready.ids);
     this.levels ??= ready.index(new PriorityIndex(Object.keys(Level).length, copy, (id) => this.levelOf(id)));
-    const [returned, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));
-    if (returned !== undefined) return returned;
-    if (high === undefined || normal === undefined || this.turn < ROUND - 1) return high ?? normal;
+    const [requeued, high, normal] = this.levels.sets.map((level) => ready.firstOf(level));
+    if (requeued !== undefined) return requeued;
+    if (high === undefined || normal === undefined || this.placeInRound < ROUND - 1) return high ?? normal;
     const stampOf = ({ source, counter }: Id): Stamped => copy.stamped(source, counter);
     return isEarlier(stampOf(high), stampOf(normal)) ? high : normal;
   }
 
   left(id: Id): void {
-    if (!this.ready.hasReturned(id)) this.turn = (this.turn + 1) % ROUND;
+    if (!this.ready.wasRequeued(id)) this.placeInRound = (this.placeInRound + 1) % ROUND;
   }
 
   purged(): void {
-    this.turn = 0;
+    this.placeInRound = 0;
   }
 
   private levelOf(id: Id): number {
-    if (this.ready.hasReturned(id)) return Level.returned;
+    if (this.ready.wasRequeued(id)) return Level.requeued;
     return this.copy.priority(id.source, id.counter) >= this.highFrom ? Level.high : Level.normal;
   }
 }

@@ -10,7 +10,7 @@ import { definitionAt, bridgesIn, keyOf, removeDefinition, storeDefinition } fro
 
 const MAX_BRIDGES = 256;
 const MAX_FORMER_BINDINGS = 128;
-/** After this time, the old bridge has closed its connection, on whichever broker it ran. */
+/** Time for the old bridge to close its connection, on whichever broker it ran. */
 const RETIRE_AFTER_MS = 1000;
 
 /** Returns the bindings to remove from the remote queue, if the changed bridge goes on reading that same queue. */
@@ -43,15 +43,15 @@ function prepareLocalEnd(parts: BridgeParts, bridge: BridgeDefinition): Promise<
   });
 }
 
-/** A bridge that reads a remote exchange has its own queue there, which would keep filling once it is unused. */
+/** Unbinds the queue that a bridge made on the remote broker to read an exchange, and deletes it if it is empty. */
 function retireOldQueue(
   { runtime: { clock, log } }: BridgeParts,
   old: BridgeDefinition,
-  now?: BridgeDefinition,
+  successor?: BridgeDefinition,
 ): void {
   const { queue } = sourceOf(old);
   const isOwn = old.source.url !== undefined && old.source.queue === undefined && queue !== undefined;
-  if (!isOwn || (now !== undefined && sourceOf(now).queue === queue)) return;
+  if (!isOwn || (successor !== undefined && sourceOf(successor).queue === queue)) return;
   const about = { vhost: old.vhost, bridge: old.name, queue };
   sleep(clock, RETIRE_AFTER_MS)
     .then(async () => {
@@ -112,6 +112,7 @@ export async function deleteBridge(parts: BridgeParts, vhost: string, name: stri
   });
 }
 
+/** Removes the bridges of a vhost that is being deleted. */
 export function forgetBridgesIn({ federation: { catalog } }: BridgeParts, vhost: string): void {
   for (const each of bridgesIn(catalog))
     if (each.vhost === vhost) removeDefinition(catalog, keyOf(vhost, each.name));

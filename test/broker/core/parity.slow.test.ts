@@ -3,7 +3,8 @@ import { beforeAll, describe, expect, test } from 'vitest';
 import { Method } from '../../../broker/protocols/amqp091/methods.ts';
 import { bare, publish, RawClient } from '../protocols/amqp091/raw-client.ts';
 import { startTestBrokers } from '../../support/brokers.ts';
-import { apiOf, channelTo, freshName, nextIn } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { channelTo, freshName, nextIn } from '../../support/clients.ts';
 
 let brokers;
 
@@ -52,7 +53,7 @@ describe('a quorum queue', () => {
   test("takes a delivery limit that isn't an integer as none given", async () => {
     const { channel, queue, send, next, dead } = await withGraveyard({ ...QUORUM, 'x-delivery-limit': '0' });
     const policy = { pattern: `^${queue}$`, definition: { 'delivery-limit': 1 } };
-    expect((await apiOf(brokers[0])('PUT', `policies/%2F/${queue}`, policy)).ok).toBe(true);
+    expect((await apiOf(brokers[0]).call('PUT', `policies/%2F/${queue}`, policy)).status).toBeLessThan(300);
     await send('m');
     channel.nack(await next());
     channel.nack(await next());

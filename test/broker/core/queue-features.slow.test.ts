@@ -7,7 +7,8 @@ import amqp from 'amqplib';
 import rhea from 'rhea';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
-import { apiOf, freshName } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { freshName } from '../../support/clients.ts';
 
 const eventually = (check) => vi.waitFor(check, { timeout: 60_000, interval: 20 });
 const bodies = (messages) => messages.map(({ content }) => String(content));
@@ -95,7 +96,10 @@ const STORIES = {
     await declare({});
     await sendAll('1', '2');
     await midway();
-    await api('PUT', `policies/%2F/${queue}`, { pattern: `^${queue}$`, definition: { 'message-ttl': 1 } });
+    await api.call('PUT', `policies/%2F/${queue}`, {
+      pattern: `^${queue}$`,
+      definition: { 'message-ttl': 1 },
+    });
     await died('1 expired', '2 expired');
   },
 
@@ -105,11 +109,11 @@ const STORIES = {
     await midway();
     await send('1');
     await only.has('1');
-    await api('PUT', `policies/%2F/${queue}`, { pattern: `^${queue}$`, definition: { expires: 1 } });
+    await api.call('PUT', `policies/%2F/${queue}`, { pattern: `^${queue}$`, definition: { expires: 1 } });
     await send('2');
     await only.has('1', '2');
     await only.cancel();
-    await eventually(async () => expect((await api('GET', `queues/%2F/${queue}`)).status).toBe(404));
+    await eventually(async () => expect((await api.call('GET', `queues/%2F/${queue}`)).status).toBe(404));
   },
 
   async 'consumer priorities'({ queue, declare, sendAll, midway, listen }) {

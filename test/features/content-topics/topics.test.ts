@@ -2,7 +2,8 @@ import rhea from 'rhea';
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { connectRhea, openSender } from '../../broker/protocols/amqp10/clients.ts';
-import { apiOf, channelTo, freshName, nextIn, outcome } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { channelTo, freshName, nextIn, outcome } from '../../support/clients.ts';
 import { bodiesIn, confirmOf, declared, publishAll, subscribe } from './clients.ts';
 
 let a, b, c;
@@ -14,7 +15,7 @@ const alert = (severity, area = 'north') =>
   `<alert xmlns="urn:cap"><severity>${severity}</severity><area>${area}</area></alert>`;
 const xpath = (expression) => ({ 'x-xpath': expression, 'x-namespaces': { c: 'urn:cap' } });
 const topicsOf = async (exchange) =>
-  (await (await apiOf(c)('GET', 'topics')).json()).filter((topic) => topic.exchange === exchange);
+  (await apiOf(c).get('topics')).filter((topic) => topic.exchange === exchange);
 
 test('routes by XPath, JSONPath and selector, and to a queue once', async () => {
   const [publisher, subscriber] = [await channelTo(a.amqpUrl), await channelTo(b.amqpUrl)];
@@ -210,15 +211,15 @@ test('topics and retention can come from a definitions file', async () => {
   const [exchange, queue] = [freshName(), freshName()];
   const common = { vhost: '/', durable: true, auto_delete: false };
   const ends = { vhost: '/', source: exchange, destination: queue, destination_type: 'queue' };
-  const response = await apiOf(b)('POST', 'definitions', {
+  const response = await apiOf(b).call('POST', 'definitions', {
     exchanges: [{ ...common, name: exchange, type: 'x-content', arguments: { 'x-retain': 1 } }],
     queues: [{ ...common, name: queue, arguments: {} }],
     bindings: [{ ...ends, routing_key: 'all', arguments: { ...xpath('/c:alert'), 'x-replay': true } }],
   });
-  expect(response.ok).toBe(true);
+  expect(response.status).toBeLessThan(300);
   const channel = await channelTo(a.amqpUrl);
   await publishAll(channel, exchange, ['<other/>', alert('low')]);
   expect(await bodiesIn(channel, queue)).toEqual([alert('low')]);
   expect(await topicsOf(exchange)).toMatchObject([{ name: 'all', replay: true, matched: 1 }]);
-  expect(await (await apiOf(c)('GET', 'definitions')).text()).not.toContain('amq.retained');
+  expect(JSON.stringify(await apiOf(c).get('definitions'))).not.toContain('amq.retained');
 });

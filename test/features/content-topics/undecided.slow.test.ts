@@ -4,7 +4,8 @@ import amqplib from 'amqplib';
 import { beforeAll, expect, onTestFinished, test } from 'vitest';
 import { startBroker } from '../../../app/library/index.ts';
 import { connectRhea, openSender } from '../../broker/protocols/amqp10/clients.ts';
-import { apiOf, channelTo, nextIn } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { channelTo, nextIn } from '../../support/clients.ts';
 import { bodiesIn, confirmOf, declared, subscribe } from './clients.ts';
 
 const ALERTS = { 'x-xpath': '/alert' };
@@ -76,11 +77,8 @@ test('every kind of publisher is told', async () => {
   expect((await rejected)[0].delivery.remote_state.error.description).toContain('256 deep');
 
   const body = { routing_key: '', payload: DEEP };
-  const response = await apiOf(broker)('POST', `exchanges/%2F/${exchange}/publish`, body);
-  expect([response.status, (await response.json()).reason]).toEqual([
-    400,
-    expect.stringContaining('256 deep'),
-  ]);
+  const response = await apiOf(broker).call('POST', `exchanges/%2F/${exchange}/publish`, body);
+  expect([response.status, response.body.reason]).toEqual([400, expect.stringContaining('256 deep')]);
 
   const connection = await amqplib.connect(broker.amqpUrl);
   onTestFinished(() => connection.close());
@@ -99,7 +97,7 @@ test('a bridge sets it aside and goes on', async () => {
   const [queue, source] = [await subscribe(channel, exchange, ALERTS), await subscribe(channel, exchange)];
   for (const body of [DEEP, '<alert/>']) channel.sendToQueue(source, Buffer.from(body));
   const ends = { source: { url: broker.amqpUrl, queue: source }, target: { exchange } };
-  expect((await apiOf(broker)('PUT', 'bridges/%2F/alerts', ends)).ok).toBe(true);
+  expect((await apiOf(broker).call('PUT', 'bridges/%2F/alerts', ends)).status).toBeLessThan(300);
   expect((await nextIn(channel, queue)).content.toString()).toBe('<alert/>');
   await channel.assertQueue('oigy.bridge.alerts.refused');
   const { properties } = await nextIn(channel, 'oigy.bridge.alerts.refused');

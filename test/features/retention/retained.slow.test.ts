@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers } from '../../support/brokers.ts';
 import { connectRhea, openSender } from '../../broker/protocols/amqp10/clients.ts';
-import { apiOf, channelTo, freshName, outcome } from '../../support/clients.ts';
+import { apiOf } from '../../support/api.ts';
+import { channelTo, freshName, outcome } from '../../support/clients.ts';
 import { bodiesIn, declared, publishAll, subscribe } from '../content-topics/clients.ts';
 
 let a, b, c;
@@ -152,13 +153,13 @@ test('a queue that refuses the replay isn’t bound', async () => {
     await channel.bindQueue(queue, exchange, '', REPLAY);
   });
   expect(refusal).toMatch(/^406 .*cannot replay exchange .* is full$/);
-  expect(await (await apiOf(c)('GET', `bindings/%2F/e/${exchange}/q/${queue}`)).json()).toEqual([]);
+  expect(await apiOf(c).get(`bindings/%2F/e/${exchange}/q/${queue}`)).toEqual([]);
 });
 
 test('retained messages are out of reach of clients, and go with their exchange', async () => {
   const { exchange, publisher, subscriber, send, replay } = await retaining('fanout', { 'x-retain': 5 });
   await send(['a 1'], { persistent: true });
-  const names = (await (await apiOf(a)('GET', 'queues')).json()).map(({ name }) => name);
+  const names = (await apiOf(a).get('queues')).map(({ name }) => name);
   expect(names.filter((name) => name.includes('retained'))).toEqual([]);
   await publisher.deleteExchange(exchange);
   await subscriber.assertExchange(exchange, 'fanout', { arguments: { 'x-retain': 5 } });

@@ -1,7 +1,6 @@
 /**
- * Places the brokers on the map: in a ring for each subnet, or in rows if a ring would be too large. The layout
- * depends only on the members, so nothing moves when a broker dies, and every broker's console draws the same
- * picture.
+ * Places the brokers on the map: in a ring for each subnet, or in rows if a ring would be too large. Nothing moves
+ * when a broker dies. During a split, the brokers of each island are placed next to each other.
  */
 import type { BrokerRow } from '../../shapes.ts';
 import { type Box, overlap, type Point, type Size } from './geometry.ts';

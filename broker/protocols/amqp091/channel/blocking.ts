@@ -11,10 +11,10 @@ export class Blocking {
   private readonly unsubscribe: (() => void) | undefined;
   private told = false;
 
-  /** Channels are woken at an alarm's start too, so that a publisher that already waits is told that it is blocked. */
+  /** Channels are woken at an alarm's start too, so that a publisher that back-pressure holds hears of it. */
   constructor(
     private readonly alarm: Alarm | undefined,
-    private readonly notifies: boolean,
+    private readonly clientWantsNotices: boolean,
     private readonly writer: FrameEncoder,
     private readonly channels: { readonly abandoned: boolean; wake(): void },
   ) {
@@ -31,14 +31,14 @@ export class Blocking {
   blocks(): boolean {
     const reason = this.alarm?.reason;
     if (reason === undefined || this.channels.abandoned) return false;
-    if (this.notifies && !this.told) {
+    if (this.clientWantsNotices && !this.told) {
       this.told = true;
       this.writer.method(0, encode(Method.connectionBlocked).shortText(reason));
     }
     return true;
   }
 
-  /** Throws during an alarm. An abandoned connection doesn't wait, but hanging up mustn't defeat the alarm. */
+  /** For a client that has hung up with publishes unread (`abandoned`). They can't wait, so an alarm drops them. */
   checkClear(): void {
     const reason = this.alarm?.reason;
     if (reason !== undefined)

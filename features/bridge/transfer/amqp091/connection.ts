@@ -38,7 +38,7 @@ function clientProperties(name: string): Table {
   ]);
 }
 
-/** The bridge's 0-9-1 connection to the remote broker. It lasts as long as the attempt, which any error fails. */
+/** The bridge's 0-9-1 connection to the remote broker. Any error ends it, and the bridge then starts a new attempt. */
 export class RemoteConnection {
   readonly socket: Socket;
   private readonly input = new FrameReader();

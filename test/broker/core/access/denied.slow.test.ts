@@ -16,7 +16,8 @@ import {
   startRhea,
 } from '../../protocols/amqp10/clients.ts';
 import { encode, RawClient, SASL_HEADER } from '../../protocols/amqp10/raw-client.ts';
-import { apiOf, channelTo, nextIn, outcome } from '../../../support/clients.ts';
+import { apiOf } from '../../../support/api.ts';
+import { channelTo, nextIn, outcome } from '../../../support/clients.ts';
 
 const OWN = '^(mine\\.|amq\\.gen-)';
 const DIRECT = 'amq.rabbitmq.reply-to';
@@ -40,9 +41,9 @@ async function state() {
   ];
   // The counts are compared. Their rates, in `…_details`, fall as time passes.
   const withoutRates = (key, value) => (key.endsWith('_details') && 'rate' in value ? undefined : value);
-  const read = async (path) => JSON.parse(await (await administer('GET', path)).text(), withoutRates);
+  const read = async (path) => JSON.parse(JSON.stringify(await administer.get(path)), withoutRates);
   const rows = await Promise.all(paths.map(read));
-  const missing = await administer('GET', 'queues/%2F/absent');
+  const missing = await administer.call('GET', 'queues/%2F/absent');
   const others = (each) => !/mine\.|amq\.gen-/.test(JSON.stringify([each.name, each.destination]));
   const facts = ({ node: _node, members: _members, online: _online, state: _state, ...rest }) => rest;
   return [missing.status, ...rows.flat().filter(others).map(facts)];
@@ -58,10 +59,13 @@ async function alike(attempt: (name: string) => Promise<unknown>) {
 beforeAll(async () => {
   brokers = await startTestBrokers(3, { user: 'admin', password: PASSWORD });
   administer = apiOf(brokers[0], `admin:${PASSWORD}`);
-  await administer('PUT', 'vhosts/secret');
-  await administer('PUT', 'users/eve', { password: PASSWORD });
-  await administer('PUT', 'permissions/%2F/eve', { configure: OWN, write: OWN, read: OWN });
-  await administer('PUT', 'policies/%2F/secret', { pattern: '^secret$', definition: { 'max-length': 9 } });
+  await administer.call('PUT', 'vhosts/secret');
+  await administer.call('PUT', 'users/eve', { password: PASSWORD });
+  await administer.call('PUT', 'permissions/%2F/eve', { configure: OWN, write: OWN, read: OWN });
+  await administer.call('PUT', 'policies/%2F/secret', {
+    pattern: '^secret$',
+    definition: { 'max-length': 9 },
+  });
   for (const vhost of ['%2F', 'secret']) {
     const connection = await amqp.connect(urlOf(brokers[0], 'admin', vhost));
     const channel = await connection.createConfirmChannel();
@@ -242,8 +246,8 @@ describe.each([1, 2])('through broker %i', (index) => {
         write: '.*',
         read: '.*',
       };
-      const response = await api(method, path, method === 'GET' ? undefined : body);
-      return [response.status, await response.json()];
+      const response = await api.call(method, path, method === 'GET' ? undefined : body);
+      return [response.status, response.body];
     };
     const routes = `GET queues/%2F/N, GET queues/N, GET exchanges/%2F/N, GET exchanges/N/mine.own, GET bindings/N,
       GET vhosts/N, POST bindings/%2F/e/N/q/mine.own, POST bindings/%2F/e/mine.own/q/N, POST bindings/%2F/e/mine.own/e/N,
@@ -273,9 +277,9 @@ describe.each([1, 2])('through broker %i', (index) => {
 });
 
 test('a 1.0 responder needs only the default exchange, and a receiver ends with its permission', async () => {
-  await administer('PUT', 'users/bob', { password: PASSWORD });
+  await administer.call('PUT', 'users/bob', { password: PASSWORD });
   const permit = (read) =>
-    administer('PUT', 'permissions/%2F/bob', { configure: '', write: '^amq\\.default$', read });
+    administer.call('PUT', 'permissions/%2F/bob', { configure: '', write: '^amq\\.default$', read });
   await permit('^mine\\.own$');
   const connection = await connectRhea(brokers[2], { username: 'bob', password: PASSWORD });
   const admin = await channelTo(urlOf(brokers[1], 'admin'));
@@ -284,5 +288,5 @@ test('a 1.0 responder needs only the default exchange, and a receiver ends with 
   const receiver = await openReceiver(connection, '/queues/mine.own');
   const [refusal] = await Promise.all([refusalOf(receiver), permit('')]);
   expect(refusal.condition).toBe('amqp:resource-deleted');
-  await administer('DELETE', 'users/bob');
+  await administer.call('DELETE', 'users/bob');
 });

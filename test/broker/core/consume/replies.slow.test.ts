@@ -1,7 +1,8 @@
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
 import { connectRhea, openReceiver, openSender } from '../../protocols/amqp10/clients.ts';
-import { apiOf, channelTo, freshName, nextIn, outcome } from '../../../support/clients.ts';
+import { apiOf } from '../../../support/api.ts';
+import { channelTo, freshName, nextIn, outcome } from '../../../support/clients.ts';
 
 const DIRECT = 'amq.rabbitmq.reply-to';
 let brokers: TestBroker[];
@@ -69,14 +70,14 @@ test('an address is no queue: not listed, consumed or bound, and under no policy
   const api = apiOf(brokers[2]);
   const { responder, address, replies } = await request();
   const name = await address();
-  expect(await (await api('GET', 'queues')).text()).not.toContain(DIRECT);
+  expect(JSON.stringify(await api.get('queues'))).not.toContain(DIRECT);
   for (const act of [
     (c) => c.consume(name, () => {}),
     (c) => c.get(name),
     (c) => c.bindQueue(name, 'amq.topic', '#'),
   ])
     expect(await outcome(brokers[2].amqpUrl, act)).toMatch(/^404/);
-  await api('PUT', 'policies/%2F/p', {
+  await api.call('PUT', 'policies/%2F/p', {
     pattern: '^amq',
     definition: { 'max-length': 0, overflow: 'reject-publish' },
   });

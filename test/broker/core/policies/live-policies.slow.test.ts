@@ -1,11 +1,12 @@
 /** Policies that are set through the HTTP API of running brokers. */
 import { beforeAll, expect, test } from 'vitest';
 import { startTestBrokers, type TestBroker } from '../../../support/brokers.ts';
-import { apiOf, channelTo, freshName, nextIn } from '../../../support/clients.ts';
+import { apiOf } from '../../../support/api.ts';
+import { channelTo, freshName, nextIn } from '../../../support/clients.ts';
 
 let brokers: TestBroker[];
 let api;
-const read = async (path) => (await apiOf(brokers[2])('GET', path)).json();
+const read = async (path) => apiOf(brokers[2]).get(path);
 
 beforeAll(async () => {
   brokers = await startTestBrokers(3);
@@ -27,16 +28,19 @@ test('a policy that is set on one broker takes hold of a live queue on another, 
   };
   const policy = { pattern: `^${name}$`, definition };
   const path = `policies/%2F/${name}`;
-  expect([(await api('PUT', path, policy)).status, (await api('PUT', path, policy)).status]).toEqual([
-    201, 204,
-  ]);
+  expect([
+    (await api.call('PUT', path, policy)).status,
+    (await api.call('PUT', path, policy)).status,
+  ]).toEqual([201, 204]);
   const row = { vhost: '/', name, ...policy, 'apply-to': 'all', priority: 0 };
   expect([await read(path), await read('policies'), await read('policies/%2F')]).toEqual([row, [row], [row]]);
   expect((await nextIn(consumer, target)).properties.messageId).toBe('1');
   const shown = { policy: name, effective_policy_definition: definition, members: { length: 3 } };
   await expect.poll(() => read(`queues/%2F/${name}`)).toMatchObject(shown);
 
-  expect([(await api('DELETE', path)).status, (await api('DELETE', path)).status]).toEqual([204, 404]);
+  expect([(await api.call('DELETE', path)).status, (await api.call('DELETE', path)).status]).toEqual([
+    204, 404,
+  ]);
   await publisher.send('', name);
   expect(await consumer.count(name)).toBe(2);
 });
@@ -50,23 +54,23 @@ test('a policy gives exchanges an alternate, unless they have their own', async 
   }
   await channel.assertExchange('in.before', 'direct');
   const policy = { pattern: '^(in\\.|amq\\.topic|$)', definition: { 'alternate-exchange': 'spare' } };
-  await api('PUT', 'policies/%2F/spare', policy);
+  await api.call('PUT', 'policies/%2F/spare', policy);
   await channel.assertExchange('in.after', 'direct');
   await channel.assertExchange('in.own', 'direct', { alternateExchange: 'own' });
   for (const exchange of ['in.before', 'in.after', 'in.own', 'amq.topic', ''])
     await channel.send(exchange, 'k');
   expect((await read('exchanges/%2F/in.after')).policy).toBe('spare');
-  await api('DELETE', 'policies/%2F/spare');
+  await api.call('DELETE', 'policies/%2F/spare');
   await channel.send('in.before', 'k');
   expect([await channel.count('spare'), await channel.count('own')]).toEqual([3, 1]);
 });
 
 test("a vhost's policies go with it", async () => {
   const policy = { pattern: '', definition: { expires: 1 } };
-  expect((await api('PUT', 'policies/v/p', policy)).status).toBe(404);
-  await api('PUT', 'vhosts/v');
-  expect((await api('PUT', 'policies/v/p', policy)).status).toBe(201);
-  await api('DELETE', 'vhosts/v');
+  expect((await api.call('PUT', 'policies/v/p', policy)).status).toBe(404);
+  await api.call('PUT', 'vhosts/v');
+  expect((await api.call('PUT', 'policies/v/p', policy)).status).toBe(201);
+  await api.call('DELETE', 'vhosts/v');
   expect(await read('policies')).toEqual([]);
 });
 
@@ -85,12 +89,12 @@ test.each([
   [{ priority: 'high' }, 'must be a number'],
   [{ 'apply-to': 'stream' }, "apply-to 'stream'"],
 ])('%j is refused', async (change, reason) => {
-  const response = await api('PUT', 'policies/%2F/bad', {
+  const response = await api.call('PUT', 'policies/%2F/bad', {
     pattern: 'x',
     definition: { expires: 1 },
     ...change,
   });
-  expect([response.status, (await response.json()).reason]).toEqual([400, expect.stringContaining(reason)]);
+  expect([response.status, response.body.reason]).toEqual([400, expect.stringContaining(reason)]);
 });
 
 test('an at-least-once dead letter that found no place follows a corrected policy', async () => {
@@ -98,7 +102,7 @@ test('an at-least-once dead letter that found no place follows a corrected polic
   const [source, target] = [freshName(), freshName()];
   const insisting = { 'dead-letter-strategy': 'at-least-once', overflow: 'reject-publish' };
   const sendTo = (exchange) =>
-    api('PUT', `policies/%2F/${source}`, {
+    api.call('PUT', `policies/%2F/${source}`, {
       pattern: `^${source}$`,
       definition: { ...insisting, 'dead-letter-exchange': exchange, 'dead-letter-routing-key': target },
     });
