@@ -57,7 +57,7 @@ function mapTexts(value, change: (text: string) => string) {
   return Object.fromEntries(Object.entries(value).map(([name, each]) => [name, mapTexts(each, change)]));
 }
 
-/** The words after the prefix of these errors are oigy's own: see docs/clients/amqp-0-9-1.md. */
+/** The words after the prefix of these errors are oigy's own: see docs/reference/rabbitmq.md. */
 function withoutOwnWords(call: Call): Call {
   if (call.method === 'connection.close') return { ...call, text: call.text.split(' - ')[0] };
   if (call.method !== 'channel.close') return call;
