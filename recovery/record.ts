@@ -47,7 +47,7 @@ export const recordCodec = struct({
   total_ms: float,
 });
 
-/** A record is plain JSON. docs/internals/recovery.md explains its fields. */
+/** A record is plain JSON. docs/reference/http-api.md explains its fields. */
 export type RecoveryRecord = schema.ValueOf<typeof recordCodec>;
 
 /** Figures in a record have two decimals at most. */

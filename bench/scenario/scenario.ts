@@ -1,4 +1,4 @@
-/** A scenario as it is run: checked, with its defaults filled in. docs/operating/bench.md describes the file. */
+/** A scenario as it is run: checked, with its defaults filled in. docs/reference/scenarios.md describes the file. */
 import type { Conditions, Link } from '../cluster/index.ts';
 
 type Argument = string | number | boolean | readonly Argument[];
