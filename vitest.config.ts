@@ -1,5 +1,7 @@
+import { readdirSync, readFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
-import { defineConfig } from 'vitest/config';
+import { join, sep } from 'node:path';
+import { defineConfig, type TestProjectConfiguration } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** Started first, so that no worker is left alone with one of them at the end. */
@@ -13,16 +15,36 @@ class SlowFirst extends BaseSequencer {
   }
 }
 
-/** The tiers, by vitest's `--mode`. Each test file is in exactly one. */
-const TIERS: Record<string, { include: string[]; exclude: string[] }> = {
-  test: { include: ['test/**/*.test.ts'], exclude: ['test/**/*.slow.test.ts', 'test/system/**'] },
-  slow: { include: ['test/**/*.slow.test.ts'], exclude: ['test/system/**'] },
-  system: { include: ['test/system/**/*.test.ts'], exclude: [] },
-};
+const FILES = readdirSync(join(import.meta.dirname, 'test'), { recursive: true, encoding: 'utf8' })
+  .filter((file) => file.endsWith('.test.ts'))
+  .map((file) => `test/${file.replaceAll(sep, '/')}`);
+
+function tierOf(file: string): string {
+  if (file.startsWith('test/system/')) return 'system';
+  return file.endsWith('.slow.test.ts') ? 'slow' : 'test';
+}
+
+/**
+ * Loading the source anew for each file would take a third of the quick tier's time, so its files share workers. One
+ * that replaces a module, a function or the timers gets a fresh worker.
+ */
+function needsOwnWorker(file: string): boolean {
+  const source = readFileSync(join(import.meta.dirname, file), 'utf8');
+  return tierOf(file) !== 'test' || /\bvi\.(mock|spyOn|stub|useFakeTimers)/.test(source);
+}
+
+/** Vitest's `--mode` names the tier. */
+function projectsOf(mode: string): TestProjectConfiguration[] {
+  return [true, false].flatMap((isolate) => {
+    const include = FILES.filter((file) => tierOf(file) === mode && needsOwnWorker(file) === isolate);
+    const name = isolate ? 'isolated' : 'shared';
+    return include.length === 0 ? [] : [{ extends: true, mode, test: { name, include, isolate } }];
+  });
+}
 
 export default defineConfig(({ mode }) => ({
   test: {
-    ...TIERS[mode],
+    projects: projectsOf(mode),
     // Vitest would use one worker on two cores, and many tests mostly wait. A system test runs several servers.
     maxWorkers: mode === 'system' ? 2 : Math.max(3, availableParallelism() - 1),
     sequence: { sequencer: SlowFirst },

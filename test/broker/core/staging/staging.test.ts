@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import fc from 'fast-check';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test } from 'vitest';
 import { spoolFileIn } from '../../../../app/resources/spool-file.ts';
 import { Staging, StagingAccount } from '../../../../broker/core/index.ts';
 import { realClock } from '../../../../runtime/index.ts';
@@ -15,7 +15,9 @@ const MIB = 1024 * 1024;
 function stagingWith(roomBytes: number, freeDiskBytes = 1e9, directory = temporaryDirectory()) {
   const isShortOf = { disk: false, memory: false };
   const host = { maxMemoryBytes: 100e6, isShortOf, isStoreBehind: false, freeDiskBytes, lookAtMemory() {} };
-  const staging = new Staging(realClock, host, spoolFileIn(directory));
+  const file = spoolFileIn(directory);
+  onTestFinished(() => file.discard());
+  const staging = new Staging(realClock, host, file);
   new StagingAccount(staging).count(staging.roomBytes - roomBytes);
   return { staging, isShortOf, directory, account: () => new StagingAccount(staging) };
 }
