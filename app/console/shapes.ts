@@ -43,7 +43,7 @@ export interface TopologyView {
 }
 
 /** The user who is logged in to the console. */
-export interface Visitor {
+export interface SessionUser {
   readonly name: string;
   readonly administrator: boolean;
   /** Whether it may see the brokers and their recoveries. */

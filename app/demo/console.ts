@@ -7,7 +7,7 @@ import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Cluster } from '../../bench/index.ts';
 import { realClock, realRandom, silentLog } from '../../runtime/index.ts';
-import { VIEWPOINT_HEADER, type Visitor } from '../console/index.ts';
+import { VIEWPOINT_HEADER, type SessionUser } from '../console/index.ts';
 import {
   isPagePath,
   readObject,
@@ -25,7 +25,7 @@ const BROKER_TIMEOUT_MS = 20_000;
 const MOST_CONNECTIONS = 256;
 
 /** A console session. It keeps the Authorization header, which the brokers check with each forwarded request. */
-interface Login extends Visitor {
+interface Login extends SessionUser {
   readonly authorization: string;
   isRefused: boolean;
 }

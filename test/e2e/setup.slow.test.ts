@@ -118,8 +118,8 @@ test('under traffic the key is rotated and a broker shut out, and one that was d
   for (const validMs of ['1h', 0, 1e9, 1000]) statuses.push(await post('invitations', { valid_ms: validMs }));
   expect(statuses).toEqual([400, 400, 404, 409, 200, 400, 400, 400, 201]);
 
-  const door = `127.0.0.1:${down.ports.listen}`;
-  const thief = oigy(['start', ...ANY_PORTS, '--join', door], { OIGY_KEY: keyOf(stolen) });
+  const address = `127.0.0.1:${down.ports.listen}`;
+  const thief = oigy(['start', ...ANY_PORTS, '--join', address], { OIGY_KEY: keyOf(stolen) });
   await expect.poll(() => thief.output.stdout).toContain('no federation key in common');
 });
 

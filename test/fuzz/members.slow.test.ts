@@ -9,12 +9,12 @@ import { IdSet } from '../../broker/model/index.ts';
 import { Reader, schema, Writer } from '../../runtime/index.ts';
 import { Service } from '../../topology/index.ts';
 import { linkFrame } from '../../topology/wire.ts';
-import { LINK, story, type Tap } from './targets/links.ts';
+import { LINK, story, type FrameFilter } from './targets/links.ts';
 
 const TOP = Number.MAX_SAFE_INTEGER;
 
 /** Changes the first op of each frame, where `change` gives fields for it. */
-function inOps(change: (op) => object | undefined): Tap {
+function inOps(change: (op) => object | undefined): FrameFilter {
   return (service, frame) => {
     if (service !== Service.queues) return frame;
     const [input, out] = [new Reader(frame), new Writer()];
@@ -39,7 +39,7 @@ function vast(sources: number) {
   return ids;
 }
 
-const FORGERIES: Record<string, Tap> = {
+const FORGERIES: Record<string, FrameFilter> = {
   "a member's record whose next sequence would be 2^53": (service, frame) => {
     const read = service === LINK ? schema.decode(linkFrame, frame) : undefined;
     return read?.type === 'record' ? schema.encode(linkFrame, { ...read, sequence: TOP }) : frame;

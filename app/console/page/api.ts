@@ -1,5 +1,5 @@
 /** The page's client for the HTTP API. Addresses are relative, so that a proxy can serve it under a prefix. */
-import { SESSION_HEADER, VIEWPOINT_HEADER, type Visitor } from '../shapes.ts';
+import { SESSION_HEADER, VIEWPOINT_HEADER, type SessionUser } from '../shapes.ts';
 
 const PATIENCE_MS = 15_000;
 const TOKEN_KEY = 'oigy-session';
@@ -96,18 +96,18 @@ export async function call<Answer>(method: string, address: string, options: Opt
 }
 
 /** Resolves with the user whose session is left from an earlier visit, if there is one. */
-export async function resume(): Promise<Visitor | undefined> {
-  return token() === '' ? undefined : call<Visitor>('GET', 'session').catch(() => undefined);
+export async function resume(): Promise<SessionUser | undefined> {
+  return token() === '' ? undefined : call<SessionUser>('GET', 'session').catch(() => undefined);
 }
 
-export async function logIn(name: string, password: string): Promise<Visitor> {
+export async function logIn(name: string, password: string): Promise<SessionUser> {
   const pair = String.fromCharCode(...new TextEncoder().encode(`${name}:${password}`));
   const headers = { authorization: `Basic ${btoa(pair)}` };
-  const { token: given, ...visitor } = await call<Visitor & { token: string }>('POST', 'session', {
+  const { token: given, ...user } = await call<SessionUser & { token: string }>('POST', 'session', {
     headers,
   });
   keepToken(given);
-  return visitor;
+  return user;
 }
 
 /** Dropping the token makes the session useless, even if the request never reaches the broker. */

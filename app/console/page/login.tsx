@@ -1,12 +1,12 @@
 import type { JSX } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import type { Visitor } from '../shapes.ts';
+import type { SessionUser } from '../shapes.ts';
 import { logIn } from './api.ts';
 import { useAction } from './hooks.ts';
 import { Failure, Field, Form, Notice } from './parts/index.ts';
 
 /** The login form. `hasEnded` adds a notice that the last session has expired. */
-export function Login(props: { hasEnded: boolean; onLogin: (visitor: Visitor) => void }): JSX.Element {
+export function Login(props: { hasEnded: boolean; onLogin: (user: SessionUser) => void }): JSX.Element {
   const { run, isBusy, error } = useAction<void>();
   const first = useRef<HTMLInputElement>(null);
   useEffect(() => {

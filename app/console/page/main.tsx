@@ -1,31 +1,31 @@
 import { type JSX, render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Visitor } from '../shapes.ts';
+import type { SessionUser } from '../shapes.ts';
 import { logOut, resume, session } from './api.ts';
 import { Login } from './login.tsx';
 import type { Section } from './section.ts';
 import { Shell } from './shell.tsx';
 import { OWN_SECTIONS } from './views/index.ts';
 
-function Console({ known, all }: { known: Visitor | undefined; all: Section[] }): JSX.Element {
-  const [visitor, setVisitor] = useState(known);
+function Console({ known, all }: { known: SessionUser | undefined; all: Section[] }): JSX.Element {
+  const [user, setUser] = useState(known);
   const [hasEnded, setHasEnded] = useState(false);
   useEffect(() => {
-    if (visitor === undefined) return undefined;
+    if (user === undefined) return undefined;
     const end = (): void => {
       setHasEnded(true);
-      setVisitor(undefined);
+      setUser(undefined);
     };
     session.addEventListener('ended', end);
     return () => session.removeEventListener('ended', end);
-  }, [visitor]);
-  if (visitor === undefined) return <Login hasEnded={hasEnded} onLogin={setVisitor} />;
+  }, [user]);
+  if (user === undefined) return <Login hasEnded={hasEnded} onLogin={setUser} />;
   const leave = (): void => {
     logOut();
     setHasEnded(false);
-    setVisitor(undefined);
+    setUser(undefined);
   };
-  return <Shell all={all} visitor={visitor} onLogOut={leave} />;
+  return <Shell all={all} user={user} onLogOut={leave} />;
 }
 
 /** Shows the console: the login form, or the views. The entry that bundle.ts generates calls it. */

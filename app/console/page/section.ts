@@ -1,5 +1,5 @@
 import type { JSX } from 'preact';
-import type { Visitor } from '../shapes.ts';
+import type { SessionUser } from '../shapes.ts';
 import type { Polled } from './hooks.ts';
 import type { Glyph } from './parts/index.ts';
 import type { Health, Overview } from './rows.ts';
@@ -18,7 +18,7 @@ export interface Section {
 }
 
 export interface ViewProps {
-  readonly visitor: Visitor;
+  readonly user: SessionUser;
   readonly health: Polled<Health>;
   readonly overview: Polled<Overview>;
   /** The segments of the address after the section's key. */

@@ -1,7 +1,7 @@
 /** The frame around every view: the navigation, and a warning when the broker stops answering. */
 import type { ComponentChildren, JSX } from 'preact';
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks';
-import type { Visitor } from '../shapes.ts';
+import type { SessionUser } from '../shapes.ts';
 import { sentence } from './format.ts';
 import { type Polled, usePoll } from './hooks.ts';
 import { Icon, Notice } from './parts/index.ts';
@@ -13,7 +13,7 @@ const HEALTH_PATIENCE_MS = 4000;
 
 interface ShellProps {
   readonly all: readonly Section[];
-  readonly visitor: Visitor;
+  readonly user: SessionUser;
   readonly onLogOut: () => void;
 }
 
@@ -36,10 +36,10 @@ function Silence({ health: { error, at }, broker }: { health: Polled<Health>; br
   );
 }
 
-export function Shell({ all, visitor, onLogOut }: ShellProps): JSX.Element {
+export function Shell({ all, user, onLogOut }: ShellProps): JSX.Element {
   const health = usePoll<Health>('health', 2000, HEALTH_PATIENCE_MS);
   const [key, ...rest] = usePlace();
-  const sections = all.filter(({ forAll }) => forAll || visitor.monitor);
+  const sections = all.filter(({ forAll }) => forAll || user.monitor);
   const current = sections.find((section) => section.key === key) ?? (sections[0] as Section);
   const here = link(current.key, ...rest);
   // The overview makes every broker walk its queues. Only the map needs more of it than this broker's name.
@@ -81,7 +81,7 @@ export function Shell({ all, visitor, onLogOut }: ShellProps): JSX.Element {
         <div class="who">
           <span class={isSilent ? 'dot bad' : 'dot good'} />
           <p title={node}>
-            <bdi>{visitor.name}</bdi>
+            <bdi>{user.name}</bdi>
             {node !== undefined && <span class="quiet"> on {node}</span>}
           </p>
           <button type="button" class="button plain" onClick={onLogOut} aria-label="Log out" title="Log out">
@@ -92,7 +92,7 @@ export function Shell({ all, visitor, onLogOut }: ShellProps): JSX.Element {
       <main ref={main} tabIndex={-1}>
         {isSilent && <Silence health={health} broker={node ? `Broker ${node}` : 'The broker'} />}
         <Guard key={here}>
-          <current.View {...{ visitor, health, overview }} place={current.key === key ? rest : []} />
+          <current.View {...{ user, health, overview }} place={current.key === key ? rest : []} />
         </Guard>
       </main>
     </div>

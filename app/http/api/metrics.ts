@@ -47,7 +47,7 @@ function brokerMetrics({ operator, federation, core }: Parts): Metrics {
     oigy_messages_acknowledged_total: ['Those that consumers have settled', ack],
     oigy_messages_ready: ['Messages that wait in queues homed here', report.messages_ready],
     oigy_messages_unacknowledged: [
-      "Those queues' messages that consumers have in hand",
+      "Those queues' messages that are delivered and not acknowledged",
       report.messages_unacknowledged,
     ],
     oigy_store_copies: ['Queues that this broker has a copy of', held.copies],
@@ -111,7 +111,7 @@ function queueMetrics({ federation, topology }: Parts, most: number): Metrics {
     ],
     oigy_queue_messages_ready: ['Messages that wait', each(({ ready }) => ready)],
     oigy_queue_messages_unacknowledged: [
-      'Messages that consumers have in hand',
+      'Messages that are delivered and not acknowledged',
       each(({ unacknowledged }) => unacknowledged),
     ],
     oigy_queue_incomplete: [

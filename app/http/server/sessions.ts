@@ -6,7 +6,7 @@
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import type { Runtime } from '../../../runtime/index.ts';
-import { SESSION_HEADER, type Visitor } from '../../console/index.ts';
+import { SESSION_HEADER, type SessionUser } from '../../console/index.ts';
 import { HttpError, ok, type Reply } from '../route.ts';
 import { refuseCrossSite } from './request.ts';
 
@@ -23,7 +23,7 @@ export type Standing<Who> = () => Who | undefined;
 export interface Logins<Who> {
   /** Checks the request's basic authentication. Rejects with a 401. */
   logIn(request: IncomingMessage): Promise<Standing<Who>>;
-  describe(who: Who): Visitor;
+  describe(who: Who): SessionUser;
 }
 
 interface Session<Who> {
@@ -100,13 +100,13 @@ export class Sessions<Who> {
     });
     const who = standing();
     if (who === undefined) throw new HttpError(401, 'the login was refused');
-    const visitor = this.logins.describe(who);
-    this.makeRoom(visitor.name);
+    const sessionUser = this.logins.describe(who);
+    this.makeRoom(sessionUser.name);
     const { clock, random } = this.runtime;
     const draw = (): string => random.bytes(HALF_BYTES).toString('base64url');
     const [cookie, token, nowMs] = [draw(), draw(), clock.now()];
-    this.open.set(keyOf(cookie, token), { user: visitor.name, standing, openedMs: nowMs, usedMs: nowMs });
-    return { status: 201, body: { ...visitor, token }, headers: setCookie(request, cookie, LIFE_MS) };
+    this.open.set(keyOf(cookie, token), { user: sessionUser.name, standing, openedMs: nowMs, usedMs: nowMs });
+    return { status: 201, body: { ...sessionUser, token }, headers: setCookie(request, cookie, LIFE_MS) };
   }
 
   private hasExpired({ openedMs, usedMs }: Session<Who>): boolean {

@@ -40,7 +40,7 @@ export class Reservation {
     this.entry = { ...request, ...pending, footprint: NO_FOOTPRINT };
   }
 
-  /** Books the path for the first time. Resolves with the reason if a hard one doesn't fit. */
+  /** Reserves the path for the first time. Resolves with the reason if a hard one doesn't fit. */
   async admit(): Promise<string | undefined> {
     const { footprint, obstacle } = this.planPath();
     const isHard = this.entry.contract.class === 'hard';

@@ -33,7 +33,7 @@ const ROOMY = {
 const OPTIONS = { exclusive: false, priority: 0 };
 
 /** Is given each frame before its receiver, and returns what that gets in its place. */
-export type Tap = (service: number, frame: Buffer) => Buffer;
+export type FrameFilter = (service: number, frame: Buffer) => Buffer;
 
 /** Brokers survive whatever a frame's handler throws. Anything but a refusal may have left a change half done. */
 function strictly(handle: () => void) {
@@ -46,9 +46,9 @@ function strictly(handle: () => void) {
 }
 
 /** Wraps every lane handler and every link of this process. */
-function install(world: World, tap: Tap) {
-  const tapped = (service: number, handler) => ({
-    onFrame: (frame: Buffer) => strictly(() => handler.onFrame(tap(service, frame))),
+function install(world: World, filter: FrameFilter) {
+  const filtered = (service: number, handler) => ({
+    onFrame: (frame: Buffer) => strictly(() => handler.onFrame(filter(service, frame))),
     onDrain: () => handler.onDrain(),
     onClose: () => handler.onClose(),
   });
@@ -56,10 +56,10 @@ function install(world: World, tap: Tap) {
     broker.started.on(({ topology }) => {
       const open = topology.open.bind(topology);
       topology.open = (peer, service, urgency, handler, tag) =>
-        open(peer, service, urgency, tapped(service, handler), tag);
+        open(peer, service, urgency, filtered(service, handler), tag);
       const { acceptors } = Reflect.get(topology, 'sessions');
       for (const [service, accept] of acceptors)
-        acceptors.set(service, (lane) => tapped(service, accept(lane)));
+        acceptors.set(service, (lane) => filtered(service, accept(lane)));
       topology.setCapacity(ROOMY);
     });
   }
@@ -70,7 +70,7 @@ function install(world: World, tap: Tap) {
     const out = new Writer();
     unframers.set(this, unframer);
     unframer.push(bytes);
-    for (let frame = unframer.next(); frame; frame = unframer.next()) writeFrame(out, tap(LINK, frame));
+    for (let frame = unframer.next(); frame; frame = unframer.next()) writeFrame(out, filter(LINK, frame));
     const { handler } = this;
     if (!strictHandlers.has(handler)) {
       const onFrame = handler.onFrame.bind(handler);
@@ -83,10 +83,10 @@ function install(world: World, tap: Tap) {
 const onData = Object.getOwnPropertyDescriptor(LinkChannel.prototype, 'onData')!.value;
 
 /** Three brokers declare, publish, consume and reserve, and one is killed and comes back. */
-export async function story(seed: number, tap: Tap) {
+export async function story(seed: number, filter: FrameFilter) {
   const world = new World(seed, { plugins, brokers: 3, mode: seed % 2 ? 'proposer' : 'landmark' });
   world.logFor = () => silentLog;
-  install(world, tap);
+  install(world, filter);
   const sink = {
     credit: () => 2,
     cancelled() {},
@@ -100,7 +100,7 @@ export async function story(seed: number, tap: Tap) {
     const run = world.pick(world.runs);
     if (run === undefined) continue;
     const record = declare(run, world.pick([QUEUES.jobs, QUEUES.mortal, QUEUES.triple]));
-    const door = run.federation.queue(record);
+    const queue = run.federation.queue(record);
     const terms = {
       record,
       contract: hard(100, 100),
@@ -108,13 +108,13 @@ export async function story(seed: number, tap: Tap) {
       user: 'u',
       deadlineQueue: new DeadlineQueue(),
     };
-    for (let count = 0; count < 3; count++) door.publish(MESSAGE, undefined);
+    for (let count = 0; count < 3; count++) queue.publish(MESSAGE, undefined);
     const acts = [
-      () => door.consume(sink, OPTIONS).then((subscription) => subscription.wake()),
+      () => queue.consume(sink, OPTIONS).then((subscription) => subscription.wake()),
       () => qosOf(run).subscribe({ ...terms, sink, options: OPTIONS }),
-      () => door.get().then((got) => got?.delivery.ack()),
-      () => door.purge(),
-      () => door.status(),
+      () => queue.get().then((got) => got?.delivery.ack()),
+      () => queue.purge(),
+      () => queue.status(),
     ];
     world
       .pick<() => Promise<unknown>>(acts)()
@@ -154,7 +154,7 @@ const READERS = new Map([
 /** The decoders alone, on frames that were heard in the story: one of each kind and length. */
 export async function linkFrames(): Promise<Round> {
   const heard = new Map(Array.from(READERS.keys(), (service) => [service, new Map<string, Buffer>()]));
-  const note: Tap = (service, frame) => {
+  const note: FrameFilter = (service, frame) => {
     heard.get(service)?.set(`${frame[0]} ${frame.length}`, Buffer.from(frame));
     return frame;
   };
@@ -174,7 +174,7 @@ export async function linkFrames(): Promise<Round> {
 export const members: Round = async (random, tally) => {
   const victim = pick(random, [...READERS.keys()]);
   const oneIn = victim === LINK ? 8 : 3;
-  const change: Tap = (service, frame) => {
+  const change: FrameFilter = (service, frame) => {
     if (service !== victim || random.below(oneIn) > 0) return frame;
     const bytes = mutateBytes(frame, random);
     tally(attempt(() => READERS.get(service)!(new Reader(bytes)), DecodeError));

@@ -1,4 +1,4 @@
-/** A message of either protocol. Once its door has taken it, nothing that the broker does with it may fail. */
+/** A message of either protocol. Once its adapter has taken it, nothing that the broker does with it may fail. */
 import rhea from 'rhea';
 import { encodeValues, Sections, ValueReader } from '../../../broker/codec/amqp10/index.ts';
 import {

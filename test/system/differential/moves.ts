@@ -168,7 +168,7 @@ export class Moves {
     return consumer === undefined ? undefined : { method: 'basic.cancel', consumer, noWait: this.noWait() };
   }
 
-  /** `nth` picks from the deliveries in hand when the step is taken, so it keeps its sense in a shrunk run. */
+  /** `nth` picks from the open deliveries when the step is taken, so it keeps its sense in a shrunk run. */
   settle(): Call | undefined {
     const { dice } = this;
     const method = `basic.${dice.pick(['ack', 'nack', 'reject'])}`;

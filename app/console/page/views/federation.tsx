@@ -67,9 +67,9 @@ function Story({ recovery }: { recovery: AgedRecovery | undefined }): JSX.Elemen
   );
 }
 
-export function Federation({ visitor, health, overview, place: [wanted] }: ViewProps): JSX.Element {
+export function Federation({ user, health, overview, place: [wanted] }: ViewProps): JSX.Element {
   const polled = usePoll<TopologyView>('topology', 1000);
-  const demo = usePoll<DemoState>(visitor.demo && visitor.administrator ? 'demo' : undefined, 400).data;
+  const demo = usePoll<DemoState>(user.demo && user.administrator ? 'demo' : undefined, 400).data;
   const nodes = usePoll<NodeRow[]>('nodes', 3000).data ?? [];
   const topology = polled.data;
   const recoveries = useRecoveries(topology);

@@ -65,7 +65,7 @@ test('a full queue behind the target exchange costs its other queues one repeat 
   await expect.poll(row).toMatchObject({ state: 'running', forwarded: 100 });
 });
 
-test("a source isn't dialled again while the target refuses what is in hand", async () => {
+test("a source isn't dialled again while the target refuses what was already read", async () => {
   const [edge, far] = sites;
   const [queue, gate, there] = [fresh('held'), await gateTo(far), await channelTo(far.amqpUrl)];
   const limit = { 'x-max-length': 1, 'x-overflow': 'reject-publish' };
