@@ -31,7 +31,10 @@ export interface Disk {
   close(): Promise<void>;
 }
 
-export type WritableDisk = Pick<Disk, 'append' | 'rename' | 'remove' | 'syncDirectory'>;
+export interface WritableDisk extends Pick<Disk, 'rename' | 'remove' | 'syncDirectory'> {
+  /** A write's buffers may be kept until the next sync, so `isSynced` must be false for a file that gets none. */
+  append(name: string, keepBytes: number, isSynced?: boolean): Promise<Appender>;
+}
 
 export function codeOf(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;

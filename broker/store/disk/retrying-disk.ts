@@ -36,7 +36,7 @@ export class RetryingDisk implements WritableDisk {
   }
 
   /** A file that is synced must be synced after each write, while that write's buffers are unchanged. */
-  async append(name: string, keepBytes: number): Promise<Appender> {
+  async append(name: string, keepBytes: number, isSynced = true): Promise<Appender> {
     let file = await this.retrying(() => this.disk.append(name, keepBytes));
     let start = keepBytes;
     let latest: readonly Buffer[] = [];
@@ -52,6 +52,7 @@ export class RetryingDisk implements WritableDisk {
         [start, latest] = [end, buffers];
         await this.retrying((isRetry) => (isRetry ? writeAgain() : file.write(buffers)));
         for (const buffer of buffers) end += buffer.length;
+        if (!isSynced) latest = [];
       },
       sync: async () => {
         await this.retrying(async (isRetry) => {

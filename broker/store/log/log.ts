@@ -238,10 +238,11 @@ export class SegmentLog {
   }
 
   private async write({ segment, buffers }: Part): Promise<void> {
-    this.file ??= await this.options.disk.append(segment.name, segment.writtenBytes);
+    const isSynced = this.kind === 'journal';
+    this.file ??= await this.options.disk.append(segment.name, segment.writtenBytes, isSynced);
     try {
       await this.file.write(buffers);
-      if (this.kind === 'journal') await this.file.sync();
+      if (isSynced) await this.file.sync();
     } catch (error) {
       await this.takeBack(segment).catch(() => {});
       throw error;
