@@ -134,6 +134,9 @@ export class Replication {
   stop(): void {
     this.stopped = true;
     this.closeLinks();
+    // Whatever waits for an alarm to end may still refer to this home, and its messages would keep that alarm on.
+    this.open = undefined;
+    while (this.rounds.length > 0) this.rounds.shift();
   }
 
   private round(): Round {
