@@ -25,6 +25,15 @@ export interface Member {
   readonly secureAddress?: string | undefined;
   readonly capacity?: Capacity | undefined;
   readonly room?: Room | undefined;
+  /** The newest version of the link protocol that it speaks. A broker that doesn't say speaks version 1. */
+  readonly version?: number | undefined;
+  /** It travels between sites, and is expected to be out of reach. */
+  readonly mobile?: boolean | undefined;
+}
+
+/** Whether a broker knows trunks, outboxes and all else that version 2 of the link protocol added for sites. */
+export function knowsSites(member: Member | undefined): boolean {
+  return (member?.version ?? 1) >= 2;
 }
 
 /** The space that a broker has for copies of queues. Placement goes by it. */
@@ -51,6 +60,8 @@ export interface Hop {
   readonly from: BrokerId;
   readonly to: BrokerId;
   readonly rttMs: number;
+  /** The link joins two sites, or is seen to be thin. */
+  readonly isFar: boolean;
 }
 
 /** The tag of a lane that has no reserved share. */
@@ -115,6 +126,29 @@ export interface LaneHandler {
   onClose(): void;
 }
 
+/**
+ * A two-way stream of frames on one link, which ends with that link. Unlike a lane it has no path, offsets or
+ * acknowledgements to pay for, and its frames are asked for only when the link can take them.
+ */
+export interface Trunk {
+  readonly peer: BrokerId;
+  /** What the link is seen to carry towards the peer, in bytes a second, and its round trip without queues. */
+  readonly bytesPerSecond: number;
+  readonly rttMs: number;
+  /** Whether the link's monthly budget is used up, so that messages must wait. */
+  readonly isSpent: boolean;
+  /** Has the link call `pull` as soon as it has room, until that returns undefined. */
+  wake(): void;
+}
+
+/** Never called from inside the trunk's methods. If `onFrame` throws, the link is closed. */
+export interface TrunkHandler {
+  /** The next frame, of about `maxBytes` at most. The link also asks when it writes for another reason: `isPassing`. */
+  pull(maxBytes: number, isPassing: boolean): Buffer | undefined;
+  onFrame(frame: Buffer): void;
+  onClose(): void;
+}
+
 /** The federation as the broker sees it: who is there, and lanes to them. */
 export interface Mesh {
   readonly self: Member;
@@ -125,6 +159,10 @@ export interface Mesh {
   reachable(id: BrokerId): boolean;
   /** Undefined while unreachable. */
   distance(id: BrokerId): Distance | undefined;
+  /** Whether a broker is at another site, or its route has a thin link. If it is unreachable, its last route counts. */
+  isFar(id: BrokerId): boolean;
+  /** Whether a route leads there on which no link has used up its monthly budget. */
+  carriesMessages(id: BrokerId): boolean;
   /** The brokers with a working link to this one. */
   neighbours(): readonly BrokerId[];
   /**
@@ -147,6 +185,10 @@ export interface Mesh {
   open(peer: BrokerId, service: Service, urgency: Urgency, handler: LaneHandler, tag?: number): Lane;
   listen(service: Service, accept: (lane: Lane) => LaneHandler): void;
 
+  /** Names who handles this broker's trunks. It is called for a link when either end first uses that link's trunk. */
+  listenToTrunks(accept: (trunk: Trunk) => TrunkHandler): void;
+  /** The handler of the trunk to a neighbour. Undefined without a working link of version 2. */
+  trunkTo(neighbour: BrokerId): TrunkHandler | undefined;
   /** The route that one broker's lanes take to another, as far as this one can tell. Undefined if there is none. */
   route(from: BrokerId, to: BrokerId): readonly Hop[] | undefined;
   /** Replaces the shares on this broker's links, by neighbour. A link that has shares and a capacity is paced. */
@@ -170,6 +212,24 @@ export interface Suspicion {
   readonly cause: 'closed' | 'silent';
   /** How long before this signal the broker was last heard. */
   readonly silentMs: number;
+}
+
+/** One of this broker's far links, for the operator. */
+export interface FarLink {
+  readonly peer: BrokerId;
+  readonly rttMs: number;
+  /** Towards the peer. Undefined until the link has been full, since nothing else shows what it can carry. */
+  readonly bytesPerSecond: number | undefined;
+  readonly isThin: boolean;
+  readonly isMetered: boolean;
+  readonly isSpent: boolean;
+  readonly upForMs: number;
+}
+
+/** Bytes on the wire since this broker's start, with an estimate of handshakes and of TCP's and IP's headers. */
+export interface WireBytes {
+  readonly sent: number;
+  readonly received: number;
 }
 
 /** What recovery and the operator need beyond the mesh. */

@@ -17,13 +17,15 @@ import {
   type Share,
   type Suspicion,
   type Topology,
+  type Trunk,
+  type TrunkHandler,
   type Urgency,
 } from './mesh.ts';
 import { findRoutes, hopsOf, Probes, type Route, Router } from './routing/index.ts';
 import { Ticker } from './ticker.ts';
 import { PeerSessions } from './lanes/index.ts';
 import { LocalHealth } from './local-health.ts';
-import { Neighbours } from './link/index.ts';
+import { Neighbours, VERSIONS } from './link/index.ts';
 import { updatePace } from './timing.ts';
 import type { FrameOf, Packet } from './wire.ts';
 
@@ -82,7 +84,8 @@ class RunningTopology implements KeyedTopology {
     const { clock } = runtime;
     const routeTo = (id: BrokerId): Route | undefined => this.routes.get(id);
     const reachable = (id: BrokerId): boolean => this.routes.has(id);
-    const self = { ...profile, id: transport.id, boot: drawBoot(options), draining: false };
+    const version = (options.versions ?? VERSIONS).newestVersion;
+    const self = { ...profile, id: transport.id, boot: drawBoot(options), draining: false, version };
     this.rerouting = new Throttle(
       clock,
       () => this.reroute(),
@@ -140,6 +143,21 @@ class RunningTopology implements KeyedTopology {
 
   distance(id: BrokerId): Distance | undefined {
     return this.routes.get(id)?.distance;
+  }
+
+  isFar(id: BrokerId): boolean {
+    const member = this.directory.get(id)?.member;
+    return member !== undefined && member.subnet !== this.self.subnet;
+  }
+
+  carriesMessages(id: BrokerId): boolean {
+    return this.reachable(id);
+  }
+
+  listenToTrunks(_accept: (trunk: Trunk) => TrunkHandler): void {}
+
+  trunkTo(_neighbour: BrokerId): TrunkHandler | undefined {
+    return undefined;
   }
 
   distanceVector(): ReadonlyMap<BrokerId, Distance> {

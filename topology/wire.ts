@@ -86,3 +86,5 @@ export const appendix = struct({
   room: optional(struct({ hasAlarm: bool, spareBytes: uint })),
   secureAddress: optional(text),
 });
+/** Follows the appendix from version 2 on. */
+export const siteAppendix = struct({ version: uint, mobile: bool });

@@ -12,7 +12,7 @@ export interface Versions {
 }
 
 /** The versions of the link protocol that this program speaks. */
-export const VERSIONS: Versions = { oldestVersion: 1, newestVersion: 1 };
+export const VERSIONS: Versions = { oldestVersion: 1, newestVersion: 2 };
 
 /** The newest that both speak, if there is one. */
 export function agreedVersion(a: Versions, b: Versions): number | undefined {

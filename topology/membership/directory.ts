@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Reader, Writer } from '../../runtime/index.ts';
 import type { BrokerId, Member } from '../mesh.ts';
-import { appendix, type LinkList, linkList, standing } from '../wire.ts';
+import { appendix, type LinkList, linkList, siteAppendix, standing } from '../wire.ts';
 
 /** A record as it is flooded and stored. */
 export interface EncodedRecord {
@@ -32,8 +32,9 @@ interface Edge {
   readonly rttMs: number;
 }
 
-function readAppendix(input: Reader): Pick<Member, 'room' | 'secureAddress'> {
-  return input.remaining > 0 ? appendix.read(input) : {};
+function readAppendix(input: Reader): Pick<Member, 'room' | 'secureAddress' | 'version' | 'mobile'> {
+  const first = input.remaining > 0 ? appendix.read(input) : {};
+  return input.remaining > 0 ? { ...first, ...siteAppendix.read(input) } : first;
 }
 
 /** Decodes a record. Usually only its links differ from the `earlier` one of that boot, whose `Member` is then reused. */
@@ -62,6 +63,7 @@ export function encodeBody(member: Member, forgotten: boolean, links: LinkList):
   standing.write(out, { ...member, capacity: member.capacity, forgotten });
   linkList.write(out, links);
   appendix.write(out, { room: member.room, secureAddress: member.secureAddress });
+  siteAppendix.write(out, { version: member.version ?? 1, mobile: member.mobile ?? false });
   return out.take();
 }
 

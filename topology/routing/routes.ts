@@ -9,6 +9,8 @@ export interface Route {
   readonly id: BrokerId;
   readonly boot: number;
   readonly distance: Distance;
+  /** Whether its last link joins two sites. */
+  readonly isFarHop: boolean;
   /** The route to the last relay; undefined for this broker itself. */
   readonly previous: Route | undefined;
 }
@@ -39,8 +41,9 @@ export function findRoutes(directory: Directory, self: BrokerId): Map<BrokerId, 
     const previous = relays[vertex.index];
     const hops = previous === undefined ? 0 : previous.distance.hops + 1;
     const ms = (previous?.distance.ms ?? 0) + (lastRttMs[vertex.index] as number);
-    const { id, boot } = vertex.record.member;
-    const route = { id, boot, distance: { hops, ms }, previous };
+    const { id, boot, subnet } = vertex.record.member;
+    const isFarHop = previous !== undefined && directory.vertex(previous.id).record.member.subnet !== subnet;
+    const route = { id, boot, distance: { hops, ms }, isFarHop, previous };
     routes.set(id, route);
     for (const { to, rttMs } of directory.edges(vertex)) {
       const cost = (costs[vertex.index] as number) + rttMs + HOP_COST_MS;
@@ -54,9 +57,12 @@ export function findRoutes(directory: Directory, self: BrokerId): Map<BrokerId, 
   return routes;
 }
 
-export function hopsOf({ id, distance, previous }: Route): Hop[] {
+export function hopsOf({ id, distance, isFarHop, previous }: Route): Hop[] {
   if (previous === undefined) return [];
-  return [...hopsOf(previous), { from: previous.id, to: id, rttMs: distance.ms - previous.distance.ms }];
+  return [
+    ...hopsOf(previous),
+    { from: previous.id, to: id, rttMs: distance.ms - previous.distance.ms, isFar: isFarHop },
+  ];
 }
 
 /** Boot ids from this broker to the route's end. */
