@@ -251,6 +251,10 @@ export interface Topology extends Mesh {
    * a time-out that follows the route's round-trip times. Never rejects.
    */
   probe(target: BrokerId, via?: BrokerId): Promise<Distance | undefined>;
+  /** This broker's far links that carry traffic: at most one for each neighbour. */
+  farLinks(): FarLink[];
+  /** For each broker that this one has had a far link to, over all those links. The counts never fall. */
+  wireBytes(): ReadonlyMap<BrokerId, WireBytes>;
   /** Dials this member now, whatever the degree limit and the back-off say. */
   link(id: BrokerId): void;
   setDraining(draining: boolean): void;

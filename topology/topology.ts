@@ -7,6 +7,7 @@ import {
   type BrokerId,
   type Capacity,
   type Distance,
+  type FarLink,
   type Hop,
   type Lane,
   type LaneHandler,
@@ -20,6 +21,7 @@ import {
   type Trunk,
   type TrunkHandler,
   type Urgency,
+  type WireBytes,
 } from './mesh.ts';
 import { findRoutes, hopsOf, Probes, type Route, Router } from './routing/index.ts';
 import { Ticker } from './ticker.ts';
@@ -154,10 +156,21 @@ class RunningTopology implements KeyedTopology {
     return this.reachable(id);
   }
 
-  listenToTrunks(_accept: (trunk: Trunk) => TrunkHandler): void {}
+  listenToTrunks(accept: (trunk: Trunk) => TrunkHandler): void {
+    this.links.acceptTrunk = accept;
+  }
 
-  trunkTo(_neighbour: BrokerId): TrunkHandler | undefined {
-    return undefined;
+  trunkTo(neighbour: BrokerId): TrunkHandler | undefined {
+    const [link] = this.linked.linksTo(neighbour);
+    return link && this.linked.carrier(link.boot)?.trunkHandler();
+  }
+
+  farLinks(): FarLink[] {
+    return this.linked.farLinks();
+  }
+
+  wireBytes(): ReadonlyMap<BrokerId, WireBytes> {
+    return this.linked.wireBytes();
   }
 
   distanceVector(): ReadonlyMap<BrokerId, Distance> {

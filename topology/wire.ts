@@ -33,7 +33,13 @@ export const linkFrame = union({
   knock: { mac: bytes },
   admit: { mac: bytes, key: bytes, terms: bytes },
   reject: { reason: rejection },
+  /** From version 2 on. Followed by one frame of the link's trunk. */
+  trunk: {},
+  /** From version 2 on. What the sender knows of the link, sent when that changes. At first all are false. */
+  traits: { isThin: bool, isMetered: bool, isSpent: bool, hasShares: bool },
 });
+/** Follows a `hello` whose newest version is 2 or later. */
+export const helloAppendix = struct({ subnet: text });
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;
 export type FrameOf<Type> = Extract<LinkFrame, { type: Type }>;
 

@@ -17,7 +17,7 @@ import { KeyManager, type Keyring, keysFor, newKeyring } from '../keys/index.ts'
 import { JoinAddresses } from './join-addresses.ts';
 import type { Router } from '../routing/index.ts';
 import { LinkPlanner } from './link-planner.ts';
-import type { BrokerId, Member, Share, Suspicion } from '../mesh.ts';
+import type { BrokerId, Member, Share, Suspicion, Trunk, TrunkHandler } from '../mesh.ts';
 import type { Ticker } from '../ticker.ts';
 import type { Transport } from '../transport.ts';
 import type { LinkFrame } from '../wire.ts';
@@ -46,6 +46,7 @@ export class LinkManager implements LinkOwner {
   readonly gossip: Gossip;
   readonly planner: LinkPlanner;
   readonly keys: KeyManager;
+  acceptTrunk: ((trunk: Trunk) => TrunkHandler) | undefined;
   private shares: ReadonlyMap<BrokerId, readonly Share[]> = new Map();
   private readonly runtime: Runtime;
   private readonly handshaker: Handshaker;
@@ -72,6 +73,7 @@ export class LinkManager implements LinkOwner {
       versions,
       id: self.id,
       boot: self.boot,
+      subnet: self.subnet,
       keysFor: (peer) => keysFor(this.keys.ring, peer),
       answerJoinRequest: (peer, mac) => this.keys.answerJoinRequest(peer, mac),
       checkClone: (peer, boot, done) => owner.checkClone(peer, boot, done),
@@ -119,6 +121,10 @@ export class LinkManager implements LinkOwner {
   }
 
   onRttChange(): void {
+    this.gossip.announceSoon();
+  }
+
+  onTraitsChange(): void {
     this.gossip.announceSoon();
   }
 

@@ -1,5 +1,5 @@
-import { DecodeError, messageOf, Reader, Writer } from '../../runtime/index.ts';
-import { Unframer, writeLinkFrame } from '../framing.ts';
+import { DecodeError, messageOf, Reader, schema, Writer } from '../../runtime/index.ts';
+import { NO_BYTES, Unframer, writeFrame } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
 import { type LinkFrame, linkFrame } from '../wire.ts';
 
@@ -34,9 +34,9 @@ export class LinkChannel implements ConnectionHandler {
   }
 
   /** Sends a frame at once, in a write of its own. Only handshakes do this: a link batches its frames. */
-  send(frame: LinkFrame): void {
+  send(frame: LinkFrame, appendix: Buffer = NO_BYTES): void {
     const out = new Writer();
-    writeLinkFrame(out, frame);
+    writeFrame(out, Buffer.concat([schema.encode(linkFrame, frame), appendix]));
     this.connection.send(out.take());
   }
 

@@ -1,9 +1,9 @@
-import { DecodeError, type Runtime, type Timer } from '../../runtime/index.ts';
+import { DecodeError, type Reader, type Runtime, schema, type Timer } from '../../runtime/index.ts';
 import { LinkChannel, type ChannelHandler } from './channel.ts';
 import type { BrokerId } from '../mesh.ts';
 import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
 import type { Connection } from '../transport.ts';
-import type { FrameOf, LinkFrame, Refusal } from '../wire.ts';
+import { type FrameOf, helloAppendix, type LinkFrame, type Refusal } from '../wire.ts';
 
 const HANDSHAKE_MS = 10_000;
 /** After a refusal the connection stays open this long, since a close could overtake the frame that gives the reason. */
@@ -18,6 +18,8 @@ export interface Established {
   /** The key that the peer proved, and the version that the link speaks. */
   readonly key: Buffer;
   readonly version: number;
+  /** Whether the two ends are in different subnets. False on a link of version 1, whose hello doesn't say. */
+  readonly joinsSites: boolean;
 }
 
 export interface HandshakeHost {
@@ -25,6 +27,7 @@ export interface HandshakeHost {
   readonly versions: Versions;
   readonly id: BrokerId;
   readonly boot: number;
+  readonly subnet: string;
   keysFor(peer: BrokerId): readonly Buffer[];
   answerJoinRequest(peer: BrokerId, mac: Buffer): LinkFrame;
   /** Calls back, now or later, with whether another boot of this peer is alive. */
@@ -46,6 +49,7 @@ export class LinkHandshake implements ChannelHandler {
   private key: Buffer = Buffer.alloc(0);
   private version = 0;
   private peerBoot = 0;
+  private joinsSites = false;
   private rttMs = 0;
   private approvals = 0;
   private outcome: Failure | undefined;
@@ -68,7 +72,7 @@ export class LinkHandshake implements ChannelHandler {
     this.channel.send({ type: 'challenge', nonce: this.nonce });
   }
 
-  onFrame(frame: LinkFrame): void {
+  onFrame(frame: LinkFrame, rest: Reader): void {
     if (this.outcome !== undefined) return;
     if (frame.type === 'refuse' && this.expected === 'welcome') {
       this.outcome = frame.reason === 'clone' ? 'self-is-clone' : 'duplicate';
@@ -84,7 +88,7 @@ export class LinkHandshake implements ChannelHandler {
     if (frame.type !== this.expected) throw new DecodeError(`a ${frame.type} frame came out of turn`);
     if (frame.type === 'challenge') this.onChallenge(frame.nonce);
     else if (frame.type === 'proof') this.onProof(frame.macs);
-    else if (frame.type === 'hello') this.onHello(frame);
+    else if (frame.type === 'hello') this.onHello(frame, rest);
     else {
       this.expected = undefined;
       this.approve();
@@ -117,14 +121,18 @@ export class LinkHandshake implements ChannelHandler {
     this.rttMs = this.host.runtime.clock.now() - this.startMs;
     this.channel.trust();
     this.expected = 'hello';
-    this.channel.send({ type: 'hello', ...this.host.versions, boot: this.host.boot, spare: this.spare });
+    const { versions, boot, subnet } = this.host;
+    const appendix = schema.encode(helloAppendix, { subnet });
+    this.channel.send({ type: 'hello', ...versions, boot, spare: this.spare }, appendix);
   }
 
-  private onHello(hello: FrameOf<'hello'>): void {
+  private onHello(hello: FrameOf<'hello'>, rest: Reader): void {
     const version = agreedVersion(this.host.versions, hello);
     if (version === undefined) return this.fail('version');
     this.version = version;
     this.peerBoot = hello.boot;
+    const saysSubnet = version >= 2 && rest.remaining > 0;
+    this.joinsSites = saysSubnet && helloAppendix.read(rest).subnet !== this.host.subnet;
     this.spare ||= hello.spare;
     this.expected = 'welcome';
     this.host.checkClone(this.peer, hello.boot, (isClone) => {
@@ -144,8 +152,8 @@ export class LinkHandshake implements ChannelHandler {
     }
     this.ended = true;
     this.timer.cancel();
-    const { channel, rttMs, key, version } = this;
-    this.done({ channel, boot: this.peerBoot, rttMs, key, version });
+    const { channel, rttMs, key, version, joinsSites } = this;
+    this.done({ channel, boot: this.peerBoot, rttMs, key, version, joinsSites });
   }
 
   private fail(outcome: Failure, reason?: Refusal): void {

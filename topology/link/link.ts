@@ -11,10 +11,12 @@ import type { ChannelHandler, LinkChannel } from './channel.ts';
 import { writeFrame, writeLinkFrame } from '../framing.ts';
 import type { Established } from './handshake.ts';
 import { LARGEST_WRITE_BYTES, LinkWindow } from './link-window.ts';
-import type { BrokerId, Share } from '../mesh.ts';
+import type { BrokerId, FarLink, Share, Trunk, TrunkHandler } from '../mesh.ts';
 import { LinkScheduler, Pacer } from '../scheduling/index.ts';
 import type { Ticker } from '../ticker.ts';
 import { Lateness, PING_INTERVAL_MS, RoundTrips } from '../timing.ts';
+import { areSame, NO_TRAITS, type Traits } from './traits.ts';
+import { LinkTrunk } from './trunk.ts';
 import type { FrameOf, LinkFrame } from '../wire.ts';
 
 /** How long bytes may queue below the link. Less would starve a link between two busy event loops. */
@@ -32,6 +34,9 @@ export type Ending = 'closed' | 'silent' | 'retired';
 export interface LinkOwner {
   onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void;
   onRttChange(): void;
+  /** One of the link's `isThin`, `isFar`, `isMetered` and `isSpent` may have changed, at either end's word. */
+  onTraitsChange(link: Link): void;
+  readonly acceptTrunk: ((trunk: Trunk) => TrunkHandler) | undefined;
   onEnd(link: Link, ending: Ending, malformed?: DecodeError): void;
 }
 
@@ -40,6 +45,7 @@ export class Link implements ChannelHandler {
   readonly peer: BrokerId;
   readonly boot: number;
   readonly version: number;
+  readonly joinsSites: boolean;
   readonly startMs: number;
   readonly roundTrips: RoundTrips;
   readonly scheduler: LinkScheduler;
@@ -55,6 +61,9 @@ export class Link implements ChannelHandler {
   private readonly lateness = new Lateness();
   private pacer: Pacer | undefined;
   private paceTimer: Timer | undefined;
+  private ownTraits = NO_TRAITS;
+  private peerTraits = NO_TRAITS;
+  private trunk: LinkTrunk | undefined;
   private peerHasDeadlines = false;
   private peerPingUs = 0;
   private peerPingHeardMs = 0;
@@ -79,8 +88,59 @@ export class Link implements ChannelHandler {
     this.peer = this.channel.connection.peer;
     this.boot = established.boot;
     this.version = established.version;
+    this.joinsSites = established.joinsSites;
     this.roundTrips = new RoundTrips(established.rttMs);
     this.startMs = this.heardMs = this.confirmedMs = clock.now();
+  }
+
+  get isThin(): boolean {
+    return this.ownTraits.isThin || this.peerTraits.isThin;
+  }
+
+  /** Never true of a link of version 1, whose peer expects a ping every interval. */
+  get isFar(): boolean {
+    return this.joinsSites || this.isThin;
+  }
+
+  get isMetered(): boolean {
+    return this.ownTraits.isMetered || this.peerTraits.isMetered;
+  }
+
+  get isSpent(): boolean {
+    return this.ownTraits.isSpent || this.peerTraits.isSpent;
+  }
+
+  get rttMs(): number {
+    return this.roundTrips.baseMs;
+  }
+
+  /** What the link is seen to carry towards the peer. */
+  get bytesPerSecond(): number {
+    return (1000 * this.window.bytes) / (QUEUEING_MS + 2 * this.rttMs);
+  }
+
+  describe(): FarLink {
+    const { peer, rttMs, isThin, isMetered, isSpent } = this;
+    const upForMs = this.clock.now() - this.startMs;
+    return { peer, rttMs, bytesPerSecond: undefined, isThin, isMetered, isSpent, upForMs };
+  }
+
+  /** Says what the link costs at this end. A peer of version 2 is told. */
+  setCost(cost: Pick<Traits, 'isMetered' | 'isSpent'>): void {
+    this.setTraits({ isMetered: cost.isMetered, isSpent: cost.isSpent });
+  }
+
+  /** Asks the peer for an answer now. If none comes within seconds, the link ends as silent. */
+  probe(): void {
+    this.tick(this.clock.now());
+  }
+
+  /** The handler of this link's trunk, which is made at the first use. */
+  trunkHandler(): TrunkHandler | undefined {
+    const { acceptTrunk } = this.owner;
+    if (this.version < 2 || this.ended || acceptTrunk === undefined) return undefined;
+    this.trunk ??= new LinkTrunk(this, acceptTrunk);
+    return this.trunk.handler;
   }
 
   /** Sends at the end of this turn, ahead of all that waits in the scheduler. */
@@ -123,6 +183,9 @@ export class Link implements ChannelHandler {
       const { writeBytes } = this.window;
       while (writeBytes - this.out.length >= SMALLEST_CHUNK_BYTES && this.pull(writeBytes - this.out.length));
       if (this.out.length === 0) return;
+      const roomBytes = writeBytes - this.out.length;
+      if (roomBytes >= SMALLEST_CHUNK_BYTES && this.window.inFlightBytes < this.window.bytes)
+        this.trunk?.writePassing(this.out, roomBytes);
       this.write(writeBytes);
     } while (!this.blocked);
   }
@@ -140,6 +203,7 @@ export class Link implements ChannelHandler {
     this.silenceTimer?.cancel();
     this.channel.close();
     this.owner.onEnd(this, this.retired ? 'retired' : ending, malformed);
+    this.trunk?.handler.onClose();
   }
 
   onBytes(): void {
@@ -153,6 +217,8 @@ export class Link implements ChannelHandler {
     if (frame.type === 'ping') this.onPing(frame);
     else if (frame.type === 'mark') this.send({ type: 'receipt' });
     else if (frame.type === 'receipt') this.onReceipt();
+    else if (frame.type === 'trunk') this.trunkHandler()?.onFrame(rest.raw(rest.remaining));
+    else if (frame.type === 'traits') this.onTraits(frame);
     else if (frame.type === 'retire') this.end('retired');
     else this.owner.onFrame(this, frame, rest, whole);
   }
@@ -164,6 +230,19 @@ export class Link implements ChannelHandler {
 
   onClose(malformed?: DecodeError): void {
     this.end('closed', malformed);
+  }
+
+  private setTraits(change: Partial<Traits>): void {
+    const traits = { ...this.ownTraits, ...change };
+    if (areSame(traits, this.ownTraits)) return;
+    this.ownTraits = traits;
+    if (this.version >= 2) this.send({ type: 'traits', ...traits });
+    this.owner.onTraitsChange(this);
+  }
+
+  private onTraits(traits: Traits): void {
+    this.peerTraits = traits;
+    this.owner.onTraitsChange(this);
   }
 
   private onPing({ sentUs, echoUs, heldUs, hasDeadlines }: FrameOf<'ping'>): void {

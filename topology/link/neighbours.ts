@@ -1,6 +1,6 @@
 import { Signal } from '../../runtime/index.ts';
 import type { Link } from './link.ts';
-import type { BrokerId } from '../mesh.ts';
+import type { BrokerId, FarLink, WireBytes } from '../mesh.ts';
 import type { LinkList } from '../wire.ts';
 
 /** The most links to one neighbour, over different networks. */
@@ -41,6 +41,14 @@ export class Neighbours {
       boot,
       rttUs: Math.round(roundTrips.baseMs * 1000),
     }));
+  }
+
+  farLinks(): FarLink[] {
+    return Array.from(this.carriers.values()).flatMap((link) => (link.isFar ? [link.describe()] : []));
+  }
+
+  wireBytes(): ReadonlyMap<BrokerId, WireBytes> {
+    return new Map();
   }
 
   add(link: Link): void {
