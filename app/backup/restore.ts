@@ -79,18 +79,19 @@ async function removeIfEmpty(directory: string, top: string): Promise<void> {
 }
 
 /**
- * Writes the settings of the broker's last start to restored.json. A zone or a landmark that the settings file states
- * is left out, so that removing its line there has an effect.
+ * Writes the settings of the broker's last start to restored.json. A `zone`, `landmark` or `mobile` that the settings
+ * file states is left out, so that removing its line there has an effect.
  */
 async function keepLastStart(
   stage: string,
   lastStart: LastStart,
-  { zone, landmark }: Partial<Stated> = {},
+  { zone, landmark, mobile }: Partial<Stated> = {},
 ): Promise<void> {
   const kept = {
     ...lastStart,
     ...(zone !== undefined && { zone: undefined }),
     ...(landmark !== undefined && { landmark: undefined }),
+    ...(mobile !== undefined && { mobile: undefined }),
   };
   await rm(join(stage, RESTORED_FILE), { force: true });
   await writeNew(join(stage, RESTORED_FILE), `${JSON.stringify(kept, undefined, 2)}\n`);

@@ -11,13 +11,13 @@ import { type CarriedSettings, isBelow } from './manifest.ts';
 
 const TLS_FILES = ['tls-cert', 'tls-key', 'tls-ca'] as const;
 
-export type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | (typeof TLS_FILES)[number]>> & {
+export type Stated = Partial<Pick<Settings, 'zone' | 'landmark' | 'mobile' | (typeof TLS_FILES)[number]>> & {
   data: string;
 };
 
-/** The paths, zone and landmark that a settings file with these contents would state if it were at `path`. */
+/** The paths, `zone`, `landmark` and `mobile` that a settings file with these contents would state if it were at `path`. */
 function statedIn(path: string, contents: Buffer): Stated {
-  const names: readonly string[] = ['data', 'zone', 'landmark', ...TLS_FILES];
+  const names: readonly string[] = ['data', 'zone', 'landmark', 'mobile', ...TLS_FILES];
   const given = givenInLines(path, tomlLines(contents)).filter(({ name }) => names.includes(name));
   const settings = settingsFrom(given);
   return {

@@ -8,7 +8,7 @@ const MEMBERS_KEY = 'topology';
 const RECOVERY_KEY = 'recovery-settings';
 
 export type LastStart = Partial<
-  Pick<Settings, 'name' | 'subnet' | 'zone' | 'landmark' | 'recovery' | 'proposers'>
+  Pick<Settings, 'name' | 'subnet' | 'mobile' | 'zone' | 'landmark' | 'recovery' | 'proposers'>
 >;
 
 /** The place in the store where the topology keeps its list of members. */
@@ -17,8 +17,8 @@ export function memoryIn({ meta }: Store): PeerStore {
 }
 
 /** Records the settings for recovery. The others that a restore needs are in the broker's entry among the members. */
-export function recordStart({ meta }: Store, { recovery, proposers }: Settings): void {
-  meta.put(RECOVERY_KEY, Buffer.from(JSON.stringify({ recovery, proposers })));
+export function recordStart({ meta }: Store, { recovery, proposers, mobile }: Settings): void {
+  meta.put(RECOVERY_KEY, Buffer.from(JSON.stringify({ recovery, proposers, ...(mobile && { mobile }) })));
 }
 
 export async function settingsOfLastStart(store: Store, identity: Buffer | undefined): Promise<LastStart> {

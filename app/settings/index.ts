@@ -4,7 +4,9 @@
  */
 export * from './address.ts';
 export * from './load.ts';
+export { meteredOf } from './metered.ts';
 export { RESTORED_FILE } from './restored.ts';
 export { parseKey, type Settings, settingsFrom, USUAL_PORTS } from './settings.ts';
+export type { LinkBudget } from './sites.ts';
 export { type Amount, closest } from './values.ts';
 export { durationNamed, linkAddress } from './words.ts';

@@ -1,6 +1,6 @@
 /** Reads the settings `link-capacity` and `peer-capacity`, as bytes a second. */
 import { BadValue, parseBytesPerSecond } from '../../runtime/units/index.ts';
-import { label, numeral, refuse, text } from './values.ts';
+import { commaItems, label, numeral, readEntry, refuse } from './values.ts';
 
 const SLOWEST_BYTES_PER_SECOND = 1200;
 const FASTEST_BYTES_PER_SECOND = 125e9;
@@ -24,32 +24,20 @@ export function rate(value: unknown): number {
 
 function pairsIn(value: unknown): [string, unknown][] {
   if (typeof value === 'object' && value !== null && !Array.isArray(value)) return Object.entries(value);
-  return [value].flat().flatMap((each: unknown) =>
-    text(each)
-      .split(',')
-      .filter((pair) => pair.trim() !== '')
-      .map((pair): [string, unknown] => {
-        const at = pair.lastIndexOf('=');
-        if (at < 1) throw new BadValue('names no broker: write NAME=RATE, or in the file { NAME = "RATE" }');
-        return [pair.slice(0, at), pair.slice(at + 1)];
-      }),
-  );
+  return commaItems(value).map((pair) => {
+    const at = pair.lastIndexOf('=');
+    if (at < 1) throw new BadValue('names no broker: write NAME=RATE, or in the file { NAME = "RATE" }');
+    return [pair.slice(0, at), pair.slice(at + 1)];
+  });
 }
 
 /** A table from brokers' names to rates, or `NAME=RATE` with commas between. */
 export function peerRates(value: unknown): PeerRate[] {
   const pairs = pairsIn(value);
   if (pairs.length > MOST_PEERS) throw new BadValue(`names more than ${MOST_PEERS} brokers`);
-  const rates = pairs.map(([name, given]) => {
-    try {
-      return { name: label(name), bytesPerSecond: rate(given) };
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      throw new BadValue(
-        `has an entry for ${JSON.stringify(name.trim().slice(0, 64))} that ${error.message}`,
-      );
-    }
-  });
+  const rates = pairs.map(([name, given]) =>
+    readEntry(name, () => ({ name: label(name), bytesPerSecond: rate(given) })),
+  );
   const twice = rates.find(({ name }, at) => rates.findIndex((other) => other.name === name) < at);
   if (twice !== undefined) throw new BadValue(`names ${JSON.stringify(twice.name)} twice: keep one`);
   return rates;

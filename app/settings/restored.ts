@@ -8,7 +8,7 @@ import { messageOf, SetupError } from '../../runtime/index.ts';
 import { type Given, type Settings, settingsFrom } from './settings.ts';
 
 export const RESTORED_FILE = 'restored.json';
-const NAMES = ['name', 'subnet', 'zone', 'landmark', 'recovery', 'proposers'] as const;
+const NAMES = ['name', 'subnet', 'mobile', 'zone', 'landmark', 'recovery', 'proposers'] as const;
 
 /** As `settingsFrom`, over what a restore has left in the data directory that the settings name. */
 export function settingsOverRestored(given: readonly Given[]): Settings {

@@ -10,6 +10,7 @@ import { BadValue } from '../../runtime/units/index.ts';
 import { type Address, certifiedHost, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
 import { peerRates, rate } from './rates.ts';
+import { linkBudgets, meteredLinks } from './sites.ts';
 import {
   amount,
   type Amount,
@@ -28,6 +29,7 @@ import {
 export const USUAL_PORTS = { amqp: 5672, listen: 7400, http: 15672, amqps: 5671, https: 15671 } as const;
 const MODES = ['proposer', 'landmark'] as const;
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent'] as const;
+const USUAL_SUBNET = 'default';
 const MOST_PROPOSERS = 8;
 const MOST_TLS_NAMES = 64;
 
@@ -142,7 +144,10 @@ const SETTINGS = {
   advertise: list(parseDialled),
   mdns: setting(yesOrNo, true),
   // Brokers compare subnets and zones, so `North` on one must equal `north` on another.
-  subnet: setting(lowerCaseLabel, 'default'),
+  subnet: setting(lowerCaseLabel, USUAL_SUBNET),
+  mobile: setting(yesOrNo, false),
+  metered: setting(meteredLinks, false),
+  'link-budget': list(linkBudgets),
   zone: setting((value) => (value === '' ? '' : lowerCaseLabel(value)), ''),
   recovery: setting((value) => oneOf(value, MODES), 'proposer'),
   proposers: setting((value) => wholeNumber(value, 1, MOST_PROPOSERS), 2),
@@ -176,7 +181,7 @@ function parse({ name, value, source, directory = '.' }: Given): unknown {
   return readAs(subject, () => SETTINGS[name].parse(value, directory));
 }
 
-/** The defaults, overridden by each given setting in turn. */
+/** The defaults, overridden by each given setting in turn. A mobile broker without a subnet is a site of its own. */
 export function settingsFrom(given: readonly Given[]): Settings {
   const settings = Object.fromEntries([
     ...Object.entries(SETTINGS).map(([name, { usual }]) => [
@@ -190,5 +195,6 @@ export function settingsFrom(given: readonly Given[]): Settings {
   if (settings.user !== undefined && settings.password === undefined)
     throw new SetupError('a user is set without a password: set OIGY_PASSWORD too');
   refuseSharedPorts(settings, (name) => given.findLast((each) => each.name === name)?.source);
-  return settings;
+  const isOwnSite = settings.mobile && settings.subnet === USUAL_SUBNET;
+  return isOwnSite ? { ...settings, subnet: settings.name.toLowerCase() } : settings;
 }

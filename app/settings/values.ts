@@ -113,3 +113,20 @@ export function items(value: unknown): string[] {
   const all: unknown[] = Array.isArray(value) ? value : [value];
   return [...new Set(all.flatMap((each) => text(each).split(/[\s,;]+/)))].filter((each) => each !== '');
 }
+
+/** As `items`, for items that may have spaces in them, such as names. */
+export function commaItems(value: unknown): string[] {
+  const all = [value].flat().flatMap((each: unknown) => numeral(each).split(','));
+  return all.map((each) => each.trim()).filter((each) => each !== '');
+}
+
+/** Runs the reader of one entry of a table, and has its `BadValue` name that entry. */
+export function readEntry<Value>(name: string, read: () => Value): Value {
+  try {
+    return read();
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    const quoted = JSON.stringify(name.trim().slice(0, LONGEST_LABEL));
+    throw new BadValue(`has an entry for ${quoted} that ${error.message}`);
+  }
+}

@@ -69,8 +69,8 @@ async function refuseIfSetUp(file: string, settings: Settings, again: boolean): 
 /** The settings for a new file. Machines from one image often share a host name, so a taken name gets a suffix. */
 async function newSettings(flags: Flags, terms: Terms, address: string, id: string): Promise<Settings> {
   const { recovery, proposers, subnet, names } = terms;
-  const inherited = { recovery, proposers, subnet, join: address };
-  const { name } = firstSettings(flags);
+  const { name, mobile } = firstSettings(flags);
+  const inherited = { recovery, proposers, ...(!mobile && { subnet }), join: address };
   const own = names.includes(name) ? alternativeName(name, id) : name;
   return firstSettings(flags, { ...inherited, ...(await freePorts(flags)), name: own });
 }

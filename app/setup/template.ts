@@ -48,6 +48,18 @@ ${line('mdns', settings.mdns)}
 
 # The site that this broker belongs to.
 ${line('subnet', settings.subnet)}
+# Whether it travels between sites, as on a boat, and is expected to be away.
+${optional('mobile', settings.mobile || undefined, true)}
+# Links that cost money carry traffic only while no free one does: true for all to other sites, or sites and addresses.
+${optional('metered', settings.metered || undefined, true)}
+# The bytes that each link to another site may carry in a month, or "SITE=500MB" for one. Then messages wait.
+${optional(
+  'link-budget',
+  settings['link-budget'].map(
+    ({ site, bytes }) => `${site === undefined ? '' : `${site}=`}${amountText({ bytes })}`,
+  ),
+  ['500MB'],
+)}
 # Brokers of one zone may fail together, so a queue's copies go to different zones.
 ${optional('zone', settings.zone, 'north-cabinet')}
 # How a failed broker is recovered: "proposer" or "landmark". The same on every broker.

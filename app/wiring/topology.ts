@@ -75,7 +75,7 @@ async function discover(joining: Joining, transport: Transport, listening: () =>
 /** Listens for other brokers, starts to look for them, and tells them whenever this one's addresses change. */
 export async function joinMesh(joining: Joining): Promise<Joined> {
   const { settings, runtime, store, host, listeners, teardown } = joining;
-  const { name, subnet, zone, landmark, advertise, listen } = settings;
+  const { name, subnet, zone, landmark, mobile, advertise, listen } = settings;
   const identity = await loadIdentity(settings.data);
   const key = await keyringOf(joining);
   const maxSockets = Math.floor(joining.maxSockets / listen.length);
@@ -96,7 +96,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
   const topology = startTopology({
     runtime,
     transport,
-    profile: { name, subnet, zone, landmark, ...told },
+    profile: { name, subnet, zone, landmark, mobile, ...told },
     key,
     join: settings.join.map(formatAddress),
     peerStore: memoryIn(store),

@@ -93,6 +93,7 @@ export const CONSTANTS: Record<string, Record<string, string>> = {
   Brokers: {
     'The name of a broker, subnet or zone': 'app/settings LONGEST_LABEL',
     'Names in `tls-names`': 'app/settings MOST_TLS_NAMES',
+    'Items in `metered`': 'app/settings MOST_SITES',
     "Hosts in a broker's certificate": 'app/authority MOST_HOSTS',
     'Invitations that a broker remembers': 'topology MAX_INVITATIONS',
     "A link's frame": 'topology MEMBER_FRAME_BYTES',

@@ -3,6 +3,7 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
+import { loadSettings } from '../../app/settings/index.ts';
 import { declareDurableQueue, startWorkload, waitFor } from '../../bench/index.ts';
 import { temporaryDirectory } from '../support/directory.ts';
 import { oigy, startCluster } from '../support/program.ts';
@@ -62,6 +63,33 @@ test('init, invite and join make a federation, and a token admits one machine', 
     expectRefusal(second.run('join', token, '--again'), /in use by another broker/),
   ]);
   expect([existsSync(third.config), existsSync(join(third.data, 'key'))]).toEqual([false, false]);
+});
+
+test('a mobile broker joins as a site of its own, and keeps its settings for links', async () => {
+  const [first, boat] = [newBox(), newBox()];
+  await first.run('init', ...ANY_PORTS, '--subnet', 'harbour').ended;
+  const { http } = await ready(first.run('start'));
+  const token = (await first.run('invite', '--http', http).ended).stdout.trim();
+  const flags = [
+    '--name',
+    'Ferry',
+    '--mobile',
+    '--metered',
+    '--link-budget',
+    '2GB',
+    '--link-budget',
+    'harbour=1.5MB',
+  ];
+  await boat.run('join', token, ...flags, '--no-start', ...ANY_PORTS).ended;
+  expect(await loadSettings({ config: boat.config }, {})).toMatchObject({
+    subnet: 'ferry',
+    mobile: true,
+    metered: true,
+    'link-budget': [
+      { site: undefined, bytes: 2e9 },
+      { site: 'harbour', bytes: 1.5e6 },
+    ],
+  });
 });
 
 test("join refuses a member's name, and takes it with the same token once that member is forgotten", async () => {

@@ -4,7 +4,7 @@ import { type Command, Option } from 'commander';
 import type { Feature } from '../../feature/index.ts';
 import { USUAL_FILE, USUAL_PORTS } from '../../settings/index.ts';
 import { setup } from '../actions/index.ts';
-import { examples, remoteCommand, repeatable } from '../declare/index.ts';
+import { examples, remoteCommand, repeatable, repeatableSwitch } from '../declare/index.ts';
 
 /** Adds the flags that `init` and `join` write to the configuration file. */
 function withSettings(command: Command): Command {
@@ -28,6 +28,17 @@ function withSettings(command: Command): Command {
     .addOption(new Option('--mdns').hideHelp())
     .option('--no-mdns', "don't look for brokers on the local network")
     .option('--subnet <name>', 'the site that it belongs to')
+    .option('--mobile', 'it travels between sites (its default subnet is then its name)')
+    .option(
+      '--metered [links]',
+      'its links to other sites cost money: all, or these sites and addresses',
+      repeatableSwitch,
+    )
+    .option(
+      '--link-budget <[site=]size>',
+      'bytes a month for each link to another site, or for one; repeatable',
+      repeatable,
+    )
     .option('--zone <name>', 'brokers of one zone may fail together')
     .optionsGroup('Options:')
     .option('--config <file>', `the file to write (default: ${USUAL_FILE})`);

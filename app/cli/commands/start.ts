@@ -2,7 +2,7 @@
 import { type Command, Option } from 'commander';
 import type { Feature } from '../../feature/index.ts';
 import { USUAL_PORTS } from '../../settings/index.ts';
-import { actionsOf, repeatable } from '../declare/index.ts';
+import { actionsOf, repeatable, repeatableSwitch } from '../declare/index.ts';
 
 const START_HELP = `
 Environment:
@@ -40,6 +40,17 @@ export function declareStart(program: Command, features: readonly Feature[]): vo
     .addOption(new Option('--mdns').hideHelp())
     .option('--no-mdns', "don't look for brokers on the local network")
     .option('--subnet <name>', 'the site that it belongs to (default: default)')
+    .option('--mobile', 'it travels between sites (its default subnet is then its name)')
+    .option(
+      '--metered [links]',
+      'its links to other sites cost money: all, or these sites and --join addresses',
+      repeatableSwitch,
+    )
+    .option(
+      '--link-budget <[site=]size>',
+      'bytes a month for each link to another site, or for one; repeatable',
+      repeatable,
+    )
     .option('--zone <name>', 'brokers of one zone may fail together (default: its own)')
     .option('--recovery <mode>', 'proposer or landmark (default: proposer)')
     .option('--proposers <n>', 'how many brokers watch each one (default: 2)')

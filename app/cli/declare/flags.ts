@@ -18,6 +18,10 @@ export const VHOST = ['--vhost <name>', 'the vhost', '/'] as const;
 /** Commander's parser for a flag that may be given several times. */
 export const repeatable = (value: string, before: string[] = []): string[] => [...before, value];
 
+/** As `repeatable`, for a flag whose value may be left out. Commander then gives `true`. */
+export const repeatableSwitch = (value: string, before: string[] | true = []): string[] =>
+  repeatable(value, before === true ? ['true'] : before);
+
 /** Commander's parser for a flag that takes a whole number. */
 export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (word: string) => number {
   return (word) => {

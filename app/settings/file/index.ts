@@ -86,7 +86,7 @@ export function givenInLines(path: string, lines: string[]): Given[] {
     const line = lineOf(key, lines);
     const place = line === 0 ? path : `${path} line ${line}`;
     const name = settingNamed(key);
-    if (lines[line - 1]?.startsWith('[') && name !== 'peer-capacity')
+    if (lines[line - 1]?.startsWith('[') && name !== 'peer-capacity' && name !== 'link-budget')
       throw new SetupError(
         `${place}: there are no sections: remove [${key}] and keep its settings at the top`,
       );
