@@ -1,5 +1,5 @@
 /** Parses and formats network addresses as HOST:PORT, with an IPv6 host in brackets. */
-import { isIPv6 } from 'node:net';
+import { BlockList, isIP, isIPv6 } from 'node:net';
 import { SetupError } from '../runtime/index.ts';
 
 export interface Address {
@@ -22,4 +22,14 @@ export function parseAddress(text: string): Address {
 
 export function formatAddress({ host, port }: Address): string {
   return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** Whether a host is an IP address on the network of `cidr`, such as 192.0.2.7/24. */
+export function isOnNetwork(host: string, cidr: string): boolean {
+  const [address = '', bits] = cidr.split('/');
+  if (isIP(host) !== isIP(address)) return false;
+  const type = isIPv6(address) ? 'ipv6' : 'ipv4';
+  const network = new BlockList();
+  network.addSubnet(address, Number(bits ?? (type === 'ipv4' ? 32 : 128)), type);
+  return network.check(host, type);
 }

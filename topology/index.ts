@@ -2,6 +2,7 @@
  * The network of brokers: membership, links, failure detection, routes, and the lanes on which other parts talk. Start
  * at mesh.ts. All but libp2p/ runs on any `Transport`, and so in the simulator. See docs/internals/topology.md.
  */
+export { isOnNetwork } from './address.ts';
 export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
 export {
   decodeKeyring,
@@ -12,7 +13,14 @@ export {
   newKeyring,
   SECRET_BYTES,
 } from './keys/index.ts';
-export { type Attachment, idOf, newIdentity, startLibp2pTransport, startMdns } from './libp2p/index.ts';
+export {
+  type Attachment,
+  type BoundTransport,
+  idOf,
+  newIdentity,
+  startLibp2pTransport,
+  loadMdns,
+} from './libp2p/index.ts';
 export {
   alternativeName,
   loadMembers,

@@ -43,7 +43,7 @@ export interface Transport {
   readonly addresses: readonly string[];
   /** A connection that nobody attaches to is closed. */
   readonly accepted: Signal<Connection>;
-  /** A peer was found on the local network. It fires again and again while the peer is there. */
+  /** A peer was found on the local network. It fires when the peer starts, and whenever it answers a query. */
   readonly discovered: Signal<Discovery>;
   /** Calls back once, in a later turn. A dial that gets no answer may wait until it is cancelled. */
   dial(address: string, done: (result: Connection | Error) => void): Dial;

@@ -3,4 +3,5 @@ export { issuesItsOwn, refuseHalfTls } from './tls-settings.ts';
 export { type Host, HostWatcher } from './host.ts';
 export { bindOnce, type Bound, reachableAt } from './ports.ts';
 export { type ClientPort, Listeners } from './listeners.ts';
+export { MdnsPace } from './mdns-pace.ts';
 export { attachmentsOf, type Listening, whereaboutsOf } from './whereabouts.ts';

@@ -2,9 +2,9 @@
  * Chooses the addresses that a broker announces: those for other brokers, and those for clients. They are chosen
  * again whenever the machine's addresses or the members change.
  */
-import { BlockList, isIP } from 'node:net';
+import { isIP } from 'node:net';
 import { isLoopback } from '../../runtime/index.ts';
-import type { Attachment, Member, Whereabouts } from '../../topology/index.ts';
+import { type Attachment, isOnNetwork, type Member, type Whereabouts } from '../../topology/index.ts';
 import { type Address, formatAddress, isWildcard } from '../settings/index.ts';
 import type { Host, HostAddress } from './host.ts';
 import { coveredBy, reachableAt } from './ports.ts';
@@ -18,7 +18,7 @@ export interface Listening {
 }
 
 /** The hosts at which the other members are dialled. */
-function hostsOf(others: readonly Member[]): string[] {
+export function hostsOf(others: readonly Member[]): string[] {
   return others
     .flatMap(({ addresses }) => addresses)
     .map((address) => address.slice(0, address.lastIndexOf(':')).replace(/[[\]]/g, ''));
@@ -28,11 +28,8 @@ function hostsOf(others: readonly Member[]): string[] {
  * Whether other members are on this address's network. An address that they also have, such as Docker's bridge, is
  * private to each machine and doesn't count.
  */
-function isShared({ address, family, cidr }: HostAddress, peers: readonly string[]): boolean {
-  const type = family === 'IPv4' ? 'ipv4' : 'ipv6';
-  const network = new BlockList();
-  network.addSubnet(address, Number(cidr.split('/')[1] ?? (type === 'ipv4' ? 32 : 128)), type);
-  return !peers.includes(address) && peers.some((peer) => isIP(peer) !== 0 && network.check(peer, type));
+function isShared({ address, cidr }: HostAddress, peers: readonly string[]): boolean {
+  return !peers.includes(address) && peers.some((peer) => isOnNetwork(peer, cidr));
 }
 
 export function whereaboutsOf(listening: Listening, host: Host, others: readonly Member[]): Whereabouts {
@@ -61,6 +58,11 @@ export function whereaboutsOf(listening: Listening, host: Host, others: readonly
 /** Lists the interfaces on which the broker listens for links. mDNS uses only those. */
 export function attachmentsOf(links: readonly Address[], host: Host): Attachment[] {
   return links.flatMap((link) =>
-    coveredBy(link, host).map((each) => ({ interface: each.interface, host: each.address, port: link.port })),
+    coveredBy(link, host).map((each) => ({
+      interface: each.interface,
+      host: each.address,
+      cidr: each.cidr,
+      port: link.port,
+    })),
   );
 }

@@ -6,9 +6,10 @@ import {
   type KeyedTopology,
   type Keyring,
   startLibp2pTransport,
-  startMdns,
+  loadMdns,
   startTopology,
-  type Transport,
+  type BoundTransport,
+  type Mesh,
 } from '../../topology/index.ts';
 import { loadIdentity, loadKeyring, memoryIn, mendKeys, recordStart } from '../data-directory/index.ts';
 import {
@@ -18,6 +19,7 @@ import {
   type HostWatcher,
   type Listeners,
   type Listening,
+  MdnsPace,
   whereaboutsOf,
 } from '../network/index.ts';
 import { type Address, formatAddress, type Settings } from '../settings/index.ts';
@@ -62,14 +64,30 @@ function follow({ host, listeners, teardown }: Joining, update: () => void): voi
   teardown.add(listeners.changed.on(update));
 }
 
-async function discover(joining: Joining, transport: Transport, listening: () => Listening): Promise<void> {
+/** Loads mDNS, if the broker uses it, and returns what starts it. Nothing may be awaited once the topology runs. */
+async function discoveryFor(
+  joining: Joining,
+  transport: BoundTransport,
+  listening: () => Listening,
+): Promise<((mesh: Mesh) => void) | undefined> {
   const { settings, runtime, host, teardown } = joining;
-  if (!settings.mdns || settings.listen.every((address) => isLoopback(address.host))) return;
-  const onDiscovery = transport.discovered.emit.bind(transport.discovered);
-  const mdns = teardown.own(await startMdns({ runtime, id: transport.id, onDiscovery }));
-  const serve = (): void => mdns.serve(attachmentsOf(listening().links, host.current));
-  serve();
-  follow(joining, serve);
+  if (!settings.mdns || settings.listen.every((address) => isLoopback(address.host))) return undefined;
+  const Mdns = await loadMdns();
+  return (mesh) => {
+    const pace = new MdnsPace(mesh, (address) => transport.peersAt(address));
+    const mdns = new Mdns({
+      runtime,
+      id: transport.id,
+      onDiscovery: (discovery) => transport.discovered.emit(discovery),
+      pausesMs: (attachments) => pace.pausesMs(attachments),
+      // A mobile broker may reach another by its uplink, and still be better off with a link in the dock.
+      isKnown: (id) => (mesh.self.mobile ? mesh.neighbours().includes(id) : mesh.reachable(id)),
+    });
+    teardown.own(mdns);
+    const serve = (): void => mdns.serve(attachmentsOf(listening().links, host.current));
+    serve();
+    follow(joining, serve);
+  };
 }
 
 /** Listens for other brokers, starts to look for them, and tells them whenever this one's addresses change. */
@@ -89,7 +107,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
     amqp: joining.amqp.address,
     secureAmqp: joining.secureAmqp?.address,
   });
-  await discover(joining, transport, listening);
+  const discover = await discoveryFor(joining, transport, listening);
 
   recordStart(store, settings);
   let told = whereaboutsOf(listening(), host.current, []);
@@ -101,6 +119,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
     join: settings.join.map(formatAddress),
     peerStore: memoryIn(store),
   });
+  discover?.(topology);
   let members = topology.members();
   const tell = (): void => {
     members = topology.members();

@@ -1,4 +1,5 @@
-/** Brokers on machines of their own, whose networks come late and change. Needs root and iproute2. */
+/** Brokers on machines of their own, whose networks come late and change. Needs root, iproute2 and nftables. */
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { expectMembers, Machine, newSwitch } from './site.ts';
 
@@ -107,3 +108,35 @@ test.each([
     expect(output.stdout).not.toMatch(/"level":"(warn|error)"/);
   },
 );
+
+/** Counts the mDNS packets that leave a machine by one interface. */
+function mdnsCounter(machine, device) {
+  machine.sh(`nft -f - <<END
+    table inet ${device} { chain out { type filter hook output priority 0; oifname ${device} udp dport 5353 counter; }; }
+END`);
+  return () => Number(/packets (\d+)/.exec(String(machine.sh(`nft list table inet ${device}`)))?.[1]);
+}
+
+test('mDNS leaves the uplink after its first queries, and still finds a box that started out of earshot', async () => {
+  const [lan, uplink] = [newSwitch(), newSwitch()];
+  const [gate, late] = machinesOn(lan, { gate: ['10.77.0.1/24'], late: ['10.77.0.2/24'] });
+  const [centre] = machinesOn(uplink, { centre: ['10.78.0.2/24'] });
+  gate.plug(uplink, 'wwan0', '10.78.0.1/24');
+  const counters = [mdnsCounter(gate, 'wwan0'), mdnsCounter(centre, 'eth0')];
+  const askedOnLan = mdnsCounter(late, 'eth0');
+  lan.sh(
+    `nft 'add table bridge cut; add chain bridge cut cables { type filter hook forward priority 0; policy drop; }'`,
+  );
+  await Promise.all([gate, late].map((each) => each.start({ subnet: 'field' })));
+  await centre.start({ subnet: 'centre' });
+  await expectMembers(gate, { name: 'centre' }, { name: 'gate' });
+
+  // The last of the first queries comes 21 s after the start.
+  await setTimeout(23_000);
+  const [before, lonely] = [counters.map((count) => count()), askedOnLan()];
+  await expect.poll(askedOnLan, { interval: 500 }).toBeGreaterThan(lonely + 1);
+  lan.sh('nft delete table bridge cut');
+  await expectMembers(gate, { name: 'centre' }, { name: 'gate' }, { name: 'late' });
+  expect(before).not.toContain(0);
+  expect(counters.map((count) => count())).toEqual(before);
+});

@@ -1,8 +1,9 @@
 /** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
-import type { Mdns, MdnsOptions } from './mdns.ts';
+import type { Mdns } from './mdns.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
 
 export type { Attachment } from './mdns.ts';
+export type { BoundTransport } from './options.ts';
 
 /** Node 20 lacks this, and without it libp2p starts but fails every handshake. */
 function providePromiseWithResolvers(): void {
@@ -38,6 +39,6 @@ export async function startLibp2pTransport(options: Libp2pOptions): Promise<Boun
   return Libp2pTransport.start(options);
 }
 
-export async function startMdns(options: MdnsOptions): Promise<Mdns> {
-  return new (await import('./mdns.ts')).Mdns(options);
+export async function loadMdns(): Promise<typeof Mdns> {
+  return (await import('./mdns.ts')).Mdns;
 }

@@ -1,6 +1,7 @@
 /** The libp2p transport's types, kept apart so that using them doesn't load libp2p. */
 import type { Runtime } from '../../runtime/index.ts';
 import type { Address } from '../address.ts';
+import type { BrokerId } from '../mesh.ts';
 import type { Transport } from '../transport.ts';
 
 export interface Libp2pOptions {
@@ -17,4 +18,6 @@ export interface BoundTransport extends Transport {
    * system's error. A transport that never listens only dials out.
    */
   listen(address: Address): Promise<{ readonly address: Address; close(): void }>;
+  /** The brokers whose connections, dialled or accepted, use this IP address of the machine. */
+  peersAt(host: string): BrokerId[];
 }

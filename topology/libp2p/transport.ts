@@ -12,7 +12,7 @@ import { type Connection, type Dial, type Discovery, OwnIdentityError } from '..
 import { StreamConnection } from './connection.ts';
 import { connectionGater } from './connection-gater.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
-import { type AddressesInside, stopAddressUpdates } from './tuning.ts';
+import { type AddressesInside, socketOf, stopAddressUpdates } from './tuning.ts';
 
 const PROTOCOL = '/oigy/link';
 /** Both ends assume it. Links keep less than this in flight, so yamux never holds a ping back. */
@@ -141,6 +141,13 @@ export class Libp2pTransport implements BoundTransport {
     const listening = this.listening.then(() => this.bind(address));
     this.listening = listening.catch(() => {});
     return listening;
+  }
+
+  peersAt(host: string): string[] {
+    return this.node
+      .getConnections()
+      .filter((connection) => socketOf(connection)?.localAddress?.replace(/^::ffff:/, '') === host)
+      .map(({ remotePeer }) => remotePeer.toString());
   }
 
   stop(): Promise<void> {

@@ -33,14 +33,19 @@ export function batchWindowUpdates(stream: Stream): void {
   };
 }
 
+export function socketOf(connection: Connection): Socket | undefined {
+  const socket = (connection as ConnectionInside).maConn?.socket;
+  return socket instanceof Socket ? socket : undefined;
+}
+
 /**
  * libp2p sends a Noise message as up to four TCP segments, and waits for a drain after every 16 KB.
  * This makes it one system call, with a deeper buffer. Returns the socket.
  */
 export function gatherWrites(connection: Connection): Socket | undefined {
   const { maConn } = connection as ConnectionInside;
-  const socket = maConn?.socket;
-  if (maConn === undefined || !(socket instanceof Socket)) return undefined;
+  const socket = socketOf(connection);
+  if (maConn === undefined || socket === undefined) return undefined;
   maConn.sendData = (data) => {
     socket.cork();
     for (const part of data) socket.write(part);
