@@ -48,6 +48,8 @@ const deadLetterKey: Check = (field, all) => {
 const copies: Check = (field, all) =>
   integer(1, MAX_COPIES)(field, all) && `expected an integer from 1 to ${MAX_COPIES}`;
 
+const site: Check = (field) => (textOf(field)?.trim() ? undefined : "expected a site's name, as in --subnet");
+
 const version: Check = (field, all) => {
   const value = integerOf(field);
   if (value === undefined) return integer(0)(field, all);
@@ -88,6 +90,7 @@ const ARGUMENTS: ReadonlyMap<string, Argument> = new Map<string, Argument>([
   ['x-copies', { check: copies }],
   ['x-min-copies', { check: copies }],
   ['x-partition-policy', { check: oneOf("expected 'continue' or 'pause'", 'continue', 'pause') }],
+  ['x-site', { check: site, uncompared: true }],
 ]);
 const checkType = oneOf(`"unsupported queue type '%'"`, 'classic', 'quorum');
 
@@ -133,6 +136,7 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
     overflow: quorum && overflow === 'reject-publish-dlx' ? undefined : overflow,
     deliveryLimit: deliveryLimit < 0 ? undefined : deliveryLimit,
     deadLetters: table.has(DEAD_LETTER_EXCHANGE) || undefined,
+    site: textOf(table.get('x-site'))?.trim().normalize().toLowerCase(),
   };
 }
 

@@ -29,7 +29,22 @@ export const queueDefinition = struct({
   owner: optional(struct({ broker: text, boot: uint, connection: uint })),
   arguments: bytes,
 });
-export type QueueDefinition = schema.ValueOf<typeof queueDefinition>;
+export interface QueueDefinition extends schema.ValueOf<typeof queueDefinition> {
+  /** Set for an outbox: the key of the queue that it forwards to. */
+  readonly target?: string;
+}
+
+/** An outbox's name says whose it is, a site's or one broker's, and then which queue it is for. */
+export const outboxName = (user: string, target: string): string => `${encodeURIComponent(user)} ${target}`;
+export const targetIn = (name: string): string => name.slice(name.indexOf(' ') + 1);
+
+export const outboxDefinition: schema.Codec<QueueDefinition> = {
+  write: (out, definition) => queueDefinition.write(out, definition),
+  read(input) {
+    const definition = queueDefinition.read(input);
+    return { ...definition, target: targetIn(definition.name) };
+  },
+};
 
 export const bindingDefinition = struct({
   vhost: text,
@@ -49,6 +64,8 @@ export interface Placed<Definition> {
   /** This can change when two brokers have declared the name at once, and the other's declare wins. */
   readonly definition: Definition;
   readonly placement: Placement;
+  /** The broker on which it was declared, or to which an operator last moved it from another site. */
+  readonly declarer: string;
 }
 
 export type ExchangeRecord = Placed<ExchangeDefinition>;
@@ -94,4 +111,8 @@ export interface QueueSettings {
   readonly copiesTransient?: boolean | undefined;
   /** Whether its home runs `QueueRules.extension`. */
   readonly extended?: boolean | undefined;
+  /** Whether a queue with an extension takes far publishes through an outbox, as other queues do. */
+  readonly isForwardable?: boolean | undefined;
+  /** The site that it belongs to, if not its declarer's. */
+  readonly site?: string | undefined;
 }

@@ -13,7 +13,7 @@ export {
 } from './definitions.ts';
 export { type DedicatedLanes, tagOf } from './flow/index.ts';
 export { MessageCounts } from './home/index.ts';
-export type { Holdings, Inspector } from './roles/index.ts';
+export type { Holdings, Inspector, Waiting } from './roles/index.ts';
 export type { ResourceReading } from './placement/index.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';

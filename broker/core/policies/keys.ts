@@ -52,6 +52,7 @@ export const QUEUE_KEYS: ReadonlyMap<string, QueueKey> = new Map<string, QueueKe
   ['copies', { precedence: argumentWins, cannotDiscard: true }],
   ['min-copies', { precedence: argumentWins, cannotDiscard: true }],
   ['partition-policy', { precedence: argumentWins, cannotDiscard: true }],
+  ['site', { precedence: argumentWins, cannotDiscard: true }],
 ]);
 
 export const POLICY_KEYS: readonly string[] = [...QUEUE_KEYS.keys(), ALTERNATE_EXCHANGE];

@@ -9,6 +9,7 @@ import {
   type ExchangeDefinition,
   type ExchangeRecord,
   exchangeDefinition,
+  outboxDefinition,
   type Placed,
   type QueueDefinition,
   type QueueRecord,
@@ -52,6 +53,7 @@ export interface CatalogParts {
 export class SharedCatalog implements Catalog {
   readonly exchanges = new PlacedNames(exchangeDefinition);
   readonly queues = new PlacedNames(queueDefinition);
+  readonly outboxes = new PlacedNames(outboxDefinition);
   readonly bindingChanged: Signal<Change<BindingDefinition>>;
   readonly valueChanged = new Signal<{ section: string; name: string }>();
   /** Fires with a deleted queue's key when its deletion marker arrives, or when its deletion becomes certain. */
@@ -66,6 +68,7 @@ export class SharedCatalog implements Catalog {
   private readonly collections: Collections;
   private readonly gossiper: Gossiper;
   private readonly sections = new Map<string, Map<string, Buffer>>();
+  private ownOutboxes = 0;
   private wroteDurable = false;
   private lastSync = Promise.resolve();
 
@@ -101,11 +104,16 @@ export class SharedCatalog implements Catalog {
   }
 
   find(key: string): AnyRecord | undefined {
-    return this.queues.find(key) ?? this.exchanges.find(key);
+    return this.namesOf(key).find(key);
+  }
+
+  /** Finds a queue or an outbox. */
+  findQueue(key: string): QueueRecord | undefined {
+    return this.queues.find(key) ?? this.outboxes.find(key);
   }
 
   homedAt(broker: BrokerId): AnyRecord[] {
-    return [...this.exchanges.homedAt(broker), ...this.queues.homedAt(broker)];
+    return [this.exchanges, this.queues, this.outboxes].flatMap((names) => [...names.homedAt(broker)]);
   }
 
   declareExchange(definition: ExchangeDefinition): ExchangeRecord {
@@ -124,6 +132,23 @@ export class SharedCatalog implements Catalog {
     );
   }
 
+  /** An outbox that has an owner is known to this broker alone, and so costs no gossip. */
+  declareOutbox(definition: QueueDefinition, home: BrokerId): QueueRecord {
+    const key = keyOf(Kind.outbox, definition.vhost, definition.name);
+    const value = schema.encode(outboxDefinition, definition);
+    const placement = { epoch: 1, home, revision: 0, holders: [home] };
+    if (definition.owner === undefined)
+      this.write(key, definition.durable ? Tier.durable : Tier.transient, value, placement);
+    else
+      this.outboxes.admit({
+        ...tombstone(key, this.ownOutboxes++, Tier.exclusive),
+        live: true,
+        value,
+        placement,
+      });
+    return this.outboxes.get(definition.vhost, definition.name) as QueueRecord;
+  }
+
   deleteExchange(exchange: ExchangeRecord, isAutoDelete = false): void {
     const entry = this.exchanges.find(exchange.key)?.entry;
     if (entry && isAutoDelete)
@@ -133,7 +158,9 @@ export class SharedCatalog implements Catalog {
 
   /** `settled` lists the ids that the deletion removes. Other messages in a copy that turns up later are salvaged. */
   deleteQueue(queue: QueueRecord, settled?: ReadonlyIdSet): void {
-    const entry = this.queues.find(queue.key)?.entry;
+    const entry = this.namesOf(queue.key).find(queue.key)?.entry;
+    if (entry?.tier === Tier.exclusive && queue.definition.target !== undefined)
+      return this.outboxes.retire(entry, undefined);
     if (entry?.tier === Tier.durable && settled !== undefined && settled.size > 0)
       this.listIds(keyOf(Kind.deletionMarker, queue.key), 0, settled);
     this.delete(entry);
@@ -183,9 +210,15 @@ export class SharedCatalog implements Catalog {
     return { vhost, name };
   }
 
-  place(record: AnyRecord, placement: Placement): void {
-    const entry = (this.queues.find(record.key) ?? this.exchanges.find(record.key))?.entry;
-    if (entry !== undefined) this.entries.merge({ ...entry, placement });
+  /** With `adopts`, this broker also becomes its declarer, so that it belongs to this site from now on. */
+  place(record: AnyRecord, placement: Placement, adopts = false): void {
+    const entry = this.namesOf(record.key).find(record.key)?.entry;
+    if (entry === undefined) return;
+    this.entries.merge({
+      ...entry,
+      placement,
+      ...(adopts && { version: entry.version + 1, writer: this.self }),
+    });
   }
 
   bind(binding: BindingDefinition): void {
@@ -225,6 +258,11 @@ export class SharedCatalog implements Catalog {
     await Promise.all([this.lastSync, this.gossiper.waves.start()]);
   }
 
+  private namesOf(key: string): SharedCatalog['queues' | 'exchanges'] {
+    if (key[0] === Kind.exchange) return this.exchanges;
+    return key[0] === Kind.queue ? this.queues : this.outboxes;
+  }
+
   private declare<Definition extends Named>(
     names: PlacedNames<Definition>,
     kind: Kind,
@@ -235,12 +273,8 @@ export class SharedCatalog implements Catalog {
     const { vhost, name } = definition;
     if (names.get(vhost, name) !== undefined) throw new Error(`'${name}' is declared already`);
     const key = keyOf(kind, vhost, name);
-    const placement = {
-      epoch: 1,
-      home: this.self,
-      revision: 0,
-      holders: this.parts.firstHolders(key, queue),
-    };
+    const holders = this.parts.firstHolders(key, queue);
+    const placement = { epoch: 1, home: holders[0] as BrokerId, revision: 0, holders };
     this.write(key, tier, schema.encode(names.codec, definition), placement);
     return names.get(vhost, name) as Placed<Definition>;
   }
@@ -269,8 +303,8 @@ export class SharedCatalog implements Catalog {
 
   private apply({ key, before, after }: EntryChange): void {
     const kind = key[0];
-    if (kind === Kind.exchange || kind === Kind.queue) {
-      const names = kind === Kind.queue ? this.queues : this.exchanges;
+    if (kind === Kind.exchange || kind === Kind.queue || kind === Kind.outbox) {
+      const names = this.namesOf(key);
       // A new placement is by far the most frequent change, and doesn't affect the bindings.
       const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
       if (!sameGeneration && kind === Kind.exchange && after) this.restoreConcurrentBindings(key);

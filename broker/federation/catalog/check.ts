@@ -37,6 +37,7 @@ function fitsKind(entry: Entry): boolean {
     case Kind.exchange:
       return isPlaced(entry, exchangeDefinition);
     case Kind.queue:
+    case Kind.outbox:
       return isPlaced(entry, queueDefinition);
     case Kind.binding:
       return !live || schema.decode(bindingCodec, value) !== undefined;

@@ -41,6 +41,8 @@ export const Kind = {
   member: 'm',
   /** The latest collection of tombstones. */
   collection: 'c',
+  /** A hidden queue in which one site's publishes wait for a far queue. */
+  outbox: 'o',
 } as const;
 export type Kind = (typeof Kind)[keyof typeof Kind];
 

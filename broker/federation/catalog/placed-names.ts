@@ -13,6 +13,7 @@ export interface Named {
 export interface PlacedEntry<Definition> extends Placed<Definition> {
   definition: Definition;
   placement: Placement;
+  declarer: BrokerId;
   entry: Entry;
 }
 
@@ -80,6 +81,7 @@ export class PlacedNames<Definition extends Named> implements Names<Placed<Defin
     if (!record.entry.value.equals(entry.value)) record.definition = schema.decode(this.codec, entry.value);
     this.byHome.get(record.placement.home)?.delete(record);
     record.entry = entry;
+    record.declarer = entry.writer;
     record.placement = entry.placement;
     const { home } = entry.placement;
     this.byHome.set(home, (this.byHome.get(home) ?? new Set<Placed<Definition>>()).add(record));
@@ -88,7 +90,7 @@ export class PlacedNames<Definition extends Named> implements Names<Placed<Defin
 
   private add(entry: Entry, placement: Placement): PlacedEntry<Definition> {
     const definition = schema.decode(this.codec, entry.value);
-    const record = { key: recordKey(entry), definition, placement, entry };
+    const record = { key: recordKey(entry), definition, placement, declarer: entry.writer, entry };
     const names = this.byVhost.get(definition.vhost) ?? new Map<string, PlacedEntry<Definition>>();
     this.byVhost.set(definition.vhost, names.set(definition.name, record));
     this.byKey.set(record.key, record);

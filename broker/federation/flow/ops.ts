@@ -144,6 +144,16 @@ export function opCodec(message: schema.Codec<Message>) {
 
     /** Opens a barrier. The peer answers `welcome` when it is ready, and holds the barrier until the flow closes. */
     barrier: { body: bytes },
+
+    // From link version 2 on: between an outbox, or another copy that waits to cross, and the queue's home.
+    /** `ids` are those that wait. The home answers `known` and `credit`, and lets go of messages by `settleStored`. */
+    forward: { key: text, epoch: uint, ids },
+    /** The home has these ids already, so they aren't sent again. */
+    known: { ids },
+    /** Like `publish`, for a message that has its id. A `mark` after it is answered by `more`. */
+    carry: { source: uint, counter: counterCodec, ageMs: growingCodec, again: bool, message },
+    /** Opens a mobile broker's flow to an outbox. `settled` has been delivered. The outbox answers with `summary`s. */
+    collect: { key: text, epoch: uint, settled: ids },
   });
 }
 

@@ -14,6 +14,16 @@ export interface HomeFigures extends QueueStatus {
   readonly counts: Readonly<MessageCounts>;
 }
 
+/** The messages for one queue that an outbox has yet to send. */
+export interface Waiting {
+  readonly vhost: string;
+  readonly queue: string;
+  readonly home: BrokerId;
+  readonly messages: number;
+  readonly bytes: number;
+  readonly oldestAgeMs: number;
+}
+
 /** Totals over all queues of which this broker has a copy. Under a steady load, none of them should grow. */
 export interface Holdings {
   readonly copies: number;
@@ -62,6 +72,26 @@ export class Inspector {
     const total = new MessageCounts().add(this.roles.retired);
     for (const counts of this.allCounts()) total.add(counts);
     return total;
+  }
+
+  /** What waits to cross in the outboxes that are homed here. */
+  outboxes(): Waiting[] {
+    const { catalog, self } = this.parts;
+    return Array.from(catalog.outboxes.homedAt(self)).flatMap(({ key, definition }) => {
+      const state = this.roles.get(key)?.home?.state;
+      const target = catalog.queues.find(definition.target as string);
+      if (state === undefined || target === undefined) return [];
+      const head = state.backlog.head();
+      const { copy, ready } = state;
+      return {
+        vhost: definition.vhost,
+        queue: target.definition.name,
+        home: target.placement.home,
+        messages: ready,
+        bytes: Math.round((copy.bytes * ready) / Math.max(1, copy.held.size)),
+        oldestAgeMs: head === undefined ? 0 : copy.stamped(head.source, head.counter).ageMs,
+      };
+    });
   }
 
   holdings(): Holdings {
