@@ -159,7 +159,7 @@ export interface Mesh {
   reachable(id: BrokerId): boolean;
   /** Undefined while unreachable. */
   distance(id: BrokerId): Distance | undefined;
-  /** Whether a broker is at another site, or its route has a thin link. If it is unreachable, its last route counts. */
+  /** Whether a broker is at another site, or its route has a far link. If it is unreachable, its last route counts. */
   isFar(id: BrokerId): boolean;
   /** Whether a route leads there on which no link has used up its monthly budget. */
   carriesMessages(id: BrokerId): boolean;
@@ -259,6 +259,8 @@ export interface Topology extends Mesh {
   link(id: BrokerId): void;
   setDraining(draining: boolean): void;
   setCapacity(capacity: Capacity): void;
+  /** Names the sites whose links with this broker have used up their monthly budget. */
+  setSpent(sites: Iterable<string>): void;
   /** Removes a member for good, on every broker. If it does come back, it joins as a newcomer. */
   forget(id: BrokerId): void;
   stop(): Promise<void>;

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { SetupError, Signal, Throttle } from '../runtime/index.ts';
-import { chainOf, type Directory, NameArbiter } from './membership/index.ts';
+import { chainOf, type Directory, NameArbiter, SPENT } from './membership/index.ts';
 import { KEY_BYTES, type Keys } from './keys/index.ts';
 import { LinkManager, type LinkManagerOptions } from './connect/index.ts';
 import {
@@ -23,7 +23,7 @@ import {
   type Urgency,
   type WireBytes,
 } from './mesh.ts';
-import { findRoutes, hopsOf, Probes, type Route, Router } from './routing/index.ts';
+import { findOwnRoutes, findRoutes, hopsOf, Probes, type Route, Router } from './routing/index.ts';
 import { Ticker } from './ticker.ts';
 import { PeerSessions } from './lanes/index.ts';
 import { LocalHealth } from './local-health.ts';
@@ -75,6 +75,8 @@ class RunningTopology implements KeyedTopology {
   private readonly notifying: Throttle;
   private readonly health = new LocalHealth();
   private routes: ReadonlyMap<BrokerId, Route>;
+  /** The brokers whose latest route had a far link. */
+  private readonly behindFarLinks = new Set<BrokerId>();
   private cache: { chain?: readonly BrokerId[]; vector?: ReadonlyMap<BrokerId, Distance> } = {};
   private readonly othersRoutes = new Map<BrokerId, ReadonlyMap<BrokerId, Route>>();
   /** The neighbours at the latest tick, before any stall that has cost this broker its links. */
@@ -149,11 +151,12 @@ class RunningTopology implements KeyedTopology {
 
   isFar(id: BrokerId): boolean {
     const member = this.directory.get(id)?.member;
-    return member !== undefined && member.subnet !== this.self.subnet;
+    return member !== undefined && (member.subnet !== this.self.subnet || this.behindFarLinks.has(id));
   }
 
   carriesMessages(id: BrokerId): boolean {
-    return this.reachable(id);
+    const route = this.routes.get(id);
+    return route !== undefined && (route.flags & SPENT) === 0;
   }
 
   listenToTrunks(accept: (trunk: Trunk) => TrunkHandler): void {
@@ -229,6 +232,10 @@ class RunningTopology implements KeyedTopology {
 
   setWhereabouts(whereabouts: Whereabouts): void {
     this.announce(whereabouts);
+  }
+
+  setSpent(sites: Iterable<string>): void {
+    this.links.setSpent(sites);
   }
 
   setRoom(room: Room): void {
@@ -319,7 +326,7 @@ class RunningTopology implements KeyedTopology {
   /** Recomputes the routes. Losses are adopted and reported first, so that a restarted broker is lost and then found. */
   private reroute(): void {
     const before = this.routes;
-    const after = findRoutes(this.directory, this.self.id);
+    const after = findOwnRoutes(this.directory, this.self.id, before);
     const lost = onlyIn(before, after);
     const found = after.size === before.size - lost.length ? [] : onlyIn(after, before);
     // Records go out before any lane that a listener opens, so that the peers know the way back.
@@ -339,6 +346,10 @@ class RunningTopology implements KeyedTopology {
 
   private adopt(routes: ReadonlyMap<BrokerId, Route>): void {
     this.routes = routes;
+    for (const { id, isFar } of routes.values()) {
+      if (isFar) this.behindFarLinks.add(id);
+      else this.behindFarLinks.delete(id);
+    }
     this.cache.vector = undefined;
     this.othersRoutes.clear();
     this.links.setShares();

@@ -86,11 +86,10 @@ export const standing = struct({
   forgotten: bool,
 });
 export const linkList = list(struct({ boot: uint, rttUs: uint }));
-export type LinkList = schema.ValueOf<typeof linkList>;
 /** Follows the links in a record's body. An older broker writes none, and passes another's on unread. */
 export const appendix = struct({
   room: optional(struct({ hasAlarm: bool, spareBytes: uint })),
   secureAddress: optional(text),
 });
-/** Follows the appendix from version 2 on. */
-export const siteAppendix = struct({ version: uint, mobile: bool });
+/** Follows the appendix from version 2 on. `grades` has a number for each of the record's links: see `grade.ts`. */
+export const siteAppendix = struct({ version: uint, mobile: bool, calls: list(text), grades: list(uint) });

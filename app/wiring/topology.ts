@@ -22,7 +22,7 @@ import {
   MdnsPace,
   whereaboutsOf,
 } from '../network/index.ts';
-import { type Address, formatAddress, type Settings } from '../settings/index.ts';
+import { type Address, formatAddress, meteredOf, type Settings } from '../settings/index.ts';
 import type { Teardown } from './teardown.ts';
 
 interface Joining {
@@ -117,6 +117,7 @@ export async function joinMesh(joining: Joining): Promise<Joined> {
     profile: { name, subnet, zone, landmark, mobile, ...told },
     key,
     join: settings.join.map(formatAddress),
+    metered: meteredOf(settings),
     peerStore: memoryIn(store),
   });
   discover?.(topology);

@@ -18,6 +18,7 @@ import { JoinAddresses } from './join-addresses.ts';
 import type { Router } from '../routing/index.ts';
 import { LinkPlanner } from './link-planner.ts';
 import type { BrokerId, Member, Share, Suspicion, Trunk, TrunkHandler } from '../mesh.ts';
+import { Tariff } from './tariff.ts';
 import type { Ticker } from '../ticker.ts';
 import type { Transport } from '../transport.ts';
 import type { LinkFrame } from '../wire.ts';
@@ -31,6 +32,8 @@ export interface LinkManagerOptions {
   readonly versions?: Versions;
   /** HOST:PORT of brokers to join. Each is tried for ever. */
   readonly join: readonly string[];
+  /** Which links to other sites cost money: all, or those to the listed sites and dialled addresses. */
+  readonly metered?: boolean | readonly string[] | undefined;
   readonly peerStore: PeerStore;
 }
 
@@ -50,11 +53,12 @@ export class LinkManager implements LinkOwner {
   private shares: ReadonlyMap<BrokerId, readonly Share[]> = new Map();
   private readonly runtime: Runtime;
   private readonly handshaker: Handshaker;
+  private readonly tariff: Tariff;
   private readonly dialler: Dialler;
   private readonly subscriptions: (() => void)[];
 
   constructor(
-    { runtime, transport, key, versions = VERSIONS, join, peerStore }: LinkManagerOptions,
+    { runtime, transport, key, versions = VERSIONS, join, metered = false, peerStore }: LinkManagerOptions,
     self: Member,
     private readonly ticker: Ticker,
     private readonly neighbours: Neighbours,
@@ -62,6 +66,7 @@ export class LinkManager implements LinkOwner {
     private readonly owner: LinkManagerOwner,
   ) {
     this.runtime = runtime;
+    this.tariff = new Tariff(metered);
     this.gossip = new Gossip(runtime, peerStore, self, neighbours, {
       onRecord: (restarted) => owner.onRecord(restarted),
       onRival: () => this.giveWay(),
@@ -112,11 +117,16 @@ export class LinkManager implements LinkOwner {
     }
   }
 
+  setSpent(sites: Iterable<string>): void {
+    this.tariff.spent = new Set(sites);
+    for (const link of this.neighbours.all()) this.price(link);
+  }
+
   onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void {
     if (frame.type === 'routed') this.router.onFrame(link, frame, rest, whole);
     else if (frame.type === 'record') this.gossip.onRecord(link, frame);
     else if (frame.type === 'digest') this.gossip.onDigest(link, frame);
-    else if (frame.type === 'synced') this.neighbours.setWorking(link);
+    else if (frame.type === 'synced') this.onSynced(link);
     else if (frame.type === 'keys') this.keys.onKeys(link, frame);
   }
 
@@ -147,6 +157,16 @@ export class LinkManager implements LinkOwner {
     this.handshaker.stop();
     this.gossip.stop();
     for (const link of this.neighbours.all()) link.release();
+  }
+
+  private price(link: Link): void {
+    const site = this.gossip.directory.member(link.peer)?.subnet;
+    if (site !== undefined && site !== this.gossip.self.subnet) this.tariff.apply(link, site);
+  }
+
+  private onSynced(link: Link): void {
+    this.price(link);
+    this.neighbours.setWorking(link);
   }
 
   private isDuplicate(boot: number, spare: boolean): boolean {

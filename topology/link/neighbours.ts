@@ -1,7 +1,6 @@
 import { Signal } from '../../runtime/index.ts';
 import type { Link } from './link.ts';
 import type { BrokerId, FarLink, WireBytes } from '../mesh.ts';
-import type { LinkList } from '../wire.ts';
 
 /** The most links to one neighbour, over different networks. */
 const MAX_LINKS = 4;
@@ -36,11 +35,9 @@ export class Neighbours {
     return Array.from(this.carriers.values(), (link) => link.peer).sort();
   }
 
-  announced(): LinkList {
-    return Array.from(this.carriers.values(), ({ boot, roundTrips }) => ({
-      boot,
-      rttUs: Math.round(roundTrips.baseMs * 1000),
-    }));
+  /** The link that carries each neighbour's traffic. */
+  inUse(): Link[] {
+    return [...this.carriers.values()];
   }
 
   farLinks(): FarLink[] {

@@ -1,23 +1,6 @@
-import { isDeepStrictEqual } from 'node:util';
-import { Reader, Writer } from '../../runtime/index.ts';
 import type { BrokerId, Member } from '../mesh.ts';
-import { appendix, type LinkList, linkList, siteAppendix, standing } from '../wire.ts';
-
-/** A record as it is flooded and stored. */
-export interface EncodedRecord {
-  readonly boot: number;
-  readonly sequence: number;
-  readonly body: Buffer;
-}
-
-/** The latest that a broker said of itself, or the note that it was forgotten. */
-export interface MemberRecord extends EncodedRecord {
-  readonly member: Member;
-  readonly forgotten: boolean;
-  readonly links: LinkList;
-  /** Where the links start in the body. */
-  readonly linksOffset: number;
-}
+import { worseOf } from './grade.ts';
+import type { MemberRecord } from './record.ts';
 
 /** A broker in the graph of links. */
 export interface Vertex {
@@ -27,48 +10,18 @@ export interface Vertex {
   edges: readonly Edge[] | undefined;
 }
 
-interface Edge {
+export interface Edge {
   readonly to: Vertex;
   readonly rttMs: number;
-}
-
-function readAppendix(input: Reader): Pick<Member, 'room' | 'secureAddress' | 'version' | 'mobile'> {
-  const first = input.remaining > 0 ? appendix.read(input) : {};
-  return input.remaining > 0 ? { ...first, ...siteAppendix.read(input) } : first;
-}
-
-/** Decodes a record. Usually only its links differ from the `earlier` one of that boot, whose `Member` is then reused. */
-export function decodeRecord(encoded: EncodedRecord, earlier?: MemberRecord): MemberRecord {
-  const { boot, sequence } = encoded;
-  // The body is copied, since a view would keep alive the whole buffer that it came in.
-  const body = Buffer.from(encoded.body);
-  if (earlier && body.subarray(0, earlier.linksOffset).compare(earlier.body, 0, earlier.linksOffset) === 0) {
-    const { member, forgotten, linksOffset } = earlier;
-    const rest = new Reader(body, linksOffset);
-    const links = linkList.read(rest);
-    const { room, secureAddress } = readAppendix(rest);
-    if (secureAddress === member.secureAddress && isDeepStrictEqual(room, member.room))
-      return { boot, sequence, body, member, forgotten, linksOffset, links };
-  }
-  const input = new Reader(body);
-  const { forgotten, ...profile } = standing.read(input);
-  const linksOffset = input.offset;
-  const links = linkList.read(input);
-  const member = { ...profile, boot, ...readAppendix(input) };
-  return { boot, sequence, body, member, forgotten, linksOffset, links };
-}
-
-export function encodeBody(member: Member, forgotten: boolean, links: LinkList): Buffer {
-  const out = new Writer();
-  standing.write(out, { ...member, capacity: member.capacity, forgotten });
-  linkList.write(out, links);
-  appendix.write(out, { room: member.room, secureAddress: member.secureAddress });
-  siteAppendix.write(out, { version: member.version ?? 1, mobile: member.mobile ?? false });
-  return out.take();
+  /** The worse of what its two ends say. */
+  readonly grade: number;
+  readonly joinsSites: boolean;
 }
 
 /** The link-state database: the latest record of each known broker, this one included, and the graph that they make. */
 export class Directory {
+  /** Rises with each record that is put. */
+  revision = 0;
   private readonly byId = new Map<BrokerId, Vertex>();
   private readonly byBoot = new Map<number, Vertex>();
   private sorted: readonly Member[] | undefined;
@@ -112,10 +65,12 @@ export class Directory {
   edges(vertex: Vertex): readonly Edge[] {
     if (vertex.edges !== undefined) return vertex.edges;
     const edges: Edge[] = [];
-    for (const { boot, rttUs } of vertex.record.links) {
+    for (const { boot, rttUs, grade } of vertex.record.links) {
       const to = this.byBoot.get(boot);
-      if (to?.record.links.some((back) => back.boot === vertex.record.boot))
-        edges.push({ to, rttMs: rttUs / 1000 });
+      const back = to?.record.links.find((link) => link.boot === vertex.record.boot);
+      if (to === undefined || back === undefined) continue;
+      const joinsSites = to.record.member.subnet !== vertex.record.member.subnet;
+      edges.push({ to, rttMs: rttUs / 1000, grade: worseOf(grade, back.grade), joinsSites });
     }
     vertex.edges = edges;
     return edges;
@@ -134,11 +89,12 @@ export class Directory {
     const known = this.byId.get(record.member.id);
     const old = known?.record;
     const vertex = known ?? { index: this.byId.size, record, edges: undefined };
+    this.revision++;
     vertex.record = record;
     vertex.edges = undefined;
     this.dropEdges(record, old);
     if (old !== undefined) this.dropEdges(old, record);
-    if (old?.member === record.member) return false;
+    if (old?.member === record.member) return old.calls.join() !== record.calls.join();
     if (old !== undefined) this.byBoot.delete(old.boot);
     this.byId.set(record.member.id, vertex);
     this.byBoot.set(record.boot, vertex);
@@ -146,10 +102,11 @@ export class Directory {
     return true;
   }
 
-  /** Clears the cached edges of the neighbours that one version of a record names and the other doesn't. */
+  /** Clears the cached edges of the neighbours that one version of a record names and the other doesn't, or grades otherwise. */
   private dropEdges(record: MemberRecord, other: MemberRecord | undefined): void {
-    for (const { boot } of record.links) {
-      if (other?.boot === record.boot && other.links.some((link) => link.boot === boot)) continue;
+    const isSameRun = other?.boot === record.boot;
+    for (const { boot, grade } of record.links) {
+      if (isSameRun && other.links.some((link) => link.boot === boot && link.grade === grade)) continue;
       const neighbour = this.byBoot.get(boot);
       if (neighbour !== undefined) neighbour.edges = undefined;
     }

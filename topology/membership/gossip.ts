@@ -1,11 +1,20 @@
 import { DecodeError, type Runtime, schema, Throttle } from '../../runtime/index.ts';
-import { decodeRecord, Directory, encodeBody, type EncodedRecord, type MemberRecord } from './directory.ts';
+import { Directory } from './directory.ts';
+import { gradeOf } from './grade.ts';
+import {
+  type AnnouncedLink,
+  decodeRecord,
+  encodeBody,
+  type EncodedRecord,
+  type MemberRecord,
+  type Statement,
+} from './record.ts';
 import type { Link, Neighbours } from '../link/index.ts';
 import { loadMembers, type PeerStore, saveMembers } from './peer-store.ts';
 import type { BrokerId, Member } from '../mesh.ts';
 import { nameAtStart } from './names.ts';
 import { updatePace } from '../timing.ts';
-import { type FrameOf, linkFrame, type LinkList } from '../wire.ts';
+import { type FrameOf, linkFrame } from '../wire.ts';
 
 /** Starting and forgetting raise the sequence by a large step, to supersede records that this broker hasn't seen. */
 const START_INCREMENT = 2 ** 24;
@@ -42,6 +51,7 @@ export class Gossip {
   private readonly flooding: Throttle;
   private readonly saving: Throttle;
   private sequence: number;
+  private calls: readonly string[];
   private announcePending = false;
   private rival = { boot: 0, bids: 0 };
 
@@ -65,7 +75,8 @@ export class Gossip {
     );
     this.sequence = (this.directory.get(self.id)?.sequence ?? 0) + START_INCREMENT;
     this.self = { ...self, name: nameAtStart(self, this.directory) };
-    this.directory.put(this.makeRecord(this.self, this.sequence, false, []));
+    this.calls = this.directory.get(self.id)?.calls ?? [];
+    this.directory.put(this.ownRecord());
     this.saving.request();
     neighbours.changed.on(() => this.announceSoon());
   }
@@ -111,13 +122,15 @@ export class Gossip {
 
   announce(): void {
     this.announcePending = false;
-    this.adopt(this.makeRecord(this.self, ++this.sequence, false, this.neighbours.announced()), []);
+    this.sequence++;
+    this.adopt(this.ownRecord(), []);
   }
 
   forget(id: BrokerId): void {
     const old = this.directory.get(id);
     if (old === undefined || old.forgotten || id === this.self.id) return;
-    this.adopt(this.makeRecord(old.member, old.sequence + FORGET_INCREMENT, true, []), []);
+    const note = { member: old.member, forgotten: true, links: [], calls: [] };
+    this.adopt(this.makeRecord(note, old.sequence + FORGET_INCREMENT), []);
   }
 
   /** Floods the waiting records now. */
@@ -132,9 +145,23 @@ export class Gossip {
     }
   }
 
-  private makeRecord(member: Member, sequence: number, forgotten: boolean, links: LinkList): MemberRecord {
-    const { boot } = member;
-    const body = encodeBody(member, forgotten, links);
+  private ownLinks(): AnnouncedLink[] {
+    const told = this.directory.ofBoot(this.self.boot)?.links ?? [];
+    return this.neighbours.inUse().map((link) => ({
+      boot: link.boot,
+      rttUs: Math.round(link.rttMs * 1000),
+      grade: gradeOf(link, told.find(({ boot }) => boot === link.boot)?.grade),
+    }));
+  }
+
+  private ownRecord(): MemberRecord {
+    const statement = { member: this.self, forgotten: false, links: this.ownLinks(), calls: this.calls };
+    return this.makeRecord(statement, this.sequence);
+  }
+
+  private makeRecord(statement: Statement, sequence: number): MemberRecord {
+    const { boot } = statement.member;
+    const body = encodeBody(statement);
     return decodeRecord({ boot, sequence, body }, this.directory.ofBoot(boot));
   }
 

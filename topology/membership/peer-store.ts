@@ -1,6 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { DecodeError, type Log, messageOf, schema } from '../../runtime/index.ts';
-import { decodeRecord, type MemberRecord } from './directory.ts';
+import { decodeRecord, type MemberRecord } from './record.ts';
 
 /** Where the known members are kept across restarts, so that a broker finds its federation again without `--join`. */
 export interface PeerStore {
