@@ -99,10 +99,14 @@ export class LocalBroker {
   /** Makes this broker the home of an exchange or queue, and resolves with whether it is now. */
   async takeOver(key: string): Promise<boolean> {
     const { catalog, inspector } = this.sources.federation;
+    const find = () => [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
     await catalog.flush();
-    const record = [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
+    const home = find()?.placement.home;
+    const isFar = home === undefined || this.sources.topology.isFar(home);
+    if (isFar) await catalog.flushFar();
+    const record = find();
     if (record === undefined || !inspector.takeOver(record)) return false;
-    await catalog.flush();
+    await (isFar ? catalog.flushFar() : catalog.flush());
     return record.placement.home === this.sources.topology.self.id;
   }
 

@@ -166,7 +166,7 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
     for (const queue of queues) {
       const run = world.pick(world.runs);
       declare(run, queue);
-      await world.scheduler.finish(run.federation.catalog.flush());
+      await world.scheduler.finish(run.federation.catalog.flushFar());
     }
     workload.start();
     await runFaultPhase(world, faults);

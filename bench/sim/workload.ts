@@ -144,7 +144,7 @@ export class SimWorkload {
     catalog.bind(binding);
     if (name === 'passing' || queue.churns) return;
     const sinceMs = world.nowMs;
-    void catalog.flush().then(() => run.process.defer(() => this.checkBound(run, routingKey, sinceMs)));
+    void catalog.flushFar().then(() => run.process.defer(() => this.checkBound(run, routingKey, sinceMs)));
   }
 
   private checkBound(run: Run, routingKey: string, sinceMs: number): void {

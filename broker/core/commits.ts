@@ -7,7 +7,7 @@ export class Commits {
 
   constructor(private readonly catalog: Catalog) {}
 
-  /** Resolves once the changes made here are on disk and at every reachable broker. */
+  /** Resolves once the changes made here are on disk and at every near broker in reach. */
   commit(): Promise<void> {
     return (this.latest = this.catalog.flush());
   }

@@ -10,6 +10,7 @@ import { AutoDelete, DEFAULT_LIMITS, type Limits } from './declare/index.ts';
 import { unless } from './errors.ts';
 import { type Claims, type CoreParts, firstAnswer, type Hooks } from './feature.ts';
 import { argumentsOf } from './fields.ts';
+import { Lookups } from './lookups.ts';
 import { type FirstAdministrator, Management } from './management/index.ts';
 import { DEFAULT_VHOST, isFeatureQueue } from './names.ts';
 import { Policies } from './policies/index.ts';
@@ -97,8 +98,16 @@ export function createCore(options: CoreOptions): RunningCore {
   const accounts = new Accounts(catalog, log);
   accounts.changed.on(() => tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
   const logins = new Logins(runtime, accounts, passwords);
-  const [walk, negativeCache] = [new Walk(clock, log), new NegativeCache(clock, catalog)];
-  const routing = { policies, tables, walk, negativeCache, traffic: { published: 0, unroutable: 0 } };
+  const lookups = new Lookups(clock, mesh, catalog);
+  const [walk, negativeCache] = [new Walk(clock, log), new NegativeCache(clock, catalog, lookups)];
+  const routing = {
+    policies,
+    tables,
+    walk,
+    lookups,
+    negativeCache,
+    traffic: { published: 0, unroutable: 0 },
+  };
   // Each part that is given this object declares, in its own type, the members that it uses.
   const parts = { ...base, ...routing, catalog, claims, hooks, limits, autoDelete, accounts, passwords };
   const events = new Events(parts);

@@ -4,6 +4,8 @@ import { BrokerError } from './errors.ts';
 
 /** Declares a durable queue if there is none of that name. One that exists is taken as it is. */
 export async function ensureQueue(client: Client, name: string, table: Table = new Map()): Promise<void> {
+  // The home needn't be asked for counts that nobody reads.
+  if (client.describeQueue(name)?.exclusive === false) return;
   try {
     await client.checkQueue(name);
   } catch (error) {

@@ -74,6 +74,11 @@ export function withoutLineBreaks(name: string): string {
   return name.replace(/[\r\n]/g, '');
 }
 
+/** Tells resources apart in a map. */
+export function resourceKey({ kind, vhost, name }: Resource): string {
+  return `${kind}\n${vhost}\n${name}`;
+}
+
 export function describe({ kind, vhost, name }: Resource): string {
   return `${kind} '${name}' in vhost '${vhost}'`;
 }

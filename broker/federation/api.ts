@@ -25,7 +25,7 @@ export interface Names<Item> {
 
 /**
  * The definitions that every broker has. A change is visible on this broker at once, and its signal fires before the
- * call returns. `flush` waits for the other brokers. Built-in exchanges aren't listed, but can be bound.
+ * call returns. `flush` waits for the near brokers. Built-in exchanges aren't listed, but can be bound.
  */
 export interface Catalog {
   readonly exchanges: Names<ExchangeRecord>;
@@ -51,10 +51,14 @@ export interface Catalog {
   readonly valueChanged: Signal<{ readonly section: string; readonly name: string }>;
 
   /**
-   * Resolves once this broker's changes are on its disk and at every reachable broker, and theirs are here, or after a
-   * bounded wait. After a flush, a declared name has the definition that won, and an unknown name doesn't exist.
+   * Resolves once this broker's changes are on its disk and at every near broker in reach, and theirs are here, or after
+   * a bounded wait. A declared name then has the definition that won among them. Far brokers get the changes later.
    */
   flush(): Promise<void>;
+  /** Like `flush`, with far brokers too: afterwards an unknown name doesn't exist. It costs bytes on every far link. */
+  flushFar(): Promise<void>;
+  /** Whether the catalog still has the tombstone of a queue. */
+  wasDeleted(vhost: string, queue: string): boolean;
   /** Resolves after the first comparison with another broker's catalog, or at once on a broker that is alone. */
   readonly caughtUp: Promise<void>;
 }

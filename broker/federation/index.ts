@@ -20,3 +20,4 @@ export { type RunningFederation, startFederation } from './start.ts';
 export { withMessage } from './with-message.ts';
 export { generationOf } from './catalog/index.ts';
 export { walk } from './holder/index.ts';
+export { FAR_BATCH_MS } from './timing.ts';

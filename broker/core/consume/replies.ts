@@ -7,6 +7,7 @@ import type { Federation, QueueRecord, Sink } from '../../federation/index.ts';
 import type { Rights } from '../access/index.ts';
 import type { QueueInfo, ReplySubscription } from '../api.ts';
 import { unlessDeleted } from '../declare/index.ts';
+import type { Lookups } from '../lookups.ts';
 import { DIRECT_REPLY_TO, makeReplyQueueName, notFound } from '../names.ts';
 import { ClientConsumer } from './consumer.ts';
 
@@ -29,7 +30,11 @@ export class Replies {
   private readonly owned = new Set<QueueRecord>();
 
   constructor(
-    private readonly parts: { readonly runtime: Runtime; readonly federation: Federation },
+    private readonly parts: {
+      readonly runtime: Runtime;
+      readonly federation: Federation;
+      readonly lookups: Lookups;
+    },
     private readonly rights: Rights,
     private readonly connection: number,
   ) {}
@@ -56,15 +61,16 @@ export class Replies {
 
   /** A declare of an address, passive or not, only asks whether its requester is still there. */
   async check(name: string): Promise<QueueInfo> {
-    const { federation } = this.parts;
+    const { federation, lookups } = this.parts;
     const exists = (): boolean => {
       const record = federation.catalog.queues.get(this.rights.vhost, name);
       return name === DIRECT_REPLY_TO || (record !== undefined && federation.isAlive(record));
     };
     this.rights.checkVhost();
     // Even a known address is asked about, since the deletion of a reply queue isn't flushed to the other brokers.
-    if (name !== DIRECT_REPLY_TO) await federation.catalog.flush();
-    if (!exists()) throw notFound(this.rights.resource('queue', name));
+    const address = this.rights.resource('queue', name);
+    if (name !== DIRECT_REPLY_TO) await lookups.ask([address], exists);
+    if (!exists()) throw notFound(address);
     return { name, messages: 0, consumers: 1 };
   }
 

@@ -15,7 +15,7 @@ interface Ends {
   readonly definition: BindingDefinition;
 }
 
-/** One client's binds and unbinds. Each checks permissions, changes the catalog and waits for other brokers. */
+/** One client's binds and unbinds. Each checks permissions, changes the catalog and waits for near brokers. */
 export class Bindings {
   constructor(
     private readonly parts: DeclareParts,
@@ -91,7 +91,9 @@ export class Bindings {
       routingKey,
       arguments: encodeArguments(declaration.arguments),
     };
-    if (!this.exists(source) || !this.exists(destination)) await this.parts.catalog.flush();
+    const unknown = [source, destination].filter((end) => !this.exists(end));
+    if (unknown.length > 0)
+      await this.parts.lookups.ask(unknown, () => unknown.every((end) => this.exists(end)));
     this.checkKey(source, routingKey);
     return { source, destination, definition };
   }

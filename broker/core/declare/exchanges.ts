@@ -3,6 +3,7 @@ import type { ExchangeDeclaration } from '../api.ts';
 import { BrokerError, invalid } from '../errors.ts';
 import { checkSameArguments, checkSameProperty } from '../equivalence.ts';
 import { argumentsOf, encodeArguments } from '../fields.ts';
+import type { Patience } from '../lookups.ts';
 import {
   checkLength,
   checkNotDefault,
@@ -50,7 +51,7 @@ export class Exchanges {
     checkNotDefault(exchange);
     this.rights.checkAny(exchange);
     await this.parts.autoDelete.swept;
-    if (!this.find(exchange)) await this.parts.catalog.flush();
+    if (!this.find(exchange)) await this.lookFor(exchange, 'patient');
     if (!this.find(exchange)) throw notFound(exchange);
   }
 
@@ -61,7 +62,7 @@ export class Exchanges {
     if (exchange.name.startsWith(RESERVED_PREFIX) || isEventsExchange(exchange.vhost, exchange.name))
       throw new BrokerError('ACCESS_REFUSED', `deletion of system ${describe(exchange)} not allowed`);
     this.rights.check('configure', exchange);
-    if (!this.find(exchange)) await this.parts.catalog.flush();
+    if (!this.find(exchange)) await this.lookFor(exchange, 'hurried');
     const node = this.find(exchange);
     if (node?.record === undefined) return;
     if (ifUnused && node.outgoing.size > 0) throw invalid(`${describe(exchange)} in use`);
@@ -74,6 +75,10 @@ export class Exchanges {
   find({ vhost, name }: Resource): ExchangeNode | undefined {
     const node = this.parts.tables.graph(vhost).exchanges.get(name);
     return node?.definition && node;
+  }
+
+  private lookFor(exchange: Resource, patience: Patience): Promise<void> {
+    return this.parts.lookups.ask([exchange], () => this.find(exchange) !== undefined, patience);
   }
 
   private create(exchange: Resource, declaration: ExchangeDeclaration): Promise<void> {

@@ -2,6 +2,7 @@
 import type { Catalog } from '../../federation/index.ts';
 import { invalid } from '../errors.ts';
 import type { Claims, CoreParts, Hooks } from '../feature.ts';
+import type { Lookups } from '../lookups.ts';
 import type { Policies } from '../policies/index.ts';
 import type { RoutingTables, Walk } from '../routing/index.ts';
 import type { AutoDelete } from './auto-delete.ts';
@@ -13,6 +14,7 @@ export const DEFAULT_LIMITS: Limits = { queue: 100_000, exchange: 100_000, bindi
 
 export interface DeclareParts extends Omit<CoreParts, 'store' | 'announce'> {
   readonly catalog: Catalog;
+  readonly lookups: Lookups;
   readonly policies: Policies;
   readonly tables: RoutingTables;
   readonly walk: Walk;

@@ -4,6 +4,7 @@ import type { Rights } from '../access/index.ts';
 import type { QueueDeclaration, QueueDescription, QueueInfo } from '../api.ts';
 import { BrokerError, invalid } from '../errors.ts';
 import { argumentsOf, encodeArguments } from '../fields.ts';
+import type { Patience } from '../lookups.ts';
 import {
   checkLength,
   checkNotReserved,
@@ -16,6 +17,7 @@ import {
 } from '../names.ts';
 import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE } from '../queue-arguments.ts';
 import { checkLimit, type DeclareParts } from './parts.ts';
+import { infoOf } from './queue-info.ts';
 import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
 
 /** A declare starts again when the queue that it found is deleted under it. */
@@ -74,13 +76,13 @@ export class Queues {
   async check(name: string): Promise<QueueInfo> {
     const queue = this.rights.resource('queue', withoutLineBreaks(name));
     this.rights.checkAny(queue);
-    return this.use(queue, (found) => infoOf(queue, found));
+    return this.use(queue, (_, record) => infoOf(this.parts, record, 'passive'));
   }
 
   /** Checks a publisher's target. A publisher needs no permission on the queue, and may reach an exclusive one. */
   async checkExists(name: string): Promise<void> {
     const queue = this.rights.resource('queue', name);
-    if (this.find(queue) === undefined) await this.parts.catalog.flush();
+    if (this.find(queue) === undefined) await this.lookFor(queue, 'patient');
     if (this.find(queue) === undefined) throw notFound(queue);
   }
 
@@ -101,7 +103,7 @@ export class Queues {
     const { federation, tables, autoDelete } = this.parts;
     const queue = this.rights.resource('queue', withoutLineBreaks(name));
     this.rights.check('configure', queue);
-    const record = await this.lookUp(queue);
+    const record = await this.lookUp(queue, 'hurried');
     if (record === undefined) return 0;
     const sources = tables.sourcesOf(queue);
     const messages = await unlessDeleted(queue, federation.queue(record).delete(conditions));
@@ -125,9 +127,10 @@ export class Queues {
   }
 
   /** Like `find`, but asks other brokers about a missing queue, and throws for another client's exclusive one. */
-  async lookUp(queue: Resource): Promise<QueueRecord | undefined> {
+  async lookUp(queue: Resource, patience: Patience = 'patient'): Promise<QueueRecord | undefined> {
     const known = this.find(queue);
-    if (known === undefined || this.isLocked(known)) await this.parts.catalog.flush();
+    if (known === undefined) await this.lookFor(queue, patience);
+    else if (this.isLocked(known)) await this.askOwner(known);
     const record = this.find(queue);
     if (record !== undefined && this.isLocked(record)) throw locked(queue);
     return record;
@@ -159,10 +162,21 @@ export class Queues {
     this.owned.clear();
   }
 
+  private lookFor(queue: Resource, patience: Patience): Promise<void> {
+    return this.parts.lookups.ask([queue], () => this.find(queue) !== undefined, patience);
+  }
+
+  /** The owner of an exclusive queue may just have closed its connection to another broker. */
+  private askOwner(record: QueueRecord): Promise<void> {
+    const { catalog, lookups, mesh } = this.parts;
+    if (!mesh.isFar(record.placement.home)) return catalog.flush();
+    const queue = this.rights.resource('queue', record.definition.name);
+    return lookups.ask([queue], () => this.find(queue) !== record);
+  }
+
   private async tryDeclare(queue: Resource, declaration: QueueDeclaration): Promise<QueueInfo | undefined> {
     const known = this.find(queue);
-    // The owner may just have closed its connection to another broker.
-    if (known !== undefined && this.isLocked(known)) await this.parts.catalog.flush();
+    if (known !== undefined && this.isLocked(known)) await this.askOwner(known);
     const isNew = this.find(queue) === undefined;
     await (isNew ? this.create(queue, declaration) : this.parts.commits.latest);
     // Even a new queue is compared, since a simultaneous declare on another broker may have won.
@@ -172,7 +186,7 @@ export class Queues {
     const claimed = this.parts.claims.flatMap((each) => each.queueArguments?.names ?? []);
     checkSameQueue(queue, declaration, record.definition, claimed);
     if (isNew) return { name: queue.name, messages: 0, consumers: 0 };
-    return unlessDeleted(queue, infoOf(queue, this.parts.federation.queue(record)));
+    return unlessDeleted(queue, infoOf(this.parts, record, 'active'));
   }
 
   private async create(queue: Resource, declaration: QueueDeclaration): Promise<void> {
@@ -214,11 +228,6 @@ export class Queues {
   private isLocked(record: QueueRecord): boolean {
     return record.definition.owner !== undefined && !this.owns(record);
   }
-}
-
-async function infoOf({ name }: Resource, queue: Queue): Promise<QueueInfo> {
-  const { ready, consumers } = await queue.status();
-  return { name, messages: ready, consumers };
 }
 
 /** Resolves with undefined if the queue was deleted. The home's other refusals become errors for the client. */

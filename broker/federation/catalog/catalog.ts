@@ -17,6 +17,7 @@ import {
 } from '../definitions.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import { CatalogBindings } from './bindings.ts';
+import { catchUp, type NeedOfFarBrokers } from './catch-up.ts';
 import { Collections } from './collection.ts';
 import { Collector } from './collector.ts';
 import { LossGuard } from './loss-guard.ts';
@@ -27,8 +28,6 @@ import { generationIn, type Named, nameKeyOf, PlacedNames } from './placed-names
 import { type Stranding, strandingCodec, Strandings } from './strandings.ts';
 import { rebindIfAutoDeleted } from './rebinder.ts';
 
-/** The longest that a starting broker waits to compare its catalog with a neighbour's. */
-const CATCH_UP_MS = 5000;
 /** The longest that a flush waits for this broker's own disk. */
 const DISK_WAIT_MS = 10_000;
 
@@ -92,7 +91,7 @@ export class SharedCatalog implements Catalog {
     collector.start();
     this.entries.load();
     this.collections.registerSelf();
-    this.caughtUp = this.catchUp();
+    this.caughtUp = catchUp(mesh, scheduler, this.gossiper, this.needOfFarBrokers());
   }
 
   bindings(): Iterable<BindingDefinition> {
@@ -244,7 +243,26 @@ export class SharedCatalog implements Catalog {
     else this.write(key, Tier.durable, value, undefined);
   }
 
+  wasDeleted(vhost: string, queue: string): boolean {
+    return this.entries.get(keyOf(Kind.queue, vhost, queue))?.live === false;
+  }
+
   async flush(): Promise<void> {
+    await Promise.all([this.synced(), this.gossiper.waves.near()]);
+  }
+
+  async flushFar(): Promise<void> {
+    await Promise.all([this.synced(), this.gossiper.waves.far()]);
+  }
+
+  private needOfFarBrokers(): NeedOfFarBrokers {
+    if (this.lossGuard.isOn || this.collections.knownMembers().length === 1) return 'catalog';
+    const isFar = (id: BrokerId): boolean => this.parts.mesh.isFar(id);
+    const homed = Array.from(this.queues.homedAt(this.self));
+    return homed.some(({ placement }) => placement.holders.some(isFar)) ? 'placements' : 'none';
+  }
+
+  private synced(): Promise<void> {
     if (this.wroteDurable) {
       this.wroteDurable = false;
       this.lastSync = new Promise((resolve) => {
@@ -255,7 +273,7 @@ export class SharedCatalog implements Catalog {
         });
       });
     }
-    await Promise.all([this.lastSync, this.gossiper.waves.start()]);
+    return this.lastSync;
   }
 
   private namesOf(key: string): SharedCatalog['queues' | 'exchanges'] {
@@ -334,7 +352,11 @@ export class SharedCatalog implements Catalog {
     const { self, entries, bound } = this;
     const exchange = this.exchanges.get(...(partsOf(exchangeKey) as [string, string]));
     if (exchange?.definition.autoDelete)
-      void rebindIfAutoDeleted({ self, catalog: this, entries, bound }, exchange, exchangeKey);
+      void rebindIfAutoDeleted(
+        { self, mesh: this.parts.mesh, catalog: this, entries, bound },
+        exchange,
+        exchangeKey,
+      );
   }
 
   private applyValue(key: string, entry: Entry | undefined): void {
@@ -344,20 +366,5 @@ export class SharedCatalog implements Catalog {
     if (entry?.live) values.set(name, entry.value);
     else if (!values.delete(name)) return;
     this.valueChanged.emit({ section, name });
-  }
-
-  private catchUp(): Promise<void> {
-    const { mesh, scheduler } = this.parts;
-    const alone = (): boolean => mesh.steady && mesh.neighbours().length === 0;
-    if (alone()) return Promise.resolve();
-    return new Promise((resolve) => {
-      const finish = (): void => {
-        timer.cancel();
-        for (const stop of listening) stop();
-        resolve();
-      };
-      const timer = scheduler.after(CATCH_UP_MS, finish);
-      const listening = [this.gossiper.compared.on(finish), mesh.changed.on(() => alone() && finish())];
-    });
   }
 }

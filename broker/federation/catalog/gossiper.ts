@@ -24,7 +24,7 @@ interface Resync {
  */
 export class Gossiper {
   /** Fires when a neighbour has sent every entry in which its catalog differed. */
-  readonly compared = new Signal();
+  readonly compared = new Signal<BrokerId>();
   readonly waves: EchoWaves;
   private readonly peers = new Map<BrokerId, Peer>();
   private resync: Resync | undefined;
@@ -37,7 +37,7 @@ export class Gossiper {
     random: Random,
     private readonly log: Log,
   ) {
-    this.waves = new EchoWaves(mesh.self.id, this.peers, scheduler, random, (round, done) => {
+    this.waves = new EchoWaves(mesh, this.peers, scheduler, random, (round, done) => {
       // During a resync this broker must not record a round, which would make it look up to date.
       if (this.resync === undefined) collections.recordRound(round, () => done(true));
       else done(false);
@@ -129,10 +129,11 @@ export class Gossiper {
         return;
       case 'compared':
         if (this.resync?.from === peer) this.finishResync(this.resync);
-        if (this.resync === undefined) this.compared.emit();
+        if (this.resync === undefined) this.compared.emit(peer.id);
         return;
       case 'wave':
-        return this.waves.onWave(peer, gossip.id, gossip.round, gossip.covered);
+      case 'nearWave':
+        return this.waves.onWave(peer, gossip);
       case 'echo':
         return this.waves.onEcho(peer, gossip.id, gossip.reached);
       case 'collect':

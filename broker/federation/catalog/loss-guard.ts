@@ -1,6 +1,7 @@
 /**
  * After its store has lost records, a broker's catalog may lack entries that the other members have. The guard is on
- * until the broker has heard from all of them. Meanwhile a missing entry isn't taken for a deleted one.
+ * until the broker has heard from all of them that aren't mobile. Meanwhile a missing entry isn't taken for a deleted
+ * one.
  */
 import { Signal } from '../../../runtime/index.ts';
 import type { Mesh } from '../../../topology/index.ts';
@@ -53,7 +54,7 @@ export class LossGuard {
 
   private async check(gossiper: Gossiper): Promise<void> {
     if (!this.isOn || !this.canHearAll()) return;
-    await gossiper.waves.start();
+    await gossiper.waves.far();
     if (!this.isOn || !this.canHearAll()) return;
     this.isOn = false;
     this.isUninformed = false;
@@ -65,6 +66,6 @@ export class LossGuard {
   private canHearAll(): boolean {
     const members = this.mesh.members();
     if (this.isUninformed) return members.length === 1 && this.hasWaited;
-    return members.every(({ id }) => this.mesh.reachable(id));
+    return members.every(({ id, mobile }) => mobile === true || this.mesh.reachable(id));
   }
 }

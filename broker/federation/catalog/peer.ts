@@ -15,6 +15,8 @@ export const gossipCodec = schema.union({
   wave: { id: uint, round: uint, covered: list(text) },
   echo: { id: uint, reached: list(text) },
   collect: { tombstones: list(struct({ key: text, generation: uint })) },
+  /** Since version 2: a wave that stops at far links. */
+  nearWave: { id: uint, covered: list(text) },
 });
 export type Gossip = schema.ValueOf<typeof gossipCodec>;
 

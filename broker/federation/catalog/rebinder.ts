@@ -3,14 +3,16 @@
  * moment, or beyond a cut. Its subscriber was told that the bind worked, so the exchange and that binding are restored.
  */
 import { isDeepStrictEqual } from 'node:util';
-import type { BrokerId } from '../../../topology/index.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
 import type { Catalog } from '../api.ts';
 import type { AnyRecord, BindingDefinition, ExchangeRecord } from '../definitions.ts';
 import type { CatalogBindings } from './bindings.ts';
 import type { Entries } from './entries.ts';
+import { Kind, keyOf } from './entry.ts';
 
 interface Parts {
   readonly self: BrokerId;
+  readonly mesh: Mesh;
   readonly catalog: Catalog & { deletionMarker(key: string): unknown };
   readonly entries: Entries;
   readonly bound: CatalogBindings;
@@ -37,10 +39,16 @@ export async function rebindIfAutoDeleted(
   // The unbind that led to the deletion, and the marker that says it was an auto-delete, may still be in transit.
   await Promise.resolve();
   await catalog.flush();
+  const isStillBound = ({ key, entry }: (typeof bindings)[number]): boolean =>
+    (entries.get(key)?.generation ?? 0) <= (entry?.generation ?? 0);
+  const restorable = (): typeof bindings =>
+    bindings.filter((each) => isStillBound(each) && destinationOf(catalog, each.definition) === each.end);
+  // Unless a near broker is known to be the deleter, they may be waiting at a far link.
+  const deleter = entries.get(keyOf(Kind.deletionMarker, exchange.key))?.writer;
+  if (restorable().length > 0 && (deleter === undefined || parts.mesh.isFar(deleter)))
+    await catalog.flushFar();
   if (catalog.deletionMarker(exchange.key) === undefined) return;
-  for (const { key, definition: binding, end, entry } of bindings) {
-    const wasUnbound = (entries.get(key)?.generation ?? 0) > (entry?.generation ?? 0);
-    if (wasUnbound || destinationOf(catalog, binding) !== end) continue;
+  for (const { definition: binding } of restorable()) {
     const source =
       catalog.exchanges.get(definition.vhost, definition.name) ?? catalog.declareExchange(definition);
     if (isDeepStrictEqual(source.definition, definition)) catalog.bind(binding);

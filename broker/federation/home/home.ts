@@ -202,8 +202,8 @@ export class Home implements ReplicationHost, SessionHost {
   private rejoin(): void {
     const { catalog, scheduler } = this.parts;
     const rejoining: Promise<void> = catalog
-      .flush()
-      .then(() => catalog.flush())
+      .flushFar()
+      .then(() => catalog.flushFar())
       .then(() => {
         scheduler.after(REJOIN_MS, () => {
           if (this.pause !== rejoining || this.stopped) return;

@@ -18,7 +18,7 @@ function isOwed({ mesh, placer, self, store }: Parts, { record, donor }: Role): 
 
 /** Moves every entity that is homed on this draining broker, and waits until other holders have its copies. */
 export async function handOver(parts: Parts, roles: Roles): Promise<void> {
-  const { catalog, placer, self, scheduler } = parts;
+  const { catalog, mesh, placer, self, scheduler } = parts;
   const endMs = scheduler.now() + LONGEST_WAIT_MS;
   for (;;) {
     let moved = false;
@@ -29,7 +29,10 @@ export async function handOver(parts: Parts, roles: Roles): Promise<void> {
       moved = true;
     }
     const owing = Array.from(roles.all()).some((role) => isOwed(parts, role));
-    if (!(moved || owing) || scheduler.now() >= endMs) return catalog.flush();
+    if (!(moved || owing) || scheduler.now() >= endMs) {
+      // The last broker of a site has nobody to pass its changes on for it.
+      return mesh.neighbours().every((id) => mesh.isFar(id)) ? catalog.flushFar() : catalog.flush();
+    }
     await new Promise<void>((resolve) => scheduler.after(LOOK_MS, resolve));
   }
 }

@@ -49,7 +49,9 @@ export class Salvage {
   }
 
   private async start(): Promise<void> {
-    await this.parts.catalog.flush();
+    const { catalog } = this.parts;
+    // A marker that hasn't come yet may be waiting at a far link.
+    await (catalog.deletionMarker(this.copy.key) === undefined ? catalog.flushFar() : catalog.flush());
     this.update();
     if (this.stopped) return;
     this.running = true;

@@ -4,7 +4,7 @@ import { NegativeCache } from '../../../../broker/core/routing/negative-cache.ts
 describe('the negative cache', () => {
   function setUp() {
     const state = { nowMs: 0, flushes: 0 };
-    const cache = new NegativeCache({ now: () => state.nowMs }, { flush: async () => state.flushes++ });
+    const cache = new NegativeCache({ now: () => state.nowMs }, {}, { ask: async () => state.flushes++ });
     return { state, ask: (...names) => cache.ask('queue', '/', names) };
   }
 

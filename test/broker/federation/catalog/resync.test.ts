@@ -98,7 +98,9 @@ test("a collection's wave ends, without its own broker, while that takes the cat
   const { waves } = stale.run!.federation.catalog.gossiper;
   // As when the wave has no neighbour to wait for.
   const covered = s.brokers.map(({ id }) => id);
-  const reached = new Promise((resolve) => waves.spread(1, 99, covered, resolve));
+  const reached = new Promise((resolve) =>
+    waves.spread({ type: 'wave', id: 1, round: 99, covered }, resolve),
+  );
   expect(await s.finish(reached)).toEqual([]);
 });
 
