@@ -3,8 +3,8 @@
  *
  * Node tries them in turn, and abandons each attempt after `autoSelectFamilyAttemptTimeout`. Its 250 ms is too short
  * for a satellite link, and a time that is long enough would be waited out on every network that drops IPv6. So the
- * addresses are raced here as in RFC 8305 (Happy Eyeballs), with no attempt abandoned, and Node gets the winner. A
- * library that makes its own socket can't be handed one, so the winning connection is closed and made again.
+ * addresses are raced here as in RFC 8305 (Happy Eyeballs), with no attempt abandoned, and the winner is kept. A
+ * library that makes its own socket can't be handed one, so for those the winning connection is closed and made again.
  */
 import dns, { type LookupAddress, type LookupOptions } from 'node:dns';
 import { connect, type LookupFunction, type Socket } from 'node:net';
@@ -44,13 +44,19 @@ function interleaved(addresses: readonly LookupAddress[]): LookupAddress[] {
   return addresses.toSorted((a, b) => rank(a) - rank(b));
 }
 
-function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): Promise<LookupAddress> {
+interface Winner {
+  readonly address: LookupAddress;
+  readonly socket: Socket;
+}
+
+function race(all: readonly LookupAddress[], port: number, signal?: AbortSignal): Promise<Winner> {
+  const addresses = interleaved(all).slice(0, MAX_ADDRESSES);
   signal?.throwIfAborted();
   return new Promise((resolve, reject) => {
     const sockets = new Set<Socket>();
     const errors: NodeJS.ErrnoException[] = [];
     let headStart: NodeJS.Timeout | undefined;
-    const end = (result: LookupAddress | Error): void => {
+    const end = (result: Winner | Error): void => {
       clearTimeout(headStart);
       clearTimeout(deadline);
       signal?.removeEventListener('abort', abort);
@@ -63,8 +69,11 @@ function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): P
       clearTimeout(headStart);
       const next = addresses.shift();
       if (next === undefined) return;
-      const socket = connect(port, next.address, () => end(next)).on('error', (error) => {
+      const socket = connect({ host: next.address, port, noDelay: true }, () => {
         sockets.delete(socket);
+        end({ address: next, socket });
+      }).on('error', (error) => {
+        if (!sockets.delete(socket)) return;
         errors.push(error);
         tryNext();
         // ENETUNREACH only means that this machine lacks one address family, so another error is more useful.
@@ -79,6 +88,18 @@ function race(addresses: LookupAddress[], port: number, signal?: AbortSignal): P
   });
 }
 
+function addressesOf(host: string, options: LookupOptions): LookupAddress[] | Promise<LookupAddress[]> {
+  return host === 'localhost' ? LOCALHOST : lookUp(host, options);
+}
+
+/** Looks the host up anew, and resolves with the first of its addresses to connect. The socket has Nagle's delay off. */
+export async function connectTo(
+  { host, port }: { readonly host: string; readonly port: number },
+  signal: AbortSignal,
+): Promise<Socket> {
+  return (await race(await addressesOf(host, { hints: dns.ADDRCONFIG }), port, signal)).socket;
+}
+
 interface DialOptions {
   readonly lookup: LookupFunction;
   readonly autoSelectFamily: true;
@@ -91,10 +112,12 @@ interface DialOptions {
  */
 export function dialOptions(port: number, signal?: AbortSignal): DialOptions {
   const choose = async (host: string, options: LookupOptions): Promise<LookupAddress[]> => {
-    const addresses = host === 'localhost' ? LOCALHOST : await lookUp(host, options);
+    const addresses = await addressesOf(host, options);
     // A loopback address accepts or refuses at once, so Node can try those in turn.
     if (addresses.length === 1 || addresses.every(({ address }) => isLoopback(address))) return addresses;
-    return [await race(interleaved(addresses).slice(0, MAX_ADDRESSES), port, signal)];
+    const { address, socket } = await race(addresses, port, signal);
+    socket.destroy();
+    return [address];
   };
   return {
     autoSelectFamily: true,

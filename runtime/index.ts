@@ -6,7 +6,7 @@ export { type Login, loginOf } from './amqp-url.ts';
 export { DecodeError, Reader, Writer } from './bytes.ts';
 export { type Clock, oncePerTurn, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
-export { dialOptions, isLoopback, lookUp } from './dial.ts';
+export { connectTo, dialOptions, isLoopback, lookUp } from './dial.ts';
 export { failure, messageOf, SetupError } from './errors.ts';
 export { Heap } from './heap.ts';
 export { replaceLongIntegers, whyRounded } from './json.ts';

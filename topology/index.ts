@@ -2,7 +2,7 @@
  * The network of brokers: membership, links, failure detection, routes, and the lanes on which other parts talk. Start
  * at mesh.ts. All but libp2p/ runs on any `Transport`, and so in the simulator. See docs/internals/topology.md.
  */
-export { isOnNetwork } from './address.ts';
+export { hostOf, isOnNetwork } from './address.ts';
 export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
 export {
   decodeKeyring,

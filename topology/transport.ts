@@ -36,7 +36,7 @@ export interface Discovery {
   readonly addresses: readonly string[];
 }
 
-/** What the topology needs of a network. Addresses are HOST:PORT, with an IPv6 host in brackets. */
+/** What the topology needs of a network. Addresses have the forms of address.ts. */
 export interface Transport {
   readonly id: BrokerId;
   /** Where it listens, with the ports that were bound, and a wildcard as the machine's addresses. */
@@ -45,8 +45,11 @@ export interface Transport {
   readonly accepted: Signal<Connection>;
   /** A peer was found on the local network. It fires when the peer starts, and whenever it answers a query. */
   readonly discovered: Signal<Discovery>;
-  /** Calls back once, in a later turn. A dial that gets no answer may wait until it is cancelled. */
-  dial(address: string, done: (result: Connection | Error) => void): Dial;
+  /**
+   * Calls back once, in a later turn. A dial that gets no answer may wait until it is cancelled. `onAnswer` is called
+   * before that, when the peer's machine has answered and the handshakes begin.
+   */
+  dial(address: string, done: (result: Connection | Error) => void, onAnswer?: () => void): Dial;
   /** Closes every connection, after what was sent if the peer takes it promptly. May be called twice. */
   stop(): Promise<void>;
 }

@@ -71,7 +71,7 @@ function peersOf(settings: Settings, nodes: readonly NodeRow[], asked: readonly 
 }
 
 function ownAddresses({ listen, advertise }: Settings, nodes: readonly NodeRow[]): Set<string> {
-  const local = listen.flatMap(({ port }) => [LOOPBACK, 'localhost'].map((host) => ({ host, port })));
+  const local = listen.flatMap((address) => [LOOPBACK, 'localhost'].map((host) => ({ ...address, host })));
   const configured = [...local, ...listen.flatMap((address) => reachableAt(address)), ...advertise];
   return new Set([
     ...configured.map(formatAddress),
@@ -91,7 +91,9 @@ export async function diagnose(
   const ring = await report.attempt('problem', readKeyring(settings.data, settings.key));
   if (ring === undefined)
     report.add('note', `found no federation key in ${settings.data}: give the broker's --config or --data`);
-  if (settings.listen.every(({ host }) => isLoopback(host)))
+  // A reverse proxy on this machine may pass links on to loopback.
+  const isProxied = settings.advertise.some(({ scheme }) => scheme !== undefined);
+  if (!isProxied && settings.listen.every(({ host }) => isLoopback(host)))
     report.add('note', '"listen" is on loopback, so no other machine can dial this broker');
   for (const port of ['amqp', 'http'] as const)
     if (!isLoopback(settings[port].host))

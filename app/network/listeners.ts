@@ -33,10 +33,11 @@ interface ListenersOptions {
   readonly store: Pick<Store, 'meta'>;
 }
 
-async function resolved({ host, port }: Address): Promise<Address> {
+async function resolved(address: Address): Promise<Address> {
+  const { host } = address;
   // `localhost` is ::1 alone on some machines, where clients that dial 127.0.0.1 would find nobody.
-  if (host === 'localhost') return { host: LOOPBACK, port };
-  return { host: isIP(host) === 0 ? ((await lookUp(host))[0]?.address ?? host) : host, port };
+  if (host === 'localhost') return { ...address, host: LOOPBACK };
+  return { ...address, host: isIP(host) === 0 ? ((await lookUp(host))[0]?.address ?? host) : host };
 }
 
 /**
@@ -101,7 +102,7 @@ export class Listeners {
       },
     };
     const move = async (): Promise<void> => {
-      const address = await resolved({ host: wanted.host, port: kept.address.port });
+      const address = await resolved({ ...wanted, port: kept.address.port });
       if (address.host === bound?.address.host || !this.open.has(kept)) return;
       // Try a plain socket first, since libp2p never frees a listener that has failed.
       (await bindOnce(address)).close();

@@ -8,7 +8,7 @@ import { type Host, type HostAddress, readHost } from './host.ts';
 const UNKNOWN_HOST = 'names an unknown host: choose an address of this machine';
 const REMEDIES: Readonly<Record<string, string>> = {
   EADDRINUSE: 'is in use: stop the program that has it, or choose another port',
-  EACCES: 'is not open to this user: choose a port above 1023',
+  EACCES: 'is not open to this user: choose a port above 1023, or give the program CAP_NET_BIND_SERVICE',
   EADDRNOTAVAIL: 'is not an address of this machine: choose one that is, or 0.0.0.0 for all',
   EAFNOSUPPORT: 'is an IPv6 address, and this machine has no IPv6: choose another',
   ENOTFOUND: UNKNOWN_HOST,
@@ -89,5 +89,5 @@ export function coveredBy({ host }: Address, { addresses }: Host): HostAddress[]
 export function reachableAt(listener: Address, host: Host = readHost()): Address[] {
   if (!isWildcard(listener.host)) return [listener];
   const outside = coveredBy(listener, host).map(({ address }) => address);
-  return (outside.length > 0 ? outside : [LOOPBACK]).map((each) => ({ host: each, port: listener.port }));
+  return (outside.length > 0 ? outside : [LOOPBACK]).map((each) => ({ ...listener, host: each }));
 }

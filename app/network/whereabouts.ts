@@ -4,7 +4,7 @@
  */
 import { isIP } from 'node:net';
 import { isLoopback } from '../../runtime/index.ts';
-import { type Attachment, isOnNetwork, type Member, type Whereabouts } from '../../topology/index.ts';
+import { type Attachment, hostOf, isOnNetwork, type Member, type Whereabouts } from '../../topology/index.ts';
 import { type Address, formatAddress, isWildcard } from '../settings/index.ts';
 import type { Host, HostAddress } from './host.ts';
 import { coveredBy, reachableAt } from './ports.ts';
@@ -19,9 +19,7 @@ export interface Listening {
 
 /** The hosts at which the other members are dialled. */
 export function hostsOf(others: readonly Member[]): string[] {
-  return others
-    .flatMap(({ addresses }) => addresses)
-    .map((address) => address.slice(0, address.lastIndexOf(':')).replace(/[[\]]/g, ''));
+  return others.flatMap(({ addresses }) => addresses.map(hostOf));
 }
 
 /**
@@ -35,12 +33,14 @@ function isShared({ address, cidr }: HostAddress, peers: readonly string[]): boo
 export function whereaboutsOf(listening: Listening, host: Host, others: readonly Member[]): Whereabouts {
   const { links, advertise, amqp, secureAmqp } = listening;
   const addresses = advertise.length > 0 ? advertise : links.flatMap((link) => reachableAt(link, host));
+  // The host of a WebSocket address may be a reverse proxy, so it comes last for clients.
+  const direct = addresses.toSorted((a, b) => Number(Boolean(a.scheme)) - Number(Boolean(b.scheme)));
   const peers = hostsOf(others);
   const shared = host.addresses.filter((each) => isShared(each, peers)).map(({ address }) => address);
   const forClients = (listener: Address): string => {
     if (!isWildcard(listener.host)) return formatAddress(listener);
     // Clients of a broker that listens everywhere most likely reach it where other brokers do.
-    const usable = addresses.filter((each) => listener.host === '::' || isIP(each.host) !== 6);
+    const usable = direct.filter((each) => listener.host === '::' || isIP(each.host) !== 6);
     const outside = [
       ...usable.filter((each) => advertise.length > 0 || shared.includes(each.host)),
       ...usable,
@@ -55,14 +55,16 @@ export function whereaboutsOf(listening: Listening, host: Host, others: readonly
   };
 }
 
-/** Lists the interfaces on which the broker listens for links. mDNS uses only those. */
+/** Lists the interfaces on which the broker listens for links over TCP. mDNS uses only those. */
 export function attachmentsOf(links: readonly Address[], host: Host): Attachment[] {
-  return links.flatMap((link) =>
-    coveredBy(link, host).map((each) => ({
-      interface: each.interface,
-      host: each.address,
-      cidr: each.cidr,
-      port: link.port,
-    })),
-  );
+  return links
+    .filter(({ scheme }) => scheme === undefined)
+    .flatMap((link) =>
+      coveredBy(link, host).map((each) => ({
+        interface: each.interface,
+        host: each.address,
+        cidr: each.cidr,
+        port: link.port,
+      })),
+    );
 }

@@ -1,4 +1,4 @@
-/** Reads and prints the network addresses in settings and flags, in their HOST:PORT form. */
+/** Reads and prints the network addresses in settings and flags, in their HOST:PORT form, or as WebSocket URLs for links. */
 import { isIP, isIPv6, SocketAddress } from 'node:net';
 import { domainToASCII } from 'node:url';
 import { BadValue } from '../../runtime/units/index.ts';
@@ -6,14 +6,21 @@ import { BadValue } from '../../runtime/units/index.ts';
 export interface Address {
   readonly host: string;
   readonly port: number;
+  /** Only the address of a link over WebSockets has these. */
+  readonly scheme?: 'ws' | 'wss';
+  readonly path?: string;
 }
 
 export const LOOPBACK = '127.0.0.1';
 const HOST_NAME = /^(?![\d.]+$)[a-z\d_][a-z\d_.-]{0,252}$/i;
+const URL_PARTS = /^([a-z]+):\/\/([^/]*)(.*)$/is;
+const PATH = /^[\w.~/-]{0,200}$/;
+const WEB_PORTS = { ws: 80, wss: 443 };
 const CERTIFIED_NAME = /^(?![\d.]+$)(?=.{1,253}$)(\*\.)?[a-z\d_-]{1,63}(\.[a-z\d_-]{1,63})*$/;
 
-export function formatAddress({ host, port }: Address): string {
-  return isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+export function formatAddress({ host, port, scheme, path = '' }: Address): string {
+  const authority = isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;
+  return scheme === undefined ? authority : `${scheme}://${authority}${path}`;
 }
 
 export function isWildcard(host: string): boolean {
@@ -21,8 +28,8 @@ export function isWildcard(host: string): boolean {
 }
 
 /** The address at which a program on this machine reaches a listener: loopback, if that listens everywhere. */
-export function dialled({ host, port }: Address): Address {
-  return { host: isWildcard(host) ? LOOPBACK : host, port };
+export function dialled(listener: Address): Address {
+  return isWildcard(listener.host) ? { ...listener, host: LOOPBACK } : listener;
 }
 
 /** A host as a certificate spells it. Undefined if the text is neither an address nor a name that DNS could have. */
@@ -65,4 +72,16 @@ export function parseRemoteAddress(text: string, usualPort: number): Address {
   if (isWildcard(address.host) || address.port === 0)
     throw new BadValue("can't be dialled: write a real host and port");
   return address;
+}
+
+/** The address of a link's port: what `parse` takes, or ws[s]://HOST[:PORT][/PATH]. */
+export function parseLinkAddress(text: string, usualPort: number, parse = parseRemoteAddress): Address {
+  const [, written, authority = '', path = ''] = URL_PARTS.exec(text) ?? [];
+  const scheme = written?.toLowerCase();
+  if (scheme === undefined) return parse(text, usualPort);
+  if (scheme !== 'ws' && scheme !== 'wss')
+    throw new BadValue('has a scheme that links lack: write HOST:PORT, wss://HOST or ws://HOST');
+  if (!PATH.test(path))
+    throw new BadValue('has a bad path: write up to 200 letters, digits and signs among / . _ ~ -');
+  return { ...parse(authority, WEB_PORTS[scheme]), scheme, ...(path.length > 1 && { path }) };
 }

@@ -1,10 +1,10 @@
 import { BadValue } from '../../runtime/units/index.ts';
-import { formatAddress, parseRemoteAddress } from './address.ts';
+import { formatAddress, parseLinkAddress } from './address.ts';
 import { type Settings, USUAL_PORTS } from './settings.ts';
 
 function asAddress(item: string): string | undefined {
   try {
-    return formatAddress(parseRemoteAddress(item, USUAL_PORTS.listen));
+    return formatAddress(parseLinkAddress(item, USUAL_PORTS.listen));
   } catch (error) {
     if (error instanceof BadValue) return undefined;
     throw error;

@@ -7,7 +7,7 @@ import { resolve } from 'node:path';
 import { inspect } from 'node:util';
 import { SetupError } from '../../runtime/index.ts';
 import { BadValue } from '../../runtime/units/index.ts';
-import { type Address, certifiedHost, LOOPBACK, parseLocalAddress, parseRemoteAddress } from './address.ts';
+import { type Address, certifiedHost, LOOPBACK, parseLocalAddress, parseLinkAddress } from './address.ts';
 import { refuseSharedPorts } from './ports.ts';
 import { peerRates, rate } from './rates.ts';
 import { linkBudgets, meteredLinks } from './sites.ts';
@@ -53,7 +53,9 @@ export function parseKey(value: unknown): Buffer {
 }
 
 function parseListen(value: unknown): Address[] {
-  const addresses = items(value).map((each) => parseLocalAddress(each, USUAL_PORTS.listen));
+  const addresses = items(value).map((each) => parseLinkAddress(each, USUAL_PORTS.listen, parseLocalAddress));
+  if (addresses.some(({ path }) => path !== undefined))
+    refuse('has a path, and a port takes every path: write it only in advertise');
   return addresses.length > 0 ? addresses : refuse('is empty: give an address or leave it out');
 }
 
@@ -76,7 +78,7 @@ function parseCertifiedHosts(value: unknown): string[] {
 }
 
 function parseDialled(value: unknown): Address[] {
-  return items(value).map((each) => parseRemoteAddress(each, USUAL_PORTS.listen));
+  return items(value).map((each) => parseLinkAddress(each, USUAL_PORTS.listen));
 }
 
 function parsePath(value: unknown, directory: string): string {

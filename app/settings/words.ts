@@ -1,5 +1,5 @@
 /** Reads command-line values that aren't settings but are written like them, such as `--wait 5s`. */
-import { formatAddress, parseRemoteAddress } from './address.ts';
+import { formatAddress, parseLinkAddress } from './address.ts';
 import { USUAL_PORTS } from './settings.ts';
 import { duration, readAs } from './values.ts';
 
@@ -15,7 +15,7 @@ export function durationNamed(flag: string, word: string): number {
   return read(flag, word, duration);
 }
 
-/** Checks the address of another broker's `listen` port, and returns it as HOST:PORT. */
+/** Checks the address of another broker's `listen` port, and returns it with its port. */
 export function linkAddress(what: string, word: string): string {
-  return formatAddress(read(what, word, (each) => parseRemoteAddress(each, USUAL_PORTS.listen)));
+  return formatAddress(read(what, word, (each) => parseLinkAddress(each, USUAL_PORTS.listen)));
 }

@@ -13,7 +13,7 @@ import {
   type Flags,
   formatAddress,
   loadSettings,
-  parseRemoteAddress,
+  parseLinkAddress,
   type Settings,
 } from '../settings/index.ts';
 import { loadIdentity, readKeyring, saveKeyring } from '../data-directory/index.ts';
@@ -114,5 +114,5 @@ export async function join(text: string, flags: JoinFlags): Promise<Settings> {
   if (!isDialled) say(`If its broker finds no other, add ${address} to "join" there.`);
   if (flags.start === false)
     say(printable(`Start the broker with "${commandWith(file, 'start')}", or as a service.`));
-  return isDialled ? settings : { ...settings, join: [...settings.join, parseRemoteAddress(address, 0)] };
+  return isDialled ? settings : { ...settings, join: [...settings.join, parseLinkAddress(address, 0)] };
 }

@@ -38,6 +38,7 @@ ${line('amqp', formatAddress(settings.amqp))}
 ${line('http', formatAddress(settings.http))}
 
 # Where other brokers connect. Links are always encrypted.
+# Add "wss://0.0.0.0:443" for sites whose firewall or proxy lets only the web through.
 ${line('listen', settings.listen.map(formatAddress))}
 # Where they should dial this broker, if that is another address, such as a forwarded port.
 ${optional('advertise', settings.advertise.map(formatAddress), ['gateway.example:7400'])}

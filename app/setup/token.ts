@@ -4,7 +4,7 @@ import { type Authority, authorityCodec } from '../authority/index.ts';
 import { linkAddress } from '../settings/index.ts';
 
 const MAX_ADDRESSES = 8;
-const TOKEN = /^oigy-([\da-f]{32})@(.+:\d+)$/;
+const TOKEN = /^oigy-([\da-f]{32})@(.+:\d+|(?:.+,)?wss?:\/\/[^,]+)$/i;
 
 export interface Token {
   readonly secret: Buffer;
@@ -18,7 +18,7 @@ export function formatToken({ secret, addresses }: Token): string {
 
 /** Reads a token, even one that was typed in capitals, wrapped by a terminal, or pasted with quotes. */
 export function parseToken(text: string): Token {
-  const [, digits, rest = ''] = TOKEN.exec(text.replace(/[\s'"`]/g, '').toLowerCase()) ?? [];
+  const [, digits, rest = ''] = TOKEN.exec(text.replace(/[\s'"`]/g, '')) ?? [];
   const addresses = rest.split(',');
   if (digits === undefined || addresses.length > MAX_ADDRESSES)
     throw new SetupError(

@@ -121,6 +121,7 @@ async function assemble(start: Start): Promise<Broker> {
   const amqp = await listeners.claim('--amqp', settings.amqp);
   const amqps = settings.amqps && (await listeners.claim('--amqps', settings.amqps));
 
+  let certificates = given;
   const { topology, links } = await joinMesh({
     ...start,
     store,
@@ -128,6 +129,7 @@ async function assemble(start: Start): Promise<Broker> {
     amqp,
     secureAmqp: given === undefined ? amqps : undefined,
     maxSockets: sockets.links,
+    certificate: () => certificates?.context,
   });
   const authority = new AuthorityReplica(runtime, topology, settings.data, kept);
   const keys = new RunningKeyAdmin(topology, settings, runtime, authority);
@@ -149,7 +151,7 @@ async function assemble(start: Start): Promise<Broker> {
   const alarm = teardown.own(new ResourceAlarm(settings, runtime, store, federation));
   await alarm.watch();
   teardown.add(announceCapacity(topology, alarm, settings, runtime.clock));
-  const certificates = given ?? (await issuedCertificates(start, authority));
+  certificates ??= await issuedCertificates(start, authority);
   // Ask for no client certificate over HTTPS, since a browser would prompt its user for one.
   if (https && certificates)
     await serveOn(start, https, certificates.secure({ asksForCertificate: false }, server.accept));

@@ -1,4 +1,5 @@
 /** The step of a broker's start that joins the mesh: its identity and key, its ports for links, and mDNS. */
+import type { SecureContextOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
 import type { Store } from '../../broker/index.ts';
 import { isLoopback, type Runtime } from '../../runtime/index.ts';
@@ -36,6 +37,8 @@ interface Joining {
   /** The TLS port for AMQP, if its certificate is from the federation's authority. */
   readonly secureAmqp: ClientPort | undefined;
   readonly maxSockets: number;
+  /** For `wss://` ports. The federation's authority can issue it only after this step. */
+  certificate(this: void): SecureContextOptions | undefined;
 }
 
 interface Joined {
@@ -71,7 +74,8 @@ async function discoveryFor(
   listening: () => Listening,
 ): Promise<((mesh: Mesh) => void) | undefined> {
   const { settings, runtime, host, teardown } = joining;
-  if (!settings.mdns || settings.listen.every((address) => isLoopback(address.host))) return undefined;
+  if (!settings.mdns || settings.listen.every(({ host: at, scheme }) => scheme ?? isLoopback(at)))
+    return undefined;
   const Mdns = await loadMdns();
   return (mesh) => {
     const pace = new MdnsPace(mesh, (address) => transport.peersAt(address));
@@ -92,12 +96,12 @@ async function discoveryFor(
 
 /** Listens for other brokers, starts to look for them, and tells them whenever this one's addresses change. */
 export async function joinMesh(joining: Joining): Promise<Joined> {
-  const { settings, runtime, store, host, listeners, teardown } = joining;
+  const { settings, runtime, store, host, listeners, teardown, certificate } = joining;
   const { name, subnet, zone, landmark, mobile, advertise, listen } = settings;
   const identity = await loadIdentity(settings.data);
   const key = await keyringOf(joining);
   const maxSockets = Math.floor(joining.maxSockets / listen.length);
-  const transport = teardown.own(await startLibp2pTransport({ runtime, identity, maxSockets }));
+  const transport = teardown.own(await startLibp2pTransport({ runtime, identity, maxSockets, certificate }));
   const bound: Bound[] = [];
   for (const address of listen)
     bound.push(await listeners.keep('--listen', address, (at) => transport.listen(at)));

@@ -23,6 +23,7 @@ export const CONSTANTS: Record<string, Record<string, string>> = {
     'TLS handshakes': 'app/resources USUAL.tlsHandshakes',
     'Sockets on the link ports': 'app/resources USUAL.links',
     'Time for each step': 'broker/protocols HANDSHAKE_TIMEOUT_MS',
+    'Time on a link port': 'topology/libp2p SET_UP_STEP_MS',
   },
   Memory: {
     'More of those': 'broker/core MOST_SPOOL_BYTES',

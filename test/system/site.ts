@@ -77,13 +77,13 @@ export class Machine {
   }
 
   /** Starts its broker, by default with links on every network, and waits until that is ready. */
-  async start(settings = {}) {
+  async start(settings = {}, environment = {}) {
     const all = { name: this.name, key: KEY, listen: '0.0.0.0', ...settings };
     const variables = Object.entries(all).map(([name, value]) => [
       `OIGY_${name.toUpperCase()}`,
       String(value),
     ]);
-    const broker = this.oigy(['start'], Object.fromEntries(variables));
+    const broker = this.oigy(['start'], { ...Object.fromEntries(variables), ...environment });
     onTestFailed(() => console.log(`${this.name}:\n${broker.output.stdout}${broker.output.stderr}`));
     await waitFor('the ready line', () => broker.output.stdout.includes('"msg":"ready"'));
     return {

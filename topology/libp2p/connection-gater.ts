@@ -2,7 +2,7 @@ import type { ConnectionGater, MultiaddrConnection } from '@libp2p/interface';
 import { type Clock, PendingConnections } from '../../runtime/index.ts';
 
 /**
- * Bounds the sockets that haven't finished the Noise handshake, by evicting the oldest. libp2p's own bound refuses the
+ * Bounds the sockets that haven't finished their handshakes, by evicting the oldest. libp2p's own bound refuses the
  * newest, so a few hundred silent sockets would keep every member out.
  */
 export function connectionGater(clock: Clock, mostSockets: number): ConnectionGater {

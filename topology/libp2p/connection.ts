@@ -2,7 +2,7 @@ import type { Connection as PeerConnection, Stream } from '@libp2p/interface';
 import type { Clock } from '../../runtime/index.ts';
 import { NO_BYTES } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
-import { batchWindowUpdates, gatherWrites } from './tuning.ts';
+import { batchWindowUpdates, endSetUp, socketOf } from './tuning.ts';
 
 /** Adapts a libp2p connection with its single stream to `Connection`. When either of the two ends, so does the other. */
 export class StreamConnection implements Connection {
@@ -24,8 +24,9 @@ export class StreamConnection implements Connection {
   attach(handler: ConnectionHandler): void {
     this.handler = handler;
     batchWindowUpdates(this.stream);
+    endSetUp(this.connection);
     // Part of a Noise message is a sign of life too, on a link that has suddenly become slow.
-    gatherWrites(this.connection)?.on('data', () => this.handler?.onData(NO_BYTES));
+    socketOf(this.connection)?.on('data', () => this.handler?.onData(NO_BYTES));
     this.stream.addEventListener('message', ({ data }) => {
       for (const part of data instanceof Uint8Array ? [data] : data) {
         this.handler?.onData(Buffer.from(part.buffer, part.byteOffset, part.byteLength));

@@ -1,4 +1,4 @@
-/** The transport of real brokers: TCP, Noise and yamux. libp2p is loaded on first use. */
+/** The transport of real brokers: Noise and yamux, over TCP or WebSockets. libp2p is loaded on first use. */
 import type { Mdns } from './mdns.ts';
 import type { BoundTransport, Libp2pOptions } from './options.ts';
 

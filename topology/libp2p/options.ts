@@ -1,4 +1,5 @@
 /** The libp2p transport's types, kept apart so that using them doesn't load libp2p. */
+import type { SecureContextOptions } from 'node:tls';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Address } from '../address.ts';
 import type { BrokerId } from '../mesh.ts';
@@ -8,8 +9,16 @@ export interface Libp2pOptions {
   readonly runtime: Runtime;
   /** From `newIdentity`. */
   readonly identity: Buffer;
-  /** How many sockets others may have open to each of its ports. A fifth as many may be in the Noise handshake. */
+  /** How many sockets others may have open to each of its ports. A fifth as many may be in a handshake. */
   readonly maxSockets?: number;
+  /** The present certificate and key of `wss://` ports. They turn connections away while there is none. */
+  certificate?(): SecureContextOptions | undefined;
+}
+
+export interface Dialling {
+  readonly signal: AbortSignal;
+  /** Called when the TCP connection, or the tunnel through a proxy, is made. */
+  onAnswer(this: void): void;
 }
 
 export interface BoundTransport extends Transport {

@@ -3,40 +3,40 @@ import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
 import { privateKeyFromProtobuf } from '@libp2p/crypto/keys';
 import type { Connection as PeerConnection, Libp2p, PrivateKey, Stream } from '@libp2p/interface';
-import { tcp } from '@libp2p/tcp';
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr';
 import { createLibp2p } from 'libp2p';
-import { type Clock, dialOptions, messageOf, SetupError, Signal } from '../../runtime/index.ts';
+import { type Clock, messageOf, SetupError, Signal } from '../../runtime/index.ts';
 import { type Address, formatAddress, parseAddress } from '../address.ts';
 import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
 import { connectionGater } from './connection-gater.ts';
-import type { BoundTransport, Libp2pOptions } from './options.ts';
+import type { BoundTransport, Dialling, Libp2pOptions } from './options.ts';
+import { tcpTransport } from './tcp.ts';
 import { type AddressesInside, socketOf, stopAddressUpdates } from './tuning.ts';
+import type { Upgrading, WebSocketListener } from './websocket/index.ts';
 
 const PROTOCOL = '/oigy/link';
 /** Both ends assume it. Links keep less than this in flight, so yamux never holds a ping back. */
 const STREAM_WINDOW_BYTES = 4 * 1024 * 1024;
-/** A listener on :: takes IPv4 too, like the ports for clients. libp2p passes this on to Node without declaring it. */
-const DUAL_STACK: object = { ipv6Only: false };
-/** How long a peer that has connected may take to open its stream. */
-const STREAM_WAIT_MS = 10_000;
+/**
+ * How long a peer may take over the handshakes up to Noise, and then again to open its stream. Over `wss://` the first
+ * is four round trips and 3 KB, which take 11 s at 9.6 kbit/s with a round trip of 2 s.
+ */
+const SET_UP_STEP_MS = 30_000;
+const MAX_COMPLAINTS = 256;
 
 /**
  * The layer below libp2p's dial queue. The queue would join a new dial to one that is still waiting
  * on a lost SYN, and so notice a healed network seconds late.
  */
 interface Sockets {
-  dial(
-    address: Multiaddr,
-    options: { signal: AbortSignal } & ReturnType<typeof dialOptions>,
-  ): Promise<PeerConnection>;
+  dial(address: Multiaddr, options: Dialling): Promise<PeerConnection>;
   listen(addresses: Multiaddr[]): Promise<void>;
   getAddrs(): Multiaddr[];
   getListeners(): object[];
 }
 
-type Node = Libp2p<{ below: { sockets: Sockets; addresses: AddressesInside } }>;
+type Node = Libp2p<{ below: { sockets: Sockets; addresses: AddressesInside } & Upgrading }>;
 
 function toMultiaddr({ host, port }: Address): Multiaddr {
   const family = isIP(host);
@@ -61,7 +61,7 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
   };
   return createLibp2p({
     privateKey: await readIdentity(identity),
-    transports: [tcp({ maxConnections: maxSockets, listenOpts: DUAL_STACK })],
+    transports: [tcpTransport(maxSockets)],
     connectionGater: connectionGater(runtime.clock, Math.ceil(maxSockets / 5)),
     connectionEncrypters: [noise()],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
@@ -73,9 +73,13 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
       maxIncomingPendingConnections: maxSockets,
       maxConnections: 1024,
       connectionCloseTimeout: 500,
+      inboundUpgradeTimeout: SET_UP_STEP_MS,
+      inboundStreamProtocolNegotiationTimeout: SET_UP_STEP_MS,
     },
     services: {
-      below: (components: { transportManager: Sockets; addressManager: object }) => ({
+      below: (components: { transportManager: Sockets; addressManager: object } & Upgrading) => ({
+        upgrader: components.upgrader,
+        logger: components.logger,
         sockets: components.transportManager,
         addresses: components.addressManager,
       }),
@@ -83,41 +87,47 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
   });
 }
 
-/** The `Transport` of real brokers. Each connection is TCP with Noise and yamux, and carries one link on one stream. */
+/** The `Transport` of real brokers. Each connection has Noise and yamux, and carries one link on one stream. */
 export class Libp2pTransport implements BoundTransport {
   readonly id: string;
   readonly accepted = new Signal<Connection>();
   readonly discovered = new Signal<Discovery>();
+  private readonly clock: Clock;
   private readonly sockets: Sockets;
   private readonly dials = new Set<AbortController>();
+  private readonly webSockets = new Map<WebSocketListener, Address>();
+  /** What the log last said of each address whose dials fail for a wrong set-up. */
+  private readonly complaints = new Map<string, string>();
   private listening: Promise<unknown> = Promise.resolve();
   private stopped: Promise<void> | undefined;
 
   static async start(options: Libp2pOptions): Promise<BoundTransport> {
     const node = await createNode(options);
-    const transport = new Libp2pTransport(options.runtime.clock, node);
+    const transport = new Libp2pTransport(options, node);
     await node.handle(PROTOCOL, (stream, peer) => transport.accept(stream, peer), { maxInboundStreams: 1 });
     node.addEventListener('connection:open', ({ detail }) => transport.expectStream(detail));
     return transport;
   }
 
   private constructor(
-    private readonly clock: Clock,
+    private readonly options: Libp2pOptions,
     private readonly node: Node,
   ) {
+    this.clock = options.runtime.clock;
     this.id = node.peerId.toString();
     this.sockets = node.services.below.sockets;
   }
 
   get addresses(): readonly string[] {
-    return this.sockets.getAddrs().flatMap((address) => {
+    const overTcp = this.sockets.getAddrs().flatMap((address) => {
       const [host, port] = address.getComponents();
       if (host?.value === undefined || port?.name !== 'tcp') return [];
       return [formatAddress({ host: host.value, port: Number(port.value) })];
     });
+    return [...overTcp, ...Array.from(this.webSockets.values(), formatAddress)];
   }
 
-  dial(address: string, done: (result: Connection | Error) => void): Dial {
+  dial(address: string, done: (result: Connection | Error) => void, onAnswer?: () => void): Dial {
     const dial = new AbortController();
     this.dials.add(dial);
     const finish = (result: Connection | Error): void =>
@@ -125,9 +135,12 @@ export class Libp2pTransport implements BoundTransport {
         if (this.dials.delete(dial)) done(result);
         else if (!(result instanceof Error)) result.close();
       });
-    this.connect(address, dial.signal).then(finish, (error: unknown) => {
+    const answered = (): void => this.clock.defer(() => this.dials.has(dial) && onAnswer?.());
+    this.connect(address, { signal: dial.signal, onAnswer: answered }).then(finish, (error: unknown) => {
       const text = messageOf(error);
-      finish(text.includes('dial self') ? new OwnIdentityError(text) : new Error(text));
+      if (error instanceof SetupError && !dial.signal.aborted) this.complain(address, text);
+      if (text.includes('dial self')) finish(new OwnIdentityError(text));
+      else finish(error instanceof Error ? error : new Error(text));
     });
     return {
       cancel: () => {
@@ -137,6 +150,7 @@ export class Libp2pTransport implements BoundTransport {
   }
 
   listen(address: Address): ReturnType<BoundTransport['listen']> {
+    if (address.scheme !== undefined) return this.bindWebSocket(address);
     // One at a time, as libp2p doesn't say which of its listeners a call has made.
     const listening = this.listening.then(() => this.bind(address));
     this.listening = listening.catch(() => {});
@@ -153,9 +167,11 @@ export class Libp2pTransport implements BoundTransport {
   stop(): Promise<void> {
     for (const dial of this.dials) dial.abort();
     this.dials.clear();
-    this.stopped ??= Promise.resolve(this.node.stop()).then(() =>
-      stopAddressUpdates(this.node.services.below.addresses),
-    );
+    for (const listener of this.webSockets.keys()) listener.close();
+    this.stopped ??= Promise.resolve(this.node.stop()).then(() => {
+      stopAddressUpdates(this.node.services.below.addresses);
+      for (const listener of this.webSockets.keys()) listener.stop();
+    });
     return this.stopped;
   }
 
@@ -171,9 +187,25 @@ export class Libp2pTransport implements BoundTransport {
     return { address: { host: address.host, port }, close: () => void server.close() };
   }
 
+  private async bindWebSocket(wanted: Address): ReturnType<BoundTransport['listen']> {
+    const { WebSocketListener } = await import('./websocket/index.ts');
+    const listener = new WebSocketListener(wanted, this.options, this.node.services.below);
+    const address = await listener.listen();
+    this.webSockets.set(listener, address);
+    return { address, close: () => listener.close() };
+  }
+
+  /** Dials are repeated for ever, so each cause is logged once. */
+  private complain(address: string, cause: string): void {
+    if (this.complaints.get(address) === cause) return;
+    if (this.complaints.size >= MAX_COMPLAINTS) this.complaints.clear();
+    this.complaints.set(address, cause);
+    this.options.runtime.log.warn({ address, cause }, 'no link: a dial failed, and this broker keeps trying');
+  }
+
   /** Closes a connection that opens no stream. Anybody can finish the Noise handshake, but only members may stay. */
   private expectStream(connection: PeerConnection): void {
-    const timer = this.clock.after(STREAM_WAIT_MS, () => {
+    const timer = this.clock.after(SET_UP_STEP_MS, () => {
       if (!connection.streams.some((stream) => stream.protocol === PROTOCOL))
         connection.abort(new Error('no link was opened'));
     });
@@ -186,10 +218,13 @@ export class Libp2pTransport implements BoundTransport {
     if (!connection.attached) connection.close();
   }
 
-  private async connect(address: string, signal: AbortSignal): Promise<Connection> {
+  private async connect(address: string, dialling: Dialling): Promise<Connection> {
+    const { signal } = dialling;
     const target = parseAddress(address);
-    const options = { signal, ...dialOptions(target.port, signal) };
-    const connection = await this.sockets.dial(toMultiaddr(target), options);
+    const connection = await (target.scheme === undefined
+      ? this.sockets.dial(toMultiaddr(target), dialling)
+      : (await import('./websocket/index.ts')).dialWebSocket(target, this.node.services.below, dialling));
+    this.complaints.delete(address);
     try {
       return new StreamConnection(this.clock, connection, await connection.newStream(PROTOCOL, { signal }));
     } catch (error) {

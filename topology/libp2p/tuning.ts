@@ -3,10 +3,14 @@
  * link would still work, only slower, and the transport's tests would fail.
  */
 import { Socket } from 'node:net';
-import type { Connection, Stream } from '@libp2p/interface';
+import type { Writable } from 'node:stream';
+import type { Connection, MultiaddrConnection, Stream, Transport } from '@libp2p/interface';
+import type { Multiaddr } from '@multiformats/multiaddr';
+import type { Address } from '../address.ts';
+import type { Dialling } from './options.ts';
 
 const WINDOW_UPDATE_BYTES = 256 * 1024;
-const SOCKET_BUFFER_BYTES = 1024 * 1024;
+export const SOCKET_BUFFER_BYTES = 1024 * 1024;
 
 interface YamuxInside {
   recvWindow?: number;
@@ -14,13 +18,16 @@ interface YamuxInside {
   sendWindowUpdate?: () => void;
 }
 
-interface ConnectionInside {
-  maConn?: {
-    socket?: unknown;
-    sendData(data: Iterable<Uint8Array> & { byteLength: number }): {
-      sentBytes: number;
-      canSendMore: boolean;
-    };
+interface SocketInside {
+  socket?: unknown;
+  /** Added by `gatherSetUp`. */
+  endSetUp?(): void;
+  sendData(
+    this: SocketInside,
+    data: Iterable<Uint8Array> & { byteLength: number },
+  ): {
+    sentBytes: number;
+    canSendMore: boolean;
   };
 }
 
@@ -33,26 +40,60 @@ export function batchWindowUpdates(stream: Stream): void {
   };
 }
 
+/** The TCP socket beneath a connection, whichever transport made it. */
 export function socketOf(connection: Connection): Socket | undefined {
-  const socket = (connection as ConnectionInside).maConn?.socket;
+  const socket = (connection as { maConn?: SocketInside }).maConn?.socket;
   return socket instanceof Socket ? socket : undefined;
+}
+
+/** A set-up is many small writes, each of which would be a packet. This sends those of one turn together, until `endSetUp`. */
+export function gatherSetUp(connection: MultiaddrConnection, carrier: Writable): void {
+  const inside = connection as unknown as SocketInside;
+  const sendData = inside.sendData.bind(inside);
+  inside.endSetUp = () => {
+    inside.sendData = sendData;
+  };
+  inside.sendData = (data) => {
+    if (carrier.writableCorked === 0) {
+      carrier.cork();
+      setImmediate(() => carrier.uncork());
+    }
+    return sendData(data);
+  };
+}
+
+export function endSetUp(connection: Connection): void {
+  (connection as { maConn?: SocketInside }).maConn?.endSetUp?.();
 }
 
 /**
  * libp2p sends a Noise message as up to four TCP segments, and waits for a drain after every 16 KB.
- * This makes it one system call, with a deeper buffer. Returns the socket.
+ * This makes it one system call, with a deeper buffer.
  */
-export function gatherWrites(connection: Connection): Socket | undefined {
-  const { maConn } = connection as ConnectionInside;
-  const socket = socketOf(connection);
-  if (maConn === undefined || socket === undefined) return undefined;
-  maConn.sendData = (data) => {
+export function gatherWrites(connection: MultiaddrConnection): MultiaddrConnection {
+  const inside = connection as unknown as SocketInside;
+  const { socket } = inside;
+  if (!(socket instanceof Socket)) return connection;
+  inside.sendData = (data) => {
     socket.cork();
     for (const part of data) socket.write(part);
     socket.uncork();
     return { sentBytes: data.byteLength, canSendMore: socket.writableLength < SOCKET_BUFFER_BYTES };
   };
-  return socket;
+  gatherSetUp(connection, socket);
+  return connection;
+}
+
+/** Has the TCP transport get its sockets from `connect`, so that the winner of a race of addresses is kept. */
+export function connectWith(
+  transport: Transport,
+  connect: (address: Address, dialling: Dialling) => Promise<Socket>,
+): void {
+  const _connect = (address: Multiaddr, dialling: Dialling): Promise<Socket> => {
+    const [host, port] = address.getComponents();
+    return connect({ host: host?.value ?? '', port: Number(port?.value) }, dialling);
+  };
+  Object.assign(transport, { _connect });
 }
 
 export interface AddressesInside {

@@ -23,7 +23,11 @@ function withSettings(command: Command): Command {
     .option('--tls-key <file>', "that certificate's private key")
     .option('--amqp <host:port>', `for AMQP without encryption (default: 127.0.0.1:${USUAL_PORTS.amqp})`)
     .option('--http <host:port>', `for HTTP without encryption (default: 127.0.0.1:${USUAL_PORTS.http})`)
-    .option('--listen <host:port>', `for brokers; repeatable ${everywhere(USUAL_PORTS.listen)}`, repeatable)
+    .option(
+      '--listen <host:port>',
+      `for brokers, also as wss://; repeatable ${everywhere(USUAL_PORTS.listen)}`,
+      repeatable,
+    )
     .option('--advertise <host:port>', 'where others should dial it; repeatable', repeatable)
     .addOption(new Option('--mdns').hideHelp())
     .option('--no-mdns', "don't look for brokers on the local network")

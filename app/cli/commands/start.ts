@@ -27,7 +27,7 @@ export function declareStart(program: Command, features: readonly Feature[]): vo
     .option('--http <host:port>', `for the HTTP API (default: 127.0.0.1:${USUAL_PORTS.http})`)
     .option(
       '--listen <host:port>',
-      `for brokers; repeatable (default: 127.0.0.1:${USUAL_PORTS.listen})`,
+      `for brokers, also as wss://; repeatable (default: 127.0.0.1:${USUAL_PORTS.listen})`,
       repeatable,
     )
     .option('--join <host:port>', "another broker's --listen address; repeatable", repeatable)

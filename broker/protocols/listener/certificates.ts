@@ -1,6 +1,6 @@
 import { stat } from 'node:fs/promises';
 import type { Socket } from 'node:net';
-import { createServer, type Server, type TLSSocket } from 'node:tls';
+import { createServer, type SecureContextOptions, type Server, type TLSSocket } from 'node:tls';
 import { PendingConnections, messageOf, type Runtime, type Timer } from '../../../runtime/index.ts';
 import { type CertificateFiles, type Credentials, readCredentials, readIdentity } from './pem.ts';
 
@@ -51,6 +51,11 @@ export class Certificates {
     this.waiting = new PendingConnections(runtime.clock);
     this.timer = runtime.clock.after(POLL_MS, () => void this.poll());
     this.logCertificate('loaded the TLS certificate');
+  }
+
+  /** The present certificate and key, for a port that runs its own handshakes. A new certificate is a new object. */
+  get context(): SecureContextOptions {
+    return this.credentials.context;
   }
 
   /** Returns the function that takes a port's new sockets. `accept` gets those that finish their handshake. */

@@ -4,7 +4,7 @@
  */
 import { isIP } from 'node:net';
 import { isLoopback } from '../../../runtime/index.ts';
-import type { Member, Mesh } from '../../../topology/index.ts';
+import { hostOf, type Member, type Mesh } from '../../../topology/index.ts';
 import type { FailoverServer } from '../amqp10/index.ts';
 import { unmapped } from './caller.ts';
 
@@ -24,8 +24,7 @@ interface Approach {
 }
 
 function split(address: string): FailoverServer {
-  const colon = address.lastIndexOf(':');
-  return { host: address.slice(0, colon).replace(/[[\]]/g, ''), port: Number(address.slice(colon + 1)) };
+  return { host: hostOf(address), port: Number(address.slice(address.lastIndexOf(':') + 1)) };
 }
 
 /** Whether the client came by a tunnel or a container's published port, and so has its own addresses for brokers. */
@@ -48,9 +47,7 @@ export function failoverServers(mesh: Mesh, approach: Approach): FailoverServer[
   // A client that trusts one broker's certificate is known to trust another's only if one authority signed both.
   if (approach.secure && members.some(({ secureAddress }) => secureAddress === undefined)) return [];
   // Another broker's loopback address is known to be this machine's only if the whole federation is on loopback.
-  const oneMachine = members.every(({ addresses }) =>
-    addresses.every((each) => isLoopback(split(each).host)),
-  );
+  const oneMachine = members.every(({ addresses }) => addresses.every((each) => isLoopback(hostOf(each))));
   const others = members.filter(({ id }) => id !== mesh.self.id);
   const servers = byPreference(mesh, others).map(({ clientAddress, secureAddress = '' }) =>
     split(approach.secure ? secureAddress : clientAddress),

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { SimProcess } from '../../../bench/sim/process.ts';
 import { newIdentity, OwnIdentityError } from '../../../topology/index.ts';
 import { World } from '../harness.ts';
-import { realTransport } from './real.ts';
+import { connected, dial, real, realTransport, record } from './real.ts';
 
 function simulated() {
   const world = new World();
@@ -15,40 +15,11 @@ function simulated() {
   };
 }
 
-const real = () => ({ start: realTransport, until: (done) => expect.poll(done).toBe(true) });
-
-function record(connection) {
-  const end = { connection, parts: [], bytes: 0, drains: 0, closes: 0 };
-  connection.attach({
-    onData(bytes) {
-      end.parts.push(bytes);
-      end.bytes += bytes.length;
-    },
-    onDrain: () => end.drains++,
-    onClose: () => end.closes++,
-  });
-  return end;
-}
-
-async function dial({ until }, from, address) {
-  let outcome;
-  from.dial(address, (result) => (outcome = result instanceof Error ? result : record(result)));
-  await until(() => outcome !== undefined);
-  return outcome;
-}
-
-async function connected(network) {
-  const [a, b] = [await network.start(), await network.start()];
-  const accepted = [];
-  b.accepted.on((connection) => accepted.push(record(connection)));
-  const near = await dial(network, a, b.addresses[0]);
-  await network.until(() => accepted.length === 1);
-  return { a, b, near, far: accepted[0], accepted };
-}
-
 describe.each([
   ['simulated', simulated],
-  ['libp2p', real],
+  ['TCP', () => real()],
+  ['ws', () => real('ws://127.0.0.1:0')],
+  ['wss', () => real('wss://127.0.0.1:0')],
 ])('the %s transport', (_name, newNetwork) => {
   test("tells each end the other's id, and carries bytes both ways", async () => {
     const network = newNetwork();
