@@ -116,10 +116,11 @@ export class Attempt {
     const { topology, entities, demands, wills } = this.parts;
     const { failed, will, relink } = this.task;
     const subnet = topology.member(failed)?.subnet;
-    const candidates = topology
-      .members()
-      .filter(({ id, draining }) => !draining && topology.reachable(id))
-      .map((member) => ({ id: member.id, load: entities.load(member.id), local: member.subnet === subnet }));
+    const fit = topology.members().filter(({ id, draining }) => !draining && topology.reachable(id));
+    const local = fit.filter((each) => each.subnet === subnet && topology.isFar(each.id) === topology.isFar(failed));
+    // Entities stay at their site while it has a broker. A mobile broker of another site gets none.
+    const chosen = local.length > 0 ? local : fit.filter(({ id, mobile }) => !(mobile && topology.isFar(id)));
+    const candidates = chosen.map(({ id }) => ({ id, load: entities.load(id) }));
     const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b), demands);
     const linksOf = (id: BrokerId): readonly BrokerId[] | undefined => wills.get(id)?.head.links;
     const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology, linksOf)] : [];

@@ -3,7 +3,7 @@ import { Attempt, type AttemptParts, type Ending } from './attempt.ts';
 import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/index.ts';
 import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
-import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS } from './timing.ts';
+import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS, FAR_BACKSTOP_WAIT_MS } from './timing.ts';
 
 /** The first back-off after each kind of ending. After yielding, the other broker's plan needs time to show. */
 const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
@@ -68,6 +68,7 @@ export class Outage {
       this.pausedUntilMs,
       this.adoptedAtMs + ADOPTION_WAIT_MS,
       this.sinceMs + BACKSTOP_WAIT_MS,
+      this.sinceMs + FAR_BACKSTOP_WAIT_MS,
       this.sinceMs + ISLAND_PATIENCE_MS,
     ];
   }
@@ -78,6 +79,8 @@ export class Outage {
     if (will !== undefined) return will.head.mode;
     if (this.nowMs >= this.adoptedAtMs + ADOPTION_WAIT_MS) return 'proposer';
     if (!this.parts.backstop || this.needs.size === 0) return undefined;
+    if (this.parts.topology.isFar(this.failed))
+      return this.nowMs >= this.sinceMs + FAR_BACKSTOP_WAIT_MS ? 'backstop' : undefined;
     return this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS || this.isLeftAlone() ? 'backstop' : undefined;
   }
 
@@ -109,6 +112,9 @@ export class Outage {
     if (homed.length === 0) return homed;
     const will = wills.get(this.failed);
     const reachable = (id: BrokerId): boolean => topology.reachable(id);
+    const here = { id: topology.self.id, needs: this.needs, reachable };
+    // Another site recovers its own brokers. If it is cut off, it has lost nothing, and only a client's need counts.
+    if (topology.isFar(this.failed)) return claimed(homed, undefined, 'needed', here);
     const claim = claimOf({
       island: islandOf(this.failed, topology.members(), reachable),
       backstop: mechanism === 'backstop',
@@ -116,6 +122,6 @@ export class Outage {
       tolerance: will?.head.tolerance ?? mode.tolerance,
       goneMs: this.nowMs - this.sinceMs,
     });
-    return claimed(homed, will, claim, { id: topology.self.id, needs: this.needs, reachable });
+    return claimed(homed, will, claim, here);
   }
 }

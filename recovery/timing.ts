@@ -3,6 +3,9 @@
 /** How long the backstop leaves a needed entity to the failed broker's watchers. Both modes finish well within it. */
 export const BACKSTOP_WAIT_MS = 1500;
 
+/** The same for a far broker. Its site may only be changing gateways, or the link may be back in a moment. */
+export const FAR_BACKSTOP_WAIT_MS = 3000;
+
 /** How long the watchers of a silent arbitrator get, before a proposer without its will steps in. */
 export const ADOPTION_WAIT_MS = 500;
 

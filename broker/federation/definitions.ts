@@ -74,6 +74,8 @@ export type AnyRecord = ExchangeRecord | QueueRecord;
 
 export const isQueue = (record: AnyRecord): record is QueueRecord => 'owner' in record.definition;
 
+export const isOutbox = (record: AnyRecord): boolean => 'target' in record.definition;
+
 /** Whether it can get another home. An exclusive queue can't: it stays on its connection's broker. */
 export const isMovable = (record: AnyRecord): boolean =>
   !isQueue(record) || record.definition.owner === undefined;

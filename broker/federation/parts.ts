@@ -4,7 +4,7 @@ import type { Store } from '../store/index.ts';
 import type { QueueRules } from './api.ts';
 import type { SharedCatalog } from './catalog/index.ts';
 import type { QueueDefinition, QueueSettings } from './definitions.ts';
-import type { BacklogGaps, DiskGate, Placer, Resources } from './placement/index.ts';
+import type { BacklogGaps, DiskGate, Homing, Outboxes, Placer, Resources } from './placement/index.ts';
 import type { Flows } from './flow/index.ts';
 import type { TaskScheduler } from './scheduler.ts';
 
@@ -16,6 +16,8 @@ interface Singletons {
   readonly catalog: SharedCatalog;
   readonly flows: Flows;
   readonly placer: Placer;
+  readonly homing: Homing;
+  readonly outboxes: Outboxes;
   readonly gaps: BacklogGaps;
   readonly resources: Resources;
   readonly gate: DiskGate;
@@ -28,8 +30,6 @@ interface Singletons {
   readonly rules: QueueRules;
   /** Emit a queue's key to have this broker's role and proxy for that queue brought up to date, later in the turn. */
   readonly recheck: Signal<string>;
-  /** The keys of the queues whose copies this broker, as a donor, has on offer to their homes. */
-  readonly offered: Set<string>;
 }
 
 /** A class names the singletons that it and the objects that it creates use, and can reach no others. */

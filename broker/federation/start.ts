@@ -6,11 +6,12 @@ import type { Store } from '../store/index.ts';
 import type { Catalog, Federation } from './api.ts';
 import { SharedCatalog } from './catalog/index.ts';
 import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
-import { BacklogGaps, DiskGate, Placer, type ResourceReading, Resources } from './placement/index.ts';
+import { BacklogGaps, DiskGate, Homing, Outboxes, Placer, type ResourceReading, Resources } from './placement/index.ts';
 import { QueueProxies } from './proxy/index.ts';
 import { BrokerEntities, handOver, Inspector, Roles, SettledGc } from './roles/index.ts';
 import { type DedicatedLanes, Flows } from './flow/index.ts';
 import { openBarrier } from './barrier.ts';
+import { KEEP_ALL, outboxSettings } from './outbox.ts';
 import { TaskScheduler } from './scheduler.ts';
 
 export interface FederationOptions {
@@ -48,6 +49,10 @@ export function startFederation(options: FederationOptions): RunningFederation {
   const { clock, random, log } = options.runtime;
   let knownSettings = new WeakMap<QueueDefinition, QueueSettings>();
   const settingsOf = (definition: QueueDefinition): QueueSettings => {
+    if (definition.target !== undefined) {
+      const queue = catalog.queues.find(definition.target);
+      return queue === undefined ? KEEP_ALL : outboxSettings(settingsOf(queue.definition));
+    }
     const settings = knownSettings.get(definition) ?? options.settingsOf(definition, catalog);
     knownSettings.set(definition, settings);
     return settings;
@@ -59,7 +64,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     mesh,
     scheduler,
     settingsOf,
-    place: (record, to) => catalog.place(record, to),
+    place: (record, to, adopts) => catalog.place(record, to, adopts),
     gaps,
   });
   const firstHolders = placer.firstHolders.bind(placer);
@@ -72,19 +77,21 @@ export function startFederation(options: FederationOptions): RunningFederation {
     resources,
     gate: new DiskGate(mesh, store, resources),
     recheck: new Signal<string>(),
-    offered: new Set<string>(),
+    homing: new Homing({ mesh, catalog, placer, scheduler, settingsOf }),
+    outboxes: new Outboxes({ mesh, catalog, placer, settingsOf }),
   };
 
   const entitiesChanged = new Signal();
   const noteChange = scheduler.batch(() => entitiesChanged.emit());
   const proxies = new QueueProxies(parts, noteChange);
   const roles: Roles = new Roles(parts, proxies, noteChange);
-  for (const names of [catalog.exchanges, catalog.queues]) {
+  for (const names of [catalog.exchanges, catalog.queues, catalog.outboxes]) {
     names.changed.on(({ item }) => {
       roles.reconsider(item.key);
       noteChange();
     });
   }
+  placer.wantsRepair.on((key) => roles.reconsider(key));
   store.damaged.on((key) => scheduler.soon(() => roles.get(key)?.repair()));
   store.aged.on(() => {
     for (const role of roles.all()) role.age();

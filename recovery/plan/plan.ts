@@ -7,8 +7,6 @@ import { score } from './scoring.ts';
 interface Candidate {
   readonly id: BrokerId;
   readonly load: number;
-  /** Whether it is in the failed broker's subnet. */
-  readonly local: boolean;
 }
 
 interface PlannedMove extends Move {
@@ -75,7 +73,7 @@ function packed(
 
 /**
  * Chooses a new home for each entity. One with reservations goes where those fit. Any other goes to its best-scoring
- * holder or, if it has none, to the best among its client brokers and the failed broker's subnet. Each move adds to its
+ * holder or, if it has none, to the best of all candidates. Each move adds to its
  * candidate's load, which spreads the entities that follow.
  */
 export function planMoves(
@@ -90,13 +88,10 @@ export function planMoves(
   const byId = new Map(all.map((tally) => [tally.candidate.id, tally]));
   const among = (ids: readonly BrokerId[]): CandidateTally[] =>
     ids.map((id) => byId.get(id)).filter((tally) => tally !== undefined);
-  const local = all.filter((tally) => tally.candidate.local);
-  const withoutData = (clientBrokers: readonly BrokerId[]): CandidateTally[] =>
-    local.length === 0 ? all : local.concat(among(clientBrokers).filter((tally) => !tally.candidate.local));
   const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
 
   const homesFor = ({ holders, clientBrokers }: Entity): BrokerId[] =>
-    [...new Set([...among(holders), ...among(clientBrokers), ...withoutData(clientBrokers)])]
+    [...new Set([...among(holders), ...among(clientBrokers), ...all])]
       .slice(0, MOST_PACKED_HOMES)
       .map((tally) => tally.candidate.id);
   const fitting = demands && packed(entities, demands, homesFor);
@@ -109,7 +104,7 @@ export function planMoves(
     const choice = fit === undefined ? undefined : among([fit]);
     let best: CandidateTally | undefined;
     let bestScore = 0;
-    for (const tally of choice ?? (hasData ? holding : withoutData(clientBrokers))) {
+    for (const tally of choice ?? (hasData ? holding : all)) {
       const load = (tally.candidate.load + tally.moves) / fullLoad;
       const points = score({ hasData, distanceMs: meanDistanceMs(tally, clientBrokers, betweenMs), load });
       tally.weighed++;

@@ -203,12 +203,6 @@ export class SharedCatalog implements Catalog {
       this.listIds(keyOf(Kind.settledMarker, queue.key), this.collections.floor + 1, settled);
   }
 
-  /** The vhost and name in a record's key. It also works for a record that has been deleted. */
-  nameOf(key: string): Named {
-    const [vhost, name] = partsOf(nameKeyOf(key)) as [string, string];
-    return { vhost, name };
-  }
-
   /** With `adopts`, this broker also becomes its declarer, so that it belongs to this site from now on. */
   place(record: AnyRecord, placement: Placement, adopts = false): void {
     const entry = this.namesOf(record.key).find(record.key)?.entry;

@@ -3,7 +3,7 @@ import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
 import type { Change, Names } from '../api.ts';
 import type { Placed } from '../definitions.ts';
-import type { Entry } from './entry.ts';
+import { type Entry, partsOf } from './entry.ts';
 
 export interface Named {
   readonly vhost: string;
@@ -25,6 +25,12 @@ function recordKey(entry: Entry): string {
 /** The catalog key of the name that a record's key belongs to. */
 export function nameKeyOf(key: string): string {
   return key.slice(0, key.lastIndexOf(']') + 1);
+}
+
+/** The vhost and name in a record's key. It also works for a record that has been deleted. */
+export function nameOf(key: string): Named {
+  const [vhost, name] = partsOf(nameKeyOf(key)) as [string, string];
+  return { vhost, name };
 }
 
 /** The end of a record's key, which tells the record apart from earlier and later ones of the same name. */

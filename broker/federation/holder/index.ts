@@ -4,4 +4,6 @@ export { countReturns, forgetIn, openCopy, settleIn } from './copies.ts';
 export { Fetch, serveFetch } from './fetch.ts';
 export { countsFor, holdUnder, mayRelease } from './copy-rules.ts';
 export { Donor } from './donor.ts';
+export { CopyForwarder } from './copy-forwarder.ts';
+export { Ferry } from './ferry.ts';
 export { Standby } from './standby.ts';

@@ -6,7 +6,7 @@ import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
 import { walk } from '../holder/index.ts';
 
-type Parts = Needs<'rules' | 'settingsOf' | 'scheduler' | 'windowShare'>;
+type Parts = Needs<'catalog' | 'rules' | 'settingsOf' | 'scheduler' | 'windowShare'>;
 
 /** The most bytes of dead letters that may be unconfirmed. The rest wait in this queue's copy. */
 const WINDOW_BYTES = 4 * 1024 * 1024;
@@ -73,7 +73,7 @@ export class PendingDeadLetters {
     const bytes = message.size + OVERHEAD_BYTES;
     this.refusedBytes += bytes;
     const settled = (): void => void (this.refusedBytes -= bytes);
-    rules.deadLetter(this.record, { message, reason: 'maxlen', isRepeat: false, receipt: { settled } });
+    rules.deadLetter(this.queue, { message, reason: 'maxlen', isRepeat: false, receipt: { settled } });
   }
 
   /** Lets a purge free the disk of dead messages that no queue takes, as it does in RabbitMQ's quorum queues. */
@@ -88,6 +88,12 @@ export class PendingDeadLetters {
 
   stop(): void {
     this.stopped = true;
+  }
+
+  /** What dies in an outbox is dead-lettered as if it had died in its queue. */
+  private get queue(): QueueRecord {
+    const { target } = this.record.definition;
+    return (target !== undefined && this.parts.catalog.queues.find(target)) || this.record;
   }
 
   private get isWanted(): boolean {
@@ -128,7 +134,7 @@ export class PendingDeadLetters {
       this.bytes += bytes;
       batch.unconfirmed++;
       const isRepeat = this.maybeRepeated.has(source, counter);
-      rules.deadLetter(this.record, { message, reason: batch.reason, isRepeat, receipt: { settled } });
+      rules.deadLetter(this.queue, { message, reason: batch.reason, isRepeat, receipt: { settled } });
       return this.bytes < windowBytes;
     };
     const outcome = walk(this.copy, batch.ids, publish, () => {

@@ -1,17 +1,22 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Needs } from '../parts.ts';
-import { isMovable, type QueueRecord } from '../definitions.ts';
+import type { ReadonlyIdSet } from '../../model/index.ts';
+import { isMovable, isOutbox, type QueueRecord } from '../definitions.ts';
 import type { Flow, OpOf } from '../flow/index.ts';
 import { openCopy } from '../holder/index.ts';
 import { QueueState, type StateParts } from './queue-state.ts';
 import { ExtensionHost } from './extension-host.ts';
 import { TakeoverSync } from './takeover-sync.ts';
+import { FarCopies } from './far-copies.ts';
+import { type ForwardHost, ForwardSession } from './forward-session.ts';
+import { Forwarder } from './forwarder.ts';
 import { Lifetime } from './lifetime.ts';
 import { Offers } from './offers.ts';
+import type { OutboxBounds } from './outbox-bounds.ts';
 import type { ReplicationHost } from './replication.ts';
 import { ProxySession, type SessionHost } from './proxy-session.ts';
 
-export type HomeParts = StateParts & Needs<'catalog' | 'gaps' | 'log' | 'recheck'>;
+export type HomeParts = StateParts & Needs<'catalog' | 'gaps' | 'homing' | 'log' | 'recheck'> & { readonly bounds: OutboxBounds };
 
 /**
  * When two homes meet, the winner hands the queue over if the loser has most of the messages and at least this many.
@@ -20,21 +25,25 @@ export type HomeParts = StateParts & Needs<'catalog' | 'gaps' | 'log' | 'recheck
 const WORTH_MOVING_MESSAGES = 256;
 /** After the catalogs have been compared, the other side's holders get this long to say what they have settled. */
 const REJOIN_MS = 250;
+const IDLE_MS = 5000;
 
 /**
  * A queue on its home broker, for one epoch. It ties together the queue's state, the sessions of the proxies that use
  * it, and the copies that standbys and donors report, and decides when delivery may start or must pause.
  */
-export class Home implements ReplicationHost, SessionHost {
+export class Home implements ReplicationHost, SessionHost, ForwardHost {
   readonly epoch: number;
   readonly lifetime: Lifetime;
   readonly state: QueueState;
   readonly extensionHost: ExtensionHost | undefined;
+  readonly forwarder: Forwarder | undefined;
   /** The brokers whose copies this home has merged completely. */
   readonly merged = new Set<BrokerId>();
   private readonly takeoverSync: TakeoverSync;
   private readonly offers: Offers;
   private readonly sessions = new Map<BrokerId, ProxySession>();
+  private readonly farCopies: FarCopies;
+  private forwardSessions: readonly ForwardSession[] = [];
   /** `cut off` while this side has no majority and may not deliver. A promise while it catches up afterwards. */
   private pause: 'cut off' | Promise<void> | undefined;
   private hasPublishDuringAlarm = false;
@@ -57,6 +66,8 @@ export class Home implements ReplicationHost, SessionHost {
     this.extensionHost = this.state.settings.extended
       ? new ExtensionHost(parts, record, this.state, this)
       : undefined;
+    this.forwarder = isOutbox(record) ? new Forwarder(parts, record, this.state) : undefined;
+    this.farCopies = new FarCopies(parts, record, this.state);
     this.offers = new Offers(copy, this.state.replication, parts.scheduler, () => this.state.settings.copies);
     const hasConsumers = (): boolean => this.state.dispatcher.subscribers.size > 0;
     this.lifetime = new Lifetime(parts, record, hasConsumers, () => this.delete());
@@ -80,6 +91,8 @@ export class Home implements ReplicationHost, SessionHost {
     this.takeoverSync.check();
     this.updateDispatch();
     this.extensionHost?.update();
+    this.farCopies.update();
+    for (const session of this.forwardSessions) session.update();
     this.leaveIfAlarmed();
   }
 
@@ -95,7 +108,16 @@ export class Home implements ReplicationHost, SessionHost {
     this.takeoverSync.heard('unacked', flow.peer);
   }
 
+  forwarded(flow: Flow, { ids }: OpOf<'forward'>): void {
+    const session = new ForwardSession(this.parts, this.state, this, flow, () => {
+      this.forwardSessions = this.forwardSessions.filter((other) => other !== session);
+    });
+    this.forwardSessions = [...this.forwardSessions, session];
+    this.whenInformed(() => session.start(ids));
+  }
+
   offered(flow: Flow, offer: OpOf<'offer'>): void {
+    if (this.parts.mesh.isFar(flow.peer)) this.farCopies.update(true);
     this.offers.add(flow, offer.held);
     this.merge(flow.peer, offer, (complete) => {
       if (complete) this.offers.release(flow, offer.held.without(this.state.missing(offer.held)));
@@ -121,7 +143,31 @@ export class Home implements ReplicationHost, SessionHost {
       this.hasPublishDuringAlarm = true;
       this.parts.recheck.emit(this.record.key);
     }
-    gate.whenOpen(resume, this.state.copy, sender);
+    const pass = (): void => gate.whenOpen(resume, this.state.copy, sender);
+    if (this.forwarder === undefined) pass();
+    else this.parts.bounds.whenRoom(this.record, this.state, pass);
+  }
+
+  settled(ids: ReadonlyIdSet): void {
+    for (const session of this.forwardSessions) session.settled(ids);
+  }
+
+  discarded(ids: ReadonlyIdSet): void {
+    this.forwarder?.discarded(ids);
+  }
+
+  isComplete(): boolean {
+    return this.farCopies.isComplete;
+  }
+
+  farBacklogWaitMs(): number {
+    return this.farCopies.backlogWaitMs;
+  }
+
+  /** Whether no client has consumed from it lately. */
+  get isIdle(): boolean {
+    const { unacknowledged, consumers } = this.state.status();
+    return unacknowledged + consumers === 0 && this.lifetime.unusedMs >= IDLE_MS;
   }
 
   get isPaused(): boolean {
@@ -129,8 +175,10 @@ export class Home implements ReplicationHost, SessionHost {
     return this.pause !== undefined || (settings.pauseInMinority && !this.parts.placer.hasMajority());
   }
 
-  hasEnoughHolders(): boolean {
-    return this.parts.placer.isEnough(this.state.replication.placement, this.state.settings);
+  hasEnoughHolders(hasMessages: boolean): boolean {
+    const { replication, settings } = this.state;
+    // An extension's settles are part of its state, and as important as its messages.
+    return this.parts.placer.isEnough(this.record, replication.placement, settings, hasMessages || this.extensionHost !== undefined);
   }
 
   /** The brokers that may have unacknowledged deliveries, including unreachable ones, for the next home to wait for. */
@@ -145,7 +193,8 @@ export class Home implements ReplicationHost, SessionHost {
   }
 
   sourcesInUse(): number[] {
-    return Array.from(this.sessions.values(), (session) => session.source);
+    const forwarded = this.forwardSessions.flatMap(({ sources }) => [...sources]);
+    return [...Array.from(this.sessions.values(), (session) => session.source), ...forwarded];
   }
 
   whenInformed(task: () => void): void {
@@ -178,6 +227,9 @@ export class Home implements ReplicationHost, SessionHost {
   stop(): void {
     this.stopped = true;
     this.extensionHost?.stop();
+    this.forwarder?.stop();
+    this.parts.bounds.remove(this.state);
+    for (const part of [this.farCopies, ...this.forwardSessions]) part.stop();
     for (const part of [this.lifetime, this.takeoverSync, this.state, this.offers, ...this.sessions.values()])
       part.stop();
   }
@@ -196,6 +248,7 @@ export class Home implements ReplicationHost, SessionHost {
     dispatcher.mode = this.pause === undefined ? 'running' : 'paused';
     dispatcher.wake();
     this.lifetime.update();
+    this.forwarder?.update();
   }
 
   /** A home that has a majority again must first learn whether that has replaced it, and what it has settled. */
@@ -232,7 +285,7 @@ export class Home implements ReplicationHost, SessionHost {
 
   private merge(peer: BrokerId, copy: OpOf<'summary' | 'offer'>, done: (complete: boolean) => void): void {
     const { state } = this;
-    const { placer } = this.parts;
+    const { homing, mesh, placer } = this.parts;
     state.settle(copy.settled.without(state.copy.settled));
     this.parts.gaps.compare(this.record, peer, copy.held);
     // The peer may be a better standby than a present one that has no room for the backlog.
@@ -242,7 +295,8 @@ export class Home implements ReplicationHost, SessionHost {
     const wasHome = copy.record?.home === peer;
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > state.copy.held.size;
     const mayMove = placer.ordered.get(this.record) !== this.epoch;
-    if (wasHome && hasMost && mayMove && placer.canHold(peer)) return placer.move(this.record, peer);
+    const isBetter = mesh.isFar(peer) ? homing.shouldYieldTo(this.record, peer) : hasMost && mayMove && placer.canHold(peer);
+    if (wasHome && isBetter) return placer.move(this.record, peer);
     state.fetch(peer, missing, (complete) => {
       if (complete) this.merged.add(peer);
       done(complete);

@@ -2,4 +2,5 @@
 export { MessageCounts } from './message-counts.ts';
 export type { Browsed } from './browse.ts';
 export type { QueueState } from './queue-state.ts';
+export { OutboxBounds } from './outbox-bounds.ts';
 export { Home, type HomeParts } from './home.ts';

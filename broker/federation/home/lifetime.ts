@@ -50,6 +50,10 @@ export class Lifetime {
     this.checkExpiry();
   }
 
+  get unusedMs(): number {
+    return this.parts.scheduler.now() - this.lastUsedMs;
+  }
+
   /** Notes a use of the queue: a get, a declare, or the end of a consumer. */
   used(): void {
     this.lastUsedMs = this.parts.scheduler.now();

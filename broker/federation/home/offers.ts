@@ -41,7 +41,7 @@ export class Offers {
         return this.end(flow);
       }
       flow.send({ type: 'taken' });
-      this.scheduler.after(RETRY_MS, () => this.release(flow, ids));
+      this.awaitHolders(flow, ids);
     });
   }
 
@@ -53,6 +53,14 @@ export class Offers {
   stop(): void {
     this.timer?.cancel();
     for (const flow of this.open.keys()) this.end(flow);
+  }
+
+  private awaitHolders(flow: Flow, ids: ReadonlyIdSet): void {
+    this.scheduler.after(RETRY_MS, () => {
+      const { placement } = this.replication;
+      if (placement.holders.includes(flow.peer) || mayRelease(placement, this.copies())) this.release(flow, ids);
+      else if (this.open.has(flow)) this.awaitHolders(flow, ids);
+    });
   }
 
   /**

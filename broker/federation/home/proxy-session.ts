@@ -13,6 +13,7 @@ import {
 } from '../flow/index.ts';
 import type { QueueState } from './queue-state.ts';
 import type { ExtensionHost } from './extension-host.ts';
+import type { Forwarder } from './forwarder.ts';
 import type { Lifetime } from './lifetime.ts';
 import { type DeliveryTarget, Subscriber } from './subscribers.ts';
 import { DeadlineSubscriber } from './deadline-subscriber.ts';
@@ -30,6 +31,8 @@ function replyOp(call: number, counts: Partial<QueueStatus> = {}, refusal?: Refu
 export interface SessionHost {
   readonly lifetime: Lifetime;
   readonly extensionHost: ExtensionHost | undefined;
+  /** Set if the queue is an outbox. */
+  readonly forwarder: Pick<Forwarder, 'flush'> | undefined;
   /** Runs the task once the takeover sync is over, so that the home knows what the queue holds. */
   whenInformed(task: () => void): void;
   whenDiskHasRoom(resume: () => void, sender: BrokerId): void;
@@ -210,6 +213,8 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
         this.host.lifetime.cancelled();
         return reply();
       case 'drain': {
+        if (this.host.forwarder !== undefined)
+          return this.host.forwarder.flush((isFlushed) => reply({}, isFlushed ? undefined : 'not-empty'));
         const subscriber = this.subscribers.get(request.consumer);
         return subscriber === undefined ? reply() : state.dispatcher.drain(subscriber, reply);
       }

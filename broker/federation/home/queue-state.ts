@@ -17,6 +17,7 @@ import type { MessageCounts } from './message-counts.ts';
 import { type DeliveryTarget, Subscribers } from './subscribers.ts';
 
 export type StateParts = Needs<
+  | 'catalog'
   | 'flows'
   | 'gate'
   | 'mesh'
@@ -29,6 +30,12 @@ export type StateParts = Needs<
   | 'scheduler'
   | 'windowShare'
 >;
+
+interface StateHost extends ReplicationHost {
+  settled(ids: ReadonlyIdSet): void;
+  /** These ids have been settled without a consumer: they expired, or had to make room. */
+  discarded(ids: ReadonlyIdSet): void;
+}
 
 /**
  * A queue's messages at its home. Each is ready, unacknowledged at some broker, being dead-lettered, or settled. Every
@@ -51,7 +58,7 @@ export class QueueState implements MergerHost {
     private readonly parts: StateParts,
     private readonly record: QueueRecord,
     readonly copy: Copy,
-    host: ReplicationHost,
+    private readonly host: StateHost,
   ) {
     this.settings = parts.settingsOf(record.definition);
     const { singleActiveConsumer = false } = this.settings;
@@ -62,7 +69,7 @@ export class QueueState implements MergerHost {
     this.merger = new Merger(parts, copy, this, wake);
     this.backlog = new Backlog(copy, this.settings, this.merger, run);
     this.counts = this.backlog.counts;
-    this.deadLetters = new PendingDeadLetters(parts, record, copy, (ids) => this.settle(ids));
+    this.deadLetters = new PendingDeadLetters(parts, record, copy, (ids) => this.discard(ids));
     this.limits = new Limits(
       copy,
       this.backlog,
@@ -118,8 +125,11 @@ export class QueueState implements MergerHost {
     return true;
   }
 
-  /** Stamps and stores a publish. Returns whether its confirm must wait for the holders. */
-  accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>): boolean {
+  /**
+   * Stamps and stores a publish. Returns whether its confirm must wait for the holders. With `isKept`, an outbox keeps
+   * it too, so it needs no far copy and nobody waits for its sync.
+   */
+  accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>, isKept = false): boolean {
     const { copy, replication } = this;
     const message = this.settings.isQuorum ? asPersistent(published) : published;
     this.counts.published++;
@@ -136,6 +146,8 @@ export class QueueState implements MergerHost {
       returns: 0,
       message,
     } as const;
+    if (isKept && !copy.settled.has(source, counter)) replication.keptElsewhere.add(source, counter);
+    else if (replication.keptElsewhere.size > 0) replication.keptElsewhere.remove(source, counter);
     if (again) {
       this.absorb(put);
     } else if (copy.add(source, counter, put, message)) {
@@ -175,9 +187,15 @@ export class QueueState implements MergerHost {
       this.counts.acknowledged += before - target.unacked.size;
       target.confirmSettled();
     }
-    this.replication.tell({ type: 'settle', ids });
+    this.replication.settle(ids);
+    this.host.settled(ids);
     // A source's later messages may have been waiting for one of these to be fetched.
     if (this.ready > 0) this.dispatcher.wake();
+  }
+
+  discard(ids: ReadonlyIdSet): void {
+    this.settle(ids);
+    this.host.discarded(ids);
   }
 
   /** Settles all ready messages, and returns their number. */

@@ -1,6 +1,7 @@
+import type { Timer } from '../../../runtime/index.ts';
 import { Deque } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { IdSet, type Message, type Placement } from '../../model/index.ts';
+import { IdSet, type ReadonlyIdSet, type Message, type Placement } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Needs } from '../parts.ts';
 import { RETRY_MS } from '../timing.ts';
@@ -22,6 +23,7 @@ interface Link {
   readonly flow: Flow;
   /** Set once the standby's summary has come. From then on it is sent every change. */
   started: boolean;
+  timer?: Timer;
 }
 
 /** A standby's latest acknowledgements, with the id of its start, since a restart makes them void. */
@@ -32,8 +34,10 @@ interface Acks {
 }
 
 export interface ReplicationHost {
-  /** Whether the placement has as many holders as a confirm needs just now. */
-  hasEnoughHolders(): boolean;
+  /** Whether the placement has as many holders as it needs just now, to confirm messages or only to store settles. */
+  hasEnoughHolders(hasMessages: boolean): boolean;
+  /** How long a far standby is still spared the backlog, since a near one may come back. */
+  farBacklogWaitMs(): number;
   /** A standby has said which ids it holds and has settled. */
   summarised(standby: BrokerId, summary: OpOf<'summary'>): void;
   /** A standby has synced the whole backlog. */
@@ -48,6 +52,8 @@ export interface ReplicationHost {
 export class Replication {
   /** Set when the home has merged messages without sending them on. The standbys lack those until `restartAll`. */
   isAhead = false;
+  /** The held ids that an outbox keeps until this site has all its copies. Far standbys aren't sent those. */
+  readonly keptElsewhere = new IdSet();
   private readonly links = new Map<BrokerId, Link>();
   private readonly acks = new Map<BrokerId, Acks>();
   private readonly rounds = new Deque<Round>();
@@ -95,8 +101,25 @@ export class Replication {
   }
 
   put(op: OpOf<'put'>): void {
+    if (this.keptElsewhere.size > 0 && this.keptElsewhere.has(op.source, op.counter)) return this.tellNear(op);
     this.round().puts.push(op);
     this.tell(op);
+  }
+
+  settle(ids: ReadonlyIdSet): void {
+    const op = { type: 'settle', ids } as const;
+    if (this.keptElsewhere.size === 0) return this.tell(op);
+    const isNewsFarAway = ids.without(this.keptElsewhere).size > 0;
+    this.keptElsewhere.removeAll(ids);
+    if (isNewsFarAway) this.tell(op);
+    else this.tellNear(op);
+  }
+
+  /** Has the standbys fetch what outboxes were keeping. */
+  copyKept(): void {
+    if (this.keptElsewhere.size === 0) return;
+    this.keptElsewhere.removeAll(this.keptElsewhere.clone());
+    this.restartAll();
   }
 
   /** Sends the standbys a change without keeping it for a retry. A standby that reconnects is sent the whole state. */
@@ -139,6 +162,10 @@ export class Replication {
     while (this.rounds.length > 0) this.rounds.shift();
   }
 
+  private tellNear(op: Op): void {
+    for (const [id, link] of this.links) if (link.started && !this.parts.mesh.isFar(id)) link.flow.send(op);
+  }
+
   private round(): Round {
     if (this.open === undefined) {
       this.open = { mark: ++this.lastMark, puts: [], done: [] };
@@ -179,14 +206,14 @@ export class Replication {
     }
   }
 
-  private isStored({ mark }: Round): boolean {
+  private isStored({ mark, puts }: Round): boolean {
     return (
       !this.stopped &&
       mark <= this.syncedMark &&
       this.everyStandby(
         ({ stored }) => stored !== undefined && stored.mark >= mark && countsFor(stored, this.placement),
       ) &&
-      this.host.hasEnoughHolders()
+      this.host.hasEnoughHolders(puts.length > 0)
     );
   }
 
@@ -201,6 +228,7 @@ export class Replication {
 
   private disconnect(standby: BrokerId): void {
     this.links.get(standby)?.flow.close();
+    this.links.get(standby)?.timer?.cancel();
     this.links.delete(standby);
   }
 
@@ -259,12 +287,16 @@ export class Replication {
       if (round !== this.open) flow.send({ type: 'mark', mark: round.mark });
     }
     const copied = this.copiesAll ? copy.held : copy.persistentIds();
-    flow.send({ type: 'lacks', ids: copied.without(summary.held, replayed) });
+    const lacked = copied.without(summary.held, replayed);
+    if (!this.parts.mesh.isFar(flow.peer)) return flow.send({ type: 'lacks', ids: lacked });
+    const ids = lacked.without(this.keptElsewhere);
+    const waitMs = ids.size === 0 ? 0 : this.host.farBacklogWaitMs();
+    if (waitMs === 0) flow.send({ type: 'lacks', ids });
+    else if (waitMs < Infinity) link.timer = this.parts.scheduler.after(waitMs, () => flow.send({ type: 'lacks', ids }));
   }
 
   private closeLinks(): void {
-    for (const link of this.links.values()) link.flow.close();
-    this.links.clear();
+    for (const standby of this.links.keys()) this.disconnect(standby);
     for (const done of this.awaitingWhole.splice(0)) this.whenWhole(done);
   }
 }

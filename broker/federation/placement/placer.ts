@@ -1,22 +1,25 @@
 import { crc32 } from 'node:zlib';
 import { Signal } from '../../../runtime/index.ts';
-import type { BrokerId, Member, Mesh } from '../../../topology/index.ts';
+import { type BrokerId, knowsSites, type Member, type Mesh } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
-import { type AnyRecord, isQueue, type QueueDefinition, type QueueSettings } from '../definitions.ts';
+import { type AnyRecord, isOutbox, isQueue, type QueueRecord, type QueueDefinition, type QueueSettings } from '../definitions.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import type { BacklogGaps } from './backlog-gaps.ts';
+import { Sites } from './sites.ts';
 
 const EXCHANGE_HOLDERS = 2;
 /** How long a standby whose disk hung isn't chosen again. */
 const AVOID_MS = 30_000;
 /** Brokers this close count as equally near, so that standbys spread and don't follow jitter. */
 const NEAR_MS = 10;
+/** How long a request for a far standby stands. */
+const FAR_WANTED_MS = 2000;
 
 export interface PlacerParts {
   readonly mesh: Mesh;
   readonly scheduler: TaskScheduler;
   readonly settingsOf: (definition: QueueDefinition) => QueueSettings;
-  readonly place: (record: AnyRecord, placement: Placement) => void;
+  readonly place: (record: AnyRecord, placement: Placement, adopts?: boolean) => void;
   readonly gaps: BacklogGaps;
 }
 
@@ -25,12 +28,19 @@ function lexically(a: readonly number[], b: readonly number[]): number {
   return at === -1 ? 0 : (a[at] as number) - (b[at] as number);
 }
 
-/** Chooses the standbys of the exchanges and queues that are homed here, and writes new placements to the catalog. */
+/**
+ * Chooses the standbys of the exchanges and queues that are homed here, and writes new placements to the catalog.
+ * Standbys are near. A far one stands in only while the site has too few brokers, and only once a message needs it.
+ */
 export class Placer {
   /** Fires when a broker starts or stops being avoided. */
   readonly changed = new Signal();
   /** The epoch in which an operator moved an entity here. In it, the home doesn't move to the broker with most data. */
   readonly ordered = new WeakMap<AnyRecord, number>();
+  /** Fires with the key of a queue whose placement should be looked at again. */
+  readonly wantsRepair = new Signal<string>();
+  readonly sites: Sites;
+  private readonly farWantedUntilMs = new WeakMap<AnyRecord, number>();
   private readonly avoided = new Set<BrokerId>();
   private readonly self: BrokerId;
   /** The standbys that each entity last lost. If they come back, they already have most of its messages. */
@@ -38,6 +48,7 @@ export class Placer {
 
   constructor(private readonly parts: PlacerParts) {
     this.self = parts.mesh.self.id;
+    this.sites = new Sites(parts.mesh, parts.settingsOf);
   }
 
   canHold(id: BrokerId): boolean {
@@ -52,21 +63,35 @@ export class Placer {
     return id === this.self || gaps.bytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
   }
 
+  /** Mobile brokers are expected to be away, so they don't count. */
   hasMajority(): boolean {
     const { mesh } = this.parts;
-    const members = mesh.members();
-    return members.filter(({ id }) => mesh.reachable(id)).length * 2 > members.length;
+    const fixed = mesh.members().filter(({ mobile }) => !mobile);
+    const voters = fixed.length > 0 ? fixed : mesh.members();
+    return voters.filter(({ id }) => mesh.reachable(id)).length * 2 > voters.length;
   }
 
   /**
    * Whether there are enough holders for a confirm: as many as `copies`, or else every broker that could hold a copy.
+   * If only far brokers could, and `hasMessages`, it asks for one of them.
    */
-  isEnough({ holders }: Placement, settings: QueueSettings): boolean {
+  isEnough(record: QueueRecord, { holders }: Placement, settings: QueueSettings, hasMessages: boolean): boolean {
     if (holders.length >= Math.max(settings.copies, settings.minCopies)) return true;
     const { mesh } = this.parts;
     const members = mesh.members();
-    if (holders.length < (members.length === 1 ? settings.minCopiesAlone : settings.minCopies)) return false;
-    return mesh.steady && members.every(({ id }) => holders.includes(id) || !this.canHold(id));
+    const hasLeast = holders.length >= (members.length === 1 ? settings.minCopiesAlone : settings.minCopies);
+    const spare = members.filter((each) => !holders.includes(each.id) && this.isEligible(each, record, hasLeast));
+    if (!mesh.steady || spare.some(({ id }) => !mesh.isFar(id))) return false;
+    if (spare.length === 0 || (hasLeast && !hasMessages)) return hasLeast;
+    this.wantFarStandby(record);
+    return false;
+  }
+
+  wantFarStandby(record: AnyRecord): void {
+    if (this.wantsFar(record)) return;
+    const { scheduler } = this.parts;
+    this.farWantedUntilMs.set(record, scheduler.now() + FAR_WANTED_MS);
+    this.wantsRepair.emit(record.key);
   }
 
   avoid(id: BrokerId): void {
@@ -80,7 +105,11 @@ export class Placer {
   }
 
   firstHolders(key: string, queue: QueueDefinition | undefined): BrokerId[] {
-    return this.choose(key, this.copiesOf(queue), undefined);
+    const { mesh, settingsOf } = this.parts;
+    const site = queue && queue.owner === undefined ? settingsOf(queue).site : undefined;
+    const there = mesh.members().filter((each) => each.subnet === site && site !== mesh.self.subnet && !each.draining);
+    const home = there.find(({ id }) => this.canHold(id)) ?? there[0];
+    return home === undefined ? this.choose(key, this.copiesOf(queue), undefined, false) : [home.id];
   }
 
   /** For an entity that is homed here, replaces the standbys that can't serve and adds those that are missing. */
@@ -90,7 +119,7 @@ export class Placer {
     if (placement.home !== this.self || !this.parts.mesh.steady) return;
     const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
     if (this.isSound(record, copies)) return;
-    const holders = this.choose(record.key, copies, record);
+    const holders = this.choose(record.key, copies, record, this.wantsFar(record));
     const dropped = placement.holders.filter((id) => !holders.includes(id));
     if (dropped.length === 0 && holders.length === placement.holders.length) return;
     if (dropped.length > 0) this.former.set(record, dropped);
@@ -98,27 +127,45 @@ export class Placer {
   }
 
   /** Gives an entity a new home, with the remaining holders as standbys. The new home then repairs that list itself. */
-  move(record: AnyRecord, to: BrokerId): void {
+  move(record: AnyRecord, to: BrokerId, adopts = false): void {
     const { mesh } = this.parts;
     const { epoch, home, holders: before } = record.placement;
     const holders = [to, ...before.filter((id) => id !== to && (id !== home || mesh.reachable(id)))];
     // If every spare broker is needed anyway, adding them here saves the new home a second placement.
-    const spare = mesh.members().filter(({ id }) => !holders.includes(id) && this.canHold(id));
+    const spare = this.sites.around(to).filter(({ id }) => !holders.includes(id) && this.canHold(id));
     const copies = this.copiesOf(isQueue(record) ? record.definition : undefined);
     if (holders.length + spare.length <= copies) holders.push(...spare.map(({ id }) => id));
-    this.parts.place(record, { epoch: epoch + 1, home: to, revision: 0, holders });
+    this.parts.place(record, { epoch: epoch + 1, home: to, revision: 0, holders }, adopts);
   }
 
-  /** The best broker to hand an entity over to, if there is any. */
+  /** The best broker to hand an entity over to, if there is any. An outbox leaves its site only with its last broker. */
   successor(record: AnyRecord): BrokerId | undefined {
-    const isFit = (id: BrokerId): boolean => this.canHold(id) && this.hasRoomFor(record, id);
-    const standby = record.placement.holders.find((id) => id !== this.self && isFit(id));
-    return standby ?? this.choose(record.key, 2, record).find((id) => id !== this.self && this.canHold(id));
+    const { mesh } = this.parts;
+    const isFit = (id: BrokerId): boolean => id !== this.self && this.canHold(id) && this.hasRoomFor(record, id);
+    const best = this.choose(record.key, 2, record, true).find((id) => id !== this.self && this.canHold(id));
+    if (best === undefined || (mesh.isFar(best) && isOutbox(record) && !mesh.self.draining)) return undefined;
+    return record.placement.holders.find((id) => isFit(id) && mesh.isFar(id) === mesh.isFar(best)) ?? best;
+  }
+
+  /** Whether a broker works, and takes queues of its own site. */
+  isUp(id: BrokerId): boolean {
+    const { mesh } = this.parts;
+    return mesh.carriesMessages(id) && mesh.member(id)?.draining === false && !this.avoided.has(id);
   }
 
   private answers(id: BrokerId): boolean {
     const { mesh } = this.parts;
-    return mesh.reachable(id) && mesh.member(id)?.draining === false && !this.avoided.has(id);
+    return this.isUp(id) && !(mesh.member(id)?.mobile === true && mesh.isFar(id));
+  }
+
+  /** Until a queue `hasLeast`, its minimum of copies, a broker with an alarm will do. */
+  private isEligible(member: Member, record: AnyRecord | undefined, hasLeast: boolean): boolean {
+    if (record !== undefined && isOutbox(record) && !knowsSites(member)) return false;
+    return hasLeast ? this.canHold(member.id) : this.answers(member.id);
+  }
+
+  private wantsFar(record: AnyRecord): boolean {
+    return this.parts.scheduler.now() < (this.farWantedUntilMs.get(record) ?? -Infinity);
   }
 
   private copiesOf(queue: QueueDefinition | undefined): number {
@@ -135,34 +182,36 @@ export class Placer {
     const { holders } = record.placement;
     return (
       holders.length === copies &&
-      holders.every((id) => id === this.self || (this.canHold(id) && this.hasRoomFor(record, id))) &&
+      holders.every((id) => id === this.self || (this.canHold(id) && this.hasRoomFor(record, id) && !this.parts.mesh.isFar(id))) &&
       new Set(holders.map((id) => this.zoneOf(id))).size === copies
     );
   }
 
   /**
-   * Ranks by room for the backlog, then a failure zone of its own, having the data, nearness, and a hash that spreads
-   * the load. A broker with an alarm is chosen only to reach the queue's minimum of copies: without it nothing could
+   * Ranks by being at this site, room for the backlog, a failure zone of its own, having the data, nearness, and a hash
+   * that spreads the load. A broker with an alarm is chosen only to reach the queue's minimum of copies: without it nothing could
    * be confirmed, not even the dead letters that would end the alarm. An entity that is being declared has no record.
    */
-  private choose(key: string, copies: number, record: AnyRecord | undefined): BrokerId[] {
+  private choose(key: string, copies: number, record: AnyRecord | undefined, mayBeFar: boolean): BrokerId[] {
     const { mesh, settingsOf } = this.parts;
     const chosen = [this.self];
     if (copies === 1) return chosen;
     const present = record?.placement.holders ?? [];
     const former = (record && this.former.get(record)) ?? [];
     const minCopies = record && isQueue(record) ? settingsOf(record.definition).minCopies : 1;
-    const isEligible = (id: BrokerId): boolean =>
-      !chosen.includes(id) && (chosen.length < minCopies ? this.answers(id) : this.canHold(id));
+    const isEligible = (member: Member): boolean =>
+      !chosen.includes(member.id) &&
+      (mayBeFar || !mesh.isFar(member.id) || present.includes(member.id)) &&
+      this.isEligible(member, record, chosen.length >= minCopies);
     const seed = crc32(key);
     const members = mesh.members();
-    const rank = ({ id, subnet }: Member, index: number): number[] => [
+    const rank = ({ id }: Member, index: number): number[] => [
       Number(!this.canHold(id)),
+      Number(mesh.isFar(id)),
       Number(record !== undefined && !this.hasRoomFor(record, id)),
       Number(chosen.some((holder) => this.zoneOf(holder) === this.zoneOf(id))),
       Number(!present.includes(id)),
       Number(!former.includes(id)),
-      Number(subnet !== mesh.self.subnet),
       mesh.distance(id)?.hops ?? 0,
       Math.floor(Math.log2(1 + (mesh.distance(id)?.ms ?? 0) / NEAR_MS)),
       (index + seed) % members.length,
@@ -170,7 +219,7 @@ export class Placer {
     while (chosen.length < copies) {
       const best = members
         .flatMap((member, index) =>
-          isEligible(member.id) ? [{ id: member.id, rank: rank(member, index) }] : [],
+          isEligible(member) ? [{ id: member.id, rank: rank(member, index) }] : [],
         )
         .sort((a, b) => lexically(a.rank, b.rank))[0];
       if (best === undefined) break;

@@ -30,6 +30,10 @@ export class Calls extends Requests<Answer | RefusalReason, Request> {
     flow?.send({ type: 'call', call, request });
   }
 
+  fail(type: Request['type']): void {
+    for (const [call, request] of this.entries()) if (request.type === type) this.reply(call, 'unavailable');
+  }
+
   resend(flow: Flow): void {
     for (const [call, request] of this.entries()) flow.send({ type: 'call', call, request });
   }

@@ -1,4 +1,5 @@
-import type { QueueRecord } from '../definitions.ts';
+import { Kind, nameOf } from '../catalog/index.ts';
+import { type QueueRecord, targetIn } from '../definitions.ts';
 import { QueueProxy, type ProxyHost, type ProxyParts } from './queue-proxy.ts';
 import { LEAST_HARD_LIMIT_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';
 
@@ -30,6 +31,7 @@ export class QueueProxies implements ProxyHost {
   /** Called when a queue's placement has changed or the queue has been deleted. */
   update(key: string): void {
     const { catalog, flows } = this.parts;
+    if (key.startsWith(Kind.outbox)) return this.byKey.get(targetIn(nameOf(key).name))?.follow();
     const record = catalog.queues.find(key);
     const proxy =
       this.byKey.get(key) ?? (record && flows.dedicated.get(key)?.isOrigin ? this.to(record) : undefined);
@@ -52,10 +54,11 @@ export class QueueProxies implements ProxyHost {
 
   /** The queues whose home is unreachable while a client here waits for it. Recovery re-homes those first. */
   neededQueues(): QueueRecord[] {
-    for (const proxy of this.waiting) {
-      if (!proxy.isBusy || this.parts.mesh.reachable(proxy.record.placement.home)) this.waiting.delete(proxy);
-    }
-    return Array.from(this.waiting, (proxy) => proxy.record);
+    return Array.from(this.waiting).flatMap((proxy) => {
+      const needs = proxy.needs();
+      if (needs.length === 0) this.waiting.delete(proxy);
+      return needs;
+    });
   }
 
   /**

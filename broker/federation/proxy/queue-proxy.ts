@@ -1,4 +1,4 @@
-import type { Log } from '../../../runtime/index.ts';
+import type { Log, Timer } from '../../../runtime/index.ts';
 import type { Message, Placement } from '../../model/index.ts';
 import {
   type ConsumeOptions,
@@ -28,24 +28,26 @@ import { type Answer, Calls } from './calls.ts';
 import { type ConsumerHost, ProxyConsumer } from './consumer.ts';
 import { Unacked } from './unacked.ts';
 import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from './unconfirmed-publishes.ts';
-import { Spool } from './spools.ts';
+import { OutboxSender } from './outbox-sender.ts';
 
 export type ProxyParts = Needs<
   | 'catalog'
   | 'flows'
-  | 'gate'
   | 'log'
   | 'mesh'
-  | 'offered'
+  | 'outboxes'
   | 'random'
-  | 'recheck'
-  | 'resources'
-  | 'self'
   | 'settingsOf'
-  | 'store'
   | 'scheduler'
   | 'windowShare'
 >;
+
+/** A declare waits this long for a far queue's counts, and then gives the last that it heard. */
+const FAR_STATUS_MS = 1500;
+/** A call to a far home may have to wait for a large message that crosses before its answer. */
+const FAR_CALL_MS = 10 * 60_000;
+/** A queue that seems to have moved to another site is often taken back at once, and then needs no outbox. */
+const RECLAIM_MS = 100;
 
 /** What a proxy needs of the collection of all proxies. */
 export interface ProxyHost {
@@ -79,8 +81,10 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   /** Whether the last home knew of consumers here. The next home then waits to hear what is unacknowledged. */
   private consuming = false;
   private ended = false;
-  /** Takes the publishes for an exclusive queue while its broker is out of reach. */
-  private spool: Spool | undefined;
+  /** Set while publishes go to an outbox, and not to the home. */
+  private sender: OutboxSender | undefined = undefined;
+  private mayBeReclaimed = false;
+  private lastStatus: QueueStatus | undefined = undefined;
   private readonly tellSoon: () => void;
 
   constructor(
@@ -105,7 +109,14 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   /** Whether a client is waiting for the home. */
   get isBusy(): boolean {
-    return !this.publishes.isEmpty || this.calls.size > 0 || this.consumers.size > 0;
+    return (this.sender === undefined && !this.publishes.isEmpty) || this.calls.size > 0 || this.consumers.size > 0;
+  }
+
+  /** The queue, its outbox, or both, as far as a client waits for a home of them that is unreachable. */
+  needs(): QueueRecord[] {
+    const { record } = this;
+    const isNeeded = this.isBusy && !this.parts.mesh.reachable(record.placement.home);
+    return [isNeeded ? record : undefined, this.sender?.needed].filter((each) => each !== undefined);
   }
 
   get isOverHardLimit(): boolean {
@@ -121,7 +132,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       this.host.orphaned(this.record, [item]);
       return true;
     }
-    const room = this.publishes.add(item, this.welcomed ?? this.spool);
+    if (this.sender !== undefined) return this.sender.post(item);
+    const room = this.publishes.add(item, this.welcomed);
     if (this.flow === undefined) this.follow();
     return room;
   }
@@ -147,6 +159,10 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   }
 
   get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+    return this.sender?.catchUp().then(() => this.getNow()) ?? this.getNow();
+  }
+
+  private getNow(): Promise<{ delivery: Delivery; ready: number } | undefined> {
     return new Promise((resolve, reject) => {
       const answered = (answer: Answer): void =>
         resolve(
@@ -164,17 +180,36 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     });
   }
 
+  /** A far queue's counts include what waits for it at this site. Asking for them never gives it a new home. */
   async status(): Promise<QueueStatus> {
-    const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
-    return { ready, unacknowledged, consumers };
+    const { mesh } = this.parts;
+    if (!mesh.isFar(this.record.placement.home)) return this.askStatus();
+    let timer: Timer | undefined;
+    await new Promise((resolve, reject) => {
+      timer = this.scheduler.after(FAR_STATUS_MS, () => resolve(undefined));
+      this.askStatus().then(resolve, (refusal: QueueRefusal) =>
+        refusal.reason === 'unavailable' ? resolve(undefined) : reject(refusal),
+      );
+    });
+    timer?.cancel();
+    const { ready = 0, unacknowledged = 0, consumers = 0 } = this.lastStatus ?? {};
+    return { ready: ready + ((await this.sender?.waiting()) ?? 0), unacknowledged, consumers };
   }
 
   async purge(): Promise<number> {
-    return (await this.request({ type: 'purge' })).ready;
+    const waiting = this.sender === undefined ? 0 : await this.purgeOutbox(this.sender);
+    return waiting + (await this.request({ type: 'purge' })).ready;
   }
 
   async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
-    const { ready } = await this.request({ type: 'delete', ...conditions });
+    const { sender } = this;
+    let waiting = 0;
+    if (sender !== undefined && !conditions.ifUnused && !conditions.ifEmpty) waiting = await this.purgeOutbox(sender);
+    else if (sender !== undefined) {
+      await sender.catchUp();
+      if (conditions.ifEmpty && (await sender.waiting()) > 0) throw new QueueRefusal('not-empty');
+    }
+    const ready = waiting + (await this.request({ type: 'delete', ...conditions })).ready;
     // The home's answer can arrive before the catalog's tombstone, and the caller must find the name free.
     if (!this.ended) this.parts.catalog.deleteQueue(this.record);
     return ready;
@@ -202,25 +237,30 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   follow(): void {
     if (this.ended) return;
     const { placement, key } = this.record;
-    const { flows } = this.parts;
+    const { flows, mesh } = this.parts;
     const dedicated = flows.dedicated.get(key);
     this.publishes.policedBytes = dedicated?.windowBytes;
+    this.chooseRoute(dedicated !== undefined);
     // Detaching from a replaced home makes the proxy ignore whatever that still sends.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
     if (this.flow !== undefined) return;
-    const isReachable = this.parts.mesh.reachable(placement.home);
-    if (isReachable) this.closeSpool();
     if (!(this.isBusy || this.consuming || !this.unacked.isEmpty || dedicated?.isOrigin)) return;
-    if (this.record.definition.owner !== undefined) this.followExclusive(isReachable);
-    else if (isReachable) this.attach(placement);
-    else if (this.isBusy) this.host.needed(this);
+    if (mesh.reachable(placement.home)) return this.attach(placement);
+    if (this.record.definition.owner !== undefined) {
+      this.calls.failAll('unavailable');
+      // Only a broker that knows outboxes can be sent later what is kept for it.
+      if (this.sender === undefined && !this.mayBeReclaimed) this.publishes.confirm(Infinity);
+      return;
+    }
+    if (mesh.isFar(placement.home)) this.calls.fail('status');
+    if (this.isBusy) this.host.needed(this);
   }
 
   /** Called when the queue has been deleted. */
   end(): void {
     this.ended = true;
-    this.closeSpool();
+    this.sender?.stop();
     this.host.orphaned(this.record, this.publishes.abandon());
     for (const consumer of this.consumers.values()) consumer.evict();
     // The tombstone can overtake the answer to this broker's own delete, so wait for the home to close the flow.
@@ -276,7 +316,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   private onWelcome(flow: Flow): void {
     this.welcomed = flow;
-    this.publishes.resend(flow);
+    if (this.sender === undefined) this.publishes.resend(flow);
     for (const consumer of this.consumers.values()) consumer.restart();
     this.tell();
     this.calls.resend(flow);
@@ -334,30 +374,44 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       if (request.type !== 'cancel') this.tell();
       this.consuming ||= TAKING.includes(request.type);
     }
-    this.calls.make(request, this.welcomed, answered, refused, waitMs);
+    const farMs = this.parts.mesh.isFar(this.record.placement.home) && request.type !== 'status' ? FAR_CALL_MS : 0;
+    this.calls.make(request, this.welcomed, answered, refused, waitMs + farMs);
     this.follow();
   }
 
-  private followExclusive(isReachable: boolean): void {
-    const { parts, record, publishes } = this;
-    const { key, placement } = record;
-    // A holder's copy is not a spool, and is never offered.
-    const isSpooled = parts.store.copies.has(key) && !placement.holders.includes(parts.self);
-    if (!isReachable) {
-      this.calls.failAll('unavailable');
-      if (this.spool !== undefined) return;
-      this.spool = new Spool(parts, record, publishes.source, (upTo) => publishes.confirm(upTo));
-      publishes.resend(this.spool);
-    } else if (isSpooled && !parts.offered.has(key)) {
-      // The home must hear of the spooled messages first, or it would deliver later ones before them.
-      parts.recheck.emit(key);
-    } else {
-      this.attach(placement);
-    }
+  private async askStatus(): Promise<QueueStatus> {
+    if (this.sender !== undefined) await this.sender.catchUp();
+    const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
+    return (this.lastStatus = { ready, unacknowledged, consumers });
   }
 
-  private closeSpool(): void {
-    this.spool?.close();
-    this.spool = undefined;
+  private async purgeOutbox(sender: OutboxSender): Promise<number> {
+    const purged = await sender.purge();
+    await sender.catchUp();
+    return purged;
+  }
+
+  /** Sends the publishes to an outbox while the home is far, and straight to the home otherwise. */
+  private chooseRoute(isDedicated: boolean): void {
+    const { parts, record, publishes } = this;
+    const isWanted = parts.outboxes.isWanted(record, isDedicated);
+    if (isWanted && this.sender === undefined && !this.mayBeReclaimed) {
+      if ((this.attachedTo ?? record.placement).home !== record.placement.home) return this.awaitReclaim();
+      const left = (): void => {
+        this.sender = undefined;
+        if (this.welcomed !== undefined) publishes.resend(this.welcomed);
+        this.scheduler.soon(() => this.follow());
+      };
+      this.sender = new OutboxSender(parts, record, publishes, { needed: () => this.host.needed(this), left });
+    }
+    this.sender?.update(isWanted);
+  }
+
+  private awaitReclaim(): void {
+    this.mayBeReclaimed = true;
+    this.scheduler.after(RECLAIM_MS, () => {
+      this.mayBeReclaimed = false;
+      this.follow();
+    });
   }
 }

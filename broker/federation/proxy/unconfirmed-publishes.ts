@@ -31,9 +31,6 @@ export interface Unconfirmed {
   readonly sentBefore?: boolean;
 }
 
-/** The flow to the home, or a spool that stands in for it. */
-type Target = Pick<Flow, 'send'>;
-
 /** The unconfirmed bytes of all of a broker's queues together. */
 export interface UnconfirmedTotal {
   bytes: number;
@@ -79,7 +76,7 @@ export class UnconfirmedPublishes {
   }
 
   /** Returns whether there is room for more. */
-  add(item: Unconfirmed, flow: Target | undefined): boolean {
+  add(item: Unconfirmed, flow: Flow | undefined): boolean {
     this.unconfirmed.push(item);
     this.count(item, 1);
     const ageMs = item.salvaged ? Math.floor(this.scheduler.now() - item.sinceMs) : 0;
@@ -93,7 +90,7 @@ export class UnconfirmedPublishes {
   }
 
   /** Sends all unconfirmed messages, in order, to a home that has just accepted the proxy. */
-  resend(flow: Target): void {
+  resend(flow: Flow): void {
     const nowMs = this.scheduler.now();
     let counter = this.lowest;
     for (const item of this.unconfirmed) this.send(flow, counter++, item, Math.floor(nowMs - item.sinceMs));
@@ -126,7 +123,7 @@ export class UnconfirmedPublishes {
   }
 
   private send(
-    flow: Target,
+    flow: Flow,
     counter: number,
     { message, salvaged, sentBefore }: Unconfirmed,
     ageMs: number,

@@ -1,6 +1,7 @@
 import type { Signal } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
-import { type AnyRecord, isMovable, isQueue } from '../definitions.ts';
+import { type AnyRecord, isMovable, isOutbox, isQueue, targetIn } from '../definitions.ts';
+import { nameOf } from '../catalog/index.ts';
 import type { Needs } from '../parts.ts';
 import type { QueueProxies } from '../proxy/index.ts';
 import type { Roles } from './roles.ts';
@@ -28,7 +29,9 @@ class Movable {
 
   get label(): string {
     const { vhost, name } = this.record.definition;
-    return `${isQueue(this.record) ? 'queue' : 'exchange'} ${name}${vhost === '/' ? '' : ` in ${vhost}`}`;
+    const where = vhost === '/' ? '' : ` in ${vhost}`;
+    if (isOutbox(this.record)) return `outbox for ${nameOf(targetIn(name)).name}${where}`;
+    return `${isQueue(this.record) ? 'queue' : 'exchange'} ${name}${where}`;
   }
 
   get clientBrokers(): readonly BrokerId[] {
@@ -60,7 +63,7 @@ export class BrokerEntities {
   }
 
   needed(): Movable[] {
-    return this.describeAll(this.proxies.neededQueues());
+    return this.describeAll([...this.proxies.neededQueues(), ...this.roles.outboxWatch.needed()]);
   }
 
   rehome(moves: readonly { readonly key: string; readonly epoch: number; readonly to: BrokerId }[]): void {

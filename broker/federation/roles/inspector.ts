@@ -105,11 +105,18 @@ export class Inspector {
     return { ...sums, tombstones: catalog.tombstones };
   }
 
-  /** How many holders a queue should have: its copies, as far as there are members for them, and its minimum. */
-  wantedHolders({ definition }: QueueRecord): number {
-    const { copies, minCopies, minCopiesAlone } = this.parts.settingsOf(definition);
-    const members = this.parts.mesh.members().length;
-    return Math.max(Math.min(copies, members), members === 1 ? minCopiesAlone : minCopies);
+  /** The site that a queue belongs to. */
+  siteOf(record: QueueRecord): string | undefined {
+    const { mesh, placer } = this.parts;
+    return (isMovable(record) && placer.sites.of(record)) || mesh.member(record.placement.home)?.subnet;
+  }
+
+  /** How many holders a queue should have: its copies, as far as its site has members for them, and its minimum. */
+  wantedHolders({ definition, placement }: QueueRecord): number {
+    const { mesh, placer, settingsOf } = this.parts;
+    const { copies, minCopies, minCopiesAlone } = settingsOf(definition);
+    const available = Math.max(placer.sites.around(placement.home).length, placement.holders.length);
+    return Math.max(Math.min(copies, available), mesh.members().length === 1 ? minCopiesAlone : minCopies);
   }
 
   /** The reachable holders. At the home, which alone can tell, it leaves out those without room for the backlog. */
@@ -119,12 +126,13 @@ export class Inspector {
     return holders.filter((id) => mesh.reachable(id) && (home !== self || placer.hasRoomFor(record, id)));
   }
 
-  /** Makes this broker the home on an operator's order. Returns false if it may not hold the entity. */
+  /** Makes this broker the home on an operator's order. From another site, that also makes the entity belong to this one. Returns false if it may not hold the entity. */
   takeOver(record: AnyRecord): boolean {
     const { placer, self } = this.parts;
-    if (record.placement.home === self) return true;
-    if (!isMovable(record) || !placer.canHold(self)) return false;
-    placer.move(record, self);
+    const adopts = !placer.sites.includes(record, self);
+    if (record.placement.home === self && !adopts) return true;
+    if (!isMovable(record) || !placer.canHold(self) || (adopts && placer.sites.named(record) !== undefined)) return false;
+    placer.move(record, self, adopts);
     placer.ordered.set(record, record.placement.epoch);
     return true;
   }

@@ -2,27 +2,37 @@ import type { BrokerId } from '../../../topology/index.ts';
 import { comparePlacements, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Needs } from '../parts.ts';
 import type { QueueRecord } from '../definitions.ts';
-import type { Flow, OpOf } from '../flow/index.ts';
-import { Donor, openCopy, Standby } from '../holder/index.ts';
+import type { Flow, Op, OpOf } from '../flow/index.ts';
+import { Donor, Ferry, openCopy, Standby } from '../holder/index.ts';
 import { Home, type HomeParts, type MessageCounts } from '../home/index.ts';
 
-export type RoleParts = HomeParts & Needs<'offered'>;
+export type RoleParts = HomeParts & Needs<'outboxes'>;
 
-export type Opening = OpOf<'attach' | 'hold' | 'offer'>;
+const OPENINGS = ['attach', 'hold', 'offer', 'forward', 'collect'] as const;
+export type Opening = OpOf<(typeof OPENINGS)[number]>;
+export const isOpening = (op: Op): op is Opening => OPENINGS.some((type) => type === op.type);
+
+/** Whether this broker is mobile, and the record is another site's outbox that it may carry messages for. */
+export function isFerried({ mesh, self }: Needs<'mesh' | 'self'>, { definition, placement }: QueueRecord): boolean {
+  if (!mesh.self.mobile || definition.target === undefined) return false;
+  return !placement.holders.includes(self) && mesh.isFar(placement.home);
+}
 
 export interface RoleHost {
   /** The summed counters of the homes that have ended. */
   readonly retired: MessageCounts;
-  clientBrokersChanged(): void;
+  /** Tells recovery to look at this broker's entities again. */
+  entitiesChanged(): void;
 }
 
 /**
- * This broker's role for one queue. It starts and stops a home, a standby or a donor as the queue's placement changes.
+ * This broker's role for one queue. It starts and stops a home, a standby, a donor or a ferry as the queue's placement changes.
  */
 export class Role {
   home: Home | undefined;
   donor: Donor | undefined;
   private standby: Standby | undefined;
+  private ferry: Ferry | undefined;
   private lacked: ReadonlyIdSet | undefined;
   private clientBrokers: readonly BrokerId[] = [];
 
@@ -46,11 +56,15 @@ export class Role {
       this.endStandby();
     if (placement.home !== parts.self || placement.epoch !== this.home?.epoch) this.endHome();
     if (placement.home === parts.self) {
-      this.home ??= new Home(parts, record, this.clientBrokers, () => this.host.clientBrokersChanged());
+      this.home ??= new Home(parts, record, this.clientBrokers, () => this.host.entitiesChanged());
       this.home.update();
     }
     if (this.donor?.isWaiting === false) this.donor = undefined;
     const copy = parts.store.copies.get(key);
+    // A copy that was held under a placement is a donor's, and is given back like any other.
+    if (isFerried(parts, record) && copy?.record === undefined) return (this.ferry ??= new Ferry(parts, record)).update();
+    this.ferry?.stop();
+    this.ferry = undefined;
     if (copy !== undefined && !placement.holders.includes(parts.self)) {
       this.donor ??= new Donor(parts, record, copy);
       this.donor.offer();
@@ -69,6 +83,10 @@ export class Role {
       return false;
     } else if (opening.type === 'attach') {
       this.home.attach(flow, opening);
+    } else if (opening.type === 'forward') {
+      this.home.forwarded(flow, opening);
+    } else if (opening.type === 'collect') {
+      this.home.forwarder?.ferries.add(flow, opening);
     } else {
       this.home.offered(flow, opening);
     }
@@ -96,6 +114,7 @@ export class Role {
     this.endHome();
     this.endStandby();
     this.donor?.stop();
+    this.ferry?.stop();
   }
 
   private endHome(): void {

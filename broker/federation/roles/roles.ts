@@ -1,15 +1,16 @@
 import type { QueueRules } from '../api.ts';
-import { isQueue, type QueueRecord } from '../definitions.ts';
+import { isOutbox, isQueue, type QueueRecord } from '../definitions.ts';
 import type { QueueProxies } from '../proxy/index.ts';
 import { type Flow, IGNORE, type Op } from '../flow/index.ts';
 import { serveFetch } from '../holder/index.ts';
 import { Salvage } from './salvage.ts';
-import { MessageCounts } from '../home/index.ts';
-import { type Opening, Role, type RoleHost, type RoleParts } from './role.ts';
+import { MessageCounts, OutboxBounds } from '../home/index.ts';
+import { OutboxWatch } from './outbox-watch.ts';
+import { isFerried, isOpening, type Opening, Role, type RoleHost, type RoleParts } from './role.ts';
 import { holdAtBarrier } from '../barrier.ts';
 
 /** The rules come later, with `start`. */
-type Parts = Omit<RoleParts, 'rules'>;
+type Parts = Omit<RoleParts, 'rules' | 'bounds'>;
 
 /** How many entities are updated before sockets and links get their turn. */
 const SLICE = 256;
@@ -17,6 +18,7 @@ const SLICE = 256;
 /** Reconciles this broker's roles and proxies with the catalog, and hands each incoming flow to its queue's role. */
 export class Roles implements RoleHost {
   readonly retired = new MessageCounts();
+  readonly outboxWatch: OutboxWatch;
   private readonly roles = new Map<string, Role>();
   private readonly salvages = new Map<string, Salvage>();
   /**
@@ -31,9 +33,10 @@ export class Roles implements RoleHost {
   constructor(
     private readonly parts: Parts,
     private readonly proxies: QueueProxies,
-    readonly clientBrokersChanged: () => void,
+    readonly entitiesChanged: () => void,
   ) {
     this.workSoon = parts.scheduler.batch(() => this.work());
+    this.outboxWatch = new OutboxWatch(parts);
     parts.recheck.on((key) => this.reconsider(key));
   }
 
@@ -47,7 +50,7 @@ export class Roles implements RoleHost {
 
   /** Call this only once the catalog has caught up: a restarted home must first learn whether it has been replaced. */
   start(rules: QueueRules): void {
-    this.roleParts = { ...this.parts, rules };
+    this.roleParts = { ...this.parts, rules, bounds: new OutboxBounds(this.parts) };
     for (const key of this.parts.store.copies.keys()) this.reconsider(key);
     this.reconsiderAll();
   }
@@ -69,6 +72,7 @@ export class Roles implements RoleHost {
     for (const { key } of catalog.homedAt(self)) this.due.add(key);
     for (const key of this.roles.keys()) this.due.add(key);
     for (const queue of catalog.queues.all()) if (this.isOrphan(queue)) this.due.add(queue.key);
+    for (const { key } of catalog.outboxes.all()) this.due.add(key);
     this.workSoon();
     this.parts.scheduler.soon(() => this.proxies.followAll());
   }
@@ -85,9 +89,7 @@ export class Roles implements RoleHost {
         (bytes) => record && this.parts.gaps.copied(record, flow.peer, bytes),
       );
     }
-    if (first.type !== 'attach' && first.type !== 'hold' && first.type !== 'offer') {
-      return flow.close();
-    }
+    if (!isOpening(first)) return flow.close();
     const { key } = first;
     const parked = this.parked.get(key) ?? new Map<Flow, Opening>();
     this.parked.set(key, parked.set(flow, first));
@@ -111,10 +113,10 @@ export class Roles implements RoleHost {
   private update(key: string, roleParts: RoleParts): void {
     const { catalog, placer } = this.parts;
     const known = catalog.find(key);
-    if (known !== undefined && isQueue(known) && this.isOrphan(known)) catalog.deleteQueue(known);
-    else if (known !== undefined) placer.repair(known);
+    if (known !== undefined && isQueue(known)) this.review(known);
+    if (known !== undefined && catalog.find(key) === known) placer.repair(known);
     this.due.delete(key);
-    const queue = catalog.queues.find(key);
+    const queue = catalog.findQueue(key);
     if (this.roles.get(key)?.record !== queue) {
       this.roles.get(key)?.stop();
       this.roles.delete(key);
@@ -124,12 +126,21 @@ export class Roles implements RoleHost {
     this.proxies.update(key);
   }
 
+  private review(queue: QueueRecord): void {
+    const { catalog, homing, store } = this.parts;
+    if (this.isOrphan(queue)) return catalog.deleteQueue(queue);
+    homing.review(queue, store.copies.get(queue.key)?.record, () => this.get(queue.key)?.home?.isIdle === true);
+    if (!isOutbox(queue)) return;
+    this.outboxWatch.review(queue);
+    this.entitiesChanged();
+  }
+
   private updateRole(queue: QueueRecord, roleParts: RoleParts): void {
     const { key } = queue;
     const { self, store } = this.parts;
     this.salvages.get(key)?.stop();
     this.salvages.delete(key);
-    if (!queue.placement.holders.includes(self) && !store.copies.has(key)) {
+    if (!queue.placement.holders.includes(self) && !store.copies.has(key) && !isFerried(this.parts, queue)) {
       this.roles.get(key)?.stop();
       this.roles.delete(key);
       return;

@@ -2,7 +2,8 @@ import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Needs } from '../parts.ts';
-import type { QueueRecord } from '../definitions.ts';
+import { Kind, nameOf } from '../catalog/index.ts';
+import { type QueueRecord, targetIn } from '../definitions.ts';
 import type { QueueProxies, QueueProxy } from '../proxy/index.ts';
 import { walk } from '../holder/index.ts';
 
@@ -31,10 +32,14 @@ export class Salvage {
 
   update(): void {
     if (this.stopped || this.running || !this.parts.catalog.isDeleted(this.copy.key)) return;
-    const deletionMarker = this.parts.catalog.deletionMarker(this.copy.key);
-    if (deletionMarker !== undefined) this.copy.settle(deletionMarker);
-    const { name } = this.parts.catalog.nameOf(this.copy.key);
-    if (!this.parts.rules.isDisposable?.(name) && this.copy.persistentIds().size > 0) {
+    for (const key of new Set([this.copy.key, this.queueKey])) {
+      const deletionMarker = this.parts.catalog.deletionMarker(key);
+      if (deletionMarker !== undefined) this.copy.settle(deletionMarker);
+    }
+    const { name } = nameOf(this.queueKey);
+    // A mobile broker's copy of an outbox was never held under a placement. The outbox's holders have all of it.
+    const isSpare = this.queueKey !== this.copy.key && this.copy.record === undefined;
+    if (!isSpare && !this.parts.rules.isDisposable?.(name) && this.copy.persistentIds().size > 0) {
       this.timer ??= this.parts.scheduler.after(MARKER_WAIT_MS, () => void this.start());
       return;
     }
@@ -48,6 +53,12 @@ export class Salvage {
     this.timer?.cancel();
   }
 
+  /** The copy's own key, or that of the queue whose outbox it was. */
+  private get queueKey(): string {
+    const { key } = this.copy;
+    return key.startsWith(Kind.outbox) ? targetIn(nameOf(key).name) : key;
+  }
+
   private async start(): Promise<void> {
     const { catalog } = this.parts;
     // A marker that hasn't come yet may be waiting at a far link.
@@ -57,7 +68,7 @@ export class Salvage {
     this.running = true;
     const ids = this.copy.persistentIds().clone();
     const target = this.target();
-    const queue = this.parts.catalog.nameOf(this.copy.key).name;
+    const queue = nameOf(this.queueKey).name;
     this.parts.log.warn(
       { queue, to: target.definition.name, messages: ids.size },
       'salvaging messages of a deleted queue',
@@ -67,7 +78,7 @@ export class Salvage {
 
   private target(): QueueRecord {
     const { catalog } = this.parts;
-    const { vhost, name } = catalog.nameOf(this.copy.key);
+    const { vhost, name } = nameOf(this.queueKey);
     // Skip any queue of these names that is transient or exclusive, since it wouldn't keep the messages.
     for (let tried = Number(this.wasRefused); ; tried++) {
       const candidate = [name, LOST_FOUND][tried] ?? `${LOST_FOUND}.${tried}`;
