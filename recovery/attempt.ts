@@ -117,7 +117,9 @@ export class Attempt {
     const { failed, will, relink } = this.task;
     const subnet = topology.member(failed)?.subnet;
     const fit = topology.members().filter(({ id, draining }) => !draining && topology.reachable(id));
-    const local = fit.filter((each) => each.subnet === subnet && topology.isFar(each.id) === topology.isFar(failed));
+    const local = fit.filter(
+      (each) => each.subnet === subnet && topology.isFar(each.id) === topology.isFar(failed),
+    );
     // Entities stay at their site while it has a broker. A mobile broker of another site gets none.
     const chosen = local.length > 0 ? local : fit.filter(({ id, mobile }) => !(mobile && topology.isFar(id)));
     const candidates = chosen.map(({ id }) => ({ id, load: entities.load(id) }));

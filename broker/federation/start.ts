@@ -6,7 +6,15 @@ import type { Store } from '../store/index.ts';
 import type { Catalog, Federation } from './api.ts';
 import { SharedCatalog } from './catalog/index.ts';
 import type { QueueDefinition, QueueRecord, QueueSettings } from './definitions.ts';
-import { BacklogGaps, DiskGate, Homing, Outboxes, Placer, type ResourceReading, Resources } from './placement/index.ts';
+import {
+  BacklogGaps,
+  DiskGate,
+  Homing,
+  Outboxes,
+  Placer,
+  type ResourceReading,
+  Resources,
+} from './placement/index.ts';
 import { QueueProxies } from './proxy/index.ts';
 import { BrokerEntities, handOver, Inspector, Roles, SettledGc } from './roles/index.ts';
 import { type DedicatedLanes, Flows } from './flow/index.ts';

@@ -38,7 +38,8 @@ export class CopyForwarder implements FlowHandler {
     const record = store.copies.get(copy.key) === copy ? this.destination() : undefined;
     const placement = record?.placement;
     const hasMore = this.unsent?.size === 0 && copy.held.without(this.listed as IdSet).size > 0;
-    if (hasMore || this.sentTo?.epoch !== placement?.epoch || this.sentTo?.home !== placement?.home) this.stop();
+    if (hasMore || this.sentTo?.epoch !== placement?.epoch || this.sentTo?.home !== placement?.home)
+      this.stop();
     if (this.flow !== undefined || record === undefined || copy.held.size === 0) return;
     const { home, epoch } = record.placement;
     if (!mesh.reachable(home) || !knowsSites(mesh.member(home))) return;

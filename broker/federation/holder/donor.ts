@@ -8,7 +8,9 @@ import { settleIn, summarise } from './copies.ts';
 import { CopyForwarder } from './copy-forwarder.ts';
 import { mayDrop } from './copy-rules.ts';
 
-type Parts = Needs<'flows' | 'mesh' | 'outboxes' | 'placer' | 'settingsOf' | 'store' | 'recheck' | 'self' | 'scheduler'>;
+type Parts = Needs<
+  'flows' | 'mesh' | 'outboxes' | 'placer' | 'settingsOf' | 'store' | 'recheck' | 'self' | 'scheduler'
+>;
 
 /** How long to wait before offering again the messages that a release didn't cover. */
 const OFFER_AGAIN_MS = 1000;
@@ -39,7 +41,12 @@ export class Donor implements FlowHandler {
   offer(): void {
     const { key, placement } = this.record;
     if (this.mayBeFerried()) return this.forward();
-    if (this.forwarder !== undefined || this.offeredTo?.epoch !== placement.epoch || this.offeredTo.home !== placement.home) this.stop();
+    if (
+      this.forwarder !== undefined ||
+      this.offeredTo?.epoch !== placement.epoch ||
+      this.offeredTo.home !== placement.home
+    )
+      this.stop();
     if (this.flow !== undefined || !this.parts.mesh.reachable(placement.home)) return;
     this.offeredTo = placement;
     const offer: Op = { type: 'offer', key, epoch: placement.epoch, ...summarise(this.copy) };

@@ -43,7 +43,13 @@ export class FerrySessions {
       if (before === mark) continue;
       this.told.set(flow, mark);
       const held = isWaiting ? copy.held.clone() : new IdSet();
-      flow.send({ type: 'summary', held, settled: copy.settled.clone(), record: undefined, clientBrokers: [] });
+      flow.send({
+        type: 'summary',
+        held,
+        settled: copy.settled.clone(),
+        record: undefined,
+        clientBrokers: [],
+      });
     }
     this.timer?.cancel();
     if (this.told.size > 0) this.timer = scheduler.after(LOOK_MS, () => this.tell());

@@ -54,7 +54,8 @@ export class ForwardSession implements FlowHandler {
     const ids = waiting.without(this.state.missing(waiting));
     this.flow.send({ type: 'known', ids });
     this.kept.addAll(ids);
-    if (!this.host.isComplete()) this.state.replication.keptElsewhere.addAll(ids.intersect(this.state.copy.held));
+    if (!this.host.isComplete())
+      this.state.replication.keptElsewhere.addAll(ids.intersect(this.state.copy.held));
     this.settled(this.state.copy.settled);
     this.update();
     this.storeSoon();

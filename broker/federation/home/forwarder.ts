@@ -79,7 +79,11 @@ export class Forwarder implements FlowHandler {
     if (this.stopped || this.sender !== undefined || queue === undefined || state.ready === 0) return;
     const { home, epoch } = queue.placement;
     if (state.dispatcher.mode === 'held' || !mesh.reachable(home) || !knowsSites(mesh.member(home))) return;
-    const flow = flows.open(home, { type: 'forward', key: queue.key, epoch, ids: state.backlog.ids.clone() }, this);
+    const flow = flows.open(
+      home,
+      { type: 'forward', key: queue.key, epoch, ids: state.backlog.ids.clone() },
+      this,
+    );
     this.sentTo = placement;
     this.sender = new Sender({ flow, unacked: new IdSet(), confirmSettled() {} }, state, this.untold);
     state.open(this.sender.target);

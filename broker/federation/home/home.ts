@@ -16,7 +16,8 @@ import type { OutboxBounds } from './outbox-bounds.ts';
 import type { ReplicationHost } from './replication.ts';
 import { ProxySession, type SessionHost } from './proxy-session.ts';
 
-export type HomeParts = StateParts & Needs<'catalog' | 'gaps' | 'homing' | 'log' | 'recheck'> & { readonly bounds: OutboxBounds };
+export type HomeParts = StateParts &
+  Needs<'catalog' | 'gaps' | 'homing' | 'log' | 'recheck'> & { readonly bounds: OutboxBounds };
 
 /**
  * When two homes meet, the winner hands the queue over if the loser has most of the messages and at least this many.
@@ -178,7 +179,12 @@ export class Home implements ReplicationHost, SessionHost, ForwardHost {
   hasEnoughHolders(hasMessages: boolean): boolean {
     const { replication, settings } = this.state;
     // An extension's settles are part of its state, and as important as its messages.
-    return this.parts.placer.isEnough(this.record, replication.placement, settings, hasMessages || this.extensionHost !== undefined);
+    return this.parts.placer.isEnough(
+      this.record,
+      replication.placement,
+      settings,
+      hasMessages || this.extensionHost !== undefined,
+    );
   }
 
   /** The brokers that may have unacknowledged deliveries, including unreachable ones, for the next home to wait for. */
@@ -295,7 +301,9 @@ export class Home implements ReplicationHost, SessionHost, ForwardHost {
     const wasHome = copy.record?.home === peer;
     const hasMost = missing.size >= WORTH_MOVING_MESSAGES && missing.size > state.copy.held.size;
     const mayMove = placer.ordered.get(this.record) !== this.epoch;
-    const isBetter = mesh.isFar(peer) ? homing.shouldYieldTo(this.record, peer) : hasMost && mayMove && placer.canHold(peer);
+    const isBetter = mesh.isFar(peer)
+      ? homing.shouldYieldTo(this.record, peer)
+      : hasMost && mayMove && placer.canHold(peer);
     if (wasHome && isBetter) return placer.move(this.record, peer);
     state.fetch(peer, missing, (complete) => {
       if (complete) this.merged.add(peer);

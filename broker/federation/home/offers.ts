@@ -58,7 +58,8 @@ export class Offers {
   private awaitHolders(flow: Flow, ids: ReadonlyIdSet): void {
     this.scheduler.after(RETRY_MS, () => {
       const { placement } = this.replication;
-      if (placement.holders.includes(flow.peer) || mayRelease(placement, this.copies())) this.release(flow, ids);
+      if (placement.holders.includes(flow.peer) || mayRelease(placement, this.copies()))
+        this.release(flow, ids);
       else if (this.open.has(flow)) this.awaitHolders(flow, ids);
     });
   }

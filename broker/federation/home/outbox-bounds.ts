@@ -104,7 +104,11 @@ export class OutboxBounds {
       if (bytes <= limitBytes) break;
       const before = weightOf(state);
       // Each keeps at least an equal share of the limit.
-      this.dropOldest(state, own, Math.min(bytes - limitBytes, Math.max(0, before - limitBytes / all.length)));
+      this.dropOldest(
+        state,
+        own,
+        Math.min(bytes - limitBytes, Math.max(0, before - limitBytes / all.length)),
+      );
       bytes -= before - weightOf(state);
     }
     this.bytesAtTrim = bytes;
@@ -121,7 +125,8 @@ export class OutboxBounds {
     });
     if (ids.size === 0) return;
     state.discard(ids);
-    if (!own.hasWarned) this.warn(own.record, 'dropping the oldest transient messages for a queue that is out of reach');
+    if (!own.hasWarned)
+      this.warn(own.record, 'dropping the oldest transient messages for a queue that is out of reach');
     own.hasWarned = true;
   }
 

@@ -129,7 +129,11 @@ export class QueueState implements MergerHost {
    * Stamps and stores a publish. Returns whether its confirm must wait for the holders. With `isKept`, an outbox keeps
    * it too, so it needs no far copy and nobody waits for its sync.
    */
-  accept(source: number, { counter, ageMs, again, message: published }: OpOf<'publish'>, isKept = false): boolean {
+  accept(
+    source: number,
+    { counter, ageMs, again, message: published }: OpOf<'publish'>,
+    isKept = false,
+  ): boolean {
     const { copy, replication } = this;
     const message = this.settings.isQuorum ? asPersistent(published) : published;
     this.counts.published++;

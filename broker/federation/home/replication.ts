@@ -101,7 +101,8 @@ export class Replication {
   }
 
   put(op: OpOf<'put'>): void {
-    if (this.keptElsewhere.size > 0 && this.keptElsewhere.has(op.source, op.counter)) return this.tellNear(op);
+    if (this.keptElsewhere.size > 0 && this.keptElsewhere.has(op.source, op.counter))
+      return this.tellNear(op);
     this.round().puts.push(op);
     this.tell(op);
   }
@@ -292,7 +293,8 @@ export class Replication {
     const ids = lacked.without(this.keptElsewhere);
     const waitMs = ids.size === 0 ? 0 : this.host.farBacklogWaitMs();
     if (waitMs === 0) flow.send({ type: 'lacks', ids });
-    else if (waitMs < Infinity) link.timer = this.parts.scheduler.after(waitMs, () => flow.send({ type: 'lacks', ids }));
+    else if (waitMs < Infinity)
+      link.timer = this.parts.scheduler.after(waitMs, () => flow.send({ type: 'lacks', ids }));
   }
 
   private closeLinks(): void {

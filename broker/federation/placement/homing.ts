@@ -63,7 +63,8 @@ export class Homing {
   private giveBack(record: QueueRecord, isIdle: () => boolean): void {
     const { mesh, catalog, placer, scheduler, settingsOf } = this.parts;
     const { sites } = placer;
-    const rank = ({ id }: Member): number => (record.placement.holders.includes(id) ? 0 : id === record.declarer ? 1 : 2);
+    const rank = ({ id }: Member): number =>
+      record.placement.holders.includes(id) ? 0 : id === record.declarer ? 1 : 2;
     const site = sites.of(record);
     const there = mesh.members().filter(({ id, subnet }) => subnet === site && id !== mesh.self.id);
     there.sort((a, b) => rank(a) - rank(b));
@@ -80,7 +81,12 @@ export class Homing {
     this.looks.delete(record);
     if (look?.mayReturn && taker !== undefined) return placer.move(record, to.id);
     if (look !== undefined && taker === undefined && isIdle())
-      return catalog.place(record, { epoch: record.placement.epoch + 1, home: to.id, revision: 0, holders: [to.id] });
+      return catalog.place(record, {
+        epoch: record.placement.epoch + 1,
+        home: to.id,
+        revision: 0,
+        holders: [to.id],
+      });
     this.looks.set(record, { atMs: scheduler.now() + RETURN_MS - 1, mayReturn: taker !== undefined });
     scheduler.after(RETURN_MS, () => placer.wantsRepair.emit(record.key));
   }

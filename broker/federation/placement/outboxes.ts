@@ -22,7 +22,9 @@ export class Outboxes {
     // An exclusive queue never gets another home, so nothing else could confirm.
     if (definition.owner !== undefined && !mesh.reachable(home)) return knowsSites(mesh.member(home));
     if (!mesh.isFar(home) || isDedicated) return false;
-    return isForwardable(settingsOf(definition), placer.sites.near().length) && placer.sites.canForwardTo(home);
+    return (
+      isForwardable(settingsOf(definition), placer.sites.near().length) && placer.sites.canForwardTo(home)
+    );
   }
 
   /** This broker's outbox for a queue, if it has been declared. */
@@ -38,7 +40,10 @@ export class Outboxes {
     const definition = { vhost, name: this.nameFor(queue), autoDelete: false, arguments: Buffer.alloc(0) };
     const { id: broker, boot } = mesh.self;
     return needsOneCopy(queue.definition, settingsOf(queue.definition))
-      ? catalog.declareOutbox({ ...definition, durable: false, owner: { broker, boot, connection: 0 } }, broker)
+      ? catalog.declareOutbox(
+          { ...definition, durable: false, owner: { broker, boot, connection: 0 } },
+          broker,
+        )
       : catalog.declareOutbox({ ...definition, durable, owner: undefined }, this.homeFor(queue));
   }
 

@@ -2,7 +2,14 @@ import { crc32 } from 'node:zlib';
 import { Signal } from '../../../runtime/index.ts';
 import { type BrokerId, knowsSites, type Member, type Mesh } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
-import { type AnyRecord, isOutbox, isQueue, type QueueRecord, type QueueDefinition, type QueueSettings } from '../definitions.ts';
+import {
+  type AnyRecord,
+  isOutbox,
+  isQueue,
+  type QueueRecord,
+  type QueueDefinition,
+  type QueueSettings,
+} from '../definitions.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import type { BacklogGaps } from './backlog-gaps.ts';
 import { Sites } from './sites.ts';
@@ -75,12 +82,19 @@ export class Placer {
    * Whether there are enough holders for a confirm: as many as `copies`, or else every broker that could hold a copy.
    * If only far brokers could, and `hasMessages`, it asks for one of them.
    */
-  isEnough(record: QueueRecord, { holders }: Placement, settings: QueueSettings, hasMessages: boolean): boolean {
+  isEnough(
+    record: QueueRecord,
+    { holders }: Placement,
+    settings: QueueSettings,
+    hasMessages: boolean,
+  ): boolean {
     if (holders.length >= Math.max(settings.copies, settings.minCopies)) return true;
     const { mesh } = this.parts;
     const members = mesh.members();
     const hasLeast = holders.length >= (members.length === 1 ? settings.minCopiesAlone : settings.minCopies);
-    const spare = members.filter((each) => !holders.includes(each.id) && this.isEligible(each, record, hasLeast));
+    const spare = members.filter(
+      (each) => !holders.includes(each.id) && this.isEligible(each, record, hasLeast),
+    );
     if (!mesh.steady || spare.some(({ id }) => !mesh.isFar(id))) return false;
     if (spare.length === 0 || (hasLeast && !hasMessages)) return hasLeast;
     this.wantFarStandby(record);
@@ -107,7 +121,9 @@ export class Placer {
   firstHolders(key: string, queue: QueueDefinition | undefined): BrokerId[] {
     const { mesh, settingsOf } = this.parts;
     const site = queue && queue.owner === undefined ? settingsOf(queue).site : undefined;
-    const there = mesh.members().filter((each) => each.subnet === site && site !== mesh.self.subnet && !each.draining);
+    const there = mesh
+      .members()
+      .filter((each) => each.subnet === site && site !== mesh.self.subnet && !each.draining);
     const home = there.find(({ id }) => this.canHold(id)) ?? there[0];
     return home === undefined ? this.choose(key, this.copiesOf(queue), undefined, false) : [home.id];
   }
@@ -141,7 +157,8 @@ export class Placer {
   /** The best broker to hand an entity over to, if there is any. An outbox leaves its site only with its last broker. */
   successor(record: AnyRecord): BrokerId | undefined {
     const { mesh } = this.parts;
-    const isFit = (id: BrokerId): boolean => id !== this.self && this.canHold(id) && this.hasRoomFor(record, id);
+    const isFit = (id: BrokerId): boolean =>
+      id !== this.self && this.canHold(id) && this.hasRoomFor(record, id);
     const best = this.choose(record.key, 2, record, true).find((id) => id !== this.self && this.canHold(id));
     if (best === undefined || (mesh.isFar(best) && isOutbox(record) && !mesh.self.draining)) return undefined;
     return record.placement.holders.find((id) => isFit(id) && mesh.isFar(id) === mesh.isFar(best)) ?? best;
@@ -182,7 +199,10 @@ export class Placer {
     const { holders } = record.placement;
     return (
       holders.length === copies &&
-      holders.every((id) => id === this.self || (this.canHold(id) && this.hasRoomFor(record, id) && !this.parts.mesh.isFar(id))) &&
+      holders.every(
+        (id) =>
+          id === this.self || (this.canHold(id) && this.hasRoomFor(record, id) && !this.parts.mesh.isFar(id)),
+      ) &&
       new Set(holders.map((id) => this.zoneOf(id))).size === copies
     );
   }

@@ -46,7 +46,9 @@ export class Sites {
   canForwardTo(home: BrokerId): boolean {
     const { mesh } = this;
     const subnet = mesh.member(home)?.subnet;
-    return mesh.members().every((each) => knowsSites(each) || (each.subnet !== subnet && mesh.isFar(each.id)));
+    return mesh
+      .members()
+      .every((each) => knowsSites(each) || (each.subnet !== subnet && mesh.isFar(each.id)));
   }
 
   /** Whether a mobile broker may come by and take messages to a site that is out of reach. */

@@ -77,7 +77,8 @@ export class OutboxSender implements FlowHandler {
     const isBusy = !this.publishes.isEmpty;
     const outbox = isBusy ? outboxes.open(this.queue) : outboxes.find(this.queue);
     const { home, epoch } = outbox?.placement ?? {};
-    if (outbox !== this.outbox || this.attachedTo?.epoch !== epoch || this.attachedTo?.home !== home) this.detach();
+    if (outbox !== this.outbox || this.attachedTo?.epoch !== epoch || this.attachedTo?.home !== home)
+      this.detach();
     this.outbox = outbox;
     if (outbox === undefined || !mesh.reachable(outbox.placement.home)) {
       this.calls.failAll('unavailable');
@@ -86,7 +87,11 @@ export class OutboxSender implements FlowHandler {
       const { key, placement } = outbox;
       const attach = { key, epoch: placement.epoch, source: this.publishes.source, consumers: [] };
       this.attachedTo = placement;
-      this.flow = flows.open(placement.home, { type: 'attach', ...attach, unacked: NO_IDS, settled: NO_IDS }, this);
+      this.flow = flows.open(
+        placement.home,
+        { type: 'attach', ...attach, unacked: NO_IDS, settled: NO_IDS },
+        this,
+      );
     }
   }
 

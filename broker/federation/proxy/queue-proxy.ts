@@ -31,15 +31,7 @@ import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from '.
 import { OutboxSender } from './outbox-sender.ts';
 
 export type ProxyParts = Needs<
-  | 'catalog'
-  | 'flows'
-  | 'log'
-  | 'mesh'
-  | 'outboxes'
-  | 'random'
-  | 'settingsOf'
-  | 'scheduler'
-  | 'windowShare'
+  'catalog' | 'flows' | 'log' | 'mesh' | 'outboxes' | 'random' | 'settingsOf' | 'scheduler' | 'windowShare'
 >;
 
 /** A declare waits this long for a far queue's counts, and then gives the last that it heard. */
@@ -109,7 +101,9 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   /** Whether a client is waiting for the home. */
   get isBusy(): boolean {
-    return (this.sender === undefined && !this.publishes.isEmpty) || this.calls.size > 0 || this.consumers.size > 0;
+    return (
+      (this.sender === undefined && !this.publishes.isEmpty) || this.calls.size > 0 || this.consumers.size > 0
+    );
   }
 
   /** The queue, its outbox, or both, as far as a client waits for a home of them that is unreachable. */
@@ -204,7 +198,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
     const { sender } = this;
     let waiting = 0;
-    if (sender !== undefined && !conditions.ifUnused && !conditions.ifEmpty) waiting = await this.purgeOutbox(sender);
+    if (sender !== undefined && !conditions.ifUnused && !conditions.ifEmpty)
+      waiting = await this.purgeOutbox(sender);
     else if (sender !== undefined) {
       await sender.catchUp();
       if (conditions.ifEmpty && (await sender.waiting()) > 0) throw new QueueRefusal('not-empty');
@@ -374,7 +369,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       if (request.type !== 'cancel') this.tell();
       this.consuming ||= TAKING.includes(request.type);
     }
-    const farMs = this.parts.mesh.isFar(this.record.placement.home) && request.type !== 'status' ? FAR_CALL_MS : 0;
+    const farMs =
+      this.parts.mesh.isFar(this.record.placement.home) && request.type !== 'status' ? FAR_CALL_MS : 0;
     this.calls.make(request, this.welcomed, answered, refused, waitMs + farMs);
     this.follow();
   }
@@ -402,7 +398,10 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
         if (this.welcomed !== undefined) publishes.resend(this.welcomed);
         this.scheduler.soon(() => this.follow());
       };
-      this.sender = new OutboxSender(parts, record, publishes, { needed: () => this.host.needed(this), left });
+      this.sender = new OutboxSender(parts, record, publishes, {
+        needed: () => this.host.needed(this),
+        left,
+      });
     }
     this.sender?.update(isWanted);
   }

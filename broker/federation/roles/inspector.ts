@@ -131,7 +131,8 @@ export class Inspector {
     const { placer, self } = this.parts;
     const adopts = !placer.sites.includes(record, self);
     if (record.placement.home === self && !adopts) return true;
-    if (!isMovable(record) || !placer.canHold(self) || (adopts && placer.sites.named(record) !== undefined)) return false;
+    if (!isMovable(record) || !placer.canHold(self) || (adopts && placer.sites.named(record) !== undefined))
+      return false;
     placer.move(record, self, adopts);
     placer.ordered.set(record, record.placement.epoch);
     return true;

@@ -31,7 +31,8 @@ export class OutboxWatch {
     const { home, holders } = outbox.placement;
     if (mesh.reachable(home)) this.lostSinceMs.delete(outbox);
     if (catalog.queues.find(target) !== undefined) return void this.unknownSinceMs.delete(outbox);
-    const isInCharge = home === self || mesh.isForgotten(home) || (holders.includes(self) && !mesh.reachable(home));
+    const isInCharge =
+      home === self || mesh.isForgotten(home) || (holders.includes(self) && !mesh.reachable(home));
     if (!isInCharge || !catalog.isDeleted(target)) return;
     if (catalog.isOutdated(target) || this.hasLasted(this.unknownSinceMs, outbox, ENTRY_WAIT_MS))
       catalog.deleteQueue(outbox, store.copies.get(outbox.key)?.settled);
@@ -49,7 +50,8 @@ export class OutboxWatch {
         return queue !== undefined && this.hasFailedAlone(queue.placement.home) ? queue : [];
       }
       if (mesh.reachable(home)) return [];
-      const isLost = !mesh.isFar(home) || mesh.isForgotten(home) || this.hasLasted(this.lostSinceMs, outbox, SITE_LOST_MS);
+      const isLost =
+        !mesh.isFar(home) || mesh.isForgotten(home) || this.hasLasted(this.lostSinceMs, outbox, SITE_LOST_MS);
       return isLost ? outbox : [];
     });
   }
@@ -59,7 +61,10 @@ export class OutboxWatch {
     const { mesh, placer } = this.parts;
     if (mesh.reachable(id)) return false;
     if (!mesh.isFar(id)) return true;
-    return mesh.member(id)?.subnet !== mesh.self.subnet && placer.sites.around(id).some((each) => mesh.reachable(each.id));
+    return (
+      mesh.member(id)?.subnet !== mesh.self.subnet &&
+      placer.sites.around(id).some((each) => mesh.reachable(each.id))
+    );
   }
 
   private hasLasted(since: WeakMap<QueueRecord, number>, outbox: QueueRecord, waitMs: number): boolean {

@@ -13,7 +13,10 @@ export type Opening = OpOf<(typeof OPENINGS)[number]>;
 export const isOpening = (op: Op): op is Opening => OPENINGS.some((type) => type === op.type);
 
 /** Whether this broker is mobile, and the record is another site's outbox that it may carry messages for. */
-export function isFerried({ mesh, self }: Needs<'mesh' | 'self'>, { definition, placement }: QueueRecord): boolean {
+export function isFerried(
+  { mesh, self }: Needs<'mesh' | 'self'>,
+  { definition, placement }: QueueRecord,
+): boolean {
   if (!mesh.self.mobile || definition.target === undefined) return false;
   return !placement.holders.includes(self) && mesh.isFar(placement.home);
 }
@@ -62,7 +65,8 @@ export class Role {
     if (this.donor?.isWaiting === false) this.donor = undefined;
     const copy = parts.store.copies.get(key);
     // A copy that was held under a placement is a donor's, and is given back like any other.
-    if (isFerried(parts, record) && copy?.record === undefined) return (this.ferry ??= new Ferry(parts, record)).update();
+    if (isFerried(parts, record) && copy?.record === undefined)
+      return (this.ferry ??= new Ferry(parts, record)).update();
     this.ferry?.stop();
     this.ferry = undefined;
     if (copy !== undefined && !placement.holders.includes(parts.self)) {

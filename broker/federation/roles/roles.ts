@@ -129,7 +129,11 @@ export class Roles implements RoleHost {
   private review(queue: QueueRecord): void {
     const { catalog, homing, store } = this.parts;
     if (this.isOrphan(queue)) return catalog.deleteQueue(queue);
-    homing.review(queue, store.copies.get(queue.key)?.record, () => this.get(queue.key)?.home?.isIdle === true);
+    homing.review(
+      queue,
+      store.copies.get(queue.key)?.record,
+      () => this.get(queue.key)?.home?.isIdle === true,
+    );
     if (!isOutbox(queue)) return;
     this.outboxWatch.review(queue);
     this.entitiesChanged();
