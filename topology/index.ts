@@ -3,7 +3,15 @@
  * at mesh.ts. All but libp2p/ runs on any `Transport`, and so in the simulator. See docs/internals/topology.md.
  */
 export { hostOf, isOnNetwork } from './address.ts';
-export { blockingMs, chunkBytesAt, chunkCost, laneCost, linkCapacity, PACED_SHARE } from './capacity.ts';
+export {
+  blockingMs,
+  chunkBytesAt,
+  chunkCost,
+  laneCost,
+  linkCapacity,
+  PACED_SHARE,
+  wireBytes,
+} from './capacity.ts';
 export {
   decodeKeyring,
   encodeKeyring,

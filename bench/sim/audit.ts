@@ -1,4 +1,4 @@
-import type { Delivery } from '../../broker/federation/index.ts';
+import { type Delivery, targetOf } from '../../broker/federation/index.ts';
 import type { Message, ReadonlyIdSet } from '../../broker/model/index.ts';
 import type { Copy, Store } from '../../broker/store/index.ts';
 import type { Run, SimBroker } from './broker.ts';
@@ -41,8 +41,13 @@ interface Removal {
   endedMs: number;
 }
 
+/** The key of the queue that a copy is of, or whose outbox it is of. */
+function queueOf({ key }: Copy): string {
+  return targetOf(key) ?? key;
+}
+
 function idOf(copy: Copy, source: number, counter: number): string {
-  return `${copy.key} ${source} ${counter}`;
+  return `${queueOf(copy)} ${source} ${counter}`;
 }
 
 /**
@@ -80,7 +85,9 @@ export class Audit {
     tracked.confirmed = true;
     tracked.excused ||= queueIsGone;
     if (!tracked.message.persistent || !tracked.queue.durable || tracked.acked || tracked.excused) return;
-    const answering = this.history.reachableSince(tracked.origin.broker, tracked.publishedMs).length;
+    const { broker: origin } = tracked.origin;
+    const reachable = this.history.reachableSince(origin, tracked.publishedMs);
+    const answering = reachable.filter(({ plan, site }) => !plan.mobile || site === origin.site).length;
     const minCopies = tracked.originWasAlone ? 1 : tracked.queue.minCopies;
     const needed = Math.max(minCopies, Math.min(tracked.queue.copies, answering));
     const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(tracked.name))).length;
@@ -160,6 +167,13 @@ export class Audit {
       return add(source, counter, stamped, message);
     };
     copy.settle = (ids) => {
+      // An outbox settles what it has forwarded, which is to let go of a copy.
+      if (queueOf(copy) !== copy.key) {
+        this.eachLive(copy, ids.intersect(copy.held), (tracked, id) =>
+          this.forwarded(broker, copy, tracked, id),
+        );
+        return settle(ids);
+      }
       this.eachLive(copy, ids.without(copy.settled), (tracked) => this.settled(tracked));
       ids.without(copy.settled).forEach((source, counter) => this.movedOn(idOf(copy, source, counter)));
       settle(ids);
@@ -195,11 +209,20 @@ export class Audit {
   }
 
   private settled(tracked: TrackedMessage): void {
-    const cleared = this.removals.some(
+    if (!this.wasCleared(tracked)) this.fail(tracked, 'was settled, but nobody acked, purged or deleted it');
+    tracked.excused = true;
+  }
+
+  private forwarded(broker: SimBroker, copy: Copy, tracked: TrackedMessage, id: [number, number]): void {
+    // During a fault, a broker's own outbox may reach its bound, and drop transient messages.
+    if (this.wasCleared(tracked) || (!copy.durable && !this.history.hasHadNoFault)) tracked.excused = true;
+    else this.dropped(broker, copy, tracked, id);
+  }
+
+  private wasCleared(tracked: TrackedMessage): boolean {
+    return this.removals.some(
       ({ queue, endedMs }) => queue === tracked.queue && tracked.publishedMs <= endedMs,
     );
-    if (!cleared) this.fail(tracked, 'was settled, but nobody acked, purged or deleted it');
-    tracked.excused = true;
   }
 
   /** A broker may drop its copy of a message only when `copies` other disks have it. */
@@ -212,9 +235,9 @@ export class Audit {
     if (!tracked.message.persistent || !copy.durable) return;
     const others = this.world.brokers.filter(
       (broker) =>
-        broker !== dropper &&
-        broker.lastStore?.copies.get(copy.key)?.held.has(source, counter) === true &&
-        broker.disk.hasSynced(Buffer.from(tracked.name)),
+        Array.from(broker.lastStore?.copies.values() ?? []).some(
+          (other) => other !== copy && queueOf(other) === queueOf(copy) && other.held.has(source, counter),
+        ) && broker.disk.hasSynced(Buffer.from(tracked.name)),
     );
     if (others.length + this.disksLostSince(tracked) >= tracked.queue.copies) return;
     this.fail(tracked, `was dropped by ${dropper.name} while only ${others.length} other disks had it`);

@@ -18,6 +18,9 @@ export interface BrokerPlan extends Pick<StackOptions, 'mode' | 'proposers' | 'b
   readonly zone: string;
   readonly join: readonly string[];
   readonly landmark?: boolean;
+  readonly mobile?: boolean;
+  /** Where it stands, if its subnet doesn't say, as when the operator has named no subnets. */
+  readonly site?: string;
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
   readonly segmentBytes: number;
   readonly cacheBytes: number;
@@ -84,6 +87,10 @@ export class SimBroker implements MachineResources {
     return this.plan.name;
   }
 
+  get site(): string {
+    return this.plan.site ?? this.plan.subnet;
+  }
+
   start(): void {
     const process = new SimProcess(this.world.scheduler, this.world.random.below(1e6));
     const runtime = { clock: process, random: this.fork(), log: this.world.logFor(this.name) };
@@ -133,6 +140,7 @@ export class SimBroker implements MachineResources {
         subnet,
         zone,
         landmark: this.plan.landmark ?? false,
+        mobile: this.plan.mobile ?? false,
         addresses: [addressOf(name)],
         clientAddress: `${name}:5672`,
       },

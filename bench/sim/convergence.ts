@@ -2,7 +2,7 @@
  * The conditions that must come to hold once the faults are over. Each function says why its condition doesn't hold
  * yet, or returns undefined, as `World.expect` wants.
  */
-import type { QueueRecord, QueueSettings } from '../../broker/federation/index.ts';
+import { type QueueRecord, type QueueSettings, targetOf } from '../../broker/federation/index.ts';
 import type { Run } from './broker.ts';
 import type { World } from './world.ts';
 
@@ -27,31 +27,41 @@ export function whyCatalogsDiffer({ runs }: World): string | undefined {
   );
 }
 
-function whyNotKept(
-  world: World,
-  { key, definition, placement }: QueueRecord,
-  { copies }: QueueSettings,
-): string | undefined {
+function whyNotKept(world: World, record: QueueRecord, { copies }: QueueSettings): string | undefined {
+  const { key, definition, placement } = record;
   const holders = world.runs.filter((run) => placement.holders.includes(run.broker.id));
+  const home = holders.find((run) => run.broker.id === placement.home);
   const about = `'${definition.name}' on ${placement.holders.join(', ')}`;
-  if (holders.length !== Math.min(copies, world.runs.length) || holders.length !== placement.holders.length) {
+  const isNear = ({ broker }: Run): boolean => home?.topology.isFar(broker.id) === false;
+  const wanted = Math.min(copies, world.runs.filter(isNear).length);
+  if (
+    holders.length !== placement.holders.length ||
+    holders.length > copies ||
+    holders.filter(isNear).length !== wanted
+  )
     return `${about} hasn't its ${copies} live holders`;
+  if (home === undefined || home.federation.inspector.siteOf(record) !== home.broker.plan.subnet) {
+    const site = home?.federation.inspector.siteOf(record);
+    if (world.brokers.some(({ plan }) => plan.subnet === site)) return `${about} isn't at its site, ${site}`;
   }
+  // While a site has too few brokers, other copies stand in for those that are missing.
   const stray = world.runs.find((run) => !holders.includes(run) && run.store.copies.has(key));
-  if (stray !== undefined) return `${about} still has a copy on ${stray.broker.name}`;
-  const [first, ...others] = holders.map((run) => run.store.copies.get(key)?.persistentIds());
+  if (stray !== undefined && (wanted === copies || !world.hasSites))
+    return `${about} still has a copy on ${stray.broker.name}`;
+  const [first, ...others] = holders.filter(isNear).map((run) => run.store.copies.get(key)?.persistentIds());
   const same = others.every(
     (ids) => ids?.size === first?.size && first !== undefined && ids?.without(first).size === 0,
   );
   return same && first !== undefined ? undefined : `${about} has copies that differ`;
 }
 
-/** Every queue has its holders, they have the same messages, and nobody else has any. */
+/** Every queue is at its site and has its holders, they have the same messages, and nobody else has any. */
 export function whyNotMerged(world: World): string | undefined {
   const { federation, core } = world.runs[0] as Run;
   const queues = Array.from(federation.catalog.queues.all());
   for (const { broker, store } of world.runs) {
-    const left = Array.from(store.copies.keys()).find((key) => !queues.some((queue) => queue.key === key));
+    const isLeft = (key: string): boolean => !queues.some((queue) => queue.key === (targetOf(key) ?? key));
+    const left = Array.from(store.copies.keys()).find(isLeft);
     if (left !== undefined) return `${broker.name} still has a copy of the deleted ${left}`;
   }
   for (const queue of queues) {

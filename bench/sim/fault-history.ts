@@ -3,6 +3,8 @@ import type { World } from './world.ts';
 
 /** How long after a fault has ended its brokers may still be finding each other. */
 const RECONNECT_MS = 5000;
+/** An idle link between sites is probed so seldom that it may be dead for this long before a standby takes over. */
+const FAR_RECONNECT_MS = 60_000;
 
 interface FaultState {
   ongoing: number;
@@ -61,10 +63,12 @@ export class FaultHistory {
       const calmFromMs = sinceMs - RECONNECT_MS;
       return ongoing === 0 && endedMs < calmFromMs && !(a === b && this.wasAlarmed(a, calmFromMs));
     };
+    const isCalm = this.lastChangeMs < sinceMs - FAR_RECONNECT_MS;
     const reached = new Set([broker]);
     if (!isHealthy(broker, broker)) return [broker];
     for (const inside of reached) {
       for (const other of this.world.brokers) {
+        if (other.site !== broker.site && !isCalm) continue;
         if (this.world.areAdjacent(inside, other) && isHealthy(other, other) && isHealthy(inside, other))
           reached.add(other);
       }

@@ -13,6 +13,12 @@ function exhaustResource(world: World, faults: Faults, broker: SimBroker): () =>
 function faultKinds(world: World, faults: Faults): FaultStarter[] {
   const side = (broker: SimBroker): SimBroker[] =>
     world.brokers.filter((each) => each === broker || world.chance(0.25));
+  const siteOf = ({ site }: SimBroker): SimBroker[] => world.brokers.filter((each) => each.site === site);
+  const ofSites: FaultStarter[] = [
+    (broker) => faults.split(siteOf(broker)),
+    (broker) => faults.flap(siteOf(broker)),
+    (broker, other) => faults.travel(world.brokers.find(({ plan }) => plan.mobile) ?? broker, other),
+  ];
   return [
     (broker) => faults.crash(broker),
     (broker) => faults.crash(broker),
@@ -31,6 +37,7 @@ function faultKinds(world: World, faults: Faults): FaultStarter[] {
     (broker) => faults.split(side(broker)),
     (broker) => faults.split(side(broker)),
     (broker) => faults.flap(side(broker)),
+    ...(world.hasSites ? ofSites : []),
   ];
 }
 
@@ -46,7 +53,8 @@ export function scheduleOverlappingFaults(world: World, faults: Faults, duration
   for (let left = 1 + world.random.below(8); left > 0; left--) {
     const startMs = world.between(0, durationMs - 500);
     const lastsMs = Math.min(
-      world.pick([30, 300, 1200, 4000]) * world.between(0.5, 1.2),
+      world.pick(world.hasSites ? [300, 1200, 4000, 15_000, 15_000] : [30, 300, 1200, 4000]) *
+        world.between(0.5, 1.2),
       durationMs - startMs - 1,
     );
     world.scheduler.after(startMs, () => {
@@ -60,7 +68,10 @@ export function scheduleOverlappingFaults(world: World, faults: Faults, duration
 /** Schedules one lasting state: a split, brokers that are down or out of resources, or both. The rest must work on. */
 export function scheduleLastingFault(world: World, faults: Faults, durationMs: number): void {
   world.scheduler.after(world.between(300, 800), () => {
-    const side = world.brokers.filter(() => world.chance(0.4));
+    const cutSite = world.hasSites && world.chance(0.5) ? world.pick(world.brokers).site : undefined;
+    const side = world.brokers.filter(({ site }) =>
+      cutSite === undefined ? world.chance(0.4) : site === cutSite,
+    );
     const exhausted = world.chance(0.5) ? world.brokers.filter(() => world.chance(0.5)) : [];
     const victims = world.brokers.filter(() => world.chance(0.25));
     const undos = [

@@ -7,7 +7,6 @@
  */
 import type { SimBroker } from './broker.ts';
 import type { FaultHistory } from './fault-history.ts';
-import { LAN_LINK } from './network.ts';
 import type { World } from './world.ts';
 
 type Undo = () => void;
@@ -169,6 +168,12 @@ export class Faults {
     return undoAll(side.flatMap((inside) => rest.map((outside) => this.cut([inside, outside]))));
   }
 
+  /** A mobile broker leaves every site but that of `dock`, and with no dock it is at sea. */
+  travel(broker: SimBroker, dock?: SimBroker): Undo {
+    const away = this.world.brokers.filter((other) => other !== broker && other.site !== dock?.site);
+    return undoAll(away.map((other) => this.cut([broker, other])));
+  }
+
   /** Splits and joins, again and again, so that merges are cut short. */
   flap(side: readonly SimBroker[]): Undo {
     let heal: Undo | undefined;
@@ -206,7 +211,7 @@ export class Faults {
       end();
       if (this.history.hasFault(a, b)) return;
       this.world.network.heal(a.id, b.id);
-      this.world.network.setLink(a.id, b.id, LAN_LINK);
+      this.world.network.resetLink(a.id, b.id);
     };
   }
 }

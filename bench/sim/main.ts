@@ -16,6 +16,7 @@ const { values } = parseArgs({
     from: { type: 'string', default: '1' },
     count: { type: 'string', default: '100' },
     storms: { type: 'string', default: '1' },
+    sites: { type: 'boolean', default: false },
     ...Object.fromEntries(extensions.map(({ flag }) => [flag, { type: 'boolean' }] as const)),
   },
 });
@@ -29,6 +30,7 @@ const variation = {
   plugins: await pluginsOf(features),
   extension: extensions.find(({ flag }) => flag in values),
   faultPhases: whole('storms', values.storms),
+  hasSites: values.sites,
 };
 if (values.seed === undefined) {
   const [from, count] = [whole('from', values.from), whole('count', values.count)];

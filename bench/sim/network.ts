@@ -11,6 +11,7 @@ import {
   type Discovery,
   OwnIdentityError,
   type Transport,
+  wireBytes,
 } from '../../topology/index.ts';
 import type { SimProcess } from './process.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -27,7 +28,19 @@ export interface LinkQuality {
   readonly delayMs: number;
   readonly jitterMs?: number;
   readonly bytesPerSecond?: number;
+  /** Set between sites: all connections that go this way share its bandwidth, and pay for their packets' headers. */
+  readonly uplink?: Uplink;
 }
+
+/** One direction of the network between two sites. */
+export interface Uplink {
+  busyUntilMs: number;
+  /** What it has carried, with headers and with the bare acknowledgements that came back. */
+  bytes: number;
+}
+
+/** Ethernet, IPv4 and TCP. */
+const BARE_SEGMENT_BYTES = 66;
 
 /** The state of one direction between two brokers. */
 interface Direction {
@@ -85,6 +98,12 @@ export class SimNetwork {
 
   cutOneWay(from: BrokerId, to: BrokerId): void {
     this.direction(from, to).cut = true;
+  }
+
+  /** Undoes `setLink`. */
+  resetLink(a: BrokerId, b: BrokerId): void {
+    delete this.direction(a, b).quality;
+    delete this.direction(b, a).quality;
   }
 
   /** Cuts a broker off from all others. Followed by a kill, this is a power failure, as no close reaches its peers. */
@@ -168,11 +187,15 @@ export class SimNetwork {
           delayMs,
           jitterMs = 0,
           bytesPerSecond = Infinity,
+          uplink,
         } = direction.quality ?? this.quality(from, to);
         const nowMs = this.scheduler.now();
-        direction.busyUntilMs = Math.max(direction.busyUntilMs, nowMs) + (bytes * 1000) / bytesPerSecond;
+        const medium = uplink ?? direction;
+        const costBytes = uplink === undefined ? bytes : bytes === 0 ? BARE_SEGMENT_BYTES : wireBytes(bytes);
+        medium.busyUntilMs = Math.max(medium.busyUntilMs, nowMs) + (costBytes * 1000) / bytesPerSecond;
+        if (uplink !== undefined) uplink.bytes += costBytes + (bytes === 0 ? 0 : BARE_SEGMENT_BYTES);
         const travelMs = Math.max(0, delayMs + jitterMs * (2 * this.random.float() - 1));
-        const arrivalMs = Math.max(direction.busyUntilMs + travelMs, notBeforeMs);
+        const arrivalMs = Math.max(medium.busyUntilMs + travelMs, notBeforeMs);
         this.scheduler.after(arrivalMs - nowMs, arrive);
         return arrivalMs;
       },

@@ -2,28 +2,48 @@
  * One random run of the simulator: a federation is drawn from the seed, clients use it through a phase of faults, and
  * then everything must converge in a quiet phase.
  */
-import { messageOf, seededRandom } from '../../runtime/index.ts';
+import { messageOf, type Random, seededRandom } from '../../runtime/index.ts';
 import { Audit } from './audit.ts';
-import type { Run } from './broker.ts';
+import type { BrokerPlan, Run } from './broker.ts';
+import { LAN_LINK, type LinkQuality } from './network.ts';
 import { expectRefusals, publish, SimConsumer } from './client.ts';
 import { whyAlarmed, whyCatalogsDiffer, whyNotEmpty, whyNotMerged } from './convergence.ts';
 import { Faults } from './faults.ts';
 import { declare, type QueueKind, QUEUES } from './queues.ts';
 import { scheduleLastingFault, scheduleOverlappingFaults } from './fault-schedule.ts';
 import { FaultHistory } from './fault-history.ts';
-import { type ConsumerExtension, SimWorkload, TIMEOUT_MS } from './workload.ts';
+import { type ConsumerExtension, SimWorkload, timeoutMs } from './workload.ts';
 import { type Trace, World, type WorldPlan } from './world.ts';
 
-const OVERLAPPING_MS = 6000;
-const LASTING_MS = TIMEOUT_MS + 2000;
-const QUIET_MS = 40_000;
+const quietMs = ({ hasSites }: World): number => (hasSites ? 120_000 : 40_000);
 /**
  * Collecting tombstones takes about a minute, so the next phase of faults may hit any point of that, or come after it.
  */
 const LONGEST_REST_MS = 90_000;
 const EAGER = { prefetch: 1000, longestAckMs: 0, requeueChance: 0 };
 
-function planFor(seed: number): WorldPlan {
+/** The networks between sites: a campus, a mobile network and a satellite. */
+const UPLINKS: readonly LinkQuality[] = [
+  LAN_LINK,
+  { delayMs: 30, jitterMs: 10, bytesPerSecond: 125_000 },
+  { delayMs: 300, jitterMs: 20, bytesPerSecond: 16_000 },
+];
+
+/** Two or three sites of up to three brokers, at times with a mobile broker, and at times with no subnets named. */
+function sitesFor(random: Random): Partial<WorldPlan> {
+  const sizes = Array.from({ length: 2 + random.below(2) }, () => [1, 2, 2, 3][random.below(4)] as number);
+  const sites = sizes.flatMap((size, site) => Array.from({ length: size }, () => `s${site}`));
+  const betweenSites = UPLINKS[random.below(UPLINKS.length)] as LinkQuality;
+  const kind = random.below(6);
+  if (kind < 2) sites.push('boat');
+  const each = (index: number): Partial<BrokerPlan> => {
+    const site = sites[index] as string;
+    return { site, subnet: kind === 2 ? 'default' : site, mobile: site === 'boat' };
+  };
+  return { brokers: sites.length, shape: 'mesh', betweenSites, each };
+}
+
+function planFor(seed: number, hasSites: boolean): WorldPlan {
   const random = seededRandom(-seed);
   const pick = <const Item>(...items: Item[]): Item => items[random.below(items.length)] as Item;
   const plan: WorldPlan = {
@@ -37,6 +57,7 @@ function planFor(seed: number): WorldPlan {
     cacheBytes: pick(4096, 1 << 20),
     maxMemoryBytes: pick(undefined, undefined, 30_000),
   };
+  if (hasSites) return { ...plan, ...sitesFor(random) };
   if (random.below(4) > 0) return plan;
   const rooms = Array.from({ length: plan.brokers }, () => pick(undefined, 40_000, 40_000, 100_000));
   return { ...plan, segmentBytes: 8192, each: (index) => ({ diskRoomBytes: rooms[index] }) };
@@ -59,7 +80,7 @@ async function runFaultPhase(world: World, faults: Faults): Promise<void> {
     scheduleLastingFault,
     ...Array.from({ length: 13 }, () => scheduleOverlappingFaults),
   ]);
-  const durationMs = schedule === scheduleLastingFault ? LASTING_MS : OVERLAPPING_MS;
+  const durationMs = timeoutMs(world) + (schedule === scheduleLastingFault ? 2000 : 0);
   schedule?.(world, faults, durationMs);
   await world.scheduler.run(durationMs);
 }
@@ -75,7 +96,7 @@ async function repair(world: World, faults: Faults): Promise<void> {
  */
 export async function settleDown(world: World, faults: Faults, audit: Audit): Promise<void> {
   await repair(world, faults);
-  await world.expect(() => whyCatalogsDiffer(world), QUIET_MS);
+  await world.expect(() => whyCatalogsDiffer(world), quietMs(world));
   // An entity without a live holder gets a home when a client needs it.
   const asker = world.pick(world.runs);
   for (const queue of asker.federation.catalog.queues.all()) {
@@ -84,7 +105,7 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
   const whyNotSettled = (): string | undefined => whyCatalogsDiffer(world) ?? whyNotMerged(world);
   // Small disks may have no room for all the copies until consumers have made some.
   if (world.brokers.every(({ diskBytes }) => diskBytes === Infinity))
-    await world.expect(whyNotSettled, QUIET_MS);
+    await world.expect(whyNotSettled, quietMs(world));
   const consumed = new Set<string>();
   await world.expect(() => {
     // Queues are looked for again at each turn, because salvage may still declare one.
@@ -101,8 +122,8 @@ export async function settleDown(world: World, faults: Faults, audit: Audit): Pr
     return undelivered === undefined
       ? whyNotEmpty(world)
       : `${undelivered.name} to '${undelivered.queue.name}' is lost`;
-  }, QUIET_MS);
-  await world.expect(() => whyAlarmed(world) ?? whyNotSettled(), QUIET_MS);
+  }, quietMs(world));
+  await world.expect(() => whyAlarmed(world) ?? whyNotSettled(), quietMs(world));
 }
 
 /** Promise 5: each consumer that outlived the faults is still served. */
@@ -120,7 +141,7 @@ async function checkSurvivors(
     const queue = queues.find(({ name }) => name === idle.record.definition.name) as QueueKind;
     for (let sent = 0; sent <= world.brokers.length; sent++) publish(audit, world.pick(world.runs), queue);
     return `the consumer of '${queue.name}' on ${idle.run.broker.name} gets nothing`;
-  }, TIMEOUT_MS * 2);
+  }, timeoutMs(world) * 3);
 }
 
 export interface Outcome {
@@ -141,12 +162,14 @@ export interface Variation extends Pick<WorldPlan, 'plugins'> {
   readonly extension?: SimExtension | undefined;
   /** The flag `--storms`. */
   readonly faultPhases?: number;
+  /** The flag `--sites`. */
+  readonly hasSites?: boolean;
 }
 
 /** Runs one seed. If a guarantee is broken, it throws an error that has the command to replay the run. */
 export async function simulate(seed: number, variation: Variation = {}): Promise<Outcome> {
-  const { trace, extension, plugins = [], faultPhases = 1 } = variation;
-  const plan = planFor(seed);
+  const { trace, extension, plugins = [], faultPhases = 1, hasSites = false } = variation;
+  const plan = planFor(seed, hasSites);
   const world = new World(seed, { ...plan, plugins }, trace);
   const history = new FaultHistory(world);
   const audit = new Audit(world, history);
@@ -160,7 +183,14 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
   if (trace !== undefined)
     for (const broker of world.brokers) broker.started.on((run) => traceCatalog(world, run));
   const disks = world.brokers.map((broker) => broker.plan.diskRoomBytes);
-  world.note(JSON.stringify({ ...plan, disks, queues: queues.map(({ name }) => name) }));
+  world.note(
+    JSON.stringify({
+      ...plan,
+      disks,
+      sites: world.brokers.map(({ site, plan }) => `${site}/${plan.subnet}`),
+      queues: queues.map(({ name }) => name),
+    }),
+  );
   try {
     await world.form();
     for (const queue of queues) {
@@ -183,11 +213,11 @@ export async function simulate(seed: number, variation: Variation = {}): Promise
     await settleDown(world, faults, audit);
     await attached?.check(
       (subscription) => workload.consumers.some((each) => each.active && each.subscription === subscription),
-      TIMEOUT_MS,
+      timeoutMs(world),
     );
   } catch (error) {
     const flags = `${extension ? `--${extension.flag} ` : ''}${faultPhases > 1 ? `--storms ${faultPhases} ` : ''}`;
-    const replay = `npm run simulate -- ${flags}--seed ${seed}`;
+    const replay = `npm run simulate -- ${flags}${hasSites ? '--sites ' : ''}--seed ${seed}`;
     const where = `seed ${seed} failed at ${Math.round(world.nowMs)} ms (replay: ${replay})`;
     throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
   }

@@ -7,7 +7,7 @@ import type { FaultHistory } from './fault-history.ts';
 import type { World } from './world.ts';
 
 /** If no fault begins or ends for this long, a message must be confirmed and delivered, whatever is still broken. */
-export const TIMEOUT_MS = 6000;
+export const timeoutMs = ({ hasSites }: World): number => (hasSites ? 25_000 : 6000);
 const NO_ARGUMENTS = Buffer.alloc(0);
 const FLAGS = { durable: true, autoDelete: false, internal: false };
 const EXCHANGE = { vhost: VHOST, kind: 'direct', ...FLAGS, arguments: NO_ARGUMENTS };
@@ -82,7 +82,7 @@ export class SimWorkload {
     const burst = queue.backlog && world.chance(0.004) ? 300 : 1 + world.random.below(3);
     for (let sent = 0; sent < burst; sent++) {
       const tracked = publish(this.audit, run, queue, world.chance(0.85));
-      if (sent === 0) world.scheduler.after(TIMEOUT_MS, () => this.checkProgress(tracked));
+      if (sent === 0) world.scheduler.after(timeoutMs(world), () => this.checkProgress(tracked));
     }
   }
 
@@ -97,7 +97,7 @@ export class SimWorkload {
     if (queue.minCopies > 1 && reachable.length * 2 <= this.world.brokers.length + this.history.disksLost)
       return;
     if (!tracked.confirmed)
-      this.audit.fail(tracked, `wasn't confirmed within ${TIMEOUT_MS} ms without a new fault`);
+      this.audit.fail(tracked, `wasn't confirmed within ${timeoutMs(this.world)} ms without a new fault`);
     const awaited = this.consumers.some(
       ({ active, run, record }) =>
         active &&
@@ -106,7 +106,7 @@ export class SimWorkload {
         reachable.includes(run.broker),
     );
     if (awaited && tracked.deliveries === 0 && !queue.dies)
-      this.audit.fail(tracked, `wasn't delivered within ${TIMEOUT_MS} ms without a new fault`);
+      this.audit.fail(tracked, `wasn't delivered within ${timeoutMs(this.world)} ms without a new fault`);
   }
 
   private clear(run: Run, queue: QueueKind): void {

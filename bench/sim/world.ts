@@ -3,7 +3,7 @@ import type { RecoveryRecord } from '../../recovery/index.ts';
 import { type Log, type Random, seededRandom } from '../../runtime/index.ts';
 import type { StackPlugin } from '../../stack/index.ts';
 import { addressOf, type BrokerPlan, type Run, SimBroker, type BrokerEnvironment } from './broker.ts';
-import { SimNetwork } from './network.ts';
+import { LAN_LINK, type LinkQuality, SimNetwork, type Uplink } from './network.ts';
 import { Scheduler } from './scheduler.ts';
 
 export type Shape = 'mesh' | 'ring' | 'line';
@@ -13,6 +13,8 @@ export interface WorldPlan extends Partial<Omit<BrokerPlan, 'name' | 'subnet' | 
   readonly brokers: number;
   readonly shape?: Shape;
   readonly subnets?: number;
+  /** The network between any two sites, each way. The default is as quick as a local one. */
+  readonly betweenSites?: LinkQuality;
   /** The zone of each broker, in turn. */
   readonly zones?: readonly string[];
   /** Overrides for the broker with this index. */
@@ -54,6 +56,8 @@ export class World implements BrokerEnvironment {
   readonly brokers: readonly SimBroker[];
   /** Every recovery that any broker has carried out. */
   readonly recoveries: TimedRecovery[] = [];
+  readonly hasSites: boolean;
+  private readonly uplinks = new Map<string, Uplink>();
 
   constructor(
     seed: number,
@@ -70,6 +74,11 @@ export class World implements BrokerEnvironment {
       const zone = plan.zones?.[index % plan.zones.length] ?? '';
       return new SimBroker({ ...DEFAULTS, ...plan, name, subnet, zone, join, ...plan.each?.(index) }, this);
     });
+    this.hasSites = new Set(this.brokers.map(({ site }) => site)).size > 1;
+    // A broker whose disk was wiped has its name and a number for an id.
+    const sites = new Map(this.brokers.map(({ name, site }) => [name, site]));
+    const siteOf = (id: string): string => sites.get(id) ?? sites.get(id.slice(0, id.lastIndexOf('.'))) ?? '';
+    if (this.hasSites) this.network.quality = (from, to) => this.qualityBetween(siteOf(from), siteOf(to));
     for (const broker of this.brokers) {
       this.refuseUnlinked(broker);
       broker.started.on((run) =>
@@ -85,6 +94,11 @@ export class World implements BrokerEnvironment {
   /** The brokers that are up, frozen ones too. */
   get runs(): Run[] {
     return this.brokers.map((broker) => broker.run).filter((run) => run !== undefined);
+  }
+
+  /** What has crossed between two sites so far, both ways, as their interfaces would count it. */
+  bytesBetween(a: string, b: string): number {
+    return this.uplink(a, b).bytes + this.uplink(b, a).bytes;
   }
 
   /** Whether the shape lets the two dial each other. */
@@ -174,5 +188,17 @@ export class World implements BrokerEnvironment {
 
   pick<Item>(items: readonly Item[]): Item {
     return items[this.random.below(items.length)] as Item;
+  }
+
+  private uplink(from: string, to: string): Uplink {
+    const uplink = this.uplinks.get(`${from} ${to}`) ?? { busyUntilMs: 0, bytes: 0 };
+    this.uplinks.set(`${from} ${to}`, uplink);
+    return uplink;
+  }
+
+  private qualityBetween(from: string, to: string): LinkQuality {
+    return from === to
+      ? LAN_LINK
+      : { ...(this.plan.betweenSites ?? LAN_LINK), uplink: this.uplink(from, to) };
   }
 }

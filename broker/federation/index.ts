@@ -18,6 +18,6 @@ export type { ResourceReading } from './placement/index.ts';
 export * from './extension.ts';
 export { type RunningFederation, startFederation } from './start.ts';
 export { withMessage } from './with-message.ts';
-export { generationOf } from './catalog/index.ts';
+export { generationOf, targetOf } from './catalog/index.ts';
 export { walk } from './holder/index.ts';
 export { FAR_BATCH_MS } from './timing.ts';

@@ -1,7 +1,6 @@
 /**
  * The catalog: a convergent map (a CRDT) of exchanges, queues, bindings and values, which gossip keeps on every broker.
  */
-export { Kind } from './entry.ts';
-export { generationOf, nameOf } from './placed-names.ts';
+export { generationOf, nameOf, targetOf } from './placed-names.ts';
 export { type SettledMarker, SharedCatalog } from './catalog.ts';
 export type { Stranding } from './strandings.ts';

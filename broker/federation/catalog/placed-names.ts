@@ -2,8 +2,8 @@ import { Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Placement } from '../../model/index.ts';
 import type { Change, Names } from '../api.ts';
-import type { Placed } from '../definitions.ts';
-import { type Entry, partsOf } from './entry.ts';
+import { type Placed, targetIn } from '../definitions.ts';
+import { type Entry, Kind, partsOf } from './entry.ts';
 
 export interface Named {
   readonly vhost: string;
@@ -31,6 +31,11 @@ export function nameKeyOf(key: string): string {
 export function nameOf(key: string): Named {
   const [vhost, name] = partsOf(nameKeyOf(key)) as [string, string];
   return { vhost, name };
+}
+
+/** For an outbox's key, the key of its queue. It also works for an outbox that has been deleted. */
+export function targetOf(key: string): string | undefined {
+  return key.startsWith(Kind.outbox) ? targetIn(nameOf(key).name) : undefined;
 }
 
 /** The end of a record's key, which tells the record apart from earlier and later ones of the same name. */

@@ -1,5 +1,5 @@
-import { Kind, nameOf } from '../catalog/index.ts';
-import { type QueueRecord, targetIn } from '../definitions.ts';
+import { targetOf } from '../catalog/index.ts';
+import type { QueueRecord } from '../definitions.ts';
 import { QueueProxy, type ProxyHost, type ProxyParts } from './queue-proxy.ts';
 import { LEAST_HARD_LIMIT_BYTES, type Unconfirmed } from './unconfirmed-publishes.ts';
 
@@ -31,7 +31,8 @@ export class QueueProxies implements ProxyHost {
   /** Called when a queue's placement has changed or the queue has been deleted. */
   update(key: string): void {
     const { catalog, flows } = this.parts;
-    if (key.startsWith(Kind.outbox)) return this.byKey.get(targetIn(nameOf(key).name))?.follow();
+    const target = targetOf(key);
+    if (target !== undefined) return this.byKey.get(target)?.follow();
     const record = catalog.queues.find(key);
     const proxy =
       this.byKey.get(key) ?? (record && flows.dedicated.get(key)?.isOrigin ? this.to(record) : undefined);

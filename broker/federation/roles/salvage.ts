@@ -2,8 +2,8 @@ import type { Timer } from '../../../runtime/index.ts';
 import { IdSet, type Message } from '../../model/index.ts';
 import type { Copy } from '../../store/index.ts';
 import type { Needs } from '../parts.ts';
-import { Kind, nameOf } from '../catalog/index.ts';
-import { type QueueRecord, targetIn } from '../definitions.ts';
+import { nameOf, targetOf } from '../catalog/index.ts';
+import type { QueueRecord } from '../definitions.ts';
 import type { QueueProxies, QueueProxy } from '../proxy/index.ts';
 import { walk } from '../holder/index.ts';
 
@@ -55,8 +55,7 @@ export class Salvage {
 
   /** The copy's own key, or that of the queue whose outbox it was. */
   private get queueKey(): string {
-    const { key } = this.copy;
-    return key.startsWith(Kind.outbox) ? targetIn(nameOf(key).name) : key;
+    return targetOf(this.copy.key) ?? this.copy.key;
   }
 
   private async start(): Promise<void> {

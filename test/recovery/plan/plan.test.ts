@@ -14,7 +14,7 @@ const entity = (key, holders = [], clientBrokers = []) => ({
   holders,
   clientBrokers,
 });
-const candidate = (id, load = 0, local = true) => ({ id, load, local });
+const candidate = (id, load = 0) => ({ id, load });
 const homes = (plan) => plan.moves.map((move) => move.to);
 /** Brokers stand on a line, at the given milliseconds. */
 const along = (at) => (a, b) => Math.abs(at[a] - at[b]);
@@ -42,17 +42,6 @@ describe('a plan', () => {
     const entities = Array.from({ length: 1000 }, (_, index) => entity(`q${index}`, ['a', 'b', 'c']));
     const plan = planMoves(entities, [candidate('a', 200), candidate('b'), candidate('c')], () => 0);
     expect(plan.candidates.map(({ moves }) => moves)).toEqual([200, 400, 400]);
-  });
-
-  test('keeps an entity without holders in its subnet, unless its users are elsewhere', () => {
-    const candidates = [candidate('far', 0, false), candidate('here', 50)];
-    const plan = planMoves(
-      [entity('idle'), entity('used', [], ['far'])],
-      candidates,
-      along({ here: 0, far: 80 }),
-    );
-    expect(homes(plan)).toEqual(['here', 'far']);
-    expect(homes(planMoves([entity('idle')], [candidate('far', 0, false)], () => 0))).toEqual(['far']);
   });
 
   test('moves nothing without a candidate', () => {
