@@ -7,6 +7,7 @@ import { chosen, type Options, runWithProgress } from './options.ts';
 import { problemsIn, type Report, tablesOf, titleOf } from './report/index.ts';
 import type { RunResult } from './run/index.ts';
 import { readScenario, scenariosWith, type Variant } from './scenario/index.ts';
+import { sites } from './sites/index.ts';
 import { modes, suite } from './studies/index.ts';
 import { oigyTarget, rabbitMqTarget, simulatedTarget, type Target, urlTarget } from './targets/index.ts';
 
@@ -31,7 +32,7 @@ export async function catalogueOf(features: readonly BenchFeature[]): Promise<Ca
   const addedStudies = added
     .flatMap((each) => Object.entries(each.studies ?? {}))
     .sort(([a], [b]) => (a < b ? -1 : 1));
-  const studies = new Map([...Object.entries({ suite, modes }), ...addedStudies]);
+  const studies = new Map([...Object.entries({ suite, modes, sites }), ...addedStudies]);
   const list: Catalogue['list'] = () => [
     ...Array.from(scenarios, ([name, text]) => {
       const { title, variants } = readScenario(name, text);

@@ -21,6 +21,8 @@ export interface Site {
   readonly prefix: readonly string[];
   /** Where it listens for other brokers. */
   readonly addresses: readonly string[];
+  /** Where it listens for AMQP clients, if not only on loopback. */
+  readonly clientHost?: string | undefined;
 }
 
 export const LOOPBACK: Site = { prefix: [], addresses: ['127.0.0.1'] };
@@ -110,9 +112,15 @@ export class BrokerProcess extends ManagedProcess {
     return JSON.parse(await this.getText(path)) as Body;
   }
 
-  async getText(path: string): Promise<string> {
+  getText(path: string): Promise<string> {
+    return this.request('GET', path);
+  }
+
+  async request(method: string, path: string, body?: object): Promise<string> {
     const response = await fetch(this.httpUrl + path, {
-      headers: { authorization: `Basic ${btoa('guest:guest')}` },
+      method,
+      headers: { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' },
+      body: body === undefined ? null : JSON.stringify(body),
       signal: AbortSignal.timeout(HTTP_TIMEOUT_MS),
     });
     if (!response.ok) throw new Error(`${path} on ${this.name}: ${response.status} ${await response.text()}`);
@@ -121,7 +129,12 @@ export class BrokerProcess extends ManagedProcess {
 
   private async startOn(ports: Ports): Promise<boolean> {
     const addresses = [
-      ...['--amqp', `127.0.0.1:${ports.amqp}`, '--http', `127.0.0.1:${ports.http}`],
+      ...[
+        '--amqp',
+        `${this.launch.site().clientHost ?? '127.0.0.1'}:${ports.amqp}`,
+        '--http',
+        `127.0.0.1:${ports.http}`,
+      ],
       ...this.launch.site().addresses.flatMap((host) => ['--listen', `${host}:${ports.listen}`]),
     ];
     this.spawn(['--name', this.name, '--data', this.launch.directory, ...addresses, ...this.launch.flags()]);

@@ -1,5 +1,5 @@
 import type { Ports, Site } from '../../bench/cluster/broker-process.ts';
-import { NetworkNamespace } from './namespace.ts';
+import { NetworkNamespace } from '../../bench/cluster/namespace.ts';
 
 const LINK_PORT = 7400;
 const CHAINS = ['cuts', 'inbound'] as const;

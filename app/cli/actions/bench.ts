@@ -109,6 +109,7 @@ export async function bench(
   program: string,
   features: readonly BenchFeature[],
   name: string | undefined,
+  variants: readonly string[],
   flags: BenchFlags,
 ): Promise<number> {
   const command = await loadCommand();
@@ -126,7 +127,8 @@ export async function bench(
   } else {
     if (name === undefined)
       throw new SetupError('name a scenario, such as failover: oigy bench --list shows them all');
-    const options = { ...optionsOf(command, flags, program), features };
+    const only = [...variants, ...(flags.only ?? [])];
+    const options = { ...optionsOf(command, { ...flags, only }, program), features };
     const machine = command.describeMachine();
     const study = catalogue.studies.get(name);
     const report = await (study?.run(options) ??

@@ -9,6 +9,7 @@ export function declareBench(program: Command, path: string, features: readonly 
     .command('bench')
     .description('run a benchmark with faults; the status is 1 if a message is lost')
     .argument('[scenario]', 'a built-in scenario, or a TOML file')
+    .argument('[variants...]', 'the variants or cases to run, as with --only')
     .option('--list', 'list the built-in scenarios')
     .option('--show <name>', 'print a built-in scenario, to read or to start your own from')
     .option('--only <names>', 'run only these variants, with commas between them', repeatable)
@@ -39,6 +40,7 @@ export function declareBench(program: Command, path: string, features: readonly 
       examples(
         'oigy bench failover --html report.html',
         'oigy bench throughput --only persistent --against rabbitmq',
+        'oigy bench sites idle reading --duration 1m',
         'oigy bench --show disaster > mine.toml && oigy bench mine.toml',
       ),
     )

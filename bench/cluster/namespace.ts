@@ -57,8 +57,8 @@ export class NetworkNamespace {
     return ['nsenter', `--net=/proc/${this.pid}/ns/net`];
   }
 
-  /** Runs `ip` or `nft` commands here. */
-  async run(tool: 'ip' | 'nft', commands: readonly string[]): Promise<void> {
+  /** Runs `ip`, `tc` or `nft` commands here. */
+  async run(tool: 'ip' | 'tc' | 'nft', commands: readonly string[]): Promise<void> {
     // The commands of one call of nft take effect atomically.
     if (tool === 'nft') await this.execute([tool, commands.join('\n')]);
     else for (const command of commands) await this.execute([tool, ...command.split(' ')]);
@@ -85,8 +85,8 @@ export class NetworkNamespace {
     await this.ended;
   }
 
-  /** Asynchronous, because blocking would stall the clients in this process and lengthen the pause being measured. */
-  private async execute(words: readonly string[]): Promise<string> {
+  /** Gives a command's output. Blocking would stall the clients in this process and lengthen the pause being measured. */
+  async execute(words: readonly string[]): Promise<string> {
     if (this.child.exitCode !== null || this.child.signalCode !== null)
       throw new Error('the network namespace is gone');
     return (await promisify(execFile)('nsenter', [...this.prefix.slice(1), ...words])).stdout;
