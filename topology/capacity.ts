@@ -15,8 +15,8 @@ const CHUNK_HEADER_BYTES = 48;
 /** yamux's header, and Noise's length and tag. */
 const WRITE_HEADER_BYTES = 30;
 /** Ethernet, IPv4, and TCP with timestamps. */
-const SEGMENT_HEADER_BYTES = 66;
-const SEGMENT_BYTES = 1448;
+export const SEGMENT_HEADER_BYTES = 66;
+export const SEGMENT_BYTES = 1448;
 
 function declaredBy({ capacity }: Member, peer: Member): number {
   const named = capacity?.peers.find(({ name }) => name === peer.name);

@@ -14,8 +14,11 @@ export function writeFrame(out: Writer, frame: Buffer): void {
   out.raw(frame);
 }
 
-export function writeLinkFrame(out: Writer, frame: LinkFrame): void {
-  writeFrame(out, schema.encode(linkFrame, frame));
+export function writeLinkFrame(out: Writer, frame: LinkFrame, rest: Buffer = NO_BYTES): void {
+  const fields = schema.encode(linkFrame, frame);
+  writeLength(out, fields.length + rest.length);
+  out.raw(fields);
+  if (rest.length > 0) out.raw(rest);
 }
 
 /** Boot ids, from the sender to the receiver. */
@@ -42,6 +45,10 @@ export class Unframer {
   private filled = 0;
 
   constructor(public maxFrameBytes: number) {}
+
+  get isMidFrame(): boolean {
+    return this.lengthBytesRead > 0;
+  }
 
   push(bytes: Buffer): void {
     const unread = this.position < this.input.length;

@@ -1,12 +1,16 @@
 import type { Clock, Timer } from '../runtime/index.ts';
-import { Lateness, PING_INTERVAL_MS } from './timing.ts';
+import { FadingPeak, Lateness, PING_INTERVAL_MS } from './timing.ts';
 
 /** A tick this late counts as a stall: the peers may have taken this broker for dead. */
 const STALL_MS = 200;
+const LAG_HALF_LIFE_MS = 1000;
+const LONGEST_LAG_MS = 1000;
 
 /** The topology's one periodic timer, which drives pings. A late tick shows that this broker's own event loop stalled. */
 export class Ticker {
   readonly lateness = new Lateness();
+  /** How late the ticks of the last seconds were, which shows how long this broker keeps its input waiting. */
+  readonly lag = new FadingPeak(LAG_HALF_LIFE_MS, LONGEST_LAG_MS);
   /** When the latest stall ended. */
   resumedMs = -Infinity;
   private tickedMs: number;
@@ -37,7 +41,8 @@ export class Ticker {
     const stalled = this.overdue;
     const nowMs = this.clock.now();
     if (stalled) this.resumedMs = nowMs;
-    this.lateness.note(nowMs - this.tickedMs, nowMs);
+    this.lateness.noteGap(nowMs - this.tickedMs, nowMs);
+    this.lag.note(nowMs - this.tickedMs - PING_INTERVAL_MS, nowMs);
     this.tickedMs = nowMs;
     this.timer = this.clock.after(PING_INTERVAL_MS, this.tick);
     this.onTick(nowMs, stalled);

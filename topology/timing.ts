@@ -14,20 +14,47 @@ const LATENESS_HALF_LIFE_MS = 5000;
 const FIRST_PERIOD_SAMPLES = 4;
 const PERIOD_SAMPLES = 32;
 
-/** The worst recent lateness of something that should happen every ping interval. It fades with time. */
-export class Lateness {
-  private worstMs = 0;
+/** An idle far link is probed this often. Proxies and NATs commonly drop a connection after 60 s of silence. */
+export const IDLE_PROBE_MS = 41_000;
+/** The silence allowed on a far link beside its round trips: a stall of some seconds, and a tally that is held back. */
+const FAR_SILENCE_MS = 6000;
+/** Queues count towards a far link's usual round trip up to this, so that a stall doesn't slow its detector. */
+const USUAL_QUEUEING_MS = 300;
+
+/** How long a far link may be silent while it owes an answer. TCP's back-off doubles a stall, in steps of round trips. */
+export function farSilenceMs(rttMs: number): number {
+  return FAR_SILENCE_MS + 8 * rttMs;
+}
+
+/** The longest of some recent times, up to a limit. It fades with time. */
+export class FadingPeak {
+  private peakMs = 0;
   private atMs = 0;
 
-  note(gapMs: number, nowMs: number): void {
-    const lateMs = Math.min(gapMs - PING_INTERVAL_MS - ORDINARY_LATENESS_MS, WORST_LATENESS_MS);
-    if (lateMs <= 0 || lateMs <= this.ms(nowMs)) return;
-    this.worstMs = lateMs;
+  constructor(
+    private readonly halfLifeMs: number,
+    private readonly limitMs: number,
+  ) {}
+
+  note(timeMs: number, nowMs: number): void {
+    if (timeMs <= 0 || timeMs <= this.ms(nowMs)) return;
+    this.peakMs = Math.min(timeMs, this.limitMs);
     this.atMs = nowMs;
   }
 
   ms(nowMs: number): number {
-    return this.worstMs === 0 ? 0 : this.worstMs * 2 ** ((this.atMs - nowMs) / LATENESS_HALF_LIFE_MS);
+    return this.peakMs === 0 ? 0 : this.peakMs * 2 ** ((this.atMs - nowMs) / this.halfLifeMs);
+  }
+}
+
+/** The worst recent lateness of something that should happen every ping interval. */
+export class Lateness extends FadingPeak {
+  constructor() {
+    super(LATENESS_HALF_LIFE_MS, WORST_LATENESS_MS);
+  }
+
+  noteGap(gapMs: number, nowMs: number): void {
+    this.note(gapMs - PING_INTERVAL_MS - ORDINARY_LATENESS_MS, nowMs);
   }
 }
 
@@ -49,6 +76,10 @@ export class RoundTrips {
   constructor(firstMs: number) {
     this.baseMs = this.meanMs = firstMs;
     this.deviationMs = firstMs / 4;
+  }
+
+  get usualMs(): number {
+    return Math.min(this.meanMs, this.baseMs + USUAL_QUEUEING_MS);
   }
 
   /** Returns whether `baseMs` changed. A sample from a full link shows its queue, so it can't raise it. */

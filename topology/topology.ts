@@ -112,7 +112,7 @@ class RunningTopology implements KeyedTopology {
     this.names = new NameArbiter(runtime, this, (name) => this.announce({ name }));
     for (const id of this.chain()) this.doubt(id, clock.now());
     const { planner, joins } = this.links;
-    if (this.health.steady && !joins.haveBeenTried(reachable))
+    if (this.chain().length === 0 && !joins.haveBeenTried(reachable))
       this.health.doubt('joining', clock.now(), () => joins.haveBeenTried(reachable));
     planner.update();
   }
@@ -271,8 +271,9 @@ class RunningTopology implements KeyedTopology {
     if (this.health.review(nowMs) || stalled) this.notifying.request();
   }
 
+  /** A far broker is never waited for. Its link outlasts a stall, and may be down for days. */
   private doubt(id: BrokerId, nowMs: number): void {
-    this.health.doubt(id, nowMs, (sinceMs) => this.hasAnswered(id, sinceMs));
+    if (!this.isFar(id)) this.health.doubt(id, nowMs, (sinceMs) => this.hasAnswered(id, sinceMs));
   }
 
   private hasAnswered(id: BrokerId, sinceMs: number): boolean {

@@ -37,7 +37,16 @@ export const linkFrame = union({
   trunk: {},
   /** From version 2 on. What the sender knows of the link, sent when that changes. At first all are false. */
   traits: { isThin: bool, isMetered: bool, isSpent: bool, hasShares: bool },
+  /**
+   * From version 2 on, in place of `receipt`: the bytes of all other frames that have come since the last tally. The
+   * last of them came `arrivedMs` after the link's start, and `heldMs` ago.
+   */
+  tally: { bytes: uint, arrivedMs: uint, heldMs: uint },
+  /** From version 2 on. Followed by bytes that serve only to measure the link. */
+  padding: {},
 });
+/** Follows a `ping` from version 2 on: how late the sender's timers have lately been. */
+export const pingAppendix = struct({ lagMs: uint });
 /** Follows a `hello` whose newest version is 2 or later. */
 export const helloAppendix = struct({ subnet: text });
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;

@@ -13,13 +13,14 @@ describe.each([
     (id) => ({ subnet: subnets[id] }),
     { a: 'B', b: 'A', c: 'A', d: 'E', e: 'D', f: 'A' },
   ],
-])('with %s', (_name, ids, settings, deciders) => {
+])('with %s', (name, ids, settings, deciders) => {
   const cases = ids.split('').flatMap((victim) => ['kill', 'freeze'].map((how) => [how, victim]));
   test.each(cases)('a %s of %s is recovered', async (how, victim) => {
     const world = await new World(ids, (id) => ({ mode: 'landmark', ...settings(id) })).start();
     await world.populate();
     world.fail(victim, how);
-    await world.recovered({ kill: 50, freeze: 650 }[how]);
+    // An idle link between subnets is probed seldom.
+    await world.recovered(name === 'subnets' ? 60_000 : { kill: 50, freeze: 650 }[how]);
     await world.run(1500);
     const decider = deciders[victim];
     expect(world.recorded).toMatchObject([

@@ -10,6 +10,7 @@ import {
   Link,
   type LinkOwner,
   type Neighbours,
+  type PeerHistory,
   VERSIONS,
   type Versions,
 } from '../link/index.ts';
@@ -128,6 +129,10 @@ export class LinkManager implements LinkOwner {
     else if (frame.type === 'digest') this.gossip.onDigest(link, frame);
     else if (frame.type === 'synced') this.onSynced(link);
     else if (frame.type === 'keys') this.keys.onKeys(link, frame);
+  }
+
+  historyOf(peer: BrokerId): PeerHistory {
+    return this.neighbours.historyOf(peer);
   }
 
   onRttChange(): void {

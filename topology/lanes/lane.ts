@@ -23,6 +23,9 @@ const SMALLEST_FLIGHT_BYTES = 2 * ACK_EVERY_BYTES;
 const RELAYED_CHUNK_BYTES = 16 * 1024;
 /** How often a tagged lane polls while its acks keep coming. Polling more would eat into a slow link's reservation. */
 const TAGGED_POLL_MS = 1000;
+/** Over a far route a lane polls only when an ack is this late, beside three round trips. Each poll doubles the wait. */
+const FAR_POLL_MS = 2000;
+const LONGEST_FAR_POLL_MS = 30_000;
 
 export type Precedence = Pick<Source, 'urgency' | 'tag'>;
 
@@ -33,7 +36,12 @@ export interface LaneSession {
   /** Both undefined while the peer is unreachable. */
   readonly path: Path | undefined;
   readonly scheduler: LinkScheduler | undefined;
+  readonly isFar: boolean;
+  readonly rttMs: number;
   send(content: Packet): void;
+  /** Has the lane acknowledge in a moment, or sooner if there is data that the ack can share a packet with. */
+  oweAck(lane: SessionLane): void;
+  sendOwedAcks(): void;
   /** The lane waits for an answer, and is to be polled until it has had one. */
   watch(lane: SessionLane): void;
   lowestOpening(): number;
@@ -61,7 +69,9 @@ export class SessionLane implements Lane, Source {
   private round = 0;
   private flightBytes: number;
   private quietUntilMs = 0;
+  private unansweredPolls = 0;
   private wantsAck = false;
+  private owesAck = false;
   private owesDrain = false;
   private unframer = new Unframer(MAX_FRAME_BYTES);
   private received = 0;
@@ -115,6 +125,7 @@ export class SessionLane implements Lane, Source {
       return false;
     }
     this.session.watch(this);
+    this.session.sendOwedAcks();
     this.schedule();
     this.owesDrain ||= heldBytes >= CREDIT_BYTES;
     return !this.owesDrain;
@@ -147,17 +158,23 @@ export class SessionLane implements Lane, Source {
   /** Asks the peer for an ack, or repeats the close, by the present route. */
   poll(): void {
     this.quietUntilMs = 0;
+    this.postponePoll();
     this.session.watch(this);
     if (this.state === 'closed') return this.session.send({ type: 'close', lane: this.key });
     this.wantsAck = true;
     this.schedule();
   }
 
-  /** Polls on the session's timer, unless this is a tagged lane that had an ack recently. */
+  /** Polls on the session's timer, unless this is a tagged lane that had an ack recently, or a frugal one. */
   pollIfDue(): void {
-    const isQuiet = this.state === 'open' && this.session.runtime.clock.now() < this.quietUntilMs;
-    if (isQuiet) this.session.watch(this);
-    else this.poll();
+    const mayWait = this.state === 'open' || this.isFrugal;
+    if (mayWait && this.session.runtime.clock.now() < this.quietUntilMs) return this.session.watch(this);
+    this.unansweredPolls++;
+    this.poll();
+  }
+
+  sendOwedAck(): void {
+    if (this.owesAck && this.state !== 'closed') this.acknowledge(undefined);
   }
 
   writeNext(out: Writer, maxBytes: number, scheduler: LinkScheduler): boolean {
@@ -179,7 +196,12 @@ export class SessionLane implements Lane, Source {
     }
     const fresh = offset === this.received ? payload : payload.subarray(this.received - offset);
     this.received += fresh.length;
-    if (wantsAck || this.received - this.reported >= ACK_EVERY_BYTES) this.acknowledge(undefined);
+    const isPoll = wantsAck && (payload.length === 0 || !this.isFrugal);
+    if (isPoll || this.received - this.reported >= ACK_EVERY_BYTES) this.acknowledge(undefined);
+    else if (wantsAck) {
+      this.owesAck = true;
+      this.session.oweAck(this);
+    }
     if (fresh.length > 0 && this.handler !== undefined) this.deliver(fresh);
   }
 
@@ -187,6 +209,8 @@ export class SessionLane implements Lane, Source {
     const { buffer } = this;
     if (this.state === 'closed' || offset > buffer.end) return;
     this.openingService = undefined;
+    this.unansweredPolls = 0;
+    this.postponePoll();
     if (this.tag !== NO_TAG && gapInRound === undefined)
       this.quietUntilMs = this.session.runtime.clock.now() + TAGGED_POLL_MS;
     if (offset > buffer.acked) {
@@ -211,6 +235,18 @@ export class SessionLane implements Lane, Source {
     this.notifyClosed();
   }
 
+  /** Over a far route every packet counts, so the last chunk asks for an ack, which then waits for a ride. */
+  private get isFrugal(): boolean {
+    return this.session.isFar && this.tag === NO_TAG;
+  }
+
+  private postponePoll(): void {
+    if (!this.isFrugal) return;
+    const { runtime, rttMs } = this.session;
+    const waitMs = Math.min(FAR_POLL_MS * 2 ** this.unansweredPolls, LONGEST_FAR_POLL_MS);
+    this.quietUntilMs = runtime.clock.now() + waitMs + 3 * rttMs;
+  }
+
   private deliver(bytes: Buffer): void {
     this.unframer.push(bytes);
     try {
@@ -225,6 +261,7 @@ export class SessionLane implements Lane, Source {
 
   private acknowledge(gapInRound: number | undefined): void {
     this.reported = this.received;
+    this.owesAck = false;
     this.session.send({ type: 'ack', lane: this.key, offset: this.received, gapInRound });
   }
 
@@ -251,10 +288,13 @@ export class SessionLane implements Lane, Source {
         opening: service === undefined ? undefined : { service, lowestOpening: this.session.lowestOpening() },
         round: this.round,
         offset: buffer.sent,
-        wantsAck: this.wantsAck || (this.state === 'closing' && buffer.sent + bytes === buffer.end),
+        wantsAck:
+          this.wantsAck ||
+          ((this.state === 'closing' || this.isFrugal) && buffer.sent + bytes === buffer.end),
       },
     );
     this.wantsAck = false;
+    this.postponePoll();
     writeLength(out, header.length + bytes);
     out.raw(header);
     buffer.write(out, bytes);

@@ -8,6 +8,8 @@ import type { Packet, PacketOf } from '../wire.ts';
 
 const FIRST_POLL_MS = 100;
 const LONGEST_POLL_MS = 800;
+/** How long an ack over a far route waits for data. It is less than a link holds its tally, so that the two share a packet. */
+const ACK_HOLD_MS = 700;
 const MAX_LANES = 65_536;
 
 export type Acceptor = (lane: Lane) => LaneHandler;
@@ -24,7 +26,8 @@ function mirror(key: number): number {
  */
 export class PeerSession implements LaneSession {
   path: Path | undefined;
-  private rttMs = 0;
+  isFar = false;
+  rttMs = 0;
   private readonly lanes = new Map<number, SessionLane>();
   private readonly watched = new Set<SessionLane>();
   /** This end's lanes that the peer may not have answered yet, oldest first. */
@@ -34,6 +37,8 @@ export class PeerSession implements LaneSession {
   private readonly seen = new Set<number>();
   private pollMs = FIRST_POLL_MS;
   private timer: Timer | undefined;
+  private readonly owingAcks = new Set<SessionLane>();
+  private ackTimer: Timer | undefined;
 
   constructor(
     readonly runtime: Runtime,
@@ -50,6 +55,7 @@ export class PeerSession implements LaneSession {
   follow(route: Route): void {
     this.path = pathOf(route);
     this.rttMs = route.distance.ms;
+    this.isFar = route.isFar;
     this.pollMs = FIRST_POLL_MS;
     for (const lane of this.unanswered()) lane.poll();
   }
@@ -61,6 +67,7 @@ export class PeerSession implements LaneSession {
     this.timer?.cancel();
     this.timer = undefined;
     for (const lane of this.lanes.values()) lane.shut();
+    this.sendOwedAcks();
     return [...this.lanes.values()];
   }
 
@@ -75,6 +82,19 @@ export class PeerSession implements LaneSession {
 
   send(content: Packet): void {
     if (this.path !== undefined) this.router.send(this.path, content);
+  }
+
+  oweAck(lane: SessionLane): void {
+    this.owingAcks.add(lane);
+    this.ackTimer ??= this.runtime.clock.after(ACK_HOLD_MS, () => this.sendOwedAcks());
+  }
+
+  sendOwedAcks(): void {
+    if (this.ackTimer === undefined) return;
+    this.ackTimer.cancel();
+    this.ackTimer = undefined;
+    for (const lane of this.owingAcks) lane.sendOwedAck();
+    this.owingAcks.clear();
   }
 
   watch(lane: SessionLane): void {

@@ -1,5 +1,5 @@
-import { DecodeError, messageOf, Reader, schema, Writer } from '../../runtime/index.ts';
-import { NO_BYTES, Unframer, writeFrame } from '../framing.ts';
+import { DecodeError, messageOf, Reader, Writer } from '../../runtime/index.ts';
+import { Unframer, writeLinkFrame } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
 import { type LinkFrame, linkFrame } from '../wire.ts';
 
@@ -10,7 +10,10 @@ const MEMBER_FRAME_BYTES = 1024 * 1024;
 export interface ChannelHandler {
   /** `rest` reads what follows the frame's fields, and `whole` is the frame as it came. */
   onFrame(frame: LinkFrame, rest: Reader, whole: Buffer): void;
-  onBytes?(): void;
+  /** Called before the frames that the bytes complete. A count of 0 is a mere sign of life. */
+  onBytes?(count: number): void;
+  /** The bytes ended in the middle of a frame. */
+  onPartialFrame?(): void;
   onDrain?(): void;
   /** With the cause, if this end closed it for a malformed frame. */
   onClose(malformed?: DecodeError): void;
@@ -34,9 +37,9 @@ export class LinkChannel implements ConnectionHandler {
   }
 
   /** Sends a frame at once, in a write of its own. Only handshakes do this: a link batches its frames. */
-  send(frame: LinkFrame, appendix: Buffer = NO_BYTES): void {
+  send(frame: LinkFrame, appendix?: Buffer): void {
     const out = new Writer();
-    writeFrame(out, Buffer.concat([schema.encode(linkFrame, frame), appendix]));
+    writeLinkFrame(out, frame, appendix);
     this.connection.send(out.take());
   }
 
@@ -46,7 +49,7 @@ export class LinkChannel implements ConnectionHandler {
   }
 
   onData(bytes: Buffer): void {
-    this.handler.onBytes?.();
+    this.handler.onBytes?.(bytes.length);
     if (bytes.length === 0) return;
     this.unframer.push(bytes);
     try {
@@ -54,6 +57,7 @@ export class LinkChannel implements ConnectionHandler {
         const rest = new Reader(whole);
         this.handler.onFrame(linkFrame.read(rest), rest, whole);
       }
+      if (this.unframer.isMidFrame) this.handler.onPartialFrame?.();
     } catch (error) {
       // Whatever a frame makes its handler throw ends this connection, and not the broker.
       this.close();

@@ -5,7 +5,10 @@ import { agreedVersion, NONCE_BYTES, Proofs, type Versions } from './proofs.ts';
 import type { Connection } from '../transport.ts';
 import { type FrameOf, helloAppendix, type LinkFrame, type Refusal } from '../wire.ts';
 
-const HANDSHAKE_MS = 10_000;
+/** The time for a peer to prove the key. It is enough for 9.6 kbit/s with a round trip of 2 s, and a lost packet. */
+const PROOF_MS = 15_000;
+/** The time for the rest, in which the clone check may have to wait until a far link is found dead. */
+const WELCOME_MS = 45_000;
 /** After a refusal the connection stays open this long, since a close could overtake the frame that gives the reason. */
 const LINGER_MS = 1000;
 
@@ -68,7 +71,7 @@ export class LinkHandshake implements ChannelHandler {
     this.nonce = random.bytes(NONCE_BYTES);
     this.startMs = clock.now();
     this.channel = new LinkChannel(connection, this);
-    this.timer = clock.after(HANDSHAKE_MS, () => this.onClose());
+    this.timer = clock.after(PROOF_MS, () => this.onClose());
     this.channel.send({ type: 'challenge', nonce: this.nonce });
   }
 
@@ -120,6 +123,7 @@ export class LinkHandshake implements ChannelHandler {
     this.key = key;
     this.rttMs = this.host.runtime.clock.now() - this.startMs;
     this.channel.trust();
+    this.closeAfter(WELCOME_MS);
     this.expected = 'hello';
     const { versions, boot, subnet } = this.host;
     const appendix = schema.encode(helloAppendix, { subnet });
@@ -159,7 +163,11 @@ export class LinkHandshake implements ChannelHandler {
   private fail(outcome: Failure, reason?: Refusal): void {
     if (reason !== undefined) this.channel.send({ type: 'refuse', reason });
     this.outcome = outcome;
+    this.closeAfter(LINGER_MS);
+  }
+
+  private closeAfter(delayMs: number): void {
     this.timer.cancel();
-    this.timer = this.host.runtime.clock.after(LINGER_MS, () => this.onClose());
+    this.timer = this.host.runtime.clock.after(delayMs, () => this.onClose());
   }
 }

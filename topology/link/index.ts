@@ -3,4 +3,5 @@ export { type Established, type Failure, type HandshakeHost, LinkHandshake } fro
 export { LinkChannel } from './channel.ts';
 export { agreedVersion, NONCE_BYTES, Proofs, VERSIONS, type Versions } from './proofs.ts';
 export { type Ending, Link, type LinkOwner } from './link.ts';
+export type { PeerHistory } from './peer-history.ts';
 export { Neighbours } from './neighbours.ts';

@@ -1,4 +1,10 @@
-import { DecodeError, Deque } from '../../runtime/index.ts';
+/**
+ * A window limits the bytes in flight on a link to what it carries in a short time. A backlog then waits in the link's
+ * scheduler, where urgent frames can pass it, and not in socket buffers, where they can't. The link puts marks into its
+ * stream, which the peer answers at once.
+ */
+import { SEGMENT_BYTES } from '../capacity.ts';
+import type { Delivery, Write } from './in-flight.ts';
 
 const SMALLEST_BYTES = 4 * 1024;
 /** A paced link has a larger minimum: with less, receipts would take more bandwidth than admission allows for. */
@@ -7,32 +13,45 @@ const LARGEST_BYTES = 2 * 1024 * 1024;
 /** With yamux's header and Noise's tag, this fits one Noise message. */
 export const LARGEST_WRITE_BYTES = 65_000;
 
-interface Mark {
-  readonly sentBytes: number;
-  readonly inFlightBytes: number;
-  readonly atMs: number;
+/** How long bytes may queue below a far link. With less, it would run dry between two receipts. */
+const FAR_QUEUEING_MS = 300;
+/** How long one write may occupy a far link, unless that makes it smaller than the smallest. */
+const FAR_WRITE_MS = 220;
+const SMALLEST_FAR_WRITE_BYTES = 512;
+const SMALLEST_FAR_BYTES = 640;
+const FIRST_FAR_BYTES = 2 * SEGMENT_BYTES;
+/** The link may have become slower since the last connection, so what is remembered of it counts only this far. */
+const LARGEST_FIRST_FAR_BYTES = 16 * 1024;
+/** Room in a write's last segment for the headers of Noise, yamux and a lane, and for a tally and a mark. */
+const WRITE_HEADERS_BYTES = 104;
+
+export interface LinkWindow {
+  readonly bytes: number;
+  /** The peer can read a write only when all of it is there, so a slow link needs small ones. */
+  readonly writeBytes: number;
+  /** No frame is started in a write that has less room left. */
+  readonly smallestChunkBytes: number;
+  /** A mark follows every so many bytes. */
+  readonly markBytes: number;
+  readonly isSmallest: boolean;
 }
 
-/**
- * Limits the bytes in flight on a link to what it carries in a short time. A backlog then waits in the link's
- * scheduler, where urgent frames can pass it, and not in socket buffers, where they can't. The link puts a mark into
- * its stream four times a window, and the peer answers each with a receipt.
- */
-export class LinkWindow {
+/** The window of a link that pings often. Its receipts wait mostly for the two event loops. */
+export class NearWindow implements LinkWindow {
+  readonly smallestChunkBytes = 512;
   bytes = 2 * SMALLEST_BYTES;
   private smallestBytes = SMALLEST_BYTES;
-  private sentBytes = 0;
-  private markedBytes = 0;
-  private receivedBytes = 0;
-  private readonly marks = new Deque<Mark>();
 
-  get inFlightBytes(): number {
-    return this.sentBytes - this.receivedBytes;
-  }
-
-  /** The peer can read a write only when all of it is there, so a slow link needs small ones. */
   get writeBytes(): number {
     return Math.min(Math.floor(this.bytes / 4), LARGEST_WRITE_BYTES);
+  }
+
+  get markBytes(): number {
+    return this.bytes / 4;
+  }
+
+  get isSmallest(): boolean {
+    return this.bytes <= this.smallestBytes;
   }
 
   setPaced(isPaced: boolean): void {
@@ -40,28 +59,74 @@ export class LinkWindow {
     this.bytes = Math.max(this.bytes, this.smallestBytes);
   }
 
-  /** Counts a write, and returns whether a mark must follow it. */
-  sent(bytes: number, nowMs: number): boolean {
-    this.sentBytes += bytes;
-    if (this.sentBytes - this.markedBytes < this.bytes / 4) return false;
-    this.markedBytes = this.sentBytes;
-    this.marks.push({ sentBytes: this.sentBytes, inFlightBytes: this.inFlightBytes, atMs: nowMs });
-    return true;
+  /** Moves the window towards the size at which a receipt takes `targetMs`. */
+  onReceipt(write: Write, nowMs: number, targetMs: number): void {
+    const gain = Math.min(targetMs / (nowMs - write.atMs), 3);
+    const fitting = write.inFlightBytes * gain;
+    if (gain >= 1) this.bytes = Math.min(Math.max(this.bytes, fitting), LARGEST_BYTES);
+    else if (write.inFlightBytes >= this.bytes / 2)
+      this.bytes = Math.max(Math.min(this.bytes, fitting), this.bytes / 2, this.smallestBytes);
+  }
+}
+
+const EMPTY_ROUND = { bytes: 0, carryingMs: 0, pathMs: Infinity, wasFull: false, hadBacklog: true };
+
+/**
+ * The window of a far link: what it carries in a round trip and the queueing time. Once a round trip, that rate is
+ * worked out from the bytes delivered and the time for which the link had something to carry.
+ */
+export class FarWindow implements LinkWindow {
+  readonly smallestChunkBytes = 128;
+  bytes: number;
+  private round = { ...EMPTY_ROUND, startMs: -Infinity };
+
+  /** `pathMs` is the round trip without this direction's queue. */
+  constructor(
+    private pathMs: number,
+    knownBytesPerSecond: number | undefined,
+  ) {
+    const fitting = knownBytesPerSecond && (knownBytesPerSecond * (pathMs + FAR_QUEUEING_MS)) / 1000;
+    this.bytes = Math.max(Math.min(fitting ?? FIRST_FAR_BYTES, LARGEST_FIRST_FAR_BYTES), SMALLEST_FAR_BYTES);
   }
 
-  /** Moves the window towards the size at which a receipt takes `targetMs`. */
-  onReceipt(nowMs: number, targetMs: number): void {
-    const mark = this.marks.shift();
-    if (mark === undefined) throw new DecodeError('a receipt came without a mark');
-    this.receivedBytes = mark.sentBytes;
-    const gain = Math.min(targetMs / (nowMs - mark.atMs), 3);
-    const fitting = mark.inFlightBytes * gain;
-    if (gain >= 1) this.bytes = Math.min(Math.max(this.bytes, fitting), LARGEST_BYTES);
-    else if (mark.inFlightBytes >= this.bytes / 2)
-      this.bytes = Math.max(Math.min(this.bytes, fitting), this.bytes / 2, this.smallestBytes);
-    // Bytes sent under a larger window may not have been marked, and would never be receipted.
-    if (this.marks.length === 0 && this.inFlightBytes >= this.bytes) {
-      this.receivedBytes = this.markedBytes = this.sentBytes;
-    }
+  /** The rate for which the window is sized. */
+  get bytesPerSecond(): number {
+    return (1000 * this.bytes) / (this.pathMs + FAR_QUEUEING_MS);
+  }
+
+  /** Whole segments, where there is time for one. */
+  get writeBytes(): number {
+    const timelyBytes = Math.floor((this.bytesPerSecond * FAR_WRITE_MS) / 1000);
+    const bytes = Math.min(timelyBytes, Math.max(this.bytes / 4, SEGMENT_BYTES), LARGEST_WRITE_BYTES);
+    const wholeBytes = bytes < SEGMENT_BYTES ? bytes : bytes - (bytes % SEGMENT_BYTES);
+    return Math.max(Math.round(wholeBytes) - WRITE_HEADERS_BYTES, SMALLEST_FAR_WRITE_BYTES);
+  }
+
+  get markBytes(): number {
+    return Math.min(this.bytes / 4, (this.bytesPerSecond * FAR_WRITE_MS) / 1000);
+  }
+
+  get isSmallest(): boolean {
+    return this.bytes <= 2 * SMALLEST_FAR_BYTES;
+  }
+
+  /** `capacity` is the link's rate over the last seconds, which keeps a stall from shrinking the window. */
+  onDelivery(delivery: Delivery, nowMs: number, capacity: number | undefined): void {
+    const { round } = this;
+    round.bytes += delivery.bytes;
+    round.carryingMs += delivery.elapsedMs - delivery.idleMs;
+    round.pathMs = Math.min(round.pathMs, delivery.rttMs - delivery.queuedMs);
+    round.wasFull ||= delivery.writes.some(({ inFlightBytes }) => inFlightBytes >= this.bytes * 0.75);
+    round.hadBacklog &&= delivery.writes.every(({ hadBacklog }) => hadBacklog);
+    if (delivery.last.atMs < round.startMs) return;
+    this.round = { ...EMPTY_ROUND, startMs: nowMs };
+    // A stall on the way back lengthens one round, and must not be taken for a longer path.
+    this.pathMs = Math.min(round.pathMs, this.pathMs * 1.25 + FAR_QUEUEING_MS / 3);
+    const fitting = (round.bytes / Math.max(round.carryingMs, 1)) * (this.pathMs + FAR_QUEUEING_MS);
+    // A token bucket passes a burst at any speed, so the window at most doubles.
+    const most = round.wasFull ? Math.min(this.bytes * 2, LARGEST_BYTES) : this.bytes;
+    const keptBytes = Math.max(this.bytes / 2, ((capacity ?? 0) * this.pathMs) / 1000, SMALLEST_FAR_BYTES);
+    const least = round.hadBacklog ? Math.min(keptBytes, this.bytes) : this.bytes;
+    this.bytes = Math.max(Math.min(fitting, most), least);
   }
 }

@@ -1,46 +1,45 @@
-import {
-  type Clock,
-  type DecodeError,
-  oncePerTurn,
-  type Reader,
-  Slices,
-  type Timer,
-  Writer,
-} from '../../runtime/index.ts';
-import type { ChannelHandler, LinkChannel } from './channel.ts';
-import { writeFrame, writeLinkFrame } from '../framing.ts';
-import type { Established } from './handshake.ts';
-import { LARGEST_WRITE_BYTES, LinkWindow } from './link-window.ts';
+import { type Clock, type DecodeError, type Reader, schema, Slices } from '../../runtime/index.ts';
+import { LENGTH_BYTES, NO_BYTES, writeFrame, writeLinkFrame } from '../framing.ts';
 import type { BrokerId, FarLink, Share, Trunk, TrunkHandler } from '../mesh.ts';
-import { LinkScheduler, Pacer } from '../scheduling/index.ts';
+import type { LinkScheduler } from '../scheduling/index.ts';
 import type { Ticker } from '../ticker.ts';
-import { Lateness, PING_INTERVAL_MS, RoundTrips } from '../timing.ts';
+import { RoundTrips } from '../timing.ts';
+import { type FrameOf, type LinkFrame, pingAppendix } from '../wire.ts';
+import type { ChannelHandler, LinkChannel } from './channel.ts';
+import { FarWatch } from './far-watch.ts';
+import type { Established } from './handshake.ts';
+import type { Delivery, Write } from './in-flight.ts';
+import { LinkRate } from './link-rate.ts';
+import { FarWindow } from './link-window.ts';
+import { LinkWriter, MARK_BYTES } from './link-writer.ts';
+import type { PeerHistory } from './peer-history.ts';
+import { Pings } from './pings.ts';
+import { Tally } from './tally.ts';
+import { THIN_RTT_MS, Thinness } from './thinness.ts';
 import { areSame, NO_TRAITS, type Traits } from './traits.ts';
 import { LinkTrunk } from './trunk.ts';
-import type { FrameOf, LinkFrame } from '../wire.ts';
 
-/** How long bytes may queue below the link. Less would starve a link between two busy event loops. */
-const QUEUEING_MS = 100;
-/** The queueing time when the peer has real-time deadlines to keep. */
-const SHORT_QUEUEING_MS = 6;
 /** A peer that talks but leaves this much unread is broken. */
 const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
-const SMALLEST_CHUNK_BYTES = 512;
-/** Keeps rounding from waking a paced link a moment too soon, again and again. */
-const TIMER_GRAIN_MS = 0.01;
+/** So few bytes are pings and the like: they make no queue, and are no transfer. */
+const FEW_BYTES = 256;
 
 export type Ending = 'closed' | 'silent' | 'retired';
 
 export interface LinkOwner {
   onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void;
   onRttChange(): void;
-  /** One of the link's `isThin`, `isFar`, `isMetered` and `isSpent` may have changed, at either end's word. */
+  /** One of the link's `isThin`, `isFar`, `isMetered` and `isSpent` may have changed, or a thin link's rate has by half. */
   onTraitsChange(link: Link): void;
   readonly acceptTrunk: ((trunk: Trunk) => TrunkHandler) | undefined;
+  historyOf(peer: BrokerId): PeerHistory;
   onEnd(link: Link, ending: Ending, malformed?: DecodeError): void;
 }
 
-/** A connection to an authenticated neighbour. It pings, detects silence, and writes what its scheduler picks. */
+/**
+ * A connection to an authenticated neighbour. It measures itself, detects silence, and writes what its scheduler picks.
+ * A near link pings at every tick. A far one is *quiet*, unless real-time shares cross it: it sends only what it has to.
+ */
 export class Link implements ChannelHandler {
   readonly peer: BrokerId;
   readonly boot: number;
@@ -50,28 +49,31 @@ export class Link implements ChannelHandler {
   readonly roundTrips: RoundTrips;
   readonly scheduler: LinkScheduler;
   heardMs: number;
-  /** When this end sent the latest ping that the peer is known to have heard. */
-  confirmedMs: number;
   /** One end has no more use for the link, so its close is no evidence of failure. */
   retired = false;
 
   private readonly channel: LinkChannel;
-  private readonly out = new Writer();
-  private readonly window = new LinkWindow();
-  private readonly lateness = new Lateness();
-  private pacer: Pacer | undefined;
-  private paceTimer: Timer | undefined;
+  private readonly history: PeerHistory;
+  private readonly writer: LinkWriter;
+  private readonly tally: Tally;
+  private readonly pings: Pings;
+  private readonly farWatch: FarWatch;
+  private readonly rate: LinkRate;
+  private readonly thinness: Thinness;
   private ownTraits = NO_TRAITS;
   private peerTraits = NO_TRAITS;
   private trunk: LinkTrunk | undefined;
   private peerHasDeadlines = false;
-  private peerPingUs = 0;
-  private peerPingHeardMs = 0;
-  private wasFull = false;
-  private blocked = false;
-  private readonly flushSoon: () => void;
+  private peerLagMs = 0;
+  private reportedRate = 0;
+  /** When the input of this turn was read. Handling it takes time, which is no delay of the link's. */
+  private arrivedMs = 0;
+  private isReading = false;
+  private readBytes = 0;
+  /** The link may be thin, or its peer may not have begun to ping again, so silence is judged as on a far link. */
+  private isUnproven: boolean;
+  private owesPingSinceMs = -Infinity;
   private ended = false;
-  private silenceTimer: Timer | undefined;
 
   /** `dialled` is the address, if this end made the connection. */
   constructor(
@@ -81,16 +83,31 @@ export class Link implements ChannelHandler {
     established: Established,
     readonly dialled: string | undefined,
   ) {
-    this.flushSoon = oncePerTurn(clock, () => this.flush());
-    this.scheduler = new LinkScheduler(clock, this.flushSoon);
     this.channel = established.channel;
     this.channel.handler = this;
     this.peer = this.channel.connection.peer;
     this.boot = established.boot;
     this.version = established.version;
     this.joinsSites = established.joinsSites;
+    this.startMs = this.heardMs = clock.now();
+    this.history = owner.historyOf(this.peer);
     this.roundTrips = new RoundTrips(established.rttMs);
-    this.startMs = this.heardMs = this.confirmedMs = clock.now();
+    this.tally = new Tally(this.startMs);
+    this.writer = new LinkWriter(clock, this.tally, {
+      transmit: (bytes) => this.transmit(bytes),
+      onPassing: (out, roomBytes) => this.trunk?.writePassing(out, roomBytes),
+      onFlush: () => (this.isReading = false),
+    });
+    this.scheduler = this.writer.scheduler;
+    this.pings = new Pings(clock, ticker, this, () => this.isQuiet || this.end('silent'));
+    this.farWatch = new FarWatch(this.roundTrips, dialled !== undefined);
+    this.rate = new LinkRate(this.history.bytesPerSecond);
+    this.thinness = new Thinness(this, this.version >= 2 && this.history.isThin);
+    this.isUnproven = this.version >= 2 && established.rttMs > THIN_RTT_MS;
+    this.thinness.review();
+    this.say({ isThin: this.thinness.isThin });
+    this.adapt();
+    if (this.isFar) this.history.countHandshake();
   }
 
   get isThin(): boolean {
@@ -114,25 +131,36 @@ export class Link implements ChannelHandler {
     return this.roundTrips.baseMs;
   }
 
-  /** What the link is seen to carry towards the peer. */
+  /** What the link is seen to carry towards the peer. Until it has been full, this is what its window allows. */
   get bytesPerSecond(): number {
-    return (1000 * this.window.bytes) / (QUEUEING_MS + 2 * this.rttMs);
+    const { farWindow, window } = this.writer;
+    return this.rate.bytesPerSecond ?? farWindow?.bytesPerSecond ?? (1000 * window.bytes) / (this.rttMs + 1);
+  }
+
+  /** When this end sent the latest ping that the peer is known to have heard. A far link is never waited for. */
+  get confirmedMs(): number {
+    return this.isFar ? Infinity : this.pings.confirmedMs;
   }
 
   describe(): FarLink {
     const { peer, rttMs, isThin, isMetered, isSpent } = this;
     const upForMs = this.clock.now() - this.startMs;
-    return { peer, rttMs, bytesPerSecond: undefined, isThin, isMetered, isSpent, upForMs };
+    return { peer, rttMs, bytesPerSecond: this.rate.bytesPerSecond, isThin, isMetered, isSpent, upForMs };
   }
 
   /** Says what the link costs at this end. A peer of version 2 is told. */
-  setCost(cost: Pick<Traits, 'isMetered' | 'isSpent'>): void {
-    this.setTraits({ isMetered: cost.isMetered, isSpent: cost.isSpent });
+  setCost({ isMetered, isSpent }: Pick<Traits, 'isMetered' | 'isSpent'>): void {
+    if (this.say({ isMetered, isSpent })) this.onTraitsChange();
+  }
+
+  setShares(shares: readonly Share[], bytesPerSecond: number | undefined): void {
+    this.writer.setShares(shares, bytesPerSecond);
+    if (this.say({ hasShares: shares.length > 0 })) this.adapt();
   }
 
   /** Asks the peer for an answer now. If none comes within seconds, the link ends as silent. */
   probe(): void {
-    this.tick(this.clock.now());
+    if (!this.writer.inFlight.awaitsMark) this.writer.mark();
   }
 
   /** The handler of this link's trunk, which is made at the first use. */
@@ -146,189 +174,224 @@ export class Link implements ChannelHandler {
   /** Sends at the end of this turn, ahead of all that waits in the scheduler. */
   send(frame: LinkFrame | Buffer): void {
     if (this.ended) return;
-    if (Buffer.isBuffer(frame)) writeFrame(this.out, frame);
-    else writeLinkFrame(this.out, frame);
-    this.flushSoon();
+    if (Buffer.isBuffer(frame)) writeFrame(this.writer.out, frame);
+    else writeLinkFrame(this.writer.out, frame);
+    this.writer.flushSoon();
   }
 
-  /** Shares are honoured only on a link of known capacity. */
-  setShares(shares: readonly Share[], bytesPerSecond: number | undefined): void {
-    if (bytesPerSecond === undefined || shares.length === 0) {
-      this.pacer = undefined;
-      this.scheduler.setShares([], 0);
-    } else {
-      if (this.pacer?.bytesPerSecond !== bytesPerSecond) this.startPacing(bytesPerSecond);
-      this.scheduler.setShares(shares, bytesPerSecond);
-    }
-    this.window.setPaced(this.pacer !== undefined);
-    this.flushSoon();
+  sendPadding(bytes: number): number {
+    const { out, inFlight } = this.writer;
+    writeLinkFrame(out, { type: 'padding' }, Buffer.alloc(bytes));
+    this.writer.mark();
+    return inFlight.sentBytes + out.length;
   }
 
   /** Called every ping interval. */
   tick(nowMs: number): void {
-    const sentUs = Math.round((nowMs - this.startMs) * 1000) + 1;
-    const echoUs = this.peerPingUs;
-    const heldUs = echoUs === 0 ? 0 : Math.round((nowMs - this.peerPingHeardMs) * 1000);
-    const hasDeadlines = Slices.of(this.clock).areShort;
-    writeLinkFrame(this.out, { type: 'ping', sentUs, echoUs, heldUs, hasDeadlines });
-    this.flush();
-    if (this.window.inFlightBytes > UNREAD_LIMIT_BYTES) this.end('closed');
-    else this.watchSilence(nowMs);
-  }
-
-  flush(): void {
     if (this.ended) return;
-    if (this.pacer !== undefined) return this.flushPaced(this.pacer);
-    do {
-      const { writeBytes } = this.window;
-      while (writeBytes - this.out.length >= SMALLEST_CHUNK_BYTES && this.pull(writeBytes - this.out.length));
-      if (this.out.length === 0) return;
-      const roomBytes = writeBytes - this.out.length;
-      if (roomBytes >= SMALLEST_CHUNK_BYTES && this.window.inFlightBytes < this.window.bytes)
-        this.trunk?.writePassing(this.out, roomBytes);
-      this.write(writeBytes);
-    } while (!this.blocked);
+    const { inFlight } = this.writer;
+    if (!this.isQuiet) this.ping(nowMs);
+    else if (inFlight.waitingSinceMs === undefined && this.farWatch.needsProbe(nowMs - this.heardMs))
+      this.probe();
+    else if (this.tally.isOverdue(nowMs)) this.answer();
+    if (this.isQuiet && this.scheduler.isEmpty && !this.isSpent) this.thinness.tryIfDue(nowMs);
+    if (inFlight.bytes > UNREAD_LIMIT_BYTES) this.end('closed');
+    else if (!this.isQuiet && !this.isUnproven) this.pings.watch(nowMs);
+    else if (this.farWatch.isDead(this.waitedMs(nowMs), nowMs)) this.end('silent');
   }
 
   /** Sends what it can and goes quiet, leaving the connection for the transport to close in good order. */
   release(): void {
-    this.flush();
-    this.ended = true;
-    this.silenceTimer?.cancel();
+    this.writer.flush();
+    this.halt();
   }
 
   end(ending: Ending, malformed?: DecodeError): void {
     if (this.ended) return;
-    this.ended = true;
-    this.silenceTimer?.cancel();
+    this.halt();
     this.channel.close();
     this.owner.onEnd(this, this.retired ? 'retired' : ending, malformed);
     this.trunk?.handler.onClose();
   }
 
-  onBytes(): void {
+  onBytes(bytes: number): void {
     const nowMs = this.clock.now();
-    this.lateness.note(nowMs - this.heardMs, nowMs);
+    if (this.isQuiet) this.farWatch.noteWait(this.waitedMs(nowMs), nowMs);
+    else if (this.heardMs >= this.owesPingSinceMs) this.pings.onBytes(nowMs);
     this.heardMs = nowMs;
+    if (bytes === 0) return;
+    this.readBytes += bytes;
+    if (this.isFar) this.history.countRead(bytes, nowMs);
+    if (this.isReading) return;
+    this.arrivedMs = nowMs;
+    this.isReading = bytes > FEW_BYTES;
+    if (this.isReading) this.writer.flushSoon();
+  }
+
+  onPartialFrame(): void {
+    if (this.version < 2) return;
+    this.tally.count(0, this.arrivedMs);
+    this.farWatch.expectsMore = this.isQuiet;
   }
 
   onFrame(frame: LinkFrame, rest: Reader, whole: Buffer): void {
     if (this.ended) return;
-    if (frame.type === 'ping') this.onPing(frame);
-    else if (frame.type === 'mark') this.send({ type: 'receipt' });
-    else if (frame.type === 'receipt') this.onReceipt();
+    if (frame.type === 'tally') return this.onTally(frame);
+    if (this.version >= 2) this.tally.count(LENGTH_BYTES + whole.length, this.arrivedMs);
+    if (frame.type === 'ping') this.onPing(frame, rest);
+    else if (frame.type === 'mark') this.onMark();
+    else if (frame.type === 'receipt') this.onReceipts([this.writer.inFlight.onReceipt()]);
     else if (frame.type === 'trunk') this.trunkHandler()?.onFrame(rest.raw(rest.remaining));
     else if (frame.type === 'traits') this.onTraits(frame);
     else if (frame.type === 'retire') this.end('retired');
-    else this.owner.onFrame(this, frame, rest, whole);
+    else if (frame.type !== 'padding') this.owner.onFrame(this, frame, rest, whole);
   }
 
   onDrain(): void {
-    this.blocked = false;
-    this.flushSoon();
+    this.writer.onDrain();
   }
 
   onClose(malformed?: DecodeError): void {
     this.end('closed', malformed);
   }
 
-  private setTraits(change: Partial<Traits>): void {
+  private get isQuiet(): boolean {
+    return this.writer.farWindow !== undefined;
+  }
+
+  private halt(): void {
+    this.ended = true;
+    this.writer.stop();
+    this.pings.stop();
+  }
+
+  private transmit(bytes: Buffer): boolean {
+    if (this.isFar) this.history.countWrite(bytes.length, this.clock.now());
+    return this.channel.connection.send(bytes);
+  }
+
+  /** How long the peer has been silent while it owed a ping or a tally, and this broker was there to hear it. */
+  private waitedMs(nowMs: number): number {
+    const owedSinceMs = this.isQuiet ? (this.writer.inFlight.waitingSinceMs ?? nowMs) : this.owesPingSinceMs;
+    return nowMs - Math.max(owedSinceMs, this.heardMs, this.ticker.overdue ? nowMs : this.ticker.resumedMs);
+  }
+
+  /** Changes what this end says of the link, and returns whether that is news. */
+  private say(change: Partial<Traits>): boolean {
     const traits = { ...this.ownTraits, ...change };
-    if (areSame(traits, this.ownTraits)) return;
+    if (areSame(traits, this.ownTraits)) return false;
     this.ownTraits = traits;
     if (this.version >= 2) this.send({ type: 'traits', ...traits });
-    this.owner.onTraitsChange(this);
+    return true;
   }
 
   private onTraits(traits: Traits): void {
+    const isNews = !areSame({ ...traits, hasShares: this.peerTraits.hasShares }, this.peerTraits);
     this.peerTraits = traits;
+    if (isNews) this.onTraitsChange();
+    else this.adapt();
+  }
+
+  private onTraitsChange(): void {
+    this.adapt();
     this.owner.onTraitsChange(this);
   }
 
-  private onPing({ sentUs, echoUs, heldUs, hasDeadlines }: FrameOf<'ping'>): void {
-    this.peerHasDeadlines = hasDeadlines;
-    this.peerPingUs = sentUs;
-    this.peerPingHeardMs = this.heardMs;
-    if (echoUs === 0) return;
-    this.confirmedMs = this.startMs + (echoUs - 1) / 1000;
-    const sampleMs = this.heardMs - this.confirmedMs - heldUs / 1000;
-    // A stall of this broker, or a leap of the peer's clock, says nothing about the link.
-    if (sampleMs < -1 || this.ticker.stalledSince(this.confirmedMs)) return;
-    if (this.roundTrips.note(Math.max(0, sampleMs), this.wasFull)) this.owner.onRttChange();
-    this.wasFull = false;
+  /** Starts or stops the pings, as the traits of both ends ask. */
+  private adapt(): void {
+    const isQuiet = this.isFar && !this.ownTraits.hasShares && !this.peerTraits.hasShares;
+    this.scheduler.isFar = this.isFar;
+    if (isQuiet === this.isQuiet) return;
+    this.writer.farWindow = isQuiet ? new FarWindow(this.rttMs, this.rate.bytesPerSecond) : undefined;
+    this.pings.stop();
+    this.isUnproven = true;
+    this.owesPingSinceMs = this.clock.now();
   }
 
-  private onReceipt(): void {
-    const { pacer } = this;
-    const unpacedMs = this.peerHasDeadlines ? SHORT_QUEUEING_MS : QUEUEING_MS;
-    const queueingMs = pacer === undefined ? unpacedMs : 3 * pacer.blockingMs;
-    const targetMs = queueingMs + 2 * this.roundTrips.baseMs + 2 * this.latenessMs(this.heardMs);
-    this.window.onReceipt(this.heardMs, targetMs);
-    this.flushSoon();
+  private ping(nowMs: number): void {
+    const hasDeadlines = Slices.of(this.clock).areShort;
+    const lagMs = Math.round(this.ticker.lag.ms(nowMs));
+    const appendix = this.version >= 2 ? schema.encode(pingAppendix, { lagMs }) : NO_BYTES;
+    writeLinkFrame(this.writer.out, { type: 'ping', ...this.pings.next(nowMs), hasDeadlines }, appendix);
+    this.writer.flush();
   }
 
-  /** This broker's own lateness counts too: what slows it may slow its peers. */
-  private latenessMs(nowMs: number): number {
-    return Math.max(this.lateness.ms(nowMs), this.ticker.lateness.ms(nowMs));
+  private onPing(ping: FrameOf<'ping'>, rest: Reader): void {
+    if (this.isQuiet) return;
+    this.peerHasDeadlines = ping.hasDeadlines;
+    if (this.version >= 2) this.peerLagMs = pingAppendix.read(rest).lagMs;
+    const sampleMs = this.pings.onPing(ping);
+    if (sampleMs === undefined) return;
+    if (this.roundTrips.note(sampleMs, this.writer.wasFull)) this.owner.onRttChange();
+    this.writer.wasFull = false;
+    if (sampleMs <= THIN_RTT_MS || this.isFar) this.isUnproven = false;
+    if (this.version < 2) return;
+    this.judgeRoundTrip(sampleMs);
+    this.review();
   }
 
-  private silenceLeftMs(nowMs: number): number {
-    const sinceMs = Math.max(this.heardMs, this.ticker.resumedMs);
-    return sinceMs + this.roundTrips.silenceMs(this.latenessMs(nowMs)) - nowMs;
+  /** A round trip waits for each event loop twice at worst: to be read, and for the answer to be written. */
+  private judgeRoundTrip(sampleMs: number): void {
+    const { heardMs } = this;
+    const lagMs = 2 * (this.ticker.lag.ms(heardMs) + this.peerLagMs);
+    // Until one round trip has been quick, there is no doubt that traffic could explain.
+    const carriedBytes = this.isUnproven ? 0 : this.readBytes + this.writer.inFlight.receivedBytes;
+    this.thinness.onRoundTrip(sampleMs - lagMs, carriedBytes, heardMs);
+    if (this.thinness.wantsRoundTrips) this.probe();
   }
 
-  private watchSilence(nowMs: number): void {
-    const leftMs = this.silenceLeftMs(nowMs);
-    if (leftMs > PING_INTERVAL_MS || this.silenceTimer !== undefined) return;
-    // Timers run before input is read, so the verdict waits for the end of that turn.
-    this.silenceTimer = this.clock.after(leftMs + 1, () => {
-      const dueMs = this.clock.now();
-      this.clock.defer(() => {
-        this.silenceTimer = undefined;
-        if (!this.ticker.stalledSince(nowMs) && this.silenceLeftMs(dueMs) <= 0) this.end('silent');
-      });
-    });
+  private onMark(): void {
+    if (this.version < 2) return this.send({ type: 'receipt' });
+    if (this.isQuiet && this.tally.bytes > MARK_BYTES + FEW_BYTES) this.farWatch.expectsMore = true;
+    this.answer();
   }
 
-  /** What is in flight already may be a long queue, which has to drain first. */
-  private startPacing(bytesPerSecond: number): void {
-    this.pacer = new Pacer(bytesPerSecond);
-    const queuedBytes = Math.min(this.window.inFlightBytes, (bytesPerSecond * QUEUEING_MS * 2) / 1000);
-    this.pacer.wrote(queuedBytes, this.clock.now());
+  private answer(): void {
+    this.tally.isAskedFor = true;
+    this.writer.flushSoon();
   }
 
-  /** Each chunk is a write of its own, as the peer can read a write only when all of it is there. */
-  private flushPaced(pacer: Pacer): void {
-    let waitMs = pacer.waitMs(this.clock.now());
-    for (; waitMs <= 0 && this.pull(pacer.chunkBytes); waitMs = pacer.waitMs(this.clock.now()))
-      if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
-    if (this.out.length > 0) this.write(LARGEST_WRITE_BYTES);
-    if (waitMs <= 0 || this.scheduler.isEmpty) return;
-    this.wasFull = true;
-    if (this.paceTimer !== undefined) return;
-    this.paceTimer = this.clock.after(waitMs + TIMER_GRAIN_MS, () => {
-      this.paceTimer = undefined;
-      this.flush();
-    });
+  private onReceipts(writes: readonly Write[]): void {
+    const unqueuedMs = 2 * this.rttMs + 2 * this.pings.latenessMs(this.heardMs);
+    for (const write of writes) this.writer.onReceipt(write, this.heardMs, unqueuedMs, this.peerHasDeadlines);
+    this.writer.flushSoon();
   }
 
-  /** Takes one frame from the scheduler. Control lanes may exceed the window by half, and hard shares ignore it. */
-  private pull(maxBytes: number): boolean {
-    const { inFlightBytes, bytes } = this.window;
-    const allowance = inFlightBytes < bytes ? 'all' : inFlightBytes < bytes * 1.5 ? 'control' : 'hard';
-    this.wasFull ||= allowance !== 'all';
-    return !this.blocked && this.scheduler.writeNext(this.out, maxBytes, allowance);
-  }
-
-  private write(writeBytes: number): void {
-    if (this.window.sent(this.out.length, this.clock.now())) writeLinkFrame(this.out, { type: 'mark' });
-    const bytes = this.out.take();
-    this.pacer?.wrote(bytes.length, this.clock.now());
-    // Headers take a write a little over its size, which is no reason for a second one.
-    const step = writeBytes + SMALLEST_CHUNK_BYTES / 2;
-    for (let start = 0; start < bytes.length; start += step) {
-      const part = bytes.length <= step ? bytes : bytes.subarray(start, start + step);
-      if (!this.channel.connection.send(part)) this.blocked = true;
+  private onTally(tally: FrameOf<'tally'>): void {
+    const { writer, thinness, heardMs } = this;
+    const delivery = writer.inFlight.onTally(tally, heardMs, writer.window.isSmallest);
+    writer.flushSoon();
+    if (delivery === undefined) return;
+    const sample = this.rate.onDelivery(delivery);
+    if (sample !== undefined) thinness.onRate(sample, heardMs);
+    if (thinness.onReceived(writer.inFlight.receivedBytes, heardMs)) this.rate.forget();
+    if (writer.farWindow !== undefined) this.onFarDelivery(writer.farWindow, delivery);
+    else {
+      this.onReceipts(delivery.writes);
+      if (thinness.wantsRoundTrips) this.judgeRoundTrip(delivery.rttMs);
     }
+    this.review();
+  }
+
+  private onFarDelivery(window: FarWindow, delivery: Delivery): void {
+    const { last, rttMs } = delivery;
+    if (this.ticker.stalledSince(last.atMs)) return;
+    window.onDelivery(delivery, this.heardMs, this.rate.bytesPerSecond);
+    this.farWatch.noteWait(rttMs, this.heardMs);
+    if (this.roundTrips.note(rttMs, last.inFlightBytes > FEW_BYTES)) this.owner.onRttChange();
+  }
+
+  /** Acts on what the latest measurements say. */
+  private review(): void {
+    const { thinness, history } = this;
+    thinness.review();
+    history.isThin = thinness.isNarrow;
+    const bytesPerSecond = (history.bytesPerSecond = this.rate.bytesPerSecond);
+    if (this.isThin && bytesPerSecond && Math.abs(Math.log2(bytesPerSecond / this.reportedRate)) >= 1) {
+      this.reportedRate = bytesPerSecond;
+      this.owner.onTraitsChange(this);
+    }
+    if (thinness.isThin !== this.ownTraits.isThin && this.say({ isThin: thinness.isThin }))
+      this.onTraitsChange();
   }
 }

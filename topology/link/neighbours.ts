@@ -1,6 +1,7 @@
 import { Signal } from '../../runtime/index.ts';
 import type { Link } from './link.ts';
 import type { BrokerId, FarLink, WireBytes } from '../mesh.ts';
+import { PeerHistory } from './peer-history.ts';
 
 /** The most links to one neighbour, over different networks. */
 const MAX_LINKS = 4;
@@ -13,6 +14,7 @@ export class Neighbours {
   private readonly working = new Set<Link>();
   /** The link that carries the traffic for each neighbour's boot: its oldest working one. */
   private readonly carriers = new Map<number, Link>();
+  private readonly histories = new Map<BrokerId, PeerHistory>();
   private links: readonly Link[] = [];
 
   all(): readonly Link[] {
@@ -45,7 +47,15 @@ export class Neighbours {
   }
 
   wireBytes(): ReadonlyMap<BrokerId, WireBytes> {
-    return new Map();
+    return new Map(
+      Array.from(this.histories).flatMap(([peer, { wire }]) => (wire ? [[peer, { ...wire }]] : [])),
+    );
+  }
+
+  historyOf(peer: BrokerId): PeerHistory {
+    const history = this.histories.get(peer) ?? new PeerHistory();
+    this.histories.set(peer, history);
+    return history;
   }
 
   add(link: Link): void {

@@ -1,10 +1,7 @@
-import { schema, type Writer } from '../../runtime/index.ts';
-import { writeLength } from '../framing.ts';
+import type { Writer } from '../../runtime/index.ts';
+import { writeLinkFrame } from '../framing.ts';
 import { type BrokerId, NO_TAG, type Trunk, type TrunkHandler } from '../mesh.ts';
 import type { LinkScheduler, Source } from '../scheduling/index.ts';
-import { linkFrame } from '../wire.ts';
-
-const HEADER = schema.encode(linkFrame, { type: 'trunk' });
 
 /** What a trunk needs of its link. */
 export interface TrunkLink extends Omit<Trunk, 'wake'> {
@@ -63,9 +60,7 @@ export class LinkTrunk implements Trunk, Source {
 
   private write(out: Writer, frame: Buffer | undefined): boolean {
     if (frame === undefined) return false;
-    writeLength(out, HEADER.length + frame.length);
-    out.raw(HEADER);
-    out.raw(frame);
+    writeLinkFrame(out, { type: 'trunk' }, frame);
     return true;
   }
 }

@@ -3,13 +3,15 @@ import type { BrokerId, Distance } from '../mesh.ts';
 import type { Path } from '../framing.ts';
 import type { Router } from './router.ts';
 import { pathOf, type Route } from './routes.ts';
+import { farSilenceMs } from '../timing.ts';
 import type { PacketOf } from '../wire.ts';
 
 const MAX_PENDING = 4096;
 
 /** Longer than a link's silence, so that a probe which met a cut is sent again on the new route. */
 function timeoutMs(route: Route): number {
-  return 600 + 4 * route.distance.ms;
+  const { isFar, distance } = route;
+  return 600 + 4 * distance.ms + (isFar ? farSilenceMs(distance.ms) : 0);
 }
 
 interface Probe {
@@ -39,7 +41,9 @@ export class Probes {
     if (route === undefined || this.pending.size >= MAX_PENDING) return done(undefined);
     if (route.distance.hops === 0) return done(route.distance);
     // The helper's way to the target is at worst through this broker.
-    const helperMs = helped ? timeoutMs(route) + 4 * (this.routeTo(target)?.distance.ms ?? 0) : 0;
+    const own = this.routeTo(target);
+    const beyondMs = own?.isFar ? timeoutMs(own) : 4 * (own?.distance.ms ?? 0);
+    const helperMs = helped ? timeoutMs(route) + beyondMs : 0;
     const probe = { route, sentMs: this.clock.now(), target: helped ? target : undefined };
     const id = this.pending.add(timeoutMs(route) + helperMs, done, probe);
     this.router.send(pathOf(route), { type: 'probe', id, target: probe.target });

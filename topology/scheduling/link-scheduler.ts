@@ -5,6 +5,8 @@ import { ShareScheduler, type Turn } from './share-scheduler.ts';
 
 /** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
 const LIVE_SHARE = 4;
+/** On a far link, control lanes go first for so many bytes. After that they get a byte for each of the other lanes. */
+const CONTROL_BURST_BYTES = 1024;
 
 /** A lane or relay queue with frames for a link. It is asked for each frame only when the link can take it. */
 export interface Source {
@@ -52,6 +54,8 @@ type Allowance = 'hard' | 'control' | 'all';
 
 /** Decides whose bytes a link carries next: hard shares, control lanes, soft shares, then the rest in turn. */
 export class LinkScheduler {
+  /** On a far link a backlog lasts for seconds, so no lane may keep another waiting for the whole of its own. */
+  isFar = false;
   private readonly waiting = {
     control: new Deque<Source>(),
     live: new Deque<Source>(),
@@ -63,6 +67,7 @@ export class LinkScheduler {
   private shareScheduler: ShareScheduler | undefined;
   /** Bytes that `live` has sent beyond its share while `bulk` waited. */
   private liveLeadBytes = 0;
+  private controlCreditBytes = CONTROL_BURST_BYTES;
 
   constructor(
     private readonly clock: Clock,
@@ -97,7 +102,7 @@ export class LinkScheduler {
     const queue =
       tag === NO_TAG ? (this.relayed[urgency] ??= new RelayQueue(urgency, tag)) : this.queueOf(tag).relayed;
     const wasEmpty = queue.isEmpty;
-    queue.push(frame);
+    queue.push(frame, this.isFar && tag === NO_TAG);
     if (wasEmpty) this.add(queue);
     else this.grew(queue);
   }
@@ -116,15 +121,28 @@ export class LinkScheduler {
     if (allowance === 'hard') return false;
     const contested = live.length > 0 && bulk.length > 0;
     const bulkIsNext = contested ? this.liveLeadBytes > 0 : live.length === 0;
-    const queue = control.length > 0 || allowance === 'control' ? control : bulkIsNext ? bulk : live;
+    const othersWait = live.length + bulk.length > 0;
+    const controlYields =
+      this.isFar && this.controlCreditBytes <= 0 && (othersWait || allowance === 'control');
+    if (controlYields && allowance === 'control') return false;
+    const controlIsNext = allowance === 'control' || (control.length > 0 && !controlYields);
+    const queue = controlIsNext ? control : bulkIsNext ? bulk : live;
     const source = queue.shift();
     if (source === undefined) return false;
     const before = out.length;
     if (source.writeNext(out, maxBytes, this)) queue.push(source);
+    if (this.isFar)
+      this.creditControl(queue === control ? before - out.length : out.length - before, othersWait);
     if (queue === control) return true;
     if (source.tag === NO_TAG) shareScheduler?.servedSlack(out.length - before);
     if (contested) this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
     return true;
+  }
+
+  /** Control lanes run up no debt while they have the link to themselves. */
+  private creditControl(bytes: number, othersWait: boolean): void {
+    const creditBytes = Math.min(this.controlCreditBytes + bytes, CONTROL_BURST_BYTES);
+    this.controlCreditBytes = othersWait ? creditBytes : Math.max(creditBytes, 0);
   }
 
   private serve(shareScheduler: ShareScheduler, { tag, bytes }: Turn, out: Writer): true {

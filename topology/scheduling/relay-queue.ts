@@ -22,10 +22,23 @@ function parseFrame(whole: Buffer): Piece {
   return { header, content: packet.read(input), payload: input.raw(input.remaining), whole };
 }
 
+/** Names the lane that a piece belongs to. */
+function laneOf({ header: { path }, content }: Piece): string {
+  return `${path[0]} ${path.at(-1)} ${'lane' in content ? content.lane : ''}`;
+}
+
+/** Pieces that must stay in order. */
+interface Line {
+  readonly key: string;
+  readonly pieces: Deque<{ piece: Piece; readonly heldBytes: number }>;
+}
+
 /** Other brokers' frames that wait for a link. A chunk that is too long for this link is cut again. */
 export class RelayQueue {
   waitingBytes = 0;
-  private readonly pieces = new Deque<{ piece: Piece; readonly heldBytes: number }>();
+  private readonly lines = new Map<string, Line>();
+  /** The lines that have pieces, whose turns come in this order. */
+  private readonly turns = new Deque<Line>();
   private heldBytes = 0;
 
   constructor(
@@ -34,20 +47,26 @@ export class RelayQueue {
   ) {}
 
   get isEmpty(): boolean {
-    return this.pieces.length === 0;
+    return this.turns.length === 0;
   }
 
-  push(frame: Buffer): void {
+  /** `byLane`: the frame waits only behind those of its own lane, and the lanes take turns. */
+  push(frame: Buffer, byLane: boolean): void {
     if (this.heldBytes + frame.length > RELAY_BYTES) return;
     const piece = parseFrame(frame);
-    this.pieces.push({ piece, heldBytes: frame.length });
+    const key = byLane ? laneOf(piece) : '';
+    let line = this.lines.get(key);
+    if (line === undefined) this.lines.set(key, (line = { key, pieces: new Deque() }));
+    if (line.pieces.length === 0) this.turns.push(line);
+    line.pieces.push({ piece, heldBytes: frame.length });
     this.heldBytes += frame.length;
     this.waitingBytes += piece.payload.length;
   }
 
   writeNext(out: Writer, maxBytes: number): boolean {
-    const first = this.pieces.at(0);
-    if (first === undefined) return false;
+    const line = this.turns.shift();
+    const first = line?.pieces.at(0);
+    if (line === undefined || first === undefined) return false;
     const { header, content, payload, whole } = first.piece;
     const isCut = content.type === 'data' && payload.length > maxBytes;
     const part = isCut ? payload.subarray(0, maxBytes) : payload;
@@ -63,9 +82,11 @@ export class RelayQueue {
       const rest = { ...content, offset: content.offset + maxBytes };
       first.piece = { header, content: rest, payload: payload.subarray(maxBytes), whole: undefined };
     } else {
-      this.pieces.shift();
+      line.pieces.shift();
       this.heldBytes -= first.heldBytes;
     }
+    if (line.pieces.length > 0) this.turns.push(line);
+    else if (line.key !== '') this.lines.delete(line.key);
     return !this.isEmpty;
   }
 }

@@ -179,7 +179,7 @@ describe('versions', () => {
     const world = new World();
     await world.form('abc');
     const agreed = [];
-    for (const versions of [speaking(1, 2), speaking(2, 3)]) {
+    for (const versions of [speaking(1, 1), speaking(1, 2), speaking(2, 3)]) {
       for (const id of 'abc') {
         world.brokers[id].process.kill();
         world.start(id, versions);
@@ -192,17 +192,17 @@ describe('versions', () => {
         agreed.push(`${versionOf('a', 'b')}${versionOf('b', 'c')}`);
       }
     }
-    expect(agreed).toEqual(['11', '21', '22', '22', '32', '33']);
+    expect(agreed).toEqual(['12', '11', '11', '11', '21', '22', '22', '32', '33']);
   });
 
   test('without one in common both say so, and so does an examination', async () => {
     const world = new World();
-    const brokers = [world.start('a', speaking(2, 3)), world.start('b', { join: ['a:7400'] })];
+    const brokers = [world.start('a', speaking(3, 4)), world.start('b', { join: ['a:7400'] })];
     await world.run(5000);
     for (const { complaints } of brokers) expect(complaints).toEqual([expect.stringContaining('Upgrade')]);
     expect(await visit(world, 'v', 'a:7400', (at) => examine(at, newKeyring(KEY)))).toMatchObject({
       outcome: 'version',
-      theirs: { oldestVersion: 2, newestVersion: 3 },
+      theirs: { oldestVersion: 3, newestVersion: 4 },
     });
   });
 });
@@ -211,6 +211,6 @@ test("an examination under a running broker's identity disturbs nobody", async (
   const world = new World();
   const { a, b } = await world.form('ab');
   const found = await visit(world, 'b', 'a:7400', (at) => examine(at, b.topology.keys.ring));
-  expect(found).toEqual({ peer: 'a', outcome: 'linkable', version: 1 });
+  expect(found).toEqual({ peer: 'a', outcome: 'linkable', version: 2 });
   expect([world.events(), a.complaints, b.complaints]).toEqual([[], [], []]);
 });

@@ -151,7 +151,7 @@ async function expectDisconnection(world, reply) {
   transport.dial('a:7400', (connection) =>
     connection.attach({ onData: (bytes) => connection.send(reply(bytes)), onClose: () => (closed = true) }),
   );
-  await world.until(() => closed, 11_000);
+  await world.until(() => closed, 16_000);
 }
 
 describe('refusing', () => {
