@@ -15,6 +15,8 @@ export interface Options extends Programs, Overrides {
   readonly urls: readonly string[];
   readonly againstRabbitMq: boolean;
   readonly simulate: boolean;
+  /** The `oigy` of an earlier version, for the case `upgrade` of `sites`. */
+  readonly upgradeFrom?: string | undefined;
   /** Where progress is shown. */
   readonly screen: Screen;
   /** Rejects when the user interrupts the command. */

@@ -56,6 +56,8 @@ export class BrokerProcess extends ManagedProcess {
   /** The last lines that it printed. */
   readonly log: string[] = [];
   readonly printed = new Signal<string>();
+  /** The `oigy` of its next start. An upgrade changes it. */
+  program: string;
   private spawnedAtMs = 0;
   private readonly logCounts = new Map<string, number>();
   private isReady = false;
@@ -67,6 +69,7 @@ export class BrokerProcess extends ManagedProcess {
     private readonly launch: Launch,
   ) {
     super();
+    this.program = launch.program;
   }
 
   get ready(): boolean {
@@ -144,8 +147,8 @@ export class BrokerProcess extends ManagedProcess {
   }
 
   private spawn(flags: string[]): void {
-    const { node = process.execPath, program, key, reaper, site } = this.launch;
-    const [command, ...words] = [...site().prefix, node, program, 'start', ...flags];
+    const { node = process.execPath, key, reaper, site } = this.launch;
+    const [command, ...words] = [...site().prefix, node, this.program, 'start', ...flags];
     this.spawnedAtMs = performance.now();
     // The user's own settings must not reach these brokers.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));

@@ -20,6 +20,8 @@ export interface ClusterOptions extends Executable {
   readonly siteOf?: (name: string) => Site;
   /** The ports to try first, for the broker with this index in `names`. */
   readonly ports?: (index: number) => Ports;
+  /** `flags` gives the addresses to join. Otherwise a broker joins the first that is running. */
+  readonly joinsByFlags?: boolean;
   /** Further flags of `oigy start`. */
   readonly flags?: (name: string) => readonly string[];
   /** The text of a broker's configuration file. */
@@ -150,6 +152,6 @@ export class Cluster {
   /** One address is enough: a broker learns the others from there. */
   private joinFlags(): string[] {
     const first = this.brokers.find((broker) => broker.ready);
-    return first === undefined ? [] : ['--join', first.linkAddress];
+    return first === undefined || this.options.joinsByFlags ? [] : ['--join', first.linkAddress];
   }
 }

@@ -11,7 +11,9 @@ const QUEUE = 'readings';
 
 /** Two oigy brokers with a bridge on default settings. Returns the field's publisher. */
 export async function oigyBridge(trial: Trial, { centre, field }: Pair): Promise<Stream> {
-  const [far] = (await (await Federation.start(trial, '0.0.0.0')).populate(centre, 1, [])) as [BrokerProcess];
+  const [far] = (await (
+    await Federation.start(trial, { clientHost: '0.0.0.0' })
+  ).populate(centre, 1, [])) as [BrokerProcess];
   const [near] = (await (await Federation.start(trial)).populate(field, 1, [])) as [BrokerProcess];
   await far.request('PUT', '/api/users/field', { password: 'secret', tags: '' });
   await far.request('PUT', '/api/permissions/%2F/field', { configure: '.*', write: '.*', read: '.*' });

@@ -10,8 +10,11 @@ import type { Case, Target, Trial } from './trial.ts';
 const MINUTE_MS = 60_000;
 const DAY_MS = 86_400_000;
 const IDLE: Target = { atMost: 1.5 };
-const READING: Target = { atMost: 200 };
+const READING: Target = { under: 200 };
 const READINGS_PER_SECOND = 10;
+/** A broker asks for others by mDNS in its first seconds, and dials every address once. That is no steady cost. */
+const START_UP_MS = 25_000;
+const RADIO: Uplink = { bitsPerSecond: 9600 };
 
 /** Starts something that carries readings from a publisher in the field to a consumer at the centre. */
 type Carrier = (trial: Trial, uplink: Uplink) => Promise<{ field: Site; stream: Stream }>;
@@ -20,6 +23,8 @@ const federated: Carrier = async (trial, uplink) => {
   const { field, atCentre, atField } = await startTwoSites(trial, uplink);
   return { field, stream: await connect(trial, atField[1], atCentre[1], atCentre[1], ['readings']) };
 };
+
+const overWss: Carrier = (trial, uplink) => federated(trial, { ...uplink, only443: true });
 
 function bridged(start: typeof oigyBridge): Carrier {
   return async (trial, uplink) => {
@@ -47,6 +52,7 @@ async function warmUp(trial: Trial, streams: readonly Stream[]): Promise<void> {
   for (const stream of streams) stream.send();
   await trial.until(() => streams.every(({ isDelivered }) => isDelivered));
   await settle(trial);
+  await trial.sleep(trial.lastStartMs + START_UP_MS - performance.now());
 }
 
 /** The megabytes a day on the busiest of these uplinks. */
@@ -78,9 +84,10 @@ function idle(name: string, carrier: Carrier, target?: Target): Case {
   return { name, durationMs: 10 * MINUTE_MS, run };
 }
 
-function slow(name: string, carrier: Carrier): Case {
+function slow(name: string, carrier: Carrier, uplink = RADIO): Case {
   const run = async (trial: Trial): Promise<void> => {
-    const { stream } = await carrier(trial, { bitsPerSecond: 9600 });
+    const { field, stream } = await carrier(trial, uplink);
+    trial.record('Bytes before the first reading', field.bytes);
     await stream.sendOver(trial.scaled(40), trial.durationMs);
     await audit(trial, [stream], { timeoutMs: 30_000 });
     trial.record('Slowest delivery, ms', most(stream.deliveryMs) ?? Number.NaN);
@@ -117,14 +124,19 @@ function reading(
   return { name, durationMs: MINUTE_MS, run };
 }
 
-function baselines(suffix: string, carrier: Carrier): Case[] {
+/** The idle link, ten readings a second and the slow link, over one carrier. */
+function comparison(
+  suffix: string,
+  carrier: Carrier,
+  targets: { idle?: Target; reading?: Target } = {},
+): Case[] {
   const run = async (trial: Trial): Promise<void> => {
     const { field, stream } = await carrier(trial, {});
-    trial.record('Bytes a reading', await bytesPerReading(trial, field, stream));
+    trial.record('Bytes a reading', await bytesPerReading(trial, field, stream), targets.reading);
     await audit(trial, [stream]);
   };
   return [
-    idle(`idle-${suffix}`, carrier),
+    idle(`idle-${suffix}`, carrier, targets.idle),
     { name: `reading-${suffix}`, durationMs: MINUTE_MS, run },
     slow(`slow-${suffix}`, carrier),
   ];
@@ -160,7 +172,9 @@ export const COSTS: readonly Case[] = [
   reading('reading-pulled-three', 'atField', 'atCentre', 3, READING),
   reading('local', 'atField', 'atField', 1, { atMost: 5 }),
   slow('slow', federated),
+  slow('slow-distant', federated, { ...RADIO, rttMs: 2000 }),
   { name: 'ten-sites', durationMs: 5 * MINUTE_MS, runsAlone: true, run: tenSites },
-  ...baselines('bridge', bridged(oigyBridge)),
-  ...baselines('mosquitto', bridged(mosquittoBridge)),
+  ...comparison('wss', overWss, { idle: IDLE, reading: READING }),
+  ...comparison('bridge', bridged(oigyBridge)),
+  ...comparison('mosquitto', bridged(mosquittoBridge)),
 ];

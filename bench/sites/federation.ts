@@ -15,23 +15,36 @@ interface Host {
   readonly flags: readonly string[];
 }
 
+interface Layout {
+  /** Where AMQP clients of other sites can connect. */
+  readonly clientHost?: string;
+  /** The first site also takes links at `wss://` on port 443, and the others join it there. */
+  readonly overWss?: boolean | undefined;
+  /** The `oigy` that its brokers begin with, if not this one. */
+  readonly program?: string | undefined;
+}
+
 /** One federation of real brokers at sites. Each has default settings, its site's name, and addresses to join. */
 export class Federation {
   private readonly hosts = new Map<string, Host>();
   private cluster!: Cluster;
 
-  private constructor(private readonly trial: Trial) {}
+  private constructor(
+    private readonly trial: Trial,
+    private readonly layout: Layout,
+  ) {}
 
-  /** With a `clientHost`, AMQP clients of other sites can connect. */
-  static async start(trial: Trial, clientHost?: string): Promise<Federation> {
-    const federation = new Federation(trial);
-    const { program, node, settings, onLog } = trial.options;
+  static async start(trial: Trial, layout: Layout = {}): Promise<Federation> {
+    const federation = new Federation(trial, layout);
+    const { node, settings, onLog } = trial.options;
+    const { program = trial.options.program, clientHost } = layout;
     const hostOf = (name: string): Host => federation.hosts.get(name) as Host;
     federation.cluster = await Cluster.start({
       program,
       node,
       onLog,
       names: [],
+      joinsByFlags: true,
       configuration: () => stringify({ ...settings }),
       siteOf: (name) => ({
         prefix: hostOf(name).site.namespace.prefix,
@@ -56,12 +69,11 @@ export class Federation {
   async populate(site: Site, count: number, flags = ['--subnet', site.name]): Promise<BrokerProcess[]> {
     for (let number = 1; number <= count; number++) {
       const name = `${site.name}-${number}`;
-      const join = this.at(site)
-        .slice(0, 1)
-        .flatMap((first) => ['--join', first.linkAddress]);
-      this.hosts.set(name, { site, address: await site.addHost(), flags: [...flags, ...join] });
+      const address = await site.addHost();
+      this.hosts.set(name, { site, address, flags: [...flags, ...this.linkFlags(site, address)] });
       const [amqp, http] = [await site.namespace.forwardPort(), await site.namespace.forwardPort()];
       await this.cluster.add(name, { amqp, http, listen: LINK_PORT }).start();
+      this.trial.lastStartMs = performance.now();
     }
     return this.at(site);
   }
@@ -82,6 +94,17 @@ export class Federation {
     const pids = await site.connectedPids();
     const rank = ({ pid }: BrokerProcess): number => (pids.includes(pid as number) ? 0 : 1);
     return this.at(site).sort((a, b) => rank(a) - rank(b)) as [BrokerProcess, BrokerProcess];
+  }
+
+  private linkFlags(site: Site, address: string): string[] {
+    const { overWss } = this.layout;
+    const [first] = this.hosts.values();
+    const nearby = this.at(site)
+      .slice(0, 1)
+      .flatMap(({ linkAddress }) => ['--join', linkAddress]);
+    if (first === undefined || first.site === site)
+      return overWss ? [...nearby, '--listen', `wss://${address}`] : nearby;
+    return ['--join', overWss ? `wss://${first.address}` : `${first.address}:${LINK_PORT}`, ...nearby];
   }
 }
 
@@ -105,9 +128,9 @@ export interface TwoSites extends Pair {
 }
 
 /** The layout of most cases: one federation with two brokers at the centre and two in the field. */
-export async function startTwoSites(trial: Trial, uplink: Uplink = {}): Promise<TwoSites> {
+export async function startTwoSites(trial: Trial, uplink: Uplink = {}, program?: string): Promise<TwoSites> {
   const pair = await startPair(trial, uplink);
-  const federation = await Federation.start(trial);
+  const federation = await Federation.start(trial, { overWss: uplink.only443, program });
   for (const site of [pair.centre, pair.field]) await federation.populate(site, 2);
   await federation.met();
   await settle(trial);

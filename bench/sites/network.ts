@@ -24,6 +24,8 @@ const TOOLS = {
 export interface Uplink {
   readonly bitsPerSecond?: number;
   readonly rttMs?: number;
+  /** A firewall lets no connection in, and lets them out only to port 443. */
+  readonly only443?: boolean;
 }
 
 export function isInstalled(program: string): boolean {
@@ -95,6 +97,7 @@ export class Network {
     await router.run('nft', [
       'add table ip faults',
       'add chain ip faults cuts { type filter hook forward priority 0; }',
+      'add chain ip faults firewalls { type filter hook forward priority 0; }',
     ]);
     return new Network(trial, router);
   }
@@ -126,6 +129,13 @@ export class Network {
       `neighbour add ${far} lladdr ${ROUTER_MAC} dev uplink`,
       `route add default via ${far} src ${site.prefix}.1 congctl cubic`,
     ]);
+    if (uplink.only443) {
+      const opening = 'add rule ip faults firewalls tcp flags & (syn | ack) == syn';
+      await this.router.run('nft', [
+        `${opening} oifname in${n} drop`,
+        `${opening} iifname in${n} tcp dport != 443 drop`,
+      ]);
+    }
     return site;
   }
 

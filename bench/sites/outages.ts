@@ -1,4 +1,4 @@
-/** The cases in which links are cut, brokers fail or restart, or sites never meet. */
+/** The cases in which links are cut, brokers fail, or sites never meet. */
 import type { BrokerProcess, QueueRow } from '../cluster/index.ts';
 import { most } from '../report/index.ts';
 import { noise } from './bodies.ts';
@@ -126,9 +126,9 @@ async function backlog(trial: Trial): Promise<void> {
 }
 
 /** Readings flow between the other brokers, while first the field's gateway is killed, and then the centre's. */
-async function failover(trial: Trial): Promise<void> {
+async function failover(trial: Trial, uplink: Uplink = {}): Promise<void> {
   for (const side of ['field', 'centre'] as const) {
-    const { atField, atCentre } = await startTwoSites(trial);
+    const { atField, atCentre } = await startTwoSites(trial, uplink);
     const stream = await connect(trial, atField[1], atCentre[1], atCentre[1], ['readings']);
     const kill = (): Promise<void> => (side === 'field' ? atField : atCentre)[0].kill();
     await Promise.all([
@@ -142,43 +142,6 @@ async function failover(trial: Trial): Promise<void> {
     );
     await trial.clear();
   }
-}
-
-/** Three sites of two brokers, with queues at each. Every broker is stopped and started in turn. */
-async function restart(trial: Trial): Promise<void> {
-  const network = await Network.start(trial);
-  const federation = await Federation.start(trial);
-  for (const name of ['centre', 'north', 'south'])
-    await federation.populate(
-      await network.addSite(name, name === 'centre' ? {} : { bitsPerSecond: 256_000 }),
-      2,
-    );
-  await federation.met();
-  const streams: Stream[] = [];
-  for (const broker of federation.brokers) {
-    await declare(trial, broker, [broker.name], broker.name, federation.brokers);
-    const stream = await Stream.from(trial, broker, broker.name);
-    await stream.sendOver(100, 0);
-    await trial.until(() => stream.isConfirmed);
-    streams.push(stream);
-  }
-  for (const broker of federation.brokers) {
-    await broker.terminate();
-    await broker.start();
-    await federation.met();
-    await trial.sleep(trial.durationMs / 12);
-  }
-  const siteOf = (name: string): string | undefined => name.split('-')[0];
-  const isInPlace = async (broker: BrokerProcess): Promise<boolean> => {
-    const { members } = await broker.get<QueueRow>(`/api/queues/%2F/${broker.name}`);
-    return members.length === 2 && members.every((member) => siteOf(member) === siteOf(broker.name));
-  };
-  const inPlace = async (): Promise<number> =>
-    (await Promise.all(federation.brokers.map(isInPlace))).filter(Boolean).length;
-  await trial.until(async () => (await inPlace()) === streams.length);
-  trial.record('Queues with home and standby at their site', await inPlace(), { atLeast: streams.length });
-  for (const broker of federation.brokers) await consume(trial, broker, broker.name, streams);
-  await audit(trial, streams);
 }
 
 /** A boat calls at two sites in turn, which never reach each other. It is away when the messages are published. */
@@ -227,6 +190,6 @@ export const OUTAGES: readonly Case[] = [
   { name: 'resume', durationMs: 240_000, run: large({ bitsPerSecond: 128_000 }, 20_000, 30_000) },
   { name: 'backlog', durationMs: 600_000, run: backlog },
   { name: 'failover', durationMs: 30_000, run: failover },
-  { name: 'restart', durationMs: 60_000, run: restart },
+  { name: 'failover-wss', durationMs: 30_000, run: (trial) => failover(trial, { only443: true }) },
   { name: 'mobile', durationMs: 60_000, run: mobile },
 ];

@@ -79,7 +79,7 @@ export async function consume(
   broker: BrokerProcess,
   queue: string,
   streams: readonly Stream[],
-): Promise<void> {
+): Promise<{ close(): Promise<void> }> {
   const channel = await channelTo(trial, broker);
   let isOpen = true;
   trial.defer(() => (isOpen = false));
@@ -89,6 +89,12 @@ export async function consume(
       trial.record(`Damaged message in ${queue}`, 1, { atMost: 0 });
     channel.ack(message);
   });
+  return {
+    close() {
+      isOpen = false;
+      return channel.close();
+    },
+  };
 }
 
 export function total(streams: readonly Stream[], count: keyof Ledger['counts']): number {

@@ -8,10 +8,11 @@ import { unlessStopped } from '../wait.ts';
 import { COSTS, hasMosquitto } from './costs.ts';
 import { checkMachine } from './network.ts';
 import { OUTAGES } from './outages.ts';
+import { RESTARTS } from './restarts.ts';
 import { THIN_LINKS } from './thin-links.ts';
 import { type Case, type Figure, PATIENCE_MS, type Target, Trial } from './trial.ts';
 
-const CASES = [...COSTS, ...THIN_LINKS, ...OUTAGES];
+const CASES = [...COSTS, ...THIN_LINKS, ...OUTAGES, ...RESTARTS];
 /** Most cases only wait, so several share a processor. */
 const CASES_PER_PROCESSOR = 3;
 
@@ -20,11 +21,14 @@ interface Outcome {
   readonly problems: readonly string[];
 }
 
-function isMet({ value, atMost, atLeast }: Figure): boolean {
-  return (atMost === undefined || value <= atMost) && (atLeast === undefined || value >= atLeast);
+function isMet({ value, under, atMost, atLeast }: Figure): boolean {
+  if (under !== undefined) return value < under;
+  if (atMost !== undefined) return value <= atMost;
+  return atLeast === undefined || value >= atLeast;
 }
 
-function targetText({ atMost, atLeast }: Target): string {
+function targetText({ under, atMost, atLeast }: Target): string {
+  if (under !== undefined) return `under ${formatNumber(under)}`;
   if (atMost !== undefined) return `at most ${formatNumber(atMost)}`;
   return atLeast === undefined ? '' : `at least ${formatNumber(atLeast)}`;
 }

@@ -16,6 +16,7 @@ export interface Case {
 }
 
 export interface Target {
+  readonly under?: number;
   readonly atMost?: number;
   readonly atLeast?: number;
 }
@@ -31,6 +32,8 @@ export class Trial {
   readonly figures: Figure[] = [];
   readonly durationMs: number;
   readonly random: Random;
+  /** When its newest broker was ready. */
+  lastStartMs = performance.now();
   private readonly ending = new AbortController();
   private readonly cleanUps: (() => unknown)[] = [];
 

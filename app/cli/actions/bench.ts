@@ -21,6 +21,7 @@ interface BenchFlags {
   readonly against?: string;
   readonly simulate?: boolean;
   readonly node?: string;
+  readonly upgradeFrom?: string;
   readonly json?: boolean;
   readonly html?: string;
   readonly verbose?: boolean;
@@ -65,6 +66,7 @@ function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string)
     }
   };
   if (flags.node !== undefined) demandAccess('--node', flags.node, constants.X_OK);
+  if (flags.upgradeFrom !== undefined) demandAccess('--upgrade-from', flags.upgradeFrom, constants.R_OK);
   if (flags.html === '-')
     throw new SetupError("--html can't be standard output, which has the report's text: give a file's name");
   if (flags.html !== undefined) demandAccess('--html', dirname(resolve(flags.html)), constants.W_OK);
@@ -73,6 +75,7 @@ function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string)
   return {
     program,
     node: flags.node && resolve(flags.node),
+    upgradeFrom: flags.upgradeFrom && resolve(flags.upgradeFrom),
     onLog: flags.verbose
       ? (broker, line) => process.stderr.write(`${broker}: ${printable(line)}\n`)
       : undefined,
@@ -127,6 +130,8 @@ export async function bench(
   } else {
     if (name === undefined)
       throw new SetupError('name a scenario, such as failover: oigy bench --list shows them all');
+    if (flags.upgradeFrom !== undefined && name !== 'sites')
+      throw new SetupError('--upgrade-from is only for oigy bench sites');
     const only = [...variants, ...(flags.only ?? [])];
     const options = { ...optionsOf(command, { ...flags, only }, program), features };
     const machine = command.describeMachine();

@@ -31,6 +31,10 @@ export function declareBench(program: Command, path: string, features: readonly 
       ]),
     )
     .option('--node <file>', 'the Node that runs the brokers (default: this one)')
+    .option(
+      '--upgrade-from <file>',
+      "for sites: an earlier version's oigy.js, for the case upgrade to begin with",
+    )
     .option('--json', 'print JSON, for programs')
     .option('--html <file>', 'write a report with plots')
     .option('--verbose', "also print the brokers' logs")
