@@ -80,6 +80,23 @@ test('a broker waits for a listen address that may come late, follows a name, an
   await a.start(settings);
 });
 
+test.each([
+  // Only b can find the other again, and only by the name.
+  ['advertise', { advertise: 'a.site', join: '10.77.0.2' }, {}],
+  ['join', { advertise: '10.77.0.1' }, { join: 'a.site' }],
+])('a name in --%s is looked up again when both brokers get new addresses', async (_, forA, forB) => {
+  const [a, b] = machinesOn(newSwitch(), { a: ['10.77.0.1/24'], b: ['10.77.0.2/24'] });
+  b.setHosts({ 'a.site': ['10.77.0.1'] });
+  await Promise.all([a.start({ mdns: false, ...forA }), b.start({ mdns: false, ...forB })]);
+  await expectMembers(b, { name: 'a' }, { name: 'b' });
+
+  a.setAddresses('eth0', '10.77.0.7/24');
+  b.setAddresses('eth0', '10.77.0.8/24');
+  await expectMembers(b, { name: 'b' });
+  b.setHosts({ 'a.site': ['10.77.0.7'] });
+  await expectMembers(b, { name: 'a' }, { name: 'b' });
+});
+
 test('clients are told the address on the network that the brokers share', async () => {
   const hub = newSwitch();
   const [a, b] = ['a', 'b'].map((name, index) =>

@@ -17,6 +17,13 @@ async function serve(machine, words, configuration, port) {
   await expect.poll(() => String(machine.sh(`ss -Hltn sport = :${port}`))).not.toBe('');
 }
 
+/** TCP's own keep-alives would cost as much again as the link's pings. */
+function expectNoKeepAlive(machine, port) {
+  const sockets = () => String(machine.sh(`ss -Htno state established sport = :${port} or dport = :${port}`));
+  // A socket shows one timer: while a packet is unacknowledged, that of its retransmission.
+  return expect.poll(sockets).toMatch(/^(?!.*timer).+$/s);
+}
+
 /** The field has no route to the centre. The proxy has a leg on both networks, and allows only port 443. */
 async function network() {
   const [inside, outside] = [newSwitch(), newSwitch()];
@@ -57,6 +64,9 @@ test('a box joins by a token through a proxy, and the doctor names what is wrong
     new RegExp(`secret-word|${btoa('field:secret-word').slice(0, 16)}`),
   );
 
+  await expectNoKeepAlive(field, 3128);
+  await expectNoKeepAlive(centre, 443);
+
   const doctor = async (machine, address, environment) =>
     (await machine.oigy(['doctor', address], { ...login, ...environment }).ended).stdout;
   expect(await doctor(field, 'wss://10.78.0.2', PROXY)).toContain('has the key');
@@ -82,4 +92,20 @@ test('a link passes nginx, with the lines of the manual', async () => {
     .toContain("a reverse proxy answers there, but can't reach its broker");
   await centre.start({ listen: 'ws://127.0.0.1:7480', advertise: 'wss://10.78.0.2/oigy' });
   await expectMembers(field, { name: 'centre', addresses: [address] }, { name: 'field' });
+});
+
+test.each([
+  ['TCP', '', 7400],
+  ['wss', 'wss://', 443],
+])('neither end of a direct link over %s asks TCP for keep-alives', async (_, scheme, port) => {
+  const hub = newSwitch();
+  const centre = new Machine('centre').plug(hub, 'eth0', '10.78.0.2/24');
+  const field = new Machine('field').plug(hub, 'eth0', '10.78.0.3/24');
+  await centre.start({ mdns: false, listen: `${scheme}0.0.0.0` });
+  await field.start(
+    { mdns: false, subnet: 'field', join: `${scheme}10.78.0.2` },
+    { no_proxy: '*', NO_PROXY: '*' },
+  );
+  await expectMembers(field, { name: 'centre' }, { name: 'field' });
+  for (const machine of [centre, field]) await expectNoKeepAlive(machine, port);
 });
