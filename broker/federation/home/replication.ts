@@ -21,6 +21,8 @@ interface Round {
 
 interface Link {
   readonly flow: Flow;
+  /** Whether the standby was far when the flow was opened. It then isn't sent what outboxes keep. */
+  readonly isFar: boolean;
   /** Set once the standby's summary has come. From then on it is sent every change. */
   started: boolean;
   timer?: Timer;
@@ -93,8 +95,9 @@ export class Replication {
       this.syncTo(this.lastMark - (this.open === undefined ? 0 : 1));
     }
     for (const standby of placement.holders) {
-      if (this.parts.flows.isMisplaced(this.links.get(standby)?.flow, this.copy.key))
-        this.disconnect(standby);
+      const link = this.links.get(standby);
+      const hasComeNear = link?.isFar === true && !this.parts.mesh.isFar(standby);
+      if (hasComeNear || this.parts.flows.isMisplaced(link?.flow, this.copy.key)) this.disconnect(standby);
       if (standby !== this.parts.self && !this.links.has(standby)) this.connect(standby);
     }
     this.advance();
@@ -108,12 +111,8 @@ export class Replication {
   }
 
   settle(ids: ReadonlyIdSet): void {
-    const op = { type: 'settle', ids } as const;
-    if (this.keptElsewhere.size === 0) return this.tell(op);
-    const isNewsFarAway = ids.without(this.keptElsewhere).size > 0;
-    this.keptElsewhere.removeAll(ids);
-    if (isNewsFarAway) this.tell(op);
-    else this.tellNear(op);
+    if (this.keptElsewhere.size > 0) this.keptElsewhere.removeAll(ids);
+    this.tell({ type: 'settle', ids });
   }
 
   /** Has the standbys fetch what outboxes were keeping. */
@@ -164,7 +163,7 @@ export class Replication {
   }
 
   private tellNear(op: Op): void {
-    for (const [id, link] of this.links) if (link.started && !this.parts.mesh.isFar(id)) link.flow.send(op);
+    for (const link of this.links.values()) if (link.started && !link.isFar) link.flow.send(op);
   }
 
   private round(): Round {
@@ -244,7 +243,7 @@ export class Replication {
         onClose: () => this.restart(standby),
       },
     );
-    const link: Link = { flow, started: false };
+    const link: Link = { flow, isFar: mesh.isFar(standby), started: false };
     this.links.set(standby, link);
   }
 
@@ -289,7 +288,7 @@ export class Replication {
     }
     const copied = this.copiesAll ? copy.held : copy.persistentIds();
     const lacked = copied.without(summary.held, replayed);
-    if (!this.parts.mesh.isFar(flow.peer)) return flow.send({ type: 'lacks', ids: lacked });
+    if (!link.isFar) return flow.send({ type: 'lacks', ids: lacked });
     const ids = lacked.without(this.keptElsewhere);
     const waitMs = ids.size === 0 ? 0 : this.host.farBacklogWaitMs();
     if (waitMs === 0) flow.send({ type: 'lacks', ids });
