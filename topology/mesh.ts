@@ -116,6 +116,8 @@ export interface Lane {
   send(frame: Buffer): boolean;
   /** Closes both ends, after the frames already sent. This end's handler hears nothing more. */
   close(): void;
+  /** Like `close`, but drops the frames that haven't arrived yet. */
+  abort(): void;
 }
 
 /** Never called from inside `open`, `send` or `close`. If `onFrame` throws, the lane is closed at both ends. */

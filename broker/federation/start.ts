@@ -77,11 +77,12 @@ export function startFederation(options: FederationOptions): RunningFederation {
   });
   const firstHolders = placer.firstHolders.bind(placer);
   const catalog: SharedCatalog = new SharedCatalog({ mesh, store, scheduler, random, log, firstHolders });
-  const flows = new Flows(mesh, scheduler, (flow, first) => roles.accept(flow, first));
+  const share = windowShare(options.maxMemoryBytes);
+  const flows = new Flows(mesh, scheduler, (flow, first) => roles.accept(flow, first), share);
   const parts = {
     ...{ mesh, store, catalog, flows, placer, gaps, scheduler, random, log, settingsOf },
     self: mesh.self.id,
-    windowShare: windowShare(options.maxMemoryBytes),
+    windowShare: share,
     resources,
     gate: new DiskGate(mesh, store, resources),
     recheck: new Signal<string>(),

@@ -121,7 +121,7 @@ export class SessionLane implements Lane, Source {
         'closing a lane that was sent far more than its credit',
       );
       this.shut();
-      this.session.runtime.clock.defer(() => this.abort());
+      this.session.runtime.clock.defer(() => this.fail());
       return false;
     }
     this.session.watch(this);
@@ -222,7 +222,7 @@ export class SessionLane implements Lane, Source {
       this.flightBytes = Math.max(this.flightBytes / 2, SMALLEST_FLIGHT_BYTES);
       buffer.rewind();
     }
-    if (this.state === 'closing' && buffer.acked === buffer.end) return this.abort();
+    if (this.state === 'closing' && buffer.acked === buffer.end) return this.fail();
     this.schedule();
     if (!this.owesDrain || buffer.end - buffer.acked > CREDIT_BYTES / 2) return;
     this.owesDrain = false;
@@ -230,6 +230,12 @@ export class SessionLane implements Lane, Source {
   }
 
   abort(): void {
+    this.handler = undefined;
+    if (this.state !== 'closed') this.fail();
+  }
+
+  /** Closes at once, and tells both handlers. */
+  fail(): void {
     this.shut();
     this.poll();
     this.notifyClosed();
@@ -255,7 +261,7 @@ export class SessionLane implements Lane, Source {
     } catch (error) {
       const fields = { peer: this.peer, cause: messageOf(error) };
       this.session.runtime.log.error(fields, "closing a lane whose frame couldn't be handled");
-      this.abort();
+      this.fail();
     }
   }
 

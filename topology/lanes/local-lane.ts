@@ -32,6 +32,10 @@ class LocalLane implements Lane {
     this.runtime.clock.defer(() => this.other?.end());
   }
 
+  abort(): void {
+    this.close();
+  }
+
   end(): void {
     const { handler } = this;
     this.closed = true;

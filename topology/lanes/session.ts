@@ -169,7 +169,7 @@ export class PeerSession implements LaneSession {
       lane.adopt(acceptor(lane));
     } catch (error) {
       this.runtime.log.error({ peer: this.peer, cause: messageOf(error) }, "a lane couldn't be accepted");
-      lane.abort();
+      lane.fail();
     }
     return lane;
   }

@@ -8,11 +8,12 @@ import {
   Service,
 } from '../../../topology/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
-import type { Acceptor, Flow, FlowHandler } from './flow.ts';
+import { type Acceptor, type Flow, type FlowHandler, IGNORE, movingMs } from './flow.ts';
 import { Loopback } from './loopback.ts';
-import type { Op } from './ops.ts';
+import type { Op, OpOf } from './ops.ts';
 import { DedicatedMultiplexer } from './dedicated-multiplexer.ts';
 import { Multiplexer } from './multiplexer.ts';
+import { Relays } from './relay/index.ts';
 
 /**
  * The tag by which links recognise a queue's dedicated lanes: those of its proxies (`way`) or of its standbys (`copy`).
@@ -31,13 +32,14 @@ export interface DedicatedLanes {
 }
 
 /**
- * Opens flows to any broker, including this one. All flows to a peer share two lanes: one for live traffic and one for
- * backlogs, which thus never delay new messages.
+ * Opens flows to any broker, including this one. All flows to a near peer share two lanes: one for live traffic and one
+ * for backlogs, which thus never delay new messages. Flows to a far one are relayed over trunks.
  */
 export class Flows {
   /** The queues that have dedicated lanes, by key. */
   dedicated: ReadonlyMap<string, DedicatedLanes> = new Map();
   private readonly loopback: Loopback;
+  private readonly relays: Relays;
   private readonly multiplexers = {
     live: new Map<BrokerId, Multiplexer>(),
     bulk: new Map<BrokerId, Multiplexer>(),
@@ -47,33 +49,47 @@ export class Flows {
     private readonly mesh: Mesh,
     private readonly scheduler: TaskScheduler,
     private readonly accept: Acceptor,
+    windowShare = 1,
   ) {
     this.loopback = new Loopback(mesh.self.id, scheduler);
+    const openOnLane = (peer: BrokerId, first: OpOf<'relay'>): Flow => {
+      const flow = this.sharedMultiplexer(peer, first.isBulk ? 'bulk' : 'live').open(IGNORE);
+      flow.send(first);
+      return flow;
+    };
+    this.relays = new Relays({ mesh, scheduler, windowShare, accept, openOnLane });
+    const acceptShared: Acceptor = (flow, first) =>
+      first.type === 'relay' ? this.relays.acceptOnLane(flow, first) : accept(flow, first);
     mesh.listen(Service.queues, (lane) =>
       lane.tag === NO_TAG
-        ? new Multiplexer(scheduler, () => lane, accept)
+        ? new Multiplexer(scheduler, () => lane, acceptShared)
         : new DedicatedMultiplexer(mesh, scheduler, () => lane, accept),
     );
+    mesh.changed.on(() => this.leaveFarLanes());
   }
 
   /** Opens a flow, whose `first` op says what it is for. If the peer is unreachable, it closes in the next turn. */
   open(peer: BrokerId, first: Op, handler: FlowHandler): Flow {
-    const flow =
-      peer === this.mesh.self.id
-        ? this.loopback.open(handler, this.accept)
-        : this.multiplexerFor(peer, first).open(handler);
+    const flow = this.openEmpty(peer, first, handler);
     flow.send(first);
     return flow;
   }
 
-  /** Whether this flow is on a shared lane although its queue now has dedicated ones, and so must be reopened. */
+  /** Whether this flow should be opened again: its queue now has dedicated lanes, or its route has changed its kind. */
   isMisplaced(flow: Flow | undefined, key: string): boolean {
-    return this.dedicated.size > 0 && flow?.isShared === true && this.dedicated.has(key);
+    if (flow === undefined) return false;
+    return flow.isMisplaced || (this.dedicated.size > 0 && flow.isShared && this.dedicated.has(key));
   }
 
-  private multiplexerFor(peer: BrokerId, first: Op): Multiplexer {
-    if ((first.type !== 'attach' && first.type !== 'hold') || !this.dedicated.has(first.key))
-      return this.sharedMultiplexer(peer, first.type === 'fetch' ? 'bulk' : 'live');
+  private openEmpty(peer: BrokerId, first: Op, handler: FlowHandler): Flow {
+    if (peer === this.mesh.self.id) return this.loopback.open(handler, this.accept);
+    if ((first.type === 'attach' || first.type === 'hold') && this.dedicated.has(first.key))
+      return this.dedicatedMultiplexer(peer, first).open(handler);
+    if (this.relays.reach(peer)) return this.relays.open(peer, first, handler);
+    return this.sharedMultiplexer(peer, first.type === 'fetch' ? 'bulk' : 'live').open(handler);
+  }
+
+  private dedicatedMultiplexer(peer: BrokerId, first: OpOf<'attach' | 'hold'>): Multiplexer {
     const tag = tagOf(first.key, first.type === 'attach' ? 'way' : 'copy');
     const connect = (handler: LaneHandler): Lane =>
       this.mesh.open(peer, Service.queues, 'live', handler, tag);
@@ -87,5 +103,17 @@ export class Flows {
     const multiplexer = new Multiplexer(this.scheduler, connect, (flow) => flow.close());
     this.multiplexers[urgency].set(peer, multiplexer);
     return multiplexer;
+  }
+
+  /** Gives up the shared lanes whose route has got a far link. What waits in such a lane could take minutes to cross. */
+  private leaveFarLanes(): void {
+    for (const byPeer of Object.values(this.multiplexers)) {
+      for (const [peer, multiplexer] of byPeer) {
+        if (multiplexer.closed || !this.relays.reach(peer)) continue;
+        byPeer.delete(peer);
+        multiplexer.isMisplaced = true;
+        this.scheduler.after(movingMs(this.mesh, peer), () => multiplexer.abort());
+      }
+    }
   }
 }

@@ -9,6 +9,7 @@ const CLOSE: Op = { type: 'close' };
 class LocalFlow implements Flow {
   readonly congested = false;
   readonly isShared = false;
+  readonly isMisplaced = false;
   other: LocalFlow = this;
   private closed = false;
 

@@ -29,6 +29,10 @@ class RemoteFlow implements Flow {
     return !this.multiplexer.isDedicated;
   }
 
+  get isMisplaced(): boolean {
+    return this.multiplexer.isMisplaced;
+  }
+
   get congested(): boolean {
     return this.multiplexer.congested;
   }
@@ -58,6 +62,7 @@ export class Multiplexer implements LaneHandler {
   readonly waiting = new Set<() => void>();
   readonly lane: Lane;
   readonly isDedicated: boolean = false;
+  isMisplaced = false;
   congested = false;
   closed = false;
   private readonly bodies = new SharedBodies();
@@ -106,6 +111,13 @@ export class Multiplexer implements LaneHandler {
   onClose(): void {
     this.closed = true;
     for (const [id, flow] of this.flows) this.end(id, flow);
+  }
+
+  /** Closes the lane and its flows, without what is still on its way. */
+  abort(): void {
+    if (this.closed) return;
+    this.lane.abort();
+    this.onClose();
   }
 
   protected send(frame: Buffer): boolean {

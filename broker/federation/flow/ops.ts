@@ -154,6 +154,14 @@ export function opCodec(message: schema.Codec<Message>) {
     carry: { source: uint, counter: counterCodec, ageMs: growingCodec, again: bool, message },
     /** Opens a mobile broker's flow to an outbox. `settled` has been delivered. The outbox answers with `summary`s. */
     collect: { key: text, epoch: uint, settled: ids },
+
+    // From link version 2 on: between the two ends of one segment of a relayed flow. See relay/.
+    /** Opens a segment. The flow's two ends are named by their boot ids, and its own first op follows. */
+    relay: { origin: uint, target: uint, segmentsLeft: uint, vhost: text, isBulk: bool },
+    /** Asks for a `passed` once every op before it has left the receiver. */
+    checkpoint: {},
+    /** Says how fast the flow goes on from there, if a far link follows, and what all flows may keep waiting there. */
+    passed: { bytesPerSecond: optional(uint), roomBytes: uint },
   });
 }
 

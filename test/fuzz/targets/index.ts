@@ -11,6 +11,7 @@ export const TARGETS = {
   messages: target(1500, async () => (await import('./messages.ts')).messages),
   'link-frames': target(2000, async () => (await import('./links.ts')).linkFrames()),
   members: target(300, async () => (await import('./links.ts')).members),
+  trunks: target(500, async () => (await import('./trunks.ts')).trunks),
   segments: target(1500, async () => (await import('./store.ts')).segments()),
   store: target(100, async () => (await import('./store.ts')).store()),
   selectors: target(1000, async () => (await import('./content.ts')).selectors),
