@@ -10,7 +10,7 @@ const TIMEOUT_MS = 300;
 /** How a broker has arranged to be recovered. */
 export type Watch = Pick<WillHead, 'mode' | 'watchers'>;
 
-/** Asks every broker for its mode and watchers, to show operators. Only a broker and its watchers know those. */
+/** Asks every near broker for its mode and watchers, to show operators. Only a broker and its watchers know those. */
 export class WatcherQuery {
   private readonly answers = new Map<BrokerId, Watch>();
   private readonly awaited = new Set<BrokerId>();
@@ -44,7 +44,8 @@ export class WatcherQuery {
   private ask(): Promise<void> {
     for (const id of this.answers.keys()) if (this.mesh.member(id) === undefined) this.answers.delete(id);
     this.awaited.clear();
-    for (const { id } of this.mesh.members()) if (this.mesh.reachable(id)) this.awaited.add(id);
+    for (const { id } of this.mesh.members())
+      if (this.mesh.reachable(id) && !this.mesh.isFar(id)) this.awaited.add(id);
     for (const id of this.awaited) this.messenger.send(id, { type: 'askWatch' });
     return new Promise((resolve) => {
       const timer = this.clock.after(TIMEOUT_MS, resolve);

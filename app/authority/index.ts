@@ -13,5 +13,6 @@ export {
   savedRoot,
   saveRoot,
 } from './files.ts';
+export { trustedTime } from './validity.ts';
 export { AuthorityReplica } from './replica.ts';
 export { OwnCertificate, type Sources } from './own-certificate.ts';

@@ -15,8 +15,8 @@ function encoded(authority: Authority): Buffer {
 
 /**
  * This broker's copy of the federation's authority, which it saves on disk and merges with the other brokers' copies.
- * It sends its copy, as the one frame of a lane, to each broker that it finds, and to all after a change. A broker that
- * serves no TLS takes part too.
+ * It sends its copy, as the one frame of a lane, to each broker that it finds, and to all after a change. Of the far
+ * brokers only its neighbours get it, and pass it on. A broker that serves no TLS takes part too.
  */
 export class AuthorityReplica {
   readonly changed = new Signal();
@@ -91,6 +91,7 @@ export class AuthorityReplica {
   private sendTo(id: BrokerId): void {
     const { topology, authority } = this;
     if (authority === undefined || id === topology.self.id || !topology.reachable(id)) return;
+    if (topology.isFar(id) && !topology.neighbours().includes(id)) return;
     const lane = topology.open(id, Service.authority, 'live', SILENT);
     lane.send(encoded(authority));
     lane.close();

@@ -1,10 +1,13 @@
 /** The JSON of the routes that exist for the console. The broker and the page both compile against these types. */
+import type { Absence } from '../http/rows/index.ts';
 
 /** A broker on the map. */
 export interface BrokerRow {
   readonly id: string;
   readonly name: string;
   readonly running: boolean;
+  readonly absence: Absence | null;
+  readonly mobile: boolean;
   /** How long ago it became unreachable, if the answering broker saw that happen. */
   readonly lost_ms_ago: number | null;
   /** 0 for the brokers that can be reached. The others are grouped by the links that they last announced. */

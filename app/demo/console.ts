@@ -18,6 +18,7 @@ import {
   type Standing,
 } from '../http/server/index.ts';
 import { findRoute, HttpError, type Reply, type Route } from '../http/index.ts';
+import { Staleness } from '../http/rows/index.ts';
 import { faultRoutes } from './faults.ts';
 
 const USUAL_PORT = 15670;
@@ -86,7 +87,14 @@ async function answer(
   if (/^\/api\/demo(\/|$)/.test(path)) {
     if (!login.administrator) throw new HttpError(403, 'this takes an administrator');
     const { route, segments } = findRoute(faults, method, path);
-    return route.handle({ user: login, body: {}, query: new URLSearchParams(), headers: {} }, ...segments);
+    const call = {
+      user: login,
+      body: {},
+      query: new URLSearchParams(),
+      headers: {},
+      staleness: new Staleness(),
+    };
+    return route.handle(call, ...segments);
   }
   const body = onlyReads ? undefined : JSON.stringify(await readObject(request));
   const broker = request.headers[VIEWPOINT_HEADER];

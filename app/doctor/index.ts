@@ -2,7 +2,7 @@
 import { isLoopback, messageOf } from '../../runtime/index.ts';
 import { newIdentity } from '../../topology/index.ts';
 import type { Remote } from '../cli/remote/index.ts';
-import type { Health, NodeRow } from '../http/rows/index.ts';
+import type { Health, NodeRow, SiteLinkRow } from '../http/rows/index.ts';
 import { formatAddress, linkAddress, LOOPBACK, type Settings } from '../settings/index.ts';
 import { reachableAt } from '../network/index.ts';
 import { readIdentity, readKeyring } from '../data-directory/index.ts';
@@ -51,6 +51,13 @@ async function askBroker(remote: Remote, report: LocalFindings): Promise<readonl
   report.add('ok', `a broker runs, with its HTTP API at ${remote.address}`);
   for (const { detail } of health.status === 'degraded' ? health.reasons : [])
     report.add('note', `it is degraded: ${detail}`);
+  const links = await withTimeout(remote.get<SiteLinkRow[]>('/api/links')).catch(() => []);
+  for (const { between_sites, gateway, far_gateway, site } of links)
+    if (!between_sites)
+      report.add(
+        'note',
+        `the link from ${gateway} to ${far_gateway} is thin, and both are in the subnet ${site}: give the brokers on each side a --subnet of their own, so that only one link crosses`,
+      );
   const nodes = withTimeout(remote.get<NodeRow[]>('/api/nodes'));
   return (await report.attempt('note', nodes, "its list of brokers can't be read: ")) ?? [];
 }
@@ -67,7 +74,9 @@ function peersOf(settings: Settings, nodes: readonly NodeRow[], asked: readonly 
     });
   const known = new Set(nodes.flatMap(({ addresses }) => addresses));
   const configured = settings.join.map(formatAddress).filter((address) => !known.has(address));
-  return [...members, ...configured.map(at)];
+  // Of the far brokers only a gateway's own neighbours are tried, unless they are named: each dial costs bytes.
+  const usual = members.filter(({ member: { far, running, hops } }) => !(far && running) || hops === 1);
+  return [...usual, ...configured.map(at)];
 }
 
 function ownAddresses({ listen, advertise }: Settings, nodes: readonly NodeRow[]): Set<string> {

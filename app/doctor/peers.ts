@@ -68,14 +68,14 @@ async function tryAddress(
   }
 }
 
-/** A failing address is only a note if another one works, or if the member is linked some other way. */
+/** A failing address is only a note if another one works, or if the member is linked some other way or expected to be away. */
 export async function examinePeer(
   examiner: Examiner,
   { subject, addresses, member }: Peer,
 ): Promise<Finding[]> {
   const verdicts = await Promise.all(addresses.map((address) => tryAddress(examiner, address, member)));
   const answers = verdicts.some(({ level }) => level === 'ok');
-  const isFine = answers || member?.running === true;
+  const isFine = answers || member?.running === true || member?.absence === 'away';
   const findings = verdicts.map(
     ({ level, text }, index): Finding => ({
       level: level === 'problem' && isFine ? 'note' : level,
@@ -87,6 +87,8 @@ export async function examinePeer(
     const way = member.hops === 1 ? 'over a link that was made another way' : 'through other brokers';
     findings.push({ level: 'ok', subject, text: `reached ${way}` });
   }
+  if (member?.absence === 'away' && !answers)
+    findings.push({ level: 'ok', subject, text: 'it is away, as expected' });
   if (member?.running === false && answers)
     findings.push({
       ...problem('it answers, but has no link: if that lasts, its log says why (a copied identity, say)'),

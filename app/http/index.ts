@@ -5,3 +5,4 @@
  */
 export { parseDefinitions, parseExactly, spellingOf } from './exact-numbers.ts';
 export * from './route.ts';
+export type { Freshness } from './rows/index.ts';

@@ -2,6 +2,7 @@
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Socket } from 'node:net';
 import type { StagingAccount, User } from '../../broker/index.ts';
+import type { Staleness } from './rows/index.ts';
 
 const ERROR_NAMES = {
   400: 'bad_request',
@@ -41,6 +42,8 @@ export interface Call {
   readonly user: User;
   readonly query: URLSearchParams;
   readonly headers: IncomingHttpHeaders;
+  /** What the handler notes here is told in the reply's headers. */
+  readonly staleness: Staleness;
   /** The connection, for a route that waits and must stop when its client hangs up. */
   readonly socket?: Socket;
 }

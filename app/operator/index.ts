@@ -5,7 +5,7 @@
 export type { ConnectionRow, ConsumerRow } from './clients.ts';
 export { queuesAtRisk } from './health.ts';
 export type { QueueFigures } from './local.ts';
-export { Operator } from './operator.ts';
+export { type Gather, Operator } from './operator.ts';
 export { sumOfStats } from './rates.ts';
 export { type Sample, Samples } from './samples.ts';
 export { listenersOf, type Sources } from './sources.ts';

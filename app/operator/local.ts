@@ -1,4 +1,9 @@
-import { isHiddenQueue, type MessageCounts } from '../../broker/index.ts';
+import {
+  type ExchangeRecord,
+  isHiddenQueue,
+  type MessageCounts,
+  type QueueRecord,
+} from '../../broker/index.ts';
 import { sleep } from '../../runtime/index.ts';
 import type { MessageStats, NodeReport } from '../http/rows/index.ts';
 import { Rates } from './rates.ts';
@@ -99,7 +104,8 @@ export class LocalBroker {
   /** Makes this broker the home of an exchange or queue, and resolves with whether it is now. */
   async takeOver(key: string): Promise<boolean> {
     const { catalog, inspector } = this.sources.federation;
-    const find = () => [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
+    const find = (): QueueRecord | ExchangeRecord | undefined =>
+      [...catalog.queues.all(), ...catalog.exchanges.all()].find((each) => each.key === key);
     await catalog.flush();
     const home = find()?.placement.home;
     const isFar = home === undefined || this.sources.topology.isFar(home);

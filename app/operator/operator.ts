@@ -1,6 +1,7 @@
-import type { ExchangeRecord, QueueRecord } from '../../broker/index.ts';
-import type { BrokerId } from '../../topology/index.ts';
-import type { Health, NodeReport } from '../http/rows/index.ts';
+import type { ExchangeRecord, QueueRecord, Waiting } from '../../broker/index.ts';
+import { type BrokerId, nameOf } from '../../topology/index.ts';
+import type { Aged, Freshness, Health, NodeReport } from '../http/rows/index.ts';
+import { type Ask, FarQuestions } from '../inquiries/index.ts';
 import {
   type Closing,
   type ConnectionRow,
@@ -9,8 +10,8 @@ import {
   connectionRows,
   consumerRows,
 } from './clients.ts';
+import { BrokerAnswers, FarFigures, type FarParts } from './far-answers.ts';
 import { healthOf } from './health.ts';
-import { type Ask, Inquiries } from './inquiries.ts';
 import { LocalBroker, type Look, type QueueFigures } from './local.ts';
 import type { Sample } from './samples.ts';
 import type { Sources } from './sources.ts';
@@ -19,18 +20,24 @@ const KEYS_PER_QUESTION = 2000;
 /** The health check walks every queue and needs no login, so its result is cached to keep it to this share of the time. */
 const HEALTH_COST_SHARE = 0.02;
 
+/** Gathers rows from these brokers, or from all that are in reach. */
+export type Gather<Row> = (freshness: Freshness, brokers?: readonly BrokerId[]) => Promise<(Row & Aged)[]>;
+
 /**
  * Answers the HTTP API's questions about the whole federation, by asking each broker for what only it knows. It checks
- * no permissions. Brokers that don't answer are left out of its results.
+ * no permissions. Brokers that don't answer are left out of its results. For far brokers it gives their last answers,
+ * with their age, and waits for new ones only if a caller asks for that.
  */
 export class Operator {
   readonly local: LocalBroker;
   /** The number of recoveries that this broker has heard of since its start. */
   recoveries = 0;
-  readonly connections: () => Promise<ConnectionRow[]>;
-  readonly consumers: () => Promise<ConsumerRow[]>;
-  private readonly inquiries: Inquiries;
-  private readonly askReport: Ask<void, NodeReport>;
+  readonly connections: Gather<ConnectionRow>;
+  readonly consumers: Gather<ConsumerRow>;
+  private readonly far: FarParts;
+  private readonly reported: BrokerAnswers<NodeReport>;
+  private readonly farFigures: FarFigures;
+  private readonly askOutboxes: Ask<void, Waiting[]>;
   private readonly askFigures: Ask<readonly string[], (QueueFigures | null)[]>;
   private readonly askLook: Ask<Look, Sample[] | undefined>;
   private readonly askTakeOver: Ask<string, boolean>;
@@ -38,13 +45,22 @@ export class Operator {
   private cached: { readonly health: Health; readonly untilMs: number } | undefined;
 
   constructor(private readonly sources: Sources) {
+    const { runtime, topology, inquiries, links, federation } = sources;
     this.local = new LocalBroker(sources);
-    this.inquiries = new Inquiries(sources.runtime, sources.topology);
-    this.askReport = this.inquiries.topic('report', () => this.local.report());
-    this.askFigures = this.inquiries.topic('figures', (keys) => this.local.figures(keys));
-    this.askLook = this.inquiries.topic('look', (look) => this.local.look(look));
-    this.askTakeOver = this.inquiries.topic('takeOver', (key) => this.local.takeOver(key));
-    this.askClose = this.inquiries.topic('close', (closing) => closeConnections(sources, closing));
+    this.far = {
+      clock: runtime.clock,
+      mesh: topology,
+      questions: new FarQuestions(runtime, topology, links),
+    };
+    this.reported = this.answersOn('report', () => this.local.report());
+    this.askOutboxes = inquiries.topic('outboxes', () =>
+      federation.inspector.outboxes().filter(({ messages }) => messages > 0),
+    );
+    this.askFigures = inquiries.topic('figures', (keys) => this.local.figures(keys));
+    this.farFigures = new FarFigures(this.far, this.askFigures);
+    this.askLook = inquiries.topic('look', (look) => this.local.look(look));
+    this.askTakeOver = inquiries.topic('takeOver', (key) => this.local.takeOver(key));
+    this.askClose = inquiries.topic('close', (closing) => closeConnections(sources, closing));
     this.connections = this.shareRows('connections', () => connectionRows(sources));
     this.consumers = this.shareRows('consumers', () => consumerRows(sources));
     sources.recovery.recorded.on(() => this.recoveries++);
@@ -54,10 +70,12 @@ export class Operator {
    * Offers this broker's rows to the others under `topic`, and returns a function that gathers those of all reachable
    * brokers. The topic and the rows' JSON become part of the link format.
    */
-  shareRows<Row>(topic: string, ownRows: () => Row[]): () => Promise<Row[]> {
-    const ask = this.inquiries.topic<void, Row[]>(topic, ownRows);
-    return async () =>
-      (await Promise.all(this.reachable().map((id) => ask(id)))).flatMap((rows) => rows ?? []);
+  shareRows<Row>(topic: string, ownRows: () => Row[]): Gather<Row> {
+    const answers = this.answersOn(topic, ownRows);
+    return async (freshness, brokers = this.reachable()) =>
+      [...(await answers.gather(brokers, freshness)).values()].flatMap(({ answer, ...age }) =>
+        answer.map((row) => ({ ...row, ...age })),
+      );
   }
 
   stop(): void {
@@ -74,28 +92,30 @@ export class Operator {
     return health;
   }
 
-  async reports(brokers = this.reachable()): Promise<Map<BrokerId, NodeReport>> {
-    const reports = await Promise.all(brokers.map((id) => this.askReport(id)));
-    return new Map(brokers.flatMap((id, at) => (reports[at] ? [[id, reports[at]] as const] : [])));
+  async reports(freshness: Freshness, brokers = this.reachable()): Promise<Map<BrokerId, NodeReport & Aged>> {
+    const gathered = await this.reported.gather(brokers, freshness);
+    return new Map(Array.from(gathered, ([id, { answer, ...age }]) => [id, { ...answer, ...age }]));
   }
 
-  /** Asks each queue's home for its counts. */
-  async figures(queues: readonly QueueRecord[]): Promise<Map<QueueRecord, QueueFigures>> {
-    const found = new Map<QueueRecord, QueueFigures>();
-    const askHome = async (home: BrokerId, homed: readonly QueueRecord[]): Promise<void> => {
-      for (let at = 0; at < homed.length; at += KEYS_PER_QUESTION) {
-        const keys = homed.slice(at, at + KEYS_PER_QUESTION).map(({ key }) => key);
-        const answers = await this.askFigures(home, keys);
-        if (answers === undefined) return;
-        for (const [index, figures] of answers.entries())
-          if (figures !== null) found.set(homed[at + index] as QueueRecord, figures);
-      }
-    };
-    const homedAt = (home: BrokerId): QueueRecord[] =>
-      queues.filter(({ placement }) => placement.home === home);
-    const homes = new Set(queues.map(({ placement }) => placement.home));
-    await Promise.all(Array.from(homes, (home) => askHome(home, homedAt(home))));
-    return found;
+  /** What waits in the outboxes of this broker's site. */
+  async outboxes(): Promise<Waiting[]> {
+    const { topology, links } = this.sources;
+    if (!topology.members().some(({ id }) => topology.isFar(id))) return [];
+    const all = await Promise.all([topology.self.id, ...links.fellows()].map((id) => this.askOutboxes(id)));
+    return all.flatMap((outboxes) => outboxes ?? []);
+  }
+
+  /** Gets each queue's counts from its home. */
+  async figures(
+    all: readonly QueueRecord[],
+    freshness: Freshness,
+  ): Promise<Map<QueueRecord, QueueFigures & Aged>> {
+    const isFar = ({ placement }: QueueRecord): boolean => this.sources.topology.isFar(placement.home);
+    const [near, far] = await Promise.all([
+      this.nearFigures(all.filter((record) => !isFar(record))),
+      this.farFigures.gather(all.filter(isFar), freshness),
+    ]);
+    return new Map([...near, ...far]);
   }
 
   /** Reads a queue's next messages at its home, and leaves them in the queue. */
@@ -108,7 +128,36 @@ export class Operator {
   }
 
   async close(closing: Closing): Promise<void> {
-    await Promise.all(this.reachable().map((id) => this.askClose(id, closing)));
+    await Promise.all(this.brokersOf(closing.name).map((id) => this.askClose(id, closing)));
+  }
+
+  /** The brokers that may have a connection of this name, which ends in its broker's. Without a name, all of them. */
+  brokersOf(connection: string | undefined): BrokerId[] {
+    const { topology } = this.sources;
+    return this.reachable().filter((id) => connection?.endsWith(` on ${nameOf(topology, id)}`) ?? true);
+  }
+
+  private answersOn<Answer>(topic: string, own: () => Answer): BrokerAnswers<Answer> {
+    return new BrokerAnswers(this.far, topic, this.sources.inquiries.topic<void, Answer>(topic, own));
+  }
+
+  private async nearFigures(queues: readonly QueueRecord[]): Promise<Map<QueueRecord, QueueFigures & Aged>> {
+    const found = new Map<QueueRecord, QueueFigures & Aged>();
+    const askHome = async (home: BrokerId, homed: readonly QueueRecord[]): Promise<void> => {
+      for (let at = 0; at < homed.length; at += KEYS_PER_QUESTION) {
+        const keys = homed.slice(at, at + KEYS_PER_QUESTION).map(({ key }) => key);
+        const answers = await this.askFigures(home, keys);
+        if (answers === undefined) return;
+        for (const [index, figures] of answers.entries())
+          if (figures !== null)
+            found.set(homed[at + index] as QueueRecord, { ...figures, figures_age_ms: 0 });
+      }
+    };
+    const homedAt = (home: BrokerId): QueueRecord[] =>
+      queues.filter(({ placement }) => placement.home === home);
+    const homes = new Set(queues.map(({ placement }) => placement.home));
+    await Promise.all(Array.from(homes, (home) => askHome(home, homedAt(home))));
+    return found;
   }
 
   private reachable(): BrokerId[] {

@@ -2,6 +2,8 @@ import type { ClientListener, RunningCore, RunningFederation } from '../../broke
 import type { Recovery } from '../../recovery/index.ts';
 import type { Runtime } from '../../runtime/index.ts';
 import type { Topology } from '../../topology/index.ts';
+import type { Inquiries } from '../inquiries/index.ts';
+import type { SiteLinks } from '../links/index.ts';
 import type { ResourceAlarm } from '../resources/index.ts';
 import type { Address } from '../settings/index.ts';
 
@@ -32,6 +34,8 @@ export interface Sources {
   readonly core: RunningCore;
   readonly clients: ClientListener;
   readonly recovery: Recovery;
+  readonly inquiries: Inquiries;
+  readonly links: SiteLinks;
   readonly alarm: ResourceAlarm;
   readonly listeners: readonly Listener[];
   readonly version: string;

@@ -21,6 +21,8 @@ import { AuthorityReplica, readOrSetAside } from '../authority/index.ts';
 import type { Feature, Plugin } from '../feature/index.ts';
 import { type HandOver, type Parts, routesOf } from '../http/api/index.ts';
 import { ApiServer, sessionsOf } from '../http/server/index.ts';
+import { Inquiries } from '../inquiries/index.ts';
+import { readSavedLinks, SiteLinks } from '../links/index.ts';
 import { type ClientPort, HostWatcher, Listeners } from '../network/index.ts';
 import { listenersOf, Operator } from '../operator/index.ts';
 import {
@@ -112,6 +114,7 @@ async function assemble(start: Start): Promise<Broker> {
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
   const kept = await readOrSetAside(settings.data, runtime.log);
+  const saved = await readSavedLinks(settings.data, runtime.log);
   const listeners = new Listeners({ ...start, store });
   teardown.add(() => listeners.close());
   const http = await listeners.claim('--http', settings.http);
@@ -122,7 +125,7 @@ async function assemble(start: Start): Promise<Broker> {
   const amqps = settings.amqps && (await listeners.claim('--amqps', settings.amqps));
 
   let certificates = given;
-  const { topology, links } = await joinMesh({
+  const { topology, links: listen } = await joinMesh({
     ...start,
     store,
     listeners,
@@ -134,6 +137,8 @@ async function assemble(start: Start): Promise<Broker> {
   const authority = new AuthorityReplica(runtime, topology, settings.data, kept);
   const keys = new RunningKeyAdmin(topology, settings, runtime, authority);
   teardown.add(() => topology.stop().then(() => Promise.all([keys.saved(), authority.stop()])));
+  const inquiries = new Inquiries(runtime, topology);
+  const links = teardown.own(new SiteLinks({ runtime, topology, inquiries, settings, saved }));
   const { recovery: mode, proposers } = settings;
   if (settings.landmark && mode !== 'landmark')
     runtime.log.warn({}, '--landmark has no effect without --recovery landmark');
@@ -176,11 +181,11 @@ async function assemble(start: Start): Promise<Broker> {
     amqps: amqps?.address,
     http: http.address,
     https: https?.address,
-    listen: links,
+    listen,
   };
   const drain = (withinMs: number): Promise<HandOver> => handOver(topology, federation, withinMs);
   const sources = { ...stack, runtime, topology, clients, alarm, listeners: listenersOf(ports), version };
-  serveApi(start, server, { ...sources, keys, handOver: drain });
+  serveApi(start, server, { ...sources, inquiries, links, keys, handOver: drain });
 
   return {
     ...ports,

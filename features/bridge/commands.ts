@@ -3,6 +3,7 @@ import type { Command } from 'commander';
 import {
   actionsOf,
   type FeatureCommands,
+  FRESH,
   listCommand,
   parentCommand,
   remoteCommand,
@@ -22,7 +23,9 @@ function declare(program: Command): void {
     'oigy bridges add up --from-exchange amq.topic --to amqps://edge@dc.example --ask-password --to-exchange amq.topic',
     'oigy bridges add down --from amqps://edge@dc.example --ask-password --from-queue orders --to-queue orders',
   );
-  listCommand(bridges, 'list them').action(run('list'));
+  listCommand(bridges, 'list them')
+    .option(...FRESH)
+    .action(run('list'));
   const add = remoteCommand(bridges, 'add <name>', 'add or replace one').option(...VHOST);
   for (const side of ['from', 'to']) {
     add

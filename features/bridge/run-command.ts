@@ -5,7 +5,7 @@ import { failure, SetupError } from '../../runtime/index.ts';
 import type { RemoteFlags, VhostFlags } from '../../app/cli/declare/index.ts';
 import { newPassword } from '../../app/cli/input/index.ts';
 import { showTable, tell, vhostColumn } from '../../app/cli/output/index.ts';
-import { ask, path } from '../../app/cli/remote/index.ts';
+import { ask, path, printList } from '../../app/cli/remote/index.ts';
 import type { BridgeRow } from './routes.ts';
 
 type Side = 'from' | 'to';
@@ -28,18 +28,19 @@ function endText(end: object): string {
 }
 
 export async function list(flags: RemoteFlags): Promise<void> {
-  const rows = await ask<BridgeRow[]>(flags, 'GET', '/api/bridges');
-  const columns = {
-    ...vhostColumn(rows),
-    name: ({ name }: BridgeRow) => name,
-    home: ({ node }: BridgeRow) => node,
-    from: ({ source }: BridgeRow) => endText(source),
-    to: ({ target }: BridgeRow) => endText(target),
-    forwarded: ({ forwarded }: BridgeRow) => forwarded,
-    refused: ({ refused }: BridgeRow) => refused,
-    state: ({ state, reason }: BridgeRow) => (reason === null ? state : `${state}: ${reason}`),
-  };
-  showTable(flags, rows, columns, 'There are no bridges.');
+  await printList<BridgeRow>(flags, '/api/bridges', (rows) => {
+    const columns = {
+      ...vhostColumn(rows),
+      name: ({ name }: BridgeRow) => name,
+      home: ({ node }: BridgeRow) => node,
+      from: ({ source }: BridgeRow) => endText(source),
+      to: ({ target }: BridgeRow) => endText(target),
+      forwarded: ({ forwarded }: BridgeRow) => forwarded,
+      refused: ({ refused }: BridgeRow) => refused,
+      state: ({ state, reason }: BridgeRow) => (reason === null ? state : `${state}: ${reason}`),
+    };
+    showTable(flags, rows, columns, 'There are no bridges.');
+  });
 }
 
 async function withPassword(text: string): Promise<string> {

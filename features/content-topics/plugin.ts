@@ -1,6 +1,6 @@
 /** The content topics' part in a broker: their exchange type, and the HTTP route that lists and counts them. */
 import type { Plugin } from '../../app/feature/index.ts';
-import { listed, type Parts, perVhost } from '../../app/http/api/index.ts';
+import { listed, type Parts, perVhost, freshnessOf } from '../../app/http/api/index.ts';
 import { byFields, type Route, routesFor } from '../../app/http/index.ts';
 import type { BindingDefinition } from '../../broker/index.ts';
 import { claims } from './claims.ts';
@@ -20,7 +20,8 @@ function countsFor(binding: BindingDefinition, ofExchange: readonly ContentCount
 function topicRoutes(parts: Parts): Route[] {
   const { core, federation, operator } = parts;
   const allCounts = operator.shareRows('contentCounts', () => contentCounts(federation.catalog, core));
-  const table = perVhost(parts, 'GET /api/topics', async ({ user, query }, isWanted) => {
+  const table = perVhost(parts, 'GET /api/topics', async (call, isWanted) => {
+    const { user, query } = call;
     const items = core.management
       .bindings(user)
       .filter(isWanted)
@@ -30,7 +31,7 @@ function topicRoutes(parts: Parts): Route[] {
         return topic === undefined ? [] : [{ binding, topic }];
       });
     const byExchange = new Map<string, ContentCounts[]>();
-    for (const counts of items.length === 0 ? [] : await allCounts()) {
+    for (const counts of items.length === 0 ? [] : await allCounts(freshnessOf(call))) {
       const key = JSON.stringify([counts.vhost, counts.exchange]);
       byExchange.set(key, [...(byExchange.get(key) ?? []), counts]);
     }

@@ -1,5 +1,11 @@
 /** Declares `oigy subscriptions`, and tells `oigy status` of the subscriptions whose contracts aren't being kept. */
-import { actionsOf, type FeatureCommands, HELP_GROUPS, remoteCommand } from '../../app/cli/declare/index.ts';
+import {
+  actionsOf,
+  type FeatureCommands,
+  FRESH,
+  HELP_GROUPS,
+  remoteCommand,
+} from '../../app/cli/declare/index.ts';
 import type { SubscriptionListing } from './subscriptions/index.ts';
 
 const run = actionsOf(() => import('./run-command.ts'));
@@ -12,6 +18,7 @@ export const commands: FeatureCommands = {
       'list the consumers that have a QoS contract',
       'oigy subscriptions',
     )
+      .option(...FRESH)
       .helpGroup(HELP_GROUPS.looking)
       .action(run('subscriptions')),
   problems: async (api) =>

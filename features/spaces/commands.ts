@@ -1,7 +1,7 @@
 /** Declares `oigy spaces` and its subcommands. What they do is in run-command.ts. */
 /** `spaces` and its operations. */
 import type { Command } from 'commander';
-import { actionsOf, type FeatureCommands, remoteCommand } from '../../app/cli/declare/index.ts';
+import { actionsOf, type FeatureCommands, FRESH, remoteCommand } from '../../app/cli/declare/index.ts';
 
 const run = actionsOf(() => import('./run-command.ts'));
 
@@ -21,7 +21,9 @@ function declare(program: Command): void {
     .command('spaces')
     .description('list tuple spaces; write, read, take and watch tuples');
   spaces.addHelpText('after', TEMPLATES);
-  remoteCommand(spaces, 'list', 'list the spaces', 'oigy spaces').action(run('list'));
+  remoteCommand(spaces, 'list', 'list the spaces', 'oigy spaces')
+    .option(...FRESH)
+    .action(run('list'));
   const command = (usage: string, description: string, example: string): Command =>
     remoteCommand(spaces, usage, description, `oigy spaces ${example}`)
       .option('--vhost <name>', 'the vhost (default: /)')

@@ -3,7 +3,7 @@
  * request, since the same requests also come over AMQP.
  */
 import type { Plugin } from '../../app/feature/index.ts';
-import { asWaitingClient, type Parts } from '../../app/http/api/index.ts';
+import { asWaitingClient, type Parts, freshnessOf } from '../../app/http/api/index.ts';
 import { byFields, type Call, ok, parseExactly, type Reply, routesFor } from '../../app/http/index.ts';
 import { decodeTable, type QueueRecord } from '../../broker/index.ts';
 import { nameOf } from '../../topology/index.ts';
@@ -21,12 +21,13 @@ const STATUSES = {
 const isSpace = ({ definition }: QueueRecord): boolean =>
   definition.arguments.length > 0 && decodeTable(definition.arguments).get('x-space')?.value === true;
 
-async function list({ core, operator, topology }: Parts, { user, query }: Call): Promise<Reply> {
+async function list({ core, operator, topology }: Parts, call: Call): Promise<Reply> {
+  const { user, query } = call;
   const vhost = query.get('vhost');
   const records = core.management
     .queues(user)
     .filter((record) => (vhost === null || record.definition.vhost === vhost) && isSpace(record));
-  const figures = await operator.figures(records);
+  const figures = await operator.figures(records, freshnessOf(call));
   const rows = records.map((record) => ({
     name: record.definition.name,
     vhost: record.definition.vhost,

@@ -15,7 +15,7 @@ import {
   tell,
   written,
 } from '../../app/cli/output/index.ts';
-import { ask, path, Refusal, remoteOf } from '../../app/cli/remote/index.ts';
+import { path, printList, Refusal, remoteOf } from '../../app/cli/remote/index.ts';
 
 interface SpaceFlags extends RemoteFlags {
   readonly vhost?: string;
@@ -91,19 +91,20 @@ async function spaceAt(name: string, flags: SpaceFlags): Promise<Call> {
 }
 
 export async function list(flags: SpaceFlags): Promise<void> {
-  const rows = await ask<Row[]>(flags, 'GET', '/api/spaces');
-  showTable(
-    flags,
-    rows,
-    {
-      vhost: ({ vhost }) => vhost,
-      name: ({ name }) => name,
-      tuples: ({ tuples }) => tuples,
-      home: ({ node }) => node,
-      holders: ({ members }) => members,
-    },
-    'There are no spaces. The first write creates one.',
-  );
+  await printList<Row>(flags, '/api/spaces', (rows) => {
+    showTable(
+      flags,
+      rows,
+      {
+        vhost: ({ vhost }) => vhost,
+        name: ({ name }) => name,
+        tuples: ({ tuples }) => tuples,
+        home: ({ node }) => node,
+        holders: ({ members }) => members,
+      },
+      'There are no spaces. The first write creates one.',
+    );
+  });
 }
 
 export async function write(name: string, texts: readonly string[], flags: SpaceFlags): Promise<void> {

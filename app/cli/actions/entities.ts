@@ -4,7 +4,7 @@ import { SetupError } from '../../../runtime/index.ts';
 import type { ExchangeRow, QueueRow } from '../../http/rows/index.ts';
 import type { RemoteFlags, VhostFlags } from '../declare/index.ts';
 import { bytesText, type Cell, showTable, tell, vhostColumn } from '../output/index.ts';
-import { ask, path, Refusal, remoteOf } from '../remote/index.ts';
+import { ask, path, printList, Refusal, remoteOf } from '../remote/index.ts';
 import { tableFrom } from './field-table.ts';
 
 /** How much of a body fits in a table. */
@@ -34,13 +34,13 @@ function routeOf(kind: Kind, vhost: string, name: string): string {
   return `/api/${kind}s${path`/${vhost}/${name || 'amq.default'}`}`;
 }
 
-async function list<Row>(kind: Kind, flags: ListFlags): Promise<Row[]> {
-  const { vhost, name } = flags;
-  const route = `/api/${kind}s${vhost === undefined ? '' : path`/${vhost}`}${name === undefined ? '' : path`?name=${name}`}`;
-  return ask<Row[]>(flags, 'GET', route);
+function listRoute(kind: Kind, { vhost, name }: ListFlags): string {
+  return `/api/${kind}s${vhost === undefined ? '' : path`/${vhost}`}${name === undefined ? '' : path`?name=${name}`}`;
 }
 
 function stateOf({ state, online, copies, stranded_on }: QueueRow): Cell {
+  if (state === 'away') return 'away';
+  if (state === 'cut_off') return { text: 'site cut off', style: 'red' };
   if (state === 'down') return { text: 'down', style: 'red' };
   if (state === 'incomplete')
     return { text: `incomplete: waits for ${stranded_on.join(', ')}`, style: 'red' };
@@ -50,28 +50,32 @@ function stateOf({ state, online, copies, stranded_on }: QueueRow): Cell {
 }
 
 export async function queues(flags: ListFlags): Promise<void> {
-  const rows = await list<QueueRow>('queue', flags);
-  showTable(
-    flags,
-    rows,
-    {
-      ...vhostColumn(rows),
-      name: ({ name }) => name,
-      state: stateOf,
-      home: ({ node }) => node,
-      standbys: ({ members }) => members.slice(1),
-      ready: ({ messages_ready }) => messages_ready,
-      unacked: ({ messages_unacknowledged }) => messages_unacknowledged,
-      consumers: ({ consumers }) => consumers,
-      'in/s': ({ message_stats }) => message_stats?.publish_details.rate,
-      'out/s': ({ message_stats }) => message_stats?.deliver_get_details.rate,
-    },
-    'There are no queues.',
-  );
+  await printList<QueueRow>(flags, listRoute('queue', flags), (rows) => {
+    const hasSites = rows.some(({ far, site }) => far || site !== rows[0]?.site);
+    showTable(
+      flags,
+      rows,
+      {
+        ...vhostColumn(rows),
+        name: ({ name }) => name,
+        state: stateOf,
+        ...(hasSites && { site: ({ site }: QueueRow) => site }),
+        home: ({ node }) => node,
+        standbys: ({ members }) => members.slice(1),
+        ready: ({ messages_ready }) => messages_ready,
+        unacked: ({ messages_unacknowledged }) => messages_unacknowledged,
+        ...(hasSites && { outbox: ({ outbox }: QueueRow) => outbox.messages }),
+        consumers: ({ consumers }) => consumers,
+        'in/s': ({ message_stats }) => message_stats?.publish_details.rate,
+        'out/s': ({ message_stats }) => message_stats?.deliver_get_details.rate,
+      },
+      'There are no queues.',
+    );
+  });
 }
 
 export async function exchanges(flags: ListFlags): Promise<void> {
-  const rows = await list<ExchangeRow>('exchange', flags);
+  const rows = await ask<ExchangeRow[]>(flags, 'GET', listRoute('exchange', flags));
   showTable(
     flags,
     rows,

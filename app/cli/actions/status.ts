@@ -3,7 +3,7 @@ import type { Feature } from '../../feature/index.ts';
 import type { Health, NodeRow, Overview, Reason } from '../../http/rows/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import { AMISS, counted, paint, printable, say, show } from '../output/index.ts';
-import { ask, remoteOf } from '../remote/index.ts';
+import { ask, freshIf, remoteOf, tellStaleness } from '../remote/index.ts';
 import { nodeTable } from './views.ts';
 
 /** Why the federation is degraded. A broker's health covers only itself, so the others' alarms come from `nodes`. */
@@ -46,7 +46,7 @@ export async function health(flags: RemoteFlags): Promise<void> {
 
 export async function status(features: readonly Feature[], flags: RemoteFlags): Promise<number> {
   const remote = await remoteOf(flags);
-  const overview = await remote.get<Overview>('/api/overview');
+  const overview = await remote.get<Overview>(freshIf(flags, '/api/overview'));
   // Not every user may list the brokers, but the rest of the status is open to all.
   const nodes = await remote.listUnless<NodeRow>(403, '/api/nodes');
   const reasons: { kind: string; detail: string }[] = reasonsOf(overview, nodes);
@@ -65,5 +65,6 @@ export async function status(features: readonly Feature[], flags: RemoteFlags): 
     }
     tellTotals(overview);
   });
+  tellStaleness(flags, remote);
   return verdict === 'ok' ? 0 : AMISS;
 }

@@ -1,11 +1,12 @@
-/** What `oigy nodes`, `oigy recoveries` and `oigy connections` do, through a broker's HTTP API. */
+/** What `oigy nodes`, `oigy links`, `oigy recoveries` and `oigy connections` do, through a broker's HTTP API. */
 import type { RecoveryRecord } from '../../../recovery/index.ts';
 import { SetupError } from '../../../runtime/index.ts';
 import type { TopologyView } from '../../console/index.ts';
-import type { NodeRow } from '../../http/rows/index.ts';
+import type { NodeRow, SiteLinkRow } from '../../http/rows/index.ts';
 import type { ConnectionRow } from '../../operator/index.ts';
 import type { RemoteFlags } from '../declare/index.ts';
 import {
+  bitRateText,
   bytesText,
   type Cell,
   counted,
@@ -17,13 +18,15 @@ import {
   tell,
   vhostColumn,
 } from '../output/index.ts';
-import { ask, path, remoteOf } from '../remote/index.ts';
+import { ask, path, printList, remoteOf } from '../remote/index.ts';
 
 function stateOf(node: NodeRow): Cell {
+  if (node.absence === 'away') return 'away';
+  if (node.absence === 'cut_off') return { text: 'site cut off', style: 'red' };
   if (!node.running) return { text: 'unreachable', style: 'red' };
   if (node.disk_free_alarm || node.mem_alarm)
     return { text: `low on ${node.disk_free_alarm ? 'disk' : 'memory'}`, style: 'red' };
-  if (node.uptime === undefined) return { text: 'not answering', style: 'yellow' };
+  if (node.uptime === undefined && !node.far) return { text: 'not answering', style: 'yellow' };
   return node.being_drained ? { text: 'draining', style: 'yellow' } : { text: 'running', style: 'green' };
 }
 
@@ -50,8 +53,44 @@ export function nodeTable(rows: readonly NodeRow[]): void {
 }
 
 export async function nodes(flags: RemoteFlags): Promise<void> {
-  const rows = await ask<NodeRow[]>(flags, 'GET', '/api/nodes');
-  show(flags, rows, () => nodeTable(rows));
+  await printList<NodeRow>(flags, '/api/nodes', (rows) => {
+    show(flags, rows, () => nodeTable(rows));
+  });
+}
+
+function linkState({ state, state_ms, spent }: SiteLinkRow): Cell {
+  const text = `${state} ${durationText(state_ms)}${spent ? ', budget used up' : ''}`;
+  if (state === 'down' || spent) return { text, style: 'red' };
+  return state === 'up' ? { text, style: 'green' } : text;
+}
+
+function budgetCell({ budget }: SiteLinkRow): Cell {
+  if (budget === null) return undefined;
+  const text = `${Math.floor((100 * budget.used) / budget.bytes)}% of ${bytesText(budget.bytes)}`;
+  return budget.state === 'ok' ? text : { text, style: budget.state === 'near' ? 'yellow' : 'red' };
+}
+
+export async function links(flags: RemoteFlags): Promise<void> {
+  const rows = await ask<SiteLinkRow[]>(flags, 'GET', '/api/links');
+  showTable(
+    flags,
+    rows,
+    {
+      to: ({ name, between_sites }) => (between_sites ? name : `broker ${name}`),
+      state: linkState,
+      gateways: ({ gateway, far_gateway }) => [gateway, far_gateway],
+      kind: (row) => (['thin', 'metered'] as const).filter((trait) => row[trait]),
+      rate: ({ bytes_per_second }) => ifKnown(bytes_per_second, bitRateText),
+      'round trip': ({ round_trip_ms }) => ifKnown(round_trip_ms, durationText),
+      today: ({ today }) => bytesText(today.sent + today.received),
+      month: ({ month }) => bytesText(month.sent + month.received),
+      ...(rows.some(({ budget }) => budget) && { budget: budgetCell }),
+      waiting: ({ waiting: { messages, bytes } }) =>
+        messages === 0 ? '0' : `${messages} (${bytesText(bytes)})`,
+      oldest: ({ waiting }) => (waiting.messages === 0 ? undefined : durationText(waiting.oldest_age_ms)),
+    },
+    'This site has no links to other sites, and no thin ones.',
+  );
 }
 
 export async function recoveries(flags: RemoteFlags): Promise<void> {
@@ -78,22 +117,23 @@ export async function recoveries(flags: RemoteFlags): Promise<void> {
 }
 
 export async function connections(flags: RemoteFlags): Promise<void> {
-  const rows = await ask<ConnectionRow[]>(flags, 'GET', '/api/connections');
-  showTable(
-    flags,
-    rows,
-    {
-      name: ({ name }) => name,
-      user: ({ user }) => user,
-      ...vhostColumn(rows),
-      protocol: ({ protocol }) => protocol,
-      channels: ({ channels }) => channels,
-      in: ({ recv_oct }) => bytesText(recv_oct),
-      out: ({ send_oct }) => bytesText(send_oct),
-      'calls itself': ({ user_provided_name }) => user_provided_name,
-    },
-    'There are no connections.',
-  );
+  await printList<ConnectionRow>(flags, '/api/connections', (rows) => {
+    showTable(
+      flags,
+      rows,
+      {
+        name: ({ name }) => name,
+        user: ({ user }) => user,
+        ...vhostColumn(rows),
+        protocol: ({ protocol }) => protocol,
+        channels: ({ channels }) => channels,
+        in: ({ recv_oct }) => bytesText(recv_oct),
+        out: ({ send_oct }) => bytesText(send_oct),
+        'calls itself': ({ user_provided_name }) => user_provided_name,
+      },
+      'There are no connections.',
+    );
+  });
 }
 
 export async function close(
@@ -106,7 +146,7 @@ export async function close(
   const remote = await remoteOf(flags);
   const route =
     user === undefined ? path`/api/connections/${name ?? ''}` : path`/api/connections/username/${user}`;
-  const closed = [await remote.get<ConnectionRow | ConnectionRow[]>(route)].flat().length;
+  const closed = [await remote.get<ConnectionRow | ConnectionRow[]>(`${route}?fresh=true`)].flat().length;
   await remote.call('DELETE', route + (reason === undefined ? '' : path`?reason=${reason}`));
   tell(flags, { closed }, `Closed ${counted(closed, 'connection')}.`);
 }

@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import { entities } from '../actions/index.ts';
 import {
+  FRESH,
   listCommand,
   parentCommand,
   remoteCommand,
@@ -28,6 +29,7 @@ function declareQueues(program: Command): void {
   listCommand(queues, 'list them, with their homes, messages and rates')
     .option(...ANY_VHOST)
     .option(...NAME)
+    .option(...FRESH)
     .action(entities('queues'));
   remoteCommand(queues, 'declare <queue>', 'declare a durable queue')
     .option(...VHOST)

@@ -6,6 +6,8 @@ import { configurationFile, type Flags, loadSettings, type Settings } from '../.
 export interface RemoteFlags extends Flags {
   readonly json?: boolean;
   readonly tlsCa?: string;
+  /** Only for a command that has the option `FRESH`. */
+  readonly fresh?: boolean;
 }
 
 /** The flags of a command that has the option `VHOST`. */
@@ -14,6 +16,11 @@ export interface VhostFlags extends RemoteFlags {
 }
 
 export const VHOST = ['--vhost <name>', 'the vhost', '/'] as const;
+
+export const FRESH = [
+  '--fresh',
+  'ask brokers behind far links now, in place of showing their last figures',
+] as const;
 
 /** Commander's parser for a flag that may be given several times. */
 export const repeatable = (value: string, before: string[] = []): string[] => [...before, value];

@@ -97,6 +97,10 @@ export function bytesText(bytes: number): string {
   return `${amount.toFixed(power > 0 && amount < 10 ? 1 : 0)} ${units[power]}`;
 }
 
+export function bitRateText(bytesPerSecond: number): string {
+  return bytesText(8 * bytesPerSecond).replace('B', 'bit/s');
+}
+
 export function durationText(ms: number): string {
   const steps = { d: 86_400_000, h: 3_600_000, min: 60_000, s: 1000 };
   const [unit, size] = Object.entries(steps).find(([, each]) => ms >= 2 * each) ?? ['ms', 1];

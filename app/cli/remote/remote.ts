@@ -2,6 +2,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { dialOptions, failure, isLoopback, SetupError } from '../../../runtime/index.ts';
+import { Staleness } from '../../http/rows/index.ts';
 import { type Address, dialled, formatAddress, isWildcard, type Settings } from '../../settings/index.ts';
 import { type RemoteFlags, settingsOf } from '../declare/index.ts';
 
@@ -30,6 +31,8 @@ function parsed(body: string): unknown {
 /** Sends requests to one broker, with the login from the settings. Every failure is a `SetupError` with advice. */
 export class Remote {
   readonly address: string;
+  /** What the answers so far have said of old or missing figures. */
+  readonly staleness = new Staleness();
   private readonly target: Address;
   private readonly flag: string;
 
@@ -70,6 +73,7 @@ export class Remote {
     const unanswered = failure(`no HTTP API answers at ${this.address}`, `check ${this.flag}${hint}`);
     const response = await this.send(method, route, `${user}:${password}`, body).catch(unanswered);
     const status = response.statusCode ?? 0;
+    this.staleness.read((name) => response.headers[name]);
     if (status < 300) return response;
     const { reason } = { ...(parsed(await this.textOf(response)) as { reason?: unknown }) };
     if (status === 401)

@@ -1,4 +1,5 @@
 /** The page's client for the HTTP API. Addresses are relative, so that a proxy can serve it under a prefix. */
+import type { Staleness } from '../../http/rows/index.ts';
 import { SESSION_HEADER, VIEWPOINT_HEADER, type SessionUser } from '../shapes.ts';
 
 const PATIENCE_MS = 15_000;
@@ -18,6 +19,8 @@ interface Options {
   readonly body?: object;
   readonly headers?: Record<string, string>;
   readonly patienceMs?: number;
+  /** Takes what the answer says of old or missing figures. */
+  readonly staleness?: Staleness;
 }
 
 let viewpoint = '';
@@ -89,6 +92,7 @@ export async function call<Answer>(method: string, address: string, options: Opt
     throw new ApiError(400, 'a browser can\'t ask for the names "." and ".."');
   const sent = token();
   const [response, text] = await exchange(method, address, options);
+  options.staleness?.read((name) => response.headers.get(name));
   if (response.ok) return (text === '' ? undefined : JSON.parse(text)) as Answer;
   if (response.status === 401 && address !== 'session' && sent === token())
     session.dispatchEvent(new Event('ended'));

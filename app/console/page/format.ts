@@ -1,4 +1,6 @@
 /** Formats numbers, times and names for the page. An unknown figure is shown as a dash. */
+import type { Backlog } from './rows.ts';
+
 type Figure = number | null | undefined;
 
 const UNKNOWN = '–';
@@ -29,6 +31,16 @@ export const bytes = (value: Figure): string =>
     const step = Math.min(3, Math.floor(Math.log10(Math.max(1, size)) / 3));
     return `${rounded(size / 1000 ** step)} ${['B', 'kB', 'MB', 'GB'][step]}`;
   });
+
+export const bitRate = (bytesPerSecond: Figure): string =>
+  known(bytesPerSecond, (value) => bytes(8 * value).replace('B', 'bit/s'));
+
+/** Such as "41 messages, 8 kB, the oldest for 5 min". */
+export function backlog({ messages, bytes: size, oldest_age_ms: ms }: Backlog): string {
+  return messages === 0
+    ? 'Nothing'
+    : `${plural(messages, 'message')}, ${bytes(size)}, the oldest for ${span(ms)}`;
+}
 
 export function span(ms: number): string {
   const seconds = ms / 1000;

@@ -1,6 +1,7 @@
 /** The Preact hooks with which views poll the API, run actions and measure themselves. */
 import type { RefObject } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { Staleness } from '../../http/rows/index.ts';
 import { type ApiError, call } from './api.ts';
 
 export interface Polled<Data> {
@@ -9,6 +10,7 @@ export interface Polled<Data> {
   readonly error?: ApiError;
   /** When that answer came, by this browser's clock. */
   readonly at?: number;
+  readonly staleness?: Staleness;
 }
 
 /** Polls a route. The pause counts from each answer, so a slow broker is asked less. A hidden tab doesn't poll. */
@@ -24,8 +26,9 @@ export function usePoll<Data>(
     let isOver = false;
     const ask = async (): Promise<void> => {
       try {
-        const data = await call<Data>('GET', address, { patienceMs });
-        if (!isOver) setState({ data, at: Date.now() });
+        const staleness = new Staleness();
+        const data = await call<Data>('GET', address, { patienceMs, staleness });
+        if (!isOver) setState({ data, at: Date.now(), staleness });
       } catch (thrown) {
         const error = thrown as ApiError;
         const isRefusal = error.status >= 400 && error.status < 500;

@@ -18,6 +18,12 @@ async function move(parts: Parts, call: Call, record: QueueRecord | ExchangeReco
   const { home } = record.placement;
   const from = nameOf(topology, home);
   if (to.id !== home && to.draining) throw new HttpError(409, `${wanted} is being drained`);
+  const site = parts.federation.inspector.namedSiteOf(record);
+  if (site !== undefined && site !== to.subnet)
+    throw new HttpError(
+      409,
+      `${wanted} is not at the site ${site}, which the queue's x-site or policy names`,
+    );
   if (!(await operator.move(record, to.id))) throw new HttpError(503, `${wanted} did not take it: try again`);
   return ok({ from, node: to.name });
 }

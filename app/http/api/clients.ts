@@ -13,7 +13,8 @@ import {
   type Route,
   routesFor,
 } from '../route.ts';
-import { listed, listedRows, withColumns } from './listing.ts';
+import type { Freshness } from '../rows/index.ts';
+import { listed, listedRows, freshnessOf, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { checkVhost, perVhost } from './scope.ts';
 
@@ -30,18 +31,23 @@ export function clientRoutes(parts: Parts): Route[] {
   const { operator } = parts;
   const maySee = (user: User, owner: string): boolean =>
     owner === user.name || parts.core.management.monitors(user);
-  const visible = async (user: User): Promise<ConnectionRow[]> =>
-    (await operator.connections()).filter((row) => maySee(user, row.user)).sort(byFields('node', 'name'));
+  const visible = async (user: User, freshness: Freshness, name?: string): Promise<ConnectionRow[]> =>
+    (await operator.connections(freshness, operator.brokersOf(name)))
+      .filter((row) => maySee(user, row.user))
+      .sort(byFields('node', 'name'));
   const listOf =
     (field: 'user' | 'vhost'): Handler =>
-    async ({ user, query }, wanted?: string) => {
+    async (call, wanted?: string) => {
+      const { user, query } = call;
       if (field === 'vhost' && wanted !== undefined) checkVhost(parts, user, wanted);
-      const rows = (await visible(user)).filter((row) => wanted === undefined || row[field] === wanted);
+      const rows = (await visible(user, freshnessOf(call))).filter(
+        (row) => wanted === undefined || row[field] === wanted,
+      );
       return listedRows(query, rows);
     };
-  const one = async (user: User, name: string): Promise<ConnectionRow> =>
+  const one = async (call: Call, name: string): Promise<ConnectionRow> =>
     found(
-      (await visible(user)).find((row) => row.name === name),
+      (await visible(call.user, freshnessOf(call, true), name)).find((row) => row.name === name),
       `connection ${name}`,
     );
   const close = async (call: Call, user: string, name?: string): Promise<Reply> => {
@@ -56,10 +62,11 @@ export function clientRoutes(parts: Parts): Route[] {
     'GET /api/vhosts/*/connections': listOf('vhost'),
     'GET /api/connections/username/*': listOf('user'),
     'DELETE /api/connections/username/*': (call, user) => close(call, user),
-    'GET /api/connections/*': async ({ user, query }, name) => ok(withColumns(query, await one(user, name))),
-    'DELETE /api/connections/*': async (call, name) => close(call, (await one(call.user, name)).user, name),
-    ...perVhost(parts, 'GET /api/consumers', async ({ user, query }, isWanted) => {
-      const items = (await operator.consumers())
+    'GET /api/connections/*': async (call, name) => ok(withColumns(call.query, await one(call, name))),
+    'DELETE /api/connections/*': async (call, name) => close(call, (await one(call, name)).user, name),
+    ...perVhost(parts, 'GET /api/consumers', async (call, isWanted) => {
+      const { user, query } = call;
+      const items = (await operator.consumers(freshnessOf(call)))
         .filter((row) => maySee(user, row.channel_details.user) && isWanted(row.queue))
         .sort((a, b) => order(a.queue, b.queue));
       return listed(query, { items, nameOf: ({ queue }) => queue.name, rowsOf: (rows) => rows });

@@ -4,8 +4,9 @@ import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';
 import { argumentsToJson, tableToJson } from '../json/index.ts';
 import { byFields, type Call, ok, type Reply, type Route, routesFor } from '../route.ts';
-import type { EntityRow, ExchangeRow, QueueRow } from '../rows/index.ts';
-import { listed, withColumns } from './listing.ts';
+import type { Absence, Aged, Backlog, EntityRow, ExchangeRow, Freshness, QueueRow } from '../rows/index.ts';
+import { backlogOf, outboxesBy, queueKeyOf } from './links.ts';
+import { listed, freshnessOf, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { exchangeAt, perVhost, queueAt } from './scope.ts';
 
@@ -38,12 +39,22 @@ function exchangeRow(parts: Parts, { definition, placement }: ExchangeListing): 
   return { ...exchangeEntry(definition), ...placementFields(parts, placement), built_in: !placement, policy };
 }
 
-function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | undefined): QueueRow {
+/** What is known of a queue beyond the catalog. */
+interface Findings {
+  readonly figures: (QueueFigures & Aged) | undefined;
+  readonly outbox: Backlog;
+  readonly absence: Absence | undefined;
+}
+
+function queueRow(parts: Parts, record: QueueRecord, { figures, outbox, absence }: Findings): QueueRow {
   const { definition, placement } = record;
   const { name, vhost, durable, autoDelete, owner } = definition;
   const policies = parts.core.management.queuePolicies(definition);
   const table = argumentsToJson(definition.arguments);
   const strandedOn = parts.federation.inspector.strandedOn(record).map((id) => nameOf(parts.topology, id));
+  const far = parts.topology.isFar(placement.home);
+  // A far home that is in reach counts as running, also while it hasn't been asked.
+  const isRunning = figures !== undefined || (far && parts.topology.reachable(placement.home));
   const isQuorum = table['x-queue-type'] === 'quorum';
   return {
     name,
@@ -54,7 +65,11 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
       .map((id) => nameOf(parts.topology, id)),
     copies: parts.federation.inspector.wantedHolders(record),
     type: isQuorum ? 'quorum' : 'classic',
-    state: figures === undefined ? 'down' : strandedOn.length > 0 ? 'incomplete' : 'running',
+    state: isRunning ? (strandedOn.length > 0 ? 'incomplete' : 'running') : (absence ?? 'down'),
+    site: parts.federation.inspector.siteOf(record) ?? null,
+    far,
+    outbox,
+    figures_age_ms: figures?.figures_age_ms ?? null,
     stranded_on: strandedOn,
     messages: figures === undefined ? null : figures.messages_ready + figures.messages_unacknowledged,
     messages_ready: figures?.messages_ready ?? null,
@@ -75,9 +90,24 @@ function queueRow(parts: Parts, record: QueueRecord, figures: QueueFigures | und
   };
 }
 
-async function queueRows(parts: Parts, records: readonly QueueRecord[]): Promise<QueueRow[]> {
-  const figures = await parts.operator.figures(records);
-  return records.map((record) => queueRow(parts, record, figures.get(record)));
+async function queueRows(
+  parts: Parts,
+  records: readonly QueueRecord[],
+  freshness: Freshness,
+): Promise<QueueRow[]> {
+  const { operator } = parts;
+  const [figures, outboxes] = await Promise.all([operator.figures(records, freshness), operator.outboxes()]);
+  const waiting = outboxesBy(outboxes, queueKeyOf);
+  const absences = parts.links.absences();
+  return records.map((record) => {
+    const { vhost, name: queue } = record.definition;
+    const outbox = backlogOf(waiting.get(queueKeyOf({ vhost, queue })));
+    return queueRow(parts, record, {
+      figures: figures.get(record),
+      outbox,
+      absence: absences.get(record.placement.home),
+    });
+  });
 }
 
 /** Lists those of the queues or exchanges that are in the vhosts asked for. */
@@ -98,16 +128,23 @@ export function entityRoutes(parts: Parts): Route[] {
   const { management } = parts.core;
   return routesFor('all', {
     ...perVhost(parts, 'GET /api/queues', (call, isWanted) =>
-      list(call, management.queues(call.user), isWanted, (records) => queueRows(parts, records)),
+      list(call, management.queues(call.user), isWanted, (records) =>
+        queueRows(parts, records, freshnessOf(call)),
+      ),
     ),
     ...perVhost(parts, 'GET /api/exchanges', (call, isWanted) =>
       list(call, management.exchanges(call.user), isWanted, (some) =>
         some.map((one) => exchangeRow(parts, one)),
       ),
     ),
-    'GET /api/queues/*/*': async ({ user, query }, vhost, name) => {
+    'GET /api/queues/*/*': async (call, vhost, name) => {
+      const { user, query } = call;
       const record = queueAt(parts, user, vhost, name);
-      const [[row], consumers] = await Promise.all([queueRows(parts, [record]), parts.operator.consumers()]);
+      // Any broker may have consumers of it, so by default only the home is asked across a far link.
+      const [[row], consumers] = await Promise.all([
+        queueRows(parts, [record], freshnessOf(call, true)),
+        parts.operator.consumers(freshnessOf(call)),
+      ]);
       const details = consumers
         .filter((each) => each.queue.vhost === vhost && each.queue.name === name)
         .filter((each) => management.monitors(user) || each.channel_details.user === user.name);

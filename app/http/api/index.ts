@@ -11,6 +11,7 @@ import { definitionRoutes } from './definitions/index.ts';
 import { entityRoutes } from './entities.ts';
 import type { ApiExtension } from './extension.ts';
 import { keyRoutes } from './keys.ts';
+import { linkRoutes } from './links.ts';
 import { messageRoutes } from './messages.ts';
 import { nodeRoutes } from './nodes.ts';
 import { overviewRoutes } from './overview.ts';
@@ -20,7 +21,7 @@ import { topologyRoutes } from './topology.ts';
 
 export type { ImportReport } from './definitions/index.ts';
 export type * from './extension.ts';
-export { listed } from './listing.ts';
+export { listed, freshnessOf } from './listing.ts';
 export type { QueueName } from './nodes.ts';
 export type { HandOver, KeyAdmin, Parts } from './parts.ts';
 export { asWaitingClient, checkVhost, perVhost } from './scope.ts';
@@ -30,6 +31,7 @@ export function routesOf(parts: Parts, features: readonly ApiExtension[]): Route
   const own = [
     overviewRoutes,
     nodeRoutes,
+    linkRoutes,
     keyRoutes,
     entityRoutes,
     changeRoutes,

@@ -1,7 +1,8 @@
 /** Filters, sorts and pages a listing, and picks its columns, by the query parameters of RabbitMQ's API. */
 import { nameTest } from '../../../broker/index.ts';
 import { messageOf } from '../../../runtime/index.ts';
-import { HttpError, ok, type Reply } from '../route.ts';
+import { type Call, HttpError, ok, type Reply } from '../route.ts';
+import type { Freshness } from '../rows/index.ts';
 
 const USUAL_PAGE_SIZE = 100;
 const LARGEST_PAGE_SIZE = 500;
@@ -20,6 +21,13 @@ export function wholeNumberIn(
   if (given === null) return undefined;
   if (/^\d+$/.test(given) && Number(given) >= least && Number(given) <= most) return Number(given);
   throw new HttpError(400, `${name} must be a whole number from ${least} to ${most}`);
+}
+
+/** Reads the parameter `fresh`, whose default is `usual`. */
+export function freshnessOf({ query, staleness }: Call, usual = false): Freshness {
+  const given = query.get('fresh') ?? String(usual);
+  if (given !== 'true' && given !== 'false') throw new HttpError(400, 'fresh must be true or false');
+  return { isFresh: given === 'true', staleness };
 }
 
 /** Gets a nested field by a path such as `message_stats.publish_details.rate`. */

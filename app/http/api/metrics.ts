@@ -6,7 +6,9 @@ import { Counter, Gauge, Registry } from 'prom-client';
 import { isHiddenQueue } from '../../../broker/index.ts';
 import { queuesAtRisk } from '../../operator/index.ts';
 import type { Reply } from '../route.ts';
+import type { Backlog, LinkStatus } from '../rows/index.ts';
 import type { ApiExtension, Metrics, MetricValues, Series } from './extension.ts';
+import { backlogOf, outboxesByLink } from './links.ts';
 import type { Parts } from './parts.ts';
 
 function processMetrics({ topology, version }: Parts): Metrics {
@@ -70,11 +72,16 @@ function federationMetrics(parts: Parts): Metrics {
     const distance = id === topology.self.id ? undefined : topology.distance(id);
     if (distance !== undefined) roundTrips.set(name, distance.ms / 1000);
   }
+  const absences = [...parts.links.absences().values()];
   const latest = recovery.records().at(-1);
   return {
     oigy_degraded: ['Whether /api/health says degraded', Number(operator.health().status !== 'ok')],
     oigy_members: ['Brokers in the federation', members.length],
     oigy_members_reachable: ['Those that this one reaches, itself included', reachable.length],
+    oigy_members_absent: [
+      'Those out of reach because a broker is mobile, or their whole site is cut off',
+      ['away', 'cut_off'].map((absence) => [{ absence }, absences.filter((each) => each === absence).length]),
+    ],
     oigy_links: ["This broker's working links", topology.neighbours().length],
     oigy_round_trip_seconds: [
       'To each reachable broker',
@@ -87,6 +94,79 @@ function federationMetrics(parts: Parts): Metrics {
     oigy_queues_short_of_copies: ['Queues with a home in reach, and too few holders in reach', short],
     oigy_recoveries_total: ['Recoveries that this broker has heard of since its start', operator.recoveries],
     oigy_last_recovery_seconds: ['How long the latest took', latest && latest.total_ms / 1000],
+  };
+}
+
+/** A link's figures are the site's, and what waits for it is this broker's part. */
+function linkMetrics(parts: Parts): Metrics {
+  const statuses = [...parts.links.statuses()];
+  const waiting = outboxesByLink(parts, parts.federation.inspector.outboxes());
+  const labelsOf = ({ site, name, between_sites }: LinkStatus): Series[0] => ({
+    site,
+    peer: between_sites ? '' : name,
+  });
+  const each = (valueOf: (status: LinkStatus, backlog: Backlog) => number | boolean | null): Series[] =>
+    statuses.flatMap(([link, status]) => {
+      const value = valueOf(status, backlogOf(waiting.get(link)));
+      return value === null ? [] : [[labelsOf(status), Number(value)]];
+    });
+  const bothWays = (period: 'today' | 'month'): Series[] =>
+    statuses.flatMap(([, status]) =>
+      Object.entries(status[period]).map(
+        ([direction, bytes]): Series => [{ ...labelsOf(status), direction }, bytes],
+      ),
+    );
+  return {
+    oigy_link_up: ['Whether the link works', each(({ state }) => state === 'up')],
+    oigy_link_down_seconds: [
+      'How long it has been down, unless that is expected',
+      each(({ state, state_ms }) => (state === 'down' ? state_ms / 1000 : 0)),
+    ],
+    oigy_link_info: [
+      'Always 1',
+      statuses.map(([, status]) => {
+        const { state, gateway, far_gateway, metered, thin } = status;
+        return [
+          { ...labelsOf(status), state, gateway, far_gateway, metered: String(metered), thin: String(thin) },
+          1,
+        ];
+      }),
+    ],
+    oigy_link_round_trip_seconds: ['Its round trip', each(({ round_trip_ms: ms }) => ms && ms / 1000)],
+    oigy_link_rate_bytes_per_second: ['What it is seen to carry', each((status) => status.bytes_per_second)],
+    oigy_link_today_bytes: ['Bytes on it today, by UTC', bothWays('today')],
+    oigy_link_month_bytes: ['Bytes on it this month', bothWays('month')],
+    oigy_link_budget_bytes: ['Its budget for a month', each(({ budget }) => budget && budget.bytes)],
+    oigy_link_budget_warning: [
+      'Whether 80% of that is used',
+      each(({ budget }) => budget && budget.state !== 'ok'),
+    ],
+    oigy_link_spent: ["Whether either site's budget holds messages back", each(({ spent }) => spent)],
+    oigy_link_waiting_messages: [
+      'Messages for it in outboxes homed here',
+      each((_, { messages }) => messages),
+    ],
+    oigy_link_waiting_bytes: ['Their size', each((_, { bytes }) => bytes)],
+    oigy_link_waiting_oldest_seconds: [
+      'The age of the oldest',
+      each((_, backlog) => backlog.oldest_age_ms / 1000),
+    ],
+  };
+}
+
+/** The `most` longest outboxes that are homed here. As for queues, server-named ones get no series. */
+function outboxMetrics({ federation }: Parts, most: number): Metrics {
+  const shown = federation.inspector
+    .outboxes()
+    .filter(({ queue }) => !queue.startsWith('amq.'))
+    .sort((a, b) => b.messages - a.messages)
+    .slice(0, most);
+  const each = (valueOf: (outbox: (typeof shown)[number]) => number): Series[] =>
+    shown.map((outbox) => [{ vhost: outbox.vhost, queue: outbox.queue }, valueOf(outbox)]);
+  return {
+    oigy_outbox_messages: ['Messages that wait to cross to a far queue', each(({ messages }) => messages)],
+    oigy_outbox_bytes: ['Their size', each(({ bytes }) => bytes)],
+    oigy_outbox_oldest_seconds: ['The age of the oldest', each(({ oldestAgeMs }) => oldestAgeMs / 1000)],
   };
 }
 
@@ -148,7 +228,9 @@ export async function scrape(
     ...processMetrics(parts),
     ...brokerMetrics(parts),
     ...federationMetrics(parts),
+    ...linkMetrics(parts),
     ...queueMetrics(parts, mostQueues),
+    ...outboxMetrics(parts, mostQueues),
   };
   for (const feature of features) Object.assign(metrics, await feature.metrics?.(mostQueues));
   for (const [name, [help, values]] of Object.entries(metrics)) {

@@ -1,9 +1,9 @@
 /** The routes about brokers ("nodes" in RabbitMQ): their list, draining, forgetting, recoveries and metrics. */
 import type { Member, Topology } from '../../../topology/index.ts';
 import { byFields, DONE, found, HttpError, ok, type Reply, type Route, routesFor } from '../route.ts';
-import type { NodeReport, NodeRow } from '../rows/index.ts';
+import type { Absence, Aged, NodeReport, NodeRow } from '../rows/index.ts';
 import type { ApiExtension } from './extension.ts';
-import { listedRows, wholeNumberIn, withColumns } from './listing.ts';
+import { listedRows, freshnessOf, wholeNumberIn, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 
 const DRAIN_PATIENCE_MS = 60_000;
@@ -11,14 +11,22 @@ const MOST_NAMED_QUEUES = 50;
 const USUAL_QUEUE_SERIES = 100;
 const MOST_QUEUE_SERIES = 10_000;
 
-function nodeRow(topology: Topology, member: Member, report: NodeReport | undefined): NodeRow {
+function nodeRow(
+  topology: Topology,
+  member: Member,
+  report: (NodeReport & Aged) | undefined,
+  absence: Absence | undefined,
+): NodeRow {
   const { id, name, subnet, zone, landmark, draining, addresses } = member;
   const distance = topology.distance(id);
   return {
     name,
     running: topology.reachable(id),
+    absence: absence ?? null,
     id,
     subnet,
+    far: topology.isFar(id),
+    mobile: member.mobile === true,
     zone,
     landmark,
     being_drained: draining,
@@ -82,16 +90,20 @@ async function drain({ topology, handOver }: Parts): Promise<Reply> {
 export function nodeRoutes(parts: Parts, features: readonly ApiExtension[]): Route[] {
   const { topology, recovery, operator } = parts;
   const reads = routesFor('monitors', {
-    'GET /api/nodes': async ({ query }) => {
-      const reports = await operator.reports();
-      const rows = topology.members().map((member) => nodeRow(topology, member, reports.get(member.id)));
-      return listedRows(query, rows.sort(byFields('name')));
+    'GET /api/nodes': async (call) => {
+      const reports = await operator.reports(freshnessOf(call));
+      const absences = parts.links.absences();
+      const rows = topology
+        .members()
+        .map((member) => nodeRow(topology, member, reports.get(member.id), absences.get(member.id)));
+      return listedRows(call.query, rows.sort(byFields('name')));
     },
-    'GET /api/nodes/*': async ({ query }, name) => {
+    'GET /api/nodes/*': async (call, name) => {
       const members = named(topology, name);
       const member = members.find(({ id }) => topology.reachable(id)) ?? (members[0] as Member);
-      const reports = await operator.reports([member.id]);
-      return ok(withColumns(query, nodeRow(topology, member, reports.get(member.id))));
+      const reports = await operator.reports(freshnessOf(call, true), [member.id]);
+      const absence = parts.links.absences().get(member.id);
+      return ok(withColumns(call.query, nodeRow(topology, member, reports.get(member.id), absence)));
     },
     'GET /api/recoveries': () => ok(recovery.records()),
     'GET /metrics': async ({ query }) => {

@@ -1,10 +1,10 @@
 /** The routes for the federation's totals, and for the health checks that RabbitMQ's tools and probes call. */
 import type { User } from '../../../broker/index.ts';
-import { nameOf } from '../../../topology/index.ts';
+import { type Member, nameOf } from '../../../topology/index.ts';
 import { sumOfStats } from '../../operator/index.ts';
 import { ok, type Reply, type Route, routesFor } from '../route.ts';
-import type { Overview } from '../rows/index.ts';
-import { withColumns } from './listing.ts';
+import { type Freshness, type Overview, Staleness } from '../rows/index.ts';
+import { freshnessOf, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { checkVhost } from './scope.ts';
 
@@ -23,12 +23,19 @@ function sum<Name extends string>(rows: readonly Readonly<Record<Name, number>>[
 async function totalsFor(
   { core, operator }: Parts,
   user: User,
+  freshness: Freshness,
 ): Promise<Pick<Overview, 'object_totals' | 'queue_totals' | 'message_stats'>> {
   const { management } = core;
   const queues = management.queues(user);
-  const reports = management.monitors(user) ? [...(await operator.reports()).values()] : undefined;
-  const figures = reports ?? [...(await operator.figures(queues)).values()];
-  const own = reports ? [] : (await operator.connections()).filter((row) => row.user === user.name);
+  const isMonitor = management.monitors(user);
+  const [byBroker, byQueue, connections] = await Promise.all([
+    isMonitor ? operator.reports(freshness) : undefined,
+    operator.figures(isMonitor ? [] : queues, freshness),
+    isMonitor ? [] : operator.connections(freshness),
+  ]);
+  const reports = byBroker && [...byBroker.values()];
+  const figures = reports ?? [...byQueue.values()];
+  const own = connections.filter((row) => row.user === user.name);
   const [ready, unacknowledged] = [sum(figures, 'messages_ready'), sum(figures, 'messages_unacknowledged')];
   return {
     object_totals: {
@@ -47,7 +54,7 @@ async function totalsFor(
   };
 }
 
-async function overviewFor(parts: Parts, user: User): Promise<Overview> {
+async function overviewFor(parts: Parts, user: User, freshness: Freshness): Promise<Overview> {
   const { version, listeners } = parts;
   const node = parts.topology.self.name;
   return {
@@ -58,7 +65,7 @@ async function overviewFor(parts: Parts, user: User): Promise<Overview> {
     cluster_name: CLUSTER_NAME,
     node,
     health: parts.operator.health(),
-    ...(await totalsFor(parts, user)),
+    ...(await totalsFor(parts, user, freshness)),
     listeners: listeners.map(({ protocol, host, port }) => ({ node, protocol, ip_address: host, port })),
     exchange_types: Array.from(parts.core.exchangeTypes.keys(), (name) => ({ name, enabled: true })),
   };
@@ -70,24 +77,36 @@ function checked(problems: readonly string[]): Reply {
     : { status: 503, body: { status: 'failed', reason: problems.join('; ') } };
 }
 
-export function overviewRoutes(parts: Parts): Route[] {
-  const { operator, topology, core, listeners } = parts;
-  const alarms = async (brokers?: string[]): Promise<Reply> =>
-    checked(
-      Array.from(await operator.reports(brokers)).flatMap(([id, { mem_alarm, disk_free_alarm }]) =>
-        [...(mem_alarm ? ['memory'] : []), ...(disk_free_alarm ? ['disk'] : [])].map(
-          (resource) => `${nameOf(topology, id)} is low on ${resource}`,
-        ),
+/** Asks the near brokers for their alarms. That a far one has an alarm is known from its announcements. */
+async function alarmsOf({ operator, topology }: Parts, members: readonly Member[]): Promise<Reply> {
+  const reached = members.filter(({ id }) => topology.reachable(id));
+  const reports = await operator.reports(
+    { isFresh: false, staleness: new Staleness() },
+    reached.flatMap(({ id }) => (topology.isFar(id) ? [] : id)),
+  );
+  return checked([
+    ...Array.from(reports).flatMap(([id, { mem_alarm, disk_free_alarm }]) =>
+      [...(mem_alarm ? ['memory'] : []), ...(disk_free_alarm ? ['disk'] : [])].map(
+        (resource) => `${nameOf(topology, id)} is low on ${resource}`,
       ),
-    );
+    ),
+    ...reached.flatMap(({ id, name, room }) =>
+      topology.isFar(id) && room?.hasAlarm ? `${name} is low on disk or memory` : [],
+    ),
+  ]);
+}
+
+export function overviewRoutes(parts: Parts): Route[] {
+  const { topology, core, listeners } = parts;
   return routesFor('all', {
-    'GET /api/overview': async ({ user, query }) => ok(withColumns(query, await overviewFor(parts, user))),
+    'GET /api/overview': async (call) =>
+      ok(withColumns(call.query, await overviewFor(parts, call.user, freshnessOf(call)))),
     'GET /api/whoami': ({ user }) => ok({ name: user.name, tags: core.management.tagsOf(user) }),
     'GET /api/cluster-name': () => ok({ name: CLUSTER_NAME }),
     'GET /api/feature-flags': () =>
       ok(FEATURE_FLAGS.map((name) => ({ name, state: 'enabled', stability: 'required' }))),
-    'GET /api/health/checks/alarms': () => alarms(),
-    'GET /api/health/checks/local-alarms': () => alarms([topology.self.id]),
+    'GET /api/health/checks/alarms': () => alarmsOf(parts, topology.members()),
+    'GET /api/health/checks/local-alarms': () => alarmsOf(parts, [topology.self]),
     'GET /api/health/checks/port-listener/*': (_, port) =>
       checked(
         listeners.some((each) => String(each.port) === port) ? [] : [`nothing listens on port ${port}`],

@@ -9,6 +9,7 @@ import type { Parts } from './parts.ts';
 
 interface Sources extends Pick<Parts, 'topology' | 'recovery'> {
   readonly clock: Clock;
+  readonly links: Pick<Parts['links'], 'absences'>;
   readonly catalog: Pick<Parts['federation']['catalog'], 'queues' | 'exchanges'>;
 }
 
@@ -54,9 +55,14 @@ function islandsIn(topology: Topology, links: readonly LinkRow[]): Map<BrokerId,
   return islands;
 }
 
-/** Finds the acting landmark of each subnet in which some broker relies on one. */
+/**
+ * Finds the acting landmark of each subnet in which some broker relies on one. Far brokers aren't asked for their
+ * mode, and are taken to have this broker's.
+ */
 function landmarksIn(topology: Topology, watches: ReadonlyMap<BrokerId, Watch>): Set<BrokerId | undefined> {
-  const reliant = topology.members().filter(({ id }) => watches.get(id)?.mode === 'landmark');
+  const modeOf = (id: BrokerId): string | undefined =>
+    watches.get(topology.isFar(id) ? topology.self.id : id)?.mode;
+  const reliant = topology.members().filter(({ id }) => modeOf(id) === 'landmark');
   const subnets = new Set(reliant.map(({ subnet }) => subnet));
   return new Set([...subnets].map((subnet) => succession(topology, subnet)[0]));
 }
@@ -70,21 +76,33 @@ function countByHome(
 }
 
 async function viewOf(
-  { topology, recovery, catalog }: Sources,
+  { topology, recovery, catalog, links: siteLinks }: Sources,
   lostMsAgo: (id: BrokerId) => number | null,
 ): Promise<TopologyView> {
   const watches = await recovery.watches();
   const links = linksIn(topology);
   const islands = islandsIn(topology, links);
+  const absences = siteLinks.absences();
   const landmarks = landmarksIn(topology, watches);
   const queues = countByHome(catalog.queues.all());
   const exchanges = countByHome(catalog.exchanges.all());
-  const rowOf = ({ id, name, subnet, zone, draining, clientAddress, secureAddress }: Member): BrokerRow => {
+  const rowOf = ({
+    id,
+    name,
+    subnet,
+    mobile,
+    zone,
+    draining,
+    clientAddress,
+    secureAddress,
+  }: Member): BrokerRow => {
     const distance = topology.distance(id);
     return {
       id,
       name,
       running: distance !== undefined,
+      absence: absences.get(id) ?? null,
+      mobile: mobile === true,
       lost_ms_ago: distance === undefined ? lostMsAgo(id) : null,
       island: islands.get(id) ?? 0,
       subnet,
@@ -123,7 +141,13 @@ export function startCharting(sources: Sources): () => Promise<TopologyView> {
   return () => viewOf(sources, lostMsAgo);
 }
 
-export function topologyRoutes({ topology, recovery, federation, runtime }: Parts): Route[] {
-  const look = startCharting({ topology, recovery, catalog: federation.catalog, clock: runtime.clock });
+export function topologyRoutes({ topology, recovery, links, federation, runtime }: Parts): Route[] {
+  const look = startCharting({
+    topology,
+    recovery,
+    links,
+    catalog: federation.catalog,
+    clock: runtime.clock,
+  });
   return routesFor('monitors', { 'GET /api/topology': async () => ok(await look()) });
 }

@@ -13,6 +13,7 @@ import {
 } from '../../../broker/index.ts';
 import type { Log, Runtime } from '../../../runtime/index.ts';
 import { type Call, findRoute, HttpError, ok, type Reply, type Route } from '../route.ts';
+import { Staleness } from '../rows/index.ts';
 import { Connections, Request } from './connections.ts';
 import { isPagePath, servePage } from './page.ts';
 import {
@@ -83,8 +84,11 @@ async function answer(api: Api | undefined, request: IncomingMessage, bodies: La
     );
   const query = new URLSearchParams(/\?.*/.exec(url)?.[0]);
   const { headers, socket } = request;
-  const handle = (body: Call['body']): Reply | Promise<Reply> =>
-    route.handle({ user, body, query, headers, socket }, ...segments);
+  const handle = async (body: Call['body']): Promise<Reply> => {
+    const staleness = new Staleness();
+    const reply = await route.handle({ user, body, query, headers, socket, staleness }, ...segments);
+    return { ...reply, headers: { ...reply.headers, ...staleness.headers() } };
+  };
   return onlyReads ? handle({}) : bodies.use(request, route, handle);
 }
 

@@ -111,6 +111,11 @@ export class Inspector {
     return (isMovable(record) && placer.sites.of(record)) || mesh.member(record.placement.home)?.subnet;
   }
 
+  /** The site to which an argument or a policy ties it, so that it can't be moved to another. */
+  namedSiteOf(record: AnyRecord): string | undefined {
+    return this.parts.placer.sites.named(record);
+  }
+
   /** How many holders a queue should have: its copies, as far as its site has members for them, and its minimum. */
   wantedHolders({ definition, placement }: QueueRecord): number {
     const { mesh, placer, settingsOf } = this.parts;

@@ -39,9 +39,10 @@ export class ReservationTable {
     );
   }
 
-  /** Asks each subscriber's broker for its statistics. A broker that doesn't answer has an empty list. */
-  async figures(): Promise<Map<BrokerId, readonly Figures[]>> {
-    const asked = Array.from(this.peers, async ([subscriber, { lane }]) => {
+  /** Asks subscribers' brokers for their statistics. A broker that doesn't answer has an empty list. */
+  async figures(isAsked: (broker: BrokerId) => boolean): Promise<Map<BrokerId, readonly Figures[]>> {
+    const peers = [...this.peers].filter(([id, { entries }]) => entries.size > 0 && isAsked(id));
+    const asked = peers.map(async ([subscriber, { lane }]) => {
       const reply = await lane.ask((call) => ({ type: 'askFigures', call }));
       return [subscriber, reply?.type === 'figures' ? reply.figures : []] as const;
     });

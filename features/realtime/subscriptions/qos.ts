@@ -138,8 +138,8 @@ export class Qos implements ReservationHost {
   }
 
   /** Lists the subscriptions of every reachable broker. */
-  async list(): Promise<SubscriptionListing[]> {
-    const figures = await this.table.figures();
+  async list(isAsked: (broker: BrokerId) => boolean = () => true): Promise<SubscriptionListing[]> {
+    const figures = await this.table.figures(isAsked);
     const started = this.table.all().filter(({ state }) => state !== 'pending');
     return started.map((entry) => {
       const counts = figures.get(entry.subscriber)?.find(({ id }) => id === entry.id);

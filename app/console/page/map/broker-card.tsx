@@ -17,6 +17,7 @@ function resources(report: NodeRow | undefined): Known {
     Memory: `${bytes(report.mem_used)} of ${bytes(report.mem_limit)}`,
     Disk: `${bytes(report.disk_free)} free`,
     Connections: count(report.connections),
+    'As of': report.figures_age_ms ? ago(report.figures_age_ms) : undefined,
   };
 }
 
@@ -30,8 +31,8 @@ function neighbourhood(
   return {
     Distance: hops ? `${duration(ms)}, ${plural(hops, 'hop')}` : 'This broker',
     Recovery: recovery === null ? undefined : `${recovery} mode`,
-    'Watched by': <BrokerNames names={watchers.map(nameOf)} />,
-    Watches: <BrokerNames names={scope.map(({ name }) => name)} />,
+    'Watched by': recovery === null ? undefined : <BrokerNames names={watchers.map(nameOf)} />,
+    Watches: recovery === null ? undefined : <BrokerNames names={scope.map(({ name }) => name)} />,
     Links: (
       <ul class="plain-list">
         {links.length === 0 && <li class="quiet">None</li>}
@@ -59,6 +60,8 @@ export function BrokerCard(props: { broker: BrokerRow; scene: Scene; onClose: ()
     State: (
       <span class="chips">
         {running && <Badge tone="good">running</Badge>}
+        {broker.absence === 'away' && <Badge>away</Badge>}
+        {broker.mobile && <Badge tone="accent">mobile</Badge>}
         {troublesOf(broker, scene.reports).map((trouble) => (
           <Badge key={trouble} tone={running ? 'warn' : 'bad'}>
             {trouble}

@@ -2,5 +2,6 @@
 export { BrokerCard } from './broker-card.tsx';
 export { DemoControls } from './demo-controls.tsx';
 export { BrokerMap, Legend } from './map.tsx';
+export { SiteLinks } from './site-links.tsx';
 export { brokerNamed, type Layer } from './strokes.ts';
 export { Verdict } from './verdict.tsx';

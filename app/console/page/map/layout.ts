@@ -73,7 +73,7 @@ function rows(count: number, room: number, card: Size): Figure {
 
 /** Returns the numbers of the islands that have several brokers. A lone unreachable broker is more likely dead. */
 export function islandsOf(brokers: readonly BrokerRow[]): Set<number> {
-  const numbers = brokers.map(({ island }) => island).filter((island) => island > 0);
+  const numbers = brokers.flatMap(({ island, absence }) => (island > 0 && absence !== 'away' ? island : []));
   return new Set(numbers.filter((island, index) => numbers.indexOf(island) < index));
 }
 

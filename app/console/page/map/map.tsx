@@ -59,8 +59,9 @@ function Node({ broker, scene, layout, isPicked, isOnIsland, onPick, onPoint }: 
   const { id, name, running, acting_landmark: isLandmark } = broker;
   const isSelf = id === scene.topology.self;
   const [trouble] = troublesOf(broker, scene.reports);
-  const tone = trouble === undefined ? 'good' : running || isOnIsland ? 'warn' : 'bad';
-  const note = trouble ?? plural(broker.queues, 'queue');
+  const isAway = broker.absence === 'away';
+  const tone = isAway ? 'away' : trouble === undefined ? 'good' : running || isOnIsland ? 'warn' : 'bad';
+  const note = trouble ?? (isAway ? 'away' : plural(broker.queues, 'queue'));
   const role = roleOf(broker, scene);
   const words = [name, note, isLandmark && 'landmark', isSelf && 'this broker', role]
     .filter(Boolean)
@@ -211,7 +212,11 @@ export function Legend({ scene: { topology, layer, recoveries } }: { scene: Scen
       layer === 'links' &&
       topology.links.length > 0 &&
       (isSparse ? 'Link and round trip' : 'Link: pick a broker for round trips'),
-    down: layer === 'links' && topology.links.some(({ state }) => state === 'down') && 'Lost link',
+    down:
+      layer === 'links' &&
+      topology.links.some(({ state }) => state === 'down') &&
+      topology.brokers.some(({ running, absence }) => !running && absence !== 'away') &&
+      'Lost link',
     move: layer === 'links' && recoveries.length > 0 && 'Recovery',
     watch: layer === 'scopes' && 'Watches',
     island: islandsOf(topology.brokers).size > 0 && 'Island, or down together',

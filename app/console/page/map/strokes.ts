@@ -1,7 +1,7 @@
 /** Works out the lines of the map (links, recoveries' moves, and who watches whom) and places their labels. */
 import type { BrokerRow, DemoState, TopologyView } from '../../shapes.ts';
-import { count, duration } from '../format.ts';
-import type { Recovery } from '../rows.ts';
+import { bitRate, count, duration } from '../format.ts';
+import type { Recovery, SiteLinkRow } from '../rows.ts';
 import type { Reports } from './condition.ts';
 import { type Box, Curve, distance, overlap, turn } from './geometry.ts';
 import type { Layout } from './layout.ts';
@@ -19,6 +19,8 @@ export type Layer = 'links' | 'scopes';
 export interface Scene {
   readonly topology: TopologyView;
   readonly reports: Reports;
+  /** The far links of the answering broker's site. */
+  readonly links: readonly SiteLinkRow[];
   readonly layer: Layer;
   /** The id of the broker that is picked or pointed at. */
   readonly focus: string | undefined;
@@ -27,7 +29,7 @@ export interface Scene {
 }
 
 interface Line {
-  readonly kind: 'up' | 'down' | 'unknown' | 'cut' | 'watch' | 'move';
+  readonly kind: 'up' | 'down' | 'unknown' | 'away' | 'cut' | 'watch' | 'move';
   readonly from: BrokerRow;
   readonly to: BrokerRow;
   /** The possible labels, the longest first. */
@@ -67,18 +69,42 @@ function moveLines(
   });
 }
 
-function linkLines({ topology, cuts }: Scene, byId: ReadonlyMap<string, BrokerRow>): Line[] {
+/** A far link's label has its round trip, its rate and what waits, or as many of those as fit. */
+function farLine(topology: TopologyView, link: SiteLinkRow): Line[] {
+  const { state, round_trip_ms: ms, bytes_per_second: rate, waiting } = link;
+  const [from, to] = [link.gateway, link.far_gateway].map((name) => brokerNamed(topology, name));
+  if (from === undefined || to === undefined || state === 'unused') return [];
+  const first = state === 'up' ? duration(ms) : state;
+  const waits = waiting.messages > 0 && `${count(waiting.messages)} waiting`;
+  const choices = [[first, rate !== null && bitRate(rate), waits], [first, waits], [waits || first]];
+  return [{ kind: state, from, to, texts: choices.map((parts) => parts.filter(Boolean).join(' · ')) }];
+}
+
+function linkLines(
+  { topology, links: siteLinks, cuts }: Scene,
+  byId: ReadonlyMap<string, BrokerRow>,
+): Line[] {
   const cut = cuts.flatMap((names): Line[] => {
     const [from, to] = names.map((name) => brokerNamed(topology, name));
     return from && to ? [{ kind: 'cut', from, to, texts: ['cut'] }] : [];
   });
+  const first = [...cut, ...siteLinks.flatMap((link) => farLine(topology, link))];
   const links = topology.links.flatMap((link): Line[] => {
     const [from, to] = [byId.get(link.from), byId.get(link.to)];
 
-    if (from === undefined || to === undefined || cut.some((line) => joinSame(line, { from, to }))) return [];
-    return [{ kind: link.state, from, to, texts: link.state === 'up' ? [duration(link.round_trip_ms)] : [] }];
+    if (from === undefined || to === undefined || first.some((line) => joinSame(line, { from, to })))
+      return [];
+    const isAway = link.state !== 'up' && [from, to].some(({ absence }) => absence === 'away');
+    return [
+      {
+        kind: isAway ? 'away' : link.state,
+        from,
+        to,
+        texts: link.state === 'up' ? [duration(link.round_trip_ms)] : [],
+      },
+    ];
   });
-  return [...cut, ...links];
+  return [...first, ...links];
 }
 
 function watchLines({ topology }: Scene, byId: ReadonlyMap<string, BrokerRow>): Line[] {

@@ -2,5 +2,6 @@
 export * from './form.tsx';
 export * from './icon.tsx';
 export * from './pieces.tsx';
+export * from './stale.tsx';
 export * from './stat.tsx';
 export * from './table.tsx';

@@ -7,6 +7,7 @@ import { type Polled, usePoll, useSettled } from '../hooks.ts';
 import type { Page } from '../rows.ts';
 import { Icon } from './icon.tsx';
 import { Empty, Waiting } from './pieces.tsx';
+import { Stale } from './stale.tsx';
 
 const PAGE_SIZE = 50;
 
@@ -151,7 +152,12 @@ export function Table<Row>({ rows, ...look }: Look<Row> & { rows: Polled<readonl
     filtered_count: matching.length,
     total_count: rows.data.length,
   };
-  return <Frame {...look} page={page} query={query} onQuery={setQuery} />;
+  return (
+    <>
+      <Frame {...look} page={page} query={query} onQuery={setQuery} />
+      <Stale of={rows} />
+    </>
+  );
 }
 
 /** A table for a route that does the paging, searching and sorting itself. */
@@ -162,14 +168,17 @@ export function PagedTable<Row>({ route, ...look }: Look<Row> & { route: string 
   const order = sort === undefined ? '' : path`&sort=${sort}&sort_reverse=true`;
   // Sorting by a figure makes the broker fetch the figures of every row, so it is polled less often.
   const everyMs = sort === undefined ? 2000 : 5000;
-  const polled = usePoll<Page<Row>>(
-    route + path`?page=${page}&page_size=${PAGE_SIZE}&name=${search}` + order,
-    everyMs,
-  );
+  const address = route + path`?page=${page}&page_size=${PAGE_SIZE}&name=${search}` + order;
+  const polled = usePoll<Page<Row>>(address, everyMs);
   const isPastTheEnd = query.page > 1 && (polled.error?.status === 400 || polled.data?.items.length === 0);
   useEffect(() => {
     if (isPastTheEnd) setQuery((old) => ({ ...old, page: 1 }));
   }, [isPastTheEnd]);
   if (polled.data === undefined) return <Waiting on={polled} />;
-  return <Frame {...look} page={polled.data} query={query} onQuery={setQuery} />;
+  return (
+    <>
+      <Frame {...look} page={polled.data} query={query} onQuery={setQuery} />
+      <Stale of={polled} renewing={[address]} />
+    </>
+  );
 }

@@ -11,10 +11,11 @@ import {
   DemoControls,
   type Layer,
   Legend,
+  SiteLinks,
   Verdict,
 } from '../map/index.ts';
-import { Card, Choice, Empty, Stat, Waiting } from '../parts/index.ts';
-import type { NodeRow } from '../rows.ts';
+import { Card, Choice, Empty, Stale, Stat, Waiting } from '../parts/index.ts';
+import type { NodeRow, SiteLinkRow } from '../rows.ts';
 import type { ViewProps } from '../section.ts';
 import { type AgedRecovery, useRecoveries } from './history.ts';
 import { Timeline } from './timeline.tsx';
@@ -72,6 +73,7 @@ export function Federation({ user, health, overview, place: [wanted] }: ViewProp
   const demo = usePoll<DemoState>(user.demo && user.administrator ? 'demo' : undefined, 400).data;
   const nodes = usePoll<NodeRow[]>('nodes', 3000).data ?? [];
   const topology = polled.data;
+  const links = usePoll<SiteLinkRow[]>('links').data ?? [];
   const recoveries = useRecoveries(topology);
   const [layer, setLayer] = useState<Layer>('links');
   const [pickedId, setPickedId] = useState<string>();
@@ -93,11 +95,20 @@ export function Federation({ user, health, overview, place: [wanted] }: ViewProp
     setPickedId(undefined);
   };
   const reports = new Map(nodes.map((node) => [node.id, node]));
-  const scene = { topology, reports, layer, focus: picked?.id, recoveries: drawn, cuts: demo?.cuts ?? [] };
+  const scene = {
+    topology,
+    reports,
+    links,
+    layer,
+    focus: picked?.id,
+    recoveries: drawn,
+    cuts: demo?.cuts ?? [],
+  };
   return (
     <>
       <Verdict scene={scene} health={health.data} />
       <Totals overview={overview} />
+      <Stale of={overview} renewing={['overview']} />
       <div class="columns">
         <div class="stack">
           <div class="first">
@@ -116,6 +127,7 @@ export function Federation({ user, health, overview, place: [wanted] }: ViewProp
           <Story recovery={drawn.at(-1) ?? recoveries.at(-1)} />
         </div>
       </div>
+      <SiteLinks links={links} />
     </>
   );
 }

@@ -1,7 +1,7 @@
 /** The Queues view: the list, and a page for each queue with its figures, messages and bindings. */
 import type { JSX } from 'preact';
 import { path } from '../api.ts';
-import { count, rate } from '../format.ts';
+import { backlog, count, rate } from '../format.ts';
 import { usePoll } from '../hooks.ts';
 import {
   Badge,
@@ -15,6 +15,7 @@ import {
   Heading,
   PagedTable,
   Pairs,
+  Stale,
   Standbys,
   Stat,
   Waiting,
@@ -26,7 +27,8 @@ import { Messages } from './messages.tsx';
 import { Publish } from './publish.tsx';
 
 function Trouble({ queue }: { queue: QueueRow }): JSX.Element | null {
-  if (queue.state !== 'running') return <Badge tone="bad">{queue.state}</Badge>;
+  if (queue.state === 'away') return <Badge>away</Badge>;
+  if (queue.state !== 'running') return <Badge tone="bad">{queue.state.replace('_', ' ')}</Badge>;
   return queue.online.length < queue.copies ? (
     <Badge tone="warn">{`${queue.online.length} of ${queue.copies} copies`}</Badge>
   ) : null;
@@ -41,10 +43,32 @@ const COLUMNS: readonly Column<QueueRow>[] = [
       </>
     ),
   },
-  { title: 'Home', cell: ({ node }) => <BrokerName name={node} /> },
+  {
+    title: 'Home',
+    cell: ({ node, far, site }) => (
+      <>
+        <BrokerName name={node} />
+        {far && (
+          <small>
+            site <bdi>{site}</bdi>
+          </small>
+        )}
+      </>
+    ),
+  },
   { title: 'Other holders', cell: (queue) => <Standbys of={queue} /> },
   { title: 'Consumers', sort: 'consumers', kind: 'figure', cell: (queue) => count(queue.consumers) },
-  { title: 'Ready', sort: 'messages_ready', kind: 'figure', cell: (queue) => count(queue.messages_ready) },
+  {
+    title: 'Ready',
+    sort: 'messages_ready',
+    kind: 'figure',
+    cell: ({ messages_ready: ready, outbox }) => (
+      <>
+        {count(ready)}
+        {outbox.messages > 0 && <small>{count(outbox.messages)} to cross</small>}
+      </>
+    ),
+  },
   {
     title: 'Unacked',
     sort: 'messages_unacknowledged',
@@ -72,9 +96,11 @@ function Details({ queue }: { queue: QueueRow }): JSX.Element {
     queue.auto_delete && 'auto-delete',
   ];
   const facts = {
+    Site: queue.site ?? undefined,
     Home: <BrokerName name={queue.node} />,
     'Other holders': <Standbys of={queue} />,
     'More may be on': queue.stranded_on.length > 0 ? <BrokerNames names={queue.stranded_on} /> : undefined,
+    'Waits to cross': queue.far || queue.outbox.messages > 0 ? backlog(queue.outbox) : undefined,
     Consumers: count(queue.consumers),
     Vhost: queue.vhost,
     Kind: traits.filter(Boolean).join(', '),
@@ -94,7 +120,7 @@ function Details({ queue }: { queue: QueueRow }): JSX.Element {
 
 function OneQueue({ vhost, name }: { vhost: string; name: string }): JSX.Element {
   const route = path`queues/${vhost}/${name}`;
-  const polled = usePoll<QueueRow>(route, 1000);
+  const polled = usePoll<QueueRow>(`${route}?fresh=false`, 1000);
   const { data: queue, at } = polled;
   return (
     <>
@@ -111,6 +137,7 @@ function OneQueue({ vhost, name }: { vhost: string; name: string }): JSX.Element
             <Stat label="Published" unit="/s" value={queue.message_stats?.publish_details.rate} at={at} />
             <Stat label="Delivered" unit="/s" value={queue.message_stats?.deliver_get_details.rate} at={at} />
           </dl>
+          <Stale of={polled} renewing={[route]} />
           <div class="columns">
             <div class="stack">
               <Messages route={route} />

@@ -7,7 +7,14 @@ const NOTHING = { all: () => [] };
 
 function viewFrom(world, id) {
   const { topology, recovery, process: clock } = world.at(id);
-  const look = startCharting({ topology, recovery, clock, catalog: { queues: NOTHING, exchanges: NOTHING } });
+  const links = { absences: () => new Map() };
+  const look = startCharting({
+    topology,
+    recovery,
+    clock,
+    links,
+    catalog: { queues: NOTHING, exchanges: NOTHING },
+  });
   return async () => {
     const looking = look();
     await world.run(400);
@@ -42,7 +49,8 @@ test("names each subnet's landmark, and its successor once it has died", async (
   await world.run(10_000);
   const view = await look();
   expect(landmarks(view)).toEqual(['a', 'c']);
-  expect(view.each('watchers')).toMatchObject({ a: ['b'], b: ['a'], c: ['d'], d: ['c'] });
+  // The other subnet isn't asked for its watchers.
+  expect(view.each('watchers')).toMatchObject({ a: ['b'], b: ['a'], c: [], d: [] });
   expect(view.recoveries.map(({ id }) => id)).toEqual([world.recorded[0].id]);
   for (const ms of [view.recoveries[0].age_ms, view.each('lost_ms_ago').e])
     expect(ms / 1000).toBeCloseTo(10, 0);
