@@ -48,7 +48,7 @@ test('a thin link that is up only now and then carries a backlog over, bit by bi
   const progress: number[] = [];
   while (!messages.every((tracked) => tracked.acked) && progress.length < 40) {
     heal();
-    s.world.network.setLink(ship.id, shore.id, { delayMs: 20, bytesPerSecond: 60_000 });
+    s.world.network.setLink(ship.id, shore.id, { delayMs: 20, bytesPerSecond: 8000 });
     await s.wait(3000);
     heal = s.faults.split([ship]);
     await s.wait(5000);
