@@ -1,6 +1,6 @@
 /** Names that the broker reserves or makes up, and how names are written in replies. */
 import { isText, type Random } from '../../runtime/index.ts';
-import type { ExchangeDefinition } from '../federation/index.ts';
+import { type ExchangeDefinition, REPLY_QUEUE_PREFIX, SERVER_MADE_PREFIX } from '../federation/index.ts';
 import { BrokerError, invalid } from './errors.ts';
 
 export type ResourceKind = 'queue' | 'exchange';
@@ -16,8 +16,6 @@ export const EVENTS_EXCHANGE = 'oigy.events';
 export const RESERVED_PREFIX = 'amq.';
 /** What a client consumes from, and puts in `reply_to`, for direct replies. */
 export const DIRECT_REPLY_TO = 'amq.rabbitmq.reply-to';
-const REPLY_QUEUE_PREFIX = `${DIRECT_REPLY_TO}.`;
-const SERVER_MADE_PREFIX = 'amq.gen-';
 /** The longest short string of AMQP 0-9-1. */
 const MAX_NAME_BYTES = 255;
 

@@ -118,3 +118,7 @@ export interface QueueSettings {
   /** The site that it belongs to, if not its declarer's. */
   readonly site?: string | undefined;
 }
+
+/** The names that a broker makes up for clients' queues, and for direct replies, begin with these. */
+export const SERVER_MADE_PREFIX = 'amq.gen-';
+export const REPLY_QUEUE_PREFIX = 'amq.rabbitmq.reply-to.';

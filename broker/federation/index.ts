@@ -10,6 +10,8 @@ export {
   type QueueDefinition,
   type QueueRecord,
   type QueueSettings,
+  REPLY_QUEUE_PREFIX,
+  SERVER_MADE_PREFIX,
 } from './definitions.ts';
 export { type DedicatedLanes, tagOf } from './flow/index.ts';
 export { MessageCounts } from './home/index.ts';

@@ -1,7 +1,7 @@
 /** The frames with which the `members` target has ended brokers. A seed stops replaying one when the brokers change. */
 import { expect, test } from 'vitest';
 import { Kind } from '../../broker/federation/catalog/entry.ts';
-import { gossipCodec } from '../../broker/federation/catalog/peer.ts';
+import { gossipCodec } from '../../broker/federation/catalog/gossip.ts';
 import { queueDefinition } from '../../broker/federation/definitions.ts';
 import { opCodec } from '../../broker/federation/flow/ops.ts';
 import { SharedBodies } from '../../broker/federation/flow/shared-bodies.ts';

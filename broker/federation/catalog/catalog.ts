@@ -27,6 +27,8 @@ import { Gossiper } from './gossiper.ts';
 import { generationIn, type Named, nameKeyOf, PlacedNames } from './placed-names.ts';
 import { type Stranding, strandingCodec, Strandings } from './strandings.ts';
 import { rebindIfAutoDeleted } from './rebinder.ts';
+import { Rounds } from './rounds.ts';
+import { isTemporary, isTemporaryTombstone, TemporaryTombstones } from './temporary.ts';
 
 /** The longest that a flush waits for this broker's own disk. */
 const DISK_WAIT_MS = 10_000;
@@ -66,6 +68,7 @@ export class SharedCatalog implements Catalog {
   private readonly bound: CatalogBindings;
   private readonly collections: Collections;
   private readonly gossiper: Gossiper;
+  private readonly rounds: Rounds;
   private readonly sections = new Map<string, Map<string, Buffer>>();
   private ownOutboxes = 0;
   private wroteDurable = false;
@@ -89,6 +92,13 @@ export class SharedCatalog implements Catalog {
       for (const key of store.copies.keys()) if (this.find(key) === undefined) this.deletionKnown.emit(key);
     });
     collector.start();
+    const isTrusted = (): boolean =>
+      !this.lossGuard.isUninformed && !this.gossiper.isResyncing && !this.collections.hasMissedLatest;
+    this.rounds = new Rounds(mesh, this.entries, this.collections, scheduler, isTrusted);
+    this.rounds.start();
+    this.gossiper.compared.on(() => this.rounds.follow());
+    const temporary = new TemporaryTombstones(mesh, scheduler, (key) => this.entries.remove(key));
+    this.entries.changed.on(({ key, after }) => after && isTemporaryTombstone(after) && temporary.add(key));
     this.entries.load();
     this.collections.registerSelf();
     this.caughtUp = catchUp(mesh, scheduler, this.gossiper, this.needOfFarBrokers());
@@ -249,6 +259,14 @@ export class SharedCatalog implements Catalog {
     await Promise.all([this.synced(), this.gossiper.waves.far()]);
   }
 
+  /**
+   * Call this before a message crosses the link to a far neighbour. The changes that were waiting to be batched then go
+   * ahead of it, such as the queue and the binding for its reply.
+   */
+  sendAheadTo(neighbour: BrokerId): void {
+    this.gossiper.hurry(neighbour);
+  }
+
   private needOfFarBrokers(): NeedOfFarBrokers {
     if (this.lossGuard.isOn || this.collections.knownMembers().length === 1) return 'catalog';
     const isFar = (id: BrokerId): boolean => this.parts.mesh.isFar(id);
@@ -304,13 +322,19 @@ export class SharedCatalog implements Catalog {
 
   private listIds(key: string, generation: number, ids: ReadonlyIdSet, tier: number = Tier.durable): void {
     const value = schema.encode(idSetCodec, ids);
-    this.entries.merge({ ...tombstone(key, generation, tier), writer: this.self, value });
+    this.entries.merge({
+      ...tombstone(key, generation, tier),
+      version: this.rounds.stamp,
+      writer: this.self,
+      value,
+    });
   }
 
   private delete(entry: Entry | undefined): void {
     if (!entry?.live) return;
     this.wroteDurable ||= entry.tier === Tier.durable;
-    this.entries.merge(tombstone(entry.key, entry.generation + 1, entry.tier));
+    const version = isTemporary(entry) ? 0 : this.rounds.stamp;
+    this.entries.merge({ ...tombstone(entry.key, entry.generation + 1, entry.tier), version });
   }
 
   private apply({ key, before, after }: EntryChange): void {

@@ -49,6 +49,7 @@ function fitsKind(entry: Entry): boolean {
     case Kind.stranding:
       return hasTexts(key, 2) && (!live || schema.decode(strandingCodec, value) !== undefined);
     case Kind.member:
+    case Kind.round:
       return hasTexts(key, 1);
     case Kind.collection:
       return schema.decode(collectionCodec, value).floor < LARGEST_COUNT;

@@ -15,10 +15,20 @@ export const collectionCodec = schema.struct({
 });
 
 /**
+ * Whether every member has a tombstone, given a round that all have entered. One round after the tombstone's would do,
+ * but for a member that hadn't heard yet that its deleter had joined.
+ */
+export function isRipe({ version }: Entry, round: number): boolean {
+  return version > 0 && version + 2 <= round;
+}
+
+/**
  * Records the garbage collections of tombstones. A broker that missed one may still hold entries that the others have
  * deleted, and this class is how it finds out.
  */
 export class Collections {
+  private decoded: (schema.ValueOf<typeof collectionCodec> & { readonly entry: Entry }) | undefined;
+
   constructor(
     private readonly self: BrokerId,
     private readonly entries: Entries,
@@ -40,7 +50,23 @@ export class Collections {
    * The number for the next round. It is above unfinished rounds too, since those say nothing about later deletions.
    */
   get nextRound(): number {
-    return Math.max(this.entries.get(COLLECTION_KEY)?.version ?? 0, this.lastSeenRound()) + 1;
+    return Math.max(this.round, this.lastSeenRound) + 1;
+  }
+
+  /** The round of the latest collection. */
+  get round(): number {
+    return this.entries.get(COLLECTION_KEY)?.version ?? 0;
+  }
+
+  /** The latest round that this broker has taken part in. */
+  get lastSeenRound(): number {
+    const stored = this.store.meta.get(LAST_SEEN_ROUND_KEY);
+    return stored === undefined ? 0 : schema.decode(schema.uint, stored);
+  }
+
+  /** Whether tombstones were collected without this broker, because it was forgotten or restored from a backup. */
+  get hasMissedLatest(): boolean {
+    return this.round > this.lastSeenRound && this.lists(this.self);
   }
 
   /**
@@ -48,8 +74,7 @@ export class Collections {
    * catalog.
    */
   get announced(): Entry | undefined {
-    const entry = this.entries.get(COLLECTION_KEY);
-    return entry === undefined || this.missed(entry) ? undefined : entry;
+    return this.hasMissedLatest ? undefined : this.entries.get(COLLECTION_KEY);
   }
 
   /**
@@ -57,27 +82,28 @@ export class Collections {
    * elsewhere.
    */
   get floor(): number {
-    const entry = this.entries.get(COLLECTION_KEY);
-    return entry === undefined ? 0 : schema.decode(collectionCodec, entry.value).floor;
+    return this.latest()?.floor ?? 0;
+  }
+
+  /** Whether a broker had joined by the time of the latest collection. */
+  lists(broker: BrokerId): boolean {
+    return this.latest()?.knownMembers.includes(broker) === true;
+  }
+
+  /** Whether `Rounds` has collected this tombstone. */
+  isCollected(entry: Entry): boolean {
+    return !entry.live && isRipe(entry, this.round) && entry.generation <= this.floor;
   }
 
   registerSelf(): void {
-    this.entries.merge(this.entry(keyOf(Kind.member, this.self), 1, NO_VALUE));
+    this.entries.merge(this.entry(keyOf(Kind.member, this.self), 1));
   }
 
   /** Records on disk that this broker has all the tombstones of a round, and calls back once that is synced. */
   recordRound(round: number, done: () => void): void {
-    if (round > this.lastSeenRound())
+    if (round > this.lastSeenRound)
       this.store.meta.put(LAST_SEEN_ROUND_KEY, schema.encode(schema.uint, round));
     this.store.afterSync(done);
-  }
-
-  /** Whether tombstones were collected without this broker, because it was forgotten or restored from a backup. */
-  missed(collection: Entry): boolean {
-    return (
-      collection.version > this.lastSeenRound() &&
-      schema.decode(collectionCodec, collection.value).knownMembers.includes(this.self)
-    );
   }
 
   knownMembers(): BrokerId[] {
@@ -90,12 +116,14 @@ export class Collections {
     this.entries.merge(this.entry(COLLECTION_KEY, round, value));
   }
 
-  private lastSeenRound(): number {
-    const stored = this.store.meta.get(LAST_SEEN_ROUND_KEY);
-    return stored === undefined ? 0 : schema.decode(schema.uint, stored);
+  private latest(): schema.ValueOf<typeof collectionCodec> | undefined {
+    const entry = this.entries.get(COLLECTION_KEY);
+    if (entry !== undefined && this.decoded?.entry !== entry)
+      this.decoded = { entry, ...schema.decode(collectionCodec, entry.value) };
+    return entry && this.decoded;
   }
 
-  private entry(key: string, version: number, value: Buffer): Entry {
+  entry(key: string, version: number, value = NO_VALUE): Entry {
     const writer = this.self;
     return {
       key,

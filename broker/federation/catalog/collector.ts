@@ -4,6 +4,7 @@ import type { Collections } from './collection.ts';
 import type { Entries } from './entries.ts';
 import type { Entry } from './entry.ts';
 import type { Gossiper } from './gossiper.ts';
+import { collectsByRounds } from './rounds.ts';
 
 /** The pause before a round and between its two waves, in which frames sent earlier can arrive. */
 const PAUSE_MS = 30_000;
@@ -13,7 +14,10 @@ const LOOK_MS = 500;
 const MOST_PER_ROUND = 200_000;
 const PER_FRAME = 500;
 
-/** Garbage-collects tombstones once every member has them on disk. The member with the lowest id does it for all. */
+/**
+ * Garbage-collects tombstones once every member has them on disk. The member with the lowest id does it for all. Where
+ * members are far or mobile, `Rounds` does it instead.
+ */
 export class Collector {
   private busy = false;
 
@@ -40,7 +44,8 @@ export class Collector {
   }
 
   private isInCharge(): boolean {
-    return this.collections.mayCollect && this.mesh.members()[0]?.id === this.mesh.self.id;
+    const { mesh } = this;
+    return this.collections.mayCollect && mesh.members()[0]?.id === mesh.self.id && !collectsByRounds(mesh);
   }
 
   private async round(): Promise<void> {

@@ -1,7 +1,8 @@
 import type { Random, Timer } from '../../../runtime/index.ts';
-import { type BrokerId, knowsSites, type Mesh } from '../../../topology/index.ts';
+import type { BrokerId, Mesh } from '../../../topology/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
-import type { Gossip, Peer } from './peer.ts';
+import type { GossipOf } from './gossip.ts';
+import type { Peer } from './peer.ts';
 
 /** A wave ends after this long, with the echoes that it has. */
 const WAVE_MS = 5000;
@@ -12,7 +13,7 @@ const FAR_WAVES_AT_ONCE = 4;
 /** How many waves are remembered, so that one that arrives again by another path isn't spread twice. */
 const REMEMBERED = 4096;
 
-export type WaveGossip = Extract<Gossip, { type: 'wave' | 'nearWave' }>;
+type WaveGossip = GossipOf<'wave' | 'nearWave'>;
 
 interface Wave {
   readonly awaited: Set<Peer>;
@@ -125,11 +126,11 @@ export class EchoWaves {
     for (const peer of onward) peer.tell(this.forPeer(peer, { ...gossip, covered: nowCovered }));
   }
 
-  private forPeer({ id: peer }: Peer, wave: WaveGossip): WaveGossip {
+  private forPeer({ id: peer, knowsSites }: Peer, wave: WaveGossip): WaveGossip {
     const { mesh } = this;
     const member = mesh.member(peer);
     // Version 1 has only the wave that goes everywhere.
-    if (!knowsSites(member)) return { round: 0, ...wave, type: 'wave' };
+    if (!knowsSites) return { round: 0, ...wave, type: 'wave' };
     if (!mesh.isFar(peer)) return wave;
     // An id is long, and a broker at another site has links mostly to its own.
     const isOfUse = (id: BrokerId): boolean =>

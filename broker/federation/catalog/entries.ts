@@ -4,6 +4,7 @@ import { Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId } from '../../../topology/index.ts';
 import type { Meta } from '../../store/index.ts';
 import { type Entry, entryCodec, mergeEntries, NO_VALUE, Tier, tombstone } from './entry.ts';
+import { isTemporaryTombstone } from './temporary.ts';
 
 const PREFIX = 'catalog/';
 const BUCKETS = 64;
@@ -19,13 +20,15 @@ export interface EntryChange {
   readonly from: BrokerId | undefined;
 }
 
-export function bucketOf(key: string): number {
-  return crc32(key) % BUCKETS;
-}
-
-interface Slot {
+export interface Slot {
   readonly entry: Entry;
   readonly hash: number;
+  /** A hash of the key alone, which sorts the entry into the ranges that neighbours compare. */
+  readonly position: number;
+}
+
+function shareOf(slot: Slot | undefined): number {
+  return slot === undefined || isTemporaryTombstone(slot.entry) ? 0 : slot.hash;
 }
 
 /**
@@ -34,8 +37,10 @@ interface Slot {
  */
 export class Entries {
   readonly changed = new Signal<EntryChange>();
-  /** For each bucket of keys, the sum of its entries' hashes. */
+  /** For each bucket of keys, the sum of its entries' hashes. Neighbours of version 1 compare these. */
   readonly digest: number[] = Array.from({ length: BUCKETS }, () => 0);
+  /** The sum of the hashes of the `comparable` entries. */
+  sum = 0;
   /** The keys of the tombstones, oldest first. */
   readonly tombstones = new Set<string>();
   /** Entries for which this is true are ignored, because what they refer to has been deleted. */
@@ -64,6 +69,17 @@ export class Entries {
 
   keys(): IterableIterator<string> {
     return this.slots.keys();
+  }
+
+  /** The entries that neighbours of version 2 compare. */
+  comparable(): Slot[] {
+    return Array.from(this.slots.values()).filter(({ entry }) => !isTemporaryTombstone(entry));
+  }
+
+  /** The entries of the buckets in which the digest differs from these sums. */
+  differingFrom(sums: readonly number[]): Slot[] {
+    const differs = this.digest.map((sum, bucket) => sum !== sums[bucket]);
+    return Array.from(this.slots.values()).filter(({ position }) => differs[position % BUCKETS]);
   }
 
   merge(offered: Entry, from?: BrokerId): void {
@@ -97,12 +113,16 @@ export class Entries {
   }
 
   private index(key: string, entry: Entry | undefined, encoded: Buffer | undefined): void {
-    const bucket = bucketOf(key);
+    const before = this.slots.get(key);
+    const position = before?.position ?? crc32(key);
+    const bucket = position % BUCKETS;
     const hash = encoded === undefined ? 0 : Number.parseInt(hashOf('sha256', encoded).slice(0, 12), 16);
-    const sum = (this.digest[bucket] as number) - (this.slots.get(key)?.hash ?? 0) + hash;
+    const sum = (this.digest[bucket] as number) - (before?.hash ?? 0) + hash;
     this.digest[bucket] = (sum + HASH_RANGE) % HASH_RANGE;
-    if (entry === undefined) this.slots.delete(key);
-    else this.slots.set(key, { entry, hash });
+    const after = entry && { entry, hash, position };
+    this.sum = (this.sum - shareOf(before) + shareOf(after) + HASH_RANGE) % HASH_RANGE;
+    if (after === undefined) this.slots.delete(key);
+    else this.slots.set(key, after);
     this.tombstones.delete(key);
     if (entry?.live === false) this.tombstones.add(key);
   }
@@ -110,7 +130,11 @@ export class Entries {
   /** Stores durable entries whole. Of others it stores only the generation, so they end when the last broker stops. */
   private persist(entry: Entry, encoded: Buffer): void {
     const name = PREFIX + entry.key;
-    if (entry.tier === Tier.durable || (!entry.live && entry.tier === Tier.transient)) {
+    // A tombstone with a round must outlast a restart, as do the rounds that vouch for it.
+    if (
+      entry.tier === Tier.durable ||
+      (!entry.live && (entry.tier === Tier.transient || entry.version > 0))
+    ) {
       this.meta.put(name, Buffer.from(encoded));
       return;
     }

@@ -17,7 +17,7 @@ export const entryCodec = schema.struct({
   /** False for a tombstone. A tombstone's generation is the one that the next declare gets. */
   live: schema.bool,
   tier: schema.uint,
-  /** The previous version of this generation plus one. */
+  /** The previous version of this generation plus one. A tombstone has 0, or its round of collection. */
   version: schema.uint,
   writer: schema.text,
   value: schema.bytes,
@@ -43,6 +43,8 @@ export const Kind = {
   collection: 'c',
   /** A hidden queue in which one site's publishes wait for a far queue. */
   outbox: 'o',
+  /** The round of tombstone collection that a broker has entered, as its version. See `Rounds`. */
+  round: 'r',
 } as const;
 export type Kind = (typeof Kind)[keyof typeof Kind];
 

@@ -2,13 +2,19 @@ import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import { checkEntry } from './check.ts';
-import type { Collections } from './collection.ts';
-import { bucketOf, type Entries } from './entries.ts';
-import type { Entry } from './entry.ts';
-import { type Gossip, gossipCodec, Peer } from './peer.ts';
+import { type Collections, collectionCodec } from './collection.ts';
 import { EchoWaves } from './echo-waves.ts';
+import type { Entries, Slot } from './entries.ts';
+import { type Entry, Kind, tombstone } from './entry.ts';
+import { type Gossip, type GossipOf, gossipCodec } from './gossip.ts';
+import { type Greeting, Peer } from './peer.ts';
+import { Reconciliation } from './reconciliation.ts';
+import { isTemporary } from './temporary.ts';
 
 const REOPEN_MS = 50;
+/** How many ranges one turn of a comparison has at most. One takes about 40 bytes. */
+const NEAR_RANGES = 4096;
+const FAR_RANGES = 48;
 
 /** A resync replaces this broker's catalog with a peer's, because this broker missed a collection of tombstones. */
 interface Resync {
@@ -16,10 +22,12 @@ interface Resync {
   readonly round: number;
   /** The keys that the peer hasn't sent yet. They aren't gossiped, and are removed if the peer doesn't have them. */
   readonly unverified: Set<string>;
+  /** The keys in which the comparison has found a difference. When it ends, all others are verified. */
+  readonly differing: Set<string>;
 }
 
 /**
- * Anti-entropy for the catalog. Neighbours compare digests when their lane opens, and from then on pass each change
+ * Anti-entropy for the catalog. Neighbours compare their catalogs when their lane opens, and from then on pass each change
  * along. An open lane loses nothing, so an idle federation needs no traffic.
  */
 export class Gossiper {
@@ -42,16 +50,25 @@ export class Gossiper {
       if (this.resync === undefined) collections.recordRound(round, () => done(true));
       else done(false);
     });
-    entries.changed.on(({ key, before, after, from }) => {
+    entries.changed.on((change) => {
+      const { key, before, after, from } = change;
       // A client's new write makes a key current. A new placement alone doesn't.
       if (before?.version !== after?.version) this.resync?.unverified.delete(key);
       if (after === undefined) return;
-      for (const peer of this.peers.values()) if (peer.id !== from) peer.mark(key);
+      for (const peer of this.peers.values()) if (peer.id !== from) peer.changed(change, after);
     });
     mesh.listen(Service.catalog, (lane) => this.accept(lane));
     mesh.changed.on(() => this.followNeighbours());
     mesh.found.on(() => this.followNeighbours());
     this.followNeighbours();
+  }
+
+  get isResyncing(): boolean {
+    return this.resync !== undefined;
+  }
+
+  hurry(neighbour: BrokerId): void {
+    this.peers.get(neighbour)?.hurry();
   }
 
   /** Removes these tombstones, here and everywhere. */
@@ -76,8 +93,9 @@ export class Gossiper {
     for (const id of neighbours) {
       if (this.peers.has(id) || !this.mesh.reachable(id)) continue;
       const peer = this.add(id);
-      if (this.mesh.self.id < id)
-        this.greet(peer, this.mesh.open(id, Service.catalog, 'control', this.handler(peer)));
+      if (this.mesh.self.id > id) continue;
+      peer.lane = this.mesh.open(id, Service.catalog, 'control', this.handler(peer));
+      this.greet(peer, peer.knowsSites ? 'hello' : 'digest');
     }
   }
 
@@ -85,28 +103,40 @@ export class Gossiper {
     const known = this.peers.get(lane.peer);
     if (known?.lane !== undefined) this.remove(known);
     const peer = this.peers.get(lane.peer) ?? this.add(lane.peer);
-    this.greet(peer, lane);
+    peer.lane = lane;
     return this.handler(peer);
   }
 
   private add(id: BrokerId): Peer {
-    const read = (key: string): Entry | undefined =>
-      this.resync?.unverified.has(key) ? undefined : this.entries.get(key);
-    const peer = new Peer(id, this.scheduler, read);
+    const peer = new Peer(id, this.mesh, this.scheduler, (key) => this.read(key));
     this.peers.set(id, peer);
     return peer;
   }
 
+  /** During a resync, rounds aren't passed on either, since they would vouch for the entries that are kept back. */
+  private read(key: string): Entry | undefined {
+    const isKeptBack = this.resync && (this.resync.unverified.has(key) || key.startsWith(Kind.round));
+    return isKeptBack ? undefined : this.entries.get(key);
+  }
+
   private remove(peer: Peer): void {
-    peer.lane?.close();
+    peer.close();
     if (this.peers.get(peer.id) === peer) this.peers.delete(peer.id);
     this.waves.onGone(peer);
     if (this.resync?.from === peer) this.endResync(peer);
   }
 
-  private greet(peer: Peer, lane: Lane): void {
-    peer.lane = lane;
-    peer.send({ type: 'digest', sums: this.entries.digest, collection: this.collections.announced });
+  /** The end that opened the lane chooses the first frame by the other's version, and the other answers in kind. */
+  private greet(peer: Peer, type: 'digest' | 'hello'): Greeting {
+    if (peer.greeting !== undefined) return peer.greeting;
+    const { digest, sum } = this.entries;
+    const { announced, round } = this.collections;
+    const listsReceiver = announced !== undefined && this.collections.lists(peer.id);
+    peer.send(
+      type === 'hello' ? { type, sum, round, listsReceiver } : { type, sums: digest, collection: announced },
+    );
+    peer.greeting = { sum, round };
+    return peer.greeting;
   }
 
   private handler(peer: Peer): LaneHandler {
@@ -123,10 +153,15 @@ export class Gossiper {
   private receive(peer: Peer, gossip: Gossip): void {
     switch (gossip.type) {
       case 'digest':
-        return this.compare(peer, gossip.sums, gossip.collection);
+        return this.onDigest(peer, gossip);
+      case 'hello':
+        return this.onHello(peer, gossip);
+      case 'ranges':
+        return this.onRanges(peer, gossip);
       case 'entries':
-        for (const entry of gossip.entries) this.take(peer, entry);
-        return;
+        return this.take(peer, gossip.entries);
+      case 'packed':
+        return this.take(peer, peer.unpacker.unpack(gossip.groups));
       case 'compared':
         if (this.resync?.from === peer) this.finishResync(this.resync);
         if (this.resync === undefined) this.compared.emit(peer.id);
@@ -138,32 +173,98 @@ export class Gossiper {
         return this.waves.onEcho(peer, gossip.id, gossip.reached);
       case 'collect':
         return this.collect(gossip.tombstones, peer);
+      case 'poll':
+        return void peer.send({ type: 'receipt' });
+      case 'receipt':
+        return peer.receipted();
     }
   }
 
-  private take(peer: Peer, entry: Entry): void {
-    // During a resync, ignore other peers, which may be just as out of date. They are compared with afterwards.
-    if (this.resync !== undefined && this.resync.from !== peer) return;
-    checkEntry(entry);
-    this.resync?.unverified.delete(entry.key);
-    this.entries.merge(entry, peer.id);
+  private take(peer: Peer, entries: Iterable<Entry>): void {
+    for (const entry of entries) {
+      // During a resync, ignore other peers, which may be just as out of date. They are compared with afterwards.
+      if (this.resync !== undefined && this.resync.from !== peer) continue;
+      checkEntry(entry);
+      this.resync?.unverified.delete(entry.key);
+      peer.has(entry.key);
+      this.merge(peer, entry);
+    }
   }
 
-  private compare(peer: Peer, sums: readonly number[], collection: Entry | undefined): void {
-    if (collection !== undefined) checkEntry(collection);
-    const differing = Array.from(this.entries.keys()).filter((key) => {
-      const bucket = bucketOf(key);
-      return sums[bucket] !== this.entries.digest[bucket];
-    });
-    if (this.resync === undefined && collection !== undefined && this.collections.missed(collection)) {
-      this.log.warn(
-        {},
-        'this broker missed deletions that the federation has since forgotten: taking its catalog',
-      );
-      const unverified = differing.filter((key) => !this.collections.isFresh(this.entries.get(key) as Entry));
-      this.resync = { from: peer, round: collection.version, unverified: new Set(unverified) };
+  private merge(peer: Peer, entry: Entry): void {
+    const { key, live, tier, writer } = entry;
+    const known = this.entries.get(key);
+    if (known === undefined && this.collections.isCollected(entry)) return;
+    if (!live || !isTemporary(entry)) return this.entries.merge(entry, peer.id);
+    // A temporary queue that its owner doesn't have has been deleted, and the peer missed the tombstone.
+    if (known === undefined && writer === this.mesh.self.id)
+      this.entries.merge(tombstone(key, entry.generation + 1, tier));
+    else this.entries.merge(entry, peer.id);
+    if (this.entries.get(key)?.live === false) peer.mark(key);
+  }
+
+  private onDigest(peer: Peer, { sums, collection }: GossipOf<'digest'>): void {
+    this.greet(peer, 'digest');
+    if (collection !== undefined) {
+      checkEntry(collection);
+      const { knownMembers } = schema.decode(collectionCodec, collection.value);
+      if (knownMembers.includes(this.mesh.self.id)) this.resyncIfMissed(peer, collection.version);
     }
-    peer.start(differing);
+    peer.start();
+    this.differs(peer, this.entries.differingFrom(sums));
+    this.endComparison(peer);
+  }
+
+  private onHello(peer: Peer, { sum, round, listsReceiver }: GossipOf<'hello'>): void {
+    const own = this.greet(peer, 'hello');
+    if (listsReceiver) this.resyncIfMissed(peer, round);
+    peer.start();
+    if (sum === own.sum) return this.endComparison(peer);
+    // The peer first drops the tombstones that have been collected, or it would send them all.
+    const { announced } = this.collections;
+    if (announced !== undefined && announced.version > round) peer.sendEntries([announced]);
+    const goesFirst = own.round === round ? this.mesh.self.id > peer.id : own.round > round;
+    if (goesFirst) peer.send({ type: 'ranges', ranges: this.reconciliationWith(peer).open() });
+  }
+
+  private onRanges(peer: Peer, gossip: GossipOf<'ranges'>): void {
+    const reconciliation = this.reconciliationWith(peer);
+    const ranges = reconciliation.answer(gossip.ranges, peer.isPaced ? FAR_RANGES : NEAR_RANGES);
+    if (ranges !== undefined) peer.send({ type: 'ranges', ranges });
+    if (reconciliation.isOver) this.endComparison(peer);
+  }
+
+  private reconciliationWith(peer: Peer): Reconciliation {
+    peer.reconciliation ??= new Reconciliation(this.entries.comparable(), (slots) =>
+      this.differs(peer, slots),
+    );
+    return peer.reconciliation;
+  }
+
+  private differs(peer: Peer, slots: readonly Slot[]): void {
+    if (this.resync?.from === peer) for (const { entry } of slots) this.resync.differing.add(entry.key);
+    peer.differs(slots);
+  }
+
+  private endComparison(peer: Peer): void {
+    const { resync } = this;
+    if (resync?.from === peer)
+      for (const key of resync.unverified) if (!resync.differing.has(key)) resync.unverified.delete(key);
+    peer.endComparison();
+  }
+
+  /** `round` is that of a collection which lists this broker as a member. */
+  private resyncIfMissed(from: Peer, round: number): void {
+    const { entries, collections } = this;
+    if (this.resync !== undefined || round <= collections.lastSeenRound) return;
+    this.log.warn(
+      {},
+      'this broker missed deletions that the federation has since forgotten: taking its catalog',
+    );
+    const unverified = Array.from(entries.keys()).filter(
+      (key) => !collections.isFresh(entries.get(key) as Entry),
+    );
+    this.resync = { from, round, unverified: new Set(unverified), differing: new Set() };
   }
 
   private finishResync({ from, unverified, round }: Resync): void {

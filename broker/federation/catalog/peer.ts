@@ -1,68 +1,128 @@
-import { schema } from '../../../runtime/index.ts';
-import type { BrokerId, Lane } from '../../../topology/index.ts';
+import { schema, type Timer } from '../../../runtime/index.ts';
+import { type BrokerId, knowsSites, type Lane, type Mesh } from '../../../topology/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
-import { type Entry, entryCodec } from './entry.ts';
-
-const { list, optional, struct, text, uint } = schema;
-
-export const gossipCodec = schema.union({
-  /** The first frame from each side. */
-  digest: { sums: list(uint), collection: optional(entryCodec) },
-  entries: { entries: list(entryCodec) },
-  /** Every entry in which the digests differed has been sent. */
-  compared: {},
-  /** `round` numbers a collection of tombstones, and is 0 for a plain flush. */
-  wave: { id: uint, round: uint, covered: list(text) },
-  echo: { id: uint, reached: list(text) },
-  collect: { tombstones: list(struct({ key: text, generation: uint })) },
-  /** Since version 2: a wave that stops at far links. */
-  nearWave: { id: uint, covered: list(text) },
-});
-export type Gossip = schema.ValueOf<typeof gossipCodec>;
+import type { EntryChange, Slot } from './entries.ts';
+import { type Entry, Kind } from './entry.ts';
+import { type Gossip, gossipCodec } from './gossip.ts';
+import { Pace } from './pace.ts';
+import { Packer, Unpacker } from './packing.ts';
+import type { Reconciliation } from './reconciliation.ts';
+import { isTemporary } from './temporary.ts';
+import { Unsent } from './unsent.ts';
 
 const FRAME_BYTES = 32 * 1024;
+/** About how much smaller entries are when packed. */
+const PACKING_RATIO = 16;
+/** A wave waits for a comparison over a far link only while that has found at most this many entries to send. */
+const SHORT_BACKLOG = 256;
 
-/**
- * The catalog's gossip to one neighbour. It keeps only the changed keys, and reads their entries when the lane has
- * room, so a slow neighbour costs no more memory than the catalog has keys.
- */
+/** What this broker said of its catalog in its first frame. */
+export interface Greeting {
+  readonly sum: number;
+  readonly round: number;
+}
+
+/** The catalog's gossip to one neighbour. To a far one of version 2, entries go packed, batched and paced. */
 export class Peer {
   lane: Lane | undefined;
-  private readonly dirty = new Set<string>();
-  /** Gossip that is sent only after all pending entries. That order is what makes a wave a flush. */
-  private afterEntries: Gossip[] = [];
-  private started = false;
+  greeting: Greeting | undefined;
+  reconciliation: Reconciliation | undefined;
+  readonly unpacker = new Unpacker();
+  private readonly packer = new Packer();
+  private readonly pace = new Pace();
+  private readonly unsent = new Unsent();
+  /** Gossip that is sent only after the pending entries. That order is what makes a wave a flush. */
+  private readonly afterEntries: Gossip[] = [];
+  private state: 'greeting' | 'comparing' | 'sending' | 'compared' | 'closed' = 'greeting';
+  private differing = 0;
+  private isHurried = false;
   private full = false;
+  private alarm: { readonly atMs: number; readonly timer: Timer } | undefined;
   private readonly wake: () => void;
 
   constructor(
     readonly id: BrokerId,
-    scheduler: TaskScheduler,
+    private readonly mesh: Mesh,
+    private readonly scheduler: TaskScheduler,
     private readonly read: (key: string) => Entry | undefined,
   ) {
     this.wake = scheduler.batch(() => this.pump());
   }
 
+  get knowsSites(): boolean {
+    return knowsSites(this.mesh.self) && knowsSites(this.mesh.member(this.id));
+  }
+
+  get isPaced(): boolean {
+    return this.mesh.isFar(this.id) && this.knowsSites;
+  }
+
   mark(key: string): void {
-    this.dirty.add(key);
+    this.unsent.add(key);
     this.wake();
+  }
+
+  /** Notes a change that didn't come from this neighbour. */
+  changed({ key, before }: EntryChange, after: Entry): void {
+    if (!this.isPaced) return this.mark(key);
+    if (after.live && key.startsWith(Kind.binding)) this.unsent.releaseDestinationOf(after);
+    if (!isTemporary(after)) return this.mark(key);
+    const isUnheardOf = this.unsent.unhold(key) || before === undefined;
+    if (!isUnheardOf || (after.live && this.hasFarStandby(after))) return this.mark(key);
+    if (!after.live) return;
+    this.unsent.hold(key, this.scheduler.now());
+    this.wake();
+  }
+
+  /** Notes that the neighbour has an entry for this key. */
+  has(key: string): void {
+    this.unsent.unhold(key);
   }
 
   tell(gossip: Gossip): void {
     this.afterEntries.push(gossip);
+    this.unsent.release();
     this.wake();
   }
 
-  /** Starts sending, once the neighbour's digest has shown in which keys the catalogs may differ. */
-  start(keys: Iterable<string>): void {
-    for (const key of keys) this.dirty.add(key);
-    this.afterEntries.unshift({ type: 'compared' });
-    this.started = true;
+  /** Sends at once the changes that are waiting only for others to share a packet with. */
+  hurry(): void {
+    this.unsent.release();
+    this.isHurried = this.unsent.changes.size > 0;
+    if (this.isHurried) this.pump();
+  }
+
+  /** Starts sending changes, once the neighbour's first frame has shown whether this broker's catalog can be trusted. */
+  start(): void {
+    this.state = 'comparing';
     this.wake();
   }
 
-  send(gossip: Gossip): void {
-    this.full = this.lane?.send(schema.encode(gossipCodec, gossip)) === false;
+  /** Adds entries that the comparison has found. */
+  differs(slots: readonly Slot[]): void {
+    this.differing += slots.length;
+    // In the order of positions, a transfer that is cut short leaves few ranges for the next comparison to go through.
+    this.unsent.addDiffering(this.isPaced ? slots.toSorted((a, b) => a.position - b.position) : slots);
+    this.wake();
+  }
+
+  endComparison(): void {
+    this.reconciliation = undefined;
+    this.state = 'sending';
+    this.wake();
+  }
+
+  /** Sends a frame ahead of all that waits, and returns its size. */
+  send(gossip: Gossip): number {
+    const frame = schema.encode(gossipCodec, gossip);
+    this.full = this.lane?.send(frame) === false;
+    return frame.length;
+  }
+
+  sendEntries(entries: readonly Entry[]): void {
+    if (entries.length === 0) return;
+    if (this.isPaced) this.pace.noteSent(this.send({ type: 'packed', groups: this.packer.pack(entries) }));
+    else this.send({ type: 'entries', entries });
   }
 
   drained(): void {
@@ -70,24 +130,89 @@ export class Peer {
     this.wake();
   }
 
+  receipted(): void {
+    const isBusy = this.unsent.changes.size + this.unsent.backlog.size > 0;
+    this.pace.noteReceipt(this.scheduler.now(), this.mesh.distance(this.id)?.ms ?? 0, isBusy);
+    this.wake();
+  }
+
+  close(): void {
+    this.state = 'closed';
+    this.alarm?.timer.cancel();
+    this.lane?.close();
+  }
+
+  private hasFarStandby({ placement }: Entry): boolean {
+    const holders = placement?.holders ?? [];
+    return holders.length > 1 && holders.some((id) => this.mesh.isFar(id));
+  }
+
   private pump(): void {
-    if (!this.started) return;
-    while (this.dirty.size > 0 && !this.full) this.send({ type: 'entries', entries: this.takeEntries() });
-    if (this.dirty.size > 0) return;
+    if (this.state === 'greeting' || this.state === 'closed') return;
+    const { changes, backlog, rounds } = this.unsent;
+    const nowMs = this.scheduler.now();
+    const { isPaced } = this;
+    this.unsent.release(nowMs);
+    const mayWait = isPaced && this.state === 'compared' && this.afterEntries.length === 0 && !this.isHurried;
+    const waitMs = mayWait && changes.size + rounds.size > 0 ? this.pace.waitMs(nowMs) : 0;
+    this.wakeAt(Math.min(waitMs > 0 ? nowMs + waitMs : Infinity, this.unsent.nextReleaseMs));
+    if (waitMs > 0) return;
+    if (changes.size + rounds.size > 0) this.pace.noteBatch(nowMs);
+    this.isHurried = false;
+    if (this.sendAll(changes, true)) {
+      if (isPaced && this.differing > SHORT_BACKLOG) this.sendFlushes();
+      if (this.sendAll(backlog, false) && this.state !== 'comparing') this.sendLast();
+    }
+    if (this.pace.shouldPoll(nowMs)) this.send({ type: 'poll' });
+  }
+
+  private sendLast(): void {
+    this.sendAll(this.unsent.rounds, true);
+    if (this.state === 'sending') this.send({ type: 'compared' });
+    this.state = 'compared';
     for (const gossip of this.afterEntries.splice(0)) this.send(gossip);
   }
 
-  private takeEntries(): Entry[] {
+  /** A collection's wave must not overtake anything, since it shows that everyone has the tombstones. */
+  private sendFlushes(): void {
+    for (const gossip of this.afterEntries.splice(0)) {
+      const isFlush =
+        gossip.type === 'wave' ? gossip.round === 0 : gossip.type === 'echo' && gossip.reached.length === 0;
+      if (isFlush) this.send(gossip);
+      else this.afterEntries.push(gossip);
+    }
+  }
+
+  /** Sends as many of these entries as there is room for, and returns whether that was all. */
+  private sendAll(keys: Set<string>, isNew: boolean): boolean {
+    const { isPaced, pace } = this;
+    const frameBytes = isPaced ? Math.min(FRAME_BYTES, PACKING_RATIO * pace.windowBytes) : FRAME_BYTES;
+    while (keys.size > 0 && !this.full && (!isPaced || pace.hasRoom(isNew)))
+      this.sendEntries(this.takeEntries(keys, frameBytes));
+    return keys.size === 0;
+  }
+
+  private takeEntries(keys: Set<string>, frameBytes: number): Entry[] {
     const entries: Entry[] = [];
     let bytes = 0;
-    for (const key of this.dirty) {
-      this.dirty.delete(key);
+    for (const key of keys) {
+      keys.delete(key);
       const entry = this.read(key);
       if (entry === undefined) continue;
       entries.push(entry);
       bytes += key.length + entry.value.length + 256;
-      if (bytes >= FRAME_BYTES) break;
+      if (bytes >= frameBytes) break;
     }
     return entries;
+  }
+
+  private wakeAt(atMs: number): void {
+    if (atMs >= (this.alarm?.atMs ?? Infinity)) return;
+    this.alarm?.timer.cancel();
+    const timer = this.scheduler.after(Math.ceil(atMs - this.scheduler.now()), () => {
+      this.alarm = undefined;
+      this.wake();
+    });
+    this.alarm = { atMs, timer };
   }
 }

@@ -3,7 +3,7 @@ import { ok } from 'node:assert';
 import { setImmediate } from 'node:timers/promises';
 import { declare, QUEUES } from '../../../bench/sim/queues.ts';
 import { World } from '../../../bench/sim/world.ts';
-import { gossipCodec } from '../../../broker/federation/catalog/peer.ts';
+import { gossipCodec } from '../../../broker/federation/catalog/gossip.ts';
 import { opCodec } from '../../../broker/federation/flow/ops.ts';
 import { SharedBodies } from '../../../broker/federation/flow/shared-bodies.ts';
 import { Message, NO_TTL } from '../../../broker/model/index.ts';

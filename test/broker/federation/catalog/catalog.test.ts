@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import type { SimBroker } from '../../../../bench/sim/broker.ts';
 import { declare } from '../../../../bench/sim/queues.ts';
 import { type Entry, entryCodec, mergeEntries } from '../../../../broker/federation/catalog/entry.ts';
-import { gossipCodec } from '../../../../broker/federation/catalog/peer.ts';
+import { gossipCodec } from '../../../../broker/federation/catalog/gossip.ts';
 import { schema } from '../../../../runtime/index.ts';
 import { Service } from '../../../../topology/index.ts';
 import { QUEUES, stage } from '../../../bench/sim/stage.ts';
