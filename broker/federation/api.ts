@@ -152,6 +152,11 @@ export class QueueRefusal extends Error {
   }
 }
 
+export interface DeleteConditions {
+  readonly ifUnused: boolean;
+  readonly ifEmpty: boolean;
+}
+
 /**
  * A queue as any broker's clients use it, wherever its home is. Calls reach the home in order, wait through a recovery,
  * and reject with a `QueueRefusal`.
@@ -171,7 +176,7 @@ export interface Queue {
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
   purge(): Promise<number>;
-  delete(conditions: { readonly ifUnused: boolean; readonly ifEmpty: boolean }): Promise<number>;
+  delete(conditions: DeleteConditions): Promise<number>;
 }
 
 export type DeathReason = 'rejected' | 'expired' | 'maxlen' | 'delivery_limit';

@@ -1,4 +1,5 @@
 import { IdSet, type Placement } from '../../model/index.ts';
+import { type DeleteConditions, QueueRefusal } from '../api.ts';
 import type { QueueRecord } from '../definitions.ts';
 import type { Flow, FlowHandler, Op, OpOf, Request } from '../flow/index.ts';
 import type { Needs } from '../parts.ts';
@@ -6,7 +7,7 @@ import { RETRY_MS } from '../timing.ts';
 import { Calls } from './calls.ts';
 import type { Unconfirmed, UnconfirmedPublishes } from './unconfirmed-publishes.ts';
 
-type Parts = Needs<'catalog' | 'flows' | 'mesh' | 'outboxes' | 'scheduler'>;
+export type SenderParts = Needs<'catalog' | 'flows' | 'mesh' | 'outboxes' | 'scheduler'>;
 
 const NO_IDS = new IdSet();
 /** How often a sender that is no longer wanted tries to end, and the longest backlog at which it does. */
@@ -39,7 +40,7 @@ export class OutboxSender implements FlowHandler {
   private readonly calls: Calls;
 
   constructor(
-    private readonly parts: Parts,
+    private readonly parts: SenderParts,
     private readonly queue: QueueRecord,
     private readonly publishes: UnconfirmedPublishes,
     private readonly host: SenderHost,
@@ -102,7 +103,27 @@ export class OutboxSender implements FlowHandler {
 
   async purge(): Promise<number> {
     this.hasUnflushed = true;
-    return (await this.ask({ type: 'purge' }))?.ready ?? 0;
+    const purged = (await this.ask({ type: 'purge' }))?.ready ?? 0;
+    await this.catchUp();
+    return purged;
+  }
+
+  /** Does the outbox's part of a delete, and resolves with the number of messages that it removed. */
+  async beforeDelete({ ifEmpty, ifUnused }: DeleteConditions): Promise<number> {
+    if (!ifUnused && !ifEmpty) return this.purge();
+    await this.catchUp();
+    if (ifEmpty && (await this.waiting()) > 0) throw new QueueRefusal('not-empty');
+    return 0;
+  }
+
+  /** A get during a cut gives the queue a home at this site, which is empty until the outbox has filled it. */
+  async get<Got>(askHome: () => Promise<Got | undefined>): Promise<Got | undefined> {
+    await this.catchUp();
+    const { home } = this.queue.placement;
+    const got = await askHome();
+    if (got !== undefined || this.queue.placement.home === home) return got;
+    await this.flush();
+    return askHome();
   }
 
   /** Waits a short while for this broker's publishes to reach their queue, so that a call which follows sees them. */

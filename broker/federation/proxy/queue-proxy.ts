@@ -1,7 +1,8 @@
-import type { Log, Timer } from '../../../runtime/index.ts';
+import type { Log } from '../../../runtime/index.ts';
 import type { Message, Placement } from '../../model/index.ts';
 import {
   type ConsumeOptions,
+  type DeleteConditions,
   type Delivery,
   type Queue,
   QueueRefusal,
@@ -28,18 +29,16 @@ import { type Answer, Calls } from './calls.ts';
 import { type ConsumerHost, ProxyConsumer } from './consumer.ts';
 import { Unacked } from './unacked.ts';
 import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from './unconfirmed-publishes.ts';
-import { OutboxSender } from './outbox-sender.ts';
+import { PublishRoute, type RouteHost } from './publish-route.ts';
 
 export type ProxyParts = Needs<
   'catalog' | 'flows' | 'log' | 'mesh' | 'outboxes' | 'random' | 'settingsOf' | 'scheduler' | 'windowShare'
 >;
 
-/** A declare waits this long for a far queue's counts, and then gives the last that it heard. */
-const FAR_STATUS_MS = 1500;
 /** A call to a far home may have to wait for a large message that crosses before its answer. */
 const FAR_CALL_MS = 10 * 60_000;
-/** A queue that seems to have moved to another site is often taken back at once, and then needs no outbox. */
-const RECLAIM_MS = 100;
+
+type Got = { delivery: Delivery; ready: number } | undefined;
 
 /** What a proxy needs of the collection of all proxies. */
 export interface ProxyHost {
@@ -54,7 +53,7 @@ export interface ProxyHost {
  * Stands for one queue on a client's broker. It keeps the unconfirmed publishes, the consumers, their unacknowledged
  * deliveries and the open calls, and gives all of them to each new home. That is why clients don't notice a recovery.
  */
-export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
+export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
   readonly scheduler: TaskScheduler;
   readonly log: Log;
   readonly windowShare: number;
@@ -73,10 +72,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   /** Whether the last home knew of consumers here. The next home then waits to hear what is unacknowledged. */
   private consuming = false;
   private ended = false;
-  /** Set while publishes go to an outbox, and not to the home. */
-  private sender: OutboxSender | undefined = undefined;
-  private mayBeReclaimed = false;
-  private lastStatus: QueueStatus | undefined = undefined;
+  private readonly route: PublishRoute;
   private readonly tellSoon: () => void;
 
   constructor(
@@ -97,12 +93,15 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     );
     this.unacked = new Unacked(this.tellSoon);
     this.calls = new Calls(this.scheduler);
+    this.route = new PublishRoute(parts, record, this.publishes, this);
   }
 
   /** Whether a client is waiting for the home. */
   get isBusy(): boolean {
     return (
-      (this.sender === undefined && !this.publishes.isEmpty) || this.calls.size > 0 || this.consumers.size > 0
+      (this.route.sender === undefined && !this.publishes.isEmpty) ||
+      this.calls.size > 0 ||
+      this.consumers.size > 0
     );
   }
 
@@ -110,7 +109,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   needs(): QueueRecord[] {
     const { record } = this;
     const isNeeded = this.isBusy && !this.parts.mesh.reachable(record.placement.home);
-    return [isNeeded ? record : undefined, this.sender?.needed].filter((each) => each !== undefined);
+    return [isNeeded ? record : undefined, this.route.sender?.needed].filter((each) => each !== undefined);
   }
 
   get isOverHardLimit(): boolean {
@@ -126,7 +125,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       this.host.orphaned(this.record, [item]);
       return true;
     }
-    if (this.sender !== undefined) return this.sender.post(item);
+    const { sender } = this.route;
+    if (sender !== undefined) return sender.post(item);
     const room = this.publishes.add(item, this.welcomed);
     if (this.flow === undefined) this.follow();
     return room;
@@ -152,11 +152,11 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     });
   }
 
-  get(): Promise<{ delivery: Delivery; ready: number } | undefined> {
-    return this.sender?.catchUp().then(() => this.getNow()) ?? this.getNow();
+  get(): Promise<Got> {
+    return this.chosenRoute().sender?.get(() => this.getNow()) ?? this.getNow();
   }
 
-  private getNow(): Promise<{ delivery: Delivery; ready: number } | undefined> {
+  private getNow(): Promise<Got> {
     return new Promise((resolve, reject) => {
       const answered = (answer: Answer): void =>
         resolve(
@@ -175,35 +175,22 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
   }
 
   /** A far queue's counts include what waits for it at this site. Asking for them never gives it a new home. */
-  async status(): Promise<QueueStatus> {
-    const { mesh } = this.parts;
-    if (!mesh.isFar(this.record.placement.home)) return this.askStatus();
-    let timer: Timer | undefined;
-    await new Promise((resolve, reject) => {
-      timer = this.scheduler.after(FAR_STATUS_MS, () => resolve(undefined));
-      this.askStatus().then(resolve, (refusal: QueueRefusal) =>
-        refusal.reason === 'unavailable' ? resolve(undefined) : reject(refusal),
-      );
+  status(): Promise<QueueStatus> {
+    return this.chosenRoute().status(async () => {
+      const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
+      return { ready, unacknowledged, consumers };
     });
-    timer?.cancel();
-    const { ready = 0, unacknowledged = 0, consumers = 0 } = this.lastStatus ?? {};
-    return { ready: ready + ((await this.sender?.waiting()) ?? 0), unacknowledged, consumers };
   }
 
   async purge(): Promise<number> {
-    const waiting = this.sender === undefined ? 0 : await this.purgeOutbox(this.sender);
+    const { sender } = this.chosenRoute();
+    const waiting = sender === undefined ? 0 : await sender.purge();
     return waiting + (await this.request({ type: 'purge' })).ready;
   }
 
-  async delete(conditions: { ifUnused: boolean; ifEmpty: boolean }): Promise<number> {
-    const { sender } = this;
-    let waiting = 0;
-    if (sender !== undefined && !conditions.ifUnused && !conditions.ifEmpty)
-      waiting = await this.purgeOutbox(sender);
-    else if (sender !== undefined) {
-      await sender.catchUp();
-      if (conditions.ifEmpty && (await sender.waiting()) > 0) throw new QueueRefusal('not-empty');
-    }
+  async delete(conditions: DeleteConditions): Promise<number> {
+    const { sender } = this.chosenRoute();
+    const waiting = sender === undefined ? 0 : await sender.beforeDelete(conditions);
     const ready = waiting + (await this.request({ type: 'delete', ...conditions })).ready;
     // The home's answer can arrive before the catalog's tombstone, and the caller must find the name free.
     if (!this.ended) this.parts.catalog.deleteQueue(this.record);
@@ -235,7 +222,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     const { flows, mesh } = this.parts;
     const dedicated = flows.dedicated.get(key);
     this.publishes.policedBytes = dedicated?.windowBytes;
-    this.chooseRoute(dedicated !== undefined);
+    this.route.choose(dedicated !== undefined, this.attachedTo?.home);
     // Detaching from a replaced home makes the proxy ignore whatever that still sends.
     if (this.attachedTo?.epoch !== placement.epoch || this.attachedTo.home !== placement.home) this.detach();
     if (flows.isMisplaced(this.flow, key)) return this.changeLane(this.flow as Flow, placement);
@@ -245,17 +232,26 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     if (this.record.definition.owner !== undefined) {
       this.calls.failAll('unavailable');
       // Only a broker that knows outboxes can be sent later what is kept for it.
-      if (this.sender === undefined && !this.mayBeReclaimed) this.publishes.confirm(Infinity);
+      if (this.route.isDirect) this.publishes.confirm(Infinity);
       return;
     }
     if (mesh.isFar(placement.home)) this.calls.fail('status');
     if (this.isBusy) this.host.needed(this);
   }
 
+  needsOutbox(): void {
+    this.host.needed(this);
+  }
+
+  leftOutbox(): void {
+    if (this.welcomed !== undefined) this.publishes.resend(this.welcomed);
+    this.scheduler.soon(() => this.follow());
+  }
+
   /** Called when the queue has been deleted. */
   end(): void {
     this.ended = true;
-    this.sender?.stop();
+    this.route.sender?.stop();
     this.host.orphaned(this.record, this.publishes.abandon());
     for (const consumer of this.consumers.values()) consumer.evict();
     // The tombstone can overtake the answer to this broker's own delete, so wait for the home to close the flow.
@@ -280,6 +276,12 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
     this.detach();
     if (this.ended) this.calls.failAll('deleted');
     else this.scheduler.after(RETRY_MS, () => this.follow());
+  }
+
+  /** A proxy that has had no work hasn't chosen yet, and its site's outbox may hold other brokers' publishes. */
+  private chosenRoute(): PublishRoute {
+    if (this.flow === undefined) this.follow();
+    return this.route;
   }
 
   private attach(placement: Placement): void {
@@ -311,7 +313,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
 
   private onWelcome(flow: Flow): void {
     this.welcomed = flow;
-    if (this.sender === undefined) this.publishes.resend(flow);
+    if (this.route.sender === undefined) this.publishes.resend(flow);
     for (const consumer of this.consumers.values()) consumer.restart();
     this.tell();
     this.calls.resend(flow);
@@ -373,44 +375,5 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost {
       this.parts.mesh.isFar(this.record.placement.home) && request.type !== 'status' ? FAR_CALL_MS : 0;
     this.calls.make(request, this.welcomed, answered, refused, waitMs + farMs);
     this.follow();
-  }
-
-  private async askStatus(): Promise<QueueStatus> {
-    if (this.sender !== undefined) await this.sender.catchUp();
-    const { ready, unacknowledged, consumers } = await this.request({ type: 'status' });
-    return (this.lastStatus = { ready, unacknowledged, consumers });
-  }
-
-  private async purgeOutbox(sender: OutboxSender): Promise<number> {
-    const purged = await sender.purge();
-    await sender.catchUp();
-    return purged;
-  }
-
-  /** Sends the publishes to an outbox while the home is far, and straight to the home otherwise. */
-  private chooseRoute(isDedicated: boolean): void {
-    const { parts, record, publishes } = this;
-    const isWanted = parts.outboxes.isWanted(record, isDedicated);
-    if (isWanted && this.sender === undefined && !this.mayBeReclaimed) {
-      if ((this.attachedTo ?? record.placement).home !== record.placement.home) return this.awaitReclaim();
-      const left = (): void => {
-        this.sender = undefined;
-        if (this.welcomed !== undefined) publishes.resend(this.welcomed);
-        this.scheduler.soon(() => this.follow());
-      };
-      this.sender = new OutboxSender(parts, record, publishes, {
-        needed: () => this.host.needed(this),
-        left,
-      });
-    }
-    this.sender?.update(isWanted);
-  }
-
-  private awaitReclaim(): void {
-    this.mayBeReclaimed = true;
-    this.scheduler.after(RECLAIM_MS, () => {
-      this.mayBeReclaimed = false;
-      this.follow();
-    });
   }
 }

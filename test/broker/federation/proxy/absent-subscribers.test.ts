@@ -61,7 +61,7 @@ test.each([
     const sent = namesOf(messages.filter(({ origin }) => origin.broker === broker));
     expect(got.filter((name) => sent.includes(name))).toEqual(sent);
   }
-  await s.until('the spools are gone', () => others.every(({ run }) => run!.store.copies.size === 0));
+  await s.until('the outboxes are gone', () => others.every(({ run }) => run!.store.copies.size === 0));
 });
 
 describe('what is kept for a broker that is out of reach', () => {
