@@ -2,8 +2,7 @@
  * Central recovery: one landmark in each subnet keeps the wills and distance vectors of its brokers, and
  * makes and carries out the plan alone. Its successor does the same for the landmark.
  */
-import { type Recovery, RecoveryAgent, type RecoveryOptions, type Will } from '../recovery/index.ts';
-import type { BrokerId } from '../topology/index.ts';
+import { type Recovery, RecoveryAgent, type RecoveryOptions } from '../recovery/index.ts';
 import { watcherOf } from './election.ts';
 import { Pinger } from './pinger.ts';
 import { DistanceTable } from './table.ts';
@@ -12,9 +11,8 @@ export { succession } from './election.ts';
 
 export function startLandmark(options: RecoveryOptions): Recovery {
   const { runtime, topology } = options;
-  const willOf = (author: BrokerId): Will | undefined => agent.willOf(author);
-  const table = new DistanceTable(willOf);
-  const pinger = new Pinger(runtime.clock, topology, table, willOf);
+  const table = new DistanceTable((author) => agent.willOf(author));
+  const pinger = new Pinger(runtime.clock, topology, table);
   const agent: RecoveryAgent = new RecoveryAgent(options, {
     name: 'landmark',
     tolerance: 1,

@@ -1,4 +1,3 @@
-import type { Will } from '../recovery/index.ts';
 import type { Clock, Timer } from '../runtime/index.ts';
 import type { BrokerId, Topology } from '../topology/index.ts';
 import { succession } from './election.ts';
@@ -17,7 +16,6 @@ export class Pinger {
     private readonly clock: Clock,
     private readonly topology: Topology,
     private readonly table: DistanceTable,
-    private readonly willOf: (author: BrokerId) => Will | undefined,
   ) {
     this.timer = clock.after(PAIR_INTERVAL_MS, () => this.tick());
     this.unsubscribe = topology.lost.on((id) => table.forget(id));
@@ -34,16 +32,12 @@ export class Pinger {
     if (subnet[0] !== this.topology.self.id) return;
     let pair = this.pairs.next().value;
     if (pair === undefined) {
-      this.pairs = sweep(subnet, (id) => this.linksOf(id));
+      this.pairs = sweep(subnet);
       pair = this.pairs.next().value;
     }
-    if (!pair?.every((id) => this.topology.reachable(id))) return;
+    if (!pair?.every((id) => subnet.includes(id))) return;
     void this.ping(pair[0], pair[1]);
     void this.ping(pair[1], pair[0]);
-  }
-
-  private linksOf(id: BrokerId): readonly BrokerId[] {
-    return id === this.topology.self.id ? this.topology.neighbours() : (this.willOf(id)?.head.links ?? []);
   }
 
   private async ping(from: BrokerId, to: BrokerId): Promise<void> {

@@ -4,14 +4,8 @@ import type { BrokerId, Distance } from '../topology/index.ts';
 export type Pair = readonly [BrokerId, BrokerId];
 type WillOf = (author: BrokerId) => Will | undefined;
 
-/** The pairs to ping in one sweep: every two brokers of the subnet, and each with its neighbours in other subnets. */
-export function* sweep(
-  subnet: readonly BrokerId[],
-  linksOf: (id: BrokerId) => readonly BrokerId[],
-): Generator<Pair> {
-  for (const id of subnet) {
-    for (const neighbour of linksOf(id)) if (!subnet.includes(neighbour)) yield [id, neighbour];
-  }
+/** The pairs to ping in one sweep: every two brokers of the subnet. */
+export function* sweep(subnet: readonly BrokerId[]): Generator<Pair> {
   // Pairs go by growing offset, so that the pings go round the subnet and don't dwell on one broker.
   for (let offset = 1; offset < subnet.length; offset++) {
     for (const [index, id] of subnet.slice(offset).entries()) yield [subnet[index] as BrokerId, id];

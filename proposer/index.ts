@@ -2,7 +2,7 @@
  * Distributed recovery: each broker is watched by its N nearest suitable brokers, its proposers. When it
  * fails, each sends a plan to the first live broker of its chain, which accepts the best.
  */
-import { type Recovery, RecoveryAgent, type RecoveryOptions } from '../recovery/index.ts';
+import { type Recovery, RecoveryAgent, type RecoveryOptions, residentsOf } from '../recovery/index.ts';
 import { SetupError } from '../runtime/index.ts';
 import { ProposerChoice } from './scope.ts';
 
@@ -19,6 +19,6 @@ export function startProposer(options: ProposerOptions): Recovery {
   return new RecoveryAgent(options, {
     name: 'proposer',
     tolerance: proposers,
-    watchers: () => choice.choose(topology.self, topology.members(), topology.distanceVector()),
+    watchers: () => choice.choose(topology.self, residentsOf(topology), topology.distanceVector()),
   });
 }

@@ -17,18 +17,18 @@ export class ProposerChoice {
   constructor(private readonly count: number) {}
 
   /**
-   * Prefers brokers that aren't draining, are in the same subnet and in another zone, and then near ones. Ties go to
+   * Of the site's `members`, prefers those that aren't draining and are in another zone, and then near ones. Ties go to
    * those that follow `self` in id order, which keeps the scopes even as brokers come and go.
    */
   choose(self: Member, members: readonly Member[], distances: ReadonlyMap<BrokerId, Distance>): BrokerId[] {
     const bands = new Map<BrokerId, number>();
     const ranked: { readonly id: BrokerId; readonly rank: readonly number[] }[] = [];
-    for (const { id, draining, subnet, zone } of members) {
+    for (const { id, draining, zone } of members) {
       const distance = distances.get(id);
       if (distance === undefined || id === self.id) continue;
       const band = this.band(id, distance.ms);
       bands.set(id, band);
-      const drawbacks = [draining, subnet !== self.subnet, zone !== '' && zone === self.zone];
+      const drawbacks = [draining, zone !== '' && zone === self.zone];
       ranked.push({ id, rank: [...drawbacks.map(Number), band, distance.hops, Number(id < self.id)] });
     }
     this.bands = bands;

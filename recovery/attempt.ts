@@ -7,6 +7,7 @@ import type { Verdict } from './messages.ts';
 import { type Mechanism, MOST_LISTED_MOVES, type ProposalSummary, rounded } from './record.ts';
 import { type NewLink, planLinks } from './relink.ts';
 import { DistanceSurvey, type SurveyParts } from './distance-survey.ts';
+import { candidatesFor, isResident, residentsOf } from './site.ts';
 import { answerMs } from './timing.ts';
 import { chainOf, type Will } from './will/index.ts';
 
@@ -115,14 +116,7 @@ export class Attempt {
   private plan(): FullPlan | undefined {
     const { topology, entities, demands, wills } = this.parts;
     const { failed, will, relink } = this.task;
-    const subnet = topology.member(failed)?.subnet;
-    const fit = topology.members().filter(({ id, draining }) => !draining && topology.reachable(id));
-    const local = fit.filter(
-      (each) => each.subnet === subnet && topology.isFar(each.id) === topology.isFar(failed),
-    );
-    // Entities stay at their site while it has a broker. A mobile broker of another site gets none.
-    const chosen = local.length > 0 ? local : fit.filter(({ id, mobile }) => !(mobile && topology.isFar(id)));
-    const candidates = chosen.map(({ id }) => ({ id, load: entities.load(id) }));
+    const candidates = candidatesFor(topology, failed).map((id) => ({ id, load: entities.load(id) }));
     const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b), demands);
     const linksOf = (id: BrokerId): readonly BrokerId[] | undefined => wills.get(id)?.head.links;
     const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology, linksOf)] : [];
@@ -133,9 +127,9 @@ export class Attempt {
   private propose(plan: FullPlan): undefined {
     const { topology, messenger, runtime } = this.parts;
     const { failed, will } = this.task;
-    const chain = chainOf(failed, topology.members(), will);
+    const chain = chainOf(failed, residentsOf(topology), will).filter((id) => isResident(topology, id));
     const arbitrator = chain.find((id) => topology.reachable(id)) ?? topology.self.id;
-    const skipped = chain.slice(0, chain.indexOf(arbitrator));
+    const skipped = chain.slice(0, Math.max(0, chain.indexOf(arbitrator)));
     if (this.task.mechanism === 'proposer') for (const id of skipped) this.parts.adopt(id);
     const round = runtime.random.below(2 ** 32);
     const watchers = will?.head.watchers ?? [];

@@ -41,7 +41,7 @@ export class DistanceSurvey {
         for (const clientBroker of clientBrokers) uses.set(clientBroker, (uses.get(clientBroker) ?? 0) + 1);
     }
     this.asked = [...uses]
-      .filter(([id]) => id !== topology.self.id && wills.get(id) === undefined)
+      .filter(([id]) => id !== topology.self.id && !topology.isFar(id) && wills.get(id) === undefined)
       .sort((a, b) => b[1] - a[1])
       .slice(0, MOST_ASKED)
       .map(([id]) => id);

@@ -70,7 +70,9 @@ export class FailureCheck {
     const { topology } = this.parts;
     const others = links.filter((id) => id !== topology.self.id && topology.reachable(id));
     const ms = (id: BrokerId): number => topology.distance(id)?.ms ?? 0;
-    const nearest = (others.length > 0 ? others : topology.neighbours()).toSorted((a, b) => ms(a) - ms(b));
+    const nearest = (others.length > 0 ? others : topology.neighbours())
+      .filter((id) => !topology.isFar(id))
+      .sort((a, b) => ms(a) - ms(b));
     // A second witness across a slow link would make every recovery as slow as that link.
     const limitMs = 20 + 2 * ms(nearest[0] ?? topology.self.id);
     return nearest.slice(0, WITNESSES).filter((id) => ms(id) <= limitMs);

@@ -12,7 +12,7 @@ interface Entry {
   readonly own: boolean;
 }
 
-/** The records of the federation's latest recoveries, for operators. The broker that carried one out tells the others. */
+/** The records of a site's latest recoveries, for operators. The broker that carried one out tells the others there. */
 export class RecoveryHistory {
   readonly recorded = new Signal<RecoveryRecord>();
   private entries: Entry[] = [];
@@ -48,7 +48,7 @@ export class RecoveryHistory {
     const entry = { record, atMs: this.clock.now(), own: true };
     this.keep(entry);
     for (const { id } of this.mesh.members()) {
-      if (id !== this.mesh.self.id && this.mesh.reachable(id)) this.tell(id, entry);
+      if (id !== this.mesh.self.id && this.mesh.reachable(id) && !this.mesh.isFar(id)) this.tell(id, entry);
     }
     this.recorded.emit(record);
   }
@@ -56,7 +56,8 @@ export class RecoveryHistory {
   /** Lets a broker that was away catch up. */
   offerTo(broker: BrokerId): void {
     const ids = this.entries.filter((entry) => entry.own).map((entry) => entry.record.id);
-    if (ids.length > 0) this.messenger.send(broker, { type: 'offerRecords', ids });
+    if (ids.length > 0 && !this.mesh.isFar(broker))
+      this.messenger.send(broker, { type: 'offerRecords', ids });
   }
 
   private has(id: string): boolean {

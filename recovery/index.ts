@@ -8,4 +8,5 @@ export type { Mode } from './mode.ts';
 export type { Demands } from './plan/index.ts';
 export type { RecoveryRecord } from './record.ts';
 export { type Recovery, RecoveryAgent, type RecoveryOptions } from './recovery.ts';
+export { residentsOf } from './site.ts';
 export type { Will } from './will/index.ts';

@@ -3,6 +3,7 @@ import { Attempt, type AttemptParts, type Ending } from './attempt.ts';
 import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/index.ts';
 import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
+import { isResident, residentsOf } from './site.ts';
 import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS, FAR_BACKSTOP_WAIT_MS } from './timing.ts';
 
 /** The first back-off after each kind of ending. After yielding, the other broker's plan needs time to show. */
@@ -79,7 +80,7 @@ export class Outage {
     if (will !== undefined) return will.head.mode;
     if (this.nowMs >= this.adoptedAtMs + ADOPTION_WAIT_MS) return 'proposer';
     if (!this.parts.backstop || this.needs.size === 0) return undefined;
-    if (this.parts.topology.isFar(this.failed))
+    if (!isResident(this.parts.topology, this.failed))
       return this.nowMs >= this.sinceMs + FAR_BACKSTOP_WAIT_MS ? 'backstop' : undefined;
     return this.nowMs >= this.sinceMs + BACKSTOP_WAIT_MS || this.isLeftAlone() ? 'backstop' : undefined;
   }
@@ -113,10 +114,10 @@ export class Outage {
     const will = wills.get(this.failed);
     const reachable = (id: BrokerId): boolean => topology.reachable(id);
     const here = { id: topology.self.id, needs: this.needs, reachable };
-    // Another site recovers its own brokers. If it is cut off, it has lost nothing, and only a client's need counts.
-    if (topology.isFar(this.failed)) return claimed(homed, undefined, 'needed', here);
+    // Another site recovers its own brokers. If it is cut off, it has lost nothing, and nor has a mobile broker.
+    if (!isResident(topology, this.failed)) return claimed(homed, undefined, 'needed', here);
     const claim = claimOf({
-      island: islandOf(this.failed, topology.members(), reachable),
+      island: islandOf(residentsOf(topology), reachable),
       backstop: mechanism === 'backstop',
       closed: this.suspicion?.cause === 'closed',
       tolerance: will?.head.tolerance ?? mode.tolerance,

@@ -13,11 +13,11 @@ import type { RecoveryRecord } from './record.ts';
 import { type Will, WillKeeper, WillWriter } from './will/index.ts';
 
 export interface Recovery {
-  /** The federation's latest recoveries, the oldest first. */
+  /** This site's latest recoveries, the oldest first. */
   records(): RecoveryRecord[];
   /** How many ms ago the recovery with this id ended. */
   ageOf(id: string): number | undefined;
-  /** Asks the brokers who watches them. Never rejects. */
+  /** Asks this site's brokers who watches them. Never rejects. */
   watches(): Promise<ReadonlyMap<BrokerId, Watch>>;
   /** Fires on the one broker that carried a recovery out. */
   readonly recorded: Signal<RecoveryRecord>;

@@ -31,6 +31,10 @@ export function formatAddress({ host, port, scheme, path = '' }: Address): strin
   return scheme === undefined ? authority : `${scheme}://${authority}${path}`;
 }
 
+export function isWebSocket(address: string): boolean {
+  return WEB_SOCKET.test(address);
+}
+
 /** The host in a member's address. It never throws, since a later version may announce forms that this one lacks. */
 export function hostOf(address: string): string {
   return address.slice(0, address.lastIndexOf(':')).replace(/^\w+:\/\/|[[\]]/g, '');

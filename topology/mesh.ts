@@ -257,7 +257,7 @@ export interface Topology extends Mesh {
   farLinks(): FarLink[];
   /** For each broker that this one has had a far link to, over all those links. The counts never fall. */
   wireBytes(): ReadonlyMap<BrokerId, WireBytes>;
-  /** Dials this member now, whatever the degree limit and the back-off say. */
+  /** Dials this member of the site now, whatever the degree limit and the back-off say. */
   link(id: BrokerId): void;
   setDraining(draining: boolean): void;
   setCapacity(capacity: Capacity): void;

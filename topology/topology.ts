@@ -101,7 +101,7 @@ class RunningTopology implements KeyedTopology {
     this.sessions = new PeerSessions(runtime, router, routeTo);
     this.probes = new Probes(clock, router, routeTo);
     this.links = new LinkManager(options, self, this.ticker, this.linked, router, {
-      reachable,
+      routeTo,
       checkClone: (peer, boot, done) => this.checkClone(peer, boot, done),
       onRecord: (restarted) => this.onRecord(restarted),
       onSuspicion: (suspicion) => this.onSuspicion(suspicion),
@@ -340,8 +340,7 @@ class RunningTopology implements KeyedTopology {
     if (lost.length === 0 || found.length > 0) this.adopt(after);
     this.health.review(this.options.runtime.clock.now());
     for (const { id } of found) this.report(this.found, id, 'a broker became reachable');
-    if (lost.length + found.length > 0) this.links.planner.onReachabilityChange();
-    this.links.planner.update();
+    this.links.planner.onRoutesChange();
     this.notifying.request();
   }
 

@@ -8,6 +8,13 @@ export type Refusal = schema.ValueOf<typeof refusal>;
 const rejection = oneOf('unknown', 'used', 'expired');
 export type Rejection = schema.ValueOf<typeof rejection>;
 
+const packedRecord = struct({
+  boot: uint,
+  sequence: uint,
+  base: optional(struct({ boot: optional(uint), age: uint })),
+  packed: bytes,
+});
+
 /** The frames that two neighbours exchange on a link. */
 export const linkFrame = union({
   challenge: { nonce: bytes },
@@ -44,6 +51,10 @@ export const linkFrame = union({
   tally: { bytes: uint, arrivedMs: uint, heldMs: uint },
   /** From version 2 on. Followed by bytes that serve only to measure the link. */
   padding: {},
+  /** From version 2 on, in place of `digest`: the sender has all that came in `records` frames up to this one. */
+  resume: { batch: uint },
+  /** From version 2 on, in place of `record` on a far link. `record-batch.ts` says how each is packed. */
+  records: { batch: uint, records: list(packedRecord) },
 });
 /** Follows a `ping` from version 2 on: how late the sender's timers have lately been. */
 export const pingAppendix = struct({ lagMs: uint });

@@ -59,7 +59,7 @@ export class SimNetwork {
   private readonly counters = new Map<BrokerId, Traffic>();
   private readonly isolated = new Set<BrokerId>();
   private readonly unplugged = new Set<string>();
-  private readonly firewalled = new Set<BrokerId>();
+  private readonly firewalled = new Map<BrokerId, readonly BrokerId[]>();
   private readonly stalled = new Set<{ isCut(): boolean; sinceMs: number; retry(): void }>();
 
   constructor(
@@ -82,7 +82,7 @@ export class SimNetwork {
       id,
       addresses,
       ...signals,
-      dial: (target, done) => this.dial(host, target, done),
+      dial: (target, done, onAnswer) => this.dial(host, target, done, onAnswer),
       stop: () => Promise.resolve(stop()),
     };
   }
@@ -121,9 +121,9 @@ export class SimNetwork {
     this.direction(from, to).refused = true;
   }
 
-  /** Dials to this broker get no answer, as behind NAT. No healing undoes it. */
-  dialOutOnly(id: BrokerId): void {
-    this.firewalled.add(id);
+  /** Dials to this broker get no answer, as behind NAT, unless they come from `insiders`. No healing undoes it. */
+  dialOutOnly(id: BrokerId, insiders: readonly BrokerId[] = []): void {
+    this.firewalled.set(id, insiders);
   }
 
   /** Ends the cuts and refusals between two brokers. */
@@ -202,7 +202,12 @@ export class SimNetwork {
     };
   }
 
-  private dial(from: Host, address: string, done: (result: Connection | Error) => void): Dial {
+  private dial(
+    from: Host,
+    address: string,
+    done: (result: Connection | Error) => void,
+    onAnswer?: () => void,
+  ): Dial {
     let cancelled = false;
     const finish = (result: Connection | Error): void => {
       if (!cancelled && !from.stopped) done(result);
@@ -212,9 +217,13 @@ export class SimNetwork {
       const to = this.listeners.get(address);
       if (to === undefined) return finish(new Error(`nothing listens on ${address}`));
       const [out, back] = [this.wire(from.id, to.id, address), this.wire(to.id, from.id, address)];
-      if (!out.isCut() && !back.isCut() && !this.firewalled.has(to.id)) {
+      if (!out.isCut() && !back.isCut() && this.firewalled.get(to.id)?.includes(from.id) !== false) {
         const connect = (): void => this.connect(from, to, [out, back], finish);
-        out.carry(0, 0, () => back.carry(0, 0, () => out.carry(0, 0, connect)));
+        const answer = (): void => {
+          if (!to.stopped) from.process.post(() => cancelled || onAnswer?.());
+          out.carry(0, 0, () => cancelled || connect());
+        };
+        out.carry(0, 0, () => back.carry(0, 0, answer));
       } else if (retryMs > LAST_SYN_RETRY_MS) finish(new Error(`${address} doesn't answer`));
       else timer = from.process.after(retryMs, () => syn(retryMs * 2));
     };

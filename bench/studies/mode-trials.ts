@@ -32,7 +32,7 @@ export interface Trial {
   readonly recovered: boolean;
   /** From the failure until the recovery that succeeded began, for the first broker that was recovered. */
   readonly detectionMs: number | null;
-  /** Until every survivor knew every new home. */
+  /** Until the survivors in each failed broker's subnet knew the new homes of its queues. */
   readonly recoveryMs: number | null;
   /** What all brokers sent after the failure, beyond what they send when idle. */
   readonly extraBytes: number;
@@ -92,7 +92,8 @@ export class TrialFederation {
       world.network.isolate(victim.id);
       victim.kill();
     }
-    const knows = ({ federation }: Run, name: string): boolean => {
+    const knows = ({ federation, broker }: Run, name: string, at: number): boolean => {
+      if (broker.plan.subnet !== victims[at]?.plan.subnet) return true;
       const home = federation.catalog.queues.get(VHOST, name)?.placement.holders[0];
       return !victims.some(({ id }) => id === home);
     };
@@ -100,7 +101,7 @@ export class TrialFederation {
     let extraBytes = 0;
     for (let atMs = 1; atMs <= (recoveryMs === null ? TIMEOUT_MS : TRAFFIC_MS); atMs++) {
       await world.scheduler.run(1);
-      if (recoveryMs === null && world.runs.every((run) => names.every((name) => knows(run, name))))
+      if (recoveryMs === null && world.runs.every((run) => names.every((name, at) => knows(run, name, at))))
         recoveryMs = atMs;
       if (atMs === TRAFFIC_MS)
         extraBytes = sum(this.sent()) - sentBefore - (sum(this.idleBytesPerSecond) * atMs) / 1000;
@@ -123,9 +124,9 @@ export class TrialFederation {
   private async pickVictims(count: number): Promise<SimBroker[]> {
     const { world } = this;
     const live = world.runs.map(({ broker }) => broker);
-    const victims = new Set([world.pick(live)]);
-    const watches =
-      count > 1 ? await world.scheduler.finish(world.pick(world.runs).recovery.watches()) : undefined;
+    const first = world.pick(world.runs);
+    const victims = new Set([first.broker]);
+    const watches = count > 1 ? await world.scheduler.finish(first.recovery.watches()) : undefined;
     for (const victim of victims) {
       const watchers = live.filter(({ id }) => watches?.get(victim.id)?.watchers.includes(id));
       for (const watcher of watchers) if (victims.size < count) victims.add(watcher);

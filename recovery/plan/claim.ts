@@ -8,25 +8,16 @@ export const ISLAND_PATIENCE_MS = 30_000;
 
 /** How a failure looks from the brokers that can still reach each other. */
 export interface Island {
-  /** It has at least half of the federation, or of the failed broker's subnet. */
+  /** It has at least half of its site. */
   readonly large: boolean;
-  /** How many members are unreachable. */
+  /** How many of the site's brokers are unreachable. */
   readonly missing: number;
 }
 
-export function islandOf(
-  failed: BrokerId,
-  members: readonly Member[],
-  reachable: (id: BrokerId) => boolean,
-): Island {
-  const subnet = members.find((member) => member.id === failed)?.subnet;
-  const missingOf = (group: readonly Member[]): number => group.filter(({ id }) => !reachable(id)).length;
-  const hasHalfOf = (group: readonly Member[]): boolean =>
-    group.length > 0 && missingOf(group) * 2 <= group.length;
-  return {
-    large: hasHalfOf(members) || hasHalfOf(members.filter((member) => member.subnet === subnet)),
-    missing: missingOf(members),
-  };
+/** `site` has the members that count. */
+export function islandOf(site: readonly Member[], reachable: (id: BrokerId) => boolean): Island {
+  const missing = site.filter(({ id }) => !reachable(id)).length;
+  return { large: missing * 2 <= site.length, missing };
 }
 
 /**

@@ -4,6 +4,7 @@ import type { BrokerId, Distance, Topology } from '../../topology/index.ts';
 import type { Entities } from '../entities.ts';
 import type { WillHead } from '../messages.ts';
 import type { Mode } from '../mode.ts';
+import { isResident } from '../site.ts';
 import { type WillEntry, sameIds, type Will } from './will.ts';
 import { WillCopy } from './will-copy.ts';
 
@@ -57,12 +58,15 @@ export class WillWriter {
   }
 
   private writeHead(): void {
+    const { topology } = this;
+    const isHere = (id: BrokerId): boolean => isResident(topology, id);
     const old = this.will.head;
     const head: WillHead = {
       ...old,
-      watchers: this.mode.watchers().toSorted(),
-      links: this.topology.neighbours().toSorted(),
-      chain: this.topology.chain().slice(0, CHAIN_LENGTH),
+      // A mobile broker's absence is no failure, so nobody watches it.
+      watchers: topology.self.mobile ? [] : this.mode.watchers().toSorted(),
+      links: topology.neighbours().filter(isHere).toSorted(),
+      chain: topology.chain().filter(isHere).slice(0, CHAIN_LENGTH),
     };
     if (!isDeepStrictEqual(head, old)) this.amend({ head });
     this.appoint(head.watchers);

@@ -12,11 +12,9 @@ export interface Will {
   readonly entities: ReadonlyMap<string, WillEntry>;
 }
 
-/** A failed broker's whole chain: as far as its will gives it, then its subnet, then the others. */
-export function chainOf(failed: BrokerId, members: readonly Member[], will: Will | undefined): BrokerId[] {
-  const subnet = members.find((member) => member.id === failed)?.subnet;
-  const near = members.filter((member) => member.subnet === subnet);
-  const chain = new Set([...(will?.head.chain ?? []), ...[...near, ...members].map((member) => member.id)]);
+/** A failed broker's whole chain: as far as its will gives it, then the rest of its site. */
+export function chainOf(failed: BrokerId, site: readonly Member[], will: Will | undefined): BrokerId[] {
+  const chain = new Set([...(will?.head.chain ?? []), ...site.map((member) => member.id)]);
   chain.delete(failed);
   return [...chain];
 }

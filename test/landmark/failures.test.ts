@@ -1,26 +1,21 @@
 import { describe, expect, test } from 'vitest';
 import { World } from '../recovery/world.ts';
 
-const subnets = { a: 'east', b: 'east', c: 'east', d: 'west', e: 'west', f: 'hut' };
+const subnets = { a: 'east', b: 'east', c: 'east', d: 'west', e: 'west' };
 
 describe.each([
   ['two brokers', 'ab', () => ({}), { a: 'B', b: 'A' }],
   ['an elected landmark', 'abcd', () => ({}), { a: 'B', b: 'A', c: 'A', d: 'A' }],
   ['a named landmark', 'abcd', (id) => ({ landmark: id === 'c' }), { a: 'C', b: 'C', c: 'A', d: 'C' }],
-  [
-    'subnets',
-    'abcdef',
-    (id) => ({ subnet: subnets[id] }),
-    { a: 'B', b: 'A', c: 'A', d: 'E', e: 'D', f: 'A' },
-  ],
-])('with %s', (name, ids, settings, deciders) => {
+  ['subnets', 'abcde', (id) => ({ subnet: subnets[id] }), { a: 'B', b: 'A', c: 'A', d: 'E', e: 'D' }],
+])('with %s', (_name, ids, settings, deciders) => {
   const cases = ids.split('').flatMap((victim) => ['kill', 'freeze'].map((how) => [how, victim]));
   test.each(cases)('a %s of %s is recovered', async (how, victim) => {
     const world = await new World(ids, (id) => ({ mode: 'landmark', ...settings(id) })).start();
     await world.populate();
     world.fail(victim, how);
-    // An idle link between subnets is probed seldom.
-    await world.recovered(name === 'subnets' ? 60_000 : { kill: 50, freeze: 650 }[how]);
+    await world.recovered({ kill: 50, freeze: 650 }[how], settings(victim).subnet);
+    await world.recovered(5000);
     await world.run(1500);
     const decider = deciders[victim];
     expect(world.recorded).toMatchObject([

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest';
 import { DistanceTable, sweep } from '../../landmark/table.ts';
 
-test('a sweep has each pair of the subnet once, and the backbone links', () => {
-  const pairs = [...sweep(['a', 'b', 'c', 'd'], (id) => (id === 'b' ? ['a', 'x'] : []))];
-  expect(pairs.map((pair) => pair.join('')).sort()).toEqual(['ab', 'ac', 'ad', 'bc', 'bd', 'bx', 'cd']);
+test('a sweep has each pair of the subnet once', () => {
+  const pairs = [...sweep(['a', 'b', 'c', 'd'])];
+  expect(pairs.map((pair) => pair.join('')).sort()).toEqual(['ab', 'ac', 'ad', 'bc', 'bd', 'cd']);
 });
 
 test('the table gives the newer of a ping and a will, for each direction', () => {

@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { startProposer } from '../../proposer/index.ts';
 import { ProposerChoice } from '../../proposer/scope.ts';
 
-const member = (id, more = {}) => ({ id, subnet: 's', zone: '', draining: false, ...more });
+const member = (id, more = {}) => ({ id, zone: '', draining: false, ...more });
 const at = (ms) => new Map(Object.entries(ms).map(([id, each]) => [id, { hops: 1, ms: each }]));
 
 test('the nearest reachable brokers are chosen', () => {
@@ -13,16 +13,15 @@ test('the nearest reachable brokers are chosen', () => {
   ]);
 });
 
-test('a shared zone, another subnet and draining each count against a broker, in that order', () => {
+test('a shared zone and draining each count against a broker, in that order', () => {
   const members = [
     member('a', { zone: 'rack' }),
     member('b', { draining: true }),
-    member('c', { subnet: 'other' }),
     member('d', { zone: 'rack' }),
     member('e'),
   ];
-  const chosen = new ProposerChoice(9).choose(members[0], members, at({ b: 1, c: 1, d: 1, e: 50 }));
-  expect(chosen).toEqual(['e', 'd', 'c', 'b']);
+  const chosen = new ProposerChoice(9).choose(members[0], members, at({ b: 1, d: 1, e: 50 }));
+  expect(chosen).toEqual(['e', 'd', 'b']);
 });
 
 test('a proposer is kept through jitter and replaced when it is markedly farther', () => {

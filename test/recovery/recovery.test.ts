@@ -118,7 +118,7 @@ describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
 
   test('a broker that is back before the check ends is left alone', async () => {
     const world = new World('abc', { mode });
-    world.network.quality = (...ends) => ({ delayMs: ends.includes('b') ? 0.5 : 400 });
+    world.network.quality = (...ends) => ({ delayMs: ends.includes('b') ? 0.5 : 60 });
     await world.start();
     await world.populate(['b']);
     await world.run(3000);

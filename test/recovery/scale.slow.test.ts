@@ -44,19 +44,24 @@ test.each(['proposer', 'landmark'])(
   },
 );
 
-// A subnet's root, which is its landmark too, a backbone broker and an ordinary one.
+// A subnet's root, which is its landmark too, and two ordinary brokers. The first root is every link's gateway.
 test.each([
   ['proposer', ['b000', 'b101', 'b212']],
   ['landmark', ['b050', 'b151', 'b187']],
 ])('in %s mode, 250 brokers recover from failures in three subnets', async (mode, victims) => {
   for (const broker of large.live) large.startRecovery(broker, { mode });
+
   large.recorded = [];
   await large.populate(victims);
   large.fail(victims.slice(0, 2));
   large.fail(victims.slice(2), 'freeze');
-  await large.recovered(1500);
-  await large.run(500);
-  const told = large.at('b249').recovery.records();
+  const subnets = victims.map((id) => large.at(id).topology.self.subnet);
+  for (const subnet of subnets) await large.recovered(1500, subnet);
+  await large.recovered(10_000);
+  // Each subnet has the records of its own recoveries, and no others.
+  const told = subnets.flatMap((subnet) =>
+    large.live.findLast(({ topology }) => topology.self.subnet === subnet).recovery.records(),
+  );
   expect(told.map(({ failed, mechanism }) => `${failed.toLowerCase()} ${mechanism}`).sort()).toEqual(
     victims.map((id) => `${id} ${mode}`),
   );

@@ -187,10 +187,13 @@ export class World {
     return this.until('connected', done, 60_000, 100);
   }
 
-  /** Waits until every live broker sees a live home for every entity. */
-  recovered(limitMs) {
+  /** Waits until every live broker, or every one of a subnet, sees a live home for every entity. */
+  recovered(limitMs, subnet) {
+    const judges = this.live.filter(
+      ({ topology }) => subnet === undefined || topology.self.subnet === subnet,
+    );
     const isLive = ({ home }) => this.at(home).process.state === 'running';
-    const done = () => this.live.every(({ entities }) => [...entities.placements.values()].every(isLive));
+    const done = () => judges.every(({ entities }) => [...entities.placements.values()].every(isLive));
     return this.until('recovered', done, limitMs);
   }
 }

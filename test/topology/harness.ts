@@ -83,11 +83,14 @@ export class World {
     this.network = new SimNetwork(this.scheduler, this.random);
   }
 
-  start(id, { as = id, listen = [`${as}:7400`], advertise = listen, subnet, peerStore, ...options } = {}) {
+  start(
+    id,
+    { as = id, listen = [`${as}:7400`], advertise = listen, subnet, mobile, peerStore, ...options } = {},
+  ) {
     const process = new SimProcess(this.scheduler, this.random.below(1e6));
     const kept = peerStore ?? this.brokers[as]?.peerStore ?? newPeerStore();
     const transport = this.network.transport(process, id, listen);
-    const profile = profileOf(as, advertise, subnet);
+    const profile = { ...profileOf(as, advertise, subnet), mobile };
     const observed = observe({
       clock: process,
       random: this.random,

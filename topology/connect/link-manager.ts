@@ -1,6 +1,7 @@
 import type { DecodeError, Reader, Runtime } from '../../runtime/index.ts';
 import { linkCapacity } from '../capacity.ts';
 import { Dialler } from './dialler.ts';
+import { Discoveries } from './discoveries.ts';
 import { Handshaker } from './handshaker.ts';
 import { Gossip, type PeerStore } from '../membership/index.ts';
 import {
@@ -16,13 +17,16 @@ import {
 } from '../link/index.ts';
 import { KeyManager, type Keyring, keysFor, newKeyring } from '../keys/index.ts';
 import { JoinAddresses } from './join-addresses.ts';
-import type { Router } from '../routing/index.ts';
+import type { Route, Router } from '../routing/index.ts';
 import { LinkPlanner } from './link-planner.ts';
 import type { BrokerId, Member, Share, Suspicion, Trunk, TrunkHandler } from '../mesh.ts';
 import { Tariff } from './tariff.ts';
 import type { Ticker } from '../ticker.ts';
 import type { Transport } from '../transport.ts';
 import type { LinkFrame } from '../wire.ts';
+
+/** Two handshakes that were dialled at once end within this time and two round trips of each other. */
+const QUIET_MS = 500;
 
 export interface LinkManagerOptions {
   readonly runtime: Runtime;
@@ -39,7 +43,7 @@ export interface LinkManagerOptions {
 }
 
 interface LinkManagerOwner extends Pick<HandshakeHost, 'checkClone'> {
-  reachable(this: void, id: BrokerId): boolean;
+  routeTo(this: void, id: BrokerId): Route | undefined;
   onRecord(restarted: boolean): void;
   onSuspicion(suspicion: Suspicion): void;
 }
@@ -88,14 +92,19 @@ export class LinkManager implements LinkOwner {
     this.joins = new JoinAddresses(runtime, join, self.addresses);
     this.handshaker = new Handshaker(host, this.joins, (link, dialled) => this.onEstablished(link, dialled));
     this.dialler = new Dialler(runtime, transport, this.handshaker);
-    this.planner = new LinkPlanner(
+    const { gossip, joins, dialler, tariff } = this;
+    const { routeTo } = owner;
+    const discoveries = new Discoveries();
+    this.planner = new LinkPlanner({
       runtime,
-      this.gossip,
+      gossip,
       neighbours,
-      this.joins,
-      this.dialler,
-      owner.reachable,
-    );
+      joins,
+      discoveries,
+      dialler,
+      tariff,
+      routeTo,
+    });
     this.subscriptions = [
       transport.accepted.on((connection) => this.handshaker.accept(connection)),
       transport.discovered.on((discovery) => this.planner.onDiscovery(discovery)),
@@ -104,6 +113,7 @@ export class LinkManager implements LinkOwner {
 
   tick(nowMs: number): void {
     for (const link of this.neighbours.all()) link.tick(nowMs);
+    this.gossip.reviewFeeds();
     this.planner.tick(nowMs);
     this.keys.tick(nowMs);
   }
@@ -124,7 +134,11 @@ export class LinkManager implements LinkOwner {
   }
 
   onFrame(link: Link, frame: LinkFrame, rest: Reader, whole: Buffer): void {
-    if (frame.type === 'routed') this.router.onFrame(link, frame, rest, whole);
+    if (frame.type === 'routed') {
+      this.gossip.onUse(link);
+      this.router.onFrame(link, frame, rest, whole);
+    } else if (frame.type === 'records') this.gossip.onRecords(link, frame);
+    else if (frame.type === 'resume') this.gossip.onResume(link, frame);
     else if (frame.type === 'record') this.gossip.onRecord(link, frame);
     else if (frame.type === 'digest') this.gossip.onDigest(link, frame);
     else if (frame.type === 'synced') this.onSynced(link);
@@ -139,8 +153,9 @@ export class LinkManager implements LinkOwner {
     this.gossip.announceSoon();
   }
 
-  onTraitsChange(): void {
-    this.gossip.announceSoon();
+  onTraitsChange(link: Link): void {
+    this.planner.sites.noteLink(link);
+    this.gossip.onTraitsChange(link);
   }
 
   onEnd(link: Link, ending: Ending, malformed?: DecodeError): void {
@@ -170,12 +185,19 @@ export class LinkManager implements LinkOwner {
   }
 
   private onSynced(link: Link): void {
+    this.gossip.onSynced(link);
     this.price(link);
     this.neighbours.setWorking(link);
+    this.planner.sites.noteLink(link);
   }
 
   private isDuplicate(boot: number, spare: boolean): boolean {
-    const link = this.neighbours.all().find((other) => other.boot === boot && !other.retired);
+    // A far link that has been quiet may be dead at the other end, which would be why that dials again.
+    const nowMs = this.runtime.clock.now();
+    const isAlive = (link: Link): boolean => !link.isFar || nowMs - link.heardMs < QUIET_MS + 2 * link.rttMs;
+    const link = this.neighbours
+      .all()
+      .find((other) => other.boot === boot && !other.retired && isAlive(other));
     return link !== undefined && (!spare || this.neighbours.isFull(link.peer));
   }
 
@@ -184,7 +206,10 @@ export class LinkManager implements LinkOwner {
     if (!this.keys.admits(established.channel.connection.peer, established.key))
       return established.channel.close();
     const link = new Link(this.runtime.clock, this.ticker, this, established, dialled);
-    for (const other of this.neighbours.linksTo(link.peer)) if (other.boot !== link.boot) other.end('closed');
+    for (const other of this.neighbours.linksTo(link.peer)) {
+      if (other.boot !== link.boot) other.end('closed');
+      else if (other.isFar) other.probe();
+    }
     this.neighbours.add(link);
     this.keys.greet(link);
     this.gossip.greet(link);

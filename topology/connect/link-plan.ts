@@ -11,7 +11,8 @@ function around<Item>(ring: readonly Item[], index: number): Item {
 
 /**
  * Works out which members should have links. It depends only on the member list, so both ends of a link agree without
- * negotiating. Each subnet becomes a ring with chords, and backbone links join the subnets in a ring.
+ * negotiating. Each subnet becomes a ring with chords. Backbone links join the subnets in a ring, as brokers of version 1
+ * expect, and are made only with those.
  */
 export class LinkPlan {
   private readonly subnets: BrokerId[][];

@@ -12,7 +12,7 @@ export class Neighbours {
   readonly changed = new Signal();
   private readonly byPeer = new Map<BrokerId, Link[]>();
   private readonly working = new Set<Link>();
-  /** The link that carries the traffic for each neighbour's boot: its oldest working one. */
+  /** The link that carries the traffic for each neighbour's boot: its oldest working one, or the newest after a far one. */
   private readonly carriers = new Map<number, Link>();
   private readonly histories = new Map<BrokerId, PeerHistory>();
   private links: readonly Link[] = [];
@@ -58,13 +58,18 @@ export class Neighbours {
     return history;
   }
 
+  /** Whether the link works, but another to the same neighbour has its traffic. */
+  isReplaced(link: Link): boolean {
+    return this.working.has(link) && this.carriers.get(link.boot) !== link;
+  }
+
   add(link: Link): void {
     this.links = [...this.links, link];
     this.byPeer.set(link.peer, [...this.linksTo(link.peer), link]);
   }
 
   setWorking(link: Link): void {
-    this.working.add(link);
+    if (!link.retired) this.working.add(link);
     this.elect(link);
   }
 
@@ -89,7 +94,9 @@ export class Neighbours {
   }
 
   private elect({ peer, boot }: Link): void {
-    const carrier = this.linksTo(peer).find((link) => link.boot === boot && this.working.has(link));
+    const working = this.linksTo(peer).filter((link) => link.boot === boot && this.working.has(link));
+    // A far link is doubled only when the old one is dead at the other end, or metered.
+    const carrier = working[0]?.isFar ? working.at(-1) : working[0];
     if (carrier === this.carriers.get(boot)) return;
     if (carrier === undefined) this.carriers.delete(boot);
     else this.carriers.set(boot, carrier);

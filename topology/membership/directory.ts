@@ -1,29 +1,16 @@
 import type { BrokerId, Member } from '../mesh.ts';
-import { worseOf } from './grade.ts';
+import { THIN, worseOf } from './grade.ts';
+import type { Edge, Graph, Vertex } from './graph.ts';
+import { Groups } from './groups.ts';
 import type { MemberRecord } from './record.ts';
 
-/** A broker in the graph of links. */
-export interface Vertex {
-  /** Counts from 0, and never changes. */
-  readonly index: number;
-  record: MemberRecord;
-  edges: readonly Edge[] | undefined;
-}
-
-export interface Edge {
-  readonly to: Vertex;
-  readonly rttMs: number;
-  /** The worse of what its two ends say. */
-  readonly grade: number;
-  readonly joinsSites: boolean;
-}
-
 /** The link-state database: the latest record of each known broker, this one included, and the graph that they make. */
-export class Directory {
+export class Directory implements Graph {
   /** Rises with each record that is put. */
   revision = 0;
   private readonly byId = new Map<BrokerId, Vertex>();
   private readonly byBoot = new Map<number, Vertex>();
+  private groups: Groups | undefined;
   private sorted: readonly Member[] | undefined;
 
   get size(): number {
@@ -70,10 +57,22 @@ export class Directory {
       const back = to?.record.links.find((link) => link.boot === vertex.record.boot);
       if (to === undefined || back === undefined) continue;
       const joinsSites = to.record.member.subnet !== vertex.record.member.subnet;
-      edges.push({ to, rttMs: rttUs / 1000, grade: worseOf(grade, back.grade), joinsSites });
+      const worse = worseOf(grade, back.grade);
+      edges.push({
+        to,
+        rttMs: rttUs / 1000,
+        grade: worse,
+        joinsSites,
+        isFar: joinsSites || (worse & THIN) !== 0,
+      });
     }
     vertex.edges = edges;
     return edges;
+  }
+
+  groupsFrom(self: BrokerId): Groups {
+    if (this.groups?.own.ids.includes(self) !== true) this.groups = new Groups(this, this.vertex(self));
+    return this.groups;
   }
 
   /** The links in one broker's record, whether or not the other end confirms them. */
@@ -90,6 +89,7 @@ export class Directory {
     const old = known?.record;
     const vertex = known ?? { index: this.byId.size, record, edges: undefined };
     this.revision++;
+    this.groups = undefined;
     vertex.record = record;
     vertex.edges = undefined;
     this.dropEdges(record, old);

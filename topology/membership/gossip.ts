@@ -1,5 +1,6 @@
 import { DecodeError, type Runtime, schema, Throttle } from '../../runtime/index.ts';
 import { Directory } from './directory.ts';
+import { FarFeed, type FeedHost } from './far-feed.ts';
 import { gradeOf } from './grade.ts';
 import {
   type AnnouncedLink,
@@ -8,6 +9,7 @@ import {
   type EncodedRecord,
   type MemberRecord,
   type Statement,
+  supersedes,
 } from './record.ts';
 import type { Link, Neighbours } from '../link/index.ts';
 import { loadMembers, type PeerStore, saveMembers } from './peer-store.ts';
@@ -34,24 +36,30 @@ interface GossipOwner {
   onRival(): void;
 }
 
-function supersedes(a: EncodedRecord, b: EncodedRecord): boolean {
-  return a.sequence > b.sequence || (a.sequence === b.sequence && a.boot > b.boot);
-}
-
 function frameOf({ boot, sequence, body }: EncodedRecord): Buffer {
   return schema.encode(linkFrame, { type: 'record', boot, sequence, body });
 }
 
-/** Keeps the directory the same on all brokers: a digest when a link starts, then a flood of each change. */
+/**
+ * Keeps the directory the same on all brokers: a digest when a link starts, then a flood of each change.
+ * A link that has been far is left to its `FarFeed`.
+ */
 export class Gossip {
   readonly directory = new Directory();
+  /** The other sites that this broker's user has told it to link to. They are kept across restarts. */
+  calls: readonly string[];
+  /** The links that are flooded. */
   private readonly syncedLinks = new Set<Link>();
+  private readonly feeds = new Map<Link, FarFeed>();
+  /** The feed of the latest far link to each broker, which the next one resumes. */
+  private readonly latestFeeds = new Map<BrokerId, FarFeed>();
+  private readonly feedHost: FeedHost;
+  private batches = 0;
   /** The records to flood, each with the links that are known to have it. */
   private readonly unflooded = new Map<BrokerId, Link[]>();
   private readonly flooding: Throttle;
   private readonly saving: Throttle;
   private sequence: number;
-  private calls: readonly string[];
   private announcePending = false;
   private rival = { boot: 0, bids: 0 };
 
@@ -63,6 +71,12 @@ export class Gossip {
     private readonly owner: GossipOwner,
   ) {
     for (const record of loadMembers(peerStore, log)) this.directory.put(record);
+    this.feedHost = {
+      clock,
+      directory: this.directory,
+      self: () => this.self,
+      nextBatch: () => ++this.batches,
+    };
     this.flooding = new Throttle(
       clock,
       () => this.flood(),
@@ -82,27 +96,54 @@ export class Gossip {
   }
 
   greet(link: Link): void {
-    link.send({ type: 'digest', versions: this.directory.records() });
+    if (link.isFar) this.feedOf(link).greet();
+    else link.send({ type: 'digest', versions: this.directory.records() });
   }
 
   part(link: Link): void {
     this.syncedLinks.delete(link);
+    this.feeds.delete(link);
+  }
+
+  onTraitsChange(link: Link): void {
+    if (link.isFar) this.feedOf(link);
+    this.announceSoon();
   }
 
   onDigest(link: Link, { versions }: FrameOf<'digest'>): void {
     const known = new Map(versions.map(({ boot, sequence }) => [boot, sequence]));
-    for (const record of this.directory.records()) {
-      if (record.sequence > (known.get(record.boot) ?? -1)) link.send(frameOf(record));
-    }
+    const isLacked = ({ boot, sequence }: MemberRecord): boolean => sequence > (known.get(boot) ?? -1);
+    const records = this.directory.records();
+    const feed = this.feeds.get(link);
+    if (feed !== undefined) return feed.onDigest(records.filter((record) => !isLacked(record)));
+    for (const record of records.filter(isLacked)) link.send(frameOf(record));
     link.send({ type: 'synced' });
     this.syncedLinks.add(link);
+  }
+
+  onResume(link: Link, { batch }: FrameOf<'resume'>): void {
+    this.feedOf(link).onResume(batch);
+  }
+
+  onSynced(link: Link): void {
+    this.feeds.get(link)?.onSynced();
+  }
+
+  /** A routed frame has come over the link. */
+  onUse(link: Link): void {
+    if (link.isFar) this.feeds.get(link)?.noteUse();
+  }
+
+  onRecords(link: Link, frame: FrameOf<'records'>): void {
+    this.feedOf(link).unpack(frame, (encoded) => this.onRecord(link, encoded));
   }
 
   onRecord(link: Link, encoded: EncodedRecord): void {
     if (encoded.sequence > HIGHEST_SEQUENCE)
       throw new DecodeError(`a record's sequence, ${encoded.sequence}, is over the limit`);
-    // Most flooded records are repeats, which are recognised without decoding.
     const held = this.directory.ofBoot(encoded.boot);
+    this.feeds.get(link)?.note(held?.sequence === encoded.sequence ? held : decodeRecord(encoded, held));
+    // Most flooded records are repeats, which are recognised without decoding.
     if (held !== undefined && held.sequence >= encoded.sequence) {
       if (held.sequence === encoded.sequence) this.unflooded.get(held.member.id)?.push(link);
       return;
@@ -112,6 +153,11 @@ export class Gossip {
     if (old !== undefined && !supersedes(record, old)) return;
     if (record.member.id === this.self.id) this.outbid(record);
     else this.adopt(record, [link], old !== undefined && old.boot !== record.boot);
+  }
+
+  /** Sends over each far link what has become due. */
+  reviewFeeds(): void {
+    for (const feed of this.feeds.values()) feed.review();
   }
 
   /** Issues this broker's record anew with the next flood. */
@@ -124,6 +170,12 @@ export class Gossip {
     this.announcePending = false;
     this.sequence++;
     this.adopt(this.ownRecord(), []);
+  }
+
+  setCalls(calls: readonly string[]): void {
+    if (calls.join() === this.calls.join()) return;
+    this.calls = calls;
+    this.announceSoon();
   }
 
   forget(id: BrokerId): void {
@@ -143,6 +195,17 @@ export class Gossip {
       throttle.flush();
       throttle.stop();
     }
+  }
+
+  private feedOf(link: Link): FarFeed {
+    const known = this.feeds.get(link);
+    if (known !== undefined) return known;
+    const feed = new FarFeed(this.feedHost, link, this.latestFeeds.get(link.peer));
+    if (this.syncedLinks.delete(link))
+      feed.takeOver(this.directory.records().filter(({ member }) => !this.unflooded.has(member.id)));
+    this.feeds.set(link, feed);
+    this.latestFeeds.set(link.peer, feed);
+    return feed;
   }
 
   private ownLinks(): AnnouncedLink[] {
@@ -195,5 +258,6 @@ export class Gossip {
       for (const link of this.syncedLinks) if (!informed.includes(link)) link.send(frame);
     }
     this.unflooded.clear();
+    this.reviewFeeds();
   }
 }

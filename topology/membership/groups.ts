@@ -1,17 +1,16 @@
 /**
- * The reachable brokers as groups, and the links between those. A group is the brokers of one site that the site's own
- * links join, so a site is one group unless it is split inside.
+ * The reachable brokers as groups, and the links between those. A group is the brokers that near links join, so a site
+ * is one group unless it is split inside or has a thin link.
  */
 import type { BrokerId } from '../mesh.ts';
-import type { Directory, Vertex } from './directory.ts';
+import type { Graph, Vertex } from './graph.ts';
 
 export interface Group {
-  readonly site: string;
   /** In id order. */
   readonly ids: readonly BrokerId[];
 }
 
-/** A link between two sites. */
+/** A far link between two groups. */
 export interface Crossing {
   /** The lower id first. */
   readonly ends: readonly [Vertex, Vertex];
@@ -21,10 +20,9 @@ export interface Crossing {
   readonly rttMs: number;
 }
 
-export function groupOf(directory: Directory, start: Vertex): Set<Vertex> {
+export function groupOf(graph: Graph, start: Vertex): Set<Vertex> {
   const group = new Set([start]);
-  for (const vertex of group)
-    for (const { to, joinsSites } of directory.edges(vertex)) if (!joinsSites) group.add(to);
+  for (const vertex of group) for (const { to, isFar } of graph.edges(vertex)) if (!isFar) group.add(to);
   return group;
 }
 
@@ -33,25 +31,25 @@ export class Groups {
   readonly crossings: Crossing[] = [];
   readonly own: Group;
 
-  constructor(directory: Directory, self: BrokerId) {
+  constructor(graph: Graph, self: Vertex) {
     const reached: Vertex[] = [];
     const enter = (entry: Vertex): Group => {
-      const { id, subnet } = entry.record.member;
+      const { id } = entry.record.member;
       const known = this.byBroker.get(id);
       if (known !== undefined) return known;
-      const vertices = [...groupOf(directory, entry)];
-      const group = { site: subnet, ids: vertices.map(({ record }) => record.member.id).sort() };
+      const vertices = [...groupOf(graph, entry)];
+      const group = { ids: vertices.map(({ record }) => record.member.id).sort() };
       for (const each of group.ids) this.byBroker.set(each, group);
       reached.push(...vertices);
       return group;
     };
-    this.own = enter(directory.vertex(self));
+    this.own = enter(self);
     for (const from of reached) {
-      for (const { to, joinsSites, grade, rttMs } of directory.edges(from)) {
-        if (!joinsSites) continue;
+      for (const { to, isFar, grade, rttMs } of graph.edges(from)) {
+        if (!isFar) continue;
         const groups = [enter(from), enter(to)] as const;
-        if (from.record.member.id > to.record.member.id) continue;
-        const backMs = directory.edges(to).find((edge) => edge.to === from)?.rttMs ?? 0;
+        if (groups[0] === groups[1] || from.record.member.id > to.record.member.id) continue;
+        const backMs = graph.edges(to).find((edge) => edge.to === from)?.rttMs ?? 0;
         this.crossings.push({ ends: [from, to], groups, grade, rttMs: Math.max(rttMs, backMs) });
       }
     }

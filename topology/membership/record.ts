@@ -22,7 +22,7 @@ export interface Statement {
   readonly member: Member;
   readonly forgotten: boolean;
   readonly links: readonly AnnouncedLink[];
-  /** The other sites that its user has told it to link to, by a join address or by mDNS. */
+  /** The sites that it is to link to, by a join address or by mDNS. A far broker of its own subnet is named by id. */
   readonly calls: readonly string[];
 }
 
@@ -30,6 +30,10 @@ export interface Statement {
 export interface MemberRecord extends EncodedRecord, Statement {
   /** Where the links start in the body. */
   readonly linksOffset: number;
+}
+
+export function supersedes(a: EncodedRecord, b: EncodedRecord): boolean {
+  return a.sequence > b.sequence || (a.sequence === b.sequence && a.boot > b.boot);
 }
 
 type Appended = Pick<Member, 'room' | 'secureAddress' | 'version' | 'mobile'>;

@@ -49,7 +49,7 @@ function extend(previous: Route | undefined, last: Edge | undefined, { record }:
   if (previous === undefined || last === undefined)
     return { id, boot, distance: { hops: 0, ms: 0 }, isFarHop: false, isFar: false, flags: 0, previous };
   const distance = { hops: previous.distance.hops + 1, ms: previous.distance.ms + last.rttMs };
-  const isFarHop = last.joinsSites || (last.grade & THIN) !== 0;
+  const isFarHop = last.isFar;
   const flags = previous.flags | (last.grade & (THIN | METERED | SPENT));
   return { id, boot, distance, isFarHop, isFar: previous.isFar || isFarHop, flags, previous };
 }

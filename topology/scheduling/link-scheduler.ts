@@ -56,6 +56,8 @@ type Allowance = 'hard' | 'control' | 'all';
 export class LinkScheduler {
   /** On a far link a backlog lasts for seconds, so no lane may keep another waiting for the whole of its own. */
   isFar = false;
+  /** Rises whenever a lane or the trunk has more for the link. */
+  uses = 0;
   private readonly waiting = {
     control: new Deque<Source>(),
     live: new Deque<Source>(),
@@ -94,6 +96,7 @@ export class LinkScheduler {
 
   /** Called when a source that is already waiting here gets more data. */
   grew({ tag }: Source): void {
+    this.uses++;
     if (tag !== NO_TAG) this.shareScheduler?.grew(tag, this.clock.now());
     this.wake();
   }

@@ -65,21 +65,21 @@ test('a neighbour is linked anew only if the way to it has grown', () => {
   expect(planLinks(will, mesh, () => undefined)).toEqual([{ from: 'me', to: 'round' }]);
 });
 
-test('a chain goes on beyond the will with the subnet, then the others', () => {
-  const members = ['a1', 'b2', 'c2', 'd2', 'e2'].map((id) => ({ id, subnet: id[1] }));
-  expect(chainOf('c2', members, { head: { chain: ['e2'] } })).toEqual(['e2', 'b2', 'd2', 'a1']);
-  expect(chainOf('c2', members, undefined)).toEqual(['b2', 'd2', 'e2', 'a1']);
+test('a chain goes on beyond the will with the rest of the site', () => {
+  const members = ['b2', 'c2', 'd2', 'e2'].map((id) => ({ id }));
+  expect(chainOf('c2', members, { head: { chain: ['e2'] } })).toEqual(['e2', 'b2', 'd2']);
+  expect(chainOf('c2', members, undefined)).toEqual(['b2', 'd2', 'e2']);
 });
 
 describe('an island', () => {
-  const members = ['a1', 'b1', 'c1', 'd2', 'e2', 'f2', 'g2'].map((id) => ({ id, subnet: id[1] }));
+  const members = ['a', 'b', 'c', 'd'].map((id) => ({ id }));
 
   test.each([
-    ['b1 c1', true],
-    ['d2 e2 f2 g2', true],
-    ['b1 d2 e2', false],
+    ['b c d', true],
+    ['b c', true],
+    ['b', false],
   ])('of %s is large: %s', (reachable, large) => {
-    expect(islandOf('a1', members, (id) => reachable.includes(id)).large).toBe(large);
+    expect(islandOf(members, (id) => reachable.includes(id)).large).toBe(large);
   });
 
   const small = { large: false, missing: 2 };
