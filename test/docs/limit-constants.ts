@@ -31,9 +31,15 @@ export const CONSTANTS: Record<string, Record<string, string>> = {
   },
   'Messages kept for absent subscribers': {
     Time: 'broker/federation MAY_BE_ALIVE_MS',
-    'For exclusive queues, at each': 'broker/federation/proxy MOST_BYTES',
     'Bytes in an auto-delete or expiring queue': 'broker/federation MOST_ABANDONED_BYTES',
     'Messages in such a queue': 'broker/federation MOST_ABANDONED_MESSAGES',
+  },
+  Outboxes: {
+    "A site's outbox": 'broker/federation/home MOST_SHARED_BYTES',
+    "A broker's own outboxes": 'broker/federation/home MOST_OWN_BYTES',
+    'Either, once': 'broker/federation/home LEAST_BYTES',
+    "A declare's wait": 'broker/federation/proxy FAR_STATUS_MS',
+    'A get, consume': 'broker/federation/proxy FAR_CALL_MS',
   },
   'AMQP 0-9-1': {
     'Channels on a connection': 'broker/protocols/amqp091 MAX_CHANNELS',
