@@ -61,10 +61,12 @@ test('a cut link shows what waits for it, in the API, the metrics and the comman
   expect(metrics).toContain('oigy_outbox_messages{vhost="/",queue="readings"} 41');
   expect((await command(field, 'links')).stdout).toMatch(/^centre +down .* 41 \(/m);
   expect((await command(field, 'queues')).stdout).toMatch(/^readings +site cut off +centre .* 41 /m);
+  expect((await command(field, 'status')).stdout).toContain('41 messages waiting to cross');
 
   await centre.start();
   await expect.poll(() => linkAt(field)).toMatchObject({ state: 'up', waiting: { messages: 0 } });
   await expect.poll(() => apiOf(field).get('queues/%2F/readings')).toMatchObject({ messages: 41 });
+  expect(await apiOf(field).get('/metrics')).toContain('oigy_messages_delivered_total 0');
 });
 
 test("a link's bytes outlast its gateway, and a restart of the whole site", async () => {
@@ -90,7 +92,7 @@ test("a link's bytes outlast its gateway, and a restart of the whole site", asyn
   await expect.poll(() => monthAt(gateway)).toBeGreaterThan(600_000);
 });
 
-test('a budget warns, and is then spent at both ends until it is raised', async () => {
+test('a budget warns, then holds messages back at both ends until it is raised', async () => {
   const flags = { field1: ['--link-budget', '1MB'] };
   const [field, centre] = (await startSites(['field1', 'centre1'], flags)).brokers;
   await declareAt(centre, field, 'readings');
@@ -107,6 +109,9 @@ test('a budget warns, and is then spent at both ends until it is raised', async 
   expect(field.timesLogged('a link has used 80% of its monthly budget')).toBe(1);
 
   await fill(channel, 'readings', noise(10));
+  // A declare is control traffic. Once it has crossed, the messages before it have had their chance.
+  await declareAt(field, centre, 'later');
+  expect((await linkAt(field)).waiting.messages).toBeGreaterThanOrEqual(10);
   expect((await command(field, 'links')).stdout).toMatch(/budget used up .*% of 1\.0 MB/);
 
   await field.terminate();

@@ -10,7 +10,7 @@ import { pairsOf } from '../../app/demo/faults.ts';
 import { Cluster } from '../../bench/index.ts';
 import { channelTo } from '../support/clients.ts';
 import { apiOf, fill } from '../support/api.ts';
-import { PROGRAM, portsFor, ROOT } from '../support/program.ts';
+import { PROGRAM, portsFor, ROOT, startCluster } from '../support/program.ts';
 
 const TAG = '<img src=x onerror=document.title=1>';
 const BODY = '<script>document.title = 2</script><b>flood</b>';
@@ -227,4 +227,27 @@ test('tells when its session has ended, and when its broker stops answering', as
   await c.kill();
   await page.getByRole('alert').filter({ hasText: 'Broker c has stopped answering' }).waitFor();
   expect(await page.locator('.stale .node').count()).toBe(3);
+});
+
+test("shows a far queue's age, and what waits for a link that is down", async () => {
+  const sites = await startCluster({ names: ['field', 'centre'], flags: (name) => ['--subnet', name] });
+  const [field, centre] = sites.brokers;
+  await apiOf(centre).put('queues/%2F/far', { durable: true });
+  const { page, mishaps } = await logIn(field.httpUrl);
+  await page.getByRole('link', { name: 'Queues' }).click();
+  await page.getByText(/Figures from behind far links are up to \d+ s old/).waitFor();
+  await fill(await channelTo(centre.amqpUrl), 'far', ['1', '2', '3']);
+  await page.getByRole('button', { name: 'Ask now' }).click();
+  await page.locator('td[data-title=Ready]', { hasText: '3' }).waitFor();
+
+  await centre.kill();
+  await fill(await channelTo(field.amqpUrl), 'far', ['4', '5']);
+  await page.getByRole('link', { name: 'Map' }).click();
+  await page.getByText('Sites out of reach: centre.').waitFor();
+  await page.locator('.label', { hasText: '2 waiting' }).waitFor();
+  await page
+    .getByRole('table', { name: 'links' })
+    .getByText(/2 messages, .* the oldest for/)
+    .waitFor();
+  expect(mishaps).toEqual([]);
 });

@@ -35,6 +35,9 @@ function tellTotals(overview: Overview): void {
   say(
     `${counted(messages.messages_ready, 'message')} ready, ${messages.messages_unacknowledged} unacknowledged`,
   );
+  // A broker of link version 1 has no outboxes, and doesn't say so.
+  const waiting = (overview as Partial<Overview>).outbox?.messages;
+  if (waiting) say(`${counted(waiting, 'message')} waiting to cross a far link: see oigy links`);
   say(`${stats.publish_details.rate}/s published, ${stats.deliver_get_details.rate}/s delivered`);
 }
 
@@ -52,19 +55,23 @@ export async function status(features: readonly Feature[], flags: RemoteFlags): 
   const reasons: { kind: string; detail: string }[] = reasonsOf(overview, nodes);
   for (const { commands } of features) reasons.push(...((await commands?.problems?.(remote)) ?? []));
   const verdict = reasons.length === 0 ? 'ok' : 'degraded';
-  const { node, object_totals, queue_totals, message_stats } = overview;
-  show(flags, { status: verdict, reasons, node, nodes, object_totals, queue_totals, message_stats }, () => {
-    say(
-      `The federation is ${paint(verdict === 'ok' ? 'green' : 'red', verdict)}, as ${printable(node)} sees it.`,
-    );
-    for (const { detail } of reasons) say(`  - ${printable(detail)}`);
-    say();
-    if (nodes.length > 0) {
-      nodeTable(nodes);
+  const { node, object_totals, queue_totals, message_stats, outbox } = overview;
+  show(
+    flags,
+    { status: verdict, reasons, node, nodes, object_totals, queue_totals, message_stats, outbox },
+    () => {
+      say(
+        `The federation is ${paint(verdict === 'ok' ? 'green' : 'red', verdict)}, as ${printable(node)} sees it.`,
+      );
+      for (const { detail } of reasons) say(`  - ${printable(detail)}`);
       say();
-    }
-    tellTotals(overview);
-  });
+      if (nodes.length > 0) {
+        nodeTable(nodes);
+        say();
+      }
+      tellTotals(overview);
+    },
+  );
   tellStaleness(flags, remote);
   return verdict === 'ok' ? 0 : AMISS;
 }

@@ -40,13 +40,14 @@ export function outboxesByLink({ links }: Parts, all: readonly Waiting[]): Map<s
   return outboxesBy(all, ({ home }) => homes.get(home) as string);
 }
 
-function queuesIn(outboxes: readonly Waiting[] = []): SiteLinkRow['queues'] {
+/** Sums outboxes by the queue that they are for, and gives the `most` longest. */
+export function longestBacklogs(outboxes: readonly Waiting[], most: number): SiteLinkRow['queues'] {
   return Array.from(outboxesBy(outboxes, queueKeyOf).values(), (group) => {
     const [{ vhost, queue }] = group as [Waiting];
     return { vhost, name: queue, ...backlogOf(group) };
   })
     .sort((a, b) => b.messages - a.messages)
-    .slice(0, MOST_LISTED_OUTBOXES);
+    .slice(0, most);
 }
 
 export function linkRoutes(parts: Parts): Route[] {
@@ -54,8 +55,12 @@ export function linkRoutes(parts: Parts): Route[] {
     'GET /api/links': async ({ query }) => {
       const waiting = outboxesByLink(parts, await parts.operator.outboxes());
       const rows = Array.from(parts.links.statuses(), ([link, status]): SiteLinkRow => {
-        const outboxes = waiting.get(link);
-        return { ...status, waiting: backlogOf(outboxes), queues: queuesIn(outboxes) };
+        const outboxes = waiting.get(link) ?? [];
+        return {
+          ...status,
+          waiting: backlogOf(outboxes),
+          queues: longestBacklogs(outboxes, MOST_LISTED_OUTBOXES),
+        };
       });
       return listedRows(query, rows.sort(byFields('name')));
     },

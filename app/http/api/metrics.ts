@@ -8,7 +8,7 @@ import { queuesAtRisk } from '../../operator/index.ts';
 import type { Reply } from '../route.ts';
 import type { Backlog, LinkStatus } from '../rows/index.ts';
 import type { ApiExtension, Metrics, MetricValues, Series } from './extension.ts';
-import { backlogOf, outboxesByLink } from './links.ts';
+import { backlogOf, longestBacklogs, outboxesByLink } from './links.ts';
 import type { Parts } from './parts.ts';
 
 function processMetrics({ topology, version }: Parts): Metrics {
@@ -156,17 +156,14 @@ function linkMetrics(parts: Parts): Metrics {
 
 /** The `most` longest outboxes that are homed here. As for queues, server-named ones get no series. */
 function outboxMetrics({ federation }: Parts, most: number): Metrics {
-  const shown = federation.inspector
-    .outboxes()
-    .filter(({ queue }) => !queue.startsWith('amq.'))
-    .sort((a, b) => b.messages - a.messages)
-    .slice(0, most);
+  const named = federation.inspector.outboxes().filter(({ queue }) => !queue.startsWith('amq.'));
+  const shown = longestBacklogs(named, most);
   const each = (valueOf: (outbox: (typeof shown)[number]) => number): Series[] =>
-    shown.map((outbox) => [{ vhost: outbox.vhost, queue: outbox.queue }, valueOf(outbox)]);
+    shown.map((outbox) => [{ vhost: outbox.vhost, queue: outbox.name }, valueOf(outbox)]);
   return {
     oigy_outbox_messages: ['Messages that wait to cross to a far queue', each(({ messages }) => messages)],
     oigy_outbox_bytes: ['Their size', each(({ bytes }) => bytes)],
-    oigy_outbox_oldest_seconds: ['The age of the oldest', each(({ oldestAgeMs }) => oldestAgeMs / 1000)],
+    oigy_outbox_oldest_seconds: ['The age of the oldest', each(({ oldest_age_ms: ms }) => ms / 1000)],
   };
 }
 

@@ -4,6 +4,7 @@ import { type Member, nameOf } from '../../../topology/index.ts';
 import { sumOfStats } from '../../operator/index.ts';
 import { ok, type Reply, type Route, routesFor } from '../route.ts';
 import { type Freshness, type Overview, Staleness } from '../rows/index.ts';
+import { backlogOf } from './links.ts';
 import { freshnessOf, withColumns } from './listing.ts';
 import type { Parts } from './parts.ts';
 import { checkVhost } from './scope.ts';
@@ -24,14 +25,15 @@ async function totalsFor(
   { core, operator }: Parts,
   user: User,
   freshness: Freshness,
-): Promise<Pick<Overview, 'object_totals' | 'queue_totals' | 'message_stats'>> {
+): Promise<Pick<Overview, 'object_totals' | 'queue_totals' | 'message_stats' | 'outbox'>> {
   const { management } = core;
   const queues = management.queues(user);
   const isMonitor = management.monitors(user);
-  const [byBroker, byQueue, connections] = await Promise.all([
+  const [byBroker, byQueue, connections, outboxes] = await Promise.all([
     isMonitor ? operator.reports(freshness) : undefined,
     operator.figures(isMonitor ? [] : queues, freshness),
     isMonitor ? [] : operator.connections(freshness),
+    operator.outboxes(),
   ]);
   const reports = byBroker && [...byBroker.values()];
   const figures = reports ?? [...byQueue.values()];
@@ -50,6 +52,9 @@ async function totalsFor(
       messages_ready: ready,
       messages_unacknowledged: unacknowledged,
     },
+    outbox: backlogOf(
+      outboxes.filter(({ vhost, queue }) => isMonitor || management.queue(user, vhost, queue)),
+    ),
     message_stats: sumOfStats(figures.map(({ message_stats }) => message_stats)),
   };
 }

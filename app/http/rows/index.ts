@@ -38,6 +38,8 @@ export interface Aged {
 }
 
 export interface Overview {
+  /** What waits at this broker's site to cross to far queues. `queue_totals` leaves it out. */
+  readonly outbox: Backlog;
   readonly product_name: string;
   readonly product_version: string;
   readonly rabbitmq_version: string;

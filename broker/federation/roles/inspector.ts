@@ -1,7 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import type { QueueStatus } from '../api.ts';
 import type { Needs } from '../parts.ts';
-import { type AnyRecord, isMovable, type QueueRecord } from '../definitions.ts';
+import { type AnyRecord, isMovable, isOutbox, type QueueRecord } from '../definitions.ts';
 import { type Browsed, type QueueState, MessageCounts } from '../home/index.ts';
 import type { Roles } from './roles.ts';
 import { StrandingWatch } from './stranding-watch.ts';
@@ -62,9 +62,10 @@ export class Inspector {
     return this.informed(key)?.browse(count);
   }
 
-  /** The counters of the homes that are on this broker now. */
+  /** The counters of the homes that are on this broker now. What an outbox forwards is counted at its queue. */
   *allCounts(): Iterable<Readonly<MessageCounts>> {
-    for (const { home } of this.roles.all()) if (home !== undefined) yield home.state.counts;
+    for (const { home, record } of this.roles.all())
+      if (home !== undefined && !isOutbox(record)) yield home.state.counts;
   }
 
   /** The sum of the counters of all homes that this broker has had since its start. */

@@ -1,7 +1,7 @@
 import type { BrokerId } from '../../../topology/index.ts';
 import { comparePlacements, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Needs } from '../parts.ts';
-import type { QueueRecord } from '../definitions.ts';
+import { isOutbox, type QueueRecord } from '../definitions.ts';
 import type { Flow, Op, OpOf } from '../flow/index.ts';
 import { Donor, Ferry, openCopy, Standby } from '../holder/index.ts';
 import { Home, type HomeParts, type MessageCounts } from '../home/index.ts';
@@ -22,7 +22,7 @@ export function isFerried(
 }
 
 export interface RoleHost {
-  /** The summed counters of the homes that have ended. */
+  /** The summed counters of the queues' homes that have ended. */
   readonly retired: MessageCounts;
   /** Tells recovery to look at this broker's entities again. */
   entitiesChanged(): void;
@@ -125,7 +125,7 @@ export class Role {
     if (this.home === undefined) return;
     this.clientBrokers = this.home.clientBrokers();
     this.home.stop();
-    this.host.retired.add(this.home.state.counts);
+    if (!isOutbox(this.record)) this.host.retired.add(this.home.state.counts);
     this.home = undefined;
   }
 

@@ -158,12 +158,16 @@ function labelFor(
   texts: readonly string[],
   taken: readonly Box[],
   isNeeded: boolean,
+  mapWidth: number,
 ): Stroke['label'] {
   const widthOf = (text: string): number => text.length * 6.2 + 13;
   const length = distance(curve.at(0), curve.at(1));
   const text = texts.find((each) => widthOf(each) + 44 < length) ?? texts.at(-1);
   if (text === undefined) return undefined;
-  const boxes = LABEL_PLACES.map((share) => ({ ...curve.at(share), width: widthOf(text), height: 18, text }));
+  const boxes = LABEL_PLACES.map((share) => {
+    const [{ x, y }, width] = [curve.at(share), widthOf(text)];
+    return { x: Math.min(Math.max(x, width / 2), mapWidth - width / 2), y, width, height: 18, text };
+  });
   return (
     boxes.find((box) => taken.every((other) => !overlap(box, other, 1))) ?? (isNeeded ? boxes[0] : undefined)
   );
@@ -181,7 +185,7 @@ export function strokesOf(scene: Scene, layout: Layout): Stroke[] {
     const isAside = kind === 'move' && lines.some((other) => other.kind === 'cut' && joinSame(line, other));
     const curve = curveOf(line, layout, isAside, isLit || isNeeded);
     const isLabelled = isNeeded || isLit || (focus === undefined && isSparse);
-    const label = isLabelled ? labelFor(curve, texts, taken, isNeeded) : undefined;
+    const label = isLabelled ? labelFor(curve, texts, taken, isNeeded, layout.width) : undefined;
     if (label !== undefined) taken.push(label);
     const emphasis = isLit ? 'lit' : focus === undefined || isNeeded ? '' : 'dim';
     return { key: `${kind} ${from.id} ${to.id}`, kind, emphasis, path: curve.path, label };
