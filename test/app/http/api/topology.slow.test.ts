@@ -40,7 +40,7 @@ test('lists each link once, also those between others, and the watchers that rea
 test("names each subnet's landmark, and its successor once it has died", async () => {
   const settings = (id) => ({ mode: 'landmark', subnet: id < 'c' ? 'east' : 'west', landmark: id === 'e' });
   const world = await new World('abcde', settings).start();
-  const look = viewFrom(world, 'b');
+  const look = viewFrom(world, 'd');
   const landmarks = (view) => view.brokers.filter((broker) => broker.acting_landmark).map(({ id }) => id);
   expect(landmarks(await look())).toEqual(['a', 'e']);
 
@@ -50,7 +50,7 @@ test("names each subnet's landmark, and its successor once it has died", async (
   const view = await look();
   expect(landmarks(view)).toEqual(['a', 'c']);
   // The other subnet isn't asked for its watchers.
-  expect(view.each('watchers')).toMatchObject({ a: ['b'], b: ['a'], c: [], d: [] });
+  expect(view.each('watchers')).toMatchObject({ a: [], b: [], c: ['d'], d: ['c'] });
   expect(view.recoveries.map(({ id }) => id)).toEqual([world.recorded[0].id]);
   for (const ms of [view.recoveries[0].age_ms, view.each('lost_ms_ago').e])
     expect(ms / 1000).toBeCloseTo(10, 0);
