@@ -51,7 +51,9 @@ export class Holding {
 
   /** Called when the flow's queue is on its way. `wasHeld` is false if the latest op didn't wait. */
   released(nowMs: number, wasHeld: boolean): void {
-    if (wasHeld && this.heldMessages > 0) this.judge(this.heldMessages > 1 && nowMs < this.stallMs);
+    // A first message that leaves early, in another flow's packet, shows neither a gain nor a stall.
+    const hasStalled = nowMs >= this.stallMs;
+    if (wasHeld && (hasStalled || this.heldMessages > 1)) this.judge(!hasStalled);
     this.heldMessages = this.heldBytes = 0;
     this.deadlineMs = this.stallMs = Infinity;
     for (const credit of this.credits?.values() ?? []) credit.granted = credit.latest;
