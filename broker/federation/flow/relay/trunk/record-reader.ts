@@ -1,11 +1,19 @@
 import { DecodeError, Reader, schema } from '../../../../../runtime/index.ts';
-import { Message, messageCodec } from '../../../../model/index.ts';
+import { type Message, messageCodec } from '../../../../model/index.ts';
 import type { Op } from '../../ops.ts';
 import { MOST_ROOM_BYTES } from '../room.ts';
 import { Decompressor } from './compression.ts';
 import { type Content, PartialContent, type Partials } from './partial-store.ts';
 import { RecentTable, SHORTEST_RECENT_BYTES } from './recent-table.ts';
-import { type KeptTransfer, Place, PLACES, plainOpCodec, recordCodec, type TrunkRecord } from './records.ts';
+import {
+  type KeptTransfer,
+  Place,
+  PLACES,
+  plainOpCodec,
+  recordCodec,
+  type TrunkRecord,
+  withBody,
+} from './records.ts';
 
 /** No sender that keeps to its room has this much in transfers, counting `TRANSFER_BYTES` more for each. */
 const MOST_TRANSFER_BYTES = 16 * MOST_ROOM_BYTES;
@@ -96,20 +104,7 @@ export class RecordReader {
     const envelope = this.readContent(input);
     const body = this.readContent(input);
     if (body.made?.envelope === envelope) return body.made.message;
-    const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = schema.decode(
-      messageCodec,
-      envelope.bytes,
-    );
-    const message = new Message(
-      format,
-      exchange,
-      routingKey,
-      persistent,
-      priority,
-      ttlMs,
-      properties,
-      body.bytes,
-    );
+    const message = withBody(schema.decode(messageCodec, envelope.bytes), body.bytes);
     body.made = { envelope, message };
     return message;
   }

@@ -1,11 +1,19 @@
 import { hash } from 'node:crypto';
 import { Writer } from '../../../../../runtime/index.ts';
-import { Message, messageCodec, NO_MESSAGE } from '../../../../model/index.ts';
+import { messageCodec, NO_MESSAGE } from '../../../../model/index.ts';
 import type { Op } from '../../ops.ts';
 import type { Room } from '../room.ts';
 import { OutgoingTransfers, type Transfer } from './outgoing-transfers.ts';
 import { RecentTable, SHORTEST_RECENT_BYTES } from './recent-table.ts';
-import { HASH_BYTES, Place, PLACES, plainOpCodec, recordCodec, type TrunkRecord } from './records.ts';
+import {
+  HASH_BYTES,
+  Place,
+  PLACES,
+  plainOpCodec,
+  recordCodec,
+  type TrunkRecord,
+  withBody,
+} from './records.ts';
 
 /** Anything up to this length is sent whole, and anything over the second in pieces. Between them, the frame decides. */
 const ALWAYS_WHOLE_BYTES = 1280;
@@ -84,19 +92,8 @@ export class RecordWriter {
       const encoded = this.scratch.take();
       return encoded.length > ALWAYS_WHOLE_BYTES ? [partOf(encoded, vhost)] : [];
     }
-    const { format, exchange, routingKey, persistent, priority, ttlMs, properties, body } = op.message;
-    const bare = new Message(
-      format,
-      exchange,
-      routingKey,
-      persistent,
-      priority,
-      ttlMs,
-      properties,
-      NO_MESSAGE.body,
-    );
-    messageCodec.write(this.scratch, bare);
-    return [partOf(this.scratch.take(), vhost), partOf(body, vhost)];
+    messageCodec.write(this.scratch, withBody(op.message, NO_MESSAGE.body));
+    return [partOf(this.scratch.take(), vhost), partOf(op.message.body, vhost)];
   }
 
   /**

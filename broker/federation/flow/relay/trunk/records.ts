@@ -1,6 +1,6 @@
 /** The format of a trunk's frames, once they are decompressed: a run of records. */
 import { DecodeError, schema } from '../../../../../runtime/index.ts';
-import type { Message } from '../../../../model/index.ts';
+import { Message } from '../../../../model/index.ts';
 import { opCodec } from '../../ops.ts';
 
 const { bytes, list, struct, uint, union } = schema;
@@ -44,6 +44,12 @@ export function recordCodec(message: schema.Codec<Message>) {
 }
 
 export type TrunkRecord = schema.ValueOf<ReturnType<typeof recordCodec>>;
+
+/** A message's envelope is encoded as the message with an empty body. */
+export function withBody(message: Message, body: Buffer): Message {
+  const { format, exchange, routingKey, persistent, priority, ttlMs, properties } = message;
+  return new Message(format, exchange, routingKey, persistent, priority, ttlMs, properties, body);
+}
 
 function refuseMessage(): never {
   throw new DecodeError('a large op has a message');

@@ -205,6 +205,22 @@ describe('bytes', () => {
     expect(longestMs).toBeLessThan(RADIO.delayMs + 500 + 150);
   });
 
+  test('three flows that are out of step still share packets', async () => {
+    const rig = await sites(TWO_SITES);
+    const flows = [await rig.connect('a', 'd'), await rig.connect('b', 'd'), await rig.connect('a', 'c')];
+    const before = rig.bytes('bc');
+    for (let index = 0; index < 300; index++) {
+      const message = reading(random, index);
+      // The flows start at different times.
+      for (const [near] of flows.slice(0, 1 + index / 7)) {
+        near.flow.send(carry(index, message));
+        await rig.world.run(3);
+      }
+      await rig.world.run(91);
+    }
+    expect((rig.bytes('bc') - before) / 300).toBeLessThan(160);
+  });
+
   test('a closed loop is hardly held', async () => {
     const rig = await sites({ ...TWO_SITES, links: { ...TWO_SITES.links, bc: { delayMs: 20 } } });
     const [near, far] = await rig.connect('a', 'd');
