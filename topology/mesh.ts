@@ -208,6 +208,11 @@ export function nameOf(mesh: Mesh, id: BrokerId): string {
   return mesh.member(id)?.name ?? id;
 }
 
+/** Whether two brokers are at one site, as far as this one can tell: in one subnet, and both near or both far. */
+export function areAtOneSite(mesh: Mesh, a: BrokerId, b: BrokerId): boolean {
+  return mesh.member(a)?.subnet === mesh.member(b)?.subnet && mesh.isFar(a) === mesh.isFar(b);
+}
+
 /** Evidence that a neighbour has failed: this broker's last working link to it ended. */
 export interface Suspicion {
   readonly broker: BrokerId;

@@ -1,5 +1,5 @@
 /** Which site a queue belongs to, and whether it is there. A site is a subnet, and a thin link divides one further. */
-import { type BrokerId, knowsSites, type Member, type Mesh } from '../../../topology/index.ts';
+import { areAtOneSite, type BrokerId, knowsSites, type Member, type Mesh } from '../../../topology/index.ts';
 import { type AnyRecord, isQueue, type QueueDefinition, type QueueSettings } from '../definitions.ts';
 
 export class Sites {
@@ -16,8 +16,7 @@ export class Sites {
   /** The members at the same site as this one. */
   around(id: BrokerId): Member[] {
     const { mesh } = this;
-    const subnet = mesh.member(id)?.subnet;
-    return mesh.members().filter((each) => each.subnet === subnet && mesh.isFar(each.id) === mesh.isFar(id));
+    return mesh.members().filter((each) => areAtOneSite(mesh, each.id, id));
   }
 
   /** The site that the queue's argument or policy names, if any. */

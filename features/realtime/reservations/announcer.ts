@@ -1,6 +1,6 @@
 import { type Clock, Signal, type Timer } from '../../../runtime/index.ts';
-import type { BrokerId, Lane, LaneHandler, Mesh } from '../../../topology/index.ts';
-import { nameOf, Service } from '../../../topology/index.ts';
+import type { BrokerId, Lane, LaneHandler, Member, Mesh } from '../../../topology/index.ts';
+import { areAtOneSite, knowsSites, nameOf, Service } from '../../../topology/index.ts';
 import type { Load } from '../admission/index.ts';
 import type { Entry, Figures, Message } from './messages.ts';
 import { ReservationLane } from './lane.ts';
@@ -15,31 +15,36 @@ export interface Objection {
   readonly isTransient: boolean;
 }
 
-/** Keeps this broker's subscriptions in every broker's `ReservationTable`. It has lanes only while it has any. */
+interface Announcement {
+  /** Undefined until the second phase. */
+  entry: Entry | undefined;
+  /** The brokers that have been on its path or have held its queue. */
+  readonly involved: Set<BrokerId>;
+  /** The lanes whose other end knows of it. */
+  readonly told: WeakSet<ReservationLane>;
+}
+
+const brokersOf = ({ footprint }: Pick<Load, 'footprint'>): BrokerId[] =>
+  footprint.brokers.map(({ broker }) => broker);
+
+/**
+ * Keeps this broker's subscriptions in other brokers' `ReservationTable`: at this site, and at the sites that each
+ * involves, since any broker there may have to plan its queue's recovery. It has lanes only while it has subscriptions.
+ */
 export class Announcer {
   /** Fires when a lane to a broker is opened anew. That broker has lost its grants, so they must be asked for again. */
   readonly renewed = new Signal<BrokerId>();
   private readonly lanes = new Map<BrokerId, ReservationLane>();
-  private readonly entries = new Map<number, Entry>();
-  private isWanted = false;
+  private readonly announcements = new Map<number, Announcement>();
   private reopening: Timer | undefined;
-  private readonly unsubscribe: () => void;
+  private readonly unsubscribers: (() => void)[];
 
   constructor(
     private readonly clock: Clock,
     private readonly mesh: Mesh,
     private readonly figures: () => Figures[],
   ) {
-    this.unsubscribe = mesh.found.on(() => this.connect());
-  }
-
-  /** Opens lanes to all reachable brokers, or closes them all. */
-  want(isWanted: boolean): void {
-    this.isWanted = isWanted;
-    this.connect();
-    if (isWanted) return;
-    for (const lane of this.lanes.values()) lane.close();
-    this.lanes.clear();
+    this.unsubscribers = [mesh.found, mesh.changed].map((signal) => signal.on(() => this.announceAll()));
   }
 
   /**
@@ -47,10 +52,13 @@ export class Announcer {
    * their ids, so two requests can't each hold what the other lacks. After an objection, all holds are dropped.
    */
   async prepare(id: number, load: Load): Promise<Objection | undefined> {
-    for (const { broker } of load.footprint.brokers) {
+    const path = brokersOf(load);
+    this.announce(this.involve(id, path));
+    for (const broker of path) {
+      if (!this.announcements.has(id)) return { text: 'it was cancelled', isTransient: false };
       const reply = await this.lanes.get(broker)?.ask((call) => ({ type: 'prepare', call, id, ...load }));
       if (reply?.type === 'answer' && reply.objection === undefined) continue;
-      for (const each of load.footprint.brokers) this.lanes.get(each.broker)?.tell({ type: 'abort', id });
+      for (const each of path) this.lanes.get(each)?.tell({ type: 'abort', id });
       return reply?.type === 'answer'
         ? { text: reply.objection as string, isTransient: reply.contested }
         : { text: `${nameOf(this.mesh, broker)} didn't answer`, isTransient: true };
@@ -59,40 +67,82 @@ export class Announcer {
   }
 
   /** The second phase, and every later change. Resolves once the brokers on the path have applied the entry. */
-  commit(entry: Entry): Promise<void> {
-    this.entries.set(entry.id, entry);
-    return this.broadcast(entry, (call) => ({ type: 'commit', call, entry }));
+  commit(entry: Entry, holders: readonly BrokerId[]): Promise<void> {
+    const announcement = this.involve(entry.id, [...brokersOf(entry), ...entry.origins, ...holders]);
+    this.addLanes(announcement);
+    announcement.entry = entry;
+    return this.broadcast(announcement, (call) => ({ type: 'commit', call, entry }));
   }
 
-  release(id: number): Promise<void> {
-    const entry = this.entries.get(id);
-    this.entries.delete(id);
-    return this.broadcast(entry, (call) => ({ type: 'release', call, id }));
+  async release(id: number): Promise<void> {
+    const announcement = this.announcements.get(id);
+    if (announcement === undefined) return;
+    this.announcements.delete(id);
+    await this.broadcast(announcement, (call) => ({ type: 'release', call, id }));
+    if (this.announcements.size === 0) this.closeLanes();
   }
 
   stop(): void {
-    this.unsubscribe();
+    for (const unsubscribe of this.unsubscribers) unsubscribe();
     this.reopening?.cancel();
-    this.want(false);
+    this.announcements.clear();
+    this.closeLanes();
   }
 
-  private async broadcast(entry: Entry | undefined, message: (call: number) => Message): Promise<void> {
-    const onPath = [this.mesh.self.id, ...(entry?.footprint.brokers ?? []).map(({ broker }) => broker)];
+  private involve(id: number, brokers: readonly BrokerId[]): Announcement {
+    const announcement = this.announcements.get(id) ?? {
+      entry: undefined,
+      involved: new Set(),
+      told: new WeakSet(),
+    };
+    this.announcements.set(id, announcement);
+    for (const broker of brokers) announcement.involved.add(broker);
+    return announcement;
+  }
+
+  private async broadcast({ entry, told }: Announcement, message: (call: number) => Message): Promise<void> {
+    const onPath = [this.mesh.self.id, ...(entry === undefined ? [] : brokersOf(entry))];
     const answers: Promise<unknown>[] = [];
     for (const [broker, lane] of this.lanes) {
+      if (!told.has(lane)) continue;
       if (onPath.includes(broker)) answers.push(lane.ask(message));
       else lane.tell(message(NO_CALL));
     }
     await Promise.all(answers);
   }
 
-  private connect(): void {
-    if (!this.isWanted) return;
-    for (const { id } of this.mesh.members())
-      if (!this.lanes.has(id) && this.mesh.reachable(id)) this.open(id);
+  private announceAll(): void {
+    for (const announcement of this.announcements.values()) this.announce(announcement);
   }
 
-  private open(broker: BrokerId): void {
+  private announce(announcement: Announcement): void {
+    const { entry } = announcement;
+    for (const lane of this.addLanes(announcement))
+      if (entry !== undefined) lane.tell({ type: 'commit', call: NO_CALL, entry });
+  }
+
+  /** Adds the lanes to the brokers that should know of a subscription and don't, and returns them. */
+  private addLanes({ involved, told }: Announcement): ReservationLane[] {
+    const { mesh } = this;
+    const shouldKnow = (member: Member): boolean =>
+      !mesh.isFar(member.id) ||
+      !knowsSites(member) ||
+      [...involved].some((id) => areAtOneSite(mesh, id, member.id));
+    const added = mesh
+      .members()
+      .filter((member) => mesh.reachable(member.id) && shouldKnow(member))
+      .map(({ id }) => this.lanes.get(id) ?? this.open(id))
+      .filter((lane) => !told.has(lane));
+    for (const lane of added) told.add(lane);
+    return added;
+  }
+
+  private closeLanes(): void {
+    for (const lane of this.lanes.values()) lane.close();
+    this.lanes.clear();
+  }
+
+  private open(broker: BrokerId): ReservationLane {
     const connect = (handler: LaneHandler): Lane =>
       this.mesh.open(broker, Service.reservations, 'control', handler);
     const lane: ReservationLane = new ReservationLane(this.clock, this.mesh, connect, {
@@ -103,11 +153,11 @@ export class Announcer {
       onClose: () => {
         this.lanes.delete(broker);
         this.reopening?.cancel();
-        this.reopening = this.clock.after(REOPEN_MS, () => this.connect());
+        this.reopening = this.clock.after(REOPEN_MS, () => this.announceAll());
       },
     });
     this.lanes.set(broker, lane);
-    for (const entry of this.entries.values()) lane.tell({ type: 'commit', call: NO_CALL, entry });
     this.renewed.emit(broker);
+    return lane;
   }
 }

@@ -18,7 +18,7 @@ export interface TableEntry extends Entry {
 export const loadOf = ({ contract, footprint }: Entry): Load => ({ periodMs: contract.periodMs, footprint });
 
 /**
- * The subscriptions with a contract at all reachable brokers, including this one. It votes on requests for this
+ * The subscriptions with a contract that reachable brokers have announced here. It votes on requests for this
  * broker's resources and outgoing links. Nothing is stored on disk, since a subscription ends with its broker.
  */
 export class ReservationTable {

@@ -153,6 +153,6 @@ export class Reservation {
     if (!isNews) return;
     this.entry = entry;
     if (entry.state !== before.state) this.host.stateChanged(this, before.state);
-    await this.host.announcer.commit(entry);
+    await this.host.announcer.commit(entry, this.record.placement.holders);
   }
 }

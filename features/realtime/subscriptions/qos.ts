@@ -22,7 +22,7 @@ import type { DeadlineQueue } from './deadline-queue.ts';
 import { listingOf, type SubscriptionListing } from './listing.ts';
 import { TimedConsumer } from './timed-consumer.ts';
 
-/** The limit for one broker's clients, in each class. It is low because every broker is told of each subscription. */
+/** The limit for one broker's clients, in each class. It is low because the whole site is told of each subscription. */
 const MAX_SUBSCRIPTIONS = 256;
 const REVIEW_PAUSE_MS = 20;
 const REVIEW_RETRY_MS = 250;
@@ -118,7 +118,6 @@ export class Qos implements ReservationHost {
     };
     const own: LocalSubscription = { reservation, consumer: new TimedConsumer(host, contract, sink) };
     this.own.set(id, own);
-    this.announcer.want(true);
     try {
       const proxy = this.federation.queue(record);
       // If the home is lost, asking for the status waits until recovery has found a new one.
@@ -137,7 +136,7 @@ export class Qos implements ReservationHost {
     return own.consumer;
   }
 
-  /** Lists the subscriptions of every reachable broker. */
+  /** Lists the subscriptions that involve this site. */
   async list(isAsked: (broker: BrokerId) => boolean = () => true): Promise<SubscriptionListing[]> {
     const figures = await this.table.figures(isAsked);
     const started = this.table.all().filter(({ state }) => state !== 'pending');
@@ -194,7 +193,6 @@ export class Qos implements ReservationHost {
     own.missTimer?.cancel();
     if (entry.state !== 'pending') this.announce('released', own);
     await own.reservation.release();
-    if (this.own.size === 0) this.announcer.want(false);
   }
 
   private reportMisses(own: LocalSubscription): void {
