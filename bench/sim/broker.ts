@@ -1,7 +1,7 @@
 import { openStore, type Store } from '../../broker/store/index.ts';
 import { type Log, type Random, type Runtime, Signal, seededRandom } from '../../runtime/index.ts';
 import { type Stack, type StackOptions, startStack } from '../../stack/index.ts';
-import { type BrokerId, startTopology, type Topology } from '../../topology/index.ts';
+import { type BrokerId, startTopology, type Topology, type TopologyOptions } from '../../topology/index.ts';
 import { SimDisk } from './disk.ts';
 import { type MachineResources, SimAlarm } from './alarm.ts';
 import type { SimNetwork } from './network.ts';
@@ -19,6 +19,7 @@ export interface BrokerPlan extends Pick<StackOptions, 'mode' | 'proposers' | 'b
   readonly join: readonly string[];
   readonly landmark?: boolean;
   readonly mobile?: boolean;
+  readonly versions?: TopologyOptions['versions'];
   /** Where it stands, if its subnet doesn't say, as when the operator has named no subnets. */
   readonly site?: string;
   /** Tiny sizes make a short run roll segments, compact, spill and read from disk. */
@@ -145,6 +146,7 @@ export class SimBroker implements MachineResources {
         clientAddress: `${name}:5672`,
       },
       key: KEY,
+      ...(this.plan.versions && { versions: this.plan.versions }),
       join,
       peerStore: {
         load: () => store.meta.get(MEMBERS),

@@ -86,7 +86,7 @@ export interface BindRequest {
   readonly walk: Walk;
   /** Throws if the binding may not be made any more. Call it after each wait. */
   check(): void;
-  /** Makes the binding on every reachable broker. */
+  /** Makes the binding on every near broker in reach. */
   bind(): Promise<void>;
 }
 

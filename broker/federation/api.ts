@@ -48,6 +48,11 @@ export interface Catalog {
   values(section: string): [name: string, value: Buffer][];
   /** A value of undefined deletes the entry. */
   setValue(section: string, name: string, value: Buffer | undefined): void;
+  /**
+   * Says that a section's values change all the time, and that an old one will do. Their changes then cross far links
+   * only every ten minutes. A new or deleted value crosses at once. Every broker must say so.
+   */
+  treatAsCheckpoints(section: string): void;
   readonly valueChanged: Signal<{ readonly section: string; readonly name: string }>;
 
   /**
@@ -173,6 +178,8 @@ export interface Queue {
   get(): Promise<{ readonly delivery: Delivery; readonly ready: number } | undefined>;
   /** Calls the queue's extension at its home. `waitMs` lengthens the time-out, for a call that waits on purpose. */
   callExtension(body: Buffer, waitMs: number): Promise<ExtensionAnswer>;
+  /** Resolves with true once no earlier publish of this broker waits in an outbox, or with false after a bounded wait. */
+  forwarded(): Promise<boolean>;
   status(): Promise<QueueStatus>;
   /** Resolves with the number of ready messages that were removed. */
   purge(): Promise<number>;
@@ -197,8 +204,12 @@ export interface BarrierHold {
 }
 
 export interface Barrier {
-  /** Whether every broker that is reachable now has become ready, and still holds the barrier. */
+  /** Whether it asked no broker. */
+  readonly isEmpty: boolean;
+  /** Whether every broker that it would ask now has become ready, and still holds the barrier. */
   isComplete(): boolean;
+  /** Calls back if a few seconds from now it would ask a further broker. News of a far publisher takes a while. */
+  whenMissed(run: () => void): void;
   release(): void;
 }
 
@@ -232,8 +243,11 @@ export interface Federation {
   overHardLimit(records: readonly QueueRecord[], count: number): QueueRecord | undefined;
   /** False for an exclusive queue whose broker is unreachable or has restarted. Its name may then be taken over. */
   isAlive(record: QueueRecord): boolean;
-  /** Opens a barrier on every reachable broker, including this one. Resolves when they are ready, or after 5 s. */
-  openBarrier(subject: Buffer): Promise<Barrier>;
+  /**
+   * Opens a barrier on the near brokers in reach, including this one, or else on the far ones that may publish to a
+   * queue. Resolves when they are ready, or after 5 s.
+   */
+  openBarrier(subject: Buffer, farPublishersTo?: QueueRecord): Promise<Barrier>;
   /** Deletes a queue without asking its home. It is for queues whose messages needn't outlive them. */
   discard(record: QueueRecord): void;
 }

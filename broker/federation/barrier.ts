@@ -1,22 +1,50 @@
 /**
- * A barrier with a lease: one broker has every reachable broker hold a state for a moment, such as a pause of its
+ * A barrier with a lease: one broker has other brokers hold a state for a moment, such as a pause of its
  * publishers. Each holds it until the opener releases it or dies, or the lease runs out.
  */
 import { Requests } from '../../runtime/index.ts';
-import type { BrokerId } from '../../topology/index.ts';
+import { areAtOneSite, type BrokerId, knowsSites, type Member } from '../../topology/index.ts';
 import type { Barrier, QueueRules } from './api.ts';
+import type { QueueRecord } from './definitions.ts';
 import { type Flow, IGNORE, type OpOf } from './flow/index.ts';
+import { isForwardable, needsOneCopy } from './outbox.ts';
 import type { Needs } from './parts.ts';
 import type { TaskScheduler } from './scheduler.ts';
 
-type Parts = Needs<'flows' | 'mesh' | 'scheduler'>;
+type Parts = Needs<'catalog' | 'flows' | 'mesh' | 'scheduler' | 'settingsOf'>;
 
 const LEASE_MS = 10_000;
 /** After this long the opener goes on without the brokers that aren't ready, while the others' leases still run. */
 const READY_WAIT_MS = 5000;
+/** By this long after a barrier, a site that began to publish during it has made itself known. */
+const LATE_MS = 5000;
 
-export async function openBarrier({ mesh, flows, scheduler }: Parts, body: Buffer): Promise<Barrier> {
-  const reachable = (): BrokerId[] => mesh.members().flatMap(({ id }) => (mesh.reachable(id) ? [id] : []));
+/** The far brokers that may publish to a queue. A site's first publish leaves an outbox in the catalog, for good. */
+function farPublishers({ catalog, mesh, settingsOf }: Parts, queue: QueueRecord): Member[] {
+  const members = mesh.members();
+  const far = members.filter(({ id }) => mesh.isFar(id));
+  const settings = settingsOf(queue.definition);
+  const useOutboxes =
+    members.every(knowsSites) && isForwardable(settings, 1) && !needsOneCopy(queue.definition, settings);
+  if (!useOutboxes || far.length === 0) return far;
+  const outboxes = Array.from(catalog.outboxes.all()).filter(
+    ({ definition }) => definition.target === queue.key,
+  );
+  const sites = [queue.placement.home, ...outboxes.map(({ declarer }) => declarer)];
+  return far.filter(({ id }) => sites.some((site) => areAtOneSite(mesh, site, id)));
+}
+
+export async function openBarrier(
+  parts: Parts,
+  body: Buffer,
+  farPublishersTo?: QueueRecord,
+): Promise<Barrier> {
+  const { mesh, flows, scheduler } = parts;
+  const concerned = (): Member[] =>
+    farPublishersTo === undefined
+      ? mesh.members().filter(({ id }) => !mesh.isFar(id))
+      : farPublishers(parts, farPublishersTo);
+  const reachable = (): BrokerId[] => concerned().flatMap(({ id }) => (mesh.reachable(id) ? [id] : []));
   const requests = new Requests<boolean>(scheduler);
   const asked = reachable();
   const opened: Flow[] = [];
@@ -31,8 +59,11 @@ export async function openBarrier({ mesh, flows, scheduler }: Parts, body: Buffe
     );
   };
   const answers = await Promise.all(asked.map((peer) => requests.ask(READY_WAIT_MS, (id) => ask(peer, id))));
+  const hasAskedAll = (): boolean => reachable().every((id) => asked.includes(id));
   return {
-    isComplete: () => !hasLostOne && answers.every(Boolean) && reachable().every((id) => asked.includes(id)),
+    isEmpty: asked.length === 0,
+    isComplete: () => !hasLostOne && answers.every(Boolean) && hasAskedAll(),
+    whenMissed: (run) => void scheduler.after(LATE_MS, () => hasAskedAll() || run()),
     release: () => opened.forEach((flow) => flow.close()),
   };
 }

@@ -78,7 +78,13 @@ export function startFederation(options: FederationOptions): RunningFederation {
   const firstHolders = placer.firstHolders.bind(placer);
   const catalog: SharedCatalog = new SharedCatalog({ mesh, store, scheduler, random, log, firstHolders });
   const share = windowShare(options.maxMemoryBytes);
-  const flows = new Flows(mesh, scheduler, (flow, first) => roles.accept(flow, first), share);
+  const flows = new Flows(
+    mesh,
+    scheduler,
+    (flow, first) => roles.accept(flow, first),
+    share,
+    (neighbour, message) => catalog.sendAheadOf(message, neighbour),
+  );
   const parts = {
     ...{ mesh, store, catalog, flows, placer, gaps, scheduler, random, log, settingsOf },
     self: mesh.self.id,
@@ -130,7 +136,7 @@ export function startFederation(options: FederationOptions): RunningFederation {
     queue: (record) => proxies.to(record),
     overHardLimit: (records, count) => proxies.overHardLimit(records, count),
     isAlive: (record) => isAlive(mesh, record),
-    openBarrier: (subject) => openBarrier(parts, subject),
+    openBarrier: (subject, farPublishersTo) => openBarrier(parts, subject, farPublishersTo),
     discard: (record) => catalog.deleteQueue(record),
     unconfirmedBytes: () => proxies.unconfirmedTotal.bytes,
     setResources(reading) {

@@ -9,6 +9,7 @@ import {
   bridgesIn,
   forgetBridgesIn,
   importShovel,
+  OFFSETS,
   putBridge,
 } from './control/index.ts';
 import { bridgeRoutes } from './routes.ts';
@@ -29,6 +30,7 @@ function bridgeMetrics(figures: readonly BridgeFigures[]): Metrics {
 export const plugin: Plugin = {
   claims,
   start(parts) {
+    parts.federation.catalog.treatAsCheckpoints(OFFSETS);
     const runner = new BridgeRunner({ ...parts, windowShare: windowShare(parts.alarm.maxMemoryBytes) });
     const allFigures = parts.operator.shareRows('bridges', () => runner.figures());
     return {

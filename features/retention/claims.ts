@@ -24,7 +24,10 @@ export function loadReplay(): Promise<typeof import('./replay/index.ts')> {
 }
 
 export const claims: Claims = {
-  queueKind: { matches: isRetainedQueue, settings: { extended: true, copiesTransient: true } },
+  queueKind: {
+    matches: isRetainedQueue,
+    settings: { extended: true, copiesTransient: true, isForwardable: true },
+  },
   exchangeArguments,
   bindingArguments,
   start(core): Hooks {

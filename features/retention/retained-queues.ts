@@ -1,5 +1,11 @@
 import { argumentsOf, encodeArguments, type SideQueue } from '../../broker/core/index.ts';
-import type { BarrierHold, ExchangeRecord, Federation, QueueRecord } from '../../broker/federation/index.ts';
+import type {
+  BarrierHold,
+  ExchangeRecord,
+  Federation,
+  Queue,
+  QueueRecord,
+} from '../../broker/federation/index.ts';
 import { type Clock, schema } from '../../runtime/index.ts';
 import { COPIES, exchangeNameOf, isRetainedQueue, retainedQueueOf } from './settings.ts';
 
@@ -15,7 +21,7 @@ interface Pause {
 
 const nameCodec = schema.struct({ vhost: schema.text, name: schema.text });
 
-/** The subject of the barrier at which every broker pauses its publishes to a retained queue. */
+/** The subject of the barrier at which brokers pause their publishes to a retained queue. */
 export const pauseSubject = (queue: QueueRecord): Buffer => schema.encode(nameCodec, queue.definition);
 
 /**
@@ -104,7 +110,7 @@ export class RetainedQueues {
     const queue = this.federation.catalog.queues.get(vhost, name);
     const isUsed = queue !== undefined && this.used.has(queue);
     return {
-      ready: isUsed ? this.federation.queue(queue).callExtension(STORED, 0) : Promise.resolve(),
+      ready: isUsed ? whenStored(this.federation.queue(queue)) : Promise.resolve(),
       release: () => {
         if (--pause.count > 0) return;
         this.pauses.delete(key);
@@ -138,6 +144,11 @@ export class RetainedQueues {
     this.sweeping.delete(queue);
     if (!this.stopped && this.isOrphan(queue)) this.federation.discard(queue);
   }
+}
+
+async function whenStored(queue: Queue): Promise<void> {
+  if (!(await queue.forwarded())) throw new Error('publishes still wait in an outbox');
+  await queue.callExtension(STORED, 0);
 }
 
 function newPause(): Pause {

@@ -41,6 +41,12 @@ export const CONSTANTS: Record<string, Record<string, string>> = {
     "A declare's wait": 'broker/federation/proxy FAR_STATUS_MS',
     'A get, consume': 'broker/federation/proxy FAR_CALL_MS',
   },
+  'The catalog across sites': {
+    "A look-up's wait": 'broker/federation/catalog FAR_WAVE_MS',
+    'Look-ups at other sites': 'broker/core ASKS_PER_NAME',
+    'Such look-ups': 'broker/core ASKS_IN_VAIN',
+    "A new broker's wait": 'broker/federation/catalog FIRST_CATALOG_MS',
+  },
   'AMQP 0-9-1': {
     'Channels on a connection': 'broker/protocols/amqp091 MAX_CHANNELS',
     'A frame': 'broker/protocols/amqp091 MAX_FRAME_BYTES',

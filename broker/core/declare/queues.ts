@@ -17,7 +17,6 @@ import {
 } from '../names.ts';
 import { checkNewQueue, checkSameQueue, DEAD_LETTER_EXCHANGE } from '../queue-arguments.ts';
 import { checkLimit, type DeclareParts } from './parts.ts';
-import { infoOf } from './queue-info.ts';
 import { checkQueueLimit, withDefaultType } from './vhost-rules.ts';
 
 /** A declare starts again when the queue that it found is deleted under it. */
@@ -44,6 +43,11 @@ function locked(queue: Resource): BrokerError {
     `cannot obtain exclusive access to locked ${describe(queue)}. It could be originally declared on another ` +
       'connection or the exclusive property value does not match that of the original declaration.',
   );
+}
+
+async function infoOf({ name }: Resource, queue: Queue): Promise<QueueInfo> {
+  const { ready, consumers } = await queue.status();
+  return { name, messages: ready, consumers };
 }
 
 /** One client's declares, look-ups and deletes of queues. It also tracks the client's exclusive queues. */
@@ -76,7 +80,7 @@ export class Queues {
   async check(name: string): Promise<QueueInfo> {
     const queue = this.rights.resource('queue', withoutLineBreaks(name));
     this.rights.checkAny(queue);
-    return this.use(queue, (_, record) => infoOf(this.parts, record, 'passive'));
+    return this.use(queue, (found) => infoOf(queue, found));
   }
 
   /** Checks a publisher's target. A publisher needs no permission on the queue, and may reach an exclusive one. */
@@ -186,7 +190,7 @@ export class Queues {
     const claimed = this.parts.claims.flatMap((each) => each.queueArguments?.names ?? []);
     checkSameQueue(queue, declaration, record.definition, claimed);
     if (isNew) return { name: queue.name, messages: 0, consumers: 0 };
-    return unlessDeleted(queue, infoOf(this.parts, record, 'active'));
+    return unlessDeleted(queue, infoOf(queue, this.parts.federation.queue(record)));
   }
 
   private async create(queue: Resource, declaration: QueueDeclaration): Promise<void> {

@@ -1,6 +1,6 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import type { BrokerId, Mesh } from '../../../topology/index.ts';
-import { IdSet, idSetCodec, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
+import { IdSet, idSetCodec, type Message, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Store } from '../../store/index.ts';
 import type { Catalog, Change } from '../api.ts';
 import {
@@ -247,6 +247,10 @@ export class SharedCatalog implements Catalog {
     else this.write(key, Tier.durable, value, undefined);
   }
 
+  treatAsCheckpoints(section: string): void {
+    this.gossiper.checkpoints.add(section);
+  }
+
   wasDeleted(vhost: string, queue: string): boolean {
     return this.entries.get(keyOf(Kind.queue, vhost, queue))?.live === false;
   }
@@ -263,8 +267,8 @@ export class SharedCatalog implements Catalog {
    * Call this before a message crosses the link to a far neighbour. The changes that were waiting to be batched then go
    * ahead of it, such as the queue and the binding for its reply.
    */
-  sendAheadTo(neighbour: BrokerId): void {
-    this.gossiper.hurry(neighbour);
+  sendAheadOf(message: Message, neighbour: BrokerId): void {
+    this.gossiper.sendAheadOf(message, neighbour);
   }
 
   private needOfFarBrokers(): NeedOfFarBrokers {

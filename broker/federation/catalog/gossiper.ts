@@ -1,11 +1,12 @@
 import { type Log, type Random, Signal, schema } from '../../../runtime/index.ts';
 import { type BrokerId, type Lane, type LaneHandler, type Mesh, Service } from '../../../topology/index.ts';
+import type { Message } from '../../model/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import { checkEntry } from './check.ts';
 import { type Collections, collectionCodec } from './collection.ts';
 import { EchoWaves } from './echo-waves.ts';
 import type { Entries, Slot } from './entries.ts';
-import { type Entry, Kind, tombstone } from './entry.ts';
+import { type Entry, Kind, partsOf, tombstone } from './entry.ts';
 import { type Gossip, type GossipOf, gossipCodec } from './gossip.ts';
 import { type Greeting, Peer } from './peer.ts';
 import { Reconciliation } from './reconciliation.ts';
@@ -34,6 +35,8 @@ export class Gossiper {
   /** Fires when a neighbour has sent every entry in which its catalog differed. */
   readonly compared = new Signal<BrokerId>();
   readonly waves: EchoWaves;
+  /** The sections of values that are checkpoints. */
+  readonly checkpoints = new Set<string>();
   private readonly peers = new Map<BrokerId, Peer>();
   private resync: Resync | undefined;
 
@@ -55,7 +58,16 @@ export class Gossiper {
       // A client's new write makes a key current. A new placement alone doesn't.
       if (before?.version !== after?.version) this.resync?.unverified.delete(key);
       if (after === undefined) return;
-      for (const peer of this.peers.values()) if (peer.id !== from) peer.changed(change, after);
+      const hasAdvanced =
+        key.startsWith(Kind.value) &&
+        before?.live === true &&
+        before.generation === after.generation &&
+        this.checkpoints.has(partsOf(key)[0] as string);
+      for (const peer of this.peers.values()) {
+        if (peer.id === from) continue;
+        if (hasAdvanced) peer.advanced(key);
+        else peer.changed(change, after);
+      }
     });
     mesh.listen(Service.catalog, (lane) => this.accept(lane));
     mesh.changed.on(() => this.followNeighbours());
@@ -67,8 +79,8 @@ export class Gossiper {
     return this.resync !== undefined;
   }
 
-  hurry(neighbour: BrokerId): void {
-    this.peers.get(neighbour)?.hurry();
+  sendAheadOf(message: Message, neighbour: BrokerId): void {
+    this.peers.get(neighbour)?.sendAheadOf(message);
   }
 
   /** Removes these tombstones, here and everywhere. */

@@ -6,13 +6,21 @@ const SMALLEST_WINDOW_BYTES = 512;
 const LARGEST_WINDOW_BYTES = 256 * 1024;
 /** The window is kept to what the link carries in about this time, which is how long it can hold up anything else. */
 const WINDOW_MS = 500;
+/** While more entries than this wait and messages cross too, the catalog rests this many times as long as it sent. */
+const BULK_ENTRIES = 256;
+const YIELD_FACTOR = 2;
+const LONGEST_YIELD_MS = 5000;
 
 /**
- * Limits what the catalog sends over a far link. Its lane goes before all messages, and nothing overtakes on a lane. So
+ * Limits what the catalog sends over a far link. Its lane goes before messages, and nothing overtakes on a lane. So
  * it sends a window at a time, and then leaves the link to others until a receipt has come.
  */
 export class Pace {
   windowBytes = SMALLEST_WINDOW_BYTES;
+  /** Whether a message has crossed since the last receipt. */
+  isContended = false;
+  /** Until then only urgent changes are sent. */
+  yieldsUntilMs = -Infinity;
   /** Sent since the last poll. */
   private sentBytes = 0;
   private polledAtMs: number | undefined;
@@ -45,11 +53,15 @@ export class Pace {
     return true;
   }
 
-  /** `isBusy`: more is waiting. A window that was filled at leisure says nothing about the link. */
-  noteReceipt(nowMs: number, rttMs: number, isBusy: boolean): void {
-    const queuedMs = nowMs - (this.polledAtMs ?? nowMs) - rttMs;
+  /** `waiting` counts the unsent entries. A window that was filled at leisure says nothing about the link. */
+  noteReceipt(nowMs: number, rttMs: number, waiting: number): void {
+    const tookMs = nowMs - (this.polledAtMs ?? nowMs);
+    const queuedMs = tookMs - rttMs;
+    if (this.isContended && waiting > BULK_ENTRIES)
+      this.yieldsUntilMs = nowMs + Math.min(YIELD_FACTOR * tookMs, LONGEST_YIELD_MS);
+    this.isContended = false;
     this.polledAtMs = undefined;
-    if (!isBusy) this.windowBytes = SMALLEST_WINDOW_BYTES;
+    if (waiting === 0) this.windowBytes = SMALLEST_WINDOW_BYTES;
     else if (queuedMs < WINDOW_MS / 2)
       this.windowBytes = Math.min(2 * this.windowBytes, LARGEST_WINDOW_BYTES);
     else if (queuedMs > 2 * WINDOW_MS)

@@ -1,5 +1,6 @@
 import { schema, type Timer } from '../../../runtime/index.ts';
 import { type BrokerId, knowsSites, type Lane, type Mesh } from '../../../topology/index.ts';
+import type { Message } from '../../model/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import type { EntryChange, Slot } from './entries.ts';
 import { type Entry, Kind } from './entry.ts';
@@ -7,7 +8,7 @@ import { type Gossip, gossipCodec } from './gossip.ts';
 import { Pace } from './pace.ts';
 import { Packer, Unpacker } from './packing.ts';
 import type { Reconciliation } from './reconciliation.ts';
-import { isTemporary } from './temporary.ts';
+import { isTemporary, namesTemporaryQueue } from './temporary.ts';
 import { Unsent } from './unsent.ts';
 
 const FRAME_BYTES = 32 * 1024;
@@ -20,6 +21,14 @@ const SHORT_BACKLOG = 256;
 export interface Greeting {
   readonly sum: number;
   readonly round: number;
+}
+
+const URGENT_KINDS: readonly string[] = [Kind.queue, Kind.exchange, Kind.outbox, Kind.value];
+
+/** What follows a deletion keeps its place, behind the deletion's marker. */
+function mayOvertake(before: Entry | undefined, after: Entry): boolean {
+  const followsDeletion = before !== undefined && (!before.live || before.generation !== after.generation);
+  return after.live && !followsDeletion && URGENT_KINDS.includes(after.key.charAt(0));
 }
 
 /** The catalog's gossip to one neighbour. To a far one of version 2, entries go packed, batched and paced. */
@@ -66,17 +75,28 @@ export class Peer {
   changed({ key, before }: EntryChange, after: Entry): void {
     if (!this.isPaced) return this.mark(key);
     if (after.live && key.startsWith(Kind.binding)) this.unsent.releaseDestinationOf(after);
-    if (!isTemporary(after)) return this.mark(key);
-    const isUnheardOf = this.unsent.unhold(key) || before === undefined;
+    if (!isTemporary(after)) {
+      if (!mayOvertake(before, after)) return this.mark(key);
+      this.unsent.addUrgent(key);
+      return this.wake();
+    }
+    const isUnheardOf = this.unsent.temporary.delete(key) || before === undefined;
     if (!isUnheardOf || (after.live && this.hasFarStandby(after))) return this.mark(key);
     if (!after.live) return;
-    this.unsent.hold(key, this.scheduler.now());
+    this.unsent.temporary.add(key, this.scheduler.now());
+    this.wake();
+  }
+
+  /** Like `changed`, for a checkpoint that has only moved on. */
+  advanced(key: string): void {
+    if (!this.isPaced) return this.mark(key);
+    this.unsent.checkpoints.add(key, this.scheduler.now());
     this.wake();
   }
 
   /** Notes that the neighbour has an entry for this key. */
   has(key: string): void {
-    this.unsent.unhold(key);
+    this.unsent.temporary.delete(key);
   }
 
   tell(gossip: Gossip): void {
@@ -86,9 +106,10 @@ export class Peer {
   }
 
   /** Sends at once the changes that are waiting only for others to share a packet with. */
-  hurry(): void {
-    this.unsent.release();
-    this.isHurried = this.unsent.changes.size > 0;
+  sendAheadOf(message: Message): void {
+    if (this.unsent.temporary.size > 0 && namesTemporaryQueue(message)) this.unsent.temporary.release();
+    this.pace.isContended = true;
+    this.isHurried = this.unsent.hasChanges;
     if (this.isHurried) this.pump();
   }
 
@@ -131,8 +152,9 @@ export class Peer {
   }
 
   receipted(): void {
-    const isBusy = this.unsent.changes.size + this.unsent.backlog.size > 0;
-    this.pace.noteReceipt(this.scheduler.now(), this.mesh.distance(this.id)?.ms ?? 0, isBusy);
+    const { urgent, changes, backlog } = this.unsent;
+    const waiting = urgent.size + changes.size + backlog.size;
+    this.pace.noteReceipt(this.scheduler.now(), this.mesh.distance(this.id)?.ms ?? 0, waiting);
     this.wake();
   }
 
@@ -149,21 +171,23 @@ export class Peer {
 
   private pump(): void {
     if (this.state === 'greeting' || this.state === 'closed') return;
-    const { changes, backlog, rounds } = this.unsent;
+    const { unsent, pace, isPaced } = this;
     const nowMs = this.scheduler.now();
-    const { isPaced } = this;
-    this.unsent.release(nowMs);
+    unsent.release(nowMs);
+    const hasNews = unsent.hasChanges || unsent.rounds.size > 0;
     const mayWait = isPaced && this.state === 'compared' && this.afterEntries.length === 0 && !this.isHurried;
-    const waitMs = mayWait && changes.size + rounds.size > 0 ? this.pace.waitMs(nowMs) : 0;
-    this.wakeAt(Math.min(waitMs > 0 ? nowMs + waitMs : Infinity, this.unsent.nextReleaseMs));
+    const waitMs = mayWait && hasNews ? pace.waitMs(nowMs) : 0;
+    const isYielding = nowMs < pace.yieldsUntilMs;
+    const nextMs = waitMs > 0 ? nowMs + waitMs : isYielding ? pace.yieldsUntilMs : Infinity;
+    this.wakeAt(Math.min(nextMs, unsent.nextReleaseMs));
     if (waitMs > 0) return;
-    if (changes.size + rounds.size > 0) this.pace.noteBatch(nowMs);
+    if (hasNews) pace.noteBatch(nowMs);
     this.isHurried = false;
-    if (this.sendAll(changes, true)) {
+    if (this.sendAll(unsent.urgent, true) && !isYielding && this.sendAll(unsent.changes, true)) {
       if (isPaced && this.differing > SHORT_BACKLOG) this.sendFlushes();
-      if (this.sendAll(backlog, false) && this.state !== 'comparing') this.sendLast();
+      if (this.sendAll(unsent.backlog, false) && this.state !== 'comparing') this.sendLast();
     }
-    if (this.pace.shouldPoll(nowMs)) this.send({ type: 'poll' });
+    if (pace.shouldPoll(nowMs)) this.send({ type: 'poll' });
   }
 
   private sendLast(): void {

@@ -3,6 +3,7 @@
  * always say that it is gone. So its tombstone needn't reach everyone, and is dropped by age without any message.
  */
 import { knowsSites, type Mesh } from '../../../topology/index.ts';
+import type { Message } from '../../model/index.ts';
 import { REPLY_QUEUE_PREFIX, SERVER_MADE_PREFIX } from '../definitions.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import { type Entry, Kind, partsOf, Tier } from './entry.ts';
@@ -24,6 +25,11 @@ export function isTemporary({ key, tier }: Entry): boolean {
 
 export function isTemporaryTombstone(entry: Entry): boolean {
   return !entry.live && isTemporary(entry);
+}
+
+/** Whether a message may ask for its reply at a temporary queue. Names are plain text in either protocol's encoding. */
+export function namesTemporaryQueue({ properties }: Message): boolean {
+  return properties.includes(SERVER_MADE_PREFIX) || properties.includes(REPLY_QUEUE_PREFIX);
 }
 
 export class TemporaryTombstones {

@@ -7,6 +7,7 @@ import {
   NO_TAG,
   Service,
 } from '../../../topology/index.ts';
+import type { Message } from '../../model/index.ts';
 import type { TaskScheduler } from '../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE, movingMs } from './flow.ts';
 import { Loopback } from './loopback.ts';
@@ -50,6 +51,8 @@ export class Flows {
     private readonly scheduler: TaskScheduler,
     private readonly accept: Acceptor,
     windowShare = 1,
+    /** Hears of each message that this broker is about to send over a trunk. */
+    beforeCrossing: (neighbour: BrokerId, message: Message) => void = () => {},
   ) {
     this.loopback = new Loopback(mesh.self.id, scheduler);
     const openOnLane = (peer: BrokerId, first: OpOf<'relay'>): Flow => {
@@ -57,7 +60,7 @@ export class Flows {
       flow.send(first);
       return flow;
     };
-    this.relays = new Relays({ mesh, scheduler, windowShare, accept, openOnLane });
+    this.relays = new Relays({ mesh, scheduler, windowShare, accept, beforeCrossing, openOnLane });
     const acceptShared: Acceptor = (flow, first) =>
       first.type === 'relay' ? this.relays.acceptOnLane(flow, first) : accept(flow, first);
     mesh.listen(Service.queues, (lane) =>

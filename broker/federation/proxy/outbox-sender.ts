@@ -166,7 +166,7 @@ export class OutboxSender implements FlowHandler {
   }
 
   /** Resolves with whether all that the outbox held has reached the queue. */
-  private async flush(): Promise<boolean> {
+  async flush(): Promise<boolean> {
     return (await this.ask({ type: 'drain', consumer: 0 })) !== undefined;
   }
 

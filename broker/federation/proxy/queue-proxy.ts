@@ -174,6 +174,10 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
     });
   }
 
+  forwarded(): Promise<boolean> {
+    return this.route.sender?.flush() ?? Promise.resolve(true);
+  }
+
   /** A far queue's counts include what waits for it at this site. Asking for them never gives it a new home. */
   status(): Promise<QueueStatus> {
     return this.chosenRoute().status(async () => {

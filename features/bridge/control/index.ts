@@ -3,4 +3,4 @@ export { deleteBridge, forgetBridgesIn, putBridge } from './changes.ts';
 export { type BridgeDefinition, ownQueueOf, shownEnd, sourceOf } from './definition.ts';
 export { type BridgeFigures, BridgeRunner } from './runner.ts';
 export { importShovel } from './shovels.ts';
-export { bridgesIn } from './store.ts';
+export { bridgesIn, OFFSETS } from './store.ts';

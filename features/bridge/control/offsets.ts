@@ -39,15 +39,17 @@ export class StoredOffset {
     const isUrgent = offset < (this.load() ?? Infinity);
     this.offset = offset;
     this.timer ??= this.clock.after(WRITE_MS, () => this.flush());
-    if (isUrgent) this.flush();
+    if (isUrgent) this.flush(true);
   }
 
-  flush(): void {
+  flush(isUrgent = false): void {
     if (this.timer === undefined) return;
     this.timer.cancel();
     this.timer = undefined;
     const [stream, now] = [streamOf(this.bridge), definitionAt(this.catalog, this.key)];
-    if (now !== undefined && streamOf(now) === stream)
-      this.catalog.setValue(OFFSETS, this.key, Buffer.from(JSON.stringify([stream, this.offset])));
+    if (now === undefined || streamOf(now) !== stream) return;
+    // Other sites get a new value at once, and a changed one only after minutes.
+    if (isUrgent) this.catalog.setValue(OFFSETS, this.key, undefined);
+    this.catalog.setValue(OFFSETS, this.key, Buffer.from(JSON.stringify([stream, this.offset])));
   }
 }

@@ -4,7 +4,7 @@
  * the exchange, the last few are copied, and the binding is made. So each message is either copied or routed by the
  * binding, and the copies come first. If this broker dies, there is no binding, and the client's next try starts over.
  */
-import { schema } from '../../../runtime/index.ts';
+import { messageOf, schema } from '../../../runtime/index.ts';
 import { type QueueRecord, QueueRefusal } from '../../../broker/federation/index.ts';
 import { IdSet, type Message } from '../../../broker/model/index.ts';
 import {
@@ -48,22 +48,41 @@ export class Replay {
     this.destination = { kind: destinationKind, vhost, name: destination };
   }
 
-  async run(): Promise<void> {
-    const { replay } = this;
-    try {
-      await this.ask(this.joining());
+  run(): Promise<void> {
+    return this.joined(async () => {
       // Another client made the same binding while this one waited.
       if (this.request.tables.has(this.request.binding)) return;
       await this.copyRound();
-      await this.ask({ type: 'turn', replay });
+      await this.ask({ type: 'turn', replay: this.replay });
       for (let round = 0; round < ROUNDS && (await this.copyRound()) > SHORT_ROUND; ) round++;
       await this.changeOver();
+    });
+  }
+
+  private async joined(work: () => Promise<void>): Promise<void> {
+    try {
+      await this.ask(this.joining());
+      await work();
     } finally {
-      this.call({ type: 'leave', replay }).catch(() => {});
+      this.call({ type: 'leave', replay: this.replay }).catch(() => {});
     }
   }
 
+  /** Far publishers are paused first and released last, so that near ones don't wait for their link. */
   private async changeOver(): Promise<void> {
+    const { federation } = this.core;
+    const far = await federation.openBarrier(pauseSubject(this.retained), this.retained);
+    try {
+      await this.bindInPause();
+      if (!far.isEmpty) await federation.catalog.flushFar();
+      if (far.isComplete()) far.whenMissed(() => this.catchUp());
+      else this.core.runtime.clock.defer(() => this.catchUp());
+    } finally {
+      far.release();
+    }
+  }
+
+  private async bindInPause(): Promise<void> {
     const { federation } = this.core;
     const pause = await federation.openBarrier(pauseSubject(this.retained));
     try {
@@ -76,6 +95,25 @@ export class Replay {
     } finally {
       pause.release();
     }
+  }
+
+  /**
+   * Copies again after the bind has been answered, since a far broker that wasn't paused may have published without the
+   * binding. Publishers are paused, so that a repeat of an old message can't follow a newer one.
+   */
+  private catchUp(): void {
+    const { federation, runtime } = this.core;
+    const { tables, binding } = this.request;
+    if (!tables.has(binding)) return;
+    this.joined(async () => {
+      await this.ask({ type: 'turn', replay: this.replay });
+      const far = await federation.openBarrier(pauseSubject(this.retained), this.retained);
+      const near = await federation.openBarrier(pauseSubject(this.retained));
+      await this.copyRound(true).finally(() => [near, far].forEach((pause) => pause.release()));
+    }).catch((error: unknown) => {
+      const fields = { vhost: binding.vhost, exchange: binding.source, destination: binding.destination };
+      runtime.log.warn({ ...fields, cause: messageOf(error) }, 'a replay may lack messages of another site');
+    });
   }
 
   /** Returns how many messages were looked at. With `isRepeat`, the binding may have routed them already. */

@@ -39,8 +39,8 @@ async function stage(plan, seed) {
 }
 
 /** The exchange is at home on the first broker. */
-async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durable = true } = {}) {
-  const s = await stage({ brokers, shape, plugins: [{ claims }] }, seed);
+async function retaining(perKey, { seed = 1, brokers = 4, shape = 'mesh', durable = true, ...sites } = {}) {
+  const s = await stage({ brokers, shape, ...sites, plugins: [{ claims }] }, seed);
   const clientOf = async (broker) => broker.run.core.connect(GUEST, '/');
   const table = new Map([['x-retain', { type: 'I', value: perKey }]]);
   const declaration = {
@@ -307,4 +307,73 @@ test('a deleted exchange leaves no queue and no copy, not even from an island', 
     expect([...run.federation.catalog.queues.all()]).toEqual([]);
     expect(run.store.copies.size).toBe(0);
   }
+});
+
+/** The first two brokers are the centre, where the exchange is declared, and the other two are in the field. */
+async function onTwoSites(perKey, seed = 1) {
+  const betweenSites = { delayMs: 300, bytesPerSecond: 8000 };
+  const s = await retaining(perKey, { seed, subnets: 2, betweenSites });
+  await s.wait(30_000);
+  /** Publishes five times a second, and notes the longest wait for a confirm. */
+  async function steady(broker) {
+    const sender = await s.publisher(broker);
+    const run = { sender, longestMs: 0, stop: () => ((sender.running = false), s.finish(streaming)) };
+    const sleep = (ms) => new Promise((resolve) => broker.process.after(ms, resolve));
+    const streaming = (async () => {
+      for (; sender.running; await sleep(200)) {
+        const startMs = s.world.nowMs;
+        await sender.send(1);
+        while (sender.confirmed < sender.sent) await sleep(10);
+        run.longestMs = Math.max(run.longestMs, s.world.nowMs - startMs);
+      }
+    })();
+    return run;
+  }
+  return { ...s, steady };
+}
+
+test.for(seeds)('seed %i: a binder at either site gets each message of both once, in order', async (seed) => {
+  const s = await onTwoSites(3, seed);
+  const runs = [await s.steady(s.brokers[1]), await s.steady(s.brokers[3])];
+  await s.wait(5000);
+  expect(runs[1].longestMs).toBeLessThan(300);
+  const atCentre = await s.finish(s.subscribe(s.brokers[0]));
+  await s.wait(s.world.between(1000, 2000));
+  expect(runs[0].longestMs).toBeLessThan(300);
+  const inField = await s.finish(s.subscribe(s.brokers[2]));
+  await s.wait(8000);
+  for (const run of runs) await run.stop();
+  await s.wait(5000);
+  for (const bodies of [atCentre, inField]) {
+    for (const { sender } of runs) {
+      const numbers = numbersOf(bodies, sender.key);
+      expect(numbers).toEqual(range(numbers[0], sender.sent));
+    }
+  }
+});
+
+test('a replay does not wait for a site that has never published, and still gets its first message', async () => {
+  const s = await onTwoSites(1);
+  await s.publish(s.brokers[1], 'centre', [1]);
+  const startMs = s.world.nowMs;
+  const bodies = await s.finish(s.subscribe(s.brokers[0]));
+  expect(s.world.nowMs - startMs).toBeLessThan(300);
+  await s.publish(s.brokers[3], 'field', [1]);
+  await s.wait(15_000);
+  expect(bodies).toEqual(['centre 1', 'field 1']);
+});
+
+test('a site that is cut off confirms and replays its own messages, and the newest win afterwards', async () => {
+  const s = await onTwoSites(1);
+  const heal = s.faults.split(s.brokers.slice(2));
+  await s.publish(s.brokers[3], 'field', [1, 2]);
+  await s.wait(60_000);
+  const bodies = await s.replayed(s.brokers[2]);
+  await s.wait(10_000);
+  expect(bodies.at(-1)).toBe('field 2');
+  await s.publish(s.brokers[3], 'field', [3]);
+  heal();
+  await s.world.expect(() => s.world.whyNotFormed(), 600_000);
+  await s.wait(60_000);
+  expect(await s.replayed(s.brokers[0])).toEqual(['field 3']);
 });

@@ -12,12 +12,12 @@ import { plugins } from '../../bench/sim/features.ts';
 
 const NAME = 'space';
 
-export async function simulatedSpace(seed: number, brokers = 3) {
+export async function simulatedSpace(seed: number, brokers = 3, sites = {}) {
   const { compileXPath } = await loadXPath();
   // So small a cache that a new home reads tuples and intents from its disk.
   const world = new World(
     seed,
-    { plugins, brokers, cacheBytes: 4096 },
+    { plugins, brokers, cacheBytes: 4096, ...sites },
     process.env.TEST_LOG ? console.log : undefined,
   );
   const { scheduler } = world;

@@ -1,4 +1,5 @@
 import { type BrokerId, type Hop, knowsSites, type Member, type Mesh } from '../../../../topology/index.ts';
+import type { Message } from '../../../model/index.ts';
 import type { TaskScheduler } from '../../scheduler.ts';
 import { type Acceptor, type Flow, type FlowHandler, IGNORE, movingMs } from '../flow.ts';
 import type { Op, OpOf } from '../ops.ts';
@@ -17,6 +18,7 @@ export interface RelayParts {
   readonly scheduler: TaskScheduler;
   readonly windowShare: number;
   readonly accept: Acceptor;
+  beforeCrossing(neighbour: BrokerId, message: Message): void;
   /** Opens an ordinary flow on the shared lane to a broker. */
   openOnLane(peer: BrokerId, first: OpOf<'relay'>): Flow;
 }
@@ -51,6 +53,7 @@ export class Relays {
         partials: partials.open(site === undefined || site === mesh.self.subnet ? trunk.peer : site),
         accept: (opening, create) => this.accept(opening, 1, create),
         offeredBytes: () => roomFor(this.trunks, windowShare),
+        queued: (message) => parts.beforeCrossing(trunk.peer, message),
         closed: () => this.trunks--,
       });
     });

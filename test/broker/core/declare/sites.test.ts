@@ -1,14 +1,16 @@
 import { expect, test } from 'vitest';
-import { catalogOf, clientOf, PLAIN, sites } from '../../federation/catalog/sites.ts';
-
-const bindingOf = (destination: string) =>
-  ({
-    source: 'amq.topic',
-    destinationKind: 'queue',
-    destination,
-    routingKey: '#',
-    arguments: new Map(),
-  }) as const;
+import {
+  addBinding,
+  bindingOf,
+  bindingsAt,
+  catalogOf,
+  clientOf,
+  consumeBy,
+  PLAIN,
+  publishBy,
+  sinkOf,
+  sites,
+} from '../../federation/catalog/sites.ts';
 
 test.each(['thin', 'silently dead'])(
   'declares, binds and deletes do not wait for a link that is %s',
@@ -78,4 +80,78 @@ test('the sole broker of a site starts without waiting for a silent link', async
   const caughtUp = new Promise((resolve) => sole.started.on(() => resolve(catalogOf(sole).caughtUp)));
   s.faults.crash(sole)();
   expect(await s.timed(() => caughtUp)).toBeLessThan(500);
+});
+
+test('declares and confirms take under 2 s while a backlog and 10,000 bindings cross', async () => {
+  const s = await sites();
+  const [centre, field, other] = [0, 2, 3].map((at) => clientOf(s.brokers[at]));
+  let drained = 0;
+  await s.timed(async () => {
+    for (const name of ['backlog', 'jobs']) await centre.declareQueue({ ...PLAIN, name });
+    for (let index = 0; index < 400; index++)
+      await publishBy(centre, '', 'backlog', { body: s.world.random.bytes(1000) });
+    await consumeBy(field, 'backlog', () => drained++);
+  });
+  for (let index = 0; index < 10_000; index++) addBinding(s.brokers[0], 'jobs', `sensor.${index}.reading`);
+  for (let index = 0; index < 5; index++) {
+    await s.wait(1000);
+    expect(await s.timed(() => other.declareQueue({ ...PLAIN, name: 'jobs' }))).toBeLessThan(2000);
+    expect(await s.timed(() => other.declareQueue({ ...PLAIN, name: `new${index}` }))).toBeLessThan(100);
+    expect(await s.timed(() => publishBy(other, '', 'jobs'))).toBeLessThan(100);
+  }
+  await s.timed(() => centre.declareQueue({ ...PLAIN, name: 'latest' }));
+  expect(await s.timed(() => other.checkTarget('', 'latest'))).toBeLessThan(2000);
+  let catalogBytes = 0;
+  const linkBytes = await s.linkBytes(
+    async () => (catalogBytes = await s.catalogBytes(() => s.wait(15_000))),
+  );
+  expect(catalogBytes / linkBytes).toBeLessThan(0.2);
+
+  expect(drained).toBeGreaterThan(40);
+  expect(drained).toBeLessThan(400);
+  expect(bindingsAt(s.brokers[3])).toBeGreaterThan(500);
+});
+
+/** A responder at the centre, and a client in the field that has used the link before. */
+async function withResponder(reply: (client, request) => unknown) {
+  const s = await sites();
+  const [responder, requester] = [clientOf(s.brokers[1]), clientOf(s.brokers[3])];
+  await s.timed(async () => {
+    await responder.declareQueue({ ...PLAIN, name: 'requests' });
+    await consumeBy(responder, 'requests', (request) => request.body.length > 0 && reply(responder, request));
+    await publishBy(requester, '', 'requests', { body: Buffer.alloc(0) });
+  });
+  await s.wait(10_000);
+  return { s, requester };
+}
+
+test('a reply address crosses with its request, so the responder need not ask for it', async () => {
+  const known: boolean[] = [];
+  const { s, requester } = await withResponder((client, { body }) => {
+    known.push(s.record(s.brokers[1], String(body)) !== undefined);
+    return publishBy(client, '', String(body));
+  });
+  let replies = 0;
+  await s.timed(async () => {
+    const subscription = await requester.consumeReplies(sinkOf(() => replies++));
+    subscription.wake();
+    await publishBy(requester, '', 'requests', {
+      body: Buffer.from(subscription.address),
+      replyTo: subscription.address,
+    });
+  });
+  await s.until('the reply is there', () => replies === 1, 3000);
+  expect(known).toEqual([true]);
+});
+
+test('a message does not overtake the bindings that were made before it', async () => {
+  const { s, requester } = await withResponder((client) => publishBy(client, 'amq.topic', 'key.29'));
+  let replies = 0;
+  await s.timed(async () => {
+    await requester.declareQueue({ ...PLAIN, name: 'replies' });
+    await consumeBy(requester, 'replies', () => replies++);
+    for (let index = 0; index < 30; index++) await requester.bind(bindingOf('replies', `key.${index}`));
+    await publishBy(requester, '', 'requests');
+  });
+  await s.until('the reply is there', () => replies === 1, 5000);
 });

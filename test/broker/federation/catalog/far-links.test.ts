@@ -1,10 +1,10 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Peer } from '../../../../broker/federation/catalog/peer.ts';
 import { addBinding, addQueue, bindingsAt, catalogOf, RADIO, sites } from './sites.ts';
 
 type Sites = Awaited<ReturnType<typeof sites>>;
 
 const TWO = { brokers: 2, subnets: 2 };
-const note = (what: string, value: number) => process.env.FIGURES && console.log(what, value);
 
 function addBindings(s: Sites, at: number, count: number, prefix = 'sensor') {
   for (let index = 0; index < count; index++) addBinding(s.brokers[at], 'jobs', `${prefix}.${index}.reading`);
@@ -42,18 +42,15 @@ test('changes cross in few bytes, and after a cut only the difference does', asy
     await s.wait(100_000);
     await untilAllHave(s, 10_000);
   });
-  note('10,000 bindings', first);
   expect(first).toBeLessThan(10_000 * 10);
 
   const unchanged = await s.catalogBytes(await cut(s));
-  note('no change', unchanged);
   expect(unchanged).toBeLessThan(300);
 
   const heal = await cut(s);
   addBindings(s, 0, 20, 'here');
   addBindings(s, 1, 20, 'there');
   const changed = await s.catalogBytes(heal);
-  note('20 changes each', changed);
   expect(s.brokers.map(bindingsAt)).toEqual([10_040, 10_040]);
   expect(changed).toBeLessThan(5000);
 });
@@ -68,7 +65,6 @@ test('a long comparison lets changes and flushes pass, and goes on where a broke
   await s.until('it has begun', () => bindingsAt(there) > 0, 600_000);
   addQueue(here, 'urgent');
   const flushMs = await s.timed(() => catalogOf(there).flushFar());
-  note('flush during it', flushMs);
   expect(flushMs).toBeLessThan(3000);
   expect(s.record(there, 'urgent')).toBeDefined();
   const { gossiper } = catalogOf(here);
@@ -80,7 +76,6 @@ test('a long comparison lets changes and flushes pass, and goes on where a broke
       await s.wait(12_000);
     }
   });
-  note(`6,000 bindings with ${breaks} breaks`, bytes);
   expect(breaks).toBeGreaterThan(2);
   expect(bindingsAt(there)).toBe(6000);
   expect(bytes).toBeLessThan(6000 * 20);
@@ -135,3 +130,49 @@ test.each([0, 15])(
     expect(s.brokers.map(bindingsAt)).toEqual([0, 0, 0, 0]);
   },
 );
+
+test('a checkpoint crosses when it is new, and its changes only now and then', async () => {
+  const s = await sites(FOUR);
+  for (const broker of s.brokers) catalogOf(broker).treatAsCheckpoints('offsets');
+  const save = (offset: number) => catalogOf(s.brokers[1]).setValue('offsets', 'a', Buffer.from(`${offset}`));
+  const saved = () => s.brokers.map((broker) => Number(catalogOf(broker).value('offsets', 'a')));
+  for (let offset = 1; offset <= 60; offset++) {
+    save(offset);
+    await s.wait(1000);
+  }
+  expect(saved()).toEqual([60, 60, 1, 1]);
+  await s.wait(10 * 60_000);
+  expect(saved()).toEqual([60, 60, 60, 60]);
+});
+
+test('a change crosses once to a site of three, and a wide flush takes a few bytes', async () => {
+  const s = await sites({ brokers: 6, subnets: 2 });
+  const value = s.world.random.bytes(400);
+  const change = await s.catalogBytes(async () => {
+    catalogOf(s.brokers[1]).setValue('test', 'a', value);
+    await s.wait(5000);
+  });
+  expect(s.brokers.every((each) => catalogOf(each).value('test', 'a')?.equals(value))).toBe(true);
+  expect(change).toBeLessThan(500);
+  expect(await s.catalogBytes(() => s.timed(() => catalogOf(s.brokers[1]).flushFar()))).toBeLessThan(30);
+});
+
+test('a far broker of version 1 gets only frames that it knows, and tombstones are collected with it', async () => {
+  const send = vi.spyOn(Peer.prototype, 'send');
+  onTestFinished(() => send.mockRestore());
+  const versions = { oldestVersion: 1, newestVersion: 1 };
+  const s = await sites({ brokers: 3, subnets: 2, each: (index) => (index === 2 ? { versions } : {}) });
+  const [here, , old] = s.brokers;
+  const record = addQueue(here, 'amq.gen-x', true);
+  await s.timed(() => catalogOf(here).flushFar());
+  expect(s.record(old, 'amq.gen-x')).toBeDefined();
+  catalogOf(here).deleteQueue(record);
+  await s.timed(() => catalogOf(here).flush());
+  await s.wait(120_000);
+  expect(s.brokers.map((each) => catalogOf(each).tombstones)).toEqual([0, 0, 0]);
+  const types = send.mock.calls.flatMap(([{ type }], call) =>
+    send.mock.contexts[call].id === old.id ? type : [],
+  );
+  expect(['digest', 'entries', 'compared', 'wave', 'echo', 'collect']).toEqual(expect.arrayContaining(types));
+  expect(types).toContain('collect');
+});

@@ -27,7 +27,6 @@ test('a collection costs a thin link the same few bytes however many tombstones 
   await s.wait(60_000);
   expect(tombstones(s)).toEqual([500, 500]);
   const bytes = await s.catalogBytes(() => s.wait(3.2 * HOUR_MS));
-  if (process.env.FIGURES) console.log('collection', bytes);
   expect(tombstones(s)).toEqual([0, 0]);
   expect(bytes).toBeLessThan(500);
   expect(await s.catalogBytes(() => s.wait(2 * HOUR_MS))).toBe(0);

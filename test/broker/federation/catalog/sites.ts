@@ -1,9 +1,13 @@
 /** Simulated sites on thin links, for the tests of the catalog, the core and features. */
 import { vi } from 'vitest';
 import type { SimBroker } from '../../../../bench/sim/broker.ts';
-import type { WorldPlan } from '../../../../bench/sim/world.ts';
+import { FaultHistory } from '../../../../bench/sim/fault-history.ts';
+import { Faults } from '../../../../bench/sim/faults.ts';
+import { World, type WorldPlan } from '../../../../bench/sim/world.ts';
+import { encodeProperties } from '../../../../broker/codec/amqp091/index.ts';
 import { Peer } from '../../../../broker/federation/catalog/peer.ts';
-import { stage } from '../../../bench/sim/stage.ts';
+import { Message, MessageFormat, NO_TTL } from '../../../../broker/model/index.ts';
+import { plugins } from '../../../bench/sim/features.ts';
 
 export const RADIO = { delayMs: 300, bytesPerSecond: 1200 };
 const SATELLITE = { delayMs: 300, bytesPerSecond: 8000 };
@@ -13,9 +17,23 @@ export const catalogOf = ({ run }: SimBroker) => run!.federation.catalog;
 export const clientOf = ({ run }: SimBroker) => run!.core.connectAsBroker('/');
 
 export async function sites(plan: WorldPlan = { brokers: 4, subnets: 2 }, quality = SATELLITE) {
-  const s = await stage({ ...plan, betweenSites: quality });
+  // Not `stage`, whose audit knows only the messages of the simulator's own clients.
+  const world = new World(
+    1,
+    { plugins, ...plan, betweenSites: quality },
+    process.env.TEST_LOG ? console.log : undefined,
+  );
+  const s = {
+    world,
+    brokers: world.brokers,
+    faults: new Faults(world, new FaultHistory(world)),
+    record: (broker: SimBroker, name: string) => catalogOf(broker).queues.get('/', name),
+    wait: (ms: number) => world.scheduler.run(ms),
+    until: (what: string, holds: () => boolean, limitMs: number) =>
+      world.expect(() => (holds() ? undefined : `still waiting until ${what}`), limitMs),
+  };
+  await world.form();
   await s.wait(60_000);
-  await s.world.form();
   return {
     ...s,
     /** How long the work takes, in simulated milliseconds. */
@@ -24,6 +42,12 @@ export async function sites(plan: WorldPlan = { brokers: 4, subnets: 2 }, qualit
       let endMs = 0;
       await s.world.drive(work().then(() => (endMs = s.world.nowMs)));
       return endMs - startMs;
+    },
+    /** All the bytes that cross between the first two sites during the work, with the packets' headers. */
+    async linkBytes(work: () => Promise<unknown>) {
+      const before = s.world.bytesBetween('s0', 's1');
+      await work();
+      return s.world.bytesBetween('s0', 's1') - before;
     },
     /** The bytes of the catalog's frames that cross between sites during the work, both ways. */
     async catalogBytes(work: () => Promise<unknown>) {
@@ -58,6 +82,43 @@ export function addBinding(broker: SimBroker, destination: string, routingKey: s
   const binding = { ...ends, routingKey, arguments: Buffer.alloc(0) };
   catalogOf(broker).bind(binding);
   return binding;
+}
+
+export const bindingOf = (destination: string, routingKey = '#', source = 'amq.topic') =>
+  ({ source, destinationKind: 'queue', destination, routingKey, arguments: new Map() }) as const;
+
+/** Publishes a persistent message, and resolves with its confirm. */
+export async function publishBy(
+  client,
+  exchange: string,
+  key: string,
+  { body = Buffer.from(key), ...properties } = {},
+) {
+  const message = new Message(
+    MessageFormat.amqp091,
+    exchange,
+    key,
+    true,
+    0,
+    NO_TTL,
+    encodeProperties(properties),
+    body,
+  );
+  let settled;
+  const confirmed = new Promise((resolve) => (settled = resolve));
+  for (let result; typeof result !== 'string'; await result) result = client.publish(message, { settled });
+  await confirmed;
+}
+
+/** A consumer that acknowledges each message after `onMessage`. */
+export const sinkOf = (onMessage: (message: Message) => void) => ({
+  credit: () => Infinity,
+  deliver: (delivery) => (onMessage(delivery.message), delivery.ack()),
+  cancelled() {},
+});
+
+export async function consumeBy(client, queue: string, onMessage: (message: Message) => void) {
+  (await client.consume(queue, sinkOf(onMessage), { exclusive: false, priority: 0 })).wake();
 }
 
 export const bindingsAt = (broker: SimBroker) => Array.from(catalogOf(broker).bindings()).length;

@@ -1,5 +1,6 @@
 import { DecodeError, Deque, type Timer } from '../../../../../runtime/index.ts';
 import type { Trunk, TrunkHandler } from '../../../../../topology/index.ts';
+import type { Message } from '../../../../model/index.ts';
 import type { TaskScheduler } from '../../../scheduler.ts';
 import type { Op, OpOf } from '../../ops.ts';
 import { Room } from '../room.ts';
@@ -29,6 +30,8 @@ export interface TrunkHost {
   readonly partials: Partials;
   readonly accept: SegmentAcceptor;
   offeredBytes(): number;
+  /** Hears of each message before it crosses. */
+  queued?(message: Message): void;
   closed(): void;
 }
 
@@ -107,6 +110,10 @@ export class TrunkMultiplexer implements TrunkHandler, TrunkCarrier {
     if (number === undefined) return;
     this.urgent.push({ type: 'op', flow: number, op });
     this.wake();
+  }
+
+  queued(message: Message): void {
+    this.host.queued?.(message);
   }
 
   remove(segment: TrunkSegment): void {

@@ -1,3 +1,4 @@
+import type { Message } from '../../../../model/index.ts';
 import type { Op } from '../../ops.ts';
 import { type Carrier, type Course, Segment } from '../segment.ts';
 import { Compressibility } from './compressibility.ts';
@@ -15,6 +16,7 @@ export interface TrunkCarrier extends Carrier {
   /** Has the segment's queue sent from this time on. */
   schedule(segment: TrunkSegment, dueMs: number): void;
   sendAhead(segment: TrunkSegment, op: Op): void;
+  queued(message: Message): void;
   remove(segment: TrunkSegment): void;
 }
 
@@ -56,6 +58,7 @@ export class TrunkSegment extends Segment implements Contender {
   }
 
   protected onQueued(op: Op, bytes: number): void {
+    if ('message' in op) this.trunk.queued(op.message);
     this.trunk.schedule(this, this.holding.dueMs(op, bytes, this.trunk.scheduler.roughlyNow()));
   }
 
