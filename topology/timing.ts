@@ -16,14 +16,14 @@ const PERIOD_SAMPLES = 32;
 
 /** An idle far link is probed this often. Proxies and NATs commonly drop a connection after 60 s of silence. */
 export const IDLE_PROBE_MS = 41_000;
-/** The silence allowed on a far link beside its round trips: a stall of some seconds, and a tally that is held back. */
-const FAR_SILENCE_MS = 6000;
+/** TCP's back-off can double a stall of 4 s however short the round trip, and the answer may be held for a second. */
+const SHORTEST_FAR_SILENCE_MS = 9500;
 /** Queues count towards a far link's usual round trip up to this, so that a stall doesn't slow its detector. */
 const USUAL_QUEUEING_MS = 300;
 
-/** How long a far link may be silent while it owes an answer. TCP's back-off doubles a stall, in steps of round trips. */
+/** How long a far link may be silent while it owes an answer. */
 export function farSilenceMs(rttMs: number): number {
-  return FAR_SILENCE_MS + 8 * rttMs;
+  return Math.max(5000 + 8 * rttMs, SHORTEST_FAR_SILENCE_MS);
 }
 
 /** The longest of some recent times, up to a limit. It fades with time. */

@@ -15,8 +15,11 @@ export const LARGEST_WRITE_BYTES = 65_000;
 
 /** How long bytes may queue below a far link. With less, it would run dry between two receipts. */
 const FAR_QUEUEING_MS = 300;
-/** How long one write may occupy a far link, unless that makes it smaller than the smallest. */
-const FAR_WRITE_MS = 220;
+/** How long one write occupies a far link. Headers are dear, so a single segment may take longer. */
+const FAR_WRITE_MS = 40;
+const FAR_SEGMENT_MS = 220;
+/** The longest between two marks while a far link is full. */
+const FAR_MARK_MS = 150;
 const SMALLEST_FAR_WRITE_BYTES = 512;
 const SMALLEST_FAR_BYTES = 640;
 const FIRST_FAR_BYTES = 2 * SEGMENT_BYTES;
@@ -96,14 +99,13 @@ export class FarWindow implements LinkWindow {
 
   /** Whole segments, where there is time for one. */
   get writeBytes(): number {
-    const timelyBytes = Math.floor((this.bytesPerSecond * FAR_WRITE_MS) / 1000);
-    const bytes = Math.min(timelyBytes, Math.max(this.bytes / 4, SEGMENT_BYTES), LARGEST_WRITE_BYTES);
-    const wholeBytes = bytes < SEGMENT_BYTES ? bytes : bytes - (bytes % SEGMENT_BYTES);
-    return Math.max(Math.round(wholeBytes) - WRITE_HEADERS_BYTES, SMALLEST_FAR_WRITE_BYTES);
+    const segments = Math.floor(Math.min(this.bytesIn(FAR_WRITE_MS), LARGEST_WRITE_BYTES) / SEGMENT_BYTES);
+    const bytes = segments * SEGMENT_BYTES || Math.min(this.bytesIn(FAR_SEGMENT_MS), SEGMENT_BYTES);
+    return Math.max(bytes - WRITE_HEADERS_BYTES, SMALLEST_FAR_WRITE_BYTES);
   }
 
   get markBytes(): number {
-    return Math.min(this.bytes / 4, (this.bytesPerSecond * FAR_WRITE_MS) / 1000);
+    return Math.min(this.bytes / 4, this.bytesIn(FAR_MARK_MS));
   }
 
   get isSmallest(): boolean {
@@ -128,5 +130,9 @@ export class FarWindow implements LinkWindow {
     const keptBytes = Math.max(this.bytes / 2, ((capacity ?? 0) * this.pathMs) / 1000, SMALLEST_FAR_BYTES);
     const least = round.hadBacklog ? Math.min(keptBytes, this.bytes) : this.bytes;
     this.bytes = Math.max(Math.min(fitting, most), least);
+  }
+
+  private bytesIn(ms: number): number {
+    return Math.floor((this.bytesPerSecond * ms) / 1000);
   }
 }

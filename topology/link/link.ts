@@ -217,7 +217,7 @@ export class Link implements ChannelHandler {
   onBytes(bytes: number): void {
     const nowMs = this.clock.now();
     if (this.isQuiet) this.farWatch.noteWait(this.waitedMs(nowMs), nowMs);
-    else if (this.heardMs >= this.owesPingSinceMs) this.pings.onBytes(nowMs);
+    else if (this.heardMs >= this.owesPingSinceMs) this.pings.onBytes(bytes, nowMs);
     this.heardMs = nowMs;
     if (bytes === 0) return;
     this.readBytes += bytes;

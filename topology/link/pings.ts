@@ -3,6 +3,11 @@ import type { Ticker } from '../ticker.ts';
 import { Lateness, PING_INTERVAL_MS, type RoundTrips } from '../timing.ts';
 import type { FrameOf } from '../wire.ts';
 
+/** A link's first write of data is about ten times as long on the wire as a ping and its answer. */
+const FIRST_WRITE_ROUND_TRIPS = 10;
+/** A link that brings so much between two ticks is too quick for a write to look like silence. */
+const QUICK_TICK_BYTES = 4096;
+
 type Times = Pick<FrameOf<'ping'>, 'sentUs' | 'echoUs' | 'heldUs'>;
 
 /** Watches a link whose ends ping at every tick, so that half a second of silence is a failure. */
@@ -13,12 +18,16 @@ export class Pings {
   private peerPingUs = 0;
   private peerPingHeardMs = 0;
   private timer: Timer | undefined;
+  private tickBytes = 0;
+  /** The round trip may be all the time that a slow line takes to send a ping, and not distance. */
+  private mayBeSlow: boolean;
 
   /** `startMs` is the link's, from which the times in pings count. */
   constructor(
     private readonly clock: Clock,
     private readonly ticker: Ticker,
     private readonly link: {
+      readonly version: number;
       readonly startMs: number;
       readonly heardMs: number;
       readonly roundTrips: RoundTrips;
@@ -26,6 +35,7 @@ export class Pings {
     private readonly onSilence: () => void,
   ) {
     this.confirmedMs = link.startMs;
+    this.mayBeSlow = link.version >= 2;
   }
 
   /** This broker's own lateness counts too: what slows it may slow its peers. */
@@ -42,7 +52,8 @@ export class Pings {
   }
 
   /** To be called before the link's `heardMs` moves on. */
-  onBytes(nowMs: number): void {
+  onBytes(bytes: number, nowMs: number): void {
+    this.tickBytes += bytes;
     this.lateness.noteGap(nowMs - this.link.heardMs, nowMs);
   }
 
@@ -60,6 +71,8 @@ export class Pings {
 
   /** Called at each tick. It sets a timer only if the silence would be too long before the next. */
   watch(nowMs: number): void {
+    this.mayBeSlow &&= this.tickBytes < QUICK_TICK_BYTES;
+    this.tickBytes = 0;
     const leftMs = this.silenceLeftMs(nowMs);
     if (leftMs > PING_INTERVAL_MS || this.timer !== undefined) return;
     // Timers run before input is read, so the verdict waits for the end of that turn.
@@ -80,7 +93,9 @@ export class Pings {
   }
 
   private silenceLeftMs(nowMs: number): number {
-    const sinceMs = Math.max(this.link.heardMs, this.ticker.resumedMs);
-    return sinceMs + this.link.roundTrips.silenceMs(this.latenessMs(nowMs)) - nowMs;
+    const { heardMs, roundTrips } = this.link;
+    const writeMs = this.mayBeSlow ? PING_INTERVAL_MS + FIRST_WRITE_ROUND_TRIPS * roundTrips.baseMs : 0;
+    const allowedMs = Math.max(roundTrips.silenceMs(this.latenessMs(nowMs)), writeMs);
+    return Math.max(heardMs, this.ticker.resumedMs) + allowedMs - nowMs;
   }
 }

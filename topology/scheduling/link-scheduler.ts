@@ -5,8 +5,9 @@ import { ShareScheduler, type Turn } from './share-scheduler.ts';
 
 /** When both have a backlog, `live` sends this many bytes for each of `bulk`. */
 const LIVE_SHARE = 4;
-/** On a far link, control lanes go first for so many bytes. After that they get a byte for each of the other lanes. */
+/** On a far link, control lanes go first for so many bytes. After that they get this part of what the others send. */
 const CONTROL_BURST_BYTES = 1024;
+const CONTROL_PART = 1 / 4;
 
 /** A lane or relay queue with frames for a link. It is asked for each frame only when the link can take it. */
 export interface Source {
@@ -135,7 +136,7 @@ export class LinkScheduler {
     const before = out.length;
     if (source.writeNext(out, maxBytes, this)) queue.push(source);
     if (this.isFar)
-      this.creditControl(queue === control ? before - out.length : out.length - before, othersWait);
+      this.creditControl((out.length - before) * (queue === control ? -1 : CONTROL_PART), othersWait);
     if (queue === control) return true;
     if (source.tag === NO_TAG) shareScheduler?.servedSlack(out.length - before);
     if (contested) this.liveLeadBytes += (out.length - before) * (queue === live ? 1 : -LIVE_SHARE);
