@@ -165,7 +165,7 @@ export const CONSTANTS: Record<string, Record<string, string>> = {
 /** The first words of the rows whose limit is a formula, a default of Node, or a number without a name. */
 export const WITHOUT_CONSTANT = [
   'HTTP connections from one address',
-  'Of those, in the Noise handshake',
+  'Of those, in the handshakes of TLS, WebSocket and Noise',
   'Publishes that wait in memory',
   'What a blocked 0-9-1 connection',
   'The [flow-control windows]',
