@@ -87,14 +87,17 @@ async function measureSites(options: Options): Promise<Report> {
   const rows = figures.map((each) => [each.case, each.measure, formatNumber(each.value), targetText(each)]);
   return {
     title: sites.title,
-    tables: [
-      tableOf(
-        "Bytes are counted on the uplink's interface, both ways",
-        ['Case', 'Measure', 'Value', 'Target'],
-        rows,
-        2,
-      ),
-    ],
+    tables:
+      rows.length === 0
+        ? []
+        : [
+            tableOf(
+              "Bytes are counted on the uplink's interface, both ways",
+              ['Case', 'Measure', 'Value', 'Target'],
+              rows,
+              2,
+            ),
+          ],
     runs: [],
     problems: cases.flatMap((each) => outcomes.get(each)?.problems ?? []),
     figures,
