@@ -52,15 +52,23 @@ async function cut(trial: Trial): Promise<void> {
   await audit(trial, [far, near], { timeoutMs: 30_000 });
 }
 
-/** A large message that can't be compressed, and ten readings behind it, go to the centre over a link that flaps. */
+/**
+ * A large message that can't be compressed, and ten readings behind it, go to the centre over a link that flaps. Even in
+ * a short run, the message takes longer to cross than the link stays up.
+ */
 function large(uplink: Uplink, upMs: number, downMs: number): Case['run'] {
   return async (trial) => {
     const sites = await startTwoSites(trial, uplink);
     const stream = await connect(trial, sites.atField[1], sites.atCentre[1], sites.atCentre[1], ['files']);
-    const [before, bytes] = [sites.field.bytes, Math.min(16e6, trial.scaled(1e6))];
+    const leastBytes = (1.2 * upMs * (uplink.bitsPerSecond ?? 0)) / 8000;
+    const [before, bytes] = [sites.field.bytes, Math.min(16e6, Math.max(leastBytes, trial.scaled(1e6)))];
     stream.send(noise(trial.random, bytes)());
     await stream.sendOver(10, 0);
-    await flap(trial, sites, [stream], { upMs, downMs: [downMs], forMs: 2 * trial.durationMs + PATIENCE_MS });
+    await flap(trial, sites, [stream], {
+      upMs,
+      downMs: [Math.min(downMs, trial.durationMs)],
+      forMs: 2 * trial.durationMs + PATIENCE_MS,
+    });
     await audit(trial, [stream], { timeoutMs: 0 });
     trial.record('Bytes on the link for each of the message', (sites.field.bytes - before) / bytes, {
       atMost: 2,
