@@ -3,7 +3,7 @@ import { World } from './world.ts';
 import { keys } from './helpers.ts';
 
 describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
-  test('links of 200 ± 100 ms cause no recovery, and a real failure still does', async () => {
+  test('links of 200 ± 100 ms cause no recovery, and a real failure does once a client needs the entity', async () => {
     const world = new World('abc', { mode, backstop: true });
     world.network.quality = () => ({ delayMs: 200, jitterMs: 100 });
     await world.start();
@@ -11,9 +11,10 @@ describe.each(['proposer', 'landmark'])('in %s mode', (mode) => {
     await world.run(600_000);
     expect(world.recorded).toEqual([]);
     world.fail('b', 'freeze');
-    await world.recovered();
-    await world.run(5000);
-    expect(world.recorded).toMatchObject([{ failed: 'B', mechanism: mode }]);
+    // Links this slow are thin, so each broker is a site of its own, and has no watcher.
+    world.at('a').entities.want('b-copied');
+    await world.run(90_000);
+    expect(world.recorded).toMatchObject([{ failed: 'B', mechanism: 'backstop', move_count: 1 }]);
   });
 });
 

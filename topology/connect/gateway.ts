@@ -64,7 +64,10 @@ export class Gateway {
       if (!surplus.has(link) && !this.neighbours.isReplaced(link)) continue;
       const sinceMs = before.get(link) ?? nowMs;
       this.surplusSinceMs.set(link, sinceMs);
-      if (nowMs - sinceMs >= GRACE_MS + 4 * link.rttMs) this.neighbours.retire(link);
+      if (link.retired || nowMs - sinceMs < GRACE_MS + 4 * link.rttMs) continue;
+      // The peer must know the way that is left before it loses this one.
+      this.gossip.flushTo(link);
+      this.neighbours.retire(link);
     }
   }
 

@@ -9,6 +9,10 @@ import type { BrokerId, Member } from '../mesh.ts';
 export class SiteNames {
   private readonly parts = new Map<BrokerId, string>();
 
+  get isEmpty(): boolean {
+    return this.parts.size === 0;
+  }
+
   of({ id, subnet }: Member): string {
     return this.parts.get(id) ?? subnet;
   }

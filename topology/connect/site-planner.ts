@@ -40,7 +40,7 @@ export function request(requests: Requests, addresses: Iterable<string>, wanted:
 
 /**
  * Decides what this broker dials at other sites. A group wants one link to each neighbouring site, and a free one
- * rather than a metered one. docs/internals/topology.md has the rules as a table.
+ * rather than a metered one. docs/internals/gateways.md has the rules as a table.
  */
 export class SitePlanner {
   private readonly gateway: Gateway;
@@ -143,14 +143,19 @@ export class SitePlanner {
   onRoutesChange(): void {
     const { gossip, routeTo } = this.parts;
     const { directory, self } = gossip;
-    this.names.update(self.subnet, directory.groupsFrom(self.id), (id) => routeTo(id)?.isFar === true);
+    const isReachedFar = (id: BrokerId): boolean => routeTo(id)?.isFar === true;
+    const hasFarMates = directory
+      .members()
+      .some(({ id, subnet }) => subnet === self.subnet && isReachedFar(id));
+    if (!hasFarMates && this.names.isEmpty) return;
+    this.names.update(self.subnet, directory.groupsFrom(self.id), isReachedFar);
     this.cached = undefined;
   }
 
   private get map(): SiteMap {
     const { directory } = this.parts.gossip;
-    if (this.cached?.revision !== directory.revision)
-      this.cached = { revision: directory.revision, map: new SiteMap(directory, this.names) };
+    if (this.cached?.revision !== directory.memberRevision)
+      this.cached = { revision: directory.memberRevision, map: new SiteMap(directory, this.names) };
     return this.cached.map;
   }
 

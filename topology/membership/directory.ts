@@ -8,6 +8,8 @@ import type { MemberRecord } from './record.ts';
 export class Directory implements Graph {
   /** Rises with each record that is put. */
   revision = 0;
+  /** Rises when more than a broker's links has changed. */
+  memberRevision = 0;
   private readonly byId = new Map<BrokerId, Vertex>();
   private readonly byBoot = new Map<number, Vertex>();
   private groups: Groups | undefined;
@@ -94,7 +96,8 @@ export class Directory implements Graph {
     vertex.edges = undefined;
     this.dropEdges(record, old);
     if (old !== undefined) this.dropEdges(old, record);
-    if (old?.member === record.member) return old.calls.join() !== record.calls.join();
+    if (old?.member === record.member && old.calls.join() === record.calls.join()) return false;
+    this.memberRevision++;
     if (old !== undefined) this.byBoot.delete(old.boot);
     this.byId.set(record.member.id, vertex);
     this.byBoot.set(record.boot, vertex);

@@ -9,7 +9,7 @@ import { packRecord, unpackRecord } from './record-batch.ts';
 
 /** How often each kind of news may wake an idle link. A batch costs about as much as a minute of its probes. */
 export const GAIN_INTERVAL_MS = 2 * 60_000;
-export const LOSS_INTERVAL_MS = 10 * 60_000;
+const LOSS_INTERVAL_MS = 10 * 60_000;
 const PACES: Record<NewsKind, Pace> = {
   'gain here': { burst: 32, intervalMs: GAIN_INTERVAL_MS },
   'loss here': { burst: 16, intervalMs: LOSS_INTERVAL_MS },
@@ -147,15 +147,21 @@ export class FarFeed {
     if (!this.isStarted) return;
     const nowMs = this.host.clock.now();
     const isInUse = nowMs - this.usedMs < IN_USE_MS;
-    const news = this.findNews();
-    if (news.records.length > 0 && this.isDue(news, isInUse, nowMs)) this.send();
+    if (this.isDue(isInUse, nowMs)) this.send();
     if (isInUse) this.awaitMissing(this.host.directory.members());
   }
 
-  private isDue({ arrivals, kinds, changesRoutes }: News, isInUse: boolean, nowMs: number): boolean {
-    if (!this.link.isFar || this.isUnannounced()) return true;
+  flush(): void {
+    if (this.isStarted && this.findNews().records.length > 0) this.send();
+  }
+
+  private isDue(isInUse: boolean, nowMs: number): boolean {
+    const { isFar, isThin } = this.link;
     const pausedMs = nowMs - this.sentMs;
-    if (pausedMs < ROUTES_PAUSE_MS[this.link.isThin ? 'thin' : 'wide']) return false;
+    const isUrgent = !isFar || this.isUnannounced();
+    if (!isUrgent && pausedMs < ROUTES_PAUSE_MS[isThin ? 'thin' : 'wide']) return false;
+    const { records, arrivals, kinds, changesRoutes } = this.findNews();
+    if (isUrgent || records.length === 0) return records.length > 0;
     if (isInUse && (changesRoutes || kinds.size > 0 || pausedMs >= MEASUREMENTS_PAUSE_MS)) return true;
     const isAwaited = (id: BrokerId): boolean => this.awaited.has(id) || !this.entries.has(id);
     return arrivals.some(isAwaited) || [...kinds].some((kind) => this.spend(kind, nowMs));

@@ -160,6 +160,11 @@ export class Gossip {
     for (const feed of this.feeds.values()) feed.review();
   }
 
+  /** Sends what a far link's feed has held back. */
+  flushTo(link: Link): void {
+    this.feeds.get(link)?.flush();
+  }
+
   /** Issues this broker's record anew with the next flood. */
   announceSoon(): void {
     this.announcePending = true;

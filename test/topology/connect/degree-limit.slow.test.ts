@@ -12,14 +12,15 @@ describe('beyond the degree limit', () => {
   const count = Number(process.env.OIGY_BROKERS ?? 100);
 
   test(`${count} brokers keep few links, send at most twice what 25 do, and all notice a death`, async () => {
-    const [small, large] = [await federation(25, 10), await federation(count, 10)];
+    const [small, large] = [await federation(25, 1), await federation(count, 4)];
     expect(await bytesPerBroker(large)).toBeLessThanOrEqual(2 * (await bytesPerBroker(small)));
-    expect(Math.max(...large.live().map(({ topology }) => topology.neighbours().length))).toBeLessThanOrEqual(
-      8,
-    );
+    const nearLinks = ({ topology }) => topology.neighbours().length - topology.farLinks().length;
+    expect(Math.max(...large.live().map(nearLinks))).toBeLessThanOrEqual(6);
+    expect(large.live().flatMap(({ topology }) => topology.farLinks())).toHaveLength(2 * 3);
     expect(large.events().filter((event) => !event.includes('found'))).toEqual([]);
+    // It is the gateway to all other subnets.
     large.brokers.n000.process.kill();
-    await large.run(500);
+    await large.run(5000);
     expect(large.whole()).toBe(true);
   });
 

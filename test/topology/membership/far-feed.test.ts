@@ -36,6 +36,16 @@ test('an alarm, a newcomer and a death cross an idle link at once', async () => 
   expect(topology.reachable('f2')).toBe(false);
 });
 
+test('a broker that dies with a far link of its own is lost at both sites', async () => {
+  const world = await new Sites().found(['c1', 'f1', 'f2', 'g1'], (id) =>
+    id === 'f2' ? { join: ['f1:7400', 'g1:7400'] } : {},
+  );
+  expect(world.crossings()).toEqual(['c1 f1', 'c1 g1', 'f2 g1']);
+  world.brokers.f2.process.kill();
+  await world.run(5000);
+  expect(world.live().filter(({ topology }) => topology.reachable('f2'))).toEqual([]);
+});
+
 test('a broker in a crash loop costs a bounded share, and is known again when it stays', async () => {
   const world = await new Sites().found(['c1', 'f1']);
   const crashFor = async (durationMs) => {
