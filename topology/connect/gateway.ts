@@ -61,7 +61,9 @@ export class Gateway {
     const before = this.surplusSinceMs;
     this.surplusSinceMs = new Map();
     for (const link of dialled) {
-      if (!surplus.has(link) && !this.neighbours.isReplaced(link)) continue;
+      // Subscriptions were admitted on this link's capacity, which the better one may not have.
+      const isSurplus = surplus.has(link) && !link.hasShares;
+      if (!isSurplus && !this.neighbours.isReplaced(link)) continue;
       const sinceMs = before.get(link) ?? nowMs;
       this.surplusSinceMs.set(link, sinceMs);
       if (link.retired || nowMs - sinceMs < GRACE_MS + 4 * link.rttMs) continue;

@@ -127,6 +127,10 @@ export class Link implements ChannelHandler {
     return this.ownTraits.isSpent || this.peerTraits.isSpent;
   }
 
+  get hasShares(): boolean {
+    return this.ownTraits.hasShares || this.peerTraits.hasShares;
+  }
+
   get rttMs(): number {
     return this.roundTrips.baseMs;
   }
@@ -299,7 +303,7 @@ export class Link implements ChannelHandler {
 
   /** Starts or stops the pings, as the traits of both ends ask. */
   private adapt(): void {
-    const isQuiet = this.isFar && !this.ownTraits.hasShares && !this.peerTraits.hasShares;
+    const isQuiet = this.isFar && !this.hasShares;
     this.scheduler.isFar = this.isFar;
     if (isQuiet === this.isQuiet) return;
     this.writer.farWindow = isQuiet ? new FarWindow(this.rttMs, this.rate.bytesPerSecond) : undefined;

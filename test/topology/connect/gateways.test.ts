@@ -118,6 +118,22 @@ test('neither a far broker nor a WebSocket address gets a spare link', async () 
   expect(world.handshakes.filter((pair) => pair.includes('f1'))).toHaveLength(1);
 });
 
+test('a second link stays for as long as it has reserved shares', async () => {
+  const world = await new Sites().found(['c1', 'f2']);
+  const { topology } = world.brokers.c1;
+  topology.setShares(
+    new Map([['f2', [{ tag: 1, hard: true, bytes: 100, periodMs: 1000, deadlineMs: 1000 }]]]),
+  );
+  world.network.cut('f1', 'f2');
+  await world.found(['f1']);
+  world.network.healAll();
+  await world.run(MINUTE_MS);
+  expect(world.crossings()).toEqual(['c1 f1', 'c1 f2']);
+  topology.setShares(new Map());
+  await world.run(MINUTE_MS);
+  expect(world.crossings()).toEqual(['c1 f1']);
+});
+
 test('a metered link is used only while no free one works', async () => {
   const world = new Sites();
   await world.found(TWO_SITES, (id) => ({ metered: id === 'f1' }));
