@@ -2,6 +2,7 @@
  * What `oigy bench` does: it lists the scenarios and studies, and runs them. app/cli handles flags, files and output.
  */
 import { SetupError } from '../runtime/index.ts';
+import { everyday } from './everyday/index.ts';
 import { type BenchFeature, benchmarksOf, type Study } from './features.ts';
 import { chosen, type Options, runWithProgress } from './options.ts';
 import { problemsIn, type Report, tablesOf, titleOf } from './report/index.ts';
@@ -32,7 +33,7 @@ export async function catalogueOf(features: readonly BenchFeature[]): Promise<Ca
   const addedStudies = added
     .flatMap((each) => Object.entries(each.studies ?? {}))
     .sort(([a], [b]) => (a < b ? -1 : 1));
-  const studies = new Map([...Object.entries({ suite, modes, sites }), ...addedStudies]);
+  const studies = new Map([...Object.entries({ suite, everyday, modes, sites }), ...addedStudies]);
   const list: Catalogue['list'] = () => [
     ...Array.from(scenarios, ([name, text]) => {
       const { title, variants } = readScenario(name, text);

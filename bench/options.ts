@@ -17,6 +17,12 @@ export interface Options extends Programs, Overrides {
   readonly simulate: boolean;
   /** The `oigy` of an earlier version, for the case `upgrade` of `sites`. */
   readonly upgradeFrom?: string | undefined;
+  /** For `everyday`: the only number of brokers to measure, and whether each workload gets new ones. */
+  readonly brokers?: number | undefined;
+  readonly cold?: boolean | undefined;
+  /** For `everyday`: another build's `oigy` to compare with, and the directory for CPU profiles. */
+  readonly baseline?: string | undefined;
+  readonly profile?: string | undefined;
   /** Where progress is shown. */
   readonly screen: Screen;
   /** Rejects when the user interrupts the command. */

@@ -32,6 +32,7 @@ export interface Executable {
   readonly program: string;
   /** The Node that runs it, if not this one. */
   readonly node?: string | undefined;
+  readonly nodeFlags?: readonly string[] | undefined;
 }
 
 interface Launch extends Executable {
@@ -147,8 +148,8 @@ export class BrokerProcess extends ManagedProcess {
   }
 
   private spawn(flags: string[]): void {
-    const { node = process.execPath, key, reaper, site } = this.launch;
-    const [command, ...words] = [...site().prefix, node, this.program, 'start', ...flags];
+    const { node = process.execPath, nodeFlags = [], key, reaper, site } = this.launch;
+    const [command, ...words] = [...site().prefix, node, ...nodeFlags, this.program, 'start', ...flags];
     this.spawnedAtMs = performance.now();
     // The user's own settings must not reach these brokers.
     const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith('OIGY_'));

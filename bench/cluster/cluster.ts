@@ -85,6 +85,7 @@ export class Cluster {
     const broker = new BrokerProcess(name, ports, {
       program: this.options.program,
       node: this.options.node,
+      nodeFlags: this.options.nodeFlags,
       directory: join(this.directory, String(this.brokers.length)),
       key,
       reaper: this.reaper,

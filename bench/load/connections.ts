@@ -74,7 +74,11 @@ async function receive091({ url, queue, prefetch, onMessage }: Receiving): Promi
   return watched;
 }
 
-function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<WatchedConnection> {
+export function connect10(url: string): {
+  container: rhea.Container;
+  connection: rhea.Connection;
+  watched: WatchedConnection;
+} {
   const { host, port, username, password } = loginOf(url);
   const container = rhea.create_container();
   const options = { host, port, username, password, reconnect: false, tcp_no_delay: true };
@@ -83,6 +87,11 @@ function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<Watc
     if (connection.is_open())
       await new Promise((resolve) => connection.once('connection_close', resolve).close());
   });
+  return { container, connection, watched };
+}
+
+function receive10({ url, queue, prefetch, onMessage }: Receiving): Promise<WatchedConnection> {
+  const { container, connection, watched } = connect10(url);
   const source = `/queues/${encodeURIComponent(queue)}`;
   const receiver = connection.open_receiver({ source, autoaccept: false, credit_window: 0 });
   receiver.add_credit(prefetch);

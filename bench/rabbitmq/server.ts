@@ -12,12 +12,15 @@ import { poll } from '../wait.ts';
 const RABBITMQ_VERSION = '4.2.5';
 const LOOPBACK = '127.0.0.1';
 const SERVER = 'lib/rabbitmq/sbin/rabbitmq-server';
+const CONTROL = 'lib/rabbitmq/sbin/rabbitmqctl';
 const START_TIMEOUT_MS = 180_000;
 const KEPT_OUTPUT_CHARS = 4000;
 
 export interface RabbitMqOptions {
   /** Further lines of rabbitmq.conf. */
   readonly configuration?: readonly string[];
+  /** Further lines for the node with this index. */
+  readonly configurationOf?: (index: number) => readonly string[];
   /** The plugins to enable, such as `rabbitmq_management`. */
   readonly plugins?: readonly string[];
   /** Further arguments of `erl`. */
@@ -124,6 +127,8 @@ class RabbitMqProcess extends ManagedProcess {
 
 export interface RabbitMqCluster {
   readonly nodes: readonly RabbitMqProcess[];
+  /** `rabbitmqctl`, and the environment in which it reaches the first node. */
+  readonly control: { readonly program: string; readonly env: NodeJS.ProcessEnv };
   /** Kills them and removes their data. */
   close(): Promise<void>;
 }
@@ -156,6 +161,7 @@ export async function startRabbitMqCluster(
       `listeners.tcp.1 = ${LOOPBACK}:${node.port}`,
       ...(index > 0 ? joining : []),
       ...(options.configuration ?? []),
+      ...(options.configurationOf?.(index) ?? []),
     ];
     await mkdir(node.directory);
     await writeFile(join(node.directory, 'rabbitmq.conf'), `${lines.join('\n')}\n`);
@@ -172,7 +178,8 @@ export async function startRabbitMqCluster(
   try {
     await epmd.start();
     for (const [index, node] of nodes.entries()) await launch(node, index);
-    return { nodes, close };
+    const env = { ...shared, ...nodeEnvironment(0, join(home, '0'), ports[count] as number) };
+    return { nodes, control: { program: join(prefix, CONTROL), env }, close };
   } catch (error) {
     await close();
     throw error;

@@ -22,6 +22,10 @@ interface BenchFlags {
   readonly simulate?: boolean;
   readonly node?: string;
   readonly upgradeFrom?: string;
+  readonly brokers?: string;
+  readonly cold?: boolean;
+  readonly baseline?: string;
+  readonly profile?: string;
   readonly json?: boolean;
   readonly html?: string;
   readonly verbose?: boolean;
@@ -67,6 +71,7 @@ function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string)
   };
   if (flags.node !== undefined) demandAccess('--node', flags.node, constants.X_OK);
   if (flags.upgradeFrom !== undefined) demandAccess('--upgrade-from', flags.upgradeFrom, constants.R_OK);
+  if (flags.baseline !== undefined) demandAccess('--baseline', flags.baseline, constants.R_OK);
   if (flags.html === '-')
     throw new SetupError("--html can't be standard output, which has the report's text: give a file's name");
   if (flags.html !== undefined) demandAccess('--html', dirname(resolve(flags.html)), constants.W_OK);
@@ -76,6 +81,10 @@ function optionsOf({ period, whole }: Bench, flags: BenchFlags, program: string)
     program,
     node: flags.node && resolve(flags.node),
     upgradeFrom: flags.upgradeFrom && resolve(flags.upgradeFrom),
+    brokers: flags.brokers === undefined ? undefined : Number(flags.brokers),
+    cold: flags.cold,
+    baseline: flags.baseline && resolve(flags.baseline),
+    profile: flags.profile && resolve(flags.profile),
     onLog: flags.verbose
       ? (broker, line) => process.stderr.write(`${broker}: ${printable(line)}\n`)
       : undefined,
@@ -132,6 +141,9 @@ export async function bench(
       throw new SetupError('name a scenario, such as failover: oigy bench --list shows them all');
     if (flags.upgradeFrom !== undefined && name !== 'sites')
       throw new SetupError('--upgrade-from is only for oigy bench sites');
+    const misplaced = (['brokers', 'cold', 'baseline', 'profile'] as const).find((flag) => flag in flags);
+    if (misplaced !== undefined && name !== 'everyday')
+      throw new SetupError(`--${misplaced} is only for oigy bench everyday`);
     const only = [...variants, ...(flags.only ?? [])];
     const options = { ...optionsOf(command, { ...flags, only }, program), features };
     const machine = command.describeMachine();

@@ -35,6 +35,10 @@ export function declareBench(program: Command, path: string, features: readonly 
       '--upgrade-from <file>',
       "for sites: an earlier version's oigy.js, for the case upgrade to begin with",
     )
+    .addOption(new Option('--brokers <n>', 'for everyday: only on this many brokers').choices(['1', '3']))
+    .option('--cold', 'for everyday: measure seconds 2 to 5 of new brokers')
+    .option('--baseline <file>', "for everyday: also run it on another build's oigy.js")
+    .option('--profile <directory>', "for everyday: write CPU profiles of oigy's brokers there")
     .option('--json', 'print JSON, for programs')
     .option('--html <file>', 'write a report with plots')
     .option('--verbose', "also print the brokers' logs")
@@ -44,6 +48,7 @@ export function declareBench(program: Command, path: string, features: readonly 
       examples(
         'oigy bench failover --html report.html',
         'oigy bench throughput --only persistent --against rabbitmq',
+        'oigy bench everyday rpc confirm-1 --against rabbitmq',
         'oigy bench sites idle reading --duration 1m',
         'oigy bench --show disaster > mine.toml && oigy bench mine.toml',
       ),
