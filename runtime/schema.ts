@@ -24,6 +24,8 @@ export const float: Codec<number> = {
   read: (input) => input.float(),
 };
 export const text: Codec<string> = { write: (out, value) => out.text(value), read: (input) => input.text() };
+/** A `text` that is likely to recur, such as a broker's id. Its decoded values share one string. */
+export const name: Codec<string> = { write: (out, value) => out.text(value), read: (input) => input.name() };
 export const bool: Codec<boolean> = {
   write: (out, value) => out.byte(value ? 1 : 0),
   read: (input) => input.byte() !== 0,

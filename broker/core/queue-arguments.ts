@@ -119,8 +119,10 @@ export function settingsFrom(table: Table, { durable, owner }: QueueDefinition):
   const kept = copiesFrom(table, durable, owner !== undefined);
   const deliveryLimit = integerOf(table.get('x-delivery-limit')) ?? (quorum ? QUORUM_DELIVERY_LIMIT : -1);
   const overflow = textOf(table.get('x-overflow')) as QueueSettings['overflow'];
+  // Node 20 would give each of these objects a shape of its own if `kept` were spread into it.
   return {
-    ...kept,
+    copies: kept.copies,
+    pauseInMinority: kept.pauseInMinority,
     // A policy may lower the copies below an argument's minimum. Without this cap, no confirm would ever come.
     minCopies: Math.min(kept.minCopies, kept.copies),
     minCopiesAlone: Math.min(kept.minCopiesAlone, kept.copies),

@@ -15,9 +15,9 @@ export interface Placement {
 
 export const placementCodec: schema.Codec<Placement> = schema.struct({
   epoch: schema.uint,
-  home: schema.text,
+  home: schema.name,
   revision: schema.uint,
-  holders: schema.list(schema.text),
+  holders: schema.list(schema.name),
 });
 
 function compareText(a: string, b: string): number {

@@ -80,7 +80,7 @@ export class Policies {
   queueSettings(queue: QueueDefinition): QueueSettings {
     const table = this.queueArguments(queue);
     const { defaults, settings } = this.featureOf(queue.name, table)?.queueKind ?? {};
-    return { ...settingsFrom(defaults ? new Map([...defaults, ...table]) : table, queue), ...settings };
+    return Object.assign(settingsFrom(defaults ? new Map([...defaults, ...table]) : table, queue), settings);
   }
 
   /** As in RabbitMQ, the default exchange can't be an alternate exchange. */

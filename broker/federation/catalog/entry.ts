@@ -19,7 +19,7 @@ export const entryCodec = schema.struct({
   tier: schema.uint,
   /** The previous version of this generation plus one. A tombstone has 0, or its round of collection. */
   version: schema.uint,
-  writer: schema.text,
+  writer: schema.name,
   value: schema.bytes,
   placement: schema.optional(placementCodec),
 });
