@@ -5,12 +5,18 @@ import type { Pace } from '../runtime/index.ts';
 export const PING_INTERVAL_MS = 200;
 /** The silence allowed on a fast, calm link: a ping interval and room for one TCP retransmission. */
 const SHORTEST_SILENCE_MS = 450;
+/** While a broker has steady traffic, it writes to its near links this often between its pings. */
+export const HEARTBEAT_INTERVAL_MS = 50;
+/** The silence allowed after a peer has promised heartbeats. TCP resends a lost one as soon as the next arrives. */
+export const SHORTEST_HEARTBEAT_SILENCE_MS = 250;
 const LONGEST_SILENCE_MS = 10_000;
 /** Lateness up to this is ordinary scheduling, and the shortest silence covers it. */
 const ORDINARY_LATENESS_MS = 40;
 /** Lateness is capped, so that one long freeze doesn't make the detector slow afterwards. */
 const WORST_LATENESS_MS = 500;
 const LATENESS_HALF_LIFE_MS = 5000;
+/** A late heartbeat is remembered for longer, since less silence is allowed there. */
+const HEARTBEAT_LATENESS_HALF_LIFE_MS = 15_000;
 const FIRST_PERIOD_SAMPLES = 4;
 const PERIOD_SAMPLES = 32;
 
@@ -47,14 +53,17 @@ export class FadingPeak {
   }
 }
 
-/** The worst recent lateness of something that should happen every ping interval. */
+/** The worst recent lateness of something that should happen at every ping, or at every heartbeat. */
 export class Lateness extends FadingPeak {
-  constructor() {
-    super(LATENESS_HALF_LIFE_MS, WORST_LATENESS_MS);
+  constructor(private readonly intervalMs = PING_INTERVAL_MS) {
+    super(
+      intervalMs < PING_INTERVAL_MS ? HEARTBEAT_LATENESS_HALF_LIFE_MS : LATENESS_HALF_LIFE_MS,
+      WORST_LATENESS_MS,
+    );
   }
 
   noteGap(gapMs: number, nowMs: number): void {
-    this.note(gapMs - PING_INTERVAL_MS - ORDINARY_LATENESS_MS, nowMs);
+    this.note(gapMs - this.intervalMs - ORDINARY_LATENESS_MS, nowMs);
   }
 }
 
@@ -97,10 +106,14 @@ export class RoundTrips {
     return changed;
   }
 
-  /** How long the link may be silent. Longer finds a freeze later; shorter takes a busy peer for dead. */
-  silenceMs(latenessMs: number): number {
+  /**
+   * How long the link may be silent. Longer finds a freeze later; shorter takes a busy peer for dead. Without
+   * heartbeats, their lateness is infinite.
+   */
+  silenceMs(latenessMs: number, heartbeatLatenessMs = Infinity): number {
     const allowanceMs = Math.max(this.meanMs + 4 * this.deviationMs, 3 * latenessMs);
-    return Math.min(SHORTEST_SILENCE_MS + allowanceMs, LONGEST_SILENCE_MS);
+    const shortestMs = Math.min(SHORTEST_SILENCE_MS, SHORTEST_HEARTBEAT_SILENCE_MS + 4 * heartbeatLatenessMs);
+    return Math.min(shortestMs + allowanceMs, LONGEST_SILENCE_MS);
   }
 }
 

@@ -96,7 +96,13 @@ class RunningTopology implements KeyedTopology {
       () => updatePace(this.directory.size),
     );
     this.notifying = new Throttle(clock, () => this.changed.emit());
-    this.ticker = new Ticker(clock, (nowMs, stalled) => this.tick(nowMs, stalled));
+    this.ticker = new Ticker(
+      clock,
+      (nowMs, stalled) => this.tick(nowMs, stalled),
+      () => {
+        for (const link of this.linked.all()) link.heartbeat();
+      },
+    );
     const router = new Router(self.boot, this.linked, this.onPacket.bind(this));
     this.sessions = new PeerSessions(runtime, router, routeTo);
     this.probes = new Probes(clock, router, routeTo);

@@ -49,15 +49,15 @@ export const linkFrame = union({
    * last of them came `arrivedMs` after the link's start, and `heldMs` ago.
    */
   tally: { bytes: uint, arrivedMs: uint, heldMs: uint },
-  /** From version 2 on. Followed by bytes that serve only to measure the link. */
+  /** From version 2 on. Followed by bytes that serve only to measure the link. Without any, it is a heartbeat. */
   padding: {},
   /** From version 2 on, in place of `digest`: the sender has all that came in `records` frames up to this one. */
   resume: { batch: uint },
   /** From version 2 on, in place of `record` on a far link. `record-batch.ts` says how each is packed. */
   records: { batch: uint, records: list(packedRecord) },
 });
-/** Follows a `ping` from version 2 on: how late the sender's timers have lately been. */
-export const pingAppendix = struct({ lagMs: uint });
+/** Follows a `ping` from version 2 on: how late the sender's timers have lately been, and whether it promises heartbeats until its next ping. */
+export const pingAppendix = struct({ lagMs: uint, promisesHeartbeats: bool });
 /** Follows a `hello` whose newest version is 2 or later. */
 export const helloAppendix = struct({ subnet: text });
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;

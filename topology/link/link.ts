@@ -65,6 +65,8 @@ export class Link implements ChannelHandler {
   private trunk: LinkTrunk | undefined;
   private peerHasDeadlines = false;
   private peerLagMs = 0;
+  /** Whether the link carries this broker's heartbeats. It changes only with a ping, which may promise them. */
+  private hasHeartbeats = false;
   private reportedRate = 0;
   /** When the input of this turn was read. Handling it takes time, which is no delay of the link's. */
   private arrivedMs = 0;
@@ -204,6 +206,13 @@ export class Link implements ChannelHandler {
     else if (this.farWatch.isDead(this.waitedMs(nowMs), nowMs)) this.end('silent');
   }
 
+  /** Called between the ticks while this broker has heartbeats. */
+  heartbeat(): void {
+    if (this.ended || this.isQuiet || !this.hasHeartbeats) return;
+    writeLinkFrame(this.writer.out, { type: 'padding' });
+    this.writer.flush();
+  }
+
   /** Sends what it can and goes quiet, leaving the connection for the transport to close in good order. */
   release(): void {
     this.writer.flush();
@@ -315,7 +324,10 @@ export class Link implements ChannelHandler {
   private ping(nowMs: number): void {
     const hasDeadlines = Slices.of(this.clock).areShort;
     const lagMs = Math.round(this.ticker.lag.ms(nowMs));
-    const appendix = this.version >= 2 ? schema.encode(pingAppendix, { lagMs }) : NO_BYTES;
+    this.hasHeartbeats = this.version >= 2 && !this.isFar;
+    const promisesHeartbeats = this.hasHeartbeats && this.ticker.promisesHeartbeats;
+    const appendix =
+      this.version >= 2 ? schema.encode(pingAppendix, { lagMs, promisesHeartbeats }) : NO_BYTES;
     writeLinkFrame(this.writer.out, { type: 'ping', ...this.pings.next(nowMs), hasDeadlines }, appendix);
     this.writer.flush();
   }
@@ -323,7 +335,9 @@ export class Link implements ChannelHandler {
   private onPing(ping: FrameOf<'ping'>, rest: Reader): void {
     if (this.isQuiet) return;
     this.peerHasDeadlines = ping.hasDeadlines;
-    if (this.version >= 2) this.peerLagMs = pingAppendix.read(rest).lagMs;
+    const appendix = this.version >= 2 ? pingAppendix.read(rest) : undefined;
+    this.peerLagMs = appendix?.lagMs ?? 0;
+    this.pings.expectsHeartbeats = appendix?.promisesHeartbeats === true;
     const sampleMs = this.pings.onPing(ping);
     if (sampleMs === undefined) return;
     if (this.roundTrips.note(sampleMs, this.writer.wasFull)) this.owner.onRttChange();

@@ -10,10 +10,12 @@ const QUICK_TICK_BYTES = 4096;
 
 type Times = Pick<FrameOf<'ping'>, 'sentUs' | 'echoUs' | 'heldUs'>;
 
-/** Watches a link whose ends ping at every tick, so that half a second of silence is a failure. */
+/** Watches a link whose ends ping at every tick, so that half a second of silence is a failure, or less with heartbeats. */
 export class Pings {
   /** When this end sent the latest ping that the peer is known to have heard. */
   confirmedMs: number;
+  /** Whether the peer's last ping promised heartbeats. */
+  expectsHeartbeats = false;
   private readonly lateness = new Lateness();
   private peerPingUs = 0;
   private peerPingHeardMs = 0;
@@ -55,6 +57,7 @@ export class Pings {
   onBytes(bytes: number, nowMs: number): void {
     this.tickBytes += bytes;
     this.lateness.noteGap(nowMs - this.link.heardMs, nowMs);
+    if (this.expectsHeartbeats) this.ticker.heartbeatLateness.noteGap(nowMs - this.link.heardMs, nowMs);
   }
 
   /** Returns the round trip that the ping shows, if any. */
@@ -72,6 +75,7 @@ export class Pings {
   /** Called at each tick. It sets a timer only if the silence would be too long before the next. */
   watch(nowMs: number): void {
     this.mayBeSlow &&= this.tickBytes < QUICK_TICK_BYTES;
+    this.ticker.noteTraffic(this.tickBytes);
     this.tickBytes = 0;
     const leftMs = this.silenceLeftMs(nowMs);
     if (leftMs > PING_INTERVAL_MS || this.timer !== undefined) return;
@@ -90,12 +94,14 @@ export class Pings {
     this.timer?.cancel();
     this.timer = undefined;
     this.peerPingUs = 0;
+    this.expectsHeartbeats = false;
   }
 
   private silenceLeftMs(nowMs: number): number {
     const { heardMs, roundTrips } = this.link;
     const writeMs = this.mayBeSlow ? PING_INTERVAL_MS + FIRST_WRITE_ROUND_TRIPS * roundTrips.baseMs : 0;
-    const allowedMs = Math.max(roundTrips.silenceMs(this.latenessMs(nowMs)), writeMs);
+    const heartbeatLatenessMs = this.expectsHeartbeats ? this.ticker.heartbeatLateness.ms(nowMs) : Infinity;
+    const allowedMs = Math.max(roundTrips.silenceMs(this.latenessMs(nowMs), heartbeatLatenessMs), writeMs);
     return Math.max(heardMs, this.ticker.resumedMs) + allowedMs - nowMs;
   }
 }

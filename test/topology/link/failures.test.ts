@@ -103,6 +103,72 @@ describe('finding failures', () => {
   );
 });
 
+describe('heartbeats', () => {
+  /** `a` sends `c` 100 small frames a second. `b` has no traffic. */
+  async function withTraffic() {
+    const world = new World();
+    const { a, b, c } = await world.form('abc');
+    const end = a.open('c');
+    let timer;
+    const send = () => {
+      end.lane.send(Buffer.alloc(100));
+      timer = a.process.after(10, send);
+    };
+    send();
+    await world.run(1000);
+    return { world, a, b, c, stop: () => timer.cancel() };
+  }
+
+  test.each([0, 30, 110, 180])(
+    'a busy broker that freezes at %i ms is lost within 260 ms',
+    async (phaseMs) => {
+      const { world, a, b, c } = await withTraffic();
+      await world.run(phaseMs);
+      c.process.freeze();
+      await world.run(260);
+      for (const { events } of [a, b]) expect(events.toSorted()).toEqual(['lost c', 'silent c']);
+    },
+  );
+
+  test('they end with the traffic, and no link is lost by that', async () => {
+    const { world, stop } = await withTraffic();
+    const bytesIn = async (durationMs) => {
+      const before = world.network.traffic('b').receivedBytes;
+      await world.run(durationMs);
+      return world.network.traffic('b').receivedBytes - before;
+    };
+    const busyBytes = await bytesIn(2000);
+    stop();
+    await world.run(2000);
+    expect(await bytesIn(2000)).toBeLessThan(busyBytes);
+    expect(world.events()).toEqual([]);
+  });
+
+  test.each([180, 220, 245, 270, 330])(
+    'a busy broker that stalls for %i ms accuses nobody',
+    async (stallMs) => {
+      const { world, c } = await withTraffic();
+      c.process.freeze();
+      await world.run(stallMs);
+      c.process.thaw();
+      await world.run(2000);
+      expect(c.events.filter((event) => /closed|silent/.test(event))).toEqual([]);
+      expect(world.whole()).toBe(true);
+    },
+  );
+
+  test('after a short stall, a busy broker is given more time', async () => {
+    const { world, c } = await withTraffic();
+    for (const stallMs of [150, 380]) {
+      c.process.freeze();
+      await world.run(stallMs);
+      c.process.thaw();
+      await world.run(1000);
+    }
+    expect(world.events()).toEqual([]);
+  });
+});
+
 describe('not finding failures that are none', () => {
   test('a peer whose pauses grow gradually is given more time', async () => {
     const world = new World();
