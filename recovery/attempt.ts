@@ -60,6 +60,7 @@ export class Attempt {
   private readonly check: FailureCheck;
   private phase: Phase = { name: 'checking' };
   private phaseEndsAtMs = 0;
+  private planned: { readonly basis: string; readonly plan: Plan } | undefined;
   private lapStartMs: number;
   private readonly spentMs = { wait: 0, check: 0, planning: 0, arbitration: 0, execution: 0 };
 
@@ -78,6 +79,10 @@ export class Attempt {
     return this.phase.name === 'checking'
       ? [this.survey.endsAtMs, this.check.dialsEndAtMs]
       : [this.phaseEndsAtMs];
+  }
+
+  get isExecuting(): boolean {
+    return this.phase.name === 'executing';
   }
 
   hear(from: BrokerId, verdict: Verdict): void {
@@ -112,12 +117,16 @@ export class Attempt {
     return this.execute(plan, { arbitrator: this.parts.topology.self.id, proposals: [this.summarize(plan)] });
   }
 
-  /** Undefined if there is nothing to do. */
+  /** Undefined if there is nothing to do. The moves are planned again only if candidates or loads have changed. */
   private plan(): FullPlan | undefined {
     const { topology, entities, demands, wills } = this.parts;
     const { failed, will, relink } = this.task;
     const candidates = candidatesFor(topology, failed).map((id) => ({ id, load: entities.load(id) }));
-    const plan = planMoves(this.task.entities(), candidates, (a, b) => this.survey.betweenMs(a, b), demands);
+    const basis = JSON.stringify([candidates, entities.load(failed)]);
+    const betweenMs = (a: BrokerId, b: BrokerId): number => this.survey.betweenMs(a, b);
+    if (this.planned?.basis !== basis)
+      this.planned = { basis, plan: planMoves(this.task.entities(), candidates, betweenMs, demands) };
+    const { plan } = this.planned;
     const linksOf = (id: BrokerId): readonly BrokerId[] | undefined => wills.get(id)?.head.links;
     const links = relink && will ? [...this.check.linksMade(), ...planLinks(will, topology, linksOf)] : [];
     this.lap('planning');
@@ -134,7 +143,7 @@ export class Attempt {
     const round = runtime.random.below(2 ** 32);
     const watchers = will?.head.watchers ?? [];
     const summary = this.summarize(plan);
-    const proposal = { failed, round, skipped, watchers, sample: plan.moves[0], summary };
+    const proposal = { failed, round, skipped, watchers, sample: plan.moves.at(-1), summary };
     messenger.send(arbitrator, { type: 'proposal', proposal });
     this.phase = { name: 'proposing', arbitrator, round };
     const slowestMs = Math.max(...[arbitrator, ...watchers].map((id) => topology.distance(id)?.ms ?? 0));
@@ -167,6 +176,7 @@ export class Attempt {
   }
 
   private awaitPlacements(plan: FullPlan, ruling: Ruling): Ending | undefined {
+    if (this.parts.entities.isMoving) return undefined;
     const moves = plan.moves.filter(({ key, to }) => this.parts.entities.find(key)?.home === to);
     if (moves.length === 0 && plan.moves.length > 0)
       return this.nowMs < this.phaseEndsAtMs ? undefined : 'failed';

@@ -20,6 +20,8 @@ export interface Move {
   /** The epoch that the move ends. If the entity has moved since, the move is void. */
   readonly epoch: number;
   readonly to: BrokerId;
+  /** Whether it has clients. Those entities move first. */
+  readonly isUsed: boolean;
 }
 
 /** Recovery's whole view of the broker. The federation implements it. */
@@ -31,8 +33,10 @@ export interface Entities {
   load(broker: BrokerId): number;
   /** The entities that a client here is waiting for because their home is unreachable. */
   needed(): Entity[];
-  /** Issues the new placements and spreads them. */
+  /** Issues the new placements and spreads them. Many take several turns of the event loop. */
   rehome(moves: readonly Move[]): void;
+  /** Whether some of those are still to be issued. */
+  readonly isMoving: boolean;
   /** Fires at most once a turn when an entity came, went, moved, changed holders or client brokers, or is newly needed. */
   readonly changed: Signal;
 }

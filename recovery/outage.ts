@@ -4,10 +4,19 @@ import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/index.ts'
 import type { Entity } from './entities.ts';
 import type { Mechanism } from './record.ts';
 import { isResident, residentsOf } from './site.ts';
-import { ADOPTION_WAIT_MS, backOffMs, BACKSTOP_WAIT_MS, FAR_BACKSTOP_WAIT_MS } from './timing.ts';
+import {
+  ADOPTION_WAIT_MS,
+  backOffMs,
+  BACKSTOP_WAIT_MS,
+  FAR_BACKSTOP_WAIT_MS,
+  PROGRESS_WAIT_MS,
+} from './timing.ts';
 
 /** The first back-off after each kind of ending. After yielding, the other broker's plan needs time to show. */
 const FIRST_PAUSE_MS: Record<Ending, number> = { done: 10, failed: 20, yielded: 200 };
+
+/** When so many entities have left a failed broker, a large plan is being carried out. */
+const MANY_MOVES = 64;
 
 export type OutageParts = AttemptParts & { readonly backstop: boolean };
 export type TimedSuspicion = Suspicion & { readonly atMs: number };
@@ -21,8 +30,11 @@ export class Outage {
   private readonly sinceMs: number;
   private adoptedAtMs = Number.POSITIVE_INFINITY;
   private needs: ReadonlySet<string> = new Set();
+  private listed: { readonly basis: string; readonly entities: Entity[] } | undefined;
   private relinked = false;
   private attemptsInARow = 0;
+  /** How many entities the failed broker had when a plan was last seen to make progress. */
+  private load = 0;
   private pausedUntilMs = Number.NEGATIVE_INFINITY;
 
   constructor(
@@ -49,6 +61,7 @@ export class Outage {
   advance(needs: ReadonlySet<string>): number {
     const startMs = this.nowMs;
     this.needs = needs;
+    this.awaitOthersPlan();
     if (startMs >= this.pausedUntilMs) this.attempt ??= this.begin();
     const ending = this.attempt?.advance();
     if (ending !== undefined) {
@@ -56,12 +69,23 @@ export class Outage {
       this.relinked ||= ending !== 'failed';
       this.pausedUntilMs = this.nowMs + backOffMs(FIRST_PAUSE_MS[ending], this.attemptsInARow++);
     }
+    if (this.attempt === undefined) this.listed = undefined;
     const momentsMs = this.attempt?.deadlinesMs ?? this.turningPointsMs();
     return Math.min(...momentsMs.filter((atMs) => atMs > startMs));
   }
 
   private get nowMs(): number {
     return this.parts.runtime.clock.now();
+  }
+
+  /** A large plan takes a while. As long as another broker's makes progress, a second would only compete with it. */
+  private awaitOthersPlan(): void {
+    const load = this.parts.entities.load(this.failed);
+    const hasFallen = load <= this.load - MANY_MOVES;
+    if (hasFallen || load > this.load) this.load = load;
+    if (!hasFallen || this.attempt?.isExecuting) return;
+    this.attempt = undefined;
+    this.pausedUntilMs = this.nowMs + PROGRESS_WAIT_MS;
   }
 
   private turningPointsMs(): number[] {
@@ -107,7 +131,16 @@ export class Outage {
     return new Attempt(this.parts, { failed, mechanism, will, suspicion, noticedAtMs, relink, entities });
   }
 
+  /** Listing thousands takes a while, so the list lasts for an attempt, unless what it rests on changes. */
   private entities(mechanism: Mechanism): Entity[] {
+    const { topology, entities } = this.parts;
+    const reachable = topology.members().filter(({ id }) => topology.reachable(id));
+    const basis = [entities.load(this.failed), this.needs.size, ...reachable.map(({ id }) => id)].join();
+    if (this.listed?.basis !== basis) this.listed = { basis, entities: this.list(mechanism) };
+    return this.listed.entities;
+  }
+
+  private list(mechanism: Mechanism): Entity[] {
     const { topology, entities, wills, mode } = this.parts;
     const homed = entities.homedAt(this.failed);
     if (homed.length === 0) return homed;

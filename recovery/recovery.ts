@@ -1,4 +1,4 @@
-import { oncePerTurn, type Runtime, type Signal, type Timer } from '../runtime/index.ts';
+import { oncePerTurn, type Runtime, type Signal, Throttle, type Timer } from '../runtime/index.ts';
 import type { BrokerId, Topology } from '../topology/index.ts';
 import { type Answer, Arbitrator } from './arbitrator.ts';
 import { type Watch, WatcherQuery } from './watcher-query.ts';
@@ -36,6 +36,9 @@ export interface RecoveryOptions {
 /** A suspicion older than this is ignored: that link was routed around, and says nothing about a later loss. */
 const SUSPICION_LIFE_MS = 5000;
 
+/** A review takes time in proportion to the entities without a home. Their changes cause one at most every 1 ms for so many. */
+const ENTITIES_PER_MS = 100;
+
 const NO_NEEDS: ReadonlySet<string> = new Set();
 
 /**
@@ -49,6 +52,7 @@ export class RecoveryAgent implements Recovery {
   private readonly arbitrator: Arbitrator;
   private readonly watcherQuery: WatcherQuery;
   private readonly wake: () => void;
+  private readonly entitiesJob: Throttle;
   private readonly outages = new Map<BrokerId, Outage>();
   private readonly suspicions = new Map<BrokerId, TimedSuspicion>();
   private readonly unsubscribe: (() => void)[];
@@ -69,6 +73,11 @@ export class RecoveryAgent implements Recovery {
     };
     this.parts = { ...options, mode, wills, messenger, history, sawFail, adopt, wake };
     this.wake = wake;
+    this.entitiesJob = new Throttle(
+      clock,
+      () => this.review(),
+      () => ({ burst: 1, intervalMs: Math.floor(this.homeless / ENTITIES_PER_MS) }),
+    );
     this.recorded = history.recorded;
     this.writer = new WillWriter(clock, topology, entities, mode);
     this.watcherQuery = new WatcherQuery(clock, topology, messenger, () => this.writer.head);
@@ -104,8 +113,13 @@ export class RecoveryAgent implements Recovery {
     for (const off of this.unsubscribe) off();
     this.timer?.cancel();
     this.parts.mode.stop?.();
+    this.entitiesJob.stop();
     this.writer.stop();
     this.parts.messenger.stop();
+  }
+
+  private get homeless(): number {
+    return Array.from(this.outages.keys()).reduce((sum, id) => sum + this.parts.entities.load(id), 0);
   }
 
   private subscribe(): (() => void)[] {
@@ -127,7 +141,7 @@ export class RecoveryAgent implements Recovery {
       topology.changed.on(() => this.onTopologyChanged()),
       entities.changed.on(() => {
         this.writer.entitiesChanged();
-        this.wake();
+        this.entitiesJob.request();
       }),
       wills.changed.on(this.wake),
       messenger.received.on(({ from, message }) => this.receive(from, message)),
@@ -174,7 +188,7 @@ export class RecoveryAgent implements Recovery {
       for (const [id, outage] of this.outages) deadlinesMs.push(outage.advance(needs.get(id) ?? NO_NEEDS));
     } else {
       // The losses may be due to this broker's own stall. Once it is steady, every wait starts again.
-      this.outages.clear();
+      for (const [id, { attempt }] of this.outages) if (!attempt?.isExecuting) this.outages.delete(id);
       this.suspicions.clear();
     }
     this.topologyChanged = !topology.steady;

@@ -9,6 +9,9 @@ export const FAR_BACKSTOP_WAIT_MS = 3000;
 /** How long the watchers of a silent arbitrator get, before a proposer without its will steps in. */
 export const ADOPTION_WAIT_MS = 500;
 
+/** How long a broker holds back after it has seen another's large plan make progress. */
+export const PROGRESS_WAIT_MS = 1000;
+
 /** The pause before another attempt: it doubles from `firstMs` with each failure in a row, up to 5 s. */
 export function backOffMs(firstMs: number, failures: number): number {
   return Math.min(5000, firstMs * 2 ** failures);

@@ -22,7 +22,7 @@ rate = 500
 
 ${KINDS.map((kind) => faultVariant(kind, kind)).join('\n')}`;
 
-const failoverAtScale = `title = "The home of a backlog of 100,000, or of 1,000 queues, fails"
+const failoverAtScale = `title = "The home of a backlog of 100,000, or of up to 20,000 queues, fails"
 duration = "7s"
 
 [topology]
@@ -37,7 +37,19 @@ rate = 500
 # The consumer takes no more than is published, so the backlog stays.
 ${KINDS.map((kind) => faultVariant(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 500')).join('\n')}
 # Each queue gets a message every second, so "on time again" is when all of them serve.
-${['kill', 'freeze'].map((kind) => faultVariant(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}`;
+${['kill', 'freeze'].map((kind) => faultVariant(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}
+# Of 20,000 queues, ten are busy, and the others get a message in turn. So "on time again" of "all" is when any queue
+# serves. Each has a consumer. "own" is a survivor's queue, which only loses its standby.
+[[variant]]
+name = "kill-20k"
+duration = "10s"
+fault = [{ at = "2s", do = "kill", broker = "a" }]
+flow = [
+  { name = "messages", queues = 10, rate = 200, deadline = "250ms" },
+  { name = "all", from = "b", home = "a", to = "c", queues = 20_000, rate = 200, deadline = "250ms" },
+  { name = "own", from = "b", home = "b", standby = "a", to = "c", rate = 100, deadline = "250ms" },
+]
+`;
 
 const bothSides = (name: string, home: string, standby: string): string => `[[flow]]
 name = "${name}"

@@ -3,6 +3,7 @@
  * yet, or returns undefined, as `World.expect` wants.
  */
 import { type QueueRecord, type QueueSettings, targetOf } from '../../broker/federation/index.ts';
+import { IdSet } from '../../broker/model/index.ts';
 import type { Run } from './broker.ts';
 import type { World } from './world.ts';
 
@@ -48,11 +49,13 @@ function whyNotKept(world: World, record: QueueRecord, { copies }: QueueSettings
   const stray = world.runs.find((run) => !holders.includes(run) && run.store.copies.has(key));
   if (stray !== undefined && (wanted === copies || !world.hasSites))
     return `${about} still has a copy on ${stray.broker.name}`;
-  const [first, ...others] = holders.filter(isNear).map((run) => run.store.copies.get(key)?.persistentIds());
-  const same = others.every(
-    (ids) => ids?.size === first?.size && first !== undefined && ids?.without(first).size === 0,
-  );
-  return same && first !== undefined ? undefined : `${about} has copies that differ`;
+  // The holders of a dormant queue may have no copy, which is the same as an empty one.
+  const [first, ...others] = holders
+    .filter(isNear)
+    .map((run) => run.store.copies.get(key)?.persistentIds() ?? new IdSet());
+  const same =
+    first !== undefined && others.every((ids) => ids.size === first.size && ids.without(first).size === 0);
+  return same ? undefined : `${about} has copies that differ`;
 }
 
 /** Every queue is at its site and has its holders, they have the same messages, and nobody else has any. */

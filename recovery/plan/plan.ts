@@ -115,7 +115,15 @@ export function planMoves(
     }
     if (best === undefined) continue;
     best.moves++;
-    moves.push({ key, label, epoch, to: best.candidate.id, hasData, score: bestScore });
+    moves.push({
+      key,
+      label,
+      epoch,
+      to: best.candidate.id,
+      isUsed: clientBrokers.length > 0,
+      hasData,
+      score: bestScore,
+    });
   }
   return {
     moves,

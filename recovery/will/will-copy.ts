@@ -4,22 +4,19 @@ import type { WillEntry, Will } from './will.ts';
 
 const ENTITIES_PER_FRAME = 500;
 
-/** Applies to `sent` up to `limit` of its differences from `current`, and returns them. */
+/** Applies to `sent` its differences from `current`, and returns them. */
 function catchUp<Value>(
   sent: Map<string, Value>,
   current: ReadonlyMap<string, Value>,
-  limit: number,
 ): { changed: [string, Value][]; gone: string[] } | undefined {
   const changed: [string, Value][] = [];
   const gone: string[] = [];
   for (const [key, value] of current) {
-    if (changed.length === limit) break;
     if (sent.get(key) === value) continue;
     sent.set(key, value);
     changed.push([key, value]);
   }
   for (const key of sent.keys()) {
-    if (gone.length === limit) break;
     if (current.has(key)) continue;
     sent.delete(key);
     gone.push(key);
@@ -49,6 +46,9 @@ export class WillCopy {
   private head: WillHead | undefined;
   private readonly distances = new Map<BrokerId, Distance>();
   private readonly entities = new Map<string, WillEntry>();
+
+  /** The differences in `entities` that wait for room on the lane. */
+  private unsent: ReturnType<typeof catchUp<WillEntry>>;
 
   /** Changes in a will are found by object identity. `notify` is called when `kept` or `closed` changes. */
   constructor(
@@ -99,12 +99,16 @@ export class WillCopy {
       this.head = will.head;
       return { type: 'willHead', head: will.head };
     }
-    const distances = catchUp(this.distances, will.distances, Number.POSITIVE_INFINITY);
+    const distances = catchUp(this.distances, will.distances);
     if (distances !== undefined) {
       const changed = distances.changed.map(([to, { hops, ms }]) => ({ to, hops, ms }));
       return { type: 'willDistances', changed, gone: distances.gone };
     }
-    const entities = catchUp(this.entities, will.entities, ENTITIES_PER_FRAME);
-    return entities && { type: 'willEntities', changed: grouped(entities.changed), gone: entities.gone };
+    this.unsent ??= catchUp(this.entities, will.entities);
+    if (this.unsent === undefined) return undefined;
+    const { changed, gone } = this.unsent;
+    if (Math.max(changed.length, gone.length) <= ENTITIES_PER_FRAME) this.unsent = undefined;
+    const next = <Item>(items: Item[]): Item[] => items.splice(0, ENTITIES_PER_FRAME);
+    return { type: 'willEntities', changed: grouped(next(changed)), gone: next(gone) };
   }
 }

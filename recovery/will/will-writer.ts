@@ -35,7 +35,10 @@ export class WillWriter {
     this.headJob = new Throttle(clock, () => this.writeHead(), HEAD_PACE);
     this.distancesJob = new Throttle(clock, () => this.writeDistances(), DISTANCES_PACE);
     // Looking for changes takes time in proportion to the entities, so the pause grows with them.
-    const entitiesPace = (): Pace => ({ burst: 1, intervalMs: Math.max(100, this.will.entities.size / 10) });
+    const entitiesPace = (): Pace => ({
+      burst: 1,
+      intervalMs: Math.max(100, entities.load(topology.self.id) / 10),
+    });
     this.entitiesJob = new Throttle(clock, () => this.writeEntities(), entitiesPace);
   }
 
@@ -99,6 +102,8 @@ export class WillWriter {
   private writeEntities(): void {
     const entities = new Map<string, WillEntry>();
     for (const { key, holders, clientBrokers } of this.entities.homedAt(this.topology.self.id)) {
+      // A watcher's catalog has the holders too, so an entity without clients needs no entry.
+      if (clientBrokers.length === 0) continue;
       const told = this.will.entities.get(key);
       const same =
         told !== undefined && sameIds(told.holders, holders) && sameIds(told.clientBrokers, clientBrokers);

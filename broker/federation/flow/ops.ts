@@ -162,6 +162,9 @@ export function opCodec(message: schema.Codec<Message>) {
     checkpoint: {},
     /** Says how fast the flow goes on from there, if a far link follows, and what all flows may keep waiting there. */
     passed: { bytesPerSecond: optional(uint), roomBytes: uint },
+
+    /** From link version 2 on: a standby that has messages asks the home, which may be dormant, to send its `hold`. */
+    wake: { key: text },
   });
 }
 

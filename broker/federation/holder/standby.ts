@@ -17,6 +17,7 @@ type Parts = Needs<'flows' | 'gate' | 'resources' | 'store' | 'scheduler'>;
 export class Standby implements FlowHandler {
   /** The ids that it had yet to fetch when the home last compared their copies. */
   lacked: ReadonlyIdSet | undefined;
+  isOpen = true;
   private fetch: Fetch | undefined;
   private lastMark = 0;
   private unsynced = 0;
@@ -49,6 +50,7 @@ export class Standby implements FlowHandler {
   }
 
   stop(): void {
+    this.isOpen = false;
     this.flow.close();
     this.fetch?.close();
   }

@@ -171,6 +171,15 @@ export class Home implements ReplicationHost, SessionHost, ForwardHost {
     return unacknowledged + consumers === 0 && this.lifetime.unusedMs >= IDLE_MS;
   }
 
+  get isAttached(): boolean {
+    return this.sessions.size > 0;
+  }
+
+  get awaitsConfirms(): boolean {
+    for (const session of this.sessions.values()) if (session.awaitsConfirms) return true;
+    return false;
+  }
+
   get isPaused(): boolean {
     const { settings } = this.state;
     return this.pause !== undefined || (settings.pauseInMinority && !this.parts.placer.hasMajority());
@@ -278,11 +287,7 @@ export class Home implements ReplicationHost, SessionHost, ForwardHost {
     const { parts, record } = this;
     if (!parts.resources.hasAlarm) this.hasPublishDuringAlarm = false;
     if (this.stopped || !parts.resources.hasAlarm || !parts.mesh.steady || !isMovable(record)) return;
-    if (
-      !this.hasPublishDuringAlarm &&
-      !Array.from(this.sessions.values()).some((each) => each.awaitsConfirms)
-    )
-      return;
+    if (!this.hasPublishDuringAlarm && !this.awaitsConfirms) return;
     const successor = parts.placer.successor(record);
     if (successor === undefined) return;
     if (!this.state.settings.extended || parts.placer.hasRoomFor(record, successor))

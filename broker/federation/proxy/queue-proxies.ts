@@ -14,6 +14,10 @@ export class QueueProxies implements ProxyHost {
     private readonly onNeeded: () => void,
   ) {}
 
+  get(key: string): QueueProxy | undefined {
+    return this.byKey.get(key);
+  }
+
   to(record: QueueRecord): QueueProxy {
     const known = this.byKey.get(record.key);
     if (known !== undefined) return known;
@@ -44,7 +48,7 @@ export class QueueProxies implements ProxyHost {
   }
 
   followAll(): void {
-    for (const proxy of this.byKey.values()) proxy.follow();
+    for (const proxy of this.byKey.values()) proxy.followInTurn();
   }
 
   needed(proxy: QueueProxy): void {

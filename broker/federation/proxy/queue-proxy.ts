@@ -32,11 +32,23 @@ import { type Unconfirmed, UnconfirmedPublishes, type UnconfirmedTotal } from '.
 import { PublishRoute, type RouteHost } from './publish-route.ts';
 
 export type ProxyParts = Needs<
-  'catalog' | 'flows' | 'log' | 'mesh' | 'outboxes' | 'random' | 'settingsOf' | 'scheduler' | 'windowShare'
+  | 'catalog'
+  | 'flows'
+  | 'log'
+  | 'mesh'
+  | 'outboxes'
+  | 'random'
+  | 'recheck'
+  | 'settingsOf'
+  | 'scheduler'
+  | 'windowShare'
 >;
 
 /** A call to a far home may have to wait for a large message that crosses before its answer. */
 const FAR_CALL_MS = 10 * 60_000;
+
+/** A proxy counts as active for this long after a message. */
+const ACTIVE_MS = 2000;
 
 type Got = { delivery: Delivery; ready: number } | undefined;
 
@@ -72,6 +84,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
   /** Whether the last home knew of consumers here. The next home then waits to hear what is unacknowledged. */
   private consuming = false;
   private ended = false;
+  private activeUntilMs = 0;
   private readonly route: PublishRoute;
   private readonly tellSoon: () => void;
 
@@ -103,6 +116,12 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
       this.calls.size > 0 ||
       this.consumers.size > 0
     );
+  }
+
+  /** Whether it has more than quiet consumers: its messages have moved lately, or a client waits for an answer. */
+  get isActive(): boolean {
+    if (!this.publishes.isEmpty || !this.unacked.isEmpty || this.calls.size > 0) return true;
+    return this.scheduler.roughlyNow() < this.activeUntilMs;
   }
 
   /** The queue, its outbox, or both, as far as a client waits for a home of them that is unreachable. */
@@ -243,6 +262,12 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
     if (this.isBusy) this.host.needed(this);
   }
 
+  /** Like `follow`, but a quiet proxy waits for its queue's turn, since thousands may have to follow at once. */
+  followInTurn(): void {
+    if (this.isActive) this.follow();
+    else this.parts.recheck.emit(this.record.key);
+  }
+
   needsOutbox(): void {
     this.host.needed(this);
   }
@@ -279,7 +304,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
   onClose(): void {
     this.detach();
     if (this.ended) this.calls.failAll('deleted');
-    else this.scheduler.after(RETRY_MS, () => this.follow());
+    else this.scheduler.after(RETRY_MS, () => this.followInTurn());
   }
 
   /** A proxy that has had no work hasn't chosen yet, and its site's outbox may hold other brokers' publishes. */
@@ -341,6 +366,7 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
     const consumer = this.consumers.get(op.consumer);
     const delivery = this.unacked.take(op);
     delivery.publishedAtMs = publishedAtMs;
+    this.activeUntilMs = this.scheduler.roughlyNow() + ACTIVE_MS;
     if (consumer === undefined) delivery.giveBack();
     else consumer.receive(delivery);
   }

@@ -14,6 +14,14 @@ export interface HomeFigures extends QueueStatus {
   readonly counts: Readonly<MessageCounts>;
 }
 
+const DORMANT: HomeFigures = {
+  ready: 0,
+  unacknowledged: 0,
+  consumers: 0,
+  bytes: 0,
+  counts: new MessageCounts(),
+};
+
 /** The messages for one queue that an outbox has yet to send. */
 export interface Waiting {
   readonly vhost: string;
@@ -53,13 +61,14 @@ export class Inspector {
 
   /** Undefined unless the queue's home is on this broker, and has finished its takeover. */
   figures(key: string): HomeFigures | undefined {
+    if (this.isDormant(key)) return DORMANT;
     const state = this.informed(key);
     return state && { ...state.status(), bytes: state.copy.bytes, counts: state.counts };
   }
 
   /** The first ready messages, in the order in which they would be delivered. Undefined as for `figures`. */
-  browse(key: string, count: number): AsyncIterable<Browsed> | undefined {
-    return this.informed(key)?.browse(count);
+  browse(key: string, count: number): AsyncIterable<Browsed> | Browsed[] | undefined {
+    return this.isDormant(key) ? [] : this.informed(key)?.browse(count);
   }
 
   /** The counters of the homes that are on this broker now. What an outbox forwards is counted at its queue. */
@@ -142,6 +151,10 @@ export class Inspector {
     placer.move(record, self, adopts);
     placer.ordered.set(record, record.placement.epoch);
     return true;
+  }
+
+  private isDormant(key: string): boolean {
+    return this.roles.get(key)?.dormantUnder !== undefined;
   }
 
   private informed(key: string): QueueState | undefined {

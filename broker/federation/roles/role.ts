@@ -1,14 +1,17 @@
-import type { BrokerId } from '../../../topology/index.ts';
-import { comparePlacements, type ReadonlyIdSet } from '../../model/index.ts';
+import { type BrokerId, knowsSites } from '../../../topology/index.ts';
+import { comparePlacements, type Placement, type ReadonlyIdSet } from '../../model/index.ts';
 import type { Needs } from '../parts.ts';
 import { isOutbox, type QueueRecord } from '../definitions.ts';
-import type { Flow, Op, OpOf } from '../flow/index.ts';
+import { type Flow, IGNORE, type Op, type OpOf } from '../flow/index.ts';
 import { Donor, Ferry, openCopy, Standby } from '../holder/index.ts';
 import { Home, type HomeParts, type MessageCounts } from '../home/index.ts';
 
 export type RoleParts = HomeParts & Needs<'outboxes'>;
 
-const OPENINGS = ['attach', 'hold', 'offer', 'forward', 'collect'] as const;
+/** A standby asks again after this long if its home still hasn't opened a flow. */
+const WAKE_AGAIN_MS = 1000;
+
+const OPENINGS = ['attach', 'hold', 'offer', 'forward', 'collect', 'wake'] as const;
 export type Opening = OpOf<(typeof OPENINGS)[number]>;
 export const isOpening = (op: Op): op is Opening => OPENINGS.some((type) => type === op.type);
 
@@ -30,11 +33,18 @@ export interface RoleHost {
 
 /**
  * This broker's role for one queue. It starts and stops a home, a standby, a donor or a ferry as the queue's placement changes.
+ *
+ * A queue that is empty and has had no client since it was homed here is *dormant*: it has no `Home`, and its standbys
+ * no flow. So idle queues cost little memory, and their recovery little more than a placement. Any flow wakes it.
  */
 export class Role {
   home: Home | undefined;
   donor: Donor | undefined;
+  /** Set while the queue is dormant here. */
+  dormantUnder: Placement | undefined;
   private standby: Standby | undefined;
+  /** A standby's request that the home wake up. */
+  private waking: Flow | undefined;
   private ferry: Ferry | undefined;
   private lacked: ReadonlyIdSet | undefined;
   private clientBrokers: readonly BrokerId[] = [];
@@ -52,18 +62,22 @@ export class Role {
     return copy !== undefined && lacked !== undefined && lacked.without(copy.held, copy.settled).size > 0;
   }
 
-  update(): void {
+  /** `isCalled`: an incoming flow waits. */
+  update(isCalled: boolean): void {
     const { parts, record } = this;
     const { key, placement } = record;
     if (this.standby !== undefined && comparePlacements(this.standby.placement, placement) !== 0)
       this.endStandby();
     if (placement.home !== parts.self || placement.epoch !== this.home?.epoch) this.endHome();
-    if (placement.home === parts.self) {
+    const isDormant = placement.home === parts.self && !this.home && !isCalled && this.mayBeDormant();
+    this.dormantUnder = isDormant ? placement : undefined;
+    if (placement.home === parts.self && !isDormant) {
       this.home ??= new Home(parts, record, this.clientBrokers, () => this.host.entitiesChanged());
       this.home.update();
     }
     if (this.donor?.isWaiting === false) this.donor = undefined;
     const copy = parts.store.copies.get(key);
+    this.wakeHome(copy !== undefined && copy.held.size > 0);
     // A copy that was held under a placement is a donor's, and is given back like any other.
     if (isFerried(parts, record) && copy?.record === undefined)
       return (this.ferry ??= new Ferry(parts, record)).update();
@@ -83,6 +97,10 @@ export class Role {
       this.endStandby();
       const copy = openCopy(this.parts.store, this.record);
       this.standby = new Standby(this.parts, copy, placement, flow, this.clientBrokers);
+      this.stopWaking();
+    } else if (opening.type === 'wake') {
+      if (this.home === undefined) return false;
+      flow.close();
     } else if (this.home === undefined || opening.epoch !== this.home.epoch) {
       return false;
     } else if (opening.type === 'attach') {
@@ -117,8 +135,39 @@ export class Role {
   stop(): void {
     this.endHome();
     this.endStandby();
+    this.stopWaking();
     this.donor?.stop();
     this.ferry?.stop();
+  }
+
+  /** Whether nothing can happen to the queue until a flow comes. Standbys of version 1 wouldn't ask to wake it. */
+  private mayBeDormant(): boolean {
+    const { mesh, self, settingsOf, store } = this.parts;
+    const { key, definition, placement } = this.record;
+    const { expiresMs, extended } = settingsOf(definition);
+    if (expiresMs !== undefined || extended || definition.autoDelete || isOutbox(this.record)) return false;
+    if (this.clientBrokers.length > 0 || (store.copies.get(key)?.held.size ?? 0) > 0) return false;
+    return placement.holders.every((id) => id === self || knowsSites(mesh.member(id)));
+  }
+
+  /** A standby may have messages that its home lacks, and a dormant home would never ask. */
+  private wakeHome(hasMessages: boolean): void {
+    const { flows, mesh, recheck, scheduler, self } = this.parts;
+    const { key, placement } = this.record;
+    const { home, holders } = placement;
+    const isNeeded = hasMessages && home !== self && holders.includes(self) && !this.standby?.isOpen;
+    if (!isNeeded || this.waking?.peer !== home) this.stopWaking();
+    if (!isNeeded || !mesh.reachable(home) || !knowsSites(mesh.member(home))) return;
+    const onClose = (): void => {
+      this.waking = undefined;
+      scheduler.after(WAKE_AGAIN_MS, () => recheck.emit(key));
+    };
+    this.waking ??= flows.open(home, { type: 'wake', key }, { ...IGNORE, onClose });
+  }
+
+  private stopWaking(): void {
+    this.waking?.close();
+    this.waking = undefined;
   }
 
   private endHome(): void {

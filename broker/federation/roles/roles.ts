@@ -8,12 +8,10 @@ import { MessageCounts, OutboxBounds } from '../home/index.ts';
 import { OutboxWatch } from './outbox-watch.ts';
 import { isFerried, isOpening, type Opening, Role, type RoleHost, type RoleParts } from './role.ts';
 import { holdAtBarrier } from '../barrier.ts';
+import { Rank, Worklist } from './worklist.ts';
 
 /** The rules come later, with `start`. */
 type Parts = Omit<RoleParts, 'rules' | 'bounds'>;
-
-/** How many entities are updated before sockets and links get their turn. */
-const SLICE = 256;
 
 /** Reconciles this broker's roles and proxies with the catalog, and hands each incoming flow to its queue's role. */
 export class Roles implements RoleHost {
@@ -25,17 +23,16 @@ export class Roles implements RoleHost {
    * Incoming flows for a placement that this broker doesn't know yet. They wait until it does, or the opener gives up.
    */
   private readonly parked = new Map<string, Map<Flow, Opening>>();
-  private readonly due = new Set<string>();
+  private readonly due: Worklist;
   /** What the roles need. Undefined before `start` and after `stop`, when no role is changed. */
   private roleParts: RoleParts | undefined;
-  private readonly workSoon: () => void;
 
   constructor(
     private readonly parts: Parts,
     private readonly proxies: QueueProxies,
     readonly entitiesChanged: () => void,
   ) {
-    this.workSoon = parts.scheduler.batch(() => this.work());
+    this.due = new Worklist(parts.scheduler);
     this.outboxWatch = new OutboxWatch(parts);
     parts.recheck.on((key) => this.reconsider(key));
   }
@@ -50,30 +47,39 @@ export class Roles implements RoleHost {
 
   /** Call this only once the catalog has caught up: a restarted home must first learn whether it has been replaced. */
   start(rules: QueueRules): void {
-    this.roleParts = { ...this.parts, rules, bounds: new OutboxBounds(this.parts) };
+    const roleParts = { ...this.parts, rules, bounds: new OutboxBounds(this.parts) };
+    this.roleParts = roleParts;
+    this.due.setWork((key) => this.update(key, roleParts));
     for (const key of this.parts.store.copies.keys()) this.reconsider(key);
     this.reconsiderAll();
   }
 
   stop(): void {
     this.roleParts = undefined;
+    this.due.setWork(undefined);
     for (const role of this.roles.values()) role.stop();
     for (const salvage of this.salvages.values()) salvage.stop();
   }
 
   reconsider(key: string): void {
-    this.due.add(key);
-    this.workSoon();
+    this.due.add(key, this.rankOf(key));
+  }
+
+  /** How soon this broker's clients, and those of a home here, need the entity looked at. */
+  rankOf(key: string, latest: Rank = Rank.idle): Rank {
+    const proxy = this.proxies.get(key);
+    const home = this.roles.get(key)?.home;
+    if (proxy?.isActive || home?.awaitsConfirms) return Rank.busy;
+    return proxy?.isBusy || home?.isAttached ? Rank.used : latest;
   }
 
   /** Schedules an update of every entity that concerns this broker, as when the reachable brokers have changed. */
   reconsiderAll(): void {
     const { catalog, self } = this.parts;
-    for (const { key } of catalog.homedAt(self)) this.due.add(key);
-    for (const key of this.roles.keys()) this.due.add(key);
-    for (const queue of catalog.queues.all()) if (this.isOrphan(queue)) this.due.add(queue.key);
-    for (const { key } of catalog.outboxes.all()) this.due.add(key);
-    this.workSoon();
+    for (const { key } of catalog.homedAt(self)) if (!this.roles.has(key)) this.reconsider(key);
+    for (const key of this.roles.keys()) this.reconsider(key);
+    for (const queue of catalog.queues.all()) if (this.isOrphan(queue)) this.reconsider(queue.key);
+    for (const { key } of catalog.outboxes.all()) this.reconsider(key);
     this.parts.scheduler.soon(() => this.proxies.followAll());
   }
 
@@ -94,20 +100,16 @@ export class Roles implements RoleHost {
     const parked = this.parked.get(key) ?? new Map<Flow, Opening>();
     this.parked.set(key, parked.set(flow, first));
     flow.handler = { ...IGNORE, onClose: () => this.unpark(key, flow) };
-    this.reconsider(key);
+    this.due.add(key, this.rankOfOpening(first));
   }
 
-  private work(): void {
-    const { roleParts } = this;
-    if (roleParts === undefined) return;
-    let left = SLICE;
-    for (const key of this.due) {
-      if (left-- === 0) {
-        this.parts.scheduler.last(this.workSoon);
-        return;
-      }
-      this.update(key, roleParts);
-    }
+  /** Copies that ask to be merged come by the thousand, and so do quiet consumers that would each start a home. */
+  private rankOfOpening(opening: Opening): Rank {
+    if (opening.type === 'offer' || opening.type === 'wake') return Rank.idle;
+    const isQuiet = opening.type === 'attach' && opening.consumers.length > 0 && opening.unacked.size === 0;
+    return isQuiet && this.get(opening.key)?.home === undefined
+      ? this.rankOf(opening.key, Rank.used)
+      : Rank.busy;
   }
 
   private update(key: string, roleParts: RoleParts): void {
@@ -129,11 +131,9 @@ export class Roles implements RoleHost {
   private review(queue: QueueRecord): void {
     const { catalog, homing, store } = this.parts;
     if (this.isOrphan(queue)) return catalog.deleteQueue(queue);
-    homing.review(
-      queue,
-      store.copies.get(queue.key)?.record,
-      () => this.get(queue.key)?.home?.isIdle === true,
-    );
+    const role = this.get(queue.key);
+    const heldUnder = role?.dormantUnder ?? store.copies.get(queue.key)?.record;
+    homing.review(queue, heldUnder, () => role?.home?.isIdle ?? role?.dormantUnder !== undefined);
     if (!isOutbox(queue)) return;
     this.outboxWatch.review(queue);
     this.entitiesChanged();
@@ -144,14 +144,17 @@ export class Roles implements RoleHost {
     const { self, store } = this.parts;
     this.salvages.get(key)?.stop();
     this.salvages.delete(key);
-    if (!queue.placement.holders.includes(self) && !store.copies.has(key) && !isFerried(this.parts, queue)) {
+    const { home, holders } = queue.placement;
+    // A standby of a dormant queue has nothing to do until the home opens a flow.
+    const isHolder = home === self || (holders.includes(self) && this.parked.has(key));
+    if (!isHolder && !store.copies.has(key) && !isFerried(this.parts, queue)) {
       this.roles.get(key)?.stop();
       this.roles.delete(key);
       return;
     }
     const role = this.roles.get(key) ?? new Role(roleParts, queue, this);
     this.roles.set(key, role);
-    role.update();
+    role.update(this.parked.has(key));
     for (const [flow, opening] of this.parked.get(key) ?? []) {
       // Accepting one flow can delete or move the queue. The other flows then wait for the next update.
       if (!this.due.has(key) && role.accept(flow, opening)) this.unpark(key, flow);

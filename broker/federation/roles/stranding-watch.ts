@@ -14,6 +14,8 @@ import type { Roles } from './roles.ts';
 type Parts = Needs<'catalog' | 'mesh' | 'self' | 'store' | 'scheduler'>;
 
 const LOOK_MS = 250;
+/** Within this time, a home that has messages tells a new standby, and an earlier holder that has any tells the home. */
+const TELLING_MS = 10_000;
 
 function outlivesItsBroker({ definition }: QueueRecord): boolean {
   return definition.durable && definition.owner === undefined;
@@ -23,6 +25,8 @@ export class StrandingWatch {
   private readonly placements = new WeakMap<QueueRecord, Placement>();
   /** The queues that became homed here without all their messages, each with the brokers that had them. */
   private readonly awaited = new Map<QueueRecord, readonly BrokerId[]>();
+  /** When this broker became a holder of a queue that had had others. */
+  private readonly joinedMs = new WeakMap<QueueRecord, number>();
   private timer: Timer | undefined;
   private readonly lookSoon: () => void;
 
@@ -57,20 +61,35 @@ export class StrandingWatch {
   }
 
   private placed(record: QueueRecord): void {
-    const { self, store } = this.parts;
+    const { catalog, scheduler, self, store } = this.parts;
     const { key, placement } = record;
     const before = this.placements.get(record);
     this.placements.set(record, placement);
     if (placement.home !== self) this.awaited.delete(record);
+    const wasHolder = before?.holders.includes(self) ?? placement.epoch + placement.revision === 1;
+    if (!wasHolder && placement.holders.includes(self)) this.joinedMs.set(record, scheduler.now());
     if (before === undefined || before.home === self || placement.home !== self) return;
-    const wasStandby = before.holders.includes(self) && store.copies.has(key);
+    // The standby of a dormant queue has no copy, and lacks nothing.
+    const wasStandby =
+      wasHolder && (store.copies.has(key) || (!this.isNewHolder(record) && !catalog.lossGuard.isOn));
     if (!wasStandby || this.roles.get(key)?.isBehind === true) this.expect(record, before);
+  }
+
+  private isNewHolder(record: QueueRecord): boolean {
+    return this.parts.scheduler.now() < (this.joinedMs.get(record) ?? -Infinity) + TELLING_MS;
+  }
+
+  /** Whether the earlier holders have had time to offer their copies, and none has any messages to give. */
+  private hasNothingToMerge(record: QueueRecord): boolean {
+    const expected = this.roles.get(record.key)?.home?.state.merger.expected().size ?? 0;
+    return expected === 0 && !this.isNewHolder(record);
   }
 
   private expect(record: QueueRecord, { holders }: Placement): void {
     const others = holders.filter((id) => id !== this.parts.self);
     if (others.length === 0 || !outlivesItsBroker(record)) return;
     this.awaited.set(record, others);
+    this.joinedMs.set(record, this.parts.scheduler.now());
     this.lookSoon();
   }
 
@@ -79,8 +98,9 @@ export class StrandingWatch {
     const isInReach = (id: BrokerId): boolean => mesh.reachable(id);
     for (const [record, brokers] of this.awaited) {
       const isOver = this.isOver({ queueKey: record.key, brokers });
-      if (!isOver && brokers.some(isInReach)) continue;
-      if (!isOver) catalog.strand(record, brokers);
+      const mayMerge = !isOver && brokers.some(isInReach);
+      if (mayMerge && !this.hasNothingToMerge(record)) continue;
+      if (!isOver && !mayMerge) catalog.strand(record, brokers);
       this.awaited.delete(record);
     }
     let isMerging = this.awaited.size > 0;
