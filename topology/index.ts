@@ -10,6 +10,7 @@ export {
   laneCost,
   linkCapacity,
   PACED_SHARE,
+  SEGMENT_BYTES,
   wireBytes,
 } from './capacity.ts';
 export {

@@ -224,6 +224,7 @@ export interface Suspicion {
 /** One of this broker's far links, for the operator. */
 export interface FarLink {
   readonly peer: BrokerId;
+  /** As last measured. On a link in use, that includes its queues. */
   readonly rttMs: number;
   /** Towards the peer. Undefined until the link has been full, since nothing else shows what it can carry. */
   readonly bytesPerSecond: number | undefined;

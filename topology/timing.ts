@@ -13,6 +13,8 @@ const WORST_LATENESS_MS = 500;
 const LATENESS_HALF_LIFE_MS = 5000;
 const FIRST_PERIOD_SAMPLES = 4;
 const PERIOD_SAMPLES = 32;
+/** Time-outs are multiples of a link's base round trip, so it has a bound. */
+const LONGEST_BASE_MS = 10_000;
 
 /** An idle far link is probed this often. Proxies and NATs commonly drop a connection after 60 s of silence. */
 export const IDLE_PROBE_MS = 41_000;
@@ -76,6 +78,12 @@ export class RoundTrips {
   constructor(firstMs: number) {
     this.baseMs = this.meanMs = firstMs;
     this.deviationMs = firstMs / 4;
+  }
+
+  /** The path has changed, so earlier samples say nothing of it. */
+  restart(rttMs: number): void {
+    this.baseMs = this.meanMs = Math.min(rttMs, LONGEST_BASE_MS);
+    this.leastMs = Infinity;
   }
 
   get usualMs(): number {

@@ -55,6 +55,8 @@ export const linkFrame = union({
   resume: { batch: uint },
   /** From version 2 on, in place of `record` on a far link. `record-batch.ts` says how each is packed. */
   records: { batch: uint, records: list(packedRecord) },
+  /** From version 2 on. A far link's round trip has changed, which an end that only answers can't measure. */
+  roundTrip: { us: uint },
 });
 /** Follows a `ping` from version 2 on: how late the sender's timers have lately been. */
 export const pingAppendix = struct({ lagMs: uint });

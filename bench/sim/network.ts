@@ -10,6 +10,7 @@ import {
   type Dial,
   type Discovery,
   OwnIdentityError,
+  SEGMENT_BYTES,
   type Transport,
   wireBytes,
 } from '../../topology/index.ts';
@@ -22,6 +23,8 @@ export const LAN_LINK = { delayMs: 0.5, jitterMs: 0.2 };
 const FIRST_RETRANSMIT_MS = 200;
 const FIRST_SYN_RETRY_MS = 1000;
 const LAST_SYN_RETRY_MS = 32_000;
+/** Segments that follow each other more closely are shown as one, which saves events. */
+const SHORTEST_PART_MS = 100;
 
 /** For one direction. Each write takes `delayMs`, give or take up to `jitterMs`. */
 export interface LinkQuality {
@@ -182,7 +185,7 @@ export class SimNetwork {
       traffic: this.traffic(from),
       isCut,
       whenHealed: (retry) => this.stalled.add({ isCut, sinceMs: this.scheduler.now(), retry }),
-      carry: (bytes, notBeforeMs, arrive) => {
+      carry: (bytes, notBeforeMs, arrive, arriveInPart) => {
         const {
           delayMs,
           jitterMs = 0,
@@ -196,6 +199,13 @@ export class SimNetwork {
         if (uplink !== undefined) uplink.bytes += costBytes + (bytes === 0 ? 0 : BARE_SEGMENT_BYTES);
         const travelMs = Math.max(0, delayMs + jitterMs * (2 * this.random.float() - 1));
         const arrivalMs = Math.max(medium.busyUntilMs + travelMs, notBeforeMs);
+        const stepMs = Math.max((1000 * SEGMENT_BYTES) / bytesPerSecond, SHORTEST_PART_MS);
+        for (
+          let earlyMs = stepMs;
+          arriveInPart && earlyMs < (1000 * bytes) / bytesPerSecond;
+          earlyMs += stepMs
+        )
+          this.scheduler.after(arrivalMs - earlyMs - nowMs, arriveInPart);
         this.scheduler.after(arrivalMs - nowMs, arrive);
         return arrivalMs;
       },

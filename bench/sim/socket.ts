@@ -24,8 +24,11 @@ export interface Host {
 export interface Transmitter {
   readonly traffic: Traffic;
   isCut(): boolean;
-  /** Calls `arrive` once the bytes have crossed, and no sooner than `notBeforeMs`. Returns that time. */
-  carry(bytes: number, notBeforeMs: number, arrive: () => void): number;
+  /**
+   * Calls `arrive` once the bytes have crossed, and no sooner than `notBeforeMs`. Returns that time. A write that
+   * takes long calls `arriveInPart` as its earlier segments come.
+   */
+  carry(bytes: number, notBeforeMs: number, arrive: () => void, arriveInPart?: () => void): number;
   /** Calls `retry` at the first retransmission after the cut has healed. */
   whenHealed(retry: () => void): void;
 }
@@ -77,10 +80,16 @@ export class SimSocket implements Connection {
   /** Runs `deliver` in the other end's process, in order with all else on this connection. */
   transmit(bytes: number, deliver: () => void): void {
     this.inFlight.push(deliver);
-    this.lastArrivalMs = this.wire.carry(bytes, this.lastArrivalMs, () => {
+    const arrive = (): void => {
       this.due++;
       if (!this.stalled) this.deliverDue();
-    });
+    };
+    this.lastArrivalMs = this.wire.carry(bytes, this.lastArrivalMs, arrive, () => this.deliverSignOfLife());
+  }
+
+  private deliverSignOfLife(): void {
+    if (this.stalled || this.wire.isCut()) return;
+    this.other.host.process.post(() => this.other.handler?.onData(Buffer.alloc(0)));
   }
 
   private release(): ConnectionHandler | undefined {

@@ -25,8 +25,9 @@ export class StreamConnection implements Connection {
     this.handler = handler;
     batchWindowUpdates(this.stream);
     endSetUp(this.connection);
-    // Part of a Noise message is a sign of life too, on a link that has suddenly become slow.
-    socketOf(this.connection)?.on('data', () => this.handler?.onData(NO_BYTES));
+    // Part of a Noise message is a sign of life too, on a link that has suddenly become slow. It is told first,
+    // so that a message which these bytes complete follows it.
+    socketOf(this.connection)?.prependListener('data', () => this.handler?.onData(NO_BYTES));
     this.stream.addEventListener('message', ({ data }) => {
       for (const part of data instanceof Uint8Array ? [data] : data) {
         this.handler?.onData(Buffer.from(part.buffer, part.byteOffset, part.byteLength));

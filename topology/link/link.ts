@@ -3,9 +3,10 @@ import { LENGTH_BYTES, NO_BYTES, writeFrame, writeLinkFrame } from '../framing.t
 import type { BrokerId, FarLink, Share, Trunk, TrunkHandler } from '../mesh.ts';
 import type { LinkScheduler } from '../scheduling/index.ts';
 import type { Ticker } from '../ticker.ts';
-import { RoundTrips } from '../timing.ts';
+import { differsMarkedly, RoundTrips } from '../timing.ts';
 import { type FrameOf, type LinkFrame, pingAppendix } from '../wire.ts';
 import type { ChannelHandler, LinkChannel } from './channel.ts';
+import { FarRoundTrip } from './far-round-trip.ts';
 import { FarWatch } from './far-watch.ts';
 import type { Established } from './handshake.ts';
 import type { Delivery, Write } from './in-flight.ts';
@@ -23,6 +24,8 @@ import { LinkTrunk } from './trunk.ts';
 const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
 /** So few bytes are pings and the like: they make no queue, and are no transfer. */
 const FEW_BYTES = 256;
+/** With up to this much in flight, a queue can't make a wide link look thin. */
+const LIGHT_LOAD_BYTES = 16 * 1024;
 
 export type Ending = 'closed' | 'silent' | 'retired';
 
@@ -58,6 +61,7 @@ export class Link implements ChannelHandler {
   private readonly tally: Tally;
   private readonly pings: Pings;
   private readonly farWatch: FarWatch;
+  private readonly farRoundTrip: FarRoundTrip;
   private readonly rate: LinkRate;
   private readonly thinness: Thinness;
   private ownTraits = NO_TRAITS;
@@ -69,6 +73,8 @@ export class Link implements ChannelHandler {
   /** When the input of this turn was read. Handling it takes time, which is no delay of the link's. */
   private arrivedMs = 0;
   private isReading = false;
+  /** Part of a write has come, which can't be decrypted before the rest. */
+  private isMidWrite = false;
   private readBytes = 0;
   /** The link may be thin, or its peer may not have begun to ping again, so silence is judged as on a far link. */
   private isUnproven: boolean;
@@ -101,6 +107,7 @@ export class Link implements ChannelHandler {
     this.scheduler = this.writer.scheduler;
     this.pings = new Pings(clock, ticker, this, () => this.isQuiet || this.end('silent'));
     this.farWatch = new FarWatch(this.roundTrips, dialled !== undefined);
+    this.farRoundTrip = new FarRoundTrip(this.roundTrips);
     this.rate = new LinkRate(this.history.bytesPerSecond);
     this.thinness = new Thinness(this, this.version >= 2 && this.history.isThin);
     this.isUnproven = this.version >= 2 && established.rttMs > THIN_RTT_MS;
@@ -147,8 +154,9 @@ export class Link implements ChannelHandler {
   }
 
   describe(): FarLink {
-    const { peer, rttMs, isThin, isMetered, isSpent } = this;
-    const upForMs = this.clock.now() - this.startMs;
+    const { peer, isThin, isMetered, isSpent } = this;
+    const nowMs = this.clock.now();
+    const [rttMs, upForMs] = [this.farRoundTrip.currentMs(nowMs), nowMs - this.startMs];
     return { peer, rttMs, bytesPerSecond: this.rate.bytesPerSecond, isThin, isMetered, isSpent, upForMs };
   }
 
@@ -194,9 +202,11 @@ export class Link implements ChannelHandler {
   tick(nowMs: number): void {
     if (this.ended) return;
     const { inFlight } = this.writer;
+    // On a link that has suddenly slowed, one write can take longer than its sender waits for a tally.
+    if (this.isMidWrite && this.isQuiet) this.onPartialFrame();
+    this.isMidWrite = false;
     if (!this.isQuiet) this.ping(nowMs);
-    else if (inFlight.waitingSinceMs === undefined && this.farWatch.needsProbe(nowMs - this.heardMs))
-      this.probe();
+    else if (inFlight.waitingSinceMs === undefined && this.needsProbe(nowMs)) this.probe();
     else if (this.tally.isOverdue(nowMs)) this.answer();
     if (this.isQuiet && this.scheduler.isEmpty && !this.isSpent) this.thinness.tryIfDue(nowMs);
     if (inFlight.bytes > UNREAD_LIMIT_BYTES) this.end('closed');
@@ -223,6 +233,7 @@ export class Link implements ChannelHandler {
     if (this.isQuiet) this.farWatch.noteWait(this.waitedMs(nowMs), nowMs);
     else if (this.heardMs >= this.owesPingSinceMs) this.pings.onBytes(bytes, nowMs);
     this.heardMs = nowMs;
+    this.isMidWrite = bytes === 0;
     if (bytes === 0) return;
     this.readBytes += bytes;
     if (this.isFar) this.history.countRead(bytes, nowMs);
@@ -234,7 +245,7 @@ export class Link implements ChannelHandler {
 
   onPartialFrame(): void {
     if (this.version < 2) return;
-    this.tally.count(0, this.arrivedMs);
+    this.tally.count(0, this.heardMs);
     this.farWatch.expectsMore = this.isQuiet;
   }
 
@@ -247,6 +258,7 @@ export class Link implements ChannelHandler {
     else if (frame.type === 'receipt') this.onReceipts([this.writer.inFlight.onReceipt()]);
     else if (frame.type === 'trunk') this.trunkHandler()?.onFrame(rest.raw(rest.remaining));
     else if (frame.type === 'traits') this.onTraits(frame);
+    else if (frame.type === 'roundTrip') this.onRoundTrip(frame.us / 1000);
     else if (frame.type === 'retire') this.end('retired');
     else if (frame.type !== 'padding') this.owner.onFrame(this, frame, rest, whole);
   }
@@ -272,6 +284,10 @@ export class Link implements ChannelHandler {
   private transmit(bytes: Buffer): boolean {
     if (this.isFar) this.history.countWrite(bytes.length, this.clock.now());
     return this.channel.connection.send(bytes);
+  }
+
+  private needsProbe(nowMs: number): boolean {
+    return this.farWatch.needsProbe(nowMs - this.heardMs) || this.farRoundTrip.needsProbe(nowMs);
   }
 
   /** How long the peer has been silent while it owed a ping or a tally, and this broker was there to hear it. */
@@ -382,7 +398,18 @@ export class Link implements ChannelHandler {
     if (this.ticker.stalledSince(last.atMs)) return;
     window.onDelivery(delivery, this.heardMs, this.rate.bytesPerSecond);
     this.farWatch.noteWait(rttMs, this.heardMs);
-    if (this.roundTrips.note(rttMs, last.inFlightBytes > FEW_BYTES)) this.owner.onRttChange();
+    const isFull = last.hadBacklog || last.inFlightBytes > LIGHT_LOAD_BYTES || this.farWatch.expectsMore;
+    const sendingMs = (1000 * last.inFlightBytes) / (this.rate.bytesPerSecond ?? Infinity);
+    if (!this.farRoundTrip.note(rttMs, isFull ? undefined : rttMs - sendingMs, this.heardMs)) return;
+    this.send({ type: 'roundTrip', us: Math.round(this.rttMs * 1000) });
+    this.owner.onRttChange();
+  }
+
+  private onRoundTrip(rttMs: number): void {
+    if (!this.isQuiet || !differsMarkedly(this.rttMs, rttMs)) return;
+    this.roundTrips.restart(rttMs);
+    this.owner.onRttChange();
+    this.review();
   }
 
   /** Acts on what the latest measurements say. */

@@ -44,6 +44,23 @@ describe('a far link that is full', () => {
     });
   });
 
+  test.each([SATELLITE, { bytesPerSecond: 1200, rttMs: 600 }])(
+    'and fast is not taken for dead when it slows to %o',
+    async (slow) => {
+      const { world, a, b, line } = await pair({ bytesPerSecond: 2_000_000, rttMs: 4 });
+      const sent = flood(a, b);
+      await world.run(2000);
+      Object.assign(line, slow);
+      await world.run(1000);
+      const before = sent.bytes();
+      await world.run(900_000);
+      expect(world.events()).toEqual([]);
+      expect(sent.bytes() - before).toBeGreaterThan(slow.bytesPerSecond * 900 * 0.6);
+      expect(await slowestFrameMs(world, a, b)).toBeLessThan(3600);
+      for (const { topology } of [a, b]) expect(topology.farLinks()[0].rttMs).toBeGreaterThan(550);
+    },
+  );
+
   test('follows a fall and a rise of its speed', async () => {
     const { world, a, b, line } = await pair({ bytesPerSecond: 64_000, rttMs: 600 });
     const sent = flood(a, b);

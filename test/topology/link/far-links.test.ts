@@ -61,6 +61,55 @@ describe('a far link that is idle', () => {
   });
 });
 
+describe("a far link's round trip", () => {
+  const FIBRE = { bytesPerSecond: 500_000, rttMs: 4 };
+
+  test.each([
+    ['idle', 60_000, 0],
+    ['lightly used', 10_000, 300],
+  ])('is followed up and down by both ends while the link is %s', async (_, withinMs, bytes) => {
+    const { world, a, b, line } = await pair(FIBRE);
+    const { lane } = a.open('b');
+    for (const rttMs of [600, 4]) {
+      line.rttMs = rttMs;
+      for (let ms = 0; ms < withinMs; ms += 200) {
+        if (bytes > 0) lane.send(Buffer.alloc(bytes));
+        await world.run(200);
+      }
+      for (const { topology } of [a, b]) {
+        const [link] = topology.farLinks();
+        expect(Math.abs(link.rttMs - rttMs)).toBeLessThan(2 + rttMs / 10);
+        expect(Math.abs(topology.distance(link.peer).ms - rttMs)).toBeLessThan(2 + rttMs / 10);
+        expect(link.isThin).toBe(rttMs === 600);
+      }
+    }
+    expect(world.events()).toEqual([]);
+  });
+
+  test("is not lengthened by the link's own backlog, for routes", async () => {
+    const { world, a, b } = await pair(FIBRE);
+    flood(a, b);
+    await world.run(20_000);
+    expect([a.topology.distance('b').ms, b.topology.distance('a').ms].map((ms) => ms < 10)).toEqual([
+      true,
+      true,
+    ]);
+  });
+
+  test('is not lengthened by a modem that sleeps between probes, and few more are sent', async () => {
+    const { world, a, b, bytesIn } = await pair({ ...FIBRE, rttMs: 40 });
+    const { quality } = world.network;
+    let usedMs = 0;
+    world.network.quality = (from, to) => {
+      const sleptMs = world.scheduler.now() - usedMs;
+      usedMs += sleptMs;
+      return { ...quality(from, to), delayMs: sleptMs > 10_000 ? 400 : 20 };
+    };
+    expect((await bytesIn(1_800_000)) * 48).toBeLessThan(850_000);
+    for (const { topology } of [a, b]) expect(topology.farLinks()[0].isThin).toBe(false);
+  });
+});
+
 describe('a far link that is in use', () => {
   test('is found dead in 10 s by an end that sends', async () => {
     const { world, a } = await pair(SATELLITE);
