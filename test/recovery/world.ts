@@ -189,11 +189,10 @@ export class World {
 
   /** Waits until every live broker, or every one of a subnet, sees a live home for every entity. */
   recovered(limitMs, subnet) {
-    const judges = this.live.filter(
-      ({ topology }) => subnet === undefined || topology.self.subnet === subnet,
-    );
+    const isJudge = ({ topology }) => subnet === undefined || topology.self.subnet === subnet;
     const isLive = ({ home }) => this.at(home).process.state === 'running';
-    const done = () => judges.every(({ entities }) => [...entities.placements.values()].every(isLive));
+    const done = () =>
+      this.live.filter(isJudge).every(({ entities }) => [...entities.placements.values()].every(isLive));
     return this.until('recovered', done, limitMs);
   }
 }
