@@ -7,7 +7,7 @@ const LARGEST_WINDOW_BYTES = 256 * 1024;
 /** The window is kept to what the link carries in about this time, which is how long it can hold up anything else. */
 const WINDOW_MS = 500;
 /** While more entries than this wait and messages cross too, the catalog rests this many times as long as it sent. */
-const BULK_ENTRIES = 256;
+export const BULK_ENTRIES = 256;
 const YIELD_FACTOR = 2;
 const LONGEST_YIELD_MS = 5000;
 

@@ -5,7 +5,7 @@ import type { TaskScheduler } from '../scheduler.ts';
 import type { EntryChange, Slot } from './entries.ts';
 import { type Entry, Kind } from './entry.ts';
 import { type Gossip, gossipCodec } from './gossip.ts';
-import { Pace } from './pace.ts';
+import { BULK_ENTRIES, Pace } from './pace.ts';
 import { Packer, Unpacker } from './packing.ts';
 import type { Reconciliation } from './reconciliation.ts';
 import { isTemporary, namesTemporaryQueue } from './temporary.ts';
@@ -183,7 +183,9 @@ export class Peer {
     if (waitMs > 0) return;
     if (hasNews) pace.noteBatch(nowMs);
     this.isHurried = false;
-    if (this.sendAll(unsent.urgent, true) && !isYielding && this.sendAll(unsent.changes, true)) {
+    // An import counts as a backlog, or it would fill the window that is kept for what others wait for.
+    const areFew = unsent.changes.size <= BULK_ENTRIES;
+    if (this.sendAll(unsent.urgent, true) && !isYielding && this.sendAll(unsent.changes, areFew)) {
       if (isPaced && this.differing > SHORT_BACKLOG) this.sendFlushes();
       if (this.sendAll(unsent.backlog, false) && this.state !== 'comparing') this.sendLast();
     }
