@@ -25,6 +25,8 @@ interface Link {
   readonly isFar: boolean;
   /** Set once the standby's summary has come. From then on it is sent every change. */
   started: boolean;
+  /** The backlog that a far standby hasn't been asked to fetch yet. */
+  spared?: IdSet | undefined;
   timer?: Timer;
 }
 
@@ -113,6 +115,10 @@ export class Replication {
   settle(ids: ReadonlyIdSet): void {
     if (this.keptElsewhere.size > 0) this.keptElsewhere.removeAll(ids);
     this.tell({ type: 'settle', ids });
+    for (const link of this.links.values()) {
+      link.spared?.removeAll(ids);
+      if (link.spared?.size === 0) this.endSparing(link);
+    }
   }
 
   /** Has the standbys fetch what outboxes were keeping. */
@@ -289,11 +295,16 @@ export class Replication {
     const copied = this.copiesAll ? copy.held : copy.persistentIds();
     const lacked = copied.without(summary.held, replayed);
     if (!link.isFar) return flow.send({ type: 'lacks', ids: lacked });
-    const ids = lacked.without(this.keptElsewhere);
-    const waitMs = ids.size === 0 ? 0 : this.host.farBacklogWaitMs();
-    if (waitMs === 0) flow.send({ type: 'lacks', ids });
-    else if (waitMs < Infinity)
-      link.timer = this.parts.scheduler.after(waitMs, () => flow.send({ type: 'lacks', ids }));
+    link.spared = lacked.without(this.keptElsewhere);
+    const waitMs = link.spared.size === 0 ? 0 : this.host.farBacklogWaitMs();
+    if (waitMs === 0) this.endSparing(link);
+    else if (waitMs < Infinity) link.timer = this.parts.scheduler.after(waitMs, () => this.endSparing(link));
+  }
+
+  private endSparing(link: Link): void {
+    link.timer?.cancel();
+    if (link.spared !== undefined) link.flow.send({ type: 'lacks', ids: link.spared });
+    link.spared = undefined;
   }
 
   private closeLinks(): void {
