@@ -36,7 +36,7 @@ export class Offers {
       const { placement } = this.replication;
       if (!this.open.has(flow)) return;
       if (placement.holders.includes(flow.peer)) return this.end(flow);
-      if (mayRelease(placement, this.copies())) {
+      if (this.isReleasable(ids)) {
         flow.send({ type: 'release', placement, ids });
         return this.end(flow);
       }
@@ -55,11 +55,16 @@ export class Offers {
     for (const flow of this.open.keys()) this.end(flow);
   }
 
+  /** Far standbys count as whole without the messages that outboxes keep, so a donor has to keep those too. */
+  private isReleasable(ids: ReadonlyIdSet): boolean {
+    const { placement, keptElsewhere } = this.replication;
+    return mayRelease(placement, this.copies()) && keptElsewhere.intersect(ids).size === 0;
+  }
+
   private awaitHolders(flow: Flow, ids: ReadonlyIdSet): void {
     this.scheduler.after(RETRY_MS, () => {
       const { placement } = this.replication;
-      if (placement.holders.includes(flow.peer) || mayRelease(placement, this.copies()))
-        this.release(flow, ids);
+      if (placement.holders.includes(flow.peer) || this.isReleasable(ids)) this.release(flow, ids);
       else if (this.open.has(flow)) this.awaitHolders(flow, ids);
     });
   }
