@@ -58,8 +58,8 @@ export class Audit {
   readonly messages = new Map<string, TrackedMessage>();
   private readonly byId = new Map<string, TrackedMessage>();
   private readonly removals: Removal[] = [];
-  /** For each queue and origin, the number of the last message that was delivered. */
-  private readonly lastDelivered = new Map<string, number>();
+  /** For each consumer, and each queue and origin, the number of the last message that was delivered. */
+  private readonly lastDelivered = new Map<object, Map<string, number>>();
 
   constructor(
     private readonly world: World,
@@ -97,7 +97,7 @@ export class Audit {
   }
 
   /** Promise 4: a duplicate is flagged, and without faults there is none and the order holds. */
-  deliver({ message, redelivered }: Delivery): TrackedMessage {
+  deliver({ message, redelivered }: Delivery, consumer: object = this): TrackedMessage {
     const tracked = this.trackedOf(message);
     if (!message.body.equals(tracked.message.body)) this.fail(tracked, 'was changed');
     if (!redelivered && tracked.unflagged.includes(message.routingKey))
@@ -108,9 +108,9 @@ export class Audit {
     if (tracked.acked) this.fail(tracked, 'was delivered after its ack, without any fault');
     if (tracked.queue.ordered) {
       const stream = `${tracked.queue.name} ${tracked.origin.broker.name}`;
-      if (redelivered || tracked.number <= (this.lastDelivered.get(stream) ?? -1))
-        this.fail(tracked, 'came out of order');
-      this.lastDelivered.set(stream, tracked.number);
+      const last = this.lastDelivered.get(consumer) ?? new Map<string, number>();
+      if (redelivered || tracked.number <= (last.get(stream) ?? -1)) this.fail(tracked, 'came out of order');
+      this.lastDelivered.set(consumer, last.set(stream, tracked.number));
     }
     return tracked;
   }

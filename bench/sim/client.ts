@@ -81,6 +81,11 @@ export class SimConsumer {
     );
   }
 
+  /** Whether its prefetch lets it keep up with the workload, when each delivery takes a round trip to another site. */
+  get keepsUp(): boolean {
+    return this.behaviour.prefetch >= 100 || !this.run.topology.isFar(this.record.placement.home);
+  }
+
   cancel(): void {
     this.active = false;
     void this.subscription?.cancel();
@@ -91,7 +96,7 @@ export class SimConsumer {
     if (++this.unacknowledged > this.behaviour.prefetch)
       throw new Error('a consumer got more than its prefetch');
     this.received++;
-    const tracked = this.audit.deliver(delivery);
+    const tracked = this.audit.deliver(delivery, this);
     this.run.process.after(this.world.between(0, this.behaviour.longestAckMs), () => {
       this.unacknowledged--;
       const mayReject = tracked.queue.dies && this.record.definition.name === tracked.queue.name;

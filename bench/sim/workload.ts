@@ -99,8 +99,9 @@ export class SimWorkload {
     if (!tracked.confirmed)
       this.audit.fail(tracked, `wasn't confirmed within ${timeoutMs(this.world)} ms without a new fault`);
     const awaited = this.consumers.some(
-      ({ active, run, record }) =>
+      ({ active, keepsUp, run, record }) =>
         active &&
+        keepsUp &&
         record.definition.name === queue.name &&
         run.broker.run === run &&
         reachable.includes(run.broker),

@@ -14,7 +14,15 @@ const CHECKED = Object.entries(CONSTANTS).flatMap(([section, rows]) =>
 );
 
 const HOUR_MS = 3_600_000;
-const UNITS = { KiB: 2 ** 10, MiB: 2 ** 20, GiB: 2 ** 30, s: 1000, minute: 60_000, hour: HOUR_MS, year: 365 * 24 * HOUR_MS };
+const UNITS = {
+  KiB: 2 ** 10,
+  MiB: 2 ** 20,
+  GiB: 2 ** 30,
+  s: 1000,
+  minute: 60_000,
+  hour: HOUR_MS,
+  year: 365 * 24 * HOUR_MS,
+};
 
 /** The figure with which a cell starts, in bytes, milliseconds or things. */
 function documented(cell) {

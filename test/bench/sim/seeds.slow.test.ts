@@ -19,6 +19,13 @@ test('the promises hold for consumers with real-time contracts, and no reservati
   expect(recoveries).toBeGreaterThan(0);
 });
 
+test.for([1, 11])('the promises hold between sites, in the seeds from %i', async (first) => {
+  let recoveries = 0;
+  for (let seed = first; seed < first + 10; seed++)
+    recoveries += (await simulate(seed, { plugins, hasSites: true })).recoveries;
+  expect(recoveries).toBeGreaterThan(0);
+});
+
 test('the promises hold through phases of faults that come while tombstones are collected', async () => {
   for (const seed of [1, 2])
     expect((await simulate(seed, { plugins, faultPhases: 6 })).virtualMs).toBeGreaterThan(120_000);
