@@ -15,9 +15,11 @@ const ignore: LogLine = () => {};
 
 export const silentLog: Log = { debug: ignore, info: ignore, warn: ignore, error: ignore };
 
-/** What a part gets from outside in place of globals. The simulator passes in virtual versions of all three. */
+/** What a part gets from outside in place of globals. The simulator passes in virtual versions of all. */
 export interface Runtime {
   readonly clock: Clock;
   readonly random: Random;
   readonly log: Log;
+  /** Replaces `Date.now`, for the dates that are written into messages. */
+  readonly wallClock?: () => number;
 }

@@ -179,7 +179,9 @@ export class Audit {
       settle(ids);
     };
     copy.drop = (ids) => {
-      this.eachLive(copy, ids.intersect(copy.held), (tracked, id) => this.dropped(broker, copy, tracked, id));
+      // A purge may settle what an outbox has yet to fetch from this copy.
+      const check = queueOf(copy) === copy.key ? 'dropped' : 'forwarded';
+      this.eachLive(copy, ids.intersect(copy.held), (tracked, id) => this[check](broker, copy, tracked, id));
       drop(ids);
     };
     return copy;

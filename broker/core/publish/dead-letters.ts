@@ -46,14 +46,13 @@ function deadLetter(
   { queue, reason }: Pick<Death, 'queue' | 'reason'>,
   exchange: string,
   key: string | undefined,
+  nowMs: number,
 ): DeadLetter {
   const message = withoutBlindKeys(stored);
   const earlier = deathsOf(message);
   // The CC header stays when a death replaces the routing key, but from then on it no longer routes.
   const hasOwnKey = earlier.every(({ routingKeys }) => routingKeys[0] === message.routingKey);
   const copies = (hasOwnKey && carbonCopies(message)?.keys) || [];
-  // The wall clock is only shown to consumers. Nothing is decided by it.
-  const nowMs = Date.now();
   const deaths = withDeath(earlier, {
     queue,
     reason,
@@ -126,7 +125,9 @@ export class DeadLetterPublisher {
     const queue = source.definition.name;
     let letter: DeadLetter;
     try {
-      letter = deadLetter(message, { queue, reason }, exchange, key);
+      // The wall clock is only shown to consumers. Nothing is decided by it.
+      const { wallClock = Date.now } = this.parts.runtime;
+      letter = deadLetter(message, { queue, reason }, exchange, key, wallClock());
     } catch (error) {
       // Without a history nothing would end a cycle. The message stays in its queue, and the next home tries again.
       const fields = { queue, cause: messageOf(error) };

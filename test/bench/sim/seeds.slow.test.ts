@@ -31,10 +31,13 @@ test('the promises hold through phases of faults that come while tombstones are 
     expect((await simulate(seed, { plugins, faultPhases: 6 })).virtualMs).toBeGreaterThan(120_000);
 });
 
-test('a seed replays exactly', async () => {
+test.for([
+  { seed: 7, hasSites: false },
+  { seed: 192, hasSites: true },
+])('seed $seed replays exactly', async ({ seed, hasSites }) => {
   const transcript = async () => {
     const lines: string[] = [];
-    await simulate(7, { plugins, trace: (line) => lines.push(line) });
+    await simulate(seed, { plugins, hasSites, trace: (line) => lines.push(line) });
     return lines;
   };
   const first = await transcript();
