@@ -31,7 +31,7 @@ interface Batch {
  * have confirmed it, so a crash in between loses nothing.
  */
 export class PendingDeadLetters {
-  /** The ids that another home may have dead-lettered or had acknowledged. Their dead letters are flagged as repeats. */
+  /** The ids that may have been dead-lettered, or acknowledged to another home. Their dead letters are flagged as repeats. */
   readonly maybeRepeated: IdSet;
   private readonly unsent = new Deque<Batch>();
   private confirmed = new IdSet();
@@ -134,6 +134,8 @@ export class PendingDeadLetters {
       this.bytes += bytes;
       batch.unconfirmed++;
       const isRepeat = this.maybeRepeated.has(source, counter);
+      // A proxy that attaches again repeats its open rejects.
+      this.maybeRepeated.add(source, counter);
       rules.deadLetter(this.queue, { message, reason: batch.reason, isRepeat, receipt: { settled } });
       return this.bytes < windowBytes;
     };
