@@ -47,14 +47,21 @@ export class Outboxes {
       : catalog.declareOutbox({ ...definition, durable, owner: undefined }, this.homeFor(queue));
   }
 
-  /** A site shares one outbox for a queue. Where thin links divide a subnet, the other parts have one for each broker. */
-  private nameFor({ key, definition }: QueueRecord): string {
+  /**
+   * A site shares one outbox for a queue. Where thin links divide a subnet, each broker has its own, since two parts
+   * could declare a shared one at the same moment.
+   */
+  private nameFor({ key, definition, placement }: QueueRecord): string {
     const { mesh, catalog, settingsOf } = this.parts;
     if (needsOneCopy(definition, settingsOf(definition))) return outboxName('', key);
     const [own, shared] = [outboxName(mesh.self.id, key), outboxName(mesh.self.subnet, key)];
     const declarer = catalog.outboxes.get(definition.vhost, shared)?.declarer;
     const isOwn = catalog.outboxes.get(definition.vhost, own) !== undefined;
-    return isOwn || (declarer !== undefined && mesh.isFar(declarer)) ? own : shared;
+    const isDivided =
+      declarer === undefined
+        ? mesh.member(placement.home)?.subnet === mesh.self.subnet
+        : mesh.isFar(declarer);
+    return isOwn || isDivided ? own : shared;
   }
 
   /** Brokers that declare an outbox at the same moment choose the same home, so that there is nothing to merge. */

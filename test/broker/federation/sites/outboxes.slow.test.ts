@@ -194,3 +194,18 @@ test('a subscriber beyond a thin link slows no publisher, also without subnets',
     expect(sent.filter(({ confirmed }) => !confirmed)).toEqual([]);
   }
 });
+
+test('without subnets, two places that start to publish at the same moment keep their order', async () => {
+  const s = await sitesOf({ centre: 2, east: 2, west: 2 }, SATELLITE, false);
+  await s.announce(s.at('centre')[0], jobs);
+  const got = await s.collect(s.at('centre')[0], jobs.name);
+  const publishers = [...s.at('east'), ...s.at('west')];
+  const sent = publishers.map(() => [] as string[]);
+  for (let round = 0; round < 30; round++) {
+    publishers.forEach((broker, index) => sent[index].push(s.send(broker, jobs, 1, true, 20)[0].name));
+    await s.wait(100);
+  }
+  await s.until('all have come', () => got.length >= 120);
+  for (const own of sent) expect(namesOf(got).filter((name) => own.includes(name))).toEqual(own);
+  expect(got.filter(({ redelivered }) => redelivered)).toEqual([]);
+});
