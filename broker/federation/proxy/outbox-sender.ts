@@ -35,7 +35,7 @@ export class OutboxSender implements FlowHandler {
   private isPaused = false;
   private isWanted = true;
   private isLeaving = false;
-  private hasUnflushed = false;
+  private hasUnflushed: boolean;
   private stopped = false;
   private readonly calls: Calls;
 
@@ -46,6 +46,8 @@ export class OutboxSender implements FlowHandler {
     private readonly host: SenderHost,
   ) {
     this.calls = new Calls(parts.scheduler);
+    // A proxy chooses its route only after its first publish.
+    this.hasUnflushed = !publishes.isEmpty;
   }
 
   /** The outbox, if publishes wait for a home of it. */
