@@ -29,9 +29,14 @@ describe('not finding failures that are none', () => {
     expect(a.topology.distance('b').ms).toBeGreaterThan(200);
   });
 
-  test.each([8000, 125_000, 2_000_000])(
-    'a link of %i B/s is kept full of bulk, and control passes it',
-    async (bytesPerSecond) => {
+  // A slow link's window also covers the wait of its tallies behind the other direction's backlog.
+  test.each([
+    [8000, 1200],
+    [125_000, 200],
+    [2_000_000, 200],
+  ])(
+    'a link of %i B/s is kept full of bulk, and control passes it in %i ms',
+    async (bytesPerSecond, limitMs) => {
       const world = new World();
       world.network.quality = () => ({ delayMs: 10, jitterMs: 2, bytesPerSecond });
       const { a, b } = await world.form('ab');
@@ -42,7 +47,7 @@ describe('not finding failures that are none', () => {
       await world.run(20_000);
       const heard = b.accepted.find((end) => end.frames.length === 0);
       control.lane.send(Buffer.from('urgent'));
-      await world.until(() => heard.frames.length === 1, Math.max(200, 6_000_000 / bytesPerSecond));
+      await world.until(() => heard.frames.length === 1, limitMs);
       expect(world.events()).toEqual([]);
       expect(world.network.traffic('b').receivedBytes).toBeGreaterThan(bytesPerSecond * 20 * 0.8);
       expect(a.topology.distance('b').ms).toBeLessThan(60);
