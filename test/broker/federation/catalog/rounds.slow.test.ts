@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { seededRandom } from '../../../../runtime/index.ts';
 import { addBinding, addQueue, bindingsAt, catalogOf, sites } from './sites.ts';
 
 type Sites = Awaited<ReturnType<typeof sites>>;
@@ -66,3 +67,45 @@ test('tombstones wait for a site that is cut off; once it is forgotten they go, 
   await s.wait(300_000);
   expect(s.brokers.map(bindingsAt)).toEqual([10, 10, 10]);
 });
+
+test.for([1, 2])(
+  'seed %i: with a mobile broker that comes and goes, collections lose and revive nothing',
+  async (seed) => {
+    const s = await sites({ brokers: 3, subnets: 3, each: (index) => ({ mobile: index === 2 }) });
+    const [west, east, boat] = s.brokers;
+    const random = seededRandom(seed);
+    addQueue(west, 'jobs');
+    await s.wait(60_000);
+    const bound = new Map<string, ReturnType<typeof addBinding>>();
+    let collections = 0;
+    for (let step = 0; step < 24; step++) {
+      const ends = [s.faults.travel(boat, [west, east, undefined][random.below(3)])];
+      if (random.below(3) === 0) ends.push(s.faults.cut([west, east]));
+      for (let change = 0; change < 4; change++) {
+        // Each key is changed at one broker only, so its last change there decides.
+        const at = random.below(3);
+        const [broker, key] = [s.brokers[at], `${at}.${random.below(4)}`];
+        const binding = bound.get(key);
+        if (binding === undefined) bound.set(key, addBinding(broker, 'jobs', key));
+        else {
+          catalogOf(broker).unbind(binding);
+          bound.delete(key);
+        }
+        await s.timed(() => catalogOf(broker).flush());
+      }
+      const before = catalogOf(west).collections.round;
+      await s.wait(random.below(HOUR_MS));
+      if (catalogOf(west).collections.round > before) collections++;
+      for (const end of ends) end();
+      if (random.below(4) === 0) s.faults.losePower(s.brokers[random.below(3)])();
+      await s.wait(5000);
+    }
+    expect(collections).toBeGreaterThan(0);
+    await s.wait(5 * HOUR_MS);
+    for (const broker of s.brokers) {
+      const keys = Array.from(catalogOf(broker).bindings(), ({ routingKey }) => routingKey);
+      expect(keys.sort()).toEqual([...bound.keys()].sort());
+    }
+    expect(tombstones(s)).toEqual([0, 0, 0]);
+  },
+);
