@@ -128,7 +128,8 @@ test('monitoring neither fills a far link nor waits for it, and says what is old
   await declareAt(centre, field, 'readings');
   const contract = { 'x-qos-class': 'best-effort', 'x-qos-deadline': 1000 };
   const channel = await channelTo(centre.amqpUrl);
-  await channel.consume((await channel.assertQueue('live')).queue, () => {}, { arguments: contract });
+  await declareAt(field, centre, 'live');
+  await channel.consume('live', () => {}, { arguments: contract });
   await expect.poll(() => api.get('subscriptions')).toMatchObject([{ node: 'centre1', delivered: null }]);
   const readings = async (query = '') => (await api.get(`queues?name=readings${query}`))[0];
   const routes = [
