@@ -16,6 +16,7 @@ function startPump(port: number, protocol: '0-9-1' | '1.0', direction: 'in' | 'o
   const sinks = [];
   const published = [];
   const client = {
+    describeQueue: () => undefined,
     checkQueue: async () => {},
     consume: async (_queue, sink) => (sinks.push(sink), { wake() {}, cancel() {} }),
     publish: (message) => (published.push(message), 'routed'),
