@@ -95,7 +95,7 @@ export class SimBroker implements MachineResources {
   start(): void {
     const process = new SimProcess(this.world.scheduler, this.world.random.below(1e6));
     // A real date in a dead letter would change how it compresses, and the run wouldn't replay.
-    const wallClock = (): number => Date.UTC(2030, 0) + Math.floor(this.world.nowMs);
+    const wallClock = (): number => Date.UTC(2030, 0) + Math.floor(this.world.scheduler.now());
     const runtime = { clock: process, random: this.fork(), log: this.world.logFor(this.name), wallClock };
     const { segmentBytes, cacheBytes } = this.plan;
     this.process = process;
