@@ -23,6 +23,8 @@ export const qosOf = ({ core }: Run): Qos => core.hooksOf(claims).qos;
  */
 export class SimContracts implements ConsumerExtension {
   private readonly live = new Map<Subscription, Run>();
+  /** The subscriptions that are being made. */
+  private readonly begun = new Set<{ readonly run: Run }>();
 
   constructor(private readonly world: World) {
     for (const broker of world.brokers) broker.started.on(({ topology }) => topology.setCapacity(CAPACITY));
@@ -45,6 +47,8 @@ export class SimContracts implements ConsumerExtension {
     const contract = { ...TERMS, class: kind, from, ...(kind === 'best-effort' && { bytes: 0 }) };
     const client = { consumerTag: '', user: '', deadlineQueue: new DeadlineQueue(), sink };
     const options = { exclusive: false, priority: 0 };
+    const attempt = { run };
+    this.begun.add(attempt);
     try {
       const subscription = await qosOf(run).subscribe({ record, contract, ...client, options });
       this.live.set(subscription, run);
@@ -53,6 +57,8 @@ export class SimContracts implements ConsumerExtension {
       if (kind === 'hard' && error instanceof AdmissionRefusal)
         return this.subscribe(run, record, 'soft', sink);
       throw error;
+    } finally {
+      this.begun.delete(attempt);
     }
   }
 
@@ -60,6 +66,11 @@ export class SimContracts implements ConsumerExtension {
    * After the faults there is capacity for all. So every broker must list each as admitted, and none once cancelled.
    */
   async check(isActive: (subscription: Subscription) => boolean, limitMs: number): Promise<void> {
+    const isSubscribing = (): boolean => [...this.begun].some(({ run }) => run.broker.run === run);
+    await this.world.expect(
+      () => (isSubscribing() ? 'a subscription is still being made' : undefined),
+      limitMs,
+    );
     const survivors = [...this.live].filter(([each, run]) => isActive(each) && run.broker.run === run);
     await this.expectListed(survivors.length, limitMs);
     for (const [subscription] of survivors) void subscription.cancel();
