@@ -109,7 +109,10 @@ export class Audit {
     if (tracked.queue.ordered) {
       const stream = `${tracked.queue.name} ${tracked.origin.broker.name}`;
       const last = this.lastDelivered.get(consumer) ?? new Map<string, number>();
-      if (redelivered || tracked.number <= (last.get(stream) ?? -1)) this.fail(tracked, 'came out of order');
+      // Without subnets, routes move once links are seen to be thin, and what was on its way is sent again.
+      const mayBeFlagged = this.world.hasSites && tracked.origin.broker.plan.subnet === 'default';
+      if (redelivered && !mayBeFlagged) this.fail(tracked, 'was flagged, without any fault');
+      if (tracked.number <= (last.get(stream) ?? -1)) this.fail(tracked, 'came out of order');
       this.lastDelivered.set(consumer, last.set(stream, tracked.number));
     }
     return tracked;

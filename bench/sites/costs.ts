@@ -63,9 +63,14 @@ async function idleMegabytes(trial: Trial, sites: readonly Site[]): Promise<numb
   return (bytes * DAY_MS) / trial.durationMs / 1e6;
 }
 
-async function bytesPerReading(trial: Trial, field: Site, stream: Stream): Promise<number> {
+async function bytesPerReading(
+  trial: Trial,
+  field: Site,
+  stream: Stream,
+  perSecond = READINGS_PER_SECOND,
+): Promise<number> {
   await warmUp(trial, [stream]);
-  const [before, count] = [field.bytes, Math.ceil((trial.durationMs / 1000) * READINGS_PER_SECOND)];
+  const [before, count] = [field.bytes, Math.ceil((trial.durationMs / 1000) * perSecond)];
   await stream.sendOver(count, trial.durationMs);
   await trial.until(() => stream.isDelivered);
   // The last acknowledgements belong to the readings too.
@@ -82,6 +87,17 @@ function idle(name: string, carrier: Carrier, target?: Target): Case {
     await audit(trial, [stream]);
   };
   return { name, durationMs: 10 * MINUTE_MS, run };
+}
+
+/** Readings too far apart to share a packet. */
+function sparse(name: string, carrier: Carrier): Case {
+  const run = async (trial: Trial): Promise<void> => {
+    const { field, stream } = await carrier(trial, {});
+    trial.record('Bytes a reading, one a second', await bytesPerReading(trial, field, stream, 1));
+    trial.record('Bytes a reading, one in 10 s', await bytesPerReading(trial, field, stream, 0.1));
+    await audit(trial, [stream]);
+  };
+  return { name, durationMs: 2 * MINUTE_MS, run };
 }
 
 function slow(name: string, carrier: Carrier, uplink = RADIO): Case {
@@ -124,7 +140,7 @@ function reading(
   return { name, durationMs: MINUTE_MS, run };
 }
 
-/** The idle link, ten readings a second and the slow link, over one carrier. */
+/** The idle link, readings at three rates and the slow link, over one carrier. */
 function comparison(
   suffix: string,
   carrier: Carrier,
@@ -138,6 +154,7 @@ function comparison(
   return [
     idle(`idle-${suffix}`, carrier, targets.idle),
     { name: `reading-${suffix}`, durationMs: MINUTE_MS, run },
+    sparse(`sparse-${suffix}`, carrier),
     slow(`slow-${suffix}`, carrier),
   ];
 }
@@ -171,6 +188,7 @@ export const COSTS: readonly Case[] = [
   reading('reading-pulled', 'atField', 'atCentre', 1, READING),
   reading('reading-pulled-three', 'atField', 'atCentre', 3, READING),
   reading('local', 'atField', 'atField', 1, { atMost: 5 }),
+  sparse('sparse', federated),
   slow('slow', federated),
   slow('slow-distant', federated, { ...RADIO, rttMs: 2000 }),
   { name: 'ten-sites', durationMs: 5 * MINUTE_MS, runsAlone: true, run: tenSites },
