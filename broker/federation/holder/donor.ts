@@ -24,6 +24,8 @@ export class Donor implements FlowHandler {
   taken = false;
   private flow: Flow | undefined;
   private offeredTo: Placement | undefined;
+  /** The copy's record at the offer. If this broker has been a holder since, the offer leaves messages out. */
+  private offeredUnder: Placement | undefined;
   private forwarder: CopyForwarder | undefined;
 
   constructor(
@@ -43,12 +45,14 @@ export class Donor implements FlowHandler {
     if (this.mayBeFerried()) return this.forward();
     if (
       this.forwarder !== undefined ||
+      this.offeredUnder !== this.copy.record ||
       this.offeredTo?.epoch !== placement.epoch ||
       this.offeredTo.home !== placement.home
     )
       this.stop();
     if (this.flow !== undefined || !this.parts.mesh.reachable(placement.home)) return;
     this.offeredTo = placement;
+    this.offeredUnder = this.copy.record;
     const offer: Op = { type: 'offer', key, epoch: placement.epoch, ...summarise(this.copy) };
     this.flow = this.parts.flows.open(placement.home, offer, this);
   }

@@ -62,8 +62,6 @@ export class Role {
       this.home ??= new Home(parts, record, this.clientBrokers, () => this.host.entitiesChanged());
       this.home.update();
     }
-    // A holder's copy grows, so an offer that was made before would leave messages out.
-    if (placement.holders.includes(parts.self)) this.donor?.stop();
     if (this.donor?.isWaiting === false) this.donor = undefined;
     const copy = parts.store.copies.get(key);
     // A copy that was held under a placement is a donor's, and is given back like any other.
