@@ -22,6 +22,18 @@ rate = 500
 
 ${KINDS.map((kind) => faultVariant(kind, kind)).join('\n')}`;
 
+/** Ten busy queues among 20,000 others, and a survivor's queue that only loses its standby. */
+const amongMany = (name: string, others: string): string => `[[variant]]
+name = "${name}"
+duration = "12s"
+fault = [{ at = "4s", do = "kill", broker = "a" }]
+flow = [
+  { name = "messages", queues = 10, rate = 200 },
+  { name = "others", from = "b", home = "a", queues = 20_000, ${others} },
+  { name = "own", from = "b", home = "b", standby = "a", to = "c", rate = 100 },
+]
+`;
+
 const failoverAtScale = `title = "The home of a backlog of 100,000, or of up to 20,000 queues, fails"
 duration = "7s"
 
@@ -38,18 +50,10 @@ rate = 500
 ${KINDS.map((kind) => faultVariant(`${kind}-backlog`, kind, 'standby = "b"\nbacklog = 100_000\nprefetch = 500')).join('\n')}
 # Each queue gets a message every second, so "on time again" is when all of them serve.
 ${['kill', 'freeze'].map((kind) => faultVariant(`${kind}-queues`, kind, 'queues = 1000\nrate = 1000\ndeadline = "250ms"')).join('\n')}
-# Of 20,000 queues, ten are busy, and the others get a message in turn. So "on time again" of "all" is when any queue
-# serves. Each has a consumer. "own" is a survivor's queue, which only loses its standby.
-[[variant]]
-name = "kill-20k"
-duration = "10s"
-fault = [{ at = "2s", do = "kill", broker = "a" }]
-flow = [
-  { name = "messages", queues = 10, rate = 200, deadline = "250ms" },
-  { name = "all", from = "b", home = "a", to = "c", queues = 20_000, rate = 200, deadline = "250ms" },
-  { name = "own", from = "b", home = "b", standby = "a", to = "c", rate = 100, deadline = "250ms" },
-]
-`;
+# The last of the idle queues has its new home when the recovery ends.
+${amongMany('kill-20k-idle', 'rate = 0, to = [], may-lose = true')}
+# Each queue has a consumer, and they get a message in turn.
+${amongMany('kill-20k-consumed', 'rate = 200, to = "c", deadline = "250ms"')}`;
 
 const bothSides = (name: string, home: string, standby: string): string => `[[flow]]
 name = "${name}"

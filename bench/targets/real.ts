@@ -3,6 +3,7 @@ import { randomBytes } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { stringify } from 'smol-toml';
 import type { RecoveryRecord } from '../../recovery/index.ts';
+import { sleep } from '../../runtime/index.ts';
 import { type BrokerProcess, Cluster, type ClusterOptions } from '../cluster/index.ts';
 import { forkGenerator, type GeneratorProcess, type Route, sharedClock } from '../generator/index.ts';
 import { queueOn } from '../load/index.ts';
@@ -13,6 +14,8 @@ import { declare, routeOf, undeclare } from './declare.ts';
 import type { Deployment, GarbageCounts, Machine, Target } from './target.ts';
 
 const MAX_PROCESSES = 50;
+/** A recovery's record is asked for this much later, so that answering doesn't lengthen the pause that is measured. */
+const RECORD_DELAY_MS = 200;
 
 export interface Programs extends Pick<ClusterOptions, 'program' | 'node' | 'onLog'> {
   /** See `Deployment`. It comes from the feature that makes reservations. */
@@ -52,7 +55,10 @@ function watchRecoveries(broker: BrokerProcess, found: TimedRecovery[]): void {
     const { failed } = JSON.parse(line) as { failed: string };
     const isNew = ({ id, winner, failed: name }: RecoveryRecord): boolean =>
       winner === broker.name && name === failed && !found.some(({ record }) => record.id === id);
-    broker.get<RecoveryRecord[]>('/api/recoveries').then(
+    const asking = sleep(sharedClock, RECORD_DELAY_MS).then(() =>
+      broker.get<RecoveryRecord[]>('/api/recoveries'),
+    );
+    asking.then(
       (records) => {
         const record = records.findLast(isNew);
         if (record !== undefined) found.push({ endMs, record });
