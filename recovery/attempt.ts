@@ -2,7 +2,7 @@ import { type BrokerId, nameOf, type Suspicion } from '../topology/index.ts';
 import { type CheckParts, FailureCheck } from './failure-check.ts';
 import type { RecoveryHistory } from './history.ts';
 import { type Demands, type Plan, planMoves } from './plan/index.ts';
-import type { Entities, Entity } from './entities.ts';
+import type { Claimed, Entities } from './entities.ts';
 import type { Verdict } from './messages.ts';
 import { type Mechanism, MOST_LISTED_MOVES, type ProposalSummary, rounded } from './record.ts';
 import { type NewLink, planLinks } from './relink.ts';
@@ -31,7 +31,7 @@ export interface Task {
   /** Whether the failed broker's neighbours are still to be linked anew. */
   readonly relink: boolean;
   /** The entities to move, as things stand now. */
-  entities(): Entity[];
+  entities(): Claimed[];
 }
 
 /** `done`: carried out, or nothing to do. `yielded`: left to another. `failed`: worth another try soon. */
@@ -203,7 +203,7 @@ export class Attempt {
   }
 
   private record({ moves, links }: FullPlan, { arbitrator, proposals }: Ruling): void {
-    const { topology, runtime, history } = this.parts;
+    const { topology, runtime, history, entities } = this.parts;
     const { failed, mechanism, suspicion } = this.task;
     const name = (id: BrokerId): string => nameOf(topology, id);
     const phases = { detection: rounded(suspicion?.silentMs ?? 0), ...this.spentMs };
@@ -221,9 +221,11 @@ export class Attempt {
       arbitrator: name(arbitrator),
       winner: topology.self.name,
       move_count: moves.length,
-      moves: moves
-        .slice(0, MOST_LISTED_MOVES)
-        .map((move) => ({ entity: move.label, to: name(move.to), has_data: move.hasData })),
+      moves: moves.slice(0, MOST_LISTED_MOVES).map((move) => ({
+        entity: entities.find(move.key)?.label ?? move.key,
+        to: name(move.to),
+        has_data: move.hasData,
+      })),
       links: links.map(({ from, to }) => ({ from: name(from), to: name(to) })),
       phases_ms: phases,
       total_ms: rounded(Object.values(phases).reduce((sum, ms) => sum + ms)),

@@ -4,7 +4,7 @@ import type { Messenger } from './messenger.ts';
 import type { Mode } from './mode.ts';
 import type { WillKeeper } from './will/index.ts';
 import { type DistanceVector, estimateMs } from './plan/index.ts';
-import type { Entity } from './entities.ts';
+import type { Claimed } from './entities.ts';
 
 const MOST_ASKED = 8;
 /** Time for an asked broker to answer, beyond the round trip. */
@@ -31,7 +31,7 @@ export class DistanceSurvey {
   constructor(
     private readonly parts: SurveyParts,
     private readonly failed: BrokerId,
-    entities: readonly Entity[],
+    entities: readonly Claimed[],
   ) {
     const { topology, wills, messenger, runtime } = parts;
     const uses = new Map<BrokerId, number>();

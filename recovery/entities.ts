@@ -15,6 +15,9 @@ export interface Entity {
   readonly clientBrokers: readonly BrokerId[];
 }
 
+/** An entity as a plan sees it. Its label is made only for the record. */
+export type Claimed = Omit<Entity, 'label'>;
+
 export interface Move {
   readonly key: string;
   /** The epoch that the move ends. If the entity has moved since, the move is void. */

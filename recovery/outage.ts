@@ -1,7 +1,7 @@
 import type { BrokerId, Suspicion } from '../topology/index.ts';
 import { Attempt, type AttemptParts, type Ending } from './attempt.ts';
 import { claimed, claimOf, ISLAND_PATIENCE_MS, islandOf } from './plan/index.ts';
-import type { Entity } from './entities.ts';
+import type { Claimed } from './entities.ts';
 import type { Mechanism } from './record.ts';
 import { isResident, residentsOf } from './site.ts';
 import {
@@ -30,7 +30,7 @@ export class Outage {
   private readonly sinceMs: number;
   private adoptedAtMs = Number.POSITIVE_INFINITY;
   private needs: ReadonlySet<string> = new Set();
-  private listed: { readonly basis: string; readonly entities: Entity[] } | undefined;
+  private listed: { readonly basis: string; readonly entities: Claimed[] } | undefined;
   private relinked = false;
   private attemptsInARow = 0;
   /** How many entities the failed broker had when a plan was last seen to make progress. */
@@ -66,6 +66,7 @@ export class Outage {
     const ending = this.attempt?.advance();
     if (ending !== undefined) {
       this.attempt = undefined;
+      this.load = this.parts.entities.load(this.failed);
       this.relinked ||= ending !== 'failed';
       this.pausedUntilMs = this.nowMs + backOffMs(FIRST_PAUSE_MS[ending], this.attemptsInARow++);
     }
@@ -127,12 +128,12 @@ export class Outage {
       return undefined;
     }
     const noticedAtMs = suspicion?.atMs ?? this.sinceMs;
-    const entities = (): Entity[] => this.entities(mechanism);
+    const entities = (): Claimed[] => this.entities(mechanism);
     return new Attempt(this.parts, { failed, mechanism, will, suspicion, noticedAtMs, relink, entities });
   }
 
   /** Listing thousands takes a while, so the list lasts for an attempt, unless what it rests on changes. */
-  private entities(mechanism: Mechanism): Entity[] {
+  private entities(mechanism: Mechanism): Claimed[] {
     const { topology, entities } = this.parts;
     const reachable = topology.members().filter(({ id }) => topology.reachable(id));
     const basis = [entities.load(this.failed), this.needs.size, ...reachable.map(({ id }) => id)].join();
@@ -140,7 +141,7 @@ export class Outage {
     return this.listed.entities;
   }
 
-  private list(mechanism: Mechanism): Entity[] {
+  private list(mechanism: Mechanism): Claimed[] {
     const { topology, entities, wills, mode } = this.parts;
     const homed = entities.homedAt(this.failed);
     if (homed.length === 0) return homed;

@@ -114,9 +114,10 @@ export function startFederation(options: FederationOptions): RunningFederation {
   catalog.deletionKnown.on((key) => roles.reconsider(key));
   const reconsiderAll = scheduler.batch(() => roles.reconsiderAll());
   for (const signal of [mesh.changed, mesh.found, mesh.lost, placer.changed]) signal.on(reconsiderAll);
+  const applySettings = scheduler.batch(() => roles.reconsiderAll(true));
   catalog.valueChanged.on(() => {
     knownSettings = new WeakMap();
-    reconsiderAll();
+    applySettings();
   });
   const settledGc = new SettledGc(parts, roles);
   catalog.settledMarkerChanged.on((settledMarker) => settledGc.apply(settledMarker));

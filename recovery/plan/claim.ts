@@ -1,6 +1,6 @@
 /** Decides which of a failed broker's entities this side of a possible network split should take. */
 import type { BrokerId, Member } from '../../topology/index.ts';
-import type { Entity } from '../entities.ts';
+import type { Claimed, Entity } from '../entities.ts';
 import type { Will } from '../will/index.ts';
 
 /** After this long, a small island that may be all that is left also takes what it neither holds nor needs. */
@@ -51,16 +51,17 @@ export function claimed(
   will: Will | undefined,
   claim: Claim,
   here: { readonly id: BrokerId; readonly needs: ReadonlySet<string>; reachable(id: BrokerId): boolean },
-): Entity[] {
-  const reachableOf = (a: readonly BrokerId[], b: readonly BrokerId[] = []): BrokerId[] =>
-    a.concat(b.filter((id) => !a.includes(id))).filter((id) => here.reachable(id));
-  const entities: Entity[] = [];
-  for (const { key, label, epoch, home, holders: listed } of homed) {
+): Claimed[] {
+  const isReachable = (id: BrokerId): boolean => here.reachable(id);
+  const reachableOf = (a: readonly BrokerId[], b: readonly BrokerId[] | undefined): readonly BrokerId[] =>
+    b === undefined ? a.filter(isReachable) : [...new Set(a.concat(b))].filter(isReachable);
+  const entities: Claimed[] = [];
+  for (const { key, epoch, home, holders: listed } of homed) {
     const entry = will?.entities.get(key);
     const holders = reachableOf(listed, entry?.holders);
     const clientBrokers = reachableOf(here.needs.has(key) ? [here.id] : [], entry?.clientBrokers);
     if (claim === 'all' || clientBrokers.length > 0 || (claim === 'held' && holders.length > 0))
-      entities.push({ key, label, epoch, home, holders, clientBrokers });
+      entities.push({ key, epoch, home, holders, clientBrokers });
   }
   return entities;
 }

@@ -1,5 +1,5 @@
 import type { BrokerId } from '../../topology/index.ts';
-import type { Entity, Move } from '../entities.ts';
+import type { Claimed, Move } from '../entities.ts';
 import { type Demands, type Item, pack } from './packing.ts';
 import { score } from './scoring.ts';
 
@@ -10,7 +10,6 @@ interface Candidate {
 }
 
 interface PlannedMove extends Move {
-  readonly label: string;
   readonly hasData: boolean;
   readonly score: number;
 }
@@ -54,9 +53,9 @@ function meanDistanceMs(
 
 /** The new homes of the entities whose reservations fit somewhere. A holder that isn't chosen stays a standby. */
 function packed(
-  entities: readonly Entity[],
+  entities: readonly Claimed[],
   demands: Demands,
-  homesFor: (entity: Entity) => readonly BrokerId[],
+  homesFor: (entity: Claimed) => readonly BrokerId[],
 ): ReadonlyMap<string, BrokerId> {
   const classes = demands.classes();
   const items = entities.flatMap((entity): Item[] => {
@@ -77,7 +76,7 @@ function packed(
  * candidate's load, which spreads the entities that follow.
  */
 export function planMoves(
-  entities: readonly Entity[],
+  entities: readonly Claimed[],
   candidates: readonly Candidate[],
   betweenMs: BetweenMs,
   demands?: Demands,
@@ -90,14 +89,14 @@ export function planMoves(
     ids.map((id) => byId.get(id)).filter((tally) => tally !== undefined);
   const fullLoad = Math.max(0, ...candidates.map((candidate) => candidate.load)) + entities.length;
 
-  const homesFor = ({ holders, clientBrokers }: Entity): BrokerId[] =>
+  const homesFor = ({ holders, clientBrokers }: Claimed): BrokerId[] =>
     [...new Set([...among(holders), ...among(clientBrokers), ...all])]
       .slice(0, MOST_PACKED_HOMES)
       .map((tally) => tally.candidate.id);
   const fitting = demands && packed(entities, demands, homesFor);
 
   const moves: PlannedMove[] = [];
-  for (const { key, label, epoch, holders, clientBrokers } of entities) {
+  for (const { key, epoch, holders, clientBrokers } of entities) {
     const fit = fitting?.get(key);
     const holding = among(holders);
     const hasData = fit === undefined ? holding.length > 0 : holders.includes(fit);
@@ -117,7 +116,6 @@ export function planMoves(
     best.moves++;
     moves.push({
       key,
-      label,
       epoch,
       to: best.candidate.id,
       isUsed: clientBrokers.length > 0,

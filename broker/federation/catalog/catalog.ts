@@ -349,7 +349,7 @@ export class SharedCatalog implements Catalog {
       const sameGeneration = before?.live === after?.live && before?.generation === after?.generation;
       if (!sameGeneration && kind === Kind.exchange && after) this.restoreConcurrentBindings(key);
       if (!sameGeneration) this.bound.prune(key);
-      names.retire(before, after);
+      if (!sameGeneration || before?.tier !== after?.tier) names.retire(before, after);
       names.admit(this.entries.get(key));
       if (!sameGeneration) this.bound.activate(key);
     } else if (kind === Kind.binding) {

@@ -32,6 +32,7 @@ export class EchoWaves {
   private readonly seen = new Set<number>();
   private farWaves = 0;
   private awaitingFar: (() => void)[] = [];
+  private nextNear: Promise<unknown> | undefined;
   private readonly startFarSoon: () => void;
 
   constructor(
@@ -52,8 +53,14 @@ export class EchoWaves {
     return new Promise((resolve) => this.spread({ type: 'wave', round, ...this.newWave() }, resolve));
   }
 
+  /** The callers of one turn share a wave. */
   near(): Promise<unknown> {
-    return new Promise((resolve) => this.spread({ type: 'nearWave', ...this.newWave() }, resolve));
+    return (this.nextNear ??= new Promise((resolve) =>
+      this.scheduler.soon(() => {
+        this.nextNear = undefined;
+        this.spread({ type: 'nearWave', ...this.newWave() }, resolve);
+      }),
+    ));
   }
 
   /** Resolves at the end of a wave to every reachable broker that starts after this call. Callers share such waves. */

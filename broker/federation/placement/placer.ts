@@ -70,6 +70,16 @@ export class Placer {
     return id === this.self || gaps.bytes(record, id) <= (mesh.member(id)?.room?.spareBytes ?? Infinity);
   }
 
+  /** Changes whenever a placement without messages may have to, unless that is for its queue's settings. */
+  view(): string {
+    const { mesh } = this.parts;
+    const members = mesh.members().map(({ id, boot, subnet, zone }) => [
+      [id, boot, subnet, zone],
+      [mesh.reachable(id), mesh.isFar(id), this.isUp(id), this.canHold(id)],
+    ]);
+    return [mesh.steady, members].join();
+  }
+
   /** Mobile brokers are expected to be away, so they don't count. */
   hasMajority(): boolean {
     const { mesh } = this.parts;

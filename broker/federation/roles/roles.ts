@@ -24,6 +24,7 @@ export class Roles implements RoleHost {
    */
   private readonly parked = new Map<string, Map<Flow, Opening>>();
   private readonly due: Worklist;
+  private view = '';
   /** What the roles need. Undefined before `start` and after `stop`, when no role is changed. */
   private roleParts: RoleParts | undefined;
 
@@ -51,7 +52,7 @@ export class Roles implements RoleHost {
     this.roleParts = roleParts;
     this.due.setWork((key) => this.update(key, roleParts));
     for (const key of this.parts.store.copies.keys()) this.reconsider(key);
-    this.reconsiderAll();
+    this.reconsiderAll(true);
   }
 
   stop(): void {
@@ -74,11 +75,16 @@ export class Roles implements RoleHost {
   }
 
   /** Schedules an update of every entity that concerns this broker, as when the reachable brokers have changed. */
-  reconsiderAll(): void {
-    const { catalog, self } = this.parts;
-    for (const { key } of catalog.homedAt(self)) if (!this.roles.has(key)) this.reconsider(key);
-    for (const key of this.roles.keys()) this.reconsider(key);
-    for (const queue of catalog.queues.all()) if (this.isOrphan(queue)) this.reconsider(queue.key);
+  reconsiderAll(haveSettingsChanged = false): void {
+    const { catalog, placer, self } = this.parts;
+    // Most changes of the mesh are new distances, which can't concern the many queues that are dormant.
+    const view = placer.view();
+    const isNews = view !== this.view || haveSettingsChanged;
+    this.view = view;
+    for (const [key, role] of this.roles) if (isNews || role.dormantUnder === undefined) this.reconsider(key);
+    for (const { key } of isNews ? catalog.homedAt(self) : []) if (!this.roles.has(key)) this.reconsider(key);
+    for (const queue of isNews ? catalog.queues.all() : [])
+      if (this.isOrphan(queue)) this.reconsider(queue.key);
     for (const { key } of catalog.outboxes.all()) this.reconsider(key);
     this.parts.scheduler.soon(() => this.proxies.followAll());
   }
