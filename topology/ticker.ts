@@ -6,6 +6,7 @@ import {
   PING_INTERVAL_MS,
   SHORTEST_HEARTBEAT_SILENCE_MS,
 } from './timing.ts';
+import type { PingPace } from './wire.ts';
 
 /** A tick this late counts as a stall: the peers may have taken this broker for dead. */
 const STALL_MS = 200;
@@ -17,6 +18,10 @@ const LONGEST_LAG_MS = 1000;
 const BUSY_BYTES = 256;
 /** Heartbeats begin after two busy ticks, and end after this many without traffic. */
 const LINGER_TICKS = 5;
+/** A broker is idle when its links have brought no routed frame for this long. */
+const IDLE_MS = 10_000;
+/** A large recovery can make the survivors late all of a sudden, so for this long they get the time of idle ones. */
+const RECOVERY_MS = 3000;
 /** With this lateness, heartbeats would no longer shorten the silence that peers allow. */
 const USELESS_LATENESS_MS = 50;
 
@@ -35,9 +40,14 @@ export class Ticker {
   /** Whether heartbeats follow until the next tick. */
   hasHeartbeats = false;
   /** Whether peers may count on them. A broker that has lately been late promises nothing. */
-  promisesHeartbeats = false;
+  private promisesHeartbeats = false;
+  /** Set by a link that has brought a routed frame. */
+  isUsed = true;
+  private usedMs = 0;
   /** When the latest stall ended. */
   resumedMs = -Infinity;
+  /** When this broker last lost another. */
+  lostMs = -Infinity;
   private tickedMs: number;
   private wokeMs: number;
   private wasBusy = false;
@@ -58,6 +68,17 @@ export class Ticker {
   get overdue(): boolean {
     const longestGapMs = this.promisesHeartbeats ? HEARTBEAT_STALL_MS : PING_INTERVAL_MS + STALL_MS;
     return this.clock.now() - this.wokeMs > longestGapMs;
+  }
+
+  /** What this broker's pings say to its near neighbours. */
+  get pace(): PingPace {
+    if (this.promisesHeartbeats) return 'heartbeats';
+    return this.tickedMs - this.usedMs >= IDLE_MS ? 'idle' : 'usual';
+  }
+
+  /** Whether peers are held to the heartbeats that they promise. */
+  countsOnHeartbeats(nowMs: number): boolean {
+    return nowMs >= this.lostMs + RECOVERY_MS;
   }
 
   /** Takes what one near link has read since the last tick. */
@@ -89,6 +110,9 @@ export class Ticker {
     this.lateness.noteGap(nowMs - this.tickedMs, nowMs);
     this.lag.note(nowMs - this.tickedMs - PING_INTERVAL_MS, nowMs);
     this.tickedMs = nowMs;
+    // After a stall this broker needs its peers' pings, to learn that they still hear it.
+    if (this.isUsed || stalled) this.usedMs = nowMs;
+    this.isUsed = false;
     this.lingerTicks = this.isBusy && this.wasBusy ? LINGER_TICKS : Math.max(0, this.lingerTicks - 1);
     [this.wasBusy, this.isBusy] = [this.isBusy, false];
     this.hasHeartbeats = this.lingerTicks > 0;

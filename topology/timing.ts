@@ -1,8 +1,9 @@
 /** The failure detector's timing: how often links ping, and how long one may be silent before it counts as failed. */
 import type { Pace } from '../runtime/index.ts';
 
-/** Pings are nearly all the work of an idle broker. Fewer would lengthen the shortest silence. */
 export const PING_INTERVAL_MS = 200;
+/** Pings are nearly all the work of an idle broker, so two idle ones ping this seldom. A failure is still found in a second. */
+export const IDLE_PING_INTERVAL_MS = 600;
 /** The silence allowed on a fast, calm link: a ping interval and room for one TCP retransmission. */
 const SHORTEST_SILENCE_MS = 450;
 /** While a broker has steady traffic, it writes to its near links this often between its pings. */
@@ -100,13 +101,14 @@ export class RoundTrips {
   }
 
   /** Returns whether `baseMs` changed. A sample from a full link shows its queue, so it can't raise it. */
-  note(sampleMs: number, linkIsFull: boolean): boolean {
+  note(sampleMs: number, linkIsFull: boolean, intervalMs = PING_INTERVAL_MS): boolean {
     this.deviationMs += (Math.abs(sampleMs - this.meanMs) - this.deviationMs) / 4;
     this.meanMs += (sampleMs - this.meanMs) / 8;
     this.leastMs = Math.min(this.leastMs, sampleMs, linkIsFull ? this.baseMs : Infinity);
     // One quick sample proves that the link is quick, and admission shouldn't wait for the period to learn it.
     const isQuicker = sampleMs < this.baseMs && differsMarkedly(this.baseMs, sampleMs);
-    if (--this.samplesLeft > 0 && !isQuicker) return false;
+    this.samplesLeft -= intervalMs / PING_INTERVAL_MS;
+    if (this.samplesLeft > 0 && !isQuicker) return false;
     const changed = differsMarkedly(this.baseMs, this.leastMs);
     if (changed) this.baseMs = this.leastMs;
     this.leastMs = Infinity;

@@ -339,6 +339,7 @@ class RunningTopology implements KeyedTopology {
     // Records go out before any lane that a listener opens, so that the peers know the way back.
     this.links.gossip.flush();
     if (lost.length > 0) {
+      this.ticker.lostMs = this.options.runtime.clock.now();
       this.adopt(new Map([...after].filter(([id, { boot }]) => before.get(id)?.boot === boot)));
       for (const { id } of lost) this.report(this.lost, id, 'a broker became unreachable');
     }

@@ -58,8 +58,12 @@ export const linkFrame = union({
   /** From version 2 on. A far link's round trip has changed, which an end that only answers can't measure. */
   roundTrip: { us: uint },
 });
-/** Follows a `ping` from version 2 on: how late the sender's timers have lately been, and whether it promises heartbeats until its next ping. */
-export const pingAppendix = struct({ lagMs: uint, promisesHeartbeats: bool });
+/**
+ * Follows a `ping` from version 2 on: how late the sender's timers have lately been, and what follows. That is a
+ * ping after the usual interval, heartbeats until then, or, if the receiver is idle too, a ping only after a longer one.
+ */
+export const pingAppendix = struct({ lagMs: uint, pace: oneOf('usual', 'heartbeats', 'idle') });
+export type PingPace = schema.ValueOf<typeof pingAppendix>['pace'];
 /** Follows a `hello` whose newest version is 2 or later. */
 export const helloAppendix = struct({ subnet: text });
 export type LinkFrame = schema.ValueOf<typeof linkFrame>;

@@ -18,7 +18,9 @@ const SUBNET_BROKERS = 25;
 const BACKBONE_LINK = { ...LAN_LINK, delayMs: 10 };
 const APART_MS = 7000;
 const SETTLING_MS = 8000;
-const IDLE_MS = 4000;
+/** Brokers ping less often from 10 s after their last traffic. This and the settling time outlast that. */
+const QUIETING_MS = 6000;
+const IDLE_MS = 4200;
 /** Time for a will to reach its watchers. */
 const WILL_MS = 1500;
 const TIMEOUT_MS = 4000;
@@ -67,7 +69,7 @@ export class TrialFederation {
     await world.scheduler.run(APART_MS);
     world.network.healAll();
     await world.form();
-    await world.scheduler.run(SETTLING_MS);
+    await world.scheduler.run(SETTLING_MS + QUIETING_MS);
     const before = this.sent();
     await world.scheduler.run(IDLE_MS);
     this.idleBytesPerSecond = this.sent().map(

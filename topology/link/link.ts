@@ -262,6 +262,7 @@ export class Link implements ChannelHandler {
     if (this.ended) return;
     if (frame.type === 'tally') return this.onTally(frame);
     if (this.version >= 2) this.tally.count(LENGTH_BYTES + whole.length, this.arrivedMs);
+    if (frame.type === 'routed') this.ticker.isUsed = true;
     if (frame.type === 'ping') this.onPing(frame, rest);
     else if (frame.type === 'mark') this.onMark();
     else if (frame.type === 'receipt') this.onReceipts([this.writer.inFlight.onReceipt()]);
@@ -338,12 +339,12 @@ export class Link implements ChannelHandler {
   }
 
   private ping(nowMs: number): void {
+    this.hasHeartbeats = this.version >= 2 && !this.isFar;
+    const pace = this.hasHeartbeats ? this.ticker.pace : 'usual';
+    if (!this.pings.isDue(pace, nowMs)) return;
     const hasDeadlines = Slices.of(this.clock).areShort;
     const lagMs = Math.round(this.ticker.lag.ms(nowMs));
-    this.hasHeartbeats = this.version >= 2 && !this.isFar;
-    const promisesHeartbeats = this.hasHeartbeats && this.ticker.promisesHeartbeats;
-    const appendix =
-      this.version >= 2 ? schema.encode(pingAppendix, { lagMs, promisesHeartbeats }) : NO_BYTES;
+    const appendix = this.version >= 2 ? schema.encode(pingAppendix, { lagMs, pace }) : NO_BYTES;
     writeLinkFrame(this.writer.out, { type: 'ping', ...this.pings.next(nowMs), hasDeadlines }, appendix);
     this.writer.flush();
   }
@@ -353,10 +354,10 @@ export class Link implements ChannelHandler {
     this.peerHasDeadlines = ping.hasDeadlines;
     const appendix = this.version >= 2 ? pingAppendix.read(rest) : undefined;
     this.peerLagMs = appendix?.lagMs ?? 0;
-    this.pings.expectsHeartbeats = appendix?.promisesHeartbeats === true;
+    this.pings.peerPace = appendix?.pace ?? 'usual';
     const sampleMs = this.pings.onPing(ping);
     if (sampleMs === undefined) return;
-    if (this.roundTrips.note(sampleMs, this.writer.wasFull)) this.owner.onRttChange();
+    if (this.roundTrips.note(sampleMs, this.writer.wasFull, this.pings.intervalMs)) this.owner.onRttChange();
     this.writer.wasFull = false;
     if (sampleMs <= THIN_RTT_MS || this.isFar) this.isUnproven = false;
     if (this.version < 2) return;

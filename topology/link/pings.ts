@@ -1,7 +1,7 @@
 import type { Clock, Timer } from '../../runtime/index.ts';
 import type { Ticker } from '../ticker.ts';
-import { Lateness, PING_INTERVAL_MS, type RoundTrips } from '../timing.ts';
-import type { FrameOf } from '../wire.ts';
+import { IDLE_PING_INTERVAL_MS, Lateness, PING_INTERVAL_MS, type RoundTrips } from '../timing.ts';
+import type { FrameOf, PingPace } from '../wire.ts';
 
 /** A link's first write of data is about ten times as long on the wire as a ping and its answer. */
 const FIRST_WRITE_ROUND_TRIPS = 10;
@@ -10,12 +10,14 @@ const QUICK_TICK_BYTES = 4096;
 
 type Times = Pick<FrameOf<'ping'>, 'sentUs' | 'echoUs' | 'heldUs'>;
 
-/** Watches a link whose ends ping at every tick, so that half a second of silence is a failure, or less with heartbeats. */
+/** Watches a link whose ends ping. Half a second of silence is a failure: less with heartbeats, and more while idle. */
 export class Pings {
   /** When this end sent the latest ping that the peer is known to have heard. */
   confirmedMs: number;
-  /** Whether the peer's last ping promised heartbeats. */
-  expectsHeartbeats = false;
+  /** What the peer's last ping said would follow. */
+  peerPace: PingPace = 'usual';
+  /** While this end's pings say that it is idle, when the next is due. */
+  private idleUntilMs = -Infinity;
   private readonly lateness = new Lateness();
   private peerPingUs = 0;
   private peerPingHeardMs = 0;
@@ -45,6 +47,19 @@ export class Pings {
     return Math.max(this.lateness.ms(nowMs), this.ticker.lateness.ms(nowMs));
   }
 
+  get intervalMs(): number {
+    return this.peerPace === 'idle' && this.idleUntilMs > -Infinity
+      ? IDLE_PING_INTERVAL_MS
+      : PING_INTERVAL_MS;
+  }
+
+  /** Called at each tick. A ping is left out only if both ends have said that they are idle. */
+  isDue(pace: PingPace, nowMs: number): boolean {
+    if (pace === 'idle' && this.peerPace === 'idle' && nowMs < this.idleUntilMs) return false;
+    this.idleUntilMs = pace === 'idle' ? nowMs + IDLE_PING_INTERVAL_MS - PING_INTERVAL_MS / 2 : -Infinity;
+    return true;
+  }
+
   next(nowMs: number): Times {
     return {
       sentUs: Math.round((nowMs - this.link.startMs) * 1000) + 1,
@@ -56,8 +71,9 @@ export class Pings {
   /** To be called before the link's `heardMs` moves on. */
   onBytes(bytes: number, nowMs: number): void {
     this.tickBytes += bytes;
-    this.lateness.noteGap(nowMs - this.link.heardMs, nowMs);
-    if (this.expectsHeartbeats) this.ticker.heartbeatLateness.noteGap(nowMs - this.link.heardMs, nowMs);
+    this.lateness.noteGap(nowMs - this.link.heardMs - this.idleMs, nowMs);
+    if (this.peerPace === 'heartbeats')
+      this.ticker.heartbeatLateness.noteGap(nowMs - this.link.heardMs, nowMs);
   }
 
   /** Returns the round trip that the ping shows, if any. */
@@ -94,14 +110,20 @@ export class Pings {
     this.timer?.cancel();
     this.timer = undefined;
     this.peerPingUs = 0;
-    this.expectsHeartbeats = false;
+    this.peerPace = 'usual';
+  }
+
+  /** How much later than usual the peer's next ping may come. */
+  private get idleMs(): number {
+    return this.peerPace === 'idle' ? IDLE_PING_INTERVAL_MS - PING_INTERVAL_MS : 0;
   }
 
   private silenceLeftMs(nowMs: number): number {
     const { heardMs, roundTrips } = this.link;
     const writeMs = this.mayBeSlow ? PING_INTERVAL_MS + FIRST_WRITE_ROUND_TRIPS * roundTrips.baseMs : 0;
-    const heartbeatLatenessMs = this.expectsHeartbeats ? this.ticker.heartbeatLateness.ms(nowMs) : Infinity;
+    const isBound = this.peerPace === 'heartbeats' && this.ticker.countsOnHeartbeats(nowMs);
+    const heartbeatLatenessMs = isBound ? this.ticker.heartbeatLateness.ms(nowMs) : Infinity;
     const allowedMs = Math.max(roundTrips.silenceMs(this.latenessMs(nowMs), heartbeatLatenessMs), writeMs);
-    return Math.max(heardMs, this.ticker.resumedMs) + allowedMs - nowMs;
+    return Math.max(heardMs, this.ticker.resumedMs) + this.idleMs + allowedMs - nowMs;
   }
 }

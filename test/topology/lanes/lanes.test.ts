@@ -51,9 +51,11 @@ describe.each([
       await world.run(durationMs);
       return world.network.traffic('a').sentBytes - before;
     };
+    // Pings become fewer 10 s after the last frame.
+    await world.run(11_000);
     const bare = await sentOver(15_000);
     for (let count = 0; count < 100; count++) a.open(peer).lane.send(Buffer.from('x'));
-    await world.run(1000);
+    await world.run(11_000);
     expect(await sentOver(15_000)).toBeLessThan(bare * 1.1);
   });
 });

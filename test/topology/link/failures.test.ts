@@ -1,6 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { World } from '../harness.ts';
 
+async function bytesToB(world, durationMs) {
+  const before = world.network.traffic('b').receivedBytes;
+  await world.run(durationMs);
+  return world.network.traffic('b').receivedBytes - before;
+}
+
 describe('finding failures', () => {
   test('a kill is reported as soon as the closes have crossed, after the lanes have closed', async () => {
     const world = new World();
@@ -103,6 +109,44 @@ describe('finding failures', () => {
   );
 });
 
+describe('idle brokers', () => {
+  async function idle() {
+    const world = new World();
+    const brokers = await world.form('abc');
+    await world.run(15_000);
+    return { world, ...brokers };
+  }
+
+  test.each([0, 200, 400, 590])('a freeze after %i ms is found within 900 ms', async (phaseMs) => {
+    const { world, a, b, c } = await idle();
+    await world.run(phaseMs);
+    expect(world.events()).toEqual([]);
+    c.process.freeze();
+    await world.run(900);
+    for (const { events } of [a, b]) expect(events.toSorted()).toEqual(['lost c', 'silent c']);
+  });
+
+  test('ping a third as often, until one frame comes', async () => {
+    const { world, a, b } = await idle();
+    const idleBytes = await bytesToB(world, 6000);
+    a.open('c').lane.send(Buffer.from('one'));
+    await world.run(500);
+    expect(await bytesToB(world, 6000)).toBeGreaterThan(2.5 * idleBytes);
+    a.process.freeze();
+    await world.run(500);
+    expect(b.events).toContain('lost a');
+  });
+
+  test('one that stalls is soon steady again', async () => {
+    const { world, c } = await idle();
+    c.process.jump(1000);
+    await world.run(200);
+    expect(c.topology.steady).toBe(false);
+    await world.run(500);
+    expect([c.topology.steady, world.events()]).toEqual([true, []]);
+  });
+});
+
 describe('heartbeats', () => {
   /** `a` sends `c` 100 small frames a second. `b` has no traffic. */
   async function withTraffic() {
@@ -132,15 +176,10 @@ describe('heartbeats', () => {
 
   test('they end with the traffic, and no link is lost by that', async () => {
     const { world, stop } = await withTraffic();
-    const bytesIn = async (durationMs) => {
-      const before = world.network.traffic('b').receivedBytes;
-      await world.run(durationMs);
-      return world.network.traffic('b').receivedBytes - before;
-    };
-    const busyBytes = await bytesIn(2000);
+    const busyBytes = await bytesToB(world, 2000);
     stop();
     await world.run(2000);
-    expect(await bytesIn(2000)).toBeLessThan(busyBytes);
+    expect(await bytesToB(world, 2000)).toBeLessThan(busyBytes);
     expect(world.events()).toEqual([]);
   });
 
@@ -156,6 +195,17 @@ describe('heartbeats', () => {
       expect(world.whole()).toBe(true);
     },
   );
+
+  test('a busy broker may stall for longer just after another has failed', async () => {
+    const { world, b, c } = await withTraffic();
+    b.process.kill();
+    await world.run(50);
+    c.process.freeze();
+    await world.run(380);
+    c.process.thaw();
+    await world.run(1000);
+    expect(world.events().filter((event) => !event.endsWith(' b'))).toEqual([]);
+  });
 
   test('after a short stall, a busy broker is given more time', async () => {
     const { world, c } = await withTraffic();
