@@ -30,7 +30,8 @@ export function readHost(interfaces = networkInterfaces()): Host {
         .filter(({ internal, scopeid }) => !internal && !scopeid)
         .map(({ address, family, cidr }) => ({ interface: name, address, family, cidr: cidr ?? address })),
     )
-    .sort((a, b) => a.family.localeCompare(b.family));
+    // Not by `localeCompare`, whose tables would take 2.5 MB.
+    .sort((a, b) => Number(a.family === 'IPv6') - Number(b.family === 'IPv6'));
   return { name: hostname(), addresses };
 }
 

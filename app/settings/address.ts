@@ -1,5 +1,5 @@
 /** Reads and prints the network addresses in settings and flags, in their HOST:PORT form, or as WebSocket URLs for links. */
-import { isIP, isIPv6, SocketAddress } from 'node:net';
+import { isIP, SocketAddress } from 'node:net';
 import { domainToASCII } from 'node:url';
 import { BadValue } from '../../runtime/units/index.ts';
 
@@ -17,6 +17,9 @@ const URL_PARTS = /^([a-z]+):\/\/([^/]*)(.*)$/is;
 const PATH = /^[\w.~/-]{0,200}$/;
 const WEB_PORTS = { ws: 80, wss: 443 };
 const CERTIFIED_NAME = /^(?![\d.]+$)(?=.{1,253}$)(\*\.)?[a-z\d_-]{1,63}(\.[a-z\d_-]{1,63})*$/;
+
+/** Looks for two colons first, since Node's own test has a pattern that takes a short command 4 ms to compile. */
+const isIPv6 = (text: string): boolean => text.indexOf(':') !== text.lastIndexOf(':') && isIP(text) === 6;
 
 export function formatAddress({ host, port, scheme, path = '' }: Address): string {
   const authority = isIPv6(host) ? `[${host}]:${port}` : `${host}:${port}`;

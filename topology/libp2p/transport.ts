@@ -1,5 +1,4 @@
 import { type AddressInfo, isIP, type Server } from 'node:net';
-import { noise } from '@chainsafe/libp2p-noise';
 import { yamux } from '@chainsafe/libp2p-yamux';
 import { privateKeyFromProtobuf } from '@libp2p/crypto/keys';
 import type { Connection as PeerConnection, Libp2p, PrivateKey, Stream } from '@libp2p/interface';
@@ -10,6 +9,7 @@ import { type Address, formatAddress, parseAddress } from '../address.ts';
 import { type Connection, type Dial, type Discovery, OwnIdentityError } from '../transport.ts';
 import { StreamConnection } from './connection.ts';
 import { connectionGater } from './connection-gater.ts';
+import { lazyNoise } from './noise.ts';
 import type { BoundTransport, Dialling, Libp2pOptions } from './options.ts';
 import { tcpTransport } from './tcp.ts';
 import { type AddressesInside, socketOf, stopAddressUpdates } from './tuning.ts';
@@ -63,7 +63,7 @@ async function createNode({ runtime, identity, maxSockets = Infinity }: Libp2pOp
     privateKey: await readIdentity(identity),
     transports: [tcpTransport(maxSockets)],
     connectionGater: connectionGater(runtime.clock, Math.ceil(maxSockets / 5)),
-    connectionEncrypters: [noise()],
+    connectionEncrypters: [lazyNoise],
     streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 2, streamOptions })],
     // Links have their own pings.
     connectionMonitor: { enabled: false },
