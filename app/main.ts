@@ -1,10 +1,11 @@
-#!/usr/bin/env node
-/** The entry of the `oigy` program. It runs the command line with the built-in features, flushes the output and exits. */
+/** What launcher/ runs as `oigy`: the command line with the built-in features. Then it flushes the output and exits. */
 import { fileURLToPath } from 'node:url';
 import * as features from '../features/index.ts';
 import { run } from './cli/index.ts';
 import { complain, failureToSay } from './cli/output/index.ts';
 
+/** The program's own file, beside the folder of chunks that this module is in. */
+const LAUNCHER = '../oigy.js';
 const LAST_LOG_LINES_MS = 2000;
 const RUNS_A_BROKER = ['start', 'join'];
 
@@ -15,7 +16,7 @@ const flushed = (output: NodeJS.WriteStream): Promise<unknown> =>
 for (const output of [process.stdout, process.stderr]) output.on('error', () => undefined);
 
 const words = process.argv.slice(2);
-const status = await run(words, fileURLToPath(import.meta.url), Object.values(features));
+const status = await run(words, fileURLToPath(new URL(LAUNCHER, import.meta.url)), Object.values(features));
 
 // A broker must exit even if nobody reads its log. Any other command's output is its result, so it waits for a slow
 // reader.

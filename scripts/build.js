@@ -7,6 +7,7 @@ import { build } from 'esbuild';
 import { embedConsole } from './build/console.js';
 import { declarationsOf } from './build/declarations.js';
 import { noticesOf } from './build/notices.js';
+import { buildProgram } from './build/program.js';
 
 const root = join(import.meta.dirname, '..');
 const dist = join(root, 'dist');
@@ -20,33 +21,45 @@ const LIBRARIES = { index: 'app/library/index.ts', ...Object.fromEntries(clients
 /** A broker started from an older build still loads that build's chunks on first use. */
 const KEEP_UNUSED_CHUNKS_MS = 24 * 3600 * 1000;
 
+const MINIFYING = {
+  target: 'node20.20',
+  // Node keeps the source in memory, so it is minified. Names are kept for stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: 'eof',
+  logLevel: 'warning',
+};
+
 async function bundle() {
   const page = await embedConsole(root);
-  const { outputFiles, metafile } = await build({
+  const bundling = {
     absWorkingDir: root,
-    entryPoints: { oigy: 'app/main.ts', 'oigy-issuer': 'app/authority/worker.ts', ...LIBRARIES },
     outdir: dist,
     chunkNames: 'chunks/[name]-[hash]',
     bundle: true,
     splitting: true,
     format: 'esm',
     platform: 'node',
-    target: 'node20.20',
-    // Node keeps the source in memory, so it is minified. Names are kept for stack traces.
-    minifyWhitespace: true,
-    minifySyntax: true,
-    lineLimit: 200,
-    legalComments: 'eof',
-    // Dependencies written as CommonJS call `require` for Node's own modules.
-    banner: {
-      js: "import{createRequire as __oigyRequire}from'node:module';const require=__oigyRequire(import.meta.url);",
-    },
     plugins: [page.plugin],
     metafile: true,
     write: false,
     logLevel: 'warning',
+  };
+  const program = await buildProgram(bundling, MINIFYING);
+  const { outputFiles, metafile } = await build({
+    ...bundling,
+    ...MINIFYING,
+    entryPoints: { 'oigy-issuer': 'app/authority/worker.ts', ...LIBRARIES },
+    // Dependencies written as CommonJS call `require` for Node's own modules.
+    banner: {
+      js: "import{createRequire as __oigyRequire}from'node:module';const require=__oigyRequire(import.meta.url);",
+    },
   });
-  return { files: outputFiles, metafiles: [metafile, page.metafile] };
+  return {
+    files: [...outputFiles, ...program.files],
+    metafiles: [metafile, program.metafile, page.metafile],
+  };
 }
 
 function replace(path, contents, mode = 0o644) {

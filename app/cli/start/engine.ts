@@ -1,6 +1,7 @@
 /**
  * Tunes V8 for a process that is only a broker; one that is embedded in another program leaves V8 alone. The program
- * may be started without Node flags, so this uses only the flags that V8 still reads at run time.
+ * may be started without Node flags, so this uses only the flags that V8 still reads at run time. None is set
+ * before the broker has started, since any change makes V8 refuse the code caches, Node's own as well.
  */
 import { constants, PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
@@ -21,15 +22,8 @@ function isFullCollection(entry: object): boolean {
   return (entry as { detail?: { kind?: number } }).detail?.kind === constants.NODE_PERFORMANCE_GC_MAJOR;
 }
 
-/** Tunes V8 for the start. Call it before the broker's code is loaded. */
-export function prepareEngine(): void {
-  optimise('late');
-  // Nearly everything allocated at the start survives, which would make V8 grow the young generation.
-  setFlagsFromString('--semi-space-growth-factor=1');
-}
-
 /**
- * Delays the optimiser for a while after a broker is lost. A recovery, like a start, runs much cold code a few thousand
+ * Delays the optimiser for a while after a broker is lost. A recovery runs much cold code a few thousand
  * times, and Node 20 would spend the cores on optimising it for little gain. At other times the delay would leave
  * modest traffic on slow code for minutes.
  */

@@ -6,7 +6,7 @@ import type { Feature } from '../../feature/index.ts';
 import { type Settings, formatAddress, misspeltVariables } from '../../settings/index.ts';
 import { settingsOf } from '../declare/index.ts';
 import { complain, interrupted } from '../output/index.ts';
-import { paceOptimiser, prepareEngine, sizeHeap } from './engine.ts';
+import { paceOptimiser, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
 
 export const start = async (features: readonly Feature[], flags: object): Promise<number> =>
@@ -14,13 +14,12 @@ export const start = async (features: readonly Feature[], flags: object): Promis
 
 /** Runs a broker until a signal or a failed disk ends it. Resolves with the exit status. */
 export async function runBroker(settings: Settings, features: readonly Feature[]): Promise<number> {
-  prepareEngine();
   const log = createLog(settings['log-level']);
   for (const fields of misspeltVariables(process.env))
     log.warn(fields, 'ignored a variable that is no setting, but looks like one');
   const signal = interrupted();
+  // The broker's code is loaded only now, so that a signal that comes meanwhile has a handler.
   const { startBroker } = await import('../../wiring/index.ts');
-  // This is imported late, like the wiring, because it loads the broker's code, which must follow `prepareEngine`.
   const { forceCollection } = await import('../../resources/index.ts');
   const starting = startBroker(settings, log, features);
   const reloadCertificates = async (): Promise<unknown> =>
@@ -29,6 +28,8 @@ export async function runBroker(settings: Settings, features: readonly Feature[]
   if ((settings['tls-cert'] ?? settings['tls-ca']) !== undefined)
     process.on('SIGHUP', () => void reloadCertificates());
   const broker = await starting;
+  // The launcher saves its code cache now, which must come before V8's flags are changed.
+  (process as NodeJS.EventEmitter).emit('oigy:started');
   sizeHeap(() => forceCollection({ type: 'minor' }), broker.heldBytes, broker.maxMemoryBytes);
   paceOptimiser(broker.mesh);
   const addresses = {
