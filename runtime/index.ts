@@ -16,6 +16,7 @@ export { type Log, type Runtime, silentLog } from './runtime.ts';
 export { type Random, realRandom, seededRandom } from './random.ts';
 export { Requests } from './requests.ts';
 export * as schema from './schema.ts';
+export { type Scrypt, scryptInThreadPool } from './scrypt.ts';
 export { Signal } from './signal.ts';
 export { Slices } from './slices.ts';
 export { decodeText, encodeText, isText } from './text.ts';

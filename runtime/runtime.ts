@@ -1,5 +1,6 @@
 import type { Clock } from './clock.ts';
 import type { Random } from './random.ts';
+import type { Scrypt } from './scrypt.ts';
 
 type LogLine = (fields: Record<string, unknown>, text: string) => void;
 
@@ -22,4 +23,6 @@ export interface Runtime {
   readonly log: Log;
   /** Replaces `Date.now`, for the dates that are written into messages. */
   readonly wallClock?: () => number;
+  /** Left out, passwords are hashed in this process. */
+  readonly scrypt?: Scrypt | undefined;
 }

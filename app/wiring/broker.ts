@@ -6,7 +6,7 @@ import { existsSync } from 'node:fs';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
 import {
-  firstAdministrator,
+  checkFirstAdministrator,
   listenForClients,
   openRealDisk,
   openStore,
@@ -14,7 +14,7 @@ import {
 } from '../../broker/index.ts';
 import * as builtIn from '../../features/index.ts';
 import manifest from '../../package.json' with { type: 'json' };
-import { type Log, realClock, realRandom, type Runtime } from '../../runtime/index.ts';
+import { type Log, realClock, realRandom, type Runtime, type Scrypt } from '../../runtime/index.ts';
 import { startStack } from '../../stack/index.ts';
 import type { Mesh } from '../../topology/index.ts';
 import { AuthorityReplica, readOrSetAside } from '../authority/index.ts';
@@ -109,8 +109,8 @@ async function assemble(start: Start): Promise<Broker> {
   // Every step that a bad setting can fail comes first, before other brokers hear of this one.
   const given = await givenCertificates(start);
   const { user: name, password } = settings;
-  const login = name === undefined || password === undefined ? undefined : { name, password };
-  const administrator = login && (await firstAdministrator(login, runtime.random));
+  const administrator = name === undefined || password === undefined ? undefined : { name, password };
+  if (administrator !== undefined) checkFirstAdministrator(administrator);
   const store = await openData(start);
   const failed = new Promise<Error>((resolve) => store.failed.on(resolve));
   const kept = await readOrSetAside(settings.data, runtime.log);
@@ -216,12 +216,13 @@ export async function startBroker(
   settings: Settings,
   log: Log,
   features: readonly Feature[] = Object.values(builtIn),
+  scrypt?: Scrypt,
 ): Promise<Broker> {
   const teardown = new Teardown(log);
   try {
     const plugins = await Promise.all(features.map((feature) => feature.load()));
     const sockets = await socketLimits(settings, log);
-    const runtime = { clock: realClock, random: realRandom, log };
+    const runtime = { clock: realClock, random: realRandom, log, scrypt };
     const host = teardown.own(new HostWatcher(runtime));
     return await assemble({ settings, runtime, plugins, host, sockets, teardown });
   } catch (error) {

@@ -2,7 +2,16 @@
 import { type Runtime, Signal } from '../../runtime/index.ts';
 import type { Catalog, QueueRules } from '../federation/index.ts';
 import { matcherOf, SelectorError } from '../query/selector/index.ts';
-import { Accounts, ALL_PATTERNS, IMPORTER, Logins, Passwords, Rights } from './access/index.ts';
+import {
+  Accounts,
+  ALL_PATTERNS,
+  IMPORTER,
+  Logins,
+  newAccount,
+  Passwords,
+  Rights,
+  Tag,
+} from './access/index.ts';
 import type { Caller, User } from './api.ts';
 import { Client } from './client.ts';
 import { Commits } from './commits.ts';
@@ -11,7 +20,7 @@ import { unless } from './errors.ts';
 import { type Claims, type CoreParts, firstAnswer, type Hooks } from './feature.ts';
 import { argumentsOf } from './fields.ts';
 import { Lookups } from './lookups.ts';
-import { type FirstAdministrator, Management } from './management/index.ts';
+import { type Credentials, Management } from './management/index.ts';
 import { DEFAULT_VHOST, isFeatureQueue } from './names.ts';
 import { Policies } from './policies/index.ts';
 import { DeadLetterPublisher, Events } from './publish/index.ts';
@@ -21,7 +30,7 @@ export interface CoreOptions extends Pick<CoreParts, 'runtime' | 'federation' | 
   /** One entry for each feature. The federation must have been given `queueSettingsFor` the same list. */
   readonly claims: readonly Claims[];
   /** Created, with all permissions in "/", if the federation has no administrator. */
-  readonly administrator?: FirstAdministrator | undefined;
+  readonly administrator?: Credentials | undefined;
   readonly limits?: Limits;
 }
 
@@ -94,7 +103,7 @@ export function createCore(options: CoreOptions): RunningCore {
     firstAnswer(hooks, (each) => each.sideQueue?.(exchange)),
   );
   const autoDelete = new AutoDelete(federation, tables, clock);
-  const passwords = new Passwords(runtime.random);
+  const passwords = new Passwords(runtime.random, runtime.scrypt);
   const accounts = new Accounts(catalog, log);
   accounts.changed.on(() => tables.dropEmptyGraphs((vhost) => accounts.hasVhost(vhost)));
   const logins = new Logins(runtime, accounts, passwords);
@@ -136,11 +145,14 @@ export function createCore(options: CoreOptions): RunningCore {
   let isCaughtUp = false;
   const clientWith = (user: User, vhost: string, isCounted = false): Client =>
     new Client(parts, new Rights(accounts, user, vhost, isCounted), ++connections);
+  const lacksAdministrator = (): boolean => !isStopped && !accounts.hasAdministrator;
   const ready = catalog.caughtUp.then(async () => {
     isCaughtUp = true;
-    if (isStopped || administrator === undefined || accounts.hasAdministrator) return;
+    if (administrator === undefined || !lacksAdministrator()) return;
+    const hash = await passwords.hash(administrator.password);
+    if (!lacksAdministrator()) return;
     accounts.permit({ vhost: DEFAULT_VHOST, user: administrator.name, ...ALL_PATTERNS });
-    accounts.users.set(administrator.name, administrator.account);
+    accounts.users.set(administrator.name, newAccount([Tag.administrator], hash));
     log.info({ user: administrator.name }, 'created the first administrator');
     await commits.commit();
   });

@@ -8,6 +8,7 @@ import { settingsOf } from '../declare/index.ts';
 import { complain, interrupted } from '../output/index.ts';
 import { paceOptimiser, sizeHeap } from './engine.ts';
 import { createLog } from './log.ts';
+import { scryptInChild } from './scrypt.ts';
 
 export const start = async (features: readonly Feature[], flags: object): Promise<number> =>
   runBroker(await settingsOf(flags), features);
@@ -21,7 +22,7 @@ export async function runBroker(settings: Settings, features: readonly Feature[]
   // The broker's code is loaded only now, so that a signal that comes meanwhile has a handler.
   const { startBroker } = await import('../../wiring/index.ts');
   const { forceCollection } = await import('../../resources/index.ts');
-  const starting = startBroker(settings, log, features);
+  const starting = startBroker(settings, log, features, scryptInChild());
   const reloadCertificates = async (): Promise<unknown> =>
     (await starting.catch(() => undefined))?.reloadCertificates();
   // The handler is set before the broker has started, since a SIGHUP without a listener would end the process.

@@ -1,10 +1,8 @@
-import { createHash, createHmac, type ScryptOptions, scrypt, timingSafeEqual } from 'node:crypto';
-import { promisify } from 'node:util';
-import { type Random, schema } from '../../../runtime/index.ts';
+import { createHash, createHmac, timingSafeEqual } from 'node:crypto';
+import { type Random, schema, type Scrypt, scryptInThreadPool } from '../../../runtime/index.ts';
 import { BrokerError } from '../errors.ts';
 
 const { bytes, oneOf, uint, union } = schema;
-const deriveKey = promisify<string, Buffer, number, ScryptOptions, Buffer>(scrypt);
 
 /** This is a stored format, so a new kind of hash must be added at the end. */
 export const passwordHashCodec = union({
@@ -32,7 +30,7 @@ export function isUsable(hash: PasswordHash): boolean {
   return hasOurCost && hash.salt.length === SALT_BYTES && hash.key.length === KEY_BYTES;
 }
 
-/** Hashes and verifies passwords. It uses one thread of the pool at a time, since the disk's writes need the others. */
+/** Hashes and verifies passwords. It computes one hash at a time, which leaves the thread pool to the disk. */
 export class Passwords {
   /** Running and successful checks, oldest first, so that a repeated login costs no hash. No key reveals a password. */
   private readonly checks = new Map<string, Promise<boolean>>();
@@ -40,18 +38,31 @@ export class Passwords {
   private last: Promise<unknown> = Promise.resolve();
   private readonly secret: Buffer;
 
-  constructor(private readonly random: Random) {
+  constructor(
+    private readonly random: Random,
+    private readonly scrypt: Scrypt = scryptInThreadPool,
+  ) {
     this.secret = random.bytes(KEY_BYTES);
   }
 
   async hash(password: string): Promise<PasswordHash> {
     const settings = { ...SCRYPT, salt: this.random.bytes(SALT_BYTES) };
-    return { type: 'scrypt', ...settings, key: await this.derive(password, settings) };
+    const hash = { type: 'scrypt' as const, ...settings, key: await this.derive(password, settings) };
+    await this.remembered(password, hash, async () => true);
+    return hash;
   }
 
-  async verify(password: string, hash: PasswordHash): Promise<boolean> {
+  verify(password: string, hash: PasswordHash): Promise<boolean> {
+    return this.remembered(password, hash, () => this.check(password, hash));
+  }
+
+  private async remembered(
+    password: string,
+    hash: PasswordHash,
+    begin: () => Promise<boolean>,
+  ): Promise<boolean> {
     const id = createHmac('sha256', this.secret).update(hash.key).update(password).digest('base64');
-    const check = this.checks.get(id) ?? this.check(password, hash);
+    const check = this.checks.get(id) ?? begin();
     this.checks.delete(id);
     this.checks.set(id, check);
     let matches = false;
@@ -77,7 +88,7 @@ export class Passwords {
   private derive(password: string, settings: ScryptSettings): Promise<Buffer> {
     const { salt, cost, blockSize, parallelization } = settings;
     const run = (): Promise<Buffer> =>
-      deriveKey(password, salt, KEY_BYTES, { cost, blockSize, parallelization });
+      this.scrypt(password, salt, KEY_BYTES, { cost, blockSize, parallelization });
     const key = this.last.then(run, run);
     this.last = key;
     return key;

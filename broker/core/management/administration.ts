@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { messageOf, type Random, SetupError } from '../../../runtime/index.ts';
+import { messageOf, SetupError } from '../../../runtime/index.ts';
 import { type Catalog, type QueueRecord, QueueRefusal } from '../../federation/index.ts';
 import * as access from '../access/index.ts';
 import type { LimitScope, LimitValues, Permission, TopicPermission, VhostSettings } from '../access/index.ts';
@@ -43,12 +43,7 @@ export interface UserChange {
   readonly tags?: readonly string[] | undefined;
 }
 
-type Credentials = Readonly<Record<'name' | 'password', string>>;
-
-export interface FirstAdministrator {
-  readonly name: string;
-  readonly account: access.Account;
-}
+export type Credentials = Readonly<Record<'name' | 'password', string>>;
 
 export interface AdministrationParts extends Pick<CoreParts, 'runtime' | 'federation' | 'commits'> {
   readonly catalog: Catalog;
@@ -88,16 +83,13 @@ function checkUser(name: string, { password, tags = [] }: UserChange): void {
     throw invalid(`a password must have 1 to ${MAX_PASSWORD_BYTES} bytes`);
 }
 
-/** Checks and hashes the credentials for `CoreOptions.administrator`. */
-export async function firstAdministrator(given: Credentials, random: Random): Promise<FirstAdministrator> {
-  const { name, password } = given;
+/** Throws if the credentials won't do for `CoreOptions.administrator`. */
+export function checkFirstAdministrator({ name, password }: Credentials): void {
   try {
     checkUser(name, { password });
   } catch (error) {
     throw new SetupError(`The first administrator can't be created: ${messageOf(error)}.`);
   }
-  const hash = await new access.Passwords(random).hash(password);
-  return { name, account: access.newAccount([access.Tag.administrator], hash) };
 }
 
 /** The part of `Management` that only administrators may use. Each `put` resolves with true if it created something. */

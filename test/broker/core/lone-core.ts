@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { memoryIn } from '../../../app/data-directory/last-start.ts';
 import { loadIdentity } from '../../../app/data-directory/secrets.ts';
-import { createCore, firstAdministrator, queueSettingsFor } from '../../../broker/core/index.ts';
+import { createCore, queueSettingsFor } from '../../../broker/core/index.ts';
 import { startFederation } from '../../../broker/federation/index.ts';
 import { Message, MessageFormat, NO_TTL } from '../../../broker/model/index.ts';
 import { openRealDisk, openStore } from '../../../broker/store/index.ts';
@@ -49,9 +49,7 @@ export async function startLoneCore(options = {}, directory?: string) {
     store,
     settingsOf: queueSettingsFor(options.claims ?? []),
   });
-  const administrator =
-    options.administrator && (await firstAdministrator(options.administrator, realRandom));
-  const core = createCore({ runtime, federation, mesh, store, claims: [], ...options, administrator });
+  const core = createCore({ runtime, federation, mesh, store, claims: [], ...options });
   let closed;
   const close = () =>
     (closed ??= (async () => {
