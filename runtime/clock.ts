@@ -33,6 +33,23 @@ export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
 }
 
+/** A few milliseconds of work for items such as the rows of a listing. */
+const ITEMS_PER_TURN = 500;
+
+/** Like `map`, over several turns. A broker that spent one turn on 20,000 queues could be taken for failed. */
+export async function mapInTurns<Item, Result>(
+  clock: Clock,
+  items: readonly Item[],
+  map: (item: Item) => Result,
+): Promise<Result[]> {
+  const results: Result[] = [];
+  for (const item of items) {
+    if (results.push(map(item)) % ITEMS_PER_TURN === 0)
+      await new Promise<void>((resolve) => clock.defer(resolve));
+  }
+  return results;
+}
+
 /** Returns a trigger that runs the job at the end of the turn, once however often it is called until then. */
 export function oncePerTurn(clock: Clock, job: () => void): () => void {
   let isDue = false;

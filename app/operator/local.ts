@@ -4,7 +4,7 @@ import {
   type MessageCounts,
   type QueueRecord,
 } from '../../broker/index.ts';
-import { sleep } from '../../runtime/index.ts';
+import { mapInTurns, sleep } from '../../runtime/index.ts';
 import type { MessageStats, NodeReport } from '../http/rows/index.ts';
 import { Rates } from './rates.ts';
 import { type Sample, Samples } from './samples.ts';
@@ -76,7 +76,7 @@ export class LocalBroker {
   async figures(keys: readonly string[]): Promise<(QueueFigures | null)[]> {
     const { inspector } = this.sources.federation;
     await this.awaitHomes(keys);
-    return keys.map((key) => {
+    return mapInTurns(this.sources.runtime.clock, keys, (key) => {
       const figures = inspector.figures(key);
       if (figures === undefined) return null;
       return {

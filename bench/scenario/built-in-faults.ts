@@ -29,8 +29,8 @@ duration = "12s"
 fault = [{ at = "4s", do = "kill", broker = "a" }]
 flow = [
   { name = "messages", queues = 10, rate = 200 },
-  { name = "others", from = "b", home = "a", queues = 20_000, ${others} },
   { name = "own", from = "b", home = "b", standby = "a", to = "c", rate = 100 },
+  { name = "others", from = "b", home = "a", queues = 20_000, ${others} },
 ]
 `;
 

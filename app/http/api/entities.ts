@@ -1,5 +1,6 @@
 /** The routes that list and show queues and exchanges. A queue's counts are fetched from its home. */
 import type { ExchangeDefinition, ExchangeListing, QueueRecord } from '../../../broker/index.ts';
+import { mapInTurns } from '../../../runtime/index.ts';
 import { nameOf } from '../../../topology/index.ts';
 import type { QueueFigures } from '../../operator/index.ts';
 import { argumentsToJson, tableToJson } from '../json/index.ts';
@@ -99,7 +100,7 @@ async function queueRows(
   const [figures, outboxes] = await Promise.all([operator.figures(records, freshness), operator.outboxes()]);
   const waiting = outboxesBy(outboxes, queueKeyOf);
   const absences = parts.links.absences();
-  return records.map((record) => {
+  return mapInTurns(parts.runtime.clock, records, (record) => {
     const { vhost, name: queue } = record.definition;
     const outbox = backlogOf(waiting.get(queueKeyOf({ vhost, queue })));
     return queueRow(parts, record, {

@@ -6,6 +6,8 @@ import type { Roles } from './roles.ts';
 type Parts = Needs<'catalog' | 'mesh' | 'placer' | 'self' | 'store' | 'scheduler'>;
 
 const LOOK_MS = 20;
+/** More moves at once would keep this broker from its clients and its pings. */
+const MOVES_PER_LOOK = 512;
 /** The longest wait for a hand-over. Copying goes on afterwards, for as long as the broker runs. */
 const LONGEST_WAIT_MS = 60_000;
 
@@ -21,15 +23,15 @@ export async function handOver(parts: Parts, roles: Roles): Promise<void> {
   const { catalog, mesh, placer, self, scheduler } = parts;
   const endMs = scheduler.now() + LONGEST_WAIT_MS;
   for (;;) {
-    let moved = false;
+    let moved = 0;
     for (const record of catalog.homedAt(self).filter(isMovable)) {
       const successor = placer.successor(record);
       if (successor === undefined) continue;
       placer.move(record, successor);
-      moved = true;
+      if (++moved === MOVES_PER_LOOK) break;
     }
-    const owing = Array.from(roles.all()).some((role) => isOwed(parts, role));
-    if (!(moved || owing) || scheduler.now() >= endMs) {
+    const owing = moved > 0 || Array.from(roles.all()).some((role) => isOwed(parts, role));
+    if (!owing || scheduler.now() >= endMs) {
       // The last broker of a site has nobody to pass its changes on for it.
       return mesh.neighbours().every((id) => mesh.isFar(id)) ? catalog.flushFar() : catalog.flush();
     }
