@@ -1,5 +1,5 @@
 /** Length-prefixed frames in a byte stream, as both links and lanes use them. */
-import { DecodeError, schema, Writer } from '../runtime/index.ts';
+import { DecodeError, schema, view, Writer } from '../runtime/index.ts';
 import { type FrameOf, type LinkFrame, linkFrame, type Packet, packet } from './wire.ts';
 
 export const NO_BYTES = Buffer.alloc(0);
@@ -44,7 +44,10 @@ export class Unframer {
   private partial: Buffer | undefined;
   private filled = 0;
 
-  constructor(public maxFrameBytes: number) {}
+  constructor(
+    public maxFrameBytes: number,
+    private readonly lengthBytes = LENGTH_BYTES,
+  ) {}
 
   get isMidFrame(): boolean {
     return this.lengthBytesRead > 0;
@@ -68,7 +71,7 @@ export class Unframer {
   }
 
   private readLength(): boolean {
-    for (; this.lengthBytesRead < LENGTH_BYTES; this.lengthBytesRead++) {
+    for (; this.lengthBytesRead < this.lengthBytes; this.lengthBytesRead++) {
       if (this.position >= this.input.length) return false;
       this.length = this.length * 256 + (this.input[this.position++] as number);
     }
@@ -82,7 +85,7 @@ export class Unframer {
     const end = Math.min(input.length, position + this.length - this.filled);
     if (end <= position && this.length > 0) return undefined;
     this.position = end;
-    if (end - position === this.length) return input.subarray(position, end);
+    if (end - position === this.length) return view(input, position, end);
     this.partial ??= Buffer.allocUnsafe(this.length);
     this.filled += input.copy(this.partial, this.filled, position, end);
     return this.filled === this.length ? this.partial : undefined;

@@ -2,12 +2,14 @@ import type { Connection as PeerConnection, Stream } from '@libp2p/interface';
 import type { Clock } from '../../runtime/index.ts';
 import { NO_BYTES } from '../framing.ts';
 import type { Connection, ConnectionHandler } from '../transport.ts';
-import { batchWindowUpdates, endSetUp, socketOf } from './tuning.ts';
+import { Shortcut } from './shortcut.ts';
+import { batchWindowUpdates, endSetUp, isTcp, socketOf } from './tuning.ts';
 
 /** Adapts a libp2p connection with its single stream to `Connection`. When either of the two ends, so does the other. */
 export class StreamConnection implements Connection {
   readonly peer: string;
   private handler: ConnectionHandler | undefined;
+  private shortcut: Shortcut | undefined;
 
   constructor(
     private readonly clock: Clock,
@@ -25,6 +27,8 @@ export class StreamConnection implements Connection {
     this.handler = handler;
     batchWindowUpdates(this.stream);
     endSetUp(this.connection);
+    if (isTcp(this.connection))
+      this.shortcut = new Shortcut(this.connection, this.stream, (bytes) => this.handler?.onData(bytes));
     // Part of a Noise message is a sign of life too, on a link that has suddenly become slow. It is told first,
     // so that a message which these bytes complete follows it.
     socketOf(this.connection)?.prependListener('data', () => this.handler?.onData(NO_BYTES));
@@ -43,7 +47,7 @@ export class StreamConnection implements Connection {
 
   send(bytes: Buffer): boolean {
     try {
-      return this.stream.send(bytes);
+      return this.shortcut?.canSend(bytes) ? this.shortcut.send(bytes) : this.stream.send(bytes);
     } catch {
       this.ended();
       return false;

@@ -20,6 +20,8 @@ interface YamuxInside {
 
 interface SocketInside {
   socket?: unknown;
+  /** Added by `gatherWrites`. */
+  isTcp?: true;
   /** Added by `gatherSetUp`. */
   endSetUp?(): void;
   sendData(
@@ -74,14 +76,23 @@ export function gatherWrites(connection: MultiaddrConnection): MultiaddrConnecti
   const inside = connection as unknown as SocketInside;
   const { socket } = inside;
   if (!(socket instanceof Socket)) return connection;
-  inside.sendData = (data) => {
-    socket.cork();
-    for (const part of data) socket.write(part);
-    socket.uncork();
-    return { sentBytes: data.byteLength, canSendMore: socket.writableLength < SOCKET_BUFFER_BYTES };
-  };
+  inside.isTcp = true;
+  inside.sendData = (data) => ({ sentBytes: data.byteLength, canSendMore: writeTogether(socket, [...data]) });
   gatherSetUp(connection, socket);
   return connection;
+}
+
+/** Whether Noise's messages are all that the connection's socket carries, as they aren't in a WebSocket. */
+export function isTcp(connection: Connection): boolean {
+  return (connection as { maConn?: SocketInside }).maConn?.isTcp === true;
+}
+
+/** Returns whether the socket has room for more. */
+export function writeTogether(socket: Socket, parts: readonly Uint8Array[]): boolean {
+  if (parts.length > 1) socket.cork();
+  for (const part of parts) socket.write(part);
+  if (parts.length > 1) socket.uncork();
+  return socket.writableLength < SOCKET_BUFFER_BYTES;
 }
 
 /** Has the TCP transport get its sockets from `connect`, so that the winner of a race of addresses is kept. */
