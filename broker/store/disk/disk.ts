@@ -20,8 +20,11 @@ export interface Disk {
    * read goes to the device if it can, and must not overlap another.
    */
   read(name: string, offset: number, into: Buffer, how?: 'uncached'): Promise<Buffer>;
-  /** Creates the file if need be, and cuts it to `keepBytes`, which is at most its length. */
-  append(name: string, keepBytes: number): Promise<Appender>;
+  /**
+   * Creates the file if need be, and cuts it to `keepBytes`, which is at most its length. `isSynced` says that a sync
+   * will follow each write, so that the write may do its work.
+   */
+  append(name: string, keepBytes: number, isSynced?: boolean): Promise<Appender>;
   /** Replaces `to` in one step. */
   rename(from: string, to: string): Promise<void>;
   /** Succeeds also if there is no such file. */

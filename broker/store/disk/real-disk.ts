@@ -9,12 +9,18 @@ import { lockDirectory } from './lock.ts';
 const DESCRIPTOR_WAIT_MS = 30_000;
 const DESCRIPTOR_RETRY_MS = 50;
 
+/**
+ * A write that syncs itself needs one trip to the thread pool in place of two. Only Linux is known to flush the
+ * device's cache for it.
+ */
+const SYNCING = process.platform === 'linux' ? constants.O_DSYNC : 0;
+
 /** Waits for a free file descriptor. Many clients can take them all for a while, and that is no disk failure. */
-async function openForWriting(path: string): Promise<FileHandle> {
+async function openForWriting(path: string, flags: number): Promise<FileHandle> {
   const untilMs = realClock.now() + DESCRIPTOR_WAIT_MS;
   for (;;) {
     try {
-      return await open(path, constants.O_WRONLY | constants.O_CREAT, 0o600);
+      return await open(path, constants.O_WRONLY | constants.O_CREAT | flags, 0o600);
     } catch (error) {
       const isCrowded = codeOf(error) === 'EMFILE' || codeOf(error) === 'ENFILE';
       if (!isCrowded || realClock.now() > untilMs) throw error;
@@ -39,8 +45,10 @@ async function inheritOwner(path: string): Promise<void> {
   if (uid !== 0) await lchown(path, uid, gid).catch(unless('EPERM'));
 }
 
-function appender(file: FileHandle, start: number): Appender {
+function appender(file: FileHandle, start: number, writesSync: boolean): Appender {
   let end = start;
+  /** The first sync is always made, for what was cut off or written before the file was opened. */
+  let needsSync = true;
   return {
     async write(buffers) {
       let rest = buffers;
@@ -52,7 +60,10 @@ function appender(file: FileHandle, start: number): Appender {
         rest = whole ? [] : [Buffer.concat(rest).subarray(bytesWritten)];
       }
     },
-    sync: () => file.datasync(),
+    async sync() {
+      if (needsSync) await file.datasync();
+      needsSync = !writesSync;
+    },
     close: () => file.close(),
   };
 }
@@ -92,8 +103,9 @@ class RealDisk implements Disk {
     });
   }
 
-  async append(name: string, keepBytes: number): Promise<Appender> {
-    const file = await openForWriting(join(this.location, name));
+  async append(name: string, keepBytes: number, isSynced = false): Promise<Appender> {
+    const flags = isSynced ? SYNCING : 0;
+    const file = await openForWriting(join(this.location, name), flags);
     try {
       await inheritOwner(join(this.location, name));
       if ((await file.stat()).size > keepBytes) await file.truncate(keepBytes);
@@ -101,7 +113,7 @@ class RealDisk implements Disk {
       await file.close();
       throw error;
     }
-    return appender(file, keepBytes);
+    return appender(file, keepBytes, flags !== 0);
   }
 
   rename(from: string, to: string): Promise<void> {

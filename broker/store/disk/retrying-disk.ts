@@ -37,14 +37,14 @@ export class RetryingDisk implements WritableDisk {
 
   /** A file that is synced must be synced after each write, while that write's buffers are unchanged. */
   async append(name: string, keepBytes: number, isSynced = true): Promise<Appender> {
-    let file = await this.retrying(() => this.disk.append(name, keepBytes));
+    let file = await this.retrying(() => this.disk.append(name, keepBytes, isSynced));
     let start = keepBytes;
     let latest: readonly Buffer[] = [];
     let end = keepBytes;
     const writeAgain = async (): Promise<void> => {
       // Closing may report the lack of space once more, and must not write the old bytes after the cut.
       await file.close().catch(() => {});
-      file = await this.disk.append(name, start);
+      file = await this.disk.append(name, start, isSynced);
       await file.write(latest);
     };
     return {
