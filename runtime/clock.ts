@@ -13,10 +13,23 @@ export interface Clock {
   after(delayMs: number, run: () => void): Timer;
   /** Runs once this turn of the event loop has handled its input: the place to flush a batch. */
   defer(run: () => void): void;
+  /** Like `defer`, but what a deferred task asks for follows it at once, and not in the next turn. See `deferOutput`. */
+  follow?(run: () => void): void;
 }
 
 /** Node fires a longer time-out at once. */
 const LONGEST_DELAY_MS = 2 ** 31 - 1;
+
+let isInDeferredTask = false;
+
+function runDeferred(run: () => void): void {
+  isInDeferredTask = true;
+  try {
+    run();
+  } finally {
+    isInDeferredTask = false;
+  }
+}
 
 export const realClock: Clock = {
   now: () => performance.now(),
@@ -25,9 +38,19 @@ export const realClock: Clock = {
     return { cancel: () => clearTimeout(handle) };
   },
   defer(run) {
-    setImmediate(run);
+    setImmediate(runDeferred, run);
+  },
+  follow(run) {
+    if (isInDeferredTask) process.nextTick(run);
+    else setImmediate(runDeferred, run);
   },
 };
+
+/** Defers a write to a socket or a disk. Most are asked for by deferred work, and so would wait for a second turn. */
+export function deferOutput(clock: Clock, run: () => void): void {
+  if (clock.follow === undefined) clock.defer(run);
+  else clock.follow(run);
+}
 
 export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
@@ -51,14 +74,16 @@ export async function mapInTurns<Item, Result>(
 }
 
 /** Returns a trigger that runs the job at the end of the turn, once however often it is called until then. */
-export function oncePerTurn(clock: Clock, job: () => void): () => void {
+export function oncePerTurn(clock: Clock, job: () => void, kind?: 'output'): () => void {
   let isDue = false;
   const run = (): void => {
     isDue = false;
     job();
   };
   return () => {
-    if (!isDue) clock.defer(run);
+    if (isDue) return;
     isDue = true;
+    if (kind === 'output') deferOutput(clock, run);
+    else clock.defer(run);
   };
 }

@@ -4,7 +4,7 @@
  */
 export { type Login, loginOf } from './amqp-url.ts';
 export { DecodeError, Reader, Writer } from './bytes.ts';
-export { type Clock, mapInTurns, oncePerTurn, realClock, sleep, type Timer } from './clock.ts';
+export { type Clock, deferOutput, mapInTurns, oncePerTurn, realClock, sleep, type Timer } from './clock.ts';
 export { Deque } from './deque.ts';
 export { connectTo, dialOptions, isLoopback, lookUp } from './dial.ts';
 export { failure, messageOf, SetupError } from './errors.ts';

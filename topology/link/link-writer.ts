@@ -47,7 +47,7 @@ export class LinkWriter {
     private readonly tally: Tally,
     private readonly owner: WriterOwner,
   ) {
-    this.flushSoon = oncePerTurn(clock, () => this.flush());
+    this.flushSoon = oncePerTurn(clock, () => this.flush(), 'output');
     this.scheduler = new LinkScheduler(clock, this.flushSoon);
   }
 

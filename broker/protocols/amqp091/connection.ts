@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import { Slices } from '../../../runtime/index.ts';
+import { deferOutput, Slices } from '../../../runtime/index.ts';
 import type { WireReader } from '../../codec/amqp091/index.ts';
 import type { ConnectionState } from '../../core/index.ts';
 import { ClientConnection, type ServeOptions } from '../common/index.ts';
@@ -87,7 +87,9 @@ export class Amqp091Connection extends ClientConnection<Socket> {
   scheduleTurn(): void {
     if (this.turnScheduled) return;
     this.turnScheduled = true;
-    this.runtime.clock.defer(this.endTurn);
+    // A connection that has used some of its slice gets the next one only in the next turn.
+    if (this.sliceBytes < this.wholeSliceBytes) this.runtime.clock.defer(this.endTurn);
+    else deferOutput(this.runtime.clock, this.endTurn);
   }
 
   pauseMethod(work: Promise<void>, method: number): void {

@@ -1,6 +1,6 @@
 /** Encodes a 1.0 connection's outgoing frames, and writes them to the socket once in each turn of the event loop. */
 import type { Duplex } from 'node:stream';
-import type { Clock } from '../../../runtime/index.ts';
+import { type Clock, deferOutput } from '../../../runtime/index.ts';
 import { WireWriter } from '../../codec/amqp091/index.ts';
 import { Code } from '../../codec/amqp10/index.ts';
 import { HEADER_BYTES } from './frame-reader.ts';
@@ -170,7 +170,7 @@ export class Output {
   private schedule(): void {
     if (this.scheduled) return;
     this.scheduled = true;
-    this.clock.defer(() => {
+    deferOutput(this.clock, () => {
       this.flush();
       this.scheduled = false;
       if (this.queuedBytes > 0 || this.tasks.length > 0) this.schedule();

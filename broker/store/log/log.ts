@@ -60,7 +60,7 @@ export class SegmentLog {
     private readonly kind: LogKind,
     private readonly options: LogOptions,
   ) {
-    this.askTurn = oncePerTurn(options.clock, () => this.turn());
+    this.askTurn = oncePerTurn(options.clock, () => this.turn(), 'output');
   }
 
   get headBytes(): number {
