@@ -20,8 +20,11 @@ export interface Flow {
   /** Whether its lane or window is full. `send` still takes ops, but bulk traffic should wait for `whenClear`. */
   readonly congested: boolean;
   whenClear(resume: () => void): void;
-  /** The caller must not change the op's id sets afterwards. On a closed flow this does nothing. */
-  send(op: Op): void;
+  /**
+   * The caller must not change the op's id sets afterwards. On a closed flow this does nothing. `isLazy` says that
+   * nobody waits for the op, so that it may wait a moment for another to share a packet with.
+   */
+  send(op: Op, isLazy?: boolean): void;
   close(): void;
 }
 

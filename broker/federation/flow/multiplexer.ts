@@ -7,6 +7,8 @@ import { SharedBodies } from './shared-bodies.ts';
 
 /** A frame is sent at the end of the turn, or as soon as it is this long. */
 const FRAME_BYTES = 60 * 1024;
+/** The longest that lazy ops wait. A packet costs both brokers more than all that it carries for a small message. */
+const LAZY_MS = 10;
 /** The flag byte of a turn's last frame, after which both ends forget the turn's shared bodies. */
 const LAST_OF_TURN = 1;
 /** No lane lives to open this many flows. The limit keeps a faulty peer's numbers from overflowing the encoding. */
@@ -41,8 +43,8 @@ class RemoteFlow implements Flow {
     this.multiplexer.waiting.add(resume);
   }
 
-  send(op: Op): void {
-    if (!this.closed) this.multiplexer.write(this.id, op);
+  send(op: Op, isLazy = false): void {
+    if (!this.closed) this.multiplexer.write(this.id, op, isLazy);
   }
 
   close(): void {
@@ -69,6 +71,9 @@ export class Multiplexer implements LaneHandler {
   private readonly codec = opCodec(this.bodies);
   private readonly out = new Writer();
   private highestId = 0;
+  /** What will send the ops in `out`: the end of this turn, a timer, or both. */
+  private isDue = false;
+  private hasTimer = false;
 
   constructor(
     protected readonly scheduler: TaskScheduler,
@@ -82,14 +87,10 @@ export class Multiplexer implements LaneHandler {
     return this.add(this.highestId + 1, handler);
   }
 
-  write(id: number, op: Op): void {
-    if (this.out.length === 0) {
-      this.scheduler.last(() => this.flush(LAST_OF_TURN));
-      this.out.byte(0);
-    } else if (this.out.length >= FRAME_BYTES) {
-      this.flush(0);
-      this.out.byte(0);
-    }
+  write(id: number, op: Op, isLazy = false): void {
+    if (!this.isDue) this.schedule(isLazy);
+    if (this.out.length >= FRAME_BYTES) this.flush(0);
+    if (this.out.length === 0) this.out.byte(0);
     this.out.uint(id);
     this.codec.write(this.out, op);
   }
@@ -149,6 +150,24 @@ export class Multiplexer implements LaneHandler {
     flow.closed = true;
     flow.handler.onClose();
   }
+
+  private schedule(isLazy: boolean): void {
+    if (!isLazy) {
+      this.isDue = true;
+      this.scheduler.last(this.endTurn);
+    } else if (!this.hasTimer) {
+      this.hasTimer = true;
+      this.scheduler.after(LAZY_MS, () => {
+        this.hasTimer = false;
+        if (!this.isDue && this.out.length > 0) this.flush(LAST_OF_TURN);
+      });
+    }
+  }
+
+  private readonly endTurn = (): void => {
+    this.isDue = false;
+    this.flush(LAST_OF_TURN);
+  };
 
   private flush(flag: number): void {
     const frame = this.out.take();

@@ -165,6 +165,8 @@ export function opCodec(message: schema.Codec<Message>) {
 
     /** From link version 2 on: a standby that has messages asks the home, which may be dormant, to send its `hold`. */
     wake: { key: text },
+    /** From link version 2 on: whether anybody waits for the confirms of the publishes that follow. At first, yes. */
+    awaits: { isAwaited: bool },
   });
 }
 

@@ -56,6 +56,9 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   /** The counter after the last publish that must be synced. Later ones wait only for the confirms before them. */
   private coveredUpTo = 0;
   private confirmedUpTo = 0;
+  /** Confirms from this counter on only move the proxy's window, and can be lazy. */
+  private awaitedUpTo = 0;
+  private isAwaited = true;
   private unstored: IdSet | undefined;
   private storingSettles = false;
   private closed = false;
@@ -91,6 +94,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
     else if (op.type === 'requeue') this.state.requeue(this, op.ids, op.how);
     else if (op.type === 'reject') this.state.reject(this, op.ids, () => this.acknowledge(op.ids));
     else if (op.type === 'call') this.call(op.call, op.request);
+    else if (op.type === 'awaits') this.isAwaited = op.isAwaited;
   }
 
   onClose(): void {
@@ -130,6 +134,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
   private publish(op: OpOf<'publish'>): void {
     // The origin sends its unconfirmed publishes in order, so it needs no confirm for counters below its first.
     if (this.acceptedUpTo === 0) this.acceptedUpTo = this.confirmedUpTo = op.counter;
+    if (this.isAwaited) this.awaitedUpTo = op.counter + 1;
     // The origin settles a refused id once it has heard. If it were settled here, a new home would confirm a resend.
     if (this.state.refuses(this.source, op)) return this.flow.send({ type: 'refuse', counter: op.counter });
     this.acceptedUpTo = op.counter + 1;
@@ -147,8 +152,8 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
 
   private sendConfirm(upTo: number): void {
     if (upTo <= this.confirmedUpTo) return;
+    this.flow.send({ type: 'confirm', upTo }, this.confirmedUpTo >= this.awaitedUpTo);
     this.confirmedUpTo = upTo;
-    this.flow.send({ type: 'confirm', upTo });
   }
 
   private settle(ids: ReadonlyIdSet): void {
@@ -171,7 +176,7 @@ export class ProxySession implements FlowHandler, DeliveryTarget {
       this.unstored = undefined;
       if (this.closed) return;
       this.state.whenStored(() => {
-        this.flow.send({ type: 'settleStored', ids });
+        this.flow.send({ type: 'settleStored', ids }, true);
         this.storingSettles = false;
         this.storeSettles();
       });

@@ -114,7 +114,7 @@ export class Replication {
 
   settle(ids: ReadonlyIdSet): void {
     if (this.keptElsewhere.size > 0) this.keptElsewhere.removeAll(ids);
-    this.tell({ type: 'settle', ids });
+    this.tell({ type: 'settle', ids }, true);
     for (const link of this.links.values()) {
       link.spared?.removeAll(ids);
       if (link.spared?.size === 0) this.endSparing(link);
@@ -129,8 +129,8 @@ export class Replication {
   }
 
   /** Sends the standbys a change without keeping it for a retry. A standby that reconnects is sent the whole state. */
-  tell(op: Op): void {
-    for (const link of this.links.values()) if (link.started) link.flow.send(op);
+  tell(op: Op, isLazy = false): void {
+    for (const link of this.links.values()) if (link.started) link.flow.send(op, isLazy);
   }
 
   /** Calls back once every change so far is synced on all holders, and there are enough holders. */

@@ -38,6 +38,8 @@ export class ProxyConsumer implements Subscription {
   private passedBytes = 0;
   private grantedMessages = 0;
   private grantedBytes = 0;
+  private urgedMessages = 0;
+  private urgedBytes = 0;
   private delivered = 0;
   private recallTimer: Timer | undefined;
   private recalling = false;
@@ -98,8 +100,8 @@ export class ProxyConsumer implements Subscription {
 
   /** Resets the totals for a new home. Deliveries buffered from the old one count against the first grant. */
   restart(): void {
-    this.grantedMessages = 0;
-    this.grantedBytes = 0;
+    this.grantedMessages = this.urgedMessages = 0;
+    this.grantedBytes = this.urgedBytes = 0;
     this.passedMessages = 0;
     this.passedBytes = 0;
     for (const { message } of this.early) {
@@ -128,7 +130,11 @@ export class ProxyConsumer implements Subscription {
     if ((gained === 0 || plenty) && bytes - this.grantedBytes < windowBytes / 4) return;
     this.grantedMessages = messages;
     this.grantedBytes = bytes;
-    flow.send({ type: 'credit', consumer: this.id, messages, bytes });
+    // More credit can wait while the home has used little of the last that was sent at once.
+    const isLazy =
+      gained > 0 && messages - this.urgedMessages < credit / 4 && bytes - this.urgedBytes < windowBytes / 4;
+    if (!isLazy) [this.urgedMessages, this.urgedBytes] = [messages, bytes];
+    flow.send({ type: 'credit', consumer: this.id, messages, bytes }, isLazy);
   }
 
   private deliver(delivery: HeldDelivery): void {

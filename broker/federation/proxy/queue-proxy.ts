@@ -1,4 +1,5 @@
 import type { Log } from '../../../runtime/index.ts';
+import { knowsSites } from '../../../topology/index.ts';
 import type { Message, Placement } from '../../model/index.ts';
 import {
   type ConsumeOptions,
@@ -342,6 +343,9 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
 
   private onWelcome(flow: Flow): void {
     this.welcomed = flow;
+    const { mesh } = this.parts;
+    if (flow.isShared && !mesh.isFar(flow.peer) && knowsSites(mesh.member(flow.peer)))
+      this.publishes.allowLazyConfirms(flow);
     if (this.route.sender === undefined) this.publishes.resend(flow);
     for (const consumer of this.consumers.values()) consumer.restart();
     this.tell();
@@ -378,7 +382,8 @@ export class QueueProxy implements Queue, FlowHandler, ConsumerHost, RouteHost {
     for (const consumer of touched) consumer.isTouched = false;
     for (const consumer of touched) consumer.serve();
     if (this.welcomed === undefined) return this.follow();
-    this.unacked.tell(this.welcomed);
+    // A consumer's acks can wait, since its cancel will carry them. Those of a get may be the client's last word.
+    this.unacked.tell(this.welcomed, touched.length > 0);
     for (const consumer of touched) consumer.grant(this.welcomed);
   }
 

@@ -93,13 +93,13 @@ export class Unacked {
     this.changed();
   }
 
-  tell(flow: Flow): void {
+  tell(flow: Flow, areAcksLazy: boolean): void {
     const { untoldSettles: settled, untoldOthers: others } = this;
     this.untoldSettles = this.untoldOthers = undefined;
     if (settled !== undefined) {
       this.held.removeAll(settled);
       this.unstored.addAll(settled);
-      flow.send({ type: 'settle', ids: settled });
+      flow.send({ type: 'settle', ids: settled }, areAcksLazy);
     }
     if (others === undefined) return;
     for (const ids of others.values()) this.held.removeAll(ids);

@@ -18,6 +18,8 @@ const TIGHT_BYTES = 16 * 1024;
 export const LEAST_HARD_LIMIT_BYTES = 16 * 1024 * 1024;
 const QUEUE_HARD_LIMIT_BYTES = 4 * WINDOW_BYTES;
 const BROKER_HARD_LIMIT_BYTES = 4 * BROKER_BYTES;
+/** With more of the window in use than this, the publisher may soon wait for confirms. */
+const LAZY_SHARE = 1 / 8;
 /** The memory that an unconfirmed message takes beyond its bytes. */
 const OVERHEAD_BYTES = 256;
 
@@ -52,6 +54,9 @@ export class UnconfirmedPublishes {
   private readonly refused = new Set<number>();
   private bytes = 0;
   private waiting: (() => void)[] = [];
+  /** The flow whose home can be told when nobody waits for confirms, and what it has been told. */
+  private lazyFlow: Flow | undefined = undefined;
+  private isAwaited = true;
 
   constructor(
     /** The first half of each id. It is random, so that neither a restart nor a restored disk reuses an id. */
@@ -87,6 +92,12 @@ export class UnconfirmedPublishes {
   whenRoom(resume: () => void): void {
     if (this.isBelow(0.5)) this.scheduler.soon(resume);
     else this.waiting.push(resume);
+  }
+
+  /** Lets the home at the end of this new flow send its confirms lazily, while only the window needs them. */
+  allowLazyConfirms(flow: Flow): void {
+    this.lazyFlow = flow;
+    this.isAwaited = true;
   }
 
   /** Sends all unconfirmed messages, in order, to a home that has just accepted the proxy. */
@@ -125,11 +136,15 @@ export class UnconfirmedPublishes {
   private send(
     flow: Flow,
     counter: number,
-    { message, salvaged, sentBefore }: Unconfirmed,
+    { message, receipt, salvaged, sentBefore }: Unconfirmed,
     ageMs: number,
   ): void {
     if (this.refused.size > 0 && this.refused.has(counter)) return;
     const again = salvaged || sentBefore === true || counter < this.sentUpTo;
+    if (flow === this.lazyFlow && this.isAwaited !== (receipt !== undefined || !this.isBelow(LAZY_SHARE))) {
+      this.isAwaited = !this.isAwaited;
+      flow.send({ type: 'awaits', isAwaited: this.isAwaited });
+    }
     flow.send({ type: 'publish', counter, ageMs, again, message });
     this.sentUpTo = Math.max(this.sentUpTo, counter + 1);
   }
