@@ -44,10 +44,15 @@ export function maxMemoryBytes(settings: Pick<Settings, 'max-memory'>): number {
 /** Sizes the store's cache and its write backlog. Both are small, so they start to shrink later than the windows. */
 export function storeSizes(settings: Pick<Settings, 'max-memory'>): {
   cacheBytes: number;
+  flowingBytes: number;
   congestionBytes: number;
 } {
   const share = windowShare(2 * maxMemoryBytes(settings));
-  return { cacheBytes: Math.round(16 * MIB * share), congestionBytes: Math.round(4 * MIB * share) };
+  return {
+    flowingBytes: Math.min(64 * MIB, maxMemoryBytes(settings) / 64),
+    cacheBytes: Math.round(16 * MIB * share),
+    congestionBytes: Math.round(4 * MIB * share),
+  };
 }
 
 let gc: ((options?: { type: 'minor' }) => void) | undefined;

@@ -90,6 +90,8 @@ export interface Store {
   readonly copies: ReadonlyMap<string, Copy>;
   /** The sum of their `bytes`. */
   readonly heldBytes: number;
+  /** Whether messages have just joined a backlog on disk, or been read back from one. */
+  readonly hasBusyBacklog: boolean;
   /** The key must be free. */
   createCopy(key: string, durable: boolean): Copy;
   readonly meta: Meta;

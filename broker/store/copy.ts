@@ -9,10 +9,10 @@ import {
 } from '../model/index.ts';
 import type { Copy, Stamped } from './api.ts';
 import {
-  chargedShare,
+  chargeFor,
   type DeferredWrites,
+  DrainMeter,
   type Loader,
-  MESSAGE_OVERHEAD_BYTES,
   type MessageLocator,
   NO_SLOT,
   rowOf,
@@ -63,6 +63,8 @@ export class StoredCopy implements Copy {
   private amended: IdSet | undefined;
   /** Settled transient ids. They are written only with the next persistent settle, to close the gaps in its ranges. */
   private unrecorded: IdSet | undefined;
+  /** Only a copy that has been long has one. */
+  private drained: DrainMeter | undefined;
   private destroyed = false;
 
   constructor(
@@ -101,8 +103,10 @@ export class StoredCopy implements Copy {
       return true;
     }
     if (isPersistent) locator.write(slot, message, nowMs);
-    const chargedBytes = this.bytes * chargedShare(this.bytes / this.held.size);
-    const isBacklog = chargedBytes + this.held.size * MESSAGE_OVERHEAD_BYTES > locator.cacheBytes / 2;
+    const excessBytes = chargeFor(this.held.size, this.bytes) - locator.cacheBytes / 2;
+    const isBacklog =
+      excessBytes > 0 && excessBytes > locator.extraBytes((this.drained ??= new DrainMeter()));
+    if (isBacklog) locator.backlogUsedMs = nowMs;
     (isBacklog ? locator.backlogCache : locator.cache).admit(slot, message);
     return true;
   }
@@ -223,6 +227,7 @@ export class StoredCopy implements Copy {
   }
 
   load(source: number, counter: number, done: () => void): void {
+    this.locator.backlogUsedMs = this.locator.uptime.now();
     this.parts.loader.load({ owner: this, source, counter, done });
   }
 
@@ -292,13 +297,19 @@ export class StoredCopy implements Copy {
 
   /** Lets go of those of the ids that are held. */
   private release(ids: ReadonlyIdSet): void {
+    const [count, bytes] = [this.held.size, this.bytes];
     ids.forEachRange((source, from, to) => {
       this.held.countersOf(source)?.forEachWithin(from, to, (start, end) => this.free(source, start, end));
     });
     this.held.removeAll(ids);
     this.persistent.removeAll(ids);
     this.amended?.removeAll(ids);
-    this.locator.announceFreed();
+    const { locator, drained } = this;
+    if (drained !== undefined) {
+      const charge = chargeFor(count - this.held.size, bytes - this.bytes);
+      for (const meter of [drained, locator.drained]) meter.count(charge, locator.uptime.now());
+    }
+    locator.announceFreed();
   }
 
   private free(source: number, start: number, end: number): void {

@@ -15,6 +15,8 @@ const SMALL_BLOCK_BYTES = 32 * 1024;
 /** A full disk stops publishers, but not declares, settles or what was in flight. Past this the store gives up. */
 const MOST_WAITING_BYTES = 512 * MIB;
 
+const BACKLOG_QUIET_MS = 500;
+
 export interface StoreOptions {
   readonly runtime: Runtime;
   /** The store closes it: in `close`, or when it can't be opened. */
@@ -23,6 +25,8 @@ export interface StoreOptions {
   readonly segmentBytes?: number;
   /** The memory for messages. Past it, persistent ones are let go and transient ones spill. Default 16 MiB. */
   readonly cacheBytes?: number;
+  /** How much more memory messages may take while consumers keep taking them. Default 0. */
+  readonly flowingBytes?: number;
   /** The store is `congested` while more than this waits for the disk. Default 4 MiB. */
   readonly congestionBytes?: number;
   /** Milliseconds since 1970. Without it, the time that the store was closed doesn't count towards ages. */
@@ -52,12 +56,12 @@ class SegmentStore implements Store {
   private closed: Promise<void> | undefined;
 
   constructor(private readonly options: StoreOptions) {
-    const { runtime, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB } = options;
+    const { runtime, segmentBytes = 8 * MIB, cacheBytes = 16 * MIB, flowingBytes = 0 } = options;
     const { clock, log } = runtime;
     const disk = new RetryingDisk(options.disk, runtime, () => this.makeRoom());
     const pool = new BlockPool(segmentBytes < MIB ? SMALL_BLOCK_BYTES : BLOCK_BYTES);
     const uptime = new Uptime(clock);
-    const locator = new MessageLocator({ clock, disk, segmentBytes, pool, uptime }, cacheBytes);
+    const locator = new MessageLocator({ clock, disk, segmentBytes, pool, uptime }, cacheBytes, flowingBytes);
     const { journal } = locator;
     const fetcher = new Fetcher(locator, options.disk, log);
     const [deferred, loader] = [new DeferredWrites(locator), new Loader(locator, fetcher, clock)];
@@ -103,6 +107,10 @@ class SegmentStore implements Store {
 
   get heldBytes(): number {
     return this.locator.heldBytes;
+  }
+
+  get hasBusyBacklog(): boolean {
+    return this.locator.uptime.now() < this.locator.backlogUsedMs + BACKLOG_QUIET_MS;
   }
 
   createCopy(key: string, durable: boolean): Copy {

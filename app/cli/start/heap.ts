@@ -18,7 +18,7 @@ interface HeapState {
   readonly semiSpaceBytes: number;
   /** In use in the old generation. */
   readonly oldBytes: number;
-  /** The size of the messages that the broker holds. */
+  /** The size of the messages that the broker holds, while a backlog on disk grows or is read. Otherwise 0. */
   readonly heldBytes: number;
   /** Whether large bodies are passing through, as `BufferWatch` sees it. */
   readonly areBuffersBusy: boolean;

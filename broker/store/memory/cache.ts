@@ -21,8 +21,13 @@ const POOL_BYTES = 8192;
  * The share of its size that a message is charged. Large ones get a discount: at full price the budget would cover only
  * milliseconds of a consumer's pause, and once they go by way of the disk it is hard to catch up.
  */
-export function chargedShare(messageBytes: number): number {
+function chargedShare(messageBytes: number): number {
   return messageBytes >= 32 * 1024 && messageBytes <= 1024 * 1024 ? 1 / 4 : 1;
+}
+
+/** What so many messages of this total size are charged, if they are alike. */
+export function chargeFor(count: number, bytes: number): number {
+  return bytes * chargedShare(bytes / count) + count * MESSAGE_OVERHEAD_BYTES;
 }
 
 class Generation implements Account {
@@ -77,6 +82,8 @@ export class Cache {
     private readonly budgetBytes: number,
     /** Writes a message that is nowhere else. */
     private readonly spill: (slot: number, message: Message) => void,
+    /** How far it may exceed its budget just now. */
+    private readonly extraBytes: () => number = () => 0,
   ) {
     this.generationBytes = budgetBytes / GENERATIONS;
   }
@@ -134,8 +141,9 @@ export class Cache {
 
   private makeRoom(): void {
     this.current = undefined;
+    const limitBytes = this.budgetBytes + this.extraBytes();
     for (const generation of Array.from(this.generations)) {
-      if (this.bytes + this.generationBytes <= this.budgetBytes) return;
+      if (this.bytes + this.generationBytes <= limitBytes) return;
       this.retire(generation);
     }
   }

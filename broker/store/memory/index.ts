@@ -1,5 +1,6 @@
 /** Where each held message is, in memory or on disk: the index, the caches, and reading messages back. */
-export { chargedShare, MESSAGE_OVERHEAD_BYTES } from './cache.ts';
+export { chargeFor } from './cache.ts';
+export { DrainMeter } from './drain-meter.ts';
 export { DeferredWrites } from './deferred-writes.ts';
 export { Loader } from './loader.ts';
 export { MessageLocator } from './message-locator.ts';

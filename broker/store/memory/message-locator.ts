@@ -2,6 +2,7 @@ import { Signal } from '../../../runtime/index.ts';
 import type { Message } from '../../model/index.ts';
 import { Cache, uncache } from './cache.ts';
 import { type LogOptions, REFERENCE_BYTES, type Segment, SegmentLog, type Uptime } from '../log/index.ts';
+import { DrainMeter } from './drain-meter.ts';
 import { locationOf } from './location.ts';
 import { rowOf, type Slab, Slots, SlotState } from './slots.ts';
 
@@ -24,19 +25,30 @@ export class MessageLocator {
   readonly backlogCache: Cache;
   /** Some space on disk is no longer needed. */
   readonly freed = new Signal();
+  readonly drained = new DrainMeter();
   heldBytes = 0;
+  /** When a message last joined a backlog, or was read back from one. */
+  backlogUsedMs = -Infinity;
   private hasFreed = false;
 
   constructor(
     options: LogOptions,
     readonly cacheBytes: number,
+    private readonly flowingBytes: number,
   ) {
     this.uptime = options.uptime;
     this.journal = new SegmentLog('journal', options);
     this.spill = new SegmentLog('spill', options);
     const spill = (slot: number, message: Message): void => this.write(slot, message, this.uptime.now());
-    this.cache = new Cache(this.slots, cacheBytes * (1 - BACKLOG_SHARE), spill);
+    this.cache = new Cache(this.slots, cacheBytes * (1 - BACKLOG_SHARE), spill, () =>
+      this.extraBytes(this.drained),
+    );
     this.backlogCache = new Cache(this.slots, cacheBytes * BACKLOG_SHARE, spill);
+  }
+
+  /** The memory beyond the cache's size for messages that leave at this rate. The disk would only slow them down. */
+  extraBytes(meter: DrainMeter | undefined): number {
+    return Math.min(meter?.expectedBytes(this.uptime.now()) ?? 0, this.flowingBytes);
   }
 
   logOf(slab: Slab, row: number): SegmentLog {

@@ -238,6 +238,25 @@ describe('transient messages', () => {
     expect(inMemory()).toBeLessThan(4_000_000 / 40_000);
   });
 
+  test('stay in memory while they leave quickly, within a bound, and spill again once they stop leaving', async () => {
+    const rig = await Rig.open({ cacheBytes: 100_000, flowingBytes: 2_000_000 });
+    const copy = rig.store.createCopy('q', false);
+    const inMemory = (from, to) => range(from, to).filter((counter) => copy.peek(SOURCE, counter)).length;
+    for (let start = 0; start < 5000; start += 100) {
+      fill(copy, start, start + 100, { bytes: 100 });
+      copy.settle(IdSet.of(SOURCE, 0, Math.max(0, start - 900)));
+      await rig.scheduler.run(20);
+    }
+    expect([inMemory(4000, 5000), rig.store.hasBusyBacklog]).toEqual([1000, false]);
+    fill(copy, 5000, 15_000, { bytes: 100 });
+    expect(inMemory(4000, 15_000)).toBeLessThan(2_100_000 / 400);
+    expect(rig.store.hasBusyBacklog).toBe(true);
+    copy.settle(IdSet.of(SOURCE, 0, 15_000));
+    await rig.scheduler.run(10_000);
+    fill(copy, 15_000, 16_000, { bytes: 100 });
+    expect(inMemory(15_000, 16_000)).toBeLessThan(100_000 / 400);
+  });
+
   test('do not come back from the spill after a restart', async () => {
     const rig = await Rig.open({ cacheBytes: 5000 });
     fill(rig.store.createCopy('q', true), 0, 200, { persistent: false });
