@@ -66,7 +66,8 @@ export class Ticker {
 
   /** True from the first event after a stall, which may come before the tick that records it. */
   get overdue(): boolean {
-    const longestGapMs = this.promisesHeartbeats ? HEARTBEAT_STALL_MS : PING_INTERVAL_MS + STALL_MS;
+    const isBound = this.promisesHeartbeats && this.countsOnHeartbeats(this.wokeMs);
+    const longestGapMs = isBound ? HEARTBEAT_STALL_MS : PING_INTERVAL_MS + STALL_MS;
     return this.clock.now() - this.wokeMs > longestGapMs;
   }
 

@@ -307,7 +307,10 @@ class RunningTopology implements KeyedTopology {
     this.links.gossip.announce();
     this.rerouting.flush();
     const justStalled = this.ticker.overdue || (!this.steady && this.ticker.resumedMs > -Infinity);
-    if (!justStalled && !this.stopped) this.suspected.emit(suspicion);
+    if (justStalled || this.stopped) return;
+    // No later stall has cost this link, so none waits for this neighbour's answer.
+    this.recentNeighbours = this.recentNeighbours.filter(({ peer }) => peer !== suspicion.broker);
+    this.suspected.emit(suspicion);
   }
 
   private onPacket(header: FrameOf<'routed'>, content: Packet, payload: Buffer): void {

@@ -207,6 +207,17 @@ describe('heartbeats', () => {
     expect(world.events().filter((event) => !event.endsWith(' b'))).toEqual([]);
   });
 
+  test("a stall just after a neighbour's death doesn't wait for that neighbour", async () => {
+    const { world, a, b, c } = await withTraffic();
+    b.process.kill();
+    await world.run(5);
+    for (const { process } of [a, c]) process.freeze();
+    await world.run(600);
+    for (const { process } of [a, c]) process.thaw();
+    await world.run(500);
+    expect([a.topology.steady, c.topology.steady]).toEqual([true, true]);
+  });
+
   test('after a short stall, a busy broker is given more time', async () => {
     const { world, c } = await withTraffic();
     for (const stallMs of [150, 380]) {
