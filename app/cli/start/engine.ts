@@ -9,13 +9,24 @@ import type { Mesh } from '../../../topology/index.ts';
 import { BufferWatch } from './buffers.ts';
 import { HeapPolicy } from './heap.ts';
 
-/** How much bytecode a function runs before Node 20 considers optimising it. `soon` is V8's default. */
-const INTERRUPT_BUDGET = { soon: 67_584, late: 600_000 };
+/**
+ * How long a function runs before it is optimised, by Node's major version. Unoptimised, a message costs several times
+ * as much, and on V8's defaults a new broker stays so for thousands of messages. Node 20 counts bytes of bytecode
+ * (67,584 by default). Node 24 counts calls, and its `late` is the default. Even lower values gained nothing more, nor did
+ * compiling everything with Sparkplug or collecting type feedback from the first call.
+ */
+const OPTIMISER_FLAGS: Partial<Record<string, Record<'soon' | 'late', string>>> = {
+  20: { soon: '--interrupt-budget=12000', late: '--interrupt-budget=600000' },
+  24: {
+    soon: '--invocation-count-for-maglev=100 --minimum-invocations-after-ic-update=30',
+    late: '--invocation-count-for-maglev=400 --minimum-invocations-after-ic-update=500',
+  },
+};
 const RECOVERY_MS = 10_000;
 
-function optimise(when: keyof typeof INTERRUPT_BUDGET): void {
-  if (process.versions.node.startsWith('20.'))
-    setFlagsFromString(`--interrupt-budget=${INTERRUPT_BUDGET[when]}`);
+function optimise(when: 'soon' | 'late'): void {
+  const flags = OPTIMISER_FLAGS[Number.parseInt(process.versions.node)];
+  if (flags !== undefined) setFlagsFromString(flags[when]);
 }
 
 function isFullCollection(entry: object): boolean {
@@ -23,9 +34,8 @@ function isFullCollection(entry: object): boolean {
 }
 
 /**
- * Delays the optimiser for a while after a broker is lost. A recovery runs much cold code a few thousand
- * times, and Node 20 would spend the cores on optimising it for little gain. At other times the delay would leave
- * modest traffic on slow code for minutes.
+ * Has code optimised soon, except for a while after a broker is lost. A recovery runs much cold code a few thousand
+ * times, and V8 would spend the cores on optimising it for little gain.
  */
 export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
   let timer: NodeJS.Timeout | undefined;

@@ -35,9 +35,10 @@ test('after a backlog, traffic must prove steady anew', () => {
 });
 
 test.each([
-  ['20.20.0', ['--interrupt-budget=67584', '--interrupt-budget=600000', '--interrupt-budget=67584']],
-  ['24.0.0', [undefined, undefined, undefined]],
-])('only Node 20 optimises late, until 10 s after the last loss of a broker: %s', (node, wanted) => {
+  ['20.20.0', [12_000, 600_000, 12_000].map((bytes) => `--interrupt-budget=${bytes}`)],
+  ['24.0.0', [100, 400, 100].map((calls) => expect.stringContaining(`maglev=${calls} `))],
+  ['22.0.0', [undefined, undefined, undefined]],
+])('a known Node optimises soon, but late until 10 s after the last loss of a broker: %s', (node, wanted) => {
   vi.useFakeTimers();
   vi.stubGlobal('process', Object.create(process, { versions: { value: { node } } }));
   onTestFinished(() => void vi.useRealTimers().unstubAllGlobals());
