@@ -6,8 +6,11 @@ import { type Passwords, passwordHashCodec } from './passwords.ts';
 import { Tag } from './types.ts';
 import { KeyedSemaphore } from './keyed-semaphore.ts';
 
-/** How long a failed login takes. It is longer than a hash, so the time doesn't tell whether the user exists. */
-const FAILURE_DELAY_MS = 500;
+/**
+ * How long a failed login takes. It must be longer than a hash, or the time would tell whether the user exists. So on a
+ * slow machine it grows to half as much again as the slowest check.
+ */
+const FAILURE_DELAY_MS = { least: 500, most: 2000 };
 const LONGEST_NAME = 255;
 const TOO_MANY = 'too many logins from this address are waiting: try again later';
 const REFUSED = 'Login was refused. For details see the broker logfile.';
@@ -28,6 +31,7 @@ export class Logins {
   private readonly delayed = new Map<Timer, () => void>();
   private readonly byUser: KeyedSemaphore;
   private readonly byAddress: KeyedSemaphore;
+  private failureDelayMs = FAILURE_DELAY_MS.least;
   private stopped = false;
 
   constructor(
@@ -91,11 +95,13 @@ export class Logins {
     const until = clock.now() + TURN_PATIENCE_MS;
     const outcome = await this.byUser.pass(`${address} ${who.user}`, until, () =>
       this.byAddress.pass(address, until, async () => {
-        const answerAt = clock.now() + FAILURE_DELAY_MS;
+        const startMs = clock.now();
         const checked = await check();
+        const neededMs = Math.min(1.5 * (clock.now() - startMs), FAILURE_DELAY_MS.most);
+        this.failureDelayMs = Math.max(this.failureDelayMs, neededMs);
         if (typeof checked !== 'string') return checked;
         log.warn({ ...who, reason: checked }, 'refused a login');
-        await this.delay(answerAt - clock.now());
+        await this.delay(startMs + this.failureDelayMs - clock.now());
         return checked;
       }),
     );
