@@ -1,11 +1,9 @@
-import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import { expect, onTestFinished, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { bodiesIn, declared, publishAll, subscribe } from '../features/content-topics/clients.ts';
 import { channelTo } from '../support/clients.ts';
-import { temporaryDirectory } from '../support/directory.ts';
 import { launch, oigy, ROOT, startCluster } from '../support/program.ts';
+import { watchLoading } from './loading.ts';
 
 test('the example routes alerts to three brokers, and a late subscriber gets the current ones', async () => {
   const { brokers } = await startCluster({ names: ['a', 'b', 'c'] });
@@ -37,32 +35,12 @@ const MARKS = {
   retention: 'cannot replay',
 };
 
-/** Has Node note each file that it loads, in the processes that the test starts from now on. */
-function watchLoading() {
-  const directory = temporaryDirectory();
-  const [list, hooks, preload] = ['list', 'hooks.mjs', 'preload.mjs'].map((name) => join(directory, name));
-  writeFileSync(
-    hooks,
-    `import { appendFileSync } from 'node:fs';
-    export function load(url, context, next) {
-      if (url.startsWith('file:')) appendFileSync(${JSON.stringify(list)}, url + '\\n');
-      return next(url, context);
-    }`,
-  );
-  writeFileSync(preload, `(await import('node:module')).register('./hooks.mjs', import.meta.url);`);
-  vi.stubEnv('NODE_OPTIONS', `--import=${preload}`);
-  onTestFinished(() => void vi.unstubAllEnvs());
-  /** The parts that were loaded since the last call. */
-  return () => {
-    const urls = readFileSync(list, 'utf8').split('\n').filter(Boolean);
-    const sources = urls.map((url) => readFileSync(fileURLToPath(url), 'utf8').replaceAll('\\\n', ''));
-    writeFileSync(list, '');
-    return Object.keys(MARKS).filter((part) => sources.some((source) => source.includes(MARKS[part])));
-  };
-}
-
 test('each part is loaded when it is first used, and publishes wait for that in order', async () => {
-  const loaded = watchLoading();
+  const newCode = watchLoading();
+  const loaded = () => {
+    const code = newCode();
+    return Object.keys(MARKS).filter((part) => code.includes(MARKS[part]));
+  };
   const [broker] = (await startCluster({ names: ['a'] })).brokers;
   let channel = await channelTo(broker.amqpUrl);
   const plain = await declared(channel, 'topic');

@@ -1,11 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { openSpace } from '../../features/spaces/client/index.ts';
 import { connectToSpace } from '../../features/spaces/bench/caller.ts';
-import { temporaryDirectory } from '../support/directory.ts';
 import { launch, ROOT, startCluster } from '../support/program.ts';
+import { watchLoading } from './loading.ts';
 
 const TUPLES = 10_000;
 const TAKERS = 8;
@@ -77,15 +76,6 @@ test('three brokers run the example, and give each of 10,000 tuples to one of ei
   expect(cluster.brokers.filter(({ ready }) => ready)).toHaveLength(2);
 });
 
-/** Has Node note the text of each module that it loads. */
-const HOOKS = (record) => `
-import { appendFileSync } from 'node:fs';
-export async function load(url, context, next) {
-  const loaded = await next(url, context);
-  appendFileSync(${JSON.stringify(record)}, loaded.source ?? '');
-  return loaded;
-}`;
-
 const DYING_WORKER = (url) => `
 const { openSpace } = await import(${JSON.stringify(join(ROOT, 'dist/spaces.js'))});
 await openSpace('jobs', { url: '${url}' }).transaction(async (jobs) => {
@@ -94,16 +84,14 @@ await openSpace('jobs', { url: '${url}' }).transaction(async (jobs) => {
 }, { leaseMs: 2000 });`;
 
 test("a broker loads spaces only at their first use, and undoes a dead client's take", async () => {
-  const directory = temporaryDirectory();
-  const [record, hooks, node] = ['loaded', 'hooks.mjs', 'node'].map((name) => join(directory, name));
-  const register = `data:text/javascript,import { register } from "node:module"; register("file://${hooks}")`;
-  writeFileSync(hooks, HOOKS(record));
-  writeFileSync(node, `#!/bin/sh\nexec '${process.execPath}' --import '${register}' "$@"\n`, { mode: 0o755 });
-  const cluster = await startCluster({ names: ['a'], node });
+  const newCode = watchLoading();
+  const cluster = await startCluster({ names: ['a'] });
   const [broker] = cluster.brokers;
   const signs = ['the space is paused', 'is not a space', 'XPath queries', 'tuples match than'];
-  const loaded = () =>
-    signs.map((sign) => readFileSync(record, 'utf8').replaceAll('\\\n', '').includes(sign));
+  const loaded = () => {
+    const code = newCode();
+    return signs.map((sign) => code.includes(sign));
+  };
   expect(await broker.get('/api/spaces')).toEqual([]);
   expect(loaded()).toEqual([false, false, false, false]);
   const jobs = openSpace('jobs', { url: broker.httpUrl });
