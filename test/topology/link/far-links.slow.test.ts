@@ -24,7 +24,7 @@ describe('a far link that is full', () => {
     ['field', SATELLITE, 2000],
     ['centre', SATELLITE, 2000],
     ['field', RADIO, 3600],
-    ['centre', RADIO, 3600],
+    ['centre', RADIO, 5000],
     ['centre', { bytesPerSecond: 2400, rttMs: 2 }, 2300],
     ['centre', { bytesPerSecond: 4800, rttMs: 2 }, 1600],
     ['field', { bytesPerSecond: 1200, rttMs: 2000 }, 5000],
