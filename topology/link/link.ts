@@ -24,6 +24,8 @@ import { LinkTrunk } from './trunk.ts';
 const UNREAD_LIMIT_BYTES = 32 * 1024 * 1024;
 /** So few bytes are pings and the like: they make no queue, and are no transfer. */
 const FEW_BYTES = 256;
+/** A link with a longer round trip may be a slow one that hasn't been found out yet, and heartbeats would fill it. */
+const HEARTBEAT_RTT_MS = 25;
 /** With up to this much in flight, a queue can't make a wide link look thin. */
 const LIGHT_LOAD_BYTES = 16 * 1024;
 
@@ -339,8 +341,10 @@ export class Link implements ChannelHandler {
   }
 
   private ping(nowMs: number): void {
-    this.hasHeartbeats = this.version >= 2 && !this.isFar;
-    const pace = this.hasHeartbeats ? this.ticker.pace : 'usual';
+    const isNear = this.version >= 2 && !this.isFar;
+    this.hasHeartbeats = isNear && this.roundTrips.usualMs < HEARTBEAT_RTT_MS;
+    const { pace: own } = this.ticker;
+    const pace = (own === 'idle' ? isNear : this.hasHeartbeats) ? own : 'usual';
     if (!this.pings.isDue(pace, nowMs)) return;
     const hasDeadlines = Slices.of(this.clock).areShort;
     const lagMs = Math.round(this.ticker.lag.ms(nowMs));

@@ -174,6 +174,15 @@ describe('heartbeats', () => {
     },
   );
 
+  test('a link with a long round trip carries none, since it may be too slow for them', async () => {
+    const { world } = await withTraffic();
+    const quickBytes = await bytesToB(world, 2000);
+    for (const peer of 'ac') world.network.setLink(peer, 'b', { delayMs: 30 });
+    await world.run(20_000);
+    expect(await bytesToB(world, 2000)).toBeLessThan(quickBytes * 0.75);
+    expect(world.events()).toEqual([]);
+  });
+
   test('they end with the traffic, and no link is lost by that', async () => {
     const { world, stop } = await withTraffic();
     const busyBytes = await bytesToB(world, 2000);
