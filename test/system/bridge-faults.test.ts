@@ -78,6 +78,7 @@ describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
       ends: (offset?: unknown) => ({ source: { url: gate.url, protocol, queue, offset }, target: { queue } }),
       append: (bodies: string[]) => fill(channel, queue, bodies),
       replace: () => channel.deleteQueue(queue).then(declare),
+      count: async () => (await channel.checkQueue(queue)).messageCount,
     };
   }
 
@@ -99,13 +100,15 @@ describe.each(PROTOCOLS)('over AMQP %s', (protocol) => {
   );
 
   test('a stream that was replaced by a new one is read from its start', async () => {
-    const { gate, queue, ends, append, replace } = await stream(numbered(10));
+    const { gate, queue, ends, append, replace, count } = await stream(numbered(10));
     const { bodies } = await reader(edge, queue);
     await bridgeAt(edge, ends(4));
     await expect.poll(bodies).toEqual(numbered(6, 4));
     gate.shut();
     await replace();
     await append(['new']);
+    // RabbitMQ counts a stream's messages only every few seconds.
+    await expect.poll(count).toBe(1);
     gate.open();
     await expect.poll(bodies).toEqual([...numbered(6, 4), 'new']);
   });

@@ -110,6 +110,8 @@ export async function openSource(
   async function consume(asStream: boolean): Promise<Source> {
     const assembler = new MessageAssembler(connection.socket, attempt.windowBytes, peer, asStream, take);
     const deliveries = new DeliveryReader(assembler, (tag) => consumer.delivered(tag));
+    // A stream counts all its messages as ready, also those before the offset.
+    const mayBeDue = !asStream || offset === 'first' || offset === 'last';
     let hasBegun = false;
     const channel = connection.channel({
       method(method, args) {
@@ -137,7 +139,9 @@ export async function openSource(
       // RabbitMQ 4 refuses an offset for any other queue. Older ones may ignore it.
       isStream: asStream && Number.parseInt(peer.version, 10) >= 4,
       isReceiving: () =>
-        assembler.hasPartial || connection.hasPartialFrame || (!deliveries.hasHadAny && isOneDue()),
+        assembler.hasPartial ||
+        connection.hasPartialFrame ||
+        (mayBeDue && !deliveries.hasHadAny && isOneDue()),
     };
   }
 
