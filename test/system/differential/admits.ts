@@ -63,6 +63,8 @@ function admitsCall(view: View, name: string, call: Call) {
     if (own.length > 1) return false;
   }
   if (!settlesInOnePiece(view, channel, call)) return false;
+  // RabbitMQ may free a shared prefetch before the message is back in its queue, and deliver the next one first.
+  if (call.requeue && channel.sharedPrefetch > 0 && channel.consumers.size > 0) return false;
   // RabbitMQ fails on a reply address that it didn't make, and doesn't find the asking channel's own.
   if (call.queue?.startsWith('amq.rabbitmq.reply-to.'))
     return view.replyAddresses.includes(call.queue) && channel.consumers.size === 0;
