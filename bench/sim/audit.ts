@@ -87,7 +87,11 @@ export class Audit {
     if (!tracked.message.persistent || !tracked.queue.durable || tracked.acked || tracked.excused) return;
     const { broker: origin } = tracked.origin;
     const reachable = this.history.reachableSince(origin, tracked.publishedMs);
-    const answering = reachable.filter(({ plan, site }) => !plan.mobile || site === origin.site).length;
+    // A mobile broker has a copy only in its own outbox, and a quorum queue has none there.
+    const hasOutbox = tracked.queue.minCopies === 1;
+    const answering = reachable.filter(
+      ({ plan, site }) => !plan.mobile || (hasOutbox && site === origin.site),
+    ).length;
     const minCopies = tracked.originWasAlone ? 1 : tracked.queue.minCopies;
     const needed = Math.max(minCopies, Math.min(tracked.queue.copies, answering));
     const disks = this.world.brokers.filter(({ disk }) => disk.hasSynced(Buffer.from(tracked.name))).length;
