@@ -50,7 +50,7 @@ export interface Broker {
   readonly listen: readonly Address[];
   readonly mesh: Mesh;
   /** Returns the size of all messages that it has a copy of while a backlog on disk is busy, and otherwise 0. */
-  readonly heldBytes: () => number;
+  readonly backlogBytes: () => number;
   /** The memory above which publishers are blocked. */
   readonly maxMemoryBytes: number;
   /** Returns the federation key that is in force. */
@@ -192,7 +192,7 @@ async function assemble(start: Start): Promise<Broker> {
     mesh: topology,
     key: () => keys.key,
     maxMemoryBytes: alarm.maxMemoryBytes,
-    heldBytes: () => (store.hasBusyBacklog ? store.heldBytes : 0),
+    backlogBytes: () => (store.hasBusyBacklog ? store.heldBytes : 0),
     failed: failed.then(async (error) => {
       runtime.log.error({ error }, 'the disk failed: stopping, so that other brokers take over');
       await teardown.run();

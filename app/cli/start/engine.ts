@@ -47,8 +47,12 @@ export function paceOptimiser(mesh: Pick<Mesh, 'lost'>): void {
   });
 }
 
-/** Applies `HeapPolicy` after each garbage collection. `heldBytes` gives the size of the broker's messages. */
-export function sizeHeap(collectYoung: () => void, heldBytes: () => number, maxMemoryBytes?: number): void {
+/** Applies `HeapPolicy` after each garbage collection. `backlogBytes` is as in its `HeapState`. */
+export function sizeHeap(
+  collectYoung: () => void,
+  backlogBytes: () => number,
+  maxMemoryBytes?: number,
+): void {
   const policy = new HeapPolicy(maxMemoryBytes);
   let flags = '';
   const buffers = new BufferWatch(collectYoung);
@@ -58,7 +62,7 @@ export function sizeHeap(collectYoung: () => void, heldBytes: () => number, maxM
     const wanted = policy.flagsAfter({
       semiSpaceBytes: young === undefined ? 0 : young.space_used_size + young.space_available_size,
       oldBytes: spaces.get('old_space')?.space_used_size ?? 0,
-      heldBytes: heldBytes(),
+      backlogBytes: backlogBytes(),
       areBuffersBusy: buffers.isBusy,
     });
     if (wanted !== flags) setFlagsFromString(wanted);

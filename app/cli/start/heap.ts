@@ -19,7 +19,7 @@ interface HeapState {
   /** In use in the old generation. */
   readonly oldBytes: number;
   /** The size of the messages that the broker holds, while a backlog on disk grows or is read. Otherwise 0. */
-  readonly heldBytes: number;
+  readonly backlogBytes: number;
   /** Whether large bodies are passing through, as `BufferWatch` sees it. */
   readonly areBuffersBusy: boolean;
 }
@@ -34,11 +34,11 @@ export class HeapPolicy {
   constructor(private readonly maxMemoryBytes = Number.POSITIVE_INFINITY) {}
 
   /** Returns the V8 flags to set. Call it once after each collection, since it counts them. */
-  flagsAfter({ semiSpaceBytes, oldBytes, heldBytes, areBuffersBusy }: HeapState): string {
-    const isUnsteady = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 || heldBytes > BACKLOG_BYTES.small;
+  flagsAfter({ semiSpaceBytes, oldBytes, backlogBytes, areBuffersBusy }: HeapState): string {
+    const isUnsteady = semiSpaceBytes < SEMI_SPACE_BYTES.thrifty / 2 || backlogBytes > BACKLOG_BYTES.small;
     this.steady = isUnsteady ? 0 : this.steady + 1;
     const isRoomy = this.maxMemoryBytes >= ROOMY_MEMORY_BYTES;
-    const isBulky = isRoomy && areBuffersBusy && heldBytes <= BACKLOG_BYTES.bulky;
+    const isBulky = isRoomy && areBuffersBusy && backlogBytes <= BACKLOG_BYTES.bulky;
     const mode = isRoomy && this.steady > STEADY_COLLECTIONS ? 'quick' : 'thrifty';
     // The young generation's greatest size is fixed at the start, but its rate of growth isn't.
     const factor = semiSpaceBytes < SEMI_SPACE_BYTES[mode] * 0.75 ? 2 : 1;

@@ -31,7 +31,7 @@ export async function runBroker(settings: Settings, features: readonly Feature[]
   const broker = await starting;
   // The launcher saves its code cache now, which must come before V8's flags are changed.
   (process as NodeJS.EventEmitter).emit('oigy:started');
-  sizeHeap(() => forceCollection({ type: 'minor' }), broker.heldBytes, broker.maxMemoryBytes);
+  sizeHeap(() => forceCollection({ type: 'minor' }), broker.backlogBytes, broker.maxMemoryBytes);
   paceOptimiser(broker.mesh);
   const addresses = {
     amqp: formatAddress(broker.amqp),

@@ -7,7 +7,7 @@ import { Signal } from '../../../../runtime/index.ts';
 vi.mock('node:v8', async (original) => ({ ...(await original()), setFlagsFromString: vi.fn() }));
 
 const MIB = 1024 * 1024;
-const TRAFFIC = { semiSpaceBytes: 4 * MIB, oldBytes: 30 * MIB, heldBytes: MIB, areBuffersBusy: false };
+const TRAFFIC = { semiSpaceBytes: 4 * MIB, oldBytes: 30 * MIB, backlogBytes: MIB, areBuffersBusy: false };
 const flags = (factor, percent) => `--semi-space-growth-factor=${factor} --heap-growing-percent=${percent}`;
 
 function after(collections, changes = {}, policy = new HeapPolicy()) {
@@ -19,9 +19,9 @@ test.each([
   ['a burst gets no more than that', 48, {}, flags(1, 40)],
   ['steady traffic gets a roomy heap', 49, {}, flags(2, 0)],
   ['the young generation stops at 16 MiB', 49, { semiSpaceBytes: 16 * MIB }, flags(1, 0)],
-  ['a backlog gets no room', 100, { heldBytes: 25 * MIB }, flags(1, 40)],
-  ['large bodies in flight get more', 1, { areBuffersBusy: true, heldBytes: 64 * MIB }, flags(1, 400)],
-  ['a backlog of large bodies does not', 1, { areBuffersBusy: true, heldBytes: 65 * MIB }, flags(1, 40)],
+  ['a backlog gets no room', 100, { backlogBytes: 25 * MIB }, flags(1, 40)],
+  ['large bodies in flight get more', 1, { areBuffersBusy: true, backlogBytes: 64 * MIB }, flags(1, 400)],
+  ['a backlog of large bodies does not', 1, { areBuffersBusy: true, backlogBytes: 65 * MIB }, flags(1, 40)],
   ['a large old generation grows little', 49, { areBuffersBusy: true, oldBytes: 129 * MIB }, flags(2, 40)],
 ])('%s', (_, collections, changes, wanted) => {
   expect(after(collections, changes)).toBe(wanted);
@@ -30,7 +30,7 @@ test.each([
 test('after a backlog, traffic must prove steady anew', () => {
   const policy = new HeapPolicy();
   after(49, {}, policy);
-  after(1, { heldBytes: 25 * MIB }, policy);
+  after(1, { backlogBytes: 25 * MIB }, policy);
   expect([after(48, {}, policy), after(1, {}, policy)]).toEqual([flags(1, 40), flags(2, 0)]);
 });
 
